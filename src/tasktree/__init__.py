@@ -1,0 +1,1 @@
+"""A task scheduler whose commands and schedules are items in a content tree."""

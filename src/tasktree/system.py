@@ -1,0 +1,103 @@
+"""Everything that differs between operating systems."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import errno
+import fcntl
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Lease(enum.Enum):
+    HELD = enum.auto()
+    BUSY = enum.auto()  # Someone else has the file open.
+    UNAVAILABLE = enum.auto()  # Not Linux, not the file's owner, or a file system without leases.
+
+
+@contextlib.contextmanager
+def lease(fd: int, *, write: bool) -> Iterator[Lease]:
+    """Try to make other openers of the file wait until the block ends.
+
+    A write lease is had only if nobody else has the file open. A read lease needs a read-only descriptor
+    and is had only if nobody has the file open for writing.
+    """
+    state = Lease.UNAVAILABLE
+    if sys.platform == "linux":
+        try:
+            # An opener signals the holder. The default, SIGIO, would kill it; SIGURG is ignored.
+            fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK if write else fcntl.F_RDLCK)
+            state = Lease.HELD
+        except OSError as error:
+            state = Lease.BUSY if error.errno == errno.EAGAIN else Lease.UNAVAILABLE
+    try:
+        yield state
+    finally:
+        if sys.platform == "linux" and state is Lease.HELD:
+            with contextlib.suppress(OSError):  # The kernel takes back a lease that is held too long.
+                fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+
+
+def die_with_parent(lifeline: int) -> None:
+    """Have this process group killed when the other end of the pipe closes. Nothing is written to it."""
+    if sys.platform == "linux":
+        # The kernel itself sends the signal, so it works on a process that is stopped or stuck in C.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+        with contextlib.suppress(BlockingIOError):
+            _kill_group_at_end_of(lifeline)  # The parent may have died already.
+    else:
+        threading.Thread(target=_kill_group_at_end_of, args=(lifeline,), daemon=True).start()
+
+
+def _kill_group_at_end_of(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of orphaned descendants, where the system allows, so that they can be found."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def descendants(pid: int) -> list[int]:
+    """The processes below one, those that left its group included. Empty where /proc does not tell."""
+    found = [pid]
+    for parent in found:
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{parent}/task"):
+                found += map(int, Path(f"/proc/{parent}/task/{thread}/children").read_text().split())
+    return found[1:]
+
+
+def resident_memory() -> int:
+    """The bytes of memory that this process holds now or, where that is not told, at its peak."""
+    if sys.platform == "linux":
+        with open("/proc/self/statm", "rb") as statm:
+            return int(statm.read().split()[1]) * resource.getpagesize()
+    else:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def boot_id() -> str:
+    """A text that changes when the machine restarts."""
+    if sys.platform == "linux":
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    else:
+        import subprocess
+
+        command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
