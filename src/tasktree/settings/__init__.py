@@ -1,0 +1,16 @@
+"""The site's configuration: sitecore.config.yaml, found, checked and read."""
+
+from tasktree.settings.loading import CONFIG_NAME, find_config, load_settings
+from tasktree.settings.model import Admin, DatabaseAgent, Handler, Mail, PlainAgent, Settings
+
+__all__ = [
+    "CONFIG_NAME",
+    "Admin",
+    "DatabaseAgent",
+    "Handler",
+    "Mail",
+    "PlainAgent",
+    "Settings",
+    "find_config",
+    "load_settings",
+]

@@ -1,0 +1,174 @@
+"""Every key of sitecore.config.yaml."""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import urlsplit
+
+from tasktree.content.item import Value
+from tasktree.content.names import field_key
+from tasktree.settings.kinds import (
+    DURATION,
+    METHOD,
+    NAME,
+    SWITCH,
+    TEXT,
+    TYPE,
+    ZONE,
+    checked,
+    choice,
+    is_address,
+    number,
+)
+from tasktree.settings.model import EVENTS, SCHEDULE_ROOT
+from tasktree.settings.shapes import Data, Either, Key, Many, Named, One, Section
+
+POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
+
+
+def _is_store(text: str) -> bool:
+    if POSTGRESQL.match(text):
+        url = urlsplit(text)
+        return "," in url.netloc or url.port != 0  # A port that is no number raises ValueError.
+    return "://" not in text and text.isprintable() and not re.search(r"\b(password|dbname)=", text)
+
+
+def _is_web_address(text: str) -> bool:
+    url = urlsplit(text)
+    return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+
+
+def _is_target(text: str) -> bool:
+    return is_address(text) or re.match(r"[A-Za-z][\w+.-]*://", text) is not None
+
+
+def _is_plain_agent(value: Value) -> bool:
+    keys = set(map(field_key, value)) if isinstance(value, dict) else set()
+    return bool(keys - {"logactivity"}) and not keys & {"database", "scheduleroot"} and (
+        bool(keys & {"name", "type", "method", "interval", "parameters"})
+    )
+
+
+_HOST = checked(re.compile(r"[\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*").fullmatch, "a host without a port")
+_PORT = number(1, 65535)
+_LOG_ACTIVITY = Key(One(SWITCH), "Log each start and end. Default: true.")
+
+_DATABASE_AGENT = Section(
+    {
+        "database": Key(One(NAME), "The database whose schedules run. Default: master, else the first."),
+        "schedule_root": Key(One(NAME), f"The item below which schedules lie. Default: {SCHEDULE_ROOT}."),
+        "log_activity": _LOG_ACTIVITY,
+    },
+    hints={
+        "interval": "A database agent passes at scheduling.frequency; set that instead.",
+        **dict.fromkeys(
+            ("name", "type", "method", "parameters"),
+            "It belongs to a plain agent; begin that as an entry of its own, with a hyphen.",
+        ),
+    },
+)
+_PLAIN_AGENT = Section(
+    {
+        "name": Key(One(NAME), "Its name in lists and history. Default: the last part of its type."),
+        "type": Key(One(TYPE), "The class or module to run, as pkg.mod.Class.", required=True),
+        "method": Key(One(METHOD), "The method to call. Default: Run."),
+        "interval": Key(One(DURATION), "How often it runs, as 04:00:00; 00:00:00 is off.", required=True),
+        "parameters": Key(Named(Data(), "{days_to_keep: 30}"), "Keyword arguments of the method."),
+        "log_activity": _LOG_ACTIVITY,
+    },
+)
+HANDLER = Section(
+    {
+        "type": Key(One(TYPE), "The class or module to call, as pkg.mod.Class.", required=True),
+        "method": Key(One(METHOD), "The method to call. Default: Execute, or process in a pipeline."),
+    },
+    short="type",
+)
+_SCHEDULING = Section(
+    {
+        "frequency": Key(One(DURATION), "Time between full passes; 00:00:00 is off. Default: 00:05:00."),
+        "agents": Key(
+            Many(Either(_is_plain_agent, _PLAIN_AGENT, _DATABASE_AGENT)),
+            "Database agents and plain agents. Default: one database agent.",
+        ),
+    }
+)
+_MAIL = Section(
+    {
+        "host": Key(One(_HOST), "The SMTP server, as smtp.example.org.", required=True),
+        "port": Key(One(_PORT), "Default: 587 for starttls, 465 for ssl, 25 for none."),
+        "security": Key(
+            One(choice({name: name for name in ("starttls", "ssl", "none")})),
+            "Default: ssl on port 465, none for this machine, else starttls.",
+        ),
+        "user": Key(One(NAME), "The account to log in with.", aliases=("username",)),
+        "password": Key(One(checked(bool, "the password", secret=True), strip=False), "Its password."),
+        "sender": Key(
+            One(checked(lambda text: "@" in text and text.isprintable(), "a mail address")),
+            "The From address. Default: user if that is an address, else tasktree@SERVER.",
+            aliases=("from",),
+        ),
+    }
+)
+_ADMIN = Section(
+    {
+        "host": Key(One(_HOST), "The address to listen on. Default: 127.0.0.1."),
+        "port": Key(One(number(0, 65535)), "Default: 8750; 0 takes any free port."),
+        "prefix": Key(
+            One(checked(re.compile(r"[\w/.~-]+", re.ASCII).fullmatch, "a URL path, such as /tasks")),
+            "The path below which the pages are served.",
+        ),
+        "allowed_hosts": Key(Many(One(NAME)), "Further host names under which the pages are reached."),
+    }
+)
+_TARGET = checked(_is_target, "a mail address or an Apprise URL", secret=True)
+_STORE = checked(
+    _is_store, "a file's path, or a postgresql:// URL with its password percent-encoded", secret=True
+)
+
+CONFIG = Section(
+    {
+        "scheduling": Key(_SCHEDULING, "What runs, and how often everything is looked over."),
+        "databases": Key(
+            Named(One(TEXT), "{master: content}", ignore_case=True),
+            "Each database's folder. Default: {master: content}.",
+        ),
+        "time_zone": Key(One(ZONE), "The zone of schedules that name none. Default: the machine's."),
+        "language": Key(One(NAME), "The language read from Sitecore's files. Default: en."),
+        "code": Key(Many(One(TEXT)), "Folders to import from and watch. Default: this file's."),
+        "types": Key(Named(One(TYPE), "{Old.Name: pkg.mod.Class}"), "The Python for each .NET name."),
+        "features": Key(One(TEXT), "The folder that holds features. Default: features."),
+        "workers": Key(One(number(1, 1024)), "The most jobs at once on this server. Default: 8."),
+        "store": Key(One(_STORE), "A SQLite file or a postgresql:// URL. Default: .tasktree/tasktree.db."),
+        "server": Key(One(NAME), "This server's name. Default: the host name."),
+        "group": Key(One(NAME), "A Unix group whose members may use the store."),
+        "history_days": Key(One(number(0, 36500, whole=False)), "Days of history kept. Default: 30."),
+        "grace_period": Key(One(DURATION), "How long jobs may go on at shutdown. Default: 30s."),
+        "late_after": Key(One(DURATION), "How long after its due time a start is late. Default: 60s."),
+        "events": Key(
+            Section({name: Key(Many(HANDLER), f"Called with the job at {name}.") for name in EVENTS}),
+            "Code that is told of each job.",
+        ),
+        "pipelines": Key(
+            Section({"job": Key(Many(HANDLER), "Each is called as process(job, proceed), in order.")}),
+            "Code that wraps each job.",
+        ),
+        "notifications": Key(
+            Named(Many(One(_TARGET)), "{ops: ops@example.org}", ignore_case=True),
+            "Names for use in Notify, each with its mail addresses or Apprise URLs.",
+        ),
+        "mail": Key(_MAIL, "The server through which mail is sent."),
+        "admin": Key(
+            Either(lambda value: isinstance(value, str), One(SWITCH), _ADMIN),
+            "Makes the agent serve the admin pages, even when left empty.",
+        ),
+        "heartbeat_url": Key(
+            One(checked(_is_web_address, "an http:// or https:// URL", secret=True)),
+            "A URL that the agent requests to show that it is alive.",
+        ),
+    },
+    hints={
+        **dict.fromkeys(("frequency", "agents"), "It belongs below scheduling; indent it there."),
+        **dict.fromkeys(("scheduleroot", "logactivity"), "It belongs in an entry of scheduling.agents."),
+    },
+)

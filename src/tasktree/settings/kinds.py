@@ -1,0 +1,124 @@
+"""The kinds of single value that the config and items hold: how each is read, and its JSON Schema."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tasktree.content.names import field_key, parse_switch
+from tasktree.recurrence import parse_duration, parse_zone
+
+Schema = dict[str, Any]
+
+# An editor's YAML parser guesses types, so what is text to us may reach a schema as any scalar.
+ANY_SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
+
+_GAP = r"[\s_-]*"
+# Wide enough for .NET's nested and generic names, which `types` may map.
+_TYPE = re.compile(r"[\w`+-]+(\.[\w`+-]+)*(:\w+(\.\w+)*)?(\[.*\])?\s*(,.*)?", re.DOTALL)
+_ADDRESS = re.compile(r"[^\s@<>,;:/]+@[^\s@<>,;:/]+")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kind:
+    """`parse` gets stripped text that is not empty, and raises ValueError or a TasktreeError."""
+
+    parse: Callable[[str], Any]
+    wanted: str
+    schema: Schema
+    secret: bool = False
+
+
+def shown(text: str) -> str:
+    """A value for a message: quoted, on one line, short, and without what follows a URL's scheme."""
+    text = re.sub(r"://.*", "://...", text[:200], flags=re.DOTALL)
+    return repr(text if len(text) <= 120 else text[:120] + "...")
+
+
+def suggestion(text: str, known: Iterable[str]) -> str:
+    """A question that names the closest known name, after a space; empty if none is close."""
+    by_key = {field_key(name): name for name in known}
+    close = difflib.get_close_matches(field_key(text[:200]), by_key, n=1, cutoff=0.7)
+    return f" Did you mean {by_key[close[0]]}?" if close else ""
+
+
+def any_spelling(*names: str) -> str:
+    """A pattern, valid in Python and JavaScript, for the names in any case and with any separators."""
+
+    def spell(name: str) -> str:
+        return _GAP.join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in field_key(name))
+
+    return rf"^\s*(?:{'|'.join(map(spell, names))}){_GAP}$"
+
+
+def is_address(text: str) -> bool:
+    return _ADDRESS.fullmatch(text) is not None
+
+
+def checked(
+    test: Callable[[str], object], wanted: str, schema: Schema = ANY_SCALAR, *, secret: bool = False
+) -> Kind:
+    """Text that is kept as it is if it passes the test."""
+
+    def parse(text: str) -> str:
+        if not test(text):
+            raise ValueError(f"cannot use {shown(text)}; write {wanted}.")
+        return text
+
+    return Kind(parse, wanted, schema, secret)
+
+
+def choice(options: Mapping[str, object]) -> Kind:
+    by_key = {field_key(name): value for name, value in options.items()}
+    wanted = "one of " + ", ".join(options)
+
+    def parse(text: str) -> object:
+        if field_key(text) not in by_key:
+            raise ValueError(f"cannot use {shown(text)}; write {wanted}.{suggestion(text, options)}")
+        return by_key[field_key(text)]
+
+    spelled = {"type": "string", "pattern": any_spelling(*options)}
+    return Kind(parse, wanted, {"anyOf": [{"enum": [*options, "", None]}, spelled]})
+
+
+def number(low: int, high: int, *, whole: bool = True) -> Kind:
+    wanted = f"a {'whole ' if whole else ''}number from {low} to {high}"
+    digits = r"\+?[0-9]{1,12}" + ("" if whole else r"(\.[0-9]{1,12})?")
+
+    def parse(text: str) -> float:
+        if not (re.fullmatch(digits, text) and low <= float(text) <= high):
+            raise ValueError(f"cannot use {shown(text)}; write {wanted}.")
+        return int(text) if whole else float(text)
+
+    types = ["integer" if whole else "number", "string", "null"]
+    return Kind(
+        parse, wanted, {"type": types, "minimum": low, "maximum": high, "pattern": rf"^\s*({digits})?\s*$"}
+    )
+
+
+def _is_type(text: str) -> bool:
+    return _TYPE.fullmatch(text) is not None
+
+
+_STRING: Schema = {"type": ["string", "null"]}
+
+TEXT = checked(lambda text: "\0" not in text, "text without a null character")
+NAME = checked(lambda text: text.isprintable() and len(text) <= 200, "one line of up to 200 characters")
+TYPE = checked(_is_type, "a class or module, as pkg.mod.Class, pkg.mod:Class or pkg.mod", _STRING)
+METHOD = checked(str.isidentifier, "the bare name of a method, such as Execute", _STRING)
+ZONE = Kind(parse_zone, "an IANA time zone, such as Europe/Copenhagen", _STRING)
+# YAML 1.1 reads 12:00:00 as a number in base 60.
+DURATION = Kind(parse_duration, "a duration, such as 00:05:00 or 5m", {"type": ["string", "number", "null"]})
+SWITCH = Kind(
+    parse_switch,
+    "true or false",
+    {
+        "anyOf": [
+            {"enum": [True, False, 1, 0, "", None]},
+            {"type": "string", "pattern": any_spelling("true", "false", "yes", "no", "on", "off", "1", "0")},
+        ]
+    },
+)

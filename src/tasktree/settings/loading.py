@@ -1,0 +1,182 @@
+"""Finds the config file and turns it into Settings."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import socket
+import warnings
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from tasktree.content.item import Value
+from tasktree.content.names import field_key, full_path
+from tasktree.errors import Problem, ProblemsError, TasktreeError
+from tasktree.settings.keys import CONFIG, POSTGRESQL
+from tasktree.settings.kinds import shown, suggestion
+from tasktree.settings.model import (
+    EVENTS,
+    SCHEDULE_ROOT,
+    Admin,
+    DatabaseAgent,
+    Handler,
+    Mail,
+    PlainAgent,
+    Settings,
+)
+from tasktree.settings.secrets import find_secrets
+from tasktree.settings.shapes import Found, Reader
+
+CONFIG_NAME = "sitecore.config.yaml"
+_NAMES = (CONFIG_NAME, "sitecore.config.yml")
+_OVERRIDES = {"store": "TASKTREE_STORE", "server": "TASKTREE_SERVER"}
+_MAIL_PORTS = {"starttls": 587, "ssl": 465, "none": 25}
+
+
+def find_config(explicit: Path | None = None) -> Path:
+    """The given file or folder, else $TASKTREE_CONFIG, else the nearest at or above the current folder.
+
+    Links are not resolved: paths count from where the file appears, and a swapped link is a new config.
+    """
+    given = explicit or os.environ.get("TASKTREE_CONFIG")
+    try:
+        start = Path(os.path.abspath(os.path.expanduser(given or ".")))
+    except OSError:
+        raise TasktreeError("The current folder no longer exists; change to the site's folder.") from None
+    folders = [start] if given else [start, *start.parents]
+    for file in (start, *(folder / name for folder in folders for name in _NAMES)):
+        if os.path.isfile(file):
+            return file
+    if given:
+        source = "" if explicit else ", which $TASKTREE_CONFIG names"
+        raise TasktreeError(f"There is no config at {start}{source}; give the path of a {CONFIG_NAME}.")
+    raise TasktreeError(
+        f"There is no {CONFIG_NAME} in {start} or above it; "
+        "run `tasktree init` to make one, or name one with --config."
+    )
+
+
+def load_settings(file: Path | None = None) -> Settings:
+    """Read a config, found as by `find_config`. Raises ProblemsError with all that is wrong in it."""
+    reader = Reader(find_config(file))
+    found: Found = CONFIG.read(_with_overrides(reader.value), (), reader)
+    scheduling = found.get("scheduling", Found(()))
+    databases = found.get("databases") or {"master": "content"}
+    entries = scheduling.get("agents", (Found(()),))
+    database_agents = _database_agents([e for e in entries if not _is_plain(e)], list(databases), reader)
+    plain_agents = _plain_agents([entry for entry in entries if _is_plain(entry)], reader)
+    _check_store(found, reader)
+    reader.finish()
+
+    folder = reader.file.parent
+    server = found.get("server") or socket.gethostname()
+    store = found.get("store", ".tasktree/tasktree.db")
+    events, pipelines = found.get("events", {}), found.get("pipelines", {})
+    settings = Settings(
+        file=reader.file,
+        database_agents=database_agents,
+        plain_agents=plain_agents,
+        databases={name: below(folder, path) for name, path in databases.items()},
+        time_zone=found.get("time_zone") or _machine_zone(reader.file),
+        code=tuple(dict.fromkeys(below(folder, path) for path in found.get("code", (".",)))),
+        features=below(folder, found.get("features", "features")),
+        store=POSTGRESQL.sub("postgresql://", store, 1) if POSTGRESQL.match(store) else below(folder, store),
+        server=server,
+        events={name: tuple(Handler(**each) for each in events.get(name, ())) for name in EVENTS},
+        pipeline=tuple(Handler(**{"method": "process", **each}) for each in pipelines.get("job", ())),
+        notifications={name.lower(): to for name, to in found.get("notifications", {}).items()},
+        mail=_mail(found["mail"], server) if "mail" in found else None,
+        admin=_admin(found.get("admin", "admin" in found.places)),
+        **scheduling.pick("frequency"),
+        **found.pick("language", "types", "workers", "group", "heartbeat_url"),
+        **found.pick("history_days", "grace_period", "late_after"),
+    )
+    return dataclasses.replace(settings, secrets=find_secrets(settings, reader.variables))
+
+
+def below(folder: Path, path: str) -> Path:
+    """A path from a file in the folder, typed with either kind of slash."""
+    return Path(os.path.normpath(folder / os.path.expanduser(path.replace("\\", "/"))))
+
+
+def _with_overrides(document: dict[str, Value]) -> dict[str, Value]:
+    """An overridden key is read as if it said ${VARIABLE}, so what it does say need not be valid here."""
+    for key, variable in _OVERRIDES.items():
+        if os.environ.get(variable, "").strip():
+            document = {name: value for name, value in document.items() if field_key(name) != key}
+            document[key] = f"${{{variable}}}"
+    return document
+
+
+def _check_store(found: Found, reader: Reader) -> None:
+    """Falling back to a local store would run all that the farm runs a second time."""
+    at = found.places.get("store")
+    typed = reader.value.get(str(at[0])) if at else None
+    match = re.fullmatch(r"\s*\$\{(\w+)\}\s*", typed) if isinstance(typed, str) else None
+    if at and match and "store" not in found and not os.environ.get(match[1], "unset").strip():
+        reader.report(at, f"the environment variable {match[1]} is empty; set it to the store's address.")
+
+
+def _is_plain(entry: Found) -> bool:
+    return not set(entry.places) <= {"database", "schedule_root", "log_activity"}
+
+
+def _database_agents(entries: list[Found], databases: list[str], reader: Reader) -> tuple[DatabaseAgent, ...]:
+    by_key = {name.casefold(): name for name in databases}
+    agents = []
+    for entry in entries:
+        name = entry.get("database", by_key.get("master", databases[0]))
+        if name.casefold() in by_key:
+            root = full_path(entry.get("schedule_root", SCHEDULE_ROOT))
+            agents.append(DatabaseAgent(by_key[name.casefold()], root, **entry.pick("log_activity")))
+        else:
+            reader.report(
+                entry.places["database"],
+                f"there is no database {shown(name)}; add its folder to `databases`, "
+                f"or use {', '.join(databases)}.{suggestion(name, databases)}",
+            )
+    return tuple(agents)
+
+
+def _plain_agents(entries: list[Found], reader: Reader) -> tuple[PlainAgent, ...]:
+    agents: dict[str, PlainAgent] = {}
+    for entry in entries:
+        if "type" not in entry:
+            continue
+        name = entry.get("name") or re.split(r"[.:]", re.split(r"[,\[]", entry["type"])[0])[-1].strip()
+        agent = PlainAgent(**{**entry, "name": name}, line=reader.line(entry.at))
+        other = agents.setdefault(name.casefold(), agent)
+        if other is not agent:
+            reader.report(
+                entry.places.get("name", entry.at),
+                f"the agent on line {other.line} is also called {shown(name)}; give each its own name.",
+            )
+    return tuple(agents.values())
+
+
+def _mail(found: Found, server: str) -> Mail:
+    local = found["host"].lower() in ("localhost", "127.0.0.1", "::1")
+    security = found.get("security") or ("ssl" if found.get("port") == 465 else "none" if local else "starttls")
+    sender = found["user"] if "@" in found.get("user", "") else f"tasktree@{server}"
+    return Mail(**{"security": security, "port": _MAIL_PORTS[security], "sender": sender, **found})
+
+
+def _admin(found: Found | bool) -> Admin | None:
+    if isinstance(found, bool):
+        return Admin() if found else None
+    prefix = found.get("prefix", "").strip("/")
+    return Admin(**found.pick("host", "port", "allowed_hosts"), prefix=f"/{prefix}" if prefix else "")
+
+
+def _machine_zone(file: Path) -> ZoneInfo:
+    import tzlocal
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # A machine that names no zone keeps UTC, as most containers do.
+            zone: object = tzlocal.get_localzone()
+    except (LookupError, ValueError, OSError):
+        message = "time_zone: this machine's zone has no IANA name; set time_zone, as in Europe/Copenhagen."
+        raise ProblemsError([Problem(file, None, message)]) from None
+    return zone if isinstance(zone, ZoneInfo) else ZoneInfo("UTC")

@@ -1,0 +1,96 @@
+"""What a config says, with every default filled in. No repr shows a secret."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+SCHEDULE_ROOT = "/sitecore/system/Tasks/Schedules"
+EVENTS = ("job:starting", "job:started", "job:ended")
+
+
+@dataclass(frozen=True, slots=True)
+class DatabaseAgent:
+    database: str
+    schedule_root: str = SCHEDULE_ROOT
+    log_activity: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class PlainAgent:
+    name: str
+    type: str
+    method: str = "Run"
+    interval: int = 0
+    parameters: dict[str, Any] = field(default_factory=dict, repr=False)
+    log_activity: bool = True
+    line: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Handler:
+    type: str
+    method: str = "Execute"
+
+
+@dataclass(frozen=True, slots=True)
+class Mail:
+    host: str
+    port: int
+    sender: str
+    security: Literal["starttls", "ssl", "none"]
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Admin:
+    host: str = "127.0.0.1"
+    port: int = 8750
+    prefix: str = ""
+    allowed_hosts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    """Paths are absolute, durations are seconds, and there is at least one database."""
+
+    file: Path
+    database_agents: tuple[DatabaseAgent, ...]
+    databases: dict[str, Path]
+    time_zone: ZoneInfo
+    code: tuple[Path, ...]
+    store: Path | str = field(repr=False)
+    server: str
+    features: Path
+    frequency: int = 300
+    plain_agents: tuple[PlainAgent, ...] = ()
+    language: str = "en"
+    types: dict[str, str] = field(default_factory=dict)
+    workers: int = 8
+    history_days: float = 30
+    grace_period: int = 30
+    group: str | None = None
+    late_after: int = 60
+    events: dict[str, tuple[Handler, ...]] = field(default_factory=lambda: dict.fromkeys(EVENTS, ()))
+    pipeline: tuple[Handler, ...] = ()
+    notifications: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    mail: Mail | None = None
+    admin: Admin | None = None
+    heartbeat_url: str | None = field(default=None, repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # The longest first.
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @property
+    def state_folder(self) -> Path:
+        return self.folder / ".tasktree"
+
+    @property
+    def default_database(self) -> str:
+        """The first database agent's, else the first one listed. Features are laid over it."""
+        return self.database_agents[0].database if self.database_agents else next(iter(self.databases))

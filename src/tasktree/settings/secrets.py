@@ -1,0 +1,51 @@
+"""Which texts of a config must be kept out of logs and history."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+from tasktree.settings.model import Settings
+
+_SECRET_NAME = re.compile(r"passw|pwd|secret|token|credential|(^|api|access|private|[_-])key$", re.IGNORECASE)
+_PASSWORD = re.compile(r"://[^/:]*:(.+)@")
+_SHORTEST = 4  # Blotting out anything shorter would garble every log, and give the secret away.
+
+
+def find_secrets(settings: Settings, variables: Mapping[str, str]) -> tuple[str, ...]:
+    """Longest first, so that replacing them in order leaves no remnant of a URL."""
+    targets = [target for targets in settings.notifications.values() for target in targets]
+    found = {*_named(variables)}
+    for url in (*targets, settings.store, settings.heartbeat_url):
+        if isinstance(url, str) and "://" in url:
+            found.update(_parts(url, tokens=url is not settings.store))
+    for agent in settings.plain_agents:
+        found.update(_named(agent.parameters))
+    if settings.mail and settings.mail.password:
+        found.add(settings.mail.password)
+    return tuple(sorted((text for text in found if len(text) >= _SHORTEST), key=lambda s: (-len(s), s)))
+
+
+def _named(values: Mapping[str, object]) -> Iterator[str]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _named(value)
+        elif isinstance(value, str) and _SECRET_NAME.search(name):
+            yield value
+
+
+def _parts(url: str, *, tokens: bool) -> Iterator[str]:
+    """The URL and what a library may quote of it alone. Apprise URLs hold tokens in any position."""
+    parts = [url, *_PASSWORD.findall(url)]
+    parts += _named(dict(re.findall(r"[?&]([^=&]+)=([^&]*)", url)))
+    if tokens:
+        parts += [part for part in re.split(r"[/:@?&=]", url) if len(part) >= 8 and _is_token(part)]
+    for part in parts:
+        yield part
+        yield unquote(part)
+
+
+def _is_token(part: str) -> bool:
+    """Not a plain word, a host name or an address."""
+    return not re.fullmatch(r"[a-z]{,15}|[a-z0-9-]+(\.[a-z0-9-]+)+", part)

@@ -1,0 +1,268 @@
+"""Shapes describe a YAML document once; from that it is both read and given a JSON Schema."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tasktree.content.item import Value
+from tasktree.content.names import field_key
+from tasktree.errors import Problem, ProblemsError, TasktreeError
+from tasktree.settings.kinds import Kind, Schema, any_spelling, suggestion
+
+Place = tuple[str | int, ...]
+
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
+_QUOTED_SECRET = re.compile(r"://|(pass(word|wd)?|pwd|secret|token|key)\w*\s*:(?! .*twice)", re.IGNORECASE)
+
+
+class Reader:
+    """One document, and the problems found in it so far."""
+
+    def __init__(self, file: Path) -> None:
+        from tasktree.content.formats.handwritten import read_document
+
+        try:
+            with file.open("rb") as stream:
+                document = read_document(stream.read(2**20 + 1), file)  # One byte past its limit.
+        except OSError as error:
+            raise ProblemsError([Problem(file, None, f"cannot be read: {error.strerror}.")]) from None
+        except ProblemsError as error:
+            raise ProblemsError(map(_without_secret, error.problems)) from None
+        self.file = file
+        self.value: dict[str, Value] = document.value
+        self.problems: list[Problem] = []
+        self.variables: dict[str, str] = {}
+        self._lines = document.lines
+
+    def line(self, at: Place) -> int | None:
+        while at and at not in self._lines:
+            at = at[:-1]
+        return self._lines.get(at)
+
+    def report(self, at: Place, message: str) -> None:
+        # A secret typed in the wrong place can become a key, so a key is cut at its first odd character.
+        names = [re.sub(r"(?<!job)[^\w .+`-].*", "...", key[:80]) for key in at if isinstance(key, str)]
+        self.problems.append(Problem(self.file, self.line(at), f"{'.'.join(names)}: {message}"))
+
+    def expand(self, text: str, at: Place) -> str | None:
+        """The text with the environment filled in, or None after a report."""
+
+        def replace(match: re.Match[str]) -> str:
+            name, default = match.groups()
+            if match[0] == "$${":
+                return "${"
+            if name is None:
+                self.report(at, "a ${ is not followed by NAME}; write $${ for a literal ${.")
+            elif default is not None and not os.environ.get(name):
+                return default
+            elif name in os.environ:
+                return self.variables.setdefault(name, os.environ[name])
+            else:
+                self.report(
+                    at,
+                    f"the environment variable {name} is not set; set it, give a default as "
+                    f"${{{name}:-default}}, or write $${{{name}}} for the text itself.",
+                )
+            return ""
+
+        before = len(self.problems)
+        expanded = _VARIABLE.sub(replace, text)
+        return expanded if len(self.problems) == before else None
+
+    def finish(self) -> None:
+        if self.problems:
+            raise ProblemsError(sorted(self.problems, key=lambda problem: problem.line or 0))
+
+
+def _without_secret(problem: Problem) -> Problem:
+    if not _QUOTED_SECRET.search(problem.message):
+        return problem
+    message = (
+        "YAML cannot read this line, which is not shown as it may hold a secret; "
+        "indent with spaces, write `key: value`, and put the value in single quotes."
+    )
+    return Problem(problem.file, problem.line, message)
+
+
+class Shape(ABC):
+    @abstractmethod
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        """The value as Python, or None if it is empty or was reported."""
+
+    @abstractmethod
+    def schema(self) -> Schema: ...
+
+
+@dataclass(frozen=True)
+class One(Shape):
+    kind: Kind
+    strip: bool = True
+
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        kind = self.kind
+        if not isinstance(value, str):
+            found = "list" if isinstance(value, list) else "map"
+            return reader.report(at, f"is a {found}; write {kind.wanted}, in quotes if it begins with [ or {{.")
+        text = reader.expand(value, at)
+        if not text or not text.strip():
+            return None
+        try:
+            return kind.parse(text.strip() if self.strip else text)
+        except (ValueError, TasktreeError) as error:
+            if kind.secret or "://" in text:
+                return reader.report(at, f"cannot use the value; write {kind.wanted}.")
+            if text != value:  # What the environment holds may be secret.
+                return reader.report(at, f"cannot use what {value} holds; it must be {kind.wanted}.")
+            return reader.report(at, str(error))
+
+    def schema(self) -> Schema:
+        if "string" in self.kind.schema.get("type", ()) and "pattern" not in self.kind.schema:
+            return self.kind.schema
+        return {"anyOf": [self.kind.schema, {"type": "string", "pattern": r"\$\{"}]}
+
+
+class Data(Shape):
+    """Anything: users' own maps, lists and text, kept as they are."""
+
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        if isinstance(value, dict):
+            return {key: self.read(each, (*at, key), reader) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.read(each, (*at, index), reader) for index, each in enumerate(value)]
+        return reader.expand(value, at)
+
+    def schema(self) -> Schema:
+        return {}
+
+
+@dataclass(frozen=True)
+class Many(Shape):
+    """A list, or its only entry alone."""
+
+    each: Shape
+
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        if isinstance(value, list):
+            found = [self.each.read(each, (*at, index), reader) for index, each in enumerate(value)]
+            return tuple(each for each in found if each is not None)
+        only = self.each.read(value, at, reader) if value else None
+        return None if only is None else (only,)
+
+    def schema(self) -> Schema:
+        return {"anyOf": [{"type": "array", "items": self.each.schema()}, self.each.schema()]}
+
+
+@dataclass(frozen=True)
+class Named(Shape):
+    """A map whose keys the user chooses. They keep their spelling."""
+
+    each: Shape
+    example: str
+    ignore_case: bool = False
+
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        if not isinstance(value, dict):
+            return reader.report(at, f"must be a map, such as {self.example}.") if value else None
+        found, seen = {}, set()
+        for key, each in value.items():
+            before = len(reader.problems)
+            found[key] = self.each.read(each, (*at, key), reader)
+            if found[key] is None and len(reader.problems) == before:
+                reader.report((*at, key), f"has no value; write it as in {self.example}, or remove it.")
+            elif self.ignore_case and key.casefold() in seen:
+                reader.report((*at, key), "is given twice; remove one.")
+            seen.add(key.casefold())
+        return found
+
+    def schema(self) -> Schema:
+        return {"type": ["object", "null"], "additionalProperties": self.each.schema()}
+
+
+class Found(dict[str, Any]):
+    """A section's values by their keys' proper names. Empty and bad values are left out."""
+
+    def __init__(self, at: Place) -> None:
+        self.at = at
+        self.places: dict[str, Place] = {}
+
+    def pick(self, *names: str) -> dict[str, Any]:
+        return {name: self[name] for name in names if name in self}
+
+
+@dataclass(frozen=True)
+class Key:
+    shape: Shape
+    help: str
+    required: bool = False
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Section(Shape):
+    """A map of known keys in any spelling. `short` names the key that text in its place stands for."""
+
+    keys: Mapping[str, Key]
+    short: str | None = None
+    hints: Mapping[str, str] = field(default_factory=dict)  # For keys that belong elsewhere.
+
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        if value and isinstance(value, str) and self.short:
+            value = {self.short: value}
+        if not isinstance(value, dict):
+            return reader.report(at, f"must be a map with the keys {', '.join(self.keys)}.") if value else None
+        names = {field_key(each): name for name, key in self.keys.items() for each in (name, *key.aliases)}
+        found, reported = Found(at), set()
+        for typed, each in value.items():
+            name, before = names.get(field_key(typed)), len(reader.problems)
+            if name is None:
+                reader.report((*at, typed), f"unknown key.{self._advice(typed)}")
+            elif name in found.places:
+                reader.report((*at, typed), f"is given twice, also as {found.places[name][-1]}; remove one.")
+            else:
+                found.places[name] = (*at, typed)
+                result = self.keys[name].shape.read(each, (*at, typed), reader)
+                if len(reader.problems) > before:
+                    reported.add(name)
+                if result is not None:
+                    found[name] = result
+        for name, key in self.keys.items():
+            if key.required and name not in found and name not in reported:
+                reader.report(found.places.get(name, (*at, name)), f"is missing; add it. {key.help}")
+        return found
+
+    def _advice(self, typed: str) -> str:
+        if hint := self.hints.get(field_key(typed)):
+            return f" {hint}"
+        return suggestion(typed, self.keys) or f" The keys here are {', '.join(self.keys)}."
+
+    def schema(self) -> Schema:
+        shapes = {name: {"description": key.help, **key.shape.schema()} for name, key in self.keys.items()}
+        return {
+            "type": ["object", "null", *(["string"] if self.short else [])],
+            "properties": shapes,
+            "patternProperties": {
+                any_spelling(name, *key.aliases): shapes[name] for name, key in self.keys.items()
+            },
+            "additionalProperties": False,
+        }
+
+
+@dataclass(frozen=True)
+class Either(Shape):
+    """The first shape where the test passes, else the second."""
+
+    test: Callable[[Value], bool]
+    first: Shape
+    second: Shape
+
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        return (self.first if self.test(value) else self.second).read(value, at, reader)
+
+    def schema(self) -> Schema:
+        return {"anyOf": [self.first.schema(), self.second.schema()]}

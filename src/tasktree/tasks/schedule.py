@@ -1,0 +1,78 @@
+"""A schedule as the agent needs it, whether it came from an item, a SiteCron job or a plain agent."""
+
+from __future__ import annotations
+
+import enum
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from tasktree.content.item import Item, Value
+from tasktree.errors import Problem
+from tasktree.planner import Timing
+from tasktree.tasks.priority import Priority
+
+
+class Lock(enum.StrEnum):
+    JOB = "Job"
+    NONE = "None"
+    CONTENT_DATABASE = "ContentDatabase"
+
+
+@dataclass(slots=True, kw_only=True)
+class Schedule:
+    """Treat it as immutable. One with an `error` must not run, but has every field that could be read."""
+
+    key: str
+    kind: Literal["item", "sitecron", "agent"]
+    path: str
+    name: str
+    title: str
+    database: str  # For a plain agent, the default database.
+    timing: Timing
+    zone: ZoneInfo
+    id: str | None = None
+    item: Item | None = None
+    file: Path | None = None
+    category: str = "schedule"
+    text: str | None = None
+    command: Item | None = None
+    type: str = ""  # As typed: neither looked up in `types` nor imported.
+    method: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict, repr=False)
+    items: Value = ""
+    is_async: bool = False
+    auto_remove: bool = False
+    enabled: bool = True
+    priority: Priority = Priority.NORMAL
+    timeout: int | None = None
+    retries: int = 0
+    retry_delay: int = 10
+    properties: dict[str, Any] = field(default_factory=dict)
+    notify: tuple[str, ...] = ()
+    notify_on: frozenset[str] = frozenset({"failure", "recovery", "late"})
+    lock: Lock = Lock.JOB
+    server: str | None = None
+    mutex: str | None = None
+    work_item_type: str | None = None
+    log_activity: bool = True
+    writes_last_run: bool = False
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def error(self) -> Problem | None:
+        for problem in self.problems:
+            if problem.severity == "error":
+                return problem
+        return None
+
+    @property
+    def digest(self) -> str:
+        """Of what it says, apart from its place and its last run: equal after a move or a renaming."""
+        if self.item is not None:
+            return self.item.digest
+        said = json.dumps([self.type, self.method, self.text, self.parameters], sort_keys=True)
+        return hashlib.sha256(said.encode()).hexdigest()[:32]
