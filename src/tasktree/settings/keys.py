@@ -44,12 +44,16 @@ def _is_target(text: str) -> bool:
 
 def _is_plain_agent(value: Value) -> bool:
     keys = set(map(field_key, value)) if isinstance(value, dict) else set()
-    return bool(keys - {"logactivity"}) and not keys & {"database", "scheduleroot"} and (
-        bool(keys & {"name", "type", "method", "interval", "parameters"})
+    return (
+        bool(keys - {"logactivity"})
+        and not keys & {"database", "scheduleroot"}
+        and (bool(keys & {"name", "type", "method", "interval", "parameters"}))
     )
 
 
-_HOST = checked(re.compile(r"[\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*").fullmatch, "a host without a port")
+_HOST = checked(
+    re.compile(r"[\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*").fullmatch, "a host without a port"
+)
 _PORT = number(1, 65535)
 _LOG_ACTIVITY = Key(One(SWITCH), "Log each start and end. Default: true.")
 

@@ -38,11 +38,11 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 120 else text[:120] + "...")
 
 
-def suggestion(text: str, known: Iterable[str]) -> str:
+def suggestion(text: str, known: Iterable[str], label: Callable[[str], str] = str) -> str:
     """A question that names the closest known name, after a space; empty if none is close."""
     by_key = {field_key(name): name for name in known}
     close = difflib.get_close_matches(field_key(text[:200]), by_key, n=1, cutoff=0.7)
-    return f" Did you mean {by_key[close[0]]}?" if close else ""
+    return f" Did you mean {label(by_key[close[0]])}?" if close else ""
 
 
 def any_spelling(*names: str) -> str:

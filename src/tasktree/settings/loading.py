@@ -157,7 +157,9 @@ def _plain_agents(entries: list[Found], reader: Reader) -> tuple[PlainAgent, ...
 
 def _mail(found: Found, server: str) -> Mail:
     local = found["host"].lower() in ("localhost", "127.0.0.1", "::1")
-    security = found.get("security") or ("ssl" if found.get("port") == 465 else "none" if local else "starttls")
+    security = found.get("security") or (
+        "ssl" if found.get("port") == 465 else "none" if local else "starttls"
+    )
     sender = found["user"] if "@" in found.get("user", "") else f"tasktree@{server}"
     return Mail(**{"security": security, "port": _MAIL_PORTS[security], "sender": sender, **found})
 

@@ -108,7 +108,9 @@ class One(Shape):
         kind = self.kind
         if not isinstance(value, str):
             found = "list" if isinstance(value, list) else "map"
-            return reader.report(at, f"is a {found}; write {kind.wanted}, in quotes if it begins with [ or {{.")
+            return reader.report(
+                at, f"is a {found}; write {kind.wanted}, in quotes if it begins with [ or {{."
+            )
         text = reader.expand(value, at)
         if not text or not text.strip():
             return None
@@ -215,7 +217,9 @@ class Section(Shape):
         if value and isinstance(value, str) and self.short:
             value = {self.short: value}
         if not isinstance(value, dict):
-            return reader.report(at, f"must be a map with the keys {', '.join(self.keys)}.") if value else None
+            return (
+                reader.report(at, f"must be a map with the keys {', '.join(self.keys)}.") if value else None
+            )
         names = {field_key(each): name for name, key in self.keys.items() for each in (name, *key.aliases)}
         found, reported = Found(at), set()
         for typed, each in value.items():

@@ -1,0 +1,170 @@
+"""Every schedule of a site, from its trees and its config."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tasktree.content.item import Item
+from tasktree.content.names import parse_guid, path_key
+from tasktree.content.tree import Tree
+from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.settings import Settings
+from tasktree.settings.kinds import shown
+from tasktree.tasks.commands import Command
+from tasktree.tasks.database import Database
+from tasktree.tasks.features import Feature
+from tasktree.tasks.fields import problem_at
+from tasktree.tasks.reading import read_plain_agent, when_field
+from tasktree.tasks.schedule import Schedule
+
+
+class UnknownScheduleError(TasktreeError):
+    """A name that fits no schedule, or several."""
+
+
+@dataclass(slots=True)
+class CatalogChanges:
+    changed: list[Schedule] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unsettled: set[Path] = field(default_factory=set)
+
+
+class Catalog:
+    """Empty until the first `refresh`. `features` are the active ones."""
+
+    def __init__(self, settings: Settings, features: Sequence[Feature] = ()) -> None:
+        self.settings = settings
+        self.features = tuple(features)
+        overlays = {settings.default_database: [feature.content for feature in features]}
+        self.trees = {
+            name: Tree(name, folder, settings.language, overlays.get(name, ()))
+            for name, folder in settings.databases.items()
+        }
+        self.schedules: dict[str, Schedule] = {}
+        self._databases = {name: Database(name, tree, settings) for name, tree in self.trees.items()}
+        self._loaded = False
+
+    def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> CatalogChanges:
+        """Read what changed among the hinted files and folders, or anywhere. The first call reads all."""
+        changes = CatalogChanges()
+        if not self._loaded:
+            hints, self._loaded = None, True
+            changes.changed += [read_plain_agent(each, self.settings) for each in self.settings.plain_agents]
+        for name, tree in self.trees.items():
+            found = tree.refresh(hints, settle=settle)
+            changed, removed = self._databases[name].update(found.changed, found.removed)
+            changes.changed += changed
+            changes.removed += removed
+            changes.unsettled |= found.unsettled
+        for key in changes.removed:
+            del self.schedules[key]
+        self.schedules.update((schedule.key, schedule) for schedule in changes.changed)
+        return changes
+
+    def commands(self) -> list[Command]:
+        """The command items of every database, whether or not a schedule uses them."""
+        return [command for database in self._databases.values() for command in database.commands.all()]
+
+    def problems(self, now: float) -> list[Problem]:
+        """All that can be found without importing users' code, each once, by file and line."""
+        found = [problem for command in self.commands() for problem in command.problems]
+        for tree_name, tree in self.trees.items():
+            # A site of plain agents alone needs no content folder.
+            if self.settings.database_agents or self.settings.databases[tree_name].exists():
+                found += tree.problems()
+        warnings: dict[int, list[str]] = {}  # Equal strings share one recurrence.
+        for schedule in self.schedules.values():
+            found += schedule.problems
+            item, recurrence = schedule.item, schedule.timing.recurrence
+            if item is not None and recurrence is not None:
+                if id(recurrence) not in warnings:
+                    warnings[id(recurrence)] = recurrence.warnings(now)
+                found += [
+                    problem_at(item, when_field(item), each, "warning") for each in warnings[id(recurrence)]
+                ]
+        found += self.strays()
+        return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
+
+    def strays(self) -> list[Problem]:
+        """A warning for each schedule that no agent will run, though it lies where schedules do."""
+        found: dict[Path, Problem] = {}
+        if any(database.strays for database in self._databases.values()):
+            # Another database may share the folder, or hold a published copy.
+            served = {path_key(each.path) for each in self.schedules.values() if each.item is not None}
+            for database in self._databases.values():
+                for file, item in database.strays.items():
+                    if path_key(item.path) not in served:
+                        found.setdefault(file, Problem(file, 1, _stray_message(item, database), "warning"))
+        return list(found.values())
+
+    def find(self, name: str) -> Schedule:
+        """By path, GUID, or a name or end of a path that only one has. `database:` may stand before it."""
+        if name in self.schedules:
+            return self.schedules[name]
+        for matches in self._matches(name.strip()):
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                raise UnknownScheduleError(_ambiguous(name, matches))
+        paths = {schedule.name.casefold(): schedule.path for schedule in self.schedules.values()}
+        close = difflib.get_close_matches(name[-200:].rpartition("/")[2].casefold(), paths)
+        advice = f"Did you mean {' or '.join(paths[each] for each in close)}?" if close else ""
+        raise UnknownScheduleError(
+            f"There is no schedule {shown(name)}. {advice or '`tasktree list` shows them all.'}"
+        )
+
+    def below(self, path: str) -> list[Schedule]:
+        """The schedules at or below a path, which may start at a schedule root, in order of path."""
+        among, path = self._in_database(path.strip())
+        roots = [] if path.startswith("/") else [each.schedule_root for each in self.settings.database_agents]
+        starts = tuple(
+            path_key(f"{root}/{path}" if root else path).rstrip("/") + "/" for root in ("", *roots)
+        )
+        found = [
+            each for each in among if each.item is not None and (path_key(each.path) + "/").startswith(starts)
+        ]
+        return sorted(found, key=lambda schedule: (path_key(schedule.path), schedule.key))
+
+    def _in_database(self, name: str) -> tuple[list[Schedule], str]:
+        prefix, colon, rest = name.partition(":")
+        for database in self.trees:
+            if colon and prefix.casefold() == database.casefold():
+                return [each for each in self.schedules.values() if each.database == database], rest
+        return list(self.schedules.values()), name
+
+    def _matches(self, name: str) -> Iterator[list[Schedule]]:
+        """The schedules that fit, by each way of naming one in turn."""
+        among, name = self._in_database(name)
+        if guid := parse_guid(name):
+            yield [each for each in among if each.id == guid]
+        keyed = [(path_key(each.path), each) for each in among]
+        wanted = path_key(name)
+        yield [each for key, each in keyed if key == wanted and ("/" in name or each.item is None)]
+        ending = path_key("/sitecore/x/" + name).removeprefix("/sitecore/x")
+        yield [each for key, each in keyed if key.endswith(ending) or each.name.casefold() == name.casefold()]
+
+
+def _ambiguous(name: str, matches: list[Schedule]) -> str:
+    def label(schedule: Schedule) -> str:
+        if schedule.item is None or schedule.file is None:
+            return schedule.path
+        return f"{schedule.database}:{schedule.id or schedule.path} ({short_path(schedule.file)})"
+
+    listed = "".join(f"\n  {each}" for each in sorted(map(label, matches))[:10])
+    return f"{shown(name)} fits {len(matches)} schedules; name one of them in full:{listed}"
+
+
+def _stray_message(item: Item, database: Database) -> str:
+    if not database.agents:
+        return (
+            f"{item.path} never runs, as the database {database.name} has no agent; "
+            f"add `- database: {database.name}` to scheduling.agents in the config."
+        )
+    roots = " or ".join(dict.fromkeys(agent.schedule_root for agent in database.agents))
+    return (
+        f"{item.path} never runs, as it lies outside every schedule root; move it below {roots}, "
+        f"or add an agent with `schedule_root: {item.path.rpartition('/')[0]}` to the config."
+    )

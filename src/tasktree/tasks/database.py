@@ -1,0 +1,143 @@
+"""The schedules of one database, kept in step with its tree at the cost of what changed."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tasktree.content.item import Item
+from tasktree.content.names import path_key
+from tasktree.content.tree import Tree
+from tasktree.errors import Problem, short_path
+from tasktree.settings import Settings
+from tasktree.tasks.commands import Commands
+from tasktree.tasks.fields import is_unreadable
+from tasktree.tasks.reading import is_schedule, read_schedule
+from tasktree.tasks.schedule import Schedule
+
+_TASKS = "/sitecore/system/tasks/"
+_COMMANDS = "/sitecore/system/tasks/commands/"
+_SITECRON = "/sitecore/system/modules/sitecron/"
+
+
+@dataclass(slots=True)
+class _Entry:
+    """A schedule's file. `claims` are the identities that no other may share; the first is its key."""
+
+    item: Item
+    claims: tuple[str, ...]
+    log_activity: bool
+    schedule: Schedule | None = None
+
+
+class Database:
+    def __init__(self, name: str, tree: Tree, settings: Settings) -> None:
+        self.name = name
+        self.commands = Commands(tree)
+        self.strays: dict[Path, Item] = {}  # Schedules that seem meant to run, but lie outside every root.
+        self.agents = [agent for agent in settings.database_agents if agent.database == name]
+        self._settings = settings
+        roots = [
+            (path_key(agent.schedule_root).rstrip("/") + "/", agent.log_activity) for agent in self.agents
+        ]
+        self._roots = sorted(roots, key=lambda root: -len(root[0]))  # The nearest root decides.
+        self._entries: dict[Path, _Entry] = {}
+        self._claimants: dict[str, dict[Path, _Entry]] = {}  # In order of arrival.
+
+    def update(self, changed: Iterable[Item], removed: Iterable[Item]) -> tuple[list[Schedule], list[str]]:
+        """Returns the schedules that were read anew, and the keys that are no longer in use."""
+        stale: dict[Path, None] = {}
+        latest: dict[Path, tuple[Item, str] | None] = {}
+        for present, items in ((False, removed), (True, changed)):
+            for item in items:
+                key = path_key(item.path)
+                if users := self.commands.notice(item, key, present=present):
+                    stale.update(dict.fromkeys(sorted(users)))
+                if item.file is not None:
+                    latest[item.file] = (item, key) if present else None
+
+        old_keys: list[str] = []
+        claims: dict[str, None] = {}
+        for file, found in latest.items():
+            old = self._entries.pop(file, None)
+            self.strays.pop(file, None)
+            new = self._entry(file, *found, old) if found else None
+            if old is not None:
+                self._withdraw(file, old, new)
+                old_keys += [old.schedule.key] if old.schedule else []
+                claims.update(dict.fromkeys(old.claims))
+            if new is not None:
+                self._entries[file] = new
+                for claim in new.claims:
+                    self._claimants.setdefault(claim, {})[file] = new
+                    claims[claim] = None
+
+        alike: dict[str, bool] = {}
+        for claim in claims:
+            stale.update(dict.fromkeys(self._claimants.get(claim, ())))
+        entries = [(file, self._entries[file]) for file in stale if file in self._entries]
+        old_keys += [entry.schedule.key for _, entry in entries if entry.schedule]
+        schedules = [self._read(file, entry, alike) for file, entry in entries]
+        in_use = {schedule.key for schedule in schedules} if old_keys else set()
+        return schedules, [key for key in old_keys if key not in in_use]
+
+    def _entry(self, file: Path, item: Item, key: str, old: _Entry | None) -> _Entry | None:
+        unreadable = bool(item.problems) and is_unreadable(item)
+        if unreadable and old is not None:
+            return _Entry(item, old.claims, old.log_activity, old.schedule)
+        for root, log_activity in self._roots:
+            if key.startswith(root):
+                # A root may cover the commands too, and they may have fields of any name.
+                if (unreadable or "Type" in item) and key.startswith(_COMMANDS):
+                    return None
+                if not (unreadable or is_schedule(item)):
+                    return None
+                # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
+                names = [item.id] if item.id and item.serialized else [item.id, key]
+                return _Entry(item, tuple(f"{self.name}:{name}" for name in names if name), log_activity)
+        is_command = key.startswith(_COMMANDS) and "Type" in item
+        if key.startswith((_TASKS, _SITECRON)) and not is_command and is_schedule(item):
+            self.strays[file] = item
+        return None
+
+    def _withdraw(self, file: Path, old: _Entry, new: _Entry | None) -> None:
+        self.commands.release(file)
+        for claim in old.claims:
+            if new is None or claim not in new.claims:
+                del self._claimants[claim][file]
+                if not self._claimants[claim]:
+                    del self._claimants[claim]
+
+    def _read(self, file: Path, entry: _Entry, alike: dict[str, bool]) -> Schedule:
+        key = entry.claims[0]
+        if next(iter(self._claimants[key].values())) is not entry:
+            key = f"{key}:{file}"
+        resolve = functools.partial(self.commands.resolve, user=file)
+        schedule = read_schedule(entry.item, key, self.name, self._settings, resolve)
+        schedule.log_activity = entry.log_activity
+        if entry.schedule is not None and is_unreadable(entry.item):
+            known = entry.schedule
+            schedule.path, schedule.name, schedule.id = known.path, known.name, known.id
+        for claim in entry.claims:
+            if len(self._claimants[claim]) > 1:
+                schedule.problems += tuple(self._clash(file, entry, claim, alike))
+        entry.schedule = schedule
+        return schedule
+
+    def _clash(self, file: Path, entry: _Entry, claim: str, alike: dict[str, bool]) -> Iterator[Problem]:
+        """Of exact copies the first runs. Where they differ, nothing tells which is meant, so none does."""
+        claimants = self._claimants[claim]
+        if claim not in alike:
+            alike[claim] = len({each.item.digest for each in claimants.values()}) == 1
+        if alike[claim] and next(iter(claimants)) == file:
+            return
+        other = short_path(next(each for each in claimants if each != file))
+        if claim.endswith("}"):
+            message = f"ID: {claim[-38:]} is also the ID of {other}; give one of them a new ID, or remove it."
+            yield Problem(file, entry.item.line("ID") or 1, message)
+        else:
+            yield Problem(
+                file, 1, f"{other} is also the item {entry.item.path}; rename or remove one of them."
+            )

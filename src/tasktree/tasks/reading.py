@@ -1,0 +1,203 @@
+"""Turns one item, or one plain agent, into a Schedule with all its problems."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import parse_qsl
+from zoneinfo import ZoneInfo
+
+from tasktree import clock
+from tasktree.content.item import Item
+from tasktree.errors import Problem
+from tasktree.planner import Timing
+from tasktree.recurrence import Recurrence, RecurrenceError, parse, parse_moment
+from tasktree.settings import PlainAgent, Settings
+from tasktree.settings.kinds import is_address, shown, suggestion
+from tasktree.tasks.commands import Reference
+from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, is_unreadable, problem_at
+from tasktree.tasks.schedule import Schedule
+
+_SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
+_SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
+_NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a cleared date.
+_TIMING = ("catch_up", "overlap", "holidays", "on_holiday")
+
+
+def is_schedule(item: Item) -> bool:
+    """Whether it is meant as one, wherever it lies."""
+    if item.name.startswith("__Standard "):  # A template's default values.
+        return False
+    return (
+        "Command" in item
+        or "Schedule" in item
+        or has_template(item, _SCHEDULE_TEMPLATE, "schedule")
+        or _is_sitecron_job(item)
+        or SCHEDULE.misses(item, "Command", "Schedule")
+    )
+
+
+def _is_sitecron_job(item: Item) -> bool:
+    return "Command" not in item and (
+        "CronExpression" in item
+        or "ExecuteExactlyAtDateTime" in item
+        or has_template(item, _SITECRON_TEMPLATE, "sitecronjob")
+    )
+
+
+def read_schedule(
+    item: Item, key: str, database: str, settings: Settings, resolve: Callable[[str], Reference]
+) -> Schedule:
+    problems = list(item.problems)
+    sitecron = _is_sitecron_job(item)
+    values = (SITECRON_JOB if sitecron else SCHEDULE).read(item, problems)
+    zone = values.setdefault("zone", settings.time_zone)
+    if sitecron:
+        _adapt_sitecron(item, values, problems)
+    elif not is_unreadable(item):
+        _add_command(item, values, problems, resolve)
+    if "notify" in values:
+        values["notify"] = _recipients(item, values["notify"], settings, problems)
+
+    recurrence = None
+    if "text" in values:
+        try:
+            recurrence = parse(
+                values["text"], zone, frequency=settings.frequency, serialized=item.serialized, identity=key
+            )
+        except RecurrenceError as error:
+            problems.append(problem_at(item, when_field(item), str(error)))
+    last_run = _moment(item, "Last run", values.pop("last_run", ""), zone, problems)
+    timing = _timing(recurrence, last_run, **{name: values.pop(name) for name in _TIMING if name in values})
+
+    values.pop("template", None)
+    values.setdefault("title", item.name)
+    values["id"] = item.id
+    if values.get("timeout") == 0:
+        del values["timeout"]
+    return Schedule(
+        key=key,
+        kind="sitecron" if sitecron else "item",
+        path=item.path,
+        name=item.name,
+        database=database,
+        item=item,
+        file=item.file,
+        timing=timing,
+        writes_last_run=item.writable and "Last run" in item,
+        problems=tuple(sorted(problems, key=lambda problem: problem.line or 0)) if problems else (),
+        **values,
+    )
+
+
+def read_plain_agent(agent: PlainAgent, settings: Settings) -> Schedule:
+    minutes, seconds = divmod(agent.interval, 60)
+    text = f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    return Schedule(
+        key=f"agent:{agent.name}",
+        kind="agent",
+        path=f"agent:{agent.name}",
+        name=agent.name,
+        title=agent.name,
+        category="agent",
+        database=settings.default_database,
+        file=settings.file,
+        text=text,
+        timing=Timing(parse(f"{agent.interval}s", settings.time_zone) if agent.interval else None),
+        zone=settings.time_zone,
+        type=agent.type,
+        method=agent.method,
+        parameters=agent.parameters,
+        is_async=True,
+        enabled=agent.interval > 0,
+        log_activity=agent.log_activity,
+    )
+
+
+def when_field(item: Item) -> str:
+    """The field that says when it runs."""
+    if not _is_sitecron_job(item):
+        return "Schedule"
+    return "CronExpression" if item.get("CronExpression") else "ExecuteExactlyAtDateTime"
+
+
+@functools.lru_cache(maxsize=1024)
+def _timing(recurrence: Recurrence | None, last_run: int | None, **rules: Any) -> Timing:
+    return Timing(recurrence, file_last_run=last_run, **rules)
+
+
+def _moment(item: Item, field: str, text: str, zone: ZoneInfo, problems: list[Problem]) -> int | None:
+    if text and not text.startswith(_NO_DATE):
+        try:
+            return parse_moment(text, zone)
+        except RecurrenceError as error:
+            problems.append(problem_at(item, field, str(error)))
+    return None
+
+
+def _add_command(
+    item: Item, values: dict[str, Any], problems: list[Problem], resolve: Callable[[str], Reference]
+) -> None:
+    if text := values.pop("command", None):
+        reference = resolve(text)
+        if command := reference.command:
+            values["command"], values["type"], values["method"] = command.item, command.type, command.method
+        if reference.fault:
+            problems.append(problem_at(item, "Command", reference.fault))
+    elif _is_blank(item, "Command") and not SCHEDULE.misses(item, "Command"):
+        advice = " Type and Method belong in a command item." if "Type" in item else ""
+        message = f"is missing; give the path, GUID or name of the command to run.{advice}"
+        problems.append(problem_at(item, "Command", message))
+
+
+def _is_blank(item: Item, field: str) -> bool:
+    value = item.get(field)
+    return not (value.strip() if isinstance(value, str) else value)
+
+
+def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
+    """Say in a schedule's terms what SiteCron's own fields say."""
+    values["command"] = item
+    values.setdefault("is_async", True)  # Quartz runs its jobs side by side.
+    values["parameters"] = dict(parse_qsl(values.get("parameters", ""), keep_blank_values=True))
+    if values.pop("disable", False):
+        values["enabled"] = False
+    if _is_blank(item, "Type"):
+        problems.append(problem_at(item, "Type", "is missing; name the code to run, as pkg.mod.Class."))
+    field = "ExecuteExactlyAtDateTime"
+    moment = _moment(item, field, values.pop("moment", ""), values["zone"], problems)
+    if moment is not None and "text" in values:
+        problems.append(
+            problem_at(item, field, "cannot be used beside CronExpression; empty one of the two.")
+        )
+    elif moment is not None:
+        values["text"] = f"once at {clock.iso(moment)}"
+    if values.pop("archive", False):
+        values["auto_remove"] = True
+        if moment is None and "text" in values:
+            message = (
+                "SiteCron removes this job after its first run, but here it runs for as long as its "
+                f"CronExpression fires; to run it once, use {field} instead."
+            )
+            problems.append(problem_at(item, "ArchiveAfterExecution", message, "warning"))
+
+
+def _recipients(
+    item: Item, entries: tuple[str, ...], settings: Settings, problems: list[Problem]
+) -> tuple[str, ...]:
+    """Addresses as typed and names in lower case, as the settings hold them."""
+    recipients = []
+    for entry in entries:
+        targets = settings.notifications.get(entry.lower())
+        if targets is None and not is_address(entry):
+            advice = "give it a name there" if "://" in entry else "add it there, or correct it"
+            message = f"{shown(entry)} is no mail address and no name under `notifications` in the config"
+            close = suggestion(entry, settings.notifications)
+            problems.append(problem_at(item, "Notify", f"{message}; {advice}.{close}"))
+            continue
+        recipients.append(entry if targets is None else entry.lower())
+        if settings.mail is None and any(map(is_address, targets or (entry,))):
+            message = f"no mail can be sent to {shown(entry)}; add a `mail` section to the config."
+            problems.append(problem_at(item, "Notify", message, "warning"))
+    return tuple(dict.fromkeys(recipients))

@@ -1,0 +1,24 @@
+"""JSON Schemas for editors, made from the definitions that read the files."""
+
+from __future__ import annotations
+
+from tasktree.settings.keys import CONFIG
+from tasktree.settings.kinds import Schema, any_spelling
+from tasktree.tasks.fields import COMMAND, SCHEDULE, Form
+
+_DRAFT = "http://json-schema.org/draft-07/schema#"
+
+
+def schemas() -> dict[str, Schema]:
+    """They pass every valid file. What only a parser can judge, such as a Schedule string, they let by."""
+    bodies = {"config": CONFIG.schema(), "command": _item(COMMAND), "schedule": _item(SCHEDULE)}
+    return {name: {"$schema": _DRAFT, "title": f"tasktree {name}", **body} for name, body in bodies.items()}
+
+
+def _item(form: Form) -> Schema:
+    fields = {field.name: {"description": field.help, **field.schema} for field in form.fields}
+    return {
+        "type": ["object", "null"],
+        "properties": fields,
+        "patternProperties": {any_spelling(name): schema for name, schema in fields.items()},
+    }
