@@ -1,0 +1,127 @@
+"""Reading one item file: never blocking on it, never whole if it is large, and not while it is being written."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import io
+import os
+import stat
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from tasktree import clock, system
+from tasktree.content.formats import read_record
+from tasktree.content.formats.record import (
+    HANDWRITTEN_LIMIT,
+    SERIALIZED_LIMIT,
+    TOO_LARGE,
+    TOO_LARGE_BY_HAND,
+    Record,
+)
+from tasktree.errors import Problem
+
+Stamp = tuple[int, int, int, int]
+
+_INSTANT = 0.1  # Seconds between the writes of one save.
+_EMPTY_INSTANT = 1.0  # An empty file is most often one that was truncated to be saved.
+_LONGEST_SAVE = 10.0  # A file left open for writing is read once it has been quiet this long.
+_LEASE_WAIT = 1.0
+_HEADER_SIZE = 8192
+
+
+class Unsettled(Exception):
+    """The file is being written."""
+
+
+class Loaded(NamedTuple):
+    """`stamp` is None if a later change might not show in it. `record` is None if `same`, or not an item."""
+
+    stamp: Stamp | None
+    fingerprint: str
+    record: Record | None
+    same: bool
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """Differs after any change: unlike size and mtime, ctime cannot be kept by the writer."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def load(file: Path, language: str, known: str | None = None, *, settle: bool = False) -> Loaded:
+    """Read a file, and parse it unless its fingerprint is `known`. Raises OSError, or with `settle` Unsettled."""
+    fd = _open(file, wait=not settle)
+    try:
+        status = _regular(fd)
+        age = abs(clock.now() - status.st_ctime)
+        if settle and age < _LONGEST_SAVE:
+            with system.lease(fd, write=False) as lease:
+                status = os.fstat(fd)
+                age = abs(clock.now() - status.st_ctime)
+                if lease is system.Lease.BUSY or age < (_INSTANT if status.st_size else _EMPTY_INSTANT):
+                    raise Unsettled
+                data, fingerprint = _content(fd, status)
+        else:
+            data, fingerprint = _content(fd, status)
+        # Two writes within one tick of the file system's clock leave the same stamp.
+        tick = 0.02 if status.st_ctime_ns % 1_000_000_000 else 2.0
+        stamp = stamp_of(status) if age > tick else None
+        if fingerprint == known:
+            return Loaded(stamp, fingerprint, None, True)
+        if data is not None:
+            record = read_record(io.BytesIO(data), file, language)
+        elif status.st_size > SERIALIZED_LIMIT:
+            record = read_record(io.BytesIO(os.read(fd, _HEADER_SIZE)), file, language)
+            if record:
+                limit = TOO_LARGE if record.serialized else TOO_LARGE_BY_HAND
+                record.readable, record.problems = False, (Problem(file, None, limit),)
+        else:
+            with open(fd, "rb", closefd=False) as stream:
+                record = read_record(stream, file, language)
+        return Loaded(stamp, fingerprint, record, False)
+    finally:
+        os.close(fd)
+
+
+def fingerprint_of(file: Path) -> str | None:
+    """What `load` would give as the fingerprint now; None if the file cannot be read."""
+    try:
+        fd = _open(file, wait=False)
+        try:
+            return _content(fd, _regular(fd))[1]
+        finally:
+            os.close(fd)
+    except (OSError, Unsettled):
+        return None
+
+
+def _open(file: Path, *, wait: bool) -> int:
+    deadline = None
+    while True:
+        try:
+            return os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        except BlockingIOError:  # Another process holds a lease, as an agent does to write `Last run`.
+            if not wait:
+                raise Unsettled from None
+            deadline = deadline or clock.monotonic() + _LEASE_WAIT
+            if clock.monotonic() > deadline:
+                raise
+            time.sleep(0.002)
+
+
+def _regular(fd: int) -> os.stat_result:
+    status = os.fstat(fd)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "Not a regular file")
+    return status
+
+
+def _content(fd: int, status: os.stat_result) -> tuple[bytes | None, str]:
+    """The bytes of a small file, and the fingerprint of any."""
+    if status.st_size > HANDWRITTEN_LIMIT:
+        return None, repr(stamp_of(status))
+    data = os.read(fd, status.st_size + 1)
+    while len(data) != status.st_size and len(data) <= HANDWRITTEN_LIMIT and (more := os.read(fd, 1 << 16)):
+        data += more
+    return data, hashlib.blake2b(data, digest_size=16).hexdigest()

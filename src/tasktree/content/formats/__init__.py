@@ -1,0 +1,55 @@
+"""The three formats of item files: which one a file is in, and reading any of them."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import IO, Literal
+
+from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Record
+
+Format = Literal["handwritten", "yml", "item"]
+
+SUFFIXES = (".yaml", ".yml", ".item")
+HEAD_SIZE = 1024
+
+_START = r"\s*---[ \t]*[\r\n]\s*"
+_SERIALIZED = re.compile(_START + r"ID:.*\n\s*Parent:.*\n\s*Template:.*\n\s*Path:")
+# Sitecore's tools keep roles and users beside the items. Their names are always domain\name.
+_ACCOUNT = re.compile(_START + r"(?:Role|User[Nn]ame):[\s|]*[^\\\n]+\\")
+
+
+def format_of(head: bytes, file: Path) -> Format | None:
+    """The format that a file's name and first HEAD_SIZE bytes tell of; None if it holds no item."""
+    name = file.name.lower()
+    if not name.endswith(SUFFIXES):
+        return None
+    text = head[:HEAD_SIZE].decode(json.detect_encoding(head), "replace")
+    if name.endswith(".item"):
+        return "item" if text.lstrip().startswith("----item----") else None
+    if _SERIALIZED.match(text):
+        return "yml"
+    return None if name.endswith(".yml") and _ACCOUNT.match(text) else "handwritten"
+
+
+def read_record(stream: IO[bytes], file: Path, language: str = "en") -> Record | None:
+    """Read an item from a seekable stream, such as a member of a zip file; None if it holds no item.
+
+    `file` is only a name. Whatever is wrong with the content is in the record's problems.
+    """
+    kind = format_of(stream.read(HEAD_SIZE), file)
+    stream.seek(0)
+    if kind == "handwritten":
+        from tasktree.content.formats.handwritten import read_handwritten
+
+        return read_handwritten(stream.read(HANDWRITTEN_LIMIT + 1), file)
+    if kind == "yml":
+        from tasktree.content.formats.yml import read_yml
+
+        return read_yml(stream, file, language)
+    if kind == "item":
+        from tasktree.content.formats.dot_item import read_dot_item
+
+        return read_dot_item(stream, file, language)
+    return None

@@ -1,0 +1,207 @@
+"""YAML as people type it: every scalar is text, and limits apply before anything large is built."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from yaml.cyaml import CParser
+
+from tasktree.content.formats import slips
+from tasktree.content.formats.record import HANDWRITTEN_LIMIT, TOO_LARGE_BY_HAND, Record, Value, record_of
+from tasktree.content.names import field_key, parse_guid
+from tasktree.errors import Problem, ProblemsError
+
+MAX_DEPTH = 64
+MAX_NODES = 100_000
+MAX_TEXT = 16 << 20  # Few aliases of one long text can make gigabytes.
+
+Place = tuple[str | int, ...]
+
+_NULLS = ("", "~", "null")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A file's map, and the line of each key and list entry by its place, such as ("agents", 0, "name")."""
+
+    value: dict[str, Value]
+    lines: dict[Place, int]
+
+
+def read_document(data: bytes, file: Path) -> Document:
+    """Read a YAML map. An empty file is an empty map. Raises ProblemsError."""
+    if len(data) > HANDWRITTEN_LIMIT:
+        raise ProblemsError([Problem(file, None, TOO_LARGE_BY_HAND)])
+    try:
+        return _Builder(data, file).document()
+    except yaml.YAMLError as error:
+        raise ProblemsError(slips.explain(error, data, file)) from None
+
+
+def read_handwritten(data: bytes, file: Path) -> Record:
+    """Read an item. A broken file keeps the fields that are plain to see, so it is still known what it is."""
+    try:
+        document = read_document(data, file)
+    except ProblemsError as error:
+        record = record_of(*slips.salvage(data), file)
+        record.readable = False
+        record.problems = error.problems
+        return record
+    return record_of(document.value, {name: document.lines[name,] for name in document.value}, file)
+
+
+class _Builder:
+    """Builds values from the parser's events. Recursion is bounded by MAX_DEPTH."""
+
+    def __init__(self, data: bytes, file: Path) -> None:
+        self._next: Any = CParser(data).get_event
+        self._file = file
+        self._lines: dict[Place, int] = {}
+        self._anchors: dict[str, Value] = {}
+        self._problems: list[Problem] = []
+        self._nodes = 0
+        self._text = 0
+
+    def document(self) -> Document:
+        self._next()
+        fields: dict[str, Value] = {}
+        while type(self._next()) is yaml.DocumentStartEvent:
+            event = self._next()
+            value = self._value(event, ())
+            if value and fields:
+                raise self._refusal(_line(event), "a file holds one map; remove the `---` above this line.")
+            if isinstance(value, dict):
+                fields = value or fields
+            elif value:
+                raise _slip(event, "expected fields, each on a line of its own as `Name: value`")
+            self._next()
+        if self._problems:
+            raise ProblemsError(self._problems)
+        return Document(fields, self._lines)
+
+    def _value(self, event: Any, place: Place) -> Value:
+        kind = type(event)
+        value: Value
+        if kind is yaml.AliasEvent:
+            if event.anchor not in self._anchors:
+                raise _slip(event, f"*{event.anchor:.60} names no anchor that ends before it")
+            return self._copy(self._anchors[event.anchor], place, _line(event))
+        if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
+            raise _slip(event, "a value that starts with ! is a tag to YAML")
+        if event.tag and "python/" in event.tag:
+            raise _slip(event, "Python tags are not read")
+        self._nodes += 1
+        if self._nodes > MAX_NODES:
+            raise self._too_many(_line(event))
+        if kind is yaml.ScalarEvent:
+            value = "" if event.value in _NULLS and event.implicit[0] else event.value
+        else:
+            self._check_depth(place, _line(event))
+            value = self._map(event, place) if kind is yaml.MappingStartEvent else self._list(place)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _list(self, place: Place) -> Value:
+        entries: list[Value] = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            inner = (*place, len(entries))
+            self._lines[inner] = _line(event)
+            entries.append(self._value(event, inner))
+        return entries
+
+    def _map(self, start: Any, place: Place) -> Value:
+        fields: dict[str, Value] = {}
+        seen: dict[str, int] = {}
+        merges: list[tuple[Value, int]] = []
+        # Only the top level holds field names. Below it are users' own keys, where a_b is not ab.
+        key_of = str if place else field_key
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            line = event.start_mark.line + 1
+            name = self._value(event, place)
+            if type(event) is yaml.ScalarEvent:
+                name = event.value
+            if not isinstance(name, str):
+                raise _slip(event, "a name must be text, not a list or a map")
+            if name == "<<" and type(event) is yaml.ScalarEvent and event.implicit[0]:
+                merges.append((self._merged(place), line))
+                continue
+            name = name.strip()
+            key = key_of(name)
+            if key in seen:
+                message = f"{name:.80} is given twice, here and on line {seen[key]}; remove one."
+                self._problems.append(Problem(self._file, line, message))
+            seen[key] = line
+            inner = (*place, name)
+            self._lines[inner] = line
+            fields[name] = self._value(self._next(), inner)
+        for merged, line in merges:
+            for source in merged if isinstance(merged, list) else [merged]:
+                if not isinstance(source, dict):
+                    raise self._refusal(line, "<< takes a map or a list of maps, as in `<<: *defaults`.")
+                for name, value in source.items():
+                    if key_of(name) not in seen:
+                        seen[key_of(name)] = line
+                        fields[name] = value
+                        self._note_lines(value, (*place, name), line)
+        if start.flow_style and place and len(fields) == 1:
+            [(name, value)] = fields.items()
+            if value == "" and parse_guid(name):  # To YAML, a bare {GUID} is a map with one key.
+                self._lines.pop((*place, name))
+                return f"{{{name}}}"
+        return fields
+
+    def _merged(self, place: Place) -> Value:
+        lines, self._lines = self._lines, {}
+        value = self._value(self._next(), (*place, "<<"))
+        self._lines = lines
+        return value
+
+    def _note_lines(self, value: Value, place: Place, line: int) -> None:
+        self._lines[place] = line
+        if not isinstance(value, str):
+            for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+                self._note_lines(inner, (*place, key), line)
+
+    def _copy(self, value: Value, place: Place, line: int) -> Value:
+        """Expand an alias, counting what it adds."""
+        self._lines.setdefault(place, line)
+        self._nodes += 1 + (len(value) if isinstance(value, dict) else 0)
+        self._text += (
+            0 if isinstance(value, list) else len(value if isinstance(value, str) else "".join(value))
+        )
+        if self._nodes > MAX_NODES:
+            raise self._too_many(line)
+        if self._text > MAX_TEXT:
+            raise self._refusal(line, "aliases expand past the limit of 16 MiB of text; use fewer.")
+        if isinstance(value, str):
+            return value
+        self._check_depth(place, line)
+        if isinstance(value, list):
+            return [self._copy(entry, (*place, index), line) for index, entry in enumerate(value)]
+        return {name: self._copy(entry, (*place, name), line) for name, entry in value.items()}
+
+    def _check_depth(self, place: Place, line: int) -> None:
+        if len(place) >= MAX_DEPTH:
+            raise self._refusal(line, f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value.")
+
+    def _too_many(self, line: int) -> ProblemsError:
+        message = (
+            f"over the limit of {MAX_NODES:,} nodes once aliases are expanded; keep large data elsewhere."
+        )
+        return self._refusal(line, message)
+
+    def _refusal(self, line: int, message: str) -> ProblemsError:
+        return ProblemsError([*self._problems, Problem(self._file, line, message)])
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _slip(event: Any, reason: str) -> yaml.YAMLError:
+    """An error that is explained like the parser's own, with the line as it should be typed."""
+    return yaml.MarkedYAMLError(problem=reason, problem_mark=event.start_mark)

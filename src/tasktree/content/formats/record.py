@@ -1,0 +1,54 @@
+"""What a reader makes of one file, whatever its format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from tasktree.content.names import field_key, parse_guid
+from tasktree.errors import Problem
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value]"
+
+HANDWRITTEN_LIMIT = 1 << 20
+SERIALIZED_LIMIT = 256 << 20
+TOO_LARGE_BY_HAND = "the file is over the limit of 1 MiB for a hand-written file; keep large data elsewhere."
+TOO_LARGE = "the file is over the limit of 256 MiB for a serialized Sitecore file; move it out of the tree."
+
+
+@dataclass(slots=True)
+class Record:
+    """An item's content. `readable` is off if the fields are only what could be saved from a broken file."""
+
+    fields: dict[str, Value] = field(default_factory=dict)
+    lines: dict[str, int] = field(default_factory=dict)
+    id: str | None = None
+    template: str | None = None
+    template_name: str | None = None
+    path: str | None = None
+    parent_id: str | None = None
+    database: str | None = None
+    serialized: bool = False
+    readable: bool = True
+    problems: tuple[Problem, ...] = ()
+
+
+def record_of(fields: dict[str, Value], lines: dict[str, int], file: Path | None) -> Record:
+    """The record of a hand-written item, whose ID and template are among its fields."""
+    record = Record(fields, lines)
+    for name, value in fields.items():
+        key = field_key(name)
+        if key == "id" and value:
+            record.id = parse_guid(value) if isinstance(value, str) else None
+            if record.id is None:
+                message = (
+                    f"{name}: {value!r:.80} is not a GUID; write one like "
+                    "{0DE95AE4-41AB-4D01-9EB0-67441B7C2450}, or give this field another name."
+                )
+                record.problems += (Problem(file, lines.get(name), message),)
+        elif key == "template" and isinstance(value, str) and value.strip():
+            guid = parse_guid(value)
+            record.template = guid or value.strip()
+            record.template_name = None if guid else value.strip(" /").rpartition("/")[2]
+    return record

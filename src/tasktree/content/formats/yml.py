@@ -1,0 +1,88 @@
+"""The `.yml` of Unicorn and the Sitecore CLI. It only looks like YAML: values are literal, line by line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from tasktree.content.formats.record import Record
+from tasktree.content.formats.serialized import Reading, field_name
+
+
+def read_yml(stream: IO[bytes], file: Path, language: str = "en") -> Record:
+    """Read one item from a seekable stream. Blobs are passed over, never held."""
+    return Reading(stream, file, language).run(_parse)
+
+
+def _parse(reading: Reading) -> None:
+    in_header = True
+    field_id = hint = ""
+    is_blob = False
+    language_indent = 0
+    for indent, key, value, line in _entries(reading):
+        if key in ("SharedFields", "Languages"):
+            in_header = False
+            reading.enter_shared()
+        elif in_header:
+            reading.header(key.lower(), value)
+        elif key == "Value":
+            if reading.keep_long_lines:
+                reading.add(field_name(field_id, hint), value, line)
+        elif key == "Language":
+            language_indent = indent
+            reading.enter_language(value)
+        elif key == "Version":
+            reading.enter_version(value)
+        elif key == "Fields":
+            if indent <= language_indent:
+                reading.enter_unversioned()
+        else:
+            if key == "ID":
+                field_id, hint, is_blob = value, "", False
+            elif key == "Hint":
+                hint = value
+            elif key == "BlobID" or (key == "Type" and value.lower() == "attachment"):
+                is_blob = True
+            reading.keep_long_lines = not is_blob and reading.wants(field_name(field_id, hint))
+
+
+def _entries(reading: Reading) -> Iterator[tuple[int, str, str, int]]:
+    """Each indentation, key, value and line number, with blocks joined."""
+    lines = reading.lines()
+    line = next(lines, None)
+    while line is not None:
+        text = line.lstrip(" -")
+        if not text.strip() or text[0] == "#":
+            line = next(lines, None)
+            continue
+        key, colon, value = text.partition(":")
+        if not colon or not key.rstrip().isalnum():
+            raise reading.stray(line)
+        indent, key, number = len(line) - len(text), key.rstrip(), reading.number
+        value = value.removeprefix(" ")
+        if value == "|":
+            value, line = _block(lines, indent + 2, keep=reading.keep_long_lines or key != "Value")
+            yield indent, key, value, number
+            continue
+        if len(value) > 1 and value[0] == value[-1] == '"':
+            value = value[1:-1].replace('\\"', '"')
+        yield indent, key, value, number
+        line = next(lines, None)
+
+
+def _block(lines: Iterator[str], indent: int, *, keep: bool) -> tuple[str, str | None]:
+    """A block's text, and the line after it."""
+    margin = " " * indent
+    kept: list[str] = []
+    blanks = 0  # Editors trim the margin off empty lines; those count only if the block goes on.
+    for line in lines:
+        if line.startswith(margin):
+            if keep:
+                kept.append("\n" * blanks + line[indent:])
+            blanks = 0
+        elif line.strip():
+            return "\n".join(kept), line
+        else:
+            blanks += 1
+    return "\n".join(kept), None

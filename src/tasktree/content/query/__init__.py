@@ -1,0 +1,1 @@
+"""Sitecore query: its syntax, and its evaluation against a tree."""

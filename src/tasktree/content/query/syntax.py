@@ -1,0 +1,256 @@
+"""The grammar of Sitecore query, and the expressions that it is parsed into."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from typing import Any, TypeAlias
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+
+from tasktree.content.names import fold, parse_guid
+from tasktree.errors import TasktreeError
+
+MAX_NESTING = 32
+MAX_LENGTH = 100_000
+
+AXES = (
+    *("self", "child", "parent", "ancestor", "ancestor-or-self"),
+    *("descendant", "descendant-or-self", "following", "preceding"),
+)
+ATTRIBUTES = ("name", "key", "id", "templateid", "templatename", "templatekey", "parentid", "path")
+ARITIES = {
+    **dict.fromkeys(("contains", "startswith", "endswith", "comparecaseinsensitive"), 2),
+    **dict.fromkeys(("position", "last", "true", "false"), 0),
+    "not": 1,
+}
+
+# Outside brackets no operator can follow a name, so there it may hold `and`, hyphens and leading digits.
+_GRAMMAR = r"""
+start: path{outer_step} ("|" path{outer_step})*
+path{step}: SLASH? step (SLASH step)* SLASH?
+outer_step: (AXIS? (OUTER_NAME | WRAPPED | STAR | GUID) | DOTS) predicate* -> step
+inner_step: (AXIS? (NAME | WRAPPED | STAR | GUID) | DOTS) predicate* -> step
+          | FIELD -> field
+?predicate: "[" either "]"
+?either: both (_OR both)*
+?both: comparison (_AND comparison)*
+?comparison: operand (OPERATOR operand)?
+?operand: STRING -> string
+        | NUMBER -> number
+        | FUNCTION "(" (either ("," either)*)? ")" -> call
+        | "(" either ")"
+        | path{inner_step}
+
+SLASH: /\/\/?/
+STAR: "*"
+DOTS.2: /\.\.?(?![\w.])/
+AXIS.3: /[a-z][a-z-]*\s*::/i
+GUID.2: /\{[0-9a-f-]{32,36}\}/i
+WRAPPED: /#[^#]+#/
+OUTER_NAME: /[^\s\/|\[\]*#@=<>!:"{}][^\/|\[\]*@=<>!:"{}\n]*/
+WORD: /[^\s\/|\[\]()*#@=<>!:,'"{}]+/
+NAME: WORD (/ +(?!(?i:and|or)(?![\w-]))/ WORD)*
+FIELD: /@@\w+/ | "@" WRAPPED | "@" NAME
+FUNCTION.2: /[a-z][\w-]*(?=\s*\()/i
+NUMBER.2: /-?[0-9]+(\.[0-9]+)?(?![\w-])/
+STRING: /'[^']*'|"[^"]*"/
+OPERATOR: /!=|<=|>=|=|<|>/
+_AND: /and\b/i
+_OR: /or\b/i
+%ignore /\s+/
+"""
+_PREFIX = re.compile(r"\s*(?:query:\s*)?(fast:)?", re.IGNORECASE)
+_EXPECTED = {
+    "OUTER_NAME": "a name, *, . or ..",
+    "STRING": "a value in quotes, a number or a @field",
+    "OPERATOR": "a comparison",
+    "RSQB": "]",
+    "RPAR": ")",
+    "VBAR": "/, [ or |",
+}
+
+
+class QueryError(TasktreeError):
+    """A query cannot be read, or would take too long."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    """`name` is folded; with neither it nor `id`, any item fits. `deep` is a `//` before the step."""
+
+    axis: str
+    name: str | None = None
+    id: str | None = None
+    predicates: tuple[Expression, ...] = ()
+    deep: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A field or, if `built_in`, one of ATTRIBUTES."""
+
+    name: str
+    built_in: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """A path. Inside a predicate it may end in a field; `@Title` is a route without steps."""
+
+    absolute: bool
+    steps: tuple[Step, ...]
+    field: Field | None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A function, a comparison, `and` or `or`."""
+
+    name: str
+    arguments: tuple[Expression, ...]
+
+
+Expression: TypeAlias = "str | float | Route | Call"
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    routes: tuple[Route, ...]
+    fast: bool
+
+
+@lru_cache(maxsize=256)
+def parse_query(text: str) -> Query:
+    """Read a query, bare or after `query:` or `fast:`. Raises QueryError, which points at the place."""
+    if len(text) > MAX_LENGTH:
+        raise QueryError(f"the query is over the limit of {MAX_LENGTH:,} characters; shorten it.")
+    prefix = _PREFIX.match(text)
+    assert prefix is not None
+    try:
+        parser = _parser().parse_interactive(" " * prefix.end() + text[prefix.end() :])
+        depth = 0
+        for token in parser.iter_parse():
+            depth += (token.type in ("LSQB", "LPAR")) - (token.type in ("RSQB", "RPAR"))
+            if depth > MAX_NESTING:
+                raise _Misuse(token, f"over the limit of {MAX_NESTING} levels of nesting; simplify it")
+        return Query(parser.feed_eof(), fast=bool(prefix[1]))
+    except _Misuse as misuse:
+        raise _pointing(text, misuse.position, str(misuse)) from None
+    except UnexpectedInput as error:
+        raise _pointing(text, *_explained(text, error)) from None
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr", transformer=_Builder())
+
+
+class _Misuse(Exception):
+    def __init__(self, token: Token, reason: str) -> None:
+        super().__init__(reason)
+        self.position = token.start_pos or 0
+
+
+class _Builder(Transformer[Token, Any]):
+    def start(self, routes: list[Route]) -> tuple[Route, ...]:
+        return tuple(routes)
+
+    def path(self, parts: list[Any]) -> Expression:
+        steps: list[Step] = []
+        field = slash = None
+        for part in parts:
+            if isinstance(part, Token):
+                if field or (part == "//" and part is parts[-1]):
+                    raise _Misuse(part, "nothing can follow a field" if field else "add a name or * after //")
+                slash = part
+            elif isinstance(part, Field):
+                field = part
+            else:
+                steps.append(Step(part.axis, part.name, part.id, part.predicates, deep=slash == "//"))
+        return Route(isinstance(parts[0], Token), tuple(steps), field)
+
+    def step(self, parts: list[Any]) -> Step:
+        axis = "child"
+        if parts[0].type == "AXIS":
+            token = parts.pop(0)
+            axis = _known(token, token.rstrip(": \t\n").lower().removesuffix("-sibling"), AXES, "axis")
+        test, predicates = parts[0], tuple(parts[1:])
+        if test.type == "DOTS":
+            return Step("self" if test == "." else "parent", predicates=predicates)
+        if test.type == "GUID":
+            if not (guid := parse_guid(test)):
+                raise _Misuse(test, "this is not a GUID; check its digits")
+            return Step(axis, id=guid, predicates=predicates)
+        name = test[1:-1] if test.type == "WRAPPED" else test
+        return Step(axis, None if test.type == "STAR" else fold(name.strip()), predicates=predicates)
+
+    def field(self, parts: list[Token]) -> Field:
+        [token] = parts
+        if token.startswith("@@"):
+            return Field(_known(token, token[2:].lower(), ATTRIBUTES, "attribute"), built_in=True)
+        return Field(token[1:].strip("#"), built_in=False)
+
+    def call(self, parts: list[Any]) -> Call:
+        token, *arguments = parts
+        name = _known(token, token.lower().replace("-", ""), ARITIES, "function")
+        if len(arguments) != ARITIES[name]:
+            raise _Misuse(token, f"{token}() takes {ARITIES[name]} arguments, not {len(arguments)}")
+        return Call(name, tuple(arguments))
+
+    def comparison(self, parts: list[Any]) -> Call:
+        left, operator, right = parts
+        for side in (left, right):
+            if isinstance(side, Route) and not side.field:
+                raise _Misuse(
+                    operator, "a bare name cannot be compared; put text in quotes, and @ before a field"
+                )
+        return Call(str(operator), (left, right))
+
+    def either(self, parts: list[Expression]) -> Call:
+        return Call("or", tuple(parts))
+
+    def both(self, parts: list[Expression]) -> Call:
+        return Call("and", tuple(parts))
+
+    def string(self, parts: list[Token]) -> str:
+        return parts[0][1:-1]
+
+    def number(self, parts: list[Token]) -> float:
+        return float(parts[0])
+
+
+def _known(token: Token, name: str, names: Collection[str], kind: str) -> str:
+    if name in names:
+        return name
+    close = get_close_matches(name, names, 1)
+    remedy = f"did you mean {close[0]}?" if close else f"use one of {', '.join(names)}"
+    raise _Misuse(token, f"there is no {kind} {name[:40]}; {remedy}")
+
+
+def _explained(text: str, error: UnexpectedInput) -> tuple[int, str]:
+    position = error.pos_in_stream or 0
+    expected: Collection[str] = ()
+    if isinstance(error, UnexpectedCharacters):
+        expected = error.allowed
+    elif isinstance(error, UnexpectedToken):
+        expected = error.accepts or error.expected
+        position = len(text.rstrip()) if error.token.type == "$END" else position
+    mark = text[position : position + 1]
+    if mark in ("'", '"', "#") and mark not in text[position + 1 :]:
+        return position, f"this {mark} is never closed"
+    choices = [words for name, words in _EXPECTED.items() if name in expected]
+    return position, f"expected {' or '.join(choices) or _EXPECTED['OUTER_NAME']}"
+
+
+def _pointing(text: str, position: int, reason: str) -> QueryError:
+    start = max(0, position - 60)
+    excerpt = re.sub(r"\s", " ", text[start : position + 30])
+    ending = "" if reason.endswith(("?", ".")) else "."
+    return QueryError(
+        f"the query cannot be read at character {position + 1}: {reason}{ending}\n"
+        f"  {excerpt}\n  {' ' * (position - start)}^"
+    )

@@ -1,0 +1,220 @@
+"""A database's items, read from its folder and kept up to date by reading only what changed."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tasktree.content import files
+from tasktree.content.formats.record import Record
+from tasktree.content.index import Index
+from tasktree.content.item import Item
+from tasktree.content.names import ROOT, full_path, parse_guid, path_key
+from tasktree.content.scan import Scanner
+from tasktree.errors import Problem, TasktreeError, short_path
+
+_KNOWN_TEMPLATES = {
+    "{70244923-FA84-477C-8CBD-62F39642C42B}": "Schedule",
+    "{58119A3E-560E-4DA6-97C6-1ACE8A5B1219}": "Command",
+}
+
+
+@dataclass(slots=True)
+class Changes:
+    """What a refresh found, among the items that have a file.
+
+    An item whose path or ID changed is both removed and changed. One that gained or lost a duplicate is changed.
+    """
+
+    changed: list[Item] = field(default_factory=list)
+    removed: list[Item] = field(default_factory=list)
+    unsettled: set[Path] = field(default_factory=set)
+
+
+class _Seen(NamedTuple):
+    stamp: files.Stamp | None
+    fingerprint: str | None
+
+
+class Tree:
+    """Empty until refreshed. `overlays` are read-only folders merged in; the folder wins, then the earlier."""
+
+    def __init__(
+        self, database: str, folder: Path, language: str = "en", overlays: Sequence[Path] = ()
+    ) -> None:
+        self.database = database
+        self.folder = Path(os.path.abspath(folder))
+        self.language = language
+        self.overlays = tuple(overlays)
+        self._scanners = [Scanner(each) for each in (folder, *overlays)]
+        self._index = Index(lambda path: Item(self, database, path))
+        self._seen: dict[str, _Seen] = {}
+        self._reported: dict[str, Item] = {}
+        self._template_names = dict(_KNOWN_TEMPLATES)
+        self._refreshed = False
+
+    def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> Changes:
+        """Look at the hinted files and folders, or at all, and read those that changed.
+
+        With `settle`, a file that is still being written keeps its old item and is listed as unsettled.
+        """
+        self._refreshed = True
+        changes = Changes(unsettled=self._read(hints, settle))
+        for file in self._index.take_touched():
+            old, new = self._reported.pop(file, None), self._index.of_file(file)
+            if old and (not new or (old.path, old.id) != (new.path, new.id)):
+                changes.removed.append(old)
+            if new:
+                changes.changed.append(new)
+                self._reported[file] = new
+        return changes
+
+    @property
+    def root(self) -> Item:
+        return self._index.at_path(ROOT)[0]
+
+    def get(self, path_or_guid: str) -> Item | None:
+        """The item with this GUID or path; of siblings that share a name, the first."""
+        if guid := parse_guid(path_or_guid):
+            return self._index.with_id(guid)
+        return next(iter(self._index.at_path(path_key(path_or_guid))), None) if path_or_guid.strip() else None
+
+    def walk(self, path: str = ROOT) -> Iterator[Item]:
+        """The item at a path and all below it, each before its children."""
+        waiting = self._index.at_path(path_key(path))[::-1]
+        while waiting:
+            yield (item := waiting.pop())
+            waiting += reversed(self._index.children_of(item))
+
+    def query(self, text: str, context: Item | None = None) -> list[Item]:
+        """What a Sitecore query selects, each item once, in tree order. Relative paths start at `context`."""
+        from tasktree.content.query.evaluation import evaluate
+        from tasktree.content.query.syntax import parse_query
+
+        if context is not None:  # It may be a copy, restored in a worker.
+            context = self._index.of_file(str(context.file)) or self.get(context.path) or context
+        return evaluate(parse_query(text), self, context or self.root)
+
+    def duplicates(self, item: Item) -> list[Item]:
+        """Other items with its ID and other hand-written files for its path, up to ten of each."""
+        same_id = self._index.same_id(item)
+        return same_id + [other for other in self._index.same_path(item) if other not in same_id]
+
+    def problems(self) -> list[Problem]:
+        """Everything wrong with the files and folders, by file and line."""
+        problems = [problem for scanner in self._scanners for problem in scanner.problems.values()]
+        for item in self.walk():
+            problems += item.problems
+            problems += self.duplicate_problems(item)
+        return sorted(problems, key=lambda problem: (str(problem.file), problem.line or 0))
+
+    def duplicate_problems(self, item: Item) -> list[Problem]:
+        problems = []
+        if others := self._index.same_id(item):
+            message = (
+                f"the ID {item.id} is also that of {_names(others)}; give each item its own, or remove one."
+            )
+            problems.append(Problem(item.file, item.line("ID"), message))
+        if others := self._index.same_path(item):
+            message = f"{item.path} is also the path of {_names(others)}; rename or remove one."
+            problems.append(Problem(item.file, None, message))
+        return problems
+
+    def parent_of(self, item: Item) -> Item | None:
+        return self._index.parent_of(item)
+
+    def children_of(self, item: Item) -> list[Item]:
+        return self._index.children_of(item).copy()
+
+    def template_name_of(self, template: str) -> str | None:
+        """From the template's own item, else from the header of any `.item` file that uses it."""
+        item = self._index.with_id(template)
+        return item.name if item else self._template_names.get(template)
+
+    def update_item(self, item: Item, fields: Mapping[str, object]) -> Item:
+        from tasktree.content.editing import update_item
+
+        return self._written(update_item(self.folder, item.file, item.path, fields, self.language))
+
+    def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item:
+        from tasktree.content.editing import create_item
+
+        parent_file = parent.file if parent.writable else None
+        return self._written(create_item(self.folder, parent.path, parent_file, name, fields))
+
+    def read_alone(self, file: Path) -> Item | None:
+        """A file's item as it is on disk, without a scan and without changing the tree."""
+        for layer, scanner in enumerate(self._scanners):
+            if file.is_relative_to(scanner.root):
+                try:
+                    loaded = files.load(file, self.language)
+                except OSError:
+                    return None
+                return self._item(layer, file, loaded.record, loaded.fingerprint)
+        return None
+
+    def _written(self, file: Path) -> Item:
+        if self._refreshed:
+            self._read([file], settle=False)
+        item = self._index.of_file(str(file)) or self.read_alone(file)
+        if item is None:
+            raise TasktreeError(f"{short_path(file)} was written, but cannot be read back as an item.")
+        return item
+
+    def _read(self, hints: Collection[Path] | None, settle: bool) -> set[Path]:
+        unsettled = set()
+        for layer, scanner in enumerate(self._scanners):
+            found = scanner.scan(hints)
+            for name in found.gone:
+                self._drop(name)
+            for name, stamp in found.files.items():
+                if stamp is None or name not in self._seen or self._seen[name].stamp != stamp:
+                    try:
+                        self._read_file(name, layer, settle)
+                    except files.Unsettled:
+                        unsettled.add(Path(name))
+            for name, empty in found.empty.items():
+                self._index.pin(name, full_path(name[len(scanner.root) :]) if empty else None)
+        return unsettled
+
+    def _read_file(self, name: str, layer: int, settle: bool) -> None:
+        file = Path(name)
+        seen = self._seen.get(name)
+        try:
+            stamp, fingerprint, record, same = files.load(
+                file, self.language, seen and seen.fingerprint, settle=settle
+            )
+        except FileNotFoundError:
+            self._drop(name)
+            return
+        except OSError as error:
+            # The item keeps its identity and is tried again at each refresh.
+            old = self._index.of_file(name)
+            problem = Problem(
+                file, None, f"the file cannot be read ({error.strerror}); check its permissions."
+            )
+            record = dataclasses.replace(old.record if old else Record(), readable=False, problems=(problem,))
+            stamp, fingerprint, same = None, None, old is not None and old.problems == record.problems
+        self._seen[name] = _Seen(stamp, fingerprint)
+        if not same:
+            self._index.put(name, self._item(layer, file, record, fingerprint), layer)
+            if record and record.serialized and record.template and record.template_name:
+                self._template_names[record.template] = record.template_name
+
+    def _drop(self, name: str) -> None:
+        if self._seen.pop(name, None):
+            self._index.put(name, None, 0)
+
+    def _item(self, layer: int, file: Path, record: Record | None, fingerprint: str | None) -> Item | None:
+        if record is None or (record.database or self.database).casefold() != self.database.casefold():
+            return None
+        path = record.path or full_path(str(file)[len(self._scanners[layer].root) :].rpartition(".")[0])
+        return Item(self, self.database, path, record, file, writable=layer == 0, fingerprint=fingerprint)
+
+
+def _names(items: list[Item]) -> str:
+    return ", ".join(sorted(short_path(item.file) for item in items if item.file))

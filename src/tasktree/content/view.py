@@ -1,0 +1,113 @@
+"""A worker's window on a tree. It reads nothing until a job asks, and keeps what it read for later jobs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+from tasktree.content import selection
+from tasktree.content.formats import SUFFIXES
+from tasktree.content.formats.record import Record
+from tasktree.content.item import Item, Value
+from tasktree.content.names import full_path, parse_guid, path_key
+from tasktree.content.tree import Tree
+
+_Kind = TypeVar("_Kind", bound=Item)
+
+
+class _LazyTree(Tree):
+    """Looks at the disk when first asked about its shape, and once more after each expiry."""
+
+    stale = True
+
+    def current(self) -> None:
+        if self.stale:
+            self.refresh()
+            self.stale = False
+
+    def get(self, path_or_guid: str) -> Item | None:
+        self.current()
+        return super().get(path_or_guid)
+
+    def query(self, text: str, context: Item | None = None) -> list[Item]:
+        self.current()
+        return super().query(text, context)
+
+    def parent_of(self, item: Item) -> Item | None:
+        self.current()
+        return super().parent_of(item)
+
+    def children_of(self, item: Item) -> list[Item]:
+        self.current()
+        return super().children_of(item)
+
+    def template_name_of(self, template: str) -> str | None:
+        self.current()
+        return super().template_name_of(template)
+
+
+class View:
+    """A job sees the tree as it is when the job first looks, and its own changes."""
+
+    def __init__(
+        self, database: str, folder: Path, language: str = "en", overlays: Sequence[Path] = ()
+    ) -> None:
+        self._tree = _LazyTree(database, folder, language, overlays)
+
+    def expire(self) -> None:
+        """Have the next question answered from the disk."""
+        self._tree.stale = True
+
+    @overload
+    def restore(self, snapshot: Mapping[str, Any]) -> Item: ...
+    @overload
+    def restore(self, snapshot: Mapping[str, Any], cls: type[_Kind]) -> _Kind: ...
+    def restore(self, snapshot: Mapping[str, Any], cls: type[Item] = Item) -> Item:
+        """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
+        record = Record(
+            dict(snapshot["fields"]),
+            id=snapshot["id"],
+            template=snapshot["template"],
+            template_name=snapshot["template_name"],
+            parent_id=snapshot["parent_id"],
+            serialized=snapshot["serialized"],
+        )
+        file = Path(snapshot["file"]) if snapshot["file"] else None
+        item = cls.__new__(cls)
+        Item.__init__(
+            item,
+            self._tree,
+            snapshot["database"],
+            snapshot["path"],
+            record,
+            file,
+            writable=snapshot["writable"],
+        )
+        return item
+
+    def get(self, path_or_guid: str) -> Item | None:
+        return self._tree.get(path_or_guid)
+
+    def select(
+        self, value: Value, context: Item | None, hints: Mapping[str, str] | None = None
+    ) -> list[Item]:
+        """The items that an `Items` value names. `hints`, from `selection.locate`, spare a scan if they hold."""
+        return selection.select(
+            self._tree, value, context, lambda name: self._hinted(name, (hints or {}).get(name))
+        )
+
+    def _hinted(self, name: str, place: str | None) -> Item | None:
+        if place is None:
+            return None
+        tree = self._tree
+        if place.endswith("/"):
+            # A folder without a file of its own, unless it has got one since.
+            path = full_path(place.removeprefix(str(tree.folder)))
+            has_file = any(os.path.lexists(place[:-1] + suffix) for suffix in SUFFIXES)
+            item = Item(tree, tree.database, path) if os.path.isdir(place) and not has_file else None
+        else:
+            item = tree.read_alone(Path(place))
+        guid = parse_guid(name)
+        return item if item and (item.id == guid if guid else path_key(item.path) == path_key(name)) else None
