@@ -1,0 +1,59 @@
+"""All that the planner remembers of one schedule."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple
+
+from tasktree.recurrence.series import Position
+
+
+class Moved(NamedTuple):
+    """Occurrences of the holiday `day` that wait for the next working day.
+
+    They are the times of day from `low` to `high`: every `step` seconds, or the clock rule's if that is 0.
+    """
+
+    day: int
+    low: int
+    high: int
+    step: int
+    size: int
+
+
+class Cursor(NamedTuple):
+    """The names of the fields are a stored format: add to them, with a default, but never rename one."""
+
+    last_run: int | None = None
+    done: int = 0  # With `wall` and `fresh`, the position from which occurrences are counted.
+    wall: int | None = None
+    fresh: bool = False
+    seen: int = 0  # The clock when something was last dealt with; it shows a clock that was set back.
+    rule: int | None = None  # The clock rule's signature; -1 for an interval, None for a manual schedule.
+    spread: int = 0  # Where in its `between` range the rule fired.
+    file: int | None = None  # The file's Last run as last seen.
+    future: int | None = None  # A Last run that was in the future when first seen, and has been counted.
+    disabled: bool = False
+    enabled_at: float | None = None  # The latest `tasktree enable` that has been taken into account.
+    owed: int | None = None  # A missed occurrence whose job waits for an allowed day ...
+    owed_at: int | None = None  # ... which begins then.
+    moved: tuple[Moved, ...] = ()
+
+    @property
+    def position(self) -> Position:
+        return Position(self.done, self.wall, self.fresh)
+
+    def dump(self) -> str:
+        values = zip(self._fields, self, _BLANK, strict=True)
+        return _encode({name: value for name, value, default in values if value != default})
+
+    @classmethod
+    def load(cls, text: str) -> Cursor:
+        values = json.loads(text)
+        if "moved" in values:
+            values["moved"] = tuple(Moved(*entry) for entry in values["moved"])
+        return cls(**values)
+
+
+_BLANK = Cursor()
+_encode = json.JSONEncoder(separators=(",", ":")).encode

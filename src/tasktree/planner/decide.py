@@ -1,0 +1,166 @@
+"""The decision itself: which of the occurrences that have come become jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil, floor
+
+from tasktree.planner.backlog import Backlog, arrivals, backlog, count, take_latest
+from tasktree.planner.cursor import Cursor
+from tasktree.planner.model import CatchUp, Overlap, Plan, Situation, Skip, SkipReason, Timing, admits
+from tasktree.planner.reconcile import reconcile
+from tasktree.recurrence import Recurrence
+from tasktree.recurrence.batches import Batch
+from tasktree.recurrence.series import Position
+from tasktree.recurrence.weekdays import allows
+from tasktree.recurrence.zones import DAY, LAST_MOMENT, day_of, from_wall
+
+MISSED_AFTER = 60
+CATCH_UP_LIMIT = 1000
+
+
+def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Plan:
+    """What to do about one schedule now. `cursor` is None for one never seen before.
+
+    It may be called at any time: called again with the cursor it returned, it finds nothing to do
+    until `wake`.
+    """
+    catch_up = timing.catch_up
+    if cursor is None and situation.new_store and catch_up == CatchUp.ALL:
+        catch_up = CatchUp.ONCE  # A Last run from elsewhere may be years old.
+    cursor, skips, notes = reconcile(timing, cursor, now, situation)
+    recurrence = timing.recurrence
+    if recurrence is None or not situation.enabled:
+        return Plan(cursor._replace(disabled=not situation.enabled), skips=tuple(skips), notes=tuple(notes))
+    if cursor.disabled or situation.enabled_at not in (None, cursor.enabled_at):
+        cursor = _enable(timing, recurrence, cursor, now, situation, skips)
+
+    second = floor(now)
+    found = backlog(timing, recurrence, cursor, second)
+    runs: list[int] = []
+    replace = False
+    if found.due or found.holidays or found.position != cursor.position or found.moved != cursor.moved:
+        _record(skips, SkipReason.HOLIDAY, found.holidays)
+        runs, owed, owed_at = _choose(timing, recurrence, catch_up, cursor, found, second)
+        _record(skips, SkipReason.MISSED, found.due)
+        catching_up = catch_up == CatchUp.ALL and bool(runs) and (len(runs) > 1 or _late(runs[0], second))
+        if runs and (reason := _refusal(timing, situation, catching_up)):
+            skips.append(Skip(reason, runs[0], runs[-1], len(runs)))
+            runs = []
+        if runs and timing.overlap == Overlap.REPLACE and not catching_up:
+            replace = situation.running or situation.queued
+        done, wall, fresh = found.position
+        cursor = cursor._replace(
+            last_run=runs[-1] if runs else cursor.last_run,
+            done=done,
+            wall=wall,
+            fresh=fresh,
+            seen=max(cursor.seen, done, *runs[-1:]) if done <= second else cursor.seen,
+            owed=owed,
+            owed_at=owed_at,
+            moved=found.moved,
+        )
+
+    wake = _next_event(timing, recurrence, cursor)
+    expired = False
+    if wake is None and (closes := recurrence.closes()) is not None:
+        expired = second >= closes
+        wake = None if expired or closes > LAST_MOMENT else closes
+    return Plan(cursor, tuple(runs), tuple(skips), replace, wake, expired, tuple(notes))
+
+
+def _record(skips: list[Skip], reason: SkipReason, batches: Sequence[Batch]) -> None:
+    if batches:
+        skips.append(Skip(reason, batches[0].first, batches[-1].last, count(batches)))
+
+
+def _late(due: int, now: int) -> bool:
+    return now - due >= MISSED_AFTER
+
+
+def _enable(
+    timing: Timing,
+    recurrence: Recurrence,
+    cursor: Cursor,
+    now: float,
+    situation: Situation,
+    skips: list[Skip],
+) -> Cursor:
+    """Passes over what came due while the schedule was disabled. An interval then starts afresh."""
+    moment = now
+    if situation.enabled_at is not None and situation.enabled_at != cursor.enabled_at:
+        moment = min(now, situation.enabled_at)
+        cursor = cursor._replace(enabled_at=situation.enabled_at)
+    until = (ceil(moment) if recurrence.rule else floor(moment)) - 1
+    found = backlog(timing, recurrence, cursor, until)
+    _record(skips, SkipReason.DISABLED, sorted(found.due + found.holidays, key=lambda batch: batch.first))
+    done, wall, fresh = found.position
+    if recurrence.rule is None and found.position != cursor.position:
+        done, wall, fresh = until, None, True
+    return cursor._replace(
+        disabled=False,
+        done=done,
+        wall=wall,
+        fresh=fresh,
+        seen=max(cursor.seen, until),
+        owed=None,
+        owed_at=None,
+        moved=found.moved,
+    )
+
+
+def _choose(
+    timing: Timing, recurrence: Recurrence, catch_up: CatchUp, cursor: Cursor, found: Backlog, now: int
+) -> tuple[list[int], int | None, int | None]:
+    """Takes out of `found.due` what is not missed: the due times to run now, or one owed and when."""
+    if not found.due:
+        return [], None, None
+    latest = found.due[-1].last
+    on_time = not _late(latest, now) and latest != cursor.owed
+    end = LAST_MOMENT if recurrence.end is None else recurrence.end
+    # A job that was owed at the very end of the window is as little late as a regular one.
+    awaited = cursor.owed_at if latest == cursor.owed else None
+    since = awaited if awaited is not None and awaited <= now and not _late(awaited, now) else now
+    if catch_up == CatchUp.ALL and now <= end and latest != cursor.owed:
+        return take_latest(found.due, CATCH_UP_LIMIT + on_time), None, None
+    if on_time:
+        return take_latest(found.due, 1), None, None
+    if catch_up == CatchUp.NONE:
+        return [], None, None
+    allowed = _first_allowed(timing, recurrence, since)
+    if allowed > end:
+        return [], None, None
+    take_latest(found.due, 1)
+    if allowed > now:
+        return [], latest, allowed
+    if recurrence.interval and recurrence.interval % DAY:
+        found.position = Position(max(allowed, found.position.moment))
+        return [found.position.moment], None, None
+    return [latest], None, None
+
+
+def _first_allowed(timing: Timing, recurrence: Recurrence, moment: int) -> int:
+    """The first moment from this one that is inside the window's start, on an allowed day and no holiday."""
+    if recurrence.start is not None:
+        moment = max(moment, recurrence.start)
+    day = day_of(recurrence.zone, moment)
+    while moment <= LAST_MOMENT and (
+        not allows(recurrence.days, day) or (timing.holidays and timing.holidays.has(day))
+    ):
+        day += 1
+        moment = from_wall(recurrence.zone, day * DAY)
+    return moment
+
+
+def _refusal(timing: Timing, situation: Situation, catching_up: bool) -> SkipReason | None:
+    if not catching_up and not admits(timing.overlap, situation.running, situation.queued):
+        return SkipReason.OVERLAP
+    return None if situation.has_work else SkipReason.NO_WORK
+
+
+def _next_event(timing: Timing, recurrence: Recurrence, cursor: Cursor) -> int | None:
+    regular = recurrence.next_after(cursor.position)
+    if cursor.owed_at is None and not cursor.moved:
+        return regular
+    postponed = (arrivals(recurrence, timing.holidays, entry)[0].first for entry in cursor.moved)
+    return min(moment for moment in (regular, cursor.owed_at, *postponed) if moment is not None)

@@ -1,0 +1,89 @@
+"""What the planner is told, and what it answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tasktree.planner.cursor import Cursor
+from tasktree.recurrence import Holidays, Recurrence
+
+
+class CatchUp(StrEnum):
+    ONCE = "once"
+    ALL = "all"
+    NONE = "none"
+
+
+class Overlap(StrEnum):
+    SKIP = "skip"
+    QUEUE = "queue"
+    ALLOW = "allow"
+    REPLACE = "replace"
+
+
+class OnHoliday(StrEnum):
+    SKIP = "skip"
+    NEXT = "next"
+
+
+class SkipReason(StrEnum):
+    MISSED = "missed"
+    OVERLAP = "overlap"
+    HOLIDAY = "holiday"
+    DISABLED = "disabled"
+    NO_WORK = "no_work"
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """What a schedule's file says about when. Without a recurrence it runs only by hand."""
+
+    recurrence: Recurrence | None
+    catch_up: CatchUp = CatchUp.ONCE
+    overlap: Overlap = Overlap.SKIP
+    holidays: Holidays | None = None
+    on_holiday: OnHoliday = OnHoliday.SKIP
+    file_last_run: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What the store knows of a schedule right now."""
+
+    enabled: bool = True
+    enabled_at: float | None = None  # When it was last switched on from outside its file.
+    running: bool = False
+    queued: bool = False
+    has_work: bool = True
+    new_store: bool = False  # The store held no schedules before this load.
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """`count` occurrences, due from `first` to `last`, that get no job."""
+
+    reason: SkipReason
+    first: int
+    last: int
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """To be carried out in one transaction: store the cursor, create the jobs, record the skips."""
+
+    cursor: Cursor
+    runs: tuple[int, ...] = ()  # Due times, in order.
+    skips: tuple[Skip, ...] = ()
+    replace: bool = False  # Cancel the schedule's active jobs first.
+    wake: int | None = None
+    expired: bool = False
+    notes: tuple[str, ...] = ()  # For the log; each is given once.
+
+
+def admits(overlap: Overlap, running: bool, queued: bool) -> bool:
+    """Whether a new job may join the schedule's active ones."""
+    if overlap == Overlap.SKIP:
+        return not (running or queued)
+    return not (overlap == Overlap.QUEUE and queued)

@@ -1,0 +1,83 @@
+"""Questions about a schedule, all answered by the code that the agent itself follows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import floor
+
+from tasktree.planner.backlog import working_day_after
+from tasktree.planner.cursor import Cursor
+from tasktree.planner.decide import plan
+from tasktree.planner.model import OnHoliday, Plan, Situation, Timing
+from tasktree.planner.reconcile import reconcile
+from tasktree.recurrence import Exclusion
+from tasktree.recurrence.zones import DAY, day_of, from_wall, to_date, to_wall
+
+_IDLE = Situation()
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    last_run: int | None
+    next_run: int | None
+    due: bool
+    expired: bool
+
+
+def upcoming(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Iterator[int]:
+    """When jobs would start if an agent ran from now on, jobs took no time and work items always waited."""
+    idle = Situation(situation.enabled, situation.enabled_at, new_store=situation.new_store)
+    return _starts(timing, plan(timing, cursor, now, idle), floor(now))
+
+
+def _starts(timing: Timing, step: Plan, now: int) -> Iterator[int]:
+    while True:
+        for _ in step.runs:
+            yield now
+        if step.wake is None:
+            return
+        now = _past_holiday(timing, now, step.wake)
+        step = plan(timing, step.cursor, now, _IDLE)
+
+
+def _past_holiday(timing: Timing, now: int, wake: int) -> int:
+    """Nothing starts on a holiday, so one step can take the rest of it."""
+    if timing.holidays and timing.recurrence:
+        zone = timing.recurrence.zone
+        day = day_of(zone, wake)
+        if day == day_of(zone, now) and timing.holidays.has(day):
+            return max(wake, from_wall(zone, (day + 1) * DAY) - 1)
+    return wake
+
+
+def outlook(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Outlook:
+    """Where a schedule stands. It is due if an agent would create a job for it now."""
+    step = plan(timing, cursor, now, situation)
+    if step.runs:
+        return Outlook(reconcile(timing, cursor, now, situation)[0].last_run, floor(now), True, False)
+    return Outlook(step.cursor.last_run, next(_starts(timing, step, floor(now)), None), False, step.expired)
+
+
+def excludes(timing: Timing, moment: int, last_run: int | None = None) -> Exclusion | None:
+    """Why no job is due at this moment, or None if one is. See `Recurrence.excludes` for `last_run`."""
+    recurrence, holidays = timing.recurrence, timing.holidays
+    if recurrence is None:
+        return Exclusion("manual", "it has no Schedule, so it runs only by hand")
+    exclusion = recurrence.excludes(moment, last_run)
+    if holidays is None:
+        return exclusion
+    postpones = timing.on_holiday == OnHoliday.NEXT
+    day, time = divmod(to_wall(recurrence.zone, moment), DAY)
+    if exclusion is None and (name := holidays.name(day)):
+        then = f", so it moves to {to_date(working_day_after(holidays, day))}" if postpones else ""
+        return Exclusion("holiday", f"{to_date(day)} is a holiday ({name}){then}")
+    if exclusion and postpones and exclusion.part not in ("start", "end"):
+        source = day - 1
+        while working_day_after(holidays, source) == day:
+            meant = from_wall(recurrence.zone, source * DAY + time)
+            counts = recurrence.rule is not None or (last_run is not None and last_run < meant)
+            if counts and holidays.has(source) and recurrence.excludes(meant, last_run) is None:
+                return None
+            source -= 1
+    return exclusion

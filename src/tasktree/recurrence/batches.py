@@ -1,0 +1,63 @@
+"""Occurrences a day at a time, so that counting ten years of seconds takes one step for each day."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from tasktree.recurrence.zones import DAY, change_near
+
+Times = range | tuple[int, ...]
+Passes = Literal["first", "second", "both"]  # Which pass through a repeated hour counts.
+
+
+class Batch(NamedTuple):
+    """The moments `base + time`, at least one, in order.
+
+    `day` and `times` (seconds since midnight) are the ones meant, before daylight saving moved anything.
+    """
+
+    day: int
+    base: int
+    times: Times
+
+    @property
+    def first(self) -> int:
+        return self.base + self.times[0]
+
+    @property
+    def last(self) -> int:
+        return self.base + self.times[-1]
+
+    def within(self, first: int, last: int) -> Batch | None:
+        """The part from `first` to `last`, both included."""
+        day, base, times = self
+        if first <= base + times[0] and base + times[-1] <= last:
+            return self
+        low, high = bisect_left(times, first - base), bisect_right(times, last - base)
+        return Batch(day, base, times[low:high]) if low < high else None
+
+
+def compact(times: Sequence[int]) -> Times:
+    """Rising times, as a range if they are evenly spaced."""
+    steps = {later - earlier for earlier, later in pairwise(times)}
+    return range(times[0], times[-1] + 1, steps.pop()) if len(steps) == 1 else tuple(times)
+
+
+def place(zone: ZoneInfo, day: int, times: Times, passes: Passes = "first") -> list[Batch]:
+    """The moments at which a day's clocks show these times. Skipped ones become the end of the gap, once."""
+    change, before, after = change_near(zone, day)
+    midnight = day * DAY
+    if before == after:
+        return [Batch(day, midnight - before, times)]
+    stops = bisect_left(times, change + before - midnight)
+    resumes = bisect_left(times, change + after - midnight)
+    if after < before and passes != "both":
+        stops = resumes = stops if passes == "first" else resumes
+    batches = [Batch(day, midnight - before, times[:stops]), Batch(day, midnight - after, times[resumes:])]
+    if stops < resumes and not (batches[1].times and batches[1].first == change):
+        batches.insert(1, Batch(day, change - times[stops], times[stops : stops + 1]))
+    return [batch for batch in batches if batch.times]

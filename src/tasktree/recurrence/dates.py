@@ -1,0 +1,150 @@
+"""Which dates a clock rule names."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from calendar import monthrange
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import MAXYEAR, date
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from tasktree.recurrence.text import listed, spans
+from tasktree.recurrence.weekdays import WEEKDAYS, days_words, weekday
+from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, to_date, to_day
+
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "last": -1}
+ALL_MONTHS = tuple(range(1, 13))
+
+# These 28 years hold every layout that a year can have, and every pair of neighbouring ones.
+CYCLE = range(to_day(date(2001, 1, 1)), to_day(date(2029, 1, 1)))
+
+
+class Pick(NamedTuple):
+    """A way to choose days of a month.
+
+    day: day `number`. capped: the same, or the last day of a shorter month. last: `number` days before
+    the last. weekly: every `weekday`. nth: the `number`th `weekday`, -1 for the last.
+    `working` moves a day or last to the nearest Monday to Friday within the month.
+    """
+
+    kind: Literal["day", "capped", "last", "weekly", "nth"]
+    number: int = 0
+    weekday: int = 0
+    working: bool = False
+
+    def days(self, first_weekday: int, length: int) -> Iterable[int]:
+        if self.kind in ("weekly", "nth"):
+            days = range((self.weekday - first_weekday) % 7 + 1, length + 1, 7)
+            if self.kind == "weekly":
+                return days
+            return days[-1:] if self.number < 0 else days[self.number - 1 : self.number]
+        day = {"day": self.number, "capped": min(self.number, length), "last": length - self.number}[
+            self.kind
+        ]
+        if not 1 <= day <= length:
+            return ()
+        falls_on = (first_weekday + day - 1) % 7
+        if self.working and falls_on == 6:
+            return (day - 1 if day > 1 else day + 2,)
+        if self.working and falls_on == 0:
+            return (day + 1 if day < length else day - 2,)
+        return (day,)
+
+    def words(self) -> str:
+        if self.kind == "weekly":
+            return WEEKDAYS[self.weekday]
+        if self.kind == "nth":
+            ordinal = next(word for word, number in ORDINALS.items() if number == self.number)
+            return f"the {ordinal} {WEEKDAYS[self.weekday]}"
+        if self.kind != "last":
+            day = f"day {self.number}"
+        elif self.number:
+            day = f"the day {self.number} before the last"
+        else:
+            return "the last weekday" if self.working else "the last day"
+        return f"the weekday nearest {day}" if self.working else day
+
+
+@dataclass(frozen=True, slots=True)
+class Dates:
+    """The dates that fit both sets of picks (or `either`), each then moved `shift` days on.
+
+    No picks, or no years, means no restriction.
+    """
+
+    monthdays: tuple[Pick, ...] = ()
+    weekdays: tuple[Pick, ...] = ()
+    either: bool = False
+    months: tuple[int, ...] = ALL_MONTHS
+    years: tuple[int, ...] = ()
+    shift: int = 0
+
+    @property
+    def daily(self) -> bool:
+        return not (self.monthdays or self.weekdays or self.years) and len(self.months) == 12
+
+    def between(self, first: int, last: int) -> Iterable[int]:
+        """Its days from `first` to `last`, in order, lazily."""
+        first, last = max(first, FIRST_MOMENT // DAY), min(last, LAST_MOMENT // DAY)
+        if self.daily or first > last:
+            return range(first, last + 1)
+        return self._search(max(first - self.shift, FIRST_MOMENT // DAY), last - self.shift)
+
+    def _search(self, first: int, last: int) -> Iterator[int]:
+        start = to_date(first)
+        years = self.years or range(1, MAXYEAR + 1)
+        for year in years[bisect_left(years, start.year) :]:
+            for month in self.months[bisect_left(self.months, start.month) if year == start.year else 0 :]:
+                opening, length = _month(year, month)
+                if opening > last:
+                    return
+                for number in _picked(self.monthdays, self.weekdays, self.either, weekday(opening), length):
+                    if first <= opening + number - 1 <= last:
+                        yield opening + number - 1 + self.shift
+
+    def sample(self) -> Iterable[int]:
+        """Enough of its days to show every weekday on which it can fall."""
+        if self.years:
+            return self.between(FIRST_MOMENT // DAY, LAST_MOMENT // DAY)
+        return self.between(CYCLE[0], CYCLE[-1])
+
+    def words(self) -> str:
+        """As in "on the last day of the month, in Jan-Mar"; empty for every day."""
+        plain = [pick.number for pick in self.monthdays if pick.kind == "day" and not pick.working]
+        monthly = [f"day{'s' * (len(plain) > 1)} {listed(spans(sorted(plain)))}"] if plain else []
+        monthly += [pick.words() for pick in self.monthdays if pick.kind != "day" or pick.working]
+        mask = sum(1 << pick.weekday for pick in self.weekdays if pick.kind == "weekly")
+        weekly = [days_words(mask)] if mask else []
+        weekly += [f"{pick.words()} of the month" for pick in self.weekdays if pick.kind != "weekly"]
+        sides = [f"on {listed(monthly)} of the month"] if monthly else []
+        sides += [f"on {listed(weekly)}"] if weekly else []
+        parts = [(" and " if self.either else " if it falls ").join(sides)]
+        if len(self.months) < 12:
+            parts.append(f"in {listed(spans([month - 1 for month in self.months], MONTHS))}")
+        if self.years:
+            parts.append(f"in {listed(spans(self.years))}")
+        return ", ".join(filter(None, parts))
+
+
+@lru_cache(maxsize=2048)
+def _month(year: int, month: int) -> tuple[int, int]:
+    return to_day(date(year, month, 1)), monthrange(year, month)[1]
+
+
+@lru_cache(maxsize=8192)
+def _picked(
+    monthdays: tuple[Pick, ...], weekdays: tuple[Pick, ...], either: bool, first_weekday: int, length: int
+) -> tuple[int, ...]:
+    by_date, by_weekday = (
+        {day for pick in picks for day in pick.days(first_weekday, length)}
+        if picks
+        else set(range(1, length + 1))
+        for picks in (monthdays, weekdays)
+    )
+    return tuple(sorted(by_date | by_weekday if either else by_date & by_weekday))

@@ -1,0 +1,148 @@
+"""A schedule string once read, and what can be said about it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from tasktree.recurrence.durations import duration_words
+from tasktree.recurrence.moments import moment_words, time_words, wall_words
+from tasktree.recurrence.rules import ClockRule
+from tasktree.recurrence.series import Position, occurrences
+from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, allows, days_words, weekday
+from tasktree.recurrence.zones import (
+    DAY,
+    FIRST_MOMENT,
+    change_near,
+    day_of,
+    from_wall,
+    to_date,
+    to_day,
+    to_wall,
+)
+
+_NO_REAL_END = to_day(date(9998, 12, 30)) * DAY  # Sitecore's way to say "never" is the year 9999.
+
+
+class Exclusion(NamedTuple):
+    """Why a moment is not a time to run: the part of the schedule, and a clause that says so."""
+
+    part: Literal["manual", "start", "end", "days", "date", "time", "interval", "holiday"]
+    words: str
+
+
+@dataclass(frozen=True, slots=True)
+class Recurrence:
+    """Either `interval` (seconds) or `rule` is set. `start` and `end` are both inside the window."""
+
+    text: str
+    zone: ZoneInfo
+    start: int | None
+    end: int | None
+    days: int
+    interval: int | None
+    rule: ClockRule | None
+    signature: int  # Differs after an edit, but not after one of spacing or letter case.
+    notes: tuple[str, ...]
+
+    def words(self, now: float | None = None) -> str:
+        """As in "every 5 minutes, Mon-Fri". Given `now`, a start that has passed is left out."""
+        parts = [self._when_words()]
+        if self.days != EVERY_DAY:
+            parts.append(days_words(self.days))
+        if self.start is not None and (now is None or self.start > now):
+            parts.append(f"from {moment_words(self.start, self.zone).removesuffix(' 00:00')}")
+        if self.end is not None and self.end < _NO_REAL_END:
+            parts.append(f"until {moment_words(self.end, self.zone).removesuffix(' 23:59:59')}")
+        return ", ".join(parts)
+
+    def _when_words(self) -> str:
+        if self.rule:
+            return self.rule.words
+        words = duration_words(self.interval or 0)
+        return f"every {words.removeprefix('1 ') if words.count(' ') == 1 else words}"
+
+    def next_after(self, position: Position) -> int | None:
+        batch = next(occurrences(self, position), None)
+        return batch.first if batch else None
+
+    def closes(self) -> int | None:
+        """The moment from which it is expired if nothing is left to deal with."""
+        moments = [] if self.end is None else [self.end + 1]
+        if self.rule and self.rule.once:
+            day = next(iter(self.rule.dates.sample()))
+            moments.append(from_wall(self.zone, day * DAY + self.rule.times[0]))
+        elif self.rule and self.rule.dates.years:
+            moments.append(from_wall(self.zone, to_day(date(self.rule.dates.years[-1] + 1, 1, 1)) * DAY))
+        return min(moments, default=None)
+
+    def warnings(self, now: float) -> list[str]:
+        """What is allowed but probably not meant, or surprising."""
+        found = list(self.notes)
+        start = FIRST_MOMENT if self.start is None else self.start
+        if self.end is not None and start > self.end:
+            found.append(
+                f"the start, {moment_words(start, self.zone)}, is after the end, "
+                f"{moment_words(self.end, self.zone)}, so it never runs; correct one of them."
+            )
+        elif self.next_after(Position(start - 1, fresh=True)) is None:
+            found.append("its window holds no occurrence, so it never runs; widen the start or the end.")
+        if self.rule:
+            found += self.rule.warnings
+            found += self._daylight_saving(self.rule, max(int(now), start))
+        return found
+
+    def _daylight_saving(self, rule: ClockRule, moment: int) -> list[str]:
+        """For a rule with fixed hours, its times that are skipped or repeated in the coming year."""
+        found: dict[bool, str] = {}
+        first = moment // DAY - 1
+        days = rule.dates.sample() if rule.once else rule.dates.between(first, first + 372)
+        for day in days if rule.passes == "first" else ():
+            change, before, after = change_near(self.zone, day)
+            if before == after or not allows(self.days, day) or change + DAY < moment:
+                continue
+            low, high = (bisect_left(rule.times, change + o - day * DAY) for o in sorted((before, after)))
+            if low == high or (self.end is not None and change - 3600 > self.end):
+                continue
+            time, where = time_words(rule.times[low]), f"on {to_date(day)} in {self.zone}"
+            found.setdefault(
+                after > before,
+                f"{time} is skipped by daylight saving {where}, so that run is at "
+                f"{time_words((change + after) % DAY)}; choose another time to avoid this."
+                if after > before
+                else f"{time} comes twice when daylight saving ends {where}, and runs the first time only.",
+            )
+        return list(found.values())
+
+    def excludes(self, moment: int, last_run: int | None = None) -> Exclusion | None:
+        """The part of the string that rules this moment out, or None if it is an occurrence.
+
+        An interval is counted from `last_run`, a due time before `moment`. Without one, every moment
+        inside the window on an allowed day could be an occurrence.
+        """
+        if self.start is not None and moment < self.start:
+            return Exclusion("start", f"it is before the start, {moment_words(self.start, self.zone)}")
+        if self.end is not None and moment > self.end:
+            return Exclusion("end", f"it is after the end, {moment_words(self.end, self.zone)}")
+        counted = self.rule is None and last_run is not None and last_run < moment
+        position = Position(last_run if counted and last_run is not None else moment - 1, fresh=not counted)
+        if any(batch.last == moment for batch in occurrences(self, position, moment)):
+            return None
+        day = day_of(self.zone, moment)
+        if not allows(self.days, day):
+            name = WEEKDAYS[weekday(day)]
+            return Exclusion("days", f"it is a {name}, and the allowed days are {days_words(self.days)}")
+        words = self._when_words()
+        if self.rule is None:
+            origin = moment_words(position.moment, self.zone)
+            return Exclusion("interval", f"it runs {words}, counted from {origin}")
+        if day not in self.rule.dates.between(day, day):
+            return Exclusion("date", f"the rule ({words}) does not name the date {to_date(day)}")
+        wall = to_wall(self.zone, moment)
+        other = from_wall(self.zone, wall)
+        if other != moment and replace(self, start=None).excludes(other) is None:
+            return Exclusion("time", f"{wall_words(wall)} came twice, and only the first time counts")
+        return Exclusion("time", f"the rule ({words}) does not name the time {time_words(wall % DAY)}")

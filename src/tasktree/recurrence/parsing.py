@@ -1,0 +1,133 @@
+"""Reads `start|end|days|when`, or a `when` alone."""
+
+from __future__ import annotations
+
+import zlib
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from tasktree.recurrence.cron import NICKNAMES, parse_cron
+from tasktree.recurrence.dates import Dates
+from tasktree.recurrence.durations import dotnet_days, duration_words, parse_duration, read_duration
+from tasktree.recurrence.model import Recurrence
+from tasktree.recurrence.moments import has_seven_digits, parse_stamp, parse_time, time_words
+from tasktree.recurrence.phrases import EXAMPLES, parse_phrase
+from tasktree.recurrence.rules import ClockRule
+from tasktree.recurrence.text import RecurrenceError, clean
+from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
+from tasktree.recurrence.zones import DAY, LAST_MOMENT
+
+_DEFAULT_FREQUENCY = 300
+_CHOICES = "an interval such as 00:05:00, or a clock rule such as @02:00, 0 2 * * * or daily at 02:00"
+
+
+def parse(
+    text: str, zone: ZoneInfo, *, frequency: int = 300, serialized: bool = False, identity: str = ""
+) -> Recurrence:
+    """The meaning of a schedule string.
+
+    `frequency` stands in for an interval of zero and, in a file that Sitecore `serialized`, for any
+    shorter one. `identity` chooses the moment within a `between` range.
+    """
+    identity = identity if "between" in clean(text).lower() else ""
+    return _parse(text, zone, frequency or _DEFAULT_FREQUENCY, serialized, identity)
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str, zone: ZoneInfo, frequency: int, serialized: bool, identity: str) -> Recurrence:
+    parts = _split(clean(text))
+    start_text, end_text, days_text, when = parts
+    notes: list[str] = []
+    start = _start(start_text, zone, notes)
+    end = _end(end_text, zone)
+    mask = parse_days(days_text)
+    rule = _clock_rule(when, zone, identity, mask)
+    interval = None
+    if rule is None:
+        interval = _interval(when, frequency, serialized, notes)
+    elif not rule.fires_on(EVERY_DAY):
+        raise RecurrenceError(f"{when!r} never fires: no such date exists; check its day and month.")
+    elif not rule.fires_on(mask):
+        raise RecurrenceError(
+            f"{when!r} never fires on the allowed days ({days_words(mask)}); change the days or the rule."
+        )
+    signature = zlib.crc32(f"{start}|{end}|{mask}|{when.lower()}|{zone}".encode())
+    return Recurrence(text, zone, start, end, mask, interval, rule, signature, tuple(notes))
+
+
+def _split(text: str) -> list[str]:
+    parts = [part.strip() for part in text.split("|")]
+    if len(parts) == 1:
+        parts = ["", "", "", *parts]
+    if len(parts) != 4:
+        missing = {2: "the days and the interval are missing", 3: "one is missing, perhaps the interval"}
+        raise RecurrenceError(
+            f"{text!r} has {len(parts)} parts of 4: {missing.get(len(parts), 'that is too many')}; "
+            "write start|end|days|interval, as in 20190903|99990101|127|00:05:00."
+        )
+    if not parts[3]:
+        raise RecurrenceError(f"the interval is missing from {text!r}; end it with {_CHOICES}.")
+    return parts
+
+
+def _start(text: str, zone: ZoneInfo, notes: list[str]) -> int | None:
+    if has_seven_digits(text) and text < "2":
+        notes.append(
+            f"the start {text} has seven digits and counts as no start; write eight, or leave it empty."
+        )
+        return None
+    return parse_stamp(text).moment(zone) if text else None
+
+
+def _end(text: str, zone: ZoneInfo) -> int | None:
+    if not text:
+        return None
+    stamp = parse_stamp(text)
+    if stamp.has_time:
+        return stamp.moment(zone)
+    midnight = stamp.moment(zone, later=DAY)
+    return midnight if midnight == LAST_MOMENT else midnight - 1
+
+
+def _clock_rule(when: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRule | None:
+    """None for what is, or was meant to be, an interval."""
+    lower = when.lower()
+    words = lower.split()
+    if lower in NICKNAMES:
+        return _cron(NICKNAMES[lower])
+    if when.startswith("@"):
+        if when[1:2].isalpha():
+            raise RecurrenceError(
+                f"{when!r} is not a rule; use a time such as @02:00, or {', '.join(NICKNAMES)}."
+            )
+        time = parse_time(when[1:].strip())
+        return ClockRule((time,), Dates(), f"daily at {time_words(time)}")
+    if words[0] in EXAMPLES:
+        return parse_phrase(when, zone, identity, mask)
+    if read_duration(when) is not None:
+        return None
+    if when[0].isalpha() and len(words) < 5:
+        raise RecurrenceError(f"{when!r} is not a schedule; use {_CHOICES}.")
+    return _cron(when) if len(words) > 2 or "*" in when else None
+
+
+_cron = lru_cache(maxsize=4096)(parse_cron)
+
+
+def _interval(text: str, frequency: int, serialized: bool, notes: list[str]) -> int:
+    interval = parse_duration(text)
+    if days := dotnet_days(text):
+        notes.append(
+            f"{text} is read as {days} hours, where .NET would read {days} days; "
+            f"write {days}h or {days}d to leave no doubt."
+        )
+    if interval == 0:
+        notes.append(f"the interval {text} counts as the frequency, {duration_words(frequency)}.")
+    elif serialized and interval < frequency:
+        notes.append(
+            f"the interval {text} counts as the frequency, {duration_words(frequency)}, because that is "
+            "how often Sitecore ran it; lower the frequency to run it more often."
+        )
+    else:
+        return interval
+    return frequency
