@@ -112,7 +112,8 @@ _MAIL = Section(
             "The From address. Default: user if that is an address, else tasktree@SERVER.",
             aliases=("from",),
         ),
-    }
+    },
+    secret=True,
 )
 _ADMIN = Section(
     {

@@ -18,7 +18,13 @@ from tasktree.settings.kinds import Kind, Schema, any_spelling, suggestion
 Place = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
-_QUOTED_SECRET = re.compile(r"://|(pass(word|wd)?|pwd|secret|token|key)\w*\s*:(?! .*twice)", re.IGNORECASE)
+# A syntax error quotes its line. Only lines that begin with one of these keys surely hold no secret.
+_HARMLESS_LINE = re.compile(
+    r"YAML cannot read (?:[a-z ]+; write it as: |.)[\s-]*(?:scheduling|frequency|agents|databases?|master|name"
+    r"|schedule.?root|log.?activity|types?|method|interval|time.?zone|language|code|workers|server)\s*:"
+    r"(?!.*(?:://|parameters))",
+    re.IGNORECASE,
+)
 
 
 class Reader:
@@ -45,10 +51,10 @@ class Reader:
             at = at[:-1]
         return self._lines.get(at)
 
-    def report(self, at: Place, message: str) -> None:
+    def report(self, at: Place, message: str, line: int | None = None) -> None:
         # A secret typed in the wrong place can become a key, so a key is cut at its first odd character.
         names = [re.sub(r"(?<!job)[^\w .+`-].*", "...", key[:80]) for key in at if isinstance(key, str)]
-        self.problems.append(Problem(self.file, self.line(at), f"{'.'.join(names)}: {message}"))
+        self.problems.append(Problem(self.file, line or self.line(at), f"{'.'.join(names)}: {message}"))
 
     def expand(self, text: str, at: Place) -> str | None:
         """The text with the environment filled in, or None after a report."""
@@ -81,7 +87,7 @@ class Reader:
 
 
 def _without_secret(problem: Problem) -> Problem:
-    if not _QUOTED_SECRET.search(problem.message):
+    if not problem.message.startswith("YAML cannot read") or _HARMLESS_LINE.match(problem.message):
         return problem
     message = (
         "YAML cannot read this line, which is not shown as it may hold a secret; "
@@ -212,6 +218,7 @@ class Section(Shape):
     keys: Mapping[str, Key]
     short: str | None = None
     hints: Mapping[str, str] = field(default_factory=dict)  # For keys that belong elsewhere.
+    secret: bool = False  # A stray word in it may be part of a password.
 
     def read(self, value: Value, at: Place, reader: Reader) -> Any:
         if value and isinstance(value, str) and self.short:
@@ -224,7 +231,10 @@ class Section(Shape):
         found, reported = Found(at), set()
         for typed, each in value.items():
             name, before = names.get(field_key(typed)), len(reader.problems)
-            if name is None:
+            if name is None and self.secret and not each:
+                message = "holds a stray word; write `key: value`, with the value in single quotes."
+                reader.report(at, message, line=reader.line((*at, typed)))
+            elif name is None:
                 reader.report((*at, typed), f"unknown key.{self._advice(typed)}")
             elif name in found.places:
                 reader.report((*at, typed), f"is given twice, also as {found.places[name][-1]}; remove one.")

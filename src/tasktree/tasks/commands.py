@@ -11,7 +11,7 @@ from tasktree.content.names import full_path, parse_guid, path_key
 from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings.kinds import shown, suggestion
-from tasktree.tasks.fields import COMMAND, has_template, is_unreadable, problem_at
+from tasktree.tasks.fields import COMMAND, has_template, problem_at
 
 COMMANDS = "/sitecore/system/Tasks/Commands"
 _BELOW = COMMANDS.casefold() + "/"
@@ -32,7 +32,7 @@ class Command:
 
 def read_command(item: Item) -> Command:
     problems = list(item.problems)
-    values = COMMAND.read(item, problems)
+    values = COMMAND.read(item, problems) if item.record.readable else {}
     if "type" not in values and not problems:
         problems.append(problem_at(item, "Type", "is missing; name the code to run, as pkg.mod.Class."))
     return Command(item, values.get("type", ""), values.get("method"), tuple(problems))
@@ -49,7 +49,7 @@ class Reference:
 
 
 class Commands:
-    """One tree's commands. It remembers what each search rested on, and so which schedules an edit touches."""
+    """One tree's commands. It remembers what each search rested on, to tell whom an edit touches."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -119,7 +119,7 @@ class Commands:
         elif len(items) > 1:
             paths = " and ".join(sorted(item.path for item in items)[:5])
             reference.fault = f"{shown(text)} is the name of {paths}; give the path of the one you mean."
-        elif not (_is_command(items[0]) or items[0].fields):
+        elif not (_is_command(items[0]) or items[0].record.fields):
             reference.fault = (
                 f"{items[0].path} is a folder or an empty item; name a command, which has a Type."
             )
@@ -178,7 +178,7 @@ def _is_command(item: Item) -> bool:
     return (
         "Type" in item
         or "Method" in item
-        or is_unreadable(item)
+        or not item.record.readable
         or has_template(item, _TEMPLATE, "command")
         or COMMAND.misses(item, "Type", "Method")
     )

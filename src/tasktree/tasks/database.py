@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings import Settings
 from tasktree.tasks.commands import Commands
-from tasktree.tasks.fields import is_unreadable
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.schedule import Schedule
 
@@ -38,6 +37,7 @@ class Database:
         self.commands = Commands(tree)
         self.strays: dict[Path, Item] = {}  # Schedules that seem meant to run, but lie outside every root.
         self.agents = [agent for agent in settings.database_agents if agent.database == name]
+        self._tree = tree
         self._settings = settings
         roots = [
             (path_key(agent.schedule_root).rstrip("/") + "/", agent.log_activity) for agent in self.agents
@@ -81,10 +81,10 @@ class Database:
         old_keys += [entry.schedule.key for _, entry in entries if entry.schedule]
         schedules = [self._read(file, entry, alike) for file, entry in entries]
         in_use = {schedule.key for schedule in schedules} if old_keys else set()
-        return schedules, [key for key in old_keys if key not in in_use]
+        return schedules, [key for key in dict.fromkeys(old_keys) if key not in in_use]
 
     def _entry(self, file: Path, item: Item, key: str, old: _Entry | None) -> _Entry | None:
-        unreadable = bool(item.problems) and is_unreadable(item)
+        unreadable = not item.record.readable
         if unreadable and old is not None:
             return _Entry(item, old.claims, old.log_activity, old.schedule)
         for root, log_activity in self._roots:
@@ -117,27 +117,26 @@ class Database:
         resolve = functools.partial(self.commands.resolve, user=file)
         schedule = read_schedule(entry.item, key, self.name, self._settings, resolve)
         schedule.log_activity = entry.log_activity
-        if entry.schedule is not None and is_unreadable(entry.item):
+        if entry.schedule is not None and not entry.item.record.readable:
             known = entry.schedule
             schedule.path, schedule.name, schedule.id = known.path, known.name, known.id
         for claim in entry.claims:
-            if len(self._claimants[claim]) > 1:
-                schedule.problems += tuple(self._clash(file, entry, claim, alike))
+            if len(self._claimants[claim]) > 1 and not self._prevails(file, claim, alike):
+                schedule.problems += tuple(self._clash(file, entry.item, claim))
+                break
         entry.schedule = schedule
         return schedule
 
-    def _clash(self, file: Path, entry: _Entry, claim: str, alike: dict[str, bool]) -> Iterator[Problem]:
+    def _prevails(self, file: Path, claim: str, alike: dict[str, bool]) -> bool:
         """Of exact copies the first runs. Where they differ, nothing tells which is meant, so none does."""
         claimants = self._claimants[claim]
         if claim not in alike:
             alike[claim] = len({each.item.digest for each in claimants.values()}) == 1
-        if alike[claim] and next(iter(claimants)) == file:
-            return
-        other = short_path(next(each for each in claimants if each != file))
-        if claim.endswith("}"):
-            message = f"ID: {claim[-38:]} is also the ID of {other}; give one of them a new ID, or remove it."
-            yield Problem(file, entry.item.line("ID") or 1, message)
-        else:
-            yield Problem(
-                file, 1, f"{other} is also the item {entry.item.path}; rename or remove one of them."
-            )
+        return alike[claim] and next(iter(claimants)) == file
+
+    def _clash(self, file: Path, item: Item, claim: str) -> list[Problem]:
+        if problems := self._tree.duplicate_problems(item):
+            return problems
+        # The tree forgets the ID of a file that it can no longer read.
+        other = short_path(next(each for each in self._claimants[claim] if each != file))
+        return [Problem(file, 1, f"this schedule had the same ID as {other}; mend or remove one of the two.")]

@@ -103,7 +103,7 @@ class Form:
     def read(self, item: Item, problems: list[Problem]) -> dict[str, Any]:
         """The item's values by attribute, without empty ones. Bad ones are added to `problems` instead."""
         values = {}
-        for name, value in item.fields.items():
+        for name, value in item.record.fields.items():
             field = self._find(name)
             if field is None:
                 if known := self.mistyped(item, name):
@@ -122,15 +122,11 @@ class Form:
 
     def misses(self, item: Item, *known: str) -> bool:
         """Whether the item has a near miss of one of these fields."""
-        return any(self.mistyped(item, name) in known for name in item.fields)
+        return any(self.mistyped(item, name) in known for name in item)
 
 
 def problem_at(item: Item, field: str, message: str, severity: Severity = "error") -> Problem:
     return Problem(item.file, item.line(field) or 1, f"{field}: {message}", severity)
-
-
-def is_unreadable(item: Item) -> bool:
-    return not item.fields and any(problem.severity == "error" for problem in item.problems)
 
 
 def has_template(item: Item, guid: str, name: str) -> bool:

@@ -16,7 +16,7 @@ from tasktree.recurrence import Recurrence, RecurrenceError, parse, parse_moment
 from tasktree.settings import PlainAgent, Settings
 from tasktree.settings.kinds import is_address, shown, suggestion
 from tasktree.tasks.commands import Reference
-from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, is_unreadable, problem_at
+from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, problem_at
 from tasktree.tasks.schedule import Schedule
 
 _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
@@ -55,7 +55,7 @@ def read_schedule(
     zone = values.setdefault("zone", settings.time_zone)
     if sitecron:
         _adapt_sitecron(item, values, problems)
-    elif not is_unreadable(item):
+    else:
         _add_command(item, values, problems, resolve)
     if "notify" in values:
         values["notify"] = _recipients(item, values["notify"], settings, problems)
@@ -71,6 +71,9 @@ def read_schedule(
     last_run = _moment(item, "Last run", values.pop("last_run", ""), zone, problems)
     timing = _timing(recurrence, last_run, **{name: values.pop(name) for name in _TIMING if name in values})
 
+    if not item.record.readable:
+        # Its fields are what could be saved: good enough to show, but not to find fault with.
+        problems = list(item.problems)
     values.pop("template", None)
     values.setdefault("title", item.name)
     values["id"] = item.id
@@ -85,7 +88,7 @@ def read_schedule(
         item=item,
         file=item.file,
         timing=timing,
-        writes_last_run=item.writable and "Last run" in item,
+        writes_last_run=item.writable and item.record.readable and "Last run" in item,
         problems=tuple(sorted(problems, key=lambda problem: problem.line or 0)) if problems else (),
         **values,
     )

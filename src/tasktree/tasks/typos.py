@@ -9,12 +9,9 @@ from tasktree.content.item import Item
 from tasktree.content.names import field_key
 
 # Words that happen to lie one or two letters from a field's name.
-_OWN_WORDS = frozenset(
-    """
-    block clock dock flock lack loc look luck mock rock sock rsync tile titled stems muted mutes
-    overlay serve served tape hype tyre typed templates temple scheduler lastnum
-    lastrow lastbuy timeoff retried
-    """.split()
+_OWN_WORDS = re.compile(
+    r"(b|c|f)lock|(d|m|r|s)ock|l(ack|oc|ook|uck)|rsync|tile|titled|stems|mute[ds]|overlay|served?|tape"
+    r"|hype|tyre|typed|templates|scheduler|retried|timeoff"
 )
 _SWITCH = re.compile(r"true|false|yes|no|on|off|0|1", re.IGNORECASE)
 _ITEM_REFERENCE = re.compile(r"/|query:|fast:|\{?[0-9a-f]{8}-", re.IGNORECASE)
@@ -35,7 +32,7 @@ def meant(name: str, known: tuple[str, ...], item: Item) -> str | None:
     if key not in _DOUBTFUL:
         return _near(key, known)
     field, fits = _DOUBTFUL[key]
-    value = item.fields[name]
+    value = item[name]
     first = value[0] if isinstance(value, list) and value else value
     fitting = isinstance(first, str) and fits(first.strip())
     return field if fitting and field in known and field not in item else None
@@ -44,7 +41,7 @@ def meant(name: str, known: tuple[str, ...], item: Item) -> str | None:
 @functools.lru_cache(maxsize=4096)
 def _near(key: str, known: tuple[str, ...]) -> str | None:
     keys = {field_key(name): name for name in known}
-    if key in keys or key in _OWN_WORDS or key.startswith("_") or len(key) < 3:
+    if key in keys or _OWN_WORDS.fullmatch(key) or key.startswith("_") or len(key) < 3:
         return None
     for edits in (1, 2):
         for other, name in keys.items():
