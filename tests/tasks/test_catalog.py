@@ -119,7 +119,8 @@ def test_two_hand_written_files_for_one_path_clash_but_sitecores_siblings_do_not
         ),
         ("databases: {master: content, web: content}", ["master"]),
         (
-            "databases: {master: content, web: content}\nscheduling: {agents: [database: master, database: web]}",
+            "databases: {master: content, web: content}\n"
+            "scheduling: {agents: [database: master, database: web]}",
             ["master", "web"],
         ),
     ],

@@ -50,7 +50,8 @@ def test_an_installed_feature_is_found_without_importing_it(site, monkeypatch):
             "acme_kit/__init__.py": "raise SystemExit",
             "acme_kit/audit/feature.yaml": "description: Checks things",
             "acme_kit-1.dist-info/METADATA": "Name: acme-kit\nVersion: 1\n",
-            "acme_kit-1.dist-info/entry_points.txt": "[tasktree.features]\naudit = acme_kit.audit\nlost = acme_kit.x\n",
+            "acme_kit-1.dist-info/entry_points.txt": "[tasktree.features]\n"
+            "audit = acme_kit.audit\nlost = acme_kit.x\n",
         },
     )
     monkeypatch.syspath_prepend(packages)

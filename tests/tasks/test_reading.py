@@ -119,9 +119,10 @@ def test_a_near_miss_is_an_error(site, line, meant):
 
 def test_fields_of_ones_own_are_left_alone(site):
     names = (
-        "Subject,To,Time,Times,Item,Item count,Item ID,Comment,Comments,Name,Notes,Owner,Block,Clock,Link,Tile,"
-        "Service,Server 2,Schedule ID,Overlay,Entries,Replies,Notice,Type,Method,Text,Temp,Property,Country,"
-        "Last name,Last row,Last sum,Time taken,Timer,Table,Label,Log,Local,Sender,_Async,__Enabled,IP,Terms,Company"
+        "Subject,To,Time,Times,Item,Item count,Item ID,Comment,Comments,Name,Notes,Owner,Block,Clock,"
+        "Link,Tile,Service,Server 2,Schedule ID,Overlay,Entries,Replies,Notice,Type,Method,Text,Temp,"
+        "Property,Country,Last name,Last row,Last sum,Time taken,Timer,Table,Label,Log,Local,"
+        "Sender,_Async,__Enabled,IP,Terms,Company"
     )
     assert site.schedule("Command: Work\n" + names.replace(",", ": x\n") + ": x\n").problems == ()
 

@@ -52,7 +52,9 @@ def _is_plain_agent(value: Value) -> bool:
 
 
 _HOST = checked(
-    re.compile(r"[\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*").fullmatch, "a host without a port"
+    re.compile(r"[\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*").fullmatch,
+    "a host without a port or login",
+    secret=True,
 )
 _PORT = number(1, 65535)
 _LOG_ACTIVITY = Key(One(SWITCH), "Log each start and end. Default: true.")

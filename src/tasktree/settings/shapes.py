@@ -20,7 +20,7 @@ Place = tuple[str | int, ...]
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
 # A syntax error quotes its line. Only lines that begin with one of these keys surely hold no secret.
 _HARMLESS_LINE = re.compile(
-    r"YAML cannot read (?:[a-z ]+; write it as: |.)[\s-]*(?:scheduling|frequency|agents|databases?|master|name"
+    r"YAML cannot read (?:[a-z ]+; write it as: |.)[\s-]*(?:scheduling|frequency|agents|databases?|name"
     r"|schedule.?root|log.?activity|types?|method|interval|time.?zone|language|code|workers|server)\s*:"
     r"(?!.*(?:://|parameters))",
     re.IGNORECASE,

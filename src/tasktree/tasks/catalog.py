@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import gc
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,10 +51,22 @@ class Catalog:
 
     def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> CatalogChanges:
         """Read what changed among the hinted files and folders, or anywhere. The first call reads all."""
-        changes = CatalogChanges()
-        if not self._loaded:
-            hints, self._loaded = None, True
-            changes.changed += [read_plain_agent(each, self.settings) for each in self.settings.plain_agents]
+        if self._loaded:
+            return self._refresh(hints, settle, CatalogChanges())
+        agents = [read_plain_agent(each, self.settings) for each in self.settings.plain_agents]
+        # A first load makes no garbage, only objects that the collector would go through again and again.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            self._loaded = True
+            return self._refresh(None, settle, CatalogChanges(agents))
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _refresh(
+        self, hints: Collection[Path] | None, settle: bool, changes: CatalogChanges
+    ) -> CatalogChanges:
         for name, tree in self.trees.items():
             found = tree.refresh(hints, settle=settle)
             changed, removed = self._databases[name].update(found.changed, found.removed)
@@ -71,10 +85,11 @@ class Catalog:
     def problems(self, now: float) -> list[Problem]:
         """All that can be found without importing users' code, each once, by file and line."""
         found = [problem for command in self.commands() for problem in command.problems]
-        for tree_name, tree in self.trees.items():
-            # A site of plain agents alone needs no content folder.
-            if self.settings.database_agents or self.settings.databases[tree_name].exists():
-                found += tree.problems()
+        # A feature may be code alone, and a site may have plain agents alone.
+        optional = [feature.content for feature in self.features]
+        optional += [] if self.settings.database_agents else self.settings.databases.values()
+        absent = {folder for folder in optional if not os.path.lexists(folder)}
+        found += [each for tree in self.trees.values() for each in tree.problems() if each.file not in absent]
         warnings: dict[int, list[str]] = {}  # Equal strings share one recurrence.
         for schedule in self.schedules.values():
             found += schedule.problems

@@ -10,6 +10,7 @@ from typing import Any
 
 from tasktree.content.item import Item, Value
 from tasktree.content.names import field_key
+from tasktree.content.selection import check_items
 from tasktree.errors import Problem, Severity, TasktreeError
 from tasktree.planner import CatchUp, OnHoliday, Overlap
 from tasktree.recurrence import parse_holidays
@@ -55,8 +56,10 @@ def _text(value: Value, wanted: str) -> str:
 
 
 def _one(name: str, attribute: str, kind: Kind, help: str, schema: Schema | None = None) -> Field:
-    parse = functools.lru_cache(maxsize=1024)(kind.parse)
-    return Field(name, attribute, lambda value: parse(_text(value, kind.wanted)), schema or kind.schema, help)
+    def parse(value: Value) -> Any:
+        return kind.parse(_text(value, kind.wanted))
+
+    return Field(name, attribute, parse, schema or kind.schema, help)
 
 
 def _many(
@@ -75,8 +78,6 @@ def _many(
 
 
 def _items(value: Value) -> Value:
-    from tasktree.content.selection import check_items
-
     check_items(value)
     return value
 
@@ -98,23 +99,31 @@ class Form:
         self.fields = fields
         self._by_key = {field_key(field.name): field for field in fields}
         self._names = tuple(field.name for field in fields)
-        self._find = functools.lru_cache(maxsize=4096)(lambda name: self._by_key.get(field_key(name)))
+        self._parse_text = functools.lru_cache(maxsize=4096)(self._parse)  # Items repeat each other.
 
     def read(self, item: Item, problems: list[Problem]) -> dict[str, Any]:
         """The item's values by attribute, without empty ones. Bad ones are added to `problems` instead."""
         values = {}
         for name, value in item.record.fields.items():
-            field = self._find(name)
-            if field is None:
-                if known := self.mistyped(item, name):
-                    advice = f"Did you mean {known}? If it is your own, give it a less similar name."
-                    problems.append(problem_at(item, name, f"is not a known field. {advice}"))
-            elif value and not (isinstance(value, str) and value.isspace()):
-                try:
-                    values[field.attribute] = field.parse(value)
-                except (ValueError, TasktreeError) as error:
-                    problems.append(problem_at(item, field.name, str(error)))
+            parse = self._parse_text if type(value) is str and len(value) < 500 else self._parse
+            try:
+                attribute, parsed = parse(name, value)
+            except (ValueError, TasktreeError) as error:
+                problems.append(problem_at(item, self._by_key[field_key(name)].name, str(error)))
+                continue
+            if parsed is not None:
+                values[attribute] = parsed
+            elif not attribute and (known := self.mistyped(item, name)):
+                advice = f"Did you mean {known}? If it is your own, give it a less similar name."
+                problems.append(problem_at(item, name, f"is not a known field. {advice}"))
         return values
+
+    def _parse(self, name: str, value: Any) -> tuple[str, Any]:
+        """No attribute for a field that is not known, and no value for one that is empty."""
+        field = self._by_key.get(field_key(name))
+        if field is None:
+            return "", None
+        return field.attribute, None if is_blank(value) else field.parse(value)
 
     def mistyped(self, item: Item, name: str) -> str | None:
         """The known field that a hand-written item's field is a near miss of."""
@@ -127,6 +136,10 @@ class Form:
 
 def problem_at(item: Item, field: str, message: str, severity: Severity = "error") -> Problem:
     return Problem(item.file, item.line(field) or 1, f"{field}: {message}", severity)
+
+
+def is_blank(value: Value) -> bool:
+    return not (value.strip() if isinstance(value, str) else value)
 
 
 def has_template(item: Item, guid: str, name: str) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl
@@ -12,17 +11,17 @@ from tasktree import clock
 from tasktree.content.item import Item
 from tasktree.errors import Problem
 from tasktree.planner import Timing
-from tasktree.recurrence import Recurrence, RecurrenceError, parse, parse_moment
+from tasktree.recurrence import RecurrenceError, parse, parse_moment
 from tasktree.settings import PlainAgent, Settings
 from tasktree.settings.kinds import is_address, shown, suggestion
 from tasktree.tasks.commands import Reference
-from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, problem_at
+from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, is_blank, problem_at
 from tasktree.tasks.schedule import Schedule
 
 _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
 _SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
 _NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a cleared date.
-_TIMING = ("catch_up", "overlap", "holidays", "on_holiday")
+_TIMING = frozenset({"catch_up", "overlap", "holidays", "on_holiday"})
 
 
 def is_schedule(item: Item) -> bool:
@@ -69,13 +68,15 @@ def read_schedule(
         except RecurrenceError as error:
             problems.append(problem_at(item, when_field(item), str(error)))
     last_run = _moment(item, "Last run", values.pop("last_run", ""), zone, problems)
-    timing = _timing(recurrence, last_run, **{name: values.pop(name) for name in _TIMING if name in values})
+    rules = {rule: values.pop(rule) for rule in _TIMING.intersection(values)}
+    timing = Timing(recurrence, file_last_run=last_run, **rules)
 
     if not item.record.readable:
         # Its fields are what could be saved: good enough to show, but not to find fault with.
         problems = list(item.problems)
     values.pop("template", None)
-    values.setdefault("title", item.name)
+    name = item.name
+    values.setdefault("title", name)
     values["id"] = item.id
     if values.get("timeout") == 0:
         del values["timeout"]
@@ -83,7 +84,7 @@ def read_schedule(
         key=key,
         kind="sitecron" if sitecron else "item",
         path=item.path,
-        name=item.name,
+        name=name,
         database=database,
         item=item,
         file=item.file,
@@ -125,11 +126,6 @@ def when_field(item: Item) -> str:
     return "CronExpression" if item.get("CronExpression") else "ExecuteExactlyAtDateTime"
 
 
-@functools.lru_cache(maxsize=1024)
-def _timing(recurrence: Recurrence | None, last_run: int | None, **rules: Any) -> Timing:
-    return Timing(recurrence, file_last_run=last_run, **rules)
-
-
 def _moment(item: Item, field: str, text: str, zone: ZoneInfo, problems: list[Problem]) -> int | None:
     if text and not text.startswith(_NO_DATE):
         try:
@@ -148,15 +144,10 @@ def _add_command(
             values["command"], values["type"], values["method"] = command.item, command.type, command.method
         if reference.fault:
             problems.append(problem_at(item, "Command", reference.fault))
-    elif _is_blank(item, "Command") and not SCHEDULE.misses(item, "Command"):
+    elif is_blank(item["Command"]) and not SCHEDULE.misses(item, "Command"):
         advice = " Type and Method belong in a command item." if "Type" in item else ""
         message = f"is missing; give the path, GUID or name of the command to run.{advice}"
         problems.append(problem_at(item, "Command", message))
-
-
-def _is_blank(item: Item, field: str) -> bool:
-    value = item.get(field)
-    return not (value.strip() if isinstance(value, str) else value)
 
 
 def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
@@ -166,7 +157,7 @@ def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem])
     values["parameters"] = dict(parse_qsl(values.get("parameters", ""), keep_blank_values=True))
     if values.pop("disable", False):
         values["enabled"] = False
-    if _is_blank(item, "Type"):
+    if is_blank(item["Type"]):
         problems.append(problem_at(item, "Type", "is missing; name the code to run, as pkg.mod.Class."))
     field = "ExecuteExactlyAtDateTime"
     moment = _moment(item, field, values.pop("moment", ""), values["zone"], problems)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable
 
 from tasktree.content.item import Item
 from tasktree.content.names import field_key
@@ -17,12 +18,13 @@ _SWITCH = re.compile(r"true|false|yes|no|on|off|0|1", re.IGNORECASE)
 _ITEM_REFERENCE = re.compile(r"/|query:|fast:|\{?[0-9a-f]{8}-", re.IGNORECASE)
 
 # Ordinary words that are mistakes only if the real field is absent and the value would fit it.
-_DOUBTFUL = {
+_DOUBTFUL: dict[str, tuple[str, Callable[[str], object]]] = {
     "item": ("Items", _ITEM_REFERENCE.match),
     "sync": ("Async", _SWITCH.fullmatch),
     "disable": ("Enabled", _SWITCH.fullmatch),
     "disabled": ("Enabled", _SWITCH.fullmatch),
     "retry": ("Retries", str.isdigit),
+    "retrys": ("Retries", str.isdigit),
 }
 
 
