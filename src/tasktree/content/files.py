@@ -1,4 +1,4 @@
-"""Reading one item file: never blocking on it, never whole if it is large, and not while it is being written."""
+"""Reading one item file: without blocking, in pieces if it is large, and not while it is being written."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
 
 
 def load(file: Path, language: str, known: str | None = None, *, settle: bool = False) -> Loaded:
-    """Read a file, and parse it unless its fingerprint is `known`. Raises OSError, or with `settle` Unsettled."""
+    """Read a file; parse it unless its fingerprint is `known`. Raises OSError, with `settle` Unsettled."""
     fd = _open(file, wait=not settle)
     try:
         status = _regular(fd)

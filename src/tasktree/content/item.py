@@ -84,7 +84,7 @@ class Item:
         return item
 
     def __getitem__(self, name: str) -> Any:
-        """The field's value. As in Sitecore, which leaves empty fields out of its files, a missing one is ""."""
+        """The field's value. A missing one is empty text: Sitecore leaves empty fields out of its files."""
         return self.get(name, "")
 
     @overload

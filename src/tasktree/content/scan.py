@@ -68,7 +68,7 @@ class Scanner:
         return targets
 
     def _target(self, names: list[str]) -> str | None:
-        """The file or folder to look at for a hint: the hint itself, unless a folder on the way came or went."""
+        """What to look at for a hint: the hint itself, unless a folder on the way came or went."""
         path = self.root
         for name in names:
             if name.startswith(".."):  # Kubernetes swaps ..data, to which everything beside it links.
@@ -168,9 +168,9 @@ class Scanner:
         status = os.stat(folder)
         identity = status.st_dev, status.st_ino
         owner = self._owners.get(identity, folder)
-        if owner != folder and owner in self._entries and os.path.isdir(owner):
-            if os.path.samefile(owner, folder):
-                return owner
+        still_there = owner != folder and owner in self._entries and os.path.isdir(owner)
+        if still_there and os.path.samefile(owner, folder):
+            return owner
         self._owners[identity] = folder
         return None
 

@@ -27,7 +27,7 @@ _KNOWN_TEMPLATES = {
 class Changes:
     """What a refresh found, among the items that have a file.
 
-    An item whose path or ID changed is both removed and changed. One that gained or lost a duplicate is changed.
+    An item whose path or ID changed is both removed and changed. Gaining or losing a duplicate is a change.
     """
 
     changed: list[Item] = field(default_factory=list)
@@ -41,7 +41,7 @@ class _Seen(NamedTuple):
 
 
 class Tree:
-    """Empty until refreshed. `overlays` are read-only folders merged in; the folder wins, then the earlier."""
+    """Empty until refreshed. `overlays` are read-only folders merged in; the earliest folder wins."""
 
     def __init__(
         self, database: str, folder: Path, language: str = "en", overlays: Sequence[Path] = ()
@@ -55,6 +55,7 @@ class Tree:
         self._seen: dict[str, _Seen] = {}
         self._reported: dict[str, Item] = {}
         self._template_names = dict(_KNOWN_TEMPLATES)
+        self._damaged: dict[str, Problem] = {}
         self._refreshed = False
 
     def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> Changes:
@@ -107,6 +108,7 @@ class Tree:
     def problems(self) -> list[Problem]:
         """Everything wrong with the files and folders, by file and line."""
         problems = [problem for scanner in self._scanners for problem in scanner.problems.values()]
+        problems += self._damaged.values()
         for item in self.walk():
             problems += item.problems
             problems += self.duplicate_problems(item)
@@ -201,12 +203,17 @@ class Tree:
             stamp, fingerprint, same = None, None, old is not None and old.problems == record.problems
         self._seen[name] = _Seen(stamp, fingerprint)
         if not same:
+            self._damaged.pop(name, None)
+            if record is None and name.lower().endswith(".item"):
+                message = "the file does not start with ----item----, and is not read; serialize it again."
+                self._damaged[name] = Problem(file, 1, message, "warning")
             self._index.put(name, self._item(layer, file, record, fingerprint), layer)
             if record and record.serialized and record.template and record.template_name:
                 self._template_names[record.template] = record.template_name
 
     def _drop(self, name: str) -> None:
         if self._seen.pop(name, None):
+            self._damaged.pop(name, None)
             self._index.put(name, None, 0)
 
     def _item(self, layer: int, file: Path, record: Record | None, fingerprint: str | None) -> Item | None:

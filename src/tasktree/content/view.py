@@ -93,7 +93,7 @@ class View:
     def select(
         self, value: Value, context: Item | None, hints: Mapping[str, str] | None = None
     ) -> list[Item]:
-        """The items that an `Items` value names. `hints`, from `selection.locate`, spare a scan if they hold."""
+        """What an `Items` value selects. `hints`, from `selection.locate`, spare a scan if they hold."""
         return selection.select(
             self._tree, value, context, lambda name: self._hinted(name, (hints or {}).get(name))
         )

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from yaml.cyaml import CParser
 
 from tasktree.content.formats import slips
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, TOO_LARGE_BY_HAND, Record, Value, record_of
@@ -20,6 +19,7 @@ MAX_TEXT = 16 << 20  # Few aliases of one long text can make gigabytes.
 
 Place = tuple[str | int, ...]
 
+_TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
 _NULLS = ("", "~", "null")
 
 
@@ -38,6 +38,10 @@ def read_document(data: bytes, file: Path) -> Document:
     try:
         return _Builder(data, file).document()
     except yaml.YAMLError as error:
+        # Newer versions of libyaml look ahead along a line, and may meet a limit of their own first.
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem == "exceeded maximum nesting depth":
+            line = error.problem_mark.line + 1 if error.problem_mark else None
+            raise ProblemsError([Problem(file, line, _TOO_DEEP)]) from None
         raise ProblemsError(slips.explain(error, data, file)) from None
 
 
@@ -57,7 +61,7 @@ class _Builder:
     """Builds values from the parser's events. Recursion is bounded by MAX_DEPTH."""
 
     def __init__(self, data: bytes, file: Path) -> None:
-        self._next: Any = CParser(data).get_event
+        self._next: Any = yaml.CBaseLoader(data).get_event
         self._file = file
         self._lines: dict[Place, int] = {}
         self._anchors: dict[str, Value] = {}
@@ -129,6 +133,8 @@ class _Builder:
             if name == "<<" and type(event) is yaml.ScalarEvent and event.implicit[0]:
                 merges.append((self._merged(place), line))
                 continue
+            if name.startswith("\xa0"):  # Pasted from a web page: it looks indented and is not.
+                raise _slip(event, "no-break spaces do not indent")
             name = name.strip()
             key = key_of(name)
             if key in seen:
@@ -186,7 +192,7 @@ class _Builder:
 
     def _check_depth(self, place: Place, line: int) -> None:
         if len(place) >= MAX_DEPTH:
-            raise self._refusal(line, f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value.")
+            raise self._refusal(line, _TOO_DEEP)
 
     def _too_many(self, line: int) -> ProblemsError:
         message = (

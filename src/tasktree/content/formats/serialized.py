@@ -33,7 +33,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Reading:
-    """One file being read. It holds only the fields that count: shared, the language's, its highest version's."""
+    """One file being read. It keeps only the shared fields, the language's and its highest version's."""
 
     def __init__(self, stream: IO[bytes], file: Path, language: str) -> None:
         self.number = 0

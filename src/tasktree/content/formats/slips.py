@@ -1,4 +1,4 @@
-"""For a file that YAML cannot read: the lines as they should be typed, and the fields that are plain to see."""
+"""For a file that YAML cannot read: the lines as they should be typed, and the fields that can be saved."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import re
 from pathlib import Path
 
 import yaml
-from yaml.cyaml import CParser
 
 from tasktree.content.formats.record import Value
 from tasktree.errors import Problem
@@ -36,8 +35,7 @@ def explain(error: yaml.YAMLError, data: bytes, file: Path) -> list[Problem]:
     began = min(error.context_mark.line, at) if error.context_mark else at
     # An open quote or a missing space is only noticed on a later line.
     suspects = [began, at] if isinstance(error, yaml.scanner.ScannerError) else [at, began]
-    before = next((index for index in range(at - 1, -1, -1) if lines[index].strip()), at)
-    first = next((index for index in [*suspects, before] if _retyped(lines, index)), None)
+    first = next((index for index in [*suspects, _before(lines, at)] if _retyped(lines, index)), None)
     if first is None:
         return [Problem(file, suspects[0] + 1, _unexplained(error, lines[suspects[0]]))]
     problems = []
@@ -50,6 +48,7 @@ def explain(error: yaml.YAMLError, data: bytes, file: Path) -> list[Problem]:
         block_indent = indent if _BLOCK.fullmatch(line.rstrip().rpartition(" ")[2]) else None
         if (retyped := _retyped(lines, index)) and (index == first or not _continues(lines, index)):
             cause = "a tab" if "\t" in line and "\t" not in retyped else "this line"
+            cause = "a no-break space" if "\xa0" in line and "\xa0" not in retyped else cause
             problems.append(Problem(file, index + 1, f"YAML cannot read {cause}; write it as: {retyped}"))
     return problems[:_MOST_PROBLEMS]
 
@@ -72,6 +71,10 @@ def _lines(data: bytes) -> list[str]:
     return _BREAK.split(data.decode(json.detect_encoding(data), "replace"))
 
 
+def _before(lines: list[str], index: int) -> int:
+    return next((each for each in range(index - 1, -1, -1) if lines[each].strip()), index)
+
+
 def _continues(lines: list[str], index: int) -> bool:
     """Whether a line may be part of a value of several lines, and so cannot be judged alone."""
     indents = [len(line) - len(line.lstrip(" ")) for line in lines[index : index + 2] if line.strip()]
@@ -84,16 +87,16 @@ def _retyped(lines: list[str], index: int) -> str | None:
     typed = lines[index].rstrip()
     if len(typed) > _LONGEST_LINE or typed.lstrip().startswith("#"):
         return None
-    line = typed.lstrip(" \t")
-    indent = typed[: len(typed) - len(line)]
+    line = typed.lstrip(" \t\xa0")
+    indent = typed[: len(typed) - len(line)].replace("\xa0", " ")
     if indent:
-        above = next((text for text in reversed(lines[:index]) if text.strip()), "")
+        above = lines[_before(lines, index)]
         if _ENTRY.fullmatch(above) and above[0] not in " -" and _FIELD.match(line) and _is_whole(above):
             indent = ""  # The field above has its value, so this one cannot be inside it.
     line = indent.replace("\t", "  ") + line.replace("-\t", "- ", line.startswith("-\t"))
     if not _ENTRY.fullmatch(line) and (match := _NO_SPACE.fullmatch(line)):
         line = f"{match[1]}: {match[2]}"
-    if (match := _ENTRY.fullmatch(line)) and not _is_value(match[2]):
+    if (match := _ENTRY.fullmatch(line)) and not _is_value(match[2], lines[: min(index, _MOST_LINES)]):
         value = _COMMENT.sub("", match[2]).rstrip()
         line = match[1].rstrip() + " " + _quoted(value) + match[2][len(value) :]
     return line if line != typed else None
@@ -104,12 +107,18 @@ def _is_whole(line: str) -> bool:
     return bool(value) and value[0] not in "&[{'\"" and not _BLOCK.fullmatch(value)
 
 
-def _is_value(text: str) -> bool:
+def _is_value(text: str, above: list[str]) -> bool:
+    if text[0] == "*" and not any("&" + text.split()[0][1:] in line for line in above):
+        return False
     if text[0] == "!" and not text.startswith("!!"):
         return False
     try:
         return (
-            sum(isinstance(event, yaml.DocumentEndEvent) for event in yaml.parse(f"a: {text}", CParser)) == 1
+            sum(
+                isinstance(event, yaml.DocumentEndEvent)
+                for event in yaml.parse(f"a: {text}", yaml.CBaseLoader)
+            )
+            == 1
         )
     except yaml.YAMLError:
         return False

@@ -266,7 +266,7 @@ def _switch(value: Result) -> bool:
 
 
 def _like(text: str, pattern: str) -> bool:
-    """Whether the text fits a pattern in which % is any text. A regular expression could backtrack for ever."""
+    """Whether the text fits a pattern in which % is any text. A regex could backtrack without end."""
     first, *middle, last = pattern.split("%")
     if not text.startswith(first):
         return False

@@ -131,7 +131,7 @@ def parse_query(text: str) -> Query:
     prefix = _PREFIX.match(text)
     assert prefix is not None
     try:
-        parser = _parser().parse_interactive(" " * prefix.end() + text[prefix.end() :])
+        parser: Any = _parser().parse_interactive(" " * prefix.end() + text[prefix.end() :])
         depth = 0
         for token in parser.iter_parse():
             depth += (token.type in ("LSQB", "LPAR")) - (token.type in ("RSQB", "RPAR"))
