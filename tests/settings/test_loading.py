@@ -145,6 +145,19 @@ def test_the_environment_overrides_even_a_value_that_could_not_be_read(load, mon
     assert (settings.store, settings.server) == ("postgresql://u:p${x}@db/tasks", "web-2")
 
 
+def test_a_bad_override_is_named(refused, monkeypatch):
+    monkeypatch.setenv("TASKTREE_STORE", "mysql://db/tasks")
+    assert "comes from $TASKTREE_STORE" in refused("")[0][1]
+
+
+def test_a_name_may_hold_any_script(load):
+    assert load("server: 研究\xa0👩\u200d🔬").server == "研究\xa0👩\u200d🔬"
+
+
+def test_a_line_without_secrets_is_shown_as_it_should_be_typed(refused):
+    assert refused("scheduling:\n\tfrequency: 5m")[0][1].endswith("  frequency: 5m")
+
+
 def test_an_empty_variable_does_not_fall_back_to_a_local_store(refused, monkeypatch):
     monkeypatch.setenv("DB", "")
     assert "DB is empty" in refused("store: ${DB}")[0][1]

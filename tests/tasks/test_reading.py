@@ -63,6 +63,7 @@ def test_every_field_in_any_spelling(site):
         ("Properties: a=1", "must be a map"),
         ("Notify: opps", "'opps'"),
         ("Notify: slack://token", "'slack://...'"),
+        pytest.param(f"Notify: {list(range(101))}", "more than 100", id="many-recipients"),
         ("Notify on: fail", "failure"),
         ("Items: /content/*[@a=", "@a="),
     ],

@@ -106,7 +106,7 @@ def _is_type(text: str) -> bool:
 _STRING: Schema = {"type": ["string", "null"]}
 
 TEXT = checked(lambda text: "\0" not in text, "text without a null character")
-NAME = checked(lambda text: text.isprintable() and len(text) <= 200, "one line of up to 200 characters")
+NAME = checked(re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}").fullmatch, "one line of up to 200 characters")
 TYPE = checked(_is_type, "a class or module, as pkg.mod.Class, pkg.mod:Class or pkg.mod", _STRING)
 METHOD = checked(str.isidentifier, "the bare name of a method, such as Execute", _STRING)
 ZONE = Kind(parse_zone, "an IANA time zone, such as Europe/Copenhagen", _STRING)

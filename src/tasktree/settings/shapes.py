@@ -20,7 +20,7 @@ Place = tuple[str | int, ...]
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
 # A syntax error quotes its line. Only lines that begin with one of these keys surely hold no secret.
 _HARMLESS_LINE = re.compile(
-    r"YAML cannot read (?:[a-z ]+; write it as: |.)[\s-]*(?:scheduling|frequency|agents|databases?|name"
+    r"YAML cannot read (?:[a-z -]+; write it as: |.)[\s-]*(?:scheduling|frequency|agents|databases?|name"
     r"|schedule.?root|log.?activity|types?|method|interval|time.?zone|language|code|workers|server)\s*:"
     r"(?!.*(?:://|parameters))",
     re.IGNORECASE,
@@ -123,10 +123,12 @@ class One(Shape):
         try:
             return kind.parse(text.strip() if self.strip else text)
         except (ValueError, TasktreeError) as error:
+            if text != value:  # What the environment holds may be secret.
+                names = " and ".join(f"${name}" for name, _ in _VARIABLE.findall(value) if name)
+                source = f" that comes from {names}" if names else ""
+                return reader.report(at, f"cannot use the value{source}; write {kind.wanted}.")
             if kind.secret or "://" in text:
                 return reader.report(at, f"cannot use the value; write {kind.wanted}.")
-            if text != value:  # What the environment holds may be secret.
-                return reader.report(at, f"cannot use what {value} holds; it must be {kind.wanted}.")
             return reader.report(at, str(error))
 
     def schema(self) -> Schema:

@@ -105,9 +105,11 @@ class Form:
         """The item's values by attribute, without empty ones. Bad ones are added to `problems` instead."""
         values = {}
         for name, value in item.record.fields.items():
-            parse = self._parse_text if type(value) is str and len(value) < 500 else self._parse
             try:
-                attribute, parsed = parse(name, value)
+                if type(value) is str and len(value) < 500:
+                    attribute, parsed = self._parse_text(name, value)
+                else:
+                    attribute, parsed = self._parse(name, value)
             except (ValueError, TasktreeError) as error:
                 problems.append(problem_at(item, self._by_key[field_key(name)].name, str(error)))
                 continue
@@ -118,7 +120,7 @@ class Form:
                 problems.append(problem_at(item, name, f"is not a known field. {advice}"))
         return values
 
-    def _parse(self, name: str, value: Any) -> tuple[str, Any]:
+    def _parse(self, name: str, value: Value) -> tuple[str, Any]:
         """No attribute for a field that is not known, and no value for one that is empty."""
         field = self._by_key.get(field_key(name))
         if field is None:

@@ -21,6 +21,7 @@ from tasktree.tasks.schedule import Schedule
 _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
 _SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
 _NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a cleared date.
+_MOST_RECIPIENTS = 100
 _TIMING = frozenset({"catch_up", "overlap", "holidays", "on_holiday"})
 
 
@@ -90,7 +91,7 @@ def read_schedule(
         file=item.file,
         timing=timing,
         writes_last_run=item.writable and item.record.readable and "Last run" in item,
-        problems=tuple(sorted(problems, key=lambda problem: problem.line or 0)) if problems else (),
+        problems=tuple(sorted(problems, key=_line)) if problems else (),
         **values,
     )
 
@@ -124,6 +125,10 @@ def when_field(item: Item) -> str:
     if not _is_sitecron_job(item):
         return "Schedule"
     return "CronExpression" if item.get("CronExpression") else "ExecuteExactlyAtDateTime"
+
+
+def _line(problem: Problem) -> int:
+    return problem.line or 0
 
 
 def _moment(item: Item, field: str, text: str, zone: ZoneInfo, problems: list[Problem]) -> int | None:
@@ -181,6 +186,10 @@ def _recipients(
     item: Item, entries: tuple[str, ...], settings: Settings, problems: list[Problem]
 ) -> tuple[str, ...]:
     """Addresses as typed and names in lower case, as the settings hold them."""
+    if len(entries) > _MOST_RECIPIENTS:
+        message = f"has more than {_MOST_RECIPIENTS} entries; use a mailing list."
+        problems.append(problem_at(item, "Notify", message))
+        return ()
     recipients = []
     for entry in entries:
         targets = settings.notifications.get(entry.lower())
