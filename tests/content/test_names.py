@@ -23,7 +23,7 @@ def test_other_text_is_no_guid(text):
 def test_paths_have_one_form():
     assert full_path(" system / Tasks/ ") == full_path("/Sitecore/system/Tasks") == "/sitecore/system/Tasks"
     assert full_path("/") == "/sitecore"
-    assert path_key("/CAFE\u0301") == path_key("/sitecore/caf\xe9")
+    assert path_key("/CAFE\u0301\xa0x") == path_key("/sitecore/caf\xe9 x")
 
 
 def test_switches():

@@ -163,6 +163,15 @@ def test_a_file_being_written_keeps_its_old_item(tmp_path, monkeypatch):
     assert (tree.refresh([file], settle=True).unsettled, tree.get("/A")["V"]) == (set(), "2")
 
 
+@pytest.mark.skipif(os.uname().sysname != "Linux", reason="needs file leases")
+def test_a_file_open_for_writing_is_unsettled(tmp_path, monkeypatch):
+    file = tmp_path / "A.yaml"
+    tree = tree_of(tmp_path, {"A.yaml": "V: 1"})
+    monkeypatch.setattr(clock, "now", lambda: file.stat().st_ctime + 3)
+    with file.open("a"):
+        assert tree.refresh([file], settle=True).unsettled == {file}
+
+
 def test_depth_needs_no_recursion(tmp_path):
     tree = tree_of(tmp_path, {"x.yml": yml("/a" * 2000, 1)})
     assert len(list(tree.walk())) == len(tree.query("//*/ancestor-or-self::*")) == 2001

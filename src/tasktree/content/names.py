@@ -17,10 +17,10 @@ _SWITCHES = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 
 
 def fold(text: str) -> str:
-    """The text without regard to case or to how its accents are composed."""
+    """The text without regard to case, to how its accents are composed, or to no-break spaces."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold()).replace("\xa0", " ")
 
 
 @lru_cache(maxsize=4096)

@@ -17,7 +17,7 @@ _LONGEST_LINE = 1000
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _NAME = r"\w[\w .-]*"
 _ENTRY = re.compile(rf"( *(?:- +)?{_NAME}:[ \t]+| *- +)(\S.*)")
-_NO_SPACE = re.compile(rf"( *(?:- +)?(?=\D){_NAME}?) *(?::(?![\s/])|:(?=/[^/])|= *|\uff1a *|:\xa0)(\S.*)")
+_NO_SPACE = re.compile(rf"( *+(?:- +)?(?=\D){_NAME})(?::(?![\s/])|:(?=/[^/])|= *|\uff1a *|:\xa0)(\S.*)")
 _FIELD = re.compile(rf"({_NAME}):(.*)")
 _COMMENT = re.compile(r"[ \t]#(?:\s.*)?$")
 _BLOCK = re.compile(r"[|>][+-]?\d?[+-]?")
@@ -95,7 +95,7 @@ def _retyped(lines: list[str], index: int) -> str | None:
             indent = ""  # The field above has its value, so this one cannot be inside it.
     line = indent.replace("\t", "  ") + line.replace("-\t", "- ", line.startswith("-\t"))
     if not _ENTRY.fullmatch(line) and (match := _NO_SPACE.fullmatch(line)):
-        line = f"{match[1]}: {match[2]}"
+        line = f"{match[1].rstrip()}: {match[2]}"
     if (match := _ENTRY.fullmatch(line)) and not _is_value(match[2], lines[: min(index, _MOST_LINES)]):
         value = _COMMENT.sub("", match[2]).rstrip()
         line = match[1].rstrip() + " " + _quoted(value) + match[2][len(value) :]
