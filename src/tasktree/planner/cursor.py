@@ -29,7 +29,7 @@ class Cursor(NamedTuple):
     wall: int | None = None
     fresh: bool = False
     seen: int = 0  # The clock when something was last dealt with; it shows a clock that was set back.
-    rule: int | None = None  # The clock rule's signature; -1 for an interval, None for a manual schedule.
+    rule: int | None = None  # The recurrence's signature, negative for an interval; None if manual.
     spread: int = 0  # Where in its `between` range the rule fired.
     file: int | None = None  # The file's Last run as last seen.
     future: int | None = None  # A Last run that was in the future when first seen, and has been counted.

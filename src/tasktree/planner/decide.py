@@ -31,7 +31,8 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     cursor, skips, notes = reconcile(timing, cursor, now, situation)
     recurrence = timing.recurrence
     if recurrence is None or not situation.enabled:
-        return Plan(cursor._replace(disabled=not situation.enabled), skips=tuple(skips), notes=tuple(notes))
+        cursor = cursor._replace(disabled=not situation.enabled, enabled_at=situation.enabled_at)
+        return Plan(cursor, skips=tuple(skips), notes=tuple(notes))
     if cursor.disabled or situation.enabled_at not in (None, cursor.enabled_at):
         cursor = _enable(timing, recurrence, cursor, now, situation, skips)
 

@@ -12,7 +12,6 @@ from tasktree.recurrence.zones import DAY, FIRST_MOMENT, from_wall, to_wall
 
 SKEW = 5  # Servers' clocks may differ by this many seconds without anything being "in the future".
 SMALL_STEP_BACK = 6 * 3600  # A clock rule waits out a step back this long rather than repeat itself.
-_INTERVAL = -1
 
 
 def reconcile(
@@ -21,25 +20,27 @@ def reconcile(
     """The cursor to plan from, what an edit made void, and the notes for the log."""
     recurrence = timing.recurrence
     rule = recurrence.rule if recurrence else None
-    signature = None if recurrence is None else recurrence.signature if rule else _INTERVAL
+    signature = None if recurrence is None else recurrence.signature if rule else ~recurrence.signature
     spread = rule.spread if rule else 0
     # Sitecore writes .NET's smallest date for "never".
     file = timing.file_last_run if (timing.file_last_run or 0) > FIRST_MOMENT + DAY else None
     skips: list[Skip] = []
     notes: list[str] = []
-    renamed = cursor is None or cursor.spread != spread
+    range_in_doubt = cursor is None or cursor.spread != spread
     if cursor is None:
         done = floor(now) - 1 if rule is None else ceil(now) - 1
         if rule and situation.new_store and file is not None:
             done = min(done, file)
         cursor = Cursor(done=done, fresh=rule is None, seen=floor(now), rule=signature)
     elif now < cursor.seen - SKEW:
+        last_run = cursor.last_run
         cursor = _clock_set_back(recurrence, cursor, now, notes)
+        range_in_doubt |= cursor.last_run == last_run
     if cursor.rule != signature:
         cursor = _edited(recurrence, signature, cursor, now, skips)
     if cursor.file != file:
         cursor = _file_changed(file, cursor, floor(now), notes)
-    if renamed and recurrence and rule:
+    if range_in_doubt and recurrence and rule:
         cursor = cursor._replace(
             spread=spread, done=max(cursor.done, _range_done(recurrence, cursor, spread))
         )
@@ -76,6 +77,9 @@ def _edited(
     recurrence: Recurrence | None, signature: int | None, cursor: Cursor, now: float, skips: list[Skip]
 ) -> Cursor:
     """A clock rule applies from now. An interval that replaces something else counts from the last run."""
+    is_interval = recurrence is not None and recurrence.rule is None
+    if is_interval and (cursor.rule or 0) < 0 and not cursor.fresh:
+        return cursor._replace(rule=signature)  # One interval for another: the counting goes on.
     if cursor.owed is not None:
         skips.append(Skip(SkipReason.MISSED, cursor.owed, cursor.owed, 1))
     for day, low, high, _, size in cursor.moved:
@@ -84,11 +88,11 @@ def _edited(
             for time in (low, high)
         )
         skips.append(Skip(SkipReason.HOLIDAY, first, last, size))
-    if signature != _INTERVAL:
-        done, fresh = max(ceil(now) - 1, min(cursor.done, floor(now) + SMALL_STEP_BACK)), False
-        if cursor.done > now and cursor.spread and cursor.future is None:
-            done = ceil(now) - 1  # It was ahead only to close the old rule's range.
-    elif cursor.last_run is None or _overdue(recurrence, cursor.last_run, now):
+    if not is_interval:
+        # The counting is ahead of a clock that stepped back, or to close the old rule's `between` range.
+        stepped_back = not cursor.spread and cursor.done - now <= SMALL_STEP_BACK
+        done, fresh = max(ceil(now) - 1, cursor.done if stepped_back else min(cursor.done, floor(now))), False
+    elif cursor.fresh or cursor.last_run is None or _overdue(recurrence, cursor.last_run, now):
         done, fresh = floor(now) - 1, True
     else:
         done, fresh = cursor.last_run, False
@@ -120,8 +124,9 @@ def _file_changed(file: int | None, cursor: Cursor, now: int, notes: list[str]) 
             cursor = cursor._replace(owed=None, owed_at=None)
         return cursor._replace(last_run=file, seen=max(cursor.seen, now))
     # Replacing a value from the future is a correction, most often the agent's own.
-    lowered = earlier is not None and (file is None or (file < earlier and earlier != cursor.future))
-    if lowered and last_run is not None:
+    if earlier is None or last_run is None:
+        return cursor
+    if file is None or (file < earlier <= last_run and earlier != cursor.future):
         notes.append(
             f"Last run was set back in the file, but the later value, {format_moment(last_run)}, still "
             "counts; to run it now, use `tasktree run`."

@@ -75,6 +75,12 @@ def parse_cron(text: str) -> ClockRule:
     if either or (monthdays and weekdays):
         fits = "either of them fits" if either else "both fit, since one starts with *"
         warnings = (f"{text!r} sets both day fields ({monthday} and {weekday}); cron runs it when {fits}.",)
+    for part, field in ((second, _SECOND), (minute, _MINUTE), (hour, _HOUR), (monthday, _MONTHDAY)):
+        if any(int(step) > field.high - field.low + 1 for step in re.findall(r"/(\d+)", part)):
+            warnings += (
+                f"the step in {part} is longer than the {field.name} field, so only its first value "
+                "counts; for a longer period use an interval such as 90m.",
+            )
     if either and not (monthdays and weekdays):
         monthdays = weekdays = ()
     years = () if year in _ANY else _values(year, _YEAR)
@@ -130,17 +136,13 @@ def _expand(element: str, field: _Field) -> list[int]:
     first = _number(match[1], field) if match[1] else field.low
     last = _number(match[2], field) if match[2] else first if match[1] and not match[3] else field.high
     step = int(match[3] or 1)
-    size = field.high - field.low + 1
-    if not 1 <= step <= size:
-        raise RecurrenceError(
-            f"{element} has a step of {step}, but the {field.name} field takes 1 to {size}; "
-            "for a longer period use an interval such as 90m."
-        )
+    if step == 0:
+        raise RecurrenceError(f"{element} has a step of 0; use 1 or more.")
     if field.names is WEEKDAYS:
         first, last = first - field.low, last - field.low
         if first == 7 and last < 7:
             first = 0
-    if first == last:  # croniter reads 5-5 as every value.
+    if first == last or step > field.high - field.low:  # croniter reads 5-5 as every value.
         return [first]
     if first > last and field is _YEAR:
         raise RecurrenceError(f"the years {element} run backwards; put the earlier one first.")
