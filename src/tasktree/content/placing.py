@@ -1,0 +1,71 @@
+"""Where in a database's folder a hand-written item belongs, and which names it may have."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from pathlib import Path
+
+from tasktree.content.formats import SUFFIXES
+from tasktree.content.names import fold, full_path
+from tasktree.content.scan import _LEFTOVER
+from tasktree.errors import TasktreeError, short_path
+
+_LONGEST_NAME = 250  # Bytes: file systems allow 255, and `.yaml` takes five.
+
+
+def check_name(name: str) -> None:
+    """Raise TasktreeError unless a file and a folder of this name would be read as an item of this name."""
+    if not name.strip() or name != name.strip():
+        fault = "is empty, or begins or ends with a space"
+    elif "/" in name or "\\" in name:
+        fault = "has a slash"
+    elif any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in name):
+        fault = "has a control character"
+    elif name.startswith(".") or _LEFTOVER.search(name) or _LEFTOVER.search(f"{name}.yaml"):
+        fault = "is that of a hidden file or an editor's leftover"
+    elif len(name.encode()) > _LONGEST_NAME:
+        fault = f"is over the limit of {_LONGEST_NAME} bytes"
+    else:
+        return
+    raise TasktreeError(f"An item cannot be named {name!r:.80}: the name {fault}. Choose another.")
+
+
+def folder_for(folder: Path, path: str) -> Path:
+    """The folder, existing or not, for the children of the item at a path, spelled as the disk has it."""
+    place = _subfolder(folder, "sitecore")
+    if not place.is_dir():
+        place = folder
+    for name in full_path(path).split("/")[2:]:
+        check_name(name)
+        place = _subfolder(place, name)
+    check_inside(folder, place)
+    return place
+
+
+def check_inside(folder: Path, place: Path) -> None:
+    if not Path(os.path.realpath(place)).is_relative_to(os.path.realpath(folder)):
+        raise TasktreeError(
+            f"{short_path(place)} leads out of {short_path(folder)}, and nothing is written "
+            "outside the tree. Move it into the tree, or make its folder a database of its own."
+        )
+
+
+def namesake(folder: Path, name: str) -> Path | None:
+    """An item's file in this folder that has the name, in any letter case and with any of the suffixes."""
+    wanted = {fold(name) + suffix for suffix in SUFFIXES}
+    return next((folder / entry for entry in _listing(folder) if fold(entry) in wanted), None)
+
+
+def _subfolder(folder: Path, name: str) -> Path:
+    if os.path.lexists(folder / name):
+        return folder / name
+    key = fold(name)
+    return folder / next((entry for entry in _listing(folder) if fold(entry) == key), name)
+
+
+def _listing(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []

@@ -1,0 +1,196 @@
+"""Hints that files have changed. They may be late, spurious or absent; the periodic pass is the net."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import logging
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from tasktree.clock import monotonic
+from tasktree.content.watch_plan import WatchPlan, links_below
+
+DEBOUNCE = 0.05
+POLL = 3.0  # Seconds between looks at everything while the system gives no watches.
+_MOST_HINTS = 10_000
+_MOST_WATCHES = 256  # Each costs a thread. Only links to that many separate folders come near it.
+
+# Opening, reading and closing are not asked for, so that reading the tree wakes nobody.
+_EDITS: list[type[events.FileSystemEvent]] = [events.FileModifiedEvent, events.FileAttribEvent]
+_MOVES: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileDeletedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirDeletedEvent,
+    events.DirMovedEvent,
+]
+
+
+class Watcher:
+    """Watches `folders` with all below them, and single `files`. Any of them may be missing or a link.
+
+    `notify` is called on another thread with the paths to read again, or None for everything.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        files: Sequence[Path],
+        notify: Callable[[set[Path] | None], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._folders, self._files, self._notify, self._warn = list(folders), list(files), notify, warn
+        self._observer = Observer()
+        self._handler = _Handler(self._on_event)
+        self._complaints = _Complaints(self._on_shortage)
+        self._thread = threading.Thread(target=self._serve, name="tasktree-watch", daemon=True)
+        self._plan = WatchPlan((), ())
+        self._watches: dict[str, tuple[ObservedWatch, tuple[int, int, bool]]] = {}
+        self._polling = self._warned = False
+        self._stopped, self._wake = threading.Event(), threading.Event()
+        self._lock = threading.Lock()  # Guards what follows.
+        self._hints: set[Path] = set()
+        self._moved: set[str] = set()
+        self._everything = self._replan = False
+
+    def start(self) -> None:
+        """Begin. Changes made after this returns are reported."""
+        logging.getLogger("watchdog").addHandler(self._complaints)
+        self._observer.start()
+        self._attach(set())
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        if self._observer.is_alive():
+            self._observer.stop()
+            self._observer.join()
+        logging.getLogger("watchdog").removeHandler(self._complaints)
+
+    def repair(self) -> None:
+        """Have the watches checked against the folders as they now are. Returns at once."""
+        with self._lock:
+            self._replan = True
+        self._wake.set()
+
+    def _on_event(self, event: events.FileSystemEvent) -> None:
+        plan = self._plan
+        places = [os.fsdecode(place) for place in (event.src_path, event.dest_path) if place]
+        hints = {hint for place in places for hint in plan.hints(place)}
+        moved = [
+            place
+            for place in places
+            if type(event) in _MOVES and (hints or place in self._watches)  # A watch's own folder may go.
+        ]
+        lost = isinstance(event, events.EventsLostEvent)
+        if hints or moved or lost:
+            with self._lock:
+                self._hints |= hints
+                self._moved.update(moved)
+                self._everything |= lost
+                self._replan |= lost
+            self._wake.set()
+
+    def _on_shortage(self, reason: str) -> None:
+        self._polling = True
+        self._wake.set()
+        if not self._warned:
+            self._warned = True
+            self._warn(
+                f"Cannot watch files for changes ({reason}), so they are checked every {POLL:g} seconds. "
+                "On Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances."
+            )
+
+    def _serve(self) -> None:
+        poll_at = monotonic() + POLL
+        while True:
+            self._wake.wait(max(0, poll_at - monotonic()) if self._polling else None)
+            if self._stopped.wait(DEBOUNCE):
+                return
+            self._wake.clear()
+            with self._lock:
+                hints, moved, everything, replan = self._hints, self._moved, self._everything, self._replan
+                self._hints, self._moved, self._everything, self._replan = set(), set(), False, False
+            if self._polling and monotonic() >= poll_at:
+                everything, poll_at = True, monotonic() + POLL
+            if replan or any(map(self._changes_plan, moved)):
+                hints |= self._attach(moved)
+            if everything or len(hints) > _MOST_HINTS or not hints.isdisjoint(self._folders):
+                self._notify(None)
+            elif hints:
+                self._notify(hints)
+
+    def _changes_plan(self, place: str) -> bool:
+        if place in self._plan.anchors or place in self._watches or os.path.islink(place):
+            return True
+        return bool(links_below(Path(place)))
+
+    def _attach(self, moved: set[str]) -> set[Path]:
+        """Bring the watches up to date. Gives the paths that may have changed while they had none."""
+        earlier, self._plan = self._plan, WatchPlan(self._folders, self._files)
+        wanted: dict[str, tuple[int, int, bool]] = {}
+        for folder, deep in self._plan.watches().items():
+            with contextlib.suppress(OSError):
+                status = os.stat(folder)
+                wanted[folder] = status.st_dev, status.st_ino, deep
+        alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
+        for folder, (watch, identity) in list(self._watches.items()):
+            # A new folder often gets the inode of the one just deleted. After a shortage, any may have gaps.
+            if wanted.get(folder) != identity or folder in moved or watch not in alive or self._polling:
+                self._observer.unschedule(watch)
+                del self._watches[folder]
+        self._polling = False
+        unseen = {
+            path
+            for place in self._plan.anchors.keys() - earlier.anchors
+            for path in self._plan.anchors[place]
+        }
+        for folder in sorted(wanted.keys() - self._watches):
+            if len(self._watches) >= _MOST_WATCHES:
+                self._on_shortage(f"links lead to more than {_MOST_WATCHES} separate folders")
+                break
+            try:
+                kinds = [*_EDITS, *_MOVES, events.EventsLostEvent]
+                watch = self._observer.schedule(
+                    self._handler, folder, recursive=wanted[folder][2], event_filter=kinds
+                )
+            except (FileNotFoundError, NotADirectoryError):
+                self.repair()  # It went while we looked.
+            except (OSError, RuntimeError) as error:
+                self._on_shortage(str(error))
+            else:
+                self._watches[folder] = watch, wanted[folder]
+                unseen |= self._plan.covered_by(folder)
+        return unseen
+
+
+class _Handler(events.FileSystemEventHandler):
+    def __init__(self, receive: Callable[[events.FileSystemEvent], None]) -> None:
+        self._receive = receive
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        self._receive(event)
+
+
+class _Complaints(logging.Handler):
+    """watchdog's log is the only place where it tells of a quota that runs out after a watch began."""
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        super().__init__(logging.WARNING)
+        self._report = report
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for detail in record.args or ():
+            if isinstance(detail, OSError) and detail.errno in (errno.ENOSPC, errno.EMFILE):
+                self._report(str(detail))
