@@ -11,7 +11,7 @@ from tasktree.planner.cursor import Cursor, Moved
 from tasktree.planner.model import OnHoliday, Timing
 from tasktree.recurrence import Holidays, Recurrence
 from tasktree.recurrence.batches import Batch, Times, compact, place
-from tasktree.recurrence.series import Position, occurrences, position_after
+from tasktree.recurrence.series import Position, come_due
 from tasktree.recurrence.weekdays import WORKING_DAYS, allows
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, to_wall
 
@@ -26,8 +26,7 @@ class Backlog:
 
 def backlog(timing: Timing, recurrence: Recurrence, cursor: Cursor, until: int) -> Backlog:
     holidays = timing.holidays
-    batches = list(occurrences(recurrence, cursor.position, until, by_day=holidays is not None))
-    position = position_after(recurrence, batches[-1]) if batches else cursor.position
+    batches, position = come_due(recurrence, cursor.position, until, by_day=holidays is not None)
     found = Backlog([] if holidays else batches, [], position, ())
     moved = list(cursor.moved)
     for batch in batches if holidays else ():

@@ -65,7 +65,7 @@ class Pick(NamedTuple):
         if self.kind != "last":
             day = f"day {self.number}"
         elif self.number:
-            day = f"the day {self.number} before the last"
+            day = f"the last day but {self.number}"
         else:
             return "the last weekday" if self.working else "the last day"
         return f"the weekday nearest {day}" if self.working else day

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from tasktree.recurrence.durations import duration_words
 from tasktree.recurrence.moments import moment_words, time_words, wall_words
 from tasktree.recurrence.rules import ClockRule
-from tasktree.recurrence.series import Position, occurrences
+from tasktree.recurrence.series import Position, following, occurrences
 from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, allows, days_words, weekday
 from tasktree.recurrence.zones import (
     DAY,
@@ -48,6 +48,9 @@ class Recurrence:
     signature: int  # Differs after an edit, but not after one of spacing or letter case.
     notes: tuple[str, ...]
 
+    def __hash__(self) -> int:
+        return self.signature + (self.rule.spread if self.rule else 0)
+
     def words(self, now: float | None = None) -> str:
         """As in "every 5 minutes, Mon-Fri". Given `now`, a start that has passed is left out."""
         parts = [self._when_words()]
@@ -66,8 +69,8 @@ class Recurrence:
         return f"every {words.removeprefix('1 ') if words.count(' ') == 1 else words}"
 
     def next_after(self, position: Position) -> int | None:
-        batch = next(occurrences(self, position), None)
-        return batch.first if batch else None
+        found = following(self, position)
+        return found[1].moment if found else None
 
     def closes(self) -> int | None:
         """The moment from which it is expired if nothing is left to deal with."""

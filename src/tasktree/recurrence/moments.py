@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -35,6 +36,7 @@ class Stamp(NamedTuple):
         return min(max(moment, FIRST_MOMENT), LAST_MOMENT)
 
 
+@lru_cache(maxsize=1024)
 def parse_stamp(text: str) -> Stamp:
     text = clean(text)
     match = _STAMP.fullmatch(text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tasktree.recurrence.batches import Passes, Times
 from tasktree.recurrence.dates import Dates
@@ -21,4 +22,9 @@ class ClockRule:
 
     def fires_on(self, mask: int) -> bool:
         """Whether it ever falls on one of these weekdays."""
-        return any(allows(mask, day) for day in self.dates.sample())
+        return _falls_on(self.dates, mask)
+
+
+@lru_cache(maxsize=1024)
+def _falls_on(dates: Dates, mask: int) -> bool:
+    return any(allows(mask, day) for day in dates.sample())

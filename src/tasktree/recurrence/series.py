@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from tasktree.recurrence.batches import Batch, place
@@ -59,6 +60,34 @@ def occurrences(
         return iter([Batch(day, day * DAY, times)] if times else ())
     first += max(0, earliest - first) // step * step
     return (_short_steps if step < DAY else _long_steps)(recurrence, step, first, last)
+
+
+@lru_cache(maxsize=16_384)
+def following(recurrence: Recurrence, position: Position) -> tuple[Batch, Position] | None:
+    """The next occurrence alone, and the position after it.
+
+    Cached, because a plan looks for the occurrence that the next plan deals with, and many schedules
+    share a string.
+    """
+    batch = next(occurrences(recurrence, position, by_day=True), None)
+    if batch is None:
+        return None
+    batch = Batch(batch.day, batch.base, (batch.times[0],))
+    return batch, position_after(recurrence, batch)
+
+
+def come_due(
+    recurrence: Recurrence, position: Position, until: int, *, by_day: bool
+) -> tuple[list[Batch], Position]:
+    """The occurrences up to `until`, and the position after them. Quick for none and for one."""
+    first = following(recurrence, position)
+    if first is None or first[1].moment > until:
+        return [], position
+    second = following(recurrence, first[1])
+    if second is None or second[1].moment > until:
+        return [first[0]], first[1]
+    batches = list(occurrences(recurrence, position, until, by_day=by_day))
+    return batches, position_after(recurrence, batches[-1]) if batches else position
 
 
 def position_after(recurrence: Recurrence, batch: Batch) -> Position:
