@@ -1,0 +1,1 @@
+"""The database: what was planned, what ran and what waits. All SQL is in this package."""

@@ -1,0 +1,29 @@
+"""Who did what, and when."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from tasktree.store.database import Transaction
+from tasktree.store.tables import audit
+
+
+class Act(NamedTuple):
+    id: int
+    at: float
+    who: str
+    action: str
+    target: str
+
+
+def add(tx: Transaction, who: str, action: str, target: str) -> None:
+    tx.connection.execute(audit.insert().values(at=tx.now, who=who, action=action, target=target))
+
+
+def latest(tx: Transaction, limit: int, before: int | None = None) -> list[Act]:
+    query = select(audit).order_by(audit.c.id.desc()).limit(limit)
+    if before is not None:
+        query = query.where(audit.c.id < before)
+    return list(map(Act._make, tx.connection.execute(query).all()))

@@ -1,0 +1,137 @@
+"""Transactions, whatever the database.
+
+Writers take turns: `Store.write` holds one lock for the whole store. What a writer reads therefore stays
+true until it commits, which is the compare-and-swap that keeps two agents from planning one occurrence.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self, TypeVar
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
+
+from tasktree.errors import TasktreeError
+
+T = TypeVar("T")
+
+
+class StoreError(TasktreeError):
+    """The store cannot be used, perhaps only for now: it is locked, full, away or not ours to open."""
+
+
+@dataclass(slots=True)
+class Transaction:
+    connection: Connection
+    now: float
+    """The store's time, read after the lock was taken."""
+    ready: list[int] = field(default_factory=list)
+    """The jobs that became ready to start."""
+    news: bool = False
+    """Set to wake the agents once this is committed."""
+    afterwards: list[Callable[[], object]] = field(default_factory=list)
+    """Called only if this is committed: the place to change what is held in memory."""
+
+
+class Store(ABC):
+    """One connection, safe to share between threads and across a fork."""
+
+    def __init__(self, engine: Engine, label: str, run_folder: Path) -> None:
+        self.label = label
+        """Names the store in messages; never holds a password."""
+        self.run_folder = run_folder
+        """Where this machine's agents show their presence."""
+        self._engine = engine
+        self._connection: Connection | None = None
+        self._lock = threading.RLock()
+        _stores.add(self)
+
+    def read(self) -> contextlib.AbstractContextManager[Transaction]:
+        """A consistent view that blocks no writer."""
+        return self._transaction(write=False)
+
+    def write(self) -> contextlib.AbstractContextManager[Transaction]:
+        """The store's one writer. What the block did is on disk when it ends."""
+        return self._transaction(write=True)
+
+    def close(self) -> None:
+        """Drop the connection. The next transaction opens another."""
+        with self._lock:
+            connection, self._connection = self._connection, None
+            if connection is not None:
+                with contextlib.suppress(DBAPIError):
+                    connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def _begin(self, connection: Connection, *, write: bool) -> float:
+        """Start a transaction, take the writers' lock if asked, and return the store's time."""
+
+    @abstractmethod
+    def _commit(self, tx: Transaction) -> None:
+        """Commit, and pass on what the transaction made ready."""
+
+    @contextlib.contextmanager
+    def _transaction(self, *, write: bool) -> Iterator[Transaction]:
+        with self._lock:
+            try:
+                if self._connection is None:
+                    self._connection = self._engine.connect()
+                connection = self._connection
+                connection.begin()
+                try:
+                    tx = Transaction(connection, self._begin(connection, write=write))
+                    yield tx
+                    self._commit(tx)
+                except BaseException:
+                    connection.rollback()
+                    raise
+            except (DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
+                self.close()
+                cause = error.orig if isinstance(error, DBAPIError) else error
+                raise StoreError(f"The store {self.label} cannot be used: {cause}") from None
+        for step in tx.afterwards:
+            step()
+
+
+def batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """Lists short enough for an IN clause."""
+    remaining = iter(values)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
+
+
+# A connection must not cross a fork: the child would share a socket or believe that it holds its parent's
+# file locks. So a fork waits for open transactions, and both sides connect again.
+_stores: weakref.WeakSet[Store] = weakref.WeakSet()
+_forking = threading.local()
+
+
+def _before_fork() -> None:
+    _forking.stores = sorted(_stores, key=id)
+    for store in _forking.stores:
+        store._lock.acquire()
+        store.close()
+
+
+def _after_fork() -> None:
+    for store in _forking.stores:
+        store._lock.release()
+    _forking.stores = []
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

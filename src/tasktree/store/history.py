@@ -1,0 +1,89 @@
+"""Finished jobs, and occurrences that were passed over."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select
+
+from tasktree.store import counters
+from tasktree.store.database import Transaction, batches
+from tasktree.store.queue import BY_ID, RECORDS, records
+from tasktree.store.records import JobRecord, NewJob, Outcome
+from tasktree.store.tables import jobs
+
+IS_FINISHED = jobs.c.ordinal.is_not(None)
+
+_ONE = RECORDS.where(jobs.c.id == bindparam("job"))
+_EXTEND = BY_ID.values(skips=jobs.c.skips + bindparam("more"))
+
+
+class Stretch(NamedTuple):
+    """Occurrences in a row that did not run, for one reason."""
+
+    reason: str
+    first: int
+    last: int
+    size: int
+
+
+class Details(NamedTuple):
+    """The large parts of a job, as JSON."""
+
+    messages: str | None
+    result: str | None
+    spec: str | None
+
+
+def get(tx: Transaction, job: int) -> JobRecord | None:
+    """A job, active or finished."""
+    return next(iter(records(tx.connection.execute(_ONE, {"job": job}))), None)
+
+
+def details(tx: Transaction, job: int) -> Details:
+    query = select(jobs.c.messages, jobs.c.result, jobs.c.spec).where(jobs.c.id == job)
+    return Details(*(tx.connection.execute(query).first() or (None, None, None)))
+
+
+def finished(
+    tx: Transaction, series: Collection[str] | None = None, limit: int | None = None
+) -> list[JobRecord]:
+    """Newest first."""
+    query = RECORDS.where(IS_FINISHED).order_by(jobs.c.ordinal.desc()).limit(limit)
+    if series is not None:
+        query = query.where(jobs.c.series.in_(series))
+    return records(tx.connection.execute(query))
+
+
+def existing(tx: Transaction, ids: Iterable[int]) -> set[int]:
+    return {
+        job
+        for batch in batches(ids)
+        for job in tx.connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(batch)))
+    }
+
+
+def add_stretches(tx: Transaction, stretches: Sequence[tuple[NewJob, Stretch]]) -> range:
+    """Record each stretch under the job that it would have been, and return the records' ids."""
+    if not stretches:
+        return range(0)
+    ids = counters.take(tx, "job", len(stretches))
+    ordinals = counters.take(tx, "ordinal", len(stretches))
+    common = {"outcome": Outcome.SKIPPED.value, "created": tx.now, "ended": tx.now, "attempt": 0}
+    rows = [
+        job._asdict()
+        | common
+        | {"id": job_id, "ordinal": ordinal, "reason": reason, "due": first, "last_due": last, "skips": size}
+        for job_id, ordinal, (job, (reason, first, last, size)) in zip(ids, ordinals, stretches, strict=True)
+    ]
+    tx.connection.execute(jobs.insert(), rows)
+    return ids
+
+
+def extend_stretches(tx: Transaction, stretches: Sequence[tuple[int, Stretch]]) -> None:
+    if stretches:
+        rows = [
+            {"job": job, "more": more.size, "last_due": more.last, "ended": tx.now} for job, more in stretches
+        ]
+        tx.connection.execute(_EXTEND, rows)

@@ -1,0 +1,123 @@
+"""Opening a store: making it, private, when it is new, and bringing its tables up to date."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import inspect, text
+
+from tasktree.store import tables
+from tasktree.store.database import Store, StoreError, Transaction
+from tasktree.store.sqlite import SqliteStore
+
+FORMAT = "0001"
+"""The newest migration. Known here so that an up-to-date store opens without importing Alembic."""
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    address: Path | str
+    """A SQLite file or a PostgreSQL URL."""
+    state_folder: Path
+    group: str | None = None
+
+
+def open_store(location: Location, *, create: bool = True, patience: float = 30) -> Store:
+    """Open the store. Without `create`, one that does not exist yet reads as empty and nothing is made."""
+    file = location.address
+    if not isinstance(file, Path):
+        raise StoreError("Only SQLite stores are supported: set `store` to a file.")
+    try:
+        file = file.resolve()
+        run_folder = file.with_name(f"{file.name}-agents")
+        if create:
+            _make_files(file, run_folder, location)
+        elif not file.exists():
+            return _empty_store(run_folder)
+    except (OSError, LookupError) as error:
+        raise StoreError(f"The store {file} cannot be opened: {error}") from None
+    store = SqliteStore(file, run_folder, patience)
+    with store.read() as tx:
+        found = _format_of(tx)
+    if found is None and not create:
+        store.close()
+        return _empty_store(run_folder)
+    if found != FORMAT:
+        _migrate(store)
+    return store
+
+
+def make_state_folder(folder: Path, group: str | None = None) -> None:
+    """Make the site's private folder, which git ignores."""
+    _make_folder(folder, group)
+    ignore = folder / ".gitignore"
+    if not ignore.exists():
+        ignore.write_text("*\n")
+
+
+def _make_files(file: Path, run_folder: Path, location: Location) -> None:
+    if file.is_relative_to(location.state_folder.resolve()):
+        make_state_folder(location.state_folder, location.group)
+    if not file.parent.is_dir():
+        _make_folder(file.parent, location.group)
+    if not file.exists():
+        # Not `open`: closing a descriptor of the file would drop the locks of this process's connections.
+        draft = file.with_name(f"{file.name}.{os.urandom(6).hex()}")
+        draft.touch(0o600)
+        try:
+            os.link(draft, file)
+        except FileExistsError:
+            pass
+        finally:
+            draft.unlink()
+    _make_folder(run_folder, location.group)
+    for suffix in ("", "-wal", "-shm"):
+        _share(file.with_name(file.name + suffix), location.group, 0o660)
+
+
+def _make_folder(folder: Path, group: str | None) -> None:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    _share(folder, group, stat.S_ISGID | 0o770)
+
+
+def _share(path: Path, group: str | None, mode: int) -> None:
+    if group and path.exists() and path.stat().st_uid == os.geteuid():
+        shutil.chown(path, group=group)
+        path.chmod(mode)
+
+
+def _empty_store(run_folder: Path) -> Store:
+    store = SqliteStore(None, run_folder, 0)
+    with store.write() as tx:
+        tables.metadata.create_all(tx.connection)
+    return store
+
+
+def _format_of(tx: Transaction) -> str | None:
+    if not inspect(tx.connection).has_table("tasktree_format"):
+        return None
+    found: str | None = tx.connection.scalar(text("SELECT version_num FROM tasktree_format"))
+    return found
+
+
+def _migrate(store: Store) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.script import ScriptDirectory
+
+    config = Config()
+    config.set_main_option("script_location", "tasktree.store:migrations")
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    with store.write() as tx:
+        found = _format_of(tx)
+        if found is not None and found not in known:
+            raise StoreError(
+                f"The store {store.label} has format {found}, from a newer release of tasktree; "
+                f"this one reads formats up to {FORMAT}. Upgrade tasktree."
+            )
+        config.attributes["connection"] = tx.connection
+        command.upgrade(config, "head")

@@ -1,0 +1,106 @@
+"""What an agent keeps in files so that other processes on its machine can find it.
+
+- A bell, a FIFO, that wakes it when the store has news.
+- A marks file. It is locked for as long as the agent or one of its workers lives, and a worker notes there,
+  unsynced, each job that it begins. After a crash that tells a job that began from one that was only claimed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import stat
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+_RECORD = struct.Struct("<qqq")
+_own_bells: set[str] = set()
+
+
+class Mark(NamedTuple):
+    job: int
+    attempt: int
+    work_item: int
+    """The work item in hand, or 0."""
+
+
+class Presence:
+    def __init__(self, folder: Path, agent: str) -> None:
+        self._bell_file, self._marks_file = _files(folder, agent)
+        mode = 0o660 if folder.stat().st_mode & stat.S_IWGRP else 0o600
+        self.marks = os.open(self._marks_file, os.O_RDWR | os.O_CREAT, mode)
+        fcntl.flock(self.marks, fcntl.LOCK_EX)
+        os.mkfifo(self._bell_file, mode)
+        self.bell = os.open(self._bell_file, os.O_RDWR | os.O_NONBLOCK)
+        for file in (self._bell_file, self._marks_file):
+            file.chmod(mode)  # The umask may have taken the group's part.
+
+    def answer(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.read(self.bell, 65536)
+
+    def ignore_own_news(self) -> None:
+        """Keep this process's commits from ringing the bell: an agent knows what it wrote."""
+        _own_bells.add(self._bell_file.name)
+
+    def close(self) -> None:
+        """Let go. The files stay until `forget`, since the marks may yet be needed."""
+        _own_bells.discard(self._bell_file.name)
+        os.close(self.bell)
+        os.close(self.marks)
+
+
+def ring(folder: Path) -> None:
+    """Wake every agent. One that misses it still looks at the store at its next heartbeat."""
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            if name.endswith(".bell") and name not in _own_bells:
+                with contextlib.suppress(OSError):
+                    # Opened for reading too, so that an agent's death cannot bring a SIGPIPE.
+                    bell = os.open(os.path.join(folder, name), os.O_RDWR | os.O_NONBLOCK)
+                    try:
+                        os.write(bell, b"!")
+                    finally:
+                        os.close(bell)
+
+
+def is_alive(folder: Path, agent: str) -> bool | None:
+    """Whether the agent or one of its workers lives. None if it left no file here to tell by."""
+    try:
+        with _files(folder, agent)[1].open("rb") as marks:
+            fcntl.flock(marks, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return None
+    return False
+
+
+def forget(folder: Path, agent: str) -> None:
+    for file in _files(folder, agent):
+        with contextlib.suppress(OSError):
+            file.unlink()
+
+
+def write_mark(marks: int, place: int, mark: Mark) -> None:
+    os.pwrite(marks, _RECORD.pack(*mark), place * _RECORD.size)
+
+
+def read_mark(marks: int, place: int) -> Mark:
+    return Mark(
+        *_RECORD.unpack(os.pread(marks, _RECORD.size, place * _RECORD.size).ljust(_RECORD.size, b"\0"))
+    )
+
+
+def read_marks(folder: Path, agent: str) -> list[Mark] | None:
+    try:
+        data = _files(folder, agent)[1].read_bytes()
+    except OSError:
+        return None
+    return [Mark(*record) for record in _RECORD.iter_unpack(data[: len(data) - len(data) % _RECORD.size])]
+
+
+def _files(folder: Path, agent: str) -> tuple[Path, Path]:
+    return folder / f"{agent}.bell", folder / f"{agent}.marks"

@@ -1,0 +1,135 @@
+"""A job as the store holds it. Light enough for a worker to import."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+_HANDLES = 1 << 40
+_SCRAMBLE = 0x9E3779B97F
+_UNSCRAMBLE = pow(_SCRAMBLE, -1, _HANDLES)
+
+
+class Stage(enum.IntEnum):
+    """Where an active job is. From READY on it holds its turn in its series, and its mutex."""
+
+    DELAYED = 0  # Waits for a time: `start_at`, or a retry.
+    BLOCKED = 1  # Waits for an earlier job of its series, or for its mutex.
+    READY = 2  # Waits for a worker.
+    CLAIMED = 3  # An agent holds it and is about to start it.
+    RUNNING = 4
+
+
+class State(enum.StrEnum):
+    INITIALIZING = "initializing"
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    UNKNOWN = "unknown"
+
+
+class Outcome(enum.StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    SKIPPED = "skipped"
+
+
+FAILURES = frozenset({Outcome.FAILED, Outcome.TIMED_OUT, Outcome.INTERRUPTED})
+
+
+class Source(enum.StrEnum):
+    SCHEDULE = "schedule"
+    MANUAL = "manual"
+    BACKFILL = "backfill"
+    API = "api"
+
+
+class NewJob(NamedTuple):
+    series: str
+    """The schedule's series, or `one_off_series(name)`."""
+    slot: str
+    """Tells apart the jobs of one occurrence when there is one for each server or database."""
+    name: str
+    category: str
+    site: str | None
+    schedule: str | None
+    database: str | None
+    source: str
+    priority: int
+    sync: bool
+    serial: bool
+    """Whether it waits for the other jobs of its series and slot."""
+    mutex: str | None
+    pinned: str | None
+    policy: str
+    due: int | None
+    previous: int | None
+    ready_at: float
+    spec: str | None
+    """What to call. None means whatever its schedule says when it starts."""
+
+
+class JobRecord(NamedTuple):
+    id: int
+    series: str
+    slot: str
+    name: str
+    category: str
+    site: str | None
+    schedule: str | None
+    database: str | None
+    source: str
+    priority: int
+    sync: bool
+    serial: bool
+    mutex: str | None
+    pinned: str | None
+    policy: str
+    due: int | None
+    previous: int | None
+    created: float
+    ready_at: float
+    stage: int | None
+    attempt: int
+    ordinal: int | None
+    """Its place in the order of finishing, which no change of the clock disturbs."""
+    agent: str | None
+    server: str | None
+    cancel: bool | None
+    outcome: str | None
+    reason: str | None
+    started: float | None
+    ended: float | None
+    processed: int | None
+    total: int | None
+    skips: int | None
+    """For a stretch of skipped occurrences, how many; they lie from `due` to `last_due`."""
+    last_due: int | None
+
+    @property
+    def handle(self) -> str:
+        return handle_of(self.id)
+
+    @property
+    def run(self) -> str:
+        """Names this attempt."""
+        return f"{self.id}.{self.attempt}"
+
+
+def handle_of(job: int) -> str:
+    """Ten hex digits, spread out so that a slip of the finger names no other job."""
+    return f"{job * _SCRAMBLE % _HANDLES:010x}"
+
+
+def id_of(handle: str) -> int | None:
+    handle = handle.strip().lower()
+    if len(handle) != 10 or handle.strip("0123456789abcdef"):
+        return None
+    return int(handle, 16) * _UNSCRAMBLE % _HANDLES
+
+
+def one_off_series(name: str) -> str:
+    return f"job:{name}"

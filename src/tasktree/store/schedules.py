@@ -1,0 +1,130 @@
+"""What the store knows of each schedule: who it is, how it stood over time, and how far it is planned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import bindparam, select
+
+from tasktree.store.database import Transaction, batches
+from tasktree.store.tables import alarms, changes, cursors, schedules
+
+
+class Identity(NamedTuple):
+    series: str
+    key: str
+    place: str
+    """Its database and path, in the form in which they compare."""
+    name: str
+    digest: str
+    standing: str | None
+    """The latest `Change`, as JSON."""
+    removed: float | None
+
+
+class Position(NamedTuple):
+    cursor: str
+    stretches: str | None
+    """JSON: for each slot, the skip record that a further skip would lengthen, and its reason."""
+
+
+class Change(NamedTuple):
+    at: float
+    standing: str
+
+
+_IDENTITIES = select(*(schedules.c[name] for name in Identity._fields))
+_UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
+_POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
+_SOME_POSITIONS = _POSITIONS.where(cursors.c.series.in_(bindparam("series", expanding=True)))
+_MOVE = cursors.update().where(cursors.c.series == bindparam("of"))
+
+
+def identities(tx: Transaction) -> list[Identity]:
+    return list(map(Identity._make, tx.connection.execute(_IDENTITIES).all()))
+
+
+def identities_by(
+    tx: Transaction, column: Literal["series", "key", "place", "digest", "name"], values: Iterable[str]
+) -> list[Identity]:
+    query = _IDENTITIES.where(schedules.c[column].in_(bindparam("values", expanding=True)))
+    return [
+        Identity._make(row)
+        for batch in batches(values)
+        for row in tx.connection.execute(query, {"values": batch})
+    ]
+
+
+def add(tx: Transaction, new: Sequence[Identity]) -> None:
+    if new:
+        tx.connection.execute(schedules.insert(), [row._asdict() for row in new])
+
+
+def update(tx: Transaction, values: Mapping[str, Mapping[str, object]]) -> None:
+    """Set the same columns of several series."""
+    if values:
+        tx.connection.execute(_UPDATE, [dict(columns, of=series) for series, columns in values.items()])
+
+
+def set_alarm(tx: Transaction, series: str, slot: str, kind: str, *, raised: bool) -> bool:
+    """Raise or clear an alarm, and tell whether that changed it."""
+    this = (alarms.c.series == series) & (alarms.c.slot == slot) & (alarms.c.kind == kind)
+    if (tx.connection.execute(select(alarms).where(this)).first() is not None) == raised:
+        return False
+    change = (
+        alarms.insert().values(series=series, slot=slot, kind=kind) if raised else alarms.delete().where(this)
+    )
+    tx.connection.execute(change)
+    return True
+
+
+def saved_properties(tx: Transaction, series: str) -> str | None:
+    saved: str | None = tx.connection.scalar(
+        select(schedules.c.properties).where(schedules.c.series == series)
+    )
+    return saved
+
+
+def note_changes(tx: Transaction, standings: Mapping[str, str]) -> None:
+    if standings:
+        rows = [
+            {"series": series, "at": tx.now, "standing": standing} for series, standing in standings.items()
+        ]
+        tx.connection.execute(changes.insert(), rows)
+        update(tx, {series: {"standing": standing} for series, standing in standings.items()})
+
+
+def changes_of(tx: Transaction, series: str) -> list[Change]:
+    """Oldest first."""
+    query = select(changes.c.at, changes.c.standing).where(changes.c.series == series).order_by(changes.c.id)
+    return list(map(Change._make, tx.connection.execute(query).all()))
+
+
+def is_new(tx: Transaction) -> bool:
+    """Whether no schedule was ever planned with this store."""
+    return tx.connection.execute(_POSITIONS.limit(1)).first() is None
+
+
+def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str, Position]:
+    if series is None:
+        results = [tx.connection.execute(_POSITIONS).all()]
+    else:
+        results = [
+            tx.connection.execute(_SOME_POSITIONS, {"series": batch}).all() for batch in batches(series)
+        ]
+    return {name: Position(cursor, stretches) for rows in results for name, cursor, stretches in rows}
+
+
+def move(tx: Transaction, old: Mapping[str, Position], new: Mapping[str, Position]) -> None:
+    """Save positions. `old` is what this same transaction read."""
+    first, further = [], []
+    for series, position in new.items():
+        if series not in old:
+            first.append({"series": series, "cursor": position.cursor, "stretches": position.stretches})
+        elif position != old[series]:
+            further.append({"of": series, "cursor": position.cursor, "stretches": position.stretches})
+    if first:
+        tx.connection.execute(cursors.insert(), first)
+    if further:
+        tx.connection.execute(_MOVE, further)

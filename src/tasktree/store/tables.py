@@ -1,0 +1,228 @@
+"""The tables as they are now. A change here needs a migration; a test compares the two."""
+
+from __future__ import annotations
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+
+
+class UserText(TypeDecorator[str]):
+    """Text from outside. A NUL or a lone surrogate would fail the whole batch that it is in."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None or (value.isascii() and "\0" not in value):
+            return value
+        return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+# SQLite makes only an INTEGER key the row's own address.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+metadata = MetaData()
+
+
+def _partial(name: str, where: str, *columns: str) -> Index:
+    parts = [text(column) if " " in column else column for column in columns]
+    return Index(name, *parts, sqlite_where=text(where), postgresql_where=text(where))
+
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+# A series is the lasting identity of a schedule: it stays when the file is renamed or given an ID.
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("series", Text, primary_key=True),
+    Column("key", UserText, nullable=False, unique=True),
+    Column("place", UserText, nullable=False, index=True),
+    Column("name", UserText, nullable=False),
+    Column("digest", Text, nullable=False, index=True),
+    Column("standing", Text),
+    Column("removed", Double),
+    Column("properties", Text),
+    Column("spec", Text),
+)
+
+# Apart from `schedules` because it is written at every occurrence and should stay narrow.
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("series", Text, primary_key=True),
+    Column("cursor", Text, nullable=False),
+    Column("stretches", Text),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("series", Text, nullable=False, index=True),
+    Column("at", Double, nullable=False),
+    Column("standing", Text, nullable=False),
+)
+
+# A row while a schedule is failing or late, so that people are told once.
+alarms = Table(
+    "alarms",
+    metadata,
+    Column("series", Text, primary_key=True),
+    Column("slot", UserText, primary_key=True),
+    Column("kind", Text, primary_key=True),
+)
+
+switches = Table(
+    "switches",
+    metadata,
+    Column("target", UserText, primary_key=True),
+    Column("enabled", Boolean, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+)
+
+# `stage` is set while a job is active and `ordinal` once it has finished, so each index holds one kind.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("series", UserText, nullable=False),
+    Column("slot", UserText, nullable=False),
+    Column("name", UserText, nullable=False),
+    Column("category", UserText, nullable=False),
+    Column("site", UserText),
+    Column("schedule", UserText),
+    Column("database", UserText),
+    Column("source", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("sync", Boolean, nullable=False),
+    Column("serial", Boolean, nullable=False),
+    Column("mutex", UserText),
+    Column("pinned", UserText),
+    Column("policy", Text, nullable=False),
+    Column("due", BigInteger),
+    Column("previous", BigInteger),
+    Column("created", Double, nullable=False),
+    Column("ready_at", Double, nullable=False),
+    Column("stage", Integer),
+    Column("attempt", Integer, nullable=False),
+    Column("ordinal", BigInteger),
+    Column("agent", Text),
+    Column("server", UserText),
+    Column("cancel", Boolean),
+    Column("outcome", Text),
+    Column("reason", UserText),
+    Column("started", Double),
+    Column("ended", Double),
+    Column("processed", BigInteger),
+    Column("total", BigInteger),
+    Column("skips", BigInteger),
+    Column("last_due", BigInteger),
+    Column("messages", Text),
+    Column("result", Text),
+    Column("spec", Text),
+    _partial("jobs_by_turn", "stage IS NOT NULL", "stage", "sync", "priority DESC", "ready_at", "id"),
+    _partial("jobs_by_lane", "stage IS NOT NULL", "series", "slot", "stage", "priority DESC", "id"),
+    _partial(
+        "jobs_by_mutex",
+        "stage IS NOT NULL AND mutex IS NOT NULL",
+        *("mutex", "stage", "priority DESC", "ready_at", "id"),
+    ),
+    _partial("history_in_order", "ordinal IS NOT NULL", "ordinal"),
+    _partial("history_by_series", "ordinal IS NOT NULL", "series", "ordinal"),
+)
+
+logs = Table(
+    "logs",
+    metadata,
+    Column("job", BigInteger, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("stop", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("server", UserText, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("boot", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("plans", Boolean, nullable=False),
+    Column("workers", Integer, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("seen", Double, nullable=False),
+    Column("stopped", Double, index=True),
+)
+
+work_items = Table(
+    "work_items",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("type", UserText, nullable=False),
+    Column("key", UserText),
+    Column("state", Text, nullable=False),
+    Column("added", Double, nullable=False),
+    Column("deliver_at", Double),
+    Column("attempts", Integer, nullable=False),
+    Column("job", BigInteger),
+    Column("tried", Text),
+    Column("error", UserText),
+    Column("payload", Text, nullable=False),
+    Index("work_by_turn", "type", "state", "id"),
+    _partial("work_by_key", "key IS NOT NULL", "type", "key"),
+    _partial("work_by_job", "job IS NOT NULL", "job"),
+    sqlite_autoincrement=True,
+)
+
+errands = Table(
+    "errands",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("channel", UserText, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("not_before", Double),
+    Column("attempts", Integer, nullable=False),
+    Column("agent", Text),
+    Column("payload", Text, nullable=False),
+    Index("errands_by_turn", "kind", "id"),
+    sqlite_autoincrement=True,
+)
+
+features = Table(
+    "features",
+    metadata,
+    Column("name", UserText, primary_key=True),
+    Column("activated", Double, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("who", UserText, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("target", UserText, nullable=False),
+)
