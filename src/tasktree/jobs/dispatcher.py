@@ -1,0 +1,196 @@
+"""Runs claimed jobs on workers, and writes what became of them to the store in batches."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections import Counter
+
+from tasktree import clock
+from tasktree.jobs import endings
+from tasktree.jobs.intake import LANE_LIMIT, Intake, Room
+from tasktree.jobs.output import Secrets
+from tasktree.jobs.pool import Pool
+from tasktree.jobs.run import Run
+from tasktree.settings import Settings
+from tasktree.store import claims, logs, queue, schedules
+from tasktree.store.claims import Ending, Held, Report
+from tasktree.store.database import Transaction
+from tasktree.store.records import FAILURES, Outcome, Stage
+
+_GROUP_STATES = 0.015
+"""Starts and ends wait this long for others to share their commit."""
+_GROUP_PROGRESS = 0.25
+
+log = logging.getLogger("tasktree")
+
+
+class Dispatcher:
+    def __init__(self, agent: str, settings: Settings, pool: Pool, intake: Intake, marks: int) -> None:
+        self.pool = pool
+        self.marks = marks
+        self.secrets = Secrets(settings.secrets)
+        self.running: dict[int, Run] = {}
+        self.outcomes: Counter[Outcome] = Counter()
+        """Of the jobs that finished here."""
+        self.open = True
+        """Whether it takes further jobs."""
+        self._agent = agent
+        self._settings = settings
+        self._intake = intake
+        self._lane: Run | None = None
+        self._changed: dict[int, Run] = {}
+        self._save_at = math.inf
+        self._free_places: list[int] = []
+        self._places = 0
+        self._store_clock = clock.now() - clock.monotonic()
+
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        self.secrets = Secrets(settings.secrets)
+
+    def close_intake(self) -> None:
+        self.open = False
+        self._intake.drop(self._intake.held())
+        self._save_at = 0
+
+    @property
+    def idle(self) -> bool:
+        return (
+            not (self.running or self._changed or self._intake.held())
+            and self.wants_store_at() > clock.monotonic()
+        )
+
+    def start_jobs(self) -> None:
+        while claim := self._intake.next(self._room()):
+            if not self._free_places:
+                self._free_places.append(self._places)
+                self._places += 1
+            job = claim.job._replace(server=self._settings.server)
+            run = Run(
+                self, claim._replace(job=job), self._free_places.pop(), clock.monotonic() + self._store_clock
+            )
+            self.running[job.id] = run
+            if job.sync:
+                self._lane = run
+            if job.stage != Stage.RUNNING:
+                self._note(run, _GROUP_STATES)
+            run.start()
+            if run.policy.log_activity and run.outcome is None:
+                log.info("%s started (job %s)", job.name, job.handle, extra={"job": job.handle})
+
+    def watch_deadlines(self) -> float:
+        """Stop the jobs whose time is up, and return the next monotonic time at which one may be."""
+        now = clock.monotonic()
+        for run in [run for run in self.running.values() if run.deadline <= now]:
+            run.on_deadline()
+        if self._lane and now - self._lane.began > LANE_LIMIT:
+            job, self._lane = self._lane.job, None
+            log.warning(
+                "%s (job %s) has run for an hour; other sync jobs no longer wait for it.",
+                job.name,
+                job.handle,
+            )
+        return min((run.deadline for run in self.running.values()), default=math.inf)
+
+    def on_progress(self, run: Run) -> None:
+        self._note(run, _GROUP_PROGRESS)
+
+    def on_end(self, run: Run) -> None:
+        del self.running[run.job.id]
+        if self._lane is run:
+            self._lane = None
+        self._intake.on_end(run.job)
+        self._note(run, _GROUP_STATES)
+        _log_end(run)
+
+    def wants_store_at(self) -> float:
+        if self._changed and not self.running:
+            return 0
+        return min(self._save_at, self._intake.wants_store_at(self._room()) if self.open else math.inf)
+
+    def save(self, tx: Transaction) -> None:
+        """Write what has happened since the last commit."""
+        self._store_clock = tx.now - clock.monotonic()
+        owned = claims.owned(tx, self._agent)
+        changed = list(self._changed.values())
+        ours = []
+        for run in changed:
+            if (held := owned.get(run.job.id)) and held.attempt == run.job.attempt:
+                ours.append(run)
+            elif run.outcome:
+                claims.correct(tx, self._agent, _ending(run))
+        logs.add(tx, [chunk for run in ours for chunk in run.output.unsaved()])
+        claims.report(tx, [(run.job.id, run.report()) for run in ours if not run.outcome])
+        ended = [run for run in ours if run.outcome]
+        for run in ended:
+            if owned[run.job.id].cancel:
+                run.job = run.job._replace(cancel=True)
+            if run.policy.takes_work:
+                endings.return_work(tx, run.job, run.in_hand, run.reason)
+        schedules.update(
+            tx, {run.job.series: {"properties": run.properties} for run in ended if run.properties}
+        )
+        endings.end_attempts(tx, self._settings, [_ending(run) for run in ended])
+        self._reconcile(tx, owned)
+        tx.afterwards.append(lambda: self._saved(changed))
+
+    def claim(self, tx: Transaction) -> None:
+        if tx.ready:
+            self._intake.on_news()
+        if self.open:
+            self._intake.claim(tx, self._room())
+
+    def _reconcile(self, tx: Transaction, owned: dict[int, Held]) -> None:
+        """Make the store's claims and ours agree: some were cancelled, dropped, or taken from us."""
+        for run in self.running.values():
+            if (claim := owned.get(run.job.id)) and claim.cancel:
+                run.job = run.job._replace(cancel=True)
+                run.ask_to_stop(Outcome.CANCELLED, claim.cancel)
+        held = self._intake.held()
+        if gone := {job for job in held if job not in owned or owned[job].cancel}:
+            self._intake.drop(gone)
+        loose = owned.keys() - self.running.keys() - self._changed.keys() - (held.keys() - gone)
+        queue.make_ready(tx, [job for job in loose if not owned[job].cancel])
+        if cancelled := {job for job in loose if owned[job].cancel}:
+            jobs = [job for job in claims.held_by(tx, self._agent) if job.id in cancelled]
+            over = [Ending(job, Outcome.CANCELLED, job.reason, tx.now, Report()) for job in jobs]
+            endings.end_attempts(tx, self._settings, over)
+
+    def _saved(self, runs: list[Run]) -> None:
+        self._changed.clear()
+        self._save_at = math.inf
+        for run in runs:
+            run.output.saved()
+            if run.outcome:
+                self._free_places.append(run.place)  # Only now is its mark no longer needed.
+                if not endings.will_retry(run.job, run.outcome):
+                    self.outcomes[run.outcome] += 1
+
+    def _note(self, run: Run, delay: float) -> None:
+        self._changed[run.job.id] = run
+        self._save_at = min(self._save_at, clock.monotonic() + delay)
+
+    def _room(self) -> Room:
+        return Room(max(self._settings.workers - len(self.running), 0), self._lane is None)
+
+
+def _ending(run: Run) -> Ending:
+    report = run.report()
+    assert run.outcome and report.started is not None
+    return Ending(run.job, run.outcome, run.reason, report.started + run.duration, report)
+
+
+def _log_end(run: Run) -> None:
+    assert run.outcome
+    failed = run.outcome in FAILURES
+    if failed or run.policy.log_activity:
+        job = run.job
+        retry = ", will retry" if endings.will_retry(job, run.outcome) else ""
+        detail = run.reason or (run.messages[-1] if run.messages else None)
+        log.log(
+            logging.ERROR if failed else logging.INFO,
+            "%s %s after %.2f s%s (job %s)%s",
+            *(job.name, run.outcome, run.duration, retry, job.handle, f": {detail}" if detail else ""),
+            extra={"job": job.handle},
+        )

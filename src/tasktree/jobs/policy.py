@@ -1,0 +1,35 @@
+"""The part of a job that the agent acts on. It is stored as JSON that leaves out the defaults."""
+
+from __future__ import annotations
+
+import functools
+import json
+from typing import NamedTuple
+
+_LONGEST_BACKOFF = 86400
+
+
+class Policy(NamedTuple):
+    timeout: float | None = None
+    retries: int = 0
+    retry_delay: float = 10
+    notify: tuple[str, ...] = ()
+    notify_on: tuple[str, ...] = ()
+    log_activity: bool = True
+    takes_work: bool = False
+
+    def delay_after(self, attempt: int) -> float:
+        """The wait before the next attempt. It doubles, up to a day."""
+        return max(self.retry_delay, min(self.retry_delay * 2.0 ** min(attempt - 1, 64), _LONGEST_BACKOFF))
+
+
+@functools.lru_cache(maxsize=1024)
+def dump(policy: Policy) -> str:
+    given = {name: value for name, value in policy._asdict().items() if value != Policy._field_defaults[name]}
+    return json.dumps(given, separators=(",", ":"))
+
+
+@functools.lru_cache(maxsize=1024)
+def load(text: str) -> Policy:
+    given = Policy(**json.loads(text))
+    return given._replace(notify=tuple(given.notify), notify_on=tuple(given.notify_on))

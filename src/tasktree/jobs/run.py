@@ -1,0 +1,161 @@
+"""One attempt at a job, as the agent follows it from the first line sent to a worker until its outcome."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+import signal
+from collections import deque
+from typing import Any, Protocol
+
+from tasktree import clock
+from tasktree.jobs import policy
+from tasktree.jobs.current import KEPT_MESSAGES
+from tasktree.jobs.output import Output, Secrets
+from tasktree.jobs.pool import Pool, Worker
+from tasktree.store import presence
+from tasktree.store.claims import Claim, Report
+from tasktree.store.records import Outcome
+
+TIME_TO_STOP = 5.0
+_MOST_FALSE_STARTS = 3
+
+log = logging.getLogger("tasktree")
+
+
+class Supervisor(Protocol):
+    pool: Pool
+    marks: int
+    secrets: Secrets
+
+    def on_progress(self, run: Run) -> None: ...
+
+    def on_end(self, run: Run) -> None: ...
+
+
+class Run:
+    def __init__(self, supervisor: Supervisor, claim: Claim, place: int, started: float) -> None:
+        """`place` is its own in the marks file; `started` is by the store's clock."""
+        self.job = claim.job
+        self.policy = policy.load(self.job.policy)
+        self.place = place
+        self.began = clock.monotonic()
+        self.deadline = self.began + self.policy.timeout if self.policy.timeout else math.inf
+        self.output = Output(self.job.id, claim.log_length, supervisor.secrets)
+        self.outcome: Outcome | None = None
+        self.reason: str | None = None
+        self.duration = 0.0
+        self.properties: str | None = None
+        """The property bag to save, if the command changed it."""
+        self.in_hand = 0
+        """The work item that it was on when its worker died."""
+        self.messages: deque[str] = deque(maxlen=KEPT_MESSAGES)
+        self._supervisor = supervisor
+        self._claim = claim
+        self._report = Report(started)
+        self._asked: tuple[Outcome, str] | None = None
+        self._false_starts = 0
+        self._crashes: list[tuple[int, str]] = []
+        self._worker: Worker | None = None
+
+    def report(self) -> Report:
+        return (
+            self._report._replace(messages=json.dumps(list(self.messages))) if self.messages else self._report
+        )
+
+    def start(self) -> None:
+        try:
+            self._worker = self._supervisor.pool.take(self)
+        except OSError as error:
+            self._end(Outcome.FAILED, f"no worker could be started: {error}")
+            return
+        job, spec, properties, _ = self._claim
+        header = json.dumps([job, self.place, self._crashes])
+        self._worker.send(f"job\t{header}\t{spec}\t{properties or '{}'}\n".encode())
+
+    def ask_to_stop(self, outcome: Outcome, reason: str) -> None:
+        """Send its process group SIGTERM, and SIGKILL five seconds later. The first reason given stands."""
+        if self._worker and not self._asked:
+            self._asked = outcome, reason
+            self.deadline = clock.monotonic() + TIME_TO_STOP
+            self._worker.signal(signal.SIGTERM)
+
+    def kill(self, outcome: Outcome, reason: str) -> None:
+        if self._worker:
+            self._asked = self._asked or (outcome, reason)
+            self._worker.kill()
+
+    def on_deadline(self) -> None:
+        if self._asked:
+            self.kill(*self._asked)
+        else:
+            self.ask_to_stop(
+                Outcome.TIMED_OUT, f"it ran longer than its timeout of {self.policy.timeout:g} s"
+            )
+
+    def on_output(self, data: bytes) -> None:
+        self.output.add(data)
+        self._supervisor.on_progress(self)
+
+    def on_message(self, kind: str, body: Any) -> None:
+        if kind == "done":
+            self._take_news(body)
+            self._done(body)
+        elif kind == "progress":
+            self._take_news(body)
+            self._supervisor.on_progress(self)
+        elif kind == "stale":
+            self._let_go(reusable=False)
+            self._end(*self._asked) if self._asked else self.start()
+        elif kind == "terminated":
+            self.ask_to_stop(Outcome.FAILED, "its worker was sent SIGTERM")
+        elif kind == "warning":
+            log.warning(
+                "%s: %s", self.job.name, self._supervisor.secrets.hide(body), extra={"job": self.job.handle}
+            )
+
+    def on_death(self, how: str) -> None:
+        self._worker = None
+        mark = presence.read_mark(self._supervisor.marks, self.place)
+        begun = mark[:2] == (self.job.id, self.job.attempt)
+        self.in_hand = mark.work_item if begun else 0
+        if self._asked:
+            self._end(*self._asked)
+        elif not begun and self._false_starts < _MOST_FALSE_STARTS:
+            self._false_starts += 1
+            self.start()
+        elif self.in_hand and all(item != self.in_hand for item, _ in self._crashes):
+            # One work item killed the worker. The job goes on with the others in a new one.
+            self._crashes.append((self.in_hand, how))
+            self.in_hand = 0
+            self.start()
+        else:
+            self._end(Outcome.FAILED, how)
+
+    def _take_news(self, news: dict[str, Any]) -> None:
+        if "processed" in news:
+            self._report = self._report._replace(processed=news["processed"], total=news["total"])
+        if "messages" in news:
+            self.messages += map(self._supervisor.secrets.hide, news["messages"])
+
+    def _done(self, body: dict[str, Any]) -> None:
+        if body.get("terminated"):
+            self._asked = self._asked or (Outcome.FAILED, "its worker was sent SIGTERM")
+        self._let_go(reusable=not (self._asked or body.get("retire")))
+        self.properties = body.get("properties")
+        if "result" in body:
+            self._report = self._report._replace(result=body["result"])
+        error = body.get("error")
+        self._end(*self._asked or (Outcome.SUCCEEDED if error is None else Outcome.FAILED, error))
+
+    def _let_go(self, *, reusable: bool) -> None:
+        assert self._worker
+        self._supervisor.pool.give_back(self._worker, reusable=reusable)
+        self._worker = None
+
+    def _end(self, outcome: Outcome, reason: str | None) -> None:
+        self.outcome, self.reason = outcome, reason and self._supervisor.secrets.hide(reason)
+        self.duration = clock.monotonic() - self.began
+        self.output.close()
+        self._supervisor.on_end(self)

@@ -1,0 +1,60 @@
+"""Adding work items from any Python process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from tasktree.content.names import parse_guid
+from tasktree.jobs import payloads
+from tasktree.jobs.access import Client
+from tasktree.jobs.options import UsageError, checked_name, moment_of
+from tasktree.store import work
+
+
+class WorkQueue(Client):
+    """The work items of one site. They are on disk when a call returns."""
+
+    def add(
+        self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
+    ) -> int | None:
+        """Queue an item and return its id, or None if one of this type with the same `key` is waiting."""
+        ids = self.add_many(type, [payload], deliver_at=deliver_at, keys=[key])
+        return ids[0] if ids else None
+
+    def add_many(
+        self,
+        type: str,
+        payloads: Iterable[object],
+        *,
+        deliver_at: datetime | None = None,
+        keys: Iterable[str | None] | None = None,
+    ) -> list[int]:
+        """Queue all of the items or none, in one commit, and return the ids of those that were added."""
+        items = new_items(payloads, deliver_at, keys)
+        with self._store.write() as tx:
+            return work.add(tx, type_key(checked_name("type", str(type))), items)
+
+
+def type_key(name: str) -> str:
+    """A work item type as it is stored: letter case and a GUID's braces make no difference."""
+    return parse_guid(name) or name.strip().casefold()
+
+
+def new_items(
+    values: Iterable[object], deliver_at: datetime | None, keys: Iterable[str | None] | None
+) -> list[work.NewItem]:
+    if isinstance(values, str | bytes | dict):
+        raise UsageError("add_many takes a list of payloads; for a single one use add.")
+    moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
+    texts = [payloads.dump(value, "payload") for value in values]
+    names = (
+        [None] * len(texts)
+        if keys is None
+        else [None if key is None else checked_name("key", str(key)) for key in keys]
+    )
+    if len(names) != len(texts):
+        raise UsageError(
+            f"There are {len(names)} keys for {len(texts)} payloads; give one for each, or None."
+        )
+    return [work.NewItem(text, key, moment) for text, key in zip(texts, names, strict=True)]

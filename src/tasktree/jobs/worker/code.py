@@ -1,0 +1,70 @@
+"""The site's own Python: put on the import path, and checked for edits before each job.
+
+A worker whose modules have changed is replaced, not reloaded. Looking at the files that were really
+imported needs no file events, and costs nothing for the rest of a large `code` folder.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import machinery
+
+from tasktree import clock
+
+_Stamp = tuple[int, int, int, int] | None
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+class Code:
+    def __init__(self, folders: Sequence[str]) -> None:
+        self._folders = list(folders)
+        self._stamps: dict[str, _Stamp] = {}
+        self._check_after = 0.0
+
+    def install(self) -> None:
+        stamps = self._stamps
+
+        class Loader(machinery.SourceFileLoader):
+            def get_data(self, path: str) -> bytes:
+                stamp = stamps.setdefault(self.path, _stamp(self.path))
+                # Python trusts its cache if size and second agree, which two quick saves can satisfy.
+                if path.endswith(".pyc") and stamp and os.stat(path).st_mtime_ns <= stamp[3]:
+                    raise FileNotFoundError(path)
+                return super().get_data(path)
+
+        own = tuple(os.path.join(folder, "") for folder in self._folders)
+
+        def finder(path: str) -> machinery.FileFinder:
+            if not os.path.join(path, "").startswith(own) or _INSTALLED.intersection(path.split(os.sep)):
+                raise ImportError
+            if os.path.isfile(path):  # A zip file.
+                raise ImportError
+            return machinery.FileFinder(
+                path,
+                (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+                (Loader, machinery.SOURCE_SUFFIXES),
+                (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+            )
+
+        sys.path_hooks.insert(0, finder)
+        sys.path_importer_cache.clear()
+        sys.path[:0] = self._folders
+
+    def has_changed(self) -> bool:
+        began = clock.monotonic()
+        if began < self._check_after:
+            return False
+        changed = any(_stamp(path) != stamp for path, stamp in list(self._stamps.items()))
+        # In a burst of jobs, spend no more than a fiftieth of the time on this.
+        self._check_after = began + min(50 * (clock.monotonic() - began), 0.05)
+        return changed
+
+
+def _stamp(path: str) -> _Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
