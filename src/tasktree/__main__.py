@@ -1,0 +1,3 @@
+from tasktree.cli import main
+
+main()

@@ -1,0 +1,173 @@
+"""The thread that touches the site's files, so that a slow disk or a huge file never delays a job."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tasktree import clock
+from tasktree.agent.last_runs import LastRuns
+from tasktree.agent.reader import Reader, Update
+from tasktree.content.recycle import RecycleBin
+from tasktree.errors import TasktreeError, short_path
+from tasktree.settings import Settings
+from tasktree.tasks.schedule import Schedule
+
+if TYPE_CHECKING:
+    from tasktree.content.watch import Watcher
+
+_IDLE_FREQUENCY = 300
+_LOOK_AGAIN = 0.06
+_BURST = 100
+_BURST_DELAY = 3.0
+_EXIT_PATIENCE = 3.0
+
+log = logging.getLogger("tasktree")
+
+
+def recycle_bin(settings: Settings) -> RecycleBin:
+    return RecycleBin(settings.state_folder / "recycle")
+
+
+class Files:
+    """Its public methods return at once and may be called from any thread."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        features: Collection[str],
+        deliver: Callable[[Update], None],
+        *,
+        follow: bool,
+    ) -> None:
+        """Without `follow`, the site is read once."""
+        self._reader = Reader(settings, features)
+        self._deliver = deliver
+        self._follow = follow
+        self._requests: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="tasktree-files", daemon=True)
+        self._watcher: Watcher | None = None
+        self._watched: list[Path] = []
+        self._hints: set[Path] = set()
+        self._pass_at = 0.0
+        self._look_at = math.inf
+        self._last_runs = LastRuns()
+        self._stuck: set[Path | None] = set()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Finish what was asked, and write every `Last run` that is owed."""
+        self._requests.put(None)
+        self._thread.join()
+
+    def hint(self, paths: set[Path] | None) -> None:
+        """Have these paths read again, or with None all."""
+        self._requests.put(functools.partial(self._take_hint, paths))
+
+    def use_features(self, names: Collection[str]) -> None:
+        self._reader.feature_names = names
+        self.hint(None)
+
+    def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None:
+        self._requests.put(functools.partial(self._owe, runs))
+
+    def recycle(self, expired: Sequence[Schedule]) -> None:
+        for schedule in expired:
+            self._requests.put(functools.partial(self._recycle, schedule))
+
+    def _serve(self) -> None:
+        while True:
+            wait = min(self._pass_at, self._look_at, self._last_runs.next_turn()) - clock.monotonic()
+            try:
+                request = self._requests.get(timeout=min(max(wait, 0), _IDLE_FREQUENCY))
+            except queue.Empty:
+                request = self._do_what_is_due
+            if request is None:
+                break
+            try:
+                request()
+            except Exception:
+                log.exception("The site's files could not be dealt with; the next pass will try again.")
+        if self._watcher:
+            self._watcher.stop()
+        deadline = clock.monotonic() + _EXIT_PATIENCE
+        while not self._last_runs.write_all(self._reader.catalog.schedules) and clock.monotonic() < deadline:
+            time.sleep(0.1)
+
+    def _take_hint(self, paths: set[Path] | None) -> None:
+        if paths is None:
+            self._pass_at = 0
+        else:
+            self._hints |= paths
+            self._look_at = 0
+
+    def _do_what_is_due(self) -> None:
+        now = clock.monotonic()
+        if now >= min(self._pass_at, self._look_at):
+            self._read(everything=now >= self._pass_at)
+        self._last_runs.write_some(self._reader.catalog.schedules)
+
+    def _read(self, *, everything: bool) -> None:
+        hints, self._hints, self._look_at = self._hints, set(), math.inf
+        if everything:
+            self._plan_pass()
+            if self._watcher:
+                self._watcher.repair()
+        self._watch()
+        if update := self._reader.read(None if everything else hints):
+            self._deliver(update)
+            if update.settings:
+                self._plan_pass()
+                self._watch()
+        if self._reader.unsettled and self._follow:
+            self._hints |= self._reader.unsettled
+            self._look_at = clock.monotonic() + _LOOK_AGAIN
+
+    def _plan_pass(self) -> None:
+        frequency = self._reader.catalog.settings.frequency or _IDLE_FREQUENCY
+        self._pass_at = clock.monotonic() + frequency if self._follow else math.inf
+
+    def _watch(self) -> None:
+        catalog = self._reader.catalog
+        folders = [*catalog.settings.databases.values(), *(feature.content for feature in catalog.features)]
+        if self._follow and folders != self._watched:
+            from tasktree.content.watch import Watcher
+
+            if self._watcher:
+                self._watcher.stop()
+                self._pass_at = 0  # For what changed while nothing watched.
+            self._watched = folders
+            self._watcher = Watcher(
+                folders, [catalog.settings.file], self.hint, functools.partial(log.warning, "%s")
+            )
+            self._watcher.start()
+
+    def _owe(self, runs: Sequence[tuple[Schedule, int]]) -> None:
+        delay = _BURST_DELAY if len(runs) > _BURST else 0  # Many jobs are about to start; they go first.
+        for schedule, last_run in runs:
+            self._last_runs.owe(schedule.key, last_run, self._reader.catalog.settings.frequency, delay)
+
+    def _recycle(self, schedule: Schedule) -> None:
+        item = schedule.item
+        if self._reader.catalog.schedules.get(schedule.key) is not schedule or not (item and item.writable):
+            return
+        try:
+            removed = recycle_bin(self._reader.catalog.settings).put(item)
+        except (OSError, TasktreeError) as error:
+            if item.file not in self._stuck:
+                self._stuck.add(item.file)
+                log.warning("%s has expired but cannot be removed: %s", schedule.path, error)
+            return
+        if removed:
+            log.info("%s has expired; %s is in the recycle bin.", schedule.title, short_path(removed.file))
+        if item.file:
+            self._take_hint({item.file})

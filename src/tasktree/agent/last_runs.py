@@ -1,0 +1,80 @@
+"""Keeping `Last run` current in files: promptly, but at most once per `frequency` for each."""
+
+from __future__ import annotations
+
+import heapq
+import logging
+import math
+from collections.abc import Mapping
+
+from tasktree import clock
+from tasktree.content.writing import write_last_run
+from tasktree.errors import TasktreeError, short_path
+from tasktree.recurrence import RecurrenceError, format_moment, parse_moment
+from tasktree.tasks.schedule import Schedule
+
+_TRY_AGAIN = 0.5
+_AT_ONCE = 200
+
+log = logging.getLogger("tasktree")
+
+
+class LastRuns:
+    def __init__(self) -> None:
+        self._owed: dict[str, int] = {}
+        self._turns: list[tuple[float, str]] = []
+        self._written: dict[str, float] = {}
+        self._unwritable: set[str] = set()
+
+    def owe(self, key: str, last_run: int, frequency: int, delay: float = 0) -> None:
+        if key not in self._owed:
+            earliest = self._written.get(key, -math.inf) + frequency
+            heapq.heappush(self._turns, (max(earliest, clock.monotonic() + delay), key))
+        self._owed[key] = last_run
+
+    def next_turn(self) -> float:
+        return self._turns[0][0] if self._turns else math.inf
+
+    def write_some(self, schedules: Mapping[str, Schedule]) -> None:
+        """Write those whose turn has come, up to a number that leaves time to read edits."""
+        for _ in range(_AT_ONCE):
+            if self.next_turn() > clock.monotonic():
+                break
+            _, key = heapq.heappop(self._turns)
+            if not self._write(key, schedules):
+                heapq.heappush(self._turns, (clock.monotonic() + _TRY_AGAIN, key))
+
+    def write_all(self, schedules: Mapping[str, Schedule]) -> bool:
+        """On exit. False if a file was busy."""
+        self._turns.clear()
+        return all([self._write(key, schedules) for key in list(self._owed)])  # noqa: C419 (each is to be tried)
+
+    def _write(self, key: str, schedules: Mapping[str, Schedule]) -> bool:
+        schedule, last_run = schedules.get(key), self._owed[key]
+        if schedule and schedule.file and schedule.writes_last_run:
+
+            def is_newer(text: str) -> bool:
+                try:
+                    present = parse_moment(text, schedule.zone) if text.strip() else -math.inf
+                except RecurrenceError:  # Half typed; the person gets to finish.
+                    return False
+                return present < last_run or present > max(last_run, clock.now())
+
+            try:
+                if not write_last_run(schedule.file, format_moment(last_run), is_newer):
+                    return False
+                self._unwritable.discard(key)
+            except FileNotFoundError:
+                pass
+            except (OSError, TasktreeError) as error:
+                if key not in self._unwritable:
+                    self._unwritable.add(key)
+                    reason = error.strerror if isinstance(error, OSError) else error
+                    log.warning(
+                        "%s: Last run cannot be written (%s); the store has it.",
+                        short_path(schedule.file),
+                        reason,
+                    )
+            self._written[key] = clock.monotonic()
+        del self._owed[key]
+        return True

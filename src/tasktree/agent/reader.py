@@ -1,0 +1,141 @@
+"""Reading a site again and again: its config, features and items, and what is wrong with them."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+import time
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from tasktree import clock
+from tasktree.agent.scheduler import Loaded
+from tasktree.content.safe_files import BusyError, read_settled
+from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.jobs.specs import setup_of, spec_of
+from tasktree.settings import Settings, load_settings
+from tasktree.tasks.catalog import Catalog
+from tasktree.tasks.features import Feature, discover
+
+_FIRST_READ_PATIENCE = 2.0
+_CONFIG_QUIET = 0.25
+_FIXED = ("store", "server", "group", "admin")
+_MOST_TOLD = 100
+
+log = logging.getLogger("tasktree")
+
+
+class Update(NamedTuple):
+    changed: list[Loaded]
+    removed: list[str]
+    settings: Settings | None = None
+    """Given when all was read anew; `changed` is then every schedule."""
+    setup: bytes = b""
+
+
+def active_features(settings: Settings, names: Collection[str]) -> tuple[tuple[Feature, ...], list[Problem]]:
+    if not names:
+        return (), []
+    found, problems = discover(settings)
+    problems += [
+        Problem(
+            None, None, f"The feature {name} is active but cannot be found; install it, or deactivate it."
+        )
+        for name in sorted(names)
+        if name not in found
+    ]
+    return tuple(found[name] for name in sorted(names) if name in found), problems
+
+
+class Reader:
+    def __init__(self, settings: Settings, feature_names: Collection[str]) -> None:
+        self.catalog = Catalog(settings)
+        self.feature_names = feature_names
+        self.unsettled: set[Path] = set()
+        """Files that were still being written, to be hinted again."""
+        self._loaded = False
+        self._config_seen: tuple[Settings | str, float] = settings, 0.0
+        self._config_told: Settings | str = settings
+        self._told: dict[str, set[Problem]] = {}
+
+    def read(self, hints: Collection[Path] | None) -> Update | None:
+        """Look at the hinted places, or everywhere. None if nothing has changed."""
+        settings, features = self.catalog.settings, self.catalog.features
+        self.unsettled = set()
+        if hints is None or settings.file in hints:
+            settings = self._read_config() if self._loaded else settings
+            features, problems = active_features(settings, self.feature_names)
+            self._tell("features", problems)
+        whole = not self._loaded or (settings, features) != (self.catalog.settings, self.catalog.features)
+        if whole:
+            self._read_anew(settings, features)
+            changed, removed = list(self.catalog.schedules.values()), []
+        else:
+            changes = self.catalog.refresh(hints, settle=True)
+            changed, removed = changes.changed, changes.removed
+            self.unsettled |= changes.unsettled
+        for key in removed:
+            self._told.pop(key, None)
+        for schedule in changed:
+            self._tell(schedule.key, schedule.problems)
+        trees = self.catalog.trees
+        if whole or hints is None:
+            told = {each.file for each in self.catalog.schedules.values() if each.problems}
+            others = [each for tree in trees.values() for each in tree.problems() if each.file not in told]
+            self._tell("tree", (others if settings.database_agents else []) + self.catalog.strays())
+        loaded = [
+            Loaded(each, None if each.error else spec_of(each, trees.get(each.database))) for each in changed
+        ]
+        if whole:
+            return Update(loaded, [], settings, setup_of(settings, features))
+        return Update(loaded, removed) if loaded or removed else None
+
+    def _read_anew(self, settings: Settings, features: tuple[Feature, ...]) -> None:
+        catalog = Catalog(settings, features)
+        unsettled = catalog.refresh(settle=True).unsettled
+        deadline = clock.monotonic() + _FIRST_READ_PATIENCE
+        while unsettled and clock.monotonic() < deadline:  # Their schedules would count as gone.
+            time.sleep(0.03)
+            unsettled = catalog.refresh(unsettled, settle=True).unsettled
+        self.catalog, self._loaded = catalog, True
+        self.unsettled |= unsettled
+
+    def _read_config(self) -> Settings:
+        """The settings to go by. An editor empties a file before it fills it, so a change must first lie still."""
+        current = self.catalog.settings
+        found: Settings | str
+        try:
+            read_settled(current.file)
+            found = load_settings(current.file)
+        except BusyError:
+            self.unsettled.add(current.file)
+            return current
+        except (TasktreeError, OSError) as error:
+            found = str(error)
+        if found != self._config_seen[0]:
+            self._config_seen = found, clock.monotonic()
+        if found == self._config_told:
+            return current
+        if clock.monotonic() - self._config_seen[1] < _CONFIG_QUIET:
+            self.unsettled.add(current.file)
+            return current
+        self._config_told = found
+        if isinstance(found, str):
+            log.error("The config is broken, so the old one stays in force. %s", found)
+            return current
+        if fixed := [name for name in _FIXED if getattr(found, name) != getattr(current, name)]:
+            log.warning("The config's %s takes effect when the agent is restarted.", " and ".join(fixed))
+        log.info("Reloaded %s", short_path(current.file))
+        return dataclasses.replace(found, **{name: getattr(current, name) for name in _FIXED})
+
+    def _tell(self, subject: str, problems: Iterable[Problem]) -> None:
+        """Log each problem once, for as long as it lasts."""
+        told = self._told.pop(subject, ())
+        if problems := list(problems):
+            self._told[subject] = set(problems)
+            new = [problem for problem in problems if problem not in told]
+            for problem in new[:_MOST_TOLD]:
+                log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem)
+            if len(new) > _MOST_TOLD:
+                log.warning("`tasktree validate` shows %s more problems.", len(new) - _MOST_TOLD)

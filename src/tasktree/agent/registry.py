@@ -1,0 +1,131 @@
+"""Which of the store's series a schedule is, through renames, and how it stands."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from collections.abc import Container, Iterable, Sequence
+
+from tasktree.content.names import path_key
+from tasktree.planner import Situation
+from tasktree.store import schedules as stored
+from tasktree.store.database import Transaction
+from tasktree.store.schedules import Identity
+from tasktree.store.switches import Switches
+from tasktree.tasks.schedule import Schedule
+
+BRIEF_ABSENCE = 3600
+"""A file that comes back, or turns up elsewhere, within this many seconds was only being saved or moved."""
+
+REMOVED = '{"status":"removed"}'
+
+
+def identify(tx: Transaction, wanted: Sequence[Schedule], present: Container[str]) -> dict[str, Identity]:
+    """What the store knows of these schedules, by key. `present` holds the keys of all that the site now has.
+
+    One whose key is new takes over from one that is gone, if they have the same place (it was given an ID)
+    or else the same fields (it was moved).
+    """
+    found = {known.key: known for known in stored.identities_by(tx, "key", [each.key for each in wanted])}
+    new = [each for each in wanted if each.key not in found]
+    if not new:
+        return found
+    taken: set[str] = set()
+
+    def gone(candidates: Iterable[Identity]) -> list[Identity]:
+        return [known for known in candidates if known.key not in present and known.series not in taken]
+
+    def adopt(schedule: Schedule, candidates: list[Identity] | None) -> None:
+        while candidates and schedule.key not in found:
+            if (known := candidates.pop()).series not in taken:
+                taken.add(known.series)
+                found[schedule.key] = known
+
+    by_place: dict[str, list[Identity]] = {}
+    for known in gone(stored.identities_by(tx, "place", {place_of(each) for each in new})):
+        by_place.setdefault(known.place, []).append(known)
+    for schedule in new:
+        adopt(schedule, by_place.get(place_of(schedule)))
+
+    new = [each for each in new if each.key not in found and not (each.item and each.item.problems)]
+    alike: dict[tuple[str, str, str | None], list[Identity]] = {}
+    for known in gone(stored.identities_by(tx, "digest", {each.digest for each in new})):
+        if known.removed is None or tx.now - known.removed < BRIEF_ABSENCE:
+            for name in (known.name, None):
+                alike.setdefault((known.place.partition(":")[0], known.digest, name), []).append(known)
+    for same_name in (True, False):  # A folder of equal files may have moved as a whole.
+        for schedule in new:
+            adopt(
+                schedule,
+                alike.get((schedule.database, schedule.digest, schedule.name if same_name else None)),
+            )
+    return found
+
+
+def register(tx: Transaction, wanted: Sequence[Schedule], present: Container[str]) -> dict[str, Identity]:
+    """As `identify`, but every schedule gets a series, and the store learns its present key and place.
+
+    The answer's `standing` and `removed` are as they were before.
+    """
+    found = identify(tx, wanted, present)
+    new, changed = [], {}
+    for schedule in wanted:
+        facts = {
+            "key": schedule.key,
+            "place": place_of(schedule),
+            "name": schedule.name,
+            "digest": schedule.digest,
+        }
+        known = found.get(schedule.key)
+        if known is None:
+            found[schedule.key] = known = Identity(os.urandom(6).hex(), **facts, standing=None, removed=None)
+            new.append(known)
+        elif (known.key, known.place, known.name, known.digest) != tuple(facts.values()):
+            changed[known.series] = facts
+    stored.add(tx, new)
+    stored.update(tx, changed)
+    return found
+
+
+def place_of(schedule: Schedule) -> str:
+    return f"{schedule.database}:{path_key(schedule.path)}"
+
+
+def switched(schedule: Schedule, series: str | None, switches: Switches) -> Situation:
+    """Whether it is on, which takes both its file and the store, and when it was last switched on."""
+    switch = switches.of(series, path_key(schedule.path)) if switches.targets else None
+    if switch is None:
+        return _ON if schedule.enabled else _OFF
+    return Situation(schedule.enabled and switch.enabled, switch.at if switch.enabled else None)
+
+
+def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
+    """The situation of a schedule whose file has just been read."""
+    if new_store:
+        return Situation(situation.enabled, situation.enabled_at, new_store=True)
+    if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:
+        return Situation(situation.enabled, now)  # As good as added anew, so it owes nothing.
+    return situation
+
+
+_ON, _OFF = Situation(), Situation(enabled=False)
+
+
+def standing_of(schedule: Schedule, enabled: bool) -> str:
+    """The JSON that is kept of a schedule each time it changes, so that the past can be explained."""
+    if error := schedule.error:
+        return json.dumps({"status": "invalid", "problem": str(error)})
+    timing = schedule.timing
+    return _standing(
+        status="active" if enabled else "disabled",
+        schedule=timing.recurrence and timing.recurrence.text,
+        zone=schedule.zone.key,
+        holidays=timing.holidays and tuple(timing.holidays.entries),
+        on_holiday=timing.on_holiday,
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _standing(**facts: object) -> str:
+    return json.dumps(facts, separators=(",", ":"))

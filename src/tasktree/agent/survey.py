@@ -1,0 +1,52 @@
+"""Schedules with what the store says of them: all that the planner needs, for those who only ask it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from tasktree.agent import registry
+from tasktree.agent.occurrences import busy
+from tasktree.jobs.work_queue import type_key
+from tasktree.planner import Cursor, Situation
+from tasktree.store import agents, queue, schedules, switches, work
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import Stage
+from tasktree.tasks.schedule import Schedule
+
+
+class Surveyed(NamedTuple):
+    schedule: Schedule
+    series: str | None
+    """None if the store has never heard of it."""
+    cursor: Cursor | None
+    situation: Situation
+    """As an agent would see it now: the jobs of one that has died or gone quiet do not count as running."""
+
+
+def survey(
+    store: Store, tx: Transaction, wanted: Sequence[Schedule], present: Container[str]
+) -> list[Surveyed]:
+    """Changes nothing. `present` holds the keys of all the site's schedules."""
+    known = registry.identify(tx, wanted, present)
+    series = [identity.series for identity in known.values()]
+    positions, turned, new_store = schedules.positions(tx, series), switches.load(tx), schedules.is_new(tx)
+    alive = {agent.id for agent in agents.responsive(store, tx)}
+    stages: dict[str, dict[int, int]] = {}
+    for job in queue.active(tx, series if len(series) < 100 else None):
+        if job.stage is not None and (job.stage < Stage.CLAIMED or job.agent in alive):
+            stages.setdefault(job.series, {})[job.stage] = job.id
+    found = []
+    for schedule in wanted:
+        identity = known.get(schedule.key)
+        name = identity and identity.series
+        situation = registry.arriving(registry.switched(schedule, name, turned), identity, tx.now, new_store)
+        if name in stages:
+            running, queued = busy(stages[name])
+            situation = dataclasses.replace(situation, running=running, queued=queued)
+        if schedule.work_item_type and not work.any_waiting(tx, type_key(schedule.work_item_type)):
+            situation = dataclasses.replace(situation, has_work=False)
+        position = positions.get(name or "")
+        found.append(Surveyed(schedule, name, position and Cursor.load(position.cursor), situation))
+    return found

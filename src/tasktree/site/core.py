@@ -1,0 +1,69 @@
+"""The settings, the store and the catalog, each built when first needed."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection
+from pathlib import Path
+from typing import Self
+
+from tasktree.agent.reader import active_features
+from tasktree.jobs.access import store_of
+from tasktree.settings import Settings, load_settings
+from tasktree.store import agents, switches
+from tasktree.store.agents import Role
+from tasktree.store.database import Store
+from tasktree.tasks.catalog import Catalog
+
+
+class Site:
+    def __init__(self, config: Path | Settings | None = None) -> None:
+        self.settings = config if isinstance(config, Settings) else load_settings(config)
+        self._store: Store | None = None
+        self._made = False
+
+    @property
+    def store(self) -> Store:
+        """For reading. If there is none yet, it reads as empty and none is made."""
+        if self._store is None:
+            self._store = store_of(self.settings, create=False)
+        return self._store
+
+    def writable_store(self) -> Store:
+        """The store, made if need be."""
+        if not self._made:
+            self.close()
+            self._store, self._made = store_of(self.settings), True
+        return self.store
+
+    @functools.cached_property
+    def catalog(self) -> Catalog:
+        """The files as they were at first use, or at the last `refresh`."""
+        catalog = Catalog(self.settings, active_features(self.settings, self._feature_names())[0])
+        catalog.refresh()
+        return catalog
+
+    def refresh(self, hints: Collection[Path] | None = None) -> None:
+        """Read again the files that have changed, among those hinted or anywhere."""
+        if active_features(self.settings, self._feature_names())[0] != self.catalog.features:
+            del self.catalog
+        else:
+            self.catalog.refresh(hints)
+
+    def agent_is_up(self) -> bool:
+        with self.store.read() as tx:
+            return any(agent.role == Role.SERVICE for agent in agents.responsive(self.store, tx))
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _feature_names(self) -> frozenset[str]:
+        with self.store.read() as tx:
+            return switches.load(tx).features

@@ -1,0 +1,137 @@
+"""Looking at jobs, and cancelling or repeating one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tasktree import clock
+from tasktree.agent import registry
+from tasktree.content.names import parse_guid, path_key
+from tasktree.errors import TasktreeError
+from tasktree.jobs import endings
+from tasktree.jobs.status import JobStatus, state_of, status_of
+from tasktree.site.core import Site
+from tasktree.store import agents, audit, history, logs, queue, schedules
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import JobRecord, State, id_of, one_off_series
+from tasktree.tasks.catalog import UnknownScheduleError
+from tasktree.tasks.priority import Priority
+
+RECENT = 20
+
+
+class UnknownJobError(TasktreeError):
+    pass
+
+
+class JobRow(NamedTuple):
+    job: JobRecord
+    state: State
+
+    def as_json(self) -> dict[str, object]:
+        job = self.job
+        return {
+            "handle": job.handle,
+            "name": job.name,
+            "category": job.category,
+            "schedule": job.schedule,
+            "database": job.database,
+            "server": job.server or job.pinned,
+            "priority": Priority(job.priority).label,
+            "state": self.state.value,
+            "outcome": job.outcome,
+            "reason": job.reason,
+            "attempt": job.attempt or None,
+            "count": job.skips or 1,
+            "due": clock.iso(job.due),
+            "started": clock.iso(job.started),
+            "ended": clock.iso(job.ended),
+            "processed": job.processed,
+            "total": job.total,
+        }
+
+
+def rows_of(store: Store, tx: Transaction, records: Iterable[JobRecord]) -> list[JobRow]:
+    alive = {agent.id for agent in agents.responsive(store, tx)}
+    return [JobRow(job, state_of(job, agent_responds=job.agent in alive)) for job in records]
+
+
+def current(site: Site, recent: int = RECENT) -> list[JobRow]:
+    """Running, then queued, then the latest finished."""
+    with site.store.read() as tx:
+        return rows_of(site.store, tx, queue.active(tx) + history.finished(tx, limit=recent))
+
+
+def finished(site: Site, name: str | None = None, limit: int | None = None) -> list[JobRow]:
+    """Newest first. `name` is a schedule's, even one that is gone, or a one-off job's."""
+    series = None if name is None else series_named(site, name)
+    with site.store.read() as tx:
+        return rows_of(site.store, tx, history.finished(tx, series, limit))
+
+
+def series_named(site: Site, name: str) -> list[str]:
+    catalog = site.catalog
+    with site.store.read() as tx:
+        one_off = [one_off_series(name)]
+        try:
+            schedule = catalog.find(name)
+        except UnknownScheduleError:
+            guid = parse_guid(name)
+            gone = [
+                known.series
+                for known in schedules.identities(tx)
+                if known.key not in catalog.schedules
+                and (
+                    known.name.casefold() == name.casefold()
+                    or known.place.partition(":")[2] == path_key(name)
+                    or (guid and guid in known.key)
+                )
+            ]
+            if gone or history.finished(tx, one_off, 1) or queue.occupancy(tx, one_off):
+                return gone + one_off
+            raise
+        return [
+            known.series for known in registry.identify(tx, [schedule], catalog.schedules).values()
+        ] + one_off
+
+
+def record(tx: Transaction, handle: str) -> JobRecord:
+    job = history.get(tx, id_of(handle) or 0)
+    if job is None:
+        raise UnknownJobError(
+            f"There is no job {handle!r}; `tasktree jobs` and `tasktree history` show handles."
+        )
+    return job
+
+
+def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
+    with site.store.read() as tx:
+        (row,) = rows_of(site.store, tx, [record(tx, handle)])
+        messages, result, _ = history.details(tx, row.job.id)
+    return row, status_of(row.job, row.state, messages, result)
+
+
+class LogPart(NamedTuple):
+    data: bytes
+    position: int
+    """Where to go on from."""
+    complete: bool
+    """Whether the job has finished, so that no more will come."""
+
+
+def log(site: Site, handle: str, position: int = 0) -> LogPart:
+    with site.store.read() as tx:
+        job = record(tx, handle)
+        return LogPart(*logs.read(tx, job.id, position), job.stage is None)
+
+
+def cancel(site: Site, handle: str, who: str) -> JobRecord:
+    """Returns the job as it was. One that has finished is refused."""
+    with site.writable_store().write() as tx:
+        job = record(tx, handle)
+        if job.stage is None:
+            raise TasktreeError(f"Job {job.handle} ({job.name}) has already finished: {job.outcome}.")
+        endings.cancel(tx, site.settings, [job], f"cancelled by {who}")
+        audit.add(tx, who, "cancel", f"{job.name} ({job.handle})")
+    return job
