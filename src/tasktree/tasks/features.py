@@ -39,18 +39,25 @@ class Feature:
 
 
 def discover(settings: Settings) -> tuple[dict[str, Feature], list[Problem]]:
-    """All features by name, active or not. A site's folder hides a package of the same name."""
+    """All usable features by name, active or not, and the problems of the others."""
+    found, problems = survey(settings)
+    problems += [problem for each in found.values() if not isinstance(each, Feature) for problem in each]
+    return {name: each for name, each in found.items() if isinstance(each, Feature)}, problems
+
+
+def survey(settings: Settings) -> tuple[dict[str, Feature | tuple[Problem, ...]], list[Problem]]:
+    """For each name its feature or its problems. A site's folder hides a package of the same name."""
     problems: list[Problem] = []
-    features: dict[str, Feature] = {}
+    found: dict[str, Feature | tuple[Problem, ...]] = {}
     seen = set()
     for name, folder, code in (*_in_site(settings, problems), *_installed(problems)):
         if name.casefold() not in seen:
             seen.add(name.casefold())
             try:
-                features[name] = _read(name, folder, code)
+                found[name] = _read(name, folder, code)
             except ProblemsError as error:
-                problems += error.problems
-    return features, problems
+                found[name] = error.problems
+    return found, problems
 
 
 def _read(name: str, folder: Path, code: tuple[Path, ...]) -> Feature:
