@@ -73,11 +73,8 @@ def test_a_save_in_the_last_instant_is_kept(item, recycle_bin, monkeypatch, save
 
     def save_then_rename(source, target):
         if not editors:
-            editors.append(
-                open(
-                    source if save != "by rename" else f"{source}.new", "r+" if save == "still open" else "w"
-                )
-            )
+            name = f"{source}.new" if save == "by rename" else source
+            editors.append(os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT), "w"))
             if save != "still open":
                 editors[0].write("Command: B # edited\n")
                 editors[0].close()

@@ -16,6 +16,7 @@ from tasktree.content.splice.encoding import encoding_of
 
 _COLON = re.compile(r"(?:\s|#.*)*+:")
 _COMMENT = re.compile(r"[ \t]*(?:[|>][-+\d]*)?([ \t]+#[^\r\n]*)")
+_HYPHEN = re.compile(r"(?<!\S)-(?=\s)")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -29,10 +30,6 @@ class Node:
     value: str = ""
     style: str = ""  # A scalar's quote or block sign; "flow" for a collection in brackets.
     children: list[Node] = field(default_factory=list)
-
-    @property
-    def is_blank(self) -> bool:
-        return self.kind == "scalar" and not self.value
 
     def entry(self, name: str) -> tuple[Node, Node] | None:
         """A map's key and value, however the name is spelled there."""
@@ -103,10 +100,15 @@ class Outline:
         else:
             self._add_lines(entry[0].end, self._indent(parent) + "  ", rendering.block(value))
 
+    def make_list(self, only: Node) -> None:
+        """Turn a map of several lines into a list that holds just that map."""
+        lines = _LINE_END.sub(lambda end: f"{end[0]}  ", self._text[only.start : only.end])
+        self._replace(only.start, only.end, f"- {lines}")
+
     def _indent(self, parent: Node) -> str:
         first = parent.children[0].start
-        if parent.kind == "list":
-            first = self._text.rindex("-", 0, first)
+        if parent.kind == "list" and (hyphen := _HYPHEN.search(self._text, parent.start)):
+            first = hyphen.end() - 1
         return " " * (first - 1 - max(self._text.rfind(end, 0, first) for end in "\r\n"))
 
     def _add_lines(self, after: int, indent: str, lines: str) -> None:
