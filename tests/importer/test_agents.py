@@ -48,7 +48,8 @@ def test_two_agents_of_a_type_and_their_parameters(move):
 
 
 def test_a_database_agent_brings_its_root_and_its_schedules(move):
-    agent = '<agent type="Sitecore.Tasks.DatabaseAgent" interval="00:10:00"><param>{}</param><param>/sitecore/Jobs</param></agent>'
+    params = "<param>{}</param><param>/sitecore/Jobs</param>"
+    agent = f'<agent type="Sitecore.Tasks.DatabaseAgent" interval="00:10:00">{params}</agent>'
     move.patch("a.config", agent.format("master") + agent.format("core"))
     move.item("Jobs/Mine", {"Command": move.item("Code/Mine", {"Type": "A.B"})})
     assert "no database 'core'" in move.run().having("skipped")[0].notes[0]

@@ -172,7 +172,8 @@ def test_namesakes_both_come_and_one_id_comes_once(move):
 
 def test_what_cannot_come_is_told_and_nothing_is_overwritten(move, tmp_path):
     (move.site / "content/mine.yml").write_text("Mine: 1\n")
-    (move.site / "content/Link").symlink_to(tmp_path / "source")
+    (tmp_path / "outside").mkdir()
+    (move.site / "content/Link").symlink_to(tmp_path / "outside")
     for path in ("Mine", "../../Out", ".hidden", "Link/A"):
         move.item(path)
     move.item("Huge", {"Text": "x" * 2**20})

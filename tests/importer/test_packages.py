@@ -31,7 +31,7 @@ def test_a_package_gives_the_languages_latest_version_and_its_config(move):
     }
     members[f"properties/items/master/sitecore/content/A/{GUID}/en/10/xml"] = "database=master"
     members["files\\App_Config\\Include\\a.config"] = (
-        '<configuration><sitecore><scheduling><agent type="A.B" interval="01:00"/></scheduling></sitecore></configuration>'
+        '<sitecore><scheduling><agent type="A.B" interval="01:00"/></scheduling></sitecore>'
     )
     assert not move.run(package(move, members)).having("skipped")
     assert move.catalog().trees["master"].get(GUID)["Title"] == "en/10"
