@@ -29,8 +29,10 @@ class Chunk(NamedTuple):
 
 @functools.cache
 def _insert(dialect: str) -> Any:
-    # A commit whose answer was lost is made again, with the same chunks.
-    return import_module(f"sqlalchemy.dialects.{dialect}").insert(logs).on_conflict_do_nothing()
+    # A commit whose answer was lost is made again, with the same chunks or longer ones.
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(logs)
+    longer = {"stop": insert.excluded.stop, "data": insert.excluded.data}
+    return insert.on_conflict_do_update(index_elements=["job", "start"], set_=longer)
 
 
 def length(tx: Transaction, job: int) -> int:

@@ -1,0 +1,43 @@
+from tasktree.store import work
+from tasktree.store.work import ItemState, NewItem
+
+
+def item(key=None, deliver_at=None):
+    return NewItem("{}", key, deliver_at)
+
+
+def take(tx, job, most=10, state=ItemState.WAITING):
+    return [each.id for each in work.take(tx, "t", job, f"{job}.1", state=state, between=(0, 999), most=most)]
+
+
+def test_no_item_is_with_two_jobs_and_one_for_later_is_with_none(store):
+    with store.write() as tx:
+        first, _, second, third = work.add(tx, "t", [item(), item(deliver_at=4e9), item(), item()])
+        work.add(tx, "other", [item()])
+        assert (take(tx, 1, most=2), take(tx, 2), take(tx, 3)) == ([first, second], [third], [])
+        assert not work.any_waiting(tx, "t")
+
+
+def test_a_key_is_ignored_only_while_one_with_it_waits(store):
+    with store.write() as tx:
+        assert len(work.add(tx, "t", [item("k"), item("k"), item(), item()])) == 3
+        assert work.add(tx, "t", [item("k")]) == []
+        assert len(work.add(tx, "other", [item("k")])) == 1
+        take(tx, 1)
+        assert len(work.add(tx, "t", [item("k")])) == 1
+
+
+def test_five_failures_set_an_item_aside_until_it_is_retried_or_dropped(store):
+    with store.write() as tx:
+        (bad,) = work.add(tx, "t", [item()])
+        for job in range(1, 6):
+            assert take(tx, job) == [bad]
+            work.fail(tx, job, f"{job}.1", bad, "boom")
+            assert take(tx, job) == []
+        assert take(tx, 6) == []
+        assert [(each.id, each.error) for each in work.listing(tx, set_aside=True)] == [(bad, "boom")]
+        assert work.retry(tx, "t", None) == 1
+        assert (work.drop(tx, None, None), take(tx, 7), work.drop(tx, None, [bad])) == (0, [bad], 0)
+        work.release(tx, 7)
+        assert (work.drop(tx, None, [bad]), work.depths(tx)) == (1, {})
+        assert work.add(tx, "t", [item()]) != [bad]
