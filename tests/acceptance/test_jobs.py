@@ -35,7 +35,8 @@ CODE = """
     def opaque(): return object()
     def nested():
         from tasktree import JobManager, JobOptions
-        return JobManager().start(JobOptions("inner", type="site_code", method="add", parameters=[1, 2])).wait(30).result
+        inner = JobOptions("inner", type="site_code", method="add", parameters=[1, 2])
+        return JobManager().start(inner).wait(30).result
 """
 
 

@@ -62,6 +62,18 @@ def test_nothing_of_one_job_reaches_the_next_on_its_worker(site):
     assert first == second
 
 
+def test_a_library_imported_during_a_job_keeps_its_log_level(site):
+    site.config(workers=1)
+    site.write("library.py", "import logging\nlogging.getLogger(__name__).setLevel(logging.ERROR)")
+    site.code(
+        "def A():\n    import library, logging\n    note(level=logging.getLogger('library').level)\nB = A"
+    )
+    site.task("A")
+    site.task("B")
+    site.once()
+    assert [note["level"] for note in site.notes()] == [40, 40]
+
+
 def test_a_worker_that_grew_or_left_processes_is_replaced(site):
     site.config(workers=1)
     site.code("""

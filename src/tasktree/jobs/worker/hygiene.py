@@ -67,6 +67,15 @@ class Hygiene:
     def _remember(self) -> None:
         self._usual = dict(_environment()), list(sys.path), _loggers()
         self._variables = dict(os.environ)
+        self._modules = set(sys.modules)
+
+    def _adopt_library_loggers(self) -> None:
+        """A library that the job imported set its logger's level just once; undoing that would make it chatter."""
+        imported, self._modules = sys.modules.keys() - self._modules, set(sys.modules)
+        for logger, (handlers, _, level, propagate, disabled) in _loggers().items():
+            if logger.name.partition(".")[0] in imported:
+                quiet = [handler for handler in handlers if isinstance(handler, logging.NullHandler)]
+                self._usual[2][logger] = [*quiet], [], level, propagate or quiet != handlers, disabled
 
     def _restore(self) -> None:
         environment, path, loggers = self._usual
@@ -81,6 +90,8 @@ class Hygiene:
         sys.path[:] = path
         if logging.root.manager.disable:
             logging.disable(logging.NOTSET)
+        if len(sys.modules) != len(self._modules):
+            self._adopt_library_loggers()
         if (now := _loggers()) != loggers:
             for logger in now.keys() | loggers.keys():
                 handlers, filters, level, logger.propagate, logger.disabled = loggers.get(logger, _UNTOUCHED)
