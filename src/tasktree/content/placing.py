@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tasktree.content.formats import SUFFIXES
 from tasktree.content.names import fold, full_path
-from tasktree.content.scan import _LEFTOVER
+from tasktree.content.scan import LEFTOVER
 from tasktree.errors import TasktreeError, short_path
 
 _LONGEST_NAME = 250  # Bytes: file systems allow 255, and `.yaml` takes five.
@@ -22,7 +22,7 @@ def check_name(name: str) -> None:
         fault = "has a slash"
     elif any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in name):
         fault = "has a control character"
-    elif name.startswith(".") or _LEFTOVER.search(name) or _LEFTOVER.search(f"{name}.yaml"):
+    elif name.startswith(".") or LEFTOVER.search(name) or LEFTOVER.search(f"{name}.yaml"):
         fault = "is that of a hidden file or an editor's leftover"
     elif len(name.encode()) > _LONGEST_NAME:
         fault = f"is over the limit of {_LONGEST_NAME} bytes"

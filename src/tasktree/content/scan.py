@@ -17,7 +17,7 @@ from tasktree.errors import Problem, Severity, short_path
 
 # Leftovers with a suffix of their own (.swp, .bak, .orig) need no rule. These keep the file's suffix,
 # or are folders: Office's, git mergetool's, Syncthing's, Dropbox's, and those of archivers and disks.
-_LEFTOVER = re.compile(
+LEFTOVER = re.compile(
     r"^\.|^~|~$|^#.*#$|[._](?:BACKUP|BASE|LOCAL|REMOTE)[._]\d+\.\w+$|\.sync-conflict-\d|conflicted copy"
     r"|^(?:__MACOSX|__pycache__|lost\+found|@eaDir)$"
 )
@@ -73,7 +73,7 @@ class Scanner:
         for name in names:
             if name.startswith(".."):  # Kubernetes swaps ..data, to which everything beside it links.
                 return path
-            if _LEFTOVER.search(name):
+            if LEFTOVER.search(name):
                 return None
             if path not in self._entries or not os.path.isdir(path):
                 return path
@@ -109,7 +109,7 @@ class Scanner:
             empty = True
             links = []
             for entry in listing:
-                if _LEFTOVER.search(entry.name):
+                if LEFTOVER.search(entry.name):
                     continue
                 empty = False
                 path = entry.path

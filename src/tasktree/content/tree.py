@@ -143,8 +143,13 @@ class Tree:
         return self._written(update_item(self.folder, item.file, item.path, fields, self.language))
 
     def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item:
-        from tasktree.content.editing import create_item
+        from tasktree.content.editing import ItemExistsError, create_item
 
+        # A serialized namesake may lie in any folder, where the file system would not show the clash.
+        if (other := self.get(f"{parent.path}/{name}")) and other.serialized and other.file:
+            raise ItemExistsError(
+                f"{name!r} exists already, as {short_path(other.file)}; choose another name."
+            )
         parent_file = parent.file if parent.writable else None
         return self._written(create_item(self.folder, parent.path, parent_file, name, fields))
 
