@@ -13,7 +13,7 @@ from tasktree.planner.model import (
     Timing,
     admits,
 )
-from tasktree.planner.questions import Outlook, excludes, outlook, upcoming
+from tasktree.planner.questions import Outlook, excludes, first_due, outlook, upcoming
 
 __all__ = [
     "CatchUp",
@@ -28,6 +28,7 @@ __all__ = [
     "Timing",
     "admits",
     "excludes",
+    "first_due",
     "outlook",
     "plan",
     "upcoming",

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import floor
 
-from tasktree.planner.backlog import working_day_after
+from tasktree.planner.backlog import backlog, working_day_after
 from tasktree.planner.cursor import Cursor
 from tasktree.planner.decide import plan
 from tasktree.planner.model import OnHoliday, Plan, Situation, Timing
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Exclusion
-from tasktree.recurrence.zones import DAY, day_of, from_wall, to_date, to_wall
+from tasktree.recurrence.series import Position, occurrences
+from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_date, to_wall
 
 _IDLE = Situation()
+_LONGEST_MOVE = 31 * DAY  # No run of holidays postpones an occurrence further.
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,3 +83,24 @@ def excludes(timing: Timing, moment: int, last_run: int | None = None) -> Exclus
                 return None
             source -= 1
     return exclusion
+
+
+def first_due(
+    timing: Timing, origin: Position, first: int, last: int, *, on_holiday: bool = False
+) -> int | None:
+    """The first moment of a range that calls for a job or, with `on_holiday`, would but for a holiday.
+
+    An interval is counted from `origin`; a clock rule needs none.
+    """
+    recurrence, holidays, last = timing.recurrence, timing.holidays, min(last, LAST_MOMENT)
+    if recurrence is None:
+        return None
+    if recurrence.rule:
+        origin = Position(max(first - _LONGEST_MOVE, FIRST_MOMENT))
+    if on_holiday:
+        named = occurrences(recurrence, origin, last, by_day=True) if holidays else ()
+        batches = [batch for batch in named if holidays and holidays.has(batch.day)]
+    else:
+        cursor = Cursor(done=origin.moment, wall=origin.wall, fresh=origin.fresh)
+        batches = backlog(timing, recurrence, cursor, last).due
+    return next((part.first for batch in batches if (part := batch.within(first, last))), None)

@@ -1,0 +1,1 @@
+"""Why, forecast and diff: questions asked of the planner and the store."""

@@ -1,0 +1,44 @@
+"""When an agent was there to deal with occurrences, and when none was."""
+
+from __future__ import annotations
+
+import math
+from zoneinfo import ZoneInfo
+
+from tasktree.insight.words import when
+from tasktree.store import agents
+from tasktree.store.agents import Role
+from tasktree.store.database import Store, Transaction
+
+_ONE_PASS = 5
+"""`agent --once` plans as it starts, however long it then waits for the jobs."""
+
+
+class Attendance:
+    def __init__(self, store: Store, tx: Transaction) -> None:
+        self.live = agents.responsive(store, tx)
+        self.planning = any(agent.plans and agent.role == Role.SERVICE for agent in self.live)
+        alive = {agent.id for agent in self.live}
+        self._spans = []
+        for agent in agents.every(tx):
+            # An agent stops planning as it winds down, so `plans` says little of one that has stopped.
+            if agent.role != Role.SINGLE and (agent.plans or agent.stopped is not None):
+                end = math.inf if agent.id in alive else agent.stopped or agent.seen
+                if agent.role == Role.ONCE:
+                    end = min(end, agent.started + _ONE_PASS)
+                self._spans.append((agent.started, end))
+
+    def last_seen(self) -> float:
+        return max((end for _, end in self._spans), default=-math.inf)
+
+    def absence(self, moment: float, zone: ZoneInfo) -> str | None:
+        """A clause that says from when to when no agent ran, or None if one did at that moment."""
+        if any(start <= moment < end for start, end in self._spans):
+            return None
+        since = max((end for _, end in self._spans if end <= moment), default=None)
+        until = min((start for start, _ in self._spans if start > moment), default=None)
+        if until is None:
+            return "no agent has run yet" if since is None else f"no agent has run since {when(since, zone)}"
+        if since is None:
+            return f"no agent ran before {when(until, zone)}"
+        return f"no agent ran from {when(since, zone)} to {when(until, zone)}"

@@ -1,0 +1,179 @@
+"""What the coming period will bring, and what in it deserves attention."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tasktree.insight.floor import Run, Wait
+from tasktree.insight.simulation import Simulation, Skipped
+from tasktree.insight.words import counted, lasting, when
+from tasktree.planner import SkipReason
+from tasktree.settings import Settings
+from tasktree.store.records import Outcome
+from tasktree.tasks.schedule import Schedule
+
+MOST_RUNS = 500_000
+_NOTICEABLE = 1.0
+
+_SKIPS = {
+    SkipReason.MISSED: "missed while no agent runs",
+    SkipReason.OVERLAP: "skipped because the job before is still running or queued",
+    SkipReason.HOLIDAY: "skipped for a holiday",
+    SkipReason.DISABLED: "passed over from the time it was disabled",
+}
+_STOPS = {
+    Outcome.CANCELLED: "replaced by the next occurrence",
+    Outcome.INTERRUPTED: "interrupted by the outage",
+}
+
+
+class Trouble(enum.StrEnum):
+    """The gravest first."""
+
+    INVALID = "invalid"
+    STOPPED = "stopped"
+    SKIPPED = "skipped"
+    LATE = "late"
+    COLLISION = "collision"  # It waits for another, but too briefly to count as late.
+
+
+class Finding(NamedTuple):
+    """All the trouble of one kind and cause that a schedule has."""
+
+    kind: Trouble
+    schedule: Schedule
+    text: str
+    runs: int
+    first: float | None
+    """The due time of the first run concerned."""
+    delay: float | None = None
+    """The longest wait, in seconds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    start: float
+    until: float
+    """Earlier than was asked for if it is `cut_short`."""
+    cut_short: bool
+    outage: tuple[int, int] | None
+    runs: list[Run]
+    """In the order in which they are queued, those that are active now first."""
+    skips: list[Skipped]
+    findings: list[Finding]
+    durations: dict[str, float]
+    """By schedule key. One that is absent has never run, and is taken to need no time."""
+    notes: list[str]
+    """What a reader must know to judge it."""
+
+
+def make(
+    simulation: Simulation,
+    settings: Settings,
+    invalid: Sequence[Schedule],
+    seconds: float,
+    outage: tuple[int, int] | None,
+    progress: Callable[[float], object] | None,
+    most_runs: int,
+) -> Forecast:
+    start = simulation.start
+    until = simulation.play(start + seconds, outage, most_runs, progress)
+    cut_short = until < start + seconds
+    findings = [
+        *(Finding(Trouble.INVALID, each, f"will not run: {each.error}", 0, None) for each in invalid),
+        *_of_skips(simulation.skips),
+        *_of_runs(simulation, until, settings.late_after),
+    ]
+    gravity = list(Trouble)
+    findings.sort(
+        key=lambda each: (gravity.index(each.kind), -(each.delay or 0), -each.runs, each.schedule.path)
+    )
+    notes = []
+    if cut_short:
+        busiest = _busiest(simulation)
+        notes.append(
+            f"Cut short at {when(until, settings.time_zone)}, at the limit of {most_runs:,} occurrences"
+            f"{f'; {busiest} has the most' if busiest else ''}. Nothing later is shown."
+        )
+    if not simulation.plans:
+        notes.append("Scheduling is turned off: the config's frequency is 00:00:00.")
+    if unmeasured := {run.schedule.key for run in simulation.runs} - simulation.durations.keys():
+        notes.append(
+            f"No duration is on record for {counted(len(unmeasured), 'schedule')}, so those runs count as instant."
+        )
+    return Forecast(
+        start,
+        until,
+        cut_short,
+        outage,
+        simulation.runs,
+        simulation.skips,
+        findings,
+        simulation.durations,
+        notes,
+    )
+
+
+def _busiest(simulation: Simulation) -> str | None:
+    counts: dict[str, int] = {}
+    for run in simulation.runs:
+        counts[run.schedule.name] = counts.get(run.schedule.name, 0) + 1
+    for skip in simulation.skips:
+        counts[skip.schedule.name] = counts.get(skip.schedule.name, 0) + skip.count
+    return max(counts, key=counts.__getitem__, default=None)
+
+
+def _of_skips(skips: Sequence[Skipped]) -> Iterator[Finding]:
+    groups: dict[tuple[str, SkipReason], list[Skipped]] = {}
+    for skip in skips:
+        groups.setdefault((skip.schedule.key, skip.reason), []).append(skip)
+    for (_, reason), group in groups.items():
+        count = sum(skip.count for skip in group)
+        text = f"{counted(count, 'run')} {_SKIPS[reason]}"
+        yield Finding(Trouble.SKIPPED, group[0].schedule, text, count, group[0].first)
+
+
+def _of_runs(simulation: Simulation, until: float, late_after: int) -> Iterator[Finding]:
+    def delay(run: Run) -> float:
+        return (until if run.start is None else run.start) - run.due
+
+    stopped: dict[tuple[str, Outcome], list[Run]] = {}
+    delayed: dict[tuple[str, Trouble, Wait | None], list[Run]] = {}
+    for run in simulation.runs:
+        if run.stopped:
+            stopped.setdefault((run.schedule.key, run.stopped), []).append(run)
+        if (waited := delay(run)) < _NOTICEABLE or run.attempt > 1 or (run.stopped and run.start is None):
+            continue
+        if run.start is not None and run.start < simulation.start:
+            continue
+        wait = None if run.start is None else run.wait or Wait.NO_AGENT
+        if waited > late_after:
+            delayed.setdefault((run.schedule.key, Trouble.LATE, wait), []).append(run)
+        elif wait not in (None, Wait.NO_AGENT):
+            delayed.setdefault((run.schedule.key, Trouble.COLLISION, wait), []).append(run)
+    for (_, outcome), runs in stopped.items():
+        text = f"{counted(len(runs), 'run')} {_STOPS[outcome]}"
+        yield Finding(Trouble.STOPPED, runs[0].schedule, text, len(runs), runs[0].due)
+    for (_, trouble, _), runs in delayed.items():
+        worst = max(runs, key=delay)
+        by = f"{'up to ' if runs[1:] else ''}{lasting(delay(worst))}"
+        text = f"{counted(len(runs), 'run')} {by} late, {_cause(worst, simulation)}"
+        yield Finding(trouble, worst.schedule, text, len(runs), runs[0].due, delay(worst))
+
+
+def _cause(run: Run, simulation: Simulation) -> str:
+    job, other = run.work.job, run.behind.job.name if run.behind else "another job"
+    if job.pinned and job.pinned not in simulation.workers:
+        return f"waiting for the server {job.pinned}, where no agent runs"
+    if run.start is None:
+        return "still queued when the period ends"
+    return {
+        Wait.ITSELF: "behind its own earlier job",
+        Wait.MUTEX: f"waiting for the mutex {job.mutex}, held by {other}",
+        Wait.SYNC: f"behind the sync job {other}",
+        Wait.WORKER: f"waiting for a free worker, until {other} ends",
+        Wait.NO_AGENT: "held back while no agent runs",
+    }[run.wait or Wait.NO_AGENT]

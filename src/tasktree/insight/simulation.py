@@ -1,0 +1,186 @@
+"""Plays the coming period through: the agent's planner decides, and a model of the workers runs the jobs."""
+
+from __future__ import annotations
+
+import collections
+import heapq
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tasktree.agent.survey import Surveyed
+from tasktree.content.names import path_key
+from tasktree.insight.floor import Floor, Run, Track, Wait, Work
+from tasktree.jobs.specs import jobs_of
+from tasktree.planner import Cursor, Overlap, Situation, Skip, SkipReason, admits, plan
+from tasktree.settings import Settings
+from tasktree.store import agents, past, queue
+from tasktree.store.agents import Role
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import JobRecord, Source, Stage
+from tasktree.tasks.schedule import Schedule
+
+_SAMPLE = 15
+_PROGRESS_EVERY = 5000
+_IDLE = (False, False)
+
+
+@dataclass(slots=True)
+class Skipped:
+    """Occurrences in a row that get no job, for one reason."""
+
+    schedule: Schedule
+    slot: str
+    reason: SkipReason
+    first: int
+    last: int
+    count: int
+
+
+@dataclass(slots=True)
+class _Entry:
+    schedule: Schedule
+    cursor: Cursor | None
+    situations: dict[tuple[bool, bool], Situation]
+    works: list[Work]
+
+
+class Simulation:
+    """Reads the store as it is made; `play` needs none."""
+
+    def __init__(
+        self, store: Store, tx: Transaction, settings: Settings, surveyed: Sequence[Surveyed]
+    ) -> None:
+        self.start = tx.now
+        self.runs: list[Run] = []
+        self.skips: list[Skipped] = []
+        self.durations: dict[str, float] = {}
+        """The usual seconds of each schedule that has run, by key."""
+        live = [agent for agent in agents.responsive(store, tx) if agent.role == Role.SERVICE]
+        self.workers = {agent.server.casefold(): agent.workers for agent in live}
+        self.workers = self.workers or {settings.server.casefold(): settings.workers}
+        self.plans = settings.frequency > 0 or any(agent.plans for agent in live)
+        self._floor = Floor(self.workers)
+        self._open: dict[Work, Skipped] = {}
+        tracks: dict[tuple[str, str], Track] = collections.defaultdict(Track)
+        self._entries = []
+        # In the agent's order, which numbers the jobs and so settles ties.
+        for each in sorted(
+            surveyed, key=lambda each: (-each.schedule.priority, path_key(each.schedule.path))
+        ):
+            schedule, series, cursor, was = each
+            if series and (usual := _usual(tx, series)) is not None:
+                self.durations[schedule.key] = usual
+            if schedule.error is None and self.plans:
+                seconds = min(self.durations.get(schedule.key, 0), schedule.timeout or math.inf)
+                jobs = jobs_of(schedule, series or schedule.key, settings, lambda: list(self.workers))
+                works = [Work(job, tracks[job.series, job.slot], seconds, schedule) for job in jobs]
+                situations = {
+                    (running, queued): Situation(
+                        was.enabled, was.enabled_at, running, queued, True, was.new_store
+                    )
+                    for running, queued in itertools.product((False, True), repeat=2)
+                }
+                self._entries.append(_Entry(schedule, cursor, situations, works))
+        active = queue.active(tx)
+        self._numbers = itertools.count(max((job.id for job in active), default=0) + 1)
+        named = {each.series: each.schedule for each in surveyed}
+        usuals = {series: _usual(tx, series) or 0 for series in {job.series for job in active}}
+        for job in active:
+            work = Work(job, tracks[job.series, job.slot], usuals[job.series], named.get(job.series))
+            self._take_over(job, work, held=any(agent.id == job.agent for agent in live))
+
+    def play(
+        self,
+        until: float,
+        outage: tuple[int, int] | None,
+        most: int,
+        progress: Callable[[float], object] | None,
+    ) -> float:
+        """Returns how far it came: to `until`, unless it had dealt with `most` occurrences before."""
+        floor, now, steps = self._floor, self.start, 0
+        down, up = outage or (math.inf, math.inf)
+        agenda = [(now, place) for place in range(len(self._entries))]
+        while (now := max(now, min(agenda[0][0] if agenda else math.inf, floor.next_event(), down))) < until:
+            if steps >= most:
+                return now
+            floor.advance(now)
+            if now >= down:
+                self.runs += [run for run in floor.interrupt(now, up) if run.work.schedule]
+                now, down = max(now, up), math.inf
+                agenda = [(now, place) for place in range(len(self._entries))]
+                continue
+            while agenda and agenda[0][0] <= now:
+                place = heapq.heappop(agenda)[1]
+                made = len(self.runs)
+                if (wake := self._plan(self._entries[place], now)) is not None:
+                    heapq.heappush(agenda, (wake, place))
+                before, steps = steps, steps + (len(self.runs) - made or now > self.start)
+                if progress and before // _PROGRESS_EVERY != steps // _PROGRESS_EVERY:
+                    progress(min(1, max((now - self.start) / (until - self.start), steps / most)))
+            floor.start_jobs(now)
+            if not agenda and floor.next_event() == math.inf:
+                break
+        return until
+
+    def _take_over(self, job: JobRecord, work: Work, *, held: bool) -> None:
+        due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.ready_at
+        run = Run(work, job.id, due, job.ready_at, attempt=job.attempt)
+        if job.stage != Stage.RUNNING:
+            self._floor.add(run, self.start)
+            if job.stage is not None and job.stage >= Stage.READY:
+                self._floor.hand_on_mutexes()  # It has its mutex already.
+        elif held:
+            self._floor.resume(run, (job.server or "").casefold(), job.started or self.start, self.start)
+        else:
+            return  # It died with its agent.
+        if work.schedule:
+            self.runs.append(run)
+
+    def _plan(self, entry: _Entry, now: float) -> int | None:
+        timing, works = entry.schedule.timing, entry.works
+        state, crowded = _IDLE, []
+        if any(work.track.active for work in works):
+            # As for the agent, an occurrence counts as run if any one server or database has room for it.
+            states = {work: work.track.state() for work in works}
+            crowded = [work for work in works if not admits(timing.overlap, *states[work])]
+            roomy = [states[work] for work in works if work not in crowded]
+            if not roomy:
+                crowded = []  # The planner refuses it, unless it is catching up.
+            state = min(roomy) if roomy and timing.overlap is not Overlap.REPLACE else max(states.values())
+        step = plan(timing, entry.cursor, now, entry.situations[state])
+        entry.cursor = step.cursor
+        if step.replace:
+            self._floor.cancel([work.track for work in works], now)
+        for work in works:
+            for skip in step.skips:
+                self._skip(work, skip)
+            if step.runs and work in crowded:
+                self._skip(work, Skip(SkipReason.OVERLAP, step.runs[0], step.runs[-1], len(step.runs)))
+            elif step.runs:
+                self._open.pop(work, None)
+                for due in step.runs:
+                    run = Run(work, next(self._numbers), due, min(due, now))
+                    if now - due >= 1:
+                        run.wait = Wait.NO_AGENT
+                    self.runs.append(run)
+                    self._floor.add(run, now)
+        return step.wake
+
+    def _skip(self, work: Work, skip: Skip) -> None:
+        stretch = self._open.get(work)
+        if stretch and stretch.reason is skip.reason:
+            stretch.last, stretch.count = skip.last, stretch.count + skip.count
+        else:
+            assert work.schedule
+            self._open[work] = Skipped(
+                work.schedule, work.job.slot, skip.reason, skip.first, skip.last, skip.count
+            )
+            self.skips.append(self._open[work])
+
+
+def _usual(tx: Transaction, series: str) -> float | None:
+    taken = past.durations(tx, series, _SAMPLE)
+    return statistics.median(taken) if taken else None

@@ -1,0 +1,87 @@
+"""How a schedule stood at a moment: what agents noted of its file, and the switch that people turned."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+from typing import Any, NamedTuple
+
+from tasktree.agent.survey import Surveyed
+from tasktree.content.names import path_key
+from tasktree.planner import OnHoliday, Timing
+from tasktree.recurrence import RecurrenceError, parse, parse_holidays, parse_zone
+from tasktree.settings import Settings
+from tasktree.store import schedules, switches
+from tasktree.store.database import Transaction
+from tasktree.tasks.schedule import Schedule
+
+
+class Standing(NamedTuple):
+    status: str
+    """active, disabled, invalid, removed, or unseen before any agent had loaded it."""
+    since: float | None
+    until: float | None
+    problem: str | None
+    timing: Timing
+    """From the last valid file until then."""
+
+
+class Standings:
+    def __init__(self, tx: Transaction, surveyed: Surveyed, settings: Settings, watched_until: float) -> None:
+        """`watched_until` is when an agent last ran; for the time after it, the file as it is now has to speak."""
+        schedule, series, _, situation = surveyed
+        self._schedule, self._settings = schedule, settings
+        changes = schedules.changes_of(tx, series) if series else []
+        self._noted: list[tuple[float, dict[str, Any]]] = [(at, json.loads(text)) for at, text in changes]
+        switch = switches.load(tx).of(series, path_key(schedule.path))
+        self.switched_off = switch.at if switch and not switch.enabled else None
+        status = "invalid" if schedule.error else "active" if situation.enabled else "disabled"
+        last = self._noted[-1][1]["status"] if self._noted else "active"
+        if status != last:
+            switched = switch and schedule.enabled and "invalid" not in (status, last)
+            since = switch.at if switch and switched else max(_modified(schedule), watched_until)
+            since = max([min(since, tx.now), *(at for at, _ in self._noted[-1:])])
+            self._noted.append((since, {"status": status, "problem": schedule.error and str(schedule.error)}))
+
+    def at(self, moment: float) -> Standing:
+        place = sum(at <= moment for at, _ in self._noted)
+        earlier, later = self._noted[:place], self._noted[place:]
+        valid = (facts for _, facts in (*reversed(earlier), *later) if "zone" in facts)
+        timing = self._timing(next(valid, None))
+        if not earlier:
+            return Standing("unseen", None, later[0][0] if later else None, None, timing)
+        facts = earlier[-1][1]
+        while len(earlier) > 1 and earlier[-2][1]["status"] == facts["status"] != "active":
+            earlier.pop()
+        until = next((at for at, then in later if then["status"] != facts["status"]), None)
+        return Standing(facts["status"], earlier[-1][0], until, facts.get("problem"), timing)
+
+    def _timing(self, facts: dict[str, Any] | None) -> Timing:
+        schedule = self._schedule
+        if facts is None:
+            return schedule.timing
+        try:
+            recurrence = facts["schedule"] and parse(
+                facts["schedule"],
+                parse_zone(facts["zone"]),
+                frequency=self._settings.frequency,
+                serialized=bool(schedule.item and schedule.item.serialized),
+                identity=schedule.key,
+            )
+            holidays = parse_holidays(facts["holidays"]) if facts["holidays"] else None
+        except RecurrenceError:  # A zone or a region that this installation no longer knows.
+            return schedule.timing
+        return dataclasses.replace(
+            schedule.timing,
+            recurrence=recurrence,
+            holidays=holidays,
+            on_holiday=OnHoliday(facts["on_holiday"]),
+        )
+
+
+def _modified(schedule: Schedule) -> float:
+    try:
+        return schedule.file.stat().st_mtime if schedule.file else -math.inf
+    except OSError:
+        return math.inf

@@ -1,0 +1,300 @@
+"""Why a schedule did or did not run at a moment, from the records first and then from its rule."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from tasktree.agent.survey import Surveyed
+from tasktree.insight.attendance import Attendance
+from tasktree.insight.explanation import Explanation, Kind
+from tasktree.insight.job_stories import story
+from tasktree.insight.standings import Standing, Standings
+from tasktree.insight.words import counted, when
+from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, outlook, plan
+from tasktree.recurrence.series import Position
+from tasktree.recurrence.zones import DAY, day_of
+from tasktree.settings import Settings
+from tasktree.store import history, past, queue
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import JobRecord, Source
+
+_REACH = 1100  # More records than one catch-up makes.
+_MOST_TOLD = 4
+_IN_THE_WAY = re.compile(r"job ([0-9a-f]{10})")
+_START_ONE = "start one with `tasktree agent`"
+
+
+class Inquiry:
+    """Questions about one schedule, within one transaction."""
+
+    def __init__(self, store: Store, tx: Transaction, settings: Settings, surveyed: Surveyed) -> None:
+        self._tx, self._settings, self._surveyed = tx, settings, surveyed
+        self._schedule, self._series = surveyed.schedule, surveyed.series or ""
+        self._zone = self._schedule.zone
+        self._attendance = Attendance(store, tx)
+        self._standings = Standings(tx, surveyed, settings, self._attendance.last_seen())
+        self._active = queue.active(tx, [self._series])
+
+    def now(self) -> Explanation:
+        """Why it is running, or is not."""
+        schedule, _, cursor, situation = self._surveyed
+        now = self._tx.now
+        if self._active:
+            more = len(self._active) - 1
+            told = self._story(self._active[0]).adding(f"It has {counted(more, 'more job')}." if more else "")
+            return told.adding(f"Its file is invalid: {schedule.error}" if schedule.error else "")
+        if stopped := self._stopped(self._standings.at(math.inf)):
+            return stopped
+        recurrence = schedule.timing.recurrence
+        seen = outlook(schedule.timing, cursor, now, situation)
+        if recurrence is None:
+            found = Explanation(
+                Kind.MANUAL, "It has no Schedule, so it runs only by hand, with `tasktree run`."
+            )
+        elif seen.expired or seen.next_run is None:
+            found = Explanation(Kind.EXPIRED, f"It has expired: no run is left of {recurrence.words()}.")
+        elif seen.due:
+            return Explanation(Kind.DUE, f"It is due, {self._unattended() or 'and about to start'}.")
+        elif not situation.has_work:
+            text = f"No work items of the type {schedule.work_item_type} are waiting; it looks again at "
+            found = Explanation(Kind.NO_WORK, f"{text}{self._when(seen.next_run)}{self._if_unattended()}.")
+        else:
+            holidays = schedule.timing.holidays
+            holiday = holidays and holidays.name(day_of(self._zone, int(now)))
+            text = f"Today is a holiday ({holiday})" if holiday else "It is not due"
+            text += f"; its next run is at {self._when(seen.next_run)} ({recurrence.words(now)})"
+            found = Explanation(Kind.HOLIDAY if holiday else Kind.WAITING, f"{text}{self._if_unattended()}.")
+        for last in history.finished(self._tx, [self._series], 1):
+            told = self._skipped(last, last.last_due) if last.last_due is not None else self._story(last)
+            found = found.adding(f"Last time: {told.text[0].lower()}{told.text[1:]}")._replace(job=told.job)
+        return found
+
+    def at(self, first: int, last: int) -> Explanation:
+        """What became of the first occurrence in a range of seconds, or why there is none."""
+        window = past.around(self._tx, self._series, first, _REACH)
+        records = window.records + self._active
+        if not window.whole and not any(job.due == first for job in records if _is_scheduled(job)):
+            # After a change of the clock, or a very long job, a record lies far from its neighbours.
+            known = {job.id for job in records}
+            far = past.covering(self._tx, self._series, first, last, _REACH)
+            records += [job for job in far if job.id not in known]
+        scheduled = [job for job in records if _is_scheduled(job)]
+        hits = [
+            (due, job) for job in scheduled if (due := self._hit(job, scheduled, first, last)) is not None
+        ]
+        if hits:
+            due = min(due for due, _ in hits)
+            found = self._recorded([job for at, job in hits if at == due], due)
+            return found if due == first else found.adding(f"That was the occurrence of {self._when(due)}.")
+        found = self._unrecorded(scheduled, first, last)
+        for job in records:
+            began = job.started is not None and first <= job.started < last + 1
+            if began or (job.source == Source.BACKFILL and job.due is not None and first <= job.due <= last):
+                told = self._story(job)
+                return told if found.due is None else found.adding(told.text)
+        return found
+
+    def _hit(self, job: JobRecord, scheduled: Sequence[JobRecord], first: int, last: int) -> int | None:
+        """The record's first occurrence in the range."""
+        assert job.due is not None
+        end = job.due if job.last_due is None else job.last_due
+        if job.due > last or end < first:
+            return None
+        if job.due >= first:
+            return job.due
+        # A stretch keeps only its ends. Those of holidays and of missed days may lie within each other.
+        timing, reason = self._standings.at(first).timing, job.reason or ""
+        on_holiday = reason == SkipReason.HOLIDAY
+        wanted = (True, False) if reason == SkipReason.DISABLED else (on_holiday,)
+        found = [
+            first_due(timing, position, first, min(last, end), on_holiday=each)
+            for position in self._origins(timing, scheduled, job.due)
+            for each in wanted
+        ]
+        return min((due for due in (*found, end) if due is not None and due <= last), default=None)
+
+    def _origins(self, timing: Timing, scheduled: Sequence[JobRecord], latest: int) -> Iterator[Position]:
+        """Where an interval may be counted from: a due time, and for runs that holidays moved, one before those."""
+        yield Position(latest)
+        holidays = timing.holidays
+        if holidays and timing.on_holiday == OnHoliday.NEXT:
+            today = day_of(self._zone, latest)
+            days = [day for day in range(today - 7, today + 1) if holidays.has(day)]
+            earlier = [due for due in _dues(scheduled) if days and day_of(self._zone, due) < days[0]]
+            if earlier:
+                yield Position(max(earlier))
+
+    def _recorded(self, jobs: list[JobRecord], due: int) -> Explanation:
+        """There is a record for each server or database."""
+        by_slot = {job.slot: job for job in sorted(jobs, key=lambda job: (job.skips is None, job.id))}
+        jobs = sorted(by_slot.values(), key=lambda job: (job.skips is not None, job.slot))
+        told = [self._skipped(job, due) if job.skips else self._story(job) for job in jobs[:_MOST_TOLD]]
+        if len({each.text for each in told}) == 1:
+            return told[0]
+        text = " ".join(f"{job.slot}: {each.text}" for job, each in zip(jobs, told, strict=False))
+        return (
+            told[0]
+            ._replace(text=text)
+            .adding("`tasktree history` has the rest." if jobs[_MOST_TOLD:] else "")
+        )
+
+    def _skipped(self, record: JobRecord, due: int) -> Explanation:
+        reason, standing = record.reason or "", self._standings.at(due)
+        if reason.startswith(SkipReason.OVERLAP):
+            other = _IN_THE_WAY.search(reason)
+            text = f"It was skipped, because {reason.partition(': ')[2]}."
+            return Explanation(Kind.OVERLAP, text, other and other[1], due)
+        if reason.startswith(SkipReason.MISSED):
+            return self._missed(standing, due)
+        if reason == SkipReason.HOLIDAY:
+            return self._holiday(standing.timing, due)
+        if reason == SkipReason.DISABLED:
+            found = self._stopped(standing) if standing.status == "disabled" else None
+            text = f"It was disabled then, and passed over at {self._when(record.ended or record.created)}."
+            return (found or Explanation(Kind.DISABLED, text))._replace(due=due)
+        return Explanation(Kind.NO_WORK, f"It was skipped, because {reason}.", None, due)
+
+    def _missed(self, standing: Standing, due: int) -> Explanation:
+        if stopped := self._stopped(standing):
+            return stopped._replace(due=due)
+        cause = self._attendance.absence(due, self._zone) or (
+            "the agent did not get to it in time: the machine slept, its clock jumped, or the store was away"
+        )
+        return Explanation(Kind.MISSED, f"It was missed, because {cause}.", None, due)
+
+    def _holiday(self, timing: Timing, due: int) -> Explanation:
+        exclusion = excludes(timing, due)
+        words = exclusion.words if exclusion and exclusion.part == "holiday" else "that day was a holiday"
+        return Explanation(Kind.HOLIDAY, f"It does not run at {self._when(due)}: {words}.", None, due)
+
+    def _stopped(self, standing: Standing) -> Explanation | None:
+        if standing.since is None or standing.status == "active":
+            return None
+        since = self._when(standing.since)
+        if standing.until is not None:
+            verb, period = "was", f"from {since} to {self._when(standing.until)}"
+        else:
+            verb, period = "has been", f"since {since}"
+        if standing.status == "invalid":
+            return Explanation(Kind.INVALID, f"Its file {verb} invalid {period}: {standing.problem}")
+        if standing.status == "removed":
+            return Explanation(Kind.NOT_LOADED, f"Its file {verb} absent {period}.")
+        if standing.until is None and not self._schedule.enabled:
+            period += ", in its own file"
+        elif standing.until is None and self._standings.switched_off is not None:
+            period = f"since {self._when(self._standings.switched_off)}; `tasktree enable` turns it on"
+        return Explanation(Kind.DISABLED, f"It {verb} disabled {period}.")
+
+    def _unrecorded(self, scheduled: Sequence[JobRecord], first: int, last: int) -> Explanation:
+        schedule, _, cursor, situation = self._surveyed
+        now, standing = self._tx.now, self._standings.at(first)
+        timing = schedule.timing if first > now else standing.timing
+        if stopped := self._stopped(standing):
+            return stopped
+        if timing.recurrence is None:
+            if schedule.error and standing.status == "unseen":
+                return Explanation(Kind.INVALID, f"Its file is invalid: {schedule.error}")
+            return Explanation(Kind.MANUAL, "It had no Schedule then, so it ran only by hand.")
+        latest = max((due for due in _dues(scheduled) if due < first), default=None)
+        if first > now and (ahead := plan(timing, cursor, now, situation).cursor).done < first:
+            origin = ahead.position
+        elif cursor and cursor.done < first:
+            origin = cursor.position
+        elif latest is not None:
+            origin = Position(latest)
+        elif timing.file_last_run is not None and timing.file_last_run < first:
+            origin = Position(timing.file_last_run)
+        else:
+            origin = Position(first - 1, fresh=True)
+        due = first_due(timing, origin, first, last)
+        if due is None:
+            if (holiday := first_due(timing, origin, first, last, on_holiday=True)) is not None:
+                return self._holiday(timing, holiday)
+            exclusion = excludes(timing, first, None if origin.fresh else origin.moment)
+            words = exclusion.words if exclusion else f"it runs {timing.recurrence.words(first)}"
+            found = Explanation(Kind.NOT_AN_OCCURRENCE, f"{self._when(first)} is not an occurrence: {words}.")
+            return found.adding(self._neighbours(timing, origin, scheduled, latest, last))
+        if due > now:
+            return Explanation(
+                Kind.WAITING, f"It will be due at {self._when(due)}{self._if_unattended()}.", None, due
+            )
+        return self._without_trace(standing, scheduled, due, counted_on=not origin.fresh)
+
+    def _without_trace(
+        self, standing: Standing, scheduled: Sequence[JobRecord], due: int, *, counted_on: bool
+    ) -> Explanation:
+        """The rule names the moment, but no record does."""
+        cursor, recurrence = self._surveyed.cursor, standing.timing.recurrence
+        if due < self._tx.now - self._settings.history_days * DAY and cursor:
+            days = self._settings.history_days
+            return Explanation(Kind.UNKNOWN, f"That is before the {days:g} days of history that are kept.")
+        if standing.status == "unseen" and cursor:
+            text = (
+                f"No agent had loaded it yet; that happened at {self._when(standing.until or self._tx.now)}."
+            )
+            absence = self._attendance.absence(due, self._zone)
+            return Explanation(Kind.NOT_LOADED, text, None, due).adding(f"N{absence[1:]}." if absence else "")
+        if cursor is None or cursor.done < due:
+            if self._attendance.absence(due, self._zone) is None and self._attendance.planning:
+                return Explanation(Kind.DUE, "It is due, and about to start.", None, due)
+            return self._missed(standing, due).adding(
+                "" if self._attendance.planning else f"S{_START_ONE[1:]}."
+            )
+        if cursor.owed == due and cursor.owed_at is not None:
+            return self._missed(standing, due).adding(
+                f"It will be caught up at {self._when(cursor.owed_at)}."
+            )
+        if recurrence and recurrence.interval and not counted_on:
+            text = f"{self._when(due)} is not an occurrence: its interval had not begun to count."
+            return Explanation(Kind.NOT_AN_OCCURRENCE, text)
+        following = min(
+            (job for job in scheduled if (job.due or 0) > due and not job.skips),
+            key=lambda job: job.due or 0,
+            default=None,
+        )
+        if self._attendance.absence(due, self._zone) or (recurrence and recurrence.interval and following):
+            found = self._missed(standing, due)
+            if following and recurrence and recurrence.interval:
+                # An interval is caught up under a new due time, from which it then counts.
+                found = found.adding(
+                    f"It was caught up by job {following.handle}, at {self._when(following.created)}."
+                )
+                return found._replace(job=following.handle)
+            return found
+        text = "The store has no record of it; the file's Last run may have marked it as done."
+        return Explanation(Kind.UNKNOWN, text, None, due)
+
+    def _neighbours(
+        self, timing: Timing, origin: Position, scheduled: Sequence[JobRecord], latest: int | None, last: int
+    ) -> str:
+        coming = [due for due in _dues(scheduled) if due > last]
+        if (named := first_due(timing, origin, last + 1, last + 366 * DAY)) is not None:
+            coming.append(named)
+        near = [self._when(due) for due in (latest, min(coming, default=None)) if due is not None]
+        return f"The nearest {'are' if near[1:] else 'is'} at {' and '.join(near)}." if near else ""
+
+    def _unattended(self) -> str:
+        if self._attendance.planning:
+            return ""
+        if self._settings.frequency == 0:
+            return "but scheduling is turned off: the config's frequency is 00:00:00"
+        return f"but no agent is running; {_START_ONE}"
+
+    def _if_unattended(self) -> str:
+        return f", {words}" if (words := self._unattended()) else ""
+
+    def _story(self, job: JobRecord) -> Explanation:
+        return story(self._tx, job, self._attendance, self._zone)
+
+    def _when(self, moment: float) -> str:
+        return when(moment, self._zone)
+
+
+def _is_scheduled(job: JobRecord) -> bool:
+    return job.source == Source.SCHEDULE and job.due is not None
+
+
+def _dues(scheduled: Sequence[JobRecord]) -> Iterator[int]:
+    return (due for job in scheduled for due in (job.due, job.last_due) if due is not None)

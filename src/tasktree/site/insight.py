@@ -1,0 +1,67 @@
+"""Why a schedule ran or did not, what the coming period brings, and what an edit changes in it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from tasktree.agent.survey import survey
+from tasktree.errors import TasktreeError
+from tasktree.insight import forecast as forecasting
+from tasktree.insight.explanation import Explanation
+from tasktree.insight.forecast import Forecast
+from tasktree.insight.simulation import Simulation
+from tasktree.insight.why import Inquiry
+from tasktree.insight.words import when
+from tasktree.site.core import Site
+from tasktree.tasks.schedule import Schedule
+
+LONGEST_PERIOD = 3660 * 86400
+
+
+class PeriodError(TasktreeError):
+    """A period or an outage that cannot be looked at."""
+
+
+def why(site: Site, schedule: Schedule, at: float | None = None, span: int | None = None) -> Explanation:
+    """Why it is or is not running now, or what became of its first occurrence in the `span` seconds from `at`.
+
+    Without a span, a whole minute stands for all of its seconds.
+    """
+    present = site.catalog.schedules
+    with site.store.read() as tx:
+        inquiry = Inquiry(site.store, tx, site.settings, survey(site.store, tx, [schedule], present)[0])
+        if at is None:
+            return inquiry.now()
+        first = math.floor(at)
+        return inquiry.at(first, first + (span or (1 if first % 60 else 60)) - 1)
+
+
+def forecast(
+    site: Site,
+    seconds: float,
+    outage: tuple[int, int] | None = None,
+    progress: Callable[[float], object] | None = None,
+    most_runs: int | None = None,
+) -> Forecast:
+    """The coming period, as if agents ran throughout but for the outage. `progress` gets fractions up to 1."""
+    _check(seconds)
+    present, settings = site.catalog.schedules, site.settings
+    with site.store.read() as tx:
+        if outage and not (outage[0] < min(outage[1], tx.now + seconds) and outage[1] > tx.now):
+            first, last = (when(moment, settings.time_zone) for moment in outage)
+            raise PeriodError(
+                f"The outage from {first} to {last} covers none of the coming period; "
+                "give its start and then its end, or a longer period."
+            )
+        simulation = Simulation(
+            site.store, tx, settings, survey(site.store, tx, [*present.values()], present)
+        )
+    invalid = [schedule for schedule in present.values() if schedule.error]
+    most_runs = most_runs or forecasting.MOST_RUNS
+    return forecasting.make(simulation, settings, invalid, seconds, outage, progress, most_runs)
+
+
+def _check(seconds: float) -> None:
+    if not 0 < seconds <= LONGEST_PERIOD:
+        raise PeriodError(f"The period must be from 1 second to {LONGEST_PERIOD // 86400:,} days, as in 7d.")

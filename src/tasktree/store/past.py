@@ -1,0 +1,65 @@
+"""Finding one's way in a long history without reading it: what happened near a moment, and how long jobs take."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, case, func, select
+
+from tasktree.store import counters
+from tasktree.store.database import Transaction
+from tasktree.store.history import IS_FINISHED
+from tasktree.store.queue import RECORDS, records
+from tasktree.store.records import JobRecord, Outcome
+from tasktree.store.tables import jobs
+
+# When a record got its ordinal. A stretch of skips keeps its place while its `ended` moves on.
+_FILED = case((jobs.c.skips.is_(None), jobs.c.ended), else_=jobs.c.created)
+_TAKEN = (
+    select(jobs.c.ended - jobs.c.started, jobs.c.outcome == Outcome.FAILED.value)
+    .where(IS_FINISHED, jobs.c.series == bindparam("series"), jobs.c.started.is_not(None))
+    .where(jobs.c.outcome != Outcome.CANCELLED.value, jobs.c.outcome != Outcome.INTERRUPTED.value)
+    .order_by(jobs.c.ordinal.desc())
+    .limit(bindparam("most"))
+)
+
+
+class Window(NamedTuple):
+    records: list[JobRecord]
+    """In the order of finishing."""
+    whole: bool
+    """Whether there are no others."""
+
+
+def around(tx: Transaction, series: str | None, moment: float, reach: int) -> Window:
+    """Up to `reach` records from before the moment and as many from after it, of one series or of all."""
+    among = IS_FINISHED if series is None else IS_FINISHED & (jobs.c.series == series)
+    probe = (
+        select(_FILED).where(among, jobs.c.ordinal >= bindparam("start")).order_by(jobs.c.ordinal).limit(1)
+    )
+
+    def is_later(ordinal: int) -> bool:
+        filed = tx.connection.scalar(probe, {"start": ordinal})
+        return filed is None or filed >= moment
+
+    middle = bisect_left(range(counters.get(tx, "ordinal") + 1), True, key=is_later)
+    some = RECORDS.where(among).limit(reach)
+    before = records(
+        tx.connection.execute(some.where(jobs.c.ordinal < middle).order_by(jobs.c.ordinal.desc()))
+    )
+    after = records(tx.connection.execute(some.where(jobs.c.ordinal >= middle).order_by(jobs.c.ordinal)))
+    return Window(before[::-1] + after, max(len(before), len(after)) < reach)
+
+
+def covering(tx: Transaction, series: str, first: int, last: int, most: int) -> list[JobRecord]:
+    """The finished records whose due times reach into a range. It goes through the whole series."""
+    reaches = (jobs.c.due <= last) & (func.coalesce(jobs.c.last_due, jobs.c.due) >= first)
+    query = RECORDS.where(IS_FINISHED, jobs.c.series == series, reaches).order_by(jobs.c.ordinal).limit(most)
+    return records(tx.connection.execute(query))
+
+
+def durations(tx: Transaction, series: str, most: int) -> list[float]:
+    """The seconds that its latest jobs took. A failure often comes early, so those count only if all failed."""
+    rows = tx.connection.execute(_TAKEN, {"series": series, "most": most}).all()
+    return [max(0.0, seconds) for seconds, _ in [row for row in rows if not row[1]] or rows]
