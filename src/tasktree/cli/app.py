@@ -2,20 +2,89 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
+import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from tasktree.cli import admin, agent, common, farm, features, insight, service
-from tasktree.errors import TasktreeError
-from tasktree.terminal import printable
+from tasktree.cli import (
+    admin,
+    agent,
+    common,
+    farm,
+    features,
+    insight,
+    items,
+    jobs,
+    run,
+    schedules,
+    service,
+    setup,
+    times,
+    work,
+)
+from tasktree.errors import TasktreeError, short_path
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+_PANELS = {
+    "Set up": ("init", "new", "import", "validate", "schema"),
+    "Run": ("agent", "run", "service", "admin"),
+    "Schedules": ("list", "due", "next", "why", "forecast", "diff", "enable", "disable"),
+    "Jobs": ("jobs", "history", "logs", "cancel", "queue"),
+    "Content": ("tree", "show", "query", "recycle", "feature"),
+}
+_OTHER_PANEL = "Servers and the store"
+_INTERRUPTED = 130
 
-for module in (agent, insight, features, farm, service, admin):
+
+class _Commands(TyperGroup):
+    """Lists the commands by what they are for, whichever module they come from."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        panels = {name: panel for panel, names in _PANELS.items() for name in names}
+        for name, command in self.commands.items():
+            if isinstance(command, TyperCommand | TyperGroup):
+                command.rich_help_panel = panels.get(name, _OTHER_PANEL)
+        return [name for name in dict.fromkeys([*panels, *self.commands]) if name in self.commands]
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+    epilog=common.examples("init", "agent", "list", "run Hello --wait", "next --help"),
+)
+
+for module in (
+    setup,
+    agent,
+    run,
+    service,
+    admin,
+    schedules,
+    times,
+    insight,
+    jobs,
+    work,
+    items,
+    features,
+    farm,
+):
     app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("tasktree", version("tasktree-scheduler"))
+        raise typer.Exit
 
 
 @app.callback()
@@ -26,17 +95,56 @@ def _options(
             help="The config file. Default: $TASKTREE_CONFIG, else the nearest sitecore.config.yaml."
         ),
     ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     """Runs the commands and schedules of a content tree: on time, never twice, never silent."""
     common.use_config(config)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # The locale may lack a character of an item's.
+    code = execute(sys.argv[1:])
     try:
-        app(_config_first(sys.argv[1:]), prog_name="tasktree")
+        print(end="", flush=True)
+    except OSError:  # Python would try once more on its way out, and print the error.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(code)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit code."""
+    try:
+        code = app(_config_first(list(arguments)), prog_name="tasktree", standalone_mode=False)
+        print(end="", flush=True)
+    except typer.TyperException as error:
+        # Not typer's own box, which breaks the message into lines and passes escapes through.
+        if message := error.format_message():
+            path = getattr(getattr(error, "ctx", None), "command_path", "tasktree")
+            _complain(f"{message}\nSee `{path} --help`.")
+        return error.exit_code
     except TasktreeError as error:
-        print(printable(str(error)), file=sys.stderr)
-        sys.exit(1)
+        _complain(str(error))
+    except typer.Abort:
+        _complain("Aborted.")
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        place = f"{short_path(Path(str(error.filename)))}: " if error.filename else ""
+        _complain(f"{place}{error.strerror or error}.")
+    else:
+        return code if isinstance(code, int) else 0
+    return 1
+
+
+def _complain(message: str) -> None:
+    with contextlib.suppress(OSError):
+        common.note(message)
 
 
 def _config_first(arguments: list[str]) -> list[str]:
@@ -46,5 +154,7 @@ def _config_first(arguments: list[str]) -> list[str]:
             break
         if argument.partition("=")[0] == "--config":
             end = place + (1 if "=" in argument else 2)
+            if end > len(arguments):
+                return [argument]  # Which is refused for lack of a value.
             return arguments[place:end] + arguments[:place] + arguments[end:]
     return arguments

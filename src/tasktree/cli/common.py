@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import getpass
 import json
 import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tasktree.errors import TasktreeError
+from tasktree.terminal import printable
+
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
     from tasktree.site import Site
+
+TIME_HELP = "a date and time, or now, 02:00, yesterday 02:00, 2h ago, in 3d"
 
 _config: Path | None = None
 
@@ -21,10 +32,30 @@ def use_config(config: Path | None) -> None:
     _config = config
 
 
+def given_config() -> Path | None:
+    """What --config names."""
+    return _config
+
+
 def open_site() -> Site:
     from tasktree.site import Site
 
     return Site(_config)
+
+
+@contextlib.contextmanager
+def whole_site() -> Iterator[Site]:
+    """The site, for a command that reads all its files, prints and exits.
+
+    That makes no garbage, only objects that the collector would go through again and again, and at exit.
+    """
+    gc.disable()
+    try:
+        with open_site() as site:
+            yield site
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def who() -> str:
@@ -36,30 +67,67 @@ def who() -> str:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    """An array has one element on each line."""
+    if isinstance(value, list) and value:
+        print("[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n]")
+    else:
+        print(json.dumps(value, indent=2))
 
 
-def moment(text: str, site: Site, option: str) -> int:
+def note(message: object) -> None:
+    """For the person, on stderr: an error, a warning, or a remark that is no part of the data."""
+    with contextlib.suppress(OSError):  # So that the two streams keep their order in one file.
+        print(end="", flush=True)
+    print(printable(str(message)), file=sys.stderr)
+
+
+def examples(*lines: str) -> str:
+    """A command's epilog. Each line is what follows `tasktree`."""
+    return "Examples:\n" + "\n".join("  tasktree " + line.replace("[", r"\[") for line in lines)
+
+
+def moment(text: str, site: Site, option: str, *, end: bool = False) -> int:
     """The value of a time option, read in the site's zone. A bad one is wrong usage."""
-    from tasktree.recurrence import RecurrenceError, parse_moment
+    return moment_in(text, site.settings.time_zone, option, end=end)
 
+
+def moment_in(text: str, zone: ZoneInfo, option: str, *, end: bool = False) -> int:
+    """As the `end` of a range, a day without a time is its last second."""
+    from tasktree import clock
+    from tasktree.cli.moments import read_moment
+
+    with usage_of(option):
+        return read_moment(text, zone, clock.now(), end=end)
+
+
+@contextlib.contextmanager
+def usage_of(option: str) -> Iterator[None]:
+    """An error in here is wrong usage of that option."""
     try:
-        return parse_moment(text, site.settings.time_zone)
-    except RecurrenceError as error:
+        yield
+    except TasktreeError as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
 
 
-def _complete_name(incomplete: str) -> list[str]:
-    from tasktree.errors import TasktreeError
-
+def complete_name(context: typer.Context, incomplete: str) -> list[str]:
+    """Schedules' names, or their paths after a slash."""
+    config = context.find_root().params.get("config")
+    use_config(Path(config) if config else None)
     try:
-        names = {schedule.name for schedule in open_site().catalog.schedules.values()}
-    except TasktreeError:
+        with whole_site() as site:
+            schedules = site.catalog.schedules.values()
+    except (TasktreeError, OSError):
         return []
-    return sorted(name for name in names if name.casefold().startswith(incomplete.casefold()))
+    names = {schedule.path if incomplete.startswith("/") else schedule.name for schedule in schedules}
+    return sorted(
+        name for name in names if name.isprintable() and name.casefold().startswith(incomplete.casefold())
+    )
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Name = Annotated[
-    str, typer.Argument(help="A schedule's path, GUID or unique name.", autocompletion=_complete_name)
+    str, typer.Argument(help="A schedule's path, GUID or unique name.", autocompletion=complete_name)
+]
+Database = Annotated[
+    str | None, typer.Option(metavar="NAME", help="One of `databases`. Default: the first agent's.")
 ]

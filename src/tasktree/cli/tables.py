@@ -1,14 +1,26 @@
-"""Text and tables for people. Nothing that passes through here is read as markup or as an escape."""
+"""Text and tables for people. Nothing that passes through here is read as markup or as an escape.
+
+Tables are laid out here because rich's Table takes seconds over 10,000 rows.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+import textwrap
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import zip_longest
 
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len, chop_cells
+from rich.console import COLOR_SYSTEMS, Console
+from rich.style import Style
 from rich.text import Text
 
+from tasktree.cli.words import STYLES
 from tasktree.terminal import printable
+
+_GAP = "  "
+_NARROWEST = 10
+_WIDEST_PADDED = 120  # One enormous cell must not widen every other row.
 
 console = Console(markup=False, emoji=False, highlight=False)
 
@@ -17,13 +29,86 @@ def text(value: object, style: str = "") -> Text:
     return Text(printable("" if value is None else str(value)), style)
 
 
+@functools.cache
+def status(word: str) -> Text:
+    """A status, state, outcome or severity in its colour. Shared, so do not change it."""
+    return text(word, STYLES.get(word, ""))
+
+
 def say(value: object, style: str = "") -> None:
     """A line or more, left to the terminal to wrap."""
-    console.print(value if isinstance(value, Text) else text(value, style), soft_wrap=True)
+    if console.is_terminal and (style or isinstance(value, Text)):
+        console.print(value if isinstance(value, Text) else text(value, style), soft_wrap=True)
+    else:
+        print(printable("" if value is None else str(value)))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*headings, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
-    console.print(table)
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], spare: Collection[str] = ()
+) -> None:
+    """Piped, a row is one line. In a narrow terminal the `spare` columns go, then the widest ones wrap."""
+    print("\n".join(table_lines(headings, rows, spare)))
+
+
+def table_lines(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], spare: Collection[str] = ()
+) -> Iterator[str]:
+    cells = [[text(heading, "bold") for heading in headings], *rows]
+    columns = [[_one_line(cell) for cell in column] for column in zip_longest(*cells)]
+    widths = {place: min(max(map(_width, column)), _WIDEST_PADDED) for place, column in enumerate(columns)}
+    terminal = console.is_terminal
+    if terminal:
+        _fit(widths, [place for place in widths if headings[place] in spare])
+    colours = None if console.no_color else console.color_system if terminal else None
+    for number, row in enumerate(cells):
+        blocks = []
+        for place, width in widths.items():
+            plain = columns[place][number]
+            lines = _wrapped(plain, width) if terminal and _width(plain) > width else (plain,)
+            cell = row[place] if colours and place < len(row) else None
+            blocks.append([_painted(line, cell, colours) + " " * (width - _width(line)) for line in lines])
+        for parts in zip_longest(*blocks):
+            yield _GAP.join(
+                part or " " * width for part, width in zip(parts, widths.values(), strict=True)
+            ).rstrip()
+
+
+def _one_line(cell: object) -> str:
+    plain = "" if cell is None else str(cell)
+    if plain.isprintable():
+        return plain
+    return " ".join(printable(plain).replace("\t", " ").splitlines())
+
+
+def _width(plain: str) -> int:
+    return len(plain) if plain.isascii() else cell_len(plain)
+
+
+def _fit(widths: dict[int, int], spare: list[int]) -> None:
+    room = console.width
+
+    def too_wide() -> bool:
+        return sum(widths.values()) + len(_GAP) * (len(widths) - 1) > room
+
+    while spare and too_wide():
+        del widths[spare.pop()]
+    while too_wide() and widths[widest := max(reversed(widths), key=widths.__getitem__)] > _NARROWEST:
+        widths[widest] -= 1
+
+
+@functools.lru_cache(maxsize=1024)
+def _wrapped(plain: str, width: int) -> tuple[str, ...]:
+    lines = textwrap.wrap(plain, width, break_on_hyphens=False) if " " in plain else [plain]
+    return tuple(
+        part for line in lines for part in (chop_cells(line, width) if _width(line) > width else [line])
+    )
+
+
+def _painted(line: str, cell: object, colours: str | None) -> str:
+    if not (colours and isinstance(cell, Text)):
+        return line
+    base = console.get_style(cell.style) if cell.style else Style.null()
+    parts = cell.render(console) if cell.spans and line == cell.plain else [(line, None, None)]
+    return "".join(
+        (base + style).render(part, color_system=COLOR_SYSTEMS[colours]) for part, style, _ in parts
+    )

@@ -1,0 +1,236 @@
+"""`history`, `jobs`, `logs` and `cancel`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tasktree import clock
+from tasktree.cli import common, words
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+    from tasktree.settings import Settings
+    from tasktree.site.jobs import JobRow
+    from tasktree.store.records import JobRecord
+
+app = typer.Typer()
+
+_TABLE_LIMIT = 50
+_REFRESH = 0.25
+_BAR = 12
+_NO_JOBS = "No jobs yet. `tasktree agent` runs what is due, and `tasktree run NAME` runs a schedule now."
+
+Handle = Annotated[str, typer.Argument(help="A job's handle, as `jobs` and `history` show it.")]
+
+
+@app.command(epilog=common.examples("history", "history Backup --limit 5", "history --json"))
+def history(
+    name: Annotated[
+        str | None,
+        typer.Argument(help="A schedule, or a one-off job's name.", autocompletion=common.complete_name),
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "--limit",
+            "-n",
+            min=0,
+            max=10**9,
+            help=f"The most jobs to show. Default: {_TABLE_LIMIT} in a table, all in JSON.",
+        ),
+    ] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Finished jobs and skipped runs, newest first."""
+    from tasktree.site.jobs import finished
+
+    cut = limit is None and not as_json
+    with common.open_site() as site:
+        rows = finished(site, name, _TABLE_LIMIT + 1 if cut else limit)
+    if as_json:
+        common.print_json([row.as_json() for row in rows])
+        return
+
+    from tasktree.cli import tables
+
+    if not rows:
+        tables.say(_NO_JOBS if name is None else f"{name} has no finished job; `tasktree why` can say why.")
+        return
+    zone = site.settings.time_zone
+    today = words.absolute(clock.now(), zone)[:11]
+    tables.print_table(
+        ("Handle", "Name", "Outcome", "Time", "Took", "Reason"),
+        (
+            (
+                job.handle,
+                _name(job),
+                tables.status(str(job.outcome)),
+                words.absolute(job.started or job.due or job.ended, zone).removeprefix(today),
+                words.took(job.ended - job.started) if job.ended and job.started else "-",
+                _reason(job),
+            )
+            for job, _ in (rows[:_TABLE_LIMIT] if cut else rows)
+        ),
+    )
+    if cut and len(rows) > _TABLE_LIMIT:
+        common.note(f"\nThese are the latest {_TABLE_LIMIT}; --limit shows more.")
+
+
+def _name(job: JobRecord) -> str:
+    return f"{job.name} ({job.slot})" if job.slot else job.name
+
+
+def _reason(job: JobRecord) -> str:
+    parts = (
+        job.reason,
+        f"({job.skips:,} runs)" if job.skips and job.skips > 1 else "",
+        f"(attempt {job.attempt})" if job.attempt > 1 else "",
+    )
+    return " ".join(filter(None, parts))
+
+
+@app.command(epilog=common.examples("jobs", "jobs --watch"))
+def jobs(
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date until Ctrl-C.")] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Running, queued and recently finished jobs."""
+    from tasktree.site.jobs import current
+
+    with common.open_site() as site:
+        if watch:
+            with contextlib.suppress(KeyboardInterrupt):
+                _watch(site.settings, as_json)
+            return
+        rows = current(site)
+        if as_json:
+            common.print_json([row.as_json() for row in rows])
+            return
+        print(_table(rows, site.settings.time_zone))
+        if any(row.state == "queued" for row in rows) and not site.agent_is_up():
+            common.note("\nNo agent is up; queued jobs wait for `tasktree agent`.")
+
+
+def _watch(settings: Settings, as_json: bool) -> None:
+    """Redraws in a terminal. Otherwise prints again after each change, in JSON as one array a line."""
+    from rich.live import Live
+    from rich.text import Text
+
+    from tasktree.cli.tables import console
+
+    if console.is_terminal and not as_json:
+        with Live(console=console, auto_refresh=False, vertical_overflow="crop") as live:
+            for rows in _polled(settings):
+                shown = rows[: max(console.height - 3, 1)]
+                active = sum(row.job.stage is not None for row in rows)
+                footer = f"{words.counted(active, 'job')} running or queued. Ctrl-C ends the watch."
+                live.update(Text.from_ansi(f"{_table(shown, settings.time_zone)}\n{footer}"), refresh=True)
+    before = None
+    for rows in _polled(settings):
+        if rows != before:
+            data = [row.as_json() for row in rows]
+            print(json.dumps(data) if as_json else _table(rows, settings.time_zone) + "\n", flush=True)
+        before = rows
+
+
+def _polled(settings: Settings) -> Iterator[list[JobRow]]:
+    from tasktree.site import Site
+    from tasktree.site.jobs import current
+
+    while True:
+        with Site(settings) as site:  # Anew each time, as there may be no store yet.
+            rows = current(site)
+        yield rows
+        time.sleep(_REFRESH)
+
+
+def _table(rows: Sequence[JobRow], zone: ZoneInfo) -> str:
+    from tasktree.cli import tables
+
+    now, plain = clock.now(), tables.console.options.ascii_only or not tables.console.is_terminal
+
+    def when(job: JobRecord) -> str:
+        if job.stage is None:
+            return words.relative(job.ended, now, zone)
+        if job.started and job.agent:
+            return f"for {words.length(max(now - job.started, 0))}"
+        return words.relative(job.ready_at, now, zone)
+
+    cells = (
+        (
+            job.handle,
+            _name(job),
+            tables.status(job.outcome if job.stage is None and job.outcome else state.value),
+            when(job),
+            _progress(job, "#-" if plain else "█░"),
+            job.server or job.pinned or "-",
+        )
+        for job, state in rows
+    )
+    headings = ("Handle", "Name", "State", "When", "Progress", "Server")
+    return "\n".join(tables.table_lines(headings, cells, spare=["Server"])) if rows else _NO_JOBS
+
+
+def _progress(job: JobRecord, marks: str) -> str:
+    done = job.processed or 0
+    if not job.total:
+        return f"{done:,}" if done else "-"
+    filled = min(max(done * _BAR // job.total, 0), _BAR)
+    bar = "" if job.stage is None else f"{marks[0] * filled}{marks[1] * (_BAR - filled)} "
+    return f"{bar}{done:,}/{job.total:,}"
+
+
+@app.command(epilog=common.examples("logs 9e3779b97f", "logs 9e3779b97f --follow"))
+def logs(
+    handle: Handle,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
+    as_json: common.Json = False,
+) -> None:
+    """What a job printed and logged.
+
+    Its result and outcome follow on stderr.
+    """
+    from tasktree.cli.output import POLL, Follower
+    from tasktree.site.jobs import log, one
+
+    with common.open_site() as site:
+        if as_json:
+            while follow and one(site, handle)[0].job.stage is not None:
+                time.sleep(POLL)
+            row, status = one(site, handle)
+            text = log(site, handle).data.decode(errors="backslashreplace")
+            common.print_json(
+                [row.as_json() | {"log": text, "messages": status.messages, "result": status.result}]
+            )
+            return
+        follower = Follower(site, [handle], sys.stdout)
+        while not follower.poll():
+            if not follow:
+                follower.end_line()
+                common.note(f"The job is {one(site, handle)[0].state}; --follow waits for more.")
+                return
+            time.sleep(POLL)
+
+
+@app.command(epilog=common.examples("cancel 9e3779b97f"))
+def cancel(handle: Handle) -> None:
+    """Cancel a queued or running job.
+
+    A running one is asked to stop, and killed five seconds later.
+    """
+    from tasktree.cli.tables import say
+    from tasktree.site import jobs as site_jobs
+
+    with common.open_site() as site:
+        site_jobs.one(site, handle)  # So that a wrong handle makes no store.
+        job = site_jobs.cancel(site, handle, common.who())
+        done = site_jobs.one(site, handle)[0].job.stage is None
+    say(f"Cancelled {job.name} ({job.handle})." if done else f"Asked {job.name} ({job.handle}) to stop.")

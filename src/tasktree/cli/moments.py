@@ -1,0 +1,34 @@
+"""Times as people type them on a command line."""
+
+from __future__ import annotations
+
+import re
+from zoneinfo import ZoneInfo
+
+from tasktree.recurrence import RecurrenceError, parse_duration
+from tasktree.recurrence.moments import Stamp, parse_stamp, parse_time
+from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of
+
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_NEAR = re.compile(rf"({'|'.join(_DAYS)})? ?(?:at )?(\d\d?:[\d:]+)?")
+_DISTANCE = re.compile(r"(?:in |\+)(.+)|-(.+)|(.+) ago")
+
+
+def read_moment(text: str, zone: ZoneInfo, now: float, *, end: bool = False) -> int:
+    """A day without a time is its first second, or as the `end` of a range its last."""
+    words = " ".join(text.lower().split())
+    if words == "now":
+        return int(now)
+    if distance := _DISTANCE.fullmatch(words):
+        seconds = parse_duration(distance[1] or distance[2] or distance[3])
+        return min(max(int(now) + (seconds if distance[1] else -seconds), FIRST_MOMENT), LAST_MOMENT)
+    if words and (near := _NEAR.fullmatch(words)):
+        day = day_of(zone, int(now)) + _DAYS.get(near[1], 0)
+        stamp = Stamp(day * DAY + (parse_time(near[2]) if near[2] else 0), None, bool(near[2]))
+    elif re.match(r"\d{4}|\d\d?[/.-]", words):
+        stamp = parse_stamp(text)
+    else:
+        raise RecurrenceError(
+            f"{text!r:.80} is not a time; write 2027-03-04 02:00, now, 02:00, yesterday 02:00, 2h ago or in 3d."
+        )
+    return stamp.moment(zone, DAY) - 1 if end and not stamp.has_time else stamp.moment(zone)

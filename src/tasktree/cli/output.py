@@ -1,0 +1,56 @@
+"""Jobs' output on its way from the store to a terminal, as it comes."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+from collections import deque
+from collections.abc import Iterable
+from typing import TextIO
+
+from tasktree.cli import common, words
+from tasktree.site import Site, jobs
+from tasktree.site.jobs import JobRow
+from tasktree.terminal import printable
+
+POLL = 0.05
+
+
+class Follower:
+    """Prints each job's log to a stream and then its ending to stderr, one job after another."""
+
+    def __init__(self, site: Site, handles: Iterable[str], stream: TextIO) -> None:
+        self.waiting = deque(handles)
+        self.finished: list[JobRow] = []
+        self._site = site
+        self._stream = stream
+        self._position = 0
+        self._in_line = False
+        self._decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder("utf-8")("backslashreplace"), translate=True
+        )
+
+    def poll(self) -> bool:
+        """Print what is new. True once every job has finished."""
+        while self.waiting:
+            data, self._position, complete = jobs.log(self._site, self.waiting[0], self._position)
+            self._write(self._decoder.decode(data, final=complete))
+            if not complete:
+                return False
+            self.end_line()
+            row, status = jobs.one(self._site, self.waiting.popleft())
+            self.finished.append(row)
+            self._position = 0
+            if status.result is not None:
+                common.note(f"Result: {json.dumps(status.result, ensure_ascii=False)}")
+            common.note(words.ending(row.job))
+        return True
+
+    def end_line(self) -> None:
+        self._write("\n" if self._in_line else "")
+
+    def _write(self, text: str) -> None:
+        if text:
+            self._in_line = not text.endswith("\n")
+            print(printable(text), end="", file=self._stream, flush=True)

@@ -1,0 +1,120 @@
+"""`tasktree run`."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tasktree import clock
+from tasktree.cli import common, words
+from tasktree.errors import TasktreeError
+
+if TYPE_CHECKING:
+    from tasktree.site import Site
+    from tasktree.site.jobs import JobRow
+    from tasktree.tasks.schedule import Schedule
+
+app = typer.Typer()
+
+
+@app.command(
+    epilog=common.examples(
+        "run Backup --wait", "run Backup --here --pdb", "run Report --from 2026-12-01 --to yesterday"
+    )
+)
+def run(
+    name: common.Name,
+    wait: Annotated[bool, typer.Option("--wait", help="Show the job's output and wait for its end.")] = False,
+    here: Annotated[
+        bool, typer.Option("--here", help="Run in this process, with no timeout or retry.")
+    ] = False,
+    pdb: Annotated[bool, typer.Option("--pdb", help="With --here: open the debugger if it fails.")] = False,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="TIME", help=f"Run each occurrence since then: {common.TIME_HELP}."),
+    ] = None,
+    end: Annotated[
+        str | None, typer.Option("--to", metavar="TIME", help="The end of that range. Default: now.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before running a range.")] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Run a schedule now, or for each occurrence in a range of the past.
+
+    If an agent is up, the job is handed to it. Otherwise this command runs the job and waits.
+    `Last run` does not move.
+    """
+    from tasktree.cli.tables import say
+    from tasktree.cli.waiting import wait_for
+    from tasktree.site import jobs, running
+
+    if pdb and not here:
+        raise typer.BadParameter("it needs --here.", param_hint="--pdb")
+    if end is not None and start is None:
+        raise typer.BadParameter("it needs --from.", param_hint="--to")
+    if here and start is not None:
+        raise typer.BadParameter("it runs one job, so it does not go with --from.", param_hint="--here")
+    with common.open_site() as site:
+        schedule = site.catalog.find(name)
+        if here:
+            rows = [_here(site, schedule, pdb, as_json)]
+        else:
+            dues = None if start is None else _backfill(schedule, start, end, yes)
+            queued = running.start(site, schedule, common.who(), dues) if dues != [] else []
+            if wait or not site.agent_is_up():
+                rows = wait_for(site, queued, sys.stderr if as_json else sys.stdout)
+            else:
+                with site.store.read() as tx:
+                    rows = jobs.rows_of(site.store, tx, queued)
+                for job in [] if as_json else queued:
+                    say(f"Queued {job.name} as {job.handle}; see `tasktree logs {job.handle} --follow`.")
+    if as_json:
+        common.print_json([row.as_json() for row in rows])
+    raise typer.Exit(1 if any(row.job.outcome not in (None, "succeeded") for row in rows) else 0)
+
+
+def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> list[int]:
+    from tasktree.site.running import times_between
+
+    zone, now = schedule.zone, int(clock.now())
+    first = common.moment_in(start, zone, "--from")
+    last = now if end is None else common.moment_in(end, zone, "--to", end=True)
+    if last < first:
+        raise typer.BadParameter(
+            f"{words.absolute(first, zone)} is after the end of the range, {words.absolute(last, zone)}.",
+            param_hint="--from",
+        )
+    dues = times_between(schedule, first, last)
+    if not dues:
+        common.note(f"{schedule.name} has no occurrence in that range, so nothing was run.")
+        return dues
+    common.note(
+        f"{schedule.name} has {words.counted(len(dues), 'run')} in that range, "
+        f"due from {words.absolute(dues[0], zone)} to {words.absolute(dues[-1], zone)} ({zone})."
+    )
+    if ahead := sum(due > now for due in dues):
+        common.note(f"The future holds {ahead:,} of them, which would run now and again when due.")
+    with contextlib.suppress(typer.Abort), contextlib.redirect_stdout(sys.stderr):
+        if yes or typer.confirm("Go ahead?", err=True):
+            return dues
+    raise TasktreeError("Nothing was run. --yes goes ahead without asking.")
+
+
+def _here(site: Site, schedule: Schedule, debug: bool, as_json: bool) -> JobRow:
+    from tasktree.site import jobs, running
+
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        job = running.here(site, schedule, common.who(), _post_mortem if debug else None)
+    common.note(words.ending(job))
+    return jobs.one(site, job.handle)[0]
+
+
+def _post_mortem(error: BaseException) -> None:
+    import pdb
+
+    # An error in importing the Type arrives wrapped, and the user's frames are in its cause.
+    cause = error.__cause__ if isinstance(error, TasktreeError) else None
+    pdb.post_mortem((cause or error).__traceback__)

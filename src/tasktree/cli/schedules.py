@@ -1,0 +1,190 @@
+"""`list`, `due`, `enable`, `disable` and `validate`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tasktree import clock
+from tasktree.cli import common, words
+from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
+
+if TYPE_CHECKING:
+    from tasktree.recurrence import Recurrence
+    from tasktree.site import Site
+    from tasktree.site.schedules import ScheduleRow
+
+app = typer.Typer()
+
+_MOST_PROBLEMS = 20
+
+At = Annotated[str | None, typer.Option(metavar="TIME", help=f"As at this time: {common.TIME_HELP}.")]
+NameOrFolder = Annotated[
+    str,
+    typer.Argument(
+        help="A schedule's path, GUID or unique name, or a folder.", autocompletion=common.complete_name
+    ),
+]
+
+
+@app.command("list", epilog=common.examples("list", "list --at 'tomorrow 09:00'", "list --json"))
+def list_schedules(at: At = None, as_json: common.Json = False) -> None:
+    """Every schedule, with its status and its last and next run."""
+    _report(at, as_json, only_due=False)
+
+
+@app.command(epilog=common.examples("due", "due --at 'in 2h'", "due --at '2027-01-04 10:00' --json"))
+def due(at: At = None, as_json: common.Json = False) -> None:
+    """The schedules that are due."""
+    _report(at, as_json, only_due=True)
+
+
+def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
+    with common.whole_site() as site:
+        from tasktree.site.schedules import Status, rows
+
+        moment = None if at is None else common.moment(at, site, "--at")
+        every = rows(site, moment)
+        shown = [row for row in every if row.status is Status.DUE] if only_due else every
+        if as_json:
+            common.print_json([row.as_json() for row in shown])
+            return
+        if shown:
+            _print_rows(site, shown, moment)
+        else:
+            _print_nothing(site, every, moment)
+        problems = [error for row in every if (error := row.schedule.error)] + site.catalog.strays()
+        _print_problems(problems if every else site.catalog.problems(clock.now()))
+        if moment is None and any(row.status is Status.DUE for row in shown) and not site.agent_is_up():
+            common.note("\nNo agent is up; `tasktree agent` runs what is due.")
+
+
+def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None:
+    from tasktree.cli import tables
+
+    zone, name, now = site.settings.time_zone, words.namer(site), clock.now() if at is None else at
+
+    @functools.cache
+    def time(moment: int | None) -> str:
+        return words.relative(moment, now, zone) if at is None else words.absolute(moment, zone)
+
+    @functools.cache
+    def rule(recurrence: Recurrence) -> str:
+        elsewhere = recurrence.rule and recurrence.zone != zone
+        return recurrence.words(now) + (f" ({recurrence.zone})" if elsewhere else "")
+
+    tables.print_table(
+        ("Schedule", "Status", "When", "Last run", "Next run", "Command"),
+        (
+            (
+                name(schedule),
+                tables.status(status.value),
+                rule(recurrence) if (recurrence := schedule.timing.recurrence) else schedule.text or "-",
+                time(last_run),
+                time(next_run),
+                schedule.command.name if schedule.command else schedule.type or "-",
+            )
+            for schedule, _, status, last_run, next_run in rows
+        ),
+        spare=["Command"],
+    )
+
+
+def _print_nothing(site: Site, every: Sequence[ScheduleRow], at: int | None) -> None:
+    from tasktree.cli.tables import say
+
+    coming = [(row.next_run, row.schedule) for row in every if row.next_run is not None]
+    if not every:
+        say("There are no schedules. `tasktree new schedule` makes one; `tasktree import` brings Sitecore's.")
+    elif coming:
+        moment, schedule = min(coming, key=lambda pair: pair[0])
+        zone = site.settings.time_zone
+        when = words.relative(moment, clock.now(), zone) if at is None else words.absolute(moment, zone)
+        say(f"Nothing is due. The next run is {words.namer(site)(schedule)}, {when}.")
+    else:
+        say("Nothing is due, and no run is coming; `tasktree list` shows how each schedule stands.")
+
+
+def _print_problems(problems: Sequence[Problem]) -> None:
+    lines = [_line(problem) for problem in problems[:_MOST_PROBLEMS]]
+    if len(problems) > _MOST_PROBLEMS:
+        lines.append(f"... and {len(problems) - _MOST_PROBLEMS:,} more; `tasktree validate` shows them all.")
+    if lines:
+        common.note("\n".join(["", *lines]))
+
+
+def _line(problem: Problem) -> str:
+    return str(Problem(problem.file, problem.line, f"{problem.severity}: {problem.message}"))
+
+
+@app.command(epilog=common.examples("enable Backup", "enable /sitecore/system/Tasks/Schedules/Reports"))
+def enable(name: NameOrFolder) -> None:
+    """Let a schedule run again, or all those below a folder."""
+    _switch(name, enabled=True)
+
+
+@app.command(epilog=common.examples("disable Backup", "disable Reports"))
+def disable(name: NameOrFolder) -> None:
+    """Turn off a schedule, or all those below a folder.
+
+    This is kept in the store; no file changes. A job that is running goes on.
+    """
+    _switch(name, enabled=False)
+
+
+def _switch(name: str, *, enabled: bool) -> None:
+    from tasktree.cli.tables import say
+    from tasktree.site.schedules import switch
+
+    if not name.strip():  # An unset shell variable must not mean the whole site.
+        raise typer.BadParameter("it is empty; name a schedule or a folder.", param_hint="NAME")
+    with common.open_site() as site:
+        for schedule in switch(site, name, enabled=enabled, who=common.who()):
+            if enabled and not schedule.enabled:
+                common.note(f"{schedule.path} stays off, as its file says so; turn it on there.")
+            else:
+                say(f"{'Enabled' if enabled else 'Disabled'} {schedule.path}")
+
+
+@app.command(epilog=common.examples("validate", "validate --strict --json"))
+def validate(
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 for warnings too.")] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Find every problem in the config, the items and the code.
+
+    Each Type is imported in a worker. The exit code is 1 if there is an error.
+    """
+    from tasktree.site import validation
+
+    checked = ""
+    try:
+        with common.open_site() as site:
+            problems = validation.problems(site)
+            checked = f" in {words.counted(len(site.catalog.schedules), 'schedule')}"
+            checked += f" and {words.counted(len(site.catalog.commands()), 'command')}"
+    except ProblemsError as error:
+        problems = list(error.problems)
+    except TasktreeError as error:
+        if not as_json:
+            raise
+        problems = [Problem(None, None, str(error))]
+    errors = sum(problem.severity == "error" for problem in problems)
+    if as_json:
+        common.print_json([_as_json(problem) for problem in problems])
+    else:
+        from tasktree.cli.tables import say
+
+        for problem in problems:
+            say(_line(problem), words.STYLES[problem.severity])
+        found = f"{words.counted(errors, 'error')}, {words.counted(len(problems) - errors, 'warning')}"
+        say(f"{found}." if problems else f"No problems{checked}.")
+    raise typer.Exit(1 if errors or (strict and problems) else 0)
+
+
+def _as_json(problem: Problem) -> dict[str, object]:
+    file = problem.file and short_path(problem.file)
+    return {"file": file, "line": problem.line, "severity": problem.severity, "message": problem.message}

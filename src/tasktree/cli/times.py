@@ -1,0 +1,155 @@
+"""`tasktree next`."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import os
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from tasktree import clock
+from tasktree.cli import common, words
+from tasktree.errors import ProblemsError, TasktreeError
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+    from tasktree.planner import Cursor, Situation, Timing
+    from tasktree.site import Site
+    from tasktree.tasks.schedule import Schedule
+
+app = typer.Typer()
+
+
+class _Subject(NamedTuple):
+    zone: ZoneInfo
+    timing: Timing
+    cursor: Cursor | None
+    situation: Situation
+
+
+@app.command(
+    "next",
+    epilog=common.examples(
+        "next Backup",
+        "next '0 2 * * MON-FRI' --count 10 --zone Europe/Copenhagen",
+        "next '20190903|99990101|127|00:05:00' --last-run '3m ago'",
+    ),
+)
+def next_times(
+    what: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME|STRING",
+            help="A schedule, or a schedule string to try out, which needs no site.",
+            autocompletion=common.complete_name,
+        ),
+    ],
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help=f"Start here, not now: {common.TIME_HELP}.")
+    ] = None,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=100_000, help="How many times.")] = 5,
+    zone: Annotated[
+        str | None, typer.Option("--zone", metavar="ZONE", help="A time zone, such as Europe/Copenhagen.")
+    ] = None,
+    last_run: Annotated[str | None, typer.Option(metavar="TIME", help="As if it last ran then.")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """A schedule's rule in words, and its coming due times.
+
+    The times are those of an agent that starts now, or at --from.
+    """
+    from tasktree.planner import Situation, upcoming
+    from tasktree.recurrence import parse_zone
+
+    with common.usage_of("--zone"):
+        chosen = None if zone is None else parse_zone(zone)
+    place, timing, cursor, situation = _subject(what, chosen)
+    now = clock.now()
+    first = now if start is None else common.moment_in(start, place, "--from")
+    if last_run:
+        timing = dataclasses.replace(timing, file_last_run=common.moment_in(last_run, place, "--last-run"))
+        cursor, situation = None, Situation(enabled=situation.enabled, new_store=True)
+    times = list(itertools.islice(upcoming(timing, cursor, first, situation), count))
+    if as_json:
+        common.print_json([clock.iso(time) for time in times])
+        return
+
+    from tasktree.cli.tables import say
+
+    if timing.recurrence is None:
+        say("It has no Schedule, so it runs only by hand, with `tasktree run`.")
+        return
+    say(f"{timing.recurrence.words(first)} ({place})", "bold")
+    for time in times:
+        local = clock.to_datetime(time, place)
+        say(f"  {local:%a} {words.absolute(time, place)} {local:%Z}  {words.distance(time, now)}")
+    if len(times) < count:
+        say("No run follows." if situation.enabled else "It is disabled, so no run follows.")
+    for warning in timing.recurrence.warnings(first):
+        common.note(f"warning: {warning}")
+
+
+def _subject(what: str, zone: ZoneInfo | None) -> _Subject:
+    from tasktree.settings import find_config
+
+    try:
+        find_config(common.given_config())
+    except TasktreeError:
+        if common.given_config() or os.environ.get("TASKTREE_CONFIG"):
+            raise
+        return _string(what, zone or _local_zone(), 0)
+
+    from tasktree.recurrence import RecurrenceError
+    from tasktree.tasks.catalog import UnknownScheduleError
+
+    with common.whole_site() as site:
+        try:
+            return _named(site, site.catalog.find(what), zone)
+        except UnknownScheduleError as unknown:
+            try:
+                return _string(what, zone or site.settings.time_zone, site.settings.frequency)
+            except RecurrenceError as error:
+                if what[:1].isalpha() or what[:1] in ("/", "{"):  # It may have been meant as a name.
+                    raise TasktreeError(f"{unknown}\nAs a schedule string: {error}") from None
+                raise
+
+
+def _local_zone() -> ZoneInfo:
+    import tzlocal
+
+    from tasktree.recurrence import parse_zone
+
+    try:
+        return parse_zone(tzlocal.get_localzone_name() or "UTC")
+    except (LookupError, ValueError, OSError):
+        raise TasktreeError("This machine's time zone has no IANA name; give one with --zone.") from None
+
+
+def _string(text: str, zone: ZoneInfo, frequency: int) -> _Subject:
+    from tasktree.planner import Situation, Timing
+    from tasktree.recurrence import parse
+
+    return _Subject(zone, Timing(parse(text, zone, frequency=frequency)), None, Situation(new_store=True))
+
+
+def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
+    from tasktree.recurrence import parse
+    from tasktree.site.schedules import surveyed
+
+    if schedule.error:
+        raise ProblemsError([schedule.error])
+    (found,), _ = surveyed(site, [schedule])
+    timing = schedule.timing
+    if zone and timing.recurrence:
+        recurrence = parse(
+            timing.recurrence.text,
+            zone,
+            frequency=site.settings.frequency,
+            serialized=schedule.item is not None and schedule.item.serialized,
+            identity=schedule.key,
+        )
+        timing = dataclasses.replace(timing, recurrence=recurrence)
+    return _Subject(zone or schedule.zone, timing, found.cursor, found.situation)

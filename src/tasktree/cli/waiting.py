@@ -1,0 +1,109 @@
+"""Seeing the jobs of `tasktree run` through: by watching an agent, or by being one."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from typing import TextIO
+
+import typer
+
+from tasktree import clock
+from tasktree.cli import common
+from tasktree.cli.output import POLL, Follower
+from tasktree.errors import TasktreeError
+from tasktree.site import Site, jobs
+from tasktree.site.jobs import JobRow
+from tasktree.store.agents import Role
+from tasktree.store.records import JobRecord, State
+
+_PATIENCE = 3.0
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def wait_for(site: Site, queued: Sequence[JobRecord], stream: TextIO) -> list[JobRow]:
+    """Show the jobs' output until all have finished, and run them whenever no agent is up."""
+    follower = Follower(site, [job.handle for job in queued], stream)
+    remark_at = clock.monotonic() + _PATIENCE
+    try:
+        # Nothing is printed before the jobs are sure of an agent: a closed pipe must not strand them.
+        while follower.waiting:
+            if not site.agent_is_up():
+                _Serving(site, follower, queued).run()
+            if not follower.poll():
+                if clock.monotonic() > remark_at and not follower.finished:
+                    remark_at = float("inf")
+                    if jobs.one(site, follower.waiting[0])[0].state is State.QUEUED:
+                        common.note("The job is still queued; `tasktree jobs` shows what is ahead of it.")
+                time.sleep(POLL)
+    except KeyboardInterrupt:
+        for handle in list(follower.waiting)[:1]:
+            common.note(f"\nThe job goes on under the agent; `tasktree cancel {handle}` stops it.")
+        raise
+    return follower.finished
+
+
+class _Serving:
+    """An agent for these jobs alone. A signal cancels them, so that none is left for a later agent."""
+
+    def __init__(self, site: Site, follower: Follower, queued: Sequence[JobRecord]) -> None:
+        from tasktree.agent.service import Agent
+
+        self._site = site
+        self._follower = follower
+        self._queued = queued
+        self._agent = Agent(site.settings, Role.SINGLE, queued)
+        self._done = threading.Event()
+        self._signal = 0
+
+    def run(self) -> None:
+        from tasktree.agent.log import logging_to
+
+        before = {
+            number: signal.signal(number, self._interrupt)
+            for number in _STOPS
+            if signal.getsignal(number) is not signal.SIG_IGN  # As under nohup.
+        }
+        companion = threading.Thread(target=self._accompany, name="tasktree-output")
+        companion.start()
+        try:
+            # The follower tells of a failed job; the log is for what else goes wrong.
+            with logging_to(sys.stderr.fileno(), level=logging.WARNING):
+                logging.getLogger("tasktree").addFilter(lambda record: not getattr(record, "job", None))
+                self._agent.run()
+        finally:
+            self._done.set()
+            companion.join()
+            for number, handler in before.items():
+                signal.signal(number, handler)
+        if self._signal:
+            self._cancel()
+            self._follower.poll()
+            raise typer.Exit(128 + self._signal)
+
+    def _interrupt(self, number: int, _: object) -> None:
+        if self._signal:  # The second signal kills at once, as an agent's second stop does.
+            self._agent.stop()
+            self._agent.stop()
+        self._signal = number
+
+    def _accompany(self) -> None:
+        cancelled = False
+        while not self._done.wait(POLL):
+            # The jobs matter more than their output, and the agent reports a store that is away.
+            with contextlib.suppress(OSError, TasktreeError):
+                if self._signal and not cancelled:
+                    self._cancel()
+                    cancelled = True
+                    common.note("\nCancelling; a second Ctrl-C kills the job at once.")
+                self._follower.poll()
+
+    def _cancel(self) -> None:
+        from tasktree.site.cancelling import cancel_active
+
+        cancel_active(self._site, self._queued, common.who())

@@ -1,0 +1,19 @@
+"""Calling off the jobs of one run by hand, all at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tasktree.jobs import endings
+from tasktree.site.core import Site
+from tasktree.store import audit, queue
+from tasktree.store.records import JobRecord
+
+
+def cancel_active(site: Site, jobs: Sequence[JobRecord], who: str) -> None:
+    """In one commit, so that none starts in the place of another. Finished ones are left alone."""
+    ids = {job.id for job in jobs}
+    with site.writable_store().write() as tx:
+        if active := [job for job in queue.active(tx, {job.series for job in jobs}) if job.id in ids]:
+            endings.cancel(tx, site.settings, active, f"cancelled by {who}")
+            audit.add(tx, who, "cancel", f"{active[0].name} ({active[0].handle})")
