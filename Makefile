@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint bench faults
 
 run: .venv/installed-run
 	$(BIN)/tasktree agent
@@ -15,7 +15,16 @@ lint: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks
+
+faults: .venv/installed-faults
+	$(BIN)/python -m faults --store sqlite
+	$(BIN)/python -m faults --store postgres
+
 EXTRAS_test := [postgres,test]
+EXTRAS_bench := [bench,postgres]
+EXTRAS_faults := [postgres]
 
 .venv/installed-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""tasktree measured beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,84 @@
+"""Measure tasktree beside its peers and print a Markdown table of medians. Single runs go to stderr."""
+
+import argparse
+import importlib
+import os
+import platform
+import sqlite3
+import sys
+import time
+from importlib.metadata import version
+
+from benchmarks import large_sites, lateness, work_items
+from benchmarks.folder import WORKERS
+from benchmarks.report import Effort, table
+from faults.processes import clean_environment
+
+USUAL = {
+    "burst": lateness.burst,
+    "steady": lateness.steady,
+    "single": lateness.single,
+    "work": work_items.work,
+    "due": large_sites.due,
+    "edit": large_sites.edit,
+    "idle": large_sites.idle,
+    "schedules": large_sites.schedules,
+    "history": large_sites.history,
+}
+CASES = USUAL | {"steady-sqlite": lateness.steady_sqlite}
+PROGRAMS = {"farm": "benchmarks.farm", "admin-pages": "benchmarks.admin_pages"}
+"""Cases that choose their own sizes and print their own figures."""
+
+
+def main():
+    others = ", ".join(name for name in (*CASES, *PROGRAMS) if name not in USUAL)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"default: {', '.join(USUAL)}; also: {others}"
+    )
+    parser.add_argument(
+        "--runs", type=int, default=3, metavar="N", help="runs behind each median (default: 3)"
+    )
+    parser.add_argument(
+        "--scale", type=float, default=1, metavar="F", help="multiplies every size (default: 1)"
+    )
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.cases if name not in CASES | PROGRAMS]:
+        parser.error(f"there is no case {unknown[0]}; choose from {', '.join(CASES | PROGRAMS)}")
+    if arguments.runs < 1 or not arguments.scale > 0:
+        parser.error("--runs and --scale must be above zero")
+    for name in os.environ.keys() - clean_environment().keys():
+        del os.environ[name]
+    del sys.argv[1:]  # The programs may read their own.
+
+    effort = Effort(arguments.runs, arguments.scale)
+    names = arguments.cases or USUAL
+    rows = []
+    try:
+        for name in filter(CASES.__contains__, names):
+            began = time.monotonic()
+            print(f"{name}: {CASES[name].__doc__}", file=sys.stderr)
+            rows += CASES[name](effort)
+            print(f"  took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    finally:
+        if rows:
+            print(f"{table(rows)}\n\n{method(effort)}")
+    for name in filter(PROGRAMS.__contains__, names):
+        importlib.import_module(PROGRAMS[name]).main()
+
+
+def method(effort):
+    return (
+        f"Medians of {effort.runs} run(s); a ratio is tasktree's figure over the other. "
+        f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}, "
+        f"SQLite {sqlite3.sqlite_version}. tasktree is the `tasktree agent` process with an empty config: "
+        f"{WORKERS} workers, every commit synced, its log in a file. "
+        f"APScheduler {version('apscheduler')} has a warm pool of {WORKERS} processes and "
+        "`misfire_grace_time=None`; in WAL mode it has `synchronous=NORMAL`, which syncs no commit. "
+        f"huey {version('huey')} leaves `fsync` to SQLite by default, which syncs every commit. "
+        "Both log warnings only. All run the same job, which writes down when it began."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,179 @@
+"""What many schedules and a long history cost.
+
+The bare parse reads and loads every schedule file with PyYAML's C loader, in a process that is already running;
+tasktree's commands are timed whole. An idle agent's memory is its resident size and its workers', added up.
+"""
+
+import contextlib
+import itertools
+import signal
+import time
+from functools import partial
+
+import yaml
+from sqlalchemy import select
+
+from benchmarks.report import Row
+from benchmarks.sites import Site, numbered, quiet_rules
+from faults import processes
+from faults.processes import TASKTREE
+from tasktree.jobs.access import store_of
+from tasktree.settings import load_settings
+from tasktree.store import counters, tables
+from tasktree.store.database import batches
+
+_PARSE = "a bare PyYAML C parse"
+_TENTH = "tasktree at a tenth of that"
+_NO_SLOWER = "≤", 1.1  # A tenth is allowed for noise.
+
+
+def due(effort):
+    """`tasktree due` on 10,000 schedules, of which one in a hundred is due."""
+    count = effort.size(10_000)
+    with _site(count) as site:
+        site.start_agent()
+        site.stop()
+        for number in range(0, count, 100):
+            site.schedule(numbered(number), "1h")
+        ours, parse = effort.medians(
+            {"tasktree": lambda: {"s": site.time(TASKTREE, "due")}, "parse": partial(_parse, site)}
+        ).values()
+    return [Row(f"`tasktree due` on {count:,} schedules", "s", ours["s"], _PARSE, parse["s"], ("≤", 2.5))]
+
+
+def edit(effort):
+    """From saving one of 10,000 files, so that it is due, until its job runs."""
+    count = effort.size(10_000, least=effort.runs)
+    numbers = itertools.count()
+
+    def save():
+        time.sleep(1)
+        site.forget_notes()
+        saved = time.time()
+        site.schedule(numbered(next(numbers)), "1h")
+        return {"s": site.wait_for_notes(1)[0].began - saved}
+
+    with _site(count) as site:
+        site.start_agent()
+        ours, parse = effort.medians({"tasktree": save, "parse": partial(_parse, site)}).values()
+    return [
+        Row(f"A saved file takes effect, {count:,} schedules", "s", ours["s"], _PARSE, parse["s"], ("<", 1))
+    ]
+
+
+def idle(effort):
+    """An idle agent with 10,000 schedules. The full pass is asked for, and counted once per `frequency`."""
+    count, window = effort.size(10_000), effort.size(12, least=3)
+
+    def cpu_during(seconds):
+        before = sum(map(processes.cpu_seconds, family))
+        time.sleep(seconds)
+        return sum(map(processes.cpu_seconds, family)) - before
+
+    def measure():
+        resting = cpu_during(window) / window
+        before = sum(map(processes.cpu_seconds, family))
+        agent.send_signal(signal.SIGHUP)
+        while cpu_during(1) > 0.02:
+            pass
+        full_pass = sum(map(processes.cpu_seconds, family)) - before
+        return {
+            "cpu": 100 * (resting + full_pass / load_settings(site.config).frequency),
+            "MB": _memory(agent),
+        }
+
+    with _site(count) as site:
+        agent, _ = site.start_agent()
+        time.sleep(3)
+        family = [agent.pid, *processes.children(agent.pid)]
+        ours = effort.medians({"tasktree": measure})["tasktree"]
+    return [
+        Row(f"Idle with {count:,} schedules: processor", "% of a core", ours["cpu"], target=("<", 0.5)),
+        Row(f"Idle with {count:,} schedules: memory", "MB", ours["MB"], target=("<", 150)),
+    ]
+
+
+def schedules(effort):
+    """100,000 schedules beside 10,000. Each agent begins with a new store."""
+    count = effort.size(100_000, least=10)
+
+    def measure(site):
+        site.forget_store()
+        return _start(site) | {"`due`": site.time(TASKTREE, "due")}
+
+    with _site(count) as large, _site(count // 10) as small:
+        found = effort.medians({"large": partial(measure, large), "small": partial(measure, small)})
+    return _growth(f"{count:,} schedules", found, {})
+
+
+def history(effort):
+    """A million finished jobs beside 100,000, spread over 100 schedules."""
+    count = effort.size(1_000_000, least=1000)
+    commands = {"`jobs`": ["jobs"], "`history`": ["history"], "`history NAME`": ["history", "s7"]}
+
+    def measure(site):
+        return _start(site) | {name: site.time(TASKTREE, *words) for name, words in commands.items()}
+
+    with _site_with_history(count) as large, _site_with_history(count // 10) as small:
+        found = effort.medians({"large": partial(measure, large), "small": partial(measure, small)})
+    return _growth(f"{count:,} jobs of history", found, dict.fromkeys(commands, _NO_SLOWER))
+
+
+@contextlib.contextmanager
+def _site(count):
+    with Site() as site:
+        site.schedules(quiet_rules(count))
+        yield site
+
+
+@contextlib.contextmanager
+def _site_with_history(count):
+    """Each schedule runs once, and its record is copied back over the last weeks."""
+    with Site() as site:
+        site.schedules(["1d"] * 100)
+        site.time(TASKTREE, "agent", "--once")
+        with store_of(load_settings(site.config)) as store, store.write() as tx:
+            real = tx.connection.execute(select(tables.jobs)).mappings().all()
+            ids, ordinals = (counters.take(tx, name, count - len(real)) for name in ("job", "ordinal"))
+            for batch in batches(zip(ids, ordinals, itertools.cycle(real)), 10_000):
+                rows = []
+                for job, ordinal, row in batch:
+                    moment = int(tx.now) - count + ordinal
+                    times = dict.fromkeys(("due", "created", "ready_at", "started", "ended"), moment)
+                    rows.append({**row, **times, "id": job, "ordinal": ordinal})
+                tx.connection.execute(tables.jobs.insert(), rows)
+        yield site
+
+
+def _parse(site):
+    files = site.files()
+    began = time.perf_counter()
+    for file in files:
+        yaml.load(file.read_bytes(), yaml.CSafeLoader)
+    return {"s": time.perf_counter() - began}
+
+
+def _memory(agent):
+    return sum(map(processes.megabytes, [agent.pid, *processes.children(agent.pid)]))
+
+
+def _start(site):
+    agent, seconds = site.start_agent()
+    figures = {"start to first job": seconds, "agent's memory": processes.megabytes(agent.pid)}
+    site.stop()
+    return figures
+
+
+def _growth(case, found, targets):
+    large, small = found.values()
+    return [
+        Row(
+            f"{case}: {key}",
+            "MB" if "memory" in key else "s",
+            ours,
+            _TENTH,
+            small[key],
+            targets.get(key, ("≤", 12)),
+        )
+        for key, ours in large.items()
+    ]
