@@ -62,7 +62,7 @@ def test_every_field_in_any_spelling(site):
         ("Holidays: Atlantis", "Atlantis"),
         ("Properties: a=1", "must be a map"),
         ("Notify: opps", "'opps'"),
-        ("Notify: slack://token", "'slack://...'"),
+        ("Notify: ops slack://token", "'ops slack://...'"),
         pytest.param(f"Notify: {list(range(101))}", "more than 100", id="many-recipients"),
         ("Notify on: fail", "failure"),
         ("Items: /content/*[@a=", "@a="),
@@ -81,6 +81,50 @@ def test_all_problems_come_at_once(site):
     s = site.schedule("Command: Wrok\nSchedule: x\nAsync: x\nEnabeld: no\n")
     assert [problem.line for problem in s.problems] == [1, 2, 3, 4]
     assert "Did you mean /sitecore/system/Tasks/Commands/Work?" in s.error.message
+
+
+@pytest.mark.parametrize(
+    ("text", "entries"),
+    [
+        ("json://localhost/a?tag=x,y;z", ["json://localhost/a?tag=x,y;z"]),
+        ("json://localhost/a, ntfy://b|ntfy://c", ["json://localhost/a", "ntfy://b", "ntfy://c"]),
+        ("['mailto://localhost?to=a@b.org,c@d.org']", ["mailto://localhost?to=a@b.org,c@d.org"]),
+    ],
+)
+def test_notify_takes_apprise_urls(site, text, entries):
+    s = site.schedule(f"Command: Work\nNotify: {text}\n")
+    assert (list(s.notify), s.problems) == (entries, ())
+
+
+@pytest.mark.parametrize("url", ["json://me:hunter2@h", "slack://T0hunter2A/B/C", "json://h?token=hunter2"])
+def test_a_secret_in_notify_is_a_warning_that_does_not_show_it(site, url):
+    s = site.schedule(f"Command: Work\nNotify: {url}\n")
+    [problem] = s.problems
+    assert (s.notify, problem.severity) == ((url,), "warning")
+    assert "password or token" in problem.message and "hunter2" not in problem.message
+    assert "hunter2" not in site.schedule(f"Command: Work\nNotify: {url}: x\n").error.message
+
+
+@pytest.mark.parametrize("null", ["null", "~"])
+def test_a_bare_null_is_empty_in_a_known_field(site, null):
+    names = [
+        "ID",
+        "Template",
+        "Schedule",
+        "Items",
+        "Last run",
+        "Async",
+        "Properties",
+        "Notify",
+        "Mutex",
+        "Mine",
+    ]
+    s = site.schedule("Command: Work\nTitle: 'null'\n" + "".join(f"{name}: {null}\n" for name in names))
+    assert (s.problems, s.text, s.items, s.mutex, s.item.template) == ((), None, "", None, None)
+    assert (s.title, s.item["Mine"], s.writes_last_run) == ("null", null, True)
+    assert "is missing" in site.schedule(f"Command: {null}\n").error.message
+    site.configure(f"workers: {null}\nmail: {null}\nscheduling: {{frequency: {null}}}")
+    assert (site.settings().workers, site.settings().mail, site.settings().frequency) == (8, None, 300)
 
 
 def test_an_address_without_mail_is_a_warning(site):

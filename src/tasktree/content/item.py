@@ -110,6 +110,7 @@ class Item:
             (self.path, self.database, self.file, self.id)
             == (other.path, other.database, other.file, other.id)
             and (self.record.fields, self.problems) == (other.record.fields, other.problems)
+            and self.record.nulls == other.record.nulls
         )
 
     def __hash__(self) -> int:

@@ -44,7 +44,7 @@ def write_last_run(file: Path, text: str, is_newer: Callable[[str], bool], langu
         record = splice.read(old, file, language)
     except (TasktreeError, FileNotFoundError):
         return False
-    present = next((value for name, value in record.fields.items() if field_key(name) == "lastrun"), None)
+    present = record.setting("Last run") if "lastrun" in map(field_key, record.fields) else None
     if not isinstance(present, str) or not is_newer(present):
         return True
     try:

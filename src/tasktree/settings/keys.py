@@ -18,6 +18,7 @@ from tasktree.settings.kinds import (
     checked,
     choice,
     is_address,
+    is_url,
     number,
 )
 from tasktree.settings.model import EVENTS, SCHEDULE_ROOT
@@ -39,7 +40,7 @@ def _is_web_address(text: str) -> bool:
 
 
 def _is_target(text: str) -> bool:
-    return is_address(text) or re.match(r"[A-Za-z][\w+.-]*://", text) is not None
+    return is_address(text) or is_url(text)
 
 
 def _is_plain_agent(value: Value) -> bool:

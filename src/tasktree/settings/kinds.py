@@ -58,6 +58,10 @@ def is_address(text: str) -> bool:
     return _ADDRESS.fullmatch(text) is not None
 
 
+def is_url(text: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]*://", text) is not None
+
+
 def checked(
     test: Callable[[str], object], wanted: str, schema: Schema = ANY_SCALAR, *, secret: bool = False
 ) -> Kind:

@@ -27,6 +27,15 @@ def find_secrets(settings: Settings, variables: Mapping[str, str]) -> tuple[str,
     return tuple(sorted((text for text in found if len(text) >= _SHORTEST), key=lambda s: (-len(s), s)))
 
 
+def secrets_of(url: str) -> set[str]:
+    """An Apprise URL, and those of its parts that may be secret."""
+    return set(_parts(url, tokens=True))
+
+
+def holds_secret(url: str) -> bool:
+    return bool(secrets_of(url) - {url, unquote(url)})
+
+
 def _named(values: Mapping[str, object]) -> Iterator[str]:
     for name, value in values.items():
         if isinstance(value, dict):

@@ -35,6 +35,9 @@ from tasktree.tasks.typos import meant
 # To YAML, a GUID in braces without quotes is a map with one key.
 _BARE_GUID: Schema = {"type": "object", "propertyNames": {"pattern": "^[0-9A-Fa-f-]{32,36}$"}}
 _REFERENCE: Schema = {"anyOf": [ANY_SCALAR, _BARE_GUID]}
+# A URL may hold the separators itself, so it ends only at a space or before the next URL.
+_SCHEME = r"[A-Za-z][\w+.-]{0,30}://"
+_ENTRY = re.compile(rf"{_SCHEME}\S*?(?=[,;|]?(?:\s|$)|[,;|]{_SCHEME})|[^,;|\s][^,;|\n]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +72,7 @@ def _many(
 
     def parse(value: Value) -> Any:
         texts = [_text(each, kind.wanted) for each in (value if isinstance(value, list) else [value])]
-        entries = (entry.strip() for text in texts for entry in re.split(r"[,;|\n]", text))
+        entries = (entry.strip() for text in texts for entry in _ENTRY.findall(text))
         return collect(tuple(dict.fromkeys(kind.parse(entry) for entry in entries if entry)))
 
     return Field(
@@ -104,7 +107,10 @@ class Form:
     def read(self, item: Item, problems: list[Problem]) -> dict[str, Any]:
         """The item's values by attribute, without empty ones. Bad ones are added to `problems` instead."""
         values = {}
+        nulls = item.record.nulls
         for name, value in item.record.fields.items():
+            if name in nulls:
+                value = ""
             try:
                 if type(value) is str and len(value) < 500:
                     attribute, parsed = self._parse_text(name, value)
@@ -187,7 +193,7 @@ _SHARED = (
     _one("Retries", "retries", number(0, 1_000_000), "Further attempts after a failed one. Default: 0."),
     _one("Retry delay", "retry_delay", DURATION, "The first wait, doubled each time. Default: 10s."),
     Field("Properties", "properties", _properties, {"type": ["object", "null"]}, "The property bag."),
-    _many("Notify", "notify", TEXT, tuple, "Mail addresses, or names under `notifications` in the config."),
+    _many("Notify", "notify", TEXT, tuple, "Mail addresses, Apprise URLs, or names from the config."),
     _many("Notify on", "notify_on", _OCCASION, frozenset, "Default: failure, recovery, late."),
     _one("Lock", "lock", _options(Lock), "One job in all (Job, default), per server, or per database."),
     _one("Server", "server", NAME, "The only server that runs it. Default: any."),

@@ -13,7 +13,8 @@ from tasktree.errors import Problem
 from tasktree.planner import Timing
 from tasktree.recurrence import RecurrenceError, parse, parse_moment
 from tasktree.settings import PlainAgent, Settings
-from tasktree.settings.kinds import is_address, shown, suggestion
+from tasktree.settings.kinds import is_address, is_url, shown, suggestion
+from tasktree.settings.secrets import holds_secret
 from tasktree.tasks.commands import Reference
 from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, is_blank, problem_at
 from tasktree.tasks.schedule import Schedule
@@ -124,7 +125,7 @@ def when_field(item: Item) -> str:
     """The field that says when it runs."""
     if not _is_sitecron_job(item):
         return "Schedule"
-    return "CronExpression" if item.get("CronExpression") else "ExecuteExactlyAtDateTime"
+    return "CronExpression" if item.record.setting("CronExpression") else "ExecuteExactlyAtDateTime"
 
 
 def _line(problem: Problem) -> int:
@@ -149,7 +150,7 @@ def _add_command(
             values["command"], values["type"], values["method"] = command.item, command.type, command.method
         if reference.fault:
             problems.append(problem_at(item, "Command", reference.fault))
-    elif is_blank(item["Command"]) and not SCHEDULE.misses(item, "Command"):
+    elif is_blank(item.record.setting("Command")) and not SCHEDULE.misses(item, "Command"):
         advice = " Type and Method belong in a command item." if "Type" in item else ""
         message = f"is missing; give the path, GUID or name of the command to run.{advice}"
         problems.append(problem_at(item, "Command", message))
@@ -162,7 +163,7 @@ def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem])
     values["parameters"] = dict(parse_qsl(values.get("parameters", ""), keep_blank_values=True))
     if values.pop("disable", False):
         values["enabled"] = False
-    if is_blank(item["Type"]):
+    if is_blank(item.record.setting("Type")):
         problems.append(problem_at(item, "Type", "is missing; name the code to run, as pkg.mod.Class."))
     field = "ExecuteExactlyAtDateTime"
     moment = _moment(item, field, values.pop("moment", ""), values["zone"], problems)
@@ -185,7 +186,7 @@ def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem])
 def _recipients(
     item: Item, entries: tuple[str, ...], settings: Settings, problems: list[Problem]
 ) -> tuple[str, ...]:
-    """Addresses as typed and names in lower case, as the settings hold them."""
+    """Addresses and URLs as typed and names in lower case, as the settings hold them."""
     if len(entries) > _MOST_RECIPIENTS:
         message = f"has more than {_MOST_RECIPIENTS} entries; use a mailing list."
         problems.append(problem_at(item, "Notify", message))
@@ -193,11 +194,19 @@ def _recipients(
     recipients = []
     for entry in entries:
         targets = settings.notifications.get(entry.lower())
-        if targets is None and not is_address(entry):
-            advice = "give it a name there" if "://" in entry else "add it there, or correct it"
-            message = f"{shown(entry)} is no mail address and no name under `notifications` in the config"
-            close = suggestion(entry, settings.notifications)
-            problems.append(problem_at(item, "Notify", f"{message}; {advice}.{close}"))
+        if targets is None and is_url(entry):
+            if holds_secret(entry):
+                message = (
+                    f"{shown(entry)} seems to hold a password or token; give it a name under `notifications` "
+                    "in the config, where ${NAME} reads the environment, and write that name here."
+                )
+                problems.append(problem_at(item, "Notify", message, "warning"))
+        elif targets is None and not is_address(entry):
+            message = (
+                f"{shown(entry)} is no mail address, no Apprise URL and no name under `notifications` in the "
+                f"config; add it there, or correct it.{suggestion(entry, settings.notifications)}"
+            )
+            problems.append(problem_at(item, "Notify", message))
             continue
         recipients.append(entry if targets is None else entry.lower())
         if settings.mail is None and any(map(is_address, targets or (entry,))):

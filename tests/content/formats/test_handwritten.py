@@ -27,6 +27,23 @@ def test_scalars_are_text_as_typed(text):
     assert read(f"A: {text}") == {"A": text}
 
 
+def test_an_item_keeps_a_bare_null_as_typed():
+    record = read_handwritten(b"A: &x null\nB: ~\nC: 'null'\nD: [~, {e: null}]\nF: *x\n", FILE)
+    assert record.fields == {"A": "null", "B": "~", "C": "null", "D": ["~", {"e": "null"}], "F": "null"}
+    assert [record.setting(name) for name in "abcf"] == ["", "", "null", ""]
+    assert yaml.safe_load(yaml.safe_dump(record.fields)) == record.fields
+
+
+@pytest.mark.parametrize("text", [">5", "|2", ">-5", ">5 # few"])
+def test_a_block_sign_with_a_digit_is_not_read_as_empty(text):
+    [(line, message)] = problems(f"A: b\nX: {text}\nC: d\n")
+    assert line == 2 and f'"{text.split()[0]}"' in message
+
+
+def test_real_blocks_are_read():
+    assert read("A: |2\n   b\nC: | # none >5\nD: e") == {"A": " b\n", "C": "", "D": "e"}
+
+
 def test_nothing_is_empty():
     assert read("A:\nB: ~\nC: null\nD: 'null'") == {"A": "", "B": "", "C": "", "D": "null"}
     assert read("") == read("# Nothing\n") == read("---\n") == {}

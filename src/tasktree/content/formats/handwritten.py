@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,13 @@ MAX_TEXT = 16 << 20  # Few aliases of one long text can make gigabytes.
 Place = tuple[str | int, ...]
 
 _TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
-_NULLS = ("", "~", "null")
+_NULLS = ("~", "null")
+_INDENTED_BLOCK = re.compile(r"(?:^|\s)([|>][+-]?\d[+-]?)")
+_LOGIN_URL = re.compile(r"\b((?!http)[a-z][a-z0-9+]*://|https?://(?=\S*@))[^\s'\"]+", re.IGNORECASE)
+
+
+class _Null(str):
+    """A bare `null` or `~`. It never leaves this module."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +39,14 @@ class Document:
 
 
 def read_document(data: bytes, file: Path) -> Document:
-    """Read a YAML map. An empty file is an empty map. Raises ProblemsError."""
+    """Read a config. An empty file is an empty map, a bare `null` or `~` empty text. Raises ProblemsError."""
+    document = _parse(data, file)
+    return Document(
+        {name: _plain(value, keep=False) for name, value in document.value.items()}, document.lines
+    )
+
+
+def _parse(data: bytes, file: Path) -> Document:
     if len(data) > HANDWRITTEN_LIMIT:
         raise ProblemsError([Problem(file, None, TOO_LARGE_BY_HAND)])
     try:
@@ -48,13 +62,30 @@ def read_document(data: bytes, file: Path) -> Document:
 def read_handwritten(data: bytes, file: Path) -> Record:
     """Read an item. A broken file keeps the fields that are plain to see, so it is still known what it is."""
     try:
-        document = read_document(data, file)
+        document = _parse(data, file)
     except ProblemsError as error:
         record = record_of(*slips.salvage(data), file)
         record.readable = False
-        record.problems = error.problems
+        # A message quotes its line, and goes to the log. A URL in Notify may hold a token.
+        record.problems = tuple(
+            Problem(file, each.line, _LOGIN_URL.sub(r"\1...", each.message)) for each in error.problems
+        )
         return record
-    return record_of(document.value, {name: document.lines[name,] for name in document.value}, file)
+    fields = {
+        name: value if type(value) is str else _plain(value, keep=True)
+        for name, value in document.value.items()
+    }
+    nulls = tuple(name for name, value in document.value.items() if type(value) is _Null)
+    return record_of(fields, {name: document.lines[name,] for name in fields}, file, nulls)
+
+
+def _plain(value: Value, *, keep: bool) -> Value:
+    """The value with each bare null as the text typed, or as empty text."""
+    if isinstance(value, dict):
+        return {name: _plain(part, keep=keep) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_plain(part, keep=keep) for part in value]
+    return str(value) if keep or type(value) is not _Null else ""
 
 
 class _Builder:
@@ -62,6 +93,8 @@ class _Builder:
 
     def __init__(self, data: bytes, file: Path) -> None:
         self._next: Any = yaml.CBaseLoader(data).get_event
+        self._data = data
+        self._source: list[str] = []
         self._file = file
         self._lines: dict[Place, int] = {}
         self._anchors: dict[str, Value] = {}
@@ -75,6 +108,8 @@ class _Builder:
         while type(self._next()) is yaml.DocumentStartEvent:
             event = self._next()
             value = self._value(event, ())
+            if type(value) is _Null:
+                value = ""
             if value and fields:
                 raise self._refusal(_line(event), "a file holds one map; remove the `---` above this line.")
             if isinstance(value, dict):
@@ -101,13 +136,26 @@ class _Builder:
         if self._nodes > MAX_NODES:
             raise self._too_many(_line(event))
         if kind is yaml.ScalarEvent:
-            value = "" if event.value in _NULLS and event.implicit[0] else event.value
+            value = event.value
+            if value in _NULLS and event.implicit[0]:
+                value = _Null(value)
+            elif event.style in ("|", ">") and not event.value.strip():
+                self._check_empty_block(event)
         else:
             self._check_depth(place, _line(event))
             value = self._map(event, place) if kind is yaml.MappingStartEvent else self._list(place)
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
+
+    def _check_empty_block(self, event: Any) -> None:
+        """To YAML, `>5` opens a block that is indented by five. Without a block, the text was meant."""
+        if not self._source:
+            self._source = slips.lines_of(self._data)
+        header = self._source[event.start_mark.line][event.start_mark.column :].partition(" #")[0]
+        if typed := _INDENTED_BLOCK.search(header):
+            message = f'YAML reads {typed[1]} as an empty block; write it in quotes, as "{typed[1]}".'
+            self._problems.append(Problem(self._file, _line(event), message))
 
     def _list(self, place: Place) -> Value:
         entries: list[Value] = []

@@ -32,13 +32,22 @@ class Record:
     serialized: bool = False
     readable: bool = True
     problems: tuple[Problem, ...] = ()
+    nulls: tuple[str, ...] = ()  # The fields that hold a bare `null` or `~`.
 
-
-def record_of(fields: dict[str, Value], lines: dict[str, int], file: Path | None) -> Record:
-    """The record of a hand-written item, whose ID and template are among its fields."""
-    record = Record(fields, lines)
-    for name, value in fields.items():
+    def setting(self, name: str) -> Value:
+        """A field of tasktree's own, in which a bare `null` or `~` is empty: YAML tools write that for none."""
         key = field_key(name)
+        spelled = next((each for each in self.fields if field_key(each) == key), None)
+        return "" if spelled is None or spelled in self.nulls else self.fields[spelled]
+
+
+def record_of(
+    fields: dict[str, Value], lines: dict[str, int], file: Path | None, nulls: tuple[str, ...] = ()
+) -> Record:
+    """The record of a hand-written item, whose ID and template are among its fields."""
+    record = Record(fields, lines, nulls=nulls)
+    for name, value in fields.items():
+        key = "" if name in nulls else field_key(name)
         if key == "id" and value:
             record.id = parse_guid(value) if isinstance(value, str) else None
             if record.id is None:

@@ -26,11 +26,11 @@ _BLOCK = re.compile(r"[|>][+-]?\d?[+-]?")
 def explain(error: yaml.YAMLError, data: bytes, file: Path) -> list[Problem]:
     """The parser's error as problems: the slip that it met, and the later ones that can be told."""
     if isinstance(error, yaml.reader.ReaderError):
-        number = len(_lines(data[: error.position]))
+        number = len(lines_of(data[: error.position]))
         message = f"this is not plain UTF-8 text ({error.reason}); retype the line or save the file as UTF-8."
         return [Problem(file, number, message)]
     assert isinstance(error, yaml.MarkedYAMLError)
-    lines = _lines(data)
+    lines = lines_of(data)
     at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     began = min(error.context_mark.line, at) if error.context_mark else at
     # An open quote or a missing space is only noticed on a later line.
@@ -57,7 +57,7 @@ def salvage(data: bytes) -> tuple[dict[str, Value], dict[str, int]]:
     """The unindented `Name: value` lines near the start of a file, and their line numbers."""
     fields: dict[str, Value] = {}
     numbers = {}
-    for number, line in enumerate(_lines(data)[:_MOST_LINES], 1):
+    for number, line in enumerate(lines_of(data)[:_MOST_LINES], 1):
         match = _FIELD.match(line[:_LONGEST_LINE].lstrip("\t"))
         if match and (name := match[1].strip()) not in fields:
             value = _COMMENT.sub("", match[2]).strip()
@@ -67,7 +67,7 @@ def salvage(data: bytes) -> tuple[dict[str, Value], dict[str, int]]:
     return fields, numbers
 
 
-def _lines(data: bytes) -> list[str]:
+def lines_of(data: bytes) -> list[str]:
     return _BREAK.split(data.decode(json.detect_encoding(data), "replace"))
 
 
