@@ -19,8 +19,9 @@ from tasktree.store.errands import Errand, Kind
 _TIME_ALLOWED = 60.0
 _BATCH = 100
 _FIRST_RETRY = 2.0
-_MOST_ATTEMPTS = 85
-"""The wait doubles up to an hour, so this is about three days."""
+_FEWEST_ATTEMPTS = 3
+_LIFETIME = 3 * 86400
+"""Counted from its cause, so that the messages behind one that never goes out do not pile up for ever."""
 _KEPT_OUTPUT = 4000
 
 log = logging.getLogger("tasktree")
@@ -100,7 +101,8 @@ class Courier:
         errand = self._queue.popleft()
         output, self._output, self._deadline = self._output, b"", math.inf
         error = error and self.secrets.hide(error)
-        again = bool(error) and self.kind is Kind.MESSAGE and errand.attempts + 1 < _MOST_ATTEMPTS
+        hopeful = errand.attempts + 1 < _FEWEST_ATTEMPTS or clock.now() - errand.created < _LIFETIME
+        again = bool(error) and self.kind is Kind.MESSAGE and hopeful
         self._failed.append(errand) if again else self._done.append(errand.id)
         if self.kind is Kind.EVENT:
             for line in self.secrets.hide(output.decode(errors="replace")).splitlines():

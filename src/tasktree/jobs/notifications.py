@@ -6,6 +6,7 @@ import json
 
 from tasktree import clock
 from tasktree.jobs import policy
+from tasktree.jobs.output import Secrets
 from tasktree.jobs.recipients import channels_of
 from tasktree.settings import Settings
 from tasktree.store import errands, queue, schedules
@@ -73,7 +74,8 @@ def _queue(
 ) -> None:
     title = " ".join(f"{job.name} {what}".split())
     body = "\n".join([f"{job.schedule or job.name} {what}.", "", *lines])
-    payload = json.dumps({"title": f"[tasktree] {title}", "body": body, "kind": kind})
+    hide = Secrets(settings.secrets).hide
+    payload = json.dumps({"title": f"[tasktree] {hide(title)}", "body": hide(body), "kind": kind})
     recipients = policy.load(job.policy).notify
     channels = dict.fromkeys(
         channel for recipient in recipients for channel in channels_of(recipient, settings)

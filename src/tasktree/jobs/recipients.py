@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from urllib.parse import quote, urlencode
-
 from tasktree.errors import TasktreeError
 from tasktree.settings import Settings
-
-_ADDRESS = re.compile(r"[^\s@<>,;:]+@[^\s@<>,;:/]+")
-_URL = re.compile(r"([a-z][a-z0-9+]*)://", re.IGNORECASE)
+from tasktree.settings.kinds import is_address, is_url, shown, suggestion
 
 
 def check_recipient(recipient: str, settings: Settings) -> None:
     for channel in channels_of(recipient, settings):
-        url_of(channel, settings)
+        place_of(channel, settings)
 
 
 def channels_of(recipient: str, settings: Settings) -> list[str]:
@@ -26,26 +21,21 @@ def channels_of(recipient: str, settings: Settings) -> list[str]:
 
 def label_of(channel: str) -> str:
     """The channel as a log may show it: a URL can hold a secret."""
-    url = _URL.match(channel)
-    return f"{url[0]}..." if url else channel
+    return f"{channel.partition('://')[0]}://..." if is_url(channel) else channel
 
 
-def url_of(channel: str, settings: Settings) -> str:
+def place_of(channel: str, settings: Settings) -> str:
+    """The URL, or the mail address, that a channel stands for now."""
     name, _, number = channel.rpartition("#")
     places = settings.notifications.get(name, ())
     place = places[int(number) - 1] if number.isdecimal() and 0 < int(number) <= len(places) else channel
-    if _URL.match(place):
+    if is_url(place):
         return place
-    if not _ADDRESS.fullmatch(place):
+    if not is_address(place):
         raise TasktreeError(
-            f"Cannot notify {place!r}: give a mail address, or a name from `notifications` in the config."
+            f"Cannot notify {shown(place)}: give a mail address, an Apprise URL, or a name from "
+            f"`notifications` in the config.{suggestion(place, settings.notifications)}"
         )
-    if (mail := settings.mail) is None:
+    if settings.mail is None:
         raise TasktreeError(f"Cannot notify {place}: add a `mail` section to the config.")
-    mode = "insecure" if mail.security == "none" else mail.security
-    query = {"smtp": mail.host, "from": mail.sender, "to": place, "mode": mode, "format": "text"}
-    if mail.user:
-        query |= {"user": mail.user, "pass": mail.password or ""}
-    scheme = "mailto" if mail.security == "none" else "mailtos"
-    # Apprise picks its own port and login for a host that it knows, so the real one goes in `smtp` alone.
-    return f"{scheme}://localhost:{mail.port}?{urlencode(query, quote_via=quote)}"
+    return place

@@ -23,6 +23,7 @@ class Errand(NamedTuple):
     """A message's recipient. Errands of one channel are done in order."""
     attempts: int
     payload: str
+    created: float
 
 
 _FREE = select(*(errands.c[name] for name in Errand._fields)).where(
