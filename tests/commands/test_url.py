@@ -1,0 +1,65 @@
+import json
+import logging
+
+import pytest
+
+from tasktree import TasktreeError
+from tasktree.commands import CallUrl
+from tasktree.testing import item, run
+from tests.receivers import reserved_port, web_server
+
+
+@pytest.fixture
+def web():
+    with web_server() as server:
+        yield server
+
+
+def test_secrets_come_from_the_environment_and_are_not_shown(web, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setenv("TOKEN", "hunter2")
+    fields = {
+        "URL": f"http://{web.address}/a?key=${{TOKEN}}",
+        "Headers": {"Authorization": "Bearer ${TOKEN}"},
+    }
+    done = run(CallUrl, command=fields)
+    [request] = web.received
+    assert (request.method, request.path) == ("GET", "/a?key=hunter2")
+    assert request.headers["Authorization"] == "Bearer hunter2"
+    assert done.result == {"status": 200, "body": "got /a?key=[secret]"}
+    assert "hunter2" not in str(done.messages) + caplog.text
+
+
+def test_items_or_a_body_are_posted(web):
+    url = {"URL": f"http://{web.address}"}
+    run(CallUrl, [item("/content/Home")], command=url)
+    run(CallUrl, command=url | {"HTTP method": "put", "Body": "blå", "Headers": {"content-type": "text/csv"}})
+    first, second = web.received
+    assert (first.method, first.headers["Content-Type"]) == ("POST", "application/json")
+    assert json.loads(first.body) == {"items": [{"path": "/sitecore/content/Home", "id": None}]}
+    assert (second.method, second.body, second.headers.get_all("Content-Type")) == (
+        "PUT",
+        "blå",
+        ["text/csv"],
+    )
+
+
+@pytest.mark.parametrize("status", [302, 404, 500])
+def test_any_status_but_2xx_fails(web, status):
+    web.status = status
+    with pytest.raises(TasktreeError, match=f"GET http://{web.address}/a answered {status}"):
+        run(CallUrl, command={"URL": f"http://me:hunter2@{web.address}/a?key=hunter2"})
+    assert len(web.received) == 1
+
+
+def test_an_answer_that_never_ends_times_out(web):
+    with pytest.raises(TasktreeError, match="took over 1 s"):
+        run(CallUrl, command={"URL": f"http://{web.address}/drip", "Request timeout": "1s"})
+
+
+def test_bad_addresses_are_explained():
+    with reserved_port() as closed:
+        refused = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        for url, words in ((refused, "failed"), ("ftp:x", "must begin"), ("${NOT_SET}", "NOT_SET is empty")):
+            with pytest.raises(TasktreeError, match=words):
+                run(CallUrl, command={"URL": url})
