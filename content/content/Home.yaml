@@ -1,0 +1,2 @@
+Title: Welcome
+Text: Edit any file in this tree while the agent runs; it follows at once.

@@ -1,0 +1,1 @@
+Type: mysite.task_list.AssignTask

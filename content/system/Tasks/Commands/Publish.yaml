@@ -1,0 +1,3 @@
+Type: tasktree.commands.Publish
+Target: web
+Remove missing: true

@@ -1,0 +1,2 @@
+Type: tasktree.commands.BackUpStore
+Keep: 7

@@ -1,0 +1,4 @@
+Type: tasktree.commands.CleanUpFiles
+Folder: outbox
+Pattern: "*.eml"
+Older than: 7d

@@ -1,0 +1,2 @@
+Command: Housekeeping/BackUpStore
+Schedule: daily between 03:00 and 04:00

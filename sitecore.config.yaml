@@ -1,0 +1,19 @@
+# The example site, which `make run` starts. Every key is optional: see docs/configuration.md.
+scheduling:
+  frequency: 00:05:00
+  agents:
+    - database: master
+      schedule_root: /sitecore/system/Tasks/Schedules
+      log_activity: true
+
+databases:
+  master: content
+  web: published  # Filled by NightlyPublish.
+
+code: [examples]
+
+# The agent prints the link to its pages.
+admin:
+
+# Until there is a mail server here, mail is written to outbox/.
+# mail: {host: smtp.example.org, user: tasks@example.org, password: "${SMTP_PASSWORD}"}
