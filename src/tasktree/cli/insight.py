@@ -1,3 +1,145 @@
+"""`tasktree why`, `forecast` and `diff`."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from tasktree import clock
+from tasktree.cli import common
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
 app = typer.Typer()
+
+_DAY = 86400
+_WEEK = 7 * _DAY
+_TIME_ALONE = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_WITH_SECONDS = re.compile(r"(^|[T ])(\d\d?:\d\d:\d\d|\d{6})", re.IGNORECASE)
+
+Period = Annotated[
+    str | None, typer.Option("--for", metavar="DURATION", help="How far to look ahead.", show_default="7d")
+]
+
+
+@app.command(epilog=common.examples("why Backup", "why Backup --at 02:00", "why Backup --at 2027-03-04"))
+def why(
+    name: common.Name,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="In the schedule's zone: a date and time, a day, 02:00 (the latest) or yesterday 02:00.",
+        ),
+    ] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Say why a schedule did or did not run at a time, or why it is not running now."""
+    from tasktree.cli import tables
+    from tasktree.site import insight
+
+    site = common.open_site()
+    schedule = site.catalog.find(name)
+    moment, span = (None, None) if at is None else _asked(at, schedule.zone)
+    found = insight.why(site, schedule, moment, span)
+    if as_json:
+        facts = {"schedule": schedule.path, "at": clock.iso(moment), "due": clock.iso(found.due)}
+        common.print_json(facts | {"kind": found.kind.value, "text": found.text, "job": found.job})
+    else:
+        tables.say(found.text)
+
+
+@app.command(epilog=common.examples("forecast", "forecast --for 24h --outage 22:00..06:00"))
+def forecast(
+    period: Period = None,
+    outage: Annotated[
+        str | None, typer.Option(metavar="FROM..TO", help="Suppose that no agent runs between these times.")
+    ] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Show what will run, and what will be late, skipped or collide."""
+    from tasktree.cli import insight_forecast, words
+    from tasktree.site import insight
+
+    site = common.open_site()
+    down = None if outage is None else _outage(outage, site.settings.time_zone)
+    seconds = _seconds(period)
+    if down and period is None:
+        seconds = max(seconds, down[1] + _DAY - int(clock.now()))
+    try:
+        with insight_forecast.progress_bar() as progress:
+            found = insight.forecast(site, seconds, down, progress)
+    except insight.PeriodError as error:
+        raise typer.BadParameter(str(error)) from None
+    if as_json:
+        insight_forecast.print_json(found)
+    else:
+        insight_forecast.show(found, site.settings, words.namer(site))
+
+
+@app.command(epilog=common.examples("diff", "diff origin/main --for 30d", "diff ../live --json"))
+def diff(
+    against: Annotated[
+        str, typer.Argument(metavar="[GIT-REF | FOLDER]", help="What to compare with.")
+    ] = "HEAD",
+    period: Period = None,
+    as_json: common.Json = False,
+) -> None:
+    """Show which runs an edit adds, drops or moves. Exits with 1 if it makes a schedule invalid."""
+    from tasktree.cli import insight_diff
+    from tasktree.insight.diff import Edit
+    from tasktree.site import insight
+
+    seconds = _seconds(period)
+    try:
+        changes = insight.diff(common.open_site(), against, seconds)
+    except insight.PeriodError as error:
+        raise typer.BadParameter(str(error), param_hint="--for") from None
+    if as_json:
+        common.print_json([insight_diff.as_json(change) for change in changes])
+    else:
+        insight_diff.show(changes, against, seconds)
+    raise typer.Exit(int(any(change.edit is Edit.BROKEN for change in changes)))
+
+
+def _seconds(period: str | None) -> int:
+    from tasktree.recurrence import parse_duration
+
+    with common.usage_of("--for"):
+        return _WEEK if period is None else parse_duration(period)
+
+
+def _asked(text: str, zone: ZoneInfo) -> tuple[int | None, int | None]:
+    """The moment, and the seconds that it stands for: a day, a minute or one, as exact as it was typed."""
+    words = text.strip().lower()
+    if words in ("", "now"):
+        return None, None
+    if _TIME_ALONE.fullmatch(words) and common.moment_in(words, zone, "--at") > clock.now():
+        text = f"yesterday {words}"
+    first, last = (common.moment_in(text, zone, "--at", end=end) for end in (False, True))
+    if last > first + 1:
+        return first, last - first + 1
+    return (first, 1) if _WITH_SECONDS.search(words) else (first - first % 60, 60)
+
+
+def _outage(text: str, zone: ZoneInfo) -> tuple[int, int]:
+    start, dots, end = (part.strip() for part in text.partition(".."))
+    if not (start and dots and end):
+        example = "'2027-03-04 22:00..2027-03-05 06:00' or 22:00..06:00"
+        raise typer.BadParameter(f"{text!r} is not FROM..TO; write it as {example}.", param_hint="--outage")
+    first = _coming(start, zone, clock.now(), end=False)
+    return first, _coming(end, zone, first, end=True)
+
+
+def _coming(text: str, zone: ZoneInfo, after: float, *, end: bool) -> int:
+    """A time of day alone is the first such from `after` on."""
+    from tasktree.cli.moments import read_moment
+
+    with common.usage_of("--outage"):
+        if not _TIME_ALONE.fullmatch(text):
+            return read_moment(text, zone, clock.now(), end=end)
+        today = read_moment(text, zone, after)
+        return today if today >= after - after % 60 else read_moment(f"tomorrow {text}", zone, after)

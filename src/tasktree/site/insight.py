@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import math
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 
+from tasktree.agent.reader import active_features
 from tasktree.agent.survey import survey
 from tasktree.errors import TasktreeError
+from tasktree.insight import baseline
+from tasktree.insight import diff as diffing
 from tasktree.insight import forecast as forecasting
+from tasktree.insight.diff import Change
 from tasktree.insight.explanation import Explanation
 from tasktree.insight.forecast import Forecast
 from tasktree.insight.simulation import Simulation
 from tasktree.insight.why import Inquiry
 from tasktree.insight.words import when
 from tasktree.site.core import Site
+from tasktree.store.opening import Location, open_store
+from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.schedule import Schedule
 
 LONGEST_PERIOD = 3660 * 86400
@@ -60,6 +68,25 @@ def forecast(
     invalid = [schedule for schedule in present.values() if schedule.error]
     most_runs = most_runs or forecasting.MOST_RUNS
     return forecasting.make(simulation, settings, invalid, seconds, outage, progress, most_runs)
+
+
+def diff(site: Site, against: str, seconds: float) -> list[Change]:
+    """What the files as they are now change in the coming period, against a git ref or a folder."""
+    _check(seconds)
+    new, old = site.catalog.schedules, {}
+    with tempfile.TemporaryDirectory(prefix="tasktree-diff-") as name:
+        scratch = Path(name).resolve()
+        if settings := baseline.settings_of(against, site.settings, scratch):
+            features = active_features(settings, [feature.name for feature in site.catalog.features])[0]
+            catalog = Catalog(settings, features)
+            catalog.refresh()
+            old = catalog.schedules
+        with site.store.read() as tx:
+            before, after = (survey(site.store, tx, [*side.values()], side) for side in (old, new))
+        with open_store(Location(scratch / "absent.db", scratch), create=False) as empty:
+            paired = diffing.pairs(empty, before, after)
+    planned = bool(settings and settings.frequency), bool(site.settings.frequency)
+    return diffing.changes(paired, planned, tx.now, seconds)
 
 
 def _check(seconds: float) -> None:

@@ -1,0 +1,91 @@
+"""A diff for people and for programs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tasktree import clock
+from tasktree.cli.tables import say
+from tasktree.insight.diff import Change, Edit
+from tasktree.insight.words import counted, lasting, when
+from tasktree.tasks.schedule import Schedule
+
+_EXAMPLES = 3
+
+
+def as_json(change: Change) -> dict[str, object]:
+    edit, before, after, runs = change
+    return {
+        "path": change.schedule.path,
+        "change": edit.value,
+        "before": before and before.text,
+        "after": after and after.text,
+        "problem": str(after.error) if after and after.error else None,
+        "due_at_once": runs.due_at_once,
+        "added": [clock.iso(time) for time in runs.added],
+        "dropped": [clock.iso(time) for time in runs.dropped],
+        "moved": [{"from": clock.iso(was), "to": clock.iso(becomes)} for was, becomes in runs.moved],
+        "cut_at": clock.iso(runs.cut_at),
+    }
+
+
+def show(changes: Sequence[Change], against: str, seconds: int) -> None:
+    period = f"in the next {lasting(seconds)}, against {against}"
+    for change in changes:
+        _show_one(change)
+    added, dropped, moved = (
+        sum(len(getattr(each.runs, name)) for each in changes) for name in ("added", "dropped", "moved")
+    )
+    at_once = sum(change.runs.due_at_once for change in changes)
+    if not (added or dropped or moved or at_once):
+        say(f"No run changes {period}.")
+        return
+    least = "At least " if any(change.runs.cut_at for change in changes) else ""
+    totals = (
+        f"{counted(added, 'run')} added, {dropped:,} dropped, {moved:,} moved and {at_once:,} due at once"
+    )
+    say(f"{least}{totals} {period}.")
+
+
+def _show_one(change: Change) -> None:
+    edit, before, after, runs = change
+    zone = change.schedule.zone
+    say(f"{change.schedule.path}: {edit}", "bold red" if edit is Edit.BROKEN else "bold")
+    zones = bool(before and after and before.zone != after.zone)
+    was, becomes = (_words(each, zones) for each in (before, after))
+    if after and after.error:
+        say(f"  {after.error}", "red")
+    elif was and becomes and was != becomes:
+        say(f"  was  {was}\n  now  {becomes}")
+    else:
+        say(f"  {becomes or was or 'it was invalid'}")
+    if runs.due_at_once:
+        say(f"  ! {counted(runs.due_at_once, 'run')} due at once", "bold yellow")
+    for sign, verb, style, times in (
+        ("+", "added", "green", runs.added),
+        ("-", "dropped", "red", runs.dropped),
+    ):
+        _list(sign, verb, style, [when(time, zone) for time in times[:_EXAMPLES]], len(times))
+    moves = [f"{when(old, zone)} -> {when(new, zone)}" for old, new in runs.moved[:_EXAMPLES]]
+    _list("~", "moved", "yellow", moves, len(runs.moved))
+    if runs.cut_at:
+        say(f"  Compared only up to {when(runs.cut_at, zone)}: it has too many runs.")
+    elif not any(runs):
+        say("  No run of this period changes.")
+    say("")
+
+
+def _words(schedule: Schedule | None, with_zone: bool) -> str | None:
+    if schedule is None or schedule.error:
+        return None
+    recurrence, holidays = schedule.timing.recurrence, schedule.timing.holidays
+    words = recurrence.words() if recurrence else "only by hand"
+    if with_zone:
+        words += f", in {schedule.zone}"
+    return f"{words}, not on holidays ({', '.join(holidays.entries)})" if holidays else words
+
+
+def _list(sign: str, verb: str, style: str, examples: list[str], count: int) -> None:
+    if count:
+        more = [f"and {count - len(examples):,} more"] if count > len(examples) else []
+        say("\n      ".join([f"  {sign} {counted(count, 'run')} {verb}", *examples, *more]), style)

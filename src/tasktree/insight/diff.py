@@ -1,0 +1,185 @@
+"""Which runs of the coming period an edit adds, drops or moves, and what it makes due at once."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tasktree.agent import registry
+from tasktree.agent.survey import Surveyed
+from tasktree.planner import Cursor, Situation, Timing, plan, upcoming
+from tasktree.store.database import Store
+from tasktree.tasks.schedule import Schedule
+
+_RUNS_IN_ALL = 400_000
+_RUNS_OF_ONE = 200, 50_000  # The least and the most that are compared of one schedule.
+
+
+class Edit(enum.StrEnum):
+    ADDED = "added"
+    REMOVED = "removed"
+    CHANGED = "changed"
+    ENABLED = "enabled"
+    DISABLED = "disabled"
+    BROKEN = "broken"
+    REPAIRED = "repaired"
+
+
+class Runs(NamedTuple):
+    due_at_once: int
+    """How many jobs start as soon as an agent reads the edit."""
+    added: list[int]
+    dropped: list[int]
+    moved: list[tuple[int, int]]
+    cut_at: int | None
+    """Where the comparison stopped, if there were too many runs to reach the end of the period."""
+
+
+class Change(NamedTuple):
+    edit: Edit
+    before: Schedule | None
+    after: Schedule | None
+    runs: Runs
+
+    @property
+    def schedule(self) -> Schedule:
+        found = self.after or self.before
+        assert found
+        return found
+
+
+class _Side(NamedTuple):
+    timing: Timing
+    situation: Situation
+
+
+class _Question(NamedTuple):
+    """A side is None if no agent would plan it."""
+
+    before: _Side | None
+    after: _Side | None
+    cursor: Cursor | None
+
+
+Pair = tuple[Surveyed | None, Surveyed | None]
+
+
+def pairs(empty: Store, before: Sequence[Surveyed], after: Sequence[Surveyed]) -> list[Pair]:
+    """Which schedule became which, as an agent would tell. `empty` is a store to scribble in."""
+    with empty.write() as tx:
+        known = registry.register(tx, [each.schedule for each in before], ())
+        old = {known[each.schedule.key].series: each for each in before}
+        found = registry.identify(
+            tx, [each.schedule for each in after], {each.schedule.key for each in after}
+        )
+    matched: list[Pair] = [
+        (old.pop(found[each.schedule.key].series) if each.schedule.key in found else None, each)
+        for each in after
+    ]
+    return matched + [(each, None) for each in old.values()]
+
+
+def changes(paired: Sequence[Pair], planned: tuple[bool, bool], now: float, seconds: float) -> list[Change]:
+    """In order of path. `planned` says of each side whether its config has scheduling on."""
+    asked = [(old, new, _question(old, new, planned)) for old, new in paired]
+    different = {question for _, _, question in asked if question.before != question.after}
+    least, most = _RUNS_OF_ONE
+    most = max(least, min(most, _RUNS_IN_ALL // (2 * len(different) or 1)))
+    compare = functools.cache(functools.partial(_compare, now=now, until=now + seconds, most=most))
+    found = []
+    for old, new, question in asked:
+        edit = _edit(old, new)
+        if question in different or edit is not Edit.CHANGED:
+            runs = compare(question)
+            if edit is not Edit.CHANGED or any(runs[:4]) or _rule(question.before) != _rule(question.after):
+                found.append(Change(edit, old and old.schedule, new and new.schedule, runs))
+    return sorted(found, key=lambda change: (change.schedule.path.casefold(), change.schedule.key))
+
+
+def _rule(side: _Side | None) -> object:
+    """An edit to this is listed even if the period shows no difference: the next month may."""
+    recurrence = side and side.timing.recurrence
+    return recurrence and (recurrence.words(), side and side.timing.holidays)
+
+
+def _edit(old: Surveyed | None, new: Surveyed | None) -> Edit:
+    if new is None:
+        return Edit.REMOVED
+    if new.schedule.error and not (old and old.schedule.error):
+        return Edit.BROKEN
+    if old is None:
+        return Edit.ADDED
+    if old.schedule.error and not new.schedule.error:
+        return Edit.REPAIRED
+    if old.schedule.enabled != new.schedule.enabled:
+        return Edit.ENABLED if new.schedule.enabled else Edit.DISABLED
+    return Edit.CHANGED
+
+
+def _question(old: Surveyed | None, new: Surveyed | None, planned: tuple[bool, bool]) -> _Question:
+    # Agents write Last run, so a difference in it is no edit; and to them the later value counts.
+    last_runs = (each.schedule.timing.file_last_run for each in (old, new) if each)
+    last_run = max((run for run in last_runs if run is not None), default=None)
+
+    def side(each: Surveyed | None, plans: bool) -> _Side | None:
+        if each is None or each.schedule.error or not plans:
+            return None
+        timing = dataclasses.replace(each.schedule.timing, file_last_run=last_run)
+        return _Side(timing, Situation(each.situation.enabled, each.situation.enabled_at))
+
+    cursor = (old and old.cursor) or (new and new.cursor) or None
+    return _Question(side(old, planned[0]), side(new, planned[1]), cursor)
+
+
+def _compare(question: _Question, now: float, until: float, most: int) -> Runs:
+    """As if an agent had run the old side up to now, so that what was due anyway is not put down to the edit."""
+    before, after, cursor = question
+    if before:
+        cursor = plan(before.timing, cursor, now, before.situation).cursor
+    old = _times(before, cursor, now, until, most)
+    at_once = 0
+    if after:
+        step = plan(after.timing, cursor, now, after.situation)
+        at_once, cursor = len(step.runs), step.cursor
+    new = _times(after, cursor, now, until, most)
+    cut_at = min(
+        (times[-1] for times in (old, new) if times and len(times) == most and times[-1] < until),
+        default=None,
+    )
+    end = until if cut_at is None else cut_at
+    dropped, added, moved = _match(old, new)
+    return Runs(
+        at_once,
+        [time for time in added if time < end],
+        [time for time in dropped if time < end],
+        [move for move in moved if min(move) < end],
+        cut_at,
+    )
+
+
+def _times(side: _Side | None, cursor: Cursor | None, now: float, until: float, most: int) -> list[int]:
+    """With the first one past the period, so that a run which moves across its end shows as moved."""
+    times = []
+    coming: Iterator[int] = upcoming(side.timing, cursor, now, side.situation) if side else iter(())
+    for time in itertools.islice(coming, most):
+        times.append(time)
+        if time >= until:
+            break
+    return times
+
+
+def _match(old: list[int], new: list[int]) -> tuple[list[int], list[int], list[tuple[int, int]]]:
+    """Dropped, added and moved. A dropped and an added run are one move if no other lies between, the nearest first."""
+    dropped, added = set(old) - set(new), set(new) - set(old)
+    moved = []
+    for one, other in sorted(itertools.pairwise(sorted({*old, *new})), key=lambda pair: pair[1] - pair[0]):
+        for was, becomes in ((one, other), (other, one)):
+            if was in dropped and becomes in added:
+                dropped.remove(was)
+                added.remove(becomes)
+                moved.append((was, becomes))
+    return sorted(dropped), sorted(added), sorted(moved)
