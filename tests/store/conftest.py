@@ -1,11 +1,14 @@
 import pytest
 
 from tasktree.store.opening import Location, open_store
+from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 
 
-@pytest.fixture
-def location(tmp_path):
-    return Location(tmp_path / ".tasktree" / "tasktree.db", tmp_path / ".tasktree")
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    folder = tmp_path / ".tasktree"
+    local = request.param == "sqlite"
+    return Location(folder / "tasktree.db" if local else request.getfixturevalue("postgres_url"), folder)
 
 
 @pytest.fixture

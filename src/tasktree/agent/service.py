@@ -111,8 +111,8 @@ class Agent:
     def healthy(self) -> bool:
         """Whether the loop turns and the store takes its writes."""
         now = clock.monotonic()
-        store_is_fine = self._trouble is None or now - self._trouble_since < agents.HEARTBEAT
-        return store_is_fine and now - self._turned < agents.QUIET_AFTER
+        store_is_fine = self._trouble is None or now - self._trouble_since < self._me.heartbeat
+        return store_is_fine and now - self._turned < self._me.quiet_after
 
     def step(self) -> None:
         self._turned = clock.monotonic()
@@ -230,7 +230,7 @@ class Agent:
                 self._files.use_features(known.features)
             self._news, self._switches, self._delayed = tx.news, known, delayed
             if beat:
-                self._beat_at = clock.monotonic() + agents.HEARTBEAT
+                self._beat_at = clock.monotonic() + self._me.heartbeat
             if self._read and not self._ready:
                 self._ready = True
                 for call in self.on_ready:

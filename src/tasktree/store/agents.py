@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import os
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from tasktree import system
 from tasktree.store import presence
-from tasktree.store.database import Store, Transaction
+from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.tables import agents
 
-HEARTBEAT = 3.0
-QUIET_AFTER = 10.0
-"""Seconds without a heartbeat after which an agent's jobs show as unknown."""
+_LEASE = 20.0
+_LEASES = 2, 3600
 
 
 class Role(enum.StrEnum):
@@ -35,6 +35,21 @@ class AgentRecord(NamedTuple):
     started: float
     seen: float
     stopped: float | None
+    lease: float
+    """Seconds without a heartbeat after which it may be taken for dead."""
+    tree: str | None = None
+    """A digest of its schedules and their commands."""
+    leads: bool | None = None
+    """Whether it is a farm's planner."""
+
+    @property
+    def heartbeat(self) -> float:
+        return self.lease * 0.15
+
+    @property
+    def quiet_after(self) -> float:
+        """Seconds without a heartbeat after which its jobs show as unknown."""
+        return self.lease / 2
 
 
 _RECORDS = select(*(agents.c[name] for name in AgentRecord._fields)).order_by(agents.c.started)
@@ -42,27 +57,63 @@ _UNSTOPPED = _RECORDS.where(agents.c.stopped.is_(None))
 _UPDATE = agents.update().where(agents.c.id == bindparam("agent"))
 
 
+def lease() -> float:
+    """This process's, from $TASKTREE_LEASE."""
+    text = os.environ.get("TASKTREE_LEASE") or _LEASE
+    with contextlib.suppress(ValueError):
+        if _LEASES[0] <= float(text) <= _LEASES[1]:
+            return float(text)
+    raise StoreError(
+        f"TASKTREE_LEASE is {text!r}; use a number of seconds from {_LEASES[0]} to {_LEASES[1]}."
+    )
+
+
 def new(server: str, role: Role, now: float) -> AgentRecord:
     """This process as an agent, not yet recorded."""
     return AgentRecord(
-        os.urandom(8).hex(), server, os.getpid(), system.boot_id(), role.value, False, 1, now, now, None
+        os.urandom(8).hex(),
+        server,
+        os.getpid(),
+        system.boot_id(),
+        role.value,
+        False,
+        1,
+        now,
+        now,
+        None,
+        lease(),
     )
 
 
 def beat(tx: Transaction, agent: AgentRecord) -> None:
     """Record that an agent lives now, and how it is set."""
     values = agent._replace(seen=tx.now, stopped=None)._asdict()
+    del values["leads"]  # Only `lead` and `stop` change that.
     if not tx.connection.execute(_UPDATE, {**values, "agent": agent.id}).rowcount:
         tx.connection.execute(agents.insert(), values)
 
 
 def stop(tx: Transaction, agent: str, at: float) -> None:
-    tx.connection.execute(_UPDATE, {"agent": agent, "stopped": at})
+    tx.connection.execute(_UPDATE, {"agent": agent, "stopped": at, "leads": None})
+
+
+def lead(tx: Transaction, agent: str | None) -> None:
+    """Make an agent the planner in the place of any other, or leave the farm without one."""
+    statement = agents.update().where(agents.c.stopped.is_(None))
+    tx.connection.execute(statement.values(leads=agents.c.id == (agent or "")))
 
 
 def unstopped(tx: Transaction) -> list[AgentRecord]:
     """Those that run, and those that died without anyone noticing yet."""
     return list(map(AgentRecord._make, tx.connection.execute(_UNSTOPPED).all()))
+
+
+def last_stopped(tx: Transaction) -> list[AgentRecord]:
+    """For each server, the agent that stopped last, leaving out those that served a single run."""
+    lasting = agents.c.role != Role.SINGLE.value
+    latest = select(func.max(agents.c.stopped)).where(lasting).group_by(agents.c.server)
+    query = _RECORDS.where(lasting, agents.c.stopped.in_(latest))
+    return list(map(AgentRecord._make, tx.connection.execute(query).all()))
 
 
 def every(tx: Transaction) -> list[AgentRecord]:
@@ -75,5 +126,13 @@ def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:
     return [
         agent
         for agent in unstopped(tx)
-        if tx.now - agent.seen < QUIET_AFTER and presence.is_alive(store.run_folder, agent.id) is not False
+        if tx.now - agent.seen < agent.quiet_after and is_alive(store, agent) is not False
     ]
+
+
+def is_alive(store: Store, agent: AgentRecord) -> bool | None:
+    """What its files on this machine say; None if they say nothing."""
+    # A farm's servers may share a folder whose locks do not reach from one machine to another.
+    if store.is_farm and agent.boot != system.boot_id():
+        return None
+    return presence.is_alive(store.run_folder, agent.id)

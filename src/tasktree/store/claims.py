@@ -107,6 +107,12 @@ def owned(tx: Transaction, agent: str) -> dict[int, Held]:
     return {job: Held(attempt, reason if cancel else None) for job, attempt, cancel, reason in rows}
 
 
+def load(tx: Transaction) -> dict[str, int]:
+    """How many jobs each agent holds."""
+    query = select(jobs.c.agent, func.count()).where(_HELD).group_by(jobs.c.agent)
+    return dict(tx.connection.execute(query).tuples().all())
+
+
 def held_by(tx: Transaction, agent: str) -> list[JobRecord]:
     return queue.records(tx.connection.execute(RECORDS.where(_HELD, jobs.c.agent == agent)))
 

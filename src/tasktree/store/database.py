@@ -20,6 +20,7 @@ from typing import Self, TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
+from tasktree import clock
 from tasktree.errors import TasktreeError
 
 T = TypeVar("T")
@@ -34,6 +35,8 @@ class Transaction:
     connection: Connection
     now: float
     """The store's time, read after the lock was taken."""
+    began: float
+    """This machine's monotonic time, at or before `now`."""
     ready: list[int] = field(default_factory=list)
     """The jobs that became ready to start."""
     news: bool = False
@@ -45,12 +48,16 @@ class Transaction:
 class Store(ABC):
     """One connection, safe to share between threads and across a fork."""
 
+    is_farm = False
+    """Whether agents on other machines may use it."""
+
     def __init__(self, engine: Engine, label: str, run_folder: Path) -> None:
         self.label = label
         """Names the store in messages; never holds a password."""
         self.run_folder = run_folder
         """Where this machine's agents show their presence."""
         self._engine = engine
+        self._errors: tuple[type[Exception], ...] = DBAPIError, engine.dialect.loaded_dbapi.Error
         self._connection: Connection | None = None
         self._lock = threading.RLock()
         _stores.add(self)
@@ -62,6 +69,10 @@ class Store(ABC):
     def write(self) -> contextlib.AbstractContextManager[Transaction]:
         """The store's one writer. What the block did is on disk when it ends."""
         return self._transaction(write=True)
+
+    def writable_run_folder(self) -> Path:
+        """For a process that is about to show its presence."""
+        return self.run_folder
 
     def close(self) -> None:
         """Drop the connection. The next transaction opens another."""
@@ -89,23 +100,40 @@ class Store(ABC):
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:
         with self._lock:
             try:
-                if self._connection is None:
-                    self._connection = self._engine.connect()
-                connection = self._connection
-                connection.begin()
+                tx = self._start(write=write)
                 try:
-                    tx = Transaction(connection, self._begin(connection, write=write))
                     yield tx
                     self._commit(tx)
                 except BaseException:
-                    connection.rollback()
+                    self._roll_back(tx.connection)
                     raise
-            except (DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
+            except self._errors as error:
                 self.close()
-                cause = error.orig if isinstance(error, DBAPIError) else error
+                cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
                 raise StoreError(f"The store {self.label} cannot be used: {cause}") from None
         for step in tx.afterwards:
             step()
+
+    def _start(self, *, write: bool) -> Transaction:
+        kept = self._connection is not None
+        if self._connection is None:
+            self._connection = self._engine.connect()
+        connection, began = self._connection, clock.monotonic()
+        connection.begin()
+        try:
+            return Transaction(connection, self._begin(connection, write=write), began)
+        except BaseException as error:
+            self._roll_back(connection)
+            # The server ended the connection while it lay unused, as at a restart. Nothing was done yet.
+            if kept and self._connection is None and isinstance(error, self._errors):
+                return self._start(write=write)
+            raise
+
+    def _roll_back(self, connection: Connection) -> None:
+        try:
+            connection.rollback()
+        except self._errors:  # The connection is lost, and the first error says more than this one.
+            self.close()
 
 
 def batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:

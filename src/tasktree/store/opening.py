@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib.util
 import os
 import shutil
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +33,7 @@ def open_store(location: Location, *, create: bool = True, patience: float = 30)
     """Open the store. Without `create`, one that does not exist yet reads as empty and nothing is made."""
     file = location.address
     if not isinstance(file, Path):
-        raise StoreError("Only SQLite stores are supported: set `store` to a file.")
+        return _open_postgres(file, location, create, patience)
     try:
         file = file.resolve()
         run_folder = file.with_name(f"{file.name}-agents")
@@ -48,6 +51,31 @@ def open_store(location: Location, *, create: bool = True, patience: float = 30)
         return _empty_store(run_folder)
     if found != FORMAT:
         _migrate(store)
+    return store
+
+
+def _open_postgres(url: str, location: Location, create: bool, patience: float) -> Store:
+    if not all(map(importlib.util.find_spec, ("psycopg", "procrastinate"))):
+        raise StoreError(
+            "A PostgreSQL store needs the `postgres` extra: pip install 'tasktree-scheduler[postgres]'."
+        )
+    from tasktree.store import deliveries
+    from tasktree.store.postgres import PostgresStore
+
+    run_folder = location.state_folder / "farm-agents"
+    store = PostgresStore(url, run_folder, patience)
+    with store.read() as tx:
+        found = _format_of(tx)
+        current = found == FORMAT and (not create or deliveries.is_current(tx))
+    if found is None and not create:
+        store.close()
+        return _empty_store(run_folder)
+    if not current:
+        _migrate(store, deliveries.install)
+    if create:
+        with contextlib.suppress(OSError, LookupError):  # A farm's servers can do without.
+            make_state_folder(location.state_folder, location.group)
+            _make_folder(run_folder, location.group)
     return store
 
 
@@ -104,7 +132,7 @@ def _format_of(tx: Transaction) -> str | None:
     return found
 
 
-def _migrate(store: Store) -> None:
+def _migrate(store: Store, then: Callable[[Transaction], object] = lambda tx: None) -> None:
     from alembic import command
     from alembic.config import Config
     from alembic.script import ScriptDirectory
@@ -119,5 +147,17 @@ def _migrate(store: Store) -> None:
                 f"The store {store.label} has format {found}, from a newer release of tasktree; "
                 f"this one reads formats up to {FORMAT}. Upgrade tasktree."
             )
+        if found is None and store.is_farm:
+            _refuse_if_occupied(store, tx)
         config.attributes["connection"] = tx.connection
         command.upgrade(config, "head")
+        then(tx)
+
+
+def _refuse_if_occupied(store: Store, tx: Transaction) -> None:
+    ours = {*tables.metadata.tables, "procrastinate_jobs"}
+    if taken := ours.intersection(inspect(tx.connection).get_table_names()):
+        raise StoreError(
+            f"The store {store.label} already has another program's table {min(taken)}. Give tasktree a "
+            "database of its own, or create a schema and add ?options=-csearch_path%3DSCHEMA to the URL."
+        )

@@ -173,6 +173,15 @@ agents = Table(
     Column("started", Double, nullable=False),
     Column("seen", Double, nullable=False),
     Column("stopped", Double, index=True),
+    Column("lease", Double, nullable=False),
+    Column("tree", Text),
+    Column("leads", Boolean),
+)
+
+drains = Table(
+    "drains",
+    metadata,
+    Column("server", UserText, primary_key=True),
 )
 
 work_items = Table(

@@ -20,6 +20,9 @@ def upgrade() -> None:
         sa.Column("started", sa.Double(), nullable=False),
         sa.Column("seen", sa.Double(), nullable=False),
         sa.Column("stopped", sa.Double(), nullable=True),
+        sa.Column("lease", sa.Double(), nullable=False),
+        sa.Column("tree", sa.Text(), nullable=True),
+        sa.Column("leads", sa.Boolean(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_agents_stopped"), "agents", ["stopped"])
@@ -60,6 +63,9 @@ def upgrade() -> None:
         sa.Column("cursor", sa.Text(), nullable=False),
         sa.Column("stretches", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("series"),
+    )
+    op.create_table(
+        "drains", sa.Column("server", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("server")
     )
     op.create_table(
         "errands",

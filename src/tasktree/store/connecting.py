@@ -1,0 +1,72 @@
+"""Connections to PostgreSQL that never wait for ever, and messages that never hold the password."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator
+from typing import Any, TypeVar, cast
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import Connection
+
+from tasktree import clock
+from tasktree.store.database import StoreError
+
+T = TypeVar("T")
+
+# The system's own limits are hours. The URL may override these.
+_DEFAULTS = {
+    "application_name": "tasktree",
+    "client_encoding": "UTF8",
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "10000",
+}
+
+
+class Address:
+    def __init__(self, url: str) -> None:
+        try:
+            given = conninfo_to_dict(re.sub(r"^[^:]*", "postgresql", url))
+        except (psycopg.Error, UnicodeError):  # Its message quotes the URL.
+            given = None
+        # An @ or a / in the password makes the rest of it pass for the host or the database.
+        if given is None or any("@" in str(given.get(part)) for part in ("host", "port", "dbname")):
+            raise StoreError(
+                "The store's URL cannot be read. Write it as postgresql://user:password@host:5432/database, "
+                "with the password percent-encoded and only libpq's parameters after a question mark."
+            )
+        self.conninfo = make_conninfo("", **{**_DEFAULTS, **given})
+        user = f"{given['user']}@" if "user" in given else ""
+        port = f":{given['port']}" if "port" in given else ""
+        self.label = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"
+
+
+class ImpatientConnection(psycopg.Connection[Any]):
+    """Gives up on a server that takes packets and does not answer, which no TCP timeout notices."""
+
+    longest_silence = 10.0
+
+    def wait(self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
+        return super().wait(self._limited(gen), *args, **kwargs)
+
+    def _limited(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        try:
+            wanted, heard = next(steps), clock.monotonic()
+            while True:
+                if ready := (yield wanted):
+                    heard = clock.monotonic()
+                elif clock.monotonic() - heard > self.longest_silence:
+                    self.pgconn.finish()
+                    raise psycopg.OperationalError(f"no answer in {self.longest_silence:g} s")
+                wanted = steps.send(ready)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+
+
+def driver_of(connection: Connection) -> ImpatientConnection:
+    return cast(ImpatientConnection, connection.connection.dbapi_connection)

@@ -1,0 +1,119 @@
+"""Procrastinate's tables, which carry ready jobs to a farm's servers.
+
+A delivery only names a job. The server that gets it must still claim the job in the store, so a delivery that
+is stale or doubled does no harm, and `mend` replaces any that is lost.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import importlib.util
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
+
+from tasktree.store import agents, counters
+from tasktree.store.connecting import driver_of
+from tasktree.store.database import Transaction
+from tasktree.store.queue import BY_TURN
+from tasktree.store.records import Stage
+from tasktree.store.tables import jobs
+
+TASK = "tasktree.job"
+
+_INSTALLED = "procrastinate migration"
+_TO_DEFER = (
+    select(jobs.c.id, jobs.c.priority, jobs.c.pinned, jobs.c.sync)
+    .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))), jobs.c.stage == Stage.READY.value)
+    .order_by(*BY_TURN)
+)
+_READY = f"SELECT id FROM jobs WHERE stage = {Stage.READY.value}"
+_NAMED = "(args ->> 'job')::bigint"
+_DROP_STALLED = text("""
+    DELETE FROM procrastinate_jobs WHERE id IN (
+        SELECT id FROM procrastinate_jobs AS fetched WHERE status = 'doing' AND NOT EXISTS (
+            SELECT FROM procrastinate_workers
+            WHERE id = fetched.worker_id AND last_heartbeat > now() - make_interval(secs => :silence)
+        ) FOR UPDATE SKIP LOCKED
+    )""")
+# Set operations and not joins: they stay fast when the statistics still describe empty tables.
+_LOST = text(f"{_READY} EXCEPT SELECT {_NAMED} FROM procrastinate_jobs")
+_STALE = text(f"SELECT {_NAMED} FROM procrastinate_jobs WHERE status = 'todo' EXCEPT {_READY}")
+_DROP = text(f"""
+    DELETE FROM procrastinate_jobs WHERE id IN (
+        SELECT id FROM procrastinate_jobs WHERE status = 'todo' AND {_NAMED} = ANY(:stale) FOR UPDATE SKIP LOCKED
+    )""")
+
+
+@functools.lru_cache(maxsize=1024)
+def queue_of(server: str | None, *, sync: bool) -> str:
+    """The queue for any server, or for one. A name is hashed because a channel's may have only 63 bytes."""
+    place = "any" if server is None else hashlib.sha256(server.casefold().encode()).hexdigest()[:16]
+    return f"tasktree-{place}-{'sync' if sync else 'async'}"
+
+
+def defer(tx: Transaction, ids: Sequence[int]) -> None:
+    """Send those of the jobs that are still ready, in the order of their turn."""
+    from procrastinate import SyncPsycopgConnector
+    from procrastinate.exceptions import ConnectorException
+    from procrastinate.jobs import Job
+    from procrastinate.manager import JobManager
+
+    parcels = [
+        Job(
+            queue=queue_of(pinned, sync=sync),
+            priority=priority,
+            task_name=TASK,
+            task_kwargs={"job": job},
+            lock=None,
+            queueing_lock=None,
+        )
+        for job, priority, pinned, sync in tx.connection.execute(_TO_DEFER, {"ids": list(ids)})
+    ]
+    try:
+        if parcels:
+            JobManager(SyncPsycopgConnector()).batch_defer_jobs(parcels, connection=driver_of(tx.connection))
+    except ConnectorException as error:
+        raise error.__cause__ or error from None  # The driver's own error, which the store knows.
+
+
+def mend(tx: Transaction, silence: float) -> None:
+    """Leave one delivery for each ready job, giving up on workers that were silent for that many seconds."""
+    tx.connection.execute(_DROP_STALLED, {"silence": silence})
+    if stale := tx.connection.scalars(_STALE).all():
+        tx.connection.execute(_DROP, {"stale": stale})
+    tx.ready += tx.connection.scalars(_LOST)
+
+
+def is_current(tx: Transaction) -> bool:
+    return counters.get(tx, _INSTALLED) >= max(_migrations())
+
+
+def install(tx: Transaction) -> None:
+    """Make Procrastinate's schema, or bring it up to the installed release. It keeps no record of its own."""
+    from procrastinate.schema import SchemaManager
+
+    driver, installed = driver_of(tx.connection), counters.get(tx, _INSTALLED)
+    pending = sorted((number, file) for number, file in _migrations().items() if number > installed)
+    if not installed:
+        driver.execute(SchemaManager.get_schema(), prepare=False)
+    else:
+        # A "post" migration removes what the release before needs, and running agents may have that one.
+        while pending and "_post_" in pending[-1][1].name and agents.unstopped(tx):
+            pending.pop()
+        for _, file in pending:
+            driver.execute(file.read_bytes(), prepare=False)
+    if pending:
+        counters.put(tx, _INSTALLED, pending[-1][0])
+
+
+@functools.cache
+def _migrations() -> dict[int, Path]:
+    """By number: 03.04.00_50_post_….sql is 3040050. Found without the import, which most commands never need."""
+    package = importlib.util.find_spec("procrastinate")
+    assert package and package.origin
+    files = Path(package.origin).parent.glob("sql/migrations/*.sql")
+    return {int(re.sub(r"\D", "", file.name[:11])): file for file in files}

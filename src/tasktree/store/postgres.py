@@ -1,0 +1,120 @@
+"""The store of a farm: one schema of a PostgreSQL database, whose clock is the site's."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import cast
+
+import psycopg
+from sqlalchemy import Connection, NullPool, create_engine
+
+from tasktree.store import agents, deliveries, presence
+from tasktree.store.connecting import Address, ImpatientConnection, driver_of
+from tasktree.store.database import Store, StoreError, Transaction
+
+_LOCK_CLASS = 0x7461736B  # "task"
+_LEAST_PATIENCE = 2.0
+_CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
+
+# Where the tables are or will be. Every query here has an index, but a prepared plan made while a table was
+# empty would go on scanning it when it is full.
+_SETUP = """
+SET enable_seqscan = off; SET jit = off; SET lock_timeout = {patience};
+SELECT coalesce(
+    (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('tasktree_format')),
+    (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+)::int4
+"""
+
+# The server's idle timeout does not run in the middle of a batch of statements or of an answer.
+_EVICT = """
+SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND granted AND classid = %s::int4::oid AND objid = %s::int4::oid
+    AND datname = current_database() AND wait_event_type = 'Client'
+    AND state_change < clock_timestamp() - make_interval(secs => %s)
+"""
+
+
+class PostgresStore(Store):
+    is_farm = True
+
+    def __init__(self, url: str, run_folder: Path, patience: float) -> None:
+        """`patience` is the longest wait for another writer."""
+        self.address = Address(url)
+        self.sender = os.urandom(6).hex()
+        """The payload of its notifications, by which an agent knows its own."""
+        self._patience = max(patience, _LEAST_PATIENCE)
+        self._longest_idle = agents.lease() / 4
+        self._schema = 0
+        engine = create_engine(
+            "postgresql+psycopg://", creator=self._connect, poolclass=NullPool, use_native_hstore=False
+        )
+        super().__init__(engine, self.address.label, run_folder)
+
+    @property
+    def channel(self) -> str:
+        """Where news is announced. Known after the first transaction."""
+        return f"tasktree_news_{self._schema & 0xFFFFFFFF}"
+
+    def writable_run_folder(self) -> Path:
+        # A farm's server needs no disk of its own: its site may be a read-only image.
+        if not os.access(self.run_folder, os.W_OK):
+            self.run_folder = Path(tempfile.mkdtemp(prefix="tasktree-"))
+            atexit.register(shutil.rmtree, self.run_folder, ignore_errors=True)
+        return self.run_folder
+
+    def _connect(self) -> ImpatientConnection:
+        connection = ImpatientConnection.connect(self.address.conninfo, autocommit=True)
+        connection.longest_silence = 5 * self._patience
+        schema = _last_value(connection, _SETUP.format(patience=round(self._patience * 1000)))
+        if schema is None:
+            connection.close()
+            raise StoreError(
+                f"The store {self.label} has no schema that its user may use; "
+                "create the one that its search_path names."
+            )
+        self._schema = int(schema)
+        return connection
+
+    def _begin(self, connection: Connection, *, write: bool) -> float:
+        driver = driver_of(connection)
+        script = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        if write:
+            # Read committed, because a snapshot would date from before the wait for the lock.
+            script = (
+                "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {round(self._longest_idle * 1000)}; "
+                f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema})"
+            )
+        try:
+            return cast(float, _last_value(driver, f"{script}; {_CLOCK}"))
+        except psycopg.errors.LockNotAvailable:
+            driver.rollback()
+            with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
+                driver.execute(_EVICT, (_LOCK_CLASS, self._schema, self._longest_idle))
+            raise StoreError(
+                f"The store {self.label} cannot be used: it is locked by another process"
+            ) from None
+
+    def _commit(self, tx: Transaction) -> None:
+        if tx.ready:
+            deliveries.defer(tx, tx.ready)
+        if tx.news:
+            driver_of(tx.connection).execute("SELECT pg_notify(%s, %s)", (self.channel, self.sender))
+        tx.connection.commit()
+        if tx.news or tx.ready:
+            presence.ring(self.run_folder)  # For `run` and `agent --once`, which do not listen.
+
+
+def _last_value(driver: ImpatientConnection, script: str) -> float | None:
+    """Several statements in one round trip."""
+    cursor = driver.execute(script, prepare=False)
+    while cursor.nextset():
+        pass
+    value: float | None = cursor.fetchall()[0][0]
+    return value

@@ -1,0 +1,146 @@
+"""A throwaway PostgreSQL server on loopback, for tests, benchmarks and the fault suite.
+
+    with PostgresServer() as server:
+        url = server.new_database()
+
+A test gets the same from the fixtures `postgres` and `postgres_url`: import both into its conftest.
+"""
+
+import contextlib
+import importlib.util
+import itertools
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+PASSWORD = "farm-s3cret"
+
+
+def programs():
+    """The folder of the newest installed server, or None."""
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda file: float(file.parts[-3]))
+    initdb = found[-1] if found else shutil.which("initdb")
+    return initdb and Path(initdb).resolve().parent
+
+
+def _account():
+    """PostgreSQL refuses to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    try:
+        user = pwd.getpwnam("postgres")
+    except KeyError:
+        user = pwd.getpwnam("nobody")
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+
+
+class PostgresServer:
+    def __init__(self, *, durable=False):
+        """`durable` keeps PostgreSQL's default of syncing each commit, as a benchmark must."""
+        self._programs = programs()
+        if self._programs is None:
+            raise RuntimeError(
+                "PostgreSQL's initdb was not found; install the server (apt install postgresql)."
+            )
+        self._account = _account()
+        self._durable = durable
+        self._numbers = itertools.count(1)
+        self._process = None
+        self.folder = Path(tempfile.mkdtemp(prefix="tasktree-postgres-"))
+        if self._account:
+            os.chown(self.folder, self._account["user"], self._account["group"])
+        (self.folder / "password").write_text(PASSWORD)
+        options = "-D data -U tasktree -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync"
+        subprocess.run(
+            [self._programs / "initdb", *options.split()],
+            cwd=self.folder,
+            stdout=subprocess.DEVNULL,
+            check=True,
+            **self._account,
+        )
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.start()
+
+    def url(self, database="postgres"):
+        return f"postgresql://tasktree:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        """The URL of an empty one."""
+        name = f"site{next(self._numbers)}"
+        self.sql(self.url(), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def sql(self, url, statement):
+        """Run one statement, and return its rows if it has any."""
+        import psycopg
+
+        with psycopg.connect(url, autocommit=True, connect_timeout=10) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def start(self):
+        import psycopg
+
+        settings = {
+            "port": self.port,
+            "listen_addresses": "127.0.0.1",
+            "unix_socket_directories": "",
+            "fsync": "on" if self._durable else "off",
+        }
+        with (self.folder / "log").open("a") as log:
+            self._process = subprocess.Popen(
+                [self._programs / "postgres", "-D", "data", *(f"--{k}={v}" for k, v in settings.items())],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **self._account,
+            )
+        deadline = time.monotonic() + 60
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(psycopg.OperationalError):
+                self.sql(self.url(), "SELECT 1")
+                return
+            time.sleep(0.05)
+        raise RuntimeError(f"PostgreSQL did not start:\n{(self.folder / 'log').read_text()[-2000:]}")
+
+    def stop(self, *, crash=False):
+        """Its data stays, for `start`."""
+        self._process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+        self._process.wait(60)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def close(self):
+        self.stop(crash=True)
+        shutil.rmtree(self.folder)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not (programs() and importlib.util.find_spec("procrastinate")):
+        pytest.skip("needs PostgreSQL: apt install postgresql, and pip install -e '.[postgres]'")
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
