@@ -1,3 +1,191 @@
+"""`show`, `query`, `tree` and `recycle`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from tasktree import clock
+from tasktree.cli import common, words
+from tasktree.errors import short_path
+
+if TYPE_CHECKING:
+    from tasktree.content.item import Item, Value
+    from tasktree.content.tree import Tree
+
 app = typer.Typer()
+recycle = typer.Typer(no_args_is_help=True, help="Schedules that `Auto remove` took away.")
+app.add_typer(recycle, name="recycle")
+
+_PATH_HELP = "An item's path, GUID or unique name."
+
+
+@app.command(epilog=common.examples("show /sitecore/content/Home", "show Schedules/Backup --json"))
+def show(
+    path: Annotated[str, typer.Argument(help=_PATH_HELP, autocompletion=common.complete_name)],
+    database: common.Database = None,
+    as_json: common.Json = False,
+) -> None:
+    """An item and its fields."""
+    from tasktree.site.items import find
+
+    with common.whole_site() as site:
+        _, items = find(site, path, database)
+    if as_json:
+        _print_json(items)
+    else:
+        from tasktree.cli.tables import say
+
+        for item in items:
+            say(item.path, "bold")
+            facts = (item.id, item.template_name or item.template, item.file and short_path(item.file))
+            say("  ".join(filter(None, facts)) or "A folder, without a file of its own.", "dim")
+            say("\n".join(["", *_field_lines(item.fields.items(), "")]))
+    _note_problems(items)
+
+
+def _field_lines(fields: Iterable[tuple[str, Value]], indent: str) -> Iterator[str]:
+    """Like YAML, but with each value as it is."""
+    for name, value in fields:
+        label = f"{indent}{name}:" if name else f"{indent}-"
+        if isinstance(value, str) and "\n" not in value:
+            yield f"{label} {value}".rstrip()
+            continue
+        yield label
+        if isinstance(value, str):
+            yield from (f"{indent}  {line}" for line in value.splitlines())
+        else:
+            parts = value.items() if isinstance(value, dict) else (("", part) for part in value)
+            yield from _field_lines(parts, indent + "  ")
+
+
+@app.command(
+    epilog=common.examples(
+        "query '/sitecore/content//*'", "query \"//*[@@templatename='Article' and @Title != '']\" --json"
+    )
+)
+def query(
+    text: Annotated[str, typer.Argument(metavar="QUERY", help="A Sitecore query.")],
+    context: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The item at which a relative query starts.")
+    ] = None,
+    database: common.Database = None,
+    as_json: common.Json = False,
+) -> None:
+    """The items that a Sitecore query selects."""
+    from tasktree.site.items import find
+
+    with common.whole_site() as site:
+        content, (start, *_) = find(site, context or "/sitecore", database)
+        items = content.query(text, start)
+    if as_json:
+        _print_json(items)
+    else:
+        from tasktree.cli import tables
+
+        if items:
+            rows = ((item.path, item.template_name or item.template or "-", item.id or "-") for item in items)
+            tables.print_table(("Path", "Template", "ID"), rows, spare=("Template", "ID"))
+        else:
+            tables.say("No item matches; `tasktree tree` shows what there is.")
+    _note_problems(items)
+
+
+@app.command(epilog=common.examples("tree", "tree /sitecore/content --depth 2"))
+def tree(
+    path: Annotated[str, typer.Argument(help=_PATH_HELP)] = "/sitecore",
+    depth: Annotated[int | None, typer.Option(min=0, help="The most levels to go down.")] = None,
+    database: common.Database = None,
+    as_json: common.Json = False,
+) -> None:
+    """The content tree, or the part below an item."""
+    from tasktree.site.items import find
+
+    with common.whole_site() as site:
+        content, tops = find(site, path, database)
+        drawn = list(_branches(content, tops, depth))
+    if as_json:
+        _print_json(item for _, item in drawn)
+    else:
+        from tasktree.cli.tables import console, say
+
+        picture = "\n".join(branch + item.name if branch else item.path for branch, item in drawn)
+        say(picture.translate(str.maketrans("├└│─", "|`|-")) if console.options.ascii_only else picture)
+    if content.root.children:
+        _note_problems(item for _, item in drawn)
+    else:
+        common.note(f"There are no items in {short_path(content.folder)}.")
+
+
+def _branches(content: Tree, tops: list[Item], depth: int | None) -> Iterator[tuple[str, Item]]:
+    """In tree order, each item with the lines that lead to it."""
+    waiting = [("", "", 0, top) for top in reversed(tops)]
+    while waiting:
+        branch, trunk, level, item = waiting.pop()
+        yield branch, item
+        for place, child in enumerate(reversed(content.children_of(item)) if level != depth else ()):
+            fork, onward = ("├── ", "│   ") if place else ("└── ", "    ")
+            waiting.append((trunk + fork, trunk + onward, level + 1, child))
+
+
+def _print_json(items: Iterable[Item]) -> None:
+    common.print_json(
+        [
+            {"path": item.path, "id": item.id, "template": item.template, "fields": item.fields}
+            for item in items
+        ]
+    )
+
+
+def _note_problems(items: Iterable[Item]) -> None:
+    for item in items:
+        for problem in item.problems:
+            common.note(problem)
+
+
+@recycle.command("list", epilog=common.examples("recycle list"))
+def list_entries(as_json: common.Json = False) -> None:
+    """What the recycle bin holds, the latest first."""
+    from tasktree.agent.files import recycle_bin
+    from tasktree.cli import tables
+
+    with common.open_site() as site:
+        entries = recycle_bin(site.settings).entries()
+    if as_json:
+        common.print_json(
+            [
+                {
+                    "id": entry.id,
+                    "path": entry.path,
+                    "item_id": entry.item_id,
+                    "database": entry.database,
+                    "file": short_path(entry.file),
+                    "removed": clock.iso(entry.removed),
+                }
+                for entry in entries
+            ]
+        )
+    elif entries:
+        now, zone = clock.now(), site.settings.time_zone
+        rows = (
+            (each.id, words.relative(each.removed, now, zone), each.path, each.database) for each in entries
+        )
+        tables.print_table(("Entry", "Removed", "Path", "Database"), rows, spare=["Database"])
+    else:
+        tables.say("The recycle bin is empty. Expired schedules with `Auto remove` come here.")
+
+
+@recycle.command(epilog=common.examples("recycle restore Campaign"))
+def restore(name: Annotated[str, typer.Argument(help="An entry, or its item's path, GUID or name.")]) -> None:
+    """Put a schedule's file back. It comes back disabled."""
+    import shlex
+
+    from tasktree.cli.tables import say
+    from tasktree.site import schedules
+
+    with common.open_site() as site:
+        entry = schedules.restore(site, name, common.who())
+    say(f"Restored {short_path(entry.file)}, disabled.")
+    say(f"Move its end, or it will be removed again, then: tasktree enable {shlex.quote(entry.path)}")
