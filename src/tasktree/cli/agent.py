@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
+import enum
+import logging
 import sys
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 from tasktree.cli import common
+from tasktree.errors import TasktreeError
 
 app = typer.Typer()
+
+
+class Format(enum.StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+LogFormat = Annotated[
+    Format, typer.Option(envvar="TASKTREE_LOG_FORMAT", help="Plain lines, or one JSON object on each.")
+]
 
 
 @app.command()
@@ -17,14 +32,43 @@ def agent(
     once: Annotated[
         bool, typer.Option("--once", help="Make one pass, serve what is queued, wait for it and exit.")
     ] = False,
+    log_format: LogFormat = Format.TEXT,
 ) -> None:
     """Run the schedules and serve jobs until stopped."""
-    from tasktree.agent.log import logging_to
-    from tasktree.agent.service import Agent
+    from tasktree.admin.credentials import Credentials
+    from tasktree.admin.supervisor import PagesProcess
     from tasktree.agent.signals import run_with_signals
+    from tasktree.service.heartbeat import Heartbeat
+    from tasktree.service.notify import NotifyingAgent
     from tasktree.store.agents import Role
 
-    settings = common.open_site().settings
-    with logging_to(sys.stderr.fileno()):
-        went_well = run_with_signals(Agent(settings, Role.ONCE if once else Role.SERVICE))
+    with logged(log_format), contextlib.ExitStack() as stack:
+        settings = common.open_site().settings
+        credentials = Credentials.take()
+        running = NotifyingAgent(settings, Role.ONCE if once else Role.SERVICE)
+        heartbeat = Heartbeat(running)
+        if not once:
+            running.on_ready.append(heartbeat.start)
+            if settings.admin:
+                pages = PagesProcess(settings.file, credentials, json_log=log_format is Format.JSON)
+                running.on_ready.append(pages.start)
+                stack.callback(pages.stop)
+        went_well = run_with_signals(running)
+        if once and settings.heartbeat_url and running.healthy():
+            heartbeat.send(settings.heartbeat_url)
     raise typer.Exit(1 if once and not went_well else 0)
+
+
+@contextlib.contextmanager
+def logged(log_format: Format) -> Iterator[None]:
+    """Log to stderr. A JSON log is JSON to its end, even if that is a refusal to start."""
+    from tasktree.agent.log import logging_to
+
+    with logging_to(sys.stderr.fileno(), as_json=log_format is Format.JSON):
+        try:
+            yield
+        except TasktreeError as error:
+            if log_format is Format.TEXT:
+                raise
+            logging.getLogger("tasktree").error("%s", error)
+            raise typer.Exit(1) from None

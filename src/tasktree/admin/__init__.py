@@ -1,0 +1,1 @@
+"""The admin pages, their JSON API, metrics and health check."""

@@ -1,0 +1,27 @@
+"""The password and the token, which come from the environment."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Self
+
+_PASSWORD = "TASKTREE_ADMIN_PASSWORD"
+_TOKEN = "TASKTREE_ADMIN_TOKEN"
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    """An empty one is not set, and opens nothing."""
+
+    password: str = field(repr=False)
+    token: str = field(repr=False)
+
+    @classmethod
+    def take(cls) -> Self:
+        """Move them out of the environment, so that no job inherits them."""
+        # A secret that was read from a file often ends in a line break, which no form or header can carry.
+        return cls(os.environ.pop(_PASSWORD, "").strip("\r\n"), os.environ.pop(_TOKEN, "").strip())
+
+    def as_environment(self) -> dict[str, str]:
+        return {_PASSWORD: self.password, _TOKEN: self.token}

@@ -1,0 +1,59 @@
+"""The queues of work items."""
+
+from __future__ import annotations
+
+from starlette.responses import Response
+
+from tasktree.admin.routes import page
+from tasktree.admin.visit import Visit
+from tasktree.store import audit, browsing, work
+from tasktree.store.work import ItemState
+
+_PAGE = 50
+_LONGEST_PAYLOAD = 300
+_STATES = {
+    "set_aside": (ItemState.SET_ASIDE.value,),
+    "waiting": (ItemState.WAITING.value, ItemState.SUSPECT.value),
+    "taken": (ItemState.TAKEN.value,),
+}
+
+
+def _queues(visit: Visit) -> Response:
+    with visit.live.site.store.read() as tx:
+        depths = {
+            name: {state: sum(counts.get(each, 0) for each in among) for state, among in _STATES.items()}
+            for name, counts in work.depths(tx).items()
+        }
+        item_type = visit["type"] or max(depths, key=lambda name: depths[name]["set_aside"], default="")
+        state = visit.choice("state", tuple(_STATES)) or next(
+            (state for state, count in depths.get(item_type, {}).items() if count), "waiting"
+        )
+        items = browsing.items(
+            tx,
+            item_type,
+            _STATES[state],
+            after=visit.number("after"),
+            limit=_PAGE + 1,
+            longest=_LONGEST_PAYLOAD,
+        )
+    return visit.page(
+        "work",
+        depths=depths,
+        item_type=item_type,
+        state=state,
+        items=items[:_PAGE],
+        more=len(items) > _PAGE,
+        longest=_LONGEST_PAYLOAD,
+        refresh=10,
+    )
+
+
+def _retry(visit: Visit) -> Response:
+    item_type, ids = visit.needed("type"), [visit.number("id")] if visit["id"] else None
+    with visit.live.site.writable_store().write() as tx:
+        if count := work.retry(tx, item_type, ids):
+            audit.add(tx, visit.who, "retry", f"{count:,} of {item_type}")
+    return visit.done(f"{count:,} work item{'' if count == 1 else 's'} will be tried again.")
+
+
+ROUTES = [page("work", _queues), page("work/retry", _retry, "POST")]

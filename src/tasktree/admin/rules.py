@@ -1,0 +1,113 @@
+"""Trying another rule on a schedule, and writing it to the schedule's file."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+from pathlib import Path
+from typing import NamedTuple
+
+from tasktree.content import splice
+from tasktree.content.names import field_key
+from tasktree.content.writing import ConflictError, file_version, set_fields
+from tasktree.errors import TasktreeError, short_path
+from tasktree.planner import upcoming
+from tasktree.recurrence import Recurrence, RecurrenceError, parse
+from tasktree.site import Site, schedules
+from tasktree.store import audit
+from tasktree.tasks.reading import when_field
+from tasktree.tasks.schedule import Schedule
+
+_RUNS_SHOWN = 5
+
+
+class Preview(NamedTuple):
+    words: str
+    runs: list[int]
+    warnings: list[str]
+    valid: bool = True
+
+
+class Rule:
+    def __init__(self, site: Site, name: str) -> None:
+        """Reads the file again, so that `schedule` is at least as new as `version`."""
+        self._site = site
+        found = site.catalog.find(name)
+        self.version = ""
+        """Changes with every edit of the file but the agent's own, of `Last run`."""
+        if found.item and found.file:
+            with contextlib.suppress(OSError, TasktreeError):
+                self.version = self._version_of(found.file)
+            site.catalog.refresh([found.file])
+        self.schedule: Schedule = site.catalog.find(found.key)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the rule cannot be edited, if it cannot."""
+        item = self.schedule.item
+        if item is None:
+            return "A plain agent's interval is set in the config."
+        if not item.writable:
+            return "It comes from a feature, whose files are read-only."
+        if not self.version:
+            return "Its file cannot be read; mend that first."
+        if when_field(item) == "ExecuteExactlyAtDateTime":
+            return "A SiteCron job without a CronExpression is edited in its file."
+        return None
+
+    def preview(self, text: str) -> Preview:
+        """What would run from now on, were it enabled."""
+        try:
+            recurrence = self._parse(text)
+        except RecurrenceError as error:
+            return Preview(str(error), [], [], valid=False)
+        if recurrence is None:
+            return Preview("only by hand", [], [])
+        ((_, _, cursor, situation),), now = schedules.surveyed(self._site, [self.schedule])
+        if not situation.enabled:
+            situation = dataclasses.replace(situation, enabled=True, enabled_at=now)
+        runs = upcoming(
+            dataclasses.replace(self.schedule.timing, recurrence=recurrence), cursor, now, situation
+        )
+        return Preview(
+            recurrence.words(), list(itertools.islice(runs, _RUNS_SHOWN)), recurrence.warnings(now)
+        )
+
+    def save(self, text: str, version: str, who: str) -> None:
+        """Raises RecurrenceError for a bad rule, and ConflictError if the file is no longer that version."""
+        item, file, text = self.schedule.item, self.schedule.file, " ".join(text.split())
+        if self.obstacle or item is None or file is None:
+            raise TasktreeError(self.obstacle)
+        self._parse(text)
+        try:
+            exact = file_version(file)
+            if self._version_of(file) != version:
+                raise ConflictError(
+                    f"{short_path(file)} was changed meanwhile, so nothing was saved. "
+                    f"Its rule is now {self.schedule.text or 'empty'}; save again to replace that."
+                )
+            if text == (self.schedule.text or ""):
+                return
+            set_fields(file, {when_field(item): text}, expected=exact, language=self._site.settings.language)
+        except OSError as error:
+            raise TasktreeError(f"{short_path(file)} cannot be written: {error.strerror}.") from None
+        with self._site.writable_store().write() as tx:
+            change = f"{self.schedule.text or '(none)'} → {text or '(none)'}"
+            audit.add(tx, who, "edit rule", f"{self.schedule.path}: {change}")
+
+    def _parse(self, text: str) -> Recurrence | None:
+        schedule, frequency = self.schedule, self._site.settings.frequency
+        if not text.strip():
+            return None
+        serialized = bool(schedule.item and schedule.item.serialized)
+        return parse(text, schedule.zone, frequency=frequency, serialized=serialized, identity=schedule.key)
+
+    def _version_of(self, file: Path) -> str:
+        data, language = file.read_bytes(), self._site.settings.language
+        record = splice.read(data, file, language)
+        if any(field_key(name) == "lastrun" for name in record.fields):
+            with contextlib.suppress(splice.SpliceError):  # Then the agent cannot write it either.
+                data = splice.spliced(data, file, record, {"Last run": "20000101T000000Z"}, language)
+        return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,73 @@
+"""The agent's side of the pages: a child process, so that no request can delay a job or bloat the agent."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from tasktree import clock
+from tasktree.admin.credentials import Credentials
+
+_LONGEST_PAUSE = 60.0
+_STOP_PATIENCE = 3.0
+
+log = logging.getLogger("tasktree")
+
+
+class PagesProcess:
+    """Started again whenever it ends. It dies with this process, however that dies."""
+
+    def __init__(self, config: Path, credentials: Credentials, *, json_log: bool) -> None:
+        self._arguments = [str(config), "json" if json_log else "text"]
+        self._credentials = credentials
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lifeline, self._held = os.pipe()
+        self._stopping = threading.Event()
+        self._starting = threading.Lock()
+
+    def start(self) -> None:
+        """Returns at once."""
+        threading.Thread(target=self._supervise, name="tasktree-pages", daemon=True).start()
+
+    def stop(self) -> None:
+        with self._starting:
+            self._stopping.set()
+        if self._process:
+            self._process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_STOP_PATIENCE)
+        os.close(self._held)
+        os.close(self._lifeline)
+
+    def _supervise(self) -> None:
+        pause = 0.5
+        while not self._stopping.is_set():
+            began = clock.monotonic()
+            how = self._run()
+            pause = 1.0 if clock.monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
+            if not self._stopping.is_set():
+                log.warning("The admin pages stopped (%s); they start again in %.0f s.", how, pause)
+            self._stopping.wait(pause)
+
+    def _run(self) -> str:
+        """Returns how it ended."""
+        with self._starting:
+            if self._stopping.is_set():
+                return "stopped"
+            try:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "tasktree.admin", str(self._lifeline), *self._arguments],
+                    stdin=subprocess.DEVNULL,
+                    env=os.environ | self._credentials.as_environment(),
+                    pass_fds=[self._lifeline],
+                    start_new_session=True,
+                )
+            except OSError as error:
+                return str(error)
+        code = self._process.wait()
+        return f"signal {-code}" if code < 0 else f"exit code {code}"

@@ -1,0 +1,122 @@
+"""Sums over finished jobs. Each takes a range of ordinals, so that a caller reads every job only once."""
+
+from __future__ import annotations
+
+import bisect
+from collections import Counter
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, ColumnElement, and_, case, cast, func, select
+
+from tasktree.store import counters
+from tasktree.store.database import Store, Transaction
+from tasktree.store.history import IS_FINISHED
+from tasktree.store.records import Outcome, Source, Stage
+from tasktree.store.tables import counters as counter_rows
+from tasktree.store.tables import jobs
+
+BOUNDS = {
+    "duration": (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400),
+    "lateness": (0.01, 0.05, 0.1, 0.5, 1, 5, 15, 60, 300, 3600),
+}
+"""The histograms' upper bounds, in seconds. Their counts are stored, so a changed bound needs a new name."""
+
+_STORED = "total "
+_UP_TO = "up to"
+_TIMED = {
+    "duration": (jobs.c.ended - jobs.c.started, jobs.c.started.is_not(None)),
+    "lateness": (
+        jobs.c.started - jobs.c.due,
+        and_(jobs.c.started.is_not(None), jobs.c.source == Source.SCHEDULE.value, jobs.c.attempt == 1),
+    ),
+}
+
+
+class Span(NamedTuple):
+    """The jobs that finished after one ordinal, up to another."""
+
+    after: int
+    last: int
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        return and_(IS_FINISHED, jobs.c.ordinal > self.after, jobs.c.ordinal <= self.last)
+
+
+def since(tx: Transaction, after: int) -> Span:
+    return Span(after, counters.get(tx, "ordinal"))
+
+
+def totals(store: Store) -> Counter[str]:
+    """Counts of `outcome X`, `duration N` and `lateness N` (by bucket), and `duration ms` and `lateness ms`.
+
+    They are kept in the store, so neither pruning nor a restart lowers them, and every server agrees.
+    """
+    with store.read() as tx:
+        known = _stored(tx)
+        span = since(tx, known[_UP_TO])
+        if span.last <= span.after:
+            return known
+        more = _count(tx, span)  # Not under the writers' lock: the first time, this is all of the history.
+    with store.write() as tx:
+        known = _stored(tx)
+        if known[_UP_TO] == span.after:  # Else another scrape came first.
+            more[_UP_TO] = span.last - span.after
+            known.update(more)
+            for name in more:
+                counters.put(tx, _STORED + name, known[name])
+    return known
+
+
+def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
+    """When each schedule's series last ended well."""
+    query = select(jobs.c.series, func.max(jobs.c.ended)).group_by(jobs.c.series)
+    query = query.where(span.condition, jobs.c.outcome == Outcome.SUCCEEDED.value)
+    return dict(tx.connection.execute(query.where(jobs.c.schedule.is_not(None))).tuples().all())
+
+
+def by_hour(tx: Transaction, span: Span) -> Counter[tuple[int, str]]:
+    """How many jobs ended in each hour since 1970 with each outcome. Skips are left out."""
+    # SQLite's cast cuts and PostgreSQL's rounds, which moves a job by half a second at most.
+    ended = select((cast(jobs.c.ended, BigInteger) // 3600).label("hour"), jobs.c.outcome)
+    rows = ended.where(span.condition, jobs.c.outcome != Outcome.SKIPPED.value).subquery()
+    query = select(rows.c.hour, rows.c.outcome, func.count()).group_by(rows.c.hour, rows.c.outcome)
+    return Counter({(int(hour), outcome): count for hour, outcome, count in tx.connection.execute(query)})
+
+
+def ordinal_at(tx: Transaction, moment: float) -> int:
+    """The ordinal after which jobs ended later than the moment. Found by halving: `ended` has no index."""
+    # A stretch of skips keeps its ordinal while its end moves on.
+    query = select(jobs.c.ended).where(IS_FINISHED, jobs.c.outcome != Outcome.SKIPPED.value)
+
+    def is_later(ordinal: int) -> bool:
+        ended = tx.connection.scalar(query.where(jobs.c.ordinal > ordinal).order_by(jobs.c.ordinal).limit(1))
+        return ended is None or ended >= moment
+
+    return bisect.bisect_left(range(counters.get(tx, "ordinal")), True, key=is_later)
+
+
+def stages(tx: Transaction) -> dict[Stage, int]:
+    """How many active jobs are at each stage."""
+    query = select(jobs.c.stage, func.count()).where(jobs.c.stage.is_not(None)).group_by(jobs.c.stage)
+    return dict.fromkeys(Stage, 0) | {Stage(stage): count for stage, count in tx.connection.execute(query)}
+
+
+def _stored(tx: Transaction) -> Counter[str]:
+    rows = tx.connection.execute(select(counter_rows).where(counter_rows.c.name.startswith(_STORED)))
+    return Counter({name.removeprefix(_STORED): value for name, value in rows})
+
+
+def _count(tx: Transaction, span: Span) -> Counter[str]:
+    outcomes = select(jobs.c.outcome, func.count()).where(span.condition).group_by(jobs.c.outcome)
+    found = Counter({f"outcome {outcome}": count for outcome, count in tx.connection.execute(outcomes)})
+    for name, (seconds, counts) in _TIMED.items():
+        steps = [(seconds <= bound, place) for place, bound in enumerate(BOUNDS[name])]
+        bucket = case(*steps, else_=len(steps)).label("bucket")
+        spent = case((seconds > 0, seconds), else_=0.0).label("spent")  # The clock may have been set back.
+        rows = select(bucket, spent).where(span.condition, counts).subquery()
+        query = select(rows.c.bucket, func.count(), func.sum(rows.c.spent)).group_by(rows.c.bucket)
+        for place, count, total in tx.connection.execute(query):
+            found[f"{name} {place}"] = count
+            found[f"{name} ms"] += round(total * 1000)
+    return found
