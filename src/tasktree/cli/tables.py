@@ -56,10 +56,10 @@ def table_lines(
     cells = [[text(heading, "bold") for heading in headings], *rows]
     columns = [[_one_line(cell) for cell in column] for column in zip_longest(*cells)]
     widths = {place: min(max(map(_width, column)), _WIDEST_PADDED) for place, column in enumerate(columns)}
-    terminal = console.is_terminal
+    terminal = console.file.isatty()  # Not `is_terminal`: FORCE_COLOR must not wrap a pipe's lines.
     if terminal:
         _fit(widths, [place for place in widths if headings[place] in spare])
-    colours = None if console.no_color else console.color_system if terminal else None
+    colours = console.color_system if console.is_terminal and not console.no_color else None
     for number, row in enumerate(cells):
         blocks = []
         for place, width in widths.items():

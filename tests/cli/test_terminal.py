@@ -1,0 +1,92 @@
+"""What reaches a terminal or a pipe."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import typer
+from rich.cells import cell_len
+
+from tasktree.cli import tables
+from tasktree.cli.app import app
+from tests.harness import COMMAND
+
+ROWS = [("日本語" * 20, "word " * 30, "spare"), ("[red]a\x1b[0m", "two\nlines\tand a tab", None)]
+
+
+def test_a_piped_table_has_one_whole_line_for_each_row(capsys):
+    tables.print_table(("A", "B", "C"), ROWS, spare=["C"])
+    _, first, second = capsys.readouterr().out.splitlines()
+    assert first.split() == [ROWS[0][0], *["word"] * 30, "spare"]
+    assert re.fullmatch(r"\[red\]a\\x1b\[0m +two lines and a tab", second)
+
+
+def test_a_table_fits_a_terminal_by_wrapping_and_loses_only_spare_columns(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(tables.console, "_width", 80)
+    lines = list(tables.table_lines(("A", "B", "C"), ROWS, spare=["C"]))[1:]
+    assert max(map(cell_len, lines)) <= 80
+    assert ["".join(lines).count(word) for word in ("語", "word", "spare")] == [20, 30, 0]
+
+
+@pytest.mark.parametrize("line", [["list"], ["tree"], ["show", "Odd"], ["query", "//*"], ["validate"]])
+def test_items_text_is_neither_markup_nor_escapes(cli, site, line):
+    site.schedule("[bold]\x1b[2J/Odd", "[/x]\x1b[31m")
+    said = cli(*line, code=1 if line == ["validate"] else 0)
+    assert "[bold]\\x1b[2J" in said.out
+    assert "\x1b" not in said.out + said.err
+
+
+def test_a_usage_error_quotes_its_argument_as_text(cli):
+    assert "[/x]\\x1b[2J" in cli("list", "--[/x]\x1b[2J", code=2).err
+
+
+def test_an_ascii_locale_costs_no_traceback(site):
+    site.schedule("Über")
+    assert "`-- \\xdcber" in site.cli("tree", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_a_closed_pipe_is_silent(site):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for count in ("1", "5000"):  # Met at the last flush, and while printing.
+        line = [COMMAND, "next", "5m", "--count", count]
+        done = subprocess.run(line, cwd=site.folder, stdout=writer, stderr=subprocess.PIPE)
+        assert (done.returncode, done.stderr) == (1, b"")
+    os.close(writer)
+
+
+def test_an_os_error_names_its_place(cli, tmp_path):
+    (tmp_path / "file").touch()
+    assert cli("init", "file/site", code=1).err == "file/site/content: Not a directory.\n"
+
+
+def test_names_are_completed(site):
+    site.schedule("Backup")
+    site.schedule("Other")
+    env = {"_TASKTREE_COMPLETE": "complete_bash", "COMP_WORDS": "tasktree run Ba", "COMP_CWORD": "2"}
+    assert site.cli(env=env).stdout.split() == ["Backup"]
+
+
+def test_version(cli):
+    assert re.fullmatch(r"tasktree \d+\.\d+\S*\n", cli("--version").out)
+
+
+def test_every_example_in_the_help_parses():
+    root = typer.main.get_command(app)
+    commands = [root]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+    examples = [
+        line for each in commands for line in re.findall(r"^  tasktree (.+)", each.epilog or "", re.M)
+    ]
+    assert len(examples) > 40
+    for example in examples:
+        command, arguments = root, shlex.split(example.replace("\\[", "["), comments=True)
+        while arguments and arguments[0] in getattr(command, "commands", {}):
+            command = command.commands[arguments.pop(0)]
+        if "--help" not in arguments:
+            command.make_context("tasktree", arguments)
