@@ -10,7 +10,7 @@ from tasktree.admin.routes import call
 from tasktree.admin.selection import STATUSES, chosen_schedules, job_filter
 from tasktree.admin.visit import Visit, json_answer
 from tasktree.content.names import path_key
-from tasktree.site import jobs, running, schedules
+from tasktree.site import features, jobs, running, schedules, servers, work_items
 from tasktree.store import browsing
 from tasktree.store.records import JobRecord
 
@@ -22,7 +22,7 @@ _STATES = ("running", "queued", "finished")
 def _jobs(visit: Visit) -> Response:
     """Running, queued, then finished; `limit` holds for each. The Link header leads to older ones."""
     wanted, store = job_filter(visit), visit.live.site.store
-    limit, before = visit.number("limit", _USUAL, _MOST) or _USUAL, visit.number("before")
+    limit, before = _limit(visit), visit.number("before")
     state = visit.choice("state", _STATES) or ("finished" if before else "")
     found, headers = [], {}
     with store.read() as tx:
@@ -83,6 +83,44 @@ def _switch(enabled: bool, visit: Visit) -> Response:
         return json_answer([row.as_json() for row in schedules.rows(site, wanted=concerned)])
 
 
+def _work(visit: Visit) -> Response:
+    set_aside = bool(visit.choice("state", ("set_aside",)))
+    found = work_items.listing(
+        visit.live.site, visit["type"] or None, set_aside=set_aside, limit=_limit(visit)
+    )
+    return json_answer([work_items.as_json(item) for item in found])
+
+
+def _retry(visit: Visit) -> Response:
+    ids = [visit.number("id")] if visit["id"] else None
+    return json_answer(
+        {"count": work_items.mend(visit.live.site, "retry", visit["type"] or None, ids, visit.who)}
+    )
+
+
+def _features(visit: Visit) -> Response:
+    return json_answer([row.as_json() for row in features.rows(visit.live.site)])
+
+
+def _turn_feature(active: bool, visit: Visit) -> Response:
+    (features.activate if active else features.deactivate)(visit.live.site, visit["name"], visit.who)
+    visit.live.expire()
+    return _features(visit)
+
+
+def _servers(visit: Visit) -> Response:
+    return json_answer([row.as_json() for row in servers.rows(visit.live.site)])
+
+
+def _drain(draining: bool, visit: Visit) -> Response:
+    servers.drain(visit.live.site, visit["name"], visit.who, draining)
+    return _servers(visit)
+
+
+def _limit(visit: Visit) -> int:
+    return visit.number("limit", most=_MOST) or _USUAL
+
+
 ROUTES = [
     call("/api/jobs", _jobs),
     call("/api/jobs/{handle}", _job),
@@ -93,4 +131,12 @@ ROUTES = [
     call("/api/schedules/{name:path}/run", _run, "POST"),
     call("/api/schedules/{name:path}/enable", functools.partial(_switch, True), "POST"),
     call("/api/schedules/{name:path}/disable", functools.partial(_switch, False), "POST"),
+    call("/api/work", _work),
+    call("/api/work/retry", _retry, "POST"),
+    call("/api/features", _features),
+    call("/api/features/{name}/activate", functools.partial(_turn_feature, True), "POST"),
+    call("/api/features/{name}/deactivate", functools.partial(_turn_feature, False), "POST"),
+    call("/api/servers", _servers),
+    call("/api/servers/{name}/drain", functools.partial(_drain, True), "POST"),
+    call("/api/servers/{name}/resume", functools.partial(_drain, False), "POST"),
 ]

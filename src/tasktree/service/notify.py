@@ -16,46 +16,56 @@ class NotifyingAgent(Agent):
     """Tells a service manager, if there is one, when it is ready, alive, reloading and stopping."""
 
     def __init__(self, settings: Settings, role: Role) -> None:
+        self._service_manager = manager = _Manager()
+        super().__init__(settings, role)
+        self.on_ready.append(manager.ready)
+        self.on_beat.append(lambda: manager.alive(healthy=self.healthy()))
+
+    def stop(self) -> None:
+        self._service_manager.stopping()
+        super().stop()
+
+    def reload(self) -> None:
+        self._service_manager.reloading()
+        super().reload()
+
+
+class _Manager:
+    def __init__(self) -> None:
         # Taken out of the environment, so that no job believes that it is the service.
         address = os.environ.pop("NOTIFY_SOCKET", "")
         watched = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         self._has_watchdog = bool(os.environ.pop("WATCHDOG_USEC", "")) and watched
-        self._manager = "\0" + address[1:] if address.startswith("@") else address
+        self._address = "\0" + address[1:] if address.startswith("@") else address
         self._serving = self._reloading = False
         self._status = ""
-        super().__init__(settings, role)
-        if address:
-            self.on_ready.append(self._tell_ready)
-            self.on_beat.append(self._tell_alive)
 
-    def stop(self) -> None:
-        self._serving = False
-        self._tell("STOPPING=1")
-        super().stop()
+    def ready(self) -> None:
+        self._serving, self._reloading = True, False
+        self._send("READY=1")
 
-    def reload(self) -> None:
+    def reloading(self) -> None:
         if self._serving:
             self._reloading = True
-            self._tell(f"RELOADING=1\nMONOTONIC_USEC={int(clock.monotonic() * 1e6)}")
-        super().reload()
+            self._send(f"RELOADING=1\nMONOTONIC_USEC={int(clock.monotonic() * 1e6)}")
 
-    def _tell_ready(self) -> None:
-        self._serving, self._reloading = True, False
-        self._tell("READY=1")
+    def stopping(self) -> None:
+        self._serving = False
+        self._send("STOPPING=1")
 
-    def _tell_alive(self) -> None:
+    def alive(self, *, healthy: bool) -> None:
         # The watchdog is fed while the store is away: a restart would not bring it back, and would cost the
         # running jobs and the outcomes that are waiting for it.
         if self._has_watchdog:
-            self._tell("WATCHDOG=1")
+            self._send("WATCHDOG=1")
         if self._serving and self._reloading:
-            self._tell_ready()
-        status = "Serving" if self.healthy() else "The store cannot be used"
+            self.ready()
+        status = "Serving" if healthy else "The store cannot be used"
         if self._serving and status != self._status:
             self._status = status
-            self._tell(f"STATUS={status}")
+            self._send(f"STATUS={status}")
 
-    def _tell(self, message: str) -> None:
-        if self._manager:
+    def _send(self, message: str) -> None:
+        if self._address:
             with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-                channel.sendto(message.encode(), socket.MSG_DONTWAIT, self._manager)
+                channel.sendto(message.encode(), socket.MSG_DONTWAIT, self._address)

@@ -16,7 +16,7 @@ from tasktree.admin.routes import page
 from tasktree.admin.selection import OUTCOMES, job_filter
 from tasktree.admin.visit import Visit, json_answer
 from tasktree.site import jobs, running
-from tasktree.store import browsing, tallies
+from tasktree.store import browsing, schedules, tallies
 from tasktree.store.records import FAILURES, Stage
 from tasktree.terminal import printable
 
@@ -64,12 +64,15 @@ def _jobs(activity: Activity, visit: Visit) -> Response:
 
 def _job(visit: Visit) -> Response:
     row, status = jobs.one(visit.live.site, visit["handle"])
+    with visit.live.site.store.read() as tx:
+        known = schedules.identities_by(tx, "series", [row.job.series])  # Its file may have moved since.
     log, position, complete = _log_from(visit, 0)
     tracebacks = _TRACEBACK.findall(log) if status.outcome in FAILURES else []
     return visit.page(
         "job",
         job=row.job,
         row=row,
+        schedule_key=known[0].key if known else None,
         messages=status.messages,
         result=None if status.result is None else json.dumps(status.result, indent=2, ensure_ascii=False),
         traceback=tracebacks[-1] if tracebacks else None,

@@ -6,7 +6,8 @@ from starlette.responses import Response
 
 from tasktree.admin.routes import page
 from tasktree.admin.visit import Visit
-from tasktree.store import audit, browsing, work
+from tasktree.site import work_items
+from tasktree.store import browsing, work
 from tasktree.store.work import ItemState
 
 _PAGE = 50
@@ -50,9 +51,7 @@ def _queues(visit: Visit) -> Response:
 
 def _retry(visit: Visit) -> Response:
     item_type, ids = visit.needed("type"), [visit.number("id")] if visit["id"] else None
-    with visit.live.site.writable_store().write() as tx:
-        if count := work.retry(tx, item_type, ids):
-            audit.add(tx, visit.who, "retry", f"{count:,} of {item_type}")
+    count = work_items.mend(visit.live.site, "retry", item_type, ids, visit.who)
     return visit.done(f"{count:,} work item{'' if count == 1 else 's'} will be tried again.")
 
 

@@ -77,6 +77,11 @@ function previewAsTyped(input) {
   });
 }
 
+addEventListener("submit", (event) => {
+  const question = event.target.dataset.ask;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
 const seconds = Number(document.body.dataset.refresh);
 if (seconds) keepFresh(seconds);
 document.querySelectorAll("[data-follow]").forEach(follow);
