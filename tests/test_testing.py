@@ -1,4 +1,6 @@
+import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +27,13 @@ def test_everything_a_command_does_is_visible(target):
     done = run(target, [home], command={"Greeting": "Hi"}, properties={"runs": 1}, due=due, last_run=due)
     assert (done.result, done.messages, done.processed, done.total) == (due, ["Hi Home at 09 UTC"], 1, 5)
     assert (done.properties, home["Seen"]) == ({"runs": 2}, "true")
+
+
+def test_the_manuals_example_passes():
+    page = (Path(__file__).parents[1] / "docs/commands.md").read_text()
+    source = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    exec(source.replace("from mysite.pages import MarkReviewed", ""), names := {})
+    names["test_pages_are_marked"]()
 
 
 def test_a_consumer_gets_each_work_item():

@@ -1,12 +1,14 @@
 import json
 import os
 import sqlite3
+import subprocess
 import sys
 
 import pytest
 
 from tasktree import TasktreeError, WorkQueue
 from tasktree.store.backup import back_up
+from tests.postgres import PASSWORD
 
 
 def test_a_store_in_use_is_copied_and_only_old_backups_go(site):
@@ -22,6 +24,17 @@ def test_a_store_in_use_is_copied_and_only_old_backups_go(site):
     assert sqlite3.connect(new).execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     site.config(store=str(new))
     assert WorkQueue(site.config_file).add("kept", 8) == 2
+
+
+def test_a_postgresql_dump_restores(site, postgres, tmp_path):
+    url, restored = postgres.new_database(), postgres.new_database()
+    with WorkQueue(site.config(store=url)) as queue:
+        queue.add("kept", 7)
+    subprocess.run(["pg_restore", "--dbname", restored, back_up(url, tmp_path / "copy")], check=True)
+    with WorkQueue(site.config(store=restored)) as queue:
+        assert queue.add("kept", 8) == 2
+    with pytest.raises(TasktreeError, match="password authentication failed"):
+        back_up(url.replace(PASSWORD, "wrong"), tmp_path / "other")
 
 
 @pytest.mark.parametrize("url", ["postgresql://me:p%40ss@db/site", "postgresql://me@db/site?password=p%40ss"])
