@@ -71,6 +71,8 @@ def _resolve(ref: str, folder: Path) -> tuple[Path, str]:
         raise BaselineError(f"{ref!r} is no folder, and git cannot look it up. {error}") from None
     try:
         found = _git(top, "rev-parse", "--verify", "--end-of-options", ref).decode().strip()
+        if not found.isalnum():
+            raise BaselineError("It is one side of a range.")
         return top, _git(top, "rev-parse", "--verify", f"{found}^{{commit}}").decode().strip()
     except BaselineError:
         raise BaselineError(

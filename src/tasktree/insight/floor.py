@@ -9,7 +9,7 @@ import enum
 import heapq
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from tasktree.jobs import policy
@@ -97,12 +97,13 @@ class _Server:
 
 
 class Floor:
-    def __init__(self, workers: Mapping[str, int]) -> None:
+    def __init__(self, workers: Mapping[str, int], drained: Container[str]) -> None:
         self._ready: dict[tuple[str | None, bool], _Queue] = {}
         self._servers = {
             name: _Server(name, count, self._queues(name, True), self._queues(name, False))
             for name, count in workers.items()
         }
+        self._serving = [server for name, server in self._servers.items() if name not in drained]
         self._holders: dict[str, Run] = {}
         self._wanting: dict[str, _Queue] = {}
         self._loose: dict[str, Work | None] = {}  # Mutexes to hand on, with who let go of each.
@@ -182,7 +183,7 @@ class Floor:
 
     def start_jobs(self, now: float) -> None:
         self.hand_on_mutexes()
-        for server in self._servers.values():
+        for server in self._serving:
             while server.free > 0:
                 best: _Queue | None = None
                 for waiting in server.others if server.lane else server.others + server.sync:

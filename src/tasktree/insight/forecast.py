@@ -98,6 +98,8 @@ def make(
             f"Cut short at {when(until, settings.time_zone)}, at the limit of {most_runs:,} occurrences"
             f"{f'; {busiest} has the most' if busiest else ''}. Nothing later is shown."
         )
+    if drained := sorted(simulation.drained & simulation.workers.keys()):
+        notes.append(f"Drained, and so taking no jobs: {', '.join(drained)}.")
     if not simulation.plans:
         notes.append("Scheduling is turned off: the config's frequency is 00:00:00.")
     if unmeasured := {run.schedule.key for run in simulation.runs} - simulation.durations.keys():

@@ -9,7 +9,7 @@ from tasktree.insight.attendance import Attendance
 from tasktree.insight.explanation import Explanation, Kind
 from tasktree.insight.words import lasting, when
 from tasktree.jobs.intake import LANE_LIMIT
-from tasktree.store import past, queue
+from tasktree.store import drains, past, queue
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Source, Stage
 
@@ -72,17 +72,20 @@ def _obstacle(tx: Transaction, job: JobRecord, attendance: Attendance, zone: Zon
     if not able:
         where = f" on {job.pinned}" if job.pinned else ""
         return f"but no agent is running{where}; start one with `tasktree agent`"
+    drained = drains.drained(tx)
+    if not (serving := [agent for agent in able if agent.server.casefold() not in drained]):
+        return f"but the server {able[0].server} is drained, and takes no jobs"
     if job.stage == Stage.DELAYED:
         return f"waiting until {when(job.ready_at, zone)} for attempt {job.attempt} ({job.reason})"
     others = [each for each in queue.active(tx) if each.id != job.id and (each.stage or 0) >= Stage.READY]
     if job.stage == Stage.BLOCKED and (rival := _rival(job, others)):
         return f"waiting {rival}"
-    ids = {agent.id for agent in able}
+    ids = {agent.id for agent in serving}
     running = [each for each in others if each.stage == Stage.RUNNING and each.agent in ids]
     lanes = [each for each in running if each.sync and tx.now - (each.started or tx.now) <= LANE_LIMIT]
-    if job.sync and len({each.server for each in lanes}) >= len({agent.server for agent in able}):
+    if job.sync and len({each.server for each in lanes}) >= len({agent.server for agent in serving}):
         return f"waiting behind sync {_named(lanes[0])}"
-    if len(running) >= sum(agent.workers for agent in able):
+    if len(running) >= sum(agent.workers for agent in serving):
         busy = ", ".join(map(_named, running[:3])) + (" and more" if len(running) > 3 else "")
         return f"waiting for a free worker: all are busy, with {busy}"
     return "and about to start"

@@ -16,7 +16,7 @@ from tasktree.insight.floor import Floor, Run, Track, Wait, Work
 from tasktree.jobs.specs import jobs_of
 from tasktree.planner import Cursor, Overlap, Situation, Skip, SkipReason, admits, plan
 from tasktree.settings import Settings
-from tasktree.store import agents, past, queue
+from tasktree.store import agents, drains, past, queue
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -61,10 +61,12 @@ class Simulation:
         live = [agent for agent in agents.responsive(store, tx) if agent.role == Role.SERVICE]
         self.workers = {agent.server.casefold(): agent.workers for agent in live}
         self.workers = self.workers or {settings.server.casefold(): settings.workers}
+        self.drained = drains.drained(tx)
         self.plans = settings.frequency > 0 or any(agent.plans for agent in live)
-        self._floor = Floor(self.workers)
+        self._floor = Floor(self.workers, self.drained)
         self._open: dict[Work, Skipped] = {}
         tracks: dict[tuple[str, str], Track] = collections.defaultdict(Track)
+        serving = [name for name in self.workers if name not in self.drained]
         self._entries = []
         # In the agent's order, which numbers the jobs and so settles ties.
         for each in sorted(
@@ -75,7 +77,7 @@ class Simulation:
                 self.durations[schedule.key] = usual
             if schedule.error is None and self.plans:
                 seconds = min(self.durations.get(schedule.key, 0), schedule.timeout or math.inf)
-                jobs = jobs_of(schedule, series or schedule.key, settings, lambda: list(self.workers))
+                jobs = jobs_of(schedule, series or schedule.key, settings, lambda: serving)
                 works = [Work(job, tracks[job.series, job.slot], seconds, schedule) for job in jobs]
                 situations = {
                     (running, queued): Situation(
@@ -100,7 +102,7 @@ class Simulation:
         progress: Callable[[float], object] | None,
     ) -> float:
         """Returns how far it came: to `until`, unless it had dealt with `most` occurrences before."""
-        floor, now, steps = self._floor, self.start, 0
+        floor, now, steps, starting = self._floor, self.start, 0, True
         down, up = outage or (math.inf, math.inf)
         agenda = [(now, place) for place in range(len(self._entries))]
         while (now := max(now, min(agenda[0][0] if agenda else math.inf, floor.next_event(), down))) < until:
@@ -109,9 +111,12 @@ class Simulation:
             floor.advance(now)
             if now >= down:
                 self.runs += [run for run in floor.interrupt(now, up) if run.work.schedule]
-                now, down = max(now, up), math.inf
+                now, down, starting = max(now, up), math.inf, True
                 agenda = [(now, place) for place in range(len(self._entries))]
                 continue
+            if starting:
+                floor.start_jobs(now)  # An agent serves what is queued while it still reads the files.
+                starting = False
             while agenda and agenda[0][0] <= now:
                 place = heapq.heappop(agenda)[1]
                 made = len(self.runs)
@@ -121,8 +126,6 @@ class Simulation:
                 if progress and before // _PROGRESS_EVERY != steps // _PROGRESS_EVERY:
                     progress(min(1, max((now - self.start) / (until - self.start), steps / most)))
             floor.start_jobs(now)
-            if not agenda and floor.next_event() == math.inf:
-                break
         return until
 
     def _take_over(self, job: JobRecord, work: Work, *, held: bool) -> None:

@@ -89,6 +89,9 @@ class Inquiry:
             found = self._recorded([job for at, job in hits if at == due], due)
             return found if due == first else found.adding(f"That was the occurrence of {self._when(due)}.")
         found = self._unrecorded(scheduled, first, last)
+        unseen = self._standings.at(first).status == "unseen" and found.kind is not Kind.INVALID
+        if unseen and (stopped := self._stopped(self._standings.at(math.inf))):
+            found = found.adding(stopped.text)  # It may have been so then; no agent was there to note it.
         for job in records:
             began = job.started is not None and first <= job.started < last + 1
             if began or (job.source == Source.BACKFILL and job.due is not None and first <= job.due <= last):

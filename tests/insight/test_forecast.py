@@ -1,0 +1,70 @@
+"""What a forecast points out, and its limits. That it matches the agent is in test_agreement."""
+
+import pytest
+
+from tasktree.site import insight
+
+MONDAY = 1799020800  # 2027-01-04 00:00 UTC
+HOUR, DAY = 3600, 86400
+
+
+def findings(forecast):
+    return [(each.kind, each.schedule.name, each.text) for each in forecast.findings]
+
+
+def test_findings_name_the_cause_from_measured_durations(site, simulate):
+    site.schedule("Backup", "@02:00", Priority="Highest")
+    site.schedule("Report", "@02:00")
+    site.schedule("Export", "@05:00", Async="true", Mutex="db")
+    site.schedule("Index", "@05:00", Async="true", Mutex="db")
+    site.schedule("Slow", "0,10 7 * * *", Async="true")
+    site.schedule("Wrong", "@25:00")
+    world = simulate(MONDAY, {"Backup": 600, "Export": 20, "Slow": 900})
+    world.start()
+    world.run_to(MONDAY + DAY)
+    found = findings(insight.forecast(world.site, 2 * DAY))
+    assert found[0][:2] == ("invalid", "Wrong")
+    assert found[1:] == [
+        ("skipped", "Slow", "2 runs skipped because the job before is still running or queued"),
+        ("late", "Report", "2 runs up to 10 minutes late, behind the sync job Backup"),
+        ("collision", "Index", "2 runs up to 20 seconds late, waiting for the mutex db, held by Export"),
+    ]
+
+
+def test_an_outage_is_caught_up_by_each_policy(site, simulate):
+    for policy in ("once", "all", "none"):
+        site.schedule(policy, "0 * * * *", Catch_up=policy)
+    world = simulate(MONDAY + 60)
+    back = MONDAY + 3 * HOUR + 1800
+    found = insight.forecast(world.site, 3.9 * HOUR, (MONDAY + 120, back))
+    assert [(run.schedule.name, (run.due - MONDAY) / HOUR, run.start) for run in found.runs] == [
+        *(("all", hour, back) for hour in (1, 2, 3)),
+        ("once", 3, back),
+    ]
+    assert [(skip.schedule.name, skip.count) for skip in found.skips] == [("none", 3), ("once", 2)]
+    assert ("late", "once", "1 run 30 minutes late, held back while no agent runs") in findings(found)
+    for outage in ((back, MONDAY + 120), (MONDAY - DAY, MONDAY), (MONDAY + 2 * DAY, MONDAY + 3 * DAY)):
+        with pytest.raises(insight.PeriodError):
+            insight.forecast(world.site, DAY, outage)
+
+
+@pytest.mark.parametrize("fields", [{}, {"Server": "elsewhere"}, {"Holidays": "2027-01-04"}])
+def test_too_many_occurrences_cut_it_short_and_it_says_so(site, simulate, fields):
+    site.schedule("Tick", "1s", **fields)
+    fractions = []
+    found = insight.forecast(simulate(MONDAY).site, 7 * DAY, None, fractions.append, 6000)
+    assert found.cut_short
+    assert found.until - MONDAY == pytest.approx(6000, abs=1)
+    assert len(found.runs) <= 6000
+    assert "Cut short at 2027-01-04 01:" in found.notes[0]
+    assert fractions == [pytest.approx(5 / 6)]
+
+
+def test_the_command_draws_a_timeline_and_makes_no_store(site):
+    site.schedule("[bold]Hourly", "1h")
+    assert len(site.json("forecast", "--for", "1d")["runs"]) in (24, 25)
+    shown = site.cli("forecast", "--outage", "in 1d..in 2d").stdout
+    assert "[bold]Hourly █" in shown
+    assert "missed while no agent runs" in shown
+    assert "FROM..TO" in site.cli("forecast", "--outage", "tomorrow", code=2).stderr
+    assert not (site.folder / ".tasktree").exists()
