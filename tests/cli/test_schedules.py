@@ -1,4 +1,8 @@
+import itertools
+
 import pytest
+
+from tasktree import clock
 
 ROOT = "/sitecore/system/Tasks/Schedules"
 AT = "2027-01-04T10:00:00Z"
@@ -56,6 +60,12 @@ def test_reading_prints_an_array_or_text_and_makes_no_file(cli, site, line):
     assert isinstance(cli(*line.split(), "--json").json, list)
     assert cli(*line.split()).out.strip()
     assert sorted(site.folder.rglob("*")) == before
+
+
+def test_a_due_run_is_never_shown_in_the_past(cli, site, monkeypatch):
+    site.schedule("A")
+    monkeypatch.setattr(clock, "now", itertools.count(clock.now(), 5).__next__)
+    assert cli("due").out.split()[-2:] == ["now", "Record"]
 
 
 def test_a_folder_is_switched_as_a_whole(cli, site):

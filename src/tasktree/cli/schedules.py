@@ -84,7 +84,7 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
                 tables.status(status.value),
                 rule(recurrence) if (recurrence := schedule.timing.recurrence) else schedule.text or "-",
                 time(last_run),
-                time(next_run),
+                time(next_run and max(next_run, int(now))),  # What is due was planned an instant ago.
                 schedule.command.name if schedule.command else schedule.type or "-",
             )
             for schedule, _, status, last_run, next_run in rows
@@ -101,8 +101,8 @@ def _print_nothing(site: Site, every: Sequence[ScheduleRow], at: int | None) -> 
         say("There are no schedules. `tasktree new schedule` makes one; `tasktree import` brings Sitecore's.")
     elif coming:
         moment, schedule = min(coming, key=lambda pair: pair[0])
-        zone = site.settings.time_zone
-        when = words.relative(moment, clock.now(), zone) if at is None else words.absolute(moment, zone)
+        zone, now = site.settings.time_zone, clock.now()
+        when = words.relative(max(moment, now), now, zone) if at is None else words.absolute(moment, zone)
         say(f"Nothing is due. The next run is {words.namer(site)(schedule)}, {when}.")
     else:
         say("Nothing is due, and no run is coming; `tasktree list` shows how each schedule stands.")

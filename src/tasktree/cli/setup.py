@@ -108,7 +108,7 @@ def schedule(
         say(f"Created {short_path(file)}")
         site.refresh()
         now = clock.now()
-        for row in rows(site, wanted=[each for each in site.catalog.schedules.values() if each.file == file]):
+        for row in rows(site, now, [each for each in site.catalog.schedules.values() if each.file == file]):
             if recurrence := row.schedule.timing.recurrence:
                 first = words.relative(row.next_run, now, recurrence.zone) if row.next_run else "never"
                 say(f"It runs {recurrence.words(now)}. First run: {first}.")
