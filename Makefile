@@ -18,13 +18,12 @@ lint: .venv/installed-test
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks
 
-faults: .venv/installed-faults
+faults: .venv/installed-test
 	$(BIN)/python -m faults --store sqlite
 	$(BIN)/python -m faults --store postgres
 
 EXTRAS_test := [postgres,test]
-EXTRAS_bench := [bench,postgres]
-EXTRAS_faults := [postgres]
+EXTRAS_bench := [bench,postgres,test]
 
 .venv/installed-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""The Python of the site under test, copied into its folder."""
