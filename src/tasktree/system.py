@@ -84,6 +84,13 @@ def descendants(pid: int) -> list[int]:
     return found[1:]
 
 
+def kill_family(leader: int) -> None:
+    """Kill a process group, and the descendants of its leader that have left it."""
+    for target in (-leader, *descendants(leader)):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(target, signal.SIGKILL)
+
+
 def resident_memory() -> int:
     """The bytes of memory that this process holds now or, where that is not told, at its peak."""
     if sys.platform == "linux":

@@ -10,9 +10,10 @@ import queue as threads
 from collections.abc import Callable, Sequence
 
 from tasktree import clock
-from tasktree.agent.engine import Engine, LocalEngine
+from tasktree.agent.engine import engine_for
 from tasktree.agent.files import Files
 from tasktree.agent.housekeeping import Housekeeping
+from tasktree.agent.planning import Planning
 from tasktree.agent.reader import Update, active_features
 from tasktree.agent.scheduler import Scheduler
 from tasktree.errors import short_path
@@ -24,7 +25,7 @@ from tasktree.jobs.loop import Loop
 from tasktree.jobs.pool import Pool
 from tasktree.jobs.specs import setup_of
 from tasktree.settings import Settings
-from tasktree.store import agents, errands, presence, queue, switches
+from tasktree.store import agents, drains, errands, presence, queue, switches
 from tasktree.store.agents import Role
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome
@@ -58,19 +59,23 @@ class Agent:
             self._skew, began = tx.now - clock.now(), tx.now
         self._me = agents.new(settings.server, role, began)
         self._loop = Loop()
-        self._presence = presence.Presence(self._store.run_folder, self._me.id)
+        self._presence = presence.Presence(self._store.writable_run_folder(), self._me.id)
         self._pool = Pool(self._loop, self._presence.marks)
-        self._engine: Engine = LocalEngine(self._store, self._me, jobs[0] if jobs else None)
-        self._dispatcher = Dispatcher(
-            self._me.id, settings, self._pool, self._engine.intake, self._presence.marks
+        self._told = False
+        self._engine = engine_for(
+            self._store, self._me, jobs[0] if jobs else None, self._loop.wake, self._tell
         )
+        self._dispatcher = Dispatcher(
+            self._me.id, settings, self._pool, self._engine.intake, self._presence.marks, self._engine.fence
+        )
+        self._dispatcher.pause(True)  # Until the store has said whether this server is drained.
         self._couriers = [
             Courier(kind, self._me.id, Pool(self._loop, self._presence.marks), self._dispatcher.secrets)
             for kind in errands.Kind
         ]
         self._updates: threads.SimpleQueue[Update] = threads.SimpleQueue()
         self._files = Files(settings, self._switches.features, self._deliver, follow=role is Role.SERVICE)
-        self._scheduler = Scheduler(settings, self._files, once=role is Role.ONCE)
+        self._planning = Planning(settings, self._files, once=role is Role.ONCE, in_farm=self._store.is_farm)
         self._housekeeping = Housekeeping()
         self._read = role is Role.SINGLE
         self._ready = False
@@ -86,7 +91,8 @@ class Agent:
     def run(self) -> bool:
         """Serve until stopped or, for the other roles, until done. False if a job failed or went unrecorded."""
         self._presence.ignore_own_news()
-        self._loop.watch(self._presence.bell, self._hear_bell)
+        if not self._engine.listens:
+            self._loop.watch(self._presence.bell, self._hear_bell)
         self._configure(
             self.settings, setup_of(self.settings, active_features(self.settings, self._switches.features)[0])
         )
@@ -112,7 +118,7 @@ class Agent:
         """Whether the loop turns and the store takes its writes."""
         now = clock.monotonic()
         store_is_fine = self._trouble is None or now - self._trouble_since < self._me.heartbeat
-        return store_is_fine and now - self._turned < self._me.quiet_after
+        return store_is_fine and self._engine.healthy and now - self._turned < self._me.quiet_after
 
     def step(self) -> None:
         self._turned = clock.monotonic()
@@ -133,11 +139,18 @@ class Agent:
         self._updates.put(update)
         self._loop.wake()
 
+    def _tell(self) -> None:
+        """From another thread, perhaps during a transaction that began too early to see the news."""
+        self._told = True
+        self._loop.wake()
+
     def _hear_bell(self) -> None:
         self._presence.answer()
         self._news = True
 
     def _take_updates(self) -> None:
+        if self._told:
+            self._told, self._news = False, True
         while not self._updates.empty():
             update = self._updates.get()
             if update.settings:
@@ -154,10 +167,12 @@ class Agent:
                         ),
                     )
                 self._read, self._beat_at = True, 0
-            self._scheduler.load(update.changed, update.removed, whole=update.settings is not None)
+            self._planning.load(update.changed, update.removed, whole=update.settings is not None)
+            self._me = self._me._replace(tree=self._planning.tree)
 
     def _configure(self, settings: Settings, setup: bytes) -> None:
-        self.settings = self._scheduler.settings = settings
+        self.settings = settings
+        self._planning.configure(settings)
         plans = self._role is not Role.SINGLE and settings.frequency > 0 and self._dispatcher.open
         self._me = self._me._replace(plans=plans, workers=settings.workers)
         self._dispatcher.configure(settings)
@@ -170,7 +185,7 @@ class Agent:
         """The monotonic time at which the scheduler has work, and how many jobs that may make."""
         if not (self._me.plans and self._read):
             return math.inf, 0
-        moment, count = self._scheduler.wants_store_at()
+        moment, count = self._planning.wants_store_at()
         return self._as_monotonic(moment), count
 
     def _as_monotonic(self, moment: float) -> float:
@@ -207,14 +222,17 @@ class Agent:
         if beat:
             self._engine.beat(tx, self._me, self.settings)
             notifications.find_late(tx, self.settings)
+        if news:
+            drained = self._me.server.casefold() in drains.drained(tx)
+            self._dispatcher.pause(drained and self._role is not Role.SINGLE)
         self._dispatcher.save(tx)
         known = self._switches
         if news or self._schedules_at()[0] <= clock.monotonic():
             known = switches.load(tx, known)
-            if self._me.plans and self._read and self._engine.may_plan(tx):
-                self._scheduler.step(tx, known, functools.partial(self._engine.servers, tx))
+            if scheduler := self._scheduler_in(tx):
+                scheduler.step(tx, known, functools.partial(self._servers, tx))
                 if beat:
-                    self._scheduler.remove_expired(tx)
+                    scheduler.remove_expired(tx)
         delayed = self._delayed
         if news or tx.news or (delayed is not None and delayed <= tx.now):
             queue.wake_delayed(tx)
@@ -238,12 +256,26 @@ class Agent:
 
         tx.afterwards.append(committed)
 
+    def _scheduler_in(self, tx: Transaction) -> Scheduler | None:
+        """None unless this agent is the one to plan, for as long as the transaction lasts."""
+        if not (self._me.plans and self._read):
+            return None
+        self._planning.enter(self._engine.term(tx, self._me))
+        return self._planning.scheduler
+
+    def _servers(self, tx: Transaction) -> list[str]:
+        """With every server drained, an occurrence still gets a job, which is then recorded as skipped."""
+        return agents.serving(self._store, tx) or [self._me.server]
+
     def _follow_clock(self, tx: Transaction) -> None:
         self._skew = tx.now - clock.now()
         base = tx.now - clock.monotonic()
         if base < self._clock_base - 1:
             log.warning("The clock was set back by %.0f s.", self._clock_base - base)
-            self._scheduler.replan()
+            if self._planning.scheduler:
+                self._planning.scheduler.replan()
+        if abs(base - self._clock_base) > 1:
+            self._beat_at = 0  # By this clock the last heartbeat may be long ago, as after a suspension.
         self._clock_base = base
 
     def _tick(self) -> None:
@@ -264,7 +296,7 @@ class Agent:
     def _wind_down(self) -> None:
         running = list(self._dispatcher.running.values())
         if self._dispatcher.open:
-            self._me = self._me._replace(plans=False)
+            self._me, self._beat_at = self._me._replace(plans=False), 0
             self._dispatcher.close_intake()
             self._grace_ends = clock.monotonic() + self.settings.grace_period
             if running:
@@ -304,14 +336,16 @@ class Agent:
             self._dispatcher.save(tx)
             for courier in self._couriers:
                 courier.save(tx, take_more=False)
-            if self._role is Role.ONCE:
-                self._scheduler.remove_expired(tx)
+            self._dispatcher.claim(tx)
+            if self._role is Role.ONCE and (scheduler := self._scheduler_in(tx)):
+                scheduler.remove_expired(tx)
             errands.release(tx, self._me.id)
             agents.stop(tx, self._me.id, tx.now)
             tx.news = True
             tx.afterwards.append(lambda: presence.forget(self._store.run_folder, self._me.id))
 
         self._dispatcher.close_intake()
+        self._engine.close()
         self._use_store(last_words)
         if self._role is Role.ONCE:
             self._housekeeping.tick(self.settings)

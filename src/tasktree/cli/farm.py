@@ -1,3 +1,119 @@
+"""`tasktree servers` and `tasktree store`."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from tasktree.cli import common, words
+
+if TYPE_CHECKING:
+    from tasktree.site import Site
+
 app = typer.Typer()
+servers = typer.Typer()
+store = typer.Typer(no_args_is_help=True, help="Move the store to PostgreSQL.")
+app.add_typer(servers, name="servers")
+app.add_typer(store, name="store")
+
+_STYLES = {"up": "green", "draining": "yellow", "drained": "yellow", "quiet": "red", "stopped": "dim"}
+_POLL = 0.2
+
+Server = Annotated[str, typer.Argument(metavar="NAME", help="As `tasktree servers` shows it.")]
+
+
+@servers.callback(
+    invoke_without_command=True,
+    epilog=common.examples("servers", "servers drain web-2 --wait", "servers resume web-2"),
+)
+def show(context: typer.Context, as_json: common.Json = False) -> None:
+    """Show the servers, their load, which one plans, and any whose tree differs."""
+    if context.invoked_subcommand:
+        return
+    from tasktree.cli.tables import print_table, text
+    from tasktree.site.servers import rows
+
+    with common.open_site() as site:
+        found = rows(site)
+        with site.store.read() as tx:
+            now = tx.now
+    if as_json:
+        common.print_json([row.as_json() for row in found])
+    elif not found:
+        common.note("No agent is up; `tasktree agent` starts one.")
+    else:
+        print_table(
+            ["Server", "Status", "Planner", "Jobs", "Tree", "Heard"],
+            [
+                [
+                    row.name,
+                    text(row.status, _STYLES[row.status]),
+                    "yes" if row.planner else "",
+                    f"{row.running} of {row.workers}",
+                    text(f"{row.tree} (differs)", "yellow") if row.tree_differs else row.tree or "-",
+                    words.distance(row.seen, now),
+                ]
+                for row in found
+            ],
+        )
+
+
+@servers.command(epilog=common.examples("servers drain web-2 --wait"))
+def drain(
+    name: Server,
+    wait: Annotated[bool, typer.Option("--wait", help="Return once its last job has ended.")] = False,
+) -> None:
+    """Have a server finish its jobs and take no new ones, until it is resumed."""
+    from tasktree.cli.tables import say
+    from tasktree.site import servers
+
+    with common.open_site() as site:
+        servers.drain(site, name, common.who())
+        if running := _running(site, name):
+            say(f"{name} takes no new jobs, and has {words.counted(running, 'job')} to finish.")
+        while wait and running:
+            time.sleep(_POLL)
+            running = _running(site, name)
+    if not running:
+        say(f"{name} is drained; `tasktree servers resume {name}` puts it back to work.")
+
+
+@servers.command(epilog=common.examples("servers resume web-2"))
+def resume(name: Server) -> None:
+    """Let a drained server take jobs again."""
+    from tasktree.cli.tables import say
+    from tasktree.site import servers
+
+    with common.open_site() as site:
+        servers.drain(site, name, common.who(), draining=False)
+    say(f"{name} takes jobs again.")
+
+
+def _running(site: Site, name: str) -> int:
+    from tasktree.site.servers import rows
+
+    return sum(row.running for row in rows(site) if row.name.casefold() == name.casefold())
+
+
+@store.command(epilog=common.examples("store copy postgresql://tasktree@db.example.org/tasktree"))
+def copy(
+    url: Annotated[
+        str,
+        typer.Argument(
+            metavar="URL", help="An empty PostgreSQL database. $PGPASSWORD may hold the password."
+        ),
+    ],
+) -> None:
+    """Copy the site's whole state from SQLite to PostgreSQL. Stop the agent first."""
+    from tasktree.cli.tables import say
+    from tasktree.site.moving import copy_store
+
+    with common.open_site() as site:
+        label, rows = copy_store(site, url, common.who())
+    say(
+        f"Copied {words.counted(rows['schedules'], 'schedule')}, {words.counted(rows['jobs'], 'job')} "
+        f"and {words.counted(rows['work_items'], 'work item')} to {label}.\n"
+        "Now set `store` to that URL wherever the site is used, and start the agents."
+    )

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import math
 from collections import Counter
 
 from tasktree import clock
 from tasktree.jobs import endings
-from tasktree.jobs.intake import LANE_LIMIT, Intake, Room
+from tasktree.jobs.fence import Fence
+from tasktree.jobs.intake import LANE_LIMIT, NO_ROOM, Intake, Room
 from tasktree.jobs.output import Secrets
 from tasktree.jobs.pool import Pool
-from tasktree.jobs.run import Run
+from tasktree.jobs.run import LAPSED, Run
 from tasktree.settings import Settings
 from tasktree.store import claims, logs, queue, schedules
 from tasktree.store.claims import Ending, Held, Report
@@ -26,7 +28,16 @@ log = logging.getLogger("tasktree")
 
 
 class Dispatcher:
-    def __init__(self, agent: str, settings: Settings, pool: Pool, intake: Intake, marks: int) -> None:
+    def __init__(
+        self,
+        agent: str,
+        settings: Settings,
+        pool: Pool,
+        intake: Intake,
+        marks: int,
+        fence: Fence | None = None,
+    ) -> None:
+        self.fence = fence
         self.pool = pool
         self.marks = marks
         self.secrets = Secrets(settings.secrets)
@@ -35,6 +46,7 @@ class Dispatcher:
         """Of the jobs that finished here."""
         self.open = True
         """Whether it takes further jobs."""
+        self._paused = False
         self._agent = agent
         self._settings = settings
         self._intake = intake
@@ -53,6 +65,12 @@ class Dispatcher:
         self.open = False
         self._intake.drop(self._intake.held())
         self._save_at = 0
+
+    def pause(self, paused: bool) -> None:
+        """Take no jobs for now, or take them again. Call it before `save`, which gives back what is held."""
+        self._paused = paused
+        if paused:
+            self._intake.drop(self._intake.held())
 
     @property
     def idle(self) -> bool:
@@ -107,20 +125,22 @@ class Dispatcher:
     def wants_store_at(self) -> float:
         if self._changed and not self.running:
             return 0
-        return min(self._save_at, self._intake.wants_store_at(self._room()) if self.open else math.inf)
+        return min(self._save_at, self._intake.wants_store_at(self._room()))
 
     def save(self, tx: Transaction) -> None:
         """Write what has happened since the last commit."""
         self._store_clock = tx.now - clock.monotonic()
         owned = claims.owned(tx, self._agent)
         changed = list(self._changed.values())
-        ours = []
+        ours, given_up = [], []
         for run in changed:
             if (held := owned.get(run.job.id)) and held.attempt == run.job.attempt:
                 ours.append(run)
-            elif run.outcome:
-                claims.correct(tx, self._agent, _ending(run))
-        logs.add(tx, [chunk for run in ours for chunk in run.output.unsaved()])
+            elif claims.was_given_up(tx, self._agent, run.job):
+                given_up.append(run)
+                if run.outcome:
+                    claims.correct(tx, self._agent, _ending(run))
+        logs.add(tx, [chunk for run in ours + given_up for chunk in run.output.unsaved()])
         claims.report(tx, [(run.job.id, run.report()) for run in ours if not run.outcome])
         ended = [run for run in ours if run.outcome]
         for run in ended:
@@ -132,21 +152,27 @@ class Dispatcher:
             tx, {run.job.series: {"properties": run.properties} for run in ended if run.properties}
         )
         endings.end_attempts(tx, self._settings, [_ending(run) for run in ended])
-        self._reconcile(tx, owned)
         tx.afterwards.append(lambda: self._saved(changed))
+        self._reconcile(tx, owned)
 
     def claim(self, tx: Transaction) -> None:
         if tx.ready:
             self._intake.on_news()
-        if self.open:
+        if self.open and not self._paused:
             self._intake.claim(tx, self._room())
+        else:
+            self._intake.refuse(tx)
 
     def _reconcile(self, tx: Transaction, owned: dict[int, Held]) -> None:
         """Make the store's claims and ours agree: some were cancelled, dropped, or taken from us."""
+        lost = []
         for run in self.running.values():
             if (claim := owned.get(run.job.id)) and claim.cancel:
                 run.job = run.job._replace(cancel=True)
                 run.ask_to_stop(Outcome.CANCELLED, claim.cancel)
+            elif run.fence and not claim:
+                lost.append(run)  # The fence's deadline stands still while a machine is suspended.
+        tx.afterwards += [functools.partial(run.kill, *LAPSED) for run in lost]
         held = self._intake.held()
         if gone := {job for job in held if job not in owned or owned[job].cancel}:
             self._intake.drop(gone)
@@ -172,6 +198,8 @@ class Dispatcher:
         self._save_at = min(self._save_at, clock.monotonic() + delay)
 
     def _room(self) -> Room:
+        if self._paused or not self.open:
+            return NO_ROOM
         return Room(max(self._settings.workers - len(self.running), 0), self._lane is None)
 
 

@@ -29,6 +29,9 @@ class Room(NamedTuple):
     """Whether a sync job may start."""
 
 
+NO_ROOM = Room(0, False)
+
+
 class Intake(Protocol):
     def on_news(self) -> None:
         """More jobs may be ready."""
@@ -39,6 +42,9 @@ class Intake(Protocol):
         """The monotonic time at which `claim` should next be called."""
 
     def claim(self, tx: Transaction, room: Room) -> None: ...
+
+    def refuse(self, tx: Transaction) -> None:
+        """Called in the place of `claim` while the agent takes no jobs."""
 
     def next(self, room: Room) -> Claim | None:
         """Hand over the claimed job whose turn it is."""
@@ -128,6 +134,9 @@ class LocalIntake:
             self._review(now)
 
         tx.afterwards.append(keep)
+
+    def refuse(self, tx: Transaction) -> None:
+        self._review_at = math.inf
 
     def next(self, room: Room) -> Claim | None:
         free, sync = self._lanes[False].heap, self._lanes[True].heap

@@ -63,6 +63,7 @@ class Worker:
                 start_new_session=True,
             )
             self._descriptors = ours.pop_all()
+        self.pid = self._process.pid
         self._channel.setblocking(False)
         os.set_blocking(self._output, False)
         loop.watch(self._channel.fileno(), self._exchange)
@@ -80,10 +81,8 @@ class Worker:
     def signal(self, number: int) -> None:
         """Signal its whole group. Until it is reaped, its number cannot be another's."""
         if self.alive:
-            strays = system.descendants(self._process.pid) if number == signal.SIGKILL else []
-            for target in (-self._process.pid, *strays):
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.kill(target, number)
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
 
     def dismiss(self) -> None:
         """Let it exit in good order."""
@@ -95,7 +94,7 @@ class Worker:
         """End it and all that it started. Its task, if any, is told how it died."""
         if not self.alive:
             return
-        self.signal(signal.SIGKILL)
+        system.kill_family(self.pid)
         self.alive = False
         with contextlib.suppress(subprocess.TimeoutExpired):  # Stuck in the kernel; it is reaped later.
             self._process.wait(0.5)

@@ -6,14 +6,11 @@ import logging
 
 from tasktree.jobs import endings, policy
 from tasktree.settings import Settings
-from tasktree.store import agents, claims, errands, history, presence, queue
+from tasktree.store import agents, claims, drains, errands, history, presence, queue
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import Outcome
-
-LEASE = 20.0
-"""Seconds without a heartbeat after which an agent that left no other sign is taken for dead."""
+from tasktree.store.records import Outcome, Source
 
 log = logging.getLogger("tasktree")
 
@@ -22,10 +19,31 @@ def recover_dead(store: Store, tx: Transaction, settings: Settings, me: AgentRec
     for agent in agents.unstopped(tx):
         if agent.id != me.id:
             alive = presence.is_alive(store.run_folder, agent.id)
-            if alive is False or (alive is None and abs(tx.now - agent.seen) > LEASE):
-                # Marks are not synced, so they prove nothing after the machine has restarted.
-                marks = presence.read_marks(store.run_folder, agent.id) if agent.boot == me.boot else None
-                recover(store, tx, settings, agent, marks)
+            if alive is False or (alive is None and abs(tx.now - agent.seen) > agent.lease):
+                recover(store, tx, settings, agent, marks_of(store, agent, me))
+
+
+def marks_of(store: Store, dead: AgentRecord, me: AgentRecord) -> list[presence.Mark] | None:
+    # Marks are not synced, so they prove nothing after the machine has restarted.
+    return presence.read_marks(store.run_folder, dead.id) if dead.boot == me.boot else None
+
+
+def skip_stranded(tx: Transaction, settings: Settings, me: AgentRecord) -> None:
+    """Pass over the `Lock: None` jobs of servers that are drained, or gone for longer than a restart takes."""
+    if not (waiting := queue.waiting_for_their_server(tx)):
+        return
+    drained = drains.drained(tx)
+    present = {agent.server.casefold() for agent in agents.unstopped(tx)}
+    if any(job.pinned not in present for job in waiting):
+        lately = [agent for agent in agents.last_stopped(tx) if abs(tx.now - (agent.stopped or 0)) < me.lease]
+        present |= {agent.server.casefold() for agent in lately}
+    over = []
+    for job in waiting:
+        gone = job.pinned not in present and abs(tx.now - job.created) > me.lease
+        if gone or (job.pinned in drained and job.source == Source.SCHEDULE):
+            reason = f"its server, {job.pinned}, {'is gone' if gone else 'was drained'}"
+            over.append(Ending(job, Outcome.SKIPPED, reason, tx.now, Report()))
+    endings.end_attempts(tx, settings, over)
 
 
 def recover(
@@ -33,7 +51,8 @@ def recover(
 ) -> None:
     """Record its jobs as interrupted, but queue again those that the marks show never began."""
     begun = {(mark.job, mark.attempt): mark.work_item for mark in marks or ()}
-    reason = f"its agent on {agent.server} (process {agent.pid}) died"
+    fate = "died" if marks is not None else "died or was cut off"
+    reason = f"its agent on {agent.server} (process {agent.pid}) {fate}"
     untouched, over = [], []
     for job in claims.held_by(tx, agent.id):
         if marks is None or (job.id, job.attempt) in begun:
@@ -49,10 +68,11 @@ def recover(
     endings.end_attempts(tx, settings, over)
     errands.release(tx, agent.id)
     agents.stop(tx, agent.id, agent.seen)
+    tx.news = True  # It may have been the planner.
 
     def tell() -> None:
         presence.forget(store.run_folder, agent.id)
-        log.warning("The agent on %s (process %s) died without stopping.", agent.server, agent.pid)
+        log.warning("The agent on %s (process %s) is gone without stopping.", agent.server, agent.pid)
         for job, outcome, *_ in over:
             log.warning("%s %s (job %s)", job.name, outcome, job.handle, extra={"job": job.handle})
 

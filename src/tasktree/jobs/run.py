@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from tasktree import clock
 from tasktree.jobs import policy
 from tasktree.jobs.current import KEPT_MESSAGES
+from tasktree.jobs.fence import Fence
 from tasktree.jobs.output import Output, Secrets
 from tasktree.jobs.pool import Pool, Worker
 from tasktree.store import presence
@@ -19,6 +20,10 @@ from tasktree.store.claims import Claim, Report
 from tasktree.store.records import Outcome
 
 TIME_TO_STOP = 5.0
+LAPSED = (
+    Outcome.INTERRUPTED,
+    "its server's lease ran out, so it was ended before another server could start it",
+)
 _MOST_FALSE_STARTS = 3
 
 log = logging.getLogger("tasktree")
@@ -28,6 +33,7 @@ class Supervisor(Protocol):
     pool: Pool
     marks: int
     secrets: Secrets
+    fence: Fence | None
 
     def on_progress(self, run: Run) -> None: ...
 
@@ -51,6 +57,8 @@ class Run:
         self.in_hand = 0
         """The work item that it was on when its worker died."""
         self.messages: deque[str] = deque(maxlen=KEPT_MESSAGES)
+        self.fence = supervisor.fence if self.job.mutex or self.job.attempt <= self.policy.retries else None
+        """Set if another server could start it, or a job with its mutex, once this one is taken for dead."""
         self._supervisor = supervisor
         self._claim = claim
         self._report = Report(started)
@@ -65,9 +73,16 @@ class Run:
         )
 
     def start(self) -> None:
+        if self.fence and self.fence.has_lapsed(self.began):
+            self._end(*LAPSED)
+            return
         try:
             self._worker = self._supervisor.pool.take(self)
+            if self.fence:
+                self.fence.guard(self._worker.pid)
         except OSError as error:
+            if self._worker:
+                self._let_go(reusable=True)
             self._end(Outcome.FAILED, f"no worker could be started: {error}")
             return
         job, spec, properties, _ = self._claim
@@ -116,12 +131,15 @@ class Run:
             )
 
     def on_death(self, how: str) -> None:
-        self._worker = None
+        self._part()
         mark = presence.read_mark(self._supervisor.marks, self.place)
         begun = mark[:2] == (self.job.id, self.job.attempt)
         self.in_hand = mark.work_item if begun else 0
         if self._asked:
             self._end(*self._asked)
+        elif self.fence and self.fence.has_lapsed(self.began):
+            self.in_hand = 0  # The item is not to blame.
+            self._end(*LAPSED)
         elif not begun and self._false_starts < _MOST_FALSE_STARTS:
             self._false_starts += 1
             self.start()
@@ -151,7 +169,14 @@ class Run:
 
     def _let_go(self, *, reusable: bool) -> None:
         assert self._worker
+        # The warden may have struck just as the job ended.
+        reusable = reusable and not (self.fence and self.fence.has_lapsed(self.began))
         self._supervisor.pool.give_back(self._worker, reusable=reusable)
+        self._part()
+
+    def _part(self) -> None:
+        if self.fence and self._worker:
+            self.fence.free(self._worker.pid)
         self._worker = None
 
     def _end(self, outcome: Outcome, reason: str | None) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import itertools
 import json
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 
 from tasktree import clock
 from tasktree.agent import registry
@@ -16,10 +18,10 @@ from tasktree.jobs.specs import jobs_of, setup_of, spec_of
 from tasktree.planner import Cursor, Situation, upcoming
 from tasktree.site import jobs as site_jobs
 from tasktree.site.core import Site
-from tasktree.store import agents, audit, claims, history, presence, queue, schedules
-from tasktree.store.agents import Role
+from tasktree.store import agents, audit, claims, drains, history, presence, queue, schedules
+from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.claims import Ending, Report
-from tasktree.store.database import Transaction
+from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
 
@@ -35,7 +37,9 @@ def start(site: Site, schedule: Schedule, who: str, dues: Sequence[int] | None =
             raise TasktreeError(
                 f"{schedule.name} runs only on {schedule.server}, where no agent is up; try --here."
             )
-        ids = queue.add(tx, _jobs(site, tx, schedule, live or [site.settings.server], dues))
+        drained = drains.drained(tx)
+        servers = [name for name in live if name.casefold() not in drained] or live or [site.settings.server]
+        ids = queue.add(tx, _jobs(site, tx, schedule, servers, dues))
         audit.add(tx, who, "run" if dues is None else "backfill", schedule.path)
         return _records(tx, ids)
 
@@ -81,7 +85,7 @@ def here(
     store, settings = site.writable_store(), site.settings
     workplace = Workplace(setup_of(settings, site.catalog.features))
     me = agents.new(settings.server, Role.SINGLE, clock.now())
-    own = presence.Presence(store.run_folder, me.id)
+    own = presence.Presence(store.writable_run_folder(), me.id)
     try:
         with store.write() as tx:
             new = _jobs(site, tx, schedule, [settings.server], None)[0]._replace(sync=False, pinned=None)
@@ -103,7 +107,8 @@ def here(
         mark(0)
         workplace.enter()
         attempt = Attempt(workplace, job, json.loads(new.spec or ""), json.loads(saved or "{}"), mark=mark)
-        body = attempt.run()
+        with _beating(store, me):
+            body = attempt.run()
         messages = json.dumps(attempt.job.status.messages)
         report = Report(started, body.get("processed"), body.get("total"), messages, body.get("result"))
         with store.write() as tx:
@@ -111,7 +116,11 @@ def here(
             if "properties" in body:
                 schedules.update(tx, {job.series: {"properties": body["properties"]}})
             outcome = Outcome.FAILED if "error" in body else Outcome.SUCCEEDED
-            endings.end_attempts(tx, settings, [Ending(job, outcome, body.get("error"), tx.now, report)])
+            ending = Ending(job, outcome, body.get("error"), tx.now, report)
+            if job.id in claims.owned(tx, me.id):
+                endings.end_attempts(tx, settings, [ending])
+            else:
+                claims.correct(tx, me.id, ending)
             agents.stop(tx, me.id, tx.now)
             (job,) = _records(tx, [job.id])
         presence.forget(store.run_folder, me.id)
@@ -120,6 +129,25 @@ def here(
     if attempt.failure and on_failure:
         on_failure(attempt.failure)
     return job
+
+
+@contextlib.contextmanager
+def _beating(store: Store, me: AgentRecord) -> Iterator[None]:
+    """Keep up a heartbeat, without which the job would show as unknown and a farm would take it for dead."""
+    over = threading.Event()
+
+    def beat() -> None:
+        while not over.wait(me.heartbeat):
+            with contextlib.suppress(StoreError), store.write() as tx:
+                agents.beat(tx, me)
+
+    thread = threading.Thread(target=beat, name="tasktree-heartbeat", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
 
 
 def _jobs(

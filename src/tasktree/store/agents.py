@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, select
 
 from tasktree import system
-from tasktree.store import presence
+from tasktree.store import drains, presence
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.tables import agents
 
@@ -127,6 +127,16 @@ def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:
         agent
         for agent in unstopped(tx)
         if tx.now - agent.seen < agent.quiet_after and is_alive(store, agent) is not False
+    ]
+
+
+def serving(store: Store, tx: Transaction) -> list[str]:
+    """The names of the servers that take jobs now."""
+    drained = drains.drained(tx)
+    return [
+        agent.server
+        for agent in responsive(store, tx)
+        if agent.role != Role.SINGLE and agent.server.casefold() not in drained
     ]
 
 

@@ -52,6 +52,10 @@ _HELD = jobs.c.stage >= Stage.CLAIMED.value
 _CLAIMS = RECORDS.add_columns(func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties).outerjoin(
     schedules, schedules.c.series == jobs.c.series
 )
+# Not `stage = READY`, which a database with old statistics would answer by reading the whole queue.
+_STILL_READY = _CLAIMS.where(
+    jobs.c.id.in_(bindparam("ids", expanding=True)), func.coalesce(jobs.c.stage, -1) == Stage.READY.value
+)
 _OWNED = select(jobs.c.id, jobs.c.attempt, jobs.c.cancel, jobs.c.reason).where(
     _HELD, jobs.c.agent == bindparam("agent")
 )
@@ -83,7 +87,15 @@ def ready(
     values = {"server": server.casefold(), "sync": sync, "most": most}
     if near:
         values |= {"series": near.series, "mutex": near.mutex}
-    rows = tx.connection.execute(_ready_query(near is not None), values).all()
+    return _claims(tx, _ready_query(near is not None), values)
+
+
+def still_ready(tx: Transaction, ids: Sequence[int]) -> dict[int, Claim]:
+    return {claim.job.id: claim for claim in _claims(tx, _STILL_READY, {"ids": ids})} if ids else {}
+
+
+def _claims(tx: Transaction, query: Select[*tuple[Any, ...]], values: dict[str, Any]) -> list[Claim]:
+    rows = tx.connection.execute(query, values).all()
     return [
         Claim(JobRecord._make(row[:-2]), row[-2], row[-1], logs.length(tx, row.id) if row.attempt > 1 else 0)
         for row in rows
@@ -110,7 +122,7 @@ def owned(tx: Transaction, agent: str) -> dict[int, Held]:
 def load(tx: Transaction) -> dict[str, int]:
     """How many jobs each agent holds."""
     query = select(jobs.c.agent, func.count()).where(_HELD).group_by(jobs.c.agent)
-    return dict(tx.connection.execute(query).tuples().all())
+    return dict(tx.connection.execute(query).all())
 
 
 def held_by(tx: Transaction, agent: str) -> list[JobRecord]:
@@ -158,12 +170,17 @@ def retry(tx: Transaction, job: JobRecord, at: float, reason: str) -> None:
 def correct(tx: Transaction, agent: str, ending: Ending) -> None:
     """Record the real end of an attempt that was given up for dead, unless another attempt has followed."""
     job, outcome, reason, ended, report = ending
-    statement = jobs.update().where(
+    if was_given_up(tx, agent, job):
+        values = dict(report._asdict(), job=job.id, outcome=outcome.value, reason=reason, ended=ended)
+        tx.connection.execute(BY_ID, values)
+
+
+def was_given_up(tx: Transaction, agent: str, job: JobRecord) -> bool:
+    """Whether the history has this attempt of the agent's as interrupted."""
+    query = select(jobs.c.id).where(
         jobs.c.id == job.id,
         jobs.c.agent == agent,
         jobs.c.attempt == job.attempt,
         jobs.c.outcome == Outcome.INTERRUPTED.value,
     )
-    tx.connection.execute(
-        statement, dict(report._asdict(), outcome=outcome.value, reason=reason, ended=ended)
-    )
+    return tx.connection.scalar(query) is not None

@@ -6,24 +6,31 @@ is stale or doubled does no harm, and `mend` replaces any that is lost.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import importlib.util
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from psycopg import AsyncConnection
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
 
 from tasktree.store import agents, counters
-from tasktree.store.connecting import driver_of
+from tasktree.store.connecting import Address, driver_of
 from tasktree.store.database import Transaction
 from tasktree.store.queue import BY_TURN
 from tasktree.store.records import Stage
 from tasktree.store.tables import jobs
 
+if TYPE_CHECKING:
+    from psycopg_pool import AsyncConnectionPool
+
 TASK = "tasktree.job"
 
+_POOL_PATIENCE = 5.0
 _INSTALLED = "procrastinate migration"
 _TO_DEFER = (
     select(jobs.c.id, jobs.c.priority, jobs.c.pinned, jobs.c.sync)
@@ -78,6 +85,23 @@ def defer(tx: Transaction, ids: Sequence[int]) -> None:
             JobManager(SyncPsycopgConnector()).batch_defer_jobs(parcels, connection=driver_of(tx.connection))
     except ConnectorException as error:
         raise error.__cause__ or error from None  # The driver's own error, which the store knows.
+
+
+@contextlib.asynccontextmanager
+async def pool(address: Address) -> AsyncIterator[AsyncConnectionPool]:
+    """Connections for Procrastinate's worker. One that cannot be made fails at once, with its cause."""
+    from psycopg_pool import AsyncConnectionPool
+
+    async def configure(connection: AsyncConnection[Any]) -> None:
+        await connection.set_autocommit(True)
+        # The store is the record, so a fetch that a crash undoes is only a stale delivery.
+        await connection.execute("SET synchronous_commit = off; SET enable_seqscan = off; SET jit = off")
+
+    await (await AsyncConnection.connect(address.conninfo)).close()  # A pool would try on, and tell nothing.
+    async with AsyncConnectionPool(
+        address.conninfo, min_size=2, configure=configure, timeout=_POOL_PATIENCE, open=False
+    ) as opened:
+        yield opened
 
 
 def mend(tx: Transaction, silence: float) -> None:

@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import cast
 
 import psycopg
-from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy import Connection, NullPool, create_engine, text
 
+from tasktree import clock
 from tasktree.store import agents, deliveries, presence
 from tasktree.store.connecting import Address, ImpatientConnection, driver_of
 from tasktree.store.database import Store, StoreError, Transaction
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _LEAST_PATIENCE = 2.0
+_LOCK_SLICE = 1.0
+"""How often a writer that waits looks whether the lock's holder is frozen."""
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
 # Where the tables are or will be. Every query here has an index, but a prepared plan made while a table was
@@ -89,17 +92,20 @@ class PostgresStore(Store):
             script = (
                 "BEGIN ISOLATION LEVEL READ COMMITTED; "
                 f"SET LOCAL idle_in_transaction_session_timeout = {round(self._longest_idle * 1000)}; "
-                f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema})"
+                f"SET LOCAL lock_timeout = {round(_LOCK_SLICE * 1000)}; "
+                f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema}); "
+                f"SET LOCAL lock_timeout = {round(self._patience * 1000)}"
             )
-        try:
-            return cast(float, _last_value(driver, f"{script}; {_CLOCK}"))
-        except psycopg.errors.LockNotAvailable:
-            driver.rollback()
+        deadline = clock.monotonic() + self._patience
+        while True:
+            try:
+                return cast(float, _last_value(driver, f"{script}; {_CLOCK}"))
+            except psycopg.errors.LockNotAvailable:
+                driver.rollback()
             with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
                 driver.execute(_EVICT, (_LOCK_CLASS, self._schema, self._longest_idle))
-            raise StoreError(
-                f"The store {self.label} cannot be used: it is locked by another process"
-            ) from None
+            if clock.monotonic() >= deadline:
+                raise StoreError(f"The store {self.label} cannot be used: it is locked by another process")
 
     def _commit(self, tx: Transaction) -> None:
         if tx.ready:
@@ -109,6 +115,14 @@ class PostgresStore(Store):
         tx.connection.commit()
         if tx.news or tx.ready:
             presence.ring(self.run_folder)  # For `run` and `agent --once`, which do not listen.
+
+
+def started(tx: Transaction) -> float:
+    """When the database server last started."""
+    moment: float = tx.connection.scalar(
+        text("SELECT extract(epoch FROM pg_postmaster_start_time())::float8")
+    )
+    return moment
 
 
 def _last_value(driver: ImpatientConnection, script: str) -> float | None:

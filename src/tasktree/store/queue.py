@@ -44,6 +44,12 @@ _ACTIVE_IN = select(jobs.c.series, jobs.c.slot, jobs.c.stage, func.min(jobs.c.id
     IS_ACTIVE, _IN_SERIES
 )
 _ACTIVE_IN = _ACTIVE_IN.group_by(jobs.c.series, jobs.c.slot, jobs.c.stage)
+_FOR_THEIR_SERVER = RECORDS.where(
+    IS_ACTIVE,
+    jobs.c.pinned.is_not(None),
+    jobs.c.slot == jobs.c.pinned,
+    jobs.c.stage.in_([Stage.BLOCKED.value, Stage.READY.value]),
+)
 
 
 def records(result: Result[*tuple[Any, ...]]) -> list[JobRecord]:
@@ -144,6 +150,11 @@ def waiting_since(tx: Transaction, moment: float) -> list[JobRecord]:
     return records(
         tx.connection.execute(query.where(jobs.c.policy.contains('"notify"'), jobs.c.due.is_not(None)))
     )
+
+
+def waiting_for_their_server(tx: Transaction) -> list[JobRecord]:
+    """Jobs that wait, and were made for one server as its part in an occurrence for all."""
+    return records(tx.connection.execute(_FOR_THEIR_SERVER))
 
 
 def ask_to_cancel(tx: Transaction, job: int, reason: str) -> None:

@@ -147,6 +147,7 @@ jobs = Table(
         "stage IS NOT NULL AND mutex IS NOT NULL",
         *("mutex", "stage", "priority DESC", "ready_at", "id"),
     ),
+    _partial("jobs_by_server", "stage IS NOT NULL AND pinned IS NOT NULL", "pinned"),
     _partial("history_in_order", "ordinal IS NOT NULL", "ordinal"),
     _partial("history_by_series", "ordinal IS NOT NULL", "series", "ordinal"),
 )

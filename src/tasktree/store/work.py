@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, case, func, or_, select
 
 from tasktree.store.database import Transaction, batches
+from tasktree.store.tables import jobs
 from tasktree.store.tables import work_items as items
 
 MOST_ATTEMPTS = 5
@@ -59,6 +60,7 @@ _NEXT = (
     .limit(bindparam("most"))
 )
 _LISTED = items.c.id.in_(bindparam("ids", expanding=True))
+_FINISHED = select(jobs.c.stage.is_(None)).where(jobs.c.id == bindparam("job"))
 _WITH_JOB = items.c.job == bindparam("holder")
 
 
@@ -101,6 +103,8 @@ def take(
     most: int,
 ) -> list[ItemRecord]:
     """Give a job the oldest items with ids after `between[0]` and up to `between[1]` that `run` has not tried."""
+    if tx.connection.scalar(_FINISHED, {"job": job}):
+        return []  # It was given up for dead, so nobody would put back what it took.
     values = {"of_type": item_type, "in_state": state.value, "now": tx.now, "run": run, "most": most}
     ids, size = [], 0
     for item, length in tx.connection.execute(

@@ -158,6 +158,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("stage IS NOT NULL AND mutex IS NOT NULL"),
     )
     op.create_index(
+        "jobs_by_server",
+        "jobs",
+        ["pinned"],
+        sqlite_where=sa.text("stage IS NOT NULL AND pinned IS NOT NULL"),
+        postgresql_where=sa.text("stage IS NOT NULL AND pinned IS NOT NULL"),
+    )
+    op.create_index(
         "jobs_by_turn",
         "jobs",
         ["stage", "sync", sa.literal_column("priority DESC"), "ready_at", "id"],

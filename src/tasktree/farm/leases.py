@@ -1,0 +1,66 @@
+"""Who is dead and who plans, going by heartbeats on the database's clock."""
+
+from __future__ import annotations
+
+import logging
+import math
+
+from tasktree import clock
+from tasktree.store import agents, drains, postgres
+from tasktree.store.agents import AgentRecord
+from tasktree.store.database import Transaction
+
+_LONGEST_GAP = 0.6
+_LARGEST_STEP = 0.1
+"""Both are parts of a lease."""
+
+log = logging.getLogger("tasktree")
+
+
+class Witness:
+    """Silence proves a death only to one who was there to hear it.
+
+    After this agent has lost touch, the database has restarted or its clock has been set, the others get
+    a whole lease in which to be heard again.
+    """
+
+    def __init__(self, lease: float) -> None:
+        self._lease = lease
+        self._last: tuple[float, float] | None = None
+        self._since = -math.inf
+        self._listened = 0.0
+
+    def attend(self, tx: Transaction) -> None:
+        """Call at each heartbeat."""
+        now = clock.monotonic()
+        if self._last:
+            gap = now - self._last[0]
+            step = abs(tx.now - self._last[1] - gap)
+            if gap > self._lease * _LONGEST_GAP or step > self._lease * _LARGEST_STEP:
+                self._since = now
+        self._last = now, tx.now
+        self._listened = min(now - self._since, abs(tx.now - postgres.started(tx)))
+
+    def has_lapsed(self, tx: Transaction, agent: AgentRecord) -> bool:
+        return min(abs(tx.now - agent.seen), self._listened) > agent.lease
+
+
+class Office:
+    """The planner's lease. It lasts as long as its holder's own, and a drained server gives way to any other."""
+
+    def __init__(self) -> None:
+        self._term = 0
+
+    def hold(self, tx: Transaction, me: AgentRecord) -> int:
+        """Keep it or take it if it is free. Returns a number that changes each time it is taken, or else 0."""
+        holder = next((agent for agent in agents.unstopped(tx) if agent.leads and agent.plans), None)
+        if holder and holder.id == me.id:
+            return self._term
+        if holder:
+            drained = drains.drained(tx)
+            if holder.server.casefold() not in drained or me.server.casefold() in drained:
+                return 0
+        agents.lead(tx, me.id)
+        tx.afterwards.append(lambda: log.info("This server plans for the farm."))
+        self._term += 1
+        return self._term

@@ -1,0 +1,165 @@
+"""What only a store on PostgreSQL has to get right."""
+
+import importlib.util
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+from sqlalchemy import text
+
+from tasktree.store import agents, counters, deliveries
+from tasktree.store.agents import Role
+from tasktree.store.connecting import driver_of
+from tasktree.store.database import StoreError
+from tasktree.store.opening import Location, open_store
+from tests.postgres import PASSWORD
+from tests.store.making import add, finish, new_job
+
+_RELATIONS = "SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace"
+
+
+@pytest.fixture
+def location(postgres_url, tmp_path):
+    return Location(postgres_url, tmp_path / ".tasktree")
+
+
+def at(url, location):
+    return Location(url, location.state_folder)
+
+
+def test_reading_an_empty_database_creates_nothing(location, postgres):
+    with open_store(location, create=False) as store, store.read() as tx:
+        assert counters.get(tx, "job") == 0
+    assert postgres.sql(location.address, _RELATIONS) == [(0,)]
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg"])
+def test_other_spellings_of_the_url_reach_the_same_store(store, location, scheme):
+    add(store, new_job())
+    with open_store(at(location.address.replace("postgresql", scheme), location)) as same, same.read() as tx:
+        assert counters.get(tx, "job") == 1
+
+
+def test_sites_in_two_schemas_share_neither_tables_nor_lock(store, location, postgres):
+    other = at(f"{location.address}?options=-csearch_path%3Dother", location)
+    with pytest.raises(StoreError, match="no schema"):
+        open_store(other)
+    postgres.sql(location.address, "CREATE SCHEMA other")
+    with store.write() as tx:
+        with open_store(other, patience=0) as second:
+            add(second, new_job())
+        assert counters.get(tx, "job") == 0
+
+
+def test_another_programs_tables_are_left_alone(location, postgres):
+    postgres.sql(location.address, "CREATE TABLE jobs (title text)")
+    with pytest.raises(StoreError, match="another program's table jobs"):
+        open_store(location)
+    assert postgres.sql(location.address, _RELATIONS) == [(1,)]
+
+
+def test_a_delivery_is_made_with_its_job_and_goes_when_nothing_is_left_to_deliver(store, location, postgres):
+    def delivered():
+        return postgres.sql(location.address, "SELECT (args ->> 'job')::int FROM procrastinate_jobs")
+
+    first, second = add(store, new_job(pinned="a server with a very long name" * 9), new_job())
+    assert delivered() == [(first,)]
+    finish(store, first)
+    with store.write() as tx:
+        deliveries.mend(tx, 10)
+    assert delivered() == [(second,)]
+
+
+def test_procrastinates_schema_follows_its_release_but_spares_running_agents(
+    store, location, monkeypatch, tmp_path
+):
+    (before := tmp_path / "99.00.00_01_pre_add.sql").write_text("CREATE TABLE added (n int); SELECT 5 % 2")
+    (after := tmp_path / "99.00.00_50_post_drop.sql").write_text("DROP TABLE added")
+    known = deliveries._migrations()
+    monkeypatch.setattr(deliveries, "_migrations", lambda: known | {99000001: before, 99000050: after})
+
+    def has_table():
+        with open_store(location) as opened, opened.read() as tx:
+            return tx.connection.scalar(text("SELECT to_regclass('added') IS NOT NULL"))
+
+    with store.write() as tx:
+        agents.beat(tx, running := agents.new("a", Role.SERVICE, tx.now))
+    assert has_table()
+    with store.write() as tx:
+        agents.stop(tx, running.id, tx.now)
+    assert not has_table()
+
+
+def test_a_client_outlives_a_restart_of_the_database(store, postgres):
+    add(store, new_job())
+    postgres.restart()
+    assert add(store, new_job()) == [2]
+
+
+_FREEZE = """
+import os, pathlib, signal, sys
+from tasktree.store.connecting import driver_of
+from tasktree.store.opening import Location, open_store
+
+def rows():
+    yield (1,)
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+with open_store(Location(sys.argv[1], pathlib.Path(sys.argv[2]))).write() as tx:
+    print(flush=True)
+    driver_of(tx.connection).cursor().executemany("SELECT %s", rows()) if sys.argv[3] else list(rows())
+"""
+
+
+@pytest.mark.parametrize("in_a_batch", ["", "yes"])
+def test_a_writer_frozen_in_its_transaction_blocks_no_other(store, location, monkeypatch, in_a_batch):
+    monkeypatch.setenv("TASKTREE_LEASE", "2")
+    command = [sys.executable, "-c", _FREEZE, location.address, location.state_folder, in_a_batch]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as frozen:
+        try:
+            assert frozen.stdout.readline()
+            with open_store(location) as patient:
+                assert add(patient, new_job()) == [1]
+        finally:
+            frozen.kill()
+
+
+def test_a_server_that_stops_answering_is_given_up(store):
+    with store.read() as tx:
+        driver = driver_of(tx.connection)
+    driver.longest_silence, backend = 0.3, driver.info.backend_pid
+    try:
+        with pytest.raises(StoreError, match="no answer"), store.read() as tx:
+            os.kill(backend, signal.SIGSTOP)
+            counters.get(tx, "job")
+    finally:
+        os.kill(backend, signal.SIGCONT)
+    assert add(store, new_job()) == [1]
+
+
+def test_no_message_holds_the_password(location):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        away = f"postgresql://me:{PASSWORD}@127.0.0.1:{unused.getsockname()[1]}/site"
+        url = location.address
+        for wrong in (
+            away,
+            f"{url}-missing",
+            f"{url}?nonsense=1",
+            url.replace(PASSWORD, f"{PASSWORD}%zz"),
+            url.replace(PASSWORD, f"x@{PASSWORD}"),
+            url.replace(PASSWORD, f"x/{PASSWORD}"),
+            url.replace(f":{PASSWORD}", "") + f"?password={PASSWORD}x",
+        ):
+            with pytest.raises(StoreError) as caught:
+                open_store(at(wrong, location))
+            assert PASSWORD not in str(caught.value)
+
+
+def test_a_missing_extra_is_named(location, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(StoreError, match=r"tasktree-scheduler\[postgres\]"):
+        open_store(location)
