@@ -64,20 +64,20 @@ def forecast(
     from tasktree.cli import insight_forecast, words
     from tasktree.site import insight
 
-    site = common.open_site()
-    down = None if outage is None else _outage(outage, site.settings.time_zone)
-    seconds = _seconds(period)
-    if down and period is None:
-        seconds = max(seconds, down[1] + _DAY - int(clock.now()))
-    try:
-        with insight_forecast.progress_bar() as progress:
-            found = insight.forecast(site, seconds, down, progress)
-    except insight.PeriodError as error:
-        raise typer.BadParameter(str(error)) from None
-    if as_json:
-        insight_forecast.print_json(found)
-    else:
-        insight_forecast.show(found, site.settings, words.namer(site))
+    with common.whole_site() as site:
+        down = None if outage is None else _outage(outage, site.settings.time_zone)
+        seconds = _seconds(period)
+        if down and period is None:
+            seconds = max(seconds, down[1] + _DAY - int(clock.now()))
+        try:
+            with insight_forecast.progress_bar() as progress:
+                found = insight.forecast(site, seconds, down, progress)
+        except insight.PeriodError as error:
+            raise typer.BadParameter(str(error)) from None
+        if as_json:
+            insight_forecast.print_json(found)
+        else:
+            insight_forecast.show(found, site.settings, words.namer(site))
 
 
 @app.command(epilog=common.examples("diff", "diff origin/main --for 30d", "diff ../live --json"))

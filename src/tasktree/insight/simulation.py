@@ -14,7 +14,7 @@ from tasktree.agent.survey import Surveyed
 from tasktree.content.names import path_key
 from tasktree.insight.floor import Floor, Run, Track, Wait, Work
 from tasktree.jobs.specs import jobs_of
-from tasktree.planner import Cursor, Overlap, Situation, Skip, SkipReason, admits, plan
+from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason, Timing, admits, plan
 from tasktree.settings import Settings
 from tasktree.store import agents, drains, past, queue
 from tasktree.store.agents import Role
@@ -45,6 +45,8 @@ class _Entry:
     cursor: Cursor | None
     situations: dict[tuple[bool, bool], Situation]
     works: list[Work]
+    twins: int
+    """Equal for schedules that the planner cannot tell apart but by their cursors."""
 
 
 class Simulation:
@@ -67,6 +69,8 @@ class Simulation:
         self._open: dict[Work, Skipped] = {}
         tracks: dict[tuple[str, str], Track] = collections.defaultdict(Track)
         serving = [name for name in self.workers if name not in self.drained]
+        twins: dict[tuple[Timing, Situation], int] = {}
+        self._answers: dict[tuple[int, Cursor | None, tuple[bool, bool]], Plan] = {}
         self._entries = []
         # In the agent's order, which numbers the jobs and so settles ties.
         for each in sorted(
@@ -85,7 +89,8 @@ class Simulation:
                     )
                     for running, queued in itertools.product((False, True), repeat=2)
                 }
-                self._entries.append(_Entry(schedule, cursor, situations, works))
+                alike = twins.setdefault((schedule.timing, situations[_IDLE]), len(twins))
+                self._entries.append(_Entry(schedule, cursor, situations, works, alike))
         active = queue.active(tx)
         self._numbers = itertools.count(max((job.id for job in active), default=0) + 1)
         named = {each.series: each.schedule for each in surveyed}
@@ -117,6 +122,7 @@ class Simulation:
             if starting:
                 floor.start_jobs(now)  # An agent serves what is queued while it still reads the files.
                 starting = False
+            self._answers.clear()  # They hold for one moment.
             while agenda and agenda[0][0] <= now:
                 place = heapq.heappop(agenda)[1]
                 made = len(self.runs)
@@ -153,7 +159,9 @@ class Simulation:
             if not roomy:
                 crowded = []  # The planner refuses it, unless it is catching up.
             state = min(roomy) if roomy and timing.overlap is not Overlap.REPLACE else max(states.values())
-        step = plan(timing, entry.cursor, now, entry.situations[state])
+        question = entry.twins, entry.cursor, state
+        if (step := self._answers.get(question)) is None:
+            step = self._answers[question] = plan(timing, entry.cursor, now, entry.situations[state])
         entry.cursor = step.cursor
         if step.replace:
             self._floor.cancel([work.track for work in works], now)
