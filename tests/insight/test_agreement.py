@@ -16,6 +16,8 @@ from tasktree.site import insight, running
 from tasktree.store.records import Source
 
 HOUR = 3600
+# 10: a job that was queued before an outage. 11: a replacement. 23: a retry that needs a mutex.
+SEEDS = [0, 2, 4, 7, 9, 10, 11, 23]
 # Evenings before: an ordinary day, Copenhagen's spring change, a Friday, the autumn change, a Monday.
 STARTS = [(2027, 1, 12, 19), (2027, 3, 27, 20), (2027, 5, 13, 19), (2027, 10, 30, 20), (2027, 6, 6, 18)]
 RULES = [
@@ -79,7 +81,7 @@ def decisions(monkeypatch):
     return passed
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 8))))
+@pytest.mark.parametrize("seed", range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else SEEDS)
 def test_forecast_and_why_agree_with_the_agent(site, simulate, decisions, seed):
     rng = random.Random(seed)
     start = int(datetime(*rng.choice(STARTS), tzinfo=UTC).timestamp()) + rng.randrange(HOUR)

@@ -35,7 +35,7 @@ class Track:
     active: dict[Run, None] = field(default_factory=dict)
     running: int = 0
     admitted: int = 0
-    waiting: list[tuple[int, int, Run]] = field(default_factory=list)
+    waiting: _Queue = field(default_factory=list)
 
     def state(self) -> tuple[bool, bool]:
         """Whether a job is running, and whether one is queued."""
@@ -209,7 +209,8 @@ class Floor:
     def _enter(self, run: Run) -> None:
         job, track = run.work.job, run.work.track
         if job.serial and track.admitted:
-            heapq.heappush(track.waiting, (-job.priority, run.number, run))
+            # A mutex is handed on by the time of becoming ready, which puts a retry behind later jobs.
+            heapq.heappush(track.waiting, (-job.priority, run.ready_at if job.mutex else 0, run.number, run))
             return
         track.admitted += 1
         if job.mutex:
@@ -260,6 +261,6 @@ class Floor:
             self._loose[mutex] = work
         track.admitted -= 1
         if track.waiting and not track.admitted:
-            following = heapq.heappop(track.waiting)[2]
+            following = heapq.heappop(track.waiting)[3]
             following.wait = following.wait or Wait.ITSELF
             self._enter(following)
