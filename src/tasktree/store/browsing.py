@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, bindparam, func, literal, or_, select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction
@@ -38,7 +38,8 @@ class JobFilter(NamedTuple):
             named = jobs.c.name.icontains(self.text, autoescape=True)
             found.append(or_(named, jobs.c.category == self.text, jobs.c.id == (id_of(self.text) or 0)))
         if self.server:
-            found.append(func.lower(func.coalesce(jobs.c.server, jobs.c.pinned)) == self.server.lower())
+            server = func.coalesce(jobs.c.server, jobs.c.pinned)
+            found.append(func.lower(server) == func.lower(literal(self.server, server.type)))
         if self.outcomes:
             found.append(jobs.c.outcome.in_(self.outcomes))
         if self.series is not None:

@@ -72,7 +72,7 @@ def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
     """When each schedule's series last ended well."""
     query = select(jobs.c.series, func.max(jobs.c.ended)).group_by(jobs.c.series)
     query = query.where(span.condition, jobs.c.outcome == Outcome.SUCCEEDED.value)
-    return dict(tx.connection.execute(query.where(jobs.c.schedule.is_not(None))).tuples().all())
+    return dict(tx.connection.execute(query.where(jobs.c.schedule.is_not(None))).all())
 
 
 def by_hour(tx: Transaction, span: Span) -> Counter[tuple[int, str]]:

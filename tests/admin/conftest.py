@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+
+from tests.admin.pages import serve
+from tests.harness import TestSite
+from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
+
+
+@pytest.fixture(scope="module")
+def still(tmp_path_factory):
+    """The pages of a site with one schedule and no agent, for tests that change nothing."""
+    site = TestSite(tmp_path_factory.mktemp("still"))
+    site.config(admin={"allowed_hosts": ["Tasks.example.org"]})
+    site.schedule("Backup", "daily at 02:00")
+    yield serve(site).log_in()
+    site.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs a browser: apt install chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def tab(browser):
+    """Fails the test for any script error, or anything that the content security policy refused."""
+    page, errors = browser.new_page(), []
+    page.on("pageerror", errors.append)
+    page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
+    yield page
+    page.close()
+    assert errors == []

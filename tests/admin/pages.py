@@ -1,0 +1,63 @@
+"""Starting the pages, and using them over HTTP."""
+
+import html
+import os
+import re
+import subprocess
+
+import httpx
+
+from tests.harness import COMMAND, RunningAgent
+
+PASSWORD = "correct hørse"
+TOKEN = "t0ken-for-the-tests"
+SECRETS = {"TASKTREE_ADMIN_PASSWORD": PASSWORD, "TASKTREE_ADMIN_TOKEN": TOKEN}
+PAGES = ("jobs", "schedules", "forecast", "work", "features", "servers", "audit")
+
+
+class Pages:
+    def __init__(self, process):
+        process.wait_for_log("http://")
+        self.process = process
+        self.link = re.findall(r"http://[^\s\"]+", process.log)[-1]
+        self.root = re.split("/login|/sitecore/admin", self.link)[0]
+        self.web = self.client()
+        self.api = self.client(headers={"Authorization": f"Bearer {TOKEN}"})
+
+    def client(self, **options):
+        return httpx.Client(base_url=self.root, trust_env=False, verify=False, timeout=60, **options)
+
+    def log_in(self):
+        assert self.web.post("/login", data={"password": PASSWORD, "name": "Ann"}).status_code == 303
+        self.csrf = field(self.get("audit"), "csrf")
+        return self
+
+    def get(self, page, status_code=200, /, **query):
+        answer = self.web.get(f"/sitecore/admin/{page}", params=query)
+        assert answer.status_code == status_code, answer.text
+        return answer.text
+
+    def post(self, page, status_code=303, /, **form):
+        answer = self.web.post(f"/sitecore/admin/{page}", data={"csrf": self.csrf, **form})
+        assert answer.status_code == status_code, answer.text
+        return answer
+
+
+def field(page, name):
+    return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', page)[1])
+
+
+def serve(site, env=SECRETS):
+    """`tasktree admin`, which ends with the site."""
+    log_file = site.folder / f".admin-{len(site.agents)}.log"
+    with log_file.open("w") as log:
+        process = subprocess.Popen(
+            [COMMAND, "admin", "--port", "0"], cwd=site.folder, env=os.environ | env, stdout=log, stderr=log
+        )
+    site.agents.append(RunningAgent(process, log_file))
+    return Pages(site.agents[-1])
+
+
+def serve_with_agent(site, env=SECRETS, **admin):
+    site.config(admin={"port": 0, **admin}, server="web-1")
+    return Pages(site.start_agent(env=env))

@@ -1,0 +1,105 @@
+import re
+
+from tasktree import JobManager, JobOptions, WorkQueue
+from tasktree.site import Site
+from tasktree.store.tables import work_items
+from tests.admin.pages import field, serve
+from tests.harness import wait_for
+
+FILE = """\
+# Nightly, please.\r
+Command:   Record\r
+Schedule: 1h   # was 2h\r
+Last run:\r
+"""
+
+
+def test_saving_a_rule_changes_that_line_alone_and_never_a_newer_file(site):
+    file = site.write("content/system/Tasks/Schedules/Backup.yaml", FILE)
+    pages = serve(site).log_in()
+    version = field(pages.get("schedule", name="Backup"), "version")
+    site.once()  # The agent's own write of Last run is no conflict.
+    before = file.read_bytes()
+    assert re.search(rb"Last run: \d{8}T", before)
+    assert "days is 128" in pages.post("schedule", 400, name="Backup", version=version, rule="||128|1h").text
+    pages.post("schedule", 400, name="Backup", version=version, rule="2h\nCommand: Held")
+    pages.post("schedule", 400, name="Backup", version=version)
+    assert file.read_bytes() == before
+
+    pages.post("schedule", name="Backup", version=version, rule="daily at 02:00", Command="Held", Type="os")
+    assert file.read_bytes() == before.replace(b"1h", b"daily at 02:00")
+    assert "1h → daily at 02:00" in pages.get("audit")
+
+    version = field(pages.get("schedule", name="Backup"), "version")
+    file.write_bytes(edited := file.read_bytes() + b"# Mine.\r\n")
+    refusal = pages.post("schedule", 409, name="Backup", version=version, rule="*/5 * * * *").text
+    assert "was changed meanwhile" in refusal and field(refusal, "rule") == "*/5 * * * *"
+    assert file.read_bytes() == edited
+    pages.post("schedule", name="Backup", version=field(refusal, "version"), rule="*/5 * * * *")
+    assert pages.api.get("/api/schedules").json()[0]["schedule"] == "*/5 * * * *"
+
+
+def test_the_pages_follow_the_tree_and_the_config(site):
+    pages = serve(site).log_in()
+    assert "There are no schedules yet" in pages.get("schedules")
+    assert "No agent is alive" in pages.get("jobs")
+    site.schedule("Fine", "daily at 02:00")
+    site.schedule("Wrong", "||128|1h")
+    site.write("content/system/Tasks/Schedules/Unreadable.yaml", "Schedule: */5 * * * *\n")
+    site.write("content/system/Tasks/Schedules/bad-\udcff.yaml", "Command: Record\n")
+    wait_for(lambda: "Wrong.yaml:2: Schedule: days is 128" in pages.get("schedules"))
+    assert "Fine" not in pages.get("schedules", status="invalid")
+    for link in re.findall(r'href="(/sitecore/admin/schedule\?[^"]*)"', pages.get("schedules")):
+        assert pages.web.get(link).status_code == 200
+    assert "cannot be read" in pages.get("schedule", name="Unreadable")
+    assert pages.api.get("/metrics").status_code == pages.api.get("/api/schedules").status_code == 200
+
+    site.config(
+        time_zone="Asia/Tokyo", scheduling={"agents": [{"name": "Tidy", "type": "x", "interval": "1h"}]}
+    )
+    page = pages.get("schedules")
+    assert "times in Asia/Tokyo" in page and "Tidy" in page and "Fine never runs" in page
+    pages.post("schedule", 409, name="Tidy", rule="2h")
+    site.config(wokers="3")
+    page = pages.get("schedules")
+    assert "The config is broken" in page and "wokers" in page and "Tidy" in page
+
+
+def test_long_lists_come_in_pages_and_folders_switch_as_one(site):
+    for number in range(120):
+        site.schedule(f"{'AB'[number % 2]}/S{number:03}")
+    with JobManager(site.config_file) as manager:
+        for number in range(30):
+            manager.start(JobOptions(name=f"Import {number:02}", type="site_code", method="note"))
+    pages = serve(site).log_in()
+    first, second = (re.findall(r">(S\d+)</a>", pages.get("schedules", start=start)) for start in (0, 100))
+    assert (len(first), len({*first, *second})) == (100, 120)
+    assert re.findall(r">(Import \d+)<", pages.get("jobs", queued=25)) == [
+        f"Import {n}" for n in range(25, 30)
+    ]
+    assert re.findall(r">(Import \d+)<", pages.get("jobs", q="import 07")) == ["Import 07"]
+    pages.post("schedules/disable", name="/sitecore/system/Tasks/Schedules/B")
+    page = pages.get("schedules", status="disabled")
+    assert "60 schedules are disabled" in page and "S001" in page and "S000" not in page
+    assert "1–50 of 60" in pages.get("forecast")  # noqa: RUF001 (a range)
+
+
+def test_work_items_are_retried_and_features_turned(site):
+    site.write("features/digest/feature.yaml", "Title: Daily digest\n")
+    site.write("features/digest/content/system/Tasks/Schedules/Digest.yaml", "Command: Record\n")
+    with WorkQueue(site.config_file) as queue:
+        queue.add_many("resize", [{"id": 7}, {"id": 8}])
+    with Site(site.config_file) as opened, opened.writable_store().write() as tx:
+        tx.connection.execute(work_items.update().values(state="set_aside", error="No such image"))
+    pages = serve(site).log_in()
+    assert pages.get("work").count("No such image") == 2
+    pages.post("work/retry", type="resize", id=1)
+    assert [item["payload"] for item in pages.api.get("/api/work?state=set_aside").json()] == [{"id": 8}]
+    assert pages.api.post("/api/work/retry", json={"type": "resize"}).json() == {"count": 1}
+
+    pages.post("features/activate", name="digest")
+    assert "Deactivate: Daily digest" in pages.get("features")
+    assert "read-only" in pages.get("schedule", name="Digest")
+    assert pages.api.post("/api/features/digest/deactivate").json()[0]["active"] is False
+    pages.get("schedule", 404, name="Digest")
+    assert re.findall(r"(\w+) at 127.0.0.1", pages.get("audit")) == ["API", "Ann", "API", "Ann"]
