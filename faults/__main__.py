@@ -27,9 +27,7 @@ def main():
     parser.add_argument(
         "--seed", type=int, metavar="N", help="for the moments and victims (default: a new one)"
     )
-    parser.add_argument(
-        "--short", action="store_true", help="seconds of each fault, and a lease of 4 s for 20"
-    )
+    parser.add_argument("--short", action="store_true", help="only seconds of each fault")
     arguments = parser.parse_args()
     possible = [name for name in SCENARIOS if arguments.store == "postgres" or name not in POSTGRES_ONLY]
     if unknown := [name for name in arguments.scenarios if name not in possible]:

@@ -29,9 +29,8 @@ class Allowances:
     deaths: bool = False
     """Jobs may be interrupted or lose their worker, and work items may be delivered again."""
     outage: bool = False
-    """The consumer, which writes to the store itself, may fail, and its items may be delivered again."""
-    lost_lease: bool = False
-    """A frozen job may wake after its mutex has gone to another."""
+    """The consumer, which writes to the store itself, may fail, and its items may be delivered again.
+    A farm's server that cannot renew its lease ends the jobs that hold a mutex."""
     rewinds: int = 0
     """How often the clock was set back."""
 
@@ -130,7 +129,8 @@ def died(job):
 
 
 def _excused(job, allowed):
-    return (allowed.deaths and died(job)) or (allowed.outage and job.name == CONSUMER)
+    needs_the_store = job.name == CONSUMER or (job.mutex and job.outcome == "interrupted")
+    return (allowed.deaths and died(job)) or (allowed.outage and needs_the_store)
 
 
 def _accepted_jobs(evidence):
@@ -158,7 +158,7 @@ def _work_items(evidence):
 def _mutex(evidence):
     """Whoever ends must be the last who began. One that was killed never ends."""
     holder = None
-    for note in () if evidence.allowed.lost_lease else evidence.notes:
+    for note in evidence.notes:
         if note.get("name", "").startswith(MUTEX):
             if note["what"] == "begin":
                 holder = note["handle"]

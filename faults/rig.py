@@ -24,6 +24,7 @@ from tasktree.settings import load_settings
 from tasktree.store import agents, queue, tables, work
 
 EVERY_SECOND = "* * * * * ?"
+_CATCHES_UP = "catches-up"
 LOAD = {
     "interval": {},
     "rule": {"Schedule": EVERY_SECOND},
@@ -32,7 +33,7 @@ LOAD = {
     "slow": {"Seconds": "1.2"},
     "queues": {"Seconds": "0.3", "Overlap": "queue"},
     "overlaps": {"Seconds": "0.3", "Overlap": "allow", "Catch up": "none"},
-    "catches-up": {"Catch up": "all", "Schedule": EVERY_SECOND},
+    _CATCHES_UP: {"Catch up": "all", "Schedule": EVERY_SECOND},
     "retries": {"Seconds": "0.3", "Retries": "2", "Retry delay": "1s"},
     f"{MUTEX}-a": {"Seconds": "0.1", "Mutex": "shared"},
     f"{MUTEX}-b": {"Seconds": "0.1", "Mutex": "shared"},
@@ -45,7 +46,7 @@ class Rig:
     def __init__(self, store, seed, short):
         self.short = short
         self.random = random.Random(seed)
-        self.lease = 4 if short else 20
+        self.lease = 20
         self.allowed = Allowances()
         self.caused = Counter()
         """The faults, by kind."""
@@ -71,7 +72,6 @@ class Rig:
         self._started = []
         self._notes = []
         self._environment = processes.clean_environment() | {"FAULTS_RIG": str(self.folder)}
-        self._environment["TASKTREE_LEASE"] = str(self.lease)
         self._reader = self.stack.enter_context((self.folder / "notes").open("a+b"))
         self._partial = b""
 
@@ -100,7 +100,8 @@ class Rig:
                 self.content / f"system/Tasks/Commands/{method}.yaml", {"Type": "commands", "Method": method}
             )
         for name, fields in LOAD.items():
-            self.schedule(name, **fields)
+            if not (self.short and fake_clock and name == _CATCHES_UP):  # A leap owes it 1,000 jobs in a row.
+                self.schedule(name, **fields)
         self.schedule(CONSUMER, **{"Command": "work_item", "Work item type": "number"})
 
     def schedule(self, name, every=1, **fields):
@@ -112,6 +113,13 @@ class Rig:
 
     def file_of(self, name):
         return self.content / f"system/Tasks/Schedules/{name}.yaml"
+
+    def shorten_lease(self):
+        """In the short form only, for a fault that must outlast a lease."""
+        if self.short:
+            self.lease = 4
+            self._environment["TASKTREE_LEASE"] = str(self.lease)
+            store_of(self.settings()).close()  # Making the tables may take more of a lease than is allowed.
 
     def settings(self):
         return load_settings(self.site / "sitecore.config.yaml")
@@ -155,13 +163,14 @@ class Rig:
         return [note for note in self.notes()[after:] if note["what"] == what]
 
     def await_progress(self, after, names=LOAD):
-        """Wait until each schedule has begun a job that is due from now on, by the present clock."""
-        waiting, seen, now = set(names), len(self.notes()), int(self.clock.now())
+        """Wait until each schedule has begun a job due from now on or, if it catches up on all, any job."""
+        waiting, seen, now = self._expected.keys() & names, len(self.notes()), int(self.clock.now())
 
         def all_ran():
             nonlocal seen
             for note in self.notes()[seen:]:
-                if note["what"] == "begin" and now <= note.get("due", 0) <= self.clock.now():
+                is_new = now <= note.get("due", 0) <= self.clock.now() or note.get("name") == _CATCHES_UP
+                if note["what"] == "begin" and is_new:
                     waiting.discard(note["name"])
             seen = len(self._notes)
             for server, agent in self.agents.items():
@@ -202,7 +211,8 @@ class Rig:
                 )
             stop_planning()
             with contextlib.suppress(TimeoutError):
-                wait_for(lambda: not ask(queue.active), "jobs", patience)
+                while left := len(ask(queue.active)):
+                    wait_for(lambda: len(ask(queue.active)) < left, "a job to finish", patience)
             for server in list(self.agents):
                 self.stop_agent(server)
             self.expect(not ask(agents.unstopped), "stuck: the store shows an agent that has not stopped")
@@ -256,7 +266,13 @@ class Rig:
     def _spawn(self, name, folder, *command):
         with (self.folder / f"{name}.log").open("a") as log:
             process = subprocess.Popen(
-                command, cwd=folder, env=self._environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                cwd=folder,
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
         self._started.append(process)
         return process

@@ -29,17 +29,17 @@ def kills(rig):
 def frozen(rig):
     """SIGSTOP for longer than a lease: of one agent alone, then of the other with its workers."""
     rig.prepare(servers=2)
+    rig.shorten_lease()
     rig.start()
     _await_all_serving(rig)
-    rig.allowed.deaths = rig.allowed.lost_lease = rig.allowed.outage = bool(rig.postgres)
+    rig.allowed.deaths = rig.allowed.outage = bool(rig.postgres)
     for server, with_workers in (("a", False), ("b", True)):
         time.sleep(rig.random.random())
         agent = rig.agents[server].pid
-        with stopped([agent]), stopped(processes.children(agent) if with_workers else []):
+        with stopped([agent]), stopped(_workers([agent]) if with_workers else []):
             time.sleep(rig.lease * 1.25)
-            if (
-                rig.postgres
-            ):  # On SQLite the frozen one may hold the file's lock, which nobody can take from it.
+            # On SQLite the frozen one may hold the file's lock, which nobody can take from it.
+            if rig.postgres:
                 rig.await_progress(f"the freezing of {server}")
         rig.caused["freezes"] += 1
         rig.await_progress(f"the thawing of {server}")
@@ -79,12 +79,13 @@ def _signal(pids, number):
             os.kill(pid, number)
 
 
-def _kill_a_worker(rig, choice):
-    def workers():
-        found = [pid for agent in rig.agents.values() for pid in processes.children(agent.pid)]
-        return [pid for pid in found if "tasktree.jobs.worker" in processes.command_line(pid)]
+def _workers(agents):
+    found = [pid for agent in agents for pid in processes.children(agent)]
+    return [pid for pid in found if "tasktree.jobs.worker" in processes.command_line(pid)]
 
-    alive = wait_for(workers, "a worker to kill")
+
+def _kill_a_worker(rig, choice):
+    alive = wait_for(lambda: _workers(agent.pid for agent in rig.agents.values()), "a worker to kill")
     _signal([alive[int(choice * len(alive))]], signal.SIGKILL)
     rig.caused["workers killed"] += 1
 

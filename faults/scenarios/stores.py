@@ -43,6 +43,7 @@ def locked(rig):
 def away(rig):
     """The database crashes, and is back a minute later."""
     rig.prepare(servers=2)
+    rig.shorten_lease()
     rig.start()
     rig.allowed.outage = True
     time.sleep(rig.random.random())
