@@ -12,7 +12,8 @@ from tests.admin.pages import PAGES, PASSWORD, TOKEN, field, serve
 
 ROUTES = [
     *jobs.routes(),
-    *(r for each in (forecast, operations, schedule, schedules, work) for r in each.ROUTES),
+    *forecast.routes(),
+    *(r for each in (operations, schedule, schedules, work) for r in each.ROUTES),
 ]
 
 

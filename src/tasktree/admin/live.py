@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import threading
 from collections.abc import Iterator
@@ -64,6 +65,14 @@ class Live:
                 spent = clock.monotonic() - began
                 self._fresh_until = 0 if spent < _QUICK else began + min(spent * _REST, 10)
             yield site
+
+    def snapshot(self) -> Site:
+        """The schedules as they are now, for long work that must hold up no other page. To be closed."""
+        with self.reading() as site:
+            apart = Site(site.settings)
+            apart.catalog = copy.copy(site.catalog)
+            apart.catalog.schedules = dict(site.catalog.schedules)
+        return apart
 
     def expire(self) -> None:
         """Have the next request look at the files, however lately that was done."""

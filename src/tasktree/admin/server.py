@@ -81,7 +81,7 @@ def _application(portal: Portal, admin: Admin) -> ASGIApp:
             *schedules.ROUTES,
             *schedule.ROUTES,
             *operations.ROUTES,
-            *forecast.ROUTES,
+            *forecast.routes(),
             *work.ROUTES,
             *api.ROUTES,
             metrics.route(),

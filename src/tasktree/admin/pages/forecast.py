@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import threading
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from starlette.responses import Response
+from starlette.routing import Route
 
+from tasktree import clock
+from tasktree.admin.live import Live
 from tasktree.admin.routes import page
 from tasktree.admin.visit import Visit
 from tasktree.insight.forecast import Forecast
@@ -16,7 +21,9 @@ from tasktree.site import insight
 from tasktree.tasks.schedule import Schedule
 
 _PERIODS = {"1h": 3600, "6h": 6 * 3600, "24h": 86400, "7d": 7 * 86400}
-_MOST_RUNS = 30_000  # The pages of schedules wait while it is worked out.
+_MOST_RUNS = 30_000
+_SLOW = 2.0
+_KEPT = 60.0
 _LANES = 50
 _MOST_FINDINGS = 20
 _COLUMNS = 300
@@ -36,10 +43,28 @@ class Lane(NamedTuple):
     bars: list[Bar]
 
 
-def _forecast(visit: Visit) -> Response:
+class _Forecaster:
+    """Works out one at a time, and keeps a slow one for a while, so that paging through it is quick."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[int, float, Forecast] | None = None
+        self._lock = threading.Lock()
+
+    def of(self, live: Live, seconds: int) -> Forecast:
+        with self._lock:
+            if self._kept and self._kept[0] == seconds and clock.monotonic() < self._kept[1]:
+                return self._kept[2]
+            with live.snapshot() as site:
+                self._kept, began = None, clock.monotonic()
+                forecast = insight.forecast(site, seconds, most_runs=_MOST_RUNS)
+            if clock.monotonic() - began > _SLOW:
+                self._kept = seconds, clock.monotonic() + _KEPT, forecast
+            return forecast
+
+
+def _forecast(forecaster: _Forecaster, visit: Visit) -> Response:
     period, start = visit.choice("period", tuple(_PERIODS)) or "24h", visit.number("start")
-    with visit.live.reading() as site:
-        forecast = insight.forecast(site, _PERIODS[period], most_runs=_MOST_RUNS)
+    forecast = forecaster.of(visit.live, _PERIODS[period])
     involved = [each.schedule for each in forecast.findings] + [each.schedule for each in forecast.runs]
     involved += [each.schedule for each in forecast.skips]
     text = visit["q"].strip().casefold()
@@ -92,4 +117,5 @@ def _bars(cells: dict[int, str]) -> Iterable[Bar]:
             yield Bar(kind, round(columns[0] * 100 / _COLUMNS, 2), round(len(columns) * 100 / _COLUMNS, 2))
 
 
-ROUTES = [page("forecast", _forecast)]
+def routes() -> list[Route]:
+    return [page("forecast", functools.partial(_forecast, _Forecaster()))]

@@ -39,7 +39,9 @@ def _schedules(visit: Visit) -> Response:
     status, start = visit.choice("status", STATUSES), visit.number("start")
     with visit.live.reading() as site:
         chosen = chosen_schedules(visit, site)
-        if status:
+        if status == schedules.Status.INVALID:  # The banner's link, which needs no planning.
+            chosen = [each for each in chosen if each.error]
+        elif status:
             chosen = [row.schedule for row in schedules.rows(site, wanted=chosen) if row.status == status]
         rows = schedules.rows(site, wanted=chosen[start : start + _PAGE])
         with site.store.read() as tx:
