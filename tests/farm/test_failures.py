@@ -3,10 +3,10 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
+from faults.clock import FakeClock
 from tests.harness import is_running, wait_for
 
 
@@ -105,15 +105,18 @@ def test_agents_outlast_the_database_and_take_nobody_for_dead(farm, postgres):
         assert "The store is back" in agent.log and "is gone" not in agent.log
 
 
-def test_servers_with_wrong_clocks_go_by_the_databases(farm):
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
-    if library is None:
-        pytest.skip("needs libfaketime: apt install libfaketime")
+def test_servers_with_wrong_clocks_go_by_the_databases(farm, tmp_path):
     site = farm.site
     tick(site)
-    for name, offset in (("ahead", "+2h"), ("behind", "-2h")):
-        skewed = {"LD_PRELOAD": str(library), "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-        farm.start(name, env=skewed | {"FAKETIME_FORCE_MONOTONIC_FIX": "0", "NO_FAKE_STAT": "1"})
+    for name, offset in (("ahead", 7200), ("behind", -7200)):
+        (tmp_path / name).mkdir()
+        wrong = FakeClock(tmp_path / name)
+        wrong.move(offset)
+        try:
+            skewed = wrong.environment()
+        except RuntimeError as missing:
+            pytest.skip(str(missing))
+        farm.start(name, env=skewed)
     farm.start("right")
     ticks_on(site)
     assert {row.status for row in farm.servers().values()} == {"up"}

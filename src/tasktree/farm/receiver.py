@@ -9,8 +9,8 @@ import asyncio
 import contextlib
 import logging
 import threading
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Iterable
+from typing import NamedTuple
 
 from procrastinate import App, JobContext, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
@@ -29,6 +29,8 @@ _TIME_TO_CLOSE = 2.0
 _COURTESY = 0.01
 _BACKLOG = 8
 """After this many jobs in a row, there are enough for every server."""
+
+_Fetch = Callable[[list[str]], Awaitable[Job | None]]
 
 log = logging.getLogger("tasktree")
 
@@ -159,24 +161,23 @@ class Receiver:
         elif payload != self._store.sender:
             self._on_news()
 
-    async def _fetch(self, fetch: Callable[[list[str]], Any]) -> Job | None:
+    async def _fetch(self, fetch: _Fetch) -> Job | None:
         """The next job that fits. None lets the worker see whether it should stop, and ask again."""
-        self._stirred.clear()
-        queues = self._open_queues()
-        if self._empty.issuperset(queues):
-            try:
-                async with asyncio.timeout(self._me.heartbeat):
+        try:
+            async with asyncio.timeout(self._me.heartbeat):
+                while self._empty.issuperset(queues := self._open_queues()):
+                    if self._closing.is_set():
+                        return None
+                    self._stirred.clear()
                     await self._stirred.wait()
-            except TimeoutError:  # A notification may have been missed.
-                self._empty.clear()
-            queues = self._open_queues()
-            if self._empty.issuperset(queues):
-                return None
+        except TimeoutError:
+            self._empty.clear()  # A notification may have been missed.
+            return None
         if self.has_company and self._ends and self._streak < _BACKLOG:
             # The less busy servers go first, which spreads a handful of jobs over the farm.
             await asyncio.sleep(_COURTESY * min(len(self._ends), 3))
         self._empty.update(queues)  # Beforehand, so that a notification during the fetch undoes it.
-        job: Job | None = await fetch(queues)
+        job = await fetch(queues)
         self._streak = self._streak + 1 if job else 0
         if job and job.id:
             self._empty.clear()
@@ -208,7 +209,7 @@ class Receiver:
 class _Manager(JobManager):
     """Lets the receiver choose when to fetch and from which queues, which a worker fixes at its start."""
 
-    def __init__(self, app: App, choose: Callable[[Callable[[list[str]], Any]], Any]) -> None:
+    def __init__(self, app: App, choose: Callable[[_Fetch], Awaitable[Job | None]]) -> None:
         super().__init__(app.connector)
         self._choose = choose
         self._failure: ConnectorException | None = None
@@ -217,8 +218,7 @@ class _Manager(JobManager):
         if self._failure:
             raise self._failure
         fetch = super().fetch_job
-        job: Job | None = await self._choose(lambda chosen: fetch(chosen, worker_id))
-        return job
+        return await self._choose(lambda chosen: fetch(chosen, worker_id))
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
         try:
