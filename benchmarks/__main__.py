@@ -26,8 +26,11 @@ USUAL = {
     "history": large_sites.history,
 }
 CASES = USUAL | {"steady-sqlite": lateness.steady_sqlite}
-PROGRAMS = {"farm": "benchmarks.farm", "admin-pages": "benchmarks.admin_pages"}
-"""Cases that choose their own sizes and print their own figures."""
+PROGRAMS = {
+    "farm": lambda effort: [f"--runs={effort.runs}", f"--scale={effort.scale}"],
+    "admin-pages": lambda effort: [f"--schedules={effort.size(10_000)}", f"--jobs={effort.size(1_000_000)}"],
+}
+"""Modules that print tables of their own, with the arguments for each."""
 
 
 def main():
@@ -49,7 +52,6 @@ def main():
         parser.error("--runs and --scale must be above zero")
     for name in os.environ.keys() - clean_environment().keys():
         del os.environ[name]
-    del sys.argv[1:]  # The programs may read their own.
 
     effort = Effort(arguments.runs, arguments.scale)
     names = arguments.cases or USUAL
@@ -64,7 +66,8 @@ def main():
         if rows:
             print(f"{table(rows)}\n\n{method(effort)}")
     for name in filter(PROGRAMS.__contains__, names):
-        importlib.import_module(PROGRAMS[name]).main()
+        sys.argv[1:] = PROGRAMS[name](effort)
+        importlib.import_module(f"benchmarks.{name.replace('-', '_')}").main()
 
 
 def method(effort):

@@ -40,16 +40,14 @@ def filled(*folders):
 
 
 @contextlib.contextmanager
-def writes_refused(pids):
-    """For want of a small disk: these processes can write to no file beyond its first page."""
+def writes_refused(pid):
+    """For want of a small disk: the process can write to no file beyond its first page."""
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    for pid in pids:
-        resource.prlimit(pid, resource.RLIMIT_FSIZE, (_ONE_PAGE, usual[1]))
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (_ONE_PAGE, usual[1]))
     try:
-        yield lambda: None
+        yield
     finally:
-        for pid in pids:
-            resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
 
 
 def make_read_only(stack, folder):

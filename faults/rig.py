@@ -25,6 +25,7 @@ from tasktree.store import agents, queue, tables, work
 
 EVERY_SECOND = "* * * * * ?"
 _CATCHES_UP = "catches-up"
+_NO_WORK = "never-has-work"
 LOAD = {
     "interval": {},
     "rule": {"Schedule": EVERY_SECOND},
@@ -103,6 +104,7 @@ class Rig:
             if not (self.short and fake_clock and name == _CATCHES_UP):  # A leap owes it 1,000 jobs in a row.
                 self.schedule(name, **fields)
         self.schedule(CONSUMER, **{"Command": "work_item", "Work item type": "number"})
+        self.schedule(_NO_WORK, **{"Command": "work_item", "Work item type": "none"})
 
     def schedule(self, name, every=1, **fields):
         """Write a schedule, before `start`, that the checker will expect to be due every so many seconds."""
@@ -129,7 +131,7 @@ class Rig:
         for server in self._servers:
             self.start_agent(server)
         self.producer = self._spawn("producer", self.site, sys.executable, "code/producer.py")
-        self.await_progress("the start", self._expected.keys() - {CONSUMER})
+        self.await_progress("the start", self._expected.keys() - {CONSUMER, _NO_WORK})
         wait_for(lambda: self.noted("delivered"), "the first work item")
         now = self.clock.now()
         self._expected = {name: each._replace(since=now) for name, each in self._expected.items()}
@@ -192,7 +194,7 @@ class Rig:
         self.producer.terminate()
         self.expect(self.producer.wait(60) == 0, f"died: the producer exited with {self.producer.returncode}")
         until = self.clock.now()
-        self.await_progress("the faults", self._expected.keys() - {CONSUMER})
+        self.await_progress("the faults", self._expected.keys() - {CONSUMER, _NO_WORK})
         with store_of(self.settings()) as store:
 
             def ask(question):

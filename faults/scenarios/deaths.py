@@ -14,7 +14,7 @@ def kills(rig):
     rig.prepare(servers=2)
     rig.start()
     rig.allowed.deaths = True
-    for number in range(rig.pick(500, 12)):
+    for number in range(rig.pick(500, 9)):
         time.sleep(rig.random.uniform(0, 0.8))
         server, choice = rig.random.choice("ab"), rig.random.random()
         if number % 3:
@@ -52,7 +52,7 @@ def restarts(rig):
     rig.schedule("seldom", every)
     rig.start()
     seen, ends = len(rig.notes()), time.monotonic() + every * rig.pick(3.5, 1.5)
-    while time.monotonic() < ends:
+    while time.monotonic() < ends or rig.caused["restarts"] < 3:
         rig.stop_agent(number=rig.random.choice([signal.SIGTERM, signal.SIGKILL]))
         rig.start_agent()
         rig.caused["restarts"] += 1

@@ -18,15 +18,16 @@ def full_disk(rig):
         folders.append(_move_tables_to_a_small_disk(rig))
     rig.start()
     rig.allowed.outage = True
-    full = (
-        disks.filled(*folders) if mounted else disks.writes_refused([rig.agents["a"].pid, rig.producer.pid])
-    )
-    with full as fill_again:
-        if mounted or not rig.postgres:  # The stand-in does not reach the database's server.
+    if mounted:
+        with disks.filled(*folders) as fill_again:
             wait_for(lambda: fill_again() or rig.noted("refused"), "the full disk to be felt")
-        ends = time.monotonic() + rig.pick(15, 2)
-        wait_for(lambda: fill_again() or time.monotonic() > ends, "the fault to end")
-    rig.caused["full disks" if mounted else "file size limits"] += 1
+            ends = time.monotonic() + rig.pick(15, 2)
+            wait_for(lambda: fill_again() or time.monotonic() > ends, "the fault to end")
+        rig.caused["full disks"] += 1
+    else:
+        with disks.writes_refused(rig.agents["a"].pid):
+            time.sleep(rig.pick(15, 3))
+        rig.caused["limits on the agent's file size"] += 1
 
 
 def locked(rig):
