@@ -178,7 +178,7 @@ class Rig:
             for server, agent in self.agents.items():
                 if agent.poll() is not None:
                     raise ChildProcessError(
-                        f"the agent on {server} exited with {agent.returncode} after {after}"
+                        f"the agent on {server} exited after {after}:\n{self.log(server)[-1500:]}"
                     )
             return not waiting
 
