@@ -104,7 +104,7 @@ def test_a_view_scans_only_when_it_must(tmp_path, monkeypatch):
         item = view.restore(json.loads(json.dumps(tree.get("/A").snapshot())), Special)
         assert (type(item), item) == (Special, tree.get("/A"))
         assert [each["V"] for each in view.select(value, item, hints)] == ["", "", "fresh"]
-        item.add_child("Kid", V="1")
+    item.add_child("Kid", V="1")  # It must: a serialized namesake may lie in any folder.
     assert paths(item.children) == ["/A/Kid"]
     write(tmp_path, {"x.yml": yml("/Other", 3), "y.yml": yml("/Moved", 2)})
     view.expire()

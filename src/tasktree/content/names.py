@@ -11,6 +11,7 @@ ROOT = "/sitecore"
 _SEPARATORS = re.compile(r"[\s_-]+")
 _DIGITS = r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})"
 _GUID = re.compile(rf"\{{\s*{_DIGITS}\s*\}}|{_DIGITS}", re.IGNORECASE)
+_TIDY_PATH = re.compile(rf"{ROOT}(?:/[!-.0-~]++)*+")  # Names of visible ASCII.
 _SWITCHES = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -39,6 +40,8 @@ def parse_guid(text: str) -> str | None:
 
 def full_path(text: str) -> str:
     """The path from /sitecore on, without stray spaces and slashes."""
+    if _TIDY_PATH.fullmatch(text):
+        return text
     names = list(filter(None, map(str.strip, text.split("/"))))
     if names and names[0].lower() == "sitecore":
         del names[0]

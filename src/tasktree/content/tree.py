@@ -6,6 +6,7 @@ import dataclasses
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -109,7 +110,7 @@ class Tree:
         """Everything wrong with the files and folders, by file and line."""
         problems = [problem for scanner in self._scanners for problem in scanner.problems.values()]
         problems += self._damaged.values()
-        for item in self.walk():
+        for item in filter(None, map(self._index.of_file, self._seen)):
             problems += item.problems
             problems += self.duplicate_problems(item)
         return sorted(problems, key=lambda problem: (str(problem.file), problem.line or 0))
@@ -189,7 +190,8 @@ class Tree:
         return unsettled
 
     def _read_file(self, name: str, layer: int, settle: bool) -> None:
-        file = Path(name)
+        folder, _, base = name.rpartition("/")
+        file = _folder_at(folder) / base
         seen = self._seen.get(name)
         try:
             stamp, fingerprint, record, same = files.load(
@@ -226,6 +228,11 @@ class Tree:
             return None
         path = record.path or full_path(str(file)[len(self._scanners[layer].root) :].rpartition(".")[0])
         return Item(self, self.database, path, record, file, writable=layer == 0, fingerprint=fingerprint)
+
+
+@lru_cache(maxsize=64)  # Parsing a whole path costs nearly as much as reading a small file.
+def _folder_at(name: str) -> Path:
+    return Path(f"{name}/")
 
 
 def _names(items: list[Item]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -46,8 +47,8 @@ def record_of(
 ) -> Record:
     """The record of a hand-written item, whose ID and template are among its fields."""
     record = Record(fields, lines, nulls=nulls)
-    for name, value in fields.items():
-        key = "" if name in nulls else field_key(name)
+    for name, key in _identifying(tuple(fields)):
+        value = "" if name in nulls else fields[name]
         if key == "id" and value:
             record.id = parse_guid(value) if isinstance(value, str) else None
             if record.id is None:
@@ -61,3 +62,8 @@ def record_of(
             record.template = guid or value.strip()
             record.template_name = None if guid else value.strip(" /").rpartition("/")[2]
     return record
+
+
+@lru_cache(maxsize=256)
+def _identifying(names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    return tuple((name, key) for name in names if (key := field_key(name)) in ("id", "template"))
