@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tasktree.clock import to_datetime
-from tasktree.planner import CatchUp, OnHoliday, Situation, SkipReason, excludes, upcoming
+from tasktree.planner import CatchUp, OnHoliday, Situation, SkipReason, excludes, outlook, plan, upcoming
 from tasktree.recurrence import RecurrenceError
 from tests.planner.helpers import at, started, timing
 
@@ -213,3 +213,26 @@ def test_any_text_is_refused_or_answered(text, zone, now):
         to_datetime(time, schedule.recurrence.zone) and time >= at(now)
         for time in starts(schedule, at(now), 5)
     )
+
+
+@settings(max_examples=300)
+@given(
+    places(),
+    st.sampled_from(["", "20270329", "20271031T020000"]),
+    st.sampled_from(["", "20270404", "20271101"]),
+    schedules,
+    st.sampled_from(CatchUp),
+    st.lists(st.sampled_from([-400, 0, 1, 59, 60, 3000, 200_000]), min_size=1, max_size=6),
+)
+def test_shortcuts_agree_with_the_long_way(place, start, end, text, catch_up, delays):
+    """A holiday that never comes changes nothing, but rules every shortcut out."""
+    zone, now = place
+    text = f"{start}|{end}|{text.removeprefix('||')}"
+    quick, slow = (timing(text, zone, days, catch_up=catch_up) for days in (None, ["1999-01-01"]))
+    cursor = None
+    for delay in delays:
+        now += delay
+        assert outlook(quick, cursor, now, Situation()) == outlook(slow, cursor, now, Situation())
+        step = plan(quick, cursor, now, Situation())
+        assert step == plan(slow, cursor, now, Situation())
+        cursor, now = step.cursor, step.wake or now

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import lru_cache
 from typing import NamedTuple
 
 from tasktree.recurrence.series import Position
@@ -44,16 +45,22 @@ class Cursor(NamedTuple):
         return Position(self.done, self.wall, self.fresh)
 
     def dump(self) -> str:
-        values = zip(self._fields, self, _BLANK, strict=True)
-        return _encode({name: value for name, value, default in values if value != default})
+        return _dump(self)
 
-    @classmethod
-    def load(cls, text: str) -> Cursor:
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def load(text: str) -> Cursor:
         values = json.loads(text)
         if "moved" in values:
             values["moved"] = tuple(Moved(*entry) for entry in values["moved"])
-        return cls(**values)
+        return Cursor(**values)
 
 
 _BLANK = Cursor()
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+@lru_cache(maxsize=1024)  # Schedules that come due together mostly stand at the same place.
+def _dump(cursor: Cursor) -> str:
+    values = zip(Cursor._fields, cursor, _BLANK, strict=True)
+    return _encode({name: value for name, value, default in values if value != default})

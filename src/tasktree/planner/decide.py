@@ -11,7 +11,7 @@ from tasktree.planner.model import CatchUp, Overlap, Plan, Situation, Skip, Skip
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Recurrence
 from tasktree.recurrence.batches import Batch
-from tasktree.recurrence.series import Position
+from tasktree.recurrence.series import Position, advance
 from tasktree.recurrence.weekdays import allows
 from tasktree.recurrence.zones import DAY, LAST_MOMENT, day_of, from_wall
 
@@ -30,6 +30,9 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
         catch_up = CatchUp.ONCE  # A Last run from elsewhere may be years old.
     cursor, skips, notes = reconcile(timing, cursor, now, situation)
     recurrence = timing.recurrence
+    routine = not (skips or notes) and is_routine(timing, cursor, situation)
+    if routine and recurrence and (step := _routine_step(recurrence, cursor, floor(now))):
+        return step
     if recurrence is None or not situation.enabled:
         cursor = cursor._replace(disabled=not situation.enabled, enabled_at=situation.enabled_at)
         return Plan(cursor, skips=tuple(skips), notes=tuple(notes))
@@ -68,6 +71,42 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
         expired = second >= closes
         wake = None if expired or closes > LAST_MOMENT else closes
     return Plan(cursor, tuple(runs), tuple(skips), replace, wake, expired, tuple(notes))
+
+
+def is_routine(timing: Timing, cursor: Cursor, situation: Situation) -> bool:
+    """Whether the recurrence alone decides: nothing is switched, owed, postponed or in the way."""
+    return (
+        situation.enabled
+        and situation.has_work
+        and not (situation.running or situation.queued or cursor.disabled or cursor.moved)
+        and situation.enabled_at in (None, cursor.enabled_at)
+        and timing.holidays is None
+        and cursor.owed is None
+    )
+
+
+def _routine_step(recurrence: Recurrence, cursor: Cursor, now: int) -> Plan | None:
+    """A shortcut for nearly every call: nothing has come, or one occurrence, on time. Otherwise None."""
+    first = advance(recurrence, cursor.position)
+    if first is None or _late(first.moment, now):
+        return None
+    due = first.moment
+    if due > now:
+        return Plan(cursor, wake=due)
+    second = advance(recurrence, first)
+    if second is None or second.moment <= now:
+        return None
+    cursor = cursor._replace(last_run=due, done=due, wall=first.wall, fresh=False, seen=max(cursor.seen, due))
+    return Plan(cursor, (due,), wake=second.moment)
+
+
+def makes_up_now(timing: Timing, recurrence: Recurrence, now: int) -> bool:
+    """Whether occurrences that have come are sure to give a job at this moment, however late they are."""
+    return (
+        timing.catch_up != CatchUp.NONE
+        and (recurrence.end is None or now <= recurrence.end)
+        and _first_allowed(timing, recurrence, now) == now
+    )
 
 
 def _record(skips: list[Skip], reason: SkipReason, batches: Sequence[Batch]) -> None:

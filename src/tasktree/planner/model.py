@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from tasktree.planner.cursor import Cursor
 from tasktree.recurrence import Holidays, Recurrence
@@ -69,8 +70,7 @@ class Skip:
     count: int
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     """To be carried out in one transaction: store the cursor, create the jobs, record the skips."""
 
     cursor: Cursor

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import floor
+from typing import NamedTuple
 
 from tasktree.planner.backlog import backlog, working_day_after
 from tasktree.planner.cursor import Cursor
-from tasktree.planner.decide import plan
+from tasktree.planner.decide import is_routine, makes_up_now, plan
 from tasktree.planner.model import OnHoliday, Plan, Situation, Timing
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Exclusion
-from tasktree.recurrence.series import Position, occurrences
+from tasktree.recurrence.series import HORIZON, Position, occurrences
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_date, to_wall
 
 _IDLE = Situation()
 _LONGEST_MOVE = 31 * DAY  # No run of holidays postpones an occurrence further.
 
 
-@dataclass(frozen=True, slots=True)
-class Outlook:
+class Outlook(NamedTuple):
     last_run: int | None
     next_run: int | None
     due: bool
@@ -55,10 +54,18 @@ def _past_holiday(timing: Timing, now: int, wake: int) -> int:
 
 def outlook(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Outlook:
     """Where a schedule stands. It is due if an agent would create a job for it now."""
+    current, second, recurrence = reconcile(timing, cursor, now, situation)[0], floor(now), timing.recurrence
+    if recurrence and is_routine(timing, current, situation):
+        # The next occurrence mostly tells, so that a backlog need not be counted.
+        first = recurrence.next_after(current.position)
+        if first is not None and first > second:
+            return Outlook(current.last_run, first, False, False)
+        if first is not None and first > second - HORIZON and makes_up_now(timing, recurrence, second):
+            return Outlook(current.last_run, second, True, False)
     step = plan(timing, cursor, now, situation)
     if step.runs:
-        return Outlook(reconcile(timing, cursor, now, situation)[0].last_run, floor(now), True, False)
-    return Outlook(step.cursor.last_run, next(_starts(timing, step, floor(now)), None), False, step.expired)
+        return Outlook(current.last_run, second, True, False)
+    return Outlook(step.cursor.last_run, next(_starts(timing, step, second), None), False, step.expired)
 
 
 def excludes(timing: Timing, moment: int, last_run: int | None = None) -> Exclusion | None:

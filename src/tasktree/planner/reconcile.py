@@ -40,7 +40,7 @@ def reconcile(
         cursor = _edited(recurrence, signature, cursor, now, skips)
     if cursor.file != file:
         cursor = _file_changed(file, cursor, floor(now), notes)
-    if range_in_doubt and recurrence and rule:
+    if range_in_doubt and recurrence and rule and (spread or cursor.spread):
         cursor = cursor._replace(
             spread=spread, done=max(cursor.done, _range_done(recurrence, cursor, spread))
         )
@@ -110,19 +110,20 @@ def _overdue(recurrence: Recurrence | None, last_run: int, now: float) -> bool:
 def _file_changed(file: int | None, cursor: Cursor, now: int, notes: list[str]) -> Cursor:
     """Of the file's Last run and the cursor's, the later counts."""
     earlier, last_run = cursor.file, cursor.last_run
-    cursor = cursor._replace(file=file)
     if file is not None and file == cursor.future:
-        return cursor
+        return cursor._replace(file=file)
     if file is not None and (last_run is None or file > last_run):
+        ran = file
         if file > now + SKEW:
             if not notes:  # A clock that was set back has just been reported.
                 notes.append(_future_note(file, now))
-            cursor, file = cursor._replace(future=file), now
-        if cursor.fresh or file > cursor.done:
-            cursor = cursor._replace(done=file, wall=None, fresh=False)
-        if cursor.owed is not None and cursor.owed <= file:
+            cursor, ran = cursor._replace(future=file), now
+        if cursor.owed is not None and cursor.owed <= ran:
             cursor = cursor._replace(owed=None, owed_at=None)
-        return cursor._replace(last_run=file, seen=max(cursor.seen, now))
+        done, wall = (ran, None) if cursor.fresh or ran > cursor.done else (cursor.done, cursor.wall)
+        seen = max(cursor.seen, now)
+        return cursor._replace(file=file, last_run=ran, done=done, wall=wall, fresh=False, seen=seen)
+    cursor = cursor._replace(file=file)
     # Replacing a value from the future is a correction, most often the agent's own.
     if earlier is None or last_run is None:
         return cursor

@@ -49,6 +49,7 @@ _ELEMENT = re.compile(r"(?:\*|(\w+)(?:-(\w+))?|(?=/))(?:/(\d+))?", re.ASCII)
 _FROM_LAST = re.compile(r"L(?:-([12]?\d|30))?(W)?", re.ASCII | re.IGNORECASE)
 _NEAREST = re.compile(r"(\d+)W", re.ASCII | re.IGNORECASE)
 _NTH = re.compile(r"(\d|[a-z]{3})(?:L|#([1-5]))", re.ASCII | re.IGNORECASE)
+_STEP = re.compile(r"/(\d+)")
 _ANY = ("*", "?")
 
 
@@ -76,7 +77,7 @@ def parse_cron(text: str) -> ClockRule:
         fits = "either of them fits" if either else "both fit, since one starts with *"
         warnings = (f"{text!r} sets both day fields ({monthday} and {weekday}); cron runs it when {fits}.",)
     for part, field in ((second, _SECOND), (minute, _MINUTE), (hour, _HOUR), (monthday, _MONTHDAY)):
-        if any(int(step) > field.high - field.low + 1 for step in re.findall(r"/(\d+)", part)):
+        if "/" in part and any(int(step) > field.high - field.low + 1 for step in _STEP.findall(part)):
             warnings += (
                 f"the step in {part} is longer than the {field.name} field, so only its first value "
                 "counts; for a longer period use an interval such as 90m.",
@@ -87,11 +88,16 @@ def parse_cron(text: str) -> ClockRule:
     dates = Dates(monthdays, weekdays, either, _values(month, _MONTH), years)
     times = _times(hours, minutes, seconds)
     if len(times) <= 4:
-        words = f"{'daily ' * dates.daily}at {listed([time_words(time) for time in times])} {dates.words()}"
+        words = (
+            f"{'daily ' * dates.daily}at {listed([time_words(time) for time in times])} {_date_words(dates)}"
+        )
     else:
-        words = ", ".join(filter(None, [_rhythm_words(hours, minutes, seconds), dates.words()]))
+        words = ", ".join(filter(None, [_rhythm_words(hours, minutes, seconds), _date_words(dates)]))
     every_hour = hour.startswith("*") or len(hours) == 24
     return ClockRule(times, dates, words.strip(), "both" if every_hour else "first", warnings=warnings)
+
+
+_date_words = lru_cache(maxsize=256)(Dates.words)
 
 
 @lru_cache(maxsize=256)
@@ -130,6 +136,8 @@ def _values(text: str, field: _Field) -> tuple[int, ...]:
 
 
 def _expand(element: str, field: _Field) -> list[int]:
+    if element == "*" and field.names is not WEEKDAYS:  # Most rules then do without croniter's import.
+        return list(range(field.low, field.high + 1))
     match = _ELEMENT.fullmatch(element)
     if not match:
         raise _refusal(element, field)

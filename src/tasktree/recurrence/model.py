@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from tasktree.recurrence.durations import duration_words
 from tasktree.recurrence.moments import moment_words, time_words, wall_words
 from tasktree.recurrence.rules import ClockRule
-from tasktree.recurrence.series import Position, following, occurrences
+from tasktree.recurrence.series import Position, advance, occurrences
 from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, allows, days_words, weekday
 from tasktree.recurrence.zones import (
     DAY,
@@ -69,8 +69,8 @@ class Recurrence:
         return f"every {words.removeprefix('1 ') if words.count(' ') == 1 else words}"
 
     def next_after(self, position: Position) -> int | None:
-        found = following(self, position)
-        return found[1].moment if found else None
+        found = advance(self, position)
+        return found.moment if found else None
 
     def closes(self) -> int | None:
         """The moment from which it is expired if nothing is left to deal with."""

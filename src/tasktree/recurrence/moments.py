@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -18,6 +19,7 @@ _STAMP = re.compile(
         [ ]? (?: (Z|UTC) | ([+-])(\d\d)(?::?([0-5]\d))? )?""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
+_AS_WRITTEN_BACK = re.compile(r"\d{8}T(?:[01]\d|2[0-3])\d{4}Z", re.ASCII)
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{2,4}\b", re.ASCII)
 _TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?", re.ASCII)
 _REMEDY = "write it as 2027-03-04 or 20270304, with a time as 2027-03-04 02:00 or 20270304T020000."
@@ -38,6 +40,9 @@ class Stamp(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def parse_stamp(text: str) -> Stamp:
+    if _AS_WRITTEN_BACK.fullmatch(text):  # Nearly every file has one of these, and no two are alike.
+        with contextlib.suppress(ValueError):
+            return Stamp(int(datetime.fromisoformat(text).timestamp()), 0, True)
     text = clean(text)
     match = _STAMP.fullmatch(text)
     if not match:

@@ -18,6 +18,7 @@ from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
 from tasktree.recurrence.zones import DAY, LAST_MOMENT
 
 _DEFAULT_FREQUENCY = 300
+_DAILY = Dates()
 _CHOICES = "an interval such as 00:05:00, or a clock rule such as @02:00, 0 2 * * * or daily at 02:00"
 
 
@@ -71,7 +72,7 @@ def _split(text: str) -> list[str]:
 
 
 def _start(text: str, zone: ZoneInfo, notes: list[str]) -> int | None:
-    if has_seven_digits(text) and text < "2":
+    if text < "2" and has_seven_digits(text):
         notes.append(
             f"the start {text} has seven digits and counts as no start; write eight, or leave it empty."
         )
@@ -79,6 +80,7 @@ def _start(text: str, zone: ZoneInfo, notes: list[str]) -> int | None:
     return parse_stamp(text).moment(zone) if text else None
 
 
+@lru_cache(maxsize=256)
 def _end(text: str, zone: ZoneInfo) -> int | None:
     if not text:
         return None
@@ -89,29 +91,27 @@ def _end(text: str, zone: ZoneInfo) -> int | None:
     return midnight if midnight == LAST_MOMENT else midnight - 1
 
 
+@lru_cache(maxsize=8192)  # Strings that differ in their windows alone share one rule.
 def _clock_rule(when: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRule | None:
     """None for what is, or was meant to be, an interval."""
     lower = when.lower()
     words = lower.split()
     if lower in NICKNAMES:
-        return _cron(NICKNAMES[lower])
+        return parse_cron(NICKNAMES[lower])
     if when.startswith("@"):
         if when[1:2].isalpha():
             raise RecurrenceError(
                 f"{when!r} is not a rule; use a time such as @02:00, or {', '.join(NICKNAMES)}."
             )
         time = parse_time(when[1:].strip())
-        return ClockRule((time,), Dates(), f"daily at {time_words(time)}")
+        return ClockRule((time,), _DAILY, f"daily at {time_words(time)}")
     if words[0] in EXAMPLES:
         return parse_phrase(when, zone, identity, mask)
     if read_duration(when) is not None:
         return None
     if when[0].isalpha() and len(words) < 5:
         raise RecurrenceError(f"{when!r} is not a schedule; use {_CHOICES}.")
-    return _cron(when) if len(words) > 2 or "*" in when else None
-
-
-_cron = lru_cache(maxsize=4096)(parse_cron)
+    return parse_cron(when) if len(words) > 2 or "*" in when else None
 
 
 def _interval(text: str, frequency: int, serialized: bool, notes: list[str]) -> int:

@@ -57,9 +57,11 @@ def parse_phrase(text: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRu
     if kind == "hourly":
         return _hourly(ends, identity)
     build = _once(ends, zone) if kind == "once" else _calendar(kind, ends)
+    if len(ends) == 1:
+        return build(0)
     for attempt in range(_SPREAD_ATTEMPTS):
         rule = build(_hash(identity, attempt))
-        if len(ends) == 1 or rule.fires_on(mask):
+        if rule.fires_on(mask):
             break
     return rule
 
@@ -125,7 +127,8 @@ def _calendar(kind: str, ends: list[str]) -> Callable[[int], ClockRule]:
     def build(number: int) -> ClockRule:
         spread = number % (width + 1)
         shift, time = divmod(start.time + spread, DAY)
-        return ClockRule((time,), replace(start.dates, shift=shift), words, spread=spread)
+        dates = replace(start.dates, shift=shift) if shift else start.dates
+        return ClockRule((time,), dates, words, spread=spread)
 
     return build
 

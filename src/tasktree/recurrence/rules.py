@@ -22,7 +22,7 @@ class ClockRule:
 
     def fires_on(self, mask: int) -> bool:
         """Whether it ever falls on one of these weekdays."""
-        return _falls_on(self.dates, mask)
+        return bool(mask) if self.dates.daily else _falls_on(self.dates, mask)
 
 
 @lru_cache(maxsize=1024)

@@ -62,6 +62,18 @@ def occurrences(
     return (_short_steps if step < DAY else _long_steps)(recurrence, step, first, last)
 
 
+def advance(recurrence: Recurrence, position: Position) -> Position | None:
+    """The position after the next occurrence; its moment is that occurrence."""
+    step = recurrence.interval
+    if not (step and step % DAY and recurrence.days == EVERY_DAY):
+        found = following(recurrence, position)
+        return found[1] if found else None
+    moment = position.moment + (1 if position.fresh else step)  # No calendar has a say.
+    if recurrence.start is not None and moment < recurrence.start:
+        moment = recurrence.start
+    return Position(moment) if moment <= (LAST_MOMENT if recurrence.end is None else recurrence.end) else None
+
+
 @lru_cache(maxsize=16_384)
 def following(recurrence: Recurrence, position: Position) -> tuple[Batch, Position] | None:
     """The next occurrence alone, and the position after it.
