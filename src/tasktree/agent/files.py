@@ -100,7 +100,8 @@ class Files:
         if self._watcher:
             self._watcher.stop()
         deadline = clock.monotonic() + _EXIT_PATIENCE
-        while not self._last_runs.write_all(self._reader.catalog.schedules) and clock.monotonic() < deadline:
+        schedules, language = self._reader.catalog.schedules, self._reader.catalog.settings.language
+        while not self._last_runs.write_all(schedules, language) and clock.monotonic() < deadline:
             time.sleep(0.1)
 
     def _take_hint(self, paths: set[Path] | None) -> None:
@@ -114,7 +115,7 @@ class Files:
         now = clock.monotonic()
         if now >= min(self._pass_at, self._look_at):
             self._read(everything=now >= self._pass_at)
-        self._last_runs.write_some(self._reader.catalog.schedules)
+        self._last_runs.write_some(self._reader.catalog.schedules, self._reader.catalog.settings.language)
 
     def _read(self, *, everything: bool) -> None:
         hints, self._hints, self._look_at = self._hints, set(), math.inf

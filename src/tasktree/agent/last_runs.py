@@ -35,21 +35,22 @@ class LastRuns:
     def next_turn(self) -> float:
         return self._turns[0][0] if self._turns else math.inf
 
-    def write_some(self, schedules: Mapping[str, Schedule]) -> None:
+    def write_some(self, schedules: Mapping[str, Schedule], language: str) -> None:
         """Write those whose turn has come, up to a number that leaves time to read edits."""
         for _ in range(_AT_ONCE):
             if self.next_turn() > clock.monotonic():
                 break
             _, key = heapq.heappop(self._turns)
-            if not self._write(key, schedules):
+            if not self._write(key, schedules, language):
                 heapq.heappush(self._turns, (clock.monotonic() + _TRY_AGAIN, key))
 
-    def write_all(self, schedules: Mapping[str, Schedule]) -> bool:
+    def write_all(self, schedules: Mapping[str, Schedule], language: str) -> bool:
         """On exit. False if a file was busy."""
         self._turns.clear()
-        return all([self._write(key, schedules) for key in list(self._owed)])  # noqa: C419 (each is to be tried)
+        done = [self._write(key, schedules, language) for key in list(self._owed)]
+        return all(done)
 
-    def _write(self, key: str, schedules: Mapping[str, Schedule]) -> bool:
+    def _write(self, key: str, schedules: Mapping[str, Schedule], language: str) -> bool:
         schedule, last_run = schedules.get(key), self._owed[key]
         if schedule and schedule.file and schedule.writes_last_run:
 
@@ -61,7 +62,7 @@ class LastRuns:
                 return present < last_run or present > max(last_run, clock.now())
 
             try:
-                if not write_last_run(schedule.file, format_moment(last_run), is_newer):
+                if not write_last_run(schedule.file, format_moment(last_run), is_newer, language):
                     return False
                 self._unwritable.discard(key)
             except FileNotFoundError:
