@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import logging
 import time
 from collections.abc import Collection, Iterable
@@ -61,6 +62,16 @@ class Reader:
 
     def read(self, hints: Collection[Path] | None) -> Update | None:
         """Look at the hinted places, or everywhere. None if nothing has changed."""
+        if self._loaded:
+            return self._read(hints)
+        gc.disable()
+        try:
+            return self._read(hints)
+        finally:
+            gc.freeze()  # What is first read stays, and going through it again would make jobs late.
+            gc.enable()
+
+    def _read(self, hints: Collection[Path] | None) -> Update | None:
         settings, features = self.catalog.settings, self.catalog.features
         self.unsettled = set()
         if hints is None or settings.file in hints:
@@ -92,6 +103,8 @@ class Reader:
         return Update(loaded, removed) if loaded or removed else None
 
     def _read_anew(self, settings: Settings, features: tuple[Feature, ...]) -> None:
+        if self._loaded:
+            gc.unfreeze()  # So that the old trees can be collected.
         catalog = Catalog(settings, features)
         unsettled = catalog.refresh(settle=True).unsettled
         deadline = clock.monotonic() + _FIRST_READ_PATIENCE

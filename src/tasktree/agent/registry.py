@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tasktree.content.names import path_key
 from tasktree.planner import Situation
@@ -21,15 +21,18 @@ BRIEF_ABSENCE = 3600
 REMOVED = '{"status":"removed"}'
 
 
-def identify(tx: Transaction, wanted: Sequence[Schedule], present: Container[str]) -> dict[str, Identity]:
+def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]) -> dict[str, Identity]:
     """What the store knows of these schedules, by key. `present` holds the keys of all that the site now has.
 
     One whose key is new takes over from one that is gone, if they have the same place (it was given an ID)
     or else the same fields (it was moved).
     """
-    found = {known.key: known for known in stored.identities_by(tx, "key", [each.key for each in wanted])}
+    keys = dict.fromkeys(each.key for each in wanted)
+    whole = len(keys) == len(present)
+    fetched = stored.identities(tx) if whole else stored.identities_by(tx, "key", keys)
+    found = {known.key: known for known in fetched if known.key in keys}
     new = [each for each in wanted if each.key not in found]
-    if not new:
+    if not new or (whole and all(known.key in present for known in fetched)):  # None is new, or none gone.
         return found
     taken: set[str] = set()
 
@@ -63,7 +66,7 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Container[str
     return found
 
 
-def register(tx: Transaction, wanted: Sequence[Schedule], present: Container[str]) -> dict[str, Identity]:
+def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]) -> dict[str, Identity]:
     """As `identify`, but every schedule gets a series, and the store learns its present key and place.
 
     The answer's `standing` and `removed` are as they were before.
@@ -103,13 +106,18 @@ def switched(schedule: Schedule, series: str | None, switches: Switches) -> Situ
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
     """The situation of a schedule whose file has just been read."""
     if new_store:
-        return Situation(situation.enabled, situation.enabled_at, new_store=True)
+        return _in_new_store(situation.enabled, situation.enabled_at)
     if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:
         return Situation(situation.enabled, now)  # As good as added anew, so it owes nothing.
     return situation
 
 
 _ON, _OFF = Situation(), Situation(enabled=False)
+
+
+@functools.lru_cache(maxsize=16)
+def _in_new_store(enabled: bool, enabled_at: float | None) -> Situation:
+    return Situation(enabled, enabled_at, new_store=True)
 
 
 def standing_of(schedule: Schedule, enabled: bool) -> str:

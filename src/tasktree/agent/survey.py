@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tasktree.agent import registry
@@ -14,6 +14,8 @@ from tasktree.store import agents, queue, schedules, switches, work
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import Stage
 from tasktree.tasks.schedule import Schedule
+
+_FEW = 100
 
 
 class Surveyed(NamedTuple):
@@ -26,15 +28,17 @@ class Surveyed(NamedTuple):
 
 
 def survey(
-    store: Store, tx: Transaction, wanted: Sequence[Schedule], present: Container[str]
+    store: Store, tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]
 ) -> list[Surveyed]:
     """Changes nothing. `present` holds the keys of all the site's schedules."""
     known = registry.identify(tx, wanted, present)
     series = [identity.series for identity in known.values()]
-    positions, turned, new_store = schedules.positions(tx, series), switches.load(tx), schedules.is_new(tx)
+    few = len(series) < _FEW
+    positions = schedules.positions(tx, None if not few and len(wanted) == len(present) else series)
+    turned, new_store = switches.load(tx), schedules.is_new(tx)
     alive = {agent.id for agent in agents.responsive(store, tx)}
     stages: dict[str, dict[int, int]] = {}
-    for job in queue.active(tx, series if len(series) < 100 else None):
+    for job in queue.active(tx, series if few else None):
         if job.stage is not None and (job.stage < Stage.CLAIMED or job.agent in alive):
             stages.setdefault(job.series, {})[job.stage] = job.id
     found = []

@@ -55,11 +55,16 @@ def table_lines(
 ) -> Iterator[str]:
     cells = [[text(heading, "bold") for heading in headings], *rows]
     columns = [[_one_line(cell) for cell in column] for column in zip_longest(*cells)]
-    widths = {place: min(max(map(_width, column)), _WIDEST_PADDED) for place, column in enumerate(columns)}
+    widest = [max(map(_width, set(column))) for column in columns]
+    widths = {place: min(width, _WIDEST_PADDED) for place, width in enumerate(widest)}
     terminal = console.file.isatty()  # Not `is_terminal`: FORCE_COLOR must not wrap a pipe's lines.
     if terminal:
         _fit(widths, [place for place in widths if headings[place] in spare])
     colours = console.color_system if console.is_terminal and not console.no_color else None
+    if not colours and all(widest[place] <= width for place, width in widths.items()):
+        padded = [_padded(columns[place], width) for place, width in widths.items()]
+        yield from (_GAP.join(parts).rstrip() for parts in zip(*padded, strict=True))
+        return
     for number, row in enumerate(cells):
         blocks = []
         for place, width in widths.items():
@@ -82,6 +87,11 @@ def _one_line(cell: object) -> str:
 
 def _width(plain: str) -> int:
     return len(plain) if plain.isascii() else cell_len(plain)
+
+
+def _padded(column: list[str], width: int) -> list[str]:
+    padded = {plain: plain + " " * (width - _width(plain)) for plain in set(column)}
+    return [padded[plain] for plain in column]
 
 
 def _fit(widths: dict[int, int], spare: list[int]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tasktree import clock
+from tasktree.insight.words import counted as counted
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
@@ -26,13 +27,10 @@ STYLES = {
 }
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def length(seconds: float) -> str:
     """The two largest units, as in `2h 5m`."""
-    rest, parts = int(seconds), []
+    rest = int(seconds)
+    parts: list[str] = []
     for unit, size in _UNITS:
         amount, rest = divmod(rest, size)
         if amount or parts:
@@ -71,7 +69,10 @@ def namer(site: Site) -> Callable[[Schedule], str]:
 
     def name(schedule: Schedule) -> str:
         path = schedule.path
-        path = next((path[len(root) :] for root in roots if path[: len(root)].casefold() == root), path)
+        for root in roots:
+            if path[: len(root)].casefold() == root:
+                path = path[len(root) :]
+                break
         return f"{schedule.database}:{path}" if several and schedule.item is not None else path
 
     return name

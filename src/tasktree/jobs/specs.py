@@ -19,6 +19,7 @@ from tasktree.tasks.features import Feature
 from tasktree.tasks.schedule import Lock, Schedule
 
 _LARGEST_SNAPSHOT = 4096
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def spec_of(schedule: Schedule, tree: Tree | None) -> str:
@@ -45,7 +46,7 @@ def spec_of(schedule: Schedule, tree: Tree | None) -> str:
             }
         if schedule.work_item_type:
             spec["work"] = type_key(schedule.work_item_type)
-    return json.dumps(spec, separators=(",", ":"))
+    return _encode(spec)
 
 
 def _packed(item: Item, folder: str) -> dict[str, Any]:

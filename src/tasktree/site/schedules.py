@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tasktree import clock
 from tasktree.agent import registry
-from tasktree.agent.files import recycle_bin
 from tasktree.agent.survey import Surveyed, survey
 from tasktree.content.names import path_key
-from tasktree.content.recycle import Entry
 from tasktree.errors import Problem, ProblemsError, TasktreeError
 from tasktree.planner import outlook
 from tasktree.site.core import Site
 from tasktree.store import audit, switches
 from tasktree.tasks.catalog import UnknownScheduleError
 from tasktree.tasks.schedule import Schedule
+
+if TYPE_CHECKING:
+    from tasktree.content.recycle import Entry
 
 
 class Status(enum.StrEnum):
@@ -76,14 +77,16 @@ def _row(surveyed: Surveyed, at: float) -> ScheduleRow:
         last_run = max((run for run in runs if run is not None), default=None)
         return ScheduleRow(schedule, series, Status.INVALID, last_run, None)
     seen = outlook(schedule.timing, cursor, at, situation)
-    fits = (
-        (Status.DISABLED, not situation.enabled),
-        (Status.RUNNING, situation.running),
-        (Status.EXPIRED, seen.expired),
-        (Status.MANUAL, schedule.timing.recurrence is None),
-        (Status.DUE, seen.due),
-    )
-    status = next((status for status, fit in fits if fit), Status.WAITING)
+    if not situation.enabled:
+        status = Status.DISABLED
+    elif situation.running:
+        status = Status.RUNNING
+    elif seen.expired:
+        status = Status.EXPIRED
+    elif schedule.timing.recurrence is None:
+        status = Status.MANUAL
+    else:
+        status = Status.DUE if seen.due else Status.WAITING
     return ScheduleRow(schedule, series, status, seen.last_run, seen.next_run)
 
 
@@ -145,6 +148,8 @@ def _off_in_file(schedule: Schedule) -> Problem:
 
 def restore(site: Site, name: str, who: str) -> Entry:
     """Bring a file back from the recycle bin, by its entry's id or its item's path, GUID or name. It is disabled."""
+    from tasktree.agent.files import recycle_bin
+
     wanted = name.strip().casefold()
     recycled = recycle_bin(site.settings)
     entries = [
