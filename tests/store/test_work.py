@@ -1,5 +1,6 @@
 from tasktree.store import work
 from tasktree.store.work import ItemState, NewItem
+from tests.store.making import add, finish, new_job
 
 
 def item(key=None, deliver_at=None):
@@ -16,6 +17,14 @@ def test_no_item_is_with_two_jobs_and_one_for_later_is_with_none(store):
         work.add(tx, "other", [item()])
         assert (take(tx, 1, most=2), take(tx, 2), take(tx, 3)) == ([first, second], [third], [])
         assert not work.any_waiting(tx, "t")
+
+
+def test_a_job_that_was_given_up_gets_no_more_items(store):
+    (job,) = add(store, new_job())
+    finish(store, job)
+    with store.write() as tx:
+        work.add(tx, "t", [item()])
+        assert take(tx, job) == []
 
 
 def test_a_key_is_ignored_only_while_one_with_it_waits(store):

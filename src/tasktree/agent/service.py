@@ -29,6 +29,7 @@ from tasktree.store import agents, drains, errands, presence, queue, switches
 from tasktree.store.agents import Role
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome
+from tasktree.store.steps import Steps
 
 _LOCK_PATIENCE = 0.5
 _STORE_RETRY = 0.5
@@ -36,6 +37,7 @@ _LONGEST_SLEEP = 1.0
 _WARM_AHEAD = 2.0
 _ONCE_WAITS = 60.0
 _LAST_WORDS = 5.0
+_REREAD_WAITS = 5.0
 
 log = logging.getLogger("tasktree")
 
@@ -63,7 +65,7 @@ class Agent:
         self._pool = Pool(self._loop, self._presence.marks)
         self._told = False
         self._engine = engine_for(
-            self._store, self._me, jobs[0] if jobs else None, self._loop.wake, self._tell
+            self._store, self._me, jobs[0] if jobs else None, self._loop.wake, self._hear_farm
         )
         self._dispatcher = Dispatcher(
             self._me.id, settings, self._pool, self._engine.intake, self._presence.marks, self._engine.fence
@@ -80,9 +82,9 @@ class Agent:
         self._read = role is Role.SINGLE
         self._ready = False
         self._news = True
-        self._beat_at = self._tick_at = self._retry_at = 0.0
+        self._beat_at = self._tick_at = self._retry_at = self._rereading_until = 0.0
         self._delayed: float | None = None
-        self._clock_base = -math.inf
+        self._steps = Steps()
         self._trouble: str | None = None
         self._trouble_since = self._turned = clock.monotonic()
         self._stops = 0
@@ -139,7 +141,7 @@ class Agent:
         self._updates.put(update)
         self._loop.wake()
 
-    def _tell(self) -> None:
+    def _hear_farm(self) -> None:
         """From another thread, perhaps during a transaction that began too early to see the news."""
         self._told = True
         self._loop.wake()
@@ -166,7 +168,7 @@ class Agent:
                             short_path(self.settings.file),
                         ),
                     )
-                self._read, self._beat_at = True, 0
+                self._read, self._beat_at, self._rereading_until = True, 0, 0
             self._planning.load(update.changed, update.removed, whole=update.settings is not None)
             self._me = self._me._replace(tree=self._planning.tree)
 
@@ -186,7 +188,7 @@ class Agent:
         if not (self._me.plans and self._read):
             return math.inf, 0
         moment, count = self._planning.wants_store_at()
-        return self._as_monotonic(moment), count
+        return max(self._as_monotonic(moment), self._rereading_until), count
 
     def _as_monotonic(self, moment: float) -> float:
         return clock.monotonic() + moment - clock.now() - self._skew
@@ -222,6 +224,8 @@ class Agent:
         if beat:
             self._engine.beat(tx, self._me, self.settings)
             notifications.find_late(tx, self.settings)
+            if not self._ready:
+                presence.forget_others(self._store.run_folder, {each.id for each in agents.unstopped(tx)})
         if news:
             drained = self._me.server.casefold() in drains.drained(tx)
             self._dispatcher.pause(drained and self._role is not Role.SINGLE)
@@ -229,6 +233,9 @@ class Agent:
         known = self._switches
         if news or self._schedules_at()[0] <= clock.monotonic():
             known = switches.load(tx, known)
+            if self._switches.features - known.features:
+                # Nothing is planned until the site has been read without the feature's schedules.
+                self._rereading_until = clock.monotonic() + _REREAD_WAITS
             if scheduler := self._scheduler_in(tx):
                 scheduler.step(tx, known, functools.partial(self._servers, tx))
                 if beat:
@@ -261,7 +268,7 @@ class Agent:
         if not (self._me.plans and self._read):
             return None
         self._planning.enter(self._engine.term(tx, self._me))
-        return self._planning.scheduler
+        return self._planning.scheduler if clock.monotonic() >= self._rereading_until else None
 
     def _servers(self, tx: Transaction) -> list[str]:
         """With every server drained, an occurrence still gets a job, which is then recorded as skipped."""
@@ -269,14 +276,13 @@ class Agent:
 
     def _follow_clock(self, tx: Transaction) -> None:
         self._skew = tx.now - clock.now()
-        base = tx.now - clock.monotonic()
-        if base < self._clock_base - 1:
-            log.warning("The clock was set back by %.0f s.", self._clock_base - base)
+        step = self._steps.since_last(tx)
+        if abs(step) > 1:
+            self._beat_at = 0  # By this clock the last heartbeat may be long ago, as after a suspension.
+        if step < -1:
+            log.warning("The clock was set back by %.0f s.", -step)
             if self._planning.scheduler:
                 self._planning.scheduler.replan()
-        if abs(base - self._clock_base) > 1:
-            self._beat_at = 0  # By this clock the last heartbeat may be long ago, as after a suspension.
-        self._clock_base = base
 
     def _tick(self) -> None:
         """What is done about once a second, with or without the store."""

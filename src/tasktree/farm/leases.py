@@ -9,6 +9,7 @@ from tasktree import clock
 from tasktree.store import agents, drains, postgres
 from tasktree.store.agents import AgentRecord
 from tasktree.store.database import Transaction
+from tasktree.store.steps import Steps
 
 _LONGEST_GAP = 0.6
 _LARGEST_STEP = 0.1
@@ -26,19 +27,18 @@ class Witness:
 
     def __init__(self, lease: float) -> None:
         self._lease = lease
-        self._last: tuple[float, float] | None = None
+        self._steps = Steps()
+        self._last = math.inf
         self._since = -math.inf
         self._listened = 0.0
 
     def attend(self, tx: Transaction) -> None:
         """Call at each heartbeat."""
         now = clock.monotonic()
-        if self._last:
-            gap = now - self._last[0]
-            step = abs(tx.now - self._last[1] - gap)
-            if gap > self._lease * _LONGEST_GAP or step > self._lease * _LARGEST_STEP:
-                self._since = now
-        self._last = now, tx.now
+        step = abs(self._steps.since_last(tx))
+        if now - self._last > self._lease * _LONGEST_GAP or step > self._lease * _LARGEST_STEP:
+            self._since = now
+        self._last = now
         self._listened = min(now - self._since, abs(tx.now - postgres.started(tx)))
 
     def has_lapsed(self, tx: Transaction, agent: AgentRecord) -> bool:

@@ -156,8 +156,8 @@ class LocalIntake:
 
     def _review(self, now: float) -> None:
         entries = [entry for lane in self._lanes.values() for entry in lane.heap]
-        if stale := {claim.job.id for _, since, claim in entries if now - since > _LONGEST_HOLD}:
-            self.drop(stale)
+        if stale := any(now - since > _LONGEST_HOLD for _, since, _ in entries):
+            self.drop(self.held())  # All, or each that came back would be claimed again beside the rest.
         self._review_at = now if stale else now + _LONGEST_HOLD if entries else math.inf
 
 

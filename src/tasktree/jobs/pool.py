@@ -60,6 +60,7 @@ class Worker:
                 stdout=output,
                 stderr=output,
                 pass_fds=passed,
+                env={k: v for k, v in os.environ.items() if not k.startswith("TASKTREE_ADMIN_")},
                 start_new_session=True,
             )
             self._descriptors = ours.pop_all()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from psycopg import sql
 from sqlalchemy import Table, select, text
 
-from tasktree.store import counters, tables
+from tasktree.store import counters, postgres, tables
 from tasktree.store.connecting import driver_of
 from tasktree.store.database import Transaction
 from tasktree.store.records import Stage
@@ -21,7 +21,7 @@ def is_unused(tx: Transaction) -> bool:
 
 def copy(source: Transaction, target: Transaction) -> dict[str, int]:
     """Returns the number of rows of each table. The jobs that are ready are sent out at the commit."""
-    target.connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+    postgres.allow_pauses(target)
     counts = {table.name: _copy_rows(table, source, target) for table in _records()}
     for name, value in source.connection.execute(select(tables.counters)).all():
         counters.put(target, name, value)

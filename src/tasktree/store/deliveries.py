@@ -9,13 +9,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import importlib.util
 import re
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from procrastinate import SyncPsycopgConnector
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job
+from procrastinate.manager import JobManager
+from procrastinate.schema import SchemaManager
 from psycopg import AsyncConnection
+from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
 
 from tasktree.store import agents, counters
@@ -24,9 +29,6 @@ from tasktree.store.database import Transaction
 from tasktree.store.queue import BY_TURN
 from tasktree.store.records import Stage
 from tasktree.store.tables import jobs
-
-if TYPE_CHECKING:
-    from psycopg_pool import AsyncConnectionPool
 
 TASK = "tasktree.job"
 
@@ -64,11 +66,6 @@ def queue_of(server: str | None, *, sync: bool) -> str:
 
 def defer(tx: Transaction, ids: Sequence[int]) -> None:
     """Send those of the jobs that are still ready, in the order of their turn."""
-    from procrastinate import SyncPsycopgConnector
-    from procrastinate.exceptions import ConnectorException
-    from procrastinate.jobs import Job
-    from procrastinate.manager import JobManager
-
     parcels = [
         Job(
             queue=queue_of(pinned, sync=sync),
@@ -90,7 +87,6 @@ def defer(tx: Transaction, ids: Sequence[int]) -> None:
 @contextlib.asynccontextmanager
 async def pool(address: Address) -> AsyncIterator[AsyncConnectionPool]:
     """Connections for Procrastinate's worker. One that cannot be made fails at once, with its cause."""
-    from psycopg_pool import AsyncConnectionPool
 
     async def configure(connection: AsyncConnection[Any]) -> None:
         await connection.set_autocommit(True)
@@ -118,8 +114,6 @@ def is_current(tx: Transaction) -> bool:
 
 def install(tx: Transaction) -> None:
     """Make Procrastinate's schema, or bring it up to the installed release. It keeps no record of its own."""
-    from procrastinate.schema import SchemaManager
-
     driver, installed = driver_of(tx.connection), counters.get(tx, _INSTALLED)
     pending = sorted((number, file) for number, file in _migrations().items() if number > installed)
     if not installed:
@@ -136,8 +130,6 @@ def install(tx: Transaction) -> None:
 
 @functools.cache
 def _migrations() -> dict[int, Path]:
-    """By number: 03.04.00_50_post_….sql is 3040050. Found without the import, which most commands never need."""
-    package = importlib.util.find_spec("procrastinate")
-    assert package and package.origin
-    files = Path(package.origin).parent.glob("sql/migrations/*.sql")
+    """By number: 03.04.00_50_post_….sql is 3040050."""
+    files = Path(SchemaManager.get_migrations_path()).glob("*.sql")
     return {int(re.sub(r"\D", "", file.name[:11])): file for file in files}

@@ -7,7 +7,7 @@ import importlib.util
 import os
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from tasktree.store.sqlite import SqliteStore
 
 FORMAT = "0001"
 """The newest migration. Known here so that an up-to-date store opens without importing Alembic."""
+
+_Step = Callable[[Transaction], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,24 +61,37 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
         raise StoreError(
             "A PostgreSQL store needs the `postgres` extra: pip install 'tasktree-scheduler[postgres]'."
         )
-    from tasktree.store import deliveries
     from tasktree.store.postgres import PostgresStore
 
     run_folder = location.state_folder / "farm-agents"
     store = PostgresStore(url, run_folder, patience)
     with store.read() as tx:
         found = _format_of(tx)
-        current = found == FORMAT and (not create or deliveries.is_current(tx))
     if found is None and not create:
         store.close()
         return _empty_store(run_folder)
-    if not current:
-        _migrate(store, deliveries.install)
+    if create or found != FORMAT:
+        _upgrade_postgres(store, found)
     if create:
         with contextlib.suppress(OSError, LookupError):  # A farm's servers can do without.
             make_state_folder(location.state_folder, location.group)
             _make_folder(run_folder, location.group)
     return store
+
+
+def _upgrade_postgres(store: Store, found: str | None) -> None:
+    from tasktree.store import deliveries, postgres
+
+    def prepare(tx: Transaction) -> None:
+        postgres.allow_pauses(tx)
+        if _format_of(tx) is None:
+            _refuse_if_occupied(store, tx)
+
+    if found == FORMAT:
+        with store.read() as tx:
+            if deliveries.is_current(tx):
+                return
+    _migrate(store, before=[prepare], after=[deliveries.install])
 
 
 def make_state_folder(folder: Path, group: str | None = None) -> None:
@@ -132,7 +147,7 @@ def _format_of(tx: Transaction) -> str | None:
     return found
 
 
-def _migrate(store: Store, then: Callable[[Transaction], object] = lambda tx: None) -> None:
+def _migrate(store: Store, before: Sequence[_Step] = (), after: Sequence[_Step] = ()) -> None:
     from alembic import command
     from alembic.config import Config
     from alembic.script import ScriptDirectory
@@ -141,17 +156,18 @@ def _migrate(store: Store, then: Callable[[Transaction], object] = lambda tx: No
     config.set_main_option("script_location", "tasktree.store:migrations")
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with store.write() as tx:
+        for step in before:
+            step(tx)
         found = _format_of(tx)
         if found is not None and found not in known:
             raise StoreError(
                 f"The store {store.label} has format {found}, from a newer release of tasktree; "
                 f"this one reads formats up to {FORMAT}. Upgrade tasktree."
             )
-        if found is None and store.is_farm:
-            _refuse_if_occupied(store, tx)
         config.attributes["connection"] = tx.connection
         command.upgrade(config, "head")
-        then(tx)
+        for step in after:
+            step(tx)
 
 
 def _refuse_if_occupied(store: Store, tx: Transaction) -> None:

@@ -14,7 +14,7 @@ import psycopg
 from sqlalchemy import Connection, NullPool, create_engine, text
 
 from tasktree import clock
-from tasktree.store import agents, deliveries, presence
+from tasktree.store import agents, presence
 from tasktree.store.connecting import Address, ImpatientConnection, driver_of
 from tasktree.store.database import Store, StoreError, Transaction
 
@@ -38,7 +38,7 @@ SELECT coalesce(
 _EVICT = """
 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
 WHERE locktype = 'advisory' AND granted AND classid = %s::int4::oid AND objid = %s::int4::oid
-    AND datname = current_database() AND wait_event_type = 'Client'
+    AND datname = current_database() AND state = 'active' AND wait_event_type = 'Client'
     AND state_change < clock_timestamp() - make_interval(secs => %s)
 """
 
@@ -109,12 +109,21 @@ class PostgresStore(Store):
 
     def _commit(self, tx: Transaction) -> None:
         if tx.ready:
+            from tasktree.store import (
+                deliveries,
+            )  # Slow to import, so a store for writing has done it already.
+
             deliveries.defer(tx, tx.ready)
         if tx.news:
             driver_of(tx.connection).execute("SELECT pg_notify(%s, %s)", (self.channel, self.sender))
         tx.connection.commit()
         if tx.news or tx.ready:
             presence.ring(self.run_folder)  # For `run` and `agent --once`, which do not listen.
+
+
+def allow_pauses(tx: Transaction) -> None:
+    """For a rare and long transaction, which may take its time between two statements."""
+    tx.connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '60s'"))
 
 
 def started(tx: Transaction) -> float:

@@ -12,6 +12,7 @@ import fcntl
 import os
 import stat
 import struct
+from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,8 +31,10 @@ class Presence:
     def __init__(self, folder: Path, agent: str) -> None:
         self._bell_file, self._marks_file = _files(folder, agent)
         mode = 0o660 if folder.stat().st_mode & stat.S_IWGRP else 0o600
-        self.marks = os.open(self._marks_file, os.O_RDWR | os.O_CREAT, mode)
+        draft = self._marks_file.with_suffix(".new")  # Unlocked under its real name, it would pass for dead.
+        self.marks = os.open(draft, os.O_RDWR | os.O_CREAT, mode)
         fcntl.flock(self.marks, fcntl.LOCK_EX)
+        draft.rename(self._marks_file)
         os.mkfifo(self._bell_file, mode)
         self.bell = os.open(self._bell_file, os.O_RDWR | os.O_NONBLOCK)
         for file in (self._bell_file, self._marks_file):
@@ -82,6 +85,13 @@ def forget(folder: Path, agent: str) -> None:
     for file in _files(folder, agent):
         with contextlib.suppress(OSError):
             file.unlink()
+
+
+def forget_others(folder: Path, recorded: Container[str]) -> None:
+    """Remove the files of agents that died before their first heartbeat, or after their last."""
+    for file in folder.glob("*.marks"):
+        if file.stem not in recorded and is_alive(folder, file.stem) is False:
+            forget(folder, file.stem)
 
 
 def write_mark(marks: int, place: int, mark: Mark) -> None:
