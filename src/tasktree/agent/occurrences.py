@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import json
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -148,13 +149,16 @@ class Batch:
         if not concerned:
             return
         open_ones = {series: json.loads(self._new[series].stretches or "{}") for series in concerned}
-        kept = history.existing(
+        kept = history.last_dues(
             self._tx, [record for slots in open_ones.values() for record, _ in slots.values()]
         )
         longer, fresh, seen = [], [], set()
         for job, stretch in self._skips:
             record, reason = open_ones[job.series].get(job.slot, (None, None))
-            if reason == stretch.reason and record in kept and (job.series, job.slot) not in seen:
+            follows = stretch.first > kept.get(
+                record, math.inf
+            )  # Not if it was pruned, or the clock went back.
+            if reason == stretch.reason and follows and (job.series, job.slot) not in seen:
                 longer.append((record, stretch))
             else:
                 fresh.append((job, stretch))

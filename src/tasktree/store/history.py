@@ -56,11 +56,11 @@ def finished(
     return records(tx.connection.execute(query))
 
 
-def existing(tx: Transaction, ids: Iterable[int]) -> set[int]:
+def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:
+    """Where each of these skip records ends, if it is still kept."""
+    query = select(jobs.c.id, jobs.c.last_due).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
     return {
-        job
-        for batch in batches(ids)
-        for job in tx.connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(batch)))
+        job: due for batch in batches(stretches) for job, due in tx.connection.execute(query, {"ids": batch})
     }
 
 
