@@ -6,6 +6,7 @@ Only what YAML can read in one way is accepted. Anything else, and every mistake
 from __future__ import annotations
 
 import re
+import sys
 from functools import lru_cache
 from pathlib import Path
 
@@ -26,14 +27,16 @@ def read_flat(data: bytes, file: Path) -> Record | None:
     if len(data) > _LARGEST or not data.isascii():
         return None
     fields: dict[str, Value] = {}
-    lines: dict[str, int] = {}
-    for number, field in enumerate(map(_field_on, data.splitlines()), 1):
-        if field is None or field[0] in fields:
+    names = []
+    for field in map(_field_on, data.splitlines()):
+        if field is None:
             return None
         name, value = field
+        names.append(name)
         if name:
-            fields[name], lines[name] = value, number
-    return record_of(fields, lines, file) if _are_distinct(tuple(fields)) else None
+            fields[name] = value
+    lines = _lines_of(tuple(names))
+    return None if lines is None else record_of(fields, lines, file)
 
 
 @lru_cache(maxsize=1024)  # Files repeat each other's lines, and so come to share their texts.
@@ -44,10 +47,14 @@ def _field_on(line: bytes) -> tuple[str, str] | None:
     if match := _FIELD.fullmatch(text):
         name, bare, single, double = match.groups("")
         bare = bare.rstrip()
-        return None if bare == "null" else (name, bare or single or double)
+        return None if bare == "null" else (sys.intern(name), bare or single or double)
     return _NO_FIELD if text.lstrip()[:1] in ("", "#") else None
 
 
 @lru_cache(maxsize=256)
-def _are_distinct(names: tuple[str, ...]) -> bool:
-    return len(set(map(field_key, names))) == len(names)
+def _lines_of(names: tuple[str, ...]) -> dict[str, int] | None:
+    """Shared by all files that are laid out alike. None if a name is given twice."""
+    given = [name for name in names if name]
+    if len(set(map(field_key, given))) < len(given):
+        return None
+    return {name: number for number, name in enumerate(names, 1) if name}
