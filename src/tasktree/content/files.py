@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasktree import clock, system
-from tasktree.content.formats import read_record, record_from
+from tasktree.content.formats import read_record
 from tasktree.content.formats.record import (
     HANDWRITTEN_LIMIT,
     SERIALIZED_LIMIT,
@@ -70,7 +70,7 @@ def load(file: Path, language: str, known: str | None = None, *, settle: bool = 
         if fingerprint == known:
             return Loaded(stamp, fingerprint, None, True)
         if data is not None:
-            record = record_from(data, file, language)
+            record = read_record(io.BytesIO(data), file, language)
         elif status.st_size > SERIALIZED_LIMIT:
             record = read_record(io.BytesIO(os.read(fd, _HEADER_SIZE)), file, language)
             if record:

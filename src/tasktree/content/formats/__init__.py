@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
 from pathlib import Path
 from typing import IO, Literal
 
-from tasktree.content.formats.flat import read_flat
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Record
 
 Format = Literal["handwritten", "yml", "item"]
@@ -33,12 +31,6 @@ def format_of(head: bytes, file: Path) -> Format | None:
     if _SERIALIZED.match(text):
         return "yml"
     return None if name.endswith(".yml") and _ACCOUNT.match(text) else "handwritten"
-
-
-def record_from(data: bytes, file: Path, language: str) -> Record | None:
-    """As `read_record`, for the whole of a small file."""
-    flat = read_flat(data, file) if str(file).endswith((".yaml", ".yml")) else None
-    return flat or read_record(io.BytesIO(data), file, language)
 
 
 def read_record(stream: IO[bytes], file: Path, language: str = "en") -> Record | None:
