@@ -76,8 +76,8 @@ def test_the_folder_wins_over_an_overlay(tmp_path):
 
 def test_only_what_changed_is_parsed(tmp_path, monkeypatch):
     tree = tree_of(tmp_path, {"A.yaml": "V: 1", "B.yaml": "V: 1"})
-    parsed, real = [], files.record_from
-    monkeypatch.setattr(files, "record_from", lambda *given: parsed.append(given[1].name) or real(*given))
+    parsed, real = [], files.read_record
+    monkeypatch.setattr(files, "read_record", lambda *given: parsed.append(given[1].name) or real(*given))
     before = (tmp_path / "A.yaml").stat()
     write(tmp_path, {"A.yaml": "V: 2", "B.yaml": "V: 1"})
     os.utime(tmp_path / "A.yaml", ns=(before.st_atime_ns, before.st_mtime_ns))
