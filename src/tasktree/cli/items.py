@@ -40,7 +40,11 @@ def show(
 
         for item in items:
             say(item.path, "bold")
-            facts = (item.id, item.template_name or item.template, item.file and short_path(item.file))
+            facts = (
+                item.id,
+                item.template_name or item.template,
+                short_path(item.file) if item.file else None,
+            )
             say("  ".join(filter(None, facts)) or "A folder, without a file of its own.", "dim")
             say("\n".join(["", *_field_lines(item.fields.items(), "")]))
     _note_problems(items)

@@ -9,8 +9,8 @@ import asyncio
 import contextlib
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from procrastinate import App, JobContext, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
@@ -148,9 +148,7 @@ class Receiver:
             listener = app.connector.listen_notify(self._hear, channels)
             parts = [asyncio.ensure_future(part) for part in (worker, listener, self._closing.wait())]
             done, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
-            for part in parts:
-                part.cancel()
-            await asyncio.wait(parts)
+            await _cancel(parts)
             for part in done:
                 part.result()
 
@@ -226,3 +224,11 @@ class _Manager(JobManager):
         except ConnectorException as error:
             # The row would be left for as long as its worker lives, so let another worker take over.
             self._failure = error
+
+
+async def _cancel(tasks: Sequence[asyncio.Future[Any]]) -> None:
+    """Python 3.11's `wait_for`, under psycopg, swallows a cancellation that coincides with a ready socket."""
+    while left := [task for task in tasks if not task.done()]:
+        for task in left:
+            task.cancel()
+        await asyncio.wait(left, timeout=_RESTART_AFTER)

@@ -14,7 +14,7 @@ from tasktree.content.tree import Tree
 from tasktree.jobs import policy
 from tasktree.jobs.work_queue import type_key
 from tasktree.settings import Settings
-from tasktree.store.records import NewJob, Source
+from tasktree.store.records import SERVER_SLOT, NewJob, Source
 from tasktree.tasks.features import Feature
 from tasktree.tasks.schedule import Lock, Schedule
 
@@ -94,7 +94,8 @@ def jobs_of(
         return [job._replace(slot=name, database=name) for name in settings.databases]
     if schedule.lock is Lock.NONE and not schedule.server:
         return [
-            job._replace(slot=name, pinned=name) for name in sorted({name.casefold() for name in servers()})
+            job._replace(slot=SERVER_SLOT + name, pinned=name)
+            for name in sorted({name.casefold() for name in servers()})
         ]
     return [job]
 

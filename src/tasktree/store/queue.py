@@ -9,7 +9,7 @@ from sqlalchemy import Result, bindparam, exists, func, or_, select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction, batches
-from tasktree.store.records import JobRecord, NewJob, Stage
+from tasktree.store.records import SERVER_SLOT, JobRecord, NewJob, Stage
 from tasktree.store.tables import jobs
 
 RECORDS = select(*(jobs.c[name] for name in JobRecord._fields))
@@ -46,8 +46,7 @@ _ACTIVE_IN = select(jobs.c.series, jobs.c.slot, jobs.c.stage, func.min(jobs.c.id
 _ACTIVE_IN = _ACTIVE_IN.group_by(jobs.c.series, jobs.c.slot, jobs.c.stage)
 _FOR_THEIR_SERVER = RECORDS.where(
     IS_ACTIVE,
-    jobs.c.pinned.is_not(None),
-    jobs.c.slot == jobs.c.pinned,
+    jobs.c.slot.startswith(SERVER_SLOT),
     jobs.c.stage.in_([Stage.BLOCKED.value, Stage.READY.value]),
 )
 

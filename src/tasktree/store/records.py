@@ -5,6 +5,9 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+SERVER_SLOT = "server:"
+"""Begins the slot of a job that is one server's part in an occurrence for all."""
+
 _HANDLES = 1 << 40
 _SCRAMBLE = 0x9E3779B97F
 _UNSCRAMBLE = pow(_SCRAMBLE, -1, _HANDLES)
