@@ -3,6 +3,7 @@ import re
 import stat
 
 import pytest
+from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect, text
@@ -24,6 +25,10 @@ def test_the_migrations_give_the_tables_that_the_code_expects(store):
     config.set_main_option("script_location", "tasktree.store:migrations")
     assert ScriptDirectory.from_config(config).get_current_head() == FORMAT
     with store.write() as tx:
+        tables.metadata.drop_all(tx.connection)
+        tx.connection.execute(text("DROP TABLE tasktree_format"))
+        config.attributes["connection"] = tx.connection
+        command.upgrade(config, "head")
         migrated = _shape(tx.connection)
         tables.metadata.drop_all(tx.connection)
         tables.metadata.create_all(tx.connection)

@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 _IDLE_FREQUENCY = 300
 _LOOK_AGAIN = 0.06
-_BURST = 100
-_BURST_DELAY = 3.0
 _EXIT_PATIENCE = 3.0
 
 log = logging.getLogger("tasktree")
@@ -79,6 +77,10 @@ class Files:
 
     def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None:
         self._requests.put(functools.partial(self._owe, runs))
+
+    def give_way(self) -> None:
+        """Jobs are starting in quick succession, and `Last run` can wait for them."""
+        self._last_runs.give_way()
 
     def recycle(self, expired: Sequence[Schedule]) -> None:
         for schedule in expired:
@@ -153,9 +155,8 @@ class Files:
             self._watcher.start()
 
     def _owe(self, runs: Sequence[tuple[Schedule, int]]) -> None:
-        delay = _BURST_DELAY if len(runs) > _BURST else 0  # Many jobs are about to start; they go first.
         for schedule, last_run in runs:
-            self._last_runs.owe(schedule.key, last_run, self._reader.catalog.settings.frequency, delay)
+            self._last_runs.owe(schedule.key, last_run, self._reader.catalog.settings.frequency)
 
     def _recycle(self, schedule: Schedule) -> None:
         item = schedule.item

@@ -14,7 +14,11 @@ from tasktree.recurrence import RecurrenceError, format_moment, parse_moment
 from tasktree.tasks.schedule import Schedule
 
 _TRY_AGAIN = 0.5
-_AT_ONCE = 200
+_AT_ONCE = 20
+_REST = 0.04
+"""After each batch, since every file written is then read and planned again."""
+_GIVE_WAY = 0.1
+_LONGEST_DELAY = 30.0
 
 log = logging.getLogger("tasktree")
 
@@ -25,24 +29,31 @@ class LastRuns:
         self._turns: list[tuple[float, str]] = []
         self._written: dict[str, float] = {}
         self._unwritable: set[str] = set()
+        self._rest_until = self._way_until = 0.0
 
-    def owe(self, key: str, last_run: int, frequency: int, delay: float = 0) -> None:
+    def give_way(self) -> None:
+        """May be called from any thread."""
+        self._way_until = clock.monotonic() + _GIVE_WAY
+
+    def owe(self, key: str, last_run: int, frequency: int) -> None:
         if key not in self._owed:
             earliest = self._written.get(key, -math.inf) + frequency
-            heapq.heappush(self._turns, (max(earliest, clock.monotonic() + delay), key))
+            heapq.heappush(self._turns, (max(earliest, clock.monotonic() + _GIVE_WAY), key))
         self._owed[key] = last_run
 
     def next_turn(self) -> float:
-        return self._turns[0][0] if self._turns else math.inf
+        turn = self._turns[0][0] if self._turns else math.inf
+        return max(turn, self._rest_until, min(self._way_until, turn + _LONGEST_DELAY))
 
     def write_some(self, schedules: Mapping[str, Schedule], language: str) -> None:
         """Write those whose turn has come, up to a number that leaves time to read edits."""
         for _ in range(_AT_ONCE):
             if self.next_turn() > clock.monotonic():
-                break
+                return
             _, key = heapq.heappop(self._turns)
             if not self._write(key, schedules, language):
                 heapq.heappush(self._turns, (clock.monotonic() + _TRY_AGAIN, key))
+        self._rest_until = clock.monotonic() + _REST
 
     def write_all(self, schedules: Mapping[str, Schedule], language: str) -> bool:
         """On exit. False if a file was busy."""

@@ -130,6 +130,8 @@ class Agent:
         self._dispatcher.start_jobs()
         if self._wants_store_at() <= clock.monotonic():
             self._use_store(self._work)
+            if len(self._engine.intake.held()) > 1:
+                self._files.give_way()
             self._dispatcher.start_jobs()
         if clock.monotonic() >= self._tick_at:
             self._tick()

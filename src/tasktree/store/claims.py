@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, bindparam, func, or_, select
+from sqlalchemy import Integer, bindparam, func, or_, select
 
 from tasktree.store import counters, logs, queue
 from tasktree.store.database import Transaction
+from tasktree.store.prepared import Prepared
 from tasktree.store.queue import BY_ID, BY_TURN, RECORDS
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs, schedules
@@ -56,8 +56,11 @@ _CLAIMS = RECORDS.add_columns(func.coalesce(jobs.c.spec, schedules.c.spec), sche
 _STILL_READY = _CLAIMS.where(
     jobs.c.id.in_(bindparam("ids", expanding=True)), func.coalesce(jobs.c.stage, -1) == Stage.READY.value
 )
-_OWNED = select(jobs.c.id, jobs.c.attempt, jobs.c.cancel, jobs.c.reason).where(
-    _HELD, jobs.c.agent == bindparam("agent")
+_OWNED = Prepared(
+    select(jobs.c.id, jobs.c.attempt, jobs.c.cancel, jobs.c.reason).where(
+        _HELD, jobs.c.agent == bindparam("agent")
+    ),
+    "agent",
 )
 _LANE_RIVAL = select(jobs.c.id).where(
     _HELD,
@@ -68,45 +71,48 @@ _LANE_RIVAL = select(jobs.c.id).where(
 )
 
 
-@functools.cache
-def _ready_query(narrow: bool) -> Select[*tuple[Any, ...]]:
-    query = _CLAIMS.where(
+_READY = (
+    _CLAIMS.where(
         jobs.c.stage == Stage.READY.value,
         jobs.c.sync == bindparam("sync"),
         or_(jobs.c.pinned.is_(None), jobs.c.pinned == bindparam("server")),
     )
-    if narrow:
-        query = query.where(or_(jobs.c.series == bindparam("series"), jobs.c.mutex == bindparam("mutex")))
-    return query.order_by(*BY_TURN).limit(bindparam("most"))
+    .order_by(*BY_TURN)
+    .limit(bindparam("most", type_=Integer))
+)
+_ANY_READY = Prepared(_READY, "server", "sync", "most")
+_NEAR = or_(jobs.c.series == bindparam("series"), jobs.c.mutex == bindparam("mutex"))
+_READY_NEAR = Prepared(_READY.where(_NEAR), "server", "sync", "most", "series", "mutex")
+_TAKE = Prepared(BY_ID, "job", "stage", "agent", "server", "started")
+_REPORT = Prepared(BY_ID, "job", "stage", *Report._fields)
+_FINISH = Prepared(BY_ID, "job", "stage", "ordinal", "outcome", "reason", "ended", *Report._fields)
 
 
 def ready(
     tx: Transaction, server: str, *, sync: bool, most: int, near: JobRecord | None = None
 ) -> list[Claim]:
     """The next jobs that a server may start. `near` keeps to one job and those that it may wait for."""
-    values = {"server": server.casefold(), "sync": sync, "most": most}
     if near:
-        values |= {"series": near.series, "mutex": near.mutex}
-    return _claims(tx, _ready_query(near is not None), values)
+        return _claims(tx, _READY_NEAR.fetch(tx, server.casefold(), sync, most, near.series, near.mutex))
+    return _claims(tx, _ANY_READY.fetch(tx, server.casefold(), sync, most))
 
 
 def still_ready(tx: Transaction, ids: Sequence[int]) -> dict[int, Claim]:
-    return {claim.job.id: claim for claim in _claims(tx, _STILL_READY, {"ids": ids})} if ids else {}
+    rows = tx.connection.execute(_STILL_READY, {"ids": ids}).all() if ids else []
+    return {claim.job.id: claim for claim in _claims(tx, rows)}
 
 
-def _claims(tx: Transaction, query: Select[*tuple[Any, ...]], values: dict[str, Any]) -> list[Claim]:
-    rows = tx.connection.execute(query, values).all()
-    return [
-        Claim(JobRecord._make(row[:-2]), row[-2], row[-1], logs.length(tx, row.id) if row.attempt > 1 else 0)
-        for row in rows
-    ]
+def _claims(tx: Transaction, rows: Iterable[Sequence[Any]]) -> list[Claim]:
+    found = []
+    for row in rows:
+        job = JobRecord._make(row[:-2])
+        found.append(Claim(job, row[-2], row[-1], logs.length(tx, job.id) if job.attempt > 1 else 0))
+    return found
 
 
 def take(tx: Transaction, ids: Sequence[int], agent: str, server: str, *, running: bool) -> None:
-    if ids:
-        stage, started = (Stage.RUNNING, tx.now) if running else (Stage.CLAIMED, None)
-        values = {"stage": stage.value, "agent": agent, "server": server, "started": started}
-        tx.connection.execute(BY_ID, [{"job": job, **values} for job in ids])
+    stage, started = (Stage.RUNNING.value, tx.now) if running else (Stage.CLAIMED.value, None)
+    _TAKE.run_each(tx, [(job, stage, agent, server, started) for job in ids])
 
 
 def lane_taken(tx: Transaction, agent: str, server: str, since: float) -> bool:
@@ -115,7 +121,7 @@ def lane_taken(tx: Transaction, agent: str, server: str, since: float) -> bool:
 
 
 def owned(tx: Transaction, agent: str) -> dict[int, Held]:
-    rows = tx.connection.execute(_OWNED, {"agent": agent}).all()
+    rows = _OWNED.fetch(tx, agent)
     return {job: Held(attempt, reason if cancel else None) for job, attempt, cancel, reason in rows}
 
 
@@ -131,29 +137,19 @@ def held_by(tx: Transaction, agent: str) -> list[JobRecord]:
 
 def report(tx: Transaction, reports: Iterable[tuple[int, Report]]) -> None:
     """Note that jobs run, and how far they have come."""
-    if rows := [dict(report._asdict(), job=job, stage=Stage.RUNNING.value) for job, report in reports]:
-        tx.connection.execute(BY_ID, rows)
+    _REPORT.run_each(tx, [(job, Stage.RUNNING.value, *report) for job, report in reports])
 
 
 def finish(tx: Transaction, endings: Sequence[Ending]) -> None:
     """Move jobs to the history."""
     if not endings:
         return
+    ordinals = counters.take(tx, "ordinal", len(endings))
     rows = [
-        {
-            **report._asdict(),
-            "job": job.id,
-            "stage": None,
-            "ordinal": ordinal,
-            "outcome": outcome.value,
-            "reason": reason,
-            "ended": ended,
-        }
-        for ordinal, (job, outcome, reason, ended, report) in zip(
-            counters.take(tx, "ordinal", len(endings)), endings, strict=True
-        )
+        (job.id, None, ordinal, str(outcome), reason, ended, *report)
+        for ordinal, (job, outcome, reason, ended, report) in zip(ordinals, endings, strict=True)
     ]
-    tx.connection.execute(BY_ID, rows)
+    _FINISH.run_each(tx, rows)
     queue.unblock(tx, [ending.job for ending in endings])
 
 

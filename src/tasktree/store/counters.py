@@ -5,16 +5,19 @@ from __future__ import annotations
 from sqlalchemy import bindparam, select
 
 from tasktree.store.database import Transaction
+from tasktree.store.prepared import Prepared
 from tasktree.store.tables import counters
 
 _NAMED = counters.c.name == bindparam("counter")
-_GET = select(counters.c.value).where(_NAMED)
+_GET = Prepared(select(counters.c.value).where(_NAMED), "counter")
 _PUT = counters.update().where(_NAMED)
-_ADD = _PUT.values(value=counters.c.value + bindparam("step")).returning(counters.c.value)
+_ADD = Prepared(
+    _PUT.values(value=counters.c.value + bindparam("step")).returning(counters.c.value), "counter", "step"
+)
 
 
 def get(tx: Transaction, name: str) -> int:
-    return tx.connection.scalar(_GET, {"counter": name}) or 0
+    return next((value for (value,) in _GET.fetch(tx, name)), 0)
 
 
 def put(tx: Transaction, name: str, value: int) -> None:
@@ -24,7 +27,7 @@ def put(tx: Transaction, name: str, value: int) -> None:
 
 def take(tx: Transaction, name: str, count: int = 1) -> range:
     """The next `count` numbers, counting from 1."""
-    last: int | None = tx.connection.scalar(_ADD, {"counter": name, "step": count})
+    last: int | None = next((value for (value,) in _ADD.fetch(tx, name, count)), None)
     if last is None:
         put(tx, name, last := count)
     return range(last - count + 1, last + 1)

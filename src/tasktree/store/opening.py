@@ -51,9 +51,24 @@ def open_store(location: Location, *, create: bool = True, patience: float = 30)
     if found is None and not create:
         store.close()
         return _empty_store(run_folder)
+    if found is None:
+        found = _create(store)
     if found != FORMAT:
         _migrate(store)
     return store
+
+
+def _create(store: Store) -> str:
+    """Make the tables as they are now, which spares an agent the memory and time of importing Alembic."""
+    with store.write() as tx:
+        if found := _format_of(tx):  # Another process was first.
+            return found
+        tables.metadata.create_all(tx.connection)
+        tx.connection.execute(
+            text("CREATE TABLE tasktree_format (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+        )
+        tx.connection.execute(text("INSERT INTO tasktree_format VALUES (:format)"), {"format": FORMAT})
+    return FORMAT
 
 
 def _open_postgres(url: str, location: Location, create: bool, patience: float) -> Store:

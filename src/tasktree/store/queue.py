@@ -9,6 +9,7 @@ from sqlalchemy import Result, bindparam, exists, func, or_, select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction, batches
+from tasktree.store.prepared import Prepared
 from tasktree.store.records import SERVER_SLOT, JobRecord, NewJob, Stage
 from tasktree.store.tables import jobs
 
@@ -18,14 +19,14 @@ BY_ID = jobs.update().where(jobs.c.id == bindparam("job"))
 """Sets whichever columns the parameters name."""
 BY_TURN = (jobs.c.priority.desc(), jobs.c.ready_at, jobs.c.id)
 
-_INSERT = jobs.insert()
+_INSERT = Prepared(jobs.insert(), *NewJob._fields, "id", "stage", "created", "attempt")
 _BLOCKED = jobs.c.stage == Stage.BLOCKED.value
 _other = jobs.alias("other")
 _TURN_TAKEN = exists().where(
     _other.c.series == jobs.c.series, _other.c.slot == jobs.c.slot, _other.c.stage >= Stage.READY.value
 )
 _IN_SERIES = jobs.c.series.in_(bindparam("series", expanding=True))
-_ANY_BLOCKED = select(jobs.c.id).where(_BLOCKED).limit(1)
+_ANY_BLOCKED = Prepared(select(jobs.c.id).where(_BLOCKED).limit(1))
 _BLOCKED_LANES = select(jobs.c.series, jobs.c.slot).where(_BLOCKED, _IN_SERIES).distinct()
 _LANE_HEAD = (
     select(jobs.c.id, jobs.c.mutex, jobs.c.serial & _TURN_TAKEN)
@@ -73,15 +74,15 @@ def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -
             stage = Stage.READY
             tx.ready.append(job_id)
         lanes.add(lane)
-        rows.append(dict(job._asdict(), id=job_id, stage=stage.value, created=tx.now, attempt=1))
-    tx.connection.execute(_INSERT, rows)
+        rows.append((*job, job_id, int(stage), tx.now, 1))
+    _INSERT.run_each(tx, rows)
     unblock(tx, blocked)
     return ids
 
 
 def unblock(tx: Transaction, changed: Sequence[JobRecord] | Sequence[NewJob]) -> None:
     """Make ready whatever can now go in the series and mutexes of jobs that just came or went."""
-    if not changed or tx.connection.scalar(_ANY_BLOCKED) is None:
+    if not changed or not _ANY_BLOCKED.fetch(tx):
         return
     lanes = {(job.series, job.slot) for job in changed}
     mutexes = {job.mutex for job in changed if job.mutex}

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, select
 
 from tasktree.store.database import Transaction, batches
+from tasktree.store.prepared import Prepared
 from tasktree.store.tables import alarms, changes, cursors, schedules
 
 
@@ -35,10 +37,13 @@ class Change(NamedTuple):
 
 
 _IDENTITIES = select(*(schedules.c[name] for name in Identity._fields))
+_ADD = Prepared(schedules.insert(), *Identity._fields)
+_NOTE = Prepared(changes.insert().inline(), "series", "at", "standing")
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
 _POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
 _SOME_POSITIONS = _POSITIONS.where(cursors.c.series.in_(bindparam("series", expanding=True)))
-_MOVE = cursors.update().where(cursors.c.series == bindparam("of"))
+_PLACE = Prepared(cursors.insert(), "series", *Position._fields)
+_MOVE = Prepared(cursors.update().where(cursors.c.series == bindparam("of")), "of", *Position._fields)
 
 
 def identities(tx: Transaction) -> list[Identity]:
@@ -57,14 +62,19 @@ def identities_by(
 
 
 def add(tx: Transaction, new: Sequence[Identity]) -> None:
-    if new:
-        tx.connection.execute(schedules.insert(), [row._asdict() for row in new])
+    _ADD.run_each(tx, new)
 
 
 def update(tx: Transaction, values: Mapping[str, Mapping[str, object]]) -> None:
-    """Set the same columns of several series."""
+    """Set the same columns, named in the same order, of several series."""
     if values:
-        tx.connection.execute(_UPDATE, [dict(columns, of=series) for series, columns in values.items()])
+        update = _update_of(*next(iter(values.values())))
+        update.run_each(tx, [(series, *columns.values()) for series, columns in values.items()])
+
+
+@functools.cache
+def _update_of(*columns: str) -> Prepared:
+    return Prepared(_UPDATE, "of", *columns)
 
 
 def set_alarm(tx: Transaction, series: str, slot: str, kind: str, *, raised: bool) -> bool:
@@ -87,12 +97,8 @@ def saved_properties(tx: Transaction, series: str) -> str | None:
 
 
 def note_changes(tx: Transaction, standings: Mapping[str, str]) -> None:
-    if standings:
-        rows = [
-            {"series": series, "at": tx.now, "standing": standing} for series, standing in standings.items()
-        ]
-        tx.connection.execute(changes.insert(), rows)
-        update(tx, {series: {"standing": standing} for series, standing in standings.items()})
+    _NOTE.run_each(tx, [(series, tx.now, standing) for series, standing in standings.items()])
+    update(tx, {series: {"standing": standing} for series, standing in standings.items()})
 
 
 def changes_of(tx: Transaction, series: str) -> list[Change]:
@@ -118,13 +124,7 @@ def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str,
 
 def move(tx: Transaction, old: Mapping[str, Position], new: Mapping[str, Position]) -> None:
     """Save positions. `old` is what this same transaction read."""
-    first, further = [], []
-    for series, position in new.items():
-        if series not in old:
-            first.append({"series": series, "cursor": position.cursor, "stretches": position.stretches})
-        elif position != old[series]:
-            further.append({"of": series, "cursor": position.cursor, "stretches": position.stretches})
-    if first:
-        tx.connection.execute(cursors.insert(), first)
-    if further:
-        tx.connection.execute(_MOVE, further)
+    _PLACE.run_each(tx, [(series, *position) for series, position in new.items() if series not in old])
+    _MOVE.run_each(
+        tx, [(series, *position) for series, position in new.items() if old.get(series, position) != position]
+    )

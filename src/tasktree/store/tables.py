@@ -26,9 +26,16 @@ class UserText(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        if value is None or (value.isascii() and "\0" not in value):
-            return value
-        return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+        return value if value is None or is_storable(value) else storable(value)
+
+
+def is_storable(value: str) -> bool:
+    """A quick test that passes the usual text."""
+    return value.isascii() and "\0" not in value
+
+
+def storable(value: str) -> str:
+    return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 
 # SQLite makes only an INTEGER key the row's own address.

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, case, func, or_, select
 
 from tasktree.store.database import Transaction, batches
+from tasktree.store.prepared import Prepared
 from tasktree.store.tables import jobs
+from tasktree.store.prepared import Prepared
 from tasktree.store.tables import work_items as items
 
 MOST_ATTEMPTS = 5
@@ -42,8 +44,9 @@ class ItemRecord(NamedTuple):
 
 
 _RECORDS = select(*(items.c[name] for name in ItemRecord._fields)).order_by(items.c.id)
-_INSERT = items.insert()
-_INSERT_MANY = _INSERT.returning(items.c.id)
+_INSERT_MANY = items.insert().returning(items.c.id)
+_ADDED = (*NewItem._fields, "type", "state", "added", "attempts")
+_INSERT = Prepared(_INSERT_MANY, *_ADDED)
 _OF_TYPE = items.c.type == bindparam("of_type")
 _WAITS = items.c.state.in_([ItemState.WAITING.value, ItemState.SUSPECT.value])
 _RIPE = or_(items.c.deliver_at.is_(None), items.c.deliver_at <= bindparam("now"))
@@ -72,13 +75,14 @@ def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
         for key, state in tx.connection.execute(_KEYS, {"of_type": item_type, "keys": batch})
         if state in (ItemState.WAITING, ItemState.SUSPECT)
     }
-    common = {"type": item_type, "state": ItemState.WAITING.value, "added": tx.now, "attempts": 0}
     rows = []
     for item in new:
         if item.key is None or item.key not in keys:
             keys.add(item.key)
-            rows.append(item._asdict() | common)
-    return sorted(tx.connection.scalars(_INSERT_MANY, rows)) if rows else []
+            rows.append((*item, item_type, ItemState.WAITING.value, tx.now, 0))
+    if len(rows) <= 1:
+        return [_INSERT.fetch(tx, *row)[0][0] for row in rows]
+    return sorted(tx.connection.scalars(_INSERT_MANY, [dict(zip(_ADDED, row, strict=True)) for row in rows]))
 
 
 def any_waiting(tx: Transaction, item_type: str) -> bool:

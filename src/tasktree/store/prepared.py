@@ -1,0 +1,73 @@
+"""Statements that run for every job.
+
+SQLAlchemy writes their SQL once; after that they go to the driver with plain tuples, since its handling of each
+row's parameters costs several times what the database does.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from sqlalchemy import ClauseElement, Dialect
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from tasktree.store.database import Transaction
+from tasktree.store.tables import UserText, is_storable, storable
+
+Row = tuple[Any, ...]
+
+
+class _Compiled(NamedTuple):
+    sql: str
+    constants: Row
+    arrange: Callable[[Row], Row]
+    texts: list[int]
+
+
+class Prepared:
+    def __init__(self, statement: ClauseElement, *names: str) -> None:
+        """`names` are the parameters, or the columns to set, in the order in which rows give them."""
+        self._statement = statement
+        self._names = names
+        self._compiled: dict[str, _Compiled] = {}
+
+    def run_each(self, tx: Transaction, rows: Sequence[Row]) -> None:
+        if rows:
+            sql, values = self._bind(tx, rows)
+            tx.connection.connection.cursor().executemany(sql, values)
+
+    def fetch(self, tx: Transaction, *values: object) -> Sequence[Row]:
+        """The rows as the driver gives them: on SQLite, a boolean is 0 or 1."""
+        sql, (row,) = self._bind(tx, [values])
+        cursor = tx.connection.connection.cursor()
+        cursor.execute(sql, row)
+        return cursor.fetchall()
+
+    def _bind(self, tx: Transaction, rows: Sequence[Row]) -> tuple[str, list[Row]]:
+        dialect = tx.connection.dialect
+        if dialect.name not in self._compiled:
+            self._compiled[dialect.name] = self._compile(dialect)
+        sql, constants, arrange, texts = self._compiled[dialect.name]
+        given = itertools.chain.from_iterable(map(itemgetter(place), rows) for place in texts)
+        if not is_storable("".join(filter(None, given))):
+            rows = [
+                tuple(storable(value) if isinstance(value, str) else value for value in row) for row in rows
+            ]
+        return sql, [arrange(row + constants) for row in rows]
+
+    def _compile(self, dialect: Dialect) -> _Compiled:
+        positional = dialect if dialect.positional else type(dialect)(paramstyle="format")  # type: ignore[call-arg]
+        compiled = self._statement.compile(dialect=positional, column_keys=list(self._names))
+        assert isinstance(compiled, SQLCompiler) and compiled.positiontup
+        constants = {
+            name: compiled.binds[name].value for name in compiled.positiontup if name not in self._names
+        }
+        places = list(map([*self._names, *constants].index, compiled.positiontup))
+        texts = [
+            place for place, name in enumerate(self._names) if isinstance(compiled.binds[name].type, UserText)
+        ]
+        arrange = itemgetter(*places) if len(places) > 1 else tuple
+        return _Compiled(compiled.string, tuple(constants.values()), arrange, texts)
