@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from tasktree.content.query import evaluation
 from tasktree.content.query.syntax import AXES, QueryError
+from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tests.content.samples import dot_item, guid, tree_of, yml
 
@@ -143,3 +144,8 @@ def test_the_worked_answers(shared):
     habitat.refresh()
     cases = dict(line.split("\t") for line in (shared / "cases/queries.tsv").read_text().splitlines()[1:])
     assert {query: str(len(habitat.query(query))) for query in cases} == cases
+
+
+def test_items_may_give_each_query_its_own_prefix(tree):
+    items = select(tree, "query://Z | fast://*[@Page title='hello%' or @N='a|b']\nquery://X", None)
+    assert [item.name for item in items] == ["Z", "A", "X"]

@@ -73,8 +73,10 @@ def _parts(value: Value) -> Iterator[str]:
             raise TasktreeError(
                 f"{entry!r:.80} is not a path, a GUID or a query; list those, in quotes if they hold a colon."
             )
-        parts = [entry.strip()] if _PREFIX.match(entry) else list(filter(None, map(str.strip, _split(entry))))
-        if len(parts) > 1 and all(_QUERY.search(part) and not _PREFIX.match(part) for part in parts):
+        parts = list(filter(None, map(str.strip, _split(entry))))
+        if _PREFIX.match(entry) and not all(map(_PREFIX.match, parts)):
+            parts = [entry.strip()]  # The one prefix covers the whole union.
+        elif len(parts) > 1 and all(_QUERY.search(part) and not _PREFIX.match(part) for part in parts):
             parts = [" | ".join(parts)]  # One union, so in tree order.
         yield from parts
 
