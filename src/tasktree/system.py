@@ -11,6 +11,7 @@ import os
 import resource
 import signal
 import sys
+import termios
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -109,3 +110,17 @@ def boot_id() -> str:
 
     command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def release_free_memory() -> None:
+    """Give the system back what has been freed, where the allocator would keep it."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it.
+            trim(0)
+
+
+def is_drained(pipe: int) -> bool:
+    """Whether all that was written to this end of a pipe has been read. False where the system does not tell."""
+    return sys.platform == "linux" and not any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))

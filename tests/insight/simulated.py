@@ -26,6 +26,7 @@ class World:
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
         monkeypatch.setattr(dispatcher, "_GROUP_STATES", 0)
+        monkeypatch.setattr(dispatcher.convoy, "may_join", lambda job: False)  # It takes a real worker.
         monkeypatch.setattr(dispatcher, "Run", lambda *given: _Work(self, *given))
         self.site = Site(config)
         self.store = self.site.writable_store()
@@ -140,8 +141,8 @@ class _Work:
             (Outcome.FAILED, "disk full") if self.job.name in world.failing else (Outcome.SUCCEEDED, None)
         )
 
-    def start(self):
-        pass
+    def start(self, followers=()):
+        assert not followers
 
     def report(self):
         return Report(self.began)

@@ -1,8 +1,11 @@
 from tasktree import JobManager, JobOptions, Priority, clock
 from tasktree.agent.service import Agent
+from tasktree.jobs.access import store_of
 from tasktree.jobs.policy import Policy
 from tasktree.settings import load_settings
+from tasktree.store import history, logs
 from tasktree.store.agents import Role
+from tests.store.making import add
 
 
 def test_a_sync_job_that_has_run_for_an_hour_no_longer_holds_up_the_rest(site, monkeypatch, caplog):
@@ -35,3 +38,37 @@ def test_an_urgent_job_overtakes_those_claimed_ahead(site):
 
 def test_the_delay_before_a_retry_doubles_up_to_a_day():
     assert [Policy().delay_after(attempt) for attempt in (1, 2, 3, 5000)] == [10, 20, 40, 86400]
+
+
+def test_in_a_burst_each_job_runs_once_with_its_own_log_and_outcome(site):
+    site.config(workers=3)
+    site.code("""
+        def job(number):
+            note(number)
+            if number % 97 == 0:
+                print(number)
+            if number % 211 == 0:
+                time.sleep(0.1)
+            if number % 499 == 0:
+                os.kill(os.getpid(), 9)
+            assert number % 89
+            return number
+    """)
+    numbers = range(1, 2001)
+    with store_of(settings := load_settings(site.config_file)) as store:
+        options = [JobOptions(f"n{n}", type="site_code", method="job", parameters=[n]) for n in numbers]
+        add(store, *(each.to_job(settings, 0) for each in options))
+        site.once(code=1)
+        assert sorted(note["what"] for note in site.notes()) == list(numbers)
+        with store.read() as tx:
+            for number in numbers:
+                job, log = history.get(tx, number), logs.read(tx, number)[0].decode()
+                fails = not (number % 499 and number % 89)
+                assert job.outcome == ("failed" if fails else "succeeded")
+                assert history.details(tx, number).result == (None if fails else str(number))
+                assert job.started <= job.ended
+                assert (
+                    ("AssertionError" in log)
+                    if number % 89 == 0
+                    else log == f"{number}\n" * (number % 97 == 0)
+                )

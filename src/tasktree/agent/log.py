@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -12,10 +13,11 @@ from collections import deque
 from collections.abc import Iterator
 
 from tasktree import clock
+from tasktree.jobs.activity import Line
 from tasktree.terminal import printable
 
 _MOST_WAITING = 50_000
-_GATHER = 0.02
+_GATHER = 0.05
 _COLOURS = {logging.WARNING: "33", logging.ERROR: "31"}
 
 
@@ -25,7 +27,7 @@ class _Lines(logging.Handler):
         self._fd = fd
         self._as_json = as_json
         self._colour = os.isatty(fd) and not os.environ.get("NO_COLOR")
-        self._waiting: deque[tuple[float, int, str, str | None]] = deque()
+        self._waiting: deque[Line] = deque()
         self._dropped = 0
         self._closing = False
         self._news = threading.Event()
@@ -33,11 +35,13 @@ class _Lines(logging.Handler):
         self._thread.start()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if (lines := getattr(record, "lines", None)) is None:
+            text = self.format(record) if record.exc_info else record.getMessage()
+            lines = [Line(record.created, record.levelno, text, getattr(record, "job", None))]
         if len(self._waiting) >= _MOST_WAITING:
-            self._dropped += 1
+            self._dropped += len(lines)
             return
-        text = self.format(record) if record.exc_info else record.getMessage()
-        self._waiting.append((record.created, record.levelno, text, getattr(record, "job", None)))
+        self._waiting += [line for line in lines if line.level >= self.level]
         if not self._news.is_set():
             self._news.set()
 
@@ -65,17 +69,19 @@ class _Lines(logging.Handler):
                     data = data[os.write(self._fd, data) :]
 
     def _line(self, moment: float, level: int, text: str, job: str | None) -> str:
-        name = logging.getLevelName(level)
         if self._as_json:
-            return (
-                json.dumps({"time": clock.iso(moment), "level": name.lower(), "message": text, "job": job})
-                + "\n"
-            )
-        text = printable(text).replace("\n", "\n    ")  # So that no text can pass for a line of its own.
-        name = (
-            f"\x1b[{_COLOURS[level]}m{name:7}\x1b[0m" if self._colour and level in _COLOURS else f"{name:7}"
-        )
-        return f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(moment))} {name} {text}\n"
+            name = logging.getLevelName(level).lower()
+            return json.dumps({"time": clock.iso(moment), "level": name, "message": text, "job": job}) + "\n"
+        if not text.isprintable():
+            text = printable(text).replace("\n", "\n    ")  # So that no text can pass for a line of its own.
+        return f"{_prefix(int(moment), level, self._colour)} {text}\n"
+
+
+@functools.lru_cache(maxsize=8)
+def _prefix(second: int, level: int, colour: bool) -> str:
+    name = f"{logging.getLevelName(level):7}"
+    name = f"\x1b[{_COLOURS[level]}m{name}\x1b[0m" if colour and level in _COLOURS else name
+    return f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(second))} {name}"
 
 
 @contextlib.contextmanager
@@ -83,6 +89,7 @@ def logging_to(fd: int, *, as_json: bool = False, level: int = logging.INFO) -> 
     logger, handler = logging.getLogger("tasktree"), _Lines(fd, as_json=as_json)
     logger.addHandler(handler)
     logger.setLevel(level)
+    handler.setLevel(level)
     logger.propagate = False
     try:
         yield

@@ -128,7 +128,7 @@ class Batch:
             elif step.runs:
                 previous = previous_run(schedule, cursor, step.runs[0])
                 for due in step.runs:
-                    self._jobs.append(job._replace(due=due, previous=previous, ready_at=min(due, tx.now)))
+                    self._jobs.append(job.at(due, previous, min(due, tx.now)))
                     previous = due
             for skip in skips:
                 reason = _REASONS.get(skip.reason) or _overlap_reason(slots.get(job.slot, {}))

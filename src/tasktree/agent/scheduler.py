@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from tasktree import system
 from tasktree.agent import registry
 from tasktree.agent.agenda import Agenda
 from tasktree.agent.occurrences import Batch, Entry
@@ -152,6 +153,8 @@ class Scheduler:
         schedules.note_changes(tx, dict.fromkeys(gone, registry.REMOVED))
 
         def noted() -> None:
+            if self._sweep:
+                system.release_free_memory()  # A whole site's specs have just passed through.
             self._departures.clear()
             self._sweep = False
 

@@ -129,9 +129,9 @@ class Agent:
             self._wind_down()
         self._dispatcher.start_jobs()
         if self._wants_store_at() <= clock.monotonic():
-            self._use_store(self._work)
-            if len(self._engine.intake.held()) > 1:
+            if self._dispatcher.in_burst:
                 self._files.give_way()
+            self._use_store(self._work)
             self._dispatcher.start_jobs()
         if clock.monotonic() >= self._tick_at:
             self._tick()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 
 from tasktree import clock
 from tasktree.farm.receiver import Delivery, Receiver
@@ -43,7 +43,7 @@ class FarmIntake:
         if self._rival_until < math.inf or any(delivery.sync for delivery in arrivals):
             rival = claims.lane_taken(tx, self._agent, self._server, tx.now - LANE_LIMIT)
             self._rival_until = clock.monotonic() + _LOOK_AGAIN if rival else math.inf
-        ready = claims.still_ready(tx, [delivery.job for delivery in arrivals])
+        ready = claims.still_ready(tx, self._server, [delivery.job for delivery in arrivals])
         workers, lane = self._less(room, [delivery for _, delivery in self._claimed.values()])
         taken: dict[int, tuple[Claim, Delivery]] = {}
         for delivery in arrivals:
@@ -75,6 +75,12 @@ class FarmIntake:
                 return claim
         self._receiver.offer(self._less(room, []))
         return None
+
+    def spare(self, most: int, room: Room, fits: Callable[[JobRecord], bool]) -> list[Claim]:
+        return []
+
+    def put_back(self, claims: Sequence[Claim]) -> None:
+        assert not claims
 
     def held(self) -> dict[int, Claim]:
         return {job: claim for job, (claim, _) in self._claimed.items()}

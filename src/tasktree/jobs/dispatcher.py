@@ -6,9 +6,12 @@ import functools
 import logging
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from tasktree import clock
-from tasktree.jobs import endings
+from tasktree.jobs import convoy, endings
+from tasktree.jobs.activity import Activity
+from tasktree.jobs.convoy import Convoy, Follower
 from tasktree.jobs.fence import Fence
 from tasktree.jobs.intake import LANE_LIMIT, NO_ROOM, Intake, Room
 from tasktree.jobs.output import Secrets
@@ -16,11 +19,11 @@ from tasktree.jobs.pool import Pool
 from tasktree.jobs.run import LAPSED, Run
 from tasktree.settings import Settings
 from tasktree.store import claims, logs, queue, schedules
-from tasktree.store.claims import Ending, Held, Report
+from tasktree.store.claims import Claim, Ending, Held, Report
 from tasktree.store.database import Transaction
-from tasktree.store.records import FAILURES, Outcome, Stage
+from tasktree.store.records import JobRecord, Outcome, Stage
 
-_GROUP_STATES = 0.015
+_GROUP_STATES = 0.03
 """Starts and ends wait this long for others to share their commit."""
 _GROUP_PROGRESS = 0.25
 
@@ -46,6 +49,11 @@ class Dispatcher:
         """Of the jobs that finished here."""
         self.open = True
         """Whether it takes further jobs."""
+        self.in_burst = False
+        """Whether a job that was claimed ahead has started since the last commit."""
+        self._activity = Activity()
+        self._convoys: list[Convoy] = []
+        self._convoy_length = 1
         self._paused = False
         self._agent = agent
         self._settings = settings
@@ -63,6 +71,8 @@ class Dispatcher:
 
     def close_intake(self) -> None:
         self.open = False
+        for each in list(self._convoys):
+            each.recall()
         self._intake.drop(self._intake.held())
         self._save_at = 0
 
@@ -81,25 +91,60 @@ class Dispatcher:
 
     def start_jobs(self) -> None:
         while claim := self._intake.next(self._room()):
-            if not self._free_places:
-                self._free_places.append(self._places)
-                self._places += 1
-            job = claim.job._replace(server=self._settings.server)
-            run = Run(
-                self, claim._replace(job=job), self._free_places.pop(), clock.monotonic() + self._store_clock
-            )
-            self.running[job.id] = run
-            if job.sync:
-                self._lane = run
-            if job.stage != Stage.RUNNING:
-                self._note(run, _GROUP_STATES)
-            run.start()
-            if run.policy.log_activity and run.outcome is None:
-                log.info("%s started (job %s)", job.name, job.handle, extra={"job": job.handle})
+            run = self.begin(claim, self._take_place())
+            if self.in_burst and convoy.may_join(claim.job):
+                self._lead(run)
+            else:
+                run.start()
+        if not self.in_burst:
+            self._activity.flush()
+
+    def begin(self, claim: Claim, place: int) -> Run:
+        job = claim.job
+        self.running[job.id] = run = Run(self, claim, place, clock.monotonic() + self._store_clock)
+        if job.sync:
+            self._lane = run
+        self.in_burst = job.stage != Stage.RUNNING
+        if self.in_burst:
+            self._note(run, _GROUP_STATES)
+        self._activity.started(run)
+        return run
+
+    def on_recall(self, followers: Sequence[Follower]) -> None:
+        self._free_places += [place for _, place in followers]
+        if self.open and not self._paused:  # Otherwise nobody holds them, and `save` gives them back.
+            self._intake.put_back([claim for claim, _ in followers])
+
+    def on_disband(self, ended: Convoy) -> None:
+        self._convoys.remove(ended)
+        length = self._convoy_length
+        self._convoy_length = min(length + 1, convoy.LONGEST) if ended.intact else max(length // 2, 1)
+
+    def _lead(self, run: Run) -> None:
+        def fits(job: JobRecord) -> bool:
+            return job.priority == run.job.priority and convoy.may_join(job)
+
+        spare = self._intake.spare(self._convoy_length, self._room(), fits)
+        followers = [(claim, self._take_place()) for claim in spare]
+        run.start(followers)
+        if followers and run.worker:
+            self._convoys.append(Convoy(self, run, followers))
+        elif followers:
+            self.on_recall(followers)
+
+    def _take_place(self) -> int:
+        if self._free_places:
+            return self._free_places.pop()
+        self._places += 1
+        return self._places - 1
 
     def watch_deadlines(self) -> float:
         """Stop the jobs whose time is up, and return the next monotonic time at which one may be."""
         now = clock.monotonic()
+        if overdue := [each for each in self._convoys if each.deadline <= now]:
+            for each in overdue:
+                each.recall()
+            return now  # What was recalled may start on another worker.
         for run in [run for run in self.running.values() if run.deadline <= now]:
             run.on_deadline()
         if self._lane and now - self._lane.began > LANE_LIMIT:
@@ -109,7 +154,10 @@ class Dispatcher:
                 job.name,
                 job.handle,
             )
-        return min((run.deadline for run in self.running.values()), default=math.inf)
+        deadlines = [run.deadline for run in self.running.values()] + [
+            each.deadline for each in self._convoys
+        ]
+        return min(deadlines, default=math.inf)
 
     def on_progress(self, run: Run) -> None:
         self._note(run, _GROUP_PROGRESS)
@@ -120,7 +168,7 @@ class Dispatcher:
             self._lane = None
         self._intake.on_end(run.job)
         self._note(run, _GROUP_STATES)
-        _log_end(run)
+        self._activity.ended(run)
 
     def wants_store_at(self) -> float:
         if self._changed and not self.running:
@@ -129,7 +177,8 @@ class Dispatcher:
 
     def save(self, tx: Transaction) -> None:
         """Write what has happened since the last commit."""
-        self._store_clock = tx.now - clock.monotonic()
+        self._activity.flush()
+        self._store_clock, self.in_burst = tx.now - clock.monotonic(), False
         owned = claims.owned(tx, self._agent)
         changed = list(self._changed.values())
         ours, given_up = [], []
@@ -177,6 +226,7 @@ class Dispatcher:
         if gone := {job for job in held if job not in owned or owned[job].cancel}:
             self._intake.drop(gone)
         loose = owned.keys() - self.running.keys() - self._changed.keys() - (held.keys() - gone)
+        loose -= {claim.job.id for each in self._convoys for claim, _ in each.followers}
         queue.make_ready(tx, [job for job in loose if not owned[job].cancel])
         if cancelled := {job for job in loose if owned[job].cancel}:
             jobs = [job for job in claims.held_by(tx, self._agent) if job.id in cancelled]
@@ -207,18 +257,3 @@ def _ending(run: Run) -> Ending:
     report = run.report()
     assert run.outcome and report.started is not None
     return Ending(run.job, run.outcome, run.reason, report.started + run.duration, report)
-
-
-def _log_end(run: Run) -> None:
-    assert run.outcome
-    failed = run.outcome in FAILURES
-    if failed or run.policy.log_activity:
-        job = run.job
-        retry = ", will retry" if endings.will_retry(job, run.outcome) else ""
-        detail = run.reason or (run.messages[-1] if run.messages else None)
-        log.log(
-            logging.ERROR if failed else logging.INFO,
-            "%s %s after %.2f s%s (job %s)%s",
-            *(job.name, run.outcome, run.duration, retry, job.handle, f": {detail}" if detail else ""),
-            extra={"job": job.handle},
-        )

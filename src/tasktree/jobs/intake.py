@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from tasktree import clock
@@ -48,6 +48,12 @@ class Intake(Protocol):
 
     def next(self, room: Room) -> Claim | None:
         """Hand over the claimed job whose turn it is."""
+
+    def spare(self, most: int, room: Room, fits: Callable[[JobRecord], bool]) -> list[Claim]:
+        """Hand over the next async jobs too, as long as they fit and are more than the free workers can take."""
+
+    def put_back(self, claims: Sequence[Claim]) -> None:
+        """Hold again what `spare` gave."""
 
     def held(self) -> dict[int, Claim]:
         """Claimed and not yet handed over."""
@@ -146,6 +152,19 @@ class LocalIntake:
             if free:
                 return heapq.heappop(free)[2]
         return None
+
+    def spare(self, most: int, room: Room, fits: Callable[[JobRecord], bool]) -> list[Claim]:
+        heap = self._lanes[False].heap
+        taken: list[Claim] = []
+        while len(taken) < most and len(heap) > room.workers and fits(heap[0][2].job):
+            taken.append(heapq.heappop(heap)[2])
+        return taken
+
+    def put_back(self, claims: Sequence[Claim]) -> None:
+        now = clock.monotonic()
+        self._review_at = min(self._review_at, now + _LONGEST_HOLD)
+        for claim in claims:
+            heapq.heappush(self._lanes[False].heap, (_turn(claim), now, claim))
 
     def held(self) -> dict[int, Claim]:
         return {claim.job.id: claim for lane in self._lanes.values() for _, _, claim in lane.heap}

@@ -43,6 +43,7 @@ class Worker:
         self._loop = loop
         self._incoming = bytearray()
         self._outgoing = b""
+        self._issued = False
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             self._channel, channel = socket.socketpair()
             ours.enter_context(self._channel)
@@ -53,7 +54,11 @@ class Worker:
             lifeline, held = os.pipe()
             ours.callback(os.close, held)
             theirs.callback(os.close, lifeline)
-            passed = channel.fileno(), lifeline, marks
+            self._tickets, self._issue = os.pipe()
+            ours.callback(os.close, self._tickets)
+            ours.callback(os.close, self._issue)
+            os.set_blocking(self._tickets, False)
+            passed = channel.fileno(), lifeline, marks, self._tickets
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "tasktree.jobs.worker", *map(str, passed)],
                 stdin=subprocess.DEVNULL,
@@ -79,6 +84,18 @@ class Worker:
             if self._outgoing:
                 self._loop.watch_writing(self._channel.fileno(), True)
 
+    def issue_tickets(self, count: int) -> None:
+        """Allow it to go on to this many of the jobs that are sent behind the next."""
+        self._issued = True
+        os.write(self._issue, bytes(count))
+
+    def take_tickets(self) -> int:
+        """How many it had not used, and now never will."""
+        try:
+            return len(os.read(self._tickets, _READ))
+        except BlockingIOError:
+            return 0
+
     def signal(self, number: int) -> None:
         """Signal its whole group. Until it is reaped, its number cannot be another's."""
         if self.alive:
@@ -102,10 +119,10 @@ class Worker:
         self.drain_output()
         self._loop.forget(self._channel.fileno())
         self._loop.forget(self._output)
-        self._descriptors.close()
-        task, self.task = self.task, None
-        if task:
-            task.on_death(_how_it_died(self._process.returncode))
+        with self._descriptors:
+            if self.task:
+                self.task.on_death(_how_it_died(self._process.returncode))
+        self.task = None
 
     def drain_output(self) -> None:
         for _ in range(32):  # More than a pipe holds, yet an end, should something still be writing.
@@ -113,6 +130,9 @@ class Worker:
                 break
 
     def _read_output(self) -> None:
+        for _ in range(32 if self._issued else 0):  # First learn which job of a convoy it is at.
+            if not self._exchange():
+                break
         if self.alive:
             self._take_output()
 
@@ -135,16 +155,17 @@ class Worker:
         except OSError:  # It is dead, as the next read will show.
             self._outgoing = b""
 
-    def _exchange(self) -> None:
+    def _exchange(self) -> bool:
+        """Whether more may be there to read."""
         if not self.alive:
-            return
+            return False
         if self._outgoing:
             self._write()
             self._loop.watch_writing(self._channel.fileno(), bool(self._outgoing))
         try:
             data = self._channel.recv(_READ)
         except BlockingIOError:
-            return
+            return False
         except OSError:
             data = b""
         self._incoming += data
@@ -157,9 +178,10 @@ class Worker:
                     kind, body = json.loads(line.decode())
                 except (ValueError, TypeError):  # A command wrote to a descriptor that was not its own.
                     self.kill()
-                    return
+                    break
                 if self.task:
                     self.task.on_message(kind, body)
+        return self.alive
 
 
 class Pool:

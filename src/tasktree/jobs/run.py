@@ -7,6 +7,7 @@ import logging
 import math
 import signal
 from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from tasktree import clock
@@ -25,6 +26,8 @@ LAPSED = (
     "its server's lease ran out, so it was ended before another server could start it",
 )
 _MOST_FALSE_STARTS = 3
+
+_encode = json.JSONEncoder(check_circular=False).encode
 
 log = logging.getLogger("tasktree")
 
@@ -65,41 +68,56 @@ class Run:
         self._asked: tuple[Outcome, str] | None = None
         self._false_starts = 0
         self._crashes: list[tuple[int, str]] = []
-        self._worker: Worker | None = None
+        self.worker: Worker | None = None
+        self.recall: Callable[[], bool] | None = None
+        """While jobs follow it in a convoy: takes them back, and tells whether it is still the one that runs."""
 
     def report(self) -> Report:
         return (
             self._report._replace(messages=json.dumps(list(self.messages))) if self.messages else self._report
         )
 
-    def start(self) -> None:
+    def start(self, followers: Sequence[tuple[Claim, int]] = ()) -> None:
         if self.fence and self.fence.has_lapsed(self.began):
             self._end(*LAPSED)
             return
         try:
-            self._worker = self._supervisor.pool.take(self)
+            self.worker = self._supervisor.pool.take(self)
             if self.fence:
-                self.fence.guard(self._worker.pid)
+                self.fence.guard(self.worker.pid)
         except OSError as error:
-            if self._worker:
+            if self.worker:
                 self._let_go(reusable=True)
             self._end(Outcome.FAILED, f"no worker could be started: {error}")
             return
-        job, spec, properties, _ = self._claim
-        header = json.dumps([job, self.place, self._crashes])
-        self._worker.send(f"job\t{header}\t{spec}\t{properties or '{}'}\n".encode())
+        lines = [_line("job", self._claim, self.place, self._crashes)]
+        if followers:
+            self.worker.issue_tickets(len(followers))
+            lines += [_line("next", claim, place, []) for claim, place in followers]
+        self.worker.send("".join(lines).encode())
+
+    def hand_over(self, report: dict[str, Any]) -> None:
+        """It is done, and its worker has gone on to the next job of a convoy."""
+        self._part()
+        self._take_news(report)
+        self._done(report)
+
+    def take_over(self, worker: Worker, began: float) -> None:
+        assert self._report.started is not None
+        self._report = Report(self._report.started + began - self.began)
+        self.worker, self.began = worker, began
 
     def ask_to_stop(self, outcome: Outcome, reason: str) -> None:
         """Send its process group SIGTERM, and SIGKILL five seconds later. The first reason given stands."""
-        if self._worker and not self._asked:
+        if self.worker and not self._asked and (self.recall is None or self.recall()):
             self._asked = outcome, reason
             self.deadline = clock.monotonic() + TIME_TO_STOP
-            self._worker.signal(signal.SIGTERM)
+            self.worker.signal(signal.SIGTERM)
 
     def kill(self, outcome: Outcome, reason: str) -> None:
-        if self._worker:
+        if self.worker:
             self._asked = self._asked or (outcome, reason)
-            self._worker.kill()
+            self.worker.kill()
 
     def on_deadline(self) -> None:
         if self._asked:
@@ -160,27 +178,35 @@ class Run:
     def _done(self, body: dict[str, Any]) -> None:
         if body.get("terminated"):
             self._asked = self._asked or (Outcome.FAILED, "its worker was sent SIGTERM")
-        self._let_go(reusable=not (self._asked or body.get("retire")))
+        if self.worker:
+            self._let_go(reusable=not (self._asked or body.get("retire")))
         self.properties = body.get("properties")
         if "result" in body:
             self._report = self._report._replace(result=body["result"])
         error = body.get("error")
-        self._end(*self._asked or (Outcome.SUCCEEDED if error is None else Outcome.FAILED, error))
+        self._end(
+            *self._asked or (Outcome.SUCCEEDED if error is None else Outcome.FAILED, error),
+            at=body.get("next"),
+        )
 
     def _let_go(self, *, reusable: bool) -> None:
-        assert self._worker
+        assert self.worker
         # The warden may have struck just as the job ended.
         reusable = reusable and not (self.fence and self.fence.has_lapsed(self.began))
-        self._supervisor.pool.give_back(self._worker, reusable=reusable)
+        self._supervisor.pool.give_back(self.worker, reusable=reusable)
         self._part()
 
     def _part(self) -> None:
-        if self.fence and self._worker:
-            self.fence.free(self._worker.pid)
-        self._worker = None
+        if self.fence and self.worker:
+            self.fence.free(self.worker.pid)
+        self.worker = None
 
-    def _end(self, outcome: Outcome, reason: str | None) -> None:
+    def _end(self, outcome: Outcome, reason: str | None, *, at: float | None = None) -> None:
         self.outcome, self.reason = outcome, reason and self._supervisor.secrets.hide(reason)
-        self.duration = clock.monotonic() - self.began
+        self.duration = (at or clock.monotonic()) - self.began
         self.output.close()
         self._supervisor.on_end(self)
+
+
+def _line(kind: str, claim: Claim, place: int, crashes: list[tuple[int, str]]) -> str:
+    return f"{kind}\t{_encode([claim.job, place, crashes])}\t{claim.spec}\t{claim.properties or '{}'}\n"

@@ -48,6 +48,7 @@ class Held(NamedTuple):
     """Why it should stop, once someone has asked."""
 
 
+_SERVER = JobRecord._fields.index("server")
 _HELD = jobs.c.stage >= Stage.CLAIMED.value
 _CLAIMS = RECORDS.add_columns(func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties).outerjoin(
     schedules, schedules.c.series == jobs.c.series
@@ -93,19 +94,21 @@ def ready(
 ) -> list[Claim]:
     """The next jobs that a server may start. `near` keeps to one job and those that it may wait for."""
     if near:
-        return _claims(tx, _READY_NEAR.fetch(tx, server.casefold(), sync, most, near.series, near.mutex))
-    return _claims(tx, _ANY_READY.fetch(tx, server.casefold(), sync, most))
+        return _claims(
+            tx, _READY_NEAR.fetch(tx, server.casefold(), sync, most, near.series, near.mutex), server
+        )
+    return _claims(tx, _ANY_READY.fetch(tx, server.casefold(), sync, most), server)
 
 
-def still_ready(tx: Transaction, ids: Sequence[int]) -> dict[int, Claim]:
+def still_ready(tx: Transaction, server: str, ids: Sequence[int]) -> dict[int, Claim]:
     rows = tx.connection.execute(_STILL_READY, {"ids": ids}).all() if ids else []
-    return {claim.job.id: claim for claim in _claims(tx, rows)}
+    return {claim.job.id: claim for claim in _claims(tx, rows, server)}
 
 
-def _claims(tx: Transaction, rows: Iterable[Sequence[Any]]) -> list[Claim]:
+def _claims(tx: Transaction, rows: Iterable[Sequence[Any]], server: str) -> list[Claim]:
     found = []
     for row in rows:
-        job = JobRecord._make(row[:-2])
+        job = JobRecord._make((*row[:_SERVER], server, *row[_SERVER + 1 : -2]))
         found.append(Claim(job, row[-2], row[-1], logs.length(tx, job.id) if job.attempt > 1 else 0))
     return found
 

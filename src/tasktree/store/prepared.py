@@ -6,15 +6,16 @@ row's parameters costs several times what the database does.
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import ClauseElement, Dialect
+from sqlalchemy import ClauseElement, Column, Dialect, Select, Text, bindparam
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from tasktree.store.database import Transaction
+from tasktree.store.database import Transaction, batches
 from tasktree.store.tables import UserText, is_storable, storable
 
 Row = tuple[Any, ...]
@@ -71,3 +72,26 @@ class Prepared:
         ]
         arrange = itemgetter(*places) if len(places) > 1 else tuple
         return _Compiled(compiled.string, tuple(constants.values()), arrange, texts)
+
+
+class Lookup:
+    """A query for the rows whose column has one of any number of values."""
+
+    _SIZES = 1, 10, 200
+
+    def __init__(self, query: Select[*tuple[Any, ...]], column: Column[str]) -> None:
+        @functools.cache
+        def of_size(size: int) -> Prepared:
+            names = [f"value{number}" for number in range(size)]
+            return Prepared(query.where(column.in_([bindparam(name, type_=Text) for name in names])), *names)
+
+        self._of_size = of_size
+
+    def fetch(self, tx: Transaction, values: Iterable[str]) -> list[Row]:
+        rows: list[Row] = []
+        for batch in batches(dict.fromkeys(values), self._SIZES[-1]):
+            size = next(size for size in self._SIZES if size >= len(batch))
+            if not is_storable("".join(batch)):
+                batch = list(map(storable, batch))
+            rows += self._of_size(size).fetch(tx, *batch, *batch[:1] * (size - len(batch)))
+        return rows

@@ -9,7 +9,7 @@ from sqlalchemy import Result, bindparam, exists, func, or_, select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction, batches
-from tasktree.store.prepared import Prepared
+from tasktree.store.prepared import Lookup, Prepared
 from tasktree.store.records import SERVER_SLOT, JobRecord, NewJob, Stage
 from tasktree.store.tables import jobs
 
@@ -41,10 +41,8 @@ _DELAYED = jobs.c.stage == Stage.DELAYED.value
 _NEXT_DELAYED = select(func.min(jobs.c.ready_at)).where(_DELAYED)
 _RETRY_FROM_THE_FUTURE = (jobs.c.attempt > 1) & (jobs.c.created > bindparam("now"))  # The clock went back.
 _RIPE = RECORDS.where(_DELAYED, (jobs.c.ready_at <= bindparam("now")) | _RETRY_FROM_THE_FUTURE)
-_ACTIVE_IN = select(jobs.c.series, jobs.c.slot, jobs.c.stage, func.min(jobs.c.id)).where(
-    IS_ACTIVE, _IN_SERIES
-)
-_ACTIVE_IN = _ACTIVE_IN.group_by(jobs.c.series, jobs.c.slot, jobs.c.stage)
+_PLACES = jobs.c.series, jobs.c.slot, jobs.c.stage
+_ACTIVE_IN = Lookup(select(*_PLACES, func.min(jobs.c.id)).where(IS_ACTIVE).group_by(*_PLACES), jobs.c.series)
 _FOR_THEIR_SERVER = RECORDS.where(
     IS_ACTIVE,
     jobs.c.slot.startswith(SERVER_SLOT),
@@ -129,9 +127,8 @@ def next_delayed(tx: Transaction) -> float | None:
 def occupancy(tx: Transaction, series: Iterable[str]) -> dict[str, dict[str, dict[int, int]]]:
     """For each series with active jobs: slot, then stage, then the oldest job at that stage."""
     found: dict[str, dict[str, dict[int, int]]] = {}
-    for batch in batches(series):
-        for name, slot, stage, job in tx.connection.execute(_ACTIVE_IN, {"series": batch}):
-            found.setdefault(name, {}).setdefault(slot, {})[stage] = job
+    for name, slot, stage, job in _ACTIVE_IN.fetch(tx, series):
+        found.setdefault(name, {}).setdefault(slot, {})[stage] = job
     return found
 
 

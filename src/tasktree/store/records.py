@@ -74,6 +74,10 @@ class NewJob(NamedTuple):
     spec: str | None
     """What to call. None means whatever its schedule says when it starts."""
 
+    def at(self, due: int, previous: int | None, ready_at: float) -> NewJob:
+        """This job for one occurrence."""
+        return NewJob._make((*self[:-4], due, previous, ready_at, self.spec))
+
 
 class JobRecord(NamedTuple):
     id: int

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from tasktree.store.database import Transaction, batches
-from tasktree.store.prepared import Prepared
+from tasktree.store.database import Transaction
+from tasktree.store.prepared import Lookup, Prepared
 from tasktree.store.tables import alarms, changes, cursors, schedules
 
 
@@ -37,11 +37,12 @@ class Change(NamedTuple):
 
 
 _IDENTITIES = select(*(schedules.c[name] for name in Identity._fields))
+_IDENTITIES_BY = {column.name: Lookup(_IDENTITIES, column) for column in schedules.c}
 _ADD = Prepared(schedules.insert(), *Identity._fields)
 _NOTE = Prepared(changes.insert().inline(), "series", "at", "standing")
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
 _POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
-_SOME_POSITIONS = _POSITIONS.where(cursors.c.series.in_(bindparam("series", expanding=True)))
+_SOME_POSITIONS = Lookup(_POSITIONS, cursors.c.series)
 _PLACE = Prepared(cursors.insert(), "series", *Position._fields)
 _MOVE = Prepared(cursors.update().where(cursors.c.series == bindparam("of")), "of", *Position._fields)
 
@@ -53,12 +54,7 @@ def identities(tx: Transaction) -> list[Identity]:
 def identities_by(
     tx: Transaction, column: Literal["series", "key", "place", "digest", "name"], values: Iterable[str]
 ) -> list[Identity]:
-    query = _IDENTITIES.where(schedules.c[column].in_(bindparam("values", expanding=True)))
-    return [
-        Identity._make(row)
-        for batch in batches(values)
-        for row in tx.connection.execute(query, {"values": batch})
-    ]
+    return list(map(Identity._make, _IDENTITIES_BY[column].fetch(tx, values)))
 
 
 def add(tx: Transaction, new: Sequence[Identity]) -> None:
@@ -113,13 +109,8 @@ def is_new(tx: Transaction) -> bool:
 
 
 def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str, Position]:
-    if series is None:
-        results = [tx.connection.execute(_POSITIONS).all()]
-    else:
-        results = [
-            tx.connection.execute(_SOME_POSITIONS, {"series": batch}).all() for batch in batches(series)
-        ]
-    return {name: Position(cursor, stretches) for rows in results for name, cursor, stretches in rows}
+    rows = tx.connection.execute(_POSITIONS).all() if series is None else _SOME_POSITIONS.fetch(tx, series)
+    return {name: Position(cursor, stretches) for name, cursor, stretches in rows}
 
 
 def move(tx: Transaction, old: Mapping[str, Position], new: Mapping[str, Position]) -> None:

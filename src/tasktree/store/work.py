@@ -11,7 +11,6 @@ from sqlalchemy import ColumnElement, bindparam, case, func, or_, select
 from tasktree.store.database import Transaction, batches
 from tasktree.store.prepared import Prepared
 from tasktree.store.tables import jobs
-from tasktree.store.prepared import Prepared
 from tasktree.store.tables import work_items as items
 
 MOST_ATTEMPTS = 5

@@ -1,4 +1,4 @@
-"""A worker process. The agent starts it with three descriptors: its channel, its lifeline and the marks file."""
+"""A worker process. The agent starts it with its channel, lifeline, marks file and tickets."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import sys
 import threading
 from typing import Any
 
-from tasktree import system
+from tasktree import clock, system
 from tasktree.jobs.current import current_job_or_none
 from tasktree.jobs.worker import errands
 from tasktree.jobs.worker.attempt import Attempt
@@ -22,9 +22,12 @@ from tasktree.jobs.worker.workplace import Workplace
 from tasktree.store import presence
 from tasktree.store.records import JobRecord
 
+_JOBS = "job", "next"
+
 
 class WorkerProcess:
-    def __init__(self, channel: int, marks: int) -> None:
+    def __init__(self, channel: int, marks: int, tickets: int) -> None:
+        self._tickets = tickets
         self._channel = channel
         self._marks = marks
         self._pid = os.getpid()
@@ -39,21 +42,41 @@ class WorkerProcess:
         self._workplace.importing = self._hygiene.importing
 
     def serve(self) -> None:
+        has_ticket = False
         for line in self._lines:
-            if self._workplace.code.has_changed():
+            if line.startswith(b"next"):
+                if not has_ticket:  # It was recalled.
+                    continue
+            elif self._workplace.code.has_changed():
                 self.send("stale", None)
                 return
             self._busy = True
-            kind, *parts = line.decode().split("\t")
-            body = self._do(kind, *map(json.loads, parts))
+            kind, _, parts = line.decode().partition("\t")
+            body = self._do(kind, *json.loads(f"[{parts}]".replace("\t", ",")))
             if os.getpid() != self._pid:  # A command forked, and its child returned.
                 os._exit(1 if "error" in body else 0)
             if not self._hygiene.clean_up():
                 body["retire"] = True
             if self._terminated:
                 body["terminated"] = True
+            if has_ticket := kind in _JOBS and self._take_ticket(body):
+                body["next"] = clock.monotonic()
             self.send("done", body)
-            self._busy = False
+            self._busy = has_ticket
+
+    def _take_ticket(self, report: dict[str, Any]) -> bool:
+        """Whether it may go straight on to a job that was sent behind this one."""
+        if (
+            "retire" in report
+            or self._terminated
+            or not system.is_drained(1)
+            or self._workplace.code.has_changed()
+        ):
+            return False
+        try:
+            return bool(os.read(self._tickets, 1))
+        except OSError:
+            return False
 
     def send(self, kind: str, body: object) -> None:
         data = json.dumps([kind, body]).encode() + b"\n"
@@ -63,7 +86,7 @@ class WorkerProcess:
                     data = data[os.write(self._channel, data) :]
 
     def _do(self, kind: str, *parts: Any) -> dict[str, Any]:
-        if kind != "job":
+        if kind not in _JOBS:
             return errands.KINDS[kind](self._workplace, *parts)
         (fields, place, crashes), spec, saved = parts
         record = JobRecord._make(fields)
@@ -87,7 +110,7 @@ class WorkerProcess:
 
 
 def main() -> None:
-    channel, lifeline, marks = inherited = list(map(int, sys.argv[1:]))
+    channel, lifeline, marks, tickets = inherited = list(map(int, sys.argv[1:]))
     del sys.argv[1:]
     system.die_with_parent(lifeline)
     system.adopt_orphans()
@@ -106,7 +129,7 @@ def main() -> None:
         stream.reconfigure(line_buffering=True, encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     faulthandler.enable()
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
-    WorkerProcess(channel, marks).serve()
+    WorkerProcess(channel, marks, tickets).serve()
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ class Code:
             return False
         changed = any(_stamp(path) != stamp for path, stamp in list(self._stamps.items()))
         # In a burst of jobs, spend no more than a fiftieth of the time on this.
-        self._check_after = began + min(50 * (clock.monotonic() - began), 0.05)
+        self._check_after = 0 if changed else began + min(50 * (clock.monotonic() - began), 0.05)
         return changed
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` wraps each answer in an enum, which is slow.
 import contextlib
 import logging
 import os
@@ -29,7 +30,7 @@ class Hygiene:
         self._streams = sys.stdin, sys.stdout, sys.stderr
         self._umask = os.umask(0o077)
         os.umask(self._umask)
-        self._signals = {number: signal.getsignal(number) for number in _SIGNALS}
+        self._signals = {number: _signal.getsignal(number) for number in _SIGNALS}
         self._most_memory = system.resident_memory() + _MOST_GROWTH
         self._weigh_at = 0.0
         self._spoiled = False
@@ -82,8 +83,8 @@ class Hygiene:
         os.umask(self._umask)
         signal.alarm(0)
         for number, handler in self._signals.items():
-            if signal.getsignal(number) != handler:
-                signal.signal(number, handler)
+            if _signal.getsignal(number) != handler:
+                _signal.signal(number, handler)
         if _environment() != environment:
             os.environ.clear()
             os.environ.update(self._variables)
