@@ -136,6 +136,21 @@ def test_validate_fails_on_errors_and_with_strict_on_warnings(cli, site):
     assert (error["file"], error["line"]) == ("content/system/Tasks/Commands/Gone.yaml", 1)
 
 
+def test_validate_warns_of_names_that_lead_nowhere(cli, site):
+    site.schedule("A", "5m", Items="/system/Tasks/Schedules/A | /content/Gone | /content/*")
+    site.write(
+        "sitecore.config.yaml",
+        "code: [., lbi]\nscheduling:\n  agents:\n"
+        "  - {database: master}\n  - {database: master, schedule_root: /system/Nightly}\n",
+    )
+    rows = cli("validate", "--json").json
+    assert sorted(row["message"].partition(";")[0] for row in rows if row["severity"] == "warning") == [
+        "Items: there is no item /content/Gone in master",
+        "code: the folder lbi does not exist",
+        "schedule_root: there is no item /sitecore/system/Nightly in master",
+    ]
+
+
 def test_validate_reports_a_broken_config_as_problems(cli, site):
     site.write("sitecore.config.yaml", "wrokers: 2\ntime_zone: Mars\n")
     assert [row["line"] for row in cli("validate", "--json", code=1).json] == [1, 2]

@@ -47,7 +47,7 @@ def select(
         elif item := (shortcut and shortcut(part)) or tree.get(part):
             items[item] = None
         else:
-            raise TasktreeError(f"Items: there is no item {part} in {tree.database}; {_remedy(tree, part)}")
+            raise TasktreeError(f"Items: {_absence(tree, part)}")
     for item in items:
         if not item.record.readable:
             raise TasktreeError(f"Items: {item.path} cannot be read. {item.problems[0]}")
@@ -61,6 +61,15 @@ def locate(tree: Tree, value: Value) -> dict[str, str]:
         if not _is_query(part) and (item := tree.get(part)):
             places[part] = str(item.file or f"{tree.folder}{item.path.removeprefix(ROOT)}/")
     return places
+
+
+def absences(tree: Tree, value: Value) -> list[str]:
+    """What to say of each named item that is missing. Runs no query."""
+    return [_absence(tree, part) for part in _parts(value) if not _is_query(part) and not tree.get(part)]
+
+
+def _absence(tree: Tree, name: str) -> str:
+    return f"there is no item {name} in {tree.database}; {_remedy(tree, name)}"
 
 
 def _is_query(part: str) -> bool:

@@ -9,15 +9,19 @@ from typing import NamedTuple
 
 from tasktree import clock
 from tasktree.agent.reader import active_features
-from tasktree.errors import Problem
+from tasktree.content.names import path_key
+from tasktree.content.selection import absences
+from tasktree.errors import Problem, short_path
 from tasktree.jobs.consultation import Consultation
 from tasktree.jobs.specs import setup_of
 from tasktree.recurrence import duration_words
+from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.site.core import Site
 from tasktree.site.schedules import surveyed
 from tasktree.store import history, switches
 from tasktree.store.records import Outcome
 from tasktree.tasks.features import discover
+from tasktree.tasks.fields import problem_at
 
 _IMPORT_SECONDS = 30
 _SAMPLE = 20
@@ -41,10 +45,34 @@ def problems(site: Site) -> list[Problem]:
         *site.catalog.problems(clock.now()),
         *discover(site.settings)[1],
         *active_features(site.settings, names)[1],
+        *_missing_places(site),
+        *_missing_items(site),
         *_unimportable(site),
         *_too_frequent(site),
     ]
     return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
+
+
+def _missing_places(site: Site) -> Iterator[Problem]:
+    """The usual schedule root is spared, as a new site has none yet."""
+    settings = site.settings
+    for agent in settings.database_agents:
+        root, tree = agent.schedule_root, site.catalog.trees[agent.database]
+        if path_key(root) != path_key(SCHEDULE_ROOT) and not tree.get(root):
+            message = f"schedule_root: there is no item {root} in {agent.database}; create or correct it."
+            yield Problem(settings.file, None, message, "warning")
+    for folder in settings.code:
+        if not folder.exists():
+            message = f"code: the folder {short_path(folder)} does not exist; create or correct it."
+            yield Problem(settings.file, None, message, "warning")
+
+
+def _missing_items(site: Site) -> Iterator[Problem]:
+    """Warnings, as another job may yet create them."""
+    for schedule in site.catalog.schedules.values():
+        if schedule.item is not None:
+            for message in absences(site.catalog.trees[schedule.database], schedule.items):
+                yield problem_at(schedule.item, "Items", message, "warning")
 
 
 def _uses(site: Site) -> Iterator[_Use]:
