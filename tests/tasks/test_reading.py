@@ -252,3 +252,11 @@ def test_priorities_are_read_as_people_write_them():
     assert Priority.parse("above_normal").label == "AboveNormal"
     with pytest.raises(ValueError, match="Lowest, BelowNormal"):
         Priority.parse("urgent")
+
+
+@pytest.mark.parametrize("line", ["Cron: 0 2 * * *", "interval: 5m", "CronExpression: 0 0 2 * * ?"])
+def test_a_time_under_another_name_is_warned_of_unless_there_is_a_schedule(site, line):
+    [problem] = site.schedule(f"Command: Work\n{line}\n").problems
+    assert (problem.severity, problem.line) == ("warning", 2)
+    assert "name the field Schedule" in problem.message
+    assert site.schedule(f"Command: Work\nSchedule: 1h\n{line}\n").problems == ()

@@ -24,6 +24,8 @@ _SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
 _NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a cleared date.
 _MOST_RECIPIENTS = 100
 _TIMING = frozenset({"catch_up", "overlap", "holidays", "on_holiday"})
+# What other schedulers call the Schedule field.
+_OTHER_WHENS = ("Cron", "CronExpression", "Crontab", "Interval", "Frequency", "Every", "When", "Recurrence")
 
 
 def is_schedule(item: Item) -> bool:
@@ -69,6 +71,8 @@ def read_schedule(
             )
         except RecurrenceError as error:
             problems.append(problem_at(item, when_field(item), str(error)))
+    elif not (sitecron or item.serialized):
+        problems += _misplaced_whens(item)
     last_run = _moment(item, "Last run", values.pop("last_run", ""), zone, problems)
     rules = {rule: values.pop(rule) for rule in _TIMING.intersection(values)}
     timing = Timing(recurrence, file_last_run=last_run, **rules)
@@ -126,6 +130,11 @@ def when_field(item: Item) -> str:
     if not _is_sitecron_job(item):
         return "Schedule"
     return "CronExpression" if item.record.setting("CronExpression") else "ExecuteExactlyAtDateTime"
+
+
+def _misplaced_whens(item: Item) -> list[Problem]:
+    message = "is not read, so this runs only by hand; to say when it runs, name the field Schedule."
+    return [problem_at(item, name, message, "warning") for name in _OTHER_WHENS if item.get(name)]
 
 
 def _line(problem: Problem) -> int:
