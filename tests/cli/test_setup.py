@@ -68,6 +68,12 @@ def test_new_refuses_and_writes_nothing(cli, site, tmp_path, line, cause):
     assert files(tmp_path) == before
 
 
+def test_a_new_command_may_have_accents_in_its_name(cli, site):
+    cli("new", "command", "Täglich")
+    assert cli("query", "//Täglich", "--json").json[0]["fields"] == {"Type": "taglich_task.Taglich"}
+    assert cli("validate", "--json").json == []
+
+
 def test_schemas_need_no_site(cli, tmp_path):
     cli("schema", "--output", "out")
     written = json.loads((tmp_path / "out/schedule.schema.json").read_text())

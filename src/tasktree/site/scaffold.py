@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
@@ -160,7 +161,8 @@ def _place(site: Site, database: str, root: str, name: str) -> Path:
 
 def _new_python(site: Site, name: str) -> tuple[Path, str]:
     """The file and the Type. The module's name ends in `_task`, so that `Email` hides no standard module."""
-    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name) if name.isascii() else []
+    plain = "".join(each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
+    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", plain) if plain.isascii() else []
     title = "".join(part.capitalize() for part in parts)
     if not title.isidentifier() or title in ("True", "False", "None") or not site.settings.code:
         raise TasktreeError(f"No Python class can be made for {name!r}; write one, and name it with --type.")
