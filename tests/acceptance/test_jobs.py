@@ -99,6 +99,9 @@ def test_progress_shows_while_it_runs_and_cancel_asks_first(site, jobs):
         ({"parameters": "products.csv"}, "give a list"),
         ({"start_at": datetime(2030, 1, 1)}, "time zone"),  # noqa: DTZ001
         ({"timeout": -1}, "timeout"),
+        ({"timeout": 10**400}, "100 years"),
+        ({"start_at": datetime.max.replace(tzinfo=UTC)}, "9998"),
+        ({"priority": 9}, "Priority"),
         ({"notify": "nobody"}, "nobody"),
         ({"type": ""}, "type"),
     ],
@@ -234,3 +237,20 @@ def test_saved_properties_reach_the_next_run_until_the_file_says_otherwise(site)
         site.task("Count", None, Properties=declared)
         site.cli("run", "Count")
     assert [note["bag"] for note in site.notes()] == [{"n": "1", "to": "a"}, {"n": 2, "to": "b"}, {"n": "10"}]
+
+
+@pytest.mark.parametrize("how", [(), ("--here",)])
+def test_no_part_of_a_secret_reaches_the_history(site, how):
+    site.config(notifications={"ops": "json://user:hunter2hunter2@localhost"})
+    site.code("""
+        def Fails(): raise ValueError("x" * 1980 + "hunter2hunter2")
+        def Returns():
+            current_job().message("hunter2hunter2")
+            return {"quoted \\"": ["hunter2hunter2", 1]}
+    """)
+    for name, code in (("Fails", 1), ("Returns", 0)):
+        site.task(name, None)
+        site.cli("run", name, *how, code=code)
+    returns, fails = (job.status for job in JobManager(site.config_file).get_jobs())
+    assert fails.reason.endswith("xxx")
+    assert (returns.result, returns.messages) == ({'quoted "': ["[secret]", 1]}, ["[secret]"])

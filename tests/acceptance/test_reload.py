@@ -114,3 +114,23 @@ def test_a_module_that_was_missing_or_broken_is_found_once_it_is_mended(site):
     wait_for(lambda: any("SyntaxError" in (row["reason"] or "") for row in site.history()))
     site.write("late.py", "from site_code import note as execute_\ndef execute(): execute_()")
     site.wait_for_notes("ran")
+
+
+def test_a_job_for_a_mistyped_server_follows_the_correction_or_goes_with_its_file(site):
+    site.config(server="here")
+    site.schedule("Mended", Server="typo")
+    removed = site.schedule("Removed", Server="typo", Mutex="m")
+    agent = site.start_agent()
+    agent.wait_for_log("Removed waits for the server typo")
+    site.schedule("Mended", Server="here")
+    site.schedule("Other", Mutex="m")
+    removed.unlink()
+    assert sorted(note["what"] for note in site.wait_for_notes(count=2)) == ["Mended", "Other"]
+    assert site.history("Removed")[0]["outcome"] == "cancelled"
+
+
+def test_an_agent_whose_store_is_removed_says_so_and_fails(site):
+    agent = site.start_agent()
+    shutil.rmtree(site.folder / ".tasktree")
+    assert agent.process.wait(30) == 1
+    assert "was removed or replaced" in agent.log

@@ -69,3 +69,31 @@ def test_items_survive_the_agents_death_and_finished_ones_are_not_repeated(site,
     site.start_agent()
     site.wait_for_notes("holds", 2)
     assert seen(site) == [*"abcd", "holds", "e", "holds"]
+
+
+def test_an_item_whose_method_returns_because_it_was_asked_to_stop_comes_back(site, work):
+    site.code("""
+        class Consumer:
+            def process_work_item(self, item):
+                while item.attempt == 1 and not current_job().cancel_requested:
+                    time.sleep(0.01)
+                note(item.attempt)
+    """)
+    site.schedule("Consume", "1s", "Consumer", Work_item_type="Resize", Timeout="4s")
+    work.add("resize")
+    site.start_agent()
+    site.wait_for_notes(2)
+    assert seen(site) == [1, 2]
+
+
+def test_a_job_that_became_a_consumer_while_it_waited_gives_its_items_back(site, work):
+    site.schedule("A", Command="Held")
+    site.schedule("Consume", "1h", "Consumer")
+    work.add("resize", "holds")
+    agent = site.start_agent()
+    site.wait_for_notes("A")
+    site.schedule("Consume", "1s", "Consumer", Work_item_type="Resize", Async="on")
+    site.wait_for_notes("holds")
+    agent.stop(signal.SIGKILL)
+    site.start_agent()
+    site.wait_for_notes("holds", 2)

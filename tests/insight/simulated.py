@@ -130,6 +130,7 @@ class _Work:
     """Stands for a job in a worker."""
 
     deadline, in_hand, properties, messages, fence = math.inf, 0, None, (), None
+    takes_work = False
     output = SimpleNamespace(unsaved=list, saved=lambda: None)
 
     def __init__(self, world, owner, claim, place, started):

@@ -47,6 +47,7 @@ class Files:
     ) -> None:
         """Without `follow`, the site is read once."""
         self._reader = Reader(settings, features)
+        self.has_failed = False
         self._deliver = deliver
         self._follow = follow
         self._requests: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -98,6 +99,7 @@ class Files:
             try:
                 request()
             except Exception:
+                self.has_failed = True
                 log.exception("The site's files could not be dealt with; the next pass will try again.")
         if self._watcher:
             self._watcher.stop()

@@ -126,6 +126,8 @@ class Batch:
             if job in crowded and step.runs:
                 skips += (Skip(SkipReason.OVERLAP, step.runs[0], step.runs[-1], len(step.runs)),)
             elif step.runs:
+                if job.pinned and job.pinned not in map(str.casefold, self._servers()):
+                    self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)
                 previous = previous_run(schedule, cursor, step.runs[0])
                 for due in step.runs:
                     self._jobs.append(job.at(due, previous, min(due, tx.now)))
@@ -155,9 +157,8 @@ class Batch:
         longer, fresh, seen = [], [], set()
         for job, stretch in self._skips:
             record, reason = open_ones[job.series].get(job.slot, (None, None))
-            follows = stretch.first > kept.get(
-                record, math.inf
-            )  # Not if it was pruned, or the clock went back.
+            # Not if it was pruned, or the clock went back.
+            follows = stretch.first > kept.get(record, math.inf)
             if reason == stretch.reason and follows and (job.series, job.slot) not in seen:
                 longer.append((record, stretch))
             else:

@@ -13,10 +13,13 @@ from tasktree import system
 from tasktree.agent import registry
 from tasktree.agent.agenda import Agenda
 from tasktree.agent.occurrences import Batch, Entry
+from tasktree.jobs import endings
+from tasktree.jobs.specs import jobs_of
 from tasktree.planner import Plan, Situation
 from tasktree.settings import Settings
 from tasktree.store import queue, schedules
 from tasktree.store.database import Transaction
+from tasktree.store.records import SERVER_SLOT
 from tasktree.store.switches import Switches
 from tasktree.tasks.schedule import Schedule
 
@@ -90,7 +93,7 @@ class Scheduler:
         elif self._arrivals:
             self._register(tx)
         elif self._departures or self._sweep:
-            self._note_departures(tx)
+            self._note_departures(tx, servers)
         else:
             self._plan(tx, servers)
 
@@ -127,6 +130,9 @@ class Scheduler:
                 standings[entry.series] = entry.standing
         schedules.update(tx, columns)
         schedules.note_changes(tx, standings)
+        self._revise_waiting(
+            tx, {entry.series: entry.schedule for entry in entries if entry.series in columns}
+        )
 
         def registered() -> None:
             for entry in entries:
@@ -140,7 +146,14 @@ class Scheduler:
 
         tx.afterwards.append(registered)
 
-    def _note_departures(self, tx: Transaction) -> None:
+    def _revise_waiting(self, tx: Transaction, valid: dict[str, Schedule]) -> None:
+        for job in queue.unstarted(tx, valid):
+            new = jobs_of(valid[job.series], job.series, self.settings, lambda: [""])[0]
+            if job.slot.startswith(SERVER_SLOT) or new.slot.startswith(SERVER_SLOT):
+                new = new._replace(pinned=job.pinned if job.slot else None)
+            queue.revise(tx, job, new)
+
+    def _note_departures(self, tx: Transaction, servers: Callable[[], Sequence[str]]) -> None:
         known = (
             schedules.identities(tx) if self._sweep else schedules.identities_by(tx, "key", self._departures)
         )
@@ -151,6 +164,10 @@ class Scheduler:
         ]
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, registry.REMOVED))
+        if pinned := [job for job in queue.unstarted(tx, gone) if job.pinned]:
+            live = {name.casefold() for name in servers()}
+            stranded = [job for job in pinned if job.pinned not in live]  # They could hold a mutex for ever.
+            endings.cancel(tx, self.settings, stranded, "its schedule was removed while its server was away")
 
         def noted() -> None:
             if self._sweep:

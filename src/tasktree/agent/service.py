@@ -16,7 +16,7 @@ from tasktree.agent.housekeeping import Housekeeping
 from tasktree.agent.planning import Planning
 from tasktree.agent.reader import Update, active_features
 from tasktree.agent.scheduler import Scheduler
-from tasktree.errors import short_path
+from tasktree.errors import TasktreeError, short_path
 from tasktree.jobs import notifications
 from tasktree.jobs.access import store_of
 from tasktree.jobs.courier import Courier
@@ -88,6 +88,7 @@ class Agent:
         self._trouble: str | None = None
         self._trouble_since = self._turned = clock.monotonic()
         self._stops = 0
+        self._fatal: str | None = None
         self._grace_ends = self._patience_ends = math.inf
 
     def run(self) -> bool:
@@ -106,6 +107,8 @@ class Agent:
             self._sign_off()
         finally:
             self._close()
+        if self._fatal:
+            raise TasktreeError(self._fatal)
         return self._trouble is None and not any(self._dispatcher.outcomes[outcome] for outcome in FAILURES)
 
     def stop(self) -> None:
@@ -290,6 +293,10 @@ class Agent:
         """What is done about once a second, with or without the store."""
         now = clock.monotonic()
         self._tick_at = now + _LONGEST_SLEEP
+        if self._store.was_replaced():
+            self._give_up(f"The store {self._store.label} was removed or replaced; start the agent again.")
+        elif self._role is Role.ONCE and self._files.has_failed and not self._read:
+            self._give_up("The site could not be read.")
         for pool in (self._pool, *(courier.pool for courier in self._couriers)):
             pool.tidy()
         if self._role is Role.SERVICE and not self._stops:
@@ -300,6 +307,11 @@ class Agent:
                 self._housekeeping.tick(self.settings)
         for call in self.on_beat:
             call()
+
+    def _give_up(self, reason: str) -> None:
+        """Stop as for a signal, and then fail, so that a service manager starts another."""
+        if not self._fatal:
+            self._fatal, self._stops = reason, self._stops or 1
 
     def _wind_down(self) -> None:
         running = list(self._dispatcher.running.values())

@@ -48,7 +48,12 @@ class FarmIntake:
         taken: dict[int, tuple[Claim, Delivery]] = {}
         for delivery in arrivals:
             claim = ready.pop(delivery.job, None)
-            if claim and len(taken) < workers and (lane or not delivery.sync):
+            if (
+                claim
+                and claim.job.sync == delivery.sync
+                and len(taken) < workers
+                and (lane or not delivery.sync)
+            ):
                 lane = lane and not delivery.sync
                 taken[delivery.job] = claim._replace(job=claim.job._replace(stage=Stage.RUNNING)), delivery
             elif claim:

@@ -35,8 +35,7 @@ class Host(Protocol):
 
 
 def may_join(job: JobRecord) -> bool:
-    rules = policy.load(job.policy)
-    return not (job.sync or rules.timeout or rules.takes_work)
+    return not (job.sync or policy.load(job.policy).timeout)
 
 
 class Convoy:

@@ -195,7 +195,7 @@ class Dispatcher:
         for run in ended:
             if owned[run.job.id].cancel:
                 run.job = run.job._replace(cancel=True)
-            if run.policy.takes_work:
+            if run.takes_work:
                 endings.return_work(tx, run.job, run.in_hand, run.reason)
         schedules.update(
             tx, {run.job.series: {"properties": run.properties} for run in ended if run.properties}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
@@ -18,6 +17,7 @@ from tasktree.store.records import NewJob, Source, one_off_series
 from tasktree.tasks.priority import Priority
 
 _LONGEST_NAME = 200
+_LONGEST_WAIT = 100 * 366 * 86400
 
 
 class UsageError(TasktreeError, ValueError):
@@ -62,11 +62,11 @@ class JobOptions:
             "type": checked_name("type", self.type),
             "method": self.method and checked_name("method", self.method),
             "keywords" if by_name else "arguments": json.loads(payloads.dump(parameters, "parameters")),
-            "properties": json.loads(payloads.dump(dict(self.properties), "properties")),
+            "properties": json.loads(payloads.dump(dict(self.properties or {}), "properties")),
         }
-        priority = (
-            Priority.parse(self.priority) if isinstance(self.priority, str) else Priority(self.priority)
-        )
+        if not isinstance(self.priority, str) and self.priority not in list(Priority):
+            raise UsageError(f"priority is {self.priority!r}; give a Priority, such as Priority.HIGHEST.")
+        priority = Priority.parse(self.priority) if isinstance(self.priority, str) else self.priority
         return NewJob(
             series=one_off_series(checked_name("name", self.name)),
             slot="",
@@ -114,6 +114,8 @@ def checked_name(what: str, value: object) -> str:
 def moment_of(what: str, value: object) -> float:
     if not isinstance(value, datetime) or value.utcoffset() is None:
         raise UsageError(f"{what} is {value!r}; give a datetime with a time zone, such as datetime.now(UTC).")
+    if not 1 < value.year < 9999:
+        raise UsageError(f"{what} is {value.isoformat()}; give a time in the years 2 to 9998.")
     return value.timestamp()
 
 
@@ -125,6 +127,8 @@ def _seconds(what: str, value: object) -> float:
     if isinstance(value, str):
         return parse_duration(value)
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
-    if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
-        raise UsageError(f'{what} is {value!r}; give seconds, a timedelta or a text such as "5m".')
+    if not isinstance(seconds, int | float) or not 0 <= seconds <= _LONGEST_WAIT:
+        raise UsageError(
+            f'{what} is {value!r:.80}; give seconds, a timedelta or a text such as "5m", up to 100 years.'
+        )
     return seconds

@@ -16,7 +16,6 @@ class Policy(NamedTuple):
     notify: tuple[str, ...] = ()
     notify_on: tuple[str, ...] = ()
     log_activity: bool = True
-    takes_work: bool = False
 
     def delay_after(self, attempt: int) -> float:
         """The wait before the next attempt. It doubles, up to a day."""

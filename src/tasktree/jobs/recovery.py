@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 
-from tasktree.jobs import endings, policy
+from tasktree.jobs import endings
 from tasktree.settings import Settings
 from tasktree.store import agents, claims, drains, errands, history, presence, queue
 from tasktree.store.agents import AgentRecord
@@ -56,8 +56,7 @@ def recover(
     untouched, over = [], []
     for job in claims.held_by(tx, agent.id):
         if marks is None or (job.id, job.attempt) in begun:
-            if policy.load(job.policy).takes_work:
-                endings.return_work(tx, job, begun.get((job.id, job.attempt), 0), reason)
+            endings.return_work(tx, job, begun.get((job.id, job.attempt), 0), reason)
             report = Report(job.started, job.processed, job.total, history.details(tx, job.id).messages)
             over.append(Ending(job, Outcome.INTERRUPTED, reason, tx.now, report))
         elif job.cancel:

@@ -60,8 +60,10 @@ class Run:
         self.in_hand = 0
         """The work item that it was on when its worker died."""
         self.messages: deque[str] = deque(maxlen=KEPT_MESSAGES)
-        self.fence = supervisor.fence if self.job.mutex or self.job.attempt <= self.policy.retries else None
-        """Set if another server could start it, or a job with its mutex, once this one is taken for dead."""
+        self.takes_work = '"work":' in claim.spec  # Unparsed: a field of that name only costs some caution.
+        shared = self.takes_work or self.job.mutex or self.job.attempt <= self.policy.retries
+        self.fence = supervisor.fence if shared else None
+        """Set if another server could take over the job, its mutex or its work items once it is taken for dead."""
         self._supervisor = supervisor
         self._claim = claim
         self._report = Report(started)
@@ -182,7 +184,7 @@ class Run:
             self._let_go(reusable=not (self._asked or body.get("retire")))
         self.properties = body.get("properties")
         if "result" in body:
-            self._report = self._report._replace(result=body["result"])
+            self._report = self._report._replace(result=self._supervisor.secrets.hide_in_json(body["result"]))
         error = body.get("error")
         self._end(
             *self._asked or (Outcome.SUCCEEDED if error is None else Outcome.FAILED, error),

@@ -68,7 +68,6 @@ def jobs_of(
         notify=schedule.notify,
         notify_on=tuple(sorted(schedule.notify_on)) if schedule.notify else (),
         log_activity=schedule.log_activity,
-        takes_work=bool(schedule.work_item_type),
     )
     job = NewJob(
         series=series,

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 import json
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
@@ -14,6 +15,8 @@ from tasktree.agent import registry
 from tasktree.agent.occurrences import previous_run
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.jobs import endings
+from tasktree.jobs.current import RunningJob
+from tasktree.jobs.output import Secrets
 from tasktree.jobs.specs import jobs_of, setup_of, spec_of
 from tasktree.planner import Cursor, Situation, upcoming
 from tasktree.site import jobs as site_jobs
@@ -89,7 +92,7 @@ def here(
     try:
         with store.write() as tx:
             new = _jobs(site, tx, schedule, [settings.server], None)[0]._replace(sync=False, pinned=None)
-            new = new._replace(policy='{"takes_work":true}' if schedule.work_item_type else "{}")
+            new = new._replace(policy="{}")
             (job,) = _records(tx, queue.add(tx, [new]))
             if job.stage != Stage.READY:
                 raise TasktreeError(
@@ -107,16 +110,19 @@ def here(
         mark(0)
         workplace.enter()
         attempt = Attempt(workplace, job, json.loads(new.spec or ""), json.loads(saved or "{}"), mark=mark)
-        with _beating(store, me):
+        with _attended(store, me, attempt.job):
             body = attempt.run()
-        messages = json.dumps(attempt.job.status.messages)
-        report = Report(started, body.get("processed"), body.get("total"), messages, body.get("result"))
+        secrets = Secrets(settings.secrets)
+        messages = json.dumps(list(map(secrets.hide, attempt.job.status.messages)))
+        result = body.get("result") and secrets.hide_in_json(body["result"])
+        report = Report(started, body.get("processed"), body.get("total"), messages, result)
         with store.write() as tx:
             endings.return_work(tx, job, 0, None)
             if "properties" in body:
                 schedules.update(tx, {job.series: {"properties": body["properties"]}})
             outcome = Outcome.FAILED if "error" in body else Outcome.SUCCEEDED
-            ending = Ending(job, outcome, body.get("error"), tx.now, report)
+            outcome = Outcome.CANCELLED if attempt.job.cancel_requested else outcome
+            ending = Ending(job, outcome, body.get("error") and secrets.hide(body["error"]), tx.now, report)
             if job.id in claims.owned(tx, me.id):
                 endings.end_attempts(tx, settings, [ending])
             else:
@@ -132,20 +138,28 @@ def here(
 
 
 @contextlib.contextmanager
-def _beating(store: Store, me: AgentRecord) -> Iterator[None]:
-    """Keep up a heartbeat, without which the job would show as unknown and a farm would take it for dead."""
+def _attended(store: Store, me: AgentRecord, job: RunningJob) -> Iterator[None]:
+    """Do an agent's part: keep up a heartbeat, and pass on a cancellation or Ctrl-C."""
     over = threading.Event()
 
     def beat() -> None:
         while not over.wait(me.heartbeat):
             with contextlib.suppress(StoreError), store.write() as tx:
                 agents.beat(tx, me)
+                if any(held.cancel for held in claims.owned(tx, me.id).values()):
+                    job.cancel_requested = True
 
+    def interrupt(*_: object) -> None:
+        job.cancel_requested = True
+        raise KeyboardInterrupt
+
+    usual = signal.signal(signal.SIGINT, interrupt)
     thread = threading.Thread(target=beat, name="tasktree-heartbeat", daemon=True)
     thread.start()
     try:
         yield
     finally:
+        signal.signal(signal.SIGINT, usual)
         over.set()
         thread.join()
 

@@ -49,13 +49,16 @@ class Held(NamedTuple):
 
 
 _SERVER = JobRecord._fields.index("server")
+_FOR_SERVER = or_(jobs.c.pinned.is_(None), jobs.c.pinned == bindparam("server"))
 _HELD = jobs.c.stage >= Stage.CLAIMED.value
 _CLAIMS = RECORDS.add_columns(func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties).outerjoin(
     schedules, schedules.c.series == jobs.c.series
 )
 # Not `stage = READY`, which a database with old statistics would answer by reading the whole queue.
 _STILL_READY = _CLAIMS.where(
-    jobs.c.id.in_(bindparam("ids", expanding=True)), func.coalesce(jobs.c.stage, -1) == Stage.READY.value
+    jobs.c.id.in_(bindparam("ids", expanding=True)),
+    func.coalesce(jobs.c.stage, -1) == Stage.READY.value,
+    _FOR_SERVER,
 )
 _OWNED = Prepared(
     select(jobs.c.id, jobs.c.attempt, jobs.c.cancel, jobs.c.reason).where(
@@ -76,7 +79,7 @@ _READY = (
     _CLAIMS.where(
         jobs.c.stage == Stage.READY.value,
         jobs.c.sync == bindparam("sync"),
-        or_(jobs.c.pinned.is_(None), jobs.c.pinned == bindparam("server")),
+        _FOR_SERVER,
     )
     .order_by(*BY_TURN)
     .limit(bindparam("most", type_=Integer))
@@ -101,7 +104,7 @@ def ready(
 
 
 def still_ready(tx: Transaction, server: str, ids: Sequence[int]) -> dict[int, Claim]:
-    rows = tx.connection.execute(_STILL_READY, {"ids": ids}).all() if ids else []
+    rows = tx.connection.execute(_STILL_READY, {"ids": ids, "server": server.casefold()}).all() if ids else []
     return {claim.job.id: claim for claim in _claims(tx, rows, server)}
 
 

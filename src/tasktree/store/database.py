@@ -70,6 +70,10 @@ class Store(ABC):
         """The store's one writer. What the block did is on disk when it ends."""
         return self._transaction(write=True)
 
+    def was_replaced(self) -> bool:
+        """Whether other processes would now open another store than this one."""
+        return False
+
     def writable_run_folder(self) -> Path:
         """For a process that is about to show its presence."""
         return self.run_folder

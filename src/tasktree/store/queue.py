@@ -41,6 +41,8 @@ _DELAYED = jobs.c.stage == Stage.DELAYED.value
 _NEXT_DELAYED = select(func.min(jobs.c.ready_at)).where(_DELAYED)
 _RETRY_FROM_THE_FUTURE = (jobs.c.attempt > 1) & (jobs.c.created > bindparam("now"))  # The clock went back.
 _RIPE = RECORDS.where(_DELAYED, (jobs.c.ready_at <= bindparam("now")) | _RETRY_FROM_THE_FUTURE)
+_UNSTARTED_IN = Lookup(RECORDS.where(jobs.c.stage < Stage.CLAIMED.value), jobs.c.series)
+_REVISED = "name", "category", "priority", "sync", "mutex", "pinned", "policy"
 _PLACES = jobs.c.series, jobs.c.slot, jobs.c.stage
 _ACTIVE_IN = Lookup(select(*_PLACES, func.min(jobs.c.id)).where(IS_ACTIVE).group_by(*_PLACES), jobs.c.series)
 _FOR_THEIR_SERVER = RECORDS.where(
@@ -108,6 +110,24 @@ def make_ready(tx: Transaction, ids: Sequence[int]) -> None:
         cleared = {"stage": Stage.READY.value, "agent": None, "server": None, "started": None}
         tx.connection.execute(BY_ID, [{"job": job, **cleared} for job in ids])
         tx.ready += ids
+
+
+def unstarted(tx: Transaction, series: Iterable[str]) -> list[JobRecord]:
+    return list(map(JobRecord._make, _UNSTARTED_IN.fetch(tx, series)))
+
+
+def revise(tx: Transaction, job: JobRecord, new: NewJob) -> None:
+    """Have a job that waits follow an edit of its schedule. It gives up its turn and mutex, and asks anew."""
+    changes = {name: getattr(new, name) for name in _REVISED if getattr(new, name) != getattr(job, name)}
+    if changes:
+        stage = Stage.DELAYED if job.stage == Stage.DELAYED else Stage.BLOCKED
+        tx.connection.execute(BY_ID, {"job": job.id, "stage": stage.value, **changes})
+        revised = job._replace(**changes)
+        if revised.serial or revised.mutex or stage is Stage.DELAYED:
+            unblock(tx, [job, revised])
+        else:
+            make_ready(tx, [job.id])
+            unblock(tx, [job])
 
 
 def wake_delayed(tx: Transaction) -> None:

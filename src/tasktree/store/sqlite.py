@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import time
 from pathlib import Path
@@ -19,8 +20,15 @@ class SqliteStore(Store):
         """`file` must exist; None is a store in memory. `patience` is the longest wait for another writer."""
         self._address = f"{file.as_uri()}?mode=rw" if file else ":memory:"
         self._patience = patience
+        self._file = file and (file, file.stat())
         engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool if file else StaticPool)
         super().__init__(engine, str(file), run_folder)
+
+    def was_replaced(self) -> bool:
+        try:
+            return bool(self._file and not os.path.samestat(self._file[0].stat(), self._file[1]))
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(

@@ -173,9 +173,8 @@ def explain(error: BaseException) -> str:
     """Print the traceback from the user's first frame on, and return the error as a short reason."""
     shown = error.__cause__ if isinstance(error, TasktreeError) and error.__cause__ else error
     frames = shown.__traceback__
-    while frames and str(frames.tb_frame.f_globals.get("__name__")).startswith(
-        ("tasktree.jobs.", "importlib")
-    ):
+    ours = "tasktree." if isinstance(shown, TasktreeError) else "tasktree.jobs."
+    while frames and str(frames.tb_frame.f_globals.get("__name__")).startswith((ours, "importlib")):
         frames = frames.tb_next
     if isinstance(error, TasktreeError):
         reason = str(error)

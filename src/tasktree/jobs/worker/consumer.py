@@ -13,6 +13,7 @@ from tasktree import clock
 from tasktree.content.item import Item
 from tasktree.errors import TasktreeError
 from tasktree.jobs.current import RunningJob, WorkItem
+from tasktree.jobs.output import Secrets
 from tasktree.jobs.worker import loading
 from tasktree.jobs.worker.attempt import explain
 from tasktree.store import work
@@ -100,11 +101,15 @@ class Consumer:
         self._mark(item.id)
         try:
             process(item)
+            if self._job.cancel_requested:
+                raise TasktreeError("its job was stopped, so it may be half done")
         except BaseException as error:
             print(f"Work item {item.id}, attempt {item.attempts + 1}:", file=sys.stderr)
-            reason = explain(error)
+            reason = Secrets(self._job.settings.secrets).hide(explain(error))
             with self._store.write() as tx:
-                work.fail(tx, self._record.id, self._record.run, item.id, reason)
+                work.fail(
+                    tx, self._record.id, self._record.run, item.id, reason, suspect=self._job.cancel_requested
+                )
             self._note_failure(item.id, reason)
         self._processed += 1
         self._job.progress(self._processed)
