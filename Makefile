@@ -6,8 +6,10 @@ BIN := .venv/bin
 run: .venv/installed-run
 	$(BIN)/tasktree agent
 
+# Compiled first because these start many processes, and PYTHONDONTWRITEBYTECODE may be set.
 test: lint
-	$(BIN)/pytest -n 3
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -n 4
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
@@ -16,9 +18,11 @@ lint: .venv/installed-test
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks
 
 faults: .venv/installed-test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m faults --store sqlite
 	$(BIN)/python -m faults --store postgres
 

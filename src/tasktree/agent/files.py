@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _IDLE_FREQUENCY = 300
 _LOOK_AGAIN = 0.06
+_BURST = 100
 _EXIT_PATIENCE = 3.0
 
 log = logging.getLogger("tasktree")
@@ -77,6 +78,8 @@ class Files:
         self.hint(None)
 
     def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None:
+        if len(runs) > _BURST:
+            self.give_way()
         self._requests.put(functools.partial(self._owe, runs))
 
     def give_way(self) -> None:

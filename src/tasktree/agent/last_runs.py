@@ -17,7 +17,7 @@ _TRY_AGAIN = 0.5
 _AT_ONCE = 20
 _REST = 0.04
 """After each batch, since every file written is then read and planned again."""
-_GIVE_WAY = 0.1
+_GIVE_WAY = 0.3
 _LONGEST_DELAY = 30.0
 
 log = logging.getLogger("tasktree")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import itertools
 import logging
 import math
@@ -170,8 +171,9 @@ class Scheduler:
             endings.cancel(tx, self.settings, stranded, "its schedule was removed while its server was away")
 
         def noted() -> None:
-            if self._sweep:
-                system.release_free_memory()  # A whole site's specs have just passed through.
+            if self._sweep:  # A whole site has just passed through, and what is left of it stays.
+                gc.freeze()
+                system.release_free_memory()
             self._departures.clear()
             self._sweep = False
 
