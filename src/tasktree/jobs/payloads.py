@@ -8,6 +8,8 @@ from tasktree.errors import TasktreeError
 
 MOST_BYTES = 1 << 20
 
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
 
 class PayloadError(TasktreeError, TypeError, ValueError):
     """A value that is not JSON, or too large. It is both errors that `json` itself would raise."""
@@ -16,7 +18,7 @@ class PayloadError(TasktreeError, TypeError, ValueError):
 def dump(value: object, what: str) -> str:
     """The value as ASCII JSON. `what` names it in a refusal."""
     try:
-        text = json.dumps(value, separators=(",", ":"), allow_nan=False)
+        text = _encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise PayloadError(
             f"The {what} must be JSON (text, numbers, booleans, None, lists and dicts): {error}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -36,6 +37,7 @@ class WorkQueue(Client):
             return work.add(tx, type_key(checked_name("type", str(type))), items)
 
 
+@functools.lru_cache(maxsize=1024)
 def type_key(name: str) -> str:
     """A work item type as it is stored: letter case and a GUID's braces make no difference."""
     return parse_guid(name) or name.strip().casefold()

@@ -14,7 +14,7 @@ import psycopg
 from sqlalchemy import Connection, NullPool, create_engine, text
 
 from tasktree import clock
-from tasktree.store import agents, presence
+from tasktree.store import agents, presence, tables
 from tasktree.store.connecting import Address, ImpatientConnection, driver_of
 from tasktree.store.database import Store, StoreError, Transaction
 
@@ -41,6 +41,10 @@ WHERE locktype = 'advisory' AND granted AND classid = %s::int4::oid AND objid = 
     AND datname = current_database() AND state = 'active' AND wait_event_type = 'Client'
     AND state_change < clock_timestamp() - make_interval(secs => %s)
 """
+
+for _table in tables.metadata.tables.values():
+    for _index in _table.indexes:
+        _index.dialect_options["postgresql"]["where"] = _index.dialect_options["sqlite"]["where"]
 
 
 class PostgresStore(Store):

@@ -45,8 +45,9 @@ metadata = MetaData()
 
 
 def _partial(name: str, where: str, *columns: str) -> Index:
+    """`store.postgres` repeats the condition for its dialect, which naming here would import."""
     parts = [text(column) if " " in column else column for column in columns]
-    return Index(name, *parts, sqlite_where=text(where), postgresql_where=text(where))
+    return Index(name, *parts, sqlite_where=text(where))
 
 
 counters = Table(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ MAX_TEXT = 16 << 20  # Few aliases of one long text can make gigabytes.
 Place = tuple[str | int, ...]
 
 _TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
+_LONGEST_SHARED = 60  # Thousands of files repeat the same names and short values.
 _NULLS = ("~", "null")
 _INDENTED_BLOCK = re.compile(r"(?:^|\s)([|>][+-]?\d[+-]?)")
 _LOGIN_URL = re.compile(r"\b((?!http)[a-z][a-z0-9+]*://|https?://(?=\S*@))[^\s'\"]+", re.IGNORECASE)
@@ -76,7 +79,14 @@ def read_handwritten(data: bytes, file: Path) -> Record:
         for name, value in document.value.items()
     }
     nulls = tuple(name for name, value in document.value.items() if type(value) is _Null)
-    return record_of(fields, {name: document.lines[name,] for name in fields}, file, nulls)
+    lines = tuple([document.lines[name,] for name in fields])
+    return record_of(fields, _layout(tuple(fields), lines), file, nulls)
+
+
+@functools.lru_cache(maxsize=32)
+def _layout(names: tuple[str, ...], lines: tuple[int, ...]) -> dict[str, int]:
+    """Shared by all files that have the same fields on the same lines."""
+    return dict(zip(names, lines, strict=True))
 
 
 def _plain(value: Value, *, keep: bool) -> Value:
@@ -137,6 +147,8 @@ class _Builder:
             raise self._too_many(_line(event))
         if kind is yaml.ScalarEvent:
             value = event.value
+            if len(value) <= _LONGEST_SHARED:
+                value = sys.intern(value)
             if value in _NULLS and event.implicit[0]:
                 value = _Null(value)
             elif event.style in ("|", ">") and not event.value.strip():
@@ -174,8 +186,8 @@ class _Builder:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             line = event.start_mark.line + 1
             name = self._value(event, place)
-            if type(event) is yaml.ScalarEvent:
-                name = event.value
+            if type(name) is _Null:
+                name = str(name)
             if not isinstance(name, str):
                 raise _slip(event, "a name must be text, not a list or a map")
             if name == "<<" and type(event) is yaml.ScalarEvent and event.implicit[0]:
