@@ -43,7 +43,7 @@ class Housekeeping:
 
     def _prune(self, settings: Settings) -> None:
         try:
-            with store_of(settings, patience=2) as store:
+            with store_of(settings, patience=10) as store:
                 for _ in prune(store, settings.history_days):
                     if self._stopping.wait(_PAUSE):
                         break

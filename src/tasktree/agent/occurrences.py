@@ -41,7 +41,6 @@ class Entry:
     series: str
     situation: Situation
     """Without what the store says of its jobs."""
-    standing: str
     templates: list[NewJob] | None = None
 
     def turn(self) -> tuple[int, str]:

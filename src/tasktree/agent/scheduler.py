@@ -121,14 +121,12 @@ class Scheduler:
             identity = known[schedule.key]
             situation = registry.switched(schedule, identity.series, self._switches)
             situation = registry.arriving(situation, identity, tx.now, self._new_store)
-            entry = Entry(
-                schedule, identity.series, situation, registry.standing_of(schedule, situation.enabled)
-            )
+            entry = Entry(schedule, identity.series, situation)
             entries.append(entry)
             if spec is not None:  # Otherwise a job that is already queued runs as the file last stood.
                 columns[entry.series] = {"spec": spec, "removed": None}
-            if entry.standing != identity.standing:
-                standings[entry.series] = entry.standing
+            if (standing := registry.standing_of(schedule, situation.enabled)) != identity.standing:
+                standings[entry.series] = standing
         schedules.update(tx, columns)
         schedules.note_changes(tx, standings)
         self._revise_waiting(
@@ -180,18 +178,21 @@ class Scheduler:
         tx.afterwards.append(noted)
 
     def _switch(self, tx: Transaction, switches: Switches) -> None:
-        changed: list[tuple[Entry, Situation, str]] = []
+        changed: list[tuple[Entry, Situation]] = []
+        standings = {}
         for entry in self._entries.values():
             situation = registry.switched(entry.schedule, entry.series, switches)
             if situation != registry.switched(entry.schedule, entry.series, self._switches):
                 situation = dataclasses.replace(situation, new_store=entry.situation.new_store)
-                changed.append((entry, situation, registry.standing_of(entry.schedule, situation.enabled)))
-        schedules.note_changes(tx, {entry.series: new for entry, _, new in changed if new != entry.standing})
+                changed.append((entry, situation))
+                if situation.enabled != entry.situation.enabled and entry.schedule.error is None:
+                    standings[entry.series] = registry.standing_of(entry.schedule, situation.enabled)
+        schedules.note_changes(tx, standings)
 
         def switched() -> None:
             self._switches = switches
-            for entry, situation, standing in changed:
-                entry.situation, entry.standing = situation, standing
+            for entry, situation in changed:
+                entry.situation = situation
                 self._withdraw(entry.schedule.key)
                 if entry.schedule.error is None:
                     self._agenda.put(entry.schedule.key, 0)

@@ -34,7 +34,7 @@ def parse(
     return _parse(text, zone, frequency or _DEFAULT_FREQUENCY, serialized, identity)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _parse(text: str, zone: ZoneInfo, frequency: int, serialized: bool, identity: str) -> Recurrence:
     parts = _split(clean(text))
     start_text, end_text, days_text, when = parts

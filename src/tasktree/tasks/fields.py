@@ -102,7 +102,7 @@ class Form:
         self.fields = fields
         self._by_key = {field_key(field.name): field for field in fields}
         self._names = tuple(field.name for field in fields)
-        self._parse_text = functools.lru_cache(maxsize=4096)(self._parse)  # Items repeat each other.
+        self._parse_text = functools.lru_cache(maxsize=1024)(self._parse)  # Items repeat each other.
 
     def read(self, item: Item, problems: list[Problem]) -> dict[str, Any]:
         """The item's values by attribute, without empty ones. Bad ones are added to `problems` instead."""

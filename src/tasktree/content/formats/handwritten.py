@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ Place = tuple[str | int, ...]
 
 _TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
 _LONGEST_SHARED = 60  # Thousands of files repeat the same names and short values.
+_shared = functools.lru_cache(maxsize=1024)(str)
 _NULLS = ("~", "null")
 _INDENTED_BLOCK = re.compile(r"(?:^|\s)([|>][+-]?\d[+-]?)")
 _LOGIN_URL = re.compile(r"\b((?!http)[a-z][a-z0-9+]*://|https?://(?=\S*@))[^\s'\"]+", re.IGNORECASE)
@@ -148,7 +148,7 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             value = event.value
             if len(value) <= _LONGEST_SHARED:
-                value = sys.intern(value)
+                value = _shared(value)
             if value in _NULLS and event.implicit[0]:
                 value = _Null(value)
             elif event.style in ("|", ">") and not event.value.strip():
