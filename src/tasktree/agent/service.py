@@ -301,7 +301,8 @@ class Agent:
             pool.tidy()
         if self._role is Role.SERVICE and not self._stops:
             at, count = self._schedules_at()
-            wanted = max(count if at - now < _WARM_AHEAD else 0, 1)
+            # What is to be looked at already, as all is after a reload, may well start nothing.
+            wanted = max(count if 0 < at - now < _WARM_AHEAD else 0, 1)
             self._pool.warm(min(wanted, self.settings.workers - len(self._dispatcher.running)))
             if self._ready:
                 self._housekeeping.tick(self.settings)
