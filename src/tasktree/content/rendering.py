@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import yaml
 
@@ -17,7 +17,7 @@ _BREAK = re.compile("[\n\r\x85\u2028\u2029]")
 class _Resolver(yaml.resolver.BaseResolver):
     """Every scalar is text, so `010` and `true` need no quotes. Only null and the merge key are not."""
 
-    def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> str:
+    def resolve(self, kind: type[yaml.Node], value: object, implicit: Any) -> str:
         if kind is yaml.ScalarNode and implicit[0] and value in ("", "~", "null", "Null", "NULL", "<<"):
             return _NULL
         if kind is yaml.ScalarNode:
