@@ -1,4 +1,8 @@
+import pytest
+
 from tasktree.store import work
+from tasktree.store.database import StoreError
+from tasktree.store.opening import open_store
 from tasktree.store.work import ItemState, NewItem
 from tests.store.making import add, finish, new_job
 
@@ -50,3 +54,20 @@ def test_five_failures_set_an_item_aside_until_it_is_retried_or_dropped(store):
         work.release(tx, 7)
         assert (work.drop(tx, None, [bad]), work.depths(tx)) == (1, {})
         assert work.add(tx, "t", [item()]) != [bad]
+
+
+def test_an_item_added_in_one_statement_is_committed_and_waits_for_other_writers(location):
+    def add(tx):
+        return work.add_one(tx, "t\0", item())
+
+    with open_store(location, patience=0.2) as store, open_store(location) as other:
+        first = store.write_once(add)
+        with other.write() as tx:
+            assert [(each.id, each.type, each.state) for each in work.listing(tx)] == [
+                (first, "t\\x00", "waiting")
+            ]
+            with pytest.raises(StoreError, match="locked"):
+                store.write_once(add)
+        assert store.write_once(add) > first
+        with store.read() as tx:
+            assert len(work.listing(tx)) == 2

@@ -20,8 +20,11 @@ class WorkQueue(Client):
         self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
     ) -> int | None:
         """Queue an item and return its id, or None if one of this type with the same `key` is waiting."""
-        ids = self.add_many(type, [payload], deliver_at=deliver_at, keys=[key])
-        return ids[0] if ids else None
+        if key is not None:
+            return next(iter(self.add_many(type, [payload], deliver_at=deliver_at, keys=[key])), None)
+        moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
+        item, stored_type = work.NewItem(payloads.dump(payload, "payload"), None, moment), _checked(type)
+        return self._store.write_once(lambda tx: work.add_one(tx, stored_type, item))
 
     def add_many(
         self,
@@ -32,9 +35,13 @@ class WorkQueue(Client):
         keys: Iterable[str | None] | None = None,
     ) -> list[int]:
         """Queue all of the items or none, in one commit, and return the ids of those that were added."""
-        items = new_items(payloads, deliver_at, keys)
+        items, stored_type = new_items(payloads, deliver_at, keys), _checked(type)
         with self._store.write() as tx:
-            return work.add(tx, type_key(checked_name("type", str(type))), items)
+            return work.add(tx, stored_type, items)
+
+
+def _checked(item_type: object) -> str:
+    return type_key(checked_name("type", str(item_type)))
 
 
 @functools.lru_cache(maxsize=1024)

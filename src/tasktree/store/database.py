@@ -70,6 +70,11 @@ class Store(ABC):
         """The store's one writer. What the block did is on disk when it ends."""
         return self._transaction(write=True)
 
+    def write_once(self, statement: Callable[[Transaction], T]) -> T:
+        """As `write`, for one prepared statement that makes no news: a database may then need no BEGIN."""
+        with self.write() as tx:
+            return statement(tx)
+
     def was_replaced(self) -> bool:
         """Whether other processes would now open another store than this one."""
         return False
@@ -112,17 +117,23 @@ class Store(ABC):
                     self._roll_back(tx.connection)
                     raise
             except self._errors as error:
-                self.close()
-                cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-                raise StoreError(f"The store {self.label} cannot be used: {cause}") from None
+                raise self._give_up(error) from None
         for step in tx.afterwards:
             step()
 
-    def _start(self, *, write: bool) -> Transaction:
-        kept = self._connection is not None
+    def _give_up(self, error: Exception) -> StoreError:
+        self.close()
+        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+        return StoreError(f"The store {self.label} cannot be used: {cause}")
+
+    def _connected(self) -> Connection:
         if self._connection is None:
             self._connection = self._engine.connect()
-        connection, began = self._connection, clock.monotonic()
+        return self._connection
+
+    def _start(self, *, write: bool) -> Transaction:
+        kept = self._connection is not None
+        connection, began = self._connected(), clock.monotonic()
         connection.begin()
         try:
             return Transaction(connection, self._begin(connection, write=write), began)

@@ -7,7 +7,6 @@ row's parameters costs several times what the database does.
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -52,8 +51,7 @@ class Prepared:
         if dialect.name not in self._compiled:
             self._compiled[dialect.name] = self._compile(dialect)
         sql, constants, arrange, texts = self._compiled[dialect.name]
-        given = itertools.chain.from_iterable(map(itemgetter(place), rows) for place in texts)
-        if not is_storable("".join(filter(None, given))):
+        if not is_storable("".join([row[place] or "" for row in rows for place in texts])):
             rows = [
                 tuple(storable(value) if isinstance(value, str) else value for value in row) for row in rows
             ]

@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 
 from tasktree import clock
 from tasktree.store import presence
 from tasktree.store.database import Store, Transaction
+
+T = TypeVar("T")
 
 
 class SqliteStore(Store):
@@ -23,6 +26,13 @@ class SqliteStore(Store):
         self._file = file and (file, file.stat())
         engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool if file else StaticPool)
         super().__init__(engine, str(file), run_folder)
+
+    def write_once(self, statement: Callable[[Transaction], T]) -> T:
+        with self._lock:  # SQLite takes the writers' lock, commits and syncs within the statement.
+            try:
+                return statement(Transaction(self._connected(), clock.now(), clock.monotonic()))
+            except self._errors as error:
+                raise self._give_up(error) from None
 
     def was_replaced(self) -> bool:
         try:

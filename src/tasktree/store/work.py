@@ -44,7 +44,8 @@ class ItemRecord(NamedTuple):
 
 _RECORDS = select(*(items.c[name] for name in ItemRecord._fields)).order_by(items.c.id)
 _INSERT_MANY = items.insert().returning(items.c.id)
-_ADDED = (*NewItem._fields, "type", "state", "added", "attempts")
+_ADDED = (*NewItem._fields, "type", "state", "attempts", "added")
+_FRESH = ItemState.WAITING.value, 0
 _INSERT = Prepared(_INSERT_MANY, *_ADDED)
 _OF_TYPE = items.c.type == bindparam("of_type")
 _WAITS = items.c.state.in_([ItemState.WAITING.value, ItemState.SUSPECT.value])
@@ -66,6 +67,12 @@ _FINISHED = select(jobs.c.stage.is_(None)).where(jobs.c.id == bindparam("job"))
 _WITH_JOB = items.c.job == bindparam("holder")
 
 
+def add_one(tx: Transaction, item_type: str, item: NewItem) -> int:
+    """Queue an item in one statement, without a look at its key."""
+    added: int = _INSERT.fetch(tx, *item, item_type, *_FRESH, tx.now)[0][0]
+    return added
+
+
 def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
     """Queue items and return their ids, leaving out any whose key already waits."""
     keys = {
@@ -74,14 +81,15 @@ def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
         for key, state in tx.connection.execute(_KEYS, {"of_type": item_type, "keys": batch})
         if state in (ItemState.WAITING, ItemState.SUSPECT)
     }
-    rows = []
+    wanted = []
     for item in new:
         if item.key is None or item.key not in keys:
             keys.add(item.key)
-            rows.append((*item, item_type, ItemState.WAITING.value, tx.now, 0))
-    if len(rows) <= 1:
-        return [_INSERT.fetch(tx, *row)[0][0] for row in rows]
-    return sorted(tx.connection.scalars(_INSERT_MANY, [dict(zip(_ADDED, row, strict=True)) for row in rows]))
+            wanted.append(item)
+    if len(wanted) <= 1:
+        return [add_one(tx, item_type, item) for item in wanted]
+    rows = [dict(zip(_ADDED, (*item, item_type, *_FRESH, tx.now), strict=True)) for item in wanted]
+    return sorted(tx.connection.scalars(_INSERT_MANY, rows))
 
 
 def any_waiting(tx: Transaction, item_type: str) -> bool:
