@@ -39,8 +39,9 @@ def given_config() -> Path | None:
 
 def open_site() -> Site:
     from tasktree.site import Site
+    from tasktree.system import usable_cores
 
-    return Site(_config)
+    return Site(_config, usable_cores())
 
 
 @contextlib.contextmanager

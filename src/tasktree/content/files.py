@@ -8,6 +8,7 @@ import io
 import os
 import stat
 import time
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +48,16 @@ class Loaded(NamedTuple):
 def stamp_of(status: os.stat_result) -> Stamp:
     """Differs after any change: unlike size and mtime, ctime cannot be kept by the writer."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def path_of(name: str) -> Path:
+    folder, _, base = name.rpartition("/")
+    return _folder_at(folder) / base
+
+
+@lru_cache(maxsize=64)  # Parsing a whole path costs nearly as much as reading a small file.
+def _folder_at(name: str) -> Path:
+    return Path(f"{name}/")
 
 
 def load(file: Path, language: str, known: str | None = None, *, settle: bool = False) -> Loaded:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from tasktree.content import files
 from tasktree.content.formats.record import Record
+from tasktree.content.helpers import load_ahead
 from tasktree.content.index import Index
 from tasktree.content.item import Item
 from tasktree.content.names import ROOT, full_path, parse_guid, path_key
@@ -59,13 +60,16 @@ class Tree:
         self._damaged: dict[str, Problem] = {}
         self._refreshed = False
 
-    def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> Changes:
+    def refresh(
+        self, hints: Collection[Path] | None = None, *, settle: bool = False, cores: int = 1
+    ) -> Changes:
         """Look at the hinted files and folders, or at all, and read those that changed.
 
         With `settle`, a file that is still being written keeps its old item and is listed as unsettled.
+        Without it, a first refresh may fork to use more `cores`.
         """
+        changes = Changes(unsettled=self._read(hints, settle, 1 if settle or self._refreshed else cores))
         self._refreshed = True
-        changes = Changes(unsettled=self._read(hints, settle))
         for file in self._index.take_touched():
             old, new = self._reported.pop(file, None), self._index.of_file(file)
             if old and (not new or (old.path, old.id) != (new.path, new.id)):
@@ -162,7 +166,7 @@ class Tree:
                     loaded = files.load(file, self.language)
                 except OSError:
                     return None
-                return self._item(layer, file, loaded.record, loaded.fingerprint)
+                return self._item(layer, str(file), file, loaded.record, loaded.fingerprint)
         return None
 
     def _written(self, file: Path) -> Item:
@@ -173,28 +177,32 @@ class Tree:
             raise TasktreeError(f"{short_path(file)} was written, but cannot be read back as an item.")
         return item
 
-    def _read(self, hints: Collection[Path] | None, settle: bool) -> set[Path]:
+    def _read(self, hints: Collection[Path] | None, settle: bool, cores: int = 1) -> set[Path]:
         unsettled = set()
         for layer, scanner in enumerate(self._scanners):
             found = scanner.scan(hints)
             for name in found.gone:
                 self._drop(name)
-            for name, stamp in found.files.items():
-                if stamp is None or name not in self._seen or self._seen[name].stamp != stamp:
+            stale = [
+                name
+                for name, stamp in found.files.items()
+                if stamp is None or name not in self._seen or self._seen[name].stamp != stamp
+            ]
+            with contextlib.closing(load_ahead(stale, self.language, cores)) as ahead:
+                for name, loaded in zip(stale, ahead, strict=True):
                     try:
-                        self._read_file(name, layer, settle)
+                        self._read_file(name, layer, settle, loaded)
                     except files.Unsettled:
                         unsettled.add(Path(name))
             for name, empty in found.empty.items():
                 self._index.pin(name, full_path(name[len(scanner.root) :]) if empty else None)
         return unsettled
 
-    def _read_file(self, name: str, layer: int, settle: bool) -> None:
-        folder, _, base = name.rpartition("/")
-        file = _folder_at(folder) / base
+    def _read_file(self, name: str, layer: int, settle: bool, loaded: files.Loaded | None) -> None:
+        file = files.path_of(name)
         seen = self._seen.get(name)
         try:
-            stamp, fingerprint, record, same = files.load(
+            stamp, fingerprint, record, same = loaded or files.load(
                 file, self.language, seen and seen.fingerprint, settle=settle
             )
         except FileNotFoundError:
@@ -214,7 +222,7 @@ class Tree:
             if record is None and name.lower().endswith(".item"):
                 message = "the file does not start with ----item----, and is not read; serialize it again."
                 self._damaged[name] = Problem(file, 1, message, "warning")
-            self._index.put(name, self._item(layer, file, record, fingerprint), layer)
+            self._index.put(name, self._item(layer, name, file, record, fingerprint), layer)
             if record and record.serialized and record.template and record.template_name:
                 self._template_names[record.template] = record.template_name
 
@@ -223,16 +231,13 @@ class Tree:
             self._damaged.pop(name, None)
             self._index.put(name, None, 0)
 
-    def _item(self, layer: int, file: Path, record: Record | None, fingerprint: str | None) -> Item | None:
+    def _item(
+        self, layer: int, name: str, file: Path, record: Record | None, fingerprint: str | None
+    ) -> Item | None:
         if record is None or (record.database or self.database).casefold() != self.database.casefold():
             return None
-        path = record.path or full_path(str(file)[len(self._scanners[layer].root) :].rpartition(".")[0])
+        path = record.path or full_path(name[len(self._scanners[layer].root) :].rpartition(".")[0])
         return Item(self, self.database, path, record, file, writable=layer == 0, fingerprint=fingerprint)
-
-
-@lru_cache(maxsize=64)  # Parsing a whole path costs nearly as much as reading a small file.
-def _folder_at(name: str) -> Path:
-    return Path(f"{name}/")
 
 
 def _names(items: list[Item]) -> str:

@@ -17,7 +17,9 @@ from tasktree.tasks.catalog import Catalog
 
 
 class Site:
-    def __init__(self, config: Path | Settings | None = None) -> None:
+    def __init__(self, config: Path | Settings | None = None, cores: int = 1) -> None:
+        """With more `cores`, it may fork to read a large tree."""
+        self._cores = cores
         self.settings = config if isinstance(config, Settings) else load_settings(config)
         self._store: Store | None = None
         self._made = False
@@ -39,7 +41,8 @@ class Site:
     @functools.cached_property
     def catalog(self) -> Catalog:
         """The files as they were at first use, or at the last `refresh`."""
-        catalog = Catalog(self.settings, active_features(self.settings, self._feature_names())[0])
+        features = active_features(self.settings, self._feature_names())[0]
+        catalog = Catalog(self.settings, features, self._cores)
         catalog.refresh()
         return catalog
 

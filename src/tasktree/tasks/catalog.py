@@ -35,9 +35,9 @@ class CatalogChanges:
 
 
 class Catalog:
-    """Empty until the first `refresh`. `features` are the active ones."""
+    """Empty until the first `refresh`. `features` are the active ones; for `cores`, see `Tree.refresh`."""
 
-    def __init__(self, settings: Settings, features: Sequence[Feature] = ()) -> None:
+    def __init__(self, settings: Settings, features: Sequence[Feature] = (), cores: int = 1) -> None:
         self.settings = settings
         self.features = tuple(features)
         overlays = {settings.default_database: [feature.content for feature in features]}
@@ -47,6 +47,7 @@ class Catalog:
         }
         self.schedules: dict[str, Schedule] = {}
         self._databases = {name: Database(name, tree, settings) for name, tree in self.trees.items()}
+        self._cores = cores
         self._loaded = False
 
     def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> CatalogChanges:
@@ -68,7 +69,7 @@ class Catalog:
         self, hints: Collection[Path] | None, settle: bool, changes: CatalogChanges
     ) -> CatalogChanges:
         for name, tree in self.trees.items():
-            found = tree.refresh(hints, settle=settle)
+            found = tree.refresh(hints, settle=settle, cores=self._cores)
             changed, removed = self._databases[name].update(found.changed, found.removed)
             changes.changed += changed
             changes.removed += removed
