@@ -117,6 +117,8 @@ class Scanner:
                     waiting.appendleft(path)
                 elif entry.is_symlink() and os.path.isdir(path):
                     links.append(path)
+                elif folder not in self._entries and _is_plain_item(entry):
+                    found.files[path] = None  # It is read in any case, which gives its stamp.
                 else:
                     if path in self._entries:
                         self._forget(path, found)
@@ -214,6 +216,11 @@ class Scanner:
     def _report(self, path: str, message: str, severity: Severity = "error") -> None:
         printable = os.fsencode(path).decode(errors="backslashreplace")
         self.problems[path] = Problem(Path(printable), None, message, severity)
+
+
+def _is_plain_item(entry: os.DirEntry[str]) -> bool:
+    name = entry.name
+    return name.endswith(SUFFIXES) and name.isascii() and entry.is_file(follow_symlinks=False)
 
 
 def _within(path: str, folder: str) -> bool:

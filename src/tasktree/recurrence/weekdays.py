@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from tasktree.recurrence.text import RecurrenceError, is_number, name_index, spans
 
@@ -26,6 +27,7 @@ def parse_weekday(text: str) -> int:
     return index
 
 
+@lru_cache(maxsize=256)
 def parse_days(text: str) -> int:
     """The mask for a sum, or for names and ranges of names, which may wrap (`Fri-Mon`)."""
     if is_number(text.removeprefix("-")):
