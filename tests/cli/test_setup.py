@@ -92,3 +92,7 @@ def test_import_has_a_dry_run(cli, site, tmp_path):
     assert files(tmp_path) == before
     assert "agent" in [row["kind"] for row in cli("import", source, "--json").json]
     assert len(cli("list", "--json").json) == 1
+
+
+def test_a_wrong_choice_is_told_in_plain_words(cli):
+    assert "'kind': 'nope' is not one of 'config'" in cli("schema", "nope", code=2).err

@@ -53,6 +53,8 @@ def test_every_field_in_any_spelling(site):
         ("Schedule: 20190903|99990101|128|00:05:00", "128"),
         ("Schedule: [a]", "is a list"),
         ("Async: maybe", "maybe"),
+        ("Schedule: \u201c@02:00\u201d", "quotes are curly"),
+        ("Time zone: \u2018UTC\u2019", "quotes are curly"),
         ("Last run: yesterday", "yesterday"),
         ("Time zone: Mars/Base", "Mars/Base"),
         ("Overlap: qeue", "Did you mean queue?"),

@@ -122,7 +122,7 @@ def execute(arguments: Sequence[str]) -> int:
         print(end="", flush=True)
     except typer.TyperException as error:
         # Not typer's own box, which breaks the message into lines and passes escapes through.
-        if message := error.format_message():
+        if message := error.format_message().replace(": Value error, ", ": ", 1):  # pydantic's prefix.
             path = getattr(getattr(error, "ctx", None), "command_path", "tasktree")
             _complain(f"{message}\nSee `{path} --help`.")
         return error.exit_code

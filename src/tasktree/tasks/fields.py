@@ -34,6 +34,7 @@ from tasktree.tasks.typos import meant
 
 # To YAML, a GUID in braces without quotes is a map with one key.
 _BARE_GUID: Schema = {"type": "object", "propertyNames": {"pattern": "^[0-9A-Fa-f-]{32,36}$"}}
+_CURLY_QUOTES = tuple(map(chr, range(0x2018, 0x2020)))
 _REFERENCE: Schema = {"anyOf": [ANY_SCALAR, _BARE_GUID]}
 # A URL may hold the separators itself, so it ends only at a space or before the next URL.
 _SCHEME = r"[A-Za-z][\w+.-]{0,30}://"
@@ -143,6 +144,9 @@ class Form:
 
 
 def problem_at(item: Item, field: str, message: str, severity: Severity = "error") -> Problem:
+    value = item.get(field)
+    if severity == "error" and isinstance(value, str) and value.startswith(_CURLY_QUOTES):
+        message += ' Its quotes are curly ones, which YAML takes for part of the value; type " instead.'
     return Problem(item.file, item.line(field) or 1, f"{field}: {message}", severity)
 
 
