@@ -6,6 +6,8 @@ import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.harness import wait_for
 
 
@@ -290,3 +292,22 @@ def test_a_file_that_cannot_be_written_costs_one_log_line(site):
     site.wait_for_notes(count=3)
     agent.stop()
     assert agent.log.count("Last run cannot be written") == 1
+
+
+@pytest.mark.parametrize("how", ["file", "command"])
+def test_disabling_cancels_what_waits_but_not_what_runs_or_was_asked_for(site, how):
+    site.config(workers=1)
+    fields = {"Command": "Held", "Overlap": "allow", "Async": "true"}
+    site.schedule("Flood", "1s", **fields)
+    site.start_agent()
+    wait_for(lambda: sum(job["state"] == "queued" for job in site.json("jobs")) >= 2)
+    site.cli("run", "Flood")
+    if how == "file":
+        site.schedule("Flood", "1s", Enabled="false", **fields)
+    else:
+        site.cli("disable", "Flood")
+    wait_for(lambda: sum(job["state"] == "queued" for job in site.json("jobs")) == 1)
+    site.open_gate()
+    wait_for(lambda: outcomes(site).count("succeeded") == 2)
+    cancelled = [job["reason"] for job in site.history() if job["outcome"] == "cancelled"]
+    assert len(cancelled) >= 2 and set(cancelled) == {"its schedule was disabled"}

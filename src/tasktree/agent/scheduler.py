@@ -129,6 +129,8 @@ class Scheduler:
                 standings[entry.series] = standing
         schedules.update(tx, columns)
         schedules.note_changes(tx, standings)
+        off = [entry.series for entry in entries if entry.series in columns and not entry.situation.enabled]
+        endings.cancel_disabled(tx, self.settings, off)
         self._revise_waiting(
             tx, {entry.series: entry.schedule for entry in entries if entry.series in columns}
         )

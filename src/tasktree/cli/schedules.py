@@ -130,7 +130,7 @@ def enable(name: NameOrFolder) -> None:
 def disable(name: NameOrFolder) -> None:
     """Turn off a schedule, or all those below a folder.
 
-    This is kept in the store; no file changes. A job that is running goes on.
+    This is kept in the store; no file changes. Its waiting jobs are cancelled; one that is running goes on.
     """
     _switch(name, enabled=False)
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tasktree.jobs import notifications, policy
 from tasktree.settings import Settings
 from tasktree.store import claims, errands, logs, queue, work
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
-from tasktree.store.records import FAILURES, JobRecord, Outcome, Stage
+from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, Stage
 
 
 def will_retry(job: JobRecord, outcome: Outcome) -> bool:
@@ -50,6 +50,12 @@ def cancel(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], reaso
         elif job.stage is not None and not job.cancel:
             queue.ask_to_cancel(tx, job.id, reason)
     end_attempts(tx, settings, waiting)
+
+
+def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) -> None:
+    """End the waiting jobs of schedules that are off, but not those that a person asked for."""
+    scheduled = [job for job in queue.unstarted(tx, series) if job.source == Source.SCHEDULE]
+    cancel(tx, settings, scheduled, "its schedule was disabled")
 
 
 def _event(ending: Ending) -> str:

@@ -11,6 +11,7 @@ from tasktree.agent import registry
 from tasktree.agent.survey import Surveyed, survey
 from tasktree.content.names import path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
+from tasktree.jobs import endings
 from tasktree.planner import outlook
 from tasktree.site.core import Site
 from tasktree.store import audit, switches
@@ -127,6 +128,8 @@ def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
         switches.turn(tx, targets, enabled=enabled)
         if folder and enabled:
             switches.open_folder(tx, folder)
+        if not enabled:
+            endings.cancel_disabled(tx, site.settings, before)
         audit.add(tx, who, "enable" if enabled else "disable", named.path if named else name)
     return concerned
 
