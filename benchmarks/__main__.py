@@ -24,6 +24,7 @@ USUAL = {
     "idle": large_sites.idle,
     "schedules": large_sites.schedules,
     "history": large_sites.history,
+    "forecast": large_sites.forecast,
 }
 CASES = USUAL | {"steady-sqlite": lateness.steady_sqlite}
 PROGRAMS = {

@@ -110,6 +110,7 @@ def history(effort):
     """A million finished jobs beside 100,000, spread over 100 schedules."""
     count = effort.size(1_000_000, least=1000)
     commands = {"`jobs`": ["jobs"], "`history`": ["history"], "`history NAME`": ["history", "s7"]}
+    commands["`why NAME`"] = ["why", "s7"]
 
     def measure(site):
         return _start(site) | {name: site.time(TASKTREE, *words) for name, words in commands.items()}
@@ -117,6 +118,15 @@ def history(effort):
     with _site_with_history(count) as large, _site_with_history(count // 10) as small:
         found = effort.medians({"large": partial(measure, large), "small": partial(measure, small)})
     return _growth(f"{count:,} jobs of history", found, dict.fromkeys(commands, _NO_SLOWER))
+
+
+def forecast(effort):
+    """A week's forecast for 1,000 hourly schedules, spread over the minutes of the hour."""
+    count = effort.size(1000)
+    with Site() as site:
+        site.schedules(f"hourly at {number % 60}" for number in range(count))
+        ours = effort.medians({"tasktree": lambda: {"s": site.time(TASKTREE, "forecast")}})["tasktree"]
+    return [Row(f"`tasktree forecast` on {count:,} hourly schedules", "s", ours["s"])]
 
 
 @contextlib.contextmanager
