@@ -75,6 +75,14 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def never_preempt() -> None:
+    """Have this process, when woken, wait for a free core or its turn. Its share of the processor stays."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def descendants(pid: int) -> list[int]:
     """The processes below one, those that left its group included. Empty where /proc does not tell."""
     found = [pid]

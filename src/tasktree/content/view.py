@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -15,6 +16,7 @@ from tasktree.content.names import full_path, parse_guid, path_key
 from tasktree.content.tree import Tree
 
 _Kind = TypeVar("_Kind", bound=Item)
+_path = lru_cache(maxsize=4096)(Path)  # Parsing two paths is a tenth of a short job.
 
 
 class _LazyTree(Tree):
@@ -74,7 +76,7 @@ class View:
             parent_id=snapshot["parent_id"],
             serialized=snapshot["serialized"],
         )
-        file = Path(snapshot["file"]) if snapshot["file"] else None
+        file = _path(snapshot["file"]) if snapshot["file"] else None
         item = cls.__new__(cls)
         Item.__init__(
             item,

@@ -114,6 +114,7 @@ def main() -> None:
     del sys.argv[1:]
     system.die_with_parent(lifeline)
     system.adopt_orphans()
+    system.never_preempt()  # Or each job that the agent hands out would push the agent off its core.
     for fd in inherited:
         os.set_inheritable(fd, False)
 
