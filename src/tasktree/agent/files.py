@@ -86,6 +86,11 @@ class Files:
         """Jobs are starting in quick succession, and `Last run` can wait for them."""
         self._last_runs.give_way()
 
+    def expect(self, at: float, jobs: int) -> None:
+        """This many jobs fall due at that monotonic time."""
+        if jobs > _BURST:
+            self._last_runs.expect_burst(at)
+
     def recycle(self, expired: Sequence[Schedule]) -> None:
         for schedule in expired:
             self._requests.put(functools.partial(self._recycle, schedule))

@@ -30,10 +30,15 @@ class LastRuns:
         self._written: dict[str, float] = {}
         self._unwritable: set[str] = set()
         self._rest_until = self._way_until = 0.0
+        self._burst_at = math.inf
 
     def give_way(self) -> None:
         """May be called from any thread."""
         self._way_until = clock.monotonic() + _GIVE_WAY
+
+    def expect_burst(self, at: float) -> None:
+        """Give way from a little before that monotonic time, so that no file is still being read back then."""
+        self._burst_at = at
 
     def owe(self, key: str, last_run: int, frequency: int) -> None:
         if key not in self._owed:
@@ -43,7 +48,10 @@ class LastRuns:
 
     def next_turn(self) -> float:
         turn = self._turns[0][0] if self._turns else math.inf
-        return max(turn, self._rest_until, min(self._way_until, turn + _LONGEST_DELAY))
+        clear, burst = self._way_until, self._burst_at
+        if max(clear, clock.monotonic()) > burst - _GIVE_WAY:
+            clear = max(clear, burst + _GIVE_WAY)
+        return max(turn, self._rest_until, min(clear, turn + _LONGEST_DELAY))
 
     def write_some(self, schedules: Mapping[str, Schedule], language: str) -> None:
         """Write those whose turn has come, up to a number that leaves time to read edits."""

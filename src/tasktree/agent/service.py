@@ -135,6 +135,7 @@ class Agent:
             if self._dispatcher.in_burst:
                 self._files.give_way()
             self._use_store(self._work)
+            self._files.expect(*self._schedules_at())
             self._dispatcher.start_jobs()
         if clock.monotonic() >= self._tick_at:
             self._tick()
