@@ -1,4 +1,4 @@
-from tasktree.store import counters, history, logs
+from tasktree.store import counters, history, logs, tables
 from tasktree.store.history import Stretch
 from tasktree.store.pruning import prune
 from tests.store.making import add, finish, new_job
@@ -37,3 +37,11 @@ def test_a_leap_of_the_clock_costs_no_history_unless_it_lasts(store):
     with store.write() as tx:
         counters.put(tx, "clock leap", int(tx.now - 8 * DAY))
     assert kept(store) == set()
+
+
+def test_a_leap_before_the_first_pruning_costs_no_history(store):
+    (job,) = add(store, new_job())
+    finish(store, job, ago=3650 * DAY)
+    with store.write() as tx:
+        tx.connection.execute(tables.jobs.update().values(created=tx.now - 3650 * DAY))
+    assert kept(store) == kept(store) == {job}

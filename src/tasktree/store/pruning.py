@@ -49,6 +49,8 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
 def _clock_is_trusted(tx: Transaction) -> bool:
     """After a leap of months the clock may be wrong, and would age everything: wait a week to see."""
     now, last, leap = int(tx.now), counters.get(tx, "pruned"), counters.get(tx, "clock leap")
+    # Before the first pruning, the first job tells what the clock once said.
+    last = last or tx.connection.scalar(select(jobs.c.created).order_by(jobs.c.id).limit(1))
     if last and now - last > _SUSPECT_GAP:
         if not 0 <= now - leap <= _SUSPECT_GAP:
             counters.put(tx, "clock leap", leap := now)
