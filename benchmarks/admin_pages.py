@@ -1,4 +1,4 @@
-"""Times the admin pages on a large site: `python benchmarks/admin_pages.py [--schedules N] [--jobs N]`.
+"""Times the admin pages on a large site: `python -m benchmarks admin-pages`.
 
 The site is made in a temporary folder, on SQLite. Its past jobs are written straight into the store, spread
 evenly over 30 days and over the schedules; one in fifty has failed. `tasktree admin` serves it, and each
