@@ -109,8 +109,12 @@ def schedules(effort):
 def history(effort):
     """A million finished jobs beside 100,000, spread over 100 schedules."""
     count = effort.size(1_000_000, least=1000)
-    commands = {"`jobs`": ["jobs"], "`history`": ["history"], "`history NAME`": ["history", "s7"]}
-    commands["`why NAME`"] = ["why", "s7"]
+    commands = {
+        "`jobs`": ["jobs"],
+        "`history`": ["history"],
+        "`history NAME`": ["history", "s7"],
+        "`why NAME`": ["why", "s7"],
+    }
 
     def measure(site):
         return _start(site) | {name: site.time(TASKTREE, *words) for name, words in commands.items()}

@@ -129,11 +129,10 @@ class Scheduler:
                 standings[entry.series] = standing
         schedules.update(tx, columns)
         schedules.note_changes(tx, standings)
-        off = [entry.series for entry in entries if entry.series in columns and not entry.situation.enabled]
+        valid = [entry for entry in entries if entry.series in columns]
+        off = [entry.series for entry in valid if not entry.situation.enabled]
         endings.cancel_disabled(tx, self.settings, off)
-        self._revise_waiting(
-            tx, {entry.series: entry.schedule for entry in entries if entry.series in columns}
-        )
+        self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
 
         def registered() -> None:
             for entry in entries:

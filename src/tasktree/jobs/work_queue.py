@@ -23,7 +23,7 @@ class WorkQueue(Client):
         if key is not None:
             return next(iter(self.add_many(type, [payload], deliver_at=deliver_at, keys=[key])), None)
         moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
-        item, stored_type = work.NewItem(payloads.dump(payload, "payload"), None, moment), _checked(type)
+        item, stored_type = work.NewItem(payloads.dump(payload, "payload"), None, moment), checked_type(type)
         return self._store.write_once(lambda tx: work.add_one(tx, stored_type, item))
 
     def add_many(
@@ -35,12 +35,12 @@ class WorkQueue(Client):
         keys: Iterable[str | None] | None = None,
     ) -> list[int]:
         """Queue all of the items or none, in one commit, and return the ids of those that were added."""
-        items, stored_type = new_items(payloads, deliver_at, keys), _checked(type)
+        items, stored_type = new_items(payloads, deliver_at, keys), checked_type(type)
         with self._store.write() as tx:
             return work.add(tx, stored_type, items)
 
 
-def _checked(item_type: object) -> str:
+def checked_type(item_type: object) -> str:
     return type_key(checked_name("type", str(item_type)))
 
 

@@ -20,7 +20,6 @@ from tasktree.settings import Handler
 from tasktree.settings.kinds import shown, suggestion
 from tasktree.site.core import Site
 from tasktree.store import audit, queue, switches
-from tasktree.store.records import Stage
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import Feature, discover, survey
 from tasktree.tasks.schedule import Schedule
@@ -103,8 +102,7 @@ def deactivate(site: Site, name: str, who: str) -> Change:
         schedules = _schedules_of(catalog, feature) if catalog and feature else []
         with site.writable_store().write() as tx:
             known = registry.identify(tx, schedules, catalog.schedules if catalog else ())
-            jobs = queue.active(tx, [each.series for each in known.values()]) if known else []
-            waiting = [job for job in jobs if job.stage is not None and job.stage < Stage.CLAIMED]
+            waiting = queue.unstarted(tx, [each.series for each in known.values()])
             endings.cancel(tx, site.settings, waiting, f"the feature {name} was deactivated")
             switches.turn_feature(tx, name, active=False)
             audit.add(tx, who, "deactivate", name)

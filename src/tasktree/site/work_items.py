@@ -9,7 +9,7 @@ from typing import Literal
 from tasktree import clock
 from tasktree.jobs import payloads
 from tasktree.jobs.options import checked_name
-from tasktree.jobs.work_queue import type_key
+from tasktree.jobs.work_queue import checked_type, type_key
 from tasktree.site.core import Site
 from tasktree.store import audit, work
 from tasktree.store.work import ItemRecord, NewItem
@@ -19,7 +19,7 @@ def add(
     site: Site, item_type: str, payload: object, key: str | None, deliver_at: int | None
 ) -> list[ItemRecord]:
     """The item as queued; none if one with that key is waiting already."""
-    item_type = type_key(checked_name("type", item_type))
+    item_type = checked_type(item_type)
     key = None if key is None else checked_name("key", key)
     new = NewItem(payloads.dump(payload, "payload"), key, deliver_at)
     with site.writable_store().write() as tx:
