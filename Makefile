@@ -23,8 +23,8 @@ bench: .venv/installed-bench
 
 faults: .venv/installed-test
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python -m faults --store sqlite
-	$(BIN)/python -m faults --store postgres
+	$(BIN)/python -m tests.faults --store sqlite
+	$(BIN)/python -m tests.faults --store postgres
 
 EXTRAS_test := [postgres,test]
 EXTRAS_bench := [bench,postgres,test]

@@ -8,9 +8,10 @@ scheduling:
 
 databases:
   master: content
-  web: published  # Filled by NightlyPublish.
+  web: examples/published  # Filled by NightlyPublish.
 
 code: [examples]
+features: examples/features
 
 # The agent prints the link to its pages.
 admin:

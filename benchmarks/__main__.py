@@ -12,7 +12,7 @@ from importlib.metadata import version
 from benchmarks import large_sites, lateness, work_items
 from benchmarks.folder import WORKERS
 from benchmarks.report import Effort, table
-from faults.processes import clean_environment
+from tests.faults.processes import clean_environment
 
 USUAL = {
     "burst": lateness.burst,

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import httpx
 
-from tasktree.agent import registry
+from tasktree.scheduling import identity
 from tasktree.site import Site
 from tasktree.store import counters, tables
 from tasktree.store.database import batches
@@ -46,7 +46,7 @@ def make_site(folder, schedules, jobs):
     with Site(folder) as site:
         present = site.catalog.schedules
         with site.writable_store().write() as tx:
-            known = registry.register(tx, list(present.values()), present)
+            known = identity.register(tx, list(present.values()), present)
             counters.take(tx, "ordinal", jobs)
             past = zip(counters.take(tx, "job", jobs), itertools.cycle(present.values()))
             for batch in batches(past, 10_000):

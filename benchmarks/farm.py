@@ -8,10 +8,10 @@ import functools
 
 from benchmarks.folder import WORKERS, Folder
 from benchmarks.report import Effort, Row, table
-from faults.processes import TASKTREE, wait_for
 from tasktree import JobOptions
 from tasktree.site import Site, servers
 from tasktree.store import queue
+from tests.faults.processes import TASKTREE, wait_for
 from tests.postgres import PostgresServer
 
 _NAP = 0.1

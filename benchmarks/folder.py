@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from faults.processes import clean_environment, wait_for
+from tests.faults.processes import clean_environment, wait_for
 
 WORKERS = 8
 """tasktree's default, which the peers are given too."""

@@ -15,12 +15,12 @@ from sqlalchemy import select
 
 from benchmarks.report import Row
 from benchmarks.sites import Site, numbered, quiet_rules
-from faults import processes
-from faults.processes import TASKTREE
-from tasktree.jobs.access import store_of
+from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
 from tasktree.store import counters, tables
 from tasktree.store.database import batches
+from tests.faults import processes
+from tests.faults.processes import TASKTREE
 
 _PARSE = "a bare PyYAML C parse"
 _TENTH = "tasktree at a tenth of that"

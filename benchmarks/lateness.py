@@ -13,8 +13,8 @@ from functools import partial
 from benchmarks.folder import WORKERS, Folder
 from benchmarks.report import Row
 from benchmarks.sites import Site, stamp
-from faults.processes import wait_for
 from tasktree import JobManager, JobOptions
+from tests.faults.processes import wait_for
 
 _PEERS = {
     "memory": "APScheduler, memory store",

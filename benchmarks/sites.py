@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 
 from benchmarks.folder import Folder
-from faults.processes import TASKTREE
+from tests.faults.processes import TASKTREE
 
 _PER_FOLDER = 500
 

@@ -10,8 +10,8 @@ from functools import partial
 from benchmarks.folder import WORKERS, Folder
 from benchmarks.report import Row
 from benchmarks.sites import Site
-from faults.processes import TASKTREE
 from tasktree import WorkQueue
+from tests.faults.processes import TASKTREE
 
 _LEVEL, _DOUBLE = ("≥", 1), ("≥", 2)
 _PEERS = {

@@ -18,9 +18,9 @@ SEND_EMAIL = "content/system/Tasks/Schedules/SendEmailSchedule.yaml"
 @pytest.fixture
 def example(site):
     shutil.rmtree(site.folder)
-    for name in ("content", "examples", "features"):
+    for name in ("content", "examples"):
         shutil.copytree(ROOT / name, site.folder / name, ignore=shutil.ignore_patterns("Task list"))
-    for name in (".gitignore", "published/.gitignore", SEND_EMAIL):
+    for name in (".gitignore", "examples/published/.gitignore", SEND_EMAIL):
         site.write(name, re.sub(r"(?m)^Last run:.*", "Last run:", (ROOT / name).read_text()))
     site.write(
         site.config_file, (ROOT / site.config_file.name).read_text().replace("\nadmin:", "\nadmin: {port: 0}")
@@ -50,7 +50,7 @@ def test_it_works_at_once_and_changes_only_last_run(example):
     agent.stop()
     mail = "".join(file.read_text() for file in example.folder.glob("outbox/*.eml"))
     assert "- Latest news (/sitecore/content/Home/News)" in mail and "Subject: Your report on Home" in mail
-    assert "Latest news" in (example.folder / "published/content/Home/News.yaml").read_text()
+    assert "Latest news" in (example.folder / "examples/published/content/Home/News.yaml").read_text()
     assert {row["outcome"] for row in example.history()} <= {"succeeded", "skipped"}
     changed = git(example, "ls-files", "--modified", "--others", "--exclude-standard", "--exclude=.agent-*")
     assert changed.split() == [SEND_EMAIL]

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, current_job
+    from tasktree.api.manager import Job, JobManager
+    from tasktree.api.options import JobOptions
+    from tasktree.api.status import JobInfo, JobStatus
+    from tasktree.api.work_queue import WorkQueue
     from tasktree.content.item import Item
     from tasktree.errors import TasktreeError
-    from tasktree.jobs.current import RunningJob, ScheduleItem, WorkItem, current_job
-    from tasktree.jobs.manager import Job, JobManager
-    from tasktree.jobs.options import JobOptions
-    from tasktree.jobs.status import JobInfo, JobStatus
-    from tasktree.jobs.work_queue import WorkQueue
     from tasktree.store.records import Outcome, State
     from tasktree.tasks.priority import Priority
 
@@ -36,11 +36,11 @@ __all__ = [
 _HOMES = {
     "content.item": ("Item",),
     "errors": ("TasktreeError",),
-    "jobs.current": ("RunningJob", "ScheduleItem", "WorkItem", "current_job"),
-    "jobs.manager": ("Job", "JobManager"),
-    "jobs.options": ("JobOptions",),
-    "jobs.status": ("JobInfo", "JobStatus"),
-    "jobs.work_queue": ("WorkQueue",),
+    "api.current": ("RunningJob", "ScheduleItem", "WorkItem", "current_job"),
+    "api.manager": ("Job", "JobManager"),
+    "api.options": ("JobOptions",),
+    "api.status": ("JobInfo", "JobStatus"),
+    "api.work_queue": ("WorkQueue",),
     "store.records": ("Outcome", "State"),
     "tasks.priority": ("Priority",),
 }

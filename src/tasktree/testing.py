@@ -20,15 +20,15 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from tasktree import clock
+from tasktree.api import payloads
+from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, running
 from tasktree.content.item import Item
 from tasktree.content.names import parse_guid, path_key
-from tasktree.jobs import payloads
-from tasktree.jobs.current import RunningJob, ScheduleItem, WorkItem, running
-from tasktree.jobs.sending import OUTBOX
-from tasktree.jobs.worker import loading
+from tasktree.notify.sending import OUTBOX
 from tasktree.settings import CONFIG_NAME, Settings
 from tasktree.store.records import JobRecord
 from tasktree.tasks.priority import Priority
+from tasktree.worker import loading
 
 if TYPE_CHECKING:
     from tasktree.content.view import View
@@ -230,7 +230,7 @@ def _job(
 
 
 def _read_store(settings: Settings, done: Run) -> None:
-    from tasktree.jobs.access import store_of
+    from tasktree.scheduling.access import store_of
     from tasktree.store import queue, work
 
     with contextlib.closing(store_of(settings)) as store, store.read() as tx:

@@ -4,7 +4,7 @@ import pytest
 
 from tasktree.admin.pages.activity import Activity
 from tasktree.admin.rendering import relative, span
-from tasktree.store import browsing, counters, tallies, work
+from tasktree.store import browsing, counters, statistics, work
 from tasktree.store.browsing import JobFilter
 from tasktree.store.tables import jobs
 from tests.store.conftest import location, store  # noqa: F401 (fixtures)
@@ -44,19 +44,19 @@ def finish(store):  # noqa: F811
 def test_totals_count_each_job_once_and_outlast_pruning(finish):
     finish("a")
     finish("a", "failed", took=20_000)
-    first = tallies.totals(finish.store)
+    first = statistics.totals(finish.store)
     assert [first[name] for name in ("outcome succeeded", "outcome failed", "duration 3", "duration 10")] == [
         1
     ] * 4
     assert (first["duration ms"], first["lateness ms"], first["lateness 3"]) == (20_002_000, 500, 2)
     with finish.store.write() as tx:
         tx.connection.execute(jobs.delete())
-    assert tallies.totals(finish.store) == first
+    assert statistics.totals(finish.store) == first
     ended = finish("a")
     finish("a", "failed")
-    assert tallies.totals(finish.store)["outcome succeeded"] == 2
+    assert statistics.totals(finish.store)["outcome succeeded"] == 2
     with finish.store.read() as tx:
-        assert tallies.last_successes(tx, tallies.since(tx, 0)) == {"a": ended}
+        assert statistics.last_successes(tx, statistics.since(tx, 0)) == {"a": ended}
 
 
 def test_a_search_that_gives_up_goes_on_where_it_stopped(finish):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from faults.clock import FakeClock
+from tests.faults.clock import FakeClock
 from tests.harness import is_running, wait_for
 
 

@@ -4,8 +4,8 @@ import dataclasses
 
 import pytest
 
-from faults.checker import MUTEX, check
-from faults.rig import Rig
+from tests.faults.checker import MUTEX, check
+from tests.faults.rig import Rig
 
 
 @pytest.fixture(scope="module")

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from faults.clock import library
+from tests.faults.clock import library
 from tests.postgres import programs
 
 
 def assert_no_breach(store, *scenarios):
     def run(scenario):
-        command = [sys.executable, "-m", "faults", scenario, "--store", store, "--short", "--seed", "1"]
+        command = [sys.executable, "-m", "tests.faults", scenario, "--store", store, "--short", "--seed", "1"]
         return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
     with ThreadPoolExecutor(len(scenarios)) as pool:  # Side by side, since they mostly wait.

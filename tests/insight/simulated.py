@@ -4,11 +4,13 @@ import math
 from types import SimpleNamespace
 
 from tasktree import clock
-from tasktree.agent.scheduler import Loaded, Scheduler
-from tasktree.jobs import dispatcher, policy, recovery
-from tasktree.jobs.intake import LANE_LIMIT, LocalIntake
+from tasktree.dispatch import dispatcher
+from tasktree.dispatch.intake import LocalIntake
+from tasktree.planner.admission import LANE_LIMIT
+from tasktree.scheduling import recovery
+from tasktree.scheduling.scheduler import Loaded, Scheduler
 from tasktree.site import Site, insight
-from tasktree.store import agents, history, presence, queue, switches
+from tasktree.store import agents, history, policy, presence, queue, switches
 from tasktree.store.claims import Report
 from tasktree.store.records import Outcome
 

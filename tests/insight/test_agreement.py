@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tasktree.agent import occurrences
 from tasktree.planner import plan
+from tasktree.scheduling import occurrences
 from tasktree.site import insight, running
 from tasktree.store.records import Source
 

@@ -6,7 +6,7 @@ import pytest
 
 from tasktree.recurrence import parse_moment, parse_zone
 from tasktree.site import running, schedules
-from tasktree.store import past
+from tasktree.store import history_search
 
 
 def at(text):
@@ -170,7 +170,7 @@ def test_only_the_neighbourhood_of_a_moment_is_read(site, simulate, monkeypatch)
     world.run_to(at("01:40"))
     records = world.records()
     with world.store.read() as tx:
-        assert past.around(tx, records[0].series, at("01:20"), 3) == (records[17:23], False)
+        assert history_search.around(tx, records[0].series, at("01:20"), 3) == (records[17:23], False)
     assert [world.why("Tick", job.due).job for job in records] == [job.handle for job in records]
     assert world.why("Tick", at("01:20:30")).kind == "not_an_occurrence"
 

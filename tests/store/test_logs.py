@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from tasktree.jobs.output import Output, Secrets
+from tasktree.dispatch.output import Output
+from tasktree.secrets import Secrets
 from tasktree.store import logs
 from tasktree.store.logs import KEPT
 

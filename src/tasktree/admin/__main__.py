@@ -12,8 +12,8 @@ from pathlib import Path
 from tasktree import system
 from tasktree.admin.address import ListenError, listen
 from tasktree.admin.credentials import Credentials
-from tasktree.agent.log import logging_to
 from tasktree.errors import TasktreeError
+from tasktree.log import logging_to
 from tasktree.settings import load_settings
 from tasktree.settings.model import Admin
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from tasktree import clock
 from tasktree.errors import TasktreeError
-from tasktree.jobs.access import store_of
+from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.site import Site
 from tasktree.store import agents

@@ -19,8 +19,8 @@ from starlette.routing import Route
 from tasktree.admin.live import Live
 from tasktree.admin.routes import call
 from tasktree.admin.visit import Visit
-from tasktree.agent import registry
-from tasktree.store import agents, tallies, work
+from tasktree.scheduling import identity
+from tasktree.store import agents, statistics, work
 from tasktree.store.agents import Role
 from tasktree.store.records import Outcome, Stage
 from tasktree.terminal import printable
@@ -48,7 +48,7 @@ class _Scrapes:
     def answer(self, visit: Visit) -> Response:
         live = visit.live
         with self._lock:
-            metrics = [*_totals(tallies.totals(live.site.store)), *_present(live), *self._schedules(live)]
+            metrics = [*_totals(statistics.totals(live.site.store)), *_present(live), *self._schedules(live)]
         collectors = CollectorRegistry()
         collectors.register(_Snapshot(metrics))
         encode, media_type = choose_encoder(visit.request.headers.get("accept", ""))
@@ -56,12 +56,12 @@ class _Scrapes:
 
     def _schedules(self, live: Live) -> Iterator[Metric]:
         with live.site.store.read() as tx:
-            span = tallies.since(tx, self._up_to)
-            self._successes |= tallies.last_successes(tx, span)
+            span = statistics.since(tx, self._up_to)
+            self._successes |= statistics.last_successes(tx, span)
             self._up_to = span.last
         with live.reading() as site, site.store.read() as tx:
             present = list(site.catalog.schedules.values())
-            known = registry.identify(tx, present, site.catalog.schedules)
+            known = identity.identify(tx, present, site.catalog.schedules)
         latest: dict[tuple[str, ...], float] = {}
         for each in present:
             labels = each.path, each.database  # Two siblings may share a name.
@@ -83,7 +83,7 @@ def _totals(totals: Counter[str]) -> Iterator[Metric]:
         outcomes.add_metric([outcome.value], totals[f"outcome {outcome}"])
     yield outcomes
     for name, meaning in _HISTOGRAMS.items():
-        bounds = [floatToGoString(bound) for bound in (*tallies.BOUNDS[name], math.inf)]  # type: ignore[no-untyped-call]
+        bounds = [floatToGoString(bound) for bound in (*statistics.BOUNDS[name], math.inf)]  # type: ignore[no-untyped-call]
         counts = itertools.accumulate(totals[f"{name} {place}"] for place in range(len(bounds)))
         buckets = list(zip(bounds, counts, strict=True))
         yield HistogramMetricFamily(
@@ -94,7 +94,7 @@ def _totals(totals: Counter[str]) -> Iterator[Metric]:
 def _present(live: Live) -> Iterator[Metric]:
     store = live.site.store
     with store.read() as tx:
-        stages, depths = tallies.stages(tx), work.depths(tx)
+        stages, depths = statistics.stages(tx), work.depths(tx)
         alive = sum(each.role == Role.SERVICE for each in agents.responsive(store, tx))
     waits = {("time",): Stage.DELAYED, ("turn",): Stage.BLOCKED, ("worker",): Stage.READY}
     queued: dict[tuple[str, ...], float] = {label: stages[stage] for label, stage in waits.items()}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from tasktree.jobs import recovery
-from tasktree.jobs.fence import Fence
-from tasktree.jobs.intake import Intake, LocalIntake
+from tasktree.dispatch.intake import Intake, LocalIntake
+from tasktree.dispatch.lease_guard import Fence
+from tasktree.scheduling import recovery
 from tasktree.settings import Settings
 from tasktree.store import agents
 from tasktree.store.agents import AgentRecord

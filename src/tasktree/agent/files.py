@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from tasktree import clock
 from tasktree.agent.last_runs import LastRuns
 from tasktree.agent.reader import Reader, Update
-from tasktree.content.recycle import RecycleBin
 from tasktree.errors import TasktreeError, short_path
+from tasktree.scheduling.recycling import recycle_bin
 from tasktree.settings import Settings
 from tasktree.tasks.schedule import Schedule
 
@@ -29,10 +29,6 @@ _BURST = 100
 _EXIT_PATIENCE = 3.0
 
 log = logging.getLogger("tasktree")
-
-
-def recycle_bin(settings: Settings) -> RecycleBin:
-    return RecycleBin(settings.state_folder / "recycle")
 
 
 class Files:

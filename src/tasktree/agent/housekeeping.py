@@ -6,7 +6,7 @@ import logging
 import threading
 
 from tasktree import clock
-from tasktree.jobs.access import store_of
+from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import StoreError
 from tasktree.store.pruning import prune

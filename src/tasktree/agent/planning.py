@@ -6,7 +6,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 
-from tasktree.agent.scheduler import FileKeeper, Loaded, Scheduler
+from tasktree.scheduling.scheduler import FileKeeper, Loaded, Scheduler
 from tasktree.settings import Settings
 
 

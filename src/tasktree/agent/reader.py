@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasktree import clock
-from tasktree.agent.scheduler import Loaded
 from tasktree.content.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
-from tasktree.jobs.specs import setup_of, spec_of
+from tasktree.scheduling.scheduler import Loaded
+from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings, load_settings
 from tasktree.tasks.catalog import Catalog
-from tasktree.tasks.features import Feature, discover
+from tasktree.tasks.features import Feature, active_features
 
 _FIRST_READ_PATIENCE = 2.0
 _CONFIG_QUIET = 0.25
@@ -33,20 +33,6 @@ class Update(NamedTuple):
     settings: Settings | None = None
     """Given when all was read anew; `changed` is then every schedule."""
     setup: bytes = b""
-
-
-def active_features(settings: Settings, names: Collection[str]) -> tuple[tuple[Feature, ...], list[Problem]]:
-    if not names:
-        return (), []
-    found, problems = discover(settings)
-    problems += [
-        Problem(
-            None, None, f"The feature {name} is active but cannot be found; install it, or deactivate it."
-        )
-        for name in sorted(names)
-        if name not in found
-    ]
-    return tuple(found[name] for name in sorted(names) if name in found), problems
 
 
 class Reader:

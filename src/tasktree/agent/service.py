@@ -14,22 +14,23 @@ from tasktree.agent.engine import engine_for
 from tasktree.agent.files import Files
 from tasktree.agent.housekeeping import Housekeeping
 from tasktree.agent.planning import Planning
-from tasktree.agent.reader import Update, active_features
-from tasktree.agent.scheduler import Scheduler
+from tasktree.agent.reader import Update
+from tasktree.dispatch.dispatcher import Dispatcher
+from tasktree.dispatch.loop import Loop
+from tasktree.dispatch.outbox import Courier
+from tasktree.dispatch.pool import Pool
 from tasktree.errors import TasktreeError, short_path
-from tasktree.jobs import notifications
-from tasktree.jobs.access import store_of
-from tasktree.jobs.courier import Courier
-from tasktree.jobs.dispatcher import Dispatcher
-from tasktree.jobs.loop import Loop
-from tasktree.jobs.pool import Pool
-from tasktree.jobs.specs import setup_of
+from tasktree.notify import notifications
+from tasktree.scheduling.access import store_of
+from tasktree.scheduling.scheduler import Scheduler
+from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
-from tasktree.store import agents, drains, errands, presence, queue, switches
+from tasktree.store import agents, drains, outbox, presence, queue, switches
 from tasktree.store.agents import Role
+from tasktree.store.clock_jumps import ClockJumps
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome
-from tasktree.store.steps import Steps
+from tasktree.tasks.features import active_features
 
 _LOCK_PATIENCE = 0.5
 _STORE_RETRY = 0.5
@@ -73,7 +74,7 @@ class Agent:
         self._dispatcher.pause(True)  # Until the store has said whether this server is drained.
         self._couriers = [
             Courier(kind, self._me.id, Pool(self._loop, self._presence.marks), self._dispatcher.secrets)
-            for kind in errands.Kind
+            for kind in outbox.Kind
         ]
         self._updates: threads.SimpleQueue[Update] = threads.SimpleQueue()
         self._files = Files(settings, self._switches.features, self._deliver, follow=role is Role.SERVICE)
@@ -84,7 +85,7 @@ class Agent:
         self._news = True
         self._beat_at = self._tick_at = self._retry_at = self._rereading_until = 0.0
         self._delayed: float | None = None
-        self._steps = Steps()
+        self._steps = ClockJumps()
         self._trouble: str | None = None
         self._trouble_since = self._turned = clock.monotonic()
         self._stops = 0
@@ -361,7 +362,7 @@ class Agent:
             self._dispatcher.claim(tx)
             if self._role is Role.ONCE and (scheduler := self._scheduler_in(tx)):
                 scheduler.remove_expired(tx)
-            errands.release(tx, self._me.id)
+            outbox.release(tx, self._me.id)
             agents.stop(tx, self._me.id, tx.now)
             tx.news = True
             tx.afterwards.append(lambda: presence.forget(self._store.run_folder, self._me.id))

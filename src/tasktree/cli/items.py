@@ -152,8 +152,8 @@ def _note_problems(items: Iterable[Item]) -> None:
 @recycle.command("list", epilog=common.examples("recycle list"))
 def list_entries(as_json: common.Json = False) -> None:
     """What the recycle bin holds, the latest first."""
-    from tasktree.agent.files import recycle_bin
     from tasktree.cli import tables
+    from tasktree.scheduling.recycling import recycle_bin
 
     with common.open_site() as site:
         entries = recycle_bin(site.settings).entries()

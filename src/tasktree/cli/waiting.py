@@ -62,7 +62,7 @@ class _Serving:
         self._signal = 0
 
     def run(self) -> None:
-        from tasktree.agent.log import logging_to
+        from tasktree.log import logging_to
 
         before = {
             number: signal.signal(number, self._interrupt)

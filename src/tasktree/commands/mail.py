@@ -19,7 +19,7 @@ class SendMail(BuiltIn):
     fields = ("To", "Subject", "Body")
 
     def perform(self, options: Options, items: Sequence[Item]) -> None:
-        from tasktree.jobs.sending import send_mail
+        from tasktree.notify.sending import send_mail
 
         job = current_job()
         to = [

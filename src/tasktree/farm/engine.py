@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from tasktree.dispatch.intake import Intake, LocalIntake
+from tasktree.dispatch.lease_guard import Fence
 from tasktree.farm.intake import FarmIntake
 from tasktree.farm.leases import Office, Witness
 from tasktree.farm.receiver import Receiver
-from tasktree.jobs import recovery
-from tasktree.jobs.fence import Fence
-from tasktree.jobs.intake import Intake, LocalIntake
+from tasktree.scheduling import recovery
 from tasktree.settings import Settings
 from tasktree.store import agents, counters, deliveries
 from tasktree.store.agents import AgentRecord, Role

@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Collection, Sequence
 
 from tasktree import clock
+from tasktree.dispatch.intake import NO_ROOM, Room
 from tasktree.farm.receiver import Delivery, Receiver
-from tasktree.jobs.intake import LANE_LIMIT, NO_ROOM, Room
+from tasktree.planner.admission import LANE_LIMIT
 from tasktree.store import claims
 from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction

@@ -8,8 +8,8 @@ import math
 from tasktree import clock
 from tasktree.store import agents, drains, postgres
 from tasktree.store.agents import AgentRecord
+from tasktree.store.clock_jumps import ClockJumps
 from tasktree.store.database import Transaction
-from tasktree.store.steps import Steps
 
 _LONGEST_GAP = 0.6
 _LARGEST_STEP = 0.1
@@ -27,7 +27,7 @@ class Witness:
 
     def __init__(self, lease: float) -> None:
         self._lease = lease
-        self._steps = Steps()
+        self._steps = ClockJumps()
         self._last = math.inf
         self._since = -math.inf
         self._listened = 0.0

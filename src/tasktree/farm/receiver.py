@@ -17,7 +17,7 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager, get_channel_for_queues
 
-from tasktree.jobs.intake import NO_ROOM, Room
+from tasktree.dispatch.intake import NO_ROOM, Room
 from tasktree.store import deliveries
 from tasktree.store.agents import AgentRecord
 from tasktree.store.postgres import PostgresStore

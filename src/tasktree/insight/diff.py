@@ -9,9 +9,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tasktree.agent import registry
-from tasktree.agent.survey import Surveyed
 from tasktree.planner import Cursor, Situation, Timing, plan, upcoming
+from tasktree.scheduling import identity
+from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.store.database import Store
 from tasktree.tasks.schedule import Schedule
 
@@ -65,15 +65,15 @@ class _Question(NamedTuple):
     cursor: Cursor | None
 
 
-Pair = tuple[Surveyed | None, Surveyed | None]
+Pair = tuple[ScheduleState | None, ScheduleState | None]
 
 
-def pairs(empty: Store, before: Sequence[Surveyed], after: Sequence[Surveyed]) -> list[Pair]:
+def pairs(empty: Store, before: Sequence[ScheduleState], after: Sequence[ScheduleState]) -> list[Pair]:
     """Which schedule became which, as an agent would tell. `empty` is a store to scribble in."""
     with empty.write() as tx:
-        known = registry.register(tx, [each.schedule for each in before], ())
+        known = identity.register(tx, [each.schedule for each in before], ())
         old = {known[each.schedule.key].series: each for each in before}
-        found = registry.identify(
+        found = identity.identify(
             tx, [each.schedule for each in after], {each.schedule.key for each in after}
         )
     matched: list[Pair] = [
@@ -106,7 +106,7 @@ def _rule(side: _Side | None) -> object:
     return recurrence and (recurrence.words(), side and side.timing.holidays)
 
 
-def _edit(old: Surveyed | None, new: Surveyed | None) -> Edit:
+def _edit(old: ScheduleState | None, new: ScheduleState | None) -> Edit:
     if new is None:
         return Edit.REMOVED
     if new.schedule.error and not (old and old.schedule.error):
@@ -120,12 +120,12 @@ def _edit(old: Surveyed | None, new: Surveyed | None) -> Edit:
     return Edit.CHANGED
 
 
-def _question(old: Surveyed | None, new: Surveyed | None, planned: tuple[bool, bool]) -> _Question:
+def _question(old: ScheduleState | None, new: ScheduleState | None, planned: tuple[bool, bool]) -> _Question:
     # Agents write Last run, so a difference in it is no edit; and to them the later value counts.
     last_runs = (each.schedule.timing.file_last_run for each in (old, new) if each)
     last_run = max((run for run in last_runs if run is not None), default=None)
 
-    def side(each: Surveyed | None, plans: bool) -> _Side | None:
+    def side(each: ScheduleState | None, plans: bool) -> _Side | None:
         if each is None or each.schedule.error or not plans:
             return None
         timing = dataclasses.replace(each.schedule.timing, file_last_run=last_run)

@@ -12,8 +12,8 @@ import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
-from tasktree.jobs import policy
-from tasktree.jobs.intake import LANE_LIMIT
+from tasktree.planner.admission import LANE_LIMIT
+from tasktree.store import policy
 from tasktree.store.records import JobRecord, NewJob, Outcome, Stage
 from tasktree.tasks.schedule import Schedule
 

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from tasktree.insight.attendance import Attendance
 from tasktree.insight.explanation import Explanation, Kind
 from tasktree.insight.words import lasting, when
-from tasktree.jobs.intake import LANE_LIMIT
-from tasktree.store import drains, past, queue
+from tasktree.planner.admission import LANE_LIMIT
+from tasktree.store import drains, history_search, queue
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Source, Stage
 
@@ -112,7 +112,7 @@ def _held_up(tx: Transaction, job: JobRecord, started: float, attendance: Attend
     """The last thing in its way, told by what ended as it started."""
     made_way = [
         other
-        for other in reversed(past.around(tx, None, started, 200).records)
+        for other in reversed(history_search.around(tx, None, started, 200).records)
         if other.id != job.id and other.started is not None and other.ended is not None
         if other.started < started and started - _HANDOVER <= other.ended <= started + 0.05
     ]

@@ -10,13 +10,13 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tasktree.agent.survey import Surveyed
 from tasktree.content.names import path_key
 from tasktree.insight.floor import Floor, Run, Track, Wait, Work
-from tasktree.jobs.specs import jobs_of
 from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason, Timing, admits, plan
+from tasktree.scheduling.schedule_state import ScheduleState
+from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
-from tasktree.store import agents, drains, past, queue
+from tasktree.store import agents, drains, history_search, queue
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -53,7 +53,7 @@ class Simulation:
     """Reads the store as it is made; `play` needs none."""
 
     def __init__(
-        self, store: Store, tx: Transaction, settings: Settings, surveyed: Sequence[Surveyed]
+        self, store: Store, tx: Transaction, settings: Settings, surveyed: Sequence[ScheduleState]
     ) -> None:
         self.start = tx.now
         self.runs: list[Run] = []
@@ -193,5 +193,5 @@ class Simulation:
 
 
 def _usual(tx: Transaction, series: str) -> float | None:
-    taken = past.durations(tx, series, _SAMPLE)
+    taken = history_search.durations(tx, series, _SAMPLE)
     return statistics.median(taken) if taken else None

@@ -7,10 +7,10 @@ import json
 import math
 from typing import Any, NamedTuple
 
-from tasktree.agent.survey import Surveyed
 from tasktree.content.names import path_key
 from tasktree.planner import OnHoliday, Timing
 from tasktree.recurrence import RecurrenceError, parse, parse_holidays, parse_zone
+from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import schedules, switches
 from tasktree.store.database import Transaction
@@ -28,7 +28,9 @@ class Standing(NamedTuple):
 
 
 class Standings:
-    def __init__(self, tx: Transaction, surveyed: Surveyed, settings: Settings, watched_until: float) -> None:
+    def __init__(
+        self, tx: Transaction, surveyed: ScheduleState, settings: Settings, watched_until: float
+    ) -> None:
         """`watched_until` is when an agent last ran; for the time after it, the file as it is now has to speak."""
         schedule, series, _, situation = surveyed
         self._schedule, self._settings = schedule, settings

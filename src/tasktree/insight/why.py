@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from tasktree.agent.survey import Surveyed
 from tasktree.insight.attendance import Attendance
 from tasktree.insight.explanation import Explanation, Kind
 from tasktree.insight.job_stories import story
@@ -15,8 +14,9 @@ from tasktree.insight.words import counted, when
 from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, outlook, plan
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
+from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
-from tasktree.store import history, past, queue
+from tasktree.store import history, history_search, queue
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source
 
@@ -29,7 +29,7 @@ _START_ONE = "start one with `tasktree agent`"
 class Inquiry:
     """Questions about one schedule, within one transaction."""
 
-    def __init__(self, store: Store, tx: Transaction, settings: Settings, surveyed: Surveyed) -> None:
+    def __init__(self, store: Store, tx: Transaction, settings: Settings, surveyed: ScheduleState) -> None:
         self._tx, self._settings, self._surveyed = tx, settings, surveyed
         self._schedule, self._series = surveyed.schedule, surveyed.series or ""
         self._zone = self._schedule.zone
@@ -73,12 +73,12 @@ class Inquiry:
 
     def at(self, first: int, last: int) -> Explanation:
         """What became of the first occurrence in a range of seconds, or why there is none."""
-        window = past.around(self._tx, self._series, first, _REACH)
+        window = history_search.around(self._tx, self._series, first, _REACH)
         records = window.records + self._active
         if not window.whole and not any(job.due == first for job in records if _is_scheduled(job)):
             # After a change of the clock, or a very long job, a record lies far from its neighbours.
             known = {job.id for job in records}
-            far = past.covering(self._tx, self._series, first, last, _REACH)
+            far = history_search.covering(self._tx, self._series, first, last, _REACH)
             records += [job for job in far if job.id not in known]
         scheduled = [job for job in records if _is_scheduled(job)]
         hits = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tasktree.jobs import endings
+from tasktree.scheduling import transitions
 from tasktree.site.core import Site
 from tasktree.store import audit, queue
 from tasktree.store.records import JobRecord
@@ -15,5 +15,5 @@ def cancel_active(site: Site, jobs: Sequence[JobRecord], who: str) -> None:
     ids = {job.id for job in jobs}
     with site.writable_store().write() as tx:
         if active := [job for job in queue.active(tx, {job.series for job in jobs}) if job.id in ids]:
-            endings.cancel(tx, site.settings, active, f"cancelled by {who}")
+            transitions.cancel(tx, site.settings, active, f"cancelled by {who}")
             audit.add(tx, who, "cancel", f"{active[0].name} ({active[0].handle})")

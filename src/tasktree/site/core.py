@@ -7,13 +7,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Self
 
-from tasktree.agent.reader import active_features
-from tasktree.jobs.access import store_of
+from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.store import agents, switches
 from tasktree.store.agents import Role
 from tasktree.store.database import Store
 from tasktree.tasks.catalog import Catalog
+from tasktree.tasks.features import active_features
 
 
 class Site:

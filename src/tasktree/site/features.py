@@ -8,20 +8,19 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tasktree.agent import registry
 from tasktree.content.names import path_key
 from tasktree.content.safe_files import try_lock
+from tasktree.dispatch.requests import Answer, Consultation
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
-from tasktree.jobs import endings
-from tasktree.jobs.consultation import Answer, Consultation
-from tasktree.jobs.output import Secrets
-from tasktree.jobs.specs import setup_of
+from tasktree.scheduling import identity, transitions
+from tasktree.scheduling.specs import setup_of
+from tasktree.secrets import Secrets
 from tasktree.settings import Handler
 from tasktree.settings.kinds import shown, suggestion
 from tasktree.site.core import Site
 from tasktree.store import audit, queue, switches
 from tasktree.tasks.catalog import Catalog
-from tasktree.tasks.features import Feature, discover, survey
+from tasktree.tasks.features import Feature, discover, states_of
 from tasktree.tasks.schedule import Schedule
 
 _HOOK_SECONDS = 600
@@ -54,7 +53,7 @@ def rows(site: Site) -> list[FeatureRow]:
     """By name. A broken feature is listed with its problem, and so is an active one that is gone."""
     active = _active(site)
     found = {name: FeatureRow(name, name, "", True, None, _MISSING) for name in active}
-    for name, each in survey(site.settings)[0].items():
+    for name, each in states_of(site.settings)[0].items():
         if isinstance(each, Feature):
             folder = str(each.content.parent)
             found[name] = FeatureRow(name, each.title, each.description, name in active, folder, None)
@@ -79,7 +78,7 @@ def activate(site: Site, name: str, who: str) -> Change:
         schedules = _schedules_of(catalog, feature)
         with site.writable_store().write() as tx:
             # Switching them on marks the time in between as off on purpose, so none of it is caught up.
-            turned, known = switches.load(tx), registry.identify(tx, schedules, catalog.schedules)
+            turned, known = switches.load(tx), identity.identify(tx, schedules, catalog.schedules)
             before = {
                 known[each.key].series: turned.of(known[each.key].series, path_key(each.path))
                 for each in schedules
@@ -101,9 +100,9 @@ def deactivate(site: Site, name: str, who: str) -> Change:
         catalog = feature and _catalog_with(site, feature)
         schedules = _schedules_of(catalog, feature) if catalog and feature else []
         with site.writable_store().write() as tx:
-            known = registry.identify(tx, schedules, catalog.schedules if catalog else ())
+            known = identity.identify(tx, schedules, catalog.schedules if catalog else ())
             waiting = queue.unstarted(tx, [each.series for each in known.values()])
-            endings.cancel(tx, site.settings, waiting, f"the feature {name} was deactivated")
+            transitions.cancel(tx, site.settings, waiting, f"the feature {name} was deactivated")
             switches.turn_feature(tx, name, active=False)
             audit.add(tx, who, "deactivate", name)
         error, output = _call(catalog, feature.on_deactivate) if catalog and feature else Answer(None, "")
@@ -122,7 +121,7 @@ def _find(site: Site, typed: str) -> tuple[str, Feature | tuple[Problem, ...]]:
     known: dict[str, Feature | tuple[Problem, ...]] = {
         name: (Problem(None, None, f"{name}: {_MISSING}"),) for name in _active(site)
     }
-    known |= survey(site.settings)[0]
+    known |= states_of(site.settings)[0]
     for name in sorted(known, key=lambda name: name != typed):
         if name.casefold() == typed.strip().casefold():
             return name, known[name]

@@ -7,8 +7,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tasktree.agent.reader import active_features
-from tasktree.agent.survey import survey
 from tasktree.errors import TasktreeError
 from tasktree.insight import baseline
 from tasktree.insight import diff as diffing
@@ -19,9 +17,11 @@ from tasktree.insight.forecast import Forecast
 from tasktree.insight.simulation import Simulation
 from tasktree.insight.why import Inquiry
 from tasktree.insight.words import when
+from tasktree.scheduling.schedule_state import states_of
 from tasktree.site.core import Site
 from tasktree.store.opening import Location, open_store
 from tasktree.tasks.catalog import Catalog
+from tasktree.tasks.features import active_features
 from tasktree.tasks.schedule import Schedule
 
 LONGEST_PERIOD = 3660 * 86400
@@ -38,7 +38,7 @@ def why(site: Site, schedule: Schedule, at: float | None = None, span: int | Non
     """
     present = site.catalog.schedules
     with site.store.read() as tx:
-        inquiry = Inquiry(site.store, tx, site.settings, survey(site.store, tx, [schedule], present)[0])
+        inquiry = Inquiry(site.store, tx, site.settings, states_of(site.store, tx, [schedule], present)[0])
         if at is None:
             return inquiry.now()
         first = math.floor(at)
@@ -63,7 +63,7 @@ def forecast(
                 "give its start and then its end, or a longer period."
             )
         simulation = Simulation(
-            site.store, tx, settings, survey(site.store, tx, [*present.values()], present)
+            site.store, tx, settings, states_of(site.store, tx, [*present.values()], present)
         )
     invalid = [schedule for schedule in present.values() if schedule.error]
     most_runs = most_runs or forecasting.MOST_RUNS
@@ -82,7 +82,7 @@ def diff(site: Site, against: str, seconds: float) -> list[Change]:
             catalog.refresh()
             old = catalog.schedules
         with site.store.read() as tx:
-            before, after = (survey(site.store, tx, [*side.values()], side) for side in (old, new))
+            before, after = (states_of(site.store, tx, [*side.values()], side) for side in (old, new))
         with open_store(Location(scratch / "absent.db", scratch), create=False) as empty:
             paired = diffing.pairs(empty, before, after)
     planned = bool(settings and settings.frequency), bool(site.settings.frequency)

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tasktree import clock
-from tasktree.agent import registry
+from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
-from tasktree.jobs import endings
-from tasktree.jobs.status import JobStatus, state_of, status_of
+from tasktree.scheduling import identity, transitions
 from tasktree.site.core import Site
 from tasktree.store import agents, audit, history, logs, queue, schedules
 from tasktree.store.database import Store, Transaction
@@ -92,7 +91,7 @@ def series_named(site: Site, name: str) -> list[str]:
                 return gone + one_off
             raise
         return [
-            known.series for known in registry.identify(tx, [schedule], catalog.schedules).values()
+            known.series for known in identity.identify(tx, [schedule], catalog.schedules).values()
         ] + one_off
 
 
@@ -132,6 +131,6 @@ def cancel(site: Site, handle: str, who: str) -> JobRecord:
         job = record(tx, handle)
         if job.stage is None:
             raise TasktreeError(f"Job {job.handle} ({job.name}) has already finished: {job.outcome}.")
-        endings.cancel(tx, site.settings, [job], f"cancelled by {who}")
+        transitions.cancel(tx, site.settings, [job], f"cancelled by {who}")
         audit.add(tx, who, "cancel", f"{job.name} ({job.handle})")
     return job

@@ -6,8 +6,8 @@ import dataclasses
 from pathlib import Path
 
 from tasktree.errors import TasktreeError, short_path
-from tasktree.jobs import recovery
-from tasktree.jobs.access import store_of
+from tasktree.scheduling import recovery
+from tasktree.scheduling.access import store_of
 from tasktree.settings.keys import POSTGRESQL
 from tasktree.site.core import Site
 from tasktree.store import agents, audit

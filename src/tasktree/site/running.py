@@ -11,14 +11,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from tasktree import clock
-from tasktree.agent import registry
-from tasktree.agent.occurrences import previous_run
+from tasktree.api.current import RunningJob
 from tasktree.errors import ProblemsError, TasktreeError
-from tasktree.jobs import endings
-from tasktree.jobs.current import RunningJob
-from tasktree.jobs.output import Secrets
-from tasktree.jobs.specs import jobs_of, setup_of, spec_of
 from tasktree.planner import Cursor, Situation, upcoming
+from tasktree.scheduling import identity, transitions
+from tasktree.scheduling.occurrences import previous_run
+from tasktree.scheduling.specs import jobs_of, setup_of, spec_of
+from tasktree.secrets import Secrets
 from tasktree.site import jobs as site_jobs
 from tasktree.site.core import Site
 from tasktree.store import agents, audit, claims, drains, history, presence, queue, schedules
@@ -82,8 +81,8 @@ def here(
 
     There is no timeout and no retry, and its output is not kept. `on_failure` gets the exception.
     """
-    from tasktree.jobs.worker.attempt import Attempt
-    from tasktree.jobs.worker.workplace import Workplace
+    from tasktree.worker.attempt import Attempt
+    from tasktree.worker.workplace import Workplace
 
     store, settings = site.writable_store(), site.settings
     workplace = Workplace(setup_of(settings, site.catalog.features))
@@ -117,14 +116,14 @@ def here(
         result = body.get("result") and secrets.hide_in_json(body["result"])
         report = Report(started, body.get("processed"), body.get("total"), messages, result)
         with store.write() as tx:
-            endings.return_work(tx, job, 0, None)
+            transitions.return_work(tx, job, 0, None)
             if "properties" in body:
                 schedules.update(tx, {job.series: {"properties": body["properties"]}})
             outcome = Outcome.FAILED if "error" in body else Outcome.SUCCEEDED
             outcome = Outcome.CANCELLED if attempt.job.cancel_requested else outcome
             ending = Ending(job, outcome, body.get("error") and secrets.hide(body["error"]), tx.now, report)
             if job.id in claims.owned(tx, me.id):
-                endings.end_attempts(tx, settings, [ending])
+                transitions.end_attempts(tx, settings, [ending])
             else:
                 claims.correct(tx, me.id, ending)
             agents.stop(tx, me.id, tx.now)
@@ -170,7 +169,7 @@ def _jobs(
     if schedule.error:
         raise ProblemsError([schedule.error])
     catalog = site.catalog
-    series = registry.register(tx, [schedule], catalog.schedules)[schedule.key].series
+    series = identity.register(tx, [schedule], catalog.schedules)[schedule.key].series
     spec = spec_of(schedule, catalog.trees.get(schedule.database))
     templates = [
         job._replace(spec=spec, ready_at=tx.now)

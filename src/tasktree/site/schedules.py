@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tasktree import clock
-from tasktree.agent import registry
-from tasktree.agent.survey import Surveyed, survey
 from tasktree.content.names import path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
-from tasktree.jobs import endings
 from tasktree.planner import outlook
+from tasktree.scheduling import identity, transitions
+from tasktree.scheduling.schedule_state import ScheduleState, states_of
 from tasktree.site.core import Site
 from tasktree.store import audit, switches
 from tasktree.tasks.catalog import UnknownScheduleError
@@ -57,13 +56,13 @@ class ScheduleRow(NamedTuple):
         }
 
 
-def surveyed(site: Site, wanted: Sequence[Schedule] | None = None) -> tuple[list[Surveyed], float]:
+def surveyed(site: Site, wanted: Sequence[Schedule] | None = None) -> tuple[list[ScheduleState], float]:
     """Those wanted, or all in order of path, and the store's time."""
     present = site.catalog.schedules
     if wanted is None:
         wanted = sorted(present.values(), key=lambda schedule: (path_key(schedule.path), schedule.key))
     with site.store.read() as tx:
-        return survey(site.store, tx, wanted, present), tx.now
+        return states_of(site.store, tx, wanted, present), tx.now
 
 
 def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None = None) -> list[ScheduleRow]:
@@ -71,7 +70,7 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
     return [_row(each, now if at is None else at) for each in found]
 
 
-def _row(surveyed: Surveyed, at: float) -> ScheduleRow:
+def _row(surveyed: ScheduleState, at: float) -> ScheduleRow:
     schedule, series, cursor, situation = surveyed
     if schedule.error:
         runs = cursor and cursor.last_run, schedule.timing.file_last_run
@@ -115,7 +114,7 @@ def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
     with site.writable_store().write() as tx:
         # Each is also switched under its own identity, which follows it when its file is moved.
         turned = switches.load(tx)
-        known = registry.register(tx, concerned, catalog.schedules)
+        known = identity.register(tx, concerned, catalog.schedules)
         # Switching on what is on already would count the occurrences that it is owed as disabled.
         before = {
             known[each.key].series: turned.of(known[each.key].series, path_key(each.path))
@@ -129,7 +128,7 @@ def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
         if folder and enabled:
             switches.open_folder(tx, folder)
         if not enabled:
-            endings.cancel_disabled(tx, site.settings, before)
+            transitions.cancel_disabled(tx, site.settings, before)
         audit.add(tx, who, "enable" if enabled else "disable", named.path if named else name)
     return concerned
 
@@ -151,7 +150,7 @@ def _off_in_file(schedule: Schedule) -> Problem:
 
 def restore(site: Site, name: str, who: str) -> Entry:
     """Bring a file back from the recycle bin, by its entry's id or its item's path, GUID or name. It is disabled."""
-    from tasktree.agent.files import recycle_bin
+    from tasktree.scheduling.recycling import recycle_bin
 
     wanted = name.strip().casefold()
     recycled = recycle_bin(site.settings)
@@ -177,7 +176,7 @@ def restore(site: Site, name: str, who: str) -> Entry:
         restored = [schedule for schedule in catalog.schedules.values() if schedule.file == entry.file]
         switches.turn(
             tx,
-            [known.series for known in registry.register(tx, restored, catalog.schedules).values()],
+            [known.series for known in identity.register(tx, restored, catalog.schedules).values()],
             enabled=False,
         )
         audit.add(tx, who, "restore", entry.path)

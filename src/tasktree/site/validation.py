@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasktree import clock
-from tasktree.agent.reader import active_features
 from tasktree.content.names import path_key
 from tasktree.content.selection import absences
+from tasktree.dispatch.requests import Consultation
 from tasktree.errors import Problem, short_path
-from tasktree.jobs.consultation import Consultation
-from tasktree.jobs.specs import setup_of
 from tasktree.recurrence import duration_words
+from tasktree.scheduling.specs import setup_of
 from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.site.core import Site
 from tasktree.site.schedules import surveyed
 from tasktree.store import history, switches
 from tasktree.store.records import Outcome
-from tasktree.tasks.features import discover
+from tasktree.tasks.features import active_features, discover
 from tasktree.tasks.fields import problem_at
 
 _IMPORT_SECONDS = 30

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from typing import Literal
 
 from tasktree import clock
-from tasktree.jobs import payloads
-from tasktree.jobs.options import checked_name
-from tasktree.jobs.work_queue import checked_type, type_key
+from tasktree.api import payloads
+from tasktree.api.options import checked_name
+from tasktree.api.work_queue import checked_type
+from tasktree.scheduling.work_types import type_key
 from tasktree.site.core import Site
 from tasktree.store import audit, work
 from tasktree.store.work import ItemRecord, NewItem

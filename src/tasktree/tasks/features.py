@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,12 +40,12 @@ class Feature:
 
 def discover(settings: Settings) -> tuple[dict[str, Feature], list[Problem]]:
     """All usable features by name, active or not, and the problems of the others."""
-    found, problems = survey(settings)
+    found, problems = states_of(settings)
     problems += [problem for each in found.values() if not isinstance(each, Feature) for problem in each]
     return {name: each for name, each in found.items() if isinstance(each, Feature)}, problems
 
 
-def survey(settings: Settings) -> tuple[dict[str, Feature | tuple[Problem, ...]], list[Problem]]:
+def states_of(settings: Settings) -> tuple[dict[str, Feature | tuple[Problem, ...]], list[Problem]]:
     """For each name its feature or its problems. A site's folder hides a package of the same name."""
     problems: list[Problem] = []
     found: dict[str, Feature | tuple[Problem, ...]] = {}
@@ -113,3 +113,17 @@ def _package_folder(package: str) -> Path | None:
             if os.path.isdir(folder := Path(location, *rest)):
                 return folder
     return None
+
+
+def active_features(settings: Settings, names: Collection[str]) -> tuple[tuple[Feature, ...], list[Problem]]:
+    if not names:
+        return (), []
+    found, problems = discover(settings)
+    problems += [
+        Problem(
+            None, None, f"The feature {name} is active but cannot be found; install it, or deactivate it."
+        )
+        for name in sorted(names)
+        if name not in found
+    ]
+    return tuple(found[name] for name in sorted(names) if name in found), problems

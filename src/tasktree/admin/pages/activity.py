@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from typing import NamedTuple
 
-from tasktree.store import tallies
+from tasktree.store import statistics
 from tasktree.store.database import Store
 from tasktree.store.records import FAILURES, Outcome
 
@@ -35,10 +35,10 @@ class Activity:
             shown = range(hour - _HOURS + 1, hour + 1)
             if hour != self._hour:
                 self._hour = hour
-                self._up_to = max(self._up_to, tallies.ordinal_at(tx, shown.start * 3600))
+                self._up_to = max(self._up_to, statistics.ordinal_at(tx, shown.start * 3600))
                 self._counts = Counter({key: n for key, n in self._counts.items() if key[0] in shown})
-            span = tallies.since(tx, self._up_to)
-            self._counts.update(tallies.by_hour(tx, span))
+            span = statistics.since(tx, self._up_to)
+            self._counts.update(statistics.by_hour(tx, span))
             self._up_to, counts = span.last, self._counts
             return [
                 Hour(each * 3600, counts[each, Outcome.SUCCEEDED], sum(counts[each, bad] for bad in FAILURES))

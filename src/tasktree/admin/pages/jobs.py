@@ -16,7 +16,7 @@ from tasktree.admin.routes import page
 from tasktree.admin.selection import OUTCOMES, job_filter
 from tasktree.admin.visit import Visit, json_answer
 from tasktree.site import jobs, running
-from tasktree.store import browsing, schedules, tallies
+from tasktree.store import browsing, schedules, statistics
 from tasktree.store.records import FAILURES, Stage
 from tasktree.terminal import printable
 
@@ -46,7 +46,7 @@ def _jobs(activity: Activity, visit: Visit) -> Response:
             sections[name] = Section(jobs.rows_of(store, tx, found), total, start)
         reach = _REACH if wanted.series is None else None
         past = browsing.finished(tx, wanted, limit=_PAGE, before=visit.number("before"), reach=reach)
-        finished, stages = jobs.rows_of(store, tx, past.jobs), tallies.stages(tx)
+        finished, stages = jobs.rows_of(store, tx, past.jobs), statistics.stages(tx)
     started = stages[Stage.CLAIMED] + stages[Stage.RUNNING]
     return visit.page(
         "jobs",

@@ -1,1 +1,0 @@
-"""Real processes under load and under faults: `python -m faults --help`."""

@@ -1,0 +1,169 @@
+"""What a command sees of its own run."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from tasktree import clock
+from tasktree.api.status import JobInfo, JobStatus
+from tasktree.content.item import Item
+from tasktree.errors import TasktreeError
+from tasktree.store.records import JobRecord, State
+
+if TYPE_CHECKING:
+    from tasktree.content.view import View
+    from tasktree.settings import Settings
+
+KEPT_MESSAGES = 1000
+_LONGEST_MESSAGE = 1000
+_REPORT_EVERY = 0.1
+_LARGEST_COUNT = 2**63 - 1
+
+
+class ScheduleItem(Item):
+    """The schedule that a command is run for."""
+
+    due: datetime
+    """The occurrence, in the schedule's zone. For a run by hand, when it was asked for."""
+    last_run: datetime | None
+    """The due time of the scheduled run before this one."""
+    properties: dict[str, Any]
+    """The property bag. What is put here, as JSON, is there at the next run."""
+
+
+class WorkItem(NamedTuple):
+    id: int
+    payload: Any
+    attempt: int = 1
+
+
+class Surroundings(Protocol):
+    """The site, as a job reaches it."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    def view(self, database: str | None) -> View: ...
+
+
+class RunningJob(JobInfo):
+    """The job that this process runs. Its methods may be called from any thread."""
+
+    def __init__(
+        self,
+        record: JobRecord,
+        surroundings: Surroundings,
+        report: Callable[[dict[str, Any]], object] | None = None,
+    ) -> None:
+        super().__init__(record)
+        self.attempt = record.attempt
+        self.properties: dict[str, Any] = {}
+        """A one-off job's properties, or its schedule's property bag."""
+        self.cancel_requested = False
+        """True once it was cancelled or timed out. It then has five seconds to return."""
+        self._surroundings = surroundings
+        self._report = report
+        self._started = clock.now()
+        self._processed: int | None = None
+        self._total: int | None = None
+        self._messages: deque[str] = deque(maxlen=KEPT_MESSAGES)
+        self._reported: tuple[int | None, int | None] = None, None
+        self._unreported = 0
+        self._timer: threading.Timer | None = None
+        self._lock = threading.RLock()
+
+    @property
+    def status(self) -> JobStatus:
+        with self._lock:
+            return JobStatus(
+                State.RUNNING,
+                processed=self._processed or 0,
+                total=self._total,
+                messages=list(self._messages),
+                attempt=self.attempt,
+                started=clock.to_datetime(self._started),
+            )
+
+    @property
+    def settings(self) -> Settings:
+        """The config that is in force."""
+        return self._surroundings.settings
+
+    def get_item(self, path_or_id: str, database: str | None = None) -> Item | None:
+        """An item of the job's database, or of another."""
+        return self._surroundings.view(database or self.database).get(path_or_id)
+
+    def progress(self, processed: int, total: int | None = None) -> None:
+        """Say how much is done. Cheap enough for a tight loop; `total` is remembered."""
+        self._processed = max(0, min(int(processed), _LARGEST_COUNT))
+        if total is not None:
+            self._total = max(0, min(int(total), _LARGEST_COUNT))
+        self._report_soon()
+
+    def message(self, text: object) -> None:
+        """Add a line to the job's messages, of which the latest 1,000 are kept, and to its log."""
+        print(text)
+        with self._lock:
+            self._messages.append(str(text)[:_LONGEST_MESSAGE])
+            self._unreported += 1
+        self._report_soon()
+
+    def close(self) -> dict[str, Any]:
+        """For whoever runs the job: end the reports, and return the last."""
+        with self._lock:
+            self._report = None
+            if self._timer:
+                self._timer.cancel()
+            return self._news()
+
+    def _report_soon(self) -> None:
+        if self._timer is None:
+            with self._lock:
+                if self._report and not self._timer:
+                    self._report(self._news())
+                    self._timer = threading.Timer(_REPORT_EVERY, self._report_again)
+                    self._timer.daemon = True
+                    self._timer.start()
+
+    def _report_again(self) -> None:
+        with self._lock:
+            self._timer = None
+            if self._unreported or self._reported != (self._processed, self._total):
+                self._report_soon()
+
+    def _news(self) -> dict[str, Any]:
+        self._reported = processed, total = self._processed, self._total
+        news: dict[str, Any] = {} if processed is None else {"processed": processed, "total": total}
+        if self._unreported:
+            news["messages"] = list(self._messages)[-self._unreported :]
+            self._unreported = 0
+        return news
+
+
+_current: RunningJob | None = None
+
+
+def current_job() -> RunningJob:
+    """The job that is running in this process."""
+    if _current is None:
+        raise TasktreeError("No job is running here. In a test, call the command through tasktree.testing.")
+    return _current
+
+
+def current_job_or_none() -> RunningJob | None:
+    return _current
+
+
+@contextlib.contextmanager
+def running(job: RunningJob) -> Iterator[None]:
+    global _current
+    outer, _current = _current, job
+    try:
+        yield
+    finally:
+        _current = outer

@@ -1,0 +1,62 @@
+"""Adding work items from any Python process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from tasktree.api import payloads
+from tasktree.api.client import Client
+from tasktree.api.options import UsageError, checked_name, moment_of
+from tasktree.scheduling.work_types import type_key
+from tasktree.store import work
+
+
+class WorkQueue(Client):
+    """The work items of one site. They are on disk when a call returns."""
+
+    def add(
+        self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
+    ) -> int | None:
+        """Queue an item and return its id, or None if one of this type with the same `key` is waiting."""
+        if key is not None:
+            return next(iter(self.add_many(type, [payload], deliver_at=deliver_at, keys=[key])), None)
+        moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
+        item, stored_type = work.NewItem(payloads.dump(payload, "payload"), None, moment), checked_type(type)
+        return self._store.write_once(lambda tx: work.add_one(tx, stored_type, item))
+
+    def add_many(
+        self,
+        type: str,
+        payloads: Iterable[object],
+        *,
+        deliver_at: datetime | None = None,
+        keys: Iterable[str | None] | None = None,
+    ) -> list[int]:
+        """Queue all of the items or none, in one commit, and return the ids of those that were added."""
+        items, stored_type = new_items(payloads, deliver_at, keys), checked_type(type)
+        with self._store.write() as tx:
+            return work.add(tx, stored_type, items)
+
+
+def checked_type(item_type: object) -> str:
+    return type_key(checked_name("type", str(item_type)))
+
+
+def new_items(
+    values: Iterable[object], deliver_at: datetime | None, keys: Iterable[str | None] | None
+) -> list[work.NewItem]:
+    if isinstance(values, str | bytes | dict):
+        raise UsageError("add_many takes a list of payloads; for a single one use add.")
+    moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
+    texts = [payloads.dump(value, "payload") for value in values]
+    names = (
+        [None] * len(texts)
+        if keys is None
+        else [None if key is None else checked_name("key", str(key)) for key in keys]
+    )
+    if len(names) != len(texts):
+        raise UsageError(
+            f"There are {len(names)} keys for {len(texts)} payloads; give one for each, or None."
+        )
+    return [work.NewItem(text, key, moment) for text, key in zip(texts, names, strict=True)]

@@ -1,0 +1,42 @@
+"""The log lines for jobs' starts and ends. In a burst, many share one log record, which costs more than a job."""
+
+from __future__ import annotations
+
+import logging
+
+from tasktree import clock
+from tasktree.dispatch.run import Run
+from tasktree.log import Line
+from tasktree.scheduling.transitions import will_retry
+from tasktree.store.records import FAILURES
+
+log = logging.getLogger("tasktree")
+
+
+class Activity:
+    def __init__(self) -> None:
+        self._lines: list[Line] = []
+
+    def started(self, run: Run) -> None:
+        if run.policy.log_activity:
+            handle = run.job.handle
+            self._lines.append(
+                Line(clock.now(), logging.INFO, f"{run.job.name} started (job {handle})", handle)
+            )
+
+    def ended(self, run: Run) -> None:
+        failed = run.outcome in FAILURES
+        if run.outcome and (failed or run.policy.log_activity):
+            job, handle = run.job, run.job.handle
+            retry = ", will retry" if failed and will_retry(job, run.outcome) else ""
+            text = f"{job.name} {run.outcome} after {run.duration:.2f} s{retry} (job {handle})"
+            if detail := run.reason or (run.messages and run.messages[-1]):
+                text += f": {detail}"
+            self._lines.append(Line(clock.now(), logging.ERROR if failed else logging.INFO, text, handle))
+
+    def flush(self) -> None:
+        """The record's `lines` has each with its own time and level."""
+        if lines := self._lines:
+            self._lines = []
+            level = max(line.level for line in lines)
+            log.log(level, "%s", "\n".join([line.text for line in lines]), extra={"lines": lines})

@@ -1,1 +1,0 @@
-"""Jobs: asking for them, handing them to workers, and what follows their end."""

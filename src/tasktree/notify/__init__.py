@@ -1,0 +1,1 @@
+"""Who is told about a job, and sending the messages."""

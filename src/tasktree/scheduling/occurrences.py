@@ -1,0 +1,186 @@
+"""Carrying out the planner's decisions: the cursor, the jobs and the skips, all in one transaction."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tasktree.content.names import path_key
+from tasktree.notify import notifications
+from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason, admits, plan
+from tasktree.scheduling import transitions
+from tasktree.scheduling.specs import jobs_of
+from tasktree.scheduling.work_types import type_key
+from tasktree.settings import Settings
+from tasktree.store import history, policy, queue, schedules, work
+from tasktree.store.database import Transaction
+from tasktree.store.history import Stretch
+from tasktree.store.records import NewJob, Stage, handle_of
+from tasktree.store.schedules import Position
+from tasktree.tasks.schedule import Lock, Schedule
+
+log = logging.getLogger("tasktree")
+
+_REASONS = {
+    SkipReason.MISSED: "missed: it was not dealt with in time",
+    SkipReason.HOLIDAY: "holiday",
+    SkipReason.DISABLED: "disabled",
+    SkipReason.NO_WORK: "no work items were waiting",
+}
+
+
+@dataclass(slots=True)
+class Entry:
+    """A schedule with what the agent holds of it."""
+
+    schedule: Schedule
+    series: str
+    situation: Situation
+    """Without what the store says of its jobs."""
+    templates: list[NewJob] | None = None
+
+    def turn(self) -> tuple[int, str]:
+        return -self.schedule.priority, path_key(self.schedule.path)
+
+
+def busy(stages: dict[int, int]) -> tuple[bool, bool]:
+    """Whether a job is running, and whether one is queued."""
+    return any(stage >= Stage.CLAIMED for stage in stages), any(stage < Stage.CLAIMED for stage in stages)
+
+
+def previous_run(schedule: Schedule, cursor: Cursor | None, due: float) -> int | None:
+    runs = cursor and cursor.last_run, schedule.timing.file_last_run
+    return max((run for run in runs if run is not None and run < due), default=None)
+
+
+class Batch:
+    """Plans some schedules from what the store holds now, never from memory: another agent may have been first."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        settings: Settings,
+        servers: Callable[[], Sequence[str]],
+        entries: Sequence[Entry],
+    ) -> None:
+        self._tx = tx
+        self._settings = settings
+        self._servers = functools.cache(servers)
+        self._entries = entries
+        series = [entry.series for entry in entries]
+        self._old = schedules.positions(tx, series)
+        self._occupied = queue.occupancy(tx, series)
+        self._new: dict[str, Position] = {}
+        self._jobs: list[NewJob] = []
+        self._skips: list[tuple[NewJob, Stretch]] = []
+
+    def run(self) -> list[tuple[Entry, Plan]]:
+        plans = []
+        for entry in self._entries:
+            if step := self._plan(entry):
+                plans.append((entry, step))
+        ran = {(job.series, job.slot) for job in self._jobs}
+        self._record_skips(ran)
+        queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
+        schedules.move(self._tx, self._old, self._new)
+        return plans
+
+    def _plan(self, entry: Entry) -> Plan | None:
+        schedule, tx = entry.schedule, self._tx
+        if entry.templates is None or schedule.lock is Lock.NONE:
+            entry.templates = jobs_of(schedule, entry.series, self._settings, self._servers)
+        old = self._old.get(entry.series)
+        cursor = old and Cursor.load(old.cursor)
+        slots = self._occupied.get(entry.series, {})
+        situation, crowded = entry.situation, []
+        if slots:
+            # The occurrence counts as run if any one server or database has room for it.
+            overlap = schedule.timing.overlap
+            states = [busy(slots.get(job.slot, {})) for job in entry.templates]
+            room = [state for state in states if admits(overlap, *state)]
+            running, queued = max(states) if overlap is Overlap.REPLACE or not room else min(room)
+            situation = dataclasses.replace(situation, running=running, queued=queued)
+            if room:
+                crowded = [
+                    job for job, state in zip(entry.templates, states, strict=True) if state not in room
+                ]
+        if schedule.work_item_type and not work.any_waiting(tx, type_key(schedule.work_item_type)):
+            situation = dataclasses.replace(situation, has_work=False)
+        try:
+            step = plan(schedule.timing, cursor, tx.now, situation)
+        except Exception:
+            log.exception("%s cannot be planned, and will not run until its file changes.", schedule.path)
+            return None
+        self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        if step.replace:
+            transitions.cancel(
+                tx, self._settings, queue.active(tx, [entry.series]), "replaced by a later occurrence"
+            )
+        for job in entry.templates:
+            skips = step.skips
+            if job in crowded and step.runs:
+                skips += (Skip(SkipReason.OVERLAP, step.runs[0], step.runs[-1], len(step.runs)),)
+            elif step.runs:
+                if job.pinned and job.pinned not in map(str.casefold, self._servers()):
+                    self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)
+                previous = previous_run(schedule, cursor, step.runs[0])
+                for due in step.runs:
+                    self._jobs.append(job.at(due, previous, min(due, tx.now)))
+                    previous = due
+            for skip in skips:
+                reason = _REASONS.get(skip.reason) or _overlap_reason(slots.get(job.slot, {}))
+                self._skips.append((job, Stretch(reason, skip.first, skip.last, skip.count)))
+            if schedule.notify:
+                self._tell_if_late(job, step)
+        return step
+
+    def _tell_if_late(self, job: NewJob, step: Plan) -> None:
+        missed = [skip.first for skip in step.skips if skip.reason is SkipReason.MISSED]
+        due = min([*missed, *step.runs[:1]], default=None)
+        if due is not None and self._tx.now - due > self._settings.late_after:
+            notifications.late(self._tx, self._settings, job, due, "no agent dealt with it in time")
+
+    def _record_skips(self, ran: set[tuple[str, str]]) -> None:
+        """A skip lengthens the slot's last record if the reason is the same and no job has come between."""
+        concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].stretches}
+        if not concerned:
+            return
+        open_ones = {series: json.loads(self._new[series].stretches or "{}") for series in concerned}
+        kept = history.last_dues(
+            self._tx, [record for slots in open_ones.values() for record, _ in slots.values()]
+        )
+        longer, fresh, seen = [], [], set()
+        for job, stretch in self._skips:
+            record, reason = open_ones[job.series].get(job.slot, (None, None))
+            # Not if it was pruned, or the clock went back.
+            follows = stretch.first > kept.get(record, math.inf)
+            if reason == stretch.reason and follows and (job.series, job.slot) not in seen:
+                longer.append((record, stretch))
+            else:
+                fresh.append((job, stretch))
+            seen.add((job.series, job.slot))
+        history.extend_stretches(self._tx, longer)
+        for record, (job, stretch) in zip(history.add_stretches(self._tx, fresh), fresh, strict=True):
+            open_ones[job.series][job.slot] = record, stretch.reason
+            if stretch.reason.startswith(SkipReason.MISSED):
+                self._tell_later(logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{stretch.size:,}")
+            elif stretch.reason.startswith(SkipReason.OVERLAP) and policy.load(job.policy).log_activity:
+                self._tell_later(logging.INFO, "%s skipped: %s", job.name, stretch.reason)
+        for series, slots in open_ones.items():
+            slots = {slot: record for slot, record in slots.items() if (series, slot) not in ran}
+            self._new[series] = self._new[series]._replace(stretches=json.dumps(slots) if slots else None)
+
+    def _tell_later(self, level: int, message: str, *values: object) -> None:
+        self._tx.afterwards.append(lambda: log.log(level, message, *values))
+
+
+def _overlap_reason(stages: dict[int, int]) -> str:
+    if not stages:
+        return "overlap: an earlier job was still queued"
+    stage = max(stages)
+    return f"overlap: job {handle_of(stages[stage])} was still {'running' if stage >= Stage.CLAIMED else 'queued'}"

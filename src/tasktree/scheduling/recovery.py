@@ -1,0 +1,78 @@
+"""Settling the affairs of an agent that died."""
+
+from __future__ import annotations
+
+import logging
+
+from tasktree.scheduling import transitions
+from tasktree.settings import Settings
+from tasktree.store import agents, claims, drains, history, outbox, presence, queue
+from tasktree.store.agents import AgentRecord
+from tasktree.store.claims import Ending, Report
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import Outcome, Source
+
+log = logging.getLogger("tasktree")
+
+
+def recover_dead(store: Store, tx: Transaction, settings: Settings, me: AgentRecord) -> None:
+    for agent in agents.unstopped(tx):
+        if agent.id != me.id:
+            alive = presence.is_alive(store.run_folder, agent.id)
+            if alive is False or (alive is None and abs(tx.now - agent.seen) > agent.lease):
+                recover(store, tx, settings, agent, marks_of(store, agent, me))
+
+
+def marks_of(store: Store, dead: AgentRecord, me: AgentRecord) -> list[presence.Mark] | None:
+    # Marks are not synced, so they prove nothing after the machine has restarted.
+    return presence.read_marks(store.run_folder, dead.id) if dead.boot == me.boot else None
+
+
+def skip_stranded(tx: Transaction, settings: Settings, me: AgentRecord) -> None:
+    """Pass over the `Lock: None` jobs of servers that are drained, or gone for longer than a restart takes."""
+    if not (waiting := queue.waiting_for_their_server(tx)):
+        return
+    drained = drains.drained(tx)
+    present = {agent.server.casefold() for agent in agents.unstopped(tx)}
+    if any(job.pinned not in present for job in waiting):
+        lately = [agent for agent in agents.last_stopped(tx) if abs(tx.now - (agent.stopped or 0)) < me.lease]
+        present |= {agent.server.casefold() for agent in lately}
+    over = []
+    for job in waiting:
+        gone = job.pinned not in present and abs(tx.now - job.created) > me.lease
+        if gone or (job.pinned in drained and job.source == Source.SCHEDULE):
+            reason = f"its server, {job.pinned}, {'is gone' if gone else 'was drained'}"
+            over.append(Ending(job, Outcome.SKIPPED, reason, tx.now, Report()))
+    transitions.end_attempts(tx, settings, over)
+
+
+def recover(
+    store: Store, tx: Transaction, settings: Settings, agent: AgentRecord, marks: list[presence.Mark] | None
+) -> None:
+    """Record its jobs as interrupted, but queue again those that the marks show never began."""
+    begun = {(mark.job, mark.attempt): mark.work_item for mark in marks or ()}
+    fate = "died" if marks is not None else "died or was cut off"
+    reason = f"its agent on {agent.server} (process {agent.pid}) {fate}"
+    untouched, over = [], []
+    for job in claims.held_by(tx, agent.id):
+        if marks is None or (job.id, job.attempt) in begun:
+            transitions.return_work(tx, job, begun.get((job.id, job.attempt), 0), reason)
+            report = Report(job.started, job.processed, job.total, history.details(tx, job.id).messages)
+            over.append(Ending(job, Outcome.INTERRUPTED, reason, tx.now, report))
+        elif job.cancel:
+            over.append(Ending(job, Outcome.CANCELLED, job.reason, tx.now, Report()))
+        else:
+            untouched.append(job.id)
+    queue.make_ready(tx, untouched)
+    transitions.end_attempts(tx, settings, over)
+    outbox.release(tx, agent.id)
+    agents.stop(tx, agent.id, agent.seen)
+    tx.news = True  # It may have been the planner.
+
+    def tell() -> None:
+        presence.forget(store.run_folder, agent.id)
+        log.warning("The agent on %s (process %s) is gone without stopping.", agent.server, agent.pid)
+        for job, outcome, *_ in over:
+            log.warning("%s %s (job %s)", job.name, outcome, job.handle, extra={"job": job.handle})
+
+    tx.afterwards.append(tell)

@@ -1,0 +1,231 @@
+"""Keeps the site's schedules registered in the store, and plans each when its time comes."""
+
+from __future__ import annotations
+
+import dataclasses
+import gc
+import itertools
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from tasktree import system
+from tasktree.planner import Plan, Situation
+from tasktree.scheduling import identity, transitions
+from tasktree.scheduling.agenda import Agenda
+from tasktree.scheduling.occurrences import Batch, Entry
+from tasktree.scheduling.specs import jobs_of
+from tasktree.settings import Settings
+from tasktree.store import queue, schedules
+from tasktree.store.database import Transaction
+from tasktree.store.records import SERVER_SLOT
+from tasktree.store.switches import Switches
+from tasktree.tasks.schedule import Schedule
+
+_REGISTER_AT_ONCE = 2000
+_PLAN_AT_ONCE = 1000
+
+log = logging.getLogger("tasktree")
+
+
+class Loaded(NamedTuple):
+    schedule: Schedule
+    spec: str | None
+    """None if it is invalid."""
+
+
+class FileKeeper(Protocol):
+    def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None: ...
+
+    def recycle(self, expired: Sequence[Schedule]) -> None: ...
+
+
+class Scheduler:
+    """Holds no time and no connection of its own: it does its work in the transactions that it is given."""
+
+    def __init__(self, settings: Settings, files: FileKeeper, *, once: bool = False) -> None:
+        """With `once`, no schedule is planned a second time."""
+        self.settings = settings
+        self._files = files
+        self._entries: dict[str, Entry] = {}
+        self._present: set[str] = set()
+        self._arrivals: dict[str, Loaded] = {}
+        self._departures: set[str] = set()
+        self._sweep = False
+        self._new_store: bool | None = None
+        self._switches = Switches()
+        self._agenda = Agenda()
+        self._due: dict[str, None] = {}
+        self._expired: set[str] = set()
+        self._once = once
+
+    def load(self, changed: Iterable[Loaded], removed: Iterable[str], *, whole: bool) -> None:
+        """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
+        arrivals = {loaded.schedule.key: loaded for loaded in changed}
+        self._sweep = self._sweep or whole
+        for key in (self._present if whole else set(removed)) - arrivals.keys():
+            self._present.discard(key)
+            self._departures.add(key)
+            self._arrivals.pop(key, None)
+            self._entries.pop(key, None)
+            self._withdraw(key)
+        self._present |= arrivals.keys()
+        self._departures -= arrivals.keys()
+        self._arrivals |= arrivals
+
+    def replan(self) -> None:
+        """Look at every schedule again, as after the clock was set back."""
+        for key, entry in self._entries.items():
+            if entry.schedule.error is None:
+                self._agenda.put(key, 0)
+
+    def wants_store_at(self) -> tuple[float, int]:
+        """The moment at which `step` should next be called, and about how many jobs it will then make."""
+        if self._arrivals or self._departures or self._sweep or self._due:
+            return -math.inf, 0
+        return self._agenda.first()
+
+    def step(self, tx: Transaction, switches: Switches, servers: Callable[[], Sequence[str]]) -> None:
+        """Do a bounded part of what is waiting. `servers` gives the names of the live ones."""
+        if switches.revision != self._switches.revision:
+            self._switch(tx, switches)
+        elif self._arrivals:
+            self._register(tx)
+        elif self._departures or self._sweep:
+            self._note_departures(tx, servers)
+        else:
+            self._plan(tx, servers)
+
+    def remove_expired(self, tx: Transaction) -> None:
+        """Send to the recycle bin those that ask for it and have no job left."""
+        if self._expired:
+            entries = [self._entries[key] for key in self._expired]
+            occupied = queue.occupancy(tx, [entry.series for entry in entries])
+            idle = [entry.schedule for entry in entries if entry.series not in occupied]
+            self._files.recycle(idle)
+
+    def _withdraw(self, key: str) -> None:
+        self._agenda.put(key, None)
+        self._due.pop(key, None)
+        self._expired.discard(key)
+
+    def _register(self, tx: Transaction) -> None:
+        if self._new_store is None:
+            self._new_store = schedules.is_new(tx)
+        arrivals = list(itertools.islice(self._arrivals.values(), _REGISTER_AT_ONCE))
+        known = identity.register(tx, [loaded.schedule for loaded in arrivals], self._present)
+        entries, columns, standings = [], {}, {}
+        for schedule, spec in arrivals:
+            stored = known[schedule.key]
+            situation = identity.switched(schedule, stored.series, self._switches)
+            situation = identity.arriving(situation, stored, tx.now, self._new_store)
+            entry = Entry(schedule, stored.series, situation)
+            entries.append(entry)
+            if spec is not None:  # Otherwise a job that is already queued runs as the file last stood.
+                columns[entry.series] = {"spec": spec, "removed": None}
+            if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
+                standings[entry.series] = standing
+        schedules.update(tx, columns)
+        schedules.note_changes(tx, standings)
+        valid = [entry for entry in entries if entry.series in columns]
+        off = [entry.series for entry in valid if not entry.situation.enabled]
+        transitions.cancel_disabled(tx, self.settings, off)
+        self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
+
+        def registered() -> None:
+            for entry in entries:
+                key = entry.schedule.key
+                del self._arrivals[key]
+                self._entries[key] = entry
+                self._withdraw(key)
+                if entry.schedule.error is None:
+                    self._agenda.put(key, 0)
+            self._new_store = self._new_store and bool(self._arrivals)
+
+        tx.afterwards.append(registered)
+
+    def _revise_waiting(self, tx: Transaction, valid: dict[str, Schedule]) -> None:
+        for job in queue.unstarted(tx, valid):
+            new = jobs_of(valid[job.series], job.series, self.settings, lambda: [""])[0]
+            if job.slot.startswith(SERVER_SLOT) or new.slot.startswith(SERVER_SLOT):
+                new = new._replace(pinned=job.pinned if job.slot else None)
+            queue.revise(tx, job, new)
+
+    def _note_departures(self, tx: Transaction, servers: Callable[[], Sequence[str]]) -> None:
+        known = (
+            schedules.identities(tx) if self._sweep else schedules.identities_by(tx, "key", self._departures)
+        )
+        gone = [
+            each.series
+            for each in known
+            if each.key not in self._present and each.standing != identity.REMOVED
+        ]
+        schedules.update(tx, {series: {"removed": tx.now} for series in gone})
+        schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
+        if pinned := [job for job in queue.unstarted(tx, gone) if job.pinned]:
+            live = {name.casefold() for name in servers()}
+            stranded = [job for job in pinned if job.pinned not in live]  # They could hold a mutex for ever.
+            transitions.cancel(
+                tx, self.settings, stranded, "its schedule was removed while its server was away"
+            )
+
+        def noted() -> None:
+            if self._sweep:  # A whole site has just passed through, and what is left of it stays.
+                gc.freeze()
+                system.release_free_memory()
+            self._departures.clear()
+            self._sweep = False
+
+        tx.afterwards.append(noted)
+
+    def _switch(self, tx: Transaction, switches: Switches) -> None:
+        changed: list[tuple[Entry, Situation]] = []
+        standings = {}
+        for entry in self._entries.values():
+            situation = identity.switched(entry.schedule, entry.series, switches)
+            if situation != identity.switched(entry.schedule, entry.series, self._switches):
+                situation = dataclasses.replace(situation, new_store=entry.situation.new_store)
+                changed.append((entry, situation))
+                if situation.enabled != entry.situation.enabled and entry.schedule.error is None:
+                    standings[entry.series] = identity.standing_of(entry.schedule, situation.enabled)
+        schedules.note_changes(tx, standings)
+
+        def switched() -> None:
+            self._switches = switches
+            for entry, situation in changed:
+                entry.situation = situation
+                self._withdraw(entry.schedule.key)
+                if entry.schedule.error is None:
+                    self._agenda.put(entry.schedule.key, 0)
+
+        tx.afterwards.append(switched)
+
+    def _plan(self, tx: Transaction, servers: Callable[[], Sequence[str]]) -> None:
+        if due := self._agenda.take(tx.now):
+            # Jobs are numbered in this order, which is then the last word on the order of starting.
+            due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
+            self._due |= dict.fromkeys(key for _, key in due)
+        if entries := [self._entries[key] for key in itertools.islice(self._due, _PLAN_AT_ONCE)]:
+            plans = Batch(tx, self.settings, servers, entries).run()
+            tx.afterwards.append(lambda: self._planned(entries, plans))
+
+    def _planned(self, entries: Sequence[Entry], plans: Sequence[tuple[Entry, Plan]]) -> None:
+        for entry in entries:
+            del self._due[entry.schedule.key]
+        runs = []
+        for entry, step in plans:
+            schedule, last_run = entry.schedule, step.cursor.last_run
+            self._agenda.put(schedule.key, None if self._once else step.wake)
+            for note in step.notes:
+                log.warning("%s: %s", schedule.path, note)
+            if step.expired and schedule.auto_remove and entry.situation.enabled:
+                self._expired.add(schedule.key)
+            else:
+                self._expired.discard(schedule.key)
+            if schedule.writes_last_run and last_run is not None:
+                in_file = schedule.timing.file_last_run
+                if step.runs or in_file is None or in_file < last_run:
+                    runs.append((schedule, last_run))
+        if runs:
+            self._files.write_last_run(runs)

@@ -1,0 +1,49 @@
+"""Hiding the config's secrets in text that is stored, shown or sent."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+
+_MASK = "[secret]"
+_SHORTEST_SECRET = 4
+_PERHAPS_CUT = 1000
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+
+
+class Secrets:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._texts = sorted(
+            {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}, key=len, reverse=True
+        )
+        self._bytes = [secret.encode(errors="surrogateescape") for secret in self._texts]
+
+    def hide(self, text: str) -> str:
+        """A long message or reason was cut short by its worker, perhaps in the middle of a secret."""
+        was_cut, text = len(text) >= _PERHAPS_CUT, self._replace(text)
+        if was_cut:
+            start = self.hide_in_stream(text.encode(errors="replace"))[1]
+            text = text.removesuffix(start.decode(errors="ignore"))
+        return text
+
+    def _replace(self, text: str) -> str:
+        for secret in self._texts:
+            text = text.replace(secret, _MASK)
+        return text
+
+    def hide_in_json(self, text: str) -> str:
+        if not any(json.dumps(secret)[1:-1] in text for secret in self._texts):
+            return text
+        return _JSON_STRING.sub(lambda string: json.dumps(self._replace(json.loads(string[0]))), text)
+
+    def hide_in_stream(self, data: bytes) -> tuple[bytes, bytes]:
+        """What is safe to pass on, and an end that may be the start of a secret."""
+        held = 0
+        for secret in self._bytes:
+            data = data.replace(secret, _MASK.encode())
+        for secret in self._bytes:
+            held = next(
+                (size for size in range(len(secret) - 1, held, -1) if data.endswith(secret[:size])), held
+            )
+        return (data[:-held], data[-held:]) if held else (data, b"")

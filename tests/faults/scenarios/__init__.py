@@ -1,0 +1,21 @@
+"""A scenario takes a rig, starts it and causes one kind of fault. Its sleeps are the length of that fault."""
+
+from tests.faults.scenarios import clocks, commands, deaths, files, stores
+
+SCENARIOS = {
+    "kills": deaths.kills,
+    "frozen": deaths.frozen,
+    "restarts": deaths.restarts,
+    "ten-years": clocks.ten_years,
+    "two-minutes-back": clocks.two_minutes_back,
+    "suspend": clocks.suspend,
+    "full-disk": stores.full_disk,
+    "locked": stores.locked,
+    "away": stores.away,
+    "read-only": files.read_only,
+    "rewrites": files.rewrites,
+    "misbehaving": commands.misbehaving,
+    "failing": commands.failing,
+}
+POSTGRES_ONLY = {"away"}
+"""A SQLite store has no server that could go away; `locked` takes it out of reach instead."""
