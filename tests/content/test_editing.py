@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tasktree.content import splice
-from tasktree.content.editing import ItemExistsError, create_item, render_item, update_item
+from tasktree.content.edit import splice
+from tasktree.content.edit.items import ItemExistsError, create_item, render_item, update_item
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError
 

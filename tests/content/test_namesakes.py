@@ -1,6 +1,6 @@
 import pytest
 
-from tasktree.content.editing import ItemExistsError
+from tasktree.content.edit.items import ItemExistsError
 from tasktree.content.tree import Tree
 
 GUID = '"11111111-2222-3333-4444-555555555555"'

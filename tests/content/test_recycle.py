@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tasktree.content.recycle import RecycleBin
+from tasktree.content.edit.recycle import RecycleBin
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tasktree import clock
-from tasktree.content import files
+from tasktree.content.disk import files
 from tasktree.content.tree import Tree
 from tests.content.samples import dot_item, guid, paths, tree_of, write, yml
 

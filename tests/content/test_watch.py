@@ -6,7 +6,7 @@ import shutil
 import pytest
 from watchdog.observers.api import BaseObserver
 
-from tasktree.content import watch
+from tasktree.content.disk import watch
 
 
 class Site:

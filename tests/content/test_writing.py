@@ -12,8 +12,8 @@ import time
 
 import pytest
 
-from tasktree.content import safe_files, splice, writing
-from tasktree.content.writing import ConflictError, file_version, set_fields, write_last_run
+from tasktree.content.edit import safe_files, splice, writing
+from tasktree.content.edit.writing import ConflictError, file_version, set_fields, write_last_run
 from tasktree.system import Lease
 
 NOW = "20261231T212038Z"

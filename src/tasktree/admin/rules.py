@@ -9,9 +9,9 @@ import itertools
 from pathlib import Path
 from typing import NamedTuple
 
-from tasktree.content import splice
+from tasktree.content.edit import splice
+from tasktree.content.edit.writing import ConflictError, file_version, set_fields
 from tasktree.content.names import field_key
-from tasktree.content.writing import ConflictError, file_version, set_fields
 from tasktree.errors import TasktreeError, short_path
 from tasktree.planner import upcoming
 from tasktree.recurrence import Recurrence, RecurrenceError, parse

@@ -21,7 +21,7 @@ from tasktree.settings import Settings
 from tasktree.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
-    from tasktree.content.watch import Watcher
+    from tasktree.content.disk.watch import Watcher
 
 _IDLE_FREQUENCY = 300
 _LOOK_AGAIN = 0.06
@@ -149,7 +149,7 @@ class Files:
         catalog = self._reader.catalog
         folders = [*catalog.settings.databases.values(), *(feature.content for feature in catalog.features)]
         if self._follow and folders != self._watched:
-            from tasktree.content.watch import Watcher
+            from tasktree.content.disk.watch import Watcher
 
             if self._watcher:
                 self._watcher.stop()

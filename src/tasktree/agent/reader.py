@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasktree import clock
-from tasktree.content.safe_files import BusyError, read_settled
+from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.scheduling.scheduler import Loaded
 from tasktree.scheduling.specs import setup_of, spec_of

@@ -190,7 +190,7 @@ class Item:
 
     def unchanged_on_disk(self) -> bool:
         """Whether the file still holds what this item was read from."""
-        from tasktree.content.files import fingerprint_of
+        from tasktree.content.disk.files import fingerprint_of
 
         return bool(self.file and self.fingerprint and self.fingerprint == fingerprint_of(self.file))
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tasktree.content import files
+from tasktree.content.disk import files
+from tasktree.content.disk.parallel import load_ahead
+from tasktree.content.disk.scan import Scanner
 from tasktree.content.formats.record import Record
-from tasktree.content.helpers import load_ahead
 from tasktree.content.index import Index
 from tasktree.content.item import Item
 from tasktree.content.names import ROOT, full_path, parse_guid, path_key
-from tasktree.content.scan import Scanner
 from tasktree.errors import Problem, TasktreeError, short_path
 
 _KNOWN_TEMPLATES = {
@@ -143,12 +143,12 @@ class Tree:
         return item.name if item else self._template_names.get(template)
 
     def update_item(self, item: Item, fields: Mapping[str, object]) -> Item:
-        from tasktree.content.editing import update_item
+        from tasktree.content.edit.items import update_item
 
         return self._written(update_item(self.folder, item.file, item.path, fields, self.language))
 
     def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item:
-        from tasktree.content.editing import ItemExistsError, create_item
+        from tasktree.content.edit.items import ItemExistsError, create_item
 
         # A serialized namesake may lie in any folder, where the file system would not show the clash.
         if (other := self.get(f"{parent.path}/{name}")) and other.serialized and other.file:

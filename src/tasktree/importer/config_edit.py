@@ -6,11 +6,11 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tasktree.content import rendering
+from tasktree.content.edit import rendering
+from tasktree.content.edit.splice.outline import Node, Outline
 from tasktree.content.formats.handwritten import read_document
 from tasktree.content.item import Value
 from tasktree.content.names import field_key
-from tasktree.content.splice.outline import Node, Outline
 from tasktree.errors import ProblemsError, TasktreeError, short_path
 from tasktree.settings import Settings
 

@@ -7,8 +7,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasktree.content import placing
-from tasktree.content.editing import render_item
+from tasktree.content.edit import locations
+from tasktree.content.edit.items import render_item
 from tasktree.content.formats.record import record_of
 from tasktree.content.item import Item
 from tasktree.content.names import parse_guid, path_key
@@ -103,11 +103,11 @@ class ItemPlanner:
         return NewItem(kind, path, file, data, conversion.notes + self._faults(item, converted, kind))
 
     def _file(self, parent: str, name: str) -> Path:
-        placing.check_name(name)
+        locations.check_name(name)
         if path_key(parent) not in self._folders:
             above, _, last = parent.rpartition("/")
             known = self._folders.get(path_key(above)) if above else None
-            folder = placing.folder_for(self._site.folder, parent)
+            folder = locations.folder_for(self._site.folder, parent)
             # A folder that is yet to be made has the spelling that the plan first gave it.
             self._folders[path_key(parent)] = known / last if known and not known.exists() else folder
         file = self._folders[path_key(parent)] / f"{name}.yaml"

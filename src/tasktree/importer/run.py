@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tasktree.content import safe_files, writing
+from tasktree.content.edit import safe_files, writing
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.agents import Agents, site_database
 from tasktree.importer.config_edit import with_additions

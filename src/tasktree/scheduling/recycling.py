@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tasktree.content.recycle import RecycleBin
+from tasktree.content.edit.recycle import RecycleBin
 from tasktree.settings import Settings
 
 

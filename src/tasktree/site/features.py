@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tasktree.content.edit.safe_files import try_lock
 from tasktree.content.names import path_key
-from tasktree.content.safe_files import try_lock
 from tasktree.dispatch.requests import Answer, Consultation
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
 from tasktree.scheduling import identity, transitions

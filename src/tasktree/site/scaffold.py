@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from tasktree.content import placing
-from tasktree.content.editing import render_item
+from tasktree.content.edit import locations
+from tasktree.content.edit.items import render_item
+from tasktree.content.edit.safe_files import create_file
 from tasktree.content.names import full_path, path_key
-from tasktree.content.safe_files import create_file
 from tasktree.content.selection import check_items
 from tasktree.errors import TasktreeError, short_path
 from tasktree.recurrence import parse
@@ -149,10 +149,10 @@ def _place(site: Site, database: str, root: str, name: str) -> Path:
     if not path_key(path).startswith(f"{path_key(root)}/"):
         raise TasktreeError(f"{name!r:.80} is not below {root}; give a name, such as Reports/Nightly.")
     parent, _, last = path.rpartition("/")
-    placing.check_name(last)
-    folder = placing.folder_for(site.settings.databases[database], parent)
+    locations.check_name(last)
+    folder = locations.folder_for(site.settings.databases[database], parent)
     known = site.catalog.trees[database].get(path)
-    if other := (known and known.file) or placing.namesake(folder, last):
+    if other := (known and known.file) or locations.namesake(folder, last):
         raise TasktreeError(
             f"{path} exists already, as {short_path(other)}; edit that or choose another name."
         )
@@ -194,7 +194,7 @@ def _modeline(site_folder: Path, file: Path, kind: str) -> str:
 
 def _create(file: Path, data: bytes) -> bool:
     file.parent.mkdir(parents=True, exist_ok=True)
-    if file.suffix == ".yaml" and placing.namesake(file.parent, file.stem):
+    if file.suffix == ".yaml" and locations.namesake(file.parent, file.stem):
         return False
     try:
         create_file(file, data)

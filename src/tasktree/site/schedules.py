@@ -18,7 +18,7 @@ from tasktree.tasks.catalog import UnknownScheduleError
 from tasktree.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
-    from tasktree.content.recycle import Entry
+    from tasktree.content.edit.recycle import Entry
 
 
 class Status(enum.StrEnum):

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from tasktree.content.formats import slips
+from tasktree.content.formats import yaml_errors
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, TOO_LARGE_BY_HAND, Record, Value, record_of
 from tasktree.content.names import field_key, parse_guid
 from tasktree.errors import Problem, ProblemsError
@@ -59,7 +59,7 @@ def _parse(data: bytes, file: Path) -> Document:
         if isinstance(error, yaml.MarkedYAMLError) and error.problem == "exceeded maximum nesting depth":
             line = error.problem_mark.line + 1 if error.problem_mark else None
             raise ProblemsError([Problem(file, line, _TOO_DEEP)]) from None
-        raise ProblemsError(slips.explain(error, data, file)) from None
+        raise ProblemsError(yaml_errors.explain(error, data, file)) from None
 
 
 def read_handwritten(data: bytes, file: Path) -> Record:
@@ -67,7 +67,7 @@ def read_handwritten(data: bytes, file: Path) -> Record:
     try:
         document = _parse(data, file)
     except ProblemsError as error:
-        record = record_of(*slips.salvage(data), file)
+        record = record_of(*yaml_errors.salvage(data), file)
         record.readable = False
         # A message quotes its line, and goes to the log. A URL in Notify may hold a token.
         record.problems = tuple(
@@ -125,7 +125,7 @@ class _Builder:
             if isinstance(value, dict):
                 fields = value or fields
             elif value:
-                raise _slip(event, "expected fields, each on a line of its own as `Name: value`")
+                raise _yaml_error(event, "expected fields, each on a line of its own as `Name: value`")
             self._next()
         if self._problems:
             raise ProblemsError(self._problems)
@@ -136,12 +136,12 @@ class _Builder:
         value: Value
         if kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
-                raise _slip(event, f"*{event.anchor:.60} names no anchor that ends before it")
+                raise _yaml_error(event, f"*{event.anchor:.60} names no anchor that ends before it")
             return self._copy(self._anchors[event.anchor], place, _line(event))
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
-            raise _slip(event, "a value that starts with ! is a tag to YAML")
+            raise _yaml_error(event, "a value that starts with ! is a tag to YAML")
         if event.tag and "python/" in event.tag:
-            raise _slip(event, "Python tags are not read")
+            raise _yaml_error(event, "Python tags are not read")
         self._nodes += 1
         if self._nodes > MAX_NODES:
             raise self._too_many(_line(event))
@@ -163,7 +163,7 @@ class _Builder:
     def _check_empty_block(self, event: Any) -> None:
         """To YAML, `>5` opens a block that is indented by five. Without a block, the text was meant."""
         if not self._source:
-            self._source = slips.lines_of(self._data)
+            self._source = yaml_errors.lines_of(self._data)
         header = self._source[event.start_mark.line][event.start_mark.column :].partition(" #")[0]
         if typed := _INDENTED_BLOCK.search(header):
             message = f'YAML reads {typed[1]} as an empty block; write it in quotes, as "{typed[1]}".'
@@ -189,12 +189,12 @@ class _Builder:
             if type(name) is _Null:
                 name = str(name)
             if not isinstance(name, str):
-                raise _slip(event, "a name must be text, not a list or a map")
+                raise _yaml_error(event, "a name must be text, not a list or a map")
             if name == "<<" and type(event) is yaml.ScalarEvent and event.implicit[0]:
                 merges.append((self._merged(place), line))
                 continue
             if name.startswith("\xa0"):  # Pasted from a web page: it looks indented and is not.
-                raise _slip(event, "no-break spaces do not indent")
+                raise _yaml_error(event, "no-break spaces do not indent")
             name = name.strip()
             key = key_of(name)
             if key in seen:
@@ -268,6 +268,6 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _slip(event: Any, reason: str) -> yaml.YAMLError:
+def _yaml_error(event: Any, reason: str) -> yaml.YAMLError:
     """An error that is explained like the parser's own, with the line as it should be typed."""
     return yaml.MarkedYAMLError(problem=reason, problem_mark=event.start_mark)

@@ -6,14 +6,11 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from tasktree.content.item import Item, Value
+from tasktree.content.item import Item, Source, Value
 from tasktree.content.names import fold, parse_guid
 from tasktree.content.query.syntax import Call, Expression, Field, Query, QueryError, Route, Step
-
-if TYPE_CHECKING:
-    from tasktree.content.tree import Tree
 
 # Predicates can ask for work that grows with the square of the tree, or worse.
 _FREE_VISITS = 1_000_000
@@ -38,7 +35,17 @@ _TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
 Result = str | float | bool | list[Item]
 
 
-def evaluate(query: Query, tree: Tree, context: Item) -> list[Item]:
+class Searchable(Source, Protocol):
+    """What a query needs from the tree that it runs on."""
+
+    database: str
+
+    @property
+    def root(self) -> Item: ...
+    def get(self, path_or_guid: str) -> Item | None: ...
+
+
+def evaluate(query: Query, tree: Searchable, context: Item) -> list[Item]:
     """The selected items, each once, in tree order."""
     run = _Run(tree, query.fast)
     return run.in_order(_unique(item for route in query.routes for item in run.follow(route, context)))
@@ -47,7 +54,7 @@ def evaluate(query: Query, tree: Tree, context: Item) -> list[Item]:
 class _Run:
     """Items are told apart by identity, and what is learnt of them is kept until the query ends."""
 
-    def __init__(self, tree: Tree, fast: bool) -> None:
+    def __init__(self, tree: Searchable, fast: bool) -> None:
         self._tree = tree
         self._fast = fast
         self._top = Item(tree, tree.database, "")  # Above /sitecore, where an absolute path starts.

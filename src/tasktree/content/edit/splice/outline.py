@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from tasktree.content import rendering
+from tasktree.content.edit import rendering
+from tasktree.content.edit.splice.encoding import encoding_of
 from tasktree.content.names import field_key
-from tasktree.content.splice.encoding import encoding_of
 
 _COLON = re.compile(r"(?:\s|#.*)*+:")
 _COMMENT = re.compile(r"[ \t]*(?:[|>][-+\d]*)?([ \t]+#[^\r\n]*)")

@@ -8,12 +8,12 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
+from tasktree.content.edit.splice.encoding import encoding_of
+from tasktree.content.edit.splice.serialized import put_item, put_yml
 from tasktree.content.formats import HEAD_SIZE, format_of, read_record
 from tasktree.content.formats.record import Record, Value
 from tasktree.content.formats.serialized import KNOWN_FIELDS
 from tasktree.content.names import field_key
-from tasktree.content.splice.encoding import encoding_of
-from tasktree.content.splice.serialized import put_item, put_yml
 from tasktree.errors import ProblemsError, TasktreeError, short_path
 
 _FIELD_IDS = {field_key(name): guid for guid, name in KNOWN_FIELDS.items()}
@@ -66,7 +66,7 @@ def filler_for(data: bytes) -> bytes:
 
 
 def _by_hand(data: bytes, fields: Mapping[str, Value]) -> bytes:
-    from tasktree.content.splice.outline import Outline
+    from tasktree.content.edit.splice.outline import Outline
 
     outline = Outline(data)
     for name, value in fields.items():

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tasktree import clock
-from tasktree.content import safe_files
-from tasktree.content.placing import namesake
+from tasktree.content.edit import safe_files
+from tasktree.content.edit.locations import namesake
 from tasktree.errors import TasktreeError, short_path
 from tasktree.system import Lease, lease
 

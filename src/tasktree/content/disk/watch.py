@@ -15,7 +15,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from tasktree.clock import monotonic
-from tasktree.content.watch_plan import WatchPlan, links_below
+from tasktree.content.disk.watch_plan import WatchPlan, links_below
 
 DEBOUNCE = 0.05
 POLL = 3.0  # Seconds between looks at everything while the system gives no watches.

@@ -6,9 +6,9 @@ import os
 import unicodedata
 from pathlib import Path
 
+from tasktree.content.disk.scan import LEFTOVER
 from tasktree.content.formats import SUFFIXES
 from tasktree.content.names import fold, full_path
-from tasktree.content.scan import LEFTOVER
 from tasktree.errors import TasktreeError, short_path
 
 _LONGEST_NAME = 250  # Bytes: file systems allow 255, and `.yaml` takes five.

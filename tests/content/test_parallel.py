@@ -6,13 +6,13 @@ import textwrap
 
 import pytest
 
-from tasktree.content.helpers import FEWEST_FILES
+from tasktree.content.disk.parallel import FEWEST_FILES
 from tests.content.samples import dot_item, write, yml
 
 PRELUDE = """
 import os, signal, sys
 from pathlib import Path
-from tasktree.content import files, helpers
+from tasktree.content.disk import files, parallel
 from tasktree.content.tree import Tree
 
 root, parent, real_load, own = Path(sys.argv[1]), os.getpid(), files.load, []
@@ -78,7 +78,7 @@ def test_a_killed_helper_loses_no_file(run):
         def in_helper(file):
             if file.name == "7.yaml":
                 os.kill(os.getpid(), signal.SIGKILL)
-        print(read(2) == alone, "7.yaml" in own, len(own) < helpers.FEWEST_FILES)
+        print(read(2) == alone, "7.yaml" in own, len(own) < parallel.FEWEST_FILES)
     """) == ["True", "True", "True"]
 
 
@@ -101,7 +101,7 @@ def test_a_process_with_threads_does_not_fork(run):
 
 def test_helpers_end_when_their_reader_leaves_early(run):
     assert run("""
-        ahead = helpers.load_ahead([str(root / "A/7.yaml")] * 100_000, "en", 4)
+        ahead = parallel.load_ahead([str(root / "A/7.yaml")] * 100_000, "en", 4)
         print(next(ahead).record.fields["N"])
         ahead.close()
     """) == ["7"]

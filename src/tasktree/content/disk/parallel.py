@@ -11,7 +11,7 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import IO, Any, NoReturn
 
-from tasktree.content import files
+from tasktree.content.disk import files
 from tasktree.content.formats.record import Record
 
 FEWEST_FILES = 1000

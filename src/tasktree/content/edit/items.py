@@ -13,7 +13,7 @@ from fractions import Fraction
 from pathlib import Path, PurePath
 from uuid import UUID
 
-from tasktree.content import placing, rendering, safe_files, splice, writing
+from tasktree.content.edit import locations, rendering, safe_files, splice, writing
 from tasktree.content.formats.handwritten import MAX_DEPTH
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, TOO_LARGE_BY_HAND, Value
 from tasktree.content.item import Item
@@ -34,11 +34,11 @@ def update_item(
             if full_path(path) == ROOT:
                 raise TasktreeError(f"{ROOT} has no file to hold fields; add a child to it instead.")
             parent, _, name = full_path(path).rpartition("/")
-            place = placing.folder_for(folder, parent)
+            place = locations.folder_for(folder, parent)
             with contextlib.suppress(ItemExistsError):  # Another job may have been first.
                 return _create(place, name, fields)
-            file = placing.namesake(place, name) or place / f"{name}.yaml"
-        placing.check_inside(folder, file)
+            file = locations.namesake(place, name) or place / f"{name}.yaml"
+        locations.check_inside(folder, file)
         writing.change_fields(file, lambda record: _values(fields, record.serialized), language=language)
         return file
 
@@ -47,13 +47,13 @@ def create_item(
     folder: Path, parent_path: str, parent_file: Path | None, name: str, fields: Mapping[str, object]
 ) -> Path:
     """Write a new hand-written item below a parent, and give its file. Raises ItemExistsError."""
-    placing.check_name(name)
+    locations.check_name(name)
     with _explained(f"{parent_path}/{name}"):
-        place = placing.folder_for(folder, parent_path)
+        place = locations.folder_for(folder, parent_path)
         # Sitecore's tools put an item's children beside its file, wherever that lies.
-        if parent_file and (other := placing.namesake(parent_file.with_suffix(""), name)):
+        if parent_file and (other := locations.namesake(parent_file.with_suffix(""), name)):
             raise _exists(name, other)
-        if (other := placing.folder_for(folder, f"{parent_path}/{name}")).is_dir():
+        if (other := locations.folder_for(folder, f"{parent_path}/{name}")).is_dir():
             raise _exists(name, other)
         return _create(place, name, fields)
 
@@ -74,7 +74,7 @@ def render_item(fields: Mapping[str, object], file: Path, comment: str = "") -> 
 
 
 def _create(place: Path, name: str, fields: Mapping[str, object]) -> Path:
-    placing.check_name(name)
+    locations.check_name(name)
     file = place / f"{name}.yaml"
     data = render_item(fields, file) or b"# An item without fields.\n"  # An empty file looks half saved.
     place.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ def _create(place: Path, name: str, fields: Mapping[str, object]) -> Path:
         try:
             if not safe_files.try_lock(fd):
                 raise safe_files.BusyError(place)
-            if other := placing.namesake(place, name):
+            if other := locations.namesake(place, name):
                 raise _exists(name, other)
             safe_files.create_file(file, data)
         except FileExistsError:

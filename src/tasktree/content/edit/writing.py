@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from tasktree import clock
-from tasktree.content import safe_files, splice
+from tasktree.content.edit import safe_files, splice
+from tasktree.content.edit.safe_files import BusyError
 from tasktree.content.formats.record import Record, Value
 from tasktree.content.names import field_key
-from tasktree.content.safe_files import BusyError
 from tasktree.errors import TasktreeError, short_path
 
 PATIENCE = 10.0  # Seconds for which an edit waits for a busy file.

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tasktree.content.files import Stamp, stamp_of
+from tasktree.content.disk.files import Stamp, stamp_of
 from tasktree.content.formats import SUFFIXES
 from tasktree.errors import Problem, Severity, short_path
 
