@@ -20,7 +20,11 @@ def test_the_defaults(site):
     assert (s.type, s.method, s.title, s.category, s.items) == ("shop.Work", None, "S", "schedule", "")
     assert (s.is_async, s.auto_remove, s.enabled, s.writes_last_run) == (False, False, True, False)
     assert (s.text, s.timing.recurrence, s.timeout, s.retries, s.retry_delay) == (None, None, None, 0, 10)
-    assert (s.lock, s.notify_on, s.problems) == (Lock.JOB, {"failure", "recovery", "late"}, ())
+    assert (s.lock, s.notify_on, s.problems) == (
+        Lock.JOB,
+        {"failure", "recovery", "late", "stuck", "invalid"},
+        (),
+    )
 
 
 def test_every_field_in_any_spelling(site):

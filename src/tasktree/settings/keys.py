@@ -7,10 +7,13 @@ from urllib.parse import urlsplit
 
 from tasktree.content.item import Value
 from tasktree.content.names import field_key
+from tasktree.settings.defaults import DEFAULTS
 from tasktree.settings.kinds import (
     DURATION,
     METHOD,
+    MODULE,
     NAME,
+    SIZE,
     SWITCH,
     TEXT,
     TYPE,
@@ -94,6 +97,7 @@ HANDLER = Section(
 _SCHEDULING = Section(
     {
         "frequency": Key(One(DURATION), "Time between full passes; 00:00:00 is off. Default: 00:05:00."),
+        "write_last_run": Key(One(SWITCH), "Off: no file's Last run is ever written. Default: true."),
         "agents": Key(
             Many(Either(_is_plain_agent, _PLAIN_AGENT, _DATABASE_AGENT)),
             "Database agents and plain agents. Default: one database agent.",
@@ -149,10 +153,23 @@ CONFIG = Section(
         "workers": Key(One(number(1, 1024)), "The most jobs at once on this server. Default: 8."),
         "store": Key(One(_STORE), "A SQLite file or a postgresql:// URL. Default: .tasktree/tasktree.db."),
         "server": Key(One(NAME), "This server's name. Default: the host name."),
+        "server_tags": Key(Many(One(NAME)), "Further names by which a schedule's Server may mean this one."),
+        "environment": Key(One(NAME), "This site's name for `Only in`, such as production."),
+        "defaults": Key(DEFAULTS, "Policy fields for the schedules that leave them out."),
+        "pools": Key(
+            Named(One(number(1, 1_000_000)), "{maindb: 3}", ignore_case=True),
+            "For each pool, the most jobs that may run at once across the farm.",
+        ),
+        "preload": Key(Many(One(MODULE)), "Modules that are imported once, before workers are forked."),
+        "django": Key(One(MODULE), "Django's settings module, as mysite.settings."),
         "group": Key(One(NAME), "A Unix group whose members may use the store."),
         "history_days": Key(One(number(0, 36500, whole=False)), "Days of history kept. Default: 30."),
         "grace_period": Key(One(DURATION), "How long jobs may go on at shutdown. Default: 30s."),
         "late_after": Key(One(DURATION), "How long after its due time a start is late. Default: 60s."),
+        "remind_after": Key(
+            One(DURATION), "How often a message on lasting trouble is repeated; 0 is never. Default: 24h."
+        ),
+        "log_space": Key(One(SIZE), "The most space that jobs' logs take together. Default: 1G."),
         "events": Key(
             Section({name: Key(Many(HANDLER), f"Called with the job at {name}.") for name in EVENTS}),
             "Code that is told of each job.",
@@ -176,7 +193,9 @@ CONFIG = Section(
         ),
     },
     hints={
-        **dict.fromkeys(("frequency", "agents"), "It belongs below scheduling; indent it there."),
+        **dict.fromkeys(
+            ("frequency", "agents", "writelastrun"), "It belongs below scheduling; indent it there."
+        ),
         **dict.fromkeys(("scheduleroot", "logactivity"), "It belongs in an entry of scheduling.agents."),
     },
 )

@@ -19,6 +19,8 @@ ANY_SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 _GAP = r"[\s_-]*"
 # Wide enough for .NET's nested and generic names, which `types` may map.
 _TYPE = re.compile(r"[\w`+-]+(\.[\w`+-]+)*(:\w+(\.\w+)*)?(\[.*\])?\s*(,.*)?", re.DOTALL)
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,6})?)\s*([kmgt]i?b?|b|bytes)?", re.IGNORECASE | re.ASCII)
+_FEWEST_BYTES_WITHOUT_UNIT = 10_000  # A smaller bare number more likely means megabytes or gigabytes.
 _ADDRESS = re.compile(r"[^\s@<>,;:/]+@[^\s@<>,;:/]+")
 
 
@@ -75,8 +77,10 @@ def checked(
     return Kind(parse, wanted, schema, secret)
 
 
-def choice(options: Mapping[str, object]) -> Kind:
-    by_key = {field_key(name): value for name, value in options.items()}
+def choice(options: Mapping[str, object], prefix: str | None = None) -> Kind:
+    """One of the named options. `prefix` is a .NET enum's name, which may stand before it with a dot."""
+    spellings = {**options, **{f"{prefix}.{name}": value for name, value in options.items() if prefix}}
+    by_key = {field_key(name): value for name, value in spellings.items()}
     wanted = "one of " + ", ".join(options)
 
     def parse(text: str) -> object:
@@ -84,8 +88,19 @@ def choice(options: Mapping[str, object]) -> Kind:
             raise ValueError(f"cannot use {shown(text)}; write {wanted}.{suggestion(text, options)}")
         return by_key[field_key(text)]
 
-    spelled = {"type": "string", "pattern": any_spelling(*options)}
+    spelled = {"type": "string", "pattern": any_spelling(*spellings)}
     return Kind(parse, wanted, {"anyOf": [{"enum": [*options, "", None]}, spelled]})
+
+
+def parse_size(text: str) -> int:
+    """Bytes, from a text such as 512M, 1.5 GB or 2GiB. A K is 1024 bytes. Raises ValueError."""
+    match = _SIZE.fullmatch(text.strip())
+    if match is None:
+        raise ValueError(f"cannot use {shown(text)}; write a size, such as 512M or 2G.")
+    amount, unit = float(match[1]), match[2]
+    if not unit and 0 < amount < _FEWEST_BYTES_WITHOUT_UNIT:
+        raise ValueError(f"{match[1]} has no unit; write {match[1]}M or {match[1]}G.")
+    return int(amount * 1024 ** "bkmgt".index(unit[0].lower() if unit else "b"))
 
 
 def number(low: int, high: int, *, whole: bool = True) -> Kind:
@@ -111,7 +126,14 @@ _STRING: Schema = {"type": ["string", "null"]}
 
 TEXT = checked(lambda text: "\0" not in text, "text without a null character")
 NAME = checked(re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}").fullmatch, "one line of up to 200 characters")
-TYPE = checked(_is_type, "a class or module, as pkg.mod.Class, pkg.mod:Class or pkg.mod", _STRING)
+FOLDED_NAME = Kind(lambda text: NAME.parse(text).casefold(), NAME.wanted, NAME.schema)
+TYPE = checked(_is_type, "a function, class or module, as pkg.mod.name, pkg.mod:name or pkg.mod", _STRING)
+MODULE = checked(
+    lambda text: all(map(str.isidentifier, text.split("."))),
+    "a module's name, such as mysite.models",
+    _STRING,
+)
+SIZE = Kind(parse_size, "a size, such as 512M or 2G", {"type": ["string", "number", "null"]})
 METHOD = checked(str.isidentifier, "the bare name of a method, such as Execute", _STRING)
 ZONE = Kind(parse_zone, "an IANA time zone, such as Europe/Copenhagen", _STRING)
 # YAML 1.1 reads 12:00:00 as a number in base 60.

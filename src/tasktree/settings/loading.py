@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from tasktree.content.item import Value
 from tasktree.content.names import field_key, full_path
 from tasktree.errors import Problem, ProblemsError, TasktreeError
+from tasktree.settings.defaults import check_defaults
 from tasktree.settings.keys import CONFIG, POSTGRESQL
 from tasktree.settings.kinds import shown, suggestion
 from tasktree.settings.model import (
@@ -30,7 +31,7 @@ from tasktree.settings.shapes import Found, Reader
 
 CONFIG_NAME = "sitecore.config.yaml"
 _NAMES = (CONFIG_NAME, "sitecore.config.yml")
-_OVERRIDES = {"store": "TASKTREE_STORE", "server": "TASKTREE_SERVER"}
+_OVERRIDES = {key: f"TASKTREE_{key.upper()}" for key in ("store", "server", "server_tags", "environment")}
 _MAIL_PORTS = {"starttls": 587, "ssl": 465, "none": 25}
 
 
@@ -67,6 +68,9 @@ def load_settings(file: Path | None = None) -> Settings:
     database_agents = _database_agents([e for e in entries if not _is_plain(e)], list(databases), reader)
     plain_agents = _plain_agents([entry for entry in entries if _is_plain(entry)], reader)
     _check_store(found, reader)
+    check_defaults(found, reader)
+    if found.get("log_space") == 0:
+        reader.report(found.places["log_space"], "cannot be zero; write a size, such as 100M.")
     reader.finish()
 
     folder = reader.file.parent
@@ -88,7 +92,11 @@ def load_settings(file: Path | None = None) -> Settings:
         notifications={name.lower(): to for name, to in found.get("notifications", {}).items()},
         mail=_mail(found["mail"], server) if "mail" in found else None,
         admin=_admin(found.get("admin", "admin" in found.places)),
-        **scheduling.pick("frequency"),
+        pools={name.casefold(): size for name, size in found.get("pools", {}).items()},
+        server_tags=_tags(found.get("server_tags", ())),
+        defaults=dict(found.get("defaults", {})),
+        **scheduling.pick("frequency", "write_last_run"),
+        **found.pick("preload", "django", "environment", "remind_after", "log_space"),
         **found.pick("language", "types", "workers", "group", "heartbeat_url"),
         **found.pick("history_days", "grace_period", "late_after"),
     )
@@ -104,9 +112,15 @@ def _with_overrides(document: dict[str, Value]) -> dict[str, Value]:
     """An overridden key is read as if it said ${VARIABLE}, so what it does say need not be valid here."""
     for key, variable in _OVERRIDES.items():
         if os.environ.get(variable, "").strip():
-            document = {name: value for name, value in document.items() if field_key(name) != key}
+            document = {name: value for name, value in document.items() if field_key(name) != field_key(key)}
             document[key] = f"${{{variable}}}"
     return document
+
+
+def _tags(entries: tuple[str, ...]) -> tuple[str, ...]:
+    """An entry may hold several tags, as $TASKTREE_SERVER_TAGS does: with commas or spaces between them."""
+    tags = (tag.strip() for entry in entries for tag in entry.split("," if "," in entry else None))
+    return tuple(dict.fromkeys(tag.casefold() for tag in tags if tag))
 
 
 def _check_store(found: Found, reader: Reader) -> None:

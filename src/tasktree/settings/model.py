@@ -74,6 +74,16 @@ class Settings:
     grace_period: int = 30
     group: str | None = None
     late_after: int = 60
+    remind_after: int = 86400  # Zero is never.
+    log_space: int = 1 << 30  # Bytes.
+    write_last_run: bool = True
+    preload: tuple[str, ...] = ()
+    django: str | None = None
+    pools: dict[str, int] = field(default_factory=dict)  # By casefolded name.
+    server_tags: tuple[str, ...] = ()  # Casefolded.
+    environment: str | None = None
+    # Valid text for policy fields, by their names in POLICY_FIELDS. A list has one entry on each line.
+    defaults: dict[str, str] = field(default_factory=dict, repr=False)
     events: dict[str, tuple[Handler, ...]] = field(default_factory=lambda: dict.fromkeys(EVENTS, ()))
     pipeline: tuple[Handler, ...] = ()
     notifications: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)

@@ -17,6 +17,7 @@ def find_secrets(settings: Settings, variables: Mapping[str, str]) -> tuple[str,
     """Longest first, so that replacing them in order leaves no remnant of a URL."""
     targets = [target for targets in settings.notifications.values() for target in targets]
     found = {*_named(variables)}
+    targets += settings.defaults.get("Notify", "").split()
     for url in (*targets, settings.store, settings.heartbeat_url):
         if isinstance(url, str) and "://" in url:
             found.update(_parts(url, tokens=url is not settings.store))

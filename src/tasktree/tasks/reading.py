@@ -9,20 +9,19 @@ from zoneinfo import ZoneInfo
 
 from tasktree import clock
 from tasktree.content.item import Item
+from tasktree.content.names import field_key
 from tasktree.errors import Problem
 from tasktree.planner import Timing
 from tasktree.recurrence import RecurrenceError, parse, parse_moment
 from tasktree.settings import PlainAgent, Settings
-from tasktree.settings.kinds import is_address, is_url, shown, suggestion
-from tasktree.settings.secrets import holds_secret
 from tasktree.tasks.commands import Reference
 from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, is_blank, problem_at
+from tasktree.tasks.policy import apply_policy
 from tasktree.tasks.schedule import Schedule
 
 _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
 _SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
 _NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a cleared date.
-_MOST_RECIPIENTS = 100
 _TIMING = frozenset({"catch_up", "overlap", "holidays", "on_holiday"})
 # What other schedulers call the Schedule field.
 _OTHER_WHENS = ("Cron", "CronExpression", "Crontab", "Interval", "Frequency", "Every", "When", "Recurrence")
@@ -54,17 +53,21 @@ def read_schedule(
 ) -> Schedule:
     problems = list(item.problems)
     sitecron = _is_sitecron_job(item)
-    values = (SITECRON_JOB if sitecron else SCHEDULE).read(item, problems)
+    values = (SITECRON_JOB if sitecron else SCHEDULE).read(item, problems, settings.defaults)
     zone = values.setdefault("zone", settings.time_zone)
     if sitecron:
         _adapt_sitecron(item, values, problems)
     else:
         _add_command(item, values, problems, resolve)
-    if "notify" in values:
-        values["notify"] = _recipients(item, values["notify"], settings, problems)
+    apply_policy(item, values, settings, problems)
 
     recurrence = None
-    if "text" in values:
+    if not item.serialized and field_key(values.get("text", "")) == "onarrival":
+        values["on_arrival"] = True
+        if "work_item_type" not in values:
+            message = "`on arrival` starts a job when a work item arrives; add `Work item type: NAME`."
+            problems.append(problem_at(item, when_field(item), message))
+    elif "text" in values:
         try:
             recurrence = parse(
                 values["text"], zone, frequency=settings.frequency, serialized=item.serialized, identity=key
@@ -84,8 +87,6 @@ def read_schedule(
     name = item.name
     values.setdefault("title", name)
     values["id"] = item.id
-    if values.get("timeout") == 0:
-        del values["timeout"]
     return Schedule(
         key=key,
         kind="sitecron" if sitecron else "item",
@@ -95,7 +96,10 @@ def read_schedule(
         item=item,
         file=item.file,
         timing=timing,
-        writes_last_run=item.writable and item.record.readable and "Last run" in item,
+        writes_last_run=settings.write_last_run
+        and item.writable
+        and item.record.readable
+        and "Last run" in item,
         problems=tuple(sorted(problems, key=_line)) if problems else (),
         **values,
     )
@@ -190,35 +194,3 @@ def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem])
                 f"CronExpression fires; to run it once, use {field} instead."
             )
             problems.append(problem_at(item, "ArchiveAfterExecution", message, "warning"))
-
-
-def _recipients(
-    item: Item, entries: tuple[str, ...], settings: Settings, problems: list[Problem]
-) -> tuple[str, ...]:
-    """Addresses and URLs as typed and names in lower case, as the settings hold them."""
-    if len(entries) > _MOST_RECIPIENTS:
-        message = f"has more than {_MOST_RECIPIENTS} entries; use a mailing list."
-        problems.append(problem_at(item, "Notify", message))
-        return ()
-    recipients = []
-    for entry in entries:
-        targets = settings.notifications.get(entry.lower())
-        if targets is None and is_url(entry):
-            if holds_secret(entry):
-                message = (
-                    f"{shown(entry)} seems to hold a password or token; give it a name under `notifications` "
-                    "in the config, where ${NAME} reads the environment, and write that name here."
-                )
-                problems.append(problem_at(item, "Notify", message, "warning"))
-        elif targets is None and not is_address(entry):
-            message = (
-                f"{shown(entry)} is no mail address, no Apprise URL and no name under `notifications` in the "
-                f"config; add it there, or correct it.{suggestion(entry, settings.notifications)}"
-            )
-            problems.append(problem_at(item, "Notify", message))
-            continue
-        recipients.append(entry if targets is None else entry.lower())
-        if settings.mail is None and any(map(is_address, targets or (entry,))):
-            message = f"no mail can be sent to {shown(entry)}; add a `mail` section to the config."
-            problems.append(problem_at(item, "Notify", message, "warning"))
-    return tuple(dict.fromkeys(recipients))

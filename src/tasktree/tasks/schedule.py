@@ -47,17 +47,25 @@ class Schedule:
     is_async: bool = False
     auto_remove: bool = False
     enabled: bool = True
+    only_in: tuple[str, ...] = ()  # Casefolded.
+    for_other_environment: bool = False  # `Only in` leaves out this site's environment, so `enabled` is off.
     priority: Priority = Priority.NORMAL
     timeout: int | None = None
+    stuck_after: int | None = None  # None: worked out from its history. Zero: never stuck.
+    memory_limit: int | None = None  # Bytes.
     retries: int = 0
     retry_delay: int = 10
     properties: dict[str, Any] = field(default_factory=dict)
     notify: tuple[str, ...] = ()
-    notify_on: frozenset[str] = frozenset({"failure", "recovery", "late"})
+    notify_on: frozenset[str] = frozenset({"failure", "recovery", "late", "stuck", "invalid"})
     lock: Lock = Lock.JOB
     server: str | None = None
     mutex: str | None = None
+    pool: str | None = None  # Casefolded.
+    after: tuple[str, ...] = ()  # Names of schedules, as typed.
     work_item_type: str | None = None
+    on_arrival: bool = False  # Work items start it, and it has no recurrence.
+    concurrency: int = 1
     log_activity: bool = True
     writes_last_run: bool = False
     problems: tuple[Problem, ...] = ()

@@ -20,5 +20,7 @@ def _item(form: Form) -> Schema:
     return {
         "type": ["object", "null"],
         "properties": fields,
-        "patternProperties": {any_spelling(name): schema for name, schema in fields.items()},
+        "patternProperties": {
+            any_spelling(field.name, *field.aliases): fields[field.name] for field in form.fields
+        },
     }

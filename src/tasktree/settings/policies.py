@@ -1,0 +1,177 @@
+"""The policy fields: those that a schedule may have, and that the config's `defaults` may give to all."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tasktree.content.item import Value
+from tasktree.planner import CatchUp, OnHoliday, Overlap
+from tasktree.recurrence import parse_holidays
+from tasktree.settings.kinds import (
+    ANY_SCALAR,
+    DURATION,
+    FOLDED_NAME,
+    NAME,
+    SIZE,
+    SWITCH,
+    TEXT,
+    ZONE,
+    Kind,
+    Schema,
+    choice,
+    number,
+)
+
+# A URL may hold the separators itself, so it ends only at a space or before the next URL.
+_SCHEME = r"[A-Za-z][\w+.-]{0,30}://"
+_ENTRY = re.compile(rf"{_SCHEME}\S*?(?=[,;|]?(?:\s|$)|[,;|]{_SCHEME})|[^,;|\s][^,;|\n]*")
+
+# How a field is treated in a file that Sitecore wrote. There, a site may use one of our names for its own data.
+#   strict:  it is Sitecore's or SiteCron's own field, so a bad value is an error.
+#   lenient: a bad value gets a warning and is ignored.
+#   unread:  the field is never read.
+InSerialized = Literal["strict", "lenient", "unread"]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """`parse` gets a value that is not empty, and raises ValueError or a TasktreeError."""
+
+    name: str
+    attribute: str
+    parse: Callable[[Value], Any]
+    schema: Schema
+    help: str
+    in_serialized: InSerialized = "lenient"
+    aliases: tuple[str, ...] = ()
+
+
+def text_of(value: Value, wanted: str) -> str:
+    if not isinstance(value, str):
+        found = "list" if isinstance(value, list) else "map"
+        raise ValueError(f"is a {found}; write {wanted}, in quotes if it begins with [ or {{.")
+    return value
+
+
+def entries_of(value: Value, wanted: str) -> list[str]:
+    """A YAML list, or entries in one text with commas, semicolons, bars or line breaks between them."""
+    texts = [text_of(each, wanted) for each in (value if isinstance(value, list) else [value])]
+    return [entry.strip() for text in texts for entry in _ENTRY.findall(text.strip())]
+
+
+def single(
+    name: str, attribute: str, kind: Kind, help: str, schema: Schema | None = None, **more: Any
+) -> Field:
+    """A field that holds one value."""
+
+    def parse(value: Value) -> Any:
+        return kind.parse(text_of(value, kind.wanted).strip())
+
+    return Field(name, attribute, parse, schema or kind.schema, help, **more)
+
+
+def several(
+    name: str, attribute: str, kind: Kind, collect: Callable[[tuple[Any, ...]], Any], help: str, **more: Any
+) -> Field:
+    """A field that holds any number of entries."""
+
+    def parse(value: Value) -> Any:
+        return collect(tuple(dict.fromkeys(map(kind.parse, entries_of(value, kind.wanted)))))
+
+    schema = {"anyOf": [{"type": "array", "items": kind.schema}, ANY_SCALAR]}
+    return Field(name, attribute, parse, schema, help, **more)
+
+
+def _members(members: Iterable[Any]) -> Kind:
+    return choice({member.value: member for member in members})
+
+
+def _memory_limit(text: str) -> int:
+    size: int = SIZE.parse(text)
+    if 0 < size < 1 << 20:
+        raise ValueError(f"{size} bytes are too few for any job; write a size such as 512M or 2G.")
+    return size
+
+
+_PRIORITIES = ("Lowest", "BelowNormal", "Normal", "AboveNormal", "Highest")
+_PRIORITY = choice({name: rank for rank, name in enumerate(_PRIORITIES)}, prefix="ThreadPriority")
+_LOCK = choice({name: name for name in ("Job", "None", "ContentDatabase")}, prefix="SPJobLockType")
+_OCCASION = choice({name: name for name in ("failure", "success", "recovery", "late", "stuck", "invalid")})
+
+POLICY_FIELDS = (
+    single(
+        "Async",
+        "is_async",
+        SWITCH,
+        "On: runs beside other jobs. Off (default): takes its turn.",
+        in_serialized="strict",
+    ),
+    single(
+        "Auto remove",
+        "auto_remove",
+        SWITCH,
+        "On: once expired, the file goes to the recycle bin.",
+        in_serialized="strict",
+    ),
+    single("Enabled", "enabled", SWITCH, "Off: does not run by itself. Default: on."),
+    several(
+        "Only in",
+        "only_in",
+        FOLDED_NAME,
+        tuple,
+        "The environments in which it is enabled. Default: all.",
+        in_serialized="unread",
+    ),
+    single("Category", "category", NAME, "Shown to people. Default: schedule."),
+    single("Time zone", "zone", ZONE, "An IANA name. Default: the config's."),
+    single("Overlap", "overlap", _members(Overlap), "When due while its last job is active. Default: skip."),
+    single("Catch up", "catch_up", _members(CatchUp), "Which missed occurrences run. Default: once."),
+    several(
+        "Holidays",
+        "holidays",
+        TEXT,
+        functools.lru_cache(maxsize=256)(parse_holidays),
+        "Countries (US), regions (DE-BY) and dates.",
+    ),
+    single("On holiday", "on_holiday", _members(OnHoliday), "Drop the run (skip, default), or move it."),
+    single("Priority", "priority", _PRIORITY, "Which waiting job starts first. Default: Normal."),
+    single("Timeout", "timeout", DURATION, "How long a job may run. Default: no limit."),
+    single(
+        "Stuck after",
+        "stuck_after",
+        DURATION,
+        "When a running job is reported as stuck. Default: three times its longest recent success.",
+        in_serialized="unread",
+    ),
+    single(
+        "Memory limit",
+        "memory_limit",
+        Kind(_memory_limit, SIZE.wanted, SIZE.schema),
+        "The most memory that a job's processes may use together, as 2G. Default: no limit.",
+        in_serialized="unread",
+    ),
+    single("Retries", "retries", number(0, 1_000_000), "Further attempts after a failed one. Default: 0."),
+    single("Retry delay", "retry_delay", DURATION, "The first wait, doubled each time. Default: 10s."),
+    several("Notify", "notify", TEXT, tuple, "Mail addresses, Apprise URLs, or names from the config."),
+    several("Notify on", "notify_on", _OCCASION, frozenset, "Default: all but success."),
+    single(
+        "Lock",
+        "lock",
+        _LOCK,
+        "One job in all (Job, default), per server, or per database.",
+        aliases=("LockType",),
+    ),
+    single("Server", "server", NAME, "The name or tag of the servers that may run it. Default: any."),
+    single("Mutex", "mutex", NAME, "Jobs that share this name never run together."),
+    single(
+        "Pool",
+        "pool",
+        FOLDED_NAME,
+        "One of the config's `pools`, which limits how many of its jobs run at once.",
+        in_serialized="unread",
+    ),
+)

@@ -1,0 +1,83 @@
+"""Checks a schedule's policy fields against each other and against the config."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tasktree.content.item import Item
+from tasktree.errors import Problem
+from tasktree.settings import Settings
+from tasktree.settings.defaults import NO_ENVIRONMENT, pool_fault, recipient_fault
+from tasktree.settings.kinds import is_address, is_url, shown
+from tasktree.settings.secrets import holds_secret
+from tasktree.tasks.fields import misfit_at, problem_at
+from tasktree.tasks.priority import Priority
+from tasktree.tasks.schedule import Lock
+
+_MOST_RECIPIENTS = 100
+
+
+def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problems: list[Problem]) -> None:
+    """Turn the values that a Form read from the item into those of a Schedule, in place."""
+    if "priority" in values:
+        values["priority"] = Priority(values["priority"])
+    if "lock" in values:
+        values["lock"] = Lock(values["lock"])
+    for limit in ("timeout", "memory_limit"):
+        if values.get(limit) == 0:
+            del values[limit]
+    if "is_disabled" in values:
+        enabled = not values.pop("is_disabled")
+        if "Enabled" in item and values.get("enabled", enabled) != enabled:
+            # `tasktree enable` and `disable` write Enabled, so that field decides.
+            problems.append(problem_at(item, "IsDisabled", "is overruled by Enabled; remove it.", "warning"))
+        else:
+            values["enabled"] = enabled
+    if values.get("only_in"):
+        if settings.environment is None:
+            problems.append(problem_at(item, "Only in", NO_ENVIRONMENT))
+        elif settings.environment.casefold() not in values["only_in"]:
+            values["enabled"] = False
+            values["for_other_environment"] = True
+    if "pool" in values and (fault := pool_fault(values["pool"], settings.pools)):
+        problems.append(problem_at(item, "Pool", fault))
+    if "notify" in values:
+        values["notify"] = _recipients(item, values["notify"], settings, problems)
+    if values.get("concurrency", 1) > 1:
+        values["is_async"] = True
+        if "work_item_type" not in values:
+            message = (
+                "is how many jobs share the waiting work items, so it needs a Work item type; "
+                "to let runs overlap, write `Overlap: allow`."
+            )
+            problems.append(problem_at(item, "Concurrency", message))
+
+
+def _recipients(
+    item: Item, entries: tuple[str, ...], settings: Settings, problems: list[Problem]
+) -> tuple[str, ...]:
+    """Addresses and URLs as typed and names in lower case, as the settings hold them."""
+    if len(entries) > _MOST_RECIPIENTS:
+        message = f"has more than {_MOST_RECIPIENTS} entries; use a mailing list."
+        problems.append(misfit_at(item, "Notify", message))
+        return ()
+    recipients = []
+    for entry in entries:
+        if fault := recipient_fault(entry, settings.notifications):
+            problems.append(misfit_at(item, "Notify", fault))
+            continue
+        targets = settings.notifications.get(entry.lower())
+        recipients.append(entry if targets is None else entry.lower())
+        if targets is None and is_url(entry) and holds_secret(entry):
+            message = (
+                f"{shown(entry)} seems to hold a password or token; give it a name under `notifications` "
+                "in the config, where ${NAME} reads the environment, and write that name here."
+            )
+        elif settings.mail is None and any(map(is_address, targets or (entry,))):
+            message = f"no mail can be sent to {shown(entry)}; add a `mail` section to the config."
+        else:
+            continue
+        # A problem with a default is the same for every schedule, so it is reported once, at the config.
+        at_config = Problem(settings.file, None, f"defaults.Notify: {message}", "warning")
+        problems.append(problem_at(item, "Notify", message, "warning") if "Notify" in item else at_config)
+    return tuple(dict.fromkeys(recipients))
