@@ -3,7 +3,6 @@
 import pytest
 
 from tasktree.admin.pages.activity import Activity
-from tasktree.admin.rendering import relative, span
 from tasktree.store import browsing, counters, statistics, work
 from tasktree.store.browsing import JobFilter
 from tasktree.store.tables import jobs
@@ -89,19 +88,3 @@ def test_work_items_come_a_page_at_a_time_with_short_payloads(finish):
         work.add(tx, "resize", [work.NewItem('"abcdefgh"', None, None)] * 4)
         found = browsing.items(tx, "resize", ["suspect", "waiting"], after=1, limit=2, longest=3)
     assert [(item.id, item.payload) for item in found] == [(2, '"ab'), (3, '"ab')]
-
-
-def test_lengths_of_time_are_short():
-    lengths = [0, 0.04, 0.9999, 2.54, 9.96, 60, 3605, 3900, 90_000]
-    assert list(map(span, lengths)) == [
-        "0 s",
-        "40 ms",
-        "1 s",
-        "2.5 s",
-        "10 s",
-        "1 min",
-        "1 h",
-        "1 h 5 min",
-        "1 d 1 h",
-    ]
-    assert [relative(moment, 0) for moment in (0.5, 300, -7200)] == ["now", "in 5 min", "2 h ago"]

@@ -1,4 +1,4 @@
-"""The templates, and how they put times and lengths of time."""
+"""The templates and their filters."""
 
 from __future__ import annotations
 
@@ -7,39 +7,11 @@ from datetime import tzinfo
 import jinja2
 from markupsafe import Markup
 
-from tasktree import clock
+from tasktree import clock, timewords
 from tasktree.errors import short_path
 from tasktree.store.records import handle_of
 from tasktree.tasks.priority import Priority
 from tasktree.terminal import printable
-
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
-
-
-def span(seconds: float) -> str:
-    """As in "40 ms", "2.5 s" or "3 h 5 min"."""
-    seconds = max(seconds, 0)
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms" if seconds else "0 s"
-    if seconds < 9.95:
-        return f"{seconds:.2g} s"
-    rest = round(seconds)
-    parts: list[str] = []
-    for unit, size in _UNITS:
-        amount, rest = divmod(rest, size)
-        if amount or parts:
-            parts.append(f"{amount:,} {unit}" if amount else "")
-    return " ".join(parts[:2]).strip()
-
-
-def relative(moment: float, now: float) -> str:
-    """As in "in 5 min" or "2 h ago"."""
-    distance = abs(moment - now)
-    if distance < 1:
-        return "now"
-    unit, size = next((unit, size) for unit, size in _UNITS if distance >= 1.5 * size or size == 1)
-    amount = f"{round(distance / size):,} {unit}"
-    return f"in {amount}" if moment > now else f"{amount} ago"
 
 
 def local(moment: float, zone: tzinfo, form: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -62,8 +34,8 @@ TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 TEMPLATES.filters.update(
-    span=span,
-    relative=relative,
+    span=timewords.took,
+    relative=timewords.distance,
     local=local,
     iso=clock.iso,
     handle=handle_of,

@@ -95,7 +95,7 @@ def moment(text: str, site: Site, option: str, *, end: bool = False) -> int:
 def moment_in(text: str, zone: ZoneInfo, option: str, *, end: bool = False) -> int:
     """As the `end` of a range, a day without a time is its last second."""
     from tasktree import clock
-    from tasktree.cli.moments import read_moment
+    from tasktree.recurrence import read_moment
 
     with usage_of(option):
         return read_moment(text, zone, clock.now(), end=end)

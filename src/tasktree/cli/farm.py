@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree.cli import common, words
+from tasktree import timewords
+from tasktree.cli import common
 
 if TYPE_CHECKING:
     from tasktree.site import Site
@@ -53,7 +54,7 @@ def show(context: typer.Context, as_json: common.Json = False) -> None:
                     "yes" if row.planner else "",
                     f"{row.running} of {row.workers}",
                     text(f"{row.tree} (differs)", "yellow") if row.tree_differs else row.tree or "-",
-                    words.distance(row.seen, now),
+                    timewords.distance(row.seen, now),
                 ]
                 for row in found
             ],
@@ -72,7 +73,7 @@ def drain(
     with common.open_site() as site:
         servers.drain(site, name, common.who())
         if running := _running(site, name):
-            say(f"{name} takes no new jobs, and has {words.counted(running, 'job')} to finish.")
+            say(f"{name} takes no new jobs, and has {timewords.counted(running, 'job')} to finish.")
         while wait and running:
             time.sleep(_POLL)
             running = _running(site, name)
@@ -113,7 +114,7 @@ def copy(
     with common.open_site() as site:
         label, rows = copy_store(site, url, common.who())
     say(
-        f"Copied {words.counted(rows['schedules'], 'schedule')}, {words.counted(rows['jobs'], 'job')} "
-        f"and {words.counted(rows['work_items'], 'work item')} to {label}.\n"
+        f"Copied {timewords.counted(rows['schedules'], 'schedule')}, {timewords.counted(rows['jobs'], 'job')} "
+        f"and {timewords.counted(rows['work_items'], 'work item')} to {label}.\n"
         "Now set `store` to that URL wherever the site is used, and start the agents."
     )

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from tasktree import clock
 from tasktree.cli.tables import say
 from tasktree.insight.diff import Change, Edit
-from tasktree.insight.words import counted, lasting, when
 from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import counted, lasting, when
 
 _EXAMPLES = 3
 

@@ -16,9 +16,9 @@ from rich.text import Text
 from tasktree import clock
 from tasktree.cli.tables import console, say, text
 from tasktree.insight.forecast import Forecast, Trouble
-from tasktree.insight.words import counted, lasting, when
 from tasktree.settings import Settings
 from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import counted, lasting, when
 
 _MOST_ROWS = 40
 _MOST_FINDINGS = 40

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock
-from tasktree.cli import common, words
+from tasktree import clock, timewords
+from tasktree.cli import common
 from tasktree.errors import short_path
 
 if TYPE_CHECKING:
@@ -174,7 +174,8 @@ def list_entries(as_json: common.Json = False) -> None:
     elif entries:
         now, zone = clock.now(), site.settings.time_zone
         rows = (
-            (each.id, words.relative(each.removed, now, zone), each.path, each.database) for each in entries
+            (each.id, timewords.relative(each.removed, now, zone), each.path, each.database)
+            for each in entries
         )
         tables.print_table(("Entry", "Removed", "Path", "Database"), rows, spare=["Database"])
     else:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock
-from tasktree.cli import common, words
+from tasktree import clock, timewords
+from tasktree.cli import common
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
@@ -65,7 +65,7 @@ def history(
         tables.say(_NO_JOBS if name is None else f"{name} has no finished job; `tasktree why` can say why.")
         return
     zone = site.settings.time_zone
-    today = words.absolute(clock.now(), zone)[:11]
+    today = timewords.absolute(clock.now(), zone)[:11]
     tables.print_table(
         ("Handle", "Name", "Outcome", "Time", "Took", "Reason"),
         (
@@ -73,8 +73,8 @@ def history(
                 job.handle,
                 _name(job),
                 tables.status(str(job.outcome)),
-                words.absolute(job.started or job.due or job.ended, zone).removeprefix(today),
-                words.took(job.ended - job.started) if job.ended and job.started else "-",
+                timewords.absolute(job.started or job.due or job.ended, zone).removeprefix(today),
+                timewords.took(job.ended - job.started) if job.ended and job.started else "-",
                 _reason(job),
             )
             for job, _ in (rows[:_TABLE_LIMIT] if cut else rows)
@@ -131,7 +131,7 @@ def _watch(settings: Settings, as_json: bool) -> None:
             for rows in _polled(settings):
                 shown = rows[: max(console.height - 3, 1)]
                 active = sum(row.job.stage is not None for row in rows)
-                footer = f"{words.counted(active, 'job')} running or queued. Ctrl-C ends the watch."
+                footer = f"{timewords.counted(active, 'job')} running or queued. Ctrl-C ends the watch."
                 live.update(Text.from_ansi(f"{_table(shown, settings.time_zone)}\n{footer}"), refresh=True)
     before = None
     for rows in _polled(settings):
@@ -159,10 +159,10 @@ def _table(rows: Sequence[JobRow], zone: ZoneInfo) -> str:
 
     def when(job: JobRecord) -> str:
         if job.stage is None:
-            return words.relative(job.ended, now, zone)
+            return timewords.relative(job.ended, now, zone)
         if job.started and job.agent:
-            return f"for {words.length(max(now - job.started, 0))}"
-        return words.relative(job.ready_at, now, zone)
+            return f"for {timewords.length(max(now - job.started, 0))}"
+        return timewords.relative(job.ready_at, now, zone)
 
     cells = (
         (

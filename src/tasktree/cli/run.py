@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock
+from tasktree import clock, timewords
 from tasktree.cli import common, words
 from tasktree.errors import TasktreeError
 
@@ -84,7 +84,7 @@ def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> lis
     last = now if end is None else common.moment_in(end, zone, "--to", end=True)
     if last < first:
         raise typer.BadParameter(
-            f"{words.absolute(first, zone)} is after the end of the range, {words.absolute(last, zone)}.",
+            f"{timewords.absolute(first, zone)} is after the end of the range, {timewords.absolute(last, zone)}.",
             param_hint="--from",
         )
     dues = times_between(schedule, first, last)
@@ -92,8 +92,8 @@ def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> lis
         common.note(f"{schedule.name} has no occurrence in that range, so nothing was run.")
         return dues
     common.note(
-        f"{schedule.name} has {words.counted(len(dues), 'run')} in that range, "
-        f"due from {words.absolute(dues[0], zone)} to {words.absolute(dues[-1], zone)} ({zone})."
+        f"{schedule.name} has {timewords.counted(len(dues), 'run')} in that range, "
+        f"due from {timewords.absolute(dues[0], zone)} to {timewords.absolute(dues[-1], zone)} ({zone})."
     )
     if ahead := sum(due > now for due in dues):
         common.note(f"The future holds {ahead:,} of them, which would run now and again when due.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock
+from tasktree import clock, timewords
 from tasktree.cli import common, words
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
 
@@ -69,7 +69,7 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
 
     @functools.cache
     def time(moment: int | None) -> str:
-        return words.relative(moment, now, zone) if at is None else words.absolute(moment, zone)
+        return timewords.relative(moment, now, zone) if at is None else timewords.absolute(moment, zone)
 
     @functools.cache
     def rule(recurrence: Recurrence) -> str:
@@ -102,7 +102,11 @@ def _print_nothing(site: Site, every: Sequence[ScheduleRow], at: int | None) -> 
     elif coming:
         moment, schedule = min(coming, key=lambda pair: pair[0])
         zone, now = site.settings.time_zone, clock.now()
-        when = words.relative(max(moment, now), now, zone) if at is None else words.absolute(moment, zone)
+        when = (
+            timewords.relative(max(moment, now), now, zone)
+            if at is None
+            else timewords.absolute(moment, zone)
+        )
         say(f"Nothing is due. The next run is {words.namer(site)(schedule)}, {when}.")
     else:
         say("Nothing is due, and no run is coming; `tasktree list` shows how each schedule stands.")
@@ -164,8 +168,8 @@ def validate(
     try:
         with common.open_site() as site:
             problems = validation.problems(site)
-            checked = f" in {words.counted(len(site.catalog.schedules), 'schedule')}"
-            checked += f" and {words.counted(len(site.catalog.commands()), 'command')}"
+            checked = f" in {timewords.counted(len(site.catalog.schedules), 'schedule')}"
+            checked += f" and {timewords.counted(len(site.catalog.commands()), 'command')}"
     except ProblemsError as error:
         problems = list(error.problems)
     except TasktreeError as error:
@@ -180,7 +184,9 @@ def validate(
 
         for problem in problems:
             say(_line(problem), words.STYLES[problem.severity])
-        found = f"{words.counted(errors, 'error')}, {words.counted(len(problems) - errors, 'warning')}"
+        found = (
+            f"{timewords.counted(errors, 'error')}, {timewords.counted(len(problems) - errors, 'warning')}"
+        )
         say(f"{found}." if problems else f"No problems{checked}.")
     raise typer.Exit(1 if errors or (strict and problems) else 0)
 

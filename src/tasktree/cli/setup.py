@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from tasktree import clock
-from tasktree.cli import common, words
+from tasktree import clock, timewords
+from tasktree.cli import common
 from tasktree.errors import short_path
 
 app = typer.Typer()
@@ -110,7 +110,7 @@ def schedule(
         now = clock.now()
         for row in rows(site, now, [each for each in site.catalog.schedules.values() if each.file == file]):
             if recurrence := row.schedule.timing.recurrence:
-                first = words.relative(row.next_run, now, recurrence.zone) if row.next_run else "never"
+                first = timewords.relative(row.next_run, now, recurrence.zone) if row.next_run else "never"
                 say(f"It runs {recurrence.words(now)}. First run: {first}.")
             else:
                 say("It runs only by hand, with `tasktree run`, until it has a Schedule.")

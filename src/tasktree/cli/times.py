@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from tasktree import clock
-from tasktree.cli import common, words
+from tasktree import clock, timewords
+from tasktree.cli import common
 from tasktree.errors import ProblemsError, TasktreeError
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def next_times(
     say(f"{timing.recurrence.words(first)} ({place})", "bold")
     for time in times:
         local = clock.to_datetime(time, place)
-        say(f"  {local:%a} {words.absolute(time, place)} {local:%Z}  {words.distance(time, now)}")
+        say(f"  {local:%a} {timewords.absolute(time, place)} {local:%Z}  {timewords.distance(time, now)}")
     if len(times) < count:
         say("No run follows." if situation.enabled else "It is disabled, so no run follows.")
     for warning in timing.recurrence.warnings(first):

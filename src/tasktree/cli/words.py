@@ -1,22 +1,16 @@
-"""Times, counts, names and jobs in few words."""
+"""Schedules and jobs in few words."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tasktree import clock
-from tasktree.insight.words import counted as counted
+from tasktree.timewords import took
 
 if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
-
     from tasktree.site import Site
     from tasktree.store.records import JobRecord
     from tasktree.tasks.schedule import Schedule
-
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-_NEAR = 30 * 86400
 
 STYLES = {
     **dict.fromkeys(("invalid", "failed", "timed_out", "interrupted", "error", "set_aside"), "red"),
@@ -25,40 +19,6 @@ STYLES = {
     **dict.fromkeys(("disabled", "expired", "skipped"), "dim"),
     "succeeded": "green",
 }
-
-
-def length(seconds: float) -> str:
-    """The two largest units, as in `2h 5m`."""
-    rest = int(seconds)
-    parts: list[str] = []
-    for unit, size in _UNITS:
-        amount, rest = divmod(rest, size)
-        if amount or parts:
-            parts.append(f"{amount}{unit}" if amount else "")
-    return " ".join(parts[:2]).strip() or "0s"
-
-
-def took(seconds: float) -> str:
-    seconds = max(seconds, 0)
-    return (
-        f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s" if seconds < 10 else length(seconds)
-    )
-
-
-def distance(moment: float, now: float) -> str:
-    ahead = int(moment) - int(now)
-    return "now" if not ahead else f"in {length(ahead)}" if ahead > 0 else f"{length(-ahead)} ago"
-
-
-def relative(moment: float | None, now: float, zone: ZoneInfo) -> str:
-    """`5m ago` or `in 2h`; the date if it is more than a month away."""
-    if moment is None:
-        return "-"
-    return distance(moment, now) if abs(moment - now) < _NEAR else absolute(moment, zone)[:10]
-
-
-def absolute(moment: float | None, zone: ZoneInfo) -> str:
-    return "-" if moment is None else clock.to_datetime(moment, zone).isoformat(" ", "seconds")[:19]
 
 
 def namer(site: Site) -> Callable[[Schedule], str]:

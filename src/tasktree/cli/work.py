@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tasktree import clock
-from tasktree.cli import common, words
+from tasktree import clock, timewords
+from tasktree.cli import common
 from tasktree.errors import TasktreeError
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def list_items(
                 item.id,
                 item.type,
                 tables.status(item.state),
-                words.relative(item.deliver_at or item.added, now, zone),
+                timewords.relative(item.deliver_at or item.added, now, zone),
                 item.attempts,
                 _preview(item.payload),
                 item.error,
@@ -153,7 +153,7 @@ def _mend(
     wanted = sorted(set(ids or ()))
     with common.open_site() as site:
         count = mend(site, action, item_type, wanted or None, common.who())
-    print(f"{'Put back' if action == 'retry' else 'Dropped'} {words.counted(count, 'work item')}.")
+    print(f"{'Put back' if action == 'retry' else 'Dropped'} {timewords.counted(count, 'work item')}.")
     if count < len(wanted):
         cause = "not set aside" if action == "retry" else "in a job's hands"
         raise TasktreeError(

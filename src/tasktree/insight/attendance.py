@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from zoneinfo import ZoneInfo
 
-from tasktree.insight.words import when
 from tasktree.store import agents
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
+from tasktree.timewords import when
 
 _ONE_PASS = 5
 """`agent --once` plans as it starts, however long it then waits for the jobs."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from tasktree.insight.floor import Run, Wait
 from tasktree.insight.simulation import Simulation, Skipped
-from tasktree.insight.words import counted, lasting, when
 from tasktree.planner import SkipReason
 from tasktree.settings import Settings
 from tasktree.store.records import Outcome
 from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import counted, lasting, when
 
 MOST_RUNS = 500_000
 _NOTICEABLE = 1.0

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 from tasktree.insight.attendance import Attendance
 from tasktree.insight.explanation import Explanation, Kind
-from tasktree.insight.words import lasting, when
 from tasktree.planner.admission import LANE_LIMIT
 from tasktree.store import drains, history_search, queue
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Source, Stage
+from tasktree.timewords import lasting, when
 
 _NOTICEABLE = 2.0
 """A start later than this many seconds is worth a reason."""

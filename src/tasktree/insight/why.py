@@ -10,7 +10,6 @@ from tasktree.insight.attendance import Attendance
 from tasktree.insight.explanation import Explanation, Kind
 from tasktree.insight.job_stories import story
 from tasktree.insight.standings import Standing, Standings
-from tasktree.insight.words import counted, when
 from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, outlook, plan
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
@@ -19,6 +18,7 @@ from tasktree.settings import Settings
 from tasktree.store import history, history_search, queue
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source
+from tasktree.timewords import counted, when
 
 _REACH = 1100  # More records than one catch-up makes.
 _MOST_TOLD = 4

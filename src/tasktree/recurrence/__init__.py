@@ -1,12 +1,14 @@
 """Schedule strings: what they mean and which moments they name. Pure: no clock, no I/O."""
 
-from tasktree.recurrence.durations import duration_words, parse_duration
+from tasktree.recurrence.durations import parse_duration
 from tasktree.recurrence.holidays import Holidays, parse_holidays
 from tasktree.recurrence.model import Exclusion, Recurrence
 from tasktree.recurrence.moments import format_moment, parse_moment
-from tasktree.recurrence.parsing import parse
+from tasktree.recurrence.parsing import join_rules, parse
 from tasktree.recurrence.text import RecurrenceError
+from tasktree.recurrence.typed_moments import read_moment
 from tasktree.recurrence.zones import parse_zone
+from tasktree.timewords import duration_words
 
 __all__ = [
     "Exclusion",
@@ -15,9 +17,11 @@ __all__ = [
     "RecurrenceError",
     "duration_words",
     "format_moment",
+    "join_rules",
     "parse",
     "parse_duration",
     "parse_holidays",
     "parse_moment",
     "parse_zone",
+    "read_moment",
 ]

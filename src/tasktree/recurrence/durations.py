@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from tasktree.recurrence.text import RecurrenceError, clean, is_number
 from tasktree.recurrence.zones import DAY
+from tasktree.timewords import UNIT_SECONDS
 
 MAX_DAYS = 365_000
 
@@ -14,7 +15,6 @@ _COLONS = re.compile(r"(?:(\d+)\.)?(\d+):(\d+)(?::(\d+))?", re.ASCII)
 _DOTS = re.compile(r"()(\d+)\.(\d+)\.(\d+)", re.ASCII)
 _AMOUNT = re.compile(r"(\d+) ?([a-z]+) ?", re.ASCII)
 _AMOUNTS = re.compile(f"(?:{_AMOUNT.pattern})+", re.ASCII)
-_SIZES = {"day": DAY, "hour": 3600, "minute": 60, "second": 1}
 _UNITS = {
     spelling: size
     for size, spellings in {
@@ -45,7 +45,9 @@ def parse_duration(text: str) -> int:
 def read_duration(text: str) -> int | None:
     """The seconds in cleaned text, or None if it does not have the shape of a duration."""
     if match := _COLONS.fullmatch(text) or _DOTS.fullmatch(text):
-        seconds = sum(int(n or 0) * size for n, size in zip(match.groups(), _SIZES.values(), strict=True))
+        seconds = sum(
+            int(n or 0) * size for n, size in zip(match.groups(), UNIT_SECONDS.values(), strict=True)
+        )
     elif _AMOUNTS.fullmatch(text.lower()):
         amounts = _AMOUNT.findall(text.lower())
         if any(unit not in _UNITS for _, unit in amounts):
@@ -62,13 +64,3 @@ def dotnet_days(text: str) -> int | None:
     """The days that .NET's TimeSpan sees in `24:00:00`, where the hours overflow."""
     match = _COLONS.fullmatch(text)
     return int(match[2]) if match and not match[1] and match[4] and int(match[2]) >= 24 else None
-
-
-def duration_words(seconds: int) -> str:
-    """As in "5 minutes" or "1 hour 30 minutes"."""
-    words = []
-    for unit, size in _SIZES.items():
-        amount, seconds = divmod(seconds, size)
-        if amount:
-            words.append(f"{amount} {unit}{'' if amount == 1 else 's'}")
-    return " ".join(words) or "0 seconds"

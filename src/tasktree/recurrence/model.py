@@ -8,7 +8,6 @@ from datetime import date
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from tasktree.recurrence.durations import duration_words
 from tasktree.recurrence.moments import moment_words, time_words, wall_words
 from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.series import Position, advance, occurrences
@@ -23,6 +22,7 @@ from tasktree.recurrence.zones import (
     to_day,
     to_wall,
 )
+from tasktree.timewords import duration_words
 
 _NO_REAL_END = to_day(date(9998, 12, 30)) * DAY  # Sitecore's way to say "never" is the year 9999.
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterable
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from tasktree.recurrence.cron import NICKNAMES, parse_cron
 from tasktree.recurrence.dates import Dates
-from tasktree.recurrence.durations import dotnet_days, duration_words, parse_duration, read_duration
+from tasktree.recurrence.durations import dotnet_days, parse_duration, read_duration
 from tasktree.recurrence.model import Recurrence
 from tasktree.recurrence.moments import has_seven_digits, parse_stamp, parse_time, time_words
 from tasktree.recurrence.phrases import EXAMPLES, parse_phrase
@@ -16,6 +17,7 @@ from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.text import RecurrenceError, clean
 from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
 from tasktree.recurrence.zones import DAY, LAST_MOMENT
+from tasktree.timewords import duration_words
 
 _DEFAULT_FREQUENCY = 300
 _DAILY = Dates()
@@ -32,6 +34,11 @@ def parse(
     """
     identity = identity if "between" in clean(text).lower() else ""
     return _parse(text, zone, frequency or _DEFAULT_FREQUENCY, serialized, identity)
+
+
+def join_rules(rules: Iterable[str]) -> str:
+    """A list of clock rules as the one string that `parse` reads."""
+    return "; ".join(rules)
 
 
 @lru_cache(maxsize=1024)

@@ -16,13 +16,13 @@ from tasktree.insight.explanation import Explanation
 from tasktree.insight.forecast import Forecast
 from tasktree.insight.simulation import Simulation
 from tasktree.insight.why import Inquiry
-from tasktree.insight.words import when
 from tasktree.scheduling.schedule_state import states_of
 from tasktree.site.core import Site
 from tasktree.store.opening import Location, open_store
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
 from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import when
 
 LONGEST_PERIOD = 3660 * 86400
 

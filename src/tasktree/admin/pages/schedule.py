@@ -6,12 +6,13 @@ import statistics
 
 from starlette.responses import Response
 
+from tasktree import clock
 from tasktree.admin.pages.schedules import crumbs
 from tasktree.admin.routes import page
 from tasktree.admin.rules import Rule
 from tasktree.admin.visit import Visit
 from tasktree.errors import TasktreeError
-from tasktree.recurrence import RecurrenceError, parse_moment
+from tasktree.recurrence import RecurrenceError, read_moment
 from tasktree.site import Site, insight, jobs, schedules
 from tasktree.store import browsing
 from tasktree.tasks.schedule import Schedule
@@ -59,7 +60,7 @@ def _schedule(visit: Visit, status_code: int = 200, failure: str | None = None) 
 def _why(site: Site, schedule: Schedule, at: str) -> tuple[str, str | None]:
     """The answer, and the handle of the job that it speaks of."""
     try:
-        explanation = insight.why(site, schedule, parse_moment(at, schedule.zone) if at else None)
+        explanation = insight.why(site, schedule, read_moment(at, schedule.zone, clock.now()) if at else None)
     except RecurrenceError as error:
         return str(error), None
     return explanation.text, explanation.job

@@ -1,12 +1,13 @@
-"""Times as people type them on a command line."""
+"""Moments as people type them on the command line and the pages: `02:00`, `yesterday`, `2h ago`."""
 
 from __future__ import annotations
 
 import re
 from zoneinfo import ZoneInfo
 
-from tasktree.recurrence import RecurrenceError, parse_duration
+from tasktree.recurrence.durations import parse_duration
 from tasktree.recurrence.moments import Stamp, parse_stamp, parse_time
+from tasktree.recurrence.text import RecurrenceError
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of
 
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}

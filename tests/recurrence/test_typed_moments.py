@@ -3,9 +3,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tasktree import clock
-from tasktree.cli.moments import read_moment
-from tasktree.cli.words import distance
-from tasktree.recurrence import RecurrenceError, parse_moment
+from tasktree.recurrence import RecurrenceError, parse_moment, read_moment
+from tasktree.timewords import distance
 
 ZONE = ZoneInfo("Europe/Copenhagen")
 NOW = parse_moment("2027-03-28T22:30:00Z", ZONE)  # 00:30 on the 29th there, the day after clocks went on.
