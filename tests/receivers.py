@@ -1,5 +1,6 @@
 """Real mail and web servers on loopback, which keep what they are sent."""
 
+import asyncio
 import contextlib
 import email
 import email.policy
@@ -20,13 +21,14 @@ def reserved_port():
 
 
 class MailServer:
-    """Its port refuses connections until it is entered. It refuses mail for nobody@."""
+    """Its port refuses connections until it is entered. It refuses mail for nobody@, and for now for later@."""
 
     def __init__(self, login=None, **options):
         self._holder = reserved_port()
         self.port = self._holder.getsockname()[1]
         self.config = {"host": "127.0.0.1", "port": self.port}
         self.received = []
+        self.delay = 0  # Seconds that it takes to accept a message.
         if login:
             options |= {
                 "auth_require_tls": False,
@@ -42,6 +44,8 @@ class MailServer:
             return "530 Log in first"
         if address.startswith("nobody@"):
             return "550 No such user"
+        if address.startswith("later@"):
+            return "451 Try again later"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -52,9 +56,11 @@ class MailServer:
                 sender=envelope.mail_from,
                 to=envelope.rcpt_tos,
                 subject=message["Subject"],
+                headers=dict(message.items()),
                 body=message.get_body().get_content().replace("\r\n", "\n"),
             )
         )
+        await asyncio.sleep(self.delay)
         return "250 OK"
 
     def subjects(self):

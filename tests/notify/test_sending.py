@@ -1,10 +1,12 @@
+import json
 import ssl
 import subprocess
 
 import pytest
 
 from tasktree import TasktreeError
-from tasktree.notify.sending import send, send_mail
+from tasktree.notify import sending
+from tasktree.notify.sending import RefusedError, send, send_mail
 from tasktree.settings import load_settings
 from tests.receivers import MailServer, web_server
 
@@ -67,3 +69,62 @@ def test_a_url_goes_through_apprise_and_errors_do_not_show_it(site):
                 send(url, "Hi", "x", "info", settings)
             assert "hunter2" not in str(caught.value) and "T0ken" not in str(caught.value)
     assert server.subjects() == ["Hi"]
+
+
+@pytest.mark.parametrize("more", ["", " blåbær" * 30])
+def test_an_encoded_word_in_a_name_stays_text(site, more):
+    title = "=?utf-8?q?x=0D=0ABcc:_x@example.org?= failed" + more
+    with MailServer() as server:
+        settings = settings_for(site, server)
+        send("a@example.org", title, "x", "info", settings)
+        with pytest.raises(RefusedError):
+            send_mail(["=?utf-8?q?x=0D=0ABcc=3A_x?= <b@example.org>"], "Hi", "", settings)
+    [mail] = server.received
+    assert (mail.subject, mail.to) == (title, ["a@example.org"]) and "Bcc" not in mail.headers
+
+
+def test_a_slow_server_is_waited_for_and_attempts_share_one_id(site, monkeypatch):
+    monkeypatch.setattr(sending, "_CONNECT_TIMEOUT", 0.5)
+    with MailServer() as server:
+        for server.delay in (1, 0):
+            send("a@example.org", "Hi", "x", "info", settings_for(site, server), message_id="abc1")
+    assert [mail.headers["Message-ID"] for mail in server.received] == ["<abc1@tasktree.invalid>"] * 2
+
+
+def test_a_permanent_refusal_is_told_from_a_temporary_one(site):
+    def failure_of(channel):
+        with pytest.raises(TasktreeError) as caught:
+            send(channel, "Hi", "x", "info", settings)
+        return caught.type
+
+    with MailServer() as server, web_server() as web:
+        settings = settings_for(site, server)
+        for prefix in ("", f"mailto://127.0.0.1:{server.port}?from=a@b.org&to="):
+            assert failure_of(f"{prefix}nobody@example.org") is RefusedError
+            assert failure_of(f"{prefix}later@example.org") is TasktreeError
+        for web.status, wanted in {
+            400: RefusedError,
+            404: RefusedError,
+            429: TasktreeError,
+            503: TasktreeError,
+        }.items():
+            assert failure_of(f"json://{web.address}/") is wanted
+
+
+def test_a_long_message_is_cut_to_the_services_limit_and_keeps_its_end(site, monkeypatch):
+    from apprise.plugins.discord import NotifyDiscord
+
+    with web_server() as web:
+        monkeypatch.setattr(NotifyDiscord, "notify_url", f"http://{web.address}/")
+        body = f"Reason: {'x' * 9000}\nLog: tasktree logs 9e37"
+        send(
+            f"discord://{'1' * 18}/{'t' * 64}",
+            "Backup failed",
+            body,
+            "failure",
+            load_settings(site.config_file),
+        )
+    [request] = web.received
+    content = json.loads(request.body)["content"]
+    assert 1900 < len(content) <= 2000
+    assert content.startswith("Backup failed") and content.endswith("Log: tasktree logs 9e37")
