@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.content.selection import check_items, locate, select
 from tasktree.content.tree import Tree
@@ -45,9 +46,9 @@ def test_changes_reach_the_file_the_item_and_the_tree(tmp_path):
     assert item["Title"] == tree_of(tmp_path, {}).get("/F")["Title"] == "new"
     assert (child["name"], child in item.children) == ("n", True)
     assert paths(tree.refresh().changed) == ["/F", "/F/C"]
-    assert item.unchanged_on_disk()
+    assert not internals.changed_on_disk(item)
     write(tmp_path, {"F.yaml": "Title: old\n"})
-    assert not item.unchanged_on_disk()
+    assert internals.changed_on_disk(item)
 
 
 def test_an_overlay_is_never_written(tmp_path):
@@ -95,15 +96,15 @@ def test_a_view_scans_only_when_it_must(tmp_path, monkeypatch):
     class Special(Item):
         pass
 
-    tree = tree_of(tmp_path, FILES | {"x.yml": yml("/S", 2)})
+    tree = tree_of(tmp_path, FILES | {"x.yml": yml("/S", 2, {"V": "own"})})
     view, value = View("master", tmp_path), f"{guid(2)}|/F|/F/B"
     hints = json.loads(json.dumps(locate(tree, value)))
     write(tmp_path, {"F/B.yaml": "V: fresh"})
     with monkeypatch.context() as patch:
         patch.setattr(Tree, "refresh", None)
-        item = view.restore(json.loads(json.dumps(tree.get("/A").snapshot())), Special)
+        item = view.restore(json.loads(json.dumps(internals.snapshot(tree.get("/A")))), Special)
         assert (type(item), item) == (Special, tree.get("/A"))
-        assert [each["V"] for each in view.select(value, item, hints)] == ["", "", "fresh"]
+        assert [each["V"] for each in view.select(value, item, hints)] == ["own", "", "fresh"]
     item.add_child("Kid", V="1")  # It must: a serialized namesake may lie in any folder.
     assert paths(item.children) == ["/A/Kid"]
     write(tmp_path, {"x.yml": yml("/Other", 3), "y.yml": yml("/Moved", 2)})

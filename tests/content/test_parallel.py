@@ -30,7 +30,7 @@ def in_helper(file):
 def read(cores):
     tree = Tree("master", root)
     tree.refresh(cores=cores)
-    return [(item.path, item.file, item.record, item.fingerprint) for item in tree.walk()], tree.problems()
+    return [(item.path, item.file, item._own, item._fingerprint) for item in tree.walk()], tree.problems()
 
 alone = read(1)
 files.load = load

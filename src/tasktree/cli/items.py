@@ -46,8 +46,29 @@ def show(
                 short_path(item.file) if item.file else None,
             )
             say("  ".join(filter(None, facts)) or "A folder, without a file of its own.", "dim")
-            say("\n".join(["", *_field_lines(item.fields.items(), "")]))
+            _print_fields(item)
     _note_problems(items)
+
+
+def _print_fields(item: Item) -> None:
+    """The item's own fields, and then those of each standard values item that it inherits from."""
+    from tasktree.cli.tables import say
+
+    inherited = _inherited(item)
+    groups: dict[str | None, list[tuple[str, Value]]] = {None: []}
+    for name, value in item.fields.items():
+        groups.setdefault(inherited.get(name), []).append((name, value))
+    for origin, fields in groups.items():
+        if fields:
+            say(f"\nInherited from {origin}" if origin else "", "dim")
+            say("\n".join(_field_lines(fields, "  " if origin else "")))
+
+
+def _inherited(item: Item) -> dict[str, str]:
+    """The path of the standard values item from which each inherited field comes."""
+    from tasktree.content import internals
+
+    return {name: origin.path for name, origin in internals.record(item).inherited.items()}
 
 
 def _field_lines(fields: Iterable[tuple[str, Value]], indent: str) -> Iterator[str]:
@@ -138,15 +159,17 @@ def _print_json(items: Iterable[Item]) -> None:
     common.print_json(
         [
             {"path": item.path, "id": item.id, "template": item.template, "fields": item.fields}
+            | ({"inherited": inherited} if (inherited := _inherited(item)) else {})
             for item in items
         ]
     )
 
 
 def _note_problems(items: Iterable[Item]) -> None:
-    for item in items:
-        for problem in item.problems:
-            common.note(problem)
+    from tasktree.content import internals
+
+    for problem in dict.fromkeys(each for item in items for each in internals.record(item).problems):
+        common.note(problem)
 
 
 @recycle.command("list", epilog=common.examples("recycle list"))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
+from tasktree.content import internals
 
 # A file that Sitecore wrote names its database in its first lines, and is no part of any other.
 _DATABASE_LINE = re.compile(rb"(?m)^(DB|database): [^\r\n]*")
@@ -106,7 +107,7 @@ class _Target:
         if item.problems:
             raise TasktreeError(str(item.problems[0]))
         data = item.file.read_bytes()
-        if item.fingerprint and not item.unchanged_on_disk():
+        if internals.changed_on_disk(item):
             raise TasktreeError("it is being saved; the next run takes it.")
         if item.serialized:
             end = _HEADER_END.search(data)

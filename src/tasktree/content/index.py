@@ -39,8 +39,8 @@ class Index:
         self._shown: dict[_Node, list[Item]] = {}
         self._families: dict[_Node, dict[str, list[Item]]] = {}
 
-    def put(self, file: str, item: Item | None, layer: int) -> None:
-        """Set, or with None remove, the item of a file."""
+    def put(self, file: str, item: Item | None, layer: int) -> Item | None:
+        """Set, or with None remove, the item of a file. Returns the one that it had."""
         old = self._files.pop(file, None)
         if old:
             self._touch(old[2].items).pop(file)
@@ -58,6 +58,7 @@ class Index:
             self._prune(old[2])
         self._touched_files.add(file)
         self._reshaped()
+        return old[0] if old else None
 
     def pin(self, folder: str, path: str | None) -> None:
         """Have a path exist for an empty folder's sake; None ends that."""
@@ -90,6 +91,10 @@ class Index:
             return None
         return item
 
+    def entries(self) -> list[tuple[str, Item, int]]:
+        """Each file with its item and layer, hidden or not."""
+        return [(file, item, layer) for file, (item, layer, _, _) in self._files.items()]
+
     def at_path(self, key: str) -> list[Item]:
         node = self._nodes.get(key)
         return self._items_at(node) if node else []
@@ -120,9 +125,9 @@ class Index:
 
     def same_path(self, item: Item) -> list[Item]:
         """Other hand-written files for a hand-written item's path. Sitecore's siblings may share a name."""
-        node = None if item.serialized or not item.file else self._nodes.get(fold(item.path))
+        node = None if item._own.serialized or not item.file else self._nodes.get(fold(item.path))
         items = node.items if node else {}
-        return self._others(item, (file for file, other in items.items() if not other.serialized))
+        return self._others(item, (file for file, other in items.items() if not other._own.serialized))
 
     def _others(self, item: Item, files: Iterator[str]) -> list[Item]:
         own = str(item.file)
@@ -132,7 +137,7 @@ class Index:
     def _parent_at(self, node: _Node, child: Item) -> Item | None:
         candidates = self._items_at(node)
         if len(candidates) > 1:
-            for file in self._ids.get(child.record.parent_id or "", ()):
+            for file in self._ids.get(child._own.parent_id or "", ()):
                 if file in node.items and (parent := self.of_file(file)):
                     return parent
         return candidates[0] if candidates else None

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar, overload
 
@@ -24,6 +22,7 @@ class Source(Protocol):
     def parent_of(self, item: Item) -> Item | None: ...
     def children_of(self, item: Item) -> list[Item]: ...
     def template_name_of(self, template: str) -> str | None: ...
+    def with_standard_values(self, item: Item) -> Record: ...
     def update_item(self, item: Item, fields: Mapping[str, object]) -> Item: ...
     def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item: ...
 
@@ -31,19 +30,22 @@ class Source(Protocol):
 class Item:
     """Fields at a path. Field names ignore case, spaces, `_` and `-`; values are text, lists or maps.
 
-    `file` is None for an item that only its descendants imply. `writable` is off for a feature's items.
+    A field that the item lacks has its template's standard value, if there is one. `file` is None for an item
+    that only its descendants imply.
     """
 
+    # The rest of tasktree reaches the private ones through `content.internals`.
     __slots__ = (
         "_digest",
+        "_fingerprint",
         "_names",
+        "_own",
         "_source",
+        "_whole",
+        "_writable",
         "database",
         "file",
-        "fingerprint",
         "path",
-        "record",
-        "writable",
     )
 
     def __init__(
@@ -61,14 +63,22 @@ class Item:
         self.database = database
         self.path = path
         self.file = file
-        self.writable = writable
+        self._writable = writable
         self._hold(record or Record(), fingerprint)
 
     def _hold(self, record: Record, fingerprint: str | None) -> None:
-        self.record = record
-        self.fingerprint = fingerprint
-        self._names = _names_by_key(tuple(record.fields))
+        self._own = record
+        self._names = record.names()
+        self._whole = None if record.template else record
+        self._fingerprint = fingerprint
         self._digest: str | None = None
+
+    @property
+    def _record(self) -> Record:
+        """With inherited fields. They are looked up at first need, since a worker must read the tree for that."""
+        if self._whole is None:
+            self._whole = self._source.with_standard_values(self)
+        return self._whole
 
     @classmethod
     def from_dict(
@@ -93,15 +103,21 @@ class Item:
     def get(self, name: str, default: _Default) -> Value | _Default: ...
     def get(self, name: str, default: object = None) -> object:
         """The field's value, or `default` if the item has no such field."""
-        fields = self.record.fields
-        spelled = name if name in fields else self._names.get(field_key(name))
-        return default if spelled is None else _own(fields[spelled])
+        record = self._own
+        spelled = name if name in record.fields else self._names.get(field_key(name))
+        if spelled is None and record.template:
+            record = self._record
+            spelled = record.spelling(name)
+        return default if spelled is None else _copied(record.fields[spelled])
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and field_key(name) in self._names
+        if not isinstance(name, str):
+            return False
+        key = field_key(name)
+        return key in self._names or (self._whole is not self._own and key in self._record.names())
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.record.fields)
+        return iter(self._record.fields)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Item):
@@ -109,8 +125,8 @@ class Item:
         return self is other or (
             (self.path, self.database, self.file, self.id)
             == (other.path, other.database, other.file, other.id)
-            and (self.record.fields, self.problems) == (other.record.fields, other.problems)
-            and self.record.nulls == other.record.nulls
+            and self._record.problems == other._record.problems
+            and (self._record.fields, self._record.nulls) == (other._record.fields, other._record.nulls)
         )
 
     def __hash__(self) -> int:
@@ -126,31 +142,22 @@ class Item:
     @property
     def id(self) -> str | None:
         """The GUID, in braces and upper case."""
-        return self.record.id
+        return self._own.id
 
     @property
     def template(self) -> str | None:
         """The template's GUID, or what a hand-written `Template` says."""
-        return self.record.template
+        return self._own.template
 
     @property
     def template_name(self) -> str | None:
-        record = self.record
+        record = self._own
         return record.template_name or (record.template and self._source.template_name_of(record.template))
 
     @property
     def fields(self) -> dict[str, Value]:
-        """A copy of the fields, under their names as spelled."""
-        return {name: _own(value) for name, value in self.record.fields.items()}
-
-    @property
-    def serialized(self) -> bool:
-        """Whether Sitecore wrote the file."""
-        return self.record.serialized
-
-    @property
-    def problems(self) -> tuple[Problem, ...]:
-        return self.record.problems
+        """A copy of the fields, inherited ones too, under their names as spelled."""
+        return {name: _copied(value) for name, value in self._record.fields.items()}
 
     @property
     def parent(self) -> Item | None:
@@ -161,53 +168,51 @@ class Item:
         """In tree order: by `__Sortorder`, then by name."""
         return self._source.children_of(self)
 
-    @property
-    def digest(self) -> str:
-        """Equal for items with equal fields, whatever their place, order and `Last run`."""
-        if self._digest is None:
-            fields = {key: self.record.fields[name] for key, name in self._names.items() if key != "lastrun"}
-            self._digest = hashlib.blake2b(ascii(sorted(fields.items())).encode(), digest_size=16).hexdigest()
-        return self._digest
-
-    def line(self, field: str) -> int | None:
-        """The line of the file on which the field stands."""
-        return self.record.lines.get(self._names.get(field_key(field), ""))
-
     def update(self, fields: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Set these fields in the item's file, and leave the rest of it as it is."""
-        if not self.writable:
+        if not self._writable:
             raise TasktreeError(
                 f"{self.path} belongs to a feature and cannot be changed; copy its file into the site's tree."
             )
         if changes := {**(fields or {}), **more}:
             fresh = self._source.update_item(self, changes)
             self.file = fresh.file
-            self._hold(fresh.record, fresh.fingerprint)
+            self._hold(fresh._own, fresh._fingerprint)
 
     def add_child(self, name: str, fields: Mapping[str, object] | None = None, /, **more: object) -> Item:
         """Create an item below this one."""
         return self._source.create_item(self, name, {**(fields or {}), **more})
 
-    def unchanged_on_disk(self) -> bool:
-        """Whether the file still holds what this item was read from."""
-        from tasktree.content.disk.files import fingerprint_of
+    # Going away: use `content.internals`.
+    @property
+    def record(self) -> Record:
+        return self._record
 
-        return bool(self.file and self.fingerprint and self.fingerprint == fingerprint_of(self.file))
+    @property
+    def writable(self) -> bool:
+        return self._writable
+
+    @property
+    def serialized(self) -> bool:
+        return self._own.serialized
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self._record.problems
+
+    @property
+    def digest(self) -> str:
+        from tasktree.content import internals
+
+        return internals.digest(self)
+
+    def line(self, field: str) -> int | None:
+        return self._own.lines.get(self._names.get(field_key(field), ""))
 
     def snapshot(self) -> dict[str, Any]:
-        """The item as JSON data, from which a view restores it in another process."""
-        return {
-            "path": self.path,
-            "id": self.id,
-            "template": self.template,
-            "template_name": self.record.template_name,
-            "parent_id": self.record.parent_id,
-            "database": self.database,
-            "file": self.file and str(self.file),
-            "serialized": self.serialized,
-            "writable": self.writable,
-            "fields": self.fields,
-        }
+        from tasktree.content import internals
+
+        return internals.snapshot(self)
 
 
 class _Memory:
@@ -226,6 +231,9 @@ class _Memory:
     def template_name_of(self, template: str) -> str | None:
         return None
 
+    def with_standard_values(self, item: Item) -> Record:
+        return item._own
+
     def update_item(self, item: Item, fields: Mapping[str, object]) -> Item:
         spelled = {item._names.get(field_key(name), name): value for name, value in fields.items()}
         return Item(self, item.database, item.path, _record_from({**item.fields, **spelled}))
@@ -237,21 +245,19 @@ class _Memory:
         return child
 
 
-def sibling_order(item: Item) -> tuple[int, str, str]:
+def sort_order(item: Item) -> int:
+    """Its `__Sortorder`, or 0."""
     try:
-        order = int(str(item.get("__Sortorder") or 0))
+        return int(str(item.get("__Sortorder") or 0))
     except ValueError:
-        order = 0
-    return order, item.name.casefold(), str(item.file)
+        return 0
 
 
-@lru_cache(maxsize=256)
-def _names_by_key(names: tuple[str, ...]) -> dict[str, str]:
-    """Shared by all items that have the same field names."""
-    return {field_key(name): name for name in reversed(names)}
+def sibling_order(item: Item) -> tuple[int, str, str]:
+    return sort_order(item), item.name.casefold(), str(item.file)
 
 
-def _own(value: Value) -> Value:
+def _copied(value: Value) -> Value:
     """A value that the caller may change: items outlive the job that reads them."""
     return value if isinstance(value, str) else copy.deepcopy(value)
 

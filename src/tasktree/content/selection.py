@@ -39,26 +39,33 @@ def select(
     must not act on half an item. `shortcut` is asked for a named item before the tree is.
     """
     items: dict[Item, None] = {}
+    by_shortcut: dict[Item, None] = {}  # Asking for their standard values would read the whole tree.
     for part in _parts(value):
         if _is_query(part):
             # A file may have brackets in its name.
             named = tree.get(part) if part.endswith("]") and "*" not in part else None
             items.update(dict.fromkeys([named] if named else tree.query(part, context)))
-        elif item := (shortcut and shortcut(part)) or tree.get(part):
+        elif shortcut and (item := shortcut(part)):
+            items[item] = by_shortcut[item] = None
+        elif item := tree.get(part):
             items[item] = None
         else:
             raise TasktreeError(f"Items: {_absence(tree, part)}")
     for item in items:
-        if not item.record.readable:
-            raise TasktreeError(f"Items: {item.path} cannot be read. {item.problems[0]}")
+        record = item._own if item in by_shortcut else item._record
+        if not record.readable:
+            raise TasktreeError(f"Items: {item.path} cannot be read. {record.problems[0]}")
     return list(items)
 
 
 def locate(tree: Tree, value: Value) -> dict[str, str]:
-    """Where the named items are now: a file, or a folder with a final slash. Runs no query."""
+    """Where the named items are now: a file, or a folder with a final slash. Runs no query.
+
+    An item that inherits fields is left out, since its file alone does not tell what it holds.
+    """
     places = {}
     for part in _parts(value):
-        if not _is_query(part) and (item := tree.get(part)):
+        if not _is_query(part) and (item := tree.get(part)) and item._record is item._own:
             places[part] = str(item.file or f"{tree.folder}{item.path.removeprefix(ROOT)}/")
     return places
 

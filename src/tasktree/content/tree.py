@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from tasktree.content import internals
 from tasktree.content.disk import files
 from tasktree.content.disk.parallel import load_ahead
 from tasktree.content.disk.scan import Scanner
@@ -17,6 +19,7 @@ from tasktree.content.formats.record import Record
 from tasktree.content.index import Index
 from tasktree.content.item import Item
 from tasktree.content.names import ROOT, full_path, parse_guid, path_key
+from tasktree.content.standard_values import StandardValues
 from tasktree.errors import Problem, TasktreeError, short_path
 
 _KNOWN_TEMPLATES = {
@@ -54,6 +57,7 @@ class Tree:
         self.overlays = tuple(overlays)
         self._scanners = [Scanner(each) for each in (folder, *overlays)]
         self._index = Index(lambda path: Item(self, database, path))
+        self._standard_values = StandardValues(self._index.of_file, self._index.with_id)
         self._seen: dict[str, _Seen] = {}
         self._reported: dict[str, Item] = {}
         self._template_names = dict(_KNOWN_TEMPLATES)
@@ -115,9 +119,9 @@ class Tree:
         problems = [problem for scanner in self._scanners for problem in scanner.problems.values()]
         problems += self._damaged.values()
         for item in filter(None, map(self._index.of_file, self._seen)):
-            problems += item.problems
+            problems += item._record.problems
             problems += self.duplicate_problems(item)
-        return sorted(problems, key=lambda problem: (str(problem.file), problem.line or 0))
+        return sorted(dict.fromkeys(problems), key=lambda problem: (str(problem.file), problem.line or 0))
 
     def duplicate_problems(self, item: Item) -> list[Problem]:
         problems = []
@@ -125,7 +129,7 @@ class Tree:
             message = (
                 f"the ID {item.id} is also that of {_names(others)}; give each item its own, or remove one."
             )
-            problems.append(Problem(item.file, item.line("ID"), message))
+            problems.append(Problem(item.file, internals.line(item, "ID"), message))
         if others := self._index.same_path(item):
             message = f"{item.path} is also the path of {_names(others)}; rename or remove one."
             problems.append(Problem(item.file, None, message))
@@ -142,6 +146,19 @@ class Tree:
         item = self._index.with_id(template)
         return item.name if item else self._template_names.get(template)
 
+    def with_standard_values(self, item: Item) -> Record:
+        return self._standard_values.applied_to(item)
+
+    def inheritance_of(self, item: Item) -> list[Item]:
+        """The templates and standard values items that decide what the item inherits, nearest first."""
+        return self._standard_values.sources_of(item)
+
+    def add_records(self, records: Iterable[tuple[str, Record]]) -> None:
+        """Take in items that are not in the folder, each by a name for its file and a record with a path."""
+        for name, record in records:
+            self._put(name, Item(self, self.database, str(record.path), record, Path(name)), 0)
+        self._renew_heirs()
+
     def update_item(self, item: Item, fields: Mapping[str, object]) -> Item:
         from tasktree.content.edit.items import update_item
 
@@ -151,11 +168,11 @@ class Tree:
         from tasktree.content.edit.items import ItemExistsError, create_item
 
         # A serialized namesake may lie in any folder, where the file system would not show the clash.
-        if (other := self.get(f"{parent.path}/{name}")) and other.serialized and other.file:
+        if (other := self.get(f"{parent.path}/{name}")) and other._own.serialized and other.file:
             raise ItemExistsError(
                 f"{name!r} exists already, as {short_path(other.file)}; choose another name."
             )
-        parent_file = parent.file if parent.writable else None
+        parent_file = parent.file if parent._writable else None
         return self._written(create_item(self.folder, parent.path, parent_file, name, fields))
 
     def read_alone(self, file: Path) -> Item | None:
@@ -196,7 +213,17 @@ class Tree:
                         unsettled.add(Path(name))
             for name, empty in found.empty.items():
                 self._index.pin(name, full_path(name[len(scanner.root) :]) if empty else None)
+        self._renew_heirs()
         return unsettled
+
+    def _renew_heirs(self) -> None:
+        """Replace the items whose standard values have changed, so that they count as changed too."""
+        if templates := self._standard_values.take_changed():
+            for name, old, layer in self._index.entries():
+                if old.template in templates:
+                    new = copy.copy(old)
+                    new._hold(old._own, old._fingerprint)
+                    self._index.put(name, new, layer)
 
     def _read_file(self, name: str, layer: int, settle: bool, loaded: files.Loaded | None) -> None:
         file = files.path_of(name)
@@ -214,22 +241,25 @@ class Tree:
             problem = Problem(
                 file, None, f"the file cannot be read ({error.strerror}); check its permissions."
             )
-            record = dataclasses.replace(old.record if old else Record(), readable=False, problems=(problem,))
-            stamp, fingerprint, same = None, None, old is not None and old.problems == record.problems
+            record = dataclasses.replace(old._own if old else Record(), readable=False, problems=(problem,))
+            stamp, fingerprint, same = None, None, old is not None and old._own.problems == record.problems
         self._seen[name] = _Seen(stamp, fingerprint)
         if not same:
             self._damaged.pop(name, None)
             if record is None and name.lower().endswith(".item"):
                 message = "the file does not start with ----item----, and is not read; serialize it again."
                 self._damaged[name] = Problem(file, 1, message, "warning")
-            self._index.put(name, self._item(layer, name, file, record, fingerprint), layer)
-            if record and record.serialized and record.template and record.template_name:
-                self._template_names[record.template] = record.template_name
+            self._put(name, self._item(layer, name, file, record, fingerprint), layer)
+
+    def _put(self, name: str, item: Item | None, layer: int) -> None:
+        self._standard_values.notice(name, self._index.put(name, item, layer), item)
+        if item and (record := item._own).serialized and record.template and record.template_name:
+            self._template_names[record.template] = record.template_name
 
     def _drop(self, name: str) -> None:
         if self._seen.pop(name, None):
             self._damaged.pop(name, None)
-            self._index.put(name, None, 0)
+            self._put(name, None, 0)
 
     def _item(
         self, layer: int, name: str, file: Path, record: Record | None, fingerprint: str | None

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from tasktree.content import selection
+from tasktree.content import internals, selection
 from tasktree.content.formats import SUFFIXES
 from tasktree.content.formats.record import Record
 from tasktree.content.item import Item, Value
@@ -49,6 +49,10 @@ class _LazyTree(Tree):
         self.current()
         return super().template_name_of(template)
 
+    def with_standard_values(self, item: Item) -> Record:
+        self.current()
+        return super().with_standard_values(item)
+
 
 class View:
     """A job sees the tree as it is when the job first looks, and its own changes."""
@@ -68,26 +72,8 @@ class View:
     def restore(self, snapshot: Mapping[str, Any], cls: type[_Kind]) -> _Kind: ...
     def restore(self, snapshot: Mapping[str, Any], cls: type[Item] = Item) -> Item:
         """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
-        record = Record(
-            dict(snapshot["fields"]),
-            id=snapshot["id"],
-            template=snapshot["template"],
-            template_name=snapshot["template_name"],
-            parent_id=snapshot["parent_id"],
-            serialized=snapshot["serialized"],
-        )
         file = _path(snapshot["file"]) if snapshot["file"] else None
-        item = cls.__new__(cls)
-        Item.__init__(
-            item,
-            self._tree,
-            snapshot["database"],
-            snapshot["path"],
-            record,
-            file,
-            writable=snapshot["writable"],
-        )
-        return item
+        return internals.restore(snapshot, self._tree, file, cls)
 
     def get(self, path_or_guid: str) -> Item | None:
         return self._tree.get(path_or_guid)

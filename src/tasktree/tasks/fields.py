@@ -6,6 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from tasktree.content import internals
 from tasktree.content.item import Item, Value
 from tasktree.content.names import field_key
 from tasktree.content.selection import check_items
@@ -93,7 +94,8 @@ def problem_at(item: Item, field: str, message: str, severity: Severity = "error
     value = item.get(field)
     if severity == "error" and isinstance(value, str) and value.startswith(_CURLY_QUOTES):
         message += ' Its quotes are curly ones, which YAML takes for part of the value; type " instead.'
-    return Problem(item.file, item.line(field) or 1, f"{field}: {message}", severity)
+    file, line = internals.place(item, field)
+    return Problem(file, line or 1, f"{field}: {message}", severity)
 
 
 def misfit_at(item: Item, field: str, message: str) -> Problem:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from tasktree import clock
 from tasktree.content.item import Item
 from tasktree.content.names import field_key
+from tasktree.content.standard_values import is_standard_values
 from tasktree.errors import Problem
 from tasktree.planner import Timing
 from tasktree.recurrence import RecurrenceError, parse, parse_moment
@@ -29,7 +30,7 @@ _OTHER_WHENS = ("Cron", "CronExpression", "Crontab", "Interval", "Frequency", "E
 
 def is_schedule(item: Item) -> bool:
     """Whether it is meant as one, wherever it lies."""
-    if item.name.startswith("__Standard "):  # A template's default values.
+    if is_standard_values(item):
         return False
     return (
         "Command" in item

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tasktree import clock
+from tasktree.content import internals
 from tasktree.content.edit import safe_files
 from tasktree.content.edit.locations import namesake
 from tasktree.errors import TasktreeError, short_path
@@ -54,7 +55,7 @@ class RecycleBin:
         entry = Entry(os.urandom(4).hex(), item.path, item.id, item.database, item.file, clock.now())
         try:
             data = safe_files.read_settled(item.file)
-            if not item.unchanged_on_disk():
+            if not item._fingerprint or internals.changed_on_disk(item):
                 return None
             self._record(entry)
             return entry if self._take(entry, data) else None

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from tasktree.content.names import field_key, parse_guid
 from tasktree.errors import Problem
@@ -16,6 +17,17 @@ HANDWRITTEN_LIMIT = 1 << 20
 SERIALIZED_LIMIT = 256 << 20
 TOO_LARGE_BY_HAND = "the file is over the limit of 1 MiB for a hand-written file; keep large data elsewhere."
 TOO_LARGE = "the file is over the limit of 256 MiB for a serialized Sitecore file; move it out of the tree."
+
+
+_NOTHING_INHERITED: Mapping[str, Origin] = {}
+
+
+class Origin(NamedTuple):
+    """Where an inherited field stands: the path of the standard values item, its file and the line."""
+
+    path: str
+    file: Path | None
+    line: int | None
 
 
 @dataclass(slots=True)
@@ -34,11 +46,20 @@ class Record:
     readable: bool = True
     problems: tuple[Problem, ...] = ()
     nulls: tuple[str, ...] = ()  # The fields that hold a bare `null` or `~`.
+    branch_id: str | None = None  # The branch template from which Sitecore made the item.
+    inherited: Mapping[str, Origin] = field(default_factory=lambda: _NOTHING_INHERITED)
+
+    def names(self) -> dict[str, str]:
+        """The fields' names as spelled, by their keys. Not to be changed."""
+        return _names_by_key(tuple(self.fields))
+
+    def spelling(self, name: str) -> str | None:
+        """The field's name as it is spelled here; None if there is no such field."""
+        return name if name in self.fields else self.names().get(field_key(name))
 
     def setting(self, name: str) -> Value:
         """A field of tasktree's own, in which a bare `null` or `~` is empty: YAML tools write that for none."""
-        key = field_key(name)
-        spelled = next((each for each in self.fields if field_key(each) == key), None)
+        spelled = self.spelling(name)
         return "" if spelled is None or spelled in self.nulls else self.fields[spelled]
 
 
@@ -62,6 +83,12 @@ def record_of(
             record.template = guid or value.strip()
             record.template_name = None if guid else value.strip(" /").rpartition("/")[2]
     return record
+
+
+@lru_cache(maxsize=256)
+def _names_by_key(names: tuple[str, ...]) -> dict[str, str]:
+    """Shared by all records that have the same field names."""
+    return {field_key(name): name for name in reversed(names)}
 
 
 @lru_cache(maxsize=256)

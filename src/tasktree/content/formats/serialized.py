@@ -24,6 +24,8 @@ KNOWN_FIELDS = {
     "{752579A7-EF2F-45B7-B9D1-9B682308B7A5}": "Type",
     "{4BC75539-D5C4-487B-AF35-FF13D62BD286}": "Method",
     "{BA3F86A2-4A1C-4D78-B63D-91C2779C1B5E}": "__Sortorder",
+    "{12C33F3F-86C5-43A5-AEB4-5598CEC45116}": "__Base template",
+    "{F7D48A55-2158-4F02-9356-756654404F73}": "__Standard values",
     "{40E50ED9-BA07-4702-992E-A912738D32DC}": "Blob",
 }
 
@@ -101,6 +103,8 @@ class Reading:
             record.parent_id = parse_guid(value)
         elif key == "template":
             record.template = parse_guid(value)
+        elif key in ("branchid", "master"):
+            record.branch_id = parse_guid(value)
         elif key == "templatekey":
             record.template_name = value or None
         elif key in ("db", "database"):

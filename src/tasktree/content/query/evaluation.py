@@ -201,7 +201,7 @@ class _Run:
         if field.name in ("name", "key", "id", "path"):
             return item.name.lower() if field.name == "key" else getattr(item, field.name) or ""
         if field.name == "parentid":
-            return item.record.parent_id or ((parent := item.parent) and parent.id) or ""
+            return item._own.parent_id or ((parent := item.parent) and parent.id) or ""
         if field.name == "templateid":
             template = item.template or ""
             return parse_guid(template) or ((found := self._tree.get(template)) and found.id) or ""

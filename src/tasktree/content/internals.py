@@ -1,0 +1,90 @@
+"""What tasktree itself needs to know of an item. These are functions so that `Item` shows only its public API."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tasktree.content.formats.record import Record
+from tasktree.content.item import Item, Source
+
+_Kind = TypeVar("_Kind", bound=Item)
+
+
+def record(item: Item) -> Record:
+    """What was read for the item, with the fields that it inherits."""
+    return item._record
+
+
+def own_record(item: Item) -> Record:
+    """What the item's own file holds."""
+    return item._own
+
+
+def is_writable(item: Item) -> bool:
+    """False for a feature's items."""
+    return item._writable
+
+
+def line(item: Item, field: str) -> int | None:
+    """The line of the item's own file on which the field stands."""
+    return item._own.lines.get(item._own.spelling(field) or "")
+
+
+def place(item: Item, field: str) -> tuple[Path | None, int | None]:
+    """The file and line on which the field stands. For an inherited one, those of the standard values."""
+    found = item._record
+    if origin := found.inherited.get(found.spelling(field) or ""):
+        return origin.file, origin.line
+    return item.file, line(item, field)
+
+
+def digest(item: Item) -> str:
+    """Equal for items with equal fields, whatever their place, order and `Last run`."""
+    if item._digest is None:
+        found = item._record
+        fields = sorted((key, found.fields[name]) for key, name in found.names().items() if key != "lastrun")
+        item._digest = hashlib.blake2b(ascii(fields).encode(), digest_size=16).hexdigest()
+    return item._digest
+
+
+def changed_on_disk(item: Item) -> bool:
+    """Whether the file no longer holds what the item was read from. False for one not read from a file."""
+    from tasktree.content.disk.files import fingerprint_of
+
+    return bool(item.file and item._fingerprint and item._fingerprint != fingerprint_of(item.file))
+
+
+def snapshot(item: Item) -> dict[str, Any]:
+    """The item as JSON data, inherited fields included, for `restore` in another process."""
+    own = item._own
+    return {
+        "path": item.path,
+        "id": own.id,
+        "template": own.template,
+        "template_name": own.template_name,
+        "parent_id": own.parent_id,
+        "database": item.database,
+        "file": item.file and str(item.file),
+        "serialized": own.serialized,
+        "writable": item._writable,
+        "fields": item.fields,
+    }
+
+
+def restore(data: Mapping[str, Any], source: Source, file: Path | None, cls: type[_Kind]) -> _Kind:
+    """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
+    whole = Record(
+        dict(data["fields"]),
+        id=data["id"],
+        template=data["template"],
+        template_name=data["template_name"],
+        parent_id=data["parent_id"],
+        serialized=data["serialized"],
+    )
+    item = cls.__new__(cls)
+    Item.__init__(item, source, data["database"], data["path"], whole, file, writable=data["writable"])
+    item._whole = whole  # It has its inherited fields already, so the tree need not be read for them.
+    return item
