@@ -16,4 +16,5 @@ def cancel_active(site: Site, jobs: Sequence[JobRecord], who: str) -> None:
     with site.writable_store().write() as tx:
         if active := [job for job in queue.active(tx, {job.series for job in jobs}) if job.id in ids]:
             transitions.cancel(tx, site.settings, active, f"cancelled by {who}")
-            audit.add(tx, who, "cancel", f"{active[0].name} ({active[0].handle})")
+            more = f" and {len(active) - 1:,} more" if active[1:] else ""
+            audit.add(tx, who, "cancel", audit.job_target(active[0]) + more)

@@ -132,5 +132,5 @@ def cancel(site: Site, handle: str, who: str) -> JobRecord:
         if job.stage is None:
             raise TasktreeError(f"Job {job.handle} ({job.name}) has already finished: {job.outcome}.")
         transitions.cancel(tx, site.settings, [job], f"cancelled by {who}")
-        audit.add(tx, who, "cancel", f"{job.name} ({job.handle})")
+        audit.add(tx, who, "cancel", audit.job_target(job))
     return job

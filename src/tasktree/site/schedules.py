@@ -39,6 +39,8 @@ class ScheduleRow(NamedTuple):
     status: Status
     last_run: int | None
     next_run: int | None
+    enabled: bool
+    """Given apart from `status`, since an invalid schedule can be disabled too."""
 
     def as_json(self) -> dict[str, object]:
         schedule = self.schedule
@@ -75,7 +77,7 @@ def _row(surveyed: ScheduleState, at: float) -> ScheduleRow:
     if schedule.error:
         runs = cursor and cursor.last_run, schedule.timing.file_last_run
         last_run = max((run for run in runs if run is not None), default=None)
-        return ScheduleRow(schedule, series, Status.INVALID, last_run, None)
+        return ScheduleRow(schedule, series, Status.INVALID, last_run, None, situation.enabled)
     seen = outlook(schedule.timing, cursor, at, situation)
     if not situation.enabled:
         status = Status.DISABLED
@@ -87,7 +89,7 @@ def _row(surveyed: ScheduleState, at: float) -> ScheduleRow:
         status = Status.MANUAL
     else:
         status = Status.DUE if seen.due else Status.WAITING
-    return ScheduleRow(schedule, series, status, seen.last_run, seen.next_run)
+    return ScheduleRow(schedule, series, status, seen.last_run, seen.next_run, situation.enabled)
 
 
 def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
@@ -129,7 +131,8 @@ def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
             switches.open_folder(tx, folder)
         if not enabled:
             transitions.cancel_disabled(tx, site.settings, before)
-        audit.add(tx, who, "enable" if enabled else "disable", named.path if named else name)
+        target = named.path if named else concerned[0].path[: len(folder)] if folder else name
+        audit.add(tx, who, "enable" if enabled else "disable", target)
     return concerned
 
 

@@ -12,7 +12,7 @@ from tasktree.api.options import checked_name
 from tasktree.api.work_queue import checked_type
 from tasktree.scheduling.work_types import type_key
 from tasktree.site.core import Site
-from tasktree.store import audit, work
+from tasktree.store import audit, browsing, work
 from tasktree.store.work import ItemRecord, NewItem
 
 
@@ -44,9 +44,11 @@ def mend(
     """Retry or drop the listed items or, without a list, those set aside. Returns how many there were."""
     change = work.retry if action == "retry" else work.drop
     with site.writable_store().write() as tx:
+        types = ", ".join(browsing.item_types(tx, ids)) if ids else item_type
         count = change(tx, item_type and type_key(item_type), ids)
         if count:
-            target = ", ".join(map(str, ids)) if ids else f"{count:,} of {item_type or 'any type'}"
+            which = f"item {', '.join(map(str, ids))}" if ids else f"all {count:,} set aside"
+            target = f"{types or 'every type'}: {which}"
             audit.add(tx, who, f"{action} work items", target)
     return count
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord
 from tasktree.store.tables import audit
 
 
@@ -20,6 +21,12 @@ class Act(NamedTuple):
 
 def add(tx: Transaction, who: str, action: str, target: str) -> None:
     tx.connection.execute(audit.insert().values(at=tx.now, who=who, action=action, target=target))
+
+
+def job_target(job: JobRecord) -> str:
+    """A job named in full, so that the entry is still clear once the job has been pruned."""
+    slot = f", {job.slot}" if job.slot else ""
+    return f"{job.schedule or job.name} (job {job.handle}{slot})"
 
 
 def latest(tx: Transaction, limit: int, before: int | None = None) -> list[Act]:

@@ -104,3 +104,8 @@ def items(
         row for state in states for row in tx.connection.execute(query.where(work_items.c.state == state))
     ]
     return sorted(map(ItemRecord._make, found))[:limit]
+
+
+def item_types(tx: Transaction, ids: Collection[int]) -> list[str]:
+    query = select(work_items.c.type).where(work_items.c.id.in_(ids)).distinct()
+    return sorted(tx.connection.scalars(query))
