@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tasktree.admin import gate
+from tasktree.admin import sessions
 from tasktree.admin.address import Hosts
 from tasktree.admin.api import ROUTES as CALLS
 from tasktree.admin.credentials import Credentials
@@ -130,10 +130,10 @@ def test_failed_logins_take_turns_and_each_waits_longer(monkeypatch):
         waits.append("over")
 
     async def attempts():
-        door = gate.Gate(Credentials("right", ""), print)
+        logins = sessions.Sessions(Credentials("right", ""), print)
         tries = [("a", "one")] * 4 + [("b", "two")] * 2 + [("right", "two")]
         return await asyncio.gather(
-            *(door.log_in(guess, "", client) for guess, client in tries), return_exceptions=True
+            *(logins.log_in(guess, "", client) for guess, client in tries), return_exceptions=True
         )
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
@@ -143,8 +143,8 @@ def test_failed_logins_take_turns_and_each_waits_longer(monkeypatch):
 
 
 def test_an_unused_session_ends(monkeypatch):
-    door = gate.Gate(Credentials("right", ""), print)
-    session_id = asyncio.run(door.log_in("right", "Ann", ""))
-    later = door.session(session_id).used + gate.SESSION_SECONDS + 1
+    logins = sessions.Sessions(Credentials("right", ""), print)
+    session_id = asyncio.run(logins.log_in("right", "Ann", ""))
+    later = logins.session(session_id).used + sessions.SESSION_SECONDS + 1
     monkeypatch.setattr("tasktree.clock.now", lambda: later)
-    assert door.session(session_id) is None
+    assert logins.session(session_id) is None

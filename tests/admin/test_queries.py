@@ -2,7 +2,7 @@
 
 import pytest
 
-from tasktree.admin.pages.activity import Activity
+from tasktree.site.activity import Activity
 from tasktree.store import browsing, counters, statistics, work
 from tasktree.store.browsing import JobFilter
 from tasktree.store.tables import jobs

@@ -7,8 +7,8 @@ import socket
 import sqlite3
 import subprocess
 
-from tasktree.admin.live import Live
 from tasktree.settings import load_settings
+from tasktree.site.cache import SiteCache
 from tests.admin.pages import SECRETS, Pages, serve_with_agent
 from tests.harness import is_running, wait_for
 
@@ -61,18 +61,18 @@ def test_one_pass_serves_no_pages_and_a_json_log_is_json_to_its_end(site):
 
 def test_health_needs_a_heartbeat_which_a_stuck_loop_or_store_does_not_write(site):
     settings = load_settings(site.config_file)
-    live = Live(settings)
-    assert not live.healthy()
+    cache = SiteCache(settings)
+    assert not cache.healthy()
     agent = site.start_agent(env={"TASKTREE_LEASE": "2"})
-    wait_for(Live(settings, agent.pid).healthy)
-    assert not Live(settings, os.getpid()).healthy()
+    wait_for(SiteCache(settings, agent.pid).healthy)
+    assert not SiteCache(settings, os.getpid()).healthy()
     agent.process.send_signal(signal.SIGSTOP)
-    wait_for(lambda: not live.healthy())
+    wait_for(lambda: not cache.healthy())
     agent.process.send_signal(signal.SIGCONT)
-    wait_for(live.healthy)
+    wait_for(cache.healthy)
     holder = sqlite3.connect(settings.store, timeout=30)
     holder.execute("BEGIN IMMEDIATE")
     agent.wait_for_log("cannot be used")
-    wait_for(lambda: not live.healthy())
+    wait_for(lambda: not cache.healthy())
     holder.close()
-    wait_for(live.healthy)
+    wait_for(cache.healthy)

@@ -16,10 +16,10 @@ from prometheus_client.utils import floatToGoString
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tasktree.admin.live import Live
+from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import call
-from tasktree.admin.visit import Visit
 from tasktree.scheduling import identity
+from tasktree.site.cache import SiteCache
 from tasktree.store import agents, statistics, work
 from tasktree.store.agents import Role
 from tasktree.store.records import Outcome, Stage
@@ -45,21 +45,25 @@ class _Scrapes:
         self._up_to = 0
         self._lock = threading.Lock()
 
-    def answer(self, visit: Visit) -> Response:
-        live = visit.live
+    def answer(self, request: AdminRequest) -> Response:
+        cache = request.cache
         with self._lock:
-            metrics = [*_totals(statistics.totals(live.site.store)), *_present(live), *self._schedules(live)]
+            metrics = [
+                *_totals(statistics.totals(cache.site.store)),
+                *_present(cache),
+                *self._schedules(cache),
+            ]
         collectors = CollectorRegistry()
         collectors.register(_Snapshot(metrics))
-        encode, media_type = choose_encoder(visit.request.headers.get("accept", ""))
+        encode, media_type = choose_encoder(request.http.headers.get("accept", ""))
         return Response(encode(collectors), media_type=media_type)
 
-    def _schedules(self, live: Live) -> Iterator[Metric]:
-        with live.site.store.read() as tx:
+    def _schedules(self, cache: SiteCache) -> Iterator[Metric]:
+        with cache.site.store.read() as tx:
             span = statistics.since(tx, self._up_to)
             self._successes |= statistics.last_successes(tx, span)
             self._up_to = span.last
-        with live.reading() as site, site.store.read() as tx:
+        with cache.reading() as site, site.store.read() as tx:
             present = list(site.catalog.schedules.values())
             known = identity.identify(tx, present, site.catalog.schedules)
         latest: dict[tuple[str, ...], float] = {}
@@ -91,8 +95,8 @@ def _totals(totals: Counter[str]) -> Iterator[Metric]:
         )
 
 
-def _present(live: Live) -> Iterator[Metric]:
-    store = live.site.store
+def _present(cache: SiteCache) -> Iterator[Metric]:
+    store = cache.site.store
     with store.read() as tx:
         stages, depths = statistics.stages(tx), work.depths(tx)
         alive = sum(each.role == Role.SERVICE for each in agents.responsive(store, tx))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tasktree.admin.visit import Visit
+from tasktree.admin.request import AdminRequest
 from tasktree.content.names import path_key
 from tasktree.site import Site
 from tasktree.site import jobs as site_jobs
@@ -15,18 +15,18 @@ OUTCOMES = ("failures", *(outcome.value for outcome in Outcome))
 STATUSES = tuple(status.value for status in Status)
 
 
-def job_filter(visit: Visit) -> JobFilter:
-    outcome, series = visit.choice("outcome", OUTCOMES), None
-    if visit["schedule"]:
-        with visit.live.reading() as site:
-            series = site_jobs.series_named(site, visit["schedule"])
+def job_filter(request: AdminRequest) -> JobFilter:
+    outcome, series = request.choice("outcome", OUTCOMES), None
+    if request["schedule"]:
+        with request.cache.reading() as site:
+            series = site_jobs.series_named(site, request["schedule"])
     outcomes = [each.value for each in FAILURES] if outcome == "failures" else [outcome] if outcome else []
-    return JobFilter(visit["q"].strip(), visit["server"].strip(), outcomes, series)
+    return JobFilter(request["q"].strip(), request["server"].strip(), outcomes, series)
 
 
-def chosen_schedules(visit: Visit, site: Site) -> list[Schedule]:
+def chosen_schedules(request: AdminRequest, site: Site) -> list[Schedule]:
     """Those in `folder` that `q` fits, in the order of the tree, a folder's own before its subfolders'."""
-    folder, text = visit["folder"], visit["q"].strip().casefold()
+    folder, text = request["folder"], request["q"].strip().casefold()
     found = site.catalog.below(folder) if folder else site.catalog.schedules.values()
     return sorted(
         (each for each in found if text in f"{each.path}\n{each.title}\n{each.category}".casefold()),

@@ -22,15 +22,15 @@ from starlette.types import ASGIApp
 from tasktree.admin import api, login, metrics
 from tasktree.admin.address import origin_of
 from tasktree.admin.credentials import Credentials
-from tasktree.admin.front import Front
-from tasktree.admin.gate import Gate
-from tasktree.admin.live import Live
+from tasktree.admin.middleware import Middleware
 from tasktree.admin.pages import forecast, jobs, operations, schedule, schedules, work
+from tasktree.admin.request import PAGES, AdminRequest, Shared, json_answer
 from tasktree.admin.routes import status_of
-from tasktree.admin.visit import PAGES, Portal, Visit, json_answer
+from tasktree.admin.sessions import Sessions
 from tasktree.errors import TasktreeError
 from tasktree.settings import Settings
 from tasktree.settings.model import Admin
+from tasktree.site.cache import SiteCache
 
 _HEALTH_PATIENCE = 3.0
 
@@ -47,11 +47,13 @@ def serve(
 ) -> None:
     """Until SIGTERM or Ctrl-C. `announce` is given the line with the link."""
     root = origin_of(listener) + admin.prefix
-    gate = Gate(credentials, lambda code: announce(f"Admin pages (one-time link): {root}/login?token={code}"))
+    sessions = Sessions(
+        credentials, lambda code: announce(f"Admin pages (one-time link): {root}/login?token={code}")
+    )
     # Browsers share cookies between the ports of a host, and two sites must not log each other out.
     cookie = f"tasktree_{hashlib.sha256(root.encode()).hexdigest()[:8]}"
     config = uvicorn.Config(
-        _application(Portal(Live(settings, agent_pid), gate, admin.prefix, cookie), admin),
+        _application(Shared(SiteCache(settings, agent_pid), sessions, admin.prefix, cookie), admin),
         log_config=None,
         log_level=logging.ERROR,
         access_log=False,
@@ -64,13 +66,13 @@ def serve(
     server = uvicorn.Server(config)
     for number in (signal.SIGTERM, signal.SIGINT):  # Uvicorn raises them again once it has stopped.
         signal.signal(number, server.handle_exit)
-    if gate.has_password:
+    if sessions.has_password:
         announce(f"Admin pages: {root}{PAGES}/jobs")
-    gate.offer_link()
+    sessions.offer_link()
     server.run([listener])
 
 
-def _application(portal: Portal, admin: Admin) -> ASGIApp:
+def _application(shared: Shared, admin: Admin) -> ASGIApp:
     app = Starlette(
         routes=[
             *(Route(path, _home) for path in ("/", "/sitecore", PAGES, f"{PAGES}/jobs.aspx")),
@@ -89,19 +91,19 @@ def _application(portal: Portal, admin: Admin) -> ASGIApp:
         exception_handlers=dict.fromkeys((TasktreeError, HTTPException, ClientDisconnect, 500), _failure),
     )
     app.router.redirect_slashes = False
-    app.state.portal = portal
-    return Front(app, admin)
+    app.state.shared = shared
+    return Middleware(app, admin)
 
 
-async def _home(request: Request) -> Response:
-    visit = Visit.of(request)
-    return RedirectResponse(visit.url("jobs", **visit.query), 303)
+async def _home(http: Request) -> Response:
+    request = AdminRequest.of(http)
+    return RedirectResponse(request.url("jobs", **request.query), 303)
 
 
-async def _health(request: Request) -> Response:
+async def _health(http: Request) -> Response:
     try:
         check = asyncio.to_thread(
-            Visit.of(request).live.healthy
+            AdminRequest.of(http).cache.healthy
         )  # Not in the pages' threads, which may all wait.
         healthy = await asyncio.wait_for(check, _HEALTH_PATIENCE)
     except TimeoutError:
@@ -109,18 +111,18 @@ async def _health(request: Request) -> Response:
     return PlainTextResponse("ok\n") if healthy else PlainTextResponse("unhealthy\n", 503)
 
 
-async def _failure(request: Request, error: Exception) -> Response:
+async def _failure(http: Request, error: Exception) -> Response:
     status, message = 500, "Something went wrong; the server's log has the details."
     if isinstance(error, TasktreeError):
         status, message = status_of(error), str(error)
     elif isinstance(error, HTTPException):
         status, message = error.status_code, f"{error.detail}."
-    visit = Visit.of(request)
-    if request.scope["path"].startswith(("/api/", "/metrics")):
+    request = AdminRequest.of(http)
+    if http.scope["path"].startswith(("/api/", "/metrics")):
         response = json_answer({"error": message}, status)
     else:
-        visit.session = visit.portal.gate.session(request.cookies.get(visit.portal.cookie, ""))
-        response = await run_in_threadpool(visit.page, "error", status, code=status, message=message)
+        request.session = request.shared.sessions.session(http.cookies.get(request.shared.cookie, ""))
+        response = await run_in_threadpool(request.page, "error", status, code=status, message=message)
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response

@@ -13,11 +13,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tasktree import clock
-from tasktree.admin.live import Live
+from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.admin.visit import Visit
 from tasktree.insight.forecast import Forecast
 from tasktree.site import insight
+from tasktree.site.cache import SiteCache
 from tasktree.tasks.schedule import Schedule
 
 _PERIODS = {"1h": 3600, "6h": 6 * 3600, "24h": 86400, "7d": 7 * 86400}
@@ -50,11 +50,11 @@ class _Forecaster:
         self._kept: tuple[int, float, Forecast] | None = None
         self._lock = threading.Lock()
 
-    def of(self, live: Live, seconds: int) -> Forecast:
+    def of(self, cache: SiteCache, seconds: int) -> Forecast:
         with self._lock:
             if self._kept and self._kept[0] == seconds and clock.monotonic() < self._kept[1]:
                 return self._kept[2]
-            with live.snapshot() as site:
+            with cache.snapshot() as site:
                 self._kept, began = None, clock.monotonic()
                 forecast = insight.forecast(site, seconds, most_runs=_MOST_RUNS)
             if clock.monotonic() - began > _SLOW:
@@ -62,16 +62,16 @@ class _Forecaster:
             return forecast
 
 
-def _forecast(forecaster: _Forecaster, visit: Visit) -> Response:
-    period, start = visit.choice("period", tuple(_PERIODS)) or "24h", visit.number("start")
-    forecast = forecaster.of(visit.live, _PERIODS[period])
+def _forecast(forecaster: _Forecaster, request: AdminRequest) -> Response:
+    period, start = request.choice("period", tuple(_PERIODS)) or "24h", request.number("start")
+    forecast = forecaster.of(request.cache, _PERIODS[period])
     involved = [each.schedule for each in forecast.findings] + [each.schedule for each in forecast.runs]
     involved += [each.schedule for each in forecast.skips]
-    text = visit["q"].strip().casefold()
+    text = request["q"].strip().casefold()
     chosen = {each.key: each for each in involved if text in f"{each.path}\n{each.title}".casefold()}
     length = max(forecast.until - forecast.start, 1)
     findings = [each for each in forecast.findings if each.schedule.key in chosen]
-    return visit.page(
+    return request.page(
         "forecast",
         forecast=forecast,
         findings=findings[:_MOST_FINDINGS],

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tasktree.admin.pages.activity import Activity
+from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
 from tasktree.admin.selection import OUTCOMES, job_filter
-from tasktree.admin.visit import Visit, json_answer
 from tasktree.site import jobs, running
+from tasktree.site.activity import Activity
 from tasktree.store import browsing, schedules, statistics
 from tasktree.store.records import FAILURES, Stage
 from tasktree.terminal import printable
@@ -34,21 +34,21 @@ class Section(NamedTuple):
     size: int = _ACTIVE_PAGE
 
 
-def _jobs(activity: Activity, visit: Visit) -> Response:
-    wanted, store = job_filter(visit), visit.live.site.store
+def _jobs(activity: Activity, request: AdminRequest) -> Response:
+    wanted, store = job_filter(request), request.cache.site.store
     sections = {}
     with store.read() as tx:
         for name in ("running", "queued"):
-            start = visit.number(name)
+            start = request.number(name)
             found, total = browsing.active(
                 tx, wanted, started=name == "running", limit=_ACTIVE_PAGE, offset=start
             )
             sections[name] = Section(jobs.rows_of(store, tx, found), total, start)
         reach = _REACH if wanted.series is None else None
-        past = browsing.finished(tx, wanted, limit=_PAGE, before=visit.number("before"), reach=reach)
+        past = browsing.finished(tx, wanted, limit=_PAGE, before=request.number("before"), reach=reach)
         finished, stages = jobs.rows_of(store, tx, past.jobs), statistics.stages(tx)
     started = stages[Stage.CLAIMED] + stages[Stage.RUNNING]
-    return visit.page(
+    return request.page(
         "jobs",
         **sections,
         finished=finished,
@@ -58,17 +58,17 @@ def _jobs(activity: Activity, visit: Visit) -> Response:
         hours=activity.hours(store),
         outcomes=OUTCOMES,
         filtered=bool(wanted.conditions()),
-        refresh=visit.number("refresh", 5, most=86400),
+        refresh=request.number("refresh", 5, most=86400),
     )
 
 
-def _job(visit: Visit) -> Response:
-    row, status = jobs.one(visit.live.site, visit["handle"])
-    with visit.live.site.store.read() as tx:
+def _job(request: AdminRequest) -> Response:
+    row, status = jobs.one(request.cache.site, request["handle"])
+    with request.cache.site.store.read() as tx:
         known = schedules.identities_by(tx, "series", [row.job.series])  # Its file may have moved since.
-    log, position, complete = _log_from(visit, 0)
+    log, position, complete = _log_from(request, 0)
     tracebacks = _TRACEBACK.findall(log) if status.outcome in FAILURES else []
-    return visit.page(
+    return request.page(
         "job",
         job=row.job,
         row=row,
@@ -82,29 +82,29 @@ def _job(visit: Visit) -> Response:
     )
 
 
-def _log(visit: Visit) -> Response:
-    text, position, complete = _log_from(visit, visit.number("position"))
+def _log(request: AdminRequest) -> Response:
+    text, position, complete = _log_from(request, request.number("position"))
     return json_answer({"text": printable(text), "position": position, "complete": complete})
 
 
-def _log_from(visit: Visit, position: int) -> tuple[str, int, bool]:
+def _log_from(request: AdminRequest, position: int) -> tuple[str, int, bool]:
     """A character that has only begun is left for the next time."""
-    part = jobs.log(visit.live.site, visit["handle"], position)
+    part = jobs.log(request.cache.site, request["handle"], position)
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     text = decoder.decode(part.data, part.complete)
     return _COLOURS.sub("", text), part.position - len(decoder.getstate()[0]), part.complete
 
 
-def _cancel(visit: Visit) -> Response:
-    job = jobs.cancel(visit.live.site, visit["handle"], visit.who)
+def _cancel(request: AdminRequest) -> Response:
+    job = jobs.cancel(request.cache.site, request["handle"], request.who)
     waited = job.stage is not None and job.stage < Stage.CLAIMED
-    return visit.done(f"{job.name} is cancelled." if waited else f"{job.name} has been asked to stop.")
+    return request.done(f"{job.name} is cancelled." if waited else f"{job.name} has been asked to stop.")
 
 
-def _again(visit: Visit) -> Response:
-    with visit.live.reading() as site:
-        job, *_ = running.repeat(site, visit["handle"], visit.who)
-    return visit.done(f"{job.name} was queued again.", visit.url(f"jobs/{job.handle}"))
+def _again(request: AdminRequest) -> Response:
+    with request.cache.reading() as site:
+        job, *_ = running.repeat(site, request["handle"], request.who)
+    return request.done(f"{job.name} was queued again.", request.url(f"jobs/{job.handle}"))
 
 
 def routes() -> list[Route]:

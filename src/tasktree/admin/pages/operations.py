@@ -6,41 +6,43 @@ import functools
 
 from starlette.responses import Response
 
+from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.admin.visit import Visit
 from tasktree.site import features, servers
 from tasktree.store import audit
 
 _PAGE = 100
 
 
-def _features(visit: Visit) -> Response:
-    return visit.page("features", features=features.rows(visit.live.site))
+def _features(request: AdminRequest) -> Response:
+    return request.page("features", features=features.rows(request.cache.site))
 
 
-def _turn_feature(active: bool, visit: Visit) -> Response:
+def _turn_feature(active: bool, request: AdminRequest) -> Response:
     turn = features.activate if active else features.deactivate
     try:
-        change = turn(visit.live.site, visit.needed("name"), visit.who)
+        change = turn(request.cache.site, request.needed("name"), request.who)
     finally:
-        visit.live.expire()
-    return visit.done(f"The feature {change.name} is {'active' if active else 'off'}. {change.output[-500:]}")
+        request.cache.expire()
+    return request.done(
+        f"The feature {change.name} is {'active' if active else 'off'}. {change.output[-500:]}"
+    )
 
 
-def _servers(visit: Visit) -> Response:
-    return visit.page("servers", servers=servers.rows(visit.live.site), refresh=5)
+def _servers(request: AdminRequest) -> Response:
+    return request.page("servers", servers=servers.rows(request.cache.site), refresh=5)
 
 
-def _drain(draining: bool, visit: Visit) -> Response:
-    name = visit.needed("name")
-    servers.drain(visit.live.site, name, visit.who, draining)
-    return visit.done(f"{name} takes {'no new jobs' if draining else 'jobs again'}.")
+def _drain(draining: bool, request: AdminRequest) -> Response:
+    name = request.needed("name")
+    servers.drain(request.cache.site, name, request.who, draining)
+    return request.done(f"{name} takes {'no new jobs' if draining else 'jobs again'}.")
 
 
-def _audit(visit: Visit) -> Response:
-    with visit.live.site.store.read() as tx:
-        acts = audit.latest(tx, _PAGE + 1, visit.number("before") or None)
-    return visit.page("audit", acts=acts[:_PAGE], older=acts[_PAGE - 1].id if len(acts) > _PAGE else None)
+def _audit(request: AdminRequest) -> Response:
+    with request.cache.site.store.read() as tx:
+        acts = audit.latest(tx, _PAGE + 1, request.number("before") or None)
+    return request.page("audit", acts=acts[:_PAGE], older=acts[_PAGE - 1].id if len(acts) > _PAGE else None)
 
 
 ROUTES = [

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.admin.selection import STATUSES, chosen_schedules
-from tasktree.admin.visit import Visit
 from tasktree.errors import Problem
 from tasktree.site import Site, running, schedules
 from tasktree.store import browsing
@@ -35,10 +35,10 @@ def crumbs(path: str) -> list[Folder]:
     return [Folder(name, "/".join(names[: depth + 1])) for depth, name in enumerate(names) if name]
 
 
-def _schedules(visit: Visit) -> Response:
-    status, start = visit.choice("status", STATUSES), visit.number("start")
-    with visit.live.reading() as site:
-        chosen = chosen_schedules(visit, site)
+def _schedules(request: AdminRequest) -> Response:
+    status, start = request.choice("status", STATUSES), request.number("start")
+    with request.cache.reading() as site:
+        chosen = chosen_schedules(request, site)
         if status == schedules.Status.INVALID:  # The banner's link, which needs no planning.
             chosen = [each for each in chosen if each.error]
         elif status:
@@ -51,7 +51,7 @@ def _schedules(visit: Visit) -> Response:
     groups = itertools.groupby(
         rows, lambda row: row.schedule.path.rpartition("/")[0] if row.schedule.item else ""
     )
-    return visit.page(
+    return request.page(
         "schedules",
         groups=[(folder, list(members)) for folder, members in groups],
         paging={"total": len(chosen), "start": start, "size": _PAGE},
@@ -62,7 +62,7 @@ def _schedules(visit: Visit) -> Response:
         problems=problems,
         any_at_all=any_at_all,
         statuses=STATUSES,
-        refresh=visit.number("refresh", 10, most=86400),
+        refresh=request.number("refresh", 10, most=86400),
     )
 
 
@@ -86,21 +86,21 @@ def _other_problems(site: Site) -> list[Problem]:
     return [each for each in found if each.file not in shown and each.file and each.file.is_file()]
 
 
-def _run(visit: Visit) -> Response:
-    with visit.live.reading() as site:
-        job, *others = running.start(site, site.catalog.find(visit.needed("name")), visit.who)
+def _run(request: AdminRequest) -> Response:
+    with request.cache.reading() as site:
+        job, *others = running.start(site, site.catalog.find(request.needed("name")), request.who)
     if others:
-        return visit.done(f"{len(others) + 1} jobs of {job.name} were queued.")
-    return visit.done(f"{job.name} was queued.", visit.url(f"jobs/{job.handle}"))
+        return request.done(f"{len(others) + 1} jobs of {job.name} were queued.")
+    return request.done(f"{job.name} was queued.", request.url(f"jobs/{job.handle}"))
 
 
-def _switch(enabled: bool, visit: Visit) -> Response:
-    with visit.live.reading() as site:
-        concerned = schedules.switch(site, visit.needed("name"), enabled=enabled, who=visit.who)
+def _switch(enabled: bool, request: AdminRequest) -> Response:
+    with request.cache.reading() as site:
+        concerned = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
     subject = f"{concerned[0].title} is" if len(concerned) == 1 else f"{len(concerned):,} schedules are"
     stay_off = sum(not each.enabled for each in concerned) if enabled else 0
     rest = f", but for {stay_off:,} turned off in the file" if stay_off else ""
-    return visit.done(f"{subject} {'enabled' if enabled else 'disabled'}{rest}.")
+    return request.done(f"{subject} {'enabled' if enabled else 'disabled'}{rest}.")
 
 
 ROUTES = [

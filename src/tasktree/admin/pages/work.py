@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
+from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.admin.visit import Visit
 from tasktree.site import work_items
 from tasktree.store import browsing, work
 from tasktree.store.work import ItemState
@@ -19,25 +19,25 @@ _STATES = {
 }
 
 
-def _queues(visit: Visit) -> Response:
-    with visit.live.site.store.read() as tx:
+def _queues(request: AdminRequest) -> Response:
+    with request.cache.site.store.read() as tx:
         depths = {
             name: {state: sum(counts.get(each, 0) for each in among) for state, among in _STATES.items()}
             for name, counts in work.depths(tx).items()
         }
-        item_type = visit["type"] or max(depths, key=lambda name: depths[name]["set_aside"], default="")
-        state = visit.choice("state", tuple(_STATES)) or next(
+        item_type = request["type"] or max(depths, key=lambda name: depths[name]["set_aside"], default="")
+        state = request.choice("state", tuple(_STATES)) or next(
             (state for state, count in depths.get(item_type, {}).items() if count), "waiting"
         )
         items = browsing.items(
             tx,
             item_type,
             _STATES[state],
-            after=visit.number("after"),
+            after=request.number("after"),
             limit=_PAGE + 1,
             longest=_LONGEST_PAYLOAD,
         )
-    return visit.page(
+    return request.page(
         "work",
         depths=depths,
         item_type=item_type,
@@ -49,10 +49,10 @@ def _queues(visit: Visit) -> Response:
     )
 
 
-def _retry(visit: Visit) -> Response:
-    item_type, ids = visit.needed("type"), [visit.number("id")] if visit["id"] else None
-    count = work_items.mend(visit.live.site, "retry", item_type, ids, visit.who)
-    return visit.done(f"{count:,} work item{'' if count == 1 else 's'} will be tried again.")
+def _retry(request: AdminRequest) -> Response:
+    item_type, ids = request.needed("type"), [request.number("id")] if request["id"] else None
+    count = work_items.mend(request.cache.site, "retry", item_type, ids, request.who)
+    return request.done(f"{count:,} work item{'' if count == 1 else 's'} will be tried again.")
 
 
 ROUTES = [page("work", _queues), page("work/retry", _retry, "POST")]

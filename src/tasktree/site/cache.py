@@ -22,7 +22,7 @@ _REST = 10
 _PROBE_PATIENCE = 2.0
 
 
-class Live:
+class SiteCache:
     def __init__(self, settings: Settings, agent_pid: int | None = None) -> None:
         """`agent_pid` is the agent whose pages these are, if they are one's."""
         self.site = Site(settings)

@@ -45,7 +45,7 @@ def same(given: str, secret: str) -> bool:
     return hmac.compare_digest(*digests) and bool(secret)
 
 
-class Gate:
+class Sessions:
     """Belongs to the event loop's thread."""
 
     def __init__(self, credentials: Credentials, show_link: Callable[[str], object]) -> None:

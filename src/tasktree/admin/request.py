@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tasktree import clock
-from tasktree.admin.gate import Gate, Session
-from tasktree.admin.live import Live
 from tasktree.admin.rendering import TEMPLATES
+from tasktree.admin.sessions import Session, Sessions
 from tasktree.errors import TasktreeError
+from tasktree.site.cache import SiteCache
 from tasktree.store.database import StoreError
 
 PAGES = "/sitecore/admin"
@@ -30,31 +30,31 @@ class RefusalError(TasktreeError):
 
 
 @dataclass(frozen=True, slots=True)
-class Portal:
+class Shared:
     """What all requests share."""
 
-    live: Live
-    gate: Gate
+    cache: SiteCache
+    sessions: Sessions
     prefix: str
     cookie: str
 
 
 @dataclass(slots=True)
-class Visit:
-    request: Request
-    portal: Portal
+class AdminRequest:
+    http: Request
+    shared: Shared
     query: dict[str, str]
     form: dict[str, str] = field(default_factory=dict)
     session: Session | None = None
 
     @classmethod
-    def of(cls, request: Request) -> Visit:
-        return cls(request, request.app.state.portal, _pairs(request.scope["query_string"]))
+    def of(cls, http: Request) -> AdminRequest:
+        return cls(http, http.app.state.shared, _pairs(http.scope["query_string"]))
 
     async def read_form(self) -> None:
         """The body, as a form or as a JSON object."""
         body = b""
-        async for part in self.request.stream():
+        async for part in self.http.stream():
             if len(body := body + part) > _LARGEST_BODY:
                 raise RefusalError(413, f"The request is larger than the limit of {_LARGEST_BODY >> 10} KiB.")
         if not body.lstrip().startswith(b"{"):
@@ -66,12 +66,12 @@ class Visit:
             raise RefusalError(400, f"The body is not JSON: {error}") from None
 
     @property
-    def live(self) -> Live:
-        return self.portal.live
+    def cache(self) -> SiteCache:
+        return self.shared.cache
 
     @property
     def client(self) -> str:
-        return self.request.client.host if self.request.client else "an unknown address"
+        return self.http.client.host if self.http.client else "an unknown address"
 
     @property
     def who(self) -> str:
@@ -80,7 +80,7 @@ class Visit:
 
     def __getitem__(self, name: str) -> str:
         """An argument from the path, the body or the query; empty if it is not given."""
-        given: dict[str, str] = self.query | self.form | self.request.path_params
+        given: dict[str, str] = self.query | self.form | self.http.path_params
         return given.get(name, "").replace("\0", "")
 
     def needed(self, name: str) -> str:
@@ -104,29 +104,29 @@ class Visit:
         """Of a page, or with a leading slash of anything else. Empty arguments are left out."""
         path = page if page.startswith("/") else f"{PAGES}/{page}"
         given = {name: value for name, value in query.items() if value not in (None, "")}
-        return self.portal.prefix + path + (f"?{urlencode(given, errors='surrogateescape')}" if given else "")
+        return self.shared.prefix + path + (f"?{urlencode(given, errors='surrogateescape')}" if given else "")
 
     def here(self, **changes: object) -> str:
         """The page that was asked for, with other arguments."""
-        return self.url(self.request.scope["path"], **self.query | changes)
+        return self.url(self.http.scope["path"], **self.query | changes)
 
     def back(self) -> str:
         """The page that the request says it came from, if that is one of ours."""
         back = self["back"]
-        is_ours = back.startswith(f"{self.portal.prefix}{PAGES}/") and back.isascii() and "/.." not in back
+        is_ours = back.startswith(f"{self.shared.prefix}{PAGES}/") and back.isascii() and "/.." not in back
         return back if is_ours else self.url("jobs")
 
     def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         notice, agent_is_up = None, True
         if self.session:
-            if "x-refresh" not in self.request.headers:  # Another tab's refresh must not take it.
+            if "x-refresh" not in self.http.headers:  # Another tab's refresh must not take it.
                 notice, self.session.notice = self.session.notice, None
             with contextlib.suppress(StoreError):  # The page that reports this needs drawing too.
-                agent_is_up = self.live.site.agent_is_up()
-        settings = self.live.site.settings
-        common = {"visit": self, "url": self.url, "settings": settings, "zone": settings.time_zone}
+                agent_is_up = self.cache.site.agent_is_up()
+        settings = self.cache.site.settings
+        common = {"request": self, "url": self.url, "settings": settings, "zone": settings.time_zone}
         common |= {"now": clock.now(), "notice": notice, "agent_is_up": agent_is_up}
-        common["this_page"] = self.here() if self.request.method == "GET" else self.back()
+        common["this_page"] = self.here() if self.http.method == "GET" else self.back()
         return HTMLResponse(TEMPLATES.get_template(f"{template}.html").render(common | values), status_code)
 
     def done(self, notice: str, to: str | None = None) -> Response:

@@ -21,7 +21,7 @@ _HEADERS = {
 _WRONG_HOST = "This host name is not served. To serve it, add it to admin.allowed_hosts in the config.\n"
 
 
-class Front:
+class Middleware:
     def __init__(self, app: ASGIApp, admin: Admin) -> None:
         self._app = app
         self._hosts = Hosts(admin)
