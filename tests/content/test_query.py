@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasktree.content.query import evaluation
-from tasktree.content.query.syntax import AXES, QueryError
+from tasktree.content.query.expressions import QueryError
+from tasktree.content.query.syntax import AXES
 from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tests.content.samples import dot_item, guid, tree_of, yml
@@ -13,11 +14,13 @@ from tests.content.samples import dot_item, guid, tree_of, yml
 def tree(tmp_path_factory):
     files = {
         "c/A.yaml": f"ID: {guid(1)}\nTemplate: Page\nPage title: Hello World\nN: 9",
-        "c/A/X.yaml": "Tags: [red, blue]",
+        "c/A/X.yaml": "Tags: [red, blue]\ne-mail: a\nLast mod: 1\nLine-1: b\n__Sortorder: -5",
         "c/A/Y.yaml": "Template: /templates/Article",
         "c/B and C.yaml": "N: 10\nOrder by: x",
         "c/B and C/Z.yaml": f"Template: {guid(6)}",
-        "c/e-mail.yml": yml("/sitecore/c/e-mail", 2, template=5, parent=77),
+        "c/e-mail.yml": yml("/sitecore/c/e-mail", 2, template=5, parent=77).replace(
+            "DB:", f"BranchID: {guid(8)}\nDB:"
+        ),
         "t.yml": yml("/sitecore/templates/Article", 5),
         "o.item": dot_item("/sitecore/c/Old", 3, template=6, template_name="Legacy"),
     }
@@ -65,7 +68,27 @@ def tree(tmp_path_factory):
         ("//*[@Page title='hello%']", ""),
         ("fast://*[@Page title='hel%O%d']", "A"),
         ("fast://*[@Page title='hello world%d']", ""),
+        (f'//*[@@tid="{guid(5)}"]', "Y,e-mail"),
+        ("//*[@@template='Page' or @@template='legacy']", "A,Z,Old"),
+        (f"//*[@@mid='{guid(8)}' and @@masterid != '']", "e-mail"),
+        ("/c/*[@@mid != '{00000000-0000-0000-0000-000000000000}']", "e-mail"),
+        ("/c/A/*[@@sortorder < -1]", "X"),
+        ("/c/A/*[@@sortorder = '0']", "Y"),
+        ("//*[@N + 1 = 10]", "A"),
+        ("//*[@N-1=9 and @N - 1 = 9 and @N -1 = 9 and -@N = -10]", "B and C"),
+        ("//*[1 + @N*2 - 4 div 2 = 17 and (1 + @N) * 2 = 20]", "A"),
+        ("//*[@N mod 2 = 0 and @N DIV 4 = 2.5 and 0.1 + 0.2 = 0.3]", "B and C"),
+        ("//*[@N div 0 = 0 or @N mod 0 = 0 or @Missing + 1 = 1]", ""),
+        ("/c/*[last()-1]", "e-mail"),
+        ("/c//*[3 - 1]", "Y,B and C"),
+        ("/c/*[position() mod 2 = 1]", "A,e-mail"),
+        ("/c/*[@N > 8 xor @N > 9]", "A"),
+        ("/c/*[@N xor true and false or false]", "A,B and C"),
+        ("//*[@e-mail='a' and @Last mod = true and @#Line-1#='b' and @ Tags]", "X"),
+        ("/c/#$name#", ""),
+        ("/c/A[" + "1+" * 5000 + "1 = 5001]", "A"),
     ],
+    ids=lambda value: value[:60],
 )
 def test_queries(tree, query, names):
     assert ",".join(item.name for item in tree.query(query, tree.get("/c/A"))) == names
@@ -82,11 +105,18 @@ def test_queries(tree, query, names):
         ("/c/*[contain(@N, 'x')]", 6, "did you mean contains"),
         ("/c/*[contains(@N)]", 6, "takes 2"),
         ("/c/ancestors::*", 4, "did you mean ancestor"),
+        ("query:$site/Data/*", 7, "$site is a token"),
+        ("/c/*[@Date < $today]", 14, "$today is a token"),
+        ("/c/*[@Line-1 = 'b']", 14, "put # on both sides"),
+        ("/c/*[@N + 'x' = 1]", 9, "takes numbers"),
+        ("/c/*[@@pid='x']", 6, "use one of"),
+        ("/c/*[@@parentname='x']", 6, "use one of"),
+        ("/c/*[icontains(@N, 'x')]", 6, "use one of"),
         ("/c//", 3, "after //"),
         ("", 1, "a name"),
         ("*" + "[*" * 5000, 66, "32 levels"),
     ],
-    ids=range(11),
+    ids=lambda value: str(value)[:30],
 )
 def test_errors_point_at_the_place(tree, query, place, words):
     with pytest.raises(QueryError) as caught:
@@ -96,7 +126,10 @@ def test_errors_point_at_the_place(tree, query, place, words):
 
 
 PIECES = [
-    *"/*.[]()|=<,'#@ 1A",
+    *"/*.[]()|=<,'#@ 1A+-$0",
+    " div ",
+    " mod ",
+    " xor ",
     "//",
     "..",
     "@N",

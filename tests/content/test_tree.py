@@ -214,3 +214,30 @@ def test_the_public_samples(shared):
         assert tree.problems() == []
         if case["command"]:
             assert tree.get(tree.get(case["path"])["Command"]).path == case["command"]
+
+
+OTHER_TOOLS = {
+    "docker-compose.override.yml": "services:\n  cm:\n    ports: !reset []\n",
+    "k8s/cm.yaml": "apiVersion: v1\nkind: Service\n---\napiVersion: v1\nkind: Pod\n",
+}
+
+
+def test_other_tools_yaml_is_no_error_but_a_broken_item_is(tmp_path):
+    others = OTHER_TOOLS | {
+        "deploy/play.yml": "- hosts: all\n",
+        "ci/build.yml": "id: build\n",
+        "ci/build.yaml": "steps: {{ steps }} x\n",
+    }
+    broken = {
+        "content/Home.yaml": "title: [\n",
+        "Orders/1.yaml": "Title: [\n",
+        "jobs/Backup.yaml": "Schedule: @daily\n",
+        "src/Merged.yml": "<<<<<<< HEAD\n" + yml("/sitecore/content/Merged", 2)[1:],
+    }
+    tree = tree_of(tmp_path, others | broken | {"src/A.yml": yml("/sitecore/content/A", 1)})
+    assert {problem.file for problem in tree.problems()} == {tmp_path / name for name in broken}
+
+
+def test_without_files_by_sitecore_only_well_known_tools_are_passed_over(tmp_path):
+    tree = tree_of(tmp_path, OTHER_TOOLS | {"Orders/1.yaml": "Title: [\n"})
+    assert [problem.file.name for problem in tree.problems()] == ["1.yaml"]

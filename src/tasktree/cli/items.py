@@ -32,7 +32,7 @@ def show(
     from tasktree.site.items import find
 
     with common.whole_site() as site:
-        _, items = find(site, path, database)
+        content, items = find(site, path, database)
     if as_json:
         _print_json(items)
     else:
@@ -47,7 +47,7 @@ def show(
             )
             say("  ".join(filter(None, facts)) or "A folder, without a file of its own.", "dim")
             _print_fields(item)
-    _note_problems(items)
+    _note_problems(content, items)
 
 
 def _print_fields(item: Item) -> None:
@@ -115,7 +115,7 @@ def query(
             tables.print_table(("Path", "Template", "ID"), rows, spare=("Template", "ID"))
         else:
             tables.say("No item matches; `tasktree tree` shows what there is.")
-    _note_problems(items)
+    _note_problems(content, items)
 
 
 @app.command(epilog=common.examples("tree", "tree /sitecore/content --depth 2"))
@@ -139,7 +139,7 @@ def tree(
         picture = "\n".join(branch + item.name if branch else item.path for branch, item in drawn)
         say(picture.translate(str.maketrans("├└│─", "|`|-")) if console.options.ascii_only else picture)
     if content.root.children:
-        _note_problems(item for _, item in drawn)
+        _note_problems(content, (item for _, item in drawn))
     else:
         common.note(f"There are no items in {short_path(content.folder)}.")
 
@@ -165,10 +165,8 @@ def _print_json(items: Iterable[Item]) -> None:
     )
 
 
-def _note_problems(items: Iterable[Item]) -> None:
-    from tasktree.content import internals
-
-    for problem in dict.fromkeys(each for item in items for each in internals.record(item).problems):
+def _note_problems(content: Tree, items: Iterable[Item]) -> None:
+    for problem in content.problems_of(items):
         common.note(problem)
 
 

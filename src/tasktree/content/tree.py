@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import functools
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from tasktree.content.formats.record import Record
 from tasktree.content.index import Index
 from tasktree.content.item import Item
 from tasktree.content.names import ROOT, full_path, parse_guid, path_key
+from tasktree.content.other_tools import is_other_tools_file
 from tasktree.content.standard_values import StandardValues
 from tasktree.errors import Problem, TasktreeError, short_path
 
@@ -118,10 +120,20 @@ class Tree:
         """Everything wrong with the files and folders, by file and line."""
         problems = [problem for scanner in self._scanners for problem in scanner.problems.values()]
         problems += self._damaged.values()
-        for item in filter(None, map(self._index.of_file, self._seen)):
-            problems += item._record.problems
-            problems += self.duplicate_problems(item)
-        return sorted(dict.fromkeys(problems), key=lambda problem: (str(problem.file), problem.line or 0))
+        problems += self.problems_of(filter(None, map(self._index.of_file, self._seen)))
+        return sorted(problems, key=lambda problem: (str(problem.file), problem.line or 0))
+
+    def problems_of(self, items: Iterable[Item]) -> list[Problem]:
+        """What is wrong with these items' files, leaving out those that belong to other tools."""
+        in_checkout = functools.cache(
+            lambda: any(each._own.serialized for _, each, _ in self._index.entries())
+        )
+        problems = []
+        for item in items:
+            found = [*item._record.problems, *self.duplicate_problems(item)]
+            if found and not is_other_tools_file(item, in_checkout=in_checkout()):
+                problems += found
+        return list(dict.fromkeys(problems))
 
     def duplicate_problems(self, item: Item) -> list[Problem]:
         problems = []

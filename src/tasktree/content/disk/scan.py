@@ -16,10 +16,10 @@ from tasktree.content.formats import SUFFIXES
 from tasktree.errors import Problem, Severity, short_path
 
 # Leftovers with a suffix of their own (.swp, .bak, .orig) need no rule. These keep the file's suffix,
-# or are folders: Office's, git mergetool's, Syncthing's, Dropbox's, and those of archivers and disks.
+# or are folders: Office's, git mergetool's, Syncthing's, Dropbox's, and those of archivers, disks and package managers.
 LEFTOVER = re.compile(
     r"^\.|^~|~$|^#.*#$|[._](?:BACKUP|BASE|LOCAL|REMOTE)[._]\d+\.\w+$|\.sync-conflict-\d|conflicted copy"
-    r"|^(?:__MACOSX|__pycache__|lost\+found|@eaDir)$"
+    r"|^(?:__MACOSX|__pycache__|node_modules|lost\+found|@eaDir)$"
 )
 
 

@@ -7,6 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from tasktree.content.disk.scan import LEFTOVER
+from tasktree.content.edit.listings import entries_of
 from tasktree.content.formats import SUFFIXES
 from tasktree.content.names import fold, full_path
 from tasktree.errors import TasktreeError, short_path
@@ -51,21 +52,14 @@ def check_inside(folder: Path, place: Path) -> None:
         )
 
 
-def namesake(folder: Path, name: str) -> Path | None:
+def namesake(folder: Path, name: str, entries: dict[str, str] | None = None) -> Path | None:
     """An item's file in this folder that has the name, in any letter case and with any of the suffixes."""
-    wanted = {fold(name) + suffix for suffix in SUFFIXES}
-    return next((folder / entry for entry in _listing(folder) if fold(entry) in wanted), None)
+    entries = entries_of(folder) if entries is None else entries
+    found = (entries.get(fold(name) + suffix) for suffix in SUFFIXES)
+    return next((folder / entry for entry in found if entry), None)
 
 
 def _subfolder(folder: Path, name: str) -> Path:
     if os.path.lexists(folder / name):
         return folder / name
-    key = fold(name)
-    return folder / next((entry for entry in _listing(folder) if fold(entry) == key), name)
-
-
-def _listing(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+    return folder / entries_of(folder).get(fold(name), name)

@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
+import math
 import operator
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, Protocol
 
-from tasktree.content.item import Item, Source, Value
+from tasktree.content.item import Item, Source, Value, sort_order
 from tasktree.content.names import fold, parse_guid
-from tasktree.content.query.syntax import Call, Expression, Field, Query, QueryError, Route, Step
+from tasktree.content.query.expressions import (
+    Arithmetic,
+    Call,
+    Expression,
+    Field,
+    Query,
+    QueryError,
+    Route,
+    Step,
+)
+from tasktree.content.query.syntax import NUMBER
 
 # Predicates can ask for work that grows with the square of the tree, or worse.
 _FREE_VISITS = 1_000_000
 _VISITS_PER_ITEM = 100
 
-_NUMBER = re.compile(r"\s*[-+]?[0-9]+(\.[0-9]+)?\s*")
+_OPERATORS: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "div": operator.truediv,
+    "mod": math.fmod,
+}
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,
     "!=": operator.ne,
@@ -183,12 +199,19 @@ class _Run:
             if expression.field is None:
                 return items
             return self._field(items[0], expression.field) if items else ""
+        if isinstance(expression, Arithmetic):
+            numbers = [_number(self._value(each, item, position, size)) for each in expression.operands]
+            return _calculated(numbers, expression.operators)
         if not isinstance(expression, Call):
             return expression
         name = expression.name
         values = (self._value(argument, item, position, size) for argument in expression.arguments)
         if name in ("and", "or", "not"):
             return all(values) if name == "and" else any(values) == (name == "or")
+        if name == "xor":
+            return sum(map(bool, values)) % 2 == 1
+        if name == "fold":
+            return fold(self._text(*values))
         if name in _COMPARISONS:
             return self._compare(name, *values)
         if name in _TEXT_TESTS:
@@ -202,11 +225,16 @@ class _Run:
             return item.name.lower() if field.name == "key" else getattr(item, field.name) or ""
         if field.name == "parentid":
             return item._own.parent_id or ((parent := item.parent) and parent.id) or ""
-        if field.name == "templateid":
+        if field.name == "sortorder":
+            return str(sort_order(item))
+        if field.name in ("masterid", "mid"):
+            branch = item._own.branch_id or parse_guid(_flat(item._own.setting("BranchID"))) or ""
+            return branch if branch.strip("{0-}") else ""
+        if field.name in ("templateid", "tid"):
             template = item.template or ""
             return parse_guid(template) or ((found := self._tree.get(template)) and found.id) or ""
         name = item.template_name or ""
-        return name if field.name == "templatename" else name.lower()
+        return name.lower() if field.name == "templatekey" else name
 
     def _compare(self, name: str, left: Result, right: Result) -> bool:
         compare = _COMPARISONS[name]
@@ -233,10 +261,12 @@ def _holds(result: Result, position: int) -> bool:
 
 
 def _is_positional(predicate: Expression) -> bool:
-    return isinstance(predicate, float) or _asks_position(predicate)
+    return isinstance(predicate, float | Arithmetic) or _asks_position(predicate)
 
 
 def _asks_position(expression: Expression) -> bool:
+    if isinstance(expression, Arithmetic):
+        return any(map(_asks_position, expression.operands))
     return isinstance(expression, Call) and (
         expression.name in ("position", "last") or any(map(_asks_position, expression.arguments))
     )
@@ -263,9 +293,20 @@ def _flat(value: Value) -> str:
 
 
 def _number(value: Result) -> float:
-    if isinstance(value, str) and _NUMBER.fullmatch(value):
+    if isinstance(value, str) and NUMBER.fullmatch(value):
         return float(value)
     return value if isinstance(value, float) else float("nan")
+
+
+def _calculated(numbers: list[float], operators: tuple[str, ...]) -> float:
+    """Not a number if an operand is none, or after a division by zero."""
+    result = numbers[0]
+    try:
+        for name, number in zip(operators, numbers[1:], strict=True):
+            result = _OPERATORS[name](result, number)
+    except (ZeroDivisionError, ValueError):
+        return math.nan
+    return float(f"{result:.15g}")  # So that 0.1 + 0.2 equals 0.3.
 
 
 def _switch(value: Result) -> bool:

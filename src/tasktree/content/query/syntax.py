@@ -1,18 +1,26 @@
-"""The grammar of Sitecore query, and the expressions that it is parsed into."""
+"""The grammar of Sitecore query, and messages for queries that do not follow it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from tasktree.content.names import fold, parse_guid
-from tasktree.errors import TasktreeError
+from tasktree.content.query.expressions import (
+    Arithmetic,
+    Call,
+    Expression,
+    Field,
+    Query,
+    QueryError,
+    Route,
+    Step,
+)
 
 MAX_NESTING = 32
 MAX_LENGTH = 100_000
@@ -21,7 +29,10 @@ AXES = (
     *("self", "child", "parent", "ancestor", "ancestor-or-self"),
     *("descendant", "descendant-or-self", "following", "preceding"),
 )
-ATTRIBUTES = ("name", "key", "id", "templateid", "templatename", "templatekey", "parentid", "path")
+ATTRIBUTES = (
+    *("name", "key", "id", "path", "parentid", "sortorder"),
+    *("templateid", "tid", "templatename", "template", "templatekey", "masterid", "mid"),
+)
 ARITIES = {
     **dict.fromkeys(("contains", "startswith", "endswith", "comparecaseinsensitive"), 2),
     **dict.fromkeys(("position", "last", "true", "false"), 0),
@@ -29,6 +40,7 @@ ARITIES = {
 }
 
 # Outside brackets no operator can follow a name, so there it may hold `and`, hyphens and leading digits.
+# In a field's name, a hyphen before a letter belongs to the name, and one before a digit is a minus.
 _GRAMMAR = r"""
 start: path{outer_step} ("|" path{outer_step})*
 path{step}: SLASH? step (SLASH step)* SLASH?
@@ -36,11 +48,16 @@ outer_step: (AXIS? (OUTER_NAME | WRAPPED | STAR | GUID) | DOTS) predicate* -> st
 inner_step: (AXIS? (NAME | WRAPPED | STAR | GUID) | DOTS) predicate* -> step
           | FIELD -> field
 ?predicate: "[" either "]"
-?either: both (_OR both)*
+?either: just_one (_OR just_one)*
+?just_one: both (_XOR both)*
 ?both: comparison (_AND comparison)*
-?comparison: operand (OPERATOR operand)?
+?comparison: sum (OPERATOR sum)?
+?sum: product ((PLUS | MINUS) product)*
+?product: signed ((STAR | DIVISION) signed)*
+?signed: MINUS? operand
 ?operand: STRING -> string
         | NUMBER -> number
+        | BOOLEAN -> boolean
         | FUNCTION "(" (either ("," either)*)? ")" -> call
         | "(" either ")"
         | path{inner_step}
@@ -52,18 +69,28 @@ AXIS.3: /[a-z][a-z-]*\s*::/i
 GUID.2: /\{[0-9a-f-]{32,36}\}/i
 WRAPPED: /#[^#]+#/
 OUTER_NAME: /[^\s\/|\[\]*#@=<>!:"{}][^\/|\[\]*@=<>!:"{}\n]*/
-WORD: /[^\s\/|\[\]()*#@=<>!:,'"{}]+/
-NAME: WORD (/ +(?!(?i:and|or)(?![\w-]))/ WORD)*
-FIELD: /@@\w+/ | "@" WRAPPED | "@" NAME
+LETTERS: /[^\s\/|\[\]()*#@=<>!:,'"{}+-]+/
+GAP: / +(?!(?i:and|or)(?![\w-]))(?!(?i:xor|div|mod)\b(?!\s*[=!<>\]),]))/
+NAME: LETTERS ((GAP | /-+/) LETTERS)*
+FIELD: /@@\w+/ | /@ */ WRAPPED | /@ */ LETTERS ((GAP | /-+(?![0-9]|(?i:position|last)\s*\()/) LETTERS)*
+BOOLEAN.2: /(true|false)(?=\s*([=!<>\]),]|(and|or|xor)\b))/i
 FUNCTION.2: /[a-z][\w-]*(?=\s*\()/i
-NUMBER.2: /-?[0-9]+(\.[0-9]+)?(?![\w-])/
+NUMBER.2: /[0-9]+(\.[0-9]+)?(?!\w)/
 STRING: /'[^']*'|"[^"]*"/
 OPERATOR: /!=|<=|>=|=|<|>/
+PLUS: "+"
+MINUS: "-"
+DIVISION: /(div|mod)\b/i
+_XOR: /xor\b/i
 _AND: /and\b/i
 _OR: /or\b/i
 %ignore /\s+/
 """
 _PREFIX = re.compile(r"\s*(?:query:\s*)?(fast:)?", re.IGNORECASE)
+_TOKEN = re.compile(r"(?<!\S)\$[^\W\d]\w*")
+NUMBER = re.compile(r"\s*[-+]?[0-9]+(\.[0-9]+)?\s*")
+_WRAP_IT = "if the sign is part of a name, put # on both sides of that name"
+_NO_GUID = "{00000000-0000-0000-0000-000000000000}"
 _EXPECTED = {
     "OUTER_NAME": "a name, *, . or ..",
     "STRING": "a value in quotes, a number or a @field",
@@ -72,55 +99,6 @@ _EXPECTED = {
     "RPAR": ")",
     "VBAR": "/, [ or |",
 }
-
-
-class QueryError(TasktreeError):
-    """A query cannot be read, or would take too long."""
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Step:
-    """`name` is folded; with neither it nor `id`, any item fits. `deep` is a `//` before the step."""
-
-    axis: str
-    name: str | None = None
-    id: str | None = None
-    predicates: tuple[Expression, ...] = ()
-    deep: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Field:
-    """A field or, if `built_in`, one of ATTRIBUTES."""
-
-    name: str
-    built_in: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Route:
-    """A path. Inside a predicate it may end in a field; `@Title` is a route without steps."""
-
-    absolute: bool
-    steps: tuple[Step, ...]
-    field: Field | None
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """A function, a comparison, `and` or `or`."""
-
-    name: str
-    arguments: tuple[Expression, ...]
-
-
-Expression: TypeAlias = "str | float | Route | Call"
-
-
-@dataclass(frozen=True, slots=True)
-class Query:
-    routes: tuple[Route, ...]
-    fast: bool
 
 
 @lru_cache(maxsize=256)
@@ -185,6 +163,10 @@ class _Builder(Transformer[Token, Any]):
             if not (guid := parse_guid(test)):
                 raise _Misuse(test, "this is not a GUID; check its digits")
             return Step(axis, id=guid, predicates=predicates)
+        if test.type != "WRAPPED" and (variable := _TOKEN.search(test)):
+            raise _Misuse(
+                test, f"{variable[0][:40]} is a token that tasktree cannot fill in; write what it stands for"
+            )
         name = test[1:-1] if test.type == "WRAPPED" else test
         return Step(axis, None if test.type == "STAR" else fold(name.strip()), predicates=predicates)
 
@@ -192,13 +174,15 @@ class _Builder(Transformer[Token, Any]):
         [token] = parts
         if token.startswith("@@"):
             return Field(_known(token, token[2:].lower(), ATTRIBUTES, "attribute"), built_in=True)
-        return Field(token[1:].strip("#"), built_in=False)
+        return Field(token[1:].strip().strip("#"), built_in=False)
 
     def call(self, parts: list[Any]) -> Call:
         token, *arguments = parts
         name = _known(token, token.lower().replace("-", ""), ARITIES, "function")
         if len(arguments) != ARITIES[name]:
             raise _Misuse(token, f"{token}() takes {ARITIES[name]} arguments, not {len(arguments)}")
+        if len(arguments) == 2 and any(isinstance(each, Arithmetic) for each in arguments):
+            raise _Misuse(token, f"{token}() takes text, not a calculation; {_WRAP_IT}")
         return Call(name, tuple(arguments))
 
     def comparison(self, parts: list[Any]) -> Call:
@@ -208,7 +192,35 @@ class _Builder(Transformer[Token, Any]):
                 raise _Misuse(
                     operator, "a bare name cannot be compared; put text in quotes, and @ before a field"
                 )
+        for side, other in (left, right), (right, left):
+            if isinstance(side, Arithmetic) and _is_text(other):
+                raise _Misuse(operator, f"a calculation cannot be compared with text; {_WRAP_IT}")
+        attributes = {each.field.name for each in parts if _is_attribute(each)}
+        if attributes & {"masterid", "mid"}:  # Sitecore has this GUID where there is no branch template.
+            left, right = ("" if each == _NO_GUID else each for each in (left, right))
+        # Sitecore's manual calls @@template the name, and its XML has it in lower case. Both are found.
+        if "template" in attributes and operator in ("=", "!="):
+            left, right = Call("fold", (left,)), Call("fold", (right,))
         return Call(str(operator), (left, right))
+
+    def sum(self, parts: list[Any]) -> Arithmetic:
+        operands, operators = parts[::2], parts[1::2]
+        for place, operand in enumerate(operands):
+            if _is_text(operand) or (isinstance(operand, Route) and not operand.field):
+                operator = operators[max(place - 1, 0)]
+                raise _Misuse(operator, f"{operator} takes numbers and @fields; {_WRAP_IT}")
+        return Arithmetic(tuple(operands), tuple(each.lower() for each in operators))
+
+    product = sum
+
+    def signed(self, parts: list[Any]) -> Arithmetic | float:
+        return -parts[1] if isinstance(parts[1], float) else self.sum([0.0, *parts])
+
+    def just_one(self, parts: list[Expression]) -> Call:
+        return Call("xor", tuple(parts))
+
+    def boolean(self, parts: list[Token]) -> Call:
+        return Call(parts[0].lower(), ())
 
     def either(self, parts: list[Expression]) -> Call:
         return Call("or", tuple(parts))
@@ -223,11 +235,25 @@ class _Builder(Transformer[Token, Any]):
         return float(parts[0])
 
 
+def _is_text(expression: Expression) -> bool:
+    return isinstance(expression, str) and not NUMBER.fullmatch(expression)
+
+
+def _is_attribute(part: object) -> bool:
+    return isinstance(part, Route) and part.field is not None and part.field.built_in
+
+
 def _known(token: Token, name: str, names: Collection[str], kind: str) -> str:
     if name in names:
         return name
-    close = get_close_matches(name, names, 1)
-    remedy = f"did you mean {close[0]}?" if close else f"use one of {', '.join(names)}"
+    # Only a slip of the finger gets a suggestion. A merely similar word, such as `icontains` or `parentname`,
+    # means something else, and following the suggestion would select the wrong items without an error.
+    close = [
+        each
+        for each in get_close_matches(name, names, cutoff=0.88)
+        if each[0] == name[0] and not (name.startswith(each) and name != f"{each}s")
+    ]
+    remedy = f"did you mean {close[0]}?" if len(close) == 1 else f"use one of {', '.join(names)}"
     raise _Misuse(token, f"there is no {kind} {name[:40]}; {remedy}")
 
 
