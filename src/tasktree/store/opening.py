@@ -17,7 +17,7 @@ from tasktree.store import tables
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.sqlite import SqliteStore
 
-FORMAT = "0001"
+FORMAT = "0002"
 """The newest migration. Known here so that an up-to-date store opens without importing Alembic."""
 
 _Step = Callable[[Transaction], object]

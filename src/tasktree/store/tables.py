@@ -148,6 +148,15 @@ jobs = Table(
     Column("messages", Text),
     Column("result", Text),
     Column("spec", Text),
+    Column("pool", UserText),
+    Column("unblocked", Double),  # When its series, mutex and pool last let it go on.
+    Column("waits", Text),
+    Column("awaits", BigInteger),
+    Column("cpu_seconds", Double),
+    Column("peak_memory", BigInteger),
+    Column("shown_result", Text),
+    Column("traceback", UserText),
+    Column("overrides", Text),
     _partial("jobs_by_turn", "stage IS NOT NULL", "stage", "sync", "priority DESC", "ready_at", "id"),
     _partial("jobs_by_lane", "stage IS NOT NULL", "series", "slot", "stage", "priority DESC", "id"),
     _partial(
@@ -185,6 +194,16 @@ agents = Table(
     Column("lease", Double, nullable=False),
     Column("tree", Text),
     Column("leads", Boolean),
+    Column("tags", UserText),
+    Column("problem", UserText),
+)
+
+# The sizes from the config that an agent loaded last, so that every process goes by the same ones.
+pools = Table(
+    "pools",
+    metadata,
+    Column("name", UserText, primary_key=True),
+    Column("size", Integer, nullable=False),
 )
 
 drains = Table(
