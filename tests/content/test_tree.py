@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import tempfile
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -241,3 +242,24 @@ def test_other_tools_yaml_is_no_error_but_a_broken_item_is(tmp_path):
 def test_without_files_by_sitecore_only_well_known_tools_are_passed_over(tmp_path):
     tree = tree_of(tmp_path, OTHER_TOOLS | {"Orders/1.yaml": "Title: [\n"})
     assert [problem.file.name for problem in tree.problems()] == ["1.yaml"]
+
+
+@pytest.mark.parametrize(("name", "sample"), [("Big.yml", yml), ("Big.item", dot_item)])
+def test_the_long_values_of_a_large_file_are_read_only_when_asked_for(tmp_path, name, sample):
+    fields = {
+        "Lines": "\U0001f600" + "\nsome words" * 50_000,
+        "Line": "\U0001f600" * 1_000_000,
+        "Title": "a\nb",
+    }
+    write(tmp_path, {name: sample("/Big", 1, fields, template=2)})
+    write(tmp_path, {"T/__Standard Values.yaml": f"Template: {guid(2)}\nKeep: yes"})
+    tracemalloc.start()
+    tree = tree_of(tmp_path, {})
+    item = tree.get("/Big")
+    assert (item["Title"], item["Keep"], "Lines" in item, tree.problems()) == ("a\nb", "yes", True, [])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2_000_000
+    assert item.fields == fields | {"Keep": "yes"}
+    item.update(Title="new")
+    assert (item["Title"], item["Line"]) == ("new", fields["Line"])

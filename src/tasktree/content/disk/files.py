@@ -8,7 +8,7 @@ import io
 import os
 import stat
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +20,9 @@ from tasktree.content.formats.record import (
     TOO_LARGE,
     TOO_LARGE_BY_HAND,
     Record,
+    Value,
 )
-from tasktree.errors import Problem
+from tasktree.errors import Problem, ProblemsError
 
 Stamp = tuple[int, int, int, int]
 
@@ -89,10 +90,22 @@ def load(file: Path, language: str, known: str | None = None, *, settle: bool = 
                 record.readable, record.problems = False, (Problem(file, None, limit),)
         else:
             with open(fd, "rb", closefd=False) as stream:
-                record = read_record(stream, file, language)
+                record = read_record(stream, file, language, partial(_read_field, file, language))
         return Loaded(stamp, fingerprint, record, False)
     finally:
         os.close(fd)
+
+
+def _read_field(file: Path, language: str, name: str) -> Value:
+    """A value that `load` left in a large file, as the file has it now."""
+    try:
+        with open(_open(file, wait=True), "rb") as stream:
+            record = read_record(stream, file, language) or Record()
+    except OSError as error:
+        raise ProblemsError([Problem(file, None, f"{name} cannot be read ({error.strerror}).")]) from None
+    if not record.readable:
+        raise ProblemsError(record.problems)
+    return record.fields.get(name, "")
 
 
 def fingerprint_of(file: Path) -> str | None:

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import IO, Literal
 
+from tasktree.content.formats.large_values import ReadLater
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Record
 
 Format = Literal["handwritten", "yml", "item"]
@@ -33,10 +34,13 @@ def format_of(head: bytes, file: Path) -> Format | None:
     return None if name.endswith(".yml") and _ACCOUNT.match(text) else "handwritten"
 
 
-def read_record(stream: IO[bytes], file: Path, language: str = "en") -> Record | None:
+def read_record(
+    stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None
+) -> Record | None:
     """Read an item from a seekable stream, such as a member of a zip file; None if it holds no item.
 
-    `file` is only a name. Whatever is wrong with the content is in the record's problems.
+    `file` is only a name. Whatever is wrong with the content is in the record's problems. With `later`, the long
+    values of a file that Sitecore wrote are left for that function to read.
     """
     kind = format_of(stream.read(HEAD_SIZE), file)
     stream.seek(0)
@@ -47,9 +51,9 @@ def read_record(stream: IO[bytes], file: Path, language: str = "en") -> Record |
     if kind == "yml":
         from tasktree.content.formats.yml import read_yml
 
-        return read_yml(stream, file, language)
+        return read_yml(stream, file, language, later)
     if kind == "item":
         from tasktree.content.formats.dot_item import read_dot_item
 
-        return read_dot_item(stream, file, language)
+        return read_dot_item(stream, file, language, later)
     return None

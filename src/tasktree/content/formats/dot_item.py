@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from tasktree.content.formats.large_values import ReadLater
 from tasktree.content.formats.record import Record
 from tasktree.content.formats.serialized import Reading, field_name
 
@@ -14,9 +15,11 @@ _VERSION = "----version----"
 _FIRST_KEYS = {_FIELD: "field:", _VERSION: "language:"}
 
 
-def read_dot_item(stream: IO[bytes], file: Path, language: str = "en") -> Record:
+def read_dot_item(
+    stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None
+) -> Record:
     """Read one item from a seekable stream. Blobs are passed over, never held."""
-    return Reading(stream, file, language).run(_parse)
+    return Reading(stream, file, language, later).run(_parse)
 
 
 def _parse(reading: Reading) -> None:
@@ -48,16 +51,19 @@ def _block(reading: Reading, lines: Iterator[tuple[str, bool]], marker: str) -> 
         reading.enter_version(header.get("version", ""))
     keep = reading.keep_long_lines = marker == _FIELD and reading.wants(name)
     kept = []
+    size = 0
     for line, is_marker in () if following else lines:
         if is_marker:
             following = line
             break
         if line.startswith("<<<<<<< "):
             raise reading.stray(line)
-        if keep:
+        if keep and size <= reading.longest_value:
             kept.append(line)
+            size += len(line) + 1
     if keep:
-        reading.add(name, _trimmed("\n".join(kept), header.get("content-length", "")), first_line)
+        value = _trimmed("\n".join(kept), header.get("content-length", ""))
+        reading.add(name, value, first_line, cut_short=size > reading.longest_value)
     return following
 
 

@@ -8,9 +8,11 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
-from tasktree.content.formats.record import SERIALIZED_LIMIT, TOO_LARGE, Record
+from tasktree.content.formats import large_values
+from tasktree.content.formats.large_values import PartlyReadFields, ReadLater
+from tasktree.content.formats.record import SERIALIZED_LIMIT, TOO_LARGE, Record, Value
 from tasktree.content.names import full_path, parse_guid
 from tasktree.errors import Problem, ProblemsError
 
@@ -31,20 +33,29 @@ KNOWN_FIELDS = {
 
 _CHUNK = 1 << 16
 _LONGEST_PATH = 4096
+_LONGEST_NAME = 1000
+_MOST_FIELDS = 100_000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Reading:
-    """One file being read. It keeps only the shared fields, the language's and its highest version's."""
+    """One file being read. It keeps only the shared fields, the language's and its highest version's.
 
-    def __init__(self, stream: IO[bytes], file: Path, language: str) -> None:
+    With `later`, long values are left in the file, and that function reads them when they are asked for.
+    """
+
+    def __init__(self, stream: IO[bytes], file: Path, language: str, later: ReadLater | None = None) -> None:
+        self.longest_value = large_values.LONGEST_KEPT if later else SERIALIZED_LIMIT
+        """A parser may cut a value short once it is longer than this."""
+        self._later = later
+        self._kept = 0
         self.number = 0
         self.keep_long_lines = True  # Off inside a value that is not wanted: such lines arrive cut short.
         self._stream = stream
         self._file = file
         self._language = language.lower()
         self._record = Record(serialized=True)
-        self._layers: list[dict[str, tuple[str, int]]] = [{}, {}, {}]
+        self._layers: list[dict[str, tuple[str | ReadLater, int]]] = [{}, {}, {}]
         self._layer: int | None = 0
         self._in_language = False
         self._version = -1
@@ -59,9 +70,11 @@ class Reading:
         except ProblemsError as error:
             record.problems = error.problems
             record.readable = False
+        if self._later:
+            record.fields = cast("dict[str, Value]", PartlyReadFields())
         for layer in self._layers:
             for name, (value, line) in layer.items():
-                record.fields[name] = value
+                record.fields[name] = cast(str, value)
                 record.lines[name] = line
         return record
 
@@ -79,7 +92,7 @@ class Reading:
                     parts = [line]
                     while line[-1] != "\n" and size <= SERIALIZED_LIMIT and (line := text.readline(_CHUNK)):
                         size += len(line)
-                        if self.keep_long_lines:
+                        if self.keep_long_lines and not self._later:
                             parts.append(line)
                     line = "".join(parts)
                 if size > SERIALIZED_LIMIT:
@@ -136,12 +149,26 @@ class Reading:
     def wants(self, name: str) -> bool:
         return self._layer is not None and name.lower() != "blob"
 
-    def add(self, name: str, value: str, line: int) -> None:
+    def add(self, name: str, value: str, line: int, *, cut_short: bool = False) -> None:
         """Keep a field that is wanted. Of two with one name, the first that has a value counts."""
         assert self._layer is not None
         layer = self._layers[self._layer]
-        if name not in layer or not layer[name][0]:
-            layer[sys.intern(self._checked(name, line))] = (self._checked(value, line), line)
+        if name in layer and layer[name][0]:
+            return
+        if len(name) > _LONGEST_NAME:
+            raise self.refusal(
+                f"a field's name is over the limit of {_LONGEST_NAME:,} characters; shorten it."
+            )
+        if len(layer) >= _MOST_FIELDS:
+            raise self.refusal(f"the item is over the limit of {_MOST_FIELDS:,} fields; split it.")
+        name = sys.intern(self._checked(name, line))
+        if self._later and (cut_short or len(value) > self.longest_value):
+            layer[name] = self._later, line
+            return
+        layer[name] = self._checked(value, line), line
+        self._kept += len(value)
+        if self._later and self._kept > large_values.MOST_KEPT:
+            self.longest_value = large_values.ALWAYS_KEPT
 
     def refusal(self, message: str) -> ProblemsError:
         return ProblemsError([Problem(self._file, self.number, message)])

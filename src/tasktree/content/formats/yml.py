@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from tasktree.content.formats.large_values import ReadLater
 from tasktree.content.formats.record import Record
 from tasktree.content.formats.serialized import Reading, field_name
 
 
-def read_yml(stream: IO[bytes], file: Path, language: str = "en") -> Record:
+def read_yml(stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None) -> Record:
     """Read one item from a seekable stream. Blobs are passed over, never held."""
-    return Reading(stream, file, language).run(_parse)
+    return Reading(stream, file, language, later).run(_parse)
 
 
 def _parse(reading: Reading) -> None:
@@ -62,7 +63,8 @@ def _entries(reading: Reading) -> Iterator[tuple[int, str, str, int]]:
         indent, key, number = len(line) - len(text), key.rstrip(), reading.number
         value = value.removeprefix(" ")
         if value == "|":
-            value, line = _block(lines, indent + 2, keep=reading.keep_long_lines or key != "Value")
+            wanted = reading.keep_long_lines or key != "Value"
+            value, line = _block(lines, indent + 2, reading.longest_value if wanted else -1)
             yield indent, key, value, number
             continue
         if len(value) > 1 and value[0] == value[-1] == '"':
@@ -71,15 +73,17 @@ def _entries(reading: Reading) -> Iterator[tuple[int, str, str, int]]:
         line = next(lines, None)
 
 
-def _block(lines: Iterator[str], indent: int, *, keep: bool) -> tuple[str, str | None]:
-    """A block's text, and the line after it."""
+def _block(lines: Iterator[str], indent: int, longest: int) -> tuple[str, str | None]:
+    """A block's text, cut short once it is longer than `longest`, and the line after it."""
     margin = " " * indent
     kept: list[str] = []
+    size = -1
     blanks = 0  # Editors trim the margin off empty lines; those count only if the block goes on.
     for line in lines:
         if line.startswith(margin):
-            if keep:
+            if size <= longest:
                 kept.append("\n" * blanks + line[indent:])
+                size += len(kept[-1]) + 1
             blanks = 0
         elif line.strip():
             return "\n".join(kept), line
