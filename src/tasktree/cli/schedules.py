@@ -87,7 +87,7 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
                 time(next_run and max(next_run, int(now))),  # What is due was planned an instant ago.
                 schedule.command.name if schedule.command else schedule.type or "-",
             )
-            for schedule, _, status, last_run, next_run in rows
+            for schedule, _, status, last_run, next_run, *_ in rows
         ),
         spare=["Command"],
     )
