@@ -49,6 +49,9 @@ def test_metrics_count_outcomes_and_tell_each_last_success(site):
     site.schedule("Good")
     site.once(code=1)
     pages = serve(site)
+    assert pages.api.get("/metrics").status_code == 200  # As the very first request, and after an edit.
+    site.config(workers=3)
+    assert pages.api.get("/metrics").status_code == 200
     pages.api.post("/api/schedules/Good/run")
     seen = scrape(pages)
     assert seen["tasktree_jobs_total", "succeeded"] == seen["tasktree_jobs_total", "failed"] == 1

@@ -31,7 +31,7 @@ def test_an_operator_runs_watches_cancels_and_edits(site, tab):
     pages = serve_with_agent(site, env={})
     tab.goto(pages.link)
     tab.get_by_role("link", name="Bad").click()
-    expect(tab.locator(".traceback")).to_contain_text(f"ValueError: {MARKUP}")
+    expect(tab.locator(".reason")).to_contain_text(f"ValueError: {MARKUP}")
     failed = tab.url
 
     tab.get_by_role("link", name="Schedules", exact=True).click()
@@ -60,6 +60,7 @@ def test_an_operator_runs_watches_cancels_and_edits(site, tab):
     tab.get_by_label("Cancel: Import").focus()
     elapsed = tab.locator('[data-label="Running for"]')
     expect(elapsed).not_to_have_text(elapsed.inner_text())
+    tab.once("dialog", lambda dialog: dialog.accept())
     tab.keyboard.press("Enter")
     expect(tab.locator("#finished")).to_contain_text("cancelled")
 

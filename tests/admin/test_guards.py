@@ -6,14 +6,14 @@ from tasktree.admin import sessions
 from tasktree.admin.address import Hosts
 from tasktree.admin.api import ROUTES as CALLS
 from tasktree.admin.credentials import Credentials
-from tasktree.admin.pages import forecast, jobs, operations, schedule, schedules, work
+from tasktree.admin.pages import backfill, forecast, jobs, operations, schedule, schedules, work
 from tasktree.settings.model import Admin
 from tests.admin.pages import PAGES, PASSWORD, TOKEN, field, serve
 
 ROUTES = [
     *jobs.routes(),
     *forecast.routes(),
-    *(r for each in (operations, schedule, schedules, work) for r in each.ROUTES),
+    *(r for each in (backfill, operations, schedule, schedules, work) for r in each.ROUTES),
 ]
 
 

@@ -93,13 +93,33 @@ def test_work_items_are_retried_and_features_turned(site):
         tx.connection.execute(work_items.update().values(state="set_aside", error="No such image"))
     pages = serve(site).log_in()
     assert pages.get("work").count("No such image") == 2
-    pages.post("work/retry", type="resize", id=1)
+    question = pages.post("work/retry", 200, type="resize", id=1).text
+    assert "No schedule takes work items of type resize" in question
+    pages.post("work/retry", type="resize", id=1, confirmed=field(question, "confirmed"))
+    assert (
+        "Nothing was retried"
+        in pages.post("work/retry", 409, type="resize", id=1, confirmed=field(question, "confirmed")).text
+    )
+    for unreadable in (
+        {"files": {"type": (None, "other")}},
+        {"data": {"typ": "other"}},
+        {"data": {"id": ""}},
+        {"json": {"type": None}},
+        {"json": {"type": ["other"]}},
+        {"json": [2]},
+        {"params": [("id", 9), ("id", 2)]},
+    ):
+        assert pages.api.post("/api/work/retry", **unreadable).status_code == 400, unreadable
+    assert pages.api.post("/api/work/drop").status_code == 400
     assert [item["payload"] for item in pages.api.get("/api/work?state=set_aside").json()] == [{"id": 8}]
     assert pages.api.post("/api/work/retry", json={"type": "resize"}).json() == {"count": 1}
+    assert pages.api.post("/api/work/drop?id=2").json() == {"count": 1}
 
+    assert re.search(r"Digest\s+<span[^>]*>only by hand", pages.get("features"))
     pages.post("features/activate", name="digest")
-    assert "Deactivate: Daily digest" in pages.get("features")
+    assert "Deactivate: Daily digest" in pages.get("features") and ">Digest</a>" in pages.get("features")
     assert "read-only" in pages.get("schedule", name="Digest")
     assert pages.api.post("/api/features/digest/deactivate").json()[0]["active"] is False
     pages.get("schedule", 404, name="Digest")
-    assert re.findall(r"(\w+) at 127.0.0.1", pages.get("audit")) == ["API", "Ann", "API", "Ann"]
+    assert re.findall(r"(\w+) at 127.0.0.1", pages.get("audit")) == ["API", "Ann", "API", "API", "Ann"]
+    assert "resize: item 2" in pages.get("audit") and "feature digest" in pages.get("audit")

@@ -1,10 +1,16 @@
 """The store's queries for the pages, on both databases."""
 
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
 import pytest
 
+from tasktree import clock
+from tasktree.site import job_lists
 from tasktree.site.activity import Activity
 from tasktree.store import browsing, counters, statistics, work
 from tasktree.store.browsing import JobFilter
+from tasktree.store.records import handle_of
 from tasktree.store.tables import jobs
 from tests.store.conftest import location, store  # noqa: F401 (fixtures)
 
@@ -21,7 +27,7 @@ PLAIN = {
 
 @pytest.fixture
 def finish(store):  # noqa: F811
-    def add(name, outcome="succeeded", ago=0, took=2, late=0.25):
+    def add(name, outcome="succeeded", ago=0, took=2, late=0.25, **more):
         with store.write() as tx:
             due = int(tx.now - ago - took - 1)
             times = {
@@ -33,10 +39,13 @@ def finish(store):  # noqa: F811
             }
             names = {"series": name, "name": name, "schedule": name, "source": "schedule", "server": "Web-1"}
             numbers = {"id": counters.take(tx, "job")[0], "ordinal": counters.take(tx, "ordinal")[0]}
-            tx.connection.execute(jobs.insert(), PLAIN | times | names | numbers | {"outcome": outcome})
+            tx.connection.execute(
+                jobs.insert(), PLAIN | times | names | numbers | {"outcome": outcome} | more
+            )
         return times["ended"]
 
     add.store = store
+    add.site = SimpleNamespace(store=store, settings=SimpleNamespace(time_zone=ZoneInfo("UTC")))
     return add
 
 
@@ -61,26 +70,57 @@ def test_totals_count_each_job_once_and_outlast_pruning(finish):
 def test_a_search_that_gives_up_goes_on_where_it_stopped(finish):
     for name in ["100% Ø", *"abcdef", "100% Ø", "1000 Ø", "100% Ø", "100% Ø"]:
         finish(name)
-    found, before = [], None
+    found, before, wanted = [], None, JobFilter(job_lists.matcher(finish.site, "0% Ø"), "web-1")
     with finish.store.read() as tx:
-        while before := (
-            page := browsing.finished(tx, JobFilter("0% Ø", "web-1"), limit=1, before=before, reach=3)
-        ).older:
+        while before := (page := browsing.finished(tx, wanted, limit=1, before=before, reach=3)).older:
             found += page.jobs
         assert [job.ordinal for job in found + page.jobs] == [11, 10, 8, 1]
         assert [mark.job for mark in browsing.latest_outcomes(tx, ["100% Ø"], 2)["100% Ø"]] == [10, 11]
 
 
-def test_the_days_activity_leaves_out_older_jobs_and_adds_new_ones(finish):
-    for ago in (200_000, 100_000, 7200):
+def test_a_search_ignores_case_accents_and_order_and_finds_errors_and_days(finish):
+    days = [
+        clock.iso(finish(name, ago=ago))[:10] for name, ago in (("Café Søndag", 500_000), ("Straße", 250_000))
+    ]
+    finish("Export", "failed", reason="OSError: Disque plein à Orléans")
+
+    def names(typed="", **more):
+        wanted = JobFilter(job_lists.matcher(finish.site, typed), **more)
+        return [row.job.name for row in job_lists.finished(finish.site, wanted, size=9).rows]
+
+    assert names("SONDAG cafe") == names("cafe\u0301") == names(days[0]) == ["Café Søndag"]
+    assert names("strasse") == names(f"{days[1]} STRAßE") == names(handle_of(2)) == ["Straße"]
+    assert names("orleans oserror export") == ["Export"]
+    assert names("cafe export") == names(f"{days[0]} export") == names("2027-13-45") == []
+    now = int(clock.now())
+    assert names(since=now - 300_000) == ["Export", "Straße"]
+    assert names(since=now - 300_000, until=now - 1000) == ["Straße"]
+    assert names("e", until=now - 300_000) == ["Café Søndag"]
+
+
+def test_the_days_activity_covers_24_hours_and_adds_new_jobs(finish):
+    for ago in (200_000, 86_400 + 90, 86_400 - 90, 7200):
         finish("a", ago=ago)
     finish("a", "timed_out")
     finish("a", "skipped")
     activity = Activity()
-    activity.hours(finish.store)
+    activity.summary(finish.site)
     finish("a")
-    hours = activity.hours(finish.store)
-    assert (len(hours), sum(h.succeeded for h in hours), sum(h.failed for h in hours)) == (24, 2, 1)
+    hours = activity.summary(finish.site).hours
+    assert (len(hours), sum(h.succeeded for h in hours), sum(h.failed for h in hours)) == (24, 3, 1)
+    assert (hours[0].succeeded, hours[-1].succeeded) == (1, 1)
+
+
+def test_the_last_start_is_that_of_a_job_that_started(finish):
+    started = finish("ran", ago=100) - 2
+    for name in ("ran", "cancelled"):
+        finish(name, "cancelled", started=None)
+    finish("skipped", "skipped", started=None)
+    with finish.store.read() as tx:
+        assert browsing.last_starts(tx, ["ran", "cancelled", "skipped"]) == {
+            "ran": started,
+            "cancelled": None,
+        }
 
 
 def test_work_items_come_a_page_at_a_time_with_short_payloads(finish):

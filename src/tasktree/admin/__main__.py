@@ -31,7 +31,7 @@ def main(lifeline: str, config: str, log_format: str) -> int:
             settings = load_settings(Path(config))
             admin = settings.admin or Admin()
             listener = _listen_when_free(admin)
-            from tasktree.admin.server import serve  # Heavy, so not before it has been made nice.
+            from tasktree.admin.server import serve  # Slow to import, so only after the priority is lowered.
 
             serve(settings, admin, listener, Credentials.take(), log.info, agent_pid=os.getppid())
         except TasktreeError as error:

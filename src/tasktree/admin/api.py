@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import functools
+from typing import Literal
 
 from starlette.responses import Response
 
+from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import call
 from tasktree.admin.selection import STATUSES, chosen_schedules, job_filter
 from tasktree.content.names import path_key
-from tasktree.site import features, jobs, running, schedules, servers, work_items
-from tasktree.store import browsing
-from tasktree.store.records import JobRecord
+from tasktree.site import features, job_lists, jobs, running, schedules, servers, work_items
 
 _USUAL = 100
 _MOST = 10_000
@@ -21,52 +21,47 @@ _STATES = ("running", "queued", "finished")
 
 def _jobs(request: AdminRequest) -> Response:
     """Running, queued, then finished; `limit` holds for each. The Link header leads to older ones."""
-    wanted, store = job_filter(request), request.cache.site.store
-    limit, before = _limit(request), request.number("before")
+    wanted, site = job_filter(request), request.site
+    limit, before, offset = _limit(request), request.number("before"), request.number("offset")
     state = request.choice("state", _STATES) or ("finished" if before else "")
-    found, headers = [], {}
-    with store.read() as tx:
-        for each in ("running", "queued"):
-            if state in ("", each):
-                offset = request.number("offset")
-                found += browsing.active(tx, wanted, started=each == "running", limit=limit, offset=offset)[0]
-        if state in ("", "finished"):
-            past = browsing.finished(tx, wanted, limit=limit, before=before)
-            found += past.jobs
-            if past.older:
-                headers["Link"] = f'<{request.here(before=past.older, state="finished")}>; rel="next"'
-        rows = jobs.rows_of(store, tx, found)
-    return json_answer([row.as_json() for row in rows], headers=headers)
+    rows, headers = [], {}
+    for each in ("running", "queued"):
+        if state in ("", each):
+            rows += job_lists.active(site, wanted, started=each == "running", start=offset, size=limit).rows
+    if state in ("", "finished"):
+        past = job_lists.finished(site, wanted, size=limit, before=before)
+        rows += past.rows
+        if past.older:
+            headers["Link"] = f'<{request.here(before=past.older, state="finished")}>; rel="next"'
+    # The lists are read one after another, so a job that moved on meanwhile is in two. The later one counts.
+    latest = {row.job.id: row for row in rows}
+    return json_answer([row.as_json() for row in rows if latest[row.job.id] is row], headers=headers)
 
 
 def _job(request: AdminRequest, handle: str | None = None) -> Response:
-    row, status = jobs.one(request.cache.site, handle or request["handle"])
+    row, status = jobs.one(request.site, handle or request["handle"])
     return json_answer(row.as_json() | {"messages": status.messages, "result": status.result})
 
 
 def _log(request: AdminRequest) -> Response:
-    part = jobs.log(request.cache.site, request["handle"], request.number("position"))
+    part = jobs.log(request.site, request["handle"], request.number("position"))
     return Response(part.data, headers={"X-Log-Position": str(part.position)}, media_type="text/plain")
 
 
 def _cancel(request: AdminRequest) -> Response:
-    return _job(request, jobs.cancel(request.cache.site, request["handle"], request.who).handle)
+    return _job(request, jobs.cancel(request.site, request["handle"], request.who).handle)
 
 
 def _again(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        return _queued(request, running.repeat(site, request["handle"], request.who))
+        queued = running.repeat(site, request["handle"], request.who)
+    return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 
 def _run(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        return _queued(request, running.start(site, site.catalog.find(request.needed("name")), request.who))
-
-
-def _queued(request: AdminRequest, records: list[JobRecord]) -> Response:
-    store = request.cache.site.store
-    with store.read() as tx:
-        return json_answer([row.as_json() for row in jobs.rows_of(store, tx, records)])
+        queued = running.start(site, site.catalog.find(request.needed("name")), request.who)
+    return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 
 def _schedules(request: AdminRequest) -> Response:
@@ -86,34 +81,34 @@ def _switch(enabled: bool, request: AdminRequest) -> Response:
 def _work(request: AdminRequest) -> Response:
     set_aside = bool(request.choice("state", ("set_aside",)))
     found = work_items.listing(
-        request.cache.site, request["type"] or None, set_aside=set_aside, limit=_limit(request)
+        request.site, request["type"] or None, set_aside=set_aside, limit=_limit(request)
     )
     return json_answer([work_items.as_json(item) for item in found])
 
 
-def _retry(request: AdminRequest) -> Response:
-    ids = [request.number("id")] if request["id"] else None
-    return json_answer(
-        {"count": work_items.mend(request.cache.site, "retry", request["type"] or None, ids, request.who)}
-    )
+def _mend(action: Literal["retry", "drop"], request: AdminRequest) -> Response:
+    request.choice("state", ("set_aside",))
+    item_type, ids = request["type"] or None, [request.number("id")] if request["id"] else None
+    if action == "drop" and not (item_type or ids):
+        raise RefusalError(400, "Give the `id` of an item, or a `type` to drop all of it that are set aside.")
+    return json_answer({"count": work_items.mend(request.site, action, item_type, ids, request.who)})
 
 
 def _features(request: AdminRequest) -> Response:
-    return json_answer([row.as_json() for row in features.rows(request.cache.site)])
+    return json_answer([row.as_json() for row in features.rows(request.site)])
 
 
 def _turn_feature(active: bool, request: AdminRequest) -> Response:
-    (features.activate if active else features.deactivate)(request.cache.site, request["name"], request.who)
-    request.cache.expire()
+    (features.activate if active else features.deactivate)(request.site, request["name"], request.who)
     return _features(request)
 
 
 def _servers(request: AdminRequest) -> Response:
-    return json_answer([row.as_json() for row in servers.rows(request.cache.site)])
+    return json_answer([row.as_json() for row in servers.rows(request.site)])
 
 
 def _drain(draining: bool, request: AdminRequest) -> Response:
-    servers.drain(request.cache.site, request["name"], request.who, draining)
+    servers.drain(request.site, request["name"], request.who, draining)
     return _servers(request)
 
 
@@ -132,7 +127,8 @@ ROUTES = [
     call("/api/schedules/{name:path}/enable", functools.partial(_switch, True), "POST"),
     call("/api/schedules/{name:path}/disable", functools.partial(_switch, False), "POST"),
     call("/api/work", _work),
-    call("/api/work/retry", _retry, "POST"),
+    call("/api/work/retry", functools.partial(_mend, "retry"), "POST", ("type", "id", "state")),
+    call("/api/work/drop", functools.partial(_mend, "drop"), "POST", ("type", "id")),
     call("/api/features", _features),
     call("/api/features/{name}/activate", functools.partial(_turn_feature, True), "POST"),
     call("/api/features/{name}/deactivate", functools.partial(_turn_feature, False), "POST"),

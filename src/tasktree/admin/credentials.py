@@ -12,7 +12,7 @@ _TOKEN = "TASKTREE_ADMIN_TOKEN"
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
-    """An empty one is not set, and opens nothing."""
+    """An empty one counts as not set, and logs nobody in."""
 
     password: str = field(repr=False)
     token: str = field(repr=False)

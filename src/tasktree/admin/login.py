@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from urllib.parse import quote, unquote, urlencode
+
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from tasktree.admin.request import AdminRequest, RefusalError
+from tasktree.admin import bodies
+from tasktree.admin.bodies import RefusalError
+from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import admit
 
 _LONGEST_NAME = 60
+_RETURN_SECONDS = 3600
+_DROPPED = "Your session had ended, so what you asked for was not done. Do it again if you still want it."
 
 
 async def _form(http: Request) -> Response:
@@ -17,17 +23,32 @@ async def _form(http: Request) -> Response:
     if await admit(request):
         return RedirectResponse(request.back(), 303)
     if request["token"] and http.method == "GET" and not request.shared.sessions.has_password:
+        remembered = unquote(http.cookies.get(_return_cookie(request), ""))
+        request.query = dict(bodies.decode(remembered.encode())) | request.query
         return await _enter(
             request, request["token"], "That link has been used, or is from an earlier start."
         )
-    return request.page("login")
+    response = request.page("login")
+    if request["back"] and not request.shared.sessions.has_password:
+        # The one-time link is opened afresh, so only a cookie can say where to return to.
+        where = quote(
+            urlencode({"back": request.back(), "dropped": "1" if request["dropped"] else ""}), safe=""
+        )
+        response.set_cookie(
+            _return_cookie(request), where, _RETURN_SECONDS, path=request.url("/login"), httponly=True
+        )
+    return response
+
+
+def _return_cookie(request: AdminRequest) -> str:
+    return f"{request.shared.cookie}_return"
 
 
 async def _submit(http: Request) -> Response:
     request = AdminRequest.of(http)
     if http.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise RefusalError(403, "Log in from the login page itself.")
-    await request.read_form()
+    request.form = dict(await bodies.read(http))
     if request.shared.sessions.has_password:
         return await _enter(request, request.form.get("password", ""), "That is not the password.")
     request.shared.sessions.offer_link()
@@ -40,8 +61,12 @@ async def _enter(request: AdminRequest, secret: str, failure: str) -> Response:
     session_id = await shared.sessions.log_in(secret, name, request.client)
     if session_id is None:
         return request.page("login", 403, failure=failure)
+    if request["dropped"] and (session := shared.sessions.session(session_id)):
+        session.warning = _DROPPED
     response = RedirectResponse(request.back(), 303)
-    # Any sender may be believed on this: it only makes the cookie stricter.
+    if _return_cookie(request) in http.cookies:
+        response.delete_cookie(_return_cookie(request), path=request.url("/login"), httponly=True)
+    # This header is trusted from any sender, since it can only make the cookie stricter.
     secure = http.headers.get("x-forwarded-proto", "").lower().startswith("https")
     response.set_cookie(
         shared.cookie, session_id, path=shared.prefix or "/", secure=secure, httponly=True, samesite="lax"

@@ -1,4 +1,4 @@
-"""What is done to every request and answer: the Host check, the path prefix, and the browser's rules."""
+"""What is done to every request and answer: the Host check, the path prefix, and the security headers."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _HEADERS = {
     "X-Frame-Options": "DENY",
     "Referrer-Policy": "same-origin",
 }
+_SITECORE_JOBS = "/sitecore/admin/jobs.aspx"
 _WRONG_HOST = "This host name is not served. To serve it, add it to admin.allowed_hosts in the config.\n"
 
 
@@ -31,6 +32,8 @@ class Middleware:
         path = scope["path"]
         if f"{path}/".startswith(f"{self._prefix}/"):  # Some proxies take the prefix off, and some do not.
             path = path.removeprefix(self._prefix)
+        if path.lower().rstrip("/") == _SITECORE_JOBS:  # IIS ignores case, so bookmarks have any.
+            path = _SITECORE_JOBS
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -8,8 +8,9 @@ import jinja2
 from markupsafe import Markup
 
 from tasktree import clock, timewords
+from tasktree.admin.wording import for_pages
 from tasktree.errors import short_path
-from tasktree.store.records import handle_of
+from tasktree.site.jobs import handle_of
 from tasktree.tasks.priority import Priority
 from tasktree.terminal import printable
 
@@ -40,6 +41,8 @@ TEMPLATES.filters.update(
     iso=clock.iso,
     handle=handle_of,
     short_path=short_path,
+    for_pages=for_pages,
+    counted=timewords.counted,
     number="{:,}".format,
     priority=lambda value: Priority(value).label,
     words=lambda value: str(value).replace("_", " "),

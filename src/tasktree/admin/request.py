@@ -3,30 +3,37 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
+import secrets
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tasktree import clock
+from tasktree.admin import bodies
+from tasktree.admin.bodies import RefusalError
 from tasktree.admin.rendering import TEMPLATES
 from tasktree.admin.sessions import Session, Sessions
-from tasktree.errors import TasktreeError
+from tasktree.recurrence import RecurrenceError, read_moment
+from tasktree.site import Site, StoreError, availability
 from tasktree.site.cache import SiteCache
-from tasktree.store.database import StoreError
 
 PAGES = "/sitecore/admin"
-_LARGEST_BODY = 64 * 1024
+HOME = "jobs"
 _LARGEST_NUMBER = 10**15
 
 
-class RefusalError(TasktreeError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+class Done(RedirectResponse):
+    """The answer to a change that was made: the page to go on to, and what it should say."""
+
+    def __init__(self, notice: str, to: str) -> None:
+        super().__init__(to, 303)
+        self.notice = notice
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,21 +56,17 @@ class AdminRequest:
 
     @classmethod
     def of(cls, http: Request) -> AdminRequest:
-        return cls(http, http.app.state.shared, _pairs(http.scope["query_string"]))
+        return cls(http, http.app.state.shared, dict(bodies.decode(http.scope["query_string"])))
 
-    async def read_form(self) -> None:
-        """The body, as a form or as a JSON object."""
-        body = b""
-        async for part in self.http.stream():
-            if len(body := body + part) > _LARGEST_BODY:
-                raise RefusalError(413, f"The request is larger than the limit of {_LARGEST_BODY >> 10} KiB.")
-        if not body.lstrip().startswith(b"{"):
-            self.form = _pairs(body)
-            return
-        try:
-            self.form = {name: str(value) for name, value in json.loads(body).items() if value is not None}
-        except (ValueError, RecursionError) as error:
-            raise RefusalError(400, f"The body is not JSON: {error}") from None
+    @property
+    def site(self) -> Site:
+        """For the store and the settings. For schedules, use `cache.reading()`."""
+        return self.cache.site
+
+    @property
+    def is_refresh(self) -> bool:
+        """Whether the script of an open page sent it. The header holds that page's id."""
+        return "x-refresh" in self.http.headers
 
     @property
     def cache(self) -> SiteCache:
@@ -100,6 +103,17 @@ class AdminRequest:
             raise RefusalError(400, f"`{name}` is {self[name][:40]!r}; use one of {', '.join(choices)}.")
         return self[name]
 
+    def moment(self, name: str, zone: ZoneInfo, *, end: bool = False) -> int | None:
+        """A time as the command line takes it. As the `end` of a range, a day is its last second."""
+        try:
+            return read_moment(self[name], zone, clock.now(), end=end) if self[name].strip() else None
+        except RecurrenceError as error:
+            raise RefusalError(400, f"{name.capitalize()}: {error}") from None
+
+    def fingerprint(self) -> str:
+        """Equal for two requests with the same address and form."""
+        return _digest([self.http.scope["path"], self.query, self.form])
+
     def url(self, page: str, /, **query: object) -> str:
         """Of a page, or with a leading slash of anything else. Empty arguments are left out."""
         path = page if page.startswith("/") else f"{PAGES}/{page}"
@@ -114,26 +128,45 @@ class AdminRequest:
         """The page that the request says it came from, if that is one of ours."""
         back = self["back"]
         is_ours = back.startswith(f"{self.shared.prefix}{PAGES}/") and back.isascii() and "/.." not in back
-        return back if is_ours else self.url("jobs")
+        return back if is_ours else self.url(HOME)
 
     def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
-        notice, agent_is_up = None, True
+        notice = warning = available = None
         if self.session:
-            if "x-refresh" not in self.http.headers:  # Another tab's refresh must not take it.
+            if not self.is_refresh:  # Another tab's refresh must not take it.
                 notice, self.session.notice = self.session.notice, None
+                warning, self.session.warning = self.session.warning, None
             with contextlib.suppress(StoreError):  # The page that reports this needs drawing too.
-                agent_is_up = self.cache.site.agent_is_up()
-        settings = self.cache.site.settings
-        common = {"request": self, "url": self.url, "settings": settings, "zone": settings.time_zone}
-        common |= {"now": clock.now(), "notice": notice, "agent_is_up": agent_is_up}
-        common["this_page"] = self.here() if self.http.method == "GET" else self.back()
+                available = availability.current(self.site)
+        common = {
+            "request": self,
+            "url": self.url,
+            "home": self.url(HOME),
+            "settings": self.site.settings,
+            "zone": self.site.settings.time_zone,
+            "now": clock.now(),
+            "notice": notice,
+            "warning": warning,
+            "available": available,
+            "this_page": self.here() if self.http.method == "GET" else self.back(),
+            # Its forms carry this, so that one sent twice is recognised. A refresh keeps it.
+            "page_id": self.http.headers.get("x-refresh") or secrets.token_urlsafe(9),
+        }
         return HTMLResponse(TEMPLATES.get_template(f"{template}.html").render(common | values), status_code)
 
+    def ask(self, question: str, button: str) -> Response:
+        """A page with the question, whose button sends this form again with the answer."""
+        fields = {name: value for name, value in self.form.items() if name not in ("csrf", "page_id", "back")}
+        return self.page(
+            "confirm", question=question, button=button, fields=fields | {"confirmed": _digest(question)}
+        )
+
+    def has_confirmed(self, question: str) -> bool:
+        """Whether this very question was answered. If its facts have changed since, it is a new one."""
+        return self.form.get("confirmed") == _digest(question)
+
     def done(self, notice: str, to: str | None = None) -> Response:
-        """After a change: on to a page, which says what happened."""
-        if self.session:
-            self.session.notice = notice
-        return RedirectResponse(to or self.back(), 303)
+        return Done(notice, to or self.back())
 
 
 def json_answer(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -141,6 +174,5 @@ def json_answer(value: object, status: int = 200, headers: dict[str, str] | None
     return Response(json.dumps(value), status, headers, "application/json")
 
 
-def _pairs(encoded: bytes) -> dict[str, str]:
-    text = encoded.decode(errors="surrogateescape")
-    return dict(parse_qsl(text, keep_blank_values=True, errors="surrogateescape"))
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]

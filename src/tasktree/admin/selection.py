@@ -4,36 +4,37 @@ from __future__ import annotations
 
 from tasktree.admin.request import AdminRequest
 from tasktree.content.names import path_key
-from tasktree.site import Site
-from tasktree.site import jobs as site_jobs
+from tasktree.site import Site, job_lists, jobs
+from tasktree.site.job_lists import OUTCOMES, JobFilter
 from tasktree.site.schedules import Status
-from tasktree.store.browsing import JobFilter
-from tasktree.store.records import FAILURES, Outcome
+from tasktree.site.search import Search
 from tasktree.tasks.schedule import Schedule
 
-OUTCOMES = ("failures", *(outcome.value for outcome in Outcome))
 STATUSES = tuple(status.value for status in Status)
 
 
 def job_filter(request: AdminRequest) -> JobFilter:
-    outcome, series = request.choice("outcome", OUTCOMES), None
+    series, zone = None, request.site.settings.time_zone
     if request["schedule"]:
         with request.cache.reading() as site:
-            series = site_jobs.series_named(site, request["schedule"])
-    outcomes = [each.value for each in FAILURES] if outcome == "failures" else [outcome] if outcome else []
-    return JobFilter(request["q"].strip(), request["server"].strip(), outcomes, series)
+            series = jobs.series_named(site, request["schedule"])
+    return JobFilter(
+        matches=job_lists.matcher(request.site, request["q"]),
+        server=request["server"].strip(),
+        outcomes=job_lists.outcomes_named(request.choice("outcome", OUTCOMES)),
+        series=series,
+        since=request.moment("since", zone),
+        until=request.moment("until", zone, end=True),
+    )
 
 
 def chosen_schedules(request: AdminRequest, site: Site) -> list[Schedule]:
     """Those in `folder` that `q` fits, in the order of the tree, a folder's own before its subfolders'."""
-    folder, text = request["folder"], request["q"].strip().casefold()
+    folder, search = request["folder"], Search(request["q"])
     found = site.catalog.below(folder) if folder else site.catalog.schedules.values()
-    return sorted(
-        (each for each in found if text in f"{each.path}\n{each.title}\n{each.category}".casefold()),
-        key=_place,
-    )
+    return sorted((each for each in found if search.finds_schedule(each)), key=_tree_order)
 
 
-def _place(schedule: Schedule) -> tuple[bool, list[str], str, str]:
+def _tree_order(schedule: Schedule) -> tuple[bool, list[str], str, str]:
     *folders, name = path_key(schedule.path).split("/")
     return schedule.item is None, folders, name, schedule.key

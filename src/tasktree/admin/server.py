@@ -23,8 +23,8 @@ from tasktree.admin import api, login, metrics
 from tasktree.admin.address import origin_of
 from tasktree.admin.credentials import Credentials
 from tasktree.admin.middleware import Middleware
-from tasktree.admin.pages import forecast, jobs, operations, schedule, schedules, work
-from tasktree.admin.request import PAGES, AdminRequest, Shared, json_answer
+from tasktree.admin.pages import backfill, forecast, jobs, operations, schedule, schedules, work
+from tasktree.admin.request import HOME, PAGES, AdminRequest, Shared, json_answer
 from tasktree.admin.routes import status_of
 from tasktree.admin.sessions import Sessions
 from tasktree.errors import TasktreeError
@@ -67,7 +67,7 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT):  # Uvicorn raises them again once it has stopped.
         signal.signal(number, server.handle_exit)
     if sessions.has_password:
-        announce(f"Admin pages: {root}{PAGES}/jobs")
+        announce(f"Admin pages: {root}{PAGES}/{HOME}")
     sessions.offer_link()
     server.run([listener])
 
@@ -75,13 +75,15 @@ def serve(
 def _application(shared: Shared, admin: Admin) -> ASGIApp:
     app = Starlette(
         routes=[
-            *(Route(path, _home) for path in ("/", "/sitecore", PAGES, f"{PAGES}/jobs.aspx")),
+            *(_redirect(path, HOME) for path in ("/", "/sitecore", PAGES)),
+            _redirect(f"{PAGES}/jobs.aspx", "jobs"),
             Route("/healthz", _health),
             Mount("/static", StaticFiles(packages=[("tasktree.admin", "static")])),
             *login.ROUTES,
             *jobs.routes(),
             *schedules.ROUTES,
             *schedule.ROUTES,
+            *backfill.ROUTES,
             *operations.ROUTES,
             *forecast.routes(),
             *work.ROUTES,
@@ -95,16 +97,18 @@ def _application(shared: Shared, admin: Admin) -> ASGIApp:
     return Middleware(app, admin)
 
 
-async def _home(http: Request) -> Response:
-    request = AdminRequest.of(http)
-    return RedirectResponse(request.url("jobs", **request.query), 303)
+def _redirect(path: str, page: str) -> Route:
+    async def endpoint(http: Request) -> Response:
+        request = AdminRequest.of(http)
+        return RedirectResponse(request.url(page, **request.query), 303)
+
+    return Route(path, endpoint)
 
 
 async def _health(http: Request) -> Response:
+    # Not in the pages' own threads, which may all be waiting for the store.
+    check = asyncio.to_thread(AdminRequest.of(http).cache.healthy)
     try:
-        check = asyncio.to_thread(
-            AdminRequest.of(http).cache.healthy
-        )  # Not in the pages' threads, which may all wait.
         healthy = await asyncio.wait_for(check, _HEALTH_PATIENCE)
     except TimeoutError:
         healthy = False

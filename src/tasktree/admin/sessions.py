@@ -1,4 +1,4 @@
-"""Who may come in: sessions, the password, the one-time link and the API's token."""
+"""Sessions, and what opens one or stands in for it: the password, the one-time link and the API's token."""
 
 from __future__ import annotations
 
@@ -37,16 +37,22 @@ class Session:
     csrf: str = field(default_factory=secrets.token_urlsafe)
     notice: str | None = None
     """What the next page should say of the last action."""
+    warning: str | None = None
+    """The same, for an action that was not done."""
+    done: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The notice and the next page of each recent form that made a change, by its fingerprint."""
+    acting: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while a form is acted on, so that its repetition waits for the result."""
 
 
 def same(given: str, secret: str) -> bool:
-    """In a time that tells nothing of the secret. Nothing matches an empty one."""
+    """Compares in constant time. Nothing matches an empty one."""
     digests = (hashlib.sha256(each.encode(errors="surrogatepass")).digest() for each in (given, secret))
     return hmac.compare_digest(*digests) and bool(secret)
 
 
 class Sessions:
-    """Belongs to the event loop's thread."""
+    """To be used only from the event loop's thread."""
 
     def __init__(self, credentials: Credentials, show_link: Callable[[str], object]) -> None:
         """`show_link` is given each one-time code, to put where only the operator sees it."""
@@ -61,7 +67,7 @@ class Sessions:
         self._delay = _FIRST_DELAY
 
     def offer_link(self) -> None:
-        """Show the unused code, or a new one. Anyone may ask, so this is not done often."""
+        """Show the unused code, or a new one. Anyone may ask for this, so it happens at most every few seconds."""
         if not self.has_password and (not self._code or clock.monotonic() >= self._reprint_at):
             self._reprint_at = clock.monotonic() + _BETWEEN_REPRINTS
             self._code = self._code or secrets.token_urlsafe(24)

@@ -18,7 +18,6 @@ app = typer.Typer()
 _DAY = 86400
 _WEEK = 7 * _DAY
 _TIME_ALONE = re.compile(r"\d\d?:\d\d(:\d\d)?")
-_WITH_SECONDS = re.compile(r"(^|[T ])(\d\d?:\d\d:\d\d|\d{6})", re.IGNORECASE)
 
 Period = Annotated[
     str | None, typer.Option("--for", metavar="DURATION", help="How far to look ahead.", show_default="7d")
@@ -39,11 +38,13 @@ def why(
 ) -> None:
     """Say why a schedule did or did not run at a time, or why it is not running now."""
     from tasktree.cli import tables
+    from tasktree.recurrence.typed_moments import read_asked_time
     from tasktree.site import insight
 
     site = common.open_site()
     schedule = site.catalog.find(name)
-    moment, span = (None, None) if at is None else _asked(at, schedule.zone)
+    with common.usage_of("--at"):
+        moment, span = read_asked_time(at or "", schedule.zone, clock.now())
     found = insight.why(site, schedule, moment, span)
     if as_json:
         facts = {"schedule": schedule.path, "at": clock.iso(moment), "due": clock.iso(found.due)}
@@ -110,19 +111,6 @@ def _seconds(period: str | None) -> int:
 
     with common.usage_of("--for"):
         return _WEEK if period is None else parse_duration(period)
-
-
-def _asked(text: str, zone: ZoneInfo) -> tuple[int | None, int | None]:
-    """The moment, and the seconds that it stands for: a day, a minute or one, as exact as it was typed."""
-    words = text.strip().lower()
-    if words in ("", "now"):
-        return None, None
-    if _TIME_ALONE.fullmatch(words) and common.moment_in(words, zone, "--at") > clock.now():
-        text = f"yesterday {words}"
-    first, last = (common.moment_in(text, zone, "--at", end=end) for end in (False, True))
-    if last > first + 1:
-        return first, last - first + 1
-    return (first, 1) if _WITH_SECONDS.search(words) else (first - first % 60, 60)
 
 
 def _outage(text: str, zone: ZoneInfo) -> tuple[int, int]:

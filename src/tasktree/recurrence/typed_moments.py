@@ -12,6 +12,8 @@ from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of
 
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _NEAR = re.compile(rf"({'|'.join(_DAYS)})? ?(?:at )?(\d\d?:[\d:]+)?")
+_TIME_ALONE = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_WITH_SECONDS = re.compile(r"(^|[T ])(\d\d?:\d\d:\d\d|\d{6})", re.IGNORECASE)
 _DISTANCE = re.compile(r"(?:in |\+)(.+)|-(.+)|(.+) ago")
 
 
@@ -33,3 +35,19 @@ def read_moment(text: str, zone: ZoneInfo, now: float, *, end: bool = False) -> 
             f"{text!r:.80} is not a time; write 2027-03-04 02:00, now, 02:00, yesterday 02:00, 2h ago or in 3d."
         )
     return stamp.moment(zone, DAY) - 1 if end and not stamp.has_time else stamp.moment(zone)
+
+
+def read_asked_time(text: str, zone: ZoneInfo, now: float) -> tuple[int | None, int | None]:
+    """The time that `why` is asked about, and the seconds that it stands for: a day, a minute or one.
+
+    A time of day alone is the latest such. Nothing, or `now`, gives None twice.
+    """
+    words = text.strip().lower()
+    if words in ("", "now"):
+        return None, None
+    if _TIME_ALONE.fullmatch(words) and read_moment(words, zone, now) > now:
+        text = f"yesterday {words}"
+    first, last = (read_moment(text, zone, now, end=end) for end in (False, True))
+    if last > first + 1:
+        return first, last - first + 1
+    return (first, 1) if _WITH_SECONDS.search(words) else (first - first % 60, 60)

@@ -1,4 +1,4 @@
-"""The last day's jobs, hour by hour."""
+"""How many jobs are active, and how many ended in each of the last 24 hours."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import threading
 from collections import Counter
 from typing import NamedTuple
 
-from tasktree.store import statistics
-from tasktree.store.database import Store
-from tasktree.store.records import FAILURES, Outcome
+from tasktree.site.core import Site
+from tasktree.store import history_search, statistics
+from tasktree.store.records import FAILURES, Outcome, Stage
 
 _HOURS = 24
 
@@ -19,28 +19,42 @@ class Hour(NamedTuple):
     failed: int
 
 
+class Summary(NamedTuple):
+    running: int
+    queued: int
+    hours: list[Hour]
+    """Oldest first. The first begins with the minute that was 24 hours ago, and the last ends now."""
+
+
 class Activity:
-    """Counts each job once, however often the page is refreshed."""
+    """Keeps counts by the minute, so that each job is read once however often the page is refreshed."""
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[int, str]] = Counter()
         self._up_to = 0
-        self._hour: int | None = None
+        self._first_minute: int | None = None
         self._lock = threading.Lock()
 
-    def hours(self, store: Store) -> list[Hour]:
-        """Oldest first; the last is the hour that has begun."""
-        with self._lock, store.read() as tx:
-            hour = int(tx.now // 3600)
-            shown = range(hour - _HOURS + 1, hour + 1)
-            if hour != self._hour:
-                self._hour = hour
-                self._up_to = max(self._up_to, statistics.ordinal_at(tx, shown.start * 3600))
-                self._counts = Counter({key: n for key, n in self._counts.items() if key[0] in shown})
+    def summary(self, site: Site) -> Summary:
+        with self._lock, site.store.read() as tx:
+            first = int(tx.now // 60) - _HOURS * 60
+            if first != self._first_minute:
+                self._first_minute = first
+                self._up_to = max(self._up_to, history_search.first_ordinal_from(tx, first * 60) - 1)
+                self._counts = Counter({key: n for key, n in self._counts.items() if key[0] >= first})
             span = statistics.since(tx, self._up_to)
-            self._counts.update(statistics.by_hour(tx, span))
-            self._up_to, counts = span.last, self._counts
-            return [
-                Hour(each * 3600, counts[each, Outcome.SUCCEEDED], sum(counts[each, bad] for bad in FAILURES))
-                for each in shown
-            ]
+            self._counts.update(statistics.by_minute(tx, span))
+            self._up_to, stages = span.last, statistics.stages(tx)
+            counts: Counter[tuple[int, str]] = Counter()
+            for (minute, outcome), count in self._counts.items():
+                counts[min((minute - first) // 60, _HOURS - 1), outcome] += count
+        running = stages[Stage.CLAIMED] + stages[Stage.RUNNING]
+        hours = [
+            Hour(
+                first * 60 + hour * 3600,
+                counts[hour, Outcome.SUCCEEDED],
+                sum(counts[hour, failure] for failure in FAILURES),
+            )
+            for hour in range(_HOURS)
+        ]
+        return Summary(running, sum(stages.values()) - running, hours)

@@ -1,4 +1,4 @@
-"""The site as it is at each request, shared between the threads that answer them."""
+"""The site for a server that keeps running: shared between threads, and read again as its files change."""
 
 from __future__ import annotations
 
@@ -12,23 +12,25 @@ from tasktree import clock
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
-from tasktree.site import Site
+from tasktree.site.core import Site
 from tasktree.store import agents
 from tasktree.store.agents import Role
 from tasktree.store.database import StoreError
 
-_QUICK = 0.02
-_REST = 10
+_QUICK_SCAN = 0.02
+_PAUSE_PER_SCAN = 10
 _PROBE_PATIENCE = 2.0
 
 
 class SiteCache:
     def __init__(self, settings: Settings, agent_pid: int | None = None) -> None:
-        """`agent_pid` is the agent whose pages these are, if they are one's."""
+        """`agent_pid` is the process of the agent that serves the pages, if an agent does."""
         self.site = Site(settings)
         """For the store and the settings. Its catalog is not to be used: see `reading`."""
-        self.site.writable_store()  # Or an agent that starts later would make a store that this never sees.
+        self.site.writable_store()  # Otherwise this would miss the store that a later agent makes.
         self.config_problem: str | None = None
+        self.changes = 0
+        """Counts the calls of `expire`, so that a kept result can tell that it is out of date."""
         self._agent_pid = agent_pid
         self._probe = store_of(settings, patience=_PROBE_PATIENCE)  # Never waits behind a page's query.
         self._config: bytes | None = None
@@ -52,7 +54,7 @@ class SiteCache:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Site]:
-        """The site with its files, for one thread at a time. They are first read when first wanted."""
+        """The site with its files, for one thread at a time. They are not read before the first call."""
         with self._lock:
             site, began = self._with_files, clock.monotonic()
             if site is None or site.settings != self.site.settings:
@@ -63,7 +65,8 @@ class SiteCache:
                 site.refresh()
                 # A small tree is looked over for every request, a large one a tenth of the time at most.
                 spent = clock.monotonic() - began
-                self._fresh_until = 0 if spent < _QUICK else began + min(spent * _REST, 10)
+                self._fresh_until = 0 if spent < _QUICK_SCAN else began + min(spent * _PAUSE_PER_SCAN, 10)
+            _ = site.catalog  # Building it reads the store, which would fail inside a caller's transaction.
             yield site
 
     def snapshot(self) -> Site:
@@ -75,7 +78,8 @@ class SiteCache:
         return apart
 
     def expire(self) -> None:
-        """Have the next request look at the files, however lately that was done."""
+        """After a change: have the next request look at the files, however lately that was done."""
+        self.changes += 1
         self._fresh_until = 0
 
     def healthy(self) -> bool:

@@ -1,4 +1,4 @@
-"""Calling off the jobs of one run by hand, all at once."""
+"""Cancelling all the jobs that one `tasktree run` queued."""
 
 from __future__ import annotations
 

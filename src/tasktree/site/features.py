@@ -42,7 +42,7 @@ class FeatureRow(NamedTuple):
 class Change(NamedTuple):
     name: str
     changed: bool
-    """False if it was so already; none of its code has then run."""
+    """False if it was already in that state, in which case none of its code ran."""
     schedules: Sequence[Schedule] = ()
     """Those that came or went."""
     output: str = ""
@@ -62,12 +62,25 @@ def rows(site: Site) -> list[FeatureRow]:
     return sorted(found.values(), key=lambda row: row.name.casefold())
 
 
+def schedules(site: Site) -> dict[str, list[Schedule]]:
+    """By the name of each feature that can be read: the schedules that it brings, or would if it were active."""
+    found = discover(site.settings)[0]
+    catalog = site.catalog
+    if found.keys() - {feature.name for feature in catalog.features}:
+        catalog = Catalog(site.settings, [found[name] for name in sorted(found)])
+        catalog.refresh()
+    return {
+        name: sorted(_schedules_of(catalog, feature), key=lambda each: path_key(each.path))
+        for name, feature in found.items()
+    }
+
+
 def activate(site: Site, name: str, who: str) -> Change:
     """Run its activation code, then turn it on. Raises TasktreeError, and leaves it off, if that fails."""
     name, feature = _find(site, name)
     if not isinstance(feature, Feature):
         raise ProblemsError(feature)
-    with _alone(feature):
+    with _locked(feature):
         if name in _active(site):
             return Change(name, False)
         catalog = _catalog_with(site, feature)
@@ -86,7 +99,7 @@ def activate(site: Site, name: str, who: str) -> Change:
             }
             switches.turn(tx, [each for each, was in before.items() if not was or was.enabled], enabled=True)
             switches.turn_feature(tx, name, active=True)
-            audit.add(tx, who, "activate", name)
+            audit.add(tx, who, "activate", f"feature {name}")
     return Change(name, True, schedules, output)
 
 
@@ -94,7 +107,7 @@ def deactivate(site: Site, name: str, who: str) -> Change:
     """Turn it off, then run its deactivation code. If that fails it is off all the same, and this raises."""
     name, found = _find(site, name)
     feature = found if isinstance(found, Feature) else None
-    with _alone(feature) if feature else contextlib.nullcontext():
+    with _locked(feature) if feature else contextlib.nullcontext():
         if name not in _active(site):
             return Change(name, False)
         catalog = feature and _catalog_with(site, feature)
@@ -104,7 +117,7 @@ def deactivate(site: Site, name: str, who: str) -> Change:
             waiting = queue.unstarted(tx, [each.series for each in known.values()])
             transitions.cancel(tx, site.settings, waiting, f"the feature {name} was deactivated")
             switches.turn_feature(tx, name, active=False)
-            audit.add(tx, who, "deactivate", name)
+            audit.add(tx, who, "deactivate", f"feature {name}")
         error, output = _call(catalog, feature.on_deactivate) if catalog and feature else Answer(None, "")
     if error:
         raise TasktreeError(f"{output}The feature {name} is off, but its on_deactivate failed: {error}")
@@ -132,7 +145,7 @@ def _find(site: Site, typed: str) -> tuple[str, Feature | tuple[Problem, ...]]:
 
 
 @contextlib.contextmanager
-def _alone(feature: Feature) -> Iterator[None]:
+def _locked(feature: Feature) -> Iterator[None]:
     """Two people who activate it at once must not both run its code."""
     fd = os.open(feature.content.parent, os.O_RDONLY)
     try:

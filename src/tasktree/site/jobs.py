@@ -1,4 +1,4 @@
-"""Looking at jobs, and cancelling or repeating one."""
+"""Looking at jobs, and cancelling one."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ from tasktree.scheduling import identity, transitions
 from tasktree.site.core import Site
 from tasktree.store import agents, audit, history, logs, queue, schedules
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import JobRecord, State, id_of, one_off_series
+from tasktree.store.records import JobRecord, State, handle_of, id_of, one_off_series
 from tasktree.tasks.catalog import UnknownScheduleError
 from tasktree.tasks.priority import Priority
+from tasktree.tasks.schedule import Schedule
+
+__all__ = ["handle_of"]
 
 RECENT = 20
 
@@ -27,6 +30,10 @@ class UnknownJobError(TasktreeError):
 class JobRow(NamedTuple):
     job: JobRecord
     state: State
+
+    @property
+    def reason(self) -> str | None:
+        return self.job.reason
 
     def as_json(self) -> dict[str, object]:
         job = self.job
@@ -40,7 +47,7 @@ class JobRow(NamedTuple):
             "priority": Priority(job.priority).label,
             "state": self.state.value,
             "outcome": job.outcome,
-            "reason": job.reason,
+            "reason": self.reason,
             "attempt": job.attempt or None,
             "count": job.skips or 1,
             "due": clock.iso(job.due),
@@ -54,6 +61,11 @@ class JobRow(NamedTuple):
 def rows_of(store: Store, tx: Transaction, records: Iterable[JobRecord]) -> list[JobRow]:
     alive = {agent.id for agent in agents.responsive(store, tx)}
     return [JobRow(job, state_of(job, agent_responds=job.agent in alive)) for job in records]
+
+
+def rows(site: Site, records: Iterable[JobRecord]) -> list[JobRow]:
+    with site.store.read() as tx:
+        return rows_of(site.store, tx, records)
 
 
 def current(site: Site, recent: int = RECENT) -> list[JobRow]:
@@ -109,6 +121,13 @@ def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
         (row,) = rows_of(site.store, tx, [record(tx, handle)])
         messages, result, _ = history.details(tx, row.job.id)
     return row, status_of(row.job, row.state, messages, result)
+
+
+def schedule_of(site: Site, job: JobRecord) -> Schedule | None:
+    """Its schedule as it is now, even if the file has moved. None for a one-off, or if the schedule is gone."""
+    with site.store.read() as tx:
+        known = schedules.identities_by(tx, "series", [job.series])
+    return site.catalog.schedules.get(known[0].key) if known else None
 
 
 class LogPart(NamedTuple):

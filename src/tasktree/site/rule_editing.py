@@ -15,10 +15,13 @@ from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError, short_path
 from tasktree.planner import upcoming
 from tasktree.recurrence import Recurrence, RecurrenceError, parse
-from tasktree.site import Site, schedules
+from tasktree.site import schedules
+from tasktree.site.core import Site
 from tasktree.store import audit
 from tasktree.tasks.reading import when_field
 from tasktree.tasks.schedule import Schedule
+
+__all__ = ["ConflictError"]
 
 _RUNS_SHOWN = 5
 

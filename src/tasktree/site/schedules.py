@@ -131,7 +131,8 @@ def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
             switches.open_folder(tx, folder)
         if not enabled:
             transitions.cancel_disabled(tx, site.settings, before)
-        target = named.path if named else concerned[0].path[: len(folder)] if folder else name
+        above = "/".join(concerned[0].path.split("/")[: folder.count("/") + 1]) if folder else name
+        target = named.path if named else f"folder {above}"
         audit.add(tx, who, "enable" if enabled else "disable", target)
     return concerned
 

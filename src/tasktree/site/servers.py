@@ -90,4 +90,4 @@ def drain(site: Site, name: str, who: str, draining: bool = True) -> None:
         raise TasktreeError(f"There is no server {name!r}. {remedy}")
     with site.writable_store().write() as tx:
         drains.turn(tx, name, draining=draining)
-        audit.add(tx, who, "drain" if draining else "resume", name)
+        audit.add(tx, who, "drain" if draining else "resume", f"server {name}")

@@ -1,19 +1,41 @@
-"""The queue of work items, as a person tends it."""
+"""Adding, looking at, retrying and dropping work items."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tasktree import clock
 from tasktree.api import payloads
 from tasktree.api.options import checked_name
 from tasktree.api.work_queue import checked_type
+from tasktree.errors import TasktreeError
 from tasktree.scheduling.work_types import type_key
 from tasktree.site.core import Site
-from tasktree.store import audit, browsing, work
-from tasktree.store.work import ItemRecord, NewItem
+from tasktree.store import audit, browsing, history, work
+from tasktree.store.records import JobRecord
+from tasktree.store.work import ItemRecord, ItemState, NewItem
+from tasktree.tasks.schedule import Schedule
+
+STATES = {
+    "set_aside": (ItemState.SET_ASIDE.value,),
+    "waiting": (ItemState.WAITING.value, ItemState.SUSPECT.value),
+    "taken": (ItemState.TAKEN.value,),
+}
+"""The states that people are shown, each with the stored states that it covers."""
+
+
+class UnknownItemError(TasktreeError):
+    pass
+
+
+class WholeItem(NamedTuple):
+    item: ItemRecord
+    state: str
+    """One of STATES."""
+    job: JobRecord | None
+    """The job that holds it or last tried it, while the history keeps that job."""
 
 
 def add(
@@ -26,7 +48,7 @@ def add(
     with site.writable_store().write() as tx:
         return [
             ItemRecord(
-                added, item_type, key, work.ItemState.WAITING.value, tx.now, deliver_at, 0, None, new.payload
+                added, item_type, key, ItemState.WAITING.value, tx.now, deliver_at, 0, None, new.payload
             )
             for added in work.add(tx, item_type, [new])
         ]
@@ -36,6 +58,44 @@ def listing(site: Site, item_type: str | None, *, set_aside: bool, limit: int | 
     """Those set aside, then the rest, oldest first."""
     with site.store.read() as tx:
         return work.listing(tx, item_type and type_key(item_type), set_aside=set_aside, limit=limit)
+
+
+def counts(site: Site) -> dict[str, dict[str, int]]:
+    """For each type, how many items are in each of STATES."""
+    with site.store.read() as tx:
+        return {
+            name: {state: sum(depth.get(each, 0) for each in among) for state, among in STATES.items()}
+            for name, depth in work.depths(tx).items()
+        }
+
+
+def set_aside_count(site: Site, item_type: str) -> int:
+    return counts(site).get(type_key(item_type), {}).get("set_aside", 0)
+
+
+def page(site: Site, item_type: str, state: str, *, after: int, limit: int, longest: int) -> list[ItemRecord]:
+    """Oldest first, from above the id `after`, with payloads cut to `longest` characters."""
+    with site.store.read() as tx:
+        return browsing.items(
+            tx, type_key(item_type), STATES[state], after=after, limit=limit, longest=longest
+        )
+
+
+def one(site: Site, item_id: int) -> WholeItem:
+    with site.store.read() as tx:
+        if (found := browsing.item(tx, item_id)) is None:
+            raise UnknownItemError(
+                f"There is no work item {item_id}. An item is deleted once it is done or dropped."
+            )
+        item, job = found
+        state = next(name for name, among in STATES.items() if item.state in among)
+        return WholeItem(item, state, history.get(tx, job) if job else None)
+
+
+def consumers(site: Site, item_type: str) -> list[Schedule]:
+    """The schedules that take items of this type, whether or not they can run."""
+    wanted, schedules = type_key(item_type), site.catalog.schedules.values()
+    return [each for each in schedules if each.work_item_type and type_key(each.work_item_type) == wanted]
 
 
 def mend(

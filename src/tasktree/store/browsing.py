@@ -2,41 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, literal, or_, select
+from sqlalchemy import ColumnElement, bindparam, func, literal, select
 
-from tasktree.store import counters
-from tasktree.store.database import Transaction
+from tasktree.store import counters, history_search
+from tasktree.store.database import Transaction, batches
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.queue import BY_TURN, IS_ACTIVE, RECORDS, records
-from tasktree.store.records import JobRecord, Stage, id_of
+from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs, work_items
 from tasktree.store.work import ItemRecord
 
+Searchable = tuple[int, str, str, str | None, str | None, int | None, float | None]
+"""A job's id, name, category, schedule, reason, due time and end."""
+
+_SEARCHABLE = select(*jobs.c["id", "name", "category", "schedule", "reason", "due", "ended"])
+_SCAN = 5000
+_OF_SERIES = jobs.c.series == bindparam("of")
+_NEWEST_FIRST = jobs.c.ordinal.desc()
 _LATEST = (
     select(jobs.c.id, jobs.c.outcome, jobs.c.ended)
-    .where(jobs.c.series == bindparam("of"), IS_FINISHED)
-    .order_by(jobs.c.ordinal.desc())
+    .where(_OF_SERIES, IS_FINISHED)
+    .order_by(_NEWEST_FIRST)
     .limit(bindparam("most"))
 )
+_LAST_JOB = select(jobs.c.started).where(_OF_SERIES, IS_FINISHED).order_by(_NEWEST_FIRST).limit(1)
+_LAST_STARTED = _LAST_JOB.where(jobs.c.started.is_not(None))
+_LAST_UNSTARTED = _LAST_JOB.where(jobs.c.outcome != Outcome.SKIPPED.value)
 
 
 class JobFilter(NamedTuple):
     """What is empty lets every job through."""
 
-    text: str = ""
-    """Part of a name, or a whole category or handle."""
+    matches: Callable[[Searchable], bool] | None = None
+    """The search. It runs in Python, since neither database can ignore accents without an extension."""
     server: str = ""
     outcomes: Collection[str] = ()
     series: Collection[str] | None = None
+    since: int | None = None
+    until: int | None = None
+    """The first and last second in which a finished job ended. An active one must exist by `until`."""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         found = []
-        if self.text:
-            named = jobs.c.name.icontains(self.text, autoescape=True)
-            found.append(or_(named, jobs.c.category == self.text, jobs.c.id == (id_of(self.text) or 0)))
         if self.server:
             server = func.coalesce(jobs.c.server, jobs.c.pinned)
             found.append(func.lower(server) == func.lower(literal(self.server, server.type)))
@@ -60,12 +71,19 @@ class Mark(NamedTuple):
 
 
 def active(
-    tx: Transaction, wanted: JobFilter, *, started: bool, limit: int | None, offset: int = 0
+    tx: Transaction, wanted: JobFilter, *, started: bool, limit: int, offset: int = 0
 ) -> tuple[list[JobRecord], int]:
     """Some of the jobs that an agent holds, or else of those that wait, in turn; and how many there are."""
     stage = jobs.c.stage >= Stage.CLAIMED.value if started else jobs.c.stage < Stage.CLAIMED.value
-    where = IS_ACTIVE, stage, *wanted.conditions()
-    query = RECORDS.where(*where).order_by(jobs.c.stage.desc(), *BY_TURN).limit(limit).offset(offset)
+    where = [IS_ACTIVE, stage, *wanted.conditions()]
+    if wanted.until is not None:
+        where.append(jobs.c.created < wanted.until + 1)
+    order = jobs.c.stage.desc(), *BY_TURN
+    if wanted.matches:
+        rows = tx.connection.execute(_SEARCHABLE.where(*where).order_by(*order))
+        ids = [row[0] for row in rows if wanted.matches(row)]
+        return _listed(tx, ids[offset : offset + limit]), len(ids)
+    query = RECORDS.where(*where).order_by(*order).limit(limit).offset(offset)
     count = tx.connection.scalar(select(func.count()).select_from(jobs).where(*where))
     return records(tx.connection.execute(query)), count or 0
 
@@ -75,13 +93,52 @@ def finished(
 ) -> Finished:
     """Newest first, from below the ordinal `before`. A search gives up after `reach` jobs, to be continued."""
     before = before or counters.get(tx, "ordinal") + 1
-    floor = max(before - reach, 0) if reach else 0
-    query = RECORDS.where(IS_FINISHED, jobs.c.ordinal < before, jobs.c.ordinal >= floor, *wanted.conditions())
-    found = records(tx.connection.execute(query.order_by(jobs.c.ordinal.desc()).limit(limit + 1)))
+    if wanted.until is not None:
+        before = min(before, history_search.first_ordinal_from(tx, wanted.until + 1))
+    oldest = 0 if wanted.since is None else history_search.first_ordinal_from(tx, wanted.since)
+    floor = max(before - reach, oldest) if reach else oldest
+    where = IS_FINISHED, *wanted.conditions()
+    if wanted.matches:
+        ids = (row[0] for row in _scan(tx, where, floor, before) if wanted.matches(row))
+        found = _listed(tx, list(itertools.islice(ids, limit + 1)))
+    else:
+        query = RECORDS.where(*where, jobs.c.ordinal < before, jobs.c.ordinal >= floor)
+        found = records(tx.connection.execute(query.order_by(_NEWEST_FIRST).limit(limit + 1)))
     if len(found) > limit:
         return Finished(found[:limit], found[limit - 1].ordinal)
     beyond = select(jobs.c.ordinal).where(IS_FINISHED, jobs.c.ordinal < floor).limit(1)
-    return Finished(found, floor if floor and tx.connection.scalar(beyond) else None)
+    return Finished(found, floor if floor > oldest and tx.connection.scalar(beyond) else None)
+
+
+def _scan(
+    tx: Transaction, where: Iterable[ColumnElement[bool]], floor: int, before: int
+) -> Iterator[Searchable]:
+    """Newest first and in parts, so that a search that has filled its page reads no further."""
+    query = _SEARCHABLE.where(*where).order_by(_NEWEST_FIRST)
+    for top in range(before, floor, -_SCAN):
+        part = query.where(jobs.c.ordinal < top, jobs.c.ordinal >= max(top - _SCAN, floor))
+        yield from tx.connection.execute(part).all()
+
+
+def _listed(tx: Transaction, ids: list[int]) -> list[JobRecord]:
+    found = {
+        job.id: job
+        for batch in batches(ids)
+        for job in records(tx.connection.execute(RECORDS.where(jobs.c.id.in_(batch))))
+    }
+    return [found[each] for each in ids]
+
+
+def last_starts(tx: Transaction, series: Collection[str]) -> dict[str, float | None]:
+    """When a job of each series last started: None if its jobs never have, and no entry if it has no jobs."""
+    query = select(jobs.c.series, func.max(jobs.c.started)).where(IS_ACTIVE, jobs.c.series.in_(series))
+    found = dict(tx.connection.execute(query.group_by(jobs.c.series)).all())
+    for name in series:
+        if started := tx.connection.scalar(_LAST_STARTED, {"of": name}):
+            found[name] = max(started, found.get(name) or 0)
+        elif tx.connection.execute(_LAST_UNSTARTED, {"of": name}).first():
+            found.setdefault(name, None)
+    return found
 
 
 def latest_outcomes(tx: Transaction, series: Iterable[str], most: int) -> dict[str, list[Mark]]:
@@ -109,3 +166,13 @@ def items(
 def item_types(tx: Transaction, ids: Collection[int]) -> list[str]:
     query = select(work_items.c.type).where(work_items.c.id.in_(ids)).distinct()
     return sorted(tx.connection.scalars(query))
+
+
+def item(tx: Transaction, item_id: int) -> tuple[ItemRecord, int | None] | None:
+    """A work item whole, and the id of the job that holds it or else last tried it."""
+    columns = work_items.c[(*ItemRecord._fields, "job", "tried")]
+    row = tx.connection.execute(select(*columns).where(work_items.c.id == item_id)).first()
+    if row is None:
+        return None
+    *fields, holder, tried = row
+    return ItemRecord._make(fields), holder or (int(tried.partition(".")[0]) if tried else None)

@@ -1,11 +1,11 @@
-"""Finding one's way in a long history without reading it: what happened near a moment, and how long jobs take."""
+"""Queries that need not read all of a long history: what happened near a moment, and how long jobs take."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, case, func, select
+from sqlalchemy import ColumnElement, bindparam, case, func, select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction
@@ -32,9 +32,8 @@ class Window(NamedTuple):
     """Whether there are no others."""
 
 
-def around(tx: Transaction, series: str | None, moment: float, reach: int) -> Window:
-    """Up to `reach` records from before the moment and as many from after it, of one series or of all."""
-    among = IS_FINISHED if series is None else IS_FINISHED & (jobs.c.series == series)
+def first_ordinal_from(tx: Transaction, moment: float, among: ColumnElement[bool] = IS_FINISHED) -> int:
+    """The ordinal from which records were filed at or after the moment. Found by halving: times have no index."""
     probe = (
         select(_FILED).where(among, jobs.c.ordinal >= bindparam("start")).order_by(jobs.c.ordinal).limit(1)
     )
@@ -43,7 +42,13 @@ def around(tx: Transaction, series: str | None, moment: float, reach: int) -> Wi
         filed = tx.connection.scalar(probe, {"start": ordinal})
         return filed is None or filed >= moment
 
-    middle = bisect_left(range(counters.get(tx, "ordinal") + 1), True, key=is_later)
+    return bisect_left(range(counters.get(tx, "ordinal") + 1), True, key=is_later)
+
+
+def around(tx: Transaction, series: str | None, moment: float, reach: int) -> Window:
+    """Up to `reach` records from before the moment and as many from after it, of one series or of all."""
+    among = IS_FINISHED if series is None else IS_FINISHED & (jobs.c.series == series)
+    middle = first_ordinal_from(tx, moment, among)
     some = RECORDS.where(among).limit(reach)
     before = records(
         tx.connection.execute(some.where(jobs.c.ordinal < middle).order_by(jobs.c.ordinal.desc()))
@@ -60,6 +65,6 @@ def covering(tx: Transaction, series: str, first: int, last: int, most: int) -> 
 
 
 def durations(tx: Transaction, series: str, most: int) -> list[float]:
-    """The seconds that its latest jobs took. A failure often comes early, so those count only if all failed."""
+    """The seconds that its latest jobs took. Failures often end early, so they count only if all failed."""
     rows = tx.connection.execute(_TAKEN, {"series": series, "most": most}).all()
     return [max(0.0, seconds) for seconds, _ in [row for row in rows if not row[1]] or rows]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 from collections import Counter
 from typing import NamedTuple
 
@@ -69,31 +68,19 @@ def totals(store: Store) -> Counter[str]:
 
 
 def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
-    """When each schedule's series last ended well."""
+    """When each schedule's series last succeeded."""
     query = select(jobs.c.series, func.max(jobs.c.ended)).group_by(jobs.c.series)
     query = query.where(span.condition, jobs.c.outcome == Outcome.SUCCEEDED.value)
     return dict(tx.connection.execute(query.where(jobs.c.schedule.is_not(None))).all())
 
 
-def by_hour(tx: Transaction, span: Span) -> Counter[tuple[int, str]]:
-    """How many jobs ended in each hour since 1970 with each outcome. Skips are left out."""
+def by_minute(tx: Transaction, span: Span) -> Counter[tuple[int, str]]:
+    """How many jobs ended in each minute since 1970 with each outcome. Skips are left out."""
     # SQLite's cast cuts and PostgreSQL's rounds, which moves a job by half a second at most.
-    ended = select((cast(jobs.c.ended, BigInteger) // 3600).label("hour"), jobs.c.outcome)
+    ended = select((cast(jobs.c.ended, BigInteger) // 60).label("minute"), jobs.c.outcome)
     rows = ended.where(span.condition, jobs.c.outcome != Outcome.SKIPPED.value).subquery()
-    query = select(rows.c.hour, rows.c.outcome, func.count()).group_by(rows.c.hour, rows.c.outcome)
-    return Counter({(int(hour), outcome): count for hour, outcome, count in tx.connection.execute(query)})
-
-
-def ordinal_at(tx: Transaction, moment: float) -> int:
-    """The ordinal after which jobs ended later than the moment. Found by halving: `ended` has no index."""
-    # A stretch of skips keeps its ordinal while its end moves on.
-    query = select(jobs.c.ended).where(IS_FINISHED, jobs.c.outcome != Outcome.SKIPPED.value)
-
-    def is_later(ordinal: int) -> bool:
-        ended = tx.connection.scalar(query.where(jobs.c.ordinal > ordinal).order_by(jobs.c.ordinal).limit(1))
-        return ended is None or ended >= moment
-
-    return bisect.bisect_left(range(counters.get(tx, "ordinal")), True, key=is_later)
+    query = select(rows.c.minute, rows.c.outcome, func.count()).group_by(rows.c.minute, rows.c.outcome)
+    return Counter({(int(minute), outcome): count for minute, outcome, count in tx.connection.execute(query)})
 
 
 def stages(tx: Transaction) -> dict[Stage, int]:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import threading
-from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 from starlette.routing import Route
@@ -15,106 +13,82 @@ from starlette.routing import Route
 from tasktree import clock
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.insight.forecast import Forecast
-from tasktree.site import insight
+from tasktree.site import timeline
 from tasktree.site.cache import SiteCache
-from tasktree.tasks.schedule import Schedule
+from tasktree.site.search import Search
+from tasktree.site.timeline import Timeline
 
-_PERIODS = {"1h": 3600, "6h": 6 * 3600, "24h": 86400, "7d": 7 * 86400}
-_MOST_RUNS = 30_000
 _SLOW = 2.0
 _KEPT = 60.0
-_LANES = 50
-_MOST_FINDINGS = 20
-_COLUMNS = 300
-_TICKS = 6
+_ROWS = 50
+_FINDINGS = 20
+_HOUR = 3600
 
 
-class Bar(NamedTuple):
-    kind: str
-    left: float
-    width: float
-    """Both in percent of the period."""
+class Period(NamedTuple):
+    seconds: int
+    tick: int
+    """The seconds between two labels of the axis, by the local clock."""
 
 
-class Lane(NamedTuple):
-    schedule: Schedule
-    runs: int
-    bars: list[Bar]
+_PERIODS = {
+    "1h": Period(_HOUR, 600),
+    "6h": Period(6 * _HOUR, _HOUR),
+    "24h": Period(24 * _HOUR, 4 * _HOUR),
+    "7d": Period(7 * 24 * _HOUR, 24 * _HOUR),
+}
 
 
 class _Forecaster:
     """Works out one at a time, and keeps a slow one for a while, so that paging through it is quick."""
 
     def __init__(self) -> None:
-        self._kept: tuple[int, float, Forecast] | None = None
+        self._kept: tuple[tuple[int, int], float, Timeline] | None = None
         self._lock = threading.Lock()
 
-    def of(self, cache: SiteCache, seconds: int) -> Forecast:
+    def of(self, cache: SiteCache, seconds: int) -> Timeline:
         with self._lock:
-            if self._kept and self._kept[0] == seconds and clock.monotonic() < self._kept[1]:
+            key = seconds, cache.changes
+            if self._kept and self._kept[0] == key and clock.monotonic() < self._kept[1]:
                 return self._kept[2]
             with cache.snapshot() as site:
                 self._kept, began = None, clock.monotonic()
-                forecast = insight.forecast(site, seconds, most_runs=_MOST_RUNS)
+                found = timeline.of_period(site, seconds)
             if clock.monotonic() - began > _SLOW:
-                self._kept = seconds, clock.monotonic() + _KEPT, forecast
-            return forecast
+                self._kept = key, clock.monotonic() + _KEPT, found
+            return found
 
 
 def _forecast(forecaster: _Forecaster, request: AdminRequest) -> Response:
-    period, start = request.choice("period", tuple(_PERIODS)) or "24h", request.number("start")
-    forecast = forecaster.of(request.cache, _PERIODS[period])
-    involved = [each.schedule for each in forecast.findings] + [each.schedule for each in forecast.runs]
-    involved += [each.schedule for each in forecast.skips]
-    text = request["q"].strip().casefold()
-    chosen = {each.key: each for each in involved if text in f"{each.path}\n{each.title}".casefold()}
-    length = max(forecast.until - forecast.start, 1)
-    findings = [each for each in forecast.findings if each.schedule.key in chosen]
+    name, search = request.choice("period", tuple(_PERIODS)) or "24h", Search(request["q"])
+    period, start, first_finding = _PERIODS[name], request.number("start"), request.number("findings")
+    found = forecaster.of(request.cache, period.seconds)
+    rows = [row for row in found.rows if search.finds_schedule(row.schedule)]
+    findings = [each for each in found.findings if search.finds_schedule(each.schedule)]
     return request.page(
         "forecast",
-        forecast=forecast,
-        findings=findings[:_MOST_FINDINGS],
-        more_findings=len(findings[_MOST_FINDINGS:]),
-        lanes=_lanes(forecast, length, list(chosen.values())[start : start + _LANES]),
-        ticks=[forecast.start + length * step / _TICKS for step in range(_TICKS)],
-        tick_form="%a %H:%M" if length > 86400 else "%H:%M",
-        paging={"total": len(chosen), "start": start, "size": _LANES},
-        period=period,
+        timeline=found,
+        findings=findings[first_finding : first_finding + _FINDINGS],
+        findings_paging={"total": len(findings), "start": first_finding, "size": _FINDINGS},
+        rows=rows[start : start + _ROWS],
+        paging={"total": len(rows), "start": start, "size": _ROWS},
+        ticks=ticks(found.start, period, request.site.settings.time_zone),
+        percent=lambda moment: round(min(max((moment - found.start) / period.seconds, 0), 1) * 100, 2),
+        period=name,
         periods=_PERIODS,
     )
 
 
-def _lanes(forecast: Forecast, length: float, shown: list[Schedule]) -> list[Lane]:
-    """Drawn on a grid, so that a schedule that runs every second is no more to draw than any other."""
-    cells: dict[str, dict[int, str]] = {each.key: {} for each in shown}
-
-    def paint(key: str, kind: str, first: float, last: float) -> None:
-        if key in cells:
-            left, right = (
-                min(max(int((moment - forecast.start) / length * _COLUMNS), 0), _COLUMNS - 1)
-                for moment in (first, last)
+def ticks(start: float, period: Period, zone: ZoneInfo) -> list[tuple[int, str]]:
+    """The round local times in the period, with their labels. Every zone's offset is a multiple of 5 minutes."""
+    found = []
+    for moment in range(int(start) // 300 * 300 + 300, int(start) + period.seconds, 300):
+        local = clock.to_datetime(moment, zone)
+        if (local.hour * _HOUR + local.minute * 60) % period.tick == 0:
+            found.append(
+                (moment, f"{local:%a} {local.day}" if period.tick >= 24 * _HOUR else f"{local:%H:%M}")
             )
-            cells[key].update(dict.fromkeys(range(left, right + 1), kind))
-
-    for skip in forecast.skips:
-        paint(skip.schedule.key, "skipped", skip.first, skip.last)
-    for run in forecast.runs:
-        start = forecast.until if run.start is None else run.start
-        if start - run.due >= 1:
-            paint(run.schedule.key, "waits", run.due, start)
-    for run in forecast.runs:
-        if run.start is not None:
-            paint(run.schedule.key, "runs", run.start, forecast.until if run.end is None else run.end)
-    counts = Counter(run.schedule.key for run in forecast.runs)
-    return [Lane(each, counts[each.key], list(_bars(cells[each.key]))) for each in shown]
-
-
-def _bars(cells: dict[int, str]) -> Iterable[Bar]:
-    for kind, group in itertools.groupby(range(_COLUMNS), cells.get):
-        if kind:
-            columns = list(group)
-            yield Bar(kind, round(columns[0] * 100 / _COLUMNS, 2), round(len(columns) * 100 / _COLUMNS, 2))
+    return found
 
 
 def routes() -> list[Route]:

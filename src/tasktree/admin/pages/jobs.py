@@ -2,107 +2,83 @@
 
 from __future__ import annotations
 
-import codecs
 import functools
 import json
-import re
-from typing import NamedTuple
 
 from starlette.responses import Response
 from starlette.routing import Route
 
+from tasktree.admin import log_text
+from tasktree.admin.pages.schedules import ask_if_disabled
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
-from tasktree.admin.selection import OUTCOMES, job_filter
-from tasktree.site import jobs, running
+from tasktree.admin.selection import job_filter
+from tasktree.site import job_lists, jobs, running, work_items
 from tasktree.site.activity import Activity
-from tasktree.store import browsing, schedules, statistics
-from tasktree.store.records import FAILURES, Stage
-from tasktree.terminal import printable
 
 _PAGE = 50
 _ACTIVE_PAGE = 25
-_REACH = 200_000
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+.*", re.MULTILINE)
-
-
-class Section(NamedTuple):
-    rows: list[jobs.JobRow]
-    total: int
-    start: int
-    size: int = _ACTIVE_PAGE
+_SEARCHED_AT_ONCE = 200_000
 
 
 def _jobs(activity: Activity, request: AdminRequest) -> Response:
-    wanted, store = job_filter(request), request.cache.site.store
-    sections = {}
-    with store.read() as tx:
-        for name in ("running", "queued"):
-            start = request.number(name)
-            found, total = browsing.active(
-                tx, wanted, started=name == "running", limit=_ACTIVE_PAGE, offset=start
-            )
-            sections[name] = Section(jobs.rows_of(store, tx, found), total, start)
-        reach = _REACH if wanted.series is None else None
-        past = browsing.finished(tx, wanted, limit=_PAGE, before=request.number("before"), reach=reach)
-        finished, stages = jobs.rows_of(store, tx, past.jobs), statistics.stages(tx)
-    started = stages[Stage.CLAIMED] + stages[Stage.RUNNING]
+    wanted, site = job_filter(request), request.site
+    reach = _SEARCHED_AT_ONCE if wanted.series is None else None
     return request.page(
         "jobs",
-        **sections,
-        finished=finished,
-        older=past.older,
-        started=started,
-        waiting=sum(stages.values()) - started,
-        hours=activity.hours(store),
-        outcomes=OUTCOMES,
-        filtered=bool(wanted.conditions()),
+        running=job_lists.active(
+            site, wanted, started=True, start=request.number("running"), size=_ACTIVE_PAGE
+        ),
+        queued=job_lists.active(
+            site, wanted, started=False, start=request.number("queued"), size=_ACTIVE_PAGE
+        ),
+        finished=job_lists.finished(site, wanted, size=_PAGE, before=request.number("before"), reach=reach),
+        summary=activity.summary(site),
+        outcomes=job_lists.OUTCOMES,
+        filtered=any(wanted),
         refresh=request.number("refresh", 5, most=86400),
     )
 
 
 def _job(request: AdminRequest) -> Response:
-    row, status = jobs.one(request.cache.site, request["handle"])
-    with request.cache.site.store.read() as tx:
-        known = schedules.identities_by(tx, "series", [row.job.series])  # Its file may have moved since.
-    log, position, complete = _log_from(request, 0)
-    tracebacks = _TRACEBACK.findall(log) if status.outcome in FAILURES else []
+    row, status = jobs.one(request.site, request["handle"])
+    finished, schedule = row.job.stage is None, None
+    if row.job.schedule:
+        with request.cache.reading() as site:
+            schedule = jobs.schedule_of(site, row.job)
+    item_type = schedule.work_item_type if schedule and finished else None
     return request.page(
         "job",
         job=row.job,
         row=row,
-        schedule_key=known[0].key if known else None,
+        schedule=schedule,
+        set_aside=work_items.set_aside_count(request.site, item_type) if item_type else 0,
         messages=status.messages,
         result=None if status.result is None else json.dumps(status.result, indent=2, ensure_ascii=False),
-        traceback=tracebacks[-1] if tracebacks else None,
-        log=log,
-        position=None if complete else position,
-        refresh=0 if row.job.stage is None else 1,
+        # The script follows the log by itself, so a refresh need not carry it.
+        log=None if request.is_refresh else log_text.of(jobs.log(request.site, row.job.handle)),
+        refresh=10 if finished else 1,
     )
 
 
 def _log(request: AdminRequest) -> Response:
-    text, position, complete = _log_from(request, request.number("position"))
-    return json_answer({"text": printable(text), "position": position, "complete": complete})
-
-
-def _log_from(request: AdminRequest, position: int) -> tuple[str, int, bool]:
-    """A character that has only begun is left for the next time."""
-    part = jobs.log(request.cache.site, request["handle"], position)
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    text = decoder.decode(part.data, part.complete)
-    return _COLOURS.sub("", text), part.position - len(decoder.getstate()[0]), part.complete
+    return json_answer(
+        log_text.of(jobs.log(request.site, request["handle"], request.number("position")))._asdict()
+    )
 
 
 def _cancel(request: AdminRequest) -> Response:
-    job = jobs.cancel(request.cache.site, request["handle"], request.who)
-    waited = job.stage is not None and job.stage < Stage.CLAIMED
-    return request.done(f"{job.name} is cancelled." if waited else f"{job.name} has been asked to stop.")
+    jobs.cancel(request.site, request["handle"], request.who)
+    job = jobs.one(request.site, request["handle"])[0].job
+    what = "is cancelled" if job.outcome == "cancelled" else "has been asked to stop"
+    return request.done(f"{job.name} ({job.handle}) {what}.")
 
 
 def _again(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
+        schedule = jobs.schedule_of(site, jobs.one(site, request["handle"])[0].job)
+        if schedule and (question := ask_if_disabled(request, site, schedule)):
+            return question
         job, *_ = running.repeat(site, request["handle"], request.who)
     return request.done(f"{job.name} was queued again.", request.url(f"jobs/{job.handle}"))
 

@@ -1,4 +1,4 @@
-"""Features, servers, and who did what."""
+"""Features, servers, who did what, and the banners of every page."""
 
 from __future__ import annotations
 
@@ -8,44 +8,49 @@ from starlette.responses import Response
 
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.site import features, servers
-from tasktree.store import audit
+from tasktree.site import audit, features, servers
 
 _PAGE = 100
 
 
 def _features(request: AdminRequest) -> Response:
-    return request.page("features", features=features.rows(request.cache.site))
+    with request.cache.reading() as site:
+        brought = features.schedules(site)
+    return request.page("features", features=features.rows(request.site), schedules=brought)
 
 
 def _turn_feature(active: bool, request: AdminRequest) -> Response:
     turn = features.activate if active else features.deactivate
-    try:
-        change = turn(request.cache.site, request.needed("name"), request.who)
-    finally:
-        request.cache.expire()
+    change = turn(request.site, request.needed("name"), request.who)
     return request.done(
         f"The feature {change.name} is {'active' if active else 'off'}. {change.output[-500:]}"
     )
 
 
 def _servers(request: AdminRequest) -> Response:
-    return request.page("servers", servers=servers.rows(request.cache.site), refresh=5)
+    return request.page("servers", servers=servers.rows(request.site), refresh=5)
 
 
 def _drain(draining: bool, request: AdminRequest) -> Response:
     name = request.needed("name")
-    servers.drain(request.cache.site, name, request.who, draining)
+    servers.drain(request.site, name, request.who, draining)
     return request.done(f"{name} takes {'no new jobs' if draining else 'jobs again'}.")
 
 
 def _audit(request: AdminRequest) -> Response:
-    with request.cache.site.store.read() as tx:
-        acts = audit.latest(tx, _PAGE + 1, request.number("before") or None)
-    return request.page("audit", acts=acts[:_PAGE], older=acts[_PAGE - 1].id if len(acts) > _PAGE else None)
+    acts = audit.latest(request.site, _PAGE + 1, request.number("before") or None)
+    return request.page(
+        "audit", refresh=10, acts=acts[:_PAGE], older=acts[_PAGE - 1].id if len(acts) > _PAGE else None
+    )
+
+
+def _banners(request: AdminRequest) -> Response:
+    """What a page that does not refresh asks for, to learn that the agent has stopped."""
+    return request.page("base")
 
 
 ROUTES = [
+    page("banners", _banners),
     page("features", _features),
     page("features/activate", functools.partial(_turn_feature, True), "POST"),
     page("features/deactivate", functools.partial(_turn_feature, False), "POST"),

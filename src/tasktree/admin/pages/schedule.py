@@ -11,56 +11,68 @@ from tasktree.admin.pages.schedules import crumbs
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.errors import TasktreeError
-from tasktree.recurrence import RecurrenceError, read_moment
-from tasktree.site import Site, insight, jobs, schedules
-from tasktree.site.rule_editing import Rule
-from tasktree.store import browsing
+from tasktree.recurrence import RecurrenceError
+from tasktree.recurrence.typed_moments import read_asked_time
+from tasktree.site import Site, insight, job_lists, schedules
+from tasktree.site.rule_editing import ConflictError, Rule
 from tasktree.tasks.schedule import Schedule
 
 _PAGE = 50
+_ACTIVE_SHOWN = 10
+EXAMPLES = (
+    "15m",
+    "daily at 02:00",
+    "weekly at Fri 22:00",
+    "daily between 01:00 and 05:00",
+    "*/10 8-17 * * Mon-Fri",
+)
 
 
-def _schedule(request: AdminRequest, status_code: int = 200, failure: str | None = None) -> Response:
+def _schedule(
+    request: AdminRequest, status_code: int = 200, failure: str | None = None, version: str | None = None
+) -> Response:
+    """`version` is that of the file which the editor's text was written against, if not the present one."""
     with request.cache.reading() as site:
         rule = Rule(site, request.needed("name"))
         schedule = rule.schedule
         (row,) = schedules.rows(site, wanted=[schedule])
         text = request["rule"] if "rule" in request.query | request.form else schedule.text or ""
-        preview, (why, why_job) = rule.preview(text), _why(site, schedule, request["at"].strip())
-        with site.store.read() as tx:
-            own = browsing.JobFilter(series=[row.series] if row.series else [])
-            past = browsing.finished(tx, own, limit=_PAGE, before=request.number("before"))
-            active = [
-                job
-                for started in (True, False)
-                for job in browsing.active(tx, own, started=started, limit=10)[0]
-            ]
-            rows = jobs.rows_of(site.store, tx, active + past.jobs)
-    timed = [(job, max(job.ended - job.started, 0)) for job in past.jobs[::-1] if job.started and job.ended]
+        preview, (why, why_job) = rule.preview(text), _why(site, schedule, request["at"])
+    site, own = request.site, job_lists.JobFilter(series=[row.series] if row.series else [])
+    running, queued = (
+        job_lists.active(site, own, started=each, size=_ACTIVE_SHOWN) for each in (True, False)
+    )
+    past = job_lists.finished(site, own, size=_PAGE, before=request.number("before"))
+    ended = [each.job for each in reversed(past.rows)]
+    timed = [(job, max(job.ended - job.started, 0)) for job in ended if job.started and job.ended]
     return request.page(
         "schedule",
         status_code,
         row=row,
+        last_start=job_lists.recent(site, [row], 0)[schedule.key].last_start,
         schedule=schedule,
         folders=crumbs(schedule.path)[:-1],
         rule=rule,
+        version=rule.version if version is None else version,
         text=text,
+        examples=EXAMPLES,
         preview=preview,
         failure=failure,
         why=why,
         why_job=why_job,
-        history=rows,
+        history=running.rows + queued.rows + past.rows,
+        more_active=running.total + queued.total - len(running.rows + queued.rows),
         older=past.older,
         timed=timed,
         median=statistics.median(seconds for _, seconds in timed) if timed else None,
-        refresh=5 if request.http.method == "GET" else 0,
+        refresh=5,
     )
 
 
 def _why(site: Site, schedule: Schedule, at: str) -> tuple[str, str | None]:
     """The answer, and the handle of the job that it speaks of."""
     try:
-        explanation = insight.why(site, schedule, read_moment(at, schedule.zone, clock.now()) if at else None)
+        explanation = insight.why(site, schedule, *read_asked_time(at, schedule.zone, clock.now()))
     except RecurrenceError as error:
         return str(error), None
     return explanation.text, explanation.job
@@ -81,11 +93,12 @@ def _save(request: AdminRequest) -> Response:
     try:
         with request.cache.reading() as site:
             Rule(site, name).save(text, request["version"], request.who)
-    except RecurrenceError:
-        return _schedule(request, 400, "Nothing was saved: that is not a valid rule.")
-    except TasktreeError as error:
+    except ConflictError as error:  # Its message shows the other edit, so saving again may replace that.
         return _schedule(request, 409, str(error))
-    request.cache.expire()
+    except RecurrenceError:
+        return _schedule(request, 400, "Nothing was saved: that is not a valid rule.", request["version"])
+    except TasktreeError as error:
+        return _schedule(request, 409, str(error), request["version"])
     return request.done("The rule is saved.", request.url("schedule", name=name))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -13,13 +13,15 @@ from starlette.responses import Response
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.admin.selection import STATUSES, chosen_schedules
+from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.site import Site, running, schedules
-from tasktree.store import browsing
+from tasktree.site import Site, job_lists, running, schedules
+from tasktree.site.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
 
 _PAGE = 100
 _STRIP = 10
+_PROBLEMS = 10
 _MOST_FOLDERS = 200
 
 
@@ -44,26 +46,40 @@ def _schedules(request: AdminRequest) -> Response:
         elif status:
             chosen = [row.schedule for row in schedules.rows(site, wanted=chosen) if row.status == status]
         rows = schedules.rows(site, wanted=chosen[start : start + _PAGE])
-        with site.store.read() as tx:
-            strips = browsing.latest_outcomes(tx, [row.series for row in rows if row.series], _STRIP)
         invalid = sum(1 for each in site.catalog.schedules.values() if each.problems and each.error)
         problems, any_at_all = _other_problems(site), bool(site.catalog.schedules)
-    groups = itertools.groupby(
-        rows, lambda row: row.schedule.path.rpartition("/")[0] if row.schedule.item else ""
-    )
+    roots = [request["folder"], *(agent.schedule_root for agent in request.site.settings.database_agents)]
+    first_problem = request.number("problems")
     return request.page(
         "schedules",
-        groups=[(folder, list(members)) for folder, members in groups],
+        groups=list(_by_folder(rows, roots)),
         paging={"total": len(chosen), "start": start, "size": _PAGE},
         subfolders=_subfolders(chosen)[:_MOST_FOLDERS] if len(chosen) > _PAGE else [],
         crumbs=crumbs,
-        strips=strips,
+        recent=job_lists.recent(request.site, rows, _STRIP),
         invalid=invalid,
-        problems=problems,
+        problems=problems[first_problem : first_problem + _PROBLEMS],
+        problems_paging={"total": len(problems), "start": first_problem, "size": _PROBLEMS},
         any_at_all=any_at_all,
         statuses=STATUSES,
         refresh=request.number("refresh", 10, most=86400),
     )
+
+
+def _by_folder(rows: Sequence[ScheduleRow], roots: Sequence[str]) -> Iterator[tuple[str, list[ScheduleRow]]]:
+    """Each folder from a root down with its own rows, which may be none. Plain agents come under ""."""
+    tops, shown = tuple(f"{path_key(root)}/" for root in roots if root), set()
+    groups = itertools.groupby(
+        rows, lambda row: row.schedule.path.rpartition("/")[0] if row.schedule.item else ""
+    )
+    for folder, members in groups:
+        for above in crumbs(folder)[:-1]:
+            key = path_key(above.path)
+            if key not in shown and f"{key}/".startswith(tops):
+                shown.add(key)
+                yield above.path, []
+        shown.add(path_key(folder))
+        yield folder, list(members)
 
 
 def _subfolders(chosen: Sequence[Schedule]) -> list[Folder]:
@@ -86,9 +102,21 @@ def _other_problems(site: Site) -> list[Problem]:
     return [each for each in found if each.file not in shown and each.file and each.file.is_file()]
 
 
+def ask_if_disabled(request: AdminRequest, site: Site, schedule: Schedule) -> Response | None:
+    """The question to answer before a run by hand, if there is one left."""
+    question = f"{schedule.title} is disabled. Run it once all the same? It stays disabled."
+    (row,) = schedules.rows(site, wanted=[schedule])
+    if row.status == schedules.Status.DISABLED and not request.has_confirmed(question):
+        return request.ask(question, "Run it once")
+    return None
+
+
 def _run(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        job, *others = running.start(site, site.catalog.find(request.needed("name")), request.who)
+        schedule = site.catalog.find(request.needed("name"))
+        if question := ask_if_disabled(request, site, schedule):
+            return question
+        job, *others = running.start(site, schedule, request.who)
     if others:
         return request.done(f"{len(others) + 1} jobs of {job.name} were queued.")
     return request.done(f"{job.name} was queued.", request.url(f"jobs/{job.handle}"))
@@ -97,10 +125,13 @@ def _run(request: AdminRequest) -> Response:
 def _switch(enabled: bool, request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         concerned = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
-    subject = f"{concerned[0].title} is" if len(concerned) == 1 else f"{len(concerned):,} schedules are"
-    stay_off = sum(not each.enabled for each in concerned) if enabled else 0
-    rest = f", but for {stay_off:,} turned off in the file" if stay_off else ""
-    return request.done(f"{subject} {'enabled' if enabled else 'disabled'}{rest}.")
+        still_off = sum(not row.enabled for row in schedules.rows(site, wanted=concerned)) if enabled else 0
+    changed = len(concerned) - still_off
+    subject = "1 schedule is" if changed == 1 else f"{changed:,} schedules are"
+    if len(concerned) == changed == 1:
+        subject = f"{concerned[0].title} is"
+    rest = f" Still off, by a switch of their own or in their files: {still_off:,}." if still_off else ""
+    return request.done(f"{subject} {'enabled' if enabled else 'disabled'}.{rest}")
 
 
 ROUTES = [

@@ -1,65 +1,142 @@
-// Every page works without this. It adds refreshing in place, the live log and the rule's preview.
+// Every page works without this. It adds refreshing in place, the live log, the rule's preview and quicker questions.
 "use strict";
 
+const BANNERS_EVERY = 5;
+const page = document.body.dataset;
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
+class SessionEnded extends Error {}
+
 async function get(url) {
-  const response = await fetch(url, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(30000) });
-  if (!response.ok || response.redirected) throw new Error(response.statusText);
-  return response;
+  const response = await fetch(url, { headers: { "X-Refresh": page.id }, signal: AbortSignal.timeout(30000) });
+  if (response.redirected) throw new SessionEnded();
+  if (response.ok) return response;
+  throw new Error("refused", { cause: parse(await response.text()).querySelector(".banner.error")?.textContent });
 }
 
-// What a control does, by which it is found again among the new elements.
-const purpose = (element) => element.form?.getAttribute("action") ?? element.getAttribute("href") ?? element.tagName;
+// The notes at the foot of the window, which say why the page may be out of date.
+const notes = Object.fromEntries([...document.querySelectorAll("#freshness > p")].map((note) => [note.id, note]));
+const failures = new Map();
 
-let pressed = false;
-addEventListener("pointerdown", () => (pressed = true));
-for (const name of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(name, () => (pressed = false));
+function report(source, error) {
+  error ? failures.set(source, error) : failures.delete(source);
+  const [first] = failures.values();
+  notes.ended.hidden = !(first instanceof SessionEnded);
+  notes.stale.hidden = !first || first instanceof SessionEnded;
+  notes.stale.lastElementChild.textContent = first?.cause ?? "";
+}
 
-// Left for the next time if it would spoil a click or a selection.
-function replace(region, fresh) {
-  if (!fresh || region.innerHTML === fresh.innerHTML) return;
+// Makes `node` equal to `fresh` while keeping the nodes that it has, and with them focus, selection and scrolling.
+function update(node, fresh) {
+  if (node.isEqualNode(fresh)) return;
+  if (node.nodeName !== fresh.nodeName) return node.replaceWith(fresh.cloneNode(true));
+  if (!(node instanceof Element)) return void (node.data = fresh.data);
+  for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  const old = [...node.childNodes];
+  fresh.childNodes.forEach((child, index) => (old[index] ? update(old[index], child) : node.append(child.cloneNode(true))));
+  old.slice(fresh.childNodes.length).forEach((child) => child.remove());
+}
+
+// What `update` would turn a node of the region into.
+function successor(node, region, fresh) {
+  if (node === region) return fresh;
+  const parent = successor(node.parentNode, region, fresh);
+  return parent?.nodeName === node.parentNode.nodeName ? parent.childNodes[[...node.parentNode.childNodes].indexOf(node)] : null;
+}
+
+let pointedAt = null;
+addEventListener("pointerover", (event) => (pointedAt = event.target));
+addEventListener("pointerout", () => (pointedAt = null));
+
+function controlsInUse() {
+  const pointed = pointedAt?.closest("a, button") ?? pointedAt?.closest("td.actions")?.querySelector("button");
+  const focused = document.activeElement?.closest("[data-live] :is(a, button)");
+  return [pointed, focused].filter((control) => control?.isConnected && !control.disabled);
+}
+
+function selectedText(region) {
   const selection = getSelection();
-  if (pressed || (!selection.isCollapsed && selection.containsNode(region, true))) return;
-  const focused = region.contains(document.activeElement) && purpose(document.activeElement);
-  const scrolled = [...region.querySelectorAll("pre")].map((pre) => pre.scrollTop);
-  region.replaceChildren(...fresh.childNodes);
-  region.querySelectorAll("pre").forEach((pre, place) => (pre.scrollTop = scrolled[place] ?? 0));
-  const controls = focused ? region.querySelectorAll("a:not([tabindex]), button, pre") : [];
-  [...controls].find((control) => purpose(control) === focused)?.focus({ preventScroll: true });
+  if (selection.isCollapsed || !selection.containsNode(region, true)) return [];
+  const walker = document.createTreeWalker(region, NodeFilter.SHOW_TEXT);
+  const found = [];
+  while (walker.nextNode()) if (selection.containsNode(walker.currentNode, true)) found.push(walker.currentNode);
+  return found;
 }
 
-async function keepFresh(seconds) {
-  const stale = document.getElementById("stale");
-  while (!document.querySelector("[data-settled]")) {
-    await pause(seconds);
-    if (document.hidden) continue;
+const purpose = (control) => control?.closest?.("form")?.getAttribute("action") ?? control?.getAttribute?.("href");
+
+// Returns false, and leaves the region as it was, if the change would alter selected text,
+// or would move a control under the pointer or the focus or make it do something else.
+function updateUnlessInUse(region, fresh) {
+  if (region.isEqualNode(fresh)) return true;
+  const controls = controlsInUse();
+  const keepsPurpose = (control) => {
+    const next = successor(control, region, fresh);
+    return next?.nodeName === control.nodeName && purpose(next) === purpose(control);
+  };
+  if (!controls.filter((control) => region.contains(control)).every(keepsPurpose)) return false;
+  if (!selectedText(region).every((text) => text.isEqualNode(successor(text, region, fresh) ?? null))) return false;
+  const before = region.cloneNode(true);
+  const boxes = controls.map((control) => control.getBoundingClientRect());
+  update(region, fresh);
+  const moved = controls.some((control, index) => {
+    const box = control.getBoundingClientRect();
+    return !control.disabled && Math.hypot(box.left - boxes[index].left, box.top - boxes[index].top) > 3;
+  });
+  if (moved) update(region, before);
+  return !moved;
+}
+
+// The regions of the latest refresh that could not be shown yet.
+let waiting = [];
+
+function showWaiting() {
+  waiting = waiting.filter((fresh) => {
+    const region = document.getElementById(fresh.id);
+    return region && !updateUnlessInUse(region, fresh);
+  });
+  notes.paused.hidden = !waiting.length;
+}
+
+const becomesVisible = () => new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+
+async function keepFresh() {
+  setInterval(() => waiting.length && showWaiting(), 500);
+  for (;;) {
+    // A page may carry its pace in a region, to slow down once its job has finished.
+    const seconds = Number((document.querySelector("[data-live][data-refresh]") ?? document.body).dataset.refresh);
+    await pause(seconds || BANNERS_EVERY);
+    if (document.hidden) await becomesVisible();
     try {
-      const page = parse(await (await get(location.href)).text());
-      for (const region of document.querySelectorAll("[data-live]")) replace(region, page.getElementById(region.id));
-      stale.hidden = true;
-    } catch {
-      stale.hidden = false;
+      waiting = [...parse(await (await get(seconds ? page.address : page.banners)).text()).querySelectorAll("[data-live]")];
+      showWaiting();
+      report("page", null);
+    } catch (error) {
+      report("page", error);
     }
   }
 }
 
 async function follow(log) {
   const LONGEST = 4e6;
+  const [closed, open] = log.children;
   let part = { position: log.dataset.position };
   log.scrollTop = log.scrollHeight;
   while (!part.complete) {
     await pause(0.5);
     try {
       part = await (await get(`${log.dataset.follow}?position=${part.position}`)).json();
-    } catch {
+      report("log", null);
+    } catch (error) {
+      report("log", error);
       continue;
     }
-    if (!part.text) continue;
     const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-    log.append(part.text);
-    if (log.textContent.length > LONGEST) log.textContent = `[...]${log.textContent.slice(-LONGEST / 2)}`;
+    if (part.text) closed.append(part.text);
+    if (open.textContent !== part.open_line) open.textContent = part.open_line;
+    if (part.text && closed.textContent.length > LONGEST) closed.textContent = `[...]${closed.textContent.slice(-LONGEST / 2)}`;
     if (atEnd) log.scrollTop = log.scrollHeight;
   }
 }
@@ -75,14 +152,26 @@ function previewAsTyped(input) {
       .catch(() => "The preview cannot be loaded.");
     if (text === input.value) preview.replaceChildren(...parse(html).body.childNodes);
   });
+  for (const example of document.querySelectorAll(".examples button")) {
+    example.addEventListener("click", () => {
+      input.value = example.textContent;
+      input.dispatchEvent(new Event("input"));
+      input.focus();
+    });
+  }
 }
 
+// A form's `ask` field makes the server ask first. Asking here saves that round trip.
 addEventListener("submit", (event) => {
-  const question = event.target.dataset.ask;
-  if (question && !confirm(question)) event.preventDefault();
+  const form = event.target;
+  if (!form.elements.ask) return;
+  if (confirm(form.elements.ask.value)) form.addEventListener("formdata", ({ formData }) => formData.delete("ask"), { once: true });
+  else event.preventDefault();
 });
 
-const seconds = Number(document.body.dataset.refresh);
-if (seconds) keepFresh(seconds);
+// A page that comes back from the browser's cache has old facts, and forms that have already been used.
+addEventListener("pageshow", (event) => event.persisted && page.address && location.replace(page.address));
+
+if (page.banners) keepFresh();
 document.querySelectorAll("[data-follow]").forEach(follow);
 document.querySelectorAll("[data-preview]").forEach(previewAsTyped);

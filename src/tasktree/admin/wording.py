@@ -1,0 +1,31 @@
+"""Messages that the command line shares with the pages name commands. Here they name the page or button."""
+
+from __future__ import annotations
+
+import re
+
+_INSTEAD = {
+    "run": "Run now",
+    "retry": "Run again",
+    "enable": "the Enable button",
+    "disable": "the Disable button",
+    "cancel": "the Cancel button",
+    "list": "the Schedules page",
+    "validate": "the Schedules page",
+    "jobs": "the Jobs page",
+    "history": "the history",
+    "logs": "the job's page",
+    "forecast": "the Forecast page",
+    "servers": "the Servers page",
+    "queue": "the Work items page",
+}
+_COMMAND = re.compile(rf"(^|\. )?`tasktree ({'|'.join(_INSTEAD)})\b[^`]*`")
+_OPTION_ADVICE = re.compile(r"; try --\w+")
+
+
+def for_pages(message: object) -> str:
+    def instead(match: re.Match[str]) -> str:
+        words = _INSTEAD[match[2]]
+        return words if match[1] is None else match[1] + words[0].upper() + words[1:]
+
+    return _COMMAND.sub(instead, _OPTION_ADVICE.sub("", str(message)))

@@ -1,0 +1,91 @@
+"""Jobs a page at a time: filtered, searched, and by schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tasktree import clock
+from tasktree.site import jobs
+from tasktree.site.core import Site
+from tasktree.site.jobs import JobRow
+from tasktree.site.schedules import ScheduleRow
+from tasktree.site.search import Search
+from tasktree.store import browsing
+from tasktree.store.browsing import JobFilter, Mark, Searchable
+from tasktree.store.records import FAILURES, Outcome, id_of
+
+__all__ = ["JobFilter"]
+
+OUTCOMES = ("failures", *(outcome.value for outcome in Outcome))
+
+
+class ActivePage(NamedTuple):
+    rows: list[JobRow]
+    total: int
+    start: int
+    size: int
+
+
+class FinishedPage(NamedTuple):
+    rows: list[JobRow]
+    older: int | None
+    """The `before` of the next page, if there may be one."""
+
+
+class Recent(NamedTuple):
+    last_start: float | None
+    """When a job last started, however it was asked for. With no job on record, the schedule's `Last run`."""
+    outcomes: list[Mark]
+    """Oldest first."""
+
+
+def outcomes_named(name: str) -> list[str]:
+    """For one of OUTCOMES. An empty name gives none, which a filter takes for all."""
+    return [each.value for each in FAILURES] if name == "failures" else [name] if name else []
+
+
+def matcher(site: Site, typed: str) -> Callable[[Searchable], bool] | None:
+    """Each word must be in a job's name, category, schedule or error, or be its handle or its day."""
+    search = Search(typed)
+    days = search.days(site.settings.time_zone, clock.now())
+    ids = {word: id_of(word) for word in search.words}
+
+    def matches(job: Searchable) -> bool:
+        job_id, name, category, schedule, reason, due, ended = job
+        for word in search.missing_from(name, category, schedule, reason):
+            on_that_day = word in days and any(int(at) in days[word] for at in (due, ended) if at is not None)
+            if not (on_that_day or ids[word] == job_id):
+                return False
+        return True
+
+    return matches if search.words else None
+
+
+def active(site: Site, wanted: JobFilter, *, started: bool, start: int = 0, size: int) -> ActivePage:
+    """The jobs that an agent holds, or else those that wait."""
+    with site.store.read() as tx:
+        found, total = browsing.active(tx, wanted, started=started, limit=size, offset=start)
+        return ActivePage(jobs.rows_of(site.store, tx, found), total, start, size)
+
+
+def finished(
+    site: Site, wanted: JobFilter, *, size: int, before: int | None = None, reach: int | None = None
+) -> FinishedPage:
+    """Newest first. A search gives up after `reach` jobs, and the next page goes on from there."""
+    with site.store.read() as tx:
+        found, older = browsing.finished(tx, wanted, limit=size, before=before, reach=reach)
+        return FinishedPage(jobs.rows_of(site.store, tx, found), older)
+
+
+def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, Recent]:
+    """By the schedule's key, with its latest `most` outcomes."""
+    with site.store.read() as tx:
+        series = [row.series for row in rows if row.series]
+        outcomes, starts = browsing.latest_outcomes(tx, series, most), browsing.last_starts(tx, series)
+    return {
+        row.schedule.key: Recent(
+            starts.get(row.series or "", row.last_run), outcomes.get(row.series or "", [])
+        )
+        for row in rows
+    }

@@ -1,0 +1,91 @@
+"""A forecast reduced to what a timeline draws: a few bars for each schedule, however often it runs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from tasktree.insight.forecast import Finding
+from tasktree.site import insight
+from tasktree.site.core import Site
+from tasktree.tasks.schedule import Schedule
+
+_RESOLUTION = 100
+"""Runs with less than one part in this many of the period between them share a bar."""
+
+Kind = Literal["runs", "waits", "skipped"]
+
+
+class Bar(NamedTuple):
+    kind: Kind
+    start: float
+    end: float
+    runs: int
+    busy: float
+    """The seconds between start and end that its runs take up."""
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.runs > 1 and self.busy < 0.9 * (self.end - self.start)
+
+
+class Row(NamedTuple):
+    schedule: Schedule
+    runs: int
+    bars: list[Bar]
+    """In the order of drawing: skips, waits, then runs."""
+
+
+class Timeline(NamedTuple):
+    start: float
+    until: float
+    """Earlier than was asked for if the forecast was `cut_short`."""
+    cut_short: bool
+    rows: list[Row]
+    """Schedules with findings first, then in the order of their first runs."""
+    findings: list[Finding]
+    notes: list[str]
+
+
+def of_period(site: Site, seconds: int) -> Timeline:
+    forecast = insight.forecast(site, seconds)
+    now, until = forecast.start, forecast.until
+    schedules = {each.schedule.key: each.schedule for each in forecast.findings}
+    spans: dict[tuple[str, Kind], list[tuple[float, float, int]]] = defaultdict(list)
+    counts: dict[str, int] = defaultdict(int)
+    for run in forecast.runs:
+        key = run.schedule.key
+        schedules[key] = run.schedule
+        counts[key] += 1
+        start = until if run.start is None else run.start
+        if start - run.due >= 1 and start > now:
+            spans[key, "waits"].append((run.due, start, 1))
+        if run.start is not None:
+            spans[key, "runs"].append((run.start, until if run.end is None else run.end, 1))
+    for skip in forecast.skips:
+        schedules[skip.schedule.key] = skip.schedule
+        spans[skip.schedule.key, "skipped"].append((skip.first, skip.last, skip.count))
+    kinds: tuple[Kind, ...] = "skipped", "waits", "runs"
+    gap = seconds / _RESOLUTION
+    rows = [
+        Row(schedule, counts[key], [bar for kind in kinds for bar in _bars(kind, spans[key, kind], gap)])
+        for key, schedule in schedules.items()
+    ]
+    return Timeline(now, until, forecast.cut_short, rows, forecast.findings, forecast.notes)
+
+
+def _bars(kind: Kind, spans: Iterable[tuple[float, float, int]], gap: float) -> Iterator[Bar]:
+    """Joins the spans that are less than `gap` apart."""
+    first = last = busy = 0.0
+    runs = 0
+    for start, end, count in sorted(spans):
+        if runs and start - last >= gap:
+            yield Bar(kind, first, last, runs, busy)
+            runs = 0
+        if not runs:
+            first, last, busy = start, start, 0
+        busy += max(end - max(start, last), 0)
+        last, runs = max(last, end), runs + count
+    if runs:
+        yield Bar(kind, first, last, runs, busy)
