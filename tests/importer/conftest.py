@@ -21,9 +21,10 @@ class Move:
         (self.source / name).parent.mkdir(parents=True, exist_ok=True)
         (self.source / name).write_text(text)
 
-    def item(self, path, fields=None, database="master", guid=None):
+    def item(self, path, fields=None, database="master", guid=None, template=None):
         guid = guid or str(uuid.uuid5(uuid.NAMESPACE_URL, f"{path}{fields}"))
-        head = f'---\nID: "{guid}"\nParent: ""\nTemplate: "{uuid.UUID(int=7)}"\nPath: /sitecore/{path}\n'
+        template = template or uuid.UUID(int=7)
+        head = f'---\nID: "{guid}"\nParent: ""\nTemplate: "{template}"\nPath: /sitecore/{path}\n'
         body = "".join(
             f'- ID: ""\n  Hint: {name}\n  Value: {text}\n' for name, text in (fields or {}).items()
         )
@@ -41,7 +42,7 @@ class Move:
     def patch(self, name, scheduling, before=""):
         spaces = " ".join(
             f'xmlns:{prefix}="http://www.sitecore.net/xmlconfig/{rest}"'
-            for prefix, rest in (("patch", ""), ("set", "set/"), ("role", "role/"))
+            for prefix, rest in (("patch", ""), ("set", "set/"), ("role", "role/"), ("env", "env/"))
         )
         inner = f"<sitecore>{before}<scheduling>{scheduling}</scheduling></sitecore>"
         self.file(name, f"<configuration {spaces}>{inner}</configuration>")

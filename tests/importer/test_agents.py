@@ -32,9 +32,14 @@ def test_patches_apply_in_sitecores_order(move):
         "B": (14400, {"days": "1"}),
         "C": (300, {"days": "3"}),
         "F": (0, {"days": "1"}),
-        "G": (24 * 86400, {}),
+        "G": (86400, {}),
     }
-    assert [entry.name for entry in report.having("skipped")] == ["A.D", "A.E", "A.F", "A.Absent"]
+    assert [entry.name for entry in report.having("skipped")] == [
+        "A.D",
+        "A.E",
+        "A.Absent",
+        "Acme.Sweep, Acme",
+    ]
 
 
 def test_two_agents_of_a_type_and_their_parameters(move):

@@ -4,7 +4,7 @@ import runpy
 import pytest
 
 from tasktree.content.selection import select
-from tasktree.importer.timespans import read_interval
+from tasktree.importer.sitecore.timespans import read_interval
 
 
 def skipped(report):
@@ -54,14 +54,14 @@ def test_a_dry_run_tells_the_same_and_writes_nothing_and_a_second_import_keeps_e
         ("1.00:00", 86400, False),
         ("1:02:00:00", 93600, False),
         ("24.00:00:00", 24 * 86400, False),
-        ("24:00:00", 24 * 86400, True),
-        ("30:01:02", 30 * 86400 + 3720, True),
+        ("24:00:00", 86400, True),
+        ("30:01:02", 30 * 3600 + 62, True),
         ("2", 2 * 86400, True),
         ("00:60:00", 3600, True),
         ("24:00", 86400, True),
     ],
 )
-def test_intervals_are_read_as_dotnet_reads_them(text, seconds, noted):
+def test_an_interval_with_two_readings_gets_a_note(text, seconds, noted):
     found, notes = read_interval(text)
     assert (found, bool(notes)) == (seconds, noted)
 
@@ -71,7 +71,7 @@ def test_intervals_are_read_as_dotnet_reads_them(text, seconds, noted):
     [
         ("00:00:01", None, 300),
         ("00:00:00", None, 300),
-        ("24:00:00", None, 24 * 86400),
+        ("24:00:00", None, 86400),
         ("00:02:00", "00:10:00", 600),
         ("00:00:30", "00:00:01", 30),
         ("00:00:01", "00:00:01", 5),
@@ -216,3 +216,32 @@ def test_every_sample_imports_and_loads(move, shared):
             case["async"],
         )
     assert len(catalog.schedules) == 13
+
+
+def test_standard_values_reach_schedules_and_the_items_that_a_query_tests(move):
+    base = move.item("templates/Base").strip("{}")
+    move.item("templates/Base/__Standard Values", {"Keep": "1", "Async": "1"}, template=base)
+    offer = move.item("templates/Offer", {"__Base template": f"{{{base}}}"}).strip("{}")
+    move.item("content/Shop/Kept", template=offer)
+    move.item("content/Shop/Cleared", {"Keep": '""'}, template=offer)
+    command = move.item("system/Tasks/Commands/Job", {"Type": "A.B"})
+    fields = {"Command": command, "Items": "/sitecore/content/Shop/*[@Keep!='1']"}
+    move.item("system/Tasks/Schedules/Job", fields, template=offer)
+    report = move.run()
+    catalog = move.catalog()
+    job = catalog.find("Job")
+    assert [item.name for item in select(catalog.trees["master"], job.items, None)] == ["Cleared"]
+    assert (job.is_async, "standard values" in report.entries[0].notes[0]) == (True, True)
+
+
+def test_the_sites_own_fields_and_defaults_do_not_change_an_imported_schedule(move):
+    move.config.write_text("defaults: {Async: true}\n")
+    move.task(Pool="Garden", After="Lunch", Priority="5", Shell="Conch", Timeout="5m")
+    move.run()
+    job = move.catalog().find("Job")
+    assert (move.errors(), job.is_async, job.after, job.timeout) == ([], False, (), 300)
+    assert [job.item[f"Sitecore {name}"] for name in ("Pool", "Priority", "Shell")] == [
+        "Garden",
+        "5",
+        "Conch",
+    ]

@@ -1,4 +1,4 @@
-"""Bringing a Sitecore site's scheduled tasks over: items, config entries and Python to fill in."""
+"""`tasktree import`: brings the tasks of a Sitecore site or of a crontab into a site."""
 
 from tasktree.importer.report import Entry, Report
 from tasktree.importer.run import import_site

@@ -1,4 +1,4 @@
-"""Adding agents and types to the user's config, leaving its comments and entries as they are."""
+"""Adds agents and types to the user's config, leaving its comments and entries as they are."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from tasktree.settings import Settings
 def with_additions(
     data: bytes, settings: Settings, agents: Sequence[Value], types: Mapping[str, str]
 ) -> bytes:
-    """The config's new content, proved by reading it back."""
+    """The config's new content. It is read back to check that nothing else has changed."""
     document = read_document(data, settings.file).value
     expected: dict[str, Any] = copy.deepcopy(document)
     outline = Outline(data)
@@ -27,7 +27,7 @@ def with_additions(
         scheduling = _section(expected, "scheduling")
         key = _spelled(scheduling, "agents")
         present = scheduling.get(key, "")
-        if not present and present != []:  # The default agent must not be lost by naming others.
+        if not present and present != []:  # A list of agents replaces the default one, so write that too.
             default = settings.database_agents[:1]
             added[:0] = [{"database": each.database, "schedule_root": each.schedule_root} for each in default]
         scheduling[key] = [*([present] if present and isinstance(present, dict) else present), *added]
@@ -49,10 +49,10 @@ def with_additions(
         else:
             outline.fill(outline.root, "types", _section(expected, "types"))
     try:
-        proved = read_document(outline.data, settings.file).value == expected
+        unchanged = read_document(outline.data, settings.file).value == expected
     except ProblemsError:
-        proved = False
-    if not proved:
+        unchanged = False
+    if not unchanged:
         wanted = rendering.block({"scheduling": {"agents": added}, "types": dict(types)})[:2000]
         raise TasktreeError(
             f"Nothing was imported, since {short_path(settings.file)} cannot take the new entries without a change "
@@ -78,7 +78,7 @@ def _section(document: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _literal(value: Value) -> Value:
-    """Text from the source must not read the environment."""
+    """Escape ${NAME}, which the config would otherwise take from the environment."""
     if isinstance(value, dict):
         return {key: _literal(part) for key, part in value.items()}
     if isinstance(value, list):

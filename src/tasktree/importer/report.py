@@ -6,25 +6,34 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from tasktree.errors import short_path
 
-Kind = Literal["schedule", "command", "item", "agent", "type", "setting", "file"]
+Kind = Literal["schedule", "command", "agent", "type", "setting", "item", "file"]
 Status = Literal["imported", "present", "skipped"]
 
 _MOST_ITEMS_LISTED = 20
+_ASSUMED = "assumed: "
+
+
+def assumed(text: str) -> str:
+    """A note about something that the source does not say."""
+    return _ASSUMED + text
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One thing in the source. `file` is where it is in the site. The notes of a skipped one say why."""
+    """One thing in the source. The notes of a skipped one say why it was left behind."""
 
     kind: Kind
     name: str
     status: Status
-    file: Path | None = None
+    file: Path | None = None  # Where it is in the site.
     notes: tuple[str, ...] = ()
+    source: str | None = None  # The file that it came from.
+    common_notes: tuple[str, ...] = ()  # True of many entries, so the text report prints each only once.
+    group: str | None = None  # The text report lists all entries of a group in one line, after this text.
 
 
 @dataclass(slots=True)
@@ -35,12 +44,25 @@ class Report:
     entries: list[Entry] = field(default_factory=list)
 
     def add(
-        self, kind: Kind, name: str, status: Status, file: Path | None = None, notes: Iterable[str] = ()
+        self,
+        kind: Kind,
+        name: str,
+        status: Status,
+        file: Path | None = None,
+        notes: Iterable[str] = (),
+        *,
+        source: str | None = None,
+        common_notes: Iterable[str] = (),
+        group: str | None = None,
     ) -> None:
-        self.entries.append(Entry(kind, name, status, file, tuple(notes)))
+        notes = tuple(dict.fromkeys(notes))
+        self.entries.append(Entry(kind, name, status, file, notes, source, tuple(common_notes), group))
 
-    def skip(self, kind: Kind, name: str, reason: str) -> None:
-        self.add(kind, name, "skipped", notes=[reason])
+    def skip(self, kind: Kind, name: str, *reasons: str, source: str | None = None) -> None:
+        self.add(kind, name, "skipped", notes=reasons, source=source)
+
+    def sort(self) -> None:
+        self.entries.sort(key=lambda entry: get_args(Kind).index(entry.kind))
 
     def having(self, status: Status) -> list[Entry]:
         return [entry for entry in self.entries if entry.status == status]
@@ -52,34 +74,52 @@ class Report:
                 "name": entry.name,
                 "status": entry.status,
                 "file": entry.file and str(entry.file),
-                "notes": list(entry.notes),
+                "source": entry.source,
+                "notes": [*entry.notes, *entry.common_notes],
             }
             for entry in self.entries
         ]
 
     def lines(self) -> list[str]:
-        """The report for people, as plain text. A long run of ordinary items is counted, not listed."""
+        """The report as plain text."""
         headings: dict[Status, str] = {
             "imported": "Would import" if self.dry_run else "Imported",
             "present": "Already in the site, and left as it is",
             "skipped": "Not imported",
         }
-        lines = []
-        for status, heading in headings.items():
-            entries = self.having(status)
-            plain = sum(entry.kind == "item" and not entry.notes for entry in entries)
-            lines += [f"{heading}:"] if entries else []
-            for entry in entries:
-                if entry.kind != "item" or entry.notes or plain <= _MOST_ITEMS_LISTED:
-                    where = f" -> {short_path(entry.file)}" if entry.kind == "type" and entry.file else ""
-                    lines.append(f"  {entry.kind:<8}  {entry.name}{where}")
-                    lines += [f"{'':12}- {note}" for note in entry.notes]
-            lines += [f"  {'item':<8}  {plain:,} further items"] if plain > _MOST_ITEMS_LISTED else []
+        sections = {heading: _entry_lines(self.having(status)) for status, heading in headings.items()}
+        common = dict.fromkeys(note for entry in self.having("imported") for note in entry.common_notes)
+        sections["Assumed, because the source does not say"] = [
+            f"  - {note.removeprefix(_ASSUMED)}" for note in common if note.startswith(_ASSUMED)
+        ]
+        sections["What differs"] = [f"  - {note}" for note in common if not note.startswith(_ASSUMED)]
+        lines = [line for heading, body in sections.items() if body for line in (f"{heading}:", *body)]
         return [*lines, self.summary()]
 
     def summary(self) -> str:
         counts = Counter(entry.kind for entry in self.having("imported"))
         parts = [f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in counts.items()]
         verb = "Nothing was written. It would import" if self.dry_run else "Imported"
-        advice = " Each type's jobs fail until its Python file is filled in." if counts["type"] else ""
-        return f"{verb} {', '.join(parts) or 'nothing new'}.{advice}"
+        text = f"{verb} {', '.join(parts) or 'nothing new'}."
+        if left := sum(entry.kind in ("schedule", "agent") for entry in self.having("skipped")):
+            text += f" Left behind: {left:,} task{'s' * (left != 1)}."
+        return text + (" Each type's jobs fail until its Python file is filled in." if counts["type"] else "")
+
+
+def _entry_lines(entries: list[Entry]) -> list[str]:
+    """Ordinary items are only counted if there are many of them."""
+    ordinary = sum(entry.kind == "item" and not entry.notes for entry in entries)
+    groups: dict[tuple[Kind, str], list[str]] = {}
+    lines = []
+    for entry in entries:
+        if entry.group:
+            groups.setdefault((entry.kind, entry.group), []).append(entry.name)
+        elif entry.kind != "item" or entry.notes or ordinary <= _MOST_ITEMS_LISTED:
+            where = f" -> {short_path(entry.file)}" if entry.kind == "type" and entry.file else ""
+            source = f"  (from {entry.source})" if entry.source else ""
+            lines.append(f"  {entry.kind:<8}  {entry.name}{where}{source}")
+            lines += [f"{'':12}- {note}" for note in entry.notes]
+    lines += [f"  {kind:<8}  {text}: {', '.join(names)}" for (kind, text), names in groups.items()]
+    if ordinary > _MOST_ITEMS_LISTED:
+        lines.append(f"  {'item':<8}  {ordinary:,} further items")
+    return lines

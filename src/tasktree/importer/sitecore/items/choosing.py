@@ -11,27 +11,45 @@ from tasktree.content.item import Item
 from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError
-from tasktree.importer.agents import is_below
+from tasktree.importer.changes import is_below
 from tasktree.importer.report import Kind
+from tasktree.importer.sitecore.config.sitecron import SITECRON_ROOT, SITECRON_TEMPLATE
 from tasktree.tasks.commands import COMMANDS
 from tasktree.tasks.reading import is_schedule
 
-SITECRON = "/sitecore/system/Modules/Sitecron"
 _TASKS = "/sitecore/system/Tasks"
-_TASK_TEMPLATES = ("{70244923-FA84-477C-8CBD-62F39642C42B}", "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}")
-_BY_TEMPLATE_NAME = re.compile(r"@@template(name|key)", re.IGNORECASE)
+_TASK_TEMPLATES = ("{70244923-FA84-477C-8CBD-62F39642C42B}", SITECRON_TEMPLATE)
+_BY_TEMPLATE_NAME = re.compile(r"@@template(?!id)", re.IGNORECASE)
 
 
-def choose(tree: Tree, is_covered: Callable[[str], bool]) -> dict[Item, Kind]:
-    """In tree order. A source without tasks is content for tasks imported apart, and comes whole."""
-    everything = [item for item in tree.walk() if item.file and item.parent]
+def tasks_of(tree: Tree, is_below_a_root: Callable[[str], bool]) -> dict[Item, Kind]:
+    """The commands, schedules and SiteCron jobs."""
     kinds: dict[Item, Kind] = {}
-    for item in everything:
-        among_tasks = is_below(item.path, _TASKS) or is_below(item.path, SITECRON)
+    for item in tree.walk():
+        if not item.file or not item.parent:
+            continue
         if is_below(item.path, COMMANDS) and ("Type" in item or "Method" in item):
             kinds[item] = "command"
-        elif is_schedule(item) and (among_tasks or is_covered(item.path) or item.template in _TASK_TEMPLATES):
+        elif is_schedule(item) and (is_below_a_root(item.path) or _is_surely_a_task(item)):
             kinds[item] = "schedule"
+    return kinds
+
+
+def _is_surely_a_task(item: Item) -> bool:
+    """Ordinary content may have a field named Schedule or Command too."""
+    return (
+        is_below(item.path, _TASKS)
+        or is_below(item.path, SITECRON_ROOT)
+        or item.template in _TASK_TEMPLATES
+        or ("Command" in item and "|" in item["Schedule"])
+        or ("Type" in item and "CronExpression" in item)
+    )
+
+
+def choose(tree: Tree, is_below_a_root: Callable[[str], bool]) -> dict[Item, Kind]:
+    """In tree order. A source without tasks is taken whole, as content for tasks that are imported separately."""
+    everything = [item for item in tree.walk() if item.file and item.parent]
+    kinds = tasks_of(tree, is_below_a_root)
     if not kinds:
         return dict.fromkeys(everything, "item")
     schedules = [item for item, kind in kinds.items() if kind == "schedule"]
@@ -46,14 +64,14 @@ def choose(tree: Tree, is_covered: Callable[[str], bool]) -> dict[Item, Kind]:
             selected.add(item)
     stand_ins: dict[str, Item] = {}
     if any(_BY_TEMPLATE_NAME.search(schedule["Items"]) for schedule in schedules):
-        for item in [each for found in selected for each in _lineage(found)]:
+        for item in [each for found in selected for each in _with_ancestors(found)]:
             if item.template and (template := tree.get(item.template)):
                 selected.add(template)
             elif item.template and item.template_name:
-                # A hand-written item has its template's GUID or name; an item of the template's gives both.
+                # A hand-written item holds only its template's GUID. This item gives that GUID a name.
                 path = f"/sitecore/templates/Imported/{item.template.strip('{}')}/{item.template_name}"
                 stand_ins[item.template] = Item(tree, tree.database, path, Record(id=item.template))
-    needed = {above for item in [*kinds, *selected] for above in _lineage(item)}
+    needed = {above for item in [*kinds, *selected] for above in _with_ancestors(item)}
     chosen = {item: kinds.get(item, "item") for item in everything if item in needed}
     return chosen | dict.fromkeys(stand_ins.values(), "item")
 
@@ -66,9 +84,9 @@ def named_parts(value: str) -> list[str]:
 
 def _selected(tree: Tree, schedule: Item) -> Iterator[Item]:
     for part in named_parts(schedule["Items"]):
-        with contextlib.suppress(TasktreeError):  # The schedule's notes tell of it.
+        with contextlib.suppress(TasktreeError):  # The planner reports this in the schedule's notes.
             yield from select(tree, part, schedule)
-        # What a predicate turns down today it may accept tomorrow, so all that it looks at comes too.
+        # An item that the predicate rejects today may match later, so bring all the candidates.
         if "[" in part:
             with contextlib.suppress(TasktreeError):
                 yield from select(
@@ -76,7 +94,7 @@ def _selected(tree: Tree, schedule: Item) -> Iterator[Item]:
                 )
 
 
-def _lineage(item: Item | None) -> Iterator[Item]:
+def _with_ancestors(item: Item | None) -> Iterator[Item]:
     while item is not None:
         yield item
         item = item.parent

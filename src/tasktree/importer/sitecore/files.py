@@ -1,4 +1,4 @@
-"""The files of a source, be it a file, a folder or a zip. No name in a zip is ever used as a place on disk."""
+"""Lists and opens the files of a source: a file, a folder or a zip. A zip is never unpacked to disk."""
 
 from __future__ import annotations
 
@@ -22,22 +22,37 @@ from tasktree.content.formats import SUFFIXES
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.report import Report
 
-MOST_MEMBERS = 500_000
+MOST_FILES = 500_000
 MOST_EXPANDED = 2 << 30
 MOST_XML = 8 << 20
 MOST_LEVELS = 64
-_RATIO, _ANY_RATIO = 200, 64 << 20  # How far a zip may expand, and the size up to which that is not asked.
+_MOST_RATIO = 200  # How many times its own size a zip may expand to.
+_ALWAYS_ALLOWED = 64 << 20
 _UNWANTED_FOLDER = re.compile(r"\.(?!\.?$).*|node_modules|__MACOSX")
-DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+_XML_START = re.compile(
+    rb"\W{0,3}?(?:This XML file[^<]*)?\s*(?:<\?xml[^>]*>\s*|<!--(?:(?!-->).)*-->\s*)*<sitecore[\s>]",
+    re.DOTALL,
+)
+_CONFIG_NAME = re.compile(r"\.config(\.\w+)?$|(^|/)app_config/.*\.xml$", re.IGNORECASE)
+READ_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
-    """`name` has forward slashes. Opening and reading may raise any of DAMAGE."""
+class SourceFile:
+    """`name` has forward slashes. Opening and reading may raise any of READ_ERRORS."""
 
     name: str
     size: int
     open: Callable[[], IO[bytes]]
+
+    def start(self, size: int) -> bytes:
+        """Its first bytes, without the zero bytes that UTF-16 has between ASCII letters."""
+        with self.open() as stream:
+            return stream.read(size).replace(b"\0", b"")
+
+    def is_config(self) -> bool:
+        """By its name; or by its content, since a showconfig dump may have any name."""
+        return bool(_CONFIG_NAME.search(self.name) or _XML_START.match(self.start(4096)))
 
     def xml(self) -> Element:
         """Raises TasktreeError for XML that is broken, too large or deep, or declares entities."""
@@ -58,14 +73,9 @@ class Member:
         return root
 
 
-def members_of(source: Path, report: Report) -> Iterator[Member]:
-    """Those files that may hold items or config, by name. Each can be read until the next is asked for."""
+def files_of(source: Path, report: Report) -> Iterator[SourceFile]:
+    """In order of name. Each can be read only until the next is asked for."""
     if not source.is_dir():
-        if not source.is_file():
-            raise TasktreeError(
-                f"There is no file or folder {short_path(source)}; "
-                "name a serialization folder, a package's zip, or a .config file."
-            )
         if source.suffix.lower() == ".zip" or zipfile.is_zipfile(source):
             yield from _archive(source)
         else:
@@ -88,31 +98,40 @@ def members_of(source: Path, report: Report) -> Iterator[Member]:
             if file.name.lower() == "package.zip":
                 yield from _archive(file)
             elif file.suffix.lower() == ".zip":
-                report.skip(
-                    "file", short_path(file), "it is an archive; if it is a package, import it by itself."
-                )
-            elif _is_wanted(file.name):
+                if _is_package(file):
+                    report.skip("file", short_path(file), "it is a package; import it by itself.")
+            else:
                 yield _on_disk(file)
 
 
+def _is_package(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return any(name.lower().startswith(("package.zip", "items/")) for name in archive.namelist())
+    except READ_ERRORS:
+        return False
+
+
 def _is_wanted(name: str) -> bool:
-    return name.lower().endswith((*SUFFIXES, ".config")) or name == "xml"
+    """In a zip, only these count towards the limit of its expanded size and are looked at."""
+    by_suffix = name.lower().endswith((*SUFFIXES, ".xml", ".txt", ".aspx", "/xml"))
+    return by_suffix or _CONFIG_NAME.search(name) is not None
 
 
-def _on_disk(file: Path) -> Member:
-    return Member(str(file.absolute()), file.stat().st_size, lambda: file.open("rb"))
+def _on_disk(file: Path) -> SourceFile:
+    return SourceFile(str(file.absolute()), file.stat().st_size, lambda: file.open("rb"))
 
 
-def _archive(file: Path) -> Iterator[Member]:
+def _archive(file: Path) -> Iterator[SourceFile]:
     label = str(file.absolute())
-    allowed = min(MOST_EXPANDED, max(_ANY_RATIO, _RATIO * file.stat().st_size))
+    allowed = min(MOST_EXPANDED, max(_ALWAYS_ALLOWED, _MOST_RATIO * file.stat().st_size))
     try:
         with contextlib.ExitStack() as stack:
             archives = [stack.enter_context(zipfile.ZipFile(file))]
             left = allowed
             for archive in archives:
-                if len(archive.filelist) > MOST_MEMBERS:
-                    raise TasktreeError(f"{short_path(file)} is over the limit of {MOST_MEMBERS:,} files.")
+                if len(archive.filelist) > MOST_FILES:
+                    raise TasktreeError(f"{short_path(file)} is over the limit of {MOST_FILES:,} files.")
                 wanted = _wanted_in(archive, nested=archive is not archives[0])
                 left -= sum(info.file_size for info, _ in wanted)
                 if left < 0:
@@ -121,7 +140,7 @@ def _archive(file: Path) -> Iterator[Member]:
                         "its size; if you trust it, unpack it and import the folder."
                     )
                 for info, name in wanted:
-                    # Only these two are sure to stop at the size that the archive declares.
+                    # With other methods, zipfile may expand more than the size that the archive declares.
                     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                         raise zipfile.BadZipFile(f"{name} is compressed in an unusual way")
                     if name.lower().endswith(".zip"):
@@ -130,8 +149,10 @@ def _archive(file: Path) -> Iterator[Member]:
                             shutil.copyfileobj(stream, inner)
                         archives.append(stack.enter_context(zipfile.ZipFile(inner)))
                     else:
-                        yield Member(f"{label}/{name}", info.file_size, functools.partial(archive.open, info))
-    except DAMAGE as error:
+                        yield SourceFile(
+                            f"{label}/{name}", info.file_size, functools.partial(archive.open, info)
+                        )
+    except READ_ERRORS as error:
         raise TasktreeError(
             f"{short_path(file)} cannot be read as a zip ({error}); unpack it and import the folder."
         ) from error
@@ -142,6 +163,6 @@ def _wanted_in(archive: zipfile.ZipFile, *, nested: bool) -> list[tuple[zipfile.
     for info in archive.infolist():
         *folders, last = (name := info.filename.replace("\\", "/")).split("/")
         is_package = not nested and last.lower() == "package.zip" and len(folders) < 2
-        if (is_package or _is_wanted(last)) and not any(map(_UNWANTED_FOLDER.fullmatch, [*folders, last])):
+        if (is_package or _is_wanted(name)) and not any(map(_UNWANTED_FOLDER.fullmatch, [*folders, last])):
             wanted.append((info, name))
     return sorted(wanted, key=lambda pair: pair[1])

@@ -1,12 +1,13 @@
-"""The files that a source's items become in one database of the site."""
+"""Plans the files that a source's items become in one database of the site."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
+from tasktree.content import internals
 from tasktree.content.edit import locations
 from tasktree.content.edit.items import render_item
 from tasktree.content.formats.record import record_of
@@ -15,60 +16,82 @@ from tasktree.content.names import parse_guid, path_key
 from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError, short_path
-from tasktree.importer.agents import Agents, is_below
-from tasktree.importer.choosing import SITECRON, choose, named_parts
-from tasktree.importer.converting import Conversion, is_sitecron
+from tasktree.importer.changes import NewItem, SiteChanges, as_comment, is_below, problem_notes
 from tasktree.importer.report import Kind
+from tasktree.importer.sitecore.config.model import Task
+from tasktree.importer.sitecore.config.polling import DatabaseAgents
+from tasktree.importer.sitecore.config.sitecron import SITECRON_ROOT
+from tasktree.importer.sitecore.items.choosing import choose, named_parts
+from tasktree.importer.sitecore.items.converting import Conversion, is_sitecron
+from tasktree.importer.sitecore.items.earlier import missed_changes
+from tasktree.importer.sitecore.skeletons import Skeletons
 from tasktree.settings.kinds import METHOD, TYPE
 from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.tasks.commands import Commands, Reference, read_command
 from tasktree.tasks.reading import read_schedule
 
-# A running agent reads each file as it appears, so a schedule comes after all that it needs.
-_TURN = {"item": 0, "command": 1, "schedule": 2}
-
-
-@dataclass(frozen=True, slots=True)
-class NewItem:
-    kind: Kind
-    path: str
-    file: Path
-    data: bytes
-    notes: list[str]
+# A running agent reads each file as it appears, so a schedule is written after all that it needs.
+_WRITING_ORDER = {"item": 0, "command": 1, "schedule": 2}
 
 
 class ItemPlanner:
-    """Writes nothing. What is present or cannot come goes into the report; the rest is the plan."""
+    """New items go into the changes. Those that are present or cannot come go straight into the report."""
 
-    def __init__(self, source: Tree, database: str, agents: Agents) -> None:
-        self._source, self._database, self._agents = source, database, agents
-        self._settings, self._report = agents.settings, agents.report
+    def __init__(
+        self,
+        source: Tree,
+        database: str,
+        changes: SiteChanges,
+        skeletons: Skeletons,
+        agents: DatabaseAgents,
+        config_jobs: Mapping[str | None, Task],
+    ) -> None:
+        """`config_jobs` are the SiteCron jobs among the source's items that came from its config, by ID."""
+        self._source, self._database, self._changes = source, database, changes
+        self._skeletons, self._agents, self._config_jobs = skeletons, agents, config_jobs
+        self._settings, self._report = changes.settings, changes.report
         self._site = Tree(database, self._settings.databases[database], self._settings.language)
         self._site.refresh()
         self._commands = Commands(self._site)
         for item in self._site.walk():
             self._commands.notice(item, path_key(item.path), present=True)
+        self._keep_last_run = True
         self._paths: dict[Item, str] = {}  # Where the source's items are, or will be, in the site.
         self._taken: set[str] = set()
         self._by_id: dict[str | None, Item] = {}
         self._folders: dict[str, Path] = {}
 
-    def plan(self) -> list[NewItem]:
-        chosen = choose(self._source, lambda path: self._agents.covers(self._database, path))
-        planned = []
-        for item, kind in sorted(chosen.items(), key=lambda pair: _TURN[pair[1]]):
+    def plan(self) -> None:
+        chosen = choose(self._source, self._is_below_a_root)
+        for item, kind in sorted(chosen.items(), key=lambda pair: _WRITING_ORDER[pair[1]]):
             try:
                 if new := self._plan(item, kind):
-                    planned.append(new)
+                    self._changes.items.append(new)
             except TasktreeError as error:
-                self._report.skip(kind, item.path, str(error))
+                self._report.skip(kind, item.path, str(error), source=self._origin(item, kind))
         if rest := sum(item.file is not None and item not in chosen for item in self._source.walk()):
             self._report.skip(
                 "item",
                 f"{rest:,} other item{'s' * (rest != 1)} of {self._source.database}",
                 "no schedule needs them. A folder that holds no tasks is imported whole.",
             )
-        return planned
+        for item in self._site.walk():
+            if item.id not in self._by_id and (notes := self._missed_changes(item)):
+                self._report.add("schedule", item.path, "present", item.file, notes)
+
+    def _is_below_a_root(self, path: str) -> bool:
+        in_source = self._agents.root_of(self._database, path) is not None
+        return in_source or self._changes.has_agent_for(self._database, path)
+
+    def _missed_changes(self, item: Item) -> list[str]:
+        if "Schedule" not in item or not self._is_below_a_root(item.path):
+            return []
+        return missed_changes(item, self._agents.polling(self._database, item.path))
+
+    def _origin(self, item: Item, kind: Kind) -> str | None:
+        if job := self._config_jobs.get(item.id):
+            return job.source
+        return short_path(item.file) if item.file and kind != "item" else None
 
     def _plan(self, item: Item, kind: Kind) -> NewItem | None:
         if item.id and (first := self._by_id.setdefault(item.id, item)) is not item:
@@ -77,8 +100,11 @@ class ItemPlanner:
         if present := self._site.get(item.id or ""):
             self._paths[item] = present.path
             self._taken.add(path_key(present.path))
-            self._report.add(kind, present.path, "present", present.file)
-            if present.serialized:  # It lies in the tree as Sitecore wrote it, and may lack its Python.
+            notes = self._missed_changes(present)
+            self._report.add(
+                kind, present.path, "present", present.file, notes, source=self._origin(item, kind)
+            )
+            if internals.record(present).serialized:  # It is used in place, and may lack its Python.
                 self._provide_for(present, kind)
             return None
 
@@ -92,15 +118,14 @@ class ItemPlanner:
         file = self._file(parent, name)
         if kind == "schedule":
             self._convert_schedule(item, conversion)
-        comment = "".join(
-            f"# {note[0].upper()}{note[1:]}\n" for note in conversion.notes if note.isprintable()
-        )
-        data = render_item(conversion.fields, file, comment)
+        data = render_item(conversion.fields, file, as_comment(conversion.notes))
         self._paths[item] = path
         self._taken.add(path_key(path))
         converted = Item(self._source, self._database, path, record_of(conversion.fields, {}, file), file)
         self._provide_for(converted, kind)
-        return NewItem(kind, path, file, data, conversion.notes + self._faults(item, converted, kind))
+        job = self._config_jobs.get(item.id)
+        notes = conversion.notes + (job.notes if job else []) + self._faults(item, converted, kind)
+        return NewItem(kind, path, file, data, notes, self._origin(item, kind), conversion.common_notes)
 
     def _file(self, parent: str, name: str) -> Path:
         locations.check_name(name)
@@ -108,7 +133,7 @@ class ItemPlanner:
             above, _, last = parent.rpartition("/")
             known = self._folders.get(path_key(above)) if above else None
             folder = locations.folder_for(self._site.folder, parent)
-            # A folder that is yet to be made has the spelling that the plan first gave it.
+            # Paths ignore case, so a folder that does not exist yet keeps the spelling it was first given.
             self._folders[path_key(parent)] = known / last if known and not known.exists() else folder
         file = self._folders[path_key(parent)] / f"{name}.yaml"
         other = self._site.get(f"{parent}/{name}")
@@ -119,20 +144,23 @@ class ItemPlanner:
         return file
 
     def _convert_schedule(self, item: Item, conversion: Conversion) -> None:
-        conversion.as_schedule(self._settings.time_zone, self._agents.polling(self._database, item.path))
+        polling = self._agents.polling(self._database, item.path)
+        conversion.as_schedule(self._settings, polling, keep_last_run=self._keep_last_run)
+        if (job := self._config_jobs.get(item.id)) and job.doubt:
+            conversion.turn_off(job.doubt)
         if parse_guid(item["Command"]) and (command := self._source.get(item["Command"])) in self._paths:
             conversion.set("Command", self._paths[command])
 
     def _provide_for(self, item: Item, kind: Kind) -> None:
-        """See to the Python that a task names, and to an agent for the place where it lies."""
+        """Plan the Python that a task names, and a database agent for the place where it lies."""
         if kind == "command" or (kind == "schedule" and is_sitecron(item)):
-            with contextlib.suppress(ValueError):  # The item's notes tell of it.
+            with contextlib.suppress(ValueError):  # `_faults` reports a bad Type or Method.
                 method = METHOD.parse(item["Method"].strip() or "Execute")
-                self._agents.skeletons.need(TYPE.parse(item["Type"].strip()), method)
-        if kind == "schedule" and not self._agents.covers(self._database, item.path):
-            for root in (SITECRON, SCHEDULE_ROOT):
-                if is_below(item.path, root):
-                    self._agents.add_root(self._database, root)
+                self._skeletons.need(TYPE.parse(item["Type"].strip()), method)
+        if kind == "schedule" and not self._changes.has_agent_for(self._database, item.path):
+            roots = (SITECRON_ROOT, SCHEDULE_ROOT, self._agents.root_of(self._database, item.path))
+            if root := next((each for each in roots if each and is_below(item.path, each)), None):
+                self._changes.require_root(self._database, root)
 
     def _faults(self, original: Item, item: Item, kind: Kind) -> list[str]:
         """Why it will not run as it stands."""
@@ -141,17 +169,14 @@ class ItemPlanner:
         if kind == "command":
             return [problem.message for problem in read_command(item).problems]
         schedule = read_schedule(item, item.path, self._database, self._settings, self._reference)
-        faults = [
-            f"it is invalid until this is mended: {each.message}"
-            if each.severity == "error"
-            else each.message
-            for each in schedule.problems
-        ]
-        if not self._agents.covers(self._database, item.path):
+        faults = problem_notes(schedule.problems)
+        if not self._changes.has_agent_for(self._database, item.path):
             faults.append("it lies outside every schedule root, so it does not run; move it or add an agent.")
         for part in named_parts(item["Items"]):
             if not any(_selects(tree, part, original) for tree in (self._source, self._site)):
-                faults.append(f"Items: neither the source nor the site has {part:.200}; import or create it.")
+                faults.append(
+                    f"Items: {part:.200} selects nothing in the source or the site; import what it needs."
+                )
         return faults
 
     def _reference(self, text: str) -> Reference:

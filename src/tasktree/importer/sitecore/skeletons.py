@@ -1,4 +1,4 @@
-"""A Python class for each .NET type, which fails clearly until someone fills it in."""
+"""A Python class for each .NET type, which raises a clear error until someone fills it in."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ import keyword
 import os
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from tasktree.importer.report import Report
-from tasktree.settings import Settings
+from tasktree.importer.changes import SiteChanges
 
 PACKAGE = "imported"
 _LONGEST_NAME = 80
@@ -47,18 +46,26 @@ class _Method:
     parameters: list[str] | None = None
 
 
-@dataclass(slots=True)
 class Skeletons:
-    """Collects the types in use. After `plan`, `files` are to be created and `types` added to the config."""
+    """Collects the types in use. `plan` then adds their files and their lines in `types` to the changes."""
 
-    settings: Settings
-    files: dict[Path, bytes] = field(default_factory=dict)
-    types: dict[str, str] = field(default_factory=dict)
-    _needed: dict[str, tuple[str, dict[str, _Method]]] = field(default_factory=dict)
+    def __init__(self, changes: SiteChanges) -> None:
+        self._changes, self._settings = changes, changes.settings
+        self._needed: dict[str, tuple[str, dict[str, _Method]]] = {}
+        self._sites_own: set[str] = set()  # The types that more than Sitecore's housekeeping uses.
 
-    def need(self, dotnet_type: str, method: str, parameters: list[str] | None = None) -> None:
+    def need(
+        self,
+        dotnet_type: str,
+        method: str,
+        parameters: list[str] | None = None,
+        *,
+        housekeeping: bool = False,
+    ) -> None:
         """`parameters` are a plain agent's; without them it is a command's method."""
         name = bare_type(dotnet_type)
+        if not housekeeping:
+            self._sites_own.add(name.casefold())
         _, methods = self._needed.setdefault(name.casefold(), (name, {}))
         known = methods.setdefault(snake_case(method), _Method(method))
         if parameters is None:
@@ -69,22 +76,35 @@ class Skeletons:
     def mapped(self, dotnet_type: str) -> str | None:
         key = bare_type(dotnet_type).casefold()
         return next(
-            (new for old, new in self.settings.types.items() if bare_type(old).casefold() == key), None
+            (new for old, new in self._settings.types.items() if bare_type(old).casefold() == key), None
         )
 
-    def plan(self, report: Report) -> None:
-        for name, methods in self._needed.values():
-            if mapped := self.mapped(name):
+    def plan(self) -> None:
+        report = self._changes.report
+        for key, (name, methods) in self._needed.items():
+            if key not in self._sites_own:
+                # Nobody has to fill these in. They are there so that the agents' types can be imported.
+                if self._settings.code and not self.mapped(name):
+                    self._add(name, methods, (PACKAGE, "sitecore"))
+            elif mapped := self.mapped(name):
                 wanted = ", ".join(methods)
-                report.add("type", name, "present", self.settings.file, [f"{mapped} needs {wanted}."])
+                report.add("type", name, "present", self._settings.file, [f"{mapped} needs {wanted}."])
             elif self._is_python(name):
                 report.add("type", name, "present")
-            elif not self.settings.code:
+            elif not self._settings.code:
                 report.skip("type", name, "the config's `code` names no folder for its Python; add one.")
             else:
-                file = self._place(name, _module(name, methods))
-                self.types[name] = f"{PACKAGE}.{file.stem}.{class_name(name)}"
-                report.add("type", name, "imported", file)
+                report.add("type", name, "imported", self._add(name, methods, (PACKAGE,)))
+
+    def _add(self, name: str, methods: dict[str, _Method], package: tuple[str, ...]) -> Path:
+        folder = self._settings.code[0]
+        for part in package:
+            folder /= part
+            if not os.path.lexists(folder / "__init__.py"):
+                self._changes.code[folder / "__init__.py"] = b'"""Python that stands for .NET types."""\n'
+        file = self._place(folder, snake_case(class_name(name)), _module(name, methods))
+        self._changes.types[name] = ".".join([*package, file.stem, class_name(name)])
+        return file
 
     def _is_python(self, name: str) -> bool:
         parts = re.split(r"[.:]", name)
@@ -93,24 +113,22 @@ class Skeletons:
             for each in (parts, parts[:-1])
             if each and all(map(str.isidentifier, each))
         ]
-        return any(os.path.isfile(folder / module) for folder in self.settings.code for module in modules)
+        return any(os.path.isfile(folder / module) for folder in self._settings.code for module in modules)
 
-    def _place(self, name: str, data: bytes) -> Path:
-        folder, stem = self.settings.code[0] / PACKAGE, snake_case(class_name(name))
+    def _place(self, folder: Path, stem: str, data: bytes) -> Path:
+        planned = self._changes.code
         stems = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         while True:
             file = folder / f"{next(stems)}.py"
             if file.is_file() and file.read_bytes() == data:  # From an import that was cut short.
                 return file
-            if file not in self.files and not os.path.lexists(file) and not file.with_suffix("").exists():
-                if not os.path.lexists(folder / "__init__.py"):
-                    self.files[folder / "__init__.py"] = b'"""Python that stands for .NET types."""\n'
-                self.files[file] = data
+            if file not in planned and not os.path.lexists(file) and not file.with_suffix("").exists():
+                planned[file] = data
                 return file
 
 
 def _module(name: str, methods: dict[str, _Method]) -> bytes:
-    """The source's text appears only as checked identifiers and in literals made by repr."""
+    """The source's text appears only in checked identifiers and repr() literals, so it cannot become code."""
     lines = [
         '"""Stands for a .NET type, as `types` in the config says. Replace each `raise` with the work."""'
     ]

@@ -1,0 +1,110 @@
+"""Everything that an import will add to the site. Nothing is written until all of it is known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tasktree.content.edit import safe_files, writing
+from tasktree.content.item import Value
+from tasktree.content.names import path_key
+from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.importer.config_edit import with_additions
+from tasktree.importer.report import Kind, Report
+from tasktree.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class NewItem:
+    kind: Kind
+    path: str
+    file: Path
+    data: bytes
+    notes: list[str]
+    source: str | None
+    common_notes: list[str]
+
+
+@dataclass(slots=True)
+class SiteChanges:
+    settings: Settings
+    report: Report
+    items: list[NewItem] = field(default_factory=list)
+    agents: list[dict[str, Value]] = field(default_factory=list)  # For `scheduling.agents` in the config.
+    types: dict[str, str] = field(default_factory=dict)
+    code: dict[Path, bytes] = field(default_factory=dict)
+    _new_roots: list[tuple[str, str]] = field(default_factory=list)
+
+    def has_agent_for(self, database: str, path: str) -> bool:
+        """Whether a schedule at this path will be below a schedule root."""
+        roots = [(agent.database, agent.schedule_root) for agent in self.settings.database_agents]
+        return any(name == database and is_below(path, root) for name, root in roots + self._new_roots)
+
+    def add_database_agent(self, database: str, root: str, *, log_activity: bool = True) -> None:
+        self._new_roots.append((database, root))
+        entry: dict[str, Value] = {"database": database, "schedule_root": root}
+        self.agents.append(entry if log_activity else entry | {"log_activity": "false"})
+
+    def require_root(self, database: str, root: str) -> None:
+        """Add a database agent that the source does not have, because a schedule needs it."""
+        self.add_database_agent(database, root)
+        notes = ["the site had no agent for this schedule root."]
+        self.report.add("agent", f"{database}:{root}", "imported", self.settings.file, notes)
+
+    def write(self) -> None:
+        """Write the files, unless this is a dry run, and add the items to the report."""
+        if self.agents or self.types:
+            self._write_config_and_code()
+        for item in self.items:
+            try:
+                self._create(item.file, item.data)
+            except OSError as error:
+                reason = f"{short_path(item.file)} cannot be written ({error.strerror})."
+                self.report.skip(item.kind, item.path, reason, source=item.source)
+            else:
+                self.report.add(
+                    item.kind,
+                    item.path,
+                    "imported",
+                    item.file,
+                    item.notes,
+                    source=item.source,
+                    common_notes=item.common_notes,
+                )
+
+    def _write_config_and_code(self) -> None:
+        def change(config: bytes) -> bytes:
+            return with_additions(config, self.settings, self.agents, self.types)
+
+        try:
+            change(self.settings.file.read_bytes())  # Fail before any write if the config cannot be edited.
+            for file, data in self.code.items():
+                self._create(file, data)
+            if not self.report.dry_run:
+                writing.rewrite(self.settings.file, change)
+        except OSError as error:
+            raise TasktreeError(
+                f"The import into {short_path(self.settings.folder)} was stopped: {error}."
+            ) from error
+
+    def _create(self, file: Path, data: bytes) -> None:
+        if not self.report.dry_run:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            safe_files.create_file(file, data)
+
+
+def is_below(path: str, root: str) -> bool:
+    return (path_key(path) + "/").startswith(path_key(root) + "/")
+
+
+def as_comment(notes: Iterable[str]) -> str:
+    """Notes as the comment lines at the top of an item's file."""
+    return "".join(f"# {note[0].upper()}{note[1:]}\n" for note in notes if note and note.isprintable())
+
+
+def problem_notes(problems: Iterable[Problem]) -> list[str]:
+    return [
+        f"it is invalid until this is mended: {each.message}" if each.severity == "error" else each.message
+        for each in problems
+    ]

@@ -1,0 +1,81 @@
+"""From a source's config files to the tasks that they declare, each exactly once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tasktree.importer.report import Report
+from tasktree.importer.sitecore.config.includes import Includes
+from tasktree.importer.sitecore.config.load_order import load_order
+from tasktree.importer.sitecore.config.model import (
+    ConfigFile,
+    Task,
+    is_complete,
+    is_patch,
+    same_task,
+    tasks_in,
+)
+from tasktree.importer.sitecore.config.patching import Merger
+from tasktree.importer.sitecore.config.references import References
+
+
+@dataclass(slots=True)
+class Config:
+    tasks: list[Task] = field(default_factory=list)
+    frequency: str | None = None
+    dump: str | None = None  # The name of the showconfig dump, if that is what was read.
+
+
+def read_config(files: Sequence[ConfigFile], report: Report) -> Config:
+    """What is not understood goes into the report. The tasks do not: that is left to the caller."""
+    order = load_order(files)
+    includes = Includes(files, report)
+    for file in order.loaded:
+        includes.expand(file)
+    loaded = [file for file in order.loaded if file not in includes.used]
+    merger = Merger(loaded, includes.sources, report, dump=order.is_dump)
+    scheduling = merger.section("scheduling")
+    merger.section("sitecronJobLoader")
+    references = References(merger)
+
+    config = Config(dump=loaded[0].name if order.is_dump and loaded else None)
+    for element in scheduling.iterfind("scheduling/*"):
+        if element.tag == "frequency":
+            missing = references.resolve(element)
+            config.frequency = f"ref={missing[0]}" if missing else (element.text or "").strip()
+        elif element.tag != "agent":
+            names = [
+                each.name for each in loaded if each.root.find(f".//scheduling/{element.tag}") is not None
+            ]
+            reason = "this element of <scheduling> is not understood; see whether it changed how tasks ran."
+            report.skip("setting", f"<{element.tag}>", reason, source=", ".join(names) or None)
+
+    for task in merger.tasks.values():
+        for reference in references.resolve(task.element):
+            task.notes.append(f"ref={reference!r:.200} leads to no value in the source; fill it in by hand.")
+    config.tasks = [task for task in merger.tasks.values() if task.deleted or not task.left_out]
+    for task in merger.tasks.values():
+        if task.left_out and not task.deleted:
+            _add_left_out(config, task, keep_patch=True)
+    for task in merger.unapplied:
+        _add_left_out(config, task, keep_patch=False)
+    for file, reason in order.not_loaded.items():
+        for element in tasks_in(file.root) if file not in includes.used else ():
+            task = Task(element, file.name, left_out=reason, unloaded=True)
+            _add_left_out(config, task, keep_patch=file.is_transform and not order.is_dump)
+    return config
+
+
+def _add_left_out(config: Config, task: Task, *, keep_patch: bool) -> None:
+    """Another version of a task that is known already becomes a note on that one."""
+    versions = [each for each in config.tasks if same_task(each.element, task.element)]
+    if task.unloaded and not is_patch(task.element):  # Two that stand side by side in one file are two tasks.
+        versions = [each for each in versions if not (each.unloaded and each.source == task.source)]
+    if not versions:
+        if keep_patch or (is_complete(task.element) and not is_patch(task.element)):
+            config.tasks.append(task)
+    elif not config.dump:
+        known = min(versions, key=lambda each: each.left_out is not None)
+        taken = "" if known.left_out or known.source == task.source else f"{known.source} was taken, and "
+        known.notes.append(f"{taken}the version in {task.source} was left out: {task.left_out}.")

@@ -1,0 +1,1 @@
+"""Turns serialized and packaged items into hand-written ones."""
