@@ -67,16 +67,6 @@ def test_bad_moments_are_named(text):
         parse_moment(text, COPENHAGEN)
 
 
-def test_zones():
-    assert parse_zone(" america/new york").key == "America/New_York"
-    for typo in "Europe/Copenhagn", "Copenhagen":
-        with pytest.raises(RecurrenceError, match="did you mean Europe/Copenhagen"):
-            parse_zone(typo)
-    for text in "", "Europe", "../UTC":
-        with pytest.raises(RecurrenceError, match="not a time zone"):
-            parse_zone(text)
-
-
 def test_holidays():
     epiphany = date(2027, 1, 6)
     assert epiphany in parse_holidays(["de-by"])

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tasktree import clock
 from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.recurrence import zone_rules_changed
 from tasktree.scheduling.scheduler import Loaded
 from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings, load_settings
@@ -60,11 +61,13 @@ class Reader:
     def _read(self, hints: Collection[Path] | None) -> Update | None:
         settings, features = self.catalog.settings, self.catalog.features
         self.unsettled = set()
+        new_zone_rules = hints is None and zone_rules_changed()
         if hints is None or settings.file in hints:
             settings = self._read_config() if self._loaded else settings
             features, problems = active_features(settings, self.feature_names)
             self._tell("features", problems)
-        whole = not self._loaded or (settings, features) != (self.catalog.settings, self.catalog.features)
+        edited = (settings, features) != (self.catalog.settings, self.catalog.features)
+        whole = not self._loaded or edited or new_zone_rules
         if whole:
             self._read_anew(settings, features)
             changed, removed = list(self.catalog.schedules.values()), []

@@ -118,14 +118,12 @@ def _subject(what: str, zone: ZoneInfo | None) -> _Subject:
 
 
 def _local_zone() -> ZoneInfo:
-    import tzlocal
-
-    from tasktree.recurrence import parse_zone
+    from tasktree.recurrence import RecurrenceError, machine_zone
 
     try:
-        return parse_zone(tzlocal.get_localzone_name() or "UTC")
-    except (LookupError, ValueError, OSError):
-        raise TasktreeError("This machine's time zone has no IANA name; give one with --zone.") from None
+        return machine_zone()
+    except RecurrenceError as error:
+        raise TasktreeError(f"This machine's time zone cannot be read, so give --zone: {error}") from None
 
 
 def _string(text: str, zone: ZoneInfo, frequency: int) -> _Subject:

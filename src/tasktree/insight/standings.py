@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tasktree.content.names import path_key
 from tasktree.planner import OnHoliday, Timing
-from tasktree.recurrence import RecurrenceError, parse, parse_holidays, parse_zone
+from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_holidays
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import schedules, switches
@@ -66,7 +66,7 @@ class Standings:
         try:
             recurrence = facts["schedule"] and parse(
                 facts["schedule"],
-                parse_zone(facts["zone"]),
+                load_zone(facts["zone"]),
                 frequency=self._settings.frequency,
                 serialized=bool(schedule.item and schedule.item.serialized),
                 identity=schedule.key,

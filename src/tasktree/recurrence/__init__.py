@@ -1,4 +1,4 @@
-"""Schedule strings: what they mean and which moments they name. Pure: no clock, no I/O."""
+"""Schedule strings: what they mean and which moments they name. It reads no clock, and no file but zones' rules."""
 
 from tasktree.recurrence.durations import parse_duration
 from tasktree.recurrence.holidays import Holidays, parse_holidays
@@ -7,7 +7,7 @@ from tasktree.recurrence.moments import format_moment, parse_moment
 from tasktree.recurrence.parsing import join_rules, parse
 from tasktree.recurrence.text import RecurrenceError
 from tasktree.recurrence.typed_moments import read_moment
-from tasktree.recurrence.zones import parse_zone
+from tasktree.recurrence.zone_database import load_zone, machine_zone, parse_zone, zone_rules_changed
 from tasktree.timewords import duration_words
 
 __all__ = [
@@ -18,10 +18,13 @@ __all__ = [
     "duration_words",
     "format_moment",
     "join_rules",
+    "load_zone",
+    "machine_zone",
     "parse",
     "parse_duration",
     "parse_holidays",
     "parse_moment",
     "parse_zone",
     "read_moment",
+    "zone_rules_changed",
 ]

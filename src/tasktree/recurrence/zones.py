@@ -6,14 +6,11 @@ day * DAY + seconds since midnight. Integers keep this fast and free of overflow
 
 from __future__ import annotations
 
-import difflib
 from bisect import bisect_left
 from datetime import UTC, date, datetime, timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
-
-from tasktree.recurrence.text import RecurrenceError, clean
+from zoneinfo import ZoneInfo
 
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -32,29 +29,6 @@ class Change(NamedTuple):
     moment: int
     before: int
     after: int
-
-
-def parse_zone(text: str) -> ZoneInfo:
-    """An IANA zone, in any letter case."""
-    name = clean(text)
-    if name.upper() == "UTC":
-        return ZoneInfo("UTC")
-    key = name.lower().replace(" ", "_")
-    known = _zone_names()
-    if key in known:
-        return ZoneInfo(known[key])
-    cities = {full.rpartition("/")[2]: full for full in sorted(known)}
-    close = difflib.get_close_matches(key, [*known, *cities], n=1, cutoff=0.8)
-    if close:
-        remedy = f"did you mean {known.get(close[0]) or known[cities[close[0]]]}?"
-    else:
-        remedy = "use an IANA name such as Europe/Copenhagen or UTC."
-    raise RecurrenceError(f"{name!r} is not a time zone; {remedy}")
-
-
-@cache
-def _zone_names() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
 
 
 def to_day(value: date) -> int:

@@ -6,13 +6,13 @@ import dataclasses
 import os
 import re
 import socket
-import warnings
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from tasktree.content.item import Value
 from tasktree.content.names import field_key, full_path
 from tasktree.errors import Problem, ProblemsError, TasktreeError
+from tasktree.recurrence import RecurrenceError, machine_zone
 from tasktree.settings.defaults import check_defaults
 from tasktree.settings.keys import CONFIG, POSTGRESQL
 from tasktree.settings.kinds import shown, suggestion
@@ -186,13 +186,8 @@ def _admin(found: Found | bool) -> Admin | None:
 
 
 def _machine_zone(file: Path) -> ZoneInfo:
-    import tzlocal
-
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # A machine that names no zone keeps UTC, as most containers do.
-            zone: object = tzlocal.get_localzone()
-    except (LookupError, ValueError, OSError):
-        message = "time_zone: this machine's zone has no IANA name; set time_zone, as in Europe/Copenhagen."
+        return machine_zone()
+    except RecurrenceError as error:
+        message = f"time_zone: is not set, and this machine's own zone cannot be read: {error}"
         raise ProblemsError([Problem(file, None, message)]) from None
-    return zone if isinstance(zone, ZoneInfo) else ZoneInfo("UTC")

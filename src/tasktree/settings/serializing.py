@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from tasktree.recurrence import load_zone
 from tasktree.settings.model import Admin, DatabaseAgent, Handler, Mail, PlainAgent, Settings
 
 _CLASSES = {each.__name__: each for each in (Admin, DatabaseAgent, Handler, Mail, PlainAgent, Settings)}
@@ -48,7 +49,7 @@ def _untagged(value: Any) -> Any:
         case ["path", text]:
             return Path(text)
         case ["zone", name]:
-            return ZoneInfo(name)
+            return load_zone(name)
         case [name, fields]:
             return _CLASSES[name](**_untagged(fields))
     return value

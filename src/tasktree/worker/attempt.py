@@ -10,7 +10,6 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
 from tasktree import clock
 from tasktree.api import payloads
@@ -18,6 +17,7 @@ from tasktree.api.current import RunningJob, ScheduleItem, running
 from tasktree.api.status import JobInfo
 from tasktree.content.item import Item
 from tasktree.errors import TasktreeError
+from tasktree.recurrence import load_zone
 from tasktree.store.records import JobRecord
 from tasktree.worker import loading, properties
 from tasktree.worker.workplace import Workplace
@@ -132,7 +132,7 @@ class Attempt:
         return view.restore(packed | {"file": file}, kind)
 
     def _schedule_item(self) -> ScheduleItem:
-        record, zone = self._record, ZoneInfo(self._spec["zone"])
+        record, zone = self._record, load_zone(self._spec["zone"])
         self._schedule = schedule = self._item(self._spec["schedule"], ScheduleItem)
         schedule.database = record.database or schedule.database
         schedule.due = clock.to_datetime(int(record.created) if record.due is None else record.due, zone)
