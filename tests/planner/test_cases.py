@@ -27,6 +27,16 @@ def test_every_worked_due_time(shared):
         assert (timing.recurrence.interval is None) == (row["kind"] == "clock")
 
 
+def test_every_time_that_quartz_expects(shared):
+    for row in rows(shared / "cases/quartz.tsv"):
+        zone = parse_zone(row["zone"])
+        expected = [parse_moment(word, zone) for word in row["due_times"].split()]
+        starts = upcoming(
+            Timing(parse(row["schedule"], zone)), None, parse_moment(row["from"], zone), Situation()
+        )
+        assert list(islice(starts, len(expected))) == expected, (row["schedule"], row["from"])
+
+
 def test_every_refused_string(shared):
     for row in rows(shared / "cases/refused.tsv"):
         named = row["the message names"].split(",")[0]

@@ -18,6 +18,7 @@ from tasktree.planner import (
     outlook,
     upcoming,
 )
+from tasktree.recurrence import parse_zone
 from tests.planner.helpers import Agent, at, started, timing
 
 MISSED, HOLIDAY, DISABLED = SkipReason.MISSED, SkipReason.HOLIDAY, SkipReason.DISABLED
@@ -126,6 +127,75 @@ def test_on_holiday_next_moves_and_merges(text, days):
     assert agent.run_until("2027-01-30") == [at(f"2027-01-{day} 09:00") for day in days]
 
 
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [("7d", [15, 25]), ("0 9 * * MON", [15, 25]), ("Mon,Fri at 09:00; Sun at 09:00", [15, 17, 22, 24, 25])],
+)
+def test_on_holiday_previous_moves_and_merges(text, days):
+    agent = started(text, "2027-01-11 09:00", holidays=["US"], on_holiday=OnHoliday.PREVIOUS)
+    assert agent.run_until("2027-01-26") == [at(f"2027-01-{day} 09:00") for day in days]
+    assert agent.skips == []
+
+
+def month_end(now):
+    return started("0 18 LW * *", now, holidays=["US"], on_holiday=OnHoliday.PREVIOUS)
+
+
+@pytest.mark.parametrize("change", [{}, {"holidays": None}, {"on_holiday": OnHoliday.NEXT}])
+def test_a_run_that_was_brought_forward_never_runs_again(change):
+    agent = month_end("2027-05-01")
+    assert agent.run_until("2027-05-29") == [at("2027-05-28 18:00")]
+    assert "moves to 2027-05-28" in excludes(agent.timing, at("2027-05-31 18:00")).words
+    assert excludes(agent.timing, at("2027-05-28 18:00")) is None
+    agent.timing = replace(agent.timing, **change)
+    assert agent.run_until("2027-07-01") == [at("2027-06-30 18:00")]
+    assert (agent.skips, agent.cursor.early) == ([], ())
+
+
+def test_a_run_that_is_too_late_to_bring_forward_is_recorded():
+    agent = month_end("2027-05-29")
+    assert agent.run_until("2027-06-02") == []
+    assert agent.skips == [Skip(HOLIDAY, at("2027-05-31 18:00"), at("2027-05-31 18:00"), 1)]
+
+
+def test_an_early_run_that_was_missed_is_caught_up():
+    agent = month_end("2027-05-01")
+    assert agent.plan("2027-05-29 10:00").runs == (at("2027-05-28 18:00"),)
+    assert (agent.run_until("2027-06-02"), agent.skips) == ([], [])
+
+
+@pytest.mark.parametrize("text", ["15 * * * *", "hourly at 15", "15 */2 * * *"])
+def test_a_rule_for_every_hour_gains_no_run_when_the_clocks_go_forward(text):
+    agent = started(text, "2027-03-14 01:30-05:00", zone="America/New_York")
+    assert agent.run_until("2027-03-14 03:14-04:00") == []
+    assert "daylight saving skipped 02:15" in excludes(agent.timing, at("2027-03-14 03:00-04:00")).words
+
+
+def test_a_list_expires_with_its_last_rule():
+    agent = started("once at 2027-01-04 12:00; once at 2027-01-05 12:00", "10:00")
+    assert (agent.run_until("13:00"), agent.last.expired) == ([at("12:00")], False)
+    assert (agent.run_until("2027-01-06"), agent.last.expired) == ([at("2027-01-05 12:00")], True)
+
+
+def test_a_renamed_list_neither_repeats_a_range_nor_loses_another_rule():
+    text = "daily between 01:00 and 05:00; @05:30"
+    for name in "abcdefgh":
+        agent = started(text, "00:00", identity="backup")
+        assert agent.run_until("02:00") == [at("01:43:42")]
+        agent.timing = timing(text, identity=name)
+        agent.plan("02:00")
+        agent.run_until("23:00")
+        assert agent.runs == [at("01:43:42"), at("05:30")]
+
+
+def test_new_zone_rules_do_not_repeat_a_run():
+    agent = started("@12:00", "00:00", zone="Etc/GMT-6")
+    assert agent.run_until("06:30") == [at("06:00")]
+    updated = replace(agent.timing.recurrence, zone=parse_zone("Etc/GMT-5"))
+    agent.timing = replace(agent.timing, recurrence=updated)
+    assert agent.plan("06:30").wake == at("2027-01-05 07:00")
+
+
 def test_a_run_is_not_moved_out_of_the_window():
     agent = started("|20270116||0 9 * * 5", "2027-01-14", holidays=["20270115"], on_holiday=OnHoliday.NEXT)
     assert agent.run_until("2027-02-01") == []
@@ -138,15 +208,22 @@ def test_a_daily_interval_gets_its_time_back_after_a_gap():
     assert agent.run_until("2027-03-16") == [at("2027-03-14 03:00-04:00"), at("2027-03-15 02:30-04:00")]
 
 
-@pytest.mark.parametrize(("text", "runs", "wake"), [("1h", ["13:20"], "14:20"), ("0 * * * *", [], "14:00")])
+@pytest.mark.parametrize("text", ["1h", "0 * * * *"])
 @pytest.mark.parametrize("agent_saw_it", [True, False])
-def test_enabling_records_the_stretch(text, runs, wake, agent_saw_it):
+def test_enabling_starts_nothing_and_keeps_the_rhythm(text, agent_saw_it):
     agent = started(text, "10:00")
     if agent_saw_it:
         assert agent.plan("10:30", enabled=False).wake is None
     step = agent.plan("13:20", enabled_at=None if agent_saw_it else at("13:20"))
     assert step.skips == (Skip(DISABLED, at("11:00"), at("13:00"), 3),)
-    assert (list(step.runs), step.wake) == ([at(run) for run in runs], at(wake))
+    assert (step.runs, step.wake) == ((), at("14:00"))
+
+
+def test_an_interval_that_has_never_run_begins_when_it_is_enabled():
+    agent = Agent(timing("1d"))
+    agent.plan("10:00", enabled=False)
+    step = agent.plan("13:20")
+    assert (step.runs, step.skips, step.wake) == ((at("13:20"),), (), at("2027-01-05 13:20"))
 
 
 def test_what_came_after_enabling_is_missed():

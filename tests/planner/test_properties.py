@@ -8,7 +8,17 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tasktree.clock import to_datetime
-from tasktree.planner import CatchUp, OnHoliday, Situation, SkipReason, excludes, outlook, plan, upcoming
+from tasktree.planner import (
+    CatchUp,
+    OnHoliday,
+    Situation,
+    SkipReason,
+    excludes,
+    latest_due,
+    outlook,
+    plan,
+    upcoming,
+)
 from tasktree.recurrence import RecurrenceError
 from tests.planner.helpers import at, started, timing
 
@@ -35,6 +45,7 @@ RULES = [
         "0,30 0-2,23 * * *",
     ),
     *("0 */40 * ? * SAT,SUN", "hourly between 10 and 50", "daily between 23:00 and 03:00"),
+    *("20 * * * *; @02:15; Sun at 01:30", "every 40 minutes from 22:00 to 03:00"),
 ]
 
 
@@ -104,6 +115,30 @@ def test_every_occurrence_is_a_job_or_a_skip(place, text, catch_up, data):
     waiting = agent.cursor.owed is not None
     assert len(agent.runs) + sum(skip.count for skip in agent.skips) + waiting == len(steady.runs)
     assert agent.runs == sorted(set(agent.runs) & set(steady.runs))
+
+
+clock_rules = st.sampled_from([rule for rule in RULES if timing(rule).recurrence.interval is None])
+
+
+@given(
+    places(),
+    st.lists(st.builds("||{}|{}".format, st.sampled_from([127, 65, 3]), clock_rules), min_size=2, max_size=3),
+)
+def test_a_list_runs_each_moment_of_its_rules_once(place, texts):
+    zone, now = place
+    each = {time for text in texts for time in starts(timing(text, zone), now, 40)}
+    assert starts(timing("; ".join(texts), zone), now, 40) == sorted(each)[:40]
+
+
+@given(places(), clock_rules, st.sampled_from(OnHoliday), st.sets(st.integers(5, 11)), st.data())
+def test_the_latest_due_time_is_the_agents_latest_run(place, text, on_holiday, days_off, data):
+    zone, now = place
+    holidays = [str(to_datetime(now + day * 86400).date()) for day in days_off]
+    agent = started(text, now, zone=zone, holidays=holidays, on_holiday=on_holiday)
+    moment = now + data.draw(st.integers(0, 14 * 86400))
+    agent.run_until(moment)
+    assume(agent.runs)
+    assert latest_due(agent.timing, moment) == latest_due(agent.timing, agent.runs[-1]) == agent.runs[-1]
 
 
 def field(low, high):
@@ -200,10 +235,11 @@ dates = st.sampled_from(["", "", *PIECES[-6:]])
     st.one_of(st.text(), whens, st.builds("{}|{}|{}|{}".format, dates, dates, st.just("") | pieces, whens)),
     st.sampled_from(["Pacific/Kiritimati", "Pacific/Pago_Pago", "Europe/Dublin"]),
     st.sampled_from(["2027-01-04", "9999-12-28"]),
+    st.sampled_from(OnHoliday),
 )
-def test_any_text_is_refused_or_answered(text, zone, now):
+def test_any_text_is_refused_or_answered(text, zone, now, on_holiday):
     try:
-        schedule = timing(text, zone, ["9999-12-30"], on_holiday=OnHoliday.NEXT)
+        schedule = timing(text, zone, ["9999-12-30"], on_holiday=on_holiday)
     except RecurrenceError as error:
         assert str(error)
         return

@@ -26,9 +26,13 @@ def times(recurrence, count):
     [
         ("0 0 0 L-2 * ?", "01-29 02-26 03-29"),
         ("0 0 0 1W 5,8 ?", "05-03 08-02"),
-        ("0 0 0 31W * ?", "01-29 03-31 05-31"),
+        ("0 0 0 31W * ?", "01-29 02-26 03-31 04-30"),
+        ("0 0 0 LW-2 * ?", "01-27 02-24 03-29"),
+        ("0 0 0 LW-30 * ?", "01-01 02-01"),
+        ("0 0 * * mon-fri/2", "01-01 01-04 01-06"),
+        ("0 0 1, 15 * *", "01-01 01-15"),
         ("0 0 0 ? * L", "01-02 01-09"),
-        ("0 0 0 * * 2#5", "03-29 05-31"),
+        ("0 0 0 ? * 2#5", "03-29 05-31"),
         ("0 0 0 ? * 6-2", "01-01 01-02 01-03 01-04 01-08"),
         ("0 0 0 ? * 2/2", "01-01 01-04 01-06 01-08"),
         ("0 0 * * 5-7", "01-01 01-02 01-03 01-08"),
@@ -111,6 +115,9 @@ def test_words(text, words):
         ("20270104|20270105||@monthly", "no occurrence"),
         ("0 0 13 * 5", "both day fields"),
         ("*/90 * * * *", "only its first value"),
+        ("0 0 1 */18 *", "longer than the month field"),
+        ("every 2 hours from 09:00 to 10:00", "only at 09:00"),
+        ("@12:00; @02:30", "in '@02:30', 02:30 is skipped"),
         ("@02:30", "skipped by daylight saving on 2027-03-14"),
         ("30 1 * * *", "comes twice"),
         ("once at 2030-03-10 02:30", "skipped"),
@@ -149,7 +156,19 @@ def test_frequency_is_the_least_interval_only_in_serialized_files():
         ("yearly at Feb 30 00:00", "never fires"),
         ("||Sun|once at 2027-01-04 10:00", "never fires"),
         ("every 60 minutes", "1 to 59"),
-        ("every 2 hours", "2h"),
+        ("every 24 hours", "1 to 23"),
+        ("every hour from 09:00 to 09:00", "same time"),
+        ("@02:00; 5m", "5m is an interval"),
+        ("@02:00; 61 * * * *", "in '61 * * * *', the minute"),
+        ("||Sat|daily at 02:00 on Mon-Fri", "never fires"),
+        ("0 30 9 * * 1-5", "as 1, which gives `0 30 9 * * SUN-THU`"),
+        ("0 30 9 * * 1-5", "as 0, which gives `0 30 9 * * MON-FRI`"),
+        ("0 30 9 * * 0 2030", "`0 30 9 * * SUN 2030`"),
+        ("0 0 0 * * 2#5", "`0 0 0 * * TUE#5`"),
+        ("0 0 9 ? * FRI/2", "every 2 weeks"),
+        ("0 0 9, * * ?", "joins two fields"),
+        ("0 0 9, 15 * ?", "joins two fields"),
+        ("0 15, 9 * * MON", "joins two fields"),
         ("monthly at fifth Fri 02:00", "fifth"),
         ("@reboot", "@reboot"),
         ("sometimes", "sometimes"),
@@ -158,6 +177,71 @@ def test_frequency_is_the_least_interval_only_in_serialized_files():
 def test_errors(text, named):
     with pytest.raises(RecurrenceError, match=re.escape(named)):
         parse(text, UTC)
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("weekdays at 02:00", "0 2 * * 1-5"),
+        ("Mon \u2013 FRI at 2:00", "0 2 * * 1-5"),
+        ("daily at 02:00, Mon-Fri", "0 2 * * 1-5"),
+        ("daily at 02:00 on weekends", "0 2 * * 0,6"),
+        ("Monday, Thursday at 02:00", "0 2 * * 1,4"),
+        ("monthly at 1 02:00 on Mon-Fri", "||62|0 2 1 * *"),
+        ("hourly at 30 on Sat,Sun", "30 * * * 0,6"),
+        ("every 30 seconds", "*/30 * * * * ?"),
+        ("every 45 seconds", "*/45 * * * * ?"),
+        ("every hour", "0 * * * *"),
+        ("every 5 hours, Mon", "0 */5 * * 1"),
+        (
+            "every 15 minutes from 08:30 to 17:30 on Mon-Fri",
+            "30,45 8 * * 1-5; */15 9-16 * * 1-5; 0-30/15 17 * * 1-5",
+        ),
+        ("every 90 minutes from 23:00 to 02:10", "@23:00; @00:30; @02:00"),
+        ("0 */2 * * *; 0 */3 * * *;", "0 0,2,3,4,6,8,9,10,12,14,15,16,18,20,21,22 * * *"),
+        ("|20270105||@02:00; 20270104|||0 2 * * *", "@02:00"),
+    ],
+)
+def test_phrases_and_lists_name_the_same_times_as_cron(text, same):
+    assert list(times(parse(text, UTC), 80)) == list(times(parse(same, UTC), 80))
+
+
+@pytest.mark.parametrize(
+    ("text", "nearest"),
+    [
+        ("every day at 2am", "daily at 02:00"),
+        ("dayly at 2.30", "daily at 02:30"),
+        ("daily at 24:00", "daily at 00:00"),
+        ("every weekday at 5:30 pm", "weekdays at 17:30"),
+        ("Monday to Friday at 9", "Monday-Friday at 09:00"),
+        ("every Friday at noon", "Friday at 12:00"),
+        ("at 02:00 on Mondays", "Monday at 02:00"),
+        ("daily at 06:00 and 18:00", "daily at 06:00; daily at 18:00"),
+        ("weekly on Fri at 22:00", "Fri at 22:00"),
+        ("last day of the month at 18:00", "monthly at last 18:00"),
+        ("every 15 minutes between 08:30 and 17:30", "every 15 minutes from 08:30 to 17:30"),
+        ("every 60 minutes", "every hour"),
+        ("||62|every 90 minutes", "||62|90m"),
+        ("every 3 days", "3d"),
+        ("@every 1h30m", "1h30m"),
+        ("1.5h", "90m"),
+        ("hourly", "every hour"),
+        ("2027-03-01 09:00", "once at 2027-03-01 09:00"),
+        ("0 2 * *", "0 2 * * *"),
+        ("0 24 * * *", "0 0 * * *"),
+        ("0 0 31 2 *", "0 0 L 2 *"),
+        ("0 0 9, * * ?", "0 0 9 * * ?"),
+        ("0 2 * * * root /bin/backup", "0 2 * * *"),
+        ("cron(0 12 * * ? *)", "0 0 12 * * ? *"),
+        ("sometimes", None),
+        ("0 30 9 * * 1-5", None),
+    ],
+)
+def test_a_refused_rule_shows_the_nearest_that_works(text, nearest):
+    with pytest.raises(RecurrenceError) as refusal:
+        parse(text, UTC)
+    shown = re.search("The nearest rule that works is `(.+)`", str(refusal.value))
+    assert (shown and shown[1]) == nearest
 
 
 def test_the_manuals_examples_read_as_it_says():

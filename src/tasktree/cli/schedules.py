@@ -73,7 +73,7 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
 
     @functools.cache
     def rule(recurrence: Recurrence) -> str:
-        elsewhere = recurrence.rule and recurrence.zone != zone
+        elsewhere = not recurrence.interval and recurrence.zone != zone
         return recurrence.words(now) + (f" ({recurrence.zone})" if elsewhere else "")
 
     tables.print_table(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from tasktree.insight.explanation import Explanation, Kind
 from tasktree.insight.job_stories import story
 from tasktree.insight.standings import Standing, Standings
 from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, outlook, plan
+from tasktree.recurrence.daylight_saving import skipped_time_words
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
 from tasktree.scheduling.schedule_state import ScheduleState
@@ -66,6 +68,7 @@ class Inquiry:
             text = f"Today is a holiday ({holiday})" if holiday else "It is not due"
             text += f"; its next run is at {self._when(seen.next_run)} ({recurrence.words(now)})"
             found = Explanation(Kind.HOLIDAY if holiday else Kind.WAITING, f"{text}{self._if_unattended()}.")
+            found = found.adding(self._daylight_saving(schedule.timing, seen.next_run, seen.last_run))
         for last in history.finished(self._tx, [self._series], 1):
             told = self._skipped(last, last.last_due) if last.last_due is not None else self._story(last)
             found = found.adding(f"Last time: {told.text[0].lower()}{told.text[1:]}")._replace(job=told.job)
@@ -87,8 +90,11 @@ class Inquiry:
         if hits:
             due = min(due for due, _ in hits)
             found = self._recorded([job for at, job in hits if at == due], due)
+            found = found.adding(self._moved_here(scheduled, due))
             return found if due == first else found.adding(f"That was the occurrence of {self._when(due)}.")
         found = self._unrecorded(scheduled, first, last)
+        if found.due is not None:
+            found = found.adding(self._moved_here(scheduled, found.due))
         unseen = self._standings.at(first).status == "unseen" and found.kind is not Kind.INVALID
         if unseen and (stopped := self._stopped(self._standings.at(math.inf))):
             found = found.adding(stopped.text)  # It may have been so then; no agent was there to note it.
@@ -98,6 +104,16 @@ class Inquiry:
                 told = self._story(job)
                 return told if found.due is None else found.adding(told.text)
         return found
+
+    def _moved_here(self, scheduled: Sequence[JobRecord], due: int) -> str:
+        timing = self._schedule.timing if due > self._tx.now else self._standings.at(due).timing
+        earlier = max((each for each in _dues(scheduled) if each < due), default=timing.file_last_run)
+        return self._daylight_saving(timing, due, earlier)
+
+    def _daylight_saving(self, timing: Timing, due: int, earlier_due: int | None) -> str:
+        """A sentence if the clocks went forward at this due time, past the time that was meant."""
+        words = timing.recurrence and skipped_time_words(timing.recurrence, due, earlier_due)
+        return f"The clocks go forward then: {words}." if words else ""
 
     def _hit(self, job: JobRecord, scheduled: Sequence[JobRecord], first: int, last: int) -> int | None:
         """The record's first occurrence in the range."""
@@ -152,7 +168,8 @@ class Inquiry:
         if reason.startswith(SkipReason.MISSED):
             return self._missed(standing, due)
         if reason == SkipReason.HOLIDAY:
-            return self._holiday(standing.timing, due)
+            # A run that was moved leaves no such record, so this one could not be moved.
+            return self._holiday(dataclasses.replace(standing.timing, on_holiday=OnHoliday.SKIP), due)
         if reason == SkipReason.DISABLED:
             found = self._stopped(standing) if standing.status == "disabled" else None
             text = f"It was disabled then, and passed over at {self._when(record.ended or record.created)}."

@@ -2,6 +2,7 @@
 
 from tasktree.planner.cursor import Cursor
 from tasktree.planner.decide import plan
+from tasktree.planner.dependencies import LaterSameDay, due_later_same_day, latest_due, share_due_times
 from tasktree.planner.model import (
     CatchUp,
     OnHoliday,
@@ -18,6 +19,7 @@ from tasktree.planner.questions import Outlook, excludes, first_due, outlook, up
 __all__ = [
     "CatchUp",
     "Cursor",
+    "LaterSameDay",
     "OnHoliday",
     "Outlook",
     "Overlap",
@@ -27,9 +29,12 @@ __all__ = [
     "SkipReason",
     "Timing",
     "admits",
+    "due_later_same_day",
     "excludes",
     "first_due",
+    "latest_due",
     "outlook",
     "plan",
+    "share_due_times",
     "upcoming",
 ]

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-from tasktree.planner.cursor import Cursor, Moved
+from tasktree.planner.cursor import Cursor, Early, Postponed
 from tasktree.planner.model import OnHoliday, Timing
-from tasktree.recurrence import Holidays, Recurrence
-from tasktree.recurrence.batches import Batch, Times, compact, place
+from tasktree.planner.moves import bring_forward, postpone, take_postponed, without_early
+from tasktree.recurrence import Recurrence
+from tasktree.recurrence.batches import Batch, merge
 from tasktree.recurrence.series import Position, come_due
-from tasktree.recurrence.weekdays import WORKING_DAYS, allows
-from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, to_wall
+from tasktree.recurrence.zones import DAY, day_of
 
 
 @dataclass(slots=True)
@@ -21,97 +19,48 @@ class Backlog:
     due: list[Batch]  # Those that call for a job, in order.
     holidays: list[Batch]  # Those that a holiday cancels.
     position: Position  # Where counting goes on afterwards.
-    moved: tuple[Moved, ...]  # Those still waiting for a working day.
+    postponed: tuple[Postponed, ...] = ()
+    early: tuple[Early, ...] = ()
 
 
 def backlog(timing: Timing, recurrence: Recurrence, cursor: Cursor, until: int) -> Backlog:
-    holidays = timing.holidays
-    batches, position = come_due(recurrence, cursor.position, until, by_day=holidays is not None)
-    found = Backlog([] if holidays else batches, [], position, ())
-    moved = list(cursor.moved)
-    for batch in batches if holidays else ():
-        if not (holidays and holidays.has(batch.day)):
-            found.due.append(batch)
-        elif timing.on_holiday == OnHoliday.SKIP:
-            found.holidays.append(batch)
-        else:
-            _postpone(recurrence, holidays, batch, moved, found.holidays)
-    if moved:
-        _deliver(recurrence, holidays, moved, until, found)
+    by_day = bool(timing.holidays or cursor.moved or cursor.early)
+    batches, position = come_due(recurrence, cursor.position, until, by_day=by_day)
+    found = Backlog(batches, [], position)
+    if by_day:
+        _apply_holidays(timing, recurrence, cursor, until, found)
     if cursor.owed is not None:
         found.due.insert(0, Batch(cursor.owed // DAY, cursor.owed, (0,)))
     return found
 
 
-def working_day_after(holidays: Holidays | None, day: int) -> int:
-    day += 1
-    while not allows(WORKING_DAYS, day) or (day * DAY < LAST_MOMENT and holidays and holidays.has(day)):
-        day += 1
-    return day
-
-
-def arrivals(recurrence: Recurrence, holidays: Holidays | None, moved: Moved) -> list[Batch]:
-    """When postponed occurrences are due."""
-    times: Times
-    if recurrence.rule:
-        times = recurrence.rule.times
-        times = times[bisect_left(times, moved.low) : bisect_right(times, moved.high)]
-    else:
-        times = range(moved.low, moved.high + 1, moved.step)
-    # A `between` rule has other times after a rename; what was postponed keeps its own.
-    return place(recurrence.zone, working_day_after(holidays, moved.day), times or (moved.low,))
-
-
-def _postpone(
-    recurrence: Recurrence, holidays: Holidays, batch: Batch, moved: list[Moved], cancelled: list[Batch]
+def _apply_holidays(
+    timing: Timing, recurrence: Recurrence, cursor: Cursor, until: int, found: Backlog
 ) -> None:
-    """Moves a holiday's batch on, except for what would land after the end of the window."""
-    end = LAST_MOMENT if recurrence.end is None else recurrence.end
-    latest = to_wall(recurrence.zone, end) - working_day_after(holidays, batch.day) * DAY
-    fitting = bisect_right(batch.times, latest)
-    times = batch.times[:fitting]
-    if fitting < len(batch.times):
-        cancelled.append(batch._replace(times=batch.times[fitting:]))
-    if not times:
-        return
-    step = recurrence.interval or 0
-    tail = moved[-1] if moved else None
-    follows = tail and (times[0] == tail.high + step if step else times[0] > tail.high)
-    if tail and follows and (tail.day, tail.step) == (batch.day, step):
-        moved[-1] = tail._replace(high=times[-1], size=tail.size + len(times))
-    else:
-        moved.append(Moved(batch.day, times[0], times[-1], step, len(times)))
+    """Takes the holidays' occurrences out of `found.due`, and adds the moved runs whose time has come."""
+    holidays, early, waiting = timing.holidays, cursor.early, list(cursor.moved)
+    moved_here: list[Batch] = []
+    if holidays and timing.on_holiday == OnHoliday.PREVIOUS:
+        moved_here, early = bring_forward(recurrence, holidays, cursor, until)
+    regular = []
+    for batch in without_early(found.due, early):
+        if not (holidays and holidays.has(batch.day)):
+            regular.append(batch)
+        elif timing.on_holiday == OnHoliday.NEXT:
+            found.holidays += postpone(recurrence, holidays, batch, waiting)
+        else:
+            found.holidays.append(batch)
+    postponed, found.postponed = take_postponed(recurrence, holidays, waiting, until)
+    found.early = tuple(entry for entry in early if entry.day >= day_of(recurrence.zone, until))
+    found.due = _merged(regular + moved_here + postponed) if moved_here or postponed else regular
 
 
-def _deliver(
-    recurrence: Recurrence, holidays: Holidays | None, moved: list[Moved], until: int, found: Backlog
-) -> None:
-    """Merges the postponed occurrences whose time has come into the regular ones of their day."""
+def _merged(batches: list[Batch]) -> list[Batch]:
+    """In order, with a moved run and one that was already due then as one."""
     days: dict[int, list[Batch]] = {}
-    waiting = []
-    for entry in moved:
-        batches = arrivals(recurrence, holidays, entry)
-        for batch in batches:
-            if come := batch.within(FIRST_MOMENT, until):
-                days.setdefault(come.day, []).append(come)
-        if rest := [later for batch in batches if (later := batch.within(until + 1, LAST_MOMENT))]:
-            waiting.append(entry._replace(low=rest[0].times[0], size=count(rest)))
-    found.moved = tuple(waiting)
-    if not days:
-        return
-    for batch in found.due:
+    for batch in batches:
         days.setdefault(batch.day, []).append(batch)
-    found.due = []
-    for day, batches in sorted(days.items()):
-        if len(batches) > 1:
-            parts = frozenset((batch.base - day * DAY, batch.times) for batch in batches)
-            batches = [Batch(day, day * DAY, _union(parts))]
-        found.due += batches
-
-
-@lru_cache(maxsize=64)
-def _union(parts: frozenset[tuple[int, Times]]) -> Times:
-    return compact(sorted({offset + time for offset, times in parts for time in times}))
+    return [batch for day in sorted(days) for batch in merge(days[day])]
 
 
 def count(batches: Sequence[Batch]) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tasktree.recurrence.series import Position
 
 
-class Moved(NamedTuple):
+class Postponed(NamedTuple):
     """Occurrences of the holiday `day` that wait for the next working day.
 
     They are the times of day from `low` to `high`: every `step` seconds, or the clock rule's if that is 0.
@@ -20,6 +20,14 @@ class Moved(NamedTuple):
     high: int
     step: int
     size: int
+
+
+class Early(NamedTuple):
+    """The occurrences of the holiday `day` that were brought forward: its times from `low` to `high`."""
+
+    day: int
+    low: int
+    high: int
 
 
 class Cursor(NamedTuple):
@@ -38,7 +46,8 @@ class Cursor(NamedTuple):
     enabled_at: float | None = None  # The latest `tasktree enable` that has been taken into account.
     owed: int | None = None  # A missed occurrence whose job waits for an allowed day ...
     owed_at: int | None = None  # ... which begins then.
-    moved: tuple[Moved, ...] = ()
+    moved: tuple[Postponed, ...] = ()
+    early: tuple[Early, ...] = ()
 
     @property
     def position(self) -> Position:
@@ -52,7 +61,9 @@ class Cursor(NamedTuple):
     def load(text: str) -> Cursor:
         values = json.loads(text)
         if "moved" in values:
-            values["moved"] = tuple(Moved(*entry) for entry in values["moved"])
+            values["moved"] = tuple(Postponed(*entry) for entry in values["moved"])
+        if "early" in values:
+            values["early"] = tuple(Early(*entry) for entry in values["early"])
         return Cursor(**values)
 
 

@@ -5,9 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import ceil, floor
 
-from tasktree.planner.backlog import Backlog, arrivals, backlog, count, take_latest
+from tasktree.planner.backlog import Backlog, backlog, count, take_latest
 from tasktree.planner.cursor import Cursor
-from tasktree.planner.model import CatchUp, Overlap, Plan, Situation, Skip, SkipReason, Timing, admits
+from tasktree.planner.model import (
+    CatchUp,
+    OnHoliday,
+    Overlap,
+    Plan,
+    Situation,
+    Skip,
+    SkipReason,
+    Timing,
+    admits,
+)
+from tasktree.planner.moves import bring_forward, postponed_times
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Recurrence
 from tasktree.recurrence.batches import Batch
@@ -43,7 +54,12 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     found = backlog(timing, recurrence, cursor, second)
     runs: list[int] = []
     replace = False
-    if found.due or found.holidays or found.position != cursor.position or found.moved != cursor.moved:
+    unchanged = (found.position, found.postponed, found.early) == (
+        cursor.position,
+        cursor.moved,
+        cursor.early,
+    )
+    if found.due or found.holidays or not unchanged:
         _record(skips, SkipReason.HOLIDAY, found.holidays)
         runs, owed, owed_at = _choose(timing, recurrence, catch_up, cursor, found, second)
         _record(skips, SkipReason.MISSED, found.due)
@@ -62,12 +78,13 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
             seen=max(cursor.seen, done, *runs[-1:]) if done <= second else cursor.seen,
             owed=owed,
             owed_at=owed_at,
-            moved=found.moved,
+            moved=found.postponed,
+            early=found.early,
         )
 
     wake = _next_event(timing, recurrence, cursor)
     expired = False
-    if wake is None and (closes := recurrence.closes()) is not None:
+    if wake is None and (closes := recurrence.expires_at()) is not None:
         expired = second >= closes
         wake = None if expired or closes > LAST_MOMENT else closes
     return Plan(cursor, tuple(runs), tuple(skips), replace, wake, expired, tuple(notes))
@@ -78,7 +95,7 @@ def is_routine(timing: Timing, cursor: Cursor, situation: Situation) -> bool:
     return (
         situation.enabled
         and situation.has_work
-        and not (situation.running or situation.queued or cursor.disabled or cursor.moved)
+        and not (situation.running or situation.queued or cursor.disabled or cursor.moved or cursor.early)
         and situation.enabled_at in (None, cursor.enabled_at)
         and timing.holidays is None
         and cursor.owed is None
@@ -126,17 +143,20 @@ def _enable(
     situation: Situation,
     skips: list[Skip],
 ) -> Cursor:
-    """Passes over what came due while the schedule was disabled. An interval then starts afresh."""
+    """Passes over what came due while the schedule was disabled.
+
+    An interval keeps its rhythm. One that has never run has none yet, and is due from the moment of enabling.
+    """
     moment = now
     if situation.enabled_at is not None and situation.enabled_at != cursor.enabled_at:
         moment = min(now, situation.enabled_at)
         cursor = cursor._replace(enabled_at=situation.enabled_at)
-    until = (ceil(moment) if recurrence.rule else floor(moment)) - 1
+    if cursor.fresh:
+        return cursor._replace(disabled=False, done=max(cursor.done, floor(moment) - 1))
+    until = ceil(moment) - 1
     found = backlog(timing, recurrence, cursor, until)
     _record(skips, SkipReason.DISABLED, sorted(found.due + found.holidays, key=lambda batch: batch.first))
     done, wall, fresh = found.position
-    if recurrence.rule is None and found.position != cursor.position:
-        done, wall, fresh = until, None, True
     return cursor._replace(
         disabled=False,
         done=done,
@@ -145,7 +165,8 @@ def _enable(
         seen=max(cursor.seen, until),
         owed=None,
         owed_at=None,
-        moved=found.moved,
+        moved=found.postponed,
+        early=found.early,
     )
 
 
@@ -200,7 +221,10 @@ def _refusal(timing: Timing, situation: Situation, catching_up: bool) -> SkipRea
 
 def _next_event(timing: Timing, recurrence: Recurrence, cursor: Cursor) -> int | None:
     regular = recurrence.next_after(cursor.position)
-    if cursor.owed_at is None and not cursor.moved:
-        return regular
-    postponed = (arrivals(recurrence, timing.holidays, entry)[0].first for entry in cursor.moved)
-    return min(moment for moment in (regular, cursor.owed_at, *postponed) if moment is not None)
+    moments = [] if regular is None else [regular]
+    if cursor.owed_at is not None:
+        moments.append(cursor.owed_at)
+    moments += (postponed_times(recurrence, timing.holidays, entry)[0].first for entry in cursor.moved)
+    if regular is not None and timing.holidays and timing.on_holiday == OnHoliday.PREVIOUS:
+        moments += (batch.first for batch in bring_forward(recurrence, timing.holidays, cursor, regular)[0])
+    return min(moments, default=None)

@@ -26,6 +26,7 @@ class Overlap(StrEnum):
 class OnHoliday(StrEnum):
     SKIP = "skip"
     NEXT = "next"
+    PREVIOUS = "previous"
 
 
 class SkipReason(StrEnum):

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from math import floor
 from typing import NamedTuple
 
-from tasktree.planner.backlog import backlog, working_day_after
+from tasktree.planner.backlog import backlog
 from tasktree.planner.cursor import Cursor
 from tasktree.planner.decide import is_routine, makes_up_now, plan
 from tasktree.planner.model import OnHoliday, Plan, Situation, Timing
+from tasktree.planner.moves import LONGEST_MOVE, working_day
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Exclusion
 from tasktree.recurrence.series import HORIZON, Position, occurrences
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_date, to_wall
 
 _IDLE = Situation()
-_LONGEST_MOVE = 31 * DAY  # No run of holidays postpones an occurrence further.
+_DIRECTIONS = {OnHoliday.SKIP: 0, OnHoliday.NEXT: 1, OnHoliday.PREVIOUS: -1}
 
 
 class Outlook(NamedTuple):
@@ -76,19 +77,19 @@ def excludes(timing: Timing, moment: int, last_run: int | None = None) -> Exclus
     exclusion = recurrence.excludes(moment, last_run)
     if holidays is None:
         return exclusion
-    postpones = timing.on_holiday == OnHoliday.NEXT
+    direction = _DIRECTIONS[timing.on_holiday]
     day, time = divmod(to_wall(recurrence.zone, moment), DAY)
     if exclusion is None and (name := holidays.name(day)):
-        then = f", so it moves to {to_date(working_day_after(holidays, day))}" if postpones else ""
+        then = f", so it moves to {to_date(working_day(holidays, day, direction))}" if direction else ""
         return Exclusion("holiday", f"{to_date(day)} is a holiday ({name}){then}")
-    if exclusion and postpones and exclusion.part not in ("start", "end"):
-        source = day - 1
-        while working_day_after(holidays, source) == day:
+    if exclusion and direction and exclusion.part not in ("start", "end"):
+        source = day - direction
+        while working_day(holidays, source, direction) == day:
             meant = from_wall(recurrence.zone, source * DAY + time)
-            counts = recurrence.rule is not None or (last_run is not None and last_run < meant)
+            counts = recurrence.interval is None or (last_run is not None and last_run < meant)
             if counts and holidays.has(source) and recurrence.excludes(meant, last_run) is None:
                 return None
-            source -= 1
+            source -= direction
     return exclusion
 
 
@@ -102,8 +103,8 @@ def first_due(
     recurrence, holidays, last = timing.recurrence, timing.holidays, min(last, LAST_MOMENT)
     if recurrence is None:
         return None
-    if recurrence.rule:
-        origin = Position(max(first - _LONGEST_MOVE, FIRST_MOMENT))
+    if recurrence.interval is None:
+        origin = Position(max(first - LONGEST_MOVE, FIRST_MOMENT))
     if on_holiday:
         named = occurrences(recurrence, origin, last, by_day=True) if holidays else ()
         batches = [batch for batch in named if holidays and holidays.has(batch.day)]

@@ -1,4 +1,4 @@
-"""Brings a cursor up to date with the world: the clock, an edited rule, the file's Last run."""
+"""Updates a cursor after changes from outside: to the clock, the rule, the zone or the file's Last run."""
 
 from __future__ import annotations
 
@@ -10,40 +10,42 @@ from tasktree.recurrence import Recurrence, format_moment
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, from_wall, to_wall
 
-SKEW = 5  # Servers' clocks may differ by this many seconds without anything being "in the future".
+CLOCK_SKEW = 5  # Servers' clocks may differ by this many seconds without anything being "in the future".
 SMALL_STEP_BACK = 6 * 3600  # A clock rule waits out a step back this long rather than repeat itself.
 
 
 def reconcile(
     timing: Timing, cursor: Cursor | None, now: float, situation: Situation
 ) -> tuple[Cursor, list[Skip], list[str]]:
-    """The cursor to plan from, what an edit made void, and the notes for the log."""
+    """The cursor to plan from, the waiting runs that an edit cancelled, and the notes for the log."""
     recurrence = timing.recurrence
-    rule = recurrence.rule if recurrence else None
-    signature = None if recurrence is None else recurrence.signature if rule else ~recurrence.signature
-    spread = rule.spread if rule else 0
+    by_clock = recurrence is not None and recurrence.interval is None
+    signature = None if recurrence is None else recurrence.signature if by_clock else ~recurrence.signature
+    spread = recurrence.spread if recurrence else 0
     # Sitecore writes .NET's smallest date for "never".
     file = timing.file_last_run if (timing.file_last_run or 0) > FIRST_MOMENT + DAY else None
     skips: list[Skip] = []
     notes: list[str] = []
-    range_in_doubt = cursor is None or cursor.spread != spread
+    check_ranges = cursor is None or cursor.spread != spread
     if cursor is None:
-        done = floor(now) - 1 if rule is None else ceil(now) - 1
-        if rule and situation.new_store and file is not None:
+        done = ceil(now) - 1 if by_clock else floor(now) - 1
+        if by_clock and situation.new_store and file is not None:
             done = min(done, file)
-        cursor = Cursor(done=done, fresh=rule is None, seen=floor(now), rule=signature)
-    elif now < cursor.seen - SKEW:
+        cursor = Cursor(done=done, fresh=not by_clock, seen=floor(now), rule=signature)
+    elif now < cursor.seen - CLOCK_SKEW:
         last_run = cursor.last_run
         cursor = _clock_set_back(recurrence, cursor, now, notes)
-        range_in_doubt |= cursor.last_run == last_run
+        check_ranges |= cursor.last_run == last_run
     if cursor.rule != signature:
         cursor = _edited(recurrence, signature, cursor, now, skips)
     if cursor.file != file:
         cursor = _file_changed(file, cursor, floor(now), notes)
-    if range_in_doubt and recurrence and rule and (spread or cursor.spread):
-        cursor = cursor._replace(
-            spread=spread, done=max(cursor.done, _range_done(recurrence, cursor, spread))
-        )
+    if recurrence and by_clock:
+        if check_ranges and (spread or cursor.spread):
+            cursor = cursor._replace(spread=spread, done=_after_used_ranges(recurrence, cursor))
+        if cursor.wall is not None and to_wall(recurrence.zone, cursor.done) < cursor.wall:
+            # New zone rules put a time that has already run later, where it would run again.
+            cursor = cursor._replace(done=from_wall(recurrence.zone, cursor.wall))
     return cursor, skips, notes
 
 
@@ -62,22 +64,22 @@ def _clock_set_back(recurrence: Recurrence | None, cursor: Cursor, now: float, n
         cursor = cursor._replace(last_run=second, future=last_run)
     if cursor.done <= second:
         return cursor
-    if recurrence is None or recurrence.rule is None:
+    if recurrence is None or recurrence.interval:
         done = second - 1 if cursor.fresh else second
     elif cursor.done - second <= SMALL_STEP_BACK:
         return cursor
     else:
         done = ceil(now) - 1
         if last_run is not None and recurrence.next_after(Position(done)) == last_run:
-            done = last_run  # Leaving out the one that has run stalls nothing.
-    return cursor._replace(done=done, wall=None, owed=None, owed_at=None, moved=())
+            done = last_run  # The next occurrence is the one that has already run, so pass over it.
+    return cursor._replace(done=done, wall=None, owed=None, owed_at=None, moved=(), early=())
 
 
 def _edited(
     recurrence: Recurrence | None, signature: int | None, cursor: Cursor, now: float, skips: list[Skip]
 ) -> Cursor:
     """A clock rule applies from now. An interval that replaces something else counts from the last run."""
-    is_interval = recurrence is not None and recurrence.rule is None
+    is_interval = recurrence is not None and recurrence.interval is not None
     if is_interval and (cursor.rule or 0) < 0 and not cursor.fresh:
         return cursor._replace(rule=signature)  # One interval for another: the counting goes on.
     if cursor.owed is not None:
@@ -89,7 +91,8 @@ def _edited(
         )
         skips.append(Skip(SkipReason.HOLIDAY, first, last, size))
     if not is_interval:
-        # The counting is ahead of a clock that stepped back, or to close the old rule's `between` range.
+        # `done` may be in the future. Keep it if the clock was set back, but not if it only marked the
+        # old rule's `between` range as used.
         stepped_back = not cursor.spread and cursor.done - now <= SMALL_STEP_BACK
         done, fresh = max(ceil(now) - 1, cursor.done if stepped_back else min(cursor.done, floor(now))), False
     elif cursor.fresh or cursor.last_run is None or _overdue(recurrence, cursor.last_run, now):
@@ -97,12 +100,20 @@ def _edited(
     else:
         done, fresh = cursor.last_run, False
     return cursor._replace(
-        rule=signature, done=done, wall=None, fresh=fresh, seen=floor(now), owed=None, owed_at=None, moved=()
+        rule=signature,
+        done=done,
+        wall=None,
+        fresh=fresh,
+        seen=floor(now),
+        owed=None,
+        owed_at=None,
+        moved=(),
+        early=(),
     )
 
 
 def _overdue(recurrence: Recurrence | None, last_run: int, now: float) -> bool:
-    """Whether a new interval would find turns missed from before it was written."""
+    """Whether a new interval would count occurrences from before it was written as missed."""
     following = recurrence.next_after(Position(last_run)) if recurrence else None
     return following is not None and following < floor(now)
 
@@ -114,7 +125,7 @@ def _file_changed(file: int | None, cursor: Cursor, now: int, notes: list[str]) 
         return cursor._replace(file=file)
     if file is not None and (last_run is None or file > last_run):
         ran = file
-        if file > now + SKEW:
+        if file > now + CLOCK_SKEW:
             if not notes:  # A clock that was set back has just been reported.
                 notes.append(_future_note(file, now))
             cursor, ran = cursor._replace(future=file), now
@@ -135,10 +146,17 @@ def _file_changed(file: int | None, cursor: Cursor, now: int, notes: list[str]) 
     return cursor
 
 
-def _range_done(recurrence: Recurrence, cursor: Cursor, spread: int) -> int:
-    """The moment that covers every `between` range which had opened by the last run."""
-    if cursor.last_run is None or not spread:
+def _after_used_ranges(recurrence: Recurrence, cursor: Cursor) -> int:
+    """Where to count on from, so that no `between` range that had opened by the last run runs again."""
+    zone, last_run = recurrence.zone, cursor.last_run
+    if last_run is None or not recurrence.spread:
         return cursor.done
-    if recurrence.rule and recurrence.rule.passes == "both":
-        return cursor.last_run + spread
-    return from_wall(recurrence.zone, to_wall(recurrence.zone, cursor.last_run) + spread)
+    used, coming = [], []
+    for member, rule in recurrence.clock_rules():
+        until = last_run + rule.spread
+        if not rule.every_hour:
+            until = from_wall(zone, to_wall(zone, last_run) + rule.spread)
+        used.append(until)
+        coming.append(member.next_after(Position(max(until, cursor.done))))
+    # In a list, another rule's run may come before the end of the range, and must not be passed over.
+    return max(cursor.done, min([max(used), *(moment - 1 for moment in coming if moment is not None)]))

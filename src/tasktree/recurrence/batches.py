@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from tasktree.recurrence.zones import DAY, change_near
 
 Times = range | tuple[int, ...]
-Passes = Literal["first", "second", "both"]  # Which pass through a repeated hour counts.
+# Which pass through a repeated hour counts. Rules for every hour take both, and rules with fixed hours one.
+Passes = Literal["first", "second", "both"]
 
 
 class Batch(NamedTuple):
@@ -47,8 +49,12 @@ def compact(times: Sequence[int]) -> Times:
     return range(times[0], times[-1] + 1, steps.pop()) if len(steps) == 1 else tuple(times)
 
 
-def place(zone: ZoneInfo, day: int, times: Times, passes: Passes = "first") -> list[Batch]:
-    """The moments at which a day's clocks show these times. Skipped ones become the end of the gap, once."""
+def batches_on(zone: ZoneInfo, day: int, times: Times, passes: Passes = "first") -> list[Batch]:
+    """The moments at which a day's clocks show these times.
+
+    Times that daylight saving skips become one moment at the end of the gap. With `both` they are left out:
+    a rule for every hour has lost no elapsed time.
+    """
     change, before, after = change_near(zone, day)
     midnight = day * DAY
     if before == after:
@@ -58,6 +64,24 @@ def place(zone: ZoneInfo, day: int, times: Times, passes: Passes = "first") -> l
     if after < before and passes != "both":
         stops = resumes = stops if passes == "first" else resumes
     batches = [Batch(day, midnight - before, times[:stops]), Batch(day, midnight - after, times[resumes:])]
-    if stops < resumes and not (batches[1].times and batches[1].first == change):
+    if stops < resumes and passes != "both" and not (batches[1].times and batches[1].first == change):
         batches.insert(1, Batch(day, change - times[stops], times[stops : stops + 1]))
     return [batch for batch in batches if batch.times]
+
+
+def merge(batches: list[Batch]) -> list[Batch]:
+    """Batches of one day, with their moments in order and each moment once."""
+    if len(batches) == 1:
+        return batches
+    day = batches[0].day
+    parts = _merged(tuple((batch.base - day * DAY, batch.times) for batch in batches))
+    return [Batch(day, day * DAY + offset, times) for offset, times in parts]
+
+
+@lru_cache(maxsize=256)  # Without the day in its key, since most days merge the same times.
+def _merged(parts: tuple[tuple[int, Times], ...]) -> list[tuple[int, Times]]:
+    offsets = {offset + time: offset for offset, times in parts for time in times}
+    return [
+        (offset, compact([moment - offset for moment in moments]))
+        for offset, moments in groupby(sorted(offsets), offsets.__getitem__)
+    ]

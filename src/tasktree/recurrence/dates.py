@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from tasktree.recurrence.text import listed, spans
 from tasktree.recurrence.weekdays import WEEKDAYS, days_words, weekday
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, to_date, to_day
+from tasktree.timewords import counted
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
@@ -25,18 +26,20 @@ ALL_MONTHS = tuple(range(1, 13))
 CYCLE = range(to_day(date(2001, 1, 1)), to_day(date(2029, 1, 1)))
 
 
-class Pick(NamedTuple):
+class DayChoice(NamedTuple):
     """A way to choose days of a month.
 
     day: day `number`. capped: the same, or the last day of a shorter month. last: `number` days before
     the last. weekly: every `weekday`. nth: the `number`th `weekday`, -1 for the last.
-    `working` moves a day or last to the nearest Monday to Friday within the month.
+    `working` moves a capped or last day to the nearest Monday to Friday within the month, and `earlier`
+    then goes back that many days, but not past the first.
     """
 
     kind: Literal["day", "capped", "last", "weekly", "nth"]
     number: int = 0
     weekday: int = 0
     working: bool = False
+    earlier: int = 0
 
     def days(self, first_weekday: int, length: int) -> Iterable[int]:
         if self.kind in ("weekly", "nth"):
@@ -44,19 +47,21 @@ class Pick(NamedTuple):
             if self.kind == "weekly":
                 return days
             return days[-1:] if self.number < 0 else days[self.number - 1 : self.number]
-        day = {"day": self.number, "capped": min(self.number, length), "last": length - self.number}[
-            self.kind
-        ]
+        day = length - self.number if self.kind == "last" else self.number
+        if self.kind == "capped":
+            day = min(day, length)
         if not 1 <= day <= length:
             return ()
         falls_on = (first_weekday + day - 1) % 7
         if self.working and falls_on == 6:
-            return (day - 1 if day > 1 else day + 2,)
-        if self.working and falls_on == 0:
-            return (day + 1 if day < length else day - 2,)
-        return (day,)
+            day += -1 if day > 1 else 2
+        elif self.working and falls_on == 0:
+            day += 1 if day < length else -2
+        return (max(day - self.earlier, 1),)
 
     def words(self) -> str:
+        if self.earlier:
+            return f"the day {counted(self.earlier, 'day')} before {self._replace(earlier=0).words()}"
         if self.kind == "weekly":
             return WEEKDAYS[self.weekday]
         if self.kind == "nth":
@@ -73,13 +78,13 @@ class Pick(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Dates:
-    """The dates that fit both sets of picks (or `either`), each then moved `shift` days on.
+    """The dates that fit both sets of choices (or `either`), each then moved `shift` days on.
 
-    No picks, or no years, means no restriction.
+    No choices, or no years, means no restriction.
     """
 
-    monthdays: tuple[Pick, ...] = ()
-    weekdays: tuple[Pick, ...] = ()
+    monthdays: tuple[DayChoice, ...] = ()
+    weekdays: tuple[DayChoice, ...] = ()
     either: bool = False
     months: tuple[int, ...] = ALL_MONTHS
     years: tuple[int, ...] = ()
@@ -104,7 +109,9 @@ class Dates:
                 opening, length = _month(year, month)
                 if opening > last:
                     return
-                for number in _picked(self.monthdays, self.weekdays, self.either, weekday(opening), length):
+                for number in _chosen_days(
+                    self.monthdays, self.weekdays, self.either, weekday(opening), length
+                ):
                     if first <= opening + number - 1 <= last:
                         yield opening + number - 1 + self.shift
 
@@ -116,12 +123,12 @@ class Dates:
 
     def words(self) -> str:
         """As in "on the last day of the month, in Jan-Mar"; empty for every day."""
-        plain = [pick.number for pick in self.monthdays if pick.kind == "day" and not pick.working]
+        plain = [choice.number for choice in self.monthdays if choice.kind == "day"]
         monthly = [f"day{'s' * (len(plain) > 1)} {listed(spans(sorted(plain)))}"] if plain else []
-        monthly += [pick.words() for pick in self.monthdays if pick.kind != "day" or pick.working]
-        mask = sum(1 << pick.weekday for pick in self.weekdays if pick.kind == "weekly")
+        monthly += [choice.words() for choice in self.monthdays if choice.kind != "day"]
+        mask = sum(1 << choice.weekday for choice in self.weekdays if choice.kind == "weekly")
         weekly = [days_words(mask)] if mask else []
-        weekly += [f"{pick.words()} of the month" for pick in self.weekdays if pick.kind != "weekly"]
+        weekly += [f"{choice.words()} of the month" for choice in self.weekdays if choice.kind != "weekly"]
         sides = [f"on {listed(monthly)} of the month"] if monthly else []
         sides += [f"on {listed(weekly)}"] if weekly else []
         parts = [(" and " if self.either else " if it falls ").join(sides)]
@@ -132,19 +139,26 @@ class Dates:
         return ", ".join(filter(None, parts))
 
 
+DAILY = Dates()
+
+
 @lru_cache(maxsize=2048)
 def _month(year: int, month: int) -> tuple[int, int]:
     return to_day(date(year, month, 1)), monthrange(year, month)[1]
 
 
 @lru_cache(maxsize=8192)
-def _picked(
-    monthdays: tuple[Pick, ...], weekdays: tuple[Pick, ...], either: bool, first_weekday: int, length: int
+def _chosen_days(
+    monthdays: tuple[DayChoice, ...],
+    weekdays: tuple[DayChoice, ...],
+    either: bool,
+    first_weekday: int,
+    length: int,
 ) -> tuple[int, ...]:
     by_date, by_weekday = (
-        {day for pick in picks for day in pick.days(first_weekday, length)}
-        if picks
+        {day for choice in choices for day in choice.days(first_weekday, length)}
+        if choices
         else set(range(1, length + 1))
-        for picks in (monthdays, weekdays)
+        for choices in (monthdays, weekdays)
     )
     return tuple(sorted(by_date | by_weekday if either else by_date & by_weekday))

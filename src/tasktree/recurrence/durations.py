@@ -15,7 +15,7 @@ _COLONS = re.compile(r"(?:(\d+)\.)?(\d+):(\d+)(?::(\d+))?", re.ASCII)
 _DOTS = re.compile(r"()(\d+)\.(\d+)\.(\d+)", re.ASCII)
 _AMOUNT = re.compile(r"(\d+) ?([a-z]+) ?", re.ASCII)
 _AMOUNTS = re.compile(f"(?:{_AMOUNT.pattern})+", re.ASCII)
-_UNITS = {
+UNITS = {
     spelling: size
     for size, spellings in {
         1: "s sec secs second seconds",
@@ -50,9 +50,9 @@ def read_duration(text: str) -> int | None:
         )
     elif _AMOUNTS.fullmatch(text.lower()):
         amounts = _AMOUNT.findall(text.lower())
-        if any(unit not in _UNITS for _, unit in amounts):
+        if any(unit not in UNITS for _, unit in amounts):
             return None
-        seconds = sum(int(n) * _UNITS[unit] for n, unit in amounts)
+        seconds = sum(int(n) * UNITS[unit] for n, unit in amounts)
     else:
         return None
     if seconds > MAX_DAYS * DAY:

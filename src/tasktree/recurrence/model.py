@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal, NamedTuple
-from zoneinfo import ZoneInfo
 
+from tasktree.recurrence.daylight_saving import coming_changes, skipped_time_words
 from tasktree.recurrence.moments import moment_words, time_words, wall_words
-from tasktree.recurrence.rules import ClockRule
-from tasktree.recurrence.series import Position, advance, occurrences
+from tasktree.recurrence.series import Position, Series, advance, occurrences
 from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, allows, days_words, weekday
-from tasktree.recurrence.zones import (
-    DAY,
-    FIRST_MOMENT,
-    change_near,
-    day_of,
-    from_wall,
-    to_date,
-    to_day,
-    to_wall,
-)
+from tasktree.recurrence.zones import DAY, FIRST_MOMENT, day_of, from_wall, to_date, to_day, to_wall
 from tasktree.timewords import duration_words
 
 _NO_REAL_END = to_day(date(9998, 12, 30)) * DAY  # Sitecore's way to say "never" is the year 9999.
+_NEAREST_MISS_FIRST = ("time", "date", "days", "start", "end")
 
 
 class Exclusion(NamedTuple):
@@ -35,24 +25,21 @@ class Exclusion(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Recurrence:
-    """Either `interval` (seconds) or `rule` is set. `start` and `end` are both inside the window."""
+class Recurrence(Series):
+    """A series with the text that it was read from."""
 
     text: str
-    zone: ZoneInfo
-    start: int | None
-    end: int | None
-    days: int
-    interval: int | None
-    rule: ClockRule | None
     signature: int  # Differs after an edit, but not after one of spacing or letter case.
-    notes: tuple[str, ...]
+    spread: int  # How many seconds into its `between` range the rule fires; for a list, the sum.
+    notes: tuple[str, ...]  # Warnings that came up while it was read.
 
     def __hash__(self) -> int:
-        return self.signature + (self.rule.spread if self.rule else 0)
+        return self.signature + self.spread
 
     def words(self, now: float | None = None) -> str:
         """As in "every 5 minutes, Mon-Fri". Given `now`, a start that has passed is left out."""
+        if self.members:
+            return "; ".join(member.words(now) for member in self.members)
         parts = [self._when_words()]
         if self.days != EVERY_DAY:
             parts.append(days_words(self.days))
@@ -72,8 +59,11 @@ class Recurrence:
         found = advance(self, position)
         return found.moment if found else None
 
-    def closes(self) -> int | None:
+    def expires_at(self) -> int | None:
         """The moment from which it is expired if nothing is left to deal with."""
+        if self.members:
+            each = [member.expires_at() for member in self.members]
+            return None if None in each else max(moment for moment in each if moment is not None)
         moments = [] if self.end is None else [self.end + 1]
         if self.rule and self.rule.once:
             day = next(iter(self.rule.dates.sample()))
@@ -84,6 +74,8 @@ class Recurrence:
 
     def warnings(self, now: float) -> list[str]:
         """What is allowed but probably not meant, or surprising."""
+        if self.members:
+            return [f"in {each.text!r}, {warning}" for each in self.members for warning in each.warnings(now)]
         found = list(self.notes)
         start = FIRST_MOMENT if self.start is None else self.start
         if self.end is not None and start > self.end:
@@ -95,30 +87,8 @@ class Recurrence:
             found.append("its window holds no occurrence, so it never runs; widen the start or the end.")
         if self.rule:
             found += self.rule.warnings
-            found += self._daylight_saving(self.rule, max(int(now), start))
+            found += coming_changes(self, self.rule, max(int(now), start))
         return found
-
-    def _daylight_saving(self, rule: ClockRule, moment: int) -> list[str]:
-        """For a rule with fixed hours, its times that are skipped or repeated in the coming year."""
-        found: dict[bool, str] = {}
-        first = moment // DAY - 1
-        days = rule.dates.sample() if rule.once else rule.dates.between(first, first + 372)
-        for day in days if rule.passes == "first" else ():
-            change, before, after = change_near(self.zone, day)
-            if before == after or not allows(self.days, day) or change + DAY < moment:
-                continue
-            low, high = (bisect_left(rule.times, change + o - day * DAY) for o in sorted((before, after)))
-            if low == high or (self.end is not None and change - 3600 > self.end):
-                continue
-            time, where = time_words(rule.times[low]), f"on {to_date(day)} in {self.zone}"
-            found.setdefault(
-                after > before,
-                f"{time} is skipped by daylight saving {where}, so that run is at "
-                f"{time_words((change + after) % DAY)}; choose another time to avoid this."
-                if after > before
-                else f"{time} comes twice when daylight saving ends {where}, and runs the first time only.",
-            )
-        return list(found.values())
 
     def excludes(self, moment: int, last_run: int | None = None) -> Exclusion | None:
         """The part of the string that rules this moment out, or None if it is an occurrence.
@@ -130,10 +100,15 @@ class Recurrence:
             return Exclusion("start", f"it is before the start, {moment_words(self.start, self.zone)}")
         if self.end is not None and moment > self.end:
             return Exclusion("end", f"it is after the end, {moment_words(self.end, self.zone)}")
-        counted = self.rule is None and last_run is not None and last_run < moment
-        position = Position(last_run if counted and last_run is not None else moment - 1, fresh=not counted)
+        position = Position(moment - 1, fresh=True)
+        if self.interval and last_run is not None and last_run < moment:
+            position = Position(last_run)
         if any(batch.last == moment for batch in occurrences(self, position, moment)):
             return None
+        if self.members:
+            each = [found for member in self.members if (found := member.excludes(moment))]
+            part = min((found.part for found in each), key=_NEAREST_MISS_FIRST.index)
+            return Exclusion(part, "; ".join(dict.fromkeys(found.words for found in each)))
         day = day_of(self.zone, moment)
         if not allows(self.days, day):
             name = WEEKDAYS[weekday(day)]
@@ -144,8 +119,11 @@ class Recurrence:
             return Exclusion("interval", f"it runs {words}, counted from {origin}")
         if day not in self.rule.dates.between(day, day):
             return Exclusion("date", f"the rule ({words}) does not name the date {to_date(day)}")
+        if skipped := skipped_time_words(self, moment):
+            return Exclusion("time", skipped)
         wall = to_wall(self.zone, moment)
         other = from_wall(self.zone, wall)
         if other != moment and replace(self, start=None).excludes(other) is None:
-            return Exclusion("time", f"{wall_words(wall)} came twice, and only the first time counts")
+            twice = f"{wall_words(wall)} came twice when daylight saving ended"
+            return Exclusion("time", f"{twice}, and only the first time counts")
         return Exclusion("time", f"the rule ({words}) does not name the time {time_words(wall % DAY)}")

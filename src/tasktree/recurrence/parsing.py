@@ -1,18 +1,21 @@
-"""Reads `start|end|days|when`, or a `when` alone."""
+"""Reads `start|end|days|when`, a `when` alone, or a list of those with semicolons between them."""
 
 from __future__ import annotations
 
+import contextlib
 import zlib
 from collections.abc import Iterable
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, reduce
+from operator import or_
 from zoneinfo import ZoneInfo
 
 from tasktree.recurrence.cron import NICKNAMES, parse_cron
-from tasktree.recurrence.dates import Dates
+from tasktree.recurrence.dates import DAILY
 from tasktree.recurrence.durations import dotnet_days, parse_duration, read_duration
 from tasktree.recurrence.model import Recurrence
 from tasktree.recurrence.moments import has_seven_digits, parse_stamp, parse_time, time_words
-from tasktree.recurrence.phrases import EXAMPLES, parse_phrase
+from tasktree.recurrence.phrases import is_phrase, parse_phrase, split_days
 from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.text import RecurrenceError, clean
 from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
@@ -20,7 +23,6 @@ from tasktree.recurrence.zones import DAY, LAST_MOMENT
 from tasktree.timewords import duration_words
 
 _DEFAULT_FREQUENCY = 300
-_DAILY = Dates()
 _CHOICES = "an interval such as 00:05:00, or a clock rule such as @02:00, 0 2 * * * or daily at 02:00"
 
 
@@ -41,26 +43,74 @@ def join_rules(rules: Iterable[str]) -> str:
     return "; ".join(rules)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)  # Schedules with the same string share one Recurrence.
 def _parse(text: str, zone: ZoneInfo, frequency: int, serialized: bool, identity: str) -> Recurrence:
-    parts = _split(clean(text))
-    start_text, end_text, days_text, when = parts
+    entries = _entries(text)
+    members = []
+    for entry in entries:
+        try:
+            members.append(_parse_entry(entry, zone, frequency, serialized, identity))
+        except RecurrenceError as error:
+            place = f"in {entry!r}, " if len(entries) > 1 and repr(entry) not in str(error) else ""
+            raise RecurrenceError(f"{place}{error}{_suggestion(entry, zone)}") from None
+    return members[0] if len(members) == 1 else _as_list(text, members)
+
+
+def _entries(text: str) -> list[str]:
+    entries = [entry.strip() for entry in clean(text).split(";")] if ";" in text else []
+    return [entry for entry in entries if entry] or [text]
+
+
+def _as_list(text: str, members: list[Recurrence]) -> Recurrence:
+    for member in members:
+        if member.interval:
+            raise RecurrenceError(
+                f"{member.text} is an interval, but a list takes only clock rules, such as every 15 minutes "
+                "or daily at 02:00."
+            )
+    starts = [member.start for member in members if member.start is not None]
+    ends = [member.end for member in members if member.end is not None]
+    return replace(
+        members[0],
+        text=text,
+        start=min(starts) if len(starts) == len(members) else None,
+        end=max(ends) if len(ends) == len(members) else None,
+        days=reduce(or_, (member.days for member in members)),
+        rule=None,
+        members=tuple(members),
+        # Sorted, so that changing only the order of the rules is no edit.
+        signature=zlib.crc32(str(sorted({member.signature for member in members})).encode()),
+        spread=sum(member.spread for member in members),
+        notes=(),
+    )
+
+
+def _suggestion(text: str, zone: ZoneInfo) -> str:
+    """A sentence with the nearest string that works, if the fault is in its `when` and there is one."""
+    from tasktree.recurrence.suggestions import rewrites
+
+    window, bar, when = clean(text).rpartition("|")
+    for rewritten in rewrites(when.strip()):
+        with contextlib.suppress(RecurrenceError):
+            entries = [window + bar + entry for entry in _entries(rewritten)]
+            members = [_parse_entry(entry, zone, _DEFAULT_FREQUENCY, False, "") for entry in entries]
+            nearest, words = join_rules(entries), join_rules(member.words() for member in members)
+            meaning = "" if words.lower() == nearest.lower() else f" ({words})"
+            return f" The nearest rule that works is `{nearest}`{meaning}."
+    return ""
+
+
+def _parse_entry(text: str, zone: ZoneInfo, frequency: int, serialized: bool, identity: str) -> Recurrence:
+    start_text, end_text, days_text, when = _split(clean(text))
     notes: list[str] = []
     start = _start(start_text, zone, notes)
     end = _end(end_text, zone)
-    mask = parse_days(days_text)
-    rule = _clock_rule(when, zone, identity, mask)
-    interval = None
-    if rule is None:
-        interval = _interval(when, frequency, serialized, notes)
-    elif not rule.fires_on(EVERY_DAY):
-        raise RecurrenceError(f"{when!r} never fires: no such date exists; check its day and month.")
-    elif not rule.fires_on(mask):
-        raise RecurrenceError(
-            f"{when!r} never fires on the allowed days ({days_words(mask)}); change the days or the rule."
-        )
-    signature = zlib.crc32(f"{start}|{end}|{mask}|{when.lower()}|{zone}".encode())
-    return Recurrence(text, zone, start, end, mask, interval, rule, signature, tuple(notes))
+    rule, mask = _rule_and_days(when, zone, identity, parse_days(days_text))
+    interval = None if rule else _interval(when, frequency, serialized, notes)
+    # Stored with each schedule: another formula would make every schedule look edited.
+    signature = zlib.crc32(f"{start}|{end}|{mask}|{when.lower()}|{zone}".encode(errors="replace"))
+    spread = rule.spread if rule else 0
+    return Recurrence(zone, start, end, mask, interval, rule, (), text, signature, spread, tuple(notes))
 
 
 def _split(text: str) -> list[str]:
@@ -99,6 +149,20 @@ def _end(text: str, zone: ZoneInfo) -> int | None:
 
 
 @lru_cache(maxsize=8192)  # Strings that differ in their windows alone share one rule.
+def _rule_and_days(when: str, zone: ZoneInfo, identity: str, mask: int) -> tuple[ClockRule | None, int]:
+    """The clock rule, if it is one, and the days that both `mask` and the end of a phrase allow."""
+    rule_text, own_days = split_days(when)
+    rule = _clock_rule(rule_text, zone, identity, mask & own_days)
+    if rule and not rule.fires_on(EVERY_DAY):
+        raise RecurrenceError(f"{when!r} never fires: no such date exists; check its day and month.")
+    if rule and not rule.fires_on(mask & own_days):
+        allowed = days_words(own_days if mask == EVERY_DAY else mask)
+        raise RecurrenceError(
+            f"{when!r} never fires on the allowed days ({allowed}); change the days or the rule."
+        )
+    return rule, mask & own_days
+
+
 def _clock_rule(when: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRule | None:
     """None for what is, or was meant to be, an interval."""
     lower = when.lower()
@@ -111,12 +175,12 @@ def _clock_rule(when: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRul
                 f"{when!r} is not a rule; use a time such as @02:00, or {', '.join(NICKNAMES)}."
             )
         time = parse_time(when[1:].strip())
-        return ClockRule((time,), _DAILY, f"daily at {time_words(time)}")
-    if words[0] in EXAMPLES:
+        return ClockRule((time,), DAILY, f"daily at {time_words(time)}")
+    if is_phrase(when):
         return parse_phrase(when, zone, identity, mask)
     if read_duration(when) is not None:
         return None
-    if when[0].isalpha() and len(words) < 5:
+    if when[0].isalpha():
         raise RecurrenceError(f"{when!r} is not a schedule; use {_CHOICES}.")
     return parse_cron(when) if len(words) > 2 or "*" in when else None
 

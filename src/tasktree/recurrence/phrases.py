@@ -1,8 +1,7 @@
-"""SharePoint's schedule phrases: `daily at 02:00`, `weekly between Fri 22:00 and Sun 06:00`."""
+"""Phrases, SharePoint's among them: `daily at 02:00`, `weekdays at 02:00`, `weekly between Fri 22:00 and Sun 06:00`."""
 
 from __future__ import annotations
 
-import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Callable
@@ -11,12 +10,13 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from tasktree.recurrence.batches import compact
-from tasktree.recurrence.dates import CYCLE, MONTHS, ORDINALS, Dates, Pick
+from tasktree.recurrence.batches import Passes
+from tasktree.recurrence.dates import CYCLE, DAILY, MONTHS, ORDINALS, Dates, DayChoice
 from tasktree.recurrence.moments import parse_stamp, parse_time, time_words, wall_words
-from tasktree.recurrence.rules import ClockRule
+from tasktree.recurrence.repeating import parse_every, parse_hourly
+from tasktree.recurrence.rules import ClockRule, spread_number
 from tasktree.recurrence.text import RecurrenceError, is_number, name_index
-from tasktree.recurrence.weekdays import WEEKDAYS, parse_weekday
+from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, days_words, parse_days, parse_weekday
 from tasktree.recurrence.zones import DAY, from_wall, to_date, to_wall
 
 EXAMPLES = {
@@ -29,10 +29,11 @@ EXAMPLES = {
     "once": "once at 2027-03-01 09:00",
 }
 
-_PHRASE = re.compile(
-    r"(?:every(?: (\d+))? ?min(?:ute)?s?|([a-z]+))(?: at (.+)| between (.+) and (.+))?",
-    re.ASCII | re.IGNORECASE,
-)
+DAY_PATTERN = r"(?:(?:mon(?!th)|tue|wed|thu|fri|sat|sun)[a-z]*|weekdays|weekends)"
+DAYS_PATTERN = rf"{DAY_PATTERN}(?:(?: ?[-,] ?| ){DAY_PATTERN})*"
+_LEADING_DAYS = re.compile(rf"({DAYS_PATTERN}) (?=at |between )", re.ASCII | re.IGNORECASE)
+_TRAILING_DAYS = re.compile(rf"(?:,? on | ?, ?)({DAYS_PATTERN})$", re.ASCII | re.IGNORECASE)
+_PHRASE = re.compile(r"[a-z]+ (?:at (.+)|between (.+) and (.+))", re.ASCII | re.IGNORECASE)
 _SPREAD_ATTEMPTS = 64
 
 
@@ -44,68 +45,49 @@ class _Point(NamedTuple):
     words: str
 
 
+def is_phrase(text: str) -> bool:
+    return text.partition(" ")[0].lower() in EXAMPLES or _LEADING_DAYS.match(text) is not None
+
+
+def split_days(text: str) -> tuple[str, int]:
+    """A phrase without the `on Mon-Fri` or `, Mon-Fri` at its end, and the mask of those days."""
+    if is_phrase(text) and (match := _TRAILING_DAYS.search(text)):
+        return text[: match.start()], parse_days(match[1])
+    return text, EVERY_DAY
+
+
 def parse_phrase(text: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRule:
     """`identity` chooses the moment in a `between` range, on a weekday of `mask` where there is one."""
+    if days := _LEADING_DAYS.match(text):
+        return _on_weekdays(
+            parse_days(days[1]), parse_phrase(f"daily {text[days.end() :]}", zone, identity, mask)
+        )
     kind = text.split()[0].lower()
-    match = _PHRASE.fullmatch(text)
-    ends = [end for end in match.groups()[2:] if end] if match else []
-    if not match or (match[2] and (kind == "every" or not ends)):
-        other = "; other periods are intervals, such as 2h" if kind == "every" else ""
-        raise RecurrenceError(f"{text!r} is not a whole phrase; write it like {EXAMPLES[kind]}{other}.")
     if kind == "every":
-        return _minutely(int(match[1] or 1), ends, identity)
+        return parse_every(text, identity)
+    match = _PHRASE.fullmatch(text)
+    if not match:
+        raise RecurrenceError(f"{text!r} is not a whole phrase; write it like {EXAMPLES[kind]}.")
+    ends = [end for end in match.groups() if end]
     if kind == "hourly":
-        return _hourly(ends, identity)
+        return parse_hourly(ends, identity)
     build = _once(ends, zone) if kind == "once" else _calendar(kind, ends)
     if len(ends) == 1:
         return build(0)
     for attempt in range(_SPREAD_ATTEMPTS):
-        rule = build(_hash(identity, attempt))
+        rule = build(spread_number(identity, attempt))
         if rule.fires_on(mask):
             break
     return rule
 
 
-def _hash(identity: str, attempt: int = 0) -> int:
-    """Stored runs depend on this: another hash would move every `between` schedule."""
-    return int.from_bytes(hashlib.sha256(f"{attempt}:{identity}".encode(errors="replace")).digest()[:8])
-
-
-def _below_sixty(text: str, unit: str) -> int:
-    if not is_number(text) or int(text) > 59:
-        raise RecurrenceError(f"the {unit} is {text!r}; use 0 to 59.")
-    return int(text)
-
-
-def _minutely(minutes: int, ends: list[str], identity: str) -> ClockRule:
-    if not 1 <= minutes <= 59:
-        raise RecurrenceError(
-            f"every {minutes} minutes is out of range; use 1 to 59, or an interval such as 90m."
-        )
-    seconds = [_below_sixty(end, "second") for end in ends] or [0]
-    spread = _hash(identity) % ((seconds[-1] - seconds[0]) % 60 + 1)
-    words = "every minute" if minutes == 1 else f"every {minutes} minutes"
-    if 60 % minutes:
-        words += " from the top of the hour"
-    if len(seconds) == 2:
-        words += f", between seconds {seconds[0]} and {seconds[1]}"
-    elif seconds[0]:
-        words += f", at second {seconds[0]}"
-    return ClockRule(_each_hour(minutes, seconds[0] + spread), Dates(), words, "both", spread)
-
-
-def _hourly(ends: list[str], identity: str) -> ClockRule:
-    minutes = [_below_sixty(end, "minute") for end in ends]
-    spread = _hash(identity) % ((minutes[-1] - minutes[0]) % 60 * 60 + 1)
-    words = f"at minute {minutes[0]}" if len(ends) == 1 else f"between minutes {minutes[0]} and {minutes[1]}"
-    times = range((minutes[0] * 60 + spread) % 3600, DAY, 3600)
-    return ClockRule(times, Dates(), f"hourly {words}", "both", spread)
-
-
-@lru_cache(maxsize=1024)
-def _each_hour(minutes: int, second: int) -> range | tuple[int, ...]:
-    starts = (hour + minute for hour in range(0, DAY, 3600) for minute in range(0, 3600, minutes * 60))
-    return compact(sorted((start + second) % DAY for start in starts))
+def _on_weekdays(mask: int, daily: ClockRule) -> ClockRule:
+    """A daily rule, limited to some weekdays as cron's weekday field would limit it."""
+    if mask == EVERY_DAY:
+        return daily
+    weekdays = tuple(DayChoice("weekly", weekday=day) for day in range(7) if mask >> day & 1)
+    words = daily.words.replace("daily", days_words(mask), 1)
+    return replace(daily, dates=replace(daily.dates, weekdays=weekdays), words=words)
 
 
 def _calendar(kind: str, ends: list[str]) -> Callable[[int], ClockRule]:
@@ -122,19 +104,19 @@ def _calendar(kind: str, ends: list[str]) -> Callable[[int], ClockRule]:
             end = _Point(start.dates, time + DAY * (time < start.time), "")
         first, last = (f"{point.words} {time_words(point.time % DAY)}".strip() for point in (start, end))
         words = f"{kind} between {first} and {last}"
-    width = _narrowest(start, end) if len(ends) == 2 else 0
+    width = _shortest_range(start, end) if len(ends) == 2 else 0
 
     def build(number: int) -> ClockRule:
         spread = number % (width + 1)
         shift, time = divmod(start.time + spread, DAY)
         dates = replace(start.dates, shift=shift) if shift else start.dates
-        return ClockRule((time,), dates, words, spread=spread)
+        return ClockRule((time,), dates, words, spread=spread, has_range=len(ends) == 2)
 
     return build
 
 
 @lru_cache(maxsize=1024)
-def _narrowest(start: _Point, end: _Point) -> int:
+def _shortest_range(start: _Point, end: _Point) -> int:
     """The range's least length in any month or year, so that one spread fits them all."""
     if start.dates.daily:
         return (end.time - start.time) % DAY
@@ -147,18 +129,18 @@ def _point(kind: str, text: str) -> _Point:
     *day, clock = text.replace(",", " ").split() or [text]
     shape = kind, len(day)
     if shape == ("daily", 0):
-        dates, words = Dates(), ""
+        dates, words = DAILY, ""
     elif shape == ("weekly", 1):
         weekday = parse_weekday(day[0])
-        dates, words = Dates(weekdays=(Pick("weekly", weekday=weekday),)), WEEKDAYS[weekday][:3]
+        dates, words = Dates(weekdays=(DayChoice("weekly", weekday=weekday),)), WEEKDAYS[weekday][:3]
     elif shape == ("monthly", 1):
-        pick = Pick("last") if day[0].lower() == "last" else Pick("capped", _monthday(day[0]))
-        dates, words = Dates(monthdays=(pick,)), pick.words()
+        choice = DayChoice("last") if day[0].lower() == "last" else DayChoice("capped", _monthday(day[0]))
+        dates, words = Dates(monthdays=(choice,)), choice.words()
     elif shape == ("monthly", 2):
         if day[0].lower() not in ORDINALS.keys() - {"fifth"}:
             raise RecurrenceError(f"{day[0]!r} is not a week; use first, second, third, fourth or last.")
-        pick = Pick("nth", ORDINALS[day[0].lower()], parse_weekday(day[1]))
-        dates, words = Dates(weekdays=(pick,)), pick.words()
+        choice = DayChoice("nth", ORDINALS[day[0].lower()], parse_weekday(day[1]))
+        dates, words = Dates(weekdays=(choice,)), choice.words()
     elif shape == ("yearly", 2):
         name, digits = reversed(day) if is_number(day[0]) else day
         month = name_index(name, MONTHS)
@@ -169,7 +151,7 @@ def _point(kind: str, text: str) -> _Point:
             raise RecurrenceError(
                 f"{text!r} never fires: {MONTHS[month]} has no day {number}; use one it has."
             )
-        dates = Dates(monthdays=(Pick("capped", number),), months=(month + 1,))
+        dates = Dates(monthdays=(DayChoice("capped", number),), months=(month + 1,))
         words = f"{MONTHS[month][:3]} {number}"
     else:
         raise RecurrenceError(f"{text!r} does not fit a {kind} rule; write it like {EXAMPLES[kind]}.")
@@ -195,7 +177,8 @@ def _once(ends: list[str], zone: ZoneInfo) -> Callable[[int], ClockRule]:
         spread = number % (walls[-1] - walls[0] + 1)
         day, time = divmod(walls[0] + spread, DAY)
         on = to_date(day)
-        dates = Dates((Pick("day", on.day),), months=(on.month,), years=(on.year,))
-        return ClockRule((time,), dates, words, "second" if second else "first", spread, once=True)
+        dates = Dates((DayChoice("day", on.day),), months=(on.month,), years=(on.year,))
+        passes: Passes = "second" if second else "first"
+        return ClockRule((time,), dates, words, passes, spread, has_range=len(ends) == 2, once=True)
 
     return build

@@ -1,28 +1,54 @@
-"""The occurrences of a recurrence, counted on from a position."""
+"""The occurrences of an interval, a clock rule or a list of clock rules, counted on from a position."""
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, Self
+from zoneinfo import ZoneInfo
 
-from tasktree.recurrence.batches import Batch, place
+from tasktree.recurrence.batches import Batch, Times, batches_on, compact, merge
+from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.weekdays import EVERY_DAY, allows
-from tasktree.recurrence.zones import DAY, LAST_MOMENT, change_near, day_of, from_wall, to_wall
+from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, change_near, day_of, from_wall, to_wall
 
-if TYPE_CHECKING:
-    from tasktree.recurrence.model import Recurrence
-    from tasktree.recurrence.rules import ClockRule
-
-# Counting day by day looks back no further, so a mistyped century costs a moment, not minutes.
+# Counting day by day looks back no further than this, so that a mistyped century does not take minutes.
 HORIZON = 36_525 * DAY
+
+_day = attrgetter("day")
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """All that decides the occurrences. Exactly one of `interval` (seconds), `rule` and `members` is set.
+
+    `start` and `end` are both inside the window, and `days` is a mask of weekdays. The `members` of a list
+    each have one rule, and their own window and days; those of the list itself cover them all.
+    """
+
+    zone: ZoneInfo
+    start: int | None
+    end: int | None
+    days: int
+    interval: int | None
+    rule: ClockRule | None
+    members: tuple[Self, ...]
+
+    def clock_rules(self) -> list[tuple[Self, ClockRule]]:
+        """Each clock rule with the series that holds its window and days. Empty for an interval."""
+        return [(each, each.rule) for each in self.members or (self,) if each.rule]
 
 
 class Position(NamedTuple):
     """Everything up to `moment` is dealt with.
 
     An interval counts on from it, unless it is `fresh`: then it is due as soon after as it is allowed.
-    `wall` is the time that was meant, where daylight saving moved `moment`.
+    `wall` is the local time that the rule named. It is kept where the zone might give another one for
+    `moment`: after daylight saving moved a run, or after an update of the zone's rules.
     """
 
     moment: int
@@ -31,106 +57,130 @@ class Position(NamedTuple):
 
 
 def occurrences(
-    recurrence: Recurrence, position: Position, until: int | None = None, *, by_day: bool = False
+    series: Series, position: Position, until: int | None = None, *, by_day: bool = False
 ) -> Iterator[Batch]:
     """What comes after `position`, up to and including `until`, in order and lazily.
 
     Only with `by_day` is every batch sure to lie within one day.
     """
-    last = LAST_MOMENT if recurrence.end is None else recurrence.end
+    last = LAST_MOMENT if series.end is None else series.end
     earliest = position.moment + 1
     if until is not None:
         last = min(last, until)
         earliest = max(earliest, last - HORIZON)
-    if recurrence.start is not None:
-        earliest = max(earliest, recurrence.start)
+    if series.start is not None:
+        earliest = max(earliest, series.start)
     if earliest > last:
         return iter(())
-    if recurrence.rule is not None:
-        return _named(recurrence, recurrence.rule, earliest, last)
-    step = recurrence.interval
-    assert step is not None
-    first, wall = _first(recurrence, step, position)
+    step = series.interval
+    if step is None:
+        return _clock_occurrences(series, earliest, last)
+    first, wall = _first_step(series, step, position)
     if step % DAY == 0:
         wall += max(0, earliest - first) // step * step
-        return _calendar_days(recurrence, step, wall, first, last)
-    if recurrence.days == EVERY_DAY and not by_day:
+        return _whole_day_steps(series, step, wall, first, last)
+    if series.days == EVERY_DAY and not by_day:
         day = wall // DAY
         times = range(first - day * DAY, last - day * DAY + 1, step)
         return iter([Batch(day, day * DAY, times)] if times else ())
     first += max(0, earliest - first) // step * step
-    return (_short_steps if step < DAY else _long_steps)(recurrence, step, first, last)
+    return (_short_steps if step < DAY else _long_steps)(series, step, first, last)
 
 
-def advance(recurrence: Recurrence, position: Position) -> Position | None:
+def advance(series: Series, position: Position) -> Position | None:
     """The position after the next occurrence; its moment is that occurrence."""
-    step = recurrence.interval
-    if not (step and step % DAY and recurrence.days == EVERY_DAY):
-        found = following(recurrence, position)
+    step = series.interval
+    if not (step and step % DAY and series.days == EVERY_DAY):
+        found = following(series, position)
         return found[1] if found else None
-    moment = position.moment + (1 if position.fresh else step)  # No calendar has a say.
-    if recurrence.start is not None and moment < recurrence.start:
-        moment = recurrence.start
-    return Position(moment) if moment <= (LAST_MOMENT if recurrence.end is None else recurrence.end) else None
+    moment = position.moment + (1 if position.fresh else step)  # Elapsed time needs no calendar.
+    if series.start is not None and moment < series.start:
+        moment = series.start
+    return Position(moment) if moment <= (LAST_MOMENT if series.end is None else series.end) else None
 
 
 @lru_cache(maxsize=16_384)
-def following(recurrence: Recurrence, position: Position) -> tuple[Batch, Position] | None:
+def following(series: Series, position: Position) -> tuple[Batch, Position] | None:
     """The next occurrence alone, and the position after it.
 
     Cached, because a plan looks for the occurrence that the next plan deals with, and many schedules
     share a string.
     """
-    batch = next(occurrences(recurrence, position, by_day=True), None)
+    batch = next(occurrences(series, position, by_day=True), None)
     if batch is None:
         return None
     batch = Batch(batch.day, batch.base, (batch.times[0],))
-    return batch, position_after(recurrence, batch)
+    return batch, position_after(series, batch)
 
 
-def come_due(
-    recurrence: Recurrence, position: Position, until: int, *, by_day: bool
-) -> tuple[list[Batch], Position]:
+def come_due(series: Series, position: Position, until: int, *, by_day: bool) -> tuple[list[Batch], Position]:
     """The occurrences up to `until`, and the position after them. Quick for none and for one."""
-    first = following(recurrence, position)
+    first = following(series, position)
     if first is None or first[1].moment > until:
         return [], position
-    second = following(recurrence, first[1])
+    second = following(series, first[1])
     if second is None or second[1].moment > until:
         return [first[0]], first[1]
-    batches = list(occurrences(recurrence, position, until, by_day=by_day))
-    return batches, position_after(recurrence, batches[-1]) if batches else position
+    batches = list(occurrences(series, position, until, by_day=by_day))
+    return batches, position_after(series, batches[-1]) if batches else position
 
 
-def position_after(recurrence: Recurrence, batch: Batch) -> Position:
+def position_after(series: Series, batch: Batch) -> Position:
     """Where counting goes on once the batch is dealt with."""
-    if recurrence.interval and recurrence.interval % DAY == 0:
-        wall = batch.day * DAY + batch.times[-1]
-        if wall != to_wall(recurrence.zone, batch.last):
-            return Position(batch.last, wall)
-    return Position(batch.last)
+    wall = batch.day * DAY + batch.times[-1]
+    if series.interval is None:
+        keeps_wall = not any(rule.every_hour for _, rule in series.clock_rules())
+    else:
+        keeps_wall = series.interval % DAY == 0 and wall != to_wall(series.zone, batch.last)
+    return Position(batch.last, wall if keeps_wall else None)
 
 
-def _named(recurrence: Recurrence, rule: ClockRule, first: int, last: int) -> Iterator[Batch]:
-    zone = recurrence.zone
+def times_on(series: Series, day: int) -> Times:
+    """The times of day that the clock rules name on one of their days."""
+    if series.rule:
+        return series.rule.times
+    batches = list(_whole_days(series, day, day))
+    if len(batches) == 1:
+        return batches[0].times
+    return compact(sorted({time for batch in batches for time in batch.times}))
+
+
+def _clock_occurrences(series: Series, first: int, last: int) -> Iterator[Batch]:
     # A gap that ends at midnight moves a time into the next day, hence the second before `first`.
-    for day in rule.dates.between(day_of(zone, first - 1), last // DAY + 1):
-        if allows(recurrence.days, day):
-            for whole in place(zone, day, rule.times, rule.passes):
-                if whole.first > last:
-                    return
-                if batch := whole.within(first, last):
-                    yield batch
-                    first = batch.last + 1
+    for whole in _whole_days(series, day_of(series.zone, first - 1), last // DAY + 1):
+        if whole.first > last:
+            return
+        if batch := whole.within(first, last):
+            yield batch
+            first = batch.last + 1
 
 
-def _first(recurrence: Recurrence, step: int, position: Position) -> tuple[int, int]:
-    """The moment and the wall time of an interval's next turn, which may be on an excluded day."""
-    zone, start = recurrence.zone, recurrence.start
+def _whole_days(series: Series, first_day: int, last_day: int) -> Iterator[Batch]:
+    if rule := series.rule:
+        for day in rule.dates.between(first_day, last_day):
+            if allows(series.days, day):
+                yield from batches_on(series.zone, day, rule.times, rule.passes)
+        return
+    each_member = (_days_in_window(member, first_day, last_day) for member in series.members)
+    for _, batches in groupby(heapq.merge(*each_member, key=_day), _day):
+        yield from merge(list(batches))
+
+
+def _days_in_window(member: Series, first_day: int, last_day: int) -> Iterator[Batch]:
+    start = FIRST_MOMENT if member.start is None else member.start
+    end = LAST_MOMENT if member.end is None else member.end
+    for whole in _whole_days(member, max(first_day, start // DAY - 2), min(last_day, end // DAY + 1)):
+        if batch := whole.within(start, end):
+            yield batch
+
+
+def _first_step(series: Series, step: int, position: Position) -> tuple[int, int]:
+    """The moment and the wall time of an interval's next step, which may be on an excluded day."""
+    zone, start = series.zone, series.start
     if position.fresh:
         moment = position.moment + 1 if start is None else max(position.moment + 1, start)
         wall = to_wall(zone, moment)
-        while not allows(recurrence.days, wall // DAY):
+        while not allows(series.days, wall // DAY):
             wall = (wall // DAY + 1) * DAY
             moment = from_wall(zone, wall)
         return moment, wall
@@ -146,12 +196,12 @@ def _first(recurrence: Recurrence, step: int, position: Position) -> tuple[int, 
     return (start, to_wall(zone, start)) if start is not None and start > moment else (moment, wall)
 
 
-def _calendar_days(recurrence: Recurrence, step: int, wall: int, first: int, last: int) -> Iterator[Batch]:
+def _whole_day_steps(series: Series, step: int, wall: int, first: int, last: int) -> Iterator[Batch]:
     while True:
-        while not allows(recurrence.days, wall // DAY):
+        while not allows(series.days, wall // DAY):
             wall += DAY
         # `first` may be the second pass through a repeated hour, or follow a day that the zone skipped.
-        moment = max(from_wall(recurrence.zone, wall), first)
+        moment = max(from_wall(series.zone, wall), first)
         if moment > last:
             return
         day, time = divmod(wall, DAY)
@@ -159,25 +209,25 @@ def _calendar_days(recurrence: Recurrence, step: int, wall: int, first: int, las
         wall, first = wall + step, moment + 1
 
 
-def _long_steps(recurrence: Recurrence, step: int, moment: int, last: int) -> Iterator[Batch]:
+def _long_steps(series: Series, step: int, moment: int, last: int) -> Iterator[Batch]:
     while moment <= last:
-        wall = to_wall(recurrence.zone, moment)
-        while not allows(recurrence.days, wall // DAY):
+        wall = to_wall(series.zone, moment)
+        while not allows(series.days, wall // DAY):
             wall += DAY
-            moment = from_wall(recurrence.zone, wall)
+            moment = from_wall(series.zone, wall)
         if moment <= last:
             day, time = divmod(wall, DAY)
             yield Batch(day, moment - time, (time,))
         moment += step
 
 
-def _short_steps(recurrence: Recurrence, step: int, moment: int, last: int) -> Iterator[Batch]:
+def _short_steps(series: Series, step: int, moment: int, last: int) -> Iterator[Batch]:
     while moment <= last:
-        change, before, after = change_near(recurrence.zone, moment // DAY)
+        change, before, after = change_near(series.zone, moment // DAY)
         day, time = divmod(moment + (before if moment < change else after), DAY)
         base = moment - time
         stop = min(base + DAY, last + 1, change if moment < change else last + 1)
         times = range(time, stop - base, step)
-        if allows(recurrence.days, day):
+        if allows(series.days, day):
             yield Batch(day, base, times)
         moment += len(times) * step

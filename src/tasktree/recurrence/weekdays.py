@@ -10,6 +10,7 @@ from tasktree.recurrence.text import RecurrenceError, is_number, name_index, spa
 WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 EVERY_DAY = 127
 WORKING_DAYS = 62
+_GROUPS = {"weekdays": "Mon-Fri", "weekends": "Sat-Sun"}
 
 
 def weekday(day: int) -> int:
@@ -36,7 +37,7 @@ def parse_days(text: str) -> int:
         return int(text) or EVERY_DAY
     mask = 0
     for part in re.sub(" ?- ?", "-", text).replace(",", " ").split():
-        ends = [name_index(name, WEEKDAYS) for name in part.split("-", 1)]
+        ends = [name_index(name, WEEKDAYS) for name in _GROUPS.get(part.lower(), part).split("-", 1)]
         first, last = ends[0], ends[-1]
         if first is None or last is None:
             raise RecurrenceError(

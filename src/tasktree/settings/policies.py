@@ -137,7 +137,12 @@ POLICY_FIELDS = (
         functools.lru_cache(maxsize=256)(parse_holidays),
         "Countries (US), regions (DE-BY) and dates.",
     ),
-    single("On holiday", "on_holiday", _members(OnHoliday), "Drop the run (skip, default), or move it."),
+    single(
+        "On holiday",
+        "on_holiday",
+        _members(OnHoliday),
+        "Skip the run (default), or move it to a working day.",
+    ),
     single("Priority", "priority", _PRIORITY, "Which waiting job starts first. Default: Normal."),
     single("Timeout", "timeout", DURATION, "How long a job may run. Default: no limit."),
     single(

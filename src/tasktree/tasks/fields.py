@@ -11,6 +11,7 @@ from tasktree.content.item import Item, Value
 from tasktree.content.names import field_key
 from tasktree.content.selection import check_items
 from tasktree.errors import Problem, Severity, TasktreeError
+from tasktree.recurrence import join_rules
 from tasktree.settings.kinds import ANY_SCALAR, METHOD, NAME, SWITCH, TEXT, TYPE, Schema, number
 from tasktree.settings.policies import POLICY_FIELDS, Field, single, text_of
 from tasktree.tasks.typos import meant
@@ -115,6 +116,11 @@ def has_template(item: Item, guid: str, name: str) -> bool:
     return item.template is not None and (item.template == guid or field_key(item.template) == name)
 
 
+def _rules(value: Value) -> str:
+    entries = value if isinstance(value, list) else [value]
+    return join_rules(TEXT.parse(text_of(entry, "a rule").strip()) for entry in entries)
+
+
 def _items(value: Value) -> Value:
     check_items(value)
     return value
@@ -174,7 +180,14 @@ _SHARED = (
 COMMAND = Form(*_IDENTITY, _TYPE, _METHOD)
 SCHEDULE = Form(
     _sitecore("Command", "command", TEXT, "The command's path, GUID or name.", _REFERENCE),
-    _sitecore("Schedule", "text", TEXT, "start|end|days|when, or a when alone. Empty: runs only by hand."),
+    Field(
+        "Schedule",
+        "text",
+        _rules,
+        {"anyOf": [TEXT.schema, {"type": "array", "items": TEXT.schema}]},
+        "An interval, a clock rule, start|end|days|when, or a list of clock rules. Empty: runs only by hand.",
+        "strict",
+    ),
     *_SHARED,
 )
 SITECRON_JOB = Form(

@@ -13,7 +13,7 @@ from tasktree.content.names import field_key
 from tasktree.content.standard_values import is_standard_values
 from tasktree.errors import Problem
 from tasktree.planner import Timing
-from tasktree.recurrence import RecurrenceError, parse, parse_moment
+from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_moment
 from tasktree.settings import PlainAgent, Settings
 from tasktree.tasks.commands import Reference
 from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, is_blank, problem_at
@@ -55,7 +55,8 @@ def read_schedule(
     problems = list(item.problems)
     sitecron = _is_sitecron_job(item)
     values = (SITECRON_JOB if sitecron else SCHEDULE).read(item, problems, settings.defaults)
-    zone = values.setdefault("zone", settings.time_zone)
+    # By its key, because parsed values are cached and a zone's rules may have been updated since.
+    zone = values["zone"] = load_zone(values.get("zone", settings.time_zone).key)
     if sitecron:
         _adapt_sitecron(item, values, problems)
     else:

@@ -1,0 +1,116 @@
+"""Runs that a holiday moves to the next or the previous working day."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from tasktree.planner.cursor import Cursor, Early, Postponed
+from tasktree.recurrence import Holidays, Recurrence
+from tasktree.recurrence.batches import Batch, Times, batches_on
+from tasktree.recurrence.series import occurrences, times_on
+from tasktree.recurrence.weekdays import WORKING_DAYS, allows
+from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_wall
+
+LONGEST_MOVE = 31 * DAY  # No stretch of public holidays moves a run further.
+
+
+def working_day(holidays: Holidays | None, day: int, direction: int) -> int:
+    """The nearest Monday to Friday that is no holiday, after this day (direction 1) or before it (-1)."""
+    day += direction
+    while not allows(WORKING_DAYS, day) or (
+        FIRST_MOMENT < day * DAY < LAST_MOMENT and holidays and holidays.has(day)
+    ):
+        day += direction
+    return day
+
+
+def postpone(
+    recurrence: Recurrence, holidays: Holidays, batch: Batch, waiting: list[Postponed]
+) -> list[Batch]:
+    """Adds a holiday's batch to `waiting`. Returns the part that would land after the end of the window."""
+    end = LAST_MOMENT if recurrence.end is None else recurrence.end
+    latest = to_wall(recurrence.zone, end) - working_day(holidays, batch.day, 1) * DAY
+    fitting = bisect_right(batch.times, latest)
+    if times := batch.times[:fitting]:
+        step = recurrence.interval or 0
+        tail = waiting[-1] if waiting else None
+        follows = tail and (times[0] == tail.high + step if step else times[0] > tail.high)
+        if tail and follows and (tail.day, tail.step) == (batch.day, step):
+            waiting[-1] = tail._replace(high=times[-1], size=tail.size + len(times))
+        else:
+            waiting.append(Postponed(batch.day, times[0], times[-1], step, len(times)))
+    return [batch._replace(times=batch.times[fitting:])] if fitting < len(batch.times) else []
+
+
+def postponed_times(recurrence: Recurrence, holidays: Holidays | None, entry: Postponed) -> list[Batch]:
+    """When postponed occurrences are due."""
+    times: Times
+    if recurrence.interval:
+        times = range(entry.low, entry.high + 1, entry.step)
+    else:
+        times = times_on(recurrence, entry.day)
+        times = times[bisect_left(times, entry.low) : bisect_right(times, entry.high)]
+    # A `between` rule has other times after a rename; what was postponed keeps its own.
+    return batches_on(recurrence.zone, working_day(holidays, entry.day, 1), times or (entry.low,))
+
+
+def take_postponed(
+    recurrence: Recurrence, holidays: Holidays | None, waiting: Sequence[Postponed], until: int
+) -> tuple[list[Batch], tuple[Postponed, ...]]:
+    """The postponed runs that are due by `until`, and those that go on waiting."""
+    due, left = [], []
+    for entry in waiting:
+        batches = postponed_times(recurrence, holidays, entry)
+        due += [part for batch in batches if (part := batch.within(FIRST_MOMENT, until))]
+        if rest := [part for batch in batches if (part := batch.within(until + 1, LAST_MOMENT))]:
+            left.append(entry._replace(low=rest[0].times[0], size=sum(len(part.times) for part in rest)))
+    return due, tuple(left)
+
+
+def bring_forward(
+    recurrence: Recurrence, holidays: Holidays, cursor: Cursor, until: int
+) -> tuple[list[Batch], tuple[Early, ...]]:
+    """The early runs that are due after the cursor and by `until`, and `cursor.early` with those added."""
+    zone, due = recurrence.zone, []
+    early = {entry.day: entry for entry in cursor.early}
+    after = cursor.done if recurrence.start is None else max(cursor.done, recurrence.start - 1)
+    for batch in _holiday_occurrences(recurrence, holidays, cursor, until):
+        target, known = working_day(holidays, batch.day, -1), early.get(batch.day)
+        moment_of = partial(_moment_on, recurrence, target)
+        times = batch.times[bisect_right(batch.times, known.high) :] if known else batch.times
+        if times := times[
+            bisect_right(times, after, key=moment_of) : bisect_right(times, until, key=moment_of)
+        ]:
+            due += batches_on(zone, target, times)
+            early[batch.day] = Early(batch.day, known.low if known else times[0], times[-1])
+    return due, tuple(early.values())
+
+
+def without_early(batches: list[Batch], early: Sequence[Early]) -> list[Batch]:
+    """Leaves out the occurrences that were brought forward, so that none runs twice."""
+    by_day, left = {entry.day: entry for entry in early}, []
+    for batch in batches:
+        if entry := by_day.get(batch.day):
+            low, high = bisect_left(batch.times, entry.low), bisect_right(batch.times, entry.high)
+            left += [
+                batch._replace(times=times) for times in (batch.times[:low], batch.times[high:]) if times
+            ]
+        else:
+            left.append(batch)
+    return left
+
+
+def _holiday_occurrences(
+    recurrence: Recurrence, holidays: Holidays, cursor: Cursor, until: int
+) -> Iterator[Batch]:
+    """The coming occurrences on holidays, as far ahead as one could be moved back to `until`."""
+    zone = recurrence.zone
+    last = min(from_wall(zone, working_day(holidays, day_of(zone, until), 1) * DAY), LAST_MOMENT)
+    batches = occurrences(recurrence, cursor.position, last, by_day=True)
+    return (batch for batch in batches if holidays.has(batch.day))
+
+
+def _moment_on(recurrence: Recurrence, day: int, time: int) -> int:
+    return from_wall(recurrence.zone, day * DAY + time)
