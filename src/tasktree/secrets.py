@@ -10,6 +10,16 @@ _MASK = "[secret]"
 _SHORTEST_SECRET = 4
 _PERHAPS_CUT = 1000
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_SECRET_NAME = re.compile(
+    r"passw|pwd(?!$)|[_-]pwd$|(^|[_-])(pass|auth|dsn)$|secret|token(?!s|iz)|credential|authorization|cookie"
+    r"|webhook|signature|(^|api|access|private|[_-])key$",
+    re.IGNORECASE,
+)
+
+
+def looks_secret(name: str) -> bool:
+    """Whether a variable, header or parameter of this name is likely to hold a secret."""
+    return _SECRET_NAME.search(name) is not None or name in ("pwd", "Pwd")  # $PWD is the current folder.
 
 
 class Secrets:

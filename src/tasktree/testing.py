@@ -9,9 +9,10 @@ from __future__ import annotations
 import contextlib
 import email
 import email.policy
+import functools
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.message import EmailMessage
@@ -23,12 +24,13 @@ from tasktree import clock
 from tasktree.api import payloads
 from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, running
 from tasktree.content.item import Item
-from tasktree.content.names import parse_guid, path_key
+from tasktree.content.names import field_key, parse_guid, path_key
 from tasktree.notify.sending import OUTBOX
 from tasktree.settings import CONFIG_NAME, Settings
 from tasktree.store.records import JobRecord
 from tasktree.tasks.priority import Priority
 from tasktree.worker import loading
+from tasktree.worker.binding import Call, Kind
 
 if TYPE_CHECKING:
     from tasktree.content.view import View
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 __all__ = ["Run", "call", "consume", "item", "run"]
 
 _Fields = Mapping[str, object] | None
+_Parameters = Mapping[str, object] | Sequence[object] | None
 _Value = TypeVar("_Value")
 
 
@@ -68,6 +71,7 @@ def run(
     items: Iterable[Item] = (),
     *,
     method: str | None = None,
+    parameters: _Parameters = None,
     command: _Fields = None,
     schedule: _Fields = None,
     properties: _Fields = None,
@@ -79,14 +83,15 @@ def run(
     """Call a command as a schedule would. What it raises is raised here.
 
     `target` is a class, an instance, a module, a function or the text of a Type. `command` and `schedule` are
-    those items' fields. `current_job().get_item` finds `items`, those in `tree`, and their descendants.
+    those items' fields, and `parameters` is the schedule's `Parameters`.
+    `current_job().get_item` finds `items`, those in `tree`, and their descendants.
     """
     given = list(items)
     with _job([*given, *tree], properties, cancel_requested) as (job, done):
-        function = _method_of(target, method, "Execute")
-        arguments = given, *_command_and_schedule(job, command, schedule, due, last_run)
-        done.result = loading.call(function, *loading.leading(function, arguments))
-        job.properties = arguments[2].properties
+        prepared = _prepared(target, method, "schedule", parameters, command, schedule)
+        command_item, schedule_item = _command_and_schedule(job, command, schedule, due, last_run)
+        done.result = loading.call(prepared, items=given, command=command_item, schedule=schedule_item)
+        job.properties = schedule_item.properties
     return done
 
 
@@ -95,6 +100,7 @@ def consume(
     work_items: Iterable[object],
     *,
     method: str | None = None,
+    parameters: _Parameters = None,
     command: _Fields = None,
     schedule: _Fields = None,
     properties: _Fields = None,
@@ -106,13 +112,13 @@ def consume(
         for number, each in enumerate(work_items, 1)
     ]
     with _job(tree, properties) as (job, done):
-        function = _method_of(target, method, "ProcessWorkItem")
+        prepared = _prepared(target, method, "consumer", parameters, command, schedule)
         command_item, schedule_item = _command_and_schedule(job, command, schedule)
         done.result = []
         job.progress(0, len(queue))
         for each in queue:
-            arguments = loading.leading(function, (each, command_item, schedule_item))
-            done.result.append(loading.call(function, *arguments))
+            offered = {"work_item": each, "items": [], "command": command_item, "schedule": schedule_item}
+            done.result.append(loading.call(prepared, **offered))
             job.progress(len(done.result))
         job.properties = schedule_item.properties
     return done
@@ -129,10 +135,7 @@ def call(
     """Call a method as a one-off job would: a list goes by position, a dict by name, and both through JSON."""
     given = _through_json(parameters, "parameters")
     with _job(tree, properties) as (_, done):
-        function = _method_of(target, method, "Execute")
-        result = (
-            loading.call(function, **given) if isinstance(given, Mapping) else loading.call(function, *given)
-        )
+        result = loading.call(_prepared(target, method, "job", given))
         done.result = _through_json(result, "result")
     return done
 
@@ -141,19 +144,18 @@ def _through_json(value: _Value, what: str) -> _Value:
     return cast(_Value, json.loads(payloads.dump(value, what)))
 
 
-def _method_of(target: object, method: str | None, default: str) -> Callable[..., Any]:
-    if isinstance(target, str):
-        target = loading.find_type(target, {})
-    if callable(target) and hasattr(target, "__self__"):  # A bound method.
-        return target
-    name = getattr(target, "__name__", type(target).__name__)
-    if isinstance(target, type) or hasattr(target, "__name__"):
-        return loading.find_method(target, name, method, default).bind()
-    # By its class, because an instance may not be hashable.
-    found: Callable[..., Any] = getattr(
-        target, loading.find_method(type(target), name, method, default).attribute
-    )
-    return found
+def _prepared(
+    target: object, method: str | None, kind: Kind, parameters: _Parameters, *fields: _Fields
+) -> loading.Prepared:
+    """`fields` are the command's and the schedule's, which may hold `Parameters` too."""
+    own = [
+        value for each in fields for name, value in (each or {}).items() if field_key(name) == "parameters"
+    ]
+    layers = [json.loads(json.dumps(each, default=str)) for each in (*own, parameters) if each]
+    name = target if isinstance(target, str) else getattr(target, "__name__", type(target).__name__)
+    owner = loading.find_type(target, {}) if isinstance(target, str) else target
+    call = Call(name, method, kind, layers, by_position=not layers)
+    return loading.prepare(call, functools.partial(loading.find_method, owner))
 
 
 def _command_and_schedule(

@@ -108,7 +108,7 @@ def test_a_sitecron_job_gets_an_agent_beside_the_default_one(move):
     move.item("system/Modules/Sitecron/Nightly", fields)
     move.run()
     job = move.catalog().find("Nightly")
-    assert (job.text, job.parameters, job.enabled, job.writes_last_run) == (
+    assert (job.text, job.properties, job.enabled, job.writes_last_run) == (
         "0 0 2 ? * MON",
         {"a": "1"},
         True,

@@ -65,7 +65,7 @@ admin: {port: 9000, prefix: tasks/}
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_keys_take_any_spelling_and_values_stay_text(load, tmp_path, encoding, end):
     settings = load(FULL.replace("\n", end), encoding)
-    parameters = {"Days_To-keep": "010", "dry": "no", "tags": ["1", "é"]}
+    parameters = {"Days_To-keep": "010", "dry": "no", "tags": [1, "é"]}
     assert settings.database_agents == (DatabaseAgent("Web", "/sitecore/system/Tasks/Web", False),)
     assert settings.plain_agents == (PlainAgent("Trim", "shop.upkeep.Trim, Shop", "Run", 43200, parameters),)
     assert settings.plain_agents[0].line == 5

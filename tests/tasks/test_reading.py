@@ -196,7 +196,7 @@ def test_plain_agents_are_schedules(site):
     )
     on, off = site.load().schedules.values()
     assert (on.key, on.path, on.kind, on.category) == ("agent:Trim", "agent:Trim", "agent", "agent")
-    assert (on.method, on.parameters, on.is_async, on.enabled) == ("Run", {"days": "30"}, True, True)
+    assert (on.method, on.parameters, on.is_async, on.enabled) == ("Run", ({"days": 30},), True, True)
     assert (on.timing.recurrence.interval, off.enabled) == (172800, False)
     assert on.digest != off.digest
 
@@ -219,7 +219,7 @@ def next_run(schedule):
 def test_a_sitecron_job_is_its_own_command(sitecron):
     s = sitecron(Type="A.B, A", CronExpression="0 30 2 1/1 * ? * ", Parameters="a=1&b=x%20y&c=", Disable="1")
     assert (s.kind, s.type, s.problems, s.is_async, s.enabled) == ("sitecron", "A.B, A", (), True, False)
-    assert (s.command, s.parameters) == (s.item, {"a": "1", "b": "x y", "c": ""})
+    assert (s.command, s.properties) == (s.item, {"a": "1", "b": "x y", "c": ""})
     assert next_run(s) == "2027-01-05T02:30:00Z"
 
 

@@ -3,8 +3,8 @@
 from tasktree.commands.backup import BackUpStore
 from tasktree.commands.clean_up import CleanUpFiles
 from tasktree.commands.mail import SendMail
-from tasktree.commands.program import RunProgram
+from tasktree.commands.program import RunProgram, RunShell
 from tasktree.commands.publish import Publish
 from tasktree.commands.url import CallUrl
 
-__all__ = ["BackUpStore", "CallUrl", "CleanUpFiles", "Publish", "RunProgram", "SendMail"]
+__all__ = ["BackUpStore", "CallUrl", "CleanUpFiles", "Publish", "RunProgram", "RunShell", "SendMail"]

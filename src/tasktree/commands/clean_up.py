@@ -7,24 +7,54 @@ import stat
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import ClassVar
 
 from tasktree import Item, TasktreeError, clock, current_job
 from tasktree.commands.options import BuiltIn, Options
 from tasktree.recurrence import parse_duration
 
 
+def _checked_folder(options: Options) -> Path:
+    folder, settings = options.existing_folder("Folder"), options.settings
+    precious = [
+        ("the site", settings.folder),
+        ("the home folder", Path(os.path.expanduser("~"))),
+        ("the site's state", settings.state_folder),
+        ("the site's features", settings.features),
+        *(("the site's code", place) for place in settings.code),
+        *((f"the database {name}", place) for name, place in settings.databases.items()),
+        *([("the store", settings.store)] if isinstance(settings.store, Path) else []),
+    ]
+    for what, place in precious:
+        # By identity, since a file system may ignore case.
+        if place.exists() and any(map(folder.samefile, (place, *place.resolve().parents))):
+            raise options.refusal("Folder", f"{folder} holds {what}; name a folder of files that may go.")
+    return folder
+
+
+def _patterns(options: Options) -> list[str]:
+    patterns = options.texts("Pattern")
+    if any("/" in pattern for pattern in patterns):
+        raise options.refusal("Pattern", "matches names, so it has no /; use Folder and Subfolders.")
+    return patterns
+
+
 class CleanUpFiles(BuiltIn):
     """Deletes regular files only. It neither follows nor deletes a link, and enters no hidden folder."""
 
-    fields = ("Folder", "Pattern", "Older than", "Subfolders", "Dry run")
+    readers: ClassVar = {
+        "Folder": _checked_folder,
+        "Pattern": _patterns,
+        "Older than": lambda options: options.parsed("Older than", parse_duration),
+        "Subfolders": lambda options: options.switch("Subfolders", default=False),
+        "Dry run": lambda options: options.switch("Dry run", default=False),
+    }
 
     def perform(self, options: Options, items: Sequence[Item]) -> dict[str, int]:
         job = current_job()
-        folder, patterns = _checked_folder(options), options.texts("Pattern")
-        if any("/" in pattern for pattern in patterns):
-            raise options.refusal("Pattern", "matches names, so it has no /; use Folder and Subfolders.")
-        limit = clock.now() - options.parsed("Older than", parse_duration)
-        deep, dry = options.switch("Subfolders", default=False), options.switch("Dry run", default=False)
+        folder, patterns = options["Folder"], options["Pattern"]
+        limit = clock.now() - options["Older than"]
+        deep, dry = options["Subfolders"], options["Dry run"]
         count = size = 0
         errors: list[OSError] = []
         # Going by descriptors, a folder that is swapped for a link meanwhile leads nowhere else.
@@ -56,23 +86,3 @@ class CleanUpFiles(BuiltIn):
 def _matches(name: str, pattern: str) -> bool:
     """As in a shell, a hidden file is matched only by a pattern that begins with a dot."""
     return fnmatchcase(name, pattern) and (pattern.startswith(".") or not name.startswith("."))
-
-
-def _checked_folder(options: Options) -> Path:
-    folder, settings = options.folder("Folder"), current_job().settings
-    if not folder.is_dir():
-        raise options.refusal("Folder", f"{folder} is not a folder; create it, or name another.")
-    precious = [
-        ("the site", settings.folder),
-        ("the home folder", Path(os.path.expanduser("~"))),
-        ("the site's state", settings.state_folder),
-        ("the site's features", settings.features),
-        *(("the site's code", place) for place in settings.code),
-        *((f"the database {name}", place) for name, place in settings.databases.items()),
-        *([("the store", settings.store)] if isinstance(settings.store, Path) else []),
-    ]
-    for what, place in precious:
-        # By identity, since a file system may ignore case.
-        if place.exists() and any(map(folder.samefile, (place, *place.resolve().parents))):
-            raise options.refusal("Folder", f"{folder} holds {what}; name a folder of files that may go.")
-    return folder

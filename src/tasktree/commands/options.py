@@ -3,53 +3,96 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from tasktree import Item, ScheduleItem, TasktreeError, current_job
+from tasktree.content import internals
+from tasktree.content.formats.literals import as_typed
 from tasktree.content.names import field_key, parse_switch
+from tasktree.secrets import Secrets, looks_secret
+
+if TYPE_CHECKING:
+    from tasktree.settings import Settings
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)\}")
+_HANDWRITTEN_ONLY = ("runas", "input")
 _Parsed = TypeVar("_Parsed")
+
+# What a fault lies in: the files, this machine, or something that may well differ by the time of the run.
+Cause = Literal["files", "machine", "changeable"]
+
+
+class OptionError(TasktreeError):
+    def __init__(self, place: str, option: str, message: str, cause: Cause) -> None:
+        super().__init__(f"{place}: {option}: {message}")
+        self.option, self.message, self.cause = option, message, cause
 
 
 class Options:
-    """The values of some names, each from the first source in which it is not empty."""
+    """A command's options. `options[name]` is the checked value, as the command's reader for it gives it.
 
-    def __init__(self, names: Sequence[str], sources: Sequence[Mapping[str, Any]], place: str) -> None:
+    Each comes from the first source in which it is not empty, but the maps of `pairs` are merged.
+    """
+
+    def __init__(
+        self,
+        readers: Mapping[str, Callable[[Options], Any]],
+        sources: Sequence[Mapping[str, Any]],
+        place: str,
+        settings: Settings | None = None,
+    ) -> None:
+        """Without `settings` it belongs to the running job, from whose log it then hides the secrets."""
+        self._readers = readers
         self._place = place
-        self._values: dict[str, Any] = {}
+        self._settings = settings
+        self._given: dict[str, list[Any]] = {name: [] for name in readers}
+        self._read: dict[str, Any] = {}
+        self.doubts: list[OptionError] = []
         self._secrets: set[str] = set()
-        known = {field_key(name): name for name in names}
         for source in sources:
             for typed, value in source.items():
-                key = field_key(typed)
-                if key in known:
-                    if not _is_empty(value):
-                        self._values.setdefault(known[key], value)
-                elif close := difflib.get_close_matches(key, known, n=1, cutoff=0.83):
-                    # A mistyped `Dry run` must not delete files.
-                    raise self.refusal(typed, f"is not a known field. Did you mean {known[close[0]]}?")
+                name, exact = _option_for(typed, tuple(readers))
+                if name and not exact:  # A mistyped `Dry run` must not delete files.
+                    raise self.refusal(typed, f"is not a known field. Did you mean {name}?")
+                if name:
+                    self._given[name].append(value)
 
-    def refusal(self, name: str, message: str) -> TasktreeError:
-        return TasktreeError(f"{self._place}: {name}: {message}")
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._read:
+            self._read[name] = self._readers[name](self)
+        return self._read[name]
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings or current_job().settings
+
+    def refusal(self, name: str, message: str, cause: Cause = "files") -> OptionError:
+        return OptionError(self._place, name, message, cause)
+
+    def doubt(self, name: str, message: str) -> None:
+        """Have `validate` warn of something that does not stop a run."""
+        self.doubts.append(self.refusal(name, message, "changeable"))
 
     def get(self, name: str) -> Any:
         """The value as given; None if it is empty."""
-        return self._values.get(name)
+        return next((value for value in self._given[name] if not _is_empty(value)), None)
 
     def text(self, name: str, default: str | None = None) -> str:
         """Without a default, it is required."""
-        value = self._values.get(name, default)
-        if value is None:
+        value = self.get(name)
+        if value is None and default is None:
             raise self.refusal(name, "is missing; add it to the command or the schedule.")
-        if isinstance(value, list | tuple | Mapping):
-            raise self.refusal(name, "must be text; put it in quotes if it begins with [ or {.")
-        return str(value).strip()
+        return self._single(name, default if value is None else value).strip()
+
+    def exact_text(self, name: str) -> str:
+        """With its spaces and line breaks."""
+        return self._single(name, next((each for each in self._given[name] if each not in ("", None)), ""))
 
     def parsed(self, name: str, parse: Callable[[str], _Parsed], default: str | None = None) -> _Parsed:
         text = self.text(name, default)
@@ -66,54 +109,104 @@ class Options:
         value = self.get(name)
         return self._flat(name, value) if isinstance(value, list | tuple) else [self.text(name)]
 
-    def pairs(self, name: str) -> dict[str, str]:
-        """A map of texts, with the environment filled in."""
-        value = self.get(name) or {}
-        if not isinstance(value, Mapping):
-            raise self.refusal(name, "must be a map; put each `name: value` on an indented line of its own.")
-        texts = self._flat(name, list(value.values()))
-        return {key: self.expand(name, text) for key, text in zip(value, texts, strict=True)}
+    def pairs(self, name: str, key: Callable[[str], str] = str) -> dict[str, str]:
+        """The maps of all sources as one, with the environment filled in. Equal `key`s are one name."""
+        merged: dict[str, tuple[str, str]] = {}
+        for value in reversed(self._given[name]):
+            if isinstance(value, Mapping):
+                texts = self._flat(name, list(value.values()))
+                merged |= {key(each): (each, text) for each, text in zip(value, texts, strict=True)}
+            elif not _is_empty(value):
+                raise self.refusal(
+                    name, "must be a map; put each `name: value` on an indented line of its own."
+                )
+        return {each: self.expand(name, text, under=each) for each, text in merged.values()}
 
-    def folder(self, name: str, default: str | None = None) -> Path:
-        """Absolute, with links resolved. A relative one starts at the site's folder."""
-        typed = Path(self.expand(name, self.text(name, default))).expanduser()
-        return (current_job().settings.folder / typed).resolve()
+    def folder(self, name: str, default: str | None = None, home: str | None = None) -> Path:
+        """Absolute, with links resolved. A relative one starts at the site's folder, and `~` is `home`."""
+        text = self.expand(name, self.text(name, default))
+        if home and text.partition("/")[0] == "~":
+            text = home + text[1:]
+        return (self.settings.folder / os.path.expanduser(text)).resolve()
 
-    def expand(self, name: str, text: str) -> str:
-        """The text with each `${NAME}` read from the environment. An empty one would turn ${A}/logs into /logs."""
+    def existing_folder(self, name: str, default: str | None = None, home: str | None = None) -> Path:
+        folder = self.folder(name, default, home)
+        if not os.path.isdir(folder):
+            raise self.refusal(name, f"{folder} is not a folder; create it, or name another.", "changeable")
+        return folder
+
+    def expand(self, name: str, text: str, under: str = "") -> str:
+        """The text with each `${NAME}` read from the environment. An empty one would turn ${A}/logs into /logs.
+
+        A value is a secret if the variable's name looks like one, or the name `under` which the text stands,
+        or the name before it in the text, as in `?token=${T}` and `://user:${P}@`.
+        """
 
         def value_of(match: re.Match[str]) -> str:
             if match[1] is None:
                 return "${"
             if not (value := os.environ.get(match[1], "")).strip():
-                raise self.refusal(
-                    name, f"the environment variable {match[1]} is empty or not set; set it for the agent."
-                )
-            self._secrets.add(value.strip())
+                message = f"the environment variable {match[1]} is empty or not set; set it for the agent."
+                raise self.refusal(name, message, "changeable")
+            before = text[max(match.start() - 100, 0) : match.start()]
+            label = re.search(r"([\w-]+)\W{0,3}[=:]\W{0,3}$", before)
+            is_password = re.search(r"://[^/@]*:$", before) and text.startswith("@", match.end())
+            if is_password or any(map(looks_secret, (match[1], under, label[1] if label else ""))):
+                self._keep_secret(value.strip())
             return value
 
         return _VARIABLE.sub(value_of, text)
 
+    def _keep_secret(self, value: str) -> None:
+        self._secrets.add(value)
+
     def hide(self, text: str) -> str:
-        """The text without what was read from the environment, bar values too short to be secrets."""
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(secret, "[secret]") if len(secret) > 3 else text
-        return text
+        """The text without the secrets that were read from the environment."""
+        return Secrets(self._secrets).hide(text)
+
+    def _single(self, name: str, value: object) -> str:
+        if isinstance(value, list | tuple | Mapping):
+            raise self.refusal(name, "must be text; put it in quotes if it begins with [ or {.")
+        return as_typed(value)
 
     def _flat(self, name: str, values: Sequence[object]) -> list[str]:
         if any(isinstance(each, list | tuple | Mapping) for each in values):
             raise self.refusal(name, "every entry must be text; put one that holds `: `, [ or { in quotes.")
-        return [str(each) for each in values]
+        return [as_typed(each) for each in values]
+
+
+@functools.lru_cache(maxsize=1024)
+def _option_for(typed: str, names: tuple[str, ...]) -> tuple[str | None, bool]:
+    """The option that a field is, or is a near miss of, and whether it is that exactly."""
+    known, key = {field_key(name): name for name in names}, field_key(typed)
+    if key in known:
+        return known[key], True
+    close = difflib.get_close_matches(key, known, n=1, cutoff=0.83)
+    return (known[close[0]] if close else None), False
 
 
 def _is_empty(value: object) -> bool:
     return value.strip() in ("", "~", "null") if isinstance(value, str) else value in (None, [], {})
 
 
+def _fields_of(item: Item) -> dict[str, Any]:
+    unread = _HANDWRITTEN_ONLY if internals.record(item).serialized else ()
+    return {name: value for name, value in item.fields.items() if field_key(name) not in unread}
+
+
+def sources_of(
+    parameters: Mapping[str, Any], schedule: Item | None, properties: Mapping[str, Any], command: Item | None
+) -> list[Mapping[str, Any]]:
+    """Where options are looked for, in order."""
+    own, shared = (_fields_of(item) if item is not None else {} for item in (schedule, command))
+    return [parameters, own, properties, shared]
+
+
 class BuiltIn(ABC):
     """Runs for a schedule, or with keyword parameters as a one-off job, a plain agent or a call from code."""
 
-    fields: ClassVar[tuple[str, ...]]
+    readers: ClassVar[Mapping[str, Callable[[Options], Any]]]
+    """For each option, a function that checks it and gives its value. It changes nothing: `validate` calls it."""
 
     def execute(
         self,
@@ -123,15 +216,29 @@ class BuiltIn(ABC):
         /,
         **parameters: Any,
     ) -> Any:
-        sources = [parameters]
-        if schedule is not None:
-            sources += [schedule.fields, schedule.properties]
-        if command is not None:
-            sources.append(command.fields)
+        properties = {} if schedule is None else schedule.properties
         place = type(self).__name__ if schedule is None else schedule.path
-        return self.perform(Options(self.fields, sources, place), items)
+        options = Options(self.readers, sources_of(parameters, schedule, properties, command), place)
+        for name in self.readers:
+            options[name]
+        return self.perform(options, items)
 
     run = execute  # A plain agent's default method.
+
+    @classmethod
+    def faults(cls, sources: Sequence[Mapping[str, Any]], settings: Settings) -> Iterator[OptionError]:
+        """What would keep it from starting."""
+        try:
+            options = Options(cls.readers, sources, cls.__name__, settings)
+        except OptionError as error:
+            yield error
+            return
+        for name in cls.readers:
+            try:
+                options[name]
+            except OptionError as error:
+                yield error
+        yield from options.doubts
 
     @abstractmethod
     def perform(self, options: Options, items: Sequence[Item]) -> Any: ...

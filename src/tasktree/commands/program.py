@@ -1,52 +1,150 @@
-"""Running a program."""
+"""Running a program or a shell line."""
 
 from __future__ import annotations
 
 import os
+import pwd
+import re
 import shlex
+import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
 
 from tasktree import Item, TasktreeError
+from tasktree.accounts import AccountError, account_to_run_as
 from tasktree.commands.options import BuiltIn, Options
 
-_SHELL_WORDS = frozenset({"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"})
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
+_OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|;|<|2?>>?|2>&1|[0-9&]?>>?[&/]\S*)(?!\S)")
+# A program may want these as they are, so they get only a warning.
+_EXPANSION = re.compile(
+    r"\$(?!items\b)[\w{(]\S*|`\S*|(?<!\S)(?:~(?:/\S*)?(?!\S)|[0-9&]?[<>]\S+)|[*|]|&&|;(?!\S)"
+)
 
 
-class RunProgram(BuiltIn):
-    """No shell is involved. The program's output is the job's log, and any exit code but 0 fails the job."""
+def _account(options: Options) -> pwd.struct_passwd | None:
+    """The user to become, or None to stay who we are."""
+    if not (name := options.text("Run as", "")):
+        return None
+    try:
+        return account_to_run_as(name)
+    except AccountError as error:
+        raise options.refusal("Run as", str(error), "machine") from None
 
-    fields = ("Program", "Arguments", "Folder", "Environment")
 
-    def perform(self, options: Options, items: Sequence[Item]) -> None:
-        program = options.text("Program")
-        folder = options.folder("Folder", ".")
-        if not folder.is_dir():
-            raise options.refusal("Folder", f"{folder} is not a folder; create it, or name another.")
-        line = [os.path.expanduser(program)]
-        for argument in _arguments(options):
-            line += [item.path for item in items] if argument == "$items" else [argument]
-        environment = os.environ | options.pairs("Environment")
-        try:
-            code = subprocess.run(line, cwd=folder, env=environment, stdin=subprocess.DEVNULL).returncode
-        except OSError as error:
-            remedy = "put its arguments in Arguments" if " " in program else "check its path and permissions"
-            raise options.refusal(
-                "Program", f"{program!r} cannot be run: {error.strerror}; {remedy}."
-            ) from None
-        if code < 0:
-            raise TasktreeError(f"{program} was ended by signal {-code} ({signal.strsignal(-code)}).")
-        if code:
-            raise TasktreeError(f"{program} exited with code {code}.")
+def _folder(options: Options) -> Path:
+    account = options["Run as"]
+    return options.existing_folder("Folder", ".", home=account and account.pw_dir)
+
+
+def _environment(options: Options) -> dict[str, str]:
+    variables = options.pairs("Environment")
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise options.refusal("Environment", f"{name!r:.80} cannot be a variable; write `NAME: value`.")
+    return variables
 
 
 def _arguments(options: Options) -> list[str]:
     if isinstance(options.get("Arguments"), list | tuple):
         return options.texts("Arguments")
     words = options.parsed("Arguments", shlex.split, "")
-    if sign := next((word for word in words if word in _SHELL_WORDS), None):
-        raise options.refusal(
-            "Arguments", f"no shell reads {sign}; run a script, or give a list to pass it on as it is."
-        )
+    unquoted = _QUOTED.sub("x", options.text("Arguments", ""))
+    advice = (
+        "write the whole line as `Shell:` instead of Program, or put it in quotes to pass it on as it is."
+    )
+    if sign := _OPERATOR.search(unquoted):
+        raise options.refusal("Arguments", f"no shell reads {sign[0]:.40}; {advice}")
+    if sign := _EXPANSION.search(unquoted):
+        options.doubt("Arguments", f"no shell reads {sign[0]:.40}; {advice}")
     return words
+
+
+def _find(options: Options, option: str, program: str) -> str:
+    """The program, after a check that it can be found from where it will be started."""
+    program = os.path.expanduser(program)
+    if "\0" in program:
+        raise options.refusal(option, "holds a null character; remove it.")
+    # A job's PATH begins with the folder of our Python, and `validate` has to look there too.
+    usual = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    folder, path = options["Folder"], options["Environment"].get("PATH", usual)
+    places = [""] if "/" in program else path.split(os.pathsep)
+    files = [os.path.join(folder, place, program) for place in places]
+    if any(map(shutil.which, files)):
+        return program
+    if any(map(os.path.isfile, files)):
+        remedy = "Permission denied; make it executable with `chmod +x`"
+    elif " " in program:
+        remedy = "No such file or directory; put its arguments in Arguments, or use `Shell:` for a whole line"
+    else:
+        remedy = (
+            f"No such file or directory; {'check its path' if '/' in program else 'it is not on the PATH'}"
+        )
+    raise options.refusal(option, f"{program!r:.200} cannot be run: {remedy}.", "machine")
+
+
+def _shell_line(options: Options) -> list[str]:
+    options.text("Shell")
+    shell = options["Environment"].get("SHELL")
+    return [_find(options, "Environment", shell) if shell else "/bin/sh", "-c", options.exact_text("Shell")]
+
+
+_SURROUNDINGS = {
+    "Run as": _account,
+    "Folder": _folder,
+    "Environment": _environment,
+    "Input": lambda options: options.exact_text("Input"),
+}
+
+
+class RunProgram(BuiltIn):
+    """No shell is involved. The program's output is the job's log, and any exit code but 0 fails the job."""
+
+    readers: ClassVar = {
+        "Arguments": _arguments,
+        "Program": lambda options: _find(options, "Program", options.text("Program")),
+        **_SURROUNDINGS,
+    }
+
+    def perform(self, options: Options, items: Sequence[Item]) -> None:
+        line = [options["Program"]]
+        for argument in options["Arguments"]:
+            line += [item.path for item in items] if argument == "$items" else [argument]
+        _run(options, "Program", line, options.text("Program"))
+
+
+class RunShell(BuiltIn):
+    """Gives a line to /bin/sh exactly as it was typed."""
+
+    readers: ClassVar = {"Shell": _shell_line, **_SURROUNDINGS}
+
+    def perform(self, options: Options, items: Sequence[Item]) -> None:
+        _run(options, "Shell", options["Shell"], "The shell line")
+
+
+def _run(options: Options, option: str, line: list[str], label: str) -> None:
+    # Without PYTHONUNBUFFERED, what a Python program has printed is lost when it is killed at a timeout.
+    variables = {"PYTHONUNBUFFERED": "1", **os.environ}
+    more: dict[str, Any] = {}
+    if account := options["Run as"]:
+        variables |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+        if account.pw_uid != os.geteuid():
+            groups = os.getgrouplist(account.pw_name, account.pw_gid)
+            more = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
+    if text := options["Input"]:
+        more["input"] = text.encode(errors="surrogateescape")
+    else:
+        more["stdin"] = subprocess.DEVNULL
+    try:
+        done = subprocess.run(line, cwd=options["Folder"], env=variables | options["Environment"], **more)
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise options.refusal(option, f"{line[0]!r} cannot be run: {reason}.") from None
+    if (code := done.returncode) < 0:
+        raise TasktreeError(f"{label} was ended by signal {-code} ({signal.strsignal(-code)}).")
+    if code:
+        raise TasktreeError(f"{label} exited with code {code}.")

@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
@@ -17,18 +18,27 @@ _DATABASE_LINE = re.compile(rb"(?m)^(DB|database): [^\r\n]*")
 _HEADER_END = re.compile(rb"(?m)^(?:SharedFields:|Languages:|----field----|----version----)|\Z")
 
 
+def _target_name(options: Options) -> str:
+    databases, typed = options.settings.databases, options.text("Target")
+    for name in databases:
+        if name.casefold() == typed.casefold():
+            return name
+    raise options.refusal("Target", f"there is no database {typed!r}; use one of {', '.join(databases)}.")
+
+
 class Publish(BuiltIn):
     """Copies items' files whole, so that removed fields, other languages and versions all carry over."""
 
-    fields = ("Target", "Subitems", "Remove missing")
+    readers: ClassVar = {
+        "Target": _target_name,
+        "Subitems": lambda options: options.switch("Subitems", default=True),
+        "Remove missing": lambda options: options.switch("Remove missing", default=False),
+    }
 
     def perform(self, options: Options, items: Sequence[Item]) -> dict[str, int]:
         job = current_job()
         target = _Target(options, items)
-        deep, remove = (
-            options.switch("Subitems", default=True),
-            options.switch("Remove missing", default=False),
-        )
+        deep, remove = options["Subitems"], options["Remove missing"]
         sources = [item for item in _with_descendants(items, deep=deep) if item.file]
         # The target is looked at before anything is written: its items are those of the job's first look.
         places = [(item, target.namesake(item)) for item in sources]
@@ -76,12 +86,7 @@ class _Target:
     def __init__(self, options: Options, items: Sequence[Item]) -> None:
         self._job = job = current_job()
         self.written: set[Path] = set()
-        databases, typed = job.settings.databases, options.text("Target")
-        self.name = next((name for name in databases if name.casefold() == typed.casefold()), "")
-        if not self.name:
-            raise options.refusal(
-                "Target", f"there is no database {typed!r}; use one of {', '.join(databases)}."
-            )
+        databases, self.name = job.settings.databases, options["Target"]
         if not items:
             job.message("Items selects nothing.")
         self._folder = databases[self.name]

@@ -6,7 +6,7 @@ import json
 import logging
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
@@ -14,27 +14,66 @@ from tasktree.recurrence import parse_duration
 
 _READ = 1 << 16
 _SHOWN = 2000
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+def _url(options: Options) -> str:
+    url = options.expand("URL", options.text("URL")).strip()
+    if not re.match(r"https?://[^/?#]", url, re.IGNORECASE):
+        raise options.refusal("URL", "must begin with http:// or https://, and a host.")
+    return url
+
+
+def _method(options: Options) -> str:
+    method = options.text("HTTP method", "").upper()
+    if method and not _TOKEN.fullmatch(method):
+        raise options.refusal("HTTP method", f"{method!r:.80} cannot be sent; write one word, such as POST.")
+    return method
+
+
+def _headers(options: Options) -> dict[str, bytes]:
+    headers = {name: value.strip() for name, value in options.pairs("Headers", str.lower).items()}
+    for name, value in headers.items():
+        if not _TOKEN.fullmatch(name) or re.search(r"[\0\r\n]", value):
+            message = f"{name!r:.80} cannot be sent; write a name without spaces, and a value on one line."
+            raise options.refusal("Headers", message)
+    return {name: value.encode(errors="surrogateescape") for name, value in headers.items()}
+
+
+def _body(options: Options) -> Any:
+    def expanded(value: Any, under: str) -> Any:
+        if isinstance(value, dict):
+            return {name: expanded(part, name) for name, part in value.items()}
+        if isinstance(value, list):
+            return [expanded(part, under) for part in value]
+        return options.expand("Body", value, under) if isinstance(value, str) else value
+
+    return expanded(options.get("Body"), "")
 
 
 class CallUrl(BuiltIn):
     """Fails unless the whole answer comes in time and has a 2xx status. Redirects are not followed."""
 
-    fields = ("URL", "HTTP method", "Headers", "Body", "Request timeout")
+    readers: ClassVar = {
+        "URL": _url,
+        "HTTP method": _method,
+        "Headers": _headers,
+        "Body": _body,
+        "Request timeout": lambda options: options.parsed("Request timeout", parse_duration, "60s"),
+    }
 
     def perform(self, options: Options, items: Sequence[Item]) -> dict[str, Any]:
         import asyncio
 
         import httpx
 
-        typed = options.text("URL")
-        url = options.expand("URL", typed).strip()
-        if not url.lower().startswith(("http://", "https://")):
-            raise options.refusal("URL", "must begin with http:// or https://.")
-        body, kind = _body(options, items)
+        from tasktree.web import ProxySettingError, http_client
+
+        typed, url, seconds = options.text("URL"), options["URL"], options["Request timeout"]
+        body, kind = _content(options["Body"], items)
         headers = httpx.Headers({"Content-Type": kind} if body else {})
-        headers.update({name: value.strip().encode() for name, value in options.pairs("Headers").items()})  # type: ignore[arg-type]
-        method = options.text("HTTP method", "POST" if body else "GET").upper()
-        seconds = options.parsed("Request timeout", parse_duration, "60s")
+        headers.update(options["Headers"])
+        method = options["HTTP method"] or ("POST" if body else "GET")
         # As typed, so that variables stay names, and without the login and the query.
         call = f"{method} {re.sub(r'(?<=://)[^/]*@|[?#].*', '', typed)}"
 
@@ -42,7 +81,7 @@ class CallUrl(BuiltIn):
             # httpx's own limits count for each read, so an answer that drips would never meet them.
             async with (
                 asyncio.timeout(seconds),
-                httpx.AsyncClient(timeout=None) as client,
+                http_client(httpx.AsyncClient, timeout=None) as client,
                 client.stream(method, url, headers=headers, content=body.encode() or None) as response,
             ):
                 kept = b""
@@ -61,7 +100,7 @@ class CallUrl(BuiltIn):
             ) from None
         except httpx.LocalProtocolError:  # Its message quotes the header.
             raise options.refusal("Headers", "a name or value, or the HTTP method, cannot be sent.") from None
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, ProxySettingError) as error:
             raise TasktreeError(
                 f"{call} failed: {options.hide(str(error)) or type(error).__name__}"
             ) from None
@@ -77,17 +116,8 @@ class CallUrl(BuiltIn):
         return {"status": response.status_code, "body": text}
 
 
-def _body(options: Options, items: Sequence[Item]) -> tuple[str, str]:
+def _content(body: Any, items: Sequence[Item]) -> tuple[str, str]:
     """The text to send, and its media type."""
-
-    def expanded(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: expanded(part) for name, part in value.items()}
-        if isinstance(value, list):
-            return [expanded(part) for part in value]
-        return options.expand("Body", value) if isinstance(value, str) else value
-
-    body = expanded(options.get("Body"))
     if body is None and items:
         body = {"items": [{"path": item.path, "id": item.id} for item in items]}
     if body is not None and not isinstance(body, str):

@@ -46,7 +46,8 @@ def digest(item: Item) -> str:
     if item._digest is None:
         found = item._record
         fields = sorted((key, found.fields[name]) for key, name in found.names().items() if key != "lastrun")
-        item._digest = hashlib.blake2b(ascii(fields).encode(), digest_size=16).hexdigest()
+        said = ascii([*fields, *sorted(map(ascii, found.quoted))])
+        item._digest = hashlib.blake2b(said.encode(), digest_size=16).hexdigest()
     return item._digest
 
 

@@ -126,6 +126,7 @@ class Item:
             (self.path, self.database, self.file, self.id)
             == (other.path, other.database, other.file, other.id)
             and self._record.problems == other._record.problems
+            and self._record.quoted == other._record.quoted
             and (self._record.fields, self._record.nulls) == (other._record.fields, other._record.nulls)
         )
 

@@ -33,6 +33,7 @@ class _Inheritance:
 
     fields: dict[str, tuple[str, Value, Origin]] = field(default_factory=dict)  # By the field's key.
     nulls: set[str] = field(default_factory=set)
+    quoted: tuple[tuple[str | int, ...], ...] = ()
     problems: tuple[Problem, ...] = ()  # Those of files that cannot be read.
     fault: str | None = None
 
@@ -94,6 +95,7 @@ class StandardValues:
             fields=fields,
             inherited={name: origin for name, _, origin in inherited},
             nulls=own.nulls + tuple(name for name, _, _ in inherited if name in found.nulls),
+            quoted=own.quoted + tuple(at for at in found.quoted if field_key(str(at[0])) not in item._names),
             readable=own.readable and not problems,
             problems=own.problems + problems,
         )
@@ -189,6 +191,7 @@ def _add_missing(found: _Inheritance, values: Item) -> None:
         if key not in _NOT_INHERITED and key not in found.fields:
             origin = Origin(values.path, values.file, record.lines.get(name))
             found.fields[key] = name, record.fields[name], origin
+            found.quoted += tuple(at for at in record.quoted if at[0] == name)
             if name in record.nulls:
                 found.nulls.add(name)
 

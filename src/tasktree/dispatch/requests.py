@@ -16,6 +16,7 @@ _KEPT_OUTPUT = 1 << 16
 class Answer(NamedTuple):
     error: str | None
     output: str
+    result: Any = None
 
 
 class Consultation:
@@ -45,7 +46,7 @@ class Consultation:
             self._pool.give_back(worker, reusable=not report.get("retire"))
         if report.get("stale"):
             return self.ask(kind, *parts, seconds=seconds)
-        return Answer(report.get("error"), self._output.decode(errors="replace"))
+        return Answer(report.get("error"), self._output.decode(errors="replace"), report.get("result"))
 
     def on_output(self, data: bytes) -> None:
         self._output = (self._output + data)[-_KEPT_OUTPUT:]

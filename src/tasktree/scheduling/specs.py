@@ -35,9 +35,12 @@ def spec_of(schedule: Schedule, tree: Tree | None) -> str:
             "database": schedule.database,
             "zone": schedule.zone.key,
             "schedule": _packed(schedule.item, folder),
-            "command": _packed(schedule.command, folder),
-            "properties": schedule.parameters | schedule.properties,
+            "properties": schedule.properties,
         }
+        if not schedule.owns_command:
+            spec["command"] = _packed(schedule.command, folder)
+        if schedule.parameters:
+            spec["parameters"] = schedule.parameters
         if schedule.items:
             places = locate(tree, schedule.items)
             spec |= {

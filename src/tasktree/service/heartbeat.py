@@ -32,11 +32,18 @@ class Heartbeat:
         """Request it and wait. A failure is logged once, without the URL, which is a secret."""
         import httpx
 
+        from tasktree.web import ProxySettingError, http_client
+
         try:
-            with httpx.stream("GET", url, timeout=_TIMEOUT, follow_redirects=True) as answer:
+            with (
+                http_client(httpx.Client, timeout=_TIMEOUT, follow_redirects=True) as client,
+                client.stream("GET", url) as answer,
+            ):
                 failure = f"HTTP {answer.status_code}" if answer.is_error else None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             failure = type(error).__name__
+        except ProxySettingError as error:
+            failure = str(error)
         if failure:
             self._next = clock.monotonic() + _AFTER_FAILURE
             if failure != self._failure:

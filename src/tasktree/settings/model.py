@@ -92,6 +92,10 @@ class Settings:
     heartbeat_url: str | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # The longest first.
 
+    def is_server(self, name: str | None) -> bool:
+        """Whether a schedule with this `Server` may run here."""
+        return name is None or name.casefold() in (self.server.casefold(), *self.server_tags)
+
     @property
     def folder(self) -> Path:
         return self.file.parent

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
+from tasktree.secrets import looks_secret
 from tasktree.settings.model import Settings
 
-_SECRET_NAME = re.compile(r"passw|pwd|secret|token|credential|(^|api|access|private|[_-])key$", re.IGNORECASE)
 _PASSWORD = re.compile(r"://[^/:]*:(.+)@")
 _SHORTEST = 4  # Blotting out anything shorter would garble every log, and give the secret away.
 
@@ -41,8 +41,8 @@ def _named(values: Mapping[str, object]) -> Iterator[str]:
     for name, value in values.items():
         if isinstance(value, dict):
             yield from _named(value)
-        elif isinstance(value, str) and _SECRET_NAME.search(name):
-            yield value
+        elif type(value) in (str, int) and looks_secret(name):
+            yield str(value)
 
 
 def _parts(url: str, *, tokens: bool) -> Iterator[str]:

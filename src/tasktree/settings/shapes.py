@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tasktree.content.formats.literals import literal
 from tasktree.content.item import Value
 from tasktree.content.names import field_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
@@ -44,6 +45,7 @@ class Reader:
         self.value: dict[str, Value] = document.value
         self.problems: list[Problem] = []
         self.variables: dict[str, str] = {}
+        self.quoted, self.nulls = document.quoted, document.nulls
         self._lines = document.lines
 
     def line(self, at: Place) -> int | None:
@@ -149,6 +151,27 @@ class Data(Shape):
 
     def schema(self) -> Schema:
         return {}
+
+
+class Arguments(Shape):
+    """A map of a method's arguments, in which an unquoted true, false, null or plain number is that."""
+
+    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+        if not isinstance(value, dict):
+            return reader.report(at, "must be a map, such as {days_to_keep: 30}.") if value else None
+        return self._typed(Data().read(value, at, reader), at, reader)
+
+    def _typed(self, value: Any, at: Place, reader: Reader) -> Any:
+        if isinstance(value, dict):
+            return {key: self._typed(each, (*at, key), reader) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._typed(each, (*at, index), reader) for index, each in enumerate(value)]
+        if value is None or at in reader.nulls:
+            return None
+        return value if at in reader.quoted else literal(value)
+
+    def schema(self) -> Schema:
+        return {"type": ["object", "null"]}
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def activate(site: Site, name: str, who: str) -> Change:
         if name in _active(site):
             return Change(name, False)
         catalog = _catalog_with(site, feature)
-        error, output = _call(catalog, feature.on_activate)
+        error, output, _ = _call(catalog, feature.on_activate)
         if error:
             raise TasktreeError(f"{output}The feature {name} stays off: its on_activate failed: {error}")
         catalog.refresh()  # Its code may have written items.
@@ -118,7 +118,7 @@ def deactivate(site: Site, name: str, who: str) -> Change:
             transitions.cancel(tx, site.settings, waiting, f"the feature {name} was deactivated")
             switches.turn_feature(tx, name, active=False)
             audit.add(tx, who, "deactivate", f"feature {name}")
-        error, output = _call(catalog, feature.on_deactivate) if catalog and feature else Answer(None, "")
+        error, output, _ = _call(catalog, feature.on_deactivate) if catalog and feature else Answer(None, "")
     if error:
         raise TasktreeError(f"{output}The feature {name} is off, but its on_deactivate failed: {error}")
     return Change(name, True, schedules, output)
@@ -174,6 +174,6 @@ def _call(catalog: Catalog, hook: Handler | None) -> Answer:
     if hook is None:
         return Answer(None, "")
     with Consultation(setup_of(catalog.settings, catalog.features)) as worker:
-        error, output = worker.ask("call", hook.type, hook.method, seconds=_HOOK_SECONDS)
+        error, output, _ = worker.ask("call", hook.type, hook.method, seconds=_HOOK_SECONDS)
     secrets = Secrets(catalog.settings.secrets)
     return Answer(error and secrets.hide(error), secrets.hide(output))

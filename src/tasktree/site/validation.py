@@ -1,40 +1,29 @@
-"""Every problem of a site at once. Users' code is imported in a worker, never here."""
+"""Every problem of a site at once."""
 
 from __future__ import annotations
 
+import functools
+import logging
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
 
 from tasktree import clock
 from tasktree.content.names import path_key
 from tasktree.content.selection import absences
-from tasktree.dispatch.requests import Consultation
 from tasktree.errors import Problem, short_path
 from tasktree.recurrence import duration_words
-from tasktree.scheduling.specs import setup_of
+from tasktree.settings.kinds import is_url, shown, suggestion
 from tasktree.settings.model import SCHEDULE_ROOT
+from tasktree.settings.policies import entries_of
+from tasktree.site.checking import unusable_code, unusable_options
 from tasktree.site.core import Site
 from tasktree.site.schedules import surveyed
 from tasktree.store import history, switches
 from tasktree.store.records import Outcome
 from tasktree.tasks.features import active_features, discover
-from tasktree.tasks.fields import problem_at
+from tasktree.tasks.fields import misfit_at, problem_at
 
-_IMPORT_SECONDS = 30
 _SAMPLE = 20
-
-
-class _Use(NamedTuple):
-    """A Type and Method, and where they are named."""
-
-    type: str
-    method: str | None
-    default: str
-    file: Path | None
-    line: int | None
-    method_line: int | None
 
 
 def problems(site: Site) -> list[Problem]:
@@ -46,7 +35,9 @@ def problems(site: Site) -> list[Problem]:
         *active_features(site.settings, names)[1],
         *_missing_places(site),
         *_missing_items(site),
-        *_unimportable(site),
+        *unusable_code(site),
+        *unusable_options(site),
+        *_unusable_addresses(site),
         *_too_frequent(site),
     ]
     return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
@@ -74,49 +65,35 @@ def _missing_items(site: Site) -> Iterator[Problem]:
                 yield problem_at(schedule.item, "Items", message, "warning")
 
 
-def _uses(site: Site) -> Iterator[_Use]:
+def _unusable_addresses(site: Site) -> Iterator[Problem]:
+    """Apprise URLs that Apprise would refuse when the first message is sent."""
     settings = site.settings
-    defaults: dict[Path | None, set[str]] = {}
+    named = [(f"notifications.{name}", url) for name, urls in settings.notifications.items() for url in urls]
+    defaults = entries_of(settings.defaults.get("Notify", ""), "text")
+    for key, url in [*named, *(("defaults.Notify", url) for url in defaults)]:
+        if fault := _url_fault(url):
+            yield Problem(settings.file, None, f"{key}: {fault}")
     for schedule in site.catalog.schedules.values():
-        if command := schedule.command:
-            default = "ProcessWorkItem" if schedule.work_item_type else "Execute"
-            defaults.setdefault(command.file, set()).add(default)
-            if schedule.type:
-                yield _Use(
-                    schedule.type,
-                    schedule.method,
-                    default,
-                    command.file,
-                    command.line("Type"),
-                    command.line("Method"),
-                )
-    for unused in site.catalog.commands():
-        if unused.type and (item := unused.item).file not in defaults:
-            # Which default method it needs depends on a schedule, so only its own Method is looked for.
-            yield _Use(
-                unused.type, unused.method, "__init__", item.file, item.line("Type"), item.line("Method")
-            )
-    for agent in settings.plain_agents:
-        yield _Use(agent.type, agent.method, "Run", settings.file, agent.line, None)
-    for handler in (
-        *settings.pipeline,
-        *(each for handlers in settings.events.values() for each in handlers),
-    ):
-        yield _Use(handler.type, handler.method, "Execute", settings.file, None, None)
+        if schedule.item is not None and "Notify" in schedule.item:
+            for fault in filter(None, map(_url_fault, schedule.notify)):
+                yield misfit_at(schedule.item, "Notify", fault)
 
 
-def _unimportable(site: Site) -> Iterator[Problem]:
-    errors: dict[tuple[str, str | None, str], str | None] = {}
-    with Consultation(setup_of(site.settings, site.catalog.features)) as worker:
-        for use in dict.fromkeys(_uses(site)):
-            if use[:3] not in errors:
-                errors[use[:3]] = worker.ask("check", *use[:3], seconds=_IMPORT_SECONDS).error
-            if error := errors[use[:3]]:
-                line = use.method_line if "has no method" in error else None
-                message = (
-                    error if error.startswith("Type ") else f"Type {use.type} cannot be imported: {error}."
-                )
-                yield Problem(use.file, line or use.line, message)
+@functools.lru_cache(maxsize=256)
+def _url_fault(url: str) -> str | None:
+    if not is_url(url):
+        return None
+    import apprise  # Slow to import, and most sites have no such URL.
+
+    logging.getLogger("apprise").disabled = True  # It would print the URL.
+    if apprise.Apprise.instantiate(url) is not None:
+        return None
+    scheme, known = url.partition("://")[0].lower(), apprise.plugins.N_MGR.schemas()  # type: ignore[no-untyped-call]
+    if scheme in known:
+        return f"Apprise cannot use {shown(url)}; compare it with Apprise's page for {scheme}."
+    advice = "for a webhook, use json:// or jsons://." if scheme.startswith("http") else "correct it."
+    close = "" if scheme.startswith("http") else suggestion(scheme, known, "{}://".format)
+    return f"Apprise has no service {shown(url)}; {advice}{close}"
 
 
 def _too_frequent(site: Site) -> Iterator[Problem]:

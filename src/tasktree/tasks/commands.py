@@ -5,17 +5,23 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.content.names import full_path, parse_guid, path_key
+from tasktree.content.standard_values import is_standard_values
 from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings.kinds import shown, suggestion
 from tasktree.tasks.fields import COMMAND, has_template, problem_at
+from tasktree.tasks.foreign import foreign_fields
+from tasktree.tasks.parameters import Parameters, parameters_of
 
 COMMANDS = "/sitecore/system/Tasks/Commands"
 _BELOW = COMMANDS.casefold() + "/"
 _TEMPLATE = "{58119A3E-560E-4DA6-97C6-1ACE8A5B1219}"
+_BUILT_IN_FOR = {"Program": "tasktree.commands.RunProgram", "Shell": "tasktree.commands.RunShell"}
 _SUGGESTION_BUDGET = 50_000  # References times commands: past it, comparing them all takes seconds.
 
 # Something that a search looked at: a GUID, a path's or a name's key, or a file.
@@ -27,15 +33,41 @@ class Command:
     item: Item
     type: str
     method: str | None
+    parameters: tuple[Parameters, ...]  # Its own, if it has any.
+    run_as: str | None
     problems: tuple[Problem, ...]
 
 
 def read_command(item: Item) -> Command:
     problems = list(item.problems)
     values = COMMAND.read(item, problems) if item.record.readable else {}
-    if "type" not in values and not problems:
+    settle_type(item, values, problems)
+    if "type" in values:
+        problems += foreign_fields(item, values["type"])
+    elif not problems:
         problems.append(problem_at(item, "Type", "is missing; name the code to run, as pkg.mod.Class."))
-    return Command(item, values.get("type", ""), values.get("method"), tuple(problems))
+    parameters = (parameters_of(item),) if "parameters" in values else ()
+    return Command(
+        item, values.get("type", ""), values.get("method"), parameters, values.get("run_as"), tuple(problems)
+    )
+
+
+def settle_type(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
+    """Replace `program` or `shell` among the item's values by the Type of the built-in command for it."""
+    named = [name for name in _BUILT_IN_FOR if values.pop(name.lower(), None)]
+    if len(named) > 1:
+        problems.append(problem_at(item, "Shell", "cannot be used beside Program; remove one of the two."))
+    elif named and "type" not in values:
+        values["type"] = _BUILT_IN_FOR[named[0]]
+    elif named == ["Shell"] and not values["type"].endswith("RunShell"):
+        problems.append(problem_at(item, "Shell", "cannot be used beside Type; remove one of the two."))
+
+
+def says_what_runs(item: Item) -> bool:
+    """Whether a hand-written item has a Type, a Program or a Shell, even an empty one."""
+    if internals.record(item).serialized or is_standard_values(item):
+        return False
+    return "Type" in item or "Shell" in item or "Program" in item
 
 
 @dataclass(slots=True)
@@ -178,6 +210,7 @@ def _is_command(item: Item) -> bool:
     return (
         "Type" in item
         or "Method" in item
+        or says_what_runs(item)
         or not item.record.readable
         or has_template(item, _TEMPLATE, "command")
         or COMMAND.misses(item, "Type", "Method")

@@ -12,7 +12,7 @@ from tasktree.content.names import path_key
 from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings import Settings
-from tasktree.tasks.commands import Commands
+from tasktree.tasks.commands import Commands, says_what_runs
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.schedule import Schedule
 
@@ -87,17 +87,17 @@ class Database:
         unreadable = not item.record.readable
         if unreadable and old is not None:
             return _Entry(item, old.claims, old.log_activity, old.schedule)
+        is_command = key.startswith(_COMMANDS) and ("Type" in item or says_what_runs(item))
         for root, log_activity in self._roots:
             if key.startswith(root):
                 # A root may cover the commands too, and they may have fields of any name.
-                if (unreadable or "Type" in item) and key.startswith(_COMMANDS):
+                if is_command or (unreadable and key.startswith(_COMMANDS)):
                     return None
-                if not (unreadable or is_schedule(item)):
+                if not (unreadable or is_schedule(item) or says_what_runs(item)):
                     return None
                 # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
                 names = [item.id] if item.id and item.serialized else [item.id, key]
                 return _Entry(item, tuple(f"{self.name}:{name}" for name in names if name), log_activity)
-        is_command = key.startswith(_COMMANDS) and "Type" in item
         if key.startswith((_TASKS, _SITECRON)) and not is_command and is_schedule(item):
             self.strays[file] = item
         return None

@@ -132,6 +132,12 @@ def _properties(value: Value) -> Value:
     return value
 
 
+def _parameters(value: Value) -> Value:
+    if isinstance(value, str):
+        raise ValueError("must be a map, such as {days: 14}, or a list, such as [14].")
+    return value
+
+
 def _schedule_names(value: Value) -> tuple[str, ...]:
     entries = value if isinstance(value, list) else text_of(value, "a list of schedules").split(",")
     names = (text_of(each, "a schedule's name").strip() for each in entries)
@@ -177,8 +183,24 @@ _SHARED = (
     *POLICY_FIELDS,
 )
 
-COMMAND = Form(*_IDENTITY, _TYPE, _METHOD)
-SCHEDULE = Form(
+_PARAMETERS = Field(
+    "Parameters",
+    "parameters",
+    _parameters,
+    {"type": ["object", "array", "null"]},
+    "The method's arguments: a map goes by name, a list by position.",
+    "unread",
+)
+_RUN_AS = single(
+    "Run as", "run_as", NAME, "The user that a Shell or Program runs as.", in_serialized="unread"
+)
+_WHAT_RUNS = (
+    _TYPE,
+    _METHOD,
+    single("Program", "program", TEXT, "A program to run, with Arguments.", in_serialized="unread"),
+    single("Shell", "shell", TEXT, "A line for /bin/sh, exactly as typed.", in_serialized="unread"),
+)
+_EVERY_SCHEDULE = (
     _sitecore("Command", "command", TEXT, "The command's path, GUID or name.", _REFERENCE),
     Field(
         "Schedule",
@@ -188,8 +210,14 @@ SCHEDULE = Form(
         "An interval, a clock rule, start|end|days|when, or a list of clock rules. Empty: runs only by hand.",
         "strict",
     ),
+    _PARAMETERS,
+    _RUN_AS,
     *_SHARED,
 )
+
+COMMAND = Form(*_IDENTITY, *_WHAT_RUNS, _PARAMETERS, _RUN_AS)
+SCHEDULE = Form(*_EVERY_SCHEDULE)
+SCHEDULE_WITH_OWN_COMMAND = Form(*_WHAT_RUNS, *_EVERY_SCHEDULE)
 SITECRON_JOB = Form(
     _TYPE,
     _METHOD,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
 
 from tasktree import clock
+from tasktree.accounts import AccountError, account_to_run_as
+from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.content.names import field_key
 from tasktree.content.standard_values import is_standard_values
@@ -15,8 +17,17 @@ from tasktree.errors import Problem
 from tasktree.planner import Timing
 from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_moment
 from tasktree.settings import PlainAgent, Settings
-from tasktree.tasks.commands import Reference
-from tasktree.tasks.fields import SCHEDULE, SITECRON_JOB, has_template, is_blank, problem_at
+from tasktree.tasks.commands import Reference, settle_type
+from tasktree.tasks.fields import (
+    SCHEDULE,
+    SCHEDULE_WITH_OWN_COMMAND,
+    SITECRON_JOB,
+    has_template,
+    is_blank,
+    problem_at,
+)
+from tasktree.tasks.foreign import BUILT_IN, RUNS_A_PROGRAM, foreign_fields
+from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.policy import apply_policy
 from tasktree.tasks.schedule import Schedule
 
@@ -24,8 +35,6 @@ _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
 _SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
 _NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a cleared date.
 _TIMING = frozenset({"catch_up", "overlap", "holidays", "on_holiday"})
-# What other schedulers call the Schedule field.
-_OTHER_WHENS = ("Cron", "CronExpression", "Crontab", "Interval", "Frequency", "Every", "When", "Recurrence")
 
 
 def is_schedule(item: Item) -> bool:
@@ -54,14 +63,23 @@ def read_schedule(
 ) -> Schedule:
     problems = list(item.problems)
     sitecron = _is_sitecron_job(item)
-    values = (SITECRON_JOB if sitecron else SCHEDULE).read(item, problems, settings.defaults)
+    owns_command = not (sitecron or item.serialized) and is_blank(item.record.setting("Command"))
+    form = SITECRON_JOB if sitecron else SCHEDULE_WITH_OWN_COMMAND if owns_command else SCHEDULE
+    values = form.read(item, problems, settings.defaults)
     # By its key, because parsed values are cached and a zone's rules may have been updated since.
     zone = values["zone"] = load_zone(values.get("zone", settings.time_zone).key)
     if sitecron:
         _adapt_sitecron(item, values, problems)
     else:
-        _add_command(item, values, problems, resolve)
+        values["parameters"] = (parameters_of(item),) if "parameters" in values else ()
+        if owns_command:
+            _add_own_command(item, values, problems)
+        else:
+            _add_command(item, values, problems, resolve)
     apply_policy(item, values, settings, problems)
+    _check_run_as(item, values, settings, problems)
+    if not sitecron:
+        problems += foreign_fields(item, values.get("type", ""), runs_itself=owns_command)
 
     recurrence = None
     if not item.serialized and field_key(values.get("text", "")) == "onarrival":
@@ -76,8 +94,6 @@ def read_schedule(
             )
         except RecurrenceError as error:
             problems.append(problem_at(item, when_field(item), str(error)))
-    elif not (sitecron or item.serialized):
-        problems += _misplaced_whens(item)
     last_run = _moment(item, "Last run", values.pop("last_run", ""), zone, problems)
     rules = {rule: values.pop(rule) for rule in _TIMING.intersection(values)}
     timing = Timing(recurrence, file_last_run=last_run, **rules)
@@ -124,7 +140,7 @@ def read_plain_agent(agent: PlainAgent, settings: Settings) -> Schedule:
         zone=settings.time_zone,
         type=agent.type,
         method=agent.method,
-        parameters=agent.parameters,
+        parameters=(agent.parameters,),
         is_async=True,
         enabled=agent.interval > 0,
         log_activity=agent.log_activity,
@@ -136,11 +152,6 @@ def when_field(item: Item) -> str:
     if not _is_sitecron_job(item):
         return "Schedule"
     return "CronExpression" if item.record.setting("CronExpression") else "ExecuteExactlyAtDateTime"
-
-
-def _misplaced_whens(item: Item) -> list[Problem]:
-    message = "is not read, so this runs only by hand; to say when it runs, name the field Schedule."
-    return [problem_at(item, name, message, "warning") for name in _OTHER_WHENS if item.get(name)]
 
 
 def _line(problem: Problem) -> int:
@@ -163,19 +174,67 @@ def _add_command(
         reference = resolve(text)
         if command := reference.command:
             values["command"], values["type"], values["method"] = command.item, command.type, command.method
+            values["parameters"] = command.parameters + values["parameters"]
+            if command.run_as:
+                values.setdefault("run_as", command.run_as)
+            problems += _beside_command(item, command.type)
         if reference.fault:
             problems.append(problem_at(item, "Command", reference.fault))
-    elif is_blank(item.record.setting("Command")) and not SCHEDULE.misses(item, "Command"):
-        advice = " Type and Method belong in a command item." if "Type" in item else ""
-        message = f"is missing; give the path, GUID or name of the command to run.{advice}"
+    elif is_blank(item.record.setting("Command")):
+        message = "is missing; give the path, GUID or name of the command to run."
         problems.append(problem_at(item, "Command", message))
+
+
+def _beside_command(item: Item, type_name: str) -> Iterator[Problem]:
+    """Fields that say what runs, in a schedule whose Command says that already."""
+    record = internals.record(item)
+    if record.serialized:
+        return
+    # `Type: weekly` and `Method: fast` may well be fields of the user's own.
+    ignored = {
+        "Type": "." in record.setting("Type"),
+        "Method": type_name.startswith(BUILT_IN),
+        "Program": type_name != f"{BUILT_IN}RunProgram",
+        "Shell": type_name != f"{BUILT_IN}RunShell",
+    }
+    for name in ignored:
+        if ignored[name] and not is_blank(record.setting(name)):
+            message = "has no effect, since Command says what runs; remove one of the two."
+            yield problem_at(item, name, message, "error" if name == "Shell" else "warning")
+
+
+def _check_run_as(item: Item, values: dict[str, Any], settings: Settings, problems: list[Problem]) -> None:
+    if not (user := values.pop("run_as", None)) or "type" not in values:
+        return
+    holder = item if item.get("Run as") else values["command"]
+    if values["type"] not in RUNS_A_PROGRAM:
+        message = "is only for a Shell or a Program; Python code runs as the agent's own user."
+        problems.append(problem_at(holder, "Run as", message))
+    elif settings.is_server(values.get("server")) and not values.get("for_other_environment"):
+        try:
+            account_to_run_as(user)
+        except AccountError as error:
+            problems.append(problem_at(holder, "Run as", str(error)))
+
+
+def _add_own_command(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
+    settle_type(item, values, problems)
+    fields = ("Command", "Type", "Program", "Shell")
+    if "type" in values:
+        values["command"], values["owns_command"] = item, True
+    elif all(is_blank(item.record.setting(name)) for name in fields) and not (
+        SCHEDULE_WITH_OWN_COMMAND.misses(item, *fields)
+    ):
+        message = "is missing; name a command item, or say what runs with Type, Program or Shell."
+        problems.append(problem_at(item, next((name for name in fields if name in item), "Command"), message))
 
 
 def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
     """Say in a schedule's terms what SiteCron's own fields say."""
     values["command"] = item
     values.setdefault("is_async", True)  # Quartz runs its jobs side by side.
-    values["parameters"] = dict(parse_qsl(values.get("parameters", ""), keep_blank_values=True))
+    query = dict(parse_qsl(values.pop("parameters", ""), keep_blank_values=True))
+    values["properties"] = query | values.get("properties", {})
     if values.pop("disable", False):
         values["enabled"] = False
     if is_blank(item.record.setting("Type")):

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from tasktree.content.item import Item, Value
 from tasktree.errors import Problem
 from tasktree.planner import Timing
+from tasktree.tasks.parameters import Parameters
 from tasktree.tasks.priority import Priority
 
 
@@ -42,7 +43,9 @@ class Schedule:
     command: Item | None = None
     type: str = ""  # As typed: neither looked up in `types` nor imported.
     method: str | None = None
-    parameters: dict[str, Any] = field(default_factory=dict, repr=False)
+    owns_command: bool = False  # It has its own Type, Program or Shell, and `command` is its own item.
+    # The command's and then its own, where they have any; or a plain agent's.
+    parameters: tuple[Parameters, ...] = field(default=(), repr=False)
     items: Value = ""
     is_async: bool = False
     auto_remove: bool = False
@@ -82,5 +85,5 @@ class Schedule:
         """Of what it says, apart from its place and its last run: equal after a move or a renaming."""
         if self.item is not None:
             return self.item.digest
-        said = json.dumps([self.type, self.method, self.text, self.parameters], sort_keys=True)
+        said = json.dumps([self.type, self.method, self.text, *self.parameters], sort_keys=True)
         return hashlib.sha256(said.encode()).hexdigest()[:32]

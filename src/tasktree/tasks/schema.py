@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from tasktree.settings.keys import CONFIG
 from tasktree.settings.kinds import Schema, any_spelling
-from tasktree.tasks.fields import COMMAND, SCHEDULE, Form
+from tasktree.tasks.fields import COMMAND, SCHEDULE_WITH_OWN_COMMAND, Form
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 
 
 def schemas() -> dict[str, Schema]:
     """They pass every valid file. What only a parser can judge, such as a Schedule string, they let by."""
-    bodies = {"config": CONFIG.schema(), "command": _item(COMMAND), "schedule": _item(SCHEDULE)}
+    bodies = {
+        "config": CONFIG.schema(),
+        "command": _item(COMMAND),
+        "schedule": _item(SCHEDULE_WITH_OWN_COMMAND),
+    }
     return {name: {"$schema": _DRAFT, "title": f"tasktree {name}", **body} for name, body in bodies.items()}
 
 

@@ -13,7 +13,7 @@ from tasktree.content.names import field_key
 _OWN_WORDS = re.compile(
     r"(b|c|f)lock|(d|m|r|s)ock|l(ack|oc|ook|uck)|rsync|tile|titled|stems|mute[ds]|overlay|served?|tape"
     r"|hype|tyre|typed|templates|scheduler|retried|timeoff|[cftw]ool|poll|poor|spool"
-    r"|alter|[dr]after|aster|concurrent"
+    r"|alter|[dr]after|aster|concurrent|shel[fv]e?|s[mpw]?ell|runs|shall|hell|programme|perimeters?"
 )
 _SWITCH = re.compile(r"true|false|yes|no|on|off|0|1", re.IGNORECASE)
 _ITEM_REFERENCE = re.compile(r"/|query:|fast:|\{?[0-9a-f]{8}-", re.IGNORECASE)

@@ -20,6 +20,7 @@ from tasktree.errors import TasktreeError
 from tasktree.recurrence import load_zone
 from tasktree.store.records import JobRecord
 from tasktree.worker import loading, properties
+from tasktree.worker.binding import Call
 from tasktree.worker.workplace import Workplace
 
 _LONGEST_REASON = 2000
@@ -67,9 +68,9 @@ class Attempt:
 
     def _perform(self, report: dict[str, Any]) -> None:
         self._fire("job:starting")
-        default = "ProcessWorkItem" if "work" in self._spec else "Execute"
-        target = self._workplace.find(self._spec["type"], self._spec["method"], default)
-        proceed: Callable[[], Any] = functools.partial(self._invoke, target)
+        call = Call.from_spec(self._spec, self._workplace.agents)
+        self._workplace.find(call.type, call.method, call.default_method)
+        proceed: Callable[[], Any] = functools.partial(self._invoke, call)
         for name, method in reversed(self._workplace.pipeline):
             proceed = functools.partial(self._process, self._workplace.find(name, method), proceed)
         self._fire("job:started")
@@ -98,29 +99,21 @@ class Attempt:
             self._result = result
         return self._result
 
-    def _invoke(self, target: loading.Target) -> Any:
-        spec = self._spec
-        if "agent" in spec:
-            if spec["agent"] not in self._workplace.agents:
-                raise TasktreeError(f"The agent {spec['agent']} is no longer in the config.")
-            method = target.bind()
-            self._result = loading.call(
-                method, **loading.keywords_for(method, self._workplace.agents[spec["agent"]])
-            )
-        elif "schedule" not in spec:
-            self._result = loading.call(target.bind(), *spec.get("arguments", ()), **spec.get("keywords", {}))
-        elif "work" in spec:
+    def _invoke(self, call: Call) -> Any:
+        spec, offered = self._spec, dict[str, Any]()
+        prepared = loading.prepare(call, self._workplace.find)
+        if "schedule" in spec:
+            schedule = offered["schedule"] = self._schedule_item()
+            offered["command"] = self._item(spec.get("command", spec["schedule"]), Item)
+            if call.kind == "schedule" or "items" in prepared.arguments.wants:
+                offered["items"] = self._items(schedule)
+        if call.kind == "consumer":
             from tasktree.worker.consumer import Consumer
 
             consumer = Consumer(self._workplace.store, self._record, spec["work"], self.job, self._mark)
-            consumer.drain(
-                target.bind(), self._item(spec["command"], Item), self._schedule_item(), self._crashes
-            )
+            consumer.drain(prepared, offered, self._crashes)
         else:
-            schedule = self._schedule_item()
-            arguments = self._items(schedule), self._item(spec["command"], Item), schedule
-            method = target.bind()
-            self._result = loading.call(method, *loading.leading(method, arguments))
+            self._result = loading.call(prepared, **offered)
         return self._result
 
     def _item(self, packed: dict[str, Any], kind: type[_Kind]) -> _Kind:

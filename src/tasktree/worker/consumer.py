@@ -11,7 +11,6 @@ from typing import Any
 
 from tasktree import clock
 from tasktree.api.current import RunningJob, WorkItem
-from tasktree.content.item import Item
 from tasktree.errors import TasktreeError
 from tasktree.secrets import Secrets
 from tasktree.store import work
@@ -44,7 +43,7 @@ class Consumer:
         self._failed = 0
 
     def drain(
-        self, method: Callable[..., Any], command: Item, schedule: Item, crashes: Sequence[tuple[int, str]]
+        self, method: loading.Prepared, offered: dict[str, Any], crashes: Sequence[tuple[int, str]]
     ) -> None:
         """Raises TasktreeError in the end if any item failed."""
         with self._store.write() as tx:
@@ -62,11 +61,10 @@ class Consumer:
 
             def process(item: ItemRecord) -> None:
                 given = WorkItem(item.id, json.loads(item.payload), item.attempts + 1)
-                arguments = loading.leading(method, (given, command, schedule))
-                if inspect.iscoroutinefunction(method):
-                    runner.run(method(*arguments))
+                if inspect.iscoroutinefunction(method.function):
+                    runner.run(method(work_item=given, **offered))
                 else:
-                    loading.call(method, *arguments)
+                    loading.call(method, work_item=given, **offered)
 
             self._work_through(ItemState.WAITING, newest, _LARGEST_BATCH, process)
             self._work_through(ItemState.SUSPECT, newest, 1, process)

@@ -6,20 +6,20 @@ import functools
 import importlib
 import inspect
 import re
+import types
 from collections.abc import Callable, Mapping
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tasktree.content.names import field_key, parse_switch
+from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
+from tasktree.worker.binding import Arguments, Call, bind, parameters_of
 
 _ASSEMBLY = re.compile(r",[^\]]*$")
-_CONVERSIONS: dict[str, Callable[[str], object]] = {
-    "int": int,
-    "float": float,
-    "bool": parse_switch,
-    "Path": Path,
-}
+
+
+class MissingMethodError(TasktreeError):
+    """A Type that lacks the method."""
 
 
 class Target(NamedTuple):
@@ -34,14 +34,53 @@ class Target(NamedTuple):
         return method
 
 
-def find_type(text: str, types: Mapping[str, str]) -> object:
+Finder = Callable[[str, str | None, str], Target]
+"""Gives the Target for a Type, a Method and the default method."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A method with its arguments. A consumer calls the same one for each work item."""
+
+    function: Callable[..., Any]
+    arguments: Arguments
+
+    def __call__(self, **offered: Any) -> Any:
+        """Give at least the values in `arguments.wants`. An `async` method's coroutine is returned unawaited."""
+        return self.arguments.apply(self.function, offered)
+
+
+def prepare(call: Call, find: Finder) -> Prepared:
+    """Import the Type, make an instance if it is a class, and fit the parameters to the method."""
+    function = find(call.type, call.method, call.default_method).bind()
+    return Prepared(function, bind(call, function, () if call.kind == "job" else _parameters(function)))
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Reading a signature takes longer than a short job, so those of plain functions and methods are kept."""
+    unbound = getattr(function, "__func__", function)
+    if not inspect.isfunction(unbound):
+        return parameters_of(function)
+    return _kept_parameters(unbound, is_method=unbound is not function)
+
+
+@functools.lru_cache(maxsize=1024)
+def _kept_parameters(function: Callable[..., Any], *, is_method: bool) -> list[inspect.Parameter]:
+    return parameters_of(types.MethodType(function, object) if is_method else function)
+
+
+def mapped_type(text: str, mapped: Mapping[str, str]) -> str:
+    """The Python name that a Type stands for, by the config's `types`."""
     typed = _without_assembly(text)
-    name = next(
-        (new for old, new in types.items() if _without_assembly(old).casefold() == typed.casefold()), typed
-    )
+    names = (new for old, new in mapped.items() if _without_assembly(old).casefold() == typed.casefold())
+    return _without_assembly(next(names, typed))
+
+
+def find_type(text: str, mapped: Mapping[str, str]) -> object:
+    typed, name = _without_assembly(text), mapped_type(text, mapped)
     importlib.invalidate_caches()
     try:
-        return _import(_without_assembly(name))
+        return _import(name)
     except BaseException as error:
         stands_for = f" (`types` maps it to {name})" if name != typed else ""
         raise TasktreeError(
@@ -57,11 +96,15 @@ def _without_assembly(text: str) -> str:
 def _import(name: str) -> object:
     parts = [part.strip() for part in name.replace(":", ".").split(".")]
     found: object = importlib.import_module(parts[0])
+    owner = None
     for part in parts[1:]:
+        owner = found
         if hasattr(found, "__path__") and inspect.ismodule(found) and not hasattr(found, part):
             found = importlib.import_module(f"{found.__name__}.{part}")
         else:
             found = getattr(found, part)
+    if isinstance(owner, type) and inspect.isfunction(inspect.getattr_static(owner, parts[-1], None)):
+        return Target(owner, parts[-1])  # As `pkg.Class.method`, which needs an instance.
     return found
 
 
@@ -73,15 +116,21 @@ def _attribute_of(owner: Any, wanted: str) -> str | None:
 
 def find_method(owner: object, type_name: str, method: str | None, default: str) -> Target:
     """`Execute` also finds `execute`, and `SendAll` finds `send_all`."""
-    if attribute := _attribute_of(owner, method or default):
+    if isinstance(owner, Target):
+        return owner
+    lookup = _attribute_of if isinstance(owner, type | types.ModuleType) else _attribute_of.__wrapped__
+    if attribute := lookup(owner, method or default):
         return Target(owner, attribute)
-    if inspect.isfunction(owner):
+    # A decorator such as Celery's `task` or `functools.cache` makes a callable object of a function.
+    if inspect.isroutine(owner) or (callable(owner) and not isinstance(owner, type) and not method):
         return Target(owner, "")
     offered = [
         name for name, value in inspect.getmembers(owner, inspect.isfunction) if not name.startswith("_")
     ]
     remedy = f"set Method to one of {', '.join(offered[:10])}" if offered else "add it"
-    raise TasktreeError(f"Type {_without_assembly(type_name)} has no method {method or default}; {remedy}.")
+    raise MissingMethodError(
+        f"Type {_without_assembly(type_name)} has no method {method or default}; {remedy}."
+    )
 
 
 def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -93,7 +142,7 @@ def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> A
         return asyncio.run(result)
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise TasktreeError(
-            f"{function.__qualname__} is a generator, so its body did not run; use return, not yield."
+            f"{result.__qualname__} is a generator, so its body did not run; use return, not yield."
         )
     return result
 
@@ -107,37 +156,7 @@ def leading(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[A
 
 @functools.lru_cache(maxsize=1024)
 def _positional_count(function: Callable[..., Any]) -> int | None:
-    kinds = [parameter.kind for parameter in inspect.signature(function).parameters.values()]
+    kinds = [parameter.kind for parameter in parameters_of(function)]
     if inspect.Parameter.VAR_POSITIONAL in kinds:
         return None
     return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
-
-
-def keywords_for(function: Callable[..., Any], texts: Mapping[str, Any]) -> dict[str, Any]:
-    """A plain agent's parameters, named as the function names them.
-
-    Text becomes an int, float, bool or Path where the parameter's annotation or default says so.
-    """
-    parameters = {field_key(name): each for name, each in inspect.signature(function).parameters.items()}
-    keywords = {}
-    for name, value in texts.items():
-        if (parameter := parameters.get(field_key(name))) is None:
-            keywords[name] = value
-        else:
-            keywords[parameter.name] = _converted(parameter, value) if isinstance(value, str) else value
-    return keywords
-
-
-def _converted(parameter: inspect.Parameter, text: str) -> object:
-    hint = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
-    words = re.findall(r"(\w+)(?![\w.])", hint.__name__ if isinstance(hint, type) else str(hint))
-    kinds = {word.removeprefix("Posix") for word in words} - {"Optional", "Union", "None"}
-    kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else ""
-    if kind not in _CONVERSIONS:
-        return text
-    try:
-        return None if not text and "None" in words else _CONVERSIONS[kind](text)
-    except ValueError:
-        raise TasktreeError(
-            f"The parameter {parameter.name} is not a valid {kind}; correct it in the config."
-        ) from None

@@ -38,12 +38,13 @@ def _message(workplace: Workplace, channel: str, payload: dict[str, str]) -> dic
     return {}
 
 
-def _check(workplace: Workplace, type_name: str, method: str | None, default: str) -> dict[str, Any]:
+def _check(workplace: Workplace, question: dict[str, Any]) -> dict[str, Any]:
+    from tasktree.worker.checking import check
+
     try:
-        workplace.find(type_name, method, default)
+        return {"result": check(question, workplace.find)}
     except Exception as error:
         return {"error": str(error)}
-    return {}
 
 
 def _call(workplace: Workplace, type_name: str, method: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import yaml
 
 from tasktree.content.formats import yaml_errors
+from tasktree.content.formats.literals import literal
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, TOO_LARGE_BY_HAND, Record, Value, record_of
 from tasktree.content.names import field_key, parse_guid
 from tasktree.errors import Problem, ProblemsError
@@ -33,19 +35,30 @@ class _Null(str):
     """A bare `null` or `~`. It never leaves this module."""
 
 
+class _Quoted(str):
+    """Text in quotes that could otherwise be taken for a number, true, false or null. Nor does it leave."""
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
     """A file's map, and the line of each key and list entry by its place, such as ("agents", 0, "name")."""
 
     value: dict[str, Value]
     lines: dict[Place, int]
+    quoted: frozenset[Place] = (
+        frozenset()
+    )  # Text that only its quotes tell from a number, true, false or null.
+    nulls: frozenset[Place] = frozenset()
 
 
 def read_document(data: bytes, file: Path) -> Document:
     """Read a config. An empty file is an empty map, a bare `null` or `~` empty text. Raises ProblemsError."""
     document = _parse(data, file)
     return Document(
-        {name: _plain(value, keep=False) for name, value in document.value.items()}, document.lines
+        {name: _plain(value, keep=False) for name, value in document.value.items()},
+        document.lines,
+        frozenset(_places(document.value, _Quoted)),
+        frozenset(_places(document.value, _Null)),
     )
 
 
@@ -80,7 +93,19 @@ def read_handwritten(data: bytes, file: Path) -> Record:
     }
     nulls = tuple(name for name, value in document.value.items() if type(value) is _Null)
     lines = tuple([document.lines[name,] for name in fields])
-    return record_of(fields, _layout(tuple(fields), lines), file, nulls)
+    record = record_of(fields, _layout(tuple(fields), lines), file, nulls)
+    if nested := {name: value for name, value in document.value.items() if not isinstance(value, str)}:
+        record.quoted = tuple(_places(dict(nested), _Quoted))
+    return record
+
+
+def _places(value: Value, kind: type[str], at: Place = ()) -> Iterator[Place]:
+    """Where the value has scalars of this class."""
+    if type(value) is kind:
+        yield at
+    elif not isinstance(value, str):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _places(part, kind, (*at, key))
 
 
 @functools.lru_cache(maxsize=32)
@@ -153,6 +178,8 @@ class _Builder:
                 value = _Null(value)
             elif event.style in ("|", ">") and not event.value.strip():
                 self._check_empty_block(event)
+            elif not event.implicit[0] and ("${" in value or literal(value) is not value):
+                value = _Quoted(value)
         else:
             self._check_depth(place, _line(event))
             value = self._map(event, place) if kind is yaml.MappingStartEvent else self._list(place)
@@ -186,7 +213,7 @@ class _Builder:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             line = event.start_mark.line + 1
             name = self._value(event, place)
-            if type(name) is _Null:
+            if isinstance(name, _Null | _Quoted):
                 name = str(name)
             if not isinstance(name, str):
                 raise _yaml_error(event, "a name must be text, not a list or a map")

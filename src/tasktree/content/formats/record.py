@@ -46,6 +46,8 @@ class Record:
     readable: bool = True
     problems: tuple[Problem, ...] = ()
     nulls: tuple[str, ...] = ()  # The fields that hold a bare `null` or `~`.
+    # Where a list or map has text in quotes that would be a number, true, false or null without them.
+    quoted: tuple[tuple[str | int, ...], ...] = ()
     branch_id: str | None = None  # The branch template from which Sitecore made the item.
     inherited: Mapping[str, Origin] = field(default_factory=lambda: _NOTHING_INHERITED)
 

@@ -1,0 +1,119 @@
+"""Finds what would fail when a job runs. Users' code is imported in a worker, never here."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tasktree import commands
+from tasktree.commands.options import BuiltIn, sources_of
+from tasktree.content import internals
+from tasktree.content.item import Item
+from tasktree.dispatch.requests import Consultation
+from tasktree.errors import Problem, Severity
+from tasktree.scheduling.specs import setup_of
+from tasktree.settings import Settings
+from tasktree.site.core import Site
+from tasktree.tasks.foreign import BUILT_IN
+from tasktree.tasks.schedule import Schedule
+from tasktree.worker.binding import Call
+from tasktree.worker.loading import mapped_type
+
+_IMPORT_SECONDS = 30
+
+
+class _Use(NamedTuple):
+    """A question for `worker.checking`, and the items that it comes from. Without any, it is the config's."""
+
+    question: dict[str, Any]
+    command: Item | None = None
+    schedule: Item | None = None
+    line: int | None = None
+
+
+def unusable_code(site: Site) -> Iterator[Problem]:
+    """Types that cannot be imported, methods that are missing and parameters that do not fit."""
+    answers: dict[str, list[tuple[str, str, Severity]]] = {}
+    with Consultation(setup_of(site.settings, site.catalog.features)) as worker:
+        for use in _uses(site):
+            if (key := json.dumps(use.question)) not in answers:
+                answer = worker.ask("check", use.question, seconds=_IMPORT_SECONDS)
+                failure = f"Type {use.question['type']} cannot be imported: {answer.error}."
+                answers[key] = [("Type", failure, "error")] if answer.error else answer.result
+            for field, message, severity in answers[key]:
+                holders = (use.schedule, use.command) if field == "Parameters" else (use.command,)
+                yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
+
+
+def _place(
+    settings: Settings, field: str, holders: tuple[Item | None, ...], line: int | None
+) -> tuple[Path | None, int | None]:
+    """Where the first of the items that has the field has it, else where the first says what runs."""
+    items = [item for item in holders if item is not None]
+    if not items:
+        return settings.file, line
+    for item in items:
+        if field in item:
+            return internals.place(item, field)
+    named = (name for name in ("Command", "Type", "Program", "Shell") if name in items[0])
+    return internals.place(items[0], next(named, ""))
+
+
+def _uses(site: Site) -> Iterator[_Use]:
+    settings, used = site.settings, set()
+    lines = {agent.name: agent.line for agent in settings.plain_agents}
+    for schedule in site.catalog.schedules.values():
+        if schedule.type:
+            call = call_of(schedule)
+            question = _question(call.type, call.method, call.default_method)
+            # One with an error may have lost its parameters to that error.
+            question["call"] = None if schedule.error else call._asdict()
+            yield _Use(question, schedule.command, schedule.item, lines.get(schedule.name))
+            used.add(schedule.command and schedule.command.file)
+    for unused in site.catalog.commands():
+        if unused.type and unused.item.file not in used:
+            # Which default method it needs depends on a schedule, so only its own Method is looked for.
+            yield _Use(_question(unused.type, unused.method, "__init__"), unused.item)
+    for handler in (*settings.pipeline, *(each for group in settings.events.values() for each in group)):
+        yield _Use(_question(handler.type, handler.method, "Execute"))
+
+
+def _question(type_name: str, method: str | None, default: str) -> dict[str, Any]:
+    return {"type": type_name, "method": method, "default": default}
+
+
+def call_of(schedule: Schedule) -> Call:
+    """What a job of the schedule will call."""
+    if schedule.kind == "agent":
+        return Call(schedule.type, schedule.method, "agent", schedule.parameters)
+    return Call(
+        schedule.type,
+        schedule.method,
+        "consumer" if schedule.work_item_type else "schedule",
+        schedule.parameters,
+        by_position=not (schedule.owns_command or schedule.parameters),
+    )
+
+
+def unusable_options(site: Site) -> Iterator[Problem]:
+    """What the built-in commands would refuse. They are our own code, so they are asked in this process."""
+    settings = site.settings
+    lines = {agent.name: agent.line for agent in settings.plain_agents}
+    for schedule in site.catalog.schedules.values():
+        name = mapped_type(schedule.type, settings.types).replace(":", ".")
+        built_in = getattr(commands, name.rpartition(".")[2], None) if name.startswith(BUILT_IN) else None
+        if not (isinstance(built_in, type) and issubclass(built_in, BuiltIn)) or schedule.error:
+            continue
+        named = {k: v for layer in schedule.parameters if isinstance(layer, dict) for k, v in layer.items()}
+        sources = sources_of(named, schedule.item, schedule.properties, schedule.command)
+        runs_here = not schedule.for_other_environment and settings.is_server(schedule.server)
+        for fault in built_in.faults(sources, settings):
+            if runs_here or fault.cause == "files":
+                holders = schedule.item, schedule.command
+                yield Problem(
+                    *_place(settings, fault.option, holders, lines.get(schedule.name)),
+                    f"{fault.option}: {fault.message}",
+                    "warning" if fault.cause == "changeable" else "error",
+                )

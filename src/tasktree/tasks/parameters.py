@@ -1,0 +1,58 @@
+"""`Parameters` as JSON data.
+
+An unquoted true, false, null or plain number is kept as that, and all else as text. Nothing is lost by
+this, since each prints back as it was typed. The worker converts them further, by the method's annotations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from tasktree.content import internals
+from tasktree.content.formats.literals import literal
+from tasktree.content.item import Item, Value
+from tasktree.errors import ProblemsError, TasktreeError
+
+Parameters = dict[str, Any] | list[Any]
+_Place = tuple[str | int, ...]
+
+
+def parameters_of(item: Item) -> Parameters:
+    """Call it only for an item whose `Parameters` is a map or a list."""
+    record = internals.record(item)
+    name = record.names()["parameters"]
+    found: Parameters = _typed(record.fields[name], (name,), set(record.quoted))
+    return found
+
+
+def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
+    """The values of `--with NAME=VALUE`. One that begins with a bracket or a quote is read as YAML."""
+    from tasktree.content.formats.handwritten import read_document
+
+    found = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not (equals and name.strip()):
+            raise TasktreeError(f"--with {pair!r:.80} names no parameter; write NAME=VALUE, such as days=7.")
+        value: Any = literal(text)
+        if text.startswith(("[", "{", '"', "'")):
+            try:
+                document = read_document(f"value: [{text}]".encode(errors="replace"), Path("--with"))
+                [value] = _typed(document.value["value"], ("value",), document.quoted, document.nulls)
+            except (ProblemsError, ValueError):
+                raise TasktreeError(
+                    f"--with {name}: {text!r:.80} is not valid YAML; write a list as [1, 2] and a map as "
+                    "{a: 1}, or put text in a second pair of quotes."
+                ) from None
+        found[name.strip()] = value
+    return found
+
+
+def _typed(value: Value, at: _Place, quoted: Collection[_Place], nulls: Collection[_Place] = ()) -> Any:
+    if isinstance(value, dict):
+        return {name: _typed(each, (*at, name), quoted, nulls) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(each, (*at, index), quoted, nulls) for index, each in enumerate(value)]
+    return None if at in nulls else value if at in quoted else literal(value)

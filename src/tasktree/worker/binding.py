@@ -1,0 +1,227 @@
+"""Decides what each of a method's parameters gets."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from inspect import Parameter
+from typing import Any, Literal, NamedTuple
+
+from tasktree.content.formats.literals import as_typed
+from tasktree.content.names import field_key
+from tasktree.errors import TasktreeError
+
+Kind = Literal["schedule", "consumer", "agent", "job"]
+
+_DEFAULT_METHODS = {"schedule": "Execute", "consumer": "ProcessWorkItem", "agent": "Run", "job": "Execute"}
+# What tasktree has to give. The first three are also given by position.
+_OFFERS = {
+    "schedule": ("items", "command", "schedule"),
+    "consumer": ("work_item", "command", "schedule", "items"),
+}
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+class ParameterError(TasktreeError):
+    """Parameters that do not fit the method."""
+
+
+class Call(NamedTuple):
+    """What to call and with what. It is JSON data."""
+
+    type: str
+    method: str | None = None
+    kind: Kind = "schedule"
+    parameters: Sequence[Any] = ()
+    """Maps and lists, each laid over those before it: the command's, the schedule's, and `--with`."""
+    by_position: bool = False
+    """Whether required parameters of other names get the items, the command and the schedule."""
+
+    @classmethod
+    def from_spec(cls, spec: Mapping[str, Any], agents: Mapping[str, Mapping[str, Any]]) -> Call:
+        """The call of a stored job. `agents` has the parameters of the config's plain agents, by name."""
+        named = spec["type"], spec["method"]
+        overrides = [spec["with"]] if "with" in spec else []
+        if "agent" in spec:
+            if spec["agent"] not in agents:
+                raise TasktreeError(f"The agent {spec['agent']} is no longer in the config.")
+            return cls(*named, "agent", [agents[spec["agent"]], *overrides])
+        if "schedule" not in spec:
+            return cls(*named, "job", [spec.get("arguments", []), spec.get("keywords", {})])
+        return cls(
+            *named,
+            "consumer" if "work" in spec else "schedule",
+            [*spec.get("parameters", ()), *overrides],
+            by_position="command" in spec and "parameters" not in spec,
+        )
+
+    @property
+    def default_method(self) -> str:
+        return _DEFAULT_METHODS[self.kind]
+
+
+class _Offer(NamedTuple):
+    """Stands for one of tasktree's own values until the call is made."""
+
+    name: str
+
+
+class Arguments(NamedTuple):
+    positional: list[Any]
+    named: dict[str, Any]
+
+    @property
+    def wants(self) -> set[str]:
+        """Which of `items`, `command`, `schedule` and `work_item` the method gets."""
+        return {each.name for each in (*self.positional, *self.named.values()) if type(each) is _Offer}
+
+    def apply(self, function: Callable[..., Any], offered: Mapping[str, Any]) -> Any:
+        def filled(value: Any) -> Any:
+            return offered[value.name] if type(value) is _Offer else value
+
+        return function(*map(filled, self.positional), **{k: filled(v) for k, v in self.named.items()})
+
+
+def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
+    try:
+        if sys.version_info >= (3, 14):
+            from annotationlib import Format
+
+            # By default, an annotation that is imported only under TYPE_CHECKING raises NameError.
+            signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+        else:
+            signature = inspect.signature(function)
+    except ValueError:  # Some functions written in C do not tell.
+        return [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("kwargs", Parameter.VAR_KEYWORD)]
+    return list(signature.parameters.values())
+
+
+def bind(call: Call, function: Callable[..., Any], parameters: Sequence[Parameter]) -> Arguments:
+    """The arguments for a function that has these parameters. Raises ParameterError."""
+    if call.kind == "job":  # They are Python's own values, so Python's own rules apply.
+        return Arguments(
+            [each for layer in call.parameters if isinstance(layer, list) for each in layer],
+            {k: v for layer in call.parameters if isinstance(layer, dict) for k, v in layer.items()},
+        )
+    return _Binding(call, function, parameters).arguments()
+
+
+class _Binding:
+    def __init__(self, call: Call, function: Callable[..., Any], parameters: Sequence[Parameter]) -> None:
+        self._call = call
+        self._function = function
+        self._offers = _OFFERS.get(call.kind, ())
+        self._field = "parameters" if call.kind == "agent" else "Parameters"
+        self._named = {each.name: each for each in parameters if each.kind not in _VARIADIC}
+        self._variadic = {each.kind: each for each in parameters if each.kind in _VARIADIC}
+        self._positional = [each for each in self._named.values() if each.kind != Parameter.KEYWORD_ONLY]
+        self._work_item = None  # The name of the parameter that gets it.
+        if call.kind == "consumer":
+            self._work_item = "work_item" if "work_item" in self._named else next(iter(self._named), None)
+        self._given: dict[str, Any] = {}
+        self._more_positional: list[Any] = []
+        self._more_named: dict[str, Any] = {}
+
+    def arguments(self) -> Arguments:
+        for layer in self._call.parameters:
+            if isinstance(layer, Mapping):
+                self._take_map(layer)
+            else:
+                self._take_list(layer)
+        values = {name: self._value(each, index) for index, (name, each) in enumerate(self._named.items())}
+        rest = self._rest()
+        # A parameter that keeps its default is left out, so that a decorator can still supply it.
+        positional: list[Any] = []
+        named = {}
+        last = max(
+            (i for i, each in enumerate(self._positional) if each.kind == each.POSITIONAL_ONLY), default=-1
+        )
+        for index, (name, value) in enumerate(values.items()):
+            by_position = index < len(self._positional) and (
+                bool(rest)
+                or index <= last
+                or (index == len(positional) and self._suits_position(name, value))
+            )
+            if by_position:
+                positional.append(self._named[name].default if value is Parameter.empty else value)
+            elif value is not Parameter.empty:
+                named[name] = value
+        if more := self._variadic.get(Parameter.VAR_KEYWORD):
+            named |= {name: self._converted(name, value, more) for name, value in self._more_named.items()}
+        return Arguments(positional + rest, named)
+
+    def _suits_position(self, name: str, value: Any) -> bool:
+        """A decorator's wrapper may take only `*args`, so only what a map gave is passed by name."""
+        in_map = name in self._given and any(isinstance(each, Mapping) for each in self._call.parameters)
+        return value is not Parameter.empty and not in_map
+
+    def _take_map(self, layer: Mapping[str, Any]) -> None:
+        by_key = {field_key(name): name for name in self._named}
+        for typed, value in layer.items():
+            name = typed if typed in self._named else by_key.get(field_key(typed))
+            if name is not None:
+                self._given[name] = value
+            elif Parameter.VAR_KEYWORD in self._variadic:
+                self._more_named[typed] = value
+            else:
+                raise self._error(f"has no parameter {typed!r:.80}; {self._advice(typed)}")
+
+    def _take_list(self, layer: Sequence[Any]) -> None:
+        names = [each.name for each in self._positional if each.name != self._work_item]
+        if len(layer) > len(names) and Parameter.VAR_POSITIONAL not in self._variadic:
+            raise self._error(f"takes {len(names)} by position, but the list has {len(layer)}; shorten it.")
+        self._given.update(zip(names, layer, strict=False))
+        more = layer[len(names) :]
+        self._more_positional[: len(more)] = more
+
+    def _value(self, parameter: Parameter, index: int) -> Any:
+        """`Parameter.empty` if it keeps its default."""
+        name = parameter.name
+        if name == self._work_item:
+            if name in self._given:
+                raise self._error(f"gets the work item as {name}; give it a parameter named work_item.")
+            return _Offer("work_item")
+        if name in self._given:
+            return self._converted(name, self._given[name], parameter)
+        if name in self._offers:
+            return _Offer(name)
+        if parameter.default is not parameter.empty:
+            return Parameter.empty
+        if self._call.by_position and index < min(3, len(self._positional)):
+            return _Offer(self._offers[index])
+        if name == "work_item" and self._call.kind == "schedule":
+            raise self._error("takes a work_item; add `Work item type: NAME` to the schedule.")
+        raise self._error(f"needs a value for {name}; add it to {self._field}, or give it a default.")
+
+    def _rest(self) -> list[Any]:
+        """What `*args` gets."""
+        if (parameter := self._variadic.get(Parameter.VAR_POSITIONAL)) is None:
+            return []
+        offers = self._offers[len(self._positional) : 3] if self._call.by_position else ()
+        if self._call.kind == "consumer" and self._work_item is None:
+            offers = offers or ("work_item",)
+        given = [self._converted(parameter.name, each, parameter) for each in self._more_positional]
+        return [*map(_Offer, offers), *given]
+
+    def _converted(self, name: str, value: Any, parameter: Parameter) -> Any:
+        from tasktree.worker.conversion import MismatchError, convert
+
+        try:
+            return convert(value, parameter, getattr(inspect.unwrap(self._function), "__globals__", {}))
+        except MismatchError as error:
+            # A plain agent's value may be a secret from the environment.
+            shown = "its value" if self._call.kind == "agent" else f"{as_typed(value)!r:.80}"
+            raise ParameterError(f"{self._field}: {name}: cannot use {shown}; write {error}.") from None
+
+    def _advice(self, typed: str) -> str:
+        import difflib
+
+        names = [name for name in self._named if name not in self._offers and name != self._work_item]
+        if close := difflib.get_close_matches(typed[:200], names, n=1):
+            return f"did you mean {close[0]}?"
+        return f"it takes {', '.join(names)}." if names else "remove it."
+
+    def _error(self, message: str) -> ParameterError:
+        name = getattr(self._function, "__qualname__", self._call.type)
+        return ParameterError(f"{self._field}: {name}() {message}")

@@ -1,0 +1,76 @@
+"""For `validate`: imports a Type and fits parameters to its method, without calling anything."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from tasktree.errors import TasktreeError
+from tasktree.worker.binding import Call, ParameterError, bind, parameters_of
+from tasktree.worker.loading import Finder, MissingMethodError, Target
+
+_PYTHON_WORDS = {"True": "true", "False": "false", "TRUE": "true", "FALSE": "false", "None": "null"}
+
+
+def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str]]:
+    """The field at fault, the message and the severity of each finding.
+
+    `question` has `type`, `method` and the `default` method. With `call`, the parameters are checked too.
+    """
+    try:
+        target = find(question["type"], question["method"], question["default"])
+        if not question.get("call"):
+            return []
+        call, function = Call(**question["call"]), _without_instance(target, question["type"])
+        parameters = parameters_of(function)
+        arguments = bind(call, function, parameters)
+    except MissingMethodError as error:
+        return [("Method", str(error), "error")]
+    except ParameterError as error:
+        return [("Parameters", str(error), "error")]
+    except TasktreeError as error:
+        return [("Type", str(error), "error")]
+    untyped = [each.name for each in parameters if _is_untyped(each)]
+    given = (
+        dict(zip((each.name for each in parameters), arguments.positional, strict=False)) | arguments.named
+    )
+    known = {each.name for each in parameters} - set(untyped)
+    return [("Parameters", message, "warning") for message in _python_words(given, known)]
+
+
+def _without_instance(target: Target, type_name: str) -> Callable[..., Any]:
+    """The method as a job would call it. No instance is made, as that could have side effects."""
+    owner, attribute = target
+    function: Callable[..., Any] = getattr(owner, attribute) if attribute else owner
+    if isinstance(owner, type):
+        if required := [each.name for each in parameters_of(owner) if _is_required(each)]:
+            raise TasktreeError(
+                f"Type {type_name} needs {', '.join(required)} to be created, but a class is created without "
+                "arguments; give them defaults, or move them to the method."
+            )
+        static = inspect.getattr_static(owner, attribute, None)
+        if hasattr(static, "__get__") and not isinstance(static, staticmethod | classmethod):
+            return types.MethodType(function, owner)  # So that `self` is left out.
+    return function
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    return parameter.default is parameter.empty and not variadic
+
+
+def _is_untyped(parameter: inspect.Parameter) -> bool:
+    no_default = parameter.default is parameter.empty or parameter.default is None
+    return parameter.annotation is parameter.empty and no_default
+
+
+def _python_words(given: Mapping[str, Any], typed: set[str]) -> Iterator[str]:
+    """The text "False" is true to Python, so a parameter that gets it would do the opposite of what was meant."""
+    for name, value in given.items():
+        if name not in typed and isinstance(value, str) and value in _PYTHON_WORDS:
+            yield (
+                f"Parameters: {name}: the method gets {value} as text; write {_PYTHON_WORDS[value]}, "
+                f"or annotate {name} with its type."
+            )
