@@ -84,6 +84,7 @@ class Reader:
             told = {each.file for each in self.catalog.schedules.values() if each.problems}
             others = [each for tree in trees.values() for each in tree.problems() if each.file not in told]
             self._tell("tree", (others if settings.database_agents else []) + self.catalog.strays())
+            self.catalog.save_cache()
         loaded = [
             Loaded(each, None if each.error else spec_of(each, trees.get(each.database))) for each in changed
         ]

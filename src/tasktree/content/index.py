@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from itertools import chain, islice
 
 from tasktree.content.item import Item, sibling_order
@@ -14,93 +14,97 @@ _MOST_DUPLICATES = 10
 
 @dataclass(slots=True, eq=False)
 class _Node:
-    """One path. Siblings that share a name share a node."""
+    """One path, and the files that have it. Siblings that share a name share a node."""
 
     path: str
     parent: _Node | None
+    files: tuple[str, ...] = ()
     children: set[_Node] | None = None
-    items: dict[str, Item] = field(default_factory=dict)
     implied: Item | None = None
 
 
 class Index:
-    """Items by file, path and ID. Each has a layer, and is hidden by a lower layer's with its path or ID."""
+    """Items by file, path and ID. An item is hidden by one of a lower layer that has its path or ID."""
 
     def __init__(self, imply: Callable[[str], Item]) -> None:
         self._imply = imply
         self._nodes = {ROOT: _Node(ROOT, None)}
-        self._files: dict[str, tuple[Item, int, _Node, str | None]] = {}  # With layer and ID.
-        self._ids: dict[str, dict[str, Item]] = {}
-        self._pins: dict[str, _Node] = {}
-        self._pinned: dict[_Node, int] = {}
+        self._items: dict[str, Item] = {}
+        self._id_of: dict[str, str] = {}  # As it was when the item was put: `Item.update` may change it.
+        self._files_with_id: dict[str, tuple[str, ...]] = {}
+        self._empty_folders: dict[str, _Node] = {}
+        self._empty_folders_at: dict[_Node, int] = {}
         self._touched_files: set[str] = set()
-        self._touched_groups: dict[int, dict[str, Item]] = {}
+        self._touched_nodes: set[_Node] = set()
+        self._touched_ids: set[str] = set()
         # Both are filled on demand and dropped at any change.
         self._shown: dict[_Node, list[Item]] = {}
-        self._families: dict[_Node, dict[str, list[Item]]] = {}
+        self._children: dict[_Node, dict[str | None, list[Item]]] = {}  # By the parent's file.
 
-    def put(self, file: str, item: Item | None, layer: int) -> Item | None:
+    @property
+    def items(self) -> Mapping[str, Item]:
+        """Every file's item, hidden or not."""
+        return self._items
+
+    def put(self, file: str, item: Item | None) -> Item | None:
         """Set, or with None remove, the item of a file. Returns the one that it had."""
-        old = self._files.pop(file, None)
-        if old:
-            self._touch(old[2].items).pop(file)
-            if guid := old[3]:
-                self._touch(self._ids[guid]).pop(file)
-                if not self._ids[guid]:
-                    del self._ids[guid]
+        old = self._items.pop(file, None)
+        left = self._withdraw(file, old) if old else None
         if item:
+            self._items[file] = item
             node = self._node_at(item.path)
-            self._files[file] = item, layer, node, item.id
-            self._touch(node.items)[file] = item
-            if item.id:
-                self._touch(self._ids.setdefault(item.id, {}))[file] = item
-        if old:
-            self._prune(old[2])
+            if node.files:
+                self._touched_nodes.add(node)
+            node.files += (file,)
+            if guid := item._own.id:
+                if others := self._files_with_id.get(guid, ()):
+                    self._touched_ids.add(guid)
+                self._id_of[file], self._files_with_id[guid] = guid, (*others, file)
+        if left:
+            self._prune(left)
         self._touched_files.add(file)
-        self._reshaped()
-        return old[0] if old else None
+        self._drop_derived()
+        return old
 
-    def pin(self, folder: str, path: str | None) -> None:
-        """Have a path exist for an empty folder's sake; None ends that."""
-        if path is not None and folder not in self._pins:
-            node = self._pins[folder] = self._node_at(path)
-            self._pinned[node] = self._pinned.get(node, 0) + 1
-            self._reshaped()
-        elif path is None and folder in self._pins:
-            node = self._pins.pop(folder)
-            self._pinned[node] -= 1
-            if not self._pinned[node]:
-                del self._pinned[node]
+    def set_empty_folder(self, folder: str, path: str | None) -> None:
+        """An empty folder is an item at `path`. None: the folder is gone, or no longer empty."""
+        if path is not None and folder not in self._empty_folders:
+            node = self._empty_folders[folder] = self._node_at(path)
+            self._empty_folders_at[node] = self._empty_folders_at.get(node, 0) + 1
+            self._drop_derived()
+        elif path is None and folder in self._empty_folders:
+            node = self._empty_folders.pop(folder)
+            self._empty_folders_at[node] -= 1
+            if not self._empty_folders_at[node]:
+                del self._empty_folders_at[node]
             self._prune(node)
-            self._reshaped()
+            self._drop_derived()
 
     def take_touched(self) -> list[str]:
         """The files that were put since the last call, and those that share or shared their path or ID."""
-        files = self._touched_files.union(*self._touched_groups.values())
-        self._touched_files, self._touched_groups = set(), {}
+        files = self._touched_files
+        files.update(*(node.files for node in self._touched_nodes))
+        files.update(*(self._files_with_id.get(guid, ()) for guid in self._touched_ids))
+        self._touched_files, self._touched_nodes, self._touched_ids = set(), set(), set()
         return sorted(files)
 
     def of_file(self, file: str) -> Item | None:
         """The file's item, unless it is hidden."""
-        if file not in self._files:
-            return None
-        item, layer, node, guid = self._files[file]
-        if layer and any(
-            self._files[other][1] < layer for other in chain(node.items, self._ids.get(guid or "", ()))
-        ):
-            return None
+        item = self._items.get(file)
+        if item and item._layer:
+            rivals = self._nodes[fold(item.path)].files + self._files_with_id.get(
+                self._id_of.get(file, ""), ()
+            )
+            if any(self._items[other]._layer < item._layer for other in rivals):
+                return None
         return item
-
-    def entries(self) -> list[tuple[str, Item, int]]:
-        """Each file with its item and layer, hidden or not."""
-        return [(file, item, layer) for file, (item, layer, _, _) in self._files.items()]
 
     def at_path(self, key: str) -> list[Item]:
         node = self._nodes.get(key)
         return self._items_at(node) if node else []
 
     def with_id(self, guid: str) -> Item | None:
-        return next(filter(None, map(self.of_file, sorted(self._ids.get(guid, ())))), None)
+        return next(filter(None, map(self.of_file, sorted(self._files_with_id.get(guid, ())))), None)
 
     def parent_of(self, item: Item) -> Item | None:
         node = self._nodes.get(fold(item.path.rpartition("/")[0]))
@@ -111,40 +115,55 @@ class Index:
         node = self._nodes.get(fold(item.path))
         if node is None or not node.children:
             return []
-        if node not in self._families:
-            families = self._families[node] = {}
+        if node not in self._children:
+            by_parent: dict[str | None, list[Item]] = {}
             for child in sorted(chain.from_iterable(map(self._items_at, node.children)), key=sibling_order):
                 parent = self._parent_at(node, child)
-                families.setdefault(str(parent and parent.file), []).append(child)
+                by_parent.setdefault(parent._file if parent else None, []).append(child)
+            self._children[node] = by_parent
         namesakes = self._items_at(node)
-        owner = item if str(item.file) in node.items or not namesakes else namesakes[0]
-        return self._families[node].get(str(owner.file), [])
+        owner = item if not namesakes or self._is_at(node, item._file) else namesakes[0]
+        return self._children[node].get(owner._file, [])
 
     def same_id(self, item: Item) -> list[Item]:
-        return self._others(item, iter(self._ids.get(item.id or "", ())))
+        return self._others(item, self._files_with_id.get(item.id or "", ()))
 
     def same_path(self, item: Item) -> list[Item]:
         """Other hand-written files for a hand-written item's path. Sitecore's siblings may share a name."""
-        node = None if item._own.serialized or not item.file else self._nodes.get(fold(item.path))
-        items = node.items if node else {}
-        return self._others(item, (file for file, other in items.items() if not other._own.serialized))
+        node = None if item._own.serialized or not item._file else self._nodes.get(fold(item.path))
+        files = node.files if node else ()
+        return self._others(item, (file for file in files if not self._items[file]._own.serialized))
 
-    def _others(self, item: Item, files: Iterator[str]) -> list[Item]:
-        own = str(item.file)
-        others = filter(None, (self.of_file(file) for file in files if file != own))
+    def _withdraw(self, file: str, item: Item) -> _Node:
+        """Take a file from its path and its ID. Returns the node that it leaves."""
+        node = self._nodes[fold(item.path)]
+        node.files = _without(node.files, file)
+        self._touched_nodes.add(node)
+        if guid := self._id_of.pop(file, None):
+            self._touched_ids.add(guid)
+            if others := _without(self._files_with_id.pop(guid), file):
+                self._files_with_id[guid] = others
+        return node
+
+    def _others(self, item: Item, files: Iterable[str]) -> list[Item]:
+        others = filter(None, (self.of_file(file) for file in files if file != item._file))
         return list(islice(others, _MOST_DUPLICATES))
+
+    def _is_at(self, node: _Node, file: str | None) -> bool:
+        item = self._items.get(file or "")
+        return item is not None and self._nodes[fold(item.path)] is node
 
     def _parent_at(self, node: _Node, child: Item) -> Item | None:
         candidates = self._items_at(node)
         if len(candidates) > 1:
-            for file in self._ids.get(child._own.parent_id or "", ()):
-                if file in node.items and (parent := self.of_file(file)):
+            for file in self._files_with_id.get(child._own.parent_id or "", ()):
+                if self._is_at(node, file) and (parent := self.of_file(file)):
                     return parent
         return candidates[0] if candidates else None
 
     def _items_at(self, node: _Node) -> list[Item]:
         if node not in self._shown:
-            items = list(filter(None, map(self.of_file, node.items)))
+            items = list(filter(None, map(self.of_file, node.files)))
             if len(items) > 1:
                 items.sort(key=sibling_order)
             elif not items and self._is_needed(node):
@@ -167,19 +186,19 @@ class Index:
         return node
 
     def _is_needed(self, node: _Node) -> bool:
-        return bool(node.children) or node in self._pinned or node.parent is None
+        return bool(node.children) or node in self._empty_folders_at or node.parent is None
 
     def _prune(self, node: _Node) -> None:
-        while node.parent and node.parent.children and not node.items and not self._is_needed(node):
+        while node.parent and node.parent.children and not node.files and not self._is_needed(node):
             del self._nodes[fold(node.path)]
             node.parent.children.remove(node)
             node = node.parent
 
-    def _touch(self, group: dict[str, Item]) -> dict[str, Item]:
-        if group:
-            self._touched_groups[id(group)] = group
-        return group
-
-    def _reshaped(self) -> None:
+    def _drop_derived(self) -> None:
         self._shown.clear()
-        self._families.clear()
+        self._children.clear()
+
+
+def _without(files: tuple[str, ...], file: str) -> tuple[str, ...]:
+    place = files.index(file)
+    return files[:place] + files[place + 1 :]

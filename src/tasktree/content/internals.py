@@ -23,9 +23,14 @@ def own_record(item: Item) -> Record:
     return item._own
 
 
+def file_name(item: Item) -> str:
+    """Its file as text, which is far cheaper than `item.file` as a key. Empty if it has none."""
+    return item._file or ""
+
+
 def is_writable(item: Item) -> bool:
     """False for a feature's items."""
-    return item._writable
+    return not item._layer
 
 
 def line(item: Item, field: str) -> int | None:
@@ -68,14 +73,14 @@ def snapshot(item: Item) -> dict[str, Any]:
         "template_name": own.template_name,
         "parent_id": own.parent_id,
         "database": item.database,
-        "file": item.file and str(item.file),
+        "file": item._file,
         "serialized": own.serialized,
-        "writable": item._writable,
+        "writable": is_writable(item),
         "fields": item.fields,
     }
 
 
-def restore(data: Mapping[str, Any], source: Source, file: Path | None, cls: type[_Kind]) -> _Kind:
+def restore(data: Mapping[str, Any], source: Source, cls: type[_Kind]) -> _Kind:
     """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
     whole = Record(
         dict(data["fields"]),
@@ -86,6 +91,8 @@ def restore(data: Mapping[str, Any], source: Source, file: Path | None, cls: typ
         serialized=data["serialized"],
     )
     item = cls.__new__(cls)
-    Item.__init__(item, source, data["database"], data["path"], whole, file, writable=data["writable"])
+    Item.__init__(
+        item, source, data["database"], data["path"], whole, data["file"], layer=int(not data["writable"])
+    )
     item._whole = whole  # It has its inherited fields already, so the tree need not be read for them.
     return item

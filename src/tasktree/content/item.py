@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar, overload
 
 from tasktree.content.formats.record import Record, Value, record_of
-from tasktree.content.names import field_key, full_path
+from tasktree.content.names import field_key, full_path, path_of
 from tasktree.errors import Problem, TasktreeError
 
 __all__ = ["Item", "Source", "Value"]
@@ -37,14 +37,14 @@ class Item:
     # The rest of tasktree reaches the private ones through `content.internals`.
     __slots__ = (
         "_digest",
+        "_file",
         "_fingerprint",
+        "_layer",
         "_names",
         "_own",
         "_source",
         "_whole",
-        "_writable",
         "database",
-        "file",
         "path",
     )
 
@@ -54,19 +54,19 @@ class Item:
         database: str,
         path: str,
         record: Record | None = None,
-        file: Path | None = None,
+        file: Path | str | None = None,
         *,
-        writable: bool = True,
-        fingerprint: str | None = None,
+        layer: int = 0,
+        fingerprint: bytes | None = None,
     ) -> None:
         self._source = source
         self.database = database
         self.path = path
-        self.file = file
-        self._writable = writable
+        self._file = None if file is None else str(file)
+        self._layer = layer  # 0 for the site's own folder; features' folders follow, and are read-only.
         self._hold(record or Record(), fingerprint)
 
-    def _hold(self, record: Record, fingerprint: str | None) -> None:
+    def _hold(self, record: Record, fingerprint: bytes | None) -> None:
         self._own = record
         self._names = record.names()
         self._whole = None if record.template else record
@@ -123,15 +123,15 @@ class Item:
         if not isinstance(other, Item):
             return NotImplemented
         return self is other or (
-            (self.path, self.database, self.file, self.id)
-            == (other.path, other.database, other.file, other.id)
+            (self.path, self.database, self._file, self.id)
+            == (other.path, other.database, other._file, other.id)
             and self._record.problems == other._record.problems
             and self._record.quoted == other._record.quoted
             and (self._record.fields, self._record.nulls) == (other._record.fields, other._record.nulls)
         )
 
     def __hash__(self) -> int:
-        return hash((self.path, self.file))
+        return hash((self.path, self._file))
 
     def __repr__(self) -> str:
         return f"<Item {self.database}:{self.path}>"
@@ -139,6 +139,10 @@ class Item:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def file(self) -> Path | None:
+        return None if self._file is None else path_of(self._file)
 
     @property
     def id(self) -> str | None:
@@ -171,13 +175,13 @@ class Item:
 
     def update(self, fields: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Set these fields in the item's file, and leave the rest of it as it is."""
-        if not self._writable:
+        if self._layer:
             raise TasktreeError(
                 f"{self.path} belongs to a feature and cannot be changed; copy its file into the site's tree."
             )
         if changes := {**(fields or {}), **more}:
             fresh = self._source.update_item(self, changes)
-            self.file = fresh.file
+            self._file = fresh._file
             self._hold(fresh._own, fresh._fingerprint)
 
     def add_child(self, name: str, fields: Mapping[str, object] | None = None, /, **more: object) -> Item:
@@ -191,7 +195,7 @@ class Item:
 
     @property
     def writable(self) -> bool:
-        return self._writable
+        return not self._layer
 
     @property
     def serialized(self) -> bool:
@@ -255,7 +259,7 @@ def sort_order(item: Item) -> int:
 
 
 def sibling_order(item: Item) -> tuple[int, str, str]:
-    return sort_order(item), item.name.casefold(), str(item.file)
+    return sort_order(item), item.name.casefold(), item._file or ""
 
 
 def _copied(value: Value) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
+from pathlib import Path
 
 ROOT = "/sitecore"
 
@@ -42,6 +43,12 @@ def full_path(text: str) -> str:
     """The path from /sitecore on, without stray spaces and slashes."""
     if _TIDY_PATH.fullmatch(text):
         return text
+    if (
+        _TIDY_PATH.fullmatch(whole := ROOT + text)
+        and text.startswith("/")
+        and text[1:9].lower() != "sitecore"
+    ):
+        return whole
     names = list(filter(None, map(str.strip, text.split("/"))))
     if names and names[0].lower() == "sitecore":
         del names[0]
@@ -51,6 +58,15 @@ def full_path(text: str) -> str:
 def path_key(text: str) -> str:
     """Equal for all spellings of one path."""
     return fold(full_path(text))
+
+
+def path_of(file: str) -> Path:
+    """Path(file), but quicker for many files of one folder. Items keep their files as text, which is smaller."""
+    folder, slash, base = file.rpartition("/")
+    return _folder_at(folder + slash) / base
+
+
+_folder_at = lru_cache(maxsize=64)(Path)
 
 
 def parse_switch(text: str) -> bool | None:

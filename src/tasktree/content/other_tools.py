@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
+from tasktree.content.formats.record import HANDWRITTEN_LIMIT
 from tasktree.content.item import Item
 from tasktree.content.names import fold
 
@@ -15,6 +17,7 @@ _ITEM_FIELDS = frozenset(
 # Compose, Kubernetes and Helm, OpenAPI, CloudFormation, MkDocs and package managers.
 _OTHER_NAMES = re.compile(r"(docker-)?compose([.-].*)?|.*-lock|mkdocs")
 _OTHER_FIELDS = frozenset({"services", "apiVersion", "openapi", "swagger", "AWSTemplateFormatVersion"})
+_PLACEHOLDER = re.compile(rb"\{\{|\{%|<%|\$\{|#\{")
 
 
 def is_other_tools_file(item: Item, *, in_checkout: bool) -> bool:
@@ -29,4 +32,22 @@ def is_other_tools_file(item: Item, *, in_checkout: bool) -> bool:
         return True
     # Items' fields are mostly capitalized, and the keys of other tools hardly ever.
     is_empty = record.readable and not record.fields
-    return in_checkout and not is_empty and not any(name[:1].isupper() for name in record.fields)
+    if not in_checkout or is_empty or any(name[:1].isupper() for name in record.fields):
+        return False
+    return item.file is not None and _is_usable_elsewhere(item.file)
+
+
+def _is_usable_elsewhere(file: Path) -> bool:
+    """Whether it is YAML of any shape, or a template for some. What no tool could read is a broken item."""
+    import yaml
+
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(HANDWRITTEN_LIMIT + 1)
+        if len(data) > HANDWRITTEN_LIMIT or _PLACEHOLDER.search(data):
+            return True
+        for _ in yaml.parse(data, yaml.CBaseLoader):
+            pass
+    except (OSError, yaml.YAMLError):
+        return False
+    return True

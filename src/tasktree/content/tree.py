@@ -10,16 +10,15 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from tasktree.content import internals
-from tasktree.content.disk import files
+from tasktree.content.disk import cache, files
 from tasktree.content.disk.parallel import load_ahead
 from tasktree.content.disk.scan import Scanner
 from tasktree.content.formats.record import Record
 from tasktree.content.index import Index
 from tasktree.content.item import Item
-from tasktree.content.names import ROOT, full_path, parse_guid, path_key
+from tasktree.content.names import ROOT, full_path, parse_guid, path_key, path_of
 from tasktree.content.other_tools import is_other_tools_file
 from tasktree.content.standard_values import StandardValues
 from tasktree.errors import Problem, TasktreeError, short_path
@@ -42,16 +41,19 @@ class Changes:
     unsettled: set[Path] = field(default_factory=set)
 
 
-class _Seen(NamedTuple):
-    stamp: files.Stamp | None
-    fingerprint: str | None
-
-
 class Tree:
-    """Empty until refreshed. `overlays` are read-only folders merged in; the earliest folder wins."""
+    """Empty until refreshed. `overlays` are read-only folders merged in; the earliest folder wins.
+
+    The first refresh takes unchanged files from `cache_file`, which `save_cache` writes.
+    """
 
     def __init__(
-        self, database: str, folder: Path, language: str = "en", overlays: Sequence[Path] = ()
+        self,
+        database: str,
+        folder: Path,
+        language: str = "en",
+        overlays: Sequence[Path] = (),
+        cache_file: Path | None = None,
     ) -> None:
         self.database = database
         self.folder = Path(os.path.abspath(folder))
@@ -60,7 +62,9 @@ class Tree:
         self._scanners = [Scanner(each) for each in (folder, *overlays)]
         self._index = Index(lambda path: Item(self, database, path))
         self._standard_values = StandardValues(self._index.of_file, self._index.with_id)
-        self._seen: dict[str, _Seen] = {}
+        self._stamps: dict[str, files.Stamp | None] = {}
+        self._cache = cache_file
+        self._read_since_cached = 0
         self._reported: dict[str, Item] = {}
         self._template_names = dict(_KNOWN_TEMPLATES)
         self._damaged: dict[str, Problem] = {}
@@ -85,6 +89,18 @@ class Tree:
                 self._reported[file] = new
         return changes
 
+    def save_cache(self) -> None:
+        """Write the cache, if the tree is large and more than a few of its files have been read since."""
+        items, stamps = self._index.items, self._stamps
+        if self._cache and len(items) >= cache.FEWEST_FILES and self._read_since_cached > len(items) // 50:
+            self._read_since_cached = 0
+            entries = (
+                (name, stamp, item._fingerprint, item._own)
+                for name, item in items.items()
+                if (stamp := stamps[name]) is not None and item._fingerprint
+            )
+            cache.write_cache(self._cache, self.language, entries)
+
     @property
     def root(self) -> Item:
         return self._index.at_path(ROOT)[0]
@@ -108,7 +124,7 @@ class Tree:
         from tasktree.content.query.syntax import parse_query
 
         if context is not None:  # It may be a copy, restored in a worker.
-            context = self._index.of_file(str(context.file)) or self.get(context.path) or context
+            context = self._index.of_file(context._file or "") or self.get(context.path) or context
         return evaluate(parse_query(text), self, context or self.root)
 
     def duplicates(self, item: Item) -> list[Item]:
@@ -120,13 +136,13 @@ class Tree:
         """Everything wrong with the files and folders, by file and line."""
         problems = [problem for scanner in self._scanners for problem in scanner.problems.values()]
         problems += self._damaged.values()
-        problems += self.problems_of(filter(None, map(self._index.of_file, self._seen)))
+        problems += self.problems_of(filter(None, map(self._index.of_file, self._stamps)))
         return sorted(problems, key=lambda problem: (str(problem.file), problem.line or 0))
 
     def problems_of(self, items: Iterable[Item]) -> list[Problem]:
         """What is wrong with these items' files, leaving out those that belong to other tools."""
         in_checkout = functools.cache(
-            lambda: any(each._own.serialized for _, each, _ in self._index.entries())
+            lambda: any(each._own.serialized for each in self._index.items.values())
         )
         problems = []
         for item in items:
@@ -168,8 +184,8 @@ class Tree:
     def add_records(self, records: Iterable[tuple[str, Record]]) -> None:
         """Take in items that are not in the folder, each by a name for its file and a record with a path."""
         for name, record in records:
-            self._put(name, Item(self, self.database, str(record.path), record, Path(name)), 0)
-        self._renew_heirs()
+            self._put(name, Item(self, self.database, str(record.path), record, name))
+        self._reapply_standard_values()
 
     def update_item(self, item: Item, fields: Mapping[str, object]) -> Item:
         from tasktree.content.edit.items import update_item
@@ -184,7 +200,7 @@ class Tree:
             raise ItemExistsError(
                 f"{name!r} exists already, as {short_path(other.file)}; choose another name."
             )
-        parent_file = parent.file if parent._writable else None
+        parent_file = None if parent._layer else parent.file
         return self._written(create_item(self.folder, parent.path, parent_file, name, fields))
 
     def read_alone(self, file: Path) -> Item | None:
@@ -195,7 +211,7 @@ class Tree:
                     loaded = files.load(file, self.language)
                 except OSError:
                     return None
-                return self._item(layer, str(file), file, loaded.record, loaded.fingerprint)
+                return self._item(layer, str(file), loaded.record, loaded.fingerprint)
         return None
 
     def _written(self, file: Path) -> Item:
@@ -208,78 +224,78 @@ class Tree:
 
     def _read(self, hints: Collection[Path] | None, settle: bool, cores: int = 1) -> set[Path]:
         unsettled = set()
+        cached = cache.read_cache(self._cache, self.language) if self._cache and not self._refreshed else {}
         for layer, scanner in enumerate(self._scanners):
             found = scanner.scan(hints)
             for name in found.gone:
                 self._drop(name)
-            stale = [
-                name
-                for name, stamp in found.files.items()
-                if stamp is None or name not in self._seen or self._seen[name].stamp != stamp
-            ]
+            stale = []
+            for name, stamp in found.files.items():
+                if name in cached:
+                    self._take(name, layer, cached.pop(name))
+                elif stamp is None or self._stamps.get(name) != stamp:
+                    stale.append(name)
             with contextlib.closing(load_ahead(stale, self.language, cores)) as ahead:
                 for name, loaded in zip(stale, ahead, strict=True):
                     try:
-                        self._read_file(name, layer, settle, loaded)
+                        self._take(name, layer, loaded or self._load(name, settle))
+                    except FileNotFoundError:
+                        self._drop(name)
                     except files.Unsettled:
                         unsettled.add(Path(name))
+            self._read_since_cached += len(stale)
             for name, empty in found.empty.items():
-                self._index.pin(name, full_path(name[len(scanner.root) :]) if empty else None)
-        self._renew_heirs()
+                self._index.set_empty_folder(name, full_path(name[len(scanner.root) :]) if empty else None)
+        self._reapply_standard_values()
         return unsettled
 
-    def _renew_heirs(self) -> None:
-        """Replace the items whose standard values have changed, so that they count as changed too."""
-        if templates := self._standard_values.take_changed():
-            for name, old, layer in self._index.entries():
-                if old.template in templates:
-                    new = copy.copy(old)
-                    new._hold(old._own, old._fingerprint)
-                    self._index.put(name, new, layer)
-
-    def _read_file(self, name: str, layer: int, settle: bool, loaded: files.Loaded | None) -> None:
-        file = files.path_of(name)
-        seen = self._seen.get(name)
+    def _load(self, name: str, settle: bool) -> files.Loaded:
+        file, old = path_of(name), self._index.items.get(name)
         try:
-            stamp, fingerprint, record, same = loaded or files.load(
-                file, self.language, seen and seen.fingerprint, settle=settle
-            )
+            return files.load(file, self.language, old._fingerprint if old else None, settle=settle)
         except FileNotFoundError:
-            self._drop(name)
-            return
+            raise
         except OSError as error:
             # The item keeps its identity and is tried again at each refresh.
-            old = self._index.of_file(name)
-            problem = Problem(
-                file, None, f"the file cannot be read ({error.strerror}); check its permissions."
-            )
-            record = dataclasses.replace(old._own if old else Record(), readable=False, problems=(problem,))
-            stamp, fingerprint, same = None, None, old is not None and old._own.problems == record.problems
-        self._seen[name] = _Seen(stamp, fingerprint)
+            message = f"the file cannot be read ({error.strerror}); check its permissions."
+            problems = (Problem(file, None, message),)
+            record = dataclasses.replace(old._own if old else Record(), readable=False, problems=problems)
+            return files.Loaded(None, None, record, old is not None and old._own.problems == problems)
+
+    def _take(self, name: str, layer: int, loaded: files.Loaded) -> None:
+        self._stamps[name], fingerprint, record, same = loaded
         if not same:
             self._damaged.pop(name, None)
             if record is None and name.lower().endswith(".item"):
                 message = "the file does not start with ----item----, and is not read; serialize it again."
-                self._damaged[name] = Problem(file, 1, message, "warning")
-            self._put(name, self._item(layer, name, file, record, fingerprint), layer)
+                self._damaged[name] = Problem(Path(name), 1, message, "warning")
+            self._put(name, self._item(layer, name, record, fingerprint))
 
-    def _put(self, name: str, item: Item | None, layer: int) -> None:
-        self._standard_values.notice(name, self._index.put(name, item, layer), item)
+    def _put(self, name: str, item: Item | None) -> None:
+        self._standard_values.notice(name, self._index.put(name, item), item)
         if item and (record := item._own).serialized and record.template and record.template_name:
             self._template_names[record.template] = record.template_name
 
     def _drop(self, name: str) -> None:
-        if self._seen.pop(name, None):
+        if name in self._stamps:
+            del self._stamps[name]
             self._damaged.pop(name, None)
-            self._put(name, None, 0)
+            self._put(name, None)
 
-    def _item(
-        self, layer: int, name: str, file: Path, record: Record | None, fingerprint: str | None
-    ) -> Item | None:
-        if record is None or (record.database or self.database).casefold() != self.database.casefold():
+    def _reapply_standard_values(self) -> None:
+        """Replace the items whose standard values have changed, so that they count as changed too."""
+        if templates := self._standard_values.take_changed():
+            for name, old in list(self._index.items.items()):
+                if old.template in templates:
+                    new = copy.copy(old)
+                    new._hold(old._own, old._fingerprint)
+                    self._index.put(name, new)
+
+    def _item(self, layer: int, name: str, record: Record | None, fingerprint: bytes | None) -> Item | None:
+        if record is None or (record.database and record.database.casefold() != self.database.casefold()):
             return None
         path = record.path or full_path(name[len(self._scanners[layer].root) :].rpartition(".")[0])
-        return Item(self, self.database, path, record, file, writable=layer == 0, fingerprint=fingerprint)
+        return Item(self, self.database, path, record, name, layer=layer, fingerprint=fingerprint)
 
 
 def _names(items: list[Item]) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -16,7 +15,6 @@ from tasktree.content.names import full_path, parse_guid, path_key
 from tasktree.content.tree import Tree
 
 _Kind = TypeVar("_Kind", bound=Item)
-_path = lru_cache(maxsize=4096)(Path)  # Parsing two paths is a tenth of a short job.
 
 
 class _LazyTree(Tree):
@@ -72,8 +70,7 @@ class View:
     def restore(self, snapshot: Mapping[str, Any], cls: type[_Kind]) -> _Kind: ...
     def restore(self, snapshot: Mapping[str, Any], cls: type[Item] = Item) -> Item:
         """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
-        file = _path(snapshot["file"]) if snapshot["file"] else None
-        return internals.restore(snapshot, self._tree, file, cls)
+        return internals.restore(snapshot, self._tree, cls)
 
     def get(self, path_or_guid: str) -> Item | None:
         return self._tree.get(path_or_guid)

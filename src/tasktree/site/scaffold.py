@@ -123,7 +123,7 @@ def new_schedule(
     commands = Commands(catalog.trees[database])
     for item in catalog.trees[database].walk(COMMANDS):
         commands.notice(item, path_key(item.path), present=True)
-    found = commands.resolve(command or file.stem, file)
+    found = commands.resolve(command or file.stem, str(file))
     if found.command is None or found.fault:
         raise TasktreeError(f"Command: {found.fault}\n`tasktree new command` makes one; --command names one.")
     fields = _schedule_fields(found.command.item.path, when, items, is_async=is_async)

@@ -8,6 +8,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from tasktree.content.item import Item
 from tasktree.content.names import parse_guid, path_key
@@ -42,7 +43,7 @@ class Catalog:
         self.features = tuple(features)
         overlays = {settings.default_database: [feature.content for feature in features]}
         self.trees = {
-            name: Tree(name, folder, settings.language, overlays.get(name, ()))
+            name: Tree(name, folder, settings.language, overlays.get(name, ()), _cache_file(settings, name))
             for name, folder in settings.databases.items()
         }
         self.schedules: dict[str, Schedule] = {}
@@ -79,6 +80,11 @@ class Catalog:
         self.schedules.update((schedule.key, schedule) for schedule in changes.changed)
         return changes
 
+    def save_cache(self) -> None:
+        """Spare later readers the parsing of what has been read. For an agent, which has made the state folder."""
+        for tree in self.trees.values():
+            tree.save_cache()
+
     def commands(self) -> list[Command]:
         """The command items of every database, whether or not a schedule uses them."""
         return [command for database in self._databases.values() for command in database.commands.all()]
@@ -106,14 +112,16 @@ class Catalog:
 
     def strays(self) -> list[Problem]:
         """A warning for each schedule that no agent will run, though it lies where schedules do."""
-        found: dict[Path, Problem] = {}
+        found: dict[str, Problem] = {}
         if any(database.strays for database in self._databases.values()):
             # Another database may share the folder, or hold a published copy.
             served = {path_key(each.path) for each in self.schedules.values() if each.item is not None}
             for database in self._databases.values():
                 for file, item in database.strays.items():
                     if path_key(item.path) not in served:
-                        found.setdefault(file, Problem(file, 1, _stray_message(item, database), "warning"))
+                        found.setdefault(
+                            file, Problem(item.file, 1, _stray_message(item, database), "warning")
+                        )
         return list(found.values())
 
     def find(self, name: str) -> Schedule:
@@ -161,6 +169,10 @@ class Catalog:
         yield [each for key, each in keyed if key == wanted and ("/" in name or each.item is None)]
         ending = path_key("/sitecore/x/" + name).removeprefix("/sitecore/x")
         yield [each for key, each in keyed if key.endswith(ending) or each.name.casefold() == name.casefold()]
+
+
+def _cache_file(settings: Settings, database: str) -> Path:
+    return settings.state_folder / f"{quote(database, safe='')}.cache"
 
 
 def _ambiguous(name: str, matches: list[Schedule]) -> str:

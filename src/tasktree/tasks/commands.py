@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from tasktree.content import internals
@@ -25,7 +24,7 @@ _BUILT_IN_FOR = {"Program": "tasktree.commands.RunProgram", "Shell": "tasktree.c
 _SUGGESTION_BUDGET = 50_000  # References times commands: past it, comparing them all takes seconds.
 
 # Something that a search looked at: a GUID, a path's or a name's key, or a file.
-_Clue = str | Path | None
+_Clue = str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +76,7 @@ class Reference:
     command: Command | None = None
     fault: str | None = None
     clues: set[_Clue] = field(default_factory=set)
-    users: set[Path] = field(default_factory=set)
+    users: set[str] = field(default_factory=set)
 
 
 class Commands:
@@ -85,39 +84,40 @@ class Commands:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._items: dict[Path, Item] = {}
-        self._by_name: defaultdict[str, dict[Path, Item]] = defaultdict(dict)
+        self._items: dict[str, Item] = {}
+        self._by_name: defaultdict[str, dict[str, Item]] = defaultdict(dict)
         self._references: dict[str, Reference] = {}
         self._resting_on: defaultdict[_Clue, set[str]] = defaultdict(set)
-        self._used_by: dict[Path, str] = {}
+        self._used_by: dict[str, str] = {}
 
     def all(self) -> list[Command]:
         """Those below the Commands folder, and those elsewhere that a schedule names."""
         found = {file: read_command(item) for file, item in self._items.items()}
         for reference in self._references.values():
             if reference.command and reference.command.item.file:
-                found[reference.command.item.file] = reference.command
+                found[internals.file_name(reference.command.item)] = reference.command
         return list(found.values())
 
-    def notice(self, item: Item, key: str, *, present: bool) -> set[Path]:
+    def notice(self, item: Item, key: str, *, present: bool) -> set[str]:
         """Take in a changed or removed item and its path's key. Returns the schedule files to read anew."""
-        clues: list[_Clue] = [item.id, key, item.file] if self._references else []
-        if item.file is not None and (old := self._items.pop(item.file, None)) is not None:
+        file = internals.file_name(item)
+        clues: list[_Clue] = [item.id, key, file] if self._references else []
+        if (old := self._items.pop(file, None)) is not None:
             name = _name_key(old.name)
             clues.append(name)
-            del self._by_name[name][item.file]
+            del self._by_name[name][file]
             if not self._by_name[name]:
                 del self._by_name[name]
-        if present and item.file is not None and key.startswith(_BELOW) and _is_command(item):
-            self._items[item.file] = self._by_name[_name_key(item.name)][item.file] = item
+        if present and file and key.startswith(_BELOW) and _is_command(item):
+            self._items[file] = self._by_name[_name_key(item.name)][file] = item
             clues.append(_name_key(item.name))
-        touched: set[Path] = set()
+        touched: set[str] = set()
         for clue in clues:
             for text in tuple(self._resting_on.get(clue, ())):
                 touched |= self._forget(text).users
         return touched
 
-    def resolve(self, text: str, user: Path) -> Reference:
+    def resolve(self, text: str, user: str) -> Reference:
         """The command that a schedule's file names. Call `release` first if it may have named another."""
         reference = self._references.get(text)
         if reference is None:
@@ -128,7 +128,7 @@ class Commands:
         self._used_by[user] = text
         return reference
 
-    def release(self, user: Path) -> None:
+    def release(self, user: str) -> None:
         text = self._used_by.pop(user, "")
         if reference := self._references.get(text):
             reference.users.discard(user)
@@ -159,7 +159,7 @@ class Commands:
             reference.command = read_command(items[0])
             reference.fault = self._fault(reference.command, reference.clues)
         for item in items:
-            reference.clues |= {item.file, item.id, path_key(item.path)}
+            reference.clues |= {internals.file_name(item) or None, item.id, path_key(item.path)}
         reference.clues.discard(None)
         return reference
 
@@ -194,7 +194,7 @@ class Commands:
             if problem.severity == "error":
                 return f"{item.path} is invalid: {problem}"
         others = self._tree.duplicates(item)
-        clues.update(other.file for other in others)
+        clues.update(map(internals.file_name, others))
         for other in others:
             if item.file and other.file and other.digest != item.digest:
                 files = " and ".join(sorted(map(short_path, (item.file, other.file))))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.content.names import path_key
 from tasktree.content.tree import Tree
@@ -35,7 +36,7 @@ class Database:
     def __init__(self, name: str, tree: Tree, settings: Settings) -> None:
         self.name = name
         self.commands = Commands(tree)
-        self.strays: dict[Path, Item] = {}  # Schedules that seem meant to run, but lie outside every root.
+        self.strays: dict[str, Item] = {}  # Schedules that seem meant to run, but lie outside every root.
         self.agents = [agent for agent in settings.database_agents if agent.database == name]
         self._tree = tree
         self._settings = settings
@@ -43,20 +44,20 @@ class Database:
             (path_key(agent.schedule_root).rstrip("/") + "/", agent.log_activity) for agent in self.agents
         ]
         self._roots = sorted(roots, key=lambda root: -len(root[0]))  # The nearest root decides.
-        self._entries: dict[Path, _Entry] = {}
-        self._claimants: dict[str, dict[Path, _Entry]] = {}  # In order of arrival.
+        self._entries: dict[str, _Entry] = {}
+        self._claimants: dict[str, tuple[str, ...]] = {}  # Their files, in order of arrival.
 
     def update(self, changed: Iterable[Item], removed: Iterable[Item]) -> tuple[list[Schedule], list[str]]:
         """Returns the schedules that were read anew, and the keys that are no longer in use."""
-        stale: dict[Path, None] = {}
-        latest: dict[Path, tuple[Item, str] | None] = {}
+        stale: dict[str, None] = {}
+        latest: dict[str, tuple[Item, str] | None] = {}
         for present, items in ((False, removed), (True, changed)):
             for item in items:
                 key = path_key(item.path)
                 if users := self.commands.notice(item, key, present=present):
                     stale.update(dict.fromkeys(sorted(users)))
-                if item.file is not None:
-                    latest[item.file] = (item, key) if present else None
+                if file := internals.file_name(item):
+                    latest[file] = (item, key) if present else None
 
         old_keys: list[str] = []
         claims: dict[str, None] = {}
@@ -71,7 +72,8 @@ class Database:
             if new is not None:
                 self._entries[file] = new
                 for claim in new.claims:
-                    self._claimants.setdefault(claim, {})[file] = new
+                    if old is None or claim not in old.claims:
+                        self._claimants[claim] = (*self._claimants.get(claim, ()), file)
                     claims[claim] = None
 
         alike: dict[str, bool] = {}
@@ -83,7 +85,7 @@ class Database:
         in_use = {schedule.key for schedule in schedules} if old_keys else set()
         return schedules, [key for key in dict.fromkeys(old_keys) if key not in in_use]
 
-    def _entry(self, file: Path, item: Item, key: str, old: _Entry | None) -> _Entry | None:
+    def _entry(self, file: str, item: Item, key: str, old: _Entry | None) -> _Entry | None:
         unreadable = not item.record.readable
         if unreadable and old is not None:
             return _Entry(item, old.claims, old.log_activity, old.schedule)
@@ -102,17 +104,18 @@ class Database:
             self.strays[file] = item
         return None
 
-    def _withdraw(self, file: Path, old: _Entry, new: _Entry | None) -> None:
+    def _withdraw(self, file: str, old: _Entry, new: _Entry | None) -> None:
         self.commands.release(file)
         for claim in old.claims:
             if new is None or claim not in new.claims:
-                del self._claimants[claim][file]
-                if not self._claimants[claim]:
-                    del self._claimants[claim]
+                files = self._claimants.pop(claim)
+                if len(files) > 1:
+                    place = files.index(file)
+                    self._claimants[claim] = files[:place] + files[place + 1 :]
 
-    def _read(self, file: Path, entry: _Entry, alike: dict[str, bool]) -> Schedule:
+    def _read(self, file: str, entry: _Entry, alike: dict[str, bool]) -> Schedule:
         key = entry.claims[0]
-        if next(iter(self._claimants[key].values())) is not entry:
+        if self._claimants[key][0] != file:
             key = f"{key}:{file}"
         resolve = functools.partial(self.commands.resolve, user=file)
         schedule = read_schedule(entry.item, key, self.name, self._settings, resolve)
@@ -127,16 +130,18 @@ class Database:
         entry.schedule = schedule
         return schedule
 
-    def _prevails(self, file: Path, claim: str, alike: dict[str, bool]) -> bool:
+    def _prevails(self, file: str, claim: str, alike: dict[str, bool]) -> bool:
         """Of exact copies the first runs. Where they differ, nothing tells which is meant, so none does."""
         claimants = self._claimants[claim]
         if claim not in alike:
-            alike[claim] = len({each.item.digest for each in claimants.values()}) == 1
-        return alike[claim] and next(iter(claimants)) == file
+            alike[claim] = len({internals.digest(self._entries[each].item) for each in claimants}) == 1
+        return alike[claim] and claimants[0] == file
 
-    def _clash(self, file: Path, item: Item, claim: str) -> list[Problem]:
+    def _clash(self, file: str, item: Item, claim: str) -> list[Problem]:
         if problems := self._tree.duplicate_problems(item):
             return problems
         # The tree forgets the ID of a file that it can no longer read.
-        other = short_path(next(each for each in self._claimants[claim] if each != file))
-        return [Problem(file, 1, f"this schedule had the same ID as {other}; mend or remove one of the two.")]
+        other = short_path(Path(next(each for each in self._claimants[claim] if each != file)))
+        return [
+            Problem(item.file, 1, f"this schedule had the same ID as {other}; mend or remove one of the two.")
+        ]

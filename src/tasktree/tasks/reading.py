@@ -112,7 +112,6 @@ def read_schedule(
         name=name,
         database=database,
         item=item,
-        file=item.file,
         timing=timing,
         writes_last_run=settings.write_last_run
         and item.writable
@@ -134,7 +133,7 @@ def read_plain_agent(agent: PlainAgent, settings: Settings) -> Schedule:
         title=agent.name,
         category="agent",
         database=settings.default_database,
-        file=settings.file,
+        config_file=settings.file,
         text=text,
         timing=Timing(parse(f"{agent.interval}s", settings.time_zone) if agent.interval else None),
         zone=settings.time_zone,

@@ -37,7 +37,7 @@ class Schedule:
     zone: ZoneInfo
     id: str | None = None
     item: Item | None = None
-    file: Path | None = None
+    config_file: Path | None = None  # For a plain agent.
     category: str = "schedule"
     text: str | None = None
     command: Item | None = None
@@ -72,6 +72,10 @@ class Schedule:
     log_activity: bool = True
     writes_last_run: bool = False
     problems: tuple[Problem, ...] = ()
+
+    @property
+    def file(self) -> Path | None:
+        return self.item.file if self.item is not None else self.config_file
 
     @property
     def error(self) -> Problem | None:

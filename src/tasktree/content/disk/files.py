@@ -8,7 +8,7 @@ import io
 import os
 import stat
 import time
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from tasktree.content.formats.record import (
 )
 from tasktree.errors import Problem, ProblemsError
 
-Stamp = tuple[int, int, int, int]
+Stamp = int
 
 _INSTANT = 0.1  # Seconds between the writes of one save.
 _EMPTY_INSTANT = 1.0  # An empty file is most often one that was truncated to be saved.
@@ -41,27 +41,20 @@ class Loaded(NamedTuple):
     """`stamp` is None if a later change might not show in it. `record` is None if `same`, or not an item."""
 
     stamp: Stamp | None
-    fingerprint: str
+    fingerprint: bytes | None
     record: Record | None
     same: bool
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    """Differs after any change: unlike size and mtime, ctime cannot be kept by the writer."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    """Differs after any change: unlike size and mtime, ctime cannot be kept by the writer.
+
+    A hash of whole numbers is the same in every process, and a fifth of their size.
+    """
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
-def path_of(name: str) -> Path:
-    folder, _, base = name.rpartition("/")
-    return _folder_at(folder) / base
-
-
-@lru_cache(maxsize=64)  # Parsing a whole path costs nearly as much as reading a small file.
-def _folder_at(name: str) -> Path:
-    return Path(f"{name}/")
-
-
-def load(file: Path, language: str, known: str | None = None, *, settle: bool = False) -> Loaded:
+def load(file: Path, language: str, known: bytes | None = None, *, settle: bool = False) -> Loaded:
     """Read a file; parse it unless its fingerprint is `known`. Raises OSError, with `settle` Unsettled."""
     fd = _open(file, wait=not settle)
     try:
@@ -108,7 +101,7 @@ def _read_field(file: Path, language: str, name: str) -> Value:
     return record.fields.get(name, "")
 
 
-def fingerprint_of(file: Path) -> str | None:
+def fingerprint_of(file: Path) -> bytes | None:
     """What `load` would give as the fingerprint now; None if the file cannot be read."""
     try:
         fd = _open(file, wait=False)
@@ -141,11 +134,11 @@ def _regular(fd: int) -> os.stat_result:
     return status
 
 
-def _content(fd: int, status: os.stat_result) -> tuple[bytes | None, str]:
+def _content(fd: int, status: os.stat_result) -> tuple[bytes | None, bytes]:
     """The bytes of a small file, and the fingerprint of any."""
     if status.st_size > HANDWRITTEN_LIMIT:
-        return None, repr(stamp_of(status))
+        return None, b"%d" % stamp_of(status)
     data = os.read(fd, status.st_size + 1)
     while len(data) != status.st_size and len(data) <= HANDWRITTEN_LIMIT and (more := os.read(fd, 1 << 16)):
         data += more
-    return data, hashlib.blake2b(data, digest_size=16).hexdigest()
+    return data, hashlib.blake2b(data, digest_size=16).digest()

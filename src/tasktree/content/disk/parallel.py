@@ -13,6 +13,7 @@ from typing import IO, Any, NoReturn
 
 from tasktree.content.disk import files
 from tasktree.content.formats.record import Record
+from tasktree.content.names import path_of
 
 FEWEST_FILES = 1000
 """Below this, starting helpers costs more than it saves."""
@@ -69,7 +70,7 @@ def _help(
 
 def _load(name: str, language: str) -> tuple[Any, ...] | None:
     try:
-        stamp, fingerprint, record, _ = files.load(files.path_of(name), language)
+        stamp, fingerprint, record, _ = files.load(path_of(name), language)
     except OSError:
         return None
     return stamp, fingerprint, record and _values_of(record)

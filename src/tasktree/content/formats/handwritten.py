@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +12,15 @@ import yaml
 
 from tasktree.content.formats import yaml_errors
 from tasktree.content.formats.literals import literal
-from tasktree.content.formats.record import HANDWRITTEN_LIMIT, TOO_LARGE_BY_HAND, Record, Value, record_of
+from tasktree.content.formats.record import (
+    HANDWRITTEN_LIMIT,
+    TOO_LARGE_BY_HAND,
+    Record,
+    Value,
+    layout,
+    record_of,
+    shared,
+)
 from tasktree.content.names import field_key, parse_guid
 from tasktree.errors import Problem, ProblemsError
 
@@ -24,8 +31,6 @@ MAX_TEXT = 16 << 20  # Few aliases of one long text can make gigabytes.
 Place = tuple[str | int, ...]
 
 _TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
-_LONGEST_SHARED = 60  # Thousands of files repeat the same names and short values.
-_shared = functools.lru_cache(maxsize=1024)(str)
 _NULLS = ("~", "null")
 _INDENTED_BLOCK = re.compile(r"(?:^|\s)([|>][+-]?\d[+-]?)")
 _LOGIN_URL = re.compile(r"\b((?!http)[a-z][a-z0-9+]*://|https?://(?=\S*@))[^\s'\"]+", re.IGNORECASE)
@@ -93,7 +98,7 @@ def read_handwritten(data: bytes, file: Path) -> Record:
     }
     nulls = tuple(name for name, value in document.value.items() if type(value) is _Null)
     lines = tuple([document.lines[name,] for name in fields])
-    record = record_of(fields, _layout(tuple(fields), lines), file, nulls)
+    record = record_of(fields, layout(tuple(fields), lines), file, nulls)
     if nested := {name: value for name, value in document.value.items() if not isinstance(value, str)}:
         record.quoted = tuple(_places(dict(nested), _Quoted))
     return record
@@ -106,12 +111,6 @@ def _places(value: Value, kind: type[str], at: Place = ()) -> Iterator[Place]:
     elif not isinstance(value, str):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _places(part, kind, (*at, key))
-
-
-@functools.lru_cache(maxsize=32)
-def _layout(names: tuple[str, ...], lines: tuple[int, ...]) -> dict[str, int]:
-    """Shared by all files that have the same fields on the same lines."""
-    return dict(zip(names, lines, strict=True))
 
 
 def _plain(value: Value, *, keep: bool) -> Value:
@@ -171,9 +170,7 @@ class _Builder:
         if self._nodes > MAX_NODES:
             raise self._too_many(_line(event))
         if kind is yaml.ScalarEvent:
-            value = event.value
-            if len(value) <= _LONGEST_SHARED:
-                value = _shared(value)
+            value = shared(event.value)
             if value in _NULLS and event.implicit[0]:
                 value = _Null(value)
             elif event.style in ("|", ">") and not event.value.strip():

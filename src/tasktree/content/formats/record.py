@@ -19,6 +19,8 @@ TOO_LARGE_BY_HAND = "the file is over the limit of 1 MiB for a hand-written file
 TOO_LARGE = "the file is over the limit of 256 MiB for a serialized Sitecore file; move it out of the tree."
 
 
+_LONGEST_SHARED = 60
+_same_text = lru_cache(maxsize=1024)(str)
 _NOTHING_INHERITED: Mapping[str, Origin] = {}
 
 
@@ -63,6 +65,17 @@ class Record:
         """A field of tasktree's own, in which a bare `null` or `~` is empty: YAML tools write that for none."""
         spelled = self.spelling(name)
         return "" if spelled is None or spelled in self.nulls else self.fields[spelled]
+
+
+def shared(text: str) -> str:
+    """One object for equal short texts: thousands of files repeat the same names and values."""
+    return _same_text(text) if len(text) <= _LONGEST_SHARED else text
+
+
+@lru_cache(maxsize=32)
+def layout(names: tuple[str, ...], lines: tuple[int, ...]) -> dict[str, int]:
+    """A record's `lines`, shared by all files that have the same fields on the same lines."""
+    return dict(zip(names, lines, strict=True))
 
 
 def record_of(

@@ -183,7 +183,7 @@ class ItemPlanner:
         coming = self._source.get(text)
         if coming in self._paths and coming is not None:
             return Reference(read_command(coming))
-        return self._commands.resolve(text, self._settings.file)
+        return self._commands.resolve(text, str(self._settings.file))
 
 
 def _selects(tree: Tree, part: str, context: Item) -> bool:
