@@ -28,7 +28,7 @@ class World:
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
         monkeypatch.setattr(dispatcher, "_GROUP_STATES", 0)
-        monkeypatch.setattr(dispatcher.convoy, "may_join", lambda job: False)  # It takes a real worker.
+        monkeypatch.setattr(dispatcher.batch, "may_join", lambda job: False)  # It takes a real worker.
         monkeypatch.setattr(dispatcher, "Run", lambda *given: _Work(self, *given))
         self.site = Site(config)
         self.store = self.site.writable_store()

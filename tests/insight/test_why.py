@@ -52,6 +52,30 @@ def test_the_rule_answers_where_no_agent_ever_ran(site, simulate, moment, kind, 
     assert words in found.text
 
 
+@pytest.mark.parametrize("rule", ["@02:30", "20270313T023000|||1d"])
+def test_daylight_saving_is_named_when_it_moves_a_run(site, simulate, rule):
+    site.schedule("Report", rule, **{"Time zone": "America/New_York"})
+    world, moved = simulate(at("2027-03-13 00:00")), at("2027-03-14 07:00")
+    world.start()
+    world.run_to(at("2027-03-13 12:00"))
+    answers = [world.why("Report"), world.why("Report", moved)]
+    world.run_to(at("2027-03-15 12:00"))
+    for found in *answers, world.why("Report", moved):
+        assert "daylight saving skipped 02:30 on 2027-03-14, which moves that run to 03:00" in found.text
+    assert "daylight saving" not in world.why("Report", at("2027-03-15 06:30")).text
+
+
+@pytest.mark.parametrize("rule", ["Mon at 09:00", "7d"])
+def test_a_run_that_was_brought_forward_is_found_on_both_days(site, simulate, rule):
+    site.schedule("Report", rule, Holidays="US", **{"On holiday": "previous"})
+    world = simulate(at("2027-01-11 09:00"))
+    world.start()
+    for now in "2027-01-16", "2027-01-26":
+        world.run_to(at(now))
+        assert world.why("Report", at("2027-01-15 09:00")).kind == "ran"
+        assert "so it moves to 2027-01-15" in world.why("Report", at("2027-01-18 09:00")).text
+
+
 def test_the_past_is_judged_by_the_rule_of_its_time(site, simulate):
     site.schedule("Report", "0 * * * *")
     world = simulate(at("00:30"))

@@ -27,6 +27,11 @@ def test_the_defaults(site):
     )
 
 
+def test_a_list_of_rules(site):
+    s = site.schedule("Command: Work\nSchedule:\n- weekdays at 02:00\n- '||Sat|@06:00'\n")
+    assert (s.problems, s.timing.recurrence.words()) == ((), "Mon-Fri at 02:00; daily at 06:00, Sat")
+
+
 def test_every_field_in_any_spelling(site):
     site.configure("mail: {host: localhost}\nnotifications: {Ops: 'json://localhost'}")
     s = site.schedule(
@@ -55,7 +60,7 @@ def test_every_field_in_any_spelling(site):
     ("line", "words"),
     [
         ("Schedule: 20190903|99990101|128|00:05:00", "128"),
-        ("Schedule: [a]", "is a list"),
+        ("Schedule: [[a]]", "is a list"),
         ("Async: maybe", "maybe"),
         ("Schedule: \u201c@02:00\u201d", "quotes are curly"),
         ("Time zone: \u2018UTC\u2019", "quotes are curly"),

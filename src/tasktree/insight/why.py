@@ -11,7 +11,7 @@ from tasktree.insight.attendance import Attendance
 from tasktree.insight.explanation import Explanation, Kind
 from tasktree.insight.job_stories import story
 from tasktree.insight.standings import Standing, Standings
-from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, outlook, plan
+from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, may_have_moved, outlook, plan
 from tasktree.recurrence.daylight_saving import skipped_time_words
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
@@ -223,7 +223,8 @@ class Inquiry:
         elif cursor and cursor.done < first:
             origin = cursor.position
         elif latest is not None:
-            origin = Position(latest)
+            unmoved = (due for due in _dues(scheduled) if due < first and not may_have_moved(timing, due))
+            origin = Position(max(unmoved, default=latest))
         elif timing.file_last_run is not None and timing.file_last_run < first:
             origin = Position(timing.file_last_run)
         else:

@@ -14,7 +14,7 @@ from tasktree.planner.model import (
     Timing,
     admits,
 )
-from tasktree.planner.questions import Outlook, excludes, first_due, outlook, upcoming
+from tasktree.planner.questions import Outlook, excludes, first_due, may_have_moved, outlook, upcoming
 
 __all__ = [
     "CatchUp",
@@ -33,6 +33,7 @@ __all__ = [
     "excludes",
     "first_due",
     "latest_due",
+    "may_have_moved",
     "outlook",
     "plan",
     "share_due_times",

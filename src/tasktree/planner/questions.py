@@ -83,14 +83,25 @@ def excludes(timing: Timing, moment: int, last_run: int | None = None) -> Exclus
         then = f", so it moves to {to_date(working_day(holidays, day, direction))}" if direction else ""
         return Exclusion("holiday", f"{to_date(day)} is a holiday ({name}){then}")
     if exclusion and direction and exclusion.part not in ("start", "end"):
-        source = day - direction
-        while working_day(holidays, source, direction) == day:
+        for source in _holidays_moved_to(timing, day):
             meant = from_wall(recurrence.zone, source * DAY + time)
             counts = recurrence.interval is None or (last_run is not None and last_run < meant)
-            if counts and holidays.has(source) and recurrence.excludes(meant, last_run) is None:
+            if counts and recurrence.excludes(meant, last_run) is None:
                 return None
-            source -= direction
     return exclusion
+
+
+def may_have_moved(timing: Timing, due: int) -> bool:
+    """Whether a holiday's runs are moved to this due time's day. An interval is not counted from a moved run."""
+    return bool(timing.recurrence and _holidays_moved_to(timing, day_of(timing.recurrence.zone, due)))
+
+
+def _holidays_moved_to(timing: Timing, day: int) -> list[int]:
+    holidays, direction = timing.holidays, _DIRECTIONS[timing.on_holiday]
+    if not (holidays and direction):
+        return []
+    days_off = range(day - direction, working_day(holidays, day, -direction), -direction)
+    return [each for each in days_off if holidays.has(each) and working_day(holidays, each, direction) == day]
 
 
 def first_due(

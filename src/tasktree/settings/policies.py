@@ -127,7 +127,7 @@ POLICY_FIELDS = (
         in_serialized="unread",
     ),
     single("Category", "category", NAME, "Shown to people. Default: schedule."),
-    single("Time zone", "zone", ZONE, "An IANA name. Default: the config's."),
+    single("Time zone", "zone", ZONE, "An IANA or Windows name. Default: the config's."),
     single("Overlap", "overlap", _members(Overlap), "When due while its last job is active. Default: skip."),
     single("Catch up", "catch_up", _members(CatchUp), "Which missed occurrences run. Default: once."),
     several(
