@@ -31,7 +31,7 @@ def browser():
 @pytest.fixture
 def tab(browser):
     """Fails the test for any script error, or anything that the content security policy refused."""
-    page, errors = browser.new_page(), []
+    page, errors = browser.new_page(ignore_https_errors=True), []
     page.on("pageerror", errors.append)
     page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
     yield page

@@ -7,7 +7,7 @@ import subprocess
 
 import httpx
 
-from tests.harness import COMMAND, RunningAgent
+from tests.harness import COMMAND, RunningAgent, wait_for
 
 PASSWORD = "correct hørse"
 TOKEN = "t0ken-for-the-tests"
@@ -41,6 +41,18 @@ class Pages:
         answer = self.web.post(f"/sitecore/admin/{page}", data={"csrf": self.csrf, **form})
         assert answer.status_code == status_code, answer.text
         return answer
+
+    def job(self, handle):
+        return self.api.get(f"/api/jobs/{handle}").json()
+
+    def run(self, name, state=None):
+        """The handle of a new job, once it is in that state."""
+        handle = self.api.post(f"/api/schedules/{name}/run").json()[0]["handle"]
+        wait_for(lambda: state is None or self.job(handle)["state"] == state, pause=0.1)
+        return handle
+
+    def outcome(self, handle):
+        return wait_for(lambda: self.job(handle)["outcome"], pause=0.1)
 
 
 def field(page, name):

@@ -1,6 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.admin.pages import PAGES, serve, serve_with_agent
+from tests.admin.pages import serve, serve_with_agent
 from tests.harness import wait_for
 
 
@@ -68,15 +68,3 @@ def test_metrics_count_outcomes_and_tell_each_last_success(site):
     later = scrape(pages)
     assert later["tasktree_jobs_total", "succeeded"] == later["tasktree_job_lateness_seconds_count",] == 2
     assert later[good] > seen[good]
-
-
-def test_every_page_works_on_postgresql(site, postgres_url):
-    site.config(store=postgres_url)
-    site.schedule("Good")
-    site.once()
-    pages = serve(site).log_in()
-    for page in PAGES:
-        pages.get(page, q="goo", server="x", outcome="failures")
-    assert "succeeded" in pages.get("schedule", name="Good")
-    assert scrape(pages)["tasktree_jobs_total", "succeeded"] == 1
-    assert pages.web.get("/healthz").status_code == 503

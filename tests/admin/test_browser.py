@@ -1,128 +1,253 @@
-import http.client
-import http.server
+"""An operator's tasks in a real browser. The tests share one site, and each has schedules of its own."""
+
 import re
-import threading
-from urllib.parse import urlsplit
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.admin.pages import PAGES, PASSWORD, serve, serve_with_agent
+from tasktree import WorkQueue
+from tests.admin.pages import PAGES, PASSWORD, serve_with_agent
+from tests.harness import TestSite, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
+CODE = f"""
+def Import():
+    current_job().progress(40, total=200)
+    for number in range(200):
+        current_job().message({MARKUP!r})
+    os.write(1, b"\\x1b[31m10% of it\\r50% \\xc3")
+    hold("more")
+    os.write(1, b"\\xb8\\r99%\\n")
+    hold("imported")
+
+def Bad(schedule):
+    note("Bad", due=schedule.due.timestamp())
+    try:
+        raise ExceptionGroup("several", [KeyError("first cause")])
+    except Exception as error:
+        raise ValueError({MARKUP!r}) from error
+
+def Resize(work_item):
+    if not os.path.exists(os.path.join(HOME, "mended")):
+        raise OSError("No such image")
+    note("resized")
+
+def stay(schedule):
+    while not (current_job().cancel_requested or os.path.exists(os.path.join(HOME, schedule.name))):
+        time.sleep(0.05)
+"""
 
 
-def test_an_operator_runs_watches_cancels_and_edits(site, tab):
-    site.code(f"""
-        def Import():
-            current_job().progress(40, total=200)
-            current_job().message({MARKUP!r})
-            os.write(1, b"\\x1b[31mfirst \\xc3")
-            hold("more")
-            os.write(1, b"\\xb8 {MARKUP}\\n")
-            while not current_job().cancel_requested:
-                time.sleep(0.01)
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    site = TestSite(tmp_path_factory.mktemp("shop"))
+    site.code(CODE)
+    site.command("Stay", Type="site_code", Method="stay")
+    site.task("Import", None, Title=f"Import {MARKUP}", Async="true")
+    site.task("Bad", "2020-01-01|2020-12-31|127|@02:00", Time_zone="Asia/Tokyo")
+    site.task("Resize", None, Work_item_type="resize")
+    for name in ("First", "Second"):
+        site.schedule(name, None, "Stay", Async="true")
+    for name in ("Twice", "Dropped", "Team/Inner/Off"):
+        site.schedule(name, None)
+    site.schedule("Edited", "0 0 1 1 *")
+    site.schedule("Wrong", "||128|1h")
+    site.pages = serve_with_agent(site).log_in()
+    yield site
+    site.close()
 
-        def Bad():
-            raise ValueError({MARKUP!r})
-    """)
-    file = site.task("Import", None, Title=f"Import {MARKUP}", Async="true")
-    site.task("Bad")
-    pages = serve_with_agent(site, env={})
-    tab.goto(pages.link)
-    tab.get_by_role("link", name="Bad").click()
-    expect(tab.locator(".reason")).to_contain_text(f"ValueError: {MARKUP}")
-    failed = tab.url
 
-    tab.get_by_role("link", name="Schedules", exact=True).click()
-    tab.get_by_label("Run now: Import").click()
+@pytest.fixture
+def go(shop, tab):
+    """Opens a page, logged in."""
+    tab.request.post(f"{shop.pages.root}/login", form={"password": PASSWORD}, max_redirects=0)
+    return lambda page: tab.goto(f"{shop.pages.root}/sitecore/admin/{page}")
+
+
+def button(tab, name):
+    return tab.get_by_role("button", name=name)
+
+
+def answer(tab, accept):
+    """Answers the next question, and returns a list that then holds its text."""
+    asked = []
+    tab.once(
+        "dialog",
+        lambda dialog: (asked.append(dialog.message), dialog.accept() if accept else dialog.dismiss()),
+    )
+    return asked
+
+
+def test_a_jobs_page_follows_it_to_its_end_while_text_is_selected(shop, tab, go):
+    go("schedule?name=Import")
+    button(tab, "Run now").click()
     expect(tab.get_by_text("40 of 200")).to_be_visible()
-    expect(tab.locator("#log")).to_have_text(f"{MARKUP}\nfirst ")
-    site.open_gate("more")
-    expect(tab.locator("#log")).to_have_text(f"{MARKUP}\nfirst ø {MARKUP}\n")
-    running = tab.url
+    expect(tab.locator("#log")).to_have_text(re.compile(r">\n50% of it$"))
+    expect(tab.locator(".messages")).to_contain_text(MARKUP)
+    expect(tab.locator("#log")).to_be_in_viewport()
+    shop.open_gate("more")
+    expect(tab.locator("#log")).to_have_text(re.compile(r">\n99% øf it\n$"))
 
+    cancel = button(tab, "Cancel").bounding_box()
+    tab.locator("#facts code").select_text()
+    shop.open_gate("imported")
+    expect(tab.locator("h1")).to_contain_text("succeeded")
+    expect(button(tab, "Cancel")).to_be_disabled()
+    assert button(tab, "Cancel").bounding_box() == cancel
+    assert tab.url.endswith("/" + tab.evaluate("getSelection().toString()"))
+    assert tab.locator("main img").count() == 0
+    go("schedule?name=Import")
+    expect(tab.locator("dt:text('Last run') + dd")).to_contain_text(re.compile("now|ago"))
+
+
+@pytest.mark.parametrize("hold", ["hover", "focus"])
+def test_cancel_stays_on_its_job_while_rows_change_and_asks_by_name(shop, tab, go, hold):
+    (shop.folder / "First").unlink(missing_ok=True)
+    first, second = (shop.pages.run(name, "running") for name in ("First", "Second"))
+    go("jobs?refresh=1")
+    cancel = button(tab, "Cancel: Second")
+    getattr(cancel, hold)()
+    box, elapsed = cancel.bounding_box(), tab.locator('[data-label="Running for"]').last
+    expect(elapsed).not_to_have_text(elapsed.inner_text())  # What moves nothing goes on being refreshed.
+    shop.open_gate("First")
+    expect(tab.locator("#paused")).to_be_in_viewport()
+    assert cancel.bounding_box() == box
+
+    press = tab.mouse.click if hold == "hover" else lambda *_: tab.keyboard.press("Enter")
+    asked = answer(tab, accept=False)
+    press(box["x"] + 5, box["y"] + 5)
+    assert asked == [f"Cancel Second (job {second})?"] and shop.pages.job(second)["state"] == "running"
+    answer(tab, accept=True)
+    press(box["x"] + 5, box["y"] + 5)
+    expect(tab.get_by_role("status").first).to_contain_text(f"Second ({second})")
+    assert [shop.pages.outcome(each) for each in (first, second)] == ["succeeded", "cancelled"]
+
+
+def test_a_form_that_is_sent_twice_acts_once(shop, tab, go):
+    go("schedule?name=Twice")
+    form = button(tab, "Run now").locator("..")
+    address, fields = form.evaluate("form => [form.action, Object.fromEntries(new FormData(form))]")
+    client = shop.pages.client(cookies={each["name"]: each["value"] for each in tab.context.cookies()})
+    with ThreadPoolExecutor() as pool:  # As over a slow link, where the first click has no answer yet.
+        (place,) = set(pool.map(lambda _: client.post(address, data=fields).headers["location"], range(2)))
+    button(tab, "Run now").click()
+    expect(tab).to_have_url(shop.pages.root + place)
+    expect(tab.get_by_text("Twice was queued.")).to_be_visible()
+    assert len(shop.pages.api.get("/api/jobs?schedule=Twice").json()) == 1
+    tab.go_back()
+    button(tab, "Run now").click()
+    shop.wait_for_notes("Twice", 2)
+
+
+def test_a_backfill_shows_its_count_first(shop, tab, go):
+    go("schedule?name=Bad")
+    tab.get_by_label("From").fill("2020-03-01")
+    tab.get_by_label("To", exact=True).fill("2020-03-02")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_text("due from 2020-03-01 02:00 JST to 2020-03-02 02:00 JST")).to_be_visible()
+    assert shop.pages.api.get("/api/jobs?schedule=Bad").json() == []
+    button(tab, "Queue 2 runs").click()
+    first, second = (note["due"] for note in shop.wait_for_notes("Bad", 2))
+    assert second - first == 86400
+    tab.get_by_role("row").filter(has_text="2020-03-01 02:00:00 JST").get_by_role("link").click()
+    expect(tab.locator(".reason")).to_contain_text(f"ValueError: {MARKUP}")
+
+
+def test_an_invalid_first_try_does_not_let_the_second_overwrite_an_edit(shop, tab, go):
+    go("schedule?name=Edited")
+    file = shop.schedule("Edited", "0 0 2 1 *")
+    tab.locator("#rule").fill("weekly at Fry 22:00")
+    expect(tab.locator("#preview .error")).to_be_visible()
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_text("not a valid rule")).to_be_visible()
+    button(tab, "weekly at Fri 22:00").click()
+    expect(tab.locator("#preview li")).to_have_text([re.compile(r"Fri .* 22:00:00")] * 5)
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_text("Its rule is now 0 0 2 1 *")).to_be_visible()
+    assert "0 0 2 1 *" in file.read_text()
+    button(tab, "Save").click()
+    expect(tab.get_by_text("The rule is saved.")).to_be_visible()
+    assert "Schedule: weekly at Fri 22:00\n" in file.read_text()
+
+
+def test_an_action_after_the_session_has_ended_says_so_and_leads_back(shop, tab, go):
+    go("schedules?q=dropped&refresh=1")
+    address = tab.url
+    tab.context.clear_cookies()
+    expect(tab.locator("#ended")).to_be_in_viewport()
+    button(tab, "Run now").click()
+    expect(tab.get_by_role("alert")).to_contain_text("was not done")
+    tab.get_by_label("Password").fill(PASSWORD)
+    tab.keyboard.press("Enter")
+    expect(tab).to_have_url(address)
+    expect(tab.get_by_role("alert")).to_contain_text("was not done")
+    assert shop.pages.api.get("/api/jobs?schedule=Dropped").json() == []
+
+
+def test_any_folder_and_an_invalid_schedule_are_disabled_and_running_one_asks(shop, tab, go):
+    go("schedules")
+    button(tab, "Disable: Wrong").click()
+    expect(button(tab, "Enable: Wrong")).to_be_visible()
+    answer(tab, accept=True)
+    button(tab, re.compile("Disable all: .*Team$")).click()
+    expect(button(tab, "Enable: Off")).to_be_visible()
+    button(tab, "Run now: Off").click()
+    expect(tab.get_by_text("Off is disabled. Run it once")).to_be_visible()
+    assert shop.pages.api.get("/api/jobs?schedule=Off").json() == []
+    button(tab, "Run it once").click()
+    shop.wait_for_notes("Off")
+    go("audit")
+    expect(tab.get_by_text("folder /sitecore/system/Tasks/Schedules/Team")).to_be_visible()
+
+
+def test_work_items_are_opened_dropped_and_retried_from_their_job(shop, tab, go):
+    with WorkQueue(shop.config_file) as queue:
+        queue.add_many("resize", [{"text": "x" * 400 + "the end"}, {"id": 8}])
+    for _ in range(5):
+        shop.pages.outcome(last := shop.pages.run("Resize"))
+    go("work")
+    tab.get_by_role("link", name="Item 1").click()
+    expect(tab.locator("#payload")).to_contain_text("the end")
+    item = tab.url
+    tab.get_by_role("link", name=f"job {last}").click()
+    expect(tab.locator(".offer")).to_contain_text("2 work items")
+    tab.goto(item)
+    asked = answer(tab, accept=True)
+    button(tab, "Drop").click()
+    expect(tab.get_by_text("Dropped work item 1 of type resize.")).to_be_visible()
+    assert asked == ["Delete work item 1 of type resize for good?"]
+
+    shop.open_gate("mended")
+    go(f"jobs/{last}")
+    button(tab, "Retry the work items").click()
+    expect(tab.locator(".offer")).to_have_count(0)
+    assert shop.pages.outcome(shop.pages.run("Resize")) == "succeeded" and len(shop.notes("resized")) == 1
+
+
+def test_every_page_fits_a_phone_and_has_a_dark_form(shop, tab, go):
     tab.set_viewport_size({"width": 360, "height": 700})
-    for url in (
-        running,
-        failed,
-        *(f"{pages.root}/sitecore/admin/{page}" for page in (*PAGES, "schedule?name=Bad")),
-    ):
-        assert tab.goto(url).ok
+    for page in (*PAGES, "schedule?name=Import", f"jobs/{shop.pages.run('Twice')}"):
+        assert go(page).ok
         assert tab.locator("main img").count() == 0
-        assert tab.evaluate("document.documentElement.scrollWidth") == 360, url
+        assert tab.evaluate("document.documentElement.scrollWidth") == 360, page
     light = tab.evaluate("getComputedStyle(document.body).backgroundColor")
     tab.emulate_media(color_scheme="dark")
     assert tab.evaluate("getComputedStyle(document.body).backgroundColor") != light
 
-    # The keyboard keeps its place while the page refreshes around it.
-    tab.goto(f"{pages.root}/sitecore/admin/jobs?refresh=1")
-    tab.get_by_label("Cancel: Import").focus()
-    elapsed = tab.locator('[data-label="Running for"]')
-    expect(elapsed).not_to_have_text(elapsed.inner_text())
-    tab.once("dialog", lambda dialog: dialog.accept())
-    tab.keyboard.press("Enter")
-    expect(tab.locator("#finished")).to_contain_text("cancelled")
 
-    tab.goto(running)
-    tab.get_by_role("link", name="/Schedules/Import").click()
-    tab.locator("#rule").fill("weekly at Fry 22:00")
-    expect(tab.locator("#preview .error")).to_be_visible()
-    tab.locator("#rule").fill("weekly at Fri 22:00")
-    expect(tab.locator("#preview li")).to_have_text([re.compile(r"Fri .* 22:00:00")] * 5)
-    tab.keyboard.press("Enter")
-    expect(tab.get_by_text("The rule is saved.")).to_be_visible()
-    assert "Schedule: weekly at Fri 22:00\n" in file.read_text()
+def test_a_page_that_does_not_refresh_learns_of_a_drain_and_of_a_lost_server(shop, tab, go):
+    tab.set_viewport_size({"width": 360, "height": 300})
+    tab.clock.install()
+    go("features")
 
-    tab.goto(f"{pages.root}/sitecore/admin/jobs?refresh=1")
-    pages.process.stop()
-    expect(tab.get_by_text("cannot be refreshed")).to_be_visible()
+    def next_poll_shows(locator):
+        wait_for(lambda: tab.clock.fast_forward(5000) or locator.is_visible())
 
-
-class Proxy(http.server.BaseHTTPRequestHandler):
-    """Passes on what is below /ops/tasks, and nothing else."""
-
-    def do_GET(self):
-        if not self.path.startswith("/ops/tasks"):
-            self.send_error(404)
-            return
-        upstream = http.client.HTTPConnection(self.server.upstream)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        path = (self.path.removeprefix("/ops/tasks") or "/") if self.server.strips else self.path
-        upstream.request(self.command, path, body, dict(self.headers))
-        answer = upstream.getresponse()
-        self.send_response_only(answer.status)
-        for header in answer.getheaders():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(answer.read())
-        upstream.close()
-
-    do_POST = do_GET
-
-
-@pytest.mark.parametrize("strips", [False, True])
-def test_it_works_behind_a_proxy_under_a_prefix(site, tab, strips):
-    site.config(admin={"prefix": "/ops/tasks"})
-    site.schedule("Backup")
-    refused = []
-    tab.on("response", lambda response: response.status >= 400 and refused.append(response.url))
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        proxy.upstream, proxy.strips = urlsplit(serve(site).root).netloc, strips
-        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
-        root = f"http://127.0.0.1:{proxy.server_port}/ops/tasks"
-        tab.goto(f"{root}/sitecore/admin/schedules/")
-        tab.get_by_label("Password").fill(PASSWORD)
-        tab.keyboard.press("Enter")
-        tab.get_by_role("link", name="Backup").click()
-        tab.get_by_label("Disable: Backup").click()
-        expect(tab.get_by_text("Backup is disabled.")).to_be_visible()
-        tab.locator("#rule").fill("90m")
-        expect(tab.locator("#preview")).to_contain_text("1 hour 30 minutes")
-        assert [cookie["path"] for cookie in tab.context.cookies()] == ["/ops/tasks"]
-        tab.goto(root)
-        assert tab.url == f"{root}/sitecore/admin/jobs"
-        tab.get_by_role("button", name="Log out").click()
-        expect(tab).to_have_url(f"{root}/login")
-        proxy.shutdown()
-    assert refused == []
+    shop.pages.api.post("/api/servers/web-1/drain")
+    next_poll_shows(tab.get_by_text("web-1 is drained, so no new job starts."))
+    shop.pages.api.post("/api/servers/web-1/resume")
+    tab.keyboard.press("End")
+    tab.context.set_offline(True)
+    next_poll_shows(tab.locator("#stale"))
+    expect(tab.locator("#stale")).to_be_in_viewport()

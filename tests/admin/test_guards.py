@@ -112,7 +112,12 @@ def test_without_a_password_a_link_works_once_and_another_can_be_had(site):
     pages = serve(site, env={"TASKTREE_ADMIN_PASSWORD": "", "TASKTREE_ADMIN_TOKEN": ""})
     assert pages.root.startswith("http://127.0.0.1:")
     assert pages.web.get("/api/jobs", headers={"Authorization": "Bearer"}).status_code == 401
-    assert pages.web.get(pages.link, follow_redirects=True).url.path == "/sitecore/admin/jobs"
+    assert pages.web.get("/healthz").status_code == 503
+    pages.web.post(
+        "/sitecore/admin/servers/drain", data={"back": "/sitecore/admin/work?type=a"}, follow_redirects=True
+    )
+    back = pages.web.get(pages.link, follow_redirects=True)
+    assert back.url.raw_path == b"/sitecore/admin/work?type=a" and "was not done" in back.text
     late = pages.client()
     assert late.get(pages.link).status_code == 403
     assert "token=" not in late.post("/login", data={"password": ""}).text

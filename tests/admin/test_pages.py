@@ -1,6 +1,10 @@
+import html
 import re
+from datetime import UTC, datetime
 
 from tasktree import JobManager, JobOptions, WorkQueue
+from tasktree.admin.pages.schedule import EXAMPLES
+from tasktree.admin.wording import for_pages
 from tasktree.site import Site
 from tasktree.store.tables import work_items
 from tests.admin.pages import field, serve
@@ -123,3 +127,60 @@ def test_work_items_are_retried_and_features_turned(site):
     pages.get("schedule", 404, name="Digest")
     assert re.findall(r"(\w+) at 127.0.0.1", pages.get("audit")) == ["API", "Ann", "API", "API", "Ann"]
     assert "resize: item 2" in pages.get("audit") and "feature digest" in pages.get("audit")
+
+
+def test_every_example_is_a_rule_and_no_message_names_a_command(still):
+    for rule in EXAMPLES:
+        assert still.get("schedule/preview", name="Backup", rule=rule).count("<li>") == 5, rule
+    assert "The Schedules page shows" in still.get("schedule", 404, name="Nothing like it")
+    assert "`tasktree" not in still.get("jobs/0123456789", 404)
+
+
+def test_a_backfill_of_a_bad_range_says_why_and_runs_nothing(still):
+    for first, last, cause in (
+        ("", "", "Give the start"),
+        ("soon", "", "is not a time"),
+        ("today", "3d ago", "ends before it starts"),
+        ("2020-01-01 03:00", "2020-01-01 04:00", "no occurrence"),
+    ):
+        assert cause in still.post("schedules/backfill", 400, name="Backup", to=last, **{"from": first}).text
+    question = still.post(
+        "schedules/backfill", 200, name="Backup", to="2020-01-02", **{"from": "2020-01-01"}
+    ).text
+    wider = {"from": "2019-12-31", "to": field(question, "to"), "confirmed": field(question, "confirmed")}
+    assert "Queue 3 runs" in still.post("schedules/backfill", 200, name="Backup", **wider).text
+    assert still.api.get("/api/jobs").json() == []
+
+
+def test_why_takes_the_command_lines_times_and_the_banner_knows_a_single_pass(site):
+    site.schedule("Nightly", "daily at 23:59", Time_zone="Asia/Tokyo")
+    site.schedule("Slow", "1h", "Held")
+    site.schedule("Åpne café", None)
+    pages = serve(site).log_in()
+    once = site.start_agent("--once", wait=False)
+    site.wait_for_notes("Slow")
+    assert 'class="banner' not in pages.get("banners").partition("</main>")[0]
+    site.open_gate()
+    assert once.process.wait(60) == 0
+    assert "The last pass of" in pages.get("banners") and "No agent is alive" not in pages.get("jobs")
+    for at in ("23:59", "yesterday"):
+        said = for_pages(site.json("why", "Nightly", "--at", at)["text"])
+        assert said in html.unescape(pages.get("schedule", name="Nightly", at=at))
+    assert "`tasktree" not in pages.get("schedule", name="Åpne café")
+    assert re.findall(r'Run now: ([^"]*)', pages.get("schedules", q="CAFE apne")) == ["Åpne café"]
+    pages.run("Slow")
+    assert "an agent; none is alive" in pages.get("jobs")
+
+
+def test_the_forecast_of_a_busy_site_reaches_tonight(site):
+    for number in range(200):
+        site.schedule(f"Often {number}", "*/5 * * * *", Async="true")
+    hour = (datetime.now(UTC).hour - 1) % 24
+    site.schedule("Nightly", f"daily at {hour:02}:30")
+    pages = serve(site).log_in()
+    page = pages.get("forecast", q="nightly")
+    assert re.findall(r'<line class="bar runs".*<title>\w+ (.*)</title>', page) == [f"{hour:02}:30: 1 run"]
+    assert "Cut short" not in page
+    assert re.search(
+        r'class="bar runs gaps".*: 28\d runs<', pages.get("forecast", q="often 199", period="24h")
+    )

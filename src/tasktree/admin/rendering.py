@@ -36,6 +36,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters.update(
     span=timewords.took,
+    whole_span=timewords.length,
     relative=timewords.distance,
     local=local,
     iso=clock.iso,

@@ -21,7 +21,7 @@ from tasktree.site.timeline import Timeline
 _SLOW = 2.0
 _KEPT = 60.0
 _ROWS = 50
-_FINDINGS = 20
+_FINDINGS = 5
 _HOUR = 3600
 
 

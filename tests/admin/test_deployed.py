@@ -1,0 +1,121 @@
+"""The pages as they are deployed: on a PostgreSQL farm of two servers, behind nginx, and scraped by Prometheus."""
+
+import re
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.admin.pages import PAGES, PASSWORD, SECRETS, TOKEN, Pages
+from tests.admin.programs import nginx, prometheus
+from tests.harness import TestSite, wait_for
+
+PREFIX = "/ops/tasks"
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory, postgres):
+    """Each server has its own copy of the tree. nginx keeps the prefix for web-1, and strips it for web-2."""
+    url, sites = postgres.new_database(), {}
+    for name in ("web-1", "web-2"):
+        site = sites[name] = TestSite(tmp_path_factory.mktemp(name))
+        site.config(store=url, server=name, admin={"port": 0, "prefix": PREFIX})
+        site.schedule("Anywhere", None)
+        site.schedule("Pinned", None, Server="web-2")
+    folder = tmp_path_factory.mktemp("nginx")
+    try:
+        one, two = (Pages(site.start_agent(env=SECRETS)) for site in sites.values())
+        with nginx(
+            folder, PREFIX, [one.root.removesuffix(PREFIX), two.root.removesuffix(PREFIX) + "/"]
+        ) as ports:
+            yield SimpleNamespace(sites=sites, pages=one, ports=ports, certificate=folder / "certificate.pem")
+    finally:
+        for site in sites.values():
+            site.close()
+
+
+def log_in(tab, port, page):
+    root = f"https://127.0.0.1:{port}{PREFIX}"
+    tab.goto(f"{root}/sitecore/admin/{page}")
+    tab.get_by_label("Password").fill(PASSWORD)
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("button", name="Log out")).to_be_visible()
+    return root
+
+
+@pytest.mark.parametrize("server", [0, 1], ids=["prefix kept", "prefix stripped"])
+def test_every_page_works_behind_nginx_with_tls(farm, tab, server):
+    refused = []
+    tab.on("response", lambda response: response.status >= 400 and refused.append(response.url))
+    root = log_in(tab, farm.ports[server], "schedules/")
+    assert [(cookie["path"], cookie["secure"]) for cookie in tab.context.cookies()] == [(PREFIX, True)]
+    tab.get_by_role("link", name="Anywhere").click()
+    tab.locator("#rule").fill("90m")
+    expect(tab.locator("#preview")).to_contain_text("1 hour 30 minutes")
+    tab.get_by_label("Run now").click()
+    expect(tab.locator("h1")).to_contain_text("succeeded")
+    for page in PAGES:
+        assert tab.request.get(f"{root}/sitecore/admin/{page}?q=any&server=x&since=today", max_redirects=0).ok
+    tab.goto(f"{root}/Sitecore/Admin/Jobs.aspx")
+    assert tab.url == f"{root}/sitecore/admin/jobs"
+    tab.get_by_role("button", name="Log out").click()
+    expect(tab).to_have_url(f"{root}/login")
+    assert refused == []
+
+
+def test_a_job_pinned_to_a_drained_server_says_so_and_runs_after_resume(farm, tab):
+    root = log_in(tab, farm.ports[0], "servers")
+    tab.get_by_label("Drain: web-2").click()
+    expect(tab.locator("#banners")).to_contain_text("web-2 is drained.")
+    pinned, free = farm.pages.run("Pinned"), farm.pages.run("Anywhere")
+    assert (farm.pages.outcome(free), farm.pages.job(free)["server"]) == ("succeeded", "web-1")
+    tab.goto(f"{root}/sitecore/admin/jobs")
+    expect(tab.locator("#queued")).to_contain_text("web-2, which is drained")
+    tab.get_by_role("link", name="See the servers").click()
+    tab.get_by_label("Resume: web-2").click()
+    assert (farm.pages.outcome(pinned), farm.pages.job(pinned)["server"]) == ("succeeded", "web-2")
+
+
+def test_a_server_whose_tree_differs_is_marked(farm):
+    pages = farm.pages.log_in()
+    assert "tree differs" not in pages.get("servers")
+    (other,) = (row["name"] for row in pages.api.get("/api/servers").json() if not row["planner"])
+    extra = farm.sites[other].schedule("Extra", None)
+    wait_for(lambda: "tree differs" in pages.get("servers"), pause=0.3)
+    (row,) = (row for row in pages.get("servers").split("<tr>") if "tree differs" in row)
+    assert re.search(r">(web-\d)</a>", row)[1] == other
+    extra.unlink()
+
+
+def test_prometheus_scrapes_both_servers_from_the_first_try(farm, tmp_path):
+    assert farm.pages.outcome(farm.pages.run("Anywhere")) == "succeeded"
+    succeeded = len(farm.pages.api.get("/api/jobs?outcome=succeeded").json())
+    config = {
+        "job_name": "tasktree",
+        "scrape_interval": "2s",
+        "scheme": "https",
+        "metrics_path": f"{PREFIX}/metrics",
+        "authorization": {"credentials": TOKEN},
+        "tls_config": {"ca_file": str(farm.certificate)},
+        "static_configs": [{"targets": [f"127.0.0.1:{port}" for port in farm.ports]}],
+    }
+    with (
+        prometheus(tmp_path, config) as api,
+        httpx.Client(base_url=api, trust_env=False, verify=False) as client,
+    ):
+
+        def values(query):
+            answer = client.get("/query", params={"query": query})
+            found = answer.json()["data"]["result"] if answer.is_success else []
+            return [float(each["value"][1]) for each in found]
+
+        wait_for(lambda: len(values("up")) == 2, 60, pause=0.3)
+        assert values("min_over_time(up[5m])") == [1, 1]
+        assert values("tasktree_agents_up") == [2, 2]
+        assert values('max(tasktree_jobs_total{outcome="succeeded"})') == [succeeded]
+        assert values('tasktree_job_duration_seconds_bucket{le="+Inf"}') == [succeeded] * 2
+        overdue = (
+            "time() - tasktree_schedule_last_success_timestamp_seconds{schedule=~'.*/Anywhere'} > bool 3600"
+        )
+        assert values(overdue) == [0, 0]
