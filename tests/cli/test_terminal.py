@@ -11,7 +11,7 @@ import typer
 from rich.cells import cell_len
 
 from tasktree.cli import tables
-from tasktree.cli.app import app
+from tasktree.cli.app import MODULES, build_app
 from tests.harness import COMMAND
 
 ROWS = [("日本語" * 20, "word " * 30, "spare"), ("[red]a\x1b[0m", "two\nlines\tand a tab", None)]
@@ -75,8 +75,13 @@ def test_version(cli):
     assert re.fullmatch(r"tasktree \d+\.\d+\S*\n", cli("--version").out)
 
 
+def test_each_command_is_found_in_its_module_alone():
+    for names in MODULES.values():
+        assert set(typer.main.get_command(build_app(names[0])).commands) == set(names)
+
+
 def test_every_example_in_the_help_parses():
-    root = typer.main.get_command(app)
+    root = typer.main.get_command(build_app())
     commands = [root]
     for command in commands:
         commands += getattr(command, "commands", {}).values()

@@ -1,5 +1,8 @@
 """The `tasktree` command. Each module holds a group of commands, and imports what they need only when run."""
 
-from tasktree.cli.app import main
+from tasktree.garbage import collector_paused
+
+with collector_paused():
+    from tasktree.cli.app import main
 
 __all__ = ["main"]

@@ -3,34 +3,37 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from tasktree.cli import (
-    admin,
-    agent,
-    common,
-    farm,
-    features,
-    insight,
-    items,
-    jobs,
-    run,
-    schedules,
-    service,
-    setup,
-    times,
-    work,
-)
+from tasktree.cli import common
 from tasktree.errors import TasktreeError, short_path
 
+# The commands of each module of this package.
+MODULES = {
+    "setup": ("init", "import", "schema", "new"),
+    "agent": ("agent",),
+    "run": ("run",),
+    "service": ("service",),
+    "admin": ("admin",),
+    "schedules": ("list", "due", "enable", "disable", "validate"),
+    "times": ("next",),
+    "insight": ("why", "forecast", "diff"),
+    "jobs": ("history", "jobs", "logs", "cancel"),
+    "work": ("queue",),
+    "items": ("show", "query", "tree", "recycle"),
+    "features": ("feature",),
+    "farm": ("servers", "store"),
+}
 _PANELS = {
     "Set up": ("init", "new", "import", "validate", "schema"),
     "Run": ("agent", "run", "service", "admin"),
@@ -53,30 +56,19 @@ class _Commands(TyperGroup):
         return [name for name in dict.fromkeys([*panels, *self.commands]) if name in self.commands]
 
 
-app = typer.Typer(
-    cls=_Commands,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-    epilog=common.examples("init", "agent", "list", "run Hello --wait", "next --help"),
-)
-
-for module in (
-    setup,
-    agent,
-    run,
-    service,
-    admin,
-    schedules,
-    times,
-    insight,
-    jobs,
-    work,
-    items,
-    features,
-    farm,
-):
-    app.add_typer(module.app)
+def build_app(command: str | None = None) -> typer.Typer:
+    """With the module of this one command alone, which starts sooner; or with all, if it names none."""
+    app = typer.Typer(
+        cls=_Commands,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+        epilog=common.examples("init", "agent", "list", "run Hello --wait", "next --help"),
+    )
+    app.callback()(_options)
+    for module in [each for each, names in MODULES.items() if command in names] or MODULES:
+        app.add_typer(import_module(f"tasktree.cli.{module}").app)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -87,7 +79,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     config: Annotated[
         Path | None,
@@ -112,13 +103,16 @@ def main() -> None:
         print(end="", flush=True)
     except OSError:  # Python would try once more on its way out, and print the error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # Otherwise Python searches every object for garbage on its way out.
     sys.exit(code)
 
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
+    config, rest = _without_config(list(arguments))
     try:
-        code = app(_config_first(list(arguments)), prog_name="tasktree", standalone_mode=False)
+        app = build_app(rest[0] if rest else None)
+        code = app(config + rest, prog_name="tasktree", standalone_mode=False)
         print(end="", flush=True)
     except typer.TyperException as error:
         # Not typer's own box, which breaks the message into lines and passes escapes through.
@@ -147,14 +141,14 @@ def _complain(message: str) -> None:
         common.note(message)
 
 
-def _config_first(arguments: list[str]) -> list[str]:
-    """People put --config after the command as often as before it."""
+def _without_config(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The --config option, and all other arguments. People put it after the command as often as before it."""
     for place, argument in enumerate(arguments):
         if argument == "--":
             break
         if argument.partition("=")[0] == "--config":
             end = place + (1 if "=" in argument else 2)
             if end > len(arguments):
-                return [argument]  # Which is refused for lack of a value.
-            return arguments[place:end] + arguments[:place] + arguments[end:]
-    return arguments
+                return [argument], []  # Which is refused for lack of a value.
+            return arguments[place:end], arguments[:place] + arguments[end:]
+    return [], arguments

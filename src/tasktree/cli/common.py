@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import getpass
 import json
 import os
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.errors import TasktreeError
+from tasktree.garbage import collector_paused
 from tasktree.terminal import printable
 
 if TYPE_CHECKING:
@@ -38,25 +38,18 @@ def given_config() -> Path | None:
 
 
 def open_site() -> Site:
-    from tasktree.site import Site
-    from tasktree.system import usable_cores
+    with collector_paused(freeze=True):
+        from tasktree.site import Site
+        from tasktree.system import usable_cores
 
     return Site(_config, usable_cores())
 
 
 @contextlib.contextmanager
 def whole_site() -> Iterator[Site]:
-    """The site, for a command that reads all its files, prints and exits.
-
-    That makes no garbage, only objects that the collector would go through again and again, and at exit.
-    """
-    gc.disable()
-    try:
-        with open_site() as site:
-            yield site
-    finally:
-        gc.freeze()
-        gc.enable()
+    """The site, for a command that reads all its files, prints and exits."""
+    with collector_paused(freeze=True), open_site() as site:
+        yield site
 
 
 def who() -> str:

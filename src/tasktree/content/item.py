@@ -40,7 +40,6 @@ class Item:
         "_file",
         "_fingerprint",
         "_layer",
-        "_names",
         "_own",
         "_source",
         "_whole",
@@ -68,7 +67,6 @@ class Item:
 
     def _hold(self, record: Record, fingerprint: bytes | None) -> None:
         self._own = record
-        self._names = record.names()
         self._whole = None if record.template else record
         self._fingerprint = fingerprint
         self._digest: str | None = None
@@ -104,7 +102,7 @@ class Item:
     def get(self, name: str, default: object = None) -> object:
         """The field's value, or `default` if the item has no such field."""
         record = self._own
-        spelled = name if name in record.fields else self._names.get(field_key(name))
+        spelled = record.spelling(name)
         if spelled is None and record.template:
             record = self._record
             spelled = record.spelling(name)
@@ -114,7 +112,7 @@ class Item:
         if not isinstance(name, str):
             return False
         key = field_key(name)
-        return key in self._names or (self._whole is not self._own and key in self._record.names())
+        return key in self._own.names() or (self._whole is not self._own and key in self._record.names())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._record.fields)
@@ -212,7 +210,7 @@ class Item:
         return internals.digest(self)
 
     def line(self, field: str) -> int | None:
-        return self._own.lines.get(self._names.get(field_key(field), ""))
+        return self._own.lines.get(self._own.spelling(field) or "")
 
     def snapshot(self) -> dict[str, Any]:
         from tasktree.content import internals
@@ -240,7 +238,7 @@ class _Memory:
         return item._own
 
     def update_item(self, item: Item, fields: Mapping[str, object]) -> Item:
-        spelled = {item._names.get(field_key(name), name): value for name, value in fields.items()}
+        spelled = {item._own.spelling(name) or name: value for name, value in fields.items()}
         return Item(self, item.database, item.path, _record_from({**item.fields, **spelled}))
 
     def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item:

@@ -62,7 +62,9 @@ class StandardValues:
 
     def notice(self, file: str, old: Item | None, new: Item | None) -> None:
         """Take note that a file's item was replaced."""
-        defines = new is not None and (is_standard_values(new) or not _DEFINING_KEYS.isdisjoint(new._names))
+        defines = new is not None and (
+            is_standard_values(new) or not _DEFINING_KEYS.isdisjoint(new._own.names())
+        )
         if defines or file in self._files:
             (self._files.add if defines else self._files.discard)(file)
             self._outdated = True
@@ -81,10 +83,10 @@ class StandardValues:
         """The item's record with the fields that it inherits. It is unreadable if those cannot be told."""
         own = item._own
         found = self._inheritance(own.template or "")
-        inherited = [entry for key, entry in found.fields.items() if key not in item._names]
+        inherited = [entry for key, entry in found.fields.items() if key not in own.names()]
         problems = tuple(each for each in found.problems if each not in own.problems)
         if found.fault:
-            line = own.lines.get(item._names.get("template", ""))
+            line = own.lines.get(own.names().get("template", ""))
             problems += (Problem(item.file, line, f"Template: {found.fault}"),)
         if not inherited and not problems:
             return own
@@ -95,7 +97,7 @@ class StandardValues:
             fields=fields,
             inherited={name: origin for name, _, origin in inherited},
             nulls=own.nulls + tuple(name for name, _, _ in inherited if name in found.nulls),
-            quoted=own.quoted + tuple(at for at in found.quoted if field_key(str(at[0])) not in item._names),
+            quoted=own.quoted + tuple(at for at in found.quoted if field_key(str(at[0])) not in own.names()),
             readable=own.readable and not problems,
             problems=own.problems + problems,
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import gc
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from tasktree.content.item import Item
 from tasktree.content.names import parse_guid, path_key
 from tasktree.content.tree import Tree
 from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.garbage import collector_paused
 from tasktree.settings import Settings
 from tasktree.settings.kinds import shown
 from tasktree.tasks.commands import Command
@@ -56,15 +56,9 @@ class Catalog:
         if self._loaded:
             return self._refresh(hints, settle, CatalogChanges())
         agents = [read_plain_agent(each, self.settings) for each in self.settings.plain_agents]
-        # A first load makes no garbage, only objects that the collector would go through again and again.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            self._loaded = True
+        self._loaded = True
+        with collector_paused():
             return self._refresh(None, settle, CatalogChanges(agents))
-        finally:
-            if collecting:
-                gc.enable()
 
     def _refresh(
         self, hints: Collection[Path] | None, settle: bool, changes: CatalogChanges

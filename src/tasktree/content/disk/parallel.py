@@ -20,7 +20,8 @@ FEWEST_FILES = 1000
 
 _MOST_HELPERS = 4  # One process takes in all that they read, and keeps up with no more.
 _BATCH = 100
-_values_of = attrgetter(*(field.name for field in fields(Record)))  # Tuples pickle several times faster.
+# Tuples pickle several times faster than records.
+_values_of = attrgetter(*(field.name for field in fields(Record) if field.init))
 
 
 def load_ahead(names: Sequence[str], language: str, cores: int) -> Generator[files.Loaded | None]:

@@ -52,10 +52,13 @@ class Record:
     quoted: tuple[tuple[str | int, ...], ...] = ()
     branch_id: str | None = None  # The branch template from which Sitecore made the item.
     inherited: Mapping[str, Origin] = field(default_factory=lambda: _NOTHING_INHERITED)
+    _names: dict[str, str] | None = field(default=None, init=False, repr=False, compare=False)
 
     def names(self) -> dict[str, str]:
-        """The fields' names as spelled, by their keys. Not to be changed."""
-        return _names_by_key(tuple(self.fields))
+        """The fields' names as spelled, by their keys. Not to be changed, and no field may be added afterwards."""
+        if self._names is None:
+            self._names = _names_by_key(tuple(self.fields))
+        return self._names
 
     def spelling(self, name: str) -> str | None:
         """The field's name as it is spelled here; None if there is no such field."""

@@ -1,0 +1,22 @@
+"""Pausing Python's garbage collector."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def collector_paused(*, freeze: bool = False) -> Iterator[None]:
+    """For imports and first readings, which make many objects and no garbage: searching them only costs time.
+
+    With `freeze`, all objects that exist at the end are left out of later searches too.
+    """
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if freeze:
+            gc.freeze()
+        if collecting:
+            gc.enable()
