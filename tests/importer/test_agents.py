@@ -29,9 +29,9 @@ def test_patches_apply_in_sitecores_order(move):
     move.patch("App_Config/Include/off.config.disabled", SWEEP)
     report = move.run()
     assert agents(move) == {
-        "B": (14400, {"days": "1"}),
-        "C": (300, {"days": "3"}),
-        "F": (0, {"days": "1"}),
+        "B": (14400, {"days": 1}),
+        "C": (300, {"days": 3}),
+        "F": (0, {"days": 1}),
         "G": (86400, {}),
     }
     assert [entry.name for entry in report.having("skipped")] == [

@@ -42,7 +42,7 @@ def test_a_ref_gives_a_patched_setting_another_node_or_a_whole_agent(move):
     assert move.settings.database_agents[1].schedule_root == "/sitecore/Mail"
     assert move.catalog().find("Job").timing.recurrence.interval == 600
     [agent] = move.settings.plain_agents
-    assert (agent.type, agent.method, agent.parameters) == ("Acme.Trim", "Go", {"days": "7"})
+    assert (agent.type, agent.method, agent.parameters) == ("Acme.Trim", "Go", {"days": 7})
     assert [entry.name for entry in report.having("skipped")] == ["Lost"]
 
 
@@ -122,7 +122,7 @@ def test_patches_from_several_projects_reach_one_agent_in_whatever_order(move):
         "Site/App_Config/Include/Project/a.config", '<agent type="Acme.Purge, Acme"><Days>3</Days></agent>'
     )
     report = move.run()
-    assert (intervals(move), move.settings.plain_agents[0].parameters) == ({"Purge": 7200}, {"days": "3"})
+    assert (intervals(move), move.settings.plain_agents[0].parameters) == ({"Purge": 7200}, {"days": 3})
     assert [entry.kind for entry in report.entries] == ["agent", "type"]
 
 

@@ -122,22 +122,37 @@ def schedule(
 @app.command(
     "import",
     epilog=common.examples(
-        "import ../Website/serialization --dry-run", "import Tasks.zip", "import App_Config/Sitecore.config"
+        "import /etc/cron.d --dry-run",
+        "import my.crontab",
+        "import ../Website/serialization",
+        "import Tasks.zip",
     ),
 )
 def import_source(
-    source: Annotated[Path, typer.Argument(help="A serialization folder, a package zip or .config files.")],
+    source: Annotated[
+        Path,
+        typer.Argument(
+            help="A crontab (- for stdin), a folder such as cron.d, or Sitecore's items, package or config."
+        ),
+    ],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would come over; write nothing.")
     ] = False,
+    user_column: Annotated[
+        bool | None,
+        typer.Option(
+            "--user-column/--no-user-column",
+            help="Whether a crontab has a user before each command. Default: worked out from the file.",
+        ),
+    ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Bring a Sitecore site's tasks over. No file is overwritten."""
+    """Bring over a crontab or a Sitecore site's tasks. No file is overwritten."""
     from tasktree.cli.tables import say
     from tasktree.importer import import_site
 
     with common.open_site() as site:
-        report = import_site(source, site.settings, dry_run=dry_run)
+        report = import_site(source, site.settings, dry_run=dry_run, user_column=user_column)
     if as_json:
         common.print_json(report.to_json())
     else:

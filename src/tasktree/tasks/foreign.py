@@ -39,6 +39,10 @@ _OURS = {field_key(name): ours for ours, names in _FOREIGN.items() for name in n
 _OF_PROGRAMS = ("Environment", "Folder", "Input")
 
 
+def is_foreign(name: str) -> bool:
+    return field_key(name) in _OURS
+
+
 def foreign_fields(item: Item, type_name: str, *, runs_itself: bool = False) -> Iterator[Problem]:
     """Warnings, or errors where the Type is built in, since then no code of the user's can read the field.
 

@@ -141,7 +141,7 @@ def _module(name: str, methods: dict[str, _Method]) -> bytes:
             about.append("`items` is what the schedule's Items field selects.")
         if method.parameters is not None:
             arguments.append("**parameters")
-            about.append(f"The agent's parameters, as text: {', '.join(method.parameters) or 'none'}.")
+            about.append(f"The agent's parameters: {', '.join(method.parameters) or 'none'}.")
         lines += [
             f"    def {python_name}({', '.join(arguments)}):",
             f'        """{" ".join(about)}"""',

@@ -16,6 +16,7 @@ from tasktree.recurrence import RecurrenceError, duration_words, format_moment, 
 from tasktree.recurrence.series import Position
 from tasktree.settings import Settings
 from tasktree.tasks.fields import COMMAND, SCHEDULE, SITECRON_JOB, Form
+from tasktree.tasks.foreign import is_foreign
 
 _BOOKKEEPING = {"__created", "__createdby", "__updated", "__updatedby", "__revision", "__owner", "__lock"}
 _ORDER = ["id", "template", "type", "method", "command", "schedule", "cronexpression", "items", "lastrun"]
@@ -141,7 +142,8 @@ def _would_be_mistaken(form: Form, by_hand: Item, name: str) -> bool:
     key = field_key(name)
     field = next((each for each in form.fields if key in map(field_key, (each.name, *each.aliases))), None)
     if field is None:
-        return key in _WHAT_RUNS or form.mistyped(by_hand, name) is not None
+        would_warn = form is not SITECRON_JOB and is_foreign(name) and bool(by_hand[name].strip())
+        return key in _WHAT_RUNS or would_warn or form.mistyped(by_hand, name) is not None
     if field.in_serialized == "lenient" and by_hand[name].strip():
         try:
             field.parse(by_hand[name])

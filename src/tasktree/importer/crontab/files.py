@@ -1,0 +1,134 @@
+"""Finds the crontabs in a file, a folder or standard input, and works out whose they are."""
+
+from __future__ import annotations
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from tasktree.errors import TasktreeError, short_path
+from tasktree.importer.crontab.parsing import Crontab, is_entry, parse_crontab
+from tasktree.importer.crontab.users import has_user_column
+from tasktree.importer.report import Report, assumed
+
+STANDARD_INPUT = Path("-")
+
+_MOST_BYTES = 1 << 20
+_MOST_LINES = 10_000
+_READ_BY_DEBIAN = re.compile(r"[A-Za-z0-9_-]+")
+_IGNORED_BY_CRONIE = re.compile(r"[.#].*|.*(~|\.rpm(save|orig|new))")
+_SITECORE_SUFFIXES = (".config", ".xml", ".yml", ".yaml", ".item", ".zip")
+
+
+@dataclass(frozen=True, slots=True)
+class CronFile:
+    crontab: Crontab
+    user_column: bool
+    owner: str | None = None  # Known for a file in cron's spool folder, which is named after its user.
+    assumption: str | None = None
+
+
+def is_surely_cron(source: Path) -> bool:
+    """Whether the source need not be tried as a Sitecore one."""
+    if source == STANDARD_INPUT or not (source.is_file() or source.is_dir()):  # The latter is a pipe.
+        return True
+    if source.is_dir():
+        return _is_cron_d(source) or _is_spool(source)
+    return _is_cron_d(source.parent) or _has_entries(source)
+
+
+def crontabs_in(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.iterdir()) if file.is_file() and _has_entries(file)]
+
+
+def read_crontabs(source: Path, user_column: bool | None, report: Report) -> list[CronFile]:
+    """Raises TasktreeError if it cannot be told whether a crontab has a column of users."""
+    if source != STANDARD_INPUT and source.is_dir():
+        crontabs = {file: found for file in sorted(source.iterdir()) if (found := _in_folder(file, report))}
+    else:
+        crontabs = {source: _read(source)}
+    of_all = has_user_column(list(crontabs.values()))
+    files = []
+    for file, crontab in crontabs.items():
+        folder = file.absolute().parent if file != STANDARD_INPUT else Path("/")
+        is_system = _is_cron_d(folder) or (folder.name, file.name) == ("etc", "crontab")
+        if _is_spool(folder) and not user_column:
+            files.append(CronFile(crontab, False, owner=file.name))
+        elif user_column is not None or is_system:
+            files.append(CronFile(crontab, user_column is not False))
+        elif (guess := has_user_column([crontab])) is not None or (guess := of_all) is not None:
+            said = "has a user before each command; if not, import it with --no-user-column."
+            files.append(CronFile(crontab, guess, None, assumed(f"{crontab.name} {said}") if guess else None))
+        else:
+            first = next(entry for entry in crontab.entries if entry.rest)
+            raise TasktreeError(
+                f"{crontab.name}:{first.line}: cannot tell whether {first.rest.split()[0]!r:.80} is a user or a "
+                "program. Add --user-column for a system crontab, or --no-user-column for a user's own."
+            )
+    return files
+
+
+def _in_folder(file: Path, report: Report) -> Crontab | None:
+    name = short_path(file)
+    try:
+        if not file.is_file():
+            raise TasktreeError("cron reads only the files that lie directly in its folder.")
+        crontab = _read(file)
+        if not crontab.entries and not crontab.bad_lines:
+            return None
+        if _IGNORED_BY_CRONIE.fullmatch(file.name):
+            raise TasktreeError(
+                "cron ignores a file with such a name; to have it anyway, import it by itself."
+            )
+        if not _READ_BY_DEBIAN.fullmatch(file.name) and not _is_spool(file.parent):
+            raise TasktreeError(
+                "Debian's cron ignores a file with more than letters, digits, _ and - in its name. "
+                "cronie reads it; if it did run, import it by itself."
+            )
+        if not crontab.entries and not _is_cron_d(file.parent):
+            raise TasktreeError("it is not a crontab.")
+    except TasktreeError as error:
+        report.skip("file", name, str(error).removeprefix(f"{name}: "))
+        return None
+    return crontab
+
+
+def _read(file: Path) -> Crontab:
+    name = "standard input" if file == STANDARD_INPUT else short_path(file)
+    try:
+        if file == STANDARD_INPUT:
+            data = sys.stdin.buffer.read(_MOST_BYTES + 1)
+        else:
+            with file.open("rb") as stream:
+                data = stream.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise TasktreeError(f"{name}: it cannot be read ({error.strerror}).") from None
+    lines = _lines(data)
+    if len(data) > _MOST_BYTES or len(lines) > _MOST_LINES + 1:
+        raise TasktreeError(f"{name}: it is over the limit of 1 MiB and {_MOST_LINES:,} lines for a crontab.")
+    return parse_crontab(name, lines)
+
+
+def _lines(data: bytes) -> list[str]:
+    return re.split(r"\r\n|\r|\n", data.decode("utf-8-sig", "surrogateescape"))
+
+
+def _has_entries(file: Path) -> bool:
+    if file.name.lower().endswith(_SITECORE_SUFFIXES):
+        return False
+    try:
+        with file.open("rb") as stream:
+            lines = _lines(stream.read(_MOST_BYTES))
+    except OSError:
+        return False
+    is_xml = lines[0].lstrip().startswith("<")
+    return not is_xml and any(map(is_entry, lines))
+
+
+def _is_cron_d(folder: Path) -> bool:
+    return folder.absolute().name == "cron.d"
+
+
+def _is_spool(folder: Path) -> bool:
+    return folder.absolute().as_posix().endswith(("/spool/cron", "/cron/crontabs", "/cron/tabs"))

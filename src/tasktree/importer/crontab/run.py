@@ -1,0 +1,135 @@
+"""Plans one schedule file for each entry of the crontabs."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from tasktree.content.edit import locations
+from tasktree.content.edit.items import render_item
+from tasktree.content.formats.record import record_of
+from tasktree.content.item import Item
+from tasktree.content.names import fold
+from tasktree.content.tree import Tree
+from tasktree.errors import TasktreeError
+from tasktree.importer.changes import NewItem, SiteChanges, as_comment, problem_notes
+from tasktree.importer.crontab.converting import CronSchedule, convert
+from tasktree.importer.crontab.files import CronFile
+from tasktree.importer.crontab.naming import name_for
+from tasktree.importer.crontab.parsing import CronEntry
+from tasktree.settings.model import SCHEDULE_ROOT
+from tasktree.tasks.commands import Reference
+from tasktree.tasks.reading import read_schedule
+
+# IDs are made from this and the entry, so that a second import recognizes a schedule wherever it has moved.
+_ID_NAMESPACE = uuid.UUID("6f0c1b0e-5d0a-4c57-9a53-7c2f4be1a9d4")
+_ORIGIN = "from the crontab {}, line "
+_MOST_COMMENT_LINES = 10
+
+
+class CrontabPlanner:
+    def __init__(self, changes: SiteChanges, *, keep_last_run: bool) -> None:
+        self._changes, self._report, self._settings = changes, changes.report, changes.settings
+        self._keep_last_run = keep_last_run
+        agents = self._settings.database_agents
+        self._database = self._settings.default_database
+        roots = [agent.schedule_root for agent in agents if agent.database == self._database]
+        usual = not roots or changes.has_agent_for(self._database, SCHEDULE_ROOT)
+        self._root = SCHEDULE_ROOT if usual else roots[0]
+        self._site = Tree(self._database, self._settings.databases[self._database], self._settings.language)
+        self._site.refresh()
+        self._folder = locations.folder_for(self._site.folder, self._root)
+        self._names = {fold(item.name) for item in self._site.walk(self._root)}
+        self._name_numbers: Counter[str] = Counter()
+        self._copies: Counter[str] = Counter()
+
+    def plan(self, files: Sequence[CronFile]) -> None:
+        converted = [each for file in files for each in self._convert(file)]
+        ids = {guid for *_, guid in converted}
+        # Schedules from an earlier import whose lines are no longer in the crontab as they were.
+        outdated: dict[str, list[Item]] = {}
+        for item in self._site.walk(self._root):
+            if item.id and item.id not in ids and isinstance(item.get("Shell"), str):
+                outdated.setdefault(item["Shell"], []).append(item)
+        for file, entry, schedule, guid in converted:
+            source = f"{file.crontab.name}:{entry.line}"
+            if present := self._site.get(guid):
+                self._report.add("schedule", present.path, "present", present.file, source=source)
+                continue
+            origin = _ORIGIN.format(Path(file.crontab.name).name)
+            for old in outdated.get(schedule.shell, ()):
+                if old["Run as"] == (schedule.user or "") and _begins_with(old, as_comment([origin])[:-1]):
+                    schedule.turn_off(
+                        f"{old.name} came from an older version of this line; keep one of the two"
+                    )
+                    break
+            try:
+                self._add(entry, schedule, guid, source, f"{origin}{entry.line}.")
+            except TasktreeError as error:
+                self._skip(file, entry.line, f"{entry.times} {entry.rest}", str(error))
+        if self._changes.items and not self._changes.has_agent_for(self._database, self._root):
+            self._changes.require_root(self._database, self._root)
+
+    def _convert(self, file: CronFile) -> list[tuple[CronFile, CronEntry, CronSchedule, str]]:
+        converted = []
+        refused = [(bad.line, bad.text, bad.reason) for bad in file.crontab.bad_lines]
+        for entry in file.crontab.entries:
+            try:
+                schedule = convert(entry, file, self._settings)
+            except (ValueError, TasktreeError) as error:
+                refused.append((entry.line, f"{entry.times} {entry.rest}", str(error)))
+            else:
+                converted.append((file, entry, schedule, self._id(entry, schedule)))
+        for line, text, reason in sorted(refused):
+            self._skip(file, line, text, reason)
+        return converted
+
+    def _skip(self, file: CronFile, line: int, text: str, reason: str) -> None:
+        shown = " ".join(text.encode(errors="replace").decode().split())
+        name = f"line {line}: {shown[:70]}{'...' * (len(shown) > 70)}"
+        self._report.skip("schedule", name, reason, source=f"{file.crontab.name}:{line}")
+
+    def _id(self, entry: CronEntry, schedule: CronSchedule) -> str:
+        facts = [entry.times, schedule.user, schedule.shell, schedule.fields.get("Input"), entry.variables]
+        key = json.dumps(facts, sort_keys=True)
+        self._copies[key] += 1  # Cron runs a line that is there twice two times.
+        return f"{{{str(uuid.uuid5(_ID_NAMESPACE, f'{key}{self._copies[key]}')).upper()}}}"
+
+    def _add(self, entry: CronEntry, schedule: CronSchedule, guid: str, source: str, origin: str) -> None:
+        name = self._free_name(name_for(entry.comments, schedule.shell))
+        path, file = f"{self._root}/{name}", self._folder / f"{name}.yaml"
+        fields = schedule.fields | ({"Last run": ""} if self._keep_last_run else {}) | {"ID": guid}
+        comments = [each for each in entry.comments if each and each.isprintable()]
+        comments = comments if len(comments) <= _MOST_COMMENT_LINES else []  # That is the file's own header.
+        header = as_comment([origin, *schedule.notes]) + "".join(f"# {each}\n" for each in comments)
+        data = render_item(fields, file, header)
+
+        item = Item(self._site, self._database, path, record_of(fields, {}, file), file)
+        problems = read_schedule(item, path, self._database, self._settings, _no_command).problems
+        notes = schedule.notes + problem_notes(each for each in problems if each.severity == "error")
+        warnings = problem_notes(each for each in problems if each.severity != "error")
+        self._changes.items.append(
+            NewItem("schedule", path, file, data, notes, source, warnings + schedule.common_notes)
+        )
+
+    def _free_name(self, wanted: str) -> str:
+        while True:
+            self._name_numbers[wanted] += 1
+            number = self._name_numbers[wanted]
+            name = wanted if number == 1 else f"{wanted} {number}"
+            if fold(name) not in self._names and not os.path.lexists(self._folder / f"{name}.yaml"):
+                locations.check_name(name)
+                self._names.add(fold(name))
+                return name
+
+
+def _begins_with(item: Item, text: str) -> bool:
+    return item.file is not None and item.file.read_text(errors="replace").startswith(text)
+
+
+def _no_command(name: str) -> Reference:
+    raise AssertionError(f"A Shell schedule has no Command, but {name!r} was looked up.")
