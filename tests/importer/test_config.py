@@ -69,6 +69,9 @@ def test_a_ref_that_leads_back_to_itself_ends(move):
             False,
         ),
         ("""<agent type="A.B" interval="01:00" patch:instead="*[@name='Master_Database_Agent']"/>""", False),
+        ('<agent name="Master_Database_Agent" interval="00:00:00"/>', False),
+        (MASTER.replace("00:10:00", "00:00:00"), False),
+        (DELETE_MASTER.format('interval="00:07:00"'), False),
         ("<frequency>00:00:00</frequency>", False),
     ],
 )

@@ -128,7 +128,7 @@ class CrontabPlanner:
 
 
 def _begins_with(item: Item, text: str) -> bool:
-    return item.file is not None and item.file.read_text(errors="replace").startswith(text)
+    return item.file is not None and item.file.read_text("utf-8-sig", "replace").startswith(text)
 
 
 def _no_command(name: str) -> Reference:

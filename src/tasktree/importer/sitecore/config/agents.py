@@ -11,7 +11,7 @@ from tasktree.errors import TasktreeError
 from tasktree.importer.changes import SiteChanges
 from tasktree.importer.report import Status
 from tasktree.importer.sitecore.config import stock
-from tasktree.importer.sitecore.config.model import Task, is_complete, is_database_agent, is_patch, same_task
+from tasktree.importer.sitecore.config.model import Task, is_complete, is_database_agent, is_patch
 from tasktree.importer.sitecore.config.polling import FREQUENCY_ZERO, DatabaseAgents, Polling
 from tasktree.importer.sitecore.config.reading import Config
 from tasktree.importer.sitecore.skeletons import Skeletons, bare_type, class_name, snake_case
@@ -38,7 +38,7 @@ class AgentPlanner:
         self._settings, self._report = changes.settings, changes.report
         self._database_agents = DatabaseAgents(self._settings.frequency, config.dump)
         self._names: set[str] = set()
-        self._running: list[Task] = []
+        self._first_of_a_kind: dict[tuple[str | None, ...], Task] = {}
 
     def plan(self) -> DatabaseAgents:
         if self._config.frequency:
@@ -179,12 +179,12 @@ class AgentPlanner:
         self._database_agents.add(database, root, Polling(off=reason))
 
     def _twin_notes(self, task: Task) -> list[str]:
-        twins = [each for each in self._running if same_task(each.element, task.element)]
-        self._running.append(task)
+        key = tuple(map(task.element.get, ("name", "type", "method")))
+        first = self._first_of_a_kind.setdefault(key, task)
+        if first.source == task.source:
+            return []
         return [
-            f"{each.source} has such an agent too. Their attributes differ, so Sitecore ran both, and so do we."
-            for each in twins[:3]
-            if each.source != task.source
+            f"{first.source} has such an agent too. Their attributes differ, so Sitecore ran both, as we do."
         ]
 
     def _difference(self, name: str, seconds: int) -> list[str]:

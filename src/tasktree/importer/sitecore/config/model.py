@@ -80,6 +80,18 @@ def is_patch(element: Element) -> bool:
     )
 
 
+def deletes(patch: Element) -> bool:
+    return any(child.tag in (f"{PATCH}delete", f"{PATCH}d") for child in patch)
+
+
+def turns_off(patch: Element) -> bool:
+    """Whether it deletes a task, gives it the interval zero, or disables a SiteCron job."""
+    intervals = [patch.get("interval"), patch.get(f"{SET}interval")]
+    intervals += [each.get("value") or each.text for each in patch if each.get("name") == "interval"]
+    last = next((text for text in reversed(intervals) if text is not None), "none")
+    return deletes(patch) or not last.strip("0:. \r\n\t") or patch.findtext("disable") == "1"
+
+
 def is_complete(task: Element) -> bool:
     """Whether it says enough to run without another element of the same name."""
     if task.tag == "sitecronJob":

@@ -16,10 +16,12 @@ from tasktree.importer.sitecore.config.model import (
     TASK_TAGS,
     ConfigFile,
     Task,
+    deletes,
     is_complete,
     is_database_agent,
     is_patch,
     same_task,
+    turns_off,
 )
 from tasktree.importer.sitecore.config.rules import ROLE_ASSUMED, Condition, Rules
 
@@ -107,12 +109,12 @@ class Merger:
             and (is_patch(child) or not is_complete(child))
         ):
             match = self._stock_agent_for(parent, child, origin)
-            if match is None and (_deletes(child) or not is_complete(child)):
+            if match is None and (deletes(child) or not is_complete(child)):
                 self._unmatched.append((parent, child, origin))
                 return
         if match is not None:
             self._patch(parent, match, child, origin)
-        elif not _deletes(child) and (self._holds_tasks or not origin.condition.unknown):
+        elif not deletes(child) and (self._holds_tasks or not origin.condition.unknown):
             self._add(parent, child, origin)
 
     def _add(self, parent: Element, child: Element, origin: _Origin) -> Element:
@@ -128,9 +130,9 @@ class Merger:
 
     def _patch(self, parent: Element, target: Element, patch: Element, origin: _Origin) -> None:
         task = self.tasks.get(target)
-        if origin.condition.unknown and (task or _deletes(patch) or not len(patch) or is_patch(patch)):
+        if origin.condition.unknown and (task or deletes(patch) or not len(patch) or is_patch(patch)):
             self._leave_undecided(target, patch, origin)
-        elif _deletes(patch):
+        elif deletes(patch):
             self._remove(parent, target, f"{origin.file} deletes it", deleted=True)
         else:
             if task and origin.file != task.source:
@@ -175,7 +177,7 @@ class Merger:
         name = patch.get("name") or ("Master_Database_Agent" if is_database_agent(patch) else "")
         if name not in stock.DATABASE_AGENTS or patch.tag != "agent":
             return None
-        if is_complete(patch) and not _deletes(patch):
+        if is_complete(patch) and not deletes(patch):
             return None
         agent = stock.database_agent(name)
         agent.set("interval", patch.get("interval") or agent.attrib["interval"])
@@ -196,11 +198,11 @@ class Merger:
         match = _first_match(patch, list(parent), parent)
         if match is None or self.tasks[match].source == origin.file:
             reason = (
-                f"it {'deletes' if _deletes(patch) else 'patches'} a task that is not in the source, or whose "
+                f"it {'deletes' if deletes(patch) else 'patches'} a task that is not in the source, or whose "
                 "attributes differ; import the whole App_Config folder or a showconfig dump"
             )
             self.tasks[patch] = Task(patch, origin.file, left_out=reason)
-        elif _deletes(patch):
+        elif deletes(patch):
             self.tasks[match].doubt = f"{origin.file} deletes it, but would be loaded before it"
         else:
             self.tasks[match].notes.append(
@@ -217,7 +219,7 @@ class Merger:
     def _leave_undecided(self, target: Element, patch: Element | None, origin: _Origin) -> None:
         """Do not apply a patch whose rule is unknown. If it might have stopped a task, that one is in doubt."""
         tasks = [self.tasks[each] for each in target.iter() if each in self.tasks]
-        if patch is None or _deletes(patch) or _may_turn_off(patch):
+        if patch is None or turns_off(patch):
             for task in tasks:
                 self._cannot_tell(task, origin)
         elif tasks:
@@ -251,14 +253,3 @@ def _first_match(patch: Element, candidates: list[Element], parent: Element) -> 
 
 def _plain_attributes(element: Element) -> dict[str, str]:
     return {key: value for key, value in element.items() if not key.startswith("{")}
-
-
-def _deletes(element: Element) -> bool:
-    return any(child.tag in (f"{PATCH}delete", f"{PATCH}d") for child in element)
-
-
-def _may_turn_off(patch: Element) -> bool:
-    intervals = [patch.get(f"{SET}interval")]
-    intervals += [each.get("value") or each.text for each in patch if each.get("name") == "interval"]
-    is_zero = any(text is not None and not text.strip("0:. \r\n\t") for text in intervals)
-    return is_zero or patch.findtext("disable") == "1"

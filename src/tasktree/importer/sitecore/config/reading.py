@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tasktree.importer.report import Report
@@ -15,6 +15,7 @@ from tasktree.importer.sitecore.config.model import (
     is_patch,
     same_task,
     tasks_in,
+    turns_off,
 )
 from tasktree.importer.sitecore.config.patching import Merger
 from tasktree.importer.sitecore.config.references import References
@@ -54,6 +55,7 @@ def read_config(files: Sequence[ConfigFile], report: Report) -> Config:
     for task in merger.tasks.values():
         for reference in references.resolve(task.element):
             task.notes.append(f"ref={reference!r:.200} leads to no value in the source; fill it in by hand.")
+    _doubt_namesakes(merger.tasks.values())
     config.tasks = [task for task in merger.tasks.values() if task.deleted or not task.left_out]
     for task in merger.tasks.values():
         if task.left_out and not task.deleted:
@@ -65,6 +67,19 @@ def read_config(files: Sequence[ConfigFile], report: Report) -> Config:
             task = Task(element, file.name, left_out=reason, unloaded=True)
             _add_left_out(config, task, keep_patch=file.is_transform and not order.is_dump)
     return config
+
+
+def _doubt_namesakes(tasks: Iterable[Task]) -> None:
+    """A later file may mean to turn a task off by its name, but miss it because another attribute differs."""
+    by_name: dict[tuple[str, str], Task] = {}
+    for task in tasks:
+        if not (name := task.element.get("name")) or task.deleted:
+            continue
+        first = by_name.setdefault((task.kind, name), task)
+        if first.left_out:
+            by_name[task.kind, name] = task
+        elif first.source != task.source and turns_off(task.element):
+            first.doubt = f"{task.source} turns off a task of this name whose other attributes differ"
 
 
 def _add_left_out(config: Config, task: Task, *, keep_patch: bool) -> None:

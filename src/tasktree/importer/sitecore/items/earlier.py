@@ -41,5 +41,5 @@ def missed_changes(item: Item, polling: Polling) -> list[str]:
 def _original_interval(item: Item) -> int | None:
     if item.file is None or internals.record(item).serialized:
         return None
-    match = _ORIGINAL_INTERVAL.search(item.file.read_text(errors="replace"))
+    match = _ORIGINAL_INTERVAL.search(item.file.read_text("utf-8", "replace"))
     return max(read_interval(match[1])[0], 1) if match else None
