@@ -18,16 +18,16 @@ FILES = {"A.yaml": f"ID: {guid(1)}\nLast run: x\nL: [a]", "F/B.yaml": "V: a|b", 
 def test_fields(tmp_path):
     item = tree_of(tmp_path, FILES).get("/A")
     assert (item["last_run"], item["No"], item.get("No"), item.get("No", 1)) == ("x", "", None, 1)
-    assert ("LASTRUN" in item, "No" in item, item.line("lastrun")) == (True, False, 2)
+    assert ("LASTRUN" in item, "No" in item, internals.line(item, "lastrun")) == (True, False, 2)
     item["L"].append("b")
     item.fields["L"].append("b")
     assert item["L"] == ["a"]
 
 
 def test_the_digest_ignores_place_order_and_last_run():
-    digest = Item.from_dict({"A": 1, "B": 2}).digest
-    assert digest == Item.from_dict({"B": 2, "Last run": "x", "A": 1}, "/other").digest
-    assert digest != Item.from_dict({"A": 1, "B": 3}).digest
+    digest = internals.digest(Item.from_dict({"A": 1, "B": 2}))
+    assert digest == internals.digest(Item.from_dict({"B": 2, "Last run": "x", "A": 1}, "/other"))
+    assert digest != internals.digest(Item.from_dict({"A": 1, "B": 3}))
 
 
 def test_a_free_standing_item():

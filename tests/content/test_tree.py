@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tasktree import clock
+from tasktree.content import internals
 from tasktree.content.disk import files
 from tasktree.content.tree import Tree
 from tests.content.samples import dot_item, guid, paths, tree_of, write, yml
@@ -64,7 +65,7 @@ def test_duplicates_name_each_other_and_count_as_changes(tmp_path):
 def test_the_folder_wins_over_an_overlay(tmp_path):
     write(tmp_path / "o", {"A.yaml": "V: o", "B.yaml": f"ID: {guid(1)}", "C.yaml": ""})
     tree = tree_of(tmp_path / "m", {"A.yaml": "V: m", "D.yaml": f"ID: {guid(1)}"}, overlays=[tmp_path / "o"])
-    assert [(item.name, item.writable) for item in tree.root.children] == [
+    assert [(item.name, internals.is_writable(item)) for item in tree.root.children] == [
         ("A", True),
         ("C", False),
         ("D", True),
@@ -138,7 +139,7 @@ def test_an_unreadable_file_keeps_its_identity_and_is_tried_again(tmp_path, monk
         [item] = tree.refresh([tmp_path / "x.yml"]).changed
         assert (item.id, tree.refresh().changed) == (guid(1), [])
         assert "Permission denied" in messages(tree)
-    assert [item.problems for item in tree.refresh().changed] == [()]
+    assert [internals.record(item).problems for item in tree.refresh().changed] == [()]
 
 
 def test_a_damaged_item_file_is_not_passed_over_in_silence(tmp_path):
@@ -150,8 +151,8 @@ def test_huge_files_are_refused_unread(tmp_path):
     for name in ("A.yaml", "x.yml"):
         os.truncate(tmp_path / name, 300 << 20)
     tree = tree_of(tmp_path, {})
-    assert "1 MiB" in tree.get("/A").problems[0].message
-    assert "256 MiB" in tree.get("/B").problems[0].message
+    assert "1 MiB" in internals.record(tree.get("/A")).problems[0].message
+    assert "256 MiB" in internals.record(tree.get("/B")).problems[0].message
 
 
 def test_a_file_being_written_keeps_its_old_item(tmp_path, monkeypatch):

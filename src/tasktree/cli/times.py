@@ -11,6 +11,7 @@ import typer
 
 from tasktree import clock, timewords
 from tasktree.cli import common
+from tasktree.content import internals
 from tasktree.errors import ProblemsError, TasktreeError
 
 if TYPE_CHECKING:
@@ -146,7 +147,7 @@ def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
             timing.recurrence.text,
             zone,
             frequency=site.settings.frequency,
-            serialized=schedule.item is not None and schedule.item.serialized,
+            serialized=schedule.item is not None and internals.is_serialized(schedule.item),
             identity=schedule.key,
         )
         timing = dataclasses.replace(timing, recurrence=recurrence)

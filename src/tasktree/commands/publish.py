@@ -57,7 +57,7 @@ class Publish(BuiltIn):
                 faults.append(f"{item.path}: {error}")
                 print(faults[-1])
             job.progress(done, len(places))
-        strays = [old for old in strays if old.writable and old.file not in target.written]
+        strays = [old for old in strays if internals.is_writable(old) and old.file not in target.written]
         if remove and not faults:
             for old in strays:
                 target.remove(old)
@@ -104,17 +104,17 @@ class _Target:
             old = self._job.get_item(item.path, self.name)
             if old and old.id and self._job.get_item(old.id, item.database):
                 return None  # It stands for another item, which has moved or shares the name.
-        return old if old and old.file and old.writable else None
+        return old if old and old.file and internals.is_writable(old) else None
 
     def put(self, item: Item, old: Item | None) -> bool:
         """False if the target had it already."""
         assert item.file
-        if item.problems:
-            raise TasktreeError(str(item.problems[0]))
+        if internals.record(item).problems:
+            raise TasktreeError(str(internals.record(item).problems[0]))
         data = item.file.read_bytes()
         if internals.changed_on_disk(item):
             raise TasktreeError("it is being saved; the next run takes it.")
-        if item.serialized:
+        if internals.is_serialized(item):
             end = _HEADER_END.search(data)
             assert end
             name = self.name.encode()
@@ -145,7 +145,9 @@ class _Target:
             folder.rmdir()
 
     def _file_for(self, item: Item, source: Path, old: Item | None) -> Path:
-        in_place = old and (item.serialized or (old.path == item.path and not old.serialized))
+        in_place = old and (
+            internals.is_serialized(item) or (old.path == item.path and not internals.is_serialized(old))
+        )
         if (
             in_place
             and old
@@ -156,7 +158,7 @@ class _Target:
             return old.file
         *parents, name = item.path.split("/")[2:] or ["sitecore"]
         file = self._folder.joinpath(*parents, name + source.suffix)
-        if item.serialized and file.exists():  # Sitecore lets siblings share a name.
+        if internals.is_serialized(item) and file.exists():  # Sitecore lets siblings share a name.
             return file.with_stem(f"{name[:100]}_{str(item.id).strip('{}')}")
         return file
 

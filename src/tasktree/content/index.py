@@ -126,13 +126,14 @@ class Index:
         return self._children[node].get(owner._file, [])
 
     def same_id(self, item: Item) -> list[Item]:
-        return self._others(item, self._files_with_id.get(item.id or "", ()))
+        return self._others(item, self._files_with_id.get(item.id, ())) if item.id else []
 
     def same_path(self, item: Item) -> list[Item]:
         """Other hand-written files for a hand-written item's path. Sitecore's siblings may share a name."""
         node = None if item._own.serialized or not item._file else self._nodes.get(fold(item.path))
-        files = node.files if node else ()
-        return self._others(item, (file for file in files if not self._items[file]._own.serialized))
+        if node is None or node.files == (item._file,):
+            return []
+        return self._others(item, (file for file in node.files if not self._items[file]._own.serialized))
 
     def _withdraw(self, file: str, item: Item) -> _Node:
         """Take a file from its path and its ID. Returns the node that it leaves."""

@@ -28,6 +28,11 @@ def file_name(item: Item) -> str:
     return item._file or ""
 
 
+def is_serialized(item: Item) -> bool:
+    """Whether Sitecore wrote its file."""
+    return item._own.serialized
+
+
 def is_writable(item: Item) -> bool:
     """False for a feature's items."""
     return not item._layer

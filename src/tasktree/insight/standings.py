@@ -7,6 +7,7 @@ import json
 import math
 from typing import Any, NamedTuple
 
+from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.planner import OnHoliday, Timing
 from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_holidays
@@ -68,7 +69,7 @@ class Standings:
                 facts["schedule"],
                 load_zone(facts["zone"]),
                 frequency=self._settings.frequency,
-                serialized=bool(schedule.item and schedule.item.serialized),
+                serialized=bool(schedule.item and internals.is_serialized(schedule.item)),
                 identity=schedule.key,
             )
             holidays = parse_holidays(facts["holidays"]) if facts["holidays"] else None

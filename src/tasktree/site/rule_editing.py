@@ -9,6 +9,7 @@ import itertools
 from pathlib import Path
 from typing import NamedTuple
 
+from tasktree.content import internals
 from tasktree.content.edit import splice
 from tasktree.content.edit.writing import ConflictError, file_version, set_fields
 from tasktree.content.names import field_key
@@ -52,7 +53,7 @@ class Rule:
         item = self.schedule.item
         if item is None:
             return "A plain agent's interval is set in the config."
-        if not item.writable:
+        if not internals.is_writable(item):
             return "It comes from a feature, whose files are read-only."
         if not self.version:
             return "Its file cannot be read; mend that first."
@@ -104,7 +105,7 @@ class Rule:
         schedule, frequency = self.schedule, self._site.settings.frequency
         if not text.strip():
             return None
-        serialized = bool(schedule.item and schedule.item.serialized)
+        serialized = bool(schedule.item and internals.is_serialized(schedule.item))
         return parse(text, schedule.zone, frequency=frequency, serialized=serialized, identity=schedule.key)
 
     def _version_of(self, file: Path) -> str:

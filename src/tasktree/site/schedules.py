@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tasktree import clock
+from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
 from tasktree.planner import outlook
@@ -148,7 +149,11 @@ def _folder_named(name: str, below: Schedule) -> str | None:
 
 
 def _off_in_file(schedule: Schedule) -> Problem:
-    line = (schedule.item.line("Enabled") or schedule.item.line("Disable")) if schedule.item else None
+    line = (
+        (internals.line(schedule.item, "Enabled") or internals.line(schedule.item, "Disable"))
+        if schedule.item
+        else None
+    )
     return Problem(schedule.file, line, f"{schedule.name} is turned off in this file; turn it on there.")
 
 

@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Iterator
 
 from tasktree import clock
+from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.content.selection import absences
 from tasktree.errors import Problem, short_path
@@ -115,7 +116,7 @@ def _too_frequent(site: Site) -> Iterator[Problem]:
                     )
                     yield Problem(
                         schedule.file,
-                        schedule.item.line("Schedule") if schedule.item else None,
+                        internals.line(schedule.item, "Schedule") if schedule.item else None,
                         message,
                         "warning",
                     )

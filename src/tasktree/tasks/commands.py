@@ -38,8 +38,8 @@ class Command:
 
 
 def read_command(item: Item) -> Command:
-    problems = list(item.problems)
-    values = COMMAND.read(item, problems) if item.record.readable else {}
+    problems = list(internals.record(item).problems)
+    values = COMMAND.read(item, problems) if internals.record(item).readable else {}
     settle_type(item, values, problems)
     if "type" in values:
         problems += foreign_fields(item, values["type"])
@@ -64,7 +64,7 @@ def settle_type(item: Item, values: dict[str, Any], problems: list[Problem]) -> 
 
 def says_what_runs(item: Item) -> bool:
     """Whether a hand-written item has a Type, a Program or a Shell, even an empty one."""
-    if internals.record(item).serialized or is_standard_values(item):
+    if internals.is_serialized(item) or is_standard_values(item):
         return False
     return "Type" in item or "Shell" in item or "Program" in item
 
@@ -151,7 +151,7 @@ class Commands:
         elif len(items) > 1:
             paths = " and ".join(sorted(item.path for item in items)[:5])
             reference.fault = f"{shown(text)} is the name of {paths}; give the path of the one you mean."
-        elif not (_is_command(items[0]) or items[0].record.fields):
+        elif not (_is_command(items[0]) or internals.record(items[0]).fields):
             reference.fault = (
                 f"{items[0].path} is a folder or an empty item; name a command, which has a Type."
             )
@@ -196,7 +196,7 @@ class Commands:
         others = self._tree.duplicates(item)
         clues.update(map(internals.file_name, others))
         for other in others:
-            if item.file and other.file and other.digest != item.digest:
+            if item.file and other.file and internals.digest(other) != internals.digest(item):
                 files = " and ".join(sorted(map(short_path, (item.file, other.file))))
                 return f"both {files} claim to be this command; remove one, or give it its own ID and name."
         return None
@@ -211,7 +211,7 @@ def _is_command(item: Item) -> bool:
         "Type" in item
         or "Method" in item
         or says_what_runs(item)
-        or not item.record.readable
+        or not internals.record(item).readable
         or has_template(item, _TEMPLATE, "command")
         or COMMAND.misses(item, "Type", "Method")
     )

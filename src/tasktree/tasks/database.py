@@ -86,7 +86,7 @@ class Database:
         return schedules, [key for key in dict.fromkeys(old_keys) if key not in in_use]
 
     def _entry(self, file: str, item: Item, key: str, old: _Entry | None) -> _Entry | None:
-        unreadable = not item.record.readable
+        unreadable = not internals.record(item).readable
         if unreadable and old is not None:
             return _Entry(item, old.claims, old.log_activity, old.schedule)
         is_command = key.startswith(_COMMANDS) and ("Type" in item or says_what_runs(item))
@@ -98,7 +98,7 @@ class Database:
                 if not (unreadable or is_schedule(item) or says_what_runs(item)):
                     return None
                 # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
-                names = [item.id] if item.id and item.serialized else [item.id, key]
+                names = [item.id] if item.id and internals.is_serialized(item) else [item.id, key]
                 return _Entry(item, tuple(f"{self.name}:{name}" for name in names if name), log_activity)
         if key.startswith((_TASKS, _SITECRON)) and not is_command and is_schedule(item):
             self.strays[file] = item
@@ -120,7 +120,7 @@ class Database:
         resolve = functools.partial(self.commands.resolve, user=file)
         schedule = read_schedule(entry.item, key, self.name, self._settings, resolve)
         schedule.log_activity = entry.log_activity
-        if entry.schedule is not None and not entry.item.record.readable:
+        if entry.schedule is not None and not internals.record(entry.item).readable:
             known = entry.schedule
             schedule.path, schedule.name, schedule.id = known.path, known.name, known.id
         for claim in entry.claims:

@@ -43,8 +43,8 @@ class Form:
         """
         values = {}
         present: dict[str, str] = {}
-        nulls, serialized = item.record.nulls, item.serialized
-        for name, value in item.record.fields.items():
+        nulls, serialized = internals.record(item).nulls, internals.is_serialized(item)
+        for name, value in internals.record(item).fields.items():
             field = self._by_key.get(field_key(name))
             if field is None:
                 if known := self.mistyped(item, name):
@@ -84,7 +84,7 @@ class Form:
 
     def mistyped(self, item: Item, name: str) -> str | None:
         """The known field that a hand-written item's field is a near miss of."""
-        return None if item.serialized else meant(name, self._names, item)
+        return None if internals.is_serialized(item) else meant(name, self._names, item)
 
     def misses(self, item: Item, *known: str) -> bool:
         """Whether the item has a near miss of one of these fields."""
@@ -101,7 +101,7 @@ def problem_at(item: Item, field: str, message: str, severity: Severity = "error
 
 def misfit_at(item: Item, field: str, message: str) -> Problem:
     """A bad value in a field that Sitecore does not have: an error, but only a warning in Sitecore's files."""
-    if item.serialized:
+    if internals.is_serialized(item):
         return problem_at(
             item, field, f"{message} It is taken for the site's own field and ignored.", "warning"
         )

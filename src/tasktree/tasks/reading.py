@@ -61,9 +61,10 @@ def _is_sitecron_job(item: Item) -> bool:
 def read_schedule(
     item: Item, key: str, database: str, settings: Settings, resolve: Callable[[str], Reference]
 ) -> Schedule:
-    problems = list(item.problems)
+    record = internals.record(item)
+    problems = list(record.problems)
     sitecron = _is_sitecron_job(item)
-    owns_command = not (sitecron or item.serialized) and is_blank(item.record.setting("Command"))
+    owns_command = not (sitecron or record.serialized) and is_blank(record.setting("Command"))
     form = SITECRON_JOB if sitecron else SCHEDULE_WITH_OWN_COMMAND if owns_command else SCHEDULE
     values = form.read(item, problems, settings.defaults)
     # By its key, because parsed values are cached and a zone's rules may have been updated since.
@@ -82,7 +83,7 @@ def read_schedule(
         problems += foreign_fields(item, values.get("type", ""), runs_itself=owns_command)
 
     recurrence = None
-    if not item.serialized and field_key(values.get("text", "")) == "onarrival":
+    if not record.serialized and field_key(values.get("text", "")) == "onarrival":
         values["on_arrival"] = True
         if "work_item_type" not in values:
             message = "`on arrival` starts a job when a work item arrives; add `Work item type: NAME`."
@@ -90,7 +91,11 @@ def read_schedule(
     elif "text" in values:
         try:
             recurrence = parse(
-                values["text"], zone, frequency=settings.frequency, serialized=item.serialized, identity=key
+                values["text"],
+                zone,
+                frequency=settings.frequency,
+                serialized=record.serialized,
+                identity=key,
             )
         except RecurrenceError as error:
             problems.append(problem_at(item, when_field(item), str(error)))
@@ -98,9 +103,9 @@ def read_schedule(
     rules = {rule: values.pop(rule) for rule in _TIMING.intersection(values)}
     timing = Timing(recurrence, file_last_run=last_run, **rules)
 
-    if not item.record.readable:
+    if not record.readable:
         # Its fields are what could be saved: good enough to show, but not to find fault with.
-        problems = list(item.problems)
+        problems = list(record.problems)
     values.pop("template", None)
     name = item.name
     values.setdefault("title", name)
@@ -114,8 +119,8 @@ def read_schedule(
         item=item,
         timing=timing,
         writes_last_run=settings.write_last_run
-        and item.writable
-        and item.record.readable
+        and internals.is_writable(item)
+        and record.readable
         and "Last run" in item,
         problems=tuple(sorted(problems, key=_line)) if problems else (),
         **values,
@@ -150,7 +155,9 @@ def when_field(item: Item) -> str:
     """The field that says when it runs."""
     if not _is_sitecron_job(item):
         return "Schedule"
-    return "CronExpression" if item.record.setting("CronExpression") else "ExecuteExactlyAtDateTime"
+    return (
+        "CronExpression" if internals.record(item).setting("CronExpression") else "ExecuteExactlyAtDateTime"
+    )
 
 
 def _line(problem: Problem) -> int:
@@ -179,7 +186,7 @@ def _add_command(
             problems += _beside_command(item, command.type)
         if reference.fault:
             problems.append(problem_at(item, "Command", reference.fault))
-    elif is_blank(item.record.setting("Command")):
+    elif is_blank(internals.record(item).setting("Command")):
         message = "is missing; give the path, GUID or name of the command to run."
         problems.append(problem_at(item, "Command", message))
 
@@ -221,7 +228,7 @@ def _add_own_command(item: Item, values: dict[str, Any], problems: list[Problem]
     fields = ("Command", "Type", "Program", "Shell")
     if "type" in values:
         values["command"], values["owns_command"] = item, True
-    elif all(is_blank(item.record.setting(name)) for name in fields) and not (
+    elif all(is_blank(internals.record(item).setting(name)) for name in fields) and not (
         SCHEDULE_WITH_OWN_COMMAND.misses(item, *fields)
     ):
         message = "is missing; name a command item, or say what runs with Type, Program or Shell."
@@ -236,7 +243,7 @@ def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem])
     values["properties"] = query | values.get("properties", {})
     if values.pop("disable", False):
         values["enabled"] = False
-    if is_blank(item.record.setting("Type")):
+    if is_blank(internals.record(item).setting("Type")):
         problems.append(problem_at(item, "Type", "is missing; name the code to run, as pkg.mod.Class."))
     field = "ExecuteExactlyAtDateTime"
     moment = _moment(item, field, values.pop("moment", ""), values["zone"], problems)

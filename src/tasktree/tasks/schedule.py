@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
+from tasktree.content import internals
 from tasktree.content.item import Item, Value
 from tasktree.errors import Problem
 from tasktree.planner import Timing
@@ -88,6 +89,6 @@ class Schedule:
     def digest(self) -> str:
         """Of what it says, apart from its place and its last run: equal after a move or a renaming."""
         if self.item is not None:
-            return self.item.digest
+            return internals.digest(self.item)
         said = json.dumps([self.type, self.method, self.text, *self.parameters], sort_keys=True)
         return hashlib.sha256(said.encode()).hexdigest()[:32]

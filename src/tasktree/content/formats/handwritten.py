@@ -37,11 +37,11 @@ _LOGIN_URL = re.compile(r"\b((?!http)[a-z][a-z0-9+]*://|https?://(?=\S*@))[^\s'\
 
 
 class _Null(str):
-    """A bare `null` or `~`. It never leaves this module."""
+    """A bare `null` or `~`. Values that this module returns have plain `str` in its place."""
 
 
 class _Quoted(str):
-    """Text in quotes that could otherwise be taken for a number, true, false or null. Nor does it leave."""
+    """Text in quotes that could otherwise be taken for a number, true, false or null."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +50,8 @@ class Document:
 
     value: dict[str, Value]
     lines: dict[Place, int]
-    quoted: frozenset[Place] = (
-        frozenset()
-    )  # Text that only its quotes tell from a number, true, false or null.
+    # Text that only its quotes tell from a number, true, false or null.
+    quoted: frozenset[Place] = frozenset()
     nulls: frozenset[Place] = frozenset()
 
 
@@ -92,14 +91,12 @@ def read_handwritten(data: bytes, file: Path) -> Record:
             Problem(file, each.line, _LOGIN_URL.sub(r"\1...", each.message)) for each in error.problems
         )
         return record
-    fields = {
-        name: value if type(value) is str else _plain(value, keep=True)
-        for name, value in document.value.items()
-    }
-    nulls = tuple(name for name, value in document.value.items() if type(value) is _Null)
+    unusual = {name: value for name, value in document.value.items() if type(value) is not str}
+    fields = document.value | {name: _plain(value, keep=True) for name, value in unusual.items()}
+    nulls = tuple([name for name, value in unusual.items() if type(value) is _Null])
     lines = tuple([document.lines[name,] for name in fields])
     record = record_of(fields, layout(tuple(fields), lines), file, nulls)
-    if nested := {name: value for name, value in document.value.items() if not isinstance(value, str)}:
+    if nested := {name: value for name, value in unusual.items() if not isinstance(value, str)}:
         record.quoted = tuple(_places(dict(nested), _Quoted))
     return record
 
@@ -162,20 +159,19 @@ class _Builder:
             if event.anchor not in self._anchors:
                 raise _yaml_error(event, f"*{event.anchor:.60} names no anchor that ends before it")
             return self._copy(self._anchors[event.anchor], place, _line(event))
-        if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
-            raise _yaml_error(event, "a value that starts with ! is a tag to YAML")
-        if event.tag and "python/" in event.tag:
-            raise _yaml_error(event, "Python tags are not read")
+        if event.tag:
+            _check_tag(event)
         self._nodes += 1
         if self._nodes > MAX_NODES:
             raise self._too_many(_line(event))
         if kind is yaml.ScalarEvent:
             value = shared(event.value)
-            if value in _NULLS and event.implicit[0]:
-                value = _Null(value)
+            if event.implicit[0]:  # Neither in quotes nor a block.
+                if value in _NULLS:
+                    value = _Null(value)
             elif event.style in ("|", ">") and not event.value.strip():
                 self._check_empty_block(event)
-            elif not event.implicit[0] and ("${" in value or literal(value) is not value):
+            elif "${" in value or literal(value) is not value:
                 value = _Quoted(value)
         else:
             self._check_depth(place, _line(event))
@@ -210,10 +206,10 @@ class _Builder:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             line = event.start_mark.line + 1
             name = self._value(event, place)
-            if isinstance(name, _Null | _Quoted):
+            if type(name) is not str:
+                if not isinstance(name, str):
+                    raise _yaml_error(event, "a name must be text, not a list or a map")
                 name = str(name)
-            if not isinstance(name, str):
-                raise _yaml_error(event, "a name must be text, not a list or a map")
             if name == "<<" and type(event) is yaml.ScalarEvent and event.implicit[0]:
                 merges.append((self._merged(place), line))
                 continue
@@ -286,6 +282,13 @@ class _Builder:
 
     def _refusal(self, line: int, message: str) -> ProblemsError:
         return ProblemsError([*self._problems, Problem(self._file, line, message)])
+
+
+def _check_tag(event: Any) -> None:
+    if not event.tag.startswith("tag:yaml.org,2002:"):
+        raise _yaml_error(event, "a value that starts with ! is a tag to YAML")
+    if "python/" in event.tag:
+        raise _yaml_error(event, "Python tags are not read")
 
 
 def _line(event: Any) -> int:
