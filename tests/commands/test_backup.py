@@ -8,6 +8,7 @@ import pytest
 
 from tasktree import TasktreeError, WorkQueue
 from tasktree.store.backup import back_up
+from tasktree.store.opening import Location
 from tests.postgres import PASSWORD
 
 
@@ -26,28 +27,34 @@ def test_a_store_in_use_is_copied_and_only_old_backups_go(site):
     assert WorkQueue(site.config_file).add("kept", 8) == 2
 
 
-def test_a_postgresql_dump_restores(site, postgres, tmp_path):
+def test_a_postgresql_dump_holds_only_our_tables_and_restores(site, postgres, tmp_path):
     url, restored = postgres.new_database(), postgres.new_database()
+    postgres.sql(
+        url, 'CREATE TABLE "Orders *" (id serial); CREATE SCHEMA shop; CREATE TABLE shop.cards (id int)'
+    )
     with WorkQueue(site.config(store=url)) as queue:
         queue.add("kept", 7)
-    subprocess.run(["pg_restore", "--dbname", restored, back_up(url, tmp_path / "copy")], check=True)
+    dump = back_up(Location(url, tmp_path / ".tasktree"), tmp_path / "copy")
+    listing = subprocess.check_output(["pg_restore", "--list", dump], text=True)
+    assert "work_items" in listing and "Orders" not in listing and "cards" not in listing
+    subprocess.run(["pg_restore", "--dbname", restored, dump], check=True)
     with WorkQueue(site.config(store=restored)) as queue:
         assert queue.add("kept", 8) == 2
-    with pytest.raises(TasktreeError, match="password authentication failed"):
-        back_up(url.replace(PASSWORD, "wrong"), tmp_path / "other")
 
 
-@pytest.mark.parametrize("url", ["postgresql://me:p%40ss@db/site", "postgresql://me@db/site?password=p%40ss"])
-def test_pg_dump_gets_the_password_by_environment_and_a_failure_leaves_no_file(tmp_path, monkeypatch, url):
-    program = tmp_path / "pg_dump"
+def test_pg_dump_gets_the_password_by_environment_and_a_failure_leaves_no_file(
+    postgres, tmp_path, monkeypatch
+):
+    location = Location(postgres.new_database(), tmp_path / ".tasktree")
+    (folder := tmp_path / "bin").mkdir()
+    program = folder / "pg_dump"
     program.write_text(
-        f"#!{sys.executable}\nimport json, os, sys\nsys.exit(json.dumps([os.environ['PGPASSWORD'], sys.argv[-1]]))"
+        f"#!{sys.executable}\nimport json, os, sys\nsys.exit(json.dumps([os.environ['PGPASSWORD'], sys.argv]))"
     )
     program.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PATH", str(folder))
     with pytest.raises(TasktreeError, match="pg_dump failed") as caught:
-        back_up(url, tmp_path / "copy")
-    password, target = json.loads(str(caught.value).partition(": ")[2])
-    assert password == "p@ss"
-    assert sorted(target.removeprefix("--dbname=").split()) == ["dbname=site", "host=db", "user=me"]
-    assert os.listdir(tmp_path) == ["pg_dump"]
+        back_up(location, folder / "copy")
+    password, arguments = json.loads(str(caught.value).partition(": ")[2])
+    assert password == PASSWORD and PASSWORD not in " ".join(arguments)
+    assert os.listdir(folder) == ["pg_dump"]

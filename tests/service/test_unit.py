@@ -89,3 +89,15 @@ def test_what_a_unit_cannot_hold_is_refused(site, tmp_path):
         unit_text(settings, "x", user=False, run_as="a\nb")
     with pytest.raises(TasktreeError, match="cannot name a unit"):
         unit_name(settings, "../x")
+
+
+def test_a_link_is_kept_as_given_also_for_a_python_in_the_release(tmp_path, monkeypatch):
+    release, link = TestSite(tmp_path / "shop/releases/1").folder, tmp_path / "shop/current"
+    link.symlink_to(release)
+    monkeypatch.chdir(link)
+    monkeypatch.setenv("PWD", str(link))
+    monkeypatch.setattr(sys, "executable", f"{release}/.venv/bin/python")
+    settings = load_settings()
+    text = unit_text(settings, unit_name(settings), user=True)
+    assert f"ExecStart={link}/.venv/bin/python" in text and f"--config {link}/sitecore" in text
+    assert "releases" not in text and "tasktree-shop" in text

@@ -15,7 +15,7 @@ from tasktree.store.agents import Role
 from tasktree.store.connecting import driver_of
 from tasktree.store.database import StoreError
 from tasktree.store.opening import Location, open_store
-from tests.postgres import PASSWORD
+from tests.postgres import PASSWORD, PostgresServer
 from tests.store.making import add, finish, new_job
 
 _RELATIONS = "SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace"
@@ -163,3 +163,26 @@ def test_a_missing_extra_is_named(location, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(StoreError, match=r"tasktree-scheduler\[postgres\]"):
         open_store(location)
+
+
+def test_a_database_that_cannot_hold_all_text_is_refused(location, postgres):
+    postgres.sql(postgres.url(), "CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
+    with pytest.raises(StoreError, match="encoding LATIN1"):
+        open_store(at(postgres.url("latin"), location))
+
+
+def test_of_several_hosts_one_that_cannot_be_written_is_passed_over(location, postgres):
+    name = location.address.rpartition("/")[2]
+    with PostgresServer() as standby:
+        standby.sql(standby.url(), f"CREATE DATABASE {name}")
+        standby.sql(standby.url(), f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        with open_store(at(location.address.replace("@", f"@127.0.0.1:{standby.port},"), location)) as store:
+            assert add(store, new_job()) == [1]
+
+
+def test_a_heartbeat_does_not_wait_for_other_writers(store, location):
+    with open_store(location, patience=0) as own, store.write():
+        with own.write_own_row() as tx:
+            agents.beat(tx, me := agents.new("here", agents.Role.SERVICE, tx.now))
+        with own.read() as tx:
+            assert [agent.id for agent in agents.unstopped(tx)] == [me.id]

@@ -1,6 +1,13 @@
-from tasktree.store import counters, history, logs, tables
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select
+
+from tasktree.store import counters, history, logs, schedules, switches, tables
 from tasktree.store.history import Stretch
-from tasktree.store.pruning import prune
+from tasktree.store.opening import Location, open_store
+from tasktree.store.pruning import prune, trim_logs
 from tests.store.making import add, finish, new_job
 
 DAY = 86400
@@ -45,3 +52,64 @@ def test_a_leap_before_the_first_pruning_costs_no_history(store):
     with store.write() as tx:
         tx.connection.execute(tables.jobs.update().values(created=tx.now - 3650 * DAY))
     assert kept(store) == kept(store) == {job}
+
+
+def test_a_schedule_that_is_long_gone_is_forgotten(store):
+    gone = {"long": 31, "lately": 29, "queued": 31, "present": None}
+    done = add(store, *[new_job(name, schedule=f"/{name}") for name in gone])
+    finish(store, *done, ago=40 * DAY)
+    add(store, new_job("queued", schedule="/queued"))
+    with store.write() as tx:
+        known = [
+            schedules.Identity(*[name] * 5, None, days and tx.now - days * DAY) for name, days in gone.items()
+        ]
+        schedules.add(tx, known)
+        schedules.move(tx, {}, dict.fromkeys(gone, schedules.Position("{}", None)))
+        schedules.note_changes(tx, dict.fromkeys(gone, "{}"))
+        switches.turn(tx, list(gone), enabled=False)
+    assert kept(store) == {done[1], done[3]}
+    with store.read() as tx:
+        for column in (
+            tables.schedules.c.series,
+            tables.cursors.c.series,
+            tables.changes.c.series,
+            tables.switches.c.target,
+        ):
+            assert set(tx.connection.scalars(select(column))) == {"lately", "queued", "present"}
+
+
+def test_the_oldest_logs_go_first_and_their_jobs_say_so(store):
+    active, *done = add(store, *[new_job(str(number)) for number in range(11)])
+    finish(store, *done)
+    with store.write() as tx:
+        for job in (active, *done):
+            logs.append(tx, job, "x" * 1000)
+    list(trim_logs(store, 5000))
+    with store.read() as tx:
+        texts = [logs.read(tx, job)[0] for job in (active, *done)]
+        assert logs.size(tx) == logs.size_at_most(tx) == 4000
+    assert [b"log_space" in text for text in texts] == [False] + [True] * 7 + [False] * 3
+    with store.write() as tx:
+        logs.append(tx, done[0], "a further attempt")
+        assert logs.read(tx, done[0])[0].endswith(b"left out ...]\na further attempt")
+        assert logs.size(tx) == logs.size_at_most(tx)
+
+
+@pytest.mark.parametrize("first_release", [False, True])
+def test_pruning_goes_in_small_steps_and_the_file_shrinks(tmp_path, first_release):
+    file = tmp_path / "tasktree.db"
+    if first_release:  # Its files were made without auto_vacuum.
+        with closing(sqlite3.connect(file)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+    with open_store(Location(file, tmp_path / ".tasktree")) as store:
+        done = add(store, *[new_job(str(number)) for number in range(20)])
+        finish(store, *done, ago=31 * DAY)
+        with store.write() as tx:
+            for job in done:
+                logs.append(tx, job, "x" * logs.KEPT)
+        sizes = [20 * logs.KEPT]
+        for _ in prune(store, 30):
+            with store.read() as tx:
+                sizes.append(logs.size(tx))
+        assert sizes[:6] == [count * logs.KEPT for count in (20, 16, 12, 8, 4, 0)]
+        assert file.stat().st_size < 2 * logs.KEPT

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import gc
 import logging
@@ -14,9 +15,12 @@ from tasktree import clock
 from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.recurrence import zone_rules_changed
+from tasktree.scheduling.access import location_of
 from tasktree.scheduling.scheduler import Loaded
 from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings, load_settings
+from tasktree.store.health import store_problems
+from tasktree.store.state_folder import deploy_link, find_state, make_state
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import Feature, active_features
 
@@ -62,10 +66,13 @@ class Reader:
         settings, features = self.catalog.settings, self.catalog.features
         self.unsettled = set()
         new_zone_rules = hints is None and zone_rules_changed()
-        if hints is None or settings.file in hints:
+        if hints is None or settings.file in hints or _was_swapped(settings):
             settings = self._read_config() if self._loaded else settings
+            if _was_swapped(settings):  # The new release's config is broken, but its files and code count.
+                settings = dataclasses.replace(settings, real_folder=settings.folder.resolve())
             features, problems = active_features(settings, self.feature_names)
             self._tell("features", problems)
+            self._check_store(settings)
         edited = (settings, features) != (self.catalog.settings, self.catalog.features)
         whole = not self._loaded or edited or new_zone_rules
         if whole:
@@ -120,7 +127,7 @@ class Reader:
             self._config_seen = found, clock.monotonic()
         if found == self._config_told:
             return current
-        if clock.monotonic() - self._config_seen[1] < _CONFIG_QUIET:
+        if clock.monotonic() - self._config_seen[1] < _CONFIG_QUIET and not _was_swapped(current):
             self.unsettled.add(current.file)
             return current
         self._config_told = found
@@ -132,6 +139,15 @@ class Reader:
         log.info("Reloaded %s", short_path(current.file))
         return dataclasses.replace(found, **{name: getattr(current, name) for name in _FIXED})
 
+    def _check_store(self, settings: Settings) -> None:
+        if settings.real_folder != self.catalog.settings.real_folder:
+            log.info("The site is now %s.", settings.real_folder)
+        if deploy_link(settings.folder) and find_state(settings.state_folder).is_dir():
+            with contextlib.suppress(OSError, LookupError):
+                make_state(settings.state_folder, settings.group)  # Links this release to the site's store.
+        problems = store_problems(location_of(settings), connect=False)
+        self._tell("store", [Problem(None, None, message, "warning") for message in problems])
+
     def _tell(self, subject: str, problems: Iterable[Problem]) -> None:
         """Log each problem once, for as long as it lasts."""
         told = self._told.pop(subject, ())
@@ -142,3 +158,8 @@ class Reader:
                 log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem)
             if len(new) > _MOST_TOLD:
                 log.warning("`tasktree validate` shows %s more problems.", len(new) - _MOST_TOLD)
+
+
+def _was_swapped(settings: Settings) -> bool:
+    """Whether a link on the way to the site now leads to another folder."""
+    return settings.folder.is_dir() and settings.folder.resolve() != settings.real_folder

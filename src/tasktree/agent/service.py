@@ -56,7 +56,7 @@ class Agent:
         self._role = role
         self._jobs = {job.id: job.series for job in jobs}
         store_of(settings).close()  # Makes or upgrades it, waiting its turn.
-        self._store = store_of(settings, patience=_LOCK_PATIENCE)
+        self._store = store_of(settings, patience=_LOCK_PATIENCE, follow=False)
         with self._store.read() as tx:
             self._switches = switches.load(tx)
             self._skew, began = tx.now - clock.now(), tx.now

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 servers = typer.Typer()
-store = typer.Typer(no_args_is_help=True, help="Move the store to PostgreSQL.")
+store = typer.Typer(no_args_is_help=True, help="Restore the store from a backup, or move it to PostgreSQL.")
 app.add_typer(servers, name="servers")
 app.add_typer(store, name="store")
 
@@ -117,4 +118,19 @@ def copy(
         f"Copied {timewords.counted(rows['schedules'], 'schedule')}, {timewords.counted(rows['jobs'], 'job')} "
         f"and {timewords.counted(rows['work_items'], 'work item')} to {label}.\n"
         "Now set `store` to that URL wherever the site is used, and start the agents."
+    )
+
+
+@store.command(epilog=common.examples("store restore .tasktree/backups/tasktree-20270104T020000Z.db"))
+def restore(file: Annotated[Path, typer.Argument(help="A backup that BackUpStore wrote.")]) -> None:
+    """Replace the store with a backup, and keep a copy of what it holds now. Stop the agent first."""
+    from tasktree.cli.tables import say
+    from tasktree.errors import short_path
+    from tasktree.site.restoring import restore_store
+
+    with common.open_site() as site:
+        kept = restore_store(site.settings, file, common.who())
+    say(
+        f"Restored {short_path(file)}. The store as it was before is in {short_path(kept)}.\n"
+        "What ran after the backup counts as missed; `tasktree due` shows what the agent will start."
     )

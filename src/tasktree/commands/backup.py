@@ -28,13 +28,14 @@ class BackUpStore(BuiltIn):
     }
 
     def perform(self, options: Options, items: Sequence[Item]) -> str:
+        from tasktree.scheduling.access import location_of
         from tasktree.store.backup import back_up
 
         job = current_job()
         folder, keep = options["Folder"], options["Keep"]
         folder.mkdir(0o700, parents=True, exist_ok=True)
         file = back_up(
-            job.settings.store, folder / f"tasktree-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S}Z"
+            location_of(job.settings), folder / f"tasktree-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S}Z"
         )
         others = [each for each in folder.iterdir() if _BACKUP.fullmatch(each.name) and each != file]
         for old in sorted(others, reverse=True)[keep - 1 :]:

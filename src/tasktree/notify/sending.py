@@ -39,6 +39,7 @@ _REPLY_TIMEOUT = 600.0
 """RFC 5321's longest wait (4.5.3.2). A server that is slow to accept a message delivers it all the same."""
 _WEB_TIMEOUT = 60.0
 _TEMPORARY_STATUSES = {408, 425, 429}
+_POLICY = SMTP.clone(cte_type="7bit", refold_source="none")  # Folding a raw header again would decode it.
 _CUT = "\n[...]\n"
 
 # Apprise gives the answer of a web or mail server only in its log.
@@ -72,7 +73,7 @@ def send_mail(
     # Python decodes =?...?= in a header that it is given, and the result may hold a line break.
     if encoded := [address for address in to if "=?" in address]:
         raise RefusedError(f"Cannot send mail to {encoded[0]!r:.80}: write the address without `=?`.")
-    message = EmailMessage(SMTP.clone(cte_type="7bit", refold_source="none"))
+    message = EmailMessage(_POLICY)
     message["From"] = settings.mail.sender if settings.mail else "tasktree@localhost"
     message["To"] = ", ".join(to)
     subject = _encodable(" ".join(subject.split()))
@@ -101,7 +102,7 @@ def _keep(message: EmailMessage, outbox: Path) -> Path:
         ignore.write_text("*\n")
     file = outbox / f"{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z-{os.getpid()}.eml"
     draft = file.with_name(f".{file.name}.tmp")
-    draft.write_bytes(message.as_bytes(policy=message.policy.clone(utf8=True)))
+    draft.write_bytes(message.as_bytes(policy=_POLICY.clone(utf8=True)))
     return draft.replace(file)
 
 

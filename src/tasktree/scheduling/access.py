@@ -7,6 +7,9 @@ from tasktree.store.database import Store
 from tasktree.store.opening import Location, open_store
 
 
-def store_of(settings: Settings, *, create: bool = True, patience: float = 30) -> Store:
-    location = Location(settings.store, settings.state_folder, settings.group)
-    return open_store(location, create=create, patience=patience)
+def location_of(settings: Settings) -> Location:
+    return Location(settings.store, settings.state_folder, settings.group)
+
+
+def store_of(settings: Settings, *, create: bool = True, patience: float = 30, follow: bool = True) -> Store:
+    return open_store(location_of(settings), create=create, patience=patience, follow=follow)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tasktree.errors import TasktreeError
 from tasktree.settings import Settings
+from tasktree.store.state_folder import deploy_link, find_state
 from tasktree.terminal import printable
 
 _WATCHDOG = 60
@@ -45,7 +46,8 @@ WantedBy={target}
 def unit_name(settings: Settings, given: str | None = None) -> str:
     """Without `.service`."""
     if given is None:
-        slug = re.sub(r"[^a-z0-9]+", "-", settings.folder.name.lower()).strip("-")[:100]
+        folder = settings.folder.parent if settings.folder.name == "current" else settings.folder
+        slug = re.sub(r"[^a-z0-9]+", "-", folder.name.lower()).strip("-")[:100]
         return f"tasktree-{slug or 'site'}"
     name = given.removesuffix(".service")
     if not re.fullmatch(r"\w[\w.-]{0,199}", name, re.ASCII):
@@ -55,7 +57,7 @@ def unit_name(settings: Settings, given: str | None = None) -> str:
 
 def unit_text(settings: Settings, name: str, *, user: bool, run_as: str | None = None) -> str:
     """`user` is for a user's own service manager. A system unit runs as `run_as`, else as the site's owner."""
-    words = [sys.executable, "-P", "-m", "tasktree", "agent", "--config", str(settings.file)]
+    words = [_python_for(settings), "-P", "-m", "tasktree", "agent", "--config", str(settings.file)]
     for word in words:
         if printable(word) != word or re.search(r"[\n\t]", word):
             raise TasktreeError(f"A unit cannot hold the path {word!r}; use one without control characters.")
@@ -101,12 +103,21 @@ def variables_in_use(settings: Settings) -> list[str]:
     return sorted(name for name in {*named, *_OWN_VARIABLES} if name in os.environ)
 
 
+def _python_for(settings: Settings) -> str:
+    """A Python inside a release is named through the site's link, since the release will be deleted."""
+    python, link = Path(sys.executable), deploy_link(settings.folder)
+    if link and python.is_relative_to(link.resolve()):
+        return str(link / python.relative_to(link.resolve()))
+    return sys.executable
+
+
 def _account(settings: Settings, run_as: str | None) -> str:
     if run_as is not None:
         if not re.fullmatch(r"\w[\w.@-]*", run_as, re.ASCII):
             raise TasktreeError(f"{run_as!r} is not a user's name or number.")
         return run_as
-    owner = (settings.state_folder if settings.state_folder.exists() else settings.file).stat().st_uid
+    state = find_state(settings.state_folder)
+    owner = (state if state.exists() else settings.file).stat().st_uid
     try:
         return pwd.getpwuid(owner).pw_name
     except KeyError:

@@ -43,12 +43,16 @@ def find_config(explicit: Path | None = None) -> Path:
     given = explicit or os.environ.get("TASKTREE_CONFIG")
     try:
         start = Path(os.path.abspath(os.path.expanduser(given or ".")))
+        named = _as_the_shell_names(os.path.expanduser(given or "."), start)
     except OSError:
         raise TasktreeError("The current folder no longer exists; change to the site's folder.") from None
-    folders = [start] if given else [start, *start.parents]
-    for file in (start, *(folder / name for folder in folders for name in _NAMES)):
-        if os.path.isfile(file):
-            return file
+    if given and os.path.isfile(named):
+        return named
+    for folder in [named] if given else [start, *start.parents, *named.parents]:
+        for name in _NAMES:
+            if os.path.isfile(folder / name):
+                same = (each for each in (named, *named.parents) if _is_same(each, folder))
+                return next(same, folder) / name
     if given:
         source = "" if explicit else ", which $TASKTREE_CONFIG names"
         raise TasktreeError(f"There is no config at {start}{source}; give the path of a {CONFIG_NAME}.")
@@ -56,6 +60,23 @@ def find_config(explicit: Path | None = None) -> Path:
         f"There is no {CONFIG_NAME} in {start} or above it; "
         "run `tasktree init` to make one, or name one with --config."
     )
+
+
+def _as_the_shell_names(path: str, absolute: Path) -> Path:
+    """The system gives the current folder with its links resolved. $PWD has them as they were typed."""
+    current = os.environ.get("PWD", "")
+    if not os.path.isabs(path) and os.path.isabs(current) and _is_same(Path(current), Path()):
+        named = Path(os.path.normpath(os.path.join(current, path)))
+        if _is_same(named, absolute):
+            return named
+    return absolute
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return False
 
 
 def load_settings(file: Path | None = None) -> Settings:
@@ -79,6 +100,7 @@ def load_settings(file: Path | None = None) -> Settings:
     events, pipelines = found.get("events", {}), found.get("pipelines", {})
     settings = Settings(
         file=reader.file,
+        real_folder=Path(os.path.realpath(folder)),
         database_agents=database_agents,
         plain_agents=plain_agents,
         databases={name: below(folder, path) for name, path in databases.items()},
@@ -105,7 +127,12 @@ def load_settings(file: Path | None = None) -> Settings:
 
 def below(folder: Path, path: str) -> Path:
     """A path from a file in the folder, typed with either kind of slash."""
-    return Path(os.path.normpath(folder / os.path.expanduser(path.replace("\\", "/"))))
+    path = os.path.expanduser(path.replace("\\", "/"))
+    found = os.path.normpath(folder / path)
+    # Above a folder that is a link there are two places: the one above the link, and the one above its target.
+    if path.startswith("../") and not os.path.exists(found) and os.path.exists(folder / path):
+        found = os.path.normpath(os.path.join(os.path.realpath(folder), path))
+    return Path(found)
 
 
 def _with_overrides(document: dict[str, Value]) -> dict[str, Value]:

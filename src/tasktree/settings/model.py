@@ -57,7 +57,8 @@ class Admin:
 class Settings:
     """Paths are absolute, durations are seconds, and there is at least one database."""
 
-    file: Path
+    file: Path  # As it was given, with links unresolved.
+    real_folder: Path | None = None  # Where `folder` led when this was read. A deploy's link swap changes it.
     database_agents: tuple[DatabaseAgent, ...]
     databases: dict[str, Path]
     time_zone: ZoneInfo

@@ -1,27 +1,41 @@
-"""A consistent copy of a store that is in use."""
+"""Making a consistent copy of a store that is in use, and putting one back."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import re
+import shutil
 import sqlite3
-import subprocess
+import tempfile
 from pathlib import Path
 
+from sqlalchemy import select
+
 from tasktree.errors import TasktreeError
+from tasktree.store import counters, tables
+from tasktree.store.database import Store, StoreError
+from tasktree.store.opening import Location, file_of, open_store
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+_DUMP_HEADER = b"PGDMP"
+_NEVER_REUSED = "job", "switch"
+"""Counters that a restore does not turn back: a program that holds a job's handle must not get another job."""
 
 
-def back_up(address: Path | str, stem: Path) -> Path:
+def back_up(location: Location, stem: Path) -> Path:
     """Write `stem` with .db for SQLite or .dump for PostgreSQL. The file is private, and whole or absent."""
-    file = stem.with_name(stem.name + (".db" if isinstance(address, Path) else ".dump"))
+    local = isinstance(location.address, Path)
+    file = stem.with_name(stem.name + (".db" if local else ".dump"))
     draft = file.with_name(f".{file.name}.{os.urandom(4).hex()}.tmp")
     draft.touch(0o600, exist_ok=False)
     try:
-        if isinstance(address, Path):
-            _copy_sqlite(address, draft)
+        if local:
+            _copy_sqlite(file_of(location), draft, standalone=True)
         else:
-            _dump_postgresql(address, draft)
+            from tasktree.store import postgres_dump
+
+            with open_store(location) as store:
+                postgres_dump.dump(store, draft)
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         return draft.replace(file)
@@ -29,36 +43,99 @@ def back_up(address: Path | str, stem: Path) -> Path:
         draft.unlink(missing_ok=True)
 
 
-def _copy_sqlite(store: Path, draft: Path) -> None:
+def check_kind(location: Location, backup: Path) -> None:
+    """Refuse a file that is no backup of this kind of store."""
+    local = isinstance(location.address, Path)
+    if not backup.is_file():
+        raise TasktreeError(f"There is no file {backup}; give a backup that BackUpStore wrote.")
+    if local and file_of(location).exists() and backup.samefile(file_of(location)):
+        raise TasktreeError(f"{backup} is the store itself; give a backup that BackUpStore wrote.")
+    with backup.open("rb") as file:
+        if not file.read(16).startswith(_SQLITE_HEADER if local else _DUMP_HEADER):
+            wanted = "a SQLite store (.db)" if local else "a PostgreSQL store (.dump)"
+            raise TasktreeError(f"{backup} is not a backup of {wanted}, which this site has.")
+
+
+def restore(location: Location, backup: Path, keep_as: Path) -> Path:
+    """Replace all that the store holds, in one transaction. Returns the backup of what it held before."""
+    if not isinstance(location.address, Path):
+        from tasktree.store import postgres_dump
+
+        with open_store(location) as store:
+            postgres_dump.check(store, backup)
+            kept, numbers = back_up(location, keep_as), _numbers_of(store)
+            postgres_dump.restore(store, backup)
+        with open_store(location) as store:
+            _continue_numbers(store, numbers)
+        return kept
+    with tempfile.TemporaryDirectory(dir=keep_as.parent) as folder:
+        draft = Path(folder, backup.name)
+        _copy_sqlite(backup, draft, mode="ro")
+        _check_sqlite(backup, draft)
+        with open_store(Location(draft, Path(folder, "unused"))) as upgraded:
+            try:
+                with open_store(location) as store:
+                    _continue_numbers(upgraded, _numbers_of(store))
+                kept = back_up(location, keep_as)
+            except TasktreeError as error:
+                if not is_damage(error):
+                    raise
+                kept = _move_aside(file_of(location), keep_as.with_name(f"{keep_as.name}-damaged.db"))
+        open_store(location).close()
+        # Through SQLite's own locks, so that programs which have the store open see the change.
+        _copy_sqlite(draft, file_of(location))
+    return kept
+
+
+def is_damage(error: TasktreeError) -> bool:
+    """Whether the store failed in a way that a restore mends, unlike a lock or a full disk."""
+    return any(words in str(error) for words in ("malformed", "is not a database", "from a newer release"))
+
+
+def _numbers_of(store: Store) -> dict[str, int]:
+    query = select(tables.counters).where(tables.counters.c.name.in_(_NEVER_REUSED))
+    with store.read() as tx:
+        return {name: value for name, value in tx.connection.execute(query)}  # noqa: C416 (a Result has keys)
+
+
+def _continue_numbers(store: Store, numbers: dict[str, int]) -> None:
+    with store.write() as tx:
+        for name, value in numbers.items():
+            counters.put(tx, name, max(value, counters.get(tx, name)))
+
+
+def _check_sqlite(backup: Path, copy: Path) -> None:
+    try:
+        with contextlib.closing(sqlite3.connect(copy)) as connection:
+            [(verdict,)] = connection.execute("PRAGMA integrity_check(1)").fetchall()
+            connection.execute("SELECT version_num FROM tasktree_format").fetchall()
+    except sqlite3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise TasktreeError(f"{backup} is not a whole backup of a store ({' '.join(verdict.split())}).")
+
+
+def _move_aside(file: Path, place: Path) -> Path:
+    for suffix in ("", "-wal", "-shm"):
+        with contextlib.suppress(FileNotFoundError):
+            shutil.move(f"{file.resolve()}{suffix}", f"{place}{suffix}")
+    return place
+
+
+def _copy_sqlite(source: Path, target: Path, *, mode: str = "rw", standalone: bool = False) -> None:
+    def give_up_if_locked(status: int, *_: int) -> None:
+        if status == sqlite3.SQLITE_BUSY:  # Python would try again for ever.
+            raise sqlite3.OperationalError("database is locked")
+
+    address = f"{source.absolute().as_uri()}?mode={mode}"
     try:
         with (
-            contextlib.closing(sqlite3.connect(f"{store.as_uri()}?mode=rw", uri=True, timeout=30)) as source,
-            contextlib.closing(sqlite3.connect(draft)) as copy,
+            contextlib.closing(sqlite3.connect(address, uri=True, timeout=30)) as original,
+            contextlib.closing(sqlite3.connect(target, timeout=30)) as copy,
         ):
-            source.backup(copy)  # In one step: a write between two steps would start it over.
-            copy.execute("PRAGMA journal_mode = DELETE")  # So that reading it makes no files beside it.
+            # In one step: a write between two steps would start it over.
+            original.backup(copy, progress=give_up_if_locked)
+            if standalone:
+                copy.execute("PRAGMA journal_mode = DELETE")  # So that reading it makes no files beside it.
     except sqlite3.Error as error:
-        raise TasktreeError(f"The store {store} cannot be copied: {error}.") from None
-
-
-def _dump_postgresql(url: str, draft: Path) -> None:
-    from psycopg.conninfo import conninfo_to_dict, make_conninfo
-
-    parts = conninfo_to_dict(re.sub(r"^[^:]+", "postgresql", url))
-    # Every account on the machine can read a command line.
-    public = {name: value for name, value in parts.items() if "password" not in name}
-    secret = {"PGPASSWORD": str(parts["password"])} if "password" in parts else {}
-    target = make_conninfo("", **public)
-    try:
-        done = subprocess.run(
-            ["pg_dump", "--format=custom", "--no-password", f"--file={draft}", f"--dbname={target}"],
-            env=os.environ | secret,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-    except FileNotFoundError:
-        raise TasktreeError("pg_dump was not found; install PostgreSQL's client programs.") from None
-    if done.returncode:
-        raise TasktreeError(f"pg_dump failed: {done.stderr.strip()}")
+        raise StoreError(f"The store {source} cannot be copied: {error}.") from None

@@ -15,14 +15,14 @@ from tasktree.store.database import StoreError
 
 T = TypeVar("T")
 
-# The system's own limits are hours. The URL may override these.
+# The URL may override these. The system's own timeouts are hours.
 _DEFAULTS = {
     "application_name": "tasktree",
-    "client_encoding": "UTF8",
     "connect_timeout": "5",
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "keepalives_count": "3",
+    "target_session_attrs": "read-write",  # Of several hosts, pass over the standbys.
     "tcp_user_timeout": "10000",
 }
 
@@ -39,7 +39,7 @@ class Address:
                 "The store's URL cannot be read. Write it as postgresql://user:password@host:5432/database, "
                 "with the password percent-encoded and only libpq's parameters after a question mark."
             )
-        self.conninfo = make_conninfo("", **{**_DEFAULTS, **given})
+        self.conninfo = make_conninfo("", **{**_DEFAULTS, **given, "client_encoding": "UTF8"})
         user = f"{given['user']}@" if "user" in given else ""
         port = f":{given['port']}" if "port" in given else ""
         self.label = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"

@@ -17,7 +17,11 @@ _ADD = Prepared(
 
 
 def get(tx: Transaction, name: str) -> int:
-    return next((value for (value,) in _GET.fetch(tx, name)), 0)
+    return find(tx, name) or 0
+
+
+def find(tx: Transaction, name: str) -> int | None:
+    return next((value for (value,) in _GET.fetch(tx, name)), None)
 
 
 def put(tx: Transaction, name: str, value: int) -> None:

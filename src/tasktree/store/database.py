@@ -7,6 +7,7 @@ true until it commits, which is the compare-and-swap that keeps two agents from 
 from __future__ import annotations
 
 import contextlib
+import enum
 import itertools
 import os
 import threading
@@ -28,6 +29,12 @@ T = TypeVar("T")
 
 class StoreError(TasktreeError):
     """The store cannot be used, perhaps only for now: it is locked, full, away or not ours to open."""
+
+
+class Access(enum.Enum):
+    READ = enum.auto()
+    WRITE = enum.auto()
+    OWN_ROW = enum.auto()
 
 
 @dataclass(slots=True)
@@ -60,23 +67,39 @@ class Store(ABC):
         self._errors: tuple[type[Exception], ...] = DBAPIError, engine.dialect.loaded_dbapi.Error
         self._connection: Connection | None = None
         self._lock = threading.RLock()
-        _stores.add(self)
+        with _registering:
+            _stores.add(self)
 
     def read(self) -> contextlib.AbstractContextManager[Transaction]:
         """A consistent view that blocks no writer."""
-        return self._transaction(write=False)
+        return self._transaction(Access.READ)
 
     def write(self) -> contextlib.AbstractContextManager[Transaction]:
         """The store's one writer. What the block did is on disk when it ends."""
-        return self._transaction(write=True)
+        return self._transaction(Access.WRITE)
+
+    def write_own_row(self) -> contextlib.AbstractContextManager[Transaction]:
+        """For a heartbeat, on a Store of its own. What it reads may change before it commits.
+
+        On PostgreSQL it does not wait for the other writers. SQLite has only one lock, so there it takes its turn.
+        """
+        return self._transaction(Access.OWN_ROW)
 
     def write_once(self, statement: Callable[[Transaction], T]) -> T:
-        """As `write`, for one prepared statement that makes no news: a database may then need no BEGIN."""
+        """As `write`, for one prepared statement that wakes no agent: a database may then need no BEGIN."""
         with self.write() as tx:
             return statement(tx)
 
     def was_replaced(self) -> bool:
         """Whether other processes would now open another store than this one."""
+        return False
+
+    def save_removed(self, copy: Path) -> bool:
+        """Write what a store held when its file was removed to `copy`. False if that is no longer possible."""
+        return False
+
+    def shrink(self) -> bool:
+        """Give some unused space back to the disk, in one short step. False if there was none to give."""
         return False
 
     def writable_run_folder(self) -> Path:
@@ -98,21 +121,21 @@ class Store(ABC):
         self.close()
 
     @abstractmethod
-    def _begin(self, connection: Connection, *, write: bool) -> float:
+    def _begin(self, connection: Connection, access: Access) -> float:
         """Start a transaction, take the writers' lock if asked, and return the store's time."""
 
     @abstractmethod
-    def _commit(self, tx: Transaction) -> None:
+    def _commit(self, tx: Transaction, access: Access) -> None:
         """Commit, and pass on what the transaction made ready."""
 
     @contextlib.contextmanager
-    def _transaction(self, *, write: bool) -> Iterator[Transaction]:
+    def _transaction(self, access: Access) -> Iterator[Transaction]:
         with self._lock:
             try:
-                tx = self._start(write=write)
+                tx = self._start(access)
                 try:
                     yield tx
-                    self._commit(tx)
+                    self._commit(tx, access)
                 except BaseException:
                     self._roll_back(tx.connection)
                     raise
@@ -131,17 +154,17 @@ class Store(ABC):
             self._connection = self._engine.connect()
         return self._connection
 
-    def _start(self, *, write: bool) -> Transaction:
+    def _start(self, access: Access) -> Transaction:
         kept = self._connection is not None
         connection, began = self._connected(), clock.monotonic()
         connection.begin()
         try:
-            return Transaction(connection, self._begin(connection, write=write), began)
+            return Transaction(connection, self._begin(connection, access), began)
         except BaseException as error:
             self._roll_back(connection)
             # The server ended the connection while it lay unused, as at a restart. Nothing was done yet.
             if kept and self._connection is None and isinstance(error, self._errors):
-                return self._start(write=write)
+                return self._start(access)
             raise
 
     def _roll_back(self, connection: Connection) -> None:
@@ -161,17 +184,25 @@ def batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
 # A connection must not cross a fork: the child would share a socket or believe that it holds its parent's
 # file locks. So a fork waits for open transactions, and both sides connect again.
 _stores: weakref.WeakSet[Store] = weakref.WeakSet()
+_registering = threading.Lock()
 _forking = threading.local()
 
 
+def open_stores() -> list[Store]:
+    with _registering:
+        return sorted(_stores, key=id)
+
+
 def _before_fork() -> None:
-    _forking.stores = sorted(_stores, key=id)
+    _forking.stores = open_stores()
     for store in _forking.stores:
         store._lock.acquire()
         store.close()
+    _registering.acquire()
 
 
 def _after_fork() -> None:
+    _registering.release()
     for store in _forking.stores:
         store._lock.release()
     _forking.stores = []

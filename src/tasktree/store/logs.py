@@ -7,13 +7,20 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 
+from tasktree.store import counters
 from tasktree.store.database import Transaction
-from tasktree.store.tables import logs
+from tasktree.store.tables import jobs, logs
 
 KEPT = 1 << 20
 """A log keeps this many bytes of its start, and as many of its end."""
+
+_REMOVED = b"[This log was removed to keep all logs within log_space.]\n"
+_BYTES = func.sum(logs.c.stop - logs.c.start)
+# Adding up all logs takes long, so two counters give an upper limit: all bytes ever added, less those that were
+# gone when the logs were last measured.
+_WRITTEN, _GONE = "log bytes written", "log bytes gone"
 
 _LENGTH = select(func.max(logs.c.stop)).where(logs.c.job == bindparam("job"))
 _DROP_MIDDLE = logs.delete().where(
@@ -42,6 +49,8 @@ def length(tx: Transaction, job: int) -> int:
 def add(tx: Transaction, chunks: Sequence[Chunk]) -> None:
     rows, tails = [], {}
     for job, start, data in chunks:
+        if not data:  # An empty chunk stands for a log that was removed.
+            continue
         stop = start + len(data)
         if start < KEPT < stop:
             rows.append({"job": job, "start": start, "stop": KEPT, "data": data[: KEPT - start]})
@@ -51,6 +60,7 @@ def add(tx: Transaction, chunks: Sequence[Chunk]) -> None:
             tails[job] = stop - KEPT
     if rows:
         tx.connection.execute(_insert(tx.connection.dialect.name), rows)
+        counters.take(tx, _WRITTEN, sum(len(chunk.data) for chunk in chunks))
     if tails:
         tx.connection.execute(_DROP_MIDDLE, [{"id": job, "tail": tail} for job, tail in tails.items()])
 
@@ -67,8 +77,52 @@ def read(tx: Transaction, job: int, position: int = 0) -> tuple[bytes, int]:
     parts = []
     for start, data in chunks:
         first = max(start, position, tail if start >= KEPT else 0)
-        if first > position:
+        if not data:
+            parts.append(_REMOVED)
+        elif first > position:
             parts.append(f"\n[... {first - position:,} bytes left out ...]\n".encode())
         parts.append(data[first - start :])
         position = start + len(data)
     return b"".join(parts), position
+
+
+def written(tx: Transaction) -> int:
+    return counters.get(tx, _WRITTEN)
+
+
+def size(tx: Transaction) -> int:
+    """The bytes of all logs together."""
+    return int(tx.connection.scalar(select(_BYTES)) or 0)
+
+
+def size_at_most(tx: Transaction) -> int | None:
+    """A quick upper limit of `size`. None if the logs have never been measured."""
+    gone = counters.find(tx, _GONE)
+    return None if gone is None else written(tx) - gone
+
+
+def note_size(tx: Transaction, size: int, when_written: int) -> None:
+    """Record what `size` was at the time when `written` gave `when_written`."""
+    counters.put(tx, _GONE, when_written - size)
+
+
+def sizes(tx: Transaction, of: Sequence[int]) -> dict[int, int]:
+    query = select(logs.c.job, _BYTES).where(logs.c.job.in_(of)).group_by(logs.c.job)
+    return {job: int(size) for job, size in tx.connection.execute(query)}
+
+
+def oldest_finished(tx: Transaction, after: int, most: int) -> list[tuple[int, int]]:
+    """The first finished jobs after that one that have a log, each with its size."""
+    active = exists().where(jobs.c.id == logs.c.job, jobs.c.stage.is_not(None))
+    query = select(logs.c.job, _BYTES).where(logs.c.job > after, logs.c.stop > logs.c.start, ~active)
+    rows = tx.connection.execute(query.group_by(logs.c.job).order_by(logs.c.job).limit(most))
+    return [(job, int(size)) for job, size in rows]
+
+
+def remove(tx: Transaction, of: Sequence[int]) -> None:
+    """Replace each job's log with an empty chunk at its end, for which `read` gives a note."""
+    query = select(logs.c.job, func.max(logs.c.stop)).where(logs.c.job.in_(of)).group_by(logs.c.job)
+    if ends := tx.connection.execute(query).all():
+        tx.connection.execute(logs.delete().where(logs.c.job.in_(of)))
+        rows = [{"job": job, "start": end, "stop": end, "data": b""} for job, end in ends]
+        tx.connection.execute(logs.insert(), rows)

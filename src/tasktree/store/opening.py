@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import os
-import shutil
-import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +13,8 @@ from sqlalchemy import inspect, text
 
 from tasktree.store import tables
 from tasktree.store.database import Store, StoreError, Transaction
-from tasktree.store.sqlite import SqliteStore
+from tasktree.store.sqlite import SqliteStore, check_sqlite_version
+from tasktree.store.state_folder import find_state, locked, make_folder, make_state, share
 
 FORMAT = "0002"
 """The newest migration. Known here so that an up-to-date store opens without importing Alembic."""
@@ -31,31 +30,63 @@ class Location:
     group: str | None = None
 
 
-def open_store(location: Location, *, create: bool = True, patience: float = 30) -> Store:
-    """Open the store. Without `create`, one that does not exist yet reads as empty and nothing is made."""
-    file = location.address
-    if not isinstance(file, Path):
-        return _open_postgres(file, location, create, patience)
+def open_store(
+    location: Location, *, create: bool = True, patience: float = 30, follow: bool = True
+) -> Store:
+    """Open the store. Without `create`, one that does not exist yet reads as empty and nothing is made.
+
+    If its file is later removed or replaced, the store goes on with the new one. Without `follow` it refuses,
+    as an agent needs: what that holds in memory is true only of the old one.
+    """
+    if not isinstance(location.address, Path):
+        return _open_postgres(location.address, location, create, patience)
+    check_sqlite_version()
+
+    def reopen() -> SqliteStore:
+        if found := _open_sqlite(location, create, patience):
+            return found
+        raise StoreError(f"The store {location.address} was removed.")
+
+    store = _open_sqlite(location, create, patience)
+    if store and follow:
+        store.reopen = reopen
+    return store or _empty_store(run_folder_of(location.address))
+
+
+def file_of(location: Location) -> Path:
+    """Where a SQLite store is now, by a path that a swap of the site's link does not change."""
+    file = Path(location.address)
+    if file.is_relative_to(location.state_folder):
+        return find_state(location.state_folder) / file.relative_to(location.state_folder)
+    return file
+
+
+def _open_sqlite(location: Location, create: bool, patience: float) -> SqliteStore | None:
     try:
-        file = file.resolve()
-        run_folder = file.with_name(f"{file.name}-agents")
+        if create and Path(location.address).is_relative_to(location.state_folder):
+            make_state(location.state_folder, location.group)
+        file = file_of(location)
         if create:
-            _make_files(file, run_folder, location)
+            _make_files(file.resolve(), location.group)
         elif not file.exists():
-            return _empty_store(run_folder)
+            return None
     except (OSError, LookupError) as error:
-        raise StoreError(f"The store {file} cannot be opened: {error}") from None
-    store = SqliteStore(file, run_folder, patience)
+        raise StoreError(f"The store {location.address} cannot be opened: {error}") from None
+    store = SqliteStore(file, run_folder_of(file), patience)
     with store.read() as tx:
         found = _format_of(tx)
     if found is None and not create:
         store.close()
-        return _empty_store(run_folder)
+        return None
     if found is None:
         found = _create(store)
     if found != FORMAT:
         _migrate(store)
     return store
+
+
+def run_folder_of(file: Path) -> Path:
+    return Path(f"{os.path.realpath(file)}-agents")
 
 
 def _create(store: Store) -> str:
@@ -78,7 +109,7 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
         )
     from tasktree.store.postgres import PostgresStore
 
-    run_folder = location.state_folder / "farm-agents"
+    run_folder = find_state(location.state_folder) / "farm-agents"
     store = PostgresStore(url, run_folder, patience)
     with store.read() as tx:
         found = _format_of(tx)
@@ -89,8 +120,8 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
         _upgrade_postgres(store, found)
     if create:
         with contextlib.suppress(OSError, LookupError):  # A farm's servers can do without.
-            make_state_folder(location.state_folder, location.group)
-            _make_folder(run_folder, location.group)
+            store.run_folder = make_state(location.state_folder, location.group) / run_folder.name
+            make_folder(store.run_folder, location.group)
     return store
 
 
@@ -109,43 +140,24 @@ def _upgrade_postgres(store: Store, found: str | None) -> None:
     _migrate(store, before=[prepare], after=[deliveries.install])
 
 
-def make_state_folder(folder: Path, group: str | None = None) -> None:
-    """Make the site's private folder, which git ignores."""
-    _make_folder(folder, group)
-    ignore = folder / ".gitignore"
-    if not ignore.exists():
-        ignore.write_text("*\n")
-
-
-def _make_files(file: Path, run_folder: Path, location: Location) -> None:
-    if file.is_relative_to(location.state_folder.resolve()):
-        make_state_folder(location.state_folder, location.group)
+def _make_files(file: Path, group: str | None) -> None:
     if not file.parent.is_dir():
-        _make_folder(file.parent, location.group)
+        make_folder(file.parent, group)
     if not file.exists():
-        # Not `open`: closing a descriptor of the file would drop the locks of this process's connections.
-        draft = file.with_name(f"{file.name}.{os.urandom(6).hex()}")
-        draft.touch(0o600)
-        try:
-            os.link(draft, file)
-        except FileExistsError:
-            pass
-        finally:
-            draft.unlink()
-    _make_folder(run_folder, location.group)
+        with locked(file.parent):
+            if not file.exists():
+                for suffix in (
+                    "-wal",
+                    "-shm",
+                ):  # Left by a deleted store, which a process may still have open.
+                    Path(f"{file}{suffix}").unlink(missing_ok=True)
+                # Not `open`: closing a descriptor of the file would drop the locks of this process's connections.
+                draft = file.with_name(f"{file.name}.{os.urandom(6).hex()}")
+                draft.touch(0o600)
+                draft.rename(file)
+    make_folder(run_folder_of(file), group)
     for suffix in ("", "-wal", "-shm"):
-        _share(file.with_name(file.name + suffix), location.group, 0o660)
-
-
-def _make_folder(folder: Path, group: str | None) -> None:
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    _share(folder, group, stat.S_ISGID | 0o770)
-
-
-def _share(path: Path, group: str | None, mode: int) -> None:
-    if group and path.exists() and path.stat().st_uid == os.geteuid():
-        shutil.chown(path, group=group)
-        path.chmod(mode)
+        share(Path(f"{file}{suffix}"), group, 0o660)
 
 
 def _empty_store(run_folder: Path) -> Store:
@@ -190,5 +202,5 @@ def _refuse_if_occupied(store: Store, tx: Transaction) -> None:
     if taken := ours.intersection(inspect(tx.connection).get_table_names()):
         raise StoreError(
             f"The store {store.label} already has another program's table {min(taken)}. Give tasktree a "
-            "database of its own, or create a schema and add ?options=-csearch_path%3DSCHEMA to the URL."
+            "database of its own, or a user with a schema of its own: CREATE SCHEMA AUTHORIZATION name_of_user."
         )

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, NullPool, create_engine, text
 from tasktree import clock
 from tasktree.store import agents, presence, tables
 from tasktree.store.connecting import Address, ImpatientConnection, driver_of
-from tasktree.store.database import Store, StoreError, Transaction
+from tasktree.store.database import Access, Store, StoreError, Transaction
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _LEAST_PATIENCE = 2.0
@@ -78,6 +78,13 @@ class PostgresStore(Store):
     def _connect(self) -> ImpatientConnection:
         connection = ImpatientConnection.connect(self.address.conninfo, autocommit=True)
         connection.longest_silence = 5 * self._patience
+        # SQL_ASCII converts nothing, so it too holds any text.
+        if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            connection.close()
+            raise StoreError(
+                f"The store {self.label} has the encoding {encoding}, which cannot hold all text. Use a UTF-8 "
+                "database: createdb --encoding UTF8 --template template0 NAME. pg_dump can move a store there."
+            )
         schema = _last_value(connection, _SETUP.format(patience=round(self._patience * 1000)))
         if schema is None:
             connection.close()
@@ -88,10 +95,15 @@ class PostgresStore(Store):
         self._schema = int(schema)
         return connection
 
-    def _begin(self, connection: Connection, *, write: bool) -> float:
+    def _begin(self, connection: Connection, access: Access) -> float:
         driver = driver_of(connection)
         script = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        if write:
+        if access is Access.OWN_ROW:
+            script = (
+                "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {round(self._longest_idle * 1000)}"
+            )
+        elif access is Access.WRITE:
             # Read committed, because a snapshot would date from before the wait for the lock.
             script = (
                 "BEGIN ISOLATION LEVEL READ COMMITTED; "
@@ -111,7 +123,7 @@ class PostgresStore(Store):
             if clock.monotonic() >= deadline:
                 raise StoreError(f"The store {self.label} cannot be used: it is locked by another process")
 
-    def _commit(self, tx: Transaction) -> None:
+    def _commit(self, tx: Transaction, access: Access) -> None:
         if tx.ready:
             from tasktree.store import (
                 deliveries,

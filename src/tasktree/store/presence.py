@@ -16,6 +16,8 @@ from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
+from tasktree.errors import TasktreeError
+
 _RECORD = struct.Struct("<qqq")
 _own_bells: set[str] = set()
 
@@ -35,7 +37,15 @@ class Presence:
         self.marks = os.open(draft, os.O_RDWR | os.O_CREAT, mode)
         fcntl.flock(self.marks, fcntl.LOCK_EX)
         draft.rename(self._marks_file)
-        os.mkfifo(self._bell_file, mode)
+        try:
+            os.mkfifo(self._bell_file, mode)
+        except OSError as error:
+            os.close(self.marks)
+            forget(folder, agent)
+            raise TasktreeError(
+                f"The agent cannot make a named pipe in {folder}: {error.strerror}. Keep the site on a Linux or "
+                "macOS file system (under WSL, below ~ and not /mnt/c), or set `store` to a file on one."
+            ) from None
         self.bell = os.open(self._bell_file, os.O_RDWR | os.O_NONBLOCK)
         for file in (self._bell_file, self._marks_file):
             file.chmod(mode)  # The umask may have taken the group's part.
@@ -79,6 +89,10 @@ def is_alive(folder: Path, agent: str) -> bool | None:
     except OSError:
         return None
     return False
+
+
+def any_alive(folder: Path) -> bool:
+    return any(is_alive(folder, file.stem) for file in folder.glob("*.marks"))
 
 
 def forget(folder: Path, agent: str) -> None:

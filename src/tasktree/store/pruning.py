@@ -1,49 +1,84 @@
-"""Forgetting old history, in steps short enough to hold up no other writer."""
+"""Deleting old history and logs, in steps short enough to hold up no other writer.
+
+Each step finds its rows in a read transaction, which blocks nobody, and deletes them with a few statements.
+The functions yield between steps, so that a caller can pause or stop.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from sqlalchemy import exists, func, or_, select
+from sqlalchemy import Column, ColumnElement, exists, func, or_, select
 
-from tasktree.store import counters
+from tasktree.store import counters, logs, tables
 from tasktree.store.database import Store, Transaction
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.records import Outcome
-from tasktree.store.tables import agents, audit, changes, jobs, logs
+from tasktree.store.tables import agents, alarms, audit, changes, cursors, jobs, schedules, switches
 
 KEPT_JOBS = 10
 _DAY = 86400
 _SUSPECT_GAP = 90 * _DAY
 _HOLD = 7 * _DAY
-_STEP = 500
+_ROWS_PER_STEP = 500
+_BYTES_PER_STEP = 4 << 20
+_FILLED_AFTER_TRIM = 0.9
+"""Trimming leaves room, since it has to measure every log and should not be needed after each job."""
 
 
 def prune(store: Store, history_days: float) -> Iterator[None]:
-    """Delete what is older than `history_days` but for each schedule's latest jobs. Yields between steps."""
+    """Delete what is older than `history_days`, but for the latest jobs of each schedule that is not long gone."""
     with store.write() as tx:
         if not _clock_is_trusted(tx):
             return
         cutoff = tx.now - history_days * _DAY
-    after = 0
-    while True:
-        with store.read() as tx:
-            old = _old_jobs(tx, cutoff, after)
-        if not old:
-            break
-        after = max(old.values())
-        with store.write() as tx:
-            tx.connection.execute(logs.delete().where(logs.c.job.in_(old)))
-            tx.connection.execute(jobs.delete().where(jobs.c.id.in_(old)))
-        yield
+    yield from _delete_old_jobs(store, cutoff)
     later = changes.alias("later")
     superseded = exists().where(
         later.c.series == changes.c.series, later.c.id > changes.c.id, later.c.at < cutoff
     )
+    yield from _delete(store, changes.c.id, (changes.c.at < cutoff) & superseded)
+    yield from _forget_schedules(store, cutoff)
+    yield from _delete(store, agents.c.id, agents.c.stopped < cutoff)
+    yield from _delete(store, audit.c.id, audit.c.at < cutoff)
+    yield from _shrink(store)
+
+
+def trim_logs(store: Store, log_space: int) -> Iterator[None]:
+    """If the logs take more than `log_space` bytes, remove those of the oldest finished jobs. Usually one query."""
+    with store.read() as tx:
+        most = logs.size_at_most(tx)
+        if most is not None and most <= log_space:
+            return
+        size, written = logs.size(tx), logs.written(tx)
+    wanted, after = log_space * _FILLED_AFTER_TRIM, 0
+    while size > wanted:
+        with store.read() as tx:
+            oldest = logs.oldest_finished(tx, after, _ROWS_PER_STEP)
+        if not oldest:
+            break
+        step = _first_within(oldest, min(_BYTES_PER_STEP, size - wanted))
+        with store.write() as tx:
+            logs.remove(tx, [job for job, _ in step])
+        after, size = step[-1][0], size - sum(length for _, length in step)
+        yield
     with store.write() as tx:
-        tx.connection.execute(changes.delete().where(changes.c.at < cutoff, superseded))
-        tx.connection.execute(agents.delete().where(agents.c.stopped < cutoff))
-        tx.connection.execute(audit.delete().where(audit.c.at < cutoff))
+        logs.note_size(tx, size, written)
+    yield from _shrink(store)
+
+
+def _first_within(sizes: Sequence[tuple[int, int]], most: float) -> Sequence[tuple[int, int]]:
+    """The first (job, bytes) pairs, up to the one that reaches `most` bytes."""
+    for count, (_, size) in enumerate(sizes, 1):
+        if (most := most - size) <= 0:
+            return sizes[:count]
+    return sizes
+
+
+def _shrink(store: Store) -> Iterator[None]:
+    while store.shrink():
+        yield
 
 
 def _clock_is_trusted(tx: Transaction) -> bool:
@@ -60,7 +95,26 @@ def _clock_is_trusted(tx: Transaction) -> bool:
     return True
 
 
+def _delete_old_jobs(store: Store, cutoff: float) -> Iterator[None]:
+    after = 0
+    while True:
+        with store.read() as tx:
+            old = _old_jobs(tx, cutoff, after)
+            sizes = logs.sizes(tx, list(old))
+        if not old:
+            return
+        ids = [job for job, _ in _first_within([(job, sizes.get(job, 0)) for job in old], _BYTES_PER_STEP)]
+        after = old[ids[-1]]
+        with store.write() as tx:
+            # One of them may have been retried since it was read.
+            statement = jobs.delete().where(jobs.c.id.in_(ids), IS_FINISHED, jobs.c.ended < cutoff)
+            deleted = tx.connection.scalars(statement.returning(jobs.c.id)).all()
+            tx.connection.execute(tables.logs.delete().where(tables.logs.c.job.in_(deleted)))
+        yield
+
+
 def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
+    """The next jobs to delete, each with its place in the history."""
     newer = jobs.alias("newer")
     oldest_kept = (
         select(newer.c.ordinal)
@@ -71,11 +125,44 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
         .limit(1)
         .scalar_subquery()
     )
+    long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (
         select(jobs.c.id, jobs.c.ordinal)
         .where(IS_FINISHED, jobs.c.ordinal > after, jobs.c.ended < cutoff)
-        .where(or_(jobs.c.schedule.is_(None), jobs.c.ordinal < func.coalesce(oldest_kept, 0)))
+        .where(or_(jobs.c.schedule.is_(None), long_gone, jobs.c.ordinal < func.coalesce(oldest_kept, 0)))
         .order_by(jobs.c.ordinal)
-        .limit(_STEP)
+        .limit(_ROWS_PER_STEP)
     )
     return {job: ordinal for job, ordinal in tx.connection.execute(query)}  # noqa: C416 (a Result has keys)
+
+
+def _forget_schedules(store: Store, cutoff: float) -> Iterator[None]:
+    """Those whose files went before `cutoff`, once their last job has gone too."""
+    of_series = jobs.c.series == schedules.c.series
+    forgotten = (
+        (schedules.c.removed < cutoff)
+        & ~exists().where(of_series, jobs.c.stage.is_not(None))
+        & ~exists().where(of_series, jobs.c.ordinal.is_not(None))
+    )
+    owned = cursors.c.series, changes.c.series, alarms.c.series, switches.c.target
+    yield from _delete(store, schedules.c.series, forgotten, owned)
+
+
+def _delete(
+    store: Store, key: Column[Any], condition: ColumnElement[bool], owned: Sequence[Column[Any]] = ()
+) -> Iterator[None]:
+    """Delete the rows that meet the condition, and the rows that refer to them in the `owned` columns."""
+    query = select(key).where(condition).order_by(key).limit(_ROWS_PER_STEP)
+    remaining = query
+    while True:
+        with store.read() as tx:
+            keys = tx.connection.scalars(remaining).all()
+        if not keys:
+            return
+        with store.write() as tx:
+            statement = key.table.delete().where(key.in_(keys), condition).returning(key)
+            deleted = tx.connection.scalars(statement).all()
+            for column in owned:
+                tx.connection.execute(column.table.delete().where(column.in_(deleted)))
+        remaining = query.where(key > keys[-1])
+        yield

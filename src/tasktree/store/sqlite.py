@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import sqlite3
 import time
 from collections.abc import Callable
@@ -13,61 +13,143 @@ from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 
 from tasktree import clock
 from tasktree.store import presence
-from tasktree.store.database import Store, Transaction
+from tasktree.store.database import Access, Store, StoreError, Transaction, open_stores
+from tasktree.store.sqlite_connection import Inode, SqliteConnection, inode_of
+from tasktree.store.write_turns import WriteTurns
 
 T = TypeVar("T")
+
+_OLDEST_SQLITE = 3, 35  # The first with RETURNING.
+_PAGES_PER_STEP = 1000
+_SPARE_PAGES = 256
+
+
+def check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.35 or later. Use a Python "
+            "that brings its own (from uv or conda), or set `store` to a PostgreSQL URL."
+        )
 
 
 class SqliteStore(Store):
     def __init__(self, file: Path | None, run_folder: Path, patience: float) -> None:
         """`file` must exist; None is a store in memory. `patience` is the longest wait for another writer."""
-        self._address = f"{file.as_uri()}?mode=rw" if file else ":memory:"
+        self.reopen: Callable[[], SqliteStore] | None = None
+        """Opens the site's store anew, once this file has been replaced. Without it, the store refuses."""
+        self._file = file
+        self._inode: Inode = inode_of(file) if file else None
+        self._replaced = False
         self._patience = patience
-        self._file = file and (file, file.stat())
+        self._turns = WriteTurns(run_folder, patience)
+        self._driver: SqliteConnection | None = None
         engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool if file else StaticPool)
         super().__init__(engine, str(file), run_folder)
 
     def write_once(self, statement: Callable[[Transaction], T]) -> T:
-        with self._lock:  # SQLite takes the writers' lock, commits and syncs within the statement.
+        with self._lock:  # SQLite takes the write lock, commits and syncs within the statement.
             try:
-                return statement(Transaction(self._connected(), clock.now(), clock.monotonic()))
+                connection = self._connected()
+                _driver_of(connection).wait_for_locks(0)
+                tx = Transaction(connection, clock.now(), clock.monotonic())
+                result = self._turns.take(lambda: statement(tx))
             except self._errors as error:
                 raise self._give_up(error) from None
+            self._refuse_if_replaced()
+            return result
 
     def was_replaced(self) -> bool:
-        try:
-            return bool(self._file and not os.path.samestat(self._file[0].stat(), self._file[1]))
-        except OSError as error:
-            return isinstance(error, FileNotFoundError)
+        with self._lock:
+            if self._file and not self._replaced:
+                if self._driver and self._driver.file:
+                    self._replaced = self._driver.is_stale()
+                else:
+                    self._replaced = inode_of(self._file, self._inode) != self._inode
+            return self._replaced
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self._address, uri=True, timeout=self._patience, isolation_level=None, check_same_thread=False
-        )
-        self._use_wal(connection)
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA fullfsync = ON")  # macOS leaves a plain sync in the drive's cache.
-        connection.execute("PRAGMA journal_size_limit = 33554432")
-        return connection
-
-    def _use_wal(self, connection: sqlite3.Connection) -> None:
-        # When two processes open a new store at once, this statement fails without waiting for the lock.
-        deadline = clock.monotonic() + self._patience
-        while True:
+    def save_removed(self, copy: Path) -> bool:
+        with self._lock:
+            driver = self._driver
+            if not (driver and driver.file) or inode_of(driver.file) == driver.inode:
+                return False
             try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or clock.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+                copy.touch(0o600)
+                with contextlib.closing(sqlite3.connect(copy)) as target:
+                    driver.backup(target)
+                    target.execute("PRAGMA journal_mode = DELETE")
+            except (OSError, sqlite3.Error):
+                copy.unlink(missing_ok=True)
+                return False
+            return True
 
-    def _begin(self, connection: Connection, *, write: bool) -> float:
-        driver = cast(sqlite3.Connection, connection.connection.dbapi_connection)
-        driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    def shrink(self) -> bool:
+        def step(tx: Transaction) -> bool:
+            driver = _driver_of(tx.connection)
+            free, size, incremental = (
+                driver.execute(f"PRAGMA {name}").fetchall()[0][0]
+                for name in ("freelist_count", "page_count", "auto_vacuum")
+            )
+            if free <= _SPARE_PAGES or not (incremental or free > size / 2):
+                return False
+            if incremental:
+                driver.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
+            else:  # A file of release 0.1.0 has to be rewritten once.
+                driver.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+            driver.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()  # This is what shortens the file.
+            return True
+
+        return self.write_once(step)
+
+    def _connected(self) -> Connection:
+        if self.was_replaced() and self.reopen:
+            self.close()
+            with self.reopen() as new:
+                self._file, self._inode, self._turns = new._file, new._inode, new._turns
+                self.label, self.run_folder, self._replaced = new.label, new.run_folder, False
+        self._refuse_if_replaced(look=False)
+        return super()._connected()
+
+    def _refuse_if_replaced(self, *, look: bool = True) -> None:
+        if self.was_replaced() if look else self._replaced:
+            raise StoreError(f"The store {self.label} was removed or replaced.")
+
+    def _connect(self) -> SqliteConnection:
+        self._close_overwritten()
+        self._driver = SqliteConnection.to(self._file, self._turns)
+        return self._driver
+
+    def _close_overwritten(self) -> None:
+        """A process's connections to one inode share their -shm file, so a new one would use the deleted one."""
+        deadline = clock.monotonic() + self._patience
+        for other in open_stores():
+            while isinstance(other, SqliteStore) and other._driver and other._driver.was_overwritten():
+                if other._lock.acquire(blocking=False):
+                    if other.was_replaced():
+                        other.close()
+                        other._driver.close()  # Also if an error had detached it.
+                    other._lock.release()
+                elif clock.monotonic() > deadline:
+                    raise StoreError(f"The store {self.label} was replaced while another thread used it.")
+                else:
+                    time.sleep(0.005)
+
+    def _begin(self, connection: Connection, access: Access) -> float:
+        driver = _driver_of(connection)
+        if access is Access.READ:
+            driver.wait_for_locks(self._patience)
+            driver.execute("BEGIN")
+        else:
+            driver.wait_for_locks(0)
+            self._turns.take(lambda: driver.execute("BEGIN IMMEDIATE"))
         return clock.now()
 
-    def _commit(self, tx: Transaction) -> None:
+    def _commit(self, tx: Transaction, access: Access) -> None:
         tx.connection.commit()
+        if access is not Access.READ:
+            self._refuse_if_replaced()  # It may have gone while we waited for the lock.
         if tx.news or tx.ready:
             presence.ring(self.run_folder)
+
+
+def _driver_of(connection: Connection) -> SqliteConnection:
+    return cast(SqliteConnection, connection.connection.dbapi_connection)

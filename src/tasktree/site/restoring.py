@@ -1,0 +1,43 @@
+"""Restoring a site's store from a backup."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from tasktree import clock
+from tasktree.errors import TasktreeError, short_path
+from tasktree.scheduling.access import location_of, store_of
+from tasktree.settings import Settings
+from tasktree.store import agents, audit, backup, presence
+from tasktree.store.database import StoreError
+from tasktree.store.opening import file_of, run_folder_of
+from tasktree.store.state_folder import make_state
+
+
+def restore_store(settings: Settings, file: Path, who: str) -> Path:
+    """Restore all or nothing. Returns the copy that was made of the store as it stood."""
+    location = location_of(settings)
+    try:
+        backup.check_kind(location, file)
+        if _agent_is_up(settings):
+            raise TasktreeError("An agent is using the store. Stop every agent, and then restore.")
+        folder = make_state(settings.state_folder, settings.group) / "backups"
+        folder.mkdir(0o700, exist_ok=True)
+        kept = backup.restore(
+            location, file, folder / f"before-restore-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z"
+        )
+    except OSError as error:
+        raise StoreError(f"{short_path(file)} was not restored: {error}.") from None
+    with store_of(settings) as store, store.write() as tx:
+        audit.add(tx, who, "restore store", short_path(file))
+    return kept
+
+
+def _agent_is_up(settings: Settings) -> bool:
+    if isinstance(settings.store, Path):  # By their files, since the store may be too damaged to tell.
+        return presence.any_alive(run_folder_of(file_of(location_of(settings))))
+    with store_of(settings, create=False) as store, store.read() as tx:
+        return any(
+            tx.now - agent.seen < agent.lease and agents.is_alive(store, agent) is not False
+            for agent in agents.unstopped(tx)
+        )
