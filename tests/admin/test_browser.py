@@ -188,10 +188,13 @@ def test_an_action_after_the_session_has_ended_says_so_and_leads_back(shop, tab,
 def test_any_folder_and_an_invalid_schedule_are_disabled_and_running_one_asks(shop, tab, go):
     go("schedules")
     button(tab, "Disable: Wrong").click()
-    expect(button(tab, "Enable: Wrong")).to_be_visible()
+    button(tab, "Enable: Wrong").hover()
+    tab.mouse.down(click_count=2)  # The second half of a double click.
+    tab.mouse.up(click_count=2)
     answer(tab, accept=True)
     button(tab, re.compile("Disable all: .*Team$")).click()
     expect(button(tab, "Enable: Off")).to_be_visible()
+    expect(button(tab, "Enable: Wrong")).to_be_visible()
     button(tab, "Run now: Off").click()
     expect(tab.get_by_text("Off is disabled. Run it once")).to_be_visible()
     assert shop.pages.api.get("/api/jobs?schedule=Off").json() == []

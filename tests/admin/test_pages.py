@@ -42,6 +42,14 @@ def test_saving_a_rule_changes_that_line_alone_and_never_a_newer_file(site):
     pages.post("schedule", name="Backup", version=field(refusal, "version"), rule="*/5 * * * *")
     assert pages.api.get("/api/schedules").json()[0]["schedule"] == "*/5 * * * *"
 
+    file = site.write(
+        file, listed := "Command: Record\nSchedule:\n  - daily at 02:00  # Early.\n  - daily at 14:00\n"
+    )
+    version = field(pages.get("schedule", name="Backup"), "version")
+    assert "has comments" in pages.post("schedule", 409, name="Backup", version=version, rule="1h").text
+    pages.post("schedule", name="Backup", version=version, rule="daily at 03:00; daily at 14:00")
+    assert file.read_text() == listed.replace("02:00", "03:00")
+
 
 def test_the_pages_follow_the_tree_and_the_config(site):
     pages = serve(site).log_in()

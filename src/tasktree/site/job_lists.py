@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from tasktree.store.records import FAILURES, Outcome, id_of
 __all__ = ["JobFilter"]
 
 OUTCOMES = ("failures", *(outcome.value for outcome in Outcome))
+_REMEMBERED_TEXTS = 20_000
 
 
 class ActivePage(NamedTuple):
@@ -51,11 +53,15 @@ def matcher(site: Site, typed: str) -> Callable[[Searchable], bool] | None:
     days = search.days(site.settings.time_zone, clock.now())
     ids = {word: id_of(word) for word in search.words}
 
+    @functools.lru_cache(maxsize=_REMEMBERED_TEXTS)  # The jobs of a schedule mostly have the same texts.
+    def missing(name: str, category: str, schedule: str | None, reason: str | None) -> list[str]:
+        return search.missing_from(name, category, schedule, reason)
+
     def matches(job: Searchable) -> bool:
         job_id, name, category, schedule, reason, due, ended = job
-        for word in search.missing_from(name, category, schedule, reason):
-            on_that_day = word in days and any(int(at) in days[word] for at in (due, ended) if at is not None)
-            if not (on_that_day or ids[word] == job_id):
+        for word in missing(name, category, schedule, reason):
+            day = days.get(word)
+            if ids[word] != job_id and not (day and (int(ended or 0) in day or (due or 0) in day)):
                 return False
         return True
 

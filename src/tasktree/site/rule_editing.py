@@ -6,12 +6,14 @@ import contextlib
 import dataclasses
 import hashlib
 import itertools
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from tasktree.content import internals
 from tasktree.content.edit import splice
 from tasktree.content.edit.writing import ConflictError, file_version, set_fields
+from tasktree.content.item import Value
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError, short_path
 from tasktree.planner import upcoming
@@ -25,6 +27,7 @@ from tasktree.tasks.schedule import Schedule
 __all__ = ["ConflictError"]
 
 _RUNS_SHOWN = 5
+_COMMENT = re.compile(rb"\s#")
 
 
 class Preview(NamedTuple):
@@ -94,12 +97,30 @@ class Rule:
                 )
             if text == (self.schedule.text or ""):
                 return
-            set_fields(file, {when_field(item): text}, expected=exact, language=self._site.settings.language)
+            fields = self._fields_for(file, when_field(item), text)
+            set_fields(file, fields, expected=exact, language=self._site.settings.language)
         except OSError as error:
             raise TasktreeError(f"{short_path(file)} cannot be written: {error.strerror}.") from None
         with self._site.writable_store().write() as tx:
             change = f"{self.schedule.text or '(none)'} → {text or '(none)'}"
             audit.add(tx, who, "edit rule", f"{self.schedule.path}: {change}")
+
+    def _fields_for(self, file: Path, name: str, text: str) -> dict[str, Value]:
+        """A list of rules stays a list. Raises TasktreeError if the comments within it would be lost."""
+        data, language = file.read_bytes(), self._site.settings.language
+        record = splice.read(data, file, language)
+        if not any(
+            field_key(key) == field_key(name) and isinstance(old, list) for key, old in record.fields.items()
+        ):
+            return {name: text}
+        fields: dict[str, Value] = {name: [rule.strip() for rule in text.split(";")] if ";" in text else text}
+        after = splice.spliced(data, file, record, fields, language)
+        if len(_COMMENT.findall(after)) < len(_COMMENT.findall(data)):
+            raise TasktreeError(
+                f"Nothing was saved: the list of rules in {short_path(file)} has comments, which would be lost. "
+                "Keep the same number of rules, or edit the file."
+            )
+        return fields
 
     def _parse(self, text: str) -> Recurrence | None:
         schedule, frequency = self.schedule, self._site.settings.frequency

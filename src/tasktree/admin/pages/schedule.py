@@ -20,8 +20,8 @@ from tasktree.tasks.schedule import Schedule
 _PAGE = 50
 _ACTIVE_SHOWN = 10
 EXAMPLES = (
-    "15m",
-    "daily at 02:00",
+    "every 15 minutes",
+    "weekdays at 02:00",
     "weekly at Fri 22:00",
     "daily between 01:00 and 05:00",
     "*/10 8-17 * * Mon-Fri",

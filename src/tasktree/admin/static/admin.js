@@ -169,6 +169,9 @@ addEventListener("submit", (event) => {
   else event.preventDefault();
 });
 
+// Over a quick link, the second click of a double click lands on the next page, where Disable has become Enable.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("form[method=post] button") && event.preventDefault());
+
 // A page that comes back from the browser's cache has old facts, and forms that have already been used.
 addEventListener("pageshow", (event) => event.persisted && page.address && location.replace(page.address));
 

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
@@ -66,6 +66,17 @@ class Outline:
             self.extend(parent, {name: value})
             return
         key, old = entry
+        if old.kind == "list" and isinstance(value, list) and len(value) == len(old.children):
+            pairs = list(zip(old.children, value, strict=True))
+            if all(
+                child.value and not child.style.strip("'\"") and isinstance(new, str) for child, new in pairs
+            ):
+                for child, new in reversed(pairs):  # Entry by entry, which keeps the comments between them.
+                    if child.value != new:
+                        place: Literal["block", "flow"] = "flow" if old.style == "flow" else "block"
+                        text = rendering.inline(new, place=place, quote=child.style or None)
+                        self._replace(child.start, child.end, text)
+                return
         quote = old.style if old.style in ("'", '"') else None
         text = rendering.inline(value, place="flow" if parent.style == "flow" else "block", quote=quote)
         colon = _COLON.match(self._text, key.end)
