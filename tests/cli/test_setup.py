@@ -96,3 +96,29 @@ def test_import_has_a_dry_run(cli, site, tmp_path):
 
 def test_a_wrong_choice_is_told_in_plain_words(cli):
     assert "'kind': 'nope' is not one of 'config'" in cli("schema", "nope", code=2).err
+
+
+def test_a_new_schedule_may_hold_its_own_command_and_follows_the_defaults(cli, tmp_path):
+    cli("init", "--empty")
+    cli("new", "schedule", "A", "--type", "json.dumps", "--when", "1h")
+    cli("new", "schedule", "B", "--shell", 'echo "a: #1"', "--no-async")
+    assert [(row["async"], row["problem"]) for row in cli("list", "--json").json] == [
+        (True, None),
+        (False, None),
+    ]
+    assert cli("show", "A", "--json").json[0]["fields"] == {
+        "Type": "json.dumps",
+        "Schedule": "1h",
+        "Last run": "",
+    }
+    assert "From the config's defaults\n  Async: true" in cli("show", "A").out
+    assert 'echo "a: #1"' in cli("list").out
+    assert "only one" in cli("new", "schedule", "C", "--type", "a.b", "--shell", "ls", code=1).err
+
+
+def test_in_a_git_work_tree_new_files_have_no_last_run(cli, tmp_path):
+    (tmp_path / ".git").mkdir()
+    cli("init", "site")
+    cli("new", "schedule", "A", "--command", "Hello", "--config", "site")
+    written = [file.read_text() for file in tmp_path.glob("site/content/system/Tasks/Schedules/*")]
+    assert ["Last run" in text for text in written] == [False, False]

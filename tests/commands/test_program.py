@@ -1,10 +1,12 @@
 import json
+import os
+import pwd
 import sys
 
 import pytest
 
 from tasktree import TasktreeError
-from tasktree.commands import RunProgram
+from tasktree.commands import RunProgram, RunShell
 from tasktree.testing import item, run
 
 ECHO = "import sys, os, json; print(json.dumps([sys.argv[1:], os.getcwd(), os.environ.get('KEY')]))"
@@ -42,3 +44,16 @@ def test_a_plain_agent_runs_it(site):
     site.config(scheduling={"agents": [agent | {"parameters": {"program": "touch", "arguments": ["made"]}}]})
     site.once()
     assert (site.folder / "made").exists()
+
+
+def test_a_schedules_environment_adds_to_the_commands_and_may_choose_the_shell(capfd):
+    command = {"Shell": "echo $A $B $0", "Environment": {"A": "one", "B": "old"}}
+    run(RunShell, command=command, schedule={"Environment": {"B": "two", "SHELL": "sh"}})
+    assert capfd.readouterr().out == "one two sh\n"
+
+
+def test_run_as_takes_the_users_identity_and_home(capfd):
+    """Only root can become another user. Anyone else names themselves."""
+    user = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
+    run(RunShell, command={"Shell": "echo $(id -u) $HOME $LOGNAME", "Run as": user.pw_name, "Folder": "/"})
+    assert capfd.readouterr().out == f"{user.pw_uid} {user.pw_dir} {user.pw_name}\n"

@@ -63,3 +63,33 @@ def test_bad_addresses_are_explained():
         for url, words in ((refused, "failed"), ("ftp:x", "must begin"), ("${NOT_SET}", "NOT_SET is empty")):
             with pytest.raises(TasktreeError, match=words):
                 run(CallUrl, command={"URL": url})
+
+
+def test_only_what_looks_secret_is_hidden(web, monkeypatch):
+    for name in ("HOME_PAGE", "MAX_TOKENS", "API_TOKEN", "A", "B"):
+        monkeypatch.setenv(name, f"v-{name.lower()}-v")
+    url = f"http://{web.address}/${{HOME_PAGE}}/${{MAX_TOKENS}}/${{API_TOKEN}}/${{A}}?password=${{B}}"
+    done = run(CallUrl, command={"URL": url, "Headers": {"Authorization": "Bearer ${A}"}})
+    assert done.result["body"] == "got /v-home_page-v/v-max_tokens-v/[secret]/[secret]?password=[secret]"
+
+
+def test_a_schedules_headers_add_to_the_commands(web):
+    command = {"URL": f"http://{web.address}", "Headers": {"X-A": "one", "X-B": "old"}}
+    run(CallUrl, command=command, schedule={"Headers": {"x-b": "two"}})
+    assert [web.received[0].headers.get_all(name) for name in ("X-A", "X-B")] == [["one"], ["two"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("HTTP_PROXY", "ftp://ann:hunter2@127.0.0.1"),
+        ("ALL_PROXY", "http://127.0.0.1:x"),
+        ("NO_PROXY", "[::1"),
+    ],
+)
+def test_an_odd_proxy_variable_is_named_but_not_quoted(web, monkeypatch, name, value):
+    monkeypatch.delenv(name.lower(), raising=False)
+    monkeypatch.setenv(name, value)
+    with pytest.raises(TasktreeError, match=rf"proxy settings in .*\${name}") as caught:
+        run(CallUrl, command={"URL": f"http://{web.address}"})
+    assert "hunter2" not in str(caught.value)

@@ -43,7 +43,7 @@ def diff(site, against="HEAD", seconds=7 * DAY):
 def summary(changes):
     return {
         name: (edit, runs.due_at_once, len(runs.added), len(runs.dropped), len(runs.moved))
-        for name, (edit, _, _, runs) in changes.items()
+        for name, (edit, _, _, runs, _) in changes.items()
     }
 
 
@@ -166,3 +166,17 @@ def test_the_command_fails_only_for_a_broken_schedule(site, git):
     site.schedule("Night", "@33:00")
     (row,) = site.json("diff", code=1)
     assert (row["change"], row["before"], len(row["dropped"])) == ("broken", "@02:00", 7)
+
+
+def test_a_change_to_what_runs_is_listed(site, git):
+    site.command("Archive", Type="a.b", Parameters={"days": 1, "limit": 2})
+    site.schedule("Pair", "@02:00", "Archive")
+    site.schedule("Own", "@02:00", None, Shell="ls")
+    site.schedule("Same", "@02:00", None, Shell="ls")
+    commit(git)
+    site.schedule("Pair", "@02:00", "Archive", Parameters={"days": 7})
+    site.schedule("Own", "@02:00", None, Shell="ls -l")
+    assert {name: change.fields for name, change in diff(site).items()} == {
+        "Own": {"Shell": ("ls", "ls -l")},
+        "Pair": {"Parameters": ('{"days": 1, "limit": 2}', '{"days": 7, "limit": 2}')},
+    }

@@ -14,7 +14,7 @@ _EXAMPLES = 3
 
 
 def as_json(change: Change) -> dict[str, object]:
-    edit, before, after, runs = change
+    edit, before, after, runs, fields = change
     return {
         "path": change.schedule.path,
         "change": edit.value,
@@ -26,6 +26,7 @@ def as_json(change: Change) -> dict[str, object]:
         "dropped": [clock.iso(time) for time in runs.dropped],
         "moved": [{"from": clock.iso(was), "to": clock.iso(becomes)} for was, becomes in runs.moved],
         "cut_at": clock.iso(runs.cut_at),
+        "fields": {name: {"from": was, "to": becomes} for name, (was, becomes) in fields.items()},
     }
 
 
@@ -38,7 +39,7 @@ def show(changes: Sequence[Change], against: str, seconds: int) -> None:
     )
     at_once = sum(change.runs.due_at_once for change in changes)
     if not (added or dropped or moved or at_once):
-        say(f"No run changes {period}.")
+        say(f"No run changes{' its time' if any(each.fields for each in changes) else ''} {period}.")
         return
     least = "At least " if any(change.runs.cut_at for change in changes) else ""
     totals = (
@@ -48,7 +49,7 @@ def show(changes: Sequence[Change], against: str, seconds: int) -> None:
 
 
 def _show_one(change: Change) -> None:
-    edit, before, after, runs = change
+    edit, before, after, runs, fields = change
     zone = change.schedule.zone
     say(f"{change.schedule.path}: {edit}", "bold red" if edit is Edit.BROKEN else "bold")
     zones = bool(before and after and before.zone != after.zone)
@@ -59,6 +60,11 @@ def _show_one(change: Change) -> None:
         say(f"  was  {was}\n  now  {becomes}")
     else:
         say(f"  {becomes or was or 'it was invalid'}")
+    for name, values in fields.items():
+        first, second = (
+            "(none)" if each is None else each.strip().replace("\n", "\n         ") for each in values
+        )
+        say(f"  {name}\n    was  {first}\n    now  {second}")
     if runs.due_at_once:
         say(f"  ! {counted(runs.due_at_once, 'run')} due at once", "bold yellow")
     for sign, verb, style, times in (
@@ -70,7 +76,7 @@ def _show_one(change: Change) -> None:
     _list("~", "moved", "yellow", moves, len(runs.moved))
     if runs.cut_at:
         say(f"  Compared only up to {when(runs.cut_at, zone)}: it has too many runs.")
-    elif not any(runs):
+    elif not any(runs) and not fields:
         say("  No run of this period changes.")
     say("")
 

@@ -14,6 +14,8 @@ from tasktree.errors import short_path
 if TYPE_CHECKING:
     from tasktree.content.item import Item, Value
     from tasktree.content.tree import Tree
+    from tasktree.settings import Settings
+    from tasktree.tasks.schedule import Schedule
 
 app = typer.Typer()
 recycle = typer.Typer(no_args_is_help=True, help="Schedules that `Auto remove` took away.")
@@ -38,6 +40,7 @@ def show(
     else:
         from tasktree.cli.tables import say
 
+        schedules = {each.item: each for each in site.catalog.schedules.values() if each.item in items}
         for item in items:
             say(item.path, "bold")
             facts = (
@@ -47,6 +50,8 @@ def show(
             )
             say("  ".join(filter(None, facts)) or "A folder, without a file of its own.", "dim")
             _print_fields(item)
+            if item in schedules:
+                _print_additions(schedules[item], site.settings)
     _note_problems(content, items)
 
 
@@ -62,6 +67,22 @@ def _print_fields(item: Item) -> None:
         if fields:
             say(f"\nInherited from {origin}" if origin else "", "dim")
             say("\n".join(_field_lines(fields, "  " if origin else "")))
+
+
+def _print_additions(schedule: Schedule, settings: Settings) -> None:
+    """What a schedule gets from its command and from the config."""
+    from tasktree.cli.tables import say
+    from tasktree.secrets import Secrets
+    from tasktree.tasks.summary import command_fields, defaults_used
+
+    groups = {
+        "With its command, it runs": command_fields(schedule) if schedule.command != schedule.item else {},
+        "From the config's defaults": defaults_used(schedule, settings),
+    }
+    for title, fields in groups.items():
+        if fields:
+            say(f"\n{title}", "dim")
+            say(Secrets(settings.secrets).hide("\n".join(_field_lines(fields.items(), "  "))))
 
 
 def _inherited(item: Item) -> dict[str, str]:

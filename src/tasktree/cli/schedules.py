@@ -64,6 +64,7 @@ def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
 
 def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None:
     from tasktree.cli import tables
+    from tasktree.tasks.summary import command_label
 
     zone, name, now = site.settings.time_zone, words.namer(site), clock.now() if at is None else at
 
@@ -85,7 +86,7 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
                 rule(recurrence) if (recurrence := schedule.timing.recurrence) else schedule.text or "-",
                 time(last_run),
                 time(next_run and max(next_run, int(now))),  # What is due was planned an instant ago.
-                schedule.command.name if schedule.command else schedule.type or "-",
+                command_label(schedule),
             )
             for schedule, _, status, last_run, next_run, *_ in rows
         ),

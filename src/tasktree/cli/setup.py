@@ -48,8 +48,8 @@ def init(
     say("\nNext:")
     if config.parent != Path.cwd():
         say(f"  cd {shlex.quote(short_path(config.parent))}")
-    say("  tasktree new command NAME   # make a task of your own")
-    say("  tasktree agent              # run the schedules")
+    say("  tasktree new schedule NAME --type pkg.module.function --when 5m   # a task of your own")
+    say("  tasktree agent                                                    # run the schedules")
 
 
 @new.command(
@@ -79,32 +79,39 @@ def command(
 
 @new.command(
     epilog=common.examples(
-        "new schedule Backup --when 'daily at 02:00'",
+        "new schedule Archive --type builds.tasks.archive --when 'daily at 02:00'",
+        "new schedule Backup --shell 'pg_dump shop > shop.sql' --when 1h",
         "new schedule Reports/Hourly --command Report --when 1h --items /sitecore/content/Home",
     )
 )
 def schedule(
     name: NewName,
+    type_name: Annotated[str, typer.Option("--type", help="The function, class or module to run.")] = "",
+    method: Annotated[str, typer.Option(help="With --type. Default: Execute.")] = "",
+    shell: Annotated[str, typer.Option(help="A line for /bin/sh to run.")] = "",
     command: Annotated[
-        str | None, typer.Option(help="A command's name, path or GUID. Default: the schedule's name.")
-    ] = None,
+        str, typer.Option(help="A command's name, path or GUID. Default: the schedule's name.")
+    ] = "",
     when: Annotated[
         str, typer.Option("--when", "--schedule", help="A schedule string. Without one it runs only by hand.")
     ] = "",
     items: Annotated[str, typer.Option(help="Paths, GUIDs or a query to hand to the command.")] = "",
-    is_async: Annotated[bool, typer.Option("--async", help="Run beside other schedules.")] = False,
+    is_async: Annotated[
+        bool | None,
+        typer.Option("--async/--no-async", help="Run beside other schedules. Default: as the config says."),
+    ] = None,
     database: common.Database = None,
 ) -> None:
-    """Make a schedule, which says when a command runs."""
+    """Make a schedule, which says what runs and when."""
     from tasktree.cli.tables import say
     from tasktree.site.items import database_named
     from tasktree.site.scaffold import new_schedule
     from tasktree.site.schedules import rows
 
+    fields = {"Command": command, "Type": type_name, "Method": method, "Shell": shell}
+    fields |= {"Schedule": when, "Items": items, "Async": "" if is_async is None else str(is_async).lower()}
     with common.open_site() as site:
-        file = new_schedule(
-            site, database_named(site, database), name, command, when, items, is_async=is_async
-        )
+        file = new_schedule(site, database_named(site, database), name, fields)
         say(f"Created {short_path(file)}")
         site.refresh()
         now = clock.now()

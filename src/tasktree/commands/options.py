@@ -51,6 +51,7 @@ class Options:
         self._readers = readers
         self._place = place
         self._settings = settings
+        self.only_checking = settings is not None
         self._given: dict[str, list[Any]] = {name: [] for name in readers}
         self._read: dict[str, Any] = {}
         self.doubts: list[OptionError] = []
@@ -74,6 +75,13 @@ class Options:
 
     def refusal(self, name: str, message: str, cause: Cause = "files") -> OptionError:
         return OptionError(self._place, name, message, cause)
+
+    def unknown(self, parameters: Mapping[str, Any]) -> Iterator[OptionError]:
+        """An item may have fields of its own, but parameters are meant for the command."""
+        for name in parameters:
+            if _option_for(name, tuple(self._readers))[0] is None:
+                message = f"{name!r:.80} is no option of this command; it has {', '.join(self._readers)}."
+                yield self.refusal("Parameters", message)
 
     def doubt(self, name: str, message: str) -> None:
         """Have `validate` warn of something that does not stop a run."""
@@ -219,6 +227,8 @@ class BuiltIn(ABC):
         properties = {} if schedule is None else schedule.properties
         place = type(self).__name__ if schedule is None else schedule.path
         options = Options(self.readers, sources_of(parameters, schedule, properties, command), place)
+        if schedule is not None and (unknown := next(options.unknown(parameters), None)):
+            raise unknown
         for name in self.readers:
             options[name]
         return self.perform(options, items)
@@ -233,6 +243,7 @@ class BuiltIn(ABC):
         except OptionError as error:
             yield error
             return
+        yield from options.unknown(sources[0])
         for name in cls.readers:
             try:
                 options[name]

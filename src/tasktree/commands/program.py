@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import pwd
 import re
@@ -89,8 +90,21 @@ def _find(options: Options, option: str, program: str) -> str:
 
 def _shell_line(options: Options) -> list[str]:
     options.text("Shell")
-    shell = options["Environment"].get("SHELL")
-    return [_find(options, "Environment", shell) if shell else "/bin/sh", "-c", options.exact_text("Shell")]
+    shell, line = options["Environment"].get("SHELL"), options.exact_text("Shell")
+    if options.only_checking and not shell and (error := _syntax_error(line)):
+        advice = "If it is for bash, add `Environment: {SHELL: /bin/bash}`."
+        if line.count('"') % 2 or line.count("'") % 2:
+            advice = "YAML ends a value at ` #`; to keep that, put it on a line of its own below `Shell: |`."
+        raise options.refusal("Shell", f"/bin/sh cannot read it: {error}. {advice}")
+    return [_find(options, "Environment", shell) if shell else "/bin/sh", "-c", line]
+
+
+@functools.lru_cache(maxsize=1024)
+def _syntax_error(line: str) -> str | None:
+    """With -n, the shell reads the line and runs nothing."""
+    done = subprocess.run(["/bin/sh", "-n"], input=line.encode(errors="replace"), capture_output=True)
+    said = done.stderr.decode(errors="replace").strip().removeprefix("/bin/sh: ")
+    return f"line {said.removeprefix('line ')}".partition("\n")[0][:200] if done.returncode else None
 
 
 _SURROUNDINGS = {

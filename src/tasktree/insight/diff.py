@@ -14,6 +14,7 @@ from tasktree.scheduling import identity
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.store.database import Store
 from tasktree.tasks.schedule import Schedule
+from tasktree.tasks.summary import command_fields
 
 _RUNS_IN_ALL = 400_000
 _RUNS_OF_ONE = 200, 50_000  # The least and the most that are compared of one schedule.
@@ -44,6 +45,8 @@ class Change(NamedTuple):
     before: Schedule | None
     after: Schedule | None
     runs: Runs
+    fields: dict[str, tuple[str | None, str | None]]
+    """Of the fields that say what runs, those that differ, before and after."""
 
     @property
     def schedule(self) -> Schedule:
@@ -93,11 +96,20 @@ def changes(paired: Sequence[Pair], planned: tuple[bool, bool], now: float, seco
     found = []
     for old, new, question in asked:
         edit = _edit(old, new)
-        if question in different or edit is not Edit.CHANGED:
+        fields = _fields(old.schedule, new.schedule) if old and new else {}
+        listed = edit is not Edit.CHANGED or bool(fields)
+        if listed or question in different:
             runs = compare(question)
-            if edit is not Edit.CHANGED or any(runs[:4]) or _rule(question.before) != _rule(question.after):
-                found.append(Change(edit, old and old.schedule, new and new.schedule, runs))
+            if listed or any(runs[:4]) or _rule(question.before) != _rule(question.after):
+                found.append(Change(edit, old and old.schedule, new and new.schedule, runs, fields))
     return sorted(found, key=lambda change: (change.schedule.path.casefold(), change.schedule.key))
+
+
+def _fields(old: Schedule, new: Schedule) -> dict[str, tuple[str | None, str | None]]:
+    if old.error or new.error:
+        return {}
+    was, now = command_fields(old), command_fields(new)
+    return {name: (was.get(name), now.get(name)) for name in was | now if was.get(name) != now.get(name)}
 
 
 def _rule(side: _Side | None) -> object:

@@ -202,7 +202,7 @@ class Inquiry:
         if standing.status == "removed":
             return Explanation(Kind.NOT_LOADED, f"Its file {verb} absent {period}.")
         if standing.until is None and not self._schedule.enabled:
-            period += ", in its own file"
+            period += ", by `Only in`" if self._schedule.for_other_environment else ", in its own file"
         elif standing.until is None and self._standings.switched_off is not None:
             period = f"since {self._when(self._standings.switched_off)}; `tasktree enable` turns it on"
         return Explanation(Kind.DISABLED, f"It {verb} disabled {period}.")

@@ -124,7 +124,7 @@ def _is_type(text: str) -> bool:
 
 _STRING: Schema = {"type": ["string", "null"]}
 
-TEXT = checked(lambda text: "\0" not in text, "text without a null character")
+TEXT = Kind(checked(lambda text: "\0" not in text, "text without a null character").parse, "text", ANY_SCALAR)
 NAME = checked(re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}").fullmatch, "one line of up to 200 characters")
 FOLDED_NAME = Kind(lambda text: NAME.parse(text).casefold(), NAME.wanted, NAME.schema)
 TYPE = checked(_is_type, "a function, class or module, as pkg.mod.name, pkg.mod:name or pkg.mod", _STRING)

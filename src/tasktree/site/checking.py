@@ -16,6 +16,7 @@ from tasktree.errors import Problem, Severity
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
 from tasktree.site.core import Site
+from tasktree.tasks.fields import problem_at
 from tasktree.tasks.foreign import BUILT_IN
 from tasktree.tasks.schedule import Schedule
 from tasktree.worker.binding import Call
@@ -97,6 +98,15 @@ def call_of(schedule: Schedule) -> Call:
     )
 
 
+def schedules_among_commands(site: Site) -> Iterator[Problem]:
+    """A task in one file that was saved in the wrong folder."""
+    used = {schedule.command.file for schedule in site.catalog.schedules.values() if schedule.command}
+    for item in (command.item for command in site.catalog.commands()):
+        if item.file not in used and item.get("Schedule") and not internals.record(item).serialized:
+            message = "has no effect among the commands, so this never runs; move the file to Schedules."
+            yield problem_at(item, "Schedule", message, "warning")
+
+
 def unusable_options(site: Site) -> Iterator[Problem]:
     """What the built-in commands would refuse. They are our own code, so they are asked in this process."""
     settings = site.settings
@@ -112,8 +122,10 @@ def unusable_options(site: Site) -> Iterator[Problem]:
         for fault in built_in.faults(sources, settings):
             if runs_here or fault.cause == "files":
                 holders = schedule.item, schedule.command
+                # A plain agent runs despite a parameter that is no option.
+                harmless = fault.option == "Parameters" and schedule.kind == "agent"
                 yield Problem(
                     *_place(settings, fault.option, holders, lines.get(schedule.name)),
                     f"{fault.option}: {fault.message}",
-                    "warning" if fault.cause == "changeable" else "error",
+                    "warning" if harmless or fault.cause == "changeable" else "error",
                 )

@@ -17,6 +17,7 @@ from tasktree.content.names import full_path, path_key
 from tasktree.content.selection import check_items
 from tasktree.errors import TasktreeError, short_path
 from tasktree.recurrence import parse
+from tasktree.settings.kinds import METHOD, TYPE
 from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.site.core import Site
 from tasktree.tasks.commands import COMMANDS, Commands
@@ -39,6 +40,9 @@ databases:
 
 code: ["."]                    # Folders to import commands from. Edits apply without a restart.
 
+defaults:                      # For the fields that a schedule leaves out.
+  Async: true                  # Schedules run side by side. Without this, they take turns.
+
 # time_zone: Europe/Copenhagen # Default: this machine's.
 # workers: 8                   # The most jobs at once on this server.
 """
@@ -55,10 +59,14 @@ class {name}:
             print(item.path)
 '''
 
-_SCHEDULE_HELP = (
-    "# Schedule is start|end|days|interval, or just 5m, @02:00, 0 2 * * * or daily at 02:00.\n"
-    "# The agent keeps Last run current. Remove that field and it never touches this file.\n"
-)
+_SCHEDULE_HELP = "# Schedule is start|end|days|interval, or just 5m, @02:00, 0 2 * * * or daily at 02:00.\n"
+_LAST_RUN_HELP = "# The agent keeps Last run current. Remove that field and it never touches this file.\n"
+
+
+def wants_last_run(folder: Path, write_last_run: bool = True) -> bool:
+    """Whether a new schedule below the folder gets `Last run`. In a git work tree, that would block `git pull`."""
+    real = folder.resolve()
+    return write_last_run and not any(os.path.lexists(each / ".git") for each in (real, *real.parents))
 
 
 def write_schemas(folder: Path) -> list[Path]:
@@ -78,7 +86,11 @@ def new_site(config: Path, *, example: bool) -> dict[Path, bool]:
     if example:
         command = folder / "content/system/Tasks/Commands/Hello.yaml"
         schedule = folder / "content/system/Tasks/Schedules/Hello.yaml"
-        fields = _schedule_fields(f"{COMMANDS}/Hello", "20190903|99990101|127|00:05:00", "", is_async=False)
+        fields = {"Command": f"{COMMANDS}/Hello", "Schedule": "20190903|99990101|127|00:05:00", "Items": ""}
+        comment = _modeline(folder, schedule, "schedule") + _SCHEDULE_HELP
+        if wants_last_run(folder):
+            fields["Last run"] = ""
+            comment += _LAST_RUN_HELP
         files |= {
             folder / "hello_task.py": _PYTHON.format(name="Hello").encode(),
             command: render_item(
@@ -86,7 +98,7 @@ def new_site(config: Path, *, example: bool) -> dict[Path, bool]:
                 command,
                 _modeline(folder, command, "command"),
             ),
-            schedule: render_item(fields, schedule, _modeline(folder, schedule, "schedule") + _SCHEDULE_HELP),
+            schedule: render_item(fields, schedule, comment),
         }
     # Last, so that an attempt that fails half-way can be made again.
     files[config] = (_modeline(folder, config, "config") + _CONFIG).encode()
@@ -109,37 +121,51 @@ def new_command(
     return [file, *made]
 
 
-def new_schedule(
-    site: Site, database: str, name: str, command: str | None, when: str, items: str, *, is_async: bool
-) -> Path:
-    """All is checked first, so no invalid schedule is left behind. `command` defaults to the same name."""
-    settings, catalog = site.settings, site.catalog
+def new_schedule(site: Site, database: str, name: str, given: Mapping[str, str]) -> Path:
+    """All is checked first, so no invalid schedule is left behind.
+
+    `given` are its fields. With no Command, Type or Shell among them, it gets the command of the same name.
+    """
+    settings = site.settings
     roots = [agent.schedule_root for agent in settings.database_agents if agent.database == database]
     inside = (root for root in roots if path_key(name).startswith(f"{path_key(root)}/"))
     file = _place(site, database, next(inside, roots[0] if roots else SCHEDULE_ROOT), name)
-    if when:
-        parse(when, settings.time_zone)
-    check_items(items)
-    commands = Commands(catalog.trees[database])
-    for item in catalog.trees[database].walk(COMMANDS):
-        commands.notice(item, path_key(item.path), present=True)
-    found = commands.resolve(command or file.stem, str(file))
-    if found.command is None or found.fault:
-        raise TasktreeError(f"Command: {found.fault}\n`tasktree new command` makes one; --command names one.")
-    fields = _schedule_fields(found.command.item.path, when, items, is_async=is_async)
-    _write_item(site, file, "schedule", fields, _SCHEDULE_HELP)
+    fields = {field: text.strip() for field, text in given.items() if text.strip() or field == "Schedule"}
+    if len(fields.keys() & {"Command", "Type", "Shell"}) > 1:
+        raise TasktreeError("--command, --type and --shell each say what runs; give only one of them.")
+    if "Method" in fields and "Type" not in fields:
+        raise TasktreeError("A Method needs the Type that has it; give --type too.")
+    for field, kind in (("Type", TYPE), ("Method", METHOD)):
+        try:
+            if field in fields:
+                kind.parse(fields[field])
+        except ValueError as error:
+            raise TasktreeError(f"{field}: {error}") from None
+    if fields.get("Schedule"):
+        parse(fields["Schedule"], settings.time_zone)
+    check_items(fields.get("Items", ""))
+    if not fields.keys() & {"Type", "Shell"}:
+        fields = {"Command": _command_path(site, database, fields.pop("Command", file.stem), file), **fields}
+    comment = _SCHEDULE_HELP
+    if wants_last_run(file.parent, settings.write_last_run):
+        fields["Last run"] = ""
+        comment += _LAST_RUN_HELP
+    _write_item(site, file, "schedule", fields, comment)
     return file
 
 
-def _schedule_fields(command: str, when: str, items: str, *, is_async: bool) -> dict[str, object]:
-    return {
-        "Command": command,
-        "Schedule": when.strip(),
-        "Items": items.strip(),
-        "Last run": "",
-        "Async": is_async,
-        "Auto remove": False,
-    }
+def _command_path(site: Site, database: str, text: str, user: Path) -> str:
+    tree = site.catalog.trees[database]
+    commands = Commands(tree)
+    for item in tree.walk(COMMANDS):
+        commands.notice(item, path_key(item.path), present=True)
+    found = commands.resolve(text, str(user))
+    if found.command is None or found.fault:
+        raise TasktreeError(
+            f"Command: {found.fault}\nSay what runs with --type, --shell or --command, "
+            "or make a command with `tasktree new command`."
+        )
+    return found.command.item.path
 
 
 def _place(site: Site, database: str, root: str, name: str) -> Path:

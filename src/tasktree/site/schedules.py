@@ -16,6 +16,7 @@ from tasktree.scheduling.schedule_state import ScheduleState, states_of
 from tasktree.site.core import Site
 from tasktree.store import audit, switches
 from tasktree.tasks.catalog import UnknownScheduleError
+from tasktree.tasks.fields import problem_at
 from tasktree.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -149,12 +150,19 @@ def _folder_named(name: str, below: Schedule) -> str | None:
 
 
 def _off_in_file(schedule: Schedule) -> Problem:
-    line = (
-        (internals.line(schedule.item, "Enabled") or internals.line(schedule.item, "Disable"))
-        if schedule.item
-        else None
-    )
-    return Problem(schedule.file, line, f"{schedule.name} is turned off in this file; turn it on there.")
+    item = schedule.item
+    if item is not None and schedule.for_other_environment:
+        message = (
+            f"enables {schedule.name} only in {', '.join(schedule.only_in)}; add this site's environment."
+        )
+        return problem_at(item, "Only in", message)
+    lines = (internals.line(item, name) for name in ("Enabled", "Disable", "IsDisabled")) if item else ()
+    if item is not None and not any(name in item for name in ("Enabled", "Disable", "IsDisabled")):
+        return problem_at(
+            item, "Enabled", "is off by the config's defaults; add `Enabled: true` to this file."
+        )
+    message = f"{schedule.name} is turned off in this file; turn it on there."
+    return Problem(schedule.file, next(filter(None, lines), None), message)
 
 
 def restore(site: Site, name: str, who: str) -> Entry:

@@ -16,7 +16,7 @@ from tasktree.recurrence import duration_words
 from tasktree.settings.kinds import is_url, shown, suggestion
 from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.settings.policies import entries_of
-from tasktree.site.checking import unusable_code, unusable_options
+from tasktree.site.checking import schedules_among_commands, unusable_code, unusable_options
 from tasktree.site.core import Site
 from tasktree.site.schedules import surveyed
 from tasktree.store import history, switches
@@ -36,6 +36,7 @@ def problems(site: Site) -> list[Problem]:
         *active_features(site.settings, names)[1],
         *_missing_places(site),
         *_missing_items(site),
+        *schedules_among_commands(site),
         *unusable_code(site),
         *unusable_options(site),
         *_unusable_addresses(site),

@@ -30,7 +30,8 @@ class Form:
     def __init__(self, *fields: Field) -> None:
         self.fields = fields
         self._by_key = {field_key(name): field for field in fields for name in (field.name, *field.aliases)}
-        self._names = tuple(field.name for field in fields)
+        # A slip for Scheduler is better taken for one of Schedule.
+        self._names = tuple(field.name for field in fields if field.name != "Scheduler")
         # Many items have the same values, so each text is parsed once.
         self._parse_text = functools.lru_cache(maxsize=1024)(self._parse)
 
@@ -210,6 +211,7 @@ _EVERY_SCHEDULE = (
         "An interval, a clock rule, start|end|days|when, or a list of clock rules. Empty: runs only by hand.",
         "strict",
     ),
+    Field("Scheduler", "scheduler", _rules, {}, "Read as Schedule, if there is none.", "unread"),
     _PARAMETERS,
     _RUN_AS,
     *_SHARED,

@@ -67,7 +67,7 @@ def foreign_fields(item: Item, type_name: str, *, runs_itself: bool = False) -> 
 
 def _message(item: Item, ours: str, type_name: str) -> str | None:
     if ours == "Schedule":
-        if not is_blank(internals.record(item).setting("Schedule")):
+        if not all(is_blank(internals.record(item).setting(name)) for name in ("Schedule", "Scheduler")):
             return None
         return "is not read, so this runs only by hand; to say when it runs, name the field Schedule."
     if ours in (*_OF_PROGRAMS, "Run as") and type_name not in RUNS_A_PROGRAM:

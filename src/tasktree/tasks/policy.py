@@ -29,10 +29,10 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
     if "is_disabled" in values:
         enabled = not values.pop("is_disabled")
         if "Enabled" in item and values.get("enabled", enabled) != enabled:
-            # `tasktree enable` and `disable` write Enabled, so that field decides.
-            problems.append(problem_at(item, "IsDisabled", "is overruled by Enabled; remove it.", "warning"))
-        else:
-            values["enabled"] = enabled
+            message = "says the opposite of Enabled, so the schedule is off; remove one of the two."
+            problems.append(problem_at(item, "IsDisabled", message, "warning"))
+            enabled = False
+        values["enabled"] = enabled
     if values.get("only_in"):
         if settings.environment is None:
             problems.append(problem_at(item, "Only in", NO_ENVIRONMENT))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
 
 from tasktree import clock
-from tasktree.accounts import AccountError, account_to_run_as
 from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.content.names import field_key
@@ -17,7 +16,7 @@ from tasktree.errors import Problem
 from tasktree.planner import Timing
 from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_moment
 from tasktree.settings import PlainAgent, Settings
-from tasktree.tasks.commands import Reference, settle_type
+from tasktree.tasks.commands import Reference
 from tasktree.tasks.fields import (
     SCHEDULE,
     SCHEDULE_WITH_OWN_COMMAND,
@@ -26,10 +25,9 @@ from tasktree.tasks.fields import (
     is_blank,
     problem_at,
 )
-from tasktree.tasks.foreign import BUILT_IN, RUNS_A_PROGRAM, foreign_fields
-from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.policy import apply_policy
 from tasktree.tasks.schedule import Schedule
+from tasktree.tasks.what_runs import add_command, check_command
 
 _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
 _SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
@@ -72,16 +70,13 @@ def read_schedule(
     if sitecron:
         _adapt_sitecron(item, values, problems)
     else:
-        values["parameters"] = (parameters_of(item),) if "parameters" in values else ()
-        if owns_command:
-            _add_own_command(item, values, problems)
-        else:
-            _add_command(item, values, problems, resolve)
+        add_command(item, values, problems, None if owns_command else resolve)
     apply_policy(item, values, settings, problems)
-    _check_run_as(item, values, settings, problems)
     if not sitecron:
-        problems += foreign_fields(item, values.get("type", ""), runs_itself=owns_command)
+        check_command(item, values, settings, problems)
 
+    if (text := values.pop("scheduler", None)) and when_field(item) == "Scheduler":
+        values["text"] = text
     recurrence = None
     if not record.serialized and field_key(values.get("text", "")) == "onarrival":
         values["on_arrival"] = True
@@ -154,7 +149,7 @@ def read_plain_agent(agent: PlainAgent, settings: Settings) -> Schedule:
 def when_field(item: Item) -> str:
     """The field that says when it runs."""
     if not _is_sitecron_job(item):
-        return "Schedule"
+        return "Scheduler" if "Scheduler" in item and "Schedule" not in item else "Schedule"
     return (
         "CronExpression" if internals.record(item).setting("CronExpression") else "ExecuteExactlyAtDateTime"
     )
@@ -171,68 +166,6 @@ def _moment(item: Item, field: str, text: str, zone: ZoneInfo, problems: list[Pr
         except RecurrenceError as error:
             problems.append(problem_at(item, field, str(error)))
     return None
-
-
-def _add_command(
-    item: Item, values: dict[str, Any], problems: list[Problem], resolve: Callable[[str], Reference]
-) -> None:
-    if text := values.pop("command", None):
-        reference = resolve(text)
-        if command := reference.command:
-            values["command"], values["type"], values["method"] = command.item, command.type, command.method
-            values["parameters"] = command.parameters + values["parameters"]
-            if command.run_as:
-                values.setdefault("run_as", command.run_as)
-            problems += _beside_command(item, command.type)
-        if reference.fault:
-            problems.append(problem_at(item, "Command", reference.fault))
-    elif is_blank(internals.record(item).setting("Command")):
-        message = "is missing; give the path, GUID or name of the command to run."
-        problems.append(problem_at(item, "Command", message))
-
-
-def _beside_command(item: Item, type_name: str) -> Iterator[Problem]:
-    """Fields that say what runs, in a schedule whose Command says that already."""
-    record = internals.record(item)
-    if record.serialized:
-        return
-    # `Type: weekly` and `Method: fast` may well be fields of the user's own.
-    ignored = {
-        "Type": "." in record.setting("Type"),
-        "Method": type_name.startswith(BUILT_IN),
-        "Program": type_name != f"{BUILT_IN}RunProgram",
-        "Shell": type_name != f"{BUILT_IN}RunShell",
-    }
-    for name in ignored:
-        if ignored[name] and not is_blank(record.setting(name)):
-            message = "has no effect, since Command says what runs; remove one of the two."
-            yield problem_at(item, name, message, "error" if name == "Shell" else "warning")
-
-
-def _check_run_as(item: Item, values: dict[str, Any], settings: Settings, problems: list[Problem]) -> None:
-    if not (user := values.pop("run_as", None)) or "type" not in values:
-        return
-    holder = item if item.get("Run as") else values["command"]
-    if values["type"] not in RUNS_A_PROGRAM:
-        message = "is only for a Shell or a Program; Python code runs as the agent's own user."
-        problems.append(problem_at(holder, "Run as", message))
-    elif settings.is_server(values.get("server")) and not values.get("for_other_environment"):
-        try:
-            account_to_run_as(user)
-        except AccountError as error:
-            problems.append(problem_at(holder, "Run as", str(error)))
-
-
-def _add_own_command(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
-    settle_type(item, values, problems)
-    fields = ("Command", "Type", "Program", "Shell")
-    if "type" in values:
-        values["command"], values["owns_command"] = item, True
-    elif all(is_blank(internals.record(item).setting(name)) for name in fields) and not (
-        SCHEDULE_WITH_OWN_COMMAND.misses(item, *fields)
-    ):
-        message = "is missing; name a command item, or say what runs with Type, Program or Shell."
-        problems.append(problem_at(item, next((name for name in fields if name in item), "Command"), message))
 
 
 def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
