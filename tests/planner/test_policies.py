@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 import pytest
+from msgspec import structs
 
 from tasktree.planner import (
     CatchUp,
@@ -191,7 +192,7 @@ def test_a_renamed_list_neither_repeats_a_range_nor_loses_another_rule():
 def test_new_zone_rules_do_not_repeat_a_run():
     agent = started("@12:00", "00:00", zone="Etc/GMT-6")
     assert agent.run_until("06:30") == [at("06:00")]
-    updated = replace(agent.timing.recurrence, zone=parse_zone("Etc/GMT-5"))
+    updated = structs.replace(agent.timing.recurrence, zone=parse_zone("Etc/GMT-5"))
     agent.timing = replace(agent.timing, recurrence=updated)
     assert agent.plan("06:30").wake == at("2027-01-05 07:00")
 

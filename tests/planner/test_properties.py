@@ -260,15 +260,15 @@ def test_any_text_is_refused_or_answered(text, zone, now, on_holiday):
     st.sampled_from(CatchUp),
     st.lists(st.sampled_from([-400, 0, 1, 59, 60, 3000, 200_000]), min_size=1, max_size=6),
 )
-def test_shortcuts_agree_with_the_long_way(place, start, end, text, catch_up, delays):
-    """A holiday that never comes changes nothing, but rules every shortcut out."""
+def test_a_holiday_that_never_comes_changes_nothing(place, start, end, text, catch_up, delays):
+    """With holidays, occurrences are counted day by day, and `outlook` always makes a whole plan."""
     zone, now = place
     text = f"{start}|{end}|{text.removeprefix('||')}"
-    quick, slow = (timing(text, zone, days, catch_up=catch_up) for days in (None, ["1999-01-01"]))
+    plain, by_day = (timing(text, zone, days, catch_up=catch_up) for days in (None, ["1999-01-01"]))
     cursor = None
     for delay in delays:
         now += delay
-        assert outlook(quick, cursor, now, Situation()) == outlook(slow, cursor, now, Situation())
-        step = plan(quick, cursor, now, Situation())
-        assert step == plan(slow, cursor, now, Situation())
+        assert outlook(plain, cursor, now, Situation()) == outlook(by_day, cursor, now, Situation())
+        step = plan(plain, cursor, now, Situation())
+        assert step == plan(by_day, cursor, now, Situation())
         cursor, now = step.cursor, step.wake or now

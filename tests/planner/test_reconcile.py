@@ -124,3 +124,9 @@ def test_a_renamed_schedule_fires_once_in_each_range(text, period, opens):
         agent.plan(agent.last.wake)
     assert [(run - origin) // period for run in agent.runs] == list(range(len(agent.runs)))
     assert len(agent.runs) >= 30
+
+
+def test_a_cursor_stored_by_the_first_release_is_read_and_written_alike():
+    text = '{"last_run":7,"done":7,"seen":9,"rule":-5,"enabled_at":1.5,"moved":[[20833,60,120,0,2]]}'
+    cursor = Cursor.load(text)
+    assert (cursor.last_run, cursor.moved[0].high, cursor.dump()) == (7, 120, text)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tasktree.planner.cursor import Cursor, Early, Postponed
 from tasktree.planner.model import OnHoliday, Timing
@@ -14,19 +16,24 @@ from tasktree.recurrence.series import Position, come_due
 from tasktree.recurrence.zones import DAY, day_of
 
 
-@dataclass(slots=True)
-class Backlog:
+class Backlog(Struct):
     due: list[Batch]  # Those that call for a job, in order.
     holidays: list[Batch]  # Those that a holiday cancels.
     position: Position  # Where counting goes on afterwards.
+    following: int | None  # The first occurrence after `position`.
     postponed: tuple[Postponed, ...] = ()
     early: tuple[Early, ...] = ()
+
+    def differs_from(self, cursor: Cursor) -> bool:
+        return (
+            self.position != cursor.position or self.postponed != cursor.moved or self.early != cursor.early
+        )
 
 
 def backlog(timing: Timing, recurrence: Recurrence, cursor: Cursor, until: int) -> Backlog:
     by_day = bool(timing.holidays or cursor.moved or cursor.early)
-    batches, position = come_due(recurrence, cursor.position, until, by_day=by_day)
-    found = Backlog(batches, [], position)
+    batches, position, following = come_due(recurrence, cursor.position, until, by_day=by_day)
+    found = Backlog(batches, [], position, following)
     if by_day:
         _apply_holidays(timing, recurrence, cursor, until, found)
     if cursor.owed is not None:
@@ -71,9 +78,10 @@ def take_latest(batches: list[Batch], limit: int) -> list[int]:
     """Removes the last `limit` moments from the batches and returns them in order."""
     taken: list[int] = []
     while batches and len(taken) < limit:
-        day, base, times = batches.pop()
+        batch = batches.pop()
+        times = batch.times
         kept = max(0, len(times) - (limit - len(taken)))
-        taken[:0] = [base + time for time in times[kept:]]
+        taken[:0] = [batch.base + time for time in times[kept:]]
         if kept:
-            batches.append(Batch(day, base, times[:kept]))
+            batches.append(replace(batch, times=times[:kept]))
     return taken

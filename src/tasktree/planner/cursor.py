@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
-from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, final
+
+from msgspec import Struct, json
 
 from tasktree.recurrence.series import Position
 
@@ -30,7 +30,8 @@ class Early(NamedTuple):
     high: int
 
 
-class Cursor(NamedTuple):
+@final
+class Cursor(Struct, frozen=True, omit_defaults=True, gc=False):
     """The names of the fields are a stored format: add to them, with a default, but never rename one."""
 
     last_run: int | None = None
@@ -44,34 +45,22 @@ class Cursor(NamedTuple):
     future: int | None = None  # A Last run that was in the future when first seen, and has been counted.
     disabled: bool = False
     enabled_at: float | None = None  # The latest `tasktree enable` that has been taken into account.
-    owed: int | None = None  # A missed occurrence whose job waits for an allowed day ...
-    owed_at: int | None = None  # ... which begins then.
-    moved: tuple[Postponed, ...] = ()
-    early: tuple[Early, ...] = ()
+    owed: int | None = None  # A missed occurrence whose job waits for an allowed day.
+    owed_at: int | None = None  # When that day begins.
+    moved: tuple[Postponed, ...] = ()  # Runs that `On holiday: next` has put off.
+    early: tuple[Early, ...] = ()  # Runs that `On holiday: previous` has brought forward.
 
     @property
     def position(self) -> Position:
         return Position(self.done, self.wall, self.fresh)
 
     def dump(self) -> str:
-        return _dump(self)
+        return _encode(self).decode()
 
     @staticmethod
-    @lru_cache(maxsize=1024)
     def load(text: str) -> Cursor:
-        values = json.loads(text)
-        if "moved" in values:
-            values["moved"] = tuple(Postponed(*entry) for entry in values["moved"])
-        if "early" in values:
-            values["early"] = tuple(Early(*entry) for entry in values["early"])
-        return Cursor(**values)
+        return _decode(text)
 
 
-_BLANK = Cursor()
-_encode = json.JSONEncoder(separators=(",", ":")).encode
-
-
-@lru_cache(maxsize=1024)  # Schedules that come due together mostly stand at the same place.
-def _dump(cursor: Cursor) -> str:
-    values = zip(Cursor._fields, cursor, _BLANK, strict=True)
-    return _encode({name: value for name, value, default in values if value != default})
+_encode = json.Encoder().encode
+_decode = json.Decoder(Cursor).decode

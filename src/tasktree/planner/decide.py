@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import ceil, floor
+
+from msgspec.structs import replace
 
 from tasktree.planner.backlog import Backlog, backlog, count, take_latest
 from tasktree.planner.cursor import Cursor
@@ -22,7 +25,7 @@ from tasktree.planner.moves import bring_forward, postponed_times
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Recurrence
 from tasktree.recurrence.batches import Batch
-from tasktree.recurrence.series import Position, advance
+from tasktree.recurrence.series import HORIZON, Position
 from tasktree.recurrence.weekdays import allows
 from tasktree.recurrence.zones import DAY, LAST_MOMENT, day_of, from_wall
 
@@ -30,6 +33,8 @@ MISSED_AFTER = 60
 CATCH_UP_LIMIT = 1000
 
 
+# Schedules that come due together mostly have equal rules and cursors, so they share one answer.
+@lru_cache(maxsize=512)
 def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Plan:
     """What to do about one schedule now. `cursor` is None for one never seen before.
 
@@ -41,40 +46,34 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
         catch_up = CatchUp.ONCE  # A Last run from elsewhere may be years old.
     cursor, skips, notes = reconcile(timing, cursor, now, situation)
     recurrence = timing.recurrence
-    routine = not (skips or notes) and is_routine(timing, cursor, situation)
-    if routine and recurrence and (step := _routine_step(recurrence, cursor, floor(now))):
-        return step
     if recurrence is None or not situation.enabled:
-        cursor = cursor._replace(disabled=not situation.enabled, enabled_at=situation.enabled_at)
+        cursor = replace(cursor, disabled=not situation.enabled, enabled_at=situation.enabled_at)
         return Plan(cursor, skips=tuple(skips), notes=tuple(notes))
-    if cursor.disabled or situation.enabled_at not in (None, cursor.enabled_at):
+    if _was_just_enabled(cursor, situation):
         cursor = _enable(timing, recurrence, cursor, now, situation, skips)
 
     second = floor(now)
     found = backlog(timing, recurrence, cursor, second)
     runs: list[int] = []
-    replace = False
-    unchanged = (found.position, found.postponed, found.early) == (
-        cursor.position,
-        cursor.moved,
-        cursor.early,
-    )
-    if found.due or found.holidays or not unchanged:
-        _record(skips, SkipReason.HOLIDAY, found.holidays)
+    replaces = False
+    if found.due or found.differs_from(cursor):
         runs, owed, owed_at = _choose(timing, recurrence, catch_up, cursor, found, second)
-        _record(skips, SkipReason.MISSED, found.due)
-        catching_up = catch_up == CatchUp.ALL and bool(runs) and (len(runs) > 1 or _late(runs[0], second))
-        if runs and (reason := _refusal(timing, situation, catching_up)):
-            skips.append(Skip(reason, runs[0], runs[-1], len(runs)))
-            runs = []
-        if runs and timing.overlap == Overlap.REPLACE and not catching_up:
-            replace = situation.running or situation.queued
-        done, wall, fresh = found.position
-        cursor = cursor._replace(
+        if found.holidays or found.due:
+            skips += _skip(SkipReason.HOLIDAY, found.holidays) + _skip(SkipReason.MISSED, found.due)
+        if runs and (situation.running or situation.queued or not situation.has_work):
+            catching_up = catch_up == CatchUp.ALL and (len(runs) > 1 or _late(runs[0], second))
+            if reason := _refusal(timing, situation, catching_up):
+                skips.append(Skip(reason, runs[0], runs[-1], len(runs)))
+                runs = []
+            else:
+                replaces = timing.overlap == Overlap.REPLACE and not catching_up
+        done = found.position.moment
+        cursor = replace(
+            cursor,
             last_run=runs[-1] if runs else cursor.last_run,
             done=done,
-            wall=wall,
-            fresh=fresh,
+            wall=found.position.wall,
+            fresh=found.position.fresh,
             seen=max(cursor.seen, done, *runs[-1:]) if done <= second else cursor.seen,
             owed=owed,
             owed_at=owed_at,
@@ -82,53 +81,40 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
             early=found.early,
         )
 
-    wake = _next_event(timing, recurrence, cursor)
+    wake = _next_event(timing, recurrence, cursor, found.following)
     expired = False
-    if wake is None and (closes := recurrence.expires_at()) is not None:
-        expired = second >= closes
-        wake = None if expired or closes > LAST_MOMENT else closes
-    return Plan(cursor, tuple(runs), tuple(skips), replace, wake, expired, tuple(notes))
+    if wake is None and (expiry := recurrence.expires_at()) is not None:
+        expired = second >= expiry
+        wake = None if expired or expiry > LAST_MOMENT else expiry
+    return Plan(cursor, tuple(runs), tuple(skips), replaces, wake, expired, tuple(notes))
 
 
-def is_routine(timing: Timing, cursor: Cursor, situation: Situation) -> bool:
-    """Whether the recurrence alone decides: nothing is switched, owed, postponed or in the way."""
-    return (
-        situation.enabled
-        and situation.has_work
-        and not (situation.running or situation.queued or cursor.disabled or cursor.moved or cursor.early)
-        and situation.enabled_at in (None, cursor.enabled_at)
-        and timing.holidays is None
-        and cursor.owed is None
-    )
-
-
-def _routine_step(recurrence: Recurrence, cursor: Cursor, now: int) -> Plan | None:
-    """A shortcut for nearly every call: nothing has come, or one occurrence, on time. Otherwise None."""
-    first = advance(recurrence, cursor.position)
-    if first is None or _late(first.moment, now):
+def certain_start(timing: Timing, cursor: Cursor, now: int, situation: Situation) -> int | None:
+    """When the next job starts, if the next occurrence alone tells; None if it takes a whole plan to know."""
+    recurrence = timing.recurrence
+    if recurrence is None or timing.holidays or cursor.moved or cursor.early or cursor.owed is not None:
         return None
-    due = first.moment
-    if due > now:
-        return Plan(cursor, wake=due)
-    second = advance(recurrence, first)
-    if second is None or second.moment <= now:
+    if not situation.enabled or _was_just_enabled(cursor, situation):
         return None
-    cursor = cursor._replace(last_run=due, done=due, wall=first.wall, fresh=False, seen=max(cursor.seen, due))
-    return Plan(cursor, (due,), wake=second.moment)
-
-
-def makes_up_now(timing: Timing, recurrence: Recurrence, now: int) -> bool:
-    """Whether occurrences that have come are sure to give a job at this moment, however late they are."""
-    return (
+    first = recurrence.next_after(cursor.position)
+    if first is None or first > now:
+        return first
+    catches_up = (
         timing.catch_up != CatchUp.NONE
+        and not _refusal(timing, situation, catching_up=False)
+        and first > now - HORIZON
         and (recurrence.end is None or now <= recurrence.end)
         and _first_allowed(timing, recurrence, now) == now
     )
+    return now if catches_up else None
 
 
-def _record(skips: list[Skip], reason: SkipReason, batches: Sequence[Batch]) -> None:
-    if batches:
-        skips.append(Skip(reason, batches[0].first, batches[-1].last, count(batches)))
+def _was_just_enabled(cursor: Cursor, situation: Situation) -> bool:
+    return cursor.disabled or situation.enabled_at not in (None, cursor.enabled_at)
+
+
+def _skip(reason: SkipReason, batches: Sequence[Batch]) -> list[Skip]:
+    return [Skip(reason, batches[0].first, batches[-1].last, count(batches))] if batches else []
 
 
 def _late(due: int, now: int) -> bool:
@@ -150,18 +136,17 @@ def _enable(
     moment = now
     if situation.enabled_at is not None and situation.enabled_at != cursor.enabled_at:
         moment = min(now, situation.enabled_at)
-        cursor = cursor._replace(enabled_at=situation.enabled_at)
+        cursor = replace(cursor, enabled_at=situation.enabled_at)
     if cursor.fresh:
-        return cursor._replace(disabled=False, done=max(cursor.done, floor(moment) - 1))
+        return replace(cursor, disabled=False, done=max(cursor.done, floor(moment) - 1))
     until = ceil(moment) - 1
     found = backlog(timing, recurrence, cursor, until)
-    _record(skips, SkipReason.DISABLED, sorted(found.due + found.holidays, key=lambda batch: batch.first))
-    done, wall, fresh = found.position
-    return cursor._replace(
+    skips += _skip(SkipReason.DISABLED, sorted(found.due + found.holidays, key=lambda batch: batch.first))
+    return replace(
+        cursor,
         disabled=False,
-        done=done,
-        wall=wall,
-        fresh=fresh,
+        done=found.position.moment,
+        wall=found.position.wall,
         seen=max(cursor.seen, until),
         owed=None,
         owed_at=None,
@@ -179,15 +164,15 @@ def _choose(
     latest = found.due[-1].last
     on_time = not _late(latest, now) and latest != cursor.owed
     end = LAST_MOMENT if recurrence.end is None else recurrence.end
-    # A job that was owed at the very end of the window is as little late as a regular one.
-    awaited = cursor.owed_at if latest == cursor.owed else None
-    since = awaited if awaited is not None and awaited <= now and not _late(awaited, now) else now
     if catch_up == CatchUp.ALL and now <= end and latest != cursor.owed:
         return take_latest(found.due, CATCH_UP_LIMIT + on_time), None, None
     if on_time:
         return take_latest(found.due, 1), None, None
     if catch_up == CatchUp.NONE:
         return [], None, None
+    # A job that was owed for the last second of the window may start up to a minute late, like any other.
+    awaited = cursor.owed_at if latest == cursor.owed else None
+    since = awaited if awaited is not None and awaited <= now and not _late(awaited, now) else now
     allowed = _first_allowed(timing, recurrence, since)
     if allowed > end:
         return [], None, None
@@ -196,6 +181,7 @@ def _choose(
         return [], latest, allowed
     if recurrence.interval and recurrence.interval % DAY:
         found.position = Position(max(allowed, found.position.moment))
+        found.following = recurrence.next_after(found.position)
         return [found.position.moment], None, None
     return [latest], None, None
 
@@ -219,12 +205,13 @@ def _refusal(timing: Timing, situation: Situation, catching_up: bool) -> SkipRea
     return None if situation.has_work else SkipReason.NO_WORK
 
 
-def _next_event(timing: Timing, recurrence: Recurrence, cursor: Cursor) -> int | None:
-    regular = recurrence.next_after(cursor.position)
+def _next_event(timing: Timing, recurrence: Recurrence, cursor: Cursor, regular: int | None) -> int | None:
+    """The earliest of the next `regular` occurrence, an owed job and a run that a holiday moves."""
     moments = [] if regular is None else [regular]
     if cursor.owed_at is not None:
         moments.append(cursor.owed_at)
-    moments += (postponed_times(recurrence, timing.holidays, entry)[0].first for entry in cursor.moved)
+    for entry in cursor.moved:
+        moments.append(postponed_times(recurrence, timing.holidays, entry)[0].first)
     if regular is not None and timing.holidays and timing.on_holiday == OnHoliday.PREVIOUS:
         moments += (batch.first for batch in bring_forward(recurrence, timing.holidays, cursor, regular)[0])
-    return min(moments, default=None)
+    return min(moments) if moments else None

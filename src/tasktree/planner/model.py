@@ -1,4 +1,4 @@
-"""What the planner is told, and what it answers."""
+"""The planner's inputs and its result."""
 
 from __future__ import annotations
 

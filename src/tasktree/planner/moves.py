@@ -6,6 +6,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from tasktree.planner.cursor import Cursor, Early, Postponed
 from tasktree.recurrence import Holidays, Recurrence
 from tasktree.recurrence.batches import Batch, Times, batches_on
@@ -41,7 +43,7 @@ def postpone(
             waiting[-1] = tail._replace(high=times[-1], size=tail.size + len(times))
         else:
             waiting.append(Postponed(batch.day, times[0], times[-1], step, len(times)))
-    return [batch._replace(times=batch.times[fitting:])] if fitting < len(batch.times) else []
+    return [replace(batch, times=batch.times[fitting:])] if fitting < len(batch.times) else []
 
 
 def postponed_times(recurrence: Recurrence, holidays: Holidays | None, entry: Postponed) -> list[Batch]:
@@ -95,7 +97,7 @@ def without_early(batches: list[Batch], early: Sequence[Early]) -> list[Batch]:
         if entry := by_day.get(batch.day):
             low, high = bisect_left(batch.times, entry.low), bisect_right(batch.times, entry.high)
             left += [
-                batch._replace(times=times) for times in (batch.times[:low], batch.times[high:]) if times
+                replace(batch, times=times) for times in (batch.times[:low], batch.times[high:]) if times
             ]
         else:
             left.append(batch)

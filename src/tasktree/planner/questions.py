@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from tasktree.planner.backlog import backlog
 from tasktree.planner.cursor import Cursor
-from tasktree.planner.decide import is_routine, makes_up_now, plan
+from tasktree.planner.decide import certain_start, plan
 from tasktree.planner.model import OnHoliday, Plan, Situation, Timing
 from tasktree.planner.moves import LONGEST_MOVE, working_day
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Exclusion
-from tasktree.recurrence.series import HORIZON, Position, occurrences
+from tasktree.recurrence.series import Position, occurrences
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_date, to_wall
 
 _IDLE = Situation()
@@ -39,12 +39,12 @@ def _starts(timing: Timing, step: Plan, now: int) -> Iterator[int]:
             yield now
         if step.wake is None:
             return
-        now = _past_holiday(timing, now, step.wake)
+        now = _skip_rest_of_holiday(timing, now, step.wake)
         step = plan(timing, step.cursor, now, _IDLE)
 
 
-def _past_holiday(timing: Timing, now: int, wake: int) -> int:
-    """Nothing starts on a holiday, so one step can take the rest of it."""
+def _skip_rest_of_holiday(timing: Timing, now: int, wake: int) -> int:
+    """Nothing starts on a holiday, so the rest of one is planned in a single step."""
     if timing.holidays and timing.recurrence:
         zone = timing.recurrence.zone
         day = day_of(zone, wake)
@@ -55,14 +55,10 @@ def _past_holiday(timing: Timing, now: int, wake: int) -> int:
 
 def outlook(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Outlook:
     """Where a schedule stands. It is due if an agent would create a job for it now."""
-    current, second, recurrence = reconcile(timing, cursor, now, situation)[0], floor(now), timing.recurrence
-    if recurrence and is_routine(timing, current, situation):
-        # The next occurrence mostly tells, so that a backlog need not be counted.
-        first = recurrence.next_after(current.position)
-        if first is not None and first > second:
-            return Outlook(current.last_run, first, False, False)
-        if first is not None and first > second - HORIZON and makes_up_now(timing, recurrence, second):
-            return Outlook(current.last_run, second, True, False)
+    current, second = reconcile(timing, cursor, now, situation)[0], floor(now)
+    start = certain_start(timing, current, second, situation)  # It spares counting years of missed runs.
+    if start is not None:
+        return Outlook(current.last_run, start, start == second, False)
     step = plan(timing, cursor, now, situation)
     if step.runs:
         return Outlook(current.last_run, second, True, False)

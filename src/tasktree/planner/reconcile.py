@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from math import ceil, floor
 
+from msgspec.structs import replace
+
 from tasktree.planner.cursor import Cursor
 from tasktree.planner.model import Situation, Skip, SkipReason, Timing
 from tasktree.recurrence import Recurrence, format_moment
@@ -42,10 +44,10 @@ def reconcile(
         cursor = _file_changed(file, cursor, floor(now), notes)
     if recurrence and by_clock:
         if check_ranges and (spread or cursor.spread):
-            cursor = cursor._replace(spread=spread, done=_after_used_ranges(recurrence, cursor))
+            cursor = replace(cursor, spread=spread, done=_after_used_ranges(recurrence, cursor))
         if cursor.wall is not None and to_wall(recurrence.zone, cursor.done) < cursor.wall:
             # New zone rules put a time that has already run later, where it would run again.
-            cursor = cursor._replace(done=from_wall(recurrence.zone, cursor.wall))
+            cursor = replace(cursor, done=from_wall(recurrence.zone, cursor.wall))
     return cursor, skips, notes
 
 
@@ -58,10 +60,10 @@ def _future_note(value: int, now: int) -> str:
 
 def _clock_set_back(recurrence: Recurrence | None, cursor: Cursor, now: float, notes: list[str]) -> Cursor:
     second, last_run = floor(now), cursor.last_run
-    cursor = cursor._replace(seen=second)
+    cursor = replace(cursor, seen=second)
     if last_run is not None and last_run > second:
         notes.append(_future_note(last_run, second))
-        cursor = cursor._replace(last_run=second, future=last_run)
+        cursor = replace(cursor, last_run=second, future=last_run)
     if cursor.done <= second:
         return cursor
     if recurrence is None or recurrence.interval:
@@ -72,7 +74,7 @@ def _clock_set_back(recurrence: Recurrence | None, cursor: Cursor, now: float, n
         done = ceil(now) - 1
         if last_run is not None and recurrence.next_after(Position(done)) == last_run:
             done = last_run  # The next occurrence is the one that has already run, so pass over it.
-    return cursor._replace(done=done, wall=None, owed=None, owed_at=None, moved=(), early=())
+    return replace(cursor, done=done, wall=None, owed=None, owed_at=None, moved=(), early=())
 
 
 def _edited(
@@ -81,7 +83,7 @@ def _edited(
     """A clock rule applies from now. An interval that replaces something else counts from the last run."""
     is_interval = recurrence is not None and recurrence.interval is not None
     if is_interval and (cursor.rule or 0) < 0 and not cursor.fresh:
-        return cursor._replace(rule=signature)  # One interval for another: the counting goes on.
+        return replace(cursor, rule=signature)  # One interval for another: the counting goes on.
     if cursor.owed is not None:
         skips.append(Skip(SkipReason.MISSED, cursor.owed, cursor.owed, 1))
     for day, low, high, _, size in cursor.moved:
@@ -99,7 +101,8 @@ def _edited(
         done, fresh = floor(now) - 1, True
     else:
         done, fresh = cursor.last_run, False
-    return cursor._replace(
+    return replace(
+        cursor,
         rule=signature,
         done=done,
         wall=None,
@@ -122,19 +125,19 @@ def _file_changed(file: int | None, cursor: Cursor, now: int, notes: list[str]) 
     """Of the file's Last run and the cursor's, the later counts."""
     earlier, last_run = cursor.file, cursor.last_run
     if file is not None and file == cursor.future:
-        return cursor._replace(file=file)
+        return replace(cursor, file=file)
     if file is not None and (last_run is None or file > last_run):
         ran = file
         if file > now + CLOCK_SKEW:
             if not notes:  # A clock that was set back has just been reported.
                 notes.append(_future_note(file, now))
-            cursor, ran = cursor._replace(future=file), now
+            cursor, ran = replace(cursor, future=file), now
         if cursor.owed is not None and cursor.owed <= ran:
-            cursor = cursor._replace(owed=None, owed_at=None)
+            cursor = replace(cursor, owed=None, owed_at=None)
         done, wall = (ran, None) if cursor.fresh or ran > cursor.done else (cursor.done, cursor.wall)
         seen = max(cursor.seen, now)
-        return cursor._replace(file=file, last_run=ran, done=done, wall=wall, fresh=False, seen=seen)
-    cursor = cursor._replace(file=file)
+        return replace(cursor, file=file, last_run=ran, done=done, wall=wall, fresh=False, seen=seen)
+    cursor = replace(cursor, file=file)
     # Replacing a value from the future is a correction, most often the agent's own.
     if earlier is None or last_run is None:
         return cursor

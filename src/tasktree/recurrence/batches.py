@@ -6,8 +6,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from tasktree.recurrence.zones import DAY, change_near
 
@@ -16,7 +18,7 @@ Times = range | tuple[int, ...]
 Passes = Literal["first", "second", "both"]
 
 
-class Batch(NamedTuple):
+class Batch(Struct, frozen=True, gc=False):
     """The moments `base + time`, at least one, in order.
 
     `day` and `times` (seconds since midnight) are the ones meant, before daylight saving moved anything.
@@ -36,7 +38,7 @@ class Batch(NamedTuple):
 
     def within(self, first: int, last: int) -> Batch | None:
         """The part from `first` to `last`, both included."""
-        day, base, times = self
+        day, base, times = self.day, self.base, self.times
         if first <= base + times[0] and base + times[-1] <= last:
             return self
         low, high = bisect_left(times, first - base), bisect_right(times, last - base)

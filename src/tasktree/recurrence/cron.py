@@ -76,7 +76,7 @@ def parse_cron(text: str) -> ClockRule:
     if either and not (monthdays and weekdays):
         monthdays = weekdays = ()
     years = () if year in ANY else field_values(year, YEAR)
-    dates = Dates(monthdays, weekdays, either, field_values(month, MONTH), years)
+    dates = _shared_dates(monthdays, weekdays, either, field_values(month, MONTH), years)
     times = _times(hours, minutes, seconds)
     if len(times) <= 4:
         words = (
@@ -88,10 +88,11 @@ def parse_cron(text: str) -> ClockRule:
     return ClockRule(times, dates, words.strip(), "both" if every_hour else "first", warnings=warnings)
 
 
+_shared_dates = lru_cache(maxsize=256)(Dates)
 _date_words = lru_cache(maxsize=256)(Dates.words)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def _times(hours: tuple[int, ...], minutes: tuple[int, ...], seconds: tuple[int, ...]) -> Times:
     return compact([h * 3600 + m * 60 + s for h in hours for m in minutes for s in seconds])
 

@@ -41,6 +41,7 @@ _VALUE = re.compile(r"(?<![#/\d])(?<![LW]-)\d+", re.ASCII | re.IGNORECASE)  # No
 ANY = ("*", "?")
 
 
+@lru_cache(maxsize=256)
 def monthday_choices(text: str) -> tuple[DayChoice, ...]:
     choices: set[DayChoice] = set()
     for part in () if text in ANY else text.split(","):
@@ -56,6 +57,7 @@ def monthday_choices(text: str) -> tuple[DayChoice, ...]:
     return () if every_day else tuple(sorted(choices))
 
 
+@lru_cache(maxsize=256)
 def weekday_choices(text: str, field: Field) -> tuple[DayChoice, ...]:
     choices: set[DayChoice] = set()
     for part in () if text in ANY else text.split(","):
@@ -74,7 +76,7 @@ def field_values(text: str, field: Field) -> tuple[int, ...]:
 
 
 def _expand(element: str, field: Field) -> list[int]:
-    if element == "*" and field.names is not WEEKDAYS:  # Most rules then do without croniter's import.
+    if element == "*" and field.names is not WEEKDAYS:  # This spares most rules the import of croniter.
         return list(range(field.low, field.high + 1))
     match = _ELEMENT.fullmatch(element)
     if not match:

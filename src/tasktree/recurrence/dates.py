@@ -5,10 +5,11 @@ from __future__ import annotations
 from bisect import bisect_left
 from calendar import monthrange
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import MAXYEAR, date
 from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from tasktree.recurrence.text import listed, spans
 from tasktree.recurrence.weekdays import WEEKDAYS, days_words, weekday
@@ -76,8 +77,7 @@ class DayChoice(NamedTuple):
         return f"the weekday nearest {day}" if self.working else day
 
 
-@dataclass(frozen=True, slots=True)
-class Dates:
+class Dates(Struct, frozen=True, cache_hash=True):
     """The dates that fit both sets of choices (or `either`), each then moved `shift` days on.
 
     No choices, or no years, means no restriction.

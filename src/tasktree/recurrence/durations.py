@@ -61,6 +61,6 @@ def read_duration(text: str) -> int | None:
 
 
 def dotnet_days(text: str) -> int | None:
-    """The days that .NET's TimeSpan sees in `24:00:00`, where the hours overflow."""
+    """How many days .NET's TimeSpan reads in text such as `24:00:00`; None if it reads hours, as we do."""
     match = _COLONS.fullmatch(text)
     return int(match[2]) if match and not match[1] and match[4] and int(match[2]) >= 24 else None

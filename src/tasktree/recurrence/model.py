@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, final
+
+from msgspec.structs import replace
 
 from tasktree.recurrence.daylight_saving import coming_changes, skipped_time_words
 from tasktree.recurrence.moments import moment_words, time_words, wall_words
-from tasktree.recurrence.series import Position, Series, advance, occurrences
+from tasktree.recurrence.series import Position, Series, next_occurrence, occurrences
 from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, allows, days_words, weekday
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, day_of, from_wall, to_date, to_day, to_wall
 from tasktree.timewords import duration_words
@@ -24,8 +25,8 @@ class Exclusion(NamedTuple):
     words: str
 
 
-@dataclass(frozen=True, slots=True)
-class Recurrence(Series):
+@final
+class Recurrence(Series, frozen=True):
     """A series with the text that it was read from."""
 
     text: str
@@ -56,8 +57,8 @@ class Recurrence(Series):
         return f"every {words.removeprefix('1 ') if words.count(' ') == 1 else words}"
 
     def next_after(self, position: Position) -> int | None:
-        found = advance(self, position)
-        return found.moment if found else None
+        found = next_occurrence(self, position)
+        return found[1].moment if found else None
 
     def expires_at(self) -> int | None:
         """The moment from which it is expired if nothing is left to deal with."""

@@ -40,7 +40,9 @@ class Stamp(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def parse_stamp(text: str) -> Stamp:
-    if _AS_WRITTEN_BACK.fullmatch(text):  # Nearly every file has one of these, and no two are alike.
+    if _AS_WRITTEN_BACK.fullmatch(
+        text
+    ):  # Nearly every file has a Last run, and few are alike enough to cache.
         with contextlib.suppress(ValueError):
             return Stamp(int(datetime.fromisoformat(text).timestamp()), 0, True)
     text = clean(text)

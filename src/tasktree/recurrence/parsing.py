@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import zlib
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache, reduce
 from operator import or_
 from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
 
 from tasktree.recurrence.cron import NICKNAMES, parse_cron
 from tasktree.recurrence.dates import DAILY

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
 
 from tasktree.recurrence.batches import Passes
 from tasktree.recurrence.dates import CYCLE, DAILY, MONTHS, ORDINALS, Dates, DayChoice
@@ -38,7 +39,7 @@ _SPREAD_ATTEMPTS = 64
 
 
 class _Point(NamedTuple):
-    """One end of a range: a time on certain dates."""
+    """The time after `at`, or one end of a `between` range: a time on certain dates."""
 
     dates: Dates
     time: int
@@ -71,7 +72,7 @@ def parse_phrase(text: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRu
     ends = [end for end in match.groups() if end]
     if kind == "hourly":
         return parse_hourly(ends, identity)
-    build = _once(ends, zone) if kind == "once" else _calendar(kind, ends)
+    build = _once(ends, zone) if kind == "once" else _calendar(kind, tuple(ends))
     if len(ends) == 1:
         return build(0)
     for attempt in range(_SPREAD_ATTEMPTS):
@@ -90,7 +91,9 @@ def _on_weekdays(mask: int, daily: ClockRule) -> ClockRule:
     return replace(daily, dates=replace(daily.dates, weekdays=weekdays), words=words)
 
 
-def _calendar(kind: str, ends: list[str]) -> Callable[[int], ClockRule]:
+@lru_cache(maxsize=1024)
+def _calendar(kind: str, ends: tuple[str, ...]) -> Callable[[int], ClockRule]:
+    """Reads a daily to yearly phrase once. The result makes each schedule's rule from its spread number."""
     start = end = _point(kind, ends[0])
     if len(ends) == 1:
         words = " ".join(
@@ -115,7 +118,6 @@ def _calendar(kind: str, ends: list[str]) -> Callable[[int], ClockRule]:
     return build
 
 
-@lru_cache(maxsize=1024)
 def _shortest_range(start: _Point, end: _Point) -> int:
     """The range's least length in any month or year, so that one spread fits them all."""
     if start.dates.daily:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from tasktree.recurrence.batches import Passes, Times
 from tasktree.recurrence.dates import Dates
 from tasktree.recurrence.weekdays import allows
 
 
-@dataclass(frozen=True, slots=True)
-class ClockRule:
+class ClockRule(Struct, frozen=True):
     times: Times
     dates: Dates
     words: str

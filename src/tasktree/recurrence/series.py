@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple, Self
+from typing import Self
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from tasktree.recurrence.batches import Batch, Times, batches_on, compact, merge
 from tasktree.recurrence.rules import ClockRule
@@ -22,8 +23,7 @@ HORIZON = 36_525 * DAY
 _day = attrgetter("day")
 
 
-@dataclass(frozen=True, slots=True)
-class Series:
+class Series(Struct, frozen=True):
     """All that decides the occurrences. Exactly one of `interval` (seconds), `rule` and `members` is set.
 
     `start` and `end` are both inside the window, and `days` is a mask of weekdays. The `members` of a list
@@ -43,7 +43,7 @@ class Series:
         return [(each, each.rule) for each in self.members or (self,) if each.rule]
 
 
-class Position(NamedTuple):
+class Position(Struct, frozen=True, gc=False):
     """Everything up to `moment` is dealt with.
 
     An interval counts on from it, unless it is `fresh`: then it is due as soon after as it is allowed.
@@ -87,52 +87,59 @@ def occurrences(
     return (_short_steps if step < DAY else _long_steps)(series, step, first, last)
 
 
-def advance(series: Series, position: Position) -> Position | None:
-    """The position after the next occurrence; its moment is that occurrence."""
+def next_occurrence(series: Series, position: Position) -> tuple[Batch, Position] | None:
+    """The next occurrence alone, and the position after it."""
     step = series.interval
     if not (step and step % DAY and series.days == EVERY_DAY):
-        found = following(series, position)
-        return found[1] if found else None
+        return _next_in_calendar(series, position)
     moment = position.moment + (1 if position.fresh else step)  # Elapsed time needs no calendar.
     if series.start is not None and moment < series.start:
         moment = series.start
-    return Position(moment) if moment <= (LAST_MOMENT if series.end is None else series.end) else None
+    if moment > (LAST_MOMENT if series.end is None else series.end):
+        return None
+    return Batch(moment // DAY, moment, (0,)), Position(moment)
 
 
+# A plan looks for the occurrence that the next plan deals with, and many schedules share a string.
 @lru_cache(maxsize=16_384)
-def following(series: Series, position: Position) -> tuple[Batch, Position] | None:
-    """The next occurrence alone, and the position after it.
-
-    Cached, because a plan looks for the occurrence that the next plan deals with, and many schedules
-    share a string.
-    """
+def _next_in_calendar(series: Series, position: Position) -> tuple[Batch, Position] | None:
     batch = next(occurrences(series, position, by_day=True), None)
     if batch is None:
         return None
-    batch = Batch(batch.day, batch.base, (batch.times[0],))
+    if len(batch.times) > 1:
+        batch = Batch(batch.day, batch.base, (batch.times[0],))
     return batch, position_after(series, batch)
 
 
-def come_due(series: Series, position: Position, until: int, *, by_day: bool) -> tuple[list[Batch], Position]:
-    """The occurrences up to `until`, and the position after them. Quick for none and for one."""
-    first = following(series, position)
-    if first is None or first[1].moment > until:
-        return [], position
-    second = following(series, first[1])
-    if second is None or second[1].moment > until:
-        return [first[0]], first[1]
-    batches = list(occurrences(series, position, until, by_day=by_day))
-    return batches, position_after(series, batches[-1]) if batches else position
+def come_due(
+    series: Series, position: Position, until: int, *, by_day: bool
+) -> tuple[list[Batch], Position, int | None]:
+    """The occurrences up to `until`, the position after them, and the occurrence that follows."""
+    found = next_occurrence(series, position)
+    batches: list[Batch] = []
+    if found and found[1].moment <= until:
+        second = next_occurrence(series, found[1])
+        if by_day or (second and second[1].moment <= until):
+            batches = list(occurrences(series, position, until, by_day=by_day))
+            position = position_after(series, batches[-1]) if batches else position
+            found = next_occurrence(series, position)
+        else:
+            batches, position, found = [found[0]], found[1], second
+    return batches, position, found[1].moment if found else None
 
 
 def position_after(series: Series, batch: Batch) -> Position:
     """Where counting goes on once the batch is dealt with."""
     wall = batch.day * DAY + batch.times[-1]
     if series.interval is None:
-        keeps_wall = not any(rule.every_hour for _, rule in series.clock_rules())
+        keeps_wall = not _has_hourly_rule(series)
     else:
         keeps_wall = series.interval % DAY == 0 and wall != to_wall(series.zone, batch.last)
     return Position(batch.last, wall if keeps_wall else None)
+
+
+def _has_hourly_rule(series: Series) -> bool:
+    return series.rule.every_hour if series.rule else any(map(_has_hourly_rule, series.members))
 
 
 def times_on(series: Series, day: int) -> Times:

@@ -20,7 +20,21 @@ _VOCABULARY = {
     for word in (
         *(*EXAMPLES, *ORDINALS, *UNITS, *NICKNAMES, *_NAMES, *(name[:3] for name in _NAMES)),
         *("weekdays", "weekends", "weekday", "weekend", "month", "year", "between", "and", "from", "to"),
-        *("at", "on", "of", "the", "each", "until", "through", "noon", "midnight", "am", "pm", "nightly"),
+        *(
+            "at",
+            "on",
+            "of",
+            "the",
+            "each",
+            "until",
+            "through",
+            "noon",
+            "midnight",
+            "am",
+            "pm",
+            "nightly",
+            "night",
+        ),
     )
 }
 _SHORT_UNITS = {1: "s", 60: "m", 3600: "h", 86_400: "d", 604_800: "w"}
@@ -68,6 +82,9 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^(?:cron|rate)\((.+)\)$", r"\1"),
     (r"^@?(?:each|every) ?(?=\d|day|week)|^each ", "every "),
     (r"@?[a-z]{3,}", _spelled),
+    (r"^(?=(?:noon|midnight)$)", "daily at "),
+    (r"^(?:every hour|hourly) at 60$", "hourly at 0"),
+    (r"^every (\d+) hours at :?(\d\d?)$", r"\2 */\1 * * *"),
     (r"\bnoon\b", "12:00"),
     (r"(?<!@)\bmidnight\b", "00:00"),
     (r"\b(\d\d?)(?:[:.](\d\d))? ?([ap])\.?m\b\.?", _twelve_hour),
@@ -95,6 +112,8 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^(?:once (?:on )?|at )?(\d{4}-\d\d-\d\d) (?:at )?(?=\d)", r"once at \1 "),
     (rf"^(.+? at(?: \w+){{0,2}}?) ({_TIME}(?:(?:, ?| and ){_TIME})+)(.*)$", _one_for_each_time),
     (rf"(?<=\d) ({DAYS_PATTERN})$", r" on \1"),
+    (rf"^({DAYS_PATTERN}),? (every .+)$", r"\2 on \1"),
+    (r" from 00:00 to 00:00", ""),
     (r"^hourly(?= from)", "every hour"),
     (rf"^(every .+?),? (?:between |from )?({_TIME})(?: and | until | ?- ?)({_TIME})", r"\1 from \2 to \3"),
     (r"^(?:every hour|hourly) at (?:minute |:|00:)?(\d+)(?::00)?\b", r"hourly at \1"),
@@ -107,6 +126,7 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^(?:every )?(\d+\.\d+) ?([a-z]+)$", _decimal),
     (r"^every(?: (\d+))? ?([a-z]+)(?=$|,| on | from )", _period),
     (r"^every (?=\d)(?!.* (?:from|on) )|^-(?=\d)", ""),
+    (rf"^([^|]+?)(?:,? on |, )({DAYS_PATTERN})$", r"||\2|\1"),
 ]
 
 

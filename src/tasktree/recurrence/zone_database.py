@@ -58,7 +58,8 @@ def parse_zone(text: str) -> ZoneInfo:
     """The zone with this IANA or Windows name, in any letter case."""
     name = clean(text)
     folded = name.lower().replace(" ", "_")
-    key = "UTC" if folded == "utc" else _iana_names().get(folded) or _windows_names().get(folded)
+    # The system's database may have a newer zone than the tzdata package, but is far slower to list.
+    key = _packaged_names().get(folded) or _windows_names().get(folded) or _iana_names().get(folded)
     if key is None:
         raise RecurrenceError(f"{name!r} is not a time zone; {_remedy(name, folded)}")
     return load_zone(key)
@@ -134,6 +135,11 @@ def _name_of_file(path: str) -> str:
     return next(
         (name for name in names if rules and name != "localtime" and _read_rules(name) == rules), path
     )
+
+
+@cache
+def _packaged_names() -> dict[str, str]:
+    return {name.lower(): name for name in Path(tzdata.__path__[0], "zones").read_text().split()}
 
 
 @cache
