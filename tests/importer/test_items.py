@@ -139,6 +139,7 @@ def test_what_items_names_comes_along_and_the_rest_is_counted(move):
     assert (tree.get(news)["Title"], tree.get(news)["Sitecore ID"]) == ("#1: \"a\" 'b' *c", "7")
     assert "1 other item of master" in skipped(report)
     assert "/sitecore/content/Gone" in report.entries[0].notes[0]
+    assert "lacks their templates" in report.entries[1].notes[0]
 
 
 def test_a_query_by_template_name_still_finds_its_items(move):

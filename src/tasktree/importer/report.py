@@ -109,17 +109,19 @@ class Report:
 def _entry_lines(entries: list[Entry]) -> list[str]:
     """Ordinary items are only counted if there are many of them."""
     ordinary = sum(entry.kind == "item" and not entry.notes for entry in entries)
-    groups: dict[tuple[Kind, str], list[str]] = {}
-    lines = []
+    group_lines: dict[str, int] = {}
+    lines: list[str] = []
     for entry in entries:
-        if entry.group:
-            groups.setdefault((entry.kind, entry.group), []).append(entry.name)
+        if entry.group in group_lines:
+            lines[group_lines[entry.group]] += f", {entry.name}"
+        elif entry.group:
+            group_lines[entry.group] = len(lines)
+            lines.append(f"  {entry.kind:<8}  {entry.group}: {entry.name}")
         elif entry.kind != "item" or entry.notes or ordinary <= _MOST_ITEMS_LISTED:
             where = f" -> {short_path(entry.file)}" if entry.kind == "type" and entry.file else ""
             source = f"  (from {entry.source})" if entry.source else ""
             lines.append(f"  {entry.kind:<8}  {entry.name}{where}{source}")
             lines += [f"{'':12}- {note}" for note in entry.notes]
-    lines += [f"  {kind:<8}  {text}: {', '.join(names)}" for (kind, text), names in groups.items()]
     if ordinary > _MOST_ITEMS_LISTED:
         lines.append(f"  {'item':<8}  {ordinary:,} further items")
     return lines

@@ -94,7 +94,8 @@ class AgentPlanner:
             verb = "may not have run" if off == task.doubt else "did not run"
             reason = f"its database agent, {task.label}, {verb}: {off}"
             self._database_agents.add(database, root, Polling(off=reason))
-            reasons = [f"{off}.", f"schedules below {root} that no other agent ran have `Enabled: false`."]
+            effect = f"the schedules that only it ran, below {root}, are off if you import them together with it."
+            reasons = [f"{off}.", effect]
             self._report.skip("agent", task.label, *reasons, *task.notes, source=task.source)
             return
         self._database_agents.add(database, root, Polling(seconds, assumption=task.assumption))
@@ -108,7 +109,7 @@ class AgentPlanner:
         if status == "imported":
             self._changes.add_database_agent(database, root, log_activity=_logs(_parameters(element)))
         name = f"{element.get('name') or 'DatabaseAgent'} ({database}:{root})"
-        self._report.add("agent", name, status, self._settings.file, task.notes + notes, source=task.source)
+        self._report.add("agent", name, status, self._settings.file, task.notes + notes, source=task.source, common_notes=task.common_notes)
 
     def _place(self, agent: Element) -> tuple[str, str]:
         """The site's database and the schedule root that a database agent's parameters name."""
@@ -141,7 +142,7 @@ class AgentPlanner:
 
         seconds, off, notes = self._interval(task)
         is_housekeeping = stock.is_housekeeping(element, task.source, seconds)
-        common_notes: list[str] = []
+        common_notes = task.common_notes
         if off or is_housekeeping:
             restore = f" To turn it on, set its interval to {timespan(seconds)}." if seconds else ""
             notes.append(f"it is turned off: {off or 'it only looked after Sitecore itself'}.{restore}")

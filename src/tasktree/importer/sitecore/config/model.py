@@ -49,6 +49,7 @@ class Task:
     element: Element
     source: str
     notes: list[str] = field(default_factory=list)
+    common_notes: list[str] = field(default_factory=list)
     left_out: str | None = None  # Why Sitecore did not have it.
     doubt: str | None = None  # Why we cannot tell whether Sitecore ran it.
     assumption: str | None = None  # What was filled in, if the source only patches it.

@@ -121,7 +121,7 @@ class Merger:
         element = SubElement(parent, child.tag, _plain_attributes(child))
         if self._is_task(child):
             self.tasks[element] = task = Task(element, origin.file)
-            task.notes += [ROLE_ASSUMED] if origin.condition.role_assumed else []
+            task.common_notes += [ROLE_ASSUMED] if origin.condition.role_assumed else []
             if origin.condition.unknown:
                 self._cannot_tell(task, origin)
                 origin = _Origin(origin.file, Condition())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.changes import NewItem, SiteChanges, as_comment, is_below, problem_notes
-from tasktree.importer.report import Kind
+from tasktree.importer.report import Kind, assumed
 from tasktree.importer.sitecore.config.model import Task
 from tasktree.importer.sitecore.config.polling import DatabaseAgents
 from tasktree.importer.sitecore.config.sitecron import SITECRON_ROOT
@@ -125,7 +126,8 @@ class ItemPlanner:
         self._provide_for(converted, kind)
         job = self._config_jobs.get(item.id)
         notes = conversion.notes + (job.notes if job else []) + self._faults(item, converted, kind)
-        return NewItem(kind, path, file, data, notes, self._origin(item, kind), conversion.common_notes)
+        common_notes = conversion.common_notes + (job.common_notes if job else [])
+        return NewItem(kind, path, file, data, notes, self._origin(item, kind), common_notes)
 
     def _file(self, parent: str, name: str) -> Path:
         locations.check_name(name)
@@ -177,7 +179,18 @@ class ItemPlanner:
                 faults.append(
                     f"Items: {part:.200} selects nothing in the source or the site; import what it needs."
                 )
+            elif re.search(r"(?<!@)@(?!@)", part) and self._lacks_templates(part, original):
+                faults.append(
+                    assumed(
+                        "the items that its query selects inherit no value for the fields that it tests. "
+                        "The source lacks their templates, so check this before it changes or deletes them."
+                    )
+                )
         return faults
+
+    def _lacks_templates(self, query: str, context: Item) -> bool:
+        selected = select(self._source, query, context) if _selects(self._source, query, context) else []
+        return any(item.template and not self._source.inheritance_of(item) for item in selected)
 
     def _reference(self, text: str) -> Reference:
         coming = self._source.get(text)
