@@ -1,10 +1,14 @@
 import json
 import runpy
+import shutil
 
 import pytest
 
+from tasktree import clock
 from tasktree.content.selection import select
 from tasktree.importer.sitecore.timespans import read_interval
+from tasktree.planner import Situation, outlook
+from tasktree.recurrence import format_moment
 
 
 def skipped(report):
@@ -246,3 +250,30 @@ def test_the_sites_own_fields_and_defaults_do_not_change_an_imported_schedule(mo
         "5",
         "Conch",
     ]
+
+
+def test_in_a_git_work_tree_last_run_is_left_out_and_nothing_runs_sooner(move):
+    now = int(clock.now())
+    ends_soon = f"|{format_moment(now + 3600)}|127|7.00:00:00"
+    whens = ["20200101|99990101|127|7.00:00:00", "||2|1.00:00:00", "03:00:00", "||127|@02:00", ends_soon]
+    for number, when in enumerate(whens):
+        for name, age in (("Recent", 7200), ("Old", 30 * 86400), ("Ahead", -86400)):
+            move.task(f"{name}{number}", when, **{"Last run": format_moment(now - age)})
+
+    def next_runs():
+        move.run()
+        schedules = move.catalog().schedules.values()
+        runs = {
+            each.name: outlook(each.timing, None, now, Situation(each.enabled)).next_run for each in schedules
+        }
+        files = [each.file.read_text() for each in schedules]
+        shutil.rmtree(move.site / "content/system")
+        return runs, sum("\nLast run:" in text for text in files)
+
+    kept, count = next_runs()
+    assert count == 15
+    (move.site / ".git").mkdir()
+    left_out, count = next_runs()
+    assert (count, left_out["Recent0"], left_out["Recent4"]) == (0, kept["Recent0"], None)
+    for name, moment in left_out.items():
+        assert moment is None if kept[name] is None else moment >= kept[name], name

@@ -30,7 +30,7 @@ def import_site(
     report = Report(dry_run)
     changes = SiteChanges(load_settings(settings.file), report)  # An earlier import may have added to it.
     if user_column is not None or is_surely_cron(source) or not _plan_as_sitecore(source, changes):
-        CrontabPlanner(changes, keep_last_run=True).plan(read_crontabs(source, user_column, report))
+        CrontabPlanner(changes).plan(read_crontabs(source, user_column, report))
     changes.write()
     if not report.entries:
         report.skip("file", short_path(source), "it holds no tasks.")

@@ -45,7 +45,7 @@ def _program(shell_line: str, depth: int = 0) -> str:
         words = list(lexer)
     except ValueError:
         words = shell_line.split()
-    programs = []
+    programs: list[str] = []
     for is_separator, group in groupby(words, lambda word: not word.strip(";&|()")):
         command = [word for word in group if word not in _SHELL_WORDS and not re.match(r"\w+=", word)]
         if is_separator or not command or _PREPARATION.fullmatch(command[0]):

@@ -22,6 +22,7 @@ from tasktree.importer.crontab.files import CronFile
 from tasktree.importer.crontab.naming import name_for
 from tasktree.importer.crontab.parsing import CronEntry
 from tasktree.settings.model import SCHEDULE_ROOT
+from tasktree.site.scaffold import wants_last_run
 from tasktree.tasks.commands import Reference
 from tasktree.tasks.reading import read_schedule
 
@@ -32,9 +33,8 @@ _MOST_COMMENT_LINES = 10
 
 
 class CrontabPlanner:
-    def __init__(self, changes: SiteChanges, *, keep_last_run: bool) -> None:
+    def __init__(self, changes: SiteChanges) -> None:
         self._changes, self._report, self._settings = changes, changes.report, changes.settings
-        self._keep_last_run = keep_last_run
         agents = self._settings.database_agents
         self._database = self._settings.default_database
         roots = [agent.schedule_root for agent in agents if agent.database == self._database]
@@ -42,6 +42,7 @@ class CrontabPlanner:
         self._root = SCHEDULE_ROOT if usual else roots[0]
         self._site = Tree(self._database, self._settings.databases[self._database], self._settings.language)
         self._site.refresh()
+        self._keep_last_run = wants_last_run(self._site.folder, self._settings.write_last_run)
         self._folder = locations.folder_for(self._site.folder, self._root)
         self._names = {fold(item.name) for item in self._site.walk(self._root)}
         self._name_numbers: Counter[str] = Counter()

@@ -94,7 +94,9 @@ class AgentPlanner:
             verb = "may not have run" if off == task.doubt else "did not run"
             reason = f"its database agent, {task.label}, {verb}: {off}"
             self._database_agents.add(database, root, Polling(off=reason))
-            effect = f"the schedules that only it ran, below {root}, are off if you import them together with it."
+            effect = (
+                f"the schedules that only it ran, below {root}, are off if you import them together with it."
+            )
             reasons = [f"{off}.", effect]
             self._report.skip("agent", task.label, *reasons, *task.notes, source=task.source)
             return
@@ -109,7 +111,15 @@ class AgentPlanner:
         if status == "imported":
             self._changes.add_database_agent(database, root, log_activity=_logs(_parameters(element)))
         name = f"{element.get('name') or 'DatabaseAgent'} ({database}:{root})"
-        self._report.add("agent", name, status, self._settings.file, task.notes + notes, source=task.source, common_notes=task.common_notes)
+        self._report.add(
+            "agent",
+            name,
+            status,
+            self._settings.file,
+            task.notes + notes,
+            source=task.source,
+            common_notes=task.common_notes,
+        )
 
     def _place(self, agent: Element) -> tuple[str, str]:
         """The site's database and the schedule root that a database agent's parameters name."""

@@ -28,6 +28,7 @@ from tasktree.importer.sitecore.items.earlier import missed_changes
 from tasktree.importer.sitecore.skeletons import Skeletons
 from tasktree.settings.kinds import METHOD, TYPE
 from tasktree.settings.model import SCHEDULE_ROOT
+from tasktree.site.scaffold import wants_last_run
 from tasktree.tasks.commands import Commands, Reference, read_command
 from tasktree.tasks.reading import read_schedule
 
@@ -56,7 +57,7 @@ class ItemPlanner:
         self._commands = Commands(self._site)
         for item in self._site.walk():
             self._commands.notice(item, path_key(item.path), present=True)
-        self._keep_last_run = True
+        self._keep_last_run = wants_last_run(self._site.folder, self._settings.write_last_run)
         self._paths: dict[Item, str] = {}  # Where the source's items are, or will be, in the site.
         self._taken: set[str] = set()
         self._by_id: dict[str | None, Item] = {}
@@ -190,7 +191,10 @@ class ItemPlanner:
 
     def _lacks_templates(self, query: str, context: Item) -> bool:
         selected = select(self._source, query, context) if _selects(self._source, query, context) else []
-        return any(item.template and not self._source.inheritance_of(item) for item in selected)
+        return any(
+            item.template and not (self._source.get(item.template) or self._source.inheritance_of(item))
+            for item in selected
+        )
 
     def _reference(self, text: str) -> Reference:
         coming = self._source.get(text)
