@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench faults
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.15
+TESTS ?= -n 4
+
+.PHONY: run test lint bench faults compat compat-lowest compat-newest
 
 run: .venv/installed-run
 	$(BIN)/tasktree agent
@@ -26,6 +30,23 @@ faults: .venv/installed-test
 	$(BIN)/python -m tests.faults --store sqlite
 	$(BIN)/python -m tests.faults --store postgres
 
+compat: compat-lowest compat-newest
+
+# The oldest release of each dependency that pyproject.toml allows. The test tools are the newest.
+compat-lowest: .venv/installed-compat
+	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) .venv/lowest
+	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps --extra postgres \
+		pyproject.toml > .venv/lowest/bounds.txt
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest -r .venv/lowest/bounds.txt --editable '.[postgres,test]'
+	.venv/lowest/bin/pytest $(TESTS)
+
+# uv downloads this Python if the machine lacks it. NEWEST_PYTHON may also be a path.
+compat-newest: .venv/installed-compat
+	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) .venv/newest
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/newest --editable '.[postgres,test]'
+	.venv/newest/bin/pytest $(TESTS)
+
+EXTRAS_compat := [compat]
 EXTRAS_test := [postgres,test]
 EXTRAS_bench := [bench,postgres,test]
 

@@ -181,7 +181,7 @@ def _merge(source: Path, target: Path) -> None:
             shutil.move(entry, target / entry.name)
         elif entry.is_dir():
             _merge(entry, target / entry.name)
-        elif entry.name == ".gitignore":
+        elif entry.name.endswith((".gitignore", ".cache")):
             entry.unlink()
     source.rmdir()
 
