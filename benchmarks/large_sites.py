@@ -1,12 +1,13 @@
 """What many schedules and a long history cost.
 
-The bare parse reads and loads every schedule file with PyYAML's C loader, in a process that is already running;
-tasktree's commands are timed whole. An idle agent's memory is its resident size and its workers', added up.
+The bare parse reads and loads every schedule file with PyYAML's C loader. Beside a command, both are timed as whole
+processes. An idle agent's memory is its resident size and its workers', added up.
 """
 
 import contextlib
 import itertools
 import signal
+import sys
 import time
 from functools import partial
 
@@ -15,6 +16,7 @@ from sqlalchemy import select
 
 from benchmarks.report import Row
 from benchmarks.sites import Site, numbered, quiet_rules
+from tasktree.content.view import View
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
 from tasktree.store import counters, tables
@@ -23,22 +25,114 @@ from tests.faults import processes
 from tests.faults.processes import TASKTREE
 
 _PARSE = "a bare PyYAML C parse"
+_PARSE_PROCESS = "a process that only parses them"
+_IMPORTS = "import typer, rich, yaml, sqlite3"
+_LIBRARIES = f"{_IMPORTS}, sqlalchemy.dialects.sqlite, pydantic; pydantic.TypeAdapter(int)"
 _TENTH = "tasktree at a tenth of that"
 _NO_SLOWER = "≤", 1.1  # A tenth is allowed for noise.
 
 
 def due(effort):
-    """`tasktree due` on 10,000 schedules, of which one in a hundred is due."""
+    """`due` and `list` on 10,000 schedules, of which one in a hundred is due: with the agent's cache, and without."""
     count = effort.size(10_000)
     with _site(count) as site:
         site.start_agent()
         site.stop()
         for number in range(0, count, 100):
             site.schedule(numbered(number), "1h")
-        ours, parse = effort.medians(
-            {"tasktree": lambda: {"s": site.time(TASKTREE, "due")}, "parse": partial(_parse, site)}
+
+        def commands():
+            return {name: site.time(TASKTREE, name) for name in ("due", "list")}
+
+        def without_cache():
+            with site.cache_set_aside():
+                return commands()
+
+        first, cached, parse = effort.medians(
+            {"first reading": without_cache, "cached": commands, "parse": partial(_parse_process, site)}
         ).values()
-    return [Row(f"`tasktree due` on {count:,} schedules", "s", ours["s"], _PARSE, parse["s"], ("≤", 2.5))]
+    return [
+        Row(f"`{name}` on {count:,} schedules, {how}", "s", seconds, _PARSE_PROCESS, parse["s"], target)
+        for how, found, target in (
+            ("first reading", first, ("≤", 2)),
+            ("read by an agent before", cached, ("<", 1)),
+        )
+        for name, seconds in found.items()
+    ]
+
+
+def small(effort):
+    """The commands that only read, on 20 schedules, where starting Python is most of the cost."""
+    commands = ["due", "list", "status", "history", "why s7", "next s7"]
+
+    def ours():
+        return {f"`{each}`": site.time(TASKTREE, *each.split()) for each in commands}
+
+    def python(code):
+        return {"s": site.time(sys.executable, "-c", code)}
+
+    with Site() as site:
+        site.schedules(["1d"] * 20)
+        site.time(TASKTREE, "agent", "--once")
+        found, bare, libraries = effort.medians(
+            {"tasktree": ours, "imports": partial(python, _IMPORTS), "libraries": partial(python, _LIBRARIES)}
+        ).values()
+    return [
+        *(
+            Row(f"{name} on 20 schedules", "s", took, f"`{_IMPORTS}`", bare["s"], ("≤", 3))
+            for name, took in found.items()
+        ),
+        Row(
+            "Those imports with SQLAlchemy and typer's pydantic",
+            "s",
+            libraries["s"],
+            f"`{_IMPORTS}`",
+            bare["s"],
+        ),
+    ]
+
+
+def restart(effort):
+    """An agent's start on 100,000 schedules: on a new store, and again on the store that then knows them."""
+    count = effort.size(100_000, least=10)
+
+    def first():
+        site.forget_store()
+        return _start(site)
+
+    with _site(count) as site:
+        new, known = effort.medians({"new store": first, "known": partial(_start, site)}).values()
+    case = f"{count:,} schedules that the store knows"
+    seconds, memory = known
+    # The targets are a third of the 32.3 s and half of the 566 MB that release 0.1.0 took.
+    return [
+        Row(f"{count:,} schedules on a new store: {seconds}", "s", new[seconds]),
+        Row(f"{case}: {seconds}", "s", known[seconds], target=("≤", 10.8)),
+        Row(f"{case}: {memory}", "MB", known[memory], target=("≤", 283)),
+    ]
+
+
+def add_child(effort):
+    """The processor time of one `add_child` beside 5,000 siblings, and beside 500."""
+    count, added, numbers = effort.size(5000, least=10), 50, itertools.count()
+
+    def measure(siblings):
+        folder = site.path / f"database {next(numbers)}"
+        (folder / "List").mkdir(parents=True)
+        for number in range(siblings):
+            (folder / f"List/Entry {number}.yaml").write_text("Text: x\n")
+        parent = View("master", folder).get("/List")
+        parent.add_child("First", Text="x")  # This one lists the folder.
+        began = time.process_time()
+        for number in range(added):
+            parent.add_child(f"New {number}", Text="x")
+        return {"ms": (time.process_time() - began) / added * 1000}
+
+    with Site() as site:
+        many, few = effort.medians(
+            {"many": partial(measure, count), "few": partial(measure, count // 10)}
+        ).values()
+    return [Row(f"`add_child` beside {count:,} siblings", "ms", many["ms"], _TENTH, few["ms"], ("≤", 1.5))]
 
 
 def edit(effort):
@@ -165,6 +259,14 @@ def _parse(site):
     for file in files:
         yaml.load(file.read_bytes(), yaml.CSafeLoader)
     return {"s": time.perf_counter() - began}
+
+
+def _parse_process(site):
+    code = (
+        "import pathlib, yaml\n"
+        "for file in pathlib.Path('content').rglob('*.yaml'): yaml.load(file.read_bytes(), yaml.CSafeLoader)"
+    )
+    return {"s": site.time(sys.executable, "-c", code)}
 
 
 def _memory(agent):

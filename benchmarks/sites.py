@@ -1,5 +1,6 @@
 """A tasktree site with default settings, served by the installed command."""
 
+import contextlib
 import shutil
 import time
 from datetime import UTC, datetime
@@ -50,6 +51,14 @@ class Site(Folder):
 
     def forget_store(self):
         shutil.rmtree(self.path / ".tasktree", ignore_errors=True)
+
+    @contextlib.contextmanager
+    def cache_set_aside(self):
+        caches = list((self.path / ".tasktree").glob("*.cache"))
+        aside = [cache.rename(cache.with_suffix(".aside")) for cache in caches]
+        yield
+        for file, cache in zip(aside, caches, strict=True):
+            file.rename(cache)
 
     def _write(self, name, text):
         file = self._tasks / f"{name}.yaml"

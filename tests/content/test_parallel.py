@@ -1,4 +1,4 @@
-"""Helpers are forked only from a process with one thread, which pytest's is not, so each test has its own."""
+"""Children are forked only from a process with one thread, which pytest's is not, so each test has its own."""
 
 import subprocess
 import sys
@@ -21,10 +21,10 @@ def load(file, *args, **options):
     if os.getpid() == parent:
         own.append(file.name)
     else:
-        in_helper(file)
+        in_child(file)
     return real_load(file, *args, **options)
 
-def in_helper(file):
+def in_child(file):
     pass
 
 def read(cores):
@@ -60,22 +60,22 @@ def run(tmp_path_factory):
     return run
 
 
-def test_helpers_read_all_and_give_the_same_tree(run):
+def test_children_read_all_and_give_the_same_tree(run):
     assert run("print(read(3) == alone, len(own), len(alone[1]))") == ["True", "0", "2"]
 
 
-def test_what_a_helper_cannot_read_is_left_to_the_parent(run):
+def test_what_a_child_cannot_read_is_left_to_the_parent(run):
     assert run("""
-        def in_helper(file):
+        def in_child(file):
             if file.name == "7.yaml":
                 raise PermissionError
         print(read(2) == alone, *own)
     """) == ["True", "7.yaml"]
 
 
-def test_a_killed_helper_loses_no_file(run):
+def test_a_killed_child_loses_no_file(run):
     assert run("""
-        def in_helper(file):
+        def in_child(file):
             if file.name == "7.yaml":
                 os.kill(os.getpid(), signal.SIGKILL)
         print(read(2) == alone, "7.yaml" in own, len(own) < parallel.FEWEST_FILES)
@@ -99,7 +99,7 @@ def test_a_process_with_threads_does_not_fork(run):
     """) == ["True", str(FEWEST_FILES + 4)]
 
 
-def test_helpers_end_when_their_reader_leaves_early(run):
+def test_children_end_when_their_reader_leaves_early(run):
     assert run("""
         ahead = parallel.load_ahead([str(root / "A/7.yaml")] * 100_000, "en", 4)
         print(next(ahead).record.fields["N"])

@@ -283,7 +283,7 @@ def test_thousands_of_saves_race_the_agent(tmp_path, monkeypatch, by_rename, lea
 
 
 def test_an_edit_gives_up_on_a_file_that_stays_open_for_writing(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "PATIENCE", 0.05)
+    monkeypatch.setattr(writing, "BUSY_TIMEOUT", 0.05)
     file = old_file(tmp_path / "A.yaml", "A: 1\n")
     with file.open("a"), pytest.raises(safe_files.BusyError, match="another program"):
         set_fields(file, {"A": "2"})

@@ -17,7 +17,7 @@ _Default = TypeVar("_Default")
 
 
 class Source(Protocol):
-    """Where an item finds its relatives and has its changes kept."""
+    """The tree that an item belongs to: it finds its relatives and writes its changes."""
 
     def parent_of(self, item: Item) -> Item | None: ...
     def children_of(self, item: Item) -> list[Item]: ...
@@ -35,6 +35,7 @@ class Item:
     """
 
     # The rest of tasktree reaches the private ones through `content.internals`.
+    # `_own` is what its file holds, and `_whole` is that with the inherited fields, once they are known.
     __slots__ = (
         "_digest",
         "_file",
@@ -63,9 +64,9 @@ class Item:
         self.path = path
         self._file = None if file is None else str(file)
         self._layer = layer  # 0 for the site's own folder; features' folders follow, and are read-only.
-        self._hold(record or Record(), fingerprint)
+        self._set_record(record or Record(), fingerprint)
 
-    def _hold(self, record: Record, fingerprint: bytes | None) -> None:
+    def _set_record(self, record: Record, fingerprint: bytes | None) -> None:
         self._own = record
         self._whole = None if record.template else record
         self._fingerprint = fingerprint
@@ -86,7 +87,7 @@ class Item:
         database: str = "master",
     ) -> Self:
         """An item without a tree, for tests. `update` and `add_child` work on it, in memory."""
-        source = _Memory()
+        source = _InMemory()
         item = cls.__new__(cls)
         Item.__init__(item, source, database, full_path(path), _record_from(fields or {}))
         return item
@@ -180,7 +181,7 @@ class Item:
         if changes := {**(fields or {}), **more}:
             fresh = self._source.update_item(self, changes)
             self._file = fresh._file
-            self._hold(fresh._own, fresh._fingerprint)
+            self._set_record(fresh._own, fresh._fingerprint)
 
     def add_child(self, name: str, fields: Mapping[str, object] | None = None, /, **more: object) -> Item:
         """Create an item below this one."""
@@ -218,7 +219,7 @@ class Item:
         return internals.snapshot(self)
 
 
-class _Memory:
+class _InMemory:
     """The source of a free-standing item and of the children added to it."""
 
     def __init__(self) -> None:

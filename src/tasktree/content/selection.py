@@ -50,7 +50,7 @@ def select(
         elif item := tree.get(part):
             items[item] = None
         else:
-            raise TasktreeError(f"Items: {_absence(tree, part)}")
+            raise TasktreeError(f"Items: {_missing_message(tree, part)}")
     for item in items:
         record = item._own if item in by_shortcut else item._record
         if not record.readable:
@@ -71,11 +71,13 @@ def locate(tree: Tree, value: Value) -> dict[str, str]:
 
 
 def absences(tree: Tree, value: Value) -> list[str]:
-    """What to say of each named item that is missing. Runs no query."""
-    return [_absence(tree, part) for part in _parts(value) if not _is_query(part) and not tree.get(part)]
+    """A message for each named item that is missing. Runs no query."""
+    return [
+        _missing_message(tree, part) for part in _parts(value) if not _is_query(part) and not tree.get(part)
+    ]
 
 
-def _absence(tree: Tree, name: str) -> str:
+def _missing_message(tree: Tree, name: str) -> str:
     return f"there is no item {name} in {tree.database}; {_remedy(tree, name)}"
 
 

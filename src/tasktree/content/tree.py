@@ -288,7 +288,7 @@ class Tree:
             for name, old in list(self._index.items.items()):
                 if old.template in templates:
                     new = copy.copy(old)
-                    new._hold(old._own, old._fingerprint)
+                    new._set_record(old._own, old._fingerprint)
                     self._index.put(name, new)
 
     def _item(self, layer: int, name: str, record: Record | None, fingerprint: bytes | None) -> Item | None:

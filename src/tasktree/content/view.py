@@ -1,4 +1,4 @@
-"""A worker's window on a tree. It reads nothing until a job asks, and keeps what it read for later jobs."""
+"""A tree as a worker sees it. It reads nothing until a job asks, and keeps what it read for later jobs."""
 
 from __future__ import annotations
 
@@ -18,37 +18,37 @@ _Kind = TypeVar("_Kind", bound=Item)
 
 
 class _LazyTree(Tree):
-    """Looks at the disk when first asked about its shape, and once more after each expiry."""
+    """Looks at the disk when first asked about its shape, and again whenever it has been marked stale."""
 
     stale = True
 
-    def current(self) -> None:
+    def refresh_if_stale(self) -> None:
         if self.stale:
             self.refresh()
             self.stale = False
 
     def get(self, path_or_guid: str) -> Item | None:
-        self.current()
+        self.refresh_if_stale()
         return super().get(path_or_guid)
 
     def query(self, text: str, context: Item | None = None) -> list[Item]:
-        self.current()
+        self.refresh_if_stale()
         return super().query(text, context)
 
     def parent_of(self, item: Item) -> Item | None:
-        self.current()
+        self.refresh_if_stale()
         return super().parent_of(item)
 
     def children_of(self, item: Item) -> list[Item]:
-        self.current()
+        self.refresh_if_stale()
         return super().children_of(item)
 
     def template_name_of(self, template: str) -> str | None:
-        self.current()
+        self.refresh_if_stale()
         return super().template_name_of(template)
 
     def with_standard_values(self, item: Item) -> Record:
-        self.current()
+        self.refresh_if_stale()
         return super().with_standard_values(item)
 
 
@@ -61,7 +61,7 @@ class View:
         self._tree = _LazyTree(database, folder, language, overlays)
 
     def expire(self) -> None:
-        """Have the next question answered from the disk."""
+        """Look at the disk again when the tree is next used."""
         self._tree.stale = True
 
     @overload
@@ -78,7 +78,7 @@ class View:
     def select(
         self, value: Value, context: Item | None, hints: Mapping[str, str] | None = None
     ) -> list[Item]:
-        """What an `Items` value selects. `hints`, from `selection.locate`, spare a scan if they hold."""
+        """What an `Items` value selects. `hints`, from `selection.locate`, save a scan if still right."""
         return selection.select(
             self._tree, value, context, lambda name: self._hinted(name, (hints or {}).get(name))
         )

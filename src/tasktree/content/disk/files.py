@@ -26,8 +26,8 @@ from tasktree.errors import Problem, ProblemsError
 
 Stamp = int
 
-_INSTANT = 0.1  # Seconds between the writes of one save.
-_EMPTY_INSTANT = 1.0  # An empty file is most often one that was truncated to be saved.
+_SAVE_TIME = 0.1  # Seconds between the writes of one save.
+_SAVE_TIME_IF_EMPTY = 1.0  # An empty file is most often one that was truncated to be saved.
 _LONGEST_SAVE = 10.0  # A file left open for writing is read once it has been quiet this long.
 _LEASE_WAIT = 1.0
 _HEADER_SIZE = 8192
@@ -38,7 +38,11 @@ class Unsettled(Exception):
 
 
 class Loaded(NamedTuple):
-    """`stamp` is None if a later change might not show in it. `record` is None if `same`, or not an item."""
+    """A file as it was read.
+
+    `stamp` is None if the file is so new that another write might leave the same stamp. `fingerprint` is a hash of
+    the content, and `same` says that it is the known one. `record` is None if `same`, or if the file holds no item.
+    """
 
     stamp: Stamp | None
     fingerprint: bytes | None
@@ -64,7 +68,9 @@ def load(file: Path, language: str, known: bytes | None = None, *, settle: bool 
             with system.lease(fd, write=False) as lease:
                 status = os.fstat(fd)
                 age = abs(clock.now() - status.st_ctime)
-                if lease is system.Lease.BUSY or age < (_INSTANT if status.st_size else _EMPTY_INSTANT):
+                if lease is system.Lease.BUSY or age < (
+                    _SAVE_TIME if status.st_size else _SAVE_TIME_IF_EMPTY
+                ):
                     raise Unsettled
                 data, fingerprint = _content(fd, status)
         else:

@@ -1,4 +1,4 @@
-"""Finding the item files below one folder, again and again, at the cost of what is looked at."""
+"""Finds the item files below one folder. A later scan can be limited to the paths that may have changed."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ LEFTOVER = re.compile(
 
 
 @dataclass(slots=True)
-class Findings:
-    """Files met, with their stamps (None: read it anyway); files gone; and whether each folder is empty."""
+class ScanResult:
+    """The files found, with their stamps (None: read it anyway); those that are gone; and which folders are empty."""
 
     files: dict[str, Stamp | None] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
@@ -39,17 +39,17 @@ class Scanner:
         self.root = os.path.abspath(folder)
         self.problems: dict[str, Problem] = {}
         self._entries: dict[str, set[str]] = {}  # Each folder's item files and subfolders.
-        self._owners: dict[tuple[int, int], str] = {}
+        self._first_names: dict[tuple[int, int], str] = {}
 
-    def scan(self, hints: Iterable[Path] | None) -> Findings:
+    def scan(self, hints: Iterable[Path] | None) -> ScanResult:
         """Look at these files and folders, or at everything."""
-        found = Findings()
+        found = ScanResult()
         targets = {self.root} if hints is None or not self._entries else self._targets(hints)
         for target in sorted(targets):
             if target in found.files or target in found.empty:
                 continue
             if target == self.root:
-                self._owners.clear()
+                self._first_names.clear()
                 self._walk(target, found)
             else:
                 self._visit(target, found)
@@ -80,7 +80,7 @@ class Scanner:
             path = os.path.join(path, name)
         return path
 
-    def _visit(self, path: str, found: Findings) -> None:
+    def _visit(self, path: str, found: ScanResult) -> None:
         parent = os.path.dirname(path)
         if parent not in self._entries:
             return
@@ -98,7 +98,7 @@ class Scanner:
         if path in found.files:
             found.files[path] = None
 
-    def _walk(self, top: str, found: Findings) -> None:
+    def _walk(self, top: str, found: ScanResult) -> None:
         waiting = deque([top])
         while waiting:
             folder = waiting.popleft()
@@ -131,13 +131,13 @@ class Scanner:
             self._entries[folder] = entries
             found.empty[folder] = empty
 
-    def _listing(self, folder: str, found: Findings) -> list[os.DirEntry[str]] | None:
+    def _listing(self, folder: str, found: ScanResult) -> list[os.DirEntry[str]] | None:
         """What a folder holds; None, with a problem noted, if it is not to be read."""
         severity: Severity = "error"
         try:
             if not _is_text(folder[len(self.root) :]):
                 message = "the name is not UTF-8; rename the folder."
-            elif self._leads_back(folder):
+            elif self._is_loop(folder):
                 message = "this symbolic link makes a loop, and is not followed; remove it."
             elif other := self._other_name(folder):
                 severity = "warning"
@@ -160,7 +160,7 @@ class Scanner:
         self._report(folder, message, severity)
         return None
 
-    def _leads_back(self, folder: str) -> bool:
+    def _is_loop(self, folder: str) -> bool:
         if folder == self.root or not os.path.islink(folder):
             return False
         target = os.path.realpath(folder)
@@ -169,14 +169,14 @@ class Scanner:
     def _other_name(self, folder: str) -> str | None:
         status = os.stat(folder)
         identity = status.st_dev, status.st_ino
-        owner = self._owners.get(identity, folder)
-        still_there = owner != folder and owner in self._entries and os.path.isdir(owner)
-        if still_there and os.path.samefile(owner, folder):
-            return owner
-        self._owners[identity] = folder
+        first_name = self._first_names.get(identity, folder)
+        still_there = first_name != folder and first_name in self._entries and os.path.isdir(first_name)
+        if still_there and os.path.samefile(first_name, folder):
+            return first_name
+        self._first_names[identity] = folder
         return None
 
-    def _look_at_file(self, path: str, found: Findings) -> bool:
+    def _look_at_file(self, path: str, found: ScanResult) -> bool:
         """Note a file or what is wrong with it. False if it is of no concern."""
         named_as_item = path.lower().endswith(SUFFIXES)
         self.problems.pop(path, None)
@@ -204,7 +204,7 @@ class Scanner:
         found.gone.add(path)
         return True
 
-    def _forget(self, top: str, found: Findings) -> None:
+    def _forget(self, top: str, found: ScanResult) -> None:
         paths = [top]
         for path in paths:
             self.problems.pop(path, None)

@@ -1,4 +1,7 @@
-"""Hints that files have changed. They may be late, spurious or absent; the periodic pass is the net."""
+"""Tells which files may have changed.
+
+These hints may be late, wrong or missing. The agent's periodic pass over all files finds what they miss.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ POLL = 3.0  # Seconds between looks at everything while the system gives no watc
 _MOST_HINTS = 10_000
 _MOST_WATCHES = 256  # Each costs a thread. Only links to that many separate folders come near it.
 
-# Opening, reading and closing are not asked for, so that reading the tree wakes nobody.
+# Opening, reading and closing are not asked for, so that reading the tree causes no events.
 _EDITS: list[type[events.FileSystemEvent]] = [events.FileModifiedEvent, events.FileAttribEvent]
 _MOVES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -50,8 +53,8 @@ class Watcher:
         self._folders, self._files, self._notify, self._warn = list(folders), list(files), notify, warn
         self._observer = Observer()
         self._handler = _Handler(self._on_event)
-        self._complaints = _Complaints(self._on_shortage)
-        self._thread = threading.Thread(target=self._serve, name="tasktree-watch", daemon=True)
+        self._quota_errors = _QuotaErrors(self._start_polling)
+        self._thread = threading.Thread(target=self._run, name="tasktree-watch", daemon=True)
         self._plan = WatchPlan((), ())
         self._watches: dict[str, tuple[ObservedWatch, tuple[int, int, bool]]] = {}
         self._polling = self._warned = False
@@ -63,9 +66,9 @@ class Watcher:
 
     def start(self) -> None:
         """Begin. Changes made after this returns are reported."""
-        logging.getLogger("watchdog").addHandler(self._complaints)
+        logging.getLogger("watchdog").addHandler(self._quota_errors)
         self._observer.start()
-        self._attach(set())
+        self._update_watches(set())
         self._thread.start()
 
     def stop(self) -> None:
@@ -76,10 +79,10 @@ class Watcher:
         if self._observer.is_alive():
             self._observer.stop()
             self._observer.join()
-        logging.getLogger("watchdog").removeHandler(self._complaints)
+        logging.getLogger("watchdog").removeHandler(self._quota_errors)
 
     def repair(self) -> None:
-        """Have the watches checked against the folders as they now are. Returns at once."""
+        """Ask the watcher's thread to check the watches against the folders. Returns at once."""
         with self._lock:
             self._replan = True
         self._wake.set()
@@ -102,7 +105,7 @@ class Watcher:
                 self._replan |= lost
             self._wake.set()
 
-    def _on_shortage(self, reason: str) -> None:
+    def _start_polling(self, reason: str) -> None:
         self._polling = True
         self._wake.set()
         if not self._warned:
@@ -112,7 +115,7 @@ class Watcher:
                 "On Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances."
             )
 
-    def _serve(self) -> None:
+    def _run(self) -> None:
         poll_at = monotonic() + POLL
         while True:
             self._wake.wait(max(0, poll_at - monotonic()) if self._polling else None)
@@ -125,18 +128,18 @@ class Watcher:
             if self._polling and monotonic() >= poll_at:
                 everything, poll_at = True, monotonic() + POLL
             if replan or any(map(self._changes_plan, moved)):
-                hints |= self._attach(moved)
+                hints |= self._update_watches(moved)
             if everything or len(hints) > _MOST_HINTS or not hints.isdisjoint(self._folders):
                 self._notify(None)
             elif hints:
                 self._notify(hints)
 
     def _changes_plan(self, place: str) -> bool:
-        if place in self._plan.anchors or place in self._watches or os.path.islink(place):
+        if place in self._plan.decisive_places or place in self._watches or os.path.islink(place):
             return True
         return bool(links_below(Path(place)))
 
-    def _attach(self, moved: set[str]) -> set[Path]:
+    def _update_watches(self, moved: set[str]) -> set[Path]:
         """Bring the watches up to date. Gives the paths that may have changed while they had none."""
         earlier, self._plan = self._plan, WatchPlan(self._folders, self._files)
         wanted: dict[str, tuple[int, int, bool]] = {}
@@ -146,19 +149,20 @@ class Watcher:
                 wanted[folder] = status.st_dev, status.st_ino, deep
         alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
         for folder, (watch, identity) in list(self._watches.items()):
-            # A new folder often gets the inode of the one just deleted. After a shortage, any may have gaps.
+            # A new folder often gets the inode of the one just deleted. After the system ran out of
+            # watches, any watch may be missing some of its subfolders.
             if wanted.get(folder) != identity or folder in moved or watch not in alive or self._polling:
                 self._observer.unschedule(watch)
                 del self._watches[folder]
         self._polling = False
         unseen = {
             path
-            for place in self._plan.anchors.keys() - earlier.anchors
-            for path in self._plan.anchors[place]
+            for place in self._plan.decisive_places.keys() - earlier.decisive_places
+            for path in self._plan.decisive_places[place]
         }
         for folder in sorted(wanted.keys() - self._watches):
             if len(self._watches) >= _MOST_WATCHES:
-                self._on_shortage(f"links lead to more than {_MOST_WATCHES} separate folders")
+                self._start_polling(f"links lead to more than {_MOST_WATCHES} separate folders")
                 break
             try:
                 kinds = [*_EDITS, *_MOVES, events.EventsLostEvent]
@@ -166,9 +170,9 @@ class Watcher:
                     self._handler, folder, recursive=wanted[folder][2], event_filter=kinds
                 )
             except (FileNotFoundError, NotADirectoryError):
-                self.repair()  # It went while we looked.
+                self.repair()  # The folder was removed after the plan was made.
             except (OSError, RuntimeError) as error:
-                self._on_shortage(str(error))
+                self._start_polling(str(error))
             else:
                 self._watches[folder] = watch, wanted[folder]
                 unseen |= self._plan.covered_by(folder)
@@ -183,7 +187,7 @@ class _Handler(events.FileSystemEventHandler):
         self._receive(event)
 
 
-class _Complaints(logging.Handler):
+class _QuotaErrors(logging.Handler):
     """watchdog's log is the only place where it tells of a quota that runs out after a watch began."""
 
     def __init__(self, report: Callable[[str], None]) -> None:

@@ -9,24 +9,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 _MOST_LINKS = 40  # The kernel's own limit on links in one path.
-_NOISE = frozenset({"__pycache__", "node_modules"})
+_IGNORED = frozenset({"__pycache__", "node_modules"})
 
 
 class WatchPlan:
-    """A picture of the links as they are now. Events name real paths; hints name them as the caller does."""
+    """Made from the links as they are now. Events name real paths; hints name them as the caller does."""
 
     def __init__(self, folders: Sequence[Path], files: Sequence[Path]) -> None:
         self._trees: defaultdict[str, set[Path]] = defaultdict(set)
         # The places that decide what a path leads to: each link on the way, and its end.
-        self.anchors: defaultdict[str, set[Path]] = defaultdict(set)
+        self.decisive_places: defaultdict[str, set[Path]] = defaultdict(set)
         for file in files:
-            self._anchor(file)
+            self._add_path(file)
         for folder in folders:
             self._add_tree(folder)
 
     def watches(self) -> dict[str, bool]:
         """The folders to watch, each with whether that includes all below it."""
-        wanted = dict.fromkeys(map(os.path.dirname, self.anchors), False) | dict.fromkeys(self._trees, True)
+        wanted = dict.fromkeys(map(os.path.dirname, self.decisive_places), False) | dict.fromkeys(
+            self._trees, True
+        )
         if not wanted.get(os.sep):
             wanted.pop(os.sep, None)  # On macOS that would bring every event of the machine.
         return {
@@ -37,11 +39,11 @@ class WatchPlan:
 
     def hints(self, real: str) -> set[Path]:
         """The paths to read again after an event at a real path."""
-        found = set(self.anchors.get(real, ()))
+        found = set(self.decisive_places.get(real, ()))
         for above in _ancestors(real):
             if above in self._trees:
                 parts = real[len(above) :].strip(os.sep).split(os.sep)
-                if not any(map(_is_noise, parts)):
+                if not any(map(_is_ignored, parts)):
                     found.update(folder.joinpath(*parts) for folder in self._trees[above])
         return found
 
@@ -49,22 +51,22 @@ class WatchPlan:
         """The paths whose changes a watch on this folder reports."""
         return {
             path
-            for anchor, paths in self.anchors.items()
-            if anchor == real or real in _ancestors(anchor)
+            for place, paths in self.decisive_places.items()
+            if place == real or real in _ancestors(place)
             for path in paths
         }
 
-    def _anchor(self, path: Path) -> str:
-        trail = list(_trail(path))
-        for place in trail:
-            self.anchors[place].add(path)
-        return trail[-1]
+    def _add_path(self, path: Path) -> str:
+        places = list(_resolution_of(path))
+        for place in places:
+            self.decisive_places[place].add(path)
+        return places[-1]
 
     def _add_tree(self, folder: Path) -> None:
         pending, walked = [folder], set()
         while pending:
             path = pending.pop()
-            real = self._anchor(path)
+            real = self._add_path(path)
             # A link to a folder above itself is a loop.
             if os.path.isdir(real) and not any(os.path.realpath(up) == real for up in path.parents):
                 self._trees[real].add(path)
@@ -79,15 +81,15 @@ def links_below(folder: Path) -> list[Path]:
         with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
                 if entry.is_symlink():
-                    if not _is_noise(entry.name):
+                    if not _is_ignored(entry.name):
                         links.append(Path(entry.path))
-                elif entry.is_dir() and not _is_noise(entry.name):
+                elif entry.is_dir() and not _is_ignored(entry.name):
                     pending.append(entry.path)
     return links
 
 
-def _is_noise(name: str) -> bool:
-    return name.startswith(".") or name in _NOISE
+def _is_ignored(name: str) -> bool:
+    return name.startswith(".") or name in _IGNORED
 
 
 def _ancestors(path: str) -> Iterable[str]:
@@ -95,7 +97,7 @@ def _ancestors(path: str) -> Iterable[str]:
         yield (path := above)
 
 
-def _trail(path: Path) -> Iterator[str]:
+def _resolution_of(path: Path) -> Iterator[str]:
     """Each link on the way to a path, then its real place or the first part of it that is missing."""
     place, rest, links = os.sep, list(path.absolute().parts), 0
     while rest and links < _MOST_LINKS:

@@ -29,7 +29,7 @@ def update_item(
     folder: Path, file: Path | None, path: str, fields: Mapping[str, object], language: str
 ) -> Path:
     """Set fields of the item at `path`, and give its file. An item that has none gets one."""
-    with _explained(path):
+    with _naming_in_errors(path):
         if file is None:
             if full_path(path) == ROOT:
                 raise TasktreeError(f"{ROOT} has no file to hold fields; add a child to it instead.")
@@ -48,7 +48,7 @@ def create_item(
 ) -> Path:
     """Write a new hand-written item below a parent, and give its file. Raises ItemExistsError."""
     locations.check_name(name)
-    with _explained(f"{parent_path}/{name}"):
+    with _naming_in_errors(f"{parent_path}/{name}"):
         place = locations.folder_for(folder, parent_path)
         # Sitecore's tools put an item's children beside its file, wherever that lies.
         if parent_file and (other := locations.namesake(parent_file.with_suffix(""), name)):
@@ -59,7 +59,7 @@ def create_item(
 
 
 def render_item(fields: Mapping[str, object], file: Path, comment: str = "") -> bytes:
-    """The content of a hand-written item, proved by reading it back. `comment` is whole `#` lines."""
+    """The content of a hand-written item, checked by reading it back. `comment` is whole `#` lines."""
     values = _values(fields, serialized=False)
     data = (comment + (rendering.block(values) if values else "")).encode()
     record = splice.read(data, file)
@@ -95,7 +95,7 @@ def _create(place: Path, name: str, fields: Mapping[str, object]) -> Path:
         finally:
             os.close(fd)
 
-    writing.patiently(attempt)
+    writing.retry_while_busy(attempt)
     return file
 
 
@@ -106,7 +106,7 @@ def _exists(name: str, other: Path) -> ItemExistsError:
 
 
 @contextlib.contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _naming_in_errors(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

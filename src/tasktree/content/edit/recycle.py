@@ -22,8 +22,8 @@ from tasktree.system import Lease, lease
 if TYPE_CHECKING:
     from tasktree.content.item import Item
 
-_RECORD = "entry.json"
-_LAST_CALL = 0.02  # Seconds for an editor that has looked the file up to finish opening it.
+_ENTRY_FILE = "entry.json"
+_OPENING_TIME = 0.02  # Seconds for an editor that has looked the file up to finish opening it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,29 +57,29 @@ class RecycleBin:
             data = safe_files.read_settled(item.file)
             if not item._fingerprint or internals.changed_on_disk(item):
                 return None
-            self._record(entry)
-            return entry if self._take(entry, data) else None
+            self._write_entry(entry)
+            return entry if self._move_to_bin(entry, data) else None
         except (safe_files.BusyError, FileNotFoundError):
             return None
         finally:
-            if not os.path.lexists(self._kept(entry)):
+            if not os.path.lexists(self._file_in_bin(entry)):
                 shutil.rmtree(self.folder / entry.id, ignore_errors=True)
 
     def entries(self) -> list[Entry]:
         """What the bin holds, the latest first."""
         found = []
-        for record in self.folder.glob(f"*/{_RECORD}"):
+        for record in self.folder.glob(f"*/{_ENTRY_FILE}"):
             with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # Not one of ours.
                 facts = json.loads(record.read_bytes())
                 facts["file"] = Path(os.path.normpath(self.folder / facts["file"]))
                 entry = Entry(id=record.parent.name, **facts)
-                if os.path.lexists(self._kept(entry)):
+                if os.path.lexists(self._file_in_bin(entry)):
                     found.append(entry)
         return sorted(found, key=lambda entry: (-entry.removed, entry.id))
 
     def restore(self, entry: Entry) -> None:
         """Put the file back where it lay. Raises TasktreeError if another has taken its name."""
-        kept, draft = self._kept(entry), safe_files.hidden_beside(entry.file)
+        kept, draft = self._file_in_bin(entry), safe_files.hidden_beside(entry.file)
         try:
             entry.file.parent.mkdir(parents=True, exist_ok=True)
             if other := namesake(entry.file.parent, entry.file.stem):
@@ -101,10 +101,10 @@ class RecycleBin:
                 draft.unlink()
         shutil.rmtree(self.folder / entry.id, ignore_errors=True)
 
-    def _kept(self, entry: Entry) -> Path:
+    def _file_in_bin(self, entry: Entry) -> Path:
         return self.folder / entry.id / entry.file.name
 
-    def _record(self, entry: Entry) -> None:
+    def _write_entry(self, entry: Entry) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / entry.id).mkdir()
         facts = {
@@ -114,11 +114,14 @@ class RecycleBin:
             "file": os.path.relpath(entry.file, self.folder),  # So that the site can be moved.
             "removed": entry.removed,
         }
-        safe_files.create_file(self.folder / entry.id / _RECORD, json.dumps(facts, indent=2).encode())
+        safe_files.create_file(self.folder / entry.id / _ENTRY_FILE, json.dumps(facts, indent=2).encode())
 
-    def _take(self, entry: Entry, data: bytes) -> bool:
-        """Move the file away first and look at it afterwards: only then can no new save reach it."""
-        kept = taken = self._kept(entry)
+    def _move_to_bin(self, entry: Entry, data: bytes) -> bool:
+        """Move the file, and move it back if it no longer holds `data`.
+
+        Checking before the move would lose a save that came between the check and the move.
+        """
+        kept = taken = self._file_in_bin(entry)
         link = os.lstat(entry.file)
         with safe_files.opened(entry.file, os.O_RDONLY) as fd:
             try:
@@ -133,7 +136,7 @@ class RecycleBin:
                 except OSError:
                     kept.unlink()
                     raise
-                time.sleep(_LAST_CALL)
+                time.sleep(_OPENING_TIME)
             with lease(fd, write=False) as state:
                 same = os.path.samestat(link, os.lstat(taken)) and safe_files.read_all(fd) == data
         if same and state is not Lease.BUSY:

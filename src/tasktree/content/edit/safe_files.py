@@ -24,7 +24,9 @@ _REMEMBERED = 10_000
 
 _Stamp = tuple[int, int, int, int]
 _waiting_since: dict[_Stamp, float] = {}
-_own_writes: dict[_Stamp, int] = {}  # What this process left in a file need not be waited out.
+_own_writes: dict[
+    _Stamp, int
+] = {}  # After its own write, this process need not wait for the file to be quiet.
 
 
 class BusyError(TasktreeError):
@@ -46,8 +48,8 @@ def read_settled(file: Path) -> bytes:
 def replace_content(file: Path, old: bytes, new: bytes, filler: bytes, *, durable: bool) -> None:
     """Turn a file that holds `old` into `new`, or raise BusyError. Never waits.
 
-    `filler` means nothing at the end of the file. It stands there while the length changes, so that a
-    kill or a full disk between two steps leaves a whole file, old or new.
+    `filler` is a line end, which can be added to the file without changing its meaning. The shorter content is
+    padded with it, so that a kill or a full disk between two steps leaves a whole file, old or new.
     """
     if new == old:
         return
@@ -60,7 +62,7 @@ def replace_content(file: Path, old: bytes, new: bytes, filler: bytes, *, durabl
         with lease(fd, write=True) as state:
             status = os.fstat(fd)
             # A pager may hold the file open for days. read_settled has shown that it only reads.
-            if state is Lease.BUSY and not _has_waited(status):
+            if state is Lease.BUSY and not _has_stayed_the_same(status):
                 raise BusyError(file)
             if state is Lease.UNAVAILABLE and not is_quiet(status, old):
                 raise BusyError(file)
@@ -79,7 +81,7 @@ def replace_content(file: Path, old: bytes, new: bytes, filler: bytes, *, durabl
             if len(new) < len(old):
                 os.ftruncate(fd, len(new))
             if state is Lease.UNAVAILABLE:
-                _make_room(_own_writes)
+                _clear_if_full(_own_writes)
                 _own_writes[_stamp(os.fstat(fd))] = hash(new)
             if not _is_at(fd, file):  # A save by rename took its place, and has not got our change.
                 raise BusyError(file)
@@ -116,7 +118,7 @@ def move_new(source: Path, target: Path) -> None:
 
 
 def hidden_beside(file: Path) -> Path:
-    """An unused name in the file's folder that is no item."""
+    """An unused name in the file's folder. It is hidden, so it is not read as an item."""
     return file.with_name(f".tasktree-{os.urandom(8).hex()}.tmp")
 
 
@@ -124,7 +126,9 @@ def is_quiet(status: os.stat_result, data: bytes) -> bool:
     """Whether nobody else has written the file for some seconds."""
     if _own_writes.get(_stamp(status)) == hash(data):
         return True
-    return clock.now() - status.st_mtime >= QUIET or _has_waited(status)  # Its date may be in the future.
+    return clock.now() - status.st_mtime >= QUIET or _has_stayed_the_same(
+        status
+    )  # Its date may be in the future.
 
 
 def try_lock(fd: int) -> bool:
@@ -132,7 +136,9 @@ def try_lock(fd: int) -> bool:
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
-        return not isinstance(error, BlockingIOError)  # A file system without locks stops nobody.
+        return not isinstance(
+            error, BlockingIOError
+        )  # Where the file system has no locks, go on without one.
     return True
 
 
@@ -207,9 +213,9 @@ def _is_at(fd: int, file: Path) -> bool:
         return False
 
 
-def _has_waited(status: os.stat_result) -> bool:
+def _has_stayed_the_same(status: os.stat_result) -> bool:
     """Whether the file was just the same when this was first asked, some seconds ago."""
-    _make_room(_waiting_since)
+    _clear_if_full(_waiting_since)
     now = clock.monotonic()
     return now - _waiting_since.setdefault(_stamp(status), now) >= QUIET
 
@@ -218,6 +224,6 @@ def _stamp(status: os.stat_result) -> _Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _make_room(memory: dict[_Stamp, int] | dict[_Stamp, float]) -> None:
+def _clear_if_full(memory: dict[_Stamp, int] | dict[_Stamp, float]) -> None:
     if len(memory) > _REMEMBERED:
         memory.clear()

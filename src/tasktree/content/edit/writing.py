@@ -1,4 +1,4 @@
-"""Writing fields back to an item's file without ever costing a person's save."""
+"""Writing fields back to an item's file without overwriting what a person saves at the same time."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from tasktree.content.formats.record import Record, Value
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError, short_path
 
-PATIENCE = 10.0  # Seconds for which an edit waits for a busy file.
+BUSY_TIMEOUT = 10.0  # Seconds for which an edit waits for a busy file.
 _BETWEEN_APPENDS = 0.5
 
 _Result = TypeVar("_Result")
@@ -29,7 +29,7 @@ class ConflictError(TasktreeError):
 
 
 def file_version(file: Path) -> str:
-    """A text that differs once the file's content does."""
+    """A hash of the file's content."""
     return _version(file.read_bytes())
 
 
@@ -99,10 +99,10 @@ def rewrite(file: Path, change: Callable[[bytes], bytes]) -> None:
             raise BusyError(file)
         safe_files.replace_content(file, old, new, splice.filler_for(old), durable=True)
 
-    patiently(attempt)
+    retry_while_busy(attempt)
 
 
-def patiently(attempt: Callable[[], _Result]) -> _Result:
+def retry_while_busy(attempt: Callable[[], _Result]) -> _Result:
     """Repeat while a file is busy, or missing for the instant that a save by rename takes."""
     began = clock.monotonic()
     pauses = random.Random()  # The shared generator may have been seeded alike in every worker.
@@ -110,7 +110,9 @@ def patiently(attempt: Callable[[], _Result]) -> _Result:
         try:
             return attempt()
         except (BusyError, FileNotFoundError) as error:
-            if clock.monotonic() - began > (PATIENCE if isinstance(error, BusyError) else _BETWEEN_APPENDS):
+            if clock.monotonic() - began > (
+                BUSY_TIMEOUT if isinstance(error, BusyError) else _BETWEEN_APPENDS
+            ):
                 raise
         time.sleep(pauses.uniform(0.001, 0.02))
 

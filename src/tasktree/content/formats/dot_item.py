@@ -57,7 +57,7 @@ def _block(reading: Reading, lines: Iterator[tuple[str, bool]], marker: str) -> 
             following = line
             break
         if line.startswith("<<<<<<< "):
-            raise reading.stray(line)
+            raise reading.unexpected_line(line)
         if keep and size <= reading.longest_value:
             kept.append(line)
             size += len(line) + 1
@@ -88,7 +88,7 @@ def _marked(lines: Iterator[str]) -> Iterator[tuple[str, bool]]:
 def _pair(reading: Reading, line: str) -> tuple[str, str]:
     key, colon, value = line.partition(":")
     if not colon:
-        raise reading.stray(line)
+        raise reading.unexpected_line(line)
     return key.strip().lower(), value.strip()
 
 

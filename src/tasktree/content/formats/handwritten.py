@@ -142,7 +142,7 @@ class _Builder:
             if type(value) is _Null:
                 value = ""
             if value and fields:
-                raise self._refusal(_line(event), "a file holds one map; remove the `---` above this line.")
+                raise self._error(_line(event), "a file holds one map; remove the `---` above this line.")
             if isinstance(value, dict):
                 fields = value or fields
             elif value:
@@ -227,7 +227,7 @@ class _Builder:
         for merged, line in merges:
             for source in merged if isinstance(merged, list) else [merged]:
                 if not isinstance(source, dict):
-                    raise self._refusal(line, "<< takes a map or a list of maps, as in `<<: *defaults`.")
+                    raise self._error(line, "<< takes a map or a list of maps, as in `<<: *defaults`.")
                 for name, value in source.items():
                     if key_of(name) not in seen:
                         seen[key_of(name)] = line
@@ -262,7 +262,7 @@ class _Builder:
         if self._nodes > MAX_NODES:
             raise self._too_many(line)
         if self._text > MAX_TEXT:
-            raise self._refusal(line, "aliases expand past the limit of 16 MiB of text; use fewer.")
+            raise self._error(line, "aliases expand past the limit of 16 MiB of text; use fewer.")
         if isinstance(value, str):
             return value
         self._check_depth(place, line)
@@ -272,15 +272,15 @@ class _Builder:
 
     def _check_depth(self, place: Place, line: int) -> None:
         if len(place) >= MAX_DEPTH:
-            raise self._refusal(line, _TOO_DEEP)
+            raise self._error(line, _TOO_DEEP)
 
     def _too_many(self, line: int) -> ProblemsError:
         message = (
             f"over the limit of {MAX_NODES:,} nodes once aliases are expanded; keep large data elsewhere."
         )
-        return self._refusal(line, message)
+        return self._error(line, message)
 
-    def _refusal(self, line: int, message: str) -> ProblemsError:
+    def _error(self, line: int, message: str) -> ProblemsError:
         return ProblemsError([*self._problems, Problem(self._file, line, message)])
 
 

@@ -1,4 +1,4 @@
-"""What the two formats that Sitecore writes have in common: streamed lines, and fields in layers."""
+"""What the two formats that Sitecore writes have in common: streamed lines, and shared and versioned fields."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ class Reading:
         try:
             parse(self)
             if record.path is None:
-                raise self.refusal("the item has no path; serialize it again.")
+                raise self.error("the item has no path; serialize it again.")
         except ProblemsError as error:
             record.problems = error.problems
             record.readable = False
@@ -96,7 +96,7 @@ class Reading:
                             parts.append(line)
                     line = "".join(parts)
                 if size > SERIALIZED_LIMIT:
-                    raise self.refusal(TOO_LARGE)
+                    raise self.error(TOO_LARGE)
                 yield line.removesuffix("\n")
         except UnicodeError:
             raise self._not_text(self.number + 1) from None
@@ -111,7 +111,7 @@ class Reading:
         if key == "id":
             record.id = parse_guid(value)
             if record.id is None:
-                raise self.refusal(f"the ID {value[:80]!r} is not a GUID; serialize the item again.")
+                raise self.error(f"the ID {value[:80]!r} is not a GUID; serialize the item again.")
         elif key == "parent":
             record.parent_id = parse_guid(value)
         elif key == "template":
@@ -124,7 +124,7 @@ class Reading:
             record.database = value or None
         elif key == "path":
             if len(value) > _LONGEST_PATH:
-                raise self.refusal(f"the path is over the limit of {_LONGEST_PATH:,} characters; shorten it.")
+                raise self.error(f"the path is over the limit of {_LONGEST_PATH:,} characters; shorten it.")
             record.path = full_path(value) if value else None
 
     def enter_shared(self) -> None:
@@ -139,7 +139,7 @@ class Reading:
 
     def enter_version(self, version: str) -> None:
         if not re.fullmatch(r"[0-9]{1,10}", version.strip()):
-            raise self.refusal(f"the version {version[:80]!r} is not a number; serialize the item again.")
+            raise self.error(f"the version {version[:80]!r} is not a number; serialize the item again.")
         self._layer = None
         if self._in_language and int(version) >= self._version:
             self._version = int(version)
@@ -156,11 +156,9 @@ class Reading:
         if name in layer and layer[name][0]:
             return
         if len(name) > _LONGEST_NAME:
-            raise self.refusal(
-                f"a field's name is over the limit of {_LONGEST_NAME:,} characters; shorten it."
-            )
+            raise self.error(f"a field's name is over the limit of {_LONGEST_NAME:,} characters; shorten it.")
         if len(layer) >= _MOST_FIELDS:
-            raise self.refusal(f"the item is over the limit of {_MOST_FIELDS:,} fields; split it.")
+            raise self.error(f"the item is over the limit of {_MOST_FIELDS:,} fields; split it.")
         name = sys.intern(self._checked(name, line))
         if self._later and (cut_short or len(value) > self.longest_value):
             layer[name] = self._later, line
@@ -170,15 +168,13 @@ class Reading:
         if self._later and self._kept > large_values.MOST_KEPT:
             self.longest_value = large_values.ALWAYS_KEPT
 
-    def refusal(self, message: str) -> ProblemsError:
+    def error(self, message: str) -> ProblemsError:
         return ProblemsError([Problem(self._file, self.number, message)])
 
-    def stray(self, line: str) -> ProblemsError:
+    def unexpected_line(self, line: str) -> ProblemsError:
         if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
-            return self.refusal("the file has an unresolved merge conflict; keep one side.")
-        return self.refusal(
-            f"{line.strip()[:80]!r} is not `key: value`; mend it or serialize the item again."
-        )
+            return self.error("the file has an unresolved merge conflict; keep one side.")
+        return self.error(f"{line.strip()[:80]!r} is not `key: value`; mend it or serialize the item again.")
 
     def _checked(self, text: str, line: int) -> str:
         if not text.isascii() and _UNDECODED.search(text):

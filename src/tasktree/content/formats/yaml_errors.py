@@ -24,7 +24,7 @@ _BLOCK = re.compile(r"[|>][+-]?\d?[+-]?")
 
 
 def explain(error: yaml.YAMLError, data: bytes, file: Path) -> list[Problem]:
-    """The parser's error as problems: the slip that it met, and the later ones that can be told."""
+    """The parser's error as problems: the mistake that it met, and any later ones that can be recognized."""
     if isinstance(error, yaml.reader.ReaderError):
         number = len(lines_of(data[: error.position]))
         message = f"this is not plain UTF-8 text ({error.reason}); retype the line or save the file as UTF-8."

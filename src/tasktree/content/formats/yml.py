@@ -59,7 +59,7 @@ def _entries(reading: Reading) -> Iterator[tuple[int, str, str, int]]:
             continue
         key, colon, value = text.partition(":")
         if not colon or not key.rstrip().isalnum():
-            raise reading.stray(line)
+            raise reading.unexpected_line(line)
         indent, key, number = len(line) - len(text), key.rstrip(), reading.number
         value = value.removeprefix(" ")
         if value == "|":

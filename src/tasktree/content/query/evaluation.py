@@ -68,7 +68,7 @@ def evaluate(query: Query, tree: Searchable, context: Item) -> list[Item]:
 
 
 class _Run:
-    """Items are told apart by identity, and what is learnt of them is kept until the query ends."""
+    """Items are told apart by identity, and their children and positions are remembered until the query ends."""
 
     def __init__(self, tree: Searchable, fast: bool) -> None:
         self._tree = tree
@@ -113,7 +113,7 @@ class _Run:
     def _step(self, step: Step, contexts: list[Item]) -> list[Item]:
         if step.deep:
             contexts = _unique(self._along("descendant-or-self", contexts))
-        # Positions count from each context by itself; all else can be asked of them together.
+        # A position counts from each context item separately. Other predicates can test all items in one pass.
         groups = [[each] for each in contexts] if any(map(_is_positional, step.predicates)) else [contexts]
         return _unique(item for group in groups for item in self._filtered(step, group))
 

@@ -34,7 +34,7 @@ def read(data: bytes, file: Path, language: str = "en") -> Record:
 
 
 def spliced(data: bytes, file: Path, record: Record, fields: Mapping[str, Value], language: str) -> bytes:
-    """The bytes from which `record` was read, with the fields set. They are proved by reading them again."""
+    """The bytes from which `record` was read, with the fields set. The result is read back as a check."""
     expected = _by_key(record.fields)
     changes = {name: value for name, value in fields.items() if expected.get(field_key(name)) != value}
     if not changes:
@@ -46,7 +46,11 @@ def spliced(data: bytes, file: Path, record: Record, fields: Mapping[str, Value]
         advice = "write the field as a plain `Name: value` line that no alias refers to"
     refusal = f"{short_path(file)}: {', '.join(changes)} cannot be set"
     try:
-        new = _by_hand(data, changes) if kind == "handwritten" else _serialized(data, kind, changes, language)
+        new = (
+            _set_in_handwritten(data, changes)
+            if kind == "handwritten"
+            else _set_in_serialized(data, kind, changes, language)
+        )
         result = read(new, file, language)
     except (UnicodeError, TasktreeError) as error:
         raise SpliceError(f"{refusal}, since the file would become unreadable ({error}).") from error
@@ -65,7 +69,7 @@ def filler_for(data: bytes) -> bytes:
     return "\n".encode(encoding_of(data)[1])
 
 
-def _by_hand(data: bytes, fields: Mapping[str, Value]) -> bytes:
+def _set_in_handwritten(data: bytes, fields: Mapping[str, Value]) -> bytes:
     from tasktree.content.edit.splice.outline import Outline
 
     outline = Outline(data)
@@ -74,7 +78,7 @@ def _by_hand(data: bytes, fields: Mapping[str, Value]) -> bytes:
     return outline.data
 
 
-def _serialized(data: bytes, kind: str | None, fields: Mapping[str, Value], language: str) -> bytes:
+def _set_in_serialized(data: bytes, kind: str | None, fields: Mapping[str, Value], language: str) -> bytes:
     mark, codec = encoding_of(data)
     text = data[len(mark) :].decode(codec, "surrogateescape")
     for name, value in fields.items():

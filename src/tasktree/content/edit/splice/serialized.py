@@ -131,7 +131,7 @@ def _visible(
     fields: list[_Field], versions: list[tuple[str, int]], name: str, field_id: str, language: str
 ) -> _Field | None:
     language = language.casefold()
-    latest = max((number for spoken, number in versions if spoken == language), default=None)
+    latest = max((number for its_language, number in versions if its_language == language), default=None)
     guid = field_id.strip("{}").casefold()
     for scope in ((language, latest), (language, None), (None, None)):
         for field in reversed(fields):
