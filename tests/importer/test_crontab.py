@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import os
 import random
 import re
 import subprocess
@@ -45,6 +46,12 @@ def test_a_job_gets_crons_variables_folder_and_input(move, tmp_path):
     assert (row["status"], row["source"]) == ("imported", "standard input:6")
     tasktree(move, "run", row["name"])
     assert (tmp_path / "out").read_text() == " two words |${HOME}/x # y||/usr/bin:/bin|one % two\n\nthree\n"
+
+
+def test_a_job_runs_in_the_home_folder(move, tmp_path):
+    run(move, "@daily pwd > where\n")
+    tasktree(move, "run", "pwd", env=os.environ | {"HOME": str(tmp_path)})
+    assert (tmp_path / "where").read_text() == f"{tmp_path.resolve()}\n"
 
 
 def test_the_recipes_example_gives_the_file_that_it_shows(move):
@@ -142,7 +149,7 @@ def test_zone_and_mail_apply_from_where_they_are_set(move):
 def test_the_user_column(move, name, rest, option, user, shell):
     run(move, f"@daily {rest}\n", name, user_column=option)
     [item] = items(move).values()
-    assert (item["Run as"], item["Shell"], item["Folder"]) == (user, shell, "~")
+    assert (item["Run as"], item["Shell"], item["Folder"]) == (user, shell, "~/")
 
 
 def test_an_unclear_user_column_stops_the_import(move):

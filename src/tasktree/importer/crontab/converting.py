@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import pwd
 import re
 from dataclasses import dataclass, field
 
@@ -67,7 +70,7 @@ def convert(entry: CronEntry, file: CronFile, settings: Settings) -> CronSchedul
         result.common_notes.append(
             assumed("the agent runs as the crontab's owner; if not, add `Run as: USER`.")
         )
-    fields["Folder"] = _literal(variables.get("HOME") or "~")
+    fields["Folder"] = _literal(variables.get("HOME") or _home(result))
     fields["Environment"] = {name: _literal(value) for name, value in variables.items()}
     recipients = _recipients(variables.get("MAILTO", ""), settings, result)
     if recipients or variables.get("MAILTO") == "":  # An empty Notify also overrides the config's default.
@@ -93,6 +96,14 @@ def _user_and_command(rest: str, file: CronFile) -> tuple[str | None, str]:
             raise ValueError(f"{user!r:.80} stands where a system crontab has the user's name.")
     # cronie's -n mails only on failure, as we always do, and its -q only keeps the job out of syslog.
     return user, re.sub(r"^(?:-[nq][ \t]+)+", "", rest)
+
+
+def _home(result: CronSchedule) -> str:
+    with contextlib.suppress(KeyError):  # A user that this machine lacks is reported under `Run as`.
+        if result.user and not os.path.isdir(home := pwd.getpwnam(result.user).pw_dir):
+            result.notes.append(f"the home folder of {result.user}, {home}, does not exist, so it runs in /.")
+            return "/"
+    return "~/"  # To YAML, a ~ alone is an empty value.
 
 
 def _recipients(mailto: str, settings: Settings, result: CronSchedule) -> list[str]:
