@@ -158,6 +158,8 @@ def test_frequency_is_the_least_interval_only_in_serialized_files():
         ("every 60 minutes", "1 to 59"),
         ("every 24 hours", "1 to 23"),
         ("every hour from 09:00 to 09:00", "same time"),
+        ("daily at 02:00; Mon-Fri", "YAML splits at every comma"),
+        ("0 6; 18 * * *", "YAML splits at every comma"),
         ("@02:00; 5m", "5m is an interval"),
         ("@02:00; 61 * * * *", "in '61 * * * *', the minute"),
         ("||Sat|daily at 02:00 on Mon-Fri", "never fires"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import zlib
 from collections.abc import Iterable
 from functools import lru_cache, reduce
@@ -16,7 +17,7 @@ from tasktree.recurrence.dates import DAILY
 from tasktree.recurrence.durations import dotnet_days, parse_duration, read_duration
 from tasktree.recurrence.model import Recurrence
 from tasktree.recurrence.moments import has_seven_digits, parse_stamp, parse_time, time_words
-from tasktree.recurrence.phrases import is_phrase, parse_phrase, split_days
+from tasktree.recurrence.phrases import DAYS_PATTERN, is_phrase, parse_phrase, split_days
 from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.text import RecurrenceError, clean
 from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
@@ -24,7 +25,9 @@ from tasktree.recurrence.zones import DAY, LAST_MOMENT
 from tasktree.timewords import duration_words
 
 _DEFAULT_FREQUENCY = 300
+_FRAGMENT = re.compile(rf"{DAYS_PATTERN}|[\d*][\d*?/ -]*", re.ASCII | re.IGNORECASE)
 _CHOICES = "an interval such as 00:05:00, or a clock rule such as @02:00, 0 2 * * * or daily at 02:00"
+_SPLIT_BY_YAML = " Inside [...] YAML splits at every comma, so put a rule that has one in quotes."
 
 
 def parse(
@@ -53,13 +56,19 @@ def _parse(text: str, zone: ZoneInfo, frequency: int, serialized: bool, identity
             members.append(_parse_entry(entry, zone, frequency, serialized, identity))
         except RecurrenceError as error:
             place = f"in {entry!r}, " if len(entries) > 1 and repr(entry) not in str(error) else ""
-            raise RecurrenceError(f"{place}{error}{_suggestion(entry, zone)}") from None
+            advice = _SPLIT_BY_YAML if len(entries) > 1 and _is_fragment(entry) else _suggestion(entry, zone)
+            raise RecurrenceError(f"{place}{error}{advice}") from None
     return members[0] if len(members) == 1 else _as_list(text, members)
 
 
 def _entries(text: str) -> list[str]:
     entries = [entry.strip() for entry in clean(text).split(";")] if ";" in text else []
     return [entry for entry in entries if entry] or [text]
+
+
+def _is_fragment(entry: str) -> bool:
+    """Whether it looks like one side of a comma: days alone, or too few of cron's fields."""
+    return len(entry.split()) < 5 and _FRAGMENT.fullmatch(entry) is not None
 
 
 def _as_list(text: str, members: list[Recurrence]) -> Recurrence:
