@@ -97,9 +97,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def web_server():
+def web_server(tls=None):
     """It echoes the path, with the status that is set on it. /drip never ends."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as web:
+        if tls:
+            web.socket = tls.wrap_socket(web.socket, server_side=True)
         web.received, web.status, web.closing = [], 200, threading.Event()
         web.address = f"127.0.0.1:{web.server_port}"
         threading.Thread(target=web.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,5 +1,8 @@
 import json
 import logging
+import os
+import ssl
+import subprocess
 
 import pytest
 
@@ -93,3 +96,20 @@ def test_an_odd_proxy_variable_is_named_but_not_quoted(web, monkeypatch, name, v
     with pytest.raises(TasktreeError, match=rf"proxy settings in .*\${name}") as caught:
         run(CallUrl, command={"URL": f"http://{web.address}"})
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_private_authority_is_trusted_as_openssl_finds_it(tmp_path, monkeypatch):
+    """httpx by itself would read only $SSL_CERT_FILE here, or else its own list."""
+    key, certificate = tmp_path / "key", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    subprocess.run(["openssl", "rehash", tmp_path], check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
+    with web_server(context) as web:
+        fields = {"URL": f"https://{web.address}"}
+        with pytest.raises(TasktreeError, match="certificate verify failed"):
+            run(CallUrl, command=fields)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+        assert run(CallUrl, command=fields).result["status"] == 200

@@ -65,6 +65,7 @@ def test_a_plain_agents_parameters_follow_the_same_rule(site, monkeypatch):
         ("Type: a.b\nCommand: Work", "warning", "Command says what runs"),
         ("Shel: ls\nSchedule: 1h", "error", "Did you mean Shell"),
         ("Type: a.b\nParameters: days=3", "error", "must be a map"),
+        ("Type: a.b\nParameters: {days:3}", "error", "space after the colon"),
         ("Type: a.b\nUser: ann", "warning", "Run as"),
         ("Type: a.b\nArguments: [1]", "warning", "field is Parameters"),
         ("Command: Work\nDepends on: Other", "warning", "field is After"),

@@ -11,7 +11,6 @@ from typing import ClassVar
 
 from tasktree import Item, TasktreeError, clock, current_job
 from tasktree.commands.options import BuiltIn, Options
-from tasktree.recurrence import parse_duration
 
 
 def _checked_folder(options: Options) -> Path:
@@ -45,7 +44,7 @@ class CleanUpFiles(BuiltIn):
     readers: ClassVar = {
         "Folder": _checked_folder,
         "Pattern": _patterns,
-        "Older than": lambda options: options.parsed("Older than", parse_duration),
+        "Older than": lambda options: options.duration("Older than"),
         "Subfolders": lambda options: options.switch("Subfolders", default=False),
         "Dry run": lambda options: options.switch("Dry run", default=False),
     }

@@ -109,6 +109,11 @@ class Options:
         except (ValueError, TasktreeError) as error:
             raise self.refusal(name, str(error)) from None
 
+    def duration(self, name: str, default: str | None = None) -> int:
+        from tasktree.recurrence import parse_duration  # Slow to import, and a Shell has no use for it.
+
+        return self.parsed(name, parse_duration, default)
+
     def switch(self, name: str, *, default: bool) -> bool:
         return bool(self.parsed(name, parse_switch, str(default)))
 

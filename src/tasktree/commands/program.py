@@ -26,6 +26,10 @@ _EXPANSION = re.compile(
     r"\$(?!items\b)[\w{(]\S*|`\S*|(?<!\S)(?:~(?:/\S*)?(?!\S)|[0-9&]?[<>]\S+)|[*|]|&&|;(?!\S)"
 )
 
+_WORD = r"""(?:[\w./=:,+@%~*?-]|\$\w|'[^']*'|"[^"`$\\]*")++"""
+_PLAIN_LINE = re.compile(rf"{_WORD}(?:(?: +(?:\|\|?|&&|[0-9]?>>?) *| +){_WORD})*+(?: +2>&1)?")
+_KEYWORD = re.compile(r"\b(?:if|then|elif|else|fi|for|while|until|do|done|case|esac|in)\b")
+
 
 def _account(options: Options) -> pwd.struct_passwd | None:
     """The user to become, or None to stay who we are."""
@@ -45,7 +49,7 @@ def _folder(options: Options) -> Path:
 def _environment(options: Options) -> dict[str, str]:
     variables = options.pairs("Environment")
     for name, value in variables.items():
-        if not name or "=" in name or "\0" in name + value:
+        if not name or "=" in name or (":" in name and not value) or "\0" in name + value:
             raise options.refusal("Environment", f"{name!r:.80} cannot be a variable; write `NAME: value`.")
     return variables
 
@@ -102,6 +106,8 @@ def _shell_line(options: Options) -> list[str]:
 @functools.lru_cache(maxsize=1024)
 def _syntax_error(line: str) -> str | None:
     """With -n, the shell reads the line and runs nothing."""
+    if _PLAIN_LINE.fullmatch(line.strip()) and not _KEYWORD.search(line):
+        return None  # Starting a shell for each of thousands of schedules takes seconds.
     done = subprocess.run(["/bin/sh", "-n"], input=line.encode(errors="replace"), capture_output=True)
     said = done.stderr.decode(errors="replace").strip().removeprefix("/bin/sh: ")
     return f"line {said.removeprefix('line ')}".partition("\n")[0][:200] if done.returncode else None

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
-import logging
 import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
-from tasktree.recurrence import parse_duration
 
 _READ = 1 << 16
 _SHOWN = 2000
@@ -59,11 +57,12 @@ class CallUrl(BuiltIn):
         "HTTP method": _method,
         "Headers": _headers,
         "Body": _body,
-        "Request timeout": lambda options: options.parsed("Request timeout", parse_duration, "60s"),
+        "Request timeout": lambda options: options.duration("Request timeout", "60s"),
     }
 
     def perform(self, options: Options, items: Sequence[Item]) -> dict[str, Any]:
         import asyncio
+        import logging
 
         import httpx
 

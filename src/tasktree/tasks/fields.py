@@ -136,6 +136,11 @@ def _properties(value: Value) -> Value:
 def _parameters(value: Value) -> Value:
     if isinstance(value, str):
         raise ValueError("must be a map, such as {days: 14}, or a list, such as [14].")
+    for name in value if isinstance(value, dict) else ():
+        if ":" in name or "=" in name:
+            raise ValueError(
+                f"YAML takes {name!r:.80} for a name; write `name: value`, with a space after the colon."
+            )
     return value
 
 

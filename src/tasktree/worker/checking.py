@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tasktree.errors import TasktreeError
-from tasktree.worker.binding import Call, ParameterError, bind, parameters_of
+from tasktree.worker.binding import Arguments, Call, ParameterError, bind, parameters_of
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
 _PYTHON_WORDS = {"True": "true", "False": "false", "TRUE": "true", "FALSE": "false", "None": "null"}
@@ -32,12 +32,7 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
         return [("Parameters", str(error), "error")]
     except TasktreeError as error:
         return [("Type", str(error), "error")]
-    untyped = [each.name for each in parameters if _is_untyped(each)]
-    given = (
-        dict(zip((each.name for each in parameters), arguments.positional, strict=False)) | arguments.named
-    )
-    known = {each.name for each in parameters} - set(untyped)
-    return [("Parameters", message, "warning") for message in _python_words(given, known)]
+    return [("Parameters", message, "warning") for message in _python_words(parameters, arguments)]
 
 
 def _without_instance(target: Target, type_name: str) -> Callable[..., Any]:
@@ -66,11 +61,22 @@ def _is_untyped(parameter: inspect.Parameter) -> bool:
     return parameter.annotation is parameter.empty and no_default
 
 
-def _python_words(given: Mapping[str, Any], typed: set[str]) -> Iterator[str]:
+def _python_words(parameters: list[inspect.Parameter], arguments: Arguments) -> Iterator[str]:
     """The text "False" is true to Python, so a parameter that gets it would do the opposite of what was meant."""
-    for name, value in given.items():
-        if name not in typed and isinstance(value, str) and value in _PYTHON_WORDS:
+    by_name = {each.name: each for each in parameters}
+    rest = next((each for each in parameters if each.kind == each.VAR_KEYWORD), None)
+    for name, value in (dict(zip(by_name, arguments.positional, strict=False)) | arguments.named).items():
+        parameter = by_name.get(name, rest)
+        if parameter and _is_untyped(parameter) and (word := _python_word_in(value)):
             yield (
-                f"Parameters: {name}: the method gets {value} as text; write {_PYTHON_WORDS[value]}, "
+                f"Parameters: {name}: the method gets {word} as text; write {_PYTHON_WORDS[word]}, "
                 f"or annotate {name} with its type."
             )
+
+
+def _python_word_in(value: object) -> str | None:
+    if isinstance(value, dict | list):
+        return next(
+            filter(None, map(_python_word_in, value.values() if isinstance(value, dict) else value)), None
+        )
+    return value if isinstance(value, str) and value in _PYTHON_WORDS else None
