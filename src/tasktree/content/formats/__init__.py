@@ -13,10 +13,12 @@ from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Record
 Format = Literal["handwritten", "yml", "item"]
 
 SUFFIXES = (".yaml", ".yml", ".item")
-HEAD_SIZE = 1024
+HEAD_SIZE = 4096
 
-_START = r"\s*---[ \t]*[\r\n]\s*"
-_SERIALIZED = re.compile(_START + r"ID:.*\n\s*Parent:.*\n\s*Template:.*\n\s*Path:")
+_GAP = r"(?:\s|#[^\r\n]*+)*+"  # Blank lines, and comments that people have added.
+_START = _GAP + r"---(?=\s)" + _GAP
+_NEXT_LINE = r"[^\r\n]*+" + _GAP
+_SERIALIZED = re.compile(_START + _NEXT_LINE.join(["ID:", "Parent:", "Template:", "Path:"]))
 # Sitecore's tools keep roles and users beside the items. Their names are always domain\name.
 _ACCOUNT = re.compile(_START + r"(?:Role|User[Nn]ame):[\s|]*[^\\\n]+\\")
 

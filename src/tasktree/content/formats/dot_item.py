@@ -93,6 +93,6 @@ def _pair(reading: Reading, line: str) -> tuple[str, str]:
 
 
 def _trimmed(value: str, length: str) -> str:
-    """The value without the empty lines that follow it and that its stated length does not cover."""
+    """The value without the empty lines and spaces that follow it and that its stated length does not cover."""
     stated = int(length) if length.isdecimal() and len(length) < 12 else 0
-    return value[: max(stated, len(value.rstrip("\n")))]
+    return value[: max(stated, len(value.rstrip()))]

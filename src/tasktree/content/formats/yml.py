@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -9,6 +10,9 @@ from typing import IO
 from tasktree.content.formats.large_values import ReadLater
 from tasktree.content.formats.record import Record
 from tasktree.content.formats.serialized import Reading, field_name
+
+_QUOTED = re.compile(r'"(.*)"\s*')
+_QUOTED_BEFORE_COMMENT = re.compile(r'\s*"((?:[^"\\]|\\.?)*+)"\s*(?:#.*)?')
 
 
 def read_yml(stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None) -> Record:
@@ -67,8 +71,8 @@ def _entries(reading: Reading) -> Iterator[tuple[int, str, str, int]]:
             value, line = _block(lines, indent + 2, reading.longest_value if wanted else -1)
             yield indent, key, value, number
             continue
-        if len(value) > 1 and value[0] == value[-1] == '"':
-            value = value[1:-1].replace('\\"', '"')
+        if quoted := (_QUOTED if key == "Value" else _QUOTED_BEFORE_COMMENT).fullmatch(value):
+            value = quoted[1].replace('\\"', '"')
         yield indent, key, value, number
         line = next(lines, None)
 
