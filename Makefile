@@ -37,7 +37,8 @@ compat-lowest: .venv/installed-compat
 	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) .venv/lowest
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps --extra postgres \
 		pyproject.toml > .venv/lowest/bounds.txt
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest -r .venv/lowest/bounds.txt --editable '.[postgres,test]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest --override .venv/lowest/bounds.txt \
+		--editable '.[postgres,test]'
 	.venv/lowest/bin/pytest $(TESTS)
 
 # uv downloads this Python if the machine lacks it. NEWEST_PYTHON may also be a path.
