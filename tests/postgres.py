@@ -50,13 +50,13 @@ class PostgresServer:
             raise RuntimeError(
                 "PostgreSQL's initdb was not found; install the server (apt install postgresql)."
             )
-        self._account = _account()
+        self.account = _account()
         self._durable = durable
         self._numbers = itertools.count(1)
         self._process = None
         self.folder = Path(tempfile.mkdtemp(prefix="tasktree-postgres-"))
-        if self._account:
-            os.chown(self.folder, self._account["user"], self._account["group"])
+        if self.account:
+            os.chown(self.folder, self.account["user"], self.account["group"])
         (self.folder / "password").write_text(PASSWORD)
         options = "-D data -U tasktree -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync"
         subprocess.run(
@@ -64,7 +64,7 @@ class PostgresServer:
             cwd=self.folder,
             stdout=subprocess.DEVNULL,
             check=True,
-            **self._account,
+            **self.account,
         )
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -103,7 +103,7 @@ class PostgresServer:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                **self._account,
+                **self.account,
             )
         deadline = time.monotonic() + 60
         while self._process.poll() is None and time.monotonic() < deadline:

@@ -84,7 +84,7 @@ def never_preempt() -> None:
 
 
 def descendants(pid: int) -> list[int]:
-    """The processes below one, those that left its group included. Empty where /proc does not tell."""
+    """The processes below one, those that left its group included. Empty on systems without /proc."""
     found = [pid]
     for parent in found:
         with contextlib.suppress(OSError):
@@ -101,7 +101,7 @@ def kill_family(leader: int) -> None:
 
 
 def resident_memory() -> int:
-    """The bytes of memory that this process holds now or, where that is not told, at its peak."""
+    """The bytes of memory that this process holds now or, outside Linux, at its peak."""
     if sys.platform == "linux":
         with open("/proc/self/statm", "rb") as statm:
             return int(statm.read().split()[1]) * resource.getpagesize()
@@ -134,5 +134,5 @@ def release_free_memory() -> None:
 
 
 def is_drained(pipe: int) -> bool:
-    """Whether all that was written to this end of a pipe has been read. False where the system does not tell."""
+    """Whether all that was written to this end of a pipe has been read. Always False outside Linux."""
     return sys.platform == "linux" and not any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))

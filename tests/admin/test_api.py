@@ -1,3 +1,5 @@
+import shutil
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.admin.pages import serve, serve_with_agent
@@ -68,3 +70,14 @@ def test_metrics_count_outcomes_and_tell_each_last_success(site):
     later = scrape(pages)
     assert later["tasktree_jobs_total", "succeeded"] == later["tasktree_job_lateness_seconds_count",] == 2
     assert later[good] > seen[good]
+
+
+def test_pages_without_an_agent_go_on_with_a_new_store(site):
+    site.schedule("Send", None)
+    api = serve(site).api
+    assert api.get("/api/schedules").status_code == 200
+    api.post("/api/schedules/Send/run")
+    shutil.rmtree(site.folder / ".tasktree")
+    assert api.get("/api/schedules").status_code == 200
+    (job,) = api.post("/api/schedules/Send/run").json()
+    assert [each["handle"] for each in site.json("jobs")] == [job["handle"]]

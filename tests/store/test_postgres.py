@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from tasktree.store.connecting import driver_of
 from tasktree.store.database import StoreError
 from tasktree.store.opening import Location, open_store
 from tests.postgres import PASSWORD, PostgresServer
+from tests.receivers import reserved_port
 from tests.store.making import add, finish, new_job
 
 _RELATIONS = "SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace"
@@ -186,3 +188,31 @@ def test_a_heartbeat_does_not_wait_for_other_writers(store, location):
             agents.beat(tx, me := agents.new("here", agents.Role.SERVICE, tx.now))
         with own.read() as tx:
             assert [agent.id for agent in agents.unstopped(tx)] == [me.id]
+
+
+def test_a_user_with_its_own_schema_shares_a_database_through_pgbouncer(site, location, postgres):
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+        pytest.skip("needs PgBouncer: apt install pgbouncer")
+    postgres.sql(location.address, "CREATE TABLE jobs (title text)")
+    postgres.sql(
+        location.address, f"CREATE USER shop PASSWORD '{PASSWORD}'; CREATE SCHEMA AUTHORIZATION shop"
+    )
+    with reserved_port() as free:
+        port = free.getsockname()[1]
+    (postgres.folder / "users").write_text(f'"shop" "{PASSWORD}"\n')
+    (config := postgres.folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+        f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = {postgres.folder}/users\n"
+    )
+    site.config(store=f"postgresql://shop:{PASSWORD}@127.0.0.1:{port}/{location.address.rpartition('/')[2]}")
+    site.command("BackUp", Type="tasktree.commands.BackUpStore")
+    site.schedule("Nightly", Command="BackUp")
+    with subprocess.Popen([program, config], stderr=subprocess.PIPE, text=True, **postgres.account) as pooler:
+        try:
+            assert any("process up" in line for line in pooler.stderr)
+            site.once()
+            site.cli("store", "restore", *(site.folder / ".tasktree/backups").iterdir())
+        finally:
+            pooler.kill()
+    assert postgres.sql(location.address, "SELECT name FROM shop.jobs") == [("Nightly",)]
+    assert postgres.sql(location.address, _RELATIONS) == [(1,)]

@@ -143,3 +143,7 @@ def test_a_disk_that_is_nearly_full_and_a_store_that_is_away_are_trouble(tmp_pat
     at(tmp_path).address.write_text("Not a database. " * 100)
     away, full = store_problems(at(tmp_path))
     assert "not a database" in away and "nearly full" in full
+
+
+def test_a_program_that_knows_only_the_current_releases_own_path_finds_the_store(tmp_path):
+    assert [count(deploy(tmp_path / "current", tmp_path / f"releases/{n}")) for n in (1, 2, 3)] == [1, 2, 3]

@@ -55,13 +55,13 @@ class Files:
         self._pass_at = 0.0
         self._look_at = math.inf
         self._last_runs = LastRuns()
-        self._stuck: set[Path | None] = set()
+        self._unremovable: set[Path | None] = set()
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        """Finish what was asked, and write every `Last run` that is owed."""
+        """Finish what was asked, and write every `Last run` that is pending."""
         self._requests.put(None)
         self._thread.join()
 
@@ -153,7 +153,7 @@ class Files:
 
             if self._watcher:
                 self._watcher.stop()
-                self._pass_at = 0  # For what changed while nothing watched.
+                self._pass_at = 0  # A full pass finds what changed between the two watchers.
             self._watched = folders
             self._watcher = Watcher(
                 folders, [catalog.settings.file], self.hint, functools.partial(log.warning, "%s")
@@ -171,8 +171,8 @@ class Files:
         try:
             removed = recycle_bin(self._reader.catalog.settings).put(item)
         except (OSError, TasktreeError) as error:
-            if item.file not in self._stuck:
-                self._stuck.add(item.file)
+            if item.file not in self._unremovable:
+                self._unremovable.add(item.file)
                 log.warning("%s has expired but cannot be removed: %s", schedule.path, error)
             return
         if removed:

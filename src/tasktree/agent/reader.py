@@ -27,7 +27,7 @@ from tasktree.tasks.features import Feature, active_features
 _FIRST_READ_PATIENCE = 2.0
 _CONFIG_QUIET = 0.25
 _FIXED = ("store", "server", "group", "admin")
-_MOST_TOLD = 100
+_MOST_LOGGED = 100
 
 log = logging.getLogger("tasktree")
 
@@ -48,8 +48,8 @@ class Reader:
         """Files that were still being written, to be hinted again."""
         self._loaded = False
         self._config_seen: tuple[Settings | str, float] = settings, 0.0
-        self._config_told: Settings | str = settings
-        self._told: dict[str, set[Problem]] = {}
+        self._config_logged: Settings | str = settings
+        self._logged: dict[str, set[Problem]] = {}
 
     def read(self, hints: Collection[Path] | None) -> Update | None:
         """Look at the hinted places, or everywhere. None if nothing has changed."""
@@ -59,7 +59,7 @@ class Reader:
         try:
             return self._read(hints)
         finally:
-            gc.freeze()  # What is first read stays, and going through it again would make jobs late.
+            gc.freeze()  # The first tree is kept for good, and collections that scan it would make jobs late.
             gc.enable()
 
     def _read(self, hints: Collection[Path] | None) -> Update | None:
@@ -71,7 +71,7 @@ class Reader:
             if _was_swapped(settings):  # The new release's config is broken, but its files and code count.
                 settings = dataclasses.replace(settings, real_folder=settings.folder.resolve())
             features, problems = active_features(settings, self.feature_names)
-            self._tell("features", problems)
+            self._log_new("features", problems)
             self._check_store(settings)
         edited = (settings, features) != (self.catalog.settings, self.catalog.features)
         whole = not self._loaded or edited or new_zone_rules
@@ -83,14 +83,14 @@ class Reader:
             changed, removed = changes.changed, changes.removed
             self.unsettled |= changes.unsettled
         for key in removed:
-            self._told.pop(key, None)
+            self._logged.pop(key, None)
         for schedule in changed:
-            self._tell(schedule.key, schedule.problems)
+            self._log_new(schedule.key, schedule.problems)
         trees = self.catalog.trees
         if whole or hints is None:
-            told = {each.file for each in self.catalog.schedules.values() if each.problems}
-            others = [each for tree in trees.values() for each in tree.problems() if each.file not in told]
-            self._tell("tree", (others if settings.database_agents else []) + self.catalog.strays())
+            logged = {each.file for each in self.catalog.schedules.values() if each.problems}
+            others = [each for tree in trees.values() for each in tree.problems() if each.file not in logged]
+            self._log_new("tree", (others if settings.database_agents else []) + self.catalog.strays())
             self.catalog.save_cache()
         loaded = [
             Loaded(each, None if each.error else spec_of(each, trees.get(each.database))) for each in changed
@@ -105,14 +105,16 @@ class Reader:
         catalog = Catalog(settings, features)
         unsettled = catalog.refresh(settle=True).unsettled
         deadline = clock.monotonic() + _FIRST_READ_PATIENCE
-        while unsettled and clock.monotonic() < deadline:  # Their schedules would count as gone.
+        while (
+            unsettled and clock.monotonic() < deadline
+        ):  # Or the schedules in those files would count as removed.
             time.sleep(0.03)
             unsettled = catalog.refresh(unsettled, settle=True).unsettled
         self.catalog, self._loaded = catalog, True
         self.unsettled |= unsettled
 
     def _read_config(self) -> Settings:
-        """The settings to go by. An editor empties a file before it fills it, so a change must first lie still."""
+        """The settings to use. An editor empties a file before it fills it, so a change counts only after a pause."""
         current = self.catalog.settings
         found: Settings | str
         try:
@@ -125,12 +127,12 @@ class Reader:
             found = str(error)
         if found != self._config_seen[0]:
             self._config_seen = found, clock.monotonic()
-        if found == self._config_told:
+        if found == self._config_logged:
             return current
         if clock.monotonic() - self._config_seen[1] < _CONFIG_QUIET and not _was_swapped(current):
             self.unsettled.add(current.file)
             return current
-        self._config_told = found
+        self._config_logged = found
         if isinstance(found, str):
             log.error("The config is broken, so the old one stays in force. %s", found)
             return current
@@ -146,18 +148,18 @@ class Reader:
             with contextlib.suppress(OSError, LookupError):
                 make_state(settings.state_folder, settings.group)  # Links this release to the site's store.
         problems = store_problems(location_of(settings), connect=False)
-        self._tell("store", [Problem(None, None, message, "warning") for message in problems])
+        self._log_new("store", [Problem(None, None, message, "warning") for message in problems])
 
-    def _tell(self, subject: str, problems: Iterable[Problem]) -> None:
+    def _log_new(self, subject: str, problems: Iterable[Problem]) -> None:
         """Log each problem once, for as long as it lasts."""
-        told = self._told.pop(subject, ())
+        logged = self._logged.pop(subject, ())
         if problems := list(problems):
-            self._told[subject] = set(problems)
-            new = [problem for problem in problems if problem not in told]
-            for problem in new[:_MOST_TOLD]:
+            self._logged[subject] = set(problems)
+            new = [problem for problem in problems if problem not in logged]
+            for problem in new[:_MOST_LOGGED]:
                 log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem)
-            if len(new) > _MOST_TOLD:
-                log.warning("`tasktree validate` shows %s more problems.", len(new) - _MOST_TOLD)
+            if len(new) > _MOST_LOGGED:
+                log.warning("`tasktree validate` shows %s more problems.", len(new) - _MOST_LOGGED)
 
 
 def _was_swapped(settings: Settings) -> bool:

@@ -54,8 +54,8 @@ class _Manager:
         self._send("STOPPING=1")
 
     def alive(self, *, healthy: bool) -> None:
-        # The watchdog is fed while the store is away: a restart would not bring it back, and would cost the
-        # running jobs and the outcomes that are waiting for it.
+        # Keep systemd from restarting the agent while the store is away. That would not bring the store back, and
+        # would lose the running jobs and the outcomes that are not saved yet.
         if self._has_watchdog:
             self._send("WATCHDOG=1")
         if self._serving and self._reloading:

@@ -46,7 +46,7 @@ class Address:
 
 
 class ImpatientConnection(psycopg.Connection[Any]):
-    """Gives up on a server that takes packets and does not answer, which no TCP timeout notices."""
+    """Gives up on a server that acknowledges packets but never answers, which no TCP timeout notices."""
 
     longest_silence = 10.0
 

@@ -1,4 +1,4 @@
-"""Moving all that a SQLite store holds into an empty one on PostgreSQL."""
+"""Copying all that a SQLite store holds into an empty one on PostgreSQL."""
 
 from __future__ import annotations
 

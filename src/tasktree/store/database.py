@@ -47,7 +47,7 @@ class Transaction:
     ready: list[int] = field(default_factory=list)
     """The jobs that became ready to start."""
     news: bool = False
-    """Set to wake the agents once this is committed."""
+    """Set this to wake the agents once this is committed."""
     afterwards: list[Callable[[], object]] = field(default_factory=list)
     """Called only if this is committed: the place to change what is held in memory."""
 

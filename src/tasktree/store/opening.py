@@ -199,7 +199,10 @@ def _migrate(store: Store, before: Sequence[_Step] = (), after: Sequence[_Step] 
 
 def _refuse_if_occupied(store: Store, tx: Transaction) -> None:
     ours = {*tables.metadata.tables, "procrastinate_jobs"}
-    if taken := ours.intersection(inspect(tx.connection).get_table_names()):
+    schema = tx.connection.scalar(
+        text("SELECT current_schema()")
+    )  # Ours come before others on the search path.
+    if taken := ours.intersection(inspect(tx.connection).get_table_names(schema)):
         raise StoreError(
             f"The store {store.label} already has another program's table {min(taken)}. Give tasktree a "
             "database of its own, or a user with a schema of its own: CREATE SCHEMA AUTHORIZATION name_of_user."

@@ -24,8 +24,8 @@ _LOCK_SLICE = 1.0
 """How often a writer that waits looks whether the lock's holder is frozen."""
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
-# Where the tables are or will be. Every query here has an index, but a prepared plan made while a table was
-# empty would go on scanning it when it is full.
+# Gives the schema where the tables are or will be. Sequential scans are turned off: every query has an index, but
+# a plan that was prepared while a table was empty would go on scanning the table when it is full.
 _SETUP = """
 SET enable_seqscan = off; SET jit = off; SET lock_timeout = {patience};
 SELECT coalesce(
@@ -34,7 +34,8 @@ SELECT coalesce(
 )::int4
 """
 
-# The server's idle timeout does not run in the middle of a batch of statements or of an answer.
+# Ends the session of a frozen process that holds the write lock. The server's own idle timeout does not apply in
+# the middle of a batch of statements or of an answer.
 _EVICT = """
 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
 WHERE locktype = 'advisory' AND granted AND classid = %s::int4::oid AND objid = %s::int4::oid
@@ -65,7 +66,7 @@ class PostgresStore(Store):
 
     @property
     def channel(self) -> str:
-        """Where news is announced. Known after the first transaction."""
+        """The LISTEN channel on which agents are woken. Known after the first transaction."""
         return f"tasktree_news_{self._schema & 0xFFFFFFFF}"
 
     def writable_run_folder(self) -> Path:

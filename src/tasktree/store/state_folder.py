@@ -32,6 +32,7 @@ def deploy_link(site: Path) -> Path | None:
 
 def find_state(own: Path) -> Path:
     """Where the state of the site whose `.tasktree` is `own` is kept now. Changes nothing."""
+    own = _through_current(own)
     link = deploy_link(own.parent)
     if link is None:
         return own
@@ -43,6 +44,7 @@ def find_state(own: Path) -> Path:
 
 def make_state(own: Path, group: str | None = None) -> Path:
     """As `find_state`, but the folder is made or adopted, and this release is linked to it."""
+    own = _through_current(own)
     if link := deploy_link(own.parent):
         shared = _shared_place(own, link)
         if not (shared.is_dir() and _real(own) == _real(shared)):
@@ -64,6 +66,7 @@ def make_state(own: Path, group: str | None = None) -> Path:
 
 def deploy_problems(own: Path) -> list[str]:
     """What could split or lose the store at a deploy, as sentences."""
+    own = _through_current(own)
     link = deploy_link(own.parent)
     if link is None:
         return []
@@ -184,6 +187,16 @@ def _merge(source: Path, target: Path) -> None:
         elif entry.name.endswith((".gitignore", ".cache")):
             entry.unlink()
     source.rmdir()
+
+
+def _through_current(own: Path) -> Path:
+    """A program that is started in `current` without a shell knows only the release's own path."""
+    for release in own.parents:
+        if release.parent.name in _RELEASE_FOLDERS:
+            link = release.parent.with_name("current")
+            if os.path.islink(link) and _real(link) == _real(release):
+                return link / own.relative_to(release)
+    return own
 
 
 def _shared_place(own: Path, link: Path) -> Path:
