@@ -52,8 +52,18 @@ def test_a_schedules_environment_adds_to_the_commands_and_may_choose_the_shell(c
     assert capfd.readouterr().out == "one two sh\n"
 
 
-def test_run_as_takes_the_users_identity_and_home(capfd):
+def test_run_as_takes_the_users_identity_and_keeps_the_agents_variables_from_others(capfd, monkeypatch):
     """Only root can become another user. Anyone else names themselves."""
-    user = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
-    run(RunShell, command={"Shell": "echo $(id -u) $HOME $LOGNAME", "Run as": user.pw_name, "Folder": "/"})
-    assert capfd.readouterr().out == f"{user.pw_uid} {user.pw_dir} {user.pw_name}\n"
+    monkeypatch.setenv("PRIVATE", "x")
+    is_root = os.geteuid() == 0
+    user = pwd.getpwnam("nobody") if is_root else pwd.getpwuid(os.geteuid())
+    line = "echo $(id -u) $HOME $LOGNAME ${PRIVATE:-hidden}"
+    run(RunShell, command={"Shell": line, "Run as": user.pw_name, "Folder": "/"})
+    expected = [str(user.pw_uid), user.pw_dir, user.pw_name, "hidden" if is_root else "x"]
+    assert capfd.readouterr().out.split() == expected
+
+
+def test_a_lone_tilde_is_the_home_folder(capfd, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run(RunShell, command={"Shell": "pwd; cat", "Folder": "~", "Input": "~"})
+    assert capfd.readouterr().out == f"{tmp_path.resolve()}\n~"

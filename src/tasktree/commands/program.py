@@ -30,6 +30,8 @@ _WORD = r"""(?:[\w./=:,+@%~*?-]|\$\w|'[^']*'|"[^"`$\\]*")++"""
 _PLAIN_LINE = re.compile(rf"{_WORD}(?:(?: +(?:\|\|?|&&|[0-9]?>>?) *| +){_WORD})*+(?: +2>&1)?")
 _KEYWORD = re.compile(r"\b(?:if|then|elif|else|fi|for|while|until|do|done|case|esac|in)\b")
 
+_HARMLESS = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+|TZ|PYTHONUNBUFFERED")
+
 
 def _account(options: Options) -> pwd.struct_passwd | None:
     """The user to become, or None to stay who we are."""
@@ -43,7 +45,9 @@ def _account(options: Options) -> pwd.struct_passwd | None:
 
 def _folder(options: Options) -> Path:
     account = options["Run as"]
-    return options.existing_folder("Folder", ".", home=account and account.pw_dir)
+    # In other options a lone ~ is YAML's word for nothing.
+    default = "~" if options.exact_text("Folder").strip() == "~" else "."
+    return options.existing_folder("Folder", default, home=account and account.pw_dir)
 
 
 def _environment(options: Options) -> dict[str, str]:
@@ -151,10 +155,12 @@ def _run(options: Options, option: str, line: list[str], label: str) -> None:
     variables = {"PYTHONUNBUFFERED": "1", **os.environ}
     more: dict[str, Any] = {}
     if account := options["Run as"]:
-        variables |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
         if account.pw_uid != os.geteuid():
+            # Another user can read its own process's variables, and the agent's may hold secrets.
+            variables = {name: value for name, value in variables.items() if _HARMLESS.fullmatch(name)}
             groups = os.getgrouplist(account.pw_name, account.pw_gid)
             more = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
+        variables |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
     if text := options["Input"]:
         more["input"] = text.encode(errors="surrogateescape")
     else:
