@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tasktree.content.formats.literals import literal
+from tasktree.content.formats.literals import with_literals
 from tasktree.content.item import Value
 from tasktree.content.names import field_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
@@ -159,16 +159,7 @@ class Arguments(Shape):
     def read(self, value: Value, at: Place, reader: Reader) -> Any:
         if not isinstance(value, dict):
             return reader.report(at, "must be a map, such as {days_to_keep: 30}.") if value else None
-        return self._typed(Data().read(value, at, reader), at, reader)
-
-    def _typed(self, value: Any, at: Place, reader: Reader) -> Any:
-        if isinstance(value, dict):
-            return {key: self._typed(each, (*at, key), reader) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self._typed(each, (*at, index), reader) for index, each in enumerate(value)]
-        if value is None or at in reader.nulls:
-            return None
-        return value if at in reader.quoted else literal(value)
+        return with_literals(Data().read(value, at, reader), at, reader.quoted, reader.nulls)
 
     def schema(self) -> Schema:
         return {"type": ["object", "null"]}

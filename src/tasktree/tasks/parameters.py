@@ -6,24 +6,23 @@ this, since each prints back as it was typed. The worker converts them further, 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from tasktree.content import internals
-from tasktree.content.formats.literals import literal
-from tasktree.content.item import Item, Value
+from tasktree.content.formats.literals import literal, with_literals
+from tasktree.content.item import Item
 from tasktree.errors import ProblemsError, TasktreeError
 
 Parameters = dict[str, Any] | list[Any]
-_Place = tuple[str | int, ...]
 
 
 def parameters_of(item: Item) -> Parameters:
     """Call it only for an item whose `Parameters` is a map or a list."""
     record = internals.record(item)
     name = record.names()["parameters"]
-    found: Parameters = _typed(record.fields[name], (name,), set(record.quoted))
+    found: Parameters = with_literals(record.fields[name], (name,), set(record.quoted))
     return found
 
 
@@ -40,7 +39,7 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
         if text.startswith(("[", "{", '"', "'")):
             try:
                 document = read_document(f"value: [{text}]".encode(errors="replace"), Path("--with"))
-                [value] = _typed(document.value["value"], ("value",), document.quoted, document.nulls)
+                [value] = with_literals(document.value["value"], ("value",), document.quoted, document.nulls)
             except (ProblemsError, ValueError):
                 raise TasktreeError(
                     f"--with {name}: {text!r:.80} is not valid YAML; write a list as [1, 2] and a map as "
@@ -48,11 +47,3 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
                 ) from None
         found[name.strip()] = value
     return found
-
-
-def _typed(value: Value, at: _Place, quoted: Collection[_Place], nulls: Collection[_Place] = ()) -> Any:
-    if isinstance(value, dict):
-        return {name: _typed(each, (*at, name), quoted, nulls) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_typed(each, (*at, index), quoted, nulls) for index, each in enumerate(value)]
-    return None if at in nulls else value if at in quoted else literal(value)
