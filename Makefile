@@ -35,8 +35,8 @@ compat: compat-lowest compat-newest
 # The oldest release of each dependency that pyproject.toml allows. The test tools are the newest.
 compat-lowest: .venv/installed-compat
 	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) .venv/lowest
-	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps --extra postgres \
-		pyproject.toml > .venv/lowest/bounds.txt
+	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps --no-strip-extras \
+		--extra postgres pyproject.toml > .venv/lowest/bounds.txt
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest --override .venv/lowest/bounds.txt \
 		--editable '.[postgres,test]'
 	.venv/lowest/bin/pytest $(TESTS)
