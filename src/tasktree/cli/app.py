@@ -92,9 +92,12 @@ def _options(
 ) -> None:
     """Runs the commands and schedules of a content tree: on time, never twice, never silent."""
     common.use_config(config)
+    gc.freeze()
+    gc.enable()
 
 
 def main() -> None:
+    gc.disable()  # Until `_options`: reading the command line imports much, and makes no garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # The locale may lack a character of an item's.
