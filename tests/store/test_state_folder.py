@@ -1,7 +1,9 @@
 """One store through every swap of a site's link."""
 
+import errno
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -147,3 +149,27 @@ def test_a_disk_that_is_nearly_full_and_a_store_that_is_away_are_trouble(tmp_pat
 
 def test_a_program_that_knows_only_the_current_releases_own_path_finds_the_store(tmp_path):
     assert [count(deploy(tmp_path / "current", tmp_path / f"releases/{n}")) for n in (1, 2, 3)] == [1, 2, 3]
+
+
+def test_git_does_not_see_the_link_to_the_state(tmp_path):
+    release = deploy(tmp_path / "current", tmp_path / "clone")
+    subprocess.run(["git", "init", "--quiet"], cwd=release, check=True)
+    count(tmp_path / "current")
+    assert (release / ".tasktree").is_symlink()
+    assert subprocess.check_output(["git", "status", "--porcelain"], cwd=release) == b""
+
+
+def test_a_store_on_another_file_system_than_the_link_outlives_its_release(tmp_path, monkeypatch):
+    def within_one_folder(source, target, rename=os.rename):
+        if Path(target) == tmp_path / ".tasktree-current":
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        rename(source, target)
+
+    monkeypatch.setattr(os, "rename", within_one_folder)
+    link, releases = tmp_path / "current", tmp_path / "disk/releases"
+    count(releases / "1")
+    deploy(link, releases / "1")
+    assert count(link) == 2
+    deploy(link, releases / "2")
+    shutil.rmtree(releases / "1")
+    assert count(link) == 3 and store_problems(at(link)) == []

@@ -7,6 +7,7 @@ A site that is reached through a link, as `current -> releases/2`, keeps its sta
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import os
 import re
@@ -133,12 +134,27 @@ def _adopt(own: Path, link: Path, shared: Path, group: str | None) -> None:
         existing = _real(existing)
         if shared.is_dir():
             _merge(shared, existing)
-        try:
-            existing.rename(shared)  # Open connections are not disturbed by this.
-        except OSError:  # It is on another file system, or is a mount point.
+        # A folder cannot be renamed to another file system. Beside the releases it outlives them too.
+        beside_releases = _real(link).with_name(shared.name)
+        for place in (
+            [shared, beside_releases] if beside_releases.parent.name in _RELEASE_FOLDERS else [shared]
+        ):
+            if _moved(existing, place):
+                _link_release(existing, place)
+                break
+        if not shared.exists():
             _link(shared, existing)
-        else:
-            _link(existing, shared)
+
+
+def _moved(folder: Path, place: Path) -> bool:
+    """Open connections are not disturbed. False if it is a mount point, or the place is on another file system."""
+    try:
+        folder.rename(place)
+    except OSError as error:
+        if error.errno in (errno.EXDEV, errno.EBUSY):
+            return False
+        raise
+    return True
 
 
 def _existing_state(own: Path, link: Path) -> Path | None:
@@ -170,6 +186,22 @@ def _link_release(own: Path, state: Path) -> None:
     elif own.is_dir():
         _merge(own, state)
     _link(own, state)
+    _hide_from_git(own)
+
+
+def _hide_from_git(link: Path) -> None:
+    """A state folder ignores itself, but git would see a link to one, and a commit of that would break clones."""
+    import subprocess
+
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        command = "git", "rev-parse", "--git-path", "info/exclude"
+        found = subprocess.run(command, cwd=link.parent, capture_output=True, check=True, timeout=5).stdout
+        file = link.parent / os.fsdecode(found.strip())
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a+", errors="replace") as patterns:
+            patterns.seek(0)
+            if link.name not in patterns.read().splitlines():
+                patterns.write(f"\n{link.name}\n")
 
 
 def _link(place: Path, target: Path) -> None:
