@@ -29,6 +29,9 @@ class Secrets:
         )
         self._bytes = [secret.encode(errors="surrogateescape") for secret in self._texts]
 
+    def including(self, secret: str) -> Secrets:
+        return Secrets([*self._texts, secret])
+
     def hide(self, text: str) -> str:
         """A long message or reason was cut short by its worker, perhaps in the middle of a secret."""
         was_cut, text = len(text) >= _PERHAPS_CUT, self._replace(text)

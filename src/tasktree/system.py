@@ -15,6 +15,7 @@ import termios
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -67,12 +68,23 @@ def _kill_group_at_end_of(lifeline: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+@functools.cache
+def _c_library() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None)
+
+
 def adopt_orphans() -> None:
     """Become the parent of orphaned descendants, where the system allows, so that they can be found."""
     if sys.platform == "linux":
-        import ctypes
+        _c_library().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+def prepare_to_adopt_orphans() -> None:
+    """Do once, before forking, the slow part of `adopt_orphans`."""
+    if sys.platform == "linux":
+        _c_library().prctl  # noqa: B018 (looking it up is the point)
 
 
 def never_preempt() -> None:
@@ -100,13 +112,48 @@ def kill_family(leader: int) -> None:
             os.kill(target, signal.SIGKILL)
 
 
-def resident_memory() -> int:
-    """The bytes of memory that this process holds now or, outside Linux, at its peak."""
-    if sys.platform == "linux":
-        with open("/proc/self/statm", "rb") as statm:
-            return int(statm.read().split()[1]) * resource.getpagesize()
-    else:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+def name_of_process(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+    except OSError:
+        return str(pid)
+
+
+def memory_of_family(leader: int, *, exact_above: int = 0) -> int:
+    """The bytes that a process and its descendants hold.
+
+    Pages that they share are counted once only if the sum passes `exact_above`, since that takes longer.
+    """
+    if sys.platform != "linux":
+        import subprocess
+
+        listing = subprocess.run(["ps", "-o", "rss=", "-g", str(leader)], capture_output=True, check=False)
+        return sum(map(int, listing.stdout.split())) * 1024
+    family = [leader, *descendants(leader)]
+    total = sum(_kilobytes_of(pid, "status", b"VmRSS:") for pid in family) * 1024
+    if len(family) > 1 and 0 < exact_above < total:
+        return sum(_kilobytes_of(pid, "smaps_rollup", b"Pss:") for pid in family) * 1024
+    return total
+
+
+def _kilobytes_of(pid: int, file: str, label: bytes) -> int:
+    try:
+        return int(Path(f"/proc/{pid}/{file}").read_bytes().partition(label)[2].split()[0])
+    except (OSError, IndexError):  # It has ended.
+        return 0
+
+
+def peak_memory_in(usage: resource.struct_rusage) -> int:
+    """In bytes."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def reset_peak_memory() -> bool:
+    """Have this process's peak count from what it holds now. False where the system does not allow it."""
+    try:
+        return Path("/proc/self/clear_refs").write_bytes(b"5") > 0
+    except OSError:
+        return False
 
 
 def usable_cores() -> int:
@@ -126,11 +173,8 @@ def boot_id() -> str:
 
 def release_free_memory() -> None:
     """Give the system back what has been freed, where the allocator would keep it."""
-    if sys.platform == "linux":
-        import ctypes
-
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it.
-            trim(0)
+    if trim := getattr(_c_library(), "malloc_trim", None):  # Only glibc has it.
+        trim(0)
 
 
 def is_drained(pipe: int) -> bool:

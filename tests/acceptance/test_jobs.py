@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 
 from tasktree import JobManager, JobOptions, Priority, TasktreeError
+from tasktree.site import Site
+from tasktree.site import jobs as site_jobs
 from tests.harness import TestSite, wait_for
 
 CODE = """
@@ -240,7 +242,7 @@ def test_saved_properties_reach_the_next_run_until_the_file_says_otherwise(site)
 
 
 @pytest.mark.parametrize("how", [(), ("--here",)])
-def test_no_part_of_a_secret_reaches_the_history(site, how):
+def test_a_secret_reaches_the_caller_in_a_result_and_is_shown_nowhere(site, how):
     site.config(notifications={"ops": "json://user:hunter2hunter2@localhost"})
     site.code("""
         def Fails(): raise ValueError("x" * 1980 + "hunter2hunter2")
@@ -253,4 +255,6 @@ def test_no_part_of_a_secret_reaches_the_history(site, how):
         site.cli("run", name, *how, code=code)
     returns, fails = (job.status for job in JobManager(site.config_file).get_jobs())
     assert fails.reason.endswith("xxx")
-    assert (returns.result, returns.messages) == ({'quoted "': ["[secret]", 1]}, ["[secret]"])
+    assert (returns.result, returns.messages) == ({'quoted "': ["hunter2hunter2", 1]}, ["[secret]"])
+    with Site(site.config_file) as opened:
+        assert site_jobs.one(opened, site.history()[0]["handle"])[1].result == {'quoted "': ["[secret]", 1]}

@@ -39,7 +39,7 @@ def test_each_way_of_failing_fails_only_its_own_job(site):
         assert jobs[f"{name} then this"]["outcome"] == "succeeded"
 
 
-def test_nothing_of_one_job_reaches_the_next_on_its_worker(site):
+def test_nothing_of_one_job_reaches_the_next(site):
     site.config(workers=1)
     site.code("""
         import io, logging
@@ -59,6 +59,7 @@ def test_nothing_of_one_job_reaches_the_next_on_its_worker(site):
     site.task("B")
     site.once()
     first, second = site.notes()
+    assert first.pop("pid") != second.pop("pid")
     assert first == second
 
 

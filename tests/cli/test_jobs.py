@@ -7,7 +7,7 @@ from tests.harness import COMMAND, wait_for
 
 KEYS = (
     "handle name category schedule database server priority state outcome reason attempt count due started "
-    "ended processed total"
+    "ended processed total cpu_seconds peak_memory"
 )
 
 

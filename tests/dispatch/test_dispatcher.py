@@ -1,9 +1,9 @@
 from tasktree import JobManager, JobOptions, Priority, clock
+from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
 from tasktree.store import history, logs
-from tasktree.store.agents import Role
 from tasktree.store.policy import Policy
 from tests.store.making import add
 
@@ -14,7 +14,7 @@ def test_a_sync_job_that_has_run_for_an_hour_no_longer_holds_up_the_rest(site, m
     site.task("B")
     real = clock.monotonic
     monkeypatch.setattr(clock, "monotonic", lambda: real() + (3601 if site.notes("A") else 0))
-    assert Agent(load_settings(site.config_file), Role.ONCE).run()
+    assert Agent(load_settings(site.config_file), Once()).run()
     assert [row["outcome"] for row in site.history()] == ["succeeded", "succeeded"]
     assert "has run for an hour" in caplog.text
 

@@ -1,18 +1,17 @@
-"""The agent's own scheduler, dispatcher, intake and store under a simulated clock. Only the workers are made up."""
+"""A real agent, stepped under a simulated clock. Only its workers, and the thread that reads files, are made up."""
 
 import math
-from types import SimpleNamespace
 
-from tasktree import clock
-from tasktree.dispatch import dispatcher
-from tasktree.dispatch.intake import LocalIntake
+from tasktree import clock, protocol
+from tasktree.agent import service
+from tasktree.agent.reader import Update
+from tasktree.dispatch import batch, dispatcher, running
+from tasktree.dispatch.pool import Pool
+from tasktree.dispatch.worker_process import Death
 from tasktree.planner.admission import LANE_LIMIT
-from tasktree.scheduling import recovery
-from tasktree.scheduling.scheduler import Loaded, Scheduler
+from tasktree.scheduling.scheduler import Loaded
 from tasktree.site import Site, insight
-from tasktree.store import agents, history, policy, presence, queue, switches
-from tasktree.store.claims import Report
-from tasktree.store.records import Outcome
+from tasktree.store import agents, history, presence, queue
 
 HAIR = 2**-12  # Later than a moment, by less than any test compares.
 
@@ -24,85 +23,78 @@ class World:
         self.now = float(now)
         self.seconds = seconds or {}
         self.failing = set()
-        self.me = None
+        self.workers = []
+        self.agent = None
+        monkeypatch.setenv("TASKTREE_LEASE", "3600")  # So that days pass in few heartbeats.
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
-        monkeypatch.setattr(dispatcher, "_GROUP_STATES", 0)
-        monkeypatch.setattr(dispatcher.batch, "may_join", lambda job: False)  # It takes a real worker.
-        monkeypatch.setattr(dispatcher, "Run", lambda *given: _Work(self, *given))
+        monkeypatch.setattr(service, "_TICK", math.inf)
+        monkeypatch.setattr(running, "_WEIGH_EVERY", math.inf)
+        monkeypatch.setattr(running, "_GROUP_STATES", 0)
+        monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
+        monkeypatch.setattr(batch, "may_follow", lambda job, first: False)  # It takes a real worker.
+        monkeypatch.setattr(service.Housekeeping, "tick", lambda *_: None)
         self.site = Site(config)
         self.store = self.site.writable_store()
-        with self.store.read() as tx:
-            driver = tx.connection.connection.dbapi_connection
-        driver.execute("PRAGMA synchronous = OFF")
+
+    @property
+    def me(self):
+        return self.agent and self.agent.membership.me
 
     def start(self, plans=True):
-        settings = self.site.settings
-        with self.store.write() as tx:
-            for dead in agents.unstopped(tx):
-                recovery.recover(self.store, tx, settings, dead, self._marks)
-        self.me = agents.new(settings.server, agents.Role.SERVICE, self.now)
-        self.me = self.me._replace(plans=plans, workers=settings.workers)
-        self._presence = presence.Presence(self.store.run_folder, self.me.id)
-        self._intake = LocalIntake(self.me.id, self.me.server)
-        self._dispatcher = dispatcher.Dispatcher(self.me.id, settings, None, self._intake, -1, None)
-        self._dispatcher.pause(False)
-        self._scheduler = Scheduler(settings, SimpleNamespace(write_last_run=lambda runs: None))
+        self.agent = service.Agent(self.site.settings, make_pool=lambda loop, marks: _Pool(self, loop, marks))
+        for store in (self.store, self.agent._access.store):
+            with store.read() as tx:
+                driver = tx.connection.connection.dbapi_connection
+            if not store.is_farm:
+                driver.execute("PRAGMA synchronous = OFF")
         if plans:
             self.reload()
+        else:
+            self.agent.membership.change(plans=False)
+            self.hear()
 
     def reload(self):
         self.site.refresh()
-        schedules = self.site.catalog.schedules.values()
-        self._scheduler.load(
-            [Loaded(each, None if each.error else "{}") for each in schedules], [], whole=True
-        )
+        loaded = [Loaded(each, None if each.error else "{}") for each in self.site.catalog.schedules.values()]
+        self.agent.planning._deliver(Update(loaded, [], self.site.settings, self.agent.setup))
         self.hear()
 
     def hear(self):
         """Another process has written to the store."""
-        self._intake.on_news()
+        self.agent.membership.has_news = True
         self.settle()
 
     def crash(self):
         self._end_jobs()
         with self.store.write() as tx:
-            self._dispatcher.save(tx)
+            self.agent._dispatcher.save(tx, self.me, self.site.settings)
             agents.beat(tx, self.me)
-        self._marks = [
-            presence.Mark(run.job.id, run.job.attempt, 0) for run in self._dispatcher.running.values()
-        ]
-        self._presence.close()
-        self.me = None
+        self._bury()
 
     def run_to(self, moment):
         """What is due at that very moment is left for later."""
-        while self.me and (following := self._next_event()) < moment:
-            self.now = max(self.now, following)
+        while self.agent and self._next_event < moment:
+            self.now = max(self.now, self._next_event)
             self.settle()
         self.now = float(moment)
-        if self.me:
+        if self.agent:
             with self.store.write() as tx:
                 agents.beat(tx, self.me)
 
     def settle(self):
-        """The agent's step, in its order, until nothing is left to do at this moment."""
+        """Step the agent until nothing is left to do at this moment."""
         while True:
             self._end_jobs()
-            self._dispatcher.watch_deadlines()
-            with self.store.write() as tx:
-                self._dispatcher.save(tx)
-                self._scheduler.step(tx, switches.load(tx), lambda: [self.me.server])
-                queue.wake_delayed(tx)
-                self._delayed = queue.next_delayed(tx)
-                self._dispatcher.claim(tx)
-            self._dispatcher.start_jobs()
-            if not tx.news and self._next_event() > self.now:
+            wake = self.now + self.agent.step()
+            lanes = [at for each in self.workers if (at := each.began + LANE_LIMIT + HAIR) > self.now]
+            self._next_event = min(wake, *lanes, *(each.ends for each in self.workers), math.inf)
+            if self._next_event > self.now:
                 return
 
     def close(self):
-        if self.me:
-            self._presence.close()
+        if self.agent:
+            self._bury()
         self.site.close()
 
     def why(self, name, at=None, span=None):
@@ -113,47 +105,57 @@ class World:
             return history.finished(tx)[::-1] + queue.active(tx)
 
     def _end_jobs(self):
-        for run in list(self._dispatcher.running.values()):
-            if run.ends <= self.now:
-                run.end()
+        for worker in [each for each in self.workers if each.ends <= self.now]:
+            worker.end()
 
-    def _next_event(self):
-        running = self._dispatcher.running.values()
-        lanes = [at for run in running if run.job.sync and (at := run.began + LANE_LIMIT + HAIR) > self.now]
-        others = (
-            self._scheduler.wants_store_at()[0],
-            self._dispatcher.wants_store_at(),
-            self._delayed or math.inf,
-        )
-        return min(*others, *lanes, *(run.ends for run in running))
+    def _bury(self):
+        """As after `kill -9`: nothing more is recorded."""
+        agent, self.agent, self.workers = self.agent, None, []
+        agent.membership.close()
+        agent.loop.close()
+        agent._access.store.close()
 
 
-class _Work:
-    """Stands for a job in a worker."""
+class _Pool(Pool):
+    def __init__(self, world, loop, marks):
+        super().__init__(loop, marks)
+        self._world = world
 
-    deadline, in_hand, properties, messages, fence = math.inf, 0, None, (), None
-    takes_work = False
-    output = SimpleNamespace(unsaved=list, saved=lambda: None)
+    def take(self, kind, *, site_code):
+        return _Worker(self._world, self._marks)
 
-    def __init__(self, world, owner, claim, place, started):
-        self.job, self.place, self.policy = claim.job, place, policy.load(claim.job.policy)
-        self.began, self.ends = started, started + world.seconds.get(claim.job.name, 1)
-        self.outcome = self.reason = None
-        self._world, self._owner = world, owner
-        self._verdict = (
-            (Outcome.FAILED, "disk full") if self.job.name in world.failing else (Outcome.SUCCEEDED, None)
-        )
+    def give_back(self, worker, *, reusable):
+        pass
 
-    def start(self, followers=()):
-        assert not followers
+    def prepare(self, count):
+        pass
 
-    def report(self):
-        return Report(self.began)
 
-    def ask_to_stop(self, outcome, reason):
-        self.ends, self._verdict = self._world.now, (outcome, reason)
+class _Worker:
+    pid = None
+
+    def __init__(self, world, marks):
+        self._world, self._marks = world, marks
+
+    def assign(self, task):
+        self._task = task
+        task.on_ready(self)
+
+    def send(self, message):
+        (order,) = message.jobs
+        world, job = self._world, order.job
+        presence.write_mark(self._marks, order.mark, presence.Mark(job.id, job.attempt, 0))
+        self.began, self.ends = world.now, world.now + world.seconds.get(job.name, 1)
+        self._error = "disk full" if job.name in world.failing else None
+        world.workers.append(self)
+
+    def terminate(self):
+        self.ends = self._world.now
+
+    def kill(self):
+        self._world.workers.remove(self)
+        self._task.on_death(Death("was killed"))
 
     def end(self):
-        self.duration = self._world.now - self.began
-        self.outcome, self.reason = self._verdict
-        self._owner.on_end(self)
+        self._world.workers.remove(self)
+        self._task.on_message(protocol.Done(self._error))

@@ -3,10 +3,10 @@ import pytest
 from tasktree.scheduling import recovery
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.store import agents, claims, history, presence
+from tasktree.store import agents, history, presence
 from tasktree.store.agents import Role
 from tasktree.store.records import Stage
-from tests.store.making import add, new_job
+from tests.store.making import add, new_job, take
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_a_claimed_job_is_queued_again_only_if_it_surely_never_began(site, fate,
         files = presence.Presence(store.run_folder, other.id)
         with store.write() as tx:
             agents.beat(tx, other._replace(boot="an earlier boot") if fate == "power lost" else other)
-            claims.take(tx, ids, other.id, "here", running=True)
+        take(store, *ids, agent=other.id)
         presence.write_mark(files.marks, 3, presence.Mark(begun, 1, 0))
         if fate != "alive":
             files.close()

@@ -1,14 +1,22 @@
 from tasktree.store import claims, history, queue
 from tasktree.store.claims import Ending, Report
-from tasktree.store.records import NewJob, Outcome
+from tasktree.store.records import NewJob, Outcome, Stage
 
-_PLAIN = NewJob(
-    "a", "", "A", "job", None, None, None, "api", 2, False, True, None, None, "{}", None, None, 0, "{}"
+_PLAIN = NewJob._make(None for _ in NewJob._fields)._replace(
+    slot="",
+    name="A",
+    category="job",
+    source="api",
+    priority=2,
+    sync=False,
+    serial=True,
+    policy="{}",
+    ready_at=0,
 )
 
 
 def new_job(series="a", **changes):
-    return _PLAIN._replace(series=series, **changes)
+    return _PLAIN._replace(**{"series": series, "spec": "{}", **changes})
 
 
 def add(store, *jobs):
@@ -18,7 +26,12 @@ def add(store, *jobs):
 
 def ready(store, server="here", sync=False):
     with store.read() as tx:
-        return [claim.job.id for claim in claims.ready(tx, server, sync=sync, most=100)]
+        return [claim.job.id for claim in claims.ready(tx, [server], sync=sync, most=100)]
+
+
+def take(store, *ids, agent="agent"):
+    with store.write() as tx:
+        claims.take(tx, [history.get(tx, job).claimed(Stage.RUNNING, agent, "here", tx.now) for job in ids])
 
 
 def finish(store, *ids, outcome=Outcome.SUCCEEDED, ago=0):

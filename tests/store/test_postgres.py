@@ -71,8 +71,12 @@ def test_a_delivery_is_made_with_its_job_and_goes_when_nothing_is_left_to_delive
     assert delivered() == [(first,)]
     finish(store, first)
     with store.write() as tx:
-        deliveries.mend(tx, 10)
-    assert delivered() == [(second,)]
+        lost, useless = deliveries.survey(tx, 10)
+        deliveries.drop(tx, useless)
+    assert (lost, delivered()) == ([], [(second,)])
+    postgres.sql(location.address, "DELETE FROM procrastinate_jobs")
+    with store.read() as tx:
+        assert deliveries.survey(tx, 10) == ([second], [])
 
 
 def test_procrastinates_schema_follows_its_release_but_spares_running_agents(

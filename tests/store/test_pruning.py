@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
+from tasktree import reasons
 from tasktree.store import counters, history, logs, schedules, switches, tables
 from tasktree.store.history import Stretch
 from tasktree.store.opening import Location, open_store
@@ -27,7 +28,7 @@ def test_old_jobs_go_but_for_each_schedules_latest_ten(store):
     finish(store, recent_one_off, ago=29 * DAY)
     with store.write() as tx:
         skips = history.add_stretches(
-            tx, [(new_job("busy", schedule="/busy"), Stretch("holiday", 1, 2, 2))] * 10
+            tx, [(new_job("busy", schedule="/busy"), Stretch(reasons.of(reasons.Code.HOLIDAY), 1, 2, 2))] * 10
         )
         logs.append(tx, busy[0], "old")
     assert kept(store) == {*busy[-10:], *rare, recent_one_off, *skips}

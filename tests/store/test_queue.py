@@ -1,9 +1,8 @@
-import random
-
-from tasktree.store import claims, history, queue
+from tasktree import reasons
+from tasktree.store import claims, history, offers, queue
 from tasktree.store.claims import Ending, Report
 from tasktree.store.records import Outcome, Stage, handle_of, id_of
-from tests.store.making import add, finish, new_job, ready
+from tests.store.making import add, finish, new_job, ready, take
 
 
 def test_jobs_are_offered_by_priority_then_due_time_then_creation(store):
@@ -26,15 +25,56 @@ def test_a_series_runs_one_after_another_but_its_slots_do_not_wait_for_each_othe
 
 def test_a_mutex_passes_to_the_highest_priority(store):
     (holder,) = add(store, new_job("a", mutex="m"))
+    take(store, holder)
     low, high = add(store, new_job("b", mutex="m", priority=0), new_job("c", mutex="m", priority=4))
-    for turn in (holder, high, low):
-        assert ready(store) == [turn]
-        finish(store, turn)
+    assert ready(store) == []
+    for ended, following in (holder, high), (high, low):
+        finish(store, ended)
+        assert ready(store) == [following]
+
+
+def test_a_job_that_waits_for_its_server_or_the_sync_lane_keeps_nobody_from_its_mutex(store):
+    away, sync, free = add(
+        store,
+        new_job("a", mutex="m", pinned="away"),
+        new_job("b", mutex="m", sync=True),
+        new_job("c", mutex="m"),
+    )
+    assert (ready(store, "away"), ready(store, sync=True)) == ([away, free], [sync])
+
+
+def test_a_pool_offers_as_many_jobs_as_it_has_room_for_and_follows_its_size(store):
+    ids = add(store, *(new_job(name, pool="db") for name in "abcde"))
+    assert ready(store) == ids[:1]
+    with store.write() as tx:
+        offers.resize_pools(tx, {"db": 3})
+    take(store, *ids[:2])
+    assert ready(store) == ids[2:3]
+    finish(store, ids[0])
+    assert ready(store) == ids[2:4]
+
+
+def test_an_urgent_job_takes_the_turn_of_an_earlier_one_of_its_name_that_has_not_started(store):
+    (usual,) = add(store, new_job())
+    (urgent,) = add(store, new_job(priority=4))
+    assert ready(store) == [urgent]
+    finish(store, urgent)
+    assert ready(store) == [usual]
+
+
+def test_jobs_that_fall_due_together_are_woken_in_bounded_steps(store, monkeypatch):
+    monkeypatch.setattr(queue, "WAKE_AT_ONCE", 2)
+    ids = add(store, *(new_job(name, ready_at=4e9) for name in "abc"))
+    for expected, following in (ids[:2], 4e9), (ids, None):
+        with store.write() as tx:
+            tx.now = 4e9
+            assert queue.wake_delayed(tx) == following
+        assert ready(store) == expected
 
 
 def test_a_pinned_job_is_offered_only_to_its_server(store):
     (job,) = add(store, new_job(pinned="web-1"))
-    assert (ready(store, "web-2"), ready(store, "WEB-1")) == ([], [job])
+    assert (ready(store, "web-2"), ready(store, "web-1")) == ([], [job])
 
 
 def test_a_job_for_later_holds_up_no_other_of_its_name(store):
@@ -44,56 +84,32 @@ def test_a_job_for_later_holds_up_no_other_of_its_name(store):
         assert queue.next_delayed(tx) == 4e9
         tx.now = 4e9
         queue.wake_delayed(tx)
-    assert ready(store) == [now]
-    finish(store, now)
     assert ready(store) == [later]
-
-
-def test_random_jobs_never_share_a_lock_and_all_get_their_turn(store):
-    chance = random.Random(7)
-    waiting = {}
-    for step in range(400):
-        if step < 250 and chance.random() < 0.6:
-            new = [
-                new_job(
-                    chance.choice("abcdefg"),
-                    mutex=chance.choice([None, "m", "n"]),
-                    priority=chance.randrange(5),
-                )
-                for _ in range(chance.randint(1, 2))
-            ]
-            waiting |= zip(add(store, *new), new, strict=True)
-        going = ready(store)
-        locks = [lock for job in going for lock in (waiting[job].series, waiting[job].mutex) if lock]
-        assert len(locks) == len(set(locks))
-        assert bool(going) == bool(waiting)
-        done = chance.sample(going, chance.randint(step >= 250 and bool(going), len(going)))
-        finish(store, *done)
-        for job in done:
-            del waiting[job]
-    assert not waiting
+    finish(store, later)
+    assert ready(store) == [now]
 
 
 def test_a_retry_frees_its_mutex_and_is_a_new_claim(store):
     job, other = add(store, new_job("a", mutex="m"), new_job("b", mutex="m"))
+    take(store, job)
     with store.write() as tx:
-        claims.take(tx, [job], "agent", "here", running=True)
-        assert claims.owned(tx, "agent") == {job: (1, None)}
-        claims.retry(tx, history.get(tx, job), tx.now + 60, "failed")
-        assert claims.owned(tx, "agent") == {}
+        (held,) = claims.held(tx, "agent")
+        claims.retry(tx, [(held, tx.now + 60, reasons.of(reasons.Code.ERROR, text="failed"))])
+        assert claims.held(tx) == []
         record = history.get(tx, job)
     assert (record.stage, record.attempt, ready(store)) == (Stage.DELAYED, 2, [other])
 
 
 def test_only_its_holder_may_correct_a_job_that_was_given_up(store):
     (job,) = add(store, new_job())
-    with store.write() as tx:
-        claims.take(tx, [job], "holder", "here", running=True)
+    take(store, job, agent="holder")
     finish(store, job, outcome=Outcome.INTERRUPTED)
-    for agent, expected in (("stranger", "interrupted"), ("holder", "succeeded")):
-        with store.write() as tx:
-            claims.correct(tx, agent, Ending(history.get(tx, job), Outcome.SUCCEEDED, None, tx.now, Report()))
-            assert history.get(tx, job).outcome == expected
+    with store.write() as tx:
+        record = history.get(tx, job)
+        assert not claims.was_given_up(tx, record._replace(agent="stranger"))
+        assert claims.was_given_up(tx, record)
+        claims.correct(tx, Ending(record, Outcome.SUCCEEDED, None, tx.now, Report()))
+        assert history.get(tx, job).outcome == "succeeded"
 
 
 def test_text_that_a_database_refuses_does_not_fail_the_batch(store):

@@ -54,7 +54,7 @@ def _cancel(request: AdminRequest) -> Response:
 
 def _again(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        queued = running.repeat(site, request["handle"], request.who)
+        queued = [running.retry(site, request["handle"], request.who)]
     return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from tasktree.dispatch.intake import Intake, LocalIntake
-from tasktree.dispatch.lease_guard import Fence
+from tasktree.dispatch.lease_guard import LeaseGuard
+from tasktree.dispatch.sources import Source, StoreSource
 from tasktree.scheduling import recovery
 from tasktree.settings import Settings
 from tasktree.store import agents
@@ -17,21 +17,21 @@ from tasktree.store.records import JobRecord
 
 class Engine(Protocol):
     @property
-    def intake(self) -> Intake: ...
+    def source(self) -> Source: ...
 
     @property
-    def fence(self) -> Fence | None:
+    def guard(self) -> LeaseGuard | None:
         """None where no job is taken from an agent that lives."""
 
     @property
     def listens(self) -> bool:
-        """Whether it brings the store's news itself, so that the agent needs no bell."""
+        """Whether it learns of changes in the store itself, so that the agent needs no wake-up pipe."""
 
     @property
     def healthy(self) -> bool: ...
 
     def beat(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
-        """Record a heartbeat, and settle the affairs of agents that have died."""
+        """Record that this agent lives, and end the jobs of agents that have died."""
 
     def term(self, tx: Transaction, me: AgentRecord) -> int:
         """0 if another agent plans; otherwise a number that changes when another has planned in between."""
@@ -42,29 +42,30 @@ class Engine(Protocol):
 
 def engine_for(
     store: Store,
+    settings: Settings,
     me: AgentRecord,
     near: JobRecord | None,
     wake: Callable[[], object],
     on_news: Callable[[], object],
 ) -> Engine:
     if not store.is_farm:
-        return LocalEngine(store, me, near)
+        return LocalEngine(store, near)
     from tasktree.farm.engine import FarmEngine
     from tasktree.store.postgres import PostgresStore
 
     assert isinstance(store, PostgresStore)
-    return FarmEngine(store, me, near, wake, on_news)
+    return FarmEngine(store, settings, me, near, wake, on_news)
 
 
 class LocalEngine:
     """For SQLite. Every agent plans, and the store's lock keeps them from planning the same occurrence."""
 
-    fence = None
+    guard = None
     listens = False
     healthy = True
 
-    def __init__(self, store: Store, me: AgentRecord, near: JobRecord | None) -> None:
-        self.intake = LocalIntake(me.id, me.server, near)
+    def __init__(self, store: Store, near: JobRecord | None) -> None:
+        self.source = StoreSource(near)
         self._store = store
 
     def beat(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:

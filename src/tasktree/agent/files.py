@@ -62,8 +62,9 @@ class Files:
 
     def stop(self) -> None:
         """Finish what was asked, and write every `Last run` that is pending."""
-        self._requests.put(None)
-        self._thread.join()
+        if self._thread.is_alive():
+            self._requests.put(None)
+            self._thread.join()
 
     def hint(self, paths: set[Path] | None) -> None:
         """Have these paths read again, or with None all."""

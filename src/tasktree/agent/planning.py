@@ -1,60 +1,109 @@
-"""An agent's scheduler, which in a farm works only while that agent is the planner."""
+"""From the site's files to jobs: takes what the file thread has read, and runs the scheduler when it has work."""
 
 from __future__ import annotations
 
-import hashlib
+import functools
+import logging
 import math
-from collections.abc import Sequence
+import queue
+from collections.abc import Callable, Iterator
 
-from tasktree.scheduling.scheduler import FileKeeper, Loaded, Scheduler
+from tasktree import clock
+from tasktree.agent.files import Files
+from tasktree.agent.lifetimes import Lifetime
+from tasktree.agent.membership import Membership
+from tasktree.agent.planner_term import PlannerTerm
+from tasktree.agent.reader import Update
+from tasktree.agent.store_access import StoreAccess
+from tasktree.errors import short_path
+from tasktree.scheduling.scheduler import Scheduler
 from tasktree.settings import Settings
+from tasktree.store import agents, switches
+from tasktree.store.database import Transaction
+
+_REREAD_WAITS = 5.0
+
+log = logging.getLogger("tasktree")
 
 
 class Planning:
-    def __init__(self, settings: Settings, files: FileKeeper, *, once: bool, in_farm: bool) -> None:
-        self.scheduler = None if in_farm else Scheduler(settings, files, once=once)
-        """None while another agent plans."""
-        self.tree: str | None = None
-        """In a farm, a digest of the schedules and their commands: equal on servers whose trees say the same."""
-        self._settings = settings
-        self._files = files
-        self._once = once
-        self._in_farm = in_farm
-        self._term = 0
-        self._loaded: dict[str, Loaded] = {}
-        self._digest = 0
+    def __init__(
+        self,
+        access: StoreAccess,
+        settings: Settings,
+        lifetime: Lifetime,
+        membership: Membership,
+        wake: Callable[[], object],
+    ) -> None:
+        with access.store.read() as tx:
+            self.switches = switches.load(tx)
+        self.files = Files(settings, self.switches.features, self._deliver, follow=lifetime.lasts)
+        self.has_read = not lifetime.plans
+        """Whether the site has been read, as far as this agent needs it."""
+        self._access = access
+        self._membership = membership
+        self._wake = wake
+        self._term = PlannerTerm(settings, self.files, once=not lifetime.lasts, in_farm=access.store.is_farm)
+        self._updates: queue.SimpleQueue[Update] = queue.SimpleQueue()
+        self._rereading_until = 0.0
 
-    def configure(self, settings: Settings) -> None:
-        self._settings = settings
-        if self.scheduler:
-            self.scheduler.settings = settings
+    def take_updates(self) -> Iterator[Update]:
+        """Take in what has been read, and yield the updates that bring settings."""
+        while not self._updates.empty():
+            update = self._updates.get()
+            if settings := update.settings:
+                self._term.configure(settings)
+                yield update
+                if not self.has_read:
+                    count = f"{len(update.changed):,} schedule{'' if len(update.changed) == 1 else 's'}"
+                    log.info("Agent on %s: %s from %s", settings.server, count, short_path(settings.file))
+                self.has_read, self._rereading_until, self._membership.beat_at = True, 0, 0
+            self._term.load(update.changed, update.removed, whole=update.settings is not None)
+            self._membership.change(tree=self._term.tree)
 
-    def load(self, changed: Sequence[Loaded], removed: Sequence[str], *, whole: bool) -> None:
-        if self.scheduler:
-            self.scheduler.load(changed, removed, whole=whole)
-        if self._in_farm:
-            arrivals = {loaded.schedule.key: loaded for loaded in changed}
-            for key in list(self._loaded) if whole else (*removed, *arrivals):
-                if old := self._loaded.pop(key, None):
-                    self._digest ^= _digest_of(old)
-            for loaded in arrivals.values():
-                self._digest ^= _digest_of(loaded)
-            self._loaded |= arrivals
-            self.tree = f"{self._digest:012x}"
+    def next_work(self) -> tuple[float, int]:
+        """The monotonic time at which the scheduler has work, and how many jobs that may make."""
+        if not (self._membership.me.plans and self.has_read):
+            return math.inf, 0
+        moment, count = self._term.wants_store_at()
+        return max(self._access.as_monotonic(moment), self._rereading_until), count
 
-    def enter(self, term: int) -> None:
-        """Each term starts afresh, since the planner before may have filled the store from another tree."""
-        if self._in_farm and term != self._term:
-            self._term, self.scheduler = term, None
-            if term:
-                self.scheduler = Scheduler(self._settings, self._files, once=self._once)
-                self.scheduler.load(self._loaded.values(), (), whole=True)
+    def step(self, tx: Transaction) -> None:
+        known = switches.load(tx, self.switches)
+        if self.switches.features - known.features:
+            # Nothing is planned until the site has been read without the feature's schedules.
+            self._rereading_until = clock.monotonic() + _REREAD_WAITS
+        if scheduler := self._scheduler_in(tx):
+            scheduler.step(tx, known, functools.partial(self._servers, tx))
 
-    def wants_store_at(self) -> tuple[float, int]:
-        return self.scheduler.wants_store_at() if self.scheduler else (math.inf, 0)
+        def committed() -> None:
+            if known.features != self.switches.features:
+                self.files.use_features(known.features)
+            self.switches = known
 
+        tx.afterwards.append(committed)
 
-def _digest_of(loaded: Loaded) -> int:
-    schedule = loaded.schedule
-    said = ascii((schedule.key, schedule.digest, schedule.command and schedule.command.digest))
-    return int.from_bytes(hashlib.blake2b(said.encode(), digest_size=6).digest())
+    def remove_expired(self, tx: Transaction) -> None:
+        if scheduler := self._scheduler_in(tx):
+            scheduler.remove_expired(tx)
+
+    def replan(self) -> None:
+        if self._term.scheduler:
+            self._term.scheduler.replan()
+
+    def _deliver(self, update: Update) -> None:
+        """From the file thread."""
+        self._updates.put(update)
+        self._wake()
+
+    def _scheduler_in(self, tx: Transaction) -> Scheduler | None:
+        """None unless this agent is the one to plan, for as long as the transaction lasts."""
+        me = self._membership.me
+        if not (me.plans and self.has_read):
+            return None
+        self._term.enter(self._membership.engine.term(tx, me))
+        return self._term.scheduler if clock.monotonic() >= self._rereading_until else None
+
+    def _servers(self, tx: Transaction) -> dict[str, tuple[str, ...]]:
+        """With every server drained, an occurrence still gets a job, which is then recorded as skipped."""
+        return agents.tags_by_server(agents.serving(self._access.store, tx) or [self._membership.me])

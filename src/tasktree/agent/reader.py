@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tasktree import clock
 from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.protocol import Setup
 from tasktree.recurrence import zone_rules_changed
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.scheduler import Loaded
@@ -37,7 +38,7 @@ class Update(NamedTuple):
     removed: list[str]
     settings: Settings | None = None
     """Given when all was read anew; `changed` is then every schedule."""
-    setup: bytes = b""
+    setup: Setup | None = None
 
 
 class Reader:

@@ -13,13 +13,14 @@ from tasktree import clock
 from tasktree.api.status import JobInfo, JobStatus
 from tasktree.content.item import Item
 from tasktree.errors import TasktreeError
+from tasktree.protocol import KEPT_MESSAGES, Progress, sendable
 from tasktree.store.records import JobRecord, State
 
 if TYPE_CHECKING:
     from tasktree.content.view import View
     from tasktree.settings import Settings
 
-KEPT_MESSAGES = 1000
+PROGRESS_THREAD = "tasktree-progress"
 _LONGEST_MESSAGE = 1000
 _REPORT_EVERY = 0.1
 _LARGEST_COUNT = 2**63 - 1
@@ -51,6 +52,16 @@ class Surroundings(Protocol):
     def view(self, database: str | None) -> View: ...
 
 
+class AgentLink(Protocol):
+    """The agent, as a job reaches it."""
+
+    def report(self, progress: Progress) -> None: ...
+
+    def hide(self, secret: str) -> None: ...
+
+    def awaiting(self, jobs: list[int]) -> None: ...
+
+
 class RunningJob(JobInfo):
     """The job that this process runs. Its methods may be called from any thread."""
 
@@ -58,7 +69,7 @@ class RunningJob(JobInfo):
         self,
         record: JobRecord,
         surroundings: Surroundings,
-        report: Callable[[dict[str, Any]], object] | None = None,
+        agent: AgentLink | None = None,
     ) -> None:
         super().__init__(record)
         self.attempt = record.attempt
@@ -67,7 +78,8 @@ class RunningJob(JobInfo):
         self.cancel_requested = False
         """True once it was cancelled or timed out. It then has five seconds to return."""
         self._surroundings = surroundings
-        self._report = report
+        self._agent = agent
+        self._awaited: list[int] = []
         self._started = clock.now()
         self._processed: int | None = None
         self._total: int | None = None
@@ -113,36 +125,62 @@ class RunningJob(JobInfo):
             self._unreported += 1
         self._report_soon()
 
-    def close(self) -> dict[str, Any]:
-        """For whoever runs the job: end the reports, and return the last."""
-        with self._lock:
-            self._report = None
-            if self._timer:
-                self._timer.cancel()
-            return self._news()
-
     def _report_soon(self) -> None:
         if self._timer is None:
             with self._lock:
-                if self._report and not self._timer:
-                    self._report(self._news())
+                if self._agent and not self._timer and (progress := self._unreported_progress()):
+                    self._agent.report(progress)
                     self._timer = threading.Timer(_REPORT_EVERY, self._report_again)
-                    self._timer.daemon = True
-                    self._timer.start()
+                    self._timer.name, self._timer.daemon = PROGRESS_THREAD, True
+                    with contextlib.suppress(
+                        RuntimeError
+                    ):  # Python is exiting; the job's last report follows.
+                        self._timer.start()
 
     def _report_again(self) -> None:
         with self._lock:
             self._timer = None
-            if self._unreported or self._reported != (self._processed, self._total):
-                self._report_soon()
+            self._report_soon()
 
-    def _news(self) -> dict[str, Any]:
-        self._reported = processed, total = self._processed, self._total
-        news: dict[str, Any] = {} if processed is None else {"processed": processed, "total": total}
-        if self._unreported:
-            news["messages"] = list(self._messages)[-self._unreported :]
-            self._unreported = 0
-        return news
+    def _unreported_progress(self) -> Progress | None:
+        counts = self._processed, self._total
+        if counts == self._reported and not self._unreported:
+            return None
+        messages = list(self._messages)[-self._unreported :] if self._unreported else []
+        self._reported, self._unreported = counts, 0
+        return Progress(*counts, list(map(sendable, messages)))
+
+
+def end_reports(job: RunningJob) -> Progress | None:
+    """For the worker: have the job report no more, and return what it has not reported yet."""
+    with job._lock:
+        job._agent = None
+        if job._timer:
+            job._timer.cancel()
+        return job._unreported_progress()
+
+
+def hide_secret(secret: str) -> None:
+    """Keep a text out of the running job's log, messages and reason, and out of the result that is shown."""
+    if _current and _current._agent:
+        _current._agent.hide(secret)
+
+
+@contextlib.contextmanager
+def awaiting(job: RunningJob, other: int) -> Iterator[None]:
+    """While the running job waits for another, the agent lends that one its place among the workers."""
+
+    def change(how: Callable[[int], object]) -> None:
+        with job._lock:
+            how(other)
+            if job._agent:
+                job._agent.awaiting(list(job._awaited))
+
+    change(job._awaited.append)
+    try:
+        yield
+    finally:
+        change(job._awaited.remove)
 
 
 _current: RunningJob | None = None
@@ -159,11 +197,16 @@ def current_job_or_none() -> RunningJob | None:
     return _current
 
 
+def set_current_job(job: RunningJob | None) -> None:
+    global _current
+    _current = job
+
+
 @contextlib.contextmanager
 def running(job: RunningJob) -> Iterator[None]:
-    global _current
-    outer, _current = _current, job
+    outer = _current
+    set_current_job(job)
     try:
         yield
     finally:
-        _current = outer
+        set_current_job(outer)

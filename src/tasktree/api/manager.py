@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 
-from tasktree import clock
+from tasktree import clock, reasons
 from tasktree.api.client import Client
+from tasktree.api.current import awaiting, current_job_or_none
 from tasktree.api.options import JobOptions
 from tasktree.api.status import JobInfo, JobStatus, state_of, status_of
 from tasktree.errors import TasktreeError
-from tasktree.scheduling import transitions
+from tasktree.scheduling import deadlocks, transitions
 from tasktree.settings import Settings
 from tasktree.store import agents, history, queue, schedules
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage, State, id_of, one_off_series
 
+_SUSPECT_DEADLOCK_AFTER = 0.2
+
 
 class WaitTimeoutError(TasktreeError, TimeoutError):
     """The job did not finish in the time given. It goes on."""
+
+
+class DeadlockError(TasktreeError):
+    """A job waits for another that cannot start while the first one runs."""
 
 
 class Job(JobInfo):
@@ -36,27 +44,46 @@ class Job(JobInfo):
             responds = not held or any(
                 agent.id == record.agent for agent in agents.responsive(self._store, tx)
             )
-            messages, result, _ = history.details(tx, record.id)
+            messages, result, *_ = history.details(tx, record.id)
         return status_of(record, state_of(record, agent_responds=responds), messages, result)
 
     def wait(self, timeout: float | None = None) -> JobStatus:
-        """Wait through any retries until it has finished. Raises TimeoutError after `timeout` seconds."""
-        began = clock.monotonic()
-        while (status := self.status).state is not State.FINISHED:
-            waited = clock.monotonic() - began
-            if timeout is not None and waited >= timeout:
-                raise WaitTimeoutError(
-                    f"Job {self.handle} ({self.name}) is still {status.state} after {timeout} s."
-                )
-            time.sleep(min(0.002 + waited / 10, 0.1))
+        """Wait through any retries until it has finished. Raises TimeoutError after `timeout` seconds.
+
+        A job that waits lends its place among the workers to this one. If this one can never start because of
+        what its waiters hold, DeadlockError is raised.
+        """
+        began, waiter = clock.monotonic(), current_job_or_none()
+        if waiter and waiter.settings.store != self._settings.store:
+            waiter = None
+        with awaiting(waiter, self._record.id) if waiter else contextlib.nullcontext():
+            while (status := self.status).state is not State.FINISHED:
+                waited = clock.monotonic() - began
+                if timeout is not None and waited >= timeout:
+                    raise WaitTimeoutError(
+                        f"Job {self.handle} ({self.name}) is still {status.state} after {timeout} s."
+                    )
+                if waiter and waited > _SUSPECT_DEADLOCK_AFTER:
+                    self._refuse_deadlock(waiter._record.id)
+                time.sleep(min(0.002 + waited / 10, 0.1))
         return status
 
     def cancel(self) -> bool:
         """Drop it if it waits; if it runs, ask it to stop and kill it five seconds later. False if it had finished."""
         with self._store.write() as tx:
             record = self._current(tx)
-            transitions.cancel(tx, self._settings, [record], "cancelled by a program")
+            transitions.cancel(
+                tx, self._settings, [record], reasons.of(reasons.Code.CANCELLED, who="a program")
+            )
         return record.stage is not None
+
+    def _refuse_deadlock(self, waiter: int) -> None:
+        with self._store.read() as tx:
+            cause = deadlocks.cause_of(tx, waiter, self._record.id)
+        if cause:
+            raise DeadlockError(
+                f"Job {self.handle} ({self.name}) can never finish while this job waits: {cause}."
+            )
 
     def _current(self, tx: Transaction) -> JobRecord:
         record = history.get(tx, self._record.id)

@@ -8,11 +8,13 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+from tasktree import specs
 from tasktree.api import payloads
 from tasktree.errors import TasktreeError
 from tasktree.notify.recipients import check_recipient
 from tasktree.recurrence import parse_duration
 from tasktree.settings import Settings
+from tasktree.settings.kinds import parse_size
 from tasktree.store import policy
 from tasktree.store.records import NewJob, Source, one_off_series
 from tasktree.tasks.priority import Priority
@@ -46,6 +48,10 @@ class JobOptions:
     retries: int = 0
     retry_delay: float | timedelta | str = 10
     mutex: str | None = None
+    pool: str | None = None
+    """One of the config's `pools`."""
+    memory_limit: int | str | None = None
+    """Bytes, or text such as "2G"."""
     notify: str | Sequence[str] = ()
     """Addresses, or names from the config, to tell when it ends."""
     notify_on: Sequence[str] = ("success", "failure")
@@ -59,12 +65,14 @@ class JobOptions:
             )
         by_name = isinstance(self.parameters, Mapping)
         parameters = dict(self.parameters) if isinstance(self.parameters, Mapping) else self.parameters
-        spec = {
-            "type": checked_name("type", self.type),
-            "method": self.method and checked_name("method", self.method),
-            "keywords" if by_name else "arguments": json.loads(payloads.dump(parameters, "parameters")),
-            "properties": json.loads(payloads.dump(dict(self.properties or {}), "properties")),
-        }
+        given = json.loads(payloads.dump(parameters, "parameters"))
+        spec = specs.OneOffSpec(
+            type=checked_name("type", self.type),
+            method=self.method and checked_name("method", self.method),
+            arguments=[] if by_name else given,
+            keywords=given if by_name else {},
+            properties=json.loads(payloads.dump(dict(self.properties or {}), "properties")),
+        )
         if not isinstance(self.priority, str) and self.priority not in list(Priority):
             raise UsageError(f"priority is {self.priority!r}; give a Priority, such as Priority.HIGHEST.")
         priority = Priority.parse(self.priority) if isinstance(self.priority, str) else self.priority
@@ -81,13 +89,30 @@ class JobOptions:
             sync=False,
             serial=True,
             mutex=checked_name("mutex", self.mutex).strip().casefold() if self.mutex else None,
+            pool=self._pool(settings),
             pinned=None,
             policy=policy.dump(self._policy(settings)),
             due=None,
             previous=None,
             ready_at=now if self.start_at is None else max(now, moment_of("start_at", self.start_at)),
-            spec=json.dumps(spec, separators=(",", ":")),
+            spec=specs.dump(spec),
         )
+
+    def _pool(self, settings: Settings) -> str | None:
+        name = checked_name("pool", self.pool).strip().casefold() if self.pool else None
+        if name and name not in settings.pools:
+            raise UsageError(f"pool is {self.pool!r}; declare it in the config, as `pools: {{{name}: 3}}`.")
+        return name
+
+    def _memory_limit(self) -> int | None:
+        limit = (
+            parse_size(self.memory_limit) if isinstance(self.memory_limit, str) else self.memory_limit or 0
+        )
+        if not isinstance(limit, int) or limit < 0:
+            raise UsageError(
+                f'memory_limit is {self.memory_limit!r:.80}; give bytes, or a text such as "2G".'
+            )
+        return limit or None
 
     def _policy(self, settings: Settings) -> policy.Policy:
         notify, notify_on = _texts(self.notify), _texts(self.notify_on)
@@ -103,6 +128,9 @@ class JobOptions:
             retry_delay=_seconds("retry_delay", self.retry_delay),
             notify=notify,
             notify_on=notify_on if notify else (),
+            memory_limit=self._memory_limit(),
+            type=self.type,
+            method=self.method,
         )
 
 

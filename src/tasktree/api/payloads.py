@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import re
 
 from tasktree.errors import TasktreeError
 
 MOST_BYTES = 1 << 20
+_DEEPEST = 200
+_LONGEST_NUMBER = 4000
+"""Python refuses to read JSON that is far deeper, or has longer numbers, unless its limits have been raised."""
+_TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_BRACKET = re.compile(r"[\[\]{}]")
+_LONG_NUMBER = re.compile(rf"(?<!\d)\d{{{_LONGEST_NUMBER + 1}}}")
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
@@ -29,4 +37,15 @@ def dump(value: object, what: str) -> str:
             raise PayloadError(
                 f"The {what}: {size:,} bytes of JSON is past the limit of 1 MiB. Pass a file's name."
             )
+    if len(text) > 2 * _DEEPEST:
+        _check_readable(_TEXT.sub("", text), what)
     return text
+
+
+def _check_readable(structure: str, what: str) -> None:
+    """`structure` is JSON without its texts."""
+    steps = (1 if bracket in "[{" else -1 for bracket in _BRACKET.findall(structure))
+    if max(itertools.accumulate(steps), default=0) > _DEEPEST:
+        raise PayloadError(f"The {what}: lists and dicts are nested more than {_DEEPEST} deep.")
+    if _LONG_NUMBER.search(structure):
+        raise PayloadError(f"The {what}: a number has more than {_LONGEST_NUMBER:,} digits. Pass it as text.")

@@ -37,15 +37,15 @@ def agent(
     """Run the schedules and serve jobs until stopped."""
     from tasktree.admin.credentials import Credentials
     from tasktree.admin.supervisor import PagesProcess
+    from tasktree.agent.lifetimes import Once, Service
     from tasktree.agent.signals import run_with_signals
     from tasktree.service.heartbeat import Heartbeat
     from tasktree.service.notify import NotifyingAgent
-    from tasktree.store.agents import Role
 
     with logged(log_format), contextlib.ExitStack() as stack:
         settings = common.open_site().settings
         credentials = Credentials.take()
-        running = NotifyingAgent(settings, Role.ONCE if once else Role.SERVICE)
+        running = NotifyingAgent(settings, Once() if once else Service())
         heartbeat = Heartbeat(running)
         if not once:
             running.on_ready.append(heartbeat.start)

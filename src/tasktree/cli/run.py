@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -104,12 +105,18 @@ def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> lis
 
 
 def _here(site: Site, schedule: Schedule, debug: bool, as_json: bool) -> JobRow:
+    from tasktree.agent.in_process import run_here
     from tasktree.site import jobs, running
 
+    site.writable_store()
+    add_job = functools.partial(running.add_for_here, site, schedule, common.who(), None)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-        job = running.here(site, schedule, common.who(), _post_mortem if debug else None)
-    common.note(words.ending(job))
-    return jobs.one(site, job.handle)[0]
+        job, failure = run_here(site.settings, add_job)
+        if failure and debug:
+            _post_mortem(failure)
+    row = jobs.one(site, job.handle)[0]
+    common.note(words.ending(row.job))
+    return row
 
 
 def _post_mortem(error: BaseException) -> None:

@@ -19,7 +19,6 @@ from tasktree.cli.output import POLL, Follower
 from tasktree.errors import TasktreeError
 from tasktree.site import Site, jobs
 from tasktree.site.jobs import JobRow
-from tasktree.store.agents import Role
 from tasktree.store.records import JobRecord, State
 
 _PATIENCE = 3.0
@@ -52,12 +51,13 @@ class _Serving:
     """An agent for these jobs alone. A signal cancels them, so that none is left for a later agent."""
 
     def __init__(self, site: Site, follower: Follower, queued: Sequence[JobRecord]) -> None:
+        from tasktree.agent.lifetimes import OneRun
         from tasktree.agent.service import Agent
 
         self._site = site
         self._follower = follower
         self._queued = queued
-        self._agent = Agent(site.settings, Role.SINGLE, queued)
+        self._agent = Agent(site.settings, OneRun(queued))
         self._done = threading.Event()
         self._signal = 0
 

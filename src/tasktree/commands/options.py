@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from tasktree import Item, ScheduleItem, TasktreeError, current_job
+from tasktree.api.current import hide_secret
 from tasktree.content import internals
 from tasktree.content.formats.literals import as_typed
 from tasktree.content.names import field_key, parse_switch
@@ -171,7 +172,9 @@ class Options:
         return _VARIABLE.sub(value_of, text)
 
     def _keep_secret(self, value: str) -> None:
-        self._secrets.add(value)
+        if value not in self._secrets:
+            self._secrets.add(value)
+            hide_secret(value)
 
     def hide(self, text: str) -> str:
         """The text without the secrets that were read from the environment."""

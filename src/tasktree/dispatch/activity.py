@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from tasktree import clock
-from tasktree.dispatch.run import Run
+from tasktree.dispatch.attempt import Attempt
 from tasktree.log import Line
 from tasktree.scheduling.transitions import will_retry
 from tasktree.store.records import FAILURES
@@ -17,20 +17,20 @@ class Activity:
     def __init__(self) -> None:
         self._lines: list[Line] = []
 
-    def started(self, run: Run) -> None:
-        if run.policy.log_activity:
-            handle = run.job.handle
+    def started(self, attempt: Attempt) -> None:
+        if attempt.policy.log_activity:
+            handle = attempt.job.handle
             self._lines.append(
-                Line(clock.now(), logging.INFO, f"{run.job.name} started (job {handle})", handle)
+                Line(clock.now(), logging.INFO, f"{attempt.job.name} started (job {handle})", handle)
             )
 
-    def ended(self, run: Run) -> None:
-        failed = run.outcome in FAILURES
-        if run.outcome and (failed or run.policy.log_activity):
-            job, handle = run.job, run.job.handle
-            retry = ", will retry" if failed and will_retry(job, run.outcome) else ""
-            text = f"{job.name} {run.outcome} after {run.duration:.2f} s{retry} (job {handle})"
-            if detail := run.reason or (run.messages and run.messages[-1]):
+    def ended(self, attempt: Attempt) -> None:
+        failed = attempt.outcome in FAILURES
+        if attempt.outcome and (failed or attempt.policy.log_activity):
+            job, handle = attempt.job, attempt.job.handle
+            retry = ", will retry" if failed and will_retry(job, attempt.outcome) else ""
+            text = f"{job.name} {attempt.outcome} after {attempt.duration:.2f} s{retry} (job {handle})"
+            if detail := attempt.reason or (attempt.messages and attempt.messages[-1]):
                 text += f": {detail}"
             self._lines.append(Line(clock.now(), logging.ERROR if failed else logging.INFO, text, handle))
 

@@ -1,93 +1,293 @@
-"""Several very short jobs sent to one worker at once, so that it need not sleep and wake between them.
+"""Jobs that one worker runs in turn. A single job is a batch of one; this is the only way that a job starts.
 
-The worker begins a job that follows only by taking a ticket, a byte, from a pipe. The agent recalls followers
-by taking the tickets itself, so each job is either begun or recalled, never both. A worker also stops at a job
-whose output is still unread, which keeps every byte in the right log.
+Very short jobs are sent together, so that the worker need not sleep and wake between them. It begins each job
+after the first only by reading a byte from a pipe. The agent recalls jobs by reading those bytes itself, so each
+job is either begun or recalled, never both. A worker also stops at a job whose output is still unread, which
+keeps every byte in the right log.
 """
 
 from __future__ import annotations
 
+import logging
 import math
+import os
 from collections import deque
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, Protocol
 
-from tasktree import clock
-from tasktree.dispatch.run import Run
-from tasktree.store import policy
+from tasktree import clock, protocol, reasons
+from tasktree.dispatch.attempt import Attempt, Verdict
+from tasktree.dispatch.lease_guard import LeaseGuard
+from tasktree.dispatch.pool import Pool
+from tasktree.dispatch.work_feed import WorkFeed
+from tasktree.dispatch.worker_process import Death, Worker
+from tasktree.protocol import Done, FromWorker, JobOrder
+from tasktree.reasons import Code
+from tasktree.store import policy, presence
 from tasktree.store.claims import Claim
-from tasktree.store.records import JobRecord
+from tasktree.store.records import JobRecord, Outcome
 
-LONGEST = 16
+LONGEST = 32
+TIME_TO_STOP = 5.0
+LAPSED = Outcome.INTERRUPTED, reasons.of(Code.LEASE_LAPSED)
 _PATIENCE = 0.03
-"""Followers that have not begun by then are recalled, so a slow job holds up none for longer."""
+"""Jobs that have not begun by then are recalled, so a slow job holds up none for longer."""
+_MOST_FALSE_STARTS = 3
 
-Follower = tuple[Claim, int]
-"""With its place in the marks file."""
+log = logging.getLogger("tasktree")
+
+
+class Follower(NamedTuple):
+    claim: Claim
+    mark: int
 
 
 class Host(Protocol):
-    def begin(self, claim: Claim, place: int) -> Run: ...
+    pool: Pool
+    marks: int
+    guard: LeaseGuard | None
+
+    def begin(self, follower: Follower, began: float) -> Attempt: ...
+
+    def on_start(self, attempt: Attempt) -> None: ...
+
+    def on_progress(self, attempt: Attempt, *, urgent: bool = False) -> None: ...
+
+    def on_awaiting(self, attempt: Attempt) -> None: ...
+
+    def on_end(self, attempt: Attempt) -> None: ...
 
     def on_recall(self, followers: Sequence[Follower]) -> None: ...
 
-    def on_disband(self, convoy: Convoy) -> None: ...
+    def on_no_worker(self, attempt: Attempt, why: str) -> None:
+        """The job never began, and is to wait again."""
+
+    def on_batch_end(self, batch: Batch) -> None: ...
 
 
-def may_join(job: JobRecord) -> bool:
-    return not (job.sync or policy.load(job.policy).timeout)
+def kind_of(job: JobRecord) -> Hashable:
+    """Only jobs of one kind ever share a process."""
+    rules = policy.load(job.policy)
+    return rules.type, rules.method, job.priority, rules.memory_limit
 
 
-class Convoy:
-    """Stands between a worker and the run whose turn it is, for as long as any follow."""
+def may_follow(job: JobRecord, first: JobRecord) -> bool:
+    """Whether both may be in one batch. A job with a limit of any kind is watched alone."""
+    rules = policy.load(job.policy)
+    alone = job.mutex or job.pool or rules.timeout or rules.takes_work or rules.memory_limit
+    return not alone and job.sync == first.sync and (job is first or kind_of(job) == kind_of(first))
 
-    def __init__(self, host: Host, lead: Run, followers: Sequence[Follower]) -> None:
-        """`lead` was started with the followers' lines."""
-        assert lead.worker
+
+def needs_lease(job: JobRecord) -> bool:
+    """Whether another server could take over the job, or what it holds, once this one is taken for dead."""
+    rules = policy.load(job.policy)
+    return bool(job.mutex or job.pool or rules.takes_work or job.attempt <= rules.retries)
+
+
+class Batch:
+    def __init__(self, host: Host, first: Attempt, followers: Sequence[Follower]) -> None:
+        self.current = first
         self.followers = deque(followers)
-        self.deadline = clock.monotonic() + _PATIENCE
-        self.intact = True
+        self.size = 1 + len(followers)
+        self.was_recalled = False
+        self.worker: Worker | None = None
         self._host = host
-        self._run = lead
-        self._worker = lead.worker
-        self._worker.task, lead.recall = self, self.recall
+        self._recall_at = clock.monotonic() + _PATIENCE if followers else math.inf
+        self._is_sent = self._is_announced = False
+        self._false_starts = 0
+        self._began = first.began
+        self._guard = host.guard
+        if self._guard and not any(map(needs_lease, (first.job, *(each.claim.job for each in followers)))):
+            self._guard = None
+
+    @property
+    def deadline(self) -> float:
+        return min(self._recall_at, self.current.deadline)
+
+    @property
+    def is_guarded(self) -> bool:
+        return self._guard is not None
+
+    def start(self) -> None:
+        self._is_sent = False
+        try:
+            site_code = not self.current.policy.type.startswith(protocol.BUILT_IN)
+            self.worker = self._host.pool.take(kind_of(self.current.job), site_code=site_code)
+        except OSError as error:
+            self._abandon(error.strerror or str(error))
+        else:
+            self.worker.assign(self)
 
     def recall(self) -> bool:
-        """Take back the followers that have not begun. False if one has, so that the present job is over."""
-        self.deadline = math.inf
-        if recalled := [self.followers.pop() for _ in range(self._worker.take_tickets())]:
-            self.intact = False
-            self._host.on_recall(recalled)
-            self._disband_if_alone()
+        """Take back the jobs that have not begun. False if one has, so that the current job is over."""
+        self._recall_at = math.inf
+        if self.followers:
+            count = self.worker.withdraw_jobs() if self.worker and self._is_sent else len(self.followers)
+            if recalled := [self.followers.pop() for _ in range(count)]:
+                self.was_recalled = True
+                self._host.on_recall(recalled)
         return not self.followers
 
-    def on_output(self, data: bytes) -> None:
-        self._run.on_output(data)
+    def stop(self, verdict: Verdict) -> None:
+        """Send the job's process group SIGTERM, and SIGKILL five seconds later. The first verdict stands."""
+        if self.worker and not self.current.stopped_as and self.recall():
+            self.current.stopped_as = verdict
+            self.current.deadline = clock.monotonic() + TIME_TO_STOP
+            if self._is_sent:
+                self.worker.terminate()
+            else:
+                self.worker.kill()
 
-    def on_message(self, kind: str, body: Any) -> None:
-        if kind == "done" and "next" in body:
-            self._run.hand_over(body)
-            self._advance(body["next"])
-            return
-        if kind in ("done", "stale"):
+    def kill(self, verdict: Verdict) -> None:
+        if self.worker and self.recall():
+            self.current.stopped_as = self.current.stopped_as or verdict
+            self.current.deadline = math.inf
+            self.worker.kill()
+
+    def on_deadline(self) -> None:
+        attempt = self.current
+        if clock.monotonic() < attempt.deadline:
             self.recall()
-        self._run.on_message(kind, body)
+        elif attempt.stopped_as:
+            self.kill(attempt.stopped_as)
+        else:
+            self.stop((Outcome.TIMED_OUT, reasons.of(Code.TIMEOUT, seconds=attempt.policy.timeout)))
 
-    def on_death(self, how: str) -> None:
+    def on_ready(self, worker: Worker) -> None:
+        try:
+            if self._guard and worker.pid:
+                self._guard.watch(worker.pid)
+            why = "this server's lease has run out" if self._has_lapsed() else None
+        except OSError as error:
+            why = error.strerror or str(error)
+        if why:
+            self._let_go(reusable=False)
+            self._abandon(why)
+            return
+        if self.followers:
+            worker.allow_jobs(len(self.followers))
+        jobs = Follower(self.current.claim, self.current.mark), *self.followers
+        orders = [
+            JobOrder(claim.job, claim.spec, claim.properties, claim.overrides, mark) for claim, mark in jobs
+        ]
+        worker.send(protocol.RunJobs(orders))
+        self._is_sent = True
+        if not self._is_announced:
+            self._is_announced = True
+            self._host.on_start(self.current)
+
+    def on_output(self, data: bytes) -> None:
+        self.current.output.add(data)
+        self._host.on_progress(self.current)
+
+    def on_message(self, message: FromWorker) -> None:
+        attempt, worker = self.current, self.worker
+        assert worker
+        match message:
+            case Done():
+                self._on_done(message)
+            case protocol.Progress():
+                attempt.note_progress(message)
+                self._host.on_progress(attempt)
+            case protocol.TakeItems():
+                message.error = message.error and attempt.secrets.hide(message.error)
+                attempt.work = attempt.work or WorkFeed(attempt.job)
+                attempt.work.ask(message, worker.send)
+                self._host.on_progress(attempt, urgent=True)
+            case protocol.Declined():
+                self.recall()
+                if message.template_is_stale:
+                    self._host.pool.replace_template_of(worker)
+                self._let_go(reusable=False)
+                self._finish(attempt.stopped_as) if attempt.stopped_as else self.start()
+            case protocol.Awaiting():
+                attempt.awaited = message.jobs
+                self._host.on_awaiting(attempt)
+            case protocol.Hide():
+                attempt.hide(os.fsdecode(message.text))
+                worker.send(protocol.Acknowledged())
+            case protocol.Terminated():
+                self.stop((Outcome.FAILED, reasons.of(Code.TERMINATED)))
+            case protocol.HandlerFailed():
+                text = attempt.secrets.hide(message.text)
+                log.warning("%s: %s", attempt.job.name, text, extra={"job": attempt.job.handle})
+
+    def on_death(self, death: Death) -> None:
         self.recall()
-        self._run.on_death(how)
-        while self.followers:  # Their tickets were taken. Each one's mark tells whether it began.
+        self._part()
+        while self.followers and self._mark_of(self.followers[0].claim.job, self.followers[0].mark):
+            self._end((Outcome.FAILED, reasons.of(Code.WORKER_DIED, how=death.how)))  # Its report was lost.
             self._advance(clock.monotonic())
-            self._run.on_death(how)
+        if self.followers:  # The worker had read their bytes, but they never began.
+            self._host.on_recall([self.followers.pop() for _ in range(len(self.followers))])
+        attempt, lapsed = self.current, self._has_lapsed()
+        attempt.note_usage(death.cpu_seconds, death.peak_memory)
+        mark = self._mark_of(attempt.job, attempt.mark)
+        died = reasons.of(Code.WORKER_DIED, how=death.how)
+        was_on_item = False
+        if attempt.work and mark and lapsed:
+            attempt.work.abandon(mark.work_item)
+        elif attempt.work and mark:
+            was_on_item = attempt.work.crash(mark.work_item, str((attempt.stopped_as or (None, died))[1]))
+        if attempt.stopped_as or (lapsed and mark):
+            self._finish(LAPSED)
+        elif was_on_item:
+            self.start()  # One work item killed the worker. The job goes on with the others in a new one.
+        elif (mark and self._is_sent) or (self._is_sent and self._false_starts >= _MOST_FALSE_STARTS):
+            self._finish((Outcome.FAILED, died))
+        elif self._false_starts < _MOST_FALSE_STARTS and not self._host.pool.start_problem:
+            self._false_starts += 1
+            self.start()
+        else:
+            self._abandon(self._host.pool.start_problem or "the system could not make a process")
+
+    def _on_done(self, done: Done) -> None:
+        verdict = self.current.take_report(done)
+        if done.next_began and self.followers:
+            self._end(verdict, done.next_began)
+            self._advance(done.next_began)
+            return
+        self.recall()
+        self._let_go(reusable=done.is_reusable and verdict[0] is Outcome.SUCCEEDED)
+        self._finish(verdict)
 
     def _advance(self, began: float) -> None:
-        self._run.recall = None
-        self._run = self._host.begin(*self.followers.popleft())
-        self._run.take_over(self._worker, began)
-        self._run.recall = self.recall
-        self._disband_if_alone()
+        self.current = self._host.begin(self.followers.popleft(), began)
+        self._host.on_start(self.current)
 
-    def _disband_if_alone(self) -> None:
-        if not self.followers:
-            self._worker.task, self._run.recall = self._run, None
-            self._host.on_disband(self)
+    def _end(self, verdict: Verdict, at: float | None = None) -> None:
+        self.current.end(verdict, at)
+        self._host.on_end(self.current)
+
+    def _finish(self, verdict: Verdict) -> None:
+        self._end(verdict)
+        self._host.on_batch_end(self)
+
+    def _abandon(self, why: str) -> None:
+        self._is_sent = False
+        self.recall()
+        if self._mark_of(self.current.job, self.current.mark):  # It was to go on after a work item's crash.
+            self._finish((Outcome.FAILED, reasons.of(Code.WORKER_DIED, how=f"could not be replaced: {why}")))
+        else:
+            self._host.on_no_worker(self.current, why)
+            self._host.on_batch_end(self)
+
+    def _let_go(self, *, reusable: bool) -> None:
+        assert self.worker
+        # If the lease has lapsed, the guard may have killed it just as the job ended.
+        reusable = reusable and not (self.current.stopped_as or self._has_lapsed())
+        self._host.pool.give_back(self.worker, reusable=reusable)
+        self._part()
+
+    def _part(self) -> None:
+        if self._guard and self.worker and self.worker.pid:
+            self._guard.release(self.worker.pid)
+        self.worker = None
+
+    def _has_lapsed(self) -> bool:
+        return self._guard is not None and self._guard.has_lapsed(self._began)
+
+    def _mark_of(self, job: JobRecord, place: int) -> presence.Mark | None:
+        """None if this attempt at the job never began."""
+        mark = presence.read_mark(self._host.marks, place)
+        return mark if (mark.job, mark.attempt) == (job.id, job.attempt) else None

@@ -1,4 +1,4 @@
-"""A process that kills workers when a deadline passes. `fence` starts it.
+"""A process that kills workers when a deadline passes. `LeaseGuard` starts it.
 
 Each line of its input is the deadline, in monotonic time, and the workers that it applies to. It is a process of
 its own because the agent may be frozen, and a thread in the worker cannot run while a command is stuck in C.

@@ -1,114 +1,103 @@
-"""Does the errands of one kind, one at a time, in a worker of its own, so that they delay no job."""
+"""Works through the outbox, messages and `job:ended` events, in workers of its own so that no job is delayed."""
 
 from __future__ import annotations
 
-import json
+import functools
 import logging
 import math
 from collections import deque
-from typing import Any
 
-from tasktree import clock
-from tasktree.dispatch.pool import Pool, Worker
+from tasktree import clock, protocol
+from tasktree.dispatch.pool import Pool
+from tasktree.dispatch.requests import Answer, PendingRequest
 from tasktree.notify.recipients import label_of
 from tasktree.secrets import Secrets
 from tasktree.store import outbox
 from tasktree.store.database import Transaction
-from tasktree.store.outbox import Errand, Kind
+from tasktree.store.outbox import Entry, Kind
 
-_TIME_ALLOWED = 60.0
-_BATCH = 100
+_AT_ONCE = {Kind.EVENT: 1, Kind.MESSAGE: 8}
+"""Events keep their order. Each message is for another recipient, so a slow one holds up no other."""
+_EVENT_SECONDS = 60.0
+_TAKEN_AT_ONCE = 100
 _FIRST_RETRY = 2.0
 _FEWEST_ATTEMPTS = 3
 _LIFETIME = 3 * 86400
 """Counted from its cause, so that the messages behind one that never goes out do not pile up for ever."""
-_KEPT_OUTPUT = 4000
 
 log = logging.getLogger("tasktree")
 
 
-class Courier:
-    def __init__(self, kind: Kind, agent: str, pool: Pool, secrets: Secrets) -> None:
-        self.kind = kind
-        self.pool = pool
-        self.secrets = secrets
+class Outbox:
+    """For the entries of one kind."""
+
+    def __init__(self, kind: Kind, agent: str, pool: Pool) -> None:
+        self.secrets = Secrets(())
+        self._kind = kind
         self._agent = agent
-        self._queue: deque[Errand] = deque()
-        self._worker: Worker | None = None
-        self._deadline = math.inf
-        self._output = b""
+        self._pool = pool
+        self._taken: deque[Entry] = deque()
+        self._pending: dict[int, PendingRequest] = {}
         self._done: list[int] = []
-        self._failed: list[Errand] = []
+        self._failed: list[Entry] = []
 
     @property
-    def idle(self) -> bool:
-        return not (self._queue or self._done or self._failed)
+    def is_idle(self) -> bool:
+        return not (self._taken or self._pending or self._done or self._failed)
 
     @property
     def wants_store(self) -> bool:
-        return not self._queue and bool(self._done or self._failed)
+        return not self._taken and bool(self._done or self._failed)
 
     def save(self, tx: Transaction, *, take_more: bool) -> None:
         outbox.done(tx, self._done)
-        for errand in self._failed:
-            outbox.postpone(tx, errand.id, _FIRST_RETRY * 2**errand.attempts)
-        more = (take_more or self.wants_store) and not self._queue
-        taken = outbox.take(tx, self.kind, self._agent, _BATCH) if more else []
+        for entry in self._failed:
+            outbox.postpone(tx, entry.id, _FIRST_RETRY * 2 ** min(entry.attempts, 20))
+        more = (take_more or self.wants_store) and not self._taken
+        taken = outbox.take(tx, self._kind, self._agent, _TAKEN_AT_ONCE, self._pending.keys()) if more else []
 
         def saved() -> None:
             self._done, self._failed = [], []
-            self._queue += taken
+            self._taken += taken
 
         tx.afterwards.append(saved)
 
     def proceed(self) -> float:
-        """Start the next errand, or end one that hangs. Returns the monotonic time to be called again by."""
-        if self._worker and clock.monotonic() >= self._deadline:
-            self._worker.kill()
-        if self._queue and not self._worker:
-            try:
-                self._worker = self.pool.take(self)
-            except OSError as error:
-                log.error("No worker could be started for %ss: %s", self.kind, error)
-                return math.inf
-            errand = self._queue[0]
-            self._deadline = clock.monotonic() + _TIME_ALLOWED
-            self._worker.send(f"{self.kind}\t{json.dumps(errand.channel)}\t{errand.payload}\n".encode())
-        return self._deadline
+        """Start the next entries, and end those that hang. Returns the monotonic time to be called again by."""
+        for pending in list(self._pending.values()):
+            pending.watch()
+        while self._taken and len(self._pending) < _AT_ONCE[self._kind]:
+            entry = self._taken.popleft()
+            pending = PendingRequest(
+                self._pool, *self._request(entry), functools.partial(self._finish, entry)
+            )
+            self._pending[entry.id] = pending
+            pending.start()
+        return min((pending.deadline for pending in self._pending.values()), default=math.inf)
 
     def close(self) -> None:
-        """The errand in hand is left for the next agent."""
-        if self._worker:
-            self._worker.task = None
-            self._worker.kill()
-        self.pool.close()
+        """The entries in hand are left for the next agent."""
+        while self._pending:
+            self._pending.popitem()[1].abandon()
 
-    def on_output(self, data: bytes) -> None:
-        self._output = (self._output + data)[-_KEPT_OUTPUT:]
+    def _request(self, entry: Entry) -> tuple[protocol.Request, float]:
+        if self._kind is Kind.EVENT:
+            return protocol.FireEvent(entry.channel, entry.payload), _EVENT_SECONDS
+        from tasktree.notify.sending import TIME_ALLOWED
 
-    def on_message(self, kind: str, body: Any) -> None:
-        if kind in ("done", "stale") and self._worker:
-            self.pool.give_back(self._worker, reusable=kind == "done" and not body.get("retire"))
-            self._worker = None
-            if kind == "done":
-                self._finish(body.get("error"))
+        return protocol.SendMessage(entry.channel, entry.payload), TIME_ALLOWED
 
-    def on_death(self, how: str) -> None:
-        self._worker = None
-        self._finish(f"it took over {_TIME_ALLOWED:g} s" if clock.monotonic() >= self._deadline else how)
-
-    def _finish(self, error: str | None) -> None:
-        errand = self._queue.popleft()
-        output, self._output, self._deadline = self._output, b"", math.inf
-        error = error and self.secrets.hide(error)
-        hopeful = errand.attempts + 1 < _FEWEST_ATTEMPTS or clock.now() - errand.created < _LIFETIME
-        again = bool(error) and self.kind is Kind.MESSAGE and hopeful
-        self._failed.append(errand) if again else self._done.append(errand.id)
-        if self.kind is Kind.EVENT:
-            for line in self.secrets.hide(output.decode(errors="replace")).splitlines():
+    def _finish(self, entry: Entry, answer: Answer) -> None:
+        del self._pending[entry.id]
+        error = answer.error and self.secrets.hide(answer.error)
+        hopeful = entry.attempts + 1 < _FEWEST_ATTEMPTS or clock.now() - entry.created < _LIFETIME
+        again = bool(error) and self._kind is Kind.MESSAGE and hopeful and not answer.is_permanent
+        self._failed.append(entry) if again else self._done.append(entry.id)
+        if self._kind is Kind.EVENT:
+            for line in self.secrets.hide(answer.output).splitlines():
                 log.info("job:ended: %s", line)
             if error:
                 log.error("A job:ended handler failed: %s", error)
         elif error:
             outlook = "it will be tried again" if again else "giving up"
-            log.warning("A message to %s was not sent; %s: %s", label_of(errand.channel), outlook, error)
+            log.warning("A message to %s was not sent; %s: %s", label_of(entry.channel), outlook, error)

@@ -9,14 +9,14 @@ from tasktree.store.logs import KEPT, Chunk
 class Output:
     def __init__(self, job: int, start: int, secrets: Secrets) -> None:
         self._job = job
-        self._secrets = secrets
+        self.secrets = secrets
         self._start = start
         self._data = bytearray()
         self._held = b""
         self._head: Chunk | None = None
 
     def add(self, data: bytes) -> None:
-        safe, self._held = self._secrets.hide_in_stream(self._held + data)
+        safe, self._held = self.secrets.hide_in_stream(self._held + data)
         self._data += safe
         if len(self._data) > 2 * KEPT:
             if self._start < KEPT:

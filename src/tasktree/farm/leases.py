@@ -18,34 +18,33 @@ _LARGEST_STEP = 0.1
 log = logging.getLogger("tasktree")
 
 
-class Witness:
-    """Silence proves a death only to one who was there to hear it.
+class FailureDetector:
+    """Declares an agent dead only after this one has been connected for a full lease.
 
-    After this agent has lost touch, the database has restarted or its clock has been set, the others get
-    a whole lease in which to be heard again.
+    Otherwise our own outage, a restart of the database or a jump of its clock would look like the other's death.
     """
 
     def __init__(self, lease: float) -> None:
         self._lease = lease
-        self._steps = ClockJumps()
+        self._jumps = ClockJumps()
         self._last = math.inf
         self._since = -math.inf
-        self._listened = 0.0
+        self._connected_for = 0.0
 
-    def attend(self, tx: Transaction) -> None:
+    def observe(self, tx: Transaction) -> None:
         """Call at each heartbeat."""
         now = clock.monotonic()
-        step = abs(self._steps.since_last(tx))
+        step = abs(self._jumps.since_last(tx))
         if now - self._last > self._lease * _LONGEST_GAP or step > self._lease * _LARGEST_STEP:
             self._since = now
         self._last = now
-        self._listened = min(now - self._since, abs(tx.now - postgres.started(tx)))
+        self._connected_for = min(now - self._since, abs(tx.now - postgres.started(tx)))
 
     def has_lapsed(self, tx: Transaction, agent: AgentRecord) -> bool:
-        return min(abs(tx.now - agent.seen), self._listened) > agent.lease
+        return min(abs(tx.now - agent.seen), self._connected_for) > agent.lease
 
 
-class Office:
+class PlannerLease:
     """The planner's lease. It lasts as long as its holder's own, and a drained server gives way to any other."""
 
     def __init__(self) -> None:

@@ -78,7 +78,7 @@ def _obstacle(tx: Transaction, job: JobRecord, attendance: Attendance, zone: Zon
     if job.stage == Stage.DELAYED:
         return f"waiting until {when(job.ready_at, zone)} for attempt {job.attempt} ({job.reason})"
     others = [each for each in queue.active(tx) if each.id != job.id and (each.stage or 0) >= Stage.READY]
-    if job.stage == Stage.BLOCKED and (rival := _rival(job, others)):
+    if job.stage in (Stage.BLOCKED, Stage.LIMITED) and (rival := _rival(job, others)):
         return f"waiting {rival}"
     ids = {agent.id for agent in serving}
     running = [each for each in others if each.stage == Stage.RUNNING and each.agent in ids]

@@ -81,7 +81,7 @@ class Simulation:
                 self.durations[schedule.key] = usual
             if schedule.error is None and self.plans:
                 seconds = min(self.durations.get(schedule.key, 0), schedule.timeout or math.inf)
-                jobs = jobs_of(schedule, series or schedule.key, settings, lambda: serving)
+                jobs = jobs_of(schedule, series or schedule.key, settings, lambda: dict.fromkeys(serving, ()))
                 works = [Work(job, tracks[job.series, job.slot], seconds, schedule) for job in jobs]
                 situations = {
                     (running, queued): Situation(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import uuid
 
 from tasktree import clock
 from tasktree.notify.recipients import channels_of
@@ -55,9 +56,10 @@ def _past_tense(outcome: Outcome) -> str:
 
 def _account(ending: Ending) -> list[str]:
     job, report = ending.job, ending.report
+    result = report.shown_result or report.result
     facts = {
-        "Reason": ending.reason,
-        "Result": report.result and json.dumps(json.loads(report.result), ensure_ascii=False),
+        "Reason": ending.reason and str(ending.reason),
+        "Result": result and json.dumps(json.loads(result), ensure_ascii=False),
         "Messages": report.messages and "\n".join(json.loads(report.messages)[-10:]),
         "Due": clock.iso(job.due),
         "Ended": clock.iso(int(ending.ended)),
@@ -74,7 +76,9 @@ def _queue(
     title = " ".join(f"{job.name} {what}".split())
     body = "\n".join([f"{job.schedule or job.name} {what}.", "", *lines])
     hide = Secrets(settings.secrets).hide
-    payload = json.dumps({"title": f"[tasktree] {hide(title)}", "body": hide(body), "kind": kind})
+    payload = json.dumps(
+        {"title": f"[tasktree] {hide(title)}", "body": hide(body), "kind": kind, "id": uuid.uuid4().hex}
+    )
     recipients = policy.load(job.policy).notify
     channels = dict.fromkeys(
         channel for recipient in recipients for channel in channels_of(recipient, settings)

@@ -1,4 +1,246 @@
-"""Who may start."""
+"""Who may start. The agent, `forecast` and `why` all decide by these rules.
+
+A job holds its turn in its series, its mutex, its place in a pool, the sync lane and a worker only while it runs.
+Among the jobs that nothing stands in the way of, the order is by priority, then by how long each has been due.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Collection, Mapping
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from tasktree.reasons import Code
 
 LANE_LIMIT = 3600.0
 """Seconds after which a sync job no longer holds up the others."""
+
+
+class Job(Protocol):
+    @property
+    def id(self) -> int: ...
+    @property
+    def series(self) -> str: ...
+    @property
+    def slot(self) -> str: ...
+    @property
+    def priority(self) -> int: ...
+    @property
+    def ready_at(self) -> float: ...
+    @property
+    def serial(self) -> bool: ...
+    @property
+    def sync(self) -> bool: ...
+    @property
+    def mutex(self) -> str | None: ...
+    @property
+    def pool(self) -> str | None: ...
+    @property
+    def pinned(self) -> str | None: ...
+
+
+J = TypeVar("J", bound=Job)
+Turn = tuple[int, float, int]
+Resource = tuple[Code, ...] | tuple[Code, str] | tuple[Code, str, str]
+"""Something that running jobs hold: the code for waiting for it, and its name."""
+
+
+class Server(NamedTuple):
+    name: str
+    """Casefolded, like its tags."""
+    workers: int
+    tags: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a job that is pinned to it may call it."""
+        return self.name, *self.tags
+
+    def serves(self, job: Job) -> bool:
+        return job.pinned is None or job.pinned == self.name or job.pinned in self.tags
+
+
+class Obstacle(NamedTuple, Generic[J]):
+    resource: Resource
+    holders: Collection[J]
+
+    @property
+    def code(self) -> Code:
+        return self.resource[0]
+
+
+def turn(job: Job) -> Turn:
+    return -job.priority, job.ready_at, job.id
+
+
+def turn_in_series(job: Job) -> tuple[int, int]:
+    """Not by time, so that jobs of one name keep their order when the clock is set back."""
+    return -job.priority, job.id
+
+
+def limits_of(job: Job) -> list[Resource]:
+    """Its mutex and its pool."""
+    limits: list[Resource] = [(Code.MUTEX, job.mutex)] if job.mutex else []
+    return [*limits, (Code.POOL, job.pool)] if job.pool else limits
+
+
+class Holdings(Generic[J]):
+    """What the running jobs hold."""
+
+    def __init__(self, pools: Mapping[str, int]) -> None:
+        """A pool whose size is not known has one place."""
+        self.pools = pools
+        self._holders: dict[Resource, dict[int, J]] = {}
+        self._held: dict[int, list[Resource]] = {}
+
+    def add(self, job: J, server: str | None = None, *, worker: bool = True) -> None:
+        """Without a server, it holds only what the whole farm shares."""
+        resources: list[Resource] = [(Code.ITSELF, job.series, job.slot)]
+        if job.mutex or job.pool:
+            resources += limits_of(job)
+        if server is not None and job.sync:
+            resources.append((Code.SYNC, server))
+        if server is not None and worker:
+            resources.append((Code.WORKER, server))
+        self._held[job.id] = resources
+        for resource in resources:
+            self._holders.setdefault(resource, {})[job.id] = job
+
+    def remove(self, job: Job, only: Code | None = None) -> None:
+        """With `only`, it gives up just that, as a sync job gives up the lane after LANE_LIMIT."""
+        resources = self._held.pop(job.id, [])
+        if only:
+            self._held[job.id] = [each for each in resources if each[0] is not only]
+            resources = [each for each in resources if each[0] is only]
+        for resource in resources:
+            holders = self._holders[resource]
+            del holders[job.id]
+            if not holders:
+                del self._holders[resource]
+
+    def holders(self, resource: Resource) -> Collection[J]:
+        holders = self._holders.get(resource)
+        return holders.values() if holders else ()
+
+    def free_workers(self, server: Server) -> int:
+        return max(server.workers - len(self._holders.get((Code.WORKER, server.name), ())), 0)
+
+    def lane_is_free(self, server: Server) -> bool:
+        return (Code.SYNC, server.name) not in self._holders
+
+    def shared_obstacle(self, job: Job) -> Obstacle[J] | None:
+        """What keeps the job from starting on any server."""
+        if job.serial and (resource := (Code.ITSELF, job.series, job.slot)) in self._holders:
+            return self._obstacle(resource)
+        if job.mutex and (Code.MUTEX, job.mutex) in self._holders:
+            return self._obstacle((Code.MUTEX, job.mutex))
+        if job.pool and len(self.holders((Code.POOL, job.pool))) >= self.pools.get(job.pool, 1):
+            return self._obstacle((Code.POOL, job.pool))
+        return None
+
+    def obstacle(self, job: Job, server: Server) -> Obstacle[J] | None:
+        """What keeps the job from starting on this server."""
+        if not server.serves(job):
+            return Obstacle((Code.SERVER,), ())
+        if shared := self.shared_obstacle(job):
+            return shared
+        if job.sync and not self.lane_is_free(server):
+            return self._obstacle((Code.SYNC, server.name))
+        return None if self.free_workers(server) else self._obstacle((Code.WORKER, server.name))
+
+    def _obstacle(self, resource: Resource) -> Obstacle[J]:
+        return Obstacle(resource, list(self.holders(resource)))
+
+
+_Destination = tuple[str | None, bool]
+"""The server that a job is pinned to, and whether it is sync."""
+
+
+class WaitingJobs(Generic[J]):
+    """Jobs that are due, in memory. Finding the next one costs no more when many cannot start.
+
+    The heaps hold turns. An entry whose job is gone, or is no longer the first of its series, is dropped when seen.
+    """
+
+    def __init__(self, holdings: Holdings[J]) -> None:
+        self.holdings = holdings
+        self.jobs: dict[int, J] = {}
+        self._series: dict[tuple[str, str], list[tuple[int, int]]] = {}
+        self._candidates: dict[_Destination, list[Turn]] = {}
+        self._limited: dict[Resource, dict[_Destination, list[Turn]]] = {}
+        self._passed_over: list[J] = []
+
+    def add(self, job: J) -> None:
+        self.jobs[job.id] = job
+        if job.serial:
+            heapq.heappush(self._series.setdefault((job.series, job.slot), []), turn_in_series(job))
+        self._offer(job)
+
+    def first(self, server: Server) -> J | None:
+        """The job that is to start next on that server, once it has a free worker."""
+        while True:
+            best: J | None = None
+            for (_, sync), heap in self._candidates.items():
+                job = self._top(heap) if heap and (not sync or self.holdings.lane_is_free(server)) else None
+                if job and server.serves(job) and (best is None or turn(job) < turn(best)):
+                    best = job
+            if not (self._passed_over and self._offered_more()):
+                return best
+
+    def first_of_series(self, job: Job) -> J | None:
+        """The waiting serial job whose turn it is in the series of that job."""
+        heap = self._series.get((job.series, job.slot))
+        while heap and heap[0][1] not in self.jobs:
+            heapq.heappop(heap)
+        if heap:
+            return self.jobs[heap[0][1]]
+        self._series.pop((job.series, job.slot), None)
+        return None
+
+    def start(self, job: J, server: str | None, *, worker: bool = True) -> None:
+        del self.jobs[job.id]
+        self.holdings.add(job, server, worker=worker)
+
+    def remove(self, job: Job) -> None:
+        """Forget a job that waits or runs, and let those behind it go on."""
+        self.jobs.pop(job.id, None)
+        self.holdings.remove(job)
+        if following := self.first_of_series(job):
+            self._offer(following)
+        if job.mutex or job.pool:
+            self._wake_limited(job)
+
+    def _offer(self, job: J) -> None:
+        heapq.heappush(self._candidates.setdefault((job.pinned, job.sync), []), turn(job))
+
+    def _top(self, heap: list[Turn]) -> J | None:
+        while heap:
+            job = self.jobs.get(heap[0][2])
+            obstacle = job and self.holdings.shared_obstacle(job)
+            if job and not obstacle and (not job.serial or self.first_of_series(job) is job):
+                return job
+            entry = heapq.heappop(heap)
+            if job and obstacle and obstacle.code is not Code.ITSELF:
+                waiting = self._limited.setdefault(obstacle.resource, {})
+                heapq.heappush(waiting.setdefault((job.pinned, job.sync), []), entry)
+            if job and (job.mutex or job.pool):
+                self._passed_over.append(job)
+        return None
+
+    def _offered_more(self) -> bool:
+        """A job that was passed over may have been woken for a free mutex or pool, which now goes to the next."""
+        passed_over, self._passed_over = self._passed_over, []
+        return any([self._wake_limited(job) for job in passed_over])  # noqa: C419 (each call is needed)
+
+    def _wake_limited(self, job: Job) -> bool:
+        woke = False
+        for resource in limits_of(job):
+            size = self.holdings.pools.get(job.pool or "", 1) if resource[0] is Code.POOL else 1
+            if len(self.holdings.holders(resource)) < size:
+                for heap in self._limited.get(resource, {}).values():
+                    while heap and heap[0][2] not in self.jobs:
+                        heapq.heappop(heap)
+                    if heap:
+                        self._offer(self.jobs[heapq.heappop(heap)[2]])
+                        woke = True
+        return woke

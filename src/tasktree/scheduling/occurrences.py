@@ -7,14 +7,16 @@ import functools
 import json
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tasktree import reasons
 from tasktree.content.names import path_key
 from tasktree.notify import notifications
 from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason, admits, plan
+from tasktree.reasons import Code, Reason
 from tasktree.scheduling import transitions
-from tasktree.scheduling.specs import jobs_of
+from tasktree.scheduling.specs import Servers, jobs_of, servers_named
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import history, policy, queue, schedules, work
@@ -25,13 +27,6 @@ from tasktree.store.schedules import Position
 from tasktree.tasks.schedule import Lock, Schedule
 
 log = logging.getLogger("tasktree")
-
-_REASONS = {
-    SkipReason.MISSED: "missed: it was not dealt with in time",
-    SkipReason.HOLIDAY: "holiday",
-    SkipReason.DISABLED: "disabled",
-    SkipReason.NO_WORK: "no work items were waiting",
-}
 
 
 @dataclass(slots=True)
@@ -58,14 +53,14 @@ def previous_run(schedule: Schedule, cursor: Cursor | None, due: float) -> int |
     return max((run for run in runs if run is not None and run < due), default=None)
 
 
-class Batch:
+class Occurrences:
     """Plans some schedules from what the store holds now, never from memory: another agent may have been first."""
 
     def __init__(
         self,
         tx: Transaction,
         settings: Settings,
-        servers: Callable[[], Sequence[str]],
+        servers: Servers,
         entries: Sequence[Entry],
     ) -> None:
         self._tx = tx
@@ -119,21 +114,21 @@ class Batch:
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
         if step.replace:
             transitions.cancel(
-                tx, self._settings, queue.active(tx, [entry.series]), "replaced by a later occurrence"
+                tx, self._settings, queue.active(tx, [entry.series]), reasons.of(Code.REPLACED)
             )
         for job in entry.templates:
             skips = step.skips
             if job in crowded and step.runs:
                 skips += (Skip(SkipReason.OVERLAP, step.runs[0], step.runs[-1], len(step.runs)),)
             elif step.runs:
-                if job.pinned and job.pinned not in map(str.casefold, self._servers()):
+                if job.pinned and not servers_named(job.pinned, self._servers()):
                     self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)
                 previous = previous_run(schedule, cursor, step.runs[0])
                 for due in step.runs:
                     self._jobs.append(job.at(due, previous, min(due, tx.now)))
                     previous = due
             for skip in skips:
-                reason = _REASONS.get(skip.reason) or _overlap_reason(slots.get(job.slot, {}))
+                reason = _reason_for(skip, slots.get(job.slot, {}))
                 self._skips.append((job, Stretch(reason, skip.first, skip.last, skip.count)))
             if schedule.notify:
                 self._tell_if_late(job, step)
@@ -159,17 +154,17 @@ class Batch:
             record, reason = open_ones[job.series].get(job.slot, (None, None))
             # Not if it was pruned, or the clock went back.
             follows = stretch.first > kept.get(record, math.inf)
-            if reason == stretch.reason and follows and (job.series, job.slot) not in seen:
+            if reason == stretch.reason.dump() and follows and (job.series, job.slot) not in seen:
                 longer.append((record, stretch))
             else:
                 fresh.append((job, stretch))
             seen.add((job.series, job.slot))
         history.extend_stretches(self._tx, longer)
         for record, (job, stretch) in zip(history.add_stretches(self._tx, fresh), fresh, strict=True):
-            open_ones[job.series][job.slot] = record, stretch.reason
-            if stretch.reason.startswith(SkipReason.MISSED):
+            open_ones[job.series][job.slot] = record, stretch.reason.dump()
+            if stretch.reason.code is Code.MISSED:
                 self._tell_later(logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{stretch.size:,}")
-            elif stretch.reason.startswith(SkipReason.OVERLAP) and policy.load(job.policy).log_activity:
+            elif stretch.reason.code is Code.OVERLAP and policy.load(job.policy).log_activity:
                 self._tell_later(logging.INFO, "%s skipped: %s", job.name, stretch.reason)
         for series, slots in open_ones.items():
             slots = {slot: record for slot, record in slots.items() if (series, slot) not in ran}
@@ -179,8 +174,12 @@ class Batch:
         self._tx.afterwards.append(lambda: log.log(level, message, *values))
 
 
-def _overlap_reason(stages: dict[int, int]) -> str:
-    if not stages:
-        return "overlap: an earlier job was still queued"
+def _reason_for(skip: Skip, stages: dict[int, int]) -> Reason:
+    """`stages` has the oldest job at each stage in the slot."""
+    code = Code(skip.reason.value)
+    if code is not Code.OVERLAP or not stages:
+        return reasons.of(code)
     stage = max(stages)
-    return f"overlap: job {handle_of(stages[stage])} was still {'running' if stage >= Stage.CLAIMED else 'queued'}"
+    return reasons.of(
+        code, job=handle_of(stages[stage]), state="running" if stage >= Stage.CLAIMED else "queued"
+    )

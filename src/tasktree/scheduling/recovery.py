@@ -1,12 +1,14 @@
-"""Settling the affairs of an agent that died."""
+"""Ending or queueing again the jobs of an agent that died."""
 
 from __future__ import annotations
 
 import logging
 
+from tasktree import reasons
+from tasktree.reasons import Code
 from tasktree.scheduling import transitions
 from tasktree.settings import Settings
-from tasktree.store import agents, claims, drains, history, outbox, presence, queue
+from tasktree.store import agents, claims, drains, history, outbox, presence, queue, work
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
@@ -41,7 +43,7 @@ def skip_stranded(tx: Transaction, settings: Settings, me: AgentRecord) -> None:
     for job in waiting:
         gone = job.pinned not in present and abs(tx.now - job.created) > me.lease
         if gone or (job.pinned in drained and job.source == Source.SCHEDULE):
-            reason = f"its server, {job.pinned}, {'is gone' if gone else 'was drained'}"
+            reason = reasons.of(Code.SERVER_GONE if gone else Code.SERVER_DRAINED, server=job.pinned)
             over.append(Ending(job, Outcome.SKIPPED, reason, tx.now, Report()))
     transitions.end_attempts(tx, settings, over)
 
@@ -51,19 +53,19 @@ def recover(
 ) -> None:
     """Record its jobs as interrupted, but queue again those that the marks show never began."""
     begun = {(mark.job, mark.attempt): mark.work_item for mark in marks or ()}
-    fate = "died" if marks is not None else "died or was cut off"
-    reason = f"its agent on {agent.server} (process {agent.pid}) {fate}"
+    reason = reasons.of(
+        Code.AGENT_LOST if marks is None else Code.AGENT_DIED, server=agent.server, pid=agent.pid
+    )
     untouched, over = [], []
-    for job in claims.held_by(tx, agent.id):
+    for job in claims.held(tx, agent.id):
         if marks is None or (job.id, job.attempt) in begun:
-            transitions.return_work(tx, job, begun.get((job.id, job.attempt), 0), reason)
+            work.put_back(tx, job.id, job.run, begun.get((job.id, job.attempt), 0), str(reason))
             report = Report(job.started, job.processed, job.total, history.details(tx, job.id).messages)
-            over.append(Ending(job, Outcome.INTERRUPTED, reason, tx.now, report))
-        elif job.cancel:
-            over.append(Ending(job, Outcome.CANCELLED, job.reason, tx.now, Report()))
+            last_heard = min(max(agent.seen, job.started or agent.seen), tx.now)
+            over.append(Ending(job, Outcome.INTERRUPTED, reason, last_heard, report))
         else:
-            untouched.append(job.id)
-    queue.make_ready(tx, untouched)
+            untouched.append(job)
+    transitions.give_back(tx, settings, untouched)
     transitions.end_attempts(tx, settings, over)
     outbox.release(tx, agent.id)
     agents.stop(tx, agent.id, agent.seen)

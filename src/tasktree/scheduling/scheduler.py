@@ -7,19 +7,20 @@ import gc
 import itertools
 import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from tasktree import system
+from tasktree import reasons, system
 from tasktree.planner import Plan, Situation
+from tasktree.reasons import Code
 from tasktree.scheduling import identity, transitions
 from tasktree.scheduling.agenda import Agenda
-from tasktree.scheduling.occurrences import Batch, Entry
-from tasktree.scheduling.specs import jobs_of
+from tasktree.scheduling.occurrences import Entry, Occurrences
+from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.settings import Settings
 from tasktree.store import queue, schedules
 from tasktree.store.database import Transaction
-from tasktree.store.records import SERVER_SLOT
+from tasktree.store.records import Stage
 from tasktree.store.switches import Switches
 from tasktree.tasks.schedule import Schedule
 
@@ -86,8 +87,8 @@ class Scheduler:
             return -math.inf, 0
         return self._agenda.first()
 
-    def step(self, tx: Transaction, switches: Switches, servers: Callable[[], Sequence[str]]) -> None:
-        """Do a bounded part of what is waiting. `servers` gives the names of the live ones."""
+    def step(self, tx: Transaction, switches: Switches, servers: Servers) -> None:
+        """Do a bounded part of what is waiting."""
         if switches.revision != self._switches.revision:
             self._switch(tx, switches)
         elif self._arrivals:
@@ -146,13 +147,10 @@ class Scheduler:
         tx.afterwards.append(registered)
 
     def _revise_waiting(self, tx: Transaction, valid: dict[str, Schedule]) -> None:
-        for job in queue.unstarted(tx, valid):
-            new = jobs_of(valid[job.series], job.series, self.settings, lambda: [""])[0]
-            if job.slot.startswith(SERVER_SLOT) or new.slot.startswith(SERVER_SLOT):
-                new = new._replace(pinned=job.pinned if job.slot else None)
-            queue.revise(tx, job, new)
+        active = queue.active_in(tx, valid)
+        queue.revise(tx, [(job, revised(job, valid[job.series], self.settings)) for job in active])
 
-    def _note_departures(self, tx: Transaction, servers: Callable[[], Sequence[str]]) -> None:
+    def _note_departures(self, tx: Transaction, servers: Servers) -> None:
         known = (
             schedules.identities(tx) if self._sweep else schedules.identities_by(tx, "key", self._departures)
         )
@@ -163,12 +161,12 @@ class Scheduler:
         ]
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
-        if pinned := [job for job in queue.unstarted(tx, gone) if job.pinned]:
-            live = {name.casefold() for name in servers()}
-            stranded = [job for job in pinned if job.pinned not in live]  # They could hold a mutex for ever.
-            transitions.cancel(
-                tx, self.settings, stranded, "its schedule was removed while its server was away"
-            )
+        if pinned := [
+            job for job in queue.active_in(tx, gone) if job.pinned and (job.stage or 0) < Stage.CLAIMED
+        ]:
+            live = servers()
+            stranded = [job for job in pinned if not servers_named(job.pinned or "", live)]
+            transitions.cancel(tx, self.settings, stranded, reasons.of(Code.SCHEDULE_REMOVED))
 
         def noted() -> None:
             if self._sweep:  # A whole site has just passed through, and what is left of it stays.
@@ -190,6 +188,9 @@ class Scheduler:
                 if situation.enabled != entry.situation.enabled and entry.schedule.error is None:
                     standings[entry.series] = identity.standing_of(entry.schedule, situation.enabled)
         schedules.note_changes(tx, standings)
+        transitions.cancel_disabled(
+            tx, self.settings, [entry.series for entry, now in changed if not now.enabled]
+        )
 
         def switched() -> None:
             self._switches = switches
@@ -201,13 +202,13 @@ class Scheduler:
 
         tx.afterwards.append(switched)
 
-    def _plan(self, tx: Transaction, servers: Callable[[], Sequence[str]]) -> None:
+    def _plan(self, tx: Transaction, servers: Servers) -> None:
         if due := self._agenda.take(tx.now):
             # Jobs are numbered in this order, which is then the last word on the order of starting.
             due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
             self._due |= dict.fromkeys(key for _, key in due)
         if entries := [self._entries[key] for key in itertools.islice(self._due, _PLAN_AT_ONCE)]:
-            plans = Batch(tx, self.settings, servers, entries).run()
+            plans = Occurrences(tx, self.settings, servers, entries).run()
             tx.afterwards.append(lambda: self._planned(entries, plans))
 
     def _planned(self, entries: Sequence[Entry], plans: Sequence[tuple[Entry, Plan]]) -> None:

@@ -2,54 +2,51 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import pickle
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from tasktree import specs
 from tasktree.content.item import Item
 from tasktree.content.selection import locate
 from tasktree.content.tree import Tree
+from tasktree.protocol import Setup
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
+from tasktree.settings.serializing import dump_settings
 from tasktree.store import policy
-from tasktree.store.records import SERVER_SLOT, NewJob, Source
+from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Source
 from tasktree.tasks.features import Feature
 from tasktree.tasks.schedule import Lock, Schedule
 
 _LARGEST_SNAPSHOT = 4096
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+Servers = Callable[[], Mapping[str, Collection[str]]]
+"""Gives the tags of each server that takes jobs, by its casefolded name."""
 
 
 def spec_of(schedule: Schedule, tree: Tree | None) -> str:
-    """What a worker needs to call the schedule's command. Its paths hold on any server."""
-    spec: dict[str, Any] = {"type": schedule.type, "method": schedule.method}
+    """What a worker needs to call the schedule's command."""
     if schedule.item is None or schedule.command is None or tree is None:
-        spec["agent"] = (
-            schedule.name
-        )  # Its parameters may hold secrets, so workers take them from the config.
-    else:
-        folder = f"{tree.folder}/"
-        spec |= {
-            "database": schedule.database,
-            "zone": schedule.zone.key,
-            "schedule": _packed(schedule.item, folder),
-            "properties": schedule.properties,
-        }
-        if not schedule.owns_command:
-            spec["command"] = _packed(schedule.command, folder)
-        if schedule.parameters:
-            spec["parameters"] = schedule.parameters
-        if schedule.items:
-            places = locate(tree, schedule.items)
-            spec |= {
-                "items": schedule.items,
-                "places": {k: v.removeprefix(folder) for k, v in places.items()},
-            }
-        if schedule.work_item_type:
-            spec["work"] = type_key(schedule.work_item_type)
-    return _encode(spec)
+        return specs.dump(specs.AgentSpec(type=schedule.type, method=schedule.method, agent=schedule.name))
+    folder = f"{tree.folder}/"
+    places = locate(tree, schedule.items) if schedule.items else {}
+    fields: dict[str, Any] = {
+        "type": schedule.type,
+        "method": schedule.method,
+        "database": schedule.database,
+        "zone": schedule.zone.key,
+        "schedule": _packed(schedule.item, folder),
+        "command": None if schedule.owns_command else _packed(schedule.command, folder),
+        "parameters": schedule.parameters,
+        "properties": schedule.properties,
+        "items": schedule.items,
+        "places": {name: place.removeprefix(folder) for name, place in places.items()},
+    }
+    if schedule.work_item_type:
+        return specs.dump(specs.ConsumerSpec(**fields, work=type_key(schedule.work_item_type)))
+    return specs.dump(specs.ScheduleSpec(**fields))
 
 
 def _packed(item: Item, folder: str) -> dict[str, Any]:
@@ -60,10 +57,8 @@ def _packed(item: Item, folder: str) -> dict[str, Any]:
     return item.snapshot() | {"file": file}
 
 
-def jobs_of(
-    schedule: Schedule, series: str, settings: Settings, servers: Callable[[], Sequence[str]]
-) -> list[NewJob]:
-    """The jobs of one occurrence, yet without their times. `servers` names the live ones, for `Lock: None`."""
+def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Servers) -> list[NewJob]:
+    """The jobs of one occurrence, yet without their times."""
     rules = policy.Policy(
         timeout=schedule.timeout or None,
         retries=schedule.retries,
@@ -71,6 +66,10 @@ def jobs_of(
         notify=schedule.notify,
         notify_on=tuple(sorted(schedule.notify_on)) if schedule.notify else (),
         log_activity=schedule.log_activity,
+        memory_limit=schedule.memory_limit or None,
+        type=schedule.type,
+        method=schedule.method,
+        takes_work=bool(schedule.work_item_type),
     )
     job = NewJob(
         series=series,
@@ -85,6 +84,7 @@ def jobs_of(
         sync=not schedule.is_async,
         serial=schedule.timing.overlap != "allow",
         mutex=schedule.mutex and schedule.mutex.casefold(),
+        pool=schedule.pool,
         pinned=schedule.server and schedule.server.casefold(),
         policy=policy.dump(rules),
         due=None,
@@ -94,35 +94,32 @@ def jobs_of(
     )
     if schedule.lock is Lock.CONTENT_DATABASE:
         return [job._replace(slot=name, database=name) for name in settings.databases]
-    if schedule.lock is Lock.NONE and not schedule.server:
-        return [
-            job._replace(slot=SERVER_SLOT + name, pinned=name)
-            for name in sorted({name.casefold() for name in servers()})
-        ]
+    if schedule.lock is Lock.NONE and job.pinned not in (live := servers()):
+        # With a tag that no server has just now, the one job waits for such a server.
+        names = servers_named(job.pinned, live) if job.pinned else sorted(live)
+        if names or not job.pinned:
+            return [job._replace(slot=SERVER_SLOT + name, pinned=name) for name in names]
     return [job]
 
 
-def setup_of(settings: Settings, features: Sequence[Feature]) -> bytes:
-    """The first line that a worker is sent."""
-    overlays = {settings.default_database: [str(feature.content) for feature in features]}
-    setup = {
-        "config": str(settings.file),
-        "code": [
-            str(folder) for folder in (*settings.code, *(f for feature in features for f in feature.code))
-        ],
-        "types": settings.types,
-        "language": settings.language,
-        "databases": {
-            name: [str(folder), overlays.get(name, [])] for name, folder in settings.databases.items()
-        },
-        "default_database": settings.default_database,
-        "agents": {agent.name: agent.parameters for agent in settings.plain_agents},
-        "events": {
-            name: [[each.type, each.method] for each in handlers]
-            for name, handlers in settings.events.items()
-        },
-        "pipeline": [[processor.type, processor.method] for processor in settings.pipeline],
-        # Few jobs need all of it, and its classes are slow to import, so it stays packed until asked for.
-        "settings": base64.b64encode(pickle.dumps(settings)).decode(),
-    }
-    return json.dumps(setup).encode() + b"\n"
+def revised(job: JobRecord, schedule: Schedule, settings: Settings) -> JobRecord:
+    """The job as its schedule would make it now. One server's part in an occurrence stays that server's."""
+    new = jobs_of(schedule, job.series, settings, lambda: {"": ()})[0]
+    if job.slot.startswith(SERVER_SLOT) or new.slot.startswith(SERVER_SLOT):
+        new = new._replace(pinned=job.pinned if job.slot else None)
+    return job._replace(**{name: getattr(new, name) for name in REVISED})
+
+
+def servers_named(name: str, servers: Mapping[str, Collection[str]]) -> list[str]:
+    """The servers that have this name or tag."""
+    return sorted(server for server, tags in servers.items() if name == server or name in tags)
+
+
+def setup_of(settings: Settings, features: Sequence[Feature]) -> Setup:
+    code = *settings.code, *(folder for feature in features for folder in feature.code)
+    return Setup(
+        dump_settings(settings),
+        list(map(os.fsencode, code)),
+        [os.fsencode(feature.content) for feature in features],
+        has_preloads=bool(settings.preload or settings.django),
+    )

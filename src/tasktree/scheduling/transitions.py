@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 
+from tasktree import reasons
 from tasktree.notify import notifications
+from tasktree.reasons import Code, Reason
 from tasktree.settings import Settings
-from tasktree.store import claims, logs, outbox, policy, queue, work
+from tasktree.store import claims, logs, outbox, policy, queue
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, Stage
@@ -18,48 +20,73 @@ def will_retry(job: JobRecord, outcome: Outcome) -> bool:
 
 
 def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
-    final = []
+    final, again = [], []
     for ending in endings:
-        job = ending.job
-        if will_retry(job, ending.outcome):
-            account = f"attempt {job.attempt} {ending.outcome}: {ending.reason}"
-            logs.append(tx, job.id, f"[{account}]\n")
-            claims.retry(tx, job, tx.now + policy.load(job.policy).delay_after(job.attempt), account)
+        job, outcome, cause, *_ = ending
+        if will_retry(job, outcome):
+            assert cause
+            reason = reasons.of(Code.RETRY, attempt=job.attempt, outcome=outcome.value, cause=cause.dump())
+            logs.append(tx, job.id, f"[{reason}]\n")
+            again.append((job, tx.now + policy.load(job.policy).delay_after(job.attempt), reason))
         else:
             final.append(ending)
             if policy.load(job.policy).notify:
                 notifications.job_ended(tx, settings, ending)
+    claims.retry(tx, again)
     claims.finish(tx, final)
     if settings.events["job:ended"]:
         outbox.add(tx, outbox.Kind.EVENT, [("job:ended", _event(ending)) for ending in final])
 
 
-def return_work(tx: Transaction, job: JobRecord, in_hand: int, reason: str | None) -> None:
-    """Put back the work items of an attempt that is over. `in_hand` is the one that it never finished, or 0."""
-    if in_hand:
-        work.fail(tx, job.id, job.run, in_hand, reason or "its job ended", suspect=True)
-    work.release(tx, job.id)
+def give_back(tx: Transaction, settings: Settings, claimed: Sequence[JobRecord]) -> None:
+    """Have claimed jobs that never began wait again, or end those that were cancelled meanwhile."""
+    if not claimed:
+        return
+    claims.give_back(tx, [job for job in claimed if not job.cancel])
+    cancelled = [
+        Ending(job, Outcome.CANCELLED, reasons.load(job.cause), tx.now, Report())
+        for job in claimed
+        if job.cancel and job.cause
+    ]
+    end_attempts(tx, settings, cancelled)
 
 
-def cancel(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], reason: str) -> None:
+def cancel(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], reason: Reason) -> None:
     """End the jobs that wait, and ask the agents that hold the others to stop them."""
-    waiting = []
+    waiting, held = [], []
     for job in jobs:
         if job.stage is not None and job.stage < Stage.CLAIMED:
             waiting.append(Ending(job, Outcome.CANCELLED, reason, tx.now, Report()))
-        elif job.stage is not None and not job.cancel:
-            queue.ask_to_cancel(tx, job.id, reason)
+        elif job.stage is not None and (not job.cancel or job.code in reasons.SWITCHED_OFF):
+            held.append(job.id)
+    queue.ask_to_cancel(tx, held, reason)
     end_attempts(tx, settings, waiting)
 
 
 def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) -> None:
-    """End the waiting jobs of schedules that are off, but not those that a person asked for."""
-    scheduled = [job for job in queue.unstarted(tx, series) if job.source == Source.SCHEDULE]
-    cancel(tx, settings, scheduled, "its schedule was disabled")
+    """End the jobs of schedules that are off, but not those that a person asked for.
+
+    A job that has begun goes on, and is not tried again.
+    """
+    active = queue.active_in(tx, series)
+    scheduled = [
+        job for job in active if job.source == Source.SCHEDULE and job.code is not Code.RETRY_BY_HAND
+    ]
+    cancel(tx, settings, scheduled, reasons.of(Code.SCHEDULE_DISABLED))
+
+
+def reopen(tx: Transaction, job: JobRecord, spec: str | None, who: str) -> None:
+    """Queue a further attempt at a finished job. `job` says what it is to be like, and `spec` what it calls."""
+    ending = f"attempt {job.attempt} {job.outcome}" + (f": {job.reason}" if job.reason else "")
+    reason = reasons.of(Code.RETRY_BY_HAND, who=who)
+    logs.append(tx, job.id, f"[{ending}; {reason}]\n")
+    claims.reopen(tx, job, spec, reason)
 
 
 def _event(ending: Ending) -> str:
     job, outcome, reason, ended, report = ending
-    counts = {"started": report.started, "processed": report.processed, "total": report.total}
-    record = job._asdict() | counts | {"stage": None, "outcome": outcome, "reason": reason, "ended": ended}
-    return json.dumps({"job": record, "messages": report.messages, "result": report.result})
+    figures = {name: value for name, value in report._asdict().items() if name in JobRecord._fields}
+    end = {"stage": None, "outcome": outcome, "cause": reason and reason.dump(), "ended": ended}
+    return json.dumps(
+        {"job": job._asdict() | figures | end, "messages": report.messages, "result": report.result}
+    )

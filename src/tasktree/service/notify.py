@@ -7,17 +7,17 @@ import os
 import socket
 
 from tasktree import clock
+from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.service import Agent
 from tasktree.settings import Settings
-from tasktree.store.agents import Role
 
 
 class NotifyingAgent(Agent):
     """Tells a service manager, if there is one, when it is ready, alive, reloading and stopping."""
 
-    def __init__(self, settings: Settings, role: Role) -> None:
+    def __init__(self, settings: Settings, lifetime: Lifetime) -> None:
         self._service_manager = manager = _Manager()
-        super().__init__(settings, role)
+        super().__init__(settings, lifetime)
         self.on_ready.append(manager.ready)
         self.on_beat.append(lambda: manager.alive(healthy=self.healthy()))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tasktree import reasons
 from tasktree.scheduling import transitions
 from tasktree.site.core import Site
 from tasktree.store import audit, queue
@@ -15,6 +16,6 @@ def cancel_active(site: Site, jobs: Sequence[JobRecord], who: str) -> None:
     ids = {job.id for job in jobs}
     with site.writable_store().write() as tx:
         if active := [job for job in queue.active(tx, {job.series for job in jobs}) if job.id in ids]:
-            transitions.cancel(tx, site.settings, active, f"cancelled by {who}")
+            transitions.cancel(tx, site.settings, active, reasons.of(reasons.Code.CANCELLED, who=who))
             more = f" and {len(active) - 1:,} more" if active[1:] else ""
             audit.add(tx, who, "cancel", audit.job_target(active[0]) + more)

@@ -11,8 +11,9 @@ from tasktree import commands
 from tasktree.commands.options import BuiltIn, sources_of
 from tasktree.content import internals
 from tasktree.content.item import Item
-from tasktree.dispatch.requests import Consultation
+from tasktree.dispatch.requests import WorkerClient
 from tasktree.errors import Problem, Severity
+from tasktree.protocol import CheckCall
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
 from tasktree.site.core import Site
@@ -37,12 +38,17 @@ class _Use(NamedTuple):
 def unusable_code(site: Site) -> Iterator[Problem]:
     """Types that cannot be imported, methods that are missing and parameters that do not fit."""
     answers: dict[str, list[tuple[str, str, Severity]]] = {}
-    with Consultation(setup_of(site.settings, site.catalog.features)) as worker:
+    with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
+        if problem := worker.preload_problem():
+            message = f"{problem.rstrip('.')}. Each job then does the config's imports itself."
+            yield Problem(site.settings.file, None, message, "warning")
         for use in _uses(site):
             if (key := json.dumps(use.question)) not in answers:
-                answer = worker.ask("check", use.question, seconds=_IMPORT_SECONDS)
+                answer = worker.ask(CheckCall(key), seconds=_IMPORT_SECONDS)
                 failure = f"Type {use.question['type']} cannot be imported: {answer.error}."
-                answers[key] = [("Type", failure, "error")] if answer.error else answer.result
+                answers[key] = (
+                    [("Type", failure, "error")] if answer.error else json.loads(answer.result or "[]")
+                )
             for field, message, severity in answers[key]:
                 holders = (use.schedule, use.command) if field == "Parameters" else (use.command,)
                 yield Problem(*_place(site.settings, field, holders, use.line), message, severity)

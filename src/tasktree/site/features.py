@@ -8,10 +8,12 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tasktree import reasons
 from tasktree.content.edit.safe_files import try_lock
 from tasktree.content.names import path_key
-from tasktree.dispatch.requests import Answer, Consultation
+from tasktree.dispatch.requests import Answer, WorkerClient
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
+from tasktree.protocol import CallHook
 from tasktree.scheduling import identity, transitions
 from tasktree.scheduling.specs import setup_of
 from tasktree.secrets import Secrets
@@ -84,7 +86,7 @@ def activate(site: Site, name: str, who: str) -> Change:
         if name in _active(site):
             return Change(name, False)
         catalog = _catalog_with(site, feature)
-        error, output, _ = _call(catalog, feature.on_activate)
+        error, output, *_ = _call(catalog, feature.on_activate)
         if error:
             raise TasktreeError(f"{output}The feature {name} stays off: its on_activate failed: {error}")
         catalog.refresh()  # Its code may have written items.
@@ -114,11 +116,11 @@ def deactivate(site: Site, name: str, who: str) -> Change:
         schedules = _schedules_of(catalog, feature) if catalog and feature else []
         with site.writable_store().write() as tx:
             known = identity.identify(tx, schedules, catalog.schedules if catalog else ())
-            waiting = queue.unstarted(tx, [each.series for each in known.values()])
-            transitions.cancel(tx, site.settings, waiting, f"the feature {name} was deactivated")
+            active = queue.active_in(tx, [each.series for each in known.values()])
+            transitions.cancel(tx, site.settings, active, reasons.of(reasons.Code.FEATURE_OFF, feature=name))
             switches.turn_feature(tx, name, active=False)
             audit.add(tx, who, "deactivate", f"feature {name}")
-        error, output, _ = _call(catalog, feature.on_deactivate) if catalog and feature else Answer(None, "")
+        error, output, *_ = _call(catalog, feature.on_deactivate) if catalog and feature else Answer(None, "")
     if error:
         raise TasktreeError(f"{output}The feature {name} is off, but its on_deactivate failed: {error}")
     return Change(name, True, schedules, output)
@@ -173,7 +175,7 @@ def _schedules_of(catalog: Catalog, feature: Feature) -> list[Schedule]:
 def _call(catalog: Catalog, hook: Handler | None) -> Answer:
     if hook is None:
         return Answer(None, "")
-    with Consultation(setup_of(catalog.settings, catalog.features)) as worker:
-        error, output, _ = worker.ask("call", hook.type, hook.method, seconds=_HOOK_SECONDS)
+    with WorkerClient(setup_of(catalog.settings, catalog.features)) as worker:
+        error, output, *_ = worker.ask(CallHook(hook.type, hook.method), seconds=_HOOK_SECONDS)
     secrets = Secrets(catalog.settings.secrets)
     return Answer(error and secrets.hide(error), secrets.hide(output))

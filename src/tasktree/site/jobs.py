@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tasktree import clock
+from tasktree import clock, reasons
 from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
@@ -55,6 +55,8 @@ class JobRow(NamedTuple):
             "ended": clock.iso(job.ended),
             "processed": job.processed,
             "total": job.total,
+            "cpu_seconds": job.cpu_seconds,
+            "peak_memory": job.peak_memory,
         }
 
 
@@ -119,8 +121,8 @@ def record(tx: Transaction, handle: str) -> JobRecord:
 def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
     with site.store.read() as tx:
         (row,) = rows_of(site.store, tx, [record(tx, handle)])
-        messages, result, _ = history.details(tx, row.job.id)
-    return row, status_of(row.job, row.state, messages, result)
+        details = history.details(tx, row.job.id)
+    return row, status_of(row.job, row.state, details.messages, details.shown_result)
 
 
 def schedule_of(site: Site, job: JobRecord) -> Schedule | None:
@@ -150,6 +152,6 @@ def cancel(site: Site, handle: str, who: str) -> JobRecord:
         job = record(tx, handle)
         if job.stage is None:
             raise TasktreeError(f"Job {job.handle} ({job.name}) has already finished: {job.outcome}.")
-        transitions.cancel(tx, site.settings, [job], f"cancelled by {who}")
+        transitions.cancel(tx, site.settings, [job], reasons.of(reasons.Code.CANCELLED, who=who))
         audit.add(tx, who, "cancel", audit.job_target(job))
     return job

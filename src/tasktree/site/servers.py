@@ -40,7 +40,7 @@ def rows(site: Site) -> list[ServerRow]:
     """By name: each server that has an agent, had one within the hour, or is drained."""
     with site.store.read() as tx:
         alive = {agent.id for agent in agents.responsive(site.store, tx)}
-        drained, load = drains.drained(tx), claims.load(tx)
+        drained, load = drains.drained(tx), Counter(job.agent for job in claims.held(tx))
         by_server: dict[str, list[AgentRecord]] = {}
         for agent in agents.unstopped(tx) + agents.last_stopped(tx):
             name = agent.server.casefold()
@@ -78,6 +78,19 @@ def rows(site: Site) -> list[ServerRow]:
             )
         )
     return found
+
+
+class PoolRow(NamedTuple):
+    name: str
+    size: int
+    running: int
+
+
+def pools(site: Site) -> list[PoolRow]:
+    """The config's pools, with the places that are in use across the farm."""
+    with site.store.read() as tx:
+        used = Counter(job.pool for job in claims.held(tx))
+    return [PoolRow(name, size, used[name]) for name, size in sorted(site.settings.pools.items())]
 
 
 def drain(site: Site, name: str, who: str, draining: bool = True) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -41,6 +42,14 @@ class AgentRecord(NamedTuple):
     """A digest of its schedules and their commands."""
     leads: bool | None = None
     """Whether it is a farm's planner."""
+    tags: str | None = None
+    """Its `server_tags`, one on each line."""
+    problem: str | None = None
+    """Why its workers cannot be forked as the config asks."""
+
+    @property
+    def tag_list(self) -> tuple[str, ...]:
+        return tuple(self.tags.split("\n")) if self.tags else ()
 
     @property
     def heartbeat(self) -> float:
@@ -93,6 +102,14 @@ def beat(tx: Transaction, agent: AgentRecord) -> None:
         tx.connection.execute(agents.insert(), values)
 
 
+def renew(tx: Transaction, agent: str) -> bool:
+    """Record only that an agent lives now. False if it has been taken for dead."""
+    renewed = tx.connection.execute(
+        _UPDATE.where(agents.c.stopped.is_(None)), {"agent": agent, "seen": tx.now}
+    )
+    return bool(renewed.rowcount)
+
+
 def stop(tx: Transaction, agent: str, at: float) -> None:
     tx.connection.execute(_UPDATE, {"agent": agent, "stopped": at, "leads": None})
 
@@ -130,14 +147,19 @@ def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:
     ]
 
 
-def serving(store: Store, tx: Transaction) -> list[str]:
-    """The names of the servers that take jobs now."""
+def serving(store: Store, tx: Transaction) -> list[AgentRecord]:
+    """Those that take jobs now."""
     drained = drains.drained(tx)
     return [
-        agent.server
+        agent
         for agent in responsive(store, tx)
         if agent.role != Role.SINGLE and agent.server.casefold() not in drained
     ]
+
+
+def tags_by_server(some: Iterable[AgentRecord]) -> dict[str, tuple[str, ...]]:
+    """By casefolded name."""
+    return {agent.server.casefold(): agent.tag_list for agent in some}
 
 
 def is_alive(store: Store, agent: AgentRecord) -> bool | None:

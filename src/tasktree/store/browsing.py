@@ -11,15 +11,15 @@ from sqlalchemy import ColumnElement, bindparam, func, literal, select
 from tasktree.store import counters, history_search
 from tasktree.store.database import Transaction, batches
 from tasktree.store.history import IS_FINISHED
-from tasktree.store.queue import BY_TURN, IS_ACTIVE, RECORDS, records
+from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, RECORDS, records
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs, work_items
 from tasktree.store.work import ItemRecord
 
 Searchable = tuple[int, str, str, str | None, str | None, int | None, float | None]
-"""A job's id, name, category, schedule, reason, due time and end."""
+"""A job's id, name, category, schedule, cause, due time and end."""
 
-_SEARCHABLE = select(*jobs.c["id", "name", "category", "schedule", "reason", "due", "ended"])
+_SEARCHABLE = select(*jobs.c["id", "name", "category", "schedule", "cause", "due", "ended"])
 _SCAN = 5000
 _OF_SERIES = jobs.c.series == bindparam("of")
 _NEWEST_FIRST = jobs.c.ordinal.desc()

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Integer, bindparam, func, or_, select, union_all
 
-from tasktree.store import counters, logs, queue
+from tasktree.reasons import Reason
+from tasktree.store import counters, logs, offers, queue
 from tasktree.store.database import Transaction
-from tasktree.store.prepared import Prepared
-from tasktree.store.queue import BY_ID, BY_TURN, RECORDS
-from tasktree.store.records import JobRecord, Outcome, Stage
+from tasktree.store.job_queries import BY_ID, BY_TURN, IS_ACTIVE, IS_HELD, IS_READY, RECORDS, number
+from tasktree.store.prepared import Lookup, Prepared
+from tasktree.store.records import REVISED, JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs, schedules
 
 
@@ -20,125 +22,139 @@ class Claim(NamedTuple):
     spec: str
     properties: str | None
     """What earlier runs of its schedule saved."""
+    overrides: str | None
+    unblocked: float | None
+    """When its series, mutex and pool let it go on, if they ever held it back."""
     log_length: int
     """What earlier attempts wrote."""
 
 
 class Report(NamedTuple):
-    """What is known of an attempt, so far or in the end. `messages` and `result` are JSON."""
+    """What is known of an attempt, so far or in the end. `messages` and the results are JSON."""
 
     started: float | None = None
     processed: int | None = None
     total: int | None = None
     messages: str | None = None
+    awaits: int | None = None
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
     result: str | None = None
+    shown_result: str | None = None
+    """The result without its secrets, if it has any."""
+    traceback: str | None = None
 
 
 class Ending(NamedTuple):
     job: JobRecord
     outcome: Outcome
-    reason: str | None
+    reason: Reason | None
     ended: float
     report: Report
 
 
-class Held(NamedTuple):
-    attempt: int
-    cancel: str | None
-    """Why it should stop, once someone has asked."""
-
-
-_SERVER = JobRecord._fields.index("server")
-_FOR_SERVER = or_(jobs.c.pinned.is_(None), jobs.c.pinned == bindparam("server"))
-_HELD = jobs.c.stage >= Stage.CLAIMED.value
-_CLAIMS = RECORDS.add_columns(func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties).outerjoin(
-    schedules, schedules.c.series == jobs.c.series
+_CLAIMS = RECORDS.add_columns(
+    func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties, jobs.c.overrides, jobs.c.unblocked
+).outerjoin(schedules, schedules.c.series == jobs.c.series)
+_WIDTH = len(JobRecord._fields)
+_MOST = bindparam("most", type_=Integer)
+_BY_IDS = Lookup(_CLAIMS, jobs.c.id)
+_BEHIND = Prepared(
+    _CLAIMS.where(jobs.c.series == bindparam("series"), jobs.c.slot == bindparam("slot"))
+    .where(IS_ACTIVE, jobs.c.stage == number(Stage.BLOCKED))
+    .order_by(jobs.c.priority.desc(), jobs.c.id)
+    .limit(_MOST),
+    "series",
+    "slot",
+    "most",
 )
-# Not `stage = READY`, which a database with old statistics would answer by reading the whole queue.
-_STILL_READY = _CLAIMS.where(
-    jobs.c.id.in_(bindparam("ids", expanding=True)),
-    func.coalesce(jobs.c.stage, -1) == Stage.READY.value,
-    _FOR_SERVER,
-)
-_OWNED = Prepared(
-    select(jobs.c.id, jobs.c.attempt, jobs.c.cancel, jobs.c.reason).where(
-        _HELD, jobs.c.agent == bindparam("agent")
-    ),
-    "agent",
-)
-_LANE_RIVAL = select(jobs.c.id).where(
-    _HELD,
-    jobs.c.sync,
-    jobs.c.server == bindparam("server"),
-    jobs.c.agent != bindparam("agent"),
-    or_(jobs.c.started.is_(None), jobs.c.started > bindparam("since")),
-)
-
-
-_READY = (
-    _CLAIMS.where(
-        jobs.c.stage == Stage.READY.value,
-        jobs.c.sync == bindparam("sync"),
-        _FOR_SERVER,
-    )
-    .order_by(*BY_TURN)
-    .limit(bindparam("most", type_=Integer))
-)
-_ANY_READY = Prepared(_READY, "server", "sync", "most")
-_NEAR = or_(jobs.c.series == bindparam("series"), jobs.c.mutex == bindparam("mutex"))
-_READY_NEAR = Prepared(_READY.where(_NEAR), "server", "sync", "most", "series", "mutex")
-_TAKE = Prepared(BY_ID, "job", "stage", "agent", "server", "started")
+_HELD = Prepared(RECORDS.where(IS_HELD))
+_HELD_BY = Prepared(RECORDS.where(IS_HELD, jobs.c.agent == bindparam("agent")), "agent")
+_TAKE = Prepared(BY_ID, "job", "stage", "agent", "server", "started", "waits")
 _REPORT = Prepared(BY_ID, "job", "stage", *Report._fields)
-_FINISH = Prepared(BY_ID, "job", "stage", "ordinal", "outcome", "reason", "ended", *Report._fields)
+_FINISH = Prepared(BY_ID, "job", "stage", "ordinal", "outcome", "cause", "ended", *Report._fields)
+_RETRY = Prepared(BY_ID, "job", "stage", "attempt", "ready_at", "cause", "agent", "server", *Report._fields)
+
+
+def _for_server(count: int) -> tuple[ColumnElement[bool], list[str]]:
+    """The condition, and its parameters: the server's name and each of its tags."""
+    names = [f"name{place}" for place in range(count)]
+    return or_(jobs.c.pinned.is_(None), jobs.c.pinned.in_(list(map(bindparam, names)))), names
+
+
+@functools.cache
+def _ready(count: int, *, near: bool) -> Prepared:
+    condition, names = _for_server(count)
+    query = (
+        _CLAIMS.where(IS_READY, jobs.c.sync == bindparam("sync"), condition).order_by(*BY_TURN).limit(_MOST)
+    )
+    if not near:
+        return Prepared(query, "sync", "most", *names)
+    shared = "series", "mutex", "pool"
+    query = query.where(or_(*(jobs.c[name] == bindparam(name) for name in shared)))
+    return Prepared(query, "sync", "most", *names, *shared)
+
+
+@functools.cache
+def _firsts(count: int) -> Prepared:
+    condition, names = _for_server(count)
+    ready = select(jobs.c.id).where(IS_READY, condition).order_by(*BY_TURN).limit(1).correlate(None)
+    firsts = [ready.where(jobs.c.sync == sync).scalar_subquery() for sync in (False, True)]
+    return Prepared(union_all(*(RECORDS.where(jobs.c.id == first) for first in firsts)), *names)
 
 
 def ready(
-    tx: Transaction, server: str, *, sync: bool, most: int, near: JobRecord | None = None
+    tx: Transaction, names: Sequence[str], *, sync: bool, most: int, near: JobRecord | None = None
 ) -> list[Claim]:
-    """The next jobs that a server may start. `near` keeps to one job and those that it may wait for."""
-    if near:
-        return _claims(
-            tx, _READY_NEAR.fetch(tx, server.casefold(), sync, most, near.series, near.mutex), server
-        )
-    return _claims(tx, _ANY_READY.fetch(tx, server.casefold(), sync, most), server)
+    """The next jobs that are offered to a server, by its name and tags.
+
+    `near` keeps to one job and those that it may wait for.
+    """
+    shared = (near.series, near.mutex, near.pool) if near else ()
+    query = _ready(len(names), near=near is not None)
+    return _claims(tx, query.fetch(tx, sync, most, *names, *shared))
 
 
-def still_ready(tx: Transaction, server: str, ids: Sequence[int]) -> dict[int, Claim]:
-    rows = tx.connection.execute(_STILL_READY, {"ids": ids, "server": server.casefold()}).all() if ids else []
-    return {claim.job.id: claim for claim in _claims(tx, rows, server)}
+def first_ready(tx: Transaction, names: Sequence[str]) -> list[JobRecord]:
+    """The first async job and the first sync job that are offered to a server of these names and tags."""
+    return list(map(JobRecord._make, _firsts(len(names)).fetch(tx, *names)))
 
 
-def _claims(tx: Transaction, rows: Iterable[Sequence[Any]], server: str) -> list[Claim]:
+def still_ready(tx: Transaction, ids: Iterable[int]) -> dict[int, Claim]:
+    return {
+        each.job.id: each for each in _claims(tx, _BY_IDS.fetch(tx, ids)) if each.job.stage == Stage.READY
+    }
+
+
+def behind(tx: Transaction, job: JobRecord, most: int) -> list[Claim]:
+    """The next jobs of that job's series."""
+    return _claims(tx, _BEHIND.fetch(tx, job.series, job.slot, most))
+
+
+def _claims(tx: Transaction, rows: Iterable[Sequence[Any]]) -> list[Claim]:
     found = []
     for row in rows:
-        job = JobRecord._make((*row[:_SERVER], server, *row[_SERVER + 1 : -2]))
-        found.append(Claim(job, row[-2], row[-1], logs.length(tx, job.id) if job.attempt > 1 else 0))
+        job = JobRecord._make(row[:_WIDTH])
+        found.append(Claim._make((job, *row[_WIDTH:], logs.length(tx, job.id) if job.attempt > 1 else 0)))
     return found
 
 
-def take(tx: Transaction, ids: Sequence[int], agent: str, server: str, *, running: bool) -> None:
-    stage, started = (Stage.RUNNING.value, tx.now) if running else (Stage.CLAIMED.value, None)
-    _TAKE.run_each(tx, [(job, stage, agent, server, started) for job in ids])
+def take(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
+    """Write down claims. The records already say who holds them, and at which stage."""
+    _TAKE.run_each(
+        tx, [(job.id, job.stage, job.agent, job.server, job.started, job.waits) for job in claimed]
+    )
 
 
-def lane_taken(tx: Transaction, agent: str, server: str, since: float) -> bool:
-    """Whether another agent of this server holds a sync job that started after `since`, or is about to."""
-    return tx.connection.scalar(_LANE_RIVAL, {"agent": agent, "server": server, "since": since}) is not None
+def give_back(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
+    """For jobs that never began."""
+    _TAKE.run_each(tx, [(job.id, Stage.BLOCKED.value, None, None, None, None) for job in claimed])
+    queue.put_back(tx, claimed)
 
 
-def owned(tx: Transaction, agent: str) -> dict[int, Held]:
-    rows = _OWNED.fetch(tx, agent)
-    return {job: Held(attempt, reason if cancel else None) for job, attempt, cancel, reason in rows}
-
-
-def load(tx: Transaction) -> dict[str, int]:
-    """How many jobs each agent holds."""
-    query = select(jobs.c.agent, func.count()).where(_HELD).group_by(jobs.c.agent)
-    return dict(tx.connection.execute(query).all())
-
-
-def held_by(tx: Transaction, agent: str) -> list[JobRecord]:
-    return queue.records(tx.connection.execute(RECORDS.where(_HELD, jobs.c.agent == agent)))
+def held(tx: Transaction, agent: str | None = None) -> list[JobRecord]:
+    """The jobs that an agent, or any, has claimed or runs."""
+    return list(map(JobRecord._make, _HELD_BY.fetch(tx, agent) if agent else _HELD.fetch(tx)))
 
 
 def report(tx: Transaction, reports: Iterable[tuple[int, Report]]) -> None:
@@ -152,36 +168,45 @@ def finish(tx: Transaction, endings: Sequence[Ending]) -> None:
         return
     ordinals = counters.take(tx, "ordinal", len(endings))
     rows = [
-        (job.id, None, ordinal, str(outcome), reason, ended, *report)
+        (job.id, None, ordinal, outcome.value, reason and reason.dump(), ended, *report)
         for ordinal, (job, outcome, reason, ended, report) in zip(ordinals, endings, strict=True)
     ]
     _FINISH.run_each(tx, rows)
-    queue.unblock(tx, [ending.job for ending in endings])
+    offers.reconsider(tx, [ending.job for ending in endings])
 
 
-def retry(tx: Transaction, job: JobRecord, at: float, reason: str) -> None:
-    """End an attempt and queue the next."""
-    values = {"stage": Stage.DELAYED.value, "attempt": job.attempt + 1, "ready_at": at, "reason": reason}
-    tx.connection.execute(
-        BY_ID, {"job": job.id, "agent": None, "server": None, **Report()._asdict(), **values}
-    )
-    queue.unblock(tx, [job])
-    tx.news = True
+def retry(tx: Transaction, again: Sequence[tuple[JobRecord, float, Reason]]) -> None:
+    """End attempts, and queue the next of each for a time."""
+    if again:
+        rows = [
+            (job.id, Stage.DELAYED.value, job.attempt + 1, at, reason.dump(), None, None, *Report())
+            for job, at, reason in again
+        ]
+        _RETRY.run_each(tx, rows)
+        offers.reconsider(tx, [job for job, _, _ in again])
+        tx.news = True
 
 
-def correct(tx: Transaction, agent: str, ending: Ending) -> None:
-    """Record the real end of an attempt that was given up for dead, unless another attempt has followed."""
+def reopen(tx: Transaction, job: JobRecord, spec: str | None, reason: Reason) -> None:
+    """Take a job out of the history, for a further attempt now."""
+    values = {name: getattr(job, name) for name in REVISED} | {"job": job.id, "spec": spec}
+    tx.connection.execute(BY_ID, values | dict.fromkeys(("ordinal", "outcome", "ended", "cancel", "waits")))
+    retry(tx, [(job, tx.now, reason)])
+    queue.put_back(tx, [job])
+
+
+def correct(tx: Transaction, ending: Ending) -> None:
+    """Record the real end of an attempt that `was_given_up`."""
     job, outcome, reason, ended, report = ending
-    if was_given_up(tx, agent, job):
-        values = dict(report._asdict(), job=job.id, outcome=outcome.value, reason=reason, ended=ended)
-        tx.connection.execute(BY_ID, values)
+    values = {"job": job.id, "outcome": outcome.value, "cause": reason and reason.dump(), "ended": ended}
+    tx.connection.execute(BY_ID, report._asdict() | values)
 
 
-def was_given_up(tx: Transaction, agent: str, job: JobRecord) -> bool:
-    """Whether the history has this attempt of the agent's as interrupted."""
+def was_given_up(tx: Transaction, job: JobRecord) -> bool:
+    """Whether the history has this attempt, by the agent that the record names, as interrupted."""
     query = select(jobs.c.id).where(
         jobs.c.id == job.id,
-        jobs.c.agent == agent,
+        jobs.c.agent == job.agent,
         jobs.c.attempt == job.attempt,
         jobs.c.outcome == Outcome.INTERRUPTED.value,
     )

@@ -10,7 +10,7 @@ from tasktree.store.connecting import driver_of
 from tasktree.store.database import Transaction
 from tasktree.store.records import Stage
 
-_NUMBERED = tables.changes, tables.work_items, tables.errands, tables.audit
+_NUMBERED = tables.changes, tables.work_items, tables.outbox, tables.audit
 _LAST_NUMBER = text("SELECT seq FROM sqlite_sequence WHERE name = :table")
 _CONTINUE = "SELECT setval(pg_get_serial_sequence(:table, 'id'), greatest(max(id), :last, 1)) FROM {}"
 

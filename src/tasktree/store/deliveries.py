@@ -1,7 +1,7 @@
 """Procrastinate's tables, which carry ready jobs to a farm's servers.
 
 A delivery only names a job. The server that gets it must still claim the job in the store, so a delivery that
-is stale or doubled does no harm, and `mend` replaces any that is lost.
+is stale or doubled does no harm, and any that is lost is replaced.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
 from tasktree.store import agents, counters
 from tasktree.store.connecting import Address, driver_of
 from tasktree.store.database import Transaction
-from tasktree.store.queue import BY_TURN
+from tasktree.store.job_queries import BY_TURN
 from tasktree.store.records import Stage
 from tasktree.store.tables import jobs
 
@@ -39,21 +39,15 @@ _TO_DEFER = (
     .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))), jobs.c.stage == Stage.READY.value)
     .order_by(*BY_TURN)
 )
-_READY = f"SELECT id FROM jobs WHERE stage = {Stage.READY.value}"
-_NAMED = "(args ->> 'job')::bigint"
-_DROP_STALLED = text("""
+_READY = text(f"SELECT id FROM jobs WHERE stage = {Stage.READY.value}")
+# Each delivery, its job, and whether it is waiting, is with a worker that lives, or is with one that does not.
+_DELIVERIES = text("""
+    SELECT id, (args ->> 'job')::bigint, status = 'todo', worker_id IN (
+        SELECT id FROM procrastinate_workers WHERE last_heartbeat > now() - make_interval(secs => :silence)
+    ) FROM procrastinate_jobs""")
+_DROP = text("""
     DELETE FROM procrastinate_jobs WHERE id IN (
-        SELECT id FROM procrastinate_jobs AS fetched WHERE status = 'doing' AND NOT EXISTS (
-            SELECT FROM procrastinate_workers
-            WHERE id = fetched.worker_id AND last_heartbeat > now() - make_interval(secs => :silence)
-        ) FOR UPDATE SKIP LOCKED
-    )""")
-# Set operations and not joins: they stay fast when the statistics still describe empty tables.
-_LOST = text(f"{_READY} EXCEPT SELECT {_NAMED} FROM procrastinate_jobs")
-_STALE = text(f"SELECT {_NAMED} FROM procrastinate_jobs WHERE status = 'todo' EXCEPT {_READY}")
-_DROP = text(f"""
-    DELETE FROM procrastinate_jobs WHERE id IN (
-        SELECT id FROM procrastinate_jobs WHERE status = 'todo' AND {_NAMED} = ANY(:stale) FOR UPDATE SKIP LOCKED
+        SELECT id FROM procrastinate_jobs WHERE id = ANY(:ids) FOR UPDATE SKIP LOCKED
     )""")
 
 
@@ -66,7 +60,7 @@ def queue_of(server: str | None, *, sync: bool) -> str:
 
 def defer(tx: Transaction, ids: Sequence[int]) -> None:
     """Send those of the jobs that are still ready, in the order of their turn."""
-    parcels = [
+    deliveries = [
         Job(
             queue=queue_of(pinned, sync=sync),
             priority=priority,
@@ -78,8 +72,10 @@ def defer(tx: Transaction, ids: Sequence[int]) -> None:
         for job, priority, pinned, sync in tx.connection.execute(_TO_DEFER, {"ids": list(ids)})
     ]
     try:
-        if parcels:
-            JobManager(SyncPsycopgConnector()).batch_defer_jobs(parcels, connection=driver_of(tx.connection))
+        if deliveries:
+            JobManager(SyncPsycopgConnector()).batch_defer_jobs(
+                deliveries, connection=driver_of(tx.connection)
+            )
     except ConnectorException as error:
         raise error.__cause__ or error from None  # The driver's own error, which the store knows.
 
@@ -100,12 +96,23 @@ async def pool(address: Address) -> AsyncIterator[AsyncConnectionPool]:
         yield opened
 
 
-def mend(tx: Transaction, silence: float) -> None:
-    """Leave one delivery for each ready job, giving up on workers that were silent for that many seconds."""
-    tx.connection.execute(_DROP_STALLED, {"silence": silence})
-    if stale := tx.connection.scalars(_STALE).all():
-        tx.connection.execute(_DROP, {"stale": stale})
-    tx.ready += tx.connection.scalars(_LOST)
+def survey(tx: Transaction, silence: float) -> tuple[list[int], list[int]]:
+    """The ready jobs that have no delivery, and the deliveries that are of no use.
+
+    Those are the ones whose job is not ready, and the ones whose worker has been silent for that many seconds.
+    """
+    ready = set(tx.connection.scalars(_READY))
+    delivered, useless = set(), []
+    for delivery, job, is_waiting, is_held in tx.connection.execute(_DELIVERIES, {"silence": silence}):
+        if job in ready if is_waiting else is_held:
+            delivered.add(job)
+        else:
+            useless.append(delivery)
+    return sorted(ready - delivered), useless
+
+
+def drop(tx: Transaction, ids: Sequence[int]) -> None:
+    tx.connection.execute(_DROP, {"ids": list(ids)})
 
 
 def is_current(tx: Transaction) -> bool:

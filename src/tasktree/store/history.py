@@ -5,35 +5,44 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select, text
 
+from tasktree.reasons import Reason
 from tasktree.store import counters
 from tasktree.store.database import Transaction, batches
-from tasktree.store.queue import BY_ID, RECORDS, records
+from tasktree.store.job_queries import BY_ID, RECORDS, records
 from tasktree.store.records import JobRecord, NewJob, Outcome
 from tasktree.store.tables import jobs
 
 IS_FINISHED = jobs.c.ordinal.is_not(None)
 
 _ONE = RECORDS.where(jobs.c.id == bindparam("job"))
+_SHOWN = func.coalesce(jobs.c.shown_result, jobs.c.result)
+_DETAILS = select(*jobs.c["messages", "result", "spec"], _SHOWN, *jobs.c["traceback", "overrides"]).where(
+    jobs.c.id == bindparam("job")
+)
 _EXTEND = BY_ID.values(skips=jobs.c.skips + bindparam("more"))
 
 
 class Stretch(NamedTuple):
     """Occurrences in a row that did not run, for one reason."""
 
-    reason: str
+    reason: Reason
     first: int
     last: int
     size: int
 
 
 class Details(NamedTuple):
-    """The large parts of a job, as JSON."""
+    """The large parts of a job. All but the traceback are JSON."""
 
     messages: str | None
     result: str | None
     spec: str | None
+    shown_result: str | None
+    """The result without secrets: the copy to show or send."""
+    traceback: str | None
+    overrides: str | None
 
 
 def get(tx: Transaction, job: int) -> JobRecord | None:
@@ -42,8 +51,14 @@ def get(tx: Transaction, job: int) -> JobRecord | None:
 
 
 def details(tx: Transaction, job: int) -> Details:
-    query = select(jobs.c.messages, jobs.c.result, jobs.c.spec).where(jobs.c.id == job)
-    return Details(*(tx.connection.execute(query).first() or (None, None, None)))
+    row = tx.connection.execute(_DETAILS, {"job": job}).first()
+    return Details._make(row or [None] * len(Details._fields))
+
+
+def long_jobs_since(tx: Transaction, moment: float, most: int) -> list[JobRecord]:
+    """The latest of the jobs that took a second or more and ended after that moment."""
+    query = RECORDS.where(IS_FINISHED, text("ended - started >= 1"), jobs.c.ended > moment)
+    return records(tx.connection.execute(query.order_by(jobs.c.ended.desc()).limit(most)))
 
 
 def finished(
@@ -74,7 +89,14 @@ def add_stretches(tx: Transaction, stretches: Sequence[tuple[NewJob, Stretch]]) 
     rows = [
         job._asdict()
         | common
-        | {"id": job_id, "ordinal": ordinal, "reason": reason, "due": first, "last_due": last, "skips": size}
+        | {
+            "id": job_id,
+            "ordinal": ordinal,
+            "cause": reason.dump(),
+            "due": first,
+            "last_due": last,
+            "skips": size,
+        }
         for job_id, ordinal, (job, (reason, first, last, size)) in zip(ids, ordinals, stretches, strict=True)
     ]
     tx.connection.execute(jobs.insert(), rows)

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, case, func, select
 from tasktree.store import counters
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
-from tasktree.store.queue import RECORDS, records
+from tasktree.store.job_queries import RECORDS, records
 from tasktree.store.records import JobRecord, Outcome
 from tasktree.store.tables import jobs
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, or_, select
 
 from tasktree.store.database import Transaction
-from tasktree.store.tables import errands
+from tasktree.store.tables import outbox as entries
 
 
 class Kind(enum.StrEnum):
@@ -17,20 +17,20 @@ class Kind(enum.StrEnum):
     MESSAGE = "message"
 
 
-class Errand(NamedTuple):
+class Entry(NamedTuple):
     id: int
     channel: str
-    """A message's recipient. Errands of one channel are done in order."""
+    """A message's recipient. Entries of one channel are done in order."""
     attempts: int
     payload: str
     created: float
 
 
-_FREE = select(*(errands.c[name] for name in Errand._fields)).where(
-    errands.c.kind == bindparam("kind"), errands.c.agent.is_(None)
+_FREE = select(*(entries.c[name] for name in Entry._fields)).where(
+    entries.c.kind == bindparam("kind"), or_(entries.c.agent.is_(None), entries.c.agent == bindparam("agent"))
 )
 _FIRST_OF_CHANNEL = (
-    select(func.min(errands.c.id)).where(errands.c.kind == bindparam("kind")).group_by(errands.c.channel)
+    select(func.min(entries.c.id)).where(entries.c.kind == bindparam("kind")).group_by(entries.c.channel)
 )
 _LONGEST_WAIT = 3600
 
@@ -40,40 +40,43 @@ def add(tx: Transaction, kind: Kind, new: Sequence[tuple[str, str]]) -> None:
     if new:
         common = {"kind": kind.value, "created": tx.now, "attempts": 0}
         tx.connection.execute(
-            errands.insert(), [dict(common, channel=to, payload=payload) for to, payload in new]
+            entries.insert(), [dict(common, channel=to, payload=payload) for to, payload in new]
         )
         tx.news = True
 
 
-def take(tx: Transaction, kind: Kind, agent: str, most: int) -> list[Errand]:
-    query = _FREE
+def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[Entry]:
+    """Those that the agent holds without knowing it, because the answer to a commit was lost, are among them."""
+    query = _FREE.where(entries.c.id.not_in(list(in_hand))) if in_hand else _FREE
     if kind is Kind.MESSAGE:
         # A wait longer than any that we set means that the clock went back.
-        wait = errands.c.not_before - tx.now
+        wait = entries.c.not_before - tx.now
         query = query.where(
-            errands.c.id.in_(_FIRST_OF_CHANNEL), or_(wait.is_(None), wait <= 0, wait > _LONGEST_WAIT)
+            entries.c.id.in_(_FIRST_OF_CHANNEL), or_(wait.is_(None), wait <= 0, wait > _LONGEST_WAIT)
         )
-    rows = tx.connection.execute(query.order_by(errands.c.id).limit(most), {"kind": kind.value}).all()
+    rows = tx.connection.execute(
+        query.order_by(entries.c.id).limit(most), {"kind": kind.value, "agent": agent}
+    ).all()
     if rows:
         tx.connection.execute(
-            errands.update().where(errands.c.id.in_([row.id for row in rows])).values(agent=agent)
+            entries.update().where(entries.c.id.in_([row.id for row in rows])).values(agent=agent)
         )
-    return list(map(Errand._make, rows))
+    return list(map(Entry._make, rows))
 
 
 def done(tx: Transaction, ids: Collection[int]) -> None:
     if ids:
-        tx.connection.execute(errands.delete().where(errands.c.id.in_(ids)))
+        tx.connection.execute(entries.delete().where(entries.c.id.in_(ids)))
 
 
-def postpone(tx: Transaction, errand: int, seconds: float) -> None:
+def postpone(tx: Transaction, entry: int, seconds: float) -> None:
     values = {
         "agent": None,
         "not_before": tx.now + min(seconds, _LONGEST_WAIT),
-        "attempts": errands.c.attempts + 1,
+        "attempts": entries.c.attempts + 1,
     }
-    tx.connection.execute(errands.update().where(errands.c.id == errand).values(values))
+    tx.connection.execute(entries.update().where(entries.c.id == entry).values(values))
 
 
 def release(tx: Transaction, agent: str) -> None:
-    tx.connection.execute(errands.update().where(errands.c.agent == agent).values(agent=None))
+    tx.connection.execute(entries.update().where(entries.c.agent == agent).values(agent=None))

@@ -16,6 +16,11 @@ class Policy(NamedTuple):
     notify: tuple[str, ...] = ()
     notify_on: tuple[str, ...] = ()
     log_activity: bool = True
+    memory_limit: int | None = None
+    type: str = ""
+    method: str | None = None
+    """With `type`, this tells which worker may take the job, without reading its spec."""
+    takes_work: bool = False
 
     def delay_after(self, attempt: int) -> float:
         """The wait before the next attempt. It doubles, up to a day."""

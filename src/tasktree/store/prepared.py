@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import ClauseElement, Column, Dialect, Select, Text, bindparam
+from sqlalchemy import ClauseElement, ColumnElement, Dialect, Select, bindparam
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from tasktree.store.database import Transaction, batches
@@ -60,7 +60,7 @@ class Prepared:
     def _compile(self, dialect: Dialect) -> _Compiled:
         positional = dialect if dialect.positional else type(dialect)(paramstyle="format")  # type: ignore[call-arg]
         compiled = self._statement.compile(dialect=positional, column_keys=list(self._names))
-        assert isinstance(compiled, SQLCompiler) and compiled.positiontup
+        assert isinstance(compiled, SQLCompiler) and compiled.positiontup is not None
         constants = {
             name: compiled.binds[name].value for name in compiled.positiontup if name not in self._names
         }
@@ -68,7 +68,7 @@ class Prepared:
         texts = [
             place for place, name in enumerate(self._names) if isinstance(compiled.binds[name].type, UserText)
         ]
-        arrange = itemgetter(*places) if len(places) > 1 else tuple
+        arrange = itemgetter(*places) if len(places) > 1 else lambda row: tuple(row[each] for each in places)
         return _Compiled(compiled.string, tuple(constants.values()), arrange, texts)
 
 
@@ -77,19 +77,20 @@ class Lookup:
 
     _SIZES = 1, 10, 200
 
-    def __init__(self, query: Select[*tuple[Any, ...]], column: Column[str]) -> None:
+    def __init__(self, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], *others: str) -> None:
+        """`others` names the query's further parameters."""
+
         @functools.cache
         def of_size(size: int) -> Prepared:
             names = [f"value{number}" for number in range(size)]
-            return Prepared(query.where(column.in_([bindparam(name, type_=Text) for name in names])), *names)
+            listed = column.in_([bindparam(name, type_=column.type) for name in names])
+            return Prepared(query.where(listed), *others, *names)
 
         self._of_size = of_size
 
-    def fetch(self, tx: Transaction, values: Iterable[str]) -> list[Row]:
+    def fetch(self, tx: Transaction, values: Iterable[str | int], *others: object) -> list[Row]:
         rows: list[Row] = []
         for batch in batches(dict.fromkeys(values), self._SIZES[-1]):
             size = next(size for size in self._SIZES if size >= len(batch))
-            if not is_storable("".join(batch)):
-                batch = list(map(storable, batch))
-            rows += self._of_size(size).fetch(tx, *batch, *batch[:1] * (size - len(batch)))
+            rows += self._of_size(size).fetch(tx, *others, *batch, *batch[:1] * (size - len(batch)))
         return rows

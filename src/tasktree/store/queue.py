@@ -1,59 +1,41 @@
-"""Jobs from their creation until they are ready: waiting for a time, for their turn, for a mutex."""
+"""Jobs that wait: adding them, revising them, and moving on those whose time has come."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
 
-from sqlalchemy import Result, bindparam, exists, func, or_, select
+from sqlalchemy import Integer, bindparam, func, select
 
-from tasktree.store import counters
-from tasktree.store.database import Transaction, batches
+from tasktree.reasons import Reason
+from tasktree.store import counters, offers
+from tasktree.store.database import Transaction
+from tasktree.store.job_queries import BY_ID, BY_TURN, IS_ACTIVE, RECORDS, number, records
+from tasktree.store.offers import Placed
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.records import SERVER_SLOT, JobRecord, NewJob, Stage
+from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Stage
 from tasktree.store.tables import jobs
 
-RECORDS = select(*(jobs.c[name] for name in JobRecord._fields))
-IS_ACTIVE = jobs.c.stage.is_not(None)
-BY_ID = jobs.update().where(jobs.c.id == bindparam("job"))
-"""Sets whichever columns the parameters name."""
-BY_TURN = (jobs.c.priority.desc(), jobs.c.ready_at, jobs.c.id)
+WAKE_AT_ONCE = 1000
 
 _INSERT = Prepared(jobs.insert(), *NewJob._fields, "id", "stage", "created", "attempt")
-_BLOCKED = jobs.c.stage == Stage.BLOCKED.value
-_other = jobs.alias("other")
-_TURN_TAKEN = exists().where(
-    _other.c.series == jobs.c.series, _other.c.slot == jobs.c.slot, _other.c.stage >= Stage.READY.value
+_DELAYED = jobs.c.stage == number(Stage.DELAYED)
+_DUE = jobs.c.stage.in_([number(Stage.BLOCKED), number(Stage.LIMITED), number(Stage.READY)])
+_NEXT_DELAYED = Prepared(select(func.min(jobs.c.ready_at)).where(_DELAYED))
+_RIPE = Prepared(
+    select(jobs.c.serial, *(jobs.c[name] for name in Placed._fields))
+    .where(_DELAYED, jobs.c.ready_at <= bindparam("now"))
+    .order_by(jobs.c.ready_at, jobs.c.priority.desc(), jobs.c.id)
+    .limit(bindparam("most", type_=Integer)),
+    "now",
+    "most",
 )
-_IN_SERIES = jobs.c.series.in_(bindparam("series", expanding=True))
-_ANY_BLOCKED = Prepared(select(jobs.c.id).where(_BLOCKED).limit(1))
-_BLOCKED_LANES = select(jobs.c.series, jobs.c.slot).where(_BLOCKED, _IN_SERIES).distinct()
-_LANE_HEAD = (
-    select(jobs.c.id, jobs.c.mutex, jobs.c.serial & _TURN_TAKEN)
-    .where(jobs.c.series == bindparam("series"), jobs.c.slot == bindparam("slot"), _BLOCKED)
-    .order_by(jobs.c.priority.desc(), jobs.c.id)
-    .limit(1)
-)
-_WITH_MUTEX = select(jobs.c.id).where(jobs.c.mutex == bindparam("mutex")).limit(1)
-_MUTEX_HOLDER = _WITH_MUTEX.where(jobs.c.stage >= Stage.READY.value)
-_MUTEX_HEAD = _WITH_MUTEX.where(_BLOCKED, or_(~jobs.c.serial, ~_TURN_TAKEN)).order_by(*BY_TURN)
-_DELAYED = jobs.c.stage == Stage.DELAYED.value
-_NEXT_DELAYED = select(func.min(jobs.c.ready_at)).where(_DELAYED)
-_RETRY_FROM_THE_FUTURE = (jobs.c.attempt > 1) & (jobs.c.created > bindparam("now"))  # The clock went back.
-_RIPE = RECORDS.where(_DELAYED, (jobs.c.ready_at <= bindparam("now")) | _RETRY_FROM_THE_FUTURE)
-_UNSTARTED_IN = Lookup(RECORDS.where(jobs.c.stage < Stage.CLAIMED.value), jobs.c.series)
-_REVISED = "name", "category", "priority", "sync", "mutex", "pinned", "policy"
+_ACTIVE_RECORDS = Lookup(RECORDS.where(IS_ACTIVE), jobs.c.series)
+_REVISE = Prepared(BY_ID, "job", *REVISED)
+_FOLLOW_SCHEDULE = Prepared(BY_ID, "job", "spec")
+_ASK_TO_CANCEL = Prepared(BY_ID, "job", "cancel", "cause")
 _PLACES = jobs.c.series, jobs.c.slot, jobs.c.stage
-_ACTIVE_IN = Lookup(select(*_PLACES, func.min(jobs.c.id)).where(IS_ACTIVE).group_by(*_PLACES), jobs.c.series)
-_FOR_THEIR_SERVER = RECORDS.where(
-    IS_ACTIVE,
-    jobs.c.slot.startswith(SERVER_SLOT),
-    jobs.c.stage.in_([Stage.BLOCKED.value, Stage.READY.value]),
-)
-
-
-def records(result: Result[*tuple[Any, ...]]) -> list[JobRecord]:
-    return list(map(JobRecord._make, result.all()))
+_OCCUPANCY = Lookup(select(*_PLACES, func.min(jobs.c.id)).where(IS_ACTIVE).group_by(*_PLACES), jobs.c.series)
+_FOR_THEIR_SERVER = RECORDS.where(IS_ACTIVE, jobs.c.pinned > "", jobs.c.slot.startswith(SERVER_SLOT), _DUE)
 
 
 def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -> range:
@@ -61,93 +43,78 @@ def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -
     if not new:
         return range(0)
     ids = counters.take(tx, "job", len(new))
-    rows, blocked, lanes = [], [], set()
+    rows, held_back, seen = [], [], set()
     for job_id, job in zip(ids, new, strict=True):
-        lane = job.series, job.slot
+        place = job.series, job.slot
+        serial = job.serial and (job.series not in idle or place in seen)
+        seen.add(place)
         if job.ready_at > tx.now:
             stage = Stage.DELAYED
             tx.news = True
-        elif job.mutex or (job.serial and (job.series not in idle or lane in lanes)):
-            stage = Stage.BLOCKED
-            blocked.append(job)
-        else:
-            stage = Stage.READY
+        elif (stage := offers.first_stage(serial=serial, limited=bool(job.mutex or job.pool))) is Stage.READY:
             tx.ready.append(job_id)
-        lanes.add(lane)
-        rows.append((*job, job_id, int(stage), tx.now, 1))
+        else:
+            held_back.append(Placed(job_id, *place, job.mutex, job.pool))
+        rows.append((*job, job_id, stage.value, tx.now, 1))
     _INSERT.run_each(tx, rows)
-    unblock(tx, blocked)
+    offers.reconsider(tx, held_back)
     return ids
 
 
-def unblock(tx: Transaction, changed: Sequence[JobRecord] | Sequence[NewJob]) -> None:
-    """Make ready whatever can now go in the series and mutexes of jobs that just came or went."""
-    if not changed or not _ANY_BLOCKED.fetch(tx):
-        return
-    lanes = {(job.series, job.slot) for job in changed}
-    mutexes = {job.mutex for job in changed if job.mutex}
-    if len(lanes) > 4:
-        lanes = {
-            (series, slot)
-            for batch in batches({series for series, _ in lanes})
-            for series, slot in tx.connection.execute(_BLOCKED_LANES, {"series": batch})
-        }
-    for series, slot in lanes:
-        head = tx.connection.execute(_LANE_HEAD, {"series": series, "slot": slot}).first()
-        if head and not head[2]:
-            if head.mutex:
-                mutexes.add(head.mutex)
-            else:
-                make_ready(tx, [head.id])
-    for mutex in mutexes:
-        if tx.connection.scalar(_MUTEX_HOLDER, {"mutex": mutex}) is None:
-            make_ready(tx, tx.connection.scalars(_MUTEX_HEAD, {"mutex": mutex}).all())
+def put_back(tx: Transaction, due: Sequence[JobRecord]) -> None:
+    """Have jobs that are due wait their turn anew, as after a claim was refused or given back."""
+    stages = {
+        job.id: offers.first_stage(serial=job.serial, limited=bool(job.mutex or job.pool)) for job in due
+    }
+    offers.set_stages(tx, stages)
+    offers.reconsider(tx, due)
 
 
-def make_ready(tx: Transaction, ids: Sequence[int]) -> None:
-    """Offer jobs to the agents, taking back any claim on them."""
-    if ids:
-        cleared = {"stage": Stage.READY.value, "agent": None, "server": None, "started": None}
-        tx.connection.execute(BY_ID, [{"job": job, **cleared} for job in ids])
-        tx.ready += ids
-
-
-def unstarted(tx: Transaction, series: Iterable[str]) -> list[JobRecord]:
-    return list(map(JobRecord._make, _UNSTARTED_IN.fetch(tx, series)))
-
-
-def revise(tx: Transaction, job: JobRecord, new: NewJob) -> None:
-    """Have a job that waits follow an edit of its schedule. It gives up its turn and mutex, and asks anew."""
-    changes = {name: getattr(new, name) for name in _REVISED if getattr(new, name) != getattr(job, name)}
-    if changes:
-        stage = Stage.DELAYED if job.stage == Stage.DELAYED else Stage.BLOCKED
-        tx.connection.execute(BY_ID, {"job": job.id, "stage": stage.value, **changes})
-        revised = job._replace(**changes)
-        if revised.serial or revised.mutex or stage is Stage.DELAYED:
-            unblock(tx, [job, revised])
-        else:
-            make_ready(tx, [job.id])
-            unblock(tx, [job])
-
-
-def wake_delayed(tx: Transaction) -> None:
-    """Move on the jobs whose time has come."""
-    ripe = records(tx.connection.execute(_RIPE, {"now": tx.now}))
-    make_ready(tx, [job.id for job in ripe if not (job.serial or job.mutex)])
-    if waiting := [job for job in ripe if job.serial or job.mutex]:
-        tx.connection.execute(BY_ID, [{"job": job.id, "stage": Stage.BLOCKED.value} for job in waiting])
-        unblock(tx, waiting)
+def wake_delayed(tx: Transaction) -> float | None:
+    """Move on the first WAKE_AT_ONCE of the jobs whose time has come. Returns the time of the next."""
+    if (moment := next_delayed(tx)) is None or moment > tx.now:
+        return moment
+    ripe = {Placed._make(row[1:]): row[0] for row in _RIPE.fetch(tx, tx.now, WAKE_AT_ONCE)}
+    stages = {
+        job.id: offers.first_stage(serial=ripe[job], limited=bool(job.mutex or job.pool)) for job in ripe
+    }
+    offers.set_stages(tx, stages)
+    offers.reconsider(tx, [job for job in ripe if stages[job.id] is not Stage.READY])
+    return next_delayed(tx)
 
 
 def next_delayed(tx: Transaction) -> float | None:
-    moment: float | None = tx.connection.scalar(_NEXT_DELAYED)
+    moment: float | None = _NEXT_DELAYED.fetch(tx)[0][0]
     return moment
+
+
+def advance_retries(tx: Transaction) -> None:
+    """After the clock was set back, keep retries from waiting for a time that is now far away."""
+    from_the_future = jobs.update().where(_DELAYED, jobs.c.attempt > 1, jobs.c.created > tx.now)
+    tx.connection.execute(from_the_future.where(jobs.c.ready_at > tx.now).values(ready_at=tx.now))
+
+
+def active_in(tx: Transaction, series: Iterable[str]) -> list[JobRecord]:
+    """In no order, for any number of series."""
+    return list(map(JobRecord._make, _ACTIVE_RECORDS.fetch(tx, series)))
+
+
+def revise(tx: Transaction, revisions: Sequence[tuple[JobRecord, JobRecord]]) -> None:
+    """Have active jobs follow an edit of their schedules. One that an agent holds does so from its next attempt."""
+    _FOLLOW_SCHEDULE.run_each(tx, [(job.id, None) for job, _ in revisions])
+    changed = [(old, new) for old, new in revisions if old != new and (old.stage or 0) < Stage.CLAIMED]
+    due = [(old, new) for old, new in changed if old.stage != Stage.DELAYED]
+    # Their old mutexes and pools go to the next in line, while the rows still name them.
+    offers.set_stages(tx, {old.id: Stage.DELAYED for old, _ in due})
+    offers.reconsider(tx, [old for old, _ in due])
+    _REVISE.run_each(tx, [(new.id, *(getattr(new, name) for name in REVISED)) for _, new in changed])
+    put_back(tx, [new for _, new in due])
 
 
 def occupancy(tx: Transaction, series: Iterable[str]) -> dict[str, dict[str, dict[int, int]]]:
     """For each series with active jobs: slot, then stage, then the oldest job at that stage."""
     found: dict[str, dict[str, dict[int, int]]] = {}
-    for name, slot, stage, job in _ACTIVE_IN.fetch(tx, series):
+    for name, slot, stage, job in _OCCUPANCY.fetch(tx, series):
         found.setdefault(name, {}).setdefault(slot, {})[stage] = job
     return found
 
@@ -162,8 +129,7 @@ def active(tx: Transaction, series: Collection[str] | None = None) -> list[JobRe
 
 def waiting_since(tx: Transaction, moment: float) -> list[JobRecord]:
     """Scheduled jobs with someone to notify that were created before then and have never started."""
-    waiting = jobs.c.stage.in_([Stage.BLOCKED.value, Stage.READY.value])
-    query = RECORDS.where(IS_ACTIVE, waiting, jobs.c.attempt == 1, jobs.c.created < moment)
+    query = RECORDS.where(IS_ACTIVE, _DUE, jobs.c.attempt == 1, jobs.c.created < moment)
     return records(
         tx.connection.execute(query.where(jobs.c.policy.contains('"notify"'), jobs.c.due.is_not(None)))
     )
@@ -174,6 +140,7 @@ def waiting_for_their_server(tx: Transaction) -> list[JobRecord]:
     return records(tx.connection.execute(_FOR_THEIR_SERVER))
 
 
-def ask_to_cancel(tx: Transaction, job: int, reason: str) -> None:
-    tx.connection.execute(BY_ID, {"job": job, "cancel": True, "reason": reason})
-    tx.news = True
+def ask_to_cancel(tx: Transaction, held: Sequence[int], reason: Reason) -> None:
+    if held:
+        _ASK_TO_CANCEL.run_each(tx, [(job, True, reason.dump()) for job in held])
+        tx.news = True

@@ -5,8 +5,13 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+from tasktree import reasons
+
 SERVER_SLOT = "server:"
 """Begins the slot of a job that is one server's part in an occurrence for all."""
+
+REVISED = "name", "category", "priority", "sync", "mutex", "pool", "pinned", "policy"
+"""What a job that waits takes over from an edit of its schedule."""
 
 _HANDLES = 1 << 40
 _SCRAMBLE = 0x9E3779B97F
@@ -14,13 +19,14 @@ _UNSCRAMBLE = pow(_SCRAMBLE, -1, _HANDLES)
 
 
 class Stage(enum.IntEnum):
-    """Where an active job is. From READY on it holds its turn in its series, and its mutex."""
+    """Where an active job is. It holds nothing before it is claimed."""
 
     DELAYED = 0  # Waits for a time: `start_at`, or a retry.
-    BLOCKED = 1  # Waits for an earlier job of its series, or for its mutex.
-    READY = 2  # Waits for a worker.
-    CLAIMED = 3  # An agent holds it and is about to start it.
-    RUNNING = 4
+    BLOCKED = 1  # Waits for an earlier job of its series.
+    LIMITED = 2  # Is the first of its series, and waits for its mutex or a place in its pool.
+    READY = 3  # Is offered to the agents.
+    CLAIMED = 4  # An agent holds it and is about to start it.
+    RUNNING = 5
 
 
 class State(enum.StrEnum):
@@ -66,6 +72,7 @@ class NewJob(NamedTuple):
     serial: bool
     """Whether it waits for the other jobs of its series and slot."""
     mutex: str | None
+    pool: str | None
     pinned: str | None
     policy: str
     due: int | None
@@ -73,10 +80,12 @@ class NewJob(NamedTuple):
     ready_at: float
     spec: str | None
     """What to call. None means whatever its schedule says when it starts."""
+    overrides: str | None = None
+    """The JSON of parameters that were given for this run alone."""
 
     def at(self, due: int, previous: int | None, ready_at: float) -> NewJob:
         """This job for one occurrence."""
-        return NewJob._make((*self[:-4], due, previous, ready_at, self.spec))
+        return NewJob._make((*self[:-5], due, previous, ready_at, *self[-2:]))
 
 
 class JobRecord(NamedTuple):
@@ -93,6 +102,7 @@ class JobRecord(NamedTuple):
     sync: bool
     serial: bool
     mutex: str | None
+    pool: str | None
     pinned: str | None
     policy: str
     due: int | None
@@ -107,7 +117,8 @@ class JobRecord(NamedTuple):
     server: str | None
     cancel: bool | None
     outcome: str | None
-    reason: str | None
+    cause: str | None
+    """A dumped `Reason`."""
     started: float | None
     ended: float | None
     processed: int | None
@@ -115,15 +126,44 @@ class JobRecord(NamedTuple):
     skips: int | None
     """For a stretch of skipped occurrences, how many; they lie from `due` to `last_due`."""
     last_due: int | None
+    waits: str | None
+    """What its latest attempt waited for, if that took long. See `reasons.load_waits`."""
+    awaits: int | None
+    """The job that this one is waiting for, while it runs."""
+    cpu_seconds: float | None
+    peak_memory: int | None
+
+    @property
+    def code(self) -> reasons.Code | None:
+        return reasons.load(self.cause).code if self.cause else None
+
+    @property
+    def reason(self) -> str | None:
+        """Its cause, in words."""
+        return self.cause and str(reasons.load(self.cause))
 
     @property
     def handle(self) -> str:
         return handle_of(self.id)
 
+    def claimed(self, stage: Stage, agent: str, server: str, started: float | None) -> JobRecord:
+        """As `_replace`, which would take several times as long, for every job."""
+        fields: list[object] = list(self)
+        fields[_STAGE], fields[_AGENT], fields[_SERVER], fields[_STARTED] = (
+            stage.value,
+            agent,
+            server,
+            started,
+        )
+        return JobRecord._make(fields)
+
     @property
     def run(self) -> str:
         """Names this attempt."""
         return f"{self.id}.{self.attempt}"
+
+
+_STAGE, _AGENT, _SERVER, _STARTED = map(JobRecord._fields.index, ("stage", "agent", "server", "started"))
 
 
 def handle_of(job: int) -> str:

@@ -138,7 +138,7 @@ jobs = Table(
     Column("server", UserText),
     Column("cancel", Boolean),
     Column("outcome", Text),
-    Column("reason", UserText),
+    Column("cause", UserText),
     Column("started", Double),
     Column("ended", Double),
     Column("processed", BigInteger),
@@ -157,13 +157,19 @@ jobs = Table(
     Column("shown_result", Text),
     Column("traceback", UserText),
     Column("overrides", Text),
-    _partial("jobs_by_turn", "stage IS NOT NULL", "stage", "sync", "priority DESC", "ready_at", "id"),
-    _partial("jobs_by_lane", "stage IS NOT NULL", "series", "slot", "stage", "priority DESC", "id"),
-    _partial(
-        "jobs_by_mutex",
-        "stage IS NOT NULL AND mutex IS NOT NULL",
-        *("mutex", "stage", "priority DESC", "ready_at", "id"),
+    # The numbers are those of `Stage`. Each query can use only the index that was made for it.
+    _partial("jobs_by_time", "stage = 0", "ready_at", "priority DESC", "id"),
+    _partial("jobs_by_turn", "stage >= 3", "stage", "sync", "priority DESC", "ready_at", "id"),
+    _partial("jobs_by_series", "stage IS NOT NULL", "series", "slot", "stage", "priority DESC", "id"),
+    *(
+        _partial(
+            f"jobs_by_{limit}",
+            f"stage >= 2 AND {limit} IS NOT NULL",
+            *(limit, "stage", "sync", "pinned", "priority DESC", "ready_at", "id"),
+        )
+        for limit in ("mutex", "pool")
     ),
+    _partial("history_of_long_jobs", "ordinal IS NOT NULL AND ended - started >= 1", "ended"),
     _partial("jobs_by_server", "stage IS NOT NULL AND pinned IS NOT NULL", "pinned"),
     _partial("history_in_order", "ordinal IS NOT NULL", "ordinal"),
     _partial("history_by_series", "ordinal IS NOT NULL", "series", "ordinal"),
@@ -210,6 +216,7 @@ drains = Table(
     "drains",
     metadata,
     Column("server", UserText, primary_key=True),
+    Column("since", Double),
 )
 
 work_items = Table(
@@ -232,8 +239,8 @@ work_items = Table(
     sqlite_autoincrement=True,
 )
 
-errands = Table(
-    "errands",
+outbox = Table(
+    "outbox",
     metadata,
     Column("id", Id, primary_key=True),
     Column("kind", Text, nullable=False),
@@ -243,7 +250,7 @@ errands = Table(
     Column("attempts", Integer, nullable=False),
     Column("agent", Text),
     Column("payload", Text, nullable=False),
-    Index("errands_by_turn", "kind", "id"),
+    Index("outbox_by_turn", "kind", "id"),
     sqlite_autoincrement=True,
 )
 

@@ -148,6 +148,13 @@ def fail(tx: Transaction, job: int, run: str, item: int, error: str, *, suspect:
     )
 
 
+def put_back(tx: Transaction, job: int, run: str, in_hand: int, error: str) -> None:
+    """Settle the items of an attempt whose agent died. `in_hand` is the one that it never finished, or 0."""
+    if in_hand:
+        fail(tx, job, run, in_hand, error, suspect=True)
+    release(tx, job)
+
+
 def release(tx: Transaction, job: int) -> None:
     """Put back what a job still holds."""
     tx.connection.execute(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
@@ -11,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from tasktree.content.formats.literals import as_typed
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
+from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, Spec
 
 Kind = Literal["schedule", "consumer", "agent", "job"]
 
@@ -39,21 +41,23 @@ class Call(NamedTuple):
     """Whether required parameters of other names get the items, the command and the schedule."""
 
     @classmethod
-    def from_spec(cls, spec: Mapping[str, Any], agents: Mapping[str, Mapping[str, Any]]) -> Call:
+    def from_spec(
+        cls, spec: Spec, agents: Mapping[str, Mapping[str, Any]], overrides: str | None = None
+    ) -> Call:
         """The call of a stored job. `agents` has the parameters of the config's plain agents, by name."""
-        named = spec["type"], spec["method"]
-        overrides = [spec["with"]] if "with" in spec else []
-        if "agent" in spec:
-            if spec["agent"] not in agents:
-                raise TasktreeError(f"The agent {spec['agent']} is no longer in the config.")
-            return cls(*named, "agent", [agents[spec["agent"]], *overrides])
-        if "schedule" not in spec:
-            return cls(*named, "job", [spec.get("arguments", []), spec.get("keywords", {})])
+        last = [json.loads(overrides)] if overrides else []
+        if isinstance(spec, OneOffSpec):
+            return cls(spec.type, spec.method, "job", [spec.arguments, spec.keywords])
+        if isinstance(spec, AgentSpec):
+            if spec.agent not in agents:
+                raise TasktreeError(f"The agent {spec.agent} is no longer in the config.")
+            return cls(spec.type, spec.method, "agent", [agents[spec.agent], *last])
         return cls(
-            *named,
-            "consumer" if "work" in spec else "schedule",
-            [*spec.get("parameters", ()), *overrides],
-            by_position="command" in spec and "parameters" not in spec,
+            spec.type,
+            spec.method,
+            "consumer" if isinstance(spec, ConsumerSpec) else "schedule",
+            [*spec.parameters, *last],
+            by_position=spec.command is not None and not spec.parameters,
         )
 
     @property

@@ -21,6 +21,7 @@ class Code:
     def __init__(self, folders: Sequence[str]) -> None:
         self._folders = list(folders)
         self._stamps: dict[str, _Stamp] = {}
+        self._of_template: dict[str, _Stamp] = {}
         self._check_after = 0.0
 
     def install(self) -> None:
@@ -52,13 +53,25 @@ class Code:
         sys.path_importer_cache.clear()
         sys.path[:0] = self._folders
 
+    def watch(self, file: str | None) -> None:
+        """Also look at a file that lies outside the `code` folders."""
+        if file:
+            self._stamps.setdefault(file, _stamp(file))
+
+    def note_template(self) -> None:
+        """What has been imported so far is in every worker that is forked from this process."""
+        self._of_template = dict(self._stamps)
+
+    def template_has_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._of_template.items())
+
     def has_changed(self) -> bool:
         began = clock.monotonic()
         if began < self._check_after:
             return False
         changed = any(_stamp(path) != stamp for path, stamp in list(self._stamps.items()))
         # In a burst of jobs, spend no more than a fiftieth of the time on this.
-        self._check_after = 0 if changed else began + min(50 * (clock.monotonic() - began), 0.05)
+        self._check_after = 0 if changed else began + min(50 * (clock.monotonic() - began), 0.1)
         return changed
 
 

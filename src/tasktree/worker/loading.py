@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
+from tasktree.worker import event_loop
 from tasktree.worker.binding import Arguments, Call, bind, parameters_of
 
 _ASSEMBLY = re.compile(r",[^\]]*$")
@@ -137,9 +138,7 @@ def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> A
     """Call a plain or `async` function to its end."""
     result = function(*arguments, **keywords)
     if inspect.iscoroutine(result):
-        import asyncio
-
-        return asyncio.run(result)
+        return event_loop.run(result)
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise TasktreeError(
             f"{result.__qualname__} is a generator, so its body did not run; use return, not yield."

@@ -6,7 +6,12 @@ Each saved value remembers what the file said at the time, so that a later edit 
 from __future__ import annotations
 
 import copy
+import json
 from typing import Any
+
+from tasktree.api import payloads
+
+_ABSENT = object()
 
 
 def bag_of(declared: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
@@ -14,9 +19,22 @@ def bag_of(declared: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
     return copy.deepcopy(declared | kept) if declared or kept else {}
 
 
-def to_save(declared: dict[str, Any], bag: dict[str, Any]) -> dict[str, Any]:
-    return {
+def changes(
+    declared: dict[str, Any], saved: dict[str, Any], bag: dict[str, Any]
+) -> dict[str, str | None] | None:
+    """What to save of the bag as a job left it, in the form of `Done.properties`.
+
+    Only what this job changed is saved, so that it does not undo what another has saved meanwhile.
+    """
+    if not (bag or saved):
+        return None
+    wanted = {
         name: [value, declared.get(name)]
         for name, value in bag.items()
-        if name not in declared or declared[name] != value
+        if declared.get(name, _ABSENT) != value
     }
+    wanted = json.loads(payloads.dump(wanted, "properties"))
+    changed = [name for name in wanted.keys() | saved.keys() if wanted.get(name) != saved.get(name)]
+    return {
+        json.dumps(name): json.dumps(wanted[name]) if name in wanted else None for name in changed
+    } or None

@@ -1,14 +1,16 @@
-"""What a worker does besides jobs. Each returns a report that has `error` if it failed."""
+"""What a worker does besides jobs."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
-from typing import Any
 
+from tasktree import protocol
 from tasktree.api.status import JobInfo, JobStatus, status_of
+from tasktree.protocol import Done, Request
 from tasktree.store.records import JobRecord, State
-from tasktree.worker import loading
-from tasktree.worker.attempt import explain, fire
+from tasktree.worker import events, loading, preloading
+from tasktree.worker.failures import explain
 from tasktree.worker.workplace import Workplace
 
 
@@ -22,42 +24,46 @@ class EndedJob(JobInfo):
         return self._status
 
 
-def _event(workplace: Workplace, event: str, payload: dict[str, Any]) -> dict[str, Any]:
-    job = EndedJob(JobRecord(**payload["job"]), payload["messages"], payload["result"])
-    failures = list(fire(workplace, event, job))
-    return {"error": f"job {job.handle}: {'; '.join(failures)}"} if failures else {}
-
-
-def _message(workplace: Workplace, channel: str, payload: dict[str, str]) -> dict[str, Any]:
-    from tasktree.notify.sending import send
-
+def perform(workplace: Workplace, request: Request, on_imported: Callable[[], object]) -> Done:
     try:
-        send(channel, payload["title"], payload["body"], payload["kind"], workplace.settings)
-    except Exception as error:
-        return {"error": str(error)}
-    return {}
-
-
-def _check(workplace: Workplace, question: dict[str, Any]) -> dict[str, Any]:
-    from tasktree.worker.checking import check
-
-    try:
-        return {"result": check(question, workplace.find)}
-    except Exception as error:
-        return {"error": str(error)}
-
-
-def _call(workplace: Workplace, type_name: str, method: str) -> dict[str, Any]:
-    try:
-        loading.call(workplace.find(type_name, method).bind())
+        if isinstance(request, protocol.SendMessage):
+            return _send(workplace, request)
+        preloading.preload(workplace)
+        return _call_site_code(workplace, request)
     except BaseException as error:
-        return {"error": explain(error)}
-    return {}
+        return Done(explain(error).reason)
+    finally:
+        preloading.close_django_connections(workplace)
+        on_imported()
 
 
-KINDS: dict[str, Callable[..., dict[str, Any]]] = {
-    "event": _event,
-    "message": _message,
-    "check": _check,
-    "call": _call,
-}
+def _call_site_code(workplace: Workplace, request: Request) -> Done:
+    match request:
+        case protocol.FireEvent(event, payload):
+            ended = json.loads(payload)
+            record = JobRecord._make(map(ended["job"].get, JobRecord._fields))
+            job = EndedJob(record, ended["messages"], ended["result"])
+            if failures := list(events.fire(workplace, event, job)):
+                return Done(f"job {job.handle}: {'; '.join(failures)}")
+        case protocol.CheckCall(question):
+            from tasktree.worker.checking import check
+
+            return Done(result=json.dumps(check(json.loads(question), workplace.find)))
+        case protocol.CallHook(type_name, method):
+            loading.call(workplace.find(type_name, method).bind())
+    return Done()
+
+
+def _send(workplace: Workplace, request: protocol.SendMessage) -> Done:
+    from tasktree.notify.sending import RefusedError, send
+
+    message = json.loads(request.payload)
+    parts = message["title"], message["body"], message["kind"]
+    try:
+        send(request.channel, *parts, workplace.settings, message_id=message.get("id"))
+    except Exception as error:
+        return Done(
+            protocol.sendable(str(error)) or type(error).__name__,
+            is_permanent=isinstance(error, RefusedError),
+        )
+    return Done()

@@ -1,65 +1,52 @@
-"""The site as a worker knows it: its code, its trees and, when asked for, its settings and store."""
+"""The site as a worker knows it: its settings, its code and its trees."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import json
 import os
-from collections.abc import Callable
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
 
 from tasktree.content.view import View
 from tasktree.errors import TasktreeError
+from tasktree.protocol import Setup
+from tasktree.settings.serializing import load_dumped_settings
 from tasktree.worker import loading
 from tasktree.worker.code import Code
 
-if TYPE_CHECKING:
-    from tasktree.settings import Settings
-    from tasktree.store.database import Store
-
 
 class Workplace:
-    def __init__(self, line: bytes) -> None:
-        """`line` is what `specs.setup_of` made."""
-        self._setup = setup = json.loads(line)
-        self.code = Code(setup["code"])
-        self.events: dict[str, list[tuple[str, str]]] = setup["events"]
-        self.pipeline: list[tuple[str, str]] = setup["pipeline"]
-        self.agents: dict[str, dict[str, Any]] = setup["agents"]
-        self.importing: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
-        """Wraps the first import of each Type."""
+    def __init__(self, setup: Setup) -> None:
+        self.settings = load_dumped_settings(setup.settings)
+        self.code = Code(list(map(os.fsdecode, setup.code)))
+        self.agents = {agent.name: agent.parameters for agent in self.settings.plain_agents}
+        self.is_preloaded = not setup.has_preloads
+        self._overlays = [Path(os.fsdecode(folder)) for folder in setup.overlays]
+        self._databases = {
+            name.casefold(): (name, str(path)) for name, path in self.settings.databases.items()
+        }
         self._views: dict[str, View] = {}
         self._found: dict[str, object] = {}
 
     def enter(self) -> None:
         """Make this process one that runs the site's code."""
-        os.environ["TASKTREE_CONFIG"] = self._setup["config"]
-        os.chdir(os.path.dirname(self._setup["config"]))
+        os.chdir(self.settings.folder)
+        os.environ["TASKTREE_CONFIG"] = str(self.settings.file)
+        os.environ["PWD"] = str(self.settings.folder)
+        own, path = os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)
+        if path.partition(os.pathsep)[0] != own:
+            os.environ["PATH"] = f"{own}{os.pathsep}{path}"
+        if self.settings.django:
+            os.environ["DJANGO_SETTINGS_MODULE"] = self.settings.django
         self.code.install()
 
-    @functools.cached_property
-    def settings(self) -> Settings:
-        import base64
-        import pickle
-
-        return cast("Settings", pickle.loads(base64.b64decode(self._setup["settings"])))
-
-    @functools.cached_property
-    def store(self) -> Store:
-        from tasktree.scheduling.access import store_of
-
-        return store_of(self.settings)
-
     def folder(self, database: str) -> str:
-        return cast(str, self._setup["databases"][self._known(database)][0])
+        return self._database(database)[1]
 
     def view(self, database: str | None) -> View:
-        name = self._known(database or self._setup["default_database"])
+        name, folder = self._database(database or self.settings.default_database)
         if name not in self._views:
-            folder, overlays = self._setup["databases"][name]
-            self._views[name] = View(name, Path(folder), self._setup["language"], list(map(Path, overlays)))
+            overlays = self._overlays if name == self.settings.default_database else []
+            self._views[name] = View(name, Path(folder), self.settings.language, overlays)
         return self._views[name]
 
     def expire_views(self) -> None:
@@ -68,15 +55,11 @@ class Workplace:
 
     def find(self, type_name: str, method: str | None, default: str = "Execute") -> loading.Target:
         if type_name not in self._found:
-            with self.importing():
-                self._found[type_name] = loading.find_type(type_name, self._setup["types"])
+            self._found[type_name] = loading.find_type(type_name, self.settings.types)
         return loading.find_method(self._found[type_name], type_name, method, default)
 
-    def _known(self, database: str) -> str:
-        databases = self._setup["databases"]
-        for name in databases:
-            if name.casefold() == database.casefold():
-                return cast(str, name)
-        raise TasktreeError(
-            f"There is no database {database!r}; the config's `databases` has {', '.join(databases)}."
-        )
+    def _database(self, name: str) -> tuple[str, str]:
+        if found := self._databases.get(name.casefold()):
+            return found
+        known = ", ".join(self.settings.databases)
+        raise TasktreeError(f"There is no database {name!r}; the config's `databases` has {known}.")

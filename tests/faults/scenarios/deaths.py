@@ -80,7 +80,9 @@ def _signal(pids, number):
 
 
 def _workers(agents):
+    """Templates too."""
     found = [pid for agent in agents for pid in processes.children(agent)]
+    found += [pid for template in found for pid in processes.children(template)]
     return [pid for pid in found if "tasktree.worker" in processes.command_line(pid)]
 
 

@@ -79,7 +79,7 @@ def _again(request: AdminRequest) -> Response:
         schedule = jobs.schedule_of(site, jobs.one(site, request["handle"])[0].job)
         if schedule and (question := ask_if_disabled(request, site, schedule)):
             return question
-        job, *_ = running.repeat(site, request["handle"], request.who)
+        job = running.retry(site, request["handle"], request.who)
     return request.done(f"{job.name} was queued again.", request.url(f"jobs/{job.handle}"))
 
 

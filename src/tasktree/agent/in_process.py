@@ -1,0 +1,59 @@
+"""`tasktree run --here`: an agent on a thread, whose worker for one job is this process's main thread."""
+
+from __future__ import annotations
+
+import socket
+import threading
+from collections.abc import Callable
+
+from tasktree.agent.lifetimes import OneRun
+from tasktree.agent.service import Agent
+from tasktree.dispatch.loop import Loop
+from tasktree.dispatch.worker_process import Worker
+from tasktree.settings import Settings
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord
+from tasktree.worker.in_process import InProcessWorker
+
+
+def run_here(
+    settings: Settings, add_job: Callable[[Transaction], JobRecord]
+) -> tuple[JobRecord, BaseException | None]:
+    """Queue a job with `add_job` and run it now. Returns the job, and what it raised."""
+    lifetime = OneRun([])
+    agent = Agent(settings, lifetime)
+    end, other_end = socket.socketpair()
+    with other_end:
+        worker = InProcessWorker(agent.setup, other_end.fileno(), agent.membership.presence.marks)
+        agent.pool.reserved = proxy = _ThisProcess(agent.loop, end, worker.stop)
+        job = agent.start_at_once(add_job)
+        lifetime.jobs = [job]
+
+        def serve() -> None:
+            try:
+                agent.run()
+            finally:
+                proxy.dismiss()
+
+        thread = threading.Thread(target=serve, name="tasktree-agent")
+        thread.start()
+        try:
+            failure = worker.serve()
+        finally:
+            proxy.has_ended = True
+            other_end.shutdown(socket.SHUT_WR)
+            thread.join()
+    return job, failure
+
+
+class _ThisProcess(Worker):
+    def __init__(self, loop: Loop, end: socket.socket, stop: Callable[[], object]) -> None:
+        super().__init__(loop, end)
+        self.has_ended = False
+        self._stop = stop
+
+    def terminate(self) -> None:
+        self._stop()
+
+    def kill(self) -> None:
+        super().kill() if self.has_ended else self._stop()

@@ -1,0 +1,65 @@
+"""How long an agent lives and what it does meanwhile: as a service, for one pass, or for one run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tasktree.planner.admission import Server
+from tasktree.store import claims, queue
+from tasktree.store.agents import Role
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord
+
+_ONCE_WAITS = 60.0
+
+
+class Lifetime:
+    role: Role
+    lasts: bool = False
+    """Whether it runs until it is stopped. It then follows the files, and keeps a new worker waiting."""
+    plans: bool = True
+    """Whether it reads the tree and turns schedules into jobs."""
+    near: JobRecord | None = None
+    """If set, it serves only that job and those that it may wait for."""
+
+    def takes_jobs(self, *, drained: bool) -> bool:
+        return not drained
+
+    def is_over(self, tx: Transaction, server: Server | None) -> bool:
+        """Asked whenever the agent is idle. `server` is None while it takes no jobs."""
+        return False
+
+
+class Service(Lifetime):
+    role = Role.SERVICE
+    lasts = True
+
+
+class Once(Lifetime):
+    """`agent --once`."""
+
+    role = Role.ONCE
+
+    def is_over(self, tx: Transaction, server: Server | None) -> bool:
+        delayed = queue.next_delayed(tx)
+        is_soon = delayed is not None and delayed - tx.now <= _ONCE_WAITS
+        return not (is_soon or (server and claims.first_ready(tx, server.names)))
+
+
+class OneRun(Lifetime):
+    """`tasktree run` while no agent is up. The jobs are all of one series."""
+
+    role = Role.SINGLE
+    plans = False
+
+    def __init__(self, jobs: Sequence[JobRecord]) -> None:
+        """With no jobs yet, it takes none from the queue."""
+        self.jobs = jobs
+        self.near = jobs[0] if jobs else None
+
+    def takes_jobs(self, *, drained: bool) -> bool:
+        return self.near is not None
+
+    def is_over(self, tx: Transaction, server: Server | None) -> bool:
+        ids = {job.id for job in self.jobs}
+        return not any(job.id in ids for job in queue.active_in(tx, {job.series for job in self.jobs}))

@@ -1,0 +1,63 @@
+"""The agent's use of the store: riding out its outages, and going by its clock."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+
+from tasktree import clock
+from tasktree.scheduling.access import store_of
+from tasktree.settings import Settings
+from tasktree.store.clock_jumps import ClockJumps
+from tasktree.store.database import StoreError, Transaction
+
+_LOCK_PATIENCE = 0.5
+_RETRY_AFTER = 0.5
+
+log = logging.getLogger("tasktree")
+
+
+class StoreAccess:
+    def __init__(self, settings: Settings) -> None:
+        store_of(settings).close()  # Makes or upgrades it, waiting its turn.
+        self.store = store_of(settings, patience=_LOCK_PATIENCE, follow=False)
+        self.trouble: str | None = None
+        """Why the last transaction failed, if it did."""
+        self.trouble_since = clock.monotonic()
+        self.retry_at = 0.0
+        self._jumps = ClockJumps()
+        with self.store.read() as tx:
+            self._skew = tx.now - clock.now()
+
+    def now(self) -> float:
+        """By the store's clock."""
+        return clock.now() + self._skew
+
+    def as_monotonic(self, moment: float) -> float:
+        return clock.monotonic() + moment - self.now()
+
+    def write(self, work: Callable[[Transaction], object]) -> None:
+        """If the store cannot be used, that is logged, and `retry_at` says when to try again."""
+        try:
+            with self.store.write() as tx:
+                self._skew = tx.now - clock.now()
+                work(tx)
+        except StoreError as error:
+            if self.trouble is None:
+                self.trouble_since = clock.monotonic()
+            if str(error) != self.trouble:
+                log.error(
+                    "%s. Jobs run on, and their outcomes are kept until it is back.", str(error).rstrip(".")
+                )
+            self.trouble, self.retry_at = str(error), clock.monotonic() + _RETRY_AFTER
+        else:
+            if self.trouble:
+                log.info("The store is back.")
+            self.trouble = None
+
+    def clock_jump(self, tx: Transaction) -> float:
+        """By how many seconds the store's clock was set since the last call. Small corrections count as none."""
+        jump = self._jumps.since_last(tx)
+        if jump < -1:
+            log.warning("The clock was set back by %.0f s.", -jump)
+        return jump if abs(jump) > 1 else 0

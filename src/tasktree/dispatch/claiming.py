@@ -1,0 +1,112 @@
+"""Claiming jobs. Wherever a job comes from, the admission rules are applied to it here, under the store's lock."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tasktree.dispatch.claimed import Room
+from tasktree.dispatch.sources import Offer
+from tasktree.dispatch.wait_causes import WaitCauses
+from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
+from tasktree.store import claims, history, offers, queue
+from tasktree.store.agents import AgentRecord
+from tasktree.store.claims import Claim
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, Stage
+
+_CANDIDATES_FOR_A_LOAN = 8
+
+
+class Claiming:
+    """The claims of one transaction."""
+
+    def __init__(self, tx: Transaction, me: AgentRecord, held: Sequence[JobRecord]) -> None:
+        """`held` is what every agent has claimed or runs."""
+        self.taken: list[Claim] = []
+        self.left: list[JobRecord] = []
+        """Those that stay ready."""
+        self._tx = tx
+        self._me = me
+        self._held = held
+        self._refused: list[JobRecord] = []
+        self.pool_sizes: dict[str, int] | None = None
+        """Read only if a job has a pool."""
+        self._holdings = Holdings[JobRecord]({})
+        for job in held:
+            self._holdings.add(job)
+
+    def lane_is_taken(self) -> bool:
+        """Whether another agent of this server holds a sync job. Agents of one server share its lane."""
+        me, since = self._me, self._tx.now - LANE_LIMIT
+        others = [job for job in self._held if job.sync and job.agent != me.id and job.server == me.server]
+        return any(job.started is None or job.started > since for job in others)
+
+    def take_offer(self, offer: Offer, room: Room, server: Server) -> None:
+        """Claim what can start now, and then as much as may be claimed ahead."""
+        workers, lane = room
+        ahead = dict(offer.ahead)
+        if self.lane_is_taken():
+            lane, ahead[True] = False, 0
+        for claim in offer.claims:
+            job = claim.job
+            if not self._is_admitted(job):
+                continue
+            if workers and (lane or not job.sync):
+                workers, lane = workers - 1, lane and not job.sync
+                self._take(claim, Stage.RUNNING)
+            elif ahead.get(job.sync) and not (job.mutex or job.pool):
+                ahead[job.sync] -= 1
+                self._take(claim, Stage.CLAIMED)
+            else:
+                ahead[job.sync] = 0  # Nothing behind it may get ahead of it.
+                self.left.append(job)
+        self._take_successors(ahead, server)
+
+    def take_for_loan(self, awaited: Sequence[int], server: Server, *, lane: bool) -> Claim | None:
+        """Claim a job that a running one waits for, or else a job that stands in the way of that one."""
+        for target in filter(None, (history.get(self._tx, job) for job in awaited)):
+            if target.stage not in (Stage.BLOCKED, Stage.LIMITED, Stage.READY):
+                continue
+            found = list(claims.still_ready(self._tx, [target.id]).values())
+            for sync in [] if found else {False, lane}:
+                found += claims.ready(
+                    self._tx, server.names, sync=sync, most=_CANDIDATES_FOR_A_LOAN, near=target
+                )
+            for claim in found:
+                job = claim.job
+                is_new = all(job.id != each.job.id for each in self.taken)
+                if is_new and server.serves(job) and (lane or not job.sync) and self._is_admitted(job):
+                    self._take(claim, Stage.RUNNING)
+                    return self.taken[-1]
+        return None
+
+    def write(self, causes: WaitCauses) -> None:
+        """Store the claims, each with what it waited for, and have the jobs that were refused wait again."""
+        self.taken = causes.added_to(self._tx, self.taken, self._held, self._me.server)
+        claims.take(self._tx, [claim.job for claim in self.taken])
+        queue.put_back(self._tx, self._refused)
+
+    def _is_admitted(self, job: JobRecord) -> bool:
+        if job.pool and self.pool_sizes is None:
+            self._holdings.pools = self.pool_sizes = offers.pool_sizes(self._tx)
+        if obstacle := self._holdings.shared_obstacle(job):
+            if all(each.id != job.id for each in obstacle.holders):  # Not one that was just lent a place.
+                self._refused.append(job)
+            return False
+        return True
+
+    def _take_successors(self, ahead: dict[bool, int], server: Server) -> None:
+        """Claim the next jobs of a few series too, so that short jobs of one name do not need a commit each."""
+        firsts = [claim.job for claim in self.taken if claim.job.serial and ahead.get(claim.job.sync)]
+        for first in firsts if len(firsts) <= server.workers else ():
+            for claim in claims.behind(self._tx, first, ahead[first.sync] // len(firsts)):
+                job = claim.job
+                if job.mutex or job.pool or job.sync != first.sync or not server.serves(job):
+                    break
+                self._take(claim, Stage.CLAIMED)
+
+    def _take(self, claim: Claim, stage: Stage) -> None:
+        started = self._tx.now if stage is Stage.RUNNING else None
+        job = claim.job.claimed(stage, self._me.id, self._me.server, started)
+        self._holdings.add(job)
+        self.taken.append(Claim(job, *claim[1:]))

@@ -1,0 +1,104 @@
+"""How ready jobs reach an agent: the interface, and the way of a store on this machine."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
+
+from tasktree import clock
+from tasktree.dispatch.claimed import Room
+from tasktree.planner.admission import Server, turn
+from tasktree.store import claims
+from tasktree.store.claims import Claim
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord
+
+_PACE_WINDOW = 0.05
+_MOST_AHEAD = 500
+_OUTRANKING = 8
+"""How many new jobs are looked at, in case they outrank those that are claimed already."""
+
+
+class Offer(NamedTuple):
+    claims: list[Claim]
+    """Jobs that are ready, in the order of their turn."""
+    ahead: dict[bool, int]
+    """How many sync (True) and async jobs may be claimed though they cannot start yet."""
+
+
+class Source(Protocol):
+    def serve(self, server: Server | None) -> None:
+        """Say whom to bring jobs for. None while the agent takes none."""
+
+    def on_news(self) -> None:
+        """More jobs may be ready."""
+
+    def on_release(self, job: JobRecord) -> None:
+        """A job has ended, or no longer holds up the sync lane."""
+
+    def wants_store_at(self, room: Room) -> float:
+        """The monotonic time at which `offer` should next be called."""
+
+    def offer(self, tx: Transaction, room: Room, claimed: Collection[JobRecord]) -> Offer: ...
+
+    def settle(self, tx: Transaction, taken: Sequence[JobRecord], left: Sequence[JobRecord]) -> None:
+        """Learn what became of the offer. Jobs in neither list were refused, and are no longer ready."""
+
+
+class StoreSource:
+    """Reads the store's queue.
+
+    A claim costs a synced commit, so while jobs are short, as many are claimed ahead as ended in the last instant.
+    """
+
+    def __init__(self, near: JobRecord | None = None) -> None:
+        """With `near`, it keeps to that job and those that it may wait for."""
+        self._near = near
+        self._server: Server | None = None
+        self._news = False
+        self._more = {False: True, True: True}
+        self._exhausted: list[bool] = []
+        self._ends: dict[bool, deque[float]] = {sync: deque(maxlen=_MOST_AHEAD) for sync in self._more}
+
+    def serve(self, server: Server | None) -> None:
+        self._server = server
+        self.on_news()
+
+    def on_news(self) -> None:
+        self._news, self._more = True, {False: True, True: True}
+
+    def on_release(self, job: JobRecord) -> None:
+        self._ends[job.sync].append(clock.monotonic())
+
+    def wants_store_at(self, room: Room) -> float:
+        return 0 if room.workers and (self._more[False] or (self._more[True] and room.lane)) else math.inf
+
+    def offer(self, tx: Transaction, room: Room, claimed: Collection[JobRecord]) -> Offer:
+        found: list[Claim] = []
+        ahead, held, self._exhausted = {}, Counter(bool(job.sync) for job in claimed), []
+        for sync, more in self._more.items():
+            ahead[sync] = max(self._pace(sync) - held[sync], _OUTRANKING if self._news and held[sync] else 0)
+            most = ahead[sync] + (min(room.workers, int(room.lane)) if sync else room.workers)
+            if self._server and more and most:
+                ready = claims.ready(tx, self._server.names, sync=sync, most=most, near=self._near)
+                found += ready
+                if len(ready) < most:
+                    self._exhausted.append(sync)
+        return Offer(sorted(found, key=lambda claim: turn(claim.job)), ahead)
+
+    def settle(self, tx: Transaction, taken: Sequence[JobRecord], left: Sequence[JobRecord]) -> None:
+        exhausted = set(self._exhausted) - {bool(job.sync) for job in left}
+
+        def committed() -> None:
+            self._news = False
+            self._more |= dict.fromkeys(exhausted, False)
+
+        tx.afterwards.append(committed)
+
+    def _pace(self, sync: bool) -> int:
+        ends, since = self._ends[sync], clock.monotonic() - _PACE_WINDOW
+        while ends and ends[0] < since:
+            ends.popleft()
+        return len(ends)

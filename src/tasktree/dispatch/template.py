@@ -1,0 +1,120 @@
+"""The agent's side of a template: a process that has run no job, and that workers are forked from."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+
+from tasktree import clock, protocol, system
+from tasktree.dispatch.channel import READ_SIZE, Channel
+from tasktree.dispatch.loop import Loop
+from tasktree.protocol import Built, Exited, Fork, FromTemplate, Reap, Setup
+
+_KEPT_OUTPUT = 2000
+
+
+class Template:
+    def __init__(self, loop: Loop, marks: int, setup: Setup, *, preloaded: bool) -> None:
+        """Raises OSError if the process cannot be started."""
+        self.started = clock.monotonic()
+        self.is_built = False
+        self.problem: str | None = None
+        """Why it could not be built."""
+        self.workers = 0
+        """How many of its workers have not ended."""
+        self._loop = loop
+        self._printed = b""
+        self._reaping: dict[int, Callable[[Exited | None], object]] = {}
+        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+            end, its_end = socket.socketpair()
+            ours.enter_context(end)
+            theirs.enter_context(its_end)
+            self._output, output = os.pipe()
+            ours.callback(os.close, self._output)
+            theirs.callback(os.close, output)
+            lifeline, held = os.pipe()
+            ours.callback(os.close, held)
+            theirs.callback(os.close, lifeline)
+            passed = its_end.fileno(), lifeline, marks
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "tasktree.worker", *map(str, passed), *["preload"][:preloaded]],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=passed,
+                env={k: v for k, v in os.environ.items() if not k.startswith("TASKTREE_ADMIN_")},
+                cwd="/",  # The agent's own folder may be a release that has been deleted.
+                start_new_session=True,
+            )
+            self._descriptors = ours.pop_all()
+        os.set_blocking(self._output, False)
+        loop.watch(self._output, self._read_output)
+        decoder = protocol.Decoder[FromTemplate](FromTemplate)
+        self._channel = Channel(loop, end, decoder, self._on_message, self._on_death)
+        self._channel.send(setup)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._channel.is_open
+
+    def fork(self, descriptors: Sequence[int]) -> None:
+        """If it cannot, the descriptors are just closed."""
+        self._channel.send(Fork(), descriptors)
+
+    def reap(self, pid: int, then: Callable[[Exited | None], object]) -> None:
+        """Learn how a worker ended. None means that the template is gone and cannot tell."""
+        if self.is_alive:
+            self._reaping[pid] = then
+            self._channel.send(Reap(pid))
+        else:
+            then(None)
+
+    def give_up(self, problem: str) -> None:
+        self.problem = self.problem or problem
+        self.close()
+
+    def close(self) -> None:
+        """End the template. Its workers go on."""
+        if not self.is_alive:
+            return
+        if self.is_built:
+            self._process.kill()
+        else:
+            system.kill_family(self._process.pid)
+        with contextlib.suppress(subprocess.TimeoutExpired):  # Stuck in the kernel; it is reaped later.
+            self._process.wait(0.5)
+        self._channel.close()
+        self._loop.forget(self._output)
+        self._descriptors.close()
+        while self._reaping:
+            self._reaping.popitem()[1](None)
+
+    def _on_message(self, message: FromTemplate) -> None:
+        match message:
+            case Built(problem=None):
+                self.is_built = True
+            case Built(problem=str(problem)):
+                self.give_up(problem)
+            case Exited() if then := self._reaping.pop(message.pid, None):
+                then(message)
+
+    def _on_death(self) -> None:
+        if self.is_built:
+            self.close()
+        else:
+            self._read_output()
+            last_line = self._printed.decode(errors="replace").strip().rpartition("\n")[2]
+            self.give_up(
+                f"the process that workers are forked from died: {last_line or 'it printed nothing'}"
+            )
+
+    def _read_output(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            if self.is_alive and (data := os.read(self._output, READ_SIZE)):
+                self._printed = (self._printed + data)[-_KEPT_OUTPUT:]
+            elif self.is_alive:
+                self._loop.forget(self._output)

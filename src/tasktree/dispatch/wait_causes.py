@@ -1,0 +1,68 @@
+"""Working out, as jobs are claimed, what they waited for."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+from tasktree import reasons
+from tasktree.planner import waits
+from tasktree.planner.waits import Outage, Run
+from tasktree.reasons import Reason
+from tasktree.store import history
+from tasktree.store.claims import Claim
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord
+
+_KEPT_OUTAGES = 50
+_MOST_RUNS = 200
+
+
+class WaitCauses:
+    def __init__(self) -> None:
+        self._outages: deque[Outage] = deque(maxlen=_KEPT_OUTAGES)
+
+    def note_outage(self, reason: Reason, start: float, end: float) -> None:
+        """This agent could start nothing between these moments, by the store's clock."""
+        self._outages.append(Outage(reason, start, end))
+
+    def added_to(
+        self, tx: Transaction, taken: list[Claim], held: Sequence[JobRecord], server: str
+    ) -> list[Claim]:
+        """The claims, with `waits` set on those that waited noticeably."""
+        earliest = min((_since(claim.job) for claim in taken), default=math.inf)
+        if tx.now - earliest <= waits.NOTICEABLE:
+            return taken
+        others = [job for job in held if job.started and tx.now - job.started >= 1]
+        runs = [
+            Run(
+                job,
+                job.handle,
+                job.name,
+                (job.server or "").casefold(),
+                job.started or 0,
+                job.ended or tx.now,
+            )
+            for job in history.long_jobs_since(tx, earliest, _MOST_RUNS) + others
+        ]
+        outages = [outage for outage in self._outages if outage.end > earliest]
+        known: dict[object, str | None] = {}
+        found = []
+        for claim in taken:
+            job, since = claim.job, _since(claim.job)
+            if tx.now - since > waits.NOTICEABLE:
+                # In a burst, thousands of jobs have waited alike.
+                key = (since, job.sync, job.mutex, job.pool, claim.unblocked, job.id if runs else job.serial)
+                if key not in known:
+                    causes = waits.causes(
+                        job, server.casefold(), (since, tx.now), runs, outages, claim.unblocked
+                    )
+                    known[key] = reasons.dump_waits(causes)
+                claim = claim._replace(job=job._replace(waits=known[key]))
+            found.append(claim)
+        return found
+
+
+def _since(job: JobRecord) -> float:
+    return max(job.created, job.ready_at)

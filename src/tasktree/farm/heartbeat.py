@@ -1,0 +1,55 @@
+"""Renewing an agent's lease, on a thread and a connection of its own, so that it never waits behind other work."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+
+from tasktree import clock
+from tasktree.dispatch.lease_guard import LeaseGuard
+from tasktree.scheduling.access import store_of
+from tasktree.settings import Settings
+from tasktree.store import agents
+from tasktree.store.agents import AgentRecord
+from tasktree.store.database import StoreError, Transaction
+
+_GUARDED_FOR = 0.9
+"""The part of a lease after which a guarded job is killed: surely before anyone can take it for dead."""
+_OVERDUE = 1.5
+"""In heartbeats."""
+
+
+class Heartbeat:
+    def __init__(self, settings: Settings, me: AgentRecord, guard: LeaseGuard) -> None:
+        self._settings = settings
+        self._me = me
+        self._guard = guard
+        self._loop_turned = clock.monotonic()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="tasktree-heartbeat", daemon=True)
+        self._thread.start()
+
+    def keep_up(self, tx: Transaction, me: AgentRecord, recorded: AgentRecord | None) -> None:
+        """Called by the agent's loop. It writes the record only if need be, since that locks the row."""
+        self._loop_turned = clock.monotonic()
+        is_current = recorded and recorded == me._replace(seen=recorded.seen, leads=recorded.leads)
+        if not (recorded and is_current and abs(tx.now - recorded.seen) < me.heartbeat * _OVERDUE):
+            agents.beat(tx, me)
+            tx.afterwards.append(lambda: self._guard.renew(tx.began + me.lease * _GUARDED_FOR))
+
+    def close(self) -> None:
+        self._closing.set()
+
+    def _run(self) -> None:
+        store = None
+        while not self._closing.wait(self._me.heartbeat):
+            if clock.monotonic() - self._loop_turned > self._me.lease:
+                continue  # The loop hangs or cannot use the store, so others should take over.
+            with contextlib.suppress(StoreError):  # The loop reports an outage.
+                store = store or store_of(self._settings, patience=self._me.heartbeat, follow=False)
+                with store.write_own_row() as tx:
+                    is_renewed = agents.renew(tx, self._me.id)
+                if is_renewed:
+                    self._guard.renew(tx.began + self._me.lease * _GUARDED_FOR)
+        if store:
+            store.close()

@@ -1,0 +1,157 @@
+"""Why a job ended as it did, and what it waited for: a code with its facts, and the words made from them."""
+
+from __future__ import annotations
+
+import enum
+import json
+from typing import Any, NamedTuple
+
+
+class Code(enum.StrEnum):
+    # Why an occurrence was skipped.
+    MISSED = "missed"
+    HOLIDAY = "holiday"
+    DISABLED = "disabled"
+    NO_WORK = "no_work"
+    OVERLAP = "overlap"
+    SERVER_GONE = "server_gone"
+    SERVER_DRAINED = "server_drained"
+    # Why a job was cancelled.
+    CANCELLED = "cancelled"
+    REPLACED = "replaced"
+    SCHEDULE_DISABLED = "schedule_disabled"
+    SCHEDULE_REMOVED = "schedule_removed"
+    FEATURE_OFF = "feature_off"
+    # Why an attempt failed or was interrupted.
+    ERROR = "error"
+    WORKER_DIED = "worker_died"
+    TERMINATED = "terminated"
+    TIMEOUT = "timeout"
+    MEMORY_LIMIT = "memory_limit"
+    LEASE_LAPSED = "lease_lapsed"
+    AGENT_STOPPED = "agent_stopped"
+    GRACE_PERIOD_OVER = "grace_period_over"
+    AGENT_FAILED = "agent_failed"
+    AGENT_DIED = "agent_died"
+    AGENT_LOST = "agent_lost"
+    RETRY = "retry"
+    RETRY_BY_HAND = "retry_by_hand"
+    # What a job waits or waited for.
+    NO_AGENT = "no_agent"
+    DRAINED = "drained"
+    STORE_AWAY = "store_away"
+    SERVER = "server"
+    ITSELF = "itself"
+    MUTEX = "mutex"
+    POOL = "pool"
+    SYNC = "sync"
+    WORKER = "worker"
+
+
+SWITCHED_OFF = frozenset({Code.SCHEDULE_DISABLED, Code.FEATURE_OFF})
+"""Cancellations that let a job finish if it has begun."""
+
+_WORDS = {
+    Code.MISSED: "missed: it was not dealt with in time",
+    Code.HOLIDAY: "holiday",
+    Code.DISABLED: "disabled",
+    Code.NO_WORK: "no work items were waiting",
+    Code.OVERLAP: "overlap: an earlier job was still queued",
+    Code.SERVER_GONE: "its server, {server}, is gone",
+    Code.SERVER_DRAINED: "its server, {server}, was drained",
+    Code.CANCELLED: "cancelled by {who}",
+    Code.REPLACED: "replaced by a later occurrence",
+    Code.SCHEDULE_DISABLED: "its schedule was disabled",
+    Code.SCHEDULE_REMOVED: "its schedule was removed while its server was away",
+    Code.FEATURE_OFF: "the feature {feature} was deactivated",
+    Code.ERROR: "{text}",
+    Code.WORKER_DIED: "its worker {how}",
+    Code.TERMINATED: "its worker was sent SIGTERM",
+    Code.TIMEOUT: "it ran longer than its timeout of {seconds:g} s",
+    Code.MEMORY_LIMIT: "it used more than its memory limit of {limit}",
+    Code.LEASE_LAPSED: "its server's lease ran out, so it was ended before another server could start it",
+    Code.AGENT_STOPPED: "its agent was stopped",
+    Code.GRACE_PERIOD_OVER: "its agent was stopped, and the grace period ran out",
+    Code.AGENT_FAILED: "its agent failed",
+    Code.AGENT_DIED: "its agent on {server} (process {pid}) died",
+    Code.AGENT_LOST: "its agent on {server} (process {pid}) died or was cut off",
+    Code.RETRY: "attempt {attempt} {outcome}: {cause}",
+    Code.RETRY_BY_HAND: "{who} asked for a further attempt",
+    Code.NO_AGENT: "an agent on {server}",
+    Code.DRAINED: "the server {server}, which was drained",
+    Code.STORE_AWAY: "the store, which could not be used",
+    Code.SERVER: "the server {server}",
+    Code.ITSELF: "its own earlier jobs",
+    Code.MUTEX: "the mutex {mutex}",
+    Code.POOL: "a place in the pool {pool}",
+    Code.SYNC: "other sync jobs",
+    Code.WORKER: "a free worker",
+}
+_WORDS_NAMING_A_JOB = {
+    Code.OVERLAP: "overlap: job {job} was still {state}",
+    Code.ITSELF: "its own earlier job {job}",
+    Code.MUTEX: "the mutex {mutex}, held by job {job} ({name})",
+    Code.POOL: "a place in the pool {pool}, used by job {job} ({name})",
+    Code.SYNC: "sync job {job} ({name})",
+    Code.WORKER: "a free worker, with job {job} ({name}) among those running",
+}
+
+
+class Reason(NamedTuple):
+    code: Code
+    facts: dict[str, Any]
+    """JSON values. `job` is the handle of another job, and `name` is that job's name."""
+
+    def __str__(self) -> str:
+        """For a wait, the words follow "it waited for"."""
+        facts = self.facts
+        if self.code is Code.RETRY:
+            facts = facts | {"cause": load(facts["cause"])}
+        elif self.code is Code.MEMORY_LIMIT:
+            facts = {"limit": _size(facts["bytes"])}
+        return (_WORDS_NAMING_A_JOB if "job" in facts else _WORDS)[self.code].format_map(facts)
+
+    def dump(self) -> str:
+        return _encode({"code": self.code, **self.facts})
+
+
+class Wait(NamedTuple):
+    reason: Reason
+    seconds: float
+
+
+def of(code: Code, **facts: Any) -> Reason:
+    return Reason(code, facts)
+
+
+def load(text: str) -> Reason:
+    return _from_json(json.loads(text))
+
+
+def dump_waits(waits: list[Wait]) -> str | None:
+    entries = [{"code": code, "seconds": round(seconds, 1), **facts} for (code, facts), seconds in waits]
+    return _encode(entries) if entries else None
+
+
+def load_waits(text: str | None) -> list[Wait]:
+    """The longest first."""
+    return [Wait(seconds=each.pop("seconds"), reason=_from_json(each)) for each in json.loads(text or "[]")]
+
+
+def _from_json(facts: dict[str, Any]) -> Reason:
+    return Reason(Code(facts.pop("code")), facts)
+
+
+def _encode(value: object) -> str:
+    # Letters are not escaped, so that the text of an error can be searched for. A lone surrogate has to be.
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _size(count: int) -> str:
+    """As it is written in `Memory limit`."""
+    unit, size = next((unit, 1024**power) for power, unit in _UNITS if count >= 1024**power or not power)
+    return f"{count / size:.4g}{unit}"
+
+
+_UNITS = (3, "G"), (2, "M"), (1, "K"), (0, " bytes")

@@ -1,0 +1,41 @@
+"""Finding jobs that wait for one another."""
+
+from __future__ import annotations
+
+from tasktree.planner.admission import Holdings
+from tasktree.reasons import Code
+from tasktree.store import claims, history, offers
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, Stage
+
+
+def cause_of(tx: Transaction, waiter: int, awaited: int) -> str | None:
+    """Why the running job `waiter` would wait for ever for the job `awaited`, if it would."""
+    held = [job._replace(awaits=awaited) if job.id == waiter else job for job in claims.held(tx)]
+    stuck = {job.id: job for job in held if job.awaits}
+    targets = {job.id: history.get(tx, job.awaits or 0) for job in stuck.values()}
+    holdings = Holdings[JobRecord](offers.pool_sizes(tx))
+    for job in stuck.values():
+        holdings.add(job, (job.server or "").casefold(), worker=False)
+    # Suppose that all who wait are stuck, and strike out those whose job can go on in spite of the others.
+    while free := [job for job in stuck.values() if not _obstacle(job, targets[job.id], stuck, holdings)]:
+        for job in free:
+            holdings.remove(stuck.pop(job.id))
+    return _obstacle(stuck[waiter], targets[waiter], stuck, holdings) if waiter in stuck else None
+
+
+def _obstacle(
+    waiter: JobRecord, target: JobRecord | None, stuck: dict[int, JobRecord], holdings: Holdings[JobRecord]
+) -> str | None:
+    if target is None or target.stage is None:
+        return None
+    if target.stage >= Stage.CLAIMED:
+        return "it waits for this job in turn" if target.id in stuck else None
+    if obstacle := holdings.shared_obstacle(target):
+        holder = next((job for job in obstacle.holders if job.id == waiter.id), next(iter(obstacle.holders)))
+        needs = {Code.MUTEX: f"the mutex {target.mutex}", Code.POOL: f"a place in the pool {target.pool}"}
+        what = needs.get(obstacle.code, "its turn among the jobs of its name")
+        return f"it needs {what}, which job {holder.handle} ({holder.name}) keeps while it waits"
+    if target.sync and target.pinned and holdings.holders((Code.SYNC, target.pinned)):
+        return f"it is a sync job, and another one on {target.pinned} keeps the lane while it waits"
+    return None

@@ -1,0 +1,65 @@
+"""What a job calls. It is stored as JSON, in which `kind` names one of these classes."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import msgspec
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class _Spec(msgspec.Struct, tag_field="kind", omit_defaults=True, kw_only=True):
+    type: str
+    method: str | None = None
+
+
+class OneOffSpec(_Spec, tag="job", kw_only=True):
+    arguments: list[Any] = []
+    keywords: dict[str, Any] = {}
+    properties: dict[str, Any] = {}
+
+
+class AgentSpec(_Spec, tag="agent", kw_only=True):
+    agent: str
+    """The plain agent's name. Its parameters may hold secrets, so workers take them from the config."""
+
+
+class ScheduleSpec(_Spec, tag="schedule", kw_only=True):
+    """Its paths are relative to the database's folder, so they hold on any server."""
+
+    database: str
+    zone: str
+    schedule: dict[str, Any]
+    command: dict[str, Any] | None = None
+    """None if the schedule holds its own command."""
+    parameters: list[Any] = []
+    properties: dict[str, Any] = {}
+    items: Any = None
+    places: dict[str, str] = {}
+    """Where the items that are named by path or ID were last seen."""
+
+
+class ConsumerSpec(ScheduleSpec, tag="consumer", kw_only=True):
+    work: str
+    """The type of its work items."""
+
+
+Spec = OneOffSpec | AgentSpec | ScheduleSpec | ConsumerSpec
+
+
+class _Stored(msgspec.Struct):
+    """msgspec prepares a class's conversion once, but a bare union's at every call."""
+
+    spec: Spec
+
+
+# The standard library reads and writes the JSON, because it keeps text that is not valid UTF-8.
+def dump(spec: Spec) -> str:
+    given = {name: value for name in spec.__struct_fields__ if (value := getattr(spec, name))}
+    return _encode({"kind": spec.__struct_config__.tag, "type": spec.type, **given})
+
+
+def load(text: str) -> Spec:
+    return msgspec.convert({"spec": json.loads(text)}, _Stored).spec

@@ -1,0 +1,35 @@
+"""Parts of queries on jobs that several modules share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, FromClause, Integer, Result, bindparam, literal_column, select
+
+from tasktree.store.records import JobRecord, Stage
+from tasktree.store.tables import jobs
+
+RECORDS = select(*(jobs.c[name] for name in JobRecord._fields))
+IS_ACTIVE = jobs.c.stage.is_not(None)
+BY_ID = jobs.update().where(jobs.c.id == bindparam("job"))
+"""Sets whichever columns the parameters name."""
+BY_TURN = (jobs.c.priority.desc(), jobs.c.ready_at, jobs.c.id)
+"""The order of `admission.turn`."""
+
+
+def records(result: Result[*tuple[Any, ...]]) -> list[JobRecord]:
+    return list(map(JobRecord._make, result.all()))
+
+
+def number(stage: Stage) -> ColumnElement[int]:
+    """Written into the SQL, because a database uses a partial index only for a condition that it can read."""
+    return literal_column(str(stage.value), Integer)
+
+
+def is_offered_or_held(table: FromClause = jobs) -> ColumnElement[bool]:
+    """The condition of the index `jobs_by_turn`, which SQLite needs to find word for word."""
+    return table.c.stage >= number(Stage.READY)
+
+
+IS_READY = is_offered_or_held() & (jobs.c.stage == number(Stage.READY))
+IS_HELD = is_offered_or_held() & jobs.c.stage.in_([number(Stage.CLAIMED), number(Stage.RUNNING)])

@@ -1,0 +1,237 @@
+"""Which waiting jobs are offered to the agents.
+
+`planner.admission` decides who starts, when a job is claimed. The stages BLOCKED and LIMITED only keep the jobs
+that it would refuse out of the agents' way, so that a long queue costs nothing. Whenever a job comes, goes or is
+refused, the first jobs of its series, its mutex and its pool are looked at again, in a fixed number of queries.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from sqlalchemy import (
+    ColumnElement,
+    FromClause,
+    Integer,
+    ScalarSelect,
+    Select,
+    bindparam,
+    func,
+    or_,
+    select,
+    union_all,
+)
+
+from tasktree.store.database import Transaction
+from tasktree.store.job_queries import BY_ID, IS_ACTIVE, IS_HELD, number
+from tasktree.store.prepared import Lookup, Prepared
+from tasktree.store.records import Stage
+from tasktree.store.tables import jobs, pools
+
+
+class Place(Protocol):
+    """A job, as far as it concerns the jobs that wait beside it."""
+
+    @property
+    def id(self) -> int: ...
+    @property
+    def series(self) -> str: ...
+    @property
+    def slot(self) -> str: ...
+    @property
+    def mutex(self) -> str | None: ...
+    @property
+    def pool(self) -> str | None: ...
+
+
+class Placed(NamedTuple):
+    id: int
+    series: str
+    slot: str
+    mutex: str | None
+    pool: str | None
+
+
+_SET_STAGE = Prepared(BY_ID, "job", "stage")
+_UNBLOCK = Prepared(BY_ID, "job", "stage", "unblocked")
+_POOL_SIZES = Prepared(select(pools.c.name, pools.c.size))
+_NEXT_PINNED = Prepared(
+    select(func.min(jobs.c.pinned)).where(
+        IS_ACTIVE, jobs.c.pinned.is_not(None), jobs.c.pinned > bindparam("after")
+    ),
+    "after",
+)
+
+_changed, _first, _other = jobs.alias("changed"), jobs.alias("first"), jobs.alias("other")
+_rival = jobs.alias("rival")
+_HELD_STAGES = [number(Stage.CLAIMED), number(Stage.RUNNING)]
+_OFFERED_STAGES = [number(Stage.LIMITED), number(Stage.READY)]
+
+
+def _first_of_series(*conditions: ColumnElement[bool]) -> ScalarSelect[Any]:
+    same = _other.c.series == _changed.c.series, _other.c.slot == _changed.c.slot
+    query = select(_other.c.id).where(*same, _other.c.stage.is_not(None), *conditions)
+    query = query.order_by(_other.c.priority.desc(), _other.c.id).limit(1)
+    return query.correlate(_changed).scalar_subquery()
+
+
+# For each series that nobody holds: its first blocked job, and the serial job that is offered in its place.
+_SERIES_HEADS = Lookup(
+    select(
+        *(_first.c[name] for name in (*Placed._fields, "priority")),
+        *(_rival.c[name] for name in (*Placed._fields, "priority")),
+    )
+    .select_from(_changed)
+    .join(_first, _first.c.id == _first_of_series(_other.c.stage == number(Stage.BLOCKED)))
+    .outerjoin(_rival, _rival.c.id == _first_of_series(_other.c.stage.in_(_OFFERED_STAGES), _other.c.serial))
+    .where(_first_of_series(_other.c.stage.in_(_HELD_STAGES)).is_(None)),
+    _changed.c.id,
+)
+
+
+def _limited_by(table: FromClause, limit: str, value: ColumnElement[Any]) -> list[ColumnElement[bool]]:
+    """The conditions for the index on a mutex or a pool."""
+    return [table.c[limit] == value, table.c[limit].is_not(None), table.c.stage >= number(Stage.LIMITED)]
+
+
+def _holders(limit: str, value: ColumnElement[Any]) -> ScalarSelect[int]:
+    query = select(func.count()).where(*_limited_by(_rival, limit, value), _rival.c.stage.in_(_HELD_STAGES))
+    return query.correlate_except(_rival).scalar_subquery()
+
+
+def _in_turn(
+    limit: str, value: ColumnElement[Any], stage: Stage, *, sync: bool, pinned: bool
+) -> Select[*tuple[Any, ...]]:
+    """The jobs at a stage that wait for one mutex or pool, and that their other limit would let start."""
+    if limit == "mutex":
+        size = select(pools.c.size).where(pools.c.name == _other.c.pool).correlate(_other).scalar_subquery()
+        has_room = or_(_other.c.pool.is_(None), _holders("pool", _other.c.pool) < func.coalesce(size, 1))
+    else:
+        has_room = or_(_other.c.mutex.is_(None), _holders("mutex", _other.c.mutex) == 0)
+    return (
+        select(_other.c.id)
+        .where(*_limited_by(_other, limit, value), _other.c.stage == number(stage), _other.c.sync == sync)
+        .where(_other.c.pinned == bindparam("pinned") if pinned else _other.c.pinned.is_(None), has_room)
+        # `pinned` is the same in every row. PostgreSQL needs it here to see that the index gives the order.
+        .order_by(_other.c.pinned, _other.c.priority.desc(), _other.c.ready_at, _other.c.id)
+    )
+
+
+_TURN = _first.c.id, _first.c.stage, _first.c.sync, _first.c.priority, _first.c.ready_at
+_LINES = [(stage, sync) for stage in (Stage.LIMITED, Stage.READY) for sync in (False, True)]
+
+
+@functools.cache
+def _mutex_heads(*, pinned: bool) -> Lookup:
+    firsts = [
+        _in_turn("mutex", _changed.c.mutex, stage, sync=sync, pinned=pinned).limit(1).correlate(_changed)
+        for stage, sync in _LINES
+    ]
+    query = select(_changed.c.mutex, *_TURN).where(_holders("mutex", _changed.c.mutex) == 0)
+    query = query.join_from(_changed, _first, _first.c.id.in_([each.scalar_subquery() for each in firsts]))
+    return Lookup(query, _changed.c.id, *["pinned"][:pinned])
+
+
+@functools.cache
+def _pool_heads(*, pinned: bool) -> Prepared:
+    pool, most = bindparam("pool", type_=jobs.c.pool.type), bindparam("most", type_=Integer)
+    lines = [_in_turn("pool", pool, stage, sync=sync, pinned=pinned).limit(most) for stage, sync in _LINES]
+    parts = [select(_first.c.pool, *_TURN).where(_first.c.id.in_(line)) for line in lines]
+    return Prepared(union_all(*parts), "pool", "most", *["pinned"][:pinned])
+
+
+_POOLS_IN_USE = Prepared(select(jobs.c.pool).where(IS_HELD))
+
+
+def first_stage(*, serial: bool, limited: bool) -> Stage:
+    """The stage of a job that is due and has not been looked at. `reconsider` moves it on from there."""
+    return Stage.BLOCKED if serial else Stage.LIMITED if limited else Stage.READY
+
+
+def reconsider(tx: Transaction, changed: Sequence[Place]) -> None:
+    """Offer what can now start, after these jobs came, went or were refused."""
+    limited = [job for job in changed if job.mutex or job.pool]
+    limited += _advance_series(tx, {(job.series, job.slot): job.id for job in changed}.values())
+    mutexes = {job.mutex: job.id for job in limited if job.mutex}
+    _advance_limits(tx, mutexes.values(), {job.pool for job in limited if job.pool})
+
+
+def set_stages(tx: Transaction, stages: Mapping[int, Stage]) -> None:
+    _SET_STAGE.run_each(tx, [(job, stage.value) for job, stage in stages.items()])
+    tx.ready += [job for job, stage in stages.items() if stage is Stage.READY]
+
+
+def pool_sizes(tx: Transaction) -> dict[str, int]:
+    return {row[0]: row[1] for row in _POOL_SIZES.fetch(tx)}
+
+
+def resize_pools(tx: Transaction, sizes: Mapping[str, int]) -> None:
+    """A pool that is no longer declared keeps its size, for the jobs that still name it."""
+    known = pool_sizes(tx)
+    if changed := {name: size for name, size in sizes.items() if known.get(name) != size}:
+        tx.connection.execute(pools.delete().where(pools.c.name.in_(changed)))
+        tx.connection.execute(pools.insert(), [{"name": k, "size": v} for k, v in changed.items()])
+        _advance_limits(tx, (), changed)
+
+
+def _advance_series(tx: Transaction, changed: Iterable[int]) -> list[Placed]:
+    """Returns the jobs with a mutex or a pool that were moved."""
+    forward, back, width = [], [], len(Placed._fields)
+    for row in _SERIES_HEADS.fetch(tx, changed):
+        first, priority = Placed._make(row[:width]), row[width]
+        rival, its_priority = Placed._make(row[width + 1 : -1]), row[-1]
+        if its_priority is None:
+            forward.append(first)
+        elif (-priority, first.id) < (-its_priority, rival.id):
+            forward.append(first)
+            back.append(rival)
+    set_stages(tx, {job.id: Stage.BLOCKED for job in back})
+    _unblock(tx, {job.id: first_stage(serial=False, limited=bool(job.mutex or job.pool)) for job in forward})
+    return [job for job in forward + back if job.mutex or job.pool]
+
+
+def _advance_limits(tx: Transaction, with_mutex: Collection[int], pool_names: Collection[str]) -> None:
+    """Offer as many jobs as a mutex or pool has room for, to each kind of taker.
+
+    A job that waits for the sync lane or for one server must not keep the others from a free place, so sync
+    jobs, async jobs and those of each server are offered separately.
+    """
+    if not (with_mutex or pool_names):
+        return
+    room: dict[str, int] = {}
+    if pool_names:
+        sizes, used = pool_sizes(tx), Counter(pool for (pool,) in _POOLS_IN_USE.fetch(tx))
+        room = {name: free for name in pool_names if (free := sizes.get(name, 1) - used[name]) > 0}
+    chosen: set[int] = set()
+    for server in [None, *_pinned_servers(tx)]:
+        pinned = [] if server is None else [server]
+        chosen |= _limited_among_first(_mutex_heads(pinned=bool(pinned)).fetch(tx, with_mutex, *pinned), 1)
+        for name, free in room.items():
+            chosen |= _limited_among_first(
+                _pool_heads(pinned=bool(pinned)).fetch(tx, name, free, *pinned), free
+            )
+    _unblock(tx, dict.fromkeys(chosen, Stage.READY))
+
+
+def _limited_among_first(rows: Iterable[tuple[Any, ...]], count: int) -> set[int]:
+    lines: dict[tuple[str, bool], list[tuple[int, float, int, int]]] = {}
+    for limit, job, stage, sync, priority, ready_at in rows:
+        lines.setdefault((limit, sync), []).append((-priority, ready_at, job, stage))
+    return {
+        job for line in lines.values() for *_, job, stage in sorted(line)[:count] if stage == Stage.LIMITED
+    }
+
+
+def _pinned_servers(tx: Transaction) -> list[str]:
+    found = [""]
+    while (server := _NEXT_PINNED.fetch(tx, found[-1])[0][0]) is not None:
+        found.append(server)
+    return found[1:]
+
+
+def _unblock(tx: Transaction, stages: Mapping[int, Stage]) -> None:
+    _UNBLOCK.run_each(tx, [(job, stage.value, tx.now) for job, stage in stages.items()])
+    tx.ready += [job for job, stage in stages.items() if stage is Stage.READY]

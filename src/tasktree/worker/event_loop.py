@@ -1,0 +1,56 @@
+"""Running users' `async` code. A worker keeps one event loop, so what a module opens on it stays usable."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import asyncio
+
+_is_kept = False
+_loop: asyncio.AbstractEventLoop | None = None
+
+
+def keep_for_life() -> None:
+    """Without this, as in a user's unit test, each call gets a loop of its own."""
+    global _is_kept
+    _is_kept = True
+
+
+def run(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    import asyncio  # Slow to import, and most jobs do without.
+
+    global _loop
+    if not _is_kept:
+        return asyncio.run(coroutine)
+    if _loop is None:
+        runner = asyncio.Runner()
+        atexit.register(runner.close)
+        _loop = runner.get_loop()
+    if threading.current_thread() is threading.main_thread():
+        asyncio.set_event_loop(_loop)
+        result, error = _loop.run_until_complete(_caught(coroutine))
+    else:  # An async pipeline processor is awaiting `proceed()`.
+        result, error = asyncio.run_coroutine_threadsafe(_caught(coroutine), _loop).result()
+    if error:
+        raise error
+    return result
+
+
+def has_tasks() -> bool:
+    if _loop is None:
+        return False
+    import asyncio
+
+    return bool(asyncio.all_tasks(_loop))
+
+
+async def _caught(coroutine: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:
+    """SystemExit would stop the loop, with other tasks still on it."""
+    try:
+        return await coroutine, None
+    except SystemExit as error:
+        return None, error

@@ -1,0 +1,171 @@
+"""Running one job: its events, its pipeline, its method, and what is reported of them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from tasktree import protocol
+from tasktree.api import current, payloads
+from tasktree.api.current import RunningJob, ScheduleItem
+from tasktree.protocol import Done, JobOrder
+from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, ScheduleSpec, Spec
+from tasktree.store import presence
+from tasktree.worker import consumer, events, loading, preloading, properties
+from tasktree.worker.binding import Call
+from tasktree.worker.failures import explain
+from tasktree.worker.job_items import JobItems
+from tasktree.worker.link import Link
+from tasktree.worker.workplace import Workplace
+
+
+class JobRun:
+    def __init__(self, workplace: Workplace, link: Link, marks: int, order: JobOrder, spec: Spec) -> None:
+        self.job = RunningJob(order.job, workplace, link)
+        self.failure: BaseException | None = None
+        self._workplace = workplace
+        self._link = link
+        self._marks = marks
+        self._order = order
+        self._spec = spec
+        self._declared = {} if isinstance(spec, AgentSpec) else spec.properties
+        self._saved: dict[str, Any] = json.loads(order.properties) if order.properties else {}
+        self._schedule: ScheduleItem | None = None
+        self._result: Any = None
+        self._done = Done()
+
+    def perform(self, on_imported: Callable[[], object]) -> None:
+        """The job stays the current one until `finish`, for the threads that it leaves."""
+        self._mark(0)
+        self._workplace.expire_views()
+        self.job.properties = properties.bag_of(self._declared, self._saved)
+        current.set_current_job(self.job)
+        try:
+            self._perform(on_imported)
+        except BaseException as error:
+            self._fail(error)
+        self._leave_if_forked(self.failure)
+        with contextlib.suppress(Exception):  # A connection that is broken is as good as closed.
+            preloading.close_django_connections(self._workplace)
+
+    def finish(self) -> Done:
+        if self._schedule is not None:
+            try:
+                self._done.properties = properties.changes(
+                    self._declared, self._saved, self._schedule.properties
+                )
+            except BaseException as error:
+                self._fail(error)
+        self._done.progress = current.end_reports(self.job)
+        current.set_current_job(None)
+        return self._done
+
+    def _perform(self, on_imported: Callable[[], object]) -> None:
+        workplace, settings = self._workplace, self._workplace.settings
+        if not self._spec.type.startswith(protocol.BUILT_IN):
+            preloading.preload(workplace)
+        elif settings.pipeline or settings.events["job:starting"] or settings.events["job:started"]:
+            with contextlib.suppress(Exception):  # A handler that needs Django then fails by itself.
+                preloading.preload(workplace, only_django=True)
+        self._fire("job:starting")
+        call = Call.from_spec(self._spec, workplace.agents, self._order.overrides)
+        workplace.find(call.type, call.method, call.default_method)
+        processors = [workplace.find(each.type, each.method) for each in settings.pipeline]
+        self._fire("job:started")
+        on_imported()
+        if isinstance(self._spec, ConsumerSpec):
+            prepared = loading.prepare(call, workplace.find)
+            offered = self._offered(prepared)
+
+            def process(item: current.WorkItem) -> None:
+                self._through(processors, lambda: loading.call(prepared, work_item=item, **offered))
+
+            consumer.consume(self._link, self._spec.work, self.job, self._mark, process)
+        else:
+            self._through(processors, functools.partial(self._call, call))
+            self._keep_result()
+
+    def _call(self, call: Call) -> Any:
+        prepared = loading.prepare(call, self._workplace.find)
+        return loading.call(prepared, **self._offered(prepared))
+
+    def _offered(self, prepared: loading.Prepared) -> dict[str, Any]:
+        spec, wanted = self._spec, prepared.arguments.wants
+        if not isinstance(spec, ScheduleSpec):
+            return {}
+        found = JobItems(self._workplace, spec)
+        self._schedule = schedule = found.schedule(self._order.job, self.job.properties)
+        offered: dict[str, Any] = {"schedule": schedule}
+        if "command" in wanted:
+            offered["command"] = found.command()
+        if "items" in wanted or not isinstance(
+            spec, ConsumerSpec
+        ):  # An `Items` that cannot be read fails the job.
+            offered["items"] = found.selected(schedule)
+        return offered
+
+    def _through(self, processors: list[loading.Target], method: Callable[[], Any]) -> None:
+        """Call the method inside the pipeline, whose first processor is the outermost."""
+        proceed: Callable[[], Any] = functools.partial(self._invoke, method)
+        for processor in reversed(processors):
+            proceed = functools.partial(self._process, processor, proceed)
+        proceed()
+
+    def _process(self, processor: loading.Target, proceed: Callable[[], Any]) -> Any:
+        process = processor.bind()
+        if inspect.iscoroutinefunction(process):
+            import asyncio
+
+            proceed = functools.partial(asyncio.to_thread, proceed)
+        if (result := loading.call(process, self.job, proceed)) is not None:
+            self._result = result
+        return self._result
+
+    def _invoke(self, method: Callable[[], Any]) -> Any:
+        try:
+            self._result = method()
+        except BaseException as error:
+            self._leave_if_forked(error)
+            if not (isinstance(error, SystemExit) and error.code in (0, None)):
+                raise
+        self._leave_if_forked(None)
+        return self._result
+
+    def _leave_if_forked(self, error: BaseException | None) -> None:
+        """A process that the job forked has come back here. It must not go on as a second worker."""
+        if self._link.is_in_forked_child:
+            code = error.code if isinstance(error, SystemExit) else error
+            if error and not isinstance(code, int | None):
+                explain(error)
+            with contextlib.suppress(Exception):
+                sys.stdout.flush()
+            os._exit(code if isinstance(code, int) else int(code is not None))
+
+    def _keep_result(self) -> None:
+        if self._result is not None:
+            try:
+                self._done.result = payloads.dump(self._result, "result")
+            except payloads.PayloadError as error:
+                if isinstance(self._spec, OneOffSpec):  # Someone waits for this result.
+                    raise
+                print(f"{error} It was not kept.", file=sys.stderr)
+
+    def _fire(self, event: str) -> None:
+        for failure in events.fire(self._workplace, event, self.job):
+            self._link.send(protocol.HandlerFailed(f"a {event} handler failed: {failure}"))
+
+    def _fail(self, error: BaseException) -> None:
+        failure = explain(error)
+        if self.failure is None:
+            self.failure = error
+            self._done.error, self._done.traceback = failure
+
+    def _mark(self, work_item: int) -> None:
+        job = self._order.job
+        presence.write_mark(self._marks, self._order.mark, presence.Mark(job.id, job.attempt, work_item))

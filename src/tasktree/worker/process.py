@@ -1,0 +1,149 @@
+"""A worker process. It is forked for one job, and takes further ones only while it is as that job found it."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from tasktree import clock, protocol, specs, system
+from tasktree.api.current import current_job_or_none
+from tasktree.protocol import Done, JobOrder
+from tasktree.tasks.priority import Priority
+from tasktree.worker import event_loop, requests
+from tasktree.worker.job_run import JobRun
+from tasktree.worker.link import Link
+from tasktree.worker.process_state import ProcessState
+from tasktree.worker.workplace import Workplace
+
+_NICENESS = {Priority.LOWEST.value: 15, Priority.BELOW_NORMAL.value: 5}
+
+_last_report: list[Callable[[], object]] = []
+
+
+def enter(
+    workplace: Workplace, marks: int, channel: int, output: int, lifeline: int, batch: int
+) -> WorkerProcess:
+    """Turn a process that has just been forked into a worker."""
+    os.setpgid(0, 0)
+    system.die_with_parent(lifeline)
+    system.adopt_orphans()
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    inherited = [marks, channel, lifeline, batch]
+
+    def in_forked_child() -> None:
+        # While a child held these, the agent could not see that the worker, or an earlier agent, had died.
+        while inherited:
+            with contextlib.suppress(OSError):
+                os.close(inherited.pop())
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    os.register_at_fork(after_in_child=in_forked_child)
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()  # Otherwise every worker would draw the same numbers.
+    event_loop.keep_for_life()
+    return WorkerProcess(workplace, Link(channel), marks, batch)
+
+
+def send_last_report() -> None:
+    """Called as Python exits, after threads have been joined and the other `atexit` handlers have run."""
+    while _last_report:
+        _last_report.pop()()
+
+
+class WorkerProcess:
+    def __init__(self, workplace: Workplace, link: Link, marks: int, batch: int) -> None:
+        self._workplace = workplace
+        self._link = link
+        self._marks = marks
+        self._batch = batch
+        self._state = ProcessState()
+        self._kind: tuple[object, ...] | None = None
+        self._is_busy = self._was_used = self._was_terminated = False
+
+    def serve(self) -> None:
+        signal.signal(signal.SIGTERM, self._on_sigterm)
+        self._link.send(protocol.Started(os.getpid()))
+        while message := self._link.receive():
+            self._is_busy = True
+            if self._workplace.code.has_changed():
+                self._decline()
+            if isinstance(message, protocol.RunJobs):
+                self._run_batch(message.jobs)
+            elif isinstance(message, protocol.Request):
+                self._was_used = True
+                done = requests.perform(self._workplace, message, self._state.note_imported)
+                self._link.send(self._completed(done))
+            self._is_busy = False
+        self._exit()
+
+    def _run_batch(self, orders: list[JobOrder]) -> None:
+        first = specs.load(orders[0].spec)
+        if not self._suits(orders[0], first):
+            self._decline()
+        if not self._was_used and (niceness := _NICENESS.get(orders[0].job.priority)):
+            os.nice(niceness)
+        self._was_used = True
+        spec: specs.Spec | None = first
+        for order, following in zip(orders, [*orders[1:], None], strict=True):
+            assert spec
+            done = self._run(order, spec)
+            spec = self._claim(following) if following and done.is_reusable and not done.properties else None
+            done.next_began = clock.monotonic() if spec else None
+            self._link.send(done)
+            if not spec:
+                break
+
+    def _run(self, order: JobOrder, spec: specs.Spec) -> Done:
+        run = JobRun(self._workplace, self._link, self._marks, order, spec)
+        run.job.cancel_requested = self._was_terminated
+        run.perform(self._state.note_imported)
+        if self._state.has_further_threads():
+            _last_report.append(lambda: self._link.send(self._completed(run.finish(), is_last=True)))
+            sys.exit()
+        return self._completed(run.finish())
+
+    def _completed(self, done: Done, *, is_last: bool = False) -> Done:
+        is_unchanged = self._state.settle(done)
+        done.was_terminated = self._was_terminated
+        done.is_reusable = is_unchanged and not (is_last or done.error or self._was_terminated)
+        return done
+
+    def _claim(self, order: JobOrder) -> specs.Spec | None:
+        """The spec of the batch's next job, if this worker may go straight on to it."""
+        spec = specs.load(order.spec)
+        if self._suits(order, spec) and system.is_drained(1) and not self._workplace.code.has_changed():
+            with contextlib.suppress(OSError):  # The agent has recalled it.
+                return spec if os.read(self._batch, 1) else None
+        return None
+
+    def _suits(self, order: JobOrder, spec: specs.Spec) -> bool:
+        """The agent goes by the job's policy, which an edit of the command may not have reached yet."""
+        kind = spec.type, spec.method, order.job.priority
+        self._kind = self._kind or kind
+        return kind == self._kind
+
+    def _decline(self) -> NoReturn:
+        self._link.send(protocol.Declined(self._workplace.code.template_has_changed()))
+        self._exit()
+
+    def _exit(self) -> NoReturn:
+        if not self._was_used:
+            os._exit(0)
+        sys.exit()  # In Python's own way, so that the files that a job's module left open are flushed.
+
+    def _on_sigterm(self, *_: object) -> None:
+        if not self._is_busy:
+            os._exit(0)
+        self._was_terminated = True
+        if job := current_job_or_none():
+            job.cancel_requested = True
+        with contextlib.suppress(RuntimeError):  # Python is exiting.
+            # From a thread, because this handler may have interrupted a send.
+            _thread.start_new_thread(self._link.send, (protocol.Terminated(),))
