@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tasktree import TasktreeError, WorkQueue
-from tasktree.store.backup import back_up
+from tasktree.store.maintenance.backup import back_up
 from tasktree.store.opening import Location
 from tests.postgres import PASSWORD
 

@@ -243,7 +243,7 @@ class Rig:
         for name in (*self._servers, "producer"):
             self.expect("Traceback" not in self.log(name), f"died: {name}.log holds a traceback")
         left = [
-            file.name for kind in ("marks", "bell") for file in self.folder.glob(f"*/.tasktree/*/*.{kind}")
+            file.name for kind in ("marks", "wake") for file in self.folder.glob(f"*/.tasktree/*/*.{kind}")
         ]
         self.expect(not left, f"stray: {len(left)} file(s) of agents that are gone, such as {left[:1]}")
 

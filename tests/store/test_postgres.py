@@ -13,8 +13,8 @@ from sqlalchemy import text
 
 from tasktree.store import agents, counters, deliveries
 from tasktree.store.agents import Role
-from tasktree.store.connecting import driver_of
 from tasktree.store.database import StoreError
+from tasktree.store.engines.postgres_connection import driver_of
 from tasktree.store.opening import Location, open_store
 from tests.postgres import PASSWORD, PostgresServer
 from tests.receivers import reserved_port
@@ -107,7 +107,7 @@ def test_a_client_outlives_a_restart_of_the_database(store, postgres):
 
 _FREEZE = """
 import os, pathlib, signal, sys
-from tasktree.store.connecting import driver_of
+from tasktree.store.engines.postgres_connection import driver_of
 from tasktree.store.opening import Location, open_store
 
 def rows():

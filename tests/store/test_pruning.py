@@ -7,8 +7,8 @@ from sqlalchemy import select
 from tasktree import reasons
 from tasktree.store import counters, history, logs, schedules, switches, tables
 from tasktree.store.history import Stretch
+from tasktree.store.maintenance.pruning import prune, trim_logs
 from tasktree.store.opening import Location, open_store
-from tasktree.store.pruning import prune, trim_logs
 from tests.store.making import add, finish, new_job
 
 DAY = 86400

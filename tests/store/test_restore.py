@@ -6,7 +6,7 @@ from tasktree import JobManager, JobOptions, TasktreeError, WorkQueue
 from tasktree.scheduling.access import location_of
 from tasktree.settings import load_settings
 from tasktree.site.restoring import restore_store
-from tasktree.store.backup import back_up
+from tasktree.store.maintenance.backup import back_up
 
 
 def settings_of(site, location):

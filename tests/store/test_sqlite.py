@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from tasktree.store import counters
-from tasktree.store.backup import back_up
 from tasktree.store.database import StoreError
+from tasktree.store.maintenance.backup import back_up
 from tasktree.store.opening import Location, open_store
 from tests.harness import wait_for
 

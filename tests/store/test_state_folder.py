@@ -11,7 +11,7 @@ import pytest
 from tasktree.settings import find_config, load_settings
 from tasktree.store import counters
 from tasktree.store.database import StoreError
-from tasktree.store.health import store_problems
+from tasktree.store.maintenance.health import store_problems
 from tasktree.store.opening import Location, open_store
 from tasktree.store.state_folder import deploy_link
 

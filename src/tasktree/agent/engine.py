@@ -51,7 +51,7 @@ def engine_for(
     if not store.is_farm:
         return LocalEngine(store, near)
     from tasktree.farm.engine import FarmEngine
-    from tasktree.store.postgres import PostgresStore
+    from tasktree.store.engines.postgres import PostgresStore
 
     assert isinstance(store, PostgresStore)
     return FarmEngine(store, settings, me, near, wake, on_news)

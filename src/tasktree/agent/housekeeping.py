@@ -10,7 +10,7 @@ from tasktree import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import Store, StoreError
-from tasktree.store.pruning import prune, trim_logs
+from tasktree.store.maintenance.pruning import prune, trim_logs
 
 _PRUNE_EVERY = 3600
 _TRIM_EVERY = 3.0

@@ -31,9 +31,9 @@ class Membership:
         self._was_told = self._has_joined = False
         self._drained_since: float | None = None
         self.engine = engine_for(self._store, settings, self.me, lifetime.near, loop.wake, self._hear_farm)
-        self.presence.ignore_own_news()
+        self.presence.ignore_own_commits()
         if not self.engine.listens:
-            loop.watch(self.presence.bell, self._hear_pipe)
+            loop.watch(self.presence.wake_pipe, self._hear_pipe)
 
     def change(self, **facts: object) -> None:
         """Change the agent's record. The others see it at the next commit."""
@@ -67,7 +67,7 @@ class Membership:
     def leave(self, tx: Transaction) -> None:
         outbox.release(tx, self.me.id)
         agents.stop(tx, self.me.id, tx.now)
-        tx.news = True
+        tx.wake_agents = True
         tx.afterwards.append(lambda: presence.forget(self._store.run_folder, self.me.id))
 
     def close(self) -> None:
@@ -90,5 +90,5 @@ class Membership:
         self._loop.wake()
 
     def _hear_pipe(self) -> None:
-        self.presence.answer()
+        self.presence.drain_wake_pipe()
         self.has_news = True

@@ -20,7 +20,7 @@ from tasktree.scheduling.access import location_of
 from tasktree.scheduling.scheduler import Loaded
 from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings, load_settings
-from tasktree.store.health import store_problems
+from tasktree.store.maintenance.health import store_problems
 from tasktree.store.state_folder import deploy_link, find_state, make_state
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import Feature, active_features

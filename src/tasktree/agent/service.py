@@ -189,14 +189,14 @@ class Agent:
         if beat:
             self.planning.remove_expired(tx)
         delayed = self._next_delayed
-        if news or tx.news or (delayed is not None and delayed <= tx.now):
+        if news or tx.wake_agents or (delayed is not None and delayed <= tx.now):
             delayed = queue.wake_delayed(tx)
         dispatcher.claim(tx, me)
         for each in self._outboxes:
-            each.save(tx, take_more=news or tx.news)
+            each.save(tx, take_more=news or tx.wake_agents)
 
         def committed() -> None:
-            membership.has_news, self._next_delayed, self._has_new_pools = tx.news, delayed, False
+            membership.has_news, self._next_delayed, self._has_new_pools = tx.wake_agents, delayed, False
             if self.planning.has_read and not self._is_ready:
                 self._is_ready = True
                 for call in self.on_ready:

@@ -29,7 +29,7 @@ class BackUpStore(BuiltIn):
 
     def perform(self, options: Options, items: Sequence[Item]) -> str:
         from tasktree.scheduling.access import location_of
-        from tasktree.store.backup import back_up
+        from tasktree.store.maintenance.backup import back_up
 
         job = current_job()
         folder, keep = options["Folder"], options["Keep"]

@@ -16,7 +16,7 @@ from tasktree.settings import Settings
 from tasktree.store import agents
 from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Transaction
-from tasktree.store.postgres import PostgresStore
+from tasktree.store.engines.postgres import PostgresStore
 from tasktree.store.records import JobRecord
 
 
@@ -54,7 +54,7 @@ class FarmEngine:
             if agent.id == me.id:
                 if agent.leads and not me.plans:
                     agents.lead(tx, None)
-                    tx.news = True
+                    tx.wake_agents = True
             elif agents.is_alive(self._store, agent) is False:
                 recovery.recover(self._store, tx, settings, agent, recovery.marks_of(self._store, agent, me))
             elif self._detector.has_lapsed(tx, agent):

@@ -6,10 +6,11 @@ import logging
 import math
 
 from tasktree import clock
-from tasktree.store import agents, drains, postgres
+from tasktree.store import agents, drains
 from tasktree.store.agents import AgentRecord
 from tasktree.store.clock_jumps import ClockJumps
 from tasktree.store.database import Transaction
+from tasktree.store.engines import postgres
 
 _LONGEST_GAP = 0.6
 _LARGEST_STEP = 0.1

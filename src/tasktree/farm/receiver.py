@@ -21,7 +21,7 @@ from tasktree import clock
 from tasktree.planner.admission import Server
 from tasktree.store import deliveries
 from tasktree.store.agents import AgentRecord
-from tasktree.store.postgres import PostgresStore
+from tasktree.store.engines.postgres import PostgresStore
 
 _POLL = 0.2
 """Short, because Procrastinate's worker forgets a wake-up that arrives during a fetch."""

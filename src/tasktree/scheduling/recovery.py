@@ -69,7 +69,7 @@ def recover(
     transitions.end_attempts(tx, settings, over)
     outbox.release(tx, agent.id)
     agents.stop(tx, agent.id, agent.seen)
-    tx.news = True  # It may have been the planner.
+    tx.wake_agents = True  # It may have been the planner.
 
     def tell() -> None:
         presence.forget(store.run_folder, agent.id)

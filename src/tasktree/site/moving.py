@@ -37,7 +37,7 @@ def copy_store(site: Site, url: str, who: str) -> tuple[str, dict[str, int]]:
                 f"An agent (process {agent.pid}) is using the store. Stop it first, or its runs would be repeated."
             )
         with store_of(dataclasses.replace(site.settings, store=url)) as target, target.write() as into:
-            from tasktree.store import copying
+            from tasktree.store.maintenance import copying
 
             if not copying.is_unused(into):
                 raise TasktreeError(f"The store {target.label} is in use already; copy to an empty database.")

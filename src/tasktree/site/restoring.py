@@ -8,8 +8,9 @@ from tasktree import clock
 from tasktree.errors import TasktreeError, short_path
 from tasktree.scheduling.access import location_of, store_of
 from tasktree.settings import Settings
-from tasktree.store import agents, audit, backup, presence
+from tasktree.store import agents, audit, presence
 from tasktree.store.database import StoreError
+from tasktree.store.maintenance import backup
 from tasktree.store.opening import file_of, run_folder_of
 from tasktree.store.state_folder import make_state
 

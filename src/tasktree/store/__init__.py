@@ -1,1 +1,6 @@
-"""The database: what was planned, what ran and what waits. All SQL is in this package."""
+"""All that is remembered, and all SQL.
+
+`opening` gives a `database.Store`, whose transactions are passed to the other modules here, one for each kind of
+record. `tables` declares those records and `migrations` upgrades them. `engines` has what differs between SQLite
+and PostgreSQL, and `maintenance` the work on a store as a whole.
+"""

@@ -184,7 +184,7 @@ def retry(tx: Transaction, again: Sequence[tuple[JobRecord, float, Reason]]) -> 
         ]
         _RETRY.run_each(tx, rows)
         offers.reconsider(tx, [job for job, _, _ in again])
-        tx.news = True
+        tx.wake_agents = True
 
 
 def reopen(tx: Transaction, job: JobRecord, spec: str | None, reason: Reason) -> None:

@@ -46,7 +46,7 @@ class Transaction:
     """This machine's monotonic time, at or before `now`."""
     ready: list[int] = field(default_factory=list)
     """The jobs that became ready to start."""
-    news: bool = False
+    wake_agents: bool = False
     """Set this to wake the agents once this is committed."""
     afterwards: list[Callable[[], object]] = field(default_factory=list)
     """Called only if this is committed: the place to change what is held in memory."""

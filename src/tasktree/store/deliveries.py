@@ -24,8 +24,8 @@ from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
 
 from tasktree.store import agents, counters
-from tasktree.store.connecting import Address, driver_of
 from tasktree.store.database import Transaction
+from tasktree.store.engines.postgres_connection import Address, driver_of
 from tasktree.store.job_queries import BY_TURN
 from tasktree.store.records import Stage
 from tasktree.store.tables import jobs

@@ -26,4 +26,4 @@ def turn(tx: Transaction, server: str, *, draining: bool) -> None:
     tx.connection.execute(drains.delete().where(drains.c.server == server.casefold()))
     if draining:
         tx.connection.execute(drains.insert().values(server=server.casefold(), since=tx.now))
-    tx.news = True
+    tx.wake_agents = True

@@ -13,7 +13,7 @@ from sqlalchemy import inspect, text
 
 from tasktree.store import tables
 from tasktree.store.database import Store, StoreError, Transaction
-from tasktree.store.sqlite import SqliteStore, check_sqlite_version
+from tasktree.store.engines.sqlite import SqliteStore, check_sqlite_version
 from tasktree.store.state_folder import find_state, locked, make_folder, make_state, share
 
 FORMAT = "0002"
@@ -107,7 +107,7 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
         raise StoreError(
             "A PostgreSQL store needs the `postgres` extra: pip install 'tasktree-scheduler[postgres]'."
         )
-    from tasktree.store.postgres import PostgresStore
+    from tasktree.store.engines.postgres import PostgresStore
 
     run_folder = find_state(location.state_folder) / "farm-agents"
     store = PostgresStore(url, run_folder, patience)
@@ -126,7 +126,8 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
 
 
 def _upgrade_postgres(store: Store, found: str | None) -> None:
-    from tasktree.store import deliveries, postgres
+    from tasktree.store import deliveries
+    from tasktree.store.engines import postgres
 
     def prepare(tx: Transaction) -> None:
         postgres.allow_pauses(tx)

@@ -42,7 +42,7 @@ def add(tx: Transaction, kind: Kind, new: Sequence[tuple[str, str]]) -> None:
         tx.connection.execute(
             entries.insert(), [dict(common, channel=to, payload=payload) for to, payload in new]
         )
-        tx.news = True
+        tx.wake_agents = True
 
 
 def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[Entry]:

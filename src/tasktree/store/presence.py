@@ -1,6 +1,6 @@
 """What an agent keeps in files so that other processes on its machine can find it.
 
-- A bell, a FIFO, that wakes it when the store has news.
+- A wake-up pipe (a FIFO), which other processes write to after a commit that concerns agents.
 - A marks file. It is locked for as long as the agent or one of its workers lives, and a worker notes there,
   unsynced, each job that it begins. After a crash that tells a job that began from one that was only claimed.
 """
@@ -19,7 +19,7 @@ from typing import NamedTuple
 from tasktree.errors import TasktreeError
 
 _RECORD = struct.Struct("<qqq")
-_own_bells: set[str] = set()
+_own_pipes: set[str] = set()
 
 
 class Mark(NamedTuple):
@@ -31,14 +31,15 @@ class Mark(NamedTuple):
 
 class Presence:
     def __init__(self, folder: Path, agent: str) -> None:
-        self._bell_file, self._marks_file = _files(folder, agent)
+        self._pipe_file, self._marks_file = _files(folder, agent)
         mode = 0o660 if folder.stat().st_mode & stat.S_IWGRP else 0o600
-        draft = self._marks_file.with_suffix(".new")  # Unlocked under its real name, it would pass for dead.
+        # Under its real name but not yet locked, the file would make the agent look dead.
+        draft = self._marks_file.with_suffix(".new")
         self.marks = os.open(draft, os.O_RDWR | os.O_CREAT, mode)
         fcntl.flock(self.marks, fcntl.LOCK_EX)
         draft.rename(self._marks_file)
         try:
-            os.mkfifo(self._bell_file, mode)
+            os.mkfifo(self._pipe_file, mode)
         except OSError as error:
             os.close(self.marks)
             forget(folder, agent)
@@ -46,41 +47,41 @@ class Presence:
                 f"The agent cannot make a named pipe in {folder}: {error.strerror}. Keep the site on a Linux or "
                 "macOS file system (under WSL, below ~ and not /mnt/c), or set `store` to a file on one."
             ) from None
-        self.bell = os.open(self._bell_file, os.O_RDWR | os.O_NONBLOCK)
-        for file in (self._bell_file, self._marks_file):
-            file.chmod(mode)  # The umask may have taken the group's part.
+        self.wake_pipe = os.open(self._pipe_file, os.O_RDWR | os.O_NONBLOCK)
+        for file in (self._pipe_file, self._marks_file):
+            file.chmod(mode)  # The umask may have removed the group's permissions.
 
-    def answer(self) -> None:
+    def drain_wake_pipe(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            os.read(self.bell, 65536)
+            os.read(self.wake_pipe, 65536)
 
-    def ignore_own_news(self) -> None:
-        """Keep this process's commits from ringing the bell: an agent knows what it wrote."""
-        _own_bells.add(self._bell_file.name)
+    def ignore_own_commits(self) -> None:
+        """Keep this process's commits from waking it: an agent knows what it wrote."""
+        _own_pipes.add(self._pipe_file.name)
 
     def close(self) -> None:
-        """Let go. The files stay until `forget`, since the marks may yet be needed."""
-        _own_bells.discard(self._bell_file.name)
-        os.close(self.bell)
+        """The files stay until `forget`, since the marks may still be needed."""
+        _own_pipes.discard(self._pipe_file.name)
+        os.close(self.wake_pipe)
         os.close(self.marks)
 
 
-def ring(folder: Path) -> None:
+def wake_agents(folder: Path) -> None:
     """Wake every agent. One that misses it still looks at the store at its next heartbeat."""
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):
-            if name.endswith(".bell") and name not in _own_bells:
+            if name.endswith(".wake") and name not in _own_pipes:
                 with contextlib.suppress(OSError):
                     # Opened for reading too, so that an agent's death cannot bring a SIGPIPE.
-                    bell = os.open(os.path.join(folder, name), os.O_RDWR | os.O_NONBLOCK)
+                    pipe = os.open(os.path.join(folder, name), os.O_RDWR | os.O_NONBLOCK)
                     try:
-                        os.write(bell, b"!")
+                        os.write(pipe, b"!")
                     finally:
-                        os.close(bell)
+                        os.close(pipe)
 
 
 def is_alive(folder: Path, agent: str) -> bool | None:
-    """Whether the agent or one of its workers lives. None if it left no file here to tell by."""
+    """Whether the agent or one of its workers lives. None if it has no file here."""
     try:
         with _files(folder, agent)[1].open("rb") as marks:
             fcntl.flock(marks, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -127,4 +128,4 @@ def read_marks(folder: Path, agent: str) -> list[Mark] | None:
 
 
 def _files(folder: Path, agent: str) -> tuple[Path, Path]:
-    return folder / f"{agent}.bell", folder / f"{agent}.marks"
+    return folder / f"{agent}.wake", folder / f"{agent}.marks"

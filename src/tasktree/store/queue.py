@@ -50,7 +50,7 @@ def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -
         seen.add(place)
         if job.ready_at > tx.now:
             stage = Stage.DELAYED
-            tx.news = True
+            tx.wake_agents = True
         elif (stage := offers.first_stage(serial=serial, limited=bool(job.mutex or job.pool))) is Stage.READY:
             tx.ready.append(job_id)
         else:
@@ -143,4 +143,4 @@ def waiting_for_their_server(tx: Transaction) -> list[JobRecord]:
 def ask_to_cancel(tx: Transaction, held: Sequence[int], reason: Reason) -> None:
     if held:
         _ASK_TO_CANCEL.run_each(tx, [(job, True, reason.dump()) for job in held])
-        tx.news = True
+        tx.wake_agents = True

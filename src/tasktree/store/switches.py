@@ -70,5 +70,5 @@ def turn_feature(tx: Transaction, name: str, *, active: bool) -> None:
 
 
 def _revise(tx: Transaction) -> int:
-    tx.news = True
+    tx.wake_agents = True
     return counters.take(tx, "switch")[0]

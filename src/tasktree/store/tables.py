@@ -45,7 +45,7 @@ metadata = MetaData()
 
 
 def _partial(name: str, where: str, *columns: str) -> Index:
-    """`store.postgres` repeats the condition for its dialect, which naming here would import."""
+    """`engines.postgres` repeats the condition for its dialect, which naming here would import."""
     parts = [text(column) if " " in column else column for column in columns]
     return Index(name, *parts, sqlite_where=text(where))
 

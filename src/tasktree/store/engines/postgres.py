@@ -15,8 +15,8 @@ from sqlalchemy import Connection, NullPool, create_engine, text
 
 from tasktree import clock
 from tasktree.store import agents, presence, tables
-from tasktree.store.connecting import Address, ImpatientConnection, driver_of
 from tasktree.store.database import Access, Store, StoreError, Transaction
+from tasktree.store.engines.postgres_connection import Address, ImpatientConnection, driver_of
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _LEAST_PATIENCE = 2.0
@@ -126,16 +126,15 @@ class PostgresStore(Store):
 
     def _commit(self, tx: Transaction, access: Access) -> None:
         if tx.ready:
-            from tasktree.store import (
-                deliveries,
-            )  # Slow to import, so a store for writing has done it already.
+            # This is slow to import, so opening a store for writing has done it already.
+            from tasktree.store import deliveries
 
             deliveries.defer(tx, tx.ready)
-        if tx.news:
+        if tx.wake_agents:
             driver_of(tx.connection).execute("SELECT pg_notify(%s, %s)", (self.channel, self.sender))
         tx.connection.commit()
-        if tx.news or tx.ready:
-            presence.ring(self.run_folder)  # For `run` and `agent --once`, which do not listen.
+        if tx.wake_agents or tx.ready:
+            presence.wake_agents(self.run_folder)  # For `run` and `agent --once`, which do not listen.
 
 
 def allow_pauses(tx: Transaction) -> None:

@@ -32,7 +32,7 @@ def back_up(location: Location, stem: Path) -> Path:
         if local:
             _copy_sqlite(file_of(location), draft, standalone=True)
         else:
-            from tasktree.store import postgres_dump
+            from tasktree.store.maintenance import postgres_dump
 
             with open_store(location) as store:
                 postgres_dump.dump(store, draft)
@@ -59,7 +59,7 @@ def check_kind(location: Location, backup: Path) -> None:
 def restore(location: Location, backup: Path, keep_as: Path) -> Path:
     """Replace all that the store holds, in one transaction. Returns the backup of what it held before."""
     if not isinstance(location.address, Path):
-        from tasktree.store import postgres_dump
+        from tasktree.store.maintenance import postgres_dump
 
         with open_store(location) as store:
             postgres_dump.check(store, backup)

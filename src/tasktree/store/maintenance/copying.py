@@ -5,9 +5,10 @@ from __future__ import annotations
 from psycopg import sql
 from sqlalchemy import Table, select, text
 
-from tasktree.store import counters, postgres, tables
-from tasktree.store.connecting import driver_of
+from tasktree.store import counters, tables
 from tasktree.store.database import Transaction
+from tasktree.store.engines import postgres
+from tasktree.store.engines.postgres_connection import driver_of
 from tasktree.store.records import Stage
 
 _NUMBERED = tables.changes, tables.work_items, tables.outbox, tables.audit

@@ -14,8 +14,8 @@ from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 from tasktree import clock
 from tasktree.store import presence
 from tasktree.store.database import Access, Store, StoreError, Transaction, open_stores
-from tasktree.store.sqlite_connection import Inode, SqliteConnection, inode_of
-from tasktree.store.write_turns import WriteTurns
+from tasktree.store.engines.sqlite_connection import Inode, SqliteConnection, inode_of
+from tasktree.store.engines.write_turns import WriteTurns
 
 T = TypeVar("T")
 
@@ -147,8 +147,8 @@ class SqliteStore(Store):
         tx.connection.commit()
         if access is not Access.READ:
             self._refuse_if_replaced()  # It may have gone while we waited for the lock.
-        if tx.news or tx.ready:
-            presence.ring(self.run_folder)
+        if tx.wake_agents or tx.ready:
+            presence.wake_agents(self.run_folder)
 
 
 def _driver_of(connection: Connection) -> SqliteConnection:

@@ -14,7 +14,7 @@ from sqlalchemy import text
 from tasktree.errors import TasktreeError
 from tasktree.store import tables
 from tasktree.store.database import Store
-from tasktree.store.postgres import PostgresStore
+from tasktree.store.engines.postgres import PostgresStore
 
 _SCHEMA = text(
     "SELECT nspname FROM pg_namespace JOIN pg_class ON relnamespace = pg_namespace.oid "

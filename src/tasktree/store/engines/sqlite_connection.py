@@ -8,7 +8,7 @@ import sqlite3
 from pathlib import Path
 from typing import Self
 
-from tasktree.store.write_turns import WriteTurns
+from tasktree.store.engines.write_turns import WriteTurns
 
 Inode = tuple[int, int] | None
 
