@@ -28,6 +28,7 @@ class MailServer:
         self.port = self._holder.getsockname()[1]
         self.config = {"host": "127.0.0.1", "port": self.port}
         self.received = []
+        self.answer = "250 OK"
         self.delay = 0  # Seconds that it takes to accept a message.
         if login:
             options |= {
@@ -61,7 +62,7 @@ class MailServer:
             )
         )
         await asyncio.sleep(self.delay)
-        return "250 OK"
+        return self.answer
 
     def subjects(self):
         return [each.subject for each in self.received]

@@ -1,5 +1,6 @@
 """Real deploys under a running agent."""
 
+import re
 import shutil
 import subprocess
 
@@ -108,3 +109,26 @@ def test_rsync_delete(home, tmp_path, linked):
         (live := tmp_path / "current").symlink_to("live")
     options = "-a", "--checksum", "--delete", *([] if linked else ["--exclude=.tasktree"])
     check_deploy(home, live, lambda: run("rsync", *options, "build/", f"{live}/", cwd=tmp_path))
+
+
+def test_rsync_that_deletes_the_store_stops_the_agent_and_the_store_can_be_had_back(site, tmp_path):
+    shutil.copytree(site.folder, tmp_path / "build")
+    agent = site.start_agent()
+    with WorkQueue(site.config_file) as queue:
+        queue.add("mail", 1)
+    run("rsync", "-a", "--delete", "--exclude=.agent-*", "build/", "site/", cwd=tmp_path)
+    assert agent.process.wait(30) == 1
+    site.cli("store", "restore", re.search(r"tasktree store restore (.*)", agent.log)[1])
+    with WorkQueue(site.config_file) as queue:
+        assert queue.add("mail", 2) == 2
+
+
+def test_logs_are_held_to_their_space_while_the_agent_runs(site):
+    site.config(log_space="1M")
+    site.code("def noisy(): os.write(1, b'x' * 400_000)")
+    site.start_agent()
+    with JobManager(site.config_file) as jobs:
+        started = [jobs.start(JobOptions("Noisy", type="site_code", method="noisy")) for _ in range(4)]
+        started[-1].wait()
+    wait_for(lambda: "log_space" in site.cli("logs", started[1].handle).stdout)
+    assert site.cli("logs", started[-1].handle).stdout.count("x") >= 400_000

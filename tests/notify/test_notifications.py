@@ -102,3 +102,22 @@ def test_a_url_in_a_schedule_is_used_and_never_shown(site):
     assert web.received[0].path == "/T0ken12345"
     assert "json://... was not sent" in shown and "password or token" in shown
     assert "hunter2" not in shown and "T0ken" not in shown
+
+
+def test_a_message_that_is_refused_for_good_is_reported_and_holds_up_no_later_one(site):
+    with web_server() as web:
+        web.status = 400
+        for name, interval in ("A", "1h"), ("B", "2h"):
+            site.schedule(name, interval, Notify=f"json://{web.address}", Notify_on="success")
+        assert site.once().stderr.count("error=400") >= 2
+    assert sorted(json.loads(each.body)["title"][11] for each in web.received) == ["A", "B"]
+
+
+def test_every_attempt_at_a_mail_has_the_same_id(site):
+    with MailServer() as server:
+        server.answer = "451 Try again later"
+        site.config(mail=server.config)
+        site.schedule("Report", Notify="ann@example.org", Notify_on="success")
+        site.start_agent()
+        wait_for(lambda: len(server.received) > 1)
+    assert len({mail.headers["Message-ID"] for mail in server.received}) == 1

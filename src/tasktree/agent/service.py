@@ -11,6 +11,7 @@ from tasktree.agent.housekeeping import Housekeeping
 from tasktree.agent.lifetimes import Lifetime, Service
 from tasktree.agent.membership import Membership
 from tasktree.agent.planning import Planning
+from tasktree.agent.removed_store import save_removed_store
 from tasktree.agent.stopping import Stopping
 from tasktree.agent.store_access import StoreAccess
 from tasktree.dispatch.dispatcher import Dispatcher
@@ -73,6 +74,7 @@ class Agent:
             while not self._is_done():
                 self.loop.wait(self.step())
             self._sign_off()
+            save_removed_store(self._access.store, self.settings)
         finally:
             self.close()
         if self._stopping.failure:

@@ -13,6 +13,7 @@ from tasktree.store import schedules as stored
 from tasktree.store.database import Transaction
 from tasktree.store.schedules import Identity
 from tasktree.store.switches import Switches
+from tasktree.store.text import storable_key
 from tasktree.tasks.schedule import Schedule
 
 BRIEF_ABSENCE = 3600
@@ -92,7 +93,7 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
 
 
 def place_of(schedule: Schedule) -> str:
-    return f"{schedule.database}:{path_key(schedule.path)}"
+    return storable_key(f"{schedule.database}:{path_key(schedule.path)}")
 
 
 def switched(schedule: Schedule, series: str | None, switches: Switches) -> Situation:

@@ -15,7 +15,8 @@ from sqlalchemy import ClauseElement, ColumnElement, Dialect, Select, bindparam
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from tasktree.store.database import Transaction, batches
-from tasktree.store.tables import UserText, is_storable, storable
+from tasktree.store.tables import UserText
+from tasktree.store.text import is_storable, storable
 
 Row = tuple[Any, ...]
 

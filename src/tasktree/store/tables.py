@@ -18,24 +18,17 @@ from sqlalchemy import (
     text,
 )
 
+from tasktree.store.text import is_storable, storable
+
 
 class UserText(TypeDecorator[str]):
-    """Text from outside. A NUL or a lone surrogate would fail the whole batch that it is in."""
+    """For any column that holds text from outside, JSON too. See `text.storable`."""
 
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         return value if value is None or is_storable(value) else storable(value)
-
-
-def is_storable(value: str) -> bool:
-    """A quick test that passes the usual text."""
-    return value.isascii() and "\0" not in value
-
-
-def storable(value: str) -> str:
-    return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 
 # SQLite makes only an INTEGER key the row's own address.
@@ -66,10 +59,10 @@ schedules = Table(
     Column("place", UserText, nullable=False, index=True),
     Column("name", UserText, nullable=False),
     Column("digest", Text, nullable=False, index=True),
-    Column("standing", Text),
+    Column("standing", UserText),
     Column("removed", Double),
-    Column("properties", Text),
-    Column("spec", Text),
+    Column("properties", UserText),
+    Column("spec", UserText),
 )
 
 # Apart from `schedules` because it is written at every occurrence and should stay narrow.
@@ -78,7 +71,7 @@ cursors = Table(
     metadata,
     Column("series", Text, primary_key=True),
     Column("cursor", Text, nullable=False),
-    Column("stretches", Text),
+    Column("stretches", UserText),
 )
 
 changes = Table(
@@ -87,7 +80,7 @@ changes = Table(
     Column("id", Id, primary_key=True),
     Column("series", Text, nullable=False, index=True),
     Column("at", Double, nullable=False),
-    Column("standing", Text, nullable=False),
+    Column("standing", UserText, nullable=False),
 )
 
 # A row while a schedule is failing or late, so that people are told once.
@@ -126,7 +119,7 @@ jobs = Table(
     Column("serial", Boolean, nullable=False),
     Column("mutex", UserText),
     Column("pinned", UserText),
-    Column("policy", Text, nullable=False),
+    Column("policy", UserText, nullable=False),
     Column("due", BigInteger),
     Column("previous", BigInteger),
     Column("created", Double, nullable=False),
@@ -145,18 +138,18 @@ jobs = Table(
     Column("total", BigInteger),
     Column("skips", BigInteger),
     Column("last_due", BigInteger),
-    Column("messages", Text),
-    Column("result", Text),
-    Column("spec", Text),
+    Column("messages", UserText),
+    Column("result", UserText),
+    Column("spec", UserText),
     Column("pool", UserText),
     Column("unblocked", Double),  # When its series, mutex and pool last let it go on.
-    Column("waits", Text),
+    Column("waits", UserText),
     Column("awaits", BigInteger),
     Column("cpu_seconds", Double),
     Column("peak_memory", BigInteger),
-    Column("shown_result", Text),
+    Column("shown_result", UserText),
     Column("traceback", UserText),
-    Column("overrides", Text),
+    Column("overrides", UserText),
     # The numbers are those of `Stage`. Each query can use only the index that was made for it.
     _partial("jobs_by_time", "stage = 0", "ready_at", "priority DESC", "id"),
     _partial("jobs_by_turn", "stage >= 3", "stage", "sync", "priority DESC", "ready_at", "id"),
@@ -232,7 +225,7 @@ work_items = Table(
     Column("job", BigInteger),
     Column("tried", Text),
     Column("error", UserText),
-    Column("payload", Text, nullable=False),
+    Column("payload", UserText, nullable=False),
     Index("work_by_turn", "type", "state", "id"),
     _partial("work_by_key", "key IS NOT NULL", "type", "key"),
     _partial("work_by_job", "job IS NOT NULL", "job"),
@@ -249,7 +242,7 @@ outbox = Table(
     Column("not_before", Double),
     Column("attempts", Integer, nullable=False),
     Column("agent", Text),
-    Column("payload", Text, nullable=False),
+    Column("payload", UserText, nullable=False),
     Index("outbox_by_turn", "kind", "id"),
     sqlite_autoincrement=True,
 )

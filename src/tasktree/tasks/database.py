@@ -13,6 +13,7 @@ from tasktree.content.names import path_key
 from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings import Settings
+from tasktree.store.text import storable_key
 from tasktree.tasks.commands import Commands, says_what_runs
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.schedule import Schedule
@@ -118,7 +119,7 @@ class Database:
         if self._claimants[key][0] != file:
             key = f"{key}:{file}"
         resolve = functools.partial(self.commands.resolve, user=file)
-        schedule = read_schedule(entry.item, key, self.name, self._settings, resolve)
+        schedule = read_schedule(entry.item, storable_key(key), self.name, self._settings, resolve)
         schedule.log_activity = entry.log_activity
         if entry.schedule is not None and not internals.record(entry.item).readable:
             known = entry.schedule
