@@ -88,3 +88,23 @@ def test_validate_finds_what_would_fail_at_run_time(site):
     for each in found:
         line, severity, words = expected[each["file"].rpartition("/")[2]]
         assert (each["line"], each["severity"], words in each["message"]) == (line, severity, True), each
+
+
+def test_with_overrides_a_parameter_for_one_run(site):
+    site.code("def archive(days=14, limit=200): note(given=[days, limit])")
+    site.write(f"{SCHEDULES}/Archive.yaml", "Type: site_code.archive\nParameters: {days: 1, limit: 2}")
+    site.write(f"{SCHEDULES}/Say.yaml", "Shell: cat\nParameters: {Input: old}")
+    assert "did you mean days" in site.cli("run", "Archive", "--with", "dayz=7", code=1).stderr
+    assert "no option" in site.cli("run", "Say", "--with", "days=7", code=1).stderr
+    assert site.history() == []
+    site.cli("run", "Archive", "--with", "days=7")
+    site.cli("run", "Archive", "--here", "--with", "limit=3")
+    assert [note["given"] for note in site.notes()] == [[7, 2], [1, 3]]
+    assert site.cli("run", "Say", "--with", "input=new").stdout.strip() == "new"
+
+
+def test_a_secret_from_the_environment_stays_out_of_the_log(site):
+    site.write(f"{SCHEDULES}/Say.yaml", "Shell: echo $KEY $PLACE\nEnvironment:\n  KEY: ${A}\n  PLACE: ${B}")
+    variables = {"A": "made-up-123", "B": "Copenhagen"}
+    site.cli("validate", "--strict", env=variables)
+    assert site.cli("run", "Say", env=variables).stdout.strip() == "[secret] Copenhagen"

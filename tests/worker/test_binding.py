@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import json
 import sys
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -12,6 +13,7 @@ from typing import Annotated, Literal
 import pytest
 
 from tasktree import TasktreeError
+from tasktree.specs import ScheduleSpec
 from tasktree.tasks.parameters import parse_overrides
 from tasktree.testing import call, consume, item, run
 from tasktree.worker import loading
@@ -137,9 +139,10 @@ def test_overrides_lie_on_top_and_leave_the_filling_by_position():
         return pages, days, ids, code, note
 
     overrides = parse_overrides(["days=7", "ids=[1, '2', null]", 'code="5"', "note=a=b: c"])
-    spec = {"type": "old", "method": None, "schedule": {}, "command": {}, "with": overrides}
-    prepared = loading.prepare(Call.from_spec(spec, {}), functools.partial(loading.find_method, old))
+    spec = ScheduleSpec(type="old", database="master", zone="UTC", schedule={}, command={})
+    call = Call.from_spec(spec, {}, json.dumps(overrides))
+    prepared = loading.prepare(call, functools.partial(loading.find_method, old))
     assert prepared(items=[PAGE]) == ([PAGE], 7, [1, "2", None], "5", "a=b: c")
     for wrong in ("days", "=1", "ids=[1"):
-        with pytest.raises(TasktreeError, match="--with"):
+        with pytest.raises(TasktreeError, match="write "):
             parse_overrides([wrong])

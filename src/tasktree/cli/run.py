@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,11 +23,20 @@ app = typer.Typer()
 
 @app.command(
     epilog=common.examples(
-        "run Backup --wait", "run Backup --here --pdb", "run Report --from 2026-12-01 --to yesterday"
+        "run Backup --wait",
+        "run Archive --with days=7",
+        "run Backup --here --pdb",
+        "run Report --from 2026-12-01 --to yesterday",
     )
 )
 def run(
     name: common.Name,
+    given: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with", metavar="NAME=VALUE", help="A parameter's value for this run. Repeat it for more."
+        ),
+    ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Show the job's output and wait for its end.")] = False,
     here: Annotated[
         bool, typer.Option("--here", help="Run in this process, with no timeout or retry.")
@@ -51,6 +60,7 @@ def run(
     from tasktree.cli.tables import say
     from tasktree.cli.waiting import wait_for
     from tasktree.site import jobs, running
+    from tasktree.tasks.parameters import parse_overrides
 
     if pdb and not here:
         raise typer.BadParameter("it needs --here.", param_hint="--pdb")
@@ -58,13 +68,21 @@ def run(
         raise typer.BadParameter("it needs --from.", param_hint="--to")
     if here and start is not None:
         raise typer.BadParameter("it runs one job, so it does not go with --from.", param_hint="--here")
+    try:
+        overrides = parse_overrides(given or ())
+    except TasktreeError as error:
+        raise typer.BadParameter(str(error), param_hint="--with") from None
     with common.open_site() as site:
         schedule = site.catalog.find(name)
+        if overrides:
+            from tasktree.site.checking import check_overrides
+
+            check_overrides(site, schedule, overrides)
         if here:
-            rows = [_here(site, schedule, pdb, as_json)]
+            rows = [_here(site, schedule, overrides, pdb, as_json)]
         else:
             dues = None if start is None else _backfill(schedule, start, end, yes)
-            queued = running.start(site, schedule, common.who(), dues) if dues != [] else []
+            queued = running.start(site, schedule, common.who(), dues, overrides) if dues != [] else []
             if wait or not site.agent_is_up():
                 rows = wait_for(site, queued, sys.stderr if as_json else sys.stdout)
             else:
@@ -104,12 +122,12 @@ def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> lis
     raise TasktreeError("Nothing was run. --yes goes ahead without asking.")
 
 
-def _here(site: Site, schedule: Schedule, debug: bool, as_json: bool) -> JobRow:
+def _here(site: Site, schedule: Schedule, overrides: dict[str, Any], debug: bool, as_json: bool) -> JobRow:
     from tasktree.agent.in_process import run_here
     from tasktree.site import jobs, running
 
     site.writable_store()
-    add_job = functools.partial(running.add_for_here, site, schedule, common.who(), None)
+    add_job = functools.partial(running.add_for_here, site, schedule, common.who(), overrides)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
         job, failure = run_here(site.settings, add_job)
         if failure and debug:

@@ -215,7 +215,8 @@ def sources_of(
 ) -> list[Mapping[str, Any]]:
     """Where options are looked for, in order."""
     own, shared = (_fields_of(item) if item is not None else {} for item in (schedule, command))
-    return [parameters, own, properties, shared]
+    # Of two spellings of one option among the parameters, the later one was laid over the other.
+    return [dict(reversed(list(parameters.items()))), own, properties, shared]
 
 
 class BuiltIn(ABC):

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasktree import commands
-from tasktree.commands.options import BuiltIn, sources_of
+from tasktree.commands.options import BuiltIn, OptionError, sources_of
 from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.dispatch.requests import WorkerClient
-from tasktree.errors import Problem, Severity
+from tasktree.errors import Problem, Severity, TasktreeError
 from tasktree.protocol import CheckCall
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
@@ -24,6 +25,7 @@ from tasktree.worker.binding import Call
 from tasktree.worker.loading import mapped_type
 
 _IMPORT_SECONDS = 30
+_Finding = tuple[str, str, Severity]  # The field at fault, the message and its severity.
 
 
 class _Use(NamedTuple):
@@ -37,21 +39,25 @@ class _Use(NamedTuple):
 
 def unusable_code(site: Site) -> Iterator[Problem]:
     """Types that cannot be imported, methods that are missing and parameters that do not fit."""
-    answers: dict[str, list[tuple[str, str, Severity]]] = {}
+    answers: dict[str, list[_Finding]] = {}
     with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
         if problem := worker.preload_problem():
             message = f"{problem.rstrip('.')}. Each job then does the config's imports itself."
             yield Problem(site.settings.file, None, message, "warning")
         for use in _uses(site):
             if (key := json.dumps(use.question)) not in answers:
-                answer = worker.ask(CheckCall(key), seconds=_IMPORT_SECONDS)
-                failure = f"Type {use.question['type']} cannot be imported: {answer.error}."
-                answers[key] = (
-                    [("Type", failure, "error")] if answer.error else json.loads(answer.result or "[]")
-                )
+                answers[key] = _ask(worker, use.question)
             for field, message, severity in answers[key]:
                 holders = (use.schedule, use.command) if field == "Parameters" else (use.command,)
                 yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
+
+
+def _ask(worker: WorkerClient, question: dict[str, Any]) -> list[_Finding]:
+    answer = worker.ask(CheckCall(json.dumps(question)), seconds=_IMPORT_SECONDS)
+    if answer.error:
+        return [("Type", f"Type {question['type']} cannot be imported: {answer.error}.", "error")]
+    findings: list[_Finding] = json.loads(answer.result or "[]")
+    return findings
 
 
 def _place(
@@ -104,6 +110,27 @@ def call_of(schedule: Schedule) -> Call:
     )
 
 
+def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -> None:
+    """Refuse values for one run that its command would refuse, before they fail a job and someone is told."""
+    if schedule.error:
+        return  # Starting it reports that.
+    changed = dataclasses.replace(schedule, parameters=(*schedule.parameters, overrides))
+    faults = [
+        f"{fault.option}: {fault.message}"
+        for fault in _option_faults(changed, site.settings)
+        if fault.cause == "files"
+    ]
+    if _built_in(schedule, site.settings) is None:
+        call = call_of(schedule)._replace(parameters=changed.parameters)
+        question = _question(call.type, call.method, call.default_method) | {"call": call._asdict()}
+        with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
+            findings = _ask(worker, question)
+        # A Type that cannot be imported here may well work on the agent's server.
+        faults = [text for field, text, severity in findings if (field, severity) == ("Parameters", "error")]
+    if faults:
+        raise TasktreeError(f"{faults[0]} Nothing was run.")
+
+
 def schedules_among_commands(site: Site) -> Iterator[Problem]:
     """A task in one file that was saved in the wrong folder."""
     used = {schedule.command.file for schedule in site.catalog.schedules.values() if schedule.command}
@@ -118,14 +145,8 @@ def unusable_options(site: Site) -> Iterator[Problem]:
     settings = site.settings
     lines = {agent.name: agent.line for agent in settings.plain_agents}
     for schedule in site.catalog.schedules.values():
-        name = mapped_type(schedule.type, settings.types).replace(":", ".")
-        built_in = getattr(commands, name.rpartition(".")[2], None) if name.startswith(BUILT_IN) else None
-        if not (isinstance(built_in, type) and issubclass(built_in, BuiltIn)) or schedule.error:
-            continue
-        named = {k: v for layer in schedule.parameters if isinstance(layer, dict) for k, v in layer.items()}
-        sources = sources_of(named, schedule.item, schedule.properties, schedule.command)
         runs_here = not schedule.for_other_environment and settings.is_server(schedule.server)
-        for fault in built_in.faults(sources, settings):
+        for fault in _option_faults(schedule, settings):
             if runs_here or fault.cause == "files":
                 holders = schedule.item, schedule.command
                 # A plain agent runs despite a parameter that is no option.
@@ -135,3 +156,17 @@ def unusable_options(site: Site) -> Iterator[Problem]:
                     f"{fault.option}: {fault.message}",
                     "warning" if harmless or fault.cause == "changeable" else "error",
                 )
+
+
+def _built_in(schedule: Schedule, settings: Settings) -> type[BuiltIn] | None:
+    name = mapped_type(schedule.type, settings.types).replace(":", ".")
+    found = getattr(commands, name.rpartition(".")[2], None) if name.startswith(BUILT_IN) else None
+    return found if isinstance(found, type) and issubclass(found, BuiltIn) else None
+
+
+def _option_faults(schedule: Schedule, settings: Settings) -> Iterator[OptionError]:
+    if not schedule.error and (built_in := _built_in(schedule, settings)):
+        named = {k: v for layer in schedule.parameters if isinstance(layer, dict) for k, v in layer.items()}
+        yield from built_in.faults(
+            sources_of(named, schedule.item, schedule.properties, schedule.command), settings
+        )

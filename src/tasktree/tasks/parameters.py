@@ -34,7 +34,7 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
     for pair in pairs:
         name, equals, text = pair.partition("=")
         if not (equals and name.strip()):
-            raise TasktreeError(f"--with {pair!r:.80} names no parameter; write NAME=VALUE, such as days=7.")
+            raise TasktreeError(f"{pair!r:.80} names no parameter; write NAME=VALUE, such as days=7.")
         value: Any = literal(text)
         if text.startswith(("[", "{", '"', "'")):
             try:
@@ -42,7 +42,7 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
                 [value] = with_literals(document.value["value"], ("value",), document.quoted, document.nulls)
             except (ProblemsError, ValueError):
                 raise TasktreeError(
-                    f"--with {name}: {text!r:.80} is not valid YAML; write a list as [1, 2] and a map as "
+                    f"{name}: {text!r:.80} is not valid YAML; write a list as [1, 2] and a map as "
                     "{a: 1}, or put text in a second pair of quotes."
                 ) from None
         found[name.strip()] = value
