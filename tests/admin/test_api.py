@@ -22,14 +22,13 @@ def test_it_has_the_command_lines_keys_and_actions(site):
 
     for name in ("Send", "Mail/Send", "sitecore/system/Tasks/Schedules/Mail/Send"):
         (sent,) = api.post(f"/api/schedules/{name}/run").json()
-    (again,) = wait_for(
-        lambda: site.notes("Send")[2:] and api.post(f"/api/jobs/{sent['handle']}/again").json()
-    )
+    pages.outcome(sent["handle"])
+    (again,) = api.post(f"/api/jobs/{sent['handle']}/again").json()
     wait_for(lambda: api.get(f"/api/jobs/{again['handle']}").json()["outcome"] == "succeeded")
     (slow,) = api.post("/api/schedules/Slow/run").json()
     wait_for(lambda: site.notes("Slow") and api.get("/api/jobs").json()[0]["state"] == "running")
     assert api.get("/api/jobs").json() == site.json("jobs")
-    first = api.get("/api/jobs?state=finished&limit=3&schedule=Send")
+    first = api.get("/api/jobs?state=finished&limit=2&schedule=Send")
     assert first.json() + api.get(first.links["next"]["url"]).json() == site.history("Send")
 
     api.post(f"/api/jobs/{slow['handle']}/cancel")

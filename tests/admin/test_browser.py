@@ -33,6 +33,13 @@ def Resize(work_item):
         raise OSError("No such image")
     note("resized")
 
+def Slow():
+    try:
+        1 / 0
+    except Exception:
+        __import__("traceback").print_exc()
+    time.sleep(60)
+
 def stay(schedule):
     while not (current_job().cancel_requested or os.path.exists(os.path.join(HOME, schedule.name))):
         time.sleep(0.05)
@@ -46,6 +53,7 @@ def shop(tmp_path_factory):
     site.command("Stay", Type="site_code", Method="stay")
     site.task("Import", None, Title=f"Import {MARKUP}", Async="true")
     site.task("Bad", "2020-01-01|2020-12-31|127|@02:00", Time_zone="Asia/Tokyo")
+    site.task("Slow", None, Timeout="1s")
     site.task("Resize", None, Work_item_type="resize")
     for name in ("First", "Second"):
         site.schedule(name, None, "Stay", Async="true")
@@ -140,7 +148,7 @@ def test_a_form_that_is_sent_twice_acts_once(shop, tab, go):
     shop.wait_for_notes("Twice", 2)
 
 
-def test_a_backfill_shows_its_count_first(shop, tab, go):
+def test_a_backfill_shows_its_count_first_and_run_again_keeps_the_due_time(shop, tab, go):
     go("schedule?name=Bad")
     tab.get_by_label("From").fill("2020-03-01")
     tab.get_by_label("To", exact=True).fill("2020-03-02")
@@ -150,8 +158,32 @@ def test_a_backfill_shows_its_count_first(shop, tab, go):
     button(tab, "Queue 2 runs").click()
     first, second = (note["due"] for note in shop.wait_for_notes("Bad", 2))
     assert second - first == 86400
+    shop.pages.get("jobs")  # So that the failure is in the counts of the day before it is run again.
     tab.get_by_role("row").filter(has_text="2020-03-01 02:00:00 JST").get_by_role("link").click()
-    expect(tab.locator(".reason")).to_contain_text(f"ValueError: {MARKUP}")
+    expect(tab.locator(".traceback")).to_contain_text(
+        re.compile(f"first cause.*direct cause.*{re.escape(MARKUP)}", re.S)
+    )
+    expect(tab.locator("#facts")).to_contain_text(
+        re.compile(r"CPU time\s*\d.*Peak memory\s*[\d.]+ MiB", re.S)
+    )
+    handle = tab.url.rpartition("/")[2]
+    button(tab, "Run again").click()
+    expect(tab.get_by_text("for its time of 2020-03-01 02:00 JST")).to_be_visible()
+    assert shop.wait_for_notes("Bad", 3)[2]["due"] == first
+    assert shop.pages.outcome(handle) == "failed"
+    assert "has been run again since" in shop.pages.post(f"jobs/{handle}/again", 409, attempt=1).text
+    go("jobs?q=valueerror+BAD")
+    expect(tab.locator("#finished tbody tr")).to_have_count(2)
+    expect(tab.locator(".figure.bad b")).to_have_text(
+        str(len(shop.pages.api.get("/api/jobs?outcome=failures").json()))
+    )
+
+
+def test_a_traceback_that_the_job_handled_is_not_shown_as_its_own(shop):
+    handle = shop.pages.run("Slow")
+    assert shop.pages.outcome(handle) == "timed_out"
+    page = shop.pages.get(f"jobs/{handle}")
+    assert "ZeroDivisionError" in page and "ZeroDivisionError" not in page.partition('id="log"')[0]
 
 
 def test_an_invalid_first_try_does_not_let_the_second_overwrite_an_edit(shop, tab, go):
@@ -200,6 +232,9 @@ def test_any_folder_and_an_invalid_schedule_are_disabled_and_running_one_asks(sh
     assert shop.pages.api.get("/api/jobs?schedule=Off").json() == []
     button(tab, "Run it once").click()
     shop.wait_for_notes("Off")
+    button(tab, "Run again").click()
+    button(tab, "Run it once").click()
+    shop.wait_for_notes("Off", 2)
     go("audit")
     expect(tab.get_by_text("folder /sitecore/system/Tasks/Schedules/Team")).to_be_visible()
 

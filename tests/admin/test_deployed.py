@@ -20,9 +20,17 @@ def farm(tmp_path_factory, postgres):
     url, sites = postgres.new_database(), {}
     for name in ("web-1", "web-2"):
         site = sites[name] = TestSite(tmp_path_factory.mktemp(name))
-        site.config(store=url, server=name, admin={"port": 0, "prefix": PREFIX})
+        site.config(
+            store=url,
+            server=name,
+            admin={"port": 0, "prefix": PREFIX},
+            pools={"maindb": 1},
+            server_tags=["gpu"] if name == "web-2" else [],
+        )
         site.schedule("Anywhere", None)
-        site.schedule("Pinned", None, Server="web-2")
+        site.schedule("Pinned", None, Server="gpu")
+        for pooled in ("Holder", "Waiter"):
+            site.schedule(pooled, None, "Held", Pool="maindb", Async="true")
     folder = tmp_path_factory.mktemp("nginx")
     try:
         one, two = (Pages(site.start_agent(env=SECRETS)) for site in sites.values())
@@ -75,6 +83,18 @@ def test_a_job_pinned_to_a_drained_server_says_so_and_runs_after_resume(farm, ta
     tab.get_by_role("link", name="See the servers").click()
     tab.get_by_label("Resume: web-2").click()
     assert (farm.pages.outcome(pinned), farm.pages.job(pinned)["server"]) == ("succeeded", "web-2")
+
+
+def test_tags_and_a_full_pool_are_shown(farm):
+    pages = farm.pages.log_in()
+    pages.run("Holder", "running")
+    waiter = pages.run("Waiter")
+    assert "a place in the pool maindb" in pages.get(f"jobs/{waiter}")
+    assert re.search(r"web-2<.*>gpu<.*maindb.*>1 of 1<", pages.get("servers"), re.S)
+    assert 'tasktree_queue_depth{waiting_for="turn"} 1' in pages.api.get("/metrics").text
+    for site in farm.sites.values():
+        site.open_gate()
+    assert pages.outcome(waiter) == "succeeded"
 
 
 def test_a_server_whose_tree_differs_is_marked(farm):

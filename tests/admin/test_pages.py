@@ -1,6 +1,6 @@
 import html
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from tasktree import JobManager, JobOptions, WorkQueue
 from tasktree.admin.pages.schedule import EXAMPLES
@@ -178,6 +178,20 @@ def test_why_takes_the_command_lines_times_and_the_banner_knows_a_single_pass(si
     assert re.findall(r'Run now: ([^"]*)', pages.get("schedules", q="CAFE apne")) == ["Åpne café"]
     pages.run("Slow")
     assert "an agent; none is alive" in pages.get("jobs")
+
+
+def test_skipped_occurrences_can_be_backfilled_from_their_record(site):
+    last_run = f"{datetime.now(UTC) - timedelta(days=3):%Y%m%dT%H%M%SZ}"
+    site.schedule("Hourly", "0 * * * *", Last_run=last_run)
+    site.once()
+    (skipped,) = (job for job in site.history() if job["outcome"] == "skipped")
+    pages = serve(site).log_in()
+    address = re.search(r'action="([^"]*/backfill[^"]*)"', pages.get(f"jobs/{skipped['handle']}"))[1]
+    assert (
+        f"Queue {skipped['count']} runs"
+        in pages.web.post(html.unescape(address), data={"csrf": pages.csrf}).text
+    )
+    assert "`tasktree" not in pages.post(f"jobs/{skipped['handle']}/again", 409).text
 
 
 def test_the_forecast_of_a_busy_site_reaches_tonight(site):

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tasktree import clock
+from tasktree import clock, reasons
 from tasktree.site import job_lists
 from tasktree.site.activity import Activity
 from tasktree.store import browsing, counters, statistics, work
@@ -82,7 +82,11 @@ def test_a_search_ignores_case_accents_and_order_and_finds_errors_and_days(finis
     days = [
         clock.iso(finish(name, ago=ago))[:10] for name, ago in (("Café Søndag", 500_000), ("Straße", 250_000))
     ]
-    finish("Export", "failed", reason="OSError: Disque plein à Orléans")
+    finish(
+        "Export",
+        "failed",
+        cause=reasons.of(reasons.Code.ERROR, text="OSError: Disque plein à Orléans").dump(),
+    )
 
     def names(typed="", **more):
         wanted = JobFilter(job_lists.matcher(finish.site, typed), **more)
@@ -91,7 +95,7 @@ def test_a_search_ignores_case_accents_and_order_and_finds_errors_and_days(finis
     assert names("SONDAG cafe") == names("cafe\u0301") == names(days[0]) == ["Café Søndag"]
     assert names("strasse") == names(f"{days[1]} STRAßE") == names(handle_of(2)) == ["Straße"]
     assert names("orleans oserror export") == ["Export"]
-    assert names("cafe export") == names(f"{days[0]} export") == names("2027-13-45") == []
+    assert names("cafe export") == names("code") == names(f"{days[0]} export") == names("2027-13-45") == []
     now = int(clock.now())
     assert names(since=now - 300_000) == ["Export", "Straße"]
     assert names(since=now - 300_000, until=now - 1000) == ["Straße"]

@@ -12,6 +12,7 @@ from tasktree.admin.wording import for_pages
 from tasktree.errors import short_path
 from tasktree.site.jobs import handle_of
 from tasktree.tasks.priority import Priority
+from tasktree.tasks.summary import command_fields, command_label
 from tasktree.terminal import printable
 
 
@@ -43,6 +44,8 @@ TEMPLATES.filters.update(
     handle=handle_of,
     short_path=short_path,
     for_pages=for_pages,
+    command_label=command_label,
+    command_fields=command_fields,
     counted=timewords.counted,
     number="{:,}".format,
     priority=lambda value: Priority(value).label,

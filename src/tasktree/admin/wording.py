@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 _INSTEAD = {
+    "run NAME --from": "Backfill on the schedule's page",
     "run": "Run now",
     "retry": "Run again",
     "enable": "the Enable button",

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tasktree.site.core import Site
-from tasktree.store import history_search, statistics
+from tasktree.store import counters, history_search, statistics
 from tasktree.store.records import FAILURES, Outcome, Stage
 
 _HOURS = 24
@@ -33,10 +33,14 @@ class Activity:
         self._counts: Counter[tuple[int, str]] = Counter()
         self._up_to = 0
         self._first_minute: int | None = None
+        self._reopened = 0
         self._lock = threading.Lock()
 
     def summary(self, site: Site) -> Summary:
         with self._lock, site.store.read() as tx:
+            if (reopened := counters.get(tx, "reopened")) != self._reopened:
+                # A job that was counted has left the history for a further attempt.
+                self._counts, self._up_to, self._first_minute, self._reopened = Counter(), 0, None, reopened
             first = int(tx.now // 60) - _HOURS * 60
             if first != self._first_minute:
                 self._first_minute = first

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tasktree import clock
+from tasktree import clock, reasons
 from tasktree.site import jobs
 from tasktree.site.core import Site
 from tasktree.site.jobs import JobRow
@@ -54,12 +54,12 @@ def matcher(site: Site, typed: str) -> Callable[[Searchable], bool] | None:
     ids = {word: id_of(word) for word in search.words}
 
     @functools.lru_cache(maxsize=_REMEMBERED_TEXTS)  # The jobs of a schedule mostly have the same texts.
-    def missing(name: str, category: str, schedule: str | None, reason: str | None) -> list[str]:
-        return search.missing_from(name, category, schedule, reason)
+    def missing(name: str, category: str, schedule: str | None, cause: str | None) -> list[str]:
+        return search.missing_from(name, category, schedule, cause and str(reasons.load(cause)))
 
     def matches(job: Searchable) -> bool:
-        job_id, name, category, schedule, reason, due, ended = job
-        for word in missing(name, category, schedule, reason):
+        job_id, name, category, schedule, cause, due, ended = job
+        for word in missing(name, category, schedule, cause):
             day = days.get(word)
             if ids[word] != job_id and not (day and (int(ended or 0) in day or (due or 0) in day)):
                 return False

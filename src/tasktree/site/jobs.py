@@ -35,6 +35,11 @@ class JobRow(NamedTuple):
     def reason(self) -> str | None:
         return self.job.reason
 
+    @property
+    def waits(self) -> list[reasons.Wait]:
+        """What it waited for before it started, if that took long. The longest first."""
+        return reasons.load_waits(self.job.waits)
+
     def as_json(self) -> dict[str, object]:
         job = self.job
         return {
@@ -123,6 +128,12 @@ def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
         (row,) = rows_of(site.store, tx, [record(tx, handle)])
         details = history.details(tx, row.job.id)
     return row, status_of(row.job, row.state, details.messages, details.shown_result)
+
+
+def traceback_of(site: Site, job: JobRecord) -> str | None:
+    """Of the exception that ended its last attempt, with any causes. None while it is active."""
+    with site.store.read() as tx:
+        return history.details(tx, job.id).traceback if job.stage is None else None
 
 
 def schedule_of(site: Site, job: JobRecord) -> Schedule | None:

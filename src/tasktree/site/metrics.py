@@ -13,7 +13,7 @@ from tasktree.store import agents, statistics, work
 from tasktree.store.agents import Role
 from tasktree.store.records import Outcome, Stage
 
-_WAITS = {"time": Stage.DELAYED, "turn": Stage.BLOCKED, "worker": Stage.READY}
+_WAITS = {"time": [Stage.DELAYED], "turn": [Stage.BLOCKED, Stage.LIMITED], "worker": [Stage.READY]}
 
 
 class Histogram(NamedTuple):
@@ -46,7 +46,7 @@ def figures(site: Site) -> Figures:
     return Figures(
         outcomes={outcome.value: totals[f"outcome {outcome}"] for outcome in Outcome},
         histograms=histograms,
-        queued={label: stages[stage] for label, stage in _WAITS.items()},
+        queued={label: sum(stages[stage] for stage in among) for label, among in _WAITS.items()},
         running=stages[Stage.CLAIMED] + stages[Stage.RUNNING],
         work_items={
             (name, state.value): depth.get(state, 0)

@@ -19,6 +19,7 @@ from tasktree.errors import TasktreeError, short_path
 from tasktree.planner import upcoming
 from tasktree.recurrence import Recurrence, RecurrenceError, parse
 from tasktree.site import schedules
+from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
 from tasktree.store import audit
 from tasktree.tasks.reading import when_field
@@ -103,7 +104,7 @@ class Rule:
             raise TasktreeError(f"{short_path(file)} cannot be written: {error.strerror}.") from None
         with self._site.writable_store().write() as tx:
             change = f"{self.schedule.text or '(none)'} → {text or '(none)'}"
-            audit.add(tx, who, "edit rule", f"{self.schedule.path}: {change}")
+            audit.add(tx, who, "edit rule", f"{schedule_target(self._site, self.schedule)}: {change}")
 
     def _fields_for(self, file: Path, name: str, text: str) -> dict[str, Value]:
         """A list of rules stays a list. Raises TasktreeError if the comments within it would be lost."""

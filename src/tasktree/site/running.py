@@ -14,12 +14,14 @@ from tasktree.scheduling import identity, transitions
 from tasktree.scheduling.occurrences import previous_run
 from tasktree.scheduling.specs import jobs_of, revised, servers_named, spec_of
 from tasktree.site import jobs as site_jobs
+from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
 from tasktree.store import agents, audit, drains, history, policy, queue, schedules
 from tasktree.store.agents import Role
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source
 from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import counted, when
 
 LARGEST_BACKFILL = 10_000
 
@@ -47,7 +49,11 @@ def start(
         drained = drains.drained(tx)
         servers = {name: tags for name, tags in live.items() if name not in drained} or live or here
         ids = queue.add(tx, _jobs(site, tx, schedule, servers, dues, overrides))
-        audit.add(tx, who, "run" if dues is None else "backfill", schedule.path)
+        target = schedule_target(site, schedule)
+        if dues:
+            first, last = when(dues[0], schedule.zone), when(dues[-1], schedule.zone)
+            target += f": {counted(len(dues), 'run')}, due {first} to {last}"
+        audit.add(tx, who, "run" if dues is None else "backfill", target)
         return _records(tx, ids)
 
 
@@ -101,7 +107,7 @@ def add_for_here(
     new = _jobs(site, tx, schedule, _this_server(site), None, overrides)[0]
     plain = policy.Policy(type=schedule.type, method=schedule.method)
     (job,) = _records(tx, queue.add(tx, [new._replace(sync=False, pinned=None, policy=policy.dump(plain))]))
-    audit.add(tx, who, "run", schedule.path)
+    audit.add(tx, who, "run", schedule_target(site, schedule))
     return job
 
 

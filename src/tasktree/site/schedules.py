@@ -13,6 +13,7 @@ from tasktree.errors import Problem, ProblemsError, TasktreeError
 from tasktree.planner import outlook
 from tasktree.scheduling import identity, transitions
 from tasktree.scheduling.schedule_state import ScheduleState, states_of
+from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
 from tasktree.store import audit, switches
 from tasktree.tasks.catalog import UnknownScheduleError
@@ -134,7 +135,7 @@ def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
         if not enabled:
             transitions.cancel_disabled(tx, site.settings, before)
         above = "/".join(concerned[0].path.split("/")[: folder.count("/") + 1]) if folder else name
-        target = named.path if named else f"folder {above}"
+        target = schedule_target(site, named) if named else f"folder {above}"
         audit.add(tx, who, "enable" if enabled else "disable", target)
     return concerned
 

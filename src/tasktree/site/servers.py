@@ -31,6 +31,7 @@ class ServerRow(NamedTuple):
     pid: int
     started: float
     seen: float
+    tags: tuple[str, ...]
 
     def as_json(self) -> dict[str, object]:
         return self._asdict() | {"started": clock.iso(self.started), "seen": clock.iso(self.seen)}
@@ -75,6 +76,7 @@ def rows(site: Site) -> list[ServerRow]:
                 pid=latest.pid,
                 started=latest.started,
                 seen=latest.seen,
+                tags=latest.tag_list,
             )
         )
     return found

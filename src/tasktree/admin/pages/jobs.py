@@ -13,8 +13,10 @@ from tasktree.admin.pages.schedules import ask_if_disabled
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
 from tasktree.admin.selection import job_filter
+from tasktree.errors import TasktreeError
 from tasktree.site import job_lists, jobs, running, work_items
 from tasktree.site.activity import Activity
+from tasktree.timewords import when
 
 _PAGE = 50
 _ACTIVE_PAGE = 25
@@ -53,6 +55,7 @@ def _job(request: AdminRequest) -> Response:
         row=row,
         schedule=schedule,
         set_aside=work_items.set_aside_count(request.site, item_type) if item_type else 0,
+        traceback=jobs.traceback_of(request.site, row.job),
         messages=status.messages,
         result=None if status.result is None else json.dumps(status.result, indent=2, ensure_ascii=False),
         # The script follows the log by itself, so a refresh need not carry it.
@@ -76,11 +79,17 @@ def _cancel(request: AdminRequest) -> Response:
 
 def _again(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        schedule = jobs.schedule_of(site, jobs.one(site, request["handle"])[0].job)
+        job = jobs.one(site, request["handle"])[0].job
+        if request.number("attempt", job.attempt) != job.attempt:
+            raise TasktreeError(
+                f"Nothing was queued: {job.name} has been run again since that page was loaded."
+            )
+        schedule = jobs.schedule_of(site, job)
         if schedule and (question := ask_if_disabled(request, site, schedule)):
             return question
         job = running.retry(site, request["handle"], request.who)
-    return request.done(f"{job.name} was queued again.", request.url(f"jobs/{job.handle}"))
+    due = f", for its time of {when(job.due, schedule.zone)}" if schedule and job.due else ""
+    return request.done(f"{job.name} was queued again{due}.", request.url(f"jobs/{job.handle}"))
 
 
 def routes() -> list[Route]:

@@ -28,7 +28,9 @@ def _turn_feature(active: bool, request: AdminRequest) -> Response:
 
 
 def _servers(request: AdminRequest) -> Response:
-    return request.page("servers", servers=servers.rows(request.site), refresh=5)
+    return request.page(
+        "servers", servers=servers.rows(request.site), pools=servers.pools(request.site), refresh=5
+    )
 
 
 def _drain(draining: bool, request: AdminRequest) -> Response:

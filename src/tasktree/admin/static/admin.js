@@ -122,10 +122,11 @@ async function keepFresh() {
 async function follow(log) {
   const LONGEST = 4e6;
   const [closed, open] = log.children;
-  let part = { position: log.dataset.position };
+  let part = { position: log.dataset.position, complete: "complete" in log.dataset };
   log.scrollTop = log.scrollHeight;
-  while (!part.complete) {
-    await pause(0.5);
+  for (;;) {
+    await pause(part.complete ? 10 : 0.5); // A finished job may be run again, which adds to its log.
+    if (document.hidden) await becomesVisible();
     try {
       part = await (await get(`${log.dataset.follow}?position=${part.position}`)).json();
       report("log", null);
