@@ -1,5 +1,7 @@
 """Tasks in one file, from `validate` to the job."""
 
+import os
+
 SCHEDULES = "content/system/Tasks/Schedules"
 
 
@@ -108,3 +110,9 @@ def test_a_secret_from_the_environment_stays_out_of_the_log(site):
     variables = {"A": "made-up-123", "B": "Copenhagen"}
     site.cli("validate", "--strict", env=variables)
     assert site.cli("run", "Say", env=variables).stdout.strip() == "[secret] Copenhagen"
+
+
+def test_a_line_that_runs_as_another_user_can_open_its_own_output(site):
+    user = "nobody" if os.geteuid() == 0 else os.geteuid()  # Only root can become another user.
+    site.write(f"{SCHEDULES}/Say.yaml", f"Shell: echo hello > /dev/stderr\nRun as: {user}\nFolder: /")
+    assert site.cli("run", "Say").stdout.strip() == "hello"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import pwd
@@ -160,6 +161,7 @@ def _run(options: Options, option: str, line: list[str], label: str) -> None:
             variables = {name: value for name, value in variables.items() if _HARMLESS.fullmatch(name)}
             groups = os.getgrouplist(account.pw_name, account.pw_gid)
             more = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
+            _share_output()
         variables |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
     if text := options["Input"]:
         more["input"] = text.encode(errors="surrogateescape")
@@ -174,3 +176,14 @@ def _run(options: Options, option: str, line: list[str], label: str) -> None:
         raise TasktreeError(f"{label} was ended by signal {-code} ({signal.strsignal(-code)}).")
     if code:
         raise TasktreeError(f"{label} exited with code {code}.")
+
+
+def _share_output() -> None:
+    """On Linux, `> /dev/stderr` opens the pipe anew, which only its owner may do.
+
+    A pipe without a name can be reached only through a process that holds it, so nobody else gains access.
+    """
+    for fd in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.readlink(f"/proc/self/fd/{fd}").startswith("pipe:"):
+                os.fchmod(fd, 0o622)
