@@ -40,6 +40,9 @@ def Slow():
         __import__("traceback").print_exc()
     time.sleep(60)
 
+def Archive(days: int, label, sizes, shell="", hidden=1):
+    note("Archive", given=[days, label, sizes])
+
 def stay(schedule):
     while not (current_job().cancel_requested or os.path.exists(os.path.join(HOME, schedule.name))):
         time.sleep(0.05)
@@ -54,6 +57,8 @@ def shop(tmp_path_factory):
     site.task("Import", None, Title=f"Import {MARKUP}", Async="true")
     site.task("Bad", "2020-01-01|2020-12-31|127|@02:00", Time_zone="Asia/Tokyo")
     site.task("Slow", None, Timeout="1s")
+    site.task("Archive", None, Parameters={"days": 14, "label": "7", "sizes": [1, 2], "shell": "true"})
+    site.schedule("Line", None, Command=None, Shell="true", Parameters={"Shell": "true", "Input": "a"})
     site.task("Resize", None, Work_item_type="resize")
     for name in ("First", "Second"):
         site.schedule(name, None, "Stay", Async="true")
@@ -177,6 +182,28 @@ def test_a_backfill_shows_its_count_first_and_run_again_keeps_the_due_time(shop,
     expect(tab.locator(".figure.bad b")).to_have_text(
         str(len(shop.pages.api.get("/api/jobs?outcome=failures").json()))
     )
+
+
+def test_a_run_takes_other_values_only_for_declared_parameters(shop, tab, go):
+    go("schedule?name=Archive")
+    tab.get_by_label("days", exact=True).fill("soon")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("alert")).to_contain_text(re.compile("days.*soon.*Nothing was run"))
+    tab.get_by_role("link", name="Go back").click()
+    tab.get_by_label("days", exact=True).fill("7")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#facts")).to_contain_text("days=7")
+    assert [note["given"] for note in shop.wait_for_notes("Archive")] == [[7, "7", [1, 2]]]
+    assert "Archive, with days=7<" in shop.pages.get("audit")
+    for name, parameter in (
+        ("Archive", "hidden"),
+        ("Archive", "shell"),
+        ("Line", "Shell"),
+        ("Line", "Input"),
+    ):
+        refusal = shop.pages.post("schedules/run", 409, name=name, **{f"with.{parameter}": "false"})
+        assert "that can be set here" in refusal.text
+    assert "invalid" not in shop.pages.get("schedule", name="Line")
 
 
 def test_a_traceback_that_the_job_handled_is_not_shown_as_its_own(shop):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from tasktree.store import agents, audit, history, logs, queue, schedules
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, State, handle_of, id_of, one_off_series
 from tasktree.tasks.catalog import UnknownScheduleError
+from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
 
@@ -130,10 +132,18 @@ def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
     return row, status_of(row.job, row.state, details.messages, details.shown_result)
 
 
-def traceback_of(site: Site, job: JobRecord) -> str | None:
+class Particulars(NamedTuple):
+    traceback: str | None
     """Of the exception that ended its last attempt, with any causes. None while it is active."""
+    overrides: str
+    """The parameters that were given for this run alone, in words."""
+
+
+def particulars(site: Site, job: JobRecord) -> Particulars:
     with site.store.read() as tx:
-        return history.details(tx, job.id).traceback if job.stage is None else None
+        details = history.details(tx, job.id)
+    overrides = overrides_in_words(json.loads(details.overrides or "{}"))
+    return Particulars(details.traceback if job.stage is None else None, overrides)
 
 
 def schedule_of(site: Site, job: JobRecord) -> Schedule | None:

@@ -20,6 +20,7 @@ from tasktree.store import agents, audit, drains, history, policy, queue, schedu
 from tasktree.store.agents import Role
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source
+from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, when
 
@@ -53,6 +54,8 @@ def start(
         if dues:
             first, last = when(dues[0], schedule.zone), when(dues[-1], schedule.zone)
             target += f": {counted(len(dues), 'run')}, due {first} to {last}"
+        if overrides:
+            target += f", with {overrides_in_words(overrides)}"
         audit.add(tx, who, "run" if dues is None else "backfill", target)
         return _records(tx, ids)
 

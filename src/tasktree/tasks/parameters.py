@@ -6,7 +6,8 @@ this, since each prints back as it was typed. The worker converts them further, 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tasktree.content import internals
 from tasktree.content.formats.literals import literal, with_literals
 from tasktree.content.item import Item
 from tasktree.errors import ProblemsError, TasktreeError
+from tasktree.secrets import looks_secret
 
 Parameters = dict[str, Any] | list[Any]
 
@@ -47,3 +49,11 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
                 ) from None
         found[name.strip()] = value
     return found
+
+
+def overrides_in_words(overrides: Mapping[str, Any]) -> str:
+    """As in `days=7, to="ops"`, without the values of names that look secret."""
+    return ", ".join(
+        f"{name}={'***' if looks_secret(name) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in overrides.items()
+    )

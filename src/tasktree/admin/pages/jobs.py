@@ -55,7 +55,7 @@ def _job(request: AdminRequest) -> Response:
         row=row,
         schedule=schedule,
         set_aside=work_items.set_aside_count(request.site, item_type) if item_type else 0,
-        traceback=jobs.traceback_of(request.site, row.job),
+        **jobs.particulars(request.site, row.job)._asdict(),
         messages=status.messages,
         result=None if status.result is None else json.dumps(status.result, indent=2, ensure_ascii=False),
         # The script follows the log by itself, so a refresh need not carry it.

@@ -13,7 +13,7 @@ from tasktree.admin.routes import page
 from tasktree.errors import TasktreeError
 from tasktree.recurrence import RecurrenceError
 from tasktree.recurrence.typed_moments import read_asked_time
-from tasktree.site import Site, insight, job_lists, schedules
+from tasktree.site import Site, insight, job_lists, run_parameters, schedules
 from tasktree.site.rule_editing import ConflictError, Rule
 from tasktree.tasks.schedule import Schedule
 
@@ -55,6 +55,7 @@ def _schedule(
         rule=rule,
         version=rule.version if version is None else version,
         text=text,
+        parameters=run_parameters.editable(site, schedule),
         examples=EXAMPLES,
         preview=preview,
         failure=failure,

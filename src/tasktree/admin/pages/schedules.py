@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
@@ -15,12 +15,13 @@ from tasktree.admin.routes import page
 from tasktree.admin.selection import STATUSES, chosen_schedules
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.site import Site, job_lists, running, schedules
+from tasktree.site import Site, job_lists, run_parameters, running, schedules
 from tasktree.site.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
 
 _PAGE = 100
 _STRIP = 10
+_WITH = "with."
 _PROBLEMS = 10
 _MOST_FOLDERS = 200
 
@@ -111,12 +112,21 @@ def ask_if_disabled(request: AdminRequest, site: Site, schedule: Schedule) -> Re
     return None
 
 
+def _overrides(request: AdminRequest) -> dict[str, Any]:
+    typed = {name.removeprefix(_WITH): text for name, text in request.form.items() if name.startswith(_WITH)}
+    if not typed:
+        return {}
+    with request.cache.snapshot() as site:  # A worker imports the code to check them, which may be slow.
+        return run_parameters.overrides(site, site.catalog.find(request.needed("name")), typed)
+
+
 def _run(request: AdminRequest) -> Response:
+    overrides = _overrides(request)
     with request.cache.reading() as site:
         schedule = site.catalog.find(request.needed("name"))
         if question := ask_if_disabled(request, site, schedule):
             return question
-        job, *others = running.start(site, schedule, request.who)
+        job, *others = running.start(site, schedule, request.who, overrides=overrides)
     if others:
         return request.done(f"{len(others) + 1} jobs of {job.name} were queued.")
     return request.done(f"{job.name} was queued.", request.url(f"jobs/{job.handle}"))
