@@ -56,7 +56,12 @@ class AdminRequest:
 
     @classmethod
     def of(cls, http: Request) -> AdminRequest:
-        return cls(http, http.app.state.shared, dict(bodies.decode(http.scope["query_string"])))
+        """One for each request, so that the page for an error still knows the form and where it came from."""
+        if not hasattr(http.state, "request"):
+            query = dict(bodies.decode(http.scope["query_string"]))
+            http.state.request = cls(http, http.app.state.shared, query)
+        request: AdminRequest = http.state.request
+        return request
 
     @property
     def site(self) -> Site:
