@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness import TestSite
+from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -37,6 +38,12 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_store(request):
+    """Config keys for each kind of store in turn, as in `site.config(**either_store)`."""
+    return {} if request.param == "sqlite" else {"store": request.getfixturevalue("postgres_url")}
 
 
 @pytest.fixture

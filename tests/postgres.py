@@ -3,7 +3,7 @@
     with PostgresServer() as server:
         url = server.new_database()
 
-A test gets the same from the fixtures `postgres` and `postgres_url`: import both into its conftest.
+A test gets the same from the fixtures `postgres` and `postgres_url`.
 """
 
 import contextlib

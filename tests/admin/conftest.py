@@ -4,7 +4,6 @@ import pytest
 
 from tests.admin.pages import serve
 from tests.harness import TestSite
-from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,6 @@ from tasktree import JobManager, JobOptions
 from tasktree.site import Site, servers
 from tasktree.store import history, queue
 from tests.harness import wait_for
-from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 
 CODE = """
 SERVER = os.environ.get("TASKTREE_SERVER")
@@ -73,5 +72,5 @@ class Farm:
 
 
 @pytest.fixture
-def farm(postgres_url, site):  # noqa: F811 (the imported fixture)
+def farm(postgres_url, site):
     return Farm(site, postgres_url)

@@ -1,7 +1,6 @@
 import pytest
 
 from tasktree.store.opening import Location, open_store
-from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

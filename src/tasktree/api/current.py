@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from tasktree.content.view import View
     from tasktree.settings import Settings
 
-PROGRESS_THREAD = "tasktree-progress"
+OWN_THREADS = "tasktree-"
+"""Begins the names of the threads that tasktree starts in a worker."""
 _LONGEST_MESSAGE = 1000
 _REPORT_EVERY = 0.1
 _LARGEST_COUNT = 2**63 - 1
@@ -131,7 +132,7 @@ class RunningJob(JobInfo):
                 if self._agent and not self._timer and (progress := self._unreported_progress()):
                     self._agent.report(progress)
                     self._timer = threading.Timer(_REPORT_EVERY, self._report_again)
-                    self._timer.name, self._timer.daemon = PROGRESS_THREAD, True
+                    self._timer.name, self._timer.daemon = f"{OWN_THREADS}progress", True
                     with contextlib.suppress(
                         RuntimeError
                     ):  # Python is exiting; the job's last report follows.

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import atexit
+import contextvars
+import functools
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
+
+from tasktree.api.current import OWN_THREADS
 
 if TYPE_CHECKING:
     import asyncio
+    from concurrent.futures import ThreadPoolExecutor
 
+_MOST_PROCESSORS = 100
 _is_kept = False
 _loop: asyncio.AbstractEventLoop | None = None
 
@@ -38,6 +44,22 @@ def run(coroutine: Coroutine[Any, Any, Any]) -> Any:
     if error:
         raise error
     return result
+
+
+async def in_thread(function: Callable[[], Any]) -> Any:
+    """As `asyncio.to_thread`, but on a thread that does not count as one that the job left."""
+    import asyncio
+
+    return await asyncio.get_running_loop().run_in_executor(
+        _threads(), contextvars.copy_context().run, function
+    )
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(_MOST_PROCESSORS, thread_name_prefix=f"{OWN_THREADS}pipeline")
 
 
 def has_tasks() -> bool:

@@ -17,7 +17,7 @@ from tasktree.api.current import RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
 from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, ScheduleSpec, Spec
 from tasktree.store import presence
-from tasktree.worker import consumer, events, loading, preloading, properties
+from tasktree.worker import consumer, event_loop, events, loading, preloading, properties
 from tasktree.worker.binding import Call
 from tasktree.worker.failures import explain
 from tasktree.worker.job_items import JobItems
@@ -120,9 +120,7 @@ class JobRun:
     def _process(self, processor: loading.Target, proceed: Callable[[], Any]) -> Any:
         process = processor.bind()
         if inspect.iscoroutinefunction(process):
-            import asyncio
-
-            proceed = functools.partial(asyncio.to_thread, proceed)
+            proceed = functools.partial(event_loop.in_thread, proceed)
         if (result := loading.call(process, self.job, proceed)) is not None:
             self._result = result
         return self._result

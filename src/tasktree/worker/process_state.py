@@ -10,7 +10,7 @@ import sys
 import threading
 
 from tasktree import system
-from tasktree.api.current import PROGRESS_THREAD
+from tasktree.api.current import OWN_THREADS
 from tasktree.protocol import Done
 from tasktree.worker import event_loop
 
@@ -103,7 +103,7 @@ def _folder() -> str | None:
 
 
 def _threads() -> set[threading.Thread]:
-    return {thread for thread in threading.enumerate() if thread.name != PROGRESS_THREAD}
+    return {thread for thread in threading.enumerate() if not thread.name.startswith(OWN_THREADS)}
 
 
 def _children() -> set[int]:

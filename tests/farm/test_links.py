@@ -1,0 +1,62 @@
+"""A link to the database that breaks, and a lock that is held for long."""
+
+import os
+import signal
+
+from tasktree import JobManager, JobOptions
+from tasktree.site import Site
+from tasktree.store import agents
+from tests.database_proxy import DatabaseProxy
+from tests.harness import is_running, wait_for
+from tests.receivers import MailServer
+
+
+def test_a_commit_whose_answer_is_lost_costs_no_job_and_no_message(farm):
+    site, lost = farm.site, []
+
+    def breaks(state, request):
+        for statement in (b"UPDATE outbox SET agent", b"UPDATE jobs SET stage"):
+            if statement in request and lost.count(statement) < 2:
+                state["doomed"] = statement
+        if is_due := "doomed" in state and b"COMMIT" in request:
+            lost.append(state["doomed"])
+        return is_due
+
+    with DatabaseProxy(farm.url) as proxy, MailServer() as mail:
+        site.config(store=farm.url, mail=mail.config)
+        farm.start("a", env={"TASKTREE_STORE": proxy.url})
+        proxy.breaks = breaks
+        for number in range(4):
+            assert farm.job(f"n{number}", notify="ops@example.org").wait(60).outcome == "succeeded"
+        wait_for(lambda: len(mail.received) == 4)
+    assert len(lost) == 4
+    assert [note["what"] for note in site.notes()] == ["n0", "n1", "n2", "n3"]
+
+
+def test_a_heartbeat_does_not_wait_for_the_stores_lock(farm):
+    farm.start("a")
+    with Site(farm.site.config_file) as holder, Site(farm.site.config_file) as reader:
+
+        def seen():
+            with reader.store.read() as tx:
+                return agents.unstopped(tx)[0].seen
+
+        with holder.writable_store().write() as tx:
+            wait_for(lambda: agents.unstopped(tx) and seen() > tx.now + 1)
+
+
+def test_one_pass_guards_a_mutex_after_a_burst_and_leaves_other_jobs_alone(farm):
+    site = farm.site
+    site.code(
+        (site.folder / "site_code.py").read_text() + "\ndef named(work):\n    note('named')\n    hold()"
+    )
+    jobs = JobManager(site.config_file)
+    for number in range(100):
+        jobs.start(JobOptions(f"n{number}", type="site_code", method="job", parameters=["short"]))
+    jobs.start(JobOptions("named", type="site_code", method="named", parameters={"work": 1}))
+    farm.job("long", "never", mutex="m")
+    once = site.start_agent("--once", env={"TASKTREE_SERVER": "a", "TASKTREE_LEASE": "2"})
+    (holder,), (named,) = site.wait_for_notes("long"), site.wait_for_notes("named")
+    os.kill(once.pid, signal.SIGSTOP)
+    wait_for(lambda: not is_running(holder["pid"]))
+    assert is_running(named["pid"])
