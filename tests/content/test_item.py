@@ -115,3 +115,10 @@ def test_a_view_scans_only_when_it_must(tmp_path, monkeypatch):
 def test_a_view_imports_nothing_heavy():
     code = "import sys, tasktree.content.view; print({'yaml', 'lark', 'watchdog'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_item_shows_only_its_documented_members():
+    assert {name for name in dir(Item) if not name.startswith("_")} == {
+        *("name", "path", "database", "file", "id", "template", "template_name", "parent", "children"),
+        *("fields", "get", "update", "add_child", "from_dict"),
+    }

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from tasktree import clock
 from tasktree.agent.last_runs import LastRuns
 from tasktree.agent.reader import Reader, Update
+from tasktree.content import internals
 from tasktree.errors import TasktreeError, short_path
 from tasktree.scheduling.recycling import recycle_bin
 from tasktree.settings import Settings
@@ -167,7 +168,9 @@ class Files:
 
     def _recycle(self, schedule: Schedule) -> None:
         item = schedule.item
-        if self._reader.catalog.schedules.get(schedule.key) is not schedule or not (item and item.writable):
+        if self._reader.catalog.schedules.get(schedule.key) is not schedule or not (
+            item and internals.is_writable(item)
+        ):
             return
         try:
             removed = recycle_bin(self._reader.catalog.settings).put(item)

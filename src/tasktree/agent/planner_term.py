@@ -6,6 +6,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 
+from tasktree.content import internals
 from tasktree.scheduling.scheduler import FileKeeper, Loaded, Scheduler
 from tasktree.settings import Settings
 
@@ -56,5 +57,5 @@ class PlannerTerm:
 
 def _digest_of(loaded: Loaded) -> int:
     schedule = loaded.schedule
-    said = ascii((schedule.key, schedule.digest, schedule.command and schedule.command.digest))
+    said = ascii((schedule.key, schedule.digest, schedule.command and internals.digest(schedule.command)))
     return int.from_bytes(hashlib.blake2b(said.encode(), digest_size=6).digest())

@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, TypeVar, overload
 
 from tasktree.content.formats.record import Record, Value, record_of
 from tasktree.content.names import field_key, full_path, path_of
-from tasktree.errors import Problem, TasktreeError
+from tasktree.errors import TasktreeError
 
 __all__ = ["Item", "Source", "Value"]
 
@@ -186,37 +186,6 @@ class Item:
     def add_child(self, name: str, fields: Mapping[str, object] | None = None, /, **more: object) -> Item:
         """Create an item below this one."""
         return self._source.create_item(self, name, {**(fields or {}), **more})
-
-    # Going away: use `content.internals`.
-    @property
-    def record(self) -> Record:
-        return self._record
-
-    @property
-    def writable(self) -> bool:
-        return not self._layer
-
-    @property
-    def serialized(self) -> bool:
-        return self._own.serialized
-
-    @property
-    def problems(self) -> tuple[Problem, ...]:
-        return self._record.problems
-
-    @property
-    def digest(self) -> str:
-        from tasktree.content import internals
-
-        return internals.digest(self)
-
-    def line(self, field: str) -> int | None:
-        return self._own.lines.get(self._own.spelling(field) or "")
-
-    def snapshot(self) -> dict[str, Any]:
-        from tasktree.content import internals
-
-        return internals.snapshot(self)
 
 
 class _InMemory:

@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Collection, Iterable, Sequence
 
+from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.planner import Situation
 from tasktree.store import schedules as stored
@@ -52,7 +53,11 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     for schedule in new:
         adopt(schedule, by_place.get(place_of(schedule)))
 
-    new = [each for each in new if each.key not in found and not (each.item and each.item.problems)]
+    new = [
+        each
+        for each in new
+        if each.key not in found and not (each.item and internals.record(each.item).problems)
+    ]
     alike: dict[tuple[str, str, str | None], list[Identity]] = {}
     for known in gone(stored.identities_by(tx, "digest", {each.digest for each in new})):
         if known.removed is None or tx.now - known.removed < BRIEF_ABSENCE:

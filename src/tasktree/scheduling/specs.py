@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from tasktree import specs
+from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.content.selection import locate
 from tasktree.content.tree import Tree
@@ -52,9 +53,9 @@ def spec_of(schedule: Schedule, tree: Tree | None) -> str:
 def _packed(item: Item, folder: str) -> dict[str, Any]:
     """A snapshot, or for a large item only its place: many schedules may share one command."""
     file = str(item.file).removeprefix(folder)
-    if len(str(item.record.fields)) > _LARGEST_SNAPSHOT:
+    if len(str(internals.record(item).fields)) > _LARGEST_SNAPSHOT:
         return {"name": item.id or item.path, "file": file}
-    return item.snapshot() | {"file": file}
+    return internals.snapshot(item) | {"file": file}
 
 
 def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Servers) -> list[NewJob]:
