@@ -86,7 +86,8 @@ class Reader:
         for key in removed:
             self._logged.pop(key, None)
         for schedule in changed:
-            self._log_new(schedule.key, schedule.problems)
+            warnings = self.catalog.chains.warnings(schedule, clock.now())
+            self._log_new(schedule.key, (*schedule.problems, *warnings))
         trees = self.catalog.trees
         if whole or hints is None:
             logged = {each.file for each in self.catalog.schedules.values() if each.problems}

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import difflib
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
 from tasktree.content.item import Item
-from tasktree.content.names import parse_guid, path_key
+from tasktree.content.names import path_key
 from tasktree.content.tree import Tree
-from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.errors import Problem
 from tasktree.garbage import collector_paused
 from tasktree.settings import Settings
-from tasktree.settings.kinds import shown
+from tasktree.tasks import naming
+from tasktree.tasks.chains import Chains
 from tasktree.tasks.commands import Command
 from tasktree.tasks.database import Database
 from tasktree.tasks.features import Feature
 from tasktree.tasks.fields import problem_at
+from tasktree.tasks.naming import UnknownScheduleError as UnknownScheduleError
 from tasktree.tasks.reading import read_plain_agent, when_field
 from tasktree.tasks.schedule import Schedule
-
-
-class UnknownScheduleError(TasktreeError):
-    """A name that fits no schedule, or several."""
 
 
 @dataclass(slots=True)
@@ -47,6 +44,7 @@ class Catalog:
             for name, folder in settings.databases.items()
         }
         self.schedules: dict[str, Schedule] = {}
+        self.chains = Chains(self.schedules, self.trees)
         self._databases = {name: Database(name, tree, settings) for name, tree in self.trees.items()}
         self._cores = cores
         self._loaded = False
@@ -69,9 +67,7 @@ class Catalog:
             changes.changed += changed
             changes.removed += removed
             changes.unsettled |= found.unsettled
-        for key in changes.removed:
-            del self.schedules[key]
-        self.schedules.update((schedule.key, schedule) for schedule in changes.changed)
+        changes.changed = self.chains.update(changes.changed, changes.removed)
         return changes
 
     def save_cache(self) -> None:
@@ -94,8 +90,9 @@ class Catalog:
         warnings: dict[int, list[str]] = {}  # Equal strings share one recurrence.
         for schedule in self.schedules.values():
             found += schedule.problems
+            found += self.chains.warnings(schedule, now)
             item, recurrence = schedule.item, schedule.timing.recurrence
-            if item is not None and recurrence is not None:
+            if item is not None and recurrence is not None and not schedule.follows:
                 if id(recurrence) not in warnings:
                     warnings[id(recurrence)] = recurrence.warnings(now)
                 found += [
@@ -122,21 +119,18 @@ class Catalog:
         """By path, GUID, or a name or end of a path that only one has. `database:` may stand before it."""
         if name in self.schedules:
             return self.schedules[name]
-        for matches in self._matches(name.strip()):
-            if len(matches) == 1:
-                return matches[0]
-            if matches:
-                raise UnknownScheduleError(_ambiguous(name, matches))
-        paths = {schedule.name.casefold(): schedule.path for schedule in self.schedules.values()}
-        close = difflib.get_close_matches(name[-200:].rpartition("/")[2].casefold(), paths)
-        advice = f"Did you mean {' or '.join(paths[each] for each in close)}?" if close else ""
+        matches = naming.matching(name, self.schedules.values(), self.trees)
+        if len(matches) == 1:
+            return matches[0]
         raise UnknownScheduleError(
-            f"There is no schedule {shown(name)}. {advice or '`tasktree list` shows them all.'}"
+            naming.ambiguous_message(name, matches)
+            if matches
+            else naming.unknown_message(name, self.schedules.values())
         )
 
     def below(self, path: str) -> list[Schedule]:
         """The schedules at or below a path, which may start at a schedule root, in order of path."""
-        among, path = self._in_database(path.strip())
+        among, path = naming.in_database(path.strip(), self.schedules.values(), self.trees)
         roots = [] if path.startswith("/") else [each.schedule_root for each in self.settings.database_agents]
         starts = tuple(
             path_key(f"{root}/{path}" if root else path).rstrip("/") + "/" for root in ("", *roots)
@@ -146,37 +140,9 @@ class Catalog:
         ]
         return sorted(found, key=lambda schedule: (path_key(schedule.path), schedule.key))
 
-    def _in_database(self, name: str) -> tuple[list[Schedule], str]:
-        prefix, colon, rest = name.partition(":")
-        for database in self.trees:
-            if colon and prefix.casefold() == database.casefold():
-                return [each for each in self.schedules.values() if each.database == database], rest
-        return list(self.schedules.values()), name
-
-    def _matches(self, name: str) -> Iterator[list[Schedule]]:
-        """The schedules that fit, by each way of naming one in turn."""
-        among, name = self._in_database(name)
-        if guid := parse_guid(name):
-            yield [each for each in among if each.id == guid]
-        keyed = [(path_key(each.path), each) for each in among]
-        wanted = path_key(name)
-        yield [each for key, each in keyed if key == wanted and ("/" in name or each.item is None)]
-        ending = path_key("/sitecore/x/" + name).removeprefix("/sitecore/x")
-        yield [each for key, each in keyed if key.endswith(ending) or each.name.casefold() == name.casefold()]
-
 
 def _cache_file(settings: Settings, database: str) -> Path:
     return settings.state_folder / f"{quote(database, safe='')}.cache"
-
-
-def _ambiguous(name: str, matches: list[Schedule]) -> str:
-    def label(schedule: Schedule) -> str:
-        if schedule.item is None or schedule.file is None:
-            return schedule.path
-        return f"{schedule.database}:{schedule.id or schedule.path} ({short_path(schedule.file)})"
-
-    listed = "".join(f"\n  {each}" for each in sorted(map(label, matches))[:10])
-    return f"{shown(name)} fits {len(matches)} schedules; name one of them in full:{listed}"
 
 
 def _stray_message(item: Item, database: Database) -> str:

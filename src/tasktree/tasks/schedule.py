@@ -7,7 +7,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from tasktree.content import internals
@@ -22,6 +22,21 @@ class Lock(enum.StrEnum):
     JOB = "Job"
     NONE = "None"
     CONTENT_DATABASE = "ContentDatabase"
+
+
+class Upstream(NamedTuple):
+    name: str  # As typed in `After`.
+    key: str
+
+
+class Chain(NamedTuple):
+    """What a schedule's `After` means in its site."""
+
+    upstream: tuple[Upstream, ...]
+    heads: tuple[str, ...]
+    """The keys of the schedules whose due times it takes. Empty if it has a Schedule of its own."""
+    is_broken: bool = False
+    """Whether `After` makes the schedule invalid."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -67,6 +82,7 @@ class Schedule:
     mutex: str | None = None
     pool: str | None = None  # Casefolded.
     after: tuple[str, ...] = ()  # Names of schedules, as typed.
+    chain: Chain | None = None  # Set by the catalog, for a schedule with `after`.
     work_item_type: str | None = None
     on_arrival: bool = False  # Work items start it, and it has no recurrence.
     concurrency: int = 1
@@ -77,6 +93,16 @@ class Schedule:
     @property
     def file(self) -> Path | None:
         return self.item.file if self.item is not None else self.config_file
+
+    @property
+    def follows(self) -> bool:
+        """Whether it takes its due times from the schedules that it runs after."""
+        return self.chain is not None and bool(self.chain.heads)
+
+    @property
+    def heads(self) -> tuple[str, ...]:
+        """The keys of the schedules that decide when it is due: its own, unless it follows others."""
+        return (self.chain and self.chain.heads) or (self.key,)
 
     @property
     def error(self) -> Problem | None:
