@@ -114,6 +114,10 @@ class WorkItems(Message):
     items: list[tuple[int, str, int]]
     total: int
     processed: int
+    until: float
+    """The monotonic time from which the worker must begin none of these items but the first."""
+    may_refuse: bool
+    """Whether to hand them back and end, if the job's code has changed."""
 
 
 class Acknowledged(Message):
@@ -186,9 +190,12 @@ class TakeItems(Message):
     type: str
     most: int
     last: int
-    """The id of the last item that the job came to, or 0. Those before it are done, and those after it go back."""
-    error: str | None
-    """Why that last item failed, if it did."""
+    """The id of the last item that the job dealt with, or 0. Those after it go back."""
+
+
+class ItemFailed(Message):
+    item: int
+    error: str
     was_stopped: bool
 
 
@@ -196,7 +203,18 @@ Request = SendMessage | FireEvent | CheckCall | CallHook
 ToTemplate = Setup | Fork | Reap
 FromTemplate = Built | Exited
 ToWorker = RunJobs | Request | WorkItems | Acknowledged
-FromWorker = Started | Declined | Progress | Done | Terminated | HandlerFailed | Hide | Awaiting | TakeItems
+FromWorker = (
+    Started
+    | Declined
+    | Progress
+    | Done
+    | Terminated
+    | HandlerFailed
+    | Hide
+    | Awaiting
+    | TakeItems
+    | ItemFailed
+)
 
 
 def encode(message: Message) -> bytes:

@@ -24,7 +24,7 @@ from tasktree.protocol import Setup
 from tasktree.reasons import Code
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
-from tasktree.store import offers, outbox, queue
+from tasktree.store import offers, outbox, queue, work
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome
 from tasktree.tasks.features import active_features
@@ -56,6 +56,7 @@ class Agent:
         engine, marks = self.membership.engine, self.membership.presence.marks
         self.pool = make_pool(self.loop, marks)
         self._dispatcher = Dispatcher(self.pool, engine.source, marks, engine.guard)
+        self._dispatcher.waits_for_items = self._lifetime.lasts
         self._outboxes = [Outbox(kind, self.membership.me.id, self.pool) for kind in outbox.Kind]
         self._housekeeping = Housekeeping()
         self._stopping = Stopping(self._dispatcher)
@@ -214,6 +215,7 @@ class Agent:
             )
         if jump < 0:
             self.planning.replan()
+            work.advance_retries(tx, -jump)
         if jump < 0 or not self._is_ready:
             queue.advance_retries(tx)
         if self._access.trouble:

@@ -90,10 +90,13 @@ class Attempt:
 
     def report(self) -> Report:
         shown = self._result and self.secrets.hide_in_json(self._result)
+        processed, total = self._processed, self._total
+        if self.work and self.work.total is not None:  # The worker's own reports lag, or die with it.
+            processed, total = max(processed or 0, self.work.processed), max(total or 0, self.work.total)
         return Report(
             self._started,
-            self._processed,
-            self._total,
+            processed,
+            total,
             json.dumps(list(self.messages)) if self.messages else None,
             self.awaited[0] if self.awaited else None,
             self._cpu_seconds,

@@ -190,10 +190,10 @@ class Batch:
                 attempt.note_progress(message)
                 self._host.on_progress(attempt)
             case protocol.TakeItems():
-                message.error = message.error and attempt.secrets.hide(message.error)
-                attempt.work = attempt.work or WorkFeed(attempt.job)
-                attempt.work.ask(message, worker.send)
-                self._host.on_progress(attempt, urgent=True)
+                self._on_take_items(message, worker)
+            case protocol.ItemFailed() if attempt.work:
+                error = attempt.secrets.hide(message.error)
+                attempt.work.fail(message.item, error, is_suspect=message.was_stopped)
             case protocol.Declined():
                 self.recall()
                 if message.template_is_stale:
@@ -224,11 +224,8 @@ class Batch:
         attempt.note_usage(death.cpu_seconds, death.peak_memory)
         mark = self._mark_of(attempt.job, attempt.mark)
         died = reasons.of(Code.WORKER_DIED, how=death.how)
-        was_on_item = False
-        if attempt.work and mark and lapsed:
-            attempt.work.abandon(mark.work_item)
-        elif attempt.work and mark:
-            was_on_item = attempt.work.crash(mark.work_item, str((attempt.stopped_as or (None, died))[1]))
+        blame = None if lapsed else str((attempt.stopped_as or (None, died))[1])
+        was_on_item = attempt.work and attempt.work.lose_worker(mark, blame)
         if attempt.stopped_as or (lapsed and mark):
             self._finish(LAPSED)
         elif was_on_item:
@@ -240,6 +237,23 @@ class Batch:
             self.start()
         else:
             self._abandon(self._host.pool.start_problem or "the system could not make a process")
+
+    def _on_take_items(self, request: protocol.TakeItems, worker: Worker) -> None:
+        attempt = self.current
+        work = attempt.work = attempt.work or WorkFeed(
+            attempt.claim, lambda: self._mark_of(attempt.job, attempt.mark)
+        )
+        # A job that is started on arrival goes on while items come, so its timeout is for each item.
+        timeout = attempt.policy.timeout if work.on_arrival else None
+
+        def answer(batch: protocol.WorkItems) -> None:
+            if timeout and not attempt.stopped_as:
+                attempt.deadline = batch.until + timeout
+            worker.send(batch)
+
+        if timeout and not attempt.stopped_as:
+            attempt.deadline = math.inf
+        work.ask(request, answer)
 
     def _on_done(self, done: Done) -> None:
         verdict = self.current.take_report(done)

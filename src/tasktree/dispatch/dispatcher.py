@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from tasktree import clock, reasons
 from tasktree.dispatch import batch
@@ -16,6 +16,7 @@ from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.running import RunningJobs
 from tasktree.dispatch.sources import Offer, Source
 from tasktree.dispatch.wait_causes import WaitCauses
+from tasktree.dispatch.work_feed import Leave, WorkFeed
 from tasktree.planner.admission import Server
 from tasktree.scheduling import transitions
 from tasktree.secrets import Secrets
@@ -36,6 +37,8 @@ class Dispatcher:
         self.running = RunningJobs(pool, marks, guard, source.on_release)
         self.wait_causes = WaitCauses()
         self._source = source
+        self.waits_for_items = False
+        """Whether a job that was started on arrival may wait a moment for more work items."""
         self._is_open = True
         self._is_paused = True  # Until the store has said whether this server is drained.
         self._lane_is_taken = False
@@ -97,10 +100,12 @@ class Dispatcher:
             self._look_at,
             running.claimed.stale_at(),
             later,
+            *(feed.look_at for feed in self._feeds()),
         )
 
     def on_news(self) -> None:
         self._source.on_news()
+        self._wake_feeds()
 
     def save(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
         """Write what has happened since the last commit, and make the store's claims and ours agree."""
@@ -109,7 +114,11 @@ class Dispatcher:
         running.store_clock, running.in_burst = tx.now - clock.monotonic(), False
         owned = {job.id: job for job in claims.held(tx, me.id)}
         self._follow_cancellations(tx, owned)
-        ended = running.recorder.save(tx, settings, owned)
+        for attempt in (each.current for each in running.batches):
+            if attempt.work and attempt.work.look_at <= clock.monotonic():
+                running.recorder.note(attempt, 0)
+        ready = functools.cache(lambda: claims.first_ready(tx, running.server.names))
+        ended = running.recorder.save(tx, settings, owned, lambda job: self._leave_of(job, ready))
         ours = {*ended, *(job.id for job in running.claimed.jobs())}
         for each in running.batches:
             ours.update([each.current.job.id], (follower.claim.job.id for follower in each.followers))
@@ -154,6 +163,8 @@ class Dispatcher:
             self._look_at = clock.monotonic() + _LOOK_AGAIN if must_look else math.inf
             if has_more:
                 self._source.on_news()
+            if len(tx.ready) > offered:  # A job may need the place of one that only waits for work items.
+                self._wake_feeds()
 
         tx.afterwards.append(claimed)
 
@@ -172,8 +183,26 @@ class Dispatcher:
 
     def _update_source(self) -> None:
         self._source.serve(self.serving)
+        self._wake_feeds()
         if not self._takes_jobs:
             self.running.recall()
+
+    def _feeds(self) -> list[WorkFeed]:
+        return [each.current.work for each in self.running.batches if each.current.work]
+
+    def _wake_feeds(self) -> None:
+        for feed in self._feeds():
+            feed.look_soon()
+
+    def _leave_of(self, job: JobRecord, ready: Callable[[], list[JobRecord]]) -> Leave:
+        if job.cancel or not self._takes_jobs:
+            return Leave.END
+        is_full = not self._room().workers
+        if job.sync or is_full:
+            others = (*self.running.claimed.jobs(), *ready())
+            if any(other.series != job.series and (is_full or other.sync) for other in others):
+                return Leave.YIELD
+        return Leave.STAY if self.waits_for_items else Leave.TAKE
 
     def _room(self, *, despite_others: bool = False) -> Room:
         if not self._takes_jobs:

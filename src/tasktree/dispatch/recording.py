@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from tasktree import clock
 from tasktree.dispatch.attempt import Attempt
+from tasktree.dispatch.work_feed import Leave
 from tasktree.scheduling import saved_properties, transitions
 from tasktree.settings import Settings
 from tasktree.store import claims, logs
@@ -32,7 +33,13 @@ class Recorder:
     def save_within(self, delay: float) -> None:
         self.save_at = min(self.save_at, clock.monotonic() + delay)
 
-    def save(self, tx: Transaction, settings: Settings, owned: Mapping[int, JobRecord]) -> Collection[int]:
+    def save(
+        self,
+        tx: Transaction,
+        settings: Settings,
+        owned: Mapping[int, JobRecord],
+        leave_of: Callable[[JobRecord], Leave],
+    ) -> Collection[int]:
         """`owned` is what the store says that this agent holds. Returns the jobs that it holds no longer."""
         changed = list(self.unsaved.values())
         ours, given_up = [], []
@@ -47,7 +54,8 @@ class Recorder:
                 if attempt.outcome:
                     claims.correct(tx, attempt.ending())
             if attempt.work:
-                attempt.work.save(tx, may_take=attempt in ours[-1:] and not attempt.outcome)
+                goes_on = attempt in ours[-1:] and not attempt.outcome
+                attempt.work.save(tx, leave_of(attempt.job) if goes_on else None)
         logs.add(tx, [chunk for attempt in ours + given_up for chunk in attempt.output.unsaved()])
         claims.report(tx, [(attempt.job.id, attempt.report()) for attempt in ours if not attempt.outcome])
         for attempt in ours + given_up:

@@ -1,99 +1,211 @@
 """The work items of one attempt: handing them to its worker in batches, and settling them in the store.
 
 A worker goes through a batch in the order of the ids, and marks each item before it begins. So whenever it stops,
-even by a crash, the items before the mark are done, and those after it were not touched.
+even by a crash, the items before the mark have been dealt with, and those after it were not touched. Once a batch's
+time is up the worker begins no further item of it, so the agent can give those behind a slow one to other jobs.
 """
 
 from __future__ import annotations
 
+import enum
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
+from tasktree import clock
 from tasktree.protocol import TakeItems, WorkItems
-from tasktree.store import work
+from tasktree.store import policy, schedules, work, work_taking
+from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord
-from tasktree.store.work import ItemRecord, ItemState
+from tasktree.store.presence import Mark
+from tasktree.store.records import Source
+from tasktree.store.work import ItemState
+from tasktree.store.work_taking import Failure, Taken
 
 _ERRORS_NAMED = 3
+_BATCH_LIMIT = 0.2
+_LONGEST_IDLE = 2.0
+"""How long a job that was started on arrival waits for another item, so that a trickle shares one record."""
+_LONGEST_LIFE = 60.0
+_LONGEST_LIFE_IF_WANTED = 5.0
+_GATHER = 0.008
+"""After a batch that emptied the queue, the next waits this long, so that a flood of items shares commits."""
+_WAIT_FOR_SHARE = 0.5
+_LOOK_FOR_SHARE = 0.05
+_ANY_ID = 2**63 - 1
+
+
+class Leave(enum.Enum):
+    """What the agent allows a job that was started on arrival. Any other job only takes what waited as it began."""
+
+    STAY = enum.auto()  # Take items, and wait for more.
+    TAKE = enum.auto()  # Take items, but end when none waits.
+    YIELD = enum.auto()  # End soon, since another job needs its worker or the sync lane.
+    END = enum.auto()  # Take no more.
+
+
+class _Start(NamedTuple):
+    """How things stood when the job first asked for items."""
+
+    at: float
+    waiting: int
+    newest: int
 
 
 class WorkFeed:
-    def __init__(self, job: JobRecord) -> None:
-        self._job = job
+    def __init__(self, claim: Claim, read_mark: Callable[[], Mark | None]) -> None:
+        self.processed = 0
+        self.total: int | None = None
+        """None until the job has been given its first batch, even an empty one."""
+        self.look_at = math.inf
+        """The monotonic time at which to `save`, though the worker has said nothing."""
+        self._job, self._spec, self._read_mark = claim.job, claim.spec, read_mark
+        self._policy = policy.load(claim.job.policy)
+        self.on_arrival = self._policy.on_arrival and claim.job.source == Source.SCHEDULE
+        self._began = self._asked = self._gather_until = clock.monotonic()
         self._request: tuple[TakeItems, Callable[[WorkItems], object]] | None = None
-        self._backlog: tuple[int, int] | None = None
-        """How many items waited when the job began, and the id of the newest."""
-        self._state = ItemState.WAITING
-        self._after = 0
-        self._batch: list[int] = []
-        self._processed = 0
-        self._last = 0
-        self._error: str | None = None
-        self._is_suspect = False
+        self._start: _Start | None = None
+        self._batch: dict[int, int] = {}
+        """The items that the worker has come to or may yet, each with its attempt."""
+        self._batch_failures: dict[int, Failure] = {}
+        self._done: list[int] = []
+        self._failures: list[Failure] = []
         self._failed = 0
         self._errors: list[str] = []
+        self._had_emptied_queue = True
+        self._is_over = False
 
     def ask(self, request: TakeItems, answer: Callable[[WorkItems], object]) -> None:
-        """The answer is given once `save` has been committed."""
-        self._request = request, answer
-        if request.last:
-            self._reach(request.last, request.error, suspect=request.was_stopped)
+        """The answer is given once a `save` that has one has been committed."""
+        self._request, self._asked = (request, answer), clock.monotonic()
+        self._end_batch(request.last)
+        self.look_at = self._gather_until if request.most else 0
 
-    def crash(self, item: int, how: str) -> bool:
-        """The worker died at that mark. Returns whether it was on an item, which then counts as failed."""
-        self._request = None
-        if in_hand := item in self._batch:
-            self._reach(item, how, suspect=True)
-        return in_hand
+    def look_soon(self) -> None:
+        """Items may have come, or what the job is allowed may have changed."""
+        if self._request:
+            self.look_at = min(self.look_at, self._gather_until)
 
-    def abandon(self, item: int) -> None:
-        """The worker was killed at that mark, through no fault of the item."""
-        self._request = None
-        if item in self._batch:
-            self._reach(item - 1, None, suspect=False)
+    def fail(self, item: int, error: str, *, is_suspect: bool) -> None:
+        if attempt := self._batch.get(item):
+            delay = self._policy.delay_after(attempt) if self._policy.delays_items else 0
+            self._batch_failures[item] = Failure(item, attempt, error, is_suspect, delay)
+
+    def lose_worker(self, mark: Mark | None, how: str | None) -> bool:
+        """The worker died. Returns whether it was on an item, which counts as failed if `how` says why."""
+        self._request, self.look_at = None, math.inf
+        if not mark or mark.work_item not in self._batch:
+            self._end_batch(max(self._batch_failures, default=0))
+            return False
+        if mark.failed_items > len(
+            self._batch_failures
+        ):  # A report was lost, so some may have failed unseen.
+            known = max(self._batch_failures, default=0)
+            self._batch = {
+                item: n for item, n in self._batch.items() if item <= known or item == mark.work_item
+            }
+        if how:
+            self.fail(mark.work_item, how, is_suspect=True)
+        self._end_batch(mark.work_item if how else mark.work_item - 1)
+        return True
 
     def failures(self) -> str | None:
         count = f"{self._failed} work item{'s' if self._failed > 1 else ''}"
         return f"{count} failed: {'; '.join(self._errors)}" if self._failed else None
 
-    def save(self, tx: Transaction, *, may_take: bool) -> None:
-        """Settle what the worker has reported, and take its next batch. Doing this twice does no harm."""
-        job = self._job
-        if self._batch and not self._request and may_take:
-            return  # It is in the middle of a batch.
-        if self._error is not None:
-            work.fail(tx, job.id, job.run, self._last, self._error, suspect=self._is_suspect)
-        elif self._last:
-            work.complete(tx, job.id, self._last)
-        work.release(tx, job.id)
-        if not self._request:
+    def save(self, tx: Transaction, leave: Leave | None) -> None:
+        """Settle what the worker has reported, and take its next batch. Doing this twice does no harm.
+
+        `leave` is None once the attempt is over, or no longer this agent's.
+        """
+        now, look_at = clock.monotonic(), math.inf
+        if leave is None:
+            self._end_batch(max(self._batch_failures, default=0))
+        elif now < self.look_at:
             return
-        request, answer = self._request
-        total, newest = backlog = self._backlog or work.backlog(tx, request.type)
-        state, after, items = self._state, self._after, list[ItemRecord]()
-        while may_take and request.most and not items:
-            most = request.most if state is ItemState.WAITING else 1
-            items = work.take(
-                tx, request.type, job.id, job.run, state=state, between=(after, newest), most=most
-            )
-            if items or state is ItemState.SUSPECT:
-                break
-            state, after = ItemState.SUSPECT, 0
+        elif self._batch and not self._recall():
+            look_at = now + _BATCH_LIMIT
+        work_taking.settle(tx, self._job, self._done, self._failures, keep=self._batch)
+        items: list[Taken] = []
+        if self._request and self._request[0].most and leave and not self._is_over:
+            items, look_at = self._take(tx, self._request[0], leave, now)
+        tx.afterwards.append(lambda: self._saved(items, look_at))
+
+    def _take(
+        self, tx: Transaction, request: TakeItems, leave: Leave, now: float
+    ) -> tuple[list[Taken], float]:
+        """The next batch. If the job is to wait for one, also the time at which to look again."""
+        job, kind = self._job, request.type
+        if self.on_arrival and (leave is Leave.END or schedules.current_spec(tx, job.series) != self._spec):
+            return [], math.inf
+        if self._start is None:
+            # Jobs that share an occurrence must not take up each other's failures, however late they start.
+            at = max(job.created, job.ready_at) if self._policy.concurrency > 1 else tx.now
+            self._start = _Start(at, 0 if self.on_arrival else work.count_due(tx, kind), work.newest(tx))
+        newest = _ANY_ID if self.on_arrival else self._start.newest
+        work_taking.wake_delayed(tx, kind, tx.now if self.on_arrival else self._start.at)
+        life = _LONGEST_LIFE_IF_WANTED if leave is Leave.YIELD else _LONGEST_LIFE
+        # A job whose time is up still takes one suspect, or an endless stream would keep those from ever running.
+        is_old = self.on_arrival and now - self._began > life
+        items = []
+        if not is_old:
+            items = work_taking.take(tx, kind, job, ItemState.WAITING, most=request.most, newest=newest)
+        items = items or work_taking.take(tx, kind, job, ItemState.SUSPECT, most=1, newest=newest)
+        next_due = work.next_due(tx, [kind]).get(kind, math.inf) if self.on_arrival else 0
+        is_empty = next_due > tx.now
+        if self.on_arrival and self._policy.concurrency > 1 and self._had_emptied_queue and not is_empty:
+            tx.wake_agents = True  # Only the first of the items that are left woke the planner.
+        self.total = self.processed + len(items) if self.on_arrival else self._start.waiting
 
         def taken() -> None:
-            self._request, self._last, self._error = None, 0, None
-            self._backlog, self._state, self._after = backlog, state, after
-            self._batch = [item.id for item in items]
-            batch = [(item.id, item.payload, item.attempts + 1) for item in items]
-            answer(WorkItems(batch, total, self._processed))
+            self._had_emptied_queue, self._is_over = is_empty, is_old
+            if items and is_empty:
+                self._gather_until = now + _GATHER
 
         tx.afterwards.append(taken)
+        if items or is_old:
+            return items, math.inf
+        if self.on_arrival:
+            # A failure is told when the job ends, and other jobs may be waiting for its mutex or pool.
+            stays = leave is Leave.STAY and self.processed and not (self._failed or job.mutex or job.pool)
+            if stays and now < (idle_until := self._asked + _LONGEST_IDLE):
+                return [], min(idle_until, now + next_due - tx.now)
+        may_share = self._policy.concurrency > 1 and not self.on_arrival
+        if may_share and now < self._asked + _WAIT_FOR_SHARE and work_taking.are_in_batches(tx, kind):
+            return [], now + _LOOK_FOR_SHARE  # No other job would start for the items that are recalled.
+        return [], math.inf
 
-    def _reach(self, item: int, error: str | None, *, suspect: bool) -> None:
-        self._processed += sum(each <= item for each in self._batch)
-        self._batch = []
-        self._last, self._after, self._error, self._is_suspect = item, item, error, suspect
-        if error is not None:
-            self._failed += 1
-            if len(self._errors) < _ERRORS_NAMED:
-                self._errors.append(f"item {item}: {error}")
+    def _saved(self, items: list[Taken], look_at: float) -> None:
+        self._done, self._failures, self.look_at = [], [], look_at
+        if self._request and look_at == math.inf:
+            answer, self._request = self._request[1], None
+            self._batch = {item.id: item.attempt for item in items}
+            until = clock.monotonic() + (_BATCH_LIMIT if len(items) > 1 else 0)
+            if len(items) > 1:
+                self.look_at = until
+            may_refuse = self.on_arrival and self.processed > 0
+            answer(WorkItems(list(items), self.total or 0, self.processed, until, may_refuse))
+
+    def _recall(self) -> bool:
+        """Give up the items behind the mark. False if the worker has not begun the batch, or has just ended it.
+
+        It marks an item before it looks at the clock, so once the batch's time is up it gets past no mark.
+        """
+        mark = self._read_mark()
+        if not mark or mark.work_item not in self._batch:
+            return False
+        self._batch = {item: n for item, n in self._batch.items() if item <= mark.work_item}
+        return True
+
+    def _end_batch(self, last: int) -> None:
+        """The worker has dealt with the items up to `last`. The others go back."""
+        for item in (item for item in self._batch if item <= last):
+            self.processed += 1
+            if failure := self._batch_failures.get(item):
+                self._failures.append(failure)
+                self._failed += 1
+                if len(self._errors) < _ERRORS_NAMED:
+                    self._errors.append(f"item {item}: {failure.error}")
+            else:
+                self._done.append(item)
+        self._batch, self._batch_failures = {}, {}

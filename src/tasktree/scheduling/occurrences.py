@@ -17,6 +17,7 @@ from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason,
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import transitions
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
+from tasktree.scheduling.work_jobs import further_jobs
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import history, policy, queue, schedules, work
@@ -93,6 +94,9 @@ class Occurrences:
         cursor = old and Cursor.load(old.cursor)
         slots = self._occupied.get(entry.series, {})
         situation, crowded = entry.situation, []
+        shares = self._shares(entry) if schedule.concurrency > 1 else {}
+        if shares:
+            slots = {slot: stages for slot, stages in slots.items() if slot not in shares}
         if slots:
             # The occurrence counts as run if any one server or database has room for it.
             overlap = schedule.timing.overlap
@@ -124,8 +128,10 @@ class Occurrences:
                 if job.pinned and not servers_named(job.pinned, self._servers()):
                     self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)
                 previous = previous_run(schedule, cursor, step.runs[0])
+                copies = [job._replace(serial=False)] * shares.get(job.slot, 0)
                 for due in step.runs:
-                    self._jobs.append(job.at(due, previous, min(due, tx.now)))
+                    self._jobs += [each.at(due, previous, min(due, tx.now)) for each in copies or [job]]
+                    copies = []
                     previous = due
             for skip in skips:
                 reason = _reason_for(skip, slots.get(job.slot, {}))
@@ -133,6 +139,15 @@ class Occurrences:
             if schedule.notify:
                 self._tell_if_late(job, step)
         return step
+
+    def _shares(self, entry: Entry) -> dict[str, int]:
+        """For each slot that `Concurrency` and the waiting items leave room in, how many jobs to add."""
+        active = queue.active_in(self._tx, [entry.series] if entry.series in self._occupied else [])
+        return {
+            slot: count
+            for slot in (template.slot for template in entry.templates or ())
+            if (count := further_jobs(self._tx, entry.schedule, [job for job in active if job.slot == slot]))
+        }
 
     def _tell_if_late(self, job: NewJob, step: Plan) -> None:
         missed = [skip.first for skip in step.skips if skip.reason is SkipReason.MISSED]

@@ -8,7 +8,7 @@ from tasktree import reasons
 from tasktree.reasons import Code
 from tasktree.scheduling import transitions
 from tasktree.settings import Settings
-from tasktree.store import agents, claims, drains, history, outbox, presence, queue, work
+from tasktree.store import agents, claims, drains, history, outbox, presence, queue, work_taking
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
@@ -52,14 +52,14 @@ def recover(
     store: Store, tx: Transaction, settings: Settings, agent: AgentRecord, marks: list[presence.Mark] | None
 ) -> None:
     """Record its jobs as interrupted, but queue again those that the marks show never began."""
-    begun = {(mark.job, mark.attempt): mark.work_item for mark in marks or ()}
+    begun = {(mark.job, mark.attempt): mark for mark in marks or ()}
     reason = reasons.of(
         Code.AGENT_LOST if marks is None else Code.AGENT_DIED, server=agent.server, pid=agent.pid
     )
     untouched, over = [], []
     for job in claims.held(tx, agent.id):
         if marks is None or (job.id, job.attempt) in begun:
-            work.put_back(tx, job.id, job.run, begun.get((job.id, job.attempt), 0), str(reason))
+            work_taking.put_back(tx, job.id, begun.get((job.id, job.attempt)), str(reason))
             report = Report(job.started, job.processed, job.total, history.details(tx, job.id).messages)
             last_heard = min(max(agent.seen, job.started or agent.seen), tx.now)
             over.append(Ending(job, Outcome.INTERRUPTED, reason, last_heard, report))

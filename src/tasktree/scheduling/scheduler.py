@@ -17,6 +17,7 @@ from tasktree.scheduling import identity, transitions
 from tasktree.scheduling.agenda import Agenda
 from tasktree.scheduling.occurrences import Entry, Occurrences
 from tasktree.scheduling.specs import Servers, revised, servers_named
+from tasktree.scheduling.work_jobs import ArrivalWatch
 from tasktree.settings import Settings
 from tasktree.store import queue, schedules
 from tasktree.store.database import Transaction
@@ -60,6 +61,7 @@ class Scheduler:
         self._due: dict[str, None] = {}
         self._expired: set[str] = set()
         self._once = once
+        self._work = ArrivalWatch(once=once)
 
     def load(self, changed: Iterable[Loaded], removed: Iterable[str], *, whole: bool) -> None:
         """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
@@ -85,10 +87,11 @@ class Scheduler:
         """The moment at which `step` should next be called, and about how many jobs it will then make."""
         if self._arrivals or self._departures or self._sweep or self._due:
             return -math.inf, 0
-        return self._agenda.first()
+        return min(self._agenda.first(), (self._work.look_at, 0))
 
     def step(self, tx: Transaction, switches: Switches, servers: Servers) -> None:
         """Do a bounded part of what is waiting."""
+        self._work.look_soon()
         if switches.revision != self._switches.revision:
             self._switch(tx, switches)
         elif self._arrivals:
@@ -97,6 +100,7 @@ class Scheduler:
             self._note_departures(tx, servers)
         else:
             self._plan(tx, servers)
+            self._work.step(tx, self.settings, servers)
 
     def remove_expired(self, tx: Transaction) -> None:
         """Send to the recycle bin those that ask for it and have no job left."""
@@ -110,6 +114,7 @@ class Scheduler:
         self._agenda.put(key, None)
         self._due.pop(key, None)
         self._expired.discard(key)
+        self._work.discard(key)
 
     def _register(self, tx: Transaction) -> None:
         if self._new_store is None:
@@ -210,6 +215,7 @@ class Scheduler:
         if entries := [self._entries[key] for key in itertools.islice(self._due, _PLAN_AT_ONCE)]:
             plans = Occurrences(tx, self.settings, servers, entries).run()
             tx.afterwards.append(lambda: self._planned(entries, plans))
+            self._work.add(entries, tx.now)
 
     def _planned(self, entries: Sequence[Entry], plans: Sequence[tuple[Entry, Plan]]) -> None:
         for entry in entries:

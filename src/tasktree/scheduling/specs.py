@@ -71,6 +71,9 @@ def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Server
         type=schedule.type,
         method=schedule.method,
         takes_work=bool(schedule.work_item_type),
+        on_arrival=schedule.on_arrival,
+        concurrency=schedule.concurrency,
+        delays_items=schedule.delays_items,
     )
     job = NewJob(
         series=series,

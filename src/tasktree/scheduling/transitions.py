@@ -32,6 +32,8 @@ def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending])
             final.append(ending)
             if policy.load(job.policy).notify:
                 notifications.job_ended(tx, settings, ending)
+    if any(policy.load(ending.job.policy).takes_work for ending in endings):
+        tx.wake_agents = True  # Items may wait for a further job.
     claims.retry(tx, again)
     claims.finish(tx, final)
     if settings.events["job:ended"]:

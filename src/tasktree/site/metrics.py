@@ -52,6 +52,7 @@ def figures(site: Site) -> Figures:
             (name, state.value): depth.get(state, 0)
             for name, depth in depths.items()
             for state in work.ItemState
+            if state is not work.ItemState.DELAYED
         },
         agents_up=agents_up,
     )

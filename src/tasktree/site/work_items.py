@@ -20,7 +20,7 @@ from tasktree.tasks.schedule import Schedule
 
 STATES = {
     "set_aside": (ItemState.SET_ASIDE.value,),
-    "waiting": (ItemState.WAITING.value, ItemState.SUSPECT.value),
+    "waiting": (ItemState.WAITING.value, ItemState.SUSPECT.value, ItemState.DELAYED.value),
     "taken": (ItemState.TAKEN.value,),
 }
 """The states that people are shown, each with the stored states that it covers."""

@@ -86,7 +86,7 @@ class Store(ABC):
         return self._transaction(Access.OWN_ROW)
 
     def write_once(self, statement: Callable[[Transaction], T]) -> T:
-        """As `write`, for one prepared statement that wakes no agent: a database may then need no BEGIN."""
+        """As `write`, for one prepared statement: a database may then need no BEGIN."""
         with self.write() as tx:
             return statement(tx)
 

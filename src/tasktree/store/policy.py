@@ -21,6 +21,10 @@ class Policy(NamedTuple):
     method: str | None = None
     """With `type`, this tells which worker may take the job, without reading its spec."""
     takes_work: bool = False
+    on_arrival: bool = False
+    concurrency: int = 1
+    delays_items: bool = False
+    """Whether a work item that failed waits as a retry does."""
 
     def delay_after(self, attempt: int) -> float:
         """The wait before the next attempt. It doubles, up to a day."""

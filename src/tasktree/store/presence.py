@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from tasktree.errors import TasktreeError
 
-_RECORD = struct.Struct("<qqq")
+_RECORD = struct.Struct("<qiiq")
 _own_pipes: set[str] = set()
 
 
@@ -27,6 +27,8 @@ class Mark(NamedTuple):
     attempt: int
     work_item: int
     """The work item in hand, or 0."""
+    failed_items: int = 0
+    """How many items of its batch have failed before it."""
 
 
 class Presence:
@@ -110,11 +112,13 @@ def forget_others(folder: Path, recorded: Container[str]) -> None:
 
 
 def write_mark(marks: int, place: int, mark: Mark) -> None:
-    os.pwrite(marks, _RECORD.pack(*mark), place * _RECORD.size)
+    os.pwrite(
+        marks, _RECORD.pack(mark.job, mark.attempt, mark.failed_items, mark.work_item), place * _RECORD.size
+    )
 
 
 def read_mark(marks: int, place: int) -> Mark:
-    return Mark(
+    return _mark_of(
         *_RECORD.unpack(os.pread(marks, _RECORD.size, place * _RECORD.size).ljust(_RECORD.size, b"\0"))
     )
 
@@ -124,7 +128,11 @@ def read_marks(folder: Path, agent: str) -> list[Mark] | None:
         data = _files(folder, agent)[1].read_bytes()
     except OSError:
         return None
-    return [Mark(*record) for record in _RECORD.iter_unpack(data[: len(data) - len(data) % _RECORD.size])]
+    return [_mark_of(*record) for record in _RECORD.iter_unpack(data[: len(data) - len(data) % _RECORD.size])]
+
+
+def _mark_of(job: int, attempt: int, failed_items: int, work_item: int) -> Mark:
+    return Mark(job, attempt, work_item, failed_items)
 
 
 def _files(folder: Path, agent: str) -> tuple[Path, Path]:

@@ -41,6 +41,9 @@ _IDENTITIES_BY = {column.name: Lookup(_IDENTITIES, column) for column in schedul
 _ADD = Prepared(schedules.insert(), *Identity._fields)
 _NOTE = Prepared(changes.insert().inline(), "series", "at", "standing")
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
+_SPEC = Prepared(
+    select(schedules.c.spec).where(schedules.c.series == bindparam("of"), schedules.c.removed.is_(None)), "of"
+)
 _POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
 _SOME_POSITIONS = Lookup(_POSITIONS, cursors.c.series)
 _PLACE = Prepared(cursors.insert(), "series", *Position._fields)
@@ -90,6 +93,11 @@ def saved_properties(tx: Transaction, series: str) -> str | None:
         select(schedules.c.properties).where(schedules.c.series == series)
     )
     return saved
+
+
+def current_spec(tx: Transaction, series: str) -> str | None:
+    """What a job of the schedule would call now. None if its file is gone."""
+    return next((row[0] for row in _SPEC.fetch(tx, series)), None)
 
 
 def note_changes(tx: Transaction, standings: Mapping[str, str]) -> None:

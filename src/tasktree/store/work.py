@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, case, func, or_, select
+from sqlalchemy import ColumnElement, Integer, Text, bindparam, case, func, literal_column, select, union_all
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.prepared import Prepared
-from tasktree.store.tables import jobs
 from tasktree.store.tables import work_items as items
 
 MOST_ATTEMPTS = 5
-_MOST_BYTES_TAKEN = 8 << 20
+_NO_LIMIT = 2**31 - 1
+_TYPES_AT_ONCE = 1, 10, 100
 
 
 class ItemState(enum.StrEnum):
+    DELAYED = "delayed"  # Waits for its `deliver_at`, where no search for the next item comes by it.
     WAITING = "waiting"
     SUSPECT = "suspect"  # Waiting, but its last job died on it, so it goes after the others, and alone.
     TAKEN = "taken"
@@ -42,34 +44,59 @@ class ItemRecord(NamedTuple):
     payload: str
 
 
-_RECORDS = select(*(items.c[name] for name in ItemRecord._fields)).order_by(items.c.id)
+def is_in(state: ItemState) -> ColumnElement[bool]:
+    """Written into the SQL, because a database uses a partial index only for a condition that it can read."""
+    return items.c.state == literal_column(f"'{state.value}'", Text)
+
+
+OF_TYPE = items.c.type == bindparam("of_type")
+IS_DELAYED = is_in(ItemState.DELAYED)
+_READY = ItemState.WAITING, ItemState.SUSPECT
+_SHOWN_STATE = case((IS_DELAYED, ItemState.WAITING.value), else_=items.c.state)
+_RECORDS = select(*(_SHOWN_STATE if name == "state" else items.c[name] for name in ItemRecord._fields))
 _INSERT_MANY = items.insert().returning(items.c.id)
 _ADDED = (*NewItem._fields, "type", "state", "attempts", "added")
-_FRESH = ItemState.WAITING.value, 0
-_INSERT = Prepared(_INSERT_MANY, *_ADDED)
-_OF_TYPE = items.c.type == bindparam("of_type")
-_WAITS = items.c.state.in_([ItemState.WAITING.value, ItemState.SUSPECT.value])
-_RIPE = or_(items.c.deliver_at.is_(None), items.c.deliver_at <= bindparam("now"))
+_IDS = select(items.c.id).where(OF_TYPE).correlate(None)
+_DUE_BY_THEN = IS_DELAYED, items.c.deliver_at <= bindparam("until")
+_FIRST = {
+    ItemState.WAITING: _IDS.where(is_in(ItemState.WAITING)).order_by(items.c.id),
+    ItemState.DELAYED: _IDS.where(*_DUE_BY_THEN).order_by(items.c.deliver_at, items.c.id),
+}
+_INSERT = {
+    state: Prepared(
+        _INSERT_MANY.returning(first.limit(1).scalar_subquery()),
+        *_ADDED,
+        "of_type",
+        *["until"][: state is ItemState.DELAYED],
+    )
+    for state, first in _FIRST.items()
+}
 _KEYS = select(items.c.key, items.c.state).where(
-    _OF_TYPE, items.c.key.is_not(None), items.c.key.in_(bindparam("keys", expanding=True))
+    OF_TYPE, items.c.key.is_not(None), items.c.key.in_(bindparam("keys", expanding=True))
 )
-_ANY = select(items.c.id).where(_OF_TYPE, _WAITS, _RIPE).limit(1)
-_NEXT = (
-    select(items.c.id, func.length(items.c.payload))
-    .where(_OF_TYPE, items.c.state == bindparam("in_state"), _RIPE)
-    .where(items.c.id > bindparam("after"), items.c.id <= bindparam("newest"))
-    .where(or_(items.c.tried.is_(None), items.c.tried != bindparam("run")))
-    .order_by(items.c.id)
-    .limit(bindparam("most"))
+_UP_TO = _IDS.where(items.c.id <= bindparam("up_to"))
+_DUE = union_all(*(_UP_TO.where(is_in(state)) for state in _READY), _UP_TO.where(*_DUE_BY_THEN))
+_COUNT_DUE = Prepared(
+    select(func.count()).select_from(_DUE.limit(bindparam("most", type_=Integer)).subquery()),
+    "of_type",
+    "until",
+    "most",
+    "up_to",
 )
-_LISTED = items.c.id.in_(bindparam("ids", expanding=True))
-_FINISHED = select(jobs.c.stage.is_(None)).where(jobs.c.id == bindparam("job"))
-_WITH_JOB = items.c.job == bindparam("holder")
+_NEWEST = Prepared(select(func.max(items.c.id)))
 
 
 def add_one(tx: Transaction, item_type: str, item: NewItem) -> int:
-    """Queue an item in one statement, without a look at its key."""
-    added: int = _INSERT.fetch(tx, *item, item_type, *_FRESH, tx.now)[0][0]
+    """Queue an item in one statement, without a look at its key.
+
+    Only the first in its line wakes the agents. Whoever takes the one before it will see this one too.
+    """
+    state = _state_of(item, tx.now)
+    until = [item.deliver_at] if state is ItemState.DELAYED else []
+    added: int
+    added, first = _INSERT[state].fetch(tx, *item, item_type, state.value, 0, tx.now, item_type, *until)[0]
+    if first in (None, added):  # SQLite's subquery sees the new row, and PostgreSQL's does not.
+        tx.wake_agents = True
     return added
 
 
@@ -79,7 +106,7 @@ def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
         key
         for batch in batches({item.key for item in new if item.key is not None})
         for key, state in tx.connection.execute(_KEYS, {"of_type": item_type, "keys": batch})
-        if state in (ItemState.WAITING, ItemState.SUSPECT)
+        if state not in (ItemState.TAKEN, ItemState.SET_ASIDE)
     }
     wanted = []
     for item in new:
@@ -88,103 +115,84 @@ def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
             wanted.append(item)
     if len(wanted) <= 1:
         return [add_one(tx, item_type, item) for item in wanted]
-    rows = [dict(zip(_ADDED, (*item, item_type, *_FRESH, tx.now), strict=True)) for item in wanted]
-    return sorted(tx.connection.scalars(_INSERT_MANY, rows))
+    rows = [(*item, item_type, _state_of(item, tx.now).value, 0, tx.now) for item in wanted]
+    tx.wake_agents = True
+    return sorted(tx.connection.scalars(_INSERT_MANY, [dict(zip(_ADDED, row, strict=True)) for row in rows]))
+
+
+def _state_of(item: NewItem, now: float) -> ItemState:
+    return ItemState.DELAYED if item.deliver_at is not None and item.deliver_at > now else ItemState.WAITING
 
 
 def any_waiting(tx: Transaction, item_type: str) -> bool:
-    return tx.connection.scalar(_ANY, {"of_type": item_type, "now": tx.now}) is not None
+    return next_due(tx, [item_type]).get(item_type, tx.now + 1) <= tx.now
 
 
-def backlog(tx: Transaction, item_type: str) -> tuple[int, int]:
-    """How many items wait now, and the id of the newest."""
-    query = select(func.count(), func.max(items.c.id)).where(_OF_TYPE, _WAITS, _RIPE)
-    count, newest = tx.connection.execute(query, {"of_type": item_type, "now": tx.now}).one()
-    return count, newest or 0
+def next_due(tx: Transaction, types: Collection[str]) -> dict[str, float]:
+    """For each of the types that has items to be taken, when the first can be. Any past time means now."""
+    found = {}
+    for batch in batches(types, _TYPES_AT_ONCE[-1]):
+        size = next(size for size in _TYPES_AT_ONCE if size >= len(batch))
+        (moments,) = _next_due_of(size).fetch(tx, *batch, *batch[:1] * (size - len(batch)))
+        found |= {name: moment for name, moment in zip(batch, moments, strict=False) if moment is not None}
+    return found
 
 
-def take(
-    tx: Transaction,
-    item_type: str,
-    job: int,
-    run: str,
-    *,
-    state: ItemState,
-    between: tuple[int, int],
-    most: int,
-) -> list[ItemRecord]:
-    """Give a job the oldest items with ids after `between[0]` and up to `between[1]` that `run` has not tried."""
-    if tx.connection.scalar(_FINISHED, {"job": job}):
-        return []  # It was given up for dead, so nobody would put back what it took.
-    values = {"of_type": item_type, "in_state": state.value, "now": tx.now, "run": run, "most": most}
-    ids, size = [], 0
-    for item, length in tx.connection.execute(
-        _NEXT, {**values, "after": between[0], "newest": between[1]}
-    ).all():
-        ids.append(item)
-        if (size := size + length) > _MOST_BYTES_TAKEN:
-            break
-    if not ids:
-        return []
-    tx.connection.execute(
-        items.update().where(_LISTED), {"ids": ids, "state": ItemState.TAKEN.value, "job": job}
-    )
-    return list(map(ItemRecord._make, tx.connection.execute(_RECORDS.where(_LISTED), {"ids": ids}).all()))
+@functools.cache
+def _next_due_of(size: int) -> Prepared:
+    names, columns = [f"type{number}" for number in range(size)], []
+    for name in names:
+        of_type = items.c.type == bindparam(name)
+        # Each is ordered as its index is, or PostgreSQL might hope to meet such a row soon in another.
+        ready = [select(items.c.id).where(of_type, is_in(state)).order_by(items.c.id) for state in _READY]
+        delayed = select(items.c.deliver_at).where(of_type, IS_DELAYED).order_by(items.c.deliver_at)
+        now = [each.limit(1).scalar_subquery() * 0 for each in ready]
+        columns.append(func.coalesce(*now, delayed.limit(1).scalar_subquery()))
+    return Prepared(select(*columns), *names)
 
 
-def complete(tx: Transaction, job: int, up_to: int) -> None:
-    """Delete the items that a job holds, up to an id: it works through them in that order."""
-    tx.connection.execute(items.delete().where(_WITH_JOB, items.c.id <= up_to), {"holder": job})
+def count_due(tx: Transaction, item_type: str, *, most: int = _NO_LIMIT, up_to: int = 2**63 - 1) -> int:
+    """How many items could be taken now, counting no further than `most`, and none with an id above `up_to`."""
+    count: int = _COUNT_DUE.fetch(tx, item_type, tx.now, most, up_to)[0][0]
+    return count
 
 
-def fail(tx: Transaction, job: int, run: str, item: int, error: str, *, suspect: bool = False) -> None:
-    """Count a failed attempt at an item that the job holds. Those before it are done."""
-    complete(tx, job, item - 1)
-    again = ItemState.SUSPECT if suspect else ItemState.WAITING
-    state = case((items.c.attempts + 1 >= MOST_ATTEMPTS, ItemState.SET_ASIDE.value), else_=again.value)
-    statement = items.update().where(items.c.job == job, items.c.id == item)
-    tx.connection.execute(
-        statement.values(state=state, attempts=items.c.attempts + 1, job=None, tried=run, error=error)
-    )
+def newest(tx: Transaction) -> int:
+    return _NEWEST.fetch(tx)[0][0] or 0
 
 
-def put_back(tx: Transaction, job: int, run: str, in_hand: int, error: str) -> None:
-    """Settle the items of an attempt whose agent died. `in_hand` is the one that it never finished, or 0."""
-    if in_hand:
-        fail(tx, job, run, in_hand, error, suspect=True)
-    release(tx, job)
-
-
-def release(tx: Transaction, job: int) -> None:
-    """Put back what a job still holds."""
-    tx.connection.execute(
-        items.update().where(_WITH_JOB).values(state=ItemState.WAITING.value, job=None), {"holder": job}
-    )
+def advance_retries(tx: Transaction, seconds: float) -> None:
+    """After the clock was set back by so much, keep items that failed from waiting that much longer."""
+    failed = items.update().where(IS_DELAYED, items.c.attempts > 0)
+    tx.connection.execute(failed.values(deliver_at=items.c.deliver_at - seconds))
 
 
 def listing(
     tx: Transaction, item_type: str | None = None, *, set_aside: bool = False, limit: int | None = None
 ) -> list[ItemRecord]:
     """Items that were set aside, then the rest, oldest first."""
-    query = _RECORDS.where(*_filters(item_type, None, set_aside)).order_by(None)
+    query = _RECORDS.where(*_filters(item_type, None, set_aside))
     query = query.order_by(items.c.state != ItemState.SET_ASIDE.value, items.c.id).limit(limit)
     return list(map(ItemRecord._make, tx.connection.execute(query).all()))
 
 
 def depths(tx: Transaction) -> dict[str, dict[str, int]]:
-    """For each type, how many items are in each state."""
+    """For each type, how many items are in each state. Those that are delayed count as waiting."""
     query = select(items.c.type, items.c.state, func.count()).group_by(items.c.type, items.c.state)
     found: dict[str, dict[str, int]] = {}
     for item_type, state, count in tx.connection.execute(query.order_by(items.c.type)):
-        found.setdefault(item_type, {})[state] = count
+        counts = found.setdefault(item_type, {})
+        shown = ItemState.WAITING.value if state == ItemState.DELAYED else state
+        counts[shown] = counts.get(shown, 0) + count
     return found
 
 
 def retry(tx: Transaction, item_type: str | None, ids: Collection[int] | None) -> int:
     """Give items that were set aside a fresh start, and count them."""
     statement = items.update().where(*_filters(item_type, ids, True))
+    tx.wake_agents = True
     return tx.connection.execute(
-        statement.values(state=ItemState.WAITING.value, attempts=0, tried=None)
+        statement.values(state=ItemState.WAITING.value, attempts=0, tried=None, suspect=None)
     ).rowcount
 
 

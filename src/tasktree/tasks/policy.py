@@ -43,8 +43,11 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
         problems.append(problem_at(item, "Pool", fault))
     if "notify" in values:
         values["notify"] = _recipients(item, values["notify"], settings, problems)
+    if "work_item_type" in values and "retry_delay" in values:
+        values["delays_items"] = True
     if values.get("concurrency", 1) > 1:
         values["is_async"] = True
+        values.pop("overlap", None)
         if "work_item_type" not in values:
             message = (
                 "is how many jobs share the waiting work items, so it needs a Work item type; "

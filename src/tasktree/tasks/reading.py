@@ -79,7 +79,11 @@ def read_schedule(
         values["text"] = text
     recurrence = None
     if not record.serialized and field_key(values.get("text", "")) == "onarrival":
-        values["on_arrival"] = True
+        values["on_arrival"] = values["delays_items"] = True
+        values.pop("overlap", None)
+        values.pop(
+            "retries", None
+        )  # Its items are tried again, and a job that waited for that would hold up the rest.
         if "work_item_type" not in values:
             message = "`on arrival` starts a job when a work item arrives; add `Work item type: NAME`."
             problems.append(problem_at(item, when_field(item), message))

@@ -86,6 +86,7 @@ class Schedule:
     work_item_type: str | None = None
     on_arrival: bool = False  # Work items start it, and it has no recurrence.
     concurrency: int = 1
+    delays_items: bool = False  # A work item that failed waits for `Retry delay`, not just for the next job.
     log_activity: bool = True
     writes_last_run: bool = False
     problems: tuple[Problem, ...] = ()

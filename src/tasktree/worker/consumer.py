@@ -9,7 +9,7 @@ from collections.abc import Callable
 from tasktree import clock
 from tasktree.api.current import RunningJob, WorkItem
 from tasktree.errors import TasktreeError
-from tasktree.protocol import TakeItems, WorkItems
+from tasktree.protocol import ItemFailed, TakeItems, WorkItems
 from tasktree.worker.failures import explain
 from tasktree.worker.link import Link
 
@@ -21,32 +21,39 @@ def consume(
     link: Link,
     item_type: str,
     job: RunningJob,
-    mark: Callable[[int], object],
+    mark: Callable[[int, int], object],
     process: Callable[[WorkItem], object],
+    code_has_changed: Callable[[], bool],
 ) -> None:
     """Takes items in batches sized to about a tenth of a second, so that quick ones share a commit.
 
-    Before each item it marks which is in hand. After a crash, those before the mark count as done, so a batch
-    ends at the first item that fails.
+    `mark` notes which item is in hand and how many of its batch have failed, for whoever settles them after a crash.
     """
-    size, last, error = 1, 0, None
+    size, last = 1, 0
     while True:
-        stopped = job.cancel_requested
-        batch = link.ask(TakeItems(item_type, 0 if stopped else size, last, error, stopped))
+        batch = link.ask(TakeItems(item_type, 0 if job.cancel_requested else size, last))
         assert isinstance(batch, WorkItems)
-        mark(0)
+        mark(0, 0)
         job.progress(batch.processed, batch.total)
         if not batch.items:
             return
-        began, last, error = clock.monotonic(), 0, None
-        for count, (item, payload, attempt) in enumerate(batch.items, batch.processed + 1):
-            if error or job.cancel_requested:
+        if batch.may_refuse and code_has_changed():
+            size, last = 0, 0  # They go back, for a job with the new code.
+            continue
+        began, count, failed, last = clock.monotonic(), 0, 0, 0
+        for item, payload, attempt in batch.items:
+            mark(item, failed)
+            if job.cancel_requested or (count and clock.monotonic() >= batch.until):
                 break
-            mark(last := item)
-            error = _attempt(job, item, payload, attempt, process)
-            job.progress(count)
-        is_quick = clock.monotonic() - began < _BATCH_SECONDS and not error
-        size = min(size * 2, _LARGEST_BATCH) if is_quick else max(size // 2, 1)
+            if error := _attempt(job, item, payload, attempt, process):
+                link.send(ItemFailed(item, error, job.cancel_requested))
+                failed += 1
+            count, last = count + 1, item
+            job.progress(batch.processed + count)
+        # An item that failed may be in the next batch, where its mark would make those before it look done.
+        mark(0 if failed else last, 0)
+        fitting = int(count * _BATCH_SECONDS / max(clock.monotonic() - began, 1e-6))
+        size = max(min(size * 2, fitting, _LARGEST_BATCH), 1)
 
 
 def _attempt(

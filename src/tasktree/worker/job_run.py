@@ -86,7 +86,9 @@ class JobRun:
             def process(item: current.WorkItem) -> None:
                 self._through(processors, lambda: loading.call(prepared, work_item=item, **offered))
 
-            consumer.consume(self._link, self._spec.work, self.job, self._mark, process)
+            consumer.consume(
+                self._link, self._spec.work, self.job, self._mark, process, workplace.code.has_changed
+            )
         else:
             self._through(processors, functools.partial(self._call, call))
             self._keep_result()
@@ -164,6 +166,8 @@ class JobRun:
             self.failure = error
             self._done.error, self._done.traceback = failure
 
-    def _mark(self, work_item: int) -> None:
+    def _mark(self, work_item: int, failed_items: int = 0) -> None:
         job = self._order.job
-        presence.write_mark(self._marks, self._order.mark, presence.Mark(job.id, job.attempt, work_item))
+        presence.write_mark(
+            self._marks, self._order.mark, presence.Mark(job.id, job.attempt, work_item, failed_items)
+        )

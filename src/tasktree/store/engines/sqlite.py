@@ -56,6 +56,8 @@ class SqliteStore(Store):
             except self._errors as error:
                 raise self._give_up(error) from None
             self._refuse_if_replaced()
+            if tx.wake_agents:
+                presence.wake_agents(self.run_folder)
             return result
 
     def was_replaced(self) -> bool:

@@ -47,6 +47,7 @@ def upgrade() -> None:
     _renumber_stages()
     _tag_specs()
     _code_reasons()
+    _delay_work_items()
 
 
 def _add_columns() -> None:
@@ -67,6 +68,16 @@ def _add_columns() -> None:
         sa.Column("name", sa.Text(), primary_key=True),
         sa.Column("size", sa.Integer(), nullable=False),
     )
+
+
+def _delay_work_items() -> None:
+    """Items with a time wait apart from the others, until a job finds that it has come."""
+    op.add_column("work_items", sa.Column("suspect", sa.Boolean()))
+    op.execute("UPDATE work_items SET suspect = TRUE WHERE state = 'suspect'")
+    op.execute("UPDATE work_items SET state = 'delayed' WHERE state = 'waiting' AND deliver_at > added")
+    where = sa.text("state = 'delayed'")
+    columns = ["type", "state", "deliver_at", "id"]
+    op.create_index("work_by_time", "work_items", columns, sqlite_where=where, postgresql_where=where)
 
 
 def _rename() -> None:

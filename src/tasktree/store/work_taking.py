@@ -1,0 +1,138 @@
+"""Work items in a job's hands: giving them to an attempt, and settling them.
+
+Each change names its items and the attempt that holds them. So it can be made twice, and an attempt that was given up
+for dead cannot touch what the job's next attempt has taken.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Integer, bindparam, case, func, select
+
+from tasktree.store.database import Transaction
+from tasktree.store.prepared import Prepared
+from tasktree.store.presence import Mark
+from tasktree.store.records import JobRecord
+from tasktree.store.tables import work_items as items
+from tasktree.store.work import IS_DELAYED, MOST_ATTEMPTS, OF_TYPE, ItemState, is_in
+
+_MOST_BYTES_TAKEN = 8 << 20
+_WAKE_AT_ONCE = 1000
+
+
+class Taken(NamedTuple):
+    id: int
+    payload: str
+    attempt: int
+
+
+class Failure(NamedTuple):
+    item: int
+    attempt: int
+    error: str
+    is_suspect: bool
+    """Whether its job died or was stopped on it."""
+    delay: float
+
+
+_MOST = bindparam("most", type_=Integer)
+_AGAIN = case((items.c.suspect, ItemState.SUSPECT.value), else_=ItemState.WAITING.value)
+_RIPE = Prepared(
+    select(items.c.id)
+    .where(OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until"))
+    .order_by(items.c.deliver_at, items.c.id)
+    .limit(_MOST),
+    "of_type",
+    "until",
+    "most",
+)
+_ONE = items.update().where(items.c.id == bindparam("item"))
+_WAKE = Prepared(_ONE.values(state=_AGAIN), "item")
+_NEXT = {
+    state: Prepared(
+        select(items.c.id, func.length(items.c.payload))
+        .where(OF_TYPE, is_in(state), items.c.id <= bindparam("newest"))
+        .order_by(items.c.id)
+        .limit(_MOST),
+        "of_type",
+        "newest",
+        "most",
+    )
+    for state in (ItemState.WAITING, ItemState.SUSPECT)
+}
+_TAKE = Prepared(_ONE, "item", "state", "job", "tried")
+_HOLDER = items.c.job == bindparam("holder"), items.c.tried == bindparam("run")
+_HELD = Prepared(select(items.c.id).where(*_HOLDER), "holder", "run")
+_TAKEN = Prepared(
+    select(items.c.id, items.c.payload, items.c.attempts + 1).where(*_HOLDER).order_by(items.c.id),
+    "holder",
+    "run",
+)
+_WITH_JOB = Prepared(select(items.c.id, items.c.attempts).where(_HOLDER[0]), "holder")
+_DELETE = Prepared(items.delete().where(items.c.id == bindparam("item")), "item")
+_RELEASE = Prepared(_ONE.values(state=_AGAIN, job=None), "item")
+_FAIL = Prepared(_ONE.values(job=None), "item", "state", "attempts", "error", "suspect", "deliver_at")
+_IN_BATCHES = Prepared(
+    select(func.count() - func.count(items.c.job.distinct())).where(OF_TYPE, is_in(ItemState.TAKEN)),
+    "of_type",
+)
+
+
+def wake_delayed(tx: Transaction, item_type: str, until: float) -> None:
+    """Have the first thousand of the items that are due by then wait with the others."""
+    _WAKE.run_each(tx, _RIPE.fetch(tx, item_type, until, _WAKE_AT_ONCE))
+
+
+def take(
+    tx: Transaction, item_type: str, job: JobRecord, state: ItemState, *, most: int, newest: int
+) -> list[Taken]:
+    """Give an attempt that holds no items the oldest in that state, up to the id `newest`."""
+    rows, size = [], 0
+    for item, length in _NEXT[state].fetch(tx, item_type, newest, most):
+        rows.append((item, ItemState.TAKEN.value, job.id, job.run))
+        if (size := size + length) > _MOST_BYTES_TAKEN:
+            break
+    _TAKE.run_each(tx, rows)
+    return list(map(Taken._make, _TAKEN.fetch(tx, job.id, job.run))) if rows else []
+
+
+def settle(
+    tx: Transaction, job: JobRecord, done: Collection[int], failures: Sequence[Failure], keep: Collection[int]
+) -> None:
+    """Delete what is done, count what failed, and put back all else that the attempt holds but does not keep."""
+    held = {item for (item,) in _HELD.fetch(tx, job.id, job.run)}
+    _settle(tx, held.difference(keep), done, failures)
+
+
+def put_back(tx: Transaction, job: int, mark: Mark | None, error: str) -> None:
+    """Settle the items of a job whose agent died, by the last mark of its worker."""
+    attempts = {row[0]: row[1] for row in _WITH_JOB.fetch(tx, job)}
+    done, failures = [], []
+    if mark and mark.work_item in attempts:  # Otherwise the mark is from the batch before.
+        failures.append(Failure(mark.work_item, attempts[mark.work_item] + 1, error, True, 0))
+        if not mark.failed_items:  # Only the agent knew which had failed.
+            done = [item for item in attempts if item < mark.work_item]
+    _settle(tx, set(attempts), done, failures)
+
+
+def are_in_batches(tx: Transaction, item_type: str) -> bool:
+    """Whether a job holds more than one item, so that some may yet be taken back from it."""
+    return bool(_IN_BATCHES.fetch(tx, item_type)[0][0])
+
+
+def _settle(tx: Transaction, held: set[int], done: Collection[int], failures: Sequence[Failure]) -> None:
+    failures = [each for each in failures if each.item in held]
+    _DELETE.run_each(tx, [(item,) for item in done if item in held])
+    _FAIL.run_each(tx, [_failed(each, tx.now) for each in failures])
+    untouched = held.difference(done, (each.item for each in failures))
+    _RELEASE.run_each(tx, [(item,) for item in untouched])
+    if failures or untouched:
+        tx.wake_agents = True
+
+
+def _failed(failure: Failure, now: float) -> tuple[object, ...]:
+    is_last = failure.attempt >= MOST_ATTEMPTS
+    state, again = (ItemState.SET_ASIDE, None) if is_last else (ItemState.DELAYED, now + failure.delay)
+    return failure.item, state.value, failure.attempt, failure.error, failure.is_suspect, again

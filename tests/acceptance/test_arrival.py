@@ -1,0 +1,186 @@
+"""`Schedule: on arrival` and `Concurrency`, on both stores. On PostgreSQL, agents are servers of a farm."""
+
+import itertools
+import signal
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tasktree import WorkQueue
+from tasktree.site import Site, work_items
+from tasktree.store import queue
+from tests.harness import wait_for
+from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
+
+CODE = """
+EDITION = 1
+
+def consume(item):
+    note(item.payload, attempt=item.attempt, job=current_job().handle, at=time.time(), edition=EDITION)
+    word = str(item.payload)
+    if word == "raises":
+        raise ValueError("bad item")
+    if word == "kills" and item.attempt == 1:
+        os.kill(os.getpid(), 9)
+    if word.startswith("holds") and item.attempt == 1:
+        hold()
+    if word == "forks":
+        if os.fork() == 0:
+            sys.exit(0)
+        os.wait()
+
+class Transaction:
+    def process(self, job, proceed):
+        proceed()
+        if os.path.exists("no-commit"):
+            os.remove("no-commit")
+            raise OSError("the commit failed")
+"""
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request):
+    return {"store": request.getfixturevalue("postgres_url")} if request.param == "postgresql" else {}
+
+
+@pytest.fixture
+def work(site, store):
+    site.config(**store)
+    site.code(CODE)
+    site.command("Consume", Type="site_code", Method="consume")
+    with WorkQueue(site.config_file) as opened:
+        yield opened
+
+
+def consumer(site, when="on arrival", name="Take", **fields):
+    site.schedule(name, when, "Consume", Work_item_type=name, **fields)
+
+
+def start(site, server="a"):
+    return site.start_agent(env={"TASKTREE_SERVER": server})
+
+
+def seen(site):
+    return [note["what"] for note in site.notes()]
+
+
+def items(site):
+    with Site(site.config_file) as opened:
+        return work_items.listing(opened, None, set_aside=False, limit=None)
+
+
+def active(site):
+    with Site(site.config_file) as opened, opened.store.read() as tx:
+        return queue.active(tx)
+
+
+def test_a_trickle_shares_a_job_that_follows_edits_and_switches(site, work):
+    consumer(site, Timeout="1s")
+    start(site)
+    soon = datetime.now(UTC) + timedelta(seconds=0.5)
+    work.add("take", "soon", deliver_at=soon)
+    assert site.wait_for_notes("soon")[0]["at"] >= soon.timestamp()
+    for number in range(6):  # For longer than the timeout.
+        work.add("take", number)
+        site.wait_for_notes(number)
+        time.sleep(0.2)
+    site.code(CODE.replace("EDITION = 1", "EDITION = 2"))
+    work.add("take", "edited")
+    assert [(note["edition"], note["attempt"]) for note in site.wait_for_notes("edited")] == [(2, 1)]
+    site.cli("disable", "Take")
+    wait_for(lambda: not active(site))
+    work.add("take", "off")
+    assert [(row["outcome"], row["processed"]) for row in site.history()] == [
+        ("succeeded", 1),
+        ("succeeded", 7),
+    ]
+    assert not site.notes("off")
+    site.cli("enable", "Take")
+    site.wait_for_notes("off")
+
+
+def test_failures_wait_ever_longer_and_hold_up_nothing(site, work):
+    consumer(site, Retry_delay="1s", Retries=3)
+    site.command("Broken", Type="site_code", Method="missing")
+    site.schedule("Broken", "on arrival", "Broken", Work_item_type="broken", Retry_delay="1s")
+    work.add("broken")
+    work.add_many("take", ["raises", "kills", "forks", "fine"])
+    start(site)
+    times = [note["at"] for note in site.wait_for_notes("raises", 3)]
+    assert times[1] - times[0] >= 1 and times[2] - times[1] >= 2
+    assert seen(site)[:4] == ["raises", "kills", "forks", "fine"]
+    assert [len(site.notes(what)) for what in ("kills", "forks", "fine")] == [2, 1, 1]
+    broken = wait_for(lambda: len(rows := site.history("Broken")) >= 3 and rows)
+    starts = [datetime.fromisoformat(row["due"]).timestamp() for row in reversed(broken)]
+    assert starts[1] - starts[0] >= 1 and starts[2] - starts[1] >= 2
+    assert [item.attempts for item in items(site) if item.type == "broken"] == [0]
+
+
+@pytest.mark.parametrize("when", ["on arrival", "1h"])
+def test_slow_items_behind_quick_ones_spread_over_as_many_jobs_as_allowed(site, store, work, when):
+    site.config(**store, workers=2)
+    consumer(site, when, Concurrency=3, Enabled=False)
+    payloads = [*range(300), *(f"holds {number}" for number in range(5))]
+    work.add_many("take", payloads)
+    start(site, "a"), start(site, "b")
+    consumer(site, when, Concurrency=3)
+    site.wait_for_notes(count=303)
+    wait_for(lambda: [item.state for item in items(site)][-2:] == ["waiting", "waiting"])
+    assert (
+        len({note["job"] for note in site.notes() if "holds" in str(note["what"])}) == len(active(site)) == 3
+    )
+    site.open_gate()
+    wait_for(lambda: not items(site))
+    assert sorted(seen(site), key=str) == sorted(payloads, key=str)
+
+
+def test_one_pass_takes_what_waits_and_an_item_stays_until_its_pipeline_returns(site, store, work):
+    site.config(**store, pipelines={"job": [{"type": "site_code.Transaction"}]})
+    consumer(site)
+    consumer(site, "1h", "Polled", Concurrency=3)
+    site.write("no-commit", "")
+    work.add_many("take", [*range(50), "raises", *range(50, 100)])
+    site.once(code=1)
+    assert seen(site) == [*range(50), "raises", *range(50, 100)]
+    assert [(item.payload, item.attempts) for item in items(site)] == [("0", 1), ('"raises"', 1)]
+    assert len(site.history("Take")) == 1
+
+
+def test_jobs_that_share_an_occurrence_try_a_failing_item_once(site, store, work):
+    site.config(**store, workers=1)
+    consumer(site, "1h", Concurrency=3)
+    work.add_many("take", ["raises", 1, 2])
+    site.once(code=1)
+    assert (seen(site), len(site.history())) == (["raises", 1, 2], 3)
+
+
+def test_an_agent_that_dies_in_a_batch_loses_no_item_and_one_that_stops_takes_no_more(site, work):
+    consumer(site, Retry_delay="1h")
+    work.add_many("take", [*range(20), "raises", "holds", "after"])
+    agent = start(site)
+    site.wait_for_notes("holds")
+    agent.stop(signal.SIGKILL)
+    agent = start(site)
+    wait_for(lambda: [item.payload for item in items(site)] == ['"raises"'])
+    assert [note["attempt"] for note in site.notes("holds")] == [1, 2] and len(site.notes("after")) == 1
+    work.add_many("take", ["holds again", "left"])
+    site.wait_for_notes("holds again")
+    agent.process.terminate()
+    agent.wait_for_log("Stopping")
+    site.open_gate()
+    agent.process.wait(30)
+    assert [(item.payload, item.attempts) for item in items(site)][1:] == [('"left"', 0)]
+
+
+def test_an_endless_stream_lets_other_sync_jobs_run(site, work):
+    consumer(site)
+    site.schedule("Other", None)
+    start(site)
+    work.add("take", "first")
+    site.wait_for_notes("first")
+    site.cli("run", "Other")
+    numbers = itertools.count()
+    wait_for(lambda: work.add("take", next(numbers)) and site.notes("Other"))
+    wait_for(lambda: not items(site))
+    assert [what for what in seen(site) if isinstance(what, int)] == list(range(next(numbers)))
