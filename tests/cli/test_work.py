@@ -2,14 +2,15 @@ import json
 
 from tasktree.site import Site
 from tasktree.store import work
+from tasktree.store.tables import work_items
 
 
 def set_aside(site, item):
     with Site(site.config_file) as opened, opened.writable_store().write() as tx:
-        for attempt in range(work.MOST_ATTEMPTS):
-            run = f"1.{attempt}"
-            work.take(tx, "resize", 1, run, state=work.ItemState.WAITING, between=(item - 1, item), most=1)
-            work.fail(tx, 1, run, item, "too large")
+        change = work_items.update().where(work_items.c.id == item)
+        tx.connection.execute(
+            change.values(state="set_aside", attempts=work.MOST_ATTEMPTS, error="too large")
+        )
 
 
 def test_added_items_are_listed(cli, site):

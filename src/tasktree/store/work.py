@@ -93,11 +93,10 @@ def add_one(tx: Transaction, item_type: str, item: NewItem) -> int:
     """
     state = _state_of(item, tx.now)
     until = [item.deliver_at] if state is ItemState.DELAYED else []
-    added: int
     added, first = _INSERT[state].fetch(tx, *item, item_type, state.value, 0, tx.now, item_type, *until)[0]
     if first in (None, added):  # SQLite's subquery sees the new row, and PostgreSQL's does not.
         tx.wake_agents = True
-    return added
+    return int(added)
 
 
 def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
@@ -130,7 +129,7 @@ def any_waiting(tx: Transaction, item_type: str) -> bool:
 
 def next_due(tx: Transaction, types: Collection[str]) -> dict[str, float]:
     """For each of the types that has items to be taken, when the first can be. Any past time means now."""
-    found = {}
+    found: dict[str, float] = {}
     for batch in batches(types, _TYPES_AT_ONCE[-1]):
         size = next(size for size in _TYPES_AT_ONCE if size >= len(batch))
         (moments,) = _next_due_of(size).fetch(tx, *batch, *batch[:1] * (size - len(batch)))
