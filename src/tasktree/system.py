@@ -53,14 +53,22 @@ def lease(fd: int, *, write: bool) -> Iterator[Lease]:
 def die_with_parent(lifeline: int) -> None:
     """Have this process group killed when the other end of the pipe closes. Nothing is written to it."""
     if sys.platform == "linux":
-        # The kernel itself sends the signal, so it works on a process that is stopped or stuck in C.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+        signal_at_end_of(lifeline, signal.SIGKILL)
         with contextlib.suppress(BlockingIOError):
             _kill_group_at_end_of(lifeline)  # The parent may have died already.
     else:
         threading.Thread(target=_kill_group_at_end_of, args=(lifeline,), daemon=True).start()
+
+
+def signal_at_end_of(lifeline: int, number: int) -> None:
+    """On Linux, have this process group signalled when the other end of the pipe closes.
+
+    The kernel itself sends the signal, so it reaches a process that is stopped or stuck in C.
+    """
+    if sys.platform == "linux":
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, number)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
 
 
 def _kill_group_at_end_of(lifeline: int) -> None:
@@ -81,12 +89,6 @@ def adopt_orphans() -> None:
         _c_library().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def prepare_to_adopt_orphans() -> None:
-    """Do once, before forking, the slow part of `adopt_orphans`."""
-    if sys.platform == "linux":
-        _c_library().prctl  # noqa: B018 (looking it up is the point)
-
-
 def never_preempt() -> None:
     """Have this process, when woken, wait for a free core or its turn. Its share of the processor stays."""
     if sys.platform == "linux":
@@ -95,19 +97,27 @@ def never_preempt() -> None:
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
+def children(pid: int) -> list[int]:
+    """Empty where /proc does not tell."""
+    found: list[int] = []
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as listing:
+                found += map(int, listing.read().split())
+    return found
+
+
 def descendants(pid: int) -> list[int]:
-    """The processes below one, those that left its group included. Empty on systems without /proc."""
+    """The processes below one, those that left its group included."""
     found = [pid]
     for parent in found:
-        with contextlib.suppress(OSError):
-            for thread in os.listdir(f"/proc/{parent}/task"):
-                found += map(int, Path(f"/proc/{parent}/task/{thread}/children").read_text().split())
+        found += children(parent)
     return found[1:]
 
 
 def kill_family(leader: int) -> None:
     """Kill a process group, and the descendants of its leader that have left it."""
-    for target in (-leader, *descendants(leader)):
+    for target in (-leader, leader, *descendants(leader)):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(target, signal.SIGKILL)
 

@@ -69,6 +69,9 @@ def test_a_job_ends_as_a_program_does(site):
             threading.Thread(target=lambda: (time.sleep(0.2), current_job().message("thread"))).start()
             return "returned"
         def leaves(): return subprocess.Popen(["sleep", "600"]).pid
+        def crashes():
+            note(child=subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
+            os._exit(1)
         def forks():
             if os.fork() == 0:
                 sys.exit(7)
@@ -76,7 +79,9 @@ def test_a_job_ends_as_a_program_does(site):
     """)
     exits = [start(site, "exits", *code) for code in ([], [0], [2], ["text"])]
     threads, leaves, forks = (start(site, method) for method in ("threads", "leaves", "forks"))
+    start(site, "crashes")
     site.once(code=1)
+    assert not is_running(site.notes()[0]["child"])
     assert [job.status.outcome for job in exits] == ["succeeded", "succeeded", "failed", "failed"]
     status = threads.status
     assert (status.result, sorted(status.messages[:2]), status.messages[2]) == (

@@ -11,7 +11,7 @@ from tests.harness import wait_for
 
 POOL, WORKERS = 2, 3
 CODE = """
-    def work(seconds=0, fails=0):
+    def work(seconds=0.0, fails=0):
         job, began = current_job(), time.monotonic()
         time.sleep(seconds)
         note(job.handle, attempt=job.attempt, span=[began, time.monotonic()], server=os.environ["TASKTREE_SERVER"])

@@ -19,7 +19,7 @@ FAILURES = {
 STUBBORN = """
     def Stubborn():
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        child = subprocess.Popen(["sleep", "600"])
+        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
         note(child=child.pid)
         sum(range(10**15))  # In C, where no Python code can run.
 """

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from tasktree import reasons
 from tasktree.store import counters, history, logs, schedules, switches, tables
 from tasktree.store.history import Stretch
+from tasktree.store.maintenance import pruning
 from tasktree.store.maintenance.pruning import prune, trim_logs
 from tasktree.store.opening import Location, open_store
 from tests.store.making import add, finish, new_job
@@ -45,6 +46,14 @@ def test_a_leap_of_the_clock_costs_no_history_unless_it_lasts(store):
     with store.write() as tx:
         counters.put(tx, "clock leap", int(tx.now - 8 * DAY))
     assert kept(store) == set()
+
+
+def test_a_smaller_jump_that_an_agent_has_seen_costs_no_history(store):
+    (job,) = add(store, new_job())
+    finish(store, job, ago=60 * DAY)
+    with store.write() as tx:
+        pruning.note_clock_jump(tx, 60 * DAY)
+    assert kept(store) == {job}
 
 
 def test_a_leap_before_the_first_pruning_costs_no_history(store):

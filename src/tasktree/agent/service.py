@@ -26,6 +26,7 @@ from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
 from tasktree.store import offers, outbox, queue, work
 from tasktree.store.database import StoreError, Transaction
+from tasktree.store.maintenance import pruning
 from tasktree.store.records import FAILURES, JobRecord, Outcome
 from tasktree.tasks.features import active_features
 
@@ -213,6 +214,7 @@ class Agent:
             self.membership.beat_at = (
                 0  # By this clock the last heartbeat may be long ago, as after a suspension.
             )
+            pruning.note_clock_jump(tx, jump)
         if jump < 0:
             self.planning.replan()
             work.advance_retries(tx, -jump)

@@ -6,6 +6,7 @@ import atexit
 import faulthandler
 import logging
 import os
+import signal
 import sys
 
 from tasktree import system
@@ -17,7 +18,7 @@ def main() -> None:
     channel, lifeline, marks = inherited = list(map(int, sys.argv[1:4]))
     preloaded = sys.argv[4:] == ["preload"]
     del sys.argv[1:]
-    system.die_with_parent(lifeline)
+    system.signal_at_end_of(lifeline, signal.SIGKILL)  # An import may hang.
     system.never_preempt()  # Or each job that the agent hands out would push the agent off its core.
     for fd in inherited:
         os.set_inheritable(fd, False)
@@ -29,6 +30,8 @@ def main() -> None:
         process.send_last_report
     )  # Registered first, so that it runs after the site's own handlers.
     template = Template(channel, preloaded=preloaded)
+    # Now it sees the agent's end by itself, and kills what the jobs have left. If it is stopped, it must wake for that.
+    system.signal_at_end_of(lifeline, signal.SIGCONT)
     descriptors = template.serve()
     # From here on, this is a worker.
     os.close(lifeline)

@@ -10,6 +10,7 @@ import select
 import socket
 import sys
 from collections import deque
+from typing import NoReturn
 
 from tasktree import clock, protocol, system
 from tasktree.protocol import Built, Exited, Fork, Reap, Setup, ToTemplate, ToWorker
@@ -37,9 +38,11 @@ class Template:
         for name in _USED_BY_MOST_JOBS:
             importlib.import_module(name)
         protocol.Decoder[ToWorker](ToWorker)
-        system.prepare_to_adopt_orphans()
+        system.adopt_orphans()
         self.workplace = Workplace(setup)
         problem = self._build(preloaded=preloaded)
+        self._known = set(system.children(os.getpid()))
+        """Its workers, and what a preloaded module has started."""
         self._send(Built(problem and protocol.sendable(problem)))
         if problem:
             os._exit(1)
@@ -76,7 +79,8 @@ class Template:
     def _fork(self) -> bool:
         """Whether this is the new process. If none can be made, the agent sees its descriptors close."""
         try:
-            if os.fork():
+            if pid := os.fork():
+                self._known.add(pid)
                 return False
         except OSError:
             return False
@@ -96,16 +100,35 @@ class Template:
                 elif clock.monotonic() < deadline:
                     continue
             del self._dying[pid]
+            self._known.discard(pid)
+            self._kill_orphans()
             self._send(exited)
 
+    def _kill_orphans(self) -> None:
+        """What a worker had started comes to this process when the worker dies."""
+        for pid in set(system.children(os.getpid())) - self._known:
+            system.kill_family(pid)
+            self._known.add(pid)
+            self._dying[pid] = clock.monotonic() + _TIME_TO_DIE
+
+    def _end(self) -> NoReturn:
+        """The agent is gone. So are the workers, but not the processes that had left their groups."""
+        for pid in system.children(os.getpid()):
+            system.kill_family(pid)
+        os._exit(0)
+
     def _receive(self) -> None:
-        data, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 16, _MOST_RECEIVED)
+        try:
+            data, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 16, _MOST_RECEIVED)
+        except ConnectionError:
+            self._end()
         if not data:
-            os._exit(0)
+            self._end()
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         self._descriptors += descriptors
         self._messages += self._decoder.feed(data)
 
     def _send(self, message: protocol.Message) -> None:
-        self._socket.sendall(protocol.encode(message))
+        with contextlib.suppress(ConnectionError):  # The next read ends this process.
+            self._socket.sendall(protocol.encode(message))

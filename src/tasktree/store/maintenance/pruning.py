@@ -81,6 +81,12 @@ def _shrink(store: Store) -> Iterator[None]:
         yield
 
 
+def note_clock_jump(tx: Transaction, seconds: float) -> None:
+    """A running agent has seen the clock being set. After a jump of over a day, pruning waits as after a leap."""
+    if seconds > _DAY:
+        counters.put(tx, "pruned", int(tx.now - 2 * _SUSPECT_GAP))
+
+
 def _clock_is_trusted(tx: Transaction) -> bool:
     """After a leap of months the clock may be wrong, and would age everything: wait a week to see."""
     now, last, leap = int(tx.now), counters.get(tx, "pruned"), counters.get(tx, "clock leap")
