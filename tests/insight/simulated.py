@@ -34,6 +34,7 @@ class World:
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
         monkeypatch.setattr(batch, "may_follow", lambda job, first: False)  # It takes a real worker.
         monkeypatch.setattr(service.Housekeeping, "tick", lambda *_: None)
+        monkeypatch.setattr(service.TroubleWatch, "tick", lambda *_: None)  # Tests call `check_now`.
         self.site = Site(config)
         self.store = self.site.writable_store()
 

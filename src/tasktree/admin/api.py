@@ -74,7 +74,8 @@ def _schedules(request: AdminRequest) -> Response:
 
 def _switch(enabled: bool, request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        concerned = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
+        switched = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
+        concerned = [each.schedule for each in switched]
         return json_answer([row.as_json() for row in schedules.rows(site, wanted=concerned)])
 
 

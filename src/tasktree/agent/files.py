@@ -58,6 +58,10 @@ class Files:
         self._last_runs = LastRuns()
         self._unremovable: set[Path | None] = set()
 
+    @property
+    def config_problem(self) -> str | None:
+        return self._reader.config_problem
+
     def start(self) -> None:
         self._thread.start()
 

@@ -30,7 +30,9 @@ class Membership:
         self._loop = loop
         self._was_told = self._has_joined = False
         self._drained_since: float | None = None
-        self.engine = engine_for(self._store, settings, self.me, lifetime.near, loop.wake, self._hear_farm)
+        self.engine = engine_for(
+            self._store, settings, self.me, lifetime.near, loop.wake, self.hear_from_thread
+        )
         self.presence.ignore_own_commits()
         if not self.engine.listens:
             loop.watch(self.presence.wake_pipe, self._hear_pipe)
@@ -84,8 +86,8 @@ class Membership:
                 last = max((each.stopped or each.seen for each in others), default=-math.inf)
                 note_outage(reasons.of(code, server=self.me.server), last, tx.now)
 
-    def _hear_farm(self) -> None:
-        """From another thread."""
+    def hear_from_thread(self) -> None:
+        """Another thread has heard of a change to the store, or made one."""
         self._was_told = True
         self._loop.wake()
 

@@ -16,13 +16,17 @@ class PlannerTerm:
         self.scheduler = None if in_farm else Scheduler(settings, files, once=once)
         """None while another agent plans."""
         self.tree: str | None = None
-        """In a farm, a digest of the schedules and their commands: equal on servers whose trees say the same."""
+        """A digest of the schedules and their commands: equal on servers whose trees say the same.
+
+        Outside a farm all agents are on one machine, where another folder is another site, so the folder counts too.
+        """
         self._settings = settings
         self._files = files
         self._once = once
         self._in_farm = in_farm
         self._term = 0
         self._loaded: dict[str, Loaded] = {}
+        self._digests: dict[str, int] = {}
         self._digest = 0
 
     def configure(self, settings: Settings) -> None:
@@ -33,15 +37,18 @@ class PlannerTerm:
     def load(self, changed: Sequence[Loaded], removed: Sequence[str], *, whole: bool) -> None:
         if self.scheduler:
             self.scheduler.load(changed, removed, whole=whole)
+        arrivals = {loaded.schedule.key: loaded for loaded in changed}
+        for key in list(self._digests) if whole else (*removed, *arrivals):
+            self._digest ^= self._digests.pop(key, 0)
+            self._loaded.pop(key, None)
+        for key, (schedule, _) in arrivals.items():
+            self._digests[key] = _digest_of(
+                key, schedule.digest, schedule.command and internals.digest(schedule.command)
+            )
+            self._digest ^= self._digests[key]
         if self._in_farm:
-            arrivals = {loaded.schedule.key: loaded for loaded in changed}
-            for key in list(self._loaded) if whole else (*removed, *arrivals):
-                if old := self._loaded.pop(key, None):
-                    self._digest ^= _digest_of(old)
-            for loaded in arrivals.values():
-                self._digest ^= _digest_of(loaded)
             self._loaded |= arrivals
-            self.tree = f"{self._digest:012x}"
+        self.tree = f"{self._digest ^ (0 if self._in_farm else _digest_of(self._settings.real_folder)):012x}"
 
     def enter(self, term: int) -> None:
         """Each term starts afresh, since the planner before may have filled the store from another tree."""
@@ -55,7 +62,5 @@ class PlannerTerm:
         return self.scheduler.wants_store_at() if self.scheduler else (math.inf, 0)
 
 
-def _digest_of(loaded: Loaded) -> int:
-    schedule = loaded.schedule
-    said = ascii((schedule.key, schedule.digest, schedule.command and internals.digest(schedule.command)))
-    return int.from_bytes(hashlib.blake2b(said.encode(), digest_size=6).digest())
+def _digest_of(*facts: object) -> int:
+    return int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=6).digest())

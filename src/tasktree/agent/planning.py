@@ -48,18 +48,18 @@ class Planning:
         self._rereading_until = 0.0
 
     def take_updates(self) -> Iterator[Update]:
-        """Take in what has been read, and yield the updates that bring settings."""
+        """Take in what has been read, and yield each update."""
         while not self._updates.empty():
             update = self._updates.get()
             if settings := update.settings:
                 self._term.configure(settings)
-                yield update
                 if not self.has_read:
                     count = f"{len(update.changed):,} schedule{'' if len(update.changed) == 1 else 's'}"
                     log.info("Agent on %s: %s from %s", settings.server, count, short_path(settings.file))
                 self.has_read, self._rereading_until, self._membership.beat_at = True, 0, 0
             self._term.load(update.changed, update.removed, whole=update.settings is not None)
             self._membership.change(tree=self._term.tree)
+            yield update
 
     def next_work(self) -> tuple[float, int]:
         """The monotonic time at which the scheduler has work, and how many jobs that may make."""

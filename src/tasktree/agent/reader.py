@@ -16,11 +16,9 @@ from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.protocol import Setup
 from tasktree.recurrence import zone_rules_changed
-from tasktree.scheduling.access import location_of
 from tasktree.scheduling.scheduler import Loaded
 from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings, load_settings
-from tasktree.store.maintenance.health import store_problems
 from tasktree.store.state_folder import deploy_link, find_state, make_state
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import Feature, active_features
@@ -52,6 +50,15 @@ class Reader:
         self._config_logged: Settings | str = settings
         self._logged: dict[str, set[Problem]] = {}
 
+    @property
+    def config_problem(self) -> str | None:
+        found = self._config_logged
+        return (
+            f"The config is broken, so the old one stays in force. {found}"
+            if isinstance(found, str)
+            else None
+        )
+
     def read(self, hints: Collection[Path] | None) -> Update | None:
         """Look at the hinted places, or everywhere. None if nothing has changed."""
         if self._loaded:
@@ -73,7 +80,7 @@ class Reader:
                 settings = dataclasses.replace(settings, real_folder=settings.folder.resolve())
             features, problems = active_features(settings, self.feature_names)
             self._log_new("features", problems)
-            self._check_store(settings)
+            self._follow_deploy(settings)
         edited = (settings, features) != (self.catalog.settings, self.catalog.features)
         whole = not self._loaded or edited or new_zone_rules
         if whole:
@@ -136,21 +143,19 @@ class Reader:
             return current
         self._config_logged = found
         if isinstance(found, str):
-            log.error("The config is broken, so the old one stays in force. %s", found)
+            log.error("%s", self.config_problem)
             return current
         if fixed := [name for name in _FIXED if getattr(found, name) != getattr(current, name)]:
             log.warning("The config's %s takes effect when the agent is restarted.", " and ".join(fixed))
         log.info("Reloaded %s", short_path(current.file))
         return dataclasses.replace(found, **{name: getattr(current, name) for name in _FIXED})
 
-    def _check_store(self, settings: Settings) -> None:
+    def _follow_deploy(self, settings: Settings) -> None:
         if settings.real_folder != self.catalog.settings.real_folder:
             log.info("The site is now %s.", settings.real_folder)
         if deploy_link(settings.folder) and find_state(settings.state_folder).is_dir():
             with contextlib.suppress(OSError, LookupError):
                 make_state(settings.state_folder, settings.group)  # Links this release to the site's store.
-        problems = store_problems(location_of(settings), connect=False)
-        self._log_new("store", [Problem(None, None, message, "warning") for message in problems])
 
     def _log_new(self, subject: str, problems: Iterable[Problem]) -> None:
         """Log each problem once, for as long as it lasts."""

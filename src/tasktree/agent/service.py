@@ -14,12 +14,12 @@ from tasktree.agent.planning import Planning
 from tasktree.agent.removed_store import save_removed_store
 from tasktree.agent.stopping import Stopping
 from tasktree.agent.store_access import StoreAccess
+from tasktree.agent.trouble_watch import TroubleWatch
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.dispatch.loop import Loop
 from tasktree.dispatch.outbox import Outbox
 from tasktree.dispatch.pool import Pool
 from tasktree.errors import TasktreeError
-from tasktree.notify import notifications
 from tasktree.protocol import Setup
 from tasktree.reasons import Code
 from tasktree.scheduling.specs import setup_of
@@ -54,6 +54,8 @@ class Agent:
         self._access = StoreAccess(settings)
         self.membership = Membership(self._access, settings, self._lifetime, self.loop)
         self.planning = Planning(self._access, settings, self._lifetime, self.membership, self.loop.wake)
+        self.trouble_watch = TroubleWatch(self.membership.me, self.membership.hear_from_thread)
+        self._has_made_last_check = not self._lifetime.plans
         engine, marks = self.membership.engine, self.membership.presence.marks
         self.pool = make_pool(self.loop, marks)
         self._dispatcher = Dispatcher(self.pool, engine.source, marks, engine.guard)
@@ -117,8 +119,9 @@ class Agent:
         """Do what there is to do now. Returns the seconds for which the loop may then wait."""
         self.membership.listen()
         for update in self.planning.take_updates():
-            assert update.settings and update.setup
-            self._configure(update.settings, update.setup)
+            self.trouble_watch.load(update)
+            if update.settings:
+                self._configure(update.settings, update.setup)
         if self._stopping.requests:
             self.membership.change(plans=False)
             self._stopping.proceed(self.settings.grace_period)
@@ -143,6 +146,7 @@ class Agent:
         self._dispatcher.stop_all((Outcome.INTERRUPTED, reasons.of(Code.AGENT_FAILED)), at_once=True)
         self.membership.engine.close()
         self._housekeeping.stop()
+        self.trouble_watch.stop()
         for each in self._outboxes:
             each.close()
         self.pool.close()
@@ -180,7 +184,6 @@ class Agent:
         news = membership.has_news or beat
         if beat:
             membership.beat(tx, self.settings, dispatcher.wait_causes.note_outage)
-            notifications.find_late(tx, self.settings)
         if self._has_new_pools:
             offers.resize_pools(tx, self.settings.pools)
         if news:
@@ -228,7 +231,9 @@ class Agent:
         """What is done about once a second, with or without the store."""
         now, store, running = clock.monotonic(), self._access.store, self._dispatcher.running
         self._tick_at = now + _TICK
-        self.membership.change(problem=self.pool.start_problem or self.pool.preload_problem)
+        self.membership.change(problem=self.planning.files.config_problem or self.pool.problem)
+        if self._is_ready and not self._stopping.requests and not self._has_made_last_check:
+            self.trouble_watch.tick(self.settings)
         if store.was_replaced():
             self._stopping.give_up(f"The store {store.label} was removed or replaced; start the agent again.")
         if not self._lifetime.lasts:
@@ -258,6 +263,11 @@ class Agent:
             and not self.membership.has_news
             and self.planning.next_work()[0] == math.inf
         ):
+            if not self._has_made_last_check:
+                self.trouble_watch.check_now(self.settings)
+                self._has_made_last_check = self.membership.has_news = True  # It may have queued messages.
+                self.loop.wake()
+                return False
             with contextlib.suppress(StoreError), self._access.store.read() as tx:
                 return self._lifetime.is_over(tx, self._dispatcher.serving)
         return False

@@ -22,7 +22,8 @@ from tasktree.errors import TasktreeError, short_path
 MODULES = {
     "setup": ("init", "import", "schema", "new"),
     "agent": ("agent",),
-    "run": ("run",),
+    "run": ("run", "retry"),
+    "status": ("status",),
     "service": ("service",),
     "admin": ("admin",),
     "schedules": ("list", "due", "enable", "disable", "validate"),
@@ -36,9 +37,9 @@ MODULES = {
 }
 _PANELS = {
     "Set up": ("init", "new", "import", "validate", "schema"),
-    "Run": ("agent", "run", "service", "admin"),
+    "Run": ("agent", "status", "run", "service", "admin"),
     "Schedules": ("list", "due", "next", "why", "forecast", "diff", "enable", "disable"),
-    "Jobs": ("jobs", "history", "logs", "cancel", "queue"),
+    "Jobs": ("jobs", "history", "logs", "cancel", "retry", "queue"),
     "Content": ("tree", "show", "query", "recycle", "feature"),
 }
 _OTHER_PANEL = "Servers and the store"

@@ -122,6 +122,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Name = Annotated[
     str, typer.Argument(help="A schedule's path, GUID or unique name.", autocompletion=complete_name)
 ]
+Handle = Annotated[str, typer.Argument(help="A job's handle, as `jobs` and `history` show it.")]
 Database = Annotated[
     str | None, typer.Option(metavar="NAME", help="One of `databases`. Default: the first agent's.")
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import json
 import sys
 import time
@@ -28,10 +29,24 @@ _REFRESH = 0.25
 _BAR = 12
 _NO_JOBS = "No jobs yet. `tasktree agent` runs what is due, and `tasktree run NAME` runs a schedule now."
 
-Handle = Annotated[str, typer.Argument(help="A job's handle, as `jobs` and `history` show it.")]
+
+class Shown(enum.StrEnum):
+    """What `history --outcome` takes."""
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    SKIPPED = "skipped"
+    FAILURES = "failures"
 
 
-@app.command(epilog=common.examples("history", "history Backup --limit 5", "history --json"))
+@app.command(
+    epilog=common.examples(
+        "history", "history Backup --limit 5", "history --outcome failures --since yesterday"
+    )
+)
 def history(
     name: Annotated[
         str | None,
@@ -47,6 +62,18 @@ def history(
             help=f"The most jobs to show. Default: {_TABLE_LIMIT} in a table, all in JSON.",
         ),
     ] = None,
+    outcome: Annotated[
+        Shown | None,
+        typer.Option(
+            case_sensitive=False,
+            metavar="OUTCOME",
+            help=f"Only those: {', '.join(Shown)}. The last is failed, timed_out and interrupted together.",
+        ),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help=f"Only those that ended since then: {common.TIME_HELP}."),
+    ] = None,
     as_json: common.Json = False,
 ) -> None:
     """Finished jobs and skipped runs, newest first."""
@@ -54,13 +81,17 @@ def history(
 
     cut = limit is None and not as_json
     with common.open_site() as site:
-        rows = finished(site, name, _TABLE_LIMIT + 1 if cut else limit)
+        start = None if since is None else common.moment(since, site, "--since")
+        rows = finished(site, name, _TABLE_LIMIT + 1 if cut else limit, outcome, start)
     if as_json:
         common.print_json([row.as_json() for row in rows])
         return
 
     from tasktree.cli import tables
 
+    if not rows and (outcome or since):
+        tables.say("No finished job matches.")
+        return
     if not rows:
         tables.say(_NO_JOBS if name is None else f"{name} has no finished job; `tasktree why` can say why.")
         return
@@ -190,7 +221,7 @@ def _progress(job: JobRecord, marks: str) -> str:
 
 @app.command(epilog=common.examples("logs 9e3779b97f", "logs 9e3779b97f --follow"))
 def logs(
-    handle: Handle,
+    handle: common.Handle,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
     as_json: common.Json = False,
 ) -> None:
@@ -221,7 +252,7 @@ def logs(
 
 
 @app.command(epilog=common.examples("cancel 9e3779b97f"))
-def cancel(handle: Handle) -> None:
+def cancel(handle: common.Handle) -> None:
     """Cancel a queued or running job.
 
     A running one is asked to stop, and killed five seconds later.

@@ -1,10 +1,11 @@
-"""`tasktree run`."""
+"""`tasktree run` and `tasktree retry`."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,9 +17,12 @@ from tasktree.errors import TasktreeError
 if TYPE_CHECKING:
     from tasktree.site import Site
     from tasktree.site.jobs import JobRow
+    from tasktree.store.records import JobRecord
     from tasktree.tasks.schedule import Schedule
 
 app = typer.Typer()
+
+Wait = Annotated[bool, typer.Option("--wait", help="Show the job's output and wait for its end.")]
 
 
 @app.command(
@@ -37,7 +41,7 @@ def run(
             "--with", metavar="NAME=VALUE", help="A parameter's value for this run. Repeat it for more."
         ),
     ] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Show the job's output and wait for its end.")] = False,
+    wait: Wait = False,
     here: Annotated[
         bool, typer.Option("--here", help="Run in this process, with no timeout or retry.")
     ] = False,
@@ -57,9 +61,7 @@ def run(
     If an agent is up, the job is handed to it. Otherwise this command runs the job and waits.
     `Last run` does not move.
     """
-    from tasktree.cli.tables import say
-    from tasktree.cli.waiting import wait_for
-    from tasktree.site import jobs, running
+    from tasktree.site import running
     from tasktree.tasks.parameters import parse_overrides
 
     if pdb and not here:
@@ -83,13 +85,36 @@ def run(
         else:
             dues = None if start is None else _backfill(schedule, start, end, yes)
             queued = running.start(site, schedule, common.who(), dues, overrides) if dues != [] else []
-            if wait or not site.agent_is_up():
-                rows = wait_for(site, queued, sys.stderr if as_json else sys.stdout)
-            else:
-                with site.store.read() as tx:
-                    rows = jobs.rows_of(site.store, tx, queued)
-                for job in [] if as_json else queued:
-                    say(f"Queued {job.name} as {job.handle}; see `tasktree logs {job.handle} --follow`.")
+            rows = _see_through(site, queued, wait, as_json)
+    _exit(rows, as_json)
+
+
+@app.command(epilog=common.examples("retry 9e3779b97f", "retry 9e3779b97f --wait"))
+def retry(handle: common.Handle, wait: Wait = False, as_json: common.Json = False) -> None:
+    """Make a further attempt at a finished job, with its due time and parameters, on today's code.
+
+    If an agent is up, the job is handed to it. Otherwise this command runs the job and waits.
+    """
+    from tasktree.site import running
+
+    with common.open_site() as site:
+        rows = _see_through(site, [running.retry(site, handle, common.who())], wait, as_json)
+    _exit(rows, as_json)
+
+
+def _see_through(site: Site, queued: Sequence[JobRecord], wait: bool, as_json: bool) -> list[JobRow]:
+    from tasktree.cli.tables import say
+    from tasktree.cli.waiting import wait_for
+    from tasktree.site import jobs
+
+    if wait or not site.agent_is_up():
+        return wait_for(site, queued, sys.stderr if as_json else sys.stdout)
+    for job in [] if as_json else queued:
+        say(f"Queued {job.name} as {job.handle}; see `tasktree logs {job.handle} --follow`.")
+    return jobs.rows(site, queued)
+
+
+def _exit(rows: Sequence[JobRow], as_json: bool) -> None:
     if as_json:
         common.print_json([row.as_json() for row in rows])
     raise typer.Exit(1 if any(row.job.outcome not in (None, "succeeded") for row in rows) else 0)

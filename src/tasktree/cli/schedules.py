@@ -78,17 +78,19 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
         return recurrence.words(now) + (f" ({recurrence.zone})" if elsewhere else "")
 
     tables.print_table(
-        ("Schedule", "Status", "When", "Last run", "Next run", "Command"),
+        ("Schedule", "Status", "Trouble", "When", "Last run", "Outcome", "Next run", "Command"),
         (
             (
                 name(schedule),
                 tables.status(status.value),
+                tables.status(trouble.value if trouble else "-"),
                 rule(recurrence) if (recurrence := schedule.timing.recurrence) else schedule.text or "-",
                 time(last_run),
+                tables.status(outcome or "-"),
                 time(next_run and max(next_run, int(now))),  # What is due was planned an instant ago.
                 command_label(schedule),
             )
-            for schedule, _, status, last_run, next_run, *_ in rows
+            for schedule, _, status, last_run, next_run, *_, trouble, outcome in rows
         ),
         spare=["Command"],
     )
@@ -131,27 +133,40 @@ def enable(name: NameOrFolder) -> None:
     _switch(name, enabled=True)
 
 
-@app.command(epilog=common.examples("disable Backup", "disable Reports"))
-def disable(name: NameOrFolder) -> None:
+@app.command(epilog=common.examples("disable Backup", "disable Reports", "disable Backup --until 'in 2h'"))
+def disable(
+    name: NameOrFolder,
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="When it comes on again: a date and time, 06:00, or in 2h."),
+    ] = None,
+) -> None:
     """Turn off a schedule, or all those below a folder.
 
     This is kept in the store; no file changes. Its waiting jobs are cancelled; one that is running goes on.
     """
-    _switch(name, enabled=False)
+    _switch(name, enabled=False, until=until)
 
 
-def _switch(name: str, *, enabled: bool) -> None:
+def _switch(name: str, *, enabled: bool, until: str | None = None) -> None:
     from tasktree.cli.tables import say
-    from tasktree.site.schedules import switch
+    from tasktree.site.switching import read_until, switch
 
     if not name.strip():  # An unset shell variable must not mean the whole site.
         raise typer.BadParameter("it is empty; name a schedule or a folder.", param_hint="NAME")
     with common.open_site() as site:
-        for schedule in switch(site, name, enabled=enabled, who=common.who()):
-            if enabled and not schedule.enabled:
+        with common.usage_of("--until"):
+            end = None if until is None else read_until(site, until)
+        for schedule, is_off, ends in switch(site, name, enabled=enabled, who=common.who(), until=end):
+            ending = f" until {timewords.when(ends, site.settings.time_zone)}" if ends else ""
+            if not enabled:
+                say(f"Disabled {schedule.path}{ending}")
+            elif not schedule.enabled:
                 common.note(f"{schedule.path} stays off, as its file says so; turn it on there.")
+            elif is_off:
+                common.note(f"{schedule.path} stays off{ending}, as it was disabled apart from this folder.")
             else:
-                say(f"{'Enabled' if enabled else 'Disabled'} {schedule.path}")
+                say(f"Enabled {schedule.path}")
 
 
 @app.command(epilog=common.examples("validate", "validate --strict --json"))

@@ -12,7 +12,7 @@ from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.requests import Answer, PendingRequest
 from tasktree.notify.recipients import label_of
 from tasktree.secrets import Secrets
-from tasktree.store import outbox
+from tasktree.store import alarms, outbox
 from tasktree.store.database import Transaction
 from tasktree.store.outbox import Entry, Kind
 
@@ -40,6 +40,8 @@ class Outbox:
         self._pending: dict[int, PendingRequest] = {}
         self._done: list[int] = []
         self._failed: list[Entry] = []
+        self._problems: dict[str, str | None] = {}
+        """For each channel that was tried since the last save, why its message was not sent."""
 
     @property
     def is_idle(self) -> bool:
@@ -53,11 +55,13 @@ class Outbox:
         outbox.done(tx, self._done)
         for entry in self._failed:
             outbox.postpone(tx, entry.id, _FIRST_RETRY * 2 ** min(entry.attempts, 20))
+        if self._problems:
+            alarms.note_deliveries(tx, self._problems)
         more = (take_more or self.wants_store) and not self._taken
         taken = outbox.take(tx, self._kind, self._agent, _TAKEN_AT_ONCE, self._pending.keys()) if more else []
 
         def saved() -> None:
-            self._done, self._failed = [], []
+            self._done, self._failed, self._problems = [], [], {}
             self._taken += taken
 
         tx.afterwards.append(saved)
@@ -100,4 +104,8 @@ class Outbox:
                 log.error("A job:ended handler failed: %s", error)
         elif error:
             outlook = "it will be tried again" if again else "giving up"
-            log.warning("A message to %s was not sent; %s: %s", label_of(entry.channel), outlook, error)
+            problem = f"A message to {label_of(entry.channel)} was not sent; {outlook}: {error}"
+            self._problems[entry.channel] = problem
+            log.warning("%s", problem)
+        else:
+            self._problems[entry.channel] = None

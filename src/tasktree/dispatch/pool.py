@@ -50,6 +50,16 @@ class Pool:
     def is_building(self) -> bool:
         return any(each.is_alive and not each.is_built for each in self._templates.values())
 
+    @property
+    def problem(self) -> str | None:
+        """Why workers cannot be started as the config asks, as a sentence."""
+        if self.start_problem:
+            return f"No worker can be started: {self.start_problem}"
+        return (
+            self.preload_problem
+            and f"Each job does the config's imports itself, because {self.preload_problem}"
+        )
+
     def configure(self, setup: Setup) -> None:
         """Start afresh: no worker that exists now takes a further task."""
         self._setup = setup

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from tasktree import clock
 from tasktree.dispatch.attempt import Attempt
 from tasktree.dispatch.work_feed import Leave
+from tasktree.notify import notifications
 from tasktree.scheduling import saved_properties, transitions
 from tasktree.settings import Settings
 from tasktree.store import claims, logs
@@ -53,6 +54,7 @@ class Recorder:
                 given_up.append(attempt)
                 if attempt.outcome:
                     claims.correct(tx, attempt.ending())
+                    notifications.job_corrected(tx, settings, attempt.ending())
             if attempt.work:
                 goes_on = attempt in ours[-1:] and not attempt.outcome
                 attempt.work.save(tx, leave_of(attempt.job) if goes_on else None)

@@ -1,57 +1,91 @@
-"""Deciding what people are told. Messages are queued in the transaction that gives cause for them."""
+"""What people are told when jobs end or occurrences are late. Messages are queued in the same transaction."""
 
 from __future__ import annotations
 
 import json
 import uuid
+from collections.abc import Iterable, Sequence
 
 from tasktree import clock
 from tasktree.notify.recipients import channels_of
 from tasktree.secrets import Secrets
 from tasktree.settings import Settings
-from tasktree.store import outbox, policy, queue, schedules
+from tasktree.store import alarms, outbox, policy
+from tasktree.store.alarms import FAILING, LATE, Alarm, Key
 from tasktree.store.claims import Ending
 from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, NewJob, Outcome
 
 _LONGEST_DETAIL = 4000
 
+Entry = tuple[str, str]
+"""A channel and a payload, for the outbox."""
 
-def job_ended(tx: Transaction, settings: Settings, ending: Ending) -> None:
-    """A schedule's failure is told once, until it recovers. A one-off job's end is always told."""
-    job, outcome = ending.job, ending.outcome
-    failed = outcome in FAILURES
-    if not failed and outcome is not Outcome.SUCCEEDED:
-        return
-    turned = False
+
+def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
+    """A schedule is failing until its next success, which is told once. A one-off job's end is always told."""
+    endings = [each for each in endings if each.job.schedule or policy.load(each.job.policy).notify]
+    old = alarms.of_series(tx, [ending.job.series for ending in endings if ending.job.schedule])
+    raised, entries = dict(old), []
+    for ending in endings:
+        job = ending.job
+        if ending.outcome in FAILURES:
+            entries += _failed(settings, ending, raised)
+        elif ending.outcome is Outcome.SUCCEEDED:
+            had_failed = raised.pop((job.series, job.slot, FAILING), None) if raised else None
+            wanted = policy.load(job.policy).notify_on
+            if had_failed and "recovery" in wanted:
+                entries += _about(settings, job, "success", "recovered", _account(ending))
+            elif "success" in wanted:
+                entries += _about(settings, job, "success", "succeeded", _account(ending))
+        if raised and _began_on_time(ending, settings):
+            raised.pop((job.series, job.slot, LATE), None)
+    alarms.save(tx, old, raised)
+    outbox.add(tx, outbox.Kind.MESSAGE, entries)
+
+
+def job_corrected(tx: Transaction, settings: Settings, ending: Ending) -> None:
+    """A job that was recorded as interrupted has ended after all. That counts unless a later one has ended."""
+    if any(alarm.job == ending.job.id for alarm in alarms.of_series(tx, [ending.job.series]).values()):
+        jobs_ended(tx, settings, [ending])
+
+
+def late(tx: Transaction, settings: Settings, job: NewJob, due: int, cause: str) -> None:
+    """For an occurrence that is late before it has a job. Told once, until a job of the schedule starts on time."""
+    alarm = Alarm(job.series, job.slot, LATE, tx.now, tx.now, tx.now)
+    if "late" in policy.load(job.policy).notify_on and alarm.key not in alarms.of_series(tx, [job.series]):
+        alarms.put(tx, [alarm])
+        lines = [f"Due: {clock.iso(due)}", f"Reason: {cause}"]
+        outbox.add(tx, outbox.Kind.MESSAGE, _about(settings, job, "warning", "is late", lines))
+
+
+def message(settings: Settings, recipients: Iterable[str], kind: str, title: str, body: str) -> list[Entry]:
+    """`kind` is Apprise's: success, warning or failure."""
+    hide = Secrets(settings.secrets).hide
+    title = f"[tasktree] {' '.join(hide(title).split())}"
+    payload = json.dumps({"title": title, "body": hide(body), "kind": kind, "id": uuid.uuid4().hex})
+    channels = dict.fromkeys(channel for each in recipients for channel in channels_of(each, settings))
+    return [(channel, payload) for channel in channels]
+
+
+def _failed(settings: Settings, ending: Ending, raised: dict[Key, Alarm]) -> list[Entry]:
+    job, outcome, reason, ended, _ = ending
+    tell = "failure" in policy.load(job.policy).notify_on
     if job.schedule:
-        turned = schedules.set_alarm(tx, job.series, job.slot, "failure", raised=failed)
-        if job.due and ending.report.started and ending.report.started - job.due <= settings.late_after:
-            schedules.set_alarm(tx, job.series, job.slot, "late", raised=False)
-    wanted = policy.load(job.policy).notify_on
-    if failed:
-        if "failure" in wanted and (turned or not job.schedule):
-            _queue(tx, settings, job, "failure", _past_tense(outcome), _account(ending))
-    elif turned and "recovery" in wanted:
-        _queue(tx, settings, job, "success", "recovered", _account(ending))
-    elif "success" in wanted:
-        _queue(tx, settings, job, "success", "succeeded", _account(ending))
+        alarm = Alarm(job.series, job.slot, FAILING, ended, ended)
+        alarm = raised.get(alarm.key, alarm)
+        tell = tell and alarm.told is None
+        raised[alarm.key] = alarm._replace(
+            seen=ended, told=ended if tell else alarm.told, job=job.id, message=reason and reason.dump()
+        )
+    what = "was interrupted" if outcome is Outcome.INTERRUPTED else outcome.replace("_", " ")
+    return _about(settings, job, "failure", what, _account(ending)) if tell else []
 
 
-def late(tx: Transaction, settings: Settings, job: JobRecord | NewJob, due: int, cause: str) -> None:
-    """Told once, until a job of the schedule starts on time."""
-    wanted = "late" in policy.load(job.policy).notify_on
-    if wanted and schedules.set_alarm(tx, job.series, job.slot, "late", raised=True):
-        _queue(tx, settings, job, "warning", "is late", [f"Due: {clock.iso(due)}", f"Reason: {cause}"])
-
-
-def find_late(tx: Transaction, settings: Settings) -> None:
-    for job in queue.waiting_since(tx, tx.now - settings.late_after):
-        late(tx, settings, job, job.due or 0, f"job {job.handle} is still waiting to start")
-
-
-def _past_tense(outcome: Outcome) -> str:
-    return "was interrupted" if outcome is Outcome.INTERRUPTED else outcome.replace("_", " ")
+def _began_on_time(ending: Ending, settings: Settings) -> bool:
+    job, started = ending.job, ending.report.started
+    # `ready_at` is the due time, or the end of the wait for those that it comes after.
+    return bool(job.due and started and started - job.ready_at <= settings.late_after and job.attempt == 1)
 
 
 def _account(ending: Ending) -> list[str]:
@@ -70,17 +104,8 @@ def _account(ending: Ending) -> list[str]:
     return [f"{name}: {value[:_LONGEST_DETAIL]}" for name, value in facts.items() if value]
 
 
-def _queue(
-    tx: Transaction, settings: Settings, job: JobRecord | NewJob, kind: str, what: str, lines: list[str]
-) -> None:
-    title = " ".join(f"{job.name} {what}".split())
+def _about(
+    settings: Settings, job: JobRecord | NewJob, kind: str, what: str, lines: list[str]
+) -> list[Entry]:
     body = "\n".join([f"{job.schedule or job.name} {what}.", "", *lines])
-    hide = Secrets(settings.secrets).hide
-    payload = json.dumps(
-        {"title": f"[tasktree] {hide(title)}", "body": hide(body), "kind": kind, "id": uuid.uuid4().hex}
-    )
-    recipients = policy.load(job.policy).notify
-    channels = dict.fromkeys(
-        channel for recipient in recipients for channel in channels_of(recipient, settings)
-    )
-    outbox.add(tx, outbox.Kind.MESSAGE, [(channel, payload) for channel in channels])
+    return message(settings, policy.load(job.policy).notify, kind, f"{job.name} {what}", body)

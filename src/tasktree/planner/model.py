@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -59,6 +59,13 @@ class Situation:
     queued: bool = False
     has_work: bool = True
     new_store: bool = False  # The store held no schedules before this load.
+    disabled_until: float | None = None  # When it comes on by itself.
+
+    def at(self, moment: float) -> Situation:
+        """As it will be then, if nobody switches it."""
+        if self.disabled_until is None or moment < self.disabled_until:
+            return self
+        return replace(self, enabled=True, enabled_at=self.disabled_until, disabled_until=None)
 
 
 @dataclass(frozen=True, slots=True)

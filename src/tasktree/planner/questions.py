@@ -29,6 +29,8 @@ class Outlook(NamedTuple):
 
 def upcoming(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Iterator[int]:
     """When jobs would start if an agent ran from now on, jobs took no time and work items always waited."""
+    now = max(now, situation.disabled_until or now)
+    situation = situation.at(now)
     idle = Situation(situation.enabled, situation.enabled_at, new_store=situation.new_store)
     return _starts(timing, plan(timing, cursor, now, idle), floor(now))
 
@@ -56,6 +58,8 @@ def _skip_rest_of_holiday(timing: Timing, now: int, wake: int) -> int:
 def outlook(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Outlook:
     """Where a schedule stands. It is due if an agent would create a job for it now."""
     current, second = reconcile(timing, cursor, now, situation)[0], floor(now)
+    if situation.disabled_until is not None:
+        return Outlook(current.last_run, next(upcoming(timing, cursor, now, situation), None), False, False)
     start = certain_start(timing, current, second, situation)  # It spares counting years of missed runs.
     if start is not None:
         return Outlook(current.last_run, start, start == second, False)

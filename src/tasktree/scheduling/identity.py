@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import json
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.planner import Situation
 from tasktree.store import schedules as stored
+from tasktree.store import switches
 from tasktree.store.database import Transaction
 from tasktree.store.schedules import Identity
-from tasktree.store.switches import Switches
+from tasktree.store.switches import Disabled, Switches
 from tasktree.store.text import storable_key
 from tasktree.tasks.schedule import Schedule
 
@@ -97,24 +100,80 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     return found
 
 
+def command_of(schedule: Schedule) -> str:
+    """A digest of which command it runs, whatever its options."""
+    command = schedule.command
+    said: tuple[object, ...] = schedule.type, schedule.method
+    if command is not None and command is schedule.item:
+        said += tuple(internals.record(command).setting(field) for field in ("Shell", "Program"))
+    elif command is not None:
+        said = (command.id or path_key(command.path),)
+    return hashlib.blake2b(ascii(said).encode(), digest_size=8).hexdigest()
+
+
+def disabled_namesakes(
+    tx: Transaction, some: Iterable[Schedule], known: Mapping[str, Identity], turned: Switches
+) -> dict[str, Disabled]:
+    """By key: for each schedule that has just appeared, any disabled one of its database with its name and command.
+
+    A file that is copied and then deleted, or moved and edited, looks like a new schedule. It must not start to run.
+    """
+    if not turned.targets:
+        return {}
+    new = [each for each in some if _has_just_appeared(each, known.get(each.key), turned)]
+    off = {
+        (each.place.partition(":")[0], each.name.casefold(), each.command): each
+        for each in (switches.disabled(tx) if new else ())
+    }
+    names = {name for _, name, _ in off}
+    return {
+        each.key: namesake
+        for each in new
+        if (name := each.name.casefold()) in names
+        and (namesake := off.get((each.database, name, command_of(each))))
+    }
+
+
+def namesake_warning(schedule: Schedule) -> str:
+    return (
+        f"{schedule.path} starts disabled, as it has the name and command of a schedule that was disabled; "
+        "`tasktree enable` turns it on."
+    )
+
+
+def _has_just_appeared(schedule: Schedule, known: Identity | None, turned: Switches) -> bool:
+    """Whether nothing is known yet of its command, and nobody has switched it."""
+    if turned.is_off(turned.of(None, path_key(schedule.path))) or schedule.error:
+        return False
+    return known is None or (
+        known.series not in turned.targets and known.command is None and not _was_valid(known)
+    )
+
+
+def _was_valid(known: Identity) -> bool:
+    return known.standing is not None and json.loads(known.standing)["status"] != "invalid"
+
+
 def place_of(schedule: Schedule) -> str:
     return storable_key(f"{schedule.database}:{path_key(schedule.path)}")
 
 
-def switched(schedule: Schedule, series: str | None, switches: Switches) -> Situation:
+def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situation:
     """Whether it is on, which takes both its file and the store, and when it was last switched on."""
-    switch = switches.of(series, path_key(schedule.path)) if switches.targets else None
+    switch = turned.of(series, path_key(schedule.path)) if turned.targets else None
     if switch is None:
         return _ON if schedule.enabled else _OFF
-    return Situation(schedule.enabled and switch.enabled, switch.at if switch.enabled else None)
+    if switch.enabled:
+        return Situation(schedule.enabled, switch.at)
+    return Situation(enabled=False, disabled_until=switch.until if schedule.enabled else None)
 
 
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
     """The situation of a schedule whose file has just been read."""
     if new_store:
-        return _in_new_store(situation.enabled, situation.enabled_at)
+        return _in_new_store(situation)
     if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:
-        return Situation(situation.enabled, now)  # As good as added anew, so it owes nothing.
+        return replace(situation, enabled_at=now)  # As good as added anew, so it owes nothing.
     return situation
 
 
@@ -122,8 +181,8 @@ _ON, _OFF = Situation(), Situation(enabled=False)
 
 
 @functools.lru_cache(maxsize=16)
-def _in_new_store(enabled: bool, enabled_at: float | None) -> Situation:
-    return Situation(enabled, enabled_at, new_store=True)
+def _in_new_store(situation: Situation) -> Situation:
+    return replace(situation, new_store=True)
 
 
 def standing_of(schedule: Schedule, enabled: bool) -> str:

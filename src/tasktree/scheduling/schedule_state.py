@@ -41,11 +41,14 @@ def states_of(
     for job in queue.active(tx, series if few else None):
         if job.stage is not None and (job.stage < Stage.CLAIMED or job.agent in alive):
             stages.setdefault(job.series, {})[job.stage] = job.id
+    namesakes = identity.disabled_namesakes(tx, wanted, known, turned)
     found = []
     for schedule in wanted:
         stored = known.get(schedule.key)
         name = stored and stored.series
         situation = identity.arriving(identity.switched(schedule, name, turned), stored, tx.now, new_store)
+        if situation.enabled and (namesake := namesakes.get(schedule.key)):  # As an agent will switch it.
+            situation = dataclasses.replace(situation, enabled=False, disabled_until=namesake.until)
         if name in stages:
             running, queued = busy(stages[name])
             situation = dataclasses.replace(situation, running=running, queued=queued)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import gc
 import itertools
+import json
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from tasktree import reasons, system
@@ -22,7 +24,9 @@ from tasktree.settings import Settings
 from tasktree.store import queue, schedules
 from tasktree.store.database import Transaction
 from tasktree.store.records import Stage
-from tasktree.store.switches import Switches
+from tasktree.store.schedules import Identity
+from tasktree.store.switches import Switches, load, turn
+from tasktree.tasks.policy import own_audience
 from tasktree.tasks.schedule import Schedule
 
 _REGISTER_AT_ONCE = 2000
@@ -87,12 +91,13 @@ class Scheduler:
         """The moment at which `step` should next be called, and about how many jobs it will then make."""
         if self._arrivals or self._departures or self._sweep or self._due:
             return -math.inf, 0
-        return min(self._agenda.first(), (self._work.look_at, 0))
+        enabled_at = math.inf if self._once else self._switches.next_end
+        return min(self._agenda.first(), (self._work.look_at, 0), (enabled_at, 0))
 
     def step(self, tx: Transaction, switches: Switches, servers: Servers) -> None:
         """Do a bounded part of what is waiting."""
         self._work.look_soon()
-        if switches.revision != self._switches.revision:
+        if (switches.revision, switches.next_end) != (self._switches.revision, self._switches.next_end):
             self._switch(tx, switches)
         elif self._arrivals:
             self._register(tx)
@@ -121,15 +126,21 @@ class Scheduler:
             self._new_store = schedules.is_new(tx)
         arrivals = list(itertools.islice(self._arrivals.values(), _REGISTER_AT_ONCE))
         known = identity.register(tx, [loaded.schedule for loaded in arrivals], self._present)
+        turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
         entries, columns, standings = [], {}, {}
         for schedule, spec in arrivals:
             stored = known[schedule.key]
-            situation = identity.switched(schedule, stored.series, self._switches)
+            situation = identity.switched(schedule, stored.series, turned)
             situation = identity.arriving(situation, stored, tx.now, self._new_store)
             entry = Entry(schedule, stored.series, situation)
             entries.append(entry)
             if spec is not None:  # Otherwise a job that is already queued runs as the file last stood.
-                columns[entry.series] = {"spec": spec, "removed": None}
+                columns[entry.series] = {
+                    "spec": spec,
+                    "removed": None,
+                    "command": identity.command_of(schedule),
+                    "audience": json.dumps(own) if (own := own_audience(schedule)) else None,
+                }
             if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
                 standings[entry.series] = standing
         schedules.update(tx, columns)
@@ -150,6 +161,18 @@ class Scheduler:
             self._new_store = self._new_store and bool(self._arrivals)
 
         tx.afterwards.append(registered)
+
+    def _keep_namesakes_off(
+        self, tx: Transaction, arrivals: Sequence[Schedule], known: Mapping[str, Identity]
+    ) -> Switches:
+        """Returns the switches as they then stand."""
+        namesakes = identity.disabled_namesakes(tx, arrivals, known, self._switches)
+        for schedule in arrivals:
+            if namesake := namesakes.get(schedule.key):
+                turn(tx, [known[schedule.key].series], enabled=False, until=namesake.until)
+                warning = identity.namesake_warning(schedule)
+                tx.afterwards.append(functools.partial(log.warning, "%s", warning))
+        return load(tx, self._switches) if namesakes else self._switches
 
     def _revise_waiting(self, tx: Transaction, valid: dict[str, Schedule]) -> None:
         active = queue.active_in(tx, valid)

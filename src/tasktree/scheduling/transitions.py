@@ -30,8 +30,7 @@ def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending])
             again.append((job, tx.now + policy.load(job.policy).delay_after(job.attempt), reason))
         else:
             final.append(ending)
-            if policy.load(job.policy).notify:
-                notifications.job_ended(tx, settings, ending)
+    notifications.jobs_ended(tx, settings, final)
     if any(policy.load(ending.job.policy).takes_work for ending in endings):
         tx.wake_agents = True  # Items may wait for a further job.
     claims.retry(tx, again)

@@ -14,7 +14,7 @@ from tasktree.scheduling import identity, transitions
 from tasktree.site.core import Site
 from tasktree.store import agents, audit, history, logs, queue, schedules
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import JobRecord, State, handle_of, id_of, one_off_series
+from tasktree.store.records import FAILURES, JobRecord, Outcome, State, handle_of, id_of, one_off_series
 from tasktree.tasks.catalog import UnknownScheduleError
 from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.priority import Priority
@@ -83,11 +83,21 @@ def current(site: Site, recent: int = RECENT) -> list[JobRow]:
         return rows_of(site.store, tx, queue.active(tx) + history.finished(tx, limit=recent))
 
 
-def finished(site: Site, name: str | None = None, limit: int | None = None) -> list[JobRow]:
-    """Newest first. `name` is a schedule's, even one that is gone, or a one-off job's."""
+def finished(
+    site: Site,
+    name: str | None = None,
+    limit: int | None = None,
+    outcome: str | None = None,
+    since: float | None = None,
+) -> list[JobRow]:
+    """Newest first. `name` is a schedule's, even one that is gone, or a one-off job's.
+
+    `outcome` is one, or "failures". `since` is the earliest end.
+    """
+    outcomes = FAILURES if outcome == "failures" else [Outcome(outcome)] if outcome else ()
     series = None if name is None else series_named(site, name)
     with site.store.read() as tx:
-        return rows_of(site.store, tx, history.finished(tx, series, limit))
+        return rows_of(site.store, tx, history.finished(tx, series, limit, outcomes, since))
 
 
 def series_named(site: Site, name: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""How the schedules stand, and switching them on and off."""
+"""How the schedules stand, and bringing one back from the recycle bin."""
 
 from __future__ import annotations
 
@@ -7,21 +7,22 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tasktree import clock
-from tasktree.content import internals
 from tasktree.content.names import path_key
-from tasktree.errors import Problem, ProblemsError, TasktreeError
+from tasktree.errors import TasktreeError
 from tasktree.planner import outlook
-from tasktree.scheduling import identity, transitions
+from tasktree.scheduling import identity
 from tasktree.scheduling.schedule_state import ScheduleState, states_of
-from tasktree.site.audit import schedule_target
+from tasktree.site import trouble
 from tasktree.site.core import Site
-from tasktree.store import audit, switches
-from tasktree.tasks.catalog import UnknownScheduleError
-from tasktree.tasks.fields import problem_at
+from tasktree.site.switching import switch
+from tasktree.store import audit, switches, trouble_queries
 from tasktree.tasks.schedule import Schedule
+from tasktree.trouble.model import Kind
 
 if TYPE_CHECKING:
     from tasktree.content.edit.recycle import Entry
+
+__all__ = ["ScheduleRow", "Status", "restore", "rows", "surveyed", "switch"]
 
 
 class Status(enum.StrEnum):
@@ -44,6 +45,10 @@ class ScheduleRow(NamedTuple):
     next_run: int | None
     enabled: bool
     """Given apart from `status`, since an invalid schedule can be disabled too."""
+    disabled_until: float | None
+    trouble: Kind | None
+    last_outcome: str | None
+    """Of its latest job. Skipped occurrences do not count."""
 
     def as_json(self) -> dict[str, object]:
         schedule = self.schedule
@@ -58,6 +63,8 @@ class ScheduleRow(NamedTuple):
             "last_run": clock.iso(self.last_run),
             "next_run": clock.iso(self.next_run),
             "problem": str(schedule.error) if schedule.error else None,
+            "trouble": self.trouble and self.trouble.value,
+            "last_outcome": self.last_outcome,
         }
 
 
@@ -71,16 +78,36 @@ def surveyed(site: Site, wanted: Sequence[Schedule] | None = None) -> tuple[list
 
 
 def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None = None) -> list[ScheduleRow]:
+    """`trouble` and `last_outcome` are as they are now, whatever `at` is."""
     found, now = surveyed(site, wanted)
-    return [_row(each, now if at is None else at) for each in found]
+    kinds = {each.schedule.key: each.kind for each in reversed(trouble.current(site)) if each.schedule}
+    with site.store.read() as tx:
+        outcomes = trouble_queries.last_outcomes(tx, [each.series for each in found if each.series])
+    return [
+        ScheduleRow(
+            each.schedule,
+            each.series,
+            *_standing(each, now if at is None else at),
+            each.situation.disabled_until,
+            kinds.get(each.schedule.key),
+            outcomes.get(each.series or ""),
+        )
+        for each in found
+    ]
 
 
-def _row(surveyed: ScheduleState, at: float) -> ScheduleRow:
-    schedule, series, cursor, situation = surveyed
+def _standing(state: ScheduleState, at: float) -> tuple[Status, int | None, int | None, bool]:
+    """Its status, its last and next run, and whether it is enabled."""
+    schedule, _, cursor, situation = state
     if schedule.error:
         runs = cursor and cursor.last_run, schedule.timing.file_last_run
-        last_run = max((run for run in runs if run is not None), default=None)
-        return ScheduleRow(schedule, series, Status.INVALID, last_run, None, situation.enabled)
+        return (
+            Status.INVALID,
+            max((run for run in runs if run is not None), default=None),
+            None,
+            situation.enabled,
+        )
+    situation = situation.at(at)
     seen = outlook(schedule.timing, cursor, at, situation)
     if not situation.enabled:
         status = Status.DISABLED
@@ -92,78 +119,7 @@ def _row(surveyed: ScheduleState, at: float) -> ScheduleRow:
         status = Status.MANUAL
     else:
         status = Status.DUE if seen.due else Status.WAITING
-    return ScheduleRow(schedule, series, status, seen.last_run, seen.next_run, situation.enabled)
-
-
-def switch(site: Site, name: str, *, enabled: bool, who: str) -> list[Schedule]:
-    """Turn on or off a schedule, or a folder with all that is or will be below it. Returns those concerned.
-
-    A schedule whose own file says `Enabled: false` stays off; naming it alone is refused.
-    """
-    catalog = site.catalog
-    try:
-        named: Schedule | None = catalog.find(name)
-    except UnknownScheduleError:
-        named = None
-        if not catalog.below(name):
-            raise
-    concerned = (catalog.below(named.path) if named and named.item else None) or (
-        [named] if named else catalog.below(name)
-    )
-    if named:  # Not its namesakes in other databases, nor a sibling of the same name.
-        concerned = [
-            each for each in concerned if each is named or path_key(each.path) != path_key(named.path)
-        ]
-    if enabled and len(concerned) == 1 and not concerned[0].enabled:
-        raise ProblemsError([_off_in_file(concerned[0])])
-    with site.writable_store().write() as tx:
-        # Each is also switched under its own identity, which follows it when its file is moved.
-        turned = switches.load(tx)
-        known = identity.register(tx, concerned, catalog.schedules)
-        # Switching on what is on already would count the occurrences that it is owed as disabled.
-        before = {
-            known[each.key].series: turned.of(known[each.key].series, path_key(each.path))
-            for each in concerned
-        }
-        targets = [series for series, was in before.items() if not enabled or (was and not was.enabled)]
-        folder = None if named or ":" in name.partition("/")[0] else _folder_named(name, concerned[0])
-        if folder and not enabled:
-            targets.append(folder)
-        switches.turn(tx, targets, enabled=enabled)
-        if folder and enabled:
-            switches.open_folder(tx, folder)
-        if not enabled:
-            transitions.cancel_disabled(tx, site.settings, before)
-        above = "/".join(concerned[0].path.split("/")[: folder.count("/") + 1]) if folder else name
-        target = schedule_target(site, named) if named else f"folder {above}"
-        audit.add(tx, who, "enable" if enabled else "disable", target)
-    return concerned
-
-
-def _folder_named(name: str, below: Schedule) -> str | None:
-    ending = (
-        path_key(name)
-        if name.strip().startswith("/")
-        else path_key(f"/sitecore/x/{name}")[len("/sitecore/x") :]
-    )
-    above, found, _ = f"{path_key(below.path)}/".partition(f"{ending.rstrip('/')}/")
-    return (above + found).rstrip("/") if found else None
-
-
-def _off_in_file(schedule: Schedule) -> Problem:
-    item = schedule.item
-    if item is not None and schedule.for_other_environment:
-        message = (
-            f"enables {schedule.name} only in {', '.join(schedule.only_in)}; add this site's environment."
-        )
-        return problem_at(item, "Only in", message)
-    lines = (internals.line(item, name) for name in ("Enabled", "Disable", "IsDisabled")) if item else ()
-    if item is not None and not any(name in item for name in ("Enabled", "Disable", "IsDisabled")):
-        return problem_at(
-            item, "Enabled", "is off by the config's defaults; add `Enabled: true` to this file."
-        )
-    message = f"{schedule.name} is turned off in this file; turn it on there."
-    return Problem(schedule.file, next(filter(None, lines), None), message)
+    return status, seen.last_run, seen.next_run, situation.enabled
 
 
 def restore(site: Site, name: str, who: str) -> Entry:

@@ -45,7 +45,7 @@ class AgentRecord(NamedTuple):
     tags: str | None = None
     """Its `server_tags`, one on each line."""
     problem: str | None = None
-    """Why its workers cannot be forked as the config asks."""
+    """A sentence on why it cannot follow its config: that is broken, or its workers cannot be forked as it asks."""
 
     @property
     def tag_list(self) -> tuple[str, ...]:

@@ -62,12 +62,20 @@ def long_jobs_since(tx: Transaction, moment: float, most: int) -> list[JobRecord
 
 
 def finished(
-    tx: Transaction, series: Collection[str] | None = None, limit: int | None = None
+    tx: Transaction,
+    series: Collection[str] | None = None,
+    limit: int | None = None,
+    outcomes: Collection[Outcome] = (),
+    since: float | None = None,
 ) -> list[JobRecord]:
     """Newest first."""
     query = RECORDS.where(IS_FINISHED).order_by(jobs.c.ordinal.desc()).limit(limit)
     if series is not None:
         query = query.where(jobs.c.series.in_(series))
+    if outcomes:
+        query = query.where(jobs.c.outcome.in_([each.value for each in outcomes]))
+    if since is not None:
+        query = query.where(jobs.c.ended >= since)
     return records(tx.connection.execute(query))
 
 

@@ -127,14 +127,6 @@ def active(tx: Transaction, series: Collection[str] | None = None) -> list[JobRe
     return records(tx.connection.execute(query))
 
 
-def waiting_since(tx: Transaction, moment: float) -> list[JobRecord]:
-    """Scheduled jobs with someone to notify that were created before then and have never started."""
-    query = RECORDS.where(IS_ACTIVE, _DUE, jobs.c.attempt == 1, jobs.c.created < moment)
-    return records(
-        tx.connection.execute(query.where(jobs.c.policy.contains('"notify"'), jobs.c.due.is_not(None)))
-    )
-
-
 def waiting_for_their_server(tx: Transaction) -> list[JobRecord]:
     """Jobs that wait, and were made for one server as its part in an occurrence for all."""
     return records(tx.connection.execute(_FOR_THEIR_SERVER))

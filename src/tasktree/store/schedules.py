@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.tables import alarms, changes, cursors, schedules
+from tasktree.store.tables import changes, cursors, schedules
 
 
 class Identity(NamedTuple):
@@ -23,6 +23,8 @@ class Identity(NamedTuple):
     standing: str | None
     """The latest `Change`, as JSON."""
     removed: float | None
+    command: str | None = None
+    """A digest of the command that it ran when it was last valid."""
 
 
 class Position(NamedTuple):
@@ -38,6 +40,10 @@ class Change(NamedTuple):
 
 _IDENTITIES = select(*(schedules.c[name] for name in Identity._fields))
 _IDENTITIES_BY = {column.name: Lookup(_IDENTITIES, column) for column in schedules.c}
+_AUDIENCES = Lookup(
+    select(schedules.c.series, schedules.c.audience).where(schedules.c.audience.is_not(None)),
+    schedules.c.series,
+)
 _ADD = Prepared(schedules.insert(), *Identity._fields)
 _NOTE = Prepared(changes.insert().inline(), "series", "at", "standing")
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
@@ -76,16 +82,9 @@ def _update_of(*columns: str) -> Prepared:
     return Prepared(_UPDATE, "of", *columns)
 
 
-def set_alarm(tx: Transaction, series: str, slot: str, kind: str, *, raised: bool) -> bool:
-    """Raise or clear an alarm, and tell whether that changed it."""
-    this = (alarms.c.series == series) & (alarms.c.slot == slot) & (alarms.c.kind == kind)
-    if (tx.connection.execute(select(alarms).where(this)).first() is not None) == raised:
-        return False
-    change = (
-        alarms.insert().values(series=series, slot=slot, kind=kind) if raised else alarms.delete().where(this)
-    )
-    tx.connection.execute(change)
-    return True
+def audiences(tx: Transaction, series: Iterable[str]) -> dict[str, str]:
+    """Whom each one's file named when it was last valid, as JSON, if it named any."""
+    return dict(_AUDIENCES.fetch(tx, series))
 
 
 def saved_properties(tx: Transaction, series: str) -> str | None:

@@ -2,63 +2,120 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sqlalchemy import select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction, batches
-from tasktree.store.tables import features, switches
+from tasktree.store.tables import features, schedules, switches
 
 
 class Switch(NamedTuple):
     revision: int
     enabled: bool
     at: float
+    until: float | None = None
+    """When it ends by itself, if it is off."""
+    by_folder: bool | None = None
+    """Whether a schedule was switched because its folder was."""
 
 
 @dataclass(frozen=True, slots=True)
 class Switches:
     revision: int = -1
     targets: dict[str, Switch] = field(default_factory=dict)
+    """By series, or by the path key of a folder."""
     features: frozenset[str] = frozenset()
     """The active ones."""
+    now: float = 0
+    """The moment that `of` answers for."""
+    next_end: float = math.inf
+    """The first `until` after that."""
+
+    def at(self, now: float) -> Switches:
+        ends = [each.until for each in self.targets.values() if each.until and each.until > now]
+        return replace(self, now=now, next_end=min(ends, default=math.inf))
 
     def of(self, series: str | None, path_key: str) -> Switch | None:
-        """The latest word on a schedule or a folder above it."""
-        found = [self.targets.get(series or "")]
+        """How a schedule is switched. It is off while it or a folder above it is, unless it was enabled since."""
+        own = self.targets.get(series or "")
+        found = [own] if own else []
+        for _, folder in self.folders_above(path_key):
+            if not (own and own.enabled and own.revision > folder.revision):
+                found.append(folder)
+        if off := [each for each in found if self.is_off(each)]:
+            return max(off, key=lambda each: (each.until or math.inf, each.revision))
+        on = [Switch(each.revision, True, each.until or each.at) for each in found]
+        return max(on, key=lambda each: each.at, default=None)
+
+    def is_off(self, switch: Switch | None) -> bool:
+        return switch is not None and not switch.enabled and (switch.until or math.inf) > self.now
+
+    def folders_above(self, path_key: str) -> Iterator[tuple[str, Switch]]:
+        """Those that have a switch, the nearest first."""
         while path_key and self.targets:
-            found.append(self.targets.get(path_key))
+            if switch := self.targets.get(path_key):
+                yield path_key, switch
             path_key = path_key.rpartition("/")[0]
-        return max(filter(None, found), default=None)
+
+
+class Disabled(NamedTuple):
+    """A schedule that is switched off, whether or not its file is still there."""
+
+    series: str
+    place: str
+    name: str
+    command: str | None
+    until: float | None
 
 
 def load(tx: Transaction, known: Switches | None = None) -> Switches:
-    """The switches as they stand: `known` itself if nothing has changed."""
+    """The switches as they stand: `known` itself if none has changed or ended."""
     revision = counters.get(tx, "switch")
     if known and known.revision == revision:
-        return known
-    rows = tx.connection.execute(
-        select(switches.c.target, switches.c.revision, switches.c.enabled, switches.c.at)
-    )
+        return known if tx.now < known.next_end else known.at(tx.now)
+    rows = tx.connection.execute(select(switches.c.target, *(switches.c[name] for name in Switch._fields)))
     targets = {row[0]: Switch(*row[1:]) for row in rows}
-    return Switches(revision, targets, frozenset(tx.connection.scalars(select(features.c.name))))
+    return Switches(revision, targets, frozenset(tx.connection.scalars(select(features.c.name)))).at(tx.now)
 
 
-def turn(tx: Transaction, targets: Sequence[str], *, enabled: bool) -> None:
+def disabled(tx: Transaction) -> list[Disabled]:
+    query = (
+        select(*schedules.c["series", "place", "name", "command"], switches.c.until)
+        .join_from(switches, schedules, switches.c.target == schedules.c.series)
+        .where(~switches.c.enabled, switches.c.until.is_(None) | (switches.c.until > tx.now))
+    )
+    return list(map(Disabled._make, tx.connection.execute(query).all()))
+
+
+def turn(
+    tx: Transaction,
+    targets: Sequence[str],
+    *,
+    enabled: bool,
+    until: float | None = None,
+    by_folder: bool = False,
+) -> None:
     """A target is a series, or the path key of a folder."""
-    values = {"enabled": enabled, "at": tx.now, "revision": _revise(tx)}
+    values = {
+        "enabled": enabled,
+        "at": tx.now,
+        "revision": _revise(tx),
+        "until": until,
+        "by_folder": by_folder,
+    }
     for batch in batches(targets):
         tx.connection.execute(switches.delete().where(switches.c.target.in_(batch)))
         tx.connection.execute(switches.insert(), [{"target": target, **values} for target in batch])
 
 
-def open_folder(tx: Transaction, folder: str) -> None:
-    """Stop disabling what is put into this folder, or into one below it."""
-    below = switches.c.target.startswith(f"{folder}/", autoescape=True)
-    tx.connection.execute(switches.delete().where((switches.c.target == folder) | below))
+def remove(tx: Transaction, targets: Sequence[str]) -> None:
+    for batch in batches(targets):
+        tx.connection.execute(switches.delete().where(switches.c.target.in_(batch)))
     _revise(tx)
 
 

@@ -63,6 +63,9 @@ schedules = Table(
     Column("removed", Double),
     Column("properties", UserText),
     Column("spec", UserText),
+    # As its file said when it was last valid: whom it tells, as JSON, and a digest of what it runs.
+    Column("audience", UserText),
+    Column("command", Text),
 )
 
 # Apart from `schedules` because it is written at every occurrence and should stay narrow.
@@ -83,13 +86,18 @@ changes = Table(
     Column("standing", UserText, nullable=False),
 )
 
-# A row while a schedule is failing or late, so that people are told once.
+# A row while trouble lasts, so that people are told once. See `alarms.Alarm`.
 alarms = Table(
     "alarms",
     metadata,
     Column("series", Text, primary_key=True),
     Column("slot", UserText, primary_key=True),
     Column("kind", Text, primary_key=True),
+    Column("since", Double),
+    Column("seen", Double),
+    Column("told", Double),
+    Column("job", BigInteger),
+    Column("message", UserText),
 )
 
 switches = Table(
@@ -99,6 +107,8 @@ switches = Table(
     Column("enabled", Boolean, nullable=False),
     Column("at", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),
+    Column("until", Double),
+    Column("by_folder", Boolean),
 )
 
 # `stage` is set while a job is active and `ordinal` once it has finished, so each index holds one kind.

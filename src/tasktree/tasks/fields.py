@@ -77,6 +77,13 @@ class Form:
                 values[self._by_key[field_key(name)].attribute] = self._parse_text(name, text)
         return values
 
+    def read_defaults(self, defaults: Mapping[str, str]) -> dict[str, Any]:
+        """The config's `defaults`, by attribute."""
+        return {
+            self._by_key[field_key(name)].attribute: self._parse_text(name, text)
+            for name, text in defaults.items()
+        }
+
     def _parse(self, name: str, text: str) -> Any:
         return self._by_key[field_key(name)].parse(text)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from tasktree.content.item import Item
@@ -10,9 +11,9 @@ from tasktree.settings import Settings
 from tasktree.settings.defaults import NO_ENVIRONMENT, pool_fault, recipient_fault
 from tasktree.settings.kinds import is_address, is_url, shown
 from tasktree.settings.secrets import holds_secret
-from tasktree.tasks.fields import misfit_at, problem_at
+from tasktree.tasks.fields import SCHEDULE, misfit_at, problem_at
 from tasktree.tasks.priority import Priority
-from tasktree.tasks.schedule import Lock
+from tasktree.tasks.schedule import NOTIFY_ON, Lock, Schedule
 
 _MOST_RECIPIENTS = 100
 
@@ -54,6 +55,22 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
                 "to let runs overlap, write `Overlap: allow`."
             )
             problems.append(problem_at(item, "Concurrency", message))
+
+
+def own_audience(schedule: Schedule) -> dict[str, Sequence[str]]:
+    """Its `notify` and `notify_on`, as far as they come from its own file and not from `defaults`."""
+    own: dict[str, Sequence[str]] = {}
+    if schedule.item is not None and "Notify" in schedule.item:
+        own["notify"] = schedule.notify
+    if schedule.item is not None and "Notify on" in schedule.item:
+        own["notify_on"] = sorted(schedule.notify_on)
+    return own
+
+
+def default_audience(settings: Settings) -> dict[str, Sequence[str]]:
+    """The `notify` and `notify_on` of a schedule whose file has neither."""
+    given = SCHEDULE.read_defaults(settings.defaults)
+    return {"notify": given.get("notify") or (), "notify_on": given.get("notify_on") or tuple(NOTIFY_ON)}
 
 
 def _recipients(

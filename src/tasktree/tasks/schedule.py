@@ -17,6 +17,8 @@ from tasktree.planner import Timing
 from tasktree.tasks.parameters import Parameters
 from tasktree.tasks.priority import Priority
 
+NOTIFY_ON = frozenset({"failure", "recovery", "late", "stuck", "invalid"})
+
 
 class Lock(enum.StrEnum):
     JOB = "Job"
@@ -76,7 +78,7 @@ class Schedule:
     retry_delay: int = 10
     properties: dict[str, Any] = field(default_factory=dict)
     notify: tuple[str, ...] = ()
-    notify_on: frozenset[str] = frozenset({"failure", "recovery", "late", "stuck", "invalid"})
+    notify_on: frozenset[str] = NOTIFY_ON
     lock: Lock = Lock.JOB
     server: str | None = None
     mutex: str | None = None

@@ -134,7 +134,8 @@ def _run(request: AdminRequest) -> Response:
 
 def _switch(enabled: bool, request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        concerned = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
+        switched = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
+        concerned = [each.schedule for each in switched]
         still_off = sum(not row.enabled for row in schedules.rows(site, wanted=concerned)) if enabled else 0
     changed = len(concerned) - still_off
     subject = "1 schedule is" if changed == 1 else f"{changed:,} schedules are"

@@ -47,6 +47,8 @@ def upgrade() -> None:
     _renumber_stages()
     _tag_specs()
     _code_reasons()
+    _date_alarms()
+    _extend_switches()
     _delay_work_items()
 
 
@@ -166,6 +168,39 @@ def _coded_event(payload: str) -> str:
     reason = event["job"].pop("reason")
     event["job"]["cause"] = reason and _coded(reason)
     return json.dumps(event)
+
+
+def _date_alarms() -> None:
+    """Every schedule whose latest job failed gets an alarm, not only those with someone to tell."""
+    for name in ("since", "seen", "told"):
+        op.add_column("alarms", sa.Column(name, sa.Double()))
+    op.add_column("alarms", sa.Column("job", sa.BigInteger()))
+    op.add_column("alarms", sa.Column("message", sa.Text()))
+    op.add_column("schedules", sa.Column("audience", sa.Text()))
+    op.execute("""
+        INSERT INTO alarms (series, slot, kind, since, seen, told, job, message)
+        SELECT series, slot, 'failing', ended, ended, (
+            SELECT jobs.ended FROM alarms AS old
+            WHERE old.series = jobs.series AND old.slot = jobs.slot AND old.kind = 'failure'
+        ), id, cause
+        FROM jobs WHERE outcome <> 'succeeded' AND ordinal IN (
+            SELECT max(ordinal) FROM jobs
+            WHERE schedule IS NOT NULL AND outcome IN ('succeeded', 'failed', 'timed_out', 'interrupted')
+            GROUP BY series, slot
+        )
+    """)
+    op.execute("DELETE FROM alarms WHERE kind = 'failure'")
+    latest = "coalesce((SELECT max(seen) FROM agents), 0)"
+    op.execute(f"UPDATE alarms SET since = {latest}, seen = {latest}, told = {latest} WHERE kind = 'late'")
+
+
+def _extend_switches() -> None:
+    """A schedule that was switched in the same commit as a folder was switched because of that folder."""
+    op.add_column("schedules", sa.Column("command", sa.Text()))
+    op.add_column("switches", sa.Column("until", sa.Double()))
+    op.add_column("switches", sa.Column("by_folder", sa.Boolean()))
+    of_folders = "SELECT revision FROM switches WHERE substr(target, 1, 1) = '/'"
+    op.execute(f"UPDATE switches SET by_folder = true WHERE revision IN ({of_folders})")
 
 
 def _rewrite(table: str, key: str, column: str, change: Callable[[str], str], where: str = "1 = 1") -> None:

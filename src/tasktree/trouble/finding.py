@@ -1,0 +1,134 @@
+"""Makes the list of trouble. The cost follows the amount of trouble, not the size of the site or its backlog."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from tasktree.scheduling.access import location_of
+from tasktree.scheduling.availability import Availability, availability
+from tasktree.secrets import Secrets
+from tasktree.settings import Settings
+from tasktree.store import agents, alarms, switches, trouble_queries
+from tasktree.store.agents import AgentRecord, Role
+from tasktree.store.alarms import Alarm
+from tasktree.store.database import Store, Transaction
+from tasktree.store.maintenance.health import store_problems
+from tasktree.store.switches import Switches
+from tasktree.timewords import counted
+from tasktree.trouble import jobs
+from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.schedules import ScheduleIndex
+
+_ORDER = {kind: place for place, kind in enumerate(Kind)}
+
+
+def find(store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex) -> list[Trouble]:
+    """All trouble, by kind and then oldest first."""
+    state, turned, raised = availability(store, tx, settings), switches.load(tx), alarms.every(tx)
+    found = [
+        *of_store(store_problems(location_of(settings), connect=False)),
+        *_no_agent(tx, state),
+        *_of_agents(store, state.agents),
+        *_invalid(tx, index, turned, raised),
+        *jobs.find(store, tx, settings, index, state, turned, raised),
+        *_of_work_items(tx, index, turned),
+        *_undelivered(tx, raised),
+    ]
+    hide = Secrets(settings.secrets).hide
+    first_seen = {alarm.key: alarm.since for alarm in raised}
+    found = [
+        each._replace(message=hide(each.message), since=each.since or first_seen.get(each.key))
+        for each in found
+    ]
+    return sorted(found, key=lambda each: (_ORDER[each.kind], each.since or 0, each.message))
+
+
+def of_store(problems: Sequence[str]) -> list[Trouble]:
+    return [Trouble(Kind.STORE, problem, slot=problem[:200]) for problem in problems]
+
+
+def _no_agent(tx: Transaction, state: Availability) -> Iterator[Trouble]:
+    if state.all_drained:
+        message = (
+            f"Every server is drained ({', '.join(state.drained)}), so nothing runs; "
+            "`tasktree servers resume NAME` ends that."
+        )
+        since = trouble_queries.last_drained(tx)
+        yield Trouble(Kind.NO_AGENT, message, since, servers=tuple(state.drained))
+    elif not state.agents:
+        known = [each for each in agents.unstopped(tx) + agents.last_stopped(tx) if each.role != Role.SINGLE]
+        last = max((each.stopped or each.seen for each in known), default=None)
+        until = " until the next `agent --once`" if state.last_pass else "; `tasktree agent` starts one"
+        yield Trouble(Kind.NO_AGENT, f"No agent is up, so nothing runs{until}.", last)
+
+
+def _of_agents(store: Store, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
+    for server, problem in {each.server: each.problem for each in live if each.problem}.items():
+        yield Trouble(Kind.INVALID, f"On {server}: {problem}", slot=f"server:{server}", servers=(server,))
+    by_tree: dict[str, list[AgentRecord]] = {}
+    for agent in live:
+        if agent.tree:
+            by_tree.setdefault(agent.tree, []).append(agent)
+    if len(by_tree) > 1:
+        groups = (
+            ", ".join(f"{each.server} (process {each.pid})" for each in same) for same in by_tree.values()
+        )
+        remedy = (
+            "Deploy the same files to every server, or give each site a store of its own."
+            if store.is_farm
+            else "They take each other's jobs; give each site a store of its own."
+        )
+        message = f"Agents on this store have different sites: {' against '.join(groups)}. {remedy}"
+        yield Trouble(Kind.TREES_DIFFER, message, servers=tuple(sorted({each.server for each in live})))
+
+
+def _invalid(
+    tx: Transaction, index: ScheduleIndex, turned: Switches, raised: Sequence[Alarm]
+) -> Iterator[Trouble]:
+    first_seen = {alarm.series: alarm.since for alarm in raised if alarm.kind == Kind.INVALID}
+    for schedule, series in index.enabled(tx, index.invalid.values(), turned):
+        error = schedule.error
+        assert error
+        since = first_seen.get(series or "")
+        if since is None and error.file:
+            with contextlib.suppress(OSError):
+                since = min(error.file.stat().st_mtime, tx.now)
+        message = f"{schedule.name} cannot run: {error}"
+        yield Trouble(
+            Kind.INVALID, message, since, schedule, None, series or "", "" if series else schedule.key
+        )
+
+
+def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> Iterator[Trouble]:
+    for name, (waiting, set_aside) in trouble_queries.oldest_work_items(tx).items():
+        consumers = list(index.consumers.get(name, {}).values())
+        if set_aside:
+            count = trouble_queries.count_work_items(tx, name, set_aside=True)
+            message = (
+                f"{_items(count, name)} {'was' if count == 1 else 'were'} set aside after failing; "
+                f"see `tasktree queue list`, then `queue retry` or `queue drop`. The oldest: {set_aside.error}"
+            )
+            schedule = consumers[0] if consumers else None
+            yield Trouble(Kind.SET_ASIDE, message, set_aside.added, schedule, slot=name, work_item_type=name)
+        if waiting and not index.enabled(tx, [each for each in consumers if not each.error], turned):
+            count = trouble_queries.count_work_items(tx, name, set_aside=False)
+            schedule = consumers[0] if consumers else None
+            cause = (
+                f"{schedule.name}, which takes that type, is {'invalid' if schedule.error else 'disabled'}"
+                if schedule
+                else "no schedule has that `Work item type`"
+            )
+            message = f"{_items(count, name)} {'waits' if count == 1 else 'wait'}, and {cause}."
+            yield Trouble(Kind.UNCONSUMED, message, waiting.added, schedule, slot=name, work_item_type=name)
+
+
+def _items(count: int, item_type: str) -> str:
+    least = "At least " if count >= trouble_queries.MOST_COUNTED else ""
+    return f"{least}{counted(count, 'work item')} of the type {item_type}"
+
+
+def _undelivered(tx: Transaction, raised: Sequence[Alarm]) -> Iterator[Trouble]:
+    for alarm in raised:
+        if alarm.kind == Kind.UNDELIVERED and alarm.is_recent(tx.now):
+            yield Trouble(Kind.UNDELIVERED, alarm.message or "", alarm.since, slot=alarm.slot)

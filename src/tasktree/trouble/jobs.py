@@ -1,0 +1,123 @@
+"""The trouble that jobs make: `stuck`, `failing` and `late`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tasktree import reasons
+from tasktree.scheduling.availability import Availability
+from tasktree.settings import Settings
+from tasktree.store import agents, trouble_queries
+from tasktree.store.alarms import FAILING, Alarm
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import SERVER_SLOT, JobRecord, Source, Stage, handle_of
+from tasktree.store.switches import Switches
+from tasktree.tasks.schedule import Lock, Schedule
+from tasktree.timewords import lasting
+from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.schedules import ScheduleIndex, is_on
+
+_STUCK_AT_LEAST = 600
+_STUCK_WITHOUT_HISTORY = 3600
+_TIMES_THE_LONGEST = 3
+_MOST_LATE_ONE_OFFS = 10
+
+
+def find(
+    store: Store,
+    tx: Transaction,
+    settings: Settings,
+    index: ScheduleIndex,
+    state: Availability,
+    turned: Switches,
+    raised: Sequence[Alarm],
+) -> Iterator[Trouble]:
+    alive = {agent.id for agent in agents.responsive(store, tx)} if state.held else set()
+    running = [job for job in state.held if job.started and job.agent in alive]
+    late = _late_jobs(tx, tx.now - settings.late_after, state.held)
+    failures = [alarm for alarm in raised if alarm.kind == FAILING]
+    series = [job.series for job in running + late if job.schedule] + [each.series for each in failures]
+    schedules = index.by_series(tx, series)
+    yield from _stuck(tx, running, schedules)
+    for alarm in failures:
+        schedule = schedules.get(alarm.series)
+        if (
+            schedule
+            and is_on(schedule, alarm.series, turned)
+            and _has_slot(schedule, alarm.slot, settings, state)
+        ):
+            yield _failing(alarm, schedule)
+    for job in late:
+        message = f"{_name(job.name, job.slot)} is late: job {job.handle} waits for {state.waits_for(job)}."
+        yield _of_job(Kind.LATE, message, _waiting_since(job) + settings.late_after, job, schedules)
+
+
+def _stuck(
+    tx: Transaction, running: Sequence[JobRecord], schedules: Mapping[str, Schedule]
+) -> Iterator[Trouble]:
+    """For each series and slot, the job that began first."""
+    for job in {(job.series, job.slot): job for job in sorted(running, key=_started, reverse=True)}.values():
+        schedule = schedules.get(job.series)
+        limit: float | None = schedule.stuck_after if schedule else None
+        basis = "its `Stuck after`"
+        if limit is None and tx.now - _started(job) > _STUCK_AT_LEAST:
+            longest = trouble_queries.longest_recent_success(tx, job.series)
+            if longest is None:
+                limit, basis = _STUCK_WITHOUT_HISTORY, "and has no success to go by"
+            else:
+                limit = max(longest * _TIMES_THE_LONGEST, _STUCK_AT_LEAST)
+                basis = f"and its longest recent success took {lasting(longest)}"
+        if limit and tx.now - _started(job) > limit:
+            message = (
+                f"{_name(job.name, job.slot)} is stuck: job {job.handle} has run for over {lasting(limit)}, "
+                f"{basis}. `tasktree cancel {job.handle}` stops it."
+            )
+            yield _of_job(Kind.STUCK, message, _started(job) + limit, job, schedules)
+
+
+def _failing(alarm: Alarm, schedule: Schedule) -> Trouble:
+    assert alarm.job is not None
+    cause = f": {str(reasons.load(alarm.message)).rstrip('.')}" if alarm.message else ""
+    message = (
+        f"{_name(schedule.title, alarm.slot)} failed{cause}. See `tasktree logs {handle_of(alarm.job)}`."
+    )
+    return Trouble(Kind.FAILING, message, alarm.since, schedule, alarm.job, alarm.series, alarm.slot)
+
+
+def _has_slot(schedule: Schedule, slot: str, settings: Settings, state: Availability) -> bool:
+    """Whether a job could still succeed there: the server or database may be gone, or `Lock` changed."""
+    if schedule.lock is Lock.CONTENT_DATABASE:
+        return slot in settings.databases
+    if schedule.lock is Lock.NONE and slot.startswith(SERVER_SLOT):
+        servers = {SERVER_SLOT + agent.server.casefold() for agent in state.agents}
+        return slot in servers or not servers
+    return not slot and (schedule.lock is Lock.JOB or schedule.server is not None)
+
+
+def _late_jobs(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> list[JobRecord]:
+    """For each series and slot, the job that has waited longest, if that began before the moment."""
+    first: dict[tuple[str, str], JobRecord] = {}
+    for job in sorted(trouble_queries.first_waiting(tx, moment, held), key=_waiting_since):
+        takes_turns = job.source == Source.BACKFILL and job.stage == Stage.BLOCKED
+        if _waiting_since(job) < moment and not takes_turns:
+            first.setdefault((job.series, job.slot), job)
+    one_offs = [job for job in first.values() if not job.schedule]
+    return [job for job in first.values() if job.schedule] + one_offs[:_MOST_LATE_ONE_OFFS]
+
+
+def _of_job(
+    kind: Kind, message: str, since: float, job: JobRecord, schedules: Mapping[str, Schedule]
+) -> Trouble:
+    return Trouble(kind, message, since, schedules.get(job.series), job.id, job.series, job.slot, job)
+
+
+def _waiting_since(job: JobRecord) -> float:
+    return max(job.created, job.ready_at)
+
+
+def _started(job: JobRecord) -> float:
+    return job.started or 0
+
+
+def _name(name: str, slot: str) -> str:
+    return f"{name} ({slot})" if slot else name

@@ -1,0 +1,60 @@
+"""An entry of the list of trouble."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from tasktree import clock
+from tasktree.store.records import JobRecord, handle_of
+from tasktree.tasks.schedule import Schedule
+
+
+class Kind(enum.StrEnum):
+    """In the order in which the list shows them. A schedule with several is shown with the first."""
+
+    STORE = "store"
+    NO_AGENT = "no_agent"
+    TREES_DIFFER = "trees_differ"
+    INVALID = "invalid"
+    STUCK = "stuck"
+    FAILING = "failing"
+    LATE = "late"
+    SET_ASIDE = "set_aside"
+    UNCONSUMED = "unconsumed"
+    UNDELIVERED = "undelivered"
+
+
+class Trouble(NamedTuple):
+    kind: Kind
+    message: str
+    """Whole sentences that name what is concerned. They hold no time, so they stay true while it lasts."""
+    since: float | None = None
+    schedule: Schedule | None = None
+    job_id: int | None = None
+    series: str = ""
+    slot: str = ""
+    """With `kind` and `series`, this tells it from every other entry for as long as it lasts."""
+    active_job: JobRecord | None = None
+    """The job that is stuck or late."""
+    work_item_type: str | None = None
+    servers: tuple[str, ...] = ()
+    """Those that are drained, differ, or cannot start workers as the config asks."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.series, self.slot, self.kind.value
+
+    @property
+    def job(self) -> str | None:
+        """The handle."""
+        return None if self.job_id is None else handle_of(self.job_id)
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "kind": self.kind.value,
+            "schedule": self.schedule and self.schedule.path,
+            "job": self.job,
+            "since": clock.iso(self.since),
+            "message": self.message,
+        }

@@ -1,0 +1,66 @@
+"""A site's schedules, indexed so that looking for trouble need not go through the healthy ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tasktree.content import internals
+from tasktree.content.names import path_key
+from tasktree.scheduling import identity
+from tasktree.scheduling.work_types import type_key
+from tasktree.store import schedules as stored
+from tasktree.store.database import Transaction
+from tasktree.store.switches import Switches
+from tasktree.tasks.schedule import Schedule
+
+
+class ScheduleIndex:
+    """One thread may update it while another reads."""
+
+    def __init__(self, schedules: Iterable[Schedule] = ()) -> None:
+        self.by_key: dict[str, Schedule] = {}
+        self.invalid: dict[str, Schedule] = {}
+        self.consumers: dict[str, dict[str, Schedule]] = {}
+        """By work item type, then by key."""
+        self.update(schedules, ())
+
+    def update(self, changed: Iterable[Schedule], removed: Iterable[str]) -> None:
+        for key in removed:
+            self._remove(key)
+        for schedule in changed:
+            self._remove(schedule.key)
+            self.by_key[schedule.key] = schedule
+            if schedule.error:
+                self.invalid[schedule.key] = schedule
+            if schedule.work_item_type:
+                self.consumers.setdefault(type_key(schedule.work_item_type), {})[schedule.key] = schedule
+
+    def by_series(self, tx: Transaction, series: Iterable[str]) -> dict[str, Schedule]:
+        """Without those whose files are gone."""
+        known = stored.identities_by(tx, "series", series)
+        return {each.series: schedule for each in known if (schedule := self.by_key.get(each.key))}
+
+    def enabled(
+        self, tx: Transaction, some: Iterable[Schedule], switches: Switches
+    ) -> list[tuple[Schedule, str | None]]:
+        """Those among `some` that are on, each with its series if it has one yet."""
+        some = list(some)
+        known = identity.identify(tx, some, self.by_key) if some else {}
+        pairs = [(each, known[each.key].series if each.key in known else None) for each in some]
+        return [(schedule, series) for schedule, series in pairs if is_on(schedule, series, switches)]
+
+    def _remove(self, key: str) -> None:
+        if old := self.by_key.pop(key, None):
+            self.invalid.pop(key, None)
+            if old.work_item_type:
+                del self.consumers[type_key(old.work_item_type)][key]
+
+
+def is_on(schedule: Schedule, series: str | None, switches: Switches) -> bool:
+    """A file that cannot be read does not count as saying that it is off."""
+    switch = switches.of(series, path_key(schedule.path)) if switches.targets else None
+    return (schedule.enabled or not is_readable(schedule)) and (switch is None or switch.enabled)
+
+
+def is_readable(schedule: Schedule) -> bool:
+    return schedule.item is None or internals.record(schedule.item).readable
