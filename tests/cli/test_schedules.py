@@ -22,6 +22,8 @@ def test_list_has_exactly_the_documented_keys(cli, site):
             "last_run": "2027-01-04T09:30:00Z",
             "next_run": "2027-01-04T10:30:00Z",
             "problem": None,
+            "trouble": None,
+            "last_outcome": None,
         }
     ]
     assert cli("due", "--at", AT, "--json").json == []
