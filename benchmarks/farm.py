@@ -8,9 +8,8 @@ import functools
 
 from benchmarks.folder import WORKERS, Folder
 from benchmarks.report import Effort, Row, table
-from tasktree import JobOptions
+from tasktree import JobManager, JobOptions
 from tasktree.site import Site, servers
-from tasktree.store import queue
 from tests.faults.processes import TASKTREE, wait_for
 from tests.postgres import PostgresServer
 
@@ -41,8 +40,7 @@ def tasktree(postgres, agents, workers, method, count):
         (folder.path / "work.py").write_text(_CODE)
         for number in range(agents):
             folder.start("env", f"TASKTREE_SERVER=s{number}", TASKTREE, "agent")
-        with Site(config) as site:
-            store = site.writable_store()
+        with Site(config) as site, JobManager(config) as jobs:
             wait_for(lambda: len(servers.rows(site)) == agents, "the agents")
 
             def run(method, count):
@@ -50,8 +48,7 @@ def tasktree(postgres, agents, workers, method, count):
                 options = [
                     JobOptions(f"j{n}", type="work", method=method, parameters=[n]) for n in range(count)
                 ]
-                with store.write() as tx:
-                    queue.add(tx, [each.to_job(site.settings, tx.now) for each in options])
+                jobs.start_many(options)
                 return folder.wait_for_notes(count)
 
             run("nap", agents * workers * 10)  # Starts every worker.

@@ -4,29 +4,65 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tasktree.accounts import AccountError
+    from tasktree.api.arguments import UsageError
     from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, current_job
     from tasktree.api.manager import Job, JobManager
     from tasktree.api.options import JobOptions
-    from tasktree.api.status import JobInfo, JobStatus
+    from tasktree.api.payloads import PayloadError
+    from tasktree.api.status import JobInfo, JobStatus, ReadOnlyError
+    from tasktree.api.waiting import DeadlockError, WaitTimeoutError
     from tasktree.api.work_queue import WorkQueue
+    from tasktree.commands.options import OptionError
+    from tasktree.content.edit.items import ItemExistsError
+    from tasktree.content.edit.safe_files import BusyError
+    from tasktree.content.edit.splice import SpliceError
+    from tasktree.content.edit.writing import ConflictError
     from tasktree.content.item import Item
-    from tasktree.errors import TasktreeError
+    from tasktree.content.query.expressions import QueryError
+    from tasktree.errors import ProblemsError, TasktreeError
+    from tasktree.notify.sending import RefusedError
+    from tasktree.recurrence.text import RecurrenceError
+    from tasktree.store.database import StoreError
     from tasktree.store.records import Outcome, State
-    from tasktree.tasks.priority import Priority
+    from tasktree.tasks.priority import Priority, PriorityError
+    from tasktree.web import ProxySettingError
+    from tasktree.worker.binding import ParameterError
+    from tasktree.worker.loading import MissingMethodError
 
 __all__ = [
+    "AccountError",
+    "BusyError",
+    "ConflictError",
+    "DeadlockError",
     "Item",
+    "ItemExistsError",
     "Job",
     "JobInfo",
     "JobManager",
     "JobOptions",
     "JobStatus",
+    "MissingMethodError",
+    "OptionError",
     "Outcome",
+    "ParameterError",
+    "PayloadError",
     "Priority",
+    "PriorityError",
+    "ProblemsError",
+    "ProxySettingError",
+    "QueryError",
+    "ReadOnlyError",
+    "RecurrenceError",
+    "RefusedError",
     "RunningJob",
     "ScheduleItem",
+    "SpliceError",
     "State",
+    "StoreError",
     "TasktreeError",
+    "UsageError",
+    "WaitTimeoutError",
     "WorkItem",
     "WorkQueue",
     "current_job",
@@ -34,15 +70,31 @@ __all__ = [
 
 # Imported on first use: a worker that needs only `current_job` should not wait for SQLAlchemy.
 _HOMES = {
-    "content.item": ("Item",),
-    "errors": ("TasktreeError",),
+    "accounts": ("AccountError",),
+    "api.arguments": ("UsageError",),
     "api.current": ("RunningJob", "ScheduleItem", "WorkItem", "current_job"),
     "api.manager": ("Job", "JobManager"),
     "api.options": ("JobOptions",),
-    "api.status": ("JobInfo", "JobStatus"),
+    "api.payloads": ("PayloadError",),
+    "api.status": ("JobInfo", "JobStatus", "ReadOnlyError"),
+    "api.waiting": ("DeadlockError", "WaitTimeoutError"),
     "api.work_queue": ("WorkQueue",),
+    "commands.options": ("OptionError",),
+    "content.edit.items": ("ItemExistsError",),
+    "content.edit.safe_files": ("BusyError",),
+    "content.edit.splice": ("SpliceError",),
+    "content.edit.writing": ("ConflictError",),
+    "content.item": ("Item",),
+    "content.query.expressions": ("QueryError",),
+    "errors": ("ProblemsError", "TasktreeError"),
+    "notify.sending": ("RefusedError",),
+    "recurrence.text": ("RecurrenceError",),
+    "store.database": ("StoreError",),
     "store.records": ("Outcome", "State"),
-    "tasks.priority": ("Priority",),
+    "tasks.priority": ("Priority", "PriorityError"),
+    "web": ("ProxySettingError",),
+    "worker.binding": ("ParameterError",),
+    "worker.loading": ("MissingMethodError",),
 }
 
 if not TYPE_CHECKING:
@@ -52,3 +104,6 @@ if not TYPE_CHECKING:
             if name in names:
                 return getattr(import_module(f"tasktree.{module}"), name)
         raise AttributeError(f"module 'tasktree' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

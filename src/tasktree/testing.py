@@ -221,7 +221,7 @@ def _job(
         with running(job):
             yield job, done
         status = job.status
-        done.messages, done.processed, done.total = status.messages, status.processed, status.total
+        done.messages, done.processed, done.total = list(status.messages), status.processed, status.total
         done.properties = _through_json(job.properties, "properties")
         done.mail = [
             email.message_from_string(file.read_text("utf-8"), policy=email.policy.default)

@@ -57,7 +57,7 @@ def test_validate_finds_what_would_fail_at_run_time(site):
     """)
     cases = {
         "Type: site_code.archive\nParameters: {dayz: 1}": (2, "error", "did you mean days"),
-        "Type: site_code.archive\nParameters: {since: False}": (2, "warning", "gets False as text"),
+        "Type: site_code.archive\nParameters: {since: None}": (2, "warning", "gets None as text"),
         "Type: site_code.needs": (1, "error", "needs a value for path"),
         "Type: site_code.Report\nParameters: [May]": (2, "error", "write a whole number"),
         "Type: site_code.Client": (1, "error", "needs url to be created"),

@@ -5,7 +5,6 @@ from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
 from tasktree.store import history, logs
 from tasktree.store.policy import Policy
-from tests.store.making import add
 
 
 def test_a_sync_job_that_has_run_for_an_hour_no_longer_holds_up_the_rest(site, monkeypatch, caplog):
@@ -57,7 +56,7 @@ def test_in_a_burst_each_job_runs_once_with_its_own_log_and_outcome(site):
     numbers = range(1, 2001)
     with store_of(settings := load_settings(site.config_file)) as store:
         options = [JobOptions(f"n{n}", type="site_code", method="job", parameters=[n]) for n in numbers]
-        add(store, *(each.to_job(settings, 0) for each in options))
+        JobManager(settings).start_many(options)
         site.once(code=1)
         assert sorted(note["what"] for note in site.notes()) == list(numbers)
         with store.read() as tx:

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from tasktree import clock
-from tasktree.api.status import JobInfo, JobStatus
+from tasktree.api.status import JobInfo, JobStatus, ReadOnlyMessages
 from tasktree.content.item import Item
 from tasktree.errors import TasktreeError
 from tasktree.protocol import KEPT_MESSAGES, Progress, sendable
@@ -90,14 +90,13 @@ class RunningJob(JobInfo):
         self._timer: threading.Timer | None = None
         self._lock = threading.RLock()
 
-    @property
-    def status(self) -> JobStatus:
+    def _read_status(self) -> JobStatus:
         with self._lock:
             return JobStatus(
                 State.RUNNING,
                 processed=self._processed or 0,
                 total=self._total,
-                messages=list(self._messages),
+                messages=ReadOnlyMessages(self._messages),
                 attempt=self.attempt,
                 started=clock.to_datetime(self._started),
             )

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-import time
+from collections.abc import Iterable
 
-from tasktree import clock, reasons
+from tasktree import reasons
+from tasktree.api.arguments import UsageError
 from tasktree.api.client import Client
-from tasktree.api.current import awaiting, current_job_or_none
+from tasktree.api.new_jobs import new_jobs
 from tasktree.api.options import JobOptions
-from tasktree.api.status import JobInfo, JobStatus, state_of, status_of
-from tasktree.errors import TasktreeError
-from tasktree.scheduling import deadlocks, transitions
+from tasktree.api.status import JobInfo, JobStatus
+from tasktree.api.stored_status import read_record, read_status
+from tasktree.api.waiting import Wait
+from tasktree.garbage import collector_paused
+from tasktree.scheduling import transitions
 from tasktree.settings import Settings
-from tasktree.store import agents, history, queue, schedules
+from tasktree.store import history, queue, schedules
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import JobRecord, Outcome, Stage, State, id_of, one_off_series
+from tasktree.store.records import JobRecord, NewJob, Outcome, Stage, id_of, one_off_series
 
-_SUSPECT_DEADLOCK_AFTER = 0.2
-
-
-class WaitTimeoutError(TasktreeError, TimeoutError):
-    """The job did not finish in the time given. It goes on."""
-
-
-class DeadlockError(TasktreeError):
-    """A job waits for another that cannot start while the first one runs."""
+_MANY = 1000
+"""From this many jobs on, the garbage collector would take much of the time and find nothing."""
 
 
 class Job(JobInfo):
@@ -36,16 +33,9 @@ class Job(JobInfo):
         self._store = store
         self._settings = settings
 
-    @property
-    def status(self) -> JobStatus:
+    def _read_status(self) -> JobStatus:
         with self._store.read() as tx:
-            record = self._current(tx)
-            held = record.stage is not None and record.stage >= Stage.CLAIMED
-            responds = not held or any(
-                agent.id == record.agent for agent in agents.responsive(self._store, tx)
-            )
-            messages, result, *_ = history.details(tx, record.id)
-        return status_of(record, state_of(record, agent_responds=responds), messages, result)
+            return read_status(self._store, tx, self._record.id)
 
     def wait(self, timeout: float | None = None) -> JobStatus:
         """Wait through any retries until it has finished. Raises TimeoutError after `timeout` seconds.
@@ -53,43 +43,20 @@ class Job(JobInfo):
         A job that waits lends its place among the workers to this one. If this one can never start because of
         what its waiters hold, DeadlockError is raised.
         """
-        began, waiter = clock.monotonic(), current_job_or_none()
-        if waiter and waiter.settings.store != self._settings.store:
-            waiter = None
-        with awaiting(waiter, self._record.id) if waiter else contextlib.nullcontext():
-            while (status := self.status).state is not State.FINISHED:
-                waited = clock.monotonic() - began
-                if timeout is not None and waited >= timeout:
-                    raise WaitTimeoutError(
-                        f"Job {self.handle} ({self.name}) is still {status.state} after {timeout} s."
-                    )
-                if waiter and waited > _SUSPECT_DEADLOCK_AFTER:
-                    self._refuse_deadlock(waiter._record.id)
-                time.sleep(min(0.002 + waited / 10, 0.1))
-        return status
+        return Wait(self, self._store, self._settings, timeout).block()
+
+    async def wait_async(self, timeout: float | None = None) -> JobStatus:
+        """As `wait`, without blocking the event loop. Cancelling the wait leaves the job as it is."""
+        return await Wait(self, self._store, self._settings, timeout).suspend()
 
     def cancel(self) -> bool:
         """Drop it if it waits; if it runs, ask it to stop and kill it five seconds later. False if it had finished."""
         with self._store.write() as tx:
-            record = self._current(tx)
+            record = read_record(tx, self._record.id)
             transitions.cancel(
                 tx, self._settings, [record], reasons.of(reasons.Code.CANCELLED, who="a program")
             )
         return record.stage is not None
-
-    def _refuse_deadlock(self, waiter: int) -> None:
-        with self._store.read() as tx:
-            cause = deadlocks.cause_of(tx, waiter, self._record.id)
-        if cause:
-            raise DeadlockError(
-                f"Job {self.handle} ({self.name}) can never finish while this job waits: {cause}."
-            )
-
-    def _current(self, tx: Transaction) -> JobRecord:
-        record = history.get(tx, self._record.id)
-        if record is None:
-            raise TasktreeError(f"Job {self.handle} is no longer in the history.")
-        return record
 
 
 class JobManager(Client):
@@ -97,11 +64,30 @@ class JobManager(Client):
 
     def start(self, options: JobOptions) -> Job:
         """Queue a job. It is on disk when this returns, and waits for an agent if none is up."""
+        return self.start_many([options])[0]
+
+    async def start_async(self, options: JobOptions) -> Job:
+        """As `start`, without blocking the event loop. If it is cancelled, the job may be queued all the same."""
+        return (await asyncio.to_thread(self._add, new_jobs([options], self._settings)))[0]
+
+    def start_many(self, options: Iterable[JobOptions]) -> list[Job]:
+        """Queue all of the jobs or none, in one commit, and return them in the same order."""
+        if not isinstance(options, Iterable):
+            raise UsageError("start_many takes a list of JobOptions; for a single one use start.")
+        many = list(options)
+        with collector_paused() if len(many) > _MANY else contextlib.nullcontext():
+            return self._add(new_jobs(many, self._settings))
+
+    def _add(self, new: list[NewJob]) -> list[Job]:
+        """Other writers wait for this transaction, so all that can be done outside it is."""
+        names = {job.series for job in new}
         with self._store.write() as tx:
-            (job,) = queue.add(tx, [options.to_job(self._settings, tx.now)])
-            record = history.get(tx, job)
-        assert record
-        return Job(record, self._store, self._settings)
+            timed = [job if job.ready_at > tx.now else job.at(None, None, tx.now) for job in new]
+            ids = queue.add(tx, timed, idle=names.difference(queue.occupancy(tx, names)))
+        return [
+            Job(job.as_record(number), self._store, self._settings)
+            for number, job in zip(ids, new, strict=True)
+        ]
 
     def get_job(self, handle: str) -> Job | None:
         with self._store.read() as tx:

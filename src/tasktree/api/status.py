@@ -5,11 +5,51 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tasktree import clock
+from tasktree.errors import TasktreeError
 from tasktree.store.records import JobRecord, Outcome, Stage, State, handle_of
 from tasktree.tasks.priority import Priority
+
+_HOW_TO_CHANGE = {
+    ("processed", "total"): "Inside the job, call current_job().progress(processed, total).",
+    ("messages",): "Inside the job, call current_job().message(text).",
+    ("result",): "The result is what the job's method returns.",
+}
+_HOW_IT_ENDS = (
+    "A job finishes when its method returns, and fails when it raises. Inside it, report with "
+    "current_job().progress() and .message(); from outside, stop it with job.cancel()."
+)
+
+
+class ReadOnlyError(TasktreeError, AttributeError):
+    """Code tried to set a job's state or status, which follow from what the job does."""
+
+
+def _refuse_to_set(name: str) -> NoReturn:
+    remedy = next((how for names, how in _HOW_TO_CHANGE.items() if name.lower() in names), _HOW_IT_ENDS)
+    raise ReadOnlyError(f"A job's {name} cannot be set. {remedy}")
+
+
+class ReadOnlyMessages(list[str]):
+    """A running job's messages. Adding to this copy would do nothing, unnoticed."""
+
+    def append(self, _: str) -> NoReturn:
+        _refuse_to_set("messages")
+
+
+class _NotSettable:
+    """Without it, `job.state = ...` would make a new attribute and change nothing."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, *_: object) -> NoReturn:
+        raise AttributeError(f"A job has no attribute {self._name!r}; look in job.status.")
+
+    def __set__(self, *_: object) -> NoReturn:
+        _refuse_to_set(self._name)
 
 
 class JobStatus(NamedTuple):
@@ -25,6 +65,9 @@ class JobStatus(NamedTuple):
     attempt: int = 1
     started: datetime | None = None
     ended: datetime | None = None
+
+    def __setattr__(self, name: str, _: object) -> NoReturn:
+        _refuse_to_set(name)
 
 
 class JobInfo(ABC):
@@ -48,8 +91,15 @@ class JobInfo(ABC):
         return Priority(self._record.priority)
 
     @property
+    def status(self) -> JobStatus:
+        return self._read_status()
+
     @abstractmethod
-    def status(self) -> JobStatus: ...
+    def _read_status(self) -> JobStatus: ...
+
+    if not TYPE_CHECKING:  # A type checker already refuses these.
+        status = status.setter(lambda *_: _refuse_to_set("status"))
+        state, outcome, failed, result, processed, total, messages = (_NotSettable() for _ in range(7))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} {self.handle}>"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable
 from datetime import datetime
 
 from tasktree.api import payloads
+from tasktree.api.arguments import UsageError, checked_name, moment_of
 from tasktree.api.client import Client
-from tasktree.api.options import UsageError, checked_name, moment_of
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import work
 
@@ -24,6 +25,12 @@ class WorkQueue(Client):
         moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
         item, stored_type = work.NewItem(payloads.dump(payload, "payload"), None, moment), checked_type(type)
         return self._store.write_once(lambda tx: work.add_one(tx, stored_type, item))
+
+    async def add_async(
+        self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
+    ) -> int | None:
+        """As `add`, without blocking the event loop. If it is cancelled, the item may be added all the same."""
+        return await asyncio.to_thread(self.add, type, payload, deliver_at=deliver_at, key=key)
 
     def add_many(
         self,

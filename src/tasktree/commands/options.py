@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 from tasktree import Item, ScheduleItem, TasktreeError, current_job
 from tasktree.api.current import hide_secret
 from tasktree.content import internals
-from tasktree.content.formats.literals import as_typed
+from tasktree.content.formats.literals import AsTyped, as_typed
 from tasktree.content.names import field_key, parse_switch
 from tasktree.secrets import Secrets, looks_secret
 
@@ -231,7 +231,7 @@ class BuiltIn(ABC):
         command: Item | None = None,
         schedule: ScheduleItem | None = None,
         /,
-        **parameters: Any,
+        **parameters: AsTyped,
     ) -> Any:
         properties = {} if schedule is None else schedule.properties
         place = type(self).__name__ if schedule is None else schedule.path

@@ -8,6 +8,7 @@ from typing import Any
 
 from tasktree import specs
 from tasktree.content import internals
+from tasktree.content.formats.literals import packed
 from tasktree.content.item import Item
 from tasktree.content.selection import locate
 from tasktree.content.tree import Tree
@@ -40,7 +41,7 @@ def spec_of(schedule: Schedule, tree: Tree | None) -> str:
         "zone": schedule.zone.key,
         "schedule": _packed(schedule.item, folder),
         "command": None if schedule.owns_command else _packed(schedule.command, folder),
-        "parameters": schedule.parameters,
+        "parameters": packed(schedule.parameters),
         "properties": schedule.properties,
         "items": schedule.items,
         "places": {name: place.removeprefix(folder) for name, place in places.items()},

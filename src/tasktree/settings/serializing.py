@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from tasktree.content.formats.literals import Word
 from tasktree.recurrence import load_zone
 from tasktree.settings.model import Admin, DatabaseAgent, Handler, Mail, PlainAgent, Settings
 
@@ -35,7 +36,7 @@ def _tagged(value: Any) -> Any:
         return ["tuple" if isinstance(value, tuple) else "list", [_tagged(each) for each in value]]
     if isinstance(value, Path | ZoneInfo):
         return ["path" if isinstance(value, Path) else "zone", str(value)]
-    return value
+    return ["word", str(value)] if isinstance(value, Word) else value
 
 
 def _untagged(value: Any) -> Any:
@@ -46,6 +47,8 @@ def _untagged(value: Any) -> Any:
             return tuple(map(_untagged, content))
         case ["list", content]:
             return list(map(_untagged, content))
+        case ["word", text]:
+            return Word(text)
         case ["path", text]:
             return Path(text)
         case ["zone", name]:

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tasktree import commands
+from tasktree import commands, specs
 from tasktree.commands.options import BuiltIn, OptionError, sources_of
 from tasktree.content import internals
+from tasktree.content.formats.literals import packed
 from tasktree.content.item import Item
 from tasktree.dispatch.requests import WorkerClient
 from tasktree.errors import Problem, Severity, TasktreeError
 from tasktree.protocol import CheckCall
-from tasktree.scheduling.specs import setup_of
+from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings
 from tasktree.site.core import Site
 from tasktree.tasks.fields import problem_at
@@ -79,7 +80,7 @@ def _uses(site: Site) -> Iterator[_Use]:
     lines = {agent.name: agent.line for agent in settings.plain_agents}
     for schedule in site.catalog.schedules.values():
         if schedule.type:
-            call = call_of(schedule)
+            call = _call_of(site, schedule)
             question = _question(call.type, call.method, call.default_method)
             # One with an error may have lost its parameters to that error.
             question["call"] = None if schedule.error else call._asdict()
@@ -97,17 +98,11 @@ def _question(type_name: str, method: str | None, default: str) -> dict[str, Any
     return {"type": type_name, "method": method, "default": default}
 
 
-def call_of(schedule: Schedule) -> Call:
-    """What a job of the schedule will call."""
-    if schedule.kind == "agent":
-        return Call(schedule.type, schedule.method, "agent", schedule.parameters)
-    return Call(
-        schedule.type,
-        schedule.method,
-        "consumer" if schedule.work_item_type else "schedule",
-        schedule.parameters,
-        by_position=not (schedule.owns_command or schedule.parameters),
-    )
+def _call_of(site: Site, schedule: Schedule, overrides: dict[str, Any] | None = None) -> Call:
+    """What a job of the schedule would call, found as its worker finds it."""
+    spec = specs.load(spec_of(schedule, site.catalog.trees.get(schedule.database or "")))
+    agents = {schedule.name: next((each for each in schedule.parameters if isinstance(each, dict)), {})}
+    return Call.from_spec(spec, agents, json.dumps(packed(overrides)) if overrides else None)
 
 
 def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -> None:
@@ -121,7 +116,7 @@ def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -
         if fault.cause == "files"
     ]
     if _built_in(schedule, site.settings) is None:
-        call = call_of(schedule)._replace(parameters=changed.parameters)
+        call = _call_of(site, schedule, overrides)
         question = _question(call.type, call.method, call.default_method) | {"call": call._asdict()}
         with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
             findings = _ask(worker, question)

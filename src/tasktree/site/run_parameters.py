@@ -54,6 +54,7 @@ def overrides(site: Site, schedule: Schedule, typed: Mapping[str, str]) -> dict[
 def _as_typed(value: Any) -> str:
     if isinstance(value, str) and value.isprintable():
         with contextlib.suppress(TasktreeError):
-            if parse_overrides([f"name={value}"]) == {"name": value}:
+            read = parse_overrides([f"name={value}"])["name"]
+            if read == value and type(read) is type(value):
                 return value
     return json.dumps(value, ensure_ascii=False)

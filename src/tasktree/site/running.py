@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tasktree.content.formats.literals import packed
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.planner import Cursor, Situation, upcoming
 from tasktree.scheduling import identity, transitions
@@ -132,7 +133,9 @@ def _jobs(
     series = identity.register(tx, [schedule], catalog.schedules)[schedule.key].series
     spec = spec_of(schedule, catalog.trees.get(schedule.database))
     templates = [
-        job._replace(spec=spec, ready_at=tx.now, overrides=json.dumps(overrides) if overrides else None)
+        job._replace(
+            spec=spec, ready_at=tx.now, overrides=json.dumps(packed(overrides)) if overrides else None
+        )
         for job in jobs_of(schedule, series, site.settings, lambda: servers)
     ]
     if dues is None:

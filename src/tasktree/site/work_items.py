@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from tasktree import clock
 from tasktree.api import payloads
-from tasktree.api.options import checked_name
+from tasktree.api.arguments import checked_name
 from tasktree.api.work_queue import checked_type
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.work_types import type_key

@@ -24,7 +24,7 @@ from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
 
 from tasktree.store import agents, counters
-from tasktree.store.database import Transaction
+from tasktree.store.database import Transaction, batches
 from tasktree.store.engines.postgres_connection import Address, driver_of
 from tasktree.store.job_queries import BY_TURN
 from tasktree.store.records import Stage
@@ -34,11 +34,14 @@ TASK = "tasktree.job"
 
 _POOL_PATIENCE = 5.0
 _INSTALLED = "procrastinate migration"
+# With a condition on the stage, PostgreSQL would go through every ready job and seek it among the ids.
 _TO_DEFER = (
-    select(jobs.c.id, jobs.c.priority, jobs.c.pinned, jobs.c.sync)
-    .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))), jobs.c.stage == Stage.READY.value)
+    select(jobs.c.id, jobs.c.priority, jobs.c.pinned, jobs.c.sync, jobs.c.stage)
+    .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))))
     .order_by(*BY_TURN)
 )
+_MOST_AT_ONCE = 2000
+"""The server ends a transaction that pauses for long, as it would while a very long statement is put together."""
 _READY = text(f"SELECT id FROM jobs WHERE stage = {Stage.READY.value}")
 # Each delivery, its job, and whether it is waiting, is with a worker that lives, or is with one that does not.
 _DELIVERIES = text("""
@@ -60,7 +63,8 @@ def queue_of(server: str | None, *, sync: bool) -> str:
 
 def defer(tx: Transaction, ids: Sequence[int]) -> None:
     """Send those of the jobs that are still ready, in the order of their turn."""
-    deliveries = [
+    rows = tx.connection.execute(_TO_DEFER, {"ids": list(ids)}).all()
+    deliveries = (
         Job(
             queue=queue_of(pinned, sync=sync),
             priority=priority,
@@ -69,13 +73,12 @@ def defer(tx: Transaction, ids: Sequence[int]) -> None:
             lock=None,
             queueing_lock=None,
         )
-        for job, priority, pinned, sync in tx.connection.execute(_TO_DEFER, {"ids": list(ids)})
-    ]
+        for job, priority, pinned, sync, stage in rows
+        if stage == Stage.READY
+    )
     try:
-        if deliveries:
-            JobManager(SyncPsycopgConnector()).batch_defer_jobs(
-                deliveries, connection=driver_of(tx.connection)
-            )
+        for batch in batches(deliveries, _MOST_AT_ONCE):
+            JobManager(SyncPsycopgConnector()).batch_defer_jobs(batch, connection=driver_of(tx.connection))
     except ConnectorException as error:
         raise error.__cause__ or error from None  # The driver's own error, which the store knows.
 

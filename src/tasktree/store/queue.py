@@ -30,6 +30,7 @@ _RIPE = Prepared(
     "most",
 )
 _ACTIVE_RECORDS = Lookup(RECORDS.where(IS_ACTIVE), jobs.c.series)
+_ACTIVE_IDS = Lookup(select(jobs.c.id, jobs.c.stage), jobs.c.id)
 _REVISE = Prepared(BY_ID, "job", *REVISED)
 _FOLLOW_SCHEDULE = Prepared(BY_ID, "job", "spec")
 _ASK_TO_CANCEL = Prepared(BY_ID, "job", "cancel", "cause")
@@ -97,6 +98,10 @@ def advance_retries(tx: Transaction) -> None:
 def active_in(tx: Transaction, series: Iterable[str]) -> list[JobRecord]:
     """In no order, for any number of series."""
     return list(map(JobRecord._make, _ACTIVE_RECORDS.fetch(tx, series)))
+
+
+def active_among(tx: Transaction, ids: Iterable[int]) -> set[int]:
+    return {job for job, stage in _ACTIVE_IDS.fetch(tx, ids) if stage is not None}
 
 
 def revise(tx: Transaction, revisions: Sequence[tuple[JobRecord, JobRecord]]) -> None:

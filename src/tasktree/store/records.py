@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from operator import itemgetter
 from typing import NamedTuple
 
 from tasktree import reasons
@@ -83,9 +84,13 @@ class NewJob(NamedTuple):
     overrides: str | None = None
     """The JSON of parameters that were given for this run alone."""
 
-    def at(self, due: int, previous: int | None, ready_at: float) -> NewJob:
+    def at(self, due: int | None, previous: int | None, ready_at: float) -> NewJob:
         """This job for one occurrence."""
         return NewJob._make((*self[:-5], due, previous, ready_at, *self[-2:]))
+
+    def as_record(self, job_id: int) -> JobRecord:
+        """What never changes of this job once it is stored. The other fields are None."""
+        return JobRecord._make(_FROM_NEW_JOB((job_id, *self, None)))
 
 
 class JobRecord(NamedTuple):
@@ -164,6 +169,10 @@ class JobRecord(NamedTuple):
 
 
 _STAGE, _AGENT, _SERVER, _STARTED = map(JobRecord._fields.index, ("stage", "agent", "server", "started"))
+_NEW_FIELDS = "id", *NewJob._fields
+_FROM_NEW_JOB = itemgetter(
+    *(_NEW_FIELDS.index(name) if name in _NEW_FIELDS else -1 for name in JobRecord._fields)
+)
 
 
 def handle_of(job: int) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tasktree.content import internals
-from tasktree.content.formats.literals import literal, with_literals
+from tasktree.content.formats.literals import Word, literal, unpacked, with_literals
 from tasktree.content.item import Item
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.secrets import looks_secret
@@ -54,6 +54,10 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
 def overrides_in_words(overrides: Mapping[str, Any]) -> str:
     """As in `days=7, to="ops"`, without the values of names that look secret."""
     return ", ".join(
-        f"{name}={'***' if looks_secret(name) else json.dumps(value, ensure_ascii=False)}"
+        f"{name}={'***' if looks_secret(name) else _shown(unpacked(value))}"
         for name, value in overrides.items()
     )
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, Word) else json.dumps(value, ensure_ascii=False)

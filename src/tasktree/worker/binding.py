@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any, Literal, NamedTuple
 
-from tasktree.content.formats.literals import as_typed
+from tasktree.content.formats.literals import as_typed, packed, unpacked
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
 from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, Spec
@@ -51,7 +51,7 @@ class Call(NamedTuple):
         if isinstance(spec, AgentSpec):
             if spec.agent not in agents:
                 raise TasktreeError(f"The agent {spec.agent} is no longer in the config.")
-            return cls(spec.type, spec.method, "agent", [agents[spec.agent], *last])
+            return cls(spec.type, spec.method, "agent", [packed(agents[spec.agent]), *last])
         return cls(
             spec.type,
             spec.method,
@@ -211,6 +211,7 @@ class _Binding:
     def _converted(self, name: str, value: Any, parameter: Parameter) -> Any:
         from tasktree.worker.conversion import MismatchError, convert
 
+        value = unpacked(value)
         try:
             return convert(value, parameter, getattr(inspect.unwrap(self._function), "__globals__", {}))
         except MismatchError as error:

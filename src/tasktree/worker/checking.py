@@ -11,8 +11,6 @@ from tasktree.errors import TasktreeError
 from tasktree.worker.binding import Arguments, Call, ParameterError, bind, parameters_of
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
-_PYTHON_WORDS = {"True": "true", "False": "false", "TRUE": "true", "FALSE": "false", "None": "null"}
-
 
 def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str]]:
     """The field at fault, the message and the severity of each finding.
@@ -32,7 +30,7 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
         return [("Parameters", str(error), "error")]
     except TasktreeError as error:
         return [("Type", str(error), "error")]
-    return [("Parameters", message, "warning") for message in _python_words(parameters, arguments)]
+    return [("Parameters", message, "warning") for message in _none_as_text(parameters, arguments)]
 
 
 def _without_instance(target: Target, type_name: str) -> Callable[..., Any]:
@@ -61,22 +59,17 @@ def _is_untyped(parameter: inspect.Parameter) -> bool:
     return parameter.annotation is parameter.empty and no_default
 
 
-def _python_words(parameters: list[inspect.Parameter], arguments: Arguments) -> Iterator[str]:
-    """The text "False" is true to Python, so a parameter that gets it would do the opposite of what was meant."""
+def _none_as_text(parameters: list[inspect.Parameter], arguments: Arguments) -> Iterator[str]:
+    """To YAML, Python's None is text like any other."""
     by_name = {each.name: each for each in parameters}
     rest = next((each for each in parameters if each.kind == each.VAR_KEYWORD), None)
     for name, value in (dict(zip(by_name, arguments.positional, strict=False)) | arguments.named).items():
         parameter = by_name.get(name, rest)
-        if parameter and _is_untyped(parameter) and (word := _python_word_in(value)):
-            yield (
-                f"Parameters: {name}: the method gets {word} as text; write {_PYTHON_WORDS[word]}, "
-                f"or annotate {name} with its type."
-            )
+        if parameter and _is_untyped(parameter) and _holds_none(value):
+            yield f"Parameters: {name}: the method gets None as text; write null, or annotate {name} with its type."
 
 
-def _python_word_in(value: object) -> str | None:
+def _holds_none(value: object) -> bool:
     if isinstance(value, dict | list):
-        return next(
-            filter(None, map(_python_word_in, value.values() if isinstance(value, dict) else value)), None
-        )
-    return value if isinstance(value, str) and value in _PYTHON_WORDS else None
+        return any(map(_holds_none, value.values() if isinstance(value, dict) else value))
+    return value == "None"

@@ -13,7 +13,7 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tasktree.content.formats.literals import as_typed
+from tasktree.content.formats.literals import AsTyped, Word, as_typed
 from tasktree.content.names import field_key, parse_switch
 from tasktree.errors import TasktreeError
 
@@ -27,13 +27,13 @@ class MismatchError(ValueError):
 def convert(value: Any, parameter: inspect.Parameter, namespace: Mapping[str, Any]) -> Any:
     """`namespace` is the method's globals, in which annotations that are text are looked up."""
     has_default = parameter.default is not parameter.empty
-    if value is None and parameter.default is None:
+    if _is_null(value) and parameter.default is None:
         return None
     if parameter.annotation is not parameter.empty:
         return _convert(value, parameter.annotation, namespace)
     if has_default and parameter.default is not None:
         # A default does not say whether None is allowed, and `null` is no number or switch.
-        if value is None and not isinstance(parameter.default, str):
+        if _is_null(value) and not isinstance(parameter.default, str):
             return None
         return _convert(value, type(parameter.default), namespace)
     return _convert(value, Any, namespace)
@@ -41,6 +41,8 @@ def convert(value: Any, parameter: inspect.Parameter, namespace: Mapping[str, An
 
 def _convert(value: Any, hint: Any, namespace: Mapping[str, Any]) -> Any:
     hint = _resolved(hint, namespace)
+    if hint is AsTyped:
+        return value
     kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if kind is typing.Annotated:
         return _convert(value, parts[0], namespace)
@@ -61,16 +63,25 @@ def _convert(value: Any, hint: Any, namespace: Mapping[str, Any]) -> Any:
     # Copied, so that a method that changes a list does not change it for the next call.
     if isinstance(value, dict):
         return _map(value, (str, Any), namespace)
-    return _sequence(value, list, (), namespace) if isinstance(value, list) else value
+    return _sequence(value, list, (), namespace) if isinstance(value, list) else _meant(value)
+
+
+def _meant(value: Any) -> Any:
+    return value.meaning if isinstance(value, Word) else value
+
+
+def _is_null(value: Any) -> bool:
+    return _meant(value) is None
 
 
 def _one_of(value: Any, hints: list[Any], namespace: Mapping[str, Any]) -> Any:
-    if type(None) in hints and (value is None or (value == "" and str not in hints)):
+    if type(None) in hints and (_is_null(value) or (value == "" and str not in hints)):
         return None
     hints = [hint for hint in hints if hint is not type(None)]
     wanted = []
     # The type that the value already has is tried first, and text, which fits any single value, after the rest.
-    for hint in sorted(hints, key=lambda hint: (hint is not type(value), hint is not float, hint is str)):
+    own = type(_meant(value))
+    for hint in sorted(hints, key=lambda hint: (hint is not own, hint is not float, hint is str)):
         try:
             return _convert(value, hint, namespace)
         except MismatchError as error:
@@ -100,7 +111,7 @@ def _map(value: Any, parts: tuple[Any, ...], namespace: Mapping[str, Any]) -> di
 
 
 def _sequence(value: Any, kind: type, parts: tuple[Any, ...], namespace: Mapping[str, Any]) -> Any:
-    if value is None or isinstance(value, dict):
+    if _is_null(value) or isinstance(value, dict):
         raise MismatchError("a list, such as [a, b]")
     entries = value if isinstance(value, list) else [] if value == "" else [value]
     if kind is not tuple or not parts or parts[-1] is ...:

@@ -95,7 +95,9 @@ def _without_assembly(text: str) -> str:
 
 
 def _import(name: str) -> object:
-    parts = [part.strip() for part in name.replace(":", ".").split(".")]
+    # All that precedes a colon is the module, even if its package has a function of the same name.
+    module, colon, rest = name.partition(":")
+    parts = [part.strip() for part in ([module, *rest.split(".")] if colon else name.split("."))]
     found: object = importlib.import_module(parts[0])
     owner = None
     for part in parts[1:]:

@@ -19,8 +19,7 @@ class EndedJob(JobInfo):
         super().__init__(record)
         self._status = status_of(record, State.FINISHED, messages, result)
 
-    @property
-    def status(self) -> JobStatus:
+    def _read_status(self) -> JobStatus:
         return self._status
 
 

@@ -1,0 +1,24 @@
+"""A job's status as the store has it."""
+
+from __future__ import annotations
+
+from tasktree.api.status import JobStatus, state_of, status_of
+from tasktree.errors import TasktreeError
+from tasktree.store import agents, history
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import JobRecord, Stage, handle_of
+
+
+def read_record(tx: Transaction, job: int) -> JobRecord:
+    record = history.get(tx, job)
+    if record is None:
+        raise TasktreeError(f"Job {handle_of(job)} is no longer in the history.")
+    return record
+
+
+def read_status(store: Store, tx: Transaction, job: int) -> JobStatus:
+    record = read_record(tx, job)
+    held = record.stage is not None and record.stage >= Stage.CLAIMED
+    responds = not held or any(agent.id == record.agent for agent in agents.responsive(store, tx))
+    messages, result, *_ = history.details(tx, job)
+    return status_of(record, state_of(record, agent_responds=responds), messages, result)

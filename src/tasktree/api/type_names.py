@@ -1,0 +1,50 @@
+"""From a function, class or method to the name by which a worker imports it."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+
+from tasktree.api.arguments import UsageError, checked_name
+
+_SCRIPTS = "__main__", "__mp_main__"
+_USE_PARAMETERS = "Give a function from the top level of a module, and pass its values as `parameters`."
+
+
+def type_name(target: object) -> str:
+    """Text is taken as it is, since the module that it names may exist only where the agent runs."""
+    if isinstance(target, str) or target is None:
+        return checked_name("type", target)
+    if inspect.ismodule(target):
+        return _module(target.__name__, "the running script")
+    if inspect.ismethod(target):
+        if not isinstance(target.__self__, type):
+            owner = type(target.__self__).__name__
+            raise UsageError(
+                f"type is a method of one {owner} object, which cannot be sent to the job's process. "
+                f"Give {owner}.{target.__name__}, and the job makes an object of its own; pass values as `parameters`."
+            )
+        return f"{type_name(target.__self__)}.{target.__name__}"
+    module = getattr(target, "__module__", None)
+    name = getattr(target, "__qualname__", None) or getattr(target, "__name__", None)
+    if not (callable(target) and isinstance(module, str) and isinstance(name, str)):
+        raise UsageError(f"type is {target!r:.80}, which a worker cannot import. {_USE_PARAMETERS}")
+    if "<" in name:
+        what = "a lambda" if name.endswith("<lambda>") else f"{name}, defined inside a function"
+        raise UsageError(f"type is {what}, which a worker cannot import. {_USE_PARAMETERS}")
+    full_name = f"{_module(module, f'{name} from the running script')}:{name}"
+    found: object = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if found is not target and found != target:
+        raise UsageError(f"type is {name}, but importing {full_name} does not give that. {_USE_PARAMETERS}")
+    return full_name
+
+
+def _module(name: str, what: str) -> str:
+    if name in _SCRIPTS:
+        raise UsageError(
+            f"type is {what} (__main__), which a worker cannot import. "
+            "Move it to a module in one of the config's `code` folders, and import it from there."
+        )
+    return name
