@@ -11,7 +11,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tasktree import clock
 from tasktree.terminal import printable
@@ -21,11 +20,8 @@ _GATHER = 0.05
 _COLOURS = {logging.WARNING: "33", logging.ERROR: "31"}
 
 
-class Line(NamedTuple):
-    moment: float
-    level: int
-    text: str
-    job: str | None
+Line = tuple[float, int, str, str | None]
+"""Its time, level and text, and the handle of the job that it is about."""
 
 
 class _Lines(logging.Handler):
@@ -44,11 +40,11 @@ class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (lines := getattr(record, "lines", None)) is None:
             text = self.format(record) if record.exc_info else record.getMessage()
-            lines = [Line(record.created, record.levelno, text, getattr(record, "job", None))]
+            lines = [(record.created, record.levelno, text, getattr(record, "job", None))]
         if len(self._waiting) >= _MOST_WAITING:
             self._dropped += len(lines)
             return
-        self._waiting += [line for line in lines if line.level >= self.level]
+        self._waiting += [line for line in lines if line[1] >= self.level]
         if not self._news.is_set():
             self._news.set()
 

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 class _Spec(msgspec.Struct, tag_field="kind", omit_defaults=True, kw_only=True):
@@ -62,4 +63,4 @@ def dump(spec: Spec) -> str:
 
 
 def load(text: str) -> Spec:
-    return msgspec.convert({"spec": json.loads(text)}, _Stored).spec
+    return msgspec.convert({"spec": _decode(text)[0]}, _Stored).spec

@@ -17,6 +17,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+REPORTS_CLOSED_FILES = sys.platform == "linux"
+"""Whether file events tell when a file that was written is closed."""
+
 _PR_SET_CHILD_SUBREAPER = 36
 
 

@@ -32,7 +32,7 @@ class World:
         monkeypatch.setattr(running, "_WEIGH_EVERY", math.inf)
         monkeypatch.setattr(running, "_GROUP_STATES", 0)
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
-        monkeypatch.setattr(batch, "may_follow", lambda job, first: False)  # It takes a real worker.
+        monkeypatch.setattr(batch, "batch_key", lambda job: None)  # It takes a real worker.
         monkeypatch.setattr(service.Housekeeping, "tick", lambda *_: None)
         monkeypatch.setattr(service.TroubleWatch, "tick", lambda *_: None)  # Tests call `check_now`.
         self.site = Site(config)

@@ -31,7 +31,9 @@ def ready(store, server="here", sync=False):
 
 def take(store, *ids, agent="agent"):
     with store.write() as tx:
-        claims.take(tx, [history.get(tx, job).claimed(Stage.RUNNING, agent, "here", tx.now) for job in ids])
+        claims.take(
+            tx, [history.get(tx, job).claimed(Stage.RUNNING, agent, "here", tx.now, None) for job in ids]
+        )
 
 
 def finish(store, *ids, outcome=Outcome.SUCCEEDED, ago=0):

@@ -46,4 +46,4 @@ def test_the_job_on_offer_is_the_one_whose_turn_it_is(store, seed):
                 assert (job and job.id) == (expected and expected.id)
                 if job:
                     holdings.add(job, server.name)
-                    claims.take(tx, [job.claimed(Stage.RUNNING, "agent", server.name, tx.now)])
+                    claims.take(tx, [job.claimed(Stage.RUNNING, "agent", server.name, tx.now, None)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 
 from tasktree.agent.service import Agent
@@ -14,6 +15,8 @@ def run_with_signals(agent: Agent) -> bool:
         signal.SIGINT: lambda *_: agent.stop(),
         signal.SIGHUP: lambda *_: agent.reload(),
     }
+    # In a burst, searching for garbage after every 700 new objects would take a tenth of the agent's time.
+    gc.set_threshold(50_000, 10, 10)
     before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         return agent.run()

@@ -19,24 +19,22 @@ class Activity:
 
     def started(self, attempt: Attempt) -> None:
         if attempt.policy.log_activity:
-            handle = attempt.job.handle
-            self._lines.append(
-                Line(clock.now(), logging.INFO, f"{attempt.job.name} started (job {handle})", handle)
-            )
+            text = f"{attempt.job.name} started (job {attempt.handle})"
+            self._lines.append((clock.now(), logging.INFO, text, attempt.handle))
 
     def ended(self, attempt: Attempt) -> None:
-        failed = attempt.outcome in FAILURES
-        if attempt.outcome and (failed or attempt.policy.log_activity):
-            job, handle = attempt.job, attempt.job.handle
-            retry = ", will retry" if failed and will_retry(job, attempt.outcome) else ""
-            text = f"{job.name} {attempt.outcome} after {attempt.duration:.2f} s{retry} (job {handle})"
+        job, outcome = attempt.job, attempt.outcome
+        failed = outcome in FAILURES
+        if outcome and (failed or attempt.policy.log_activity):
+            retry = ", will retry" if failed and will_retry(job, outcome) else ""
+            text = f"{job.name} {outcome!s} after {attempt.duration:.2f} s{retry} (job {attempt.handle})"
             if detail := attempt.reason or (attempt.messages and attempt.messages[-1]):
                 text += f": {detail}"
-            self._lines.append(Line(clock.now(), logging.ERROR if failed else logging.INFO, text, handle))
+            self._lines.append((clock.now(), logging.ERROR if failed else logging.INFO, text, attempt.handle))
 
     def flush(self) -> None:
         """The record's `lines` has each with its own time and level."""
         if lines := self._lines:
             self._lines = []
-            level = max(line.level for line in lines)
-            log.log(level, "%s", "\n".join([line.text for line in lines]), extra={"lines": lines})
+            level = max([line[1] for line in lines])
+            log.log(level, "%s", "\n".join([line[2] for line in lines]), extra={"lines": lines})

@@ -25,6 +25,7 @@ class Attempt:
         self.claim = claim
         self.job = claim.job
         self.policy = policy.load(self.job.policy)
+        self.handle = self.job.handle
         self.mark = mark
         self.began = began
         self.deadline = began + self.policy.timeout if self.policy.timeout else math.inf
@@ -40,7 +41,7 @@ class Attempt:
         self.work: WorkFeed | None = None
         self.awaited: list[int] = []
         self.messages: deque[str] | None = None
-        self._started = started
+        self.started = started
         self._processed: int | None = None
         self._total: int | None = None
         self._cpu_seconds: float | None = None
@@ -94,7 +95,7 @@ class Attempt:
         if self.work and self.work.total is not None:  # The worker's own reports lag, or die with it.
             processed, total = max(processed or 0, self.work.processed), max(total or 0, self.work.total)
         return Report(
-            self._started,
+            self.started,
             processed,
             total,
             json.dumps(list(self.messages)) if self.messages else None,
@@ -108,4 +109,4 @@ class Attempt:
 
     def ending(self) -> Ending:
         assert self.outcome
-        return Ending(self.job, self.outcome, self.reason, self._started + self.duration, self.report())
+        return Ending(self.job, self.outcome, self.reason, self.started + self.duration, self.report())

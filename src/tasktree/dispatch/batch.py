@@ -8,6 +8,7 @@ keeps every byte in the right log.
 
 from __future__ import annotations
 
+import functools
 import logging
 import math
 import os
@@ -27,7 +28,7 @@ from tasktree.store import policy, presence
 from tasktree.store.claims import Claim
 from tasktree.store.records import JobRecord, Outcome
 
-LONGEST = 32
+LONGEST = 64
 TIME_TO_STOP = 5.0
 LAPSED = Outcome.INTERRUPTED, reasons.of(Code.LEASE_LAPSED)
 _PATIENCE = 0.03
@@ -67,15 +68,24 @@ class Host(Protocol):
 
 def kind_of(job: JobRecord) -> Hashable:
     """Only jobs of one kind ever share a process."""
-    rules = policy.load(job.policy)
-    return rules.type, rules.method, job.priority, rules.memory_limit
+    return _code_of(job.policy), job.priority
 
 
-def may_follow(job: JobRecord, first: JobRecord) -> bool:
-    """Whether both may be in one batch. A job with a limit of any kind is watched alone."""
-    rules = policy.load(job.policy)
-    alone = job.mutex or job.pool or rules.timeout or rules.takes_work or rules.memory_limit
-    return not alone and job.sync == first.sync and (job is first or kind_of(job) == kind_of(first))
+def batch_key(job: JobRecord) -> Hashable:
+    """Equal for jobs that may be in one batch. None for a job with a limit of any kind, which is watched alone."""
+    return None if job.mutex or job.pool else _batch_key(job.policy, job.priority, job.sync)
+
+
+@functools.lru_cache(maxsize=1024)
+def _batch_key(stored_policy: str, priority: int, sync: bool) -> Hashable:
+    rules = policy.load(stored_policy)
+    is_alone = rules.timeout or rules.takes_work or rules.memory_limit
+    return None if is_alone else (_code_of(stored_policy), priority, bool(sync))
+
+
+def _code_of(stored_policy: str) -> Hashable:
+    rules = policy.load(stored_policy)
+    return rules.type, rules.method, rules.memory_limit
 
 
 def needs_lease(job: JobRecord) -> bool:

@@ -64,14 +64,14 @@ class Claimed:
     def take_followers(self, first: JobRecord, server: Server, most: int) -> list[Claim]:
         """The jobs that would be next on the worker of `first`, as long as they may share its batch."""
         found: list[Claim] = []
-        last = first
+        last, key = first, batch.batch_key(first)
         # Each will run where the one before it did, so that one's turn in its series and the lane are no obstacle.
         lane = server._replace(name="", tags=server.names) if first.sync else server
-        while self._claims and len(found) < most:
+        while key and self._claims and len(found) < most:
             job, in_series = self._waiting.first(lane), self._waiting.first_of_series(last)
             if in_series and last.serial and (job is None or turn(in_series) < turn(job)):
                 job = in_series
-            if job is None or not batch.may_follow(job, first):
+            if job is None or batch.batch_key(job) != key:
                 break
             self._waiting.start(job, None)
             found.append(self._claims.pop(job.id)[0])

@@ -21,13 +21,14 @@ class Claiming:
     """The claims of one transaction."""
 
     def __init__(self, tx: Transaction, me: AgentRecord, held: Sequence[JobRecord]) -> None:
-        """`held` is what every agent has claimed or runs."""
+        """`held` is what other agents have claimed, and what runs here."""
         self.taken: list[Claim] = []
         self.left: list[JobRecord] = []
         """Those that stay ready."""
         self._tx = tx
         self._me = me
         self._held = held
+        self._starting: set[int] = set()
         self._refused: list[JobRecord] = []
         self.pool_sizes: dict[str, int] | None = None
         """Read only if a job has a pool."""
@@ -82,7 +83,13 @@ class Claiming:
 
     def write(self, causes: WaitCauses) -> None:
         """Store the claims, each with what it waited for, and have the jobs that were refused wait again."""
-        self.taken = causes.added_to(self._tx, self.taken, self._held, self._me.server)
+        agent, server, offered = self._me.id, self._me.server, self.taken
+        waits = causes.of(self._tx, [claim.job for claim in offered], self._held, server)
+        starting, waiting = (Stage.RUNNING.value, self._tx.now), (Stage.CLAIMED.value, None)
+        self.taken = []
+        for claim, waited in zip(offered, waits, strict=True):
+            stage, started = starting if claim.job.id in self._starting else waiting
+            self.taken.append(Claim(claim.job.claimed(stage, agent, server, started, waited), *claim[1:]))
         claims.take(self._tx, [claim.job for claim in self.taken])
         queue.put_back(self._tx, self._refused)
 
@@ -106,7 +113,7 @@ class Claiming:
                 self._take(claim, Stage.CLAIMED)
 
     def _take(self, claim: Claim, stage: Stage) -> None:
-        started = self._tx.now if stage is Stage.RUNNING else None
-        job = claim.job.claimed(stage, self._me.id, self._me.server, started)
-        self._holdings.add(job)
-        self.taken.append(Claim(job, *claim[1:]))
+        self.taken.append(claim)
+        if stage is Stage.RUNNING:
+            self._holdings.add(claim.job)
+            self._starting.add(claim.job.id)

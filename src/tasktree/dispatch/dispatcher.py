@@ -112,7 +112,7 @@ class Dispatcher:
         running = self.running
         running.activity.flush()
         running.store_clock, running.in_burst = tx.now - clock.monotonic(), False
-        owned = {job.id: job for job in claims.held(tx, me.id)}
+        owned = claims.owned(tx, me.id)
         self._follow_cancellations(tx, owned)
         for attempt in (each.current for each in running.batches):
             if attempt.work and attempt.work.look_at <= clock.monotonic():
@@ -122,7 +122,8 @@ class Dispatcher:
         ours = {*ended, *(job.id for job in running.claimed.jobs())}
         for each in running.batches:
             ours.update([each.current.job.id], (follower.claim.job.id for follower in each.followers))
-        transitions.give_back(tx, settings, [job for job in owned.values() if job.id not in ours])
+        if owned.keys() - ours:
+            transitions.give_back(tx, settings, [job for job in claims.held(tx, me.id) if job.id not in ours])
 
     def claim(self, tx: Transaction, me: AgentRecord) -> None:
         running = self.running
@@ -132,7 +133,9 @@ class Dispatcher:
         offer = self._source.offer(tx, room, list(running.claimed.jobs()))
         lenders = [each.current for each in running.batches if each.current.awaited and self._is_open]
         lenders = [attempt for attempt in lenders if attempt.job.id not in running.loans]
-        claiming = Claiming(tx, me, claims.held(tx) if offer.claims or lenders or self._lane_is_taken else [])
+        claiming = Claiming(
+            tx, me, self._held(tx, me) if offer.claims or lenders or self._lane_is_taken else []
+        )
         claiming.take_offer(offer, room, running.server)
         offered = len(claiming.taken)
         lane = room.lane and not (claiming.lane_is_taken() or any(each.job.sync for each in claiming.taken))
@@ -181,6 +184,11 @@ class Dispatcher:
     def _takes_jobs(self) -> bool:
         return self._is_open and not self._is_paused
 
+    def _held(self, tx: Transaction, me: AgentRecord) -> list[JobRecord]:
+        """What others hold, and what runs here. The jobs that wait here keep their own order."""
+        here = [each.current for each in self.running.batches]
+        return claims.held_by_others(tx, me.id) + [each.job._replace(started=each.started) for each in here]
+
     def _update_source(self) -> None:
         self._source.serve(self.serving)
         self._wake_feeds()
@@ -210,15 +218,12 @@ class Dispatcher:
         room = self.running.claimed.room(self.running.shortage.limit(self.running.server))
         return room._replace(lane=False) if self._lane_is_taken and not despite_others else room
 
-    def _follow_cancellations(self, tx: Transaction, owned: Mapping[int, JobRecord]) -> None:
+    def _follow_cancellations(self, tx: Transaction, owned: Mapping[int, claims.Held]) -> None:
         """Stop or drop the jobs that were cancelled, or taken from this agent."""
         running = self.running
-
-        def is_withdrawn(job: JobRecord) -> bool:
-            return job.id not in owned or bool(owned[job.id].cancel)
-
+        valid = {job for job, stored in owned.items() if not stored.cancel}
         for each in list(running.batches):
-            if any(is_withdrawn(follower.claim.job) for follower in each.followers):
+            if any(follower.claim.job.id not in valid for follower in each.followers):
                 each.recall()
             stored = owned.get(each.current.job.id)
             if stored and stored.cancel and stored.cause:
@@ -229,4 +234,4 @@ class Dispatcher:
                 each.is_guarded and not stored
             ):  # The guard's clock stands still while a machine is suspended.
                 tx.afterwards.append(functools.partial(each.kill, batch.LAPSED))
-        running.claimed.drop(filter(is_withdrawn, running.claimed.jobs()))
+        running.claimed.drop(job for job in running.claimed.jobs() if job.id not in valid)

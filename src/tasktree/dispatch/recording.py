@@ -13,6 +13,7 @@ from tasktree.notify import notifications
 from tasktree.scheduling import saved_properties, transitions
 from tasktree.settings import Settings
 from tasktree.store import claims, logs
+from tasktree.store.claims import Held
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome
 
@@ -23,7 +24,7 @@ class Recorder:
         self.outcomes: Counter[Outcome] = Counter()
         """Of the jobs that finished here."""
         self.unsaved: dict[int, Attempt] = {}
-        self.save_at = math.inf
+        self.save_at = self._shortest_delay = math.inf
         self._on_recorded = on_recorded
 
     def note(self, attempt: Attempt, delay: float) -> None:
@@ -32,13 +33,14 @@ class Recorder:
         self.save_within(delay)
 
     def save_within(self, delay: float) -> None:
-        self.save_at = min(self.save_at, clock.monotonic() + delay)
+        if delay < self._shortest_delay:  # Otherwise an earlier change is to be saved sooner anyway.
+            self._shortest_delay, self.save_at = delay, min(self.save_at, clock.monotonic() + delay)
 
     def save(
         self,
         tx: Transaction,
         settings: Settings,
-        owned: Mapping[int, JobRecord],
+        owned: Mapping[int, Held],
         leave_of: Callable[[JobRecord], Leave],
     ) -> Collection[int]:
         """`owned` is what the store says that this agent holds. Returns the jobs that it holds no longer."""
@@ -70,7 +72,7 @@ class Recorder:
 
     def _saved(self, attempts: list[Attempt]) -> None:
         self.unsaved.clear()
-        self.save_at = math.inf
+        self.save_at = self._shortest_delay = math.inf
         for attempt in attempts:
             attempt.output.saved()
             if attempt.outcome:

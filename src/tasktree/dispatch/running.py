@@ -62,8 +62,7 @@ class RunningJobs:
     def start_jobs(self, server: Server) -> None:
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
         for claim in firsts:  # Jobs follow others only when no worker is left for them.
-            most = self._batch_size - 1 if batch.may_follow(claim.job, claim.job) else 0
-            self._start(claim, self.claimed.take_followers(claim.job, server, most))
+            self._start(claim, self.claimed.take_followers(claim.job, server, self._batch_size - 1))
         if not self.in_burst:
             self.activity.flush()
 
@@ -103,9 +102,7 @@ class RunningJobs:
         return deadline
 
     def begin(self, follower: Follower, began: float) -> Attempt:
-        job = follower.claim.job
-        self.claimed.holdings.remove(job)
-        self.claimed.holdings.add(job, self.server.name)
+        self.claimed.holdings.add(follower.claim.job, self.server.name)
         return Attempt(*follower, self.secrets, began, began + self.store_clock)
 
     def on_start(self, attempt: Attempt) -> None:
@@ -148,7 +145,7 @@ class RunningJobs:
         if ended.was_recalled:
             self._batch_size = max(self._batch_size // 2, 2)
         elif ended.size > 1:
-            self._batch_size = min(self._batch_size + 1, batch.LONGEST)
+            self._batch_size = min(self._batch_size + 2, batch.LONGEST)
         if ended.current.outcome and not self.shortage.is_acute:
             self.shortage.clear()
 
@@ -165,7 +162,6 @@ class RunningJobs:
         if self.loans:
             self.loans = {lender: each for lender, each in self.loans.items() if each.id != job.id}
             if borrower := self.loans.pop(job.id, None):  # The place is now its own.
-                self.claimed.holdings.remove(borrower)
                 self.claimed.holdings.add(borrower, self.server.name)
 
     def _take_mark(self) -> int:

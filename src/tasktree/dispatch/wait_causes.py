@@ -11,7 +11,6 @@ from tasktree.planner import waits
 from tasktree.planner.waits import Outage, Run
 from tasktree.reasons import Reason
 from tasktree.store import history
-from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
@@ -27,13 +26,14 @@ class WaitCauses:
         """This agent could start nothing between these moments, by the store's clock."""
         self._outages.append(Outage(reason, start, end))
 
-    def added_to(
-        self, tx: Transaction, taken: list[Claim], held: Sequence[JobRecord], server: str
-    ) -> list[Claim]:
-        """The claims, with `waits` set on those that waited noticeably."""
-        earliest = min((_since(claim.job) for claim in taken), default=math.inf)
+    def of(
+        self, tx: Transaction, jobs: list[JobRecord], held: Sequence[JobRecord], server: str
+    ) -> list[str | None]:
+        """The `waits` of each job: None unless it has waited noticeably."""
+        since_when = [max(job.created, job.ready_at) for job in jobs]
+        earliest = min(since_when, default=math.inf)
         if tx.now - earliest <= waits.NOTICEABLE:
-            return taken
+            return [None] * len(jobs)
         others = [job for job in held if job.started and tx.now - job.started >= 1]
         runs = [
             Run(
@@ -49,20 +49,11 @@ class WaitCauses:
         outages = [outage for outage in self._outages if outage.end > earliest]
         known: dict[object, str | None] = {}
         found = []
-        for claim in taken:
-            job, since = claim.job, _since(claim.job)
-            if tx.now - since > waits.NOTICEABLE:
-                # In a burst, thousands of jobs have waited alike.
-                key = (since, job.sync, job.mutex, job.pool, claim.unblocked, job.id if runs else job.serial)
-                if key not in known:
-                    causes = waits.causes(
-                        job, server.casefold(), (since, tx.now), runs, outages, claim.unblocked
-                    )
-                    known[key] = reasons.dump_waits(causes)
-                claim = claim._replace(job=job._replace(waits=known[key]))
-            found.append(claim)
+        for job, since in zip(jobs, since_when, strict=True):
+            # In a burst, thousands of jobs have waited alike.
+            key = (since, job.sync, job.mutex, job.pool, job.unblocked, job.id if runs else job.serial)
+            if key not in known and tx.now - since > waits.NOTICEABLE:
+                causes = waits.causes(job, server.casefold(), (since, tx.now), runs, outages, job.unblocked)
+                known[key] = reasons.dump_waits(causes)
+            found.append(known.get(key))
         return found
-
-
-def _since(job: JobRecord) -> float:
-    return max(job.created, job.ready_at)

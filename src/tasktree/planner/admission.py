@@ -15,6 +15,12 @@ from tasktree.reasons import Code
 LANE_LIMIT = 3600.0
 """Seconds after which a sync job no longer holds up the others."""
 
+_ITSELF, _SYNC, _WORKER = (
+    Code.ITSELF,
+    Code.SYNC,
+    Code.WORKER,
+)  # Looking up a member takes as long as using it.
+
 
 class Job(Protocol):
     @property
@@ -94,17 +100,24 @@ class Holdings(Generic[J]):
         self._held: dict[int, list[Resource]] = {}
 
     def add(self, job: J, server: str | None = None, *, worker: bool = True) -> None:
-        """Without a server, it holds only what the whole farm shares."""
-        resources: list[Resource] = [(Code.ITSELF, job.series, job.slot)]
-        if job.mutex or job.pool:
-            resources += limits_of(job)
-        if server is not None and job.sync:
-            resources.append((Code.SYNC, server))
-        if server is not None and worker:
-            resources.append((Code.WORKER, server))
-        self._held[job.id] = resources
-        for resource in resources:
-            self._holders.setdefault(resource, {})[job.id] = job
+        """Without a server, it holds only what the whole farm shares. It may be added again, to hold more."""
+        resources = self._held.get(job.id)
+        new: list[Resource] = []
+        if resources is None:
+            resources = self._held[job.id] = []
+            new.append((_ITSELF, job.series, job.slot))
+            if job.mutex or job.pool:
+                new += limits_of(job)
+        if server is not None:
+            if job.sync:
+                new.append((_SYNC, server))
+            if worker:
+                new.append((_WORKER, server))
+        for resource in new:
+            holders = self._holders.setdefault(resource, {})
+            if job.id not in holders:
+                holders[job.id] = job
+                resources.append(resource)
 
     def remove(self, job: Job, only: Code | None = None) -> None:
         """With `only`, it gives up just that, as a sync job gives up the lane after LANE_LIMIT."""
@@ -123,14 +136,14 @@ class Holdings(Generic[J]):
         return holders.values() if holders else ()
 
     def free_workers(self, server: Server) -> int:
-        return max(server.workers - len(self._holders.get((Code.WORKER, server.name), ())), 0)
+        return max(server.workers - len(self._holders.get((_WORKER, server.name), ())), 0)
 
     def lane_is_free(self, server: Server) -> bool:
-        return (Code.SYNC, server.name) not in self._holders
+        return (_SYNC, server.name) not in self._holders
 
     def shared_obstacle(self, job: Job) -> Obstacle[J] | None:
         """What keeps the job from starting on any server."""
-        if job.serial and (resource := (Code.ITSELF, job.series, job.slot)) in self._holders:
+        if job.serial and (resource := (_ITSELF, job.series, job.slot)) in self._holders:
             return self._obstacle(resource)
         if job.mutex and (Code.MUTEX, job.mutex) in self._holders:
             return self._obstacle((Code.MUTEX, job.mutex))
@@ -145,8 +158,8 @@ class Holdings(Generic[J]):
         if shared := self.shared_obstacle(job):
             return shared
         if job.sync and not self.lane_is_free(server):
-            return self._obstacle((Code.SYNC, server.name))
-        return None if self.free_workers(server) else self._obstacle((Code.WORKER, server.name))
+            return self._obstacle((_SYNC, server.name))
+        return None if self.free_workers(server) else self._obstacle((_WORKER, server.name))
 
     def _obstacle(self, resource: Resource) -> Obstacle[J]:
         return Obstacle(resource, list(self.holders(resource)))

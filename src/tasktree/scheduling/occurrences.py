@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tasktree import reasons
-from tasktree.content.names import path_key
+from tasktree.content.names import fold
 from tasktree.notify import notifications
 from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason, admits, plan
 from tasktree.reasons import Code, Reason
@@ -41,7 +41,7 @@ class Entry:
     templates: list[NewJob] | None = None
 
     def turn(self) -> tuple[int, str]:
-        return -self.schedule.priority, path_key(self.schedule.path)
+        return -self.schedule.priority, fold(self.schedule.path)
 
 
 def busy(stages: dict[int, int]) -> tuple[bool, bool]:

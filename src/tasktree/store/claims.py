@@ -23,8 +23,6 @@ class Claim(NamedTuple):
     properties: str | None
     """What earlier runs of its schedule saved."""
     overrides: str | None
-    unblocked: float | None
-    """When its series, mutex and pool let it go on, if they ever held it back."""
     log_length: int
     """What earlier attempts wrote."""
 
@@ -45,6 +43,14 @@ class Report(NamedTuple):
     traceback: str | None = None
 
 
+class Held(NamedTuple):
+    """As much of a claimed job as its agent reads at every commit."""
+
+    attempt: int
+    cancel: bool | None
+    cause: str | None
+
+
 class Ending(NamedTuple):
     job: JobRecord
     outcome: Outcome
@@ -54,7 +60,7 @@ class Ending(NamedTuple):
 
 
 _CLAIMS = RECORDS.add_columns(
-    func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties, jobs.c.overrides, jobs.c.unblocked
+    func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties, jobs.c.overrides
 ).outerjoin(schedules, schedules.c.series == jobs.c.series)
 _WIDTH = len(JobRecord._fields)
 _MOST = bindparam("most", type_=Integer)
@@ -70,7 +76,12 @@ _BEHIND = Prepared(
 )
 _HELD = Prepared(RECORDS.where(IS_HELD))
 _HELD_BY = Prepared(RECORDS.where(IS_HELD, jobs.c.agent == bindparam("agent")), "agent")
-_TAKE = Prepared(BY_ID, "job", "stage", "agent", "server", "started", "waits")
+_HELD_BY_OTHERS = Prepared(RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent")), "agent")
+_OWNED = Prepared(
+    select(jobs.c.id, *jobs.c[Held._fields]).where(IS_HELD, jobs.c.agent == bindparam("agent")), "agent"
+)
+_CLAIM = "stage", "agent", "server", "started", "waits"
+_TAKE = Lookup(jobs.update(), jobs.c.id, *_CLAIM)
 _REPORT = Prepared(BY_ID, "job", "stage", *Report._fields)
 _FINISH = Prepared(BY_ID, "job", "stage", "ordinal", "outcome", "cause", "ended", *Report._fields)
 _RETRY = Prepared(BY_ID, "job", "stage", "attempt", "ready_at", "cause", "agent", "server", *Report._fields)
@@ -141,20 +152,33 @@ def _claims(tx: Transaction, rows: Iterable[Sequence[Any]]) -> list[Claim]:
 
 def take(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
     """Write down claims. The records already say who holds them, and at which stage."""
-    _TAKE.run_each(
-        tx, [(job.id, job.stage, job.agent, job.server, job.started, job.waits) for job in claimed]
-    )
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for job in claimed:
+        alike.setdefault((job.stage, job.agent, job.server, job.started, job.waits), []).append(job.id)
+    for values, ids in alike.items():
+        _TAKE.run(tx, ids, *values)
 
 
 def give_back(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
     """For jobs that never began."""
-    _TAKE.run_each(tx, [(job.id, Stage.BLOCKED.value, None, None, None, None) for job in claimed])
+    _TAKE.run(tx, [job.id for job in claimed], Stage.BLOCKED.value, None, None, None, None)
     queue.put_back(tx, claimed)
 
 
 def held(tx: Transaction, agent: str | None = None) -> list[JobRecord]:
     """The jobs that an agent, or any, has claimed or runs."""
     return list(map(JobRecord._make, _HELD_BY.fetch(tx, agent) if agent else _HELD.fetch(tx)))
+
+
+def held_by_others(tx: Transaction, agent: str) -> list[JobRecord]:
+    return list(map(JobRecord._make, _HELD_BY_OTHERS.fetch(tx, agent)))
+
+
+def owned(tx: Transaction, agent: str) -> dict[int, Held]:
+    return {row[0]: _held(*row[1:]) for row in _OWNED.fetch(tx, agent)}
+
+
+_held = functools.lru_cache(maxsize=64)(Held)  # Nearly all are alike.
 
 
 def report(tx: Transaction, reports: Iterable[tuple[int, Report]]) -> None:

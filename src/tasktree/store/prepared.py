@@ -7,11 +7,11 @@ row's parameters costs several times what the database does.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import ClauseElement, ColumnElement, Dialect, Select, bindparam
+from sqlalchemy import ClauseElement, ColumnElement, Dialect, Select, Update, bindparam
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from tasktree.store.database import Transaction, batches
@@ -74,12 +74,14 @@ class Prepared:
 
 
 class Lookup:
-    """A query for the rows whose column has one of any number of values."""
+    """A query or an update for the rows whose column has one of any number of values."""
 
-    _SIZES = 1, 10, 200
+    _SIZES = 1, 10, 50, 200
 
-    def __init__(self, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], *others: str) -> None:
-        """`others` names the query's further parameters."""
+    def __init__(
+        self, query: Select[*tuple[Any, ...]] | Update, column: ColumnElement[Any], *others: str
+    ) -> None:
+        """`others` names its further parameters, or the columns to set."""
 
         @functools.cache
         def of_size(size: int) -> Prepared:
@@ -90,8 +92,13 @@ class Lookup:
         self._of_size = of_size
 
     def fetch(self, tx: Transaction, values: Iterable[str | int], *others: object) -> list[Row]:
-        rows: list[Row] = []
+        return [row for query, listed in self._parts(values) for row in query.fetch(tx, *others, *listed)]
+
+    def run(self, tx: Transaction, values: Iterable[str | int], *others: object) -> None:
+        for statement, listed in self._parts(values):
+            statement.run_each(tx, [(*others, *listed)])
+
+    def _parts(self, values: Iterable[str | int]) -> Iterator[tuple[Prepared, list[str | int]]]:
         for batch in batches(dict.fromkeys(values), self._SIZES[-1]):
             size = next(size for size in self._SIZES if size >= len(batch))
-            rows += self._of_size(size).fetch(tx, *others, *batch, *batch[:1] * (size - len(batch)))
-        return rows
+            yield self._of_size(size), batch + batch[:1] * (size - len(batch))

@@ -133,6 +133,8 @@ class JobRecord(NamedTuple):
     last_due: int | None
     waits: str | None
     """What its latest attempt waited for, if that took long. See `reasons.load_waits`."""
+    unblocked: float | None
+    """When its series, mutex and pool last let it go on, if they ever held it back."""
     awaits: int | None
     """The job that this one is waiting for, while it runs."""
     cpu_seconds: float | None
@@ -151,15 +153,13 @@ class JobRecord(NamedTuple):
     def handle(self) -> str:
         return handle_of(self.id)
 
-    def claimed(self, stage: Stage, agent: str, server: str, started: float | None) -> JobRecord:
+    def claimed(
+        self, stage: int, agent: str, server: str, started: float | None, waits: str | None
+    ) -> JobRecord:
         """As `_replace`, which would take several times as long, for every job."""
         fields: list[object] = list(self)
-        fields[_STAGE], fields[_AGENT], fields[_SERVER], fields[_STARTED] = (
-            stage.value,
-            agent,
-            server,
-            started,
-        )
+        fields[_STAGE], fields[_AGENT], fields[_SERVER] = stage, agent, server
+        fields[_STARTED], fields[_WAITS] = started, waits
         return JobRecord._make(fields)
 
     @property
@@ -168,7 +168,9 @@ class JobRecord(NamedTuple):
         return f"{self.id}.{self.attempt}"
 
 
-_STAGE, _AGENT, _SERVER, _STARTED = map(JobRecord._fields.index, ("stage", "agent", "server", "started"))
+_STAGE, _AGENT, _SERVER, _STARTED, _WAITS = map(
+    JobRecord._fields.index, ("stage", "agent", "server", "started", "waits")
+)
 _NEW_FIELDS = "id", *NewJob._fields
 _FROM_NEW_JOB = itemgetter(
     *(_NEW_FIELDS.index(name) if name in _NEW_FIELDS else -1 for name in JobRecord._fields)

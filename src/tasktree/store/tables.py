@@ -152,7 +152,7 @@ jobs = Table(
     Column("result", UserText),
     Column("spec", UserText),
     Column("pool", UserText),
-    Column("unblocked", Double),  # When its series, mutex and pool last let it go on.
+    Column("unblocked", Double),
     Column("waits", UserText),
     Column("awaits", BigInteger),
     Column("cpu_seconds", Double),

@@ -46,7 +46,8 @@ class JobItems:
 
     def _restored(self, packed: dict[str, Any], kind: type[_Kind]) -> _Kind:
         view = self._workplace.view(self._spec.database)
-        file = os.path.join(self._workplace.folder(self._spec.database), packed["file"])
+        file = packed["file"]  # A feature's files are outside the database's folder, and have whole paths.
+        file = file if file.startswith("/") else f"{self._workplace.folder(self._spec.database)}/{file}"
         if "fields" not in packed:  # It was too large to carry.
             packed = internals.snapshot(view.select([packed["name"]], None, {packed["name"]: file})[0])
         return view.restore(packed | {"file": file}, kind)

@@ -54,15 +54,21 @@ class Prepared:
 def prepare(call: Call, find: Finder) -> Prepared:
     """Import the Type, make an instance if it is a class, and fit the parameters to the method."""
     function = find(call.type, call.method, call.default_method).bind()
-    return Prepared(function, bind(call, function, () if call.kind == "job" else _parameters(function)))
-
-
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """Reading a signature takes longer than a short job, so those of plain functions and methods are kept."""
     unbound = getattr(function, "__func__", function)
+    if call.kind == "job":
+        return Prepared(function, bind(call, function, ()))
     if not inspect.isfunction(unbound):
-        return parameters_of(function)
-    return _kept_parameters(unbound, is_method=unbound is not function)
+        return Prepared(function, bind(call, function, parameters_of(function)))
+    # Reading a signature and fitting it take longer than a short job, so what can be is kept.
+    is_method = unbound is not function
+    if call.parameters:
+        return Prepared(function, bind(call, function, _kept_parameters(unbound, is_method=is_method)))
+    return Prepared(function, _kept_arguments(call._replace(parameters=()), unbound, is_method=is_method))
+
+
+@functools.lru_cache(maxsize=1024)
+def _kept_arguments(call: Call, function: Callable[..., Any], *, is_method: bool) -> Arguments:
+    return bind(call, function, _kept_parameters(function, is_method=is_method))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -41,7 +41,8 @@ class ProcessState:
     def settle(self, done: Done) -> bool:
         """Kill the processes that the job left, and add its figures to its report. True if nothing has changed."""
         is_unchanged = True
-        for stream in {sys.stdout, sys.stderr, *self._streams}:
+        streams = sys.stdout, sys.stderr
+        for stream in streams if streams == self._streams else (*streams, *self._streams):
             try:
                 stream.flush()
             except Exception:  # The job closed it, or put something else in its place.
@@ -51,7 +52,7 @@ class ProcessState:
         is_unchanged = self.measure(done) and is_unchanged and not left
         return (
             is_unchanged
-            and (sys.stdout, sys.stderr) == self._streams
+            and streams == self._streams
             and _environment() == self._environment
             and _folder() == self._folder
             and not self.has_further_threads()

@@ -17,6 +17,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+from tasktree import system
 from tasktree.clock import monotonic
 from tasktree.content.disk.watch_plan import WatchPlan, links_below
 
@@ -27,6 +28,8 @@ _MOST_WATCHES = 256  # Each costs a thread. Only links to that many separate fol
 
 # Opening, reading and closing are not asked for, so that reading the tree causes no events.
 _EDITS: list[type[events.FileSystemEvent]] = [events.FileModifiedEvent, events.FileAttribEvent]
+# Beside the config lie logs and jobs' own files. Where the system tells of a save, each write need not be heard.
+_SAVES = [events.FileClosedEvent, events.FileAttribEvent] if system.REPORTS_CLOSED_FILES else _EDITS
 _MOVES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileDeletedEvent,
@@ -165,7 +168,7 @@ class Watcher:
                 self._start_polling(f"links lead to more than {_MOST_WATCHES} separate folders")
                 break
             try:
-                kinds = [*_EDITS, *_MOVES, events.EventsLostEvent]
+                kinds = [*(_EDITS if wanted[folder][2] else _SAVES), *_MOVES, events.EventsLostEvent]
                 watch = self._observer.schedule(
                     self._handler, folder, recursive=wanted[folder][2], event_filter=kinds
                 )
