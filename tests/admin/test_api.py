@@ -42,6 +42,9 @@ def test_it_has_the_command_lines_keys_and_actions(site):
     assert [row["status"] for row in api.post("/api/servers/web-1/drain").json()] == ["drained"]
     pages.log_in().post("servers/resume", name="web-1")
     assert [row["status"] for row in api.get("/api/servers").json()] == ["up"]
+    site.schedule("Broken", "sometimes")
+    wait_for(lambda: pages.web.get("/healthz?trouble").text == "trouble: invalid\n")
+    assert [pages.web.get(f"/healthz{query}").status_code for query in ("", "?trouble")] == [200, 503]
 
 
 def test_metrics_count_outcomes_and_tell_each_last_success(site):
@@ -62,6 +65,8 @@ def test_metrics_count_outcomes_and_tell_each_last_success(site):
         == 2
     )
     assert (seen["tasktree_queue_depth", "worker"], seen["tasktree_agents_up",]) == (1, 0)
+    assert [seen["tasktree_trouble", kind] for kind in ("failing", "no_agent", "stuck")] == [1, 1, 0]
+    assert seen["tasktree_schedule_trouble", "/sitecore/system/Tasks/Schedules/Bad", "failing", "master"] == 1
     last = "tasktree_schedule_last_success_timestamp_seconds"
     good, bad = ((last, f"/sitecore/system/Tasks/Schedules/{name}", "master") for name in ("Good", "Bad"))
     assert seen[good] > seen[bad] == 0

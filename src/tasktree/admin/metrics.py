@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import call
-from tasktree.site import metrics
+from tasktree.site import metrics, trouble
 from tasktree.site.cache import SiteCache
 from tasktree.site.metrics import Figures, LastSuccesses
 from tasktree.terminal import printable
@@ -62,12 +62,24 @@ def _of_schedules(cache: SiteCache, successes: LastSuccesses) -> Iterator[Metric
     successes.catch_up(cache.site)
     with cache.reading() as site:
         latest = successes.by_schedule(site)
+        found = trouble.current(site)
         invalid = sum(each.error is not None for each in site.catalog.schedules.values())
     yield _gauge(
         "schedule_last_success_timestamp_seconds",
         "When a job of the schedule last succeeded; 0 if the history has none.",
         latest,
         ["schedule", "database"],
+    )
+    kinds = {(kind.value,): sum(each.kind is kind for each in found) for kind in trouble.Kind}
+    yield _gauge("trouble", "Entries in the list of `tasktree status`, by kind.", kinds, ["kind"])
+    concerned = {
+        (each.schedule.path, each.schedule.database, each.kind.value): 1 for each in found if each.schedule
+    }
+    yield _gauge(
+        "schedule_trouble",
+        "1 for each kind of trouble that a schedule has.",
+        concerned,
+        ["schedule", "database", "kind"],
     )
     yield _gauge("schedules_invalid", "Schedules that cannot run for a problem in a file.", {(): invalid})
 

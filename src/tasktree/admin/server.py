@@ -112,6 +112,11 @@ async def _health(http: Request) -> Response:
         healthy = await asyncio.wait_for(check, _HEALTH_PATIENCE)
     except TimeoutError:
         healthy = False
+    # Only on request, since a liveness probe that failed for a failed job would have the agent restarted.
+    if healthy and "trouble" in http.query_params:
+        kinds = await asyncio.to_thread(AdminRequest.of(http).cache.kinds_of_trouble)
+        if kinds:
+            return PlainTextResponse(f"trouble: {' '.join(kinds)}\n", 503)
     return PlainTextResponse("ok\n") if healthy else PlainTextResponse("unhealthy\n", 503)
 
 

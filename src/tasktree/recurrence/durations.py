@@ -35,6 +35,8 @@ def parse_duration(text: str) -> int:
     seconds = read_duration(text)
     if seconds is not None:
         return seconds
+    if text == "0":  # The same in every unit.
+        return 0
     if is_number(text):
         raise RecurrenceError(f"{text} has no unit; write {text}s, {text}m or {text}h, or HH:MM:SS.")
     if text.startswith("-"):

@@ -12,6 +12,7 @@ from tasktree import clock
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
+from tasktree.site import trouble
 from tasktree.site.core import Site
 from tasktree.store import agents
 from tasktree.store.agents import Role
@@ -81,6 +82,10 @@ class SiteCache:
         """After a change: have the next request look at the files, however lately that was done."""
         self.changes += 1
         self._fresh_until = 0
+
+    def kinds_of_trouble(self) -> list[str]:
+        with self.reading() as site:
+            return list(dict.fromkeys(each.kind.value for each in trouble.current(site)))
 
     def healthy(self) -> bool:
         """Whether the store answers and has a fresh heartbeat, which an agent writes from its loop."""

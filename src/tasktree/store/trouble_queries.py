@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import CTE, ColumnElement, FromClause, Select, bindparam, func, literal_column, select, tuple_
+from sqlalchemy import CTE, ColumnElement, FromClause, Select, bindparam, func, literal_column, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
@@ -43,12 +43,18 @@ def _first_job_of_each_group() -> CTE:
         return _first(query).correlate_except(table).scalar_subquery()
 
     walk = select(first(jobs.alias("start")).label("id")).cte("walk", recursive=True)
-    here, later = jobs.alias("here"), jobs.alias("later")
-    beyond = tuple_(later.c.series, later.c.slot, later.c.stage) >= tuple_(
-        here.c.series, here.c.slot, here.c.stage + _sql(1)
+    here, stage, slot, series = (
+        jobs.alias(name) for name in ("here", "next_stage", "next_slot", "next_series")
+    )
+    following = func.coalesce(
+        first(
+            stage, stage.c.series == here.c.series, stage.c.slot == here.c.slot, stage.c.stage > here.c.stage
+        ),
+        first(slot, slot.c.series == here.c.series, slot.c.slot > here.c.slot),
+        first(series, series.c.series > here.c.series),
     )
     # A schedule's series is hexadecimal, so the walk ends at the first one-off job, whose series is "job:…".
-    step = select(first(later, beyond)).where(here.c.id == walk.c.id, here.c.schedule.is_not(None))
+    step = select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None))
     return walk.union_all(step)
 
 
@@ -93,9 +99,9 @@ _HELD_UP = {
     **{
         limit: Prepared(
             _first(
-                RECORDS.where(jobs.c.stage >= number(Stage.LIMITED), jobs.c.stage == number(Stage.LIMITED))
+                RECORDS.where(jobs.c.stage >= number(Stage.LIMITED))
                 .where(jobs.c[limit].is_not(None), jobs.c[limit] == bindparam("name"))
-                .order_by(jobs.c.sync, jobs.c.pinned, *BY_TURN),
+                .order_by(jobs.c.stage, jobs.c.sync, jobs.c.pinned, *BY_TURN),
                 _SAMPLE,
             ),
             "name",
@@ -141,7 +147,7 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
     shared |= {(limit, name) for job in held for limit in ("mutex", "pool") if (name := getattr(job, limit))}
     for limit, name in shared:
         rows += _HELD_UP[limit].fetch(tx, name)
-    return list(map(JobRecord._make, rows))
+    return [job for job in map(JobRecord._make, rows) if (job.stage or 0) < Stage.CLAIMED]
 
 
 def longest_recent_success(tx: Transaction, series: str) -> float | None:
