@@ -18,3 +18,12 @@ def scheduled(items, command, schedule):
 
 def work_item(item):
     note(item.payload)
+
+
+def slow(name):
+    time.sleep(0.05)
+    note(name)
+
+
+def slow_work_item(item):
+    slow(item.payload)

@@ -20,6 +20,7 @@ class Site(Folder):
         self._agents = 0
         self._write("Commands/Note", "Type: body\nMethod: scheduled\n")
         self._write("Commands/Consume", "Type: body\nMethod: work_item\n")
+        self._write("Commands/ConsumeSlowly", "Type: body\nMethod: slow_work_item\n")
 
     def schedule(self, name, when, command="Note", more=""):
         """Write a schedule as `tasktree new` would, so with a `Last run` for the agent to keep."""

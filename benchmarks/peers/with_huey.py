@@ -1,4 +1,4 @@
-"""huey on SQLite: adding tasks one by one, or consuming them."""
+"""huey on SQLite: adding tasks one by one, or consuming them. A trickle has its pause in place of `kind`."""
 
 import logging
 import sys
@@ -13,7 +13,15 @@ def main(action, fsync, count, kind="thread"):
     options = {} if fsync == "default" else {"fsync": fsync == "on"}
     huey = SqliteHuey(filename="huey.db", **options)
     note = huey.task()(body.note)
-    if action == "add":
+    slow = huey.task()(body.slow)
+    if action == "add-slow":
+        for number in range(int(count)):
+            slow(number)
+    elif action == "trickle":
+        for number in range(int(count)):
+            time.sleep(float(kind))
+            note(number, time.time())
+    elif action == "add":
         began = time.perf_counter()
         for number in range(int(count)):
             note(number)

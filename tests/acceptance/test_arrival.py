@@ -8,8 +8,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tasktree import WorkQueue
+from tasktree.agent import store_access
+from tasktree.agent.lifetimes import Once
+from tasktree.agent.service import Agent
+from tasktree.settings import load_settings
 from tasktree.site import Site, work_items
 from tasktree.store import queue
+from tasktree.store.database import Access, StoreError
 from tests.harness import wait_for
 from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 
@@ -138,7 +143,6 @@ def test_slow_items_behind_quick_ones_spread_over_as_many_jobs_as_allowed(site, 
 def test_one_pass_takes_what_waits_and_an_item_stays_until_its_pipeline_returns(site, store, work):
     site.config(**store, pipelines={"job": [{"type": "site_code.Transaction"}]})
     consumer(site)
-    consumer(site, "1h", "Polled", Concurrency=3)
     site.write("no-commit", "")
     work.add_many("take", [*range(50), "raises", *range(50, 100)])
     site.once(code=1)
@@ -184,3 +188,34 @@ def test_an_endless_stream_lets_other_sync_jobs_run(site, work):
     wait_for(lambda: work.add("take", next(numbers)) and site.notes("Other"))
     wait_for(lambda: not items(site))
     assert [what for what in seen(site) if isinstance(what, int)] == list(range(next(numbers)))
+
+
+def test_commits_whose_answers_are_lost_neither_lose_nor_repeat_an_item(site, work, monkeypatch):
+    consumer(site, Concurrency=3)
+    payloads = [*range(100), "raises", "kills", *range(100, 200)]
+    work.add_many("take", payloads)
+    agent = Agent(load_settings(site.config_file), Once())
+    store, commits = agent._access.store, itertools.count()
+    commit = store._commit
+
+    def lose_every_other_answer(tx, access):
+        commit(tx, access)
+        if access is Access.WRITE and site.notes() and items(site)[2:] and next(commits) % 2:
+            raise StoreError("the connection was lost")
+
+    monkeypatch.setattr(store, "_commit", lose_every_other_answer)
+    monkeypatch.setattr(store_access, "_RETRY_AFTER", 0)
+    agent.run()
+    assert next(commits) > 4
+    assert sorted(seen(site), key=str) == sorted(payloads, key=str)
+    assert [(item.payload, item.attempts) for item in items(site)] == [('"raises"', 1), ('"kills"', 1)]
+
+
+def test_list_due_and_next_describe_it(site):
+    site.code(CODE)
+    site.command("Consume", Type="site_code", Method="consume")
+    consumer(site)
+    assert [(row["status"], row["next_run"]) for row in site.json("list")] == [("waiting", None)]
+    assert "whenever a work item of the type Take waits" in site.cli("next", "Take").stdout
+    site.cli("queue", "add", "take")
+    assert [row["schedule"] for row in site.json("due")] == ["on arrival"]

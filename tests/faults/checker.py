@@ -55,7 +55,7 @@ class Evidence:
 
 def check(evidence):
     """Each breach of a promise, as a sentence that begins with its kind."""
-    checks = _double_runs, _occurrences, _outcomes, _accepted_jobs, _work_items, _mutex
+    checks = _double_runs, _occurrences, _outcomes, _accepted_jobs, _work_items, _item_holders, _mutex
     return [finding for each in checks for finding in each(evidence)]
 
 
@@ -153,6 +153,16 @@ def _work_items(evidence):
     for item, state in evidence.items.items():
         if not (state == "set_aside" and evidence.allowed.deaths):
             yield f"stuck: work item {item} is still {state}"
+
+
+def _item_holders(evidence):
+    """Whoever finishes an item must be the last who began it."""
+    holders = {}
+    for note in evidence.notes:
+        if note["what"] == "taken":
+            holders[note["item"]] = note["pid"]
+        elif note["what"] == "delivered" and holders.get(note["item"]) != note.get("pid"):
+            yield f"together: work item {note['item']} was with two jobs at once"
 
 
 def _mutex(evidence):

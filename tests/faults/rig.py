@@ -113,6 +113,13 @@ class Rig:
         self._expected[name] = Expected(every, fields["Schedule"] != EVERY_SECOND, 0, outcome)
         self._write(self.file_of(name), fields)
 
+    def take_items_on_arrival(self, concurrency, burst):
+        """Before `start`. The producer then adds `burst` items at a time."""
+        fields = {"Command": "work_item", "Work item type": "number", "Retry delay": "1s"}
+        self._write(self.file_of(CONSUMER), fields | {"Schedule": "on arrival", "Concurrency": concurrency})
+        del self._expected[CONSUMER]
+        self._environment["FAULTS_BURST"] = str(burst)
+
     def file_of(self, name):
         return self.content / f"system/Tasks/Schedules/{name}.yaml"
 

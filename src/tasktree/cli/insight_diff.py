@@ -85,7 +85,7 @@ def _words(schedule: Schedule | None, with_zone: bool) -> str | None:
     if schedule is None or schedule.error:
         return None
     recurrence, holidays = schedule.timing.recurrence, schedule.timing.holidays
-    words = recurrence.words() if recurrence else "only by hand"
+    words = recurrence.words() if recurrence else "on arrival" if schedule.on_arrival else "only by hand"
     if with_zone:
         words += f", in {schedule.zone}"
     return f"{words}, not on holidays ({', '.join(holidays.entries)})" if holidays else words

@@ -29,6 +29,8 @@ class _Subject(NamedTuple):
     timing: Timing
     cursor: Cursor | None
     situation: Situation
+    arriving: str | None = None
+    """For `on arrival`, the type of the work items."""
 
 
 @app.command(
@@ -67,7 +69,7 @@ def next_times(
 
     with common.usage_of("--zone"):
         chosen = None if zone is None else parse_zone(zone)
-    place, timing, cursor, situation = _subject(what, chosen)
+    place, timing, cursor, situation, arriving = _subject(what, chosen)
     now = clock.now()
     first = now if start is None else common.moment_in(start, place, "--from")
     if last_run:
@@ -80,6 +82,11 @@ def next_times(
 
     from tasktree.cli.tables import say
 
+    if arriving:
+        say(f"It has no due times: a job starts whenever a work item of the type {arriving} waits.")
+        if not situation.enabled:
+            say("It is disabled, so none starts now.")
+        return
     if timing.recurrence is None:
         say("It has no Schedule, so it runs only by hand, with `tasktree run`.")
         return
@@ -151,4 +158,5 @@ def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
             identity=schedule.key,
         )
         timing = dataclasses.replace(timing, recurrence=recurrence)
-    return _Subject(zone or schedule.zone, timing, found.cursor, found.situation)
+    arriving = schedule.work_item_type if schedule.on_arrival else None
+    return _Subject(zone or schedule.zone, timing, found.cursor, found.situation, arriving)

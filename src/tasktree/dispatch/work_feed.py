@@ -23,7 +23,7 @@ from tasktree.store.work import ItemState
 from tasktree.store.work_taking import Failure, Taken
 
 _ERRORS_NAMED = 3
-_BATCH_LIMIT = 0.2
+_BATCH_LIMIT = 0.25
 _LONGEST_IDLE = 2.0
 """How long a job that was started on arrival waits for another item, so that a trickle shares one record."""
 _LONGEST_LIFE = 60.0
@@ -149,7 +149,9 @@ class WorkFeed:
         is_old = self.on_arrival and now - self._began > life
         items = []
         if not is_old:
-            items = work_taking.take(tx, kind, job, ItemState.WAITING, most=request.most, newest=newest)
+            items = work_taking.take(
+                tx, kind, job, ItemState.WAITING, most=self._share(tx, request), newest=newest
+            )
         items = items or work_taking.take(tx, kind, job, ItemState.SUSPECT, most=1, newest=newest)
         next_due = work.next_due(tx, [kind]).get(kind, math.inf) if self.on_arrival else 0
         is_empty = next_due > tx.now
@@ -174,6 +176,13 @@ class WorkFeed:
         if may_share and now < self._asked + _WAIT_FOR_SHARE and work_taking.are_in_batches(tx, kind):
             return [], now + _LOOK_FOR_SHARE  # No other job would start for the items that are recalled.
         return [], math.inf
+
+    def _share(self, tx: Transaction, request: TakeItems) -> int:
+        """Batches shrink as the queue runs out, so that jobs that share it end together."""
+        jobs = self._policy.concurrency
+        if jobs == 1 or request.most == 1:
+            return request.most
+        return max(work.count_due(tx, request.type, most=request.most * jobs) // jobs, 1)
 
     def _saved(self, items: list[Taken], look_at: float) -> None:
         self._done, self._failures, self.look_at = [], [], look_at

@@ -72,7 +72,7 @@ class Rule:
         except RecurrenceError as error:
             return Preview(str(error), [], [], valid=False)
         if recurrence is None:
-            return Preview("only by hand", [], [])
+            return Preview("as work items arrive" if text.strip() else "only by hand", [], [])
         ((_, _, cursor, situation),), now = schedules.surveyed(self._site, [self.schedule])
         if not situation.enabled:
             situation = dataclasses.replace(situation, enabled=True, enabled_at=now)
@@ -125,7 +125,7 @@ class Rule:
 
     def _parse(self, text: str) -> Recurrence | None:
         schedule, frequency = self.schedule, self._site.settings.frequency
-        if not text.strip():
+        if not text.strip() or (schedule.work_item_type and field_key(text) == "onarrival"):
             return None
         serialized = bool(schedule.item and internals.is_serialized(schedule.item))
         return parse(text, schedule.zone, frequency=frequency, serialized=serialized, identity=schedule.key)

@@ -115,6 +115,8 @@ def _standing(state: ScheduleState, at: float) -> tuple[Status, int | None, int 
         status = Status.RUNNING
     elif seen.expired:
         status = Status.EXPIRED
+    elif schedule.on_arrival:
+        status = Status.DUE if situation.has_work else Status.WAITING
     elif schedule.timing.recurrence is None:
         status = Status.MANUAL
     else:

@@ -13,7 +13,7 @@ from tasktree.protocol import ItemFailed, TakeItems, WorkItems
 from tasktree.worker.failures import explain
 from tasktree.worker.link import Link
 
-_BATCH_SECONDS = 0.1
+_BATCH_SECONDS = 0.16
 _LARGEST_BATCH = 1000
 
 
@@ -25,7 +25,7 @@ def consume(
     process: Callable[[WorkItem], object],
     code_has_changed: Callable[[], bool],
 ) -> None:
-    """Takes items in batches sized to about a tenth of a second, so that quick ones share a commit.
+    """Takes items in batches sized to a tenth of a second or so, so that quick ones share a commit.
 
     `mark` notes which item is in hand and how many of its batch have failed, for whoever settles them after a crash.
     """

@@ -4,6 +4,7 @@ from tests.faults.scenarios import clocks, commands, deaths, files, stores
 
 SCENARIOS = {
     "kills": deaths.kills,
+    "arrival-kills": deaths.arrival_kills,
     "frozen": deaths.frozen,
     "restarts": deaths.restarts,
     "ten-years": clocks.ten_years,

@@ -13,6 +13,18 @@ def kills(rig):
     """`kill -9` of one of two agents or of a worker, at random moments."""
     rig.prepare(servers=2)
     rig.start()
+    _kill_at_random(rig)
+
+
+def arrival_kills(rig):
+    """The same kills, while four jobs share bursts of work items as they arrive."""
+    rig.prepare(servers=2)
+    rig.take_items_on_arrival(concurrency=4, burst=25)
+    rig.start()
+    _kill_at_random(rig)
+
+
+def _kill_at_random(rig):
     rig.allowed.deaths = True
     for number in range(rig.pick(500, 9)):
         time.sleep(rig.random.uniform(0, 0.8))

@@ -36,8 +36,9 @@ def one_off():
 
 
 def work_item(item):
+    note("taken", item=item.payload, pid=os.getpid())
     time.sleep(0.005)
-    note("delivered", item=item.payload)
+    note("delivered", item=item.payload, pid=os.getpid())
 
 
 def flood(megabytes):

@@ -1,6 +1,7 @@
 """A program that queues jobs and work items until SIGTERM, and writes down those that were accepted."""
 
 import itertools
+import os
 import signal
 import time
 
@@ -10,7 +11,7 @@ from tasktree import JobManager, JobOptions, TasktreeError, WorkQueue
 
 
 def main():
-    stop = []
+    stop, burst = [], int(os.environ.get("FAULTS_BURST", 1))
     signal.signal(signal.SIGTERM, lambda *_: stop.append(True))
     with JobManager() as jobs, WorkQueue() as work:
         for number in itertools.takewhile(lambda _: not stop, itertools.count()):
@@ -24,8 +25,9 @@ def main():
             )
             try:
                 note("accepted job", handle=jobs.start(options).handle, insists=insists)
-                work.add("number", number)
-                note("accepted item", item=number)
+                for item in range(number * burst, (number + 1) * burst):
+                    work.add("number", item)
+                    note("accepted item", item=item)
             except TasktreeError as error:
                 note("refused", reason=str(error))
             time.sleep(0.1)

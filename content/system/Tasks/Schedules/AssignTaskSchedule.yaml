@@ -1,5 +1,5 @@
-# Looks every five seconds, but starts a job only when AddTask has queued a work item.
+# Starts a job as soon as AddTask has queued a work item.
 Command: AssignTask
-Schedule: 5s
+Schedule: on arrival
 Work item type: assign-task
 Teams: [Editorial, Marketing, Support]
