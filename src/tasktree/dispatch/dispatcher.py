@@ -28,6 +28,8 @@ from tasktree.store.records import JobRecord, Outcome
 
 _GROUP_WHILE_IDLE = 0.004
 """With a worker free, an end waits only this long for its commit, since that may let another job go on."""
+_IDLE_OF_OTHER_KINDS = 48
+"""So that a burst of jobs of many Types does not need a new process for each job."""
 _LOOK_AGAIN = 0.25
 """How often to look at what no news is sent about: another agent's sync job, or a job that one here waits for."""
 
@@ -57,7 +59,7 @@ class Dispatcher:
 
     def configure(self, settings: Settings) -> None:
         self.running.secrets = Secrets(settings.secrets)
-        self.running.pool.most_idle = settings.workers
+        self.running.pool.most_idle = settings.workers + _IDLE_OF_OTHER_KINDS
         self.running.server = Server(settings.server.casefold(), settings.workers, settings.server_tags)
         self._update_source()
 

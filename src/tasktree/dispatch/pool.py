@@ -85,7 +85,12 @@ class Pool:
         fresh = next((each for each in self._unused if each.template is template and each.is_alive), None)
         if fresh:
             self._unused.remove(fresh)
-        worker = fresh or ForkedWorker(self._loop, template)
+        try:
+            worker = fresh or ForkedWorker(self._loop, template)
+        except OSError:
+            while self._idle:  # They hold descriptors too.
+                self._dismiss(self._idle.pop())
+            raise
         worker.kind, worker.first_used = kind, now
         return worker
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import faulthandler
 import logging
 import os
@@ -26,9 +25,6 @@ def main() -> None:
         stream.reconfigure(line_buffering=True, encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     faulthandler.enable()
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
-    atexit.register(
-        process.send_last_report
-    )  # Registered first, so that it runs after the site's own handlers.
     template = Template(channel, preloaded=preloaded)
     # Now it sees the agent's end by itself, and kills what the jobs have left. If it is stopped, it must wake for that.
     system.signal_at_end_of(lifeline, signal.SIGCONT)

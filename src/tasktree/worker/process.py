@@ -7,22 +7,19 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Callable
 from typing import NoReturn
 
 from tasktree import clock, protocol, specs, system
 from tasktree.api.current import current_job_or_none
 from tasktree.protocol import Done, JobOrder
 from tasktree.tasks.priority import Priority
-from tasktree.worker import event_loop, requests
+from tasktree.worker import event_loop, exiting, requests
 from tasktree.worker.job_run import JobRun
 from tasktree.worker.link import Link
 from tasktree.worker.process_state import ProcessState
 from tasktree.worker.workplace import Workplace
 
 _NICENESS = {Priority.LOWEST.value: 15, Priority.BELOW_NORMAL.value: 5}
-
-_last_report: list[Callable[[], object]] = []
 
 
 def enter(
@@ -49,12 +46,6 @@ def enter(
         numpy_random.seed()  # Otherwise every worker would draw the same numbers.
     event_loop.keep_for_life()
     return WorkerProcess(workplace, Link(channel), marks, batch)
-
-
-def send_last_report() -> None:
-    """Called as Python exits, after threads have been joined and the other `atexit` handlers have run."""
-    while _last_report:
-        _last_report.pop()()
 
 
 class WorkerProcess:
@@ -105,7 +96,7 @@ class WorkerProcess:
         run.job.cancel_requested = self._was_terminated
         run.perform(self._state.note_imported)
         if self._state.has_further_threads():
-            _last_report.append(lambda: self._link.send(self._completed(run.finish(), is_last=True)))
+            exiting.do_last(lambda: self._link.send(self._completed(run.finish(), is_last=True)))
             sys.exit()
         return self._completed(run.finish())
 
@@ -136,7 +127,7 @@ class WorkerProcess:
     def _exit(self) -> NoReturn:
         if not self._was_used:
             os._exit(0)
-        sys.exit()  # In Python's own way, so that the files that a job's module left open are flushed.
+        sys.exit()
 
     def _on_sigterm(self, *_: object) -> None:
         if not self._is_busy:

@@ -14,14 +14,14 @@ from typing import NoReturn
 
 from tasktree import clock, protocol, system
 from tasktree.protocol import Built, Exited, Fork, Reap, Setup, ToTemplate, ToWorker
-from tasktree.worker import preloading
+from tasktree.worker import exiting, preloading
 from tasktree.worker.workplace import Workplace
 
 _DESCRIPTORS = 4
 _MOST_RECEIVED = 64
 _TIME_TO_DIE = 2.0
 _LOOK_AGAIN = 0.001
-_USED_BY_MOST_JOBS = "tasktree.commands.program", "tasktree.worker.conversion"
+_USED_BY_MOST_JOBS = "tasktree.commands.program", "tasktree.worker.conversion", "ast"
 
 
 class Template:
@@ -40,6 +40,7 @@ class Template:
         protocol.Decoder[ToWorker](ToWorker)
         system.adopt_orphans()
         self.workplace = Workplace(setup)
+        exiting.prepare()
         problem = self._build(preloaded=preloaded)
         self._known = set(system.children(os.getpid()))
         """Its workers, and what a preloaded module has started."""
