@@ -150,7 +150,7 @@ def test_the_store_says_when_an_interval_last_ran(site, git, simulate):
 
 
 def test_very_many_runs_are_compared_in_part(site, git, monkeypatch):
-    monkeypatch.setattr("tasktree.insight.diff._RUNS_IN_ALL", 1000)
+    monkeypatch.setattr("tasktree.insight.diff.changes._RUNS_IN_ALL", 1000)
     site.schedule("Tick", "1s")
     commit(git)
     site.schedule("Tick", "2s")

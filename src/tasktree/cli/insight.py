@@ -91,7 +91,7 @@ def diff(
 ) -> None:
     """Show which runs an edit adds, drops or moves. Exits with 1 if it makes a schedule invalid."""
     from tasktree.cli import insight_diff
-    from tasktree.insight.diff import Edit
+    from tasktree.insight.diff.changes import Edit
     from tasktree.site import insight
 
     seconds = _seconds(period)

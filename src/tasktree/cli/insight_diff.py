@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tasktree import clock
 from tasktree.cli.tables import say
-from tasktree.insight.diff import Change, Edit
+from tasktree.insight.diff.changes import Change, Edit
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, lasting, when
 

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from tasktree import reasons
 from tasktree.content.names import fold
 from tasktree.notify import notifications
-from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason, admits, plan
+from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, plan
+from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import transitions
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
@@ -98,16 +99,9 @@ class Occurrences:
         if shares:
             slots = {slot: stages for slot, stages in slots.items() if slot not in shares}
         if slots:
-            # The occurrence counts as run if any one server or database has room for it.
-            overlap = schedule.timing.overlap
             states = [busy(slots.get(job.slot, {})) for job in entry.templates]
-            room = [state for state in states if admits(overlap, *state)]
-            running, queued = max(states) if overlap is Overlap.REPLACE or not room else min(room)
-            situation = dataclasses.replace(situation, running=running, queued=queued)
-            if room:
-                crowded = [
-                    job for job, state in zip(entry.templates, states, strict=True) if state not in room
-                ]
+            situation, full = over_slots(schedule.timing.overlap, situation, states)
+            crowded = [entry.templates[index] for index in full]
         if schedule.work_item_type and not work.any_waiting(tx, type_key(schedule.work_item_type)):
             situation = dataclasses.replace(situation, has_work=False)
         try:
@@ -123,7 +117,7 @@ class Occurrences:
         for job in entry.templates:
             skips = step.skips
             if job in crowded and step.runs:
-                skips += (Skip(SkipReason.OVERLAP, step.runs[0], step.runs[-1], len(step.runs)),)
+                skips += (overlap_skip(step),)
             elif step.runs:
                 if job.pinned and not servers_named(job.pinned, self._servers()):
                     self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tasktree.errors import TasktreeError
-from tasktree.insight import baseline
-from tasktree.insight import diff as diffing
-from tasktree.insight import forecast as forecasting
-from tasktree.insight.diff import Change
-from tasktree.insight.explanation import Explanation
-from tasktree.insight.forecast import Forecast
-from tasktree.insight.simulation import Simulation
-from tasktree.insight.why import Inquiry
+from tasktree.insight.diff import baseline
+from tasktree.insight.diff import changes as diffing
+from tasktree.insight.diff.changes import Change
+from tasktree.insight.forecast import findings as forecasting
+from tasktree.insight.forecast.findings import Forecast
+from tasktree.insight.forecast.simulation import Simulation
+from tasktree.insight.why.explanation import Explanation
+from tasktree.insight.why.inquiry import Inquiry
 from tasktree.scheduling.schedule_state import states_of
 from tasktree.site.core import Site
 from tasktree.store.opening import Location, open_store

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tasktree.insight.floor import Run, Wait
-from tasktree.insight.simulation import Simulation, Skipped
+from tasktree.insight.forecast.delays import Delays
+from tasktree.insight.forecast.runs import Run
+from tasktree.insight.forecast.simulation import Simulation, Skipped
 from tasktree.planner import SkipReason
+from tasktree.reasons import Code, Reason
 from tasktree.settings import Settings
 from tasktree.store.records import Outcome
 from tasktree.tasks.schedule import Schedule
@@ -17,6 +20,8 @@ from tasktree.timewords import counted, lasting, when
 
 MOST_RUNS = 500_000
 _NOTICEABLE = 1.0
+_MOST_EXPLAINED = 2000
+"""With more delayed runs than this, a cause is worked out only for the longest wait of each finding."""
 
 _SKIPS = {
     SkipReason.MISSED: "missed while no agent runs",
@@ -85,7 +90,7 @@ def make(
     findings = [
         *(Finding(Trouble.INVALID, each, f"will not run: {each.error}", 0, None) for each in invalid),
         *_of_skips(simulation.skips),
-        *_of_runs(simulation, until, settings.late_after),
+        *_of_runs(simulation, until, settings.late_after, outage),
     ]
     gravity = list(Trouble)
     findings.sort(
@@ -98,7 +103,7 @@ def make(
             f"Cut short at {when(until, settings.time_zone)}, at the limit of {most_runs:,} occurrences"
             f"{f'; {busiest} has the most' if busiest else ''}. Nothing later is shown."
         )
-    if drained := sorted(simulation.drained & simulation.workers.keys()):
+    if drained := sorted(simulation.drained & simulation.servers.keys()):
         notes.append(f"Drained, and so taking no jobs: {', '.join(drained)}.")
     if not simulation.plans:
         notes.append("Scheduling is turned off: the config's frequency is 00:00:00.")
@@ -138,44 +143,65 @@ def _of_skips(skips: Sequence[Skipped]) -> Iterator[Finding]:
         yield Finding(Trouble.SKIPPED, group[0].schedule, text, count, group[0].first)
 
 
-def _of_runs(simulation: Simulation, until: float, late_after: int) -> Iterator[Finding]:
+def _of_runs(
+    simulation: Simulation, until: float, late_after: int, outage: tuple[int, int] | None
+) -> Iterator[Finding]:
     def delay(run: Run) -> float:
         return (until if run.start is None else run.start) - run.due
 
     stopped: dict[tuple[str, Outcome], list[Run]] = {}
-    delayed: dict[tuple[str, Trouble, Wait | None], list[Run]] = {}
+    waiting = []
     for run in simulation.runs:
         if run.stopped:
             stopped.setdefault((run.schedule.key, run.stopped), []).append(run)
-        if (waited := delay(run)) < _NOTICEABLE or run.attempt > 1 or (run.stopped and run.start is None):
-            continue
-        if run.start is not None and run.start < simulation.start:
-            continue
-        wait = None if run.start is None else run.wait or Wait.NO_AGENT
-        if waited > late_after:
-            delayed.setdefault((run.schedule.key, Trouble.LATE, wait), []).append(run)
-        elif wait not in (None, Wait.NO_AGENT):
-            delayed.setdefault((run.schedule.key, Trouble.COLLISION, wait), []).append(run)
+        is_ahead = not run.stopped if run.start is None else run.start >= simulation.start
+        if is_ahead and run.attempt == 1 and delay(run) >= _NOTICEABLE:
+            waiting.append(run)
     for (_, outcome), runs in stopped.items():
         text = f"{counted(len(runs), 'run')} {_STOPS[outcome]}"
         yield Finding(Trouble.STOPPED, runs[0].schedule, text, len(runs), runs[0].due)
-    for (_, trouble, _), runs in delayed.items():
+    if not waiting:
+        return
+    without_agent = [] if simulation.has_agent else [(-math.inf, simulation.start)]
+    delays = Delays(simulation.queue.started, [*without_agent, *([outage] if outage else [])])
+    explains_each = len(waiting) <= _MOST_EXPLAINED
+    groups: dict[tuple[str, bool, bool, Code | None], list[Run]] = {}
+    for run in waiting:
+        is_late, starts = delay(run) > late_after, run.start is not None
+        # A short wait for another job is a collision. What starts as soon as the forecast does has not collided.
+        if is_late or (run.start is not None and run.start > simulation.start):
+            code = delays.main_cause(run).code if starts and explains_each else None
+            groups.setdefault((run.schedule.key, is_late, starts, code), []).append(run)
+    for (_, is_late, starts, _), runs in groups.items():
         worst = max(runs, key=delay)
-        by = f"{'up to ' if runs[1:] else ''}{lasting(delay(worst))}"
-        text = f"{counted(len(runs), 'run')} {by} late, {_cause(worst, simulation)}"
-        yield Finding(trouble, worst.schedule, text, len(runs), runs[0].due, delay(worst))
+        reason = delays.main_cause(worst) if starts else None
+        if is_late or (reason and reason.code is not Code.NO_AGENT):
+            cause = _cause(worst, reason) if reason else _why_it_never_starts(worst, simulation)
+            if reason and runs[1:] and not explains_each:
+                cause = f"the worst of them {cause}"
+            by = f"{'up to ' if runs[1:] else ''}{lasting(delay(worst))}"
+            text = f"{counted(len(runs), 'run')} {by} late, {cause}"
+            kind = Trouble.LATE if is_late else Trouble.COLLISION
+            yield Finding(kind, worst.schedule, text, len(runs), runs[0].due, delay(worst))
 
 
-def _cause(run: Run, simulation: Simulation) -> str:
-    job, other = run.work.job, run.behind.job.name if run.behind else "another job"
-    if job.pinned and job.pinned not in simulation.workers:
-        return f"waiting for the server {job.pinned}, where no agent runs"
-    if run.start is None:
-        return "still queued when the period ends"
+def _cause(run: Run, reason: Reason) -> str:
+    other = reason.facts.get("name")
     return {
-        Wait.ITSELF: "behind its own earlier job",
-        Wait.MUTEX: f"waiting for the mutex {job.mutex}, held by {other}",
-        Wait.SYNC: f"behind the sync job {other}",
-        Wait.WORKER: f"waiting for a free worker, until {other} ends",
-        Wait.NO_AGENT: "held back while no agent runs",
-    }[run.wait or Wait.NO_AGENT]
+        Code.ITSELF: "behind its own earlier job",
+        Code.MUTEX: f"waiting for the mutex {run.mutex}, held by {other or 'other jobs'}",
+        Code.POOL: f"waiting for a place in the pool {run.pool}, used by {other or 'other jobs'}",
+        Code.SYNC: f"behind the sync job {other}" if other else "behind other sync jobs",
+        Code.WORKER: "waiting for a free worker"
+        + (f", with {other} among the running jobs" if other else ""),
+        Code.NO_AGENT: "held back while no agent runs",
+    }[reason.code]
+
+
+def _why_it_never_starts(run: Run, simulation: Simulation) -> str:
+    able = sorted(server.name for server in simulation.servers.values() if server.serves(run))
+    if not able:
+        return f"waiting for the server {run.pinned}, where no agent runs"
+    if simulation.drained.issuperset(able):
+        return f"waiting for {' or '.join(able)}, which {'are' if able[1:] else 'is'} drained"
+    return "still queued when the period ends"

@@ -8,11 +8,14 @@ import itertools
 import math
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tasktree.content.names import path_key
-from tasktree.insight.floor import Floor, Run, Track, Wait, Work
-from tasktree.planner import Cursor, Overlap, Plan, Situation, Skip, SkipReason, Timing, admits, plan
+from tasktree.insight.forecast.queue_model import QueueModel
+from tasktree.insight.forecast.runs import Run, Track, Work
+from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
+from tasktree.planner.admission import Server
+from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
@@ -24,7 +27,6 @@ from tasktree.tasks.schedule import Schedule
 
 _SAMPLE = 15
 _PROGRESS_EVERY = 5000
-_IDLE = (False, False)
 
 
 @dataclass(slots=True)
@@ -43,7 +45,8 @@ class Skipped:
 class _Entry:
     schedule: Schedule
     cursor: Cursor | None
-    situations: dict[tuple[bool, bool], Situation]
+    situation: Situation
+    """As it is while none of its jobs is active."""
     works: list[Work]
     twins: int
     """Equal for schedules that the planner cannot tell apart but by their cursors."""
@@ -53,7 +56,7 @@ class Simulation:
     """Reads the store as it is made; `play` needs none."""
 
     def __init__(
-        self, store: Store, tx: Transaction, settings: Settings, surveyed: Sequence[ScheduleState]
+        self, store: Store, tx: Transaction, settings: Settings, states: Sequence[ScheduleState]
     ) -> None:
         self.start = tx.now
         self.runs: list[Run] = []
@@ -61,39 +64,39 @@ class Simulation:
         self.durations: dict[str, float] = {}
         """The usual seconds of each schedule that has run, by key."""
         live = [agent for agent in agents.responsive(store, tx) if agent.role == Role.SERVICE]
-        self.workers = {agent.server.casefold(): agent.workers for agent in live}
-        self.workers = self.workers or {settings.server.casefold(): settings.workers}
+        self.has_agent = bool(live)
+        servers = [Server(agent.server.casefold(), agent.workers, agent.tag_list) for agent in live]
+        servers = servers or [
+            Server(settings.server.casefold(), settings.workers, tuple(settings.server_tags))
+        ]
+        self.servers = {server.name: server for server in servers}
         self.drained = drains.drained(tx)
         self.plans = settings.frequency > 0 or any(agent.plans for agent in live)
-        self._floor = Floor(self.workers, self.drained)
+        self.serving = [server for server in self.servers.values() if server.name not in self.drained]
+        self.queue = QueueModel(self.serving, settings.pools)
         self._open: dict[Work, Skipped] = {}
         tracks: dict[tuple[str, str], Track] = collections.defaultdict(Track)
-        serving = [name for name in self.workers if name not in self.drained]
+        tags = {server.name: server.tags for server in self.serving}
         twins: dict[tuple[Timing, Situation], int] = {}
-        self._answers: dict[tuple[int, Cursor | None, tuple[bool, bool]], Plan] = {}
+        self._answers: dict[tuple[int, Cursor | None, bool, bool], Plan] = {}
         self._entries = []
         # In the agent's order, which numbers the jobs and so settles ties.
-        for each in sorted(
-            surveyed, key=lambda each: (-each.schedule.priority, path_key(each.schedule.path))
-        ):
+        for each in sorted(states, key=lambda each: (-each.schedule.priority, path_key(each.schedule.path))):
             schedule, series, cursor, was = each
             if series and (usual := _usual(tx, series)) is not None:
                 self.durations[schedule.key] = usual
             if schedule.error is None and self.plans:
                 seconds = min(self.durations.get(schedule.key, 0), schedule.timeout or math.inf)
-                jobs = jobs_of(schedule, series or schedule.key, settings, lambda: dict.fromkeys(serving, ()))
+                jobs = jobs_of(schedule, series or schedule.key, settings, lambda: tags)
                 works = [Work(job, tracks[job.series, job.slot], seconds, schedule) for job in jobs]
-                situations = {
-                    (running, queued): Situation(
-                        was.enabled, was.enabled_at, running, queued, True, was.new_store
-                    )
-                    for running, queued in itertools.product((False, True), repeat=2)
-                }
-                alike = twins.setdefault((schedule.timing, situations[_IDLE]), len(twins))
-                self._entries.append(_Entry(schedule, cursor, situations, works, alike))
+                idle = was
+                if was.running or was.queued or not was.has_work:
+                    idle = replace(was, running=False, queued=False, has_work=True)
+                alike = twins.setdefault((schedule.timing, idle), len(twins))
+                self._entries.append(_Entry(schedule, cursor, idle, works, alike))
         active = queue.active(tx)
         self._numbers = itertools.count(max((job.id for job in active), default=0) + 1)
-        named = {each.series: each.schedule for each in surveyed}
+        named = {each.series: each.schedule for each in states}
         usuals = {series: _usual(tx, series) or 0 for series in {job.series for job in active}}
         for job in active:
             work = Work(job, tracks[job.series, job.slot], usuals[job.series], named.get(job.series))
@@ -107,20 +110,20 @@ class Simulation:
         progress: Callable[[float], object] | None,
     ) -> float:
         """Returns how far it came: to `until`, unless it had dealt with `most` occurrences before."""
-        floor, now, steps, starting = self._floor, self.start, 0, True
+        model, now, steps, starting = self.queue, self.start, 0, True
         down, up = outage or (math.inf, math.inf)
         agenda = [(now, place) for place in range(len(self._entries))]
-        while (now := max(now, min(agenda[0][0] if agenda else math.inf, floor.next_event(), down))) < until:
+        while (now := max(now, min(agenda[0][0] if agenda else math.inf, model.next_event(), down))) < until:
             if steps >= most:
                 return now
-            floor.advance(now)
+            model.advance(now)
             if now >= down:
-                self.runs += [run for run in floor.interrupt(now, up) if run.work.schedule]
+                self.runs += [run for run in model.interrupt(now, up) if run.work.schedule]
                 now, down, starting = max(now, up), math.inf, True
                 agenda = [(now, place) for place in range(len(self._entries))]
                 continue
             if starting:
-                floor.start_jobs(now)  # An agent serves what is queued while it still reads the files.
+                model.start_jobs(now)  # An agent serves what is queued while it still reads the files.
                 starting = False
             self._answers.clear()  # They hold for one moment.
             while agenda and agenda[0][0] <= now:
@@ -131,18 +134,16 @@ class Simulation:
                 before, steps = steps, steps + (len(self.runs) - made or now > self.start)
                 if progress and before // _PROGRESS_EVERY != steps // _PROGRESS_EVERY:
                     progress(min(1, max((now - self.start) / (until - self.start), steps / most)))
-            floor.start_jobs(now)
+            model.start_jobs(now)
         return until
 
     def _take_over(self, job: JobRecord, work: Work, *, held: bool) -> None:
         due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.ready_at
         run = Run(work, job.id, due, job.ready_at, attempt=job.attempt)
         if job.stage != Stage.RUNNING:
-            self._floor.add(run, self.start)
-            if job.stage is not None and job.stage >= Stage.READY:
-                self._floor.hand_on_mutexes()  # It has its mutex already.
+            self.queue.add(run, self.start)
         elif held:
-            self._floor.resume(run, (job.server or "").casefold(), job.started or self.start, self.start)
+            self.queue.resume(run, (job.server or "").casefold(), job.started or self.start, self.start)
         else:
             return  # It died with its agent.
         if work.schedule:
@@ -150,35 +151,32 @@ class Simulation:
 
     def _plan(self, entry: _Entry, now: float) -> int | None:
         timing, works = entry.schedule.timing, entry.works
-        state, crowded = _IDLE, []
-        if any(work.track.active for work in works):
-            # As for the agent, an occurrence counts as run if any one server or database has room for it.
-            states = {work: work.track.state() for work in works}
-            crowded = [work for work in works if not admits(timing.overlap, *states[work])]
-            roomy = [states[work] for work in works if work not in crowded]
-            if not roomy:
-                crowded = []  # The planner refuses it, unless it is catching up.
-            state = min(roomy) if roomy and timing.overlap is not Overlap.REPLACE else max(states.values())
-        question = entry.twins, entry.cursor, state
+        situation, crowded = entry.situation.at(now), []
+        for work in works:
+            if work.track.active:
+                situation, full = over_slots(
+                    timing.overlap, situation, [each.track.state() for each in works]
+                )
+                crowded = [works[index] for index in full]
+                break
+        question = entry.twins, entry.cursor, situation.running, situation.queued
         if (step := self._answers.get(question)) is None:
-            step = self._answers[question] = plan(timing, entry.cursor, now, entry.situations[state])
+            step = self._answers[question] = plan(timing, entry.cursor, now, situation)
         entry.cursor = step.cursor
         if step.replace:
-            self._floor.cancel([work.track for work in works], now)
+            self.queue.cancel([work.track for work in works], now)
         for work in works:
             for skip in step.skips:
                 self._skip(work, skip)
             if step.runs and work in crowded:
-                self._skip(work, Skip(SkipReason.OVERLAP, step.runs[0], step.runs[-1], len(step.runs)))
+                self._skip(work, overlap_skip(step))
             elif step.runs:
                 self._open.pop(work, None)
                 for due in step.runs:
                     run = Run(work, next(self._numbers), due, min(due, now))
-                    if now - due >= 1:
-                        run.wait = Wait.NO_AGENT
                     self.runs.append(run)
-                    self._floor.add(run, now)
-        return step.wake
+                    self.queue.add(run, now)
+        return step.wake if situation.disabled_until is None else math.ceil(situation.disabled_until)
 
     def _skip(self, work: Work, skip: Skip) -> None:
         stretch = self._open.get(work)

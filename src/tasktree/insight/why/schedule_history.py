@@ -18,7 +18,7 @@ from tasktree.store.database import Transaction
 from tasktree.tasks.schedule import Schedule
 
 
-class Standing(NamedTuple):
+class Period(NamedTuple):
     status: str
     """active, disabled, invalid, removed, or unseen before any agent had loaded it."""
     since: float | None
@@ -28,12 +28,12 @@ class Standing(NamedTuple):
     """From the last valid file until then."""
 
 
-class Standings:
+class ScheduleHistory:
     def __init__(
-        self, tx: Transaction, surveyed: ScheduleState, settings: Settings, watched_until: float
+        self, tx: Transaction, state: ScheduleState, settings: Settings, watched_until: float
     ) -> None:
         """`watched_until` is when an agent last ran; for the time after it, the file as it is now has to speak."""
-        schedule, series, _, situation = surveyed
+        schedule, series, _, situation = state
         self._schedule, self._settings = schedule, settings
         changes = schedules.changes_of(tx, series) if series else []
         self._noted: list[tuple[float, dict[str, Any]]] = [(at, json.loads(text)) for at, text in changes]
@@ -47,18 +47,18 @@ class Standings:
             since = max([min(since, tx.now), *(at for at, _ in self._noted[-1:])])
             self._noted.append((since, {"status": status, "problem": schedule.error and str(schedule.error)}))
 
-    def at(self, moment: float) -> Standing:
+    def at(self, moment: float) -> Period:
         place = sum(at <= moment for at, _ in self._noted)
         earlier, later = self._noted[:place], self._noted[place:]
         valid = (facts for _, facts in (*reversed(earlier), *later) if "zone" in facts)
         timing = self._timing(next(valid, None))
         if not earlier:
-            return Standing("unseen", None, later[0][0] if later else None, None, timing)
+            return Period("unseen", None, later[0][0] if later else None, None, timing)
         facts = earlier[-1][1]
         while len(earlier) > 1 and earlier[-2][1]["status"] == facts["status"] != "active":
             earlier.pop()
         until = next((at for at, then in later if then["status"] != facts["status"]), None)
-        return Standing(facts["status"], earlier[-1][0], until, facts.get("problem"), timing)
+        return Period(facts["status"], earlier[-1][0], until, facts.get("problem"), timing)
 
     def _timing(self, facts: dict[str, Any] | None) -> Timing:
         schedule = self._schedule

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from tasktree.insight.attendance import Attendance
-from tasktree.insight.explanation import Explanation, Kind
+from tasktree.insight.why.agent_uptime import AgentUptime
+from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.planner.admission import LANE_LIMIT
 from tasktree.store import drains, history_search, queue
 from tasktree.store.database import Transaction
@@ -20,10 +20,10 @@ _HANDOVER = 1.0
 _BY_HAND = {Source.MANUAL.value: " by hand", Source.BACKFILL.value: " in a backfill"}
 
 
-def story(tx: Transaction, job: JobRecord, attendance: Attendance, zone: ZoneInfo) -> Explanation:
+def explain_job(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: ZoneInfo) -> Explanation:
     handle = job.handle
     if job.stage is not None and job.stage < Stage.RUNNING:
-        kind, text = Kind.QUEUED, f"Job {handle} is queued, {_obstacle(tx, job, attendance, zone)}."
+        kind, text = Kind.QUEUED, f"Job {handle} is queued, {_obstacle(tx, job, uptime, zone)}."
     elif job.started is None:
         kind, text = Kind.CANCELLED, f"Job {handle} was {job.outcome} before it started{_because(job)}"
     elif job.stage is None:
@@ -36,7 +36,7 @@ def story(tx: Transaction, job: JobRecord, attendance: Attendance, zone: ZoneInf
             f"It ran{_BY_HAND.get(job.source, '')} at {when(job.started, zone)} as job {handle}, "
             f"and {outcome}{attempt} after {took}{_because(job)}"
         )
-    elif any(agent.id == job.agent for agent in attendance.live):
+    elif any(agent.id == job.agent for agent in uptime.live):
         kind, text = Kind.RUNNING, f"It is running as job {handle}, since {when(job.started, zone)}."
     else:
         kind = Kind.UNKNOWN
@@ -44,7 +44,7 @@ def story(tx: Transaction, job: JobRecord, attendance: Attendance, zone: ZoneInf
             f"Job {handle} started at {when(job.started, zone)}, but its agent on {job.server} has gone quiet; "
             "the next agent to run records what became of it."
         )
-    return Explanation(kind, text, handle, job.due).adding(_delay(tx, job, attendance, zone))
+    return Explanation(kind, text, handle, job.due).adding(_delay(tx, job, uptime, zone))
 
 
 def _because(job: JobRecord) -> str:
@@ -67,8 +67,8 @@ def _rival(job: JobRecord, others: Sequence[JobRecord]) -> str | None:
     return None
 
 
-def _obstacle(tx: Transaction, job: JobRecord, attendance: Attendance, zone: ZoneInfo) -> str:
-    able = [agent for agent in attendance.live if job.pinned in (None, agent.server.casefold())]
+def _obstacle(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: ZoneInfo) -> str:
+    able = [agent for agent in uptime.live if job.pinned in (None, agent.server.casefold())]
     if not able:
         where = f" on {job.pinned}" if job.pinned else ""
         return f"but no agent is running{where}; start one with `tasktree agent`"
@@ -91,24 +91,24 @@ def _obstacle(tx: Transaction, job: JobRecord, attendance: Attendance, zone: Zon
     return "and about to start"
 
 
-def _delay(tx: Transaction, job: JobRecord, attendance: Attendance, zone: ZoneInfo) -> str:
+def _delay(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: ZoneInfo) -> str:
     if job.started is None or job.attempt > 1:
         return ""
     due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.created
     if job.started - due <= _NOTICEABLE:
         return ""
     causes = []
-    if absence := attendance.absence(due, zone):
+    if absence := uptime.absence(due, zone):
         causes.append(absence)
     elif job.created - due > _NOTICEABLE:
         causes.append("it was caught up after it had been missed")
     if job.started - job.created > _NOTICEABLE:
-        causes.append(_held_up(tx, job, job.started, attendance, zone))
+        causes.append(_held_up(tx, job, job.started, uptime, zone))
     cause = ", and then ".join(filter(None, dict.fromkeys(causes)))
     return f"It started {lasting(job.started - due)} late{f', because {cause}' if cause else ''}."
 
 
-def _held_up(tx: Transaction, job: JobRecord, started: float, attendance: Attendance, zone: ZoneInfo) -> str:
+def _held_up(tx: Transaction, job: JobRecord, started: float, uptime: AgentUptime, zone: ZoneInfo) -> str:
     """The last thing in its way, told by what ended as it started."""
     made_way = [
         other
@@ -116,7 +116,7 @@ def _held_up(tx: Transaction, job: JobRecord, started: float, attendance: Attend
         if other.id != job.id and other.started is not None and other.ended is not None
         if other.started < started and started - _HANDOVER <= other.ended <= started + 0.05
     ]
-    if absence := attendance.absence(started - _NOTICEABLE, zone):
+    if absence := uptime.absence(started - _NOTICEABLE, zone):
         return absence
     if rival := _rival(job, made_way):
         return f"it waited {rival}"

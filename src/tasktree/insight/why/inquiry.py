@@ -7,10 +7,10 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from tasktree.insight.attendance import Attendance
-from tasktree.insight.explanation import Explanation, Kind
-from tasktree.insight.job_stories import story
-from tasktree.insight.standings import Standing, Standings
+from tasktree.insight.why.agent_uptime import AgentUptime
+from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.jobs import explain_job
+from tasktree.insight.why.schedule_history import Period, ScheduleHistory
 from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, may_have_moved, outlook, plan
 from tasktree.recurrence.daylight_saving import skipped_time_words
 from tasktree.recurrence.series import Position
@@ -31,23 +31,25 @@ _START_ONE = "start one with `tasktree agent`"
 class Inquiry:
     """Questions about one schedule, within one transaction."""
 
-    def __init__(self, store: Store, tx: Transaction, settings: Settings, surveyed: ScheduleState) -> None:
-        self._tx, self._settings, self._surveyed = tx, settings, surveyed
-        self._schedule, self._series = surveyed.schedule, surveyed.series or ""
+    def __init__(self, store: Store, tx: Transaction, settings: Settings, state: ScheduleState) -> None:
+        self._tx, self._settings, self._state = tx, settings, state
+        self._schedule, self._series = state.schedule, state.series or ""
         self._zone = self._schedule.zone
-        self._attendance = Attendance(store, tx)
-        self._standings = Standings(tx, surveyed, settings, self._attendance.last_seen())
+        self._uptime = AgentUptime(store, tx)
+        self._history = ScheduleHistory(tx, state, settings, self._uptime.last_seen())
         self._active = queue.active(tx, [self._series])
 
     def now(self) -> Explanation:
         """Why it is running, or is not."""
-        schedule, _, cursor, situation = self._surveyed
+        schedule, _, cursor, situation = self._state
         now = self._tx.now
         if self._active:
             more = len(self._active) - 1
-            told = self._story(self._active[0]).adding(f"It has {counted(more, 'more job')}." if more else "")
+            told = self._explain_job(self._active[0]).adding(
+                f"It has {counted(more, 'more job')}." if more else ""
+            )
             return told.adding(f"Its file is invalid: {schedule.error}" if schedule.error else "")
-        if stopped := self._stopped(self._standings.at(math.inf)):
+        if stopped := self._stopped(self._history.at(math.inf)):
             return stopped
         recurrence = schedule.timing.recurrence
         seen = outlook(schedule.timing, cursor, now, situation)
@@ -70,7 +72,9 @@ class Inquiry:
             found = Explanation(Kind.HOLIDAY if holiday else Kind.WAITING, f"{text}{self._if_unattended()}.")
             found = found.adding(self._daylight_saving(schedule.timing, seen.next_run, seen.last_run))
         for last in history.finished(self._tx, [self._series], 1):
-            told = self._skipped(last, last.last_due) if last.last_due is not None else self._story(last)
+            told = (
+                self._skipped(last, last.last_due) if last.last_due is not None else self._explain_job(last)
+            )
             found = found.adding(f"Last time: {told.text[0].lower()}{told.text[1:]}")._replace(job=told.job)
         return found
 
@@ -95,18 +99,18 @@ class Inquiry:
         found = self._unrecorded(scheduled, first, last)
         if found.due is not None:
             found = found.adding(self._moved_here(scheduled, found.due))
-        unseen = self._standings.at(first).status == "unseen" and found.kind is not Kind.INVALID
-        if unseen and (stopped := self._stopped(self._standings.at(math.inf))):
+        unseen = self._history.at(first).status == "unseen" and found.kind is not Kind.INVALID
+        if unseen and (stopped := self._stopped(self._history.at(math.inf))):
             found = found.adding(stopped.text)  # It may have been so then; no agent was there to note it.
         for job in records:
             began = job.started is not None and first <= job.started < last + 1
             if began or (job.source == Source.BACKFILL and job.due is not None and first <= job.due <= last):
-                told = self._story(job)
+                told = self._explain_job(job)
                 return told if found.due is None else found.adding(told.text)
         return found
 
     def _moved_here(self, scheduled: Sequence[JobRecord], due: int) -> str:
-        timing = self._schedule.timing if due > self._tx.now else self._standings.at(due).timing
+        timing = self._schedule.timing if due > self._tx.now else self._history.at(due).timing
         earlier = max((each for each in _dues(scheduled) if each < due), default=timing.file_last_run)
         return self._daylight_saving(timing, due, earlier)
 
@@ -124,7 +128,7 @@ class Inquiry:
         if job.due >= first:
             return job.due
         # A stretch keeps only its ends. Those of holidays and of missed days may lie within each other.
-        timing, reason = self._standings.at(first).timing, job.reason or ""
+        timing, reason = self._history.at(first).timing, job.reason or ""
         on_holiday = reason == SkipReason.HOLIDAY
         wanted = (True, False) if reason == SkipReason.DISABLED else (on_holiday,)
         found = [
@@ -149,7 +153,7 @@ class Inquiry:
         """There is a record for each server or database."""
         by_slot = {job.slot: job for job in sorted(jobs, key=lambda job: (job.skips is None, job.id))}
         jobs = sorted(by_slot.values(), key=lambda job: (job.skips is not None, job.slot))
-        told = [self._skipped(job, due) if job.skips else self._story(job) for job in jobs[:_MOST_TOLD]]
+        told = [self._skipped(job, due) if job.skips else self._explain_job(job) for job in jobs[:_MOST_TOLD]]
         if len({each.text for each in told}) == 1:
             return told[0]
         text = " ".join(f"{job.slot}: {each.text}" for job, each in zip(jobs, told, strict=False))
@@ -160,26 +164,26 @@ class Inquiry:
         )
 
     def _skipped(self, record: JobRecord, due: int) -> Explanation:
-        reason, standing = record.reason or "", self._standings.at(due)
+        reason, period = record.reason or "", self._history.at(due)
         if reason.startswith(SkipReason.OVERLAP):
             other = _IN_THE_WAY.search(reason)
             text = f"It was skipped, because {reason.partition(': ')[2]}."
             return Explanation(Kind.OVERLAP, text, other and other[1], due)
         if reason.startswith(SkipReason.MISSED):
-            return self._missed(standing, due)
+            return self._missed(period, due)
         if reason == SkipReason.HOLIDAY:
             # A run that was moved leaves no such record, so this one could not be moved.
-            return self._holiday(dataclasses.replace(standing.timing, on_holiday=OnHoliday.SKIP), due)
+            return self._holiday(dataclasses.replace(period.timing, on_holiday=OnHoliday.SKIP), due)
         if reason == SkipReason.DISABLED:
-            found = self._stopped(standing) if standing.status == "disabled" else None
+            found = self._stopped(period) if period.status == "disabled" else None
             text = f"It was disabled then, and passed over at {self._when(record.ended or record.created)}."
             return (found or Explanation(Kind.DISABLED, text))._replace(due=due)
         return Explanation(Kind.NO_WORK, f"It was skipped, because {reason}.", None, due)
 
-    def _missed(self, standing: Standing, due: int) -> Explanation:
-        if stopped := self._stopped(standing):
+    def _missed(self, period: Period, due: int) -> Explanation:
+        if stopped := self._stopped(period):
             return stopped._replace(due=due)
-        cause = self._attendance.absence(due, self._zone) or (
+        cause = self._uptime.absence(due, self._zone) or (
             "the agent did not get to it in time: the machine slept, its clock jumped, or the store was away"
         )
         return Explanation(Kind.MISSED, f"It was missed, because {cause}.", None, due)
@@ -189,32 +193,32 @@ class Inquiry:
         words = exclusion.words if exclusion and exclusion.part == "holiday" else "that day was a holiday"
         return Explanation(Kind.HOLIDAY, f"It does not run at {self._when(due)}: {words}.", None, due)
 
-    def _stopped(self, standing: Standing) -> Explanation | None:
-        if standing.since is None or standing.status == "active":
+    def _stopped(self, period: Period) -> Explanation | None:
+        if period.since is None or period.status == "active":
             return None
-        since = self._when(standing.since)
-        if standing.until is not None:
-            verb, period = "was", f"from {since} to {self._when(standing.until)}"
+        since = self._when(period.since)
+        if period.until is not None:
+            verb, dates = "was", f"from {since} to {self._when(period.until)}"
         else:
-            verb, period = "has been", f"since {since}"
-        if standing.status == "invalid":
-            return Explanation(Kind.INVALID, f"Its file {verb} invalid {period}: {standing.problem}")
-        if standing.status == "removed":
-            return Explanation(Kind.NOT_LOADED, f"Its file {verb} absent {period}.")
-        if standing.until is None and not self._schedule.enabled:
-            period += ", by `Only in`" if self._schedule.for_other_environment else ", in its own file"
-        elif standing.until is None and self._standings.switched_off is not None:
-            period = f"since {self._when(self._standings.switched_off)}; `tasktree enable` turns it on"
-        return Explanation(Kind.DISABLED, f"It {verb} disabled {period}.")
+            verb, dates = "has been", f"since {since}"
+        if period.status == "invalid":
+            return Explanation(Kind.INVALID, f"Its file {verb} invalid {dates}: {period.problem}")
+        if period.status == "removed":
+            return Explanation(Kind.NOT_LOADED, f"Its file {verb} absent {dates}.")
+        if period.until is None and not self._schedule.enabled:
+            dates += ", by `Only in`" if self._schedule.for_other_environment else ", in its own file"
+        elif period.until is None and self._history.switched_off is not None:
+            dates = f"since {self._when(self._history.switched_off)}; `tasktree enable` turns it on"
+        return Explanation(Kind.DISABLED, f"It {verb} disabled {dates}.")
 
     def _unrecorded(self, scheduled: Sequence[JobRecord], first: int, last: int) -> Explanation:
-        schedule, _, cursor, situation = self._surveyed
-        now, standing = self._tx.now, self._standings.at(first)
-        timing = schedule.timing if first > now else standing.timing
-        if stopped := self._stopped(standing):
+        schedule, _, cursor, situation = self._state
+        now, period = self._tx.now, self._history.at(first)
+        timing = schedule.timing if first > now else period.timing
+        if stopped := self._stopped(period):
             return stopped
         if timing.recurrence is None:
-            if schedule.error and standing.status == "unseen":
+            if schedule.error and period.status == "unseen":
                 return Explanation(Kind.INVALID, f"Its file is invalid: {schedule.error}")
             return Explanation(Kind.MANUAL, "It had no Schedule then, so it ran only by hand.")
         latest = max((due for due in _dues(scheduled) if due < first), default=None)
@@ -241,32 +245,26 @@ class Inquiry:
             return Explanation(
                 Kind.WAITING, f"It will be due at {self._when(due)}{self._if_unattended()}.", None, due
             )
-        return self._without_trace(standing, scheduled, due, counted_on=not origin.fresh)
+        return self._without_trace(period, scheduled, due, counted_on=not origin.fresh)
 
     def _without_trace(
-        self, standing: Standing, scheduled: Sequence[JobRecord], due: int, *, counted_on: bool
+        self, period: Period, scheduled: Sequence[JobRecord], due: int, *, counted_on: bool
     ) -> Explanation:
         """The rule names the moment, but no record does."""
-        cursor, recurrence = self._surveyed.cursor, standing.timing.recurrence
+        cursor, recurrence = self._state.cursor, period.timing.recurrence
         if due < self._tx.now - self._settings.history_days * DAY and cursor:
             days = self._settings.history_days
             return Explanation(Kind.UNKNOWN, f"That is before the {days:g} days of history that are kept.")
-        if standing.status == "unseen" and cursor:
-            text = (
-                f"No agent had loaded it yet; that happened at {self._when(standing.until or self._tx.now)}."
-            )
-            absence = self._attendance.absence(due, self._zone)
+        if period.status == "unseen" and cursor:
+            text = f"No agent had loaded it yet; that happened at {self._when(period.until or self._tx.now)}."
+            absence = self._uptime.absence(due, self._zone)
             return Explanation(Kind.NOT_LOADED, text, None, due).adding(f"N{absence[1:]}." if absence else "")
         if cursor is None or cursor.done < due:
-            if self._attendance.absence(due, self._zone) is None and self._attendance.planning:
+            if self._uptime.absence(due, self._zone) is None and self._uptime.planning:
                 return Explanation(Kind.DUE, "It is due, and about to start.", None, due)
-            return self._missed(standing, due).adding(
-                "" if self._attendance.planning else f"S{_START_ONE[1:]}."
-            )
+            return self._missed(period, due).adding("" if self._uptime.planning else f"S{_START_ONE[1:]}.")
         if cursor.owed == due and cursor.owed_at is not None:
-            return self._missed(standing, due).adding(
-                f"It will be caught up at {self._when(cursor.owed_at)}."
-            )
+            return self._missed(period, due).adding(f"It will be caught up at {self._when(cursor.owed_at)}.")
         if recurrence and recurrence.interval and not counted_on:
             text = f"{self._when(due)} is not an occurrence: its interval had not begun to count."
             return Explanation(Kind.NOT_AN_OCCURRENCE, text)
@@ -275,8 +273,8 @@ class Inquiry:
             key=lambda job: job.due or 0,
             default=None,
         )
-        if self._attendance.absence(due, self._zone) or (recurrence and recurrence.interval and following):
-            found = self._missed(standing, due)
+        if self._uptime.absence(due, self._zone) or (recurrence and recurrence.interval and following):
+            found = self._missed(period, due)
             if following and recurrence and recurrence.interval:
                 # An interval is caught up under a new due time, from which it then counts.
                 found = found.adding(
@@ -297,7 +295,7 @@ class Inquiry:
         return f"The nearest {'are' if near[1:] else 'is'} at {' and '.join(near)}." if near else ""
 
     def _unattended(self) -> str:
-        if self._attendance.planning:
+        if self._uptime.planning:
             return ""
         if self._settings.frequency == 0:
             return "but scheduling is turned off: the config's frequency is 00:00:00"
@@ -306,8 +304,8 @@ class Inquiry:
     def _if_unattended(self) -> str:
         return f", {words}" if (words := self._unattended()) else ""
 
-    def _story(self, job: JobRecord) -> Explanation:
-        return story(self._tx, job, self._attendance, self._zone)
+    def _explain_job(self, job: JobRecord) -> Explanation:
+        return explain_job(self._tx, job, self._uptime, self._zone)
 
     def _when(self, moment: float) -> str:
         return when(moment, self._zone)

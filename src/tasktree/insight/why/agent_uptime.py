@@ -14,7 +14,7 @@ _ONE_PASS = 5
 """`agent --once` plans as it starts, however long it then waits for the jobs."""
 
 
-class Attendance:
+class AgentUptime:
     def __init__(self, store: Store, tx: Transaction) -> None:
         self.live = agents.responsive(store, tx)
         self.planning = any(agent.plans and agent.role == Role.SERVICE for agent in self.live)

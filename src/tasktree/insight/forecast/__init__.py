@@ -1,0 +1,1 @@
+"""What the coming period will bring."""

@@ -1,0 +1,52 @@
+"""What a run of a forecast waits for longest, worked out as the agent does it for a real job."""
+
+from __future__ import annotations
+
+import bisect
+import heapq
+from collections.abc import Iterable, Sequence
+
+from tasktree.insight.forecast.runs import Run
+from tasktree.planner import waits
+from tasktree.reasons import Code, Reason
+
+_LONG = 1.0
+"""A job that takes fewer seconds is never named as a cause."""
+_BLOCK = 16
+"""Of more jobs than this that began before or during a wait, only so many of the longest are considered."""
+
+
+class Delays:
+    def __init__(self, started: Iterable[Run], without_agent: Iterable[tuple[float, float]]) -> None:
+        self._outages = [waits.Outage(Reason(Code.NO_AGENT, {}), *period) for period in without_agent]
+        runs = (
+            waits.Run(run, "", run.work.job.name, run.server or "", run.start, run.end)
+            for run in started
+            if run.start is not None and run.end is not None and run.end - run.start >= _LONG
+        )
+        self._runs = sorted(runs, key=lambda run: run.start)
+        self._starts = [run.start for run in self._runs]
+        self._longest = max(map(_length, self._runs), default=0)
+        self._known: dict[tuple[float, int], list[waits.Run]] = {}
+
+    def main_cause(self, run: Run) -> Reason:
+        """For a run that starts late."""
+        assert run.start is not None
+        waited, others = (run.due, run.start), self._beside(run.due, run.start)
+        return waits.causes(run, run.server or "", waited, others, self._outages, run.unblocked)[0].reason
+
+    def _beside(self, since: float, until: float) -> Sequence[waits.Run]:
+        """The runs that overlap a wait. Jobs that came due together share the search through whole blocks."""
+        first = bisect.bisect_left(self._starts, since - self._longest)
+        last = bisect.bisect_left(self._starts, until)
+        edge = max(first, last - last % _BLOCK)
+        if (since, edge) not in self._known:
+            overlapping = (run for run in self._runs[first:edge] if run.end > since)
+            self._known[since, edge] = heapq.nlargest(
+                _BLOCK, overlapping, key=lambda run: run.end - max(run.start, since)
+            )
+        return self._known[since, edge] + self._runs[edge:last]
+
+
+def _length(run: waits.Run) -> float:
+    return run.end - run.start

@@ -1,0 +1,123 @@
+"""The job queue and the workers under a simulated clock. `planner.admission` decides who starts."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from tasktree.insight.forecast.runs import Run, Track
+from tasktree.planner.admission import LANE_LIMIT, Holdings, Resource, Server, WaitingJobs, limits_of
+from tasktree.reasons import Code
+from tasktree.store import policy
+from tasktree.store.records import Outcome, Stage
+
+_DELAYED, _READY, _RUNNING = Stage.DELAYED, Stage.READY, Stage.RUNNING
+
+
+class QueueModel:
+    def __init__(self, servers: Sequence[Server], pools: Mapping[str, int]) -> None:
+        """`servers` are those that take jobs."""
+        self.started: list[Run] = []
+        """Every run that has started, one-off jobs included."""
+        self._servers = servers
+        self._holdings = Holdings[Run](pools)
+        self._waiting = WaitingJobs(self._holdings)
+        self._freed: dict[Resource | Track, float] = {}
+        self._timers: list[tuple[float, int, Run]] = []
+        self._order = itertools.count()
+
+    def next_event(self) -> float:
+        return self._timers[0][0] if self._timers else math.inf
+
+    def add(self, run: Run, now: float) -> None:
+        run.work.track.active[run] = None
+        if run.ready_at > now:
+            run.stage = _DELAYED
+            self._set_timer(run.ready_at, run)
+        else:
+            run.stage = _READY
+            self._waiting.add(run)
+
+    def resume(self, run: Run, server: str, started: float, now: float) -> None:
+        """Take in a job that is running already. One that is over its usual time is taken to end at once."""
+        run.work.track.active[run] = None
+        self._holdings.add(run, server)
+        self._begin(run, server, started, max(started + run.work.seconds, now))
+
+    def advance(self, now: float) -> None:
+        """End the jobs whose time is up, and queue those whose delay is over."""
+        timers = self._timers
+        while timers and timers[0][0] <= now:
+            run = heapq.heappop(timers)[2]
+            if run.stage is _DELAYED:
+                self.add(run, now)
+            elif run.stage is _RUNNING and run.end is not None and run.end <= now:
+                self._finish(run, now)
+            elif run.stage is _RUNNING:
+                self._holdings.remove(run, only=Code.SYNC)
+
+    def start_jobs(self, now: float) -> None:
+        waiting = self._waiting
+        for server in self._servers if waiting.jobs else ():
+            free = self._holdings.free_workers(server)
+            while free and (run := waiting.first(server)):
+                free -= 1
+                waiting.start(run, server.name)
+                if now - run.ready_at >= 1:
+                    run.unblocked = self._last_freed(run)
+                self._begin(run, server.name, now, now + run.work.seconds)
+
+    def cancel(self, tracks: Iterable[Track], now: float) -> None:
+        """A running job is taken to stop as soon as it is asked."""
+        for track in tracks:
+            for run in list(track.active):
+                run.stopped = Outcome.CANCELLED
+                if run.stage is _RUNNING:
+                    run.end = now
+                    self._set_timer(now, run)
+                else:
+                    self._finish(run, now)
+
+    def interrupt(self, now: float, back: float) -> list[Run]:
+        """Every agent dies, until `back`. Returns the further attempts that this leads to."""
+        retries = []
+        for run in dict.fromkeys(run for _, _, run in self._timers if run.stage is _RUNNING):
+            run.end, run.stopped = now, Outcome.INTERRUPTED
+            self._finish(run, now)
+            rules = policy.load(run.work.job.policy)
+            if run.attempt <= rules.retries:
+                ready_at = back + rules.delay_after(run.attempt)
+                retries.append(Run(run.work, run.id, run.due, ready_at, run.attempt + 1))
+                self.add(retries[-1], now)
+        return retries
+
+    def _last_freed(self, run: Run) -> float | None:
+        needed: list[Resource | Track] = [*limits_of(run), *([run.work.track] if run.serial else [])]
+        latest = max([self._freed.get(each, 0) for each in needed], default=0)
+        return latest if latest > run.ready_at else None
+
+    def _set_timer(self, moment: float, run: Run) -> None:
+        heapq.heappush(self._timers, (moment, next(self._order), run))
+
+    def _begin(self, run: Run, server: str, start: float, end: float) -> None:
+        run.stage, run.start, run.end, run.server = _RUNNING, start, end, server
+        run.work.track.running += 1
+        self.started.append(run)
+        self._set_timer(end, run)
+        if run.sync and end > start + LANE_LIMIT:
+            self._set_timer(start + LANE_LIMIT, run)
+
+    def _finish(self, run: Run, now: float) -> None:
+        track = run.work.track
+        del track.active[run]
+        if run.stage is _RUNNING:
+            track.running -= 1
+            self._freed[track] = now
+            for limit in limits_of(run) if run.mutex or run.pool else ():
+                size = self._holdings.pools.get(run.pool or "", 1) if limit[0] is Code.POOL else 1
+                if len(self._holdings.holders(limit)) >= size:
+                    self._freed[limit] = now
+        run.stage = None
+        self._waiting.remove(run)

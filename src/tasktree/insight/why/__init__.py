@@ -1,0 +1,1 @@
+"""Why a schedule did or did not run."""
