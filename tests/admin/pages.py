@@ -12,7 +12,7 @@ from tests.harness import COMMAND, RunningAgent, wait_for
 PASSWORD = "correct hørse"
 TOKEN = "t0ken-for-the-tests"
 SECRETS = {"TASKTREE_ADMIN_PASSWORD": PASSWORD, "TASKTREE_ADMIN_TOKEN": TOKEN}
-PAGES = ("jobs", "schedules", "forecast", "work", "features", "servers", "audit")
+PAGES = ("overview", "jobs", "schedules", "forecast", "work", "features", "servers", "audit")
 
 
 class Pages:

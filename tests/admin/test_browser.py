@@ -62,7 +62,7 @@ def shop(tmp_path_factory):
     site.task("Resize", None, Work_item_type="resize")
     for name in ("First", "Second"):
         site.schedule(name, None, "Stay", Async="true")
-    for name in ("Twice", "Dropped", "Team/Inner/Off"):
+    for name in ("Twice", "Dropped", "Team/Inner/Off", "Parent", "Parent/Child"):
         site.schedule(name, None)
     site.schedule("Edited", "0 0 1 1 *")
     site.schedule("Wrong", "||128|1h")
@@ -264,6 +264,22 @@ def test_any_folder_and_an_invalid_schedule_are_disabled_and_running_one_asks(sh
     shop.wait_for_notes("Off", 2)
     go("audit")
     expect(tab.get_by_text("folder /sitecore/system/Tasks/Schedules/Team")).to_be_visible()
+
+
+def test_a_schedule_is_disabled_until_a_time_and_a_parents_folder_as_a_whole(shop, tab, go):
+    go("schedule?name=Parent")
+    tab.get_by_label("Until").fill("2020-01-01")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("alert")).to_contain_text(re.compile("Nothing was disabled.*has passed"))
+    tab.get_by_role("link", name="Go back").click()
+    tab.get_by_label("Until").fill("2099-01-01 06:00")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("h1")).to_contain_text(re.compile(r"disabled\s*until 2099-01-01 06:00"))
+    go("schedules?q=parent")
+    expect(button(tab, "Disable: Child")).to_be_visible()
+    answer(tab, accept=True)
+    button(tab, re.compile("Disable all: .*Parent$")).click()
+    expect(button(tab, "Enable: Child")).to_be_visible()
 
 
 def test_work_items_are_opened_dropped_and_retried_from_their_job(shop, tab, go):

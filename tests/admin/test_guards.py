@@ -6,14 +6,14 @@ from tasktree.admin import sessions
 from tasktree.admin.address import Hosts
 from tasktree.admin.api import ROUTES as CALLS
 from tasktree.admin.credentials import Credentials
-from tasktree.admin.pages import backfill, forecast, jobs, operations, schedule, schedules, work
+from tasktree.admin.pages import backfill, forecast, jobs, operations, overview, schedule, schedules, work
 from tasktree.settings.model import Admin
 from tests.admin.pages import PAGES, PASSWORD, TOKEN, field, serve
 
 ROUTES = [
     *jobs.routes(),
     *forecast.routes(),
-    *(r for each in (backfill, operations, schedule, schedules, work) for r in each.ROUTES),
+    *(r for each in (backfill, operations, overview, schedule, schedules, work) for r in each.ROUTES),
 ]
 
 
@@ -62,7 +62,7 @@ def test_a_wrong_password_or_a_login_from_another_site_gives_no_session(still):
 @pytest.mark.parametrize("back", ["https://example.org/", "//example.org", "/sitecore/admin/../../x"])
 def test_a_login_leads_only_to_our_own_pages(still, back):
     answer = still.client().post("/login", data={"password": PASSWORD, "back": back})
-    assert answer.headers["location"] == "/sitecore/admin/jobs"
+    assert answer.headers["location"] == "/sitecore/admin/overview"
 
 
 def test_only_known_host_names_are_answered(still):

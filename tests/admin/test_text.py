@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tasktree.admin import log_text
+from tasktree.admin import chain_drawing, log_text
 from tasktree.admin.pages.forecast import Period, ticks
 from tasktree.admin.wording import for_pages
 from tasktree.site.jobs import LogPart
@@ -49,3 +49,15 @@ def test_ticks_are_on_round_local_hours_also_when_the_clocks_change(zone):
     start = datetime(2027, 3, 27, 13, 37, 11, tzinfo=ZoneInfo(zone)).timestamp()
     found = ticks(start, Period(86400, 4 * 3600), ZoneInfo(zone))
     assert [label for _, label in found] == ["16:00", "20:00", "00:00", "04:00", "08:00", "12:00"]
+
+
+def test_a_chain_is_drawn_with_no_line_through_anothers_dot():
+    rows = chain_drawing.lines({"a": [], "b": [], "c": ["a", "b"], "d": ["a"], "e": ["c", "d"]})
+    assert [(row.dot, row.joining, row.to_below) for row in rows] == [
+        (0, [], [0]),
+        (1, [], [0, 1]),
+        (1, [0, 1], [0, 1]),
+        (0, [0], [0, 1]),
+        (0, [0, 1], []),
+    ]
+    assert [row.joining for row in chain_drawing.lines({"a": ["b"], "b": ["a"]})] == [[], [0]]

@@ -8,15 +8,20 @@ from typing import Literal
 from starlette.responses import Response
 
 from tasktree.admin.bodies import RefusalError
+from tasktree.admin.pages.overview import all_trouble
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import call
-from tasktree.admin.selection import STATUSES, chosen_schedules, job_filter
+from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
 from tasktree.content.names import path_key
 from tasktree.site import features, job_lists, jobs, running, schedules, servers, work_items
 
 _USUAL = 100
 _MOST = 10_000
 _STATES = ("running", "queued", "finished")
+
+
+def _status(request: AdminRequest) -> Response:
+    return json_answer([each.as_json() for each in all_trouble(request)])
 
 
 def _jobs(request: AdminRequest) -> Response:
@@ -74,7 +79,8 @@ def _schedules(request: AdminRequest) -> Response:
 
 def _switch(enabled: bool, request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        switched = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
+        name, until = request.needed("name"), disabled_until(request)
+        switched = schedules.switch(site, name, enabled=enabled, who=request.who, until=until)
         concerned = [each.schedule for each in switched]
         return json_answer([row.as_json() for row in schedules.rows(site, wanted=concerned)])
 
@@ -118,6 +124,7 @@ def _limit(request: AdminRequest) -> int:
 
 
 ROUTES = [
+    call("/api/status", _status),
     call("/api/jobs", _jobs),
     call("/api/jobs/{handle}", _job),
     call("/api/jobs/{handle}/log", _log),
@@ -126,7 +133,7 @@ ROUTES = [
     call("/api/schedules", _schedules),
     call("/api/schedules/{name:path}/run", _run, "POST"),
     call("/api/schedules/{name:path}/enable", functools.partial(_switch, True), "POST"),
-    call("/api/schedules/{name:path}/disable", functools.partial(_switch, False), "POST"),
+    call("/api/schedules/{name:path}/disable", functools.partial(_switch, False), "POST", ("until",)),
     call("/api/work", _work),
     call("/api/work/retry", functools.partial(_mend, "retry"), "POST", ("type", "id", "state")),
     call("/api/work/drop", functools.partial(_mend, "drop"), "POST", ("type", "id")),

@@ -24,7 +24,7 @@ from tasktree.site import Site, StoreError, availability
 from tasktree.site.cache import SiteCache
 
 PAGES = "/sitecore/admin"
-HOME = "jobs"
+HOME = "overview"
 _LARGEST_NUMBER = 10**15
 
 

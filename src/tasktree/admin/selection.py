@@ -1,10 +1,12 @@
-"""The filters of a request, which mean the same on a page and in the API."""
+"""The arguments of a request that mean the same on a page and in the API."""
 
 from __future__ import annotations
 
+from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
 from tasktree.content.names import path_key
-from tasktree.site import Site, job_lists, jobs
+from tasktree.errors import TasktreeError
+from tasktree.site import Site, job_lists, jobs, switching
 from tasktree.site.job_lists import OUTCOMES, JobFilter
 from tasktree.site.schedules import Status
 from tasktree.site.search import Search
@@ -26,6 +28,13 @@ def job_filter(request: AdminRequest) -> JobFilter:
         since=request.moment("since", zone),
         until=request.moment("until", zone, end=True),
     )
+
+
+def disabled_until(request: AdminRequest) -> int | None:
+    try:
+        return switching.read_until(request.site, request["until"]) if request["until"] else None
+    except TasktreeError as error:
+        raise RefusalError(400, f"Nothing was disabled. {error}") from None
 
 
 def chosen_schedules(request: AdminRequest, site: Site) -> list[Schedule]:

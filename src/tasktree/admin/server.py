@@ -23,7 +23,7 @@ from tasktree.admin import api, login, metrics
 from tasktree.admin.address import origin_of
 from tasktree.admin.credentials import Credentials
 from tasktree.admin.middleware import Middleware
-from tasktree.admin.pages import backfill, forecast, jobs, operations, schedule, schedules, work
+from tasktree.admin.pages import backfill, forecast, jobs, operations, overview, schedule, schedules, work
 from tasktree.admin.request import HOME, PAGES, AdminRequest, Shared, json_answer
 from tasktree.admin.routes import status_of
 from tasktree.admin.sessions import Sessions
@@ -80,6 +80,7 @@ def _application(shared: Shared, admin: Admin) -> ASGIApp:
             Route("/healthz", _health),
             Mount("/static", StaticFiles(packages=[("tasktree.admin", "static")])),
             *login.ROUTES,
+            *overview.ROUTES,
             *jobs.routes(),
             *schedules.ROUTES,
             *schedule.ROUTES,

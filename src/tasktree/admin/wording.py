@@ -17,11 +17,13 @@ _INSTEAD = {
     "history": "the history",
     "logs": "the job's page",
     "forecast": "the Forecast page",
+    "status": "the Overview",
+    "servers resume": "the Resume button",
     "servers": "the Servers page",
     "queue": "the Work items page",
 }
 _COMMAND = re.compile(rf"(^|\. )?`tasktree ({'|'.join(_INSTEAD)})\b[^`]*`")
-_OPTION_ADVICE = re.compile(r"; try --\w+")
+_OPTION_ADVICE = re.compile(r"; try --\w+|, then `queue retry` or `queue drop`")
 
 
 def for_pages(message: object) -> str:

@@ -135,6 +135,12 @@ def record(tx: Transaction, handle: str) -> JobRecord:
     return job
 
 
+def records(site: Site, handles: Iterable[str]) -> dict[str, JobRecord]:
+    """By handle, without those that are no longer kept."""
+    with site.store.read() as tx:
+        return {handle: job for handle in handles if (job := history.get(tx, id_of(handle) or 0))}
+
+
 def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
     with site.store.read() as tx:
         (row,) = rows_of(site.store, tx, [record(tx, handle)])

@@ -80,6 +80,9 @@ def read_until(site: Site, text: str) -> int:
 
 
 def _find(site: Site, name: str) -> tuple[Schedule | None, list[Schedule]]:
+    # A final slash names the folder, where a schedule with children has the same path.
+    if name.endswith("/") and (below := site.catalog.below(name)):
+        return None, below
     try:
         named = site.catalog.find(name)
     except UnknownScheduleError:

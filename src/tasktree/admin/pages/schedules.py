@@ -12,12 +12,13 @@ from starlette.responses import Response
 
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.admin.selection import STATUSES, chosen_schedules
+from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
 from tasktree.site import Site, job_lists, run_parameters, running, schedules
 from tasktree.site.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import when
 
 _PAGE = 100
 _STRIP = 10
@@ -133,8 +134,9 @@ def _run(request: AdminRequest) -> Response:
 
 
 def _switch(enabled: bool, request: AdminRequest) -> Response:
+    name, until = request.needed("name"), None if enabled else disabled_until(request)
     with request.cache.reading() as site:
-        switched = schedules.switch(site, request.needed("name"), enabled=enabled, who=request.who)
+        switched = schedules.switch(site, name, enabled=enabled, who=request.who, until=until)
         concerned = [each.schedule for each in switched]
         still_off = sum(not row.enabled for row in schedules.rows(site, wanted=concerned)) if enabled else 0
     changed = len(concerned) - still_off
@@ -142,7 +144,8 @@ def _switch(enabled: bool, request: AdminRequest) -> Response:
     if len(concerned) == changed == 1:
         subject = f"{concerned[0].title} is"
     rest = f" Still off, by a switch of their own or in their files: {still_off:,}." if still_off else ""
-    return request.done(f"{subject} {'enabled' if enabled else 'disabled'}.{rest}")
+    end = f" until {when(until, request.site.settings.time_zone)}" if until else ""
+    return request.done(f"{subject} {'enabled' if enabled else 'disabled'}{end}.{rest}")
 
 
 ROUTES = [
