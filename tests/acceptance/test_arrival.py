@@ -211,11 +211,15 @@ def test_commits_whose_answers_are_lost_neither_lose_nor_repeat_an_item(site, wo
     assert [(item.payload, item.attempts) for item in items(site)] == [('"raises"', 1), ('"kills"', 1)]
 
 
-def test_list_due_and_next_describe_it(site):
+def test_the_commands_that_explain_describe_it(site):
     site.code(CODE)
     site.command("Consume", Type="site_code", Method="consume")
     consumer(site)
     assert [(row["status"], row["next_run"]) for row in site.json("list")] == [("waiting", None)]
     assert "whenever a work item of the type Take waits" in site.cli("next", "Take").stdout
+    assert "No work item of the type Take waits" in site.cli("why", "Take").stdout
+    assert "no due times" in site.cli("why", "Take", "--at", "in 1h").stdout
+    assert "as work items arrive" in site.json("forecast")["notes"][-1]
     site.cli("queue", "add", "take")
+    assert "Work items wait, but no agent" in site.cli("why", "Take").stdout
     assert [row["schedule"] for row in site.json("due")] == ["on arrival"]

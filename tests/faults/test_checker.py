@@ -4,6 +4,7 @@ import dataclasses
 
 import pytest
 
+from tasktree import reasons
 from tests.faults.checker import MUTEX, check
 from tests.faults.rig import Rig
 
@@ -61,7 +62,12 @@ def plants(evidence):
         "never delivered": {"notes": without(notes, what="delivered", item=item)},
         "stuck: work item": {"items": {item: "taken"}},
         "stuck: rule": {"jobs": [job._replace(stage=4, outcome=None), *others]},
-        "harmed: rule": {"jobs": [job._replace(outcome="interrupted", reason="its agent died"), *others]},
+        "harmed: rule": {
+            "jobs": [
+                job._replace(outcome="interrupted", cause=reasons.of(reasons.Code.AGENT_FAILED).dump()),
+                *others,
+            ]
+        },
         "silent: rule": {"jobs": [job._replace(outcome="failed"), *others]},
         "share a mutex": {"notes": [*notes, *rivals]},
     }

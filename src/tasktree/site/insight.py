@@ -22,7 +22,7 @@ from tasktree.store.opening import Location, open_store
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import when
+from tasktree.timewords import counted, when
 
 LONGEST_PERIOD = 3660 * 86400
 
@@ -67,7 +67,12 @@ def forecast(
         )
     invalid = [schedule for schedule in present.values() if schedule.error]
     most_runs = most_runs or forecasting.MOST_RUNS
-    return forecasting.make(simulation, settings, invalid, seconds, outage, progress, most_runs)
+    found = forecasting.make(simulation, settings, invalid, seconds, outage, progress, most_runs)
+    if arriving := sum(each.on_arrival and each.enabled and not each.error for each in present.values()):
+        found.notes.append(
+            f"Not foreseen: the jobs of {counted(arriving, 'schedule')} that start as work items arrive."
+        )
+    return found
 
 
 def diff(site: Site, against: str, seconds: float) -> list[Change]:

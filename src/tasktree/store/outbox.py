@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, or_, select
 
 from tasktree.store.database import Transaction
+from tasktree.store.prepared import Prepared
 from tasktree.store.tables import outbox as entries
 
 
@@ -32,6 +33,7 @@ _FREE = select(*(entries.c[name] for name in Entry._fields)).where(
 _FIRST_OF_CHANNEL = (
     select(func.min(entries.c.id)).where(entries.c.kind == bindparam("kind")).group_by(entries.c.channel)
 )
+_ANY = Prepared(select(entries.c.id).where(entries.c.kind == bindparam("kind")).limit(1), "kind")
 _LONGEST_WAIT = 3600
 
 
@@ -47,6 +49,10 @@ def add(tx: Transaction, kind: Kind, new: Sequence[tuple[str, str]]) -> None:
 
 def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[Entry]:
     """Those that the agent holds without knowing it, because the answer to a commit was lost, are among them."""
+    if not _ANY.fetch(
+        tx, kind.value
+    ):  # Asked at every wake-up, and building the query below takes far longer.
+        return []
     query = _FREE.where(entries.c.id.not_in(list(in_hand))) if in_hand else _FREE
     if kind is Kind.MESSAGE:
         # A wait longer than any that we set means that the clock went back.

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from tasktree.insight.why import arrival
 from tasktree.insight.why.agent_uptime import AgentUptime
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.jobs import explain_job
@@ -53,7 +54,9 @@ class Inquiry:
             return stopped
         recurrence = schedule.timing.recurrence
         seen = outlook(schedule.timing, cursor, now, situation)
-        if recurrence is None:
+        if schedule.on_arrival:
+            found = arrival.explain_now(self._tx, schedule, self._series, self._unattended())
+        elif recurrence is None:
             found = Explanation(
                 Kind.MANUAL, "It has no Schedule, so it runs only by hand, with `tasktree run`."
             )
@@ -220,6 +223,8 @@ class Inquiry:
         if timing.recurrence is None:
             if schedule.error and period.status == "unseen":
                 return Explanation(Kind.INVALID, f"Its file is invalid: {schedule.error}")
+            if schedule.on_arrival:
+                return arrival.explain_moment(schedule, first, now)
             return Explanation(Kind.MANUAL, "It had no Schedule then, so it ran only by hand.")
         latest = max((due for due in _dues(scheduled) if due < first), default=None)
         if first > now and (ahead := plan(timing, cursor, now, situation).cursor).done < first:
