@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from tasktree.store.records import JobRecord
+from tasktree.store.records import JobRecord, UpstreamJob
 
 LONGEST_MESSAGE = 64 << 20
 KEPT_MESSAGES = 1000
@@ -78,6 +78,7 @@ class JobOrder(Message):
     overrides: str | None
     mark: int
     """Where in the marks file to note that the job began."""
+    after: list[UpstreamJob] | None = None
 
 
 class RunJobs(Message):

@@ -16,6 +16,9 @@ class Code(enum.StrEnum):
     OVERLAP = "overlap"
     SERVER_GONE = "server_gone"
     SERVER_DRAINED = "server_drained"
+    UPSTREAM = "upstream"
+    CHAIN_BROKEN = "chain_broken"
+    STEP_REMOVED = "step_removed"
     # Why a job was cancelled.
     CANCELLED = "cancelled"
     REPLACED = "replaced"
@@ -37,6 +40,7 @@ class Code(enum.StrEnum):
     RETRY = "retry"
     RETRY_BY_HAND = "retry_by_hand"
     # What a job waits or waited for.
+    AFTER = "after"
     NO_AGENT = "no_agent"
     DRAINED = "drained"
     STORE_AWAY = "store_away"
@@ -59,6 +63,9 @@ _WORDS = {
     Code.OVERLAP: "overlap: an earlier job was still queued",
     Code.SERVER_GONE: "its server, {server}, is gone",
     Code.SERVER_DRAINED: "its server, {server}, was drained",
+    Code.CHAIN_BROKEN: "its schedule became invalid while it waited. {problem}",
+    Code.STEP_REMOVED: "its schedule was removed while it waited",
+    Code.AFTER: "it waits for {names}",
     Code.CANCELLED: "cancelled by {who}",
     Code.REPLACED: "replaced by a later occurrence",
     Code.SCHEDULE_DISABLED: "its schedule was disabled",
@@ -95,6 +102,17 @@ _WORDS_NAMING_A_JOB = {
     Code.SYNC: "sync job {job} ({name})",
     Code.WORKER: "a free worker, with job {job} ({name}) among those running",
 }
+_UPSTREAM_STATES = {
+    "failed": "failed",
+    "timed_out": "timed out",
+    "cancelled": "was cancelled",
+    "interrupted": "was interrupted",
+    "skipped": "was skipped",
+    "disabled": "is disabled",
+    "invalid": "is invalid",
+    "removed": "was removed",
+    "no_job": "has no job for this run",
+}
 
 
 class Reason(NamedTuple):
@@ -105,7 +123,13 @@ class Reason(NamedTuple):
     def __str__(self) -> str:
         """For a wait, the words follow "it waited for"."""
         facts = self.facts
-        if self.code is Code.RETRY:
+        if self.code is Code.UPSTREAM:
+            return _upstream_words(facts)
+        if self.code is Code.MISSED and "together" in facts:
+            return "missed: a later run's wait ended at the same time"
+        if self.code is Code.AFTER:
+            facts = {"names": " and ".join(facts["names"])}
+        elif self.code is Code.RETRY:
             facts = facts | {"cause": load(facts["cause"])}
         elif self.code is Code.MEMORY_LIMIT:
             facts = {"limit": _size(facts["bytes"])}
@@ -128,6 +152,13 @@ def load(text: str) -> Reason:
     return _from_json(json.loads(text))
 
 
+def first_cause(reason: Reason) -> Reason:
+    """For a step that was skipped because the one before it was, why the first of them was."""
+    while reason.code is Code.UPSTREAM and "cause" in reason.facts:
+        reason = load(reason.facts["cause"])
+    return reason
+
+
 def dump_waits(waits: list[Wait]) -> str | None:
     entries = [{"code": code, "seconds": round(seconds, 1), **facts} for (code, facts), seconds in waits]
     return _encode(entries) if entries else None
@@ -136,6 +167,14 @@ def dump_waits(waits: list[Wait]) -> str | None:
 def load_waits(text: str | None) -> list[Wait]:
     """The longest first."""
     return [Wait(seconds=each.pop("seconds"), reason=_from_json(each)) for each in json.loads(text or "[]")]
+
+
+def _upstream_words(facts: dict[str, Any]) -> str:
+    words = f"{facts['upstream']} {_UPSTREAM_STATES[facts['state']]}"
+    if "cause" in facts:
+        cause = load(facts["cause"])
+        return f"{words}, because {cause}" if cause.code is Code.UPSTREAM else f"{words} ({cause})"
+    return f"{words} (job {facts['job']})" if "job" in facts else words
 
 
 def _from_json(facts: dict[str, Any]) -> Reason:

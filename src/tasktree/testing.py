@@ -22,12 +22,13 @@ from zoneinfo import ZoneInfo
 
 from tasktree import clock
 from tasktree.api import payloads
+from tasktree.api.after import After
 from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, running
 from tasktree.content.item import Item
 from tasktree.content.names import field_key, parse_guid, path_key
 from tasktree.notify.sending import OUTBOX
 from tasktree.settings import CONFIG_NAME, Settings
-from tasktree.store.records import JobRecord
+from tasktree.store.records import JobRecord, Outcome, UpstreamJob
 from tasktree.tasks.priority import Priority
 from tasktree.worker import loading
 from tasktree.worker.binding import Call, Kind
@@ -77,19 +78,22 @@ def run(
     properties: _Fields = None,
     due: datetime | None = None,
     last_run: datetime | None = None,
+    after: Mapping[str, object] | None = None,
     tree: Iterable[Item] = (),
     cancel_requested: bool = False,
 ) -> Run:
     """Call a command as a schedule would. What it raises is raised here.
 
     `target` is a class, an instance, a module, a function or the text of a Type. `command` and `schedule` are
-    those items' fields, and `parameters` is the schedule's `Parameters`.
+    those items' fields, and `parameters` is the schedule's `Parameters`. `after` has the result of each schedule
+    that it runs after, for `schedule.after`.
     `current_job().get_item` finds `items`, those in `tree`, and their descendants.
     """
     given = list(items)
     with _job([*given, *tree], properties, cancel_requested) as (job, done):
         prepared = _prepared(target, method, "schedule", parameters, command, schedule)
         command_item, schedule_item = _command_and_schedule(job, command, schedule, due, last_run)
+        schedule_item.after = _after(after or {})
         done.result = loading.call(prepared, items=given, command=command_item, schedule=schedule_item)
         job.properties = schedule_item.properties
     return done
@@ -167,11 +171,20 @@ def _command_and_schedule(
 ) -> tuple[Item, ScheduleItem]:
     schedule = ScheduleItem.from_dict(fields, "/system/Tasks/Schedules/Test")
     schedule.due = _aware(due or clock.to_datetime(int(clock.now())))
+    schedule.after = After()
     schedule.last_run = last_run and _aware(last_run)
     declared = schedule["Properties"]
     schedule.properties = job.properties = (declared if isinstance(declared, dict) else {}) | job.properties
     job.schedule = schedule.path
     return item("/system/Tasks/Commands/Test", command), schedule
+
+
+def _after(results: Mapping[str, object]) -> After:
+    facts = {"outcome": Outcome.SUCCEEDED.value, "attempt": 1, "started": clock.now(), "ended": clock.now()}
+    record = JobRecord._make(facts.get(name) for name in JobRecord._fields)
+    return After(
+        UpstreamJob(name, record, None, payloads.dump(each, "result")) for name, each in results.items()
+    )
 
 
 def _aware(moment: datetime) -> datetime:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from tasktree.dispatch.lease_guard import LeaseGuard
@@ -44,7 +44,7 @@ def engine_for(
     store: Store,
     settings: Settings,
     me: AgentRecord,
-    near: JobRecord | None,
+    near: Sequence[JobRecord],
     wake: Callable[[], object],
     on_news: Callable[[], object],
 ) -> Engine:
@@ -64,7 +64,7 @@ class LocalEngine:
     listens = False
     healthy = True
 
-    def __init__(self, store: Store, near: JobRecord | None) -> None:
+    def __init__(self, store: Store, near: Sequence[JobRecord]) -> None:
         self.source = StoreSource(near)
         self._store = store
 

@@ -19,8 +19,8 @@ class Lifetime:
     """Whether it runs until it is stopped. It then follows the files, and keeps a new worker waiting."""
     plans: bool = True
     """Whether it reads the tree and turns schedules into jobs."""
-    near: JobRecord | None = None
-    """If set, it serves only that job and those that it may wait for."""
+    near: Sequence[JobRecord] = ()
+    """If there are any, it serves only these jobs' series, and the jobs that they may wait for."""
 
     def takes_jobs(self, *, drained: bool) -> bool:
         return not drained
@@ -47,7 +47,7 @@ class Once(Lifetime):
 
 
 class OneRun(Lifetime):
-    """`tasktree run` while no agent is up. The jobs are all of one series."""
+    """`tasktree run` while no agent is up."""
 
     role = Role.SINGLE
     plans = False
@@ -55,10 +55,10 @@ class OneRun(Lifetime):
     def __init__(self, jobs: Sequence[JobRecord]) -> None:
         """With no jobs yet, it takes none from the queue."""
         self.jobs = jobs
-        self.near = jobs[0] if jobs else None
+        self.near = list({job.series: job for job in jobs}.values())
 
     def takes_jobs(self, *, drained: bool) -> bool:
-        return self.near is not None
+        return bool(self.near)
 
     def is_over(self, tx: Transaction, server: Server | None) -> bool:
         ids = {job.id for job in self.jobs}

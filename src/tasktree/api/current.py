@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -36,6 +36,8 @@ class ScheduleItem(Item):
     """The due time of the scheduled run before this one."""
     properties: dict[str, Any]
     """The property bag. What is put here, as JSON, is there at the next run."""
+    after: Mapping[str, JobStatus]
+    """The status of each job that it ran after, by the name in its `After`."""
 
 
 class WorkItem(NamedTuple):

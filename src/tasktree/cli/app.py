@@ -27,6 +27,7 @@ MODULES = {
     "service": ("service",),
     "admin": ("admin",),
     "schedules": ("list", "due", "enable", "disable", "validate"),
+    "graph": ("graph",),
     "times": ("next",),
     "insight": ("why", "forecast", "diff"),
     "jobs": ("history", "jobs", "logs", "cancel"),
@@ -38,7 +39,7 @@ MODULES = {
 _PANELS = {
     "Set up": ("init", "new", "import", "validate", "schema"),
     "Run": ("agent", "status", "run", "service", "admin"),
-    "Schedules": ("list", "due", "next", "why", "forecast", "diff", "enable", "disable"),
+    "Schedules": ("list", "due", "next", "graph", "why", "forecast", "diff", "enable", "disable"),
     "Jobs": ("jobs", "history", "logs", "cancel", "retry", "queue"),
     "Content": ("tree", "show", "query", "recycle", "feature"),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -51,7 +51,7 @@ def show(
             say("  ".join(filter(None, facts)) or "A folder, without a file of its own.", "dim")
             _print_fields(item)
             if item in schedules:
-                _print_additions(schedules[item], site.settings)
+                _print_additions(schedules[item], site.settings, site.catalog.schedules)
     _note_problems(content, items)
 
 
@@ -69,14 +69,20 @@ def _print_fields(item: Item) -> None:
             say("\n".join(_field_lines(fields, "  " if origin else "")))
 
 
-def _print_additions(schedule: Schedule, settings: Settings) -> None:
-    """What a schedule gets from its command and from the config."""
+def _print_additions(schedule: Schedule, settings: Settings, site: Mapping[str, Schedule]) -> None:
+    """What a schedule gets from its command, from the schedules before it and from the config."""
     from tasktree.cli.tables import say
     from tasktree.secrets import Secrets
     from tasktree.tasks.summary import command_fields, defaults_used
 
     groups = {
         "With its command, it runs": command_fields(schedule) if schedule.command != schedule.item else {},
+        "It runs after": {
+            name: site[key].path for name, key in (schedule.chain.upstream if schedule.chain else ())
+        },
+        "It is due with": {
+            site[key].name: site[key].text or "by hand" for key in schedule.heads if schedule.follows
+        },
         "From the config's defaults": defaults_used(schedule, settings),
     }
     for title, fields in groups.items():

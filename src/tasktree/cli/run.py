@@ -29,6 +29,7 @@ Wait = Annotated[bool, typer.Option("--wait", help="Show the job's output and wa
     epilog=common.examples(
         "run Backup --wait",
         "run Archive --with days=7",
+        "run Extract --chain --wait",
         "run Backup --here --pdb",
         "run Report --from 2026-12-01 --to yesterday",
     )
@@ -42,6 +43,10 @@ def run(
         ),
     ] = None,
     wait: Wait = False,
+    chain: Annotated[
+        bool,
+        typer.Option("--chain", help="Have the steps behind it that have no Schedule of their own follow."),
+    ] = False,
     here: Annotated[
         bool, typer.Option("--here", help="Run in this process, with no timeout or retry.")
     ] = False,
@@ -70,6 +75,8 @@ def run(
         raise typer.BadParameter("it needs --from.", param_hint="--to")
     if here and start is not None:
         raise typer.BadParameter("it runs one job, so it does not go with --from.", param_hint="--here")
+    if here and chain:
+        raise typer.BadParameter("it runs one job, so it does not go with --chain.", param_hint="--here")
     try:
         overrides = parse_overrides(given or ())
     except TasktreeError as error:
@@ -84,7 +91,11 @@ def run(
             rows = [_here(site, schedule, overrides, pdb, as_json)]
         else:
             dues = None if start is None else _backfill(schedule, start, end, yes)
-            queued = running.start(site, schedule, common.who(), dues, overrides) if dues != [] else []
+            queued = (
+                running.start(site, schedule, common.who(), dues, overrides, chain=chain)
+                if dues != []
+                else []
+            )
             rows = _see_through(site, queued, wait, as_json)
     _exit(rows, as_json)
 
@@ -93,12 +104,14 @@ def run(
 def retry(handle: common.Handle, wait: Wait = False, as_json: common.Json = False) -> None:
     """Make a further attempt at a finished job, with its due time and parameters, on today's code.
 
+    The steps that were skipped because of it follow when it succeeds.
     If an agent is up, the job is handed to it. Otherwise this command runs the job and waits.
     """
-    from tasktree.site import running
+    from tasktree.site import chain_runs, running
 
     with common.open_site() as site:
-        rows = _see_through(site, [running.retry(site, handle, common.who())], wait, as_json)
+        job = running.retry(site, handle, common.who())
+        rows = _see_through(site, chain_runs.with_steps_behind(site, job), wait, as_json)
     _exit(rows, as_json)
 
 

@@ -13,7 +13,6 @@ from tasktree.cli import common, words
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
 
 if TYPE_CHECKING:
-    from tasktree.recurrence import Recurrence
     from tasktree.site import Site
     from tasktree.site.schedules import ScheduleRow
 
@@ -72,11 +71,7 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
     def time(moment: int | None) -> str:
         return timewords.relative(moment, now, zone) if at is None else timewords.absolute(moment, zone)
 
-    @functools.cache
-    def rule(recurrence: Recurrence) -> str:
-        elsewhere = not recurrence.interval and recurrence.zone != zone
-        return recurrence.words(now) + (f" ({recurrence.zone})" if elsewhere else "")
-
+    when = words.timing_describer(site, now)
     tables.print_table(
         ("Schedule", "Status", "Trouble", "When", "Last run", "Outcome", "Next run", "Command"),
         (
@@ -84,7 +79,7 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
                 name(schedule),
                 tables.status(status.value),
                 tables.status(trouble.value if trouble else "-"),
-                rule(recurrence) if (recurrence := schedule.timing.recurrence) else schedule.text or "-",
+                when(schedule),
                 time(last_run),
                 tables.status(outcome or "-"),
                 time(next_run and max(next_run, int(now))),  # What is due was planned an instant ago.

@@ -143,11 +143,16 @@ def _string(text: str, zone: ZoneInfo, frequency: int) -> _Subject:
 
 def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
     from tasktree.recurrence import parse
-    from tasktree.site.schedules import surveyed
+    from tasktree.site.schedules import leading_heads, surveyed
 
     if schedule.error:
         raise ProblemsError([schedule.error])
     (found,), _ = surveyed(site, [schedule])
+    place = schedule.zone
+    if schedule.follows and found.situation.enabled:
+        head = leading_heads(site, [found]).get(schedule.key)
+        found = head or found._replace(situation=dataclasses.replace(found.situation, enabled=False))
+        schedule = found.schedule
     timing = schedule.timing
     if zone and timing.recurrence:
         recurrence = parse(
@@ -159,4 +164,4 @@ def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
         )
         timing = dataclasses.replace(timing, recurrence=recurrence)
     arriving = schedule.work_item_type if schedule.on_arrival else None
-    return _Subject(zone or schedule.zone, timing, found.cursor, found.situation, arriving)
+    return _Subject(zone or place, timing, found.cursor, found.situation, arriving)

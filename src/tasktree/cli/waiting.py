@@ -53,11 +53,12 @@ class _Serving:
     def __init__(self, site: Site, follower: Follower, queued: Sequence[JobRecord]) -> None:
         from tasktree.agent.lifetimes import OneRun
         from tasktree.agent.service import Agent
+        from tasktree.site.chain_runs import with_jobs_awaited
 
         self._site = site
         self._follower = follower
         self._queued = queued
-        self._agent = Agent(site.settings, OneRun(queued))
+        self._agent = Agent(site.settings, OneRun(with_jobs_awaited(site, queued)))
         self._done = threading.Event()
         self._signal = 0
 

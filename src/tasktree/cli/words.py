@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tasktree.timewords import took
 
 if TYPE_CHECKING:
+    from tasktree.recurrence import Recurrence
     from tasktree.site import Site
     from tasktree.store.records import JobRecord
     from tasktree.tasks.schedule import Schedule
@@ -38,6 +40,25 @@ def namer(site: Site) -> Callable[[Schedule], str]:
         return f"{schedule.database}:{path}" if several and schedule.item is not None else path
 
     return name
+
+
+def timing_describer(site: Site, now: float) -> Callable[[Schedule], str]:
+    """Says when a schedule runs: its rule, and what it runs after."""
+
+    @functools.cache
+    def rule(recurrence: Recurrence) -> str:
+        elsewhere = not recurrence.interval and recurrence.zone != site.settings.time_zone
+        return recurrence.words(now) + (f" ({recurrence.zone})" if elsewhere else "")
+
+    def when(schedule: Schedule) -> str:
+        recurrence = schedule.timing.recurrence
+        own = rule(recurrence) if recurrence and not schedule.follows else schedule.text
+        if not schedule.after:
+            return own or "-"
+        names = " and ".join(schedule.after)
+        return f"{own}, after {names}" if own else f"After {names}"
+
+    return when
 
 
 def ending(job: JobRecord) -> str:

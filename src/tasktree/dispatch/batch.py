@@ -79,7 +79,8 @@ def batch_key(job: JobRecord) -> Hashable:
 @functools.lru_cache(maxsize=1024)
 def _batch_key(stored_policy: str, priority: int, sync: bool) -> Hashable:
     rules = policy.load(stored_policy)
-    is_alone = rules.timeout or rules.takes_work or rules.memory_limit
+    # A step's order may be large, with the results that it is given.
+    is_alone = rules.timeout or rules.takes_work or rules.memory_limit or rules.step
     return None if is_alone else (_code_of(stored_policy), priority, bool(sync))
 
 
@@ -178,7 +179,8 @@ class Batch:
             worker.allow_jobs(len(self.followers))
         jobs = Follower(self.current.claim, self.current.mark), *self.followers
         orders = [
-            JobOrder(claim.job, claim.spec, claim.properties, claim.overrides, mark) for claim, mark in jobs
+            JobOrder(claim.job, claim.spec, claim.properties, claim.overrides, mark, claim.after)
+            for claim, mark in jobs
         ]
         worker.send(protocol.RunJobs(orders))
         self._is_sent = True

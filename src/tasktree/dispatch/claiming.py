@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tasktree.dispatch import upstream_jobs
 from tasktree.dispatch.claimed import Room
 from tasktree.dispatch.sources import Offer
 from tasktree.dispatch.wait_causes import WaitCauses
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
-from tasktree.store import claims, history, offers, queue
+from tasktree.store import claims, history, offers, policy, queue
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
@@ -55,7 +56,7 @@ class Claiming:
             if workers and (lane or not job.sync):
                 workers, lane = workers - 1, lane and not job.sync
                 self._take(claim, Stage.RUNNING)
-            elif ahead.get(job.sync) and not (job.mutex or job.pool):
+            elif ahead.get(job.sync) and _may_be_held(job):
                 ahead[job.sync] -= 1
                 self._take(claim, Stage.CLAIMED)
             else:
@@ -90,6 +91,7 @@ class Claiming:
         for claim, waited in zip(offered, waits, strict=True):
             stage, started = starting if claim.job.id in self._starting else waiting
             self.taken.append(Claim(claim.job.claimed(stage, agent, server, started, waited), *claim[1:]))
+        self.taken = upstream_jobs.added_to(self._tx, self.taken)
         claims.take(self._tx, [claim.job for claim in self.taken])
         queue.put_back(self._tx, self._refused)
 
@@ -108,7 +110,7 @@ class Claiming:
         for first in firsts if len(firsts) <= server.workers else ():
             for claim in claims.behind(self._tx, first, ahead[first.sync] // len(firsts)):
                 job = claim.job
-                if job.mutex or job.pool or job.sync != first.sync or not server.serves(job):
+                if not _may_be_held(job) or job.sync != first.sync or not server.serves(job):
                     break
                 self._take(claim, Stage.CLAIMED)
 
@@ -117,3 +119,8 @@ class Claiming:
         if stage is Stage.RUNNING:
             self._holdings.add(claim.job)
             self._starting.add(claim.job.id)
+
+
+def _may_be_held(job: JobRecord) -> bool:
+    """Whether it may be claimed before it can start. A step's claim holds other jobs' results, which may be large."""
+    return not (job.mutex or job.pool or policy.load(job.policy).step)

@@ -10,7 +10,7 @@ from tasktree import clock
 from tasktree.dispatch.attempt import Attempt
 from tasktree.dispatch.work_feed import Leave
 from tasktree.notify import notifications
-from tasktree.scheduling import saved_properties, transitions
+from tasktree.scheduling import resuming, saved_properties, transitions
 from tasktree.settings import Settings
 from tasktree.store import claims, logs
 from tasktree.store.claims import Held
@@ -56,6 +56,8 @@ class Recorder:
                 given_up.append(attempt)
                 if attempt.outcome:
                     claims.correct(tx, attempt.ending())
+                if attempt.outcome is Outcome.SUCCEEDED:
+                    resuming.resume_behind(tx, settings, attempt.job)
                     notifications.job_corrected(tx, settings, attempt.ending())
             if attempt.work:
                 goes_on = attempt in ours[-1:] and not attempt.outcome

@@ -53,8 +53,8 @@ class StoreSource:
     A claim costs a synced commit, so while jobs are short, as many are claimed ahead as ended in the last instant.
     """
 
-    def __init__(self, near: JobRecord | None = None) -> None:
-        """With `near`, it keeps to that job and those that it may wait for."""
+    def __init__(self, near: Sequence[JobRecord] = ()) -> None:
+        """With `near`, it keeps to those jobs' series and the jobs that they may wait for."""
         self._near = near
         self._server: Server | None = None
         self._news = False
@@ -82,7 +82,7 @@ class StoreSource:
             ahead[sync] = max(self._pace(sync) - held[sync], _OUTRANKING if self._news and held[sync] else 0)
             most = ahead[sync] + (min(room.workers, int(room.lane)) if sync else room.workers)
             if self._server and more and most:
-                ready = claims.ready(tx, self._server.names, sync=sync, most=most, near=self._near)
+                ready = self._ready(tx, self._server, sync=sync, most=most)
                 found += ready
                 if len(ready) < most:
                     self._exhausted.append(sync)
@@ -96,6 +96,13 @@ class StoreSource:
             self._more |= dict.fromkeys(exhausted, False)
 
         tx.afterwards.append(committed)
+
+    def _ready(self, tx: Transaction, server: Server, *, sync: bool, most: int) -> list[Claim]:
+        if not self._near:
+            return claims.ready(tx, server.names, sync=sync, most=most)
+        lists = [claims.ready(tx, server.names, sync=sync, most=most, near=job) for job in self._near]
+        found = {claim.job.id: claim for ready in lists for claim in ready}
+        return sorted(found.values(), key=lambda claim: turn(claim.job))[:most]
 
     def _pace(self, sync: bool) -> int:
         ends, since = self._ends[sync], clock.monotonic() - _PACE_WINDOW

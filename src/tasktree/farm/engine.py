@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tasktree.dispatch.lease_guard import LeaseGuard
 from tasktree.dispatch.sources import Source, StoreSource
@@ -26,7 +26,7 @@ class FarmEngine:
         store: PostgresStore,
         settings: Settings,
         me: AgentRecord,
-        near: JobRecord | None,
+        near: Sequence[JobRecord],
         wake: Callable[[], object],
         on_news: Callable[[], object],
     ) -> None:

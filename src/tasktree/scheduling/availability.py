@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tasktree import reasons
 from tasktree.planner.admission import Holdings, Server
 from tasktree.reasons import Code
 from tasktree.settings import Settings
@@ -33,6 +34,8 @@ class Availability(NamedTuple):
 
     def waits_for(self, job: JobRecord) -> str:
         """Completes "This queued job waits for …"."""
+        if job.stage == Stage.UPSTREAM and job.cause:
+            return " and ".join(reasons.load(job.cause).facts["names"])
         if job.stage == Stage.DELAYED:
             return f"its time, {distance(job.ready_at, self.now)}"
         servers = {

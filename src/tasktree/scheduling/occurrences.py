@@ -7,17 +7,18 @@ import functools
 import json
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from tasktree import reasons
-from tasktree.content.names import fold
 from tasktree.notify import notifications
-from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, plan
+from tasktree.planner import CatchUp, Cursor, Plan, Skip, SkipReason, plan, steps
+from tasktree.planner.decide import MISSED_AFTER
 from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.reasons import Code, Reason
-from tasktree.scheduling import transitions
+from tasktree.scheduling import step_jobs, transitions, upstream
+from tasktree.scheduling.entries import Entry
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
+from tasktree.scheduling.step_jobs import DueStep
 from tasktree.scheduling.work_jobs import further_jobs
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
@@ -31,23 +32,10 @@ from tasktree.tasks.schedule import Lock, Schedule
 log = logging.getLogger("tasktree")
 
 
-@dataclass(slots=True)
-class Entry:
-    """A schedule with what the agent holds of it."""
-
-    schedule: Schedule
-    series: str
-    situation: Situation
-    """Without what the store says of its jobs."""
-    templates: list[NewJob] | None = None
-
-    def turn(self) -> tuple[int, str]:
-        return -self.schedule.priority, fold(self.schedule.path)
-
-
 def busy(stages: dict[int, int]) -> tuple[bool, bool]:
-    """Whether a job is running, and whether one is queued."""
-    return any(stage >= Stage.CLAIMED for stage in stages), any(stage < Stage.CLAIMED for stage in stages)
+    """Whether a job is running, and whether one is queued. A step that waits for its `After` is neither."""
+    queued = any(Stage.UPSTREAM < stage < Stage.CLAIMED for stage in stages)
+    return any(stage >= Stage.CLAIMED for stage in stages), queued
 
 
 def previous_run(schedule: Schedule, cursor: Cursor | None, due: float) -> int | None:
@@ -64,7 +52,12 @@ class Occurrences:
         settings: Settings,
         servers: Servers,
         entries: Sequence[Entry],
+        site: Mapping[str, Entry],
     ) -> None:
+        """Among `entries`, followers come after their heads. `site` has every schedule, by its key."""
+        self._site = site
+        self._plans: dict[str, Plan] = {}
+        self._steps: list[DueStep] = []
         self._tx = tx
         self._settings = settings
         self._servers = functools.cache(servers)
@@ -79,30 +72,33 @@ class Occurrences:
     def run(self) -> list[tuple[Entry, Plan]]:
         plans = []
         for entry in self._entries:
-            if step := self._plan(entry):
+            if step := self._follow(entry) if entry.schedule.follows else self._plan(entry):
+                self._plans[entry.schedule.key] = step
                 plans.append((entry, step))
-        ran = {(job.series, job.slot) for job in self._jobs}
+        ran = {(job.series, job.slot) for job in (*self._jobs, *(step.job for step in self._steps))}
         self._record_skips(ran)
         queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
         schedules.move(self._tx, self._old, self._new)
+        step_jobs.add(self._tx, self._settings, self._steps, self._site)
         return plans
 
     def _plan(self, entry: Entry) -> Plan | None:
         schedule, tx = entry.schedule, self._tx
-        if entry.templates is None or schedule.lock is Lock.NONE:
-            entry.templates = jobs_of(schedule, entry.series, self._settings, self._servers)
+        entry.templates = self._templates(entry)
         old = self._old.get(entry.series)
         cursor = old and Cursor.load(old.cursor)
-        slots = self._occupied.get(entry.series, {})
+        # For a step, overlap and lack of work count only when its wait is over.
+        slots = {} if schedule.chain else self._occupied.get(entry.series, {})
         situation, crowded = entry.situation, []
-        shares = self._shares(entry) if schedule.concurrency > 1 else {}
+        shares = self._shares(entry) if schedule.concurrency > 1 and not schedule.chain else {}
         if shares:
             slots = {slot: stages for slot, stages in slots.items() if slot not in shares}
         if slots:
             states = [busy(slots.get(job.slot, {})) for job in entry.templates]
             situation, full = over_slots(schedule.timing.overlap, situation, states)
             crowded = [entry.templates[index] for index in full]
-        if schedule.work_item_type and not work.any_waiting(tx, type_key(schedule.work_item_type)):
+        work_type = None if schedule.chain else schedule.work_item_type
+        if work_type and not work.any_waiting(tx, type_key(work_type)):
             situation = dataclasses.replace(situation, has_work=False)
         try:
             step = plan(schedule.timing, cursor, tx.now, situation)
@@ -118,6 +114,8 @@ class Occurrences:
             skips = step.skips
             if job in crowded and step.runs:
                 skips += (overlap_skip(step),)
+            elif step.runs and schedule.chain:
+                self._add_steps(schedule, job, cursor, step.runs)
             elif step.runs:
                 if job.pinned and not servers_named(job.pinned, self._servers()):
                     self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)
@@ -128,7 +126,7 @@ class Occurrences:
                     copies = []
                     previous = due
             for skip in skips:
-                reason = _reason_for(skip, slots.get(job.slot, {}))
+                reason = _reason_for(skip, slots.get(job.slot, {}), schedule, step)
                 self._skips.append((job, Stretch(reason, skip.first, skip.last, skip.count)))
             if schedule.notify:
                 self._tell_if_late(job, step)
@@ -142,6 +140,51 @@ class Occurrences:
             for slot in (template.slot for template in entry.templates or ())
             if (count := further_jobs(self._tx, entry.schedule, [job for job in active if job.slot == slot]))
         }
+
+    def _follow(self, entry: Entry) -> Plan | None:
+        """A follower is due when its heads are, and is skipped when they are."""
+        schedule, old = entry.schedule, self._old.get(entry.series)
+        cursor = old and Cursor.load(old.cursor)
+        heads = {key: self._plans[key] for key in schedule.heads if key in self._plans}
+        refusal = (
+            SkipReason.MISSED if schedule.error else None if entry.situation.enabled else SkipReason.DISABLED
+        )
+        if not (followed := steps.follow(schedule.timing, cursor, heads, self._tx.now, refusal)):
+            return None
+        step, key, head_skips = followed
+        self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        causes = [(skip, self._behind(schedule, key, skip)) for skip in head_skips]
+        causes += [(skip, reasons.of(Code(skip.reason.value))) for skip in step.skips]
+        for job in self._templates(entry) if causes or step.runs else ():
+            self._skips += [(job, Stretch(why, skip.first, skip.last, skip.count)) for skip, why in causes]
+            if step.runs:
+                self._add_steps(schedule, job, cursor, step.runs)
+        return step
+
+    def _behind(self, follower: Schedule, key: str, skip: Skip) -> Reason:
+        """Why a follower is skipped along with the head that has this key."""
+        assert follower.chain is not None
+        head = self._site[key].schedule
+        cause = _reason_for(skip, {}, head, self._plans[key])
+        for name, named in follower.chain.upstream:
+            if named == key:
+                return upstream.skipped(name, cause)
+        through = (name for name, named in follower.chain.upstream if key in self._site[named].schedule.heads)
+        return upstream.skipped(next(through), upstream.skipped(head.name, cause))
+
+    def _templates(self, entry: Entry) -> list[NewJob]:
+        if entry.templates is None or entry.schedule.lock is Lock.NONE:
+            entry.templates = jobs_of(entry.schedule, entry.series, self._settings, self._servers)
+        return entry.templates
+
+    def _add_steps(self, schedule: Schedule, job: NewJob, cursor: Cursor | None, runs: Sequence[int]) -> None:
+        now = self._tx.now
+        job = job._replace(serial=False) if schedule.concurrency > 1 else job
+        always = schedule.timing.catch_up is CatchUp.ALL and (len(runs) > 1 or now - runs[0] >= MISSED_AFTER)
+        for previous, due in zip([previous_run(schedule, cursor, runs[0]), *runs], runs, strict=False):
+            self._steps += [
+                DueStep(schedule, job.at(due, previous, min(due, now)), always)
+            ] * schedule.concurrency
 
     def _tell_if_late(self, job: NewJob, step: Plan) -> None:
         missed = [skip.first for skip in step.skips if skip.reason is SkipReason.MISSED]
@@ -183,9 +226,11 @@ class Occurrences:
         self._tx.afterwards.append(lambda: log.log(level, message, *values))
 
 
-def _reason_for(skip: Skip, stages: dict[int, int]) -> Reason:
+def _reason_for(skip: Skip, stages: dict[int, int], schedule: Schedule, step: Plan) -> Reason:
     """`stages` has the oldest job at each stage in the slot."""
     code = Code(skip.reason.value)
+    if code is Code.MISSED and step.runs and schedule.timing.catch_up is not CatchUp.NONE:
+        return reasons.of(code, made_up=step.runs[0])
     if code is not Code.OVERLAP or not stages:
         return reasons.of(code)
     stage = max(stages)

@@ -15,9 +15,11 @@ from typing import NamedTuple, Protocol
 from tasktree import reasons, system
 from tasktree.planner import Plan, Situation
 from tasktree.reasons import Code
-from tasktree.scheduling import identity, transitions
+from tasktree.scheduling import broken_chains, identity, transitions
 from tasktree.scheduling.agenda import Agenda
-from tasktree.scheduling.occurrences import Entry, Occurrences
+from tasktree.scheduling.entries import Entry
+from tasktree.scheduling.occurrences import Occurrences
+from tasktree.scheduling.planning_groups import PlanningGroups
 from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.scheduling.work_jobs import ArrivalWatch
 from tasktree.settings import Settings
@@ -55,6 +57,7 @@ class Scheduler:
         self.settings = settings
         self._files = files
         self._entries: dict[str, Entry] = {}
+        self._groups = PlanningGroups(self._entries, once=once)
         self._present: set[str] = set()
         self._arrivals: dict[str, Loaded] = {}
         self._departures: set[str] = set()
@@ -76,6 +79,7 @@ class Scheduler:
             self._departures.add(key)
             self._arrivals.pop(key, None)
             self._entries.pop(key, None)
+            self._groups.forget(key)
             self._withdraw(key)
         self._present |= arrivals.keys()
         self._departures -= arrivals.keys()
@@ -111,8 +115,12 @@ class Scheduler:
         """Send to the recycle bin those that ask for it and have no job left."""
         if self._expired:
             entries = [self._entries[key] for key in self._expired]
-            occupied = queue.occupancy(tx, [entry.series for entry in entries])
-            idle = [entry.schedule for entry in entries if entry.series not in occupied]
+            # Removing a schedule would end the waits of the steps that follow it.
+            chains = [[entry, *self._groups.sharing_heads(entry.schedule)] for entry in entries]
+            occupied = queue.occupancy(tx, {each.series for chain in chains for each in chain})
+            idle = [
+                chain[0].schedule for chain in chains if not any(each.series in occupied for each in chain)
+            ]
             self._files.recycle(idle)
 
     def _withdraw(self, key: str) -> None:
@@ -148,6 +156,7 @@ class Scheduler:
         valid = [entry for entry in entries if entry.series in columns]
         off = [entry.series for entry in valid if not entry.situation.enabled]
         transitions.cancel_disabled(tx, self.settings, off)
+        broken_chains.end_waits(tx, self.settings, [entry for entry in entries if entry.schedule.error])
         self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
 
         def registered() -> None:
@@ -155,6 +164,7 @@ class Scheduler:
                 key = entry.schedule.key
                 del self._arrivals[key]
                 self._entries[key] = entry
+                self._groups.note(entry.schedule)
                 self._withdraw(key)
                 if entry.schedule.error is None:
                     self._agenda.put(key, 0)
@@ -189,6 +199,7 @@ class Scheduler:
         ]
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
+        broken_chains.end_waits_of_removed(tx, self.settings, gone)
         if pinned := [
             job for job in queue.active_in(tx, gone) if job.pinned and (job.stage or 0) < Stage.CLAIMED
         ]:
@@ -235,14 +246,14 @@ class Scheduler:
             # Jobs are numbered in this order, which is then the last word on the order of starting.
             due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
             self._due |= dict.fromkeys(key for _, key in due)
-        if entries := [self._entries[key] for key in itertools.islice(self._due, _PLAN_AT_ONCE)]:
-            plans = Occurrences(tx, self.settings, servers, entries).run()
+        if entries := self._groups.first(self._due, _PLAN_AT_ONCE):
+            plans = Occurrences(tx, self.settings, servers, entries, self._entries).run()
             tx.afterwards.append(lambda: self._planned(entries, plans))
             self._work.add(entries, tx.now)
 
     def _planned(self, entries: Sequence[Entry], plans: Sequence[tuple[Entry, Plan]]) -> None:
         for entry in entries:
-            del self._due[entry.schedule.key]
+            self._due.pop(entry.schedule.key, None)
         runs = []
         for entry, step in plans:
             schedule, last_run = entry.schedule, step.cursor.last_run

@@ -62,6 +62,7 @@ def _packed(item: Item, folder: str) -> dict[str, Any]:
 def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Servers) -> list[NewJob]:
     """The jobs of one occurrence, yet without their times."""
     rules = policy.Policy(
+        step=step_rules(schedule),
         timeout=schedule.timeout or None,
         retries=schedule.retries,
         retry_delay=schedule.retry_delay,
@@ -105,6 +106,13 @@ def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Server
         if names or not job.pinned:
             return [job._replace(slot=SERVER_SLOT + name, pinned=name) for name in names]
     return [job]
+
+
+def step_rules(schedule: Schedule) -> policy.StepRules | None:
+    if schedule.chain is None:
+        return None
+    work = schedule.work_item_type and type_key(schedule.work_item_type)
+    return policy.StepRules(schedule.timing.overlap.value, schedule.timing.catch_up.value, work)
 
 
 def revised(job: JobRecord, schedule: Schedule, settings: Settings) -> JobRecord:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 
 from tasktree import reasons
 from tasktree.notify import notifications
 from tasktree.reasons import Code, Reason
+from tasktree.scheduling import releasing, upstream
 from tasktree.settings import Settings
-from tasktree.store import claims, logs, outbox, policy, queue
+from tasktree.store import claims, links, logs, outbox, policy, queue
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, Stage
+
+log = logging.getLogger("tasktree")
 
 
 def will_retry(job: JobRecord, outcome: Outcome) -> bool:
@@ -20,6 +24,49 @@ def will_retry(job: JobRecord, outcome: Outcome) -> bool:
 
 
 def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
+    """The steps that wait for these jobs are released or skipped in the same transaction, and so on down."""
+    while endings:
+        finished = _end(tx, settings, endings)
+        behind = links.waiting_for(tx, [ending.job.id for ending in finished])
+        endings = _settle(tx, settings, [step for step, _, _ in behind])
+
+
+def settle_steps(tx: Transaction, settings: Settings, waiting: Sequence[JobRecord]) -> None:
+    """For steps that have just begun to wait, perhaps for jobs that have ended already."""
+    end_attempts(tx, settings, _settle(tx, settings, waiting))
+
+
+def skip_steps(tx: Transaction, settings: Settings, skipped: Sequence[tuple[JobRecord, Reason]]) -> None:
+    end_attempts(tx, settings, _as_skipped(tx, skipped))
+
+
+def skip_steps_behind(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], state: str) -> None:
+    """End the steps that wait for these jobs, whose schedules are now `disabled`, `invalid` or `removed`."""
+    behind = links.waiting_for(tx, [job.id for job in jobs])
+    skipped = {step.id: (step, upstream.absent(name, state)) for step, _, name in behind}
+    skip_steps(tx, settings, list(skipped.values()))
+
+
+def _settle(tx: Transaction, settings: Settings, waiting: Sequence[JobRecord]) -> list[Ending]:
+    """Returns the endings that follow, which are yet to be recorded."""
+    if not waiting:
+        return []
+    skipped, replaced = releasing.settle(tx, waiting)
+    return _as_skipped(tx, skipped) + _cancel(tx, replaced, reasons.of(Code.REPLACED))
+
+
+def _as_skipped(tx: Transaction, skipped: Sequence[tuple[JobRecord, Reason]]) -> list[Ending]:
+    def tell() -> None:
+        for job, reason in skipped:
+            if policy.load(job.policy).log_activity:
+                log.info("%s skipped: %s", job.name, reason, extra={"job": job.handle})
+
+    tx.afterwards.append(tell)
+    return [Ending(job, Outcome.SKIPPED, reason, tx.now, Report()) for job, reason in skipped]
+
+
+def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list[Ending]:
+    """Returns those that are not tried again."""
     final, again = [], []
     for ending in endings:
         job, outcome, cause, *_ = ending
@@ -37,6 +84,7 @@ def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending])
     claims.finish(tx, final)
     if settings.events["job:ended"]:
         outbox.add(tx, outbox.Kind.EVENT, [("job:ended", _event(ending)) for ending in final])
+    return final
 
 
 def give_back(tx: Transaction, settings: Settings, claimed: Sequence[JobRecord]) -> None:
@@ -54,6 +102,10 @@ def give_back(tx: Transaction, settings: Settings, claimed: Sequence[JobRecord])
 
 def cancel(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], reason: Reason) -> None:
     """End the jobs that wait, and ask the agents that hold the others to stop them."""
+    end_attempts(tx, settings, _cancel(tx, jobs, reason))
+
+
+def _cancel(tx: Transaction, jobs: Sequence[JobRecord], reason: Reason) -> list[Ending]:
     waiting, held = [], []
     for job in jobs:
         if job.stage is not None and job.stage < Stage.CLAIMED:
@@ -61,7 +113,7 @@ def cancel(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], reaso
         elif job.stage is not None and (not job.cancel or job.code in reasons.SWITCHED_OFF):
             held.append(job.id)
     queue.ask_to_cancel(tx, held, reason)
-    end_attempts(tx, settings, waiting)
+    return waiting
 
 
 def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) -> None:
@@ -74,6 +126,7 @@ def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) 
         job for job in active if job.source == Source.SCHEDULE and job.code is not Code.RETRY_BY_HAND
     ]
     cancel(tx, settings, scheduled, reasons.of(Code.SCHEDULE_DISABLED))
+    skip_steps_behind(tx, settings, scheduled, "disabled")
 
 
 def reopen(tx: Transaction, job: JobRecord, spec: str | None, who: str) -> None:

@@ -20,7 +20,7 @@ from tasktree.store.records import JobRecord, NewJob, Outcome, Stage
 from tasktree.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
-    from tasktree.scheduling.occurrences import Entry
+    from tasktree.scheduling.entries import Entry
 
 _LOOK_AGAIN = 0.02
 _LONGEST_PAUSE = 600.0

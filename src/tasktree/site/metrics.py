@@ -13,7 +13,12 @@ from tasktree.store import agents, statistics, work
 from tasktree.store.agents import Role
 from tasktree.store.records import Outcome, Stage
 
-_WAITS = {"time": [Stage.DELAYED], "turn": [Stage.BLOCKED, Stage.LIMITED], "worker": [Stage.READY]}
+_WAITS = {
+    "upstream": [Stage.UPSTREAM],
+    "time": [Stage.DELAYED],
+    "turn": [Stage.BLOCKED, Stage.LIMITED],
+    "worker": [Stage.READY],
+}
 
 
 class Histogram(NamedTuple):

@@ -11,9 +11,11 @@ from typing import Any
 from tasktree.content.formats.literals import packed
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.planner import Cursor, Situation, upcoming
-from tasktree.scheduling import identity, transitions
+from tasktree.reasons import Code
+from tasktree.scheduling import identity
 from tasktree.scheduling.occurrences import previous_run
-from tasktree.scheduling.specs import jobs_of, revised, servers_named, spec_of
+from tasktree.scheduling.specs import jobs_of, revised, servers_named, spec_of, step_rules
+from tasktree.site import chain_runs
 from tasktree.site import jobs as site_jobs
 from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
@@ -34,10 +36,13 @@ def start(
     who: str,
     dues: Sequence[int] | None = None,
     overrides: Mapping[str, Any] | None = None,
+    *,
+    chain: bool = False,
 ) -> list[JobRecord]:
     """Queue a run, or with `dues` one for each of those times, in order. `Last run` does not move.
 
-    `overrides` are values of its parameters for this run alone.
+    `overrides` are values of its parameters for this run alone. With `chain`, the steps behind it that have no
+    Schedule of their own follow it.
     """
     store, here = site.writable_store(), _this_server(site)
     with store.write() as tx:
@@ -50,15 +55,23 @@ def start(
             )
         drained = drains.drained(tx)
         servers = {name: tags for name, tags in live.items() if name not in drained} or live or here
-        ids = queue.add(tx, _jobs(site, tx, schedule, servers, dues, overrides))
+        started = _records(tx, queue.add(tx, _jobs(site, tx, schedule, servers, dues, overrides)))
+        chain_runs.link_to_latest(site, tx, schedule, started)
+        if chain:
+            ids = chain_runs.add_followers(
+                site, tx, schedule, started, lambda step: _jobs(site, tx, step, servers, dues, None)
+            )
+            started += _records(tx, ids)
         target = schedule_target(site, schedule)
         if dues:
             first, last = when(dues[0], schedule.zone), when(dues[-1], schedule.zone)
             target += f": {counted(len(dues), 'run')}, due {first} to {last}"
+        if chain:
+            target += ", and its chain"
         if overrides:
             target += f", with {overrides_in_words(overrides)}"
         audit.add(tx, who, "run" if dues is None else "backfill", target)
-        return _records(tx, ids)
+        return started
 
 
 def retry(site: Site, handle: str, who: str) -> JobRecord:
@@ -76,6 +89,11 @@ def retry(site: Site, handle: str, who: str) -> JobRecord:
             raise TasktreeError(
                 f"Job {job.handle} ({job.name}) has not finished, so it cannot be retried yet."
             )
+        if job.code is Code.UPSTREAM and (failed := chain_runs.job_to_retry(tx, job)):
+            raise TasktreeError(
+                f"{job.name} did not run, as {job.reason}. `tasktree retry {failed.handle}` takes the chain up "
+                "again from there."
+            )
         if job.outcome == Outcome.SKIPPED:
             raise TasktreeError(
                 f"{job.handle} records skipped occurrences of {job.name}, not a job. To run them, use a backfill: "
@@ -85,7 +103,7 @@ def retry(site: Site, handle: str, who: str) -> JobRecord:
         if schedule:
             job = revised(job, schedule, site.settings)
             spec = spec_of(schedule, site.catalog.trees.get(schedule.database))
-        transitions.reopen(tx, job, spec, who)
+        chain_runs.reopen(site, tx, job, spec, who)
         audit.add(tx, who, "retry", audit.job_target(job))
         return _records(tx, [job.id])[0]
 
@@ -109,8 +127,9 @@ def add_for_here(
 ) -> JobRecord:
     """Queue the job of `run --here`, which has no timeout, retry or messages, and waits for no sync job."""
     new = _jobs(site, tx, schedule, _this_server(site), None, overrides)[0]
-    plain = policy.Policy(type=schedule.type, method=schedule.method)
+    plain = policy.Policy(type=schedule.type, method=schedule.method, step=step_rules(schedule))
     (job,) = _records(tx, queue.add(tx, [new._replace(sync=False, pinned=None, policy=policy.dump(plain))]))
+    chain_runs.link_to_latest(site, tx, schedule, [job])
     audit.add(tx, who, "run", schedule_target(site, schedule))
     return job
 

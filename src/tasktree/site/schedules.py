@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tasktree import clock
 from tasktree.content.names import path_key
 from tasktree.errors import TasktreeError
-from tasktree.planner import outlook
+from tasktree.planner import Outlook, outlook
 from tasktree.scheduling import identity
 from tasktree.scheduling.schedule_state import ScheduleState, states_of
 from tasktree.site import trouble
@@ -83,11 +83,12 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
     kinds = {each.schedule.key: each.kind for each in reversed(trouble.current(site)) if each.schedule}
     with site.store.read() as tx:
         outcomes = trouble_queries.last_outcomes(tx, [each.series for each in found if each.series])
+    heads = leading_heads(site, found)
     return [
         ScheduleRow(
             each.schedule,
             each.series,
-            *_standing(each, now if at is None else at),
+            *_standing(each, heads.get(each.schedule.key), now if at is None else at),
             each.situation.disabled_until,
             kinds.get(each.schedule.key),
             outcomes.get(each.series or ""),
@@ -96,19 +97,39 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
     ]
 
 
-def _standing(state: ScheduleState, at: float) -> tuple[Status, int | None, int | None, bool]:
+def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, ScheduleState]:
+    """For each follower among them, by its key, the head that tells when it is due, if any is valid and on."""
+    known = {state.schedule.key: state for state in states}
+    followers = [state.schedule for state in states if state.schedule.follows]
+    if missing := {key for each in followers for key in each.heads} - known.keys():
+        more = surveyed(site, [site.catalog.schedules[key] for key in missing])[0]
+        known |= {state.schedule.key: state for state in more}
+    return {
+        each.key: head
+        for each in followers
+        for head in (known[key] for key in reversed(each.heads))
+        if head.situation.enabled and not head.schedule.error
+    }
+
+
+def _standing(
+    state: ScheduleState, head: ScheduleState | None, at: float
+) -> tuple[Status, int | None, int | None, bool]:
     """Its status, its last and next run, and whether it is enabled."""
     schedule, _, cursor, situation = state
+    runs = cursor and cursor.last_run, schedule.timing.file_last_run
+    last_run = max((run for run in runs if run is not None), default=None)
     if schedule.error:
-        runs = cursor and cursor.last_run, schedule.timing.file_last_run
-        return (
-            Status.INVALID,
-            max((run for run in runs if run is not None), default=None),
-            None,
-            situation.enabled,
-        )
+        return Status.INVALID, last_run, None, situation.enabled
     situation = situation.at(at)
-    seen = outlook(schedule.timing, cursor, at, situation)
+    if not schedule.follows:
+        seen = outlook(schedule.timing, cursor, at, situation)
+    elif head and situation.enabled:
+        seen = outlook(head.schedule.timing, head.cursor, at, head.situation.at(at))._replace(
+            last_run=last_run
+        )
+    else:
+        seen = Outlook(last_run, None, due=False, expired=False)
     if not situation.enabled:
         status = Status.DISABLED
     elif situation.running:

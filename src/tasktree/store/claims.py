@@ -13,7 +13,7 @@ from tasktree.store import counters, logs, offers, queue
 from tasktree.store.database import Transaction
 from tasktree.store.job_queries import BY_ID, BY_TURN, IS_ACTIVE, IS_HELD, IS_READY, RECORDS, number
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.records import REVISED, JobRecord, Outcome, Stage
+from tasktree.store.records import REVISED, JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.store.tables import jobs, schedules
 
 
@@ -25,6 +25,7 @@ class Claim(NamedTuple):
     overrides: str | None
     log_length: int
     """What earlier attempts wrote."""
+    after: list[UpstreamJob] | None = None
 
 
 class Report(NamedTuple):
@@ -146,7 +147,9 @@ def _claims(tx: Transaction, rows: Iterable[Sequence[Any]]) -> list[Claim]:
     found = []
     for row in rows:
         job = JobRecord._make(row[:_WIDTH])
-        found.append(Claim._make((job, *row[_WIDTH:], logs.length(tx, job.id) if job.attempt > 1 else 0)))
+        found.append(
+            Claim._make((job, *row[_WIDTH:], logs.length(tx, job.id) if job.attempt > 1 else 0, None))
+        )
     return found
 
 

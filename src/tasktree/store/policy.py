@@ -9,6 +9,15 @@ from typing import NamedTuple
 _LONGEST_BACKOFF = 86400
 
 
+class StepRules(NamedTuple):
+    """For a schedule with `After`, what decides whether a job runs once its wait is over."""
+
+    overlap: str
+    catch_up: str
+    work: str | None
+    """The type of its work items."""
+
+
 class Policy(NamedTuple):
     timeout: float | None = None
     retries: int = 0
@@ -16,6 +25,7 @@ class Policy(NamedTuple):
     notify: tuple[str, ...] = ()
     notify_on: tuple[str, ...] = ()
     log_activity: bool = True
+    step: StepRules | None = None
     memory_limit: int | None = None
     type: str = ""
     method: str | None = None
@@ -40,4 +50,8 @@ def dump(policy: Policy) -> str:
 @functools.lru_cache(maxsize=1024)
 def load(text: str) -> Policy:
     given = Policy(**json.loads(text))
-    return given._replace(notify=tuple(given.notify), notify_on=tuple(given.notify_on))
+    return given._replace(
+        step=given.step and StepRules(*given.step),
+        notify=tuple(given.notify),
+        notify_on=tuple(given.notify_on),
+    )

@@ -108,7 +108,7 @@ def revise(tx: Transaction, revisions: Sequence[tuple[JobRecord, JobRecord]]) ->
     """Have active jobs follow an edit of their schedules. One that an agent holds does so from its next attempt."""
     _FOLLOW_SCHEDULE.run_each(tx, [(job.id, None) for job, _ in revisions])
     changed = [(old, new) for old, new in revisions if old != new and (old.stage or 0) < Stage.CLAIMED]
-    due = [(old, new) for old, new in changed if old.stage != Stage.DELAYED]
+    due = [(old, new) for old, new in changed if (old.stage or 0) > Stage.DELAYED]
     # Their old mutexes and pools go to the next in line, while the rows still name them.
     offers.set_stages(tx, {old.id: Stage.DELAYED for old, _ in due})
     offers.reconsider(tx, [old for old, _ in due])

@@ -22,6 +22,7 @@ _UNSCRAMBLE = pow(_SCRAMBLE, -1, _HANDLES)
 class Stage(enum.IntEnum):
     """Where an active job is. It holds nothing before it is claimed."""
 
+    UPSTREAM = -1  # Waits for the jobs of the schedules that it runs `After`.
     DELAYED = 0  # Waits for a time: `start_at`, or a retry.
     BLOCKED = 1  # Waits for an earlier job of its series.
     LIMITED = 2  # Is the first of its series, and waits for its mutex or a place in its pool.
@@ -166,6 +167,17 @@ class JobRecord(NamedTuple):
     def run(self) -> str:
         """Names this attempt."""
         return f"{self.id}.{self.attempt}"
+
+
+class UpstreamJob(NamedTuple):
+    """A job that a step ran after, with the JSON of its messages and result."""
+
+    name: str
+    """As typed in the step's `After`."""
+    job: JobRecord | None
+    """None if the step's results together are too large to pass on."""
+    messages: str | None = None
+    result: str | None = None
 
 
 _STAGE, _AGENT, _SERVER, _STARTED, _WAITS = map(

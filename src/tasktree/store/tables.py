@@ -178,6 +178,17 @@ jobs = Table(
     _partial("history_by_series", "ordinal IS NOT NULL", "series", "ordinal"),
 )
 
+# A row for each job that a step waits or waited for.
+links = Table(
+    "links",
+    metadata,
+    Column("job", BigInteger, primary_key=True),
+    Column("name", UserText, primary_key=True),
+    Column("upstream", BigInteger, primary_key=True, index=True),
+    Column("exact", Boolean, nullable=False),
+    Column("always", Boolean, nullable=False),
+)
+
 logs = Table(
     "logs",
     metadata,

@@ -13,6 +13,7 @@ from typing import Any
 
 from tasktree import protocol
 from tasktree.api import current, payloads
+from tasktree.api.after import After
 from tasktree.api.current import RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
 from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, ScheduleSpec, Spec
@@ -103,6 +104,7 @@ class JobRun:
             return {}
         found = JobItems(self._workplace, spec)
         self._schedule = schedule = found.schedule(self._order.job, self.job.properties)
+        schedule.after = After(self._order.after or ())
         offered: dict[str, Any] = {"schedule": schedule}
         if "command" in wanted:
             offered["command"] = found.command()

@@ -6,7 +6,7 @@ The functions yield between steps, so that a caller can pause or stop.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, exists, func, or_, select
@@ -14,8 +14,8 @@ from sqlalchemy import Column, ColumnElement, exists, func, or_, select
 from tasktree.store import counters, logs, tables
 from tasktree.store.database import Store, Transaction
 from tasktree.store.history import IS_FINISHED
-from tasktree.store.records import Outcome
-from tasktree.store.tables import agents, alarms, audit, changes, cursors, jobs, schedules, switches
+from tasktree.store.records import Outcome, Source
+from tasktree.store.tables import agents, alarms, audit, changes, cursors, jobs, links, schedules, switches
 
 KEPT_JOBS = 10
 _DAY = 86400
@@ -25,6 +25,7 @@ _ROWS_PER_STEP = 500
 _BYTES_PER_STEP = 4 << 20
 _FILLED_AFTER_TRIM = 0.9
 """Trimming leaves room, since it has to measure every log and should not be needed after each job."""
+_IS_LINKED = exists().where(links.c.upstream == jobs.c.id)
 
 
 def prune(store: Store, history_days: float) -> Iterator[None]:
@@ -33,7 +34,8 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
         if not _clock_is_trusted(tx):
             return
         cutoff = tx.now - history_days * _DAY
-    yield from _delete_old_jobs(store, cutoff)
+    while (yield from _delete_old_jobs(store, cutoff)):
+        pass
     later = changes.alias("later")
     superseded = exists().where(
         later.c.series == changes.c.series, later.c.id > changes.c.id, later.c.at < cutoff
@@ -101,21 +103,25 @@ def _clock_is_trusted(tx: Transaction) -> bool:
     return True
 
 
-def _delete_old_jobs(store: Store, cutoff: float) -> Iterator[None]:
-    after = 0
+def _delete_old_jobs(store: Store, cutoff: float) -> Generator[None, None, bool]:
+    """Returns whether a step was among them: the jobs that it ran after were kept for its sake until now."""
+    after, had_steps = 0, False
     while True:
         with store.read() as tx:
             old = _old_jobs(tx, cutoff, after)
             sizes = logs.sizes(tx, list(old))
         if not old:
-            return
+            return had_steps
         ids = [job for job, _ in _first_within([(job, sizes.get(job, 0)) for job in old], _BYTES_PER_STEP)]
         after = old[ids[-1]]
         with store.write() as tx:
             # One of them may have been retried since it was read.
-            statement = jobs.delete().where(jobs.c.id.in_(ids), IS_FINISHED, jobs.c.ended < cutoff)
+            statement = jobs.delete().where(
+                jobs.c.id.in_(ids), IS_FINISHED, jobs.c.ended < cutoff, ~_IS_LINKED
+            )
             deleted = tx.connection.scalars(statement.returning(jobs.c.id)).all()
             tx.connection.execute(tables.logs.delete().where(tables.logs.c.job.in_(deleted)))
+            had_steps |= tx.connection.execute(links.delete().where(links.c.job.in_(deleted))).rowcount > 0
         yield
 
 
@@ -131,11 +137,24 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
         .limit(1)
         .scalar_subquery()
     )
+    # A step may ask for a schedule's latest occurrence, however old it is and whatever was run by hand since.
+    is_superseded = or_(
+        jobs.c.source != Source.SCHEDULE.value,
+        exists()
+        .where(
+            newer.c.series == jobs.c.series, newer.c.ordinal > jobs.c.ordinal, newer.c.ordinal.is_not(None)
+        )
+        .where(newer.c.source == Source.SCHEDULE.value, newer.c.skips.is_(None), newer.c.due > jobs.c.due)
+        .where(or_(newer.c.outcome != Outcome.SKIPPED.value, newer.c.outcome == jobs.c.outcome)),
+    )
+    # Skipped steps have a record each, so a step that never runs would keep them all.
+    is_skipped_job = (jobs.c.outcome == Outcome.SKIPPED.value) & jobs.c.skips.is_(None)
+    is_spare = or_(jobs.c.ordinal < func.coalesce(oldest_kept, 0), is_skipped_job) & is_superseded
     long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (
         select(jobs.c.id, jobs.c.ordinal)
         .where(IS_FINISHED, jobs.c.ordinal > after, jobs.c.ended < cutoff)
-        .where(or_(jobs.c.schedule.is_(None), long_gone, jobs.c.ordinal < func.coalesce(oldest_kept, 0)))
+        .where(or_(jobs.c.schedule.is_(None), long_gone, is_spare), ~_IS_LINKED)
         .order_by(jobs.c.ordinal)
         .limit(_ROWS_PER_STEP)
     )

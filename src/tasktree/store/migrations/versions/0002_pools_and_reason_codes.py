@@ -43,6 +43,7 @@ _FACTS: dict[str, Any] = {"seconds": float, "pid": int, "attempt": int}
 
 def upgrade() -> None:
     _add_columns()
+    _add_links()
     _rename()
     _renumber_stages()
     _tag_specs()
@@ -80,6 +81,17 @@ def _delay_work_items() -> None:
     where = sa.text("state = 'delayed'")
     columns = ["type", "state", "deliver_at", "id"]
     op.create_index("work_by_time", "work_items", columns, sqlite_where=where, postgresql_where=where)
+
+
+def _add_links() -> None:
+    op.create_table(
+        "links",
+        sa.Column("job", sa.BigInteger(), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("upstream", sa.BigInteger(), primary_key=True, index=True),
+        sa.Column("exact", sa.Boolean(), nullable=False),
+        sa.Column("always", sa.Boolean(), nullable=False),
+    )
 
 
 def _rename() -> None:

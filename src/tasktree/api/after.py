@@ -1,0 +1,58 @@
+"""`schedule.after`: the jobs that a step ran after."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from tasktree.api.status import JobStatus, state_of, status_of
+from tasktree.content.names import fold
+from tasktree.errors import TasktreeError
+from tasktree.store.records import UpstreamJob
+
+
+class After(Mapping[str, JobStatus]):
+    """The status of each job, by the name that `After` has for it. Letter case makes no difference."""
+
+    def __init__(self, jobs: Iterable[UpstreamJob] = ()) -> None:
+        self._jobs = {fold(each.name): each for each in jobs}
+        self._statuses: dict[str, JobStatus] = {}
+
+    def __getitem__(self, name: str) -> JobStatus:
+        found = self._find(name)
+        if found is None:
+            known = f"it ran after {', '.join(self)}" if self._jobs else "it ran after no job"
+            raise KeyError(f"{name} is not in schedule.after: {known}.")
+        if found.job is None:
+            raise TasktreeError(
+                f"The result of {name} was not passed on: the results and messages that one step gets may "
+                "have 16 MiB together. Return where the data is, not the data."
+            )
+        if found.name not in self._statuses:
+            self._statuses[found.name] = status_of(
+                found.job, state_of(found.job), found.messages, found.result
+            )
+        return self._statuses[found.name]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._find(name) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return (each.name for each in self._jobs.values())
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def __repr__(self) -> str:
+        return f"<After {list(self)}>"
+
+    def _find(self, name: str) -> UpstreamJob | None:
+        """A schedule that `After` names by its path or GUID is also found by its plain name."""
+        wanted = fold(name.strip())
+        if wanted in self._jobs:
+            return self._jobs[wanted]
+        alike = [
+            each
+            for each in self._jobs.values()
+            if each.job and fold(each.job.schedule or "").endswith("/" + wanted.lstrip("/"))
+        ]
+        return alike[0] if len(alike) == 1 else None

@@ -1,0 +1,174 @@
+"""The rules of `After`: when a follower is due, which run a step waits for, and what starts once the wait is over.
+
+The agent and `forecast` both go by these.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from tasktree.planner.backlog import backlog
+from tasktree.planner.cursor import Cursor
+from tasktree.planner.model import CatchUp, Overlap, Plan, Skip, SkipReason, Timing, admits
+from tasktree.recurrence.series import Position
+from tasktree.recurrence.zones import day_of
+
+T = TypeVar("T")
+
+
+class Followed(NamedTuple):
+    plan: Plan
+    head: str
+    """The head whose occurrences it took."""
+    head_skips: Sequence[Skip]
+    """These count for the follower too, beside its own."""
+
+
+def follow(
+    timing: Timing,
+    cursor: Cursor | None,
+    heads: Mapping[str, Plan],
+    now: float,
+    refusal: SkipReason | None = None,
+) -> Followed | None:
+    """A follower's plan, from those just made for its heads, by their keys. With a `refusal`, it runs nothing."""
+    if not heads:
+        return None
+    key = max(heads, key=lambda each: (len(heads[each].runs), heads[each].cursor.done))
+    head = heads[key]
+    last_run = cursor and cursor.last_run
+    runs: list[int] = []
+    skips: list[Skip] = []
+    for due in head.runs:
+        if last_run is not None and due <= last_run <= now:
+            continue  # Another of its heads had this occurrence first.
+        holidays, recurrence = timing.holidays, timing.recurrence
+        is_holiday = holidays and recurrence and holidays.has(day_of(recurrence.zone, due))
+        if reason := refusal or (SkipReason.HOLIDAY if is_holiday else None):
+            before = (
+                skips.pop()
+                if skips and skips[-1].reason is reason and not runs
+                else Skip(reason, due, due, 0)
+            )
+            skips.append(Skip(reason, before.first, due, before.count + 1))
+        else:
+            runs.append(due)
+    moved = head.cursor
+    if cursor and not head.runs and moved.rule == cursor.rule and moved.done < cursor.done <= now:
+        moved = cursor  # That head is disabled, and another has gone on.
+    moved = replace(moved, last_run=runs[-1] if runs else last_run, file=timing.file_last_run)
+    # A head that was disabled may bring skips from a time that the follower has been through with another.
+    new_skips = [s for s in head.skips if len(heads) == 1 or not (cursor and s.first <= cursor.done <= now)]
+    plan = Plan(moved, tuple(runs), tuple(skips), expired=head.expired and not refusal)
+    return Followed(plan, key, new_skips)
+
+
+def is_unplanned(timing: Timing, cursor: Cursor | None, moment: int) -> bool:
+    """Whether an occurrence at or before the moment has no record yet, as while its schedule is disabled."""
+    if cursor is None or timing.recurrence is None:
+        return False
+    due = backlog(timing, timing.recurrence, cursor, moment).due
+    return bool(due) and due[0].first <= moment
+
+
+class Record(NamedTuple, Generic[T]):
+    """What became of some occurrences of an upstream schedule: one job, or a stretch of skips."""
+
+    first: int
+    last: int
+    slot: str
+    is_job: bool
+    passed_over: bool
+    """For a holiday, an overlap or lack of work."""
+    made_up: int | None
+    """If it was missed, the due time of the job that makes up for it."""
+    source: T
+
+
+class Timeline(Generic[T]):
+    """The records of one upstream schedule."""
+
+    def __init__(self, records: Iterable[Record[T]] = ()) -> None:
+        self._dues: list[int] = []
+        self._jobs: dict[int, list[Record[T]]] = {}
+        self._stretches: list[Record[T]] = []
+        for record in records:
+            self.add(record)
+
+    def add(self, record: Record[T]) -> None:
+        if not record.is_job:
+            self._stretches.append(record)
+        elif record.first in self._jobs:
+            self._jobs[record.first].append(record)
+        else:
+            bisect.insort(self._dues, record.first)
+            self._jobs[record.first] = [record]
+
+    def same_occurrence(self, due: int, slot: str) -> list[Record[T]]:
+        """For a follower: the jobs with its own due time, or else the record of why there are none."""
+        found = self._at(due)
+        return _counting(found, slot) or [each for each in found if each.passed_over][:1]
+
+    def latest_occurrence(self, due: int, slot: str, timing: Timing | None = None) -> list[Record[T]]:
+        """For a step with its own Schedule: the latest occurrence that counts. `timing` is the upstream's."""
+        made_up = self._interval_made_up(due, timing) if timing else None
+        if made_up is not None and (found := _counting(self._at(made_up), slot)):
+            return found
+        moment = self._latest(due)
+        while moment is not None:
+            found = _counting(self._at(moment), slot)
+            made_up = next((each.made_up for each in found if each.made_up is not None), None)
+            if instead := (found if made_up is None else _counting(self._at(made_up), slot)):
+                return instead
+            moment = self._latest(min((each.first for each in found), default=moment) - 1)
+        return []
+
+    def _at(self, moment: int) -> list[Record[T]]:
+        covering = [each for each in self._stretches if each.first <= moment <= each.last]
+        return self._jobs.get(moment, []) + covering
+
+    def _latest(self, limit: int) -> int | None:
+        moments = [min(s.last, limit) for s in self._stretches if s.first <= limit and not s.passed_over]
+        place = bisect.bisect_right(self._dues, limit)
+        return max(moments + self._dues[max(place - 1, 0) : place], default=None)
+
+    def _interval_made_up(self, due: int, timing: Timing) -> int | None:
+        """An interval's last missed occurrence has no record: its make-up job is due when it is made."""
+        place, recurrence = bisect.bisect_right(self._dues, due), timing.recurrence
+        if not (recurrence and recurrence.interval and 0 < place < len(self._dues)):
+            return None
+        recorded = max([self._dues[place - 1], *(each.last for each in self._stretches if each.first <= due)])
+        missed = recurrence.next_after(Position(recorded))
+        return self._dues[place] if missed is not None and missed <= due else None
+
+
+def _counting(found: list[Record[T]], slot: str) -> list[Record[T]]:
+    """The records of one occurrence that a step in this slot goes by. None if it was passed over."""
+    own = [each for each in found if slot and each.slot == slot]
+    if own and all(each.passed_over for each in [each for each in own if each.is_job] or own):
+        return []
+    kept = [each for each in found if not each.passed_over]
+    return [each for each in kept if each.is_job] or kept[:1]
+
+
+class Release(NamedTuple):
+    runs: Sequence[int]
+    """Due times. The others are skipped."""
+    refusal: SkipReason | None = None
+    """Why the latest does not run. Any before it are missed."""
+    replace: bool = False
+
+
+def release(
+    dues: Sequence[int], catch_up: CatchUp, overlap: Overlap, *, running: bool, queued: bool
+) -> Release:
+    """Which runs of a step start, of those whose wait has just ended. `dues` are in order."""
+    if catch_up == CatchUp.ALL and len(dues) > 1:
+        return Release(dues)
+    if not admits(overlap, running, queued):
+        return Release((), SkipReason.OVERLAP)
+    return Release(dues[-1:], replace=overlap == Overlap.REPLACE and (running or queued))

@@ -1,0 +1,147 @@
+"""Deciding about steps that wait: released, skipped, or left waiting. `transitions` carries out the endings."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from tasktree import reasons
+from tasktree.planner import CatchUp, Overlap, steps
+from tasktree.reasons import Code, Reason
+from tasktree.scheduling import upstream
+from tasktree.store import links, policy, queue, work
+from tasktree.store.database import Transaction
+from tasktree.store.links import Link
+from tasktree.store.records import JobRecord, Outcome, Source, Stage
+
+
+class Settled(NamedTuple):
+    skipped: list[tuple[JobRecord, Reason]]
+    replaced: list[JobRecord]
+    """Active jobs that a released step replaces."""
+
+
+def settle(tx: Transaction, waiting: Iterable[JobRecord]) -> Settled:
+    """Release those of the steps whose upstream jobs have all succeeded. Says which jobs must end."""
+    by_id = {job.id: job for job in waiting}
+    settled = Settled([], [])
+    if not by_id:
+        return settled
+    own = links.of_steps(tx, by_id)
+    known = links.records(tx, (link.upstream for link in own))
+    own = _past_stand_ins(tx, by_id, own, known, settled)
+    by_step = {step: list(group) for step, group in itertools.groupby(own, lambda link: link.job)}
+    gone = {job.id for job, _ in settled.skipped}
+    free: list[tuple[JobRecord, bool]] = []
+    for step in sorted(by_id.keys() - gone):
+        job, its_links = by_id[step], by_step.get(step, [])
+        if reason := _why_not(its_links, known):
+            settled.skipped.append((job, reason))
+        elif all(known[link.upstream].outcome == Outcome.SUCCEEDED for link in its_links):
+            free.append((job, any(link.always for link in its_links)))
+    _release(tx, free, settled)
+    return settled
+
+
+def _why_not(own: Sequence[Link], known: Mapping[int, JobRecord]) -> Reason | None:
+    for link in own:
+        if (job := known.get(link.upstream)) is None:
+            return upstream.absent(link.name, "no_job")
+        if job.outcome not in (None, Outcome.SUCCEEDED):
+            return upstream.ended(link.name, job)
+    return None
+
+
+def _past_stand_ins(
+    tx: Transaction,
+    waiting: Mapping[int, JobRecord],
+    own: list[Link],
+    known: dict[int, JobRecord],
+    settled: Settled,
+) -> list[Link]:
+    """An upstream step may be passed over as late as its release. Its steps then look again which run counts."""
+    stale = {
+        (link.job, link.name): link
+        for link in own
+        if (job := known.get(link.upstream))
+        and upstream.is_stand_in(job)
+        and waiting[link.job].source == Source.SCHEDULE
+    }
+    if not stale:
+        return own
+    asked = {link: (known[link.upstream].series, waiting[link.job].due or 0) for link in stale.values()}
+    timelines = upstream.timelines(tx, asked.values())
+    new, skipped = [], {}
+    for link, (series, due) in asked.items():
+        choose = timelines[series].same_occurrence if link.exact else timelines[series].latest_occurrence
+        found = [each.source for each in choose(due, waiting[link.job].slot)]
+        known.update((job.id, job) for job in found)
+        new += [link._replace(upstream=job.id) for job in found]
+        if not found:
+            skipped[link.job] = waiting[link.job], upstream.absent(link.name, "no_job")
+            new.append(link)
+    links.remove(tx, list(stale))
+    links.add(tx, new)
+    settled.skipped.extend(skipped.values())
+    return sorted([link for link in own if (link.job, link.name) not in stale] + new)
+
+
+def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: Settled) -> None:
+    """`Overlap`, `Catch up` and the lack of work count now, not when a step came due."""
+    released: list[JobRecord] = []
+    together: dict[tuple[str, str], list[JobRecord]] = {}
+    has_work: dict[str, bool] = {}
+    for job, always in free:
+        rules = policy.load(job.policy).step
+        if rules and rules.work and rules.work not in has_work:
+            has_work[rules.work] = work.any_waiting(tx, rules.work)
+        if rules is None or job.source != Source.SCHEDULE:
+            released.append(job)
+        elif rules.work and not has_work[rules.work]:
+            settled.skipped.append((job, reasons.of(Code.NO_WORK)))
+        elif always and policy.load(job.policy).concurrency == 1:
+            released.append(job)
+        else:
+            together.setdefault((job.series, job.slot), []).append(job)
+    ahead: dict[tuple[str, str], list[JobRecord]] = {}
+    active = queue.active_in(tx, {series for series, _ in together})
+    for job in [job for job in active if job.stage != Stage.UPSTREAM] + released:
+        ahead.setdefault((job.series, job.slot), []).append(job)
+    for place, jobs in together.items():
+        admit = _admitted if policy.load(jobs[-1].policy).concurrency == 1 else _sharing
+        released += admit(jobs, ahead.get(place, []), settled)
+    links.release(tx, released)
+
+
+def _admitted(jobs: list[JobRecord], ahead: list[JobRecord], settled: Settled) -> list[JobRecord]:
+    """`jobs` are of one step and slot, and `ahead` are its jobs that wait for no upstream job."""
+    rules = policy.load(jobs[-1].policy).step
+    assert rules is not None
+    dues = sorted({job.due or 0 for job in jobs})
+    running = [job for job in ahead if (job.stage or 0) >= Stage.CLAIMED]
+    catch_up = CatchUp(rules.catch_up)
+    decided = steps.release(
+        dues, catch_up, Overlap(rules.overlap), running=bool(running), queued=len(ahead) > len(running)
+    )
+    if decided.replace:
+        settled.replaced.extend(job for job in ahead if job.stage != Stage.UPSTREAM)
+    runs = set(decided.runs)
+    for job in jobs:
+        if job.due == dues[-1] and decided.refusal:
+            state = "running" if running else "queued"
+            settled.skipped.append(
+                (job, reasons.of(Code.OVERLAP, job=(running or ahead)[0].handle, state=state))
+            )
+        elif job.due not in runs:
+            facts = {} if catch_up is CatchUp.NONE else {"made_up": dues[-1]}
+            settled.skipped.append((job, reasons.of(Code.MISSED, **facts, together=True)))
+    return [job for job in jobs if job.due in runs]
+
+
+def _sharing(jobs: list[JobRecord], ahead: list[JobRecord], settled: Settled) -> list[JobRecord]:
+    """`Concurrency` replaces `Overlap`: as many start as it leaves room for, the latest first."""
+    room = max(policy.load(jobs[-1].policy).concurrency - len(ahead), 0)
+    latest_first = sorted(jobs, key=lambda job: -(job.due or 0))
+    settled.skipped.extend((job, reasons.of(Code.OVERLAP)) for job in latest_first[room:])
+    return latest_first[:room]

@@ -1,0 +1,67 @@
+"""Reading the records of an upstream schedule for the planner, and saying why a step is skipped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from tasktree import reasons
+from tasktree.planner.steps import Record, Timeline
+from tasktree.reasons import Code, Reason
+from tasktree.store import recent_runs
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, Outcome
+
+_PASSED_OVER = frozenset({Code.HOLIDAY, Code.OVERLAP, Code.NO_WORK})
+
+
+def timelines(tx: Transaction, asked: Iterable[tuple[str, int]]) -> Mapping[str, Timeline[JobRecord]]:
+    """For each series, enough of its records to answer for all the due times that are asked with it."""
+    earliest: dict[str, int] = {}
+    for series, due in asked:
+        earliest[series] = min(due, earliest.get(series, due))
+    found = recent_runs.scheduled(tx, earliest, lambda job: not is_stand_in(job))
+    return {series: Timeline(map(record_of, jobs)) for series, jobs in found.items()}
+
+
+def record_of(job: JobRecord) -> Record[JobRecord]:
+    due = job.due or 0
+    if job.outcome != Outcome.SKIPPED or not job.cause:
+        return Record(due, due, job.slot, True, False, None, job)
+    passed_over, made_up = meaning(reasons.load(job.cause))
+    return Record(due, job.last_due or due, job.slot, job.skips is None, passed_over, made_up, job)
+
+
+def meaning(skip: Reason) -> tuple[bool, int | None]:
+    """Whether an occurrence was passed over, and the due time of the job that makes up for it, if one does."""
+    code, facts = reasons.first_cause(skip)
+    return code in _PASSED_OVER, facts.get("made_up")
+
+
+def is_stand_in(job: JobRecord) -> bool:
+    """Whether another occurrence counts in its place."""
+    record = record_of(job)
+    return record.passed_over or record.made_up is not None
+
+
+def waiting(names: Iterable[str]) -> Reason:
+    return reasons.of(Code.AFTER, names=list(names))
+
+
+def absent(name: str, state: str) -> Reason:
+    """`state` is `disabled`, `invalid`, `removed` or `no_job`."""
+    return reasons.of(Code.UPSTREAM, upstream=name, state=state)
+
+
+def skipped(name: str, cause: Reason, **facts: object) -> Reason:
+    """It keeps the first cause and leaves out those between, so that it does not grow along a chain."""
+    if cause.code is Code.UPSTREAM and "cause" in cause.facts:
+        inner = reasons.load(cause.facts["cause"])
+        cause = inner if inner.code is Code.UPSTREAM else cause
+    return reasons.of(Code.UPSTREAM, upstream=name, state="skipped", **facts, cause=cause.dump())
+
+
+def ended(name: str, job: JobRecord) -> Reason:
+    """For a job that did not succeed, or a stretch of skips."""
+    if job.outcome == Outcome.SKIPPED and job.cause:
+        return skipped(name, reasons.load(job.cause), job=job.handle)
+    return reasons.of(Code.UPSTREAM, upstream=name, state=job.outcome, job=job.handle, at=job.ended)

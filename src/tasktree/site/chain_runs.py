@@ -1,0 +1,172 @@
+"""The part of `run` and `retry` that concerns chains."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable, Sequence
+
+from tasktree import reasons
+from tasktree.errors import ProblemsError, TasktreeError
+from tasktree.reasons import Code, Reason
+from tasktree.scheduling import identity, resuming, transitions, upstream
+from tasktree.scheduling.schedule_state import states_of
+from tasktree.scheduling.specs import revised, spec_of
+from tasktree.site.core import Site
+from tasktree.store import history, links, queue, recent_runs, switches
+from tasktree.store.database import Transaction
+from tasktree.store.links import Link
+from tasktree.store.records import FAILURES, JobRecord, NewJob, Outcome, Stage, id_of
+from tasktree.tasks import cycles
+from tasktree.tasks.schedule import Schedule
+
+MOST_JOBS = 50_000
+_LOOKED_AT = 50
+
+
+def followers_of(site: Site, schedule: Schedule) -> list[Schedule]:
+    """The steps behind it that have no Schedule of their own, each after those that it runs after."""
+    behind: dict[str, list[Schedule]] = {}
+    for step in site.catalog.schedules.values():
+        for _, key in step.chain.upstream if step.chain and not step.text else ():
+            behind.setdefault(key, []).append(step)
+    found: dict[str, Schedule] = {}
+    todo = [schedule.key]
+    while todo:
+        for step in behind.pop(todo.pop(), ()):
+            found[step.key] = step
+            todo.append(step.key)
+    if errors := [step.error for step in found.values() if step.error]:
+        raise ProblemsError(errors)
+    graph = {key: {each.key for each in step.chain.upstream} for key, step in found.items() if step.chain}
+    return [found[key] for key in cycles.in_order(graph)]
+
+
+def add_followers(
+    site: Site,
+    tx: Transaction,
+    first: Schedule,
+    started: Sequence[JobRecord],
+    jobs_for: Callable[[Schedule], list[NewJob]],
+) -> list[int]:
+    """Queue the jobs that follow those just started by hand, with the same due times. Returns their ids.
+
+    For a schedule that a follower names and that is not run with it, its latest job counts.
+    """
+    followers = followers_of(site, first)
+    if len(followers) * len(started) > MOST_JOBS:
+        raise TasktreeError(f"That makes more jobs than the limit of {MOST_JOBS:,}; take the range in parts.")
+    new = [(step, job) for step in followers for job in jobs_for(step)]
+    jobs = links.add_steps(tx, [(job, upstream.waiting(step.after)) for step, job in new])
+    made: dict[str, dict[int | None, list[JobRecord]]] = {}
+    for schedule, job in [*((first, job) for job in started), *zip((s for s, _ in new), jobs, strict=True)]:
+        made.setdefault(schedule.key, {}).setdefault(job.due, []).append(job)
+    turned, dues = switches.load(tx), list(made[first.key])
+    new_links: list[Link] = []
+    skipped: dict[int, tuple[JobRecord, Reason]] = {}
+    for (step, _), job in zip(new, jobs, strict=True):
+        if not identity.switched(step, job.series, turned).enabled:
+            skipped[job.id] = job, reasons.of(Code.DISABLED)
+        for name, key in step.chain.upstream if step.chain else ():
+            if key not in made:
+                made[key] = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=True)
+            new_links += [Link(job.id, name, each.id, True, True) for each in made[key][job.due]]
+            if not made[key][job.due]:
+                skipped.setdefault(job.id, (job, upstream.absent(name, "no_job")))
+    links.add(tx, [link for link in new_links if link.job not in skipped])
+    transitions.settle_steps(tx, site.settings, [job for job in jobs if job.id not in skipped])
+    transitions.skip_steps(tx, site.settings, list(skipped.values()))
+    return [job.id for job in jobs]
+
+
+def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequence[JobRecord]) -> None:
+    """A step that is run by hand waits for nothing. Its `schedule.after` has the latest jobs that succeeded."""
+    dues = list({job.due: None for job in started})
+    for name, key in step.chain.upstream if step.chain else ():
+        found = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=False)
+        links.add(tx, [Link(job.id, name, each.id, True, True) for job in started for each in found[job.due]])
+
+
+def reopen(site: Site, tx: Transaction, job: JobRecord, spec: str | None, who: str) -> None:
+    """Queue a further attempt at a finished job, with the steps that were skipped because of it behind it."""
+    if job.started is None and job.attempt == 1 and links.of_steps(tx, [job.id]):
+        resuming.wait_again(tx, site.settings, [(job, spec)])  # It was cancelled, perhaps while it waited.
+    else:
+        transitions.reopen(tx, job, spec, who)
+    if job.outcome == Outcome.SUCCEEDED or not links.skipped_behind(tx, [job.id]):
+        return
+    catalog = site.catalog
+    steps = [each for each in catalog.schedules.values() if each.chain and not each.error]
+    states = states_of(site.store, tx, steps, catalog.schedules)
+    enabled = {state.series: state.schedule for state in states if state.situation.enabled}
+
+    def renew(step: JobRecord) -> tuple[JobRecord, str] | None:
+        if (schedule := enabled.get(step.series)) is None:
+            return None
+        return revised(step, schedule, site.settings), spec_of(schedule, catalog.trees.get(schedule.database))
+
+    resuming.resume_behind(tx, site.settings, job, renew)
+
+
+def job_to_retry(tx: Transaction, job: JobRecord) -> JobRecord | None:
+    """The job that stopped a chain: this one, or the first before it that did not succeed."""
+    if job.code is Code.UPSTREAM and job.cause:
+        code, facts = reasons.first_cause(reasons.load(job.cause))
+        first = history.get(tx, id_of(facts.get("job", "")) or 0) if code is Code.UPSTREAM else None
+        return first and job_to_retry(tx, first)
+    return job if job.outcome in FAILURES or job.outcome == Outcome.CANCELLED else None
+
+
+def with_steps_behind(site: Site, job: JobRecord) -> list[JobRecord]:
+    """The job, and the steps that wait for it, directly or not."""
+    found = {job.id: job}
+    with site.store.read() as tx:
+        level = [job.id]
+        while level:
+            behind = {step.id: step for step, _, _ in links.waiting_for(tx, level) if step.id not in found}
+            found |= behind
+            level = list(behind)
+    return [job, *sorted(list(found.values())[1:], key=lambda step: step.id)]
+
+
+def with_jobs_awaited(site: Site, jobs: Sequence[JobRecord]) -> list[JobRecord]:
+    """The jobs, and the active ones that they wait for, directly or not."""
+    found = {job.id: job for job in jobs}
+    with site.store.read() as tx:
+        level = jobs
+        while waiting := [job.id for job in level if job.stage == Stage.UPSTREAM]:
+            awaited = {link.upstream for link in links.of_steps(tx, waiting)} - found.keys()
+            level = [job for job in links.records(tx, awaited).values() if job.stage is not None]
+            found |= {job.id: job for job in level}
+    return list(found.values())
+
+
+def _latest_jobs(
+    site: Site, tx: Transaction, schedule: Schedule, dues: Sequence[int | None], *, exact: bool
+) -> dict[int | None, list[JobRecord]]:
+    """The jobs of a schedule's run for each due time, or of its latest run for None.
+
+    With `exact`, the run must have that due time and may end in any way. Without, it is the last that succeeded.
+    """
+    known = identity.identify(tx, [schedule], site.catalog.schedules).get(schedule.key)
+    times = [due for due in dues if due is not None]
+    if known is None:
+        return {due: [] for due in dues}
+    if times:
+        jobs = recent_runs.jobs_by_due(tx, known.series, min(times), max(times))
+    elif exact:
+        jobs = queue.active_in(tx, [known.series]) + recent_runs.last_jobs(tx, known.series, _LOOKED_AT)
+    else:
+        jobs = recent_runs.last_jobs(tx, known.series, _LOOKED_AT, Outcome.SUCCEEDED.value)
+    runs: dict[float, dict[str, JobRecord]] = {}
+    for job in sorted(
+        jobs, key=lambda job: job.id
+    ):  # A later job of one occurrence and slot replaces the earlier.
+        if not upstream.is_stand_in(job) if exact else job.outcome == Outcome.SUCCEEDED:
+            runs.setdefault((job.due or 0) if times else job.created, {})[job.slot] = job
+    moments = sorted(runs)
+    found: dict[int | None, list[JobRecord]] = {}
+    for due in dues:
+        place = len(moments) if due is None else bisect.bisect_right(moments, due)
+        fits = place > 0 and (due is None or not exact or moments[place - 1] == due)
+        found[due] = list(runs[moments[place - 1]].values()) if fits else []
+    return found
