@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from tasktree import JobManager
-from tasktree.site import Site, jobs, running
+from tasktree.site import Site, jobs, running, trouble
 from tests.store.formats.site_0001 import write_site
 
 FORMATS = Path(__file__).with_name("formats")
@@ -23,6 +23,8 @@ def test_a_store_of_format_0001(site, either_store, request):
     with Site(site.config_file) as opened:
         old = {row.job.name: row.job for row in jobs.finished(opened)}
         assert jobs.log(opened, old["done"].handle).data == b"log of done\n"
+        (failing,) = (each for each in trouble.current(opened) if each.kind == "failing")
+        assert failing.job == old["Orders"].handle and "bad order" in failing.message
     assert {name: (job.outcome, job.code, job.reason) for name, job in old.items()} == {
         "done": ("succeeded", None, None),
         "retried": ("succeeded", None, None),

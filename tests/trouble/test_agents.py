@@ -93,7 +93,9 @@ def test_trouble_of_the_whole_site(site, tmp_path):
     assert found["unconsumed"].startswith("2 work items of the type resize wait")
 
 
-def test_status_names_a_broken_config_or_store(site):
+def test_status_names_a_missing_tree_and_a_broken_store_or_config(site):
+    (site.folder / "content").rename(site.folder / "away")
+    assert kinds(site) == ["no_agent", "invalid"]
     site.write(".tasktree/tasktree.db", "not a database" * 100)
     assert [each["kind"] for each in site.json("status", code=1)] == ["store"]
     site.config(wokers=3)

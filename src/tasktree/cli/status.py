@@ -53,7 +53,7 @@ def _print_site(site: Site) -> None:
         print()
         return
     off = f", {facts.disabled:,} disabled" if facts.disabled else ""
-    say(f"Store      {site.store.label}")
+    say(f"Store      {facts.store}")
     say(f"Agents     {', '.join(facts.servers) or 'none'}")
     say(f"Schedules  {facts.schedules:,}{off}")
     say(f"Jobs       {facts.running:,} running, {facts.queued:,} queued\n")

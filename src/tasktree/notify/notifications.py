@@ -14,7 +14,7 @@ from tasktree.store import alarms, outbox, policy
 from tasktree.store.alarms import FAILING, LATE, Alarm, Key
 from tasktree.store.claims import Ending
 from tasktree.store.database import Transaction
-from tasktree.store.records import FAILURES, JobRecord, NewJob, Outcome
+from tasktree.store.records import FAILURES, JobRecord, NewJob, Outcome, Source
 
 _LONGEST_DETAIL = 4000
 
@@ -84,8 +84,9 @@ def _failed(settings: Settings, ending: Ending, raised: dict[Key, Alarm]) -> lis
 
 def _began_on_time(ending: Ending, settings: Settings) -> bool:
     job, started = ending.job, ending.report.started
+    is_first_attempt = job.source == Source.SCHEDULE and job.attempt == 1
     # `ready_at` is the due time, or the end of the wait for those that it comes after.
-    return bool(job.due and started and started - job.ready_at <= settings.late_after and job.attempt == 1)
+    return is_first_attempt and started is not None and started - job.ready_at <= settings.late_after
 
 
 def _account(ending: Ending) -> list[str]:

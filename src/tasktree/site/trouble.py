@@ -19,6 +19,8 @@ __all__ = ["Kind", "Summary", "Trouble", "current", "summary"]
 
 
 class Summary(NamedTuple):
+    store: str
+    """Its file, or its address without the password."""
     servers: list[str]
     """Those with a live agent. The name of one that is drained is followed by "(drained)"."""
     schedules: int
@@ -45,7 +47,9 @@ def summary(site: Site) -> Summary:
         known = identity.identify(tx, list(present.values()), present) if turned.targets else {}
     series = {key: each.series for key, each in known.items()}
     names = sorted({agent.server for agent in state.agents})
+    address = site.settings.store
     return Summary(
+        store=site.store.label if isinstance(address, str) else str(address),
         servers=[f"{name} (drained)" if name in state.drained else name for name in names],
         schedules=len(present),
         disabled=sum(not is_on(each, series.get(key), turned) for key, each in present.items()),

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 
+from tasktree.errors import short_path
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.availability import Availability, availability
 from tasktree.secrets import Secrets
@@ -30,6 +32,7 @@ def find(store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex
         *of_store(store_problems(location_of(settings), connect=False)),
         *_no_agent(tx, state),
         *_of_agents(store, state.agents),
+        *_missing_trees(settings),
         *_invalid(tx, index, turned, raised),
         *jobs.find(store, tx, settings, index, state, turned, raised),
         *_of_work_items(tx, index, turned),
@@ -81,6 +84,17 @@ def _of_agents(store: Store, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
         )
         message = f"Agents on this store have different sites: {' against '.join(groups)}. {remedy}"
         yield Trouble(Kind.TREES_DIFFER, message, servers=tuple(sorted({each.server for each in live})))
+
+
+def _missing_trees(settings: Settings) -> Iterator[Trouble]:
+    """Their schedules are not invalid but gone, which no other entry would show."""
+    for name in dict.fromkeys(agent.database for agent in settings.database_agents):
+        if not os.path.isdir(folder := settings.databases[name]):
+            message = (
+                f"The folder {short_path(folder)} is missing, so no schedule of the database {name} runs; "
+                "create it, or correct `databases` in the config."
+            )
+            yield Trouble(Kind.INVALID, message, slot=f"database:{name}")
 
 
 def _invalid(
