@@ -9,7 +9,7 @@ import sys
 import time
 from importlib.metadata import version
 
-from benchmarks import large_sites, lateness, work_items
+from benchmarks import large_sites, lateness, queues, shell_jobs, work_items
 from benchmarks.folder import WORKERS
 from benchmarks.report import Effort, table
 from tests.faults.processes import clean_environment
@@ -17,7 +17,11 @@ from tests.faults.processes import clean_environment
 USUAL = {
     "burst": lateness.burst,
     "steady": lateness.steady,
+    "heavy": lateness.heavy,
     "single": lateness.single,
+    "shell": shell_jobs.burst,
+    "backlog": queues.backlog,
+    "one-name": queues.one_name,
     "work": work_items.work,
     "slow-items": work_items.slow_items,
     "arrival": work_items.arrival,

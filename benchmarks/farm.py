@@ -10,10 +10,12 @@ from benchmarks.folder import WORKERS, Folder
 from benchmarks.report import Effort, Row, table
 from tasktree import JobManager, JobOptions
 from tasktree.site import Site, servers
+from tests.database_proxy import DatabaseProxy
 from tests.faults.processes import TASKTREE, wait_for
 from tests.postgres import PostgresServer
 
 _NAP = 0.1
+_DISTANCE = 0.005
 _SLEEPING_WORKERS = 4
 """Few enough that the sleeping, and not one machine's processor, limits an agent."""
 _CODE = f"""
@@ -33,13 +35,16 @@ def rate(notes):
     return {"rate": (len(middle) - 1) / (middle[-1] - middle[0])}
 
 
-def tasktree(postgres, agents, workers, method, count):
-    with Folder() as folder:
+def tasktree(postgres, agents, workers, method, count, distance=None):
+    """`distance` is the seconds that each of the agents' requests takes to reach the database."""
+    url = postgres.new_database()
+    with Folder() as folder, DatabaseProxy(url) as proxy:
         config = folder.path / "sitecore.config.yaml"
-        config.write_text(f"store: {postgres.new_database()}\nworkers: {workers}\n")
+        config.write_text(f"store: {url}\nworkers: {workers}\n")
+        store = f"TASKTREE_STORE={url if distance is None else proxy.url}"
         (folder.path / "work.py").write_text(_CODE)
         for number in range(agents):
-            folder.start("env", f"TASKTREE_SERVER=s{number}", TASKTREE, "agent")
+            folder.start("env", f"TASKTREE_SERVER=s{number}", store, TASKTREE, "agent")
         with Site(config) as site, JobManager(config) as jobs:
             wait_for(lambda: len(servers.rows(site)) == agents, "the agents")
 
@@ -52,6 +57,7 @@ def tasktree(postgres, agents, workers, method, count):
                 return folder.wait_for_notes(count)
 
             run("nap", agents * workers * 10)  # Starts every worker.
+            proxy.delay = distance or 0
             return rate(run(method, count))
 
 
@@ -76,15 +82,25 @@ def main():
                 for agents in (1, 2, 4)
             }
             | {
+                "near": functools.partial(tasktree, postgres, 4, WORKERS, "nap", naps * 4),
+                "far": functools.partial(tasktree, postgres, 4, WORKERS, "nap", naps * 4, _DISTANCE),
                 "no-op": functools.partial(tasktree, postgres, 1, WORKERS, "note", quick),
                 "bare": functools.partial(procrastinate, postgres, quick),
             }
         )
-    one, two, four, ours, bare = (figures["rate"] for figures in found.values())
+    one, two, four, near, far, ours, bare = (figures["rate"] for figures in found.values())
     sleeping = f"jobs that sleep {_NAP * 1000:.0f} ms, {_SLEEPING_WORKERS} workers an agent"
     rows = [
         Row(f"2 agents, {sleeping}", "/s", two, "1 agent", one),
         Row(f"4 agents, {sleeping}", "/s", four, "1 agent", one, ("≥", 3.5)),
+        Row(
+            f"4 agents of {WORKERS} workers, such jobs, the database 5 ms away",
+            "/s",
+            far,
+            "on loopback",
+            near,
+            ("≥", 0.8),
+        ),
         Row(f"no-op jobs, 1 agent, {WORKERS} at once", "/s", ours, "bare Procrastinate", bare, ("≥", 0.6)),
     ]
     print(table(rows))

@@ -36,7 +36,7 @@ def burst(effort):
 
     found = effort.medians({"tasktree": partial(measure, _ours)} | _peers(measure, *_PEERS))
     case = f"{count:,} schedules due at once: lateness of the last start"
-    targets = {"sqlite": ("≤", 0.2), "wal": None, "memory": ("≤", 1)}
+    targets = {"sqlite": ("≤", 0.2), "wal": None, "memory": ("≤", 0.5)}
     return [
         Row(case, "s", found["tasktree"]["last"], _PEERS[kind], found[kind]["last"], target)
         for kind, target in targets.items()
@@ -55,8 +55,20 @@ def steady(effort, kind="memory"):
     case = f"{count:,} schedules every second for {seconds} s"
     return [
         Row(f"{case}: dropped", "runs", ours["dropped"], _PEERS[kind], theirs["dropped"], ("≤", 0)),
-        Row(f"{case}: p99 lateness", "ms", ours["p99"], _PEERS[kind], theirs["p99"], ("<", 1)),
+        Row(f"{case}: p99 lateness", "ms", ours["p99"], _PEERS[kind], theirs["p99"], ("≤", 0.5)),
     ]
+
+
+def heavy(effort):
+    """3,000 schedules every second for 20 seconds."""
+    count, seconds = effort.size(3000), effort.size(20, least=3)
+
+    def measure(contestant):
+        return {"dropped": count * seconds - len(_lateness(contestant, count, seconds, 1))}
+
+    ours, theirs = effort.medians({"tasktree": partial(measure, _ours)} | _peers(measure, "memory")).values()
+    case = f"{count:,} schedules every second for {seconds} s: dropped"
+    return [Row(case, "runs", ours["dropped"], _PEERS["memory"], theirs["dropped"], ("≤", 0))]
 
 
 def steady_sqlite(effort):

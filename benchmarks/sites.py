@@ -18,14 +18,14 @@ class Site(Folder):
         self.config.touch()
         self._tasks = self.path / "content/system/Tasks"
         self._agents = 0
-        self._write("Commands/Note", "Type: body\nMethod: scheduled\n")
-        self._write("Commands/Consume", "Type: body\nMethod: work_item\n")
-        self._write("Commands/ConsumeSlowly", "Type: body\nMethod: slow_work_item\n")
+        self.write_item("Commands/Note", "Type: body\nMethod: scheduled\n")
+        self.write_item("Commands/Consume", "Type: body\nMethod: work_item\n")
+        self.write_item("Commands/ConsumeSlowly", "Type: body\nMethod: slow_work_item\n")
 
     def schedule(self, name, when, command="Note", more=""):
         """Write a schedule as `tasktree new` would, so with a `Last run` for the agent to keep."""
         fields = f"Command: /sitecore/system/Tasks/Commands/{command}\nSchedule: '{when}'\n"
-        self._write(
+        self.write_item(
             f"Schedules/{name}", f"{fields}Items:\nLast run:\nAsync: true\nAuto remove: false\n{more}"
         )
 
@@ -36,6 +36,9 @@ class Site(Folder):
     def files(self):
         return list((self._tasks / "Schedules").rglob("*.yaml"))
 
+    def start_tasktree(self, *arguments):
+        return self.start(TASKTREE, *arguments)
+
     def start_agent(self):
         """Return the agent and the seconds until it ran a job: a new schedule, which is planned after all others."""
         self._agents += 1
@@ -43,7 +46,7 @@ class Site(Folder):
         self.schedule(name, "1d")
         self.forget_notes()
         began = time.time()
-        agent = self.start(TASKTREE, "agent")
+        agent = self.start_tasktree("agent")
         notes = []
         while not (first := [note for note in notes if note.name == name]):
             notes = self.wait_for_notes(len(notes) + 1)
@@ -61,7 +64,7 @@ class Site(Folder):
         for file, cache in zip(aside, caches, strict=True):
             file.rename(cache)
 
-    def _write(self, name, text):
+    def write_item(self, name, text):
         file = self._tasks / f"{name}.yaml"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text)

@@ -156,7 +156,7 @@ class Agent:
         self._access.store.close()
 
     def _configure(self, settings: Settings, setup: Setup | None = None) -> None:
-        if setup and (self.planning.has_read or setup != self.setup):
+        if setup and (self._is_ready or setup != self.setup):  # The first reading seldom changes anything.
             self.setup = setup
             self.pool.configure(setup)
         self.settings, self._has_new_pools = settings, True
