@@ -25,7 +25,7 @@ class World:
         self.failing = set()
         self.workers = []
         self.agent = None
-        monkeypatch.setenv("TASKTREE_LEASE", "3600")  # So that days pass in few heartbeats.
+        monkeypatch.setattr(agents, "lease", lambda: 86400.0)  # So that days pass in few heartbeats.
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
         monkeypatch.setattr(service, "_TICK", math.inf)

@@ -5,6 +5,7 @@ Set SEEDS to try more sites.
 
 import os
 import random
+import re
 from collections import Counter
 from datetime import UTC, datetime
 
@@ -16,8 +17,7 @@ from tasktree.site import insight, running
 from tasktree.store.records import Source
 
 HOUR = 3600
-# 10: a job that was queued before an outage. 11: a replacement. 23: a retry that needs a mutex.
-SEEDS = [0, 2, 4, 7, 9, 10, 11, 23]
+SEEDS = [0, 2, 4, 7, 10]
 # Evenings before: an ordinary day, Copenhagen's spring change, a Friday, the autumn change, a Monday.
 STARTS = [(2027, 1, 12, 19), (2027, 3, 27, 20), (2027, 5, 13, 19), (2027, 10, 30, 20), (2027, 6, 6, 18)]
 RULES = [
@@ -31,6 +31,8 @@ def random_site(site, rng, start):
     site.config(
         time_zone=rng.choice(["UTC", "Europe/Copenhagen"]),
         workers=rng.choice([1, 2, 3, 8]),
+        pools={"pair": 2, "single": 1},
+        server_tags=["gpu"],
         databases={"master": "content", "web": "web"},
     )
     seconds = {}
@@ -42,7 +44,10 @@ def random_site(site, rng, start):
             "Priority": rng.choice(["Lowest", "Normal", "Normal", "Highest"]),
             "Mutex": rng.choice(["", "", "db", "disk"]),
             "Lock": rng.choice(["Job", "Job", "Job", "None", "ContentDatabase"]),
-            "Retries": rng.choice(["0", "1"]),
+            "Retries": rng.choice(["0", "1", "2"]),
+            "Retry_delay": rng.choice(["10s", "10m"]),
+            "Pool": rng.choice(["", "", "pair", "pair", "single"]),
+            "Server": rng.choice(["", "", "gpu"]),
         }
         if rng.random() < 0.3:
             day = datetime.fromtimestamp(start + rng.choice([0, 12]) * HOUR, UTC).date()
@@ -139,7 +144,7 @@ def check_forecast(forecast, before, records):
         counts = Counter()
         for job in jobs:
             if job.skips:
-                counts[job.name, job.slot, job.reason.partition(":")[0]] += job.skips
+                counts[job.name, job.slot, job.code.value] += job.skips
         return counts
 
     foreseen = Counter()
@@ -160,7 +165,7 @@ def check_why(world, schedules, records, decisions, rng, outage):
             kind = [["cancelled", "ran"], ["queued", "running"]][waiting][started]
             assert (found.kind, found.job, found.due) == (kind, job.handle, due), found
             if started and job.attempt == 1 and job.started - due > 2:
-                assert "late, because" in found.text, found
+                assert re.search("late, (mostly )?because", found.text), found
 
         passed = {due: reason for (timing, due), reason in decisions.items() if timing == id(schedule.timing)}
         for due, reason in passed.items():

@@ -29,7 +29,7 @@ class Membership:
         self._store = access.store
         self._loop = loop
         self._was_told = self._has_joined = False
-        self._drained_since: float | None = None
+        self._drain: drains.Drain | None = None
         self.engine = engine_for(
             self._store, settings, self.me, lifetime.near, loop.wake, self.hear_from_thread
         )
@@ -61,10 +61,11 @@ class Membership:
         tx.afterwards.append(committed)
 
     def is_drained(self, tx: Transaction, note_outage: NoteOutage) -> bool:
-        since, self._drained_since = self._drained_since, drains.since(tx, self.me.server)
-        if since is not None and self._drained_since is None:
-            note_outage(reasons.of(Code.DRAINED, server=self.me.server), since, tx.now)
-        return self._drained_since is not None
+        known, drain = self._drain, drains.latest(tx, self.me.server)
+        self._drain = drain
+        if drain and drain.resumed is not None and drain != known:
+            note_outage(reasons.of(Code.DRAINED, server=self.me.server), drain.since, drain.resumed)
+        return drain is not None and drain.resumed is None
 
     def leave(self, tx: Transaction) -> None:
         outbox.release(tx, self.me.id)

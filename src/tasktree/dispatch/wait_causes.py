@@ -51,7 +51,15 @@ class WaitCauses:
         found = []
         for job, since in zip(jobs, since_when, strict=True):
             # In a burst, thousands of jobs have waited alike.
-            key = (since, job.sync, job.mutex, job.pool, job.unblocked, job.id if runs else job.serial)
+            key = (
+                since,
+                job.sync,
+                job.mutex,
+                job.pool,
+                job.pinned,
+                job.unblocked,
+                job.id if runs else job.serial,
+            )
             if key not in known and tx.now - since > waits.NOTICEABLE:
                 causes = waits.causes(job, server.casefold(), (since, tx.now), runs, outages, job.unblocked)
                 known[key] = reasons.dump_waits(causes)

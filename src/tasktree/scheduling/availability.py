@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tasktree import reasons
-from tasktree.planner.admission import Holdings, Server
-from tasktree.reasons import Code
+from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
+from tasktree.reasons import Code, Reason
 from tasktree.settings import Settings
 from tasktree.store import agents, claims, drains
 from tasktree.store.agents import AgentRecord, Role
@@ -32,36 +32,47 @@ class Availability(NamedTuple):
     def all_drained(self) -> bool:
         return bool(self.agents) and all(agent.server in self.drained for agent in self.agents)
 
+    def obstacle(self, job: JobRecord) -> Reason | None:
+        """What keeps a queued job that is due from starting now. None if nothing does."""
+        able = [agent for agent in self.agents if _server(agent, [agent]).serves(job)]
+        if not able:
+            return reasons.of(Code.SERVER if job.pinned else Code.NO_AGENT, server=job.pinned)
+        if not (serving := [agent for agent in able if agent.server not in self.drained]):
+            return reasons.of(Code.DRAINED, server=" or ".join(sorted({agent.server for agent in able})))
+        obstacles = [self.holdings.obstacle(job, _server(agent, serving)) for agent in serving]
+        found = obstacles[0] if all(obstacles) else None
+        if job.stage == Stage.BLOCKED and not (found and found.code is Code.ITSELF):
+            return reasons.of(Code.ITSELF)  # The earlier job has not started either.
+        if found is None:
+            return None
+        facts = {Code.MUTEX: {"mutex": job.mutex}, Code.POOL: {"pool": job.pool}}.get(found.code, {})
+        if oldest := min(found.holders, key=lambda holder: holder.started or 0, default=None):
+            facts |= {"job": oldest.handle, "name": oldest.name}
+        return Reason(found.code, facts)
+
     def waits_for(self, job: JobRecord) -> str:
         """Completes "This queued job waits for …"."""
         if job.stage == Stage.UPSTREAM and job.cause:
             return " and ".join(reasons.load(job.cause).facts["names"])
         if job.stage == Stage.DELAYED:
             return f"its time, {distance(job.ready_at, self.now)}"
-        servers = {
-            each.server: Server(each.server.casefold(), each.workers, each.tag_list) for each in self.agents
-        }
-        able = sorted(name for name, server in servers.items() if server.serves(job))
-        if not able:
-            return (
-                f"an agent on {job.pinned}; none is alive there" if job.pinned else "an agent; none is alive"
-            )
-        if not (serving := [servers[name] for name in able if name not in self.drained]):
-            return f"{' or '.join(able)}, which {'are' if able[1:] else 'is'} drained"
-        obstacles = [self.holdings.obstacle(job, server) for server in serving]
-        obstacle = obstacles[0] if all(obstacles) else None
-        if obstacle and obstacle.code is Code.POOL:
-            return f"a place in the pool {job.pool}"
-        if obstacle and obstacle.code in (Code.MUTEX, Code.SYNC):
-            holder = next(iter(obstacle.holders)).name
-            return (
-                f"the mutex {job.mutex}, held by {holder}"
-                if obstacle.code is Code.MUTEX
-                else f"the sync job {holder}"
-            )
-        if job.stage == Stage.BLOCKED or (obstacle and obstacle.code is Code.ITSELF):
-            return "its earlier job"
-        return "a free worker" if obstacle else "its turn"
+        match self.obstacle(job):
+            case None:
+                return "its turn"
+            case Reason(Code.NO_AGENT):
+                return "an agent; none is alive"
+            case Reason(Code.SERVER):
+                return f"an agent on {job.pinned}; none is alive there"
+            case Reason(Code.DRAINED, facts):
+                return f"{facts['server']}, which {'are' if self.drained[1:] and not job.pinned else 'is'} drained"
+            case reason:
+                return str(reason)
+
+
+def _server(agent: AgentRecord, among: list[AgentRecord]) -> Server:
+    """The agent's server, with the workers of all its agents."""
+    workers = sum(each.workers for each in among if each.server == agent.server)
+    return Server(agent.server.casefold(), workers, agent.tag_list)
 
 
 def availability(store: Store, tx: Transaction, settings: Settings) -> Availability:
@@ -70,7 +81,11 @@ def availability(store: Store, tx: Transaction, settings: Settings) -> Availabil
     last = None if alive else max(agents.last_stopped(tx), key=lambda each: each.stopped or 0, default=None)
     holdings: Holdings[JobRecord] = Holdings(settings.pools)
     for job in held:
-        holdings.add(job, (job.server or "").casefold())
+        if job.stage == Stage.RUNNING:
+            # A job that waits for another has lent it its worker.
+            holdings.add(job, (job.server or "").casefold(), worker=job.awaits is None)
+            if tx.now - (job.started or tx.now) > LANE_LIMIT:
+                holdings.remove(job, only=Code.SYNC)
     ended = last.stopped if last and last.role == Role.ONCE else None
     return Availability(
         tx.now,

@@ -231,6 +231,9 @@ drains = Table(
     metadata,
     Column("server", UserText, primary_key=True),
     Column("since", Double),
+    Column(
+        "resumed", Double
+    ),  # Null while it is drained. The row stays, to explain the waits that it caused.
 )
 
 work_items = Table(

@@ -182,5 +182,7 @@ def count_work_items(tx: Transaction, item_type: str, *, set_aside: bool) -> int
 
 
 def last_drained(tx: Transaction) -> float | None:
-    moment: float | None = tx.connection.scalar(select(func.max(drains.c.since)))
+    moment: float | None = tx.connection.scalar(
+        select(func.max(drains.c.since)).where(drains.c.resumed.is_(None))
+    )
     return moment

@@ -19,7 +19,7 @@ from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
-from tasktree.store import agents, drains, history_search, queue
+from tasktree.store import agents, drains, history_search, policy, queue
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -145,7 +145,12 @@ class Simulation:
         elif held:
             self.queue.resume(run, (job.server or "").casefold(), job.started or self.start, self.start)
         else:
-            return  # It died with its agent.
+            # It died with its agent. The next agent records that, and tries again if it has retries left.
+            rules = policy.load(job.policy)
+            if job.cancel or job.attempt > rules.retries:
+                return
+            run = Run(work, job.id, due, self.start + rules.delay_after(job.attempt), job.attempt + 1)
+            self.queue.add(run, self.start)
         if work.schedule:
             self.runs.append(run)
 

@@ -1,4 +1,4 @@
-"""When an agent was there to deal with occurrences, and when none was."""
+"""When an agent was running, and when none was."""
 
 from __future__ import annotations
 
@@ -30,6 +30,18 @@ class AgentUptime:
 
     def last_seen(self) -> float:
         return max((end for _, end in self._spans), default=-math.inf)
+
+    def next_start(self, moment: float) -> float:
+        return min((start for start, _ in self._spans if start > moment), default=math.inf)
+
+    def next_stop(self, moment: float) -> float:
+        return min((end for _, end in self._spans if end > moment), default=math.inf)
+
+    def longest_absence(self, first: float, last: float, zone: ZoneInfo) -> str | None:
+        """As `absence`, for the longest time without an agent between two moments."""
+        stops = [first, *(end for _, end in self._spans if first < end < last)]
+        stops.sort(key=lambda stop: stop - min(self.next_start(stop), last))
+        return next(filter(None, (self.absence(stop, zone) for stop in stops)), None)
 
     def absence(self, moment: float, zone: ZoneInfo) -> str | None:
         """A clause that says from when to when no agent ran, or None if one did at that moment."""

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
-import re
 from collections.abc import Iterator, Sequence
 
+from tasktree import reasons
 from tasktree.insight.why import arrival
 from tasktree.insight.why.agent_uptime import AgentUptime
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.jobs import explain_job
 from tasktree.insight.why.schedule_history import Period, ScheduleHistory
-from tasktree.planner import OnHoliday, SkipReason, Timing, excludes, first_due, may_have_moved, outlook, plan
+from tasktree.planner import OnHoliday, Timing, excludes, first_due, may_have_moved, outlook, plan
+from tasktree.reasons import Code, Reason
 from tasktree.recurrence.daylight_saving import skipped_time_words
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
+from tasktree.scheduling.availability import availability
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import history, history_search, queue
@@ -25,7 +28,6 @@ from tasktree.timewords import counted, when
 
 _REACH = 1100  # More records than one catch-up makes.
 _MOST_TOLD = 4
-_IN_THE_WAY = re.compile(r"job ([0-9a-f]{10})")
 _START_ONE = "start one with `tasktree agent`"
 
 
@@ -38,6 +40,7 @@ class Inquiry:
         self._zone = self._schedule.zone
         self._uptime = AgentUptime(store, tx)
         self._history = ScheduleHistory(tx, state, settings, self._uptime.last_seen())
+        self._availability = functools.cache(lambda: availability(store, tx, settings))
         self._active = queue.active(tx, [self._series])
 
     def now(self) -> Explanation:
@@ -97,9 +100,9 @@ class Inquiry:
         if hits:
             due = min(due for due, _ in hits)
             found = self._recorded([job for at, job in hits if at == due], due)
-            found = found.adding(self._moved_here(scheduled, due))
+            found = self._caught_up_after(found, scheduled, due).adding(self._moved_here(scheduled, due))
             return found if due == first else found.adding(f"That was the occurrence of {self._when(due)}.")
-        found = self._unrecorded(scheduled, first, last)
+        found = self._caught_up_after(self._unrecorded(scheduled, first, last), scheduled, first)
         if found.due is not None:
             found = found.adding(self._moved_here(scheduled, found.due))
         unseen = self._history.at(first).status == "unseen" and found.kind is not Kind.INVALID
@@ -131,9 +134,8 @@ class Inquiry:
         if job.due >= first:
             return job.due
         # A stretch keeps only its ends. Those of holidays and of missed days may lie within each other.
-        timing, reason = self._history.at(first).timing, job.reason or ""
-        on_holiday = reason == SkipReason.HOLIDAY
-        wanted = (True, False) if reason == SkipReason.DISABLED else (on_holiday,)
+        timing = self._history.at(first).timing
+        wanted = (True, False) if job.code is Code.DISABLED else (job.code is Code.HOLIDAY,)
         found = [
             first_due(timing, position, first, min(last, end), on_holiday=each)
             for position in self._origins(timing, scheduled, job.due)
@@ -167,29 +169,60 @@ class Inquiry:
         )
 
     def _skipped(self, record: JobRecord, due: int) -> Explanation:
-        reason, period = record.reason or "", self._history.at(due)
-        if reason.startswith(SkipReason.OVERLAP):
-            other = _IN_THE_WAY.search(reason)
-            text = f"It was skipped, because {reason.partition(': ')[2]}."
-            return Explanation(Kind.OVERLAP, text, other and other[1], due)
-        if reason.startswith(SkipReason.MISSED):
-            return self._missed(period, due)
-        if reason == SkipReason.HOLIDAY:
-            # A run that was moved leaves no such record, so this one could not be moved.
-            return self._holiday(dataclasses.replace(period.timing, on_holiday=OnHoliday.SKIP), due)
-        if reason == SkipReason.DISABLED:
-            found = self._stopped(period) if period.status == "disabled" else None
-            text = f"It was disabled then, and passed over at {self._when(record.ended or record.created)}."
-            return (found or Explanation(Kind.DISABLED, text))._replace(due=due)
-        return Explanation(Kind.NO_WORK, f"It was skipped, because {reason}.", None, due)
+        period = self._history.at(due)
+        match reasons.load(record.cause) if record.cause else None:
+            case Reason(Code.OVERLAP, facts):
+                other = f"job {facts['job']}" if "job" in facts else "an earlier job"
+                text = f"It was skipped, because {other} was still {facts.get('state', 'queued')}."
+                return Explanation(Kind.OVERLAP, text, facts.get("job"), due)
+            case Reason(Code.MISSED):
+                return self._missed(period, due)
+            case Reason(Code.HOLIDAY):
+                # A run that was moved leaves no such record, so this one could not be moved.
+                return self._holiday(dataclasses.replace(period.timing, on_holiday=OnHoliday.SKIP), due)
+            case Reason(Code.DISABLED):
+                found = self._stopped(period) if period.status == "disabled" else None
+                text = (
+                    f"It was disabled then, and passed over at {self._when(record.ended or record.created)}."
+                )
+                return (found or Explanation(Kind.DISABLED, text))._replace(due=due)
+            case Reason(Code.NO_WORK):
+                return Explanation(Kind.NO_WORK, f"It was skipped, because {record.reason}.", None, due)
+        return Explanation(
+            Kind.UNKNOWN, f"It was skipped: {record.reason or 'no reason is on record'}.", None, due
+        )
 
     def _missed(self, period: Period, due: int) -> Explanation:
         if stopped := self._stopped(period):
             return stopped._replace(due=due)
+        if period.status == "unseen" and period.until is not None and self._state.cursor:
+            return self._not_loaded(period, due)
         cause = self._uptime.absence(due, self._zone) or (
             "the agent did not get to it in time: the machine slept, its clock jumped, or the store was away"
         )
         return Explanation(Kind.MISSED, f"It was missed, because {cause}.", None, due)
+
+    def _not_loaded(self, period: Period, due: int) -> Explanation:
+        if self._state.cursor and period.until is not None:
+            text = f"No agent had loaded it yet; that happened at {self._when(period.until)}."
+        else:
+            saved = self._when(min(self._history.modified, self._tx.now))
+            text = f"No agent has loaded it yet, and its file is newer than that: it was saved at {saved}."
+        absence = self._uptime.absence(due, self._zone)
+        return Explanation(Kind.NOT_LOADED, text, None, due).adding(f"N{absence[1:]}." if absence else "")
+
+    def _caught_up_after(
+        self, found: Explanation, scheduled: Sequence[JobRecord], moment: int
+    ) -> Explanation:
+        """Name the job that made up for a time in which the file was invalid or absent."""
+        period = self._history.at(moment)
+        if found.job or period.until is None or period.status not in ("invalid", "removed"):
+            return found
+        for job in scheduled:
+            if not job.skips and moment < (job.due or 0) <= period.until <= job.created < period.until + 60:
+                text = f"Afterwards job {job.handle} caught up, at {self._when(job.created)}."
+                return found.adding(text)._replace(job=job.handle)
+        return found
 
     def _holiday(self, timing: Timing, due: int) -> Explanation:
         exclusion = excludes(timing, due)
@@ -211,14 +244,17 @@ class Inquiry:
         if period.until is None and not self._schedule.enabled:
             dates += ", by `Only in`" if self._schedule.for_other_environment else ", in its own file"
         elif period.until is None and self._history.switched_off is not None:
-            dates = f"since {self._when(self._history.switched_off)}; `tasktree enable` turns it on"
+            dates = f"since {self._when(self._history.switched_off)}"
+            until = self._state.situation.disabled_until
+            dates += f", until {self._when(until)}" if until else "; `tasktree enable` turns it on"
         return Explanation(Kind.DISABLED, f"It {verb} disabled {dates}.")
 
     def _unrecorded(self, scheduled: Sequence[JobRecord], first: int, last: int) -> Explanation:
         schedule, _, cursor, situation = self._state
         now, period = self._tx.now, self._history.at(first)
         timing = schedule.timing if first > now else period.timing
-        if stopped := self._stopped(period):
+        is_on_again = situation.disabled_until is not None and first >= situation.disabled_until
+        if not (is_on_again and period.status == "disabled") and (stopped := self._stopped(period)):
             return stopped
         if timing.recurrence is None:
             if schedule.error and period.status == "unseen":
@@ -260,10 +296,10 @@ class Inquiry:
         if due < self._tx.now - self._settings.history_days * DAY and cursor:
             days = self._settings.history_days
             return Explanation(Kind.UNKNOWN, f"That is before the {days:g} days of history that are kept.")
-        if period.status == "unseen" and cursor:
-            text = f"No agent had loaded it yet; that happened at {self._when(period.until or self._tx.now)}."
-            absence = self._uptime.absence(due, self._zone)
-            return Explanation(Kind.NOT_LOADED, text, None, due).adding(f"N{absence[1:]}." if absence else "")
+        last_run = period.timing.file_last_run  # A Last run shows that the schedule is older than its file.
+        is_newer = self._history.modified > due and (last_run is None or last_run > due)
+        if period.status == "unseen" and (cursor or is_newer):
+            return self._not_loaded(period, due)
         if cursor is None or cursor.done < due:
             if self._uptime.absence(due, self._zone) is None and self._uptime.planning:
                 return Explanation(Kind.DUE, "It is due, and about to start.", None, due)
@@ -310,7 +346,7 @@ class Inquiry:
         return f", {words}" if (words := self._unattended()) else ""
 
     def _explain_job(self, job: JobRecord) -> Explanation:
-        return explain_job(self._tx, job, self._uptime, self._zone)
+        return explain_job(job, self._availability(), self._uptime, self._history, self._zone)
 
     def _when(self, moment: float) -> str:
         return when(moment, self._zone)

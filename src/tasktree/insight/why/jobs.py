@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
+from tasktree import reasons
 from tasktree.insight.why.agent_uptime import AgentUptime
 from tasktree.insight.why.explanation import Explanation, Kind
-from tasktree.planner.admission import LANE_LIMIT
-from tasktree.store import drains, history_search, queue
-from tasktree.store.database import Transaction
+from tasktree.insight.why.schedule_history import ScheduleHistory
+from tasktree.planner.waits import NOTICEABLE
+from tasktree.reasons import Code, Reason
+from tasktree.scheduling.availability import Availability
 from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.timewords import lasting, when
 
-_NOTICEABLE = 2.0
-"""A start later than this many seconds is worth a reason."""
-_HANDOVER = 1.0
-"""A job that ended this close to another's start made way for it."""
 _BY_HAND = {Source.MANUAL.value: " by hand", Source.BACKFILL.value: " in a backfill"}
 
 
-def explain_job(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: ZoneInfo) -> Explanation:
+def explain_job(
+    job: JobRecord, available: Availability, uptime: AgentUptime, history: ScheduleHistory, zone: ZoneInfo
+) -> Explanation:
     handle = job.handle
     if job.stage is not None and job.stage < Stage.RUNNING:
-        kind, text = Kind.QUEUED, f"Job {handle} is queued, {_obstacle(tx, job, uptime, zone)}."
+        kind, text = Kind.QUEUED, f"Job {handle} is queued, {_obstacle(job, available, zone)}."
     elif job.started is None:
         kind, text = Kind.CANCELLED, f"Job {handle} was {job.outcome} before it started{_because(job)}"
     elif job.stage is None:
@@ -31,6 +32,8 @@ def explain_job(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: Zone
         outcome = (job.outcome or "").replace("_", " ")
         outcome = f"was {outcome}" if outcome in ("cancelled", "interrupted") else outcome
         attempt = f" on attempt {job.attempt}" if job.attempt > 1 else ""
+        if job.code in (Code.AGENT_DIED, Code.AGENT_LOST):
+            took += ", when its agent was last heard from"
         kind = Kind.RAN
         text = (
             f"It ran{_BY_HAND.get(job.source, '')} at {when(job.started, zone)} as job {handle}, "
@@ -44,7 +47,7 @@ def explain_job(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: Zone
             f"Job {handle} started at {when(job.started, zone)}, but its agent on {job.server} has gone quiet; "
             "the next agent to run records what became of it."
         )
-    return Explanation(kind, text, handle, job.due).adding(_delay(tx, job, uptime, zone))
+    return Explanation(kind, text, handle, job.due).adding(_delay(job, uptime, history, zone))
 
 
 def _because(job: JobRecord) -> str:
@@ -52,77 +55,70 @@ def _because(job: JobRecord) -> str:
     return f": {reason}." if reason else "."
 
 
-def _named(job: JobRecord) -> str:
-    return f"job {job.handle} ({job.name})"
-
-
-def _rival(job: JobRecord, others: Sequence[JobRecord]) -> str | None:
-    """Which of the others stands in the job's way, by its series or its mutex."""
-    for other in others:
-        if job.serial and (other.series, other.slot) == (job.series, job.slot):
-            return f"for its own earlier job {other.handle}"
-    for other in others:
-        if job.mutex and other.mutex == job.mutex:
-            return f"for the mutex {job.mutex}, held by {_named(other)}"
-    return None
-
-
-def _obstacle(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: ZoneInfo) -> str:
-    able = [agent for agent in uptime.live if job.pinned in (None, agent.server.casefold())]
-    if not able:
-        where = f" on {job.pinned}" if job.pinned else ""
-        return f"but no agent is running{where}; start one with `tasktree agent`"
-    drained = drains.drained(tx)
-    if not (serving := [agent for agent in able if agent.server.casefold() not in drained]):
-        return f"but the server {able[0].server} is drained, and takes no jobs"
+def _obstacle(job: JobRecord, available: Availability, zone: ZoneInfo) -> str:
+    obstacle = available.obstacle(job)
+    match obstacle:
+        case Reason(Code.NO_AGENT | Code.SERVER):
+            where = f" on {job.pinned}" if job.pinned else ""
+            return f"but no agent is running{where}; start one with `tasktree agent`"
+        case Reason(Code.DRAINED, facts):
+            return f"but the server {facts['server']} is drained, and takes no jobs"
     if job.stage == Stage.DELAYED:
-        return f"waiting until {when(job.ready_at, zone)} for attempt {job.attempt} ({job.reason})"
-    others = [each for each in queue.active(tx) if each.id != job.id and (each.stage or 0) >= Stage.READY]
-    if job.stage in (Stage.BLOCKED, Stage.LIMITED) and (rival := _rival(job, others)):
-        return f"waiting {rival}"
-    ids = {agent.id for agent in serving}
-    running = [each for each in others if each.stage == Stage.RUNNING and each.agent in ids]
-    lanes = [each for each in running if each.sync and tx.now - (each.started or tx.now) <= LANE_LIMIT]
-    if job.sync and len({each.server for each in lanes}) >= len({agent.server for agent in serving}):
-        return f"waiting behind sync {_named(lanes[0])}"
-    if len(running) >= sum(agent.workers for agent in serving):
-        busy = ", ".join(map(_named, running[:3])) + (" and more" if len(running) > 3 else "")
-        return f"waiting for a free worker: all are busy, with {busy}"
-    return "and about to start"
+        retry = f" for attempt {job.attempt} ({job.reason})" if job.attempt > 1 else ""
+        return f"waiting until {when(job.ready_at, zone)}{retry}"
+    if obstacle is None:
+        return "and about to start"
+    return f"waiting {_for(obstacle)}"
 
 
-def _delay(tx: Transaction, job: JobRecord, uptime: AgentUptime, zone: ZoneInfo) -> str:
+def _for(reason: Reason) -> str:
+    return f"{'behind' if reason.code is Code.SYNC else 'for'} {reason}"
+
+
+def _delay(job: JobRecord, uptime: AgentUptime, history: ScheduleHistory, zone: ZoneInfo) -> str:
+    """How late the job started, and the causes, beginning with the one that accounts for most."""
     if job.started is None or job.attempt > 1:
         return ""
     due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.created
-    if job.started - due <= _NOTICEABLE:
+    if job.started - due <= NOTICEABLE:
         return ""
-    causes = []
-    if absence := uptime.absence(due, zone):
-        causes.append(absence)
-    elif job.created - due > _NOTICEABLE:
-        causes.append("it was caught up after it had been missed")
-    if job.started - job.created > _NOTICEABLE:
-        causes.append(_held_up(tx, job, job.started, uptime, zone))
-    cause = ", and then ".join(filter(None, dict.fromkeys(causes)))
-    return f"It started {lasting(job.started - due)} late{f', because {cause}' if cause else ''}."
-
-
-def _held_up(tx: Transaction, job: JobRecord, started: float, uptime: AgentUptime, zone: ZoneInfo) -> str:
-    """The last thing in its way, told by what ended as it started."""
-    made_way = [
-        other
-        for other in reversed(history_search.around(tx, None, started, 200).records)
-        if other.id != job.id and other.started is not None and other.ended is not None
-        if other.started < started and started - _HANDOVER <= other.ended <= started + 0.05
+    seconds: dict[str, float] = {}
+    for words, length in (*_before_queueing(job, due, uptime, history, zone), *_in_queue(job, uptime, zone)):
+        seconds[words] = seconds.get(words, 0) + length
+    late = f"It started {lasting(job.started - due)} late"
+    causes = sorted(seconds, key=lambda words: -seconds[words])
+    if not causes:
+        return f"{late}."
+    lesser = [
+        f"For {lasting(seconds[words])}, {words}." for words in causes[1:] if seconds[words] > NOTICEABLE
     ]
-    if absence := uptime.absence(started - _NOTICEABLE, zone):
-        return absence
-    if rival := _rival(job, made_way):
-        return f"it waited {rival}"
-    here = [other for other in made_way if other.server == job.server]
-    if job.sync and (ahead := next((other for other in here if other.sync), None)):
-        return f"it waited behind sync {_named(ahead)}"
-    if here:
-        return "it waited for a free worker"
-    return "it waited in the queue behind other jobs" if job.sync else ""
+    return " ".join([f"{late}, {'mostly ' if lesser else ''}because {causes[0]}.", *lesser])
+
+
+def _before_queueing(
+    job: JobRecord, due: float, uptime: AgentUptime, history: ScheduleHistory, zone: ZoneInfo
+) -> Iterator[tuple[str, float]]:
+    """Why no job was made at the due time, with the seconds of each cause."""
+    moment = due
+    while job.created - moment > NOTICEABLE:
+        period, absence = history.at(moment), uptime.absence(moment, zone)
+        end = min(period.until or math.inf, job.created)
+        if period.status in ("invalid", "removed") and period.since is not None:
+            dates = f"from {when(period.since, zone)} to {when(period.until or end, zone)}"
+            problem = f" ({period.problem.rstrip('.')})" if period.problem else ""
+            words = f"its file was {'invalid' if period.status == 'invalid' else 'absent'} {dates}{problem}"
+        elif absence:
+            words, end = absence, min(end, uptime.next_start(moment))
+        elif period.status == "unseen":
+            words = f"no agent had its file before {when(end, zone)}"
+        else:
+            words, end = "it was caught up after it had been missed", min(end, uptime.next_stop(moment))
+        yield words, end - moment
+        moment = end
+
+
+def _in_queue(job: JobRecord, uptime: AgentUptime, zone: ZoneInfo) -> Iterator[tuple[str, float]]:
+    """What the agent recorded of the wait when it took the job."""
+    for reason, seconds in reasons.load_waits(job.waits):
+        absence = reason.code is Code.NO_AGENT and uptime.longest_absence(job.created, job.started or 0, zone)
+        yield absence or f"it waited {_for(reason)}", seconds

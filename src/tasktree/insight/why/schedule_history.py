@@ -1,4 +1,4 @@
-"""How a schedule stood at a moment: what agents noted of its file, and the switch that people turned."""
+"""Whether a schedule was active, disabled, invalid or absent at a past moment, and what its rule was then."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from tasktree.tasks.schedule import Schedule
 
 
 class Period(NamedTuple):
+    """A time in which the status stayed the same."""
+
     status: str
     """active, disabled, invalid, removed, or unseen before any agent had loaded it."""
     since: float | None
@@ -32,18 +34,19 @@ class ScheduleHistory:
     def __init__(
         self, tx: Transaction, state: ScheduleState, settings: Settings, watched_until: float
     ) -> None:
-        """`watched_until` is when an agent last ran; for the time after it, the file as it is now has to speak."""
+        """`watched_until` is when an agent last ran. Nothing was recorded after that, so the file itself is read."""
         schedule, series, _, situation = state
         self._schedule, self._settings = schedule, settings
         changes = schedules.changes_of(tx, series) if series else []
         self._noted: list[tuple[float, dict[str, Any]]] = [(at, json.loads(text)) for at, text in changes]
         switch = switches.load(tx).of(series, path_key(schedule.path))
+        self.modified = _modified(schedule)
         self.switched_off = switch.at if switch and not switch.enabled else None
         status = "invalid" if schedule.error else "active" if situation.enabled else "disabled"
         last = self._noted[-1][1]["status"] if self._noted else "active"
         if status != last:
             switched = switch and schedule.enabled and "invalid" not in (status, last)
-            since = switch.at if switch and switched else max(_modified(schedule), watched_until)
+            since = switch.at if switch and switched else max(self.modified, watched_until)
             since = max([min(since, tx.now), *(at for at, _ in self._noted[-1:])])
             self._noted.append((since, {"status": status, "problem": schedule.error and str(schedule.error)}))
 

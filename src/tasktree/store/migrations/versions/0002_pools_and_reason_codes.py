@@ -66,6 +66,7 @@ def _add_columns() -> None:
     op.add_column("agents", sa.Column("tags", sa.Text()))
     op.add_column("agents", sa.Column("problem", sa.Text()))
     op.add_column("drains", sa.Column("since", sa.Double()))
+    op.add_column("drains", sa.Column("resumed", sa.Double()))
     op.create_table(
         "pools",
         sa.Column("name", sa.Text(), primary_key=True),
