@@ -9,7 +9,7 @@ from tasktree.dispatch import batch, dispatcher, running
 from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.worker_process import Death
 from tasktree.planner.admission import LANE_LIMIT
-from tasktree.scheduling.scheduler import Loaded
+from tasktree.scheduling.loaded import Loaded
 from tasktree.site import Site, insight
 from tasktree.store import agents, history, presence, queue
 
@@ -57,7 +57,8 @@ class World:
 
     def reload(self):
         self.site.refresh()
-        loaded = [Loaded(each, None if each.error else "{}") for each in self.site.catalog.schedules.values()]
+        catalog = self.site.catalog
+        loaded = [Loaded.of(each, catalog.trees.get(each.database)) for each in catalog.schedules.values()]
         self.agent.planning._deliver(Update(loaded, [], self.site.settings, self.agent.setup))
         self.hear()
 

@@ -11,9 +11,11 @@ from tasktree.clock import to_datetime
 from tasktree.planner import (
     CatchUp,
     OnHoliday,
+    Plan,
     Situation,
     SkipReason,
     excludes,
+    idle_until,
     latest_due,
     outlook,
     plan,
@@ -271,4 +273,6 @@ def test_a_holiday_that_never_comes_changes_nothing(place, start, end, text, cat
         assert outlook(plain, cursor, now, Situation()) == outlook(by_day, cursor, now, Situation())
         step = plan(plain, cursor, now, Situation())
         assert step == plan(by_day, cursor, now, Situation())
+        if cursor and (wake := idle_until(plain, cursor, now, Situation())):
+            assert step == Plan(cursor, wake=wake)
         cursor, now = step.cursor, step.wake or now

@@ -7,7 +7,8 @@ import math
 from collections.abc import Sequence
 
 from tasktree.content import internals
-from tasktree.scheduling.scheduler import FileKeeper, Loaded, Scheduler
+from tasktree.scheduling.loaded import Loaded
+from tasktree.scheduling.scheduler import FileKeeper, Scheduler
 from tasktree.settings import Settings
 
 
@@ -41,7 +42,7 @@ class PlannerTerm:
         for key in list(self._digests) if whole else (*removed, *arrivals):
             self._digest ^= self._digests.pop(key, 0)
             self._loaded.pop(key, None)
-        for key, (schedule, _) in arrivals.items():
+        for key, (schedule, *_) in arrivals.items():
             self._digests[key] = _digest_of(
                 key, schedule.digest, schedule.command and internals.digest(schedule.command)
             )

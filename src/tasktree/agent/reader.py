@@ -16,8 +16,8 @@ from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.protocol import Setup
 from tasktree.recurrence import zone_rules_changed
-from tasktree.scheduling.scheduler import Loaded
-from tasktree.scheduling.specs import setup_of, spec_of
+from tasktree.scheduling.loaded import Loaded
+from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings, load_settings
 from tasktree.store.state_folder import deploy_link, find_state, make_state
 from tasktree.tasks.catalog import Catalog
@@ -93,17 +93,16 @@ class Reader:
         for key in removed:
             self._logged.pop(key, None)
         for schedule in changed:
-            warnings = self.catalog.chains.warnings(schedule, clock.now())
-            self._log_new(schedule.key, (*schedule.problems, *warnings))
+            if schedule.problems or schedule.chain or schedule.key in self._logged:
+                warnings = self.catalog.chains.warnings(schedule, clock.now())
+                self._log_new(schedule.key, (*schedule.problems, *warnings))
         trees = self.catalog.trees
         if whole or hints is None:
             logged = {each.file for each in self.catalog.schedules.values() if each.problems}
             others = [each for tree in trees.values() for each in tree.problems() if each.file not in logged]
             self._log_new("tree", (others if settings.database_agents else []) + self.catalog.strays())
             self.catalog.save_cache()
-        loaded = [
-            Loaded(each, None if each.error else spec_of(each, trees.get(each.database))) for each in changed
-        ]
+        loaded = [Loaded.of(each, trees.get(each.database)) for each in changed]
         if whole:
             return Update(loaded, [], settings, setup_of(settings, features))
         return Update(loaded, removed) if loaded or removed else None

@@ -14,7 +14,15 @@ from tasktree.planner.model import (
     Timing,
     admits,
 )
-from tasktree.planner.questions import Outlook, excludes, first_due, may_have_moved, outlook, upcoming
+from tasktree.planner.questions import (
+    Outlook,
+    excludes,
+    first_due,
+    idle_until,
+    may_have_moved,
+    outlook,
+    upcoming,
+)
 
 __all__ = [
     "CatchUp",
@@ -32,6 +40,7 @@ __all__ = [
     "due_later_same_day",
     "excludes",
     "first_due",
+    "idle_until",
     "latest_due",
     "may_have_moved",
     "outlook",

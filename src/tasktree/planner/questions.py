@@ -69,6 +69,15 @@ def outlook(timing: Timing, cursor: Cursor | None, now: float, situation: Situat
     return Outlook(step.cursor.last_run, next(_starts(timing, step, second), None), False, step.expired)
 
 
+def idle_until(timing: Timing, cursor: Cursor, now: float, situation: Situation) -> int | None:
+    """The `wake` of a plan that would have nothing else to say, found at less cost. None if it takes a plan."""
+    current, skips, notes = reconcile(timing, cursor, now, situation)
+    if current != cursor or skips or notes:
+        return None
+    start = certain_start(timing, cursor, floor(now), situation)
+    return start if start is not None and start > now else None
+
+
 def excludes(timing: Timing, moment: int, last_run: int | None = None) -> Exclusion | None:
     """Why no job is due at this moment, or None if one is. See `Recurrence.excludes` for `last_run`."""
     recurrence, holidays = timing.recurrence, timing.holidays

@@ -190,15 +190,15 @@ def standing_of(schedule: Schedule, enabled: bool) -> str:
     if error := schedule.error:
         return json.dumps({"status": "invalid", "problem": str(error)})
     timing = schedule.timing
-    return _standing(
-        status="active" if enabled else "disabled",
-        schedule=timing.recurrence and timing.recurrence.text,
-        zone=schedule.zone.key,
-        holidays=timing.holidays and tuple(timing.holidays.entries),
-        on_holiday=timing.on_holiday,
+    status, text = "active" if enabled else "disabled", timing.recurrence and timing.recurrence.text
+    calendar = _calendar(
+        schedule.zone.key, timing.holidays and tuple(timing.holidays.entries), timing.on_holiday
     )
+    return f'{{"status":"{status}","schedule":{json.dumps(text)},{calendar}}}'
 
 
 @functools.lru_cache(maxsize=1024)
-def _standing(**facts: object) -> str:
-    return json.dumps(facts, separators=(",", ":"))
+def _calendar(zone: str, holidays: object, on_holiday: str) -> str:
+    """The part of a standing that most schedules share."""
+    facts = {"zone": zone, "holidays": holidays, "on_holiday": on_holiday}
+    return json.dumps(facts, separators=(",", ":"))[1:-1]

@@ -10,14 +10,15 @@ import json
 import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from tasktree import reasons, system
 from tasktree.planner import Plan, Situation
 from tasktree.reasons import Code
-from tasktree.scheduling import broken_chains, identity, transitions
+from tasktree.scheduling import broken_chains, identity, idle, transitions
 from tasktree.scheduling.agenda import Agenda
 from tasktree.scheduling.entries import Entry
+from tasktree.scheduling.loaded import Loaded
 from tasktree.scheduling.occurrences import Occurrences
 from tasktree.scheduling.planning_groups import PlanningGroups
 from tasktree.scheduling.specs import Servers, revised, servers_named
@@ -31,16 +32,10 @@ from tasktree.store.switches import Switches, load, turn
 from tasktree.tasks.policy import own_audience
 from tasktree.tasks.schedule import Schedule
 
-_REGISTER_AT_ONCE = 2000
+_REGISTER_AT_ONCE = 1000
 _PLAN_AT_ONCE = 1000
 
 log = logging.getLogger("tasktree")
-
-
-class Loaded(NamedTuple):
-    schedule: Schedule
-    spec: str | None
-    """None if it is invalid."""
 
 
 class FileKeeper(Protocol):
@@ -136,15 +131,19 @@ class Scheduler:
         known = identity.register(tx, [loaded.schedule for loaded in arrivals], self._present)
         turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
         entries, columns, standings = [], {}, {}
-        for schedule, spec in arrivals:
+        for loaded in arrivals:
+            schedule = loaded.schedule
             stored = known[schedule.key]
             situation = identity.switched(schedule, stored.series, turned)
             situation = identity.arriving(situation, stored, tx.now, self._new_store)
             entry = Entry(schedule, stored.series, situation)
             entries.append(entry)
-            if spec is not None:  # Otherwise a job that is already queued runs as the file last stood.
+            # Of an invalid one, a job that is already queued runs as the file last stood.
+            made_from = None if schedule.error else loaded.made_from()
+            if made_from and (stored.made_from, stored.removed) != (made_from, None):
                 columns[entry.series] = {
-                    "spec": spec,
+                    "made_from": made_from,
+                    "spec": loaded.spec(),
                     "removed": None,
                     "command": identity.command_of(schedule),
                     "audience": json.dumps(own) if (own := own_audience(schedule)) else None,
@@ -153,11 +152,12 @@ class Scheduler:
                 standings[entry.series] = standing
         schedules.update(tx, columns)
         schedules.note_changes(tx, standings)
-        valid = [entry for entry in entries if entry.series in columns]
+        valid = [entry for entry in entries if entry.schedule.error is None]
         off = [entry.series for entry in valid if not entry.situation.enabled]
         transitions.cancel_disabled(tx, self.settings, off)
         broken_chains.end_waits(tx, self.settings, [entry for entry in entries if entry.schedule.error])
         self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
+        wakes = idle.wakes(tx, valid)
 
         def registered() -> None:
             for entry in entries:
@@ -167,7 +167,7 @@ class Scheduler:
                 self._groups.note(entry.schedule)
                 self._withdraw(key)
                 if entry.schedule.error is None:
-                    self._agenda.put(key, 0)
+                    self._agenda.put(key, wakes.get(key, 0))
             self._new_store = self._new_store and bool(self._arrivals)
 
         tx.afterwards.append(registered)
@@ -189,14 +189,9 @@ class Scheduler:
         queue.revise(tx, [(job, revised(job, valid[job.series], self.settings)) for job in active])
 
     def _note_departures(self, tx: Transaction, servers: Servers) -> None:
-        known = (
-            schedules.identities(tx) if self._sweep else schedules.identities_by(tx, "key", self._departures)
-        )
-        gone = [
-            each.series
-            for each in known
-            if each.key not in self._present and each.standing != identity.REMOVED
-        ]
+        keys = schedules.keys_unless(tx, identity.REMOVED) if self._sweep else self._departures
+        known = schedules.identities_by(tx, "key", [key for key in keys if key not in self._present])
+        gone = [each.series for each in known if each.standing != identity.REMOVED]
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
         broken_chains.end_waits_of_removed(tx, self.settings, gone)
@@ -264,9 +259,7 @@ class Scheduler:
                 self._expired.add(schedule.key)
             else:
                 self._expired.discard(schedule.key)
-            if schedule.writes_last_run and last_run is not None:
-                in_file = schedule.timing.file_last_run
-                if step.runs or in_file is None or in_file < last_run:
-                    runs.append((schedule, last_run))
+            if schedule.writes_last_run and last_run is not None and (step.runs or schedule.lags(last_run)):
+                runs.append((schedule, last_run))
         if runs:
             self._files.write_last_run(runs)

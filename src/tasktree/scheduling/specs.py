@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
 
-from tasktree import specs
-from tasktree.content import internals
-from tasktree.content.formats.literals import packed
-from tasktree.content.item import Item
-from tasktree.content.selection import locate
 from tasktree.content.tree import Tree
 from tasktree.protocol import Setup
+from tasktree.scheduling.loaded import Loaded
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.settings.serializing import dump_settings
@@ -21,42 +16,13 @@ from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Sour
 from tasktree.tasks.features import Feature
 from tasktree.tasks.schedule import Lock, Schedule
 
-_LARGEST_SNAPSHOT = 4096
-
-
 Servers = Callable[[], Mapping[str, Collection[str]]]
 """Gives the tags of each server that takes jobs, by its casefolded name."""
 
 
 def spec_of(schedule: Schedule, tree: Tree | None) -> str:
     """What a worker needs to call the schedule's command."""
-    if schedule.item is None or schedule.command is None or tree is None:
-        return specs.dump(specs.AgentSpec(type=schedule.type, method=schedule.method, agent=schedule.name))
-    folder = f"{tree.folder}/"
-    places = locate(tree, schedule.items) if schedule.items else {}
-    fields: dict[str, Any] = {
-        "type": schedule.type,
-        "method": schedule.method,
-        "database": schedule.database,
-        "zone": schedule.zone.key,
-        "schedule": _packed(schedule.item, folder),
-        "command": None if schedule.owns_command else _packed(schedule.command, folder),
-        "parameters": packed(schedule.parameters),
-        "properties": schedule.properties,
-        "items": schedule.items,
-        "places": {name: place.removeprefix(folder) for name, place in places.items()},
-    }
-    if schedule.work_item_type:
-        return specs.dump(specs.ConsumerSpec(**fields, work=type_key(schedule.work_item_type)))
-    return specs.dump(specs.ScheduleSpec(**fields))
-
-
-def _packed(item: Item, folder: str) -> dict[str, Any]:
-    """A snapshot, or for a large item only its place: many schedules may share one command."""
-    file = str(item.file).removeprefix(folder)
-    if len(str(internals.record(item).fields)) > _LARGEST_SNAPSHOT:
-        return {"name": item.id or item.path, "file": file}
-    return internals.snapshot(item) | {"file": file}
+    return Loaded.of(schedule, tree).spec()
 
 
 def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Servers) -> list[NewJob]:

@@ -25,6 +25,7 @@ class Identity(NamedTuple):
     removed: float | None
     command: str | None = None
     """A digest of the command that it ran when it was last valid."""
+    made_from: str | None = None
 
 
 class Position(NamedTuple):
@@ -39,6 +40,10 @@ class Change(NamedTuple):
 
 
 _IDENTITIES = select(*(schedules.c[name] for name in Identity._fields))
+_ALL_IDENTITIES = Prepared(_IDENTITIES)
+_KEYS_UNLESS = Prepared(
+    select(schedules.c.key).where(schedules.c.standing.is_distinct_from(bindparam("unless"))), "unless"
+)
 _IDENTITIES_BY = {column.name: Lookup(_IDENTITIES, column) for column in schedules.c}
 _AUDIENCES = Lookup(
     select(schedules.c.series, schedules.c.audience).where(schedules.c.audience.is_not(None)),
@@ -51,13 +56,19 @@ _SPEC = Prepared(
     select(schedules.c.spec).where(schedules.c.series == bindparam("of"), schedules.c.removed.is_(None)), "of"
 )
 _POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
+_ALL_POSITIONS = Prepared(_POSITIONS)
 _SOME_POSITIONS = Lookup(_POSITIONS, cursors.c.series)
 _PLACE = Prepared(cursors.insert(), "series", *Position._fields)
 _MOVE = Prepared(cursors.update().where(cursors.c.series == bindparam("of")), "of", *Position._fields)
 
 
 def identities(tx: Transaction) -> list[Identity]:
-    return list(map(Identity._make, tx.connection.execute(_IDENTITIES).all()))
+    return list(map(Identity._make, _ALL_IDENTITIES.fetch(tx)))
+
+
+def keys_unless(tx: Transaction, standing: str) -> list[str]:
+    """The keys of all schedules but those with this standing."""
+    return [key for (key,) in _KEYS_UNLESS.fetch(tx, standing)]
 
 
 def identities_by(
@@ -116,7 +127,7 @@ def is_new(tx: Transaction) -> bool:
 
 
 def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str, Position]:
-    rows = tx.connection.execute(_POSITIONS).all() if series is None else _SOME_POSITIONS.fetch(tx, series)
+    rows = _ALL_POSITIONS.fetch(tx) if series is None else _SOME_POSITIONS.fetch(tx, series)
     return {name: Position(cursor, stretches) for name, cursor, stretches in rows}
 
 

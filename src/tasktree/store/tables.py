@@ -66,6 +66,8 @@ schedules = Table(
     # As its file said when it was last valid: whom it tells, as JSON, and a digest of what it runs.
     Column("audience", UserText),
     Column("command", Text),
+    # A digest of what `spec`, `audience` and `command` were made from. While it holds, they are not made again.
+    Column("made_from", Text),
 )
 
 # Apart from `schedules` because it is written at every occurrence and should stay narrow.

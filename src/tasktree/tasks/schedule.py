@@ -114,6 +114,10 @@ class Schedule:
                 return problem
         return None
 
+    def lags(self, last_run: int) -> bool:
+        """Whether its file's `Last run` is empty or earlier than this."""
+        return self.timing.file_last_run is None or self.timing.file_last_run < last_run
+
     @property
     def digest(self) -> str:
         """Of what it says, apart from its place and its last run: equal after a move or a renaming."""

@@ -210,6 +210,7 @@ def _date_alarms() -> None:
 def _extend_switches() -> None:
     """A schedule that was switched in the same commit as a folder was switched because of that folder."""
     op.add_column("schedules", sa.Column("command", sa.Text()))
+    op.add_column("schedules", sa.Column("made_from", sa.Text()))
     op.add_column("switches", sa.Column("until", sa.Double()))
     op.add_column("switches", sa.Column("by_folder", sa.Boolean()))
     of_folders = "SELECT revision FROM switches WHERE substr(target, 1, 1) = '/'"
