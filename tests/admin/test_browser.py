@@ -43,6 +43,9 @@ def Slow():
 def Archive(days: int, label, sizes, shell="", hidden=1):
     note("Archive", given=[days, label, sizes])
 
+def Transform():
+    assert os.path.exists(os.path.join(HOME, "transformable"))
+
 def stay(schedule):
     while not (current_job().cancel_requested or os.path.exists(os.path.join(HOME, schedule.name))):
         time.sleep(0.05)
@@ -59,6 +62,9 @@ def shop(tmp_path_factory):
     site.task("Slow", None, Timeout="1s")
     site.task("Archive", None, Parameters={"days": 14, "label": "7", "sizes": [1, 2], "shell": "true"})
     site.schedule("Line", None, Command=None, Shell="true", Parameters={"Shell": "true", "Input": "a"})
+    site.schedule("Extract", "0 0 29 2 *")
+    site.task("Transform", None, After="Extract")
+    site.schedule("Load", None, After="Transform")
     site.task("Resize", None, Work_item_type="resize")
     for name in ("First", "Second"):
         site.schedule(name, None, "Stay", Async="true")
@@ -184,6 +190,25 @@ def test_a_backfill_shows_its_count_first_and_run_again_keeps_the_due_time(shop,
     )
 
 
+def test_a_chain_is_drawn_and_retried_from_its_failed_step(shop, tab, go):
+    go("schedule?name=Extract")
+    button(tab, "Run with its chain").click()
+    expect(tab.get_by_text("Extract and its chain were queued: 3 jobs.")).to_be_visible()
+    wait_for(lambda: shop.history("Load"), pause=0.2)
+    go("schedule?name=Load")
+    expect(tab.locator("#chain .name")).to_have_text(
+        [re.compile(each, re.S) for each in ("Extract", "Transform.*after Extract", "Load.*after Transform")]
+    )
+    expect(tab.locator("#chain .badge")).to_have_text(["succeeded", "failed", "skipped"])
+    tab.locator("#chain").get_by_role("link", name="skipped").click()
+    expect(button(tab, "Run again")).to_be_disabled()
+    tab.get_by_role("link", name="See its chain").click()
+    shop.open_gate("transformable")
+    button(tab, "Retry from Transform").click()
+    expect(tab.locator("#chain .badge")).to_have_text(["succeeded"] * 3)
+    assert [len(shop.notes(name)) for name in ("Extract", "Load")] == [1, 1]
+
+
 def test_a_run_takes_other_values_only_for_declared_parameters(shop, tab, go):
     go("schedule?name=Archive")
     tab.get_by_label("days", exact=True).fill("soon")
@@ -287,6 +312,9 @@ def test_work_items_are_opened_dropped_and_retried_from_their_job(shop, tab, go)
         queue.add_many("resize", [{"text": "x" * 400 + "the end"}, {"id": 8}])
     for _ in range(5):
         shop.pages.outcome(last := shop.pages.run("Resize"))
+    go("overview")
+    expect(button(tab, "Retry the work items: Resize")).to_be_visible()
+    expect(button(tab, "Run again: Resize")).to_have_count(0)
     go("work")
     tab.get_by_role("link", name="Item 1").click()
     expect(tab.locator("#payload")).to_contain_text("the end")
@@ -308,7 +336,7 @@ def test_work_items_are_opened_dropped_and_retried_from_their_job(shop, tab, go)
 
 def test_every_page_fits_a_phone_and_has_a_dark_form(shop, tab, go):
     tab.set_viewport_size({"width": 360, "height": 700})
-    for page in (*PAGES, "schedule?name=Import", f"jobs/{shop.pages.run('Twice')}"):
+    for page in (*PAGES, "schedule?name=Import", "schedule?name=Extract", f"jobs/{shop.pages.run('Twice')}"):
         assert go(page).ok
         assert tab.locator("main img").count() == 0
         assert tab.evaluate("document.documentElement.scrollWidth") == 360, page

@@ -6,6 +6,13 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from tasktree.site import Site, chains, jobs
+from tasktree.site.chains import Node
+from tasktree.site.jobs import JobRecord
+from tasktree.tasks.schedule import Schedule
+
+_MOST_ROWS = 100
+
 
 class Lines(NamedTuple):
     """Of one row. Each number is a column, counted from 0."""
@@ -15,6 +22,37 @@ class Lines(NamedTuple):
     to_below: list[int]
     joining: list[int]
     """The columns of the schedules that this one runs after."""
+
+
+class Row(NamedTuple):
+    node: Node
+    lines: Lines
+    retry: JobRecord | None
+    """The failed job to retry from. It is offered on the first row that it stopped."""
+
+
+class Drawing(NamedTuple):
+    rows: list[Row]
+    columns: int
+    left_out: int
+    has_followers: bool
+    """Whether any step would follow a run of the schedule by hand."""
+
+
+def of(site: Site, schedule: Schedule) -> Drawing | None:
+    """None if the schedule is in no chain."""
+    if not (nodes := chains.chain_of(site, schedule)):
+        return None
+    after = {node.schedule.key: node.after for node in nodes}
+    first = max(min(list(after).index(schedule.key) - _MOST_ROWS // 2, len(nodes) - _MOST_ROWS), 0)
+    shown = list(zip(nodes, lines(after), strict=True))[first : first + _MOST_ROWS]
+    failed = jobs.records(site, {node.retry for node, _ in shown if node.retry})
+    return Drawing(
+        rows=[Row(node, own, failed.pop(node.retry or "", None)) for node, own in shown],
+        columns=1 + max(max([own.dot, *own.from_above]) for _, own in shown),
+        left_out=len(nodes) - len(shown),
+        has_followers=any(node.schedule.follows and schedule.key in node.after for node in nodes),
+    )
 
 
 def lines(after: Mapping[str, Sequence[str]]) -> list[Lines]:

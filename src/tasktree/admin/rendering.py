@@ -12,12 +12,21 @@ from tasktree.admin.wording import for_pages
 from tasktree.errors import short_path
 from tasktree.site.jobs import handle_of
 from tasktree.tasks.priority import Priority
+from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.summary import command_fields, command_label
 from tasktree.terminal import printable
 
 
 def local(moment: float, zone: tzinfo, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     return clock.to_datetime(moment, zone).strftime(form)
+
+
+def _rule_words(schedule: Schedule) -> str:
+    """When it runs, and after what."""
+    recurrence = schedule.timing.recurrence
+    own = recurrence.words() if recurrence and not schedule.follows else schedule.text
+    after = f"after {' and '.join(schedule.after)}" if schedule.after else ""
+    return ", ".join(filter(None, (own, after))) or ("" if schedule.error else "only by hand")
 
 
 def _as_text(value: object) -> object:
@@ -46,6 +55,7 @@ TEMPLATES.filters.update(
     for_pages=for_pages,
     command_label=command_label,
     command_fields=command_fields,
+    rule_words=_rule_words,
     counted=timewords.counted,
     number="{:,}".format,
     priority=lambda value: Priority(value).label,

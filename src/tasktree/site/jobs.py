@@ -20,7 +20,7 @@ from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
 
-__all__ = ["handle_of"]
+__all__ = ["JobRecord", "handle_of"]
 
 RECENT = 20
 

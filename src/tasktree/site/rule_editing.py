@@ -71,6 +71,8 @@ class Rule:
             recurrence = self._parse(text)
         except RecurrenceError as error:
             return Preview(str(error), [], [], valid=False)
+        if recurrence is None and self.schedule.after and not text.strip():
+            return Preview(f"each time after {' and '.join(self.schedule.after)}", [], [])
         if recurrence is None:
             return Preview("as work items arrive" if text.strip() else "only by hand", [], [])
         ((_, _, cursor, situation),), now = schedules.surveyed(self._site, [self.schedule])

@@ -31,13 +31,15 @@ def _backfill(request: AdminRequest) -> Response:
         )
         if ahead := sum(due > now for due in dues):
             question += f" The future holds {ahead:,} of them, which would run now and again when due."
+        if request["chain"]:
+            question += " The steps that follow it run for each of them too."
         if not row.enabled:
             question += " The schedule is disabled; they would run all the same."
         if not request.has_confirmed(question):
             # The range goes on as exact times, since "2h ago" will be another time when the answer comes.
             request.form |= {"from": clock.iso(first) or "", "to": clock.iso(last) or ""}
             return request.ask(question, f"Queue {runs}")
-        running.start(site, schedule, request.who, dues)
+        running.start(site, schedule, request.who, dues, chain=bool(request["chain"]))
     return request.done(f"Queued {runs} of {schedule.title}.", request.url("schedule", name=schedule.key))
 
 

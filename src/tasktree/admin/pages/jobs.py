@@ -89,7 +89,9 @@ def _again(request: AdminRequest) -> Response:
             return question
         job = running.retry(site, request["handle"], request.who)
     due = f", for its time of {when(job.due, schedule.zone)}" if schedule and job.due else ""
-    return request.done(f"{job.name} was queued again{due}.", request.url(f"jobs/{job.handle}"))
+    return request.done(
+        f"{job.name} was queued again{due}.", None if request["stay"] else request.url(f"jobs/{job.handle}")
+    )
 
 
 def routes() -> list[Route]:

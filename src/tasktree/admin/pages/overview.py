@@ -41,6 +41,10 @@ def _overview(request: AdminRequest) -> Response:
         entries=[(each, records.get(each.job or "")) for each in shown],
         paging={"total": len(found), "start": start, "size": _PAGE},
         summary=summary,
+        # Running their jobs again would succeed without touching the items.
+        with_items_set_aside={
+            each.schedule.key for each in found if each.kind is Kind.SET_ASIDE and each.schedule
+        },
         refresh=request.number("refresh", 10, most=86400),
     )
 

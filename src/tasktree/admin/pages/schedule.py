@@ -7,6 +7,7 @@ import statistics
 from starlette.responses import Response
 
 from tasktree import clock
+from tasktree.admin import chain_drawing
 from tasktree.admin.pages.schedules import crumbs
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
@@ -36,6 +37,7 @@ def _schedule(
         rule = Rule(site, request.needed("name"))
         schedule = rule.schedule
         (row,) = schedules.rows(site, wanted=[schedule])
+        chain = chain_drawing.of(site, schedule)
         text = request["rule"] if "rule" in request.query | request.form else schedule.text or ""
         preview, (why, why_job) = rule.preview(text), _why(site, schedule, request["at"])
     site, own = request.site, job_lists.JobFilter(series=[row.series] if row.series else [])
@@ -56,6 +58,7 @@ def _schedule(
         version=rule.version if version is None else version,
         text=text,
         parameters=run_parameters.editable(site, schedule),
+        chain=chain,
         examples=EXAMPLES,
         preview=preview,
         failure=failure,

@@ -127,7 +127,11 @@ def _run(request: AdminRequest) -> Response:
         schedule = site.catalog.find(request.needed("name"))
         if question := ask_if_disabled(request, site, schedule):
             return question
-        job, *others = running.start(site, schedule, request.who, overrides=overrides)
+        job, *others = running.start(
+            site, schedule, request.who, overrides=overrides, chain=bool(request["chain"])
+        )
+    if others and request["chain"]:
+        return request.done(f"{job.name} and its chain were queued: {len(others) + 1} jobs.")
     if others:
         return request.done(f"{len(others) + 1} jobs of {job.name} were queued.")
     return request.done(f"{job.name} was queued.", request.url(f"jobs/{job.handle}"))
