@@ -16,6 +16,7 @@ from sqlalchemy import select
 
 from benchmarks.report import Row
 from benchmarks.sites import Site, numbered, quiet_rules
+from tasktree import system
 from tasktree.content.view import View
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
@@ -179,7 +180,7 @@ def idle(effort):
     with _site(count) as site:
         agent, _ = site.start_agent()
         time.sleep(3)
-        family = [agent.pid, *processes.children(agent.pid)]
+        family = [agent.pid, *system.descendants(agent.pid)]
         ours = effort.medians({"tasktree": measure})["tasktree"]
     return [
         Row(f"Idle with {count:,} schedules: processor", "% of a core", ours["cpu"], target=("<", 0.5)),
@@ -270,7 +271,7 @@ def _parse_process(site):
 
 
 def _memory(agent):
-    return sum(map(processes.megabytes, [agent.pid, *processes.children(agent.pid)]))
+    return system.memory_of_family(agent.pid, exact_above=1) / 1e6  # Shared pages count once.
 
 
 def _start(site):

@@ -10,6 +10,8 @@ CONSUMER = "consumer"
 """The schedule that works through the work items."""
 MUTEX = "mutex"
 """How the names of the schedules that share a mutex begin."""
+POOL, POOL_SIZE = "pool", 2
+"""Likewise for a pool, and its size."""
 
 
 class Expected(NamedTuple):
@@ -29,8 +31,8 @@ class Allowances:
     deaths: bool = False
     """Jobs may be interrupted or lose their worker, and work items may be delivered again."""
     outage: bool = False
-    """The consumer, which writes to the store itself, may fail, and its items may be delivered again.
-    A farm's server that cannot renew its lease ends the jobs that hold a mutex."""
+    """A farm's server that cannot renew its lease ends the jobs that hold a mutex, a place in a pool or work items.
+    Those items may be delivered again."""
     rewinds: int = 0
     """How often the clock was set back."""
 
@@ -55,7 +57,7 @@ class Evidence:
 
 def check(evidence):
     """Each breach of a promise, as a sentence that begins with its kind."""
-    checks = _double_runs, _occurrences, _outcomes, _accepted_jobs, _work_items, _item_holders, _mutex
+    checks = _double_runs, _occurrences, _outcomes, _accepted_jobs, _work_items, _item_holders, _mutex, _pool
     return [finding for each in checks for finding in each(evidence)]
 
 
@@ -125,11 +127,11 @@ def _outcomes(evidence):
 
 
 def died(job):
-    return job.outcome == "interrupted" or "SIGKILL" in (job.reason or "")
+    return job.outcome == "interrupted" or job.code == "worker_died" or "SIGKILL" in (job.reason or "")
 
 
 def _excused(job, allowed):
-    needs_the_store = job.name == CONSUMER or (job.mutex and job.outcome == "interrupted")
+    needs_the_store = job.name == CONSUMER or ((job.mutex or job.pool) and job.outcome == "interrupted")
     return (allowed.deaths and died(job)) or (allowed.outage and needs_the_store)
 
 
@@ -174,3 +176,14 @@ def _mutex(evidence):
                 holder = note["handle"]
             elif holder != note["handle"]:
                 yield f"together: the jobs {holder} and {note['handle']} share a mutex"
+
+
+def _pool(evidence):
+    """Jobs that were killed are left out, since it is not known when they ended."""
+    ended = {(note["handle"], note["attempt"]) for note in evidence.noted("end")}
+    running = set()
+    for note in evidence.notes:
+        if note.get("name", "").startswith(POOL) and (attempt := (note["handle"], note["attempt"])) in ended:
+            running.add(attempt) if note["what"] == "begin" else running.discard(attempt)
+            if len(running) > POOL_SIZE:
+                yield f"together: {len(running)} jobs are in a pool of {POOL_SIZE} with job {note['handle']}"

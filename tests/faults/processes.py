@@ -32,6 +32,16 @@ def children(pid):
     return found
 
 
+def workers(agent):
+    """They are the children of its templates."""
+    return [
+        pid
+        for child in children(agent)
+        if "tasktree.worker" in command_line(child)
+        for pid in children(child)
+    ]
+
+
 def carrying(variable):
     """The live processes that were started with `NAME=value`, whoever their parent now is."""
     found = []

@@ -19,7 +19,7 @@ from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
 from tasktree.store import agents, queue, tables, work
 from tests.faults import processes
-from tests.faults.checker import CONSUMER, MUTEX, Allowances, Evidence, Expected
+from tests.faults.checker import CONSUMER, MUTEX, POOL, POOL_SIZE, Allowances, Evidence, Expected
 from tests.faults.clock import FakeClock
 from tests.faults.processes import TASKTREE, wait_for
 
@@ -38,6 +38,7 @@ LOAD = {
     "retries": {"Seconds": "0.3", "Retries": "2", "Retry delay": "1s"},
     f"{MUTEX}-a": {"Seconds": "0.1", "Mutex": "shared"},
     f"{MUTEX}-b": {"Seconds": "0.1", "Mutex": "shared"},
+    **{f"{POOL}-{name}": {"Seconds": "0.2", "Pool": "shared"} for name in "abc"},
 }
 
 
@@ -263,6 +264,7 @@ class Rig:
             "databases": {"master": str(self.content)},
             "code": [str(self.site / "code")],
             "time_zone": "UTC",
+            "pools": {"shared": POOL_SIZE},
         }
         for server in reversed(self._servers):
             own = {"server": server, "store": self._address, "scheduling": self.scheduling}
@@ -277,7 +279,7 @@ class Rig:
             process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env=self._environment,
+                env=self._environment | {"PWD": str(folder)},  # As a shell would, so that a link stays one.
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -1,6 +1,6 @@
 """A scenario takes a rig, starts it and causes one kind of fault. Its sleeps are the length of that fault."""
 
-from tests.faults.scenarios import clocks, commands, deaths, files, stores
+from tests.faults.scenarios import clocks, commands, deaths, deploys, files, stores
 
 SCENARIOS = {
     "kills": deaths.kills,
@@ -13,10 +13,12 @@ SCENARIOS = {
     "full-disk": stores.full_disk,
     "locked": stores.locked,
     "away": stores.away,
+    "flaky-link": stores.flaky_link,
+    "deploys": deploys.swaps,
     "read-only": files.read_only,
     "rewrites": files.rewrites,
     "misbehaving": commands.misbehaving,
     "failing": commands.failing,
 }
-POSTGRES_ONLY = {"away"}
+POSTGRES_ONLY = {"away", "flaky-link"}
 """A SQLite store has no server that could go away; `locked` takes it out of reach instead."""

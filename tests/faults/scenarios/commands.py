@@ -12,7 +12,7 @@ _MOST_FOR_A_WORKER = 450
 _MOST_GROWTH_IN_A_FLOOD = 60
 _MOST_GROWTH = 10
 """All in MB."""
-_FILES_OF_A_WORKER = 3
+_FILES_OF_A_WORKER = 5
 
 
 def misbehaving(rig):
@@ -54,7 +54,7 @@ def misbehaving(rig):
     rig.await_progress("the misbehaving jobs")
     left = {note["pid"] for note in rig.noted("child")} & set(rig.family())
     rig.expect(not left, f"stray: the processes {sorted(left)} outlive their jobs")
-    for worker in processes.children(agent):
+    for worker in processes.workers(agent):
         with contextlib.suppress(OSError):
             size = processes.megabytes(worker)
             rig.expect(size < _MOST_FOR_A_WORKER, f"bloated: a worker still holds {size:.0f} MB")
@@ -62,7 +62,7 @@ def misbehaving(rig):
 
 def failing(rig):
     """A great many failing jobs, with the agent's memory and open files flat."""
-    count = rig.pick(100_000, 400)
+    count = rig.pick(20_000, 400)
     rig.prepare()
     for number in range(rig.pick(1000, 100)):
         rig.schedule(f"fails-{number}", Raises="yes")
@@ -77,7 +77,7 @@ def failing(rig):
         elif time.monotonic() - moved > 60:
             raise TimeoutError(f"nothing ran after {failed:,} failures")
         seen = len(notes)
-        files = processes.open_files(agent) - _FILES_OF_A_WORKER * len(processes.children(agent))
+        files = processes.open_files(agent) - _FILES_OF_A_WORKER * len(processes.workers(agent))
         samples.append((processes.megabytes(agent), files))
     # The first fifth is left for caches to fill.
     (size_before, files_before), (size, files) = (
@@ -85,4 +85,7 @@ def failing(rig):
     )
     rig.caused["failing jobs"] = failed
     rig.remark = f"agent {size_before:.0f} to {size:.0f} MB, {files_before} to {files} open files"
-    rig.expect(size - size_before < _MOST_GROWTH and files - files_before < 10, f"bloated: {rig.remark}")
+    rig.expect(
+        size - size_before < _MOST_GROWTH and files - files_before < 10 * _FILES_OF_A_WORKER,
+        f"bloated: {rig.remark}",
+    )

@@ -10,10 +10,10 @@ from tests.faults.processes import wait_for
 
 
 def kills(rig):
-    """`kill -9` of one of two agents or of a worker, at random moments."""
+    """`kill -9` of one of two agents or of a worker or template, at random moments."""
     rig.prepare(servers=2)
     rig.start()
-    _kill_at_random(rig)
+    _kill_at_random(rig, 1500)
 
 
 def arrival_kills(rig):
@@ -24,12 +24,12 @@ def arrival_kills(rig):
     _kill_at_random(rig)
 
 
-def _kill_at_random(rig):
+def _kill_at_random(rig, count=500):
     rig.allowed.deaths = True
-    for number in range(rig.pick(500, 9)):
-        time.sleep(rig.random.uniform(0, 0.8))
+    for number in range(rig.pick(count, 9)):
+        time.sleep(rig.random.uniform(0, rig.pick(0.3, 0.8)))
         server, choice = rig.random.choice("ab"), rig.random.random()
-        if number % 3:
+        if number % rig.pick(10, 3):
             _kill_a_worker(rig, choice)
         else:
             rig.stop_agent(server, signal.SIGKILL)

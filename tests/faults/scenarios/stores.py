@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import time
 
+from tests.database_proxy import DatabaseProxy
 from tests.faults import disks
 from tests.faults.processes import wait_for
 
@@ -54,6 +55,28 @@ def away(rig):
     finally:
         rig.postgres.start()
     rig.caused["outages"] += 1
+
+
+def flaky_link(rig):
+    """The link to the database is slow, drops its connections, and loses the answers to commits."""
+    rig.prepare(servers=2)
+    link = rig.stack.enter_context(DatabaseProxy(rig.settings().store))
+    rig.launcher = ["env", f"TASKTREE_STORE={link.url}"]
+    rig.start()
+    rig.allowed.outage = True
+
+    def loses_the_answer(state, request):
+        is_lost = b"COMMIT" in request and rig.random.random() < 0.05
+        rig.caused["lost answers"] += is_lost
+        return is_lost
+
+    link.breaks = loses_the_answer
+    for _ in range(rig.pick(60, 4)):
+        link.delay = rig.random.choice([0, 0.005, 0.02])
+        time.sleep(rig.random.uniform(0, 2))
+        link.cut()
+        rig.caused["cuts"] += 1
+    link.delay, link.breaks = 0, lambda state, request: False
 
 
 def _await_complaint(rig, seconds):
