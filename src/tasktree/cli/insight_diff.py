@@ -86,6 +86,8 @@ def _words(schedule: Schedule | None, with_zone: bool) -> str | None:
         return None
     recurrence, holidays = schedule.timing.recurrence, schedule.timing.holidays
     words = recurrence.words() if recurrence else "on arrival" if schedule.on_arrival else "only by hand"
+    if schedule.after:
+        words += f", after {' and '.join(schedule.after)}"
     if with_zone:
         words += f", in {schedule.zone}"
     return f"{words}, not on holidays ({', '.join(holidays.entries)})" if holidays else words

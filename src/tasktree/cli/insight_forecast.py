@@ -22,6 +22,7 @@ from tasktree.timewords import counted, lasting, when
 
 _MOST_ROWS = 40
 _MOST_FINDINGS = 40
+_MOST_CHAINS = 10
 _WIDEST_NAME = 28
 _BAR_AFTER = 1.0
 # A cell shows the last of these that falls in it.
@@ -131,6 +132,11 @@ def show(found: Forecast, settings: Settings, name_of: Callable[[Schedule], str]
         say(f"and {len(found.findings) - _MOST_FINDINGS:,} more, which --json lists")
     if not found.findings:
         say("Nothing is late, skipped or collides.")
+    for run in found.chain_ends[:_MOST_CHAINS]:
+        due, end = when(run.due, zone), when(run.end or run.due, zone)
+        say(f"The chain due {due} ends at {end}, with {names[run.schedule.key]}.")
+    if len(found.chain_ends) > _MOST_CHAINS:
+        say(f"and {counted(len(found.chain_ends) - _MOST_CHAINS, 'more chain')}")
     for note in found.notes:
         say(note, "yellow")
 
@@ -164,7 +170,7 @@ def _timeline(
                 mark(cells, began, run.end, _RUNS)
             if run.stopped:
                 mark(cells, run.end or run.due, run.end or run.due, _SKIPPED)
-            elif began - run.due > settings.late_after:
+            elif began - run.wanted > settings.late_after:
                 place = run.due if run.start is None else began
                 mark(cells, place, place, _LATE)
     for skip in found.skips:

@@ -35,6 +35,7 @@ class SkipReason(StrEnum):
     HOLIDAY = "holiday"
     DISABLED = "disabled"
     NO_WORK = "no_work"
+    UPSTREAM = "upstream"
 
 
 @dataclass(frozen=True, slots=True)

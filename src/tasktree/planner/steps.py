@@ -6,6 +6,7 @@ The agent and `forecast` both go by these.
 from __future__ import annotations
 
 import bisect
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 
 from tasktree.planner.backlog import backlog
 from tasktree.planner.cursor import Cursor
+from tasktree.planner.decide import MISSED_AFTER
 from tasktree.planner.model import CatchUp, Overlap, Plan, Skip, SkipReason, Timing, admits
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import day_of
@@ -69,7 +71,7 @@ def follow(
 
 def is_unplanned(timing: Timing, cursor: Cursor | None, moment: int) -> bool:
     """Whether an occurrence at or before the moment has no record yet, as while its schedule is disabled."""
-    if cursor is None or timing.recurrence is None:
+    if cursor is None or timing.recurrence is None or (cursor.done >= moment and cursor.owed is None):
         return False
     due = backlog(timing, timing.recurrence, cursor, moment).due
     return bool(due) and due[0].first <= moment
@@ -92,10 +94,10 @@ class Record(NamedTuple, Generic[T]):
 class Timeline(Generic[T]):
     """The records of one upstream schedule."""
 
-    def __init__(self, records: Iterable[Record[T]] = ()) -> None:
+    def __init__(self, records: Iterable[Record[T]] = (), most_stretches: int | None = None) -> None:
         self._dues: list[int] = []
         self._jobs: dict[int, list[Record[T]]] = {}
-        self._stretches: list[Record[T]] = []
+        self._stretches: deque[Record[T]] = deque(maxlen=most_stretches)
         for record in records:
             self.add(record)
 
@@ -108,9 +110,16 @@ class Timeline(Generic[T]):
             bisect.insort(self._dues, record.first)
             self._jobs[record.first] = [record]
 
+    def revise(self, record: Record[T]) -> None:
+        """Replace the record of the same job."""
+        if known := self._jobs.get(record.first):
+            known[:] = [record if each.source == record.source else each for each in known]
+
     def same_occurrence(self, due: int, slot: str) -> list[Record[T]]:
         """For a follower: the jobs with its own due time, or else the record of why there are none."""
         found = self._at(due)
+        if len(found) == 1:
+            return found
         return _counting(found, slot) or [each for each in found if each.passed_over][:1]
 
     def latest_occurrence(self, due: int, slot: str, timing: Timing | None = None) -> list[Record[T]]:
@@ -128,6 +137,8 @@ class Timeline(Generic[T]):
         return []
 
     def _at(self, moment: int) -> list[Record[T]]:
+        if not self._stretches:
+            return self._jobs.get(moment, [])
         covering = [each for each in self._stretches if each.first <= moment <= each.last]
         return self._jobs.get(moment, []) + covering
 
@@ -153,6 +164,16 @@ def _counting(found: list[Record[T]], slot: str) -> list[Record[T]]:
         return []
     kept = [each for each in found if not each.passed_over]
     return [each for each in kept if each.is_job] or kept[:1]
+
+
+def always_runs(timing: Timing, runs: Sequence[int], now: float) -> bool:
+    """Whether a step's runs make up for missed ones under `Catch up: all`, which no overlap stops."""
+    return timing.catch_up is CatchUp.ALL and (len(runs) > 1 or now - runs[0] >= MISSED_AFTER)
+
+
+def make_up_of(timing: Timing, step: Plan) -> int | None:
+    """The due time of the job that makes up for the occurrences that a plan has missed, if one does."""
+    return step.runs[0] if step.runs and timing.catch_up is not CatchUp.NONE else None
 
 
 class Release(NamedTuple):

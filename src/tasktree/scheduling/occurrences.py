@@ -11,8 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from tasktree import reasons
 from tasktree.notify import notifications
-from tasktree.planner import CatchUp, Cursor, Plan, Skip, SkipReason, plan, steps
-from tasktree.planner.decide import MISSED_AFTER
+from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
 from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import step_jobs, transitions, upstream
@@ -79,6 +78,7 @@ class Occurrences:
         self._record_skips(ran)
         queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
         schedules.move(self._tx, self._old, self._new)
+        self._steps.sort(key=lambda step: self._site[step.schedule.key].turn())
         step_jobs.add(self._tx, self._settings, self._steps, self._site)
         return plans
 
@@ -180,7 +180,7 @@ class Occurrences:
     def _add_steps(self, schedule: Schedule, job: NewJob, cursor: Cursor | None, runs: Sequence[int]) -> None:
         now = self._tx.now
         job = job._replace(serial=False) if schedule.concurrency > 1 else job
-        always = schedule.timing.catch_up is CatchUp.ALL and (len(runs) > 1 or now - runs[0] >= MISSED_AFTER)
+        always = steps.always_runs(schedule.timing, runs, now)
         for previous, due in zip([previous_run(schedule, cursor, runs[0]), *runs], runs, strict=False):
             self._steps += [
                 DueStep(schedule, job.at(due, previous, min(due, now)), always)
@@ -229,8 +229,8 @@ class Occurrences:
 def _reason_for(skip: Skip, stages: dict[int, int], schedule: Schedule, step: Plan) -> Reason:
     """`stages` has the oldest job at each stage in the slot."""
     code = Code(skip.reason.value)
-    if code is Code.MISSED and step.runs and schedule.timing.catch_up is not CatchUp.NONE:
-        return reasons.of(code, made_up=step.runs[0])
+    if code is Code.MISSED and (made_up := steps.make_up_of(schedule.timing, step)) is not None:
+        return reasons.of(code, made_up=made_up)
     if code is not Code.OVERLAP or not stages:
         return reasons.of(code)
     stage = max(stages)

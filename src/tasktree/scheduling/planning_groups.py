@@ -37,6 +37,7 @@ class PlanningGroups:
     def first(self, due: Collection[str], most: int) -> list[Entry]:
         """About `most` schedules from the start of `due`, with all that belong with them. Followers come last."""
         taken: dict[str, Entry] = {}
+        has_chains = False
         for key in due:
             if len(taken) >= most:
                 break
@@ -46,8 +47,13 @@ class PlanningGroups:
                 if entry and (key in self._heads or entry.schedule.error is None):
                     taken[key] = entry
                     if entry.schedule.chain or key in self._followers:
+                        has_chains = True
                         todo += self._companions(entry.schedule, due)
-        return sorted(taken.values(), key=lambda entry: entry.schedule.key in self._heads)
+        if not has_chains:
+            return list(taken.values())
+        # Jobs are numbered in the order of `due`, whatever brought their schedules here.
+        in_order = dict.fromkeys([*(key for key in due if key in taken), *taken])
+        return [taken[key] for key in sorted(in_order, key=self._heads.__contains__)]
 
     def _companions(self, schedule: Schedule, due: Collection[str]) -> Iterator[str]:
         yield from reversed(self._followers.get(schedule.key, {}).keys())

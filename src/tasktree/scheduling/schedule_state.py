@@ -57,3 +57,13 @@ def states_of(
         position = positions.get(name or "")
         found.append(ScheduleState(schedule, name, position and Cursor.load(position.cursor), situation))
     return found
+
+
+def timed_by(follower: ScheduleState, head: ScheduleState) -> ScheduleState:
+    """A follower, made so that the planner gives its head's due times for it."""
+    own = follower.schedule.timing
+    timing = dataclasses.replace(head.schedule.timing, holidays=own.holidays, on_holiday=own.on_holiday)
+    situation = dataclasses.replace(follower.situation, new_store=head.situation.new_store)
+    return ScheduleState(
+        dataclasses.replace(follower.schedule, timing=timing), follower.series, head.cursor, situation
+    )

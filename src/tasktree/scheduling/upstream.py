@@ -15,12 +15,15 @@ _PASSED_OVER = frozenset({Code.HOLIDAY, Code.OVERLAP, Code.NO_WORK})
 
 
 def timelines(tx: Transaction, asked: Iterable[tuple[str, int]]) -> Mapping[str, Timeline[JobRecord]]:
+    return {series: Timeline(map(record_of, jobs)) for series, jobs in recent(tx, asked).items()}
+
+
+def recent(tx: Transaction, asked: Iterable[tuple[str, int]]) -> dict[str, list[JobRecord]]:
     """For each series, enough of its records to answer for all the due times that are asked with it."""
     earliest: dict[str, int] = {}
     for series, due in asked:
         earliest[series] = min(due, earliest.get(series, due))
-    found = recent_runs.scheduled(tx, earliest, lambda job: not is_stand_in(job))
-    return {series: Timeline(map(record_of, jobs)) for series, jobs in found.items()}
+    return recent_runs.scheduled(tx, earliest, lambda job: not is_stand_in(job))
 
 
 def record_of(job: JobRecord) -> Record[JobRecord]:

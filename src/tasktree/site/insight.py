@@ -14,10 +14,11 @@ from tasktree.insight.diff.changes import Change
 from tasktree.insight.forecast import findings as forecasting
 from tasktree.insight.forecast.findings import Forecast
 from tasktree.insight.forecast.simulation import Simulation
-from tasktree.insight.why.explanation import Explanation
+from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import Inquiry
-from tasktree.scheduling.schedule_state import states_of
+from tasktree.scheduling.schedule_state import states_of, timed_by
 from tasktree.site.core import Site
+from tasktree.site.schedules import leading_heads, surveyed
 from tasktree.store.opening import Location, open_store
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
@@ -25,6 +26,16 @@ from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, when
 
 LONGEST_PERIOD = 3660 * 86400
+_MAY_BE_THE_HEADS = (
+    Kind.WAITING,
+    Kind.DUE,
+    Kind.MISSED,
+    Kind.MANUAL,
+    Kind.EXPIRED,
+    Kind.NOT_LOADED,
+    Kind.UNKNOWN,
+)
+"""What may be said of a follower only because its head is disabled or invalid."""
 
 
 class PeriodError(TasktreeError):
@@ -36,9 +47,21 @@ def why(site: Site, schedule: Schedule, at: float | None = None, span: int | Non
 
     Without a span, a whole minute stands for all of its seconds.
     """
-    present = site.catalog.schedules
+    found = _why(site, schedule, at, span)
+    for head in schedule.heads if schedule.follows and found.kind in _MAY_BE_THE_HEADS else ():
+        theirs = _why(site, site.catalog.schedules[head], at, span)
+        if theirs.kind in (Kind.DISABLED, Kind.INVALID):
+            text = f"It follows {site.catalog.schedules[head].name}, which does not run. {theirs.text}"
+            return Explanation(Kind.UPSTREAM, text, None, found.due)
+    return found
+
+
+def _why(site: Site, schedule: Schedule, at: float | None, span: int | None) -> Explanation:
+    (state,), _ = surveyed(site, [schedule])
+    if head := leading_heads(site, [state]).get(schedule.key):
+        state = timed_by(state, head)
     with site.store.read() as tx:
-        inquiry = Inquiry(site.store, tx, site.settings, states_of(site.store, tx, [schedule], present)[0])
+        inquiry = Inquiry(site.store, tx, site.settings, state)
         if at is None:
             return inquiry.now()
         first = math.floor(at)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from tasktree.planner import Cursor, Situation, Timing, plan, upcoming
 from tasktree.scheduling import identity
-from tasktree.scheduling.schedule_state import ScheduleState
+from tasktree.scheduling.schedule_state import ScheduleState, timed_by
 from tasktree.store.database import Store
+from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.summary import command_fields
 
@@ -73,6 +74,7 @@ Pair = tuple[ScheduleState | None, ScheduleState | None]
 
 def pairs(empty: Store, before: Sequence[ScheduleState], after: Sequence[ScheduleState]) -> list[Pair]:
     """Which schedule became which, as an agent would tell. `empty` is a store to scribble in."""
+    before, after = _through_chains(before), _through_chains(after)
     with empty.write() as tx:
         known = identity.register(tx, [each.schedule for each in before], ())
         old = {known[each.schedule.key].series: each for each in before}
@@ -84,6 +86,20 @@ def pairs(empty: Store, before: Sequence[ScheduleState], after: Sequence[Schedul
         for each in after
     ]
     return matched + [(each, None) for each in old.values()]
+
+
+def _through_chains(states: Sequence[ScheduleState]) -> list[ScheduleState]:
+    """Followers get their heads' times, and a step counts as disabled behind a schedule that does not run."""
+    known = {each.schedule.key: each for each in states}
+    chains = {key: each.schedule.chain for key, each in known.items() if each.schedule.chain}
+    for key in cycles.in_order({key: {each.key for each in chain.upstream} for key, chain in chains.items()}):
+        state, before = known[key], [known[each.key] for each in chains[key].upstream]
+        if state.schedule.follows:
+            state = timed_by(state, known[state.schedule.heads[0]])
+        if any(each.schedule.error or not each.situation.enabled for each in before):
+            state = state._replace(situation=dataclasses.replace(state.situation, enabled=False))
+        known[key] = state
+    return list(known.values())
 
 
 def changes(paired: Sequence[Pair], planned: tuple[bool, bool], now: float, seconds: float) -> list[Change]:
@@ -109,6 +125,8 @@ def _fields(old: Schedule, new: Schedule) -> dict[str, tuple[str | None, str | N
     if old.error or new.error:
         return {}
     was, now = command_fields(old), command_fields(new)
+    for fields, each in ((was, old), (now, new)):
+        fields |= {"After": ", ".join(sorted(each.after))} if each.after else {}
     return {name: (was.get(name), now.get(name)) for name in was | now if was.get(name) != now.get(name)}
 
 

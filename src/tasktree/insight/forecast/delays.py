@@ -32,7 +32,7 @@ class Delays:
     def main_cause(self, run: Run) -> Reason:
         """For a run that starts late."""
         assert run.start is not None
-        waited, others = (run.due, run.start), self._beside(run.due, run.start)
+        waited, others = (run.wanted, run.start), self._beside(run.wanted, run.start)
         return waits.causes(run, run.server or "", waited, others, self._outages, run.unblocked)[0].reason
 
     def _beside(self, since: float, until: float) -> Sequence[waits.Run]:

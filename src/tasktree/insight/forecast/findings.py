@@ -28,7 +28,9 @@ _SKIPS = {
     SkipReason.OVERLAP: "skipped because the job before is still running or queued",
     SkipReason.HOLIDAY: "skipped for a holiday",
     SkipReason.DISABLED: "passed over from the time it was disabled",
+    SkipReason.UPSTREAM: "skipped because a schedule before it does not succeed or has no job",
 }
+_WAITED_TOGETHER = "missed because the wait of a later run ends at the same time"
 _STOPS = {
     Outcome.CANCELLED: "replaced by the next occurrence",
     Outcome.INTERRUPTED: "interrupted by the outage",
@@ -73,6 +75,8 @@ class Forecast:
     """By schedule key. One that is absent has never run, and is taken to need no time."""
     notes: list[str]
     """What a reader must know to judge it."""
+    chain_ends: list[Run]
+    """The next run of each step that no other runs after."""
 
 
 def make(
@@ -121,7 +125,19 @@ def make(
         findings,
         simulation.durations,
         notes,
+        _chain_ends(simulation),
     )
+
+
+def _chain_ends(simulation: Simulation) -> list[Run]:
+    wanted, found = set(simulation.last_steps), []
+    for run in simulation.runs:
+        if not wanted:
+            break
+        if run.schedule.key in wanted and run.end is not None and not run.stopped:
+            wanted.remove(run.schedule.key)
+            found.append(run)
+    return sorted(found, key=lambda run: run.end or 0)
 
 
 def _busiest(simulation: Simulation) -> str | None:
@@ -134,12 +150,15 @@ def _busiest(simulation: Simulation) -> str | None:
 
 
 def _of_skips(skips: Sequence[Skipped]) -> Iterator[Finding]:
-    groups: dict[tuple[str, SkipReason], list[Skipped]] = {}
+    groups: dict[tuple[str, str], list[Skipped]] = {}
     for skip in skips:
-        groups.setdefault((skip.schedule.key, skip.reason), []).append(skip)
-    for (_, reason), group in groups.items():
+        words = (
+            _WAITED_TOGETHER if skip.after_wait and skip.reason is SkipReason.MISSED else _SKIPS[skip.reason]
+        )
+        groups.setdefault((skip.schedule.key, words), []).append(skip)
+    for (_, words), group in groups.items():
         count = sum(skip.count for skip in group)
-        text = f"{counted(count, 'run')} {_SKIPS[reason]}"
+        text = f"{counted(count, 'run')} {words}"
         yield Finding(Trouble.SKIPPED, group[0].schedule, text, count, group[0].first)
 
 
@@ -147,7 +166,7 @@ def _of_runs(
     simulation: Simulation, until: float, late_after: int, outage: tuple[int, int] | None
 ) -> Iterator[Finding]:
     def delay(run: Run) -> float:
-        return (until if run.start is None else run.start) - run.due
+        return (until if run.start is None else run.start) - run.wanted
 
     stopped: dict[tuple[str, Outcome], list[Run]] = {}
     waiting = []

@@ -21,6 +21,8 @@ class QueueModel:
         """`servers` are those that take jobs."""
         self.started: list[Run] = []
         """Every run that has started, one-off jobs included."""
+        self.finished: list[Run] = []
+        """The runs that have ended, until someone clears it."""
         self._servers = servers
         self._holdings = Holdings[Run](pools)
         self._waiting = WaitingJobs(self._holdings)
@@ -120,4 +122,5 @@ class QueueModel:
                 if len(self._holdings.holders(limit)) >= size:
                     self._freed[limit] = now
         run.stage = None
+        self.finished.append(run)
         self._waiting.remove(run)

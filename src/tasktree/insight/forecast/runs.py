@@ -47,12 +47,14 @@ class Run:
             "serial",
             "series",
         ),
-        *("server", "slot", "stage", "start", "stopped", "sync", "unblocked", "work"),
+        *("server", "slot", "stage", "start", "stopped", "sync", "unblocked", "wanted", "work"),
     )
 
     def __init__(self, work: Work, number: int, due: float, ready_at: float, attempt: int = 1) -> None:
         job = work.job
         self.work, self.id, self.due, self.ready_at, self.attempt = work, number, due, ready_at, attempt
+        self.wanted = due
+        """From when it counts as late: for a step the end of its wait, which is infinite while that lasts."""
         self.series, self.slot, self.priority = job.series, job.slot, job.priority
         self.serial, self.sync = job.serial, job.sync
         self.mutex, self.pool, self.pinned = job.mutex, job.pool, job.pinned

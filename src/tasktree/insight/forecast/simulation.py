@@ -13,9 +13,11 @@ from dataclasses import dataclass, replace
 from tasktree.content.names import path_key
 from tasktree.insight.forecast.queue_model import QueueModel
 from tasktree.insight.forecast.runs import Run, Track, Work
+from tasktree.insight.forecast.step_model import StepModel
 from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
 from tasktree.planner.admission import Server
 from tasktree.planner.slots import over_slots, overlap_skip
+from tasktree.planner.steps import Followed, always_runs, follow, make_up_of
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
@@ -39,6 +41,8 @@ class Skipped:
     first: int
     last: int
     count: int
+    after_wait: bool = False
+    """Whether they are a step's, and were skipped when their wait ended."""
 
 
 @dataclass(slots=True)
@@ -94,13 +98,26 @@ class Simulation:
                     idle = replace(was, running=False, queued=False, has_work=True)
                 alike = twins.setdefault((schedule.timing, idle), len(twins))
                 self._entries.append(_Entry(schedule, cursor, idle, works, alike))
+        self._by_key = {entry.schedule.key: entry for entry in self._entries}
+        self._followers: dict[str, list[int]] = {}
+        for place, entry in enumerate(self._entries):
+            for key in entry.schedule.heads if entry.schedule.follows else ():
+                self._followers.setdefault(key, []).append(place)
+        self._head_plans: dict[str, Plan] = {}
+        self._due_steps: list[tuple[int, Work, Sequence[int]]] = []
+        self._steps = StepModel(tx, states, self.queue, self._skip)
+        chains = {each.schedule.key: each.schedule.chain for each in states if each.schedule.chain}
+        self.last_steps = chains.keys() - {key for chain in chains.values() for _, key in chain.upstream}
         active = queue.active(tx)
+        waiting = []
         self._numbers = itertools.count(max((job.id for job in active), default=0) + 1)
         named = {each.series: each.schedule for each in states}
         usuals = {series: _usual(tx, series) or 0 for series in {job.series for job in active}}
         for job in active:
             work = Work(job, tracks[job.series, job.slot], usuals[job.series], named.get(job.series))
-            self._take_over(job, work, held=any(agent.id == job.agent for agent in live))
+            run = self._take_over(job, work, held=any(agent.id == job.agent for agent in live))
+            waiting += [(job, run)] if job.stage == Stage.UPSTREAM else []
+        self._steps.take_over(tx, waiting)
 
     def play(
         self,
@@ -110,17 +127,31 @@ class Simulation:
         progress: Callable[[float], object] | None,
     ) -> float:
         """Returns how far it came: to `until`, unless it had dealt with `most` occurrences before."""
+        reached = self._play(until, outage, most, progress)
+        if skipped := self._steps.skipped:
+            self.runs = [run for run in self.runs if run not in skipped]
+        return reached
+
+    def _play(
+        self,
+        until: float,
+        outage: tuple[int, int] | None,
+        most: int,
+        progress: Callable[[float], object] | None,
+    ) -> float:
+        planned = [place for place, entry in enumerate(self._entries) if not entry.schedule.follows]
         model, now, steps, starting = self.queue, self.start, 0, True
         down, up = outage or (math.inf, math.inf)
-        agenda = [(now, place) for place in range(len(self._entries))]
+        agenda = [(now, place) for place in planned]
         while (now := max(now, min(agenda[0][0] if agenda else math.inf, model.next_event(), down))) < until:
             if steps >= most:
                 return now
             model.advance(now)
+            self._steps.settle(now)
             if now >= down:
                 self.runs += [run for run in model.interrupt(now, up) if run.work.schedule]
                 now, down, starting = max(now, up), math.inf, True
-                agenda = [(now, place) for place in range(len(self._entries))]
+                agenda = [(now, place) for place in planned]
                 continue
             if starting:
                 model.start_jobs(now)  # An agent serves what is queued while it still reads the files.
@@ -129,18 +160,25 @@ class Simulation:
             while agenda and agenda[0][0] <= now:
                 place = heapq.heappop(agenda)[1]
                 made = len(self.runs)
-                if (wake := self._plan(self._entries[place], now)) is not None:
+                if (wake := self._plan(place, now)) is not None:
                     heapq.heappush(agenda, (wake, place))
                 before, steps = steps, steps + (len(self.runs) - made or now > self.start)
                 if progress and before // _PROGRESS_EVERY != steps // _PROGRESS_EVERY:
                     progress(min(1, max((now - self.start) / (until - self.start), steps / most)))
+            if self._head_plans or self._due_steps:
+                steps += self._add_steps(now)
+            self._steps.settle(now)
             model.start_jobs(now)
         return until
 
-    def _take_over(self, job: JobRecord, work: Work, *, held: bool) -> None:
+    def _take_over(self, job: JobRecord, work: Work, *, held: bool) -> Run:
         due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.ready_at
         run = Run(work, job.id, due, job.ready_at, attempt=job.attempt)
-        if job.stage != Stage.RUNNING:
+        if policy.load(job.policy).step:
+            run.wanted = job.ready_at
+        if job.stage == Stage.UPSTREAM:
+            run.stage = Stage.UPSTREAM
+        elif job.stage != Stage.RUNNING:
             self.queue.add(run, self.start)
         elif held:
             self.queue.resume(run, (job.server or "").casefold(), job.started or self.start, self.start)
@@ -148,16 +186,20 @@ class Simulation:
             # It died with its agent. The next agent records that, and tries again if it has retries left.
             rules = policy.load(job.policy)
             if job.cancel or job.attempt > rules.retries:
-                return
+                self._steps.note_lost(run)
+                return run
             run = Run(work, job.id, due, self.start + rules.delay_after(job.attempt), job.attempt + 1)
             self.queue.add(run, self.start)
         if work.schedule:
             self.runs.append(run)
+        return run
 
-    def _plan(self, entry: _Entry, now: float) -> int | None:
+    def _plan(self, place: int, now: float) -> int | None:
+        entry = self._entries[place]
+        key, is_step = entry.schedule.key, entry.schedule.chain is not None
         timing, works = entry.schedule.timing, entry.works
         situation, crowded = entry.situation.at(now), []
-        for work in works:
+        for work in () if is_step else works:  # A step's overlap counts when its wait is over.
             if work.track.active:
                 situation, full = over_slots(
                     timing.overlap, situation, [each.track.state() for each in works]
@@ -168,29 +210,78 @@ class Simulation:
         if (step := self._answers.get(question)) is None:
             step = self._answers[question] = plan(timing, entry.cursor, now, situation)
         entry.cursor = step.cursor
+        if key in self._followers:
+            self._head_plans[key] = step
         if step.replace:
             self.queue.cancel([work.track for work in works], now)
         for work in works:
             for skip in step.skips:
                 self._skip(work, skip)
+                self._steps.note_skip(key, work.job.slot, skip, make_up_of(timing, step))
             if step.runs and work in crowded:
                 self._skip(work, overlap_skip(step))
+                self._steps.note_skip(key, work.job.slot, overlap_skip(step), None)
+            elif step.runs and is_step:
+                self._due_steps.append((place, work, step.runs))
             elif step.runs:
                 self._open.pop(work, None)
                 for due in step.runs:
                     run = Run(work, next(self._numbers), due, min(due, now))
                     self.runs.append(run)
                     self.queue.add(run, now)
+                    self._steps.note_run(key, run)
         return step.wake if situation.disabled_until is None else math.ceil(situation.disabled_until)
 
-    def _skip(self, work: Work, skip: Skip) -> None:
+    def _add_steps(self, now: float) -> int:
+        """Plan the followers of the heads that were just planned, and make all steps' runs. Returns how many."""
+        answers: dict[object, Followed | None] = {}
+        for place in sorted({place for key in self._head_plans for place in self._followers[key]}):
+            self._follow(place, now, answers)
+        self._due_steps.sort(key=lambda each: each[0])
+        new = []
+        for place, work, dues in self._due_steps:
+            self._open.pop(work, None)
+            schedule = self._entries[place].schedule
+            always = always_runs(schedule.timing, dues, now)
+            for due in dues:
+                run = Run(work, next(self._numbers), due, now)
+                new.append((run, always))
+                self.runs.append(run)
+                self._steps.note_run(schedule.key, run)
+        self._head_plans, self._due_steps = {}, []
+        self._steps.add(new, lambda key: self._by_key[key].cursor)
+        return len(new)
+
+    def _follow(self, place: int, now: float, answers: dict[object, Followed | None]) -> None:
+        entry, plans = self._entries[place], self._head_plans
+        schedule, keys = entry.schedule, entry.schedule.heads
+        question = place if keys[1:] else (entry.twins, entry.cursor, id(plans[keys[0]]))
+        if (followed := answers.get(question)) is None:
+            refusal = None if entry.situation.at(now).enabled else SkipReason.DISABLED
+            heads = {key: plans[key] for key in keys if key in plans}
+            followed = answers[question] = follow(schedule.timing, entry.cursor, heads, now, refusal)
+        assert followed is not None
+        step, head = followed.plan, followed.head if keys[1:] else keys[0]
+        entry.cursor = step.cursor
+        for work in entry.works:
+            for skip in followed.head_skips:
+                self._skip(work, replace(skip, reason=SkipReason.UPSTREAM))
+                made_up = make_up_of(self._by_key[head].schedule.timing, plans[head])
+                self._steps.note_skip(schedule.key, work.job.slot, skip, made_up)
+            for skip in step.skips:
+                self._skip(work, skip)
+                self._steps.note_skip(schedule.key, work.job.slot, skip, None)
+            if step.runs:
+                self._due_steps.append((place, work, step.runs))
+
+    def _skip(self, work: Work, skip: Skip, after_wait: bool = False) -> None:
         stretch = self._open.get(work)
-        if stretch and stretch.reason is skip.reason:
+        if stretch and stretch.reason is skip.reason and not (after_wait or stretch.after_wait):
             stretch.last, stretch.count = skip.last, stretch.count + skip.count
         else:
             assert work.schedule
             self._open[work] = Skipped(
-                work.schedule, work.job.slot, skip.reason, skip.first, skip.last, skip.count
+                work.schedule, work.job.slot, skip.reason, skip.first, skip.last, skip.count, after_wait
             )
             self.skips.append(self._open[work])
 

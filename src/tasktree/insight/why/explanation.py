@@ -14,6 +14,7 @@ class Kind(enum.StrEnum):
     OVERLAP = "overlap"
     HOLIDAY = "holiday"
     NO_WORK = "no_work"
+    UPSTREAM = "upstream"  # It waits for, or was skipped because of, a schedule in its After.
     MISSED = "missed"
     DISABLED = "disabled"
     INVALID = "invalid"

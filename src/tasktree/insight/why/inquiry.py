@@ -13,6 +13,7 @@ from tasktree.insight.why.agent_uptime import AgentUptime
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.jobs import explain_job
 from tasktree.insight.why.schedule_history import Period, ScheduleHistory
+from tasktree.insight.why.upstream import explain_skip, explain_wait
 from tasktree.planner import OnHoliday, Timing, excludes, first_due, may_have_moved, outlook, plan
 from tasktree.reasons import Code, Reason
 from tasktree.recurrence.daylight_saving import skipped_time_words
@@ -23,7 +24,7 @@ from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import history, history_search, queue
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import JobRecord, Source
+from tasktree.store.records import JobRecord, Outcome, Source, Stage
 from tasktree.timewords import counted, when
 
 _REACH = 1100  # More records than one catch-up makes.
@@ -81,6 +82,8 @@ class Inquiry:
             told = (
                 self._skipped(last, last.last_due) if last.last_due is not None else self._explain_job(last)
             )
+            if told.kind is Kind.UPSTREAM and last.skips is None and not seen.expired:
+                return told.adding(found.text)
             found = found.adding(f"Last time: {told.text[0].lower()}{told.text[1:]}")._replace(job=told.job)
         return found
 
@@ -175,6 +178,16 @@ class Inquiry:
                 other = f"job {facts['job']}" if "job" in facts else "an earlier job"
                 text = f"It was skipped, because {other} was still {facts.get('state', 'queued')}."
                 return Explanation(Kind.OVERLAP, text, facts.get("job"), due)
+            case Reason(Code.UPSTREAM) as reason:
+                return explain_skip(self._tx, reason, record.due and due, self._zone)
+            case Reason(Code.CHAIN_BROKEN | Code.STEP_REMOVED):
+                text = f"It was skipped, because {(record.reason or '').rstrip('.')}."
+                return Explanation(Kind.UPSTREAM, text, record.handle, due)
+            case Reason(Code.MISSED, facts) if "together" in facts:
+                text = (
+                    "It was missed: a later run's wait ended at the same time, and its Catch up is not `all`."
+                )
+                return Explanation(Kind.MISSED, text, None, due)
             case Reason(Code.MISSED):
                 return self._missed(period, due)
             case Reason(Code.HOLIDAY):
@@ -346,6 +359,10 @@ class Inquiry:
         return f", {words}" if (words := self._unattended()) else ""
 
     def _explain_job(self, job: JobRecord) -> Explanation:
+        if job.stage == Stage.UPSTREAM:
+            return explain_wait(self._tx, job, self._zone)
+        if job.outcome == Outcome.SKIPPED and job.code not in (Code.SERVER_GONE, Code.SERVER_DRAINED):
+            return self._skipped(job, job.due or int(job.created))
         return explain_job(job, self._availability(), self._uptime, self._history, self._zone)
 
     def _when(self, moment: float) -> str:

@@ -13,6 +13,7 @@ from tasktree.insight.why.schedule_history import ScheduleHistory
 from tasktree.planner.waits import NOTICEABLE
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling.availability import Availability
+from tasktree.store import policy
 from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.timewords import lasting, when
 
@@ -80,12 +81,15 @@ def _delay(job: JobRecord, uptime: AgentUptime, history: ScheduleHistory, zone: 
     if job.started is None or job.attempt > 1:
         return ""
     due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.created
+    waited = ""
+    if policy.load(job.policy).step and job.ready_at - job.created > NOTICEABLE:
+        waited, due = f"It first waited {lasting(job.ready_at - job.created)} for its After.", job.ready_at
     if job.started - due <= NOTICEABLE:
-        return ""
+        return waited
     seconds: dict[str, float] = {}
     for words, length in (*_before_queueing(job, due, uptime, history, zone), *_in_queue(job, uptime, zone)):
         seconds[words] = seconds.get(words, 0) + length
-    late = f"It started {lasting(job.started - due)} late"
+    late = f"{waited} It started {lasting(job.started - due)} late".lstrip()
     causes = sorted(seconds, key=lambda words: -seconds[words])
     if not causes:
         return f"{late}."

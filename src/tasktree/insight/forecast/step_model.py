@@ -1,0 +1,212 @@
+"""Steps that wait for their `After`, under a simulated clock. `planner.steps` decides, as it does for the agent."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from tasktree.insight.forecast.queue_model import QueueModel
+from tasktree.insight.forecast.runs import Run, Work
+from tasktree.planner import CatchUp, Cursor, Overlap, Skip, SkipReason, steps
+from tasktree.planner.steps import Record, Timeline
+from tasktree.scheduling import upstream
+from tasktree.scheduling.schedule_state import ScheduleState
+from tasktree.store import links, policy
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, Outcome, Source
+from tasktree.tasks.schedule import Schedule
+
+_PASSED_OVER = SkipReason.HOLIDAY, SkipReason.OVERLAP, SkipReason.NO_WORK
+_KEPT_STRETCHES = 20
+_NO_JOB = 0
+"""Stands for a stretch of skips, where a job's number is expected."""
+
+
+@dataclass(slots=True, eq=False)
+class _Waiting:
+    run: Run
+    always: bool
+    missing: int = 0
+    """How many jobs it still waits for. Negative once it is decided."""
+
+
+class StepModel:
+    """Jobs are known by their numbers, which stay the same through retries."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        states: Sequence[ScheduleState],
+        queue: QueueModel,
+        on_skip: Callable[[Work, Skip, bool], object],
+    ) -> None:
+        """`on_skip` is also told whether the skip came at the end of a wait."""
+        self.skipped: set[Run] = set()
+        self._queue, self._on_skip = queue, on_skip
+        self._schedules = {each.schedule.key: each.schedule for each in states}
+        self._timelines: dict[str, Timeline[int]] = {}
+        self._succeeded: dict[int, bool] = {_NO_JOB: False}
+        self._waiters: dict[int, list[_Waiting]] = {}
+        self._free: list[_Waiting] = []
+        self._over: list[tuple[Run, bool]] = []
+        """Runs that have ended, each with whether another occurrence counts in its place."""
+        series = {each.schedule.key: each.series for each in states}
+        asked = []
+        for schedule, _, cursor, _ in states:
+            for _, key in schedule.chain.upstream if schedule.chain else ():
+                if key not in self._timelines:
+                    self._timelines[key] = Timeline(most_stretches=_KEPT_STRETCHES)
+                if name := series[key]:
+                    asked.append((name, _first_due(schedule, cursor, int(tx.now))))
+        keys = {name: key for key, name in series.items()}
+        for name, jobs in upstream.recent(tx, asked).items():
+            for job in sorted(jobs, key=lambda job: job.id):
+                self._timelines[keys[name]].add(Record(*upstream.record_of(job)[:-1], job.id))
+                self._note_outcome(job)
+
+    def take_over(self, tx: Transaction, waiting: Sequence[tuple[JobRecord, Run]]) -> None:
+        """Take in the steps that wait now."""
+        found = {job.id: _Waiting(run, job.source != Source.SCHEDULE) for job, run in waiting}
+        own = links.of_steps(tx, found)
+        for job in links.records(tx, (link.upstream for link in own)).values():
+            self._note_outcome(job)
+        awaited: dict[int, list[int]] = {step: [] for step in found}
+        for link in own:
+            found[link.job].always |= bool(link.always)
+            awaited[link.job].append(link.upstream)
+        for step, numbers in awaited.items():
+            found[step].run.wanted = math.inf
+            self._wait(found[step], numbers)
+
+    def note_run(self, key: str, run: Run) -> None:
+        if timeline := self._timelines.get(key):
+            due = int(run.due)
+            timeline.add(Record(due, due, run.slot, True, False, None, run.id))
+
+    def note_skip(self, key: str, slot: str, skip: Skip, made_up: int | None) -> None:
+        if timeline := self._timelines.get(key):
+            made_up = made_up if skip.reason is SkipReason.MISSED else None
+            timeline.add(
+                Record(skip.first, skip.last, slot, False, skip.reason in _PASSED_OVER, made_up, _NO_JOB)
+            )
+
+    def note_lost(self, run: Run) -> None:
+        """It died with its agent, and is not tried again."""
+        run.stopped = Outcome.INTERRUPTED
+        self._over.append((run, False))
+
+    def add(self, due: Iterable[tuple[Run, bool]], cursors: Callable[[str], Cursor | None]) -> None:
+        """Steps that have come due, each with whether no overlap stops it. All has been planned up to now."""
+        for run, always in due:
+            run.wanted = math.inf
+            self._wait(_Waiting(run, always), self._awaited(run, cursors))
+
+    def settle(self, now: float) -> None:
+        """Release or skip the steps behind the jobs that have ended, and so on down."""
+        finished = self._queue.finished
+        while finished or self._over or self._free:
+            self._release(now)
+            over, self._over = self._over + [(run, False) for run in finished if _is_final(run)], []
+            finished.clear()
+            for run, _ in over if self._timelines or self._waiters else ():
+                self._succeeded[run.id] = run.start is not None and not run.stopped
+            for run, is_stand_in in over if self._waiters else ():
+                for step in self._waiters.pop(run.id, ()):
+                    if step.missing > 0:
+                        step.missing -= 1
+                        self._wait(step, self._instead(step.run, run) if is_stand_in else (run.id,))
+
+    def _note_outcome(self, job: JobRecord) -> None:
+        if job.stage is None:
+            self._succeeded[job.id] = job.outcome == Outcome.SUCCEEDED
+
+    def _awaited(self, run: Run, cursors: Callable[[str], Cursor | None]) -> list[int]:
+        chain, due, numbers = run.schedule.chain, int(run.due), []
+        assert chain is not None
+        for _, key in chain.upstream:
+            named = self._schedules[key]
+            if named.problems and named.error:
+                return [_NO_JOB]
+            if chain.heads:
+                found = self._timelines[key].same_occurrence(due, run.slot)
+            elif named.timing.recurrence is None or steps.is_unplanned(named.timing, cursors(key), due):
+                return [_NO_JOB]
+            else:
+                found = self._timelines[key].latest_occurrence(due, run.slot, named.timing)
+            numbers += [each.source for each in found] or [_NO_JOB]
+        return numbers
+
+    def _instead(self, step: Run, passed: Run) -> list[int]:
+        timeline = self._timelines.get(passed.schedule.key) if passed.work.schedule else None
+        if timeline is None or step.work.schedule is None:
+            return [_NO_JOB]
+        choose = timeline.same_occurrence if step.schedule.follows else timeline.latest_occurrence
+        return [each.source for each in choose(int(step.due), step.slot)] or [_NO_JOB]
+
+    def _wait(self, step: _Waiting, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            succeeded = self._succeeded.get(number)
+            if succeeded is None:
+                step.missing += 1
+                self._waiters.setdefault(number, []).append(step)
+            elif not succeeded:
+                step.missing = -1
+                self._skip(step.run, SkipReason.UPSTREAM)
+                return
+        if not step.missing:
+            self._free.append(step)
+
+    def _release(self, now: float) -> None:
+        together: dict[object, list[Run]] = {}
+        free, self._free = self._free, []
+        for step in free:
+            if step.always:
+                self._queue_now(step.run, now)
+            else:
+                together.setdefault(step.run.work.track, []).append(step.run)
+        for runs in together.values():
+            work = runs[-1].work
+            rules = policy.load(work.job.policy).step
+            if rules is None or (len(runs) == 1 and not work.track.active):
+                for run in runs:
+                    self._queue_now(run, now)
+                continue
+            runs.sort(key=lambda run: run.due)
+            dues, catch_up = [int(run.due) for run in runs], CatchUp(rules.catch_up)
+            running, queued = work.track.state()
+            decided = steps.release(dues, catch_up, Overlap(rules.overlap), running=running, queued=queued)
+            if decided.replace:
+                self._queue.cancel([work.track], now)
+            starting = set(decided.runs)
+            for run in runs:
+                if run.due in starting:
+                    self._queue_now(run, now)
+                elif run is runs[-1]:
+                    self._skip(run, SkipReason.OVERLAP)
+                else:
+                    self._skip(run, SkipReason.MISSED, None if catch_up is CatchUp.NONE else dues[-1])
+
+    def _queue_now(self, run: Run, now: float) -> None:
+        run.ready_at = run.wanted = now
+        self._queue.add(run, now)
+
+    def _skip(self, run: Run, reason: SkipReason, made_up: int | None = None) -> None:
+        due, passed_over = int(run.due), reason in _PASSED_OVER
+        self.skipped.add(run)
+        self._over.append((run, passed_over or made_up is not None))
+        if run.work.schedule:
+            self._on_skip(run.work, Skip(reason, due, due, 1), True)
+            if timeline := self._timelines.get(run.schedule.key):
+                timeline.revise(Record(due, due, run.slot, True, passed_over, made_up, run.id))
+
+
+def _is_final(run: Run) -> bool:
+    return run.stopped is not Outcome.INTERRUPTED or run.attempt > policy.load(run.work.job.policy).retries
+
+
+def _first_due(step: Schedule, cursor: Cursor | None, now: int) -> int:
+    """The earliest due time for which it may still ask."""
+    recurrence = step.timing.recurrence
+    coming = recurrence.next_after(cursor.position) if recurrence and cursor and not step.follows else None
+    return min(now, coming or now)
