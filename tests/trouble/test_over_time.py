@@ -173,3 +173,17 @@ def test_a_message_that_was_not_sent_is_trouble_until_one_is_or_for_a_day(site, 
     check(world, START + DAY + 1)
     with world.store.read() as tx:
         assert alarms.every(tx) == []
+
+
+def test_a_step_that_waits_is_not_late_and_a_failed_chain_is_listed_once(site, simulate):
+    site.config(mail=MAIL, defaults={"Notify": "ops@example.org", "Async": True})
+    site.schedule("Extract", "daily at 01:00")
+    site.schedule("Transform", None, After="Extract")
+    site.schedule("Load", None, After="Transform")
+    world = simulate(START, {"Extract": 300, "Transform": 300})
+    world.failing.add("Transform")
+    world.start()
+    for seconds in 200, 310, 500:
+        assert check(world, START + HOUR + seconds) == listed(world) == []
+    assert check(world, START + 2 * HOUR) == ["ops: Transform failed"]
+    assert listed(world) == [("failing", "Transform")]

@@ -34,7 +34,16 @@ def _first(query: Select[Any], count: int = 1) -> Select[Any]:
     return query.limit(_sql(count))
 
 
-def _first_job_of_each_group() -> CTE:
+def _continued(walk: CTE, step: Select[Any]) -> Prepared:
+    """The ids that a walk passes.
+
+    Nothing is joined: with statistics from before a burst, PostgreSQL would read the whole table for that.
+    """
+    whole = walk.union_all(select(step.correlate(walk).scalar_subquery()).where(walk.c.id.is_not(None)))
+    return Prepared(select(whole.c.id).where(whole.c.id.is_not(None)))
+
+
+def _first_job_of_each_group() -> Prepared:
     """The first active job of each schedule's series, slot and stage."""
 
     def first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
@@ -55,10 +64,10 @@ def _first_job_of_each_group() -> CTE:
     )
     # A schedule's series is hexadecimal, so the walk ends at the first one-off job, whose series is "job:…".
     step = select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None))
-    return walk.union_all(step)
+    return _continued(walk, step)
 
 
-def _first_item_of_each_group() -> CTE:
+def _first_item_of_each_group() -> Prepared:
     """The oldest work item of each type and state."""
 
     def first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
@@ -71,13 +80,12 @@ def _first_item_of_each_group() -> CTE:
         first(state, state.c.type == here.c.type, state.c.state > here.c.state),
         first(kind, kind.c.type > here.c.type),
     )
-    return walk.union_all(select(following).where(here.c.id == walk.c.id))
+    return _continued(walk, select(following).where(here.c.id == walk.c.id))
 
 
 _BEFORE = jobs.c.ready_at < bindparam("moment")
-_WAITS = jobs.c.stage.between(number(Stage.BLOCKED), number(Stage.READY))
 _JOB_GROUPS = _first_job_of_each_group()
-_OF_SCHEDULES = Prepared(RECORDS.where(jobs.c.id.in_(select(_JOB_GROUPS.c.id)), _WAITS, _BEFORE), "moment")
+_JOBS = Lookup(RECORDS, jobs.c.id)
 _OFFERED = Prepared(
     _first(
         RECORDS.where(IS_READY, jobs.c.sync.in_([_sql("false"), _sql("true")]), _BEFORE).where(
@@ -129,11 +137,11 @@ _LAST_OUTCOMES = Lookup(
     schedules.c.series,
 )
 _ITEM_GROUPS = _first_item_of_each_group()
-_OLDEST_ITEMS = Prepared(
-    select(*work_items.c["type", "state", "added", "error"]).where(
-        work_items.c.id.in_(select(_ITEM_GROUPS.c.id))
-    )
-)
+_ITEMS = Lookup(select(*work_items.c["type", "state", "added", "error"]), work_items.c.id)
+
+
+def _ids(tx: Transaction, walk: Prepared) -> list[int]:
+    return [row[0] for row in walk.fetch(tx)]
 
 
 def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> list[JobRecord]:
@@ -142,12 +150,12 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
     Every schedule with such a job is there. Of one-off jobs there is a sample: the first that are offered to the
     agents, and the first behind the name, mutex or pool of each held job.
     """
-    rows = [*_OF_SCHEDULES.fetch(tx, moment), *_OFFERED.fetch(tx, moment)]
+    rows = [*_JOBS.fetch(tx, _ids(tx, _JOB_GROUPS)), *_OFFERED.fetch(tx, moment)]
     shared = {("series", job.series) for job in held if not job.schedule}
     shared |= {(limit, name) for job in held for limit in ("mutex", "pool") if (name := getattr(job, limit))}
     for limit, name in shared:
         rows += _HELD_UP[limit].fetch(tx, name)
-    return [job for job in map(JobRecord._make, rows) if (job.stage or 0) < Stage.CLAIMED]
+    return [job for job in map(JobRecord._make, rows) if Stage.BLOCKED <= (job.stage or 0) <= Stage.READY]
 
 
 def longest_recent_success(tx: Transaction, series: str) -> float | None:
@@ -164,7 +172,9 @@ def last_outcomes(tx: Transaction, series: Sequence[str]) -> dict[str, str | Non
 def oldest_work_items(tx: Transaction) -> dict[str, tuple[OldestItem | None, OldestItem | None]]:
     """For each type, the oldest item that waits and the oldest that was set aside."""
     found: dict[str, tuple[OldestItem | None, OldestItem | None]] = {}
-    for name, state, added, error in sorted(_OLDEST_ITEMS.fetch(tx), key=lambda row: -row[2]):
+    for name, state, added, error in sorted(
+        _ITEMS.fetch(tx, _ids(tx, _ITEM_GROUPS)), key=lambda row: -row[2]
+    ):
         waiting, set_aside = found.get(name, (None, None))
         if state == ItemState.SET_ASIDE:
             found[name] = waiting, OldestItem(added, error)
