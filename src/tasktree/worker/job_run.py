@@ -18,7 +18,7 @@ from tasktree.api.current import RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
 from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, ScheduleSpec, Spec
 from tasktree.store import presence
-from tasktree.worker import consumer, event_loop, events, loading, preloading, properties
+from tasktree.worker import consumer, django_setup, event_loop, events, loading, preloading, properties
 from tasktree.worker.binding import Call
 from tasktree.worker.failures import explain
 from tasktree.worker.job_items import JobItems
@@ -52,8 +52,7 @@ class JobRun:
         except BaseException as error:
             self._fail(error)
         self._leave_if_forked(self.failure)
-        with contextlib.suppress(Exception):  # A connection that is broken is as good as closed.
-            preloading.close_django_connections(self._workplace)
+        django_setup.close_connections(self._workplace)
 
     def finish(self) -> Done:
         if self._schedule is not None:
@@ -85,7 +84,11 @@ class JobRun:
             offered = self._offered(prepared)
 
             def process(item: current.WorkItem) -> None:
-                self._through(processors, lambda: loading.call(prepared, work_item=item, **offered))
+                try:
+                    self._through(processors, lambda: loading.call(prepared, work_item=item, **offered))
+                except BaseException:
+                    django_setup.close_connections(workplace)  # A lost one would fail every further item.
+                    raise
 
             consumer.consume(
                 self._link, self._spec.work, self.job, self._mark, process, workplace.code.has_changed

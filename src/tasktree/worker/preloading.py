@@ -11,9 +11,12 @@ import socket
 import stat
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
-from tasktree.errors import TasktreeError
+from tasktree.errors import TasktreeError, short_path
+from tasktree.worker import django_setup
 from tasktree.worker.workplace import Workplace
 
 
@@ -28,12 +31,12 @@ def preload(workplace: Workplace, *, only_django: bool = False) -> None:
 def preload_for_forks(workplace: Workplace) -> str | None:
     """Returns why workers cannot be forked from this process, if they cannot."""
     known = _connected_sockets()
-    for name, step in _steps(workplace):
+    for name, step in _steps(workplace, for_forks=True):
         try:
             _run(name, step)
         except TasktreeError as error:
             return str(error)
-        close_django_connections(workplace)
+        _close_own_connections(workplace)
         if threads := [each.name for each in threading.enumerate() if each is not threading.current_thread()]:
             return f"{name} starts a thread ({threads[0]}), which a forked process would not have."
         if _connected_sockets() - known or _has_open_sqlite_connection():
@@ -42,22 +45,41 @@ def preload_for_forks(workplace: Workplace) -> str | None:
     return None
 
 
-def close_django_connections(workplace: Workplace) -> None:
-    if workplace.settings.django and (database := sys.modules.get("django.db")):
-        database.connections.close_all()
+def _close_own_connections(workplace: Workplace) -> None:
+    """Django's, and those of a `JobManager` that a module keeps. Both connect again when they are used."""
+    django_setup.close_connections(workplace)
+    if database := sys.modules.get("tasktree.store.database"):
+        for store in database.open_stores():
+            store.close()
 
 
-def _steps(workplace: Workplace, *, only_django: bool = False) -> Iterator[tuple[str, Callable[[], object]]]:
+def _steps(workplace: Workplace, *, only_django: bool = False, for_forks: bool = False) -> Iterator[tuple[str, Callable[[], object]]]:
     """Django comes first, since a module that has models needs it."""
 
     def load(module: str) -> None:
         workplace.code.watch(getattr(importlib.import_module(module), "__file__", None))
+        if module == "tasktree":
+            _import_api(workplace)
+
+    def set_up_django() -> None:
+        django_setup.set_up(workplace)
+        if for_forks:
+            django_setup.load_lazy_parts()
 
     settings = workplace.settings
     if settings.django:
-        yield f"django: {settings.django}", lambda: importlib.import_module("django").setup()
+        yield f"django: {settings.django}", set_up_django
     for module in () if only_django else settings.preload:
         yield f"preload: {module}", functools.partial(load, module)
+
+
+def _import_api(workplace: Workplace) -> None:
+    """The package imports its parts on first use, so `preload: [tasktree]` would otherwise save nothing."""
+    names = ["tasktree.api.manager", "tasktree.api.work_queue", "sqlalchemy.dialects.sqlite"]
+    if isinstance(workplace.settings.store, str):
+        names += ["tasktree.store.engines.postgres", "tasktree.store.deliveries"]
+    for name in names:
+        importlib.import_module(name)
 
 
 def _run(name: str, step: Callable[[], object]) -> None:
@@ -65,7 +87,15 @@ def _run(name: str, step: Callable[[], object]) -> None:
     try:
         step()
     except BaseException as error:
-        raise TasktreeError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
+        raise TasktreeError(f"{name} cannot be imported: {type(error).__name__}: {error}{_place(error)}") from error
+
+
+def _place(error: BaseException) -> str:
+    """The line of the module whose import failed. A SyntaxError names its own."""
+    lines = [each for each in traceback.extract_tb(error.__traceback__) if each.name == "<module>"]
+    if isinstance(error, SyntaxError) or not lines:
+        return ""
+    return f" ({short_path(Path(lines[-1].filename))}, line {lines[-1].lineno})"
 
 
 def _connected_sockets() -> set[int]:

@@ -9,7 +9,7 @@ from tasktree import protocol
 from tasktree.api.status import JobInfo, JobStatus, status_of
 from tasktree.protocol import Done, Request
 from tasktree.store.records import JobRecord, State
-from tasktree.worker import events, loading, preloading
+from tasktree.worker import django_setup, events, loading, preloading
 from tasktree.worker.failures import explain
 from tasktree.worker.workplace import Workplace
 
@@ -32,7 +32,7 @@ def perform(workplace: Workplace, request: Request, on_imported: Callable[[], ob
     except BaseException as error:
         return Done(explain(error).reason)
     finally:
-        preloading.close_django_connections(workplace)
+        django_setup.close_connections(workplace)
         on_imported()
 
 
