@@ -46,7 +46,9 @@ def unusable_code(site: Site) -> Iterator[Problem]:
             # Any question does the config's imports first, as a job would.
             nothing = CheckCall(json.dumps(_question("builtins", "id", "")))
             if failure := worker.ask(nothing, seconds=_IMPORT_SECONDS).error:
-                message = f"{failure.rstrip('.')}. Until that is mended, every job with a Type of yours fails."
+                message = (
+                    f"{failure.rstrip('.')}. Until that is mended, every job with a Type of yours fails."
+                )
                 yield Problem(site.settings.file, None, message)
                 return
             message = f"{problem.rstrip('.')}. Each job then does the config's imports itself."

@@ -35,6 +35,5 @@ def load_lazy_parts() -> None:
 
 def close_connections(workplace: Workplace) -> None:
     if workplace.settings.django and (database := sys.modules.get("django.db")):
-        for connection in database.connections.all(initialized_only=True):
-            with contextlib.suppress(Exception):  # One that is broken is as good as closed.
-                connection.close()
+        with contextlib.suppress(Exception):  # The settings cannot be loaded, or a connection is broken.
+            database.connections.close_all()

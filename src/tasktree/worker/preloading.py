@@ -53,7 +53,9 @@ def _close_own_connections(workplace: Workplace) -> None:
             store.close()
 
 
-def _steps(workplace: Workplace, *, only_django: bool = False, for_forks: bool = False) -> Iterator[tuple[str, Callable[[], object]]]:
+def _steps(
+    workplace: Workplace, *, only_django: bool = False, for_forks: bool = False
+) -> Iterator[tuple[str, Callable[[], object]]]:
     """Django comes first, since a module that has models needs it."""
 
     def load(module: str) -> None:
@@ -87,7 +89,9 @@ def _run(name: str, step: Callable[[], object]) -> None:
     try:
         step()
     except BaseException as error:
-        raise TasktreeError(f"{name} cannot be imported: {type(error).__name__}: {error}{_place(error)}") from error
+        raise TasktreeError(
+            f"{name} cannot be imported: {type(error).__name__}: {error}{_place(error)}"
+        ) from error
 
 
 def _place(error: BaseException) -> str:
