@@ -9,7 +9,7 @@ import sys
 import time
 from importlib.metadata import version
 
-from benchmarks import large_sites, lateness, queues, shell_jobs, work_items
+from benchmarks import django_jobs, large_sites, lateness, queues, shell_jobs, starting, work_items
 from benchmarks.folder import WORKERS
 from benchmarks.report import Effort, table
 from tests.faults.processes import clean_environment
@@ -23,6 +23,8 @@ USUAL = {
     "backlog": queues.backlog,
     "one-name": queues.one_name,
     "work": work_items.work,
+    "start-many": starting.start_many,
+    "django": django_jobs.django,
     "slow-items": work_items.slow_items,
     "arrival": work_items.arrival,
     "items-due-later": work_items.due_later,

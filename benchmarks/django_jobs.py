@@ -1,6 +1,5 @@
 """A job of a Django project, beside the same work as a management command."""
 
-import statistics
 import sys
 import time
 

@@ -10,12 +10,14 @@ import pytest
 from tasktree import JobManager, JobOptions, PayloadError, Priority, UsageError, WaitTimeoutError, WorkQueue
 
 SHOP = """
-import functools
-
 def archive(days): return ["function", days]
 
-@functools.cache
-def cached(days): return ["cached", days]
+class Task:
+    def __init__(self, function): self.__wrapped__ = function
+    def __call__(self, days): return self.__wrapped__(days)
+
+@Task
+def decorated(days): return ["decorated", days]
 
 class Report:
     def execute(self, days): return ["class", days]
@@ -49,7 +51,7 @@ def shop(site, monkeypatch):
 
 def test_any_importable_function_class_or_method_is_a_type(site, shop):
     report = shop.Report
-    targets = shop.archive, shop.cached, report, report.send, shop.Monthly.of_class, report.static
+    targets = shop.archive, shop.decorated, report, report.send, shop.Monthly.of_class, report.static
     options = JobOptions("First", type=shop, method="archive")
     options.parameters, options.priority = {"days": 1}, Priority.HIGHEST
     with JobManager(site.config_file) as jobs:
@@ -61,7 +63,7 @@ def test_any_importable_function_class_or_method_is_a_type(site, shop):
         assert started[0].priority is Priority.HIGHEST
         assert [job.status.result for job in started] == [
             ["function", 1],
-            *([kind, 2] for kind in ("function", "cached", "class", "method", "Monthly", "static")),
+            *([kind, 2] for kind in ("function", "decorated", "class", "method", "Monthly", "static")),
         ]
     with pytest.raises(AttributeError):
         options.timout = 5

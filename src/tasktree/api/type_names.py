@@ -25,8 +25,11 @@ def type_name(target: object) -> str:
                 f"Give {owner}.{target.__name__}, and the job makes an object of its own; pass values as `parameters`."
             )
         return f"{type_name(target.__self__)}.{target.__name__}"
-    module = getattr(target, "__module__", None)
-    name = getattr(target, "__qualname__", None) or getattr(target, "__name__", None)
+    # A decorator such as Celery's `task` makes an object, which stands in its module under the function's name.
+    is_plain = inspect.isfunction(target) or inspect.isclass(target)
+    named = target if is_plain else getattr(target, "__wrapped__", target)
+    module = getattr(named, "__module__", None)
+    name = getattr(named, "__qualname__", None) or getattr(named, "__name__", None)
     if not (callable(target) and isinstance(module, str) and isinstance(name, str)):
         raise UsageError(f"type is {target!r:.80}, which a worker cannot import. {_USE_PARAMETERS}")
     if "<" in name:

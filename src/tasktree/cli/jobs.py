@@ -219,9 +219,11 @@ def _progress(job: JobRecord, marks: str) -> str:
     return f"{bar}{done:,}/{job.total:,}"
 
 
-@app.command(epilog=common.examples("logs 9e3779b97f", "logs 9e3779b97f --follow"))
+@app.command(epilog=common.examples("logs 9e3779b97f", "logs Backup --follow"))
 def logs(
-    handle: common.Handle,
+    handle: Annotated[
+        str, typer.Argument(help="A job's handle, or a schedule's or job's name for its latest job.")
+    ],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
     as_json: common.Json = False,
 ) -> None:
@@ -230,9 +232,10 @@ def logs(
     Its result and outcome follow on stderr.
     """
     from tasktree.cli.output import POLL, Follower
-    from tasktree.site.jobs import log, one
+    from tasktree.site.jobs import handle_for, log, one
 
     with common.open_site() as site:
+        handle = handle_for(site, handle)
         if as_json:
             while follow and one(site, handle)[0].job.stage is not None:
                 time.sleep(POLL)

@@ -28,7 +28,9 @@ log = logging.getLogger("tasktree")
 class Pool:
     """There are two templates: a plain one, and one with the config's `preload` and `django` if it has any."""
 
-    def __init__(self, loop: Loop, marks: int) -> None:
+    def __init__(self, loop: Loop, marks: int, *, quiet: bool = False) -> None:
+        """With `quiet`, it logs no `preload_problem`, because the caller reports that."""
+        self._quiet = quiet
         self.most_idle = 1
         self.preload_problem: str | None = None
         """Why each job has to do the config's imports itself."""
@@ -184,7 +186,7 @@ class Pool:
         if problem:
             self._rebuild_at = clock.monotonic() + self._rebuild_delay
             self._rebuild_delay = min(2 * self._rebuild_delay, _REBUILD_AFTER[1])
-            if problem != self.preload_problem:
+            if problem != self.preload_problem and not self._quiet:
                 log.warning("Each job does the config's imports itself, because %s", problem)
         self.preload_problem = problem
 

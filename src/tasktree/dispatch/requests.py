@@ -99,7 +99,7 @@ class WorkerClient:
     def __init__(self, setup: Setup) -> None:
         self._loop = Loop()
         self._marks = os.open(os.devnull, os.O_RDWR)
-        self._pool = Pool(self._loop, self._marks)
+        self._pool = Pool(self._loop, self._marks, quiet=True)
         self._pool.configure(setup)
 
     def ask(self, request: Request, *, seconds: float) -> Answer:

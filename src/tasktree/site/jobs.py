@@ -14,7 +14,16 @@ from tasktree.scheduling import identity, transitions
 from tasktree.site.core import Site
 from tasktree.store import agents, audit, history, logs, queue, schedules
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import FAILURES, JobRecord, Outcome, State, handle_of, id_of, one_off_series
+from tasktree.store.records import (
+    FAILURES,
+    JobRecord,
+    Outcome,
+    Stage,
+    State,
+    handle_of,
+    id_of,
+    one_off_series,
+)
 from tasktree.tasks.catalog import UnknownScheduleError
 from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.priority import Priority
@@ -124,6 +133,22 @@ def series_named(site: Site, name: str) -> list[str]:
         return [
             known.series for known in identity.identify(tx, [schedule], catalog.schedules).values()
         ] + one_off
+
+
+def handle_for(site: Site, handle_or_name: str) -> str:
+    """A handle as it is. For a name, its job that runs, else the last that ran, else one that waits."""
+    if id_of(handle_or_name) is not None:
+        return handle_or_name
+    try:
+        series = series_named(site, handle_or_name)
+    except UnknownScheduleError as error:
+        raise UnknownJobError(f"There is no job {handle_or_name!r}. {error}") from None
+    with site.store.read() as tx:
+        active = queue.active(tx, series)
+        ran = history.finished(tx, series, 1, [each for each in Outcome if each is not Outcome.SKIPPED])
+    if not (found := [job for job in active if job.stage == Stage.RUNNING] + ran + active):
+        raise UnknownJobError(f"{handle_or_name} has no job yet; `tasktree run` starts one.")
+    return found[0].handle
 
 
 def record(tx: Transaction, handle: str) -> JobRecord:
