@@ -223,3 +223,18 @@ def test_the_commands_that_explain_describe_it(site):
     site.cli("queue", "add", "take")
     assert "Work items wait, but no agent" in site.cli("why", "Take").stdout
     assert [row["schedule"] for row in site.json("due")] == ["on arrival"]
+
+
+def test_a_pool_limits_its_jobs_and_a_drained_server_takes_no_items(site, store, work):
+    site.config(**store, pools={"db": 2})
+    consumer(site, Concurrency=4, Pool="db")
+    start(site, "a")
+    work.add_many("take", [f"holds {number}" for number in range(4)])
+    site.wait_for_notes(count=2)
+    site.cli("drain", "a")
+    site.open_gate()
+    wait_for(lambda: len(site.history()) == 2)
+    assert [item.state for item in items(site)] == ["waiting", "waiting"]
+    start(site, "b")
+    wait_for(lambda: not items(site))
+    assert len(seen(site)) == 4

@@ -64,6 +64,27 @@ def test_after_a_crash_only_items_known_to_be_done_are_deleted(
         assert (take(tx, jobs[0]), take(tx, jobs[1], state=ItemState.SUSPECT)) == (left, suspects)
 
 
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_items_that_are_due_later_add_nothing_to_the_steps_of_a_query(store, jobs):
+    def steps():
+        counted = []
+        with store.write() as tx:
+            driver = tx.connection.connection.dbapi_connection
+            driver.set_progress_handler(lambda: counted.append(1), 1)
+            work.add_one(tx, "t", item(deliver_at=5e9))
+            work.add_one(tx, "t", item())
+            assert work.any_waiting(tx, "t") and work.count_due(tx, "t") == 1
+            work_taking.settle(tx, jobs[0], take(tx, jobs[0]), [], keep=())
+            assert not work.any_waiting(tx, "t")
+            driver.set_progress_handler(None, 1)
+        return len(counted)
+
+    few = steps()
+    with store.write() as tx:
+        work.add(tx, "t", [item(deliver_at=4e9)] * 2000)
+    assert steps() < 1.5 * few
+
+
 def test_only_the_first_item_of_a_line_wakes_the_agents(store):
     def wakes(item_type, deliver_at=None):
         with store.write() as tx:

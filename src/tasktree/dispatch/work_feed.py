@@ -29,7 +29,8 @@ _LONGEST_IDLE = 2.0
 _LONGEST_LIFE = 60.0
 _LONGEST_LIFE_IF_WANTED = 5.0
 _GATHER = 0.008
-"""After a batch that emptied the queue, the next waits this long, so that a flood of items shares commits."""
+_LONGEST_GATHER = 0.05
+"""After a batch that emptied the queue, the next waits `_GATHER` for each item, so that a flood shares commits."""
 _WAIT_FOR_SHARE = 0.5
 _LOOK_FOR_SHARE = 0.05
 _ANY_ID = 2**63 - 1
@@ -136,7 +137,7 @@ class WorkFeed:
     ) -> tuple[list[Taken], float]:
         """The next batch. If the job is to wait for one, also the time at which to look again."""
         job, kind = self._job, request.type
-        if self.on_arrival and (leave is Leave.END or schedules.current_spec(tx, job.series) != self._spec):
+        if self.on_arrival and (leave is Leave.END or self._is_outdated(tx)):
             return [], math.inf
         if self._start is None:
             # Jobs that share an occurrence must not take up each other's failures, however late they start.
@@ -162,7 +163,7 @@ class WorkFeed:
         def taken() -> None:
             self._had_emptied_queue, self._is_over = is_empty, is_old
             if items and is_empty:
-                self._gather_until = now + _GATHER
+                self._gather_until = now + min(_GATHER * len(items), _LONGEST_GATHER)
 
         tx.afterwards.append(taken)
         if items or is_old:
@@ -176,6 +177,10 @@ class WorkFeed:
         if may_share and now < self._asked + _WAIT_FOR_SHARE and work_taking.are_in_batches(tx, kind):
             return [], now + _LOOK_FOR_SHARE  # No other job would start for the items that are recalled.
         return [], math.inf
+
+    def _is_outdated(self, tx: Transaction) -> bool:
+        """Not before its first batch, so that agents whose trees differ cannot start job after job for nothing."""
+        return self.processed > 0 and schedules.current_spec(tx, self._job.series) != self._spec
 
     def _share(self, tx: Transaction, request: TakeItems) -> int:
         """Batches shrink as the queue runs out, so that jobs that share it end together."""

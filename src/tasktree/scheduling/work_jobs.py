@@ -110,10 +110,10 @@ class ArrivalWatch:
                     if until > tx.now and (failed.ended or 0) >= since:
                         times.append(until)
                         continue
-                new += [template._replace(serial=False)] * count
+                new += [template._replace(serial=entry.schedule.concurrency == 1)] * count
                 if count and entry.schedule.concurrency > len(others) + count:
                     times.append(tx.now + _LOOK_AGAIN)  # Items that come while one waits wake nobody.
-        _start(tx, new)
+        _start(tx, new, {job.series for job in new} - {series for series, _ in active})
         look_at = math.inf if self._once else min(times, default=math.inf)
         tx.afterwards.append(lambda: setattr(self, "look_at", look_at))
 
@@ -122,19 +122,19 @@ class ArrivalWatch:
         if not self._once:
             return types
         self._first_look = min(self._first_look, tx.now)
-        if tx.now - self._first_look < _ONE_PASS:
+        if tx.now < (end := self._first_look + _ONE_PASS):
             self._newest = work.newest(tx)
             return types
-        return {kind for kind in types if work.count_due(tx, kind, most=1, up_to=self._newest)}
+        return {kind for kind in types if work.any_left_from(tx, kind, end, self._newest)}
 
 
-def _start(tx: Transaction, templates: Sequence[NewJob]) -> None:
+def _start(tx: Transaction, templates: Sequence[NewJob], idle: set[str]) -> None:
     """Queue the jobs, and make this their schedules' last run."""
     due = int(tx.now)
     old = schedules.positions(tx, {job.series for job in templates})
     cursors = {series: Cursor.load(position.cursor) for series, position in old.items()}
     previous = {series: cursor.last_run for series, cursor in cursors.items()}
-    queue.add(tx, [job.at(due, previous.get(job.series), tx.now) for job in templates])
+    queue.add(tx, [job.at(due, previous.get(job.series), tx.now) for job in templates], idle=idle)
     new = {
         series: old[series]._replace(cursor=replace(cursor, last_run=due).dump())
         for series, cursor in cursors.items()

@@ -254,7 +254,7 @@ work_items = Table(
     Column("payload", UserText, nullable=False),
     Column("suspect", Boolean),  # Whether its last job died on it.
     Index("work_by_turn", "type", "state", "id"),
-    _partial("work_by_time", "state = 'delayed'", "type", "state", "deliver_at", "id"),
+    _partial("work_by_time", "state = 'delayed'", "type", "deliver_at", "id"),
     _partial("work_by_key", "key IS NOT NULL", "type", "key"),
     _partial("work_by_job", "job IS NOT NULL", "job"),
     sqlite_autoincrement=True,

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, Text, bindparam, case, func, literal_column, select, union_all
+from sqlalchemy import ColumnElement, Integer, Text, bindparam, case, func, literal_column, select
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.prepared import Prepared
@@ -74,10 +74,15 @@ _INSERT = {
 _KEYS = select(items.c.key, items.c.state).where(
     OF_TYPE, items.c.key.is_not(None), items.c.key.in_(bindparam("keys", expanding=True))
 )
-_UP_TO = _IDS.where(items.c.id <= bindparam("up_to"))
-_DUE = union_all(*(_UP_TO.where(is_in(state)) for state in _READY), _UP_TO.where(*_DUE_BY_THEN))
+_DUE = [
+    *(_IDS.where(is_in(state), items.c.id <= bindparam("up_to")).order_by(items.c.id) for state in _READY),
+    _FIRST[ItemState.DELAYED],
+]
+_MOST = bindparam("most", type_=Integer)
 _COUNT_DUE = Prepared(
-    select(func.count()).select_from(_DUE.limit(bindparam("most", type_=Integer)).subquery()),
+    select(
+        *(select(func.count()).select_from(each.limit(_MOST).subquery()).scalar_subquery() for each in _DUE)
+    ),
     "of_type",
     "until",
     "most",
@@ -150,10 +155,14 @@ def _next_due_of(size: int) -> Prepared:
     return Prepared(select(*columns), *names)
 
 
-def count_due(tx: Transaction, item_type: str, *, most: int = _NO_LIMIT, up_to: int = 2**63 - 1) -> int:
-    """How many items could be taken now, counting no further than `most`, and none with an id above `up_to`."""
-    count: int = _COUNT_DUE.fetch(tx, item_type, tx.now, most, up_to)[0][0]
-    return count
+def count_due(tx: Transaction, item_type: str, *, most: int = _NO_LIMIT) -> int:
+    """How many items could be taken now, counting no further than `most`."""
+    return min(int(sum(_COUNT_DUE.fetch(tx, item_type, tx.now, most, 2**63 - 1)[0])), most)
+
+
+def any_left_from(tx: Transaction, item_type: str, moment: float, newest: int) -> bool:
+    """Whether an item still waits that did so at that moment, when `newest` was the highest id."""
+    return any(_COUNT_DUE.fetch(tx, item_type, moment, 1, newest)[0])
 
 
 def newest(tx: Transaction) -> int:

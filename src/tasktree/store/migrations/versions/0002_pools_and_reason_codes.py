@@ -80,7 +80,7 @@ def _delay_work_items() -> None:
     op.execute("UPDATE work_items SET suspect = TRUE WHERE state = 'suspect'")
     op.execute("UPDATE work_items SET state = 'delayed' WHERE state = 'waiting' AND deliver_at > added")
     where = sa.text("state = 'delayed'")
-    columns = ["type", "state", "deliver_at", "id"]
+    columns = ["type", "deliver_at", "id"]
     op.create_index("work_by_time", "work_items", columns, sqlite_where=where, postgresql_where=where)
 
 
