@@ -13,7 +13,7 @@ from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
 from tasktree.settings import load_settings
 from tasktree.site import Site, work_items
-from tasktree.store import queue
+from tasktree.store import alarms, history, queue
 from tasktree.store.database import Access, StoreError
 from tests.harness import wait_for
 from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
@@ -157,6 +157,9 @@ def test_jobs_that_share_an_occurrence_try_a_failing_item_once(site, store, work
     work.add_many("take", ["raises", 1, 2])
     site.once(code=1)
     assert (seen(site), len(site.history())) == (["raises", 1, 2], 3)
+    with Site(site.config_file) as opened, opened.store.read() as tx:
+        series = history.finished(tx)[0].series
+        assert len(alarms.of_series(tx, [series])) == 1  # The two jobs that found nothing are no recovery.
 
 
 def test_an_agent_that_dies_in_a_batch_loses_no_item_and_one_that_stops_takes_no_more(site, work):
@@ -231,7 +234,7 @@ def test_a_pool_limits_its_jobs_and_a_drained_server_takes_no_items(site, store,
     start(site, "a")
     work.add_many("take", [f"holds {number}" for number in range(4)])
     site.wait_for_notes(count=2)
-    site.cli("drain", "a")
+    site.cli("servers", "drain", "a")
     site.open_gate()
     wait_for(lambda: len(site.history()) == 2)
     assert [item.state for item in items(site)] == ["waiting", "waiting"]

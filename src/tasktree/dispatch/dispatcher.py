@@ -16,7 +16,7 @@ from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.running import RunningJobs
 from tasktree.dispatch.sources import Offer, Source
 from tasktree.dispatch.wait_causes import WaitCauses
-from tasktree.dispatch.work_feed import Leave, WorkFeed
+from tasktree.dispatch.work_feed import Allowed, WorkFeed
 from tasktree.planner.admission import Server
 from tasktree.scheduling import transitions
 from tasktree.secrets import Secrets
@@ -120,7 +120,7 @@ class Dispatcher:
             if attempt.work and attempt.work.look_at <= clock.monotonic():
                 running.recorder.note(attempt, 0)
         ready = functools.cache(lambda: claims.first_ready(tx, running.server.names))
-        ended = running.recorder.save(tx, settings, owned, lambda job: self._leave_of(job, ready))
+        ended = running.recorder.save(tx, settings, owned, lambda job: self._allowed_to(job, ready))
         ours = {*ended, *(job.id for job in running.claimed.jobs())}
         for each in running.batches:
             ours.update([each.current.job.id], (follower.claim.job.id for follower in each.followers))
@@ -204,15 +204,15 @@ class Dispatcher:
         for feed in self._feeds():
             feed.look_soon()
 
-    def _leave_of(self, job: JobRecord, ready: Callable[[], list[JobRecord]]) -> Leave:
+    def _allowed_to(self, job: JobRecord, ready: Callable[[], list[JobRecord]]) -> Allowed:
         if job.cancel or not self._takes_jobs:
-            return Leave.END
+            return Allowed.END
         is_full = not self._room().workers
         if job.sync or is_full:
             others = (*self.running.claimed.jobs(), *ready())
             if any(other.series != job.series and (is_full or other.sync) for other in others):
-                return Leave.YIELD
-        return Leave.STAY if self.waits_for_items else Leave.TAKE
+                return Allowed.YIELD
+        return Allowed.STAY if self.waits_for_items else Allowed.TAKE
 
     def _room(self, *, despite_others: bool = False) -> Room:
         if not self._takes_jobs:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from tasktree import clock
 from tasktree.dispatch.attempt import Attempt
-from tasktree.dispatch.work_feed import Leave
+from tasktree.dispatch.work_feed import Allowed
 from tasktree.notify import notifications
 from tasktree.scheduling import resuming, saved_properties, transitions
 from tasktree.settings import Settings
@@ -41,7 +41,7 @@ class Recorder:
         tx: Transaction,
         settings: Settings,
         owned: Mapping[int, Held],
-        leave_of: Callable[[JobRecord], Leave],
+        allowed_to: Callable[[JobRecord], Allowed],
     ) -> Collection[int]:
         """`owned` is what the store says that this agent holds. Returns the jobs that it holds no longer."""
         changed = list(self.unsaved.values())
@@ -61,7 +61,7 @@ class Recorder:
                     notifications.job_corrected(tx, settings, attempt.ending())
             if attempt.work:
                 goes_on = attempt in ours[-1:] and not attempt.outcome
-                attempt.work.save(tx, leave_of(attempt.job) if goes_on else None)
+                attempt.work.save(tx, allowed_to(attempt.job) if goes_on else None)
         logs.add(tx, [chunk for attempt in ours + given_up for chunk in attempt.output.unsaved()])
         claims.report(tx, [(attempt.job.id, attempt.report()) for attempt in ours if not attempt.outcome])
         for attempt in ours + given_up:

@@ -36,7 +36,7 @@ _LOOK_FOR_SHARE = 0.05
 _ANY_ID = 2**63 - 1
 
 
-class Leave(enum.Enum):
+class Allowed(enum.Enum):
     """What the agent allows a job that was started on arrival. Any other job only takes what waited as it began."""
 
     STAY = enum.auto()  # Take items, and wait for more.
@@ -114,13 +114,13 @@ class WorkFeed:
         count = f"{self._failed} work item{'s' if self._failed > 1 else ''}"
         return f"{count} failed: {'; '.join(self._errors)}" if self._failed else None
 
-    def save(self, tx: Transaction, leave: Leave | None) -> None:
+    def save(self, tx: Transaction, allowed: Allowed | None) -> None:
         """Settle what the worker has reported, and take its next batch. Doing this twice does no harm.
 
-        `leave` is None once the attempt is over, or no longer this agent's.
+        `allowed` is None once the attempt is over, or no longer this agent's.
         """
         now, look_at = clock.monotonic(), math.inf
-        if leave is None:
+        if allowed is None:
             self._end_batch(max(self._batch_failures, default=0))
         elif now < self.look_at:
             return
@@ -128,16 +128,16 @@ class WorkFeed:
             look_at = now + _BATCH_LIMIT
         work_taking.settle(tx, self._job, self._done, self._failures, keep=self._batch)
         items: list[Taken] = []
-        if self._request and self._request[0].most and leave and not self._is_over:
-            items, look_at = self._take(tx, self._request[0], leave, now)
+        if self._request and self._request[0].most and allowed and not self._is_over:
+            items, look_at = self._take(tx, self._request[0], allowed, now)
         tx.afterwards.append(lambda: self._saved(items, look_at))
 
     def _take(
-        self, tx: Transaction, request: TakeItems, leave: Leave, now: float
+        self, tx: Transaction, request: TakeItems, allowed: Allowed, now: float
     ) -> tuple[list[Taken], float]:
         """The next batch. If the job is to wait for one, also the time at which to look again."""
         job, kind = self._job, request.type
-        if self.on_arrival and (leave is Leave.END or self._is_outdated(tx)):
+        if self.on_arrival and (allowed is Allowed.END or self._is_outdated(tx)):
             return [], math.inf
         if self._start is None:
             # Jobs that share an occurrence must not take up each other's failures, however late they start.
@@ -145,7 +145,7 @@ class WorkFeed:
             self._start = _Start(at, 0 if self.on_arrival else work.count_due(tx, kind), work.newest(tx))
         newest = _ANY_ID if self.on_arrival else self._start.newest
         work_taking.wake_delayed(tx, kind, tx.now if self.on_arrival else self._start.at)
-        life = _LONGEST_LIFE_IF_WANTED if leave is Leave.YIELD else _LONGEST_LIFE
+        life = _LONGEST_LIFE_IF_WANTED if allowed is Allowed.YIELD else _LONGEST_LIFE
         # A job whose time is up still takes one suspect, or an endless stream would keep those from ever running.
         is_old = self.on_arrival and now - self._began > life
         items = []
@@ -170,7 +170,7 @@ class WorkFeed:
             return items, math.inf
         if self.on_arrival:
             # A failure is told when the job ends, and other jobs may be waiting for its mutex or pool.
-            stays = leave is Leave.STAY and self.processed and not (self._failed or job.mutex or job.pool)
+            stays = allowed is Allowed.STAY and self.processed and not (self._failed or job.mutex or job.pool)
             if stays and now < (idle_until := self._asked + _LONGEST_IDLE):
                 return [], min(idle_until, now + next_due - tx.now)
         may_share = self._policy.concurrency > 1 and not self.on_arrival

@@ -31,7 +31,7 @@ def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -
         job = ending.job
         if ending.outcome in FAILURES:
             entries += _failed(settings, ending, raised)
-        elif ending.outcome is Outcome.SUCCEEDED:
+        elif ending.outcome is Outcome.SUCCEEDED and not _found_no_items(ending):
             had_failed = raised.pop((job.series, job.slot, FAILING), None) if raised else None
             wanted = policy.load(job.policy).notify_on
             if had_failed and "recovery" in wanted:
@@ -80,6 +80,11 @@ def _failed(settings: Settings, ending: Ending, raised: dict[Key, Alarm]) -> lis
         )
     what = "was interrupted" if outcome is Outcome.INTERRUPTED else outcome.replace("_", " ")
     return _about(settings, job, "failure", what, _account(ending)) if tell else []
+
+
+def _found_no_items(ending: Ending) -> bool:
+    """The jobs that shared its work items left it none, so its success says nothing."""
+    return policy.load(ending.job.policy).concurrency > 1 and not ending.report.processed
 
 
 def _began_on_time(ending: Ending, settings: Settings) -> bool:
