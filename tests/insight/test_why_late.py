@@ -4,7 +4,10 @@ import os
 
 import pytest
 
-from tasktree.site import availability, insight, servers
+from tasktree import reasons
+from tasktree.reasons import Code
+from tasktree.site import availability, insight, servers, switching
+from tasktree.store.tables import jobs
 from tests.insight.test_why import at
 
 
@@ -117,3 +120,25 @@ def test_an_interrupted_job_ended_when_its_agent_was_last_heard_from(site, simul
         "Export",
         pytest.approx(world.records()[-1].started, abs=0.01),
     )
+
+
+def test_a_schedule_that_is_disabled_for_a_time_comes_on_again(site, simulate):
+    site.schedule("Report", "0 * * * *")
+    world = simulate(at("00:30"))
+    world.start()
+    switching.switch(world.site, "Report", enabled=False, who="test", until=at("02:30"))
+    world.hear()
+    assert world.why("Report").text.endswith("until 2027-01-04 02:30 UTC.")
+    assert [world.why("Report", at(time)).kind for time in ("02:00", "03:00")] == ["disabled", "waiting"]
+    assert [run.due for run in insight.forecast(world.site, 4 * 3600).runs] == [at("03:00"), at("04:00")]
+
+
+def test_a_skip_with_an_unexpected_code_is_not_taken_for_lack_of_work(site, simulate):
+    site.schedule("Resize", "@02:00", Work_item_type="resize")
+    world = simulate(at("01:00"))
+    world.start()
+    world.run_to(at("03:00"))
+    with world.store.write() as tx:
+        tx.connection.execute(jobs.update().values(cause=reasons.of(Code.SERVER_GONE, server="web-2").dump()))
+    found = world.why("Resize", at("02:00"))
+    assert (found.kind, found.text) == ("unknown", "It was skipped: its server, web-2, is gone.")

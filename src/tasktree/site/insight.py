@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tasktree.errors import TasktreeError
+from tasktree.garbage import collector_paused
 from tasktree.insight.diff import baseline
 from tasktree.insight.diff import changes as diffing
 from tasktree.insight.diff.changes import Change
@@ -78,7 +79,7 @@ def forecast(
     """The coming period, as if agents ran throughout but for the outage. `progress` gets fractions up to 1."""
     _check(seconds)
     present, settings = site.catalog.schedules, site.settings
-    with site.store.read() as tx:
+    with collector_paused(), site.store.read() as tx:
         if outage and not (outage[0] < min(outage[1], tx.now + seconds) and outage[1] > tx.now):
             first, last = (when(moment, settings.time_zone) for moment in outage)
             raise PeriodError(
@@ -90,7 +91,8 @@ def forecast(
         )
     invalid = [schedule for schedule in present.values() if schedule.error]
     most_runs = most_runs or forecasting.MOST_RUNS
-    found = forecasting.make(simulation, settings, invalid, seconds, outage, progress, most_runs)
+    with collector_paused():
+        found = forecasting.make(simulation, settings, invalid, seconds, outage, progress, most_runs)
     if arriving := sum(each.on_arrival and each.enabled and not each.error for each in present.values()):
         found.notes.append(
             f"Not foreseen: the jobs of {counted(arriving, 'schedule')} that start as work items arrive."

@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.job_queries import RECORDS, records
 from tasktree.store.records import JobRecord, Outcome
-from tasktree.store.tables import jobs
+from tasktree.store.tables import jobs, schedules
 
 # When a record got its ordinal. A stretch of skips keeps its place while its `ended` moves on.
 _FILED = case((jobs.c.skips.is_(None), jobs.c.ended), else_=jobs.c.created)
-_TAKEN = (
-    select(jobs.c.ended - jobs.c.started, jobs.c.outcome == Outcome.FAILED.value)
-    .where(IS_FINISHED, jobs.c.series == bindparam("series"), jobs.c.started.is_not(None))
-    .where(jobs.c.outcome != Outcome.CANCELLED.value, jobs.c.outcome != Outcome.INTERRUPTED.value)
-    .order_by(jobs.c.ordinal.desc())
-    .limit(bindparam("most"))
+_recent = jobs.alias("recent")
+
+
+def _latest_timed(series: ColumnElement[str]) -> Select[int]:
+    """The ids of the latest jobs of a series that ran to their end."""
+    return (
+        select(jobs.c.id)
+        .where(IS_FINISHED, jobs.c.series == series, jobs.c.started.is_not(None))
+        .where(jobs.c.outcome != Outcome.CANCELLED.value, jobs.c.outcome != Outcome.INTERRUPTED.value)
+        .order_by(jobs.c.ordinal.desc())
+        .limit(bindparam("most"))
+    )
+
+
+_TAKEN = select(_recent.c.series, _recent.c.ended - _recent.c.started, _recent.c.outcome)
+_OF_ONE = _TAKEN.where(_recent.c.id.in_(_latest_timed(bindparam("series"))))
+_OF_SCHEDULES = _TAKEN.join_from(
+    schedules, _recent, _recent.c.id.in_(_latest_timed(schedules.c.series).correlate(schedules))
 )
 
 
@@ -64,7 +77,16 @@ def covering(tx: Transaction, series: str, first: int, last: int, most: int) -> 
     return records(tx.connection.execute(query))
 
 
-def durations(tx: Transaction, series: str, most: int) -> list[float]:
-    """The seconds that its latest jobs took. Failures often end early, so they count only if all failed."""
-    rows = tx.connection.execute(_TAKEN, {"series": series, "most": most}).all()
-    return [max(0.0, seconds) for seconds, _ in [row for row in rows if not row[1]] or rows]
+def durations(tx: Transaction, one_off: Iterable[str], most: int) -> dict[str, list[float]]:
+    """The seconds that the latest jobs took, by series: of every schedule, and of the `one_off` series.
+
+    Failures often end early, so they count only if all failed.
+    """
+    rows = list(tx.connection.execute(_OF_SCHEDULES, {"most": most}))
+    for name in one_off:
+        rows += tx.connection.execute(_OF_ONE, {"series": name, "most": most})
+    failed: dict[str, list[float]] = {}
+    others: dict[str, list[float]] = {}
+    for series, seconds, outcome in rows:
+        (failed if outcome == "failed" else others).setdefault(series, []).append(max(0.0, seconds))
+    return failed | others

@@ -1,4 +1,4 @@
-"""Plays the coming period through: the agent's planner decides, and a model of the workers runs the jobs."""
+"""Simulates the coming period: the agent's planner decides what is due, and the queue model runs the jobs."""
 
 from __future__ import annotations
 
@@ -52,12 +52,12 @@ class _Entry:
     situation: Situation
     """As it is while none of its jobs is active."""
     works: list[Work]
-    twins: int
-    """Equal for schedules that the planner cannot tell apart but by their cursors."""
+    rule_number: int
+    """Schedules with the same timing and situation have the same number here, and share the planner's answers."""
 
 
 class Simulation:
-    """Reads the store as it is made; `play` needs none."""
+    """The store is read once, when this is created."""
 
     def __init__(
         self, store: Store, tx: Transaction, settings: Settings, states: Sequence[ScheduleState]
@@ -81,13 +81,19 @@ class Simulation:
         self._open: dict[Work, Skipped] = {}
         tracks: dict[tuple[str, str], Track] = collections.defaultdict(Track)
         tags = {server.name: server.tags for server in self.serving}
-        twins: dict[tuple[Timing, Situation], int] = {}
+        rule_numbers: dict[tuple[Timing, Situation], int] = {}
         self._answers: dict[tuple[int, Cursor | None, bool, bool], Plan] = {}
+        active = queue.active(tx)
+        one_off = {job.series for job in active if job.schedule is None}
+        usuals = {
+            series: statistics.median(taken)
+            for series, taken in history_search.durations(tx, one_off, _SAMPLE).items()
+        }
         self._entries = []
         # In the agent's order, which numbers the jobs and so settles ties.
         for each in sorted(states, key=lambda each: (-each.schedule.priority, path_key(each.schedule.path))):
             schedule, series, cursor, was = each
-            if series and (usual := _usual(tx, series)) is not None:
+            if series and (usual := usuals.get(series)) is not None:
                 self.durations[schedule.key] = usual
             if schedule.error is None and self.plans:
                 seconds = min(self.durations.get(schedule.key, 0), schedule.timeout or math.inf)
@@ -96,7 +102,7 @@ class Simulation:
                 idle = was
                 if was.running or was.queued or not was.has_work:
                     idle = replace(was, running=False, queued=False, has_work=True)
-                alike = twins.setdefault((schedule.timing, idle), len(twins))
+                alike = rule_numbers.setdefault((schedule.timing, idle), len(rule_numbers))
                 self._entries.append(_Entry(schedule, cursor, idle, works, alike))
         self._by_key = {entry.schedule.key: entry for entry in self._entries}
         self._followers: dict[str, list[int]] = {}
@@ -108,13 +114,11 @@ class Simulation:
         self._steps = StepModel(tx, states, self.queue, self._skip)
         chains = {each.schedule.key: each.schedule.chain for each in states if each.schedule.chain}
         self.last_steps = chains.keys() - {key for chain in chains.values() for _, key in chain.upstream}
-        active = queue.active(tx)
         waiting = []
         self._numbers = itertools.count(max((job.id for job in active), default=0) + 1)
         named = {each.series: each.schedule for each in states}
-        usuals = {series: _usual(tx, series) or 0 for series in {job.series for job in active}}
         for job in active:
-            work = Work(job, tracks[job.series, job.slot], usuals[job.series], named.get(job.series))
+            work = Work(job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series))
             run = self._take_over(job, work, held=any(agent.id == job.agent for agent in live))
             waiting += [(job, run)] if job.stage == Stage.UPSTREAM else []
         self._steps.take_over(tx, waiting)
@@ -126,7 +130,7 @@ class Simulation:
         most: int,
         progress: Callable[[float], object] | None,
     ) -> float:
-        """Returns how far it came: to `until`, unless it had dealt with `most` occurrences before."""
+        """Returns the moment reached: `until`, or an earlier one if `most` occurrences came before it."""
         reached = self._play(until, outage, most, progress)
         if skipped := self._steps.skipped:
             self.runs = [run for run in self.runs if run not in skipped]
@@ -156,7 +160,7 @@ class Simulation:
             if starting:
                 model.start_jobs(now)  # An agent serves what is queued while it still reads the files.
                 starting = False
-            self._answers.clear()  # They hold for one moment.
+            self._answers.clear()  # A plan depends on the time, so it is good for this moment only.
             while agenda and agenda[0][0] <= now:
                 place = heapq.heappop(agenda)[1]
                 made = len(self.runs)
@@ -206,7 +210,7 @@ class Simulation:
                 )
                 crowded = [works[index] for index in full]
                 break
-        question = entry.twins, entry.cursor, situation.running, situation.queued
+        question = entry.rule_number, entry.cursor, situation.running, situation.queued
         if (step := self._answers.get(question)) is None:
             step = self._answers[question] = plan(timing, entry.cursor, now, situation)
         entry.cursor = step.cursor
@@ -284,8 +288,3 @@ class Simulation:
                 work.schedule, work.job.slot, skip.reason, skip.first, skip.last, skip.count, after_wait
             )
             self.skips.append(self._open[work])
-
-
-def _usual(tx: Transaction, series: str) -> float | None:
-    taken = history_search.durations(tx, series, _SAMPLE)
-    return statistics.median(taken) if taken else None

@@ -59,9 +59,10 @@ def _because(job: JobRecord) -> str:
 def _obstacle(job: JobRecord, available: Availability, zone: ZoneInfo) -> str:
     obstacle = available.obstacle(job)
     match obstacle:
-        case Reason(Code.NO_AGENT | Code.SERVER):
-            where = f" on {job.pinned}" if job.pinned else ""
-            return f"but no agent is running{where}; start one with `tasktree agent`"
+        case Reason(Code.NO_AGENT):
+            return "but no agent is running; start one with `tasktree agent`"
+        case Reason(Code.SERVER):
+            return f"but no agent is running on a server with the name or tag {job.pinned}"
         case Reason(Code.DRAINED, facts):
             return f"but the server {facts['server']} is drained, and takes no jobs"
     if job.stage == Stage.DELAYED:
