@@ -259,7 +259,7 @@ class Simulation:
     def _follow(self, place: int, now: float, answers: dict[object, Followed | None]) -> None:
         entry, plans = self._entries[place], self._head_plans
         schedule, keys = entry.schedule, entry.schedule.heads
-        question = place if keys[1:] else (entry.twins, entry.cursor, id(plans[keys[0]]))
+        question = place if keys[1:] else (entry.rule_number, entry.cursor, id(plans[keys[0]]))
         if (followed := answers.get(question)) is None:
             refusal = None if entry.situation.at(now).enabled else SkipReason.DISABLED
             heads = {key: plans[key] for key in keys if key in plans}
