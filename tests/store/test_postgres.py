@@ -11,7 +11,7 @@ import sys
 import pytest
 from sqlalchemy import text
 
-from tasktree.store import agents, counters, deliveries
+from tasktree.store import agents, claims, counters, deliveries, offers
 from tasktree.store.agents import Role
 from tasktree.store.database import StoreError
 from tasktree.store.engines.postgres_connection import driver_of
@@ -77,6 +77,19 @@ def test_a_delivery_is_made_with_its_job_and_goes_when_nothing_is_left_to_delive
     postgres.sql(location.address, "DELETE FROM procrastinate_jobs")
     with store.read() as tx:
         assert deliveries.survey(tx, 10) == ([second], [])
+
+
+def test_finding_the_next_jobs_reads_few_rows_though_the_statistics_are_old(store):
+    add(
+        store,
+        *(new_job(f"s{number}", mutex=f"m{number % 3}" if number % 2 else None) for number in range(2000)),
+    )
+    read = text("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'jobs'")
+    with store.write() as tx:
+        before = tx.connection.scalar(read)
+        offered = [claim.job for claim in claims.ready(tx, ["here"], sync=False, most=8)]
+        offers.reconsider(tx, offered + claims.first_ready(tx, ["here"]))
+        assert tx.connection.scalar(read) - before < 200
 
 
 def test_procrastinates_schema_follows_its_release_but_spares_running_agents(

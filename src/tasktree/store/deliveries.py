@@ -25,7 +25,7 @@ from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
 
 from tasktree.store import agents, counters
 from tasktree.store.database import Transaction, batches
-from tasktree.store.engines.postgres_connection import Address, driver_of
+from tasktree.store.engines.postgres_connection import PLANNER_SETTINGS, Address, driver_of
 from tasktree.store.job_queries import BY_TURN
 from tasktree.store.records import Stage
 from tasktree.store.tables import jobs
@@ -90,7 +90,7 @@ async def pool(address: Address) -> AsyncIterator[AsyncConnectionPool]:
     async def configure(connection: AsyncConnection[Any]) -> None:
         await connection.set_autocommit(True)
         # The store is the record, so a fetch that a crash undoes is only a stale delivery.
-        await connection.execute("SET synchronous_commit = off; SET enable_seqscan = off; SET jit = off")
+        await connection.execute(f"SET synchronous_commit = off; {PLANNER_SETTINGS}")
 
     await (await AsyncConnection.connect(address.conninfo)).close()  # A pool would try on, and tell nothing.
     async with AsyncConnectionPool(

@@ -16,7 +16,12 @@ from sqlalchemy import Connection, NullPool, create_engine, text
 from tasktree import clock
 from tasktree.store import agents, presence, tables
 from tasktree.store.database import Access, Store, StoreError, Transaction
-from tasktree.store.engines.postgres_connection import Address, ImpatientConnection, driver_of
+from tasktree.store.engines.postgres_connection import (
+    PLANNER_SETTINGS,
+    Address,
+    ImpatientConnection,
+    driver_of,
+)
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _LEAST_PATIENCE = 2.0
@@ -24,10 +29,9 @@ _LOCK_SLICE = 1.0
 """How often a writer that waits looks whether the lock's holder is frozen."""
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
-# Gives the schema where the tables are or will be. Sequential scans are turned off: every query has an index, but
-# a plan that was prepared while a table was empty would go on scanning the table when it is full.
+# Gives the schema where the tables are or will be.
 _SETUP = """
-SET enable_seqscan = off; SET jit = off; SET lock_timeout = {patience};
+{planner}; SET lock_timeout = {patience};
 SELECT coalesce(
     (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('tasktree_format')),
     (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
@@ -86,7 +90,9 @@ class PostgresStore(Store):
                 f"The store {self.label} has the encoding {encoding}, which cannot hold all text. Use a UTF-8 "
                 "database: createdb --encoding UTF8 --template template0 NAME. pg_dump can move a store there."
             )
-        schema = _last_value(connection, _SETUP.format(patience=round(self._patience * 1000)))
+        schema = _last_value(
+            connection, _SETUP.format(planner=PLANNER_SETTINGS, patience=round(self._patience * 1000))
+        )
         if schema is None:
             connection.close()
             raise StoreError(

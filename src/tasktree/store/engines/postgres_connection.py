@@ -27,6 +27,11 @@ _DEFAULTS = {
 }
 
 
+PLANNER_SETTINGS = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
+"""Every query has an index that gives its order. With statistics from when a queue was empty, PostgreSQL would
+rather read and sort the whole queue."""
+
+
 class Address:
     def __init__(self, url: str) -> None:
         try:
