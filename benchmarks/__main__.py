@@ -9,7 +9,7 @@ import sys
 import time
 from importlib.metadata import version
 
-from benchmarks import django_jobs, large_sites, lateness, queues, shell_jobs, starting, work_items
+from benchmarks import chains, django_jobs, large_sites, lateness, queues, shell_jobs, starting, work_items
 from benchmarks.folder import WORKERS
 from benchmarks.report import Effort, table
 from tests.faults.processes import clean_environment
@@ -28,6 +28,8 @@ USUAL = {
     "slow-items": work_items.slow_items,
     "arrival": work_items.arrival,
     "items-due-later": work_items.due_later,
+    "chain": chains.chain,
+    "many-chains": chains.many_chains,
     "due": large_sites.due,
     "small": large_sites.small,
     "restart": large_sites.restart,

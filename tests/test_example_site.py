@@ -47,9 +47,11 @@ def test_it_works_at_once_and_changes_only_last_run(example):
         )
     )
     example.cli("run", "NightlyPublish", "--wait")
+    example.cli("run", "CountWords", "--chain", "--wait")
     agent.stop()
     mail = "".join(file.read_text() for file in example.folder.glob("outbox/*.eml"))
     assert "- Latest news (/sitecore/content/Home/News)" in mail and "Subject: Your report on Home" in mail
+    assert "words on 2 pages" in mail
     assert "Latest news" in (example.folder / "examples/published/content/Home/News.yaml").read_text()
     assert {row["outcome"] for row in example.history()} <= {"succeeded", "skipped"}
     changed = git(example, "ls-files", "--modified", "--others", "--exclude-standard", "--exclude=.agent-*")

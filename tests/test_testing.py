@@ -74,3 +74,10 @@ def test_what_would_fail_the_job_is_raised():
         run(lambda: current_job().properties.update(when={1}))
     with pytest.raises(TasktreeError, match="No job is running"):
         current_job()
+
+
+def test_a_step_is_given_the_results_before_it():
+    def double(schedule):
+        return schedule.after["extract"].result * 2
+
+    assert run(double, after={"Extract": 21}).result == 42

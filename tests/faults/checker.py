@@ -22,6 +22,9 @@ class Expected(NamedTuple):
     since: float
     """A moment by which its occurrences had begun."""
     outcome: str = "succeeded"
+    after: tuple[str, ...] = ()
+    follows: bool = False
+    """Whether it takes its due times from the schedules in `after`."""
 
 
 @dataclass
@@ -58,7 +61,7 @@ class Evidence:
 def check(evidence):
     """Each breach of a promise, as a sentence that begins with its kind."""
     checks = _double_runs, _occurrences, _outcomes, _accepted_jobs, _work_items, _item_holders, _mutex, _pool
-    return [finding for each in checks for finding in each(evidence)]
+    return [finding for each in (*checks, _steps) for finding in each(evidence)]
 
 
 def _double_runs(evidence):
@@ -83,7 +86,7 @@ def _occurrences(evidence):
     records = defaultdict(list)
     for job in evidence.jobs:
         records[job.name].append(job)
-    for name, (every, _, since, _) in evidence.schedules.items():
+    for name, (every, _, since, *_) in evidence.schedules.items():
         rewinds, following = evidence.allowed.rewinds, None
         for job in records[name]:
             last = job.last_due or job.due
@@ -187,3 +190,17 @@ def _pool(evidence):
             running.add(attempt) if note["what"] == "begin" else running.discard(attempt)
             if len(running) > POOL_SIZE:
                 yield f"together: {len(running)} jobs are in a pool of {POOL_SIZE} with job {note['handle']}"
+
+
+def _steps(evidence):
+    """A step begins only after the end of a job of each schedule before it: for a follower, the one with its due."""
+    ended = {}
+    for note in evidence.notes:
+        expected = evidence.schedules.get(note.get("name"))
+        if note["what"] == "end" and "due" in note:
+            ended[note["name"], note["handle"]] = note["due"]
+        elif note["what"] == "begin" and expected:
+            for name in expected.after:
+                due = ended.get((name, note["after"].get(name)))
+                if due is None or (expected.follows and due != note["due"]):
+                    yield f"early: {note['name']} began for {note['due']} before {name} had succeeded"

@@ -111,7 +111,14 @@ class Rig:
         """Write a schedule, before `start`, that the checker will expect to be due every so many seconds."""
         fields = {"Command": "scheduled", "Schedule": f"{every}s", "Last run": "", "Async": "true"} | fields
         outcome = "failed" if "Raises" in fields else "succeeded"
-        self._expected[name] = Expected(every, fields["Schedule"] != EVERY_SECOND, 0, outcome)
+        self._expected[name] = Expected(
+            every,
+            fields["Schedule"] not in (EVERY_SECOND, ""),
+            0,
+            outcome,
+            tuple(fields.get("After", ())),
+            not fields["Schedule"],
+        )
         self._write(self.file_of(name), fields)
 
     def take_items_on_arrival(self, concurrency, burst):

@@ -23,7 +23,7 @@ def assert_no_breach(store, *scenarios):
 
 @pytest.mark.skipif(not library(), reason="needs libfaketime: apt install libfaketime")
 def test_deaths_a_leaping_clock_a_full_disk_and_bad_commands_cost_nothing_on_sqlite():
-    assert_no_breach("sqlite", "kills", "ten-years", "full-disk", "misbehaving")
+    assert_no_breach("sqlite", "chain-kills", "ten-years", "full-disk", "misbehaving")
 
 
 @pytest.mark.skipif(not programs(), reason="needs PostgreSQL: apt install postgresql")

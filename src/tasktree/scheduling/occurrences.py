@@ -21,12 +21,15 @@ from tasktree.scheduling.step_jobs import DueStep
 from tasktree.scheduling.work_jobs import further_jobs
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
-from tasktree.store import history, policy, queue, schedules, work
+from tasktree.store import history, links, policy, queue, schedules, work
 from tasktree.store.database import Transaction
 from tasktree.store.history import Stretch
 from tasktree.store.records import NewJob, Stage, handle_of
 from tasktree.store.schedules import Position
 from tasktree.tasks.schedule import Lock, Schedule
+
+MOST_WAITING = 1000
+"""A step that has this many jobs waiting gets no more, so that a job that hangs cannot fill the queue."""
 
 log = logging.getLogger("tasktree")
 
@@ -64,6 +67,10 @@ class Occurrences:
         series = [entry.series for entry in entries]
         self._old = schedules.positions(tx, series)
         self._occupied = queue.occupancy(tx, series)
+        busy_steps = (
+            each.series for each in entries if each.schedule.chain and each.series in self._occupied
+        )
+        self._waiting = links.waiting_counts(tx, busy_steps)
         self._new: dict[str, Position] = {}
         self._jobs: list[NewJob] = []
         self._skips: list[tuple[NewJob, Stretch]] = []
@@ -179,6 +186,9 @@ class Occurrences:
 
     def _add_steps(self, schedule: Schedule, job: NewJob, cursor: Cursor | None, runs: Sequence[int]) -> None:
         now = self._tx.now
+        if self._waiting.get((job.series, job.slot), 0) >= MOST_WAITING:
+            self._skips.append((job, Stretch(reasons.of(Code.OVERLAP), runs[0], runs[-1], len(runs))))
+            return
         job = job._replace(serial=False) if schedule.concurrency > 1 else job
         always = steps.always_runs(schedule.timing, runs, now)
         for previous, due in zip([previous_run(schedule, cursor, runs[0]), *runs], runs, strict=False):

@@ -18,12 +18,19 @@ def timelines(tx: Transaction, asked: Iterable[tuple[str, int]]) -> Mapping[str,
     return {series: Timeline(map(record_of, jobs)) for series, jobs in recent(tx, asked).items()}
 
 
-def recent(tx: Transaction, asked: Iterable[tuple[str, int]]) -> dict[str, list[JobRecord]]:
-    """For each series, enough of its records to answer for all the due times that are asked with it."""
+def recent(
+    tx: Transaction, asked: Iterable[tuple[str, int]], *, finished: bool = False
+) -> dict[str, list[JobRecord]]:
+    """For each series, enough of its records to answer for all the due times that are asked with it.
+
+    With `finished`, that holds even if its active jobs are passed over later.
+    """
     earliest: dict[str, int] = {}
     for series, due in asked:
         earliest[series] = min(due, earliest.get(series, due))
-    return recent_runs.scheduled(tx, earliest, lambda job: not is_stand_in(job))
+    return recent_runs.scheduled(
+        tx, earliest, lambda job: not (is_stand_in(job) or (finished and job.stage is not None))
+    )
 
 
 def record_of(job: JobRecord) -> Record[JobRecord]:

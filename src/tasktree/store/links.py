@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from tasktree.reasons import Reason
 from tasktree.store import counters, queue
 from tasktree.store.database import Transaction
-from tasktree.store.job_queries import BY_ID, RECORDS, number
+from tasktree.store.job_queries import BY_ID, IS_ACTIVE, RECORDS, number
 from tasktree.store.prepared import Lookup, Prepared
 from tasktree.store.records import REVISED, JobRecord, NewJob, Outcome, Stage
 from tasktree.store.tables import jobs, links
@@ -39,6 +39,11 @@ _WAITING = Lookup(
     links.c.upstream,
 )
 _SKIPPED = Lookup(_BEHIND.where(jobs.c.outcome == Outcome.SKIPPED.value), links.c.upstream)
+_PLACE = jobs.c.series, jobs.c.slot
+_WAITING_COUNTS = Lookup(
+    select(*_PLACE, func.count()).where(IS_ACTIVE, jobs.c.stage == number(Stage.UPSTREAM)).group_by(*_PLACE),
+    jobs.c.series,
+)
 _RECORDS = Lookup(RECORDS, jobs.c.id)
 _RESULTS = Lookup(select(*jobs.c["id", "messages", "result"]), jobs.c.id)
 _RELEASE = Prepared(BY_ID, "job", "ready_at", "cause")
@@ -84,6 +89,11 @@ def results(tx: Transaction, ids: Iterable[int]) -> dict[int, tuple[str | None, 
 def waiting_for(tx: Transaction, upstream: Iterable[int]) -> list[tuple[JobRecord, int, str]]:
     """The steps that wait for these jobs, each with the job and the name that it has for it."""
     return [(JobRecord._make(row[:-2]), row[-2], row[-1]) for row in _WAITING.fetch(tx, upstream)]
+
+
+def waiting_counts(tx: Transaction, series: Iterable[str]) -> dict[tuple[str, str], int]:
+    """How many jobs of each series and slot wait for their `After`."""
+    return {(name, slot): count for name, slot, count in _WAITING_COUNTS.fetch(tx, series)}
 
 
 def skipped_behind(tx: Transaction, upstream: Iterable[int]) -> list[JobRecord]:

@@ -5,6 +5,7 @@ from tests.faults.scenarios import clocks, commands, deaths, deploys, files, sto
 SCENARIOS = {
     "kills": deaths.kills,
     "arrival-kills": deaths.arrival_kills,
+    "chain-kills": deaths.chain_kills,
     "frozen": deaths.frozen,
     "restarts": deaths.restarts,
     "ten-years": clocks.ten_years,

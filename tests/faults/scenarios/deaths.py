@@ -7,6 +7,7 @@ import time
 
 from tests.faults import processes
 from tests.faults.processes import wait_for
+from tests.faults.rig import EVERY_SECOND
 
 
 def kills(rig):
@@ -20,6 +21,17 @@ def arrival_kills(rig):
     """The same kills, while four jobs share bursts of work items as they arrive."""
     rig.prepare(servers=2)
     rig.take_items_on_arrival(concurrency=4, burst=25)
+    rig.start()
+    _kill_at_random(rig)
+
+
+def chain_kills(rig):
+    """The same kills, while steps follow, fan in, and wait for a schedule that is due in the same second."""
+    rig.prepare(servers=2)
+    free = {"Overlap": "allow", "Catch up": "all"}
+    rig.schedule("step-a", Schedule="", After=["rule"], Seconds="0.1", **free)
+    rig.schedule("step-b", Schedule="", After=["step-a", "sync-b"])
+    rig.schedule("step-c", Schedule=EVERY_SECOND, After=["step-b"], **free)
     rig.start()
     _kill_at_random(rig)
 

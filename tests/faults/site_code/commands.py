@@ -24,10 +24,12 @@ def _noted(**facts):
 
 
 def scheduled(items, command, schedule):
-    with _noted(due=int(schedule.due.timestamp()), edition=schedule.get("Edition")):
+    after = {name: status.result for name, status in schedule.after.items()}
+    with _noted(due=int(schedule.due.timestamp()), edition=schedule.get("Edition"), after=after):
         time.sleep(float(schedule.get("Seconds") or 0))
         if schedule.get("Raises"):
             raise ValueError(f"job {current_job().handle} fails, as it was told to")
+    return current_job().handle
 
 
 def one_off():

@@ -21,7 +21,7 @@ from tasktree.planner.steps import Followed, always_runs, follow, make_up_of
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
-from tasktree.store import agents, drains, history_search, policy, queue
+from tasktree.store import agents, counters, drains, history_search, policy, queue
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -111,11 +111,11 @@ class Simulation:
                 self._followers.setdefault(key, []).append(place)
         self._head_plans: dict[str, Plan] = {}
         self._due_steps: list[tuple[int, Work, Sequence[int]]] = []
-        self._steps = StepModel(tx, states, self.queue, self._skip)
+        self._steps = StepModel(tx, states, active, self.queue, self._skip)
         chains = {each.schedule.key: each.schedule.chain for each in states if each.schedule.chain}
         self.last_steps = chains.keys() - {key for chain in chains.values() for _, key in chain.upstream}
         waiting = []
-        self._numbers = itertools.count(max((job.id for job in active), default=0) + 1)
+        self._numbers = itertools.count(counters.get(tx, "job") + 1)
         named = {each.series: each.schedule for each in states}
         for job in active:
             work = Work(job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series))

@@ -14,7 +14,7 @@ from tasktree.scheduling import upstream
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.store import links, policy
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Outcome, Source
+from tasktree.store.records import JobRecord, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
 
 _PASSED_OVER = SkipReason.HOLIDAY, SkipReason.OVERLAP, SkipReason.NO_WORK
@@ -38,6 +38,7 @@ class StepModel:
         self,
         tx: Transaction,
         states: Sequence[ScheduleState],
+        active: Sequence[JobRecord],
         queue: QueueModel,
         on_skip: Callable[[Work, Skip, bool], object],
     ) -> None:
@@ -53,14 +54,20 @@ class StepModel:
         """Runs that have ended, each with whether another occurrence counts in its place."""
         series = {each.schedule.key: each.series for each in states}
         asked = []
-        for schedule, _, cursor, _ in states:
+        waiting = sorted(
+            (job for job in active if job.stage == Stage.UPSTREAM), key=lambda job: -(job.due or 0)
+        )
+        waits_since = {job.series: job.due for job in waiting if job.due}
+        for schedule, own, cursor, _ in states:
             for _, key in schedule.chain.upstream if schedule.chain else ():
                 if key not in self._timelines:
                     self._timelines[key] = Timeline(most_stretches=_KEPT_STRETCHES)
                 if name := series[key]:
-                    asked.append((name, _first_due(schedule, cursor, int(tx.now))))
+                    asked.append(
+                        (name, _first_due(schedule, cursor, waits_since.get(own or "", int(tx.now))))
+                    )
         keys = {name: key for key, name in series.items()}
-        for name, jobs in upstream.recent(tx, asked).items():
+        for name, jobs in upstream.recent(tx, asked, finished=True).items():
             for job in sorted(jobs, key=lambda job: job.id):
                 self._timelines[keys[name]].add(Record(*upstream.record_of(job)[:-1], job.id))
                 self._note_outcome(job)

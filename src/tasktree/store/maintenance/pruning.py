@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, exists, func, or_, select
+from sqlalchemy import Column, ColumnElement, Select, exists, func, or_, select
 
 from tasktree.store import counters, logs, tables
 from tasktree.store.database import Store, Transaction
@@ -150,6 +150,7 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     # Skipped steps have a record each, so a step that never runs would keep them all.
     is_skipped_job = (jobs.c.outcome == Outcome.SKIPPED.value) & jobs.c.skips.is_(None)
     is_spare = or_(jobs.c.ordinal < func.coalesce(oldest_kept, 0), is_skipped_job) & is_superseded
+    is_spare &= jobs.c.series.not_in(_followed_by_invalid_steps())
     long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (
         select(jobs.c.id, jobs.c.ordinal)
@@ -159,6 +160,18 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
         .limit(_ROWS_PER_STEP)
     )
     return {job: ordinal for job, ordinal in tx.connection.execute(query)}  # noqa: C416 (a Result has keys)
+
+
+def _followed_by_invalid_steps() -> Select[str]:
+    """Once it is mended, such a step catches up, and asks for the runs of the time that it missed."""
+    owner, step, before = schedules.alias("owner"), jobs.alias("step"), jobs.alias("before")
+    its_jobs = select(step.c.id).where(
+        step.c.ordinal.is_not(None),
+        step.c.series.in_(select(owner.c.series).where(owner.c.standing.startswith('{"status": "invalid"'))),
+    )
+    return select(before.c.series).where(
+        before.c.id.in_(select(links.c.upstream).where(links.c.job.in_(its_jobs)))
+    )
 
 
 def _forget_schedules(store: Store, cutoff: float) -> Iterator[None]:

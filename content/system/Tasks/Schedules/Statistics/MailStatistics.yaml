@@ -1,0 +1,3 @@
+Type: mysite.statistics.mail
+After: [CountWords, FindShortPages]
+Parameters: {to: editors@example.org}
