@@ -67,8 +67,9 @@ _NEXT_PINNED = Prepared(
 
 _changed, _first, _other = jobs.alias("changed"), jobs.alias("first"), jobs.alias("other")
 _rival = jobs.alias("rival")
-_HELD_STAGES = [number(Stage.CLAIMED), number(Stage.RUNNING)]
-_OFFERED_STAGES = [number(Stage.LIMITED), number(Stage.READY)]
+# Ranges and not lists: for a list of stages, PostgreSQL would read the index's entries of every stage.
+_IS_HELD = _other.c.stage >= number(Stage.CLAIMED)
+_IS_OFFERED = _other.c.stage.between(number(Stage.LIMITED), number(Stage.READY))
 
 
 def _first_of_series(*conditions: ColumnElement[bool]) -> ScalarSelect[Any]:
@@ -86,8 +87,8 @@ _SERIES_HEADS = Lookup(
     )
     .select_from(_changed)
     .join(_first, _first.c.id == _first_of_series(_other.c.stage == number(Stage.BLOCKED)))
-    .outerjoin(_rival, _rival.c.id == _first_of_series(_other.c.stage.in_(_OFFERED_STAGES), _other.c.serial))
-    .where(_first_of_series(_other.c.stage.in_(_HELD_STAGES)).is_(None)),
+    .outerjoin(_rival, _rival.c.id == _first_of_series(_IS_OFFERED, _other.c.serial))
+    .where(_first_of_series(_IS_HELD).is_(None)),
     _changed.c.id,
 )
 
@@ -97,9 +98,13 @@ def _limited_by(table: FromClause, limit: str, value: ColumnElement[Any]) -> lis
     return [table.c[limit] == value, table.c[limit].is_not(None), table.c.stage >= number(Stage.LIMITED)]
 
 
-def _holders(limit: str, value: ColumnElement[Any]) -> ScalarSelect[int]:
-    query = select(func.count()).where(*_limited_by(_rival, limit, value), _rival.c.stage.in_(_HELD_STAGES))
-    return query.correlate_except(_rival).scalar_subquery()
+def _holders(limit: str, value: ColumnElement[Any]) -> ColumnElement[int]:
+    query = select(func.count()).where(*_limited_by(_rival, limit, value)).correlate_except(_rival)
+    claimed, running = (
+        query.where(_rival.c.stage == number(stage)).scalar_subquery()
+        for stage in (Stage.CLAIMED, Stage.RUNNING)
+    )
+    return claimed + running
 
 
 def _in_turn(
