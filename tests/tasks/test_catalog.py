@@ -225,3 +225,27 @@ def test_no_file_makes_the_catalog_raise(tmp_path_factory, fields):
     site = Site(tmp_path_factory.mktemp("site"))
     file = site.write("Schedules/A.yaml", json.dumps(fields))
     assert all(problem.file == file for problem in site.load().problems(NOW))
+
+
+def test_schedules_that_are_alike_are_read_as_each_would_be_alone(site):
+    starts = "Command: Work\nTimeout: 5m", "Shell: echo\nOverlap: queue", "Command: Work\nCron: x"
+    ends = (
+        "Schedule: 1h\nLast run: 20270101T000000Z\nTitle: One",
+        "Schedule: 2h\nLast run: 20270102T000000Z\nTitle: Two",
+        "Schedule: on arrival\nLast run: never\nTitle: Three",
+        "Schedule: 3h\nLast run: 20270103T000000Z\nTitle: Four",
+        "Schedule:\nLast run:\nTitle:",
+        "Schedule: null\nLast run: null\nTitle: null",
+    )
+    texts = {f"S{a}{b}": f"{start}\n{end}" for a, start in enumerate(starts) for b, end in enumerate(ends)}
+    alone = {}
+    for name, text in texts.items():
+        file = site.write(f"Schedules/{name}.yaml", text)
+        alone |= site.load().schedules
+        file.unlink()
+    for name, text in texts.items():
+        site.write(f"Schedules/{name}.yaml", text)
+    catalog = site.load()
+    assert catalog.schedules == alone
+    site.write("Commands/Work.yaml", "Type: shop.Other\n")
+    assert [each.type for each in catalog.refresh().changed] == ["shop.Other"] * 12

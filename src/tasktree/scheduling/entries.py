@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tasktree.content.names import fold
 from tasktree.planner import Situation
-from tasktree.store.records import NewJob
+from tasktree.store.records import NewJob, Stage
 from tasktree.tasks.schedule import Schedule
 
 
@@ -20,3 +20,9 @@ class Entry:
 
     def turn(self) -> tuple[int, str]:
         return -self.schedule.priority, fold(self.schedule.path)
+
+
+def busy(stages: dict[int, int]) -> tuple[bool, bool]:
+    """Whether a job is running, and whether one is queued. A step that waits for its `After` is neither."""
+    queued = any(Stage.UPSTREAM < stage < Stage.CLAIMED for stage in stages)
+    return any(stage >= Stage.CLAIMED for stage in stages), queued

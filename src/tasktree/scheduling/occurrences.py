@@ -15,7 +15,7 @@ from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
 from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import step_jobs, transitions, upstream
-from tasktree.scheduling.entries import Entry
+from tasktree.scheduling.entries import Entry, busy
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
 from tasktree.scheduling.step_jobs import DueStep
 from tasktree.scheduling.work_jobs import further_jobs
@@ -32,12 +32,6 @@ MOST_WAITING = 1000
 """A step that has this many jobs waiting gets no more, so that a job that hangs cannot fill the queue."""
 
 log = logging.getLogger("tasktree")
-
-
-def busy(stages: dict[int, int]) -> tuple[bool, bool]:
-    """Whether a job is running, and whether one is queued. A step that waits for its `After` is neither."""
-    queued = any(Stage.UPSTREAM < stage < Stage.CLAIMED for stage in stages)
-    return any(stage >= Stage.CLAIMED for stage in stages), queued
 
 
 def previous_run(schedule: Schedule, cursor: Cursor | None, due: float) -> int | None:

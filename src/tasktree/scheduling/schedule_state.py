@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tasktree.planner import Cursor, Situation
 from tasktree.scheduling import identity
-from tasktree.scheduling.occurrences import busy
+from tasktree.scheduling.entries import busy
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import agents, queue, schedules, switches, work
 from tasktree.store.database import Store, Transaction

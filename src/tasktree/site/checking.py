@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from tasktree import commands, specs
 from tasktree.commands.options import BuiltIn, OptionError, sources_of
@@ -117,7 +118,7 @@ def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -
     """Refuse values for one run that its command would refuse, before they fail a job and someone is told."""
     if schedule.error:
         return  # Starting it reports that.
-    changed = dataclasses.replace(schedule, parameters=(*schedule.parameters, overrides))
+    changed = replace(schedule, parameters=(*schedule.parameters, overrides))
     faults = [
         f"{fault.option}: {fault.message}"
         for fault in _option_faults(changed, site.settings)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import functools
 from collections.abc import Collection
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.store import agents, switches
 from tasktree.store.agents import Role
 from tasktree.store.database import Store
-from tasktree.tasks.catalog import Catalog
-from tasktree.tasks.features import active_features
+
+if TYPE_CHECKING:
+    from tasktree.tasks.catalog import Catalog
+    from tasktree.tasks.features import Feature
 
 
 class Site:
@@ -41,14 +43,15 @@ class Site:
     @functools.cached_property
     def catalog(self) -> Catalog:
         """The files as they were at first use, or at the last `refresh`."""
-        features = active_features(self.settings, self._feature_names())[0]
-        catalog = Catalog(self.settings, features, self._cores)
+        from tasktree.tasks.catalog import Catalog
+
+        catalog = Catalog(self.settings, self._features(), self._cores)
         catalog.refresh()
         return catalog
 
     def refresh(self, hints: Collection[Path] | None = None) -> None:
         """Read again the files that have changed, among those hinted or anywhere."""
-        if active_features(self.settings, self._feature_names())[0] != self.catalog.features:
+        if self._features() != self.catalog.features:
             del self.catalog
         else:
             self.catalog.refresh(hints)
@@ -67,6 +70,9 @@ class Site:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _feature_names(self) -> frozenset[str]:
+    def _features(self) -> tuple[Feature, ...]:
+        from tasktree.tasks.features import active_features
+
         with self.store.read() as tx:
-            return switches.load(tx).features
+            names = switches.load(tx).features
+        return active_features(self.settings, names)[0]

@@ -17,6 +17,7 @@ from tasktree.store.text import storable_key
 from tasktree.tasks.commands import Commands, says_what_runs
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.schedule import Schedule
+from tasktree.tasks.values import SharedReadings
 
 _TASKS = "/sitecore/system/tasks/"
 _COMMANDS = "/sitecore/system/tasks/commands/"
@@ -82,7 +83,8 @@ class Database:
             stale.update(dict.fromkeys(self._claimants.get(claim, ())))
         entries = [(file, self._entries[file]) for file in stale if file in self._entries]
         old_keys += [entry.schedule.key for _, entry in entries if entry.schedule]
-        schedules = [self._read(file, entry, alike) for file, entry in entries]
+        readings = SharedReadings(self._settings)
+        schedules = [self._read(file, entry, alike, readings) for file, entry in entries]
         in_use = {schedule.key for schedule in schedules} if old_keys else set()
         return schedules, [key for key in dict.fromkeys(old_keys) if key not in in_use]
 
@@ -100,7 +102,7 @@ class Database:
                     return None
                 # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
                 names = [item.id] if item.id and internals.is_serialized(item) else [item.id, key]
-                return _Entry(item, tuple(f"{self.name}:{name}" for name in names if name), log_activity)
+                return _Entry(item, tuple([f"{self.name}:{name}" for name in names if name]), log_activity)
         if key.startswith((_TASKS, _SITECRON)) and not is_command and is_schedule(item):
             self.strays[file] = item
         return None
@@ -114,12 +116,12 @@ class Database:
                     place = files.index(file)
                     self._claimants[claim] = files[:place] + files[place + 1 :]
 
-    def _read(self, file: str, entry: _Entry, alike: dict[str, bool]) -> Schedule:
+    def _read(self, file: str, entry: _Entry, alike: dict[str, bool], readings: SharedReadings) -> Schedule:
         key = entry.claims[0]
         if self._claimants[key][0] != file:
             key = f"{key}:{file}"
         resolve = functools.partial(self.commands.resolve, user=file)
-        schedule = read_schedule(entry.item, storable_key(key), self.name, self._settings, resolve)
+        schedule = read_schedule(entry.item, storable_key(key), self.name, readings, resolve)
         schedule.log_activity = entry.log_activity
         if entry.schedule is not None and not internals.record(entry.item).readable:
             known = entry.schedule

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tasktree.content import internals
@@ -36,16 +36,23 @@ class Form:
         self._parse_text = functools.lru_cache(maxsize=1024)(self._parse)
 
     def read(
-        self, item: Item, problems: list[Problem], defaults: Mapping[str, str] | None = None
+        self,
+        item: Item,
+        problems: list[Problem],
+        defaults: Mapping[str, str] | None = None,
+        only: Iterable[str] | None = None,
     ) -> dict[str, Any]:
         """The item's values by attribute, without empty ones. Bad ones are added to `problems` instead.
 
         `defaults` are the config's. They apply to the fields that the item does not have.
+        With `only`, no other fields are read.
         """
         values = {}
         present: dict[str, str] = {}
-        nulls, serialized = internals.record(item).nulls, internals.is_serialized(item)
-        for name, value in internals.record(item).fields.items():
+        record = internals.record(item)
+        nulls, serialized = record.nulls, internals.is_serialized(item)
+        for name in record.fields if only is None else only:
+            value = record.fields[name]
             field = self._by_key.get(field_key(name))
             if field is None:
                 if known := self.mistyped(item, name):
@@ -126,7 +133,7 @@ def has_template(item: Item, guid: str, name: str) -> bool:
 
 def _rules(value: Value) -> str:
     entries = value if isinstance(value, list) else [value]
-    return join_rules(TEXT.parse(text_of(entry, "a rule").strip()) for entry in entries)
+    return join_rules([TEXT.parse(text_of(entry, "a rule").strip()) for entry in entries])
 
 
 def _items(value: Value) -> Value:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import enum
 import hashlib
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from tasktree.content import internals
 from tasktree.content.item import Item, Value
@@ -41,8 +42,7 @@ class Chain(NamedTuple):
     """Whether `After` makes the schedule invalid."""
 
 
-@dataclass(slots=True, kw_only=True)
-class Schedule:
+class Schedule(Struct, kw_only=True):
     """Treat it as immutable. One with an `error` must not run, but has every field that could be read."""
 
     key: str
@@ -63,7 +63,7 @@ class Schedule:
     method: str | None = None
     owns_command: bool = False  # It has its own Type, Program or Shell, and `command` is its own item.
     # The command's and then its own, where they have any; or a plain agent's.
-    parameters: tuple[Parameters, ...] = field(default=(), repr=False)
+    parameters: tuple[Parameters, ...] = ()
     items: Value = ""
     is_async: bool = False
     auto_remove: bool = False
@@ -76,7 +76,7 @@ class Schedule:
     memory_limit: int | None = None  # Bytes.
     retries: int = 0
     retry_delay: int = 10
-    properties: dict[str, Any] = field(default_factory=dict)
+    properties: dict[str, Any] = {}
     notify: tuple[str, ...] = ()
     notify_on: frozenset[str] = NOTIFY_ON
     lock: Lock = Lock.JOB
@@ -92,6 +92,10 @@ class Schedule:
     log_activity: bool = True
     writes_last_run: bool = False
     problems: tuple[Problem, ...] = ()
+
+    def __repr__(self) -> str:
+        """Without the parameters, which may hold secrets."""
+        return f"<Schedule {self.key}>"
 
     @property
     def file(self) -> Path | None:

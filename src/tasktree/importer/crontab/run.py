@@ -25,6 +25,7 @@ from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.site.scaffold import wants_last_run
 from tasktree.tasks.commands import Reference
 from tasktree.tasks.reading import read_schedule
+from tasktree.tasks.values import SharedReadings
 
 # IDs are made from this and the entry, so that a second import recognizes a schedule wherever it has moved.
 _ID_NAMESPACE = uuid.UUID("6f0c1b0e-5d0a-4c57-9a53-7c2f4be1a9d4")
@@ -110,7 +111,9 @@ class CrontabPlanner:
         data = render_item(fields, file, header)
 
         item = Item(self._site, self._database, path, record_of(fields, {}, file), file)
-        problems = read_schedule(item, path, self._database, self._settings, _no_command).problems
+        problems = read_schedule(
+            item, path, self._database, SharedReadings(self._settings), _no_command
+        ).problems
         notes = schedule.notes + problem_notes(each for each in problems if each.severity == "error")
         warnings = problem_notes(each for each in problems if each.severity != "error")
         self._changes.items.append(

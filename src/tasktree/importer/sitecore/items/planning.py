@@ -31,6 +31,7 @@ from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.site.scaffold import wants_last_run
 from tasktree.tasks.commands import Commands, Reference, read_command
 from tasktree.tasks.reading import read_schedule
+from tasktree.tasks.values import SharedReadings
 
 # A running agent reads each file as it appears, so a schedule is written after all that it needs.
 _WRITING_ORDER = {"item": 0, "command": 1, "schedule": 2}
@@ -171,7 +172,9 @@ class ItemPlanner:
             return []
         if kind == "command":
             return [problem.message for problem in read_command(item).problems]
-        schedule = read_schedule(item, item.path, self._database, self._settings, self._reference)
+        schedule = read_schedule(
+            item, item.path, self._database, SharedReadings(self._settings), self._reference
+        )
         faults = problem_notes(schedule.problems)
         if not self._changes.has_agent_for(self._database, item.path):
             faults.append("it lies outside every schedule root, so it does not run; move it or add an agent.")

@@ -1,0 +1,168 @@
+"""From a schedule's fields to the values of its attributes, worked out once for schedules that are alike."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import parse_qsl
+from zoneinfo import ZoneInfo
+
+from tasktree import clock
+from tasktree.content import internals
+from tasktree.content.formats.record import Record
+from tasktree.content.item import Item
+from tasktree.content.names import field_key
+from tasktree.errors import Problem
+from tasktree.recurrence import RecurrenceError, load_zone, parse_moment
+from tasktree.settings import Settings
+from tasktree.tasks.commands import Reference
+from tasktree.tasks.fields import (
+    SCHEDULE,
+    SCHEDULE_WITH_OWN_COMMAND,
+    SITECRON_JOB,
+    Form,
+    has_template,
+    is_blank,
+    problem_at,
+)
+from tasktree.tasks.policy import apply_policy
+from tasktree.tasks.what_runs import add_command, check_command
+
+_SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
+_NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a cleared date.
+# The fields in which schedules that are otherwise alike differ: their keys, and their attributes.
+_INDIVIDUAL = {"id": "id", "title": "title", "schedule": "text", "lastrun": "last_run"}
+_MOST_SHARED = 1000
+
+
+def is_sitecron_job(item: Item) -> bool:
+    return "Command" not in item and (
+        "CronExpression" in item
+        or "ExecuteExactlyAtDateTime" in item
+        or has_template(item, _SITECRON_TEMPLATE, "sitecronjob")
+    )
+
+
+class SharedReadings:
+    """Reads once the fields in which schedules are alike. Use one only while the tree and the settings stand still."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._known: dict[object, tuple[Form, dict[str, Any], str | None]] = {}
+
+    def values_of(
+        self, item: Item, resolve: Callable[[str], Reference], problems: list[Problem]
+    ) -> dict[str, Any]:
+        """A Schedule's attributes, as far as the fields give them. The caller may change the dictionary."""
+        record = internals.record(item)
+        likeness = _likeness(record)
+        if known := self._known.get(likeness):
+            form, shared, command = known
+            if command:
+                resolve(command)  # So that this file, too, is read again when the command changes.
+            values = shared | form.read(item, problems, only=_divided(tuple(record.fields))[0])
+            if "owns_command" in values:
+                values["command"] = item
+            return values
+        form = _form_of(item)
+        values = form.read(item, problems, self.settings.defaults)
+        command = values.get("command")
+        _settle(item, form, values, self.settings, resolve, problems)
+        # A problem names its own file, and a SiteCron job's times are spread over several fields.
+        if likeness and not problems and form is not SITECRON_JOB:
+            if len(self._known) >= _MOST_SHARED:
+                self._known.clear()
+            shared = {name: value for name, value in values.items() if name not in _INDIVIDUAL.values()}
+            self._known[likeness] = form, shared, command
+        return values
+
+
+def _likeness(record: Record) -> object:
+    """Equal for records that differ at most in the text of their individual fields. None if it has a list or a map."""
+    fields = record.fields
+    if type(fields) is not dict or set(map(type, fields.values())) != {str}:
+        return None
+    names = tuple(fields)
+    individual, others = _divided(names)
+    said = [fields[name] for name in others], [is_blank(fields[name]) for name in individual]
+    return names, record.serialized, record.template, record.nulls, *said[0], *said[1]
+
+
+@functools.lru_cache(maxsize=256)
+def _divided(names: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The individual fields among these, and the others."""
+    individual = [name for name in names if field_key(name) in _INDIVIDUAL]
+    return individual, [name for name in names if name not in individual]
+
+
+def _form_of(item: Item) -> Form:
+    record = internals.record(item)
+    if is_sitecron_job(item):
+        return SITECRON_JOB
+    return (
+        SCHEDULE
+        if record.serialized or not is_blank(record.setting("Command"))
+        else SCHEDULE_WITH_OWN_COMMAND
+    )
+
+
+def _settle(
+    item: Item,
+    form: Form,
+    values: dict[str, Any],
+    settings: Settings,
+    resolve: Callable[[str], Reference],
+    problems: list[Problem],
+) -> None:
+    """Turn the values that the form read into those of a Schedule, all but its times."""
+    # By its key, because parsed values are cached and a zone's rules may have been updated since.
+    values["zone"] = load_zone(values.get("zone", settings.time_zone).key)
+    if form is SITECRON_JOB:
+        _adapt_sitecron(item, values, problems)
+    else:
+        add_command(item, values, problems, resolve if form is SCHEDULE else None)
+    apply_policy(item, values, settings, problems)
+    if form is not SITECRON_JOB:
+        check_command(item, values, settings, problems)
+    values.pop("template", None)
+    values.setdefault("properties", {})
+    values["kind"] = "sitecron" if form is SITECRON_JOB else "item"
+    values["writes_last_run"] = settings.write_last_run and "Last run" in item
+
+
+def moment_in(item: Item, field: str, text: str, zone: ZoneInfo, problems: list[Problem]) -> int | None:
+    if text and not text.startswith(_NO_DATE):
+        try:
+            return parse_moment(text, zone)
+        except RecurrenceError as error:
+            problems.append(problem_at(item, field, str(error)))
+    return None
+
+
+def _adapt_sitecron(item: Item, values: dict[str, Any], problems: list[Problem]) -> None:
+    """Say in a schedule's terms what SiteCron's own fields say."""
+    values["command"] = item
+    values.setdefault("is_async", True)  # Quartz runs its jobs side by side.
+    query = dict(parse_qsl(values.pop("parameters", ""), keep_blank_values=True))
+    values["properties"] = query | values.get("properties", {})
+    if values.pop("disable", False):
+        values["enabled"] = False
+    if is_blank(internals.record(item).setting("Type")):
+        problems.append(problem_at(item, "Type", "is missing; name the code to run, as pkg.mod.Class."))
+    field = "ExecuteExactlyAtDateTime"
+    moment = moment_in(item, field, values.pop("moment", ""), values["zone"], problems)
+    if moment is not None and "text" in values:
+        problems.append(
+            problem_at(item, field, "cannot be used beside CronExpression; empty one of the two.")
+        )
+    elif moment is not None:
+        values["text"] = f"once at {clock.iso(moment)}"
+    if values.pop("archive", False):
+        values["auto_remove"] = True
+        if moment is None and "text" in values:
+            message = (
+                "SiteCron removes this job after its first run, but here it runs for as long as its "
+                f"CronExpression fires; to run it once, use {field} instead."
+            )
+            problems.append(problem_at(item, "ArchiveAfterExecution", message, "warning"))
