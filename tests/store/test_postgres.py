@@ -82,7 +82,10 @@ def test_a_delivery_is_made_with_its_job_and_goes_when_nothing_is_left_to_delive
 def test_finding_the_next_jobs_reads_few_rows_though_the_statistics_are_old(store):
     add(
         store,
-        *(new_job(f"s{number}", mutex=f"m{number % 3}" if number % 2 else None) for number in range(2000)),
+        *(
+            new_job(f"s{number % 4 and number}", mutex=f"m{number % 3}" if number % 2 else None)
+            for number in range(2000)
+        ),
     )
     read = text("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'jobs'")
     with store.write() as tx:
