@@ -118,3 +118,23 @@ def test_a_waiting_step_is_queued_and_ends_when_its_upstream_is_deleted(site, ad
     (load,) = wait_for(lambda: site.history("Load"))
     assert load["outcome"] == "skipped" and "Extract" in load["reason"]
     site.open_gate()
+
+
+def test_a_step_shares_the_work_items_that_the_job_before_it_added(site):
+    site.code("""
+        from tasktree import WorkQueue
+
+        def find():
+            for number in range(6):
+                WorkQueue().add("mail", number)
+
+        def send(item, schedule):
+            note("sent", number=item.payload, after=list(schedule.after))
+    """)
+    site.task("find")
+    site.task("send", None, After="find", Work_item_type="mail", Concurrency=2)
+    site.schedule("Report", None, After="send")
+    site.once()
+    assert sorted(note["number"] for note in site.notes()[:6]) == list(range(6))
+    assert site.notes()[0]["after"] == ["find"] and site.notes()[6]["what"] == "Report"
+    assert outcomes(site, "send") == ["succeeded"] * 2

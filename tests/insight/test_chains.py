@@ -159,3 +159,52 @@ def test_list_and_diff_go_by_the_head(site, simulate, tmp_path):
     world.site.refresh()
     changes = insight.diff(world.site, str(tmp_path / "before"), DAY)
     assert [(each.schedule.name, len(each.runs.dropped)) for each in changes] == [("Extract", 4), ("Load", 4)]
+
+
+@pytest.mark.parametrize("mistake", [{"After": "Extrakt"}, {"After": "Extract", "Retries": "many"}])
+@pytest.mark.parametrize(("catch_up", "days"), [("once", [0, 2]), ("all", [0, 1, 2]), ("none", [0])])
+def test_a_mended_follower_catches_up_and_no_step_takes_a_stale_run(site, simulate, mistake, catch_up, days):
+    site.schedule("Extract", "daily at 02:00")
+    site.schedule("Load", None, After="Extract")
+    site.schedule("Report", "0 6 * * WED", After="Load")
+    world = simulate(MONDAY)
+    world.start()
+    world.run_to(MONDAY + 12 * HOUR)
+    site.schedule("Load", None, **mistake)
+    world.reload()
+    world.run_to(MONDAY + 2 * DAY + 5 * HOUR)
+    site.schedule("Load", None, After="Extract", Catch_up=catch_up)
+    world.reload()
+    world.run_to(world.now + 2 * HOUR)
+    loads, (report,) = jobs(world, "Load"), jobs(world, "Report")
+    assert [(job.due - MONDAY) // DAY for job in loads if job.started] == days
+    assert sum(job.skips or 1 for job in loads) == 3
+    if catch_up == "none":
+        assert report.reason.startswith("Load was skipped (missed")
+    else:
+        assert awaited(world, report) == [loads[-1].due] and report.outcome == "succeeded"
+
+
+def test_work_items_are_looked_for_when_the_wait_is_over(site, simulate):
+    site.schedule("Find", "daily at 02:00")
+    site.schedule("Send", None, After="Find", Work_item_type="mail")
+    world = simulate(MONDAY, {"Find": 60})
+    world.start()
+    world.run_to(MONDAY + 3 * HOUR)
+    (send,) = jobs(world, "Send")
+    assert (send.code, send.ended - send.due) == ("no_work", 60)
+
+
+def test_a_one_time_chain_is_removed_only_after_its_last_step(site, simulate, monkeypatch):
+    site.schedule("Extract", "once at 2027-01-11T02:00:00Z", Auto_remove=True)
+    site.schedule("Load", None, After="Extract", Auto_remove=True)
+    world = simulate(MONDAY, {"Load": 3 * DAY})
+    world.start()
+    removed = set()
+    monkeypatch.setattr(
+        world.agent.planning.files, "recycle", lambda gone: removed.update(s.name for s in gone)
+    )
+    world.run_to(MONDAY + 2 * DAY)
+    assert not removed
+    world.run_to(MONDAY + 5 * DAY)
+    assert removed == {"Extract", "Load"}

@@ -12,61 +12,74 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from tasktree.planner.backlog import backlog
+from tasktree.planner.backlog import backlog, count, take_latest
 from tasktree.planner.cursor import Cursor
-from tasktree.planner.decide import MISSED_AFTER
+from tasktree.planner.decide import CATCH_UP_LIMIT, MISSED_AFTER
 from tasktree.planner.model import CatchUp, Overlap, Plan, Skip, SkipReason, Timing, admits
+from tasktree.recurrence.batches import Batch
 from tasktree.recurrence.series import Position
-from tasktree.recurrence.zones import day_of
+from tasktree.recurrence.zones import DAY, day_of
 
 T = TypeVar("T")
+
+
+class Head(NamedTuple):
+    """A schedule that a follower takes its due times from, as it has just been planned."""
+
+    before: Cursor | None
+    plan: Plan
 
 
 class Followed(NamedTuple):
     plan: Plan
     head: str
-    """The head whose occurrences it took."""
+    """The key of the head whose occurrences it took."""
     head_skips: Sequence[Skip]
     """These count for the follower too, beside its own."""
 
 
 def follow(
-    timing: Timing,
-    cursor: Cursor | None,
-    heads: Mapping[str, Plan],
-    now: float,
-    refusal: SkipReason | None = None,
-) -> Followed | None:
-    """A follower's plan, from those just made for its heads, by their keys. With a `refusal`, it runs nothing."""
-    if not heads:
-        return None
-    key = max(heads, key=lambda each: (len(heads[each].runs), heads[each].cursor.done))
-    head = heads[key]
+    timing: Timing, cursor: Cursor | None, heads: Mapping[str, Head], now: float, *, enabled: bool
+) -> Followed:
+    """A follower's plan, from at least one of its heads, by their keys."""
+    key = max(heads, key=lambda each: (len(heads[each].plan.runs), heads[each].plan.cursor.done))
+    before, head = heads[key]
     last_run = cursor and cursor.last_run
+    dues, skips = _catch_up(timing, cursor, before, head)
     runs: list[int] = []
-    skips: list[Skip] = []
-    for due in head.runs:
+    for due in dues:
         if last_run is not None and due <= last_run <= now:
             continue  # Another of its heads had this occurrence first.
         holidays, recurrence = timing.holidays, timing.recurrence
-        is_holiday = holidays and recurrence and holidays.has(day_of(recurrence.zone, due))
-        if reason := refusal or (SkipReason.HOLIDAY if is_holiday else None):
-            before = (
-                skips.pop()
-                if skips and skips[-1].reason is reason and not runs
-                else Skip(reason, due, due, 0)
-            )
-            skips.append(Skip(reason, before.first, due, before.count + 1))
-        else:
+        if enabled and not (holidays and recurrence and holidays.has(day_of(recurrence.zone, due))):
             runs.append(due)
+            continue
+        reason = SkipReason.HOLIDAY if enabled else SkipReason.DISABLED
+        goes_on = skips and skips[-1].reason is reason and not runs
+        stretch = skips.pop() if goes_on else Skip(reason, due, due, 0)
+        skips.append(Skip(reason, stretch.first, due, stretch.count + 1))
     moved = head.cursor
     if cursor and not head.runs and moved.rule == cursor.rule and moved.done < cursor.done <= now:
         moved = cursor  # That head is disabled, and another has gone on.
     moved = replace(moved, last_run=runs[-1] if runs else last_run, file=timing.file_last_run)
     # A head that was disabled may bring skips from a time that the follower has been through with another.
     new_skips = [s for s in head.skips if len(heads) == 1 or not (cursor and s.first <= cursor.done <= now)]
-    plan = Plan(moved, tuple(runs), tuple(skips), expired=head.expired and not refusal)
-    return Followed(plan, key, new_skips)
+    return Followed(Plan(moved, tuple(runs), tuple(skips), expired=head.expired), key, new_skips)
+
+
+def _catch_up(
+    timing: Timing, cursor: Cursor | None, before: Cursor | None, head: Plan
+) -> tuple[Sequence[int], list[Skip]]:
+    """The due times to run and those that are missed, with any that the head had while the follower was invalid."""
+    ran, recurrence = before and before.last_run, timing.recurrence
+    if cursor is None or before is None or ran is None or recurrence is None or ran <= cursor.done:
+        return head.runs, []
+    if cursor.rule != before.rule:  # As with any edit of a rule, the new one applies from now.
+        return head.runs, []
+    missed = [*backlog(timing, recurrence, cursor, ran - 1).due, Batch(ran // DAY, ran, (0,))]
+    most = {CatchUp.ALL: CATCH_UP_LIMIT, CatchUp.ONCE: 0 if head.runs else 1, CatchUp.NONE: 0}[timing.catch_up]
+    dues = [*take_latest(missed, most), *head.runs]
+    return dues, [Skip(SkipReason.MISSED, missed[0].first, missed[-1].last, count(missed))] if missed else []
 
 
 def is_unplanned(timing: Timing, cursor: Cursor | None, moment: int) -> bool:

@@ -52,7 +52,8 @@ class Occurrences:
     ) -> None:
         """Among `entries`, followers come after their heads. `site` has every schedule, by its key."""
         self._site = site
-        self._plans: dict[str, Plan] = {}
+        self._heads: dict[str, steps.Head] = {}
+        self._has_followers = bool(entries) and entries[-1].schedule.follows
         self._steps: list[DueStep] = []
         self._tx = tx
         self._settings = settings
@@ -73,7 +74,6 @@ class Occurrences:
         plans = []
         for entry in self._entries:
             if step := self._follow(entry) if entry.schedule.follows else self._plan(entry):
-                self._plans[entry.schedule.key] = step
                 plans.append((entry, step))
         ran = {(job.series, job.slot) for job in (*self._jobs, *(step.job for step in self._steps))}
         self._record_skips(ran)
@@ -107,6 +107,8 @@ class Occurrences:
             log.exception("%s cannot be planned, and will not run until its file changes.", schedule.path)
             return None
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        if self._has_followers:
+            self._heads[schedule.key] = steps.Head(cursor, step)
         if step.replace:
             transitions.cancel(
                 tx, self._settings, queue.active(tx, [entry.series]), reasons.of(Code.REPLACED)
@@ -146,16 +148,13 @@ class Occurrences:
         """A follower is due when its heads are, and is skipped when they are."""
         schedule, old = entry.schedule, self._old.get(entry.series)
         cursor = old and Cursor.load(old.cursor)
-        heads = {key: self._plans[key] for key in schedule.heads if key in self._plans}
-        refusal = (
-            SkipReason.MISSED if schedule.error else None if entry.situation.enabled else SkipReason.DISABLED
-        )
-        if not (followed := steps.follow(schedule.timing, cursor, heads, self._tx.now, refusal)):
+        if not (heads := {key: self._heads[key] for key in schedule.heads if key in self._heads}):
             return None
-        step, key, head_skips = followed
+        enabled = entry.situation.enabled
+        step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
         causes = [(skip, self._behind(schedule, key, skip)) for skip in head_skips]
-        causes += [(skip, reasons.of(Code(skip.reason.value))) for skip in step.skips]
+        causes += [(skip, _reason_for(skip, {}, schedule, step)) for skip in step.skips]
         for job in self._templates(entry) if causes or step.runs else ():
             self._skips += [(job, Stretch(why, skip.first, skip.last, skip.count)) for skip, why in causes]
             if step.runs:
@@ -166,7 +165,7 @@ class Occurrences:
         """Why a follower is skipped along with the head that has this key."""
         assert follower.chain is not None
         head = self._site[key].schedule
-        cause = _reason_for(skip, {}, head, self._plans[key])
+        cause = _reason_for(skip, {}, head, self._heads[key].plan)
         for name, named in follower.chain.upstream:
             if named == key:
                 return upstream.skipped(name, cause)

@@ -44,7 +44,7 @@ class PlanningGroups:
             todo = [key]
             while todo:
                 entry = None if (key := todo.pop()) in taken else self._entries.get(key)
-                if entry and (key in self._heads or entry.schedule.error is None):
+                if entry and entry.schedule.error is None:
                     taken[key] = entry
                     if entry.schedule.chain or key in self._followers:
                         has_chains = True

@@ -17,7 +17,7 @@ from tasktree.insight.forecast.step_model import StepModel
 from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
 from tasktree.planner.admission import Server
 from tasktree.planner.slots import over_slots, overlap_skip
-from tasktree.planner.steps import Followed, always_runs, follow, make_up_of
+from tasktree.planner.steps import Followed, Head, always_runs, follow, make_up_of
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
@@ -109,7 +109,7 @@ class Simulation:
         for place, entry in enumerate(self._entries):
             for key in entry.schedule.heads if entry.schedule.follows else ():
                 self._followers.setdefault(key, []).append(place)
-        self._head_plans: dict[str, Plan] = {}
+        self._head_plans: dict[str, Head] = {}
         self._due_steps: list[tuple[int, Work, Sequence[int]]] = []
         self._steps = StepModel(tx, states, active, self.queue, self._skip)
         chains = {each.schedule.key: each.schedule.chain for each in states if each.schedule.chain}
@@ -213,9 +213,9 @@ class Simulation:
         question = entry.rule_number, entry.cursor, situation.running, situation.queued
         if (step := self._answers.get(question)) is None:
             step = self._answers[question] = plan(timing, entry.cursor, now, situation)
-        entry.cursor = step.cursor
         if key in self._followers:
-            self._head_plans[key] = step
+            self._head_plans[key] = Head(entry.cursor, step)
+        entry.cursor = step.cursor
         if step.replace:
             self.queue.cancel([work.track for work in works], now)
         for work in works:
@@ -238,7 +238,7 @@ class Simulation:
 
     def _add_steps(self, now: float) -> int:
         """Plan the followers of the heads that were just planned, and make all steps' runs. Returns how many."""
-        answers: dict[object, Followed | None] = {}
+        answers: dict[object, Followed] = {}
         for place in sorted({place for key in self._head_plans for place in self._followers[key]}):
             self._follow(place, now, answers)
         self._due_steps.sort(key=lambda each: each[0])
@@ -256,25 +256,24 @@ class Simulation:
         self._steps.add(new, lambda key: self._by_key[key].cursor)
         return len(new)
 
-    def _follow(self, place: int, now: float, answers: dict[object, Followed | None]) -> None:
+    def _follow(self, place: int, now: float, answers: dict[object, Followed]) -> None:
         entry, plans = self._entries[place], self._head_plans
         schedule, keys = entry.schedule, entry.schedule.heads
-        question = place if keys[1:] else (entry.rule_number, entry.cursor, id(plans[keys[0]]))
+        question = place if keys[1:] else (entry.rule_number, entry.cursor, id(plans[keys[0]].plan))
         if (followed := answers.get(question)) is None:
-            refusal = None if entry.situation.at(now).enabled else SkipReason.DISABLED
+            enabled = entry.situation.at(now).enabled
             heads = {key: plans[key] for key in keys if key in plans}
-            followed = answers[question] = follow(schedule.timing, entry.cursor, heads, now, refusal)
-        assert followed is not None
+            followed = answers[question] = follow(schedule.timing, entry.cursor, heads, now, enabled=enabled)
         step, head = followed.plan, followed.head if keys[1:] else keys[0]
         entry.cursor = step.cursor
         for work in entry.works:
             for skip in followed.head_skips:
                 self._skip(work, replace(skip, reason=SkipReason.UPSTREAM))
-                made_up = make_up_of(self._by_key[head].schedule.timing, plans[head])
+                made_up = make_up_of(self._by_key[head].schedule.timing, plans[head].plan)
                 self._steps.note_skip(schedule.key, work.job.slot, skip, made_up)
             for skip in step.skips:
                 self._skip(work, skip)
-                self._steps.note_skip(schedule.key, work.job.slot, skip, None)
+                self._steps.note_skip(schedule.key, work.job.slot, skip, make_up_of(schedule.timing, step))
             if step.runs:
                 self._due_steps.append((place, work, step.runs))
 
