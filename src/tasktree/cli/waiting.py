@@ -75,7 +75,9 @@ class _Serving:
         try:
             # The follower tells of a failed job; the log is for what else goes wrong.
             with logging_to(sys.stderr.fileno(), level=logging.WARNING):
-                logging.getLogger("tasktree").addFilter(lambda record: not getattr(record, "job", None))
+                logging.getLogger("tasktree").addFilter(
+                    lambda record: not {"job", "lines"} & vars(record).keys()
+                )
                 self._agent.run()
         finally:
             self._done.set()

@@ -77,7 +77,9 @@ def _catch_up(
     if cursor.rule != before.rule:  # As with any edit of a rule, the new one applies from now.
         return head.runs, []
     missed = [*backlog(timing, recurrence, cursor, ran - 1).due, Batch(ran // DAY, ran, (0,))]
-    most = {CatchUp.ALL: CATCH_UP_LIMIT, CatchUp.ONCE: 0 if head.runs else 1, CatchUp.NONE: 0}[timing.catch_up]
+    most = {CatchUp.ALL: CATCH_UP_LIMIT, CatchUp.ONCE: 0 if head.runs else 1, CatchUp.NONE: 0}[
+        timing.catch_up
+    ]
     dues = [*take_latest(missed, most), *head.runs]
     return dues, [Skip(SkipReason.MISSED, missed[0].first, missed[-1].last, count(missed))] if missed else []
 

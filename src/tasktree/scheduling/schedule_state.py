@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from msgspec import structs
+
 from tasktree.planner import Cursor, Situation
 from tasktree.scheduling import identity
 from tasktree.scheduling.entries import busy
@@ -65,5 +67,5 @@ def timed_by(follower: ScheduleState, head: ScheduleState) -> ScheduleState:
     timing = dataclasses.replace(head.schedule.timing, holidays=own.holidays, on_holiday=own.on_holiday)
     situation = dataclasses.replace(follower.situation, new_store=head.situation.new_store)
     return ScheduleState(
-        dataclasses.replace(follower.schedule, timing=timing), follower.series, head.cursor, situation
+        structs.replace(follower.schedule, timing=timing), follower.series, head.cursor, situation
     )
