@@ -61,7 +61,7 @@ class SharedReadings:
             form, shared, command = known
             if command:
                 resolve(command)  # So that this file, too, is read again when the command changes.
-            values = shared | form.read(item, problems, only=_divided(tuple(record.fields))[0])
+            values = shared | form.read(item, problems, only=_individual(tuple(record.fields)))
             if "owns_command" in values:
                 values["command"] = item
             return values
@@ -84,16 +84,13 @@ def _likeness(record: Record) -> object:
     if type(fields) is not dict or set(map(type, fields.values())) != {str}:
         return None
     names = tuple(fields)
-    individual, others = _divided(names)
-    said = [fields[name] for name in others], [is_blank(fields[name]) for name in individual]
-    return names, record.serialized, record.template, record.nulls, *said[0], *said[1]
+    blanks = {name: is_blank(fields[name]) for name in _individual(names)}
+    return names, record.serialized, record.template, record.nulls, *(fields | blanks).values()
 
 
 @functools.lru_cache(maxsize=256)
-def _divided(names: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """The individual fields among these, and the others."""
-    individual = [name for name in names if field_key(name) in _INDIVIDUAL]
-    return individual, [name for name in names if name not in individual]
+def _individual(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if field_key(name) in _INDIVIDUAL]
 
 
 def _form_of(item: Item) -> Form:

@@ -16,7 +16,7 @@ from typing import Any
 
 from tasktree.content import formats
 from tasktree.content.disk.files import Loaded, Stamp, stamp_of
-from tasktree.content.formats.record import Record, layout, shared
+from tasktree.content.formats.record import Record, Value, layout
 
 FEWEST_FILES = 500
 """A smaller tree is parsed in the time that the cache's decoder takes to import."""
@@ -24,7 +24,8 @@ FEWEST_FILES = 500
 _Header = tuple[str | None, str | None, str | None, str | None, str | None, str | None, str | None, bool]
 _Places = tuple[tuple[str | int, ...], ...]
 _Layout = tuple[tuple[str, ...], tuple[int, ...], tuple[str, ...], _Places]  # Names, lines, nulls and quoted.
-_Entry = tuple[str, Stamp, bytes, int, list[Any], _Header | None]  # The int is the number of a layout.
+# Layouts and values are kept once each, and an entry has their numbers.
+_Entry = tuple[str, Stamp, bytes, int, tuple[int, ...], _Header | None]
 _NO_HEADER: _Header = (None, None, None, None, None, None, None, False)
 
 
@@ -39,11 +40,15 @@ def read_cache(file: Path, language: str) -> dict[str, Loaded]:
     import msgspec
 
     try:
-        layouts, entries = msgspec.msgpack.decode(data[4:], type=tuple[list[_Layout], list[_Entry]])
+        layouts, values, entries = msgspec.msgpack.decode(
+            data[4:], type=tuple[list[_Layout], list[Any], list[_Entry]]
+        )
         shapes = [(names, layout(names, lines), nulls, quoted) for names, lines, nulls, quoted in layouts]
         return {
-            name: Loaded(stamp, fingerprint, _record(values, *shapes[number], header), False)
-            for name, stamp, fingerprint, number, values, header in entries
+            name: Loaded(
+                stamp, fingerprint, _record(map(values.__getitem__, own), *shapes[number], header), False
+            )
+            for name, stamp, fingerprint, number, own, header in entries
             if _stamp_now(name) == stamp
         }
     except (msgspec.DecodeError, ValueError, IndexError):
@@ -57,15 +62,25 @@ def write_cache(file: Path, language: str, files: Iterable[tuple[str, Stamp, byt
 
     layouts: dict[_Layout, int] = {}
     entries: list[_Entry] = []
+    values: list[Value] = []
+    texts: dict[str, int] = {}
+
+    def number_of(value: Value) -> int:
+        number = texts.setdefault(value, len(values)) if isinstance(value, str) else len(values)
+        if number == len(values):
+            values.append(value)
+        return number
+
     for name, stamp, fingerprint, record in files:
         if not record.problems and type(record.fields) is dict:  # Not those whose long values were left out.
             lines = tuple(map(record.lines.__getitem__, record.fields))
             number = layouts.setdefault(
                 (tuple(record.fields), lines, record.nulls, record.quoted), len(layouts)
             )
-            entries.append((name, stamp, fingerprint, number, list(record.fields.values()), _header(record)))
+            own = tuple(map(number_of, record.fields.values()))
+            entries.append((name, stamp, fingerprint, number, own, _header(record)))
     with contextlib.suppress(OSError, UnicodeError):
-        data = msgspec.msgpack.encode((list(layouts), entries))
+        data = msgspec.msgpack.encode((list(layouts), values, entries))
         fd, draft = tempfile.mkstemp(prefix=f"{file.name}.", dir=file.parent)
         try:
             with open(fd, "wb") as stream:
@@ -85,14 +100,13 @@ def _header(record: Record) -> _Header | None:
 
 
 def _record(
-    values: list[Any],
+    values: Iterable[Value],
     names: tuple[str, ...],
     lines: dict[str, int],
     nulls: tuple[str, ...],
     quoted: _Places,
     header: _Header | None,
 ) -> Record:
-    values = [shared(value) if type(value) is str else value for value in values]
     record = Record(dict(zip(names, values, strict=True)), lines, nulls=nulls, quoted=quoted)
     if header:
         record.id, record.template, record.template_name, record.path = header[:4]

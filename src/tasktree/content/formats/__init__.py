@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Literal
 
@@ -36,6 +38,14 @@ def format_of(head: bytes, file: Path) -> Format | None:
     return None if name.endswith(".yml") and _ACCOUNT.match(text) else "handwritten"
 
 
+@functools.cache
+def _handwritten_reader() -> Callable[[bytes, Path], Record]:
+    """Imported at first use, as PyYAML takes a while, and only once, as this is called for every file."""
+    from tasktree.content.formats.handwritten import read_handwritten
+
+    return read_handwritten
+
+
 def read_record(
     stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None
 ) -> Record | None:
@@ -47,9 +57,7 @@ def read_record(
     kind = format_of(stream.read(HEAD_SIZE), file)
     stream.seek(0)
     if kind == "handwritten":
-        from tasktree.content.formats.handwritten import read_handwritten
-
-        return read_handwritten(stream.read(HANDWRITTEN_LIMIT + 1), file)
+        return _handwritten_reader()(stream.read(HANDWRITTEN_LIMIT + 1), file)
     if kind == "yml":
         from tasktree.content.formats.yml import read_yml
 
