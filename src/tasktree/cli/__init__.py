@@ -2,7 +2,7 @@
 
 from tasktree.garbage import collector_paused
 
-with collector_paused():
+with collector_paused(freeze=True):
     from tasktree.cli.app import main
 
 __all__ = ["main"]

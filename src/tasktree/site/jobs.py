@@ -10,7 +10,7 @@ from tasktree import clock, reasons
 from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
-from tasktree.scheduling import identity, transitions
+from tasktree.scheduling import identity
 from tasktree.site.core import Site
 from tasktree.store import agents, audit, history, logs, queue, schedules
 from tasktree.store.database import Store, Transaction
@@ -24,7 +24,7 @@ from tasktree.store.records import (
     id_of,
     one_off_series,
 )
-from tasktree.tasks.catalog import UnknownScheduleError
+from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
@@ -210,6 +210,8 @@ def log(site: Site, handle: str, position: int = 0) -> LogPart:
 
 def cancel(site: Site, handle: str, who: str) -> JobRecord:
     """Returns the job as it was. One that has finished is refused."""
+    from tasktree.scheduling import transitions  # Commands that only read need not import it.
+
     with site.writable_store().write() as tx:
         job = record(tx, handle)
         if job.stage is None:

@@ -11,14 +11,14 @@ from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
 from tasktree.recurrence import read_moment
-from tasktree.scheduling import identity, transitions
+from tasktree.scheduling import identity
 from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
 from tasktree.store import audit, schedules, switches
 from tasktree.store.database import Transaction
 from tasktree.store.switches import Switches
-from tasktree.tasks.catalog import UnknownScheduleError
 from tasktree.tasks.fields import problem_at
+from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import when
 
@@ -38,6 +38,8 @@ def switch(site: Site, name: str, *, enabled: bool, who: str, until: float | Non
     With `until`, disabling ends by itself. A schedule's switch does not reach its children. Enabling a folder leaves
     off what was disabled by itself. A schedule whose own file says `Enabled: false` stays off; naming it is refused.
     """
+    from tasktree.scheduling import transitions  # Commands that only read need not import it.
+
     named, concerned = _find(site, name)
     if enabled and named and not named.enabled:
         raise ProblemsError([_off_in_file(named)])

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from yaml.cyaml import CParser
 
 from tasktree.content.formats import yaml_errors
 from tasktree.content.formats.literals import literal
@@ -124,7 +123,7 @@ class _Builder:
     """Builds values from the parser's events. Recursion is bounded by MAX_DEPTH."""
 
     def __init__(self, data: bytes, file: Path) -> None:
-        self._next: Any = CParser(data).get_event
+        self._next: Any = yaml.CBaseLoader(data).get_event
         self._data = data
         self._source: list[str] = []
         self._file = file
