@@ -2,6 +2,7 @@ import errno
 import os
 import queue
 import shutil
+import threading
 
 import pytest
 from watchdog.observers.api import BaseObserver
@@ -132,3 +133,23 @@ def test_an_exhausted_quota_costs_one_warning_and_is_polled(site, monkeypatch, w
     assert "max_user_watches" in site.warnings[0]
     site.watcher.repair()
     assert site.follows(site.content / "A.yaml")
+
+
+def test_a_stop_that_comes_just_as_the_watcher_wakes_is_not_lost(tmp_path):
+    watcher = Site(tmp_path).watcher
+    stopper, clear = threading.Thread(target=watcher.stop, daemon=True), watcher._wake.clear
+    is_stopping = threading.Event()
+
+    def stop_then_clear():
+        clear()
+        stopper.start()
+        watcher._wake.wait()
+        clear()
+        is_stopping.set()
+
+    watcher._wake.clear = stop_then_clear
+    watcher.start()
+    watcher.repair()
+    assert is_stopping.wait(20)
+    stopper.join(20)
+    assert not stopper.is_alive()

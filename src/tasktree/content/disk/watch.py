@@ -120,7 +120,7 @@ class Watcher:
 
     def _run(self) -> None:
         poll_at = monotonic() + POLL
-        while True:
+        while not self._stopped.is_set():  # The `clear` below may have undone the wake-up from `stop`.
             self._wake.wait(max(0, poll_at - monotonic()) if self._polling else None)
             if self._stopped.wait(DEBOUNCE):
                 return
