@@ -140,7 +140,12 @@ def memory_of_family(leader: int, *, exact_above: int = 0) -> int:
     if sys.platform != "linux":
         import subprocess
 
-        listing = subprocess.run(["ps", "-o", "rss=", "-g", str(leader)], capture_output=True, check=False)
+        try:
+            listing = subprocess.run(
+                ["ps", "-o", "rss=", "-g", str(leader)], capture_output=True, check=False
+            )
+        except OSError:  # No process or descriptor is to be had just now.
+            return 0
         return sum(map(int, listing.stdout.split())) * 1024
     family = [leader, *descendants(leader)]
     total = sum(_kilobytes_of(pid, "status", b"VmRSS:") for pid in family) * 1024

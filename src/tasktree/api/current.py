@@ -24,6 +24,8 @@ OWN_THREADS = "tasktree-"
 """Begins the names of the threads that tasktree starts in a worker."""
 _LONGEST_MESSAGE = 1000
 _REPORT_EVERY = 0.1
+_MOST_AWAITED = 32
+"""The agent hears only of the first jobs that one waits for, since it looks each of them up."""
 _LARGEST_COUNT = 2**63 - 1
 
 
@@ -174,9 +176,10 @@ def awaiting(job: RunningJob, other: int) -> Iterator[None]:
 
     def change(how: Callable[[int], object]) -> None:
         with job._lock:
+            before = job._awaited[:_MOST_AWAITED]
             how(other)
-            if job._agent:
-                job._agent.awaiting(list(job._awaited))
+            if job._agent and (first := job._awaited[:_MOST_AWAITED]) != before:
+                job._agent.awaiting(first)
 
     change(job._awaited.append)
     try:

@@ -52,7 +52,7 @@ class Host(Protocol):
 
     def on_start(self, attempt: Attempt) -> None: ...
 
-    def on_progress(self, attempt: Attempt, *, urgent: bool = False) -> None: ...
+    def on_progress(self, attempt: Attempt) -> None: ...
 
     def on_awaiting(self, attempt: Attempt) -> None: ...
 
@@ -60,8 +60,10 @@ class Host(Protocol):
 
     def on_recall(self, followers: Sequence[Follower]) -> None: ...
 
-    def on_no_worker(self, attempt: Attempt, why: str) -> None:
-        """The job never began, and is to wait again."""
+    def on_withdrawal(self, attempt: Attempt) -> None:
+        """The job never began, and is to be given back to the store."""
+
+    def on_no_worker(self, why: str) -> None: ...
 
     def on_batch_end(self, batch: Batch) -> None: ...
 
@@ -138,6 +140,12 @@ class Batch:
                 self.was_recalled = True
                 self._host.on_recall(recalled)
         return not self.followers
+
+    def withdraw_if_unsent(self) -> None:
+        """Give up the whole batch if it still waits for its process, as while a template is being built."""
+        if self.worker and not (self._is_sent or self.current.stopped_as or self.current.work):
+            self._let_go(reusable=False)
+            self._withdraw()
 
     def stop(self, verdict: Verdict) -> None:
         """Send the job's process group SIGTERM, and SIGKILL five seconds later. The first verdict stands."""
@@ -295,8 +303,13 @@ class Batch:
         if self._mark_of(self.current.job, self.current.mark):  # It was to go on after a work item's crash.
             self._finish((Outcome.FAILED, reasons.of(Code.WORKER_DIED, how=f"could not be replaced: {why}")))
         else:
-            self._host.on_no_worker(self.current, why)
-            self._host.on_batch_end(self)
+            self._host.on_no_worker(why)
+            self._withdraw()
+
+    def _withdraw(self) -> None:
+        self.recall()
+        self._host.on_withdrawal(self.current)
+        self._host.on_batch_end(self)
 
     def _let_go(self, *, reusable: bool) -> None:
         assert self.worker

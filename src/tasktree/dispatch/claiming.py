@@ -64,8 +64,9 @@ class Claiming:
                 self.left.append(job)
         self._take_successors(ahead, server)
 
-    def take_for_loan(self, awaited: Sequence[int], server: Server, *, lane: bool) -> Claim | None:
+    def take_for_loan(self, awaited: Sequence[int], server: Server, room: Room) -> Claim | None:
         """Claim a job that a running one waits for, or else a job that stands in the way of that one."""
+        lane = room.lane and not (self.lane_is_taken() or any(each.job.sync for each in self.taken))
         for target in filter(None, (history.get(self._tx, job) for job in awaited)):
             if target.stage not in (Stage.BLOCKED, Stage.LIMITED, Stage.READY):
                 continue

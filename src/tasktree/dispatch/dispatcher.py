@@ -58,7 +58,7 @@ class Dispatcher:
         return self.running.server if self._takes_jobs else None
 
     def configure(self, settings: Settings) -> None:
-        self.running.secrets = Secrets(settings.secrets)
+        self.running.secrets = self.running.pool.secrets = Secrets(settings.secrets)
         self.running.pool.most_idle = settings.workers + _IDLE_OF_OTHER_KINDS
         self.running.server = Server(settings.server.casefold(), settings.workers, settings.server_tags)
         self._update_source()
@@ -72,6 +72,8 @@ class Dispatcher:
     def close(self) -> None:
         """Take no jobs any more."""
         self._is_open = False
+        for each in list(self.running.batches):
+            each.withdraw_if_unsent()
         self._update_source()
 
     def start_jobs(self) -> None:
@@ -115,12 +117,13 @@ class Dispatcher:
         running.activity.flush()
         running.store_clock, running.in_burst = tx.now - clock.monotonic(), False
         owned = claims.owned(tx, me.id)
-        self._follow_cancellations(tx, owned)
+        stops = self._follow_cancellations(owned)
         for attempt in (each.current for each in running.batches):
             if attempt.work and attempt.work.look_at <= clock.monotonic():
                 running.recorder.note(attempt, 0)
         ready = functools.cache(lambda: claims.first_ready(tx, running.server.names))
         ended = running.recorder.save(tx, settings, owned, lambda job: self._allowed_to(job, ready))
+        tx.afterwards += stops  # A stop may end a job at once, so they follow the recorder's own step.
         ours = {*ended, *(job.id for job in running.claimed.jobs())}
         for each in running.batches:
             ours.update([each.current.job.id], (follower.claim.job.id for follower in each.followers))
@@ -140,10 +143,8 @@ class Dispatcher:
         )
         claiming.take_offer(offer, room, running.server)
         offered = len(claiming.taken)
-        lane = room.lane and not (claiming.lane_is_taken() or any(each.job.sync for each in claiming.taken))
-        lent = [
-            each.job.id for each in lenders if claiming.take_for_loan(each.awaited, running.server, lane=lane)
-        ]
+        able = [] if running.shortage.is_acute else lenders
+        lent = [each.job.id for each in able if claiming.take_for_loan(each.awaited, running.server, room)]
         offers_before = len(tx.ready)
         claiming.write(self.wait_causes)
         self._source.settle(tx, [claim.job for claim in claiming.taken[:offered]], claiming.left)
@@ -220,9 +221,10 @@ class Dispatcher:
         room = self.running.claimed.room(self.running.shortage.limit(self.running.server))
         return room._replace(lane=False) if self._lane_is_taken and not despite_others else room
 
-    def _follow_cancellations(self, tx: Transaction, owned: Mapping[int, claims.Held]) -> None:
-        """Stop or drop the jobs that were cancelled, or taken from this agent."""
+    def _follow_cancellations(self, owned: Mapping[int, claims.Held]) -> list[Callable[[], object]]:
+        """Drop the jobs that were cancelled, or taken from this agent. Returns what stops those that run."""
         running = self.running
+        stops: list[Callable[[], object]] = []
         valid = {job for job, stored in owned.items() if not stored.cancel}
         for each in list(running.batches):
             if any(follower.claim.job.id not in valid for follower in each.followers):
@@ -231,9 +233,12 @@ class Dispatcher:
             if stored and stored.cancel and stored.cause:
                 reason = reasons.load(stored.cause)
                 if reason.code not in reasons.SWITCHED_OFF:
-                    tx.afterwards.append(functools.partial(each.stop, (Outcome.CANCELLED, reason)))
+                    stops.append(functools.partial(each.stop, (Outcome.CANCELLED, reason)))
+                else:
+                    each.withdraw_if_unsent()
             elif (
                 each.is_guarded and not stored
             ):  # The guard's clock stands still while a machine is suspended.
-                tx.afterwards.append(functools.partial(each.kill, batch.LAPSED))
+                stops.append(functools.partial(each.kill, batch.LAPSED))
         running.claimed.drop(job for job in running.claimed.jobs() if job.id not in valid)
+        return stops

@@ -12,12 +12,12 @@ from tasktree.dispatch.loop import Loop
 from tasktree.dispatch.template import Template
 from tasktree.dispatch.worker_process import ForkedWorker, Worker
 from tasktree.protocol import Setup
+from tasktree.secrets import Secrets
 
 LONGEST_IDLE = 2.0
 LONGEST_LIFE = 60.0
 """A worker takes no further task once it has been idle, or in use, for this many seconds."""
 _TIME_TO_EXIT = 5.0
-_TIME_TO_BUILD = 120.0
 _SURPLUS_LIFE = 5.0
 _REBUILD_AFTER = 5.0, 600.0
 """The first and the longest wait before preloading is tried again."""
@@ -32,6 +32,7 @@ class Pool:
         """With `quiet`, it logs no `preload_problem`, because the caller reports that."""
         self._quiet = quiet
         self.most_idle = 1
+        self.secrets = Secrets(())
         self.preload_problem: str | None = None
         """Why each job has to do the config's imports itself."""
         self.start_problem: str | None = None
@@ -137,6 +138,8 @@ class Pool:
             if now - leaving.idle_since > _TIME_TO_EXIT:
                 leaving.kill()
         self._leaving = [each for each in self._leaving if each.is_alive]
+        for template in [*self._templates.values(), *self._retired]:
+            template.close_if_hung()
         for template in self._retired:
             if not template.workers:
                 template.close()
@@ -172,13 +175,12 @@ class Pool:
 
     def _check_templates(self) -> None:
         for preloaded, template in list(self._templates.items()):
-            if not template.is_built and clock.monotonic() - template.started > _TIME_TO_BUILD:
-                template.give_up(f"importing took longer than {_TIME_TO_BUILD:g} s")
             if template.is_built or template.problem:
+                problem = template.problem and self.secrets.hide(template.problem)
                 if preloaded:
-                    self._note_preloading(template.problem)
+                    self._note_preloading(problem)
                 else:
-                    self.start_problem = template.problem
+                    self.start_problem = problem
             if not template.is_alive:
                 self._retire(template)
 

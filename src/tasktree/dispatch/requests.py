@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -14,6 +15,8 @@ from tasktree.protocol import FromWorker, Request, Setup
 
 _KEPT_OUTPUT = 1 << 16
 _MOST_FALSE_STARTS = 3
+_TRY_AGAIN_AFTER = 1.0
+_MOST_REFUSALS = 30
 
 
 class Answer(NamedTuple):
@@ -37,14 +40,19 @@ class PendingRequest:
         self._then: Callable[[Answer], object] | None = then
         self._worker: Worker | None = None
         self._output = b""
-        self._false_starts = 0
+        self._false_starts = self._refusals = 0
+        self._try_again_at = math.inf
 
     def start(self) -> None:
+        self._try_again_at = math.inf
         try:
             site_code = not isinstance(self._request, protocol.SendMessage)
             self._worker = self._pool.take(type(self._request), site_code=site_code)
         except OSError as error:
-            self._answer(f"no worker could be started: {error}")
+            self._refusals += 1  # As a job does, it waits for a shortage of descriptors to pass.
+            self._try_again_at = clock.monotonic() + _TRY_AGAIN_AFTER
+            if self._refusals > _MOST_REFUSALS or self._try_again_at >= self.deadline:
+                self._answer(f"no worker could be started: {error}")
         else:
             self._worker.assign(self)
 
@@ -52,6 +60,8 @@ class PendingRequest:
         if clock.monotonic() >= self.deadline:
             self._answer(f"it did not finish within {self._seconds:g} s")
             self.abandon()
+        elif self._then and clock.monotonic() >= self._try_again_at:
+            self.start()
 
     def abandon(self) -> None:
         """Kill its worker, and give no answer."""
@@ -110,6 +120,7 @@ class WorkerClient:
         try:
             while not answers:
                 self._loop.wait(0.1)
+                self._pool.tidy()
                 pending.watch()
         finally:
             pending.abandon()

@@ -111,12 +111,13 @@ class RunningJobs:
             self.recorder.note(attempt, _GROUP_STATES)
         self.activity.started(attempt)
 
-    def on_progress(self, attempt: Attempt, *, urgent: bool = False) -> None:
-        self.recorder.note(attempt, 0 if urgent else _GROUP_PROGRESS)
+    def on_progress(self, attempt: Attempt) -> None:
+        self.recorder.note(attempt, _GROUP_PROGRESS)
 
     def on_awaiting(self, attempt: Attempt) -> None:
-        self.recall()  # The job that it waits for may be among them, and must be free to take its place.
-        self.recorder.note(attempt, 0)
+        if attempt.awaited:
+            self.recall()  # The job that it waits for may be among them, and must be free to take its place.
+        self.recorder.note(attempt, 0 if attempt.awaited else _GROUP_STATES)
 
     def on_end(self, attempt: Attempt) -> None:
         job = attempt.job
@@ -132,11 +133,13 @@ class RunningJobs:
             self.claimed.release(claim.job)
             self.claimed.add(claim)
 
-    def on_no_worker(self, attempt: Attempt, why: str) -> None:
+    def on_withdrawal(self, attempt: Attempt) -> None:
         self._release(attempt.job)
         self._free_marks.append(attempt.mark)
         self.recorder.unsaved.pop(attempt.job.id, None)
         self.recorder.save_within(0)
+
+    def on_no_worker(self, why: str) -> None:
         self.shortage.note(why, busy=sum(each.worker is not None for each in self.batches))
 
     def on_batch_end(self, ended: Batch) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
+import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from tasktree import clock, protocol, system
 from tasktree.dispatch.channel import READ_SIZE, Channel
@@ -15,12 +17,13 @@ from tasktree.dispatch.loop import Loop
 from tasktree.protocol import Built, Exited, Fork, FromTemplate, Reap, Setup
 
 _KEPT_OUTPUT = 2000
+_TIME_TO_BUILD = 120.0
+_TIME_TO_ANSWER = 15.0
 
 
 class Template:
     def __init__(self, loop: Loop, marks: int, setup: Setup, *, preloaded: bool) -> None:
         """Raises OSError if the process cannot be started."""
-        self.started = clock.monotonic()
         self.is_built = False
         self.problem: str | None = None
         """Why it could not be built."""
@@ -28,6 +31,9 @@ class Template:
         """How many of its workers have not ended."""
         self._loop = loop
         self._printed = b""
+        self._build_ends = clock.monotonic() + _TIME_TO_BUILD
+        self._unanswered: dict[Hashable, float] = {}
+        """The workers that it is to fork and the process ids that it is to reap, each with when it was asked."""
         self._reaping: dict[int, Callable[[Exited | None], object]] = {}
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             end, its_end = socket.socketpair()
@@ -61,28 +67,39 @@ class Template:
     def is_alive(self) -> bool:
         return self._channel.is_open
 
-    def fork(self, descriptors: Sequence[int]) -> None:
-        """If it cannot, the descriptors are just closed."""
+    def fork(self, worker: Hashable, descriptors: Sequence[int]) -> None:
+        """If it cannot, the descriptors are just closed. Call `stop_expecting` once the worker starts or ends."""
+        self._unanswered[worker] = clock.monotonic()
         self._channel.send(Fork(), descriptors)
+
+    def stop_expecting(self, worker: Hashable) -> None:
+        self._unanswered.pop(worker, None)
 
     def reap(self, pid: int, then: Callable[[Exited | None], object]) -> None:
         """Learn how a worker ended. None means that the template is gone and cannot tell."""
         if self.is_alive:
-            self._reaping[pid] = then
+            self._reaping[pid], self._unanswered[pid] = then, clock.monotonic()
             self._channel.send(Reap(pid))
         else:
             then(None)
 
-    def give_up(self, problem: str) -> None:
-        self.problem = self.problem or problem
-        self.close()
+    def close_if_hung(self) -> None:
+        """Otherwise the jobs that wait for it would neither start nor end."""
+        if not self.is_alive:
+            return
+        now = clock.monotonic()
+        if not self.is_built and now > self._build_ends:
+            self._give_up(f"importing took longer than {_TIME_TO_BUILD:g} s")
+        elif self.is_built and now - next(iter(self._unanswered.values()), math.inf) > _TIME_TO_ANSWER:
+            self._give_up(f"the process that workers are forked from did not answer in {_TIME_TO_ANSWER:g} s")
 
     def close(self) -> None:
-        """End the template. Its workers go on."""
+        """End the template and what its imports started. Its workers go on, in process groups of their own."""
         if not self.is_alive:
             return
         if self.is_built:
-            self._process.kill()
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         else:
             system.kill_family(self._process.pid)
         with contextlib.suppress(subprocess.TimeoutExpired):  # Stuck in the kernel; it is reaped later.
@@ -93,13 +110,19 @@ class Template:
         while self._reaping:
             self._reaping.popitem()[1](None)
 
+    def _give_up(self, problem: str) -> None:
+        self.problem = self.problem or problem
+        self.close()
+
     def _on_message(self, message: FromTemplate) -> None:
         match message:
             case Built(problem=None):
                 self.is_built = True
+                self._unanswered = dict.fromkeys(self._unanswered, clock.monotonic())
             case Built(problem=str(problem)):
-                self.give_up(problem)
+                self._give_up(problem)
             case Exited() if then := self._reaping.pop(message.pid, None):
+                del self._unanswered[message.pid]
                 then(message)
 
     def _on_death(self) -> None:
@@ -108,7 +131,7 @@ class Template:
         else:
             self._read_output()
             last_line = self._printed.decode(errors="replace").strip().rpartition("\n")[2]
-            self.give_up(
+            self._give_up(
                 f"the process that workers are forked from died: {last_line or 'it printed nothing'}"
             )
 

@@ -140,7 +140,7 @@ class ForkedWorker(Worker):
         super().__init__(loop, end)
         loop.watch(self._output, self._read_output)
         template.workers += 1
-        template.fork([channel, output, lifeline, batch_reader])
+        template.fork(self, [channel, output, lifeline, batch_reader])
 
     def allow_jobs(self, count: int) -> None:
         self._in_batch = True
@@ -177,6 +177,7 @@ class ForkedWorker(Worker):
         self.drain_output()
         self._loop.forget(self._output)
         self.template.workers -= 1
+        self.template.stop_expecting(self)
         with self._descriptors:
             if exited:
                 cpu = max(exited.cpu_seconds - self._cpu_reported, 0)
@@ -190,6 +191,7 @@ class ForkedWorker(Worker):
             self._cpu_reported += message.cpu_seconds
         elif isinstance(message, Started):
             self.pid = self.pid or message.pid
+            self.template.stop_expecting(self)
         super()._on_message(message)
 
     def _read_output(self) -> None:

@@ -108,9 +108,12 @@ def _connected_sockets() -> set[int]:
     for descriptor in map(int, os.listdir("/dev/fd")):
         with contextlib.suppress(OSError):
             if stat.S_ISSOCK((status := os.fstat(descriptor)).st_mode):
+                was_blocking = os.get_blocking(descriptor)
                 with socket.socket(fileno=os.dup(descriptor)) as copy:
                     if copy.type == socket.SOCK_STREAM:
                         found.add(status.st_ino)
+                # After `socket.setdefaulttimeout`, making the copy has made the original non-blocking.
+                os.set_blocking(descriptor, was_blocking)
     return found
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import _thread
 import contextlib
 import os
-import signal
 import sys
 from typing import NoReturn
 
@@ -13,7 +12,7 @@ from tasktree import clock, protocol, specs, system
 from tasktree.api.current import current_job_or_none
 from tasktree.protocol import Done, JobOrder
 from tasktree.tasks.priority import Priority
-from tasktree.worker import event_loop, exiting, requests
+from tasktree.worker import event_loop, exiting, requests, sigterm
 from tasktree.worker.job_run import JobRun
 from tasktree.worker.link import Link
 from tasktree.worker.process_state import ProcessState
@@ -39,7 +38,6 @@ def enter(
         while inherited:
             with contextlib.suppress(OSError):
                 os.close(inherited.pop())
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     os.register_at_fork(after_in_child=in_forked_child)
     if numpy_random := sys.modules.get("numpy.random"):
@@ -59,7 +57,7 @@ class WorkerProcess:
         self._is_busy = self._was_used = self._was_terminated = False
 
     def serve(self) -> None:
-        signal.signal(signal.SIGTERM, self._on_sigterm)
+        sigterm.handle_in_this_process_only(self._on_sigterm)
         self._link.send(protocol.Started(os.getpid()))
         while message := self._link.receive():
             self._is_busy = True

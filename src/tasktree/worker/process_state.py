@@ -47,8 +47,9 @@ class ProcessState:
                 stream.flush()
             except Exception:  # The job closed it, or put something else in its place.
                 is_unchanged = False
-        if left := _children() - self._children:
-            self._kill(left)
+        left = _children() - self._children
+        if left and (unwanted := left - _multiprocessing_helpers()):
+            self._kill(unwanted)
         is_unchanged = self.measure(done) and is_unchanged and not left
         return (
             is_unchanged
@@ -105,6 +106,13 @@ def _folder() -> str | None:
 
 def _threads() -> set[threading.Thread]:
     return {thread for thread in threading.enumerate() if not thread.name.startswith(OWN_THREADS)}
+
+
+def _multiprocessing_helpers() -> set[int | None]:
+    """The processes that `multiprocessing` keeps until its program exits. It has no public way to name them."""
+    tracker = getattr(sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", None)
+    server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    return {getattr(tracker, "_pid", None), getattr(server, "_forkserver_pid", None)}
 
 
 def _children() -> set[int]:
