@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import itertools
 import re
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
@@ -24,9 +25,9 @@ from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
 
 from tasktree.store import agents, counters
-from tasktree.store.database import Transaction, batches
+from tasktree.store.database import Transaction
 from tasktree.store.engines.postgres_connection import PLANNER_SETTINGS, Address, driver_of
-from tasktree.store.job_queries import BY_TURN
+from tasktree.store.job_queries import BY_TURN, IS_READY
 from tasktree.store.records import Stage
 from tasktree.store.tables import jobs
 
@@ -40,9 +41,9 @@ _TO_DEFER = (
     .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))))
     .order_by(*BY_TURN)
 )
-_MOST_AT_ONCE = 2000
-"""The server ends a transaction that pauses for long, as it would while a very long statement is put together."""
-_READY = text(f"SELECT id FROM jobs WHERE stage = {Stage.READY.value}")
+MOST_AT_ONCE = 4000
+"""A transaction sends no more, so that it stays short. The others count as lost, and follow within seconds."""
+_READY = select(jobs.c.id).where(IS_READY).order_by(*BY_TURN)
 # Each delivery, its job, and whether it is waiting, is with a worker that lives, or is with one that does not.
 _DELIVERIES = text("""
     SELECT id, (args ->> 'job')::bigint, status = 'todo', worker_id IN (
@@ -62,7 +63,7 @@ def queue_of(server: str | None, *, sync: bool) -> str:
 
 
 def defer(tx: Transaction, ids: Sequence[int]) -> None:
-    """Send those of the jobs that are still ready, in the order of their turn."""
+    """Send the first of the jobs that are still ready, in the order of their turn."""
     rows = tx.connection.execute(_TO_DEFER, {"ids": list(ids)}).all()
     deliveries = (
         Job(
@@ -77,7 +78,7 @@ def defer(tx: Transaction, ids: Sequence[int]) -> None:
         if stage == Stage.READY
     )
     try:
-        for batch in batches(deliveries, _MOST_AT_ONCE):
+        if batch := list(itertools.islice(deliveries, MOST_AT_ONCE)):
             JobManager(SyncPsycopgConnector()).batch_defer_jobs(batch, connection=driver_of(tx.connection))
     except ConnectorException as error:
         raise error.__cause__ or error from None  # The driver's own error, which the store knows.
@@ -100,18 +101,18 @@ async def pool(address: Address) -> AsyncIterator[AsyncConnectionPool]:
 
 
 def survey(tx: Transaction, silence: float) -> tuple[list[int], list[int]]:
-    """The ready jobs that have no delivery, and the deliveries that are of no use.
+    """The ready jobs that have no delivery, in the order of their turn, and the deliveries that are of no use.
 
     Those are the ones whose job is not ready, and the ones whose worker has been silent for that many seconds.
     """
-    ready = set(tx.connection.scalars(_READY))
+    ready = dict.fromkeys(tx.connection.scalars(_READY))
     delivered, useless = set(), []
     for delivery, job, is_waiting, is_held in tx.connection.execute(_DELIVERIES, {"silence": silence}):
         if job in ready if is_waiting else is_held:
             delivered.add(job)
         else:
             useless.append(delivery)
-    return sorted(ready - delivered), useless
+    return [job for job in ready if job not in delivered], useless
 
 
 def drop(tx: Transaction, ids: Sequence[int]) -> None:
