@@ -166,7 +166,8 @@ class Scheduler:
                 self._entries[key] = entry
                 self._groups.note(entry.schedule)
                 self._withdraw(key)
-                if entry.schedule.error is None:
+                # A single pass must not wait for a schedule's next time.
+                if entry.schedule.error is None and not (self._once and (wakes.get(key) or 0) > tx.now):
                     self._agenda.put(key, wakes.get(key, 0))
             self._new_store = self._new_store and bool(self._arrivals)
 
