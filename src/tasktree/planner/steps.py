@@ -132,7 +132,7 @@ class Timeline(Generic[T]):
 
     def same_occurrence(self, due: int, slot: str) -> list[Record[T]]:
         """For a follower: the jobs with its own due time, or else the record of why there are none."""
-        found = self._at(due)
+        found = self.at(due)
         if len(found) == 1:
             return found
         return _counting(found, slot) or [each for each in found if each.passed_over][:1]
@@ -140,18 +140,18 @@ class Timeline(Generic[T]):
     def latest_occurrence(self, due: int, slot: str, timing: Timing | None = None) -> list[Record[T]]:
         """For a step with its own Schedule: the latest occurrence that counts. `timing` is the upstream's."""
         made_up = self._interval_made_up(due, timing) if timing else None
-        if made_up is not None and (found := _counting(self._at(made_up), slot)):
+        if made_up is not None and (found := _counting(self.at(made_up), slot)):
             return found
         moment = self._latest(due)
         while moment is not None:
-            found = _counting(self._at(moment), slot)
+            found = _counting(self.at(moment), slot)
             made_up = next((each.made_up for each in found if each.made_up is not None), None)
-            if instead := (found if made_up is None else _counting(self._at(made_up), slot)):
+            if instead := (found if made_up is None else _counting(self.at(made_up), slot)):
                 return instead
             moment = self._latest(min((each.first for each in found), default=moment) - 1)
         return []
 
-    def _at(self, moment: int) -> list[Record[T]]:
+    def at(self, moment: int) -> list[Record[T]]:
         if not self._stretches:
             return self._jobs.get(moment, [])
         covering = [each for each in self._stretches if each.first <= moment <= each.last]

@@ -105,9 +105,9 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: S
         else:
             together.setdefault((job.series, job.slot), []).append(job)
     ahead: dict[tuple[str, str], list[JobRecord]] = {}
-    active = queue.active_in(tx, {series for series, _ in together})
-    for job in [job for job in active if job.stage != Stage.UPSTREAM] + released:
-        ahead.setdefault((job.series, job.slot), []).append(job)
+    for job in queue.active_in(tx, {series for series, _ in together}):
+        if job.stage != Stage.UPSTREAM:
+            ahead.setdefault((job.series, job.slot), []).append(job)
     for place, jobs in together.items():
         admit = _admitted if policy.load(jobs[-1].policy).concurrency == 1 else _sharing
         released += admit(jobs, ahead.get(place, []), settled)
@@ -125,7 +125,7 @@ def _admitted(jobs: list[JobRecord], ahead: list[JobRecord], settled: Settled) -
         dues, catch_up, Overlap(rules.overlap), running=bool(running), queued=len(ahead) > len(running)
     )
     if decided.replace:
-        settled.replaced.extend(job for job in ahead if job.stage != Stage.UPSTREAM)
+        settled.replaced.extend(ahead)
     runs = set(decided.runs)
     for job in jobs:
         if job.due == dues[-1] and decided.refusal:

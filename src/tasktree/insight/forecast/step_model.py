@@ -27,8 +27,8 @@ _NO_JOB = 0
 class _Waiting:
     run: Run
     always: bool
-    missing: int = 0
-    """How many jobs it still waits for. Negative once it is decided."""
+    missing: set[int]
+    """The jobs that it still waits for."""
 
 
 class StepModel:
@@ -74,7 +74,7 @@ class StepModel:
 
     def take_over(self, tx: Transaction, waiting: Sequence[tuple[JobRecord, Run]]) -> None:
         """Take in the steps that wait now."""
-        found = {job.id: _Waiting(run, job.source != Source.SCHEDULE) for job, run in waiting}
+        found = {job.id: _Waiting(run, job.source != Source.SCHEDULE, set()) for job, run in waiting}
         own = links.of_steps(tx, found)
         for job in links.records(tx, (link.upstream for link in own)).values():
             self._note_outcome(job)
@@ -107,7 +107,7 @@ class StepModel:
         """Steps that have come due, each with whether no overlap stops it. All has been planned up to now."""
         for run, always in due:
             run.wanted = math.inf
-            self._wait(_Waiting(run, always), self._awaited(run, cursors))
+            self._wait(_Waiting(run, always, set()), self._awaited(run, cursors))
 
     def settle(self, now: float) -> None:
         """Release or skip the steps behind the jobs that have ended, and so on down."""
@@ -120,9 +120,9 @@ class StepModel:
                 self._succeeded[run.id] = run.start is not None and not run.stopped
             for run, is_stand_in in over if self._waiters else ():
                 for step in self._waiters.pop(run.id, ()):
-                    if step.missing > 0:
-                        step.missing -= 1
-                        self._wait(step, self._instead(step.run, run) if is_stand_in else (run.id,))
+                    if run.id in step.missing:
+                        step.missing.remove(run.id)
+                        self._wait(step, self._instead(step, run) if is_stand_in else (run.id,))
 
     def _note_outcome(self, job: JobRecord) -> None:
         if job.stage is None:
@@ -144,10 +144,13 @@ class StepModel:
             numbers += [each.source for each in found] or [_NO_JOB]
         return numbers
 
-    def _instead(self, step: Run, passed: Run) -> list[int]:
+    def _instead(self, waiting: _Waiting, passed: Run) -> list[int]:
+        """The jobs that count in place of a run that was passed over, and of the others of its occurrence."""
+        step = waiting.run
         timeline = self._timelines.get(passed.schedule.key) if passed.work.schedule else None
         if timeline is None or step.work.schedule is None:
             return [_NO_JOB]
+        waiting.missing -= {each.source for each in timeline.at(int(passed.due))}
         choose = timeline.same_occurrence if step.schedule.follows else timeline.latest_occurrence
         return [each.source for each in choose(int(step.due), step.slot)] or [_NO_JOB]
 
@@ -155,10 +158,10 @@ class StepModel:
         for number in numbers:
             succeeded = self._succeeded.get(number)
             if succeeded is None:
-                step.missing += 1
+                step.missing.add(number)
                 self._waiters.setdefault(number, []).append(step)
             elif not succeeded:
-                step.missing = -1
+                step.missing.clear()
                 self._skip(step.run, SkipReason.UPSTREAM)
                 return
         if not step.missing:
@@ -168,9 +171,7 @@ class StepModel:
         together: dict[object, list[Run]] = {}
         free, self._free = self._free, []
         for step in free:
-            if step.always:
-                self._queue_now(step.run, now)
-            else:
+            if not step.always:
                 together.setdefault(step.run.work.track, []).append(step.run)
         for runs in together.values():
             work = runs[-1].work
@@ -193,6 +194,9 @@ class StepModel:
                     self._skip(run, SkipReason.OVERLAP)
                 else:
                     self._skip(run, SkipReason.MISSED, None if catch_up is CatchUp.NONE else dues[-1])
+        for step in free:
+            if step.always:
+                self._queue_now(step.run, now)
 
     def _queue_now(self, run: Run, now: float) -> None:
         run.ready_at = run.wanted = now
