@@ -52,6 +52,8 @@ class Receiver:
         on_news: Callable[[], object],
     ) -> None:
         self.arrivals: deque[Delivery] = deque()
+        self.extra = 0
+        """How many async jobs to fetch beyond the workers' concurrency. Their deliveries end as they arrive."""
         self.trouble: str | None = None
         """Why it cannot fetch, while it cannot."""
         self._store = store
@@ -145,7 +147,10 @@ class Receiver:
         delivery = Delivery(job, context.additional_context["sync"], clock.monotonic(), asyncio.Event())
         self.arrivals.append(delivery)
         self._on_delivery()
-        await delivery.end.wait()
+        if self.extra > 0 and not delivery.sync:
+            self.extra -= 1
+        else:
+            await delivery.end.wait()
 
     async def _hear(self, *, channel: str, payload: str) -> None:
         if payload != self._store.sender:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Collection, Sequence
 
 from tasktree import clock
@@ -13,15 +14,19 @@ from tasktree.planner.admission import Server, turn
 from tasktree.store import claims
 from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord
+from tasktree.store.records import JobRecord, Stage
 
 _PASS_ON_AFTER = 0.1
+_SLOW_COMMIT = 0.02
+_MOST_AHEAD = 4
+"""For each worker."""
 
 
 class DeliverySource:
     """A delivery that finds no room waits here, and other servers are sent a second one.
 
     That happens because the sync job and the async jobs come through separate workers, but share the agent's.
+    While commits are slow, as with a distant database, as many jobs are fetched and claimed ahead as end during two.
     """
 
     def __init__(self, receiver: Receiver) -> None:
@@ -31,6 +36,8 @@ class DeliverySource:
         self._server: Server | None = None
         self._waiting: list[Delivery] = []
         self._running: dict[int, Delivery] = {}
+        self._ends: deque[float] = deque()
+        self._commit_seconds = 0.0
 
     def serve(self, server: Server | None) -> None:
         self._server = server
@@ -40,6 +47,7 @@ class DeliverySource:
         pass
 
     def on_release(self, job: JobRecord) -> None:
+        self._ends.append(clock.monotonic())
         if delivery := self._running.pop(job.id, None):
             self._receiver.finish(delivery)
 
@@ -64,7 +72,9 @@ class DeliverySource:
         found.sort(key=lambda claim: turn(claim.job))
         if 0 < room.workers <= len(found):
             found += self._overtaking(tx, self._server, found[room.workers - 1].job, ready)
-        return Offer(sorted(found, key=lambda claim: turn(claim.job)), {})
+        return Offer(
+            sorted(found, key=lambda claim: turn(claim.job)), {False: max(self._ahead() - len(claimed), 0)}
+        )
 
     def settle(self, tx: Transaction, taken: Sequence[JobRecord], left: Sequence[JobRecord]) -> None:
         staying = {(job.id, bool(job.sync)) for job in left}
@@ -74,7 +84,7 @@ class DeliverySource:
         tx.ready += [each.job for each in passed_on]
 
         def committed() -> None:
-            started = {(job.id, bool(job.sync)) for job in taken}
+            started = {(job.id, bool(job.sync)) for job in taken if job.stage == Stage.RUNNING}
             for each in self._waiting:
                 if (each.job, each.sync) in started and each.job not in self._running:
                     self._running[each.job] = each
@@ -83,8 +93,17 @@ class DeliverySource:
             for each in passed_on:
                 each.is_passed_on = True
             self._waiting = waiting
+            self._commit_seconds += (clock.monotonic() - tx.began - self._commit_seconds) / 4
+            self._receiver.extra = self._ahead() - len(waiting)
 
         tx.afterwards.append(committed)
+
+    def _ahead(self) -> int:
+        since = clock.monotonic() - 2 * self._commit_seconds
+        while self._ends and self._ends[0] < since:
+            self._ends.popleft()
+        is_slow = self._server and self._commit_seconds > _SLOW_COMMIT
+        return min(len(self._ends), _MOST_AHEAD * self._server.workers) if self._server and is_slow else 0
 
     def _overtaking(
         self, tx: Transaction, server: Server, last: JobRecord, known: Collection[int]
