@@ -18,7 +18,7 @@ from tasktree.store.records import FAILURES, Source
 from tests.insight import simulated
 
 HOUR = 3600
-SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else [3, 8, 29, 46]
+SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else [8, 29, 46, 76]
 RULES = ["17m", "50m", "*/20 * * * *", "*/20 * * * *", "0 * * * *", "0 * * * *", "10 */3 * * *", "@02:00"]
 
 

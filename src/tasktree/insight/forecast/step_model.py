@@ -19,8 +19,8 @@ from tasktree.tasks.schedule import Schedule
 
 _PASSED_OVER = SkipReason.HOLIDAY, SkipReason.OVERLAP, SkipReason.NO_WORK
 _KEPT_STRETCHES = 20
-_NO_JOB = 0
-"""Stands for a stretch of skips, where a job's number is expected."""
+_NO_JOB, _NOT_NEEDED = 0, -1
+"""These stand for a stretch of skips where a job's number is expected: the second if it was passed over."""
 
 
 @dataclass(slots=True, eq=False)
@@ -47,7 +47,9 @@ class StepModel:
         self._queue, self._on_skip = queue, on_skip
         self._schedules = {each.schedule.key: each.schedule for each in states}
         self._timelines: dict[str, Timeline[int]] = {}
-        self._succeeded: dict[int, bool] = {_NO_JOB: False}
+        self._succeeded: dict[int, bool] = {_NO_JOB: False, _NOT_NEEDED: False}
+        self._stand_ins: dict[int, tuple[bool, int | None]] = {_NOT_NEEDED: (True, None)}
+        """For skipped jobs: whether each was passed over, and what makes up for it. The same holds behind it."""
         self._waiters: dict[int, list[_Waiting]] = {}
         self._free: list[_Waiting] = []
         self._over: list[tuple[Run, bool]] = []
@@ -94,9 +96,9 @@ class StepModel:
     def note_skip(self, key: str, slot: str, skip: Skip, made_up: int | None) -> None:
         if timeline := self._timelines.get(key):
             made_up = made_up if skip.reason is SkipReason.MISSED else None
-            timeline.add(
-                Record(skip.first, skip.last, slot, False, skip.reason in _PASSED_OVER, made_up, _NO_JOB)
-            )
+            passed_over = skip.reason in _PASSED_OVER
+            source = _NOT_NEEDED if passed_over else _NO_JOB
+            timeline.add(Record(skip.first, skip.last, slot, False, passed_over, made_up, source))
 
     def note_lost(self, run: Run) -> None:
         """It died with its agent, and is not tried again."""
@@ -162,7 +164,7 @@ class StepModel:
                 self._waiters.setdefault(number, []).append(step)
             elif not succeeded:
                 step.missing.clear()
-                self._skip(step.run, SkipReason.UPSTREAM)
+                self._skip(step.run, SkipReason.UPSTREAM, *self._stand_ins.get(number, (False, None)))
                 return
         if not step.missing:
             self._free.append(step)
@@ -191,9 +193,9 @@ class StepModel:
                 if run.due in starting:
                     self._queue_now(run, now)
                 elif run is runs[-1]:
-                    self._skip(run, SkipReason.OVERLAP)
+                    self._skip(run, SkipReason.OVERLAP, True, None)
                 else:
-                    self._skip(run, SkipReason.MISSED, None if catch_up is CatchUp.NONE else dues[-1])
+                    self._skip(run, SkipReason.MISSED, False, None if catch_up is CatchUp.NONE else dues[-1])
         for step in free:
             if step.always:
                 self._queue_now(step.run, now)
@@ -202,8 +204,9 @@ class StepModel:
         run.ready_at = run.wanted = now
         self._queue.add(run, now)
 
-    def _skip(self, run: Run, reason: SkipReason, made_up: int | None = None) -> None:
-        due, passed_over = int(run.due), reason in _PASSED_OVER
+    def _skip(self, run: Run, reason: SkipReason, passed_over: bool, made_up: int | None) -> None:
+        due = int(run.due)
+        self._stand_ins[run.id] = passed_over, made_up
         self.skipped.add(run)
         self._over.append((run, passed_over or made_up is not None))
         if run.work.schedule:
