@@ -5,7 +5,7 @@ import math
 from tasktree import clock, protocol
 from tasktree.agent import service
 from tasktree.agent.reader import Update
-from tasktree.dispatch import batch, dispatcher, running
+from tasktree.dispatch import claimed, dispatcher, memory, running
 from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.worker_process import Death
 from tasktree.planner.admission import LANE_LIMIT
@@ -29,10 +29,10 @@ class World:
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
         monkeypatch.setattr(service, "_TICK", math.inf)
-        monkeypatch.setattr(running, "_WEIGH_EVERY", math.inf)
+        monkeypatch.setattr(memory, "_EVERY", math.inf)
         monkeypatch.setattr(running, "_GROUP_STATES", 0)
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
-        monkeypatch.setattr(batch, "batch_key", lambda job: None)  # It takes a real worker.
+        monkeypatch.setattr(claimed, "batch_key", lambda job: None)  # It takes a real worker.
         monkeypatch.setattr(service.Housekeeping, "tick", lambda *_: None)
         monkeypatch.setattr(service.TroubleWatch, "tick", lambda *_: None)  # Tests call `check_now`.
         self.site = Site(config)
@@ -64,7 +64,7 @@ class World:
 
     def hear(self):
         """Another process has written to the store."""
-        self.agent.membership.has_news = True
+        self.agent.membership.store_has_changed = True
         self.settle()
 
     def crash(self):

@@ -23,7 +23,7 @@ class Membership:
     def __init__(self, access: StoreAccess, settings: Settings, lifetime: Lifetime, loop: Loop) -> None:
         self.me = agents.new(settings.server, lifetime.role, access.now())
         self.presence = presence.Presence(access.store.writable_run_folder(), self.me.id)
-        self.has_news = True
+        self.store_has_changed = True
         """Whether another process may have changed the store."""
         self.beat_at = 0.0
         self._store = access.store
@@ -44,9 +44,9 @@ class Membership:
             self.me, self.beat_at = changed, 0
 
     def listen(self) -> None:
-        """Call between transactions: news that came during one may have been too late for it."""
+        """Call between transactions: a change that was heard of during one may have been too late for it."""
         if self._was_told:
-            self._was_told, self.has_news = False, True
+            self._was_told, self.store_has_changed = False, True
 
     def beat(self, tx: Transaction, settings: Settings, note_outage: NoteOutage) -> None:
         if not self._has_joined:
@@ -94,4 +94,4 @@ class Membership:
 
     def _hear_pipe(self) -> None:
         self.presence.drain_wake_pipe()
-        self.has_news = True
+        self.store_has_changed = True

@@ -14,6 +14,7 @@ from tasktree.agent.planning import Planning
 from tasktree.agent.removed_store import save_removed_store
 from tasktree.agent.stopping import Stopping
 from tasktree.agent.store_access import StoreAccess
+from tasktree.agent.store_work import StoreWork
 from tasktree.agent.trouble_watch import TroubleWatch
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.dispatch.loop import Loop
@@ -24,9 +25,8 @@ from tasktree.protocol import Setup
 from tasktree.reasons import Code
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
-from tasktree.store import offers, outbox, queue, work
+from tasktree.store import outbox
 from tasktree.store.database import StoreError, Transaction
-from tasktree.store.maintenance import pruning
 from tasktree.store.records import FAILURES, JobRecord, Outcome
 from tasktree.tasks.features import active_features
 
@@ -63,8 +63,9 @@ class Agent:
         self._outboxes = [Outbox(kind, self.membership.me.id, self.pool) for kind in outbox.Kind]
         self._housekeeping = Housekeeping()
         self._stopping = Stopping(self._dispatcher)
-        self._is_ready = self._has_new_pools = False
-        self._next_delayed: float | None = None
+        self._store_work = StoreWork(
+            self._access, self._lifetime, self.membership, self.planning, self._dispatcher, self._outboxes
+        )
         self._tick_at = 0.0
         self.setup = setup_of(settings, active_features(settings, self.planning.switches.features)[0])
         self.pool.configure(self.setup)
@@ -126,11 +127,8 @@ class Agent:
             self.membership.change(plans=False)
             self._stopping.proceed(self.settings.grace_period)
         self._dispatcher.start_jobs()
-        if self._wants_store_at() <= clock.monotonic():
-            if self._dispatcher.running.in_burst:
-                self.planning.files.give_way()
-            self._access.write(self._work)
-            self.planning.files.expect(*self.planning.next_work())
+        if self._store_work.due_at() <= clock.monotonic():
+            self._use_store()
             self._dispatcher.start_jobs()
         if clock.monotonic() >= self._tick_at:
             self._tick()
@@ -139,7 +137,7 @@ class Agent:
             self.pool.tidy(),
             *(each.proceed() for each in self._outboxes),
         ]
-        wake = min(self._wants_store_at(), self._tick_at, *deadlines)
+        wake = min(self._store_work.due_at(), self._tick_at, *deadlines)
         return 0 if self._is_done() else wake - clock.monotonic()
 
     def close(self) -> None:
@@ -156,10 +154,12 @@ class Agent:
         self._access.store.close()
 
     def _configure(self, settings: Settings, setup: Setup | None = None) -> None:
-        if setup and (self._is_ready or setup != self.setup):  # The first reading seldom changes anything.
+        if setup and (
+            self._store_work.is_ready or setup != self.setup
+        ):  # The first reading seldom changes anything.
             self.setup = setup
             self.pool.configure(setup)
-        self.settings, self._has_new_pools = settings, True
+        self.settings, self._store_work.must_save_pools = settings, True
         plans = self._lifetime.plans and settings.frequency > 0 and not self._stopping.requests
         self.membership.change(
             plans=plans, workers=settings.workers, tags="\n".join(settings.server_tags) or None
@@ -168,71 +168,22 @@ class Agent:
         for each in self._outboxes:
             each.secrets = self._dispatcher.running.secrets
 
-    def _wants_store_at(self) -> float:
-        if self.membership.has_news or any(each.wants_store for each in self._outboxes):
-            return self._access.retry_at
-        delayed = math.inf if self._next_delayed is None else self._access.as_monotonic(self._next_delayed)
-        wanted = min(
-            self.membership.beat_at, self._dispatcher.wants_store_at(), self.planning.next_work()[0], delayed
-        )
-        return max(wanted, self._access.retry_at)
-
-    def _work(self, tx: Transaction) -> None:
-        membership, dispatcher, me = self.membership, self._dispatcher, self.membership.me
-        self._follow_clock(tx)
-        beat = clock.monotonic() >= membership.beat_at
-        news = membership.has_news or beat
-        if beat:
-            membership.beat(tx, self.settings, dispatcher.wait_causes.note_outage)
-        if self._has_new_pools:
-            offers.resize_pools(tx, self.settings.pools)
-        if news:
-            drained = membership.is_drained(tx, dispatcher.wait_causes.note_outage)
-            dispatcher.pause(not self._lifetime.takes_jobs(drained=drained))
-            dispatcher.on_news()
-        dispatcher.save(tx, me, self.settings)
-        if news or self.planning.next_work()[0] <= clock.monotonic():
-            self.planning.step(tx)
-        if beat:
-            self.planning.remove_expired(tx)
-        delayed = self._next_delayed
-        if news or tx.wake_agents or (delayed is not None and delayed <= tx.now):
-            delayed = queue.wake_delayed(tx)
-        dispatcher.claim(tx, me)
-        for each in self._outboxes:
-            each.save(tx, take_more=news or tx.wake_agents)
-
-        def committed() -> None:
-            membership.has_news, self._next_delayed, self._has_new_pools = tx.wake_agents, delayed, False
-            if self.planning.has_read and not self._is_ready:
-                self._is_ready = True
-                for call in self.on_ready:
-                    call()
-
-        tx.afterwards.append(committed)
-
-    def _follow_clock(self, tx: Transaction) -> None:
-        jump = self._access.clock_jump(tx)
-        if jump:
-            self.membership.beat_at = (
-                0  # By this clock the last heartbeat may be long ago, as after a suspension.
-            )
-            pruning.note_clock_jump(tx, jump)
-        if jump < 0:
-            self.planning.replan()
-            work.advance_retries(tx, -jump)
-        if jump < 0 or not self._is_ready:
-            queue.advance_retries(tx)
-        if self._access.trouble:
-            since = tx.now - (clock.monotonic() - self._access.trouble_since)
-            self._dispatcher.wait_causes.note_outage(reasons.of(Code.STORE_AWAY), since, tx.now)
+    def _use_store(self) -> None:
+        if self._dispatcher.running.in_burst:
+            self.planning.files.give_way()
+        was_ready = self._store_work.is_ready
+        self._store_work.perform(self.settings)
+        if self._store_work.is_ready and not was_ready:
+            for call in self.on_ready:
+                call()
+        self.planning.files.expect(*self.planning.next_work())
 
     def _tick(self) -> None:
         """What is done about once a second, with or without the store."""
         now, store, running = clock.monotonic(), self._access.store, self._dispatcher.running
         self._tick_at = now + _TICK
         self.membership.change(problem=self.planning.files.config_problem or self.pool.problem)
-        if self._is_ready and not self._stopping.requests and not self._has_made_last_check:
+        if self._store_work.is_ready and not self._stopping.requests and not self._has_made_last_check:
             self.trouble_watch.tick(self.settings)
         if store.was_replaced():
             self._stopping.give_up(f"The store {store.label} was removed or replaced; start the agent again.")
@@ -246,7 +197,7 @@ class Agent:
             # Only for a time in the future: after a reload every schedule is checked at once, and most start nothing.
             wanted = count if 0 < at - now < _PREPARE_AHEAD else 0
             self.pool.prepare(max(min(wanted, self.settings.workers - len(running.batches)), 1))
-            if self._is_ready:
+            if self._store_work.is_ready:
                 self._housekeeping.tick(self.settings)
         for call in self.on_beat:
             call()
@@ -259,13 +210,15 @@ class Agent:
             return self._stopping.is_over(idle=idle)
         if (
             idle
-            and self._is_ready
-            and not self.membership.has_news
+            and self._store_work.is_ready
+            and not self.membership.store_has_changed
             and self.planning.next_work()[0] == math.inf
         ):
             if not self._has_made_last_check:
                 self.trouble_watch.check_now(self.settings)
-                self._has_made_last_check = self.membership.has_news = True  # It may have queued messages.
+                self._has_made_last_check = self.membership.store_has_changed = (
+                    True  # It may have queued messages.
+                )
                 self.loop.wake()
                 return False
             with contextlib.suppress(StoreError), self._access.store.read() as tx:
@@ -273,17 +226,9 @@ class Agent:
         return False
 
     def _sign_off(self) -> None:
-        def last_commit(tx: Transaction) -> None:
-            self._dispatcher.save(tx, self.membership.me, self.settings)
-            for each in self._outboxes:
-                each.save(tx, take_more=False)
-            self._dispatcher.claim(tx, self.membership.me)
-            self.planning.remove_expired(tx)
-            self.membership.leave(tx)
-
         self._dispatcher.close()
         self.membership.engine.close()
-        self._access.write(last_commit)
+        self._store_work.perform_last(self.settings)
         if self._lifetime.plans and not self._lifetime.lasts:
             self._housekeeping.tick(self.settings)
             self._housekeeping.finish()

@@ -81,9 +81,9 @@ class TroubleWatch:
     def _look(self, store: Store, settings: Settings, index: ScheduleIndex) -> None:
         with store.read() as tx:
             found = finding.find(store, tx, settings, index)
-            has_news = not Announcement(tx, settings, found).is_empty and self._announces(store, tx)
+            must_announce = not Announcement(tx, settings, found).is_empty and self._announces(store, tx)
         self._log(found, settings, tx.now)
-        if has_news:
+        if must_announce:
             with store.write() as tx:
                 Announcement(tx, settings, found).save()
             if tx.wake_agents:

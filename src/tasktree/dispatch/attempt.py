@@ -5,15 +5,17 @@ from __future__ import annotations
 import json
 import math
 from collections import deque
+from collections.abc import Callable
 
 from tasktree import clock, reasons
 from tasktree.dispatch.output import Output
 from tasktree.dispatch.work_feed import WorkFeed
-from tasktree.protocol import KEPT_MESSAGES, Done, Progress
+from tasktree.protocol import KEPT_MESSAGES, Done, Progress, TakeItems, WorkItems
 from tasktree.reasons import Code, Reason
 from tasktree.secrets import Secrets
 from tasktree.store import policy
 from tasktree.store.claims import Claim, Ending, Report
+from tasktree.store.presence import Mark
 from tasktree.store.records import Outcome
 
 Verdict = tuple[Outcome, Reason | None]
@@ -27,7 +29,7 @@ class Attempt:
         self.policy = policy.load(self.job.policy)
         self.handle = self.job.handle
         self.mark = mark
-        self.began = began
+        self.began = self.memory_measured = began
         self.deadline = began + self.policy.timeout if self.policy.timeout else math.inf
         self.secrets = secrets
         self.output = Output(self.job.id, claim.log_length, secrets)
@@ -65,8 +67,24 @@ class Attempt:
         if memory:
             self._peak_memory = max(self._peak_memory or 0, memory)
 
+    def ask_for_items(
+        self, request: TakeItems, send: Callable[[WorkItems], object], read_mark: Callable[[], Mark | None]
+    ) -> None:
+        work = self.work = self.work or WorkFeed(self.claim, read_mark)
+        # A job that is started on arrival goes on while items come, so its timeout is for each item.
+        timeout = self.policy.timeout if work.on_arrival else None
+
+        def answer(items: WorkItems) -> None:
+            if timeout and not self.stopped_as:
+                self.deadline = items.until + timeout
+            send(items)
+
+        if timeout and not self.stopped_as:
+            self.deadline = math.inf
+        work.ask(request, answer)
+
     def take_report(self, done: Done) -> Verdict:
-        """What the worker's last word makes of the attempt, unless it was stopped."""
+        """Take in the worker's final report. Returns the attempt's outcome, unless it was stopped."""
         if done.progress:
             self.note_progress(done.progress)
         self.note_usage(done.cpu_seconds, done.peak_memory)

@@ -8,42 +8,46 @@ keeps every byte in the right log.
 
 from __future__ import annotations
 
-import functools
 import logging
 import math
 import os
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from tasktree import clock, protocol, reasons
 from tasktree.dispatch.attempt import Attempt, Verdict
+from tasktree.dispatch.batch_lease import LAPSED, BatchLease, lease_for
+from tasktree.dispatch.grouping import kind_of
 from tasktree.dispatch.lease_guard import LeaseGuard
 from tasktree.dispatch.pool import Pool
-from tasktree.dispatch.work_feed import WorkFeed
 from tasktree.dispatch.worker_process import Death, Worker
 from tasktree.protocol import Done, FromWorker, JobOrder
 from tasktree.reasons import Code
-from tasktree.store import policy, presence
+from tasktree.store import presence
 from tasktree.store.claims import Claim
 from tasktree.store.records import JobRecord, Outcome
 
-LONGEST = 64
-TIME_TO_STOP = 5.0
-LAPSED = Outcome.INTERRUPTED, reasons.of(Code.LEASE_LAPSED)
-_PATIENCE = 0.03
+_TIME_TO_STOP = 5.0
+_RECALL_AFTER = 0.03
 """Jobs that have not begun by then are recalled, so a slow job holds up none for longer."""
 _MOST_FALSE_STARTS = 3
+"""How often a worker may die before it has begun the job, and be replaced."""
 
 log = logging.getLogger("tasktree")
 
 
 class Follower(NamedTuple):
+    """A job of a batch whose turn has not come."""
+
     claim: Claim
     mark: int
+    """Its place in the marks file."""
 
 
 class Host(Protocol):
+    """What a batch reports to."""
+
     pool: Pool
     marks: int
     guard: LeaseGuard | None
@@ -68,35 +72,6 @@ class Host(Protocol):
     def on_batch_end(self, batch: Batch) -> None: ...
 
 
-def kind_of(job: JobRecord) -> Hashable:
-    """Only jobs of one kind ever share a process."""
-    return _code_of(job.policy), job.priority
-
-
-def batch_key(job: JobRecord) -> Hashable:
-    """Equal for jobs that may be in one batch. None for a job with a limit of any kind, which is watched alone."""
-    return None if job.mutex or job.pool else _batch_key(job.policy, job.priority, job.sync)
-
-
-@functools.lru_cache(maxsize=1024)
-def _batch_key(stored_policy: str, priority: int, sync: bool) -> Hashable:
-    rules = policy.load(stored_policy)
-    # A step's order may be large, with the results that it is given.
-    is_alone = rules.timeout or rules.takes_work or rules.memory_limit or rules.step
-    return None if is_alone else (_code_of(stored_policy), priority, bool(sync))
-
-
-def _code_of(stored_policy: str) -> Hashable:
-    rules = policy.load(stored_policy)
-    return rules.type, rules.method, rules.memory_limit
-
-
-def needs_lease(job: JobRecord) -> bool:
-    """Whether another server could take over the job, or what it holds, once this one is taken for dead."""
-    rules = policy.load(job.policy)
-    return bool(job.mutex or job.pool or rules.takes_work or job.attempt <= rules.retries)
-
-
 class Batch:
     def __init__(self, host: Host, first: Attempt, followers: Sequence[Follower]) -> None:
         self.current = first
@@ -105,21 +80,18 @@ class Batch:
         self.was_recalled = False
         self.worker: Worker | None = None
         self._host = host
-        self._recall_at = clock.monotonic() + _PATIENCE if followers else math.inf
+        self._recall_at = clock.monotonic() + _RECALL_AFTER if followers else math.inf
         self._is_sent = self._is_announced = False
         self._false_starts = 0
-        self._began = first.began
-        self._guard = host.guard
-        if self._guard and not any(map(needs_lease, (first.job, *(each.claim.job for each in followers)))):
-            self._guard = None
+        self.lease: BatchLease | None = None
+        if host.guard:
+            self.lease = lease_for(
+                (first.job, *(each.claim.job for each in followers)), host.guard, first.began
+            )
 
     @property
     def deadline(self) -> float:
         return min(self._recall_at, self.current.deadline)
-
-    @property
-    def is_guarded(self) -> bool:
-        return self._guard is not None
 
     def start(self) -> None:
         self._is_sent = False
@@ -127,7 +99,7 @@ class Batch:
             site_code = not self.current.policy.type.startswith(protocol.BUILT_IN)
             self.worker = self._host.pool.take(kind_of(self.current.job), site_code=site_code)
         except OSError as error:
-            self._abandon(error.strerror or str(error))
+            self._end_without_worker(error.strerror or str(error))
         else:
             self.worker.assign(self)
 
@@ -144,14 +116,14 @@ class Batch:
     def withdraw_if_unsent(self) -> None:
         """Give up the whole batch if it still waits for its process, as while a template is being built."""
         if self.worker and not (self._is_sent or self.current.stopped_as or self.current.work):
-            self._let_go(reusable=False)
+            self._return_worker(reusable=False)
             self._withdraw()
 
     def stop(self, verdict: Verdict) -> None:
         """Send the job's process group SIGTERM, and SIGKILL five seconds later. The first verdict stands."""
         if self.worker and not self.current.stopped_as and self.recall():
             self.current.stopped_as = verdict
-            self.current.deadline = clock.monotonic() + TIME_TO_STOP
+            self.current.deadline = clock.monotonic() + _TIME_TO_STOP
             if self._is_sent:
                 self.worker.terminate()
             else:
@@ -173,15 +145,9 @@ class Batch:
             self.stop((Outcome.TIMED_OUT, reasons.of(Code.TIMEOUT, seconds=attempt.policy.timeout)))
 
     def on_ready(self, worker: Worker) -> None:
-        try:
-            if self._guard and worker.pid:
-                self._guard.watch(worker.pid)
-            why = "this server's lease has run out" if self._has_lapsed() else None
-        except OSError as error:
-            why = error.strerror or str(error)
-        if why:
-            self._let_go(reusable=False)
-            self._abandon(why)
+        if why := self.lease and self.lease.watch(worker):
+            self._return_worker(reusable=False)
+            self._end_without_worker(why)
             return
         if self.followers:
             worker.allow_jobs(len(self.followers))
@@ -210,7 +176,7 @@ class Batch:
                 attempt.note_progress(message)
                 self._host.on_progress(attempt)
             case protocol.TakeItems():
-                self._on_take_items(message, worker)
+                attempt.ask_for_items(message, worker.send, lambda: self._mark_of(attempt.job, attempt.mark))
             case protocol.ItemFailed() if attempt.work:
                 error = attempt.secrets.hide(message.error)
                 attempt.work.fail(message.item, error, is_suspect=message.was_stopped)
@@ -218,7 +184,7 @@ class Batch:
                 self.recall()
                 if message.template_is_stale:
                     self._host.pool.replace_template_of(worker)
-                self._let_go(reusable=False)
+                self._return_worker(reusable=False)
                 self._finish(attempt.stopped_as) if attempt.stopped_as else self.start()
             case protocol.Awaiting():
                 attempt.awaited = message.jobs
@@ -234,46 +200,30 @@ class Batch:
 
     def on_death(self, death: Death) -> None:
         self.recall()
-        self._part()
+        self._forget_worker()
+        died = reasons.of(Code.WORKER_DIED, how=death.how)
         while self.followers and self._mark_of(self.followers[0].claim.job, self.followers[0].mark):
-            self._end((Outcome.FAILED, reasons.of(Code.WORKER_DIED, how=death.how)))  # Its report was lost.
+            self._end((Outcome.FAILED, died))  # The next job has begun, so this one's report was lost.
             self._advance(clock.monotonic())
         if self.followers:  # The worker had read their bytes, but they never began.
             self._host.on_recall([self.followers.pop() for _ in range(len(self.followers))])
         attempt, lapsed = self.current, self._has_lapsed()
         attempt.note_usage(death.cpu_seconds, death.peak_memory)
         mark = self._mark_of(attempt.job, attempt.mark)
-        died = reasons.of(Code.WORKER_DIED, how=death.how)
-        blame = None if lapsed else str((attempt.stopped_as or (None, died))[1])
+        # A lapsed lease is no fault of the work item in hand.
+        blame = None if lapsed else str(attempt.stopped_as[1] if attempt.stopped_as else died)
         was_on_item = attempt.work and attempt.work.lose_worker(mark, blame)
         if attempt.stopped_as or (lapsed and mark):
-            self._finish(LAPSED)
+            self._finish(attempt.stopped_as or LAPSED)
         elif was_on_item:
             self.start()  # One work item killed the worker. The job goes on with the others in a new one.
-        elif (mark and self._is_sent) or (self._is_sent and self._false_starts >= _MOST_FALSE_STARTS):
+        elif self._is_sent and (mark or self._false_starts >= _MOST_FALSE_STARTS):
             self._finish((Outcome.FAILED, died))
         elif self._false_starts < _MOST_FALSE_STARTS and not self._host.pool.start_problem:
             self._false_starts += 1
             self.start()
         else:
-            self._abandon(self._host.pool.start_problem or "the system could not make a process")
-
-    def _on_take_items(self, request: protocol.TakeItems, worker: Worker) -> None:
-        attempt = self.current
-        work = attempt.work = attempt.work or WorkFeed(
-            attempt.claim, lambda: self._mark_of(attempt.job, attempt.mark)
-        )
-        # A job that is started on arrival goes on while items come, so its timeout is for each item.
-        timeout = attempt.policy.timeout if work.on_arrival else None
-
-        def answer(batch: protocol.WorkItems) -> None:
-            if timeout and not attempt.stopped_as:
-                attempt.deadline = batch.until + timeout
-            worker.send(batch)
-
-        if timeout and not attempt.stopped_as:
-            attempt.deadline = math.inf
-        work.ask(request, answer)
+            self._end_without_worker(self._host.pool.start_problem or "the system could not make a process")
 
     def _on_done(self, done: Done) -> None:
         verdict = self.current.take_report(done)
@@ -282,7 +232,7 @@ class Batch:
             self._advance(done.next_began)
             return
         self.recall()
-        self._let_go(reusable=done.is_reusable and verdict[0] is Outcome.SUCCEEDED)
+        self._return_worker(reusable=done.is_reusable and verdict[0] is Outcome.SUCCEEDED)
         self._finish(verdict)
 
     def _advance(self, began: float) -> None:
@@ -297,7 +247,7 @@ class Batch:
         self._end(verdict)
         self._host.on_batch_end(self)
 
-    def _abandon(self, why: str) -> None:
+    def _end_without_worker(self, why: str) -> None:
         self._is_sent = False
         self.recall()
         if self._mark_of(self.current.job, self.current.mark):  # It was to go on after a work item's crash.
@@ -311,20 +261,20 @@ class Batch:
         self._host.on_withdrawal(self.current)
         self._host.on_batch_end(self)
 
-    def _let_go(self, *, reusable: bool) -> None:
+    def _return_worker(self, *, reusable: bool) -> None:
         assert self.worker
         # If the lease has lapsed, the guard may have killed it just as the job ended.
         reusable = reusable and not (self.current.stopped_as or self._has_lapsed())
         self._host.pool.give_back(self.worker, reusable=reusable)
-        self._part()
+        self._forget_worker()
 
-    def _part(self) -> None:
-        if self._guard and self.worker and self.worker.pid:
-            self._guard.release(self.worker.pid)
+    def _forget_worker(self) -> None:
+        if self.lease and self.worker:
+            self.lease.release(self.worker)
         self.worker = None
 
     def _has_lapsed(self) -> bool:
-        return self._guard is not None and self._guard.has_lapsed(self._began)
+        return self.lease is not None and self.lease.has_lapsed()
 
     def _mark_of(self, job: JobRecord, place: int) -> presence.Mark | None:
         """None if this attempt at the job never began."""

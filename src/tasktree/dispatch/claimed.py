@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tasktree import clock
-from tasktree.dispatch import batch
+from tasktree.dispatch.grouping import batch_key
 from tasktree.planner.admission import Holdings, Server, WaitingJobs, turn
 from tasktree.store.claims import Claim
 from tasktree.store.records import JobRecord
@@ -41,10 +41,9 @@ class Claimed:
         self._claims[claim.job.id] = claim, clock.monotonic()
         self._waiting.add(claim.job)
 
-    def drop(self, jobs: Iterable[JobRecord]) -> None:
-        for job in list(jobs):
-            del self._claims[job.id]
-            self._waiting.remove(job)
+    def drop(self, job: JobRecord) -> None:
+        del self._claims[job.id]
+        self._waiting.remove(job)
 
     def stale_at(self) -> float:
         """The monotonic time at which the oldest claim has been held for too long."""
@@ -64,14 +63,15 @@ class Claimed:
     def take_followers(self, first: JobRecord, server: Server, most: int) -> list[Claim]:
         """The jobs that would be next on the worker of `first`, as long as they may share its batch."""
         found: list[Claim] = []
-        last, key = first, batch.batch_key(first)
-        # Each will run where the one before it did, so that one's turn in its series and the lane are no obstacle.
+        last, key = first, batch_key(first)
+        # Each runs only after the one before it, so that one's series and lane are no obstacle. A server without
+        # a name serves the same jobs, and nothing holds its lane.
         lane = server._replace(name="", tags=server.names) if first.sync else server
         while key and self._claims and len(found) < most:
             job, in_series = self._waiting.first(lane), self._waiting.first_of_series(last)
             if in_series and last.serial and (job is None or turn(in_series) < turn(job)):
                 job = in_series
-            if job is None or batch.batch_key(job) != key:
+            if job is None or batch_key(job) != key:
                 break
             self._waiting.start(job, None)
             found.append(self._claims.pop(job.id)[0])

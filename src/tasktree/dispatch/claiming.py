@@ -26,6 +26,8 @@ class Claiming:
         self.taken: list[Claim] = []
         self.left: list[JobRecord] = []
         """Those that stay ready."""
+        self.lenders: dict[int, int] = {}
+        """For each taken job that is to run in a waiting job's place among `workers`, that waiting job."""
         self._tx = tx
         self._me = me
         self._held = held
@@ -64,8 +66,8 @@ class Claiming:
                 self.left.append(job)
         self._take_successors(ahead, server)
 
-    def take_for_loan(self, awaited: Sequence[int], server: Server, room: Room) -> Claim | None:
-        """Claim a job that a running one waits for, or else a job that stands in the way of that one."""
+    def take_for_loan(self, lender: int, awaited: Sequence[int], server: Server, room: Room) -> None:
+        """Claim a job that the running job `lender` waits for, or else a job that stands in the way of that one."""
         lane = room.lane and not (self.lane_is_taken() or any(each.job.sync for each in self.taken))
         for target in filter(None, (history.get(self._tx, job) for job in awaited)):
             if target.stage not in (Stage.BLOCKED, Stage.LIMITED, Stage.READY):
@@ -80,8 +82,8 @@ class Claiming:
                 is_new = all(job.id != each.job.id for each in self.taken)
                 if is_new and server.serves(job) and (lane or not job.sync) and self._is_admitted(job):
                     self._take(claim, Stage.RUNNING)
-                    return self.taken[-1]
-        return None
+                    self.lenders[job.id] = lender
+                    return
 
     def write(self, causes: WaitCauses) -> None:
         """Store the claims, each with what it waited for, and have the jobs that were refused wait again."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-from tasktree import clock, reasons
-from tasktree.dispatch import batch
-from tasktree.dispatch.attempt import Verdict
+from tasktree import clock
+from tasktree.dispatch import cancellations
+from tasktree.dispatch.attempt import Attempt, Verdict
 from tasktree.dispatch.claimed import Room
 from tasktree.dispatch.claiming import Claiming
 from tasktree.dispatch.lease_guard import LeaseGuard
@@ -24,14 +24,14 @@ from tasktree.settings import Settings
 from tasktree.store import claims
 from tasktree.store.agents import AgentRecord
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Outcome
+from tasktree.store.records import JobRecord
 
 _GROUP_WHILE_IDLE = 0.004
 """With a worker free, an end waits only this long for its commit, since that may let another job go on."""
 _IDLE_OF_OTHER_KINDS = 48
 """So that a burst of jobs of many Types does not need a new process for each job."""
 _LOOK_AGAIN = 0.25
-"""How often to look at what no news is sent about: another agent's sync job, or a job that one here waits for."""
+"""How often to look at what nobody wakes the agent for: another agent's sync job, or a job that one here waits for."""
 
 
 class Dispatcher:
@@ -44,6 +44,7 @@ class Dispatcher:
         self._is_open = True
         self._is_paused = True  # Until the store has said whether this server is drained.
         self._lane_is_taken = False
+        """By another agent of this server."""
         self._look_at = math.inf
 
     @property
@@ -77,14 +78,14 @@ class Dispatcher:
         self._update_source()
 
     def start_jobs(self) -> None:
-        if self.running.claimed and self._takes_jobs and clock.monotonic() < self.running.claimed.stale_at():
-            self.running.start_jobs(self.running.shortage.limit(self.running.server))
-        elif (
-            self.running.claimed
-        ):  # All of them, or each that came back would be claimed again beside the rest.
-            self.running.recall()
-        elif not self.running.in_burst:
-            self.running.activity.flush()
+        running = self.running
+        if not running.claimed:
+            if not running.in_burst:
+                running.activity.flush()
+        elif self._takes_jobs and clock.monotonic() < running.claimed.stale_at():
+            running.start_jobs(running.shortage.limit(running.server))
+        else:
+            running.recall()  # Not only the oldest claims, which would be claimed again beside the rest.
 
     def stop_all(self, verdict: Verdict, *, at_once: bool) -> None:
         for each in list(self.running.batches):
@@ -97,7 +98,7 @@ class Dispatcher:
             return 0
         if room.workers and any(attempt.outcome for attempt in recorder.unsaved.values()):
             recorder.save_within(_GROUP_WHILE_IDLE)
-        later = running.shortage.until if running.shortage.is_acute else math.inf
+        later = running.shortage.until if running.shortage.is_pausing else math.inf
         return min(
             recorder.save_at,
             self._source.wants_store_at(room),
@@ -117,7 +118,7 @@ class Dispatcher:
         running.activity.flush()
         running.store_clock, running.in_burst = tx.now - clock.monotonic(), False
         owned = claims.owned(tx, me.id)
-        stops = self._follow_cancellations(owned)
+        stops = cancellations.follow(running, owned)
         for attempt in (each.current for each in running.batches):
             if attempt.work and attempt.work.look_at <= clock.monotonic():
                 running.recorder.note(attempt, 0)
@@ -131,48 +132,36 @@ class Dispatcher:
             transitions.give_back(tx, settings, [job for job in claims.held(tx, me.id) if job.id not in ours])
 
     def claim(self, tx: Transaction, me: AgentRecord) -> None:
+        """Claim what the source offers, and jobs for the places of those that wait for others."""
         running = self.running
         if tx.ready:
             self._source.on_news()
         room = self._room(despite_others=True)
         offer = self._source.offer(tx, room, list(running.claimed.jobs()))
-        lenders = [each.current for each in running.batches if each.current.awaited and self._is_open]
-        lenders = [attempt for attempt in lenders if attempt.job.id not in running.loans]
-        claiming = Claiming(
-            tx, me, self._held(tx, me) if offer.claims or lenders or self._lane_is_taken else []
-        )
+        lenders = self._lenders()
+        held = self._held(tx, me) if offer.claims or lenders or self._lane_is_taken else []
+        claiming = Claiming(tx, me, held)
         claiming.take_offer(offer, room, running.server)
-        offered = len(claiming.taken)
-        able = [] if running.shortage.is_acute else lenders
-        lent = [each.job.id for each in able if claiming.take_for_loan(each.awaited, running.server, room)]
-        offers_before = len(tx.ready)
+        for lender in () if running.shortage.is_pausing else lenders:
+            claiming.take_for_loan(lender.job.id, lender.awaited, running.server, room)
+        ready_before = len(tx.ready)
         claiming.write(self.wait_causes)
-        self._source.settle(tx, [claim.job for claim in claiming.taken[:offered]], claiming.left)
-        has_more = len(tx.ready) > offers_before  # The places of refused jobs went to others.
+        offered = [claim.job for claim in claiming.taken if claim.job.id not in claiming.lenders]
+        self._source.settle(tx, offered, claiming.left)
+        has_more = len(tx.ready) > ready_before  # The places of refused jobs went to others.
 
-        def claimed() -> None:
-            if outranking := [job for job in claiming.left if job.mutex or job.pool]:
-                best = max(
-                    job.priority for job in outranking
-                )  # It cannot be claimed ahead, yet must go first.
-                if behind := [job for job in running.claimed.jobs() if job.priority < best]:
-                    running.claimed.drop(behind)
-                    running.recorder.save_within(0)
-            if claiming.pool_sizes is not None:
-                running.claimed.holdings.pools = claiming.pool_sizes
-            for claim in claiming.taken[:offered]:
-                running.claimed.add(claim)
-            for lender, claim in zip(lent, claiming.taken[offered:], strict=True):
-                running.start_on_loan(claim, lender)
-            self._lane_is_taken = claiming.lane_is_taken()
-            must_look = self._lane_is_taken or len(lent) < len(lenders)
+        def committed() -> None:
+            self._accept(claiming)
+            must_look = self._lane_is_taken or len(claiming.lenders) < len(lenders)
             self._look_at = clock.monotonic() + _LOOK_AGAIN if must_look else math.inf
             if has_more:
                 self._source.on_news()
-            if len(tx.ready) > offered:  # A job may need the place of one that only waits for work items.
+            if len(tx.ready) > len(
+                offered
+            ):  # A job may need the place of one that only waits for work items.
                 self._wake_feeds()
 
-        tx.afterwards.append(claimed)
+        tx.afterwards.append(committed)
 
     def claim_at_once(self, tx: Transaction, me: AgentRecord, job: JobRecord) -> bool:
         """Claim one job, whatever else waits, and start it after the commit. False if it may not start."""
@@ -186,6 +175,28 @@ class Dispatcher:
     @property
     def _takes_jobs(self) -> bool:
         return self._is_open and not self._is_paused
+
+    def _lenders(self) -> list[Attempt]:
+        """The jobs that wait for others, and have not yet lent their places."""
+        waiting = [each.current for each in self.running.batches if each.current.awaited]
+        return [each for each in waiting if self._is_open and each.job.id not in self.running.loans]
+
+    def _accept(self, claiming: Claiming) -> None:
+        running = self.running
+        # A job with a mutex or a pool cannot be claimed ahead, so the less urgent claims must make way for it.
+        if priorities := [job.priority for job in claiming.left if job.mutex or job.pool]:
+            highest = max(priorities)
+            if behind := [job for job in running.claimed.jobs() if job.priority < highest]:
+                running.drop_claims(behind)
+                running.recorder.save_within(0)
+        if claiming.pool_sizes is not None:
+            running.claimed.holdings.pools = claiming.pool_sizes
+        for claim in claiming.taken:
+            if claim.job.id in claiming.lenders:
+                running.start_on_loan(claim, claiming.lenders[claim.job.id])
+            else:
+                running.claimed.add(claim)
+        self._lane_is_taken = claiming.lane_is_taken()
 
     def _held(self, tx: Transaction, me: AgentRecord) -> list[JobRecord]:
         """What others hold, and what runs here. The jobs that wait here keep their own order."""
@@ -220,25 +231,3 @@ class Dispatcher:
             return Room(0, False)
         room = self.running.claimed.room(self.running.shortage.limit(self.running.server))
         return room._replace(lane=False) if self._lane_is_taken and not despite_others else room
-
-    def _follow_cancellations(self, owned: Mapping[int, claims.Held]) -> list[Callable[[], object]]:
-        """Drop the jobs that were cancelled, or taken from this agent. Returns what stops those that run."""
-        running = self.running
-        stops: list[Callable[[], object]] = []
-        valid = {job for job, stored in owned.items() if not stored.cancel}
-        for each in list(running.batches):
-            if any(follower.claim.job.id not in valid for follower in each.followers):
-                each.recall()
-            stored = owned.get(each.current.job.id)
-            if stored and stored.cancel and stored.cause:
-                reason = reasons.load(stored.cause)
-                if reason.code not in reasons.SWITCHED_OFF:
-                    stops.append(functools.partial(each.stop, (Outcome.CANCELLED, reason)))
-                else:
-                    each.withdraw_if_unsent()
-            elif (
-                each.is_guarded and not stored
-            ):  # The guard's clock stands still while a machine is suspended.
-                stops.append(functools.partial(each.kill, batch.LAPSED))
-        running.claimed.drop(job for job in running.claimed.jobs() if job.id not in valid)
-        return stops

@@ -46,8 +46,10 @@ class Pool:
         self._retired: list[Template] = []
         self._rebuild_at, self._rebuild_delay = 0.0, _REBUILD_AFTER[0]
         self._unused: list[ForkedWorker] = []
+        """Forked ahead of need. They suit a task of any kind."""
         self._idle: list[ForkedWorker] = []
         self._leaving: list[Worker] = []
+        """Told to exit, and killed if they take too long."""
 
     @property
     def is_building(self) -> bool:

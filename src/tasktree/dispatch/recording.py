@@ -45,10 +45,11 @@ class Recorder:
     ) -> Collection[int]:
         """`owned` is what the store says that this agent holds. Returns the jobs that it holds no longer."""
         changed = list(self.unsaved.values())
-        ours, given_up = [], []
+        ours, given_up = [], []  # Given up: by other agents, which took this one for dead.
         for attempt in changed:
             stored = owned.get(attempt.job.id)
-            if stored and stored.attempt == attempt.job.attempt:
+            is_ours = stored is not None and stored.attempt == attempt.job.attempt
+            if stored and is_ours:
                 ours.append(attempt)
                 if stored.cancel:
                     attempt.job = attempt.job._replace(cancel=True)
@@ -60,7 +61,7 @@ class Recorder:
                     resuming.resume_behind(tx, settings, attempt.job)
                     notifications.job_corrected(tx, settings, attempt.ending())
             if attempt.work:
-                goes_on = attempt in ours[-1:] and not attempt.outcome
+                goes_on = is_ours and not attempt.outcome
                 attempt.work.save(tx, allowed_to(attempt.job) if goes_on else None)
         logs.add(tx, [chunk for attempt in ours + given_up for chunk in attempt.output.unsaved()])
         claims.report(tx, [(attempt.job.id, attempt.report()) for attempt in ours if not attempt.outcome])

@@ -1,13 +1,13 @@
-"""The batches that run: starting them from what is claimed, and watching their time and memory."""
+"""The batches that run: starting them from what is claimed, and taking their reports."""
 
 from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from tasktree import clock, reasons, system
-from tasktree.dispatch import batch
+from tasktree import clock
+from tasktree.dispatch import memory
 from tasktree.dispatch.activity import Activity
 from tasktree.dispatch.attempt import Attempt
 from tasktree.dispatch.batch import Batch, Follower
@@ -15,18 +15,17 @@ from tasktree.dispatch.claimed import Claimed
 from tasktree.dispatch.lease_guard import LeaseGuard
 from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.recording import Recorder
+from tasktree.dispatch.shortage import Shortage
 from tasktree.planner.admission import LANE_LIMIT, Server
 from tasktree.reasons import Code
 from tasktree.secrets import Secrets
 from tasktree.store.claims import Claim
-from tasktree.store.records import JobRecord, Outcome, Stage
+from tasktree.store.records import JobRecord, Stage
 
 _GROUP_STATES = 0.03
 """Starts and ends wait this long for others to share their commit."""
 _GROUP_PROGRESS = 0.25
-_WEIGH_EVERY = 1.0
-_WEIGH_LIMITED_EVERY = 0.05
-_SHORTAGE_PAUSE = 1.0
+_LONGEST_BATCH = 64
 
 log = logging.getLogger("tasktree")
 
@@ -55,9 +54,9 @@ class RunningJobs:
         self.shortage = Shortage()
         self._on_release = on_release
         self._batch_size = 2
+        """It grows while batches run to their end, and halves when one is recalled."""
         self._free_marks: list[int] = []
         self._marks_made = 0
-        self._weighed: dict[Batch, float] = {}
 
     def start_jobs(self, server: Server) -> None:
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
@@ -67,6 +66,7 @@ class RunningJobs:
             self.activity.flush()
 
     def start_on_loan(self, claim: Claim, lender: int) -> None:
+        """Start a job in the place among `workers` of the job `lender`, which waits for it. 0 is no job's place."""
         self.loans[lender] = claim.job
         self.claimed.holdings.add(claim.job, self.server.name, worker=False)
         self._start(claim, [])
@@ -76,8 +76,17 @@ class RunningJobs:
         for each in list(self.batches):
             each.recall()
         if self.claimed:
-            self.claimed.drop(self.claimed.jobs())
+            self.drop_claims(self.claimed.jobs())
             self.recorder.save_within(0)
+
+    def drop_claims(self, jobs: Iterable[JobRecord]) -> None:
+        """These will not begin here. The next commit gives them back to the store."""
+        for job in list(jobs):
+            self.claimed.drop(job)
+            if (
+                job.stage == Stage.RUNNING
+            ):  # It was claimed for a free worker, which its source counts as busy.
+                self._on_release(job)
 
     def watch(self) -> float:
         """Stop the jobs that have passed a limit, and return the monotonic time by which to look again."""
@@ -86,19 +95,9 @@ class RunningJobs:
             if each.deadline <= now:
                 each.on_deadline()
                 deadline = now  # What was recalled may start on another worker.
-            deadline = min(deadline, each.deadline, self._weigh(each, now))
-        for job in list(self.claimed.holdings.holders((Code.SYNC, self.server.name))):
-            if any(
-                each.current.job.id == job.id and now - each.current.began > LANE_LIMIT
-                for each in self.batches
-            ):
-                self.claimed.holdings.remove(job, only=Code.SYNC)
-                self._on_release(job)
-                log.warning(
-                    "%s (job %s) has run for an hour; other sync jobs no longer wait for it.",
-                    job.name,
-                    job.handle,
-                )
+            deadline = min(deadline, each.deadline, memory.watch(each, now))
+            if each.current.job.sync and now - each.current.began > LANE_LIMIT:
+                self._free_lane(each.current.job)
         return deadline
 
     def begin(self, follower: Follower, began: float) -> Attempt:
@@ -123,7 +122,7 @@ class RunningJobs:
         job = attempt.job
         self._release(job)
         if attempt.properties:  # These were claimed with the property bag as it was before.
-            self.claimed.drop(each for each in self.claimed.jobs() if each.series == job.series)
+            self.drop_claims(each for each in self.claimed.jobs() if each.series == job.series)
         self.recorder.note(attempt, _GROUP_STATES)
         self.activity.ended(attempt)
 
@@ -144,12 +143,11 @@ class RunningJobs:
 
     def on_batch_end(self, ended: Batch) -> None:
         self.batches.remove(ended)
-        self._weighed.pop(ended, None)
         if ended.was_recalled:
             self._batch_size = max(self._batch_size // 2, 2)
         elif ended.size > 1:
-            self._batch_size = min(self._batch_size + 2, batch.LONGEST)
-        if ended.current.outcome and not self.shortage.is_acute:
+            self._batch_size = min(self._batch_size + 2, _LONGEST_BATCH)
+        if ended.current.outcome and not self.shortage.is_pausing:
             self.shortage.clear()
 
     def _start(self, claim: Claim, following: Sequence[Claim]) -> None:
@@ -167,53 +165,20 @@ class RunningJobs:
             if borrower := self.loans.pop(job.id, None):  # The place is now its own.
                 self.claimed.holdings.add(borrower, self.server.name)
 
+    def _free_lane(self, job: JobRecord) -> None:
+        holdings = self.claimed.holdings
+        if any(each.id == job.id for each in holdings.holders((Code.SYNC, self.server.name))):
+            holdings.remove(job, only=Code.SYNC)
+            self._on_release(job)
+            log.warning(
+                "%s (job %s) has run for an hour; other sync jobs no longer wait for it.",
+                job.name,
+                job.handle,
+            )
+
     def _take_mark(self) -> int:
         """A place in the marks file. It is free again only once its job's end is on disk."""
         if self._free_marks:
             return self._free_marks.pop()
         self._marks_made += 1
         return self._marks_made - 1
-
-    def _weigh(self, running: Batch, now: float) -> float:
-        """Measure the memory of a job's processes if it is time to, and return when it next will be."""
-        attempt, limit = running.current, running.current.policy.memory_limit
-        every = _WEIGH_LIMITED_EVERY if limit else _WEIGH_EVERY
-        if now < (due := max(self._weighed.get(running, 0), attempt.began) + every):
-            return due
-        self._weighed[running] = now
-        if running.worker and running.worker.pid and running.worker.is_alive:
-            used = system.memory_of_family(running.worker.pid, exact_above=limit or 0)
-            attempt.note_usage(None, used)
-            if limit and used > limit:
-                running.kill((Outcome.FAILED, reasons.of(Code.MEMORY_LIMIT, bytes=limit)))
-        return now + every
-
-
-class Shortage:
-    """When no worker can be started, jobs wait for those that are busy, and more are tried for once a second."""
-
-    def __init__(self) -> None:
-        self.why: str | None = None
-        self.since = math.inf
-        self.until = -math.inf
-        self._busy = 0
-        self._told: str | None = None
-
-    @property
-    def is_acute(self) -> bool:
-        return clock.monotonic() < self.until
-
-    def note(self, why: str, *, busy: int) -> None:
-        now = clock.monotonic()
-        if why != self._told:
-            log.error("Jobs wait, because no further worker can be started: %s.", why.rstrip("."))
-        self.why = self._told = why
-        self.since, self.until, self._busy = min(self.since, now), now + _SHORTAGE_PAUSE, busy
-
-    def clear(self) -> None:
-        self.why, self.since = None, math.inf
-
-    def limit(self, server: Server) -> Server:
-        return (
-            server._replace(workers=min(server.workers, self._busy)) if self.why and self.is_acute else server
-        )

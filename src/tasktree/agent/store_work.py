@@ -1,0 +1,118 @@
+"""All that an agent does in the store in one turn of its loop, as one transaction, and when that is needed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from tasktree import clock, reasons
+from tasktree.agent.lifetimes import Lifetime
+from tasktree.agent.membership import Membership
+from tasktree.agent.planning import Planning
+from tasktree.agent.store_access import StoreAccess
+from tasktree.dispatch.dispatcher import Dispatcher
+from tasktree.dispatch.outbox import Outbox
+from tasktree.reasons import Code
+from tasktree.settings import Settings
+from tasktree.store import offers, queue, work
+from tasktree.store.database import Transaction
+from tasktree.store.maintenance import pruning
+
+
+class StoreWork:
+    """A transaction may fail, or be committed without the agent hearing of it. Either way it is simply done again."""
+
+    def __init__(
+        self,
+        access: StoreAccess,
+        lifetime: Lifetime,
+        membership: Membership,
+        planning: Planning,
+        dispatcher: Dispatcher,
+        outboxes: Sequence[Outbox],
+    ) -> None:
+        self.is_ready = False
+        """Whether a transaction has been committed since the site was first read."""
+        self.must_save_pools = False
+        self._access = access
+        self._lifetime = lifetime
+        self._membership = membership
+        self._planning = planning
+        self._dispatcher = dispatcher
+        self._outboxes = outboxes
+        self._next_delayed: float | None = None
+
+    def due_at(self) -> float:
+        """The monotonic time at which to `perform`."""
+        membership, access = self._membership, self._access
+        if membership.store_has_changed or any(each.wants_store for each in self._outboxes):
+            return access.retry_at
+        delayed = math.inf if self._next_delayed is None else access.as_monotonic(self._next_delayed)
+        wanted = min(
+            membership.beat_at, self._dispatcher.wants_store_at(), self._planning.next_work()[0], delayed
+        )
+        return max(wanted, access.retry_at)
+
+    def perform(self, settings: Settings) -> None:
+        self._access.write(lambda tx: self._turn(tx, settings))
+
+    def perform_last(self, settings: Settings) -> None:
+        """Save what is left, pass on the jobs that were offered here, and record that the agent has stopped."""
+
+        def leave(tx: Transaction) -> None:
+            self._dispatcher.save(tx, self._membership.me, settings)
+            for each in self._outboxes:
+                each.save(tx, take_more=False)
+            self._dispatcher.claim(tx, self._membership.me)
+            self._planning.remove_expired(tx)
+            self._membership.leave(tx)
+
+        self._access.write(leave)
+
+    def _turn(self, tx: Transaction, settings: Settings) -> None:
+        membership, dispatcher, planning = self._membership, self._dispatcher, self._planning
+        self._follow_clock(tx)
+        is_beat = clock.monotonic() >= membership.beat_at
+        # A wake-up can be missed, so each heartbeat looks for others' changes too.
+        may_have_changed = membership.store_has_changed or is_beat
+        if is_beat:
+            membership.beat(tx, settings, dispatcher.wait_causes.note_outage)
+        if self.must_save_pools:
+            offers.resize_pools(tx, settings.pools)
+        if may_have_changed:
+            drained = membership.is_drained(tx, dispatcher.wait_causes.note_outage)
+            dispatcher.pause(not self._lifetime.takes_jobs(drained=drained))
+            dispatcher.on_news()
+        dispatcher.save(tx, membership.me, settings)
+        if may_have_changed or planning.next_work()[0] <= clock.monotonic():
+            planning.step(tx)
+        if is_beat:
+            planning.remove_expired(tx)
+        delayed = self._next_delayed
+        if may_have_changed or tx.wake_agents or (delayed is not None and delayed <= tx.now):
+            delayed = queue.wake_delayed(tx)
+        dispatcher.claim(tx, membership.me)
+        for each in self._outboxes:
+            each.save(tx, take_more=may_have_changed or tx.wake_agents)
+
+        def committed() -> None:
+            membership.store_has_changed = tx.wake_agents
+            self._next_delayed, self.must_save_pools = delayed, False
+            self.is_ready = planning.has_read
+
+        tx.afterwards.append(committed)
+
+    def _follow_clock(self, tx: Transaction) -> None:
+        jump = self._access.clock_jump(tx)
+        if jump:
+            # By this clock the last heartbeat may be long ago, as after a suspension.
+            self._membership.beat_at = 0
+            pruning.note_clock_jump(tx, jump)
+        if jump < 0:
+            self._planning.replan()
+            work.advance_retries(tx, -jump)
+        if jump < 0 or not self.is_ready:
+            queue.advance_retries(tx)
+        if self._access.trouble:
+            since = tx.now - (clock.monotonic() - self._access.trouble_since)
+            self._dispatcher.wait_causes.note_outage(reasons.of(Code.STORE_AWAY), since, tx.now)
