@@ -20,12 +20,13 @@ POLL = 0.05
 class Follower:
     """Prints each job's log to a stream and then its ending to stderr, one job after another."""
 
-    def __init__(self, site: Site, handles: Iterable[str], stream: TextIO) -> None:
+    def __init__(self, site: Site, handles: Iterable[str], stream: TextIO, start: int = 0) -> None:
+        """`start` is the position in the first job's log from which it is printed."""
         self.waiting = deque(handles)
         self.finished: list[JobRow] = []
         self._site = site
         self._stream = stream
-        self._position = 0
+        self._position = start
         self._in_line = False
         self._decoder = io.IncrementalNewlineDecoder(
             codecs.getincrementaldecoder("utf-8")("backslashreplace"), translate=True

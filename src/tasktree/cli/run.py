@@ -107,21 +107,22 @@ def retry(handle: common.Handle, wait: Wait = False, as_json: common.Json = Fals
     The steps that were skipped because of it follow when it succeeds.
     If an agent is up, the job is handed to it. Otherwise this command runs the job and waits.
     """
-    from tasktree.site import chain_runs, running
+    from tasktree.site import chain_runs, jobs, running
 
     with common.open_site() as site:
+        earlier_output = jobs.log_length(site, handle)
         job = running.retry(site, handle, common.who())
-        rows = _see_through(site, chain_runs.with_steps_behind(site, job), wait, as_json)
+        rows = _see_through(site, chain_runs.with_steps_behind(site, job), wait, as_json, earlier_output)
     _exit(rows, as_json)
 
 
-def _see_through(site: Site, queued: Sequence[JobRecord], wait: bool, as_json: bool) -> list[JobRow]:
+def _see_through(site: Site, queued: Sequence[JobRecord], wait: bool, as_json: bool, log_start: int = 0) -> list[JobRow]:
     from tasktree.cli.tables import say
     from tasktree.cli.waiting import wait_for
     from tasktree.site import jobs
 
     if wait or not site.agent_is_up():
-        return wait_for(site, queued, sys.stderr if as_json else sys.stdout)
+        return wait_for(site, queued, sys.stderr if as_json else sys.stdout, log_start)
     for job in [] if as_json else queued:
         say(f"Queued {job.name} as {job.handle}; see `tasktree logs {job.handle} --follow`.")
     return jobs.rows(site, queued)

@@ -63,7 +63,7 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     ]
     alike: dict[tuple[str, str, str | None], list[Identity]] = {}
     for known in gone(stored.identities_by(tx, "digest", {each.digest for each in new})):
-        if known.removed is None or tx.now - known.removed < BRIEF_ABSENCE:
+        if _may_have_moved(known, tx.now):
             for name in (known.name, None):
                 alike.setdefault((known.place.partition(":")[0], known.digest, name), []).append(known)
     for same_name in (True, False):  # A folder of equal files may have moved as a whole.
@@ -73,6 +73,27 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
                 alike.get((schedule.database, schedule.digest, schedule.name if same_name else None)),
             )
     return found
+
+
+def schedules_of(tx: Transaction, series: Iterable[str], present: Mapping[str, Schedule]) -> dict[str, Schedule]:
+    """The schedules of these series, by series, also if their files have moved since the store last saw them.
+
+    `present` holds all of the site's schedules, by key. Those that are gone are left out.
+    """
+    stored_ones = stored.identities_by(tx, "series", series)
+    found = {known.series: schedule for known in stored_ones if (schedule := present.get(known.key))}
+    lost = [known for known in stored_ones if known.series not in found and _may_have_moved(known, tx.now)]
+    if lost:
+        wanted = {known.series for known in lost}
+        places, digests = {known.place for known in lost}, {known.digest for known in lost}
+        now = dict(present)  # Another thread may be changing it.
+        alike = [each for each in now.values() if each.digest in digests or place_of(each) in places]
+        found |= {known.series: now[key] for key, known in identify(tx, alike, now).items() if known.series in wanted}
+    return found
+
+
+def _may_have_moved(known: Identity, now: float) -> bool:
+    return known.removed is None or now - known.removed < BRIEF_ABSENCE
 
 
 def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]) -> dict[str, Identity]:

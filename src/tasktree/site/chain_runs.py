@@ -117,15 +117,20 @@ def job_to_retry(tx: Transaction, job: JobRecord) -> JobRecord | None:
 
 
 def with_steps_behind(site: Site, job: JobRecord) -> list[JobRecord]:
-    """The job, and the steps that wait for it, directly or not."""
+    """The job, and the steps that wait for it, directly or not, each after those that it waits for."""
     found = {job.id: job}
+    awaited: dict[str, set[str]] = {job.handle: set()}
     with site.store.read() as tx:
         level = [job.id]
         while level:
             behind = {step.id: step for step, _, _ in links.waiting_for(tx, level) if step.id not in found}
             found |= behind
             level = list(behind)
-    return [job, *sorted(list(found.values())[1:], key=lambda step: step.id)]
+        for link in links.of_steps(tx, list(found)[1:]):
+            before = awaited.setdefault(found[link.job].handle, set())
+            before.update([found[link.upstream].handle] if link.upstream in found else [])
+    by_handle = {each.handle: each for each in found.values()}
+    return [job, *(by_handle[handle] for handle in cycles.in_order(awaited) if handle != job.handle)]
 
 
 def with_jobs_awaited(site: Site, jobs: Sequence[JobRecord]) -> list[JobRecord]:

@@ -189,9 +189,9 @@ def particulars(site: Site, job: JobRecord) -> Particulars:
 
 def schedule_of(site: Site, job: JobRecord) -> Schedule | None:
     """Its schedule as it is now, even if the file has moved. None for a one-off, or if the schedule is gone."""
+    present = site.catalog.schedules
     with site.store.read() as tx:
-        known = schedules.identities_by(tx, "series", [job.series])
-    return site.catalog.schedules.get(known[0].key) if known else None
+        return identity.schedules_of(tx, [job.series], present).get(job.series)
 
 
 class LogPart(NamedTuple):
@@ -206,6 +206,12 @@ def log(site: Site, handle: str, position: int = 0) -> LogPart:
     with site.store.read() as tx:
         job = record(tx, handle)
         return LogPart(*logs.read(tx, job.id, position), job.stage is None)
+
+
+def log_length(site: Site, handle: str) -> int:
+    """The position at which further output of the job will begin."""
+    with site.store.read() as tx:
+        return logs.length(tx, record(tx, handle).id)
 
 
 def cancel(site: Site, handle: str, who: str) -> JobRecord:

@@ -101,7 +101,8 @@ def retry(site: Site, handle: str, who: str) -> JobRecord:
             )
         spec = history.details(tx, job.id).spec
         if schedule:
-            job = revised(job, schedule, site.settings)
+            # With `Concurrency` it waits for the jobs that are running, as a run by hand does, to keep the limit.
+            job = revised(job, schedule, site.settings)._replace(serial=schedule.timing.overlap != "allow")
             spec = spec_of(schedule, site.catalog.trees.get(schedule.database))
         chain_runs.reopen(site, tx, job, spec, who)
         audit.add(tx, who, "retry", audit.job_target(job))

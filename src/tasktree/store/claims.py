@@ -216,7 +216,7 @@ def retry(tx: Transaction, again: Sequence[tuple[JobRecord, float, Reason]]) -> 
 
 def reopen(tx: Transaction, job: JobRecord, spec: str | None, reason: Reason) -> None:
     """Take a job out of the history, for a further attempt now."""
-    values = {name: getattr(job, name) for name in REVISED} | {"job": job.id, "spec": spec}
+    values = {name: getattr(job, name) for name in (*REVISED, "serial")} | {"job": job.id, "spec": spec}
     tx.connection.execute(BY_ID, values | dict.fromkeys(("ordinal", "outcome", "ended", "cancel", "waits")))
     counters.take(tx, "reopened")  # Tells those who keep sums of the history that they are out of date.
     retry(tx, [(job, tx.now, reason)])

@@ -8,7 +8,6 @@ from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.scheduling import identity
 from tasktree.scheduling.work_types import type_key
-from tasktree.store import schedules as stored
 from tasktree.store.database import Transaction
 from tasktree.store.switches import Switches
 from tasktree.tasks.schedule import Schedule
@@ -37,8 +36,7 @@ class ScheduleIndex:
 
     def by_series(self, tx: Transaction, series: Iterable[str]) -> dict[str, Schedule]:
         """Without those whose files are gone."""
-        known = stored.identities_by(tx, "series", series)
-        return {each.series: schedule for each in known if (schedule := self.by_key.get(each.key))}
+        return identity.schedules_of(tx, series, self.by_key)
 
     def enabled(
         self, tx: Transaction, some: Iterable[Schedule], switches: Switches
