@@ -187,7 +187,7 @@ def test_runs_that_a_holiday_moved_are_found_on_both_days(site, simulate):
 
 
 def test_only_the_neighbourhood_of_a_moment_is_read(site, simulate, monkeypatch):
-    monkeypatch.setattr("tasktree.insight.why.inquiry._REACH", 3)
+    monkeypatch.setattr("tasktree.insight.why.moment._REACH", 3)
     site.schedule("Tick", "1m")
     world = simulate(at("01:00"))
     world.start()

@@ -17,6 +17,8 @@ from tasktree.insight.forecast.findings import Forecast
 from tasktree.insight.forecast.simulation import Simulation
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import Inquiry
+from tasktree.insight.why.moment import explain_moment
+from tasktree.insight.why.present import explain_now
 from tasktree.scheduling.schedule_state import states_of, timed_by
 from tasktree.site.core import Site
 from tasktree.site.schedules import leading_heads, surveyed
@@ -64,9 +66,9 @@ def _why(site: Site, schedule: Schedule, at: float | None, span: int | None) -> 
     with site.store.read() as tx:
         inquiry = Inquiry(site.store, tx, site.settings, state)
         if at is None:
-            return inquiry.now()
+            return explain_now(inquiry)
         first = math.floor(at)
-        return inquiry.at(first, first + (span or (1 if first % 60 else 60)) - 1)
+        return explain_moment(inquiry, first, first + (span or (1 if first % 60 else 60)) - 1)
 
 
 def forecast(

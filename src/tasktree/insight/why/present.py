@@ -1,0 +1,54 @@
+"""Why a schedule is running now, or is not."""
+
+from __future__ import annotations
+
+import math
+
+from tasktree.insight.why import arrival
+from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.inquiry import Inquiry
+from tasktree.planner import outlook
+from tasktree.recurrence.zones import day_of
+from tasktree.store import history
+from tasktree.timewords import counted
+
+
+def explain_now(inquiry: Inquiry) -> Explanation:
+    schedule, _, cursor, situation = inquiry.state
+    now = inquiry.tx.now
+    if inquiry.active:
+        more = len(inquiry.active) - 1
+        told = inquiry.explain_job(inquiry.active[0]).adding(
+            f"It has {counted(more, 'more job')}." if more else ""
+        )
+        return told.adding(f"Its file is invalid: {schedule.error}" if schedule.error else "")
+    if stopped := inquiry.stopped(inquiry.history.at(math.inf)):
+        return stopped
+    recurrence = schedule.timing.recurrence
+    seen = outlook(schedule.timing, cursor, now, situation)
+    if schedule.on_arrival:
+        found = arrival.explain_now(inquiry.tx, schedule, inquiry.series, inquiry.unattended())
+    elif recurrence is None:
+        found = Explanation(Kind.MANUAL, "It has no Schedule, so it runs only by hand, with `tasktree run`.")
+    elif seen.expired or seen.next_run is None:
+        found = Explanation(Kind.EXPIRED, f"It has expired: no run is left of {recurrence.words()}.")
+    elif seen.due:
+        return Explanation(Kind.DUE, f"It is due, {inquiry.unattended() or 'and about to start'}.")
+    elif not situation.has_work:
+        text = f"No work items of the type {schedule.work_item_type} are waiting; it looks again at "
+        found = Explanation(Kind.NO_WORK, f"{text}{inquiry.when(seen.next_run)}{inquiry.if_unattended()}.")
+    else:
+        holidays = schedule.timing.holidays
+        holiday = holidays and holidays.name(day_of(inquiry.zone, int(now)))
+        text = f"Today is a holiday ({holiday})" if holiday else "It is not due"
+        text += f"; its next run is at {inquiry.when(seen.next_run)} ({recurrence.words(now)})"
+        found = Explanation(Kind.HOLIDAY if holiday else Kind.WAITING, f"{text}{inquiry.if_unattended()}.")
+        found = found.adding(inquiry.daylight_saving(schedule.timing, seen.next_run, seen.last_run))
+    for last in history.finished(inquiry.tx, [inquiry.series], 1):
+        told = (
+            inquiry.skipped(last, last.last_due) if last.last_due is not None else inquiry.explain_job(last)
+        )
+        if told.kind is Kind.UPSTREAM and last.skips is None and not seen.expired:
+            return told.adding(found.text)
+        found = found.adding(f"Last time: {told.text[0].lower()}{told.text[1:]}")._replace(job=told.job)
+    return found
