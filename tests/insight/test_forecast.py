@@ -68,3 +68,11 @@ def test_the_command_draws_a_timeline_and_makes_no_store(site):
     assert "missed while no agent runs" in shown
     assert "FROM..TO" in site.cli("forecast", "--outage", "tomorrow", code=2).stderr
     assert not (site.folder / ".tasktree").exists()
+
+
+def test_concurrency_starts_as_many_jobs_as_there_is_room_for(site, simulate):
+    site.schedule("Shared", "@02:00", Work_item_type="w", Concurrency=3, Mutex="db")
+    site.schedule("Step", None, After="Shared", Work_item_type="w", Concurrency=2)
+    found = insight.forecast(simulate(MONDAY).site, DAY)
+    assert [run.schedule.name for run in found.runs] == ["Shared"] * 3 + ["Step"] * 2
+    assert {run.start for run in found.runs} == {MONDAY + 2 * HOUR} and not found.skips

@@ -25,6 +25,7 @@ from tasktree.tasks.features import Feature, active_features
 
 _FIRST_READ_PATIENCE = 2.0
 _CONFIG_QUIET = 0.25
+_LONGEST_WAIT_FOR_CONFIG = 2.0
 _FIXED = ("store", "server", "group", "admin")
 _MOST_LOGGED = 100
 
@@ -48,6 +49,9 @@ class Reader:
         self._loaded = False
         self._config_seen: tuple[Settings | str, float] = settings, 0.0
         self._config_logged: Settings | str = settings
+        self._config_stamp = _stamp(settings.file)
+        self._waiting_since: float | None = None
+        self._owes_full_read = False
         self._logged: dict[str, set[Problem]] = {}
 
     @property
@@ -73,14 +77,20 @@ class Reader:
     def _read(self, hints: Collection[Path] | None) -> Update | None:
         settings, features = self.catalog.settings, self.catalog.features
         self.unsettled = set()
-        new_zone_rules = hints is None and zone_rules_changed()
-        if hints is None or settings.file in hints or _was_swapped(settings):
+        hints, self._owes_full_read = None if self._owes_full_read else hints, False
+        stamp, self._config_stamp = self._config_stamp, _stamp(settings.file)
+        if hints is None or settings.file in hints or stamp != self._config_stamp or _was_swapped(settings):
             settings = self._read_config() if self._loaded else settings
+            if self._waits_for_config():
+                self.unsettled.update(hints or ())
+                self._owes_full_read = hints is None
+                return None
             if _was_swapped(settings):  # The new release's config is broken, but its files and code count.
                 settings = dataclasses.replace(settings, real_folder=settings.folder.resolve())
             features, problems = active_features(settings, self.feature_names)
             self._log_new("features", problems)
             self._follow_deploy(settings)
+        new_zone_rules = hints is None and zone_rules_changed()
         edited = (settings, features) != (self.catalog.settings, self.catalog.features)
         whole = not self._loaded or edited or new_zone_rules
         if whole:
@@ -106,6 +116,15 @@ class Reader:
         if whole:
             return Update(loaded, [], settings, setup_of(settings, features))
         return Update(loaded, removed) if loaded or removed else None
+
+    def _waits_for_config(self) -> bool:
+        """Files saved along with the config are read after it, since they may need it, as `Pool` needs `pools`."""
+        if self.catalog.settings.file not in self.unsettled:
+            self._waiting_since = None
+            return False
+        if self._waiting_since is None:
+            self._waiting_since = clock.monotonic()
+        return clock.monotonic() - self._waiting_since < _LONGEST_WAIT_FOR_CONFIG
 
     def _read_anew(self, settings: Settings, features: tuple[Feature, ...]) -> None:
         if self._loaded:
@@ -166,6 +185,15 @@ class Reader:
                 log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem)
             if len(new) > _MOST_LOGGED:
                 log.warning("`tasktree validate` shows %s more problems.", len(new) - _MOST_LOGGED)
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    """Changes when the file is saved, which may be before the watcher reports that."""
+    try:
+        found = file.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns
 
 
 def _was_swapped(settings: Settings) -> bool:

@@ -14,6 +14,7 @@ from tasktree.agent.planning import Planning
 from tasktree.agent.removed_store import save_removed_store
 from tasktree.agent.stopping import Stopping
 from tasktree.agent.store_access import StoreAccess
+from tasktree.agent.store_alert import StoreAlert
 from tasktree.agent.store_work import StoreWork
 from tasktree.agent.trouble_watch import TroubleWatch
 from tasktree.dispatch.dispatcher import Dispatcher
@@ -61,6 +62,7 @@ class Agent:
         self._dispatcher = Dispatcher(self.pool, engine.source, marks, engine.guard)
         self._dispatcher.waits_for_items = self._lifetime.lasts
         self._outboxes = [Outbox(kind, self.membership.me.id, self.pool) for kind in outbox.Kind]
+        self._store_alert = StoreAlert(self._access, self.pool)
         self._housekeeping = Housekeeping()
         self._stopping = Stopping(self._dispatcher)
         self._store_work = StoreWork(
@@ -145,6 +147,7 @@ class Agent:
         self.membership.engine.close()
         self._housekeeping.stop()
         self.trouble_watch.stop()
+        self._store_alert.close()
         for each in self._outboxes:
             each.close()
         self.pool.close()
@@ -193,6 +196,7 @@ class Agent:
             if now - running.shortage.since > _LONGEST_SHORTAGE and not running.batches:
                 self._stopping.give_up(f"No worker could be started: {running.shortage.why}")
         elif not self._stopping.requests:
+            self._store_alert.tick(self.settings)
             at, count = self.planning.next_work()
             # Only for a time in the future: after a reload every schedule is checked at once, and most start nothing.
             wanted = count if 0 < at - now < _PREPARE_AHEAD else 0

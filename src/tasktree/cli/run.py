@@ -116,7 +116,9 @@ def retry(handle: common.Handle, wait: Wait = False, as_json: common.Json = Fals
     _exit(rows, as_json)
 
 
-def _see_through(site: Site, queued: Sequence[JobRecord], wait: bool, as_json: bool, log_start: int = 0) -> list[JobRow]:
+def _see_through(
+    site: Site, queued: Sequence[JobRecord], wait: bool, as_json: bool, log_start: int = 0
+) -> list[JobRow]:
     from tasktree.cli.tables import say
     from tasktree.cli.waiting import wait_for
     from tasktree.site import jobs

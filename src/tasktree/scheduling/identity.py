@@ -75,7 +75,9 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     return found
 
 
-def schedules_of(tx: Transaction, series: Iterable[str], present: Mapping[str, Schedule]) -> dict[str, Schedule]:
+def schedules_of(
+    tx: Transaction, series: Iterable[str], present: Mapping[str, Schedule]
+) -> dict[str, Schedule]:
     """The schedules of these series, by series, also if their files have moved since the store last saw them.
 
     `present` holds all of the site's schedules, by key. Those that are gone are left out.
@@ -88,7 +90,11 @@ def schedules_of(tx: Transaction, series: Iterable[str], present: Mapping[str, S
         places, digests = {known.place for known in lost}, {known.digest for known in lost}
         now = dict(present)  # Another thread may be changing it.
         alike = [each for each in now.values() if each.digest in digests or place_of(each) in places]
-        found |= {known.series: now[key] for key, known in identify(tx, alike, now).items() if known.series in wanted}
+        found |= {
+            known.series: now[key]
+            for key, known in identify(tx, alike, now).items()
+            if known.series in wanted
+        }
     return found
 
 

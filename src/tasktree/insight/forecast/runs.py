@@ -28,6 +28,14 @@ class Work:
     track: Track
     seconds: float
     schedule: Schedule | None = None
+    sharing: int = 0
+    """With `Concurrency`, how many jobs an occurrence is expected to have work for. Otherwise 0."""
+
+    def further_jobs(self) -> int:
+        """How many jobs `Concurrency` would let an occurrence start now."""
+        if not (self.sharing and self.schedule):
+            return 0
+        return max(min(self.sharing, self.schedule.concurrency - len(self.track.active)), 0)
 
 
 class Run:

@@ -21,7 +21,7 @@ from tasktree.planner.steps import Followed, Head, always_runs, follow, make_up_
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
-from tasktree.store import agents, counters, drains, history_search, policy, queue
+from tasktree.store import agents, counters, drains, history, history_search, policy, queue
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -98,7 +98,8 @@ class Simulation:
             if schedule.error is None and self.plans:
                 seconds = min(self.durations.get(schedule.key, 0), schedule.timeout or math.inf)
                 jobs = jobs_of(schedule, series or schedule.key, settings, lambda: tags)
-                works = [Work(job, tracks[job.series, job.slot], seconds, schedule) for job in jobs]
+                sharing = _usual_sharing(tx, schedule, series)
+                works = [Work(job, tracks[job.series, job.slot], seconds, schedule, sharing) for job in jobs]
                 idle = was
                 if was.running or was.queued or not was.has_work:
                     idle = replace(was, running=False, queued=False, has_work=True)
@@ -205,9 +206,8 @@ class Simulation:
         situation, crowded = entry.situation.at(now), []
         for work in () if is_step else works:  # A step's overlap counts when its wait is over.
             if work.track.active:
-                situation, full = over_slots(
-                    timing.overlap, situation, [each.track.state() for each in works]
-                )
+                states = [(False, False) if each.further_jobs() else each.track.state() for each in works]
+                situation, full = over_slots(timing.overlap, situation, states)
                 crowded = [works[index] for index in full]
                 break
         question = entry.rule_number, entry.cursor, situation.running, situation.queued
@@ -229,8 +229,10 @@ class Simulation:
                 self._due_steps.append((place, work, step.runs))
             elif step.runs:
                 self._open.pop(work, None)
-                for due in step.runs:
+                sharing = work.further_jobs()
+                for count, due in enumerate([*step.runs[:1] * (sharing - 1), *step.runs]):
                     run = Run(work, next(self._numbers), due, min(due, now))
+                    run.serial = run.serial and count >= sharing
                     self.runs.append(run)
                     self.queue.add(run, now)
                     self._steps.note_run(key, run)
@@ -246,9 +248,11 @@ class Simulation:
         for place, work, dues in self._due_steps:
             self._open.pop(work, None)
             schedule = self._entries[place].schedule
-            always = always_runs(schedule.timing, dues, now)
-            for due in dues:
+            is_alone = schedule.concurrency == 1
+            always = is_alone and always_runs(schedule.timing, dues, now)
+            for due in sorted(list(dues) * schedule.concurrency):
                 run = Run(work, next(self._numbers), due, now)
+                run.serial = run.serial and is_alone
                 new.append((run, always))
                 self.runs.append(run)
                 self._steps.note_run(schedule.key, run)
@@ -287,3 +291,14 @@ class Simulation:
                 work.schedule, work.job.slot, skip.reason, skip.first, skip.last, skip.count, after_wait
             )
             self.skips.append(self._open[work])
+
+
+def _usual_sharing(tx: Transaction, schedule: Schedule, series: str | None) -> int:
+    """With `Concurrency`: how many jobs an occurrence has usually had work for, or the limit if none has run."""
+    if schedule.concurrency == 1:
+        return 0
+    recent = history.finished(tx, [series], _SAMPLE * schedule.concurrency) if series else []
+    counts = collections.Counter(
+        (job.due, job.slot) for job in recent if job.started and job.source == Source.SCHEDULE
+    )
+    return statistics.median_high(counts.values()) if counts else schedule.concurrency

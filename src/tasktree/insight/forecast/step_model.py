@@ -177,10 +177,15 @@ class StepModel:
                 together.setdefault(step.run.work.track, []).append(step.run)
         for runs in together.values():
             work = runs[-1].work
-            rules = policy.load(work.job.policy).step
+            rules, limit = policy.load(work.job.policy).step, policy.load(work.job.policy).concurrency
             if rules is None or (len(runs) == 1 and not work.track.active):
                 for run in runs:
                     self._queue_now(run, now)
+                continue
+            if limit > 1:  # As many start as there is room for, the latest first.
+                room = limit - len(work.track.active)
+                for count, run in enumerate(sorted(runs, key=lambda run: -run.due)):
+                    self._queue_now(run, now) if count < room else self._skip(run, SkipReason.OVERLAP)
                 continue
             runs.sort(key=lambda run: run.due)
             dues, catch_up = [int(run.due) for run in runs], CatchUp(rules.catch_up)

@@ -1,0 +1,62 @@
+"""Trouble and `retry` where they meet other features, with real agents."""
+
+import sqlite3
+
+from tasktree import WorkQueue
+from tests.harness import wait_for
+from tests.receivers import MailServer
+
+
+def test_retry_after_a_move_shows_the_new_output_in_the_order_of_the_chain(site):
+    site.code("def Extract():\n    print('mended' if os.path.exists('go') else 'broken')\n    open('go')")
+    file = site.task("Extract", "@00:00", Last_run="20200101T000000Z")
+    site.schedule("Transform", None, After="Extract")
+    site.schedule("Load", None, After="Transform")
+    site.once(code=1)
+    (file.parent / "etl").mkdir()
+    file.rename(file.parent / "etl" / file.name)
+    _, failing = site.json("status", code=1)
+    assert failing["schedule"].endswith("/etl/Extract")
+    site.open_gate()
+    done = site.cli("retry", failing["job"])
+    assert done.stdout.splitlines()[1:] == ["mended"]
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Extract", "Transform", "Load"]
+
+
+def test_a_retry_keeps_within_concurrency(site):
+    site.code("def Take(work_item):\n    note()\n    if work_item.payload: hold()")
+    site.task("Take", "on arrival", Work_item_type="w", Concurrency=2)
+    site.start_agent()
+    queue = WorkQueue(site.config_file)
+    queue.add("w", False)
+    (first,) = wait_for(lambda: site.history("Take"))
+    for _ in range(3):
+        queue.add("w", True)
+    site.wait_for_notes(count=3)
+    site.cli("retry", first["handle"])
+    assert sorted(job["state"] for job in site.json("jobs")) == ["queued", "running", "running"]
+    site.open_gate()
+    wait_for(lambda: first["handle"] in [job["handle"] for job in site.history("Take")])
+
+
+def test_a_file_that_needs_a_config_saved_with_it_is_never_invalid(site):
+    agent = site.start_agent()
+    with MailServer() as mail:
+        site.schedule("Pooled", Pool="db", Notify="ann@example.org")
+        site.config(pools={"db": 1}, mail=mail.config)
+        agent.wait_for_log("Pooled succeeded")
+    assert "WARNING" not in agent.log and "ERROR" not in agent.log
+
+
+def test_people_are_told_when_the_store_is_away_and_when_it_is_back(site):
+    with MailServer() as mail:
+        site.config(mail=mail.config, late_after="1s", defaults={"Notify": "ann@example.org"})
+        site.schedule("Tick", "1s", Notify_on="failure")
+        site.start_agent()
+        site.wait_for_notes("Tick")
+        other = sqlite3.connect(site.folder / ".tasktree/tasktree.db", timeout=30, isolation_level=None)
+        other.execute("BEGIN IMMEDIATE")
+        wait_for(lambda: mail.received)
+        other.close()
+        wait_for(lambda: mail.received[1:])
+    assert mail.subjects() == ["[tasktree] The store is away", "[tasktree] The store is back"]
