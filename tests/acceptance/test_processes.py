@@ -36,6 +36,9 @@ def test_a_worker_takes_a_further_job_only_of_its_own_kind_and_while_nothing_has
         "os.environ['X'] = '1'",
         "threading.Thread(target=time.sleep, args=[9], daemon=True).start()",
         "subprocess.Popen(['sleep', '9'])",
+        "os.umask(0o707)",
+        "signal.alarm(99)",
+        "import resource; resource.setrlimit(resource.RLIMIT_CPU, (99, 99))",
         "1 / 0",
     ]
     for code in ["", "", *changes, ""]:
@@ -46,7 +49,7 @@ def test_a_worker_takes_a_further_job_only_of_its_own_kind_and_while_nothing_has
     site.once(code=1)
     pids = [note["pid"] for note in site.notes()]
     assert pids[0] == pids[1] == pids[2]
-    assert len(set(pids[2:])) == len(pids[2:]) == 9
+    assert len(set(pids[2:])) == len(pids[2:]) == 12
 
 
 def test_an_idle_worker_exits_and_flushes_what_its_module_left_open(site):

@@ -1,16 +1,20 @@
 """Stops, cancels and waits that arrive while a job or its template is not in its usual state."""
 
+import functools
 import os
 import threading
 
 import pytest
 
 from tasktree import JobManager, JobOptions, clock
+from tasktree.agent.in_process import run_here
 from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
 from tasktree.dispatch import template
 from tasktree.dispatch.pool import Pool
 from tasktree.settings import load_settings
+from tasktree.site import Site, running
+from tasktree.worker.workplace import Workplace
 from tests.harness import is_running, wait_for
 
 SLOW_IMPORT = "from site_code import hold, note\nnote('importing')\nhold()"
@@ -181,3 +185,17 @@ def test_while_no_worker_can_be_started_an_awaited_job_and_an_event_wait_quietly
     finally:
         agent.stop()
         thread.join()
+
+
+def test_ctrl_c_just_before_a_job_begins_here_cancels_it(site, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Workplace, "enter", interrupted)
+    site.schedule("A")
+    with Site(site.config_file) as opened:
+        add_job = functools.partial(running.add_for_here, opened, opened.catalog.find("A"), "tester", None)
+        opened.writable_store()
+        with pytest.raises(KeyboardInterrupt):
+            run_here(opened.settings, add_job)
+    assert ([row["outcome"] for row in site.history()], site.notes()) == (["cancelled"], [])

@@ -46,7 +46,7 @@ def engine_for(
     me: AgentRecord,
     near: Sequence[JobRecord],
     wake: Callable[[], object],
-    on_news: Callable[[], object],
+    on_store_change: Callable[[], object],
 ) -> Engine:
     if not store.is_farm:
         return LocalEngine(store, near)
@@ -54,7 +54,7 @@ def engine_for(
     from tasktree.store.engines.postgres import PostgresStore
 
     assert isinstance(store, PostgresStore)
-    return FarmEngine(store, settings, me, near, wake, on_news)
+    return FarmEngine(store, settings, me, near, wake, on_store_change)
 
 
 class LocalEngine:

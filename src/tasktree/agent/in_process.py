@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import socket
 import threading
 from collections.abc import Callable
 
 from tasktree.agent.lifetimes import OneRun
 from tasktree.agent.service import Agent
+from tasktree.dispatch.channel import READ_SIZE
 from tasktree.dispatch.loop import Loop
 from tasktree.dispatch.worker_process import Worker
 from tasktree.settings import Settings
@@ -23,7 +25,8 @@ def run_here(
     lifetime = OneRun([])
     agent = Agent(settings, lifetime)
     end, other_end = socket.socketpair()
-    with other_end:
+    errors: list[Exception] = []
+    with end, other_end:
         worker = InProcessWorker(agent.setup, other_end.fileno(), agent.membership.presence.marks)
         agent.pool.reserved = proxy = _ThisProcess(agent.loop, end, worker.stop)
         job = agent.start_at_once(add_job)
@@ -32,18 +35,34 @@ def run_here(
         def serve() -> None:
             try:
                 agent.run()
+            except Exception as error:
+                errors.append(error)
             finally:
                 proxy.dismiss()
+                _read_to_the_end(end)
 
         thread = threading.Thread(target=serve, name="tasktree-agent")
         thread.start()
         try:
             failure = worker.serve()
+        except BaseException as error:  # Otherwise the agent would run the job in another process.
+            worker.report_failure(error)
+            raise
         finally:
             proxy.has_ended = True
             other_end.shutdown(socket.SHUT_WR)
             thread.join()
+    if errors:
+        raise errors[0]
     return job, failure
+
+
+def _read_to_the_end(end: socket.socket) -> None:
+    """A job that outlives its agent would otherwise block once its reports had filled the socket."""
+    with contextlib.suppress(OSError):  # The agent has closed it.
+        end.setblocking(True)
+        while end.recv(READ_SIZE):
+            pass
 
 
 class _ThisProcess(Worker):

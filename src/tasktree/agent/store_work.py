@@ -82,7 +82,7 @@ class StoreWork:
         if may_have_changed:
             drained = membership.is_drained(tx, dispatcher.wait_causes.note_outage)
             dispatcher.pause(not self._lifetime.takes_jobs(drained=drained))
-            dispatcher.on_news()
+            dispatcher.on_store_change()
         dispatcher.save(tx, membership.me, settings)
         if may_have_changed or planning.next_work()[0] <= clock.monotonic():
             planning.step(tx)

@@ -108,8 +108,8 @@ class Dispatcher:
             *(feed.look_at for feed in self._feeds()),
         )
 
-    def on_news(self) -> None:
-        self._source.on_news()
+    def on_store_change(self) -> None:
+        self._source.on_store_change()
         self._wake_feeds()
 
     def save(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
@@ -135,7 +135,7 @@ class Dispatcher:
         """Claim what the source offers, and jobs for the places of those that wait for others."""
         running = self.running
         if tx.ready:
-            self._source.on_news()
+            self._source.on_store_change()
         room = self._room(despite_others=True)
         offer = self._source.offer(tx, room, list(running.claimed.jobs()))
         lenders = self._lenders()
@@ -155,7 +155,7 @@ class Dispatcher:
             must_look = self._lane_is_taken or len(claiming.lenders) < len(lenders)
             self._look_at = clock.monotonic() + _LOOK_AGAIN if must_look else math.inf
             if has_more:
-                self._source.on_news()
+                self._source.on_store_change()
             if len(tx.ready) > len(
                 offered
             ):  # A job may need the place of one that only waits for work items.

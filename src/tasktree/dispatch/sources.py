@@ -32,7 +32,7 @@ class Source(Protocol):
     def serve(self, server: Server | None) -> None:
         """Say whom to bring jobs for. None while the agent takes none."""
 
-    def on_news(self) -> None:
+    def on_store_change(self) -> None:
         """More jobs may be ready."""
 
     def on_release(self, job: JobRecord) -> None:
@@ -57,17 +57,18 @@ class StoreSource:
         """With `near`, it keeps to those jobs' series and the jobs that they may wait for."""
         self._near = near
         self._server: Server | None = None
-        self._news = False
+        self._may_have_new = False
         self._more = {False: True, True: True}
+        """Whether sync (True) and async jobs may be ready."""
         self._exhausted: list[bool] = []
         self._ends: dict[bool, deque[float]] = {sync: deque(maxlen=_MOST_AHEAD) for sync in self._more}
 
     def serve(self, server: Server | None) -> None:
         self._server = server
-        self.on_news()
+        self.on_store_change()
 
-    def on_news(self) -> None:
-        self._news, self._more = True, {False: True, True: True}
+    def on_store_change(self) -> None:
+        self._may_have_new, self._more = True, {False: True, True: True}
 
     def on_release(self, job: JobRecord) -> None:
         self._ends[job.sync].append(clock.monotonic())
@@ -79,7 +80,9 @@ class StoreSource:
         found: list[Claim] = []
         ahead, held, self._exhausted = {}, Counter(bool(job.sync) for job in claimed), []
         for sync, more in self._more.items():
-            ahead[sync] = max(self._pace(sync) - held[sync], _OUTRANKING if self._news and held[sync] else 0)
+            ahead[sync] = max(
+                self._pace(sync) - held[sync], _OUTRANKING if self._may_have_new and held[sync] else 0
+            )
             most = ahead[sync] + (min(room.workers, int(room.lane)) if sync else room.workers)
             if self._server and more and most:
                 ready = self._ready(tx, self._server, sync=sync, most=most)
@@ -92,7 +95,7 @@ class StoreSource:
         exhausted = set(self._exhausted) - {bool(job.sync) for job in left}
 
         def committed() -> None:
-            self._news = False
+            self._may_have_new = False
             self._more |= dict.fromkeys(exhausted, False)
 
         tx.afterwards.append(committed)

@@ -98,9 +98,8 @@ class WorkFeed:
         if not mark or mark.work_item not in self._batch:
             self._end_batch(max(self._batch_failures, default=0))
             return False
-        if mark.failed_items > len(
-            self._batch_failures
-        ):  # A report was lost, so some may have failed unseen.
+        if mark.failed_items > len(self._batch_failures):
+            # A report was lost, so some may have failed unseen.
             known = max(self._batch_failures, default=0)
             self._batch = {
                 item: n for item, n in self._batch.items() if item <= known or item == mark.work_item

@@ -20,12 +20,12 @@ from tasktree.protocol import Done, Exited, FromWorker, Started
 _RESERVED_DESCRIPTORS = 24
 """Left for the store and the site's files."""
 _MOST_READS = 32
-"""More than a pipe holds, yet an end, should something still be writing."""
+"""Enough to empty a pipe, but limited, since a process may still be writing to it."""
 
 
 class Death(NamedTuple):
     how: str
-    """Follows "its worker"."""
+    """The rest of a sentence that begins "its worker"."""
     cpu_seconds: float | None = None
     """What it used after its last report."""
     peak_memory: int | None = None
@@ -51,7 +51,7 @@ class Worker:
     def __init__(self, loop: Loop, end: socket.socket) -> None:
         self.task: Task | None = None
         self.kind: Hashable = None
-        """What it has done, and so what else it may do."""
+        """The kind of task that it was first given. It takes no other."""
         self.pid: int | None = None
         """None if there is no process that may be signalled."""
         self.is_ready = False

@@ -28,7 +28,7 @@ class FarmEngine:
         me: AgentRecord,
         near: Sequence[JobRecord],
         wake: Callable[[], object],
-        on_news: Callable[[], object],
+        on_store_change: Callable[[], object],
     ) -> None:
         """The callbacks come from another thread."""
         self.guard = LeaseGuard()
@@ -38,7 +38,7 @@ class FarmEngine:
         self._detector = FailureDetector(me.lease)
         self._planner_lease = PlannerLease()
         self._heartbeat = Heartbeat(settings, me, self.guard)
-        self._receiver = Receiver(store, me, wake, on_news) if self.listens else None
+        self._receiver = Receiver(store, me, wake, on_store_change) if self.listens else None
         self._repair = DeliveryRepair(settings, me) if self.listens else None
         self.source: Source = DeliverySource(self._receiver) if self._receiver else StoreSource(near)
 
@@ -61,7 +61,7 @@ class FarmEngine:
                 # It may only be frozen, and yet begin what it has claimed, so its marks prove nothing.
                 recovery.recover(self._store, tx, settings, agent, None)
         if isinstance(self.source, DeliverySource):
-            self.source.has_company = any(agent.id != me.id for agent in present)
+            self.source.has_other_agents = any(agent.id != me.id for agent in present)
         recovery.skip_stranded(tx, settings, me)
 
     def term(self, tx: Transaction, me: AgentRecord) -> int:

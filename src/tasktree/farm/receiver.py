@@ -42,14 +42,14 @@ class Delivery:
 
 
 class Receiver:
-    """The agent's thread calls the public methods. `on_delivery` and `on_news` are called from this one's."""
+    """The agent's thread calls the public methods. `on_delivery` and `on_store_change` are called from this one's."""
 
     def __init__(
         self,
         store: PostgresStore,
         me: AgentRecord,
         on_delivery: Callable[[], object],
-        on_news: Callable[[], object],
+        on_store_change: Callable[[], object],
     ) -> None:
         self.arrivals: deque[Delivery] = deque()
         self.extra = 0
@@ -59,7 +59,7 @@ class Receiver:
         self._store = store
         self._me = me
         self._on_delivery = on_delivery
-        self._on_news = on_news
+        self._on_store_change = on_store_change
         self._server: Server | None = None
         self._is_closing = False
         self._restart = asyncio.Event()
@@ -123,7 +123,7 @@ class Receiver:
             workers = [self._work(app, server, sync=sync) for sync in (False, True)] if server else []
             listener = app.connector.listen_notify(self._hear, [self._store.channel])
             parts = [asyncio.ensure_future(part) for part in (*workers, listener, self._restart.wait())]
-            self._on_news()  # What was announced while nothing listened.
+            self._on_store_change()  # What was announced while nothing listened.
             done, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
             await _cancel(parts)
             for part in done:
@@ -154,7 +154,7 @@ class Receiver:
 
     async def _hear(self, *, channel: str, payload: str) -> None:
         if payload != self._store.sender:
-            self._on_news()
+            self._on_store_change()
 
 
 async def _cancel(tasks: Sequence[asyncio.Future[Any]]) -> None:

@@ -30,7 +30,7 @@ class DeliverySource:
     """
 
     def __init__(self, receiver: Receiver) -> None:
-        self.has_company = False
+        self.has_other_agents = False
         """Whether other agents take jobs."""
         self._receiver = receiver
         self._server: Server | None = None
@@ -43,7 +43,7 @@ class DeliverySource:
         self._server = server
         self._receiver.serve(server)
 
-    def on_news(self) -> None:
+    def on_store_change(self) -> None:
         pass
 
     def on_release(self, job: JobRecord) -> None:
@@ -56,7 +56,7 @@ class DeliverySource:
             return 0
         if room.workers and any(room.lane or not each.sync for each in self._waiting):
             return 0
-        unshared = [each.arrived for each in self._waiting if self.has_company and not each.is_passed_on]
+        unshared = [each.arrived for each in self._waiting if self.has_other_agents and not each.is_passed_on]
         return min(unshared, default=math.inf) + _PASS_ON_AFTER
 
     def offer(self, tx: Transaction, room: Room, claimed: Collection[JobRecord]) -> Offer:
@@ -79,7 +79,7 @@ class DeliverySource:
     def settle(self, tx: Transaction, taken: Sequence[JobRecord], left: Sequence[JobRecord]) -> None:
         staying = {(job.id, bool(job.sync)) for job in left}
         waiting = [each for each in self._waiting if (each.job, each.sync) in staying]
-        overdue = clock.monotonic() - _PASS_ON_AFTER if self.has_company else -math.inf
+        overdue = clock.monotonic() - _PASS_ON_AFTER if self.has_other_agents else -math.inf
         passed_on = [each for each in waiting if not each.is_passed_on and each.arrived <= overdue]
         tx.ready += [each.job for each in passed_on]
 

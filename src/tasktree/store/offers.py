@@ -79,7 +79,7 @@ def _first_of_series(*conditions: ColumnElement[bool]) -> ScalarSelect[Any]:
     return query.correlate(_changed).scalar_subquery()
 
 
-# For each series that nobody holds: its first blocked job, and the serial job that is offered in its place.
+# For each series that nobody holds: its first blocked job, and its serial job that is on offer now, if any.
 _SERIES_HEADS = Lookup(
     select(
         *(_first.c[name] for name in (*Placed._fields, "priority")),

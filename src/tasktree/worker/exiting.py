@@ -14,9 +14,8 @@ _inherited: list[object] = []
 def prepare() -> None:
     """Call in the template before any of the site's code, so that this runs after the site's `atexit` handlers."""
     modules = {name: module for name, module in sys.modules.items() if name not in ("sys", "builtins")}
-    _inherited.extend(
-        (modules, _inherited)
-    )  # A cycle, which is never collected once the template has frozen it.
+    # This cycle keeps the modules alive to the end: once the template has frozen it, it is never collected.
+    _inherited.extend((modules, _inherited))
     atexit.register(_finish, modules)
 
 

@@ -43,6 +43,11 @@ class InProcessWorker:
         self._link.send(done)
         return run.failure
 
+    def report_failure(self, error: BaseException) -> None:
+        """`serve` has raised this, before or after the job's own code."""
+        text = protocol.sendable(f"{type(error).__name__}: {error}")
+        self._link.send(protocol.Done(text, was_cancelled=isinstance(error, KeyboardInterrupt)))
+
     def stop(self) -> None:
         """Ask the job to stop. It is never killed."""
         self._is_stopped = True

@@ -111,9 +111,8 @@ class JobRun:
         offered: dict[str, Any] = {"schedule": schedule}
         if "command" in wanted:
             offered["command"] = found.command()
-        if "items" in wanted or not isinstance(
-            spec, ConsumerSpec
-        ):  # An `Items` that cannot be read fails the job.
+        # Even for a method that does not take them, so that an `Items` that cannot be read fails the job.
+        if "items" in wanted or not isinstance(spec, ConsumerSpec):
             offered["items"] = found.selected(schedule)
         return offered
 

@@ -1,4 +1,4 @@
-"""A worker process. It is forked for one job, and takes further ones only while it is as that job found it."""
+"""A worker process. It is forked for one job, and takes further ones only while no job has changed it."""
 
 from __future__ import annotations
 

@@ -16,6 +16,7 @@ from tasktree.worker import event_loop
 
 _NOTABLE_GROWTH = 4 << 20
 _MOST_GROWTH = 256 << 20
+_LIMITS = resource.RLIMIT_CPU, resource.RLIMIT_AS, resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE
 
 
 class ProcessState:
@@ -56,11 +57,16 @@ class ProcessState:
             and streams == self._streams
             and _environment() == self._environment
             and _folder() == self._folder
+            and _limits() == self._limits
+            and os.umask(self._umask) == self._umask
+            and not signal.getitimer(signal.ITIMER_REAL)[0]  # The alarm would go off in the next job.
             and not self.has_further_threads()
         )
 
     def _remember(self) -> None:
         self._environment, self._folder = dict(_environment()), _folder()
+        self._limits, self._umask = _limits(), os.umask(0o77)
+        os.umask(self._umask)
         self._threads, self._children = _threads(), _children()
         self._memory = self._first_memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
 
@@ -95,6 +101,10 @@ class ProcessState:
 def _environment() -> dict[bytes, bytes]:
     """The variables as stored. Comparing them decoded would cost more than a short job does."""
     return os.environ._data  # type: ignore[attr-defined,no-any-return]
+
+
+def _limits() -> list[tuple[int, int]]:
+    return list(map(resource.getrlimit, _LIMITS))
 
 
 def _folder() -> str | None:

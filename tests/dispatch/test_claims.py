@@ -1,0 +1,53 @@
+"""Claims that are dropped, and claims for the places of jobs that wait."""
+
+import contextlib
+from types import SimpleNamespace
+
+from tasktree.api import current
+from tasktree.dispatch.claimed import Room
+from tasktree.dispatch.claiming import Claiming
+from tasktree.dispatch.running import RunningJobs
+from tasktree.planner.admission import Server
+from tasktree.site import Site, running
+from tasktree.store import agents, claims
+from tasktree.store.records import Stage
+
+
+@contextlib.contextmanager
+def two_sync_jobs(site):
+    site.schedule("A")
+    site.schedule("B")
+    with Site(site.config_file) as opened:
+        ids = [running.start(opened, opened.catalog.find(name), "tester")[0].id for name in "AB"]
+        with opened.writable_store().write() as tx:
+            yield tx, list(claims.still_ready(tx, ids).values())
+
+
+def test_jobs_on_loan_keep_to_the_one_sync_lane(site):
+    with two_sync_jobs(site) as (tx, ready):
+        claiming = Claiming(tx, agents.new("here", agents.Role.SERVICE, tx.now), [])
+        for lender, claim in enumerate(ready, 100):
+            claiming.take_for_loan(lender, [claim.job.id], Server("here", 2), Room(0, True))
+    assert claiming.lenders == {ready[0].job.id: 100}
+
+
+def test_a_dropped_claim_frees_the_worker_that_it_was_claimed_for(site):
+    released = []
+    jobs = RunningJobs(None, -1, None, released.append)
+    with two_sync_jobs(site) as (_, ready):
+        for claim, stage in zip(ready, (Stage.RUNNING, Stage.CLAIMED), strict=True):
+            jobs.claimed.add(claim._replace(job=claim.job._replace(stage=stage)))
+    jobs.recall()
+    assert ([job.id for job in released], len(jobs.claimed)) == ([ready[0].job.id], 0)
+
+
+def test_waiting_for_many_jobs_tells_the_agent_of_a_few_at_a_time(site):
+    told = []
+    with two_sync_jobs(site) as (_, ready):
+        job = current.RunningJob(ready[0].job, None, SimpleNamespace(awaiting=told.append))
+    waits = [current.awaiting(job, other) for other in range(1000)]
+    for wait in waits:
+        wait.__enter__()
+    assert (len(told), told[-1]) == (32, list(range(32)))
+    waits[0].__exit__(None, None, None)
+    assert told[-1] == list(range(1, 33))
