@@ -3,6 +3,7 @@
 import sqlite3
 
 from tasktree import WorkQueue
+from tasktree.site import servers
 from tests.harness import wait_for
 from tests.receivers import MailServer
 
@@ -60,3 +61,30 @@ def test_people_are_told_when_the_store_is_away_and_when_it_is_back(site):
         other.close()
         wait_for(lambda: mail.received[1:])
     assert mail.subjects() == ["[tasktree] The store is away", "[tasktree] The store is back"]
+
+
+def test_a_job_that_shared_the_items_does_not_hide_the_failure_of_another(site):
+    site.code(
+        "def Take(work_item):\n    note()\n    hold(work_item.payload)\n    assert work_item.payload == 'good'"
+    )
+    for payload in "bad", "good":
+        WorkQueue(site.config_file).add("w", payload)
+    site.task("Take", Work_item_type="w", Concurrency=2)
+    site.start_agent()
+    site.wait_for_notes(count=2)
+    for count, gate in enumerate(("bad", "good")):
+        site.open_gate(gate)
+        wait_for(lambda count=count: site.history("Take")[count:])
+    assert [each["kind"] for each in site.json("status", code=1)] == ["failing"]
+
+
+def test_why_follows_a_wait_to_a_drained_server(site, simulate):
+    site.config(server="here")
+    site.schedule("Extract", "@01:00")
+    site.schedule("Load", None, After="Extract")
+    world = simulate(1_799_020_800)
+    world.start()
+    servers.drain(world.site, "here", "ann")
+    world.hear()
+    world.run_to(world.now + 4000)
+    assert world.why("Load").text.endswith("is queued, but the server here is drained, and takes no jobs.")

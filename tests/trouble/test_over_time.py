@@ -187,3 +187,26 @@ def test_a_step_that_waits_is_not_late_and_a_failed_chain_is_listed_once(site, s
         assert check(world, START + HOUR + seconds) == listed(world) == []
     assert check(world, START + 2 * HOUR) == ["ops: Transform failed"]
     assert listed(world) == [("failing", "Transform")]
+    assert [row.last_outcome for row in schedules.rows(world.site)] == ["succeeded", "skipped", "failed"]
+
+
+def test_steps_behind_a_broken_schedule_are_not_shown_as_manual(site, simulate):
+    site.schedule("Broken", "sometimes")
+    site.schedule("Cycle", None, After="Cycle")
+    site.schedule("Hand", None)
+    for name in "Broken", "Cycle", "Hand":
+        site.schedule(f"Then {name}", None, After=name)
+    assert [row.status for row in schedules.rows(simulate(START).site)][3:] == [
+        "waiting",
+        "waiting",
+        "manual",
+    ]
+
+
+def test_the_job_that_made_the_next_late_does_not_end_the_lateness(site, simulate):
+    site.config(mail=MAIL)
+    site.schedule("Slow", "*/5 * * * *", Overlap="queue", Stuck_after="1d", Notify="ops@example.org")
+    world = simulate(START - 1, {"Slow": 500})
+    world.start()
+    assert check(world, START + 400) == ["ops: Slow is late"]
+    assert check(world, START + 800) == []

@@ -31,15 +31,16 @@ def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -
         job = ending.job
         if ending.outcome in FAILURES:
             entries += _failed(settings, ending, raised)
-        elif ending.outcome is Outcome.SUCCEEDED and not _found_no_items(ending):
+        elif ending.outcome is Outcome.SUCCEEDED and not _says_nothing(ending, raised):
             had_failed = raised.pop((job.series, job.slot, FAILING), None) if raised else None
             wanted = policy.load(job.policy).notify_on
             if had_failed and "recovery" in wanted:
                 entries += _about(settings, job, "success", "recovered", _account(ending))
             elif "success" in wanted:
                 entries += _about(settings, job, "success", "succeeded", _account(ending))
-        if raised and _began_on_time(ending, settings):
-            raised.pop((job.series, job.slot, LATE), None)
+        lateness = raised.get((job.series, job.slot, LATE)) if raised else None
+        if lateness and _began_on_time(ending, settings, lateness.since):
+            del raised[lateness.key]
     alarms.save(tx, old, raised)
     outbox.add(tx, outbox.Kind.MESSAGE, entries)
 
@@ -82,16 +83,24 @@ def _failed(settings: Settings, ending: Ending, raised: dict[Key, Alarm]) -> lis
     return _about(settings, job, "failure", what, _account(ending)) if tell else []
 
 
-def _found_no_items(ending: Ending) -> bool:
-    """The jobs that shared its work items left it none, so its success says nothing."""
-    return policy.load(ending.job.policy).concurrency > 1 and not ending.report.processed
+def _says_nothing(success: Ending, raised: dict[Key, Alarm]) -> bool:
+    """Among jobs that share work items: whether it was left none, or ran alongside one that failed.
+
+    On arrival the latter does count, since that same job may have taken the failed item again.
+    """
+    job, report, rules = success.job, success.report, policy.load(success.job.policy)
+    if rules.concurrency == 1:
+        return False
+    failure = None if rules.on_arrival else raised.get((job.series, job.slot, FAILING))
+    return not report.processed or (failure is not None and (report.started or 0) < failure.seen)
 
 
-def _began_on_time(ending: Ending, settings: Settings) -> bool:
+def _began_on_time(ending: Ending, settings: Settings, since: float) -> bool:
+    """A job that began before `since` does not count: it may be the very one that made the next late."""
     job, started = ending.job, ending.report.started
     is_first_attempt = job.source == Source.SCHEDULE and job.attempt == 1
     # `ready_at` is the due time, or the end of the wait for those that it comes after.
-    return is_first_attempt and started is not None and started - job.ready_at <= settings.late_after
+    return is_first_attempt and started is not None and since <= started <= job.ready_at + settings.late_after
 
 
 def _account(ending: Ending) -> list[str]:

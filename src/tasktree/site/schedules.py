@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tasktree import clock
@@ -48,7 +48,7 @@ class ScheduleRow(NamedTuple):
     disabled_until: float | None
     trouble: Kind | None
     last_outcome: str | None
-    """Of its latest job. Skipped occurrences do not count."""
+    """Of its latest job. Occurrences that were passed over do not count, but a step skipped after its wait does."""
 
     def as_json(self) -> dict[str, object]:
         schedule = self.schedule
@@ -88,7 +88,7 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
         ScheduleRow(
             each.schedule,
             each.series,
-            *_standing(each, heads.get(each.schedule.key), now if at is None else at),
+            *_standing(each, heads.get(each.schedule.key), now if at is None else at, site.catalog.schedules),
             each.situation.disabled_until,
             kinds.get(each.schedule.key),
             outcomes.get(each.series or ""),
@@ -113,7 +113,7 @@ def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, Sche
 
 
 def _standing(
-    state: ScheduleState, head: ScheduleState | None, at: float
+    state: ScheduleState, head: ScheduleState | None, at: float, present: Mapping[str, Schedule]
 ) -> tuple[Status, int | None, int | None, bool]:
     """Its status, its last and next run, and whether it is enabled."""
     schedule, _, cursor, situation = state
@@ -139,7 +139,9 @@ def _standing(
     elif schedule.on_arrival:
         status = Status.DUE if situation.has_work else Status.WAITING
     elif schedule.timing.recurrence is None:
-        status = Status.MANUAL
+        # A step behind a broken schedule has no rule to go by, but runs again when that one is mended.
+        is_held_up = any(present[key].error for key in schedule.heads)
+        status = Status.WAITING if is_held_up else Status.MANUAL
     else:
         status = Status.DUE if seen.due else Status.WAITING
     return status, seen.last_run, seen.next_run, situation.enabled

@@ -130,7 +130,7 @@ _LAST_OUTCOMES = Lookup(
         schedules.c.series,
         _first(
             select(jobs.c.outcome)
-            .where(IS_FINISHED, jobs.c.series == schedules.c.series, jobs.c.outcome != Outcome.SKIPPED.value)
+            .where(IS_FINISHED, jobs.c.series == schedules.c.series, jobs.c.skips.is_(None))
             .order_by(jobs.c.ordinal.desc())
         ).scalar_subquery(),
     ),
@@ -165,7 +165,7 @@ def longest_recent_success(tx: Transaction, series: str) -> float | None:
 
 
 def last_outcomes(tx: Transaction, series: Sequence[str]) -> dict[str, str | None]:
-    """How the latest job of each ended. Skipped occurrences are no jobs."""
+    """How the latest job of each ended. Passed-over occurrences are no jobs, but a skipped step is one."""
     return dict(_LAST_OUTCOMES.fetch(tx, series))
 
 

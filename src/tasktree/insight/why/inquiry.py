@@ -39,7 +39,7 @@ class Inquiry:
 
     def explain_job(self, job: JobRecord) -> Explanation:
         if job.stage == Stage.UPSTREAM:
-            return explain_wait(self.tx, job, self.zone)
+            return explain_wait(self.tx, job, self._availability(), self.zone)
         if job.outcome == Outcome.SKIPPED and job.code not in (Code.SERVER_GONE, Code.SERVER_DRAINED):
             return self.skipped(job, job.due or int(job.created))
         return explain_job(job, self._availability(), self.uptime, self.history, self.zone)

@@ -25,7 +25,7 @@ def explain_job(
 ) -> Explanation:
     handle = job.handle
     if job.stage is not None and job.stage < Stage.RUNNING:
-        kind, text = Kind.QUEUED, f"Job {handle} is queued, {_obstacle(job, available, zone)}."
+        kind, text = Kind.QUEUED, f"Job {handle} is queued, {obstacle_of(job, available, zone)}."
     elif job.started is None:
         kind, text = Kind.CANCELLED, f"Job {handle} was {job.outcome} before it started{_because(job)}"
     elif job.stage is None:
@@ -56,7 +56,7 @@ def _because(job: JobRecord) -> str:
     return f": {reason}." if reason else "."
 
 
-def _obstacle(job: JobRecord, available: Availability, zone: ZoneInfo) -> str:
+def obstacle_of(job: JobRecord, available: Availability, zone: ZoneInfo) -> str:
     obstacle = available.obstacle(job)
     match obstacle:
         case Reason(Code.NO_AGENT):

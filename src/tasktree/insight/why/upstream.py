@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 from tasktree import reasons
 from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.jobs import obstacle_of
 from tasktree.reasons import Code, Reason
+from tasktree.scheduling.availability import Availability
 from tasktree.store import history, links
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Stage, id_of
@@ -31,7 +33,7 @@ def explain_skip(tx: Transaction, reason: Reason, due: int | None, zone: ZoneInf
     return found.adding(f"`tasktree retry {facts['job']}` takes the chain up again." if "at" in facts else "")
 
 
-def explain_wait(tx: Transaction, step: JobRecord, zone: ZoneInfo) -> Explanation:
+def explain_wait(tx: Transaction, step: JobRecord, available: Availability, zone: ZoneInfo) -> Explanation:
     """The answer's job is the first before it that waits for no other."""
     names: list[str] = []
     job = step
@@ -51,7 +53,9 @@ def explain_wait(tx: Transaction, step: JobRecord, zone: ZoneInfo) -> Explanatio
     elif job.stage == Stage.DELAYED and job.attempt > 1:
         state = f"will make attempt {job.attempt} at {when(job.ready_at, zone)}"
     else:
-        state = "is queued"
+        state = (
+            "is queued" if job.stage == Stage.UPSTREAM else f"is queued, {obstacle_of(job, available, zone)}"
+        )
     way = ", which waits for ".join(_shortened(names))
     text = f"Job {step.handle} is queued, waiting for {way}, whose job {job.handle} {state}."
     return Explanation(Kind.UPSTREAM, text, job.handle, step.due)
