@@ -8,6 +8,7 @@ from tasktree.dispatch.claimed import Room
 from tasktree.dispatch.claiming import Claiming
 from tasktree.dispatch.running import RunningJobs
 from tasktree.planner.admission import Server
+from tasktree.scheduling import deadlocks
 from tasktree.site import Site, running
 from tasktree.store import agents, claims
 from tasktree.store.records import Stage
@@ -51,3 +52,13 @@ def test_waiting_for_many_jobs_tells_the_agent_of_a_few_at_a_time(site):
     assert (len(told), told[-1]) == (32, list(range(32)))
     waits[0].__exit__(None, None, None)
     assert told[-1] == list(range(1, 33))
+
+
+def test_a_sync_job_that_waits_for_another_is_told_unless_a_further_server_could_run_it(site):
+    with two_sync_jobs(site) as (tx, ready):
+        waiter, target = (claim.job for claim in ready)
+        agents.beat(tx, me := agents.new("Here", agents.Role.SERVICE, tx.now))
+        claims.take(tx, [waiter.claimed(Stage.RUNNING.value, me.id, me.server, tx.now, None)])
+        assert "keeps the sync lane on here" in deadlocks.cause_of(tx, waiter.id, target.id)
+        agents.beat(tx, agents.new("there", agents.Role.SERVICE, tx.now))
+        assert deadlocks.cause_of(tx, waiter.id, target.id) is None

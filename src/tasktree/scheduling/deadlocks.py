@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tasktree.planner.admission import Holdings
+from tasktree.planner.admission import Holdings, Server
 from tasktree.reasons import Code
-from tasktree.store import claims, history, offers
+from tasktree.store import agents, claims, history, offers
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Stage
 
@@ -17,15 +17,26 @@ def cause_of(tx: Transaction, waiter: int, awaited: int) -> str | None:
     holdings = Holdings[JobRecord](offers.pool_sizes(tx))
     for job in stuck.values():
         holdings.add(job, (job.server or "").casefold(), worker=False)
+    needs_lane = any(target and target.sync for target in targets.values())
+    tags = agents.tags_by_server(agents.unstopped(tx)) if needs_lane else {}
+    servers = [Server(name, 0, its_tags) for name, its_tags in tags.items()]
+
+    def obstacle(job: JobRecord) -> str | None:
+        return _obstacle(job, targets[job.id], stuck, holdings, servers)
+
     # Suppose that all who wait are stuck, and strike out those whose job can go on in spite of the others.
-    while free := [job for job in stuck.values() if not _obstacle(job, targets[job.id], stuck, holdings)]:
+    while free := [job for job in stuck.values() if not obstacle(job)]:
         for job in free:
             holdings.remove(stuck.pop(job.id))
-    return _obstacle(stuck[waiter], targets[waiter], stuck, holdings) if waiter in stuck else None
+    return obstacle(stuck[waiter]) if waiter in stuck else None
 
 
 def _obstacle(
-    waiter: JobRecord, target: JobRecord | None, stuck: dict[int, JobRecord], holdings: Holdings[JobRecord]
+    waiter: JobRecord,
+    target: JobRecord | None,
+    stuck: dict[int, JobRecord],
+    holdings: Holdings[JobRecord],
+    servers: list[Server],
 ) -> str | None:
     if target is None or target.stage is None:
         return None
@@ -36,6 +47,8 @@ def _obstacle(
         needs = {Code.MUTEX: f"the mutex {target.mutex}", Code.POOL: f"a place in the pool {target.pool}"}
         what = needs.get(obstacle.code, "its turn among the jobs of its name")
         return f"it needs {what}, which job {holder.handle} ({holder.name}) keeps while it waits"
-    if target.sync and target.pinned and holdings.holders((Code.SYNC, target.pinned)):
-        return f"it is a sync job, and another one on {target.pinned} keeps the lane while it waits"
+    able = [server for server in servers if server.serves(target)]
+    if target.sync and able and not any(map(holdings.lane_is_free, able)):
+        names = ", ".join(server.name for server in able)
+        return f"it is a sync job, and a job that waits keeps the sync lane on {names}; give one of them `Async: true`"
     return None
