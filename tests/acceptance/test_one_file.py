@@ -46,6 +46,7 @@ def test_validate_finds_what_would_fail_at_run_time(site):
     site.code("""
         def archive(days=14, since=None): ...
         def needs(path): ...
+        def load(schedule, mode='quick'): ...
 
         class Report:
             def __init__(self): raise SystemExit("validate must not create it")
@@ -58,6 +59,11 @@ def test_validate_finds_what_would_fail_at_run_time(site):
     cases = {
         "Type: site_code.archive\nParameters: {dayz: 1}": (2, "error", "did you mean days"),
         "Type: site_code.archive\nParameters: {since: None}": (2, "warning", "gets None as text"),
+        "Type: site_code.archive\nParameters: {days: 0.5}": (2, "error", "annotate it, as `days: float`"),
+        "Type: site_code.load\nParameters: [full]": (2, "warning", "a value to schedule, and none to mode"),
+        "Type: site_code.py": (1, "error", "`Shell: python site_code.py`"),
+        "Command: python manage.py check": (1, "error", "name the field Shell"),
+        "task: site_code.archive\ncron: 0 2 * * *": (1, "warning", "none of a schedule's fields"),
         "Type: site_code.needs": (1, "error", "needs a value for path"),
         "Type: site_code.Report\nParameters: [May]": (2, "error", "write a whole number"),
         "Type: site_code.Client": (1, "error", "needs url to be created"),
@@ -103,6 +109,15 @@ def test_with_overrides_a_parameter_for_one_run(site):
     site.cli("run", "Archive", "--here", "--with", "limit=3")
     assert [note["given"] for note in site.notes()] == [[7, 2], [1, 3]]
     assert site.cli("run", "Say", "--with", "input=new").stdout.strip() == "new"
+
+
+def test_a_shell_line_runs_in_the_bare_environment_of_a_service(site, monkeypatch):
+    monkeypatch.delenv("LOGNAME", raising=False)
+    site.write(
+        f"{SCHEDULES}/Say.yaml", "Shell: echo blå $SIGN ${LOGNAME:+named} > out\nEnvironment: {SIGN: €}"
+    )
+    site.cli("run", "Say", env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert (site.folder / "out").read_text("utf-8") == "blå € named\n"
 
 
 def test_a_secret_from_the_environment_stays_out_of_the_log(site):

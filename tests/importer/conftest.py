@@ -63,7 +63,8 @@ class Move:
         return [each.message for each in self.catalog().problems(0) if each.severity == "error"]
 
     def files(self):
-        return {path: path.is_file() and path.read_bytes() for path in self.site.rglob("*")}
+        own = (path for path in self.site.rglob("*") if ".tasktree" not in path.parts)
+        return {path: path.is_file() and path.read_bytes() for path in own}
 
 
 @pytest.fixture

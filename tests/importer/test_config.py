@@ -201,6 +201,19 @@ def test_a_config_that_comes_after_the_items_says_what_it_would_have_changed(
     assert (entry.status, said in entry.notes[0], move.files()) == ("present", True, before)
 
 
+@pytest.mark.parametrize(("interval", "expected"), [("00:20:00", (True, 1200)), ("0", (False, 60))])
+def test_items_that_come_after_the_config_go_by_its_database_agent(move, interval, expected):
+    move.patch("a.config", MASTER.replace("00:10:00", interval))
+    move.run(dry_run=True)
+    assert not (move.site / ".tasktree").exists()
+    move.run()
+    (move.source / "a.config").unlink()
+    move.task(when="||127|00:01:00")
+    move.run()
+    job = move.catalog().find("Job")
+    assert (job.enabled, job.timing.recurrence.interval) == expected
+
+
 def test_files_that_hold_no_tasks_are_not_complained_of(move):
     move.patch("files/App_Config/Include/a.config", HOURLY)
     move.file("properties/files/App_Config/Include/a.config", "type=file")

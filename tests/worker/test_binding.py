@@ -44,6 +44,23 @@ def test_other_names_are_filled_by_position_only_without_parameters():
         run(old, parameters={"days": 1})
 
 
+def test_a_decorator_without_wraps_does_not_cost_a_function_its_defaults():
+    def logged(function):
+        def wrapper(*args, **kwargs):
+            return function(*args, **kwargs)
+
+        return wrapper
+
+    class Old:
+        @logged
+        def execute(self, pages, cmd, task, days=3):
+            return pages, days
+
+    assert run(logged(logged(lambda days=14, limit=200, delete=False: delete)), [PAGE]).result is False
+    assert run(logged(lambda pages, days=14: (pages, days)), [PAGE]).result == ([PAGE], 14)
+    assert run(Old, [PAGE]).result == ([PAGE], 3)
+
+
 def test_layers_are_laid_over_each_other():
     def take(a, b=0, /, c=0, *more, d=0, **named):
         return a, b, c, more, d, named

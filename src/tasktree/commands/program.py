@@ -153,7 +153,7 @@ class RunShell(BuiltIn):
 
 def _run(options: Options, option: str, line: list[str], label: str) -> None:
     # Without PYTHONUNBUFFERED, what a Python program has printed is lost when it is killed at a timeout.
-    variables = {"PYTHONUNBUFFERED": "1", **os.environ}
+    variables = {"PYTHONUNBUFFERED": "1", **_identity(), **os.environ}
     more: dict[str, Any] = {}
     if account := options["Run as"]:
         if account.pw_uid != os.geteuid():
@@ -168,7 +168,10 @@ def _run(options: Options, option: str, line: list[str], label: str) -> None:
     else:
         more["stdin"] = subprocess.DEVNULL
     try:
-        done = subprocess.run(line, cwd=options["Folder"], env=variables | options["Environment"], **more)
+        encoded = {
+            _encoded(name): _encoded(text) for name, text in (variables | options["Environment"]).items()
+        }
+        done = subprocess.run([*map(_encoded, line)], cwd=options["Folder"], env=encoded, **more)
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise options.refusal(option, f"{line[0]!r} cannot be run: {reason}.") from None
@@ -176,6 +179,23 @@ def _run(options: Options, option: str, line: list[str], label: str) -> None:
         raise TasktreeError(f"{label} was ended by signal {-code} ({signal.strsignal(-code)}).")
     if code:
         raise TasktreeError(f"{label} exited with code {code}.")
+
+
+def _identity() -> dict[str, str]:
+    """What cron always sets, and a bare service or a container may not."""
+    try:
+        account = pwd.getpwuid(os.geteuid())
+    except KeyError:
+        return {}
+    return {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+
+
+def _encoded(text: str) -> bytes:
+    """In the locale's encoding, or in UTF-8 where that, as ASCII, cannot hold it."""
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogateescape")
 
 
 def _share_output() -> None:

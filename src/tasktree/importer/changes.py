@@ -13,6 +13,7 @@ from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.importer.config_edit import with_additions
 from tasktree.importer.report import Kind, Report
 from tasktree.settings import Settings
+from tasktree.store.state_folder import make_state
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,7 @@ class SiteChanges:
     agents: list[dict[str, Value]] = field(default_factory=list)  # For `scheduling.agents` in the config.
     types: dict[str, str] = field(default_factory=dict)
     code: dict[Path, bytes] = field(default_factory=dict)
+    state: dict[str, bytes] = field(default_factory=dict)  # Files in .tasktree, for a later import.
     _new_roots: list[tuple[str, str]] = field(default_factory=list)
 
     def has_agent_for(self, database: str, path: str) -> bool:
@@ -56,6 +58,11 @@ class SiteChanges:
         """Write the files, unless this is a dry run, and add the items to the report."""
         if self.agents or self.types:
             self._write_config_and_code()
+        for name, data in () if self.report.dry_run else self.state.items():
+            try:
+                (make_state(self.settings.state_folder, self.settings.group) / name).write_bytes(data)
+            except OSError as error:
+                self.report.skip("file", f".tasktree/{name}", f"it cannot be written ({error}).")
         for item in self.items:
             try:
                 self._create(item.file, item.data)

@@ -21,7 +21,7 @@ from tasktree.tasks.database import Database
 from tasktree.tasks.features import Feature
 from tasktree.tasks.fields import problem_at
 from tasktree.tasks.naming import UnknownScheduleError as UnknownScheduleError
-from tasktree.tasks.reading import read_plain_agent, when_field
+from tasktree.tasks.reading import is_schedule, read_plain_agent, when_field
 from tasktree.tasks.schedule import Schedule
 
 
@@ -150,6 +150,11 @@ def _stray_message(item: Item, database: Database) -> str:
         return (
             f"{item.path} never runs, as the database {database.name} has no agent; "
             f"add `- database: {database.name}` to scheduling.agents in the config."
+        )
+    if not is_schedule(item):
+        return (
+            f"{item.path} never runs, as it has none of a schedule's fields; "
+            "say what runs with Type, Shell, Program or Command, and when with Schedule."
         )
     roots = " or ".join(dict.fromkeys(agent.schedule_root for agent in database.agents))
     return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -186,6 +187,8 @@ class Commands:
         if len(self._references) * len(self._items) < _SUGGESTION_BUDGET:
             paths = {item.name: item.path for item in self._items.values()}
             close = suggestion(text.rstrip("/").rpartition("/")[2], paths, label=paths.__getitem__)
+        if not close and re.search(r"\.(py|sh)\b| -|[|>&]|^(\./|/usr/|/bin/|python)", text):
+            close = " For a command line, name the field Shell."
         return f"there is no command {shown(text)}; create it below {COMMANDS}, or name another.{close}"
 
     def _fault(self, command: Command, clues: set[_Clue]) -> str | None:

@@ -15,6 +15,7 @@ from tasktree.errors import Problem, short_path
 from tasktree.settings import Settings
 from tasktree.store.text import storable_key
 from tasktree.tasks.commands import Commands, says_what_runs
+from tasktree.tasks.foreign import is_foreign_task
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.values import SharedReadings
@@ -38,7 +39,7 @@ class Database:
     def __init__(self, name: str, tree: Tree, settings: Settings) -> None:
         self.name = name
         self.commands = Commands(tree)
-        self.strays: dict[str, Item] = {}  # Schedules that seem meant to run, but lie outside every root.
+        self.strays: dict[str, Item] = {}  # Items that seem meant to run, but that no agent takes.
         self.agents = [agent for agent in settings.database_agents if agent.database == name]
         self._tree = tree
         self._settings = settings
@@ -99,6 +100,8 @@ class Database:
                 if is_command or (unreadable and key.startswith(_COMMANDS)):
                     return None
                 if not (unreadable or is_schedule(item) or says_what_runs(item)):
+                    if is_foreign_task(item):
+                        self.strays[file] = item
                     return None
                 # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
                 names = [item.id] if item.id and internals.is_serialized(item) else [item.id, key]

@@ -36,11 +36,20 @@ _FOREIGN = {
     ),
 }
 _OURS = {field_key(name): ours for ours, names in _FOREIGN.items() for name in names}
+_WHAT_RUNS = ("task", "func", "function", "callable", "script", "run", "job")
 _OF_PROGRAMS = ("Environment", "Folder", "Input")
 
 
 def is_foreign(name: str) -> bool:
     return field_key(name) in _OURS
+
+
+def is_foreign_task(item: Item) -> bool:
+    """Whether it says what to run, or when, in another scheduler's words."""
+    record = internals.record(item)
+    return not record.serialized and any(
+        key in _WHAT_RUNS or _OURS.get(key) in ("Schedule", "Shell") for key in record.names()
+    )
 
 
 def foreign_fields(item: Item, type_name: str, *, runs_itself: bool = False) -> Iterator[Problem]:
@@ -57,7 +66,7 @@ def foreign_fields(item: Item, type_name: str, *, runs_itself: bool = False) -> 
             ours = {"arguments": "Parameters", "environment": "Environment"}.get(key, ours)
         elif key == "arguments" and type_name == f"{BUILT_IN}RunShell":
             ours = "Parameters"
-        if ours and not is_blank(record.setting(name)) and (message := _message(item, ours, type_name)):
+        if ours and not is_blank(record.setting(name)) and (message := _message(item, key, ours, type_name)):
             if type_name.startswith(BUILT_IN):
                 yield problem_at(item, name, message)
             else:
@@ -65,12 +74,14 @@ def foreign_fields(item: Item, type_name: str, *, runs_itself: bool = False) -> 
                 yield problem_at(item, name, message, "warning")
 
 
-def _message(item: Item, ours: str, type_name: str) -> str | None:
+def _message(item: Item, key: str, ours: str, type_name: str) -> str | None:
     if ours == "Schedule":
         if not all(is_blank(internals.record(item).setting(name)) for name in ("Schedule", "Scheduler")):
             return None
         return "is not read, so this runs only by hand; to say when it runs, name the field Schedule."
     if ours in (*_OF_PROGRAMS, "Run as") and type_name not in RUNS_A_PROGRAM:
+        if key == field_key(ours):
+            return "has no effect; only a Shell or a Program takes it."
         return f"has no effect; tasktree's field is {ours}, and only a Shell or a Program takes it."
     if ours == "Parameters" and type_name == f"{BUILT_IN}RunShell":
         return "has no effect; write the arguments in the Shell line."

@@ -111,6 +111,21 @@ def bind(call: Call, function: Callable[..., Any], parameters: Sequence[Paramete
     return _Binding(call, function, parameters).arguments()
 
 
+def _decorated_by(wrapper: Callable[..., Any]) -> Callable[..., Any] | None:
+    """The function inside one or more wrappers, each of which holds just one function in its closure."""
+    function = wrapper
+    for _ in range(8):
+        held = [
+            each for each in inspect.getclosurevars(function).nonlocals.values() if inspect.isfunction(each)
+        ]
+        if len(held) != 1:
+            return None
+        function = inspect.unwrap(held[0])
+        if all(each.kind != Parameter.VAR_POSITIONAL for each in parameters_of(function)):
+            return function
+    return None
+
+
 class _Binding:
     def __init__(self, call: Call, function: Callable[..., Any], parameters: Sequence[Parameter]) -> None:
         self._call = call
@@ -202,11 +217,24 @@ class _Binding:
         """What `*args` gets."""
         if (parameter := self._variadic.get(Parameter.VAR_POSITIONAL)) is None:
             return []
-        offers = self._offers[len(self._positional) : 3] if self._call.by_position else ()
+        offers = self._offers[len(self._positional) : self._offers_taken()] if self._call.by_position else ()
         if self._call.kind == "consumer" and self._work_item is None:
             offers = offers or ("work_item",)
         given = [self._converted(parameter.name, each, parameter) for each in self._more_positional]
         return [*map(_Offer, offers), *given]
+
+    def _offers_taken(self) -> int:
+        """How many of the three go to `*args`.
+
+        A decorator without `functools.wraps` hides its function's parameters, which must still keep their defaults.
+        """
+        wrapper = getattr(self._function, "__func__", self._function)
+        if not (inspect.isfunction(wrapper) and (hidden := _decorated_by(wrapper))):
+            return 3
+        for index, each in enumerate(parameters_of(hidden)[wrapper is not self._function :]):
+            if each.default is not each.empty and each.name not in self._offers:
+                return min(index, 3)
+        return 3
 
     def _converted(self, name: str, value: Any, parameter: Parameter) -> Any:
         from tasktree.worker.conversion import MismatchError, convert
@@ -217,7 +245,11 @@ class _Binding:
         except MismatchError as error:
             # A plain agent's value may be a secret from the environment.
             shown = "its value" if self._call.kind == "agent" else f"{as_typed(value)!r:.80}"
-            raise ParameterError(f"{self._field}: {name}: cannot use {shown}; write {error}.") from None
+            message = f"{self._field}: {name}: cannot use {shown}; write {error}."
+            if parameter.annotation is parameter.empty:
+                other = "float" if type(parameter.default) is int else "TYPE"
+                message += f" Its default gives it that type; for another, annotate it, as `{name}: {other}`."
+            raise ParameterError(message) from None
 
     def _advice(self, typed: str) -> str:
         import difflib

@@ -11,6 +11,8 @@ from tasktree.errors import TasktreeError
 from tasktree.worker.binding import Arguments, Call, ParameterError, bind, parameters_of
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
+_OUR_NAMES = ("items", "command", "schedule")
+
 
 def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str]]:
     """The field at fault, the message and the severity of each finding.
@@ -30,7 +32,8 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
         return [("Parameters", str(error), "error")]
     except TasktreeError as error:
         return [("Type", str(error), "error")]
-    return [("Parameters", message, "warning") for message in _none_as_text(parameters, arguments)]
+    doubts = [*_none_as_text(parameters, arguments), *_list_fills_our_names(call, parameters)]
+    return [("Parameters", message, "warning") for message in doubts]
 
 
 def _without_instance(target: Target, type_name: str) -> Callable[..., Any]:
@@ -67,6 +70,21 @@ def _none_as_text(parameters: list[inspect.Parameter], arguments: Arguments) -> 
         parameter = by_name.get(name, rest)
         if parameter and _is_untyped(parameter) and _holds_none(value):
             yield f"Parameters: {name}: the method gets None as text; write null, or annotate {name} with its type."
+
+
+def _list_fills_our_names(call: Call, parameters: list[inspect.Parameter]) -> Iterator[str]:
+    """In `def load(schedule, mode="quick")`, the list `[full]` is probably meant for `mode`."""
+    length = max((len(layer) for layer in call.parameters if isinstance(layer, list)), default=0)
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    if call.kind == "consumer":
+        names = [name for name in names if name != "work_item"] if "work_item" in names else names[1:]
+    filled = [name for name in names[:length] if name in _OUR_NAMES]
+    left = [name for name in names[length:] if name not in _OUR_NAMES]
+    if filled and left:
+        yield (
+            f"Parameters: the list gives a value to {filled[0]}, and none to {left[0]}; "
+            f"to say which you mean, write a map, such as {{{left[0]}: VALUE}}."
+        )
 
 
 def _holds_none(value: object) -> bool:

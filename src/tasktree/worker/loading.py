@@ -90,9 +90,13 @@ def find_type(text: str, mapped: Mapping[str, str]) -> object:
         return _import(name)
     except BaseException as error:
         stands_for = f" (`types` maps it to {name})" if name != typed else ""
+        advice = "Check the name and the config's `code` folders"
+        if name.endswith(".py"):
+            advice = f"Name a function, as {name[:-3]}.main, or run the file with `Shell: python {name}`"
+        elif not stands_for and (name != text.strip() or name[:1].isupper()):
+            advice += "; a .NET name needs an entry under `types` that names the Python standing for it"
         raise TasktreeError(
-            f"Type {typed}{stands_for} cannot be imported: {type(error).__name__}: {error}. Check the name and the "
-            "config's `code` folders; a .NET name needs an entry under `types` that names the Python standing for it."
+            f"Type {typed}{stands_for} cannot be imported: {type(error).__name__}: {error}. {advice}."
         ) from error
 
 

@@ -14,6 +14,9 @@ from tasktree.importer.sitecore.items.choosing import tasks_of
 from tasktree.importer.sitecore.items.planning import ItemPlanner
 from tasktree.importer.sitecore.skeletons import Skeletons
 from tasktree.importer.sitecore.source import Source, SourceTree
+from tasktree.store.state_folder import find_state
+
+_DATABASE_AGENTS_FILE = "sitecore-agents.json"
 
 
 def plan_sitecore(source: Source, changes: SiteChanges) -> None:
@@ -21,6 +24,10 @@ def plan_sitecore(source: Source, changes: SiteChanges) -> None:
     config = read_config(source.configs, report)
     skeletons = Skeletons(changes)
     database_agents = AgentPlanner(config, changes, skeletons).plan()
+    # The items may come in a later import than the config.
+    database_agents.learn_from(find_state(settings.state_folder) / _DATABASE_AGENTS_FILE)
+    if config.tasks and (found := database_agents.as_json()):
+        changes.state[_DATABASE_AGENTS_FILE] = found
 
     master = source.records.setdefault("master", {})
     config_jobs = {}

@@ -94,9 +94,7 @@ class AgentPlanner:
             verb = "may not have run" if off == task.doubt else "did not run"
             reason = f"its database agent, {task.label}, {verb}: {off}"
             self._database_agents.add(database, root, Polling(off=reason))
-            effect = (
-                f"the schedules that only it ran, below {root}, are off if you import them together with it."
-            )
+            effect = f"the schedules that only it ran, below {root}, come over turned off, now or in a later import."
             reasons = [f"{off}.", effect]
             self._report.skip("agent", task.label, *reasons, *task.notes, source=task.source)
             return

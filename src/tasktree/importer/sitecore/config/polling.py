@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
 
 from tasktree.importer.changes import is_below
 from tasktree.importer.report import assumed
@@ -28,6 +32,19 @@ class DatabaseAgents:
     dump: str | None = None
     frequency: int | None = None  # The source's own. Zero turned all agents off.
     _roots: list[tuple[str, str, Polling]] = field(default_factory=list)
+
+    def learn_from(self, file: Path) -> None:
+        """Take over what an earlier import found, for the roots that this source is silent on."""
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            earlier = msgspec.json.decode(file.read_bytes(), type=DatabaseAgents)
+            if not self.dump:
+                self._roots += [each for each in earlier._roots if self.root_of(*each[:2]) is None]
+                self.dump = earlier.dump
+                self.frequency = earlier.frequency if self.frequency is None else self.frequency
+
+    def as_json(self) -> bytes | None:
+        """For a later import's `learn_from`. None if there is nothing to tell."""
+        return msgspec.json.encode(self) if self._roots or self.dump or self.frequency is not None else None
 
     def add(self, database: str, root: str, polling: Polling) -> None:
         self._roots.append((database, root, polling))
