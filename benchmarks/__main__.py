@@ -43,16 +43,17 @@ USUAL = {
 CASES = USUAL | {"steady-sqlite": lateness.steady_sqlite}
 PROGRAMS = {
     "farm": lambda effort: [f"--runs={effort.runs}", f"--scale={effort.scale}"],
-    "admin-pages": lambda effort: [f"--schedules={effort.size(10_000)}", f"--jobs={effort.size(1_000_000)}"],
+    "interfaces": lambda effort: [f"--scale={effort.scale}"],
 }
 """Modules that print tables of their own, with the arguments for each."""
+DEFAULT = *USUAL, "interfaces"
 
 
 def main():
-    others = ", ".join(name for name in (*CASES, *PROGRAMS) if name not in USUAL)
+    others = ", ".join(name for name in (*CASES, *PROGRAMS) if name not in DEFAULT)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "cases", nargs="*", metavar="CASE", help=f"default: {', '.join(USUAL)}; also: {others}"
+        "cases", nargs="*", metavar="CASE", help=f"default: {', '.join(DEFAULT)}; also: {others}"
     )
     parser.add_argument(
         "--runs", type=int, default=3, metavar="N", help="runs behind each median (default: 3)"
@@ -69,7 +70,7 @@ def main():
         del os.environ[name]
 
     effort = Effort(arguments.runs, arguments.scale)
-    names = arguments.cases or USUAL
+    names = arguments.cases or DEFAULT
     rows = []
     try:
         for name in filter(CASES.__contains__, names):
