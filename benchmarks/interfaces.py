@@ -112,7 +112,9 @@ def admin(site):
     token = os.urandom(16).hex()
     environment = clean_environment() | {"TASKTREE_ADMIN_PASSWORD": "", "TASKTREE_ADMIN_TOKEN": token}
     command = [TASKTREE, "admin", "--port", "0"]
-    with subprocess.Popen(command, cwd=site.path, env=environment, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        command, cwd=site.path, env=environment, stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             link = re.search(r"http\S+", server.stdout.readline())[0]
             headers = {"Authorization": f"Bearer {token}"}

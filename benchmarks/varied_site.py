@@ -111,7 +111,9 @@ class VariedSite(Folder):
                     due = int(ended - self._random.expovariate(0.5))
                     failed = self._random.random() < 0.02 or count - 20 < number < count
                     outcome = ("failed", error) if failed else ("succeeded", None)
-                    rows.append((*job.at(due, None, due), number, number, due, due, ended, 1, SERVER, *outcome))
+                    rows.append(
+                        (*job.at(due, None, due), number, number, due, due, ended, 1, SERVER, *outcome)
+                    )
                     if failed:
                         chunks.append(logs.Chunk(number, 0, b"Asking the supplier for prices\n" * 30))
                         self.failed += [handle_of(number)] if job is usual else []
@@ -144,6 +146,10 @@ class VariedSite(Folder):
         with store.write() as tx:
             for name in ITEM_TYPES:
                 moments = [None if n % 5 else tx.now + 86400 for n in range(count // len(ITEM_TYPES))]
-                work.add(tx, name, [work.NewItem(f'{{"order": {n}}}', None, at) for n, at in enumerate(moments)])
+                work.add(
+                    tx, name, [work.NewItem(f'{{"order": {n}}}', None, at) for n, at in enumerate(moments)]
+                )
             set_aside = items.update().where(items.c.id % 100 == 2)
-            tx.connection.execute(set_aside.values(state="set_aside", attempts=5, error="ValueError: no order"))
+            tx.connection.execute(
+                set_aside.values(state="set_aside", attempts=5, error="ValueError: no order")
+            )

@@ -40,7 +40,7 @@ def test_the_job_on_offer_is_the_one_whose_turn_it_is(store, seed):
             elif roll < 0.6 and waiting:
                 job, facts = chance.choice(waiting), random_facts(chance)
                 edit = {name: facts[name] for name in ("priority", "sync", "mutex", "pool", "pinned")}
-                queue.revise(tx, [(job, job._replace(**edit))])
+                queue.revise(tx, [job.series], lambda each, edit=edit: each._replace(**edit))
             elif holdings.free_workers(server := chance.choice(SERVERS)):
                 job, expected = next_for(tx, holdings, server), by_the_rules(waiting, holdings, server)
                 assert (job and job.id) == (expected and expected.id)

@@ -17,7 +17,7 @@ from tasktree.api.waiting import Wait
 from tasktree.garbage import collector_paused
 from tasktree.scheduling import transitions
 from tasktree.settings import Settings
-from tasktree.store import history, queue, schedules
+from tasktree.store import history, line_heads, queue, schedules
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Stage, id_of, one_off_series
 
@@ -83,7 +83,7 @@ class JobManager(Client):
         names = {job.series for job in new}
         with self._store.write() as tx:
             timed = [job if job.ready_at > tx.now else job.at(None, None, tx.now) for job in new]
-            ids = queue.add(tx, timed, idle=names.difference(queue.occupancy(tx, names)))
+            ids = queue.add(tx, timed, idle=names.difference(line_heads.occupancy(tx, names)))
         return [
             Job(job.as_record(number), self._store, self._settings)
             for number, job in zip(ids, new, strict=True)
@@ -113,7 +113,7 @@ class JobManager(Client):
 
     def _stages(self, name: str) -> set[int]:
         with self._store.read() as tx:
-            occupied = queue.occupancy(tx, _series_named(tx, name))
+            occupied = line_heads.occupancy(tx, _series_named(tx, name))
         return {stage for slots in occupied.values() for stages in slots.values() for stage in stages}
 
 

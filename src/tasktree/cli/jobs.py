@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
 
     from tasktree.settings import Settings
-    from tasktree.site.jobs import JobRow
+    from tasktree.site.jobs import Current, JobRow
     from tasktree.store.records import JobRecord
 
 app = typer.Typer()
@@ -141,11 +141,11 @@ def jobs(
             with contextlib.suppress(KeyboardInterrupt):
                 _watch(site.settings, as_json)
             return
-        rows = current(site)
+        rows, left_out = current(site, None if as_json else _TABLE_LIMIT)
         if as_json:
             common.print_json([row.as_json() for row in rows])
             return
-        print(_table(rows, site.settings.time_zone))
+        print(_table(rows, left_out, site.settings.time_zone))
         if any(row.state == "queued" for row in rows) and not site.agent_is_up():
             common.note("\nNo agent is up; queued jobs wait for `tasktree agent`.")
 
@@ -159,31 +159,31 @@ def _watch(settings: Settings, as_json: bool) -> None:
 
     if console.is_terminal and not as_json:
         with Live(console=console, auto_refresh=False, vertical_overflow="crop") as live:
-            for rows in _polled(settings):
+            for rows, left_out in _polled(settings, _TABLE_LIMIT):
                 shown = rows[: max(console.height - 3, 1)]
-                active = sum(row.job.stage is not None for row in rows)
+                active = sum(row.job.stage is not None for row in rows) + left_out
                 footer = f"{timewords.counted(active, 'job')} running or queued. Ctrl-C ends the watch."
-                live.update(Text.from_ansi(f"{_table(shown, settings.time_zone)}\n{footer}"), refresh=True)
+                live.update(Text.from_ansi(f"{_table(shown, 0, settings.time_zone)}\n{footer}"), refresh=True)
     before = None
-    for rows in _polled(settings):
-        if rows != before:
-            data = [row.as_json() for row in rows]
-            print(json.dumps(data) if as_json else _table(rows, settings.time_zone) + "\n", flush=True)
-        before = rows
+    for found in _polled(settings, None if as_json else _TABLE_LIMIT):
+        if found != before:
+            data = [row.as_json() for row in found.rows]
+            print(json.dumps(data) if as_json else _table(*found, settings.time_zone) + "\n", flush=True)
+        before = found
 
 
-def _polled(settings: Settings) -> Iterator[list[JobRow]]:
+def _polled(settings: Settings, most_queued: int | None) -> Iterator[Current]:
     from tasktree.site import Site
     from tasktree.site.jobs import current
 
     while True:
         with Site(settings) as site:  # Anew each time, as there may be no store yet.
-            rows = current(site)
-        yield rows
+            found = current(site, most_queued)
+        yield found
         time.sleep(_REFRESH)
 
 
-def _table(rows: Sequence[JobRow], zone: ZoneInfo) -> str:
+def _table(rows: Sequence[JobRow], left_out: int, zone: ZoneInfo) -> str:
     from tasktree.cli import tables
 
     now, plain = clock.now(), tables.console.options.ascii_only or not tables.console.is_terminal
@@ -207,7 +207,12 @@ def _table(rows: Sequence[JobRow], zone: ZoneInfo) -> str:
         for job, state in rows
     )
     headings = ("Handle", "Name", "State", "When", "Progress", "Server")
-    return "\n".join(tables.table_lines(headings, cells, spare=["Server"])) if rows else _NO_JOBS
+    more = (
+        [f"\nLeft out: {timewords.counted(left_out, 'more queued job')}; --json lists all."]
+        if left_out
+        else []
+    )
+    return "\n".join([*tables.table_lines(headings, cells, spare=["Server"]), *more]) if rows else _NO_JOBS
 
 
 def _progress(job: JobRecord, marks: str) -> str:

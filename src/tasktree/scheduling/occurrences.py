@@ -21,7 +21,7 @@ from tasktree.scheduling.step_jobs import DueStep
 from tasktree.scheduling.work_jobs import further_jobs
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
-from tasktree.store import history, links, policy, queue, schedules, work
+from tasktree.store import history, line_heads, links, policy, queue, schedules, work
 from tasktree.store.database import Transaction
 from tasktree.store.history import Stretch
 from tasktree.store.records import NewJob, Stage, handle_of
@@ -61,7 +61,7 @@ class Occurrences:
         self._entries = entries
         series = [entry.series for entry in entries]
         self._old = schedules.positions(tx, series)
-        self._occupied = queue.occupancy(tx, series)
+        self._occupied = line_heads.occupancy(tx, series)
         busy_steps = (
             each.series for each in entries if each.schedule.chain and each.series in self._occupied
         )
@@ -230,7 +230,7 @@ class Occurrences:
 
 
 def _reason_for(skip: Skip, stages: dict[int, int], schedule: Schedule, step: Plan) -> Reason:
-    """`stages` has the oldest job at each stage in the slot."""
+    """`stages` has the first job at each stage in the slot."""
     code = Code(skip.reason.value)
     if code is Code.MISSED and (made_up := steps.make_up_of(schedule.timing, step)) is not None:
         return reasons.of(code, made_up=made_up)

@@ -12,7 +12,7 @@ from tasktree.planner import Cursor, Situation
 from tasktree.scheduling import identity
 from tasktree.scheduling.entries import busy
 from tasktree.scheduling.work_types import type_key
-from tasktree.store import agents, queue, schedules, switches, work
+from tasktree.store import agents, claims, line_heads, schedules, switches, work
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import Stage
 from tasktree.tasks.schedule import Schedule
@@ -40,8 +40,12 @@ def states_of(
     turned, new_store = switches.load(tx), schedules.is_new(tx)
     alive = {agent.id for agent in agents.responsive(store, tx)}
     stages: dict[str, dict[int, int]] = {}
-    for job in queue.active(tx, series if few else None):
-        if job.stage is not None and (job.stage < Stage.CLAIMED or job.agent in alive):
+    for occupied, slots in line_heads.occupancy(tx, series if few else None).items():
+        stages[occupied] = {
+            stage: job for slot in slots.values() for stage, job in slot.items() if stage < Stage.CLAIMED
+        }
+    for job in claims.held(tx):
+        if job.stage is not None and job.agent in alive:
             stages.setdefault(job.series, {})[job.stage] = job.id
     namesakes = identity.disabled_namesakes(tx, wanted, known, turned)
     found = []

@@ -24,7 +24,7 @@ from tasktree.scheduling.planning_groups import PlanningGroups
 from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.scheduling.work_jobs import ArrivalWatch
 from tasktree.settings import Settings
-from tasktree.store import queue, schedules
+from tasktree.store import line_heads, queue, schedules
 from tasktree.store.database import Transaction
 from tasktree.store.records import Stage
 from tasktree.store.schedules import Identity
@@ -112,7 +112,7 @@ class Scheduler:
             entries = [self._entries[key] for key in self._expired]
             # Removing a schedule would end the waits of the steps that follow it.
             chains = [[entry, *self._groups.sharing_heads(entry.schedule)] for entry in entries]
-            occupied = queue.occupancy(tx, {each.series for chain in chains for each in chain})
+            occupied = line_heads.occupancy(tx, {each.series for chain in chains for each in chain})
             idle = [
                 chain[0].schedule for chain in chains if not any(each.series in occupied for each in chain)
             ]
@@ -186,8 +186,7 @@ class Scheduler:
         return load(tx, self._switches) if namesakes else self._switches
 
     def _revise_waiting(self, tx: Transaction, valid: dict[str, Schedule]) -> None:
-        active = queue.active_in(tx, valid)
-        queue.revise(tx, [(job, revised(job, valid[job.series], self.settings)) for job in active])
+        queue.revise(tx, valid, lambda job: revised(job, valid[job.series], self.settings))
 
     def _note_departures(self, tx: Transaction, servers: Servers) -> None:
         keys = schedules.keys_unless(tx, identity.REMOVED) if self._sweep else self._departures

@@ -14,7 +14,7 @@ from tasktree.settings import Settings
 from tasktree.store import claims, links, logs, outbox, policy, queue
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
-from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, Stage
+from tasktree.store.records import FAILURES, JobRecord, Outcome, Stage
 
 log = logging.getLogger("tasktree")
 
@@ -121,10 +121,7 @@ def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) 
 
     A job that has begun goes on, and is not tried again.
     """
-    active = queue.active_in(tx, series)
-    scheduled = [
-        job for job in active if job.source == Source.SCHEDULE and job.code is not Code.RETRY_BY_HAND
-    ]
+    scheduled = [job for job in queue.scheduled_in(tx, series) if job.code is not Code.RETRY_BY_HAND]
     cancel(tx, settings, scheduled, reasons.of(Code.SCHEDULE_DISABLED))
     skip_steps_behind(tx, settings, scheduled, "disabled")
 

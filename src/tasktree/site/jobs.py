@@ -12,7 +12,8 @@ from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
 from tasktree.scheduling import identity
 from tasktree.site.core import Site
-from tasktree.store import agents, audit, history, logs, queue, schedules
+from tasktree.store import agents, audit, browsing, history, line_heads, logs, queue, schedules
+from tasktree.store.browsing import JobFilter
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import (
     FAILURES,
@@ -32,6 +33,7 @@ from tasktree.tasks.schedule import Schedule
 __all__ = ["JobRecord", "handle_of"]
 
 RECENT = 20
+_ALL = 10**9
 
 
 class UnknownJobError(TasktreeError):
@@ -86,10 +88,22 @@ def rows(site: Site, records: Iterable[JobRecord]) -> list[JobRow]:
         return rows_of(site.store, tx, records)
 
 
-def current(site: Site, recent: int = RECENT) -> list[JobRow]:
+class Current(NamedTuple):
+    rows: list[JobRow]
     """Running, then queued, then the latest finished."""
+    left_out: int
+    """How many more are queued."""
+
+
+def current(site: Site, most_queued: int | None = None) -> Current:
     with site.store.read() as tx:
-        return rows_of(site.store, tx, queue.active(tx) + history.finished(tx, limit=recent))
+        if most_queued is None:
+            active, left_out = queue.active(tx), 0
+        else:
+            held, _ = browsing.active(tx, JobFilter(), started=True, limit=_ALL)
+            queued, count = browsing.active(tx, JobFilter(), started=False, limit=most_queued)
+            active, left_out = held + queued, count - len(queued)
+        return Current(rows_of(site.store, tx, active + history.finished(tx, limit=RECENT)), left_out)
 
 
 def finished(
@@ -127,7 +141,7 @@ def series_named(site: Site, name: str) -> list[str]:
                     or (guid and guid in known.key)
                 )
             ]
-            if gone or history.finished(tx, one_off, 1) or queue.occupancy(tx, one_off):
+            if gone or history.finished(tx, one_off, 1) or line_heads.occupancy(tx, one_off):
                 return gone + one_off
             raise
         return [
@@ -144,7 +158,7 @@ def handle_for(site: Site, handle_or_name: str) -> str:
     except UnknownScheduleError as error:
         raise UnknownJobError(f"There is no job {handle_or_name!r}. {error}") from None
     with site.store.read() as tx:
-        active = queue.active(tx, series)
+        active = line_heads.of(tx, series)
         ran = history.finished(tx, series, 1, [each for each in Outcome if each is not Outcome.SKIPPED])
     if not (found := [job for job in active if job.stage == Stage.RUNNING] + ran + active):
         raise UnknownJobError(f"{handle_or_name} has no job yet; `tasktree run` starts one.")

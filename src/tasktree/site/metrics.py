@@ -72,7 +72,7 @@ class LastSuccesses:
         self._lock = threading.Lock()
 
     def catch_up(self, site: Site) -> None:
-        """Needs no files. The first call reads the whole history."""
+        """Needs no files."""
         with self._lock, site.store.read() as tx:
             span = statistics.since(tx, self._up_to)
             self._by_series |= statistics.last_successes(tx, span)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, literal, select
 
-from tasktree.store import counters, history_search
+from tasktree.store import counters, history, history_search
 from tasktree.store.database import Transaction, batches
 from tasktree.store.history import IS_FINISHED
-from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, RECORDS, records
+from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, IS_HELD, RECORDS, records
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs, work_items
 from tasktree.store.work import ItemRecord
@@ -74,8 +74,7 @@ def active(
     tx: Transaction, wanted: JobFilter, *, started: bool, limit: int, offset: int = 0
 ) -> tuple[list[JobRecord], int]:
     """Some of the jobs that an agent holds, or else of those that wait, in turn; and how many there are."""
-    stage = jobs.c.stage >= Stage.CLAIMED.value if started else jobs.c.stage < Stage.CLAIMED.value
-    where = [IS_ACTIVE, stage, *wanted.conditions()]
+    where = [IS_HELD if started else IS_ACTIVE & (jobs.c.stage < Stage.CLAIMED.value), *wanted.conditions()]
     if wanted.until is not None:
         where.append(jobs.c.created < wanted.until + 1)
     order = jobs.c.stage.desc(), *BY_TURN
@@ -83,9 +82,9 @@ def active(
         rows = tx.connection.execute(_SEARCHABLE.where(*where).order_by(*order))
         ids = [row[0] for row in rows if wanted.matches(row)]
         return _listed(tx, ids[offset : offset + limit]), len(ids)
-    query = RECORDS.where(*where).order_by(*order).limit(limit).offset(offset)
-    count = tx.connection.scalar(select(func.count()).select_from(jobs).where(*where))
-    return records(tx.connection.execute(query)), count or 0
+    count = tx.connection.scalar(select(func.count()).select_from(jobs).where(*where)) or 0
+    query = select(jobs.c.id).where(*where).order_by(*order).limit(limit).offset(offset)
+    return _listed(tx, list(tx.connection.scalars(query)) if count > offset else []), count
 
 
 def finished(
@@ -97,13 +96,14 @@ def finished(
         before = min(before, history_search.first_ordinal_from(tx, wanted.until + 1))
     oldest = 0 if wanted.since is None else history_search.first_ordinal_from(tx, wanted.since)
     floor = max(before - reach, oldest) if reach else oldest
-    where = IS_FINISHED, *wanted.conditions()
     if wanted.matches:
+        where = IS_FINISHED, *wanted.conditions()
         ids = (row[0] for row in _scan(tx, where, floor, before) if wanted.matches(row))
         found = _listed(tx, list(itertools.islice(ids, limit + 1)))
     else:
-        query = RECORDS.where(*where, jobs.c.ordinal < before, jobs.c.ordinal >= floor)
-        found = records(tx.connection.execute(query.order_by(_NEWEST_FIRST).limit(limit + 1)))
+        others = wanted._replace(series=None, outcomes=()).conditions()
+        others += jobs.c.ordinal < before, jobs.c.ordinal >= floor
+        found = history.newest(tx, wanted.series, limit + 1, wanted.outcomes, others)
     if len(found) > limit:
         return Finished(found[:limit], found[limit - 1].ordinal)
     beyond = select(jobs.c.ordinal).where(IS_FINISHED, jobs.c.ordinal < floor).limit(1)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select, text
+from sqlalchemy import ColumnElement, bindparam, func, literal_column, select, text
 
 from tasktree.reasons import Reason
 from tasktree.store import counters
@@ -16,6 +17,8 @@ from tasktree.store.tables import jobs
 
 IS_FINISHED = jobs.c.ordinal.is_not(None)
 
+_DID_NOT_SUCCEED = jobs.c.outcome != literal_column("'succeeded'")
+"""The condition of the index `history_by_outcome`."""
 _ONE = RECORDS.where(jobs.c.id == bindparam("job"))
 _SHOWN = func.coalesce(jobs.c.shown_result, jobs.c.result)
 _DETAILS = select(*jobs.c["messages", "result", "spec"], _SHOWN, *jobs.c["traceback", "overrides"]).where(
@@ -69,14 +72,31 @@ def finished(
     since: float | None = None,
 ) -> list[JobRecord]:
     """Newest first."""
-    query = RECORDS.where(IS_FINISHED).order_by(jobs.c.ordinal.desc()).limit(limit)
+    return newest(tx, series, limit, outcomes, [] if since is None else [jobs.c.ended >= since])
+
+
+def newest(
+    tx: Transaction,
+    series: Collection[str] | None,
+    limit: int | None,
+    outcomes: Collection[str],
+    conditions: Sequence[ColumnElement[bool]],
+) -> list[JobRecord]:
+    """Newest first. It asks for each series, or else each outcome, apart: only then does an index give the order."""
+    query = RECORDS.where(IS_FINISHED, *conditions).order_by(jobs.c.ordinal.desc()).limit(limit)
+    names = sorted(set(map(str, outcomes)))
     if series is not None:
-        query = query.where(jobs.c.series.in_(series))
-    if outcomes:
-        query = query.where(jobs.c.outcome.in_([each.value for each in outcomes]))
-    if since is not None:
-        query = query.where(jobs.c.ended >= since)
-    return records(tx.connection.execute(query))
+        query = query.where(jobs.c.outcome.in_(names)) if names else query
+        parts = [query.where(jobs.c.series == each) for each in set(series)]
+    else:
+        parts = [query.where(_has_outcome(each)) for each in names] or [query]
+    found = [job for part in parts for job in records(tx.connection.execute(part))]
+    return sorted(found, key=attrgetter("ordinal"), reverse=True)[:limit]
+
+
+def _has_outcome(outcome: str) -> ColumnElement[bool]:
+    has_it = jobs.c.outcome == outcome
+    return has_it if outcome == Outcome.SUCCEEDED else has_it & _DID_NOT_SUCCEED
 
 
 def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:

@@ -3,39 +3,55 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Integer,
+    Select,
+    Text,
+    bindparam,
+    case,
+    cast,
+    func,
+    literal_column,
+    select,
+)
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.job_queries import RECORDS, records
+from tasktree.store.prepared import Lookup, as_table
 from tasktree.store.records import JobRecord, Outcome
-from tasktree.store.tables import jobs, schedules
+from tasktree.store.tables import jobs
 
 # When a record got its ordinal. A stretch of skips keeps its place while its `ended` moves on.
 _FILED = case((jobs.c.skips.is_(None), jobs.c.ended), else_=jobs.c.created)
-_recent = jobs.alias("recent")
 
 
-def _latest_timed(series: ColumnElement[str]) -> Select[int]:
-    """The ids of the latest jobs of a series that ran to their end."""
-    return (
-        select(jobs.c.id)
-        .where(IS_FINISHED, jobs.c.series == series, jobs.c.started.is_not(None))
+def _latest_durations(series: Sequence[BindParameter[Any]]) -> Select[str, str]:
+    """For each series, the outcome and seconds of its latest jobs that ran to their end.
+
+    They come as one text because, for a join, PostgreSQL may repeat the search for every job of the history.
+    """
+    wanted = as_table(series)
+    latest = (
+        select((jobs.c.outcome + " " + cast(jobs.c.ended - jobs.c.started, Text)).label("taken"))
+        .where(IS_FINISHED, jobs.c.series == wanted.c.value, jobs.c.started.is_not(None))
         .where(jobs.c.outcome != Outcome.CANCELLED.value, jobs.c.outcome != Outcome.INTERRUPTED.value)
         .order_by(jobs.c.ordinal.desc())
-        .limit(bindparam("most"))
+        .limit(bindparam("most", type_=Integer))
+        .correlate(wanted)
+        .subquery()
     )
+    comma: Any = literal_column("','")  # A prepared statement cannot take it as a parameter.
+    return select(wanted.c.value, select(func.aggregate_strings(latest.c.taken, comma)).scalar_subquery())
 
 
-_TAKEN = select(_recent.c.series, _recent.c.ended - _recent.c.started, _recent.c.outcome)
-_OF_ONE = _TAKEN.where(_recent.c.id.in_(_latest_timed(bindparam("series"))))
-_OF_SCHEDULES = _TAKEN.join_from(
-    schedules, _recent, _recent.c.id.in_(_latest_timed(schedules.c.series).correlate(schedules))
-)
+_DURATIONS = Lookup(_latest_durations, jobs.c.series, "most")
 
 
 class Window(NamedTuple):
@@ -77,16 +93,14 @@ def covering(tx: Transaction, series: str, first: int, last: int, most: int) -> 
     return records(tx.connection.execute(query))
 
 
-def durations(tx: Transaction, one_off: Iterable[str], most: int) -> dict[str, list[float]]:
-    """The seconds that the latest jobs took, by series: of every schedule, and of the `one_off` series.
+def durations(tx: Transaction, series: Iterable[str], most: int) -> dict[str, list[float]]:
+    """The seconds that the latest jobs of each series took.
 
     Failures often end early, so they count only if all failed.
     """
-    rows = list(tx.connection.execute(_OF_SCHEDULES, {"most": most}))
-    for name in one_off:
-        rows += tx.connection.execute(_OF_ONE, {"series": name, "most": most})
     failed: dict[str, list[float]] = {}
     others: dict[str, list[float]] = {}
-    for series, seconds, outcome in rows:
-        (failed if outcome == "failed" else others).setdefault(series, []).append(max(0.0, seconds))
+    for name, taken in dict(_DURATIONS.fetch(tx, series, most)).items():
+        for outcome, seconds in map(str.split, taken.split(",") if taken else ()):
+            (failed if outcome == "failed" else others).setdefault(name, []).append(max(0.0, float(seconds)))
     return failed | others

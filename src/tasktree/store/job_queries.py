@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, Integer, Result, bindparam, literal_column, select
+from sqlalchemy import (
+    CTE,
+    ColumnElement,
+    FromClause,
+    Integer,
+    Result,
+    Select,
+    bindparam,
+    literal_column,
+    select,
+)
 
 from tasktree.store.records import JobRecord, Stage
 from tasktree.store.tables import jobs
@@ -24,6 +34,15 @@ def records(result: Result[*tuple[Any, ...]]) -> list[JobRecord]:
 def number(stage: Stage) -> ColumnElement[int]:
     """Written into the SQL, because a database uses a partial index only for a condition that it can read."""
     return literal_column(str(stage.value), Integer)
+
+
+def walked(walk: CTE, step: Select[Any]) -> Select[Any]:
+    """The ids that a recursive query passes, each once. `step` gives the next id, or none.
+
+    Nothing is joined: with statistics from before a burst, PostgreSQL would read the whole table for that.
+    """
+    whole = walk.union(select(step.correlate(walk).scalar_subquery()).where(walk.c.id.is_not(None)))
+    return select(whole.c.id).where(whole.c.id.is_not(None))
 
 
 def is_offered_or_held(table: FromClause = jobs) -> ColumnElement[bool]:

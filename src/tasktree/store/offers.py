@@ -160,6 +160,11 @@ def reconsider(tx: Transaction, changed: Sequence[Place]) -> None:
     """Offer what can now start, after these jobs came, went or were refused."""
     limited = [job for job in changed if job.mutex or job.pool]
     limited += _advance_series(tx, {(job.series, job.slot): job.id for job in changed}.values())
+    reconsider_limits(tx, limited)
+
+
+def reconsider_limits(tx: Transaction, limited: Sequence[Place]) -> None:
+    """As `reconsider`, for these jobs' mutexes and pools alone."""
     mutexes = {job.mutex: job.id for job in limited if job.mutex}
     _advance_limits(tx, mutexes.values(), {job.pool for job in limited if job.pool})
 

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import ClauseElement, ColumnElement, Dialect, Select, Update, bindparam
+import sqlalchemy
+from sqlalchemy import CTE, BindParameter, ClauseElement, ColumnElement, Dialect, Select, Update, bindparam
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from tasktree.store.database import Transaction, batches
@@ -19,6 +20,7 @@ from tasktree.store.tables import UserText
 from tasktree.store.text import is_storable, storable
 
 Row = tuple[Any, ...]
+_Maker = Callable[[Sequence[BindParameter[Any]]], ClauseElement]
 
 
 class _Compiled(NamedTuple):
@@ -73,21 +75,31 @@ class Prepared:
         return _Compiled(compiled.string, tuple(constants.values()), arrange, texts)
 
 
+def as_table(parameters: Sequence[BindParameter[Any]]) -> CTE:
+    """A Lookup's values as the column `value`, for a query that asks something about each of them."""
+    table = sqlalchemy.values(sqlalchemy.column("value", parameters[0].type))
+    return table.data([(each,) for each in parameters]).cte("wanted")
+
+
 class Lookup:
     """A query or an update for the rows whose column has one of any number of values."""
 
     _SIZES = 1, 10, 50, 200
 
     def __init__(
-        self, query: Select[*tuple[Any, ...]] | Update, column: ColumnElement[Any], *others: str
+        self, query: Select[*tuple[Any, ...]] | Update | _Maker, column: ColumnElement[Any], *others: str
     ) -> None:
-        """`others` names its further parameters, or the columns to set."""
+        """`others` names its further parameters, or the columns to set.
+
+        Where an IN clause will not do, `query` is a function that makes the statement from the values' parameters.
+        """
 
         @functools.cache
         def of_size(size: int) -> Prepared:
             names = [f"value{number}" for number in range(size)]
-            listed = column.in_([bindparam(name, type_=column.type) for name in names])
-            return Prepared(query.where(listed), *others, *names)
+            listed = [bindparam(name, type_=column.type) for name in names]
+            whole = query.where(column.in_(listed)) if isinstance(query, Select | Update) else query(listed)
+            return Prepared(whole, *others, *names)
 
         self._of_size = of_size
 

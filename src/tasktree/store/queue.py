@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import attrgetter
 
-from sqlalchemy import Integer, bindparam, func, select
+from sqlalchemy import Integer, bindparam, func, or_, select
 
 from tasktree.reasons import Reason
-from tasktree.store import counters, offers
+from tasktree.store import counters, line_heads, offers
 from tasktree.store.database import Transaction
 from tasktree.store.job_queries import BY_ID, BY_TURN, IS_ACTIVE, RECORDS, number, records
 from tasktree.store.offers import Placed
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Stage
+from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Source, Stage
 from tasktree.store.tables import jobs
 
 WAKE_AT_ONCE = 1000
 
+_revised_values = attrgetter(*REVISED)
 _INSERT = Prepared(jobs.insert(), *NewJob._fields, "id", "stage", "created", "attempt")
 _DELAYED = jobs.c.stage == number(Stage.DELAYED)
 _DUE = jobs.c.stage.in_([number(Stage.BLOCKED), number(Stage.LIMITED), number(Stage.READY)])
@@ -32,10 +34,23 @@ _RIPE = Prepared(
 _ACTIVE_RECORDS = Lookup(RECORDS.where(IS_ACTIVE), jobs.c.series)
 _ACTIVE_IDS = Lookup(select(jobs.c.id, jobs.c.stage), jobs.c.id)
 _REVISE = Prepared(BY_ID, "job", *REVISED)
-_FOLLOW_SCHEDULE = Prepared(BY_ID, "job", "spec")
+_FOLLOW_SCHEDULE = Lookup(jobs.update().where(IS_ACTIVE, jobs.c.spec.is_not(None)), jobs.c.series, "spec")
+_NEW_VALUES = {name: bindparam(f"new_{name}", type_=jobs.c[name].type) for name in REVISED}
+_REVISE_NOT_OFFERED = Prepared(
+    jobs.update()
+    .where(IS_ACTIVE, jobs.c.series == bindparam("of_series"), jobs.c.slot == bindparam("in_slot"))
+    .where(jobs.c.stage <= number(Stage.BLOCKED))
+    .where(or_(*(jobs.c[name].is_distinct_from(value) for name, value in _NEW_VALUES.items())))
+    .values(_NEW_VALUES),
+    "of_series",
+    "in_slot",
+    *(value.key for value in _NEW_VALUES.values()),
+)
+_OFFERED_RECORDS = Lookup(
+    RECORDS.where(IS_ACTIVE, jobs.c.stage.between(number(Stage.LIMITED), number(Stage.READY))), jobs.c.series
+)
+_SCHEDULED_RECORDS = Lookup(RECORDS.where(IS_ACTIVE, jobs.c.source == Source.SCHEDULE.value), jobs.c.series)
 _ASK_TO_CANCEL = Prepared(BY_ID, "job", "cancel", "cause")
-_PLACES = jobs.c.series, jobs.c.slot, jobs.c.stage
-_OCCUPANCY = Lookup(select(*_PLACES, func.min(jobs.c.id)).where(IS_ACTIVE).group_by(*_PLACES), jobs.c.series)
 _FOR_THEIR_SERVER = RECORDS.where(IS_ACTIVE, jobs.c.pinned > "", jobs.c.slot.startswith(SERVER_SLOT), _DUE)
 
 
@@ -100,28 +115,38 @@ def active_in(tx: Transaction, series: Iterable[str]) -> list[JobRecord]:
     return list(map(JobRecord._make, _ACTIVE_RECORDS.fetch(tx, series)))
 
 
+def scheduled_in(tx: Transaction, series: Iterable[str]) -> list[JobRecord]:
+    """As `active_in`, without the jobs that a person asked for, of which a backfill makes thousands."""
+    return list(map(JobRecord._make, _SCHEDULED_RECORDS.fetch(tx, series)))
+
+
+def count_in(tx: Transaction, series: str) -> int:
+    """How many jobs of the series are active."""
+    return tx.connection.scalar(select(func.count()).where(IS_ACTIVE, jobs.c.series == series)) or 0
+
+
 def active_among(tx: Transaction, ids: Iterable[int]) -> set[int]:
     return {job for job, stage in _ACTIVE_IDS.fetch(tx, ids) if stage is not None}
 
 
-def revise(tx: Transaction, revisions: Sequence[tuple[JobRecord, JobRecord]]) -> None:
-    """Have active jobs follow an edit of their schedules. One that an agent holds does so from its next attempt."""
-    _FOLLOW_SCHEDULE.run_each(tx, [(job.id, None) for job, _ in revisions])
-    changed = [(old, new) for old, new in revisions if old != new and (old.stage or 0) < Stage.CLAIMED]
-    due = [(old, new) for old, new in changed if (old.stage or 0) > Stage.DELAYED]
+def revise(tx: Transaction, series: Iterable[str], revised: Callable[[JobRecord], JobRecord]) -> None:
+    """Have active jobs follow an edit of their schedules. One that an agent holds does so from its next attempt.
+
+    `revised` must give the same values to all jobs of a series and slot: those that wait in line get them at once.
+    """
+    heads = line_heads.of(tx, series)
+    occupied = {job.series for job in heads}
+    _FOLLOW_SCHEDULE.run(tx, occupied, None)
+    lines = {(job.series, job.slot): revised(job) for job in heads if (job.stage or 0) <= Stage.BLOCKED}
+    _REVISE_NOT_OFFERED.run_each(tx, [(*place, *_revised_values(job)) for place, job in lines.items()])
+    offered = map(JobRecord._make, _OFFERED_RECORDS.fetch(tx, occupied))
+    changed = {old: new for old in offered if (new := revised(old)) != old}
     # Their old mutexes and pools go to the next in line, while the rows still name them.
-    offers.set_stages(tx, {old.id: Stage.DELAYED for old, _ in due})
-    offers.reconsider(tx, [old for old, _ in due])
-    _REVISE.run_each(tx, [(new.id, *(getattr(new, name) for name in REVISED)) for _, new in changed])
-    put_back(tx, [new for _, new in due])
-
-
-def occupancy(tx: Transaction, series: Iterable[str]) -> dict[str, dict[str, dict[int, int]]]:
-    """For each series with active jobs: slot, then stage, then the oldest job at that stage."""
-    found: dict[str, dict[str, dict[int, int]]] = {}
-    for name, slot, stage, job in _OCCUPANCY.fetch(tx, series):
-        found.setdefault(name, {}).setdefault(slot, {})[stage] = job
-    return found
+    offers.set_stages(tx, {old.id: Stage.DELAYED for old in changed})
+    offers.reconsider_limits(tx, list(changed))
+    _REVISE.run_each(tx, [(new.id, *_revised_values(new)) for new in changed.values()])
+    put_back(tx, list(changed.values()))
+    offers.reconsider(tx, list(lines.values()))
 
 
 def active(tx: Transaction, series: Collection[str] | None = None) -> list[JobRecord]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from sqlalchemy import Integer, bindparam, func, select
 
-from tasktree.store import queue
+from tasktree.store import line_heads, queue
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.job_queries import RECORDS, records
@@ -48,7 +48,7 @@ def scheduled(
 ) -> dict[str, list[JobRecord]]:
     """For each series, its scheduled jobs and skips, back to the latest that `counts` and was due by its moment."""
     active: dict[str, list[JobRecord]] = {series: [] for series in moments}
-    for job in queue.active_in(tx, moments):
+    for job in queue.scheduled_in(tx, moments):
         active[job.series].append(job)
     found: dict[str, list[JobRecord]] = {}
     open_ones, most = list(moments), _FIRST_LOOK
@@ -89,5 +89,5 @@ def last_jobs(tx: Transaction, series: str, most: int, outcome: str | None = Non
 
 def latest(tx: Transaction, series: Sequence[str]) -> dict[str, JobRecord]:
     """For each series, the active job that is furthest along, or else the last record."""
-    active = sorted(queue.active_in(tx, series), key=lambda job: (job.stage, -job.id))
+    active = reversed(line_heads.of(tx, series))
     return {job.series: job for job in (*map(JobRecord._make, _LATEST.fetch(tx, series, 0)), *active)}

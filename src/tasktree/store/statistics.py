@@ -12,7 +12,7 @@ from tasktree.store.database import Store, Transaction
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.records import Outcome, Source, Stage
 from tasktree.store.tables import counters as counter_rows
-from tasktree.store.tables import jobs
+from tasktree.store.tables import jobs, schedules
 
 BOUNDS = {
     "duration": (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400),
@@ -69,9 +69,10 @@ def totals(store: Store) -> Counter[str]:
 
 def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
     """When each schedule's series last succeeded."""
-    query = select(jobs.c.series, func.max(jobs.c.ended)).group_by(jobs.c.series)
-    query = query.where(span.condition, jobs.c.outcome == Outcome.SUCCEEDED.value)
-    return dict(tx.connection.execute(query.where(jobs.c.schedule.is_not(None))).all())
+    succeeded = span.condition, jobs.c.series == schedules.c.series, jobs.c.outcome == Outcome.SUCCEEDED.value
+    latest = select(jobs.c.ended).where(*succeeded).order_by(jobs.c.ordinal.desc()).limit(1).scalar_subquery()
+    rows = tx.connection.execute(select(schedules.c.series, latest)) if span.last > span.after else []
+    return {series: ended for series, ended in rows if ended is not None}
 
 
 def by_minute(tx: Transaction, span: Span) -> Counter[tuple[int, str]]:

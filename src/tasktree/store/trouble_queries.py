@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import CTE, ColumnElement, FromClause, Select, bindparam, func, literal_column, select
+from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, select
 
+from tasktree.store import line_heads
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
-from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, IS_READY, RECORDS, number
+from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, IS_READY, RECORDS, number, walked
 from tasktree.store.prepared import Lookup, Prepared
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import drains, jobs, schedules, work_items
@@ -34,39 +35,6 @@ def _first(query: Select[Any], count: int = 1) -> Select[Any]:
     return query.limit(_sql(count))
 
 
-def _continued(walk: CTE, step: Select[Any]) -> Prepared:
-    """The ids that a walk passes.
-
-    Nothing is joined: with statistics from before a burst, PostgreSQL would read the whole table for that.
-    """
-    whole = walk.union_all(select(step.correlate(walk).scalar_subquery()).where(walk.c.id.is_not(None)))
-    return Prepared(select(whole.c.id).where(whole.c.id.is_not(None)))
-
-
-def _first_job_of_each_group() -> Prepared:
-    """The first active job of each schedule's series, slot and stage."""
-
-    def first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
-        order = table.c.series, table.c.slot, table.c.stage, table.c.priority.desc(), table.c.id
-        query = select(table.c.id).where(table.c.stage.is_not(None), *conditions).order_by(*order)
-        return _first(query).correlate_except(table).scalar_subquery()
-
-    walk = select(first(jobs.alias("start")).label("id")).cte("walk", recursive=True)
-    here, stage, slot, series = (
-        jobs.alias(name) for name in ("here", "next_stage", "next_slot", "next_series")
-    )
-    following = func.coalesce(
-        first(
-            stage, stage.c.series == here.c.series, stage.c.slot == here.c.slot, stage.c.stage > here.c.stage
-        ),
-        first(slot, slot.c.series == here.c.series, slot.c.slot > here.c.slot),
-        first(series, series.c.series > here.c.series),
-    )
-    # A schedule's series is hexadecimal, so the walk ends at the first one-off job, whose series is "job:…".
-    step = select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None))
-    return _continued(walk, step)
-
-
 def _first_item_of_each_group() -> Prepared:
     """The oldest work item of each type and state."""
 
@@ -80,12 +48,10 @@ def _first_item_of_each_group() -> Prepared:
         first(state, state.c.type == here.c.type, state.c.state > here.c.state),
         first(kind, kind.c.type > here.c.type),
     )
-    return _continued(walk, select(following).where(here.c.id == walk.c.id))
+    return Prepared(walked(walk, select(following).where(here.c.id == walk.c.id)))
 
 
 _BEFORE = jobs.c.ready_at < bindparam("moment")
-_JOB_GROUPS = _first_job_of_each_group()
-_JOBS = Lookup(RECORDS, jobs.c.id)
 _OFFERED = Prepared(
     _first(
         RECORDS.where(IS_READY, jobs.c.sync.in_([_sql("false"), _sql("true")]), _BEFORE).where(
@@ -150,12 +116,13 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
     Every schedule with such a job is there. Of one-off jobs there is a sample: the first that are offered to the
     agents, and the first behind the name, mutex or pool of each held job.
     """
-    rows = [*_JOBS.fetch(tx, _ids(tx, _JOB_GROUPS)), *_OFFERED.fetch(tx, moment)]
+    rows = [*_OFFERED.fetch(tx, moment)]
     shared = {("series", job.series) for job in held if not job.schedule}
     shared |= {(limit, name) for job in held for limit in ("mutex", "pool") if (name := getattr(job, limit))}
     for limit, name in shared:
         rows += _HELD_UP[limit].fetch(tx, name)
-    return [job for job in map(JobRecord._make, rows) if Stage.BLOCKED <= (job.stage or 0) <= Stage.READY]
+    found = [*line_heads.of(tx, None), *map(JobRecord._make, rows)]
+    return [job for job in found if Stage.BLOCKED <= (job.stage or 0) <= Stage.READY]
 
 
 def longest_recent_success(tx: Transaction, series: str) -> float | None:

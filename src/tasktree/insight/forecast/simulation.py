@@ -84,10 +84,10 @@ class Simulation:
         rule_numbers: dict[tuple[Timing, Situation], int] = {}
         self._answers: dict[tuple[int, Cursor | None, bool, bool], Plan] = {}
         active = queue.active(tx)
-        one_off = {job.series for job in active if job.schedule is None}
+        known = {job.series for job in active} | {each.series for each in states if each.series}
         usuals = {
             series: statistics.median(taken)
-            for series, taken in history_search.durations(tx, one_off, _SAMPLE).items()
+            for series, taken in history_search.durations(tx, known, _SAMPLE).items()
         }
         self._entries = []
         # In the agent's order, which numbers the jobs and so settles ties.

@@ -17,7 +17,6 @@ from tasktree.recurrence.daylight_saving import skipped_time_words
 from tasktree.scheduling.availability import availability
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
-from tasktree.store import queue
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.timewords import when
@@ -35,7 +34,6 @@ class Inquiry:
         self.uptime = AgentUptime(store, tx)
         self.history = ScheduleHistory(tx, state, settings, self.uptime.last_seen())
         self._availability = functools.cache(lambda: availability(store, tx, settings))
-        self.active = queue.active(tx, [self.series])
 
     def explain_job(self, job: JobRecord) -> Explanation:
         if job.stage == Stage.UPSTREAM:

@@ -13,7 +13,7 @@ from tasktree.planner import OnHoliday, Timing, excludes, first_due, may_have_mo
 from tasktree.reasons import Code
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
-from tasktree.store import history_search
+from tasktree.store import history_search, queue
 from tasktree.store.records import JobRecord, Source
 
 _REACH = 1100  # More records than one catch-up makes.
@@ -23,7 +23,7 @@ _MOST_TOLD = 4
 def explain_moment(inquiry: Inquiry, first: int, last: int) -> Explanation:
     """What became of the first occurrence in a range of seconds, or why there is none."""
     window = history_search.around(inquiry.tx, inquiry.series, first, _REACH)
-    records = window.records + inquiry.active
+    records = window.records + queue.active(inquiry.tx, [inquiry.series])
     if not window.whole and not any(job.due == first for job in records if _is_scheduled(job)):
         # After a change of the clock, or a very long job, a record lies far from its neighbours.
         known = {job.id for job in records}

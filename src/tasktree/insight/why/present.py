@@ -9,18 +9,16 @@ from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import Inquiry
 from tasktree.planner import outlook
 from tasktree.recurrence.zones import day_of
-from tasktree.store import history
+from tasktree.store import history, line_heads, queue
 from tasktree.timewords import counted
 
 
 def explain_now(inquiry: Inquiry) -> Explanation:
     schedule, _, cursor, situation = inquiry.state
     now = inquiry.tx.now
-    if inquiry.active:
-        more = len(inquiry.active) - 1
-        told = inquiry.explain_job(inquiry.active[0]).adding(
-            f"It has {counted(more, 'more job')}." if more else ""
-        )
+    if heads := line_heads.of(inquiry.tx, [inquiry.series]):
+        more = queue.count_in(inquiry.tx, inquiry.series) - 1
+        told = inquiry.explain_job(heads[0]).adding(f"It has {counted(more, 'more job')}." if more else "")
         return told.adding(f"Its file is invalid: {schedule.error}" if schedule.error else "")
     if stopped := inquiry.stopped(inquiry.history.at(math.inf)):
         return stopped

@@ -126,6 +126,7 @@ def _renumber_stages() -> None:
             *by_turn,
         )
     _index("history_of_long_jobs", "ordinal IS NOT NULL AND ended - started >= 1", "ended")
+    _index("history_by_outcome", "outcome <> 'succeeded'", "outcome", "ordinal")
 
 
 def _index(name: str, where: str, *columns: str) -> None:

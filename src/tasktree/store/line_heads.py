@@ -1,0 +1,86 @@
+"""The first job of each line: the active jobs of one series, slot and stage.
+
+The queries jump along the index `jobs_by_series`, so the length of a line costs nothing.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    FromClause,
+    Select,
+    func,
+    literal_column,
+    select,
+)
+
+from tasktree.store.database import Transaction
+from tasktree.store.job_queries import RECORDS, walked
+from tasktree.store.prepared import Lookup, Prepared, as_table
+from tasktree.store.records import JobRecord
+from tasktree.store.tables import jobs
+
+_RECORDS = Lookup(RECORDS, jobs.c.id)
+_PLACES = Lookup(select(*jobs.c["series", "slot", "stage", "id"]), jobs.c.id)
+
+
+def _first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
+    order = table.c.series, table.c.slot, table.c.stage, table.c.priority.desc(), table.c.id
+    query = select(table.c.id).where(table.c.stage.is_not(None), *conditions).order_by(*order)
+    return query.limit(literal_column("1")).correlate_except(table).scalar_subquery()
+
+
+def _next_in_series(here: FromClause) -> list[ColumnElement[Any]]:
+    stage, slot = jobs.alias("next_stage"), jobs.alias("next_slot")
+    return [
+        _first(
+            stage, stage.c.series == here.c.series, stage.c.slot == here.c.slot, stage.c.stage > here.c.stage
+        ),
+        _first(slot, slot.c.series == here.c.series, slot.c.slot > here.c.slot),
+    ]
+
+
+def _through_series(names: Sequence[BindParameter[Any]]) -> Select[Any]:
+    wanted = as_table(names)
+    start, here = jobs.alias("start"), jobs.alias("here")
+    firsts = select(_first(start, start.c.series == wanted.c.value).label("id")).select_from(wanted)
+    walk = firsts.cte("walk", recursive=True)
+    return walked(walk, select(func.coalesce(*_next_in_series(here))).where(here.c.id == walk.c.id))
+
+
+@functools.cache
+def _through_schedules() -> Prepared:
+    walk = select(_first(jobs.alias("start")).label("id")).cte("walk", recursive=True)
+    here, other = jobs.alias("here"), jobs.alias("next_series")
+    following = func.coalesce(*_next_in_series(here), _first(other, other.c.series > here.c.series))
+    # A schedule's series is hexadecimal, so the walk ends at the first one-off job, whose series is "job:…".
+    return Prepared(
+        walked(walk, select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None)))
+    )
+
+
+_THROUGH_SERIES = Lookup(_through_series, jobs.c.series)
+
+
+def _ids(tx: Transaction, series: Iterable[str] | None) -> list[int]:
+    found = _through_schedules().fetch(tx) if series is None else _THROUGH_SERIES.fetch(tx, series)
+    return [row[0] for row in found]
+
+
+def of(tx: Transaction, series: Iterable[str] | None) -> list[JobRecord]:
+    """Those that are furthest along come first. None stands for every schedule, and may bring one other job."""
+    found = map(JobRecord._make, _RECORDS.fetch(tx, _ids(tx, series)))
+    return sorted(found, key=lambda job: (-(job.stage or 0), -job.priority, job.ready_at, job.id))
+
+
+def occupancy(tx: Transaction, series: Iterable[str] | None) -> dict[str, dict[str, dict[int, int]]]:
+    """For each series with active jobs: slot, then stage, then the id of the first job at that stage."""
+    found: dict[str, dict[str, dict[int, int]]] = {}
+    for name, slot, stage, job in _PLACES.fetch(tx, _ids(tx, series)):
+        found.setdefault(name, {}).setdefault(slot, {})[stage] = job
+    return found

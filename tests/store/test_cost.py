@@ -1,0 +1,115 @@
+"""What is not being worked on costs nothing: each operation does the same work beside ten times the backlog."""
+
+import contextlib
+
+import pytest
+from sqlalchemy import text
+
+from tasktree.store import (
+    browsing,
+    history,
+    history_search,
+    line_heads,
+    queue,
+    recent_runs,
+    statistics,
+    tables,
+)
+from tasktree.store.records import FAILURES, Outcome, Stage
+from tests.store.making import add, finish, new_job, take
+
+_ENTRIES_READ = text(
+    "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relnamespace = 'public'::regnamespace"
+)
+
+
+@contextlib.contextmanager
+def counting(tx, costs, name):
+    """Notes the steps of SQLite's machine, or the rows and index entries that PostgreSQL reads."""
+    if tx.connection.dialect.name == "sqlite":
+        steps, driver = [], tx.connection.connection.dbapi_connection
+        driver.set_progress_handler(lambda: steps.append(1), 10)
+        yield
+        driver.set_progress_handler(None, 0)
+        costs[name] = len(steps)
+    else:
+        before = tx.connection.scalar(_ENTRIES_READ)
+        yield
+        costs[name] = int(tx.connection.scalar(_ENTRIES_READ) - before)
+
+
+def grow(store, count):
+    add(store, *[new_job("0a", schedule="/a", source="backfill")] * count)
+    add(store, *(new_job(f"job:{number}", serial=False) for number in range(count)))
+    finish(store, *add(store, *[new_job("0c", schedule="/c", serial=False)] * count))
+    with store.write() as tx:
+        tx.connection.execute(text("UPDATE jobs SET started = ended - 1 WHERE started IS NULL"))
+
+
+OPERATIONS = {
+    "the jobs of a series": lambda tx: line_heads.occupancy(tx, ["0a", "0b"]),
+    "the jobs of every schedule": lambda tx: line_heads.occupancy(tx, None),
+    "the latest job": lambda tx: recent_runs.latest(tx, ["0a"]),
+    "the running jobs": lambda tx: browsing.active(tx, browsing.JobFilter(), started=True, limit=5),
+    "the history of a name": lambda tx: history.finished(tx, ["0c", "job:c"], 5),
+    "the history of a quiet schedule": lambda tx: history.finished(tx, ["0d", "job:d"], 5),
+    "the failures": lambda tx: history.finished(tx, None, 5, FAILURES),
+    "a page of failures": lambda tx: browsing.finished(tx, browsing.JobFilter(outcomes=["failed"]), limit=5),
+    "the usual durations": lambda tx: history_search.durations(tx, ["0a", "0c", "0d"], 5),
+    "the last successes": lambda tx: statistics.last_successes(tx, statistics.since(tx, 0)),
+}
+
+
+@pytest.mark.parametrize("analysed", [False, True])
+def test_no_operation_grows_with_the_backlog_or_the_history(store, analysed):
+    def costs():
+        found = {}
+        if analysed and store.is_farm:
+            with store.write() as tx:
+                tx.connection.execute(text("ANALYZE jobs"))
+        with store.read() as tx:
+            for name, operation in OPERATIONS.items():
+                operation(tx)  # PostgreSQL passes the index entries of changed rows once more.
+                with counting(tx, found, name):
+                    operation(tx)
+        return found
+
+    with store.write() as tx:
+        names = [
+            dict.fromkeys(("series", "key", "place", "name", "digest"), each) for each in ("0a", "0c", "0d")
+        ]
+        tx.connection.execute(tables.schedules.insert(), names)
+    finish(store, *add(store, new_job("0d", schedule="/d")), outcome=Outcome.FAILED)
+    grow(store, 100)
+    small = costs()
+    grow(store, 900)
+    assert {
+        name: (small[name], cost) for name, cost in costs().items() if cost > small[name] * 1.2 + 20
+    } == {}
+
+
+def test_the_first_job_of_every_slot_and_stage_is_found(store):
+    running, blocked, _, other = add(
+        store, *[new_job("0a", schedule="/a")] * 3, new_job("0a", slot="x", schedule="/a")
+    )
+    later, _ = add(store, *[new_job("0b", schedule="/b", ready_at=4e9)] * 2)
+    take(store, running)
+    expected = {
+        "0a": {"": {Stage.RUNNING: running, Stage.BLOCKED: blocked}, "x": {Stage.READY: other}},
+        "0b": {"": {Stage.DELAYED: later}},
+    }
+    with store.read() as tx:
+        assert line_heads.occupancy(tx, ["0a", "0b", "0c"]) == line_heads.occupancy(tx, None) == expected
+        assert [job.id for job in line_heads.of(tx, ["0b", "0a"])] == [running, other, blocked, later]
+
+
+@pytest.mark.parametrize("edit", [{}, {"priority": 4, "mutex": "m"}])
+def test_an_edit_reaches_a_long_line_without_reading_it(store, edit):
+    first, *_ = add(store, *[new_job("0a", schedule="/a")] * 300)
+    read = []
+    with store.write() as tx:
+        queue.revise(tx, ["0a"], lambda job: read.append(job) or job._replace(**edit))
+        jobs = queue.active(tx)
+    assert len(read) == 2
+    assert {(job.priority, job.mutex) for job in jobs} == {(edit.get("priority", 2), edit.get("mutex"))}
+    assert [job.id for job in jobs if job.stage != Stage.BLOCKED] == [first]
