@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, func, literal, select
 
 from tasktree.store import counters, history, history_search
 from tasktree.store.database import Transaction, batches
-from tasktree.store.history import IS_FINISHED
+from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, IS_HELD, RECORDS, records
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs, work_items
@@ -97,7 +97,7 @@ def finished(
     oldest = 0 if wanted.since is None else history_search.first_ordinal_from(tx, wanted.since)
     floor = max(before - reach, oldest) if reach else oldest
     if wanted.matches:
-        where = IS_FINISHED, *wanted.conditions()
+        where = IN_WHOLE_HISTORY if wanted.series is None else IS_FINISHED, *wanted.conditions()
         ids = (row[0] for row in _scan(tx, where, floor, before) if wanted.matches(row))
         found = _listed(tx, list(itertools.islice(ids, limit + 1)))
     else:
@@ -106,7 +106,7 @@ def finished(
         found = history.newest(tx, wanted.series, limit + 1, wanted.outcomes, others)
     if len(found) > limit:
         return Finished(found[:limit], found[limit - 1].ordinal)
-    beyond = select(jobs.c.ordinal).where(IS_FINISHED, jobs.c.ordinal < floor).limit(1)
+    beyond = select(jobs.c.ordinal).where(IN_WHOLE_HISTORY, jobs.c.ordinal < floor).limit(1)
     return Finished(found, floor if floor > oldest and tx.connection.scalar(beyond) else None)
 
 

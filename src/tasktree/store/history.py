@@ -16,6 +16,11 @@ from tasktree.store.records import JobRecord, NewJob, Outcome
 from tasktree.store.tables import jobs
 
 IS_FINISHED = jobs.c.ordinal.is_not(None)
+IN_WHOLE_HISTORY = IS_FINISHED & jobs.c.stage.is_(None)
+"""The same jobs, for a query that goes through all series: it is the condition of the index `history_in_order`.
+
+A query for one series must use IS_FINISHED, or PostgreSQL may search that index in the hope of an early match.
+"""
 
 _DID_NOT_SUCCEED = jobs.c.outcome != literal_column("'succeeded'")
 """The condition of the index `history_by_outcome`."""
@@ -83,20 +88,20 @@ def newest(
     conditions: Sequence[ColumnElement[bool]],
 ) -> list[JobRecord]:
     """Newest first. It asks for each series, or else each outcome, apart: only then does an index give the order."""
-    query = RECORDS.where(IS_FINISHED, *conditions).order_by(jobs.c.ordinal.desc()).limit(limit)
+    query = RECORDS.where(*conditions).order_by(jobs.c.ordinal.desc()).limit(limit)
     names = sorted(set(map(str, outcomes)))
     if series is not None:
         query = query.where(jobs.c.outcome.in_(names)) if names else query
-        parts = [query.where(jobs.c.series == each) for each in set(series)]
+        parts = [query.where(IS_FINISHED, jobs.c.series == each) for each in set(series)]
     else:
-        parts = [query.where(_has_outcome(each)) for each in names] or [query]
+        parts = [query.where(_has_outcome(each)) for each in names] or [query.where(IN_WHOLE_HISTORY)]
     found = [job for part in parts for job in records(tx.connection.execute(part))]
     return sorted(found, key=attrgetter("ordinal"), reverse=True)[:limit]
 
 
 def _has_outcome(outcome: str) -> ColumnElement[bool]:
     has_it = jobs.c.outcome == outcome
-    return has_it if outcome == Outcome.SUCCEEDED else has_it & _DID_NOT_SUCCEED
+    return has_it & (IN_WHOLE_HISTORY if outcome == Outcome.SUCCEEDED else _DID_NOT_SUCCEED & IS_FINISHED)
 
 
 def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:

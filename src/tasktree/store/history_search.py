@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction
-from tasktree.store.history import IS_FINISHED
+from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.job_queries import RECORDS, records
 from tasktree.store.prepared import Lookup, as_table
 from tasktree.store.records import JobRecord, Outcome
@@ -61,7 +61,7 @@ class Window(NamedTuple):
     """Whether there are no others."""
 
 
-def first_ordinal_from(tx: Transaction, moment: float, among: ColumnElement[bool] = IS_FINISHED) -> int:
+def first_ordinal_from(tx: Transaction, moment: float, among: ColumnElement[bool] = IN_WHOLE_HISTORY) -> int:
     """The ordinal from which records were filed at or after the moment. Found by halving: times have no index."""
     probe = (
         select(_FILED).where(among, jobs.c.ordinal >= bindparam("start")).order_by(jobs.c.ordinal).limit(1)
@@ -76,7 +76,7 @@ def first_ordinal_from(tx: Transaction, moment: float, among: ColumnElement[bool
 
 def around(tx: Transaction, series: str | None, moment: float, reach: int) -> Window:
     """Up to `reach` records from before the moment and as many from after it, of one series or of all."""
-    among = IS_FINISHED if series is None else IS_FINISHED & (jobs.c.series == series)
+    among = IN_WHOLE_HISTORY if series is None else IS_FINISHED & (jobs.c.series == series)
     middle = first_ordinal_from(tx, moment, among)
     some = RECORDS.where(among).limit(reach)
     before = records(

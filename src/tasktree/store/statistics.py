@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, ColumnElement, and_, case, cast, func, select
 
 from tasktree.store import counters
 from tasktree.store.database import Store, Transaction
-from tasktree.store.history import IS_FINISHED
+from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.records import Outcome, Source, Stage
 from tasktree.store.tables import counters as counter_rows
 from tasktree.store.tables import jobs, schedules
@@ -39,7 +39,7 @@ class Span(NamedTuple):
 
     @property
     def condition(self) -> ColumnElement[bool]:
-        return and_(IS_FINISHED, jobs.c.ordinal > self.after, jobs.c.ordinal <= self.last)
+        return and_(IN_WHOLE_HISTORY, jobs.c.ordinal > self.after, jobs.c.ordinal <= self.last)
 
 
 def since(tx: Transaction, after: int) -> Span:
@@ -69,7 +69,8 @@ def totals(store: Store) -> Counter[str]:
 
 def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
     """When each schedule's series last succeeded."""
-    succeeded = span.condition, jobs.c.series == schedules.c.series, jobs.c.outcome == Outcome.SUCCEEDED.value
+    own = IS_FINISHED, jobs.c.series == schedules.c.series, jobs.c.ordinal > span.after
+    succeeded = *own, jobs.c.outcome == Outcome.SUCCEEDED.value
     latest = select(jobs.c.ended).where(*succeeded).order_by(jobs.c.ordinal.desc()).limit(1).scalar_subquery()
     rows = tx.connection.execute(select(schedules.c.series, latest)) if span.last > span.after else []
     return {series: ended for series, ended in rows if ended is not None}

@@ -176,7 +176,7 @@ jobs = Table(
     ),
     _partial("history_of_long_jobs", "ordinal IS NOT NULL AND ended - started >= 1", "ended"),
     _partial("jobs_by_server", "stage IS NOT NULL AND pinned IS NOT NULL", "pinned"),
-    _partial("history_in_order", "ordinal IS NOT NULL", "ordinal"),
+    _partial("history_in_order", "ordinal IS NOT NULL AND stage IS NULL", "ordinal"),
     _partial("history_by_outcome", "outcome <> 'succeeded'", "outcome", "ordinal"),
     _partial("history_by_series", "ordinal IS NOT NULL", "series", "ordinal"),
 )

@@ -13,7 +13,7 @@ from sqlalchemy import Column, ColumnElement, Select, exists, func, or_, select
 
 from tasktree.store import counters, logs, tables
 from tasktree.store.database import Store, Transaction
-from tasktree.store.history import IS_FINISHED
+from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.records import Outcome, Source
 from tasktree.store.tables import agents, alarms, audit, changes, cursors, jobs, links, schedules, switches
 
@@ -154,7 +154,7 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (
         select(jobs.c.id, jobs.c.ordinal)
-        .where(IS_FINISHED, jobs.c.ordinal > after, jobs.c.ended < cutoff)
+        .where(IN_WHOLE_HISTORY, jobs.c.ordinal > after, jobs.c.ended < cutoff)
         .where(or_(jobs.c.schedule.is_(None), long_gone, is_spare), ~_IS_LINKED)
         .order_by(jobs.c.ordinal)
         .limit(_ROWS_PER_STEP)

@@ -126,6 +126,8 @@ def _renumber_stages() -> None:
             *by_turn,
         )
     _index("history_of_long_jobs", "ordinal IS NOT NULL AND ended - started >= 1", "ended")
+    op.drop_index("history_in_order", "jobs")
+    _index("history_in_order", "ordinal IS NOT NULL AND stage IS NULL", "ordinal")
     _index("history_by_outcome", "outcome <> 'succeeded'", "outcome", "ordinal")
 
 
