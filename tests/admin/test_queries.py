@@ -11,7 +11,7 @@ from tasktree.site.activity import Activity
 from tasktree.store import browsing, counters, statistics, work
 from tasktree.store.browsing import JobFilter
 from tasktree.store.records import handle_of
-from tasktree.store.tables import jobs
+from tasktree.store.tables import jobs, schedules
 from tests.store.conftest import location, store  # noqa: F401 (fixtures)
 
 PLAIN = {
@@ -59,6 +59,9 @@ def test_totals_count_each_job_once_and_outlast_pruning(finish):
     assert (first["duration ms"], first["lateness ms"], first["lateness 3"]) == (20_002_000, 500, 2)
     with finish.store.write() as tx:
         tx.connection.execute(jobs.delete())
+        tx.connection.execute(
+            schedules.insert(), dict.fromkeys(("series", "key", "place", "name", "digest"), "a")
+        )
     assert statistics.totals(finish.store) == first
     ended = finish("a")
     finish("a", "failed")
