@@ -4,6 +4,7 @@ import os
 import signal
 
 from tasktree import JobManager, JobOptions
+from tasktree.scheduling import recovery
 from tasktree.site import Site
 from tasktree.store import agents, deliveries
 from tests.database_proxy import DatabaseProxy
@@ -39,6 +40,16 @@ def test_jobs_beyond_what_one_commit_sends_are_delivered_later(farm, monkeypatch
     JobManager(farm.site.config_file).start_many(options)
     farm.site.cli("agent", "--once", env={"TASKTREE_LEASE": "4"})
     assert sorted(note["what"] for note in farm.site.notes()) == list("abcde")
+
+
+def test_a_server_that_was_taken_for_dead_does_not_refuse_the_next_job_of_a_name(farm):
+    farm.start("a")
+    first = farm.job("same", "never")
+    farm.site.wait_for_notes("same")
+    with Site(farm.site.config_file) as site, site.writable_store().write() as tx:
+        recovery.recover(site.store, tx, site.settings, agents.unstopped(tx)[0], None)
+    assert farm.job("same").wait(30).outcome == "succeeded"
+    assert first.status.outcome == "interrupted"
 
 
 def test_a_heartbeat_does_not_wait_for_the_stores_lock(farm):

@@ -32,5 +32,9 @@ def follow(running: RunningJobs, owned: Mapping[int, Held]) -> list[Callable[[],
         elif batch.lease and not stored:
             # The lease guard may not have killed it, since its clock stands still while a machine is suspended.
             stops.append(functools.partial(batch.kill, LAPSED))
+        elif (
+            not stored
+        ):  # It was given up for dead, so the next job of its series is offered and must not be refused.
+            running.claimed.holdings.remove(batch.current.job, only=reasons.Code.ITSELF)
     running.drop_claims(job for job in running.claimed.jobs() if job.id not in wanted)
     return stops

@@ -43,6 +43,7 @@ class Dispatcher:
         """Whether a job that was started on arrival may wait a moment for more work items."""
         self._is_open = True
         self._is_paused = True  # Until the store has said whether this server is drained.
+        self._owned: dict[int, claims.Held] = {}
         self._lane_is_taken = False
         """By another agent of this server."""
         self._look_at = math.inf
@@ -117,7 +118,7 @@ class Dispatcher:
         running = self.running
         running.activity.flush()
         running.store_clock, running.in_burst = tx.now - clock.monotonic(), False
-        owned = claims.owned(tx, me.id)
+        owned = self._owned = claims.owned(tx, me.id)
         stops = cancellations.follow(running, owned)
         for attempt in (each.current for each in running.batches):
             if attempt.work and attempt.work.look_at <= clock.monotonic():
@@ -156,9 +157,8 @@ class Dispatcher:
             self._look_at = clock.monotonic() + _LOOK_AGAIN if must_look else math.inf
             if has_more:
                 self._source.on_store_change()
-            if len(tx.ready) > len(
-                offered
-            ):  # A job may need the place of one that only waits for work items.
+            # A job may need the place of one that only waits for work items.
+            if len(tx.ready) > len(offered):
                 self._wake_feeds()
 
         tx.afterwards.append(committed)
@@ -200,7 +200,7 @@ class Dispatcher:
 
     def _held(self, tx: Transaction, me: AgentRecord) -> list[JobRecord]:
         """What others hold, and what runs here. The jobs that wait here keep their own order."""
-        here = [each.current for each in self.running.batches]
+        here = [each.current for each in self.running.batches if each.current.job.id in self._owned]
         return claims.held_by_others(tx, me.id) + [each.job._replace(started=each.started) for each in here]
 
     def _update_source(self) -> None:
