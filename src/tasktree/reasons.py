@@ -37,6 +37,7 @@ class Code(enum.StrEnum):
     AGENT_FAILED = "agent_failed"
     AGENT_DIED = "agent_died"
     AGENT_LOST = "agent_lost"
+    RESTORED = "restored"
     RETRY = "retry"
     RETRY_BY_HAND = "retry_by_hand"
     # What a job waits or waited for.
@@ -82,6 +83,7 @@ _WORDS = {
     Code.AGENT_FAILED: "its agent failed",
     Code.AGENT_DIED: "its agent on {server} (process {pid}) died",
     Code.AGENT_LOST: "its agent on {server} (process {pid}) died or was cut off",
+    Code.RESTORED: "the store was restored from a backup made while it ran, so its end is not known",
     Code.RETRY: "attempt {attempt} {outcome}: {cause}",
     Code.RETRY_BY_HAND: "{who} asked for a further attempt",
     Code.NO_AGENT: "an agent on {server}",

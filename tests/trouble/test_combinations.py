@@ -1,5 +1,6 @@
 """Trouble and `retry` where they meet other features, with real agents."""
 
+import signal
 import sqlite3
 
 from tasktree import WorkQueue
@@ -88,3 +89,17 @@ def test_why_follows_a_wait_to_a_drained_server(site, simulate):
     world.hear()
     world.run_to(world.now + 4000)
     assert world.why("Load").text.endswith("is queued, but the server here is drained, and takes no jobs.")
+
+
+def test_jobs_of_a_dead_agent_do_not_count_as_running_and_a_restore_says_what_ended_them(site, either_store):
+    site.config(**either_store)
+    site.schedule("Long", Command="Held", Async=True)
+    site.item("system/Tasks/Schedules/Backup", Type="tasktree.commands.BackUpStore")
+    agent = site.start_agent()
+    site.wait_for_notes("Long")
+    site.cli("run", "Backup", "--wait")
+    agent.stop(signal.SIGKILL)
+    assert "0 running, 0 queued, 1 with an agent that does not answer" in site.cli("status", code=1).stdout
+    site.cli("store", "restore", *(site.folder / ".tasktree/backups").iterdir())
+    (job,) = site.history("Long")
+    assert job["outcome"] == "interrupted" and "restored from a backup" in job["reason"]

@@ -56,7 +56,8 @@ def _print_site(site: Site) -> None:
     say(f"Store      {facts.store}")
     say(f"Agents     {', '.join(facts.servers) or 'none'}")
     say(f"Schedules  {facts.schedules:,}{off}")
-    say(f"Jobs       {facts.running:,} running, {facts.queued:,} queued\n")
+    unknown = f", {facts.unknown:,} with an agent that does not answer" if facts.unknown else ""
+    say(f"Jobs       {facts.running:,} running, {facts.queued:,} queued{unknown}\n")
 
 
 def _print_trouble(found: Sequence[Trouble]) -> None:

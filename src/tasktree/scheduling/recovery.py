@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from tasktree import reasons
-from tasktree.reasons import Code
+from tasktree.reasons import Code, Reason
 from tasktree.scheduling import transitions
 from tasktree.settings import Settings
 from tasktree.store import agents, claims, drains, history, outbox, presence, queue, work_taking
@@ -52,10 +52,31 @@ def recover(
     store: Store, tx: Transaction, settings: Settings, agent: AgentRecord, marks: list[presence.Mark] | None
 ) -> None:
     """Record its jobs as interrupted, but queue again those that the marks show never began."""
-    begun = {(mark.job, mark.attempt): mark for mark in marks or ()}
     reason = reasons.of(
         Code.AGENT_LOST if marks is None else Code.AGENT_DIED, server=agent.server, pid=agent.pid
     )
+    over = _take_jobs_from(tx, settings, agent, marks, reason)
+
+    def tell() -> None:
+        presence.forget(store.run_folder, agent.id)
+        log.warning("The agent on %s (process %s) is gone without stopping.", agent.server, agent.pid)
+        for job, outcome, *_ in over:
+            log.warning("%s %s (job %s)", job.name, outcome, job.handle, extra={"job": job.handle})
+
+    tx.afterwards.append(tell)
+
+
+def recover_restored(tx: Transaction, settings: Settings) -> None:
+    """A backup has the agents of its time, and the jobs that they held. Those agents did not die."""
+    for agent in agents.unstopped(tx):
+        _take_jobs_from(tx, settings, agent, None, reasons.of(Code.RESTORED))
+
+
+def _take_jobs_from(
+    tx: Transaction, settings: Settings, agent: AgentRecord, marks: list[presence.Mark] | None, reason: Reason
+) -> list[Ending]:
+    """Record the agent as stopped. Returns the jobs that were interrupted."""
+    begun = {(mark.job, mark.attempt): mark for mark in marks or ()}
     untouched, over = [], []
     for job in claims.held(tx, agent.id):
         if marks is None or (job.id, job.attempt) in begun:
@@ -70,11 +91,4 @@ def recover(
     outbox.release(tx, agent.id)
     agents.stop(tx, agent.id, agent.seen)
     tx.wake_agents = True  # It may have been the planner.
-
-    def tell() -> None:
-        presence.forget(store.run_folder, agent.id)
-        log.warning("The agent on %s (process %s) is gone without stopping.", agent.server, agent.pid)
-        for job, outcome, *_ in over:
-            log.warning("%s %s (job %s)", job.name, outcome, job.handle, extra={"job": job.handle})
-
-    tx.afterwards.append(tell)
+    return over

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tasktree import clock
 from tasktree.errors import TasktreeError, short_path
+from tasktree.scheduling import recovery
 from tasktree.scheduling.access import location_of, store_of
 from tasktree.settings import Settings
 from tasktree.store import agents, audit, presence
@@ -30,6 +31,7 @@ def restore_store(settings: Settings, file: Path, who: str) -> Path:
     except OSError as error:
         raise StoreError(f"{short_path(file)} was not restored: {error}.") from None
     with store_of(settings) as store, store.write() as tx:
+        recovery.recover_restored(tx, settings)
         audit.add(tx, who, "restore store", short_path(file))
     return kept
 

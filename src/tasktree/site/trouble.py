@@ -8,7 +8,7 @@ from tasktree.scheduling import identity
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.availability import availability
 from tasktree.site.core import Site
-from tasktree.store import statistics, switches
+from tasktree.store import agents, statistics, switches
 from tasktree.store.database import StoreError
 from tasktree.store.maintenance.health import store_problems
 from tasktree.trouble import finding
@@ -27,6 +27,8 @@ class Summary(NamedTuple):
     disabled: int
     running: int
     queued: int
+    unknown: int
+    """Jobs held by an agent that has died or gone quiet."""
 
 
 def current(site: Site) -> list[Trouble]:
@@ -43,6 +45,7 @@ def summary(site: Site) -> Summary:
     present = site.catalog.schedules
     with site.store.read() as tx:
         state, turned = availability(site.store, tx, site.settings), switches.load(tx)
+        alive = {agent.id for agent in agents.responsive(site.store, tx)}
         active = sum(statistics.stages(tx).values())
         known = identity.identify(tx, list(present.values()), present) if turned.targets else {}
     series = {key: each.series for key, each in known.items()}
@@ -53,6 +56,7 @@ def summary(site: Site) -> Summary:
         servers=[f"{name} (drained)" if name in state.drained else name for name in names],
         schedules=len(present),
         disabled=sum(not is_on(each, series.get(key), turned) for key, each in present.items()),
-        running=len(state.held),
+        running=sum(job.agent in alive for job in state.held),
+        unknown=sum(job.agent not in alive for job in state.held),
         queued=active - len(state.held),
     )
