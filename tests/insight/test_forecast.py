@@ -76,3 +76,11 @@ def test_concurrency_starts_as_many_jobs_as_there_is_room_for(site, simulate):
     found = insight.forecast(simulate(MONDAY).site, DAY)
     assert [run.schedule.name for run in found.runs] == ["Shared"] * 3 + ["Step"] * 2
     assert {run.start for run in found.runs} == {MONDAY + 2 * HOUR} and not found.skips
+
+
+def test_a_step_with_concurrency_is_skipped_while_it_has_no_room(site, simulate):
+    site.schedule("First", "0 * * * *")
+    site.schedule("Step", None, After="First", Work_item_type="w", Concurrency=2, Server="elsewhere")
+    found = insight.forecast(simulate(MONDAY + 60).site, 2.5 * HOUR)
+    assert [run.due for run in found.runs if run.schedule.name == "Step"] == [MONDAY + HOUR] * 2
+    assert {(skip.reason.name, skip.first) for skip in found.skips} == {("OVERLAP", MONDAY + 2 * HOUR)}

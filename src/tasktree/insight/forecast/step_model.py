@@ -185,7 +185,10 @@ class StepModel:
             if limit > 1:  # As many start as there is room for, the latest first.
                 room = limit - len(work.track.active)
                 for count, run in enumerate(sorted(runs, key=lambda run: -run.due)):
-                    self._queue_now(run, now) if count < room else self._skip(run, SkipReason.OVERLAP)
+                    if count < room:
+                        self._queue_now(run, now)
+                    else:
+                        self._skip(run, SkipReason.OVERLAP, True, None)
                 continue
             runs.sort(key=lambda run: run.due)
             dues, catch_up = [int(run.due) for run in runs], CatchUp(rules.catch_up)
