@@ -1,5 +1,8 @@
 """An agent that starts on a store that knows its schedules works only on those that need it."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tasktree.scheduling import occurrences
@@ -71,3 +74,11 @@ def test_every_change_to_what_a_job_calls_is_stored(files, restart):
     assert restart()[1] == ["Own"]
     files.configure("defaults: {Time zone: Asia/Tokyo}")
     assert restart()[1:] == (["Named", "Own"], ["Named", "Own"])
+
+
+def test_a_single_pass_does_not_wait_for_a_schedule_that_it_leaves_alone(tmp_path):
+    Site(tmp_path).write("Schedules/Rare.yaml", "Shell: echo\nSchedule: once at 2999-01-01 12:00\n")
+    for _ in range(2):
+        subprocess.run(
+            [sys.executable, "-m", "tasktree", "agent", "--once"], cwd=tmp_path, check=True, timeout=60
+        )
