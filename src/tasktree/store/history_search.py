@@ -100,7 +100,7 @@ def durations(tx: Transaction, series: Iterable[str], most: int) -> dict[str, li
     """
     failed: dict[str, list[float]] = {}
     others: dict[str, list[float]] = {}
-    for name, taken in dict(_DURATIONS.fetch(tx, series, most)).items():
+    for name, taken in set(_DURATIONS.fetch(tx, series, most)):  # A Lookup may repeat a value.
         for outcome, seconds in map(str.split, taken.split(",") if taken else ()):
             (failed if outcome == "failed" else others).setdefault(name, []).append(max(0.0, float(seconds)))
     return failed | others

@@ -69,10 +69,12 @@ def totals(store: Store) -> Counter[str]:
 
 def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
     """When each schedule's series last succeeded."""
+    if span.last <= span.after:
+        return {}
     own = IS_FINISHED, jobs.c.series == schedules.c.series, jobs.c.ordinal > span.after
     succeeded = *own, jobs.c.outcome == Outcome.SUCCEEDED.value
     latest = select(jobs.c.ended).where(*succeeded).order_by(jobs.c.ordinal.desc()).limit(1).scalar_subquery()
-    rows = tx.connection.execute(select(schedules.c.series, latest)) if span.last > span.after else []
+    rows = tx.connection.execute(select(schedules.c.series, latest))
     return {series: ended for series, ended in rows if ended is not None}
 
 
