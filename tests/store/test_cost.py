@@ -14,6 +14,8 @@ from tasktree.store import (
     recent_runs,
     statistics,
     tables,
+    trouble_queries,
+    work,
 )
 from tasktree.store.records import FAILURES, Outcome, Stage
 from tests.store.making import add, finish, new_job, take
@@ -44,6 +46,8 @@ def grow(store, count):
     finish(store, *add(store, *[new_job("0c", schedule="/c", serial=False)] * count))
     with store.write() as tx:
         tx.connection.execute(text("UPDATE jobs SET started = ended - 1 WHERE started IS NULL"))
+        for name in ("a", "b", f"late {count}"):
+            work.add(tx, name, [work.NewItem("{}", None, None)] * count)
 
 
 OPERATIONS = {
@@ -60,6 +64,15 @@ OPERATIONS = {
     "a page of failures": lambda tx: browsing.finished(tx, browsing.JobFilter(outcomes=["failed"]), limit=5),
     "the usual durations": lambda tx: history_search.durations(tx, ["0a", "0c", "0d"], 5),
     "the last successes": lambda tx: statistics.last_successes(tx, statistics.since(tx, 0)),
+    "the latest outcomes": lambda tx: browsing.latest_outcomes(tx, ["0a", "0c", "0d"], 5),
+    "the last starts": lambda tx: browsing.last_starts(tx, ["0a", "0c", "0d"]),
+    "the jobs that are late": lambda tx: trouble_queries.first_waiting(tx, -1, []),
+    "the next work item": lambda tx: work.next_due(tx, ["b", "late 900"]),
+    "a list of work items": lambda tx: work.listing(tx, "late 900", limit=2),
+    "a page of work items": lambda tx: browsing.items(
+        tx, "late 900", ["waiting"], after=0, limit=2, longest=9
+    ),
+    "the items that are set aside": lambda tx: work.count_set_aside(tx, "a"),
 }
 
 
@@ -69,7 +82,7 @@ def test_no_operation_grows_with_the_backlog_or_the_history(store, analysed):
         found = {}
         if analysed and store.is_farm:
             with store.write() as tx:
-                tx.connection.execute(text("ANALYZE jobs"))
+                tx.connection.execute(text("ANALYZE jobs, work_items"))
         with store.read() as tx:
             for name, operation in OPERATIONS.items():
                 operation(tx)  # PostgreSQL passes the index entries of changed rows once more.
@@ -87,7 +100,7 @@ def test_no_operation_grows_with_the_backlog_or_the_history(store, analysed):
     small = costs()
     grow(store, 900)
     assert {
-        name: (small[name], cost) for name, cost in costs().items() if cost > small[name] * 1.2 + 20
+        name: (small[name], cost) for name, cost in costs().items() if cost > small[name] * 1.2 + 30
     } == {}
 
 

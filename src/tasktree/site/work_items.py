@@ -70,7 +70,8 @@ def counts(site: Site) -> dict[str, dict[str, int]]:
 
 
 def set_aside_count(site: Site, item_type: str) -> int:
-    return counts(site).get(type_key(item_type), {}).get("set_aside", 0)
+    with site.store.read() as tx:
+        return work.count_set_aside(tx, type_key(item_type))
 
 
 def page(site: Site, item_type: str, state: str, *, after: int, limit: int, longest: int) -> list[ItemRecord]:

@@ -6,32 +6,26 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, literal, select
+from sqlalchemy import ColumnElement, func, literal, select
 
-from tasktree.store import counters, history, history_search
+from tasktree.store import claims, counters, history, history_search, line_heads
 from tasktree.store.database import Transaction, batches
 from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, IS_HELD, RECORDS, records
+from tasktree.store.latest_jobs import LatestJobs
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs, work_items
-from tasktree.store.work import ItemRecord
+from tasktree.store.work import ItemRecord, ItemState, oldest_first
 
 Searchable = tuple[int, str, str, str | None, str | None, int | None, float | None]
 """A job's id, name, category, schedule, cause, due time and end."""
 
 _SEARCHABLE = select(*jobs.c["id", "name", "category", "schedule", "cause", "due", "ended"])
 _SCAN = 5000
-_OF_SERIES = jobs.c.series == bindparam("of")
 _NEWEST_FIRST = jobs.c.ordinal.desc()
-_LATEST = (
-    select(jobs.c.id, jobs.c.outcome, jobs.c.ended)
-    .where(_OF_SERIES, IS_FINISHED)
-    .order_by(_NEWEST_FIRST)
-    .limit(bindparam("most"))
-)
-_LAST_JOB = select(jobs.c.started).where(_OF_SERIES, IS_FINISHED).order_by(_NEWEST_FIRST).limit(1)
-_LAST_STARTED = _LAST_JOB.where(jobs.c.started.is_not(None))
-_LAST_UNSTARTED = _LAST_JOB.where(jobs.c.outcome != Outcome.SKIPPED.value)
+_MARKS = LatestJobs("outcome", "ended", "id")
+_STARTED = LatestJobs("started", where=[jobs.c.started.is_not(None)])
+_NOT_SKIPPED = LatestJobs("id", where=[jobs.c.outcome != Outcome.SKIPPED.value])
 
 
 class JobFilter(NamedTuple):
@@ -131,20 +125,21 @@ def _listed(tx: Transaction, ids: list[int]) -> list[JobRecord]:
 
 def last_starts(tx: Transaction, series: Collection[str]) -> dict[str, float | None]:
     """When a job of each series last started: None if its jobs never have, and no entry if it has no jobs."""
-    query = select(jobs.c.series, func.max(jobs.c.started)).where(IS_ACTIVE, jobs.c.series.in_(series))
-    found = dict(tx.connection.execute(query.group_by(jobs.c.series)).all())
-    for name in series:
-        if started := tx.connection.scalar(_LAST_STARTED, {"of": name}):
-            found[name] = max(started, found.get(name) or 0)
-        elif tx.connection.execute(_LAST_UNSTARTED, {"of": name}).first():
-            found.setdefault(name, None)
+    found: dict[str, float | None] = {
+        name: float(started) for name, [(started,)] in _STARTED.of(tx, series, 1).items()
+    }
+    found |= dict.fromkeys(_NOT_SKIPPED.of(tx, set(series) - found.keys(), 1))
+    for job in (*line_heads.of(tx, series), *claims.held(tx)):
+        if job.series in series:
+            found[job.series] = max(filter(None, (job.started, found.get(job.series))), default=None)
     return found
 
 
-def latest_outcomes(tx: Transaction, series: Iterable[str], most: int) -> dict[str, list[Mark]]:
+def latest_outcomes(tx: Transaction, series: Collection[str], most: int) -> dict[str, list[Mark]]:
     """For each series, oldest first."""
+    found = _MARKS.of(tx, series, most)
     return {
-        name: [Mark._make(row) for row in tx.connection.execute(_LATEST, {"of": name, "most": most})][::-1]
+        name: [Mark(int(job), outcome, float(ended)) for outcome, ended, job in reversed(found.get(name, []))]
         for name in series
     }
 
@@ -154,12 +149,11 @@ def items(
 ) -> list[ItemRecord]:
     """Oldest first, each with no more than the first `longest` characters of its payload."""
     columns = [work_items.c[name] for name in ItemRecord._fields[:-1]]
-    query = select(*columns, func.substr(work_items.c.payload, 1, longest)).order_by(work_items.c.id)
-    query = query.where(work_items.c.type == item_type, work_items.c.id > after).limit(limit)
+    query = select(*columns, func.substr(work_items.c.payload, 1, longest))
+    query = query.where(work_items.c.id > after).limit(limit)
     # A query for each state, since that is the order of the index.
-    found = [
-        row for state in states for row in tx.connection.execute(query.where(work_items.c.state == state))
-    ]
+    parts = (oldest_first(query, ItemState(state)) for state in states)
+    found = [row for part in parts for row in tx.connection.execute(part, {"of_type": item_type})]
     return sorted(map(ItemRecord._make, found))[:limit]
 
 

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from sqlalchemy import (
-    BindParameter,
     ColumnElement,
-    Integer,
-    Select,
-    Text,
     bindparam,
     case,
-    cast,
     func,
-    literal_column,
+    literal,
     select,
 )
 
@@ -24,34 +19,21 @@ from tasktree.store import counters
 from tasktree.store.database import Transaction
 from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.job_queries import RECORDS, records
-from tasktree.store.prepared import Lookup, as_table
+from tasktree.store.latest_jobs import LatestJobs
 from tasktree.store.records import JobRecord, Outcome
 from tasktree.store.tables import jobs
 
 # When a record got its ordinal. A stretch of skips keeps its place while its `ended` moves on.
 _FILED = case((jobs.c.skips.is_(None), jobs.c.ended), else_=jobs.c.created)
-
-
-def _latest_durations(series: Sequence[BindParameter[Any]]) -> Select[str, str]:
-    """For each series, the outcome and seconds of its latest jobs that ran to their end.
-
-    They come as one text because, for a join, PostgreSQL may repeat the search for every job of the history.
-    """
-    wanted = as_table(series)
-    latest = (
-        select((jobs.c.outcome + " " + cast(jobs.c.ended - jobs.c.started, Text)).label("taken"))
-        .where(IS_FINISHED, jobs.c.series == wanted.c.value, jobs.c.started.is_not(None))
-        .where(jobs.c.outcome != Outcome.CANCELLED.value, jobs.c.outcome != Outcome.INTERRUPTED.value)
-        .order_by(jobs.c.ordinal.desc())
-        .limit(bindparam("most", type_=Integer))
-        .correlate(wanted)
-        .subquery()
-    )
-    comma: Any = literal_column("','")  # A prepared statement cannot take it as a parameter.
-    return select(wanted.c.value, select(func.aggregate_strings(latest.c.taken, comma)).scalar_subquery())
-
-
-_DURATIONS = Lookup(_latest_durations, jobs.c.series, "most")
+_TIMED = LatestJobs(
+    "outcome",
+    "started",
+    "ended",
+    where=[
+        jobs.c.started.is_not(None),
+        jobs.c.outcome.not_in([literal(Outcome.CANCELLED.value), literal(Outcome.INTERRUPTED.value)]),
+    ],
+)
 
 
 class Window(NamedTuple):
@@ -100,7 +82,8 @@ def durations(tx: Transaction, series: Iterable[str], most: int) -> dict[str, li
     """
     failed: dict[str, list[float]] = {}
     others: dict[str, list[float]] = {}
-    for name, taken in set(_DURATIONS.fetch(tx, series, most)):  # A Lookup may repeat a value.
-        for outcome, seconds in map(str.split, taken.split(",") if taken else ()):
-            (failed if outcome == "failed" else others).setdefault(name, []).append(max(0.0, float(seconds)))
+    for name, taken in _TIMED.of(tx, series, most).items():
+        for outcome, started, ended in taken:
+            seconds = max(0.0, float(ended) - float(started))
+            (failed if outcome == "failed" else others).setdefault(name, []).append(seconds)
     return failed | others

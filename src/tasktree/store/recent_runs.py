@@ -9,38 +9,26 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from sqlalchemy import Integer, bindparam, func, select
+from sqlalchemy import func, select
 
 from tasktree.store import line_heads, queue
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.job_queries import RECORDS, records
+from tasktree.store.latest_jobs import LatestJobs
 from tasktree.store.prepared import Lookup
 from tasktree.store.records import JobRecord, Source
-from tasktree.store.tables import jobs, schedules
+from tasktree.store.tables import jobs
 
 _FIRST_LOOK = 3
 
-_newer = jobs.alias("newer")
-_OLDEST_WANTED = (
-    select(_newer.c.ordinal)
-    .where(_newer.c.series == schedules.c.series, _newer.c.ordinal.is_not(None))
-    .order_by(_newer.c.ordinal.desc())
-    .limit(1)
-    .offset(bindparam("others", type_=Integer))
-    .correlate(schedules)
-    .scalar_subquery()
-)
-_LATEST = Lookup(
-    RECORDS.select_from(schedules).join(
-        jobs,
-        (jobs.c.series == schedules.c.series)
-        & IS_FINISHED
-        & (jobs.c.ordinal >= func.coalesce(_OLDEST_WANTED, 0)),
-    ),
-    schedules.c.series,
-    "others",
-)
+_IDS = LatestJobs("id")
+_RECORDS = Lookup(RECORDS, jobs.c.id)
+
+
+def _last_records(tx: Transaction, series: Sequence[str], most: int) -> list[JobRecord]:
+    ids = [int(job) for latest in _IDS.of(tx, series, most).values() for (job,) in latest]
+    return list(map(JobRecord._make, _RECORDS.fetch(tx, ids)))
 
 
 def scheduled(
@@ -54,7 +42,7 @@ def scheduled(
     open_ones, most = list(moments), _FIRST_LOOK
     while open_ones:
         finished: dict[str, list[JobRecord]] = {series: [] for series in open_ones}
-        for job in map(JobRecord._make, _LATEST.fetch(tx, open_ones, most - 1)):
+        for job in _last_records(tx, open_ones, most):
             finished[job.series].append(job)
         open_ones = []
         for series, latest in finished.items():
@@ -90,4 +78,4 @@ def last_jobs(tx: Transaction, series: str, most: int, outcome: str | None = Non
 def latest(tx: Transaction, series: Sequence[str]) -> dict[str, JobRecord]:
     """For each series, the active job that is furthest along, or else the last record."""
     active = reversed(line_heads.of(tx, series))
-    return {job.series: job for job in (*map(JobRecord._make, _LATEST.fetch(tx, series, 0)), *active)}
+    return {job.series: job for job in (*_last_records(tx, series, 1), *active)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, select
+from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, select, union_all
 
 from tasktree.store import line_heads
 from tasktree.store.database import Transaction
@@ -53,12 +53,21 @@ def _first_item_of_each_group() -> Prepared:
 
 _BEFORE = jobs.c.ready_at < bindparam("moment")
 _OFFERED = Prepared(
-    _first(
-        RECORDS.where(IS_READY, jobs.c.sync.in_([_sql("false"), _sql("true")]), _BEFORE).where(
-            jobs.c.priority.in_(list(map(_sql, _PRIORITIES)))
-        ),
-        _SAMPLE,
-    ),
+    union_all(
+        *(
+            # Apart, because PostgreSQL would take a list of priorities for a filter and read every offered job.
+            select(
+                _first(
+                    RECORDS.where(
+                        IS_READY, jobs.c.sync == _sql(sync), jobs.c.priority == _sql(priority), _BEFORE
+                    ).order_by(jobs.c.ready_at),
+                    _SAMPLE,
+                ).subquery()
+            )
+            for sync in ("false", "true")
+            for priority in reversed(_PRIORITIES)
+        )
+    ).limit(_sql(_SAMPLE)),
     "moment",
 )
 _HELD_UP = {

@@ -5,13 +5,15 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVarTuple
 
-from sqlalchemy import ColumnElement, Integer, Text, bindparam, case, func, literal_column, select
+from sqlalchemy import ColumnElement, Integer, Select, Text, bindparam, case, func, literal_column, select
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.prepared import Prepared
 from tasktree.store.tables import work_items as items
+
+Columns = TypeVarTuple("Columns")
 
 MOST_ATTEMPTS = 5
 _NO_LIMIT = 2**31 - 1
@@ -49,6 +51,16 @@ def is_in(state: ItemState) -> ColumnElement[bool]:
     return items.c.state == literal_column(f"'{state.value}'", Text)
 
 
+def oldest_first(query: Select[*Columns], state: ItemState, type_name: str = "of_type") -> Select[*Columns]:
+    """The query, for the items in a state whose type is the parameter `type_name`.
+
+    The type is compared with a list so that only `work_by_turn` gives the order. Otherwise PostgreSQL may go by
+    id, past the backlog of every other type.
+    """
+    name = bindparam(type_name, type_=items.c.type.type)
+    return query.where(items.c.type.in_([name, name]), is_in(state)).order_by(items.c.type, items.c.id)
+
+
 OF_TYPE = items.c.type == bindparam("of_type")
 IS_DELAYED = is_in(ItemState.DELAYED)
 _READY = ItemState.WAITING, ItemState.SUSPECT
@@ -56,10 +68,10 @@ _SHOWN_STATE = case((IS_DELAYED, ItemState.WAITING.value), else_=items.c.state)
 _RECORDS = select(*(_SHOWN_STATE if name == "state" else items.c[name] for name in ItemRecord._fields))
 _INSERT_MANY = items.insert().returning(items.c.id)
 _ADDED = (*NewItem._fields, "type", "state", "attempts", "added")
-_IDS = select(items.c.id).where(OF_TYPE).correlate(None)
-_DUE_BY_THEN = IS_DELAYED, items.c.deliver_at <= bindparam("until")
+_IDS = select(items.c.id).correlate(None)
+_DUE_BY_THEN = OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until")
 _FIRST = {
-    ItemState.WAITING: _IDS.where(is_in(ItemState.WAITING)).order_by(items.c.id),
+    ItemState.WAITING: oldest_first(_IDS, ItemState.WAITING),
     ItemState.DELAYED: _IDS.where(*_DUE_BY_THEN).order_by(items.c.deliver_at, items.c.id),
 }
 _INSERT = {
@@ -75,7 +87,7 @@ _KEYS = select(items.c.key, items.c.state).where(
     OF_TYPE, items.c.key.is_not(None), items.c.key.in_(bindparam("keys", expanding=True))
 )
 _DUE = [
-    *(_IDS.where(is_in(state), items.c.id <= bindparam("up_to")).order_by(items.c.id) for state in _READY),
+    *(oldest_first(_IDS, state).where(items.c.id <= bindparam("up_to")) for state in _READY),
     _FIRST[ItemState.DELAYED],
 ]
 _MOST = bindparam("most", type_=Integer)
@@ -148,7 +160,7 @@ def _next_due_of(size: int) -> Prepared:
     for name in names:
         of_type = items.c.type == bindparam(name)
         # Each is ordered as its index is, or PostgreSQL might hope to meet such a row soon in another.
-        ready = [select(items.c.id).where(of_type, is_in(state)).order_by(items.c.id) for state in _READY]
+        ready = [oldest_first(_IDS, state, name) for state in _READY]
         delayed = select(items.c.deliver_at).where(of_type, IS_DELAYED).order_by(items.c.deliver_at)
         now = [each.limit(1).scalar_subquery() * 0 for each in ready]
         columns.append(func.coalesce(*now, delayed.limit(1).scalar_subquery()))
@@ -179,9 +191,32 @@ def listing(
     tx: Transaction, item_type: str | None = None, *, set_aside: bool = False, limit: int | None = None
 ) -> list[ItemRecord]:
     """Items that were set aside, then the rest, oldest first."""
-    query = _RECORDS.where(*_filters(item_type, None, set_aside))
-    query = query.order_by(items.c.state != ItemState.SET_ASIDE.value, items.c.id).limit(limit)
-    return list(map(ItemRecord._make, tx.connection.execute(query).all()))
+    types = [item_type] if item_type is not None else all_types(tx)
+    found: list[ItemRecord] = []
+    others = [state for state in ItemState if state is not ItemState.SET_ASIDE]
+    for states in ([ItemState.SET_ASIDE], [] if set_aside else others):
+        queries = [oldest_first(_RECORDS, state).limit(limit) for state in states]
+        rows = (
+            row
+            for query in queries
+            for name in types
+            for row in tx.connection.execute(query, {"of_type": name})
+        )
+        if limit is None or len(found) < limit:
+            found += sorted(map(ItemRecord._make, rows))
+    return found[:limit]
+
+
+def all_types(tx: Transaction) -> list[str]:
+    """Those that have items. It jumps from each to the next along the index."""
+    walk = select(func.min(items.c.type).label("name")).cte("walk", recursive=True)
+    following = select(func.min(items.c.type)).where(items.c.type > walk.c.name).scalar_subquery()
+    whole = walk.union_all(select(following).where(walk.c.name.is_not(None)))
+    return [name for name in tx.connection.scalars(select(whole.c.name)) if name is not None]
+
+
+def count_set_aside(tx: Transaction, item_type: str) -> int:
+    return tx.connection.scalar(select(func.count()).where(*_filters(item_type, None, True))) or 0
 
 
 def depths(tx: Transaction) -> dict[str, dict[str, int]]:

@@ -16,7 +16,7 @@ from tasktree.store.prepared import Prepared
 from tasktree.store.presence import Mark
 from tasktree.store.records import JobRecord
 from tasktree.store.tables import work_items as items
-from tasktree.store.work import IS_DELAYED, MOST_ATTEMPTS, OF_TYPE, ItemState, is_in
+from tasktree.store.work import IS_DELAYED, MOST_ATTEMPTS, OF_TYPE, ItemState, is_in, oldest_first
 
 _MOST_BYTES_TAKEN = 8 << 20
 _WAKE_AT_ONCE = 1000
@@ -52,9 +52,8 @@ _ONE = items.update().where(items.c.id == bindparam("item"))
 _WAKE = Prepared(_ONE.values(state=_AGAIN), "item")
 _NEXT = {
     state: Prepared(
-        select(items.c.id, func.length(items.c.payload))
-        .where(OF_TYPE, is_in(state), items.c.id <= bindparam("newest"))
-        .order_by(items.c.id)
+        oldest_first(select(items.c.id, func.length(items.c.payload)), state)
+        .where(items.c.id <= bindparam("newest"))
         .limit(_MOST),
         "of_type",
         "newest",
