@@ -156,6 +156,7 @@ def test_a_name_may_hold_any_script(load):
 
 def test_a_line_without_secrets_is_shown_as_it_should_be_typed(refused):
     assert refused("scheduling:\n\tfrequency: 5m")[0][1].endswith("  frequency: 5m")
+    assert "a no-break space" in refused("environment:\xa0prod\nworkers: 2")[0][1]
 
 
 def test_an_empty_variable_does_not_fall_back_to_a_local_store(refused, monkeypatch):

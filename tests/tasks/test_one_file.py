@@ -107,6 +107,10 @@ def test_defaults_fill_only_what_is_left_out(site):
 def test_only_in_follows_the_environment(site, monkeypatch):
     site.configure("environment: production")
     assert not site.schedule("Type: a.b\nOnly in: [Staging, test]").enabled
+    for name, warnings in {"prod": 1, "prodution": 1, "staging": 0, "production2": 0}.items():
+        assert [each for each, _ in said(site.schedule(f"Type: a.b\nOnly in: {name}"))] == [
+            "warning"
+        ] * warnings
     monkeypatch.setenv("TASKTREE_ENVIRONMENT", "staging")
     assert site.schedule("Type: a.b\nOnly in: [Staging, test]").enabled
 

@@ -60,6 +60,11 @@ def test_a_decorator_without_wraps_does_not_cost_a_function_its_defaults():
     assert run(logged(lambda pages, days=14: (pages, days)), [PAGE]).result == ([PAGE], 14)
     assert run(Old, [PAGE]).result == ([PAGE], 3)
 
+    def count(start=0):
+        return start
+
+    assert run(lambda *given: count() + len(given)).result == 3  # It holds a function, but is no wrapper.
+
 
 def test_layers_are_laid_over_each_other():
     def take(a, b=0, /, c=0, *more, d=0, **named):

@@ -91,6 +91,8 @@ class Reader:
 def _without_secret(problem: Problem) -> Problem:
     if not problem.message.startswith("YAML cannot read") or _HARMLESS_LINE.match(problem.message):
         return problem
+    if cause := re.match("YAML cannot read (a tab|a no-break space);", problem.message):
+        return Problem(problem.file, problem.line, f"{cause[0]} type plain spaces in its place.")
     message = (
         "YAML cannot read this line, which is not shown as it may hold a secret; "
         "indent with spaces, write `key: value`, and put the value in single quotes."

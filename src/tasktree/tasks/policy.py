@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tasktree.content.item import Item
@@ -14,6 +14,7 @@ from tasktree.settings.secrets import holds_secret
 from tasktree.tasks.fields import SCHEDULE, misfit_at, problem_at
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import NOTIFY_ON, Lock, Schedule
+from tasktree.tasks.typos import seem_one_word
 
 _MOST_RECIPIENTS = 100
 
@@ -40,6 +41,7 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
         elif settings.environment.casefold() not in values["only_in"]:
             values["enabled"] = False
             values["for_other_environment"] = True
+            problems += _mistyped_environments(item, values["only_in"], settings)
     if "pool" in values and (fault := pool_fault(values["pool"], settings.pools)):
         problems.append(problem_at(item, "Pool", fault))
     if "notify" in values:
@@ -55,6 +57,17 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
                 "to let runs overlap, write `Overlap: allow`."
             )
             problems.append(problem_at(item, "Concurrency", message))
+
+
+def _mistyped_environments(item: Item, names: Iterable[str], settings: Settings) -> Iterator[Problem]:
+    here = settings.environment or ""
+    for name in names:
+        if seem_one_word(name, here.casefold()):
+            message = (
+                f"{shown(name)} is not this site's environment, {shown(here)}; if you mean it, write that."
+            )
+            at_config = Problem(settings.file, None, f"defaults.Only in: {message}", "warning")
+            yield problem_at(item, "Only in", message, "warning") if "Only in" in item else at_config
 
 
 def own_audience(schedule: Schedule) -> dict[str, Sequence[str]]:

@@ -58,6 +58,14 @@ def _near(key: str, known: tuple[str, ...]) -> str | None:
     return None
 
 
+def seem_one_word(a: str, b: str) -> bool:
+    """As `prod` or `prodution` and `production`, but not `prod-eu` and `prod-us`, or `test1` and `test2`."""
+    short, long = sorted((a, b), key=len)
+    if not (short + long).isalpha():
+        return False
+    return (len(short) >= 3 and long.startswith(short)) or (len(short) >= 6 and _within(a, b, 1))
+
+
 def _extends(key: str, other: str) -> bool:
     """As in `Server 2` and `Schedule ID`."""
     rest = key.removeprefix(other)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import json
 import sys
@@ -112,18 +113,22 @@ def bind(call: Call, function: Callable[..., Any], parameters: Sequence[Paramete
 
 
 def _decorated_by(wrapper: Callable[..., Any]) -> Callable[..., Any] | None:
-    """The function inside one or more wrappers, each of which holds just one function in its closure."""
+    """The function inside one or more wrappers, each of which holds one function and makes a call with `*`."""
     function = wrapper
     for _ in range(8):
-        held = [
-            each for each in inspect.getclosurevars(function).nonlocals.values() if inspect.isfunction(each)
-        ]
-        if len(held) != 1:
+        try:
+            closure = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+        except ValueError:  # A variable that has no value yet.
+            return None
+        held = [each for each in closure if inspect.isfunction(each) and each is not function]
+        if len(held) != 1 or all(
+            each.opname != "CALL_FUNCTION_EX" for each in dis.get_instructions(function)
+        ):
             return None
         function = inspect.unwrap(held[0])
         if all(each.kind != Parameter.VAR_POSITIONAL for each in parameters_of(function)):
-            return function
-    return None
+            break
+    return function
 
 
 class _Binding:
