@@ -113,6 +113,7 @@ _UPSTREAM_STATES = {
     "disabled": "is disabled",
     "invalid": "is invalid",
     "removed": "was removed",
+    "put_off": "missed its run, and makes up for it only on its next allowed day",
     "no_job": "has no job for this run",
 }
 

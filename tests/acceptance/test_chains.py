@@ -138,3 +138,11 @@ def test_a_step_shares_the_work_items_that_the_job_before_it_added(site):
     assert sorted(note["number"] for note in site.notes()[:6]) == list(range(6))
     assert site.notes()[0]["after"] == ["find"] and site.notes()[6]["what"] == "Report"
     assert outcomes(site, "send") == ["succeeded"] * 2
+
+
+def test_a_result_that_was_not_kept_does_not_reach_a_step_as_none(site, add):
+    site.code(PIPELINE + "def Extract(): return {1, 2}")
+    site.task("Extract", None)
+    add("Load", After="Extract")
+    extract, load = site.json("run", "Extract", "--chain", code=1)
+    assert extract["outcome"] == "succeeded" and "The result of Extract was not kept" in load["reason"]

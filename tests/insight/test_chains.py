@@ -208,3 +208,15 @@ def test_a_one_time_chain_is_removed_only_after_its_last_step(site, simulate, mo
     assert not removed
     world.run_to(MONDAY + 5 * DAY)
     assert removed == {"Extract", "Load"}
+
+
+def test_a_step_says_that_the_make_up_job_before_it_was_put_off(site, simulate):
+    site.schedule("Import", "daily at 02:00", Holidays="2027-01-12")
+    site.schedule("Report", "daily at 06:00", After="Import")
+    world = simulate(MONDAY)
+    world.start()
+    world.crash()
+    world.run_to(MONDAY + DAY + 5 * HOUR)
+    world.start()
+    world.run_to(MONDAY + DAY + 7 * HOUR)
+    assert jobs(world, "Report")[-1].reason.startswith("Import missed its run, and makes up for it only")

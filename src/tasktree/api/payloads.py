@@ -9,6 +9,8 @@ import re
 from tasktree.errors import TasktreeError
 
 MOST_BYTES = 1 << 20
+NOT_KEPT = " null"
+"""Stored for a result that was refused. It reads as None, and the space tells it from any that `dump` makes."""
 _DEEPEST = 200
 _LONGEST_NUMBER = 4000
 """Python refuses to read JSON that is far deeper, or has longer numbers, unless its limits have been raised."""

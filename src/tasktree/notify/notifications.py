@@ -105,10 +105,10 @@ def _began_on_time(ending: Ending, settings: Settings, since: float) -> bool:
 
 def _account(ending: Ending) -> list[str]:
     job, report = ending.job, ending.report
-    result = report.shown_result or report.result
+    result = json.loads(report.shown_result or report.result or "null")
     facts = {
         "Reason": ending.reason and str(ending.reason),
-        "Result": result and json.dumps(json.loads(result), ensure_ascii=False),
+        "Result": None if result is None else json.dumps(result, ensure_ascii=False),
         "Messages": report.messages and "\n".join(json.loads(report.messages)[-10:]),
         "Due": clock.iso(job.due),
         "Ended": clock.iso(int(ending.ended)),

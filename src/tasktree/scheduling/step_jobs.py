@@ -50,7 +50,7 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
         if found := _chosen(job, entry.schedule, timelines[entry.series], cursor, exact=exact):
             new += [Link(job.id, name, each.id, exact, step.always) for each in found]
         else:
-            skipped.setdefault(job.id, (job, _why_none(name, entry, entries)))
+            skipped.setdefault(job.id, (job, _why_none(name, entry, cursor, entries)))
     # Without links, no retry of another upstream job can bring back a step that lacks one of its runs.
     links.add(tx, [link for link in new if link.job not in skipped])
     transitions.settle_steps(tx, settings, [job for job in jobs if job.id not in skipped])
@@ -68,11 +68,11 @@ def _chosen(
     return [each.source for each in timeline.latest_occurrence(due, job.slot, named.timing)]
 
 
-def _why_none(name: str, named: Entry, entries: Mapping[str, Entry]) -> Reason:
+def _why_none(name: str, named: Entry, cursor: Cursor | None, entries: Mapping[str, Entry]) -> Reason:
     if not named.situation.enabled:
         return upstream.absent(name, "disabled")
     for head in filter(None, map(entries.get, named.schedule.heads)):
         if head.schedule.error or not head.situation.enabled:
             state = "invalid" if head.schedule.error else "disabled"
             return upstream.skipped(name, upstream.absent(head.schedule.name, state))
-    return upstream.absent(name, "no_job")
+    return upstream.absent(name, "put_off" if cursor and cursor.owed is not None else "no_job")

@@ -58,7 +58,7 @@ def waiting(names: Iterable[str]) -> Reason:
 
 
 def absent(name: str, state: str) -> Reason:
-    """`state` is `disabled`, `invalid`, `removed` or `no_job`."""
+    """`state` is `disabled`, `invalid`, `removed`, `put_off` or `no_job`."""
     return reasons.of(Code.UPSTREAM, upstream=name, state=state)
 
 

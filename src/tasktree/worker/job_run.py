@@ -159,6 +159,7 @@ class JobRun:
                 if isinstance(self._spec, OneOffSpec):  # Someone waits for this result.
                     raise
                 print(f"{error} It was not kept.", file=sys.stderr)
+                self._done.result = payloads.NOT_KEPT
 
     def _fire(self, event: str) -> None:
         for failure in events.fire(self._workplace, event, self.job):
