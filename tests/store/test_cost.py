@@ -46,7 +46,8 @@ def grow(store, count):
     finish(store, *add(store, *[new_job("0c", schedule="/c", serial=False)] * count))
     with store.write() as tx:
         tx.connection.execute(text("UPDATE jobs SET started = ended - 1 WHERE started IS NULL"))
-        for name in ("a", "b", f"late {count}"):
+        tx.connection.execute(tables.work_items.delete())
+        for name in ("a", "b", "c"):
             work.add(tx, name, [work.NewItem("{}", None, None)] * count)
 
 
@@ -67,11 +68,10 @@ OPERATIONS = {
     "the latest outcomes": lambda tx: browsing.latest_outcomes(tx, ["0a", "0c", "0d"], 5),
     "the last starts": lambda tx: browsing.last_starts(tx, ["0a", "0c", "0d"]),
     "the jobs that are late": lambda tx: trouble_queries.first_waiting(tx, -1, []),
-    "the next work item": lambda tx: work.next_due(tx, ["b", "late 900"]),
-    "a list of work items": lambda tx: work.listing(tx, "late 900", limit=2),
-    "a page of work items": lambda tx: browsing.items(
-        tx, "late 900", ["waiting"], after=0, limit=2, longest=9
-    ),
+    "the next work item": lambda tx: work.next_due(tx, ["b", "c"]),
+    "adding a work item": lambda tx: work.add_one(tx, "b", work.NewItem("{}", None, None)),
+    "a list of work items": lambda tx: work.listing(tx, "c", limit=2),
+    "a page of work items": lambda tx: browsing.items(tx, "c", ["waiting"], after=0, limit=2, longest=9),
     "the items that are set aside": lambda tx: work.count_set_aside(tx, "a"),
 }
 
@@ -83,7 +83,7 @@ def test_no_operation_grows_with_the_backlog_or_the_history(store, analysed):
         if analysed and store.is_farm:
             with store.write() as tx:
                 tx.connection.execute(text("ANALYZE jobs, work_items"))
-        with store.read() as tx:
+        with store.write() as tx:
             for name, operation in OPERATIONS.items():
                 operation(tx)  # PostgreSQL passes the index entries of changed rows once more.
                 with counting(tx, found, name):

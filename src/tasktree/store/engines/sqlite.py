@@ -22,6 +22,8 @@ T = TypeVar("T")
 _OLDEST_SQLITE = 3, 35  # The first with RETURNING.
 _PAGES_PER_STEP = 1000
 _SPARE_PAGES = 256
+_BRIEF = 0.001
+"""A store that is replaced during so short a write might as well have been replaced just after it."""
 
 
 def check_sqlite_version() -> None:
@@ -55,7 +57,7 @@ class SqliteStore(Store):
                 result = self._turns.take(lambda: statement(tx))
             except self._errors as error:
                 raise self._give_up(error) from None
-            self._refuse_if_replaced()
+            self._refuse_if_replaced(look=clock.monotonic() - tx.began > _BRIEF)
             if tx.wake_agents:
                 presence.wake_agents(self.run_folder)
             return result
