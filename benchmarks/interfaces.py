@@ -1,7 +1,7 @@
 """Times what users do, through each interface, on a small and a large site in each store.
 
 An agent is up and plans, but its server is drained until the last row, so the backlog stays. A command is timed
-once, as a whole process. A call or a request that only reads is the median of three, unless its row says "first".
+once, as a whole process. A call or a request that only reads is the median of up to three, unless its row says "first".
 """
 
 import argparse
@@ -48,15 +48,17 @@ WRITES = (
     *(f"schedules/{BUSY}/enable", "work/retry?type=mail", "work/drop?type=export", f"servers/{SERVER}/drain"),
 )
 _PAGES = "/sitecore/admin/"
+_ENOUGH = 300
+"""Milliseconds after which an operation is not repeated."""
 
 
 def milliseconds(action, times=1):
-    def once():
+    taken = []
+    while len(taken) < times and sum(taken) < _ENOUGH:
         began = time.perf_counter()
         action()
-        return (time.perf_counter() - began) * 1000
-
-    return statistics.median(once() for _ in range(times))
+        taken.append((time.perf_counter() - began) * 1000)
+    return statistics.median(taken)
 
 
 def with_handles(site, text):
