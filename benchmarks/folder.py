@@ -80,7 +80,7 @@ class Folder:
             process.wait()
 
     def notes(self):
-        lines = map(str.split, self._notes.read_text().split("\n")[:-1])
+        lines = (line.rsplit(" ", 2) for line in self._notes.read_text().split("\n")[:-1])
         return [Note(name, float(due), float(began)) for name, due, began in lines]
 
     def forget_notes(self):
