@@ -94,7 +94,8 @@ class ProcessState:
                 return False
             self._memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
         return (
-            childrens_memory < memory + _NOTABLE_GROWTH and self._memory < self._first_memory + _MOST_GROWTH
+            childrens_memory < self._memory + 2 * _NOTABLE_GROWTH
+            and self._memory < self._first_memory + _MOST_GROWTH
         )
 
 
