@@ -11,7 +11,8 @@ from pathlib import Path
 
 import yaml
 
-COMMAND = str(Path(sys.executable).with_name("tasktree"))
+from tests import command_runner
+from tests.command_runner import COMMAND
 
 # `note` is how a command writes down what it saw, for the test to read with `notes`.
 PRELUDE = '''
@@ -129,13 +130,11 @@ class TestSite:
 
     def cli(self, *arguments, code=0, env=None, input=None):
         """Run the command and check its exit code, unless that is None."""
-        done = subprocess.run(
-            [COMMAND, *map(str, arguments)],
+        done = command_runner.run(
+            list(map(str, arguments)),
             cwd=self.folder,
             env=os.environ | (env or {}),
             input=input or "",
-            capture_output=True,
-            text=True,
             timeout=90,
         )
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
