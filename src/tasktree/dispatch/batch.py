@@ -31,6 +31,8 @@ from tasktree.store.records import JobRecord, Outcome
 _TIME_TO_STOP = 5.0
 _RECALL_AFTER = 0.03
 """Jobs that have not begun by then are recalled, so a slow job holds up none for longer."""
+_BUSY_SHARE = 0.75
+"""A job that was on the processor for more than this share of its time was only computing."""
 _MOST_FALSE_STARTS = 3
 """How often a worker may die before it has begun the job, and be replaced."""
 
@@ -78,6 +80,8 @@ class Batch:
         self.followers = deque(followers)
         self.size = 1 + len(followers)
         self.was_recalled = False
+        self.never_waited = 0
+        """How many of its jobs were on the processor for most of their time."""
         self.worker: Worker | None = None
         self._host = host
         self._recall_at = clock.monotonic() + _RECALL_AFTER if followers else math.inf
@@ -228,6 +232,7 @@ class Batch:
     def _on_done(self, done: Done) -> None:
         verdict = self.current.take_report(done)
         if done.next_began and self.followers:
+            self.never_waited += done.cpu_seconds > (done.next_began - self.current.began) * _BUSY_SHARE
             self._end(verdict, done.next_began)
             self._advance(done.next_began)
             return

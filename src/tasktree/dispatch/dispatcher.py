@@ -84,7 +84,7 @@ class Dispatcher:
             if not running.in_burst:
                 running.activity.flush()
         elif self._takes_jobs and clock.monotonic() < running.claimed.stale_at():
-            running.start_jobs(running.shortage.limit(running.server))
+            running.start_jobs()
         else:
             running.recall()  # Not only the oldest claims, which would be claimed again beside the rest.
 
@@ -99,13 +99,12 @@ class Dispatcher:
             return 0
         if room.workers and any(attempt.outcome for attempt in recorder.unsaved.values()):
             recorder.save_within(_GROUP_WHILE_IDLE)
-        later = running.shortage.until if running.shortage.is_pausing else math.inf
         return min(
             recorder.save_at,
             self._source.wants_store_at(room),
             self._look_at,
             running.claimed.stale_at(),
-            later,
+            running.limited_until(),
             *(feed.look_at for feed in self._feeds()),
         )
 
@@ -229,5 +228,5 @@ class Dispatcher:
     def _room(self, *, despite_others: bool = False) -> Room:
         if not self._takes_jobs:
             return Room(0, False)
-        room = self.running.claimed.room(self.running.shortage.limit(self.running.server))
+        room = self.running.claimed.room(self.running.usable_server())
         return room._replace(lane=False) if self._lane_is_taken and not despite_others else room

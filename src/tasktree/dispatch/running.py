@@ -11,6 +11,7 @@ from tasktree.dispatch import memory
 from tasktree.dispatch.activity import Activity
 from tasktree.dispatch.attempt import Attempt
 from tasktree.dispatch.batch import Batch, Follower
+from tasktree.dispatch.batch_sizing import BatchSizing
 from tasktree.dispatch.claimed import Claimed
 from tasktree.dispatch.lease_guard import LeaseGuard
 from tasktree.dispatch.pool import Pool
@@ -25,7 +26,6 @@ from tasktree.store.records import JobRecord, Stage
 _GROUP_STATES = 0.03
 """Starts and ends wait this long for others to share their commit."""
 _GROUP_PROGRESS = 0.25
-_LONGEST_BATCH = 64
 
 log = logging.getLogger("tasktree")
 
@@ -53,15 +53,26 @@ class RunningJobs:
         """Whether a job that was claimed ahead has started since the last commit."""
         self.shortage = Shortage()
         self._on_release = on_release
-        self._batch_size = 2
-        """It grows while batches run to their end, and halves when one is recalled."""
+        self._sizing = BatchSizing()
         self._free_marks: list[int] = []
         self._marks_made = 0
 
-    def start_jobs(self, server: Server) -> None:
+    def usable_server(self) -> Server:
+        """This server, with as many workers as can be put to use just now."""
+        return self._sizing.limit(self.shortage.limit(self.server), self.batches)
+
+    def limited_until(self) -> float:
+        """The monotonic time at which more workers may become usable."""
+        now = clock.monotonic()
+        return min(
+            (at for at in (self.shortage.until, self._sizing.limited_until) if at > now), default=math.inf
+        )
+
+    def start_jobs(self) -> None:
+        server = self.usable_server()
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
         for claim in firsts:  # Jobs follow others only when no worker is left for them.
-            self._start(claim, self.claimed.take_followers(claim.job, server, self._batch_size - 1))
+            self._start(claim, self.claimed.take_followers(claim.job, server, self._sizing.size - 1))
         if not self.in_burst:
             self.activity.flush()
 
@@ -143,10 +154,7 @@ class RunningJobs:
 
     def on_batch_end(self, ended: Batch) -> None:
         self.batches.remove(ended)
-        if ended.was_recalled:
-            self._batch_size = max(self._batch_size // 2, 2)
-        elif ended.size > 1:
-            self._batch_size = min(self._batch_size + 2, _LONGEST_BATCH)
+        self._sizing.note(ended)
         if ended.current.outcome and not self.shortage.is_pausing:
             self.shortage.clear()
 

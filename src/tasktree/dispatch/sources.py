@@ -16,7 +16,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
 _PACE_WINDOW = 0.05
-_MOST_AHEAD = 500
+_MOST_AHEAD = 1000
 _OUTRANKING = 8
 """How many new jobs are looked at, in case they outrank those that are claimed already."""
 

@@ -1,0 +1,40 @@
+"""How many jobs to put in a batch, and how many batches to run at once, going by those that have just ended."""
+
+from __future__ import annotations
+
+import math
+
+from tasktree import clock, system
+from tasktree.dispatch.batch import Batch
+from tasktree.planner.admission import Server
+
+_LONGEST = 256
+_ENOUGH_TO_TELL = 8
+"""A batch of fewer jobs says too little about those that follow."""
+_LIMIT_LASTS = 0.05
+
+
+class BatchSizing:
+    def __init__(self) -> None:
+        self.size = 2
+        """It grows while batches run to their end, and halves when one is recalled."""
+        self.limited_until = -math.inf
+        self._cores = system.usable_cores()
+
+    def note(self, ended: Batch) -> None:
+        if ended.was_recalled:
+            self.size = max(self.size // 2, 2)
+        elif ended.size > 1:
+            self.size = min(self.size + max(self.size // 4, 2), _LONGEST)
+        if ended.never_waited >= max(ended.size * 3 // 4, _ENOUGH_TO_TELL):
+            self.limited_until = clock.monotonic() + _LIMIT_LASTS
+
+    def limit(self, server: Server, running: list[Batch]) -> Server:
+        """Allow one batch for each core while the jobs are very short and only compute: more would be slower.
+
+        A job that runs alone or has turned out to be slow does not count against that.
+        """
+        if clock.monotonic() >= self.limited_until:
+            return server
+        others = sum(each.size == 1 or each.was_recalled for each in running)
+        return server._replace(workers=min(server.workers, self._cores + others))
