@@ -75,6 +75,7 @@ def small(effort):
     with Site() as site:
         site.schedules(["1d"] * 20)
         site.time(TASKTREE, "agent", "--once")
+        site.start_agent()  # Without one, `status` reports trouble and exits with 1.
         found, bare, libraries = effort.medians(
             {"tasktree": ours, "imports": partial(python, _IMPORTS), "libraries": partial(python, _LIBRARIES)}
         ).values()
