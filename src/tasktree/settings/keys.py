@@ -42,6 +42,11 @@ def _is_web_address(text: str) -> bool:
     return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
 
 
+def _is_page_address(text: str) -> bool:
+    """Paths are appended to it and it is sent in messages, so it has no query, fragment or password."""
+    return _is_web_address(text) and not re.search(r"[\s?#@]", text)
+
+
 def _is_target(text: str) -> bool:
     return is_address(text) or is_url(text)
 
@@ -131,6 +136,10 @@ _ADMIN = Section(
             "The path below which the pages are served.",
         ),
         "allowed_hosts": Key(Many(One(NAME)), "Further host names under which the pages are reached."),
+        "url": Key(
+            One(checked(_is_page_address, "an address such as https://ops.example.org/tasks", secret=True)),
+            "The address at which people reach the pages. Messages link to it.",
+        ),
     }
 )
 _TARGET = checked(_is_target, "a mail address or an Apprise URL", secret=True)

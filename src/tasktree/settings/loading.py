@@ -209,7 +209,11 @@ def _admin(found: Found | bool) -> Admin | None:
     if isinstance(found, bool):
         return Admin() if found else None
     prefix = found.get("prefix", "").strip("/")
-    return Admin(**found.pick("host", "port", "allowed_hosts"), prefix=f"/{prefix}" if prefix else "")
+    return Admin(
+        **found.pick("host", "port", "allowed_hosts"),
+        prefix=f"/{prefix}" if prefix else "",
+        url=found.get("url", "").rstrip("/") or None,
+    )
 
 
 def _machine_zone(file: Path) -> ZoneInfo:

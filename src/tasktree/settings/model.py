@@ -51,6 +51,7 @@ class Admin:
     port: int = 8750
     prefix: str = ""
     allowed_hosts: tuple[str, ...] = ()
+    url: str | None = None  # Where people reach the pages, with any prefix and without a final slash.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
