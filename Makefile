@@ -11,7 +11,7 @@ run: .venv/installed-run
 	$(BIN)/tasktree agent
 
 # Compiled first because these start many processes, and PYTHONDONTWRITEBYTECODE may be set.
-test: lint
+test: lint .venv/provider/bin/oidc-provider-mock
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 4
 
@@ -33,19 +33,24 @@ faults: .venv/installed-test
 compat: compat-lowest compat-newest
 
 # The oldest release of each dependency that pyproject.toml allows. The test tools are the newest.
-compat-lowest: .venv/installed-compat
+compat-lowest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
 	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) .venv/lowest
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps --no-strip-extras \
-		--extra postgres pyproject.toml > .venv/lowest/bounds.txt
+		--extra postgres --extra oidc pyproject.toml > .venv/lowest/bounds.txt
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest --override .venv/lowest/bounds.txt \
 		--editable '.[postgres,test]'
 	.venv/lowest/bin/pytest $(TESTS)
 
 # uv downloads this Python if the machine lacks it. NEWEST_PYTHON may also be a path.
-compat-newest: .venv/installed-compat
+compat-newest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
 	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) .venv/newest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/newest --editable '.[postgres,test]'
 	.venv/newest/bin/pytest $(TESTS)
+
+# The login provider for the tests of single sign-on. It is kept apart because it needs Authlib too.
+.venv/provider/bin/oidc-provider-mock:
+	$(PYTHON) -m venv .venv/provider
+	.venv/provider/bin/pip install --quiet --disable-pip-version-check oidc-provider-mock
 
 EXTRAS_compat := [compat]
 EXTRAS_test := [postgres,test]

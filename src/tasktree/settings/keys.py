@@ -47,6 +47,13 @@ def _is_page_address(text: str) -> bool:
     return _is_web_address(text) and not re.search(r"[\s?#@]", text)
 
 
+def _is_issuer(text: str) -> bool:
+    """Over plain HTTP anyone on the way could hand out the keys that logins are checked with."""
+    url = urlsplit(text)
+    local = url.hostname in ("localhost", "127.0.0.1", "::1")
+    return _is_web_address(text) and (url.scheme == "https" or local) and not (url.query or url.username)
+
+
 def _is_target(text: str) -> bool:
     return is_address(text) or is_url(text)
 
@@ -127,6 +134,20 @@ _MAIL = Section(
     },
     secret=True,
 )
+_OIDC = Section(
+    {
+        "issuer": Key(
+            One(checked(_is_issuer, "an https:// URL, such as https://login.example.org")),
+            "The provider's address, without /.well-known/openid-configuration.",
+            required=True,
+        ),
+        "client_id": Key(One(TEXT), "The name under which the provider knows these pages.", required=True),
+        "client_secret": Key(One(checked(bool, "the secret", secret=True)), "The secret that goes with it."),
+        "operators": Key(Many(One(TEXT)), "The groups and verified mail addresses that may change things."),
+        "viewers": Key(Many(One(TEXT)), "The groups and verified mail addresses that may only look."),
+    },
+    secret=True,
+)
 _ADMIN = Section(
     {
         "host": Key(One(_HOST), "The address to listen on. Default: 127.0.0.1."),
@@ -136,6 +157,7 @@ _ADMIN = Section(
             "The path below which the pages are served.",
         ),
         "allowed_hosts": Key(Many(One(NAME)), "Further host names under which the pages are reached."),
+        "oidc": Key(_OIDC, "Single sign-on through an OpenID Connect provider."),
         "url": Key(
             One(checked(_is_page_address, "an address such as https://ops.example.org/tasks", secret=True)),
             "The address at which people reach the pages. Messages link to it.",

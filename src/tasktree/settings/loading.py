@@ -7,6 +7,7 @@ import os
 import re
 import socket
 from pathlib import Path
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from tasktree.content.item import Value
@@ -23,6 +24,7 @@ from tasktree.settings.model import (
     DatabaseAgent,
     Handler,
     Mail,
+    Oidc,
     PlainAgent,
     Settings,
 )
@@ -89,6 +91,7 @@ def load_settings(file: Path | None = None) -> Settings:
     database_agents = _database_agents([e for e in entries if not _is_plain(e)], list(databases), reader)
     plain_agents = _plain_agents([entry for entry in entries if _is_plain(entry)], reader)
     _check_store(found, reader)
+    _check_oidc(found.get("admin"), reader)
     check_defaults(found, reader)
     if found.get("log_space") == 0:
         reader.report(found.places["log_space"], "cannot be zero; write a size, such as 100M.")
@@ -205,14 +208,21 @@ def _mail(found: Found, server: str) -> Mail:
     return Mail(**{"security": security, "port": _MAIL_PORTS[security], "sender": sender, **found})
 
 
+def _check_oidc(admin: Found | bool | None, reader: Reader) -> None:
+    oidc = admin.get("oidc") if isinstance(admin, Found) else None
+    if oidc is not None and not (oidc.get("operators") or oidc.get("viewers")):
+        reader.report(oidc.at, "lets nobody in; add operators or viewers, as groups or mail addresses.")
+
+
 def _admin(found: Found | bool) -> Admin | None:
     if isinstance(found, bool):
         return Admin() if found else None
-    prefix = found.get("prefix", "").strip("/")
+    prefix = found.get("prefix", urlsplit(found.get("url", "")).path).strip("/")
     return Admin(
         **found.pick("host", "port", "allowed_hosts"),
         prefix=f"/{prefix}" if prefix else "",
         url=found.get("url", "").rstrip("/") or None,
+        oidc=Oidc(**found["oidc"]) if "oidc" in found else None,
     )
 
 

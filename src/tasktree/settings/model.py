@@ -46,11 +46,23 @@ class Mail:
 
 
 @dataclass(frozen=True, slots=True)
+class Oidc:
+    """`operators` and `viewers` hold groups, and mail addresses: the entries with an @."""
+
+    issuer: str
+    client_id: str
+    client_secret: str | None = field(default=None, repr=False)
+    operators: tuple[str, ...] = ()
+    viewers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Admin:
     host: str = "127.0.0.1"
     port: int = 8750
     prefix: str = ""
     allowed_hosts: tuple[str, ...] = ()
+    oidc: Oidc | None = None
     url: str | None = None  # Where people reach the pages, with any prefix and without a final slash.
 
 

@@ -25,6 +25,8 @@ def find_secrets(settings: Settings, variables: Mapping[str, str]) -> tuple[str,
         found.update(_named(agent.parameters))
     if settings.mail and settings.mail.password:
         found.add(settings.mail.password)
+    if settings.admin and settings.admin.oidc and settings.admin.oidc.client_secret:
+        found.add(settings.admin.oidc.client_secret)
     return tuple(sorted((text for text in found if len(text) >= _SHORTEST), key=lambda s: (-len(s), s)))
 
 

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 from tasktree.content.formats.literals import Word
 from tasktree.recurrence import load_zone
-from tasktree.settings.model import Admin, DatabaseAgent, Handler, Mail, PlainAgent, Settings
+from tasktree.settings.model import Admin, DatabaseAgent, Handler, Mail, Oidc, PlainAgent, Settings
 
-_CLASSES = {each.__name__: each for each in (Admin, DatabaseAgent, Handler, Mail, PlainAgent, Settings)}
+_CLASSES = {each.__name__: each for each in (Admin, DatabaseAgent, Handler, Mail, Oidc, PlainAgent, Settings)}
 
 
 def dump_settings(settings: Settings) -> bytes:
