@@ -4,8 +4,8 @@ import pytest
 
 from tasktree import JobManager, JobOptions, TasktreeError, WorkQueue
 from tasktree.scheduling.access import location_of
+from tasktree.scheduling.restoring import restore_store
 from tasktree.settings import load_settings
-from tasktree.site.restoring import restore_store
 from tasktree.store.maintenance.backup import back_up
 
 

@@ -19,6 +19,7 @@ from tasktree.content import internals
 from tasktree.errors import TasktreeError, short_path
 from tasktree.scheduling.recycling import recycle_bin
 from tasktree.settings import Settings
+from tasktree.tasks.catalog import unreadable_message
 from tasktree.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _IDLE_FREQUENCY = 300
 _LOOK_AGAIN = 0.06
+_TRY_UNREADABLE_AGAIN = 2.0
 _BURST = 100
 _EXIT_PATIENCE = 3.0
 
@@ -59,8 +61,11 @@ class Files:
         self._unremovable: set[Path | None] = set()
 
     @property
-    def config_problem(self) -> str | None:
-        return self._reader.config_problem
+    def problem(self) -> str | None:
+        """What keeps the agent from following the site's files, apart from a single broken one."""
+        unreadable = self._reader.unreadable
+        found = self._reader.config_problem, unreadable_message(unreadable) if unreadable else None
+        return " ".join(filter(None, found)) or None
 
     def start(self) -> None:
         self._thread.start()
@@ -138,11 +143,18 @@ class Files:
             if self._watcher:
                 self._watcher.repair()
         self._watch()
+        was_unreadable = self._reader.unreadable
         if update := self._reader.read(None if everything else hints):
             self._deliver(update)
             if update.settings:
                 self._plan_pass()
                 self._watch()
+        if self._follow and (unreadable := self._reader.unreadable):
+            # A folder that cannot be read cannot be watched either, so nothing would tell that it is mended.
+            self._hints.update(each.file for each in unreadable if each.file)
+            self._look_at = clock.monotonic() + _TRY_UNREADABLE_AGAIN
+        if self._follow and not everything and set(was_unreadable) - set(self._reader.unreadable):
+            self._pass_at = 0  # A full pass also has the folder watched.
         if self._reader.unsettled and self._follow:
             self._hints |= self._reader.unsettled
             self._look_at = clock.monotonic() + _LOOK_AGAIN

@@ -46,6 +46,8 @@ class Reader:
         self.feature_names = feature_names
         self.unsettled: set[Path] = set()
         """Files that were still being written, to be hinted again."""
+        self.unreadable: list[Problem] = []
+        """See `Catalog.unreadable`."""
         self._loaded = False
         self._config_seen: tuple[Settings | str, float] = settings, 0.0
         self._config_logged: Settings | str = settings
@@ -100,6 +102,7 @@ class Reader:
             changes = self.catalog.refresh(hints, settle=True)
             changed, removed = changes.changed, changes.removed
             self.unsettled |= changes.unsettled
+        self.unreadable = self.catalog.unreadable()
         for key in removed:
             self._logged.pop(key, None)
         for schedule in changed:

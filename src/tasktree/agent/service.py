@@ -11,7 +11,7 @@ from tasktree.agent.housekeeping import Housekeeping
 from tasktree.agent.lifetimes import Lifetime, Service
 from tasktree.agent.membership import Membership
 from tasktree.agent.planning import Planning
-from tasktree.agent.removed_store import save_removed_store
+from tasktree.agent.removed_store import restore_removed_store, save_removed_store
 from tasktree.agent.stopping import Stopping
 from tasktree.agent.store_access import StoreAccess
 from tasktree.agent.store_alert import StoreAlert
@@ -24,10 +24,12 @@ from tasktree.dispatch.pool import Pool
 from tasktree.errors import TasktreeError
 from tasktree.protocol import Setup
 from tasktree.reasons import Code
+from tasktree.scheduling.access import location_of
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
 from tasktree.store import outbox
 from tasktree.store.database import StoreError, Transaction
+from tasktree.store.maintenance.health import removed_store_problems
 from tasktree.store.records import FAILURES, JobRecord, Outcome
 from tasktree.tasks.features import active_features
 
@@ -52,6 +54,9 @@ class Agent:
         """Called about once a second for as long as the loop turns. They must not block."""
         self.loop = Loop()
         self._lifetime = lifetime or Service()
+        if self._lifetime.plans:
+            restore_removed_store(settings)
+        self._lacks_removed_store = False
         self._access = StoreAccess(settings)
         self.membership = Membership(self._access, settings, self._lifetime, self.loop)
         self.planning = Planning(self._access, settings, self._lifetime, self.membership, self.loop.wake)
@@ -87,7 +92,8 @@ class Agent:
         if self._stopping.failure:
             raise TasktreeError(self._stopping.failure)
         outcomes = self._dispatcher.running.recorder.outcomes
-        return self._access.trouble is None and not any(outcomes[outcome] for outcome in FAILURES)
+        store_is_fine = self._access.trouble is None and not self._lacks_removed_store
+        return store_is_fine and not any(outcomes[outcome] for outcome in FAILURES)
 
     def stop(self) -> None:
         """The first call lets running jobs finish for the grace period; a second ends them."""
@@ -163,13 +169,16 @@ class Agent:
             self.setup = setup
             self.pool.configure(setup)
         self.settings, self._store_work.must_save_pools = settings, True
-        plans = self._lifetime.plans and settings.frequency > 0 and not self._stopping.requests
-        self.membership.change(
-            plans=plans, workers=settings.workers, tags="\n".join(settings.server_tags) or None
-        )
+        self._decide_on_planning()
+        self.membership.change(workers=settings.workers, tags="\n".join(settings.server_tags) or None)
         self._dispatcher.configure(settings)
         for each in self._outboxes:
             each.secrets = self._dispatcher.running.secrets
+
+    def _decide_on_planning(self) -> None:
+        wanted = self._lifetime.plans and self.settings.frequency > 0 and not self._stopping.requests
+        self._lacks_removed_store = wanted and bool(removed_store_problems(location_of(self.settings)))
+        self.membership.change(plans=wanted and not self._lacks_removed_store)
 
     def _use_store(self) -> None:
         if self._dispatcher.running.in_burst:
@@ -185,7 +194,8 @@ class Agent:
         """What is done about once a second, with or without the store."""
         now, store, running = clock.monotonic(), self._access.store, self._dispatcher.running
         self._tick_at = now + _TICK
-        self.membership.change(problem=self.planning.files.config_problem or self.pool.problem)
+        self.membership.change(problem=self.planning.files.problem or self.pool.problem)
+        self._decide_on_planning()
         if self._store_work.is_ready and not self._stopping.requests and not self._has_made_last_check:
             self.trouble_watch.tick(self.settings)
         if store.was_replaced():

@@ -126,7 +126,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup that BackUpStore
     """Replace the store with a backup, and keep a copy of what it holds now. Stop the agent first."""
     from tasktree.cli.tables import say
     from tasktree.errors import short_path
-    from tasktree.site.restoring import restore_store
+    from tasktree.scheduling.restoring import restore_store
 
     with common.open_site() as site:
         kept = restore_store(site.settings, file, common.who())

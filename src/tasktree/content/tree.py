@@ -139,6 +139,14 @@ class Tree:
         problems += self.problems_of(filter(None, map(self._index.of_file, self._stamps)))
         return sorted(problems, key=lambda problem: (str(problem.file), problem.line or 0))
 
+    def unreadable(self) -> list[tuple[str, Problem]]:
+        """The places that cannot be looked at, each with the path that its item would have."""
+        return [
+            (full_path(str(problem.file)[len(scanner.root) :]), problem)
+            for scanner in self._scanners
+            for problem in scanner.unreadable()
+        ]
+
     def problems_of(self, items: Iterable[Item]) -> list[Problem]:
         """What is wrong with these items' files, leaving out those that belong to other tools."""
         in_checkout = functools.cache(

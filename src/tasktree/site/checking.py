@@ -20,6 +20,7 @@ from tasktree.protocol import CheckCall
 from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings
 from tasktree.site.core import Site
+from tasktree.store import policy, trouble_queries
 from tasktree.tasks.fields import problem_at
 from tasktree.tasks.foreign import BUILT_IN
 from tasktree.tasks.schedule import Schedule
@@ -60,6 +61,18 @@ def unusable_code(site: Site) -> Iterator[Problem]:
             for field, message, severity in answers[key]:
                 holders = (use.schedule, use.command) if field == "Parameters" else (use.command,)
                 yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
+        for (type_name, method), name in _queued_functions(site).items():
+            for _, message, _ in _ask(worker, _question(type_name, method, "Execute")):
+                message = f"The queued job {name} will fail, unless its function is put back: {message}"
+                yield Problem(site.settings.file, None, message, "warning")
+
+
+def _queued_functions(site: Site) -> dict[tuple[str, str | None], str]:
+    """The Type and method of the waiting jobs that code started for this server, each with one job's name."""
+    with site.store.read() as tx:
+        waiting = trouble_queries.kinds_of_waiting_one_offs(tx)
+    rules = [(policy.load(text), name) for text, pinned, name in waiting if site.settings.is_server(pinned)]
+    return {(each.type, each.method): name for each, name in rules if each.type}
 
 
 def _ask(worker: WorkerClient, question: dict[str, Any]) -> list[_Finding]:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from sqlalchemy import inspect, text
 
-from tasktree.store import tables
+from tasktree import system
+from tasktree.store import presence, tables
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.engines.sqlite import SqliteStore, check_sqlite_version
 from tasktree.store.state_folder import find_state, locked, make_folder, make_state, share
@@ -192,10 +193,34 @@ def _migrate(store: Store, before: Sequence[_Step] = (), after: Sequence[_Step] 
                 f"The store {store.label} has format {found}, from a newer release of tasktree; "
                 f"this one reads formats up to {FORMAT}. Upgrade tasktree."
             )
+        if found not in (None, FORMAT):
+            _refuse_if_agents_live(store, tx)
         config.attributes["connection"] = tx.connection
         command.upgrade(config, "head")
         for step in after:
             step(tx)
+
+
+def _refuse_if_agents_live(store: Store, tx: Transaction) -> None:
+    """An agent on a store of an older format is of an older release, and could not use the new tables."""
+    # These columns are in every format.
+    query = text(
+        "SELECT id, server, pid, boot, seen, lease FROM agents WHERE stopped IS NULL ORDER BY started"
+    )
+    living = []
+    for agent in tx.connection.execute(query):
+        is_here = not store.is_farm or agent.boot == system.boot_id()
+        alive = presence.is_alive(store.run_folder, agent.id) if is_here else None
+        if alive or (alive is None and store.is_farm and abs(tx.now - agent.seen) < agent.lease):
+            living.append(f"{agent.server} (process {agent.pid})")
+    if not living and not store.is_farm and presence.any_alive(store.run_folder):
+        living.append("this machine (it is starting)")
+    if living:
+        raise StoreError(
+            f"The store {store.label} needs an upgrade, but an agent of an older release is alive on "
+            f"{' and on '.join(living)}. Nothing was changed. Stop every agent and every program that adds "
+            "jobs, and then start them with this release."
+        )
 
 
 def _refuse_if_occupied(store: Store, tx: Transaction) -> None:

@@ -172,3 +172,12 @@ def last_drained(tx: Transaction) -> float | None:
         select(func.max(drains.c.since)).where(drains.c.resumed.is_(None))
     )
     return moment
+
+
+def kinds_of_waiting_one_offs(tx: Transaction) -> list[tuple[str, str | None, str]]:
+    """Each policy and server that a waiting job without a schedule has, with the name of one such job."""
+    query = select(jobs.c.policy, jobs.c.pinned, func.min(jobs.c.name)).where(
+        IS_ACTIVE, jobs.c.stage < Stage.CLAIMED.value, jobs.c.schedule.is_(None)
+    )
+    rows = tx.connection.execute(query.group_by(jobs.c.policy, jobs.c.pinned))
+    return [(policy, pinned, name) for policy, pinned, name in rows]

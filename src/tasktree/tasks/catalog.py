@@ -101,6 +101,17 @@ class Catalog:
         found += self.strays()
         return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
 
+    def unreadable(self) -> list[Problem]:
+        """The places at, above or below a schedule root that cannot be read. Their schedules seem to be gone."""
+        found = []
+        for agent in self.settings.database_agents:
+            root = path_key(agent.schedule_root).rstrip("/") + "/"
+            for path, problem in self.trees[agent.database].unreadable():
+                place = path_key(path) + "/"
+                if place.startswith(root) or root.startswith(place):
+                    found.append(problem)
+        return list(dict.fromkeys(found))
+
     def strays(self) -> list[Problem]:
         """A warning for each schedule that no agent will run, though it lies where schedules do."""
         found: dict[str, Problem] = {}
@@ -139,6 +150,11 @@ class Catalog:
             each for each in among if each.item is not None and (path_key(each.path) + "/").startswith(starts)
         ]
         return sorted(found, key=lambda schedule: (path_key(schedule.path), schedule.key))
+
+
+def unreadable_message(places: Sequence[Problem]) -> str:
+    more = f" The same goes for {len(places) - 1:,} more." if len(places) > 1 else ""
+    return f"No schedule in {places[0].file} runs, since {places[0].message}{more}"
 
 
 def _cache_file(settings: Settings, database: str) -> Path:

@@ -72,14 +72,27 @@ class Chains:
         return [schedules[key] for key in (*read, *others)]
 
     def warnings(self, step: Schedule, now: float) -> list[Problem]:
-        """Where a step with its own Schedule will not get the run that its author probably means."""
-        if step.chain is None or step.chain.heads or step.item is None or step.error:
+        """Where a step will never run, or will not get the run that its author probably means."""
+        if step.chain is None or step.item is None or step.error:
             return []
         found = []
         for name, key in step.chain.upstream:
             upstream = self._schedules[key]
             heads = [self._schedules[head] for head in upstream.heads]
-            if all(head.timing.recurrence is None and not head.error for head in heads):
+            runs = step.enabled and not upstream.error and (step.follows or not step.has_expired(now))
+            if runs and not upstream.enabled:
+                found.append(
+                    f"{shown(name)} is off in its file, so this schedule never runs; "
+                    "turn that one on, or this one off."
+                )
+            elif runs and not upstream.follows and upstream.has_expired(now):
+                found.append(
+                    f"{shown(name)} has expired, so this schedule never runs again; "
+                    "give that one a later end, or remove it from After."
+                )
+            elif step.follows:
+                continue
+            elif all(head.timing.recurrence is None and not head.error for head in heads):
                 found.append(
                     f"{shown(name)} runs only by hand, so every run of this schedule will be skipped; "
                     "give that one a Schedule, or remove this one's and use `tasktree run --chain`."

@@ -118,6 +118,10 @@ class Schedule(Struct, kw_only=True):
                 return problem
         return None
 
+    def has_expired(self, now: float) -> bool:
+        end = self.timing.recurrence and self.timing.recurrence.expires_at()
+        return end is not None and end <= now
+
     def lags(self, last_run: int) -> bool:
         """Whether its file's `Last run` is empty or earlier than this."""
         return self.timing.file_last_run is None or self.timing.file_last_run < last_run

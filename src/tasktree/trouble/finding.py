@@ -17,6 +17,7 @@ from tasktree.store.alarms import Alarm
 from tasktree.store.database import Store, Transaction
 from tasktree.store.maintenance.health import store_problems
 from tasktree.store.switches import Switches
+from tasktree.tasks.catalog import unreadable_message
 from tasktree.timewords import counted
 from tasktree.trouble import jobs
 from tasktree.trouble.model import Kind, Trouble
@@ -33,6 +34,7 @@ def find(store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex
         *_no_agent(tx, state),
         *_of_agents(store, state.agents),
         *_missing_trees(settings),
+        *_unreadable(index, state.agents),
         *_invalid(tx, index, turned, raised),
         *jobs.find(store, tx, settings, index, state, turned, raised),
         *_of_work_items(tx, index, turned),
@@ -97,6 +99,14 @@ def _missing_trees(settings: Settings) -> Iterator[Trouble]:
             yield Trouble(Kind.INVALID, message, slot=f"database:{name}")
 
 
+def _unreadable(index: ScheduleIndex, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
+    """As this process sees it. An agent, which may run under another account, reports what it cannot read."""
+    if index.unreadable:
+        message = unreadable_message(index.unreadable)
+        if not any(message in (agent.problem or "") for agent in live):
+            yield Trouble(Kind.INVALID, message, slot="unreadable")
+
+
 def _invalid(
     tx: Transaction, index: ScheduleIndex, turned: Switches, raised: Sequence[Alarm]
 ) -> Iterator[Trouble]:
@@ -125,11 +135,12 @@ def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> I
             )
             schedule = consumers[0] if consumers else None
             yield Trouble(Kind.SET_ASIDE, message, set_aside.added, schedule, slot=name, work_item_type=name)
-        if waiting and not index.enabled(tx, [each for each in consumers if not each.error], turned):
+        obstacles = [index.why_never_runs(tx, each, turned) for each in consumers] if waiting else []
+        if waiting and all(obstacles):
             count = trouble_queries.count_work_items(tx, name, set_aside=False)
             schedule = consumers[0] if consumers else None
             cause = (
-                f"{schedule.name}, which takes that type, is {'invalid' if schedule.error else 'disabled'}"
+                f"{schedule.name}, which takes that type, {obstacles[0]}"
                 if schedule
                 else "no schedule has that `Work item type`"
             )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tasktree.content import internals
 from tasktree.content.names import path_key
+from tasktree.errors import Problem
 from tasktree.scheduling import identity
 from tasktree.scheduling.work_types import type_key
 from tasktree.store.database import Transaction
@@ -16,7 +17,9 @@ from tasktree.tasks.schedule import Schedule
 class ScheduleIndex:
     """One thread may update it while another reads."""
 
-    def __init__(self, schedules: Iterable[Schedule] = ()) -> None:
+    def __init__(self, schedules: Iterable[Schedule] = (), unreadable: Sequence[Problem] = ()) -> None:
+        self.unreadable = unreadable
+        """See `Catalog.unreadable`."""
         self.by_key: dict[str, Schedule] = {}
         self.invalid: dict[str, Schedule] = {}
         self.consumers: dict[str, dict[str, Schedule]] = {}
@@ -46,6 +49,26 @@ class ScheduleIndex:
         known = identity.identify(tx, some, self.by_key) if some else {}
         pairs = [(each, known[each.key].series if each.key in known else None) for each in some]
         return [(schedule, series) for schedule, series in pairs if is_on(schedule, series, switches)]
+
+    def why_never_runs(self, tx: Transaction, schedule: Schedule, switches: Switches) -> str | None:
+        """What keeps it from ever running by itself, in words that follow its name. None if it will run."""
+        chain, seen = [schedule], {schedule.key}
+        for each in chain:
+            if each.error:
+                state = "is invalid"
+            elif not self.enabled(tx, [each], switches):
+                state = "is disabled"
+            elif each.has_expired(tx.now):
+                state = "has expired"
+            elif not (each.timing.recurrence or each.on_arrival or each.follows):
+                state = "has no Schedule"
+            else:
+                keys = [key for _, key in (each.chain.upstream if each.chain else ()) if key not in seen]
+                seen.update(keys)
+                chain += filter(None, map(self.by_key.get, keys))
+                continue
+            return state if each is schedule else f"runs after {each.name}, which {state}"
+        return None
 
     def _remove(self, key: str) -> None:
         if old := self.by_key.pop(key, None):

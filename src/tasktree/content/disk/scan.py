@@ -38,6 +38,7 @@ class Scanner:
     def __init__(self, folder: Path) -> None:
         self.root = os.path.abspath(folder)
         self.problems: dict[str, Problem] = {}
+        self._denied: set[Problem] = set()
         self._entries: dict[str, set[str]] = {}  # Each folder's item files and subfolders.
         self._first_names: dict[tuple[int, int], str] = {}
 
@@ -55,6 +56,11 @@ class Scanner:
                 self._visit(target, found)
         found.gone.difference_update(found.files)
         return found
+
+    def unreadable(self) -> list[Problem]:
+        """The problems of the folders and files that may hold items but cannot be looked at."""
+        self._denied.intersection_update(self.problems.values())
+        return sorted(self._denied, key=str)
 
     def _targets(self, hints: Iterable[Path]) -> set[str]:
         targets = set()
@@ -155,7 +161,10 @@ class Scanner:
                 return None
             message = "the folder does not exist; create it, or correct `databases` in the config."
         except OSError as error:
+            self._forget(folder, found)
             message = f"the folder cannot be read ({error.strerror}); check it and its permissions."
+            self._denied.add(self._report(folder, message))
+            return None
         self._forget(folder, found)
         self._report(folder, message, severity)
         return None
@@ -188,7 +197,8 @@ class Scanner:
             elif os.path.islink(path) and (named_as_item or "." not in os.path.basename(path)):
                 self._report(path, "this symbolic link leads nowhere; mend or remove it.", "warning")
             elif named_as_item and error.errno != errno.ENOENT:
-                self._report(path, f"the file cannot be read ({error.strerror}); check its permissions.")
+                message = f"the file cannot be read ({error.strerror}); check its permissions."
+                self._denied.add(self._report(path, message))
             else:
                 return False
         else:
@@ -213,9 +223,10 @@ class Scanner:
                 paths += self._entries.pop(path)
                 found.empty[path] = False
 
-    def _report(self, path: str, message: str, severity: Severity = "error") -> None:
+    def _report(self, path: str, message: str, severity: Severity = "error") -> Problem:
         printable = os.fsencode(path).decode(errors="backslashreplace")
         self.problems[path] = Problem(Path(printable), None, message, severity)
+        return self.problems[path]
 
 
 def _is_plain_item(entry: os.DirEntry[str]) -> bool:

@@ -7,6 +7,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import select
@@ -15,11 +16,15 @@ from tasktree.errors import TasktreeError
 from tasktree.store import counters, tables
 from tasktree.store.database import Store, StoreError
 from tasktree.store.opening import Location, file_of, open_store
+from tasktree.store.state_folder import find_state
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _DUMP_HEADER = b"PGDMP"
 _NEVER_REUSED = "job", "switch"
 """Counters that a restore does not turn back: a program that holds a job's handle must not get another job."""
+_TABLES_WITH_CONTENTS = "jobs", "work_items", "schedules", "switches", "features", "audit"
+"""A store with no row in these has been opened, but nothing has been done with it."""
+_PAGES_PER_STEP = 8
 
 
 def back_up(location: Location, stem: Path) -> Path:
@@ -56,8 +61,11 @@ def check_kind(location: Location, backup: Path) -> None:
             raise TasktreeError(f"{backup} is not a backup of {wanted}, which this site has.")
 
 
-def restore(location: Location, backup: Path, keep_as: Path) -> Path:
-    """Replace all that the store holds, in one transaction. Returns the backup of what it held before."""
+def restore(location: Location, backup: Path, keep_as: Path, *, only_if_empty: bool = False) -> Path:
+    """Replace all that the store holds, in one transaction. Returns the backup of what it held before.
+
+    With `only_if_empty`, a SQLite store that holds anything at that moment is left as it is, with an error.
+    """
     if not isinstance(location.address, Path):
         from tasktree.store.maintenance import postgres_dump
 
@@ -81,10 +89,26 @@ def restore(location: Location, backup: Path, keep_as: Path) -> Path:
                 if not is_damage(error):
                     raise
                 kept = _move_aside(file_of(location), keep_as.with_name(f"{keep_as.name}-damaged.db"))
-        open_store(location).close()
-        # Through SQLite's own locks, so that programs which have the store open see the change.
-        _copy_sqlite(draft, file_of(location))
+        with open_store(location) as store:
+
+            def refuse_unless_empty() -> None:
+                if not is_empty(store):
+                    raise StoreError(f"The store {store.label} is no longer empty.")
+
+            # Through SQLite's own locks, so that programs which have the store open see the change.
+            _copy_sqlite(draft, file_of(location), once_locked=refuse_unless_empty if only_if_empty else None)
     return kept
+
+
+def is_empty(store: Store) -> bool:
+    with store.read() as tx:
+        queries = (select(tables.metadata.tables[name]).limit(1) for name in _TABLES_WITH_CONTENTS)
+        return not any(tx.connection.execute(query).first() for query in queries)
+
+
+def copies_of_removed(state_folder: Path) -> list[Path]:
+    """What agents have saved of a deleted store, and nobody has restored or deleted yet, oldest first."""
+    return sorted(find_state(state_folder).glob("backups/removed-*.db"))
 
 
 def is_damage(error: TasktreeError) -> bool:
@@ -122,10 +146,21 @@ def _move_aside(file: Path, place: Path) -> Path:
     return place
 
 
-def _copy_sqlite(source: Path, target: Path, *, mode: str = "rw", standalone: bool = False) -> None:
-    def give_up_if_locked(status: int, *_: int) -> None:
+def _copy_sqlite(
+    source: Path,
+    target: Path,
+    *,
+    mode: str = "rw",
+    standalone: bool = False,
+    once_locked: Callable[[], None] | None = None,
+) -> None:
+    """`once_locked` is called when nobody else can write to the target any more. Raising undoes the copy."""
+
+    def after_step(status: int, remaining: int, total: int) -> None:
         if status == sqlite3.SQLITE_BUSY:  # Python would try again for ever.
             raise sqlite3.OperationalError("database is locked")
+        if once_locked and total - remaining == _PAGES_PER_STEP:
+            once_locked()
 
     address = f"{source.absolute().as_uri()}?mode={mode}"
     try:
@@ -133,8 +168,8 @@ def _copy_sqlite(source: Path, target: Path, *, mode: str = "rw", standalone: bo
             contextlib.closing(sqlite3.connect(address, uri=True, timeout=30)) as original,
             contextlib.closing(sqlite3.connect(target, timeout=30)) as copy,
         ):
-            # In one step: a write between two steps would start it over.
-            original.backup(copy, progress=give_up_if_locked)
+            # A store that is in use is copied in one step, since a write between two would start the copy over.
+            original.backup(copy, pages=_PAGES_PER_STEP if once_locked else -1, progress=after_step)
             if standalone:
                 copy.execute("PRAGMA journal_mode = DELETE")  # So that reading it makes no files beside it.
     except sqlite3.Error as error:

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 from tasktree.store.database import StoreError
+from tasktree.store.maintenance.backup import copies_of_removed
 from tasktree.store.opening import Location, file_of, open_store
 from tasktree.store.state_folder import deploy_problems
 
@@ -33,7 +34,20 @@ def store_problems(location: Location, *, connect: bool = True) -> list[str]:
                 problems += deploy_problems(location.state_folder)
         with contextlib.suppress(OSError):
             problems += _lack_of_room(file_of(location))
-    return problems
+    return problems + removed_store_problems(location)
+
+
+def removed_store_problems(location: Location) -> list[str]:
+    """While there is one, agents plan nothing: the new store does not know what has run or is disabled."""
+    if isinstance(location.address, Path):
+        with contextlib.suppress(OSError):
+            return [
+                f"No schedule runs, because the store was deleted and the new one lacks what it held. That is "
+                f"saved in {copy}. To go on from it, stop the agent and run `tasktree store restore {copy}`, "
+                "which replaces what was added since. To go on without it, delete that file."
+                for copy in copies_of_removed(location.state_folder)
+            ]
+    return []
 
 
 def _lack_of_room(file: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 from pathlib import Path
 
 from tasktree import clock
@@ -16,7 +17,7 @@ from tasktree.store.opening import file_of, run_folder_of
 from tasktree.store.state_folder import make_state
 
 
-def restore_store(settings: Settings, file: Path, who: str) -> Path:
+def restore_store(settings: Settings, file: Path, who: str, *, only_if_empty: bool = False) -> Path:
     """Restore all or nothing. Returns the copy that was made of the store as it stood."""
     location = location_of(settings)
     try:
@@ -25,9 +26,12 @@ def restore_store(settings: Settings, file: Path, who: str) -> Path:
             raise TasktreeError("An agent is using the store. Stop every agent, and then restore.")
         folder = make_state(settings.state_folder, settings.group) / "backups"
         folder.mkdir(0o700, exist_ok=True)
-        kept = backup.restore(
-            location, file, folder / f"before-restore-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z"
-        )
+        keep_as = folder / f"before-restore-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z"
+        kept = backup.restore(location, file, keep_as, only_if_empty=only_if_empty)
+        # Each agent on a deleted store saves a copy of its own, and a person may have restored a duplicate.
+        copies = backup.copies_of_removed(settings.state_folder)
+        for copy in [each for each in copies if filecmp.cmp(each, file, shallow=False)]:
+            copy.rename(copy.with_name(copy.name.replace("removed", "restored")))
     except OSError as error:
         raise StoreError(f"{short_path(file)} was not restored: {error}.") from None
     with store_of(settings) as store, store.write() as tx:
