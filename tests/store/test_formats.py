@@ -6,19 +6,30 @@ from pathlib import Path
 
 from tasktree import JobManager
 from tasktree.site import Site, jobs, running, trouble
-from tests.store.formats.site_0001 import write_site
+from tests.store.formats import site_0001, site_0002
 
 FORMATS = Path(__file__).with_name("formats")
 
 
-def test_a_store_of_format_0001(site, either_store, request):
-    write_site(site, url := either_store.get("store"))
-    if url:
-        request.getfixturevalue("postgres").sql(url, (FORMATS / "0001_postgresql.sql").read_text())
-    else:
+def write_store(site, url, version, request):
+    if not url:
         (site.folder / ".tasktree").mkdir()
         with contextlib.closing(sqlite3.connect(site.folder / ".tasktree/tasktree.db")) as database:
-            database.executescript((FORMATS / "0001_sqlite.sql").read_text())
+            database.executescript((FORMATS / f"{version}_sqlite.sql").read_text())
+        return
+    from procrastinate.schema import SchemaManager
+
+    script = (FORMATS / f"{version}_postgresql.sql").read_text()
+    if "procrastinate_jobs" in script:
+        # Its tables are those of the installed release, so none of its migrations is left to run.
+        script = f"""{SchemaManager.get_schema()}; {script}
+            UPDATE counters SET value = 99999999 WHERE name = 'procrastinate migration'"""
+    request.getfixturevalue("postgres").sql(url, script)
+
+
+def test_a_store_of_format_0001(site, either_store, request):
+    site_0001.write_site(site, url := either_store.get("store"))
+    write_store(site, url, "0001", request)
 
     with Site(site.config_file) as opened:
         old = {row.job.name: row.job for row in jobs.finished(opened)}
@@ -54,3 +65,48 @@ def test_a_store_of_format_0001(site, either_store, request):
     with Site(site.config_file) as opened:
         running.retry(opened, old["done"].handle, "test")
     site.wait_for_notes("done")
+
+
+def test_a_store_of_format_0002(site, either_store, request):
+    site_0002.write_site(site, url := either_store.get("store"))
+    write_store(site, url, "0002", request)
+
+    with Site(site.config_file) as opened:
+        history = [row.job for row in jobs.finished(opened)]
+        old = {job.name: job for job in history}
+        assert jobs.log(opened, old["done"].handle).data == b"log of done\n"
+        found = {
+            (each.kind, each.job) for each in trouble.current(opened) if each.kind not in ("no_agent", "late")
+        }
+    assert sorted((job.name, job.outcome, job.code) for job in history) == [
+        ("Count", "succeeded", None),
+        ("Extract", "failed", "error"),
+        ("Load", "skipped", "upstream"),
+        ("Orders", "failed", "error"),
+        ("Recovered", "failed", "error"),
+        ("Recovered", "succeeded", None),
+        ("broken", "failed", "error"),
+        ("done", "succeeded", None),
+    ]
+    # That release did not count `broken`, a job from code, or the failed day of the backfill of Recovered.
+    assert found == {
+        ("failing", old["Extract"].handle),
+        ("failing", old["Orders"].handle),
+        ("set_aside", None),
+    }
+
+    site.open_gate("mended")
+    site.start_agent(env={"TASKTREE_LEASE": "2"})
+    manager = JobManager(site.config_file)
+    outcomes = {
+        name: manager.get_jobs(name)[0].wait(60).outcome for name in ("running", "behind the pool", "queued")
+    }
+    assert outcomes == {"running": "interrupted", "behind the pool": "succeeded", "queued": "succeeded"}
+    assert manager.get_jobs("done")[0].status.result == {"name": "done"}
+    assert manager.is_job_queued("later")
+    assert [note["payload"] for note in site.wait_for_notes("order", 2)] == [1, 2]
+    assert [row["path"][-4:] for row in site.json("list") if row["status"] == "disabled"] == ["/Off"]
+    site.cli("retry", old["Extract"].handle)
+    assert site.wait_for_notes("load")[0]["rows"] == 42
+    site.cli("run", "Count", "--wait")
+    assert [note["runs"] for note in site.notes("count")] == [2]
