@@ -17,7 +17,7 @@ from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.engines.sqlite import SqliteStore, check_sqlite_version
 from tasktree.store.state_folder import find_state, locked, make_folder, make_state, share
 
-FORMAT = "0002"
+FORMAT = "0003"
 """The newest migration. Known here so that an up-to-date store opens without importing Alembic."""
 
 _Step = Callable[[Transaction], object]
