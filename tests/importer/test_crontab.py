@@ -165,8 +165,8 @@ def test_a_folder_gives_the_files_that_cron_reads_and_names_the_others(move, fol
     report = move.run(move.source / folder)
     assert [entry.name.split("/")[-1] for entry in report.having("skipped")] == ["app.dpkg-old", "app~"]
     assert {name: list(item["Environment"]) for name, item in items(move).items()} == {
-        "work": ["A", "PATH"],
-        "work 2": ["O", "PATH"],
+        "work": ["A", "PATH", "SHELL"],
+        "work 2": ["O", "PATH", "SHELL"],
     }
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import pwd
 import re
@@ -12,6 +11,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,17 +19,13 @@ from typing import Any, ClassVar
 from tasktree import Item, TasktreeError
 from tasktree.accounts import AccountError, account_to_run_as
 from tasktree.commands.options import BuiltIn, Options
+from tasktree.commands.shell import QUOTED, Script, script_of
 
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
 _OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|;|<|2?>>?|2>&1|[0-9&]?>>?[&/]\S*)(?!\S)")
 # A program may want these as they are, so they get only a warning.
 _EXPANSION = re.compile(
     r"\$(?!items\b)[\w{(]\S*|`\S*|(?<!\S)(?:~(?:/\S*)?(?!\S)|[0-9&]?[<>]\S+)|[*|]|&&|;(?!\S)"
 )
-
-_WORD = r"""(?:[\w./=:,+@%~*?-]|\$\w|'[^']*'|"[^"`$\\]*")++"""
-_PLAIN_LINE = re.compile(rf"{_WORD}(?:(?: +(?:\|\|?|&&|[0-9]?>>?) *| +){_WORD})*+(?: +2>&1)?")
-_KEYWORD = re.compile(r"\b(?:if|then|elif|else|fi|for|while|until|do|done|case|esac|in)\b")
 
 _HARMLESS = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+|TZ|PYTHONUNBUFFERED")
 
@@ -63,7 +59,7 @@ def _arguments(options: Options) -> list[str]:
     if isinstance(options.get("Arguments"), list | tuple):
         return options.texts("Arguments")
     words = options.parsed("Arguments", shlex.split, "")
-    unquoted = _QUOTED.sub("x", options.text("Arguments", ""))
+    unquoted = QUOTED.sub("x", options.text("Arguments", ""))
     advice = (
         "write the whole line as `Shell:` instead of Program, or put it in quotes to pass it on as it is."
     )
@@ -97,25 +93,18 @@ def _find(options: Options, option: str, program: str) -> str:
     raise options.refusal(option, f"{program!r:.200} cannot be run: {remedy}.", "machine")
 
 
-def _shell_line(options: Options) -> list[str]:
+def _script(options: Options) -> Script:
     options.text("Shell")
-    shell, line = options["Environment"].get("SHELL"), options.exact_text("Shell")
-    if options.only_checking and not shell and (error := _syntax_error(line)):
-        advice = "If it is for bash, add `Environment: {SHELL: /bin/bash}`."
-        if line.count('"') % 2 or line.count("'") % 2:
-            advice = "YAML ends a value at ` #`; to keep that, put it on a line of its own below `Shell: |`."
-        raise options.refusal("Shell", f"/bin/sh cannot read it: {error}. {advice}")
-    return [_find(options, "Environment", shell) if shell else "/bin/sh", "-c", line]
-
-
-@functools.lru_cache(maxsize=1024)
-def _syntax_error(line: str) -> str | None:
-    """With -n, the shell reads the line and runs nothing."""
-    if _PLAIN_LINE.fullmatch(line.strip()) and not _KEYWORD.search(line):
-        return None  # Starting a shell for each of thousands of schedules takes seconds.
-    done = subprocess.run(["/bin/sh", "-n"], input=line.encode(errors="replace"), capture_output=True)
-    said = done.stderr.decode(errors="replace").strip().removeprefix("/bin/sh: ")
-    return f"line {said.removeprefix('line ')}".partition("\n")[0][:200] if done.returncode else None
+    script = script_of(options.exact_text("Shell"), options["Environment"].get("SHELL"))
+    if script.is_named:
+        named_in = "Shell" if script.needs_file else "Environment"
+        script = script._replace(program=_find(options, named_in, script.program))
+    if options.only_checking:
+        if error := script.syntax_error():
+            raise options.refusal("Shell", f"{script.program} cannot read it: {error}.")
+        for doubt in script.doubts():
+            options.doubt("Shell", doubt)
+    return script
 
 
 _SURROUNDINGS = {
@@ -143,15 +132,27 @@ class RunProgram(BuiltIn):
 
 
 class RunShell(BuiltIn):
-    """Gives a line to /bin/sh exactly as it was typed."""
+    """Gives a text to bash, or to the program that it names, exactly as it was typed."""
 
-    readers: ClassVar = {"Shell": _shell_line, **_SURROUNDINGS}
+    readers: ClassVar = {"Shell": _script, **_SURROUNDINGS}
 
     def perform(self, options: Options, items: Sequence[Item]) -> None:
-        _run(options, "Shell", options["Shell"], "The shell line")
+        script: Script = options["Shell"]
+        line = [script.program, *script.options]
+        if not script.needs_file:
+            _run(options, "Shell", [*line, "-c", script.text], "The shell line", script.rules())
+            return
+        # A folder of its own, since Python and others import from the folder of their script.
+        with tempfile.TemporaryDirectory(prefix="tasktree-", ignore_cleanup_errors=True) as folder:
+            file = Path(folder, "script")
+            file.write_bytes(_encoded(script.text))
+            if account := options["Run as"]:
+                for path in (file, folder):
+                    os.chown(path, account.pw_uid, -1)
+            _run(options, "Shell", [*line, str(file)], "The script")
 
 
-def _run(options: Options, option: str, line: list[str], label: str) -> None:
+def _run(options: Options, option: str, line: list[str], label: str, advice: str = "") -> None:
     # Without PYTHONUNBUFFERED, what a Python program has printed is lost when it is killed at a timeout.
     variables = {"PYTHONUNBUFFERED": "1", **_identity(), **os.environ}
     more: dict[str, Any] = {}
@@ -178,7 +179,7 @@ def _run(options: Options, option: str, line: list[str], label: str) -> None:
     if (code := done.returncode) < 0:
         raise TasktreeError(f"{label} was ended by signal {-code} ({signal.strsignal(-code)}).")
     if code:
-        raise TasktreeError(f"{label} exited with code {code}.")
+        raise TasktreeError(f"{label} exited with code {code}.{advice}")
 
 
 def _identity() -> dict[str, str]:

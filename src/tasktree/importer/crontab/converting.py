@@ -53,6 +53,7 @@ def convert(entry: CronEntry, file: CronFile, settings: Settings) -> CronSchedul
     # Cron does not let a crontab change LOGNAME.
     variables = {name: value for name, value in entry.variables.items() if name != "LOGNAME"}
     variables.setdefault("PATH", _CRONS_PATH)
+    variables.setdefault("SHELL", "/bin/sh")
 
     result = CronSchedule(shell if re.search(r"\\\s+$", shell) else shell.rstrip(" \t"), user)
     fields = result.fields
