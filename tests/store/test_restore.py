@@ -1,4 +1,5 @@
 import sqlite3
+import subprocess
 
 import pytest
 
@@ -61,3 +62,36 @@ def test_a_damaged_store_is_put_aside_and_restored(site, tmp_path):
     assert restore_store(settings, backup, "me").read_text().startswith("Not a database")
     with WorkQueue(settings) as queue:
         assert queue.add("kept", 2) == 2
+
+
+@pytest.mark.parametrize("of_whole_schema", [False, True])
+def test_a_restore_leaves_an_applications_objects_as_they_are(
+    site, postgres, postgres_url, tmp_path, of_whole_schema
+):
+    def application(statement):
+        return postgres.sql(postgres_url, statement)
+
+    settings = load_settings(site.config(store=postgres_url))
+    application("CREATE TABLE orders (id serial PRIMARY KEY); CREATE TYPE size AS ENUM ('small')")
+    application("CREATE FUNCTION vat() RETURNS int LANGUAGE sql AS 'SELECT 19'")
+    with WorkQueue(settings) as queue:
+        queue.add("kept", 1)
+        backup = back_up(location_of(settings), tmp_path / "backup")
+        if of_whole_schema:  # As release 0.2.0 wrote them.
+            subprocess.run(["pg_dump", "--format=custom", f"--file={backup}", postgres_url], check=True)
+        queue.add("kept", 2)
+    application("CREATE OR REPLACE FUNCTION vat() RETURNS int LANGUAGE sql AS 'SELECT 21'")
+    application("INSERT INTO orders DEFAULT VALUES; ALTER TYPE size ADD VALUE 'large'")
+    application("INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('theirs', 'theirs')")
+    indexes = application("SELECT indexdef FROM pg_indexes ORDER BY 1")
+
+    application("CREATE VIEW backlog AS SELECT * FROM work_items")
+    with pytest.raises(TasktreeError, match="view backlog"):
+        restore_store(settings, backup, "me")
+    application("DROP VIEW backlog")
+    restore_store(settings, backup, "me")
+
+    assert application("SELECT payload FROM work_items") == [("1",)]
+    assert application("SELECT indexdef FROM pg_indexes ORDER BY 1") == indexes
+    assert application("SELECT vat(), 'large'::size::text, nextval('orders_id_seq')") == [(21, "large", 2)]
+    assert application("SELECT task_name FROM procrastinate_jobs") == [("theirs",)]

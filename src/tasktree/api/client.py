@@ -21,7 +21,7 @@ class Client:
         elif config is None and (job := current_job_or_none()):
             self._settings = job.settings
         else:
-            self._settings = load_settings(None if config is None else Path(config))
+            self._settings = load_settings(None if config is None else Path(config), for_caller=True)
         self._store = store_of(self._settings)
 
     def close(self) -> None:

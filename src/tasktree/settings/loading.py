@@ -34,6 +34,15 @@ from tasktree.settings.shapes import Found, Reader
 CONFIG_NAME = "sitecore.config.yaml"
 _NAMES = (CONFIG_NAME, "sitecore.config.yml")
 _OVERRIDES = {key: f"TASKTREE_{key.upper()}" for key in ("store", "server", "server_tags", "environment")}
+_KEYS_OF_CALLERS = "store", "group", "pools", "notifications"
+"""A program that only queues jobs cannot do without these."""
+_STAND_INS = {
+    "notifications": "unset://unset",
+    "defaults": "unset://unset",
+    "pools": "1",
+    "scheduling": "unset",
+}
+"""Of these keys such a program needs the names that they declare, and not their secret values."""
 _MAIL_PORTS = {"starttls": 587, "ssl": 465, "none": 25}
 
 
@@ -81,10 +90,14 @@ def _is_same(one: Path, other: Path) -> bool:
         return False
 
 
-def load_settings(file: Path | None = None) -> Settings:
-    """Read a config, found as by `find_config`. Raises ProblemsError with all that is wrong in it."""
+def load_settings(file: Path | None = None, *, for_caller: bool = False) -> Settings:
+    """Read a config, found as by `find_config`. Raises ProblemsError with all that is wrong in it.
+
+    `for_caller` is for a program that only queues jobs, and may lack the agent's environment variables.
+    """
     reader = Reader(find_config(file))
-    found: Found = CONFIG.read(_with_overrides(reader.value), (), reader)
+    document = _with_overrides(reader.value)
+    found: Found = CONFIG.read(_callers_part(document, reader) if for_caller else document, (), reader)
     scheduling = found.get("scheduling", Found(()))
     databases = found.get("databases") or {"master": "content"}
     entries = scheduling.get("agents", (Found(()),))
@@ -145,6 +158,25 @@ def _with_overrides(document: dict[str, Value]) -> dict[str, Value]:
             document = {name: value for name, value in document.items() if field_key(name) != field_key(key)}
             document[key] = f"${{{variable}}}"
     return document
+
+
+def _callers_part(document: dict[str, Value], reader: Reader) -> dict[str, Value]:
+    """The document without the keys that a caller can do without and that cannot be read here.
+
+    An unknown key stays, and is refused: it may be a misspelt `store`.
+    """
+    reader.stand_ins = _STAND_INS
+    optional = {field_key(name): key for name, key in CONFIG.keys.items() if name not in _KEYS_OF_CALLERS}
+    part: dict[str, Value] = {}
+    for name, value in document.items():
+        if key := optional.get(field_key(name)):
+            key.shape.read(value, (name,), reader)
+        if not reader.problems:
+            part[name] = value
+        elif field_key(name) == "mail":  # A caller sends none, but checks that the agent can.
+            part[name] = {"host": "unset"}
+        reader.problems.clear()
+    return part
 
 
 def _tags(entries: tuple[str, ...]) -> tuple[str, ...]:

@@ -45,6 +45,8 @@ class Reader:
         self.value: dict[str, Value] = document.value
         self.problems: list[Problem] = []
         self.variables: dict[str, str] = {}
+        self.stand_ins: Mapping[str, str] = {}
+        """For some top-level keys, the text to use in place of a variable that is not set."""
         self.quoted, self.nulls = document.quoted, document.nulls
         self._lines = document.lines
 
@@ -71,6 +73,8 @@ class Reader:
                 return default
             elif name in os.environ:
                 return self.variables.setdefault(name, os.environ[name])
+            elif at and (stand_in := self.stand_ins.get(field_key(str(at[0])))):
+                return stand_in
             else:
                 self.report(
                     at,

@@ -20,8 +20,9 @@ from tasktree.store.state_folder import find_state
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _DUMP_HEADER = b"PGDMP"
-_NEVER_REUSED = "job", "switch"
-"""Counters that a restore does not turn back: a program that holds a job's handle must not get another job."""
+_NEVER_TURNED_BACK = "job", "switch", "procrastinate migration"
+"""Counters that a restore keeps. A program that holds a job's handle must not get another job, and Procrastinate's
+tables stay as they are."""
 _TABLES_WITH_CONTENTS = "jobs", "work_items", "schedules", "switches", "features", "audit"
 """A store with no row in these has been opened, but nothing has been done with it."""
 _PAGES_PER_STEP = 8
@@ -70,9 +71,9 @@ def restore(location: Location, backup: Path, keep_as: Path, *, only_if_empty: b
         from tasktree.store.maintenance import postgres_dump
 
         with open_store(location) as store:
-            postgres_dump.check(store, backup)
+            entries = postgres_dump.our_entries(store, backup)
             kept, numbers = back_up(location, keep_as), _numbers_of(store)
-            postgres_dump.restore(store, backup)
+            postgres_dump.restore(store, backup, entries)
         with open_store(location) as store:
             _continue_numbers(store, numbers)
         return kept
@@ -117,9 +118,8 @@ def is_damage(error: TasktreeError) -> bool:
 
 
 def _numbers_of(store: Store) -> dict[str, int]:
-    query = select(tables.counters).where(tables.counters.c.name.in_(_NEVER_REUSED))
     with store.read() as tx:
-        return {name: value for name, value in tx.connection.execute(query)}  # noqa: C416 (a Result has keys)
+        return {name: value for name in _NEVER_TURNED_BACK if (value := counters.get(tx, name))}
 
 
 def _continue_numbers(store: Store, numbers: dict[str, int]) -> None:

@@ -1,4 +1,7 @@
-"""Backups of a PostgreSQL store, through pg_dump and pg_restore. Other applications' tables are left alone."""
+"""Backups of a PostgreSQL store, through pg_dump and pg_restore. Only our own tables are read or replaced.
+
+Procrastinate's tables are not among them: they may hold another program's jobs, and agents replace lost deliveries.
+"""
 
 from __future__ import annotations
 
@@ -16,72 +19,61 @@ from tasktree.store import tables
 from tasktree.store.database import Store
 from tasktree.store.engines.postgres import PostgresStore
 
-_SCHEMA = text(
-    "SELECT nspname FROM pg_namespace JOIN pg_class ON relnamespace = pg_namespace.oid "
-    "WHERE pg_class.oid = 'tasktree_format'::regclass"
+_TABLES = *tables.metadata.tables, "tasktree_format"
+_FORMER_TABLES = ("errands",)
+"""An older dump has these, and the migration that follows its restore needs them."""
+# An entry of `pg_restore --list --verbose`, of the kinds that make up a table, with the entries that it needs.
+_ENTRY = re.compile(
+    r"^(?P<number>\d+); \d+ \d+ "
+    r"(?P<kind>TABLE DATA|TABLE|SEQUENCE OWNED BY|SEQUENCE SET|SEQUENCE|DEFAULT|CONSTRAINT|INDEX) "
+    r"(?P<name>.*)(?:\n;\s+depends on:(?P<needs>.*))?",
+    re.MULTILINE,
 )
-# Each table, view and sequence of our schema, with the table that it belongs to.
-_RELATIONS = text("""
-SELECT relname, coalesce(
-    (SELECT owner.relname FROM pg_depend JOIN pg_class owner ON owner.oid = refobjid
-     WHERE objid = relation.oid AND relation.relkind = 'S' AND deptype IN ('a', 'i')
-         AND classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass),
-    relname)
-FROM pg_class relation WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
-    AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'tasktree_format'::regclass)
-""")
 
 
 def dump(store: Store, file: Path) -> None:
-    schema = _schema_of(store)
-    with store.read() as tx:
-        others = [name for name, table in tx.connection.execute(_RELATIONS) if not _is_ours(table)]
-        schemas = tx.connection.scalars(text("SELECT nspname FROM pg_namespace")).all()
-    options = [f"--exclude-table={_quoted(schema)}.{_quoted(name)}" for name in others]
-    if schema == "public":  # Named with --schema, it would be created by a restore, which then fails.
-        options += [f"--exclude-schema={_quoted(name)}" for name in schemas if name != schema]
-        options += ["--no-blobs", "--no-publications", "--no-subscriptions"]
-    else:
-        options.append(f"--schema={_quoted(schema)}")
+    options = [f"--table={name}" for name in _full_names(store)]
     _run("pg_dump", "--format=custom", *options, f"--file={file}", on=store)
 
 
-def check(store: Store, backup: Path) -> None:
-    """Refuse a dump that lacks this store, or whose restore would replace another application's tables."""
+def our_entries(store: Store, backup: Path) -> list[str]:
+    """The numbers of the dump's entries that make up our tables. A dump of release 0.2.0 holds others too."""
     schema = _schema_of(store)
-    listing = _run("pg_restore", "--list", f"--schema={schema}", str(backup.absolute()))
-    found = re.findall(rf"^\d+; \d+ \d+ TABLE {re.escape(schema)} (\S+) ", listing, re.MULTILINE)
+    entries = list(_ENTRY.finditer(_run("pg_restore", "--list", "--verbose", str(backup.absolute()))))
+    found = {
+        name: entry["number"]
+        for entry in entries
+        for name in (*_TABLES, *_FORMER_TABLES)
+        if entry["kind"] == "TABLE" and entry["name"].startswith(f"{schema} {name} ")
+    }
     if "tasktree_format" not in found:
         raise TasktreeError(f"{backup} holds no store in the schema {schema}, which this site uses.")
-    # A table that a later release has dropped is no obstacle, so only those that exist count.
-    with store.read() as tx:
-        others = {name for name, table in tx.connection.execute(_RELATIONS) if not _is_ours(table)}
-    if shared := others.intersection(found):
-        raise TasktreeError(
-            f"{backup} also holds another application's table {min(shared)}. Restore it into an empty "
-            "database with pg_restore, and point `store` there."
-        )
+    ours = set(found.values())
+    for entry in entries:  # Each comes after those that it needs.
+        if entry["kind"] != "TABLE" and ours.intersection((entry["needs"] or "").split()):
+            ours.add(entry["number"])
+    return [entry["number"] for entry in entries if entry["number"] in ours]
 
 
-def restore(store: Store, backup: Path) -> None:
-    schema = _schema_of(store)
-    # pg_restore drops only what the dump holds, and a dump of an older release lacks our newer tables.
-    ours = ", ".join(f"{_quoted(schema)}.{_quoted(name)}" for name in tables.metadata.tables)
+def restore(store: Store, backup: Path, entries: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "entries").write_text("\n".join(entries))
         script = f"--file={folder}/restore.sql"
-        options = "--clean", "--if-exists", "--no-owner", "--no-privileges", f"--schema={schema}"
+        options = "--no-owner", "--no-privileges", f"--use-list={folder}/entries"
         _run("pg_restore", *options, script, str(backup.absolute()))
-        drop = f"--command=DROP TABLE IF EXISTS {ours} CASCADE"
+        # Without CASCADE: if another program has a view of our tables, the restore fails and names it.
+        drop = f"--command=DROP TABLE IF EXISTS {', '.join(_full_names(store))}"
         _run("psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", drop, script, on=store)
+
+
+def _full_names(store: Store) -> list[str]:
+    schema = _quoted(_schema_of(store))
+    return [f"{schema}.{_quoted(name)}" for name in _TABLES]
 
 
 def _schema_of(store: Store) -> str:
     with store.read() as tx:
-        return str(tx.connection.scalar(_SCHEMA))
-
-
-def _is_ours(table: str) -> bool:
-    return table in tables.metadata.tables or table == "tasktree_format" or table.startswith("procrastinate_")
+        return str(tx.connection.scalar(text("SELECT current_schema()")))
 
 
 def _quoted(name: str) -> str:
