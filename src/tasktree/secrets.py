@@ -1,15 +1,17 @@
-"""Hiding the config's secrets in text that is stored, shown or sent."""
+"""Reading ${NAME} from the environment, and hiding secrets in text that is stored, shown or sent."""
 
 from __future__ import annotations
 
 import json
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _MASK = "[secret]"
 _SHORTEST_SECRET = 4
 _PERHAPS_CUT = 1000
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
 _SECRET_NAME = re.compile(
     r"passw|pwd(?!$)|[_-]pwd$|(^|[_-])(pass|auth|dsn)$|secret|token(?!s|iz)|credential|authorization|cookie"
     r"|webhook|signature|(^|api|access|private|[_-])key$",
@@ -20,6 +22,38 @@ _SECRET_NAME = re.compile(
 def looks_secret(name: str) -> bool:
     """Whether a variable, header or parameter of this name is likely to hold a secret."""
     return _SECRET_NAME.search(name) is not None or name in ("pwd", "Pwd")  # $PWD is the current folder.
+
+
+class UnsetVariableError(ValueError):
+    """Its text names the variable and says what to do."""
+
+
+def expand_variables(text: str, under: str, keep_secret: Callable[[str], object]) -> str:
+    """The text with each `${NAME}` read from the environment. An empty one would turn ${A}/logs into /logs.
+
+    A value is a secret if the variable's name looks like one, or the name `under` which the text stands,
+    or the name before it in the text, as in `?token=${T}` and `://user:${P}@`.
+    """
+
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if name is None:
+            return "${"
+        if not (value := os.environ.get(name, "")).strip():
+            if default is not None:
+                return default
+            raise UnsetVariableError(
+                f"the environment variable {name} is empty or not set; set it for the agent, "
+                f"or write $${{{name}}} for the text itself."
+            )
+        before = text[max(match.start() - 100, 0) : match.start()]
+        label = re.search(r"([\w-]+)\W{0,3}[=:]\W{0,3}$", before)
+        is_password = re.search(r"://[^/@]*:$", before) and text.startswith("@", match.end())
+        if is_password or any(map(looks_secret, (name, under, label[1] if label else ""))):
+            keep_secret(value.strip())
+        return value
+
+    return _VARIABLE.sub(value_of, text)
 
 
 class Secrets:

@@ -36,6 +36,8 @@ class ScheduleSpec(_Spec, tag="schedule", kw_only=True):
     command: dict[str, Any] | None = None
     """None if the schedule holds its own command."""
     parameters: list[Any] = []
+    own_fields: list[str] = []
+    """The names of the fields in its files that tasktree does not read."""
     properties: dict[str, Any] = {}
     items: Any = None
     places: dict[str, str] = {}

@@ -21,7 +21,7 @@ def test_functions_shell_lines_and_programs_run_with_their_arguments(site):
         "Pair": "Command: Archive\nParameters: {limit: 3}",
         "Own": "Type: site_code.archive\nParameters: {delete: yes}",
         "Tag": 'Type: site_code\nMethod: tag\nParameters: ["7", [1.10, 2]]',
-        "Resize": "Type: site_code.resize\nParameters: [0640]\nWork item type: picture",
+        "Resize": "Type: site_code.resize\nParameters: [640]\nWork item type: picture",
         "Shell": "Shell: cat > \"$NAME.txt\"; echo '${NAME} $items' >> $NAME.txt\n"
         "Environment: {NAME: out}\nInput: ' hi '",
         "Program": "Program: touch\nArguments: \"'a b'\"\nFolder: content",

@@ -104,7 +104,8 @@ def test_a_decorated_function_and_a_method_of_a_class_can_be_the_type():
 @pytest.mark.parametrize(
     ("annotation", "given", "expected"),
     [
-        (int, "010", 10),
+        (int, "09", 9),
+        (int, "0o644", 0o644),
         (float, 1, 1.0),
         (str, 1.5, "1.5"),
         (str, None, "null"),

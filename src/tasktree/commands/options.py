@@ -5,23 +5,21 @@ from __future__ import annotations
 import difflib
 import functools
 import os
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from tasktree import Item, ScheduleItem, TasktreeError, current_job
 from tasktree.api.current import hide_secret
 from tasktree.content import internals
-from tasktree.content.formats.literals import AsTyped, as_typed
+from tasktree.content.formats.literals import AsTyped, WithVariables, as_typed, with_texts
 from tasktree.content.names import field_key, parse_switch
-from tasktree.secrets import Secrets, looks_secret
+from tasktree.secrets import Secrets, UnsetVariableError, expand_variables
 
 if TYPE_CHECKING:
     from tasktree.settings import Settings
 
-_VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)\}")
 _HANDWRITTEN_ONLY = ("runas", "input")
 _Parsed = TypeVar("_Parsed")
 
@@ -33,6 +31,13 @@ class OptionError(TasktreeError):
     def __init__(self, place: str, option: str, message: str, cause: Cause) -> None:
         super().__init__(f"{place}: {option}: {message}")
         self.option, self.message, self.cause = option, message, cause
+
+
+class _Verbatim(str):
+    """Text in which ${NAME} is not read: it came from code or `--with`, or has been filled in already."""
+
+    def strip(self, chars: str | None = None, /) -> _Verbatim:
+        return _Verbatim(super().strip(chars))
 
 
 class Options:
@@ -121,15 +126,18 @@ class Options:
     def texts(self, name: str) -> list[str]:
         """A required list, or one text."""
         value = self.get(name)
-        return self._flat(name, value) if isinstance(value, list | tuple) else [self.text(name)]
+        if not isinstance(value, list | tuple):
+            return [self.text(name)]
+        self._check_flat(name, value)
+        return [self._single(name, each) for each in value]
 
     def pairs(self, name: str, key: Callable[[str], str] = str) -> dict[str, str]:
         """The maps of all sources as one, with the environment filled in. Equal `key`s are one name."""
-        merged: dict[str, tuple[str, str]] = {}
+        merged: dict[str, tuple[str, object]] = {}
         for value in reversed(self._given[name]):
             if isinstance(value, Mapping):
-                texts = self._flat(name, list(value.values()))
-                merged |= {key(each): (each, text) for each, text in zip(value, texts, strict=True)}
+                self._check_flat(name, value.values())
+                merged |= {key(each): (each, text) for each, text in value.items()}
             elif not _is_empty(value):
                 raise self.refusal(
                     name, "must be a map; put each `name: value` on an indented line of its own."
@@ -149,27 +157,14 @@ class Options:
             raise self.refusal(name, f"{folder} is not a folder; create it, or name another.", "changeable")
         return folder
 
-    def expand(self, name: str, text: str, under: str = "") -> str:
-        """The text with each `${NAME}` read from the environment. An empty one would turn ${A}/logs into /logs.
-
-        A value is a secret if the variable's name looks like one, or the name `under` which the text stands,
-        or the name before it in the text, as in `?token=${T}` and `://user:${P}@`.
-        """
-
-        def value_of(match: re.Match[str]) -> str:
-            if match[1] is None:
-                return "${"
-            if not (value := os.environ.get(match[1], "")).strip():
-                message = f"the environment variable {match[1]} is empty or not set; set it for the agent."
-                raise self.refusal(name, message, "changeable")
-            before = text[max(match.start() - 100, 0) : match.start()]
-            label = re.search(r"([\w-]+)\W{0,3}[=:]\W{0,3}$", before)
-            is_password = re.search(r"://[^/@]*:$", before) and text.startswith("@", match.end())
-            if is_password or any(map(looks_secret, (match[1], under, label[1] if label else ""))):
-                self._keep_secret(value.strip())
+    def expand(self, name: str, value: object, under: str = "") -> str:
+        """The value as text, with each `${NAME}` read from the environment if it comes from a file."""
+        if isinstance(value, _Verbatim):
             return value
-
-        return _VARIABLE.sub(value_of, text)
+        try:
+            return _Verbatim(expand_variables(as_typed(value), under, self._keep_secret))
+        except UnsetVariableError as error:
+            raise self.refusal(name, str(error), "changeable") from None
 
     def _keep_secret(self, value: str) -> None:
         if value not in self._secrets:
@@ -183,12 +178,14 @@ class Options:
     def _single(self, name: str, value: object) -> str:
         if isinstance(value, list | tuple | Mapping):
             raise self.refusal(name, "must be text; put it in quotes if it begins with [ or {.")
-        return as_typed(value)
+        # In a Shell text, ${NAME} is for the shell to read.
+        if isinstance(value, WithVariables) and name != "Shell":
+            return self.expand(name, value)
+        return value if isinstance(value, _Verbatim) else as_typed(value)
 
-    def _flat(self, name: str, values: Sequence[object]) -> list[str]:
+    def _check_flat(self, name: str, values: Iterable[object]) -> None:
         if any(isinstance(each, list | tuple | Mapping) for each in values):
             raise self.refusal(name, "every entry must be text; put one that holds `: `, [ or { in quotes.")
-        return [as_typed(each) for each in values]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -215,8 +212,11 @@ def sources_of(
 ) -> list[Mapping[str, Any]]:
     """Where options are looked for, in order."""
     own, shared = (_fields_of(item) if item is not None else {} for item in (schedule, command))
+    given = with_texts(
+        dict(parameters), lambda text, _: _Verbatim(text) if type(text) is not WithVariables else text
+    )
     # Of two spellings of one option among the parameters, the later one was laid over the other.
-    return [dict(reversed(list(parameters.items()))), own, properties, shared]
+    return [dict(reversed(given.items())), own, properties, shared]
 
 
 class BuiltIn(ABC):

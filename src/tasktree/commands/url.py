@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
+from tasktree.content.formats.literals import with_texts
 
 _READ = 1 << 16
 _SHOWN = 2000
@@ -39,14 +40,7 @@ def _headers(options: Options) -> dict[str, bytes]:
 
 
 def _body(options: Options) -> Any:
-    def expanded(value: Any, under: str) -> Any:
-        if isinstance(value, dict):
-            return {name: expanded(part, name) for name, part in value.items()}
-        if isinstance(value, list):
-            return [expanded(part, under) for part in value]
-        return options.expand("Body", value, under) if isinstance(value, str) else value
-
-    return expanded(options.get("Body"), "")
+    return with_texts(options.get("Body"), lambda text, under: options.expand("Body", text, under))
 
 
 class CallUrl(BuiltIn):
@@ -68,7 +62,7 @@ class CallUrl(BuiltIn):
 
         from tasktree.web import ProxySettingError, http_client
 
-        typed, url, seconds = options.text("URL"), options["URL"], options["Request timeout"]
+        typed, url, seconds = str(options.get("URL")).strip(), options["URL"], options["Request timeout"]
         body, kind = _content(options["Body"], items)
         headers = httpx.Headers({"Content-Type": kind} if body else {})
         headers.update(options["Headers"])

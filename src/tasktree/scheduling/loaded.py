@@ -15,6 +15,7 @@ from tasktree.content.selection import locate
 from tasktree.content.tree import Tree
 from tasktree.scheduling.work_types import type_key
 from tasktree.tasks.schedule import Schedule
+from tasktree.tasks.what_runs import own_fields
 
 _LARGEST_SNAPSHOT = 4096
 _NO_PLACES: Mapping[str, str] = {}
@@ -51,6 +52,7 @@ class Loaded(NamedTuple):
             "schedule": _packed(schedule.item, folder),
             "command": None if schedule.owns_command else _packed(schedule.command, folder),
             "parameters": packed(schedule.parameters),
+            "own_fields": own_fields(schedule),
             "properties": schedule.properties,
             "items": schedule.items,
             "places": {name: place.removeprefix(folder) for name, place in self.places.items()},

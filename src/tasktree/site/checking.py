@@ -106,6 +106,7 @@ def _uses(site: Site) -> Iterator[_Use]:
             question = _question(call.type, call.method, call.default_method)
             # One with an error may have lost its parameters to that error.
             question["call"] = None if schedule.error else call._asdict()
+            question["runs_here"] = _runs_here(schedule, settings)
             yield _Use(question, schedule.command, schedule.item, lines.get(schedule.name))
             used.add(schedule.command and schedule.command.file)
     for unused in site.catalog.commands():
@@ -162,9 +163,8 @@ def unusable_options(site: Site) -> Iterator[Problem]:
     settings = site.settings
     lines = {agent.name: agent.line for agent in settings.plain_agents}
     for schedule in site.catalog.schedules.values():
-        runs_here = not schedule.for_other_environment and settings.is_server(schedule.server)
         for fault in _option_faults(schedule, settings):
-            if runs_here or fault.cause == "files":
+            if _runs_here(schedule, settings) or fault.cause == "files":
                 holders = schedule.item, schedule.command
                 # A plain agent runs despite a parameter that is no option.
                 harmless = fault.option == "Parameters" and schedule.kind == "agent"
@@ -173,6 +173,10 @@ def unusable_options(site: Site) -> Iterator[Problem]:
                     f"{fault.option}: {fault.message}",
                     "warning" if harmless or fault.cause == "changeable" else "error",
                 )
+
+
+def _runs_here(schedule: Schedule, settings: Settings) -> bool:
+    return not schedule.for_other_environment and settings.is_server(schedule.server)
 
 
 def _built_in(schedule: Schedule, settings: Settings) -> type[BuiltIn] | None:

@@ -12,7 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from tasktree.content import internals
-from tasktree.content.formats.literals import Word, literal, unpacked, with_literals
+from tasktree.content.formats.literals import (
+    WithVariables,
+    Word,
+    literal,
+    unpacked,
+    with_literals,
+    with_texts,
+)
 from tasktree.content.item import Item
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.secrets import looks_secret
@@ -25,6 +32,8 @@ def parameters_of(item: Item) -> Parameters:
     record = internals.record(item)
     name = record.names()["parameters"]
     found: Parameters = with_literals(record.fields[name], (name,), set(record.quoted))
+    if internals.file_name(item):  # An item without a file was made by code.
+        found = with_texts(found, lambda text, _: WithVariables(text) if "${" in text else text)
     return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from tasktree.tasks.commands import Reference, settle_type
 from tasktree.tasks.fields import SCHEDULE_WITH_OWN_COMMAND, is_blank, problem_at
 from tasktree.tasks.foreign import BUILT_IN, RUNS_A_PROGRAM, foreign_fields
 from tasktree.tasks.parameters import parameters_of
+from tasktree.tasks.schedule import Schedule
 
 
 def add_command(
@@ -34,6 +36,20 @@ def check_command(item: Item, values: dict[str, Any], settings: Settings, proble
     if type_name.startswith(BUILT_IN):
         problems += _not_for_built_ins(item, values)
     problems += foreign_fields(item, type_name, runs_itself="owns_command" in values)
+
+
+def own_fields(schedule: Schedule) -> list[str]:
+    """The hand-written fields of a schedule and its command that only the user's own code could read."""
+    if schedule.kind != "item" or schedule.type.startswith(BUILT_IN):
+        return []
+    items = (schedule.item,) if schedule.owns_command else (schedule.item, schedule.command)
+    records = (internals.own_record(item) for item in items if item is not None)
+    return [name for record in records if not record.serialized for name in _unknown(tuple(record.fields))]
+
+
+@functools.lru_cache(maxsize=256)
+def _unknown(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if not (name.startswith("_") or SCHEDULE_WITH_OWN_COMMAND.knows(name))]
 
 
 def _add_named_command(

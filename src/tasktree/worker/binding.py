@@ -10,9 +10,19 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any, Literal, NamedTuple
 
-from tasktree.content.formats.literals import as_typed, packed, unpacked
+from tasktree.api.current import hide_secret
+from tasktree.content.formats.literals import (
+    WithVariables,
+    Word,
+    as_typed,
+    literal,
+    packed,
+    unpacked,
+    with_texts,
+)
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
+from tasktree.secrets import UnsetVariableError, expand_variables
 from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, Spec
 
 Kind = Literal["schedule", "consumer", "agent", "job"]
@@ -40,6 +50,8 @@ class Call(NamedTuple):
     """Maps and lists, each laid over those before it: the command's, the schedule's, and `--with`."""
     by_position: bool = False
     """Whether required parameters of other names get the items, the command and the schedule."""
+    own_fields: Sequence[str] = ()
+    """The names of the fields in its files that tasktree does not read."""
 
     @classmethod
     def from_spec(
@@ -59,6 +71,7 @@ class Call(NamedTuple):
             "consumer" if isinstance(spec, ConsumerSpec) else "schedule",
             [*spec.parameters, *last],
             by_position=spec.command is not None and not spec.parameters,
+            own_fields=tuple(spec.own_fields),
         )
 
     @property
@@ -89,6 +102,16 @@ class Arguments(NamedTuple):
 
 
 def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
+    if (
+        getattr(function, "__module__", None) == "django.core.management"
+        and getattr(function, "__name__", None) == "call_command"
+    ):
+        # A management command parses its words itself, so they must reach it as they were typed.
+        return [
+            Parameter("command_name", Parameter.POSITIONAL_OR_KEYWORD, annotation=str),
+            Parameter("args", Parameter.VAR_POSITIONAL, annotation=str | list[str]),
+            Parameter("options", Parameter.VAR_KEYWORD),
+        ]
     try:
         if sys.version_info >= (3, 14):
             from annotationlib import Format
@@ -102,14 +125,19 @@ def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
     return list(signature.parameters.values())
 
 
-def bind(call: Call, function: Callable[..., Any], parameters: Sequence[Parameter]) -> Arguments:
-    """The arguments for a function that has these parameters. Raises ParameterError."""
+def bind(
+    call: Call, function: Callable[..., Any], parameters: Sequence[Parameter], unset: list[str] | None = None
+) -> Arguments:
+    """The arguments for a function that has these parameters. Raises ParameterError.
+
+    With `unset`, the message for an environment variable that is not set is added there, and is no error.
+    """
     if call.kind == "job":  # They are Python's own values, so Python's own rules apply.
         return Arguments(
             [each for layer in call.parameters if isinstance(layer, list) for each in layer],
             {k: v for layer in call.parameters if isinstance(layer, dict) for k, v in layer.items()},
         )
-    return _Binding(call, function, parameters).arguments()
+    return _Binding(call, function, parameters, unset).arguments()
 
 
 def _decorated_by(wrapper: Callable[..., Any]) -> Callable[..., Any] | None:
@@ -131,9 +159,24 @@ def _decorated_by(wrapper: Callable[..., Any]) -> Callable[..., Any] | None:
     return function
 
 
+def _with_variables_read(text: str, under: str) -> object:
+    """A variable's value is text, as in `os.environ`, except that `false` must not arrive as a true text."""
+    if not isinstance(text, WithVariables):
+        return text
+    value = expand_variables(text, under, hide_secret)
+    return Word(value) if isinstance(literal(value), Word | bool) else value
+
+
 class _Binding:
-    def __init__(self, call: Call, function: Callable[..., Any], parameters: Sequence[Parameter]) -> None:
+    def __init__(
+        self,
+        call: Call,
+        function: Callable[..., Any],
+        parameters: Sequence[Parameter],
+        unset: list[str] | None,
+    ) -> None:
         self._call = call
+        self._unset = unset
         self._function = function
         self._offers = _OFFERS.get(call.kind, ())
         self._field = "parameters" if call.kind == "agent" else "Parameters"
@@ -153,6 +196,7 @@ class _Binding:
                 self._take_map(layer)
             else:
                 self._take_list(layer)
+        self._check_own_fields()
         values = {name: self._value(each, index) for index, (name, each) in enumerate(self._named.items())}
         rest = self._rest()
         # A parameter that keeps its default is left out, so that a decorator can still supply it.
@@ -174,6 +218,22 @@ class _Binding:
         if more := self._variadic.get(Parameter.VAR_KEYWORD):
             named |= {name: self._converted(name, value, more) for name, value in self._more_named.items()}
         return Arguments(positional + rest, named)
+
+    def _check_own_fields(self) -> None:
+        """A field that has the name of a parameter was meant for it, unless the method can read the field itself."""
+        reads_fields = {"command", "schedule"} & (self._named.keys() - self._given.keys())
+        required = [each for each in self._positional[1:3] if each.default is each.empty]
+        if not self._call.own_fields or reads_fields or (self._call.by_position and required):
+            return
+        left = self._named.keys() - {*self._given, *self._offers, self._work_item}
+        if self._call.by_position:
+            left -= {each.name for each in self._positional[:1] if each.default is each.empty}
+        for field in self._call.own_fields:
+            if field_key(field) in map(field_key, left):
+                raise self._error(
+                    f"does not get the field {field!r:.80}; indent it below `Parameters:`, "
+                    "or begin its name with _ if it is only a note."
+                )
 
     def _suits_position(self, name: str, value: Any) -> bool:
         """A decorator's wrapper may take only `*args`, so only what a map gave is passed by name."""
@@ -242,14 +302,24 @@ class _Binding:
         return 3
 
     def _converted(self, name: str, value: Any, parameter: Parameter) -> Any:
-        from tasktree.worker.conversion import MismatchError, convert
+        from tasktree.worker.conversion import AmbiguityError, MismatchError, convert
 
-        value = unpacked(value)
+        typed = value = unpacked(value)
         try:
+            # The built-in commands read variables themselves, since they must leave a Shell text as it is.
+            if getattr(self._function, "__module__", None) != "tasktree.commands.options":
+                value = with_texts(typed, _with_variables_read, name)
             return convert(value, parameter, getattr(inspect.unwrap(self._function), "__globals__", {}))
-        except MismatchError as error:
-            # A plain agent's value may be a secret from the environment.
-            shown = "its value" if self._call.kind == "agent" else f"{as_typed(value)!r:.80}"
+        except UnsetVariableError as error:
+            if self._unset is None:
+                raise ParameterError(f"{self._field}: {name}: {error}") from None
+            self._unset.append(f"{self._field}: {name}: {error}")
+            return typed
+        except (AmbiguityError, MismatchError) as error:
+            # What comes from the environment may be a secret, and a plain agent's value is filled in already.
+            shown = "its value" if self._call.kind == "agent" else f"{as_typed(typed)!r:.80}"
+            if isinstance(error, AmbiguityError):
+                raise ParameterError(f"{self._field}: {name}: {shown} is ambiguous; write {error}.") from None
             message = f"{self._field}: {name}: cannot use {shown}; write {error}."
             if parameter.annotation is parameter.empty:
                 other = "float" if type(parameter.default) is int else "TYPE"

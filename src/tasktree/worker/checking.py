@@ -17,15 +17,17 @@ _OUR_NAMES = ("items", "command", "schedule")
 def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str]]:
     """The field at fault, the message and the severity of each finding.
 
-    `question` has `type`, `method` and the `default` method. With `call`, the parameters are checked too.
+    `question` has `type`, `method` and the `default` method. With `call`, the parameters are checked too,
+    and with `runs_here` the environment variables that they name.
     """
+    unset: list[str] = []
     try:
         target = find(question["type"], question["method"], question["default"])
         if not question.get("call"):
             return []
         call, function = Call(**question["call"]), _without_instance(target, question["type"])
         parameters = parameters_of(function)
-        arguments = bind(call, function, parameters)
+        arguments = bind(call, function, parameters, unset)
     except MissingMethodError as error:
         return [("Method", str(error), "error")]
     except ParameterError as error:
@@ -33,6 +35,7 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
     except TasktreeError as error:
         return [("Type", str(error), "error")]
     doubts = [*_none_as_text(parameters, arguments), *_list_fills_our_names(call, parameters)]
+    doubts += unset if question.get("runs_here") else []
     return [("Parameters", message, "warning") for message in doubts]
 
 

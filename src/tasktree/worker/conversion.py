@@ -6,8 +6,10 @@ import builtins
 import collections.abc
 import datetime
 import enum
+import functools
 import inspect
 import pathlib
+import re
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -22,6 +24,10 @@ _SEQUENCES = (list, tuple, set, frozenset)
 
 class MismatchError(ValueError):
     """Its text says what the value should have been."""
+
+
+class AmbiguityError(Exception):
+    """A value that can be read in two ways. Its text says how to write each."""
 
 
 def convert(value: Any, parameter: inspect.Parameter, namespace: Mapping[str, Any]) -> Any:
@@ -63,6 +69,8 @@ def _convert(value: Any, hint: Any, namespace: Mapping[str, Any]) -> Any:
     # Copied, so that a method that changes a list does not change it for the next call.
     if isinstance(value, dict):
         return _map(value, (str, Any), namespace)
+    if isinstance(value, Word) and value.is_ambiguous:
+        raise AmbiguityError(f"{as_typed(value.meaning)} for a switch, or put it in quotes for text")
     return _sequence(value, list, (), namespace) if isinstance(value, list) else _meant(value)
 
 
@@ -135,6 +143,15 @@ def _scalar(value: Any, parse: Callable[[str], Any], wanted: str) -> Any:
     raise MismatchError(wanted)
 
 
+def _number(kind: type[int | float], text: str) -> int | float:
+    """To a shell, C and older YAML, 0644 is octal. 07 and 09 have only one reading."""
+    if re.fullmatch(r"\s*[+-]?0+[1-7][0-7]+\s*", text):
+        raise AmbiguityError(
+            "it without the first 0, or with 0o in its place for an octal number, as in 0o644"
+        )
+    return kind(int(text, 0) if re.match(r"\s*[+-]?0[box]", text) else text)
+
+
 def _duration(text: str) -> datetime.timedelta:
     from tasktree.recurrence import parse_duration
 
@@ -143,8 +160,8 @@ def _duration(text: str) -> datetime.timedelta:
 
 _PARSERS: dict[type, tuple[Callable[[str], Any], str]] = {
     str: (str, "text"),
-    int: (int, "a whole number"),
-    float: (float, "a number"),
+    int: (functools.partial(_number, int), "a whole number"),
+    float: (functools.partial(_number, float), "a number"),
     bool: (parse_switch, "true or false"),
     bytes: (str.encode, "text"),
     datetime.date: (datetime.date.fromisoformat, "a date, such as 2027-01-31"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
 AsTyped = Annotated[Any, "as typed"]
@@ -12,23 +12,38 @@ AsTyped = Annotated[Any, "as typed"]
 
 _Place = tuple[str | int, ...]
 _WORDS = {"true": True, "false": False, "null": None}
-_MARK = "\0word"
+_SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?(e[+-][0-9]{2,3})?")
 
 
 class Word(str):
-    """An unquoted True, FALSE, Null or the like. It stays as typed until it is known whether text is wanted."""
+    """An unquoted True, Null, no or the like. It stays as typed until it is known whether text is wanted."""
 
     @property
     def meaning(self) -> bool | None:
-        return _WORDS[self.lower()]
+        return (_WORDS | _SWITCH_WORDS)[self.lower()]
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """`no` may be a switch or Norway, and `on` a switch or a word."""
+        return self.lower() in _SWITCH_WORDS
+
+
+class WithVariables(str):
+    """Text from a file's `Parameters` that holds a ${. Only such text is filled in from the environment."""
+
+
+_MARKS: dict[str, type[str]] = {"\0word": Word, "\0variables": WithVariables}
+_MARK_OF = {kind: mark for mark, kind in _MARKS.items()}
 
 
 def literal(text: str) -> str | bool | int | float | None:
     """What the unquoted text stands for. `010` and `1.10` stay text, because a number would print otherwise."""
     if text in _WORDS:
         return _WORDS[text]
-    if text.lower() in _WORDS and (text.istitle() or text.isupper()):
+    if (text.lower() in _WORDS or text.lower() in _SWITCH_WORDS) and (
+        text.islower() or text.istitle() or text.isupper()
+    ):
         return Word(text)
     if _NUMBER.fullmatch(text):
         number = int(text) if text.lstrip("-").isdigit() else float(text)
@@ -48,18 +63,30 @@ def with_literals(value: Any, at: _Place, quoted: Collection[_Place], nulls: Col
     return value if at in quoted else literal(value)
 
 
+def with_texts(value: Any, change: Callable[[str, str], Any], under: str = "") -> Any:
+    """The value with each text changed. `change` also gets the name under which the text stands."""
+    if isinstance(value, Mapping):
+        return {name: with_texts(each, change, str(name)) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(each, change, under) for each in value]
+    return change(value, under) if isinstance(value, str) else value
+
+
 def packed(value: Any) -> Any:
-    """Parameters as JSON data, in which each `Word` is a small map so that it is not taken for quoted text."""
+    """Parameters as JSON data, in which a `Word` or a `WithVariables` is a map of its mark and its text."""
     if isinstance(value, dict):
-        return {name: packed(each) for name, each in value.items()}
+        # A name that could be taken for a mark is lengthened, or `--with` could have a variable read.
+        return {"\0" + k if k.startswith("\0") else k: packed(each) for k, each in value.items()}
     if isinstance(value, list | tuple):
         return [packed(each) for each in value]
-    return {_MARK: str(value)} if isinstance(value, Word) else value
+    return {_MARK_OF[type(value)]: str(value)} if type(value) in _MARK_OF else value
 
 
 def unpacked(value: Any) -> Any:
     if isinstance(value, dict):
-        return Word(value[_MARK]) if _MARK in value else {k: unpacked(each) for k, each in value.items()}
+        if (mark := next(iter(value), "")) in _MARKS:
+            return _MARKS[mark](value[mark])
+        return {name.removeprefix("\0"): unpacked(each) for name, each in value.items()}
     return [unpacked(each) for each in value] if isinstance(value, list) else value
 
 
