@@ -125,7 +125,7 @@ class Item:
             (self.path, self.database, self._file, self.id)
             == (other.path, other.database, other._file, other.id)
             and self._record.problems == other._record.problems
-            and self._record.quoted == other._record.quoted
+            and (self._record.quoted, self._own.slips) == (other._record.quoted, other._own.slips)
             and (self._record.fields, self._record.nulls) == (other._record.fields, other._record.nulls)
         )
 

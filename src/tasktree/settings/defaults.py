@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,9 +51,23 @@ def check_defaults(config: Found, reader: Reader) -> None:
         reader.report(defaults.places["Pool"], fault)
     if "Only in" in defaults and "environment" not in config:
         reader.report(defaults.places["Only in"], NO_ENVIRONMENT)
+    environments = entries_of(list(config.get("environments", ())), "text")
+    if fault := environments_fault(entries_of(defaults.get("Only in", ""), "text"), environments):
+        reader.report(defaults.places["Only in"], fault)
     for entry in entries_of(defaults.get("Notify", ""), "text"):
         if fault := recipient_fault(entry, config.get("notifications", {})):
             reader.report(defaults.places["Notify"], fault)
+
+
+def environments_fault(names: Iterable[str], environments: Collection[str]) -> str | None:
+    """What is wrong with names of environments, if the config lists those that there are."""
+    for name in names if environments else ():
+        if name.casefold() not in map(str.casefold, environments):
+            return (
+                f"{shown(name)} is not among the config's `environments`, which are {', '.join(environments)}; "
+                f"correct it, or add it there.{suggestion(name, environments)}"
+            )
+    return None
 
 
 def pool_fault(pool: str, pools: Collection[str]) -> str | None:

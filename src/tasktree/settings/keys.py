@@ -186,6 +186,7 @@ CONFIG = Section(
         "server": Key(One(NAME), "This server's name. Default: the host name."),
         "server_tags": Key(Many(One(NAME)), "Further names by which a schedule's Server may mean this one."),
         "environment": Key(One(NAME), "This site's name for `Only in`, such as production."),
+        "environments": Key(Many(One(NAME)), "The names that `Only in` may use. Default: any."),
         "defaults": Key(DEFAULTS, "Policy fields for the schedules that leave them out."),
         "pools": Key(
             Named(One(number(1, 1_000_000)), "{maindb: 3}", ignore_case=True),

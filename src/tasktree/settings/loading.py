@@ -28,6 +28,7 @@ from tasktree.settings.model import (
     PlainAgent,
     Settings,
 )
+from tasktree.settings.policies import entries_of
 from tasktree.settings.secrets import find_secrets
 from tasktree.settings.shapes import Found, Reader
 
@@ -131,6 +132,7 @@ def load_settings(file: Path | None = None, *, for_caller: bool = False) -> Sett
         mail=_mail(found["mail"], server) if "mail" in found else None,
         admin=_admin(found.get("admin", "admin" in found.places)),
         pools={name.casefold(): size for name, size in found.get("pools", {}).items()},
+        environments=tuple(entries_of(list(found.get("environments", ())), "text")),
         server_tags=_tags(found.get("server_tags", ())),
         defaults=dict(found.get("defaults", {})),
         **scheduling.pick("frequency", "write_last_run"),

@@ -96,6 +96,7 @@ class Settings:
     pools: dict[str, int] = field(default_factory=dict)  # By casefolded name.
     server_tags: tuple[str, ...] = ()  # Casefolded.
     environment: str | None = None
+    environments: tuple[str, ...] = ()  # The names that `Only in` may use. Empty: any.
     # Valid text for policy fields, by their names in POLICY_FIELDS. A list has one entry on each line.
     defaults: dict[str, str] = field(default_factory=dict, repr=False)
     events: dict[str, tuple[Handler, ...]] = field(default_factory=lambda: dict.fromkeys(EVENTS, ()))

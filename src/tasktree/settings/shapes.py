@@ -49,6 +49,9 @@ class Reader:
         """For some top-level keys, the text to use in place of a variable that is not set."""
         self.quoted, self.nulls = document.quoted, document.nulls
         self._lines = document.lines
+        for slip in document.slips:
+            if slip.severity == "error":
+                self.report(slip.place, slip.message, slip.line)
 
     def line(self, at: Place) -> int | None:
         while at and at not in self._lines:

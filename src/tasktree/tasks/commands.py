@@ -16,6 +16,7 @@ from tasktree.errors import Problem, short_path
 from tasktree.settings.kinds import shown, suggestion
 from tasktree.tasks.fields import COMMAND, has_template, problem_at
 from tasktree.tasks.foreign import foreign_fields
+from tasktree.tasks.layout import layout_problems
 from tasktree.tasks.parameters import Parameters, parameters_of
 
 COMMANDS = "/sitecore/system/Tasks/Commands"
@@ -42,6 +43,7 @@ def read_command(item: Item) -> Command:
     problems = list(internals.record(item).problems)
     values = COMMAND.read(item, problems) if internals.record(item).readable else {}
     settle_type(item, values, problems)
+    problems += layout_problems(item)
     if "type" in values:
         problems += foreign_fields(item, values["type"])
     elif not problems:
@@ -64,10 +66,11 @@ def settle_type(item: Item, values: dict[str, Any], problems: list[Problem]) -> 
 
 
 def says_what_runs(item: Item) -> bool:
-    """Whether a hand-written item has a Type, a Program or a Shell, even an empty one."""
+    """Whether a hand-written item has a Type, a Program or a Shell, even an empty or a mistyped one."""
     if internals.is_serialized(item) or is_standard_values(item):
         return False
-    return "Type" in item or "Shell" in item or "Program" in item
+    names = ("Type", "Shell", "Program")
+    return any(name in item for name in names) or COMMAND.misses(item, *names)
 
 
 @dataclass(slots=True)

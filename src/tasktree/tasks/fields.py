@@ -218,7 +218,7 @@ _WHAT_RUNS = (
     _TYPE,
     _METHOD,
     single("Program", "program", TEXT, "A program to run, with Arguments.", in_serialized="unread"),
-    single("Shell", "shell", TEXT, "A line for /bin/sh, exactly as typed.", in_serialized="unread"),
+    single("Shell", "shell", TEXT, "A text for bash, exactly as typed.", in_serialized="unread"),
 )
 _EVERY_SCHEDULE = (
     _sitecore("Command", "command", TEXT, "The command's path, GUID or name.", _REFERENCE),

@@ -37,6 +37,16 @@ _FOREIGN = {
 }
 _OURS = {field_key(name): ours for ours, names in _FOREIGN.items() for name in names}
 _WHAT_RUNS = ("task", "func", "function", "callable", "script", "run", "job")
+_OF_SCHEDULES = (
+    "scheduler",
+    "after",
+    "parameters",
+    "workitemtype",
+    "method",
+    "retries",
+    "timeout",
+    "arguments",
+)
 _OF_PROGRAMS = ("Environment", "Folder", "Input")
 
 
@@ -45,10 +55,11 @@ def is_foreign(name: str) -> bool:
 
 
 def is_foreign_task(item: Item) -> bool:
-    """Whether it says what to run, or when, in another scheduler's words."""
+    """Whether it says what to run, or when, in another scheduler's words, or has a field that only a task needs."""
     record = internals.record(item)
     return not record.serialized and any(
-        key in _WHAT_RUNS or _OURS.get(key) in ("Schedule", "Shell") for key in record.names()
+        key in (*_WHAT_RUNS, *_OF_SCHEDULES) or _OURS.get(key) in ("Schedule", "Shell")
+        for key in record.names()
     )
 
 

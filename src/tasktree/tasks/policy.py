@@ -8,7 +8,7 @@ from typing import Any
 from tasktree.content.item import Item
 from tasktree.errors import Problem
 from tasktree.settings import Settings
-from tasktree.settings.defaults import NO_ENVIRONMENT, pool_fault, recipient_fault
+from tasktree.settings.defaults import NO_ENVIRONMENT, environments_fault, pool_fault, recipient_fault
 from tasktree.settings.kinds import is_address, is_url, shown
 from tasktree.settings.secrets import holds_secret
 from tasktree.tasks.fields import SCHEDULE, misfit_at, problem_at
@@ -42,6 +42,8 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
             values["enabled"] = False
             values["for_other_environment"] = True
             problems += _mistyped_environments(item, values["only_in"], settings)
+        if "Only in" in item and (fault := environments_fault(values["only_in"], settings.environments)):
+            problems.append(problem_at(item, "Only in", fault))
     if "pool" in values and (fault := pool_fault(values["pool"], settings.pools)):
         problems.append(problem_at(item, "Pool", fault))
     if "notify" in values:
@@ -61,8 +63,10 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
 
 def _mistyped_environments(item: Item, names: Iterable[str], settings: Settings) -> Iterator[Problem]:
     here = settings.environment or ""
-    for name in names:
-        if seem_one_word(name, here.casefold()):
+    for name in () if settings.environments else names:
+        if here.casefold() in name.split() and "Only in" in item:
+            yield problem_at(item, "Only in", f"{shown(name)} is one name; put commas between several.")
+        elif seem_one_word(name, here.casefold()):
             message = (
                 f"{shown(name)} is not this site's environment, {shown(here)}; if you mean it, write that."
             )

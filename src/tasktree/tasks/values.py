@@ -81,7 +81,7 @@ class SharedReadings:
 def _likeness(record: Record) -> object:
     """Equal for records that differ at most in the text of their individual fields. None if it has a list or a map."""
     fields = record.fields
-    if type(fields) is not dict or set(map(type, fields.values())) != {str}:
+    if record.slips or type(fields) is not dict or set(map(type, fields.values())) != {str}:
         return None
     names = tuple(fields)
     blanks = {name: is_blank(fields[name]) for name in _individual(names)}

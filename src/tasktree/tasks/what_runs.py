@@ -14,6 +14,7 @@ from tasktree.settings import Settings
 from tasktree.tasks.commands import Reference, settle_type
 from tasktree.tasks.fields import SCHEDULE_WITH_OWN_COMMAND, is_blank, problem_at
 from tasktree.tasks.foreign import BUILT_IN, RUNS_A_PROGRAM, foreign_fields
+from tasktree.tasks.layout import layout_problems
 from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.schedule import Schedule
 
@@ -35,6 +36,7 @@ def check_command(item: Item, values: dict[str, Any], settings: Settings, proble
     _check_run_as(item, values, settings, problems)
     if type_name.startswith(BUILT_IN):
         problems += _not_for_built_ins(item, values)
+    problems += layout_problems(item)
     problems += foreign_fields(item, type_name, runs_itself="owns_command" in values)
 
 

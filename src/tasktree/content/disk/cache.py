@@ -72,7 +72,8 @@ def write_cache(file: Path, language: str, files: Iterable[tuple[str, Stamp, byt
         return number
 
     for name, stamp, fingerprint, record in files:
-        if not record.problems and type(record.fields) is dict:  # Not those whose long values were left out.
+        # Not those whose long values were left out.
+        if not (record.problems or record.slips) and type(record.fields) is dict:
             lines = tuple(map(record.lines.__getitem__, record.fields))
             number = layouts.setdefault(
                 (tuple(record.fields), lines, record.nulls, record.quoted), len(layouts)

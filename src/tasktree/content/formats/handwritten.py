@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +11,14 @@ from typing import Any
 
 import yaml
 
-from tasktree.content.formats import yaml_errors
+from tasktree.content.formats import slips, yaml_errors
 from tasktree.content.formats.literals import literal
 from tasktree.content.formats.record import (
     HANDWRITTEN_LIMIT,
     TOO_LARGE_BY_HAND,
+    Place,
     Record,
+    Slip,
     Value,
     layout,
     record_of,
@@ -27,8 +30,6 @@ from tasktree.errors import Problem, ProblemsError
 MAX_DEPTH = 64
 MAX_NODES = 100_000
 MAX_TEXT = 16 << 20  # Few aliases of one long text can make gigabytes.
-
-Place = tuple[str | int, ...]
 
 _TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
 _NULLS = ("~", "null")
@@ -53,6 +54,7 @@ class Document:
     # Text that only its quotes tell from a number, true, false or null.
     quoted: frozenset[Place] = frozenset()
     nulls: frozenset[Place] = frozenset()
+    slips: tuple[Slip, ...] = ()
 
 
 def read_document(data: bytes, file: Path) -> Document:
@@ -63,6 +65,7 @@ def read_document(data: bytes, file: Path) -> Document:
         document.lines,
         frozenset(_places(document.value, _Quoted)),
         frozenset(_places(document.value, _Null)),
+        document.slips,
     )
 
 
@@ -96,6 +99,7 @@ def read_handwritten(data: bytes, file: Path) -> Record:
     nulls = tuple([name for name, value in unusual.items() if type(value) is _Null])
     lines = tuple([document.lines[name,] for name in fields])
     record = record_of(fields, layout(tuple(fields), lines), file, nulls)
+    record.slips = document.slips
     if nested := {name: value for name, value in unusual.items() if not isinstance(value, str)}:
         record.quoted = tuple(_places(dict(nested), _Quoted))
     return record
@@ -125,13 +129,18 @@ class _Builder:
     def __init__(self, data: bytes, file: Path) -> None:
         self._next: Any = yaml.CBaseLoader(data).get_event
         self._data = data
-        self._source: list[str] = []
         self._file = file
         self._lines: dict[Place, int] = {}
         self._anchors: dict[str, Value] = {}
         self._problems: list[Problem] = []
+        self._slips: list[Slip] = []
+        self._may_slip = slips.MAY_SLIP.search(data) is not None
         self._nodes = 0
         self._text = 0
+
+    @functools.cached_property
+    def _source(self) -> list[str]:
+        return yaml_errors.lines_of(self._data)
 
     def document(self) -> Document:
         self._next()
@@ -150,7 +159,15 @@ class _Builder:
             self._next()
         if self._problems:
             raise ProblemsError(self._problems)
-        return Document(fields, self._lines)
+        return Document(fields, self._lines, slips=tuple(self._slips))
+
+    def _entry(self, event: Any, place: Place) -> Value:
+        """The value of a field or of a list's entry."""
+        if type(event) is yaml.ScalarEvent and (
+            self._may_slip or event.start_mark.line != event.end_mark.line
+        ):
+            self._slips += slips.slips_in(event, place, self._source)
+        return self._value(event, place)
 
     def _value(self, event: Any, place: Place) -> Value:
         kind = type(event)
@@ -182,8 +199,6 @@ class _Builder:
 
     def _check_empty_block(self, event: Any) -> None:
         """To YAML, `>5` opens a block that is indented by five. Without a block, the text was meant."""
-        if not self._source:
-            self._source = yaml_errors.lines_of(self._data)
         header = self._source[event.start_mark.line][event.start_mark.column :].partition(" #")[0]
         if typed := _INDENTED_BLOCK.search(header):
             message = f'YAML reads {typed[1]} as an empty block; write it in quotes, as "{typed[1]}".'
@@ -194,7 +209,7 @@ class _Builder:
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             inner = (*place, len(entries))
             self._lines[inner] = _line(event)
-            entries.append(self._value(event, inner))
+            entries.append(self._entry(event, inner))
         return entries
 
     def _map(self, start: Any, place: Place) -> Value:
@@ -223,7 +238,7 @@ class _Builder:
             seen[key] = line
             inner = (*place, name)
             self._lines[inner] = line
-            fields[name] = self._value(self._next(), inner)
+            fields[name] = self._entry(self._next(), inner)
         for merged, line in merges:
             for source in merged if isinstance(merged, list) else [merged]:
                 if not isinstance(source, dict):

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from tasktree.content.names import field_key, parse_guid
-from tasktree.errors import Problem
+from tasktree.errors import Problem, Severity
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
+Place = tuple[str | int, ...]
 
 HANDWRITTEN_LIMIT = 1 << 20
 SERIALIZED_LIMIT = 256 << 20
@@ -32,6 +33,15 @@ class Origin(NamedTuple):
     line: int | None
 
 
+class Slip(NamedTuple):
+    """A value that YAML may have read otherwise than it was meant."""
+
+    place: Place
+    line: int
+    message: str
+    severity: Severity = "error"
+
+
 @dataclass(slots=True)
 class Record:
     """An item's content. `readable` is off if the fields are only what could be saved from a broken file."""
@@ -49,7 +59,8 @@ class Record:
     problems: tuple[Problem, ...] = ()
     nulls: tuple[str, ...] = ()  # The fields that hold a bare `null` or `~`.
     # Where a list or map has text in quotes that would be a number, true, false or null without them.
-    quoted: tuple[tuple[str | int, ...], ...] = ()
+    quoted: tuple[Place, ...] = ()
+    slips: tuple[Slip, ...] = ()
     branch_id: str | None = None  # The branch template from which Sitecore made the item.
     inherited: Mapping[str, Origin] = field(default_factory=lambda: _NOTHING_INHERITED)
     _names: dict[str, str] | None = field(default=None, init=False, repr=False, compare=False)

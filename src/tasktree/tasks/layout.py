@@ -1,0 +1,55 @@
+"""Fields of a command or a schedule that YAML read otherwise than they were meant: cut, joined or wrongly indented."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from tasktree.content import internals
+from tasktree.content.formats.slips import LISTS, MAPS, TEXTS
+from tasktree.content.item import Item
+from tasktree.content.names import field_key
+from tasktree.errors import Problem
+from tasktree.tasks.fields import SCHEDULE_WITH_OWN_COMMAND, problem_at
+
+_POLICY = frozenset(field.name for field in SCHEDULE_WITH_OWN_COMMAND.fields) - {"ID"}
+_FIELD_LINE = re.compile(r"^([A-Z][a-z]+(?: [a-z]+)*): \S", re.MULTILINE)
+
+
+def layout_problems(item: Item) -> Iterator[Problem]:
+    record = internals.own_record(item)
+    if record.serialized:
+        return
+    for place, line, message, severity in record.slips:
+        label = ": ".join(part[:80] for part in place if isinstance(part, str))
+        yield Problem(item.file, line, f"{label}: {message}", severity)
+    for name, following in itertools.pairwise([*record.fields, ""]):
+        key, value = field_key(name), record.fields[name]
+        if key in MAPS and not value and _belongs_below(name, following):
+            message = (
+                f"is empty, and {following!r:.80} is not indented below it; indent that, or remove {name}."
+            )
+            yield problem_at(item, name, message)
+        elif inner := next((each for each in _fields_within(key, value) if each not in item), None):
+            yield problem_at(
+                item, name, f"{inner} is indented, which makes it a part of {name}; move it to the left edge."
+            )
+
+
+def _belongs_below(name: str, following: str) -> bool:
+    """Also `timeout` below `Parameters` and `SHELL` below `Environment`, whose case sets them apart from fields."""
+    if not following or following.startswith("_"):
+        return False
+    is_field = SCHEDULE_WITH_OWN_COMMAND.knows(following) or field_key(following) in (*MAPS, *TEXTS, *LISTS)
+    return not is_field or following == "SHELL" or (name.istitle() and following.islower())
+
+
+def _fields_within(key: str, value: object) -> list[str]:
+    """The fields of a schedule that stand inside this value, where they can hardly be meant."""
+    if key == "shell" and isinstance(value, str) and "<<" not in value and not value.startswith("#!"):
+        return [name for name in _FIELD_LINE.findall(value) if name in _POLICY]
+    if key in MAPS and isinstance(value, dict):
+        # `Title`, `Server` and the like are plausible as a parameter, a property or a header.
+        return [name for name in value if name in (_POLICY if key == "environment" else ("Schedule",))]
+    return []
