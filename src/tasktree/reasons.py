@@ -19,6 +19,7 @@ class Code(enum.StrEnum):
     UPSTREAM = "upstream"
     CHAIN_BROKEN = "chain_broken"
     STEP_REMOVED = "step_removed"
+    PRUNED = "pruned"
     # Why a job was cancelled.
     CANCELLED = "cancelled"
     REPLACED = "replaced"
@@ -66,6 +67,7 @@ _WORDS = {
     Code.SERVER_DRAINED: "its server, {server}, was drained",
     Code.CHAIN_BROKEN: "its schedule became invalid while it waited. {problem}",
     Code.STEP_REMOVED: "its schedule was removed while it waited",
+    Code.PRUNED: "older runs that were owed, of which only the count is kept",
     Code.AFTER: "it waits for {names}",
     Code.CANCELLED: "cancelled by {who}",
     Code.REPLACED: "replaced by a later occurrence",

@@ -31,7 +31,7 @@ def test_two_agents_tell_each_trouble_once_and_status_follows_it(site, either_st
         wait_for(lambda: len(mail.received) >= 3 and "undelivered" in kinds(site))
         found = {each["kind"]: each for each in site.json("status", code=1)}
         assert list(found) == ["invalid", "stuck", "failing", "late", "undelivered"]
-        assert list(found["stuck"]) == ["kind", "schedule", "job", "since", "message"]
+        assert list(found["stuck"]) == ["kind", "schedule", "job", "since", "message", "count"]
         assert found["stuck"]["schedule"] == f"{ROOT}/Hang" and "Hang" in found["late"]["message"]
         assert "550" in found["undelivered"]["message"] and all(each["since"] for each in found.values())
         site.open_gate()

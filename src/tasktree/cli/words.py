@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 STYLES = {
     **dict.fromkeys(("invalid", "failed", "timed_out", "interrupted", "error", "set_aside"), "red"),
     **dict.fromkeys(("store", "no_agent", "trees_differ", "stuck", "failing"), "red"),
-    **dict.fromkeys(("late", "unconsumed", "undelivered"), "yellow"),
+    **dict.fromkeys(("late", "owed", "unconsumed", "undelivered"), "yellow"),
     **dict.fromkeys(("due", "unknown", "cancelled", "warning", "suspect"), "yellow"),
     **dict.fromkeys(("running", "initializing", "taken"), "cyan"),
     **dict.fromkeys(("disabled", "expired", "skipped"), "dim"),

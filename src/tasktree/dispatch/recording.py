@@ -10,7 +10,7 @@ from tasktree import clock
 from tasktree.dispatch.attempt import Attempt
 from tasktree.dispatch.work_feed import Allowed
 from tasktree.notify import notifications
-from tasktree.scheduling import resuming, saved_properties, transitions
+from tasktree.scheduling import judging, resuming, saved_properties, transitions
 from tasktree.settings import Settings
 from tasktree.store import claims, logs
 from tasktree.store.claims import Held
@@ -57,6 +57,7 @@ class Recorder:
                 given_up.append(attempt)
                 if attempt.outcome:
                     claims.correct(tx, attempt.ending())
+                    judging.job_corrected(tx, attempt.ending())
                 if attempt.outcome is Outcome.SUCCEEDED:
                     resuming.resume_behind(tx, settings, attempt.job)
                     notifications.job_corrected(tx, settings, attempt.ending())

@@ -14,7 +14,7 @@ from tasktree.notify import notifications
 from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
 from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.reasons import Code, Reason
-from tasktree.scheduling import step_jobs, transitions, upstream
+from tasktree.scheduling import judging, step_jobs, transitions, upstream
 from tasktree.scheduling.entries import Entry, busy
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
 from tasktree.scheduling.step_jobs import DueStep
@@ -215,7 +215,9 @@ class Occurrences:
                 fresh.append((job, stretch))
             seen.add((job.series, job.slot))
         history.extend_stretches(self._tx, longer)
-        for record, (job, stretch) in zip(history.add_stretches(self._tx, fresh), fresh, strict=True):
+        added = dict(zip(history.add_stretches(self._tx, fresh), fresh, strict=True))
+        judging.skips_recorded(self._tx, {record: stretch.reason for record, (_, stretch) in added.items()})
+        for record, (job, stretch) in added.items():
             open_ones[job.series][job.slot] = record, stretch.reason.dump()
             if stretch.reason.code is Code.MISSED:
                 self._tell_later(logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{stretch.size:,}")

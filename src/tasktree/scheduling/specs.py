@@ -42,6 +42,7 @@ def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Server
         on_arrival=schedule.on_arrival,
         concurrency=schedule.concurrency,
         delays_items=schedule.delays_items,
+        own_work=schedule.timing.catch_up == "all",
     )
     job = NewJob(
         series=series,

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from tasktree import reasons
 from tasktree.notify import notifications
 from tasktree.reasons import Code, Reason
-from tasktree.scheduling import releasing, upstream
+from tasktree.scheduling import judging, releasing, upstream
 from tasktree.settings import Settings
 from tasktree.store import claims, links, logs, outbox, policy, queue
 from tasktree.store.claims import Ending, Report
@@ -77,11 +77,12 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
             again.append((job, tx.now + policy.load(job.policy).delay_after(job.attempt), reason))
         else:
             final.append(ending)
-    notifications.jobs_ended(tx, settings, final)
     if any(policy.load(ending.job.policy).takes_work for ending in endings):
         tx.wake_agents = True  # Items may wait for a further job.
     claims.retry(tx, again)
     claims.finish(tx, final)
+    judging.jobs_ended(tx, final)
+    notifications.jobs_ended(tx, settings, final)
     if settings.events["job:ended"]:
         outbox.add(tx, outbox.Kind.EVENT, [("job:ended", _event(ending)) for ending in final])
     return final

@@ -84,8 +84,10 @@ class SiteCache:
         self._fresh_until = 0
 
     def kinds_of_trouble(self) -> list[str]:
+        """Empty if there is only `owed`: those tasks work again, so nobody need be woken."""
         with self.reading() as site:
-            return list(dict.fromkeys(each.kind.value for each in trouble.current(site)))
+            kinds = list(dict.fromkeys(each.kind.value for each in trouble.current(site)))
+        return [] if kinds == [trouble.Kind.OWED] else kinds
 
     def healthy(self) -> bool:
         """Whether the store answers and has a fresh heartbeat, which an agent writes from its loop."""

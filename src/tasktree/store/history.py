@@ -105,8 +105,9 @@ def _has_outcome(outcome: str) -> ColumnElement[bool]:
 
 
 def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:
-    """Where each of these skip records ends, if it is still kept."""
+    """Where each of these skip records ends, if it may be lengthened: it is still kept, and its verdict unchanged."""
     query = select(jobs.c.id, jobs.c.last_due).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+    query = query.where(jobs.c.skips.is_not(None), func.coalesce(jobs.c.judgement, "owed") == "owed")
     return {
         job: due for batch in batches(stretches) for job, due in tx.connection.execute(query, {"ids": batch})
     }

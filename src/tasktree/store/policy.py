@@ -35,6 +35,8 @@ class Policy(NamedTuple):
     concurrency: int = 1
     delays_items: bool = False
     """Whether a work item that failed waits as a retry does."""
+    own_work: bool = False
+    """Whether each occurrence has work of its own, as with `Catch up: all`, so that no later run covers it."""
 
     def delay_after(self, attempt: int) -> float:
         """The wait before the next attempt. It doubles, up to a day."""

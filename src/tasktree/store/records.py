@@ -140,6 +140,8 @@ class JobRecord(NamedTuple):
     """The job that this one is waiting for, while it runs."""
     cpu_seconds: float | None
     peak_memory: int | None
+    judgement: str | None = None
+    """A `verdicts.Judgement`. For its verdict, ask `verdicts.of`."""
 
     @property
     def code(self) -> reasons.Code | None:

@@ -162,6 +162,11 @@ jobs = Table(
     Column("shown_result", UserText),
     Column("traceback", UserText),
     Column("overrides", UserText),
+    # Both are set for a run that is or was owed. See `verdicts.Judgement` and `verdicts.task_of`.
+    Column("judgement", Text),
+    Column("task", UserText),
+    # JSON of how the job had ended before a person asked for a further attempt. See `reopening`.
+    Column("earlier_ending", UserText),
     # The numbers are those of `Stage`. Each query can use only the index that was made for it.
     _partial("jobs_by_time", "stage = 0", "ready_at", "priority DESC", "id"),
     _partial("jobs_by_turn", "stage >= 3", "stage", "sync", "priority DESC", "ready_at", "id"),
@@ -179,6 +184,14 @@ jobs = Table(
     _partial("history_in_order", "ordinal IS NOT NULL AND stage IS NULL", "ordinal"),
     _partial("history_by_outcome", "outcome <> 'succeeded'", "outcome", "ordinal"),
     _partial("history_by_series", "ordinal IS NOT NULL", "series", "ordinal"),
+    _partial("history_of_successes", "outcome = 'succeeded' AND schedule IS NOT NULL", "series", "due", "id"),
+    _partial("history_of_stretches", "last_due IS NOT NULL", "last_due"),
+    # It has every column that `verdicts.owed_groups` reads, so counting reads no row of the table.
+    _partial(
+        "jobs_owed",
+        "stage IS NULL AND judgement IN ('failing', 'owed')",
+        *("task", "source", "judgement", "slot", "outcome", "skips", "ended", "id", "stage"),
+    ),
 )
 
 # A row for each job that a step waits or waited for.

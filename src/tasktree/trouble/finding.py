@@ -36,7 +36,7 @@ def find(store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex
         *_missing_trees(settings),
         *_unreadable(index, state.agents),
         *_invalid(tx, index, turned, raised),
-        *jobs.find(store, tx, settings, index, state, turned, raised),
+        *jobs.find(store, tx, settings, index, state, turned),
         *_of_work_items(tx, index, turned),
         *_undelivered(tx, raised),
     ]

@@ -1,4 +1,4 @@
-"""The trouble that jobs make: `stuck`, `failing` and `late`."""
+"""The trouble that jobs make: `stuck` and `late`, and with `owed.find`, `failing` and `owed`."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from tasktree import reasons
 from tasktree.scheduling.availability import Availability
 from tasktree.settings import Settings
 from tasktree.store import agents, trouble_queries
-from tasktree.store.alarms import FAILING, Alarm
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import SERVER_SLOT, JobRecord, Source, Stage, handle_of
+from tasktree.store.records import SERVER_SLOT, JobRecord, Source, Stage
 from tasktree.store.switches import Switches
 from tasktree.tasks.schedule import Lock, Schedule
 from tasktree.timewords import lasting
+from tasktree.trouble import owed
 from tasktree.trouble.model import Kind, Trouble
-from tasktree.trouble.schedules import ScheduleIndex, is_on
+from tasktree.trouble.schedules import ScheduleIndex
 
 _STUCK_AT_LEAST = 600
 _STUCK_WITHOUT_HISTORY = 3600
@@ -30,23 +30,13 @@ def find(
     index: ScheduleIndex,
     state: Availability,
     turned: Switches,
-    raised: Sequence[Alarm],
 ) -> Iterator[Trouble]:
     alive = {agent.id for agent in agents.responsive(store, tx)} if state.held else set()
     running = [job for job in state.held if job.started and job.agent in alive]
     late = _late_jobs(tx, tx.now - settings.late_after, state.held)
-    failures = [alarm for alarm in raised if alarm.kind == FAILING]
-    series = [job.series for job in running + late if job.schedule] + [each.series for each in failures]
-    schedules = index.by_series(tx, series)
+    schedules = index.by_series(tx, [job.series for job in running + late if job.schedule])
     yield from _stuck(tx, running, schedules)
-    for alarm in failures:
-        schedule = schedules.get(alarm.series)
-        if (
-            schedule
-            and is_on(schedule, alarm.series, turned)
-            and _has_slot(schedule, alarm.slot, settings, state)
-        ):
-            yield _failing(alarm, schedule)
+    yield from owed.find(tx, index, turned, lambda schedule, slot: has_slot(schedule, slot, settings, state))
     for job in late:
         message = f"{_name(job.name, job.slot)} is late: job {job.handle} waits for {state.waits_for(job)}."
         yield _of_job(Kind.LATE, message, _waiting_since(job) + settings.late_after, job, schedules)
@@ -75,30 +65,23 @@ def _stuck(
             yield _of_job(Kind.STUCK, message, _started(job) + limit, job, schedules)
 
 
-def _failing(alarm: Alarm, schedule: Schedule) -> Trouble:
-    assert alarm.job is not None
-    cause = f": {str(reasons.load(alarm.message)).rstrip('.')}" if alarm.message else ""
-    message = (
-        f"{_name(schedule.title, alarm.slot)} failed{cause}. See `tasktree logs {handle_of(alarm.job)}`."
-    )
-    return Trouble(Kind.FAILING, message, alarm.since, schedule, alarm.job, alarm.series, alarm.slot)
-
-
-def _has_slot(schedule: Schedule, slot: str, settings: Settings, state: Availability) -> bool:
+def has_slot(schedule: Schedule, slot: str, settings: Settings, state: Availability) -> bool:
     """Whether a job could still succeed there: the server or database may be gone, or `Lock` changed."""
+    if not slot:
+        return True
     if schedule.lock is Lock.CONTENT_DATABASE:
         return slot in settings.databases
     if schedule.lock is Lock.NONE and slot.startswith(SERVER_SLOT):
         servers = {SERVER_SLOT + agent.server.casefold() for agent in state.agents}
         return slot in servers or not servers
-    return not slot and (schedule.lock is Lock.JOB or schedule.server is not None)
+    return False
 
 
 def _late_jobs(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> list[JobRecord]:
     """For each series and slot, the job that has waited longest, if that began before the moment."""
     first: dict[tuple[str, str], JobRecord] = {}
     for job in sorted(trouble_queries.first_waiting(tx, moment, held), key=_waiting_since):
-        takes_turns = job.source == Source.BACKFILL and job.stage == Stage.BLOCKED
+        takes_turns = _is_one_of_many(job) and job.stage == Stage.BLOCKED
         if _waiting_since(job) < moment and not takes_turns:
             first.setdefault((job.series, job.slot), job)
     one_offs = [job for job in first.values() if not job.schedule]
@@ -111,7 +94,14 @@ def _of_job(
     return Trouble(kind, message, since, schedules.get(job.series), job.id, job.series, job.slot, job)
 
 
+def _is_one_of_many(job: JobRecord) -> bool:
+    """The runs of a backfill or of a retry are queued together, and are meant to wait for each other."""
+    return job.source == Source.BACKFILL or job.code is reasons.Code.RETRY_BY_HAND
+
+
 def _waiting_since(job: JobRecord) -> float:
+    if job.unblocked and _is_one_of_many(job):
+        return max(job.unblocked, job.ready_at)
     return max(job.created, job.ready_at)
 
 

@@ -20,6 +20,7 @@ class Kind(enum.StrEnum):
     STUCK = "stuck"
     FAILING = "failing"
     LATE = "late"
+    OWED = "owed"
     SET_ASIDE = "set_aside"
     UNCONSUMED = "unconsumed"
     UNDELIVERED = "undelivered"
@@ -40,6 +41,10 @@ class Trouble(NamedTuple):
     work_item_type: str | None = None
     servers: tuple[str, ...] = ()
     """Those that are drained, differ, or cannot start workers as the config asks."""
+    name: str = ""
+    """Of the task that is failing or owes runs: its schedule's title, or the Type of its jobs from code."""
+    count: int | None = None
+    """How many runs that task owes."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -57,4 +62,5 @@ class Trouble(NamedTuple):
             "job": self.job,
             "since": clock.iso(self.since),
             "message": self.message,
+            "count": self.count,
         }

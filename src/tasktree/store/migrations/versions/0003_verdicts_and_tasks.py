@@ -1,8 +1,39 @@
 """What each job leaves owing, tasks that code starts and saves, and who may use the admin pages."""
 
+import sqlalchemy as sa
+from alembic import op
+
 revision = "0003"
 down_revision = "0002"
 
 
 def upgrade() -> None:
-    pass
+    _add_judgements()
+
+
+def _add_judgements() -> None:
+    """Only the jobs that the earlier release listed as `failing` are owed."""
+    for column in ("judgement", "task", "earlier_ending"):
+        op.add_column("jobs", sa.Column(column, sa.Text()))
+    op.execute(
+        """UPDATE jobs SET task = series, judgement = CASE
+            WHEN id IN (SELECT job FROM alarms WHERE kind = 'failing') THEN 'failing'
+            ELSE 'waived' END
+        WHERE schedule IS NOT NULL AND (
+            outcome IN ('failed', 'timed_out', 'interrupted') OR (outcome = 'skipped' AND cause LIKE '%missed%')
+        )"""
+    )
+    op.execute(
+        """UPDATE jobs SET judgement = 'covered'
+        FROM (SELECT series, max(ordinal) AS ordinal FROM jobs WHERE outcome = 'succeeded' GROUP BY series) AS last
+        WHERE jobs.series = last.series AND jobs.ordinal < last.ordinal
+            AND jobs.judgement = 'waived' AND jobs.source <> 'backfill'"""
+    )
+    owed = ["task", "source", "judgement", "slot", "outcome", "skips", "ended", "id", "stage"]
+    for name, columns, condition in (
+        ("history_of_successes", ["series", "due", "id"], "outcome = 'succeeded' AND schedule IS NOT NULL"),
+        ("history_of_stretches", ["last_due"], "last_due IS NOT NULL"),
+        ("jobs_owed", owed, "stage IS NULL AND judgement IN ('failing', 'owed')"),
+    ):
+        where = sa.text(condition)
+        op.create_index(name, "jobs", columns, sqlite_where=where, postgresql_where=where)
