@@ -305,3 +305,46 @@ audit = Table(
     Column("action", Text, nullable=False),
     Column("target", UserText, nullable=False),
 )
+
+api_tokens = Table(
+    "api_tokens",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("only_names", UserText, nullable=False),  # A JSON list.
+    Column("created", Double, nullable=False),
+    Column("created_by", UserText, nullable=False),
+    Column("expires", Double),
+)
+
+# The jobs that a starter's token has started, by its name, so that a token that replaces it can read them too.
+token_jobs = Table(
+    "token_jobs",
+    metadata,
+    Column("job", BigInteger, primary_key=True, autoincrement=False),
+    Column("token", Text, primary_key=True),
+)
+
+page_sessions = Table(
+    "page_sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("means", Text, nullable=False),
+    Column("name", UserText, nullable=False),
+    Column("memberships", UserText),
+    Column("expires", Double, nullable=False),
+    Column("notice", UserText),
+    Column("warning", UserText),
+)
+
+# The forms that each session has sent lately, so that none is acted on twice.
+sent_forms = Table(
+    "sent_forms",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("fingerprint", Text, primary_key=True),
+    Column("sent", Double, nullable=False),
+    Column("notice", UserText),
+    Column("location", UserText),
+)

@@ -8,6 +8,7 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    _add_tokens_and_sessions()
     _add_judgements()
 
 
@@ -37,3 +38,39 @@ def _add_judgements() -> None:
     ):
         where = sa.text(condition)
         op.create_index(name, "jobs", columns, sqlite_where=where, postgresql_where=where)
+
+
+def _add_tokens_and_sessions() -> None:
+    op.create_table(
+        "api_tokens",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("only_names", sa.Text, nullable=False),
+        sa.Column("created", sa.Double, nullable=False),
+        sa.Column("created_by", sa.Text, nullable=False),
+        sa.Column("expires", sa.Double),
+    )
+    op.create_table(
+        "token_jobs",
+        sa.Column("job", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("token", sa.Text, primary_key=True),
+    )
+    op.create_table(
+        "page_sessions",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("means", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("memberships", sa.Text),
+        sa.Column("expires", sa.Double, nullable=False),
+        sa.Column("notice", sa.Text),
+        sa.Column("warning", sa.Text),
+    )
+    op.create_table(
+        "sent_forms",
+        sa.Column("session", sa.Text, primary_key=True),
+        sa.Column("fingerprint", sa.Text, primary_key=True),
+        sa.Column("sent", sa.Double, nullable=False),
+        sa.Column("notice", sa.Text),
+        sa.Column("location", sa.Text),
+    )
