@@ -21,6 +21,7 @@ REPORTS_CLOSED_FILES = sys.platform == "linux"
 """Whether file events tell when a file that was written is closed."""
 
 _PR_SET_CHILD_SUBREAPER = 36
+_RLIMIT_LOCKS = 10
 
 
 class Lease(enum.Enum):
@@ -118,11 +119,59 @@ def descendants(pid: int) -> list[int]:
     return found[1:]
 
 
+def mark_family() -> None:
+    """Have all that this process starts carry its id, so that `family` still finds them once they are orphans.
+
+    The id is kept in the limit on file locks, which every process inherits and which Linux does not enforce.
+    """
+    if sys.platform == "linux":
+        with contextlib.suppress(ValueError):  # The hard limit is lower.
+            resource.setrlimit(_RLIMIT_LOCKS, (os.getpid(), resource.getrlimit(_RLIMIT_LOCKS)[1]))
+
+
+def leader_of(pid: int) -> int | None:
+    """The id that a process has inherited from `mark_family`. None if it has none, as after `su`."""
+    return _number_after(b"Max file locks", _read_of(pid, "limits")) or None
+
+
+def family(leader: int) -> list[int]:
+    """A process, its descendants, and those of them that its parent has adopted."""
+    beside = children(_parent_of(leader))
+    heads = [leader, *(pid for pid in beside if pid != leader and leader_of(pid) == leader)]
+    return [pid for head in heads for pid in (head, *descendants(head))]
+
+
 def kill_family(leader: int) -> None:
-    """Kill a process group, and the descendants of its leader that have left it."""
-    for target in (-leader, leader, *descendants(leader)):
+    """Kill a process group, and the members of its leader's family that have left it."""
+    for target in (-leader, *family(leader)):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(target, signal.SIGKILL)
+
+
+def is_running(pid: int) -> bool:
+    """False also for a process that has ended and is yet to be reaped."""
+    return _read_of(pid, "stat").rpartition(b")")[2][1:2] not in (b"", b"Z", b"X")
+
+
+def names_of_threads() -> dict[int, str]:
+    """This process's threads by their native ids, also those that Python does not know. Empty outside Linux."""
+    threads = map(int, os.listdir("/proc/self/task")) if sys.platform == "linux" else ()
+    return {thread: name_of_process(thread) for thread in threads if is_running(thread)}
+
+
+def path_of_descriptor(descriptor: int) -> str:
+    if sys.platform == "darwin":
+        return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+    return os.readlink(f"/proc/self/fd/{descriptor}")
+
+
+def reopen(descriptor: int) -> None:
+    """Give this process its own position and locks in a file that it reads, and that it shares since a fork."""
+    path = f"/proc/self/fd/{descriptor}" if sys.platform == "linux" else path_of_descriptor(descriptor)
+    own = os.open(path, os.O_RDONLY)
+    os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
+    os.dup2(own, descriptor, os.get_inheritable(descriptor))
+    os.close(own)
 
 
 def name_of_process(pid: int) -> str:
@@ -133,9 +182,9 @@ def name_of_process(pid: int) -> str:
 
 
 def memory_of_family(leader: int, *, exact_above: int = 0) -> int:
-    """The bytes that a process and its descendants hold.
+    """The bytes that a worker's family holds, without mapped files and what the worker got from its template.
 
-    Pages that they share are counted once only if the sum passes `exact_above`, since that takes longer.
+    Pages that its members share are counted once only if the sum passes `exact_above`, since that takes longer.
     """
     if sys.platform != "linux":
         import subprocess
@@ -147,23 +196,53 @@ def memory_of_family(leader: int, *, exact_above: int = 0) -> int:
         except OSError:  # No process or descriptor is to be had just now.
             return 0
         return sum(map(int, listing.stdout.split())) * 1024
-    family = [leader, *descendants(leader)]
-    total = sum(_kilobytes_of(pid, "status", b"VmRSS:") for pid in family) * 1024
-    if len(family) > 1 and 0 < exact_above < total:
-        return sum(_kilobytes_of(pid, "smaps_rollup", b"Pss:") for pid in family) * 1024
+    members, template = family(leader), _parent_of(leader)
+    # `auxv` has addresses that are chosen when a program starts, so it tells a fork from another program.
+    program = _read_of(template, "auxv")
+    forks = sum(_read_of(pid, "auxv") == program for pid in members) if program else 0
+
+    def held(file: str, *labels: bytes) -> int:
+        inherited, *sizes = (
+            sum(_number_after(label, text) for label in labels)
+            for text in (_read_of(pid, file) for pid in (template, *members))
+        )
+        return max(sum(sizes) - forks * inherited, 0) * 1024
+
+    total = held("status", b"RssAnon:", b"RssShmem:")
+    if len(members) > 1 and 0 < exact_above < total:
+        return held("smaps_rollup", b"Pss_Anon:", b"Pss_Shmem:") or total  # Linux has these since 5.3.
     return total
 
 
-def _kilobytes_of(pid: int, file: str, label: bytes) -> int:
+def _parent_of(pid: int) -> int:
+    return _number_after(b"PPid:", _read_of(pid, "status"))
+
+
+def _read_of(pid: int, file: str) -> bytes:
+    """Empty if the process has ended, or there is no /proc."""
     try:
-        return int(Path(f"/proc/{pid}/{file}").read_bytes().partition(label)[2].split()[0])
-    except (OSError, IndexError):  # It has ended.
-        return 0
+        with open(f"/proc/{pid}/{file}", "rb", buffering=0) as opened:
+            return opened.read()
+    except OSError:
+        return b""
+
+
+def _number_after(label: bytes, text: bytes) -> int:
+    words = text.partition(label)[2].split(maxsplit=1)
+    return int(words[0]) if words and words[0].isdigit() else 0
 
 
 def peak_memory_in(usage: resource.struct_rusage) -> int:
-    """In bytes."""
+    """In bytes. It includes mapped files, and what the process got from the one that forked it."""
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def memory_touched_in(usage: resource.struct_rusage) -> int:
+    """The bytes that a process has had to be given, page by page.
+
+    This holds `peak_memory_in` to the process's own memory: inherited pages need no page fault, and mapped files few.
+    """
+    return usage.ru_minflt * resource.getpagesize()
 
 
 def reset_peak_memory() -> bool:

@@ -64,6 +64,7 @@ class Agent:
         self._has_made_last_check = not self._lifetime.plans
         engine, marks = self.membership.engine, self.membership.presence.marks
         self.pool = make_pool(self.loop, marks)
+        self.pool.imports_api = self._lifetime.lasts
         self._dispatcher = Dispatcher(self.pool, engine.source, marks, engine.guard)
         self._dispatcher.waits_for_items = self._lifetime.lasts
         self._outboxes = [Outbox(kind, self.membership.me.id, self.pool) for kind in outbox.Kind]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from tasktree.api import payloads
 from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.content.names import fold
 from tasktree.errors import TasktreeError
@@ -27,11 +26,6 @@ class After(Mapping[str, JobStatus]):
             raise TasktreeError(
                 f"The result of {name} was not passed on: the results and messages that one step gets may "
                 "have 16 MiB together. Return where the data is, not the data."
-            )
-        if found.result == payloads.NOT_KEPT:
-            raise TasktreeError(
-                f"The result of {name} was not kept, as it was not JSON or was over 1 MiB; "
-                f"see `tasktree logs {found.job.handle}`."
             )
         if found.name not in self._statuses:
             self._statuses[found.name] = status_of(

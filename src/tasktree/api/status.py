@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tasktree import clock
+from tasktree.api import payloads
 from tasktree.errors import TasktreeError
 from tasktree.store.records import JobRecord, Outcome, Stage, State, handle_of
 from tasktree.tasks.priority import Priority
@@ -70,6 +71,16 @@ class JobStatus(NamedTuple):
         _refuse_to_set(name)
 
 
+class _StatusWithoutResult(JobStatus):
+    """Of a job whose result could not be stored. All else can be read."""
+
+    @property
+    def result(self) -> NoReturn:
+        raise payloads.PayloadError(
+            "The job's result was not kept, as it was not JSON or was over 1 MiB. The job's log has the cause."
+        )
+
+
 class JobInfo(ABC):
     """What every view of a job has: the one that `JobManager` gives, `current_job()`, and an event's."""
 
@@ -116,7 +127,7 @@ def state_of(job: JobRecord, *, agent_responds: bool = True) -> State:
 
 
 def status_of(job: JobRecord, state: State, messages: str | None, result: str | None) -> JobStatus:
-    return JobStatus(
+    return (_StatusWithoutResult if result == payloads.NOT_KEPT else JobStatus)(
         state,
         Outcome(job.outcome) if job.outcome else None,
         job.reason,

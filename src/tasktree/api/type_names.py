@@ -6,6 +6,7 @@ import inspect
 import sys
 
 from tasktree.api.arguments import UsageError, checked_name
+from tasktree.api.decorated import undecorated
 
 _SCRIPTS = "__main__", "__mp_main__"
 _USE_PARAMETERS = "Give a function from the top level of a module, and pass its values as `parameters`."
@@ -26,6 +27,7 @@ def type_name(target: object) -> str:
             )
         return f"{type_name(target.__self__)}.{target.__name__}"
     # A decorator such as Celery's `task` makes an object, which stands in its module under the function's name.
+    target = undecorated(target)
     is_plain = inspect.isfunction(target) or inspect.isclass(target)
     named = target if is_plain else getattr(target, "__wrapped__", target)
     module = getattr(named, "__module__", None)
@@ -39,7 +41,7 @@ def type_name(target: object) -> str:
     found: object = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, part, None)
-    if found is not target and found != target:
+    if undecorated(found) is not target and found != target:
         raise UsageError(f"type is {name}, but importing {full_name} does not give that. {_USE_PARAMETERS}")
     return full_name
 

@@ -7,14 +7,14 @@ from tasktree.dispatch.batch import Batch
 from tasktree.reasons import Code
 from tasktree.store.records import Outcome
 
-_EVERY = 1.0
-_EVERY_WITH_A_LIMIT = 0.05
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
 def watch(batch: Batch, now: float) -> float:
     """Measure if it is time to. Returns the monotonic time at which it next will be."""
     attempt, limit = batch.current, batch.current.policy.memory_limit
-    every = _EVERY_WITH_A_LIMIT if limit else _EVERY
+    age = 0 if limit else attempt.memory_measured - attempt.began
+    every = min(_SHORTEST_PAUSE + age / 4, _LONGEST_PAUSE)  # So that a short job's peak is seen too.
     if now >= attempt.memory_measured + every:
         attempt.memory_measured = now
         if batch.worker and batch.worker.pid and batch.worker.is_alive:

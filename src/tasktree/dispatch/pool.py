@@ -32,6 +32,8 @@ class Pool:
         """With `quiet`, it logs no `preload_problem`, because the caller reports that."""
         self._quiet = quiet
         self.most_idle = 1
+        self.imports_api = False
+        """Whether the template for the site's code imports `JobManager`. That pays off only in an agent that stays."""
         self.secrets = Secrets(())
         self.preload_problem: str | None = None
         """Why each job has to do the config's imports itself."""
@@ -172,7 +174,10 @@ class Pool:
     def _start_template(self, *, preloaded: bool) -> Template:
         assert self._setup
         if preloaded not in self._templates:
-            self._templates[preloaded] = Template(self._loop, self._marks, self._setup, preloaded=preloaded)
+            with_api = self.imports_api and preloaded == self._setup.has_preloads
+            self._templates[preloaded] = Template(
+                self._loop, self._marks, self._setup, preloaded=preloaded, with_api=with_api
+            )
         return self._templates[preloaded]
 
     def _check_templates(self) -> None:

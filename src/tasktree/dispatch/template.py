@@ -22,8 +22,8 @@ _TIME_TO_ANSWER = 15.0
 
 
 class Template:
-    def __init__(self, loop: Loop, marks: int, setup: Setup, *, preloaded: bool) -> None:
-        """Raises OSError if the process cannot be started."""
+    def __init__(self, loop: Loop, marks: int, setup: Setup, *, preloaded: bool, with_api: bool) -> None:
+        """Raises OSError if the process cannot be started. `with_api` has it import what `JobManager` needs."""
         self.is_built = False
         self.problem: str | None = None
         """Why it could not be built."""
@@ -46,8 +46,9 @@ class Template:
             ours.callback(os.close, held)
             theirs.callback(os.close, lifeline)
             passed = its_end.fileno(), lifeline, marks
+            options = ["preload"] * preloaded + ["api"] * with_api
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tasktree.worker", *map(str, passed), *["preload"][:preloaded]],
+                [sys.executable, "-P", "-m", "tasktree.worker", *map(str, passed), *options],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

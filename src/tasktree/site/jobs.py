@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tasktree import clock, reasons
+from tasktree.api import payloads
 from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
@@ -184,7 +185,9 @@ def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
     with site.store.read() as tx:
         (row,) = rows_of(site.store, tx, [record(tx, handle)])
         details = history.details(tx, row.job.id)
-    return row, status_of(row.job, row.state, details.messages, details.shown_result)
+    # A result that was not kept is shown as none. The job's log says why.
+    result = None if details.shown_result == payloads.NOT_KEPT else details.shown_result
+    return row, status_of(row.job, row.state, details.messages, result)
 
 
 class Particulars(NamedTuple):

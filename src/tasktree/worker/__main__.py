@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import faulthandler
-import logging
 import os
 import signal
 import sys
 
 from tasktree import system
-from tasktree.worker import process
+from tasktree.worker import job_logging, process
 from tasktree.worker.template import Template
 
 
 def main() -> None:
     channel, lifeline, marks = inherited = list(map(int, sys.argv[1:4]))
-    preloaded = sys.argv[4:] == ["preload"]
+    options = sys.argv[4:]
     del sys.argv[1:]
     system.signal_at_end_of(lifeline, signal.SIGKILL)  # An import may hang.
     system.never_preempt()  # Or each job that the agent hands out would push the agent off its core.
@@ -24,8 +23,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True, encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     faulthandler.enable()
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
-    template = Template(channel, preloaded=preloaded)
+    job_logging.install()
+    template = Template(channel, preloaded="preload" in options, with_api="api" in options)
     # Now it sees the agent's end by itself, and kills what the jobs have left. If it is stopped, it must wake for that.
     system.signal_at_end_of(lifeline, signal.SIGCONT)
     descriptors = template.serve()

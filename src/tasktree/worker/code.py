@@ -20,6 +20,8 @@ _INSTALLED = {"site-packages", "dist-packages"}
 class Code:
     def __init__(self, folders: Sequence[str]) -> None:
         self._folders = list(folders)
+        self._links: dict[str, tuple[int, int] | None] = {}
+        """The paths that lead through a link, each with the folder that it led to."""
         self._stamps: dict[str, _Stamp] = {}
         self._of_template: dict[str, _Stamp] = {}
         self._check_after = 0.0
@@ -35,7 +37,8 @@ class Code:
                     raise FileNotFoundError(path)
                 return super().get_data(path)
 
-        own = tuple(os.path.join(folder, "") for folder in self._folders)
+        folders = list(map(self.resolved, self._folders))
+        own = tuple(os.path.join(folder, "") for folder in folders)
 
         def finder(path: str) -> machinery.FileFinder:
             if not os.path.join(path, "").startswith(own) or _INSTALLED.intersection(path.split(os.sep)):
@@ -51,7 +54,21 @@ class Code:
 
         sys.path_hooks.insert(0, finder)
         sys.path_importer_cache.clear()
-        sys.path[:0] = self._folders
+        sys.path[:] = [*folders, *map(self.resolved, sys.path)]
+
+    def resolved(self, folder: str) -> str:
+        """The folder's path without links, so that a job keeps its release when a deploy swaps one.
+
+        After the swap, the code counts as changed.
+        """
+        real = os.path.realpath(folder)
+        if real != folder:
+            self._links[folder] = _identity(real)
+        return real
+
+    def is_own(self, file: str) -> bool:
+        """Whether this file was imported as part of the site's code."""
+        return file in self._stamps
 
     def watch(self, file: str | None) -> None:
         """Also look at a file that lies outside the `code` folders."""
@@ -63,16 +80,28 @@ class Code:
         self._of_template = dict(self._stamps)
 
     def template_has_changed(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self._of_template.items())
+        return self._differs_from(self._of_template)
 
     def has_changed(self) -> bool:
         began = clock.monotonic()
         if began < self._check_after:
             return False
-        changed = any(_stamp(path) != stamp for path, stamp in list(self._stamps.items()))
+        changed = self._differs_from(self._stamps)
         # In a burst of jobs, spend no more than a fiftieth of the time on this.
         self._check_after = 0 if changed else began + min(50 * (clock.monotonic() - began), 0.1)
         return changed
+
+    def _differs_from(self, stamps: dict[str, _Stamp]) -> bool:
+        is_swapped = any(_identity(path) != folder for path, folder in self._links.items())
+        return is_swapped or any(_stamp(path) != stamp for path, stamp in list(stamps.items()))
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _stamp(path: str) -> _Stamp:

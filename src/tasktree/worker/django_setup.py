@@ -7,6 +7,10 @@ import importlib
 import sys
 from typing import Any
 
+from tasktree.content.names import field_key
+from tasktree.errors import TasktreeError
+from tasktree.specs import Spec
+from tasktree.worker.binding import Call
 from tasktree.worker.workplace import Workplace
 
 
@@ -37,3 +41,30 @@ def close_connections(workplace: Workplace) -> None:
     if workplace.settings.django and (database := sys.modules.get("django.db")):
         with contextlib.suppress(Exception):  # The settings cannot be loaded, or a connection is broken.
             database.connections.close_all()
+            # Async code makes its queries on a thread of asgiref's, which has connections of its own.
+            asgiref = sys.modules["asgiref.sync"]
+            if (executor := asgiref.SyncToAsync.single_thread_executor)._threads:
+                executor.submit(database.connections.close_all).result()
+
+
+def activated() -> list[object]:
+    """The language and the time zone that code has activated, which Django keeps until the process ends."""
+    found = []
+    for name in "django.utils.translation.trans_real", "django.utils.timezone":
+        if value := getattr(getattr(sys.modules.get(name), "_active", None), "value", None):
+            found.append(value)
+    return found
+
+
+def command_of(spec: Spec, overrides: str | None, workplace: Workplace) -> str | None:
+    """The name of the management command that a job runs, if it runs one."""
+    if not workplace.python_name(spec.type).endswith("call_command") and spec.method != "call_command":
+        return None
+    name = None
+    with contextlib.suppress(TasktreeError):  # The job fails with that.
+        for layer in Call.from_spec(spec, workplace.agents, overrides).parameters:
+            if isinstance(layer, dict):
+                name = next((v for k, v in layer.items() if field_key(k) == field_key("command_name")), name)
+            elif layer:
+                name = layer[0]
+    return str(name)

@@ -9,14 +9,31 @@ from types import ModuleType
 
 _last_steps: list[Callable[[], object]] = []
 _inherited: list[object] = []
+_site_has_handlers = False
 
 
-def prepare() -> None:
+def prepare(is_site_file: Callable[[str], bool]) -> None:
     """Call in the template before any of the site's code, so that this runs after the site's `atexit` handlers."""
     modules = {name: module for name, module in sys.modules.items() if name not in ("sys", "builtins")}
     # This cycle keeps the modules alive to the end: once the template has frozen it, it is never collected.
     _inherited.extend((modules, _inherited))
     atexit.register(_finish, modules)
+    register = atexit.register
+
+    def noting_register(function: Callable[..., object], /, *arguments: object, **keywords: object) -> object:
+        global _site_has_handlers
+        _site_has_handlers = _site_has_handlers or is_site_file(sys._getframe(1).f_code.co_filename)
+        return register(function, *arguments, **keywords)
+
+    atexit.register = noting_register  # type: ignore[assignment]
+
+
+def site_has_handlers() -> bool:
+    """Whether the site's own code has registered an `atexit` handler, which is then part of the job.
+
+    Many libraries have one too. Those can wait until the worker has run its last job.
+    """
+    return _site_has_handlers
 
 
 def do_last(step: Callable[[], object]) -> None:

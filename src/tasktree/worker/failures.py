@@ -5,13 +5,17 @@ from __future__ import annotations
 import contextlib
 import sys
 import traceback
+from types import TracebackType
 from typing import NamedTuple
 
+from tasktree.api.current import current_job_or_none
 from tasktree.errors import TasktreeError
 from tasktree.protocol import sendable
 
 _LONGEST_REASON = 2000
 _LONGEST_TRACEBACK = 100_000
+_USUAL_HOOK = sys.excepthook
+"""The one from before any of the site's code was imported."""
 
 
 class Failure(NamedTuple):
@@ -37,7 +41,32 @@ def explain(error: BaseException) -> Failure:
     trace = "".join(traceback.format_exception(type(shown), shown, frames)) if frames else ""
     with contextlib.suppress(OSError, ValueError):  # The command closed its streams.
         sys.stdout.flush()
-        sys.stderr.write(trace if trace and shown is error else f"{trace}{reason}\n")
+    printed = "" if _call_excepthook(shown, frames) else trace
+    with contextlib.suppress(OSError, ValueError):
+        sys.stderr.write(printed if trace and shown is error else f"{printed}{reason}\n")
     if len(trace) > _LONGEST_TRACEBACK:  # Cut at a line's end, so that no secret is cut in two.
         trace = "[...]\n" + trace[-_LONGEST_TRACEBACK:].partition("\n")[2]
     return Failure(sendable(reason[:_LONGEST_REASON]) or type(error).__name__, sendable(trace) or None)
+
+
+def _call_excepthook(error: BaseException, frames: TracebackType | None) -> bool:
+    """Whether a hook of the program's has taken the error, and so has printed it if it wants to."""
+    if sys.excepthook is _USUAL_HOOK or isinstance(error, SystemExit):
+        return False
+    try:
+        name_job_for_sentry()
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+    except SystemExit:  # Many hooks end with sys.exit(1). The job has failed in any case.
+        pass
+    except BaseException as failure:
+        with contextlib.suppress(OSError, ValueError):
+            print(f"Error in sys.excepthook: {failure!r}", file=sys.stderr)
+        return False
+    return True
+
+
+def name_job_for_sentry() -> None:
+    """If the site's code uses Sentry, have its events say which job they come from."""
+    if (sentry := sys.modules.get("sentry_sdk")) and (job := current_job_or_none()):
+        sentry.set_tag("tasktree.task", job.name)
+        sentry.set_tag("tasktree.job", job.handle)

@@ -16,11 +16,19 @@ from tasktree.api import current, payloads
 from tasktree.api.after import After
 from tasktree.api.current import RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
-from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, ScheduleSpec, Spec
+from tasktree.specs import AgentSpec, ConsumerSpec, ScheduleSpec, Spec
 from tasktree.store import presence
-from tasktree.worker import consumer, django_setup, event_loop, events, loading, preloading, properties
+from tasktree.worker import (
+    consumer,
+    django_setup,
+    event_loop,
+    events,
+    failures,
+    loading,
+    preloading,
+    properties,
+)
 from tasktree.worker.binding import Call
-from tasktree.worker.failures import explain
 from tasktree.worker.job_items import JobItems
 from tasktree.worker.link import Link
 from tasktree.worker.workplace import Workplace
@@ -61,7 +69,8 @@ class JobRun:
                     self._declared, self._saved, self._schedule.properties
                 )
             except BaseException as error:
-                self._fail(error)
+                self._note(f"{error} None of this run's properties were saved.")
+                self._link.send(protocol.HandlerFailed(f"its properties were not saved: {error}"))
         self._done.progress = current.end_reports(self.job)
         current.set_current_job(None)
         return self._done
@@ -79,6 +88,7 @@ class JobRun:
         processors = [workplace.find(each.type, each.method) for each in settings.pipeline]
         self._fire("job:started")
         on_imported()
+        failures.name_job_for_sentry()
         if isinstance(self._spec, ConsumerSpec):
             prepared = loading.prepare(call, workplace.find)
             offered = self._offered(prepared)
@@ -146,7 +156,7 @@ class JobRun:
         if self._link.is_in_forked_child:
             code = error.code if isinstance(error, SystemExit) else error
             if error and not isinstance(code, int | None):
-                explain(error)
+                failures.explain(error)
             with contextlib.suppress(Exception):
                 sys.stdout.flush()
             os._exit(code if isinstance(code, int) else int(code is not None))
@@ -155,18 +165,20 @@ class JobRun:
         if self._result is not None:
             try:
                 self._done.result = payloads.dump(self._result, "result")
-            except payloads.PayloadError as error:
-                if isinstance(self._spec, OneOffSpec):  # Someone waits for this result.
-                    raise
-                print(f"{error} It was not kept.", file=sys.stderr)
+            except Exception as error:  # The work is done, so it must not be tried again.
+                self._note(f"{error} It was not kept.")
                 self._done.result = payloads.NOT_KEPT
+
+    def _note(self, text: str) -> None:
+        with contextlib.suppress(OSError, ValueError):  # The job has closed its streams.
+            print(text, file=sys.stderr)
 
     def _fire(self, event: str) -> None:
         for failure in events.fire(self._workplace, event, self.job):
             self._link.send(protocol.HandlerFailed(f"a {event} handler failed: {failure}"))
 
     def _fail(self, error: BaseException) -> None:
-        failure = explain(error)
+        failure = failures.explain(error)
         if self.failure is None:
             self.failure = error
             self._done.error, self._done.traceback = failure

@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tasktree.api.current import current_job
+from tasktree.api.decorated import undecorated
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
 from tasktree.worker import event_loop
@@ -124,16 +126,18 @@ def _import(name: str) -> object:
 @functools.lru_cache(maxsize=1024)
 def _attribute_of(owner: Any, wanted: str) -> str | None:
     names = [wanted, *(name for name in dir(owner) if field_key(name) == field_key(wanted))]
-    return next((name for name in names if callable(getattr(owner, name, None))), None)
+    return next((name for name in names if callable(undecorated(getattr(owner, name, None)))), None)
 
 
 def find_method(owner: object, type_name: str, method: str | None, default: str) -> Target:
     """`Execute` also finds `execute`, and `SendAll` finds `send_all`."""
     if isinstance(owner, Target):
         return owner
+    if task := _task_of_another_queue(owner):
+        return task
     lookup = _attribute_of if isinstance(owner, type | types.ModuleType) else _attribute_of.__wrapped__
     if attribute := lookup(owner, method or default):
-        return Target(owner, attribute)
+        return _task_of_another_queue(getattr(owner, attribute)) or Target(owner, attribute)
     # A decorator such as Celery's `task` or `functools.cache` makes a callable object of a function.
     if inspect.isroutine(owner) or (callable(owner) and not isinstance(owner, type) and not method):
         return Target(owner, "")
@@ -144,6 +148,26 @@ def find_method(owner: object, type_name: str, method: str | None, default: str)
     raise MissingMethodError(
         f"Type {_without_assembly(type_name)} has no method {method or default}; {remedy}."
     )
+
+
+def _task_of_another_queue(found: Any) -> Target | None:
+    if (function := undecorated(found)) is found:
+        return None
+    if getattr(found, "takes_context", False):
+        function = functools.partial(function, _TaskContext())
+    return Target(function, "")
+
+
+class _TaskContext:
+    """What a function of `django.tasks` with `takes_context` gets, when a schedule names it as its Type."""
+
+    @property
+    def attempt(self) -> int:
+        return current_job().attempt
+
+    @property
+    def task_result(self) -> types.SimpleNamespace:
+        return types.SimpleNamespace(id=current_job().handle, attempts=self.attempt)
 
 
 def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

@@ -1,8 +1,9 @@
-"""The config's `preload` and `django`: doing those imports, and checking that they are safe to fork."""
+"""The config's `preload` and `django`: doing those imports, and making sure that workers can be forked afterwards."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import gc
 import importlib
@@ -11,13 +12,22 @@ import socket
 import stat
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
+from tasktree import clock, system
 from tasktree.errors import TasktreeError, short_path
-from tasktree.worker import django_setup
+from tasktree.worker import django_setup, generators, job_logging
 from tasktree.worker.workplace import Workplace
+
+_TIME_FOR_THREADS_TO_END = 0.1
+_NOT_MISSED = {"jemalloc_bg_thd"}
+"""Threads that a forked process does well without. pyarrow, and so pandas, starts this one."""
+
+_files_being_read: list[int] = []
 
 
 def preload(workplace: Workplace, *, only_django: bool = False) -> None:
@@ -30,19 +40,33 @@ def preload(workplace: Workplace, *, only_django: bool = False) -> None:
 
 def preload_for_forks(workplace: Workplace) -> str | None:
     """Returns why workers cannot be forked from this process, if they cannot."""
-    known = _connected_sockets()
-    for name, step in _steps(workplace, for_forks=True):
-        try:
-            _run(name, step)
-        except TasktreeError as error:
-            return str(error)
-        _close_own_connections(workplace)
-        if threads := [each.name for each in threading.enumerate() if each is not threading.current_thread()]:
-            return f"{name} starts a thread ({threads[0]}), which a forked process would not have."
-        if _connected_sockets() - known or _has_open_sqlite_connection():
-            return f"{name} leaves a connection open, which forked processes would share."
+    known = _open_descriptors()
+    with generators.watching(), _noting_temporary_paths() as temporary:
+        for name, step in _steps(workplace, for_forks=True):
+            try:
+                _run(name, step)
+            except TasktreeError as error:
+                return str(error)
+            _close_own_connections(workplace)
+            job_logging.close_files()
+            if thread := _further_thread():
+                return f"{name} starts a thread ({thread}), which a forked process would not have."
+            if shared := _unshareable(_open_descriptors() - known):
+                return f"{name} leaves {shared} open, which forked processes would share."
+            if path := next(filter(os.path.exists, temporary), None):
+                kind = "folder" if os.path.isdir(path) else "file"
+                return f"{name} keeps a temporary {kind}, which forked processes would share."
+    _files_being_read.extend(each for each, _ in _open_descriptors() - known if os.path.isfile(each))
     workplace.is_preloaded = True
     return None
+
+
+def renew_in_worker() -> None:
+    """Give a new worker its own of what the preloaded modules hold."""
+    generators.renew()
+    for descriptor in _files_being_read:
+        with contextlib.suppress(OSError):  # A file that may no longer be opened can still be shared.
+            system.reopen(descriptor)
 
 
 def _close_own_connections(workplace: Workplace) -> None:
@@ -61,7 +85,7 @@ def _steps(
     def load(module: str) -> None:
         workplace.code.watch(getattr(importlib.import_module(module), "__file__", None))
         if module == "tasktree":
-            _import_api(workplace)
+            import_api(workplace)
 
     def set_up_django() -> None:
         django_setup.set_up(workplace)
@@ -75,8 +99,8 @@ def _steps(
         yield f"preload: {module}", functools.partial(load, module)
 
 
-def _import_api(workplace: Workplace) -> None:
-    """The package imports its parts on first use, so `preload: [tasktree]` would otherwise save nothing."""
+def import_api(workplace: Workplace) -> None:
+    """Import all that `JobManager` and `WorkQueue` need, which the package otherwise leaves to their first use."""
     names = ["tasktree.api.manager", "tasktree.api.work_queue", "sqlalchemy.dialects.sqlite"]
     if isinstance(workplace.settings.store, str):
         names += ["tasktree.store.engines.postgres", "tasktree.store.deliveries"]
@@ -102,19 +126,85 @@ def _place(error: BaseException) -> str:
     return f" ({short_path(Path(lines[-1].filename))}, line {lines[-1].lineno})"
 
 
-def _connected_sockets() -> set[int]:
-    """Datagram sockets, as for syslog, are safe to share."""
+@contextlib.contextmanager
+def _noting_temporary_paths() -> Iterator[list[str]]:
+    """Gives the list of the files and folders that `tempfile` makes. All of its functions go through these two."""
+    module: Any = importlib.import_module("tempfile")
+    make_folder, make_file = module.mkdtemp, module._mkstemp_inner
+    made: list[str] = []
+
+    def noting_folder(*arguments: Any, **keywords: Any) -> Any:
+        made.append(path := make_folder(*arguments, **keywords))
+        return path
+
+    def noting_file(*arguments: Any) -> Any:
+        descriptor, path = make_file(*arguments)
+        made.append(path)
+        return descriptor, path
+
+    module.mkdtemp, module._mkstemp_inner = noting_folder, noting_file
+    try:
+        yield made
+    finally:
+        module.mkdtemp, module._mkstemp_inner = make_folder, make_file
+
+
+def _further_thread() -> str | None:
+    """The name of a thread that a worker would miss, be it Python's or a library's own."""
+    if threads := [each.name for each in threading.enumerate() if each is not threading.current_thread()]:
+        return threads[0]
+    if not _native_threads():
+        return None
+    # A library that is made for forking, such as numpy's OpenBLAS, ends its threads first and starts them again later.
+    if not (pid := os.fork()):
+        os._exit(0)
+    with contextlib.suppress(ChildProcessError):  # A module has had SIGCHLD ignored.
+        os.waitpid(pid, 0)
+    deadline = clock.monotonic() + _TIME_FOR_THREADS_TO_END
+    while (threads := _native_threads()) and clock.monotonic() < deadline:
+        time.sleep(0.005)
+    return threads[0] if threads else None
+
+
+def _native_threads() -> list[str]:
+    own = threading.get_native_id()
+    return [
+        name for each, name in system.names_of_threads().items() if each != own and name not in _NOT_MISSED
+    ]
+
+
+def _open_descriptors() -> set[tuple[int, int]]:
+    """Each with its inode, as a number that was closed may be in use for something else."""
     found = set()
     for descriptor in map(int, os.listdir("/dev/fd")):
-        with contextlib.suppress(OSError):
-            if stat.S_ISSOCK((status := os.fstat(descriptor)).st_mode):
-                was_blocking = os.get_blocking(descriptor)
-                with socket.socket(fileno=os.dup(descriptor)) as copy:
-                    if copy.type == socket.SOCK_STREAM:
-                        found.add(status.st_ino)
-                # After `socket.setdefaulttimeout`, making the copy has made the original non-blocking.
-                os.set_blocking(descriptor, was_blocking)
+        with contextlib.suppress(OSError):  # It is that of the listing itself.
+            found.add((descriptor, os.fstat(descriptor).st_ino))
     return found
+
+
+def _unshareable(descriptors: set[tuple[int, int]]) -> str | None:
+    """What is open that workers can neither share nor open again for themselves, in words."""
+    if _has_open_sqlite_connection():
+        return "a connection"
+    for descriptor, _ in sorted(descriptors):
+        mode = os.fstat(descriptor).st_mode
+        if stat.S_ISSOCK(mode) and _is_stream(descriptor):
+            return "a connection"
+        if stat.S_ISFIFO(mode):
+            return "a pipe"
+        if stat.S_ISREG(mode) and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY:
+            return f"a file ({os.path.basename(system.path_of_descriptor(descriptor))})"
+    return None
+
+
+def _is_stream(descriptor: int) -> bool:
+    """Datagram sockets, as for syslog, are safe to share."""
+    was_blocking = os.get_blocking(descriptor)
+    with socket.socket(fileno=os.dup(descriptor)) as copy:
+        is_stream = copy.type == socket.SOCK_STREAM
+    # After `socket.setdefaulttimeout`, making the copy has made the original non-blocking.
+    os.set_blocking(descriptor, was_blocking)
+    return is_stream
 
 
 def _has_open_sqlite_connection() -> bool:

@@ -12,7 +12,7 @@ from tasktree import clock, protocol, specs, system
 from tasktree.api.current import current_job_or_none
 from tasktree.protocol import Done, JobOrder
 from tasktree.tasks.priority import Priority
-from tasktree.worker import event_loop, exiting, requests, sigterm
+from tasktree.worker import django_setup, event_loop, exiting, job_logging, preloading, requests, sigterm
 from tasktree.worker.job_run import JobRun
 from tasktree.worker.link import Link
 from tasktree.worker.process_state import ProcessState
@@ -27,7 +27,7 @@ def enter(
     """Turn a process that has just been forked into a worker."""
     os.setpgid(0, 0)
     system.die_with_parent(lifeline)
-    system.adopt_orphans()
+    system.mark_family()
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
@@ -40,8 +40,7 @@ def enter(
                 os.close(inherited.pop())
 
     os.register_at_fork(after_in_child=in_forked_child)
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()  # Otherwise every worker would draw the same numbers.
+    preloading.renew_in_worker()
     event_loop.keep_for_life()
     return WorkerProcess(workplace, Link(channel), marks, batch)
 
@@ -92,8 +91,9 @@ class WorkerProcess:
     def _run(self, order: JobOrder, spec: specs.Spec) -> Done:
         run = JobRun(self._workplace, self._link, self._marks, order, spec)
         run.job.cancel_requested = self._was_terminated
+        job_logging.renew_files()
         run.perform(self._state.note_imported)
-        if self._state.has_further_threads():
+        if run.failure or exiting.site_has_handlers() or self._state.has_further_threads():
             exiting.do_last(lambda: self._link.send(self._completed(run.finish(), is_last=True)))
             sys.exit()
         return self._completed(run.finish())
@@ -114,7 +114,8 @@ class WorkerProcess:
 
     def _suits(self, order: JobOrder, spec: specs.Spec) -> bool:
         """The agent goes by the job's policy, which an edit of the command may not have reached yet."""
-        kind = spec.type, spec.method, order.job.priority
+        command = django_setup.command_of(spec, order.overrides, self._workplace)
+        kind = spec.type, spec.method, command, order.job.priority
         self._kind = self._kind or kind
         return kind == self._kind
 

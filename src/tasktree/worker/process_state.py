@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import contextlib
 import os
 import resource
@@ -12,11 +13,13 @@ import threading
 from tasktree import system
 from tasktree.api.current import OWN_THREADS
 from tasktree.protocol import Done
-from tasktree.worker import event_loop
+from tasktree.worker import django_setup, event_loop, job_logging
 
 _NOTABLE_GROWTH = 4 << 20
 _MOST_GROWTH = 256 << 20
+_NO_USAGE = resource.struct_rusage([0] * 16)
 _LIMITS = resource.RLIMIT_CPU, resource.RLIMIT_AS, resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE
+_SIGNALS = signal.SIGTERM, signal.SIGINT, signal.SIGCHLD, signal.SIGPIPE
 
 
 class ProcessState:
@@ -26,7 +29,9 @@ class ProcessState:
         self._streams = sys.stdout, sys.stderr
         self._output = os.dup(2)
         self._is_imported = False
-        self._cpu = self._childrens_cpu = 0.0
+        self._usage, self._childrens_usage = _NO_USAGE, _NO_USAGE
+        self._inherited_memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
+        self._held_memory = 0
         self._remember()
 
     def note_imported(self) -> None:
@@ -48,7 +53,7 @@ class ProcessState:
                 stream.flush()
             except Exception:  # The job closed it, or put something else in its place.
                 is_unchanged = False
-        left = _children() - self._children
+        left = self._started_processes() - self._children
         if left and (unwanted := left - _multiprocessing_helpers()):
             self._kill(unwanted)
         is_unchanged = self.measure(done) and is_unchanged and not left
@@ -57,7 +62,7 @@ class ProcessState:
             and streams == self._streams
             and _environment() == self._environment
             and _folder() == self._folder
-            and _limits() == self._limits
+            and _settings() == self._settings
             and os.umask(self._umask) == self._umask
             and not signal.getitimer(signal.ITIMER_REAL)[0]  # The alarm would go off in the next job.
             and not self.has_further_threads()
@@ -65,10 +70,23 @@ class ProcessState:
 
     def _remember(self) -> None:
         self._environment, self._folder = dict(_environment()), _folder()
-        self._limits, self._umask = _limits(), os.umask(0o77)
+        self._settings, self._umask = _settings(), os.umask(0o77)
         os.umask(self._umask)
-        self._threads, self._children = _threads(), _children()
+        self._threads, self._children = _threads(), self._started_processes()
         self._memory = self._first_memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
+
+    def _started_processes(self) -> set[int]:
+        """Those that still run, also if they are orphans by now."""
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            has_ended_any = (
+                resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > self._childrens_usage.ru_minflt
+            )
+            if not has_ended_any and _signal.getsignal(signal.SIGCHLD) != signal.SIG_IGN:
+                return set()  # Only a child that has ended can have left orphans.
+        return set(filter(system.is_running, system.family(os.getpid())[1:]))
 
     def _kill(self, left: set[int]) -> None:
         names = sorted({system.name_of_process(pid) for pid in left})
@@ -83,20 +101,29 @@ class ProcessState:
     def measure(self, done: Done) -> bool:
         """False if a further job's figures would be wrong, or if the process has kept too much memory."""
         own, children = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
-        cpu, childrens_cpu = own.ru_utime + own.ru_stime, children.ru_utime + children.ru_stime
-        done.cpu_seconds = cpu - self._cpu + childrens_cpu - self._childrens_cpu
+        before, childrens_before = self._usage, self._childrens_usage
+        self._usage, self._childrens_usage = own, children
+        done.cpu_seconds = _cpu(own) - _cpu(before) + _cpu(children) - _cpu(childrens_before)
         memory = system.peak_memory_in(own)
-        childrens_memory = system.peak_memory_in(children) if childrens_cpu > self._childrens_cpu else 0
-        done.peak_memory = max(memory, childrens_memory)
-        self._cpu, self._childrens_cpu = cpu, childrens_cpu
+        touched = system.memory_touched_in(own) - system.memory_touched_in(before)
+        own_peak = min(memory - self._inherited_memory, self._held_memory + touched)
+        childrens_touched = system.memory_touched_in(children) - system.memory_touched_in(childrens_before)
+        childrens_peak = min(system.peak_memory_in(children), childrens_touched)
+        done.peak_memory = max(own_peak, childrens_peak)
         if memory > self._memory + _NOTABLE_GROWTH:
             if not system.reset_peak_memory():
                 return False
             self._memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
+            own_peak = min(own_peak, self._memory - self._inherited_memory)
+        self._held_memory = own_peak
         return (
-            childrens_memory < self._memory + 2 * _NOTABLE_GROWTH
+            childrens_peak < self._memory + 2 * _NOTABLE_GROWTH
             and self._memory < self._first_memory + _MOST_GROWTH
         )
+
+
+def _cpu(usage: resource.struct_rusage) -> float:
+    return usage.ru_utime + usage.ru_stime
 
 
 def _environment() -> dict[bytes, bytes]:
@@ -104,8 +131,15 @@ def _environment() -> dict[bytes, bytes]:
     return os.environ._data  # type: ignore[attr-defined,no-any-return]
 
 
-def _limits() -> list[tuple[int, int]]:
-    return list(map(resource.getrlimit, _LIMITS))
+def _settings() -> tuple[object, ...]:
+    """What a job can set for its whole process, and a further job would be affected by."""
+    return (
+        list(map(resource.getrlimit, _LIMITS)),
+        list(map(_signal.getsignal, _SIGNALS)),  # `signal.getsignal` takes many times as long.
+        sys.excepthook,
+        job_logging.configuration(),
+        django_setup.activated(),
+    )
 
 
 def _folder() -> str | None:
@@ -124,13 +158,3 @@ def _multiprocessing_helpers() -> set[int | None]:
     tracker = getattr(sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", None)
     server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
     return {getattr(tracker, "_pid", None), getattr(server, "_forkserver_pid", None)}
-
-
-def _children() -> set[int]:
-    """The processes below this one that still run."""
-    try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        return set()
-    return set(system.descendants(os.getpid()))

@@ -27,5 +27,6 @@ def handle_in_this_process_only(handler: Callable[..., object]) -> None:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
         unblock()
 
-    signal.signal(signal.SIGTERM, handler)
+    if not callable(signal.getsignal(signal.SIGTERM)):  # A preloaded module may have set one.
+        signal.signal(signal.SIGTERM, handler)
     os.register_at_fork(before=before, after_in_parent=unblock, after_in_child=in_child)

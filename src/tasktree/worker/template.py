@@ -6,10 +6,13 @@ import contextlib
 import gc
 import importlib
 import os
+import resource
 import select
+import signal
 import socket
 import sys
 from collections import deque
+from collections.abc import Iterator
 from typing import NoReturn
 
 from tasktree import clock, protocol, system
@@ -20,12 +23,11 @@ from tasktree.worker.workplace import Workplace
 _DESCRIPTORS = 4
 _MOST_RECEIVED = 64
 _TIME_TO_DIE = 2.0
-_LOOK_AGAIN = 0.001
 _USED_BY_MOST_JOBS = "tasktree.commands.program", "tasktree.worker.conversion", "ast"
 
 
 class Template:
-    def __init__(self, channel: int, *, preloaded: bool) -> None:
+    def __init__(self, channel: int, *, preloaded: bool, with_api: bool) -> None:
         self._socket = socket.socket(fileno=channel)
         self._decoder = protocol.Decoder[ToTemplate](ToTemplate)
         self._messages: deque[ToTemplate] = deque()
@@ -40,16 +42,25 @@ class Template:
         protocol.Decoder[ToWorker](ToWorker)
         system.adopt_orphans()
         self.workplace = Workplace(setup)
-        exiting.prepare()
+        if with_api:
+            preloading.import_api(self.workplace)
+        exiting.prepare(self.workplace.code.is_own)
         problem = self._build(preloaded=preloaded)
-        self._known = set(system.children(os.getpid()))
-        """Its workers, and what a preloaded module has started."""
+        self._preloaded_processes = set(system.children(os.getpid()))
+        self._workers: set[int] = set()
+        self._orphans: dict[int, set[int]] = {}
+        """Each with the workers that it may have come from."""
+        self._memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
         self._send(Built(problem and protocol.sendable(problem)))
         if problem:
             os._exit(1)
 
     def serve(self) -> list[int]:
         """Returns only in a new worker, with the descriptors that the agent made for it."""
+        with _readable_when_a_child_ends() as child_ended:
+            return self._serve(child_ended)
+
+    def _serve(self, child_ended: int) -> list[int]:
         gc.freeze()  # The collector would write to every inherited object, and so copy all of the memory.
         while True:
             while self._messages:
@@ -63,7 +74,12 @@ class Template:
                         for descriptor in descriptors:
                             os.close(descriptor)
             self._reap()
-            if not self._dying or select.select([self._socket], [], [], _LOOK_AGAIN)[0]:
+            patience = max(min(self._dying.values()) - clock.monotonic(), 0) if self._dying else None
+            ready = select.select([self._socket.fileno(), child_ended], [], [], patience)[0]
+            if child_ended in ready:
+                os.read(child_ended, 1 << 16)
+                self._reap_orphans()
+            if self._socket.fileno() in ready:
                 self._receive()
 
     def _build(self, *, preloaded: bool) -> str | None:
@@ -81,7 +97,7 @@ class Template:
         """Whether this is the new process. If none can be made, the agent sees its descriptors close."""
         try:
             if pid := os.fork():
-                self._known.add(pid)
+                self._workers.add(pid)
                 return False
         except OSError:
             return False
@@ -93,24 +109,39 @@ class Template:
     def _reap(self) -> None:
         for pid, deadline in list(self._dying.items()):
             exited = Exited(pid, None, 0, 0)
-            with contextlib.suppress(ChildProcessError):  # A preloaded module has had children reaped for it.
+            with contextlib.suppress(ChildProcessError):
                 ended, status, usage = os.wait4(pid, os.WNOHANG)
                 if ended:
                     cpu = usage.ru_utime + usage.ru_stime
-                    exited = Exited(pid, os.waitstatus_to_exitcode(status), cpu, system.peak_memory_in(usage))
+                    memory = min(system.peak_memory_in(usage) - self._memory, system.memory_touched_in(usage))
+                    exited = Exited(pid, os.waitstatus_to_exitcode(status), cpu, max(memory, 0))
                 elif clock.monotonic() < deadline:
                     continue
             del self._dying[pid]
-            self._known.discard(pid)
+            self._workers.discard(pid)
             self._kill_orphans()
             self._send(exited)
 
+    def _adopted(self) -> set[int]:
+        """A process of a job comes to this one when its parent ends, be that the worker or another."""
+        return set(system.children(os.getpid())) - self._workers - self._preloaded_processes
+
+    def _reap_orphans(self) -> None:
+        """As init would. The worker cannot, since it could not tell them from the children that its job waits for."""
+        for pid in self._adopted():
+            with contextlib.suppress(ChildProcessError):
+                if os.waitpid(pid, os.WNOHANG)[0]:
+                    self._orphans.pop(pid, None)
+        self._kill_orphans()
+
     def _kill_orphans(self) -> None:
-        """What a worker had started comes to this process when the worker dies."""
-        for pid in set(system.children(os.getpid())) - self._known:
-            system.kill_family(pid)
-            self._known.add(pid)
-            self._dying[pid] = clock.monotonic() + _TIME_TO_DIE
+        """Kill those whose worker has ended."""
+        for pid in self._adopted():
+            if pid not in self._orphans:
+                leader = system.leader_of(pid)
+                self._orphans[pid] = {leader} if leader else set(self._workers)
+            if not self._orphans[pid] & self._workers:
+                system.kill_family(pid)
 
     def _end(self) -> NoReturn:
         """The agent is gone. So are the workers, but not the processes that had left their groups."""
@@ -133,3 +164,17 @@ class Template:
     def _send(self, message: protocol.Message) -> None:
         with contextlib.suppress(ConnectionError):  # The next read ends this process.
             self._socket.sendall(protocol.encode(message))
+
+
+@contextlib.contextmanager
+def _readable_when_a_child_ends() -> Iterator[int]:
+    """Gives a descriptor. At the end, which only a new worker comes to, signals are again as they were."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    handler = signal.signal(signal.SIGCHLD, lambda *_: None)
+    wakeup = signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    yield reader
+    signal.set_wakeup_fd(wakeup)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL if handler is None else handler)
+    os.close(reader)
+    os.close(writer)

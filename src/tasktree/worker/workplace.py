@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from pathlib import Path
@@ -26,12 +27,14 @@ class Workplace:
         }
         self._views: dict[str, View] = {}
         self._found: dict[str, object] = {}
+        self.python_name = functools.cache(lambda text: loading.mapped_type(text, self.settings.types))
+        """The Python name that a Type stands for."""
 
     def enter(self) -> None:
         """Make this process one that runs the site's code."""
-        os.chdir(self.settings.folder)
+        os.chdir(folder := self.code.resolved(str(self.settings.folder)))
         os.environ["TASKTREE_CONFIG"] = str(self.settings.file)
-        os.environ["PWD"] = str(self.settings.folder)
+        os.environ["PWD"] = folder
         own, path = os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)
         if path.partition(os.pathsep)[0] != own:
             os.environ["PATH"] = f"{own}{os.pathsep}{path}"
