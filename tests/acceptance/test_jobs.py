@@ -71,7 +71,7 @@ def test_a_job_waits_for_an_agent_and_gives_its_result(site, jobs):
     assert jobs.get_job("0123456789") is None
     assert start(jobs, "nested").wait(30).result == {"sum": 3}
     assert start(jobs, "add", "x" * 900_000, "y").wait(30).result == {"sum": "x" * 900_000 + "y"}
-    assert "must be JSON" in start(jobs, "opaque").wait(30).reason
+    assert start(jobs, "opaque").wait(30).outcome == "succeeded"
 
 
 def test_progress_shows_while_it_runs_and_cancel_asks_first(site, jobs):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tasktree import JobManager, JobOptions, Priority
+from tasktree import JobManager, JobOptions, PayloadError, Priority
 from tests.harness import is_running, wait_for
 
 
@@ -210,7 +210,7 @@ def test_jobs_wait_when_the_agent_has_no_descriptors_for_further_workers(site):
     assert {job.wait(60).outcome for job in jobs} == {"succeeded"}
 
 
-def test_a_result_that_python_could_not_read_back_fails_only_its_job(site):
+def test_a_job_succeeds_though_its_result_or_properties_cannot_be_kept(site):
     site.code("""
         def huge():
             sys.set_int_max_str_digits(0)
@@ -219,13 +219,19 @@ def test_a_result_that_python_could_not_read_back_fails_only_its_job(site):
             tree = []
             for _ in range(900): tree = [tree]
             return tree
+        def Saves(schedule): schedule.properties["seen"] = {1}
         def odd(name):
             current_job().message(name)
             return ["9" * 5000, "[" * 500, name]
     """)
-    huge, deep, odd = start(site, "huge"), start(site, "deep"), start(site, "odd", "\udcff")
-    site.once(code=1)
-    assert "4,000 digits" in huge.status.reason and "200 deep" in deep.status.reason
+    huge, deep, odd = start(site, "huge", retries=2), start(site, "deep"), start(site, "odd", "\udcff")
+    site.task("Saves")
+    assert "Saves: its properties were not saved" in site.once().stderr
+    for job, cause in (huge, "4,000 digits"), (deep, "200 deep"):
+        assert (job.status.outcome, job.status.attempt) == ("succeeded", 1)
+        assert cause in site.json("logs", job.handle)[0]["log"]
+        with pytest.raises(PayloadError, match=f"The result of {job.name} was not kept.*{job.handle}"):
+            job.status.result  # noqa: B018
     assert odd.status.result == ["9" * 5000, "[" * 500, "\udcff"]
 
 

@@ -76,8 +76,10 @@ class _StatusWithoutResult(JobStatus):
 
     @property
     def result(self) -> NoReturn:
+        job: JobRecord = vars(self)["job"]
         raise payloads.PayloadError(
-            "The job's result was not kept, as it was not JSON or was over 1 MiB. The job's log has the cause."
+            f"The result of {job.name} was not kept, as it was not JSON or was over 1 MiB; "
+            f"see `tasktree logs {job.handle}`."
         )
 
 
@@ -127,7 +129,7 @@ def state_of(job: JobRecord, *, agent_responds: bool = True) -> State:
 
 
 def status_of(job: JobRecord, state: State, messages: str | None, result: str | None) -> JobStatus:
-    return (_StatusWithoutResult if result == payloads.NOT_KEPT else JobStatus)(
+    status = JobStatus(
         state,
         Outcome(job.outcome) if job.outcome else None,
         job.reason,
@@ -139,3 +141,7 @@ def status_of(job: JobRecord, state: State, messages: str | None, result: str | 
         None if job.started is None else clock.to_datetime(job.started),
         None if job.ended is None else clock.to_datetime(job.ended),
     )
+    if result == payloads.NOT_KEPT:
+        status = _StatusWithoutResult(*status)
+        vars(status)["job"] = job
+    return status
