@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import re
 from typing import NamedTuple
 
 from tasktree.site.jobs import LogPart
-from tasktree.terminal import printable
+from tasktree.terminal import drawn
 
-_ERASE_REST = re.compile(r"\x1b\[0?K")
-_ERASE_LINE = "\x1b[2K"
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LONGEST_OPEN_LINE = 64 * 1024
 
 
@@ -28,7 +24,7 @@ class LogText(NamedTuple):
 def of(part: LogPart) -> LogText:
     data = part.data
     if part.complete:
-        return LogText(_drawn(data.decode(errors="replace")), "", part.position, True)
+        return LogText(drawn(data.decode(errors="replace")), "", part.position, True)
     closed = resume = data.rfind(b"\n") + 1
     if len(data) - closed > _LONGEST_OPEN_LINE:
         # Do not read a long line again at every poll: go on from its last redrawing, or from its end.
@@ -36,8 +32,8 @@ def of(part: LogPart) -> LogText:
         if resume < 0:
             closed = resume = _whole_characters(data)
     open_line = data[closed : _whole_characters(data)].decode(errors="replace")
-    text = _drawn(data[:closed].decode(errors="replace"))
-    return LogText(text, _drawn(open_line), part.position - (len(data) - resume), False)
+    text = drawn(data[:closed].decode(errors="replace"))
+    return LogText(text, drawn(open_line), part.position - (len(data) - resume), False)
 
 
 def _whole_characters(data: bytes) -> int:
@@ -45,32 +41,3 @@ def _whole_characters(data: bytes) -> int:
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     decoder.decode(data[-4:])
     return len(data) - len(decoder.getstate()[0])
-
-
-def _drawn(text: str) -> str:
-    return printable("\n".join(map(_line, text.split("\n"))))
-
-
-def _line(line: str) -> str:
-    """Goes from the last drawing to the first. An earlier one shows only where it was longer."""
-    shown = ""
-    for drawing in reversed(line.split("\r")):
-        kept = _without_backspaces(_ESCAPES.sub("", drawing.rpartition(_ERASE_LINE)[2]))
-        shown += kept[len(shown) :]
-        if _ERASE_LINE in drawing or _ERASE_REST.search(drawing):
-            break
-    return shown
-
-
-def _without_backspaces(text: str) -> str:
-    if "\b" not in text:
-        return text
-    cells: list[str] = []
-    column = 0
-    for character in text:
-        if character == "\b":
-            column = max(column - 1, 0)
-        else:
-            cells[column : column + 1] = character
-            column += 1
-    return "".join(cells)

@@ -9,7 +9,7 @@ from tasktree import clock, protocol
 from tasktree.agent.store_access import StoreAccess
 from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.requests import Answer, PendingRequest
-from tasktree.notify import notifications
+from tasktree.notify import messages
 from tasktree.notify.recipients import label_of
 from tasktree.secrets import Secrets
 from tasktree.settings import Settings
@@ -74,7 +74,8 @@ class StoreAlert:
     def _tell(self, settings: Settings, kind: str, title: str, body: str) -> None:
         audience = default_audience(settings)
         if ("failure" if kind == "failure" else "recovery") in audience["notify_on"]:
-            for channel, payload in notifications.message(settings, audience["notify"], kind, title, body):
+            message = messages.Message(kind, title, body)
+            for channel, payload in messages.to_site(settings, audience["notify"], message):
                 self._unsent[channel] = payload, 0, 0.0
 
     def _finish(self, settings: Settings, channel: str, payload: str, attempts: int, answer: Answer) -> None:

@@ -21,7 +21,7 @@ from tasktree.trouble.schedules import ScheduleIndex
 
 _CHECK_EVERY = 3.0
 _PAUSE_PER_CHECK = 50
-_LONGEST_PAUSE = 60.0
+_LONGEST_PAUSE = 10.0
 _PATIENCE = 2.0
 _MOST_LOGGED = 20
 
@@ -81,11 +81,13 @@ class TroubleWatch:
     def _look(self, store: Store, settings: Settings, index: ScheduleIndex) -> None:
         with store.read() as tx:
             found = finding.find(store, tx, settings, index)
-            must_announce = not Announcement(tx, settings, found).is_empty and self._announces(store, tx)
+            must_announce = not Announcement(tx, settings, found, index).is_empty and self._announces(
+                store, tx
+            )
         self._log(found, settings, tx.now)
         if must_announce:
             with store.write() as tx:
-                Announcement(tx, settings, found).save()
+                Announcement(tx, settings, found, index).save()
             if tx.wake_agents:
                 self._on_messages()
 

@@ -2,97 +2,203 @@
 
 from __future__ import annotations
 
+import functools
 import json
-import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from tasktree import clock
-from tasktree.notify.recipients import channels_of
-from tasktree.secrets import Secrets
+from tasktree import clock, specs
+from tasktree.notify import messages
+from tasktree.notify.messages import Entry, Message
 from tasktree.settings import Settings
-from tasktree.store import alarms, outbox, policy
-from tasktree.store.alarms import FAILING, LATE, Alarm, Key
+from tasktree.store import alarms, history, outbox, policy, schedules, trouble_queries, verdicts
+from tasktree.store.alarms import FAILING, LATE, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm
 from tasktree.store.claims import Ending
 from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, NewJob, Outcome, Source
+from tasktree.tasks.policy import default_audience
 
-_LONGEST_DETAIL = 4000
-
-Entry = tuple[str, str]
-"""A channel and a payload, for the outbox."""
+_UNSTEADY = (
+    "It has failed again within an hour of recovering. Its failures and recoveries are not told "
+    "until it has gone an hour with only one or the other."
+)
 
 
 def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
-    """A schedule is failing until its next success, which is told once. A one-off job's end is always told."""
-    endings = [each for each in endings if each.job.schedule or policy.load(each.job.policy).notify]
-    old = alarms.of_series(tx, [ending.job.series for ending in endings if ending.job.schedule])
-    raised, entries = dict(old), []
+    """Call it once the verdicts of these jobs are stored."""
+    has_defaults = bool(settings.defaults.get("Notify"))
+    of_tasks = [each for each in endings if each.job.schedule or has_defaults]
+    entries = _Tasks(tx, settings, of_tasks).entries() if of_tasks else []
+    # The site may have named one of these addresses too. It then gets only the fuller message.
+    told = {(channel, json.loads(payload)["title"]) for channel, payload in entries}
     for ending in endings:
-        job = ending.job
-        if ending.outcome in FAILURES:
-            entries += _failed(settings, ending, raised)
-        elif ending.outcome is Outcome.SUCCEEDED and not _says_nothing(ending, raised):
-            had_failed = raised.pop((job.series, job.slot, FAILING), None) if raised else None
-            wanted = policy.load(job.policy).notify_on
-            if had_failed and "recovery" in wanted:
-                entries += _about(settings, job, "success", "recovered", _account(ending))
-            elif "success" in wanted:
-                entries += _about(settings, job, "success", "succeeded", _account(ending))
-        lateness = raised.get((job.series, job.slot, LATE)) if raised else None
-        if lateness and _began_on_time(ending, settings, lateness.since):
-            del raised[lateness.key]
-    alarms.save(tx, old, raised)
+        if not ending.job.schedule and policy.load(ending.job.policy).notify:
+            asked = _as_code_asked(tx, settings, ending)
+            entries += [each for each in asked if (each[0], json.loads(each[1])["title"]) not in told]
     outbox.add(tx, outbox.Kind.MESSAGE, entries)
 
 
 def job_corrected(tx: Transaction, settings: Settings, ending: Ending) -> None:
     """A job that was recorded as interrupted has ended after all. That counts unless a later one has ended."""
-    if any(alarm.job == ending.job.id for alarm in alarms.of_series(tx, [ending.job.series]).values()):
+    raised = alarms.of_series(tx, [verdicts.task_of(ending.job)])
+    if any(alarm.job == ending.job.id for alarm in raised.values()):
         jobs_ended(tx, settings, [ending])
 
 
 def late(tx: Transaction, settings: Settings, job: NewJob, due: int, cause: str) -> None:
     """For an occurrence that is late before it has a job. Told once, until a job of the schedule starts on time."""
-    alarm = Alarm(job.series, job.slot, LATE, tx.now, tx.now, tx.now)
-    if "late" in policy.load(job.policy).notify_on and alarm.key not in alarms.of_series(tx, [job.series]):
+    alarm, rules = Alarm(job.series, job.slot, LATE, tx.now, tx.now, tx.now), policy.load(job.policy)
+    if "late" in rules.notify_on and alarm.key not in alarms.of_series(tx, [job.series]):
         alarms.put(tx, [alarm])
-        lines = [f"Due: {clock.iso(due)}", f"Reason: {cause}"]
-        outbox.add(tx, outbox.Kind.MESSAGE, _about(settings, job, "warning", "is late", lines))
+        body = f"{job.schedule} is late.\n\nDue: {clock.iso(due)}\nReason: {cause}"
+        message = Message("warning", f"{job.name} is late", body)
+        outbox.add(tx, outbox.Kind.MESSAGE, messages.to_site(settings, rules.notify, message))
 
 
-def message(settings: Settings, recipients: Iterable[str], kind: str, title: str, body: str) -> list[Entry]:
-    """`kind` is Apprise's: success, warning or failure."""
-    hide = Secrets(settings.secrets).hide
-    title = f"[tasktree] {' '.join(hide(title).split())}"
-    payload = json.dumps({"title": title, "body": hide(body), "kind": kind, "id": uuid.uuid4().hex})
-    channels = dict.fromkeys(channel for each in recipients for channel in channels_of(each, settings))
-    return [(channel, payload) for channel in channels]
+def _as_code_asked(tx: Transaction, settings: Settings, ending: Ending) -> list[Entry]:
+    """The `notify` of a job from code is told of that job's end, whatever became of its task's other jobs."""
+    rules, has_failed = policy.load(ending.job.policy), ending.outcome in FAILURES
+    if has_failed and "failure" in rules.notify_on:
+        message = _failure(ending)
+    elif ending.outcome is Outcome.SUCCEEDED and "success" in rules.notify_on:
+        message = messages.about(ending, "success", "succeeded")
+    else:
+        return []
+    names = [each for each in rules.notify if each.lower() in settings.notifications]
+    entries = messages.to_others(settings, [each for each in rules.notify if each not in names], message)
+    if names and has_failed:
+        message = message._replace(output=messages.last_output(tx, ending.job.id))
+    return entries + messages.to_site(settings, names, message)
 
 
-def _failed(settings: Settings, ending: Ending, raised: dict[Key, Alarm]) -> list[Entry]:
-    job, outcome, reason, ended, _ = ending
-    tell = "failure" in policy.load(job.policy).notify_on
-    if job.schedule:
-        alarm = Alarm(job.series, job.slot, FAILING, ended, ended)
-        alarm = raised.get(alarm.key, alarm)
-        tell = tell and alarm.told is None
-        raised[alarm.key] = alarm._replace(
-            seen=ended, told=ended if tell else alarm.told, job=job.id, message=reason and reason.dump()
-        )
+class _Tasks:
+    """Tells of a task's first failure, and of its recovery once it owes nothing. The alarms remember what was told."""
+
+    def __init__(self, tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
+        self._tx = tx
+        self._settings = settings
+        self._endings = [(verdicts.task_of(each.job), each) for each in endings]
+        self._old = alarms.of_series(tx, {task for task, _ in self._endings})
+        self._raised = dict(self._old)
+
+    def entries(self) -> list[Entry]:
+        """The messages to queue. The alarms are saved."""
+        entries = []
+        for task, ending in self._endings:
+            if ending.outcome in FAILURES:
+                entries += self._failed(task, ending)
+            elif ending.outcome is Outcome.SUCCEEDED and not self._says_nothing(task, ending):
+                recovery = self._recovery(task, ending) if self._raised else []
+                # A success of a job from code is no news for the site's operators.
+                entries += recovery or (self._tell(ending, "success") if ending.job.schedule else [])
+            lateness = self._raised.get((ending.job.series, ending.job.slot, LATE)) if self._raised else None
+            if lateness and _began_on_time(ending, self._settings, lateness.since):
+                del self._raised[lateness.key]
+        alarms.save(self._tx, self._old, self._raised)
+        return entries
+
+    def _failed(self, task: str, ending: Ending) -> list[Entry]:
+        now, entries = self._tx.now, []
+        failing, recovered = self._alarm(task, FAILING), self._raised.pop((task, "", RECOVERED), None)
+        if failing and failing.told is not None and self._was_dismissed(failing, ending.job):
+            failing = None
+        alarm = failing or Alarm(task, "", FAILING, ending.ended, ending.ended)
+        unsteady = self._alarm(task, UNSTEADY)
+        if not unsteady and recovered and abs(now - recovered.since) < STEADY_AFTER:
+            unsteady = Alarm(task, "", UNSTEADY, now, now, told=now)
+            entries = self._tell(ending, "failure", is_unsteady=True)
+        if unsteady and not failing:
+            self._hold(unsteady._replace(seen=now), ending, self._tell(ending, "failure"))
+        elif not unsteady and alarm.told is None and (entries := self._tell(ending, "failure")):
+            alarm = alarm._replace(told=ending.ended)
+        self._raised[alarm.key] = alarm._replace(seen=ending.ended, job=ending.job.id)
+        return entries
+
+    def _recovery(self, task: str, success: Ending) -> list[Entry]:
+        now, failing, recovered = self._tx.now, self._alarm(task, FAILING), self._alarm(task, RECOVERED)
+        if not (failing or (recovered and recovered.job)) or task in self._still_failing:
+            return []
+        if failing or not recovered:
+            self._raised.pop((task, "", FAILING))
+            recovered = Alarm(task, "", RECOVERED, now, now)
+        is_whole = task not in self._still_owing and not _has_items_set_aside(self._tx, success.job)
+        self._raised[recovered.key] = recovered._replace(job=None if is_whole else success.job.id)
+        entries = self._tell(success, "recovery") if is_whole else []
+        if unsteady := self._alarm(task, UNSTEADY):
+            self._hold(unsteady._replace(seen=now) if failing else unsteady, success, entries)
+            return []
+        return entries
+
+    def _hold(self, unsteady: Alarm, ending: Ending, entries: list[Entry]) -> None:
+        held = alarms.Held(ending.job.name, self._recipients(ending.job, "failure"), entries)
+        self._raised[unsteady.key] = unsteady._replace(job=ending.job.id, message=json.dumps(held))
+
+    def _tell(self, ending: Ending, occasion: str, *, is_unsteady: bool = False) -> list[Entry]:
+        if not (recipients := self._recipients(ending.job, occasion)):
+            return []
+        if occasion == "failure":
+            message = (
+                messages.about(ending, "failure", "is unsteady", _UNSTEADY)
+                if is_unsteady
+                else _failure(ending)
+            )
+            message = message._replace(output=messages.last_output(self._tx, ending.job.id))
+        else:
+            message = messages.about(
+                ending, "success", "recovered" if occasion == "recovery" else "succeeded"
+            )
+        return messages.to_site(self._settings, recipients, message)
+
+    def _recipients(self, job: JobRecord, occasion: str) -> Sequence[str]:
+        if job.schedule:
+            rules = policy.load(job.policy)
+            return rules.notify if occasion in rules.notify_on else ()
+        named = default_audience(self._settings)
+        return named["notify"] if occasion in named["notify_on"] else ()
+
+    def _alarm(self, task: str, kind: str) -> Alarm | None:
+        return self._raised.get((task, "", kind))
+
+    @functools.cached_property
+    def _still_failing(self) -> set[str]:
+        return verdicts.failing(self._tx, self._tasks_with_alarms())
+
+    @functools.cached_property
+    def _still_owing(self) -> set[str]:
+        return verdicts.owing(self._tx, self._tasks_with_alarms())
+
+    def _tasks_with_alarms(self) -> set[str]:
+        failed = {task for task, ending in self._endings if ending.outcome in FAILURES}
+        return failed | {alarm.series for alarm in self._old.values()}
+
+    def _was_dismissed(self, failing: Alarm, job: JobRecord) -> bool:
+        """Whether a person has dealt with the last failure, so that the next is news again."""
+        last = failing.job and failing.job != job.id and history.get(self._tx, failing.job)
+        return bool(last and verdicts.of(self._tx, [last]) == [verdicts.Verdict.WAIVED])
+
+    def _says_nothing(self, task: str, success: Ending) -> bool:
+        """Among jobs that share work items: whether it was left none, or ran alongside one that failed.
+
+        On arrival the latter does count, since that same job may have taken the failed item again.
+        """
+        report, rules = success.report, policy.load(success.job.policy)
+        if rules.concurrency == 1 or not rules.takes_work:
+            return False
+        failure = None if rules.on_arrival else self._alarm(task, FAILING)
+        return not report.processed or (failure is not None and (report.started or 0) < failure.seen)
+
+
+def _failure(ending: Ending) -> Message:
+    outcome = ending.outcome
     what = "was interrupted" if outcome is Outcome.INTERRUPTED else outcome.replace("_", " ")
-    return _about(settings, job, "failure", what, _account(ending)) if tell else []
+    return messages.about(ending, "failure", what)
 
 
-def _says_nothing(success: Ending, raised: dict[Key, Alarm]) -> bool:
-    """Among jobs that share work items: whether it was left none, or ran alongside one that failed.
-
-    On arrival the latter does count, since that same job may have taken the failed item again.
-    """
-    job, report, rules = success.job, success.report, policy.load(success.job.policy)
-    if rules.concurrency == 1:
-        return False
-    failure = None if rules.on_arrival else raised.get((job.series, job.slot, FAILING))
-    return not report.processed or (failure is not None and (report.started or 0) < failure.seen)
+def _has_items_set_aside(tx: Transaction, job: JobRecord) -> bool:
+    text = policy.load(job.policy).takes_work and schedules.current_spec(tx, job.series)
+    spec = specs.load(text) if text else None
+    return isinstance(spec, specs.ConsumerSpec) and bool(
+        trouble_queries.count_work_items(tx, spec.work, set_aside=True)
+    )
 
 
 def _began_on_time(ending: Ending, settings: Settings, since: float) -> bool:
@@ -101,26 +207,3 @@ def _began_on_time(ending: Ending, settings: Settings, since: float) -> bool:
     is_first_attempt = job.source == Source.SCHEDULE and job.attempt == 1
     # `ready_at` is the due time, or the end of the wait for those that it comes after.
     return is_first_attempt and started is not None and since <= started <= job.ready_at + settings.late_after
-
-
-def _account(ending: Ending) -> list[str]:
-    job, report = ending.job, ending.report
-    result = json.loads(report.shown_result or report.result or "null")
-    facts = {
-        "Reason": ending.reason and str(ending.reason),
-        "Result": None if result is None else json.dumps(result, ensure_ascii=False),
-        "Messages": report.messages and "\n".join(json.loads(report.messages)[-10:]),
-        "Due": clock.iso(job.due),
-        "Ended": clock.iso(int(ending.ended)),
-        "Attempt": job.attempt > 1 and str(job.attempt),
-        "Server": job.server,
-        "Log": f"tasktree logs {job.handle}",
-    }
-    return [f"{name}: {value[:_LONGEST_DETAIL]}" for name, value in facts.items() if value]
-
-
-def _about(
-    settings: Settings, job: JobRecord | NewJob, kind: str, what: str, lines: list[str]
-) -> list[Entry]:
-    body = "\n".join([f"{job.schedule or job.name} {what}.", "", *lines])
-    return message(settings, policy.load(job.policy).notify, kind, f"{job.name} {what}", body)

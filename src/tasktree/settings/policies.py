@@ -100,7 +100,9 @@ def _memory_limit(text: str) -> int:
 _PRIORITIES = ("Lowest", "BelowNormal", "Normal", "AboveNormal", "Highest")
 _PRIORITY = choice({name: rank for rank, name in enumerate(_PRIORITIES)}, prefix="ThreadPriority")
 _LOCK = choice({name: name for name in ("Job", "None", "ContentDatabase")}, prefix="SPJobLockType")
-_OCCASION = choice({name: name for name in ("failure", "success", "recovery", "late", "stuck", "invalid")})
+_OCCASION = choice(
+    {name: name for name in ("failure", "success", "recovery", "late", "stuck", "invalid", "owed")}
+)
 
 POLICY_FIELDS = (
     single(

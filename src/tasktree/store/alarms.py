@@ -14,6 +14,13 @@ from tasktree.store.tables import alarms
 FAILING = "failing"
 LATE = "late"
 UNDELIVERED = "undelivered"
+RECOVERED = "recovered"
+"""A task succeeded at `since`, after a failure. It has a `job` while people are yet to be told, since runs are owed."""
+UNSTEADY = "unsteady"
+"""A task fails and recovers by turns, and last did either at `seen`. Its `message` is the JSON of a `Held`."""
+
+STEADY_AFTER = 3600
+"""A task that fails this soon after recovering is unsteady, until it has gone as long without a change."""
 
 _RECENT = 86400
 
@@ -31,7 +38,7 @@ class Alarm(NamedTuple):
     told: float | None = None
     job: int | None = None
     message: str | None = None
-    """For `failing`, the job's dumped Reason. For `undelivered`, a sentence."""
+    """For `undelivered`, a sentence."""
 
     @property
     def key(self) -> Key:
@@ -40,6 +47,16 @@ class Alarm(NamedTuple):
     def is_recent(self, now: float) -> bool:
         """`undelivered` ages out, since no later message may ever show that it is mended."""
         return abs(now - self.seen) < _RECENT
+
+
+class Held(NamedTuple):
+    """What is kept back while a task is unsteady."""
+
+    name: str
+    recipients: Sequence[str]
+    """Those who are reminded of it."""
+    entries: Sequence[tuple[str, str]]
+    """For the outbox: the message of its latest failure or recovery."""
 
 
 _ALL = select(*(alarms.c[name] for name in Alarm._fields))

@@ -18,7 +18,7 @@ from tasktree.planner import Timing
 from tasktree.tasks.parameters import Parameters
 from tasktree.tasks.priority import Priority
 
-NOTIFY_ON = frozenset({"failure", "recovery", "late", "stuck", "invalid"})
+NOTIFY_ON = frozenset({"failure", "recovery", "late", "stuck", "invalid", "owed"})
 
 
 class Lock(enum.StrEnum):

@@ -6,22 +6,26 @@ nor a second agent repeats one.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tasktree import clock
-from tasktree.notify import notifications
+from tasktree.notify import messages
+from tasktree.notify.messages import Entry, Message
 from tasktree.settings import Settings
 from tasktree.store import alarms, claims, outbox
-from tasktree.store.alarms import Alarm, Key
+from tasktree.store.alarms import FAILING, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm, Key
 from tasktree.store.database import Transaction
 from tasktree.store.records import Source
 from tasktree.trouble import audience
 from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.schedules import ScheduleIndex
 
 _MOST_SINGLE_MESSAGES = 10
 _MOST_LINES = 100
-_ENDED_BY_JOBS = Kind.FAILING, Kind.LATE
+_DAY = 86400
+_ENDED_BY_JOBS = Kind.FAILING, Kind.LATE, UNSTEADY
 _TITLES = {
     Kind.STORE: "The store needs attention",
     Kind.TREES_DIFFER: "Agents have different sites",
@@ -29,6 +33,7 @@ _TITLES = {
     Kind.STUCK: "{name} is stuck",
     Kind.FAILING: "{name} failed",
     Kind.LATE: "{name} is late",
+    Kind.OWED: "{name} has runs that are owed",
     Kind.SET_ASIDE: "Work items were set aside",
     Kind.UNCONSUMED: "Work items wait for a schedule",
     Kind.UNDELIVERED: "Messages cannot be sent",
@@ -43,15 +48,21 @@ class _Notice(NamedTuple):
 class Announcement:
     """What the list of trouble calls for, given the alarms as this transaction sees them."""
 
-    def __init__(self, tx: Transaction, settings: Settings, found: Sequence[Trouble]) -> None:
+    def __init__(
+        self, tx: Transaction, settings: Settings, found: Sequence[Trouble], index: ScheduleIndex
+    ) -> None:
         self._tx = tx
         self._settings = settings
         self._old = {alarm.key: alarm for alarm in alarms.every(tx)}
-        self._new = dict(self._lasting({trouble.key for trouble in found}))
+        present = {trouble.key for trouble in found}
+        self._new = dict(self._lasting(present))
+        self._about_unsteady: list[Entry] = []
+        for alarm in [each for each in self._new.values() if each.kind == UNSTEADY]:
+            self._follow_unsteady(alarm, present)
         self._notices: dict[tuple[Kind, tuple[str, ...]], list[_Notice]] = {}
         last_named = audience.last_named(tx, found)
         for trouble in found:
-            self._consider(trouble, audience.of(trouble, settings, last_named))
+            self._consider(trouble, audience.of(trouble, settings, last_named, index))
 
     @property
     def is_empty(self) -> bool:
@@ -59,7 +70,7 @@ class Announcement:
 
     def save(self) -> None:
         alarms.save(self._tx, self._old, self._new)
-        outbox.add(self._tx, outbox.Kind.MESSAGE, list(self._entries()))
+        outbox.add(self._tx, outbox.Kind.MESSAGE, [*self._about_unsteady, *self._entries()])
 
     def _lasting(self, present: Collection[Key]) -> Iterator[tuple[Key, Alarm]]:
         any_stuck = any(alarm.kind == Kind.STUCK for alarm in self._old.values())
@@ -69,10 +80,31 @@ class Announcement:
                 lasts = alarm.job in held
             elif alarm.kind == Kind.UNDELIVERED:  # It may be newer than the list.
                 lasts = alarm.is_recent(self._tx.now)
+            elif alarm.kind == RECOVERED:
+                lasts = alarm.job is not None or abs(self._tx.now - alarm.since) < STEADY_AFTER
+            elif alarm.kind == Kind.OWED:  # Also once it is made good, so that the next is not told too soon.
+                lasts = key in present or (alarm.told is not None and abs(self._tx.now - alarm.told) < _DAY)
             else:
                 lasts = key in present or alarm.kind in _ENDED_BY_JOBS
             if lasts:
                 yield key, alarm
+
+    def _follow_unsteady(self, alarm: Alarm, present: Collection[Key]) -> None:
+        """Remind people of it, or send the message that was held if the task has become steady."""
+        now, held = self._tx.now, alarms.Held(*json.loads(alarm.message or ""))
+        if abs(now - alarm.seen) >= STEADY_AFTER:
+            del self._new[alarm.key]
+            failing = self._new.get((alarm.series, "", FAILING))
+            is_trouble = any((alarm.series, "", kind) in present for kind in (Kind.FAILING, Kind.OWED))
+            if is_trouble or not failing:  # Otherwise it has been disabled or dismissed since it failed.
+                self._about_unsteady += held.entries
+                if failing and held.entries:
+                    self._new[failing.key] = failing._replace(told=now)
+        elif 0 < self._settings.remind_after <= abs(now - (alarm.told or 0)):
+            self._new[alarm.key] = alarm._replace(told=now)
+            body = f"{held.name} still fails and recovers by turns.\n\nSince: {clock.iso(int(alarm.since))}"
+            message = Message("failure", f"{held.name} is unsteady (reminder)", body, alarm.job)
+            self._about_unsteady += messages.to_site(self._settings, held.recipients, message)
 
     def _consider(self, trouble: Trouble, recipients: tuple[str, ...]) -> None:
         now, alarm = self._tx.now, self._new.get(trouble.key)
@@ -81,26 +113,41 @@ class Announcement:
                 return
             alarm = Alarm(*trouble.key, min(trouble.since or now, now), now, job=trouble.job_id)
         is_reminder = alarm.told is not None or trouble.kind is Kind.FAILING  # A job's end tells that first.
-        if is_reminder:
+        if trouble.kind is Kind.FAILING and (trouble.series, "", UNSTEADY) in self._new:
+            is_due = False
+        elif trouble.kind is Kind.OWED and alarm.told is not None:
+            # The alarm outlasts the trouble by up to a day, so what is owed now may be news.
+            is_reminder = (trouble.since or 0) <= alarm.told
+            wait = self._settings.remind_after if is_reminder else _DAY
+            is_due = wait > 0 and max(wait, _DAY) <= abs(now - alarm.told)
+        elif is_reminder:
             # A clock that was set back must not put reminders off.
             is_due = 0 < self._settings.remind_after <= abs(now - (alarm.told or alarm.since))
         else:  # Trouble of the whole site often passes by itself, as during a deploy.
-            is_due = bool(trouble.series) or now - alarm.since >= self._settings.late_after
+            is_lasting = trouble.series or (trouble.kind is Kind.SET_ASIDE and trouble.schedule)
+            is_due = bool(is_lasting) or now - alarm.since >= self._settings.late_after
         if is_due and recipients:
             alarm = alarm._replace(told=now)
             self._notices.setdefault((trouble.kind, recipients), []).append(_Notice(trouble, is_reminder))
         self._new[trouble.key] = alarm
 
-    def _entries(self) -> Iterator[notifications.Entry]:
+    def _entries(self) -> Iterator[Entry]:
         for (kind, recipients), notices in self._notices.items():
             level = "failure" if kind in (Kind.FAILING, Kind.INVALID) else "warning"
-            texts = (
-                [_together(kind, notices)] if len(notices) > _MOST_SINGLE_MESSAGES else map(_alone, notices)
-            )
+            if len(notices) > _MOST_SINGLE_MESSAGES:
+                to_send = [Message(level, *_together(kind, notices))]
+            else:
+                to_send = [self._with_job(Message(level, *_alone(each)), each.trouble) for each in notices]
             failing = {each.trouble.slot for each in notices} if kind is Kind.UNDELIVERED else set()
-            for title, body in texts:
-                entries = notifications.message(self._settings, recipients, level, title, body)
+            for message in to_send:
+                entries = messages.to_site(self._settings, recipients, message)
                 yield from (entry for entry in entries if entry[0] not in failing)
+
+    def _with_job(self, message: Message, trouble: Trouble) -> Message:
+        job = trouble.job_id
+        return (
+            message if job is None else message._replace(job=job, output=messages.last_output(self._tx, job))
+        )
 
 
 def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
@@ -115,7 +162,8 @@ def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
 
 def _alone(notice: _Notice) -> tuple[str, str]:
     trouble, job = notice.trouble, notice.trouble.active_job
-    title = _TITLES[trouble.kind].format(name=trouble.schedule.title if trouble.schedule else "The site")
+    name = trouble.schedule.title if trouble.schedule else trouble.name or (job and job.name) or "The site"
+    title = _TITLES[trouble.kind].format(name=name)
     facts = {
         "Schedule": trouble.schedule and trouble.schedule.path,
         "Since": trouble.since and clock.iso(int(trouble.since)),

@@ -10,12 +10,12 @@ from tasktree.store import schedules
 from tasktree.store.database import Transaction
 from tasktree.tasks.policy import default_audience, own_audience
 from tasktree.trouble.model import Kind, Trouble
-from tasktree.trouble.schedules import is_readable
+from tasktree.trouble.schedules import ScheduleIndex, is_readable
 
 Named = dict[str, Sequence[str]]
 """`notify` and `notify_on`, as far as a schedule's own file has them."""
 
-_OCCASIONS = {Kind.INVALID: "invalid", Kind.STUCK: "stuck", Kind.LATE: "late"}
+_OCCASIONS = {Kind.INVALID: "invalid", Kind.STUCK: "stuck", Kind.LATE: "late", Kind.OWED: "owed"}
 
 
 def last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Named]:
@@ -24,8 +24,10 @@ def last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Named]:
     return {name: json.loads(text) for name, text in schedules.audiences(tx, series).items()}
 
 
-def of(trouble: Trouble, settings: Settings, named_before: Mapping[str, Named]) -> tuple[str, ...]:
-    """Trouble that belongs to no one schedule goes to those of `defaults`, as a failure would."""
+def of(
+    trouble: Trouble, settings: Settings, named_before: Mapping[str, Named], index: ScheduleIndex
+) -> tuple[str, ...]:
+    """Trouble of the whole site, and that of jobs from code, goes to the `Notify` of `defaults`."""
     schedule, occasion = trouble.schedule, _OCCASIONS.get(trouble.kind, "failure")
     if schedule and trouble.kind is Kind.INVALID:
         # A misspelt `Notify` may be the very thing that broke the file, so an empty one counts for nothing.
@@ -34,8 +36,12 @@ def of(trouble: Trouble, settings: Settings, named_before: Mapping[str, Named]) 
         named |= {field: entries for field, entries in own.items() if entries}
     elif schedule and trouble.series:
         named = {"notify": schedule.notify, "notify_on": tuple(schedule.notify_on)}
-    elif trouble.series:  # A one-off job, or one whose schedule is gone.
+    elif trouble.active_job and trouble.active_job.schedule:  # Its schedule is gone.
         return ()
     else:
         named = default_audience(settings)
-    return tuple(named["notify"]) if occasion in named["notify_on"] else ()
+    recipients = list(named["notify"]) if occasion in named["notify_on"] else []
+    if trouble.kind is Kind.SET_ASIDE:
+        consumers = list(index.consumers.get(trouble.work_item_type or "", {}).values())
+        recipients += [name for each in consumers if occasion in each.notify_on for name in each.notify]
+    return tuple(dict.fromkeys(recipients))
