@@ -180,3 +180,73 @@ def test_a_change_to_what_runs_is_listed(site, git):
         "Own": {"Shell": ("ls", "ls -l")},
         "Pair": {"Parameters": ('{"days": 1, "limit": 2}', '{"days": 7, "limit": 2}')},
     }
+
+
+OTHER_VALUES = {
+    "Type": "a.c",
+    "Method": "go",
+    "Parameters": {"days": "1"},
+    "Items": "/content/Home",
+    "After": "Other",
+    "Properties": {"a": "b"},
+    "Async": "on",
+    "Auto remove": "on",
+    "Only in": "live",
+    "Time zone": "Asia/Tokyo",
+    "Overlap": "queue",
+    "Catch up": "all",
+    "Holidays": "2020-01-01",
+    "On holiday": "next",
+    "Priority": "Highest",
+    "Timeout": "2s",
+    "Stuck after": "1h",
+    "Memory limit": "1G",
+    "Retries": 3,
+    "Retry delay": "1m",
+    "Pool": "db",
+    "Notify": "a@example.org",
+    "Notify on": "success",
+    "Lock": "None",
+    "Server": "web",
+    "Mutex": "m",
+    "Work item type": "mail",
+    "Concurrency": 2,
+    "A field of its own": "x",
+}
+
+
+def test_a_change_of_any_field_that_affects_a_run_is_listed(site, git):
+    def write(changed):
+        for name, value in OTHER_VALUES.items():
+            fields = {"Type": "a.b", "Parameters": {"days": 1}, "Schedule": "@02:00"}
+            fields |= {"Work item type": "a"} if name == "Concurrency" else {}
+            site.item(f"system/Tasks/Schedules/{name}", **fields | ({name: value} if changed else {}))
+
+    site.config(environment="live", pools={"db": 1})
+    site.schedule("Other", "@02:00")
+    write(changed=False)
+    commit(git)
+    write(changed=True)
+    assert {name: list(change.fields) for name, change in diff(site).items()} == {
+        each: [each] for each in OTHER_VALUES
+    }
+
+
+def test_defaults_and_options_count_while_labels_spellings_and_secrets_do_not_show(site, git):
+    def write(retries, timeout, title, token):
+        site.config(defaults={"Retries": retries})
+        site.schedule("Plain", "@02:00")
+        site.schedule("Same", "@02:00", Retries=0, Timeout=timeout, Title=title)
+        site.command(
+            "Call", Type="tasktree.commands.CallUrl", URL=f"http://a/{retries}", Headers={"Token": token}
+        )
+        site.schedule("Call", "@02:00", "Call", Retries=0, Notify=f"json://a/{token}")
+
+    write(1, "2h", "Old", "hunter2")
+    commit(git)
+    write(2, "120m", "New", "hunter3")
+    found = diff(site)
+    assert found.keys() == {"Plain", "Call"} and found["Plain"].fields == {"Retries": ("1", "2")}
+    assert found["Call"].fields.keys() == {"URL", "Headers", "Notify"} and "hunter" not in str(
+        found["Call"].fields
+    )

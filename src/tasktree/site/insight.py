@@ -117,8 +117,7 @@ def diff(site: Site, against: str, seconds: float) -> list[Change]:
             before, after = (states_of(site.store, tx, [*side.values()], side) for side in (old, new))
         with open_store(Location(scratch / "absent.db", scratch), create=False) as empty:
             paired = diffing.pairs(empty, before, after)
-    planned = bool(settings and settings.frequency), bool(site.settings.frequency)
-    return diffing.changes(paired, planned, tx.now, seconds)
+    return diffing.changes(paired, (settings or site.settings, site.settings), tx.now, seconds)
 
 
 def _check(seconds: float) -> None:

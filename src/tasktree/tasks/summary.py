@@ -1,4 +1,4 @@
-"""What a schedule runs, in a form for people: for `list`, `show` and `diff`."""
+"""What a schedule runs, in a form for people: for `list`, `show` and the pages."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ def command_fields(schedule: Schedule) -> dict[str, str]:
     if schedule.item is not None and schedule.command is not None:
         if schedule.type in RUNS_A_PROGRAM:
             facts = {
-                name: _laid_over(
+                name: laid_over(
                     [internals.record(each).setting(name) for each in (schedule.command, schedule.item)]
                 )
                 for name in _OF_PROGRAMS
             }
         layers = schedule.parameters
         if all(isinstance(layer, dict) for layer in layers):
-            facts["Parameters"] = _laid_over(list(layers))
+            facts["Parameters"] = laid_over(list(layers))
         else:
             facts["Parameters"] = ", then ".join(map(_on_one_line, layers))
     return {
@@ -59,7 +59,7 @@ def defaults_used(schedule: Schedule, settings: Settings) -> dict[str, str]:
     return {name: text for name, text in settings.defaults.items() if field_key(name) not in present}
 
 
-def _laid_over(values: list[Any]) -> Any:
+def laid_over(values: list[Any]) -> Any:
     """Maps are merged; of anything else the last that is not empty counts."""
     given = [value for value in values if value]
     if all(isinstance(value, dict) for value in given):

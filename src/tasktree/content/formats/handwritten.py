@@ -163,9 +163,8 @@ class _Builder:
 
     def _entry(self, event: Any, place: Place) -> Value:
         """The value of a field or of a list's entry."""
-        if type(event) is yaml.ScalarEvent and (
-            self._may_slip or event.start_mark.line != event.end_mark.line
-        ):
+        is_suspect = self._may_slip or event.start_mark.line != event.end_mark.line
+        if is_suspect and type(event) is yaml.ScalarEvent:
             self._slips += slips.slips_in(event, place, self._source)
         return self._value(event, place)
 

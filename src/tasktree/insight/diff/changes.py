@@ -9,13 +9,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tasktree.insight.diff.fields import changed_fields
 from tasktree.planner import Cursor, Situation, Timing, plan, upcoming
 from tasktree.scheduling import identity
 from tasktree.scheduling.schedule_state import ScheduleState, timed_by
+from tasktree.settings import Settings
 from tasktree.store.database import Store
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
-from tasktree.tasks.summary import command_fields
 
 _RUNS_IN_ALL = 400_000
 _RUNS_OF_ONE = 200, 50_000  # The least and the most that are compared of one schedule.
@@ -47,7 +48,7 @@ class Change(NamedTuple):
     after: Schedule | None
     runs: Runs
     fields: dict[str, tuple[str | None, str | None]]
-    """Of the fields that say what runs, those that differ, before and after."""
+    """Of the fields that affect a run, those that differ, before and after."""
 
     @property
     def schedule(self) -> Schedule:
@@ -102,8 +103,11 @@ def _through_chains(states: Sequence[ScheduleState]) -> list[ScheduleState]:
     return list(known.values())
 
 
-def changes(paired: Sequence[Pair], planned: tuple[bool, bool], now: float, seconds: float) -> list[Change]:
-    """In order of path. `planned` says of each side whether its config has scheduling on."""
+def changes(
+    paired: Sequence[Pair], settings: tuple[Settings, Settings], now: float, seconds: float
+) -> list[Change]:
+    """In order of path. `settings` are those before and after."""
+    planned = bool(settings[0].frequency), bool(settings[1].frequency)
     asked = [(old, new, _question(old, new, planned)) for old, new in paired]
     different = {question for _, _, question in asked if question.before != question.after}
     least, most = _RUNS_OF_ONE
@@ -112,22 +116,15 @@ def changes(paired: Sequence[Pair], planned: tuple[bool, bool], now: float, seco
     found = []
     for old, new, question in asked:
         edit = _edit(old, new)
-        fields = _fields(old.schedule, new.schedule) if old and new else {}
+        fields = {}
+        if old and new and not (old.schedule.error or new.schedule.error):
+            fields = changed_fields(old.schedule, new.schedule, settings)
         listed = edit is not Edit.CHANGED or bool(fields)
         if listed or question in different:
             runs = compare(question)
             if listed or any(runs[:4]) or _rule(question.before) != _rule(question.after):
                 found.append(Change(edit, old and old.schedule, new and new.schedule, runs, fields))
     return sorted(found, key=lambda change: (change.schedule.path.casefold(), change.schedule.key))
-
-
-def _fields(old: Schedule, new: Schedule) -> dict[str, tuple[str | None, str | None]]:
-    if old.error or new.error:
-        return {}
-    was, now = command_fields(old), command_fields(new)
-    for fields, each in ((was, old), (now, new)):
-        fields |= {"After": ", ".join(sorted(each.after))} if each.after else {}
-    return {name: (was.get(name), now.get(name)) for name in was | now if was.get(name) != now.get(name)}
 
 
 def _rule(side: _Side | None) -> object:
