@@ -47,10 +47,10 @@ compat-newest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/newest --editable '.[postgres,test]'
 	.venv/newest/bin/pytest $(TESTS)
 
-# The login provider for the tests of single sign-on. It is kept apart because it needs Authlib too.
+# The login provider for the tests of single sign-on. It is kept apart because it needs an older Authlib.
 .venv/provider/bin/oidc-provider-mock:
 	$(PYTHON) -m venv .venv/provider
-	.venv/provider/bin/pip install --quiet --disable-pip-version-check oidc-provider-mock
+	.venv/provider/bin/pip install --quiet --disable-pip-version-check oidc-provider-mock==0.3.4 'authlib<1.7'
 
 EXTRAS_compat := [compat]
 EXTRAS_test := [postgres,test]

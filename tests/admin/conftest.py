@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.admin.pages import serve
+from tests.admin.provider import Provider
 from tests.harness import TestSite
 
 
@@ -13,6 +14,27 @@ def still(tmp_path_factory):
     site.config(admin={"allowed_hosts": ["Tasks.example.org"]})
     site.schedule("Backup", "daily at 02:00")
     yield serve(site).log_in()
+    site.close()
+
+
+@pytest.fixture(scope="module")
+def provider():
+    made = Provider()
+    yield made
+    made.close()
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory, provider):
+    """Pages with a password and single sign-on, and no agent."""
+    site = TestSite(tmp_path_factory.mktemp("guarded"))
+    site.config(admin={"oidc": provider.config})
+    site.schedule("Backup", "daily at 02:00", Parameters={"days": 3})
+    for name in ("Shop/Mail", "Shop/Inner/Tidy", "Shopping/Tidy"):
+        site.schedule(name, None)
+    pages = serve(site)
+    pages.site = site
+    yield pages
     site.close()
 
 

@@ -7,12 +7,21 @@ import subprocess
 
 import httpx
 
+from tasktree.admin.server import all_routes
 from tests.harness import COMMAND, RunningAgent, wait_for
 
 PASSWORD = "correct hørse"
 TOKEN = "t0ken-for-the-tests"
 SECRETS = {"TASKTREE_ADMIN_PASSWORD": PASSWORD, "TASKTREE_ADMIN_TOKEN": TOKEN}
 PAGES = ("overview", "jobs", "schedules", "forecast", "work", "features", "servers", "audit")
+# Each route that the server has, as (method, path).
+ROUTES = {
+    (method, route.path_format)
+    for route in all_routes()
+    for method in getattr(route, "methods", {"GET"}) - {"HEAD"}
+}
+CALLS = {route for route in ROUTES if route[1].startswith(("/api/", "/metrics"))}
+PAGE_ROUTES = {route for route in ROUTES if re.match(r"/sitecore/admin/(?!jobs\.aspx)", route[1])}
 
 
 class Pages:

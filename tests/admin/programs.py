@@ -1,10 +1,12 @@
-"""nginx and Prometheus, each started on a free loopback port and stopped afterwards."""
+"""nginx, Prometheus and a login provider, each started on a free loopback port and stopped afterwards."""
 
 import contextlib
+import json
 import os
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -104,3 +106,15 @@ def prometheus(folder, scrape_config):
     ]
     with _running(command, folder, port):
         yield f"http://127.0.0.1:{port}/api/v1"
+
+
+@contextlib.contextmanager
+def login_provider(folder, people):
+    """oidc-provider-mock, which knows the claims of these people. Gives its issuer."""
+    program = Path(__file__).resolve().parents[2] / ".venv/provider/bin/oidc-provider-mock"
+    if not program.exists():
+        pytest.skip("needs a login provider: make .venv/provider/bin/oidc-provider-mock")
+    (port,) = _free_ports(1)
+    claims = [f"--user-claims={json.dumps(each)}" for each in people]
+    with _running([program, f"--port={port}", "--require-nonce=true", *claims], folder, port):
+        yield f"http://localhost:{port}"  # Another site than 127.0.0.1, as far as a browser's cookies go.

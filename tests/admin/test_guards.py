@@ -4,36 +4,31 @@ import pytest
 
 from tasktree.admin import sessions
 from tasktree.admin.address import Hosts
-from tasktree.admin.api import ROUTES as CALLS
-from tasktree.admin.credentials import Credentials
-from tasktree.admin.pages import backfill, forecast, jobs, operations, overview, schedule, schedules, work
 from tasktree.settings.model import Admin
-from tests.admin.pages import PAGES, PASSWORD, TOKEN, field, serve
-
-ROUTES = [
-    *jobs.routes(),
-    *forecast.routes(),
-    *(r for each in (backfill, operations, overview, schedule, schedules, work) for r in each.ROUTES),
-]
+from tests.admin.pages import CALLS, PAGE_ROUTES, PAGES, PASSWORD, TOKEN, field, serve
 
 
-def method_of(route):
-    return "POST" if "POST" in route.methods else "GET"
-
-
-def test_every_page_needs_a_session_and_every_call_the_token(still):
-    for route in ROUTES:
-        answer = still.api.request(method_of(route), route.path_format)
-        assert (answer.status_code, answer.headers["location"][:6]) == (303, "/login"), route.path
-    for method, path in [("GET", "/metrics"), *((method_of(route), route.path_format) for route in CALLS)]:
+def test_every_page_needs_a_session_and_every_call_a_token(still):
+    for method, path in PAGE_ROUTES:
+        answer = still.api.request(method, path)
+        assert (answer.status_code, answer.headers["location"][:6]) == (303, "/login"), path
+    for method, path in CALLS:
         for header in ("x", "Bearer", "Bearer wrong", f"Basic {TOKEN}"):
-            assert still.web.request(method, path, headers={"Authorization": header}).status_code == 401
+            answer = still.web.request(method, path, headers={"Authorization": header})
+            assert (answer.status_code, answer.headers["www-authenticate"]) == (401, "Bearer")
+
+
+def test_every_call_refuses_an_argument_that_it_does_not_know(still):
+    for method, path in CALLS - {("GET", "/metrics")}:
+        answer = still.api.request(method, path, params={"outcom": "failed"})
+        assert answer.status_code == 400 and "no argument 'outcom'" in answer.json()["error"], path
+    assert still.api.get("/api/jobs?q=&outcome=").json() == []
 
 
 def test_a_change_needs_a_post_with_this_sessions_token(still):
     other = still.client(follow_redirects=True)
     others = field(other.post("/login", data={"password": PASSWORD}).text, "csrf")
-    for path in ["/logout", *(route.path_format for route in ROUTES if method_of(route) == "POST")]:
+    for path in ["/logout", *(path for method, path in PAGE_ROUTES if method == "POST")]:
         for form in ({}, {"csrf": ""}, {"csrf": others}):
             answer = still.web.post(path, data={"name": "Backup", **form}, params={"csrf": still.csrf})
             assert answer.status_code == 403, path
@@ -135,21 +130,13 @@ def test_failed_logins_take_turns_and_each_waits_longer(monkeypatch):
         waits.append("over")
 
     async def attempts():
-        logins = sessions.Sessions(Credentials("right", ""), print)
+        logins = sessions.PasswordCheck("right", print)
         tries = [("a", "one")] * 4 + [("b", "two")] * 2 + [("right", "two")]
         return await asyncio.gather(
-            *(logins.log_in(guess, "", client) for guess, client in tries), return_exceptions=True
+            *(logins.accepts(guess, client) for guess, client in tries), return_exceptions=True
         )
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
-    kinds = [type(each).__name__ for each in asyncio.run(attempts())]
-    assert kinds == ["NoneType"] * 3 + ["TooManyAttemptsError"] + ["NoneType"] * 2 + ["str"]
+    kinds = [each if isinstance(each, bool) else type(each) for each in asyncio.run(attempts())]
+    assert kinds == [False] * 3 + [sessions.TooManyAttemptsError] + [False] * 2 + [True]
     assert waits == [0.5, "over", 1, "over", 2, "over", 4, "over", 4, "over"]
-
-
-def test_an_unused_session_ends(monkeypatch):
-    logins = sessions.Sessions(Credentials("right", ""), print)
-    session_id = asyncio.run(logins.log_in("right", "Ann", ""))
-    later = logins.session(session_id).used + sessions.SESSION_SECONDS + 1
-    monkeypatch.setattr("tasktree.clock.now", lambda: later)
-    assert logins.session(session_id) is None

@@ -46,7 +46,7 @@ class Hosts:
     def __init__(self, admin: Admin) -> None:
         self._public = not _is_loopback(admin.host.strip("[]"))
         own = [socket.gethostname()] if self._public else []
-        given = ("localhost", admin.host, *own, *admin.allowed_hosts)
+        given = ("localhost", admin.host, admin.url or "", *own, *admin.allowed_hosts)
         self._names = {_name_in(each.split("://")[-1].partition("/")[0]) for each in given} - {None}
 
     def __contains__(self, header: str) -> bool:

@@ -13,11 +13,13 @@ from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import call
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
 from tasktree.content.names import path_key
-from tasktree.site import features, job_lists, jobs, running, schedules, servers, work_items
+from tasktree.site import features, job_lists, jobs, running, schedules, servers, tokens, work_items
+from tasktree.tasks.naming import UnknownScheduleError
 
 _USUAL = 100
 _MOST = 10_000
 _STATES = ("running", "queued", "finished")
+_JOB_FILTERS = ("state", "outcome", "q", "since", "until", "schedule", "server")
 
 
 def _status(request: AdminRequest) -> Response:
@@ -44,11 +46,13 @@ def _jobs(request: AdminRequest) -> Response:
 
 
 def _job(request: AdminRequest, handle: str | None = None) -> Response:
+    request.check_started(handle or request["handle"])
     row, status = jobs.one(request.site, handle or request["handle"])
     return json_answer(row.as_json() | {"messages": status.messages, "result": status.result})
 
 
 def _log(request: AdminRequest) -> Response:
+    request.check_started(request["handle"])
     part = jobs.log(request.site, request["handle"], request.number("position"))
     return Response(part.data, headers={"X-Log-Position": str(part.position)}, media_type="text/plain")
 
@@ -65,7 +69,15 @@ def _again(request: AdminRequest) -> Response:
 
 def _run(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        queued = running.start(site, site.catalog.find(request.needed("name")), request.who)
+        try:
+            schedule = site.catalog.find(request.needed("name"))
+        except UnknownScheduleError:
+            request.check_only(site, None)
+            raise
+        request.check_only(site, schedule)
+        queued = running.start(site, schedule, request.who)
+    if request.token:
+        tokens.note_started(request.site, request.token, queued)
     return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 
@@ -125,16 +137,16 @@ def _limit(request: AdminRequest) -> int:
 
 ROUTES = [
     call("/api/status", _status),
-    call("/api/jobs", _jobs),
-    call("/api/jobs/{handle}", _job),
-    call("/api/jobs/{handle}/log", _log),
+    call("/api/jobs", _jobs, "GET", (*_JOB_FILTERS, "limit", "offset", "before")),
+    call("/api/jobs/{handle}", _job, starters=True),
+    call("/api/jobs/{handle}/log", _log, "GET", ("position",), starters=True),
     call("/api/jobs/{handle}/cancel", _cancel, "POST"),
     call("/api/jobs/{handle}/again", _again, "POST"),
-    call("/api/schedules", _schedules),
-    call("/api/schedules/{name:path}/run", _run, "POST"),
+    call("/api/schedules", _schedules, "GET", ("q", "folder", "status")),
+    call("/api/schedules/{name:path}/run", _run, "POST", starters=True),
     call("/api/schedules/{name:path}/enable", functools.partial(_switch, True), "POST"),
     call("/api/schedules/{name:path}/disable", functools.partial(_switch, False), "POST", ("until",)),
-    call("/api/work", _work),
+    call("/api/work", _work, "GET", ("type", "state", "limit")),
     call("/api/work/retry", functools.partial(_mend, "retry"), "POST", ("type", "id", "state")),
     call("/api/work/drop", functools.partial(_mend, "drop"), "POST", ("type", "id")),
     call("/api/features", _features),

@@ -48,15 +48,16 @@ async def read(http: Request) -> Pairs:
     return [(name, "" if value is None else str(value)) for name, value in given.items()]
 
 
-def check(given: Pairs, known: tuple[str, ...]) -> None:
-    """Refuse what a call would otherwise ignore: without its filter, a change could reach far more than was meant."""
-    seen = set()
+def check(given: Pairs, known: tuple[str, ...], *, changes: bool) -> None:
+    """Refuse what a call would otherwise ignore: without its filter, it reaches far more than was meant.
+
+    In a call that changes nothing, an empty argument is the same as none.
+    """
+    seen, outcome = set(), " Nothing was changed." if changes else ""
     for name, value in given:
         if name not in known:
             remedy = f"use {' or '.join(known)}" if known else "it takes none"
-            raise RefusalError(
-                400, f"This call has no argument {name[:40]!r}; {remedy}. Nothing was changed."
-            )
-        if name in seen or not value.strip("\0 \t\r\n"):
-            raise RefusalError(400, f"`{name}` is empty or repeated; give it one value. Nothing was changed.")
+            raise RefusalError(400, f"This call has no argument {name[:40]!r}; {remedy}.{outcome}")
+        if name in seen or (changes and not value.strip("\0 \t\r\n")):
+            raise RefusalError(400, f"`{name}` is empty or repeated; give it one value.{outcome}")
         seen.add(name)

@@ -93,4 +93,6 @@ def _gauge(name: str, meaning: str, values: Mapping[Any, float], labels: Sequenc
 
 
 def route() -> Route:
-    return call("/metrics", functools.partial(_scrape, LastSuccesses()))
+    return call(
+        "/metrics", functools.partial(_scrape, LastSuccesses()), arguments=None
+    )  # Scrapers add their own.

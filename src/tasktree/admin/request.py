@@ -18,10 +18,13 @@ from tasktree import clock
 from tasktree.admin import bodies
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.rendering import TEMPLATES
-from tasktree.admin.sessions import Session, Sessions
+from tasktree.admin.sessions import PasswordCheck, Session, Sessions
 from tasktree.recurrence import RecurrenceError, read_moment
-from tasktree.site import Site, StoreError, availability
+from tasktree.settings.model import Admin, Oidc
+from tasktree.site import Site, StoreError, availability, tokens
 from tasktree.site.cache import SiteCache
+from tasktree.site.tokens import Role, TokenRecord
+from tasktree.tasks.schedule import Schedule
 
 PAGES = "/sitecore/admin"
 HOME = "overview"
@@ -42,6 +45,9 @@ class Shared:
 
     cache: SiteCache
     sessions: Sessions
+    password: PasswordCheck
+    token: str = field(repr=False)
+    """$TASKTREE_ADMIN_TOKEN."""
     prefix: str
     cookie: str
 
@@ -53,6 +59,8 @@ class AdminRequest:
     query: dict[str, str]
     form: dict[str, str] = field(default_factory=dict)
     session: Session | None = None
+    token: TokenRecord | None = None
+    """The named token of a call."""
 
     @classmethod
     def of(cls, http: Request) -> AdminRequest:
@@ -82,9 +90,49 @@ class AdminRequest:
         return self.http.client.host if self.http.client else "an unknown address"
 
     @property
+    def admin(self) -> Admin:
+        return self.site.settings.admin or Admin()
+
+    @property
+    def oidc(self) -> Oidc | None:
+        return self.admin.oidc
+
+    @property
+    def uses_link(self) -> bool:
+        """Whether the one-time link is the way in, as it is where there is no other."""
+        return not (self.shared.password.has_password or self.oidc)
+
+    def find_session(self) -> Session | None:
+        self.cache.follow_config()
+        self.session = self.shared.sessions.find(self.oidc, self.http.cookies.get(self.shared.cookie, ""))
+        return self.session
+
+    @property
+    def may_change(self) -> bool:
+        return self.session is not None and self.session.role is Role.OPERATOR
+
+    @property
     def who(self) -> str:
         """For the record of who did what."""
-        return f"{self.session.name if self.session else 'API'} at {self.client}"
+        if self.session:
+            doubt = "" if self.session.is_verified else " (name not verified)"
+            return f"{self.session.record.name} at {self.client}{doubt}"
+        return f"{f'token {self.token.name}' if self.token else 'API'} at {self.client}"
+
+    def check_only(self, site: Site, target: Schedule | str | None) -> None:
+        """Refuse a token whose `--only` leaves out the target; `tokens.reaches` says what that may be.
+
+        None is for a name that was not found: such a token is not told which other names exist.
+        """
+        token = self.token
+        if token and token.only and (target is None or not tokens.reaches(site, token, target)):
+            raise RefusalError(403, f"The token {token.name} is only for {', '.join(token.only)}.")
+
+    def check_started(self, handle: str) -> None:
+        """Refuse a starter that did not start this job."""
+        token = self.token
+        if token and token.role == Role.STARTER and not tokens.has_started(self.site, token, handle):
+            raise RefusalError(403, f"The token {token.name} may read only the jobs that it started.")
 
     def __getitem__(self, name: str) -> str:
         """An argument from the path, the body or the query; empty if it is not given."""
@@ -138,9 +186,12 @@ class AdminRequest:
     def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         notice = warning = available = None
         if self.session:
-            if not self.is_refresh:  # Another tab's refresh must not take it.
-                notice, self.session.notice = self.session.notice, None
-                warning, self.session.warning = self.session.warning, None
+            kept = self.session.record
+            if (
+                kept.notice or kept.warning
+            ) and not self.is_refresh:  # Another tab's refresh must not take it.
+                notice, warning = kept.notice, kept.warning
+                self.shared.sessions.stored.change(kept.digest, notice=None, warning=None)
             with contextlib.suppress(StoreError):  # The page that reports this needs drawing too.
                 available = availability.current(self.site)
         common = {

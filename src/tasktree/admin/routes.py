@@ -1,7 +1,11 @@
-"""The two kinds of guarded route: pages, for a session, and calls, for the token."""
+"""The two kinds of guarded route: pages, for a session, and calls, for a token.
+
+A viewer may use every GET, and an operator everything. A starter may use only the calls that say so.
+"""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 from starlette.concurrency import run_in_threadpool
@@ -9,16 +13,20 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from tasktree import clock
 from tasktree.admin import bodies
 from tasktree.admin.bodies import RefusalError
-from tasktree.admin.request import PAGES, AdminRequest, Done, json_answer
+from tasktree.admin.request import PAGES, AdminRequest, Done
 from tasktree.admin.sessions import Session, TooManyAttemptsError, same
 from tasktree.errors import TasktreeError
-from tasktree.site import StoreError
+from tasktree.site import StoreError, tokens
 from tasktree.site.jobs import UnknownJobError
 from tasktree.site.search import SearchError
+from tasktree.site.sessions import SentForm
+from tasktree.site.tokens import Role
 from tasktree.site.work_items import UnknownItemError
 from tasktree.tasks.catalog import UnknownScheduleError
+from tasktree.timewords import when
 
 Handler = Callable[[AdminRequest], Response]
 
@@ -28,7 +36,7 @@ _STATUSES = (
     (TooManyAttemptsError, 429),
     (StoreError, 503),
 )
-_FORMS_REMEMBERED = 100
+_REPETITION_PATIENCE = 30.0
 
 
 def page(path: str, handler: Handler, method: str = "GET") -> Route:
@@ -41,34 +49,70 @@ def page(path: str, handler: Handler, method: str = "GET") -> Route:
             return RedirectResponse(request.url("/login", back=request.back(), dropped=1), 303)
         if method == "GET":
             return await run_in_threadpool(_answer, handler, request)
+        if not request.may_change:
+            raise RefusalError(403, "Nothing was changed: you are a viewer here, and that needs an operator.")
         if question := request.form.pop("ask", ""):  # The script asks this itself, and takes it out.
             return await run_in_threadpool(request.ask, question, "Yes")
-        return await _act_once(handler, request, session)
+        return await run_in_threadpool(_act_once, handler, request, session)
 
     return Route(f"{PAGES}/{path}", endpoint, methods=[method])
 
 
-def call(path: str, handler: Handler, method: str = "GET", arguments: tuple[str, ...] = ()) -> Route:
-    """Cookies are ignored here, so another site's page cannot make a call. A POST takes only `arguments`."""
+def call(
+    path: str,
+    handler: Handler,
+    method: str = "GET",
+    arguments: tuple[str, ...] | None = (),
+    *,
+    starters: bool = False,
+) -> Route:
+    """Cookies are ignored here, so another site's page cannot make a call.
+
+    It takes only `arguments`; with None, the handler checks them. With `starters` that role may call it too, and
+    the handler must first pass all that it will touch to `request.check_only` or `request.check_started`.
+    """
+    roles = {
+        Role.OPERATOR,
+        *([Role.VIEWER] if method == "GET" else []),
+        *([Role.STARTER] if starters else []),
+    }
 
     async def endpoint(http: Request) -> Response:
         request = AdminRequest.of(http)
-        if not request.shared.sessions.accepts(http.headers.get("authorization", "")):
-            message = "Send `Authorization: Bearer` with the server's $TASKTREE_ADMIN_TOKEN."
-            return json_answer({"error": message}, 401, {"WWW-Authenticate": "Bearer"})
+        if (role := await run_in_threadpool(_role_of_caller, request)) not in roles:
+            raise RefusalError(403, f"That token is a {role}'s, and may not make this call.")
         body = await bodies.read(http)
-        if method == "POST":
-            bodies.check(bodies.decode(http.scope["query_string"]) + body, arguments)
+        if arguments is not None:
+            given = bodies.decode(http.scope["query_string"]) + body
+            bodies.check(given, arguments, changes=method != "GET")
         request.form = dict(body)
         return await run_in_threadpool(_answer, handler, request)
 
     return Route(path, endpoint, methods=[method])
 
 
+def _role_of_caller(request: AdminRequest) -> Role:
+    request.cache.follow_config()
+    scheme, _, secret = request.http.headers.get("authorization", "").partition(" ")
+    secret = secret.strip() if scheme.lower() == "bearer" else ""
+    if same(secret, request.shared.token):
+        return Role.OPERATOR
+    if (token := tokens.find(request.site, secret)) is None:
+        raise RefusalError(
+            401,
+            "Send `Authorization: Bearer` with a token from `tasktree token create`, "
+            "or the server's $TASKTREE_ADMIN_TOKEN.",
+        )
+    if token.expires and tokens.has_expired(token):
+        moment = when(token.expires, request.site.settings.time_zone)
+        raise RefusalError(401, f"The token {token.name} expired at {moment}.")
+    request.token = token
+    return Role(token.role)
+
+
 async def admit(request: AdminRequest) -> Session | None:
     """Its session, if it has one. A POST without that session's CSRF token is refused."""
-    session = request.shared.sessions.session(request.http.cookies.get(request.shared.cookie, ""))
-    request.session = session
+    session = await run_in_threadpool(request.find_session)
     if request.http.method == "POST":
         request.form = dict(await bodies.read(request.http))
         if session and not same(request.form.get("csrf", ""), session.csrf):
@@ -84,27 +128,31 @@ def status_of(error: TasktreeError) -> int:
     return next((status for kind, status in _STATUSES if isinstance(error, kind)), 409)
 
 
-async def _act_once(handler: Handler, request: AdminRequest, session: Session) -> Response:
-    """A form that is sent twice from one loading of a page acts once, and both get the same answer."""
-    form = request.fingerprint()
-    async with session.acting:
-        if form not in session.done:
-            response = await run_in_threadpool(_answer, handler, request)
+def _act_once(handler: Handler, request: AdminRequest, session: Session) -> Response:
+    """A form that is sent twice from one loading of a page acts once, on whichever servers it arrives."""
+    stored, form = request.shared.sessions.stored, (session.record.digest, request.fingerprint())
+    deadline = clock.monotonic() + _REPETITION_PATIENCE
+    while (sent := stored.begin_form(*form)) and sent.location is None:
+        if clock.monotonic() > deadline:
+            raise TasktreeError(
+                "That form was already sent, and has no answer yet. The audit shows what was done."
+            )
+        time.sleep(0.2)
+    if sent is None:
+        try:
+            response = _answer(handler, request)
             if not isinstance(response, Done):
                 return response
-            session.done[form] = response.notice, response.headers["location"]
-        session.notice, location = session.done[form]
-        if not request.form.get("page_id"):
-            del session.done[form]
-        elif len(session.done) > _FORMS_REMEMBERED:
-            del session.done[next(iter(session.done))]
-    return RedirectResponse(location, 303)
+            sent = SentForm(response.notice, response.headers["location"])
+        finally:
+            stored.end_form(*form, sent if request.form.get("page_id") else None)
+    stored.change(session.record.digest, notice=sent.notice)
+    return RedirectResponse(sent.location or request.back(), 303)
 
 
 def _answer(handler: Handler, request: AdminRequest) -> Response:
-    request.cache.follow_config()
     try:
         return handler(request)
     finally:
-        if request.http.method == "POST":
+        if request.http.method not in ("GET", "HEAD"):
             request.cache.expire()

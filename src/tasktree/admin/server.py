@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
+import importlib.util
 import logging
 import signal
 import socket
@@ -15,7 +15,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
@@ -26,11 +26,12 @@ from tasktree.admin.middleware import Middleware
 from tasktree.admin.pages import backfill, forecast, jobs, operations, overview, schedule, schedules, work
 from tasktree.admin.request import HOME, PAGES, AdminRequest, Shared, json_answer
 from tasktree.admin.routes import status_of
-from tasktree.admin.sessions import Sessions
+from tasktree.admin.sessions import PasswordCheck, Sessions
 from tasktree.errors import TasktreeError
 from tasktree.settings import Settings
 from tasktree.settings.model import Admin
 from tasktree.site.cache import SiteCache
+from tasktree.site.sessions import StoredSessions
 
 _HEALTH_PATIENCE = 3.0
 
@@ -47,13 +48,15 @@ def serve(
 ) -> None:
     """Until SIGTERM or Ctrl-C. `announce` is given the line with the link."""
     root = origin_of(listener) + admin.prefix
-    sessions = Sessions(
-        credentials, lambda code: announce(f"Admin pages (one-time link): {root}/login?token={code}")
+    password = PasswordCheck(
+        credentials.password, lambda code: announce(f"Admin pages (one-time link): {root}/login?token={code}")
     )
+    cache, stored = SiteCache(settings, agent_pid), StoredSessions(settings)
     # Browsers share cookies between the ports of a host, and two sites must not log each other out.
-    cookie = f"tasktree_{hashlib.sha256(root.encode()).hexdigest()[:8]}"
+    cookie = f"tasktree_{stored.site_number():x}"
+    sessions = Sessions(stored, credentials.password)
     config = uvicorn.Config(
-        _application(Shared(SiteCache(settings, agent_pid), sessions, admin.prefix, cookie), admin),
+        _application(Shared(cache, sessions, password, credentials.token, admin.prefix, cookie), admin),
         log_config=None,
         log_level=logging.ERROR,
         access_log=False,
@@ -66,31 +69,38 @@ def serve(
     server = uvicorn.Server(config)
     for number in (signal.SIGTERM, signal.SIGINT):  # Uvicorn raises them again once it has stopped.
         signal.signal(number, server.handle_exit)
-    if sessions.has_password:
+    if admin.oidc and not importlib.util.find_spec("authlib"):
+        log.warning("%s", login.NEEDS_EXTRA)
+    if password.has_password or admin.oidc:
         announce(f"Admin pages: {root}{PAGES}/{HOME}")
-    sessions.offer_link()
+    else:
+        password.offer_link()
     server.run([listener])
+
+
+def all_routes() -> list[BaseRoute]:
+    return [
+        *(_redirect(path, HOME) for path in ("/", "/sitecore", PAGES)),
+        _redirect(f"{PAGES}/jobs.aspx", "jobs"),
+        Route("/healthz", _health),
+        Mount("/static", StaticFiles(packages=[("tasktree.admin", "static")])),
+        *login.ROUTES,
+        *overview.ROUTES,
+        *jobs.routes(),
+        *schedules.ROUTES,
+        *schedule.ROUTES,
+        *backfill.ROUTES,
+        *operations.ROUTES,
+        *forecast.routes(),
+        *work.ROUTES,
+        *api.ROUTES,
+        metrics.route(),
+    ]
 
 
 def _application(shared: Shared, admin: Admin) -> ASGIApp:
     app = Starlette(
-        routes=[
-            *(_redirect(path, HOME) for path in ("/", "/sitecore", PAGES)),
-            _redirect(f"{PAGES}/jobs.aspx", "jobs"),
-            Route("/healthz", _health),
-            Mount("/static", StaticFiles(packages=[("tasktree.admin", "static")])),
-            *login.ROUTES,
-            *overview.ROUTES,
-            *jobs.routes(),
-            *schedules.ROUTES,
-            *schedule.ROUTES,
-            *backfill.ROUTES,
-            *operations.ROUTES,
-            *forecast.routes(),
-            *work.ROUTES,
-            *api.ROUTES,
-            metrics.route(),
-        ],
+        routes=all_routes(),
         exception_handlers=dict.fromkeys((TasktreeError, HTTPException, ClientDisconnect, 500), _failure),
     )
     app.router.redirect_slashes = False
@@ -129,9 +139,11 @@ async def _failure(http: Request, error: Exception) -> Response:
         status, message = error.status_code, f"{error.detail}."
     request = AdminRequest.of(http)
     if http.scope["path"].startswith(("/api/", "/metrics")):
-        response = json_answer({"error": message}, status)
+        response = json_answer(
+            {"error": message}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None
+        )
     else:
-        request.session = request.shared.sessions.session(http.cookies.get(request.shared.cookie, ""))
+        await run_in_threadpool(request.find_session)
         response = await run_in_threadpool(request.page, "error", status, code=status, message=message)
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})

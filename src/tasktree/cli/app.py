@@ -26,6 +26,7 @@ MODULES = {
     "status": ("status",),
     "service": ("service",),
     "admin": ("admin",),
+    "tokens": ("token",),
     "schedules": ("list", "due", "enable", "disable", "validate"),
     "graph": ("graph",),
     "times": ("next",),
@@ -38,7 +39,7 @@ MODULES = {
 }
 _PANELS = {
     "Set up": ("init", "new", "import", "validate", "schema"),
-    "Run": ("agent", "status", "run", "service", "admin"),
+    "Run": ("agent", "status", "run", "service", "admin", "token"),
     "Schedules": ("list", "due", "next", "graph", "why", "forecast", "diff", "enable", "disable"),
     "Jobs": ("jobs", "history", "logs", "cancel", "retry", "queue"),
     "Content": ("tree", "show", "query", "recycle", "feature"),

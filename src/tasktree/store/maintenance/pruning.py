@@ -15,7 +15,18 @@ from tasktree.store import counters, logs, tables
 from tasktree.store.database import Store, Transaction
 from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.records import Outcome, Source
-from tasktree.store.tables import agents, alarms, audit, changes, cursors, jobs, links, schedules, switches
+from tasktree.store.tables import (
+    agents,
+    alarms,
+    audit,
+    changes,
+    cursors,
+    jobs,
+    links,
+    schedules,
+    switches,
+    token_jobs,
+)
 
 KEPT_JOBS = 10
 _DAY = 86400
@@ -44,6 +55,7 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
     yield from _forget_schedules(store, cutoff)
     yield from _delete(store, agents.c.id, agents.c.stopped < cutoff)
     yield from _delete(store, audit.c.id, audit.c.at < cutoff)
+    yield from _delete(store, token_jobs.c.job, ~exists().where(jobs.c.id == token_jobs.c.job))
     yield from _shrink(store)
 
 
