@@ -29,7 +29,7 @@ class World:
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
         monkeypatch.setattr(service, "_TICK", math.inf)
-        monkeypatch.setattr(memory, "_EVERY", math.inf)
+        monkeypatch.setattr(memory, "watch", lambda *_: math.inf)
         monkeypatch.setattr(running, "_GROUP_STATES", 0)
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
         monkeypatch.setattr(claimed, "batch_key", lambda job: None)  # It takes a real worker.
