@@ -204,7 +204,7 @@ def test_of_several_hosts_one_that_cannot_be_written_is_passed_over(location, po
 
 def test_a_heartbeat_does_not_wait_for_other_writers(store, location):
     with open_store(location, patience=0) as own, store.write():
-        with own.write_own_row() as tx:
+        with own.write_unlocked() as tx:
             agents.beat(tx, me := agents.new("here", agents.Role.SERVICE, tx.now))
         with own.read() as tx:
             assert [agent.id for agent in agents.unstopped(tx)] == [me.id]

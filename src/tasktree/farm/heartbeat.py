@@ -47,7 +47,7 @@ class Heartbeat:
                 continue  # The loop hangs or cannot use the store, so others should take over.
             with contextlib.suppress(StoreError):  # The loop reports an outage.
                 store = store or store_of(self._settings, patience=self._me.heartbeat, follow=False)
-                with store.write_own_row() as tx:
+                with store.write_unlocked() as tx:
                     is_renewed = agents.renew(tx, self._me.id)
                 if is_renewed:
                     self._guard.renew(tx.began + self._me.lease * _GUARDED_FOR)

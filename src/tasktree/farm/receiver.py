@@ -153,7 +153,7 @@ class Receiver:
             await delivery.end.wait()
 
     async def _hear(self, *, channel: str, payload: str) -> None:
-        if payload != self._store.sender:
+        if not payload.endswith(self._store.sender):
             self._on_store_change()
 
 

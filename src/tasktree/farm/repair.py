@@ -49,7 +49,7 @@ class DeliveryRepair:
                 return
             lost, useless = deliveries.survey(tx, max(each.quiet_after for each in [*present, self._me]))
         for batch in batches(useless):
-            with store.write_own_row() as tx:
+            with store.write_unlocked() as tx:
                 deliveries.drop(tx, batch)
         for batch in batches(lost):
             with store.write() as tx:

@@ -1,7 +1,10 @@
 """Transactions, whatever the database.
 
-Writers take turns: `Store.write` holds one lock for the whole store. What a writer reads therefore stays
-true until it commits, which is the compare-and-swap that keeps two agents from planning one occurrence.
+`Store.write` holds the site's lock. What such a writer reads of cursors, schedules and steps stays true until it
+commits, which is the compare-and-swap that keeps two agents from planning one occurrence.
+
+In a farm, agents claim and end jobs without that lock, in `Store.write_unlocked`. So whoever changes a job that
+is due or running locks its row, or names the stage that it expects. SQLite has one lock, which every writer holds.
 """
 
 from __future__ import annotations
@@ -13,12 +16,12 @@ import os
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import DBAPIError
 
 from tasktree import clock
@@ -31,25 +34,80 @@ class StoreError(TasktreeError):
     """The store cannot be used, perhaps only for now: it is locked, full, away or not ours to open."""
 
 
+class LockTimeoutError(StoreError):
+    """Another transaction held a row or a lock for too long. Nothing was written, so it may be tried again."""
+
+
+class NeedsSiteLock(Exception):
+    """Ends a transaction that lacks the site's lock, so that its work can be done again with it."""
+
+
 class Access(enum.Enum):
     READ = enum.auto()
     WRITE = enum.auto()
-    OWN_ROW = enum.auto()
+    UNLOCKED = enum.auto()
 
 
 @dataclass(slots=True)
 class Transaction:
-    connection: Connection
+    _connection: Connection
     now: float
     """The store's time, read after the lock was taken."""
     began: float
     """This machine's monotonic time, at or before `now`."""
+    is_farm: bool = False
+    """Whether other transactions may write at the same time, and each round trip takes a while."""
+    has_site_lock: bool = True
     ready: list[int] = field(default_factory=list)
     """The jobs that became ready to start."""
+    given_back: set[int] = field(default_factory=set)
+    """The jobs that an agent claimed and did not begin. They have had their wait, so they are delivered first."""
+    reconsidered: list[Any] = field(default_factory=list)
+    """In a farm, the jobs for which `offers.reconsider` must be repeated after the commit."""
+    to_reconsider: list[Any] = field(default_factory=list)
+    """What an earlier transaction left in `reconsidered`. The next `offers.reconsider` includes it."""
     wake_agents: bool = False
     """Set this to wake the agents once this is committed."""
+    wake_planner: bool = False
+    """As `wake_agents`, where it is enough that the agent which plans hears of it."""
+    wake_idle: bool = False
+    """As `wake_agents`, for the agents that have room for jobs. Jobs in `ready` wake those anyway."""
     afterwards: list[Callable[[], object]] = field(default_factory=list)
     """Called only if this is committed: the place to change what is held in memory."""
+    _unsent: list[tuple[str, Sequence[Any]]] = field(default_factory=list)
+
+    @property
+    def connection(self) -> Connection:
+        if self._unsent:
+            self.ask()
+        return self._connection
+
+    @property
+    def dialect(self) -> Dialect:
+        return self._connection.dialect
+
+    def require_site_lock(self) -> None:
+        """Call before a change that rests on reading what other writers may change."""
+        if not self.has_site_lock:
+            raise NeedsSiteLock
+
+    def send(self, sql: str, rows: Sequence[Any]) -> None:
+        """Run a statement for each row of parameters. In a farm, it shares the round trip of the next query."""
+        if self.is_farm:
+            self._unsent.append((sql, rows))
+        else:
+            self._connection.connection.cursor().executemany(sql, rows)
+
+    def ask(self, *queries: tuple[str, Any], **options: object) -> list[Any]:
+        """Run queries in one round trip, and return the driver's cursors. `options` go to its `execute`."""
+        driver: Any = self._connection.connection.dbapi_connection
+        if not self._unsent and len(queries) == 1:
+            return [driver.cursor().execute(*queries[0], **options)]
+        unsent, self._unsent = self._unsent, []
+        with driver.pipeline() if self.is_farm else contextlib.nullcontext():
+            for sql, rows in unsent:
+                driver.cursor().executemany(sql, rows)
+            return [driver.cursor().execute(*query, **options) for query in queries]
 
 
 class Store(ABC):
@@ -75,15 +133,16 @@ class Store(ABC):
         return self._transaction(Access.READ)
 
     def write(self) -> contextlib.AbstractContextManager[Transaction]:
-        """The store's one writer. What the block did is on disk when it ends."""
+        """Holds the site's lock. What the block did is on disk when it ends."""
         return self._transaction(Access.WRITE)
 
-    def write_own_row(self) -> contextlib.AbstractContextManager[Transaction]:
-        """For a heartbeat, on a Store of its own. What it reads may change before it commits.
+    def write_unlocked(self) -> contextlib.AbstractContextManager[Transaction]:
+        """Writes without the site's lock, so what it reads may change before it commits.
 
-        On PostgreSQL it does not wait for the other writers. SQLite has only one lock, so there it takes its turn.
+        If another transaction holds a row that it needs, it soon gives up with `LockTimeoutError`. So a deadlock
+        never costs the holder of the site's lock its transaction. On SQLite this is the same as `write`.
         """
-        return self._transaction(Access.OWN_ROW)
+        return self._transaction(Access.UNLOCKED)
 
     def write_once(self, statement: Callable[[Transaction], T]) -> T:
         """As `write`, for one prepared statement: a database may then need no BEGIN."""
@@ -137,7 +196,7 @@ class Store(ABC):
                     yield tx
                     self._commit(tx, access)
                 except BaseException:
-                    self._roll_back(tx.connection)
+                    self._roll_back(tx._connection)
                     raise
             except self._errors as error:
                 raise self._give_up(error) from None
@@ -159,7 +218,8 @@ class Store(ABC):
         connection, began = self._connected(), clock.monotonic()
         connection.begin()
         try:
-            return Transaction(connection, self._begin(connection, access), began)
+            now, has_site_lock = self._begin(connection, access), access is Access.WRITE or not self.is_farm
+            return Transaction(connection, now, began, self.is_farm, has_site_lock)
         except BaseException as error:
             self._roll_back(connection)
             # The server ended the connection while it lay unused, as at a restart. Nothing was done yet.

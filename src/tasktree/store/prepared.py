@@ -39,18 +39,16 @@ class Prepared:
 
     def run_each(self, tx: Transaction, rows: Sequence[Row]) -> None:
         if rows:
-            sql, values = self._bind(tx, rows)
-            tx.connection.connection.cursor().executemany(sql, values)
+            tx.send(*self._bind(tx, rows))
 
     def fetch(self, tx: Transaction, *values: object) -> Sequence[Row]:
         """The rows as the driver gives them: on SQLite, a boolean is 0 or 1."""
         sql, (row,) = self._bind(tx, [values])
-        cursor = tx.connection.connection.cursor()
-        cursor.execute(sql, row)
-        return cursor.fetchall()
+        rows: Sequence[Row] = tx.ask((sql, row))[0].fetchall()
+        return rows
 
     def _bind(self, tx: Transaction, rows: Sequence[Row]) -> tuple[str, list[Row]]:
-        dialect = tx.connection.dialect
+        dialect = tx.dialect
         if dialect.name not in self._compiled:
             self._compiled[dialect.name] = self._compile(dialect)
         sql, constants, arrange, texts = self._compiled[dialect.name]

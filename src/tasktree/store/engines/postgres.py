@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import cast
 
 import psycopg
+from psycopg.errors import DeadlockDetected, LockNotAvailable
 from sqlalchemy import Connection, NullPool, create_engine, text
+from sqlalchemy.exc import DBAPIError
 
 from tasktree import clock
 from tasktree.store import agents, presence, tables
-from tasktree.store.database import Access, Store, StoreError, Transaction
+from tasktree.store.database import Access, LockTimeoutError, Store, StoreError, Transaction
 from tasktree.store.engines.postgres_connection import (
     PLANNER_SETTINGS,
     Address,
@@ -24,9 +26,15 @@ from tasktree.store.engines.postgres_connection import (
 )
 
 _LOCK_CLASS = 0x7461736B  # "task"
+_WRITER_CLASS = _LOCK_CLASS + 1
+"""Every other writer holds this in shared mode. Nobody waits for it: it only shows which sessions are ours."""
 _LEAST_PATIENCE = 2.0
+_UNLOCKED_PATIENCE = 0.5
+"""Less than PostgreSQL's `deadlock_timeout`, after which it would end either of two transactions."""
 _LOCK_SLICE = 1.0
 """How often a writer that waits looks whether the lock's holder is frozen."""
+NEW, READY, CHANGED = "new", "ready", "changed"
+"""What a notification says: something is there for the planner, jobs can be fetched, or anything else happened."""
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
 # Gives the schema where the tables are or will be.
@@ -38,11 +46,12 @@ SELECT coalesce(
 )::int4
 """
 
-# Ends the session of a frozen process that holds the write lock. The server's own idle timeout does not apply in
+# Ends the session of a frozen process that is writing. The server's own idle timeout does not apply in
 # the middle of a batch of statements or of an answer.
 _EVICT = """
 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-WHERE locktype = 'advisory' AND granted AND classid = %s::int4::oid AND objid = %s::int4::oid
+WHERE locktype = 'advisory' AND granted AND classid IN (%s::int4::oid, %s::int4::oid)
+    AND objid = %s::int4::oid
     AND datname = current_database() AND state = 'active' AND wait_event_type = 'Client'
     AND state_change < clock_timestamp() - make_interval(secs => %s)
 """
@@ -59,7 +68,7 @@ class PostgresStore(Store):
         """`patience` is the longest wait for another writer."""
         self.address = Address(url)
         self.sender = os.urandom(6).hex()
-        """The payload of its notifications, by which an agent knows its own."""
+        """It follows the first word of its notifications, so that an agent knows its own."""
         self._patience = max(patience, _LEAST_PATIENCE)
         self._longest_idle = agents.lease() / 4
         self._schema = 0
@@ -105,10 +114,12 @@ class PostgresStore(Store):
     def _begin(self, connection: Connection, access: Access) -> float:
         driver = driver_of(connection)
         script = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        if access is Access.OWN_ROW:
+        if access is Access.UNLOCKED:
             script = (
                 "BEGIN ISOLATION LEVEL READ COMMITTED; "
-                f"SET LOCAL idle_in_transaction_session_timeout = {round(self._longest_idle * 1000)}"
+                f"SET LOCAL idle_in_transaction_session_timeout = {round(self._longest_idle * 1000)}; "
+                f"SET LOCAL lock_timeout = {round(_UNLOCKED_PATIENCE * 1000)}; "
+                f"SELECT pg_advisory_xact_lock_shared({_WRITER_CLASS}, {self._schema})"
             )
         elif access is Access.WRITE:
             # Read committed, because a snapshot would date from before the wait for the lock.
@@ -123,12 +134,25 @@ class PostgresStore(Store):
         while True:
             try:
                 return cast(float, _last_value(driver, f"{script}; {_CLOCK}"))
-            except psycopg.errors.LockNotAvailable:
+            except LockNotAvailable:
                 driver.rollback()
-            with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
-                driver.execute(_EVICT, (_LOCK_CLASS, self._schema, self._longest_idle))
+            self._evict_frozen(driver)
             if clock.monotonic() >= deadline:
                 raise StoreError(f"The store {self.label} cannot be used: it is locked by another process")
+
+    def _evict_frozen(self, driver: ImpatientConnection) -> None:
+        with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
+            driver.execute(_EVICT, (_LOCK_CLASS, _WRITER_CLASS, self._schema, self._longest_idle))
+
+    def _give_up(self, error: Exception) -> StoreError:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        if self._connection and isinstance(cause, LockNotAvailable | DeadlockDetected):
+            with contextlib.suppress(*self._errors):
+                self._evict_frozen(driver_of(self._connection))
+                return LockTimeoutError(
+                    f"The store {self.label} cannot be used: it is locked by another process"
+                )
+        return super()._give_up(error)
 
     def _commit(self, tx: Transaction, access: Access) -> None:
         if tx.ready:
@@ -136,10 +160,12 @@ class PostgresStore(Store):
             from tasktree.store import deliveries
 
             deliveries.defer(tx, tx.ready)
-        if tx.wake_agents:
-            driver_of(tx.connection).execute("SELECT pg_notify(%s, %s)", (self.channel, self.sender))
-        tx.connection.commit()
-        if tx.wake_agents or tx.ready:
+        wanted = {CHANGED: tx.wake_agents, NEW: tx.wake_planner, READY: tx.ready or tx.wake_idle}
+        if news := [(self.channel, f"{word} {self.sender}") for word in wanted if wanted[word]]:
+            tx.send("SELECT pg_notify(%s, %s)", news)
+        tx.ask(("COMMIT", None), prepare=False)
+        tx.connection.commit()  # This sends nothing more. It tells SQLAlchemy that the transaction is over.
+        if news:
             presence.wake_agents(self.run_folder)  # For `run` and `agent --once`, which do not listen.
 
 

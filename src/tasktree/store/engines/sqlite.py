@@ -151,7 +151,7 @@ class SqliteStore(Store):
         tx.connection.commit()
         if access is not Access.READ:
             self._refuse_if_replaced()  # It may have gone while we waited for the lock.
-        if tx.wake_agents or tx.ready:
+        if tx.wake_agents or tx.wake_planner or tx.ready:
             presence.wake_agents(self.run_folder)
 
 
