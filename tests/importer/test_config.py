@@ -221,3 +221,36 @@ def test_files_that_hold_no_tasks_are_not_complained_of(move):
     move.file("broken.config", "<sitecore><scheduling>")
     zipfile.ZipFile(move.source / "fonts.zip", "w").close()
     assert [entry.name.split("/")[-1] for entry in move.run().having("skipped")] == ["broken.config"]
+
+
+@pytest.mark.parametrize(
+    ("name", "scheduling", "enabled"),
+    [
+        ("Release", '<scheduling xdt:Transform="Remove"/>', False),
+        (
+            "Release",
+            '<scheduling xdt:Transform="Replace"><frequency>00:01:00</frequency></scheduling>',
+            False,
+        ),
+        ("Release", '<scheduling><agent xdt:Transform="RemoveAll"/></scheduling>', False),
+        (
+            "Release",
+            '<scheduling><frequency xdt:Transform="Replace">00:00:00</frequency></scheduling>',
+            False,
+        ),
+        ("Release", '<scheduling><frequency xdt:Transform="Replace">00:09:00</frequency></scheduling>', True),
+        ("Debug", '<scheduling xdt:Transform="Remove"/>', True),
+    ],
+)
+def test_a_transform_of_all_agents_is_named_and_what_it_stops_comes_over_off(move, name, scheduling, enabled):
+    move.patch(
+        "App_Config/Include/A.config",
+        '<agent name="Purge" type="A.Purge, A" method="Run" interval="01:00:00"/>',
+    )
+    space = 'xmlns:xdt="http://schemas.microsoft.com/XML-Document-Transform"'
+    move.file(
+        f"App_Config/Include/A.{name}.config",
+        f"<configuration {space}><sitecore>{scheduling}</sitecore></configuration>",
+    )
+    assert f"A.{name}.config is a build-time transform" in "\n".join(move.run().lines())
+    assert [each.enabled for each in move.catalog().schedules.values()] == [enabled]

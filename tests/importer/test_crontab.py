@@ -15,6 +15,7 @@ from cronsim import CronSim
 
 from tasktree.errors import TasktreeError
 from tasktree.importer import import_site
+from tasktree.importer.crontab import converting, files
 from tasktree.importer.crontab.naming import name_for
 from tasktree.importer.crontab.parsing import split_command
 from tasktree.recurrence.series import Position
@@ -143,6 +144,7 @@ def test_zone_and_mail_apply_from_where_they_are_set(move):
         ("jobs", "deployer /bin/a", False, "", "deployer /bin/a"),
         ("cron.d/jobs", "deployer /bin/a", None, "deployer", "/bin/a"),
         ("etc/crontab", "deployer /bin/a", None, "deployer", "/bin/a"),
+        ("etc/crontab", "cd /srv && ./a", None, "", "cd /srv && ./a"),
         ("spool/cron/crontabs/ann", "deployer /bin/a", None, "ann", "deployer /bin/a"),
     ],
 )
@@ -155,6 +157,60 @@ def test_the_user_column(move, name, rest, option, user, shell):
 def test_an_unclear_user_column_stops_the_import(move):
     with pytest.raises(TasktreeError, match=r"jobs:1: .*'deployer'.*--user-column"):
         run(move, "@daily deployer /bin/a\n")
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "\xa0\xa00\xa02\xa0*\xa0*\xa01-5\xa0/bin/a\xa0-b\n",
+        "\u200b0 2 * * 1\u20135 /bin/a -b",
+        "0 2 \u2217 \u2217 1-5 /bin/a -b\r\n\xa0\r\n",
+        "0 2 \\* \\* 1-5 /bin/a -b\n",
+        "```\n$ crontab -l\n    0 2 * * 1-5 /bin/a -b  \n```\n",
+    ],
+)
+def test_a_pasted_line_gives_what_the_typed_one_does(move, pasted):
+    run(move, pasted)
+    assert [(each.text, each.item["Shell"], each.enabled) for each in move.catalog().schedules.values()] == [
+        ("0 2 * * 1-5", "/bin/a -b", True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words", "enabled"),
+    [
+        ("jobs", "@daily /bin/a \u2013all\n", "long dash", [False]),
+        ("jobs", "@daily /bin/a \u201cb c\u201d\n", "curly quote", [False]),
+        ("jobs", "@daily /bin/a\xa0b\n", "no-break space", [False]),
+        ("jobs", "@daily /bin/a &amp;&amp; /bin/b\n", "&amp; from a web page", [False]),
+        ("jobs", "@daily /bin/a \\\n  --dry-run\n", "goes on in the next line", [False]),
+        ("jobs", "A=\u201cb\u201d\n@daily /bin/a\n", "curly quotes", [True]),
+        ("jobs", "0 2 /bin/a\n@daily /bin/a\n", "dropped its asterisks", [True]),
+        ("jobs", "CRON_TZ=Asia/Tokyo\n@daily /bin/a\n", "cron ignore CRON_TZ", [True]),
+        ("jobs", "@daily /bin/a\n", "(on this machine: https_proxy, LANG)", [True]),
+        ("cron.d/jobs", "@daily cd /srv && ./a\n", "--no-user-column", []),
+        ("cron.d/jobs", "@daily root /bin/a", "does not end in a line break", [True]),
+        ("cron.d/jobs", "@daily root /bin/a\noops\n", "ignores all of such a file", [True]),
+        ("etc/crontab", "@daily root /bin/a\n", "others may write", [True]),
+    ],
+)
+def test_the_report_says_where_it_may_differ_from_cron(move, monkeypatch, name, text, words, enabled):
+    move.file("environment", '# A=1\nexport https_proxy="http://u:hunter2@p"\nLANG=C\n')
+    monkeypatch.setattr(converting, "_MACHINE_VARIABLES", [move.source / "environment"])
+    monkeypatch.setattr(files, "_ETC", move.source / "etc")
+    converting._machine_variables_note.cache_clear()
+    move.file(name, "")
+    (move.source / name).chmod(0o664)
+    said = "\n".join(run(move, text, name).lines())
+    assert words in said and "hunter2" not in said
+    assert [each.enabled for each in move.catalog().schedules.values()] == enabled
+
+
+def test_a_rule_that_differs_from_crons_when_the_clocks_change_has_a_note(move):
+    move.config.write_text("time_zone: Europe/Berlin\n")
+    differ, agree = ["*/15 2", "* 1-3", "30 0-23", "0,30 2"], ["*/15 4", "30 2", "*/15 *", "0 */2", "* 0-23"]
+    report = run(move, "".join(f"{rule} * * * /bin/a\n" for rule in differ + agree))
+    assert ["daylight" in str(entry.notes) for entry in report.entries] == [True] * 4 + [False] * 5
 
 
 @pytest.mark.parametrize("folder", ["cron.d", "copied"])

@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import pwd
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from tasktree.commands.shell import QUOTED, look_alikes
 from tasktree.content.item import Value
+from tasktree.errors import TasktreeError
 from tasktree.importer.crontab.files import CronFile
 from tasktree.importer.crontab.parsing import CronEntry, split_command
-from tasktree.importer.crontab.times import read_times
-from tasktree.importer.crontab.users import USER_NAME
+from tasktree.importer.crontab.times import daylight_saving_notes, read_times
+from tasktree.importer.crontab.users import is_surely_a_command
 from tasktree.importer.report import assumed
-from tasktree.recurrence import parse
+from tasktree.recurrence import parse, parse_zone
 from tasktree.settings import Settings
 from tasktree.settings.kinds import is_address
 
 # Without it a job's PATH would begin with the agent's Python, and `python3` would be another one than under cron.
 _CRONS_PATH = "/usr/bin:/bin"
+_MACHINE_VARIABLES = (Path("/etc/environment"), Path("/etc/default/locale"))
 _SECRET = re.compile(r"passw|secret|token|api_?key|pwd$|://[^/\s:]*:[^/\s@]+@", re.IGNORECASE)
 _DIFFERENCES = [
     "a job does not start while its last run is still going (no overlap); `Overlap: allow` does as cron did.",
@@ -63,6 +69,10 @@ def convert(entry: CronEntry, file: CronFile, settings: Settings) -> CronSchedul
     fields["Schedule"] = times.schedule
     if zone := variables.get("CRON_TZ"):
         fields["Time zone"] = zone
+        result.common_notes.append(
+            f"CRON_TZ became `Time zone: {zone:.80}`, as cronie reads it. Debian's and Ubuntu's cron ignore CRON_TZ "
+            "and use the machine's zone; if the crontab ran there, remove `Time zone` to keep its times."
+        )
     else:
         result.common_notes.append(assumed(f"cron ran in the site's time zone, {settings.time_zone}."))
     if user:
@@ -80,8 +90,18 @@ def convert(entry: CronEntry, file: CronFile, settings: Settings) -> CronSchedul
 
     result.notes += times.notes + list(recurrence.rule.warnings if recurrence.rule else ())
     result.notes += _command_notes(result.shell, standard_input)
-    result.common_notes += _variable_notes(variables) + _DIFFERENCES
-    result.common_notes += [file.assumption] if file.assumption else []
+    with contextlib.suppress(TasktreeError):  # An unknown zone is reported under `Time zone`.
+        result.notes += daylight_saving_notes(
+            times.schedule, parse_zone(zone) if zone else settings.time_zone
+        )
+    result.common_notes += [
+        *_variable_notes(variables),
+        _machine_variables_note(),
+        *_DIFFERENCES,
+        *file.notes,
+    ]
+    for doubt in _pasting_doubts(result.shell):
+        result.turn_off(doubt)
     if times.doubt:
         result.turn_off(times.doubt)
     return result
@@ -92,9 +112,12 @@ def _user_and_command(rest: str, file: CronFile) -> tuple[str | None, str]:
         raise ValueError("it has more than five time fields.")
     user = file.owner
     if file.user_column and rest:
-        user, rest = [*re.split(r"[ \t]+", rest, maxsplit=1), ""][:2]
-        if not USER_NAME.fullmatch(user):
-            raise ValueError(f"{user!r:.80} stands where a system crontab has the user's name.")
+        user, rest = [*re.split(r"[ \t\xa0]+", rest, maxsplit=1), ""][:2]
+        if is_surely_a_command(user):
+            raise ValueError(
+                f"{user!r:.80} stands where a system crontab has the user's name; "
+                "for a user's own crontab, add --no-user-column."
+            )
     # cronie's -n mails only on failure, as we always do, and its -q only keeps the job out of syslog.
     return user, re.sub(r"^(?:-[nq][ \t]+)+", "", rest)
 
@@ -132,6 +155,29 @@ def _command_notes(shell: str, standard_input: str) -> list[str]:
     return notes
 
 
+def _pasting_doubts(shell: str) -> Iterator[str]:
+    """Signs that the command is not what its author typed, so that running it might do harm."""
+    yield from (doubt.removesuffix(".") for doubt in look_alikes(shell))
+    if entity := re.search(r"&(?:amp|gt|lt|quot|nbsp|#\d+);", QUOTED.sub("", shell)):
+        yield f"it holds {entity[0]} from a web page; type the character that this stands for"
+    if re.search(r"(?<!\\)\\$", shell):
+        yield "it ends in \\, but in a crontab no command goes on in the next line; add the rest"
+
+
+@functools.cache
+def _machine_variables_note() -> str:
+    """Cron gets them through PAM. They are not copied: they may be secret, or another machine's may be meant."""
+    names: list[str] = []
+    for file in _MACHINE_VARIABLES:
+        with contextlib.suppress(OSError):
+            names += re.findall(r"^[ \t]*(?:export +)?(\w+)=", file.read_text(errors="replace"), re.MULTILINE)
+    here = f" (on this machine: {', '.join(dict.fromkeys(names))})" if names else ""
+    return (
+        f"cron also gave jobs the variables in /etc/environment and /etc/default/locale{here}, and on Ubuntu "
+        "that PATH. Add those that a job needs to its `Environment`."
+    )
+
+
 def _variable_notes(variables: dict[str, str]) -> list[str]:
     notes = []
     for name, value in variables.items():
@@ -141,6 +187,10 @@ def _variable_notes(variables: dict[str, str]) -> list[str]:
             )
         elif re.search(r"\$[\w{]", value):
             notes.append(f"the $ in the value of {name} is not expanded, just as in cron.")
+        if re.search(r"\s#", value):
+            notes.append(f"the # in the value of {name} begins no comment, just as in cron.")
+    if "MAILFROM" in variables:
+        notes.append("MAILFROM does not set the sender of messages; the config's `mail` section does.")
     if "RANDOM_DELAY" in variables:
         notes.append("RANDOM_DELAY delays nothing here; a Schedule can be `daily between 02:00 and 02:30`.")
     if "TZ" in variables and "CRON_TZ" not in variables:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.crontab.parsing import Crontab, is_entry, parse_crontab
-from tasktree.importer.crontab.users import has_user_column
+from tasktree.importer.crontab.users import has_user_column, is_surely_a_command
 from tasktree.importer.report import Report, assumed
 
 STANDARD_INPUT = Path("-")
 
+_ETC = Path("/etc")
 _MOST_BYTES = 1 << 20
 _MOST_LINES = 10_000
 _READ_BY_DEBIAN = re.compile(r"[A-Za-z0-9_-]+")
@@ -26,7 +28,7 @@ class CronFile:
     crontab: Crontab
     user_column: bool
     owner: str | None = None  # Known for a file in cron's spool folder, which is named after its user.
-    assumption: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 def is_surely_cron(source: Path) -> bool:
@@ -52,14 +54,24 @@ def read_crontabs(source: Path, user_column: bool | None, report: Report) -> lis
     files = []
     for file, crontab in crontabs.items():
         folder = file.absolute().parent if file != STANDARD_INPUT else Path("/")
-        is_system = _is_cron_d(folder) or (folder.name, file.name) == ("etc", "crontab")
+        is_system = _is_cron_d(folder) or folder / file.name == _ETC / "crontab"
+        # A project may keep a user's crontab in an etc folder of its own, so there the lines come first.
+        is_likely_system = (folder.name, file.name) == ("etc", "crontab")
+        guess = has_user_column([crontab])
+        if is_likely_system and not all(is_surely_a_command(entry.rest) for entry in crontab.entries):
+            guess = None if guess is False else True
+        elif guess is None:
+            guess = of_all
         if _is_spool(folder) and not user_column:
             files.append(CronFile(crontab, False, owner=file.name))
         elif user_column is not None or is_system:
-            files.append(CronFile(crontab, user_column is not False))
-        elif (guess := has_user_column([crontab])) is not None or (guess := of_all) is not None:
+            notes = _why_cron_ignores(file, crontab) if is_system else ()
+            files.append(CronFile(crontab, user_column is not False, None, tuple(notes)))
+        elif guess is not None:
             said = "has a user before each command; if not, import it with --no-user-column."
-            files.append(CronFile(crontab, guess, None, assumed(f"{crontab.name} {said}") if guess else None))
+            files.append(
+                CronFile(crontab, guess, None, (assumed(f"{crontab.name} {said}"),) if guess else ())
+            )
         else:
             first = next(entry for entry in crontab.entries if entry.rest)
             raise TasktreeError(
@@ -67,6 +79,19 @@ def read_crontabs(source: Path, user_column: bool | None, report: Report) -> lis
                 "program. Add --user-column for a system crontab, or --no-user-column for a user's own."
             )
     return files
+
+
+def _why_cron_ignores(file: Path, crontab: Crontab) -> Iterator[str]:
+    """Notes on a system crontab. The `crontab` command checks a user's own before cron gets it."""
+    faults = {
+        "has a line that cannot be read": bool(crontab.bad_lines),
+        "does not end in a line break": not crontab.ends_in_line_break,
+        # A copy's owner says nothing about the original's.
+        "is not root's, or others may write to it": file.absolute().is_relative_to(_ETC)
+        and (file.stat().st_uid != 0 or bool(file.stat().st_mode & 0o022)),
+    }
+    for fault in filter(faults.__getitem__, faults):
+        yield f"{crontab.name} {fault}. Debian's cron ignores all of such a file, so its jobs may never have run."
 
 
 def _in_folder(file: Path, report: Report) -> Crontab | None:

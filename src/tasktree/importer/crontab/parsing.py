@@ -15,6 +15,10 @@ _SURELY_AN_ENTRY = re.compile(
     r"[ \t]*-?(?:@(?:reboot|yearly|annually|monthly|weekly|daily|midnight|hourly)"
     r"|(?:[\d*~][\d*~,/-]*[ \t]+){2}(?:[\w*~,/?#-]+[ \t]+){2}[\w*~,/?#-]+)[ \t]+\S"
 )
+# What a web page or a word processor puts in place of a space, nothing, a hyphen and an asterisk.
+_SPACES = str.maketrans("\xa0\u2002\u2003\u2009\u202f", "     ", "\u200b\u2060\ufeff\xad")
+_SIGNS = str.maketrans("\u2010\u2011\u2013\u2014\u2212\u2217\uff0a", "-----**")
+_TIME_FIELDS = re.compile(r"\s*(?:[\d*\\\u2217\uff0a]\S*(?:\s+\S+){4}\s|@\w+\s|#|\w+\s*=\s*|$)")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
@@ -40,19 +44,29 @@ class Crontab:
     entries: list[CronEntry] = field(default_factory=list)
     bad_lines: list[BadLine] = field(default_factory=list)
     comments: list[str] = field(default_factory=list)
+    ends_in_line_break: bool = True
 
 
 def is_entry(line: str) -> bool:
     """A stricter test than parsing, for telling crontabs from other files."""
-    return _SURELY_AN_ENTRY.match(line) is not None
+    return _SURELY_AN_ENTRY.match(_as_typed(line)) is not None
+
+
+def _as_typed(line: str) -> str:
+    """The line without what pasting has done to its start. The rest gets plain spaces only if the start needed them."""
+    start = _TIME_FIELDS.match(plain := line.translate(_SPACES))
+    if start is None:
+        return line
+    rest = line[start.end() :] if line.startswith(start[0]) else plain[start.end() :]
+    return start[0].translate(_SIGNS).replace("\\*", "*") + rest
 
 
 def parse_crontab(name: str, lines: list[str]) -> Crontab:
-    crontab = Crontab(name)
+    crontab = Crontab(name, ends_in_line_break=not lines[-1].strip() or lines[-1].lstrip().startswith("#"))
     variables: dict[str, str] = {}
     comments: list[str] = []
     for number, line in enumerate(lines, 1):
-        text = line.lstrip(" \t")
+        text = _as_typed(line).lstrip(" \t")
         if text.startswith("#"):
             comments.append(text.strip("# \t"))
             crontab.comments.append(comments[-1])
@@ -81,6 +95,8 @@ def _value(text: str) -> str:
     text = text.strip(" \t")
     if quoted := _QUOTED.fullmatch(text):
         return quoted[quoted.lastindex or 1]
+    if text.startswith(("\u2018", "\u201c", "\u201e")):
+        raise ValueError("its value is in curly quotes; type straight ones.")
     if text.startswith(('"', "'")):
         raise ValueError("its value begins with a quote but does not end at the matching one.")
     return text
@@ -89,6 +105,8 @@ def _value(text: str) -> str:
 def _advice(text: str) -> str:
     if text.startswith("export "):
         return "cron does not know `export`; write NAME=value."
+    if re.match(r"[\d/]", text) and "*" not in text:
+        return "it has fewer than five time fields; a web page may have dropped its asterisks."
     return "it is neither NAME=value nor five time fields and a command."
 
 

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import zlib
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
+from tasktree import clock
 from tasktree.recurrence.cron import NICKNAMES
+from tasktree.recurrence.cron_fields import HOUR, MINUTE, field_values
 from tasktree.recurrence.dates import MONTHS
 from tasktree.recurrence.weekdays import WEEKDAYS
 
@@ -43,6 +48,35 @@ def read_times(text: str, seed: str) -> Times:
     ]
     times.schedule = " ".join(fields)
     return times
+
+
+def daylight_saving_notes(schedule: str, zone: ZoneInfo) -> list[str]:
+    """Cron follows the clock if the minute or the hour begins with *. We do so for a rule of every hour."""
+    minute, hour = NICKNAMES.get(schedule, schedule).split()[:2]
+    hours = field_values(hour, HOUR)
+    if hour.startswith("*") or _changing_hours(zone).isdisjoint(hours):
+        return []
+    if len(hours) == 24:
+        differs = not minute.startswith("*")
+        how = "cron made up a skipped hour's runs and ran a repeated hour once; here it simply follows the clock"
+    elif minute.startswith("*"):
+        differs = True
+        how = (
+            "cron left out a skipped hour and ran a repeated one twice; "
+            "here it runs once after a skipped hour, and only in the first pass of a repeated one"
+        )
+    else:
+        differs = len(field_values(minute, MINUTE)) > 1
+        how = "cron made up each run of a skipped hour; here they become one"
+    return [f"when daylight saving changes the clocks, {how}."] if differs else []
+
+
+@functools.cache
+def _changing_hours(zone: ZoneInfo) -> frozenset[int]:
+    """The hours of the day that the zone skips or repeats within the next year."""
+    start = datetime.fromtimestamp(clock.now(), zone)
+    moments = (start.replace(minute=0) + timedelta(minutes=30 * step) for step in range(366 * 48))
+    return frozenset(each.hour for each in moments if each.utcoffset() != each.replace(fold=1).utcoffset())
 
 
 def _element(text: str, bounds: tuple[int, int], times: Times, seed: str) -> str:

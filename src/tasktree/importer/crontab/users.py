@@ -33,6 +33,18 @@ def has_user_column(crontabs: Sequence[Crontab]) -> bool | None:
     return certain.pop() if len(certain) == 1 else None
 
 
+def is_surely_a_command(rest: str) -> bool:
+    """Whether what follows the time fields cannot begin with a user, not even one of another machine."""
+    word = next(iter(rest.split()), "")
+    if not USER_NAME.fullmatch(word):
+        return True
+    try:
+        pwd.getpwnam(word)
+    except KeyError:
+        return word != "docker" and _USUAL_COMMANDS.fullmatch(word) is not None
+    return False
+
+
 def _is_user(rest: str) -> bool | None:
     word, *after = rest.split(maxsplit=1) or [""]
     if word in _USUAL_USERS:

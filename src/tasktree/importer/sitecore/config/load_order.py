@@ -61,6 +61,11 @@ def load_order(files: Sequence[ConfigFile]) -> LoadOrder:
     return order
 
 
+def is_for_development(file: ConfigFile) -> bool:
+    """By its name, as in Web.Debug.config."""
+    return not {"debug", *_NOT_PRODUCTION}.isdisjoint(file.base_name.split(".")[1:])
+
+
 def _is_dump(file: ConfigFile) -> bool:
     if file.root.tag != "sitecore" or file.root.find("scheduling") is None:
         return False

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tasktree.importer.report import Report
 from tasktree.importer.sitecore.config.includes import Includes
-from tasktree.importer.sitecore.config.load_order import load_order
+from tasktree.importer.sitecore.config.load_order import is_for_development, load_order
 from tasktree.importer.sitecore.config.model import (
+    TASK_SECTIONS,
+    TASK_TAGS,
+    TRANSFORM,
     ConfigFile,
     Task,
     is_complete,
@@ -66,7 +70,49 @@ def read_config(files: Sequence[ConfigFile], report: Report) -> Config:
         for element in tasks_in(file.root) if file not in includes.used else ():
             task = Task(element, file.name, left_out=reason, unloaded=True)
             _add_left_out(config, task, keep_patch=file.is_transform and not order.is_dump)
+        if file.is_transform and not order.is_dump:
+            _report_transform(file, config.tasks, report)
     return config
+
+
+def _report_transform(file: ConfigFile, tasks: list[Task], report: Report) -> None:
+    """Name what a transform does to many tasks at once. Those that it would stop come over off."""
+    # Acme.Release.config and Acme.config.transform change Acme.config.
+    stem = re.sub(r"(\.[^.]+)?\.config$|\.config\.[^.]+$", "", file.base_name)
+    own = [task for task in tasks if task.source.rpartition("/")[2].lower() == f"{stem}.config"]
+    inside = [
+        each for section in file.root.iter() if section.tag in TASK_SECTIONS for each in (section, *section)
+    ]
+    for element in dict.fromkeys([file.root, *file.root.iterfind("sitecore"), *inside]):
+        action = element.get(f"{TRANSFORM}Transform", "")
+        is_one_task = (
+            element.tag in TASK_TAGS
+            and (element.get("name") or element.get("type"))
+            and (action != "RemoveAll" or f"{TRANSFORM}Locator" in element.attrib)
+        )
+        stopped: list[Task] = []
+        if element.tag == "frequency" and not (element.text or "none").strip("0:. \r\n\t"):
+            stopped = [task for task in tasks if task.kind == "agent"]
+        elif action in ("Remove", "RemoveAll", "Replace") and element.tag != "frequency":
+            section = {"scheduling": "agent", "sitecronJobLoader": "sitecronJob"}.get(
+                element.tag, element.tag
+            )
+            kept = [each for each in tasks_in(element) if action == "Replace" and not turns_off(each)]
+            stopped = [
+                task
+                for task in own
+                if (section not in TASK_TAGS or task.element.tag == section)
+                and not any(same_task(task.element, each) for each in kept)
+            ]
+        if is_one_task or not (stopped or (action and element in inside)):
+            continue
+        reason = (
+            f"{file.name} is a build-time transform, and its {action or 'value':.80} was not applied; "
+            "import the transformed config."
+        )
+        report.skip("setting", f"<{element.tag}>", reason, source=file.name)
+        for task in () if is_for_development(file) else stopped:
+            task.doubt = f"the transform {file.name} stops it, if the build applied that"
 
 
 def _doubt_namesakes(tasks: Iterable[Task]) -> None:
