@@ -79,6 +79,7 @@ class JobOrder(Message):
     mark: int
     """Where in the marks file to note that the job began."""
     after: list[UpstreamJob] | None = None
+    last_success: int | None = None
 
 
 class RunJobs(Message):

@@ -57,6 +57,16 @@ class Code(enum.StrEnum):
 SWITCHED_OFF = frozenset({Code.SCHEDULE_DISABLED, Code.FEATURE_OFF})
 """Cancellations that let a job finish if it has begun."""
 
+MISSED_BECAUSE = {
+    "no_agent": "no agent was running",
+    "stopping": "the agent was stopping",
+    "invalid": "its file was invalid",
+    "removed": "its file was absent",
+    "not_loaded": "no agent had loaded its file yet",
+    "held_up": "the agent was held up: the machine slept, its clock jumped, or the store was away",
+}
+"""By the entries of a miss's fact `why`."""
+
 _WORDS = {
     Code.MISSED: "missed: it was not dealt with in time",
     Code.HOLIDAY: "holiday",
@@ -66,7 +76,7 @@ _WORDS = {
     Code.SERVER_GONE: "its server, {server}, is gone",
     Code.SERVER_DRAINED: "its server, {server}, was drained",
     Code.CHAIN_BROKEN: "its schedule became invalid while it waited. {problem}",
-    Code.STEP_REMOVED: "its schedule was removed while it waited",
+    Code.STEP_REMOVED: "its file was gone when its wait ended",
     Code.PRUNED: "older runs that were owed, of which only the count is kept",
     Code.AFTER: "it waits for {names}",
     Code.CANCELLED: "cancelled by {who}",
@@ -132,6 +142,10 @@ class Reason(NamedTuple):
             return _upstream_words(facts)
         if self.code is Code.MISSED and "together" in facts:
             return "missed: a later run's wait ended at the same time"
+        if self.code is Code.MISSED and "why" in facts:
+            return "missed: " + ", and later ".join(MISSED_BECAUSE[each] for each in facts["why"])
+        if self.code is Code.OVERLAP and "displaced" in facts:
+            return "overlap: a later run took its place behind a backfill or a catch-up"
         if self.code is Code.AFTER:
             facts = {"names": " and ".join(facts["names"])}
         elif self.code is Code.RETRY:

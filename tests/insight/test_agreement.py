@@ -127,7 +127,8 @@ def measure(world, schedules):
 
 def check_forecast(forecast, before, records):
     over = {job.id for job in before if job.stage is None}
-    jobs = {(job.name, job.slot, job.due): job for job in records if job.id not in over and not job.skips}
+    made = [job for job in records if job.id not in over and job.outcome != "skipped"]
+    jobs = {(job.name, job.slot, job.due): job for job in made}
     # The store keeps a job's last attempt, which is also the last to be listed.
     runs = {(run.schedule.name, run.slot, run.due): run for run in forecast.runs}
     assert runs.keys() == jobs.keys()
@@ -143,8 +144,8 @@ def check_forecast(forecast, before, records):
     def skipped(jobs):
         counts = Counter()
         for job in jobs:
-            if job.skips:
-                counts[job.name, job.slot, job.code.value] += job.skips
+            if job.outcome == "skipped":
+                counts[job.name, job.slot, job.code.value] += job.skips or 1
         return counts
 
     foreseen = Counter()

@@ -75,7 +75,7 @@ def test_a_job_that_hangs_does_not_fill_the_queue(site, simulate, monkeypatch):
 
 
 @pytest.mark.parametrize("edit", ["renamed", "disabled", "broken", "deleted"])
-def test_a_wait_ends_when_its_upstream_goes(site, simulate, edit):
+def test_a_wait_outlasts_an_edit_of_its_upstream_but_not_disabling(site, simulate, edit):
     file = site.schedule("Extract", "daily at 02:00")
     site.schedule("Load", None, After="Extract")
     site.schedule("Mail", None, After="Load")
@@ -91,11 +91,13 @@ def test_a_wait_ends_when_its_upstream_goes(site, simulate, edit):
         "deleted": file.unlink,
     }[edit]()
     world.reload()
+    world.run_to(MONDAY + 4 * HOUR)
+    first = "skipped" if edit == "disabled" else "succeeded"
     for name in ("Load", "Mail", "Report"):
         (job,) = jobs(world, name)
-        assert job.outcome == "skipped" and "Extract" in job.reason, job.reason
+        assert job.outcome == first and (edit != "disabled" or "Extract" in job.reason), job.reason
     world.run_to(MONDAY + 2 * DAY)
-    assert [job.outcome for job in jobs(world, "Report")] == ["skipped"] * 2
+    assert [job.outcome for job in jobs(world, "Report")] == [first, "skipped"]
     assert world.why("Mail", MONDAY + DAY + 2 * HOUR).kind == "upstream"
 
 

@@ -83,9 +83,9 @@ class Planning:
 
         tx.afterwards.append(committed)
 
-    def remove_expired(self, tx: Transaction) -> None:
+    def tend_files(self, tx: Transaction) -> None:
         if scheduler := self._scheduler_in(tx):
-            scheduler.remove_expired(tx)
+            scheduler.tend_files(tx)
 
     def replan(self) -> None:
         if self._term.scheduler:

@@ -133,7 +133,8 @@ class Agent:
             if update.settings:
                 self._configure(update.settings, update.setup)
         if self._stopping.requests:
-            self.membership.change(plans=False)
+            me = self.membership.me
+            self.membership.change(plans=False, stopping=self._access.now() if me.plans else me.stopping)
             self._stopping.proceed(self.settings.grace_period)
         self._dispatcher.start_jobs()
         if self._store_work.due_at() <= clock.monotonic():

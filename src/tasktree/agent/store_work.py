@@ -64,7 +64,7 @@ class StoreWork:
             for each in self._outboxes:
                 each.save(tx, take_more=False)
             self._dispatcher.claim(tx, self._membership.me)
-            self._planning.remove_expired(tx)
+            self._planning.tend_files(tx)
             self._membership.leave(tx)
 
         self._access.write(leave)
@@ -87,7 +87,7 @@ class StoreWork:
         if may_have_changed or planning.next_work()[0] <= clock.monotonic():
             planning.step(tx)
         if is_beat:
-            planning.remove_expired(tx)
+            planning.tend_files(tx)
         delayed = self._next_delayed
         if may_have_changed or tx.wake_agents or (delayed is not None and delayed <= tx.now):
             delayed = queue.wake_delayed(tx)

@@ -56,6 +56,8 @@ class Options:
         """Without `settings` it belongs to the running job, from whose log it then hides the secrets."""
         self._readers = readers
         self._place = place
+        self.schedule: ScheduleItem | None = None
+        """The schedule that the command runs for, if there is one."""
         self._settings = settings
         self.only_checking = settings is not None
         self._given: dict[str, list[Any]] = {name: [] for name in readers}
@@ -236,6 +238,7 @@ class BuiltIn(ABC):
         properties = {} if schedule is None else schedule.properties
         place = type(self).__name__ if schedule is None else schedule.path
         options = Options(self.readers, sources_of(parameters, schedule, properties, command), place)
+        options.schedule = schedule
         if schedule is not None and (unknown := next(options.unknown(parameters), None)):
             raise unknown
         for name in self.readers:

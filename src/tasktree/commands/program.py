@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tasktree import Item, TasktreeError
+from tasktree import Item, TasktreeError, current_job
 from tasktree.accounts import AccountError, account_to_run_as
 from tasktree.commands.options import BuiltIn, Options
 from tasktree.commands.shell import QUOTED, Script, script_of
@@ -27,6 +27,7 @@ _EXPANSION = re.compile(
     r"\$(?!items\b)[\w{(]\S*|`\S*|(?<!\S)(?:~(?:/\S*)?(?!\S)|[0-9&]?[<>]\S+)|[*|]|&&|;(?!\S)"
 )
 
+_ABOUT_THE_JOB = [f"TASKTREE_{name}" for name in ("JOB", "ATTEMPT", "DUE", "LAST_RUN", "LAST_SUCCESS")]
 _HARMLESS = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+|TZ|PYTHONUNBUFFERED")
 
 
@@ -164,6 +165,7 @@ def _run(options: Options, option: str, line: list[str], label: str, advice: str
             more = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
             _share_output()
         variables |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+    variables |= _about_the_job(options)
     if text := options["Input"]:
         more["input"] = text.encode(errors="surrogateescape")
     else:
@@ -180,6 +182,14 @@ def _run(options: Options, option: str, line: list[str], label: str, advice: str
         raise TasktreeError(f"{label} was ended by signal {-code} ({signal.strsignal(-code)}).")
     if code:
         raise TasktreeError(f"{label} exited with code {code}.{advice}")
+
+
+def _about_the_job(options: Options) -> dict[str, str]:
+    """A time that there is none of is empty, so that a script under `set -u` can test for it."""
+    job, schedule = current_job(), options.schedule
+    times = (schedule.due, schedule.last_run, schedule.last_success) if schedule else (None, None, None)
+    values = job.handle, str(job.attempt), *(time.isoformat() if time else "" for time in times)
+    return dict(zip(_ABOUT_THE_JOB, values, strict=True))
 
 
 def _identity() -> dict[str, str]:

@@ -157,7 +157,15 @@ class Batch:
             worker.allow_jobs(len(self.followers))
         jobs = Follower(self.current.claim, self.current.mark), *self.followers
         orders = [
-            JobOrder(claim.job, claim.spec, claim.properties, claim.overrides, mark, claim.after)
+            JobOrder(
+                claim.job,
+                claim.spec,
+                claim.properties,
+                claim.overrides,
+                mark,
+                claim.after,
+                claim.last_success,
+            )
             for claim, mark in jobs
         ]
         worker.send(protocol.RunJobs(orders))

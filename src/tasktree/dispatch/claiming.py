@@ -9,11 +9,11 @@ from tasktree.dispatch.claimed import Room
 from tasktree.dispatch.sources import Offer
 from tasktree.dispatch.wait_causes import WaitCauses
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
-from tasktree.store import claims, history, offers, policy, queue
+from tasktree.store import claims, earlier_runs, history, offers, policy, queue
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Stage
+from tasktree.store.records import JobRecord, Source, Stage
 
 _CANDIDATES_FOR_A_LOAN = 8
 
@@ -94,7 +94,7 @@ class Claiming:
         for claim, waited in zip(offered, waits, strict=True):
             stage, started = starting if claim.job.id in self._starting else waiting
             self.taken.append(Claim(claim.job.claimed(stage, agent, server, started, waited), *claim[1:]))
-        self.taken = upstream_jobs.added_to(self._tx, self.taken)
+        self.taken = _with_earlier_runs(self._tx, upstream_jobs.added_to(self._tx, self.taken))
         claims.take(self._tx, [claim.job for claim in self.taken])
         queue.put_back(self._tx, self._refused)
 
@@ -108,12 +108,21 @@ class Claiming:
         return True
 
     def _take_successors(self, ahead: dict[bool, int], server: Server) -> None:
-        """Claim the next jobs of a few series too, so that short jobs of one name do not need a commit each."""
-        firsts = [claim.job for claim in self.taken if claim.job.serial and ahead.get(claim.job.sync)]
+        """Claim the next jobs of a few series too, so that short jobs of one name do not need a commit each.
+
+        Not those of a schedule: each is told how the one before it ended, and a regular run may have to go between.
+        """
+        serial = (claim.job for claim in self.taken if claim.job.serial and claim.job.source == Source.API)
+        firsts = [job for job in serial if ahead.get(job.sync)]
         for first in firsts if len(firsts) <= server.workers else ():
             for claim in claims.behind(self._tx, first, ahead[first.sync] // len(firsts)):
                 job = claim.job
-                if not _may_be_held(job) or job.sync != first.sync or not server.serves(job):
+                if (
+                    job.source != Source.API
+                    or not _may_be_held(job)
+                    or job.sync != first.sync
+                    or not server.serves(job)
+                ):
                     break
                 self._take(claim, Stage.CLAIMED)
 
@@ -122,6 +131,17 @@ class Claiming:
         if stage is Stage.RUNNING:
             self._holdings.add(claim.job)
             self._starting.add(claim.job.id)
+
+
+def _with_earlier_runs(tx: Transaction, taken: list[Claim]) -> list[Claim]:
+    """Add what `schedule.last_run` and `schedule.last_success` are to be."""
+    found = earlier_runs.before(tx, [claim.job for claim in taken if claim.job.source != Source.API])
+    return [
+        claim._replace(job=claim.job._replace(previous=before.last_run), last_success=before.last_success)
+        if (before := found.get(claim.job.id))
+        else claim
+        for claim in taken
+    ]
 
 
 def _may_be_held(job: JobRecord) -> bool:

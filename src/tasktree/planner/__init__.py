@@ -5,6 +5,7 @@ from tasktree.planner.decide import plan
 from tasktree.planner.dependencies import LaterSameDay, due_later_same_day, latest_due, share_due_times
 from tasktree.planner.model import (
     CatchUp,
+    FormerRule,
     OnHoliday,
     Overlap,
     Plan,
@@ -20,13 +21,16 @@ from tasktree.planner.questions import (
     first_due,
     idle_until,
     may_have_moved,
+    occurrence_before,
     outlook,
     upcoming,
 )
+from tasktree.planner.reconcile import signature_of
 
 __all__ = [
     "CatchUp",
     "Cursor",
+    "FormerRule",
     "LaterSameDay",
     "OnHoliday",
     "Outlook",
@@ -43,8 +47,10 @@ __all__ = [
     "idle_until",
     "latest_due",
     "may_have_moved",
+    "occurrence_before",
     "outlook",
     "plan",
     "share_due_times",
+    "signature_of",
     "upcoming",
 ]

@@ -7,7 +7,7 @@ Among the jobs that nothing stands in the way of, the order is by priority, then
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from tasktree.reasons import Code
@@ -175,10 +175,12 @@ class WaitingJobs(Generic[J]):
     The heaps hold turns. An entry whose job is gone, or is no longer the first of its series, is dropped when seen.
     """
 
-    def __init__(self, holdings: Holdings[J]) -> None:
+    def __init__(self, holdings: Holdings[J], order: Callable[[J], tuple[int, ...]] = turn_in_series) -> None:
+        """`order` sorts the serial jobs of one series. The last number that it gives is the job's id."""
         self.holdings = holdings
+        self._order = order
         self.jobs: dict[int, J] = {}
-        self._series: dict[tuple[str, str], list[tuple[int, int]]] = {}
+        self._series: dict[tuple[str, str], list[tuple[int, ...]]] = {}
         self._candidates: dict[_Destination, list[Turn]] = {}
         self._limited: dict[Resource, dict[_Destination, list[Turn]]] = {}
         self._passed_over: list[J] = []
@@ -186,7 +188,7 @@ class WaitingJobs(Generic[J]):
     def add(self, job: J) -> None:
         self.jobs[job.id] = job
         if job.serial:
-            heapq.heappush(self._series.setdefault((job.series, job.slot), []), turn_in_series(job))
+            heapq.heappush(self._series.setdefault((job.series, job.slot), []), self._order(job))
         self._offer(job)
 
     def first(self, server: Server) -> J | None:
@@ -203,10 +205,10 @@ class WaitingJobs(Generic[J]):
     def first_of_series(self, job: Job) -> J | None:
         """The waiting serial job whose turn it is in the series of that job."""
         heap = self._series.get((job.series, job.slot))
-        while heap and heap[0][1] not in self.jobs:
+        while heap and heap[0][-1] not in self.jobs:
             heapq.heappop(heap)
         if heap:
-            return self.jobs[heap[0][1]]
+            return self.jobs[heap[0][-1]]
         self._series.pop((job.series, job.slot), None)
         return None
 

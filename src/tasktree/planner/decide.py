@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil, floor
@@ -22,7 +23,7 @@ from tasktree.planner.model import (
     admits,
 )
 from tasktree.planner.moves import bring_forward, postponed_times
-from tasktree.planner.reconcile import reconcile
+from tasktree.planner.reconcile import reconcile, signature_of
 from tasktree.recurrence import Recurrence
 from tasktree.recurrence.batches import Batch
 from tasktree.recurrence.series import HORIZON, Position
@@ -31,6 +32,7 @@ from tasktree.recurrence.zones import DAY, LAST_MOMENT, day_of, from_wall
 
 MISSED_AFTER = 60
 CATCH_UP_LIMIT = 1000
+_TIME_TO_PLAN = 1  # What fell due this shortly before a schedule was disabled was not missed.
 
 
 # Schedules that come due together mostly have equal rules and cursors, so they share one answer.
@@ -44,8 +46,15 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     catch_up = timing.catch_up
     if cursor is None and situation.new_store and catch_up == CatchUp.ALL:
         catch_up = CatchUp.ONCE  # A Last run from elsewhere may be years old.
-    cursor, skips, notes = reconcile(timing, cursor, now, situation)
+    earlier, edited = None, now
+    if cursor and (situation.former or situation.disabled_at):
+        cursor, earlier, edited = _before_change(timing, cursor, now, situation)
+    cursor, skips, notes = reconcile(timing, cursor, edited, situation)
     recurrence = timing.recurrence
+    if earlier:
+        skips += _skip(SkipReason.HOLIDAY, earlier.holidays)
+        if recurrence is None or not situation.enabled or _was_just_enabled(cursor, situation):
+            skips, earlier = skips + _skip(SkipReason.MISSED, earlier.due), None
     if recurrence is None or not situation.enabled:
         cursor = replace(cursor, disabled=not situation.enabled, enabled_at=situation.enabled_at)
         return Plan(cursor, skips=tuple(skips), notes=tuple(notes))
@@ -54,6 +63,9 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
 
     second = floor(now)
     found = backlog(timing, recurrence, cursor, second)
+    if earlier and earlier.due:
+        later = (batch.within(earlier.due[-1].last + 1, LAST_MOMENT) for batch in found.due)
+        found.due = [*earlier.due, *filter(None, later)]
     runs: list[int] = []
     replaces = False
     if found.due or found.differs_from(cursor):
@@ -94,7 +106,7 @@ def certain_start(timing: Timing, cursor: Cursor, now: int, situation: Situation
     recurrence = timing.recurrence
     if recurrence is None or timing.holidays or cursor.moved or cursor.early or cursor.owed is not None:
         return None
-    if not situation.enabled or _was_just_enabled(cursor, situation):
+    if not situation.enabled or _was_just_enabled(cursor, situation) or situation.former:
         return None
     first = recurrence.next_after(cursor.position)
     if first is None or first > now:
@@ -104,9 +116,47 @@ def certain_start(timing: Timing, cursor: Cursor, now: int, situation: Situation
         and not _refusal(timing, situation, catching_up=False)
         and first > now - HORIZON
         and (recurrence.end is None or now <= recurrence.end)
-        and _first_allowed(timing, recurrence, now) == now
+        and first_allowed(timing, now) == now
     )
     return now if catches_up else None
+
+
+def _before_change(
+    timing: Timing, cursor: Cursor, now: float, situation: Situation
+) -> tuple[Cursor, Backlog | None, float]:
+    """Finds what was due and not dealt with when the schedule's rule was edited, or it was disabled.
+
+    Returns the cursor after those occurrences, their backlog if there are any, and the time of the edit.
+    """
+    former = situation.former if cursor.rule != signature_of(timing) else None
+    old = former.timing if former else timing
+    if old.recurrence is None or cursor.disabled or cursor.fresh or cursor.rule != signature_of(old):
+        return cursor, None, now
+    # A file's time is not believed if the old rule has been followed since.
+    edited = former.until if former and cursor.seen < former.until < now else now
+    if not situation.enabled or _was_just_enabled(cursor, situation):
+        until = floor(max(min(situation.disabled_at or 0, edited) - _TIME_TO_PLAN, cursor.done))
+    elif former:
+        until = floor(edited)
+    else:
+        return cursor, None, now
+    start = cursor
+    if cursor.file != timing.file_last_run:  # A later Last run in the file marks occurrences as done.
+        start = reconcile(
+            dataclasses.replace(old, file_last_run=timing.file_last_run), cursor, now, situation
+        )[0]
+    if not backlog(old, old.recurrence, start, floor(now)).due:
+        return cursor, None, now
+    found = backlog(old, old.recurrence, start, until)
+    if not (former or found.due):
+        return cursor, None, now
+    done, wall = found.position.moment, found.position.wall
+    moved, early = found.postponed, found.early
+    return (
+        replace(start, done=done, wall=wall, owed=None, owed_at=None, moved=moved, early=early),
+        found,
+        edited,
+    )
 
 
 def _was_just_enabled(cursor: Cursor, situation: Situation) -> bool:
@@ -173,7 +223,7 @@ def _choose(
     # A job that was owed for the last second of the window may start up to a minute late, like any other.
     awaited = cursor.owed_at if latest == cursor.owed else None
     since = awaited if awaited is not None and awaited <= now and not _late(awaited, now) else now
-    allowed = _first_allowed(timing, recurrence, since)
+    allowed = first_allowed(timing, since)
     if allowed > end:
         return [], None, None
     take_latest(found.due, 1)
@@ -186,8 +236,10 @@ def _choose(
     return [latest], None, None
 
 
-def _first_allowed(timing: Timing, recurrence: Recurrence, moment: int) -> int:
+def first_allowed(timing: Timing, moment: int) -> int:
     """The first moment from this one that is inside the window's start, on an allowed day and no holiday."""
+    if (recurrence := timing.recurrence) is None:
+        return moment
     if recurrence.start is not None:
         moment = max(moment, recurrence.start)
     day = day_of(recurrence.zone, moment)

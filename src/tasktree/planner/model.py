@@ -50,6 +50,13 @@ class Timing:
     file_last_run: int | None = None
 
 
+class FormerRule(NamedTuple):
+    """The timing that a cursor was made with, and when an edit replaced it."""
+
+    timing: Timing
+    until: float
+
+
 @dataclass(frozen=True, slots=True)
 class Situation:
     """What the store knows of a schedule right now."""
@@ -61,6 +68,8 @@ class Situation:
     has_work: bool = True
     new_store: bool = False  # The store held no schedules before this load.
     disabled_until: float | None = None  # When it comes on by itself.
+    disabled_at: float | None = None  # When it was last switched off.
+    former: FormerRule | None = None  # Given when its rule has been edited since it was last planned.
 
     def at(self, moment: float) -> Situation:
         """As it will be then, if nobody switches it."""

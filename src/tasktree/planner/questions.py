@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from math import floor
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from tasktree.planner.model import OnHoliday, Plan, Situation, Timing
 from tasktree.planner.moves import LONGEST_MOVE, working_day
 from tasktree.planner.reconcile import reconcile
 from tasktree.recurrence import Exclusion
-from tasktree.recurrence.series import Position, occurrences
+from tasktree.recurrence.series import HORIZON, Position, occurrences
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_date, to_wall
 
 _IDLE = Situation()
@@ -31,7 +32,7 @@ def upcoming(timing: Timing, cursor: Cursor | None, now: float, situation: Situa
     """When jobs would start if an agent ran from now on, jobs took no time and work items always waited."""
     now = max(now, situation.disabled_until or now)
     situation = situation.at(now)
-    idle = Situation(situation.enabled, situation.enabled_at, new_store=situation.new_store)
+    idle = dataclasses.replace(situation, running=False, queued=False, has_work=True)
     return _starts(timing, plan(timing, cursor, now, idle), floor(now))
 
 
@@ -98,6 +99,23 @@ def excludes(timing: Timing, moment: int, last_run: int | None = None) -> Exclus
             if counts and recurrence.excludes(meant, last_run) is None:
                 return None
     return exclusion
+
+
+def occurrence_before(timing: Timing, due: int) -> int | None:
+    """The latest earlier time that calls for a job. An interval is counted back from `due`."""
+    if (recurrence := timing.recurrence) is None:
+        return None
+    zone, step = recurrence.zone, recurrence.interval
+    span = 2 * (step or 30)
+    while True:
+        start = max(due - span, FIRST_MOMENT)
+        if step and step % DAY == 0 and start > FIRST_MOMENT:  # Whole days keep their time of day.
+            start = from_wall(zone, to_wall(zone, due) - span)
+        if found := backlog(timing, recurrence, Cursor(done=start), due - 1).due:
+            return found[-1].last
+        if span > HORIZON or start < (recurrence.start or FIRST_MOMENT + 1):
+            return None
+        span *= 8
 
 
 def may_have_moved(timing: Timing, due: int) -> bool:

@@ -16,13 +16,20 @@ CLOCK_SKEW = 5  # Servers' clocks may differ by this many seconds without anythi
 SMALL_STEP_BACK = 6 * 3600  # A clock rule waits out a step back this long rather than repeat itself.
 
 
+def signature_of(timing: Timing) -> int | None:
+    """What `Cursor.rule` holds."""
+    if (recurrence := timing.recurrence) is None:
+        return None
+    return recurrence.signature if recurrence.interval is None else ~recurrence.signature
+
+
 def reconcile(
     timing: Timing, cursor: Cursor | None, now: float, situation: Situation
 ) -> tuple[Cursor, list[Skip], list[str]]:
     """The cursor to plan from, the waiting runs that an edit cancelled, and the notes for the log."""
     recurrence = timing.recurrence
     by_clock = recurrence is not None and recurrence.interval is None
-    signature = None if recurrence is None else recurrence.signature if by_clock else ~recurrence.signature
+    signature = signature_of(timing)
     spread = recurrence.spread if recurrence else 0
     # Sitecore writes .NET's smallest date for "never".
     file = timing.file_last_run if (timing.file_last_run or 0) > FIRST_MOMENT + DAY else None
@@ -84,9 +91,12 @@ def _edited(
     is_interval = recurrence is not None and recurrence.interval is not None
     if is_interval and (cursor.rule or 0) < 0 and not cursor.fresh:
         return replace(cursor, rule=signature)  # One interval for another: the counting goes on.
-    if cursor.owed is not None:
+    # A run that a holiday has moved is kept as a time of day, which only a clock rule can take over.
+    keeps_moves = recurrence is not None and not is_interval and (cursor.rule or 0) >= 0
+    if cursor.owed is not None and recurrence is None:
         skips.append(Skip(SkipReason.MISSED, cursor.owed, cursor.owed, 1))
-    for day, low, high, _, size in cursor.moved:
+        cursor = replace(cursor, owed=None, owed_at=None)
+    for day, low, high, _, size in () if keeps_moves else cursor.moved:
         first, last = (
             from_wall(recurrence.zone, day * DAY + time) if recurrence else day * DAY + time
             for time in (low, high)
@@ -108,10 +118,8 @@ def _edited(
         wall=None,
         fresh=fresh,
         seen=floor(now),
-        owed=None,
-        owed_at=None,
-        moved=(),
-        early=(),
+        moved=cursor.moved if keeps_moves else (),
+        early=cursor.early if keeps_moves else (),
     )
 
 

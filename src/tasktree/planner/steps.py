@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from tasktree.planner.backlog import backlog, count, take_latest
 from tasktree.planner.cursor import Cursor
-from tasktree.planner.decide import CATCH_UP_LIMIT, MISSED_AFTER
+from tasktree.planner.decide import CATCH_UP_LIMIT
 from tasktree.planner.model import CatchUp, Overlap, Plan, Skip, SkipReason, Timing, admits
+from tasktree.planner.overlap import is_catch_up
 from tasktree.recurrence.batches import Batch
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
@@ -183,7 +184,7 @@ def _counting(found: list[Record[T]], slot: str) -> list[Record[T]]:
 
 def always_runs(timing: Timing, runs: Sequence[int], now: float) -> bool:
     """Whether a step's runs make up for missed ones under `Catch up: all`, which no overlap stops."""
-    return timing.catch_up is CatchUp.ALL and (len(runs) > 1 or now - runs[0] >= MISSED_AFTER)
+    return timing.catch_up is CatchUp.ALL and is_catch_up(runs, now)
 
 
 def make_up_of(timing: Timing, step: Plan) -> int | None:

@@ -23,6 +23,9 @@ from tasktree.tasks.schedule import Schedule
 BRIEF_ABSENCE = 3600
 """A file that comes back, or turns up elsewhere, within this many seconds was only being saved or moved."""
 
+_EDITED_MOVE = 60
+"""The same for a file that was edited on the way, and so is known only by its likeness."""
+
 REMOVED = '{"status":"removed"}'
 
 
@@ -30,7 +33,7 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     """What the store knows of these schedules, by key. `present` holds the keys of all that the site now has.
 
     One whose key is new takes over from one that is gone, if they have the same place (it was given an ID)
-    or else the same fields (it was moved).
+    or else the same fields (it was moved), or are the only two of one likeness (it was moved and edited).
     """
     keys = dict.fromkeys(each.key for each in wanted)
     whole = len(keys) == len(present)
@@ -72,7 +75,48 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
                 schedule,
                 alike.get((schedule.database, schedule.digest, schedule.name if same_name else None)),
             )
+
+    appeared: dict[str, list[Schedule]] = {}
+    for schedule in new:
+        if schedule.key not in found and not schedule.error:
+            appeared.setdefault(likeness_of(schedule), []).append(schedule)
+    went: dict[str | None, list[Identity]] = {}
+    for known in gone(stored.identities_by(tx, "likeness", appeared)):
+        if known.removed is None or tx.now - known.removed <= _EDITED_MOVE:
+            went.setdefault(known.likeness, []).append(known)
+    for likeness, (schedule, *others) in appeared.items():
+        if not others and len(old := went.get(likeness, [])) == 1 and not _has_other_id(schedule, old[0]):
+            adopt(schedule, old)
     return found
+
+
+def _has_other_id(schedule: Schedule, known: Identity) -> bool:
+    return schedule.id is not None and known.key != known.place
+
+
+def likeness_of(schedule: Schedule) -> str:
+    """A digest of what it does and what it is called, whatever its folder, its rule and its policy."""
+    said = (
+        schedule.database,
+        schedule.name.casefold(),
+        command_of(schedule),
+        schedule.parameters,
+        schedule.items,
+    )
+    return hashlib.blake2b(json.dumps(said, sort_keys=True).encode(), digest_size=8).hexdigest()
+
+
+def copies(tx: Transaction, some: Sequence[Schedule], present: Collection[str]) -> set[str]:
+    """The keys of those that are new, and have the likeness of a schedule whose file is still there."""
+    known = identify(tx, some, present)
+    new = [(each, likeness_of(each)) for each in some if each.key not in known and not each.error]
+    alike = stored.identities_by(tx, "likeness", [likeness for _, likeness in new])
+    originals = {each.likeness: each for each in alike if each.key in present}
+    return {
+        each.key
+        for each, likeness in new
+        if likeness in originals and not _has_other_id(each, originals[likeness])
+    }
 
 
 def schedules_of(
@@ -88,8 +132,13 @@ def schedules_of(
     if lost:
         wanted = {known.series for known in lost}
         places, digests = {known.place for known in lost}, {known.digest for known in lost}
+        names = {known.name.casefold() for known in lost}
         now = dict(present)  # Another thread may be changing it.
-        alike = [each for each in now.values() if each.digest in digests or place_of(each) in places]
+        alike = [
+            each
+            for each in now.values()
+            if each.digest in digests or place_of(each) in places or each.name.casefold() in names
+        ]
         found |= {
             known.series: now[key]
             for key, known in identify(tx, alike, now).items()
@@ -191,8 +240,9 @@ def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situat
     if switch is None:
         return _ON if schedule.enabled else _OFF
     if switch.enabled:
-        return Situation(schedule.enabled, switch.at)
-    return Situation(enabled=False, disabled_until=switch.until if schedule.enabled else None)
+        return Situation(schedule.enabled, switch.at, disabled_at=switch.off_since)
+    until = switch.until if schedule.enabled else None
+    return Situation(enabled=False, disabled_until=until, disabled_at=switch.off_since)
 
 
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
@@ -200,7 +250,9 @@ def arriving(situation: Situation, known: Identity | None, now: float, new_store
     if new_store:
         return _in_new_store(situation)
     if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:
-        return replace(situation, enabled_at=now)  # As good as added anew, so it owes nothing.
+        return replace(
+            situation, enabled_at=now, disabled_at=None
+        )  # As good as added anew, so it owes nothing.
     return situation
 
 

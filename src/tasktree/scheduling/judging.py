@@ -14,9 +14,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, id_of
 from tasktree.store.verdicts import Judgement, Verdict, task_of, time_of
 
-_CHOSEN_SKIPS = frozenset(
-    {Code.HOLIDAY, Code.DISABLED, Code.NO_WORK, Code.OVERLAP, Code.SERVER_DRAINED, Code.STEP_REMOVED}
-)
+_CHOSEN_SKIPS = frozenset({Code.HOLIDAY, Code.DISABLED, Code.NO_WORK, Code.OVERLAP, Code.SERVER_DRAINED})
 """The site or a person chose these. A skip for any other reason is owed."""
 
 

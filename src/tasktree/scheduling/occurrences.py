@@ -12,24 +12,28 @@ from collections.abc import Mapping, Sequence
 from tasktree import reasons
 from tasktree.notify import notifications
 from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
+from tasktree.planner.overlap import Arrears, Line, is_catch_up
 from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.reasons import Code, Reason
-from tasktree.scheduling import judging, step_jobs, transitions, upstream
-from tasktree.scheduling.entries import Entry, busy
+from tasktree.scheduling import judging, lines, standings, step_jobs, transitions, upstream
+from tasktree.scheduling.entries import Entry
+from tasktree.scheduling.misses import MissCauses
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
 from tasktree.scheduling.step_jobs import DueStep
 from tasktree.scheduling.work_jobs import further_jobs
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
-from tasktree.store import history, line_heads, links, policy, queue, schedules, work
+from tasktree.store import history, line_heads, links, offers, policy, queue, schedules, work
 from tasktree.store.database import Transaction
 from tasktree.store.history import Stretch
-from tasktree.store.records import NewJob, Stage, handle_of
+from tasktree.store.records import JobRecord, NewJob
 from tasktree.store.schedules import Position
 from tasktree.tasks.schedule import Lock, Schedule
 
 MOST_WAITING = 1000
 """A step that has this many jobs waiting gets no more, so that a job that hangs cannot fill the queue."""
+
+_EMPTY: Line[JobRecord] = Line()
 
 log = logging.getLogger("tasktree")
 
@@ -66,6 +70,20 @@ class Occurrences:
             each.series for each in entries if each.schedule.chain and each.series in self._occupied
         )
         self._waiting = links.waiting_counts(tx, busy_steps)
+        plain = [each.series for each in entries if not each.schedule.chain and each.series in self._occupied]
+        self._lines = lines.of(tx, plain)
+        self._cursors = {series: Cursor.load(position.cursor) for series, position in self._old.items()}
+        self._edited = standings.after_edits(
+            tx,
+            [
+                (e.series, e.schedule, cursor, e.situation)
+                for e in entries
+                if (cursor := self._cursors.get(e.series))
+            ],
+        )
+        self._miss_causes = MissCauses(tx, series)
+        self._arrears: dict[int, Arrears] = {}
+        """By the place in `_jobs`."""
         self._new: dict[str, Position] = {}
         self._jobs: list[NewJob] = []
         self._skips: list[tuple[NewJob, Stretch]] = []
@@ -77,25 +95,32 @@ class Occurrences:
                 plans.append((entry, step))
         ran = {(job.series, job.slot) for job in (*self._jobs, *(step.job for step in self._steps))}
         self._record_skips(ran)
-        queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
+        self._add_jobs()
         schedules.move(self._tx, self._old, self._new)
         self._steps.sort(key=lambda step: self._site[step.schedule.key].turn())
         step_jobs.add(self._tx, self._settings, self._steps, self._site)
         return plans
 
+    def _add_jobs(self) -> None:
+        ids = queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
+        line_heads.note_arrears(self._tx, {ids[place]: kind for place, kind in self._arrears.items()})
+        # They go before a job of a backfill that has been offered and has not started.
+        waiting = [place for place in self._arrears if self._jobs[place].series in self._occupied]
+        offers.reconsider(self._tx, [self._jobs[place].as_record(ids[place]) for place in waiting])
+
     def _plan(self, entry: Entry) -> Plan | None:
         schedule, tx = entry.schedule, self._tx
         entry.templates = self._templates(entry)
-        old = self._old.get(entry.series)
-        cursor = old and Cursor.load(old.cursor)
+        old, cursor = self._old.get(entry.series), self._cursors.get(entry.series)
         # For a step, overlap and lack of work count only when its wait is over.
-        slots = {} if schedule.chain else self._occupied.get(entry.series, {})
-        situation, crowded = entry.situation, []
+        places = ((entry.series, slot) for slot in self._occupied.get(entry.series, ()))
+        slots = {place[1]: self._lines[place] for place in places if place in self._lines}
+        situation, crowded = self._edited.get(entry.series, entry.situation), []
         shares = self._shares(entry) if schedule.concurrency > 1 and not schedule.chain else {}
         if shares:
-            slots = {slot: stages for slot, stages in slots.items() if slot not in shares}
+            slots = {slot: line for slot, line in slots.items() if slot not in shares}
         if slots:
-            states = [busy(slots.get(job.slot, {})) for job in entry.templates]
+            states = [slots.get(job.slot, _EMPTY).state() for job in entry.templates]
             situation, full = over_slots(schedule.timing.overlap, situation, states)
             crowded = [entry.templates[index] for index in full]
         work_type = None if schedule.chain else schedule.work_item_type
@@ -110,9 +135,7 @@ class Occurrences:
         if self._has_followers:
             self._heads[schedule.key] = steps.Head(cursor, step)
         if step.replace:
-            transitions.cancel(
-                tx, self._settings, queue.active(tx, [entry.series]), reasons.of(Code.REPLACED)
-            )
+            transitions.cancel(tx, self._settings, self._replaced(entry, slots), reasons.of(Code.REPLACED))
         for job in entry.templates:
             skips = step.skips
             if job in crowded and step.runs:
@@ -122,6 +145,8 @@ class Occurrences:
             elif step.runs:
                 if job.pinned and not servers_named(job.pinned, self._servers()):
                     self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)
+                if job.serial and schedule.concurrency == 1:
+                    self._join(schedule, slots.get(job.slot, _EMPTY), step.runs)
                 previous = previous_run(schedule, cursor, step.runs[0])
                 copies = [job._replace(serial=False)] * shares.get(job.slot, 0)
                 for due in step.runs:
@@ -129,11 +154,26 @@ class Occurrences:
                     copies = []
                     previous = due
             for skip in skips:
-                reason = _reason_for(skip, slots.get(job.slot, {}), schedule, step)
+                reason = self._reason_for(skip, entry, step, slots.get(job.slot, _EMPTY))
                 self._skips.append((job, Stretch(reason, skip.first, skip.last, skip.count)))
             if schedule.notify:
                 self._tell_if_late(job, step)
         return step
+
+    def _replaced(self, entry: Entry, slots: Mapping[str, Line[JobRecord]]) -> list[JobRecord]:
+        """A backfill or a catch-up is not replaced."""
+        if any(line.has_arrears for line in slots.values()):
+            return [each.job for line in slots.values() for each in line.in_the_way]
+        return queue.active(self._tx, [entry.series])
+
+    def _join(self, schedule: Schedule, line: Line[JobRecord], runs: Sequence[int]) -> None:
+        """Call it just before the jobs of these runs are added, to give them their place in the line."""
+        catch_up = schedule.timing.catch_up
+        if line.has_arrears:
+            displaced = [(job, lines.DISPLACED) for job in line.displaced(catch_up)]
+            transitions.skip_steps(self._tx, self._settings, displaced)
+        if kind := Arrears.CATCH_UP if is_catch_up(runs, self._tx.now) else line.arrears_of_new(catch_up):
+            self._arrears |= dict.fromkeys(range(len(self._jobs), len(self._jobs) + len(runs)), kind)
 
     def _shares(self, entry: Entry) -> dict[str, int]:
         """For each slot that `Concurrency` and the waiting items leave room in, how many jobs to add."""
@@ -147,14 +187,14 @@ class Occurrences:
     def _follow(self, entry: Entry) -> Plan | None:
         """A follower is due when its heads are, and is skipped when they are."""
         schedule, old = entry.schedule, self._old.get(entry.series)
-        cursor = old and Cursor.load(old.cursor)
+        cursor = self._cursors.get(entry.series)
         if not (heads := {key: self._heads[key] for key in schedule.heads if key in self._heads}):
             return None
         enabled = entry.situation.enabled
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
         causes = [(skip, self._behind(schedule, key, skip)) for skip in head_skips]
-        causes += [(skip, _reason_for(skip, {}, schedule, step)) for skip in step.skips]
+        causes += [(skip, self._reason_for(skip, entry, step)) for skip in step.skips]
         for job in self._templates(entry) if causes or step.runs else ():
             self._skips += [(job, Stretch(why, skip.first, skip.last, skip.count)) for skip, why in causes]
             if step.runs:
@@ -165,12 +205,21 @@ class Occurrences:
         """Why a follower is skipped along with the head that has this key."""
         assert follower.chain is not None
         head = self._site[key].schedule
-        cause = _reason_for(skip, {}, head, self._heads[key].plan)
+        cause = self._reason_for(skip, self._site[key], self._heads[key].plan)
         for name, named in follower.chain.upstream:
             if named == key:
                 return upstream.skipped(name, cause)
-        through = (name for name, named in follower.chain.upstream if key in self._site[named].schedule.heads)
-        return upstream.skipped(next(through), upstream.skipped(head.name, cause))
+        before = ((name, self._site.get(named)) for name, named in follower.chain.upstream)
+        through = (name for name, entry in before if entry and key in entry.schedule.heads)
+        return upstream.skipped(next(through, head.name), upstream.skipped(head.name, cause))
+
+    def _reason_for(self, skip: Skip, entry: Entry, step: Plan, line: Line[JobRecord] = _EMPTY) -> Reason:
+        code = Code(skip.reason.value)
+        if code is Code.MISSED:
+            made_up = steps.make_up_of(entry.schedule.timing, step)
+            facts = {} if made_up is None else {"made_up": made_up}
+            return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
+        return lines.overlap(line) if code is Code.OVERLAP else reasons.of(code)
 
     def _templates(self, entry: Entry) -> list[NewJob]:
         if entry.templates is None or entry.schedule.lock is Lock.NONE:
@@ -184,9 +233,10 @@ class Occurrences:
             return
         job = job._replace(serial=False) if schedule.concurrency > 1 else job
         always = steps.always_runs(schedule.timing, runs, now)
+        catches_up = is_catch_up(runs, now)
         for previous, due in zip([previous_run(schedule, cursor, runs[0]), *runs], runs, strict=False):
             self._steps += [
-                DueStep(schedule, job.at(due, previous, min(due, now)), always)
+                DueStep(schedule, job.at(due, previous, min(due, now)), always, catches_up)
             ] * schedule.concurrency
 
     def _tell_if_late(self, job: NewJob, step: Plan) -> None:
@@ -229,16 +279,3 @@ class Occurrences:
 
     def _tell_later(self, level: int, message: str, *values: object) -> None:
         self._tx.afterwards.append(lambda: log.log(level, message, *values))
-
-
-def _reason_for(skip: Skip, stages: dict[int, int], schedule: Schedule, step: Plan) -> Reason:
-    """`stages` has the first job at each stage in the slot."""
-    code = Code(skip.reason.value)
-    if code is Code.MISSED and (made_up := steps.make_up_of(schedule.timing, step)) is not None:
-        return reasons.of(code, made_up=made_up)
-    if code is not Code.OVERLAP or not stages:
-        return reasons.of(code)
-    stage = max(stages)
-    return reasons.of(
-        code, job=handle_of(stages[stage]), state="running" if stage >= Stage.CLAIMED else "queued"
-    )

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from tasktree import reasons
 from tasktree.planner import CatchUp, Overlap, steps
+from tasktree.planner.overlap import Arrears, Line
 from tasktree.reasons import Code, Reason
-from tasktree.scheduling import upstream
-from tasktree.store import links, policy, queue, work
+from tasktree.scheduling import lines, upstream
+from tasktree.store import line_heads, links, policy, queue, schedules, work
 from tasktree.store.database import Transaction
 from tasktree.store.links import Link
 from tasktree.store.records import JobRecord, Outcome, Source, Stage
@@ -71,7 +72,7 @@ def _past_stand_ins(
     if not stale:
         return own
     asked = {link: (known[link.upstream].series, waiting[link.job].due or 0) for link in stale.values()}
-    timelines = upstream.timelines(tx, asked.values())
+    timelines = upstream.timelines(tx, ((*each, link.exact) for link, each in asked.items()))
     new, skipped = [], {}
     for link, (series, due) in asked.items():
         choose = timelines[series].same_occurrence if link.exact else timelines[series].latest_occurrence
@@ -92,11 +93,15 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: S
     released: list[JobRecord] = []
     together: dict[tuple[str, str], list[JobRecord]] = {}
     has_work: dict[str, bool] = {}
+    known = schedules.identities_by(tx, "series", [job.series for job, _ in free])
+    removed = {each.series for each in known if each.removed is not None}
     for job, always in free:
         rules = policy.load(job.policy).step
         if rules and rules.work and rules.work not in has_work:
             has_work[rules.work] = work.any_waiting(tx, rules.work)
-        if rules is None or job.source != Source.SCHEDULE:
+        if job.series in removed:
+            settled.skipped.append((job, reasons.of(Code.STEP_REMOVED)))
+        elif rules is None or job.source != Source.SCHEDULE:
             released.append(job)
         elif rules.work and not has_work[rules.work]:
             settled.skipped.append((job, reasons.of(Code.NO_WORK)))
@@ -108,31 +113,41 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: S
     for job in queue.active_in(tx, {series for series, _ in together}):
         if job.stage != Stage.UPSTREAM:
             ahead.setdefault((job.series, job.slot), []).append(job)
+    in_line = lines.of(tx, {series for series, _ in ahead})
+    arrears: dict[int, Arrears] = {}
     for place, jobs in together.items():
-        admit = _admitted if policy.load(jobs[-1].policy).concurrency == 1 else _sharing
-        released += admit(jobs, ahead.get(place, []), settled)
+        if policy.load(jobs[-1].policy).concurrency == 1:
+            released += _admitted(jobs, ahead.get(place, []), in_line.get(place, Line()), settled, arrears)
+        else:
+            released += _sharing(jobs, ahead.get(place, []), settled)
+    line_heads.note_arrears(tx, arrears)
     links.release(tx, released)
 
 
-def _admitted(jobs: list[JobRecord], ahead: list[JobRecord], settled: Settled) -> list[JobRecord]:
-    """`jobs` are of one step and slot, and `ahead` are its jobs that wait for no upstream job."""
+def _admitted(
+    jobs: list[JobRecord],
+    ahead: list[JobRecord],
+    line: Line[JobRecord],
+    settled: Settled,
+    arrears: dict[int, Arrears],
+) -> list[JobRecord]:
+    """`jobs` are of one step and slot, and `ahead` are its jobs that wait for no upstream job. It adds to `arrears`."""
     rules = policy.load(jobs[-1].policy).step
     assert rules is not None
     dues = sorted({job.due or 0 for job in jobs})
-    running = [job for job in ahead if (job.stage or 0) >= Stage.CLAIMED]
+    running, queued = line.state()
     catch_up = CatchUp(rules.catch_up)
-    decided = steps.release(
-        dues, catch_up, Overlap(rules.overlap), running=bool(running), queued=len(ahead) > len(running)
-    )
+    decided = steps.release(dues, catch_up, Overlap(rules.overlap), running=running, queued=queued)
     if decided.replace:
-        settled.replaced.extend(ahead)
+        settled.replaced.extend([each.job for each in line.in_the_way] if line.has_arrears else ahead)
     runs = set(decided.runs)
+    if runs and jobs[-1].serial:
+        settled.skipped.extend((job, lines.DISPLACED) for job in line.displaced(catch_up))
+        if kind := Arrears.CATCH_UP if len(runs) > 1 else line.arrears_of_new(catch_up):
+            arrears.update((job.id, kind) for job in jobs if job.due in runs)
     for job in jobs:
         if job.due == dues[-1] and decided.refusal:
-            state = "running" if running else "queued"
-            settled.skipped.append(
-                (job, reasons.of(Code.OVERLAP, job=(running or ahead)[0].handle, state=state))
-            )
+            settled.skipped.append((job, lines.overlap(line)))
         elif job.due not in runs:
             facts = {} if catch_up is CatchUp.NONE else {"made_up": dues[-1]}
             settled.skipped.append((job, reasons.of(Code.MISSED, **facts, together=True)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from tasktree.planner import Cursor, Situation
-from tasktree.scheduling import identity
+from tasktree.scheduling import identity, standings
 from tasktree.scheduling.entries import busy
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import agents, claims, line_heads, schedules, switches, work
@@ -62,7 +62,10 @@ def states_of(
             situation = dataclasses.replace(situation, has_work=False)
         position = positions.get(name or "")
         found.append(ScheduleState(schedule, name, position and Cursor.load(position.cursor), situation))
-    return found
+    edited = standings.after_edits(
+        tx, [(series, schedule, cursor, was) for schedule, series, cursor, was in found if series and cursor]
+    )
+    return [each._replace(situation=edited[each.series]) if each.series in edited else each for each in found]
 
 
 def timed_by(follower: ScheduleState, head: ScheduleState) -> ScheduleState:

@@ -15,7 +15,7 @@ from typing import Protocol
 from tasktree import reasons, system
 from tasktree.planner import Plan, Situation
 from tasktree.reasons import Code
-from tasktree.scheduling import broken_chains, identity, idle, transitions
+from tasktree.scheduling import identity, idle, transitions
 from tasktree.scheduling.agenda import Agenda
 from tasktree.scheduling.entries import Entry
 from tasktree.scheduling.loaded import Loaded
@@ -24,7 +24,7 @@ from tasktree.scheduling.planning_groups import PlanningGroups
 from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.scheduling.work_jobs import ArrivalWatch
 from tasktree.settings import Settings
-from tasktree.store import line_heads, queue, schedules
+from tasktree.store import earlier_runs, line_heads, queue, schedules
 from tasktree.store.database import Transaction
 from tasktree.store.records import Stage
 from tasktree.store.schedules import Identity
@@ -34,6 +34,8 @@ from tasktree.tasks.schedule import Schedule
 
 _REGISTER_AT_ONCE = 1000
 _PLAN_AT_ONCE = 1000
+_COPY_WAITS = 5.0
+"""Seconds before a copy of a schedule counts as a new one. A move by `rsync` or `cp` deletes the original last."""
 
 log = logging.getLogger("tasktree")
 
@@ -56,11 +58,15 @@ class Scheduler:
         self._present: set[str] = set()
         self._arrivals: dict[str, Loaded] = {}
         self._departures: set[str] = set()
+        self._copies: dict[str, Loaded] = {}
+        self._copies_until = math.inf
         self._sweep = False
         self._new_store: bool | None = None
         self._switches = Switches()
         self._agenda = Agenda()
         self._due: dict[str, None] = {}
+        self._unwritten: set[str] = set()
+        """The keys of the steps whose files get a new `Last run` once their jobs have begun."""
         self._expired: set[str] = set()
         self._once = once
         self._work = ArrivalWatch(once=once)
@@ -69,6 +75,8 @@ class Scheduler:
         """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
         arrivals = {loaded.schedule.key: loaded for loaded in changed}
         self._sweep = self._sweep or whole
+        self._arrivals |= self._copies  # An original may have gone.
+        self._copies = {}
         for key in (self._present if whole else set(removed)) - arrivals.keys():
             self._present.discard(key)
             self._departures.add(key)
@@ -91,14 +99,14 @@ class Scheduler:
         if self._arrivals or self._departures or self._sweep or self._due:
             return -math.inf, 0
         enabled_at = math.inf if self._once else self._switches.next_end
-        return min(self._agenda.first(), (self._work.look_at, 0), (enabled_at, 0))
+        return min(self._agenda.first(), (self._work.look_at, 0), (min(enabled_at, self._copies_until), 0))
 
     def step(self, tx: Transaction, switches: Switches, servers: Servers) -> None:
         """Do a bounded part of what is waiting."""
         self._work.look_soon()
         if (switches.revision, switches.next_end) != (self._switches.revision, self._switches.next_end):
             self._switch(tx, switches)
-        elif self._arrivals:
+        elif self._arrivals or (self._copies_until <= tx.now):
             self._register(tx)
         elif self._departures or self._sweep:
             self._note_departures(tx, servers)
@@ -106,8 +114,10 @@ class Scheduler:
             self._plan(tx, servers)
             self._work.step(tx, self.settings, servers)
 
-    def remove_expired(self, tx: Transaction) -> None:
-        """Send to the recycle bin those that ask for it and have no job left."""
+    def tend_files(self, tx: Transaction) -> None:
+        """Write steps' `Last run`, and recycle the expired schedules that ask for it and have no job left."""
+        if self._unwritten:
+            self._write_last_runs_of_steps(tx)
         if self._expired:
             entries = [self._entries[key] for key in self._expired]
             # Removing a schedule would end the waits of the steps that follow it.
@@ -117,6 +127,16 @@ class Scheduler:
                 chain[0].schedule for chain in chains if not any(each.series in occupied for each in chain)
             ]
             self._files.recycle(idle)
+
+    def _write_last_runs_of_steps(self, tx: Transaction) -> None:
+        """A step's job is made long before it begins, and may be skipped, so its file is written afterwards."""
+        entries = [self._entries[key] for key in self._unwritten if key in self._entries]
+        begun = earlier_runs.latest_begun(tx, [entry.series for entry in entries])
+        active = line_heads.occupancy(tx, [entry.series for entry in entries])
+        runs = [(each.schedule, begun[each.series]) for each in entries if each.series in begun]
+        if runs := [(schedule, due) for schedule, due in runs if schedule.lags(due)]:
+            self._files.write_last_run(runs)
+        self._unwritten = {each.schedule.key for each in entries if each.series in active}
 
     def _withdraw(self, key: str) -> None:
         self._agenda.put(key, None)
@@ -128,6 +148,7 @@ class Scheduler:
         if self._new_store is None:
             self._new_store = schedules.is_new(tx)
         arrivals = list(itertools.islice(self._arrivals.values(), _REGISTER_AT_ONCE))
+        arrivals = self._without_copies(tx, arrivals)
         known = identity.register(tx, [loaded.schedule for loaded in arrivals], self._present)
         turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
         entries, columns, standings = [], {}, {}
@@ -146,6 +167,7 @@ class Scheduler:
                     "spec": loaded.spec(),
                     "removed": None,
                     "command": identity.command_of(schedule),
+                    "likeness": identity.likeness_of(schedule),
                     "audience": json.dumps(own) if (own := own_audience(schedule)) else None,
                 }
             if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
@@ -155,7 +177,6 @@ class Scheduler:
         valid = [entry for entry in entries if entry.schedule.error is None]
         off = [entry.series for entry in valid if not entry.situation.enabled]
         transitions.cancel_disabled(tx, self.settings, off)
-        broken_chains.end_waits(tx, self.settings, [entry for entry in entries if entry.schedule.error])
         self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
         wakes = idle.wakes(tx, valid)
 
@@ -172,6 +193,26 @@ class Scheduler:
             self._new_store = self._new_store and bool(self._arrivals)
 
         tx.afterwards.append(registered)
+
+    def _without_copies(self, tx: Transaction, arrivals: list[Loaded]) -> list[Loaded]:
+        """Put aside the copies of other schedules, or bring them back when their time is over."""
+        is_over = self._copies_until <= tx.now
+        copies: set[str] = set()
+        if not (is_over or self._sweep or self._once):
+            copies = identity.copies(tx, [loaded.schedule for loaded in arrivals], self._present)
+
+        def sorted_out() -> None:
+            if copies:
+                self._copies |= {key: self._arrivals.pop(key) for key in copies}
+                self._copies_until = min(self._copies_until, tx.now + _COPY_WAITS)
+            elif is_over and (self._copies or self._arrivals):
+                self._arrivals |= self._copies
+                self._copies = {}
+            elif is_over:
+                self._copies_until = math.inf
+
+        tx.afterwards.append(sorted_out)
+        return [loaded for loaded in arrivals if loaded.schedule.key not in copies]
 
     def _keep_namesakes_off(
         self, tx: Transaction, arrivals: Sequence[Schedule], known: Mapping[str, Identity]
@@ -194,7 +235,6 @@ class Scheduler:
         gone = [each.series for each in known if each.standing != identity.REMOVED]
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
-        broken_chains.end_waits_of_removed(tx, self.settings, gone)
         if pinned := [
             job for job in queue.active_in(tx, gone) if job.pinned and (job.stage or 0) < Stage.CLAIMED
         ]:
@@ -260,6 +300,9 @@ class Scheduler:
             else:
                 self._expired.discard(schedule.key)
             if schedule.writes_last_run and last_run is not None and (step.runs or schedule.lags(last_run)):
-                runs.append((schedule, last_run))
+                if schedule.chain:
+                    self._unwritten.add(schedule.key)
+                else:
+                    runs.append((schedule, last_run))
         if runs:
             self._files.write_last_run(runs)

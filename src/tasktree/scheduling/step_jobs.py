@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tasktree.planner import Cursor, steps
+from tasktree.planner.overlap import Arrears
 from tasktree.planner.steps import Timeline
 from tasktree.reasons import Reason
 from tasktree.scheduling import transitions, upstream
 from tasktree.scheduling.entries import Entry
 from tasktree.settings import Settings
-from tasktree.store import links, schedules
+from tasktree.store import line_heads, links, schedules
 from tasktree.store.database import Transaction
 from tasktree.store.links import Link
 from tasktree.store.records import JobRecord, NewJob
@@ -23,6 +24,7 @@ class DueStep(NamedTuple):
     job: NewJob
     always: bool
     """Whether it makes up for a run under `Catch up: all`, which no overlap stops."""
+    catches_up: bool
 
 
 def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Mapping[str, Entry]) -> None:
@@ -30,12 +32,16 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
     if not due:
         return
     jobs = links.add_steps(tx, [(step.job, upstream.waiting(step.schedule.after)) for step in due])
+    late = [job for step, job in zip(due, jobs, strict=True) if step.catches_up and job.serial]
+    line_heads.note_arrears(tx, {job.id: Arrears.CATCH_UP for job in late})
     named = [
         (step, job, name, entries.get(key))
         for step, job in zip(due, jobs, strict=True)
         for name, key in (step.schedule.chain.upstream if step.schedule.chain else ())
     ]
-    timelines = upstream.timelines(tx, ((entry.series, job.due or 0) for _, job, _, entry in named if entry))
+    timelines = upstream.timelines(
+        tx, ((entry.series, job.due or 0, step.schedule.follows) for step, job, _, entry in named if entry)
+    )
     positions = schedules.positions(
         tx, (e.series for step, *_, e in named if e and not step.schedule.follows)
     )
@@ -43,7 +49,13 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
     skipped: dict[int, tuple[JobRecord, Reason]] = {}
     for step, job, name, entry in named:
         if entry is None or entry.schedule.error:
-            skipped.setdefault(job.id, (job, upstream.absent(name, "invalid" if entry else "removed")))
+            # A job that was made before the file broke still runs, and is waited for.
+            last = timelines[entry.series].latest_occurrence(job.due or 0, job.slot) if entry else []
+            last = [each for each in last if each.first == job.due or not step.schedule.follows]
+            if any(each.source.stage is not None for each in last):
+                new += [Link(job.id, name, each.source.id, False, step.always) for each in last]
+            else:
+                skipped.setdefault(job.id, (job, upstream.absent(name, "invalid" if entry else "removed")))
             continue
         position, exact = positions.get(entry.series), step.schedule.follows
         cursor = None if exact or position is None else Cursor.load(position.cursor)

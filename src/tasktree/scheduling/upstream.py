@@ -11,25 +11,27 @@ from tasktree.store import recent_runs
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome
 
-_PASSED_OVER = frozenset({Code.HOLIDAY, Code.OVERLAP, Code.NO_WORK})
 
-
-def timelines(tx: Transaction, asked: Iterable[tuple[str, int]]) -> Mapping[str, Timeline[JobRecord]]:
+def timelines(tx: Transaction, asked: Iterable[tuple[str, int, bool]]) -> Mapping[str, Timeline[JobRecord]]:
     return {series: Timeline(map(record_of, jobs)) for series, jobs in recent(tx, asked).items()}
 
 
 def recent(
-    tx: Transaction, asked: Iterable[tuple[str, int]], *, finished: bool = False
+    tx: Transaction, asked: Iterable[tuple[str, int, bool]], *, finished: bool = False
 ) -> dict[str, list[JobRecord]]:
     """For each series, enough of its records to answer for all the due times that are asked with it.
 
+    The third of each question says whether only the occurrence with that very due time is wanted.
     With `finished`, that holds even if its active jobs are passed over later.
     """
     earliest: dict[str, int] = {}
-    for series, due in asked:
+    looking_back = set()
+    for series, due, exact in asked:
+        if not exact:
+            looking_back.add(series)
         earliest[series] = min(due, earliest.get(series, due))
     return recent_runs.scheduled(
-        tx, earliest, lambda job: not (is_stand_in(job) or (finished and job.stage is not None))
+        tx, earliest, looking_back, lambda job: not (is_stand_in(job) or (finished and job.stage is not None))
     )
 
 
@@ -44,7 +46,7 @@ def record_of(job: JobRecord) -> Record[JobRecord]:
 def meaning(skip: Reason) -> tuple[bool, int | None]:
     """Whether an occurrence was passed over, and the due time of the job that makes up for it, if one does."""
     code, facts = reasons.first_cause(skip)
-    return code in _PASSED_OVER, facts.get("made_up")
+    return code in recent_runs.PASSED_OVER, facts.get("made_up")
 
 
 def is_stand_in(job: JobRecord) -> bool:

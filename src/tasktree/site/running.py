@@ -10,7 +10,7 @@ from typing import Any
 
 from tasktree.content.formats.literals import packed
 from tasktree.errors import ProblemsError, TasktreeError
-from tasktree.planner import Cursor, Situation, upcoming
+from tasktree.planner import Cursor, Situation, occurrence_before, upcoming
 from tasktree.reasons import Code
 from tasktree.scheduling import identity
 from tasktree.scheduling.occurrences import previous_run
@@ -164,7 +164,7 @@ def _jobs(
         return [job._replace(source=Source.MANUAL.value, previous=previous) for job in templates]
     return [
         job._replace(source=Source.BACKFILL.value, serial=True, due=due, previous=previous)
-        for previous, due in zip([None, *dues], dues, strict=False)
+        for previous, due in zip([occurrence_before(schedule.timing, dues[0]), *dues], dues, strict=False)
         for job in templates
     ]
 

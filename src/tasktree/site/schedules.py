@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tasktree import clock
 from tasktree.content.names import path_key
 from tasktree.errors import TasktreeError
-from tasktree.planner import Outlook, outlook
+from tasktree.planner import Outlook, Situation, outlook, upcoming
 from tasktree.scheduling import identity
 from tasktree.scheduling.schedule_state import ScheduleState, states_of
 from tasktree.site import trouble
 from tasktree.site.core import Site
 from tasktree.site.switching import switch
-from tasktree.store import audit, switches, trouble_queries
+from tasktree.store import audit, earlier_runs, switches, trouble_queries
+from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 from tasktree.trouble.model import Kind
 
@@ -83,12 +85,23 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
     kinds = {each.schedule.key: each.kind for each in reversed(trouble.current(site)) if each.schedule}
     with site.store.read() as tx:
         outcomes = trouble_queries.last_outcomes(tx, [each.series for each in found if each.series])
+        begun = earlier_runs.latest_begun(
+            tx, [each.series for each in found if each.series and each.schedule.chain]
+        )
     heads = leading_heads(site, found)
+    held_up = _behind_stopped_steps(site, found, now if at is None else at)
     return [
         ScheduleRow(
             each.schedule,
             each.series,
-            *_standing(each, heads.get(each.schedule.key), now if at is None else at, site.catalog.schedules),
+            *_standing(
+                each,
+                heads.get(each.schedule.key),
+                now if at is None else at,
+                site.catalog.schedules,
+                begun.get(each.series or ""),
+                held_up.get(each.schedule.key),
+            ),
             each.situation.disabled_until,
             kinds.get(each.schedule.key),
             outcomes.get(each.series or ""),
@@ -112,12 +125,42 @@ def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, Sche
     }
 
 
+def _behind_stopped_steps(site: Site, states: Sequence[ScheduleState], at: float) -> dict[str, float]:
+    """By key, until when each step is skipped because a schedule before it is disabled or invalid."""
+    present, known = site.catalog.schedules, {state.schedule.key: state for state in states}
+    before: dict[str, list[str]] = {}
+    todo = [key for key, state in known.items() if state.schedule.chain]
+    while todo:
+        if (key := todo.pop()) not in before:
+            chain = present[key].chain
+            before[key] = [named for _, named in chain.upstream] if chain and not present[key].error else []
+            todo += before[key]
+    if missing := before.keys() - known.keys():
+        known |= {each.schedule.key: each for each in surveyed(site, [present[key] for key in missing])[0]}
+    until: dict[str, float] = {}
+    for key in cycles.in_order(before):
+        for named in before[key]:
+            schedule, situation = known[named].schedule, known[named].situation.at(at)
+            own = 0 if situation.enabled else situation.disabled_until or math.inf
+            if end := max(math.inf if schedule.error else own, until.get(named, 0)):
+                until[key] = max(end, until.get(key, 0))
+    return until
+
+
 def _standing(
-    state: ScheduleState, head: ScheduleState | None, at: float, present: Mapping[str, Schedule]
+    state: ScheduleState,
+    head: ScheduleState | None,
+    at: float,
+    present: Mapping[str, Schedule],
+    begun: int | None,
+    held_until: float | None,
 ) -> tuple[Status, int | None, int | None, bool]:
-    """Its status, its last and next run, and whether it is enabled."""
+    """Its status, its last and next run, and whether it is enabled.
+
+    For a step, `begun` is the due time of its latest job that began, and `held_until` when those before it run again.
+    """
     schedule, _, cursor, situation = state
-    runs = cursor and cursor.last_run, schedule.timing.file_last_run
+    runs = begun if schedule.chain else cursor and cursor.last_run, schedule.timing.file_last_run
     last_run = max((run for run in runs if run is not None), default=None)
     if schedule.error:
         return Status.INVALID, last_run, None, situation.enabled
@@ -130,6 +173,13 @@ def _standing(
         )
     else:
         seen = Outlook(last_run, None, due=False, expired=False)
+    if schedule.chain:
+        seen = seen._replace(last_run=last_run)
+    if held_until is not None and seen.next_run is not None and seen.next_run < held_until:
+        timed = head or state
+        off = Situation(enabled=False, disabled_until=held_until)
+        later = upcoming(timed.schedule.timing, timed.cursor, at, off) if held_until < math.inf else iter(())
+        seen = seen._replace(next_run=next(later, None), due=False)
     if not situation.enabled:
         status = Status.DISABLED
     elif situation.running:

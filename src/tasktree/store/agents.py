@@ -46,6 +46,8 @@ class AgentRecord(NamedTuple):
     """Its `server_tags`, one on each line."""
     problem: str | None = None
     """A sentence on why it cannot follow its config: that is broken, or its workers cannot be forked as it asks."""
+    stopping: float | None = None
+    """When it was told to stop. From then on it plans nothing, and lets its jobs finish."""
 
     @property
     def tag_list(self) -> tuple[str, ...]:
@@ -133,9 +135,10 @@ def last_stopped(tx: Transaction) -> list[AgentRecord]:
     return list(map(AgentRecord._make, tx.connection.execute(query).all()))
 
 
-def every(tx: Transaction) -> list[AgentRecord]:
-    """All in the kept history, by start."""
-    return list(map(AgentRecord._make, tx.connection.execute(_RECORDS).all()))
+def every(tx: Transaction, since: float = 0) -> list[AgentRecord]:
+    """All in the kept history that had not stopped by that moment, by start."""
+    query = _RECORDS.where(agents.c.stopped.is_(None) | (agents.c.stopped >= since))
+    return list(map(AgentRecord._make, tx.connection.execute(query).all()))
 
 
 def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:

@@ -26,6 +26,7 @@ class Claim(NamedTuple):
     log_length: int
     """What earlier attempts wrote."""
     after: list[UpstreamJob] | None = None
+    last_success: int | None = None
 
 
 class Report(NamedTuple):
@@ -148,7 +149,7 @@ def _claims(tx: Transaction, rows: Iterable[Sequence[Any]]) -> list[Claim]:
     for row in rows:
         job = JobRecord._make(row[:_WIDTH])
         found.append(
-            Claim._make((job, *row[_WIDTH:], logs.length(tx, job.id) if job.attempt > 1 else 0, None))
+            Claim._make((job, *row[_WIDTH:], logs.length(tx, job.id) if job.attempt > 1 else 0, None, None))
         )
     return found
 

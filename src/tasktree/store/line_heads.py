@@ -6,7 +6,7 @@ The queries jump along the index `jobs_by_series`, so the length of a line costs
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -20,13 +20,17 @@ from sqlalchemy import (
 )
 
 from tasktree.store.database import Transaction
-from tasktree.store.job_queries import RECORDS, walked
+from tasktree.store.job_queries import IS_ACTIVE, RECORDS, walked
 from tasktree.store.prepared import Lookup, Prepared, as_table
 from tasktree.store.records import JobRecord
 from tasktree.store.tables import jobs
 
 _RECORDS = Lookup(RECORDS, jobs.c.id)
 _PLACES = Lookup(select(*jobs.c["series", "slot", "stage", "id"]), jobs.c.id)
+_WITH_ARREARS = Lookup(
+    RECORDS.add_columns(jobs.c.arrears).where(IS_ACTIVE, jobs.c.arrears.is_not(None)), jobs.c.series
+)
+_NOTE_ARREARS = Lookup(jobs.update().where(jobs.c.arrears.is_(None)), jobs.c.id, "arrears")
 
 
 def _first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
@@ -76,6 +80,17 @@ def of(tx: Transaction, series: Iterable[str] | None) -> list[JobRecord]:
     """Those that are furthest along come first. None stands for every schedule, and may bring one other job."""
     found = map(JobRecord._make, _RECORDS.fetch(tx, _ids(tx, series)))
     return sorted(found, key=lambda job: (-(job.stage or 0), -job.priority, job.ready_at, job.id))
+
+
+def with_arrears(tx: Transaction, series: Iterable[str]) -> dict[int, tuple[JobRecord, str | None]]:
+    """By id, the active jobs that were given to `note_arrears`, each with its value."""
+    return {row[0]: (JobRecord._make(row[:-1]), row[-1]) for row in _WITH_ARREARS.fetch(tx, series)}
+
+
+def note_arrears(tx: Transaction, arrears: Mapping[int, str]) -> None:
+    """Give jobs their `planner.overlap.Arrears`, unless they have one."""
+    for kind in set(arrears.values()):
+        _NOTE_ARREARS.run(tx, [job for job, its in arrears.items() if its == kind], str(kind))
 
 
 def occupancy(tx: Transaction, series: Iterable[str] | None) -> dict[str, dict[str, dict[int, int]]]:

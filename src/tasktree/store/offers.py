@@ -72,21 +72,27 @@ _IS_HELD = _other.c.stage >= number(Stage.CLAIMED)
 _IS_OFFERED = _other.c.stage.between(number(Stage.LIMITED), number(Stage.READY))
 
 
-def _first_of_series(*conditions: ColumnElement[bool]) -> ScalarSelect[Any]:
+def _first_of_series(*conditions: ColumnElement[bool], by_priority: bool = True) -> ScalarSelect[Any]:
     same = _other.c.series == _changed.c.series, _other.c.slot == _changed.c.slot
     query = select(_other.c.id).where(*same, _other.c.stage.is_not(None), *conditions)
-    query = query.order_by(_other.c.priority.desc(), _other.c.id).limit(1)
+    query = query.order_by(*[_other.c.priority.desc()][:by_priority], _other.c.id).limit(1)
     return query.correlate(_changed).scalar_subquery()
 
 
+# A run that waited for a backfill goes before the rest of it. The index `jobs_with_arrears` finds those.
+_IS_BLOCKED = _other.c.stage == number(Stage.BLOCKED)
+_FIRST_BLOCKED = func.coalesce(
+    _first_of_series(_IS_BLOCKED, _other.c.arrears.is_not(None), by_priority=False),
+    _first_of_series(_IS_BLOCKED),
+)
 # For each series that nobody holds: its first blocked job, and its serial job that is on offer now, if any.
 _SERIES_HEADS = Lookup(
     select(
-        *(_first.c[name] for name in (*Placed._fields, "priority")),
-        *(_rival.c[name] for name in (*Placed._fields, "priority")),
+        *(_first.c[name] for name in (*Placed._fields, "priority", "arrears")),
+        *(_rival.c[name] for name in (*Placed._fields, "priority", "arrears")),
     )
     .select_from(_changed)
-    .join(_first, _first.c.id == _first_of_series(_other.c.stage == number(Stage.BLOCKED)))
+    .join(_first, _first.c.id == _FIRST_BLOCKED)
     .outerjoin(_rival, _rival.c.id == _first_of_series(_IS_OFFERED, _other.c.serial))
     .where(_first_of_series(_IS_HELD).is_(None)),
     _changed.c.id,
@@ -191,11 +197,11 @@ def _advance_series(tx: Transaction, changed: Iterable[int]) -> list[Placed]:
     """Returns the jobs with a mutex or a pool that were moved."""
     forward, back, width = [], [], len(Placed._fields)
     for row in _SERIES_HEADS.fetch(tx, changed):
-        first, priority = Placed._make(row[:width]), row[width]
-        rival, its_priority = Placed._make(row[width + 1 : -1]), row[-1]
+        first, (priority, arrears) = Placed._make(row[:width]), row[width : width + 2]
+        rival, (its_priority, its_arrears) = Placed._make(row[width + 2 : -2]), row[-2:]
         if its_priority is None:
             forward.append(first)
-        elif (-priority, first.id) < (-its_priority, rival.id):
+        elif (not arrears, -priority, first.id) < (not its_arrears, -its_priority, rival.id):
             forward.append(first)
             back.append(rival)
     set_stages(tx, {job.id: Stage.BLOCKED for job in back})

@@ -1,26 +1,36 @@
 """Finding the occurrences of a schedule that a step may wait for.
 
-There is no index by due time, which every job would pay for. The history is read from its end instead: nothing
-that finished before a moment can have been due after it.
+The history is read from its end: nothing that finished before a moment can have been due after it.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, func, or_, select
 
+from tasktree.reasons import Code
 from tasktree.store import line_heads, queue
 from tasktree.store.database import Transaction
+from tasktree.store.earlier_runs import ENDED_OTHERWISE, SUCCEEDED
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.job_queries import RECORDS, records
 from tasktree.store.latest_jobs import LatestJobs
 from tasktree.store.prepared import Lookup
-from tasktree.store.records import JobRecord, Source
+from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.tables import jobs
 
+PASSED_OVER = frozenset({Code.HOLIDAY, Code.OVERLAP, Code.NO_WORK})
+"""After a skip for one of these, a step with its own Schedule goes by the occurrence before."""
+
 _FIRST_LOOK = 3
+# A skipped step's cause holds the first cause as JSON within JSON, with backslashes before its quotes.
+_CAUSE = func.replace(jobs.c.cause, "\\", "", type_=Text)
+_MAY_COUNT = or_(
+    jobs.c.outcome != Outcome.SKIPPED.value,
+    ~or_(*(_CAUSE.like(f'%"code":"{code}"%') for code in sorted(PASSED_OVER))),
+)
 
 _IDS = LatestJobs("id")
 _RECORDS = Lookup(RECORDS, jobs.c.id)
@@ -32,9 +42,15 @@ def _last_records(tx: Transaction, series: Sequence[str], most: int) -> list[Job
 
 
 def scheduled(
-    tx: Transaction, moments: Mapping[str, int], counts: Callable[[JobRecord], bool]
+    tx: Transaction,
+    moments: Mapping[str, int],
+    looking_back: Collection[str],
+    counts: Callable[[JobRecord], bool],
 ) -> dict[str, list[JobRecord]]:
-    """For each series, its scheduled jobs and skips, back to the latest that `counts` and was due by its moment."""
+    """For each series, its scheduled jobs and skips, back to its moment.
+
+    For those in `looking_back`, also the latest that `counts` and was due by then.
+    """
     active: dict[str, list[JobRecord]] = {series: [] for series in moments}
     for job in queue.scheduled_in(tx, moments):
         active[job.series].append(job)
@@ -49,11 +65,31 @@ def scheduled(
             found[series] = [job for job in active[series] + latest if job.source == Source.SCHEDULE]
             if len(latest) == most:
                 known_from = min(latest, key=lambda job: job.ordinal or 0).ended or -math.inf
-                if not any(
-                    known_from < (job.due or 0) <= moments[series] and counts(job) for job in found[series]
-                ):
+                known = [job for job in found[series] if known_from < (job.due or 0) <= moments[series]]
+                if known_from >= moments[series]:
                     open_ones.append(series)
+                elif series in looking_back and not any(map(counts, known)):
+                    earlier = _back_to_one_that_counts(tx, series, moments[series], counts)
+                    found[series] = list({job.id: job for job in found[series] + earlier}.values())
         most *= 8
+    return found
+
+
+def _back_to_one_that_counts(
+    tx: Transaction, series: str, moment: int, counts: Callable[[JobRecord], bool]
+) -> list[JobRecord]:
+    """The database leaves out the occurrences that were passed over, which for an idle step are nearly all."""
+    own = jobs.c.series == series, jobs.c.source == Source.SCHEDULE.value
+    found: list[JobRecord] = []
+    while not any(map(counts, found)):
+        latest = select(jobs.c.due).where(*own, jobs.c.due <= moment).order_by(jobs.c.due.desc()).limit(1)
+        due = tx.connection.scalar(latest.where(SUCCEEDED))
+        since = latest if due is None else latest.where(jobs.c.due > due)
+        if (due := tx.connection.scalar(since.where(ENDED_OTHERWISE, _MAY_COUNT)) or due) is None:
+            break
+        for part in SUCCEEDED, ENDED_OTHERWISE:
+            found += records(tx.connection.execute(RECORDS.where(part, *own, jobs.c.due == due)))
+        moment = due - 1
     return found
 
 

@@ -26,6 +26,8 @@ class Identity(NamedTuple):
     command: str | None = None
     """A digest of the command that it ran when it was last valid."""
     made_from: str | None = None
+    likeness: str | None = None
+    """A digest of its database, name, command, `Parameters` and `Items`, when it was last valid."""
 
 
 class Position(NamedTuple):
@@ -51,6 +53,7 @@ _AUDIENCES = Lookup(
 )
 _ADD = Prepared(schedules.insert(), *Identity._fields)
 _NOTE = Prepared(changes.insert().inline(), "series", "at", "standing")
+_CHANGES = Lookup(select(*changes.c["series", "at", "standing"]).order_by(changes.c.id), changes.c.series)
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
 _SPEC = Prepared(
     select(schedules.c.spec).where(schedules.c.series == bindparam("of"), schedules.c.removed.is_(None)), "of"
@@ -72,7 +75,9 @@ def keys_unless(tx: Transaction, standing: str) -> list[str]:
 
 
 def identities_by(
-    tx: Transaction, column: Literal["series", "key", "place", "digest", "name"], values: Iterable[str]
+    tx: Transaction,
+    column: Literal["series", "key", "place", "digest", "name", "likeness"],
+    values: Iterable[str],
 ) -> list[Identity]:
     return list(map(Identity._make, _IDENTITIES_BY[column].fetch(tx, values)))
 
@@ -115,10 +120,12 @@ def note_changes(tx: Transaction, standings: Mapping[str, str]) -> None:
     update(tx, {series: {"standing": standing} for series, standing in standings.items()})
 
 
-def changes_of(tx: Transaction, series: str) -> list[Change]:
-    """Oldest first."""
-    query = select(changes.c.at, changes.c.standing).where(changes.c.series == series).order_by(changes.c.id)
-    return list(map(Change._make, tx.connection.execute(query).all()))
+def changes_of(tx: Transaction, series: Iterable[str]) -> dict[str, list[Change]]:
+    """By series, oldest first."""
+    found: dict[str, list[Change]] = {}
+    for name, at, standing in _CHANGES.fetch(tx, series):
+        found.setdefault(name, []).append(Change(at, standing))
+    return found
 
 
 def is_new(tx: Transaction) -> bool:

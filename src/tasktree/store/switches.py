@@ -22,6 +22,8 @@ class Switch(NamedTuple):
     """When it ends by itself, if it is off."""
     by_folder: bool | None = None
     """Whether a schedule was switched because its folder was."""
+    off_since: float | None = None
+    """When it went off: for a switch that is on, the last time before `at`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,7 @@ class Switches:
                 found.append(folder)
         if off := [each for each in found if self.is_off(each)]:
             return max(off, key=lambda each: (each.until or math.inf, each.revision))
-        on = [Switch(each.revision, True, each.until or each.at) for each in found]
+        on = [Switch(each.revision, True, each.until or each.at, off_since=each.off_since) for each in found]
         return max(on, key=lambda each: each.at, default=None)
 
     def is_off(self, switch: Switch | None) -> bool:
@@ -109,8 +111,16 @@ def turn(
         "by_folder": by_folder,
     }
     for batch in batches(targets):
-        tx.connection.execute(switches.delete().where(switches.c.target.in_(batch)))
-        tx.connection.execute(switches.insert(), [{"target": target, **values} for target in batch])
+        replaced = switches.delete().where(switches.c.target.in_(batch))
+        old = tx.connection.execute(
+            replaced.returning(*switches.c["target", "enabled", "until", "off_since"])
+        )
+        off = {target: since for target, on, end, since in old if not on and (end or math.inf) > tx.now}
+        rows = [
+            {"target": target, "off_since": off.get(target, None if enabled else tx.now), **values}
+            for target in batch
+        ]
+        tx.connection.execute(switches.insert(), rows)
 
 
 def remove(tx: Transaction, targets: Sequence[str]) -> None:

@@ -68,6 +68,8 @@ schedules = Table(
     Column("command", Text),
     # A digest of what `spec`, `audience` and `command` were made from. While it holds, they are not made again.
     Column("made_from", Text),
+    # By this a file is known again after it was moved and edited. See `identity.likeness_of`.
+    Column("likeness", Text, index=True),
 )
 
 # Apart from `schedules` because it is written at every occurrence and should stay narrow.
@@ -111,6 +113,7 @@ switches = Table(
     Column("revision", BigInteger, nullable=False),
     Column("until", Double),
     Column("by_folder", Boolean),
+    Column("off_since", Double),
 )
 
 # `stage` is set while a job is active and `ordinal` once it has finished, so each index holds one kind.
@@ -167,6 +170,8 @@ jobs = Table(
     Column("task", UserText),
     # JSON of how the job had ended before a person asked for a further attempt. See `reopening`.
     Column("earlier_ending", UserText),
+    # Set for a run that is part of a catch-up, or waited for one or for a backfill. See `overlap.Arrears`.
+    Column("arrears", Text),
     # The numbers are those of `Stage`. Each query can use only the index that was made for it.
     _partial("jobs_by_time", "stage = 0", "ready_at", "priority DESC", "id"),
     _partial("jobs_by_turn", "stage >= 3", "stage", "sync", "priority DESC", "ready_at", "id"),
@@ -185,6 +190,10 @@ jobs = Table(
     _partial("history_by_outcome", "outcome <> 'succeeded'", "outcome", "ordinal"),
     _partial("history_by_series", "ordinal IS NOT NULL", "series", "ordinal"),
     _partial("history_of_successes", "outcome = 'succeeded' AND schedule IS NOT NULL", "series", "due", "id"),
+    _partial("history_of_other_endings", "outcome <> 'succeeded' AND due IS NOT NULL", "series", "due"),
+    _partial(
+        "jobs_with_arrears", "stage IS NOT NULL AND arrears IS NOT NULL", "series", "slot", "stage", "id"
+    ),
     _partial("history_of_stretches", "last_due IS NOT NULL", "last_due"),
     # It has every column that `verdicts.owed_groups` reads, so counting reads no row of the table.
     _partial(
@@ -232,6 +241,7 @@ agents = Table(
     Column("leads", Boolean),
     Column("tags", UserText),
     Column("problem", UserText),
+    Column("stopping", Double),
 )
 
 # The sizes from the config that an agent loaded last, so that every process goes by the same ones.

@@ -206,7 +206,7 @@ class Chains:
             elif valid:
                 step.timing = _inherited(read, valid)
                 step.zone = read.zone if "Time zone" in read.item else valid[0].zone
-        step.chain = Chain(tuple(upstream), heads, is_broken=bool(faults))
+        step.chain = Chain(tuple(upstream), heads)
         step.problems += tuple(problem_at(read.item, "After", fault) for fault in faults)
         return step
 

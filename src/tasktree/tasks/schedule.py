@@ -38,8 +38,6 @@ class Chain(NamedTuple):
     upstream: tuple[Upstream, ...]
     heads: tuple[str, ...]
     """The keys of the schedules whose due times it takes. Empty if it has a Schedule of its own."""
-    is_broken: bool = False
-    """Whether `After` makes the schedule invalid."""
 
 
 class Schedule(Struct, kw_only=True):

@@ -9,9 +9,9 @@ from tasktree import clock
 from tasktree.api.current import ScheduleItem
 from tasktree.content import internals
 from tasktree.content.item import Item
+from tasktree.protocol import JobOrder
 from tasktree.recurrence import load_zone
 from tasktree.specs import ScheduleSpec
-from tasktree.store.records import JobRecord
 from tasktree.worker.workplace import Workplace
 
 _Kind = TypeVar("_Kind", bound=Item)
@@ -22,12 +22,15 @@ class JobItems:
         self._workplace = workplace
         self._spec = spec
 
-    def schedule(self, job: JobRecord, properties: dict[str, Any]) -> ScheduleItem:
-        zone = load_zone(self._spec.zone)
+    def schedule(self, order: JobOrder, properties: dict[str, Any]) -> ScheduleItem:
+        job, zone = order.job, load_zone(self._spec.zone)
         schedule = self._restored(self._spec.schedule, ScheduleItem)
         schedule.database = job.database or schedule.database
         schedule.due = clock.to_datetime(int(job.created) if job.due is None else job.due, zone)
-        schedule.last_run = None if job.previous is None else clock.to_datetime(job.previous, zone)
+        schedule.last_run, schedule.last_success = (
+            None if due is None else clock.to_datetime(due, zone)
+            for due in (job.previous, order.last_success)
+        )
         schedule.properties = properties
         return schedule
 

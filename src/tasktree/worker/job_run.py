@@ -116,7 +116,7 @@ class JobRun:
         if not isinstance(spec, ScheduleSpec):
             return {}
         found = JobItems(self._workplace, spec)
-        self._schedule = schedule = found.schedule(self._order.job, self.job.properties)
+        self._schedule = schedule = found.schedule(self._order, self.job.properties)
         schedule.after = After(self._order.after or ())
         offered: dict[str, Any] = {"schedule": schedule}
         if "command" in wanted:

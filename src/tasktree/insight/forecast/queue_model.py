@@ -25,7 +25,7 @@ class QueueModel:
         """The runs that have ended, until someone clears it."""
         self._servers = servers
         self._holdings = Holdings[Run](pools)
-        self._waiting = WaitingJobs(self._holdings)
+        self._waiting = WaitingJobs(self._holdings, Run.turn_in_series)
         self._freed: dict[Resource | Track, float] = {}
         self._timers: list[tuple[float, int, Run]] = []
         self._order = itertools.count()
@@ -34,7 +34,7 @@ class QueueModel:
         return self._timers[0][0] if self._timers else math.inf
 
     def add(self, run: Run, now: float) -> None:
-        run.work.track.active[run] = None
+        run.work.track.add(run)
         if run.ready_at > now:
             run.stage = _DELAYED
             self._set_timer(run.ready_at, run)
@@ -44,7 +44,7 @@ class QueueModel:
 
     def resume(self, run: Run, server: str, started: float, now: float) -> None:
         """Take in a job that is running already. One that is over its usual time is taken to end at once."""
-        run.work.track.active[run] = None
+        run.work.track.add(run)
         self._holdings.add(run, server)
         self._begin(run, server, started, max(started + run.work.seconds, now))
 
@@ -72,15 +72,23 @@ class QueueModel:
                 self._begin(run, server.name, now, now + run.work.seconds)
 
     def cancel(self, tracks: Iterable[Track], now: float) -> None:
-        """A running job is taken to stop as soon as it is asked."""
+        """A running job is taken to stop as soon as it is asked. A backfill or a catch-up goes on."""
         for track in tracks:
-            for run in list(track.active):
+            line = track.line()
+            for run in (
+                [each.job for each in line.in_the_way] if line and line.has_arrears else list(track.active)
+            ):
                 run.stopped = Outcome.CANCELLED
                 if run.stage is _RUNNING:
                     run.end = now
                     self._set_timer(now, run)
                 else:
                     self._finish(run, now)
+
+    def withdraw(self, run: Run, now: float) -> None:
+        """Take out a waiting run, which the caller records as skipped."""
+        self._finish(run, now)
+        self.finished.pop()
 
     def interrupt(self, now: float, back: float) -> list[Run]:
         """Every agent dies, until `back`. Returns the further attempts that this leads to."""
@@ -92,6 +100,7 @@ class QueueModel:
             if run.attempt <= rules.retries:
                 ready_at = back + rules.delay_after(run.attempt)
                 retries.append(Run(run.work, run.id, run.due, ready_at, run.attempt + 1))
+                retries[-1].arrears = run.arrears
                 self.add(retries[-1], now)
         return retries
 
@@ -113,7 +122,7 @@ class QueueModel:
 
     def _finish(self, run: Run, now: float) -> None:
         track = run.work.track
-        del track.active[run]
+        track.remove(run)
         if run.stage is _RUNNING:
             track.running -= 1
             self._freed[track] = now

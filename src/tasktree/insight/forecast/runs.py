@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from tasktree.store.records import JobRecord, NewJob, Outcome, Stage
+from tasktree.planner.overlap import Active, Arrears, Line
+from tasktree.store.records import JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
 
 
@@ -14,9 +15,34 @@ class Track:
 
     active: dict[Run, None] = field(default_factory=dict)
     running: int = 0
+    besides_backfill: dict[Run, None] = field(default_factory=dict)
+    with_arrears: int = 0
+
+    def add(self, run: Run) -> None:
+        if run not in self.active:
+            self.active[run] = None
+            self.with_arrears += run.arrears is not None
+            if run.arrears is not Arrears.BACKFILL:
+                self.besides_backfill[run] = None
+
+    def remove(self, run: Run) -> None:
+        del self.active[run]
+        self.with_arrears -= run.arrears is not None
+        self.besides_backfill.pop(run, None)
+
+    def line(self) -> Line[Run] | None:
+        """None if no job has to do with a backfill or a catch-up, so that all count for `Overlap`."""
+        if not self.with_arrears:
+            return None
+        runs = list(self.besides_backfill)
+        if len(runs) < len(self.active):
+            runs.append(next(run for run in reversed(self.active) if run.arrears is Arrears.BACKFILL))
+        return Line([run.as_active() for run in runs])
 
     def state(self) -> tuple[bool, bool]:
-        """Whether a job is running, and whether one is queued."""
+        """Whether a job is running, and whether one is queued, of those that count for `Overlap`."""
+        if line := self.line():
+            return line.state()
         return self.running > 0, len(self.active) > self.running
 
 
@@ -43,6 +69,7 @@ class Run:
 
     __slots__ = (
         *(
+            "arrears",
             "attempt",
             "due",
             "end",
@@ -66,6 +93,7 @@ class Run:
         self.series, self.slot, self.priority = job.series, job.slot, job.priority
         self.serial, self.sync = job.serial, job.sync
         self.mutex, self.pool, self.pinned = job.mutex, job.pool, job.pinned
+        self.arrears: Arrears | None = None
         self.stage: Stage | None = None
         """DELAYED, READY for every other wait, RUNNING, or None when it is over."""
         self.start: float | None = None
@@ -76,6 +104,14 @@ class Run:
         """Cancelled by a later occurrence, or interrupted by the outage."""
         self.unblocked: float | None = None
         """When its series, mutex and pool last made room for it, if it had to wait for that."""
+
+    def as_active(self) -> Active[Run]:
+        due = self.due if self.work.job.source == Source.SCHEDULE else None
+        return Active(self, self.arrears, due, self.attempt, self.stage is Stage.RUNNING, self.start)
+
+    def turn_in_series(self) -> tuple[bool, int, int]:
+        """As `admission.turn_in_series`, with the jobs first that the store offers ahead of a backfill."""
+        return self.arrears in (None, Arrears.BACKFILL), -self.priority, self.id
 
     @property
     def schedule(self) -> Schedule:

@@ -16,12 +16,14 @@ from tasktree.insight.forecast.runs import Run, Track, Work
 from tasktree.insight.forecast.step_model import StepModel
 from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
 from tasktree.planner.admission import Server
+from tasktree.planner.overlap import Arrears, is_catch_up
 from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.planner.steps import Followed, Head, always_runs, follow, make_up_of
+from tasktree.scheduling.lines import arrears_of
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
-from tasktree.store import agents, counters, drains, history, history_search, policy, queue
+from tasktree.store import agents, counters, drains, history, history_search, line_heads, policy, queue
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -118,9 +120,11 @@ class Simulation:
         waiting = []
         self._numbers = itertools.count(counters.get(tx, "job") + 1)
         named = {each.series: each.schedule for each in states}
+        noted = line_heads.with_arrears(tx, {job.series for job in active if job.schedule})
         for job in active:
+            arrears = arrears_of(job, noted[job.id][1] if job.id in noted else None)
             work = Work(job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series))
-            run = self._take_over(job, work, held=any(agent.id == job.agent for agent in live))
+            run = self._take_over(job, work, arrears, held=any(agent.id == job.agent for agent in live))
             waiting += [(job, run)] if job.stage == Stage.UPSTREAM else []
         self._steps.take_over(tx, waiting)
 
@@ -176,9 +180,10 @@ class Simulation:
             model.start_jobs(now)
         return until
 
-    def _take_over(self, job: JobRecord, work: Work, *, held: bool) -> Run:
+    def _take_over(self, job: JobRecord, work: Work, arrears: Arrears | None, *, held: bool) -> Run:
         due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.ready_at
         run = Run(work, job.id, due, job.ready_at, attempt=job.attempt)
+        run.arrears = arrears if job.serial else None
         if policy.load(job.policy).step:
             run.wanted = job.ready_at
         if job.stage == Stage.UPSTREAM:
@@ -194,6 +199,7 @@ class Simulation:
                 self._steps.note_lost(run)
                 return run
             run = Run(work, job.id, due, self.start + rules.delay_after(job.attempt), job.attempt + 1)
+            run.arrears = arrears if job.serial else None
             self.queue.add(run, self.start)
         if work.schedule:
             self.runs.append(run)
@@ -229,10 +235,14 @@ class Simulation:
                 self._due_steps.append((place, work, step.runs))
             elif step.runs:
                 self._open.pop(work, None)
-                sharing = work.further_jobs()
+                sharing, arrears = work.further_jobs(), None
+                if work.job.serial and entry.schedule.concurrency == 1:
+                    arrears = self._steps.make_room(work, timing.catch_up, now)
+                    arrears = Arrears.CATCH_UP if is_catch_up(step.runs, now) else arrears
                 for count, due in enumerate([*step.runs[:1] * (sharing - 1), *step.runs]):
                     run = Run(work, next(self._numbers), due, min(due, now))
                     run.serial = run.serial and count >= sharing
+                    run.arrears = arrears
                     self.runs.append(run)
                     self.queue.add(run, now)
                     self._steps.note_run(key, run)
@@ -253,6 +263,7 @@ class Simulation:
             for due in sorted(list(dues) * schedule.concurrency):
                 run = Run(work, next(self._numbers), due, now)
                 run.serial = run.serial and is_alone
+                run.arrears = Arrears.CATCH_UP if run.serial and is_catch_up(dues, now) else None
                 new.append((run, always))
                 self.runs.append(run)
                 self._steps.note_run(schedule.key, run)

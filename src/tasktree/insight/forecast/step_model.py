@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from tasktree.insight.forecast.queue_model import QueueModel
 from tasktree.insight.forecast.runs import Run, Work
 from tasktree.planner import CatchUp, Cursor, Overlap, Skip, SkipReason, steps
+from tasktree.planner.overlap import Arrears
 from tasktree.planner.steps import Record, Timeline
 from tasktree.scheduling import upstream
 from tasktree.scheduling.schedule_state import ScheduleState
@@ -65,9 +66,8 @@ class StepModel:
                 if key not in self._timelines:
                     self._timelines[key] = Timeline(most_stretches=_KEPT_STRETCHES)
                 if name := series[key]:
-                    asked.append(
-                        (name, _first_due(schedule, cursor, waits_since.get(own or "", int(tx.now))))
-                    )
+                    first = _first_due(schedule, cursor, waits_since.get(own or "", int(tx.now)))
+                    asked.append((name, first, schedule.follows))
         keys = {name: key for key, name in series.items()}
         for name, jobs in upstream.recent(tx, asked, finished=True).items():
             for job in sorted(jobs, key=lambda job: job.id):
@@ -105,6 +105,15 @@ class StepModel:
         run.stopped = Outcome.INTERRUPTED
         self._over.append((run, False))
 
+    def make_room(self, work: Work, catch_up: CatchUp, now: float) -> Arrears | None:
+        """For an occurrence that is about to be queued: skip the runs that it displaces, and say how it waits."""
+        if not (line := work.track.line()):
+            return None
+        for run in line.displaced(catch_up):
+            self._queue.withdraw(run, now)
+            self._skip(run, SkipReason.OVERLAP, True, None)
+        return line.arrears_of_new(catch_up)
+
     def add(self, due: Iterable[tuple[Run, bool]], cursors: Callable[[str], Cursor | None]) -> None:
         """Steps that have come due, each with whether no overlap stops it. All has been planned up to now."""
         for run, always in due:
@@ -136,8 +145,11 @@ class StepModel:
         for _, key in chain.upstream:
             named = self._schedules[key]
             if named.problems and named.error:
-                return [_NO_JOB]
-            if chain.heads:
+                found = self._timelines[key].latest_occurrence(due, run.slot)
+                found = [each for each in found if each.first == due or not chain.heads]
+                if all(each.source in self._succeeded for each in found):
+                    return [_NO_JOB]
+            elif chain.heads:
                 found = self._timelines[key].same_occurrence(due, run.slot)
             elif named.timing.recurrence is None or steps.is_unplanned(named.timing, cursors(key), due):
                 return [_NO_JOB]
@@ -197,6 +209,10 @@ class StepModel:
             if decided.replace:
                 self._queue.cancel([work.track], now)
             starting = set(decided.runs)
+            if starting and runs[-1].serial:
+                arrears = self.make_room(work, catch_up, now)
+                for run in runs:
+                    run.arrears = Arrears.CATCH_UP if len(starting) > 1 else run.arrears or arrears
             for run in runs:
                 if run.due in starting:
                     self._queue_now(run, now)

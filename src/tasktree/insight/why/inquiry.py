@@ -6,17 +6,18 @@ import dataclasses
 import functools
 
 from tasktree import reasons
-from tasktree.insight.why.agent_uptime import AgentUptime
 from tasktree.insight.why.explanation import Explanation, Kind
-from tasktree.insight.why.jobs import explain_job
+from tasktree.insight.why.jobs import HELD_UP, explain_job
 from tasktree.insight.why.schedule_history import Period, ScheduleHistory
 from tasktree.insight.why.upstream import explain_skip, explain_wait
 from tasktree.planner import OnHoliday, Timing, excludes
 from tasktree.reasons import Code, Reason
 from tasktree.recurrence.daylight_saving import skipped_time_words
+from tasktree.scheduling.agent_uptime import AgentUptime
 from tasktree.scheduling.availability import availability
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
+from tasktree.store import agents
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.timewords import when
@@ -31,7 +32,7 @@ class Inquiry:
         self.tx, self.settings, self.state = tx, settings, state
         self.schedule, self.series = state.schedule, state.series or ""
         self.zone = self.schedule.zone
-        self.uptime = AgentUptime(store, tx)
+        self.uptime = AgentUptime(agents.every(tx), agents.responsive(store, tx))
         self.history = ScheduleHistory(tx, state, settings, self.uptime.last_seen())
         self._availability = functools.cache(lambda: availability(store, tx, settings))
 
@@ -45,6 +46,9 @@ class Inquiry:
     def skipped(self, record: JobRecord, due: int) -> Explanation:
         period = self.history.at(due)
         match reasons.load(record.cause) if record.cause else None:
+            case Reason(Code.OVERLAP, facts) if "displaced" in facts:
+                text = "It was skipped: it waited for a backfill or a catch-up until the next run took its place."
+                return Explanation(Kind.OVERLAP, text, None, due)
             case Reason(Code.OVERLAP, facts):
                 other = f"job {facts['job']}" if "job" in facts else "an earlier job"
                 text = f"It was skipped, because {other} was still {facts.get('state', 'queued')}."
@@ -81,9 +85,7 @@ class Inquiry:
             return stopped._replace(due=due)
         if period.status == "unseen" and period.until is not None and self.state.cursor:
             return self.not_loaded(period, due)
-        cause = self.uptime.absence(due, self.zone) or (
-            "the agent did not get to it in time: the machine slept, its clock jumped, or the store was away"
-        )
+        cause = self.uptime.absence(due, self.zone) or HELD_UP
         return Explanation(Kind.MISSED, f"It was missed, because {cause}.", None, due)
 
     def not_loaded(self, period: Period, due: int) -> Explanation:

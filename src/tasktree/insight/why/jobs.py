@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
 from tasktree import reasons
-from tasktree.insight.why.agent_uptime import AgentUptime
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.schedule_history import ScheduleHistory
+from tasktree.planner.decide import first_allowed
 from tasktree.planner.waits import NOTICEABLE
 from tasktree.reasons import Code, Reason
+from tasktree.scheduling.agent_uptime import AgentUptime
 from tasktree.scheduling.availability import Availability
 from tasktree.store import policy
 from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.timewords import lasting, when
 
+HELD_UP = "the agent did not get to it in time: the machine slept, its clock jumped, or the store was away"
 _BY_HAND = {Source.MANUAL.value: " by hand", Source.BACKFILL.value: " in a backfill"}
 
 
@@ -117,7 +119,9 @@ def _before_queueing(
         elif period.status == "unseen":
             words = f"no agent had its file before {when(end, zone)}"
         else:
-            words, end = "it was caught up after it had been missed", min(end, uptime.next_stop(moment))
+            end = min(end, uptime.next_stop(moment))
+            is_put_off = first_allowed(period.timing, int(moment)) > moment
+            words = "its catch-up had to wait for a day on which it may run" if is_put_off else HELD_UP
         yield words, end - moment
         moment = end
 

@@ -9,10 +9,11 @@ from tasktree.insight.why import arrival
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import START_ONE, Inquiry
 from tasktree.insight.why.schedule_history import Period
-from tasktree.planner import OnHoliday, Timing, excludes, first_due, may_have_moved, plan
+from tasktree.planner import CatchUp, OnHoliday, Timing, excludes, first_due, may_have_moved, plan
 from tasktree.reasons import Code
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
+from tasktree.scheduling import upstream
 from tasktree.store import history_search, queue
 from tasktree.store.records import JobRecord, Source
 
@@ -111,7 +112,10 @@ def _caught_up_after(
     period = inquiry.history.at(moment)
     if found.job or period.until is None or period.status not in ("invalid", "removed"):
         return found
-    for job in scheduled:
+    misses = [job for job in scheduled if job.skips and (job.due or 0) <= moment <= (job.last_due or 0)]
+    if misses and not any(upstream.record_of(job).made_up for job in misses):
+        return found
+    for job in scheduled if misses or period.timing.catch_up is not CatchUp.NONE else ():
         if not job.skips and moment < (job.due or 0) <= period.until <= job.created < period.until + 60:
             text = f"Afterwards job {job.handle} caught up, at {inquiry.when(job.created)}."
             return found.adding(text)._replace(job=job.handle)

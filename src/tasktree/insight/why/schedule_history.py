@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
-import math
 from typing import Any, NamedTuple
 
-from tasktree.content import internals
 from tasktree.content.names import path_key
-from tasktree.planner import OnHoliday, Timing
-from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_holidays
+from tasktree.planner import Timing
+from tasktree.scheduling import standings
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import schedules, switches
 from tasktree.store.database import Transaction
-from tasktree.tasks.schedule import Schedule
 
 
 class Period(NamedTuple):
@@ -37,11 +33,13 @@ class ScheduleHistory:
         """`watched_until` is when an agent last ran. Nothing was recorded after that, so the file itself is read."""
         schedule, series, _, situation = state
         self._schedule, self._settings = schedule, settings
-        changes = schedules.changes_of(tx, series) if series else []
+        changes = schedules.changes_of(tx, [series]).get(series, []) if series else []
         self._noted: list[tuple[float, dict[str, Any]]] = [(at, json.loads(text)) for at, text in changes]
         switch = switches.load(tx).of(series, path_key(schedule.path))
-        self.modified = _modified(schedule)
+        self.modified = standings.modified(schedule)
         self.switched_off = switch.at if switch and not switch.enabled else None
+        if switch and switch.off_since is not None:
+            self._note_switching(switch.off_since, switch.at if switch.enabled else None)
         status = "invalid" if schedule.error else "active" if situation.enabled else "disabled"
         last = self._noted[-1][1]["status"] if self._noted else "active"
         if status != last:
@@ -50,11 +48,22 @@ class ScheduleHistory:
             since = max([min(since, tx.now), *(at for at, _ in self._noted[-1:])])
             self._noted.append((since, {"status": status, "problem": schedule.error and str(schedule.error)}))
 
+    def _note_switching(self, off: float, on: float | None) -> None:
+        """Agents note `disable` and `enable` when they see them, which is late or never if none was up."""
+        if self.at(off).status == "active":
+            self._noted.append((off, {"status": "disabled"}))
+            self._noted.sort(key=lambda each: each[0])
+        if on is not None and self.at(on).status == "disabled" and self._schedule.enabled:
+            self._noted.append((on, {"status": "active"}))
+            self._noted.sort(key=lambda each: each[0])
+
     def at(self, moment: float) -> Period:
         place = sum(at <= moment for at, _ in self._noted)
         earlier, later = self._noted[:place], self._noted[place:]
         valid = (facts for _, facts in (*reversed(earlier), *later) if "zone" in facts)
-        timing = self._timing(next(valid, None))
+        timing = self._schedule.timing
+        if standing := next(valid, None):
+            timing = standings.timing_of(self._schedule, standing, self._settings.frequency)
         if not earlier:
             return Period("unseen", None, later[0][0] if later else None, None, timing)
         facts = earlier[-1][1]
@@ -62,32 +71,3 @@ class ScheduleHistory:
             earlier.pop()
         until = next((at for at, then in later if then["status"] != facts["status"]), None)
         return Period(facts["status"], earlier[-1][0], until, facts.get("problem"), timing)
-
-    def _timing(self, facts: dict[str, Any] | None) -> Timing:
-        schedule = self._schedule
-        if facts is None:
-            return schedule.timing
-        try:
-            recurrence = facts["schedule"] and parse(
-                facts["schedule"],
-                load_zone(facts["zone"]),
-                frequency=self._settings.frequency,
-                serialized=bool(schedule.item and internals.is_serialized(schedule.item)),
-                identity=schedule.key,
-            )
-            holidays = parse_holidays(facts["holidays"]) if facts["holidays"] else None
-        except RecurrenceError:  # A zone or a region that this installation no longer knows.
-            return schedule.timing
-        return dataclasses.replace(
-            schedule.timing,
-            recurrence=recurrence,
-            holidays=holidays,
-            on_holiday=OnHoliday(facts["on_holiday"]),
-        )
-
-
-def _modified(schedule: Schedule) -> float:
-    try:
-        return schedule.file.stat().st_mtime if schedule.file else -math.inf
-    except OSError:
-        return math.inf

@@ -10,6 +10,24 @@ down_revision = "0002"
 def upgrade() -> None:
     _add_tokens_and_sessions()
     _add_judgements()
+    _add_what_keeps_runs()
+
+
+def _add_what_keeps_runs() -> None:
+    """What it takes to keep a schedule's runs through a backfill, a move or a stop, and to explain a miss."""
+    op.add_column("jobs", sa.Column("arrears", sa.Text()))
+    op.add_column("agents", sa.Column("stopping", sa.Double()))
+    op.add_column("switches", sa.Column("off_since", sa.Double()))
+    op.add_column("schedules", sa.Column("likeness", sa.Text()))
+    op.create_index("ix_schedules_likeness", "schedules", ["likeness"])
+    op.execute("UPDATE schedules SET made_from = NULL")  # So that the next agent fills in `likeness`.
+    op.execute("UPDATE switches SET off_since = at WHERE NOT enabled")
+    for name, columns, condition in (
+        ("history_of_other_endings", ["series", "due"], "outcome <> 'succeeded' AND due IS NOT NULL"),
+        ("jobs_with_arrears", ["series", "slot", "stage", "id"], "stage IS NOT NULL AND arrears IS NOT NULL"),
+    ):
+        where = sa.text(condition)
+        op.create_index(name, "jobs", columns, sqlite_where=where, postgresql_where=where)
 
 
 def _add_judgements() -> None:

@@ -1,0 +1,89 @@
+"""Which of a schedule's active jobs count for `Overlap`. The agent and `forecast` both go by this.
+
+`Overlap` is for a run that takes too long. A backfill or a catch-up is no such run, so an occurrence that falls due
+during one waits instead of being skipped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Generic, NamedTuple, TypeVar
+
+from tasktree.planner.decide import CATCH_UP_LIMIT, MISSED_AFTER
+from tasktree.planner.model import CatchUp
+
+T = TypeVar("T")
+
+
+class Arrears(StrEnum):
+    """How a job is concerned with work from the past. All but BACKFILL are stored, and start before a backfill."""
+
+    BACKFILL = "backfill"
+    """A person asked for it: it is part of a backfill, or a further attempt at an old job."""
+    CATCH_UP = "catch_up"
+    """It makes up for a missed occurrence."""
+    HELD = "held"
+    """It had to wait for a backfill or a catch-up, so the next occurrence is not skipped for it either."""
+    NEXT = "next"
+    """It had to wait for a HELD job. It counts for `Overlap`, or slow runs would keep a backfill waiting for ever."""
+
+
+class Active(NamedTuple, Generic[T]):
+    job: T
+    arrears: Arrears | None
+    due: float | None
+    """None for a run by hand."""
+    attempt: int
+    running: bool
+    started: float | None
+
+
+def is_catch_up(runs: Sequence[int], now: float) -> bool:
+    """Whether the jobs that are made now, for these due times, make up for missed occurrences."""
+    return len(runs) > 1 or now - runs[0] >= MISSED_AFTER
+
+
+class Line(Generic[T]):
+    """The active jobs of one schedule and slot. One job is enough to stand for a whole backfill."""
+
+    def __init__(self, active: Sequence[Active[T]] = ()) -> None:
+        # A HELD job that has failed and waits for a retry has had its turn.
+        self._active = [
+            each._replace(arrears=Arrears.NEXT) if each.arrears is Arrears.HELD and each.attempt > 1 else each
+            for each in active
+        ]
+        self._kinds = {each.arrears for each in self._active}
+        self._held = [each for each in self._active if each.arrears is Arrears.HELD and not each.running]
+        self.has_arrears = bool(self._kinds - {None, Arrears.NEXT})
+        self.in_the_way = [each for each in self._active if self._counts(each)]
+
+    def state(self) -> tuple[bool, bool]:
+        """Whether a job that counts is running, and whether one is queued."""
+        running = [each.running for each in self.in_the_way]
+        return any(running), not all(running)
+
+    def displaced(self, catch_up: CatchUp) -> list[T]:
+        """The waiting jobs whose place a new occurrence takes."""
+        return [] if catch_up is CatchUp.ALL else [each.job for each in self._held]
+
+    def arrears_of_new(self, catch_up: CatchUp) -> Arrears | None:
+        """For an occurrence that is on time and joins the line now."""
+        if not self.has_arrears:
+            return None
+        running = [each for each in self._active if each.running and each.arrears is not Arrears.BACKFILL]
+        if Arrears.CATCH_UP in self._kinds or (Arrears.BACKFILL in self._kinds and not running):
+            return Arrears.HELD
+        if catch_up is not CatchUp.ALL or Arrears.HELD not in self._kinds:
+            return Arrears.NEXT
+        # The runs that waited are a catch-up of their own, as long as they take less time than lies between two.
+        latest = max(each.due or 0 for each in self._active if each.arrears is Arrears.HELD)
+        too_slow = any(each.started is not None and each.started < latest for each in running)
+        return Arrears.NEXT if too_slow else Arrears.HELD
+
+    def _counts(self, job: Active[T]) -> bool:
+        if job.arrears is Arrears.HELD:
+            return len(self._held) >= CATCH_UP_LIMIT  # So that a job that hangs cannot fill the queue.
+        if job.arrears is None and job.due is None and not job.running:
+            return not self.has_arrears  # A run by hand waits until the backfill is over.
+        return job.arrears in (None, Arrears.NEXT)

@@ -1,0 +1,45 @@
+"""The active jobs of schedules as `planner.overlap` takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from tasktree import reasons
+from tasktree.planner.overlap import Active, Arrears, Line
+from tasktree.reasons import Code, Reason
+from tasktree.store import line_heads
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, Source, Stage
+
+
+def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[JobRecord]]:
+    """By series and slot. Steps that wait for their `After` are left out."""
+    if not series:
+        return {}
+    found = {job.id: (job, None) for job in line_heads.of(tx, series)} | line_heads.with_arrears(tx, series)
+    active: dict[tuple[str, str], list[Active[JobRecord]]] = {}
+    for job, arrears in found.values():
+        if job.stage != Stage.UPSTREAM:
+            due = job.due if job.source == Source.SCHEDULE else None
+            running = (job.stage or 0) >= Stage.CLAIMED
+            each = Active(job, arrears_of(job, arrears), due, job.attempt, running, job.started)
+            active.setdefault((job.series, job.slot), []).append(each)
+    return {place: Line(jobs) for place, jobs in active.items()}
+
+
+def arrears_of(job: JobRecord, stored: str | None) -> Arrears | None:
+    if job.source == Source.BACKFILL or (job.due is not None and job.code is Code.RETRY_BY_HAND):
+        return Arrears.BACKFILL
+    return Arrears(stored) if stored else None
+
+
+def overlap(line: Line[JobRecord]) -> Reason:
+    """Why an occurrence is skipped, naming the job in its way that is furthest along."""
+    if not line.in_the_way:
+        return reasons.of(Code.OVERLAP)
+    first = max(line.in_the_way, key=lambda each: (each.job.stage or 0, -each.job.id))
+    return reasons.of(Code.OVERLAP, job=first.job.handle, state="running" if first.running else "queued")
+
+
+DISPLACED = reasons.of(Code.OVERLAP, displaced=True)
+"""For a run that waited for a backfill or a catch-up until the next one fell due."""

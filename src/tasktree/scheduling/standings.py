@@ -1,0 +1,76 @@
+"""Reading how schedules stood in the past, for edits that were made before the planner had caught up."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tasktree.content import internals
+from tasktree.planner import Cursor, FormerRule, OnHoliday, Situation, Timing, signature_of
+from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_holidays
+from tasktree.store import schedules
+from tasktree.store.database import Transaction
+from tasktree.tasks.schedule import Schedule
+
+
+def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 0) -> Timing:
+    """The schedule's timing, with the rule and the holidays of a standing in which it was valid."""
+    try:
+        recurrence = standing["schedule"] and parse(
+            standing["schedule"],
+            load_zone(standing["zone"]),
+            frequency=frequency,
+            serialized=bool(schedule.item and internals.is_serialized(schedule.item)),
+            identity=schedule.key,
+        )
+        holidays = parse_holidays(standing["holidays"]) if standing["holidays"] else None
+    except RecurrenceError:  # A zone or a region that this installation no longer knows.
+        return schedule.timing
+    return dataclasses.replace(
+        schedule.timing,
+        recurrence=recurrence,
+        holidays=holidays,
+        on_holiday=OnHoliday(standing["on_holiday"]),
+    )
+
+
+def modified(schedule: Schedule) -> float:
+    """When its file was last saved."""
+    try:
+        return schedule.file.stat().st_mtime if schedule.file else -math.inf
+    except OSError:
+        return math.inf
+
+
+def after_edits(
+    tx: Transaction, some: Sequence[tuple[str, Schedule, Cursor, Situation]]
+) -> dict[str, Situation]:
+    """By series, the situations of those whose rule was edited, or that were disabled, since they were planned."""
+    some = [each for each in some if not (each[1].follows or each[1].error or each[2].disabled)]
+    edited = {series for series, schedule, cursor, _ in some if cursor.rule != signature_of(schedule.timing)}
+    changes = schedules.changes_of(tx, edited)
+    found = {}
+    for series, schedule, cursor, situation in some:
+        if series in edited:
+            former = _former_rule(schedule, cursor, changes.get(series, []))
+            found[series] = situation = dataclasses.replace(situation, former=former)
+        if not schedule.enabled and not schedule.for_other_environment:
+            since = situation.disabled_at if not situation.enabled else None
+            since = since if since and since > cursor.done else modified(schedule)
+            found[series] = dataclasses.replace(situation, disabled_at=since)
+    return found
+
+
+def _former_rule(
+    schedule: Schedule, cursor: Cursor, changes: Sequence[schedules.Change]
+) -> FormerRule | None:
+    recurrence = schedule.timing.recurrence
+    for standing in (json.loads(change.standing) for change in reversed(changes)):
+        if standing.get("schedule") and signature_of(timing := timing_of(schedule, standing)) == cursor.rule:
+            # With the same text, the edit was to the zone, which need not be in the file.
+            is_in_file = standing["schedule"] != (recurrence and recurrence.text)
+            return FormerRule(timing, modified(schedule) if is_in_file else math.inf)
+    return None
