@@ -8,6 +8,7 @@ from tasktree import JobManager, JobOptions, WorkQueue
 from tasktree.site import Site, trouble, validation
 from tests.harness import wait_for
 
+START, HOUR = 1_799_020_800, 3600
 EXPIRED = "20200101|20210101||1m"
 
 
@@ -44,6 +45,29 @@ def test_an_unreadable_folder_is_invalid_if_it_may_hold_schedules(site, denied, 
     site.item("home/Page", Title="Page")
     denied.add(str(site.folder / "content" / folder))
     assert [f"{folder} runs" in each for each in messages(site, "invalid")] == [True] * count
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_run_that_falls_due_while_its_folder_is_unreadable_is_made_up(site, simulate, denied, restarts):
+    folder = site.schedule("Invoice", "daily at 02:00").parent
+    world = simulate(START)
+
+    def read_files():
+        world.agent.planning._deliver(world.agent.planning.files._reader.read(None))
+        world.settle()
+
+    world.start()
+    read_files()
+    denied.add(str(folder))
+    if restarts:
+        world.crash()
+        world.start(plans=False)
+    read_files()
+    world.run_to(START + 5 * HOUR)
+    assert world.records() == []
+    denied.clear()
+    read_files()
+    assert [job.due for job in world.records() if not job.skips] == [START + 2 * HOUR]
 
 
 def test_an_agent_reports_an_unreadable_root_and_reads_it_again_unasked(site, denied, monkeypatch):
@@ -95,7 +119,7 @@ def test_a_step_behind_one_that_never_runs_is_warned_of_unless_it_is_off_too(sit
     site.schedule("Report", own_rule, After="Fetch")
     site.schedule("Off", own_rule, After="Fetch", Enabled=False)
     with Site(site.config_file) as opened:
-        found = [each for each in opened.catalog.problems(1_799_020_800) if each.message.startswith("After")]
+        found = [each for each in opened.catalog.problems(START) if each.message.startswith("After")]
     assert [(each.file.stem, each.severity, words in each.message) for each in found] == [
         ("Report", "warning", True)
     ]

@@ -16,7 +16,7 @@ from tasktree import clock
 from tasktree.agent.last_runs import LastRuns
 from tasktree.agent.reader import Reader, Update
 from tasktree.content import internals
-from tasktree.errors import TasktreeError, short_path
+from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.scheduling.recycling import recycle_bin
 from tasktree.settings import Settings
 from tasktree.tasks.catalog import unreadable_message
@@ -66,6 +66,13 @@ class Files:
         unreadable = self._reader.unreadable
         found = self._reader.config_problem, unreadable_message(unreadable) if unreadable else None
         return " ".join(filter(None, found)) or None
+
+    def unreadable_at(self, place: str) -> Problem | None:
+        """Why the schedule at this place cannot be seen, if that is so."""
+        return next(
+            (problem for above, problem in self._reader.unreadable.items() if f"{place}/".startswith(above)),
+            None,
+        )
 
     def start(self) -> None:
         self._thread.start()
@@ -151,7 +158,7 @@ class Files:
                 self._watch()
         if self._follow and (unreadable := self._reader.unreadable):
             # A folder that cannot be read cannot be watched either, so nothing would tell that it is mended.
-            self._hints.update(each.file for each in unreadable if each.file)
+            self._hints.update(each.file for each in unreadable.values() if each.file)
             self._look_at = clock.monotonic() + _TRY_UNREADABLE_AGAIN
         if self._follow and not everything and set(was_unreadable) - set(self._reader.unreadable):
             self._pass_at = 0  # A full pass also has the folder watched.

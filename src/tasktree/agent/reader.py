@@ -46,7 +46,7 @@ class Reader:
         self.feature_names = feature_names
         self.unsettled: set[Path] = set()
         """Files that were still being written, to be hinted again."""
-        self.unreadable: list[Problem] = []
+        self.unreadable: dict[str, Problem] = {}
         """See `Catalog.unreadable`."""
         self._loaded = False
         self._config_seen: tuple[Settings | str, float] = settings, 0.0
@@ -102,7 +102,10 @@ class Reader:
             changes = self.catalog.refresh(hints, settle=True)
             changed, removed = changes.changed, changes.removed
             self.unsettled |= changes.unsettled
-        self.unreadable = self.catalog.unreadable()
+        was_unreadable, self.unreadable = self.unreadable, self.catalog.unreadable()
+        if was_unreadable.keys() - self.unreadable.keys():
+            # Only a whole update tells the scheduler which of the schedules that it could not see are really gone.
+            whole, changed = True, list(self.catalog.schedules.values())
         for key in removed:
             self._logged.pop(key, None)
         for schedule in changed:

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from tasktree.content import internals
 from tasktree.content.names import path_key
+from tasktree.errors import Problem
 from tasktree.planner import Situation
 from tasktree.store import schedules as stored
 from tasktree.store import switches
@@ -78,7 +79,7 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
 
     appeared: dict[str, list[Schedule]] = {}
     for schedule in new:
-        if schedule.key not in found and not schedule.error:
+        if schedule.key not in found:
             appeared.setdefault(likeness_of(schedule), []).append(schedule)
     went: dict[str | None, list[Identity]] = {}
     for known in gone(stored.identities_by(tx, "likeness", appeared)):
@@ -267,13 +268,17 @@ def _in_new_store(situation: Situation) -> Situation:
 def standing_of(schedule: Schedule, enabled: bool) -> str:
     """The JSON that is kept of a schedule each time it changes, so that the past can be explained."""
     if error := schedule.error:
-        return json.dumps({"status": "invalid", "problem": str(error)})
+        return invalid_standing(error)
     timing = schedule.timing
     status, text = "active" if enabled else "disabled", timing.recurrence and timing.recurrence.text
     calendar = _calendar(
         schedule.zone.key, timing.holidays and tuple(timing.holidays.entries), timing.on_holiday
     )
     return f'{{"status":"{status}","schedule":{json.dumps(text)},{calendar}}}'
+
+
+def invalid_standing(problem: Problem) -> str:
+    return json.dumps({"status": "invalid", "problem": str(problem)})
 
 
 @functools.lru_cache(maxsize=1024)

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from tasktree import reasons, system
+from tasktree.errors import Problem
 from tasktree.planner import Plan, Situation
 from tasktree.reasons import Code
 from tasktree.scheduling import identity, idle, transitions
@@ -44,6 +45,8 @@ class FileKeeper(Protocol):
     def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None: ...
 
     def recycle(self, expired: Sequence[Schedule]) -> None: ...
+
+    def unreadable_at(self, place: str) -> Problem | None: ...
 
 
 class Scheduler:
@@ -232,7 +235,14 @@ class Scheduler:
     def _note_departures(self, tx: Transaction, servers: Servers) -> None:
         keys = schedules.keys_unless(tx, identity.REMOVED) if self._sweep else self._departures
         known = schedules.identities_by(tx, "key", [key for key in keys if key not in self._present])
-        gone = [each.series for each in known if each.standing != identity.REMOVED]
+        gone, unseen = [], {}
+        for each in (each for each in known if each.standing != identity.REMOVED):
+            # One in a folder that cannot be read is invalid and not gone, so it is owed the runs that it misses.
+            if not (problem := self._files.unreadable_at(each.place)):
+                gone.append(each.series)
+            elif (standing := identity.invalid_standing(problem)) != each.standing:
+                unseen[each.series] = standing
+        schedules.note_changes(tx, unseen)
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
         if pinned := [

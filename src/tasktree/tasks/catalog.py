@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -101,16 +101,19 @@ class Catalog:
         found += self.strays()
         return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
 
-    def unreadable(self) -> list[Problem]:
-        """The places at, above or below a schedule root that cannot be read. Their schedules seem to be gone."""
-        found = []
+    def unreadable(self) -> dict[str, Problem]:
+        """The places at, above or below a schedule root that cannot be read, as "database:path/" with the path's key.
+
+        Their schedules are missing from the catalog.
+        """
+        found = {}
         for agent in self.settings.database_agents:
             root = path_key(agent.schedule_root).rstrip("/") + "/"
             for path, problem in self.trees[agent.database].unreadable():
                 place = path_key(path) + "/"
                 if place.startswith(root) or root.startswith(place):
-                    found.append(problem)
-        return list(dict.fromkeys(found))
+                    found[f"{agent.database}:{place}"] = problem
+        return found
 
     def strays(self) -> list[Problem]:
         """A warning for each schedule that no agent will run, though it lies where schedules do."""
@@ -152,9 +155,10 @@ class Catalog:
         return sorted(found, key=lambda schedule: (path_key(schedule.path), schedule.key))
 
 
-def unreadable_message(places: Sequence[Problem]) -> str:
-    more = f" The same goes for {len(places) - 1:,} more." if len(places) > 1 else ""
-    return f"No schedule in {places[0].file} runs, since {places[0].message}{more}"
+def unreadable_message(places: Mapping[str, Problem]) -> str:
+    first, *others = places.values()
+    more = f" The same goes for {len(others):,} more." if others else ""
+    return f"No schedule in {first.file} runs, since {first.message}{more}"
 
 
 def _cache_file(settings: Settings, database: str) -> Path:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 from tasktree.content import internals
 from tasktree.content.names import path_key
@@ -17,7 +17,9 @@ from tasktree.tasks.schedule import Schedule
 class ScheduleIndex:
     """One thread may update it while another reads."""
 
-    def __init__(self, schedules: Iterable[Schedule] = (), unreadable: Sequence[Problem] = ()) -> None:
+    def __init__(
+        self, schedules: Iterable[Schedule] = (), unreadable: Mapping[str, Problem] | None = None
+    ) -> None:
         self.unreadable = unreadable
         """See `Catalog.unreadable`."""
         self.by_key: dict[str, Schedule] = {}
