@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = "/sitecore"
 
-_SEPARATORS = re.compile(r"[\s_-]+")
+_SEPARATORS = re.compile(r"[\s_\u200b\u2060\ufeff-]+")  # Pasted text may hold spaces that have no width.
 _DIGITS = r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})"
 _GUID = re.compile(rf"\{{\s*{_DIGITS}\s*\}}|{_DIGITS}", re.IGNORECASE)
 _TIDY_PATH = re.compile(rf"{ROOT}(?:/[!-.0-~]++)*+")  # Names of visible ASCII.

@@ -57,7 +57,7 @@ def any_spelling(*names: str) -> str:
 
 
 def is_address(text: str) -> bool:
-    return _ADDRESS.fullmatch(text) is not None
+    return _ADDRESS.fullmatch(text) is not None and not text.endswith(".")
 
 
 def is_url(text: str) -> bool:

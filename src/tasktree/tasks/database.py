@@ -35,6 +35,12 @@ class _Entry:
     schedule: Schedule | None = None
 
 
+def _is_emptied(item: Item) -> bool:
+    """Whether it has no fields, and is no folder either."""
+    record = internals.record(item)
+    return not (record.fields or record.serialized or item.file is None or item.file.with_suffix("").is_dir())
+
+
 class Database:
     def __init__(self, name: str, tree: Tree, settings: Settings) -> None:
         self.name = name
@@ -100,7 +106,7 @@ class Database:
                 if is_command or (unreadable and key.startswith(_COMMANDS)):
                     return None
                 if not (unreadable or is_schedule(item) or says_what_runs(item)):
-                    if is_foreign_task(item):
+                    if is_foreign_task(item) or _is_emptied(item):
                         self.strays[file] = item
                     return None
                 # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.

@@ -19,6 +19,8 @@ from tasktree.tasks.typos import meant
 # To YAML, a GUID in braces without quotes is a map with one key.
 _BARE_GUID: Schema = {"type": "object", "propertyNames": {"pattern": "^[0-9A-Fa-f-]{32,36}$"}}
 _CURLY_QUOTES = tuple(map(chr, range(0x2018, 0x2020)))
+# Nearly any text is valid in these, so a value in curly quotes would name something else without an error.
+_NAMES_SOMETHING = ("Items", "Notify", "Server", "Mutex", "Work item type", "Only in")
 _REFERENCE: Schema = {"anyOf": [ANY_SCALAR, _BARE_GUID]}
 _REFERENCES: Schema = {"anyOf": [{"type": "array", "items": _REFERENCE}, _REFERENCE]}
 _LONGEST_CACHED = 500
@@ -67,6 +69,8 @@ class Form:
                     raise ValueError(f"is the same field as {present[field.name]}; remove one of the two.")
                 if name in nulls or is_blank(value):
                     parsed = None
+                elif field.name in _NAMES_SOMETHING and str(value).startswith(_CURLY_QUOTES):
+                    raise ValueError("cannot begin with a quote.")
                 elif type(value) is str and len(value) < _LONGEST_CACHED:
                     parsed = self._parse_text(name, value)
                 else:

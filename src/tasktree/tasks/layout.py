@@ -14,6 +14,7 @@ from tasktree.errors import Problem
 from tasktree.tasks.fields import SCHEDULE_WITH_OWN_COMMAND, problem_at
 
 _POLICY = frozenset(field.name for field in SCHEDULE_WITH_OWN_COMMAND.fields) - {"ID"}
+_NAME_AND_MORE = re.compile(r"([\w ]*\w)\s*[:={\[]")
 _FIELD_LINE = re.compile(r"^([A-Z][a-z]+(?: [a-z]+)*): \S", re.MULTILINE)
 
 
@@ -26,7 +27,13 @@ def layout_problems(item: Item) -> Iterator[Problem]:
         yield Problem(item.file, line, f"{label}: {message}", severity)
     for name, following in itertools.pairwise([*record.fields, ""]):
         key, value = field_key(name), record.fields[name]
-        if key in MAPS and not value and _belongs_below(name, following):
+        if (head := _NAME_AND_MORE.match(name[:100])) and _is_field(head[1]):
+            yield problem_at(
+                item,
+                name,
+                f"YAML takes all this for a name; write `{head[1]}: `, with one colon and a space.",
+            )
+        elif key in MAPS and not value and _belongs_below(name, following):
             message = (
                 f"is empty, and {following!r:.80} is not indented below it; indent that, or remove {name}."
             )
@@ -37,12 +44,15 @@ def layout_problems(item: Item) -> Iterator[Problem]:
             )
 
 
+def _is_field(name: str) -> bool:
+    return SCHEDULE_WITH_OWN_COMMAND.knows(name) or field_key(name) in (*MAPS, *TEXTS, *LISTS)
+
+
 def _belongs_below(name: str, following: str) -> bool:
     """Also `timeout` below `Parameters` and `SHELL` below `Environment`, whose case sets them apart from fields."""
     if not following or following.startswith("_"):
         return False
-    is_field = SCHEDULE_WITH_OWN_COMMAND.knows(following) or field_key(following) in (*MAPS, *TEXTS, *LISTS)
-    return not is_field or following == "SHELL" or (name.istitle() and following.islower())
+    return not _is_field(following) or following == "SHELL" or (name.istitle() and following.islower())
 
 
 def _fields_within(key: str, value: object) -> list[str]:

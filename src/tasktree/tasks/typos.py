@@ -60,6 +60,7 @@ def _near(key: str, known: tuple[str, ...]) -> str | None:
 
 def seem_one_word(a: str, b: str) -> bool:
     """As `prod` or `prodution` and `production`, but not `prod-eu` and `prod-us`, or `test1` and `test2`."""
+    a, b = (each.rstrip(".,;") for each in (a, b))
     short, long = sorted((a, b), key=len)
     if not (short + long).isalpha():
         return False

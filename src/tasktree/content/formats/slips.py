@@ -16,7 +16,7 @@ from tasktree.content.formats.record import Place, Slip
 from tasktree.content.names import field_key
 from tasktree.errors import Severity
 
-MAY_SLIP = re.compile(rb"[#$&\\\0]")
+MAY_SLIP = re.compile(rb"[#$&\\\0]|\xe2\x80[\x98\x9c\x9e]")
 """A file without any of these can have a slip only in a value of several lines. A file in UTF-16 has a null."""
 
 # By their keys. In other fields no value holds a #, and `Timeout: #5m` was taken out on purpose.
@@ -25,6 +25,7 @@ TEXTS = ("shell", "arguments", "input", "subject", "body", "url", "folder", "pas
 LISTS = ("onlyin", "after", "server", "notify", "to", "pattern")
 
 _COMMENT = re.compile(r"([ \t]+)#([^\s#])")
+_IN_CURLY_QUOTES = re.compile("[\u2018\u201c\u201e][^\u2018-\u201f]*[\u2018-\u201f]")
 _BARE_VARIABLE = re.compile(r"(?:^|[ :=])\$([A-Z][A-Z0-9_]+)(?:$|[:/&])")
 _ESCAPED_CONTROL = re.compile(r"[\0\a\b\v\f\x85\xa0\u2028\u2029]")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
@@ -34,6 +35,7 @@ _STARTS_MIDWAY = re.compile(r"[-|&;<>)]|\d>")
 _STARTS_A_COMMAND = re.compile(
     r"cd|echo|export|set|source|exit|if|for|while|do|then|fi|done|\.|\[\[?|\S+\.sh"
 )
+_LONGEST_CHECKED = 5000  # Each line break is judged by all the text before it.
 _MARGIN = 80  # YAML libraries and formatters wrap a long value here.
 
 
@@ -84,6 +86,11 @@ def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[
     if severity := _cut_by_comment(value, rest, is_arguments=field == "arguments"):
         advice = "put the value in quotes if it goes on there, or else a space after the #"
         yield f"YAML takes ` #` for the start of a comment; {advice}.", severity
+    if field not in ("subject", "body", "input") and _IN_CURLY_QUOTES.fullmatch(value):
+        yield (
+            "YAML keeps curly quotes as a part of the value; type straight ones, or put those around it.",
+            "error",
+        )
     if field in ("parameters", "environment", "headers", "url") and (bare := _BARE_VARIABLE.search(value)):
         advice = f"write ${{{bare[1]}}} to read the environment, or put the value in quotes to keep it"
         yield f"a $ without braces stays as it is; {advice}.", "warning"
@@ -127,6 +134,8 @@ def _is_misfolded(event: Any, typed: list[str]) -> bool:
             if event.style == '"'
             else part
         )
+        if len(text) > _LONGEST_CHECKED:
+            break
         if not (before.strip() and after.strip()):
             continue  # An empty line is kept as a line break.
         if before.rstrip().endswith("\\"):

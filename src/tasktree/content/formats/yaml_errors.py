@@ -17,7 +17,9 @@ _LONGEST_LINE = 1000
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _NAME = r"\w[\w .-]*"
 _ENTRY = re.compile(rf"( *(?:- +)?{_NAME}:[ \t]+| *- +)(\S.*)")
-_NO_SPACE = re.compile(rf"( *+(?:- +)?(?=\D){_NAME})(?::(?![\s/])|:(?=/[^/])|= *|\uff1a *|:\xa0)(\S.*)")
+_NO_SPACE = re.compile(
+    rf"( *+(?:- +)?(?=\D){_NAME})(?::(?![\s/]|(?<=\d:)\d\d)|:(?=/[^/])|= *|\uff1a *|:\xa0)(\S.*)"
+)
 _FIELD = re.compile(rf"({_NAME}):(.*)")
 _COMMENT = re.compile(r"[ \t]#(?:\s.*)?$")
 _BLOCK = re.compile(r"[|>][+-]?\d?[+-]?")
@@ -135,6 +137,8 @@ def _quoted(value: str) -> str:
 
 
 def _unexplained(error: yaml.MarkedYAMLError, line: str) -> str:
+    if line.startswith("```"):
+        return "the ``` lines around an example are no part of the file; remove them."
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "the file has an unresolved merge conflict; keep one side and remove the markers."
     return (
