@@ -68,7 +68,7 @@ def shop(tmp_path_factory):
     site.task("Resize", None, Work_item_type="resize")
     for name in ("First", "Second"):
         site.schedule(name, None, "Stay", Async="true")
-    for name in ("Twice", "Dropped", "Team/Inner/Off", "Parent", "Parent/Child"):
+    for name in ("Twice", "Dropped", "Found", "Team/Inner/Off", "Parent", "Parent/Child"):
         site.schedule(name, None)
     site.schedule("Edited", "0 0 1 1 *")
     site.schedule("Wrong", "||128|1h")
@@ -214,7 +214,7 @@ def test_a_run_takes_other_values_only_for_declared_parameters(shop, tab, go):
     tab.get_by_label("days", exact=True).fill("soon")
     tab.keyboard.press("Enter")
     expect(tab.get_by_role("alert")).to_contain_text(re.compile("days.*soon.*Nothing was run"))
-    tab.get_by_role("link", name="Go back").click()
+    expect(tab.get_by_label("days", exact=True)).to_have_value("soon")
     tab.get_by_label("days", exact=True).fill("7")
     tab.keyboard.press("Enter")
     expect(tab.locator("#facts")).to_contain_text("days=7")
@@ -296,7 +296,7 @@ def test_a_schedule_is_disabled_until_a_time_and_a_parents_folder_as_a_whole(sho
     tab.get_by_label("Until").fill("2020-01-01")
     tab.keyboard.press("Enter")
     expect(tab.get_by_role("alert")).to_contain_text(re.compile("Nothing was disabled.*has passed"))
-    tab.get_by_role("link", name="Go back").click()
+    expect(tab.get_by_label("Until")).to_have_value("2020-01-01")
     tab.get_by_label("Until").fill("2099-01-01 06:00")
     tab.keyboard.press("Enter")
     expect(tab.locator("h1")).to_contain_text(re.compile(r"disabled\s*until 2099-01-01 06:00"))
@@ -343,6 +343,25 @@ def test_every_page_fits_a_phone_and_has_a_dark_form(shop, tab, go):
     light = tab.evaluate("getComputedStyle(document.body).backgroundColor")
     tab.emulate_media(color_scheme="dark")
     assert tab.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_on_a_phone_answers_refusals_and_results_are_in_view(shop, tab, go):
+    tab.set_viewport_size({"width": 360, "height": 640})
+    for label, text, answer in (
+        ("Ask about a time", "yesterday", "#why"),
+        ("An interval, cron", "now and then", ".refusal"),
+        ("From", "last nite", ".refusal"),
+    ):
+        go("schedule?name=Extract")
+        tab.get_by_label(label).fill(text)
+        with tab.expect_navigation():
+            tab.keyboard.press("Enter")
+        expect(tab.locator(answer)).to_be_in_viewport(ratio=1)
+        expect(tab.get_by_label(label)).to_have_value(text)
+        expect(tab.get_by_label(label)).to_be_in_viewport()
+    shop.pages.outcome(shop.pages.run("Found"))
+    go("jobs?q=found")
+    expect(tab.locator("#finished tbody a").first).to_be_in_viewport()
 
 
 def test_a_page_that_does_not_refresh_learns_of_a_drain_and_of_a_lost_server(shop, tab, go):

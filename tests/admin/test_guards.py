@@ -87,8 +87,8 @@ def test_every_answer_has_the_content_security_policy(still):
 
 
 def test_bad_input_is_refused_by_name(still):
-    assert "`before` is" in still.get("jobs", 400, before="9" * 30)
-    assert "`status` is" in still.get("schedules", 400, status="fine")
+    assert "<code>before</code> is" in still.get("jobs", 400, before="9" * 30)
+    assert "<code>status</code> is" in still.get("schedules", 400, status="fine")
     assert "Did you mean" in still.get("schedule", 404, name="Bakup")
     assert "There is no job" in still.get("jobs/nothing", 404)
     assert "limit of 64 KiB" in still.post("schedule", 413, rule="x" * 100_000).text

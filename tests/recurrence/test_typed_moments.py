@@ -4,6 +4,7 @@ import pytest
 
 from tasktree import clock
 from tasktree.recurrence import RecurrenceError, parse_moment, read_moment
+from tasktree.recurrence.typed_moments import read_period
 from tasktree.timewords import distance
 
 ZONE = ZoneInfo("Europe/Copenhagen")
@@ -47,3 +48,21 @@ def test_a_bad_time_is_refused_with_its_cause(text, cause):
 
 def test_distances_keep_the_two_largest_units():
     assert [distance(at, 0) for at in (0, 59, -3725, 86_460)] == ["now", "in 59s", "1h 2m ago", "in 1d"]
+
+
+@pytest.mark.parametrize(
+    ("now", "since", "until", "first", "last"),
+    [
+        ("28 08:00", "22:00", "06:00", "27 22:00", "28 06:00"),
+        ("28 03:30", "22:00", "06:00", "27 22:00", "28 06:00"),
+        ("28 23:00", "22:00", "06:00", "27 22:00", "28 06:00"),
+        ("29 08:00", "20:00", "23:00", "28 20:00", "28 23:00"),
+        ("29 08:00", "07:00", "09:00", "29 07:00", "29 09:00"),
+        ("29 08:00", "22:00", "", "28 22:00", None),
+        ("29 08:00", "22:00", "2027-03-10 06:00", "09 22:00", "10 06:00"),
+        ("29 08:00", "yesterday 22:00", "06:00", "28 22:00", "29 06:00"),
+    ],
+)
+def test_times_of_day_alone_are_the_latest_period_that_has_begun(now, since, until, first, last):
+    now, first, last = (each and read_moment(f"2027-03-{each}", ZONE, 0) for each in (now, first, last))
+    assert read_period(since, until, ZONE, now) == (first, last)

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tasktree.site import Site, chains, jobs
+from tasktree.site import Site, chains, jobs, schedules
 from tasktree.site.chains import Node
 from tasktree.site.jobs import JobRecord
 from tasktree.tasks.schedule import Schedule
@@ -27,6 +27,7 @@ class Lines(NamedTuple):
 class Row(NamedTuple):
     node: Node
     lines: Lines
+    enabled: bool
     retry: JobRecord | None
     """The failed job to retry from. It is offered on the first row that it stopped."""
 
@@ -47,8 +48,13 @@ def of(site: Site, schedule: Schedule) -> Drawing | None:
     first = max(min(list(after).index(schedule.key) - _MOST_ROWS // 2, len(nodes) - _MOST_ROWS), 0)
     shown = list(zip(nodes, lines(after), strict=True))[first : first + _MOST_ROWS]
     failed = jobs.records(site, {node.retry for node, _ in shown if node.retry})
+    states, _ = schedules.surveyed(site, [node.schedule for node, _ in shown])
+    enabled = {each.schedule.key: each.situation.enabled for each in states}
     return Drawing(
-        rows=[Row(node, own, failed.pop(node.retry or "", None)) for node, own in shown],
+        rows=[
+            Row(node, own, enabled[node.schedule.key], failed.pop(node.retry or "", None))
+            for node, own in shown
+        ],
         columns=1 + max(max([own.dot, *own.from_above]) for _, own in shown),
         left_out=len(nodes) - len(shown),
         has_followers=any(node.schedule.follows and schedule.key in node.after for node in nodes),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from datetime import tzinfo
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from tasktree import clock, timewords
 from tasktree.admin.wording import for_pages
@@ -15,6 +16,8 @@ from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.summary import command_fields, command_label
 from tasktree.terminal import printable
+
+_QUOTED = re.compile(r"`([^`\n]+)`")
 
 
 def local(moment: float, zone: tzinfo, form: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -27,6 +30,14 @@ def _rule_words(schedule: Schedule) -> str:
     own = recurrence.words() if recurrence and not schedule.follows else schedule.text
     after = f"after {' and '.join(schedule.after)}" if schedule.after else ""
     return ", ".join(filter(None, (own, after))) or ("" if schedule.error else "only by hand")
+
+
+def _message(message: object, longest: int | None = None) -> Markup:
+    """In the pages' words, with what it has in backticks set as code."""
+    text = printable(for_pages(message))
+    if longest and len(text) > longest:
+        text = text[: longest - 3] + "..."
+    return Markup(_QUOTED.sub(r"<code>\1</code>", str(escape(text))))
 
 
 def _as_text(value: object) -> object:
@@ -52,7 +63,7 @@ TEMPLATES.filters.update(
     iso=clock.iso,
     handle=handle_of,
     short_path=short_path,
-    for_pages=for_pages,
+    for_pages=_message,
     command_label=command_label,
     command_fields=command_fields,
     rule_words=_rule_words,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
 from tasktree.content.names import path_key
 from tasktree.errors import TasktreeError
+from tasktree.recurrence.typed_moments import read_period
 from tasktree.site import Site, job_lists, jobs, switching
 from tasktree.site.job_lists import OUTCOMES, JobFilter
 from tasktree.site.schedules import Status
@@ -17,6 +19,9 @@ STATUSES = tuple(status.value for status in Status)
 
 def job_filter(request: AdminRequest) -> JobFilter:
     series, zone = None, request.site.settings.time_zone
+    for name in ("since", "until"):  # One at a time, so that a refusal names the one that is wrong.
+        request.moment(name, zone)
+    since, until = read_period(request["since"], request["until"], zone, clock.now())
     if request["schedule"]:
         with request.cache.reading() as site:
             series = jobs.series_named(site, request["schedule"])
@@ -25,8 +30,8 @@ def job_filter(request: AdminRequest) -> JobFilter:
         server=request["server"].strip(),
         outcomes=job_lists.outcomes_named(request.choice("outcome", OUTCOMES)),
         series=series,
-        since=request.moment("since", zone),
-        until=request.moment("until", zone, end=True),
+        since=since,
+        until=until,
     )
 
 

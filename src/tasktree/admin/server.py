@@ -23,7 +23,7 @@ from tasktree.admin import api, login, metrics
 from tasktree.admin.address import origin_of
 from tasktree.admin.credentials import Credentials
 from tasktree.admin.middleware import Middleware
-from tasktree.admin.pages import backfill, forecast, jobs, operations, overview, schedule, schedules, work
+from tasktree.admin.pages import forecast, jobs, operations, overview, schedule, schedules, work
 from tasktree.admin.request import HOME, PAGES, AdminRequest, Shared, json_answer
 from tasktree.admin.routes import status_of
 from tasktree.admin.sessions import PasswordCheck, Sessions
@@ -89,7 +89,6 @@ def all_routes() -> list[BaseRoute]:
         *jobs.routes(),
         *schedules.ROUTES,
         *schedule.ROUTES,
-        *backfill.ROUTES,
         *operations.ROUTES,
         *forecast.routes(),
         *work.ROUTES,

@@ -37,6 +37,30 @@ def read_moment(text: str, zone: ZoneInfo, now: float, *, end: bool = False) -> 
     return stamp.moment(zone, DAY) - 1 if end and not stamp.has_time else stamp.moment(zone)
 
 
+def read_period(since: str, until: str, zone: ZoneInfo, now: float) -> tuple[int | None, int | None]:
+    """The first and last second of a period to look back on. An empty text leaves that end open.
+
+    A time of day alone is put on the latest day on which the period has begun, so 22:00 to 06:00 is last night.
+    """
+    first = read_moment(since, zone, now) if since.strip() else None
+    last = read_moment(until, zone, now, end=True) if until.strip() else None
+    if first is None or not _TIME_ALONE.fullmatch(since.strip()):
+        return first, last
+
+    def latest(time: str, limit: float) -> int:
+        day = day_of(zone, int(limit))
+        moments = (
+            Stamp(each * DAY + parse_time(time.strip()), None, True).moment(zone) for each in (day, day - 1)
+        )
+        return next((each for each in moments if each <= limit), int(limit))
+
+    first = latest(since, now if last is None else min(last, now))
+    if last is not None and _TIME_ALONE.fullmatch(until.strip()):
+        yesterdays = latest(until, last - 1)
+        last = yesterdays if yesterdays > first else last
+    return first, last
+
+
 def read_asked_time(text: str, zone: ZoneInfo, now: float) -> tuple[int | None, int | None]:
     """The time that `why` is asked about, and the seconds that it stands for: a day, a minute or one.
 

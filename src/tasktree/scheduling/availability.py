@@ -52,6 +52,8 @@ class Availability(NamedTuple):
 
     def waits_for(self, job: JobRecord) -> str:
         """Completes "This queued job waits for …"."""
+        if any(each.id == job.id for each in self.held):  # It was claimed after the caller had read it.
+            return "nothing: it is starting"
         if job.stage == Stage.UPSTREAM and job.cause:
             return " and ".join(reasons.load(job.cause).facts["names"])
         if job.stage == Stage.DELAYED:

@@ -7,8 +7,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from tasktree.site.core import Site
-from tasktree.store import counters, history_search, statistics
-from tasktree.store.records import FAILURES, Outcome, Stage
+from tasktree.store import agents, claims, counters, history_search, statistics
+from tasktree.store.records import FAILURES, Outcome
 
 _HOURS = 24
 
@@ -22,6 +22,8 @@ class Hour(NamedTuple):
 class Summary(NamedTuple):
     running: int
     queued: int
+    unknown: int
+    """Jobs held by an agent that has died or gone quiet."""
     hours: list[Hour]
     """Oldest first. The first begins with the minute that was 24 hours ago, and the last ends now."""
 
@@ -49,10 +51,11 @@ class Activity:
             span = statistics.since(tx, self._up_to)
             self._counts.update(statistics.by_minute(tx, span))
             self._up_to, stages = span.last, statistics.stages(tx)
+            held, alive = claims.held(tx), {agent.id for agent in agents.responsive(site.store, tx)}
             counts: Counter[tuple[int, str]] = Counter()
             for (minute, outcome), count in self._counts.items():
                 counts[min((minute - first) // 60, _HOURS - 1), outcome] += count
-        running = stages[Stage.CLAIMED] + stages[Stage.RUNNING]
+        running = sum(job.agent in alive for job in held)
         hours = [
             Hour(
                 first * 60 + hour * 3600,
@@ -61,4 +64,4 @@ class Activity:
             )
             for hour in range(_HOURS)
         ]
-        return Summary(running, sum(stages.values()) - running, hours)
+        return Summary(running, sum(stages.values()) - len(held), len(held) - running, hours)

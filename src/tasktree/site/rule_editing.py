@@ -7,9 +7,11 @@ import dataclasses
 import hashlib
 import itertools
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tasktree import clock
 from tasktree.content import internals
 from tasktree.content.edit import splice
 from tasktree.content.edit.writing import ConflictError, file_version, set_fields
@@ -31,11 +33,21 @@ _RUNS_SHOWN = 5
 _COMMENT = re.compile(rb"\s#")
 
 
+class Effect(NamedTuple):
+    """What an edit does to a step of a chain."""
+
+    schedule: Schedule
+    words: str
+    """They follow its name."""
+    breaks: bool = False
+
+
 class Preview(NamedTuple):
     words: str
     runs: list[int]
     warnings: list[str]
     valid: bool = True
+    effects: Sequence[Effect] = ()
 
 
 class Rule:
@@ -66,11 +78,48 @@ class Rule:
         return None
 
     def preview(self, text: str) -> Preview:
-        """What would run from now on, were it enabled."""
+        """What would run from now on, were it enabled, and what that does to the steps of its chain."""
         try:
             recurrence = self._parse(text)
         except RecurrenceError as error:
             return Preview(str(error), [], [], valid=False)
+        effects = sorted(self._effects(text.strip(), recurrence), key=lambda each: not each.breaks)
+        return self._runs(text, recurrence)._replace(effects=effects)
+
+    def _effects(self, text: str, recurrence: Recurrence | None) -> Iterator[Effect]:
+        schedule, catalog, now = self.schedule, self._site.catalog, clock.now()
+        if schedule.item is None or text == (schedule.text or ""):
+            return
+        of_rule_or_chain = f"{when_field(schedule.item)}:", "After:"
+        tried = catalog.chains.with_edit(
+            schedule.key,
+            now,
+            text=text or None,
+            timing=dataclasses.replace(schedule.timing, recurrence=recurrence),
+            on_arrival=bool(text) and recurrence is None,
+            problems=tuple(
+                each for each in schedule.problems if not each.message.startswith(of_rule_or_chain)
+            ),
+        )
+        invalid = {new.key for new, _ in tried if new.error}
+        for new, warnings in tried:
+            old = catalog.schedules[new.key]
+            if new.error:
+                if not old.error:
+                    yield Effect(new, f"becomes invalid, and will not run. {new.error.message}", breaks=True)
+            elif fresh := [each for each in warnings if each not in catalog.chains.warnings(old, now)]:
+                yield Effect(new, f"gets a warning. {fresh[0].message}")
+            elif new.key == schedule.key:
+                continue
+            elif old.error:
+                yield Effect(new, "becomes valid again.")
+            elif invalid.intersection(new.heads):
+                yield Effect(new, "will not run either, as it follows a schedule that is invalid.")
+            elif new.timing.recurrence != old.timing.recurrence:
+                times = new.timing.recurrence.words() if new.timing.recurrence else "only by hand"
+                yield Effect(new, f"follows it, and so also runs {times}.")
+
+    def _runs(self, text: str, recurrence: Recurrence | None) -> Preview:
         if recurrence is None and self.schedule.after and not text.strip():
             return Preview(f"each time after {' and '.join(self.schedule.after)}", [], [])
         if recurrence is None:

@@ -70,6 +70,14 @@ def switch(site: Site, name: str, *, enabled: bool, who: str, until: float | Non
     return [Switched(each, turned.is_off(state), state and state.until) for each, state in now]
 
 
+def folders_off(site: Site) -> dict[str, float | None]:
+    """The path key of each disabled folder, with the time at which it comes on by itself, if it does."""
+    with site.store.read() as tx:
+        turned = switches.load(tx)
+    folders = ((path, state) for path, state in turned.targets.items() if path.startswith("/"))
+    return {path: state.until for path, state in folders if turned.is_off(state)}
+
+
 def read_until(site: Site, text: str) -> int:
     """A moment to come, as a person types it. A bare time of day that has passed today is tomorrow's."""
     zone, now = site.settings.time_zone, clock.now()

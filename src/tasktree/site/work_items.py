@@ -14,6 +14,7 @@ from tasktree.errors import TasktreeError
 from tasktree.scheduling.work_types import type_key
 from tasktree.site.core import Site
 from tasktree.store import audit, browsing, history, work
+from tasktree.store.audit import Act
 from tasktree.store.records import JobRecord
 from tasktree.store.work import ItemRecord, ItemState, NewItem
 from tasktree.tasks.schedule import Schedule
@@ -24,6 +25,7 @@ STATES = {
     "taken": (ItemState.TAKEN.value,),
 }
 """The states that people are shown, each with the stored states that it covers."""
+_DROP = "drop work items"
 
 
 class UnknownItemError(TasktreeError):
@@ -112,6 +114,34 @@ def mend(
             target = f"{types or 'every type'}: {which}"
             audit.add(tx, who, f"{action} work items", target)
     return count
+
+
+def waiting(site: Site, item_type: str, last: int | None = None) -> tuple[int, int]:
+    """How many wait, up to the id `last`, and the highest id among them."""
+    with site.store.read() as tx:
+        return work.count_in(tx, type_key(item_type), STATES["waiting"], last)
+
+
+def drop_waiting(site: Site, item_type: str, last: int, who: str) -> int:
+    """Drop those that wait, up to the id `last`. Returns how many there were."""
+    with site.writable_store().write() as tx:
+        if count := work.drop_in(tx, type_key(item_type), STATES["waiting"], last):
+            audit.add(tx, who, _DROP, f"{type_key(item_type)}: all {count:,} waiting")
+    return count
+
+
+def drop_since(site: Site, item_id: int, item_type: str, seen: int) -> Act | None:
+    """The entry of the audit, after the one with the id `seen`, that may have dropped this item."""
+    with site.store.read() as tx:
+        drops = audit.after(tx, seen, _DROP)
+    for act in drops:
+        types, _, which = act.target.rpartition(": ")
+        if which.startswith("item "):
+            if str(item_id) in which.removeprefix("item ").split(", "):
+                return act
+        elif types == "every type" or type_key(types) == type_key(item_type):
+            return act
+    return None
 
 
 def unserved(site: Site, types: Collection[str]) -> list[str]:

@@ -34,3 +34,9 @@ def latest(tx: Transaction, limit: int, before: int | None = None) -> list[Act]:
     if before is not None:
         query = query.where(audit.c.id < before)
     return list(map(Act._make, tx.connection.execute(query).all()))
+
+
+def after(tx: Transaction, seen: int, action: str) -> list[Act]:
+    """The entries of one action above the id `seen`, oldest first."""
+    query = select(audit).where(audit.c.id > seen, audit.c.action == action).order_by(audit.c.id)
+    return list(map(Act._make, tx.connection.execute(query).all()))

@@ -249,6 +249,23 @@ def drop(tx: Transaction, item_type: str | None, ids: Collection[int] | None) ->
     return tx.connection.execute(statement).rowcount
 
 
+def count_in(tx: Transaction, item_type: str, states: Collection[str], last: int | None) -> tuple[int, int]:
+    """How many items are in those states, up to the id `last`, and the highest id among them."""
+    query = select(func.count(), func.max(items.c.id)).where(*_in_states(item_type, states, last))
+    count, highest = tx.connection.execute(query).one()
+    return count, highest or 0
+
+
+def drop_in(tx: Transaction, item_type: str, states: Collection[str], last: int) -> int:
+    """Delete the items that `count_in` counts, and count them."""
+    return tx.connection.execute(items.delete().where(*_in_states(item_type, states, last))).rowcount
+
+
+def _in_states(item_type: str, states: Collection[str], last: int | None) -> list[ColumnElement[bool]]:
+    found = [items.c.type == item_type, items.c.state.in_(states), items.c.job.is_(None)]
+    return found if last is None else [*found, items.c.id <= last]
+
+
 def _filters(
     item_type: str | None, ids: Collection[int] | None, set_aside: bool
 ) -> list[ColumnElement[bool]]:

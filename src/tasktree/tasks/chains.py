@@ -9,6 +9,9 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
 
 from tasktree import clock, timewords
 from tasktree.errors import Problem
@@ -70,6 +73,24 @@ class Chains:
         before = self._link_all([key for key in read if key in self._as_read], words)
         others = [key for key, old in before.items() if key not in read and _differs(old, schedules[key])]
         return [schedules[key] for key in (*read, *others)]
+
+    def with_edit(self, key: str, now: float, **fields: Any) -> list[tuple[Schedule, list[Problem]]]:
+        """A schedule and the steps behind it with their warnings, were it given these fields. Nothing is changed."""
+        behind, todo = {key}, [key]
+        while todo:
+            steps = {
+                step for word in _words(self._schedules[todo.pop()]) for step in self._naming.get(word, ())
+            }
+            todo += steps - behind
+            behind |= steps
+        if len(behind) == 1 and key not in self._as_read:
+            return []
+        read = self._schedules | self._as_read
+        read[key] = replace(read[key], **fields)
+        linked: dict[str, Schedule] = {}
+        trial = Chains(linked, self._databases)
+        trial.update(list(read.values()), [])
+        return [(linked[each], trial.warnings(linked[each], now)) for each in sorted(behind)]
 
     def warnings(self, step: Schedule, now: float) -> list[Problem]:
         """Where a step will never run, or will not get the run that its author probably means."""

@@ -7,12 +7,11 @@ from starlette.responses import Response
 from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
-from tasktree.admin.routes import page
 from tasktree.site import running, schedules
 from tasktree.timewords import counted, when
 
 
-def _backfill(request: AdminRequest) -> Response:
+def backfill(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         schedule, now = site.catalog.find(request.needed("name")), int(clock.now())
         zone, (row,) = schedule.zone, schedules.rows(site, wanted=[schedule])
@@ -41,6 +40,3 @@ def _backfill(request: AdminRequest) -> Response:
             return request.ask(question, f"Queue {runs}")
         running.start(site, schedule, request.who, dues, chain=bool(request["chain"]))
     return request.done(f"Queued {runs} of {schedule.title}.", request.url("schedule", name=schedule.key))
-
-
-ROUTES = [page("schedules/backfill", _backfill, "POST")]

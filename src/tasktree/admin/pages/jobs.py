@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tasktree.admin import log_text
+from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.schedules import ask_if_disabled
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
@@ -16,6 +17,7 @@ from tasktree.admin.selection import job_filter
 from tasktree.errors import TasktreeError
 from tasktree.site import job_lists, jobs, running, work_items
 from tasktree.site.activity import Activity
+from tasktree.site.search import SearchError
 from tasktree.timewords import when
 
 _PAGE = 50
@@ -24,7 +26,15 @@ _SEARCHED_AT_ONCE = 200_000
 
 
 def _jobs(activity: Activity, request: AdminRequest) -> Response:
-    wanted, site = job_filter(request), request.site
+    site = request.site
+    around = {"summary": activity.summary(site), "outcomes": job_lists.OUTCOMES}
+    try:
+        wanted = job_filter(request)
+        if wanted.since is not None and wanted.until is not None and wanted.until < wanted.since:
+            first, last = (when(each, site.settings.time_zone) for each in (wanted.since, wanted.until))
+            raise RefusalError(400, f"Until ({last}) is earlier than Since ({first}).")
+    except (RefusalError, SearchError) as error:
+        return request.page("jobs", 400, **around, filtered=True, refusal=str(error))
     reach = _SEARCHED_AT_ONCE if wanted.series is None else None
     return request.page(
         "jobs",
@@ -35,8 +45,8 @@ def _jobs(activity: Activity, request: AdminRequest) -> Response:
             site, wanted, started=False, start=request.number("queued"), size=_ACTIVE_PAGE
         ),
         finished=job_lists.finished(site, wanted, size=_PAGE, before=request.number("before"), reach=reach),
-        summary=activity.summary(site),
-        outcomes=job_lists.OUTCOMES,
+        **around,
+        wanted=wanted,
         filtered=any(wanted),
         refresh=request.number("refresh", 5, most=86400),
     )

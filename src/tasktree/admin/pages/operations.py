@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import functools
+import re
+from collections.abc import Mapping
 
 from starlette.responses import Response
 
+from tasktree import clock
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.site import audit, features, servers
+from tasktree.site.audit import Act
+from tasktree.site.search import Search
 
 _PAGE = 100
+_DETAILS = re.compile(r"[,:] ")
+_JOB = re.compile(r"\(job ([0-9a-f]+)[,)]")
 
 
 def _features(request: AdminRequest) -> Response:
@@ -40,10 +47,40 @@ def _drain(draining: bool, request: AdminRequest) -> Response:
 
 
 def _audit(request: AdminRequest) -> Response:
-    acts = audit.latest(request.site, _PAGE + 1, request.number("before") or None)
-    return request.page(
-        "audit", refresh=10, acts=acts[:_PAGE], older=acts[_PAGE - 1].id if len(acts) > _PAGE else None
+    search, zone = Search(request["q"]), request.site.settings.time_zone
+    days = search.days(zone, clock.now())
+
+    def fits(act: Act) -> bool:
+        missing = search.missing_from(act.who, act.action, act.target)
+        return all(int(act.at) in days.get(word, ()) for word in missing)
+
+    acts = audit.latest(
+        request.site, _PAGE + 1, request.number("before") or None, fits if search.words else None
     )
+    with request.cache.reading() as site:
+        keys = {audit.schedule_target(site, each): each.key for each in site.catalog.schedules.values()}
+    return request.page(
+        "audit",
+        refresh=10,
+        acts=[(act, _page_of(request, act, keys)) for act in acts[:_PAGE]],
+        older=acts[_PAGE - 1].id if len(acts) > _PAGE else None,
+    )
+
+
+def _page_of(request: AdminRequest, act: Act, keys: Mapping[str, str]) -> str | None:
+    """The address of what the entry is about. `keys` has each schedule's key by its name in the audit."""
+    # Details follow the name after a comma or a colon, which a name may hold too.
+    names = [act.target, *(act.target[: each.start()] for each in _DETAILS.finditer(act.target[:1000]))]
+    if key := next((keys[name] for name in names if name in keys), None):
+        return request.url("schedule", name=key)
+    if job := _JOB.search(act.target):
+        return request.url(f"jobs/{job[1]}")
+    if act.action.endswith("work items"):
+        return request.url("work")
+    kind, _, name = act.target.partition(", until ")[0].partition(" ")
+    if kind == "folder":
+        return request.url("schedules", folder=name)
+    return request.url(f"{kind}s") if kind in ("feature", "server") else None
 
 
 def _banners(request: AdminRequest) -> Response:

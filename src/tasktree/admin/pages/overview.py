@@ -2,29 +2,41 @@
 
 from __future__ import annotations
 
+import functools
+
 from starlette.responses import Response
 
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.site import StoreError, jobs, trouble
+from tasktree.site import Site, StoreError, job_lists, jobs, schedules, trouble
+from tasktree.site.jobs import JobRow
 from tasktree.site.trouble import Kind, Trouble
 
 _PAGE = 50
+_BROKEN_CONFIG = "The config is broken, so the old one stays in force."
 
 
 def all_trouble(request: AdminRequest) -> list[Trouble]:
     """With a broken config among it, as in `tasktree status`."""
-    problem = request.cache.config_problem
-    found = (
-        [Trouble(Kind.INVALID, f"The config is broken, so the old one stays in force. {problem}")]
-        if problem
-        else []
-    )
     try:
         with request.cache.reading() as site:
-            return found + trouble.current(site)
+            found = trouble.current(site)
     except StoreError as error:
-        return [*found, Trouble(Kind.STORE, str(error))]
+        found = [Trouble(Kind.STORE, str(error))]
+    problem, here = request.cache.config_problem, (request.site.settings.server,)
+    reported_by_agent = any(each.servers == here and _BROKEN_CONFIG in each.message for each in found)
+    if problem and not reported_by_agent:
+        found.insert(0, Trouble(Kind.INVALID, f"{_BROKEN_CONFIG} {problem}"))
+    return found
+
+
+def _active_job(site: Site, entry: Trouble) -> JobRow | None:
+    """A job that is running or queued for the task that has failed."""
+    if entry.kind is Kind.STORE or not entry.series:
+        return None
+    own = job_lists.JobFilter(series=[entry.series])
+    pages = (job_lists.active(site, own, started=each, size=1) for each in (True, False))
+    return next((row for each in pages for row in each.rows), None)
 
 
 def _overview(request: AdminRequest) -> Response:
@@ -33,14 +45,18 @@ def _overview(request: AdminRequest) -> Response:
     try:
         with request.cache.reading() as site:
             summary = trouble.summary(site)
+            consumers = [each.schedule for each in shown if each.kind is Kind.UNCONSUMED and each.schedule]
+            states, _ = schedules.surveyed(site, consumers)
         records = jobs.records(request.site, [each.job for each in shown if each.job])
     except StoreError:  # The list says so.
-        summary, records = None, {}
+        summary, records, states = None, {}, []
     return request.page(
         "overview",
         entries=[(each, records.get(each.job or "")) for each in shown],
         paging={"total": len(found), "start": start, "size": _PAGE},
         summary=summary,
+        switched_off={each.schedule.key for each in states if not each.situation.enabled},
+        active_job=functools.partial(_active_job, request.site),
         # Running their jobs again would succeed without touching the items.
         with_items_set_aside={
             each.schedule.key for each in found if each.kind is Kind.SET_ASIDE and each.schedule

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import statistics
 
 from starlette.responses import Response
 
 from tasktree import clock
 from tasktree.admin import chain_drawing
-from tasktree.admin.pages.schedules import crumbs
+from tasktree.admin.pages.backfill import backfill
+from tasktree.admin.pages.schedules import crumbs, disabled_folder, run, switch
 from tasktree.admin.request import AdminRequest
-from tasktree.admin.routes import page
+from tasktree.admin.routes import Handler, page, status_of
 from tasktree.errors import TasktreeError
 from tasktree.recurrence import RecurrenceError
 from tasktree.recurrence.typed_moments import read_asked_time
-from tasktree.site import Site, insight, job_lists, run_parameters, schedules
+from tasktree.site import Site, insight, job_lists, run_parameters, schedules, switching
 from tasktree.site.rule_editing import ConflictError, Rule
 from tasktree.tasks.schedule import Schedule
 
@@ -32,7 +34,10 @@ EXAMPLES = (
 def _schedule(
     request: AdminRequest, status_code: int = 200, failure: str | None = None, version: str | None = None
 ) -> Response:
-    """`version` is that of the file which the editor's text was written against, if not the present one."""
+    """`failure` is why the form that was sent is refused; its field `card` says which form that is.
+
+    `version` is that of the file which the editor's text was written against, if not the present one.
+    """
     with request.cache.reading() as site:
         rule = Rule(site, request.needed("name"))
         schedule = rule.schedule
@@ -61,7 +66,8 @@ def _schedule(
         chain=chain,
         examples=EXAMPLES,
         preview=preview,
-        failure=failure,
+        refusals={request["card"] or "rule": failure} if failure else {},
+        folder_off=disabled_folder(switching.folders_off(site), schedule.path),
         why=why,
         why_job=why_job,
         history=running.rows + queued.rows + past.rows,
@@ -96,7 +102,13 @@ def _save(request: AdminRequest) -> Response:
     )  # An empty one means by hand.
     try:
         with request.cache.reading() as site:
-            Rule(site, name).save(text, request["version"], request.who)
+            rule = Rule(site, name)
+            if broken := [each.schedule for each in rule.preview(text).effects if each.breaks]:
+                names = ", ".join(each.title for each in broken[:5]) + (" and others" if broken[5:] else "")
+                question = f"With this rule, {names} will be invalid and will not run. Save it all the same?"
+                if not request.has_confirmed(question):
+                    return request.ask(question, "Save it")
+            rule.save(text, request["version"], request.who)
     except ConflictError as error:  # Its message shows the other edit, so saving again may replace that.
         return _schedule(request, 409, str(error))
     except RecurrenceError:
@@ -106,4 +118,28 @@ def _save(request: AdminRequest) -> Response:
     return request.done("The rule is saved.", request.url("schedule", name=name))
 
 
-ROUTES = [page("schedule", _schedule), page("schedule", _save, "POST"), page("schedule/preview", _preview)]
+def _refused_in_place(handler: Handler, request: AdminRequest) -> Response:
+    """A form of this page that is refused comes back with its text, and the message beside it."""
+    try:
+        return handler(request)
+    except TasktreeError as error:
+        if request["card"] not in ("parameters", "backfill", "until"):
+            raise
+        return _schedule(request, status_of(error), str(error))
+
+
+_ACTIONS: dict[str, Handler] = {
+    "run": run,
+    "backfill": backfill,
+    "enable": functools.partial(switch, True),
+    "disable": functools.partial(switch, False),
+}
+ROUTES = [
+    page("schedule", _schedule),
+    page("schedule", _save, "POST"),
+    page("schedule/preview", _preview),
+    *(
+        page(f"schedules/{name}", functools.partial(_refused_in_place, act), "POST")
+        for name, act in _ACTIONS.items()
+    ),
+]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from starlette.responses import Response
@@ -15,7 +16,7 @@ from tasktree.admin.routes import page
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.site import Site, job_lists, run_parameters, running, schedules
+from tasktree.site import Site, job_lists, run_parameters, running, schedules, switching
 from tasktree.site.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import when
@@ -39,6 +40,12 @@ def crumbs(path: str) -> list[Folder]:
     return [Folder(name, "/".join(names[: depth + 1])) for depth, name in enumerate(names) if name]
 
 
+def disabled_folder(off: Mapping[str, float | None], path: str) -> tuple[Folder, float | None] | None:
+    """Of the folders in `off` at or above the path, the one that stays disabled longest, and until when."""
+    found = [(each, off[path_key(each.path)]) for each in crumbs(path) if path_key(each.path) in off]
+    return max(reversed(found), key=lambda each: each[1] or math.inf, default=None)
+
+
 def _schedules(request: AdminRequest) -> Response:
     status, start = request.choice("status", STATUSES), request.number("start")
     with request.cache.reading() as site:
@@ -58,6 +65,7 @@ def _schedules(request: AdminRequest) -> Response:
         paging={"total": len(chosen), "start": start, "size": _PAGE},
         subfolders=_subfolders(chosen)[:_MOST_FOLDERS] if len(chosen) > _PAGE else [],
         crumbs=crumbs,
+        disabled_folder=functools.partial(disabled_folder, switching.folders_off(request.site)),
         recent=job_lists.recent(request.site, rows, _STRIP),
         invalid=invalid,
         problems=problems[first_problem : first_problem + _PROBLEMS],
@@ -121,7 +129,7 @@ def _overrides(request: AdminRequest) -> dict[str, Any]:
         return run_parameters.overrides(site, site.catalog.find(request.needed("name")), typed)
 
 
-def _run(request: AdminRequest) -> Response:
+def run(request: AdminRequest) -> Response:
     overrides = _overrides(request)
     with request.cache.reading() as site:
         schedule = site.catalog.find(request.needed("name"))
@@ -137,7 +145,7 @@ def _run(request: AdminRequest) -> Response:
     return request.done(f"{job.name} was queued.", request.url(f"jobs/{job.handle}"))
 
 
-def _switch(enabled: bool, request: AdminRequest) -> Response:
+def switch(enabled: bool, request: AdminRequest) -> Response:
     name, until = request.needed("name"), None if enabled else disabled_until(request)
     with request.cache.reading() as site:
         switched = schedules.switch(site, name, enabled=enabled, who=request.who, until=until)
@@ -148,13 +156,13 @@ def _switch(enabled: bool, request: AdminRequest) -> Response:
     if len(concerned) == changed == 1:
         subject = f"{concerned[0].title} is"
     rest = f" Still off, by a switch of their own or in their files: {still_off:,}." if still_off else ""
-    end = f" until {when(until, request.site.settings.time_zone)}" if until else ""
+    zone = request.site.settings.time_zone
+    end = f" until {when(until, zone)}" if until else ""
+    above = disabled_folder(switching.folders_off(request.site), concerned[0].path) if until else None
+    if until and above and (above[1] or math.inf) > until:
+        how_long = f"until {when(above[1], zone)}" if above[1] else "until it is enabled"
+        rest = f" But the folder {above[0].name} is disabled too, and keeps it off {how_long}."
     return request.done(f"{subject} {'enabled' if enabled else 'disabled'}{end}.{rest}")
 
 
-ROUTES = [
-    page("schedules", _schedules),
-    page("schedules/run", _run, "POST"),
-    page("schedules/enable", functools.partial(_switch, True), "POST"),
-    page("schedules/disable", functools.partial(_switch, False), "POST"),
-]
+ROUTES = [page("schedules", _schedules)]

@@ -6,14 +6,17 @@ import json
 
 from starlette.responses import Response
 
+from tasktree import clock
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.errors import TasktreeError
-from tasktree.site import Site, schedules, work_items
-from tasktree.timewords import counted
+from tasktree.site import Site, audit, schedules, work_items
+from tasktree.site.work_items import UnknownItemError
+from tasktree.timewords import counted, distance, when
 
 _PAGE = 50
 _LONGEST_PAYLOAD = 300
+_NOT_TAKING = ("disabled", "invalid", "expired")
 
 
 def _queues(request: AdminRequest) -> Response:
@@ -46,9 +49,18 @@ def _queues(request: AdminRequest) -> Response:
 
 
 def _item(request: AdminRequest) -> Response:
-    item, state, job = work_items.one(request.site, request.number("id"))
+    item_id = request.number("id")
+    seen = request["seen"] or sum(act.id for act in audit.latest(request.site, 1))
+    try:
+        item, state, job = work_items.one(request.site, item_id)
+    except UnknownItemError:
+        if not (request["seen"] and request["type"]):
+            raise
+        drop = work_items.drop_since(request.site, item_id, request["type"], request.number("seen"))
+        return request.page("work_item", item={"id": item_id, "type": request["type"]}, gone=True, drop=drop)
     with request.cache.reading() as site:
         consumers, obstacle = work_items.consumers(site, item.type), _why_not_taken(site, item.type)
+        next_try = _next_try(site, item.type) if state == "waiting" and not obstacle else None
     return request.page(
         "work_item",
         item=item,
@@ -56,16 +68,33 @@ def _item(request: AdminRequest) -> Response:
         job=job,
         consumers=consumers,
         obstacle=obstacle,
+        next_try=next_try,
         payload=json.dumps(json.loads(item.payload), indent=2, ensure_ascii=False),
-        refresh=10,
+        # An item leaves no record when it is done. With these, the page can still say what became of it.
+        this_page=request.here(type=item.type, seen=seen),
+        refresh=2,
     )
+
+
+def _next_try(site: Site, item_type: str) -> str:
+    """Completes "It will be tried …"."""
+    rows = schedules.rows(site, wanted=work_items.consumers(site, item_type))
+    rows = [row for row in rows if row.status not in _NOT_TAKING]
+    if any(row.schedule.on_arrival or row.status == "due" for row in rows):
+        return "as soon as a worker is free"
+    if coming := [(row.next_run, row.schedule) for row in rows if row.next_run]:
+        due, schedule = min(coming, key=lambda each: each[0])
+        return (
+            f"at the next run of {schedule.title}: {when(due, schedule.zone)}, {distance(due, clock.now())}"
+        )
+    return f"when someone runs {' or '.join(row.schedule.title for row in rows[:5])} by hand"
 
 
 def _why_not_taken(site: Site, item_type: str) -> str | None:
     rows = schedules.rows(site, wanted=work_items.consumers(site, item_type))
     if not rows:
         return f"No schedule takes work items of type {item_type}."
-    if all(row.status in ("disabled", "invalid", "expired") for row in rows):
+    if all(row.status in _NOT_TAKING for row in rows):
         which = ", ".join(f"{row.schedule.title} is {row.status}" for row in rows[:5])
         return f"Nothing takes work items of type {item_type} now: {which}."
     return None
@@ -75,6 +104,7 @@ def _retry(request: AdminRequest) -> Response:
     item_type, ids = request.needed("type"), [request.number("id")] if request["id"] else None
     with request.cache.reading() as site:
         obstacle = _why_not_taken(site, item_type)
+        then = "waiting again" if obstacle else f"queued for another try, {_next_try(site, item_type)}"
     question = f"{obstacle} What you retry will only wait. Retry all the same?"
     if obstacle and not request.has_confirmed(question):
         return request.ask(question, "Retry")
@@ -82,7 +112,6 @@ def _retry(request: AdminRequest) -> Response:
     if not count:
         which = f"work item {ids[0]} is not" if ids else f"no work item of type {item_type} is"
         raise TasktreeError(f"Nothing was retried: {which} set aside any more.")
-    then = "waiting again" if obstacle else "queued for another try"
     return request.done(
         f"{counted(count, 'work item')} of type {item_type} {'is' if count == 1 else 'are'} {then}."
     )
@@ -102,9 +131,24 @@ def _drop(request: AdminRequest) -> Response:
     return request.done(f"Dropped {which} of type {item_type}.", request.url("work", type=item_type))
 
 
+def _drop_waiting(request: AdminRequest) -> Response:
+    """Only those that were counted in the question, however many have been added since."""
+    item_type = request.needed("type")
+    count, last = work_items.waiting(request.site, item_type, request.number("last") or None)
+    if not count:
+        raise TasktreeError(f"Nothing was dropped: no work item of type {item_type} is waiting any more.")
+    question = f"Delete {counted(count, 'waiting work item')} of type {item_type} for good?"
+    if not request.has_confirmed(question):
+        request.form["last"] = str(last)
+        return request.ask(question, "Drop")
+    count = work_items.drop_waiting(request.site, item_type, last, request.who)
+    return request.done(f"Dropped {counted(count, 'work item')} of type {item_type}.")
+
+
 ROUTES = [
     page("work", _queues),
     page("work/item", _item),
     page("work/retry", _retry, "POST"),
     page("work/drop", _drop, "POST"),
+    page("work/drop-waiting", _drop_waiting, "POST"),
 ]

@@ -9,7 +9,7 @@ const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 class SessionEnded extends Error {}
 
 async function get(url) {
-  const response = await fetch(url, { headers: { "X-Refresh": page.id }, signal: AbortSignal.timeout(30000) });
+  const response = await fetch(url, { headers: { "X-Refresh": page.id }, signal: AbortSignal.timeout(15000) });
   if (response.redirected) throw new SessionEnded();
   if (response.ok) return response;
   throw new Error("refused", { cause: parse(await response.text()).querySelector(".banner.error")?.textContent });
@@ -21,10 +21,31 @@ const failures = new Map();
 
 function report(source, error) {
   error ? failures.set(source, error) : failures.delete(source);
-  const [first] = failures.values();
-  notes.ended.hidden = !(first instanceof SessionEnded);
-  notes.stale.hidden = !first || first instanceof SessionEnded;
-  notes.stale.lastElementChild.textContent = first?.cause ?? "";
+  showNotes();
+}
+
+// The regions of the latest refresh that could not be shown yet.
+let waiting = [];
+
+const alarmsIn = (root) => [...root.querySelectorAll("[data-alarm]")].map((each) => each.textContent.trim());
+
+function showNotes() {
+  const [failure] = failures.values();
+  const ended = failure instanceof SessionEnded;
+  notes.ended.hidden = !ended;
+  notes.stale.hidden = !failure || ended;
+  notes.stale.lastElementChild.textContent = failure?.cause ?? "The server does not answer; the agent may be down.";
+  // An alarm cannot wait until the pointer has moved away, so a note stands in for it.
+  const shown = alarmsIn(document);
+  const [alarm, ...more] = waiting.flatMap(alarmsIn).filter((text) => !shown.includes(text));
+  const text = alarm ? alarm.slice(0, 300) + (more.length ? ` (And ${more.length} more.)` : "") : "";
+  if (notes.alarm.lastElementChild.textContent !== text) notes.alarm.lastElementChild.textContent = text;
+  notes.alarm.hidden = !alarm;
+  notes.paused.hidden = !waiting.length;
+  // The style sheet withdraws "All is well" while there is any doubt.
+  if (failure) page.doubt = ended || failure.cause ? "stale" : "silent";
+  else if (alarm || document.querySelector("#banners [data-alarm]")) page.doubt = "alarm";
+  else delete page.doubt;
 }
 
 // Makes `node` equal to `fresh` while keeping the nodes that it has, and with them focus, selection and scrolling.
@@ -89,15 +110,12 @@ function updateUnlessInUse(region, fresh) {
   return !moved;
 }
 
-// The regions of the latest refresh that could not be shown yet.
-let waiting = [];
-
 function showWaiting() {
   waiting = waiting.filter((fresh) => {
     const region = document.getElementById(fresh.id);
     return region && !updateUnlessInUse(region, fresh);
   });
-  notes.paused.hidden = !waiting.length;
+  showNotes();
 }
 
 const becomesVisible = () => new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
@@ -176,6 +194,7 @@ addEventListener("click", (event) => event.detail > 1 && event.target.closest("f
 // A page that comes back from the browser's cache has old facts, and forms that have already been used.
 addEventListener("pageshow", (event) => event.persisted && page.address && location.replace(page.address));
 
+document.querySelector(".refusal")?.scrollIntoView({ block: "center" });
 if (page.banners) keepFresh();
 document.querySelectorAll("[data-follow]").forEach(follow);
 document.querySelectorAll("[data-preview]").forEach(previewAsTyped);
