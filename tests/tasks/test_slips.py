@@ -181,6 +181,8 @@ def test_every_field_has_a_value_here():
         ("Type: a.b\nOnly in: production staging", "put commas"),
         ("Type: a.b\nParameters:\n  to: \u201cops\u201d", "curly quotes"),
         ("Shell: ls\nEnvironment:{A: b}", "write `Environment: `"),
+        ("Type: a.b\nParameters: {a: ${A}/x, b: [*.log]}", 'as: Parameters: {a: "${A}/x", b: ["*.log"]}'),
+        ("Type: a.b\nParameters: {to: #ops}", 'as: Parameters: {to: "#ops"}'),
         ("Shel: ls", "Did you mean Shell?"),
         ("Tpye: a.b", "Did you mean Type?"),
     ],

@@ -88,7 +88,7 @@ def schedule(
     name: NewName,
     type_name: Annotated[str, typer.Option("--type", help="The function, class or module to run.")] = "",
     method: Annotated[str, typer.Option(help="With --type. Default: Execute.")] = "",
-    shell: Annotated[str, typer.Option(help="A line for /bin/sh to run.")] = "",
+    shell: Annotated[str, typer.Option(help="A line for bash to run.")] = "",
     command: Annotated[
         str, typer.Option(help="A command's name, path or GUID. Default: the schedule's name.")
     ] = "",

@@ -19,7 +19,8 @@ from typing import Any, ClassVar
 from tasktree import Item, TasktreeError, current_job
 from tasktree.accounts import AccountError, account_to_run_as
 from tasktree.commands.options import BuiltIn, Options
-from tasktree.commands.shell import QUOTED, Script, script_of
+from tasktree.commands.shell import Script, script_of
+from tasktree.content.formats.slips import SHELL_QUOTED
 
 _OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|;|<|2?>>?|2>&1|[0-9&]?>>?[&/]\S*)(?!\S)")
 # A program may want these as they are, so they get only a warning.
@@ -60,7 +61,7 @@ def _arguments(options: Options) -> list[str]:
     if isinstance(options.get("Arguments"), list | tuple):
         return options.texts("Arguments")
     words = options.parsed("Arguments", shlex.split, "")
-    unquoted = QUOTED.sub("x", options.text("Arguments", ""))
+    unquoted = SHELL_QUOTED.sub("x", options.text("Arguments", ""))
     advice = (
         "write the whole line as `Shell:` instead of Program, or put it in quotes to pass it on as it is."
     )

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
-QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
+from tasktree.content.formats.slips import SHELL_QUOTED
 
 _PIPE = re.compile(r"(?<![|>])\|(?!\|)")
 _WORD = r"""(?:[\w./=:,+@%~*?-]|\$\w|'[^']*'|"[^"`$\\]*")++"""
@@ -38,7 +38,7 @@ class Script(NamedTuple):
 
     @property
     def has_pipeline(self) -> bool:
-        outside_quotes = QUOTED.sub(lambda part: part[0] if "$(" in part[0] else "", self.text)
+        outside_quotes = SHELL_QUOTED.sub(lambda part: part[0] if "$(" in part[0] else "", self.text)
         return _PIPE.search(outside_quotes) is not None
 
     def rules(self) -> str:
@@ -84,7 +84,7 @@ def script_of(text: str, shell: str | None) -> Script:
 def look_alikes(text: str) -> Iterator[str]:
     """Characters outside quotes and comments that only look like the shell's own."""
     if not text.isascii():
-        bare = re.sub(r"(?<!\S)#.*", "", QUOTED.sub("x", text))
+        bare = re.sub(r"(?<!\S)#.*", "", SHELL_QUOTED.sub("x", text))
         for name, (pattern, plain) in _LOOK_ALIKES.items():
             if pattern.search(bare):
                 yield f"it holds {name}, which a shell takes for part of a word; type {plain} instead."

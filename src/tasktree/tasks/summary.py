@@ -21,8 +21,9 @@ def command_label(schedule: Schedule) -> str:
         return schedule.command.name
     facts = command_fields(schedule)
     lines = str(facts.get("Shell") or facts.get("Program") or schedule.type or "-").strip().splitlines()
-    cut = len(lines) > 1 or len(lines[0]) > _LONGEST_LABEL
-    return lines[0][: _LONGEST_LABEL - 3] + "..." if cut else lines[0]
+    first = next((line for line in lines if line.strip() and not line.startswith("#")), lines[0])
+    cut = len(lines) > 1 or len(first) > _LONGEST_LABEL
+    return first[: _LONGEST_LABEL - 3] + "..." if cut else first
 
 
 def command_fields(schedule: Schedule) -> dict[str, str]:

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import yaml
 
+from tasktree.content.formats.literals import Word
+
 _TEXT = "tag:yaml.org,2002:str"
 _NULL = "tag:yaml.org,2002:null"
 _ONE_LINE = 2**30
@@ -45,16 +47,22 @@ def inline(value: object, *, place: Literal["block", "flow"] = "block", quote: s
     return line[1:-1] if place == "flow" else line[2:]
 
 
-def _node(value: object, *, flow: bool) -> yaml.Node:
+def _node(value: object, *, flow: bool, depth: int = 0) -> yaml.Node:
     if isinstance(value, Mapping):
-        pairs = [(_node(key, flow=True), _node(part, flow=flow)) for key, part in value.items()]
+        pairs = [
+            (_node(key, flow=True), _node(part, flow=flow, depth=depth + 1)) for key, part in value.items()
+        ]
         return yaml.MappingNode(_Resolver.DEFAULT_MAPPING_TAG, pairs, flow_style=flow)
     if isinstance(value, list):
-        parts = [_node(part, flow=flow) for part in value]
+        parts = [_node(part, flow=flow, depth=depth + 1) for part in value]
         return yaml.SequenceNode(_Resolver.DEFAULT_SEQUENCE_TAG, parts, flow_style=flow)
     text = str(value)
     if not text and not flow:
         return yaml.ScalarNode(_NULL, "")
+    if (
+        depth > (0 if flow else 1) and Word(text).is_ambiguous
+    ):  # Without quotes it would be refused as a parameter.
+        return yaml.ScalarNode(_TEXT, text, style='"')
     breaks = set(_BREAK.findall(text))
     # A block that keeps final empty lines would take in whatever is added after it.
     literal = not flow and breaks == {"\n"} and not text[0].isspace() and not text.endswith("\n\n")

@@ -16,7 +16,7 @@ from tasktree.content.formats.record import Place, Slip
 from tasktree.content.names import field_key
 from tasktree.errors import Severity
 
-MAY_SLIP = re.compile(rb"[#$&\\\0]|\xe2\x80[\x98\x9c\x9e]")
+MAY_SLIP = re.compile(rb"[ \t][#&]|\$[A-Z]|[\\\0]|\xe2\x80[\x98\x9c\x9e]")
 """A file without any of these can have a slip only in a value of several lines. A file in UTF-16 has a null."""
 
 # By their keys. In other fields no value holds a #, and `Timeout: #5m` was taken out on purpose.
@@ -28,7 +28,7 @@ _COMMENT = re.compile(r"([ \t]+)#([^\s#])")
 _IN_CURLY_QUOTES = re.compile("[\u2018\u201c\u201e][^\u2018-\u201f]*[\u2018-\u201f]")
 _BARE_VARIABLE = re.compile(r"(?:^|[ :=])\$([A-Z][A-Z0-9_]+)(?:$|[:/&])")
 _ESCAPED_CONTROL = re.compile(r"[\0\a\b\v\f\x85\xa0\u2028\u2029]")
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
+SHELL_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
 
 _ENDS_UNFINISHED = re.compile(r"(?:[|&;(<>{]|\b(?:do|then|else|in|sudo|xargs|exec|time|nice|nohup))$")
 _STARTS_MIDWAY = re.compile(r"[-|&;<>)]|\d>")
@@ -77,7 +77,7 @@ def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[
     if event.style:
         return
     if is_shell:
-        if rest.lstrip().startswith("#") and re.search(r"""['"\\]""", _QUOTED.sub("", value)):
+        if rest.lstrip().startswith("#") and re.search(r"""['"\\]""", SHELL_QUOTED.sub("", value)):
             yield (
                 "YAML ends a value at ` #`; to keep that, put it on a line of its own below `Shell: |`.",
                 "error",
@@ -144,7 +144,7 @@ def _is_misfolded(event: Any, typed: list[str]) -> bool:
             return True
         if before.lstrip().startswith("#"):
             return True  # The next line would become part of the comment.
-        in_quotes = re.search(r"""['"]""", _QUOTED.sub("", text))
+        in_quotes = re.search(r"""['"]""", SHELL_QUOTED.sub("", text))
         if in_quotes or _ENDS_UNFINISHED.search(before.rstrip()) or _STARTS_MIDWAY.match(after.lstrip()):
             continue
         word = after.split()[0]

@@ -22,6 +22,10 @@ _NO_SPACE = re.compile(
 )
 _FIELD = re.compile(rf"({_NAME}):(.*)")
 _COMMENT = re.compile(r"[ \t]#(?:\s.*)?$")
+# An unquoted entry of [...] or {...} that holds ${NAME} or begins with # or *.
+_NEEDS_QUOTES_IN_FLOW = re.compile(
+    r"(?<=[\[ ])(?:[^\s\[\]{},'\"$]*(?:\$\{[^{}]*\}[^\s\[\]{},'\"$]*)+|[#*][^\s\[\]{},]+)"
+)
 _BLOCK = re.compile(r"[|>][+-]?\d?[+-]?")
 
 
@@ -100,7 +104,12 @@ def _retyped(lines: list[str], index: int) -> str | None:
         line = f"{match[1].rstrip()}: {match[2]}"
     if (match := _ENTRY.fullmatch(line)) and not _is_value(match[2], lines[: min(index, _MOST_LINES)]):
         value = _COMMENT.sub("", match[2]).rstrip()
-        line = match[1].rstrip() + " " + _quoted(value) + match[2][len(value) :]
+        mended = (
+            _NEEDS_QUOTES_IN_FLOW.sub(lambda entry: _quoted(entry[0]), value) if value[:1] in "[{" else value
+        )
+        if mended == value or not _is_value(mended, []):
+            mended = _quoted(value)
+        line = match[1].rstrip() + " " + mended + match[2][len(value) :]
     return line if line != typed else None
 
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tasktree.commands.shell import QUOTED, look_alikes
+from tasktree.commands.shell import look_alikes
+from tasktree.content.formats.slips import SHELL_QUOTED
 from tasktree.content.item import Value
 from tasktree.errors import TasktreeError
 from tasktree.importer.crontab.files import CronFile
@@ -158,7 +159,7 @@ def _command_notes(shell: str, standard_input: str) -> list[str]:
 def _pasting_doubts(shell: str) -> Iterator[str]:
     """Signs that the command is not what its author typed, so that running it might do harm."""
     yield from (doubt.removesuffix(".") for doubt in look_alikes(shell))
-    if entity := re.search(r"&(?:amp|gt|lt|quot|nbsp|#\d+);", QUOTED.sub("", shell)):
+    if entity := re.search(r"&(?:amp|gt|lt|quot|nbsp|#\d+);", SHELL_QUOTED.sub("", shell)):
         yield f"it holds {entity[0]} from a web page; type the character that this stands for"
     if re.search(r"(?<!\\)\\$", shell):
         yield "it ends in \\, but in a crontab no command goes on in the next line; add the rest"
