@@ -250,3 +250,12 @@ def test_defaults_and_options_count_while_labels_spellings_and_secrets_do_not_sh
     assert found["Call"].fields.keys() == {"URL", "Headers", "Notify"} and "hunter" not in str(
         found["Call"].fields
     )
+
+
+def test_a_file_that_is_moved_while_its_policy_is_edited_is_one_schedule(site, git):
+    file = site.schedule("Night", "@02:00", Timeout="2h")
+    commit(git)
+    file.unlink()
+    site.schedule("Shop/Night", "@02:00", Timeout="2s")
+    [change] = diff(site).values()
+    assert (change.edit, change.fields) == ("changed", {"Timeout": ("2h", "2s")})

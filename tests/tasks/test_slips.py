@@ -202,6 +202,7 @@ LONG = "pg_dump --format custom --no-owner shop > /var/backups/shop.dump && find
     [
         "Shell: ls # a note",
         "Shell: ls #a note",
+        "Shell: ls\nFolder: #/srv/old",
         "Shell: echo 'a b' # it's a note",
         "Shell: rsync -a\n  --delete a b &&\n  touch done",
         "Shell: >\n  rsync -a\n  source/ target/\n\n  touch done",

@@ -83,6 +83,8 @@ def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[
                 "error",
             )
         return
+    if field in ("url", "folder") and not value:
+        return  # Neither begins with a #, so it was taken out on purpose.
     if severity := _cut_by_comment(value, rest, is_arguments=field == "arguments"):
         advice = "put the value in quotes if it goes on there, or else a space after the #"
         yield f"YAML takes ` #` for the start of a comment; {advice}.", severity

@@ -14,6 +14,7 @@ from tasktree.planner import Cursor, Situation, Timing, plan, upcoming
 from tasktree.scheduling import identity
 from tasktree.scheduling.schedule_state import ScheduleState, timed_by
 from tasktree.settings import Settings
+from tasktree.store import schedules as stored
 from tasktree.store.database import Store
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
@@ -79,6 +80,9 @@ def pairs(empty: Store, before: Sequence[ScheduleState], after: Sequence[Schedul
     with empty.write() as tx:
         known = identity.register(tx, [each.schedule for each in before], ())
         old = {known[each.schedule.key].series: each for each in before}
+        stored.update(
+            tx, {series: {"likeness": identity.likeness_of(each.schedule)} for series, each in old.items()}
+        )
         found = identity.identify(
             tx, [each.schedule for each in after], {each.schedule.key for each in after}
         )
