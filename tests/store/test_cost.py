@@ -69,7 +69,7 @@ OPERATIONS = {
     "the last starts": lambda tx: browsing.last_starts(tx, ["0a", "0c", "0d"]),
     "the jobs that are late": lambda tx: trouble_queries.first_waiting(tx, -1, []),
     "the next work item": lambda tx: work.next_due(tx, ["b", "c"]),
-    "adding a work item": lambda tx: work.add_one(tx, "b", work.NewItem("{}", None, None)),
+    "adding a work item": lambda tx: work.add(tx, "b", [work.NewItem("{}", "key", None)]),
     "a list of work items": lambda tx: work.listing(tx, "c", limit=2),
     "a page of work items": lambda tx: browsing.items(tx, "c", ["waiting"], after=0, limit=2, longest=9),
     "the items that are set aside": lambda tx: work.count_set_aside(tx, "a"),

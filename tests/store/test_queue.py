@@ -1,4 +1,5 @@
 from tasktree import reasons
+from tasktree.scheduling import intake
 from tasktree.store import claims, history, offers, queue
 from tasktree.store.claims import Ending, Report
 from tasktree.store.records import Outcome, Stage, handle_of, id_of
@@ -68,7 +69,7 @@ def test_jobs_that_fall_due_together_are_woken_in_bounded_steps(store, monkeypat
     for expected, following in (ids[:2], 4e9), (ids, None):
         with store.write() as tx:
             tx.now = 4e9
-            assert queue.wake_delayed(tx) == following
+            assert intake.admit(tx, None) == following
         assert ready(store) == expected
 
 
@@ -83,7 +84,7 @@ def test_a_job_for_later_holds_up_no_other_of_its_name(store):
     with store.write() as tx:
         assert queue.next_delayed(tx) == 4e9
         tx.now = 4e9
-        queue.wake_delayed(tx)
+        intake.admit(tx, None)
     assert ready(store) == [later]
     finish(store, later)
     assert ready(store) == [now]

@@ -52,7 +52,7 @@ def test_clients_go_on_with_a_new_file_and_an_agent_refuses(location, tmp_path, 
     assert [count(second), count(agent)] == [2, 3]
     replace(how, location.address, backup)
     assert count(first) == left + 1
-    assert second.write_once(lambda tx: counters.take(tx, "n")[0]) == left + 2
+    assert second._write_once(lambda tx: counters.take(tx, "n")[0]) == left + 2
     with pytest.raises(StoreError, match="removed or replaced"):
         count(agent)
     agent.close()

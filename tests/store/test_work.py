@@ -1,7 +1,6 @@
 import pytest
 
 from tasktree.store import history, work, work_taking
-from tasktree.store.database import StoreError
 from tasktree.store.opening import open_store
 from tasktree.store.presence import Mark
 from tasktree.store.work import ItemState, NewItem
@@ -68,11 +67,12 @@ def test_after_a_crash_only_items_known_to_be_done_are_deleted(
 def test_items_that_are_due_later_add_nothing_to_the_steps_of_a_query(store, jobs):
     def steps():
         counted = []
-        with store.write() as tx:
+        with store.read() as tx:
             driver = tx.connection.connection.dbapi_connection
-            driver.set_progress_handler(lambda: counted.append(1), 1)
-            work.add_one(tx, "t", item(deliver_at=5e9))
-            work.add_one(tx, "t", item())
+        driver.set_progress_handler(lambda: counted.append(1), 1)
+        work.add_one(store, "t", item(deliver_at=5e9))
+        work.add_one(store, "t", item())
+        with store.write() as tx:
             assert work.any_waiting(tx, "t") and work.count_due(tx, "t") == 1
             work_taking.settle(tx, jobs[0], take(tx, jobs[0]), [], keep=())
             assert not work.any_waiting(tx, "t")
@@ -85,11 +85,13 @@ def test_items_that_are_due_later_add_nothing_to_the_steps_of_a_query(store, job
     assert steps() < 1.5 * few
 
 
-def test_only_the_first_item_of_a_line_wakes_the_agents(store):
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_only_the_first_item_of_a_line_wakes_the_agents(store, monkeypatch):
     def wakes(item_type, deliver_at=None):
-        with store.write() as tx:
-            work.add_one(tx, item_type, item(deliver_at=deliver_at))
-            return tx.wake_agents
+        woken = []
+        monkeypatch.setattr("tasktree.store.presence.wake_agents", woken.append)
+        work.add_one(store, item_type, item(deliver_at=deliver_at))
+        return bool(woken)
 
     assert [wakes("t"), wakes("t"), wakes("t", 1.0), wakes("other")] == [True, False, False, True]
     assert [wakes("t", 4e9), wakes("t", 4e9), wakes("t", 5e9), wakes("t", 3e9)] == [True, False, False, True]
@@ -120,18 +122,8 @@ def test_five_failures_set_an_item_aside_until_it_is_retried_or_dropped(store, j
         assert work.add(tx, "t", [item()]) != [bad]
 
 
-def test_an_item_added_in_one_statement_is_committed_and_waits_for_other_writers(location):
-    def add(tx):
-        return work.add_one(tx, "t\0", item())
-
-    with open_store(location, patience=0.2) as store, open_store(location) as other:
-        first = store.write_once(add)
-        with other.write() as tx:
-            assert [(each.id, each.type, each.state) for each in work.listing(tx)] == [
-                (first, "t\\x00", "waiting")
-            ]
-            with pytest.raises(StoreError, match="locked"):
-                store.write_once(add)
-        assert store.write_once(add) > first
-        with store.read() as tx:
-            assert len(work.listing(tx)) == 2
+def test_an_item_added_in_one_statement_is_committed_and_its_key_counts(store, location):
+    first = work.add_one(store, "t\0", item("50% \\'"))
+    assert work.add_one(store, "t\0", item("50% \\'")) is None
+    with open_store(location) as other, other.read() as tx:
+        assert [each[:4] for each in work.listing(tx)] == [(first, "t\\x00", "50% \\'", "waiting")]

@@ -10,7 +10,7 @@ from tasktree.dispatch.sources import Source, StoreSource
 from tasktree.scheduling import recovery
 from tasktree.settings import Settings
 from tasktree.store import agents
-from tasktree.store.agents import AgentRecord
+from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord
 
@@ -54,6 +54,8 @@ def engine_for(
     from tasktree.store.engines.postgres import PostgresStore
 
     assert isinstance(store, PostgresStore)
+    if me.role != Role.SINGLE:
+        store.refuse_transaction_pooler()
     return FarmEngine(store, settings, me, near, wake, on_store_change)
 
 

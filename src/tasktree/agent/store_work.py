@@ -13,6 +13,7 @@ from tasktree.agent.store_access import StoreAccess
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.dispatch.outbox import Outbox
 from tasktree.reasons import Code
+from tasktree.scheduling import intake
 from tasktree.settings import Settings
 from tasktree.store import offers, queue, work
 from tasktree.store.database import Transaction
@@ -90,7 +91,7 @@ class StoreWork:
             planning.tend_files(tx)
         delayed = self._next_delayed
         if may_have_changed or tx.wake_agents or (delayed is not None and delayed <= tx.now):
-            delayed = queue.wake_delayed(tx)
+            delayed = intake.admit(tx, settings)
         dispatcher.claim(tx, membership.me)
         for each in self._outboxes:
             each.save(tx, take_more=may_have_changed or tx.wake_agents)

@@ -11,6 +11,7 @@ from tasktree.api.arguments import UsageError, checked_name, moment_of
 from tasktree.api.client import Client
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import work
+from tasktree.store.database import StoreError
 
 
 class WorkQueue(Client):
@@ -20,11 +21,12 @@ class WorkQueue(Client):
         self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
     ) -> int | None:
         """Queue an item and return its id, or None if one of this type with the same `key` is waiting."""
-        if key is not None:
-            return next(iter(self.add_many(type, [payload], deliver_at=deliver_at, keys=[key])), None)
         moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
-        item, stored_type = work.NewItem(payloads.dump(payload, "payload"), None, moment), checked_type(type)
-        return self._store.write_once(lambda tx: work.add_one(tx, stored_type, item))
+        item = work.NewItem(payloads.dump(payload, "payload"), _checked_key(key), moment)
+        try:
+            return work.add_one(self._store, checked_type(type), item)
+        except StoreError as error:
+            raise error.with_outcome("The item") from None
 
     async def add_async(
         self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
@@ -42,8 +44,15 @@ class WorkQueue(Client):
     ) -> list[int]:
         """Queue all of the items or none, in one commit, and return the ids of those that were added."""
         items, stored_type = new_items(payloads, deliver_at, keys), checked_type(type)
-        with self._store.write() as tx:
-            return work.add(tx, stored_type, items)
+        try:
+            with self._store.write_unlocked() as tx:
+                return work.add(tx, stored_type, items)
+        except StoreError as error:
+            raise error.with_outcome("The list of items") from None
+
+
+def _checked_key(key: object) -> str | None:
+    return None if key is None else checked_name("key", str(key))
 
 
 def checked_type(item_type: object) -> str:
@@ -57,11 +66,7 @@ def new_items(
         raise UsageError("add_many takes a list of payloads; for a single one use add.")
     moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
     texts = [payloads.dump(value, "payload") for value in values]
-    names = (
-        [None] * len(texts)
-        if keys is None
-        else [None if key is None else checked_name("key", str(key)) for key in keys]
-    )
+    names = [None] * len(texts) if keys is None else list(map(_checked_key, keys))
     if len(names) != len(texts):
         raise UsageError(
             f"There are {len(names)} keys for {len(texts)} payloads; give one for each, or None."

@@ -54,9 +54,9 @@ class Availability(NamedTuple):
         """Completes "This queued job waits for …"."""
         if any(each.id == job.id for each in self.held):  # It was claimed after the caller had read it.
             return "nothing: it is starting"
-        if job.stage == Stage.UPSTREAM and job.cause:
-            return " and ".join(reasons.load(job.cause).facts["names"])
-        if job.stage == Stage.DELAYED:
+        if (job.stage == Stage.UPSTREAM or job.is_new_step) and job.cause:
+            return " and ".join(reasons.load(job.cause).facts.get("names", ["its turn"]))
+        if job.waits_for_its_time(self.now):
             return f"its time, {distance(job.ready_at, self.now)}"
         match self.obstacle(job):
             case None:

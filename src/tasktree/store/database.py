@@ -16,10 +16,10 @@ import os
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import DBAPIError
@@ -27,11 +27,39 @@ from sqlalchemy.exc import DBAPIError
 from tasktree import clock
 from tasktree.errors import TasktreeError
 
+if TYPE_CHECKING:
+    from tasktree.store.prepared import Row, Step
+
 T = TypeVar("T")
+
+LONGEST_CALL = 8.0
+"""How many seconds a program that queues jobs waits for a store that does not answer."""
+_QUICK = 1.0
+
+NEW_JOB_ID = object()
+"""Among the values of a step for `Store.send`: an id that the store picks, the same in all steps."""
+
+
+class Now(NamedTuple):
+    """Among the values of a step for `Store.send`: the store's time."""
+
+    offset: float = 0
+    at_least: float = 0
 
 
 class StoreError(TasktreeError):
     """The store cannot be used, perhaps only for now: it is locked, full, away or not ours to open."""
+
+    def __init__(self, message: str, *, in_doubt: bool = False) -> None:
+        super().__init__(message)
+        self.in_doubt = in_doubt
+        """Whether the write may have been committed all the same, because only the answer was lost."""
+
+    def with_outcome(self, what: str) -> Self:
+        """For a call that was to queue something: add what became of that."""
+        outcome = f"{what} may have been queued all the same." if self.in_doubt else "Nothing was queued."
+        self.args = (f"{str(self).rstrip('.')}. {outcome}",)
+        return self
 
 
 class LockTimeoutError(StoreError):
@@ -125,6 +153,8 @@ class Store(ABC):
         self._errors: tuple[type[Exception], ...] = DBAPIError, engine.dialect.loaded_dbapi.Error
         self._connection: Connection | None = None
         self._lock = threading.RLock()
+        self._last_failure = 0.0, ""
+        """When a transaction last failed, by the monotonic clock, and why."""
         with _registering:
             _stores.add(self)
 
@@ -144,10 +174,23 @@ class Store(ABC):
         """
         return self._transaction(Access.UNLOCKED)
 
-    def write_once(self, statement: Callable[[Transaction], T]) -> T:
-        """As `write`, for one prepared statement: a database may then need no BEGIN."""
-        with self.write() as tx:
-            return statement(tx)
+    @abstractmethod
+    def send(
+        self,
+        steps: Sequence[Step],
+        *,
+        keys: Collection[str] = (),
+        is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
+    ) -> list[Sequence[Row]]:
+        """A caller's write: commit the steps in one round trip, without the site's lock, and wake the planner.
+
+        Returns the rows of each step. Callers with one of the same `keys` take turns. `is_news` may tell from those
+        rows that nobody needs waking, which counts only where no other writer can have been at work meanwhile.
+        """
+
+    @abstractmethod
+    def limit_waits(self) -> None:
+        """From now on, give up within `LONGEST_CALL` seconds on a store that is locked or does not answer."""
 
     def was_replaced(self) -> bool:
         """Whether other processes would now open another store than this one."""
@@ -189,24 +232,38 @@ class Store(ABC):
 
     @contextlib.contextmanager
     def _transaction(self, access: Access) -> Iterator[Transaction]:
-        with self._lock:
+        with self._turn():
+            is_committing = False
             try:
                 tx = self._start(access)
                 try:
                     yield tx
+                    is_committing = self.is_farm and access is not Access.READ
                     self._commit(tx, access)
                 except BaseException:
                     self._roll_back(tx._connection)
                     raise
             except self._errors as error:
-                raise self._give_up(error) from None
+                failure = self._give_up(error)
+                failure.in_doubt = is_committing and not isinstance(failure, LockTimeoutError)
+                raise failure from None
         for step in tx.afterwards:
             step()
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Threads that waited while another found the store away fail with it, instead of each waiting anew."""
+        asked = clock.monotonic()
+        with self._lock:
+            if self._last_failure[0] > asked + _QUICK:
+                raise StoreError(self._last_failure[1])
+            yield
 
     def _give_up(self, error: Exception) -> StoreError:
         self.close()
         cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-        return StoreError(f"The store {self.label} cannot be used: {cause}")
+        self._last_failure = clock.monotonic(), f"The store {self.label} cannot be used: {cause}"
+        return StoreError(self._last_failure[1])
 
     def _connected(self) -> Connection:
         if self._connection is None:
@@ -223,7 +280,8 @@ class Store(ABC):
         except BaseException as error:
             self._roll_back(connection)
             # The server ended the connection while it lay unused, as at a restart. Nothing was done yet.
-            if kept and self._connection is None and isinstance(error, self._errors):
+            was_ended = kept and self._connection is None and clock.monotonic() - began < _QUICK
+            if was_ended and isinstance(error, self._errors):
                 return self._start(access)
             raise
 

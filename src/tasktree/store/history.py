@@ -113,7 +113,7 @@ def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:
     }
 
 
-def add_stretches(tx: Transaction, stretches: Sequence[tuple[NewJob, Stretch]]) -> range:
+def add_stretches(tx: Transaction, stretches: Sequence[tuple[NewJob, Stretch]]) -> Sequence[int]:
     """Record each stretch under the job that it would have been, and return the records' ids."""
     if not stretches:
         return range(0)

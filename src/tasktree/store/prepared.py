@@ -35,32 +35,37 @@ class Prepared:
         """`names` are the parameters, or the columns to set, in the order in which rows give them."""
         self._statement = statement
         self._names = names
-        self._compiled: dict[str, _Compiled] = {}
+        self._compiled: dict[tuple[str, str | None], _Compiled] = {}
 
     def run_each(self, tx: Transaction, rows: Sequence[Row]) -> None:
         if rows:
-            tx.send(*self._bind(tx, rows))
+            tx.send(*self.bound(tx.dialect, rows))
 
     def fetch(self, tx: Transaction, *values: object) -> Sequence[Row]:
         """The rows as the driver gives them: on SQLite, a boolean is 0 or 1."""
-        sql, (row,) = self._bind(tx, [values])
+        sql, (row,) = self.bound(tx.dialect, [values])
         rows: Sequence[Row] = tx.ask((sql, row))[0].fetchall()
         return rows
 
-    def _bind(self, tx: Transaction, rows: Sequence[Row]) -> tuple[str, list[Row]]:
-        dialect = tx.dialect
-        if dialect.name not in self._compiled:
-            self._compiled[dialect.name] = self._compile(dialect)
-        sql, constants, arrange, texts = self._compiled[dialect.name]
+    def bound(
+        self, dialect: Dialect, rows: Sequence[Row], schema: str | None = None
+    ) -> tuple[str, list[Row]]:
+        """The SQL, and each row's values in the order of its placeholders. `schema` goes before each table's name."""
+        if (dialect.name, schema) not in self._compiled:
+            self._compiled[dialect.name, schema] = self._compile(dialect, schema)
+        sql, constants, arrange, texts = self._compiled[dialect.name, schema]
         if not is_storable("".join([row[place] or "" for row in rows for place in texts])):
             rows = [
                 tuple(storable(value) if isinstance(value, str) else value for value in row) for row in rows
             ]
         return sql, [arrange(row + constants) for row in rows]
 
-    def _compile(self, dialect: Dialect) -> _Compiled:
+    def _compile(self, dialect: Dialect, schema: str | None) -> _Compiled:
         positional = dialect if dialect.positional else type(dialect)(paramstyle="format")  # type: ignore[call-arg]
-        compiled = self._statement.compile(dialect=positional, column_keys=list(self._names))
+        in_schema: dict[str, Any] = {"schema_translate_map": {None: schema}, "render_schema_translate": True}
+        compiled = self._statement.compile(
+            dialect=positional, column_keys=list(self._names), **(in_schema if schema else {})
+        )
         assert isinstance(compiled, SQLCompiler) and compiled.positiontup is not None
         constants = {
             name: compiled.binds[name].value for name in compiled.positiontup if name not in self._names
@@ -71,6 +76,13 @@ class Prepared:
         ]
         arrange = itemgetter(*places) if len(places) > 1 else lambda row: tuple(row[each] for each in places)
         return _Compiled(compiled.string, tuple(constants.values()), arrange, texts)
+
+
+class Step(NamedTuple):
+    """A statement with its values, for `Store.send`."""
+
+    statement: Prepared
+    values: Row
 
 
 def as_table(parameters: Sequence[BindParameter[Any]]) -> CTE:

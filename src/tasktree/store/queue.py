@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
 
-from sqlalchemy import Integer, bindparam, func, or_, select
+from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
 
 from tasktree.reasons import Reason
 from tasktree.store import counters, line_heads, offers
@@ -22,12 +22,22 @@ _revised_values = attrgetter(*REVISED)
 _INSERT = Prepared(jobs.insert(), *NewJob._fields, "id", "stage", "created", "attempt")
 _DELAYED = jobs.c.stage == number(Stage.DELAYED)
 _DUE = jobs.c.stage.in_([number(Stage.BLOCKED), number(Stage.LIMITED), number(Stage.READY)])
-_NEXT_DELAYED = Prepared(select(func.min(jobs.c.ready_at)).where(_DELAYED))
+_PRIORITIES = range(4, -1, -1)
+_FIRST_DELAYED = Prepared(
+    select(
+        *(
+            select(func.min(jobs.c.ready_at))
+            .where(_DELAYED, jobs.c.priority == literal_column(str(priority)))
+            .scalar_subquery()
+            for priority in _PRIORITIES
+        )
+    )
+)
 _RIPE = Prepared(
-    select(jobs.c.serial, *(jobs.c[name] for name in Placed._fields))
-    .where(_DELAYED, jobs.c.ready_at <= bindparam("now"))
-    .order_by(jobs.c.ready_at, jobs.c.priority.desc(), jobs.c.id)
+    RECORDS.where(_DELAYED, jobs.c.priority == bindparam("of_priority"), jobs.c.ready_at <= bindparam("now"))
+    .order_by(jobs.c.ready_at, jobs.c.id)
     .limit(bindparam("most", type_=Integer)),
+    "of_priority",
     "now",
     "most",
 )
@@ -54,8 +64,8 @@ _ASK_TO_CANCEL = Prepared(BY_ID, "job", "cancel", "cause")
 _FOR_THEIR_SERVER = RECORDS.where(IS_ACTIVE, jobs.c.pinned > "", jobs.c.slot.startswith(SERVER_SLOT), _DUE)
 
 
-def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -> range:
-    """Queue jobs and return their ids. `idle` names series known to have no active job, to save looking."""
+def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -> Sequence[int]:
+    """Queue jobs under the site's lock. `idle` names series known to have no active job, to save looking."""
     if not new:
         return range(0)
     ids = counters.take(tx, "job", len(new))
@@ -86,22 +96,33 @@ def put_back(tx: Transaction, due: Sequence[JobRecord]) -> None:
     offers.reconsider(tx, due)
 
 
-def wake_delayed(tx: Transaction) -> float | None:
-    """Move on the first WAKE_AT_ONCE of the jobs whose time has come. Returns the time of the next."""
-    if (moment := next_delayed(tx)) is None or moment > tx.now:
-        return moment
-    ripe = {Placed._make(row[1:]): row[0] for row in _RIPE.fetch(tx, tx.now, WAKE_AT_ONCE)}
+def ripe(tx: Transaction) -> tuple[list[JobRecord], float | None]:
+    """The first WAKE_AT_ONCE of the delayed jobs whose time has come, by priority. And `next_delayed`."""
+    found: list[JobRecord] = []
+    firsts = _first_delayed(tx)
+    for priority, moment in firsts.items():
+        if moment <= tx.now and len(found) < WAKE_AT_ONCE:
+            found += map(JobRecord._make, _RIPE.fetch(tx, priority, tx.now, WAKE_AT_ONCE - len(found)))
+    return found, min(firsts.values(), default=None)
+
+
+def let_in(tx: Transaction, due: Sequence[JobRecord]) -> None:
+    """Have delayed jobs wait their turn."""
     stages = {
-        job.id: offers.first_stage(serial=ripe[job], limited=bool(job.mutex or job.pool)) for job in ripe
+        job.id: offers.first_stage(serial=job.serial, limited=bool(job.mutex or job.pool)) for job in due
     }
     offers.set_stages(tx, stages)
-    offers.reconsider(tx, [job for job in ripe if stages[job.id] is not Stage.READY])
-    return next_delayed(tx)
+    offers.reconsider(tx, [job for job in due if stages[job.id] is not Stage.READY])
 
 
 def next_delayed(tx: Transaction) -> float | None:
-    moment: float | None = _NEXT_DELAYED.fetch(tx)[0][0]
-    return moment
+    return min(_first_delayed(tx).values(), default=None)
+
+
+def _first_delayed(tx: Transaction) -> dict[int, float]:
+    """For each priority that has delayed jobs, from the highest down, the time of the first."""
+    moments = zip(_PRIORITIES, _FIRST_DELAYED.fetch(tx)[0], strict=True)
+    return {priority: moment for priority, moment in moments if moment is not None}
 
 
 def advance_retries(tx: Transaction) -> None:

@@ -23,7 +23,7 @@ class Stage(enum.IntEnum):
     """Where an active job is. It holds nothing before it is claimed."""
 
     UPSTREAM = -1  # Waits for the jobs of the schedules that it runs `After`.
-    DELAYED = 0  # Waits for a time: `start_at`, or a retry.
+    DELAYED = 0  # Waits for a time (`start_at`, or a retry), and then for the planner to admit it.
     BLOCKED = 1  # Waits for an earlier job of its series.
     LIMITED = 2  # Is the first of its series, and waits for its mutex or a place in its pool.
     READY = 3  # Is offered to the agents.
@@ -84,10 +84,14 @@ class NewJob(NamedTuple):
     """What to call. None means whatever its schedule says when it starts."""
     overrides: str | None = None
     """The JSON of parameters that were given for this run alone."""
+    key: str | None = None
+    """The `key` that it was started with, after the name of its task."""
+    options: str | None = None
+    """For a job that code started by its task: the JSON of the options that win over the task's file."""
 
     def at(self, due: int | None, previous: int | None, ready_at: float) -> NewJob:
         """This job for one occurrence."""
-        return NewJob._make((*self[:-5], due, previous, ready_at, *self[-2:]))
+        return NewJob._make((*self[:_DUE], due, previous, ready_at, *self[_DUE + 3 :]))
 
     def as_record(self, job_id: int) -> JobRecord:
         """What never changes of this job once it is stored. The other fields are None."""
@@ -142,6 +146,8 @@ class JobRecord(NamedTuple):
     peak_memory: int | None
     judgement: str | None = None
     """A `verdicts.Judgement`. For its verdict, ask `verdicts.of`."""
+    key: str | None = None
+    options: str | None = None
 
     @property
     def code(self) -> reasons.Code | None:
@@ -151,6 +157,14 @@ class JobRecord(NamedTuple):
     def reason(self) -> str | None:
         """Its cause, in words."""
         return self.cause and str(reasons.load(self.cause))
+
+    @property
+    def is_new_step(self) -> bool:
+        """Whether a caller queued it to wait for other jobs, and the planner has not admitted it yet."""
+        return self.stage == Stage.DELAYED and self.attempt == 1 and self.cause is not None
+
+    def waits_for_its_time(self, now: float) -> bool:
+        return self.stage == Stage.DELAYED and self.ready_at > now
 
     @property
     def handle(self) -> str:
@@ -185,6 +199,7 @@ class UpstreamJob(NamedTuple):
 _STAGE, _AGENT, _SERVER, _STARTED, _WAITS = map(
     JobRecord._fields.index, ("stage", "agent", "server", "started", "waits")
 )
+_DUE = NewJob._fields.index("due")
 _NEW_FIELDS = "id", *NewJob._fields
 _FROM_NEW_JOB = itemgetter(
     *(_NEW_FIELDS.index(name) if name in _NEW_FIELDS else -1 for name in JobRecord._fields)

@@ -88,9 +88,14 @@ def by_minute(tx: Transaction, span: Span) -> Counter[tuple[int, str]]:
 
 
 def stages(tx: Transaction) -> dict[Stage, int]:
-    """How many active jobs are at each stage."""
-    query = select(jobs.c.stage, func.count()).where(jobs.c.stage.is_not(None)).group_by(jobs.c.stage)
-    return dict.fromkeys(Stage, 0) | {Stage(stage): count for stage, count in tx.connection.execute(query)}
+    """How many active jobs are at each stage. One that only waits to be admitted counts as ready."""
+    is_due = (jobs.c.stage == Stage.DELAYED.value) & (jobs.c.ready_at <= tx.now)
+    query = select(jobs.c.stage, func.count(), func.count().filter(is_due)).where(jobs.c.stage.is_not(None))
+    counts = dict.fromkeys(Stage, 0)
+    for stage, count, due in tx.connection.execute(query.group_by(jobs.c.stage)):
+        counts[Stage(stage)] += count - due
+        counts[Stage.READY] += due
+    return counts
 
 
 def _stored(tx: Transaction) -> Counter[str]:

@@ -172,8 +172,13 @@ jobs = Table(
     Column("earlier_ending", UserText),
     # Set for a run that is part of a catch-up, or waited for one or for a backfill. See `overlap.Arrears`.
     Column("arrears", Text),
+    Column("key", UserText),
+    Column("options", UserText),
     # The numbers are those of `Stage`. Each query can use only the index that was made for it.
-    _partial("jobs_by_time", "stage = 0", "ready_at", "priority DESC", "id"),
+    _partial("jobs_by_time", "stage = 0", "priority", "ready_at", "id"),
+    _partial("jobs_parked", "stage = -2", "series", "priority DESC", "id"),
+    _partial("jobs_by_key", "key IS NOT NULL AND stage IS NOT NULL", "key", "stage"),
+    _partial("history_by_key", "key IS NOT NULL", "key", "created"),
     _partial("jobs_by_turn", "stage >= 3", "stage", "sync", "priority DESC", "ready_at", "id"),
     _partial("jobs_by_series", "stage IS NOT NULL", "series", "slot", "stage", "priority DESC", "id"),
     *(

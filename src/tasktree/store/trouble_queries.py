@@ -70,6 +70,22 @@ _OFFERED = Prepared(
     ).limit(_sql(_SAMPLE)),
     "moment",
 )
+_NOT_ADMITTED = Prepared(
+    union_all(
+        *(
+            select(
+                _first(
+                    RECORDS.where(
+                        jobs.c.stage == number(Stage.DELAYED), jobs.c.priority == _sql(priority), _BEFORE
+                    ).order_by(jobs.c.ready_at),
+                    _SAMPLE,
+                ).subquery()
+            )
+            for priority in reversed(_PRIORITIES)
+        )
+    ).limit(_sql(_SAMPLE)),
+    "moment",
+)
 _HELD_UP = {
     "series": Prepared(
         _first(
@@ -125,13 +141,18 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
     Every schedule with such a job is there. Of one-off jobs there is a sample: the first that are offered to the
     agents, and the first behind the name, mutex or pool of each held job.
     """
-    rows = [*_OFFERED.fetch(tx, moment)]
+    rows = [*_OFFERED.fetch(tx, moment), *_NOT_ADMITTED.fetch(tx, moment)]
     shared = {("series", job.series) for job in held if not job.schedule}
     shared |= {(limit, name) for job in held for limit in ("mutex", "pool") if (name := getattr(job, limit))}
     for limit, name in shared:
         rows += _HELD_UP[limit].fetch(tx, name)
     found = [*line_heads.of(tx, None), *map(JobRecord._make, rows)]
-    return [job for job in found if Stage.BLOCKED <= (job.stage or 0) <= Stage.READY]
+    return [
+        job
+        for job in found
+        if Stage.BLOCKED <= (job.stage or 0) <= Stage.READY
+        or (job.stage == Stage.DELAYED and job.ready_at < moment and job.cause is None)
+    ]
 
 
 def longest_recent_success(tx: Transaction, series: str) -> float | None:

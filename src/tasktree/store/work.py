@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeVarTuple
 
 from sqlalchemy import ColumnElement, Integer, Select, Text, bindparam, case, func, literal_column, select
 
-from tasktree.store.database import Transaction, batches
-from tasktree.store.prepared import Prepared
+from tasktree import clock
+from tasktree.store.database import Now, Store, Transaction, batches
+from tasktree.store.prepared import Prepared, Step
 from tasktree.store.tables import work_items as items
 
 Columns = TypeVarTuple("Columns")
@@ -78,15 +79,28 @@ _FIRST = {
     ),
     ItemState.DELAYED: _IDS.where(*_DUE_BY_THEN).order_by(items.c.deliver_at, items.c.id),
 }
-_INSERT = {
-    state: Prepared(
-        _INSERT_MANY.returning(first.limit(1).scalar_subquery()),
-        *_ADDED,
+_NEW = {name: bindparam(f"new_{name}", type_=items.c[name].type) for name in _ADDED}
+_KEY_WAITS = _IDS.where(
+    OF_TYPE,
+    items.c.key.is_not(None),
+    items.c.key == _NEW["key"],
+    items.c.state.not_in([literal_column(f"'{each}'") for each in (ItemState.TAKEN, ItemState.SET_ASIDE)]),
+).exists()
+
+
+@functools.cache
+def _insert_one(state: ItemState, *, has_key: bool) -> Prepared:
+    """It returns the new item's id, and that of the first item in its line."""
+    values = select(*_NEW.values())
+    statement = items.insert().from_select(list(_NEW), values.where(~_KEY_WAITS) if has_key else values)
+    return Prepared(
+        statement.returning(items.c.id, _FIRST[state].limit(literal_column("1")).scalar_subquery()),
+        *(value.key for value in _NEW.values()),
         "of_type",
         *["until"][: state is ItemState.DELAYED],
     )
-    for state, first in _FIRST.items()
-}
+
+
 _KEYS = select(items.c.key, items.c.state).where(
     OF_TYPE, items.c.key.is_not(None), items.c.key.in_(bindparam("keys", expanding=True))
 )
@@ -107,17 +121,21 @@ _COUNT_DUE = Prepared(
 _NEWEST = Prepared(select(func.max(items.c.id)))
 
 
-def add_one(tx: Transaction, item_type: str, item: NewItem) -> int:
-    """Queue an item in one statement, without a look at its key.
+def add_one(store: Store, item_type: str, item: NewItem) -> int | None:
+    """Queue an item in one round trip and return its id, or None if its key already waits.
 
-    Only the first in its line wakes the agents. Whoever takes the one before it will see this one too.
+    On SQLite only the first in its line wakes the agents. Whoever takes the one before it will see this one too.
     """
-    state = _state_of(item, tx.now)
+    # A farm's clock is not known here. An item that is delayed until a past time is due like any other.
+    state = _state_of(item, 0 if store.is_farm else clock.now())
     until = [item.deliver_at] if state is ItemState.DELAYED else []
-    added, first = _INSERT[state].fetch(tx, *item, item_type, state.value, 0, tx.now, item_type, *until)[0]
-    if first in (None, added):  # SQLite's subquery sees the new row, and PostgreSQL's does not.
-        tx.wake_agents = True
-    return int(added)
+    values = *item, item_type, state.value, 0, Now(), item_type, *until
+    (rows,) = store.send(
+        [Step(_insert_one(state, has_key=item.key is not None), values)],
+        keys=() if item.key is None else [f"work {item_type} {item.key}"],
+        is_news=lambda results: any(first in (None, added) for added, first in results[0]),
+    )
+    return rows[0][0] if rows else None
 
 
 def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
@@ -133,10 +151,10 @@ def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
         if item.key is None or item.key not in keys:
             keys.add(item.key)
             wanted.append(item)
-    if len(wanted) <= 1:
-        return [add_one(tx, item_type, item) for item in wanted]
+    if not wanted:
+        return []
     rows = [(*item, item_type, _state_of(item, tx.now).value, 0, tx.now) for item in wanted]
-    tx.wake_agents = True
+    tx.wake_planner = True
     return sorted(tx.connection.scalars(_INSERT_MANY, [dict(zip(_ADDED, row, strict=True)) for row in rows]))
 
 

@@ -67,7 +67,7 @@ def obstacle_of(job: JobRecord, available: Availability, zone: ZoneInfo) -> str:
             return f"but no agent is running on a server with the name or tag {job.pinned}"
         case Reason(Code.DRAINED, facts):
             return f"but the server {facts['server']} is drained, and takes no jobs"
-    if job.stage == Stage.DELAYED:
+    if job.waits_for_its_time(available.now):
         retry = f" for attempt {job.attempt} ({job.reason})" if job.attempt > 1 else ""
         return f"waiting until {when(job.ready_at, zone)}{retry}"
     if obstacle is None:

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import cast
 
 import psycopg
+from psycopg import sql
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 from sqlalchemy import Connection, NullPool, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
 from tasktree import clock
 from tasktree.store import agents, presence, tables
-from tasktree.store.database import Access, LockTimeoutError, Store, StoreError, Transaction
+from tasktree.store.database import LONGEST_CALL, Access, LockTimeoutError, Store, StoreError, Transaction
+from tasktree.store.engines.postgres_callers import CallerConnections, Messages
 from tasktree.store.engines.postgres_connection import (
     PLANNER_SETTINGS,
     Address,
     ImpatientConnection,
     driver_of,
 )
+from tasktree.store.prepared import Row, Step
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _WRITER_CLASS = _LOCK_CLASS + 1
@@ -37,14 +42,10 @@ NEW, READY, CHANGED = "new", "ready", "changed"
 """What a notification says: something is there for the planner, jobs can be fetched, or anything else happened."""
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
-# Gives the schema where the tables are or will be.
-_SETUP = """
-{planner}; SET lock_timeout = {patience};
-SELECT coalesce(
-    (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('tasktree_format')),
-    (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
-)::int4
-"""
+# A site's schema is the one in which its user creates tables.
+_SETUP = (
+    "SELECT oid::int4, nspname::text, pg_backend_pid() FROM pg_namespace WHERE nspname = current_schema()"
+)
 
 # Ends the session of a frozen process that is writing. The server's own idle timeout does not apply in
 # the middle of a batch of statements or of an answer.
@@ -71,7 +72,11 @@ class PostgresStore(Store):
         """It follows the first word of its notifications, so that an agent knows its own."""
         self._patience = max(patience, _LEAST_PATIENCE)
         self._longest_idle = agents.lease() / 4
+        self._longest_silence = 5 * self._patience
         self._schema = 0
+        self.schema_name = ""
+        """Known after the first transaction."""
+        self._callers = CallerConnections(self._connect, self.address.label)
         engine = create_engine(
             "postgresql+psycopg://", creator=self._connect, poolclass=NullPool, use_native_hstore=False
         )
@@ -89,9 +94,46 @@ class PostgresStore(Store):
             atexit.register(shutil.rmtree, self.run_folder, ignore_errors=True)
         return self.run_folder
 
+    def send(
+        self,
+        steps: Sequence[Step],
+        *,
+        keys: Collection[str] = (),
+        is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
+    ) -> list[Sequence[Row]]:
+        message, before = self._messages.transaction(steps, keys)
+        results = self._callers.ask(message)[before : before + len(steps)]
+        presence.wake_agents(self.run_folder)  # For `run` and `agent --once`, which do not listen.
+        return results
+
+    def limit_waits(self) -> None:
+        self._patience, self._longest_silence = LONGEST_CALL - 2, LONGEST_CALL
+        self.close()  # Such a program may never need this connection again: `send` has its own.
+
+    def refuse_transaction_pooler(self) -> None:
+        """An agent listens for notifications, which takes a session of its own on the server."""
+        try:
+            with self._connect() as one, self._connect() as other:
+                sessions = [_last_value(each, "SELECT pg_backend_pid()") for each in (one, other) * 3]
+        except psycopg.Error as error:
+            raise self._give_up(error) from None
+        if sessions[0] == sessions[1] or sessions != sessions[:2] * 3:
+            raise StoreError(
+                f"The store {self.label} is reached through a pooler in transaction mode, where an agent cannot "
+                "hear of new jobs. Give agents the database's own address, or a pooler in session mode, as "
+                "$TASKTREE_STORE. Programs that only start jobs can go on using this pooler."
+            )
+
+    def close(self) -> None:
+        self._callers.close()
+        super().close()
+
+    @functools.cached_property
+    def _messages(self) -> Messages:
+        return Messages(self._engine.dialect, self.schema_name, self.channel)
+
     def _connect(self) -> ImpatientConnection:
         connection = ImpatientConnection.connect(self.address.conninfo, autocommit=True)
-        connection.longest_silence = 5 * self._patience
         # SQL_ASCII converts nothing, so it too holds any text.
         if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
             connection.close()
@@ -99,21 +141,26 @@ class PostgresStore(Store):
                 f"The store {self.label} has the encoding {encoding}, which cannot hold all text. Use a UTF-8 "
                 "database: createdb --encoding UTF8 --template template0 NAME. pg_dump can move a store there."
             )
-        schema = _last_value(
-            connection, _SETUP.format(planner=PLANNER_SETTINGS, patience=round(self._patience * 1000))
-        )
-        if schema is None:
+        if (found := connection.execute(_SETUP, prepare=False).fetchone()) is None:
             connection.close()
             raise StoreError(
                 f"The store {self.label} has no schema that its user may use; "
                 "create the one that its search_path names."
             )
-        self._schema = int(schema)
+        self._schema, self.schema_name, session = found
+        if (
+            session != connection.info.backend_pid
+        ):  # A pooler, which may give each transaction another session.
+            connection.prepare_threshold = None
+        connection.longest_silence = self._longest_silence
         return connection
 
     def _begin(self, connection: Connection, access: Access) -> float:
         driver = driver_of(connection)
-        script = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        script = (
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+            f"SET LOCAL lock_timeout = {round(self._patience * 1000)}"
+        )
         if access is Access.UNLOCKED:
             script = (
                 "BEGIN ISOLATION LEVEL READ COMMITTED; "
@@ -130,6 +177,9 @@ class PostgresStore(Store):
                 f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema}); "
                 f"SET LOCAL lock_timeout = {round(self._patience * 1000)}"
             )
+        # Each setting is local, since behind a pooler the session goes on to another program.
+        schema = sql.Identifier(self.schema_name).as_string(driver)
+        script += f"; SET LOCAL search_path = {schema}; {PLANNER_SETTINGS}"
         deadline = clock.monotonic() + self._patience
         while True:
             try:

@@ -18,7 +18,7 @@ T = TypeVar("T")
 # The URL may override these. The system's own timeouts are hours.
 _DEFAULTS = {
     "application_name": "tasktree",
-    "connect_timeout": "5",
+    "connect_timeout": "4",
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "keepalives_count": "3",
@@ -27,7 +27,7 @@ _DEFAULTS = {
 }
 
 
-PLANNER_SETTINGS = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
+PLANNER_SETTINGS = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off"
 """Every query has an index that gives its order. With statistics from when a queue was empty, PostgreSQL would
 rather read and sort the whole queue."""
 
@@ -53,7 +53,7 @@ class Address:
 class ImpatientConnection(psycopg.Connection[Any]):
     """Gives up on a server that acknowledges packets but never answers, which no TCP timeout notices."""
 
-    longest_silence = 10.0
+    longest_silence = 4.0
 
     def wait(self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
         return super().wait(self._limited(gen), *args, **kwargs)

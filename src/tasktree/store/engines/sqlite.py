@@ -5,17 +5,27 @@ from __future__ import annotations
 import contextlib
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TypeVar, cast
 
 from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 
 from tasktree import clock
-from tasktree.store import presence
-from tasktree.store.database import Access, Store, StoreError, Transaction, open_stores
+from tasktree.store import counters, presence
+from tasktree.store.database import (
+    LONGEST_CALL,
+    NEW_JOB_ID,
+    Access,
+    Now,
+    Store,
+    StoreError,
+    Transaction,
+    open_stores,
+)
 from tasktree.store.engines.sqlite_connection import Inode, SqliteConnection, inode_of
 from tasktree.store.engines.write_turns import WriteTurns
+from tasktree.store.prepared import Row, Step
 
 T = TypeVar("T")
 
@@ -48,8 +58,33 @@ class SqliteStore(Store):
         engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool if file else StaticPool)
         super().__init__(engine, str(file), run_folder)
 
-    def write_once(self, statement: Callable[[Transaction], T]) -> T:
-        with self._lock:  # SQLite takes the write lock, commits and syncs within the statement.
+    def send(
+        self,
+        steps: Sequence[Step],
+        *,
+        keys: Collection[str] = (),
+        is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
+    ) -> list[Sequence[Row]]:
+        needs_id = any(value is NEW_JOB_ID for value in steps[0].values) or len(steps) > 1
+
+        def run(tx: Transaction) -> list[Sequence[Row]]:
+            job = counters.take(tx, "job")[0] if needs_id else 0
+            results = [step.statement.fetch(tx, *_filled_in(step.values, tx.now, job)) for step in steps]
+            tx.wake_agents = is_news(results)
+            return results
+
+        if not needs_id:
+            return self._write_once(run)
+        with self.write() as tx:
+            return run(tx)
+
+    def limit_waits(self) -> None:
+        self._patience = LONGEST_CALL
+        self._turns = WriteTurns(self.run_folder, LONGEST_CALL)
+
+    def _write_once(self, statement: Callable[[Transaction], T]) -> T:
+        """As `write`, for a single statement, within which SQLite takes the write lock, commits and syncs."""
+        with self._turn():
             try:
                 connection = self._connected()
                 _driver_of(connection).wait_for_locks(0)
@@ -102,13 +137,14 @@ class SqliteStore(Store):
             driver.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()  # This is what shortens the file.
             return True
 
-        return self.write_once(step)
+        return self._write_once(step)
 
     def _connected(self) -> Connection:
         if self.was_replaced() and self.reopen:
             self.close()
             with self.reopen() as new:
-                self._file, self._inode, self._turns = new._file, new._inode, new._turns
+                self._file, self._inode = new._file, new._inode
+                self._turns = WriteTurns(new.run_folder, self._patience)
                 self.label, self.run_folder, self._replaced = new.label, new.run_folder, False
         self._refuse_if_replaced(look=False)
         return super()._connected()
@@ -153,6 +189,17 @@ class SqliteStore(Store):
             self._refuse_if_replaced()  # It may have gone while we waited for the lock.
         if tx.wake_agents or tx.wake_planner or tx.ready:
             presence.wake_agents(self.run_folder)
+
+
+def _filled_in(values: Row, now: float, job: int) -> list[object]:
+    return [
+        max(now + value.offset, value.at_least)
+        if type(value) is Now
+        else job
+        if value is NEW_JOB_ID
+        else value
+        for value in values
+    ]
 
 
 def _driver_of(connection: Connection) -> SqliteConnection:

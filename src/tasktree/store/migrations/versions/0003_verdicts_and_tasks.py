@@ -11,6 +11,31 @@ def upgrade() -> None:
     _add_tokens_and_sessions()
     _add_judgements()
     _add_what_keeps_runs()
+    _add_keys_and_sequences()
+
+
+def _add_keys_and_sequences() -> None:
+    for column in ("key", "options"):
+        op.add_column("jobs", sa.Column(column, sa.Text()))
+    op.drop_index("jobs_by_time", "jobs")
+    for name, columns, condition in (
+        ("jobs_by_time", "priority, ready_at, id", "stage = 0"),
+        ("jobs_parked", "series, priority DESC, id", "stage = -2"),
+        ("jobs_by_key", '"key", stage', "key IS NOT NULL AND stage IS NOT NULL"),
+        ("history_by_key", '"key", created', "key IS NOT NULL"),
+    ):
+        op.execute(f"CREATE INDEX {name} ON jobs ({columns}) WHERE {condition}")
+    if op.get_bind().dialect.name != "postgresql":
+        return
+    for counter, column in ("job", "id"), ("ordinal", "ordinal"):
+        op.execute(f"CREATE SEQUENCE {counter}_numbers OWNED BY jobs.{column}")
+        op.execute(f"SELECT setval('{counter}_numbers', value) FROM counters WHERE name = '{counter}'")
+        op.execute(f"DELETE FROM counters WHERE name = '{counter}'")
+    # A program of release 0.2.0 that is still connected would count from 1 again. Its error names this constraint.
+    op.execute(
+        "ALTER TABLE counters ADD CONSTRAINT the_store_was_upgraded_so_upgrade_tasktree_here_too "
+        "CHECK (name NOT IN ('job', 'ordinal'))"
+    )
 
 
 def _add_what_keeps_runs() -> None:
