@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -53,6 +54,8 @@ def browser():
 def tab(browser):
     """Fails the test for any script error, or anything that the content security policy refused."""
     page, errors = browser.new_page(ignore_https_errors=True), []
+    # The login provider's page would fetch its style sheet from the internet.
+    page.route(re.compile(r"https?://(?!localhost|127\.0\.0\.1)"), lambda route: route.abort())
     page.on("pageerror", errors.append)
     page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
     yield page

@@ -1,15 +1,17 @@
-"""The pages as they are deployed: on a PostgreSQL farm of two servers, behind nginx, and scraped by Prometheus."""
+"""The pages as they are deployed: on a PostgreSQL farm of two servers, behind nginx, with packages and Prometheus."""
 
 import re
 from types import SimpleNamespace
 
 import httpx
 import pytest
+import yaml
 from playwright.sync_api import expect
 
-from tests.admin.pages import PAGES, PASSWORD, SECRETS, TOKEN, Pages
-from tests.admin.programs import nginx, prometheus
+from tests.admin.pages import PAGES, PASSWORD, SECRETS, TOKEN, Pages, serve_with_agent
+from tests.admin.programs import login_provider, nginx, prometheus
 from tests.harness import TestSite, wait_for
+from tests.site.test_features import install_feature
 
 PREFIX = "/ops/tasks"
 
@@ -70,6 +72,73 @@ def test_every_page_works_behind_nginx_with_tls(farm, tab, server):
     tab.get_by_role("button", name="Log out").click()
     expect(tab).to_have_url(f"{root}/login")
     assert refused == []
+
+
+def test_a_session_and_its_forms_pass_from_one_server_to_the_other(farm, tab):
+    one = log_in(tab, farm.ports[0], "schedule?name=Pinned")
+    two = f"https://127.0.0.1:{farm.ports[1]}{PREFIX}"
+    # As a load balancer might: the page comes from one server, and its form goes to the other.
+    run = tab.get_by_label("Run now")
+    address, fields = run.evaluate("({form}) => [form.action, Object.fromEntries(new FormData(form))]")
+    before = len(farm.pages.api.get("/api/jobs?schedule=Pinned").json())
+    sent = tab.request.post(address.replace(one, two), form=fields, max_redirects=0)
+    run.click()
+    expect(tab).to_have_url(one.removesuffix(PREFIX) + sent.headers["location"])
+    expect(tab.locator("h1")).to_contain_text("succeeded")
+    expect(tab.locator("dt:text('Server') + dd")).to_have_text("web-2")
+    assert len(farm.pages.api.get("/api/jobs?schedule=Pinned").json()) == before + 1
+
+    tab.goto(f"{two}/sitecore/admin/servers")
+    expect(tab.locator("#servers .badge")).to_have_text(["up", "up"])
+    expect(tab.locator("footer")).to_contain_text("on web-2")
+    tab.get_by_role("button", name="Log out").click()
+    expect(tab.get_by_label("Password")).to_be_visible()
+    tab.goto(f"{one}/sitecore/admin/servers")
+    expect(tab.get_by_label("Password")).to_be_visible()
+
+
+def test_single_sign_on_begins_on_one_server_and_ends_on_the_other(farm, tab, tmp_path):
+    one, two = (f"https://127.0.0.1:{port}{PREFIX}" for port in farm.ports)
+    with login_provider(tmp_path, [{"sub": "olga", "groups": ["ops"]}]) as issuer:
+        oidc = {
+            "issuer": issuer,
+            "client_id": "tasktree",
+            "client_secret": "very secret",
+            "operators": ["ops"],
+        }
+        usual = {site: site.config_file.read_text() for site in farm.sites.values()}
+        try:
+            for site, text in usual.items():
+                config = yaml.safe_load(text)
+                site.config(**config | {"admin": config["admin"] | {"url": two, "oidc": oidc}})
+            tab.goto(f"{one}/login/sso?back={PREFIX}/sitecore/admin/servers")
+            tab.get_by_role("button", name="olga").click()
+            expect(tab).to_have_url(f"{two}/sitecore/admin/servers")
+            assert [(each["path"], each["secure"]) for each in tab.context.cookies(two)] == [(PREFIX, True)]
+            tab.goto(f"{one}/sitecore/admin/servers")
+            expect(tab.get_by_label("Drain: web-1")).to_be_visible()
+        finally:
+            for site, text in usual.items():
+                site.config_file.write_text(text)
+
+
+def test_a_feature_that_is_installed_as_a_package_is_turned_on_run_and_turned_off(site, tab, tmp_path):
+    pages = serve_with_agent(site, env=SECRETS | install_feature(tmp_path, "daily at 02:00"))
+    tab.goto(f"{pages.root}/sitecore/admin/features")
+    tab.get_by_label("Password").fill(PASSWORD)
+    tab.keyboard.press("Enter")
+    tab.get_by_label("Activate: Digest").click()
+    expect(tab.get_by_text("The feature acme-digest is active.")).to_be_visible()
+    tab.get_by_role("link", name="Digest").click()
+    expect(tab.get_by_text("It comes from a feature, whose files are read-only.")).to_be_visible()
+    tab.get_by_label("Run now").click()
+    expect(tab.locator("h1")).to_contain_text("succeeded")
+    tab.get_by_role("link", name="Features").click()
+    tab.once("dialog", lambda dialog: dialog.accept())
+    tab.get_by_label("Deactivate: Digest").click()
+    expect(tab.get_by_text("The feature acme-digest is off.")).to_be_visible()
+    assert [note["what"] for note in site.notes()] == ["up", "ran", "down"]
+    assert pages.api.get("/api/schedules").json() == []
 
 
 def test_a_job_pinned_to_a_drained_server_says_so_and_runs_after_resume(farm, tab):

@@ -19,8 +19,6 @@ def test_people_log_in_at_a_real_provider_and_get_their_roles(site, tab, tmp_pat
         {"sub": "sam", "email": "sam@example.org", "email_verified": True, "groups": ["sales"]},
     ]
     site.schedule("Backup")
-    # The provider's page would fetch its style sheet from the internet.
-    tab.route(re.compile(r"https?://(?!localhost|127\.0\.0\.1)"), lambda route: route.abort())
     with login_provider(tmp_path, people) as issuer:
         oidc = {"issuer": issuer, "client_id": "tasktree", "client_secret": "${OIDC_SECRET}"}
         site.config(admin={"oidc": oidc | {"operators": ["ops"], "viewers": ["ann@example.org"]}})

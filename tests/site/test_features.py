@@ -116,9 +116,12 @@ def test_unknown_broken_and_vanished_features(digest):
     assert turn(digest, features.deactivate).changed and rows(digest) == []
 
 
-def test_a_feature_installed_with_pip(site, tmp_path):
+def install_feature(tmp_path, rule="1s"):
+    """Builds the feature acme-digest as a wheel and installs it. Returns the environment that finds it."""
     wheel, packages = tmp_path / "acme-1-py3-none-any.whl", tmp_path / "packages"
-    files = {f"acme/{name}": text.replace("CODE", "acme") for name, text in FILES.items()} | {
+    files = {
+        f"acme/{name}": text.replace("CODE", "acme").replace("1s", rule) for name, text in FILES.items()
+    } | {
         "acme/__init__.py": CODE,
         "acme-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: acme\nVersion: 1\n",
         "acme-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
@@ -130,7 +133,11 @@ def test_a_feature_installed_with_pip(site, tmp_path):
             archive.writestr(name, text)
     install = [sys.executable, "-m", "pip", "install", "--no-index", "--disable-pip-version-check"]
     subprocess.run([*install, "--target", packages, wheel], check=True, capture_output=True)
-    env = {"PYTHONPATH": str(packages)}
+    return {"PYTHONPATH": str(packages)}
+
+
+def test_a_feature_installed_with_pip(site, tmp_path):
+    env = install_feature(tmp_path)
     site.cli("feature", "activate", "acme-digest", env=env)
     site.cli("agent", "--once", env=env)
     assert [note["what"] for note in site.notes()] == ["up", "ran"]
