@@ -9,7 +9,18 @@ import sys
 import time
 from importlib.metadata import version
 
-from benchmarks import chains, django_jobs, large_sites, lateness, queues, shell_jobs, starting, work_items
+from benchmarks import (
+    chains,
+    django_jobs,
+    farm,
+    large_sites,
+    lateness,
+    queues,
+    shell_jobs,
+    starting,
+    task_queues,
+    work_items,
+)
 from benchmarks.folder import WORKERS
 from benchmarks.report import Effort, table
 from tests.faults.processes import clean_environment
@@ -25,6 +36,9 @@ USUAL = {
     "work": work_items.work,
     "start-many": starting.start_many,
     "django": django_jobs.django,
+    "empty-tasks": task_queues.empty_tasks,
+    "mixed-tasks": task_queues.mixed_tasks,
+    "other-queues": task_queues.other_queues,
     "slow-items": work_items.slow_items,
     "arrival": work_items.arrival,
     "items-due-later": work_items.due_later,
@@ -40,9 +54,13 @@ USUAL = {
     "history": large_sites.history,
     "forecast": large_sites.forecast,
 }
-CASES = USUAL | {"steady-sqlite": lateness.steady_sqlite}
+CASES = USUAL | {
+    "steady-sqlite": lateness.steady_sqlite,
+    "farm": farm.scaling,
+    "far-farm": farm.at_a_distance,
+    "procrastinate": farm.beside_procrastinate,
+}
 PROGRAMS = {
-    "farm": lambda effort: [f"--runs={effort.runs}", f"--scale={effort.scale}"],
     "interfaces": lambda effort: [f"--scale={effort.scale}"],
 }
 """Modules that print tables of their own, with the arguments for each."""
@@ -95,7 +113,7 @@ def method(effort):
         f"APScheduler {version('apscheduler')} has a warm pool of {WORKERS} processes and "
         "`misfire_grace_time=None`; in WAL mode it has `synchronous=NORMAL`, which syncs no commit. "
         f"huey {version('huey')} leaves `fsync` to SQLite by default, which syncs every commit. "
-        "Both log warnings only. All run the same job, which writes down when it began."
+        f"{task_queues.settings()} The peers log warnings only. All run the same job, which writes down when it began."
     )
 
 

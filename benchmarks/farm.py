@@ -3,11 +3,10 @@
 All of it runs on this machine, with a PostgreSQL of its own that syncs every commit.
 """
 
-import argparse
 import functools
 
 from benchmarks.folder import WORKERS, Folder
-from benchmarks.report import Effort, Row, table
+from benchmarks.report import Row
 from tasktree import JobManager, JobOptions
 from tasktree.site import Site, servers
 from tests.database_proxy import DatabaseProxy
@@ -67,44 +66,55 @@ def procrastinate(postgres, count):
         return rate(folder.notes())
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.farm", description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, metavar="N", help="runs behind each median")
-    parser.add_argument("--scale", type=float, default=1, metavar="F", help="multiplies every size")
-    effort = Effort(**vars(parser.parse_args()))
-    naps, quick = effort.size(300, 20), effort.size(3000, 20)
+def scaling(effort):
+    """Two and four servers beside one, with jobs of 100 ms."""
+    naps = effort.size(150, 20)
+    one, two, four = _rates(
+        effort,
+        {f"{agents} server(s)": (agents, _SLEEPING_WORKERS, "nap", naps * agents) for agents in (1, 2, 4)},
+    )
+    sleeping = f"jobs that sleep {_NAP * 1000:.0f} ms, {_SLEEPING_WORKERS} workers each"
+    return [
+        Row(f"2 servers, {sleeping}", "/s", two, "1 server", one),
+        Row(f"4 servers, {sleeping}", "/s", four, "1 server", one, ("≥", 3.5)),
+    ]
+
+
+def at_a_distance(effort):
+    """Four servers with jobs of 100 ms, 5 ms from their database."""
+    naps = effort.size(250, 20)
+    near, far, one = _rates(
+        effort,
+        {
+            "four near": (4, WORKERS, "nap", naps * 4),
+            "four far": (4, WORKERS, "nap", naps * 4, _DISTANCE),
+            "one far": (1, WORKERS, "nap", naps, _DISTANCE),
+        },
+    )
+    case = f"4 servers of {WORKERS} workers, jobs that sleep {_NAP * 1000:.0f} ms, the database 5 ms away"
+    return [
+        Row(case, "/s", far, "on loopback", near, ("≥", 0.8)),
+        Row(case, "/s", far, "1 server", one, ("≥", 3.2)),
+    ]
+
+
+def beside_procrastinate(effort):
+    """Empty jobs on one server, beside bare Procrastinate."""
+    count = effort.size(3000, 20)
+    with PostgresServer(durable=True) as postgres:
+        ours, bare = effort.medians(
+            {
+                "tasktree": functools.partial(tasktree, postgres, 1, WORKERS, "note", count),
+                "Procrastinate": functools.partial(procrastinate, postgres, count),
+            }
+        ).values()
+    case = f"Empty jobs on PostgreSQL, 1 server, {WORKERS} at once"
+    return [Row(case, "/s", ours["rate"], "bare Procrastinate", bare["rate"], ("≥", 2))]
+
+
+def _rates(effort, farms):
     with PostgresServer(durable=True) as postgres:
         found = effort.medians(
-            {
-                f"{agents} agent(s)": functools.partial(
-                    tasktree, postgres, agents, _SLEEPING_WORKERS, "nap", naps * agents
-                )
-                for agents in (1, 2, 4)
-            }
-            | {
-                "near": functools.partial(tasktree, postgres, 4, WORKERS, "nap", naps * 4),
-                "far": functools.partial(tasktree, postgres, 4, WORKERS, "nap", naps * 4, _DISTANCE),
-                "no-op": functools.partial(tasktree, postgres, 1, WORKERS, "note", quick),
-                "bare": functools.partial(procrastinate, postgres, quick),
-            }
+            {name: functools.partial(tasktree, postgres, *farm) for name, farm in farms.items()}
         )
-    one, two, four, near, far, ours, bare = (figures["rate"] for figures in found.values())
-    sleeping = f"jobs that sleep {_NAP * 1000:.0f} ms, {_SLEEPING_WORKERS} workers an agent"
-    rows = [
-        Row(f"2 agents, {sleeping}", "/s", two, "1 agent", one),
-        Row(f"4 agents, {sleeping}", "/s", four, "1 agent", one, ("≥", 3.5)),
-        Row(
-            f"4 agents of {WORKERS} workers, such jobs, the database 5 ms away",
-            "/s",
-            far,
-            "on loopback",
-            near,
-            ("≥", 0.8),
-        ),
-        Row(f"no-op jobs, 1 agent, {WORKERS} at once", "/s", ours, "bare Procrastinate", bare, ("≥", 0.6)),
-    ]
-    print(table(rows))
-
-
-if __name__ == "__main__":
-    main()
+    return [figures["rate"] for figures in found.values()]
