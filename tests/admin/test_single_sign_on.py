@@ -101,6 +101,13 @@ def test_a_provider_that_is_away_is_named_and_the_password_still_works(guarded, 
     assert client.post("/login", data=form).headers["location"] == "/sitecore/admin/jobs"
 
 
+def test_without_the_extra_the_login_says_what_to_install(site, provider):
+    site.config(admin={"oidc": provider.config})
+    site.write("hidden/authlib.py", "raise ImportError")
+    answer = serve(site, env={"PYTHONPATH": str(site.folder / "hidden")}).web.get("/login/sso")
+    assert answer.status_code == 501 and "tasktree-scheduler[oidc]" in answer.text
+
+
 def test_an_edit_of_the_config_reaches_those_who_are_logged_in(site, provider):
     url = "https://ops.example.org/tasks"
     site.config(admin={"url": url, "oidc": provider.config})
