@@ -75,6 +75,12 @@ def active(site: Site, wanted: JobFilter, *, started: bool, start: int = 0, size
         return ActivePage(jobs.rows_of(site.store, tx, found), total, start, size)
 
 
+def run_again(site: Site, size: int) -> ActivePage:
+    with site.store.read() as tx:
+        found, total = browsing.run_again(tx, size)
+        return ActivePage(jobs.rows_of(site.store, tx, found), total, 0, size)
+
+
 def finished(
     site: Site, wanted: JobFilter, *, size: int, before: int | None = None, reach: int | None = None
 ) -> FinishedPage:

@@ -81,6 +81,13 @@ def active(
     return _listed(tx, list(tx.connection.scalars(query)) if count > offset else []), count
 
 
+def run_again(tx: Transaction, limit: int) -> tuple[list[JobRecord], int]:
+    """The first of the active jobs that a person has asked a further attempt at, and how many there are."""
+    is_one = jobs.c.stage.is_not(None) & jobs.c.earlier_ending.is_not(None)
+    ids = sorted(tx.connection.scalars(select(jobs.c.id).where(is_one)))
+    return _listed(tx, ids[:limit]), len(ids)
+
+
 def finished(
     tx: Transaction, wanted: JobFilter, *, limit: int, before: int | None = None, reach: int | None = None
 ) -> Finished:

@@ -13,6 +13,7 @@ from tasktree.site.jobs import JobRow
 from tasktree.site.trouble import Kind, Trouble
 
 _PAGE = 50
+_AGAIN_SHOWN = 10
 _BROKEN_CONFIG = "The config is broken, so the old one stays in force."
 
 
@@ -32,7 +33,7 @@ def all_trouble(request: AdminRequest) -> list[Trouble]:
 
 def _active_job(site: Site, entry: Trouble) -> JobRow | None:
     """A job that is running or queued for the task that has failed."""
-    if entry.kind is Kind.STORE or not entry.series:
+    if entry.kind is not Kind.FAILING or not entry.series:
         return None
     own = job_lists.JobFilter(series=[entry.series])
     pages = (job_lists.active(site, own, started=each, size=1) for each in (True, False))
@@ -48,13 +49,15 @@ def _overview(request: AdminRequest) -> Response:
             consumers = [each.schedule for each in shown if each.kind is Kind.UNCONSUMED and each.schedule]
             states, _ = schedules.surveyed(site, consumers)
         records = jobs.records(request.site, [each.job for each in shown if each.job])
+        again = job_lists.run_again(request.site, _AGAIN_SHOWN)
     except StoreError:  # The list says so.
-        summary, records, states = None, {}, []
+        summary, records, states, again = None, {}, [], None
     return request.page(
         "overview",
         entries=[(each, records.get(each.job or "")) for each in shown],
         paging={"total": len(found), "start": start, "size": _PAGE},
         summary=summary,
+        again=again,
         switched_off={each.schedule.key for each in states if not each.situation.enabled},
         active_job=functools.partial(_active_job, request.site),
         # Running their jobs again would succeed without touching the items.

@@ -10,6 +10,7 @@ down_revision = "0002"
 def upgrade() -> None:
     _add_tokens_and_sessions()
     _add_judgements()
+    _index_jobs_run_again()
     _add_what_keeps_runs()
     _add_keys_and_sequences()
 
@@ -117,3 +118,8 @@ def _add_tokens_and_sessions() -> None:
         sa.Column("notice", sa.Text),
         sa.Column("location", sa.Text),
     )
+
+
+def _index_jobs_run_again() -> None:
+    where = sa.text("stage IS NOT NULL AND earlier_ending IS NOT NULL")
+    op.create_index("jobs_run_again", "jobs", ["id"], sqlite_where=where, postgresql_where=where)
