@@ -1,12 +1,14 @@
+import asyncio
 import re
-from datetime import UTC, datetime
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from tasktree import JobManager, JobOptions, TasktreeError, WorkItem, WorkQueue, current_job
 from tasktree.commands import SendMail
-from tasktree.testing import call, consume, item, run
+from tasktree.testing import call, consume, isolated, item, run
 
 
 class Count:
@@ -81,3 +83,73 @@ def test_a_step_is_given_the_results_before_it():
         return schedule.after["extract"].result * 2
 
     assert run(double, after={"Extract": 21}).result == 42
+
+
+def total(*numbers):
+    current_job().message(f"attempt {current_job().attempt}")
+    return sum(numbers)
+
+
+def starts_two():
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    JobManager().start(JobOptions("Now", type=total, parameters=[1]))
+    JobManager().start(JobOptions("Tomorrow", type=starts_two, start_at=tomorrow))
+
+
+def test_managers_and_queues_from_before_and_during_a_test_reach_no_real_store(site, either_store):
+    site.config(**either_store)
+    jobs, queue = JobManager(site.config_file), WorkQueue(site.config_file)
+
+    def view():
+        queue.add("resize", 7)
+        return jobs.start(JobOptions("Sum", type=total, parameters=[1, 2])).name
+
+    done = run(view)
+    assert (done.jobs, done.work_items) == (["Sum"], [("resize", 7)])
+    with isolated() as test_site, ThreadPoolExecutor() as threads:
+        threads.submit(view).result()
+        assert run(view).jobs == ["Sum"]
+        later = JobManager(site.config_file)
+        later.start(JobOptions("Other", type=total, parameters={"a": 1}))
+        assert [(job.name, job.parameters) for job in test_site.jobs[1:]] == [
+            ("Sum", [1, 2]),
+            ("Other", {"a": 1}),
+        ]
+        assert test_site.jobs[0].type == f"{__name__}.total"
+        assert test_site.work_items == [("resize", 7)] * 2
+    with jobs, queue, later:
+        assert (jobs.get_jobs(), queue.add("resize")) == ([], 1)
+        later.start(JobOptions("Real", type=total))
+        assert [job.name for job in jobs.get_jobs()] == ["Real"]
+
+
+def test_drain_runs_what_was_started_and_what_that_starts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with isolated() as site:
+        JobManager().start(JobOptions("First", type=starts_two))
+        site.drain()
+        outcomes = [(job.name, job.status.outcome) for job in site.jobs]
+        assert outcomes == [("First", "succeeded"), ("Now", "succeeded"), ("Tomorrow", None)]
+        assert (site.jobs[1].status.result, site.jobs[1].status.messages) == (1, ["attempt 1"])
+        site.drain()
+        assert [job.status.outcome for job in site.jobs] == ["succeeded"] * 4 + [None]
+    assert not list(tmp_path.iterdir())
+
+
+def test_drain_raises_what_a_job_raises_and_makes_one_attempt():
+    with isolated() as site:
+        job = JobManager().start(JobOptions("Sum", type=total, parameters=["x"], retries=1))
+        for state in ("queued", "finished"):
+            with pytest.raises(TypeError):
+                site.drain()
+            assert job.status.state == state
+        assert (job.status.outcome, job.status.attempt) == ("failed", 2)
+
+
+def test_waiting_for_a_job_runs_it():
+    with isolated():
+        good, bad = (
+            JobManager().start(JobOptions("Sum", type=total, parameters=[each])) for each in (2, "x")
+        )
+        assert good.wait().result == 2
+        assert "TypeError" in asyncio.run(bad.wait_async()).reason

@@ -1,4 +1,4 @@
-"""Unit tests for your own commands: no agent, no config, and nothing of your site is touched.
+"""Unit tests for your commands, and for code that starts jobs. They need no agent, and touch no real store.
 
 done = run(SendDigest, [item("/content/Home", Title="Welcome")])
 assert done.messages == ["1 page"]
@@ -11,7 +11,9 @@ import email
 import email.policy
 import functools
 import json
+import os
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -20,15 +22,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from zoneinfo import ZoneInfo
 
-from tasktree import clock
+from tasktree import clock, reasons, specs
 from tasktree.api import payloads
 from tasktree.api.after import After
+from tasktree.api.client import stand_ins
 from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, running
+from tasktree.api.manager import Job
+from tasktree.api.stored_status import read_record
 from tasktree.content.item import Item
 from tasktree.content.names import field_key, parse_guid, path_key
 from tasktree.notify.sending import OUTBOX
+from tasktree.scheduling import transitions
+from tasktree.scheduling.access import store_of
 from tasktree.settings import CONFIG_NAME, Settings
-from tasktree.store.records import JobRecord, Outcome, UpstreamJob
+from tasktree.store import history, queue, work
+from tasktree.store.claims import Ending, Report
+from tasktree.store.database import Store
+from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.tasks.priority import Priority
 from tasktree.worker import loading
 from tasktree.worker.binding import Call, Kind
@@ -36,7 +46,7 @@ from tasktree.worker.binding import Call, Kind
 if TYPE_CHECKING:
     from tasktree.content.view import View
 
-__all__ = ["Run", "call", "consume", "item", "run"]
+__all__ = ["IsolatedSite", "Run", "StartedJob", "call", "consume", "isolated", "item", "run"]
 
 _Fields = Mapping[str, object] | None
 _Parameters = Mapping[str, object] | Sequence[object] | None
@@ -191,22 +201,26 @@ def _aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-class _MadeUpSite:
-    """Its settings are built here, not loaded, so that $TASKTREE_STORE cannot lead a test to a real store."""
+def _made_up_settings(folder: Path) -> Settings:
+    """They are built here, not loaded, so that $TASKTREE_STORE cannot lead a test to a real store."""
+    return Settings(
+        file=folder / CONFIG_NAME,
+        database_agents=(),
+        databases={"master": folder / "content"},
+        time_zone=ZoneInfo("UTC"),
+        code=(),
+        store=folder / ".tasktree/tasktree.db",
+        server="test",
+        features=folder / "features",
+    )
 
-    def __init__(self, folder: Path, items: Iterable[Item]) -> None:
+
+class _MadeUpSite:
+    """The site as a job under test sees it."""
+
+    def __init__(self, settings: Settings, items: Iterable[Item] = ()) -> None:
         self._items = list(items)
-        self.store = folder / ".tasktree/tasktree.db"
-        self.settings = Settings(
-            file=folder / CONFIG_NAME,
-            database_agents=(),
-            databases={"master": folder / "content"},
-            time_zone=ZoneInfo("UTC"),
-            code=(),
-            store=self.store,
-            server="test",
-            features=folder / "features",
-        )
+        self.settings = settings
 
     def view(self, database: str | None) -> View:
         return cast("View", self)  # A job asks a view for nothing but `get`.
@@ -226,28 +240,131 @@ def _job(
 ) -> Iterator[tuple[RunningJob, Run]]:
     facts = {"id": 1, "name": "Test", "category": "test", "database": "master", "attempt": 1}
     record = JobRecord._make(facts.get(name) for name in JobRecord._fields)._replace(priority=Priority.NORMAL)
-    with tempfile.TemporaryDirectory() as folder:
-        site, done = _MadeUpSite(Path(folder), items), Run()
-        job = RunningJob(record, site)
+    outer = stand_ins[-1] if stand_ins else None
+    with contextlib.nullcontext(outer) if isinstance(outer, IsolatedSite) else isolated() as site:
+        job, done = RunningJob(record, _MadeUpSite(site.settings, items)), Run()
         job.properties = _through_json(dict(properties or {}), "properties")
         job.cancel_requested = cancel_requested
+        mail, work_items, jobs = len(site.mail), len(site.work_items), len(site.jobs)
         with running(job):
             yield job, done
         status = job.status
         done.messages, done.processed, done.total = list(status.messages), status.processed, status.total
         done.properties = _through_json(job.properties, "properties")
-        done.mail = [
-            email.message_from_string(file.read_text("utf-8"), policy=email.policy.default)
-            for file in sorted(Path(folder, OUTBOX).glob("*.eml"))
-        ]
-        if site.store.exists():
-            _read_store(site.settings, done)
+        done.mail, done.work_items = site.mail[mail:], site.work_items[work_items:]
+        done.jobs = [each.name for each in site.jobs[jobs:]]
 
 
-def _read_store(settings: Settings, done: Run) -> None:
-    from tasktree.scheduling.access import store_of
-    from tasktree.store import queue, work
+@contextlib.contextmanager
+def isolated() -> Iterator[IsolatedSite]:
+    """Within this block every `JobManager` and `WorkQueue`, whenever it was made, uses an empty temporary store."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(IsolatedSite(Path(folder))) as site:
+        stand_ins.append(site)
+        try:
+            yield site
+        finally:
+            stand_ins.remove(site)
 
-    with contextlib.closing(store_of(settings)) as store, store.read() as tx:
-        done.work_items = [(each.type, json.loads(each.payload)) for each in work.listing(tx)]
-        done.jobs = [each.name for each in sorted(queue.active(tx, None))]
+
+class StartedJob(Job):
+    """A job that the code under test has started. It also tells what it is to call."""
+
+    def __init__(self, record: JobRecord, spec: str, site: IsolatedSite) -> None:
+        super().__init__(record, site.store, site.settings)
+        loaded = cast(specs.OneOffSpec, specs.load(spec))
+        self.type = loaded.type.replace(":", ".")
+        self.parameters = loaded.arguments or loaded.keywords or []
+
+
+class IsolatedSite:
+    """What `isolated` gives. No agent serves it, so its jobs run only when the test asks."""
+
+    def __init__(self, folder: Path) -> None:
+        self.settings = _made_up_settings(folder)
+        self._store: Store | None = None  # Made when it is first needed, which for most tests is never.
+        self._lock = threading.Lock()
+        self._running: set[int] = set()
+
+    @property
+    def store(self) -> Store:
+        with self._lock:
+            self._store = self._store or store_of(self.settings)
+        return self._store
+
+    @property
+    def jobs(self) -> list[StartedJob]:
+        """All that were started, oldest first, whether or not they have run."""
+        if not self._store:
+            return []
+        with self._store.read() as tx:
+            records = sorted(queue.active(tx) + history.finished(tx))
+            return [StartedJob(each, history.details(tx, each.id).spec or "", self) for each in records]
+
+    @property
+    def work_items(self) -> list[tuple[str, Any]]:
+        """The type and payload of each that was added."""
+        if not self._store:
+            return []
+        with self._store.read() as tx:
+            return [(each.type, json.loads(each.payload)) for each in work.listing(tx)]
+
+    @property
+    def mail(self) -> list[EmailMessage]:
+        """What its jobs sent through `tasktree.commands.SendMail`."""
+        files = sorted(self.settings.folder.joinpath(OUTBOX).glob("*.eml"), key=os.path.getmtime)
+        return [email.message_from_string(f.read_text("utf-8"), policy=email.policy.default) for f in files]
+
+    def drain(self) -> None:
+        """Run the waiting jobs here, oldest first and whatever their time, and then the jobs that those start.
+
+        What a job raises is raised here. Retries, and jobs that it starts for later, are left for the next call.
+        """
+        last = max((job.id for job in self._waiting()), default=0)
+        while due := [job for job in self._waiting() if job.id <= last or job.ready_at <= clock.now()]:
+            for job in due:
+                if error := self._run(job.id):
+                    raise error
+
+    def finish(self, job: int) -> None:
+        """For `Job.wait`, which returns a failure and does not raise it."""
+        while any(each.id == job for each in self._waiting()):
+            self._run(job)
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+
+    def _waiting(self) -> list[JobRecord]:
+        with self.store.read() as tx:
+            active = sorted(queue.active(tx))
+        return [job for job in active if job.id not in self._running and job.stage != Stage.UPSTREAM]
+
+    def _run(self, number: int) -> BaseException | None:
+        """Make one attempt at a job and record it. Returns what the job raised."""
+        with self.store.read() as tx:
+            record, stored = read_record(tx, number), history.details(tx, number).spec
+        if record.stage is None:  # The job before it has cancelled it, or waited for it.
+            return None
+        spec = cast(specs.OneOffSpec, specs.load(stored or ""))
+        job, began = RunningJob(record, _MadeUpSite(self.settings)), clock.now()
+        job.properties = spec.properties
+        result, error = None, None
+        self._running.add(number)
+        try:
+            with running(job):
+                find = functools.partial(loading.find_method, loading.find_type(spec.type, {}))
+                returned = loading.call(loading.prepare(Call.from_spec(spec, {}), find))
+            result = payloads.NOT_KEPT
+            with contextlib.suppress(payloads.PayloadError):
+                result = payloads.dump(returned, "result")
+        except (Exception, SystemExit) as raised:
+            error = None if isinstance(raised, SystemExit) and not raised.code else raised
+        finally:
+            self._running.remove(number)
+        status = job.status
+        report = Report(began, status.processed, status.total, json.dumps(status.messages), result=result)
+        reason = reasons.of(reasons.Code.ERROR, text=f"{type(error).__name__}: {error}") if error else None
+        outcome = Outcome.FAILED if error else Outcome.SUCCEEDED
+        with self.store.write() as tx:
+            transitions.end_attempts(tx, self.settings, [Ending(record, outcome, reason, tx.now, report)])
+        return error

@@ -4,11 +4,30 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 from tasktree.api.current import current_job_or_none
+from tasktree.errors import TasktreeError
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
+from tasktree.store.database import Store
+
+
+class StandIn(Protocol):
+    """The throwaway site of a unit test."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def store(self) -> Store: ...
+
+    def finish(self, job: int) -> None:
+        """Run jobs until this one has ended, as no agent will."""
+
+
+stand_ins: list[StandIn] = []
+"""While there is one, every client in the process uses the store of the last. `tasktree.testing` adds them."""
 
 
 class Client:
@@ -21,12 +40,26 @@ class Client:
         elif config is None and (job := current_job_or_none()):
             self._settings = job.settings
         else:
-            self._settings = load_settings(None if config is None else Path(config), for_caller=True)
-        self._store = store_of(self._settings)
+            try:
+                self._settings = load_settings(None if config is None else Path(config), for_caller=True)
+            except TasktreeError:
+                if config is not None or not stand_ins:
+                    raise
+                self._settings = stand_ins[-1].settings  # A unit test needs no config.
+        self._own_store = None if stand_ins else store_of(self._settings)
+
+    @property
+    def _store(self) -> Store:
+        if stand_ins:
+            return stand_ins[-1].store
+        if self._own_store is None:
+            self._own_store = store_of(self._settings)
+        return self._own_store
 
     def close(self) -> None:
         """Let go of the database connection. Further use opens another."""
-        self._store.close()
+        if self._own_store:
+            self._own_store.close()
 
     def __enter__(self) -> Self:
         return self

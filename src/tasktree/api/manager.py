@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tasktree import reasons
 from tasktree.api.arguments import UsageError
-from tasktree.api.client import Client
+from tasktree.api.client import Client, stand_ins
 from tasktree.api.new_jobs import new_jobs
 from tasktree.api.options import JobOptions
 from tasktree.api.status import JobInfo, JobStatus
@@ -43,10 +43,14 @@ class Job(JobInfo):
         A job that waits lends its place among the workers to this one. If this one can never start because of
         what its waiters hold, DeadlockError is raised.
         """
+        if stand_ins:
+            stand_ins[-1].finish(self._record.id)
         return Wait(self, self._store, self._settings, timeout).block()
 
     async def wait_async(self, timeout: float | None = None) -> JobStatus:
         """As `wait`, without blocking the event loop. Cancelling the wait leaves the job as it is."""
+        if stand_ins:
+            await asyncio.to_thread(stand_ins[-1].finish, self._record.id)
         return await Wait(self, self._store, self._settings, timeout).suspend()
 
     def cancel(self) -> bool:
