@@ -12,7 +12,7 @@ import pytest
 
 from tasktree import reasons
 from tasktree.scheduling import scheduler
-from tasktree.site import insight, running
+from tasktree.site import insight, requeueing, running
 from tasktree.store import links
 from tasktree.store.records import FAILURES, Source
 from tests.insight import simulated
@@ -71,7 +71,7 @@ def test_steps_keep_their_promises(site, simulate, monkeypatch, seed):
         world.run_to(world.now + rng.randrange(HOUR))
         failed = [job for job in world.records() if job.outcome in FAILURES]
         if failed and rng.random() < 0.4:
-            running.retry(world.site, rng.choice(failed).handle, "test")
+            requeueing.retry_one(world.site, rng.choice(failed).handle, "test")
             world.hear()
         if rng.random() < 0.3:
             world.crash()

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tasktree.scheduling import occurrences
-from tasktree.site import insight, running, schedules
+from tasktree.site import insight, requeueing, running, schedules
 from tasktree.store import links
 from tasktree.store.maintenance.pruning import prune
 
@@ -113,7 +113,7 @@ def test_why_follows_the_chain_and_a_retry_brings_back_every_run(site, simulate)
     assert found.text.startswith("It was skipped because Transform was, because Extract failed at ")
     assert (found.kind, found.job) == ("upstream", failed.handle) and "02:03" in found.text
     for world.failing in ({"Extract"}, set()):
-        running.retry(world.site, failed.handle, "test")
+        requeueing.retry_one(world.site, failed.handle, "test")
         world.hear()
         world.run_to(world.now + HOUR)
     loads = [((job.due - MONDAY) // HOUR, job.outcome, job.attempt) for job in jobs(world, "Load")]

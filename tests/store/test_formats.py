@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from tasktree import JobManager
-from tasktree.site import Site, jobs, running, trouble
+from tasktree.site import Site, jobs, requeueing, trouble
 from tests.store.formats import site_0001, site_0002
 
 FORMATS = Path(__file__).with_name("formats")
@@ -63,7 +63,7 @@ def test_a_store_of_format_0001(site, either_store, request):
     ]
     assert [row["path"][-4:] for row in site.json("list") if row["status"] == "disabled"] == ["/Off"]
     with Site(site.config_file) as opened:
-        running.retry(opened, old["done"].handle, "test")
+        requeueing.retry_one(opened, old["done"].handle, "test")
     site.wait_for_notes("done")
 
 

@@ -13,7 +13,17 @@ from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import call
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
 from tasktree.content.names import path_key
-from tasktree.site import features, job_lists, jobs, running, schedules, servers, tokens, work_items
+from tasktree.site import (
+    features,
+    job_lists,
+    jobs,
+    requeueing,
+    running,
+    schedules,
+    servers,
+    tokens,
+    work_items,
+)
 from tasktree.tasks.naming import UnknownScheduleError
 
 _USUAL = 100
@@ -63,7 +73,7 @@ def _cancel(request: AdminRequest) -> Response:
 
 def _again(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        queued = [running.retry(site, request["handle"], request.who)]
+        queued = [requeueing.retry_one(site, request["handle"], request.who)]
     return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 

@@ -59,7 +59,7 @@ class Recorder:
                     claims.correct(tx, attempt.ending())
                     judging.job_corrected(tx, attempt.ending())
                 if attempt.outcome is Outcome.SUCCEEDED:
-                    resuming.resume_behind(tx, settings, attempt.job)
+                    resuming.resume_behind(tx, settings, [attempt.job])
                     notifications.job_corrected(tx, settings, attempt.ending())
             if attempt.work:
                 goes_on = is_ours and not attempt.outcome

@@ -11,7 +11,7 @@ from tasktree.notify import notifications
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import judging, releasing, upstream
 from tasktree.settings import Settings
-from tasktree.store import claims, links, logs, outbox, policy, queue
+from tasktree.store import claims, links, logs, outbox, policy, queue, reopening, verdicts
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome, Stage
@@ -68,6 +68,8 @@ def _as_skipped(tx: Transaction, skipped: Sequence[tuple[JobRecord, Reason]]) ->
 def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list[Ending]:
     """Returns those that are not tried again."""
     final, again = [], []
+    restored = _restore(tx, endings)
+    endings = [ending for ending in endings if ending.job.id not in restored]
     for ending in endings:
         job, outcome, cause, *_ = ending
         if will_retry(job, outcome):
@@ -85,7 +87,20 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
     notifications.jobs_ended(tx, settings, final)
     if settings.events["job:ended"]:
         outbox.add(tx, outbox.Kind.EVENT, [("job:ended", _event(ending)) for ending in final])
-    return final
+    return final + list(restored.values())
+
+
+def _restore(tx: Transaction, endings: Sequence[Ending]) -> dict[int, Ending]:
+    """Cancelling a further attempt that has not begun leaves the job as it had ended. Returns those, by id."""
+    not_begun = [
+        each for each in endings if each.outcome is Outcome.CANCELLED and each.report.started is None
+    ]
+    ids = reopening.restore(tx, [each.job for each in not_begun])
+    # A later run may have succeeded while it waited.
+    judging.judge_undone(tx, [job.id for job in links.records(tx, ids).values() if verdicts.is_owed(job)])
+    for job in ids:
+        logs.append(tx, job, "[the further attempt was cancelled before it began]\n")
+    return {each.job.id: each for each in not_begun if each.job.id in ids}
 
 
 def give_back(tx: Transaction, settings: Settings, claimed: Sequence[JobRecord]) -> None:
@@ -125,14 +140,6 @@ def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) 
     scheduled = [job for job in queue.scheduled_in(tx, series) if job.code is not Code.RETRY_BY_HAND]
     cancel(tx, settings, scheduled, reasons.of(Code.SCHEDULE_DISABLED))
     skip_steps_behind(tx, settings, scheduled, "disabled")
-
-
-def reopen(tx: Transaction, job: JobRecord, spec: str | None, who: str) -> None:
-    """Queue a further attempt at a finished job. `job` says what it is to be like, and `spec` what it calls."""
-    ending = f"attempt {job.attempt} {job.outcome}" + (f": {job.reason}" if job.reason else "")
-    reason = reasons.of(Code.RETRY_BY_HAND, who=who)
-    logs.append(tx, job.id, f"[{ending}; {reason}]\n")
-    claims.reopen(tx, job, spec, reason)
 
 
 def _event(ending: Ending) -> str:

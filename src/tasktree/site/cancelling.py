@@ -1,21 +1,48 @@
-"""Cancelling all the jobs that one `tasktree run` queued."""
+"""Cancelling several jobs: those of one `tasktree run`, those that handles name, or all of a task."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from tasktree import reasons
+from tasktree.errors import TasktreeError
 from tasktree.scheduling import transitions
+from tasktree.site import jobs, report
 from tasktree.site.core import Site
-from tasktree.store import audit, queue
+from tasktree.store import audit, links, periods
+from tasktree.store.database import batches
 from tasktree.store.records import JobRecord
 
 
-def cancel_active(site: Site, jobs: Sequence[JobRecord], who: str) -> None:
-    """In one commit, so that none starts in the place of another. Finished ones are left alone."""
-    ids = {job.id for job in jobs}
-    with site.writable_store().write() as tx:
-        if active := [job for job in queue.active(tx, {job.series for job in jobs}) if job.id in ids]:
-            transitions.cancel(tx, site.settings, active, reasons.of(reasons.Code.CANCELLED, who=who))
-            more = f" and {len(active) - 1:,} more" if active[1:] else ""
-            audit.add(tx, who, "cancel", audit.job_target(active[0]) + more)
+def of_handles(site: Site, handles: Sequence[str]) -> list[JobRecord]:
+    """If one of them has finished, all are refused."""
+    with site.store.read() as tx:
+        found = list({job.id: job for job in (jobs.record(tx, handle) for handle in handles)}.values())
+    for job in found:
+        if job.stage is None:
+            raise TasktreeError(f"Job {job.handle} ({job.name}) has already finished: {job.outcome}.")
+    return found
+
+
+def of_name(site: Site, name: str) -> list[JobRecord]:
+    """The task's active jobs."""
+    scope = report.scope_of(site, name)
+    with site.store.read() as tx:
+        return periods.active(tx, scope)
+
+
+def cancel_active(site: Site, some: Sequence[JobRecord], who: str) -> list[JobRecord]:
+    """Returns those that had not finished meanwhile, as they are afterwards.
+
+    The last in line go first, so that none starts in the place of one that was cancelled.
+    """
+    cancelled: list[JobRecord] = []
+    for batch in batches(job.id for job in reversed(some)):
+        with site.writable_store().write() as tx:
+            if active := [job for job in links.records(tx, batch).values() if job.stage is not None]:
+                transitions.cancel(tx, site.settings, active, reasons.of(reasons.Code.CANCELLED, who=who))
+                if not cancelled:
+                    more = f" and {len(some) - 1:,} more" if some[1:] else ""
+                    audit.add(tx, who, "cancel", audit.job_target(active[0]) + more)
+                cancelled += links.records(tx, [job.id for job in active]).values()
+    return sorted(cancelled, key=lambda job: job.id)

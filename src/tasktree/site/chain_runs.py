@@ -9,8 +9,6 @@ from tasktree import reasons
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import identity, resuming, transitions, upstream
-from tasktree.scheduling.schedule_state import states_of
-from tasktree.scheduling.specs import revised, spec_of
 from tasktree.site.core import Site
 from tasktree.store import history, links, queue, recent_runs, switches
 from tasktree.store.database import Transaction
@@ -39,6 +37,18 @@ def followers_of(site: Site, schedule: Schedule) -> list[Schedule]:
         raise ProblemsError(errors)
     graph = {key: {each.key for each in step.chain.upstream} for key, step in found.items() if step.chain}
     return [found[key] for key in cycles.in_order(graph)]
+
+
+def steps_behind(site: Site, schedule: Schedule) -> list[Schedule]:
+    """All the steps that run after it, directly or not."""
+    behind: dict[str, list[Schedule]] = {}
+    for step in site.catalog.schedules.values():
+        for _, key in step.chain.upstream if step.chain else ():
+            behind.setdefault(key, []).append(step)
+    found = [schedule]
+    for each in found:
+        found += behind.pop(each.key, ())
+    return list({step.key: step for step in found if step.key != schedule.key}.values())
 
 
 def add_followers(
@@ -88,23 +98,7 @@ def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequenc
 
 def reopen(site: Site, tx: Transaction, job: JobRecord, spec: str | None, who: str) -> None:
     """Queue a further attempt at a finished job, with the steps that were skipped because of it behind it."""
-    if job.started is None and job.attempt == 1 and links.of_steps(tx, [job.id]):
-        resuming.wait_again(tx, site.settings, [(job, spec)])  # It was cancelled, perhaps while it waited.
-    else:
-        transitions.reopen(tx, job, spec, who)
-    if job.outcome == Outcome.SUCCEEDED or not links.skipped_behind(tx, [job.id]):
-        return
-    catalog = site.catalog
-    steps = [each for each in catalog.schedules.values() if each.chain and not each.error]
-    states = states_of(site.store, tx, steps, catalog.schedules)
-    enabled = {state.series: state.schedule for state in states if state.situation.enabled}
-
-    def renew(step: JobRecord) -> tuple[JobRecord, str] | None:
-        if (schedule := enabled.get(step.series)) is None:
-            return None
-        return revised(step, schedule, site.settings), spec_of(schedule, catalog.trees.get(schedule.database))
-
-    resuming.resume_behind(tx, site.settings, job, renew)
+    resuming.retry(tx, site.settings, [(job, spec)], who)
 
 
 def job_to_retry(tx: Transaction, job: JobRecord) -> JobRecord | None:

@@ -94,6 +94,21 @@ def latest_successes(tx: Transaction, series: Iterable[str], slot: str) -> dict[
     return found
 
 
+def success_for(tx: Transaction, series: str, slot: str, due: int | None) -> list[int]:
+    """The id of the schedule's success with this due time, or else of its newest one. Empty if it has none."""
+    query = select(jobs.c.id).where(
+        _SUCCEEDED, jobs.c.schedule.is_not(None), jobs.c.series == series, _IN_SLOT
+    )
+    query = query.order_by(jobs.c.due.desc(), jobs.c.id.desc()).limit(1)
+
+    def found(condition: ColumnElement[bool]) -> list[int]:
+        return list(tx.connection.scalars(query.where(condition), {"in_slot": slot}))
+
+    return (
+        found(jobs.c.due == due) or sorted(found(jobs.c.due.is_(None)) + found(jobs.c.due.is_not(None)))[-1:]
+    )
+
+
 def recent_successes_from_code(tx: Transaction) -> dict[str, float]:
     """By task, when its latest success was asked for, among the jobs that finished last."""
     found: dict[str, float] = {}

@@ -121,6 +121,11 @@ def _recorded(run: Run) -> Verdict:
     return _STORED.get(run.judgement or "", Verdict.WAIVED)
 
 
+def is_owed(job: JobRecord) -> bool:
+    """As it is judged. It is also true of a missed run that is pending, which takes a query to tell."""
+    return _recorded(job) is Verdict.OWED
+
+
 def _made_up(cause: str | None) -> int | None:
     """The due time of the job that makes up for missed occurrences, if one does."""
     return reasons.first_cause(reasons.load(cause)).facts.get("made_up") if cause else None

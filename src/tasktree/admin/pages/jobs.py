@@ -15,7 +15,7 @@ from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
 from tasktree.admin.selection import job_filter
 from tasktree.errors import TasktreeError
-from tasktree.site import job_lists, jobs, running, work_items
+from tasktree.site import job_lists, jobs, requeueing, work_items
 from tasktree.site.activity import Activity
 from tasktree.site.search import SearchError
 from tasktree.timewords import when
@@ -97,7 +97,7 @@ def _again(request: AdminRequest) -> Response:
         schedule = jobs.schedule_of(site, job)
         if schedule and (question := ask_if_disabled(request, site, schedule)):
             return question
-        job = running.retry(site, request["handle"], request.who)
+        job = requeueing.retry_one(site, request["handle"], request.who)
     due = f", for its time of {when(job.due, schedule.zone)}" if schedule and job.due else ""
     return request.done(
         f"{job.name} was queued again{due}.", None if request["stay"] else request.url(f"jobs/{job.handle}")

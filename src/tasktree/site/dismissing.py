@@ -1,0 +1,73 @@
+"""`dismiss`: a person has seen that runs are owed, and they are not to run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tasktree.errors import TasktreeError
+from tasktree.scheduling import identity, judging
+from tasktree.site import chain_runs, jobs, report
+from tasktree.site.core import Site
+from tasktree.store import audit, links, periods, verdicts
+from tasktree.store.database import Transaction, batches
+from tasktree.store.periods import Period
+from tasktree.store.records import JobRecord
+from tasktree.store.verdicts import Judgement, Verdict, time_of
+from tasktree.timewords import counted
+
+
+def of_handles(site: Site, handles: Sequence[str]) -> list[JobRecord]:
+    """If one of them is not owed, all are refused, unless that one has been dismissed already."""
+    with site.store.read() as tx:
+        found = list({job.id: job for job in (jobs.record(tx, handle) for handle in handles)}.values())
+        for job, verdict in zip(found, verdicts.of(tx, found), strict=True):
+            if verdict is not Verdict.OWED and job.judgement != Judgement.DISMISSED:
+                hint = "; `tasktree cancel` stops it" if job.stage is not None else ""
+                raise TasktreeError(f"Job {job.handle} ({job.name}) is not owed: it is {verdict}{hint}.")
+    return found
+
+
+def of_name(site: Site, name: str, period: Period | None = None) -> list[JobRecord]:
+    """All that the task owes, oldest first."""
+    scope = report.scope_of(site, name)
+    with site.store.read() as tx:
+        found = sorted(periods.undone(tx, scope, period or Period()), key=time_of)
+        return [
+            job for job, verdict in zip(found, verdicts.of(tx, found), strict=True) if verdict is Verdict.OWED
+        ]
+
+
+def runs_in(records: Sequence[JobRecord]) -> int:
+    return sum(job.skips or 1 for job in records)
+
+
+def dismiss(site: Site, records: Sequence[JobRecord], who: str) -> list[JobRecord]:
+    """Returns those that were still owed. The steps that were skipped behind them are waived with them."""
+    dismissed: list[JobRecord] = []
+    _ = site.catalog
+    for batch in batches(records):
+        with site.writable_store().write() as tx:
+            owed = list(filter(verdicts.is_owed, links.records(tx, [job.id for job in batch]).values()))
+            if owed and not dismissed:
+                more = runs_in(records) - 1
+                others = f" and {counted(more, 'more run')}" if more else ""
+                audit.add(tx, who, "dismiss", audit.job_target(owed[0]) + others)
+            judging.dismiss(tx, owed)
+            _waive_missed_with(site, tx, [job for job in owed if job.skips and judging.was_missed(job)])
+        dismissed += owed
+    return dismissed
+
+
+def _waive_missed_with(site: Site, tx: Transaction, missed: Sequence[JobRecord]) -> None:
+    """A step that was skipped along with missed occurrences has no link to them, only the same due times."""
+    present = site.catalog.schedules
+    for series, head in identity.schedules_of(tx, {job.series for job in missed}, present).items():
+        steps = identity.identify(tx, chain_runs.steps_behind(site, head), present)
+        spans = [(job.due or 0, time_of(job)) for job in missed if job.series == series]
+        waived = [
+            (step, Judgement.WAIVED)
+            for step in verdicts.owed_skips(tx, [known.series for known in steps.values()])
+            if judging.was_missed(step)
+            and any(first <= (step.due or 0) and time_of(step) <= last for first, last in spans)
+        ]
+        verdicts.judge(tx, waived)

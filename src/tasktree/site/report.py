@@ -1,0 +1,149 @@
+"""Each task's runs in a period, by verdict."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from tasktree import reasons
+from tasktree.errors import TasktreeError
+from tasktree.reasons import Code
+from tasktree.scheduling import identity
+from tasktree.site import jobs
+from tasktree.site.core import Site
+from tasktree.store import periods, schedules, switches, verdicts
+from tasktree.store.database import Transaction
+from tasktree.store.periods import Period, Scope, Tally
+from tasktree.store.verdicts import TYPE_TASK, Judgement, Verdict
+from tasktree.tasks.naming import UnknownScheduleError
+from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import when
+from tasktree.trouble.schedules import is_on
+
+__all__ = ["Period", "Verdict"]
+
+_MOST_CAUSES = 10
+"""For each task and verdict. The rest are counted together."""
+_URGENT_FIRST = [Verdict.OWED, Verdict.PENDING, Verdict.COVERED, Verdict.WAIVED]
+
+
+class PeriodError(TasktreeError):
+    pass
+
+
+class Task(NamedTuple):
+    name: str
+    """As commands take it: its schedule's name, or its path if that name is not unique, or its jobs' Type."""
+    schedule: Schedule | None
+    state: str
+    """`disabled`, `invalid` or `removed` for a schedule that is so, and else empty."""
+
+
+class Cause(NamedTuple):
+    verdict: Verdict
+    cause: str
+    runs: int
+
+
+class Row(NamedTuple):
+    task: Task
+    counts: Counter[Verdict]
+    causes: list[Cause]
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "task": self.task.name,
+            **{verdict.value: self.counts[verdict] for verdict in Verdict},
+            "causes": [
+                {"verdict": verdict.value, "cause": cause, "count": runs}
+                for verdict, cause, runs in self.causes
+            ],
+        }
+
+
+def period_of(site: Site, since: int | None, until: int | None) -> Period:
+    if since is not None and until is not None and since > until:
+        first, last = (when(moment, site.settings.time_zone) for moment in (since, until))
+        raise PeriodError(f"The period ends before it begins: since {first} is after until {last}.")
+    return Period(since, until)
+
+
+def scope_of(site: Site, name: str | None) -> Scope:
+    """`name` is a schedule's, even one that is gone, or the name or Type of jobs from code."""
+    if name is None:
+        return Scope()
+    try:
+        series = tuple(jobs.series_named(site, name))
+    except UnknownScheduleError:
+        with site.store.read() as tx:
+            if periods.has_jobs(tx, Scope((), name)):
+                return Scope((), name)
+        raise
+    return Scope(series, name if len(series) == 1 and "." in name.replace(":", ".") else None)
+
+
+def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, Task]:
+    """By the keys that `verdicts.task_of` gives. The catalog must have been read before the transaction began."""
+    present, turned = site.catalog.schedules, switches.load(tx)
+    found = {key: Task(key.removeprefix(TYPE_TASK), None, "") for key in keys}
+    series = [key for key in keys if not key.startswith(TYPE_TASK)]
+    for known in schedules.identities_by(tx, "series", series):
+        found[known.series] = Task(known.name, None, "removed")
+    namesakes = Counter(each.name.casefold() for each in present.values())
+    for key, each in identity.schedules_of(tx, series, present).items():
+        state = "disabled" if not is_on(each, key, turned) else "invalid" if each.error else ""
+        found[key] = Task(each.name if namesakes[each.name.casefold()] == 1 else each.path, each, state)
+    return found
+
+
+def report(site: Site, name: str | None, period: Period) -> list[Row]:
+    """The tasks that had runs in the period: first those that owe any, and then by name."""
+    scope, _ = scope_of(site, name), site.catalog
+    counts: dict[str, Counter[Verdict]] = {}
+    causes: dict[str, Counter[tuple[Verdict, str]]] = {}
+    with site.store.read() as tx:
+        tallies = periods.tallies(tx, scope, period)
+        for tally, verdict in zip(tallies, verdicts.of(tx, tallies), strict=True):
+            key = verdicts.type_task(tally.series) if tally.series.startswith("{") else tally.series
+            counts.setdefault(key, Counter())[verdict] += tally.runs
+            if tally.outcome and verdict is not Verdict.DONE:
+                causes.setdefault(key, Counter())[verdict, _cause(tally)] += tally.runs
+        known = tasks(site, tx, counts)
+    rows = [Row(known[key], own, _commonest(causes.get(key, Counter()))) for key, own in counts.items()]
+    return sorted(rows, key=lambda row: (not row.counts[Verdict.OWED], row.task.name.casefold()))
+
+
+def owed_before(site: Site, name: str | None, period: Period) -> bool:
+    """Whether runs from before the period are still owed."""
+    scope = scope_of(site, name)
+    with site.store.read() as tx:
+        return periods.owes_outside(tx, scope, period)
+
+
+def _cause(tally: Tally) -> str:
+    """Without the handles of other jobs, which would make each run's cause a different one."""
+    words = str(tally.outcome).replace("_", " ")
+    if tally.cause:
+        code, facts = reasons.load(tally.cause)
+        if code is Code.OVERLAP:
+            words = "overlap: an earlier job had not finished"
+        else:
+            words = str(reasons.Reason(code, facts))
+            words = _without_handles(words) if code is Code.UPSTREAM else words
+    return f"dismissed: {words}" if tally.judgement == Judgement.DISMISSED else words
+
+
+def _without_handles(words: str) -> str:
+    return re.sub(r" \(job [0-9a-f]{10}\)|(?<=job) [0-9a-f]{10}", "", words)
+
+
+def _commonest(causes: Counter[tuple[Verdict, str]]) -> list[Cause]:
+    found = []
+    for verdict in _URGENT_FIRST:
+        own = [Cause(verdict, cause, runs) for (its, cause), runs in causes.most_common() if its is verdict]
+        found += own[:_MOST_CAUSES]
+        if rest := own[_MOST_CAUSES:]:
+            found.append(Cause(verdict, "other causes", sum(each.runs for each in rest)))
+    return found
