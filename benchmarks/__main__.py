@@ -10,6 +10,7 @@ import time
 from importlib.metadata import version
 
 from benchmarks import (
+    callers,
     chains,
     django_jobs,
     farm,
@@ -55,6 +56,8 @@ USUAL = {
     "forecast": large_sites.forecast,
 }
 CASES = USUAL | {
+    "callers": callers.rates,
+    "beside-callers": callers.beside_callers,
     "steady-sqlite": lateness.steady_sqlite,
     "farm": farm.scaling,
     "far-farm": farm.at_a_distance,

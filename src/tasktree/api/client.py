@@ -46,15 +46,20 @@ class Client:
                 if config is not None or not stand_ins:
                     raise
                 self._settings = stand_ins[-1].settings  # A unit test needs no config.
-        self._own_store = None if stand_ins else store_of(self._settings)
+        self._own_store = None if stand_ins else self._open()
 
     @property
     def _store(self) -> Store:
         if stand_ins:
             return stand_ins[-1].store
         if self._own_store is None:
-            self._own_store = store_of(self._settings)
+            self._own_store = self._open()
         return self._own_store
+
+    def _open(self) -> Store:
+        store = store_of(self._settings)
+        store.limit_waits()
+        return store
 
     def close(self) -> None:
         """Let go of the database connection. Further use opens another."""

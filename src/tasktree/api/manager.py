@@ -17,8 +17,8 @@ from tasktree.api.waiting import Wait
 from tasktree.garbage import collector_paused
 from tasktree.scheduling import transitions
 from tasktree.settings import Settings
-from tasktree.store import history, line_heads, queue, schedules
-from tasktree.store.database import Store, Transaction
+from tasktree.store import history, inbox, line_heads, queue, schedules
+from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Stage, id_of, one_off_series
 
 _MANY = 1000
@@ -75,7 +75,7 @@ class JobManager(Client):
         return (await asyncio.to_thread(self._add, new_jobs([options], self._settings)))[0]
 
     def start_many(self, options: Iterable[JobOptions]) -> list[Job]:
-        """Queue all of the jobs or none, in one commit, and return them in the same order."""
+        """Queue all of the jobs or none, and return them in the same order."""
         if not isinstance(options, Iterable):
             raise UsageError("start_many takes a list of JobOptions; for a single one use start.")
         many = list(options)
@@ -83,11 +83,10 @@ class JobManager(Client):
             return self._add(new_jobs(many, self._settings))
 
     def _add(self, new: list[NewJob]) -> list[Job]:
-        """Other writers wait for this transaction, so all that can be done outside it is."""
-        names = {job.series for job in new}
-        with self._store.write() as tx:
-            timed = [job if job.ready_at > tx.now else job.at(None, None, tx.now) for job in new]
-            ids = queue.add(tx, timed, idle=names.difference(line_heads.occupancy(tx, names)))
+        try:
+            ids = [inbox.add_one(self._store, new[0])] if len(new) == 1 else inbox.add_many(self._store, new)
+        except StoreError as error:
+            raise error.with_outcome("The job" if len(new) == 1 else "The list of jobs") from None
         return [
             Job(job.as_record(number), self._store, self._settings)
             for number, job in zip(ids, new, strict=True)
