@@ -8,13 +8,36 @@ from benchmarks.sites import Site
 from tasktree import JobManager, JobOptions
 
 _TASKS = """
+import logging
+
 import body
 from django.contrib.auth.models import User
 
 def count(asked):
     body.note("started", asked)
+    logging.getLogger("shop").info("Counting")
     User.objects.count()
     body.note("queried", asked)
+"""
+
+_SETTINGS = """
+INSTALLED_APPS += ["shop"]
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"full": {"format": "{asctime} {levelname} {name} {message}", "style": "{"}},
+    "handlers": {
+        "console": {"class": "logging.StreamHandler", "level": "WARNING"},
+        "file": {
+            "class": "logging.handlers.RotatingFileHandler",
+            "filename": BASE_DIR / "shop.log",
+            "maxBytes": 1 << 20,
+            "backupCount": 3,
+            "formatter": "full",
+        },
+    },
+    "root": {"handlers": ["console", "file"], "level": "INFO"},
+}
 """
 
 _COMMAND = """
@@ -31,7 +54,7 @@ class Command(BaseCommand):
 
 
 def django(effort):
-    """A Django job after an idle minute, in a project as `startproject` makes it."""
+    """A Django job after an idle minute, in a project as `startproject` makes it, with a log file."""
     with Site() as site:
         _make_project(site)
         site.start_agent()
@@ -51,7 +74,14 @@ def django(effort):
     return [
         Row(f"{case}: started", "ms", ours["started"], target=("≤", 25)),
         Row(f"{case}: started", "ms", ours["started"], "`manage.py`", theirs["started"], ("≤", 0.1)),
-        Row(f"{case}: its first query answered", "ms", ours["queried"], "`manage.py`", theirs["queried"]),
+        Row(
+            f"{case}: its first query answered",
+            "ms",
+            ours["queried"],
+            "`manage.py`",
+            theirs["queried"],
+            ("≤", 0.1),
+        ),
     ]
 
 
@@ -62,7 +92,7 @@ def _make_project(site):
     (commands / "count.py").write_text(_COMMAND)
     (site.path / "shop/tasks.py").write_text(_TASKS)
     with (site.path / "mysite/settings.py").open("a") as settings:
-        settings.write("INSTALLED_APPS += ['shop']\n")
+        settings.write(_SETTINGS)
     site.time(sys.executable, "manage.py", "migrate")
     site.config.write_text("django: mysite.settings\n")
 

@@ -88,6 +88,7 @@ def run(
     properties: _Fields = None,
     due: datetime | None = None,
     last_run: datetime | None = None,
+    last_success: datetime | None = None,
     after: Mapping[str, object] | None = None,
     tree: Iterable[Item] = (),
     cancel_requested: bool = False,
@@ -103,6 +104,7 @@ def run(
     with _job([*given, *tree], properties, cancel_requested) as (job, done):
         prepared = _prepared(target, method, "schedule", parameters, command, schedule)
         command_item, schedule_item = _command_and_schedule(job, command, schedule, due, last_run)
+        schedule_item.last_success = last_success and _aware(last_success)
         schedule_item.after = _after(after or {})
         done.result = loading.call(prepared, items=given, command=command_item, schedule=schedule_item)
         job.properties = schedule_item.properties
@@ -182,7 +184,7 @@ def _command_and_schedule(
     schedule = ScheduleItem.from_dict(fields, "/system/Tasks/Schedules/Test")
     schedule.due = _aware(due or clock.to_datetime(int(clock.now())))
     schedule.after = After()
-    schedule.last_run = last_run and _aware(last_run)
+    schedule.last_run, schedule.last_success = last_run and _aware(last_run), None
     declared = schedule["Properties"]
     schedule.properties = job.properties = (declared if isinstance(declared, dict) else {}) | job.properties
     job.schedule = schedule.path

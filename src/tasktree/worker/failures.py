@@ -49,6 +49,15 @@ def explain(error: BaseException) -> Failure:
     return Failure(sendable(reason[:_LONGEST_REASON]) or type(error).__name__, sendable(trace) or None)
 
 
+def release_frames(error: BaseException | None) -> None:
+    """Let go of the variables that a traceback holds, so that the files among them are flushed and closed."""
+    errors = [error] if error else []
+    for each in errors:
+        traceback.clear_frames(each.__traceback__)
+        inner = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+        errors += [e for e in (each.__cause__, each.__context__, *inner) if e and e not in errors]
+
+
 def _call_excepthook(error: BaseException, frames: TracebackType | None) -> bool:
     """Whether a hook of the program's has taken the error, and so has printed it if it wants to."""
     if sys.excepthook is _USUAL_HOOK or isinstance(error, SystemExit):

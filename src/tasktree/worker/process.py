@@ -12,7 +12,16 @@ from tasktree import clock, protocol, specs, system
 from tasktree.api.current import current_job_or_none
 from tasktree.protocol import Done, JobOrder
 from tasktree.tasks.priority import Priority
-from tasktree.worker import django_setup, event_loop, exiting, job_logging, preloading, requests, sigterm
+from tasktree.worker import (
+    django_setup,
+    event_loop,
+    exiting,
+    failures,
+    job_logging,
+    preloading,
+    requests,
+    sigterm,
+)
 from tasktree.worker.job_run import JobRun
 from tasktree.worker.link import Link
 from tasktree.worker.process_state import ProcessState
@@ -94,9 +103,13 @@ class WorkerProcess:
         job_logging.renew_files()
         run.perform(self._state.note_imported)
         if run.failure or exiting.site_has_handlers() or self._state.has_further_threads():
-            exiting.do_last(lambda: self._link.send(self._completed(run.finish(), is_last=True)))
+            exiting.do_last(lambda: self._report_last(run))
             sys.exit()
         return self._completed(run.finish())
+
+    def _report_last(self, run: JobRun) -> None:
+        failures.release_frames(run.failure)
+        self._link.send(self._completed(run.finish(), is_last=True))
 
     def _completed(self, done: Done, *, is_last: bool = False) -> Done:
         is_unchanged = self._state.settle(done)
