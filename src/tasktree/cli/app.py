@@ -22,7 +22,8 @@ from tasktree.errors import TasktreeError, short_path
 MODULES = {
     "setup": ("init", "import", "schema", "new"),
     "agent": ("agent",),
-    "run": ("run", "retry"),
+    "run": ("run",),
+    "owed": ("report", "retry", "dismiss", "cancel"),
     "status": ("status",),
     "service": ("service",),
     "admin": ("admin",),
@@ -31,7 +32,7 @@ MODULES = {
     "graph": ("graph",),
     "times": ("next",),
     "insight": ("why", "forecast", "diff"),
-    "jobs": ("history", "jobs", "logs", "cancel"),
+    "jobs": ("history", "jobs", "logs"),
     "work": ("queue",),
     "items": ("show", "query", "tree", "recycle"),
     "features": ("feature",),
@@ -41,7 +42,7 @@ _PANELS = {
     "Set up": ("init", "new", "import", "validate", "schema"),
     "Run": ("agent", "status", "run", "service", "admin", "token"),
     "Schedules": ("list", "due", "next", "graph", "why", "forecast", "diff", "enable", "disable"),
-    "Jobs": ("jobs", "history", "logs", "cancel", "retry", "queue"),
+    "Jobs": ("jobs", "history", "logs", "report", "retry", "dismiss", "cancel", "queue"),
     "Content": ("tree", "show", "query", "recycle", "feature"),
 }
 _OTHER_PANEL = "Servers and the store"

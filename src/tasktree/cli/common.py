@@ -75,6 +75,14 @@ def note(message: object) -> None:
     print(printable(str(message)), file=sys.stderr)
 
 
+def confirm(refusal: str, *, yes: bool) -> None:
+    """Ask on stderr whether to go ahead. `refusal` says what then did not happen."""
+    with contextlib.suppress(typer.Abort), contextlib.redirect_stdout(sys.stderr):
+        if yes or typer.confirm("Go ahead?", err=True):
+            return
+    raise TasktreeError(f"{refusal} --yes goes ahead without asking.")
+
+
 def examples(*lines: str) -> str:
     """A command's epilog. Each line is what follows `tasktree`."""
     return "Examples:\n" + "\n".join("  tasktree " + line.replace("[", r"\[") for line in lines)
@@ -122,7 +130,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Name = Annotated[
     str, typer.Argument(help="A schedule's path, GUID or unique name.", autocompletion=complete_name)
 ]
-Handle = Annotated[str, typer.Argument(help="A job's handle, as `jobs` and `history` show it.")]
 Database = Annotated[
     str | None, typer.Option(metavar="NAME", help="One of `databases`. Default: the first agent's.")
 ]

@@ -65,11 +65,12 @@ def _print(site: Site, nodes: Sequence[Node]) -> None:
             (
                 branch + name(schedule),
                 tables.status("invalid" if schedule.error else node.state or "-"),
+                tables.text(f"{node.owed:,}", "red") if node.owed else "-",
                 timewords.relative(moment, now, zone),
                 when(schedule),
             )
         )
-    tables.print_table(("Schedule", "Latest", "At", "When"), rows)
+    tables.print_table(("Schedule", "Latest", "Owed", "At", "When"), rows)
     notes = [str(node.schedule.error) for node in nodes if node.schedule.error]
     stopped = {node.retry: node.latest for node in nodes if node.retry and node.state == "skipped"}
     notes += [

@@ -1,4 +1,4 @@
-"""`history`, `jobs`, `logs` and `cancel`."""
+"""`history`, `jobs` and `logs`."""
 
 from __future__ import annotations
 
@@ -98,17 +98,18 @@ def history(
     zone = site.settings.time_zone
     today = timewords.absolute(clock.now(), zone)[:11]
     tables.print_table(
-        ("Handle", "Name", "Outcome", "Time", "Took", "Reason"),
+        ("Handle", "Name", "Outcome", "Verdict", "Time", "Took", "Reason"),
         (
             (
                 job.handle,
                 _name(job),
                 tables.status(str(job.outcome)),
+                tables.status(verdict.value),
                 timewords.absolute(job.started or job.due or job.ended, zone).removeprefix(today),
                 timewords.took(job.ended - job.started) if job.ended and job.started else "-",
                 _reason(job),
             )
-            for job, _ in (rows[:_TABLE_LIMIT] if cut else rows)
+            for job, _, verdict in (rows[:_TABLE_LIMIT] if cut else rows)
         ),
     )
     if cut and len(rows) > _TABLE_LIMIT:
@@ -204,7 +205,7 @@ def _table(rows: Sequence[JobRow], left_out: int, zone: ZoneInfo) -> str:
             _progress(job, "#-" if plain else "█░"),
             job.server or job.pinned or "-",
         )
-        for job, state in rows
+        for job, state, _ in rows
     )
     headings = ("Handle", "Name", "State", "When", "Progress", "Server")
     more = (
@@ -257,19 +258,3 @@ def logs(
                 common.note(f"The job is {one(site, handle)[0].state}; --follow waits for more.")
                 return
             time.sleep(POLL)
-
-
-@app.command(epilog=common.examples("cancel 9e3779b97f"))
-def cancel(handle: common.Handle) -> None:
-    """Cancel a queued or running job.
-
-    A running one is asked to stop, and killed five seconds later.
-    """
-    from tasktree.cli.tables import say
-    from tasktree.site import jobs as site_jobs
-
-    with common.open_site() as site:
-        site_jobs.one(site, handle)  # So that a wrong handle makes no store.
-        job = site_jobs.cancel(site, handle, common.who())
-        done = site_jobs.one(site, handle)[0].job.stage is None
-    say(f"Cancelled {job.name} ({job.handle})." if done else f"Asked {job.name} ({job.handle}) to stop.")

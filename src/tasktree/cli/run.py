@@ -1,11 +1,11 @@
-"""`tasktree run` and `tasktree retry`."""
+"""`tasktree run`."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tasktree.tasks.schedule import Schedule
 
 app = typer.Typer()
+
+_MOST_LINES = 20
 
 Wait = Annotated[bool, typer.Option("--wait", help="Show the job's output and wait for its end.")]
 
@@ -96,41 +98,34 @@ def run(
                 if dues != []
                 else []
             )
-            rows = _see_through(site, queued, wait, as_json)
-    _exit(rows, as_json)
+            rows = see_through(site, queued, wait, as_json)
+    exit_with(rows, as_json)
 
 
-@app.command(epilog=common.examples("retry 9e3779b97f", "retry 9e3779b97f --wait"))
-def retry(handle: common.Handle, wait: Wait = False, as_json: common.Json = False) -> None:
-    """Make a further attempt at a finished job, with its due time and parameters, on today's code.
-
-    The steps that were skipped because of it follow when it succeeds.
-    If an agent is up, the job is handed to it. Otherwise this command runs the job and waits.
-    """
-    from tasktree.site import chain_runs, jobs, running
-
-    with common.open_site() as site:
-        earlier_output = jobs.log_length(site, handle)
-        job = running.retry(site, handle, common.who())
-        rows = _see_through(site, chain_runs.with_steps_behind(site, job), wait, as_json, earlier_output)
-    _exit(rows, as_json)
-
-
-def _see_through(
-    site: Site, queued: Sequence[JobRecord], wait: bool, as_json: bool, log_start: int = 0
+def see_through(
+    site: Site,
+    queued: Sequence[JobRecord],
+    wait: bool,
+    as_json: bool,
+    log_starts: Mapping[str, int] | None = None,
 ) -> list[JobRow]:
     from tasktree.cli.tables import say
     from tasktree.cli.waiting import wait_for
     from tasktree.site import jobs
 
     if wait or not site.agent_is_up():
-        return wait_for(site, queued, sys.stderr if as_json else sys.stdout, log_start)
-    for job in [] if as_json else queued:
-        say(f"Queued {job.name} as {job.handle}; see `tasktree logs {job.handle} --follow`.")
+        return wait_for(site, queued, sys.stderr if as_json else sys.stdout, log_starts)
+    for job in [] if as_json else queued[:_MOST_LINES]:
+        if job.outcome == "skipped":
+            say(f"{job.name} will not run: {job.reason}.")
+        else:
+            say(f"Queued {job.name} as {job.handle}; see `tasktree logs {job.handle} --follow`.")
+    if not as_json and (rest := queued[_MOST_LINES:]):
+        say(f"Queued {timewords.counted(len(rest), 'more job')}; see `tasktree jobs`.")
     return jobs.rows(site, queued)
 
 
-def _exit(rows: Sequence[JobRow], as_json: bool) -> None:
+def exit_with(rows: Sequence[JobRow], as_json: bool) -> None:
     if as_json:
         common.print_json([row.as_json() for row in rows])
     raise typer.Exit(1 if any(row.job.outcome not in (None, "succeeded") for row in rows) else 0)
@@ -157,10 +152,8 @@ def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> lis
     )
     if ahead := sum(due > now for due in dues):
         common.note(f"The future holds {ahead:,} of them, which would run now and again when due.")
-    with contextlib.suppress(typer.Abort), contextlib.redirect_stdout(sys.stderr):
-        if yes or typer.confirm("Go ahead?", err=True):
-            return dues
-    raise TasktreeError("Nothing was run. --yes goes ahead without asking.")
+    common.confirm("Nothing was run.", yes=yes)
+    return dues
 
 
 def _here(site: Site, schedule: Schedule, overrides: dict[str, Any], debug: bool, as_json: bool) -> JobRow:

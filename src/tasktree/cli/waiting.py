@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TextIO
 
 import typer
@@ -25,9 +25,11 @@ _PATIENCE = 3.0
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def wait_for(site: Site, queued: Sequence[JobRecord], stream: TextIO, log_start: int = 0) -> list[JobRow]:
+def wait_for(
+    site: Site, queued: Sequence[JobRecord], stream: TextIO, log_starts: Mapping[str, int] | None = None
+) -> list[JobRow]:
     """Show the jobs' output until all have finished, and run them whenever no agent is up."""
-    follower = Follower(site, [job.handle for job in queued], stream, log_start)
+    follower = Follower(site, [job.handle for job in queued], stream, log_starts)
     remark_at = clock.monotonic() + _PATIENCE
     try:
         # Nothing is printed before the jobs are sure of an agent: a closed pipe must not strand them.

@@ -11,8 +11,9 @@ from tasktree.content.names import path_key
 from tasktree.scheduling import identity
 from tasktree.site.chain_runs import job_to_retry
 from tasktree.site.core import Site
-from tasktree.store import recent_runs
+from tasktree.store import recent_runs, verdicts
 from tasktree.store.records import JobRecord
+from tasktree.store.verdicts import Verdict
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 
@@ -25,6 +26,10 @@ class Node(NamedTuple):
     """The length of the longest way to it. 0 in a cycle."""
     latest: JobRecord | None
     """Its job that is furthest along, or else its last record."""
+    verdict: Verdict | None
+    """Of `latest`."""
+    owed: int
+    """How many of its runs are owed."""
     retry: str | None
     """The handle of the job that failed, itself or before it. Retrying that job takes the chain up again."""
 
@@ -41,6 +46,8 @@ class Node(NamedTuple):
             "after": [schedules[key].path for key in self.after],
             "state": job and state_of(job).value,
             "outcome": job and job.outcome,
+            "verdict": self.verdict and self.verdict.value,
+            "owed": self.owed,
             "job": job and job.handle,
             "due": job and clock.iso(job.last_due or job.due),
             "reason": job and job.reason,
@@ -89,10 +96,26 @@ def _nodes(site: Site, keys: Collection[str]) -> list[Node]:
     with site.store.read() as tx:
         series = {key: known.series for key, known in identity.identify(tx, schedules, present).items()}
         latest = recent_runs.latest(tx, list(series.values()))
-        failed = {name: job_to_retry(tx, job) for name, job in latest.items()}
+        judged = dict(zip(latest, verdicts.of(tx, list(latest.values())), strict=True))
+        owed = verdicts.owed_runs(tx, series.values())
+        failed = {
+            name: job_to_retry(tx, job)
+            for name, job in latest.items()
+            if judged[name] is Verdict.OWED or not job.judgement
+        }
     nodes = []
     for schedule in sorted(schedules, key=lambda each: depths[each.key]):
         name = series.get(schedule.key, "")
         retry = cause.handle if (cause := failed.get(name)) else None
-        nodes.append(Node(schedule, after[schedule.key], depths[schedule.key], latest.get(name), retry))
+        nodes.append(
+            Node(
+                schedule,
+                after[schedule.key],
+                depths[schedule.key],
+                latest.get(name),
+                judged.get(name),
+                owed.get(name, 0),
+                retry,
+            )
+        )
     return nodes

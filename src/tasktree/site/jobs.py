@@ -13,7 +13,7 @@ from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
 from tasktree.scheduling import identity
 from tasktree.site.core import Site
-from tasktree.store import agents, audit, browsing, history, line_heads, logs, queue, schedules
+from tasktree.store import agents, audit, browsing, history, line_heads, logs, queue, schedules, verdicts
 from tasktree.store.browsing import JobFilter
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import (
@@ -26,6 +26,7 @@ from tasktree.store.records import (
     id_of,
     one_off_series,
 )
+from tasktree.store.verdicts import Verdict
 from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.priority import Priority
@@ -44,6 +45,7 @@ class UnknownJobError(TasktreeError):
 class JobRow(NamedTuple):
     job: JobRecord
     state: State
+    verdict: Verdict
 
     @property
     def reason(self) -> str | None:
@@ -66,6 +68,7 @@ class JobRow(NamedTuple):
             "priority": Priority(job.priority).label,
             "state": self.state.value,
             "outcome": job.outcome,
+            "verdict": self.verdict.value,
             "reason": self.reason,
             "attempt": job.attempt or None,
             "count": job.skips or 1,
@@ -81,7 +84,11 @@ class JobRow(NamedTuple):
 
 def rows_of(store: Store, tx: Transaction, records: Iterable[JobRecord]) -> list[JobRow]:
     alive = {agent.id for agent in agents.responsive(store, tx)}
-    return [JobRow(job, state_of(job, agent_responds=job.agent in alive)) for job in records]
+    records = list(records)
+    return [
+        JobRow(job, state_of(job, agent_responds=job.agent in alive), verdict)
+        for job, verdict in zip(records, verdicts.of(tx, records), strict=True)
+    ]
 
 
 def rows(site: Site, records: Iterable[JobRecord]) -> list[JobRow]:

@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from tasktree import reasons
+from tasktree import clock, reasons
 from tasktree.errors import TasktreeError
 from tasktree.reasons import Code
+from tasktree.recurrence import RecurrenceError, parse_duration
+from tasktree.recurrence.typed_moments import read_period
 from tasktree.scheduling import identity
 from tasktree.site import jobs
 from tasktree.site.core import Site
@@ -63,11 +65,23 @@ class Row(NamedTuple):
         }
 
 
-def period_of(site: Site, since: int | None, until: int | None) -> Period:
+def period_of(site: Site, first: str | None, last: str | None) -> Period:
+    """From times as people type them. A length alone, such as 24h, means that long ago."""
+    since, until = read_period(
+        _with_ago(first or ""), _with_ago(last or ""), site.settings.time_zone, clock.now()
+    )
     if since is not None and until is not None and since > until:
         first, last = (when(moment, site.settings.time_zone) for moment in (since, until))
         raise PeriodError(f"The period ends before it begins: since {first} is after until {last}.")
     return Period(since, until)
+
+
+def _with_ago(text: str) -> str:
+    try:
+        parse_duration(text)
+    except RecurrenceError:
+        return text
+    return f"{text} ago" if text.strip()[-1].isalpha() else text
 
 
 def scope_of(site: Site, name: str | None) -> Scope:
@@ -115,8 +129,8 @@ def report(site: Site, name: str | None, period: Period) -> list[Row]:
     return sorted(rows, key=lambda row: (not row.counts[Verdict.OWED], row.task.name.casefold()))
 
 
-def owed_before(site: Site, name: str | None, period: Period) -> bool:
-    """Whether runs from before the period are still owed."""
+def owes_outside(site: Site, name: str | None, period: Period) -> bool:
+    """Whether runs outside the period are owed."""
     scope = scope_of(site, name)
     with site.store.read() as tx:
         return periods.owes_outside(tx, scope, period)

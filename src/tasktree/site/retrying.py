@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tasktree import clock
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.planner import Situation, upcoming
 from tasktree.reasons import Code
@@ -44,6 +45,15 @@ class Chosen(NamedTuple):
         return self.times[self.taken] if self.times else [self.record.due]
 
 
+class TaskPlan(NamedTuple):
+    task: Task
+    runs: int
+    first: float
+    last: float
+    cause: str
+    """Why the last of them is owed."""
+
+
 class Plan(NamedTuple):
     chosen: list[Chosen]
     """Oldest first."""
@@ -55,6 +65,34 @@ class Plan(NamedTuple):
     @property
     def size(self) -> int:
         return sum(len(each.dues) for each in self.chosen)
+
+    def by_task(self) -> list[TaskPlan]:
+        own: dict[str, list[Chosen]] = {}
+        for each in self.chosen:
+            own.setdefault(each.task.name, []).append(each)
+        return [
+            TaskPlan(
+                some[0].task,
+                sum(len(each.dues) for each in some),
+                some[0].dues[0] or some[0].record.created,
+                some[-1].dues[-1] or some[-1].record.created,
+                some[-1].record.reason or str(some[-1].record.outcome),
+            )
+            for some in own.values()
+        ]
+
+    def as_json(self) -> list[dict[str, object]]:
+        """One element for each run. Those of one stretch of skips have the same handle."""
+        return [
+            {
+                "task": each.task.name,
+                "handle": each.record.handle,
+                "due": clock.iso(due),
+                "reason": each.record.reason,
+            }
+            for each in self.chosen
+            for due in each.dues
+        ]
 
 
 def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) -> Plan:

@@ -53,6 +53,10 @@ class Period(NamedTuple):
         due = overlaps(jobs.c.due, func.coalesce(jobs.c.last_due, jobs.c.due))
         return due | ((jobs.c.source != Source.SCHEDULE.value) & asked)
 
+    def or_last_day(self, now: float) -> Period:
+        """If its start is open, the 24 hours before its end."""
+        return self if self.since is not None else Period(int(self.until or now) - 86400, self.until)
+
     def share(self, first: int, last: int, count: int) -> int:
         """How many of a stretch's occurrences lie in the period, taking them to be evenly spaced."""
         if count < 2 or last <= first:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import functools
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -23,6 +24,8 @@ from tasktree.store.tables import jobs
 
 TYPE_TASK = "type:"
 """Begins the task of a job from code. A schedule's task is its series."""
+MOST_SKIPS_READ = 100
+"""Of a task's owed skips, only the latest can be pending. The older ones are counted without being read."""
 
 
 class Verdict(enum.StrEnum):
@@ -90,6 +93,10 @@ _GROUPS = Prepared(
     )
     .where(IS_OWED)
     .group_by(*jobs.c["task", "source", "judgement", "slot", "outcome"])
+)
+_OWED_RUNS = Lookup(
+    select(jobs.c.task, func.sum(func.coalesce(jobs.c.skips, 1))).where(IS_OWED).group_by(jobs.c.task),
+    jobs.c.task,
 )
 _OWED_SKIPS = RECORDS.where(IS_OWED, jobs.c.outcome == Outcome.SKIPPED.value)
 _OWED_SKIPS_OF = Lookup(_OWED_SKIPS, jobs.c.task)
@@ -178,6 +185,16 @@ def owing(tx: Transaction, tasks: Iterable[str]) -> set[str]:
 def owed_groups(tx: Transaction) -> list[OwedGroup]:
     """All that is judged to be owed, counted. Missed runs that `of` finds pending are among it."""
     return [OwedGroup._make((*row[:5], int(row[5]), *row[6:])) for row in _GROUPS.fetch(tx)]
+
+
+def owed_runs(tx: Transaction, tasks: Iterable[str]) -> Counter[str]:
+    """How many runs each of these tasks owes."""
+    found = Counter({task: int(runs) for task, runs in _OWED_RUNS.fetch(tx, tasks)})
+    recent = [job for task in found for job in latest_owed_skips(tx, task, MOST_SKIPS_READ)]
+    for job, verdict in zip(recent, of(tx, recent), strict=True):
+        if verdict is Verdict.PENDING:
+            found[job.series] -= job.skips or 1
+    return found
 
 
 def owed_skips(tx: Transaction, tasks: Collection[str]) -> list[JobRecord]:

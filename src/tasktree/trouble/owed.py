@@ -18,9 +18,6 @@ from tasktree.timewords import counted
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex, is_on
 
-_MOST_SKIPS_READ = 100
-"""For each task. Its older skips are counted, and are listed or not as these are."""
-
 
 def find(
     tx: Transaction, index: ScheduleIndex, turned: Switches, has_slot: Callable[[Schedule, str], bool]
@@ -64,10 +61,12 @@ def _skips(tx: Transaction, by_task: Mapping[str, Sequence[OwedGroup]]) -> list[
         task: sum(group.records for group in own if group.outcome == Outcome.SKIPPED)
         for task, own in by_task.items()
     }
-    found = verdicts.owed_skips(tx, [task for task, size in sizes.items() if 0 < size <= _MOST_SKIPS_READ])
+    found = verdicts.owed_skips(
+        tx, [task for task, size in sizes.items() if 0 < size <= verdicts.MOST_SKIPS_READ]
+    )
     for task, size in sizes.items():
-        if size > _MOST_SKIPS_READ:
-            found += verdicts.latest_owed_skips(tx, task, _MOST_SKIPS_READ)
+        if size > verdicts.MOST_SKIPS_READ:
+            found += verdicts.latest_owed_skips(tx, task, verdicts.MOST_SKIPS_READ)
     # The record that counts the pruned runs of jobs from code has a job's name for its series.
     return [job._replace(series=verdicts.task_of(job)) for job in found]
 

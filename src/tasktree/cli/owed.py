@@ -1,0 +1,249 @@
+"""`report`, `retry`, `dismiss` and `cancel`: what a task or a period owes, and what to do about it."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tasktree import clock, timewords
+from tasktree.cli import common, run
+
+if TYPE_CHECKING:
+    from tasktree.site import Site
+    from tasktree.site.report import Period, Row
+    from tasktree.site.retrying import Plan
+    from tasktree.store.records import JobRecord
+
+app = typer.Typer()
+
+_MOST_LINES = 20
+_CAUSES_SHOWN = 3
+_TASK_HELP = "A schedule, or the name or Type of jobs from code."
+
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help=f"The period's start: 24h, or {common.TIME_HELP}.")
+]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="The period's end. Default: now.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before touching several jobs.")]
+_TARGETS = typer.Argument(
+    metavar="HANDLE... | NAME",
+    help=f"Jobs' handles, or one task. {_TASK_HELP}",
+    autocompletion=common.complete_name,
+    show_default=False,
+)
+
+
+@app.command(
+    epilog=common.examples("report", "report Backup --since 7d", "report --since 22:00 --until 06:00")
+)
+def report(
+    name: Annotated[str | None, typer.Argument(help=_TASK_HELP, autocompletion=common.complete_name)] = None,
+    since: Since = None,
+    until: Until = None,
+    as_json: common.Json = False,
+) -> None:
+    """Each task's runs in a period, by default the last 24 hours: done, pending, waived, covered or owed.
+
+    The exit code is 1 if any is owed.
+    """
+    from tasktree.site import report as reports
+
+    with common.whole_site() as site:
+        period = _period(site, since, until).or_last_day(clock.now())
+        rows = reports.report(site, name, period)
+        if as_json:
+            common.print_json([row.as_json() for row in rows])
+        else:
+            _print_report(site, name, period, rows)
+    raise typer.Exit(1 if any(row.counts[reports.Verdict.OWED] for row in rows) else 0)
+
+
+def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[Row]) -> None:
+    from tasktree.cli import tables
+    from tasktree.site.report import Verdict, owes_outside
+
+    first, last = (each and timewords.absolute(each, site.settings.time_zone) for each in period)
+    tables.say(f"From {first} to {last or 'now'}{'' if rows else ', there were no runs.'}")
+    if rows:
+        print()
+        tables.print_table(
+            ("Task", *(verdict.capitalize() for verdict in Verdict), "Causes"),
+            (
+                (
+                    f"{task.name} ({task.state})" if task.state else task.name,
+                    *(
+                        tables.text(f"{counts[each]:,}", "red" * (each is Verdict.OWED))
+                        if counts[each]
+                        else "-"
+                        for each in Verdict
+                    ),
+                    "; ".join(
+                        f"{runs:,} {verdict}: {cause}" for verdict, cause, runs in causes[:_CAUSES_SHOWN]
+                    ),
+                )
+                for task, counts, causes in rows
+            ),
+        )
+    if owed := sum(row.counts[Verdict.OWED] for row in rows):
+        words = ["tasktree", "retry", *filter(None, [name]), "--since", first or ""]
+        command = shlex.join([*words, "--until", last] if last else words)
+        common.note(f"\nOwed: {timewords.counted(owed, 'run')}. To make up for that: {command}")
+    if owes_outside(site, name, period):
+        common.note("\nRuns outside this period are owed; widen it with --since, or see `tasktree status`.")
+
+
+@app.command(
+    epilog=common.examples(
+        "retry 9e3779b97f --wait", "retry Backup", "retry --since 12h --dry-run", "retry Export --all --yes"
+    )
+)
+def retry(
+    targets: Annotated[list[str] | None, _TARGETS] = None,
+    since: Since = None,
+    until: Until = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Take each owed run, and the covered ones too.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would run.")] = False,
+    yes: Yes = False,
+    wait: run.Wait = False,
+    as_json: common.Json = False,
+) -> None:
+    """Run jobs again, or all that a task, a period or the whole site owes.
+
+    Each run keeps its due time and parameters, and uses today's code. The steps that were skipped behind it follow.
+    Where a success would cover the earlier runs, only the latest is taken.
+    If an agent is up, the jobs are handed to it. Otherwise this command runs them and waits.
+    """
+    from tasktree.site import jobs, requeueing, retrying
+
+    with common.open_site() as site:
+        handles, name = _handles_or_name(site, targets or [])
+        if handles and (since or until):
+            raise typer.BadParameter("a period does not go with handles.", param_hint="--since or --until")
+        if handles:
+            plan = retrying.of_handles(site, handles, everything=everything)
+        else:
+            plan = retrying.of_period(site, name, _period(site, since, until), everything=everything)
+        if dry_run or not handles:
+            _show_plan(site, plan, on_stdout=dry_run and not as_json)
+        if dry_run:
+            if as_json:
+                common.print_json(plan.as_json())
+            return
+        if plan.size > 1 and not handles:
+            common.confirm("Nothing was run.", yes=yes)
+        shown = [each.record.handle for each in plan.chosen] if wait or not site.agent_is_up() else []
+        earlier_output = {handle: jobs.log_length(site, handle) for handle in shown}
+        queued = requeueing.carry_out(site, plan, common.who())
+        rows = run.see_through(site, queued, wait, as_json, earlier_output)
+    run.exit_with(rows, as_json)
+
+
+def _show_plan(site: Site, plan: Plan, *, on_stdout: bool) -> None:
+    from tasktree.cli import tables
+
+    def at(moment: float) -> str:
+        return timewords.absolute(moment, site.settings.time_zone)
+
+    rows = (
+        (task.name, f"{runs:,}", at(first) if first == last else f"{at(first)} to {at(last)}", cause)
+        for task, runs, first, last, cause in plan.by_task()
+    )
+    with contextlib.redirect_stdout(sys.stdout if on_stdout else sys.stderr):
+        if plan.chosen:
+            tables.print_table(("Task", "Runs", "Due", "Latest cause"), rows)
+        for line in plan.left_out if plan.chosen else [*plan.left_out, "There is nothing to retry."]:
+            tables.say(line)
+
+
+@app.command(epilog=common.examples("dismiss 9e3779b97f", "dismiss Backup --yes"))
+def dismiss(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
+    """Say that owed runs have been seen and are not to run.
+
+    They count as waived, and so do the steps that were skipped behind them.
+    """
+    from tasktree.cli.tables import say
+    from tasktree.site import dismissing
+
+    with common.open_site() as site:
+        handles, name = _handles_or_name(site, targets)
+        owed = dismissing.of_handles(site, handles) if name is None else dismissing.of_name(site, name)
+        if name and (runs := dismissing.runs_in(owed)) > 1:
+            common.note(f"{name} owes {runs:,} runs, which would be dismissed.")
+            common.confirm("Nothing was dismissed.", yes=yes)
+        dismissed = dismissing.dismiss(site, owed, common.who())
+    names = name or ", ".join(dict.fromkeys(job.name for job in owed))
+    runs = dismissing.runs_in(dismissed)
+    say(
+        f"Dismissed {timewords.counted(runs, 'run')} of {names}."
+        if runs
+        else f"There is nothing to dismiss for {names}."
+    )
+
+
+@app.command(epilog=common.examples("cancel 9e3779b97f", "cancel Report --yes"))
+def cancel(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
+    """Cancel queued or running jobs. With a name, all of that task's, which stops a backfill.
+
+    A running one is asked to stop, and killed five seconds later.
+    A further attempt that has not begun leaves its job as it had ended.
+    """
+    from tasktree.cli.tables import say
+    from tasktree.site import cancelling
+
+    with common.open_site() as site:
+        handles, name = _handles_or_name(site, targets)
+        active = cancelling.of_handles(site, handles) if name is None else cancelling.of_name(site, name)
+        if name and len(active) > 1:
+            common.note(f"{name} has {len(active):,} jobs queued or running, which would be cancelled.")
+            common.confirm("Nothing was cancelled.", yes=yes)
+        cancelled = cancelling.cancel_active(site, active, common.who())
+    for job in cancelled[:_MOST_LINES]:
+        say(_cancellation(job))
+    if rest := cancelled[_MOST_LINES:]:
+        say(f"Cancelled {timewords.counted(len(rest), 'more job')}.")
+    if not cancelled:
+        say(f"No job of {name} is queued or running." if name else "The job had just finished.")
+
+
+def _cancellation(job: JobRecord) -> str:
+    subject = f"{job.name} ({job.handle})"
+    if job.stage is not None:
+        return f"Asked {subject} to stop."
+    if job.outcome == "cancelled":
+        return f"Cancelled {subject}."
+    return f"Cancelled the further attempt at {subject}; its outcome is still {job.outcome}."
+
+
+def _handles_or_name(site: Site, targets: Sequence[str]) -> tuple[Sequence[str], str | None]:
+    """A word that has the form of a handle is one, unless no job has it and a schedule has that name."""
+    from tasktree.site import jobs
+    from tasktree.store.records import id_of
+
+    if len(targets) != 1:
+        return targets, None
+    (word,) = targets
+    if id_of(word) is None:
+        return [], word
+    if jobs.records(site, targets) or not any(each.name == word for each in site.catalog.schedules.values()):
+        return targets, None
+    return [], word
+
+
+def _period(site: Site, since: str | None, until: str | None) -> Period:
+    from tasktree.site.report import period_of
+
+    for option, texts in (
+        ("--since", (since, None)),
+        ("--until", (None, until)),
+        ("--since", (since, until)),
+    ):
+        with common.usage_of(option):
+            period = period_of(site, *texts)
+    return period

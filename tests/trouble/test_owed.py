@@ -1,0 +1,248 @@
+"""What is owed, and `report`, `retry`, `dismiss` and `cancel`, with a real agent under a simulated clock."""
+
+import io
+import json
+
+import pytest
+
+from tasktree import JobManager, JobOptions
+from tasktree.cli.app import execute
+from tasktree.site import jobs, running, trouble
+
+MONDAY = 1_799_020_800  # 2027-01-04 00:00 UTC
+HOUR, DAY = 3600, 86400
+
+
+@pytest.fixture
+def begin(site, simulate, capsys, monkeypatch):
+    """Starts the agent. The world's `cli` runs a command in this process, and lets the agent hear of it."""
+    monkeypatch.setattr("tasktree.cli.app.gc.freeze", lambda: None)
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+
+    def start(*failing):
+        world = simulate(MONDAY)
+        world.failing = set(failing)
+        world.start()
+
+        def cli(*words, code=0):
+            capsys.readouterr()
+            status = execute(["--config", str(site.config_file), *words])
+            out, err = capsys.readouterr()
+            assert status == code, out + err
+            if world.agent:
+                world.hear()
+            return json.loads(out) if "--json" in words else out + err
+
+        world.cli = cli
+        return world
+
+    return start
+
+
+def listed(world):
+    return [(each.kind, each.name, each.count) for each in trouble.current(world.site) if each.count]
+
+
+def history(world, name):
+    """Each record's day and verdict, in order of due time."""
+    rows = sorted(jobs.finished(world.site, name), key=lambda row: row.job.due or row.job.created)
+    return [(int((row.job.due or row.job.created) - MONDAY) // DAY, row.verdict) for row in rows]
+
+
+def handle(world, name, day):
+    rows = jobs.finished(world.site, name)
+    return next(row.job.handle for row in rows if row.job.due and (row.job.due - MONDAY) // DAY == day)
+
+
+def days_begun(world, name, since):
+    begun = [job for job in world.records() if job.name == name and (job.started or 0) >= since]
+    return [(job.due - MONDAY) // DAY for job in sorted(begun, key=lambda job: job.started)]
+
+
+def be_down_until(world, moment):
+    world.crash()
+    world.run_to(moment)
+    world.start()
+
+
+def backfill(world, name, days, **options):
+    dues = [MONDAY + day * DAY + 2 * HOUR for day in days]
+    running.start(world.site, world.site.catalog.find(name), "ann", dues, **options)
+    world.hear()
+
+
+def test_only_a_later_success_covers_a_failure(site, begin):
+    site.schedule("Export", "daily at 02:00")
+    world = begin("Export")
+    world.run_to(MONDAY + 3 * DAY)
+    assert listed(world) == [("failing", "Export", 3)]
+    world.failing.clear()
+    world.cli("retry", handle(world, "Export", 1))
+    world.run_to(world.now + 60)
+    assert history(world, "Export") == [(0, "covered"), (1, "done"), (2, "owed")]
+    assert listed(world) == [("failing", "Export", 1)]
+    world.run_to(MONDAY + 4 * DAY)
+    assert not listed(world)
+    world.failing = {"Export"}
+    world.cli("retry", handle(world, "Export", 0))
+    world.run_to(world.now + 60)
+    assert history(world, "Export") == [(0, "covered"), (1, "done"), (2, "covered"), (3, "done")]
+
+
+def test_a_run_by_hand_covers_unless_it_has_parameters_of_its_own(site, begin):
+    site.schedule("Export", "daily at 02:00")
+    world = begin("Export")
+    world.run_to(MONDAY + DAY)
+    world.failing.clear()
+    for overrides, expected in (({"days": 7}, [("owed", "Export", 1)]), (None, [])):
+        running.start(world.site, world.site.catalog.find("Export"), "ann", None, overrides)
+        world.hear()
+        world.run_to(world.now + 60)
+        assert listed(world) == expected
+
+
+def test_a_backfill_owes_each_day_and_cancel_stops_it(site, begin):
+    site.schedule("Report", "daily at 02:00")
+    world = begin("Report")
+    backfill(world, "Report", range(-9, -1))
+    world.run_to(MONDAY + 2.5)
+    assert "Nothing was cancelled" in world.cli("cancel", "Report", code=1)
+    world.cli("cancel", "Report", "--yes")
+    world.failing.clear()
+    world.run_to(MONDAY + DAY)
+    assert listed(world) == [("owed", "Report", 2)]
+    (row,) = world.cli("report", "--since", "25h", "--json", code=1)
+    assert [row[key] for key in ("task", "done", "waived", "owed")] == ["Report", 1, 6, 2]
+    assert row["causes"][0] == {"verdict": "owed", "cause": "disk full", "count": 2}
+    world.cli("retry", "Report", "--yes")
+    world.run_to(world.now + 60)
+    assert days_begun(world, "Report", MONDAY + DAY) == [-9, -8]
+    assert not listed(world)
+
+
+def test_jobs_from_code_count_by_their_type(site, begin):
+    world = begin("a", "b")
+    with JobManager(site.config_file) as manager:
+        for name, kind in (("a", "shop:charge"), ("b", "shop.charge"), ("c", "shop.charge")):
+            manager.start(JobOptions(name, type=kind))
+            world.hear()
+            world.run_to(world.now + 60)
+            assert listed(world)[0][:2] == ("owed" if name == "c" else "failing", "shop.charge")
+    world.cli("dismiss", "a")
+    assert listed(world) == [("owed", "shop.charge", 1)]
+    world.failing.clear()
+    world.cli("retry", "shop.charge")
+    world.run_to(world.now + 60)
+    (row,) = world.cli("report", "shop.charge", "--json")
+    assert (row["done"], row["waived"], row["causes"][0]["cause"]) == (2, 1, "dismissed: disk full")
+
+
+@pytest.mark.parametrize("option, days", [([], [4]), (["--all"], [0, 1, 2, 3, 4])])
+def test_one_retry_makes_up_for_an_incident_in_order(site, begin, option, days):
+    site.schedule("Extract", "daily at 02:00")
+    site.schedule("Load", None, After="Extract")
+    world = begin("Extract")
+    world.run_to(MONDAY + DAY)
+    be_down_until(world, MONDAY + 4 * DAY + 5 * HOUR)
+    assert history(world, "Extract") == [(0, "owed"), (1, "pending")]
+    world.run_to(began := world.now + 60)
+    assert listed(world) == [("failing", "Extract", 5)]
+    world.failing.clear()
+    assert len(world.cli("retry", *option, "--dry-run", "--json")) == 2 * len(days)
+    assert "Nothing was run" in world.cli("retry", *option, code=1)
+    world.cli("retry", *option, "--yes")
+    assert "nothing to retry" in world.cli("retry", *option, "--yes")
+    world.run_to(world.now + 60)
+    assert days_begun(world, "Extract", began) == days_begun(world, "Load", began) == days
+    rows = world.cli("report", "--since", "7d", "--json")
+    assert [(row["done"], row["covered"], row["owed"]) for row in rows] == [(len(days), 5 - len(days), 0)] * 2
+
+
+def test_missed_runs_are_retried_within_the_period_and_only_once(site, begin):
+    site.schedule("Extract", "daily at 02:00", Catch_up="none")
+    site.schedule("Load", None, After="Extract")
+    world = begin()
+    be_down_until(world, began := MONDAY + 5 * DAY)
+    assert listed(world) == [("owed", "Extract", 5)]
+    world.cli("retry", "Extract", "--since", "2027-01-05", "--until", "2027-01-06", "--yes")
+    world.run_to(world.now + 60)
+    assert history(world, "Load") == [(0, "covered"), (2, "done"), (3, "owed")]
+    world.cli("retry", "--all", "--yes")
+    world.run_to(world.now + 60)
+    assert days_begun(world, "Extract", began) == days_begun(world, "Load", began) == [2, 0, 1, 3, 4]
+
+
+def test_a_step_is_listed_once_its_cause_is_not(site, begin):
+    site.schedule("Extract", "daily at 02:00")
+    site.schedule("Load", None, After="Extract")
+    site.schedule("Mail", None, After="Load")
+    world = begin("Extract")
+    world.run_to(MONDAY + DAY)
+    world.failing.clear()
+    world.cli("run", "Extract")
+    world.run_to(world.now + 60)
+    assert listed(world) == [("owed", "Load", 1)]
+    assert "Load, which it runs after, is still owed" in world.cli("retry", "Mail")
+    world.cli("retry", "Load", "--yes")
+    world.run_to(world.now + 60)
+    assert history(world, "Load") == history(world, "Mail") == [(0, "done")]
+
+
+@pytest.mark.parametrize("missed", [False, True])
+def test_dismissing_waives_the_steps_behind(site, begin, missed):
+    site.schedule("Extract", "daily at 02:00", Catch_up="none")
+    site.schedule("Load", None, After="Extract")
+    world = begin("Extract")
+    be_down_until(world, MONDAY + 2 * DAY) if missed else world.run_to(MONDAY + 2 * DAY)
+    assert "Dismissed 2 runs" in world.cli("dismiss", "Extract", "--yes")
+    assert not listed(world)
+    assert [row["waived"] for row in world.cli("report", "--since", "3d", "--json")] == [2, 2]
+    be_down_until(world, MONDAY + 3 * DAY)
+    assert listed(world) == [("owed", "Extract", 1)]
+
+
+def test_cancelling_a_further_attempt_leaves_the_job_as_it_had_ended(site, begin):
+    site.schedule("Extract", "daily at 02:00", Mutex="db")
+    site.schedule("Load", None, After="Extract")
+    site.schedule("Holder", None, Mutex="db")
+    world = begin("Extract")
+    world.run_to(MONDAY + DAY)
+    before = world.cli("history", "Extract", "--json")
+    world.cli("run", "Holder")
+    world.cli("retry", before[0]["handle"])
+    assert not listed(world)
+    assert "still failed" in world.cli("cancel", "Extract")
+    assert world.cli("history", "Extract", "--json") == before
+    assert (listed(world), history(world, "Load")) == ([("failing", "Extract", 1)], [(0, "owed")])
+
+
+def test_a_disabled_task_is_reported_but_retried_only_by_name(site, begin):
+    site.schedule("Export", "daily at 02:00", Catch_up="all")
+    world = begin("Export")
+    world.run_to(MONDAY + DAY)
+    world.failing.clear()
+    world.run_to(MONDAY + 2 * DAY)
+    assert listed(world) == [("owed", "Export", 1)]
+    world.cli("disable", "Export")
+    assert not listed(world)
+    assert "Export (disabled)" in world.cli("report", "--since", "3d", code=1)
+    assert "Left out 1 run of Export: it is disabled" in world.cli("retry")
+    world.cli("retry", "Export")
+    world.run_to(world.now + 60)
+    assert history(world, "Export") == [(0, "done"), (1, "done")]
+
+
+def test_a_consumer_without_work_owes_no_missed_run(site, begin):
+    site.schedule("Eat", "0 * * * *", Work_item_type="food")
+    world = begin()
+    be_down_until(world, MONDAY + DAY + 600)
+    assert not listed(world)
+
+
+def test_an_unknown_name_and_a_period_that_ends_first_are_refused(site, begin):
+    site.schedule("Export")
+    world = begin()
+    for command in ("report", "retry", "dismiss", "cancel"):
+        assert "Export" in world.cli(command, "Exprot", code=1)
+    for command in ("report", "retry"):
+        assert "ends before it begins" in world.cli(command, "--since", "1h", "--until", "2h", code=2)
