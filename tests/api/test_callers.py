@@ -15,6 +15,7 @@ from tasktree import JobManager, JobOptions, StoreError, WorkQueue
 from tasktree.scheduling import intake
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
+from tasktree.site import Site, running
 from tasktree.store import inbox, queue
 from tasktree.store.records import Stage
 from tests.database_proxy import DatabaseProxy
@@ -209,3 +210,16 @@ def test_callers_work_through_a_transaction_pooler_and_an_agent_refuses_it(site,
             assert set(postgres.sql(pooled, left)) <= {("application_name",), ("client_encoding",)}
             site.cli("agent", "--once", env={"TASKTREE_STORE": postgres_url})
             assert {job.status.outcome for job in started} == {"succeeded"}
+
+
+def test_a_backfill_and_a_list_do_not_wait_for_the_sites_lock_or_ask_once_for_each_job(site, farm, proxy):
+    site.schedule("Minutely", "* * * * *")
+    flights = []
+    with JobManager(site.config_file) as jobs, Site(site.config_file) as opened:
+        schedule = opened.catalog.find("Minutely")
+        running.start(opened, schedule, "me")
+        proxy.breaks = lambda state, request: flights.append(b"SELECT" in request)
+        with farm.write():
+            assert len(running.start(opened, schedule, "me", range(0, 60_000, 60))) == 1000
+            assert len(jobs.start_many(note(f"job {n}") for n in range(1000))) == 1000
+    assert sum(flights) < 50

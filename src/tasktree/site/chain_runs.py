@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tasktree import reasons
-from tasktree.errors import ProblemsError, TasktreeError
-from tasktree.reasons import Code, Reason
-from tasktree.scheduling import identity, resuming, transitions, upstream
+from tasktree.errors import ProblemsError
+from tasktree.reasons import Code
+from tasktree.scheduling import identity, resuming, upstream
 from tasktree.site.core import Site
-from tasktree.store import history, links, queue, recent_runs, switches
+from tasktree.store import history, inbox, links, queue, recent_runs, switches
 from tasktree.store.database import Transaction
 from tasktree.store.links import Link
 from tasktree.store.records import FAILURES, JobRecord, NewJob, Outcome, Stage, id_of
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 
-MOST_JOBS = 50_000
 _LOOKED_AT = 50
 
 
@@ -56,36 +55,34 @@ def add_followers(
     tx: Transaction,
     first: Schedule,
     started: Sequence[JobRecord],
-    jobs_for: Callable[[Schedule], list[NewJob]],
+    new: Sequence[tuple[Schedule, NewJob]],
 ) -> list[int]:
     """Queue the jobs that follow those just started by hand, with the same due times. Returns their ids.
 
     For a schedule that a follower names and that is not run with it, its latest job counts.
     """
-    followers = followers_of(site, first)
-    if len(followers) * len(started) > MOST_JOBS:
-        raise TasktreeError(f"That makes more jobs than the limit of {MOST_JOBS:,}; take the range in parts.")
-    new = [(step, job) for step in followers for job in jobs_for(step)]
-    jobs = links.add_steps(tx, [(job, upstream.waiting(step.after)) for step, job in new])
+    turned = switches.load(tx)
+    causes = [
+        upstream.waiting(step.after)
+        if identity.switched(step, job.series, turned).enabled
+        else reasons.of(Code.DISABLED)
+        for step, job in new
+    ]
+    ids = inbox.add(tx, [job for _, job in new], [cause.dump() for cause in causes])
+    jobs = [(step, job.as_record(job_id)) for (step, job), job_id in zip(new, ids, strict=True)]
     made: dict[str, dict[int | None, list[JobRecord]]] = {}
-    for schedule, job in [*((first, job) for job in started), *zip((s for s, _ in new), jobs, strict=True)]:
+    for schedule, job in [*((first, job) for job in started), *jobs]:
         made.setdefault(schedule.key, {}).setdefault(job.due, []).append(job)
-    turned, dues = switches.load(tx), list(made[first.key])
-    new_links: list[Link] = []
-    skipped: dict[int, tuple[JobRecord, Reason]] = {}
-    for (step, _), job in zip(new, jobs, strict=True):
-        if not identity.switched(step, job.series, turned).enabled:
-            skipped[job.id] = job, reasons.of(Code.DISABLED)
-        for name, key in step.chain.upstream if step.chain else ():
+    dues, new_links = list(made[first.key]), []
+    for (step, job), cause in zip(jobs, causes, strict=True):
+        for name, key in step.chain.upstream if step.chain and cause.code is not Code.DISABLED else ():
             if key not in made:
                 made[key] = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=True)
-            new_links += [Link(job.id, name, each.id, True, True) for each in made[key][job.due]]
-            if not made[key][job.due]:
-                skipped.setdefault(job.id, (job, upstream.absent(name, "no_job")))
-    links.add(tx, [link for link in new_links if link.job not in skipped])
-    transitions.settle_steps(tx, site.settings, [job for job in jobs if job.id not in skipped])
-    transitions.skip_steps(tx, site.settings, list(skipped.values()))
-    return [job.id for job in jobs]
+            # No job has the id 0, so a step that is linked to it is skipped for lack of a job.
+            before = [each.id for each in made[key][job.due]] or [0]
+            new_links += [Link(job.id, name, each, True, True) for each in before]
+    links.add(tx, new_links)
+    return ids
 
 
 def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequence[JobRecord]) -> None:
@@ -132,7 +129,7 @@ def with_jobs_awaited(site: Site, jobs: Sequence[JobRecord]) -> list[JobRecord]:
     found = {job.id: job for job in jobs}
     with site.store.read() as tx:
         level = jobs
-        while waiting := [job.id for job in level if job.stage == Stage.UPSTREAM]:
+        while waiting := [job.id for job in level if job.stage == Stage.UPSTREAM or job.is_new_step]:
             awaited = {link.upstream for link in links.of_steps(tx, waiting)} - found.keys()
             level = [job for job in links.records(tx, awaited).values() if job.stage is not None]
             found |= {job.id: job for job in level}

@@ -19,7 +19,7 @@ from tasktree.site import chain_runs
 from tasktree.site import jobs as site_jobs
 from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
-from tasktree.store import agents, audit, drains, history, policy, queue, schedules
+from tasktree.store import agents, audit, drains, history, inbox, links, policy, queue, schedules
 from tasktree.store.agents import Role
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source
@@ -28,6 +28,7 @@ from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, when
 
 LARGEST_BACKFILL = 10_000
+MOST_JOBS = 50_000
 
 
 def start(
@@ -45,7 +46,9 @@ def start(
     Schedule of their own follow it.
     """
     store, here = site.writable_store(), _this_server(site)
-    with store.write() as tx:
+    followers = chain_runs.followers_of(site, schedule) if chain else []
+    series = _series_of(site, [schedule, *followers])
+    with store.write_unlocked() as tx:
         live = agents.tags_by_server(
             each for each in agents.responsive(store, tx) if each.role == Role.SERVICE
         )
@@ -55,13 +58,20 @@ def start(
             )
         drained = drains.drained(tx)
         servers = {name: tags for name, tags in live.items() if name not in drained} or live or here
-        started = _records(tx, queue.add(tx, _jobs(site, tx, schedule, servers, dues, overrides)))
+        new = _jobs(site, tx, schedule, series[schedule.key], servers, dues, overrides)
+        started = _records(tx, inbox.add(tx, new))
         chain_runs.link_to_latest(site, tx, schedule, started)
-        if chain:
-            ids = chain_runs.add_followers(
-                site, tx, schedule, started, lambda step: _jobs(site, tx, step, servers, dues, None)
-            )
-            started += _records(tx, ids)
+        if followers:
+            if len(followers) * len(started) > MOST_JOBS:
+                raise TasktreeError(
+                    f"That makes more jobs than the limit of {MOST_JOBS:,}; take the range in parts."
+                )
+            steps = [
+                (step, job)
+                for step in followers
+                for job in _jobs(site, tx, step, series[step.key], servers, dues, None)
+            ]
+            started += _records(tx, chain_runs.add_followers(site, tx, schedule, started, steps))
         target = schedule_target(site, schedule)
         if dues:
             first, last = when(dues[0], schedule.zone), when(dues[-1], schedule.zone)
@@ -127,12 +137,26 @@ def add_for_here(
     site: Site, schedule: Schedule, who: str, overrides: Mapping[str, Any] | None, tx: Transaction
 ) -> JobRecord:
     """Queue the job of `run --here`, which has no timeout, retry or messages, and waits for no sync job."""
-    new = _jobs(site, tx, schedule, _this_server(site), None, overrides)[0]
+    series = identity.register(tx, [schedule], site.catalog.schedules)[schedule.key].series
+    new = _jobs(site, tx, schedule, series, _this_server(site), None, overrides)[0]
     plain = policy.Policy(type=schedule.type, method=schedule.method, step=step_rules(schedule))
     (job,) = _records(tx, queue.add(tx, [new._replace(sync=False, pinned=None, policy=policy.dump(plain))]))
     chain_runs.link_to_latest(site, tx, schedule, [job])
     audit.add(tx, who, "run", schedule_target(site, schedule))
     return job
+
+
+def _series_of(site: Site, some: Sequence[Schedule]) -> dict[str, str]:
+    """By key. It takes the site's lock only for a schedule that no agent has seen yet."""
+    if errors := [schedule.error for schedule in some if schedule.error]:
+        raise ProblemsError(errors)
+    store = site.writable_store()
+    with store.read() as tx:
+        known = {each.key: each for each in schedules.identities_by(tx, "key", [each.key for each in some])}
+    if len(known) < len(some):
+        with store.write() as tx:
+            known = identity.register(tx, some, site.catalog.schedules)
+    return {key: each.series for key, each in known.items()}
 
 
 def _this_server(site: Site) -> dict[str, tuple[str, ...]]:
@@ -143,15 +167,14 @@ def _jobs(
     site: Site,
     tx: Transaction,
     schedule: Schedule,
+    series: str,
     servers: Mapping[str, tuple[str, ...]],
     dues: Sequence[int] | None,
     overrides: Mapping[str, Any] | None,
 ) -> list[NewJob]:
     if schedule.error:
         raise ProblemsError([schedule.error])
-    catalog = site.catalog
-    series = identity.register(tx, [schedule], catalog.schedules)[schedule.key].series
-    spec = spec_of(schedule, catalog.trees.get(schedule.database))
+    spec = spec_of(schedule, site.catalog.trees.get(schedule.database))
     templates = [
         job._replace(
             spec=spec, ready_at=tx.now, overrides=json.dumps(packed(overrides)) if overrides else None
@@ -170,4 +193,5 @@ def _jobs(
 
 
 def _records(tx: Transaction, ids: Sequence[int]) -> list[JobRecord]:
-    return [job for job in (history.get(tx, each) for each in ids) if job]
+    found = links.records(tx, ids)
+    return [found[each] for each in ids]
