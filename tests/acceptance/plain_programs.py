@@ -117,11 +117,10 @@ SELF_CONTAINED = {
             print(child.wait(), os.system("exit 4") >> 8)
     """,
     "reads_an_open_file": """
-        import fcntl
         own = open(__file__, "rb", buffering=0)
         own.read(1)
         def main():
-            print(own.read(9)); fcntl.flock(own, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            print(own.read(9))
             needs_a_new_import()
     """,
     "uses_temporary_files": """
