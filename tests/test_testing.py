@@ -36,6 +36,7 @@ def test_the_manuals_example_passes():
     source = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     exec(source.replace("from mysite.pages import MarkReviewed", ""), names := {})
     names["test_pages_are_marked"]()
+    names["test_a_job_is_started"]()
 
 
 def test_a_consumer_gets_each_work_item():
