@@ -67,7 +67,7 @@ def test_totals_count_each_job_once_and_outlast_pruning(finish):
     finish("a", "failed")
     assert statistics.totals(finish.store)["outcome succeeded"] == 2
     with finish.store.read() as tx:
-        assert statistics.last_successes(tx, statistics.since(tx, 0)) == {"a": ended}
+        assert statistics.last_successes(tx, statistics.Span(0, 100)) == {"a": ended}
 
 
 def test_a_search_that_gives_up_goes_on_where_it_stopped(finish):

@@ -6,7 +6,7 @@ import signal
 from tasktree import JobManager, JobOptions
 from tasktree.scheduling import recovery
 from tasktree.site import Site
-from tasktree.store import agents, deliveries
+from tasktree.store import agents
 from tests.database_proxy import DatabaseProxy
 from tests.harness import is_running, wait_for
 from tests.receivers import MailServer
@@ -32,14 +32,6 @@ def test_a_commit_whose_answer_is_lost_costs_no_job_and_no_message(farm):
         wait_for(lambda: len(mail.received) == 4)
     assert len(lost) == 4
     assert [note["what"] for note in site.notes()] == ["n0", "n1", "n2", "n3"]
-
-
-def test_jobs_beyond_what_one_commit_sends_are_delivered_later(farm, monkeypatch):
-    monkeypatch.setattr(deliveries, "MOST_AT_ONCE", 2)
-    options = [JobOptions(name, type="site_code", method="job", parameters=[name]) for name in "abcde"]
-    JobManager(farm.site.config_file).start_many(options)
-    farm.site.cli("agent", "--once", env={"TASKTREE_LEASE": "4"})
-    assert sorted(note["what"] for note in farm.site.notes()) == list("abcde")
 
 
 def test_a_server_that_was_taken_for_dead_does_not_refuse_the_next_job_of_a_name(farm):

@@ -25,7 +25,7 @@ def add(store, *jobs):
 
 
 def ready(store, server="here", sync=False):
-    with store.read() as tx:
+    with store.write() as tx:
         return [claim.job.id for claim in claims.ready(tx, [server], sync=sync, most=100)]
 
 

@@ -64,7 +64,7 @@ OPERATIONS = {
     "the failures": lambda tx: history.finished(tx, None, 5, FAILURES),
     "a page of failures": lambda tx: browsing.finished(tx, browsing.JobFilter(outcomes=["failed"]), limit=5),
     "the usual durations": lambda tx: history_search.durations(tx, ["0a", "0c", "0d"], 5),
-    "the last successes": lambda tx: statistics.last_successes(tx, statistics.since(tx, 0)),
+    "the last successes": lambda tx: statistics.last_successes(tx, statistics.Span(0, 10**6)),
     "the latest outcomes": lambda tx: browsing.latest_outcomes(tx, ["0a", "0c", "0d"], 5),
     "the last starts": lambda tx: browsing.last_starts(tx, ["0a", "0c", "0d"]),
     "the jobs that are late": lambda tx: trouble_queries.first_waiting(tx, -1, []),

@@ -18,7 +18,7 @@ from tasktree.store.engines.postgres_connection import driver_of
 from tasktree.store.opening import Location, open_store
 from tests.postgres import PASSWORD, PostgresServer
 from tests.receivers import reserved_port
-from tests.store.making import add, finish, new_job
+from tests.store.making import add, new_job
 
 _RELATIONS = "SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace"
 
@@ -61,22 +61,6 @@ def test_another_programs_tables_are_left_alone(location, postgres):
     with pytest.raises(StoreError, match="another program's table jobs"):
         open_store(location)
     assert postgres.sql(location.address, _RELATIONS) == [(1,)]
-
-
-def test_a_delivery_is_made_with_its_job_and_goes_when_nothing_is_left_to_deliver(store, location, postgres):
-    def delivered():
-        return postgres.sql(location.address, "SELECT (args ->> 'job')::int FROM procrastinate_jobs")
-
-    first, second = add(store, new_job(pinned="a server with a very long name" * 9), new_job())
-    assert delivered() == [(first,)]
-    finish(store, first)
-    with store.write() as tx:
-        lost, useless = deliveries.survey(tx, 10)
-        deliveries.drop(tx, useless)
-    assert (lost, delivered()) == ([], [(second,)])
-    postgres.sql(location.address, "DELETE FROM procrastinate_jobs")
-    with store.read() as tx:
-        assert deliveries.survey(tx, 10) == ([second], [])
 
 
 def test_finding_the_next_jobs_reads_few_rows_though_the_statistics_are_old(store):

@@ -30,6 +30,10 @@ class Engine(Protocol):
     @property
     def healthy(self) -> bool: ...
 
+    @property
+    def has_other_planner(self) -> bool:
+        """Whether, when it last looked, another agent planned. That one also admits what callers have added."""
+
     def beat(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
         """Record that this agent lives, and end the jobs of agents that have died."""
 
@@ -47,6 +51,7 @@ def engine_for(
     near: Sequence[JobRecord],
     wake: Callable[[], object],
     on_store_change: Callable[[], object],
+    on_new: Callable[[], object],
 ) -> Engine:
     if not store.is_farm:
         return LocalEngine(store, near)
@@ -56,7 +61,7 @@ def engine_for(
     assert isinstance(store, PostgresStore)
     if me.role != Role.SINGLE:
         store.refuse_transaction_pooler()
-    return FarmEngine(store, settings, me, near, wake, on_store_change)
+    return FarmEngine(store, settings, me, near, wake, on_store_change, on_new)
 
 
 class LocalEngine:
@@ -65,6 +70,7 @@ class LocalEngine:
     guard = None
     listens = False
     healthy = True
+    has_other_planner = False
 
     def __init__(self, store: Store, near: Sequence[JobRecord]) -> None:
         self.source = StoreSource(near)

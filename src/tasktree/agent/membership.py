@@ -25,13 +25,15 @@ class Membership:
         self.presence = presence.Presence(access.store.writable_run_folder(), self.me.id)
         self.store_has_changed = True
         """Whether another process may have changed the store."""
+        self.has_new = False
+        """Whether jobs or work items may have been added. That concerns only the planner, and waiting consumers."""
         self.beat_at = 0.0
         self._store = access.store
         self._loop = loop
-        self._was_told = self._has_joined = False
+        self._was_told = self._was_told_of_new = self._has_joined = False
         self._drain: drains.Drain | None = None
         self.engine = engine_for(
-            self._store, settings, self.me, lifetime.near, loop.wake, self.hear_from_thread
+            self._store, settings, self.me, lifetime.near, loop.wake, self.hear_from_thread, self._hear_of_new
         )
         self.presence.ignore_own_commits()
         if not self.engine.listens:
@@ -47,6 +49,8 @@ class Membership:
         """Call between transactions: a change that was heard of during one may have been too late for it."""
         if self._was_told:
             self._was_told, self.store_has_changed = False, True
+        if self._was_told_of_new:
+            self._was_told_of_new, self.has_new = False, True
 
     def beat(self, tx: Transaction, settings: Settings, note_outage: NoteOutage) -> None:
         if not self._has_joined:
@@ -90,6 +94,10 @@ class Membership:
     def hear_from_thread(self) -> None:
         """Another thread has heard of a change to the store, or made one."""
         self._was_told = True
+        self._loop.wake()
+
+    def _hear_of_new(self) -> None:
+        self._was_told_of_new = True
         self._loop.wake()
 
     def _hear_pipe(self) -> None:

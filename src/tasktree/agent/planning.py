@@ -102,6 +102,8 @@ class Planning:
         if not (me.plans and self.has_read):
             return None
         self._term.enter(self._membership.engine.term(tx, me))
+        if self._term.scheduler:
+            tx.require_site_lock()
         return self._term.scheduler if clock.monotonic() >= self._rereading_until else None
 
     def _servers(self, tx: Transaction) -> dict[str, tuple[str, ...]]:

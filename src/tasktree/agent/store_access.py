@@ -9,10 +9,11 @@ from tasktree import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
 from tasktree.store.clock_jumps import ClockJumps
-from tasktree.store.database import StoreError, Transaction
+from tasktree.store.database import LockTimeoutError, NeedsSiteLock, StoreError, Transaction
 
 _LOCK_PATIENCE = 0.5
 _RETRY_AFTER = 0.5
+_MOST_LOCK_TIMEOUTS = 4
 
 log = logging.getLogger("tasktree")
 
@@ -36,12 +37,13 @@ class StoreAccess:
     def as_monotonic(self, moment: float) -> float:
         return clock.monotonic() + moment - self.now()
 
-    def write(self, work: Callable[[Transaction], object]) -> None:
-        """If the store cannot be used, that is logged, and `retry_at` says when to try again."""
+    def write(self, work: Callable[[Transaction], object], *, locked: bool = True) -> None:
+        """If the store cannot be used, that is logged, and `retry_at` says when to try again.
+
+        Unless `locked`, the site's lock is taken only if the work turns out to need it.
+        """
         try:
-            with self.store.write() as tx:
-                self._skew = tx.now - clock.now()
-                work(tx)
+            self._write(work, locked=locked)
         except StoreError as error:
             if self.trouble is None:
                 self.trouble_since = clock.monotonic()
@@ -54,6 +56,21 @@ class StoreAccess:
             if self.trouble:
                 log.info("The store is back.")
             self.trouble = None
+
+    def _write(self, work: Callable[[Transaction], object], *, locked: bool) -> None:
+        timeouts = 0
+        while True:
+            try:
+                with self.store.write() if locked else self.store.write_unlocked() as tx:
+                    self._skew = tx.now - clock.now()
+                    work(tx)
+                return
+            except NeedsSiteLock:
+                locked = True
+            except LockTimeoutError:
+                timeouts += 1
+                if locked or timeouts == _MOST_LOCK_TIMEOUTS:
+                    raise
 
     def clock_jump(self, tx: Transaction) -> float:
         """By how many seconds the store's clock was set since the last call. Small corrections count as none."""

@@ -1,4 +1,7 @@
-"""All that an agent does in the store in one turn of its loop, as one transaction, and when that is needed."""
+"""All that an agent does in the store in one turn of its loop, as one transaction, and when that is needed.
+
+In a farm, a turn takes the site's lock only to plan, to admit new jobs, or when one of its parts asks for it.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,9 @@ from tasktree.settings import Settings
 from tasktree.store import offers, queue, work
 from tasktree.store.database import Transaction
 from tasktree.store.maintenance import pruning
+
+_PLANNER_IS_LATE = 1.0
+"""At its heartbeat, any agent admits jobs that have been due for this long: the planner may be frozen."""
 
 
 class StoreWork:
@@ -42,20 +48,21 @@ class StoreWork:
         self._dispatcher = dispatcher
         self._outboxes = outboxes
         self._next_delayed: float | None = None
+        self._clock_jump = 0.0
+        """One that has been noticed, and not yet dealt with in a commit."""
 
     def due_at(self) -> float:
         """The monotonic time at which to `perform`."""
-        membership, access = self._membership, self._access
-        if membership.store_has_changed or any(each.wants_store for each in self._outboxes):
-            return access.retry_at
-        delayed = math.inf if self._next_delayed is None else access.as_monotonic(self._next_delayed)
-        wanted = min(
-            membership.beat_at, self._dispatcher.wants_store_at(), self._planning.next_work()[0], delayed
-        )
-        return max(wanted, access.retry_at)
+        if self._membership.has_new:
+            self._dispatcher.on_new_items()
+            self._membership.has_new = self._admits  # To any other agent it is no reason for a turn.
+        is_wanted = any(each.wants_store for each in self._outboxes)
+        wanted = 0 if is_wanted else min(self._upkeep_at(), self._dispatcher.wants_store_at())
+        return max(wanted, self._access.retry_at)
 
     def perform(self, settings: Settings) -> None:
-        self._access.write(lambda tx: self._turn(tx, settings))
+        locked = self._admits and self._upkeep_at() <= clock.monotonic()
+        self._access.write(lambda tx: self._turn(tx, settings), locked=locked)
 
     def perform_last(self, settings: Settings) -> None:
         """Save what is left, pass on the jobs that were offered here, and record that the agent has stopped."""
@@ -69,6 +76,18 @@ class StoreWork:
             self._membership.leave(tx)
 
         self._access.write(leave)
+
+    @property
+    def _admits(self) -> bool:
+        return not self._membership.engine.has_other_planner
+
+    def _upkeep_at(self) -> float:
+        """The monotonic time at which there is more to do than to start and end jobs."""
+        membership = self._membership
+        if membership.store_has_changed or membership.has_new:
+            return 0
+        delayed = math.inf if self._next_delayed is None else self._access.as_monotonic(self._next_delayed)
+        return min(membership.beat_at, self._planning.next_work()[0], delayed)
 
     def _turn(self, tx: Transaction, settings: Settings) -> None:
         membership, dispatcher, planning = self._membership, self._dispatcher, self._planning
@@ -85,26 +104,39 @@ class StoreWork:
             dispatcher.pause(not self._lifetime.takes_jobs(drained=drained))
             dispatcher.on_store_change()
         dispatcher.save(tx, membership.me, settings)
-        if may_have_changed or planning.next_work()[0] <= clock.monotonic():
+        # What falls due during a turn without the site's lock is left to the next, which takes it from the start.
+        is_planning_due = membership.has_new or planning.next_work()[0] <= clock.monotonic()
+        if may_have_changed or (is_planning_due and (tx.has_site_lock or not self._admits)):
             planning.step(tx)
         if is_beat:
             planning.tend_files(tx)
         delayed = self._next_delayed
-        if may_have_changed or tx.wake_agents or (delayed is not None and delayed <= tx.now):
+        if self._must_admit(tx, may_have_changed=may_have_changed, is_beat=is_beat):
+            tx.require_site_lock()
             delayed = intake.admit(tx, settings)
         dispatcher.claim(tx, membership.me)
         for each in self._outboxes:
             each.save(tx, take_more=may_have_changed or tx.wake_agents)
 
         def committed() -> None:
-            membership.store_has_changed = tx.wake_agents
-            self._next_delayed, self.must_save_pools = delayed, False
+            membership.store_has_changed, membership.has_new = tx.wake_agents, tx.wake_planner
+            self._clock_jump = 0
+            self._next_delayed, self.must_save_pools = delayed if self._admits else None, False
             self.is_ready = planning.has_read
 
         tx.afterwards.append(committed)
 
+    def _must_admit(self, tx: Transaction, *, may_have_changed: bool, is_beat: bool) -> bool:
+        if not self._admits:
+            first = queue.next_delayed(tx) if is_beat else None
+            return first is not None and first < tx.now - _PLANNER_IS_LATE
+        if may_have_changed or self._membership.has_new:
+            return True
+        is_due = self._next_delayed is not None and self._next_delayed <= tx.now
+        return tx.has_site_lock and (is_due or tx.wake_agents or tx.wake_planner)
+
     def _follow_clock(self, tx: Transaction) -> None:
-        jump = self._access.clock_jump(tx)
+        jump = self._clock_jump = self._clock_jump + self._access.clock_jump(tx)
         if jump:
             # By this clock the last heartbeat may be long ago, as after a suspension.
             self._membership.beat_at = 0

@@ -1,15 +1,20 @@
-"""Claiming jobs. Wherever a job comes from, the admission rules are applied to it here, under the store's lock."""
+"""Claiming jobs. Wherever a job comes from, the admission rules are applied to it here.
+
+Before they are, the agent locks what the job shares with others: its name, mutex and pool, and the server's lane.
+Whoever else claims under one of those waits, and then sees this claim.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tasktree.dispatch import upstream_jobs
 from tasktree.dispatch.claimed import Room
 from tasktree.dispatch.sources import Offer
 from tasktree.dispatch.wait_causes import WaitCauses
-from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
-from tasktree.store import claims, earlier_runs, history, offers, policy, queue
+from tasktree.planner.admission import LANE_LIMIT, Holdings, Server, limits_of
+from tasktree.reasons import Code
+from tasktree.store import claims, earlier_runs, history, locks, offers, policy, queue
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
@@ -21,8 +26,8 @@ _CANDIDATES_FOR_A_LOAN = 8
 class Claiming:
     """The claims of one transaction."""
 
-    def __init__(self, tx: Transaction, me: AgentRecord, held: Sequence[JobRecord]) -> None:
-        """`held` is what other agents have claimed, and what runs here."""
+    def __init__(self, tx: Transaction, me: AgentRecord, here: Sequence[JobRecord]) -> None:
+        """`here` is what runs on this agent."""
         self.taken: list[Claim] = []
         self.left: list[JobRecord] = []
         """Those that stay ready."""
@@ -30,23 +35,41 @@ class Claiming:
         """For each taken job that is to run in a waiting job's place among `workers`, that waiting job."""
         self._tx = tx
         self._me = me
-        self._held = held
+        self._held_by_others: list[JobRecord] = []
         self._starting: set[int] = set()
         self._refused: list[JobRecord] = []
         self.pool_sizes: dict[str, int] | None = None
         """Read only if a job has a pool."""
         self._holdings = Holdings[JobRecord]({})
-        for job in held:
+        for job in here:
             self._holdings.add(job)
+
+    def lock_shared(self, jobs: Iterable[JobRecord], *, lane: bool = False) -> None:
+        """Lock what these jobs share, and learn who holds it. With `lane`, learn that of the lane in any case."""
+        me, series = self._me, set()
+        shared: list[Iterable[str]] = []
+        for job in jobs:
+            shared += limits_of(job)
+            if job.serial:
+                shared.append((Code.ITSELF, job.series, job.slot))
+                series.add(job.series)
+            if job.sync:
+                shared.append((Code.SYNC, me.server))
+        if shared or lane:
+            locks.take(self._tx, shared)
+            found = claims.held_by_others(self._tx, me.id, me.server, series)
+            self._held_by_others += found
+            for job in found:
+                self._holdings.add(job)
 
     def lane_is_taken(self) -> bool:
         """Whether another agent of this server holds a sync job. Agents of one server share its lane."""
         me, since = self._me, self._tx.now - LANE_LIMIT
-        others = [job for job in self._held if job.sync and job.agent != me.id and job.server == me.server]
+        others = [job for job in self._held_by_others if job.sync and job.server == me.server]
         return any(job.started is None or job.started > since for job in others)
 
     def take_offer(self, offer: Offer, room: Room, server: Server) -> None:
-        """Claim what can start now, and then as much as may be claimed ahead."""
+        """Claim what can start now, and then as much as may be claimed ahead. `lock_shared` comes first."""
         workers, lane = room
         ahead = dict(offer.ahead)
         if self.lane_is_taken():
@@ -68,7 +91,7 @@ class Claiming:
 
     def take_for_loan(self, lender: int, awaited: Sequence[int], server: Server, room: Room) -> None:
         """Claim a job that the running job `lender` waits for, or else a job that stands in the way of that one."""
-        lane = room.lane and not (self.lane_is_taken() or any(each.job.sync for each in self.taken))
+        lane = room.lane and not any(each.job.sync for each in self.taken)
         for target in filter(None, (history.get(self._tx, job) for job in awaited)):
             if target.stage not in (Stage.BLOCKED, Stage.LIMITED, Stage.READY):
                 continue
@@ -77,6 +100,8 @@ class Claiming:
                 found += claims.ready(
                     self._tx, server.names, sync=sync, most=_CANDIDATES_FOR_A_LOAN, near=target
                 )
+            self.lock_shared(claim.job for claim in found)
+            lane = lane and not self.lane_is_taken()
             for claim in found:
                 job = claim.job
                 is_new = all(job.id != each.job.id for each in self.taken)
@@ -88,7 +113,7 @@ class Claiming:
     def write(self, causes: WaitCauses) -> None:
         """Store the claims, each with what it waited for, and have the jobs that were refused wait again."""
         agent, server, offered = self._me.id, self._me.server, self.taken
-        waits = causes.of(self._tx, [claim.job for claim in offered], self._held, server)
+        waits = causes.of(self._tx, [claim.job for claim in offered], server)
         starting, waiting = (Stage.RUNNING.value, self._tx.now), (Stage.CLAIMED.value, None)
         self.taken = []
         for claim, waited in zip(offered, waits, strict=True):

@@ -21,7 +21,7 @@ from tasktree.planner.admission import Server
 from tasktree.scheduling import transitions
 from tasktree.secrets import Secrets
 from tasktree.settings import Settings
-from tasktree.store import claims
+from tasktree.store import agents, claims, offers
 from tasktree.store.agents import AgentRecord
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
@@ -30,6 +30,7 @@ _GROUP_WHILE_IDLE = 0.004
 """With a worker free, an end waits only this long for its commit, since that may let another job go on."""
 _IDLE_OF_OTHER_KINDS = 48
 """So that a burst of jobs of many Types does not need a new process for each job."""
+_RECONSIDER_WITHIN = 0.1
 _LOOK_AGAIN = 0.25
 """How often to look at what nobody wakes the agent for: another agent's sync job, or a job that one here waits for."""
 
@@ -47,6 +48,8 @@ class Dispatcher:
         self._lane_is_taken = False
         """By another agent of this server."""
         self._look_at = math.inf
+        self._reconsidered: list[offers.Place] = []
+        """The jobs that the last transaction moved. `store.offers` says why they are looked at once more."""
 
     @property
     def is_idle(self) -> bool:
@@ -112,11 +115,16 @@ class Dispatcher:
         self._source.on_store_change()
         self._wake_feeds()
 
+    def on_new_items(self) -> None:
+        self._wake_feeds()
+
     def save(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
         """Write what has happened since the last commit, and make the store's claims and ours agree."""
         running = self.running
         running.activity.flush()
         running.store_clock, running.in_burst = tx.now - clock.monotonic(), False
+        tx.to_reconsider = self._reconsidered
+        agents.lock(tx, me.id)
         owned = self._owned = claims.owned(tx, me.id)
         stops = cancellations.follow(running, owned)
         for attempt in (each.current for each in running.batches):
@@ -134,13 +142,15 @@ class Dispatcher:
     def claim(self, tx: Transaction, me: AgentRecord) -> None:
         """Claim what the source offers, and jobs for the places of those that wait for others."""
         running = self.running
+        if tx.to_reconsider:
+            offers.reconsider(tx, [])
         if tx.ready:
             self._source.on_store_change()
         room = self._room(despite_others=True)
         offer = self._source.offer(tx, room, list(running.claimed.jobs()))
         lenders = self._lenders()
-        held = self._held(tx, me) if offer.claims or lenders or self._lane_is_taken else []
-        claiming = Claiming(tx, me, held)
+        claiming = Claiming(tx, me, self._running_here() if offer.claims or lenders else [])
+        claiming.lock_shared((claim.job for claim in offer.claims), lane=self._lane_is_taken)
         claiming.take_offer(offer, room, running.server)
         for lender in () if running.shortage.is_pausing else lenders:
             claiming.take_for_loan(lender.job.id, lender.awaited, running.server, room)
@@ -154,6 +164,9 @@ class Dispatcher:
             self._accept(claiming)
             must_look = self._lane_is_taken or len(claiming.lenders) < len(lenders)
             self._look_at = clock.monotonic() + _LOOK_AGAIN if must_look else math.inf
+            self._reconsidered = tx.reconsidered
+            if tx.reconsidered:
+                self._look_at = clock.monotonic() + _RECONSIDER_WITHIN
             if has_more:
                 self._source.on_store_change()
             # A job may need the place of one that only waits for work items.
@@ -164,8 +177,9 @@ class Dispatcher:
 
     def claim_at_once(self, tx: Transaction, me: AgentRecord, job: JobRecord) -> bool:
         """Claim one job, whatever else waits, and start it after the commit. False if it may not start."""
-        claiming = Claiming(tx, me, claims.held(tx))
+        claiming = Claiming(tx, me, [])
         offer = Offer(list(claims.still_ready(tx, [job.id]).values()), {})
+        claiming.lock_shared([job])
         claiming.take_offer(offer, Room(1, True), self.running.server)
         claiming.write(self.wait_causes)
         tx.afterwards += [functools.partial(self.running.start_on_loan, each, 0) for each in claiming.taken]
@@ -197,10 +211,9 @@ class Dispatcher:
                 running.claimed.add(claim)
         self._lane_is_taken = claiming.lane_is_taken()
 
-    def _held(self, tx: Transaction, me: AgentRecord) -> list[JobRecord]:
-        """What others hold, and what runs here. The jobs that wait here keep their own order."""
-        here = [each.current for each in self.running.batches if each.current.job.id in self._owned]
-        return claims.held_by_others(tx, me.id) + [each.job._replace(started=each.started) for each in here]
+    def _running_here(self) -> list[JobRecord]:
+        """Without the jobs that wait here, which keep their own order."""
+        return [each.current.job for each in self.running.batches if each.current.job.id in self._owned]
 
     def _update_source(self) -> None:
         self._source.serve(self.serving)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import math
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
@@ -15,7 +16,7 @@ from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
-_PACE_WINDOW = 0.05
+PACE_WINDOW = 0.05
 _MOST_AHEAD = 1000
 _OUTRANKING = 8
 """How many new jobs are looked at, in case they outrank those that are claimed already."""
@@ -47,6 +48,22 @@ class Source(Protocol):
         """Learn what became of the offer. Jobs in neither list were refused, and are no longer ready."""
 
 
+class RecentEnds:
+    """When this agent's latest jobs ended."""
+
+    def __init__(self) -> None:
+        self._moments: list[float] = []
+
+    def note(self) -> None:
+        self._moments.append(clock.monotonic())
+        if len(self._moments) > 2 * _MOST_AHEAD:
+            del self._moments[:_MOST_AHEAD]
+
+    def within(self, seconds: float) -> int:
+        count = len(self._moments) - bisect.bisect(self._moments, clock.monotonic() - seconds)
+        return min(count, _MOST_AHEAD)
+
+
 class StoreSource:
     """Reads the store's queue.
 
@@ -61,7 +78,7 @@ class StoreSource:
         self._more = {False: True, True: True}
         """Whether sync (True) and async jobs may be ready."""
         self._exhausted: list[bool] = []
-        self._ends: dict[bool, deque[float]] = {sync: deque(maxlen=_MOST_AHEAD) for sync in self._more}
+        self._ends = {sync: RecentEnds() for sync in self._more}
 
     def serve(self, server: Server | None) -> None:
         self._server = server
@@ -71,7 +88,7 @@ class StoreSource:
         self._may_have_new, self._more = True, {False: True, True: True}
 
     def on_release(self, job: JobRecord) -> None:
-        self._ends[job.sync].append(clock.monotonic())
+        self._ends[job.sync].note()
 
     def wants_store_at(self, room: Room) -> float:
         return 0 if room.workers and (self._more[False] or (self._more[True] and room.lane)) else math.inf
@@ -81,7 +98,8 @@ class StoreSource:
         ahead, held, self._exhausted = {}, Counter(bool(job.sync) for job in claimed), []
         for sync, more in self._more.items():
             ahead[sync] = max(
-                self._pace(sync) - held[sync], _OUTRANKING if self._may_have_new and held[sync] else 0
+                self._ends[sync].within(PACE_WINDOW) - held[sync],
+                _OUTRANKING if self._may_have_new and held[sync] else 0,
             )
             most = ahead[sync] + (min(room.workers, int(room.lane)) if sync else room.workers)
             if self._server and more and most:
@@ -106,9 +124,3 @@ class StoreSource:
         lists = [claims.ready(tx, server.names, sync=sync, most=most, near=job) for job in self._near]
         found = {claim.job.id: claim for ready in lists for claim in ready}
         return sorted(found.values(), key=lambda claim: turn(claim.job))[:most]
-
-    def _pace(self, sync: bool) -> int:
-        ends, since = self._ends[sync], clock.monotonic() - _PACE_WINDOW
-        while ends and ends[0] < since:
-            ends.popleft()
-        return len(ends)

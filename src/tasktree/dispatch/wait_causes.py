@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Sequence
 
 from tasktree import reasons
 from tasktree.planner import waits
 from tasktree.planner.waits import Outage, Run
 from tasktree.reasons import Reason
-from tasktree.store import history
+from tasktree.store import claims
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
@@ -26,15 +25,12 @@ class WaitCauses:
         """This agent could start nothing between these moments, by the store's clock."""
         self._outages.append(Outage(reason, start, end))
 
-    def of(
-        self, tx: Transaction, jobs: list[JobRecord], held: Sequence[JobRecord], server: str
-    ) -> list[str | None]:
+    def of(self, tx: Transaction, jobs: list[JobRecord], server: str) -> list[str | None]:
         """The `waits` of each job: None unless it has waited noticeably."""
         since_when = [max(job.created, job.ready_at) for job in jobs]
         earliest = min(since_when, default=math.inf)
         if tx.now - earliest <= waits.NOTICEABLE:
             return [None] * len(jobs)
-        others = [job for job in held if job.started and tx.now - job.started >= 1]
         runs = [
             Run(
                 job,
@@ -44,7 +40,7 @@ class WaitCauses:
                 job.started or 0,
                 job.ended or tx.now,
             )
-            for job in history.long_jobs_since(tx, earliest, _MOST_RUNS) + others
+            for job in claims.long_runs(tx, earliest, _MOST_RUNS)
         ]
         outages = [outage for outage in self._outages if outage.end > earliest]
         known: dict[object, str | None] = {}

@@ -8,15 +8,15 @@ from tasktree.dispatch.lease_guard import LeaseGuard
 from tasktree.dispatch.sources import Source, StoreSource
 from tasktree.farm.heartbeat import Heartbeat
 from tasktree.farm.leases import FailureDetector, PlannerLease
-from tasktree.farm.receiver import Receiver
-from tasktree.farm.repair import DeliveryRepair
+from tasktree.farm.listener import Listener
+from tasktree.farm.repair import QueueRepair
 from tasktree.farm.source import DeliverySource
 from tasktree.scheduling import recovery
 from tasktree.settings import Settings
 from tasktree.store import agents
 from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Transaction
-from tasktree.store.engines.postgres import PostgresStore
+from tasktree.store.engines.postgres import CHANGED, NEW, READY, PostgresStore
 from tasktree.store.records import JobRecord
 
 
@@ -29,6 +29,7 @@ class FarmEngine:
         near: Sequence[JobRecord],
         wake: Callable[[], object],
         on_store_change: Callable[[], object],
+        on_new: Callable[[], object],
     ) -> None:
         """The callbacks come from another thread."""
         self.guard = LeaseGuard()
@@ -38,13 +39,16 @@ class FarmEngine:
         self._detector = FailureDetector(me.lease)
         self._planner_lease = PlannerLease()
         self._heartbeat = Heartbeat(settings, me, self.guard)
-        self._receiver = Receiver(store, me, wake, on_store_change) if self.listens else None
-        self._repair = DeliveryRepair(settings, me) if self.listens else None
-        self.source: Source = DeliverySource(self._receiver) if self._receiver else StoreSource(near)
+        self.has_other_planner = False
+        self._deliveries = DeliverySource(wake)
+        self.source: Source = self._deliveries if self.listens else StoreSource(near)
+        hearers = {CHANGED: on_store_change, NEW: on_new, READY: self._deliveries.hear_from_thread}
+        self._listener = Listener(store, hearers) if self.listens else None
+        self._repair = QueueRepair(settings, me) if self.listens else None
 
     @property
     def healthy(self) -> bool:
-        return not (self._receiver and self._receiver.trouble)
+        return not (self._listener and self._listener.trouble)
 
     def beat(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
         present = agents.unstopped(tx)
@@ -57,20 +61,23 @@ class FarmEngine:
                     tx.wake_agents = True
             elif agents.is_alive(self._store, agent) is False:
                 recovery.recover(self._store, tx, settings, agent, recovery.marks_of(self._store, agent, me))
-            elif self._detector.has_lapsed(tx, agent):
+            elif self._detector.has_lapsed(tx, agent) and agents.is_still_silent(tx, agent):
                 # It may only be frozen, and yet begin what it has claimed, so its marks prove nothing.
                 recovery.recover(self._store, tx, settings, agent, None)
-        if isinstance(self.source, DeliverySource):
-            self.source.has_other_agents = any(agent.id != me.id for agent in present)
+        others = [agent for agent in present if agent.id != me.id and tx.now - agent.seen < agent.quiet_after]
+        self._deliveries.other_agents = len(others)
+        self.has_other_planner = any(agent.leads for agent in others)
         recovery.skip_stranded(tx, settings, me)
 
     def term(self, tx: Transaction, me: AgentRecord) -> int:
         if me.role == Role.SERVICE:
-            return self._planner_lease.hold(tx, me)
+            term = self._planner_lease.hold(tx, me)
+            self.has_other_planner = not term
+            return term
         # One pass takes no lease, or the next would be kept from planning while this one waits for a job.
         return int(not any(agent.leads for agent in agents.responsive(self._store, tx)))
 
     def close(self) -> None:
-        for part in (self._receiver, self._repair, self._heartbeat, self.guard):
+        for part in (self._listener, self._repair, self._heartbeat, self.guard):
             if part:
                 part.close()

@@ -1,24 +1,34 @@
-"""Replacing lost deliveries. The search reads the whole queue, so it has its own thread and takes no lock."""
+"""Finding jobs that wait for nothing. The search reads the whole queue, so it has its own thread and takes no lock.
+
+A ready job has no delivery after a restore, or if another program took it. `store.offers` says how a job can be left
+waiting for a name, mutex or pool that is free.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import threading
+
+from procrastinate.jobs import Status
 
 from tasktree import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
-from tasktree.store import agents, deliveries
+from tasktree.store import agents, deliveries, offers
 from tasktree.store.agents import AgentRecord
 from tasktree.store.database import Store, StoreError, batches
 
 _SHARE_OF_TIME = 0.02
 
+log = logging.getLogger("tasktree")
 
-class DeliveryRepair:
+
+class QueueRepair:
     def __init__(self, settings: Settings, me: AgentRecord) -> None:
         self._settings = settings
         self._me = me
+        self._has_warned = False
         self._closing = threading.Event()
         threading.Thread(target=self._run, name="tasktree-repair", daemon=True).start()
 
@@ -40,17 +50,24 @@ class DeliveryRepair:
 
     def _repair(self, store: Store) -> None:
         with store.read() as tx:
-            present = agents.responsive(store, tx)
+            lasting = (each.id for each in agents.responsive(store, tx) if each.role != agents.Role.SINGLE)
             # One agent is enough. Should two do it at once, a doubled delivery does no harm.
-            if (
-                next((each.id for each in present if each.role != agents.Role.SINGLE), self._me.id)
-                != self._me.id
-            ):
+            if next(lasting, self._me.id) != self._me.id:
                 return
-            lost, useless = deliveries.survey(tx, max(each.quiet_after for each in [*present, self._me]))
-        for batch in batches(useless):
+            lost, useless = deliveries.survey(tx)
+            lines = offers.waiting_lines(tx)
+        for jobs in batches(lost):
             with store.write_unlocked() as tx:
-                deliveries.drop(tx, batch)
-        for batch in batches(lost):
-            with store.write() as tx:
-                tx.ready += batch
+                tx.ready += jobs
+        for places in batches(lines):
+            with store.write_unlocked() as tx:
+                offers.reconsider(tx, places)
+        if not self._has_warned and any(each.status == Status.FAILED.value for each in useless):
+            self._has_warned = True
+            log.warning(
+                "Another program's Procrastinate worker takes this site's deliveries, which delays its jobs. "
+                "Start that worker with --queues, or give the site a schema of its own."
+            )
+        for some in batches(useless, 50):
+            with store.write_unlocked() as tx:
+                deliveries.drop(tx, some)

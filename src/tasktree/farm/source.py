@@ -1,121 +1,138 @@
-"""Turning Procrastinate's deliveries into jobs that the agent may claim."""
+"""Fetching Procrastinate's deliveries when the agent has room, in the transaction that claims their jobs."""
 
 from __future__ import annotations
 
 import math
-from collections import deque
-from collections.abc import Collection, Sequence
+import random
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 
 from tasktree import clock
 from tasktree.dispatch.claimed import Room
-from tasktree.dispatch.sources import Offer
-from tasktree.farm.receiver import Delivery, Receiver
-from tasktree.planner.admission import Server, turn
-from tasktree.store import claims
-from tasktree.store.claims import Claim
+from tasktree.dispatch.sources import PACE_WINDOW, Offer, RecentEnds
+from tasktree.planner.admission import Server
+from tasktree.store import claims, deliveries
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Stage
+from tasktree.store.deliveries import Delivery
+from tasktree.store.records import JobRecord
 
-_PASS_ON_AFTER = 0.1
+_FIRST_FETCH = 2
+"""Deliveries to ask for after an idle spell. It doubles while they come, so idle servers share a burst."""
+_MOST_JOBS = 200
+"""In one transaction. Each may need a lock, and PostgreSQL has room for a few thousand in all."""
 _SLOW_COMMIT = 0.02
-_MOST_AHEAD = 4
-"""For each worker."""
+_STEADY_FOR = 0.5
+_PAUSE_FOR_EACH_AGENT = 0.002
+_PAUSE_WHEN_BUSY = 0.01
 
 
 class DeliverySource:
-    """A delivery that finds no room waits here, and other servers are sent a second one.
+    """Jobs are claimed ahead of a free worker only while that pays: they are very short, or commits are slow."""
 
-    That happens because the sync job and the async jobs come through separate workers, but share the agent's.
-    While commits are slow, as with a distant database, as many jobs are fetched and claimed ahead as end during two.
-    """
-
-    def __init__(self, receiver: Receiver) -> None:
-        self.has_other_agents = False
-        """Whether other agents take jobs."""
-        self._receiver = receiver
+    def __init__(self, wake: Callable[[], object]) -> None:
+        self.other_agents = 0
+        self._wake = wake
         self._server: Server | None = None
-        self._waiting: list[Delivery] = []
-        self._running: dict[int, Delivery] = {}
-        self._ends: deque[float] = deque()
+        self._empty: set[bool] = set()
+        """Which of the sync (True) and async queues had nothing left at the last fetch."""
+        self._look_at = math.inf
+        """The monotonic time from which they may have something again."""
+        self._busy_share = 0.0
+        self._most_deliveries = _FIRST_FETCH
+        self._jobs_in_delivery = 1
+        self._skips_sync = False
+        self._fetched: list[Delivery] = []
+        self._exhausted: set[bool] = set()
+        self._ends = {False: RecentEnds(), True: RecentEnds()}
         self._commit_seconds = 0.0
 
     def serve(self, server: Server | None) -> None:
         self._server = server
-        self._receiver.serve(server)
+        self._empty.clear()
 
     def on_store_change(self) -> None:
-        pass
+        """Idle servers do not all fetch at once: the least busy comes first, and a large farm spreads them out."""
+        pause = 0.0
+        if self.other_agents:
+            pause = self._busy_share * _PAUSE_WHEN_BUSY + random.uniform(
+                0, self.other_agents * _PAUSE_FOR_EACH_AGENT
+            )
+        if self._look_at == math.inf:
+            self._look_at = clock.monotonic() + pause
+
+    def hear_from_thread(self) -> None:
+        self.on_store_change()
+        self._wake()
 
     def on_release(self, job: JobRecord) -> None:
-        self._ends.append(clock.monotonic())
-        if delivery := self._running.pop(job.id, None):
-            self._receiver.finish(delivery)
+        self._ends[job.sync].note()
 
     def wants_store_at(self, room: Room) -> float:
-        if self._receiver.arrivals or (self._waiting and not self._server):
-            return 0
-        if room.workers and any(room.lane or not each.sync for each in self._waiting):
-            return 0
-        unshared = [each.arrived for each in self._waiting if self.has_other_agents and not each.is_passed_on]
-        return min(unshared, default=math.inf) + _PASS_ON_AFTER
+        if not (room.workers and self._server):
+            return math.inf
+        self._busy_share = 1 - room.workers / self._server.workers
+        return 0 if False not in self._empty or (room.lane and True not in self._empty) else self._look_at
 
     def offer(self, tx: Transaction, room: Room, claimed: Collection[JobRecord]) -> Offer:
-        self._receiver.start()  # Not before now, when it is known whether this server is drained.
-        while self._receiver.arrivals:
-            self._waiting.append(self._receiver.arrivals.popleft())
+        self._fetched, self._exhausted = [], set()
+        if self._look_at <= clock.monotonic():
+            self._look_at, self._empty = math.inf, set()
         if self._server is None:
-            tx.ready += [each.job for each in self._waiting]
-        if self._server is None or not self._waiting:
             return Offer([], {})
-        ready = claims.still_ready(tx, [each.job for each in self._waiting])
-        found = [claim for claim in ready.values() if self._server.serves(claim.job)]
-        found.sort(key=lambda claim: turn(claim.job))
-        if 0 < room.workers <= len(found):
-            found += self._overtaking(tx, self._server, found[room.workers - 1].job, ready)
-        return Offer(
-            sorted(found, key=lambda claim: turn(claim.job)), {False: max(self._ahead() - len(claimed), 0)}
-        )
+        held = Counter(bool(job.sync) for job in claimed)
+        ahead = {sync: max(self._ahead(self._server, sync=sync) - held[sync], 0) for sync in (False, True)}
+        wanted = {False: room.workers + ahead[False], True: min(room.workers, int(room.lane)) + ahead[True]}
+        if self._skips_sync:
+            wanted[True] = 0
+        kinds = {sync for sync in wanted if wanted[sync] and sync not in self._empty}
+        if not kinds:
+            return Offer([], ahead)
+        most_jobs = min(sum(wanted[sync] for sync in kinds), room.workers + sum(ahead.values()), _MOST_JOBS)
+        most = min(math.ceil(most_jobs / self._jobs_in_delivery), self._most_deliveries)
+        queues = [
+            deliveries.queue_of(name, sync=sync) for name in (None, *self._server.names) for sync in kinds
+        ]
+        self._fetched = deliveries.fetch(tx, queues, most)
+        if len(self._fetched) < most:
+            self._exhausted, self._most_deliveries, self._jobs_in_delivery = kinds, _FIRST_FETCH, 1
+        else:
+            self._most_deliveries = min(2 * self._most_deliveries, _MOST_JOBS)
+            self._jobs_in_delivery = len(self._fetched[-1].jobs) or 1
+        ready = claims.still_ready(tx, [job for each in self._fetched for job in each.jobs])
+        found = {
+            job: ready[job]
+            for each in self._fetched
+            for job in each.jobs
+            if job in ready and each.fits(ready[job].job)
+        }
+        return Offer(list(found.values()), ahead)
 
     def settle(self, tx: Transaction, taken: Sequence[JobRecord], left: Sequence[JobRecord]) -> None:
-        staying = {(job.id, bool(job.sync)) for job in left}
-        waiting = [each for each in self._waiting if (each.job, each.sync) in staying]
-        overdue = clock.monotonic() - _PASS_ON_AFTER if self.has_other_agents else -math.inf
-        passed_on = [each for each in waiting if not each.is_passed_on and each.arrived <= overdue]
-        tx.ready += [each.job for each in passed_on]
+        staying = {job.id for job in left}
+        for each in self._fetched:
+            if staying.isdisjoint(each.jobs):
+                deliveries.finish(tx, each.id)
+            else:
+                deliveries.put_back(tx, each.id)
+        left_kinds = {bool(job.sync) for job in left}
+        exhausted = self._exhausted - left_kinds
 
         def committed() -> None:
-            started = {(job.id, bool(job.sync)) for job in taken if job.stage == Stage.RUNNING}
-            for each in self._waiting:
-                if (each.job, each.sync) in started and each.job not in self._running:
-                    self._running[each.job] = each
-                elif each not in waiting:
-                    self._receiver.finish(each)
-            for each in passed_on:
-                each.is_passed_on = True
-            self._waiting = waiting
-            self._commit_seconds += (clock.monotonic() - tx.began - self._commit_seconds) / 4
-            self._receiver.extra = self._ahead() - len(waiting)
+            self._empty |= exhausted
+            # Sync jobs that wait for the lane must not hide the async jobs behind them from free workers.
+            self._skips_sync = left_kinds == {True} and False not in self._empty
+            if taken:
+                self._commit_seconds += (clock.monotonic() - tx.began - self._commit_seconds) / 4
+            if tx.ready:  # Their deliveries were deferred only at the commit.
+                self.on_store_change()
 
         tx.afterwards.append(committed)
 
-    def _ahead(self) -> int:
-        since = clock.monotonic() - 2 * self._commit_seconds
-        while self._ends and self._ends[0] < since:
-            self._ends.popleft()
-        is_slow = self._server and self._commit_seconds > _SLOW_COMMIT
-        return min(len(self._ends), _MOST_AHEAD * self._server.workers) if self._server and is_slow else 0
-
-    def _overtaking(
-        self, tx: Transaction, server: Server, last: JobRecord, known: Collection[int]
-    ) -> list[Claim]:
-        """The jobs with a better right than `last` to the last free worker, whose deliveries have yet to come.
-
-        Procrastinate orders each of its workers' jobs, but not those of one against those of the other.
-        """
-        better = [
-            job.id
-            for job in claims.first_ready(tx, server.names)
-            if job.id not in known
-            and (job.priority > last.priority or (job.sync != last.sync and turn(job) < turn(last)))
-        ]
-        return list(claims.still_ready(tx, better).values())
+    def _ahead(self, server: Server, *, sync: bool) -> int:
+        """About as many jobs as will end here before the next claim has been committed."""
+        ends = self._ends[sync]
+        in_burst = ends.within(PACE_WINDOW) - server.workers
+        if self._commit_seconds < _SLOW_COMMIT:
+            return in_burst
+        span = min(PACE_WINDOW + 2 * self._commit_seconds, _STEADY_FOR / 2)
+        return max(in_burst, int(ends.within(_STEADY_FOR) * span / _STEADY_FOR))

@@ -76,6 +76,8 @@ def _take_jobs_from(
     tx: Transaction, settings: Settings, agent: AgentRecord, marks: list[presence.Mark] | None, reason: Reason
 ) -> list[Ending]:
     """Record the agent as stopped. Returns the jobs that were interrupted."""
+    tx.require_site_lock()
+    agents.lock(tx, agent.id)
     begun = {(mark.job, mark.attempt): mark for mark in marks or ()}
     untouched, over = [], []
     for job in claims.held(tx, agent.id):

@@ -29,8 +29,9 @@ def settle(tx: Transaction, waiting: Iterable[JobRecord]) -> Settled:
     settled = Settled([], [])
     if not by_id:
         return settled
+    tx.require_site_lock()
     own = links.of_steps(tx, by_id)
-    known = links.records(tx, (link.upstream for link in own))
+    known = links.awaited(tx, (link.upstream for link in own))
     own = _past_stand_ins(tx, by_id, own, known, settled)
     by_step = {step: list(group) for step, group in itertools.groupby(own, lambda link: link.job)}
     gone = {job.id for job, _ in settled.skipped}
@@ -77,13 +78,13 @@ def _past_stand_ins(
     for link, (series, due) in asked.items():
         choose = timelines[series].same_occurrence if link.exact else timelines[series].latest_occurrence
         found = [each.source for each in choose(due, waiting[link.job].slot)]
-        known.update((job.id, job) for job in found)
         new += [link._replace(upstream=job.id) for job in found]
         if not found:
             skipped[link.job] = waiting[link.job], upstream.absent(link.name, "no_job")
             new.append(link)
     links.remove(tx, list(stale))
     links.add(tx, new)
+    known.update(links.awaited(tx, (link.upstream for link in new)))
     settled.skipped.extend(skipped.values())
     return sorted([link for link in own if (link.job, link.name) not in stale] + new)
 

@@ -11,6 +11,7 @@ from tasktree.store.database import Transaction
 
 def change(tx: Transaction, series: str, changes: Mapping[str, str | None]) -> None:
     """Names and values are JSON; None forgets a property. Others keep their values, whoever saved those."""
+    tx.require_site_lock()
     saved = json.loads(schedules.saved_properties(tx, series) or "{}")
     for name, value in changes.items():
         if value is None:

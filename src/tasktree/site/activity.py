@@ -39,6 +39,7 @@ class Activity:
         self._lock = threading.Lock()
 
     def summary(self, site: Site) -> Summary:
+        last = statistics.last_ordinal(site.store)
         with self._lock, site.store.read() as tx:
             if (reopened := counters.get(tx, "reopened")) != self._reopened:
                 # A job that was counted has left the history for a further attempt.
@@ -48,7 +49,7 @@ class Activity:
                 self._first_minute = first
                 self._up_to = max(self._up_to, history_search.first_ordinal_from(tx, first * 60) - 1)
                 self._counts = Counter({key: n for key, n in self._counts.items() if key[0] >= first})
-            span = statistics.since(tx, self._up_to)
+            span = statistics.between(self._up_to, last)
             self._counts.update(statistics.by_minute(tx, span))
             self._up_to, stages = span.last, statistics.stages(tx)
             held, alive = claims.held(tx), {agent.id for agent in agents.responsive(site.store, tx)}

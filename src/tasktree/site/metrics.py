@@ -73,8 +73,9 @@ class LastSuccesses:
 
     def catch_up(self, site: Site) -> None:
         """Needs no files."""
+        last = statistics.last_ordinal(site.store)
         with self._lock, site.store.read() as tx:
-            span = statistics.since(tx, self._up_to)
+            span = statistics.between(self._up_to, last)
             self._by_series |= statistics.last_successes(tx, span)
             self._up_to = span.last
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, select
 
 from tasktree import system
-from tasktree.store import drains, presence
+from tasktree.store import drains, locks, presence
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.tables import agents
 
@@ -112,12 +112,26 @@ def renew(tx: Transaction, agent: str) -> bool:
     return bool(renewed.rowcount)
 
 
+def lock(tx: Transaction, agent: str) -> None:
+    """An agent holds this while it claims and ends jobs, so whoever ends its jobs for it misses no claim."""
+    locks.take(tx, [("agent", agent)])
+
+
+def is_still_silent(tx: Transaction, agent: AgentRecord) -> bool:
+    """Whether it has not been heard since that record was read. It then cannot be, until the commit."""
+    tx.require_site_lock()
+    lock(tx, agent.id)
+    seen = tx.connection.scalar(select(agents.c.seen).where(agents.c.id == agent.id).with_for_update())
+    return bool(seen == agent.seen)
+
+
 def stop(tx: Transaction, agent: str, at: float) -> None:
     tx.connection.execute(_UPDATE, {"agent": agent, "stopped": at, "leads": None})
 
 
 def lead(tx: Transaction, agent: str | None) -> None:
     """Make an agent the planner in the place of any other, or leave the farm without one."""
+    tx.require_site_lock()
     statement = agents.update().where(agents.c.stopped.is_(None))
     tx.connection.execute(statement.values(leads=agents.c.id == (agent or "")))
 

@@ -93,6 +93,8 @@ def put(tx: Transaction, some: Sequence[Alarm]) -> None:
 
 
 def clear(tx: Transaction, keys: Sequence[Key]) -> None:
+    if keys:
+        tx.require_site_lock()
     _DELETE.run_each(tx, keys)
 
 

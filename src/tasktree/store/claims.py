@@ -1,12 +1,16 @@
-"""Jobs in an agent's hands. A claim is the agent's id with the attempt's number; only its holder may finish."""
+"""Jobs in an agent's hands. A claim is the agent's id with the attempt's number; only its holder may finish.
+
+Agents do this without the site's lock. So each query that finds jobs to claim or to end also locks their rows,
+and finds a job only if it is still at the stage, and with the agent, that the query names.
+"""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, bindparam, func, or_, select, union_all
+from sqlalchemy import ColumnElement, Integer, bindparam, func, or_, select, text, union_all
 
 from tasktree.reasons import Reason
 from tasktree.store import counters, logs, offers, queue
@@ -64,6 +68,7 @@ class Ending(NamedTuple):
 _CLAIMS = RECORDS.add_columns(
     func.coalesce(jobs.c.spec, schedules.c.spec), schedules.c.properties, jobs.c.overrides
 ).outerjoin(schedules, schedules.c.series == jobs.c.series)
+_CLAIMS = _CLAIMS.with_for_update(of=jobs)
 _WIDTH = len(JobRecord._fields)
 _MOST = bindparam("most", type_=Integer)
 _BY_IDS = Lookup(_CLAIMS, jobs.c.id)
@@ -77,10 +82,35 @@ _BEHIND = Prepared(
     "most",
 )
 _HELD = Prepared(RECORDS.where(IS_HELD))
-_HELD_BY = Prepared(RECORDS.where(IS_HELD, jobs.c.agent == bindparam("agent")), "agent")
-_HELD_BY_OTHERS = Prepared(RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent")), "agent")
-_OWNED = Prepared(
-    select(jobs.c.id, *jobs.c[Held._fields]).where(IS_HELD, jobs.c.agent == bindparam("agent")), "agent"
+_OF_AGENT = IS_HELD, jobs.c.agent == bindparam("agent")
+_HELD_BY = Prepared(RECORDS.where(*_OF_AGENT).with_for_update(), "agent")
+_OWNED = Prepared(select(jobs.c.id, *jobs.c[Held._fields]).where(*_OF_AGENT).with_for_update(), "agent")
+_LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
+_SHARING = Lookup(
+    lambda series: RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent")).where(
+        jobs.c.series.in_(series)
+        | jobs.c.mutex.is_not(None)
+        | jobs.c.pool.is_not(None)
+        | (jobs.c.sync & (jobs.c.server == bindparam("server")))
+    ),
+    jobs.c.series,
+    "agent",
+    "server",
+)
+_LONG_RUNS = Prepared(
+    union_all(
+        select(
+            RECORDS.where(jobs.c.ordinal.is_not(None), text("ended - started >= 1"))
+            .where(jobs.c.ended > bindparam("since"))
+            .order_by(jobs.c.ended.desc())
+            .limit(_MOST)
+            .subquery()
+        ),
+        select(RECORDS.where(IS_HELD, jobs.c.started <= bindparam("started_by")).limit(_MOST).subquery()),
+    ),
+    "since",
+    "started_by",
+    "most",
 )
 _CLAIM = "stage", "agent", "server", "started", "waits"
 _TAKE = Lookup(jobs.update(), jobs.c.id, *_CLAIM)
@@ -166,16 +196,32 @@ def take(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
 def give_back(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
     """For jobs that never began."""
     _TAKE.run(tx, [job.id for job in claimed], Stage.BLOCKED.value, None, None, None, None)
+    tx.given_back.update(job.id for job in claimed)
     queue.put_back(tx, claimed)
 
 
 def held(tx: Transaction, agent: str | None = None) -> list[JobRecord]:
-    """The jobs that an agent, or any, has claimed or runs."""
+    """The jobs that an agent, or any, has claimed or runs. Those of one agent are locked, to be ended."""
     return list(map(JobRecord._make, _HELD_BY.fetch(tx, agent) if agent else _HELD.fetch(tx)))
 
 
-def held_by_others(tx: Transaction, agent: str) -> list[JobRecord]:
-    return list(map(JobRecord._make, _HELD_BY_OTHERS.fetch(tx, agent)))
+def held_by_others(tx: Transaction, agent: str, server: str, series: Collection[str]) -> list[JobRecord]:
+    """Other agents' jobs that may stand in the way: of these series, with a mutex or pool, or in this server's lane."""
+    found = _SHARING.fetch(tx, series or [""], agent, server)
+    return list({row[0]: JobRecord._make(row) for row in found}.values())
+
+
+def long_runs(tx: Transaction, since: float, most: int) -> list[JobRecord]:
+    """The jobs that took a second or more: the latest `most` that ended after that moment, and as many that run."""
+    return list(map(JobRecord._make, _LONG_RUNS.fetch(tx, since, tx.now - 1, most)))
+
+
+def locked(tx: Transaction, some: Sequence[JobRecord]) -> Sequence[JobRecord]:
+    """These jobs as they are now, which no agent can change until the commit."""
+    if not (tx.is_farm and some):
+        return some
+    found = {row[0]: JobRecord._make(row) for row in _LOCKED.fetch(tx, [job.id for job in some])}
+    return [found[job.id] for job in some if job.id in found]
 
 
 def owned(tx: Transaction, agent: str) -> dict[int, Held]:
@@ -212,7 +258,7 @@ def retry(tx: Transaction, again: Sequence[tuple[JobRecord, float, Reason]]) -> 
         ]
         _RETRY.run_each(tx, rows)
         offers.reconsider(tx, [job for job, _, _ in again])
-        tx.wake_agents = True
+        tx.wake_planner = True
 
 
 def reopen(tx: Transaction, job: JobRecord, spec: str | None, reason: Reason) -> None:
@@ -226,6 +272,7 @@ def reopen(tx: Transaction, job: JobRecord, spec: str | None, reason: Reason) ->
 
 def correct(tx: Transaction, ending: Ending) -> None:
     """Record the real end of an attempt that `was_given_up`."""
+    tx.require_site_lock()
     job, outcome, reason, ended, report = ending
     values = {"job": job.id, "outcome": outcome.value, "cause": reason and reason.dump(), "ended": ended}
     tx.connection.execute(BY_ID, report._asdict() | values)

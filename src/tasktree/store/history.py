@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, literal_column, select, text
+from sqlalchemy import ColumnElement, bindparam, func, literal_column, select
 
 from tasktree.reasons import Reason
 from tasktree.store import counters
@@ -61,12 +61,6 @@ def get(tx: Transaction, job: int) -> JobRecord | None:
 def details(tx: Transaction, job: int) -> Details:
     row = tx.connection.execute(_DETAILS, {"job": job}).first()
     return Details._make(row or [None] * len(Details._fields))
-
-
-def long_jobs_since(tx: Transaction, moment: float, most: int) -> list[JobRecord]:
-    """The latest of the jobs that took a second or more and ended after that moment."""
-    query = RECORDS.where(IS_FINISHED, text("ended - started >= 1"), jobs.c.ended > moment)
-    return records(tx.connection.execute(query.order_by(jobs.c.ended.desc()).limit(most)))
 
 
 def finished(

@@ -45,6 +45,7 @@ _WAITING_COUNTS = Lookup(
     jobs.c.series,
 )
 _RECORDS = Lookup(RECORDS, jobs.c.id)
+_AWAITED = Lookup(RECORDS.with_for_update(read=True), jobs.c.id)
 _RESULTS = Lookup(select(*jobs.c["id", "messages", "result"]), jobs.c.id)
 _RELEASE = Prepared(BY_ID, "job", "ready_at", "cause")
 _REOPEN = Prepared(BY_ID, "job", "stage", "cause", "spec", "ordinal", "outcome", "ended", *REVISED)
@@ -79,6 +80,11 @@ def of_steps(tx: Transaction, steps: Iterable[int]) -> list[Link]:
 
 def records(tx: Transaction, ids: Iterable[int]) -> dict[int, JobRecord]:
     return {row[0]: JobRecord._make(row) for row in _RECORDS.fetch(tx, ids)}
+
+
+def awaited(tx: Transaction, ids: Iterable[int]) -> dict[int, JobRecord]:
+    """As `records`, and none can end before the commit. So whoever ends one sees the steps that wait for it."""
+    return {row[0]: JobRecord._make(row) for row in _AWAITED.fetch(tx, ids)}
 
 
 def results(tx: Transaction, ids: Iterable[int]) -> dict[int, tuple[str | None, str | None]]:

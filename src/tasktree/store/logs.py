@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from sqlalchemy import bindparam, exists, func, select
 
 from tasktree.store import counters
 from tasktree.store.database import Transaction
+from tasktree.store.prepared import Prepared
+from tasktree.store.tables import counters as counter_rows
 from tasktree.store.tables import jobs, logs
 
 KEPT = 1 << 20
@@ -21,6 +24,16 @@ _BYTES = func.sum(logs.c.stop - logs.c.start)
 # Adding up all logs takes long, so two counters give an upper limit: all bytes ever added, less those that were
 # gone when the logs were last measured.
 _WRITTEN, _GONE = "log bytes written", "log bytes gone"
+# The first is a sum over several rows. A writer adds to one that no other is using, so agents never wait for it.
+_IS_WRITTEN = counter_rows.c.name.startswith(_WRITTEN)
+_FREE_ROW = select(counter_rows.c.name).where(_IS_WRITTEN).limit(1).with_for_update(skip_locked=True)
+_ADD_WRITTEN = Prepared(
+    counter_rows.update()
+    .where(counter_rows.c.name == _FREE_ROW.correlate(None).scalar_subquery())
+    .values(value=counter_rows.c.value + bindparam("size"))
+    .returning(counter_rows.c.name),
+    "size",
+)
 
 _LENGTH = select(func.max(logs.c.stop)).where(logs.c.job == bindparam("job"))
 _DROP_MIDDLE = logs.delete().where(
@@ -60,7 +73,9 @@ def add(tx: Transaction, chunks: Sequence[Chunk]) -> None:
             tails[job] = stop - KEPT
     if rows:
         tx.connection.execute(_insert(tx.connection.dialect.name), rows)
-        counters.take(tx, _WRITTEN, sum(len(chunk.data) for chunk in chunks))
+        size = sum(len(chunk.data) for chunk in chunks)
+        if not _ADD_WRITTEN.fetch(tx, size):
+            counters.put(tx, _WRITTEN + os.urandom(4).hex(), size)
     if tails:
         tx.connection.execute(_DROP_MIDDLE, [{"id": job, "tail": tail} for job, tail in tails.items()])
 
@@ -87,7 +102,7 @@ def read(tx: Transaction, job: int, position: int = 0) -> tuple[bytes, int]:
 
 
 def written(tx: Transaction) -> int:
-    return counters.get(tx, _WRITTEN)
+    return int(tx.connection.scalar(select(func.sum(counter_rows.c.value)).where(_IS_WRITTEN)) or 0)
 
 
 def size(tx: Transaction) -> int:

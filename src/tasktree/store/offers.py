@@ -3,6 +3,10 @@
 `planner.admission` decides who starts, when a job is claimed. The stages BLOCKED and LIMITED only keep the jobs
 that it would refuse out of the agents' way, so that a long queue costs nothing. Whenever a job comes, goes or is
 refused, the first jobs of its series, its mutex and its pool are looked at again, in a fixed number of queries.
+
+In a farm this takes no lock. Two transactions may then each miss what the other did: one ends a mutex's holder
+while the other has a job wait for that mutex. So an agent looks once more after its commit, when it sees both.
+What a crash or a command keeps from that second look is found within seconds, through `waiting_lines`.
 """
 
 from __future__ import annotations
@@ -56,7 +60,11 @@ class Placed(NamedTuple):
 
 
 _SET_STAGE = Prepared(BY_ID, "job", "stage")
-_UNBLOCK = Prepared(BY_ID, "job", "stage", "unblocked")
+# Each names the stage that it expects, since an agent may have claimed the job, or a person cancelled it.
+_MOVE_ON = Prepared(BY_ID.where(jobs.c.stage + 0 == bindparam("was")), "job", "was", "stage", "unblocked")
+_MOVE_BACK = Prepared(
+    BY_ID.where((jobs.c.stage + 0).between(number(Stage.LIMITED), number(Stage.READY))), "job", "stage"
+)
 _POOL_SIZES = Prepared(select(pools.c.name, pools.c.size))
 _NEXT_PINNED = Prepared(
     select(func.min(jobs.c.pinned)).where(
@@ -164,9 +172,21 @@ def first_stage(*, serial: bool, limited: bool) -> Stage:
 
 def reconsider(tx: Transaction, changed: Sequence[Place]) -> None:
     """Offer what can now start, after these jobs came, went or were refused."""
-    limited = [job for job in changed if job.mutex or job.pool]
-    limited += _advance_series(tx, {(job.series, job.slot): job.id for job in changed}.values())
-    reconsider_limits(tx, limited)
+    every, tx.to_reconsider = [*tx.to_reconsider, *changed], []
+    moved = _advance_series(tx, {(job.series, job.slot): job.id for job in every}.values())
+    reconsider_limits(tx, [job for job in every if job.mutex or job.pool] + moved)
+    if tx.is_farm:
+        tx.reconsidered += [*changed, *moved]
+
+
+def waiting_lines(tx: Transaction) -> list[Placed]:
+    """One job for each series, mutex and pool that jobs wait for. It reads every job that waits for those."""
+    firsts = [
+        select(func.min(jobs.c.id)).where(IS_ACTIVE, jobs.c.stage == number(stage)).group_by(*jobs.c[line])
+        for stage, line in ((Stage.BLOCKED, ("series", "slot")), (Stage.LIMITED, ("mutex", "pool")))
+    ]
+    query = select(*jobs.c[Placed._fields]).where(jobs.c.id.in_(union_all(*firsts)))
+    return list(map(Placed._make, tx.connection.execute(query)))
 
 
 def reconsider_limits(tx: Transaction, limited: Sequence[Place]) -> None:
@@ -176,6 +196,7 @@ def reconsider_limits(tx: Transaction, limited: Sequence[Place]) -> None:
 
 
 def set_stages(tx: Transaction, stages: Mapping[int, Stage]) -> None:
+    """For jobs that no agent can move meanwhile: they are not yet due, or this transaction has locked them."""
     _SET_STAGE.run_each(tx, [(job, stage.value) for job, stage in stages.items()])
     tx.ready += [job for job, stage in stages.items() if stage is Stage.READY]
 
@@ -188,6 +209,7 @@ def resize_pools(tx: Transaction, sizes: Mapping[str, int]) -> None:
     """A pool that is no longer declared keeps its size, for the jobs that still name it."""
     known = pool_sizes(tx)
     if changed := {name: size for name, size in sizes.items() if known.get(name) != size}:
+        tx.require_site_lock()
         tx.connection.execute(pools.delete().where(pools.c.name.in_(changed)))
         tx.connection.execute(pools.insert(), [{"name": k, "size": v} for k, v in changed.items()])
         _advance_limits(tx, (), changed)
@@ -204,8 +226,9 @@ def _advance_series(tx: Transaction, changed: Iterable[int]) -> list[Placed]:
         elif (not arrears, -priority, first.id) < (not its_arrears, -its_priority, rival.id):
             forward.append(first)
             back.append(rival)
-    set_stages(tx, {job.id: Stage.BLOCKED for job in back})
-    _unblock(tx, {job.id: first_stage(serial=False, limited=bool(job.mutex or job.pool)) for job in forward})
+    _MOVE_BACK.run_each(tx, [(job.id, Stage.BLOCKED.value) for job in back])
+    stages = {job.id: first_stage(serial=False, limited=bool(job.mutex or job.pool)) for job in forward}
+    _move_on(tx, Stage.BLOCKED, stages)
     return [job for job in forward + back if job.mutex or job.pool]
 
 
@@ -229,7 +252,7 @@ def _advance_limits(tx: Transaction, with_mutex: Collection[int], pool_names: Co
             chosen |= _limited_among_first(
                 _pool_heads(pinned=bool(pinned)).fetch(tx, name, free, *pinned), free
             )
-    _unblock(tx, dict.fromkeys(chosen, Stage.READY))
+    _move_on(tx, Stage.LIMITED, dict.fromkeys(chosen, Stage.READY))
 
 
 def _limited_among_first(rows: Iterable[tuple[Any, ...]], count: int) -> set[int]:
@@ -248,6 +271,6 @@ def _pinned_servers(tx: Transaction) -> list[str]:
     return found[1:]
 
 
-def _unblock(tx: Transaction, stages: Mapping[int, Stage]) -> None:
-    _UNBLOCK.run_each(tx, [(job, stage.value, tx.now) for job, stage in stages.items()])
+def _move_on(tx: Transaction, was: Stage, stages: Mapping[int, Stage]) -> None:
+    _MOVE_ON.run_each(tx, [(job, was.value, stage.value, tx.now) for job, stage in sorted(stages.items())])
     tx.ready += [job for job, stage in stages.items() if stage is Stage.READY]

@@ -224,7 +224,7 @@ def _refuse_if_agents_live(store: Store, tx: Transaction) -> None:
 
 
 def _refuse_if_occupied(store: Store, tx: Transaction) -> None:
-    ours = {*tables.metadata.tables, "procrastinate_jobs"}
+    ours = set(tables.metadata.tables)
     schema = tx.connection.scalar(
         text("SELECT current_schema()")
     )  # Ours come before others on the search path.

@@ -61,7 +61,8 @@ def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection
             entries.c.id.in_(_FIRST_OF_CHANNEL), or_(wait.is_(None), wait <= 0, wait > _LONGEST_WAIT)
         )
     rows = tx.connection.execute(
-        query.order_by(entries.c.id).limit(most), {"kind": kind.value, "agent": agent}
+        query.order_by(entries.c.id).limit(most).with_for_update(skip_locked=True),
+        {"kind": kind.value, "agent": agent},
     ).all()
     if rows:
         tx.connection.execute(

@@ -57,7 +57,10 @@ _REVISE_NOT_OFFERED = Prepared(
     *(value.key for value in _NEW_VALUES.values()),
 )
 _OFFERED_RECORDS = Lookup(
-    RECORDS.where(IS_ACTIVE, jobs.c.stage.between(number(Stage.LIMITED), number(Stage.READY))), jobs.c.series
+    RECORDS.where(
+        IS_ACTIVE, jobs.c.stage.between(number(Stage.LIMITED), number(Stage.READY))
+    ).with_for_update(),
+    jobs.c.series,
 )
 _SCHEDULED_RECORDS = Lookup(RECORDS.where(IS_ACTIVE, jobs.c.source == Source.SCHEDULE.value), jobs.c.series)
 _ASK_TO_CANCEL = Prepared(BY_ID, "job", "cancel", "cause")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, and_, case, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, and_, case, cast, func, select, text
 
 from tasktree.store import counters
 from tasktree.store.database import Store, Transaction
@@ -22,6 +23,10 @@ BOUNDS = {
 
 _STORED = "total "
 _UP_TO = "up to"
+_TAKING_ORDINALS = text("""
+    SELECT virtualtransaction FROM pg_locks WHERE relation = 'ordinal_numbers'::regclass AND mode = 'RowExclusiveLock'
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())""")
+_LOOKS, _PAUSE = 50, 0.01
 _TIMED = {
     "duration": (jobs.c.ended - jobs.c.started, jobs.c.started.is_not(None)),
     "lateness": (
@@ -42,8 +47,24 @@ class Span(NamedTuple):
         return and_(IN_WHOLE_HISTORY, jobs.c.ordinal > self.after, jobs.c.ordinal <= self.last)
 
 
-def since(tx: Transaction, after: int) -> Span:
-    return Span(after, counters.get(tx, "ordinal"))
+def last_ordinal(store: Store) -> int:
+    """An ordinal up to which a transaction that begins after this call sees every job. 0 if that cannot be told now.
+
+    A farm's agents commit their ordinals in any order, so it waits a moment for those that are about to.
+    """
+    with store.read() as tx:
+        last = counters.get(tx, "ordinal")
+        unfinished = set(tx.connection.scalars(_TAKING_ORDINALS)) if tx.is_farm else set()
+        for _ in range(_LOOKS):
+            if not unfinished:
+                return last
+            time.sleep(_PAUSE)
+            unfinished &= set(tx.connection.scalars(_TAKING_ORDINALS))
+    return 0
+
+
+def between(after: int, last: int) -> Span:
+    return Span(after, max(after, last))
 
 
 def totals(store: Store) -> Counter[str]:
@@ -51,9 +72,10 @@ def totals(store: Store) -> Counter[str]:
 
     They are kept in the store, so neither pruning nor a restart lowers them, and every server agrees.
     """
+    last = last_ordinal(store)
     with store.read() as tx:
         known = _stored(tx)
-        span = since(tx, known[_UP_TO])
+        span = between(known[_UP_TO], last)
         if span.last <= span.after:
             return known
         more = _count(tx, span)  # Not under the writers' lock: the first time, this is all of the history.

@@ -43,7 +43,8 @@ _RIPE = Prepared(
     select(items.c.id)
     .where(OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until"))
     .order_by(items.c.deliver_at, items.c.id)
-    .limit(_MOST),
+    .limit(_MOST)
+    .with_for_update(skip_locked=True),
     "of_type",
     "until",
     "most",
@@ -54,7 +55,8 @@ _NEXT = {
     state: Prepared(
         oldest_first(select(items.c.id, func.length(items.c.payload)), state)
         .where(items.c.id <= bindparam("newest"))
-        .limit(_MOST),
+        .limit(_MOST)
+        .with_for_update(skip_locked=True),  # Another server's job may be taking items too.
         "of_type",
         "newest",
         "most",

@@ -1,0 +1,212 @@
+"""Claims and endings in a farm, where two transactions are open at once."""
+
+import threading
+
+import pytest
+from procrastinate import App, SyncPsycopgConnector
+from procrastinate.schema import SchemaManager
+
+from tasktree import reasons
+from tasktree.dispatch.claimed import Room
+from tasktree.dispatch.claiming import Claiming
+from tasktree.dispatch.sources import Offer
+from tasktree.dispatch.wait_causes import WaitCauses
+from tasktree.farm.source import DeliverySource
+from tasktree.planner.admission import Server
+from tasktree.reasons import Code
+from tasktree.scheduling import transitions
+from tasktree.settings import load_settings
+from tasktree.store import agents, claims, deliveries, history, logs, offers, queue, statistics
+from tasktree.store.agents import Role
+from tasktree.store.claims import Ending, Report
+from tasktree.store.database import LockTimeoutError, NeedsSiteLock
+from tasktree.store.opening import Location, open_store
+from tasktree.store.records import Outcome, Stage
+from tests.store.making import add, finish, new_job, ready, take
+
+
+@pytest.fixture
+def location(postgres_url, tmp_path):
+    return Location(postgres_url, tmp_path / ".tasktree")
+
+
+@pytest.fixture
+def other(store, location):
+    with open_store(location) as second:
+        yield second
+
+
+@pytest.fixture
+def settings(tmp_path):
+    (config := tmp_path / "sitecore.config.yaml").touch()
+    return load_settings(config)
+
+
+def claim(tx, server, *ids, workers=1):
+    """As an agent does. With no ids, it takes what Procrastinate delivers."""
+    source, room, me = DeliverySource(lambda: None), Room(workers, True), Server(server, workers)
+    source.serve(me)
+    offer = Offer(list(claims.still_ready(tx, ids).values()), {}) if ids else source.offer(tx, room, [])
+    claiming = Claiming(tx, agents.new(server, Role.SERVICE, tx.now), [])
+    claiming.lock_shared(each.job for each in offer.claims)
+    claiming.take_offer(offer, room, me)
+    claiming.write(WaitCauses())
+    source.settle(tx, [each.job for each in claiming.taken], claiming.left)
+    tx.ask()
+    return [each.job.id for each in claiming.taken]
+
+
+def end(tx, settings, job):
+    logs.append(tx, job, "done")
+    transitions.end_attempts(
+        tx, settings, [Ending(history.get(tx, job), Outcome.SUCCEEDED, None, tx.now, Report())]
+    )
+    tx.ask()
+
+
+def drain(store, workers=1):
+    order = []
+    while True:
+        with store.write_unlocked() as tx:
+            taken = claim(tx, "here", workers=workers)
+        if not taken:
+            return order
+        order += taken
+
+
+def test_jobs_that_share_nothing_start_and_end_beside_each_other_and_the_sites_lock(
+    store, other, location, settings
+):
+    first, second = add(store, new_job("a"), new_job("b"))
+    with (
+        open_store(location) as third,
+        third.write(),
+        store.write_unlocked() as a,
+        other.write_unlocked() as b,
+    ):
+        assert (claim(a, "a"), claim(b, "b")) == ([first], [second])
+        end(a, settings, first)
+        end(b, settings, second)
+    with store.read() as tx:
+        assert (len(history.finished(tx)), logs.written(tx)) == (2, 8)
+
+
+@pytest.mark.parametrize("shared", [{"mutex": "m"}, {"pool": "p"}, {"series": "same"}, {"sync": True}])
+def test_of_two_claims_under_one_limit_the_second_waits_and_is_refused(store, other, shared):
+    first, second = add(store, *(new_job(**{"series": name} | shared) for name in "ab"))
+    with store.write() as tx:
+        offers.set_stages(tx, {second: Stage.READY})
+    with store.write_unlocked() as a:
+        assert claim(a, "here", first) == [first]
+        with pytest.raises(LockTimeoutError), other.write_unlocked() as b:
+            claim(b, "here", second)
+    with other.write_unlocked() as b:
+        assert claim(b, "here", second) == []
+
+
+def test_a_cancel_that_read_a_job_before_its_claim_asks_the_agent(store, other, settings):
+    (job,) = add(store, new_job())
+    with store.write() as tx:
+        stale = history.get(tx, job)
+        drain(other)
+        transitions.end_attempts(tx, settings, [Ending(stale, Outcome.SKIPPED, None, tx.now, Report())])
+        transitions.cancel(tx, settings, [stale], reasons.of(Code.CANCELLED, who="me"))
+        now = history.get(tx, job)
+    assert (now.stage, now.cancel, now.outcome) == (Stage.RUNNING, True, None)
+
+
+def test_a_cancelled_job_is_not_offered_by_an_ending_that_saw_it_waiting(store, other, settings):
+    first, second = add(store, new_job(), new_job())
+    take(store, first)
+
+    def end_first():
+        with other.write_unlocked() as tx:
+            end(tx, settings, first)
+
+    ending = threading.Thread(target=end_first)
+    with store.write() as tx:
+        transitions.cancel(tx, settings, [history.get(tx, second)], reasons.of(Code.CANCELLED, who="me"))
+        ending.start()
+        ending.join(0.2)
+    ending.join()
+    with store.read() as tx:
+        assert [job.outcome for job in history.finished(tx) if job.id == second] == ["cancelled"]
+        assert queue.active(tx) == []
+
+
+@pytest.mark.parametrize("shared", [{"mutex": "m"}, {"pool": "p"}, {"series": "same"}])
+@pytest.mark.parametrize("by_the_agent", [True, False])
+def test_a_job_that_began_to_wait_during_an_ending_is_found_afterwards(
+    store, other, settings, shared, by_the_agent
+):
+    (first,) = add(store, new_job(**{"series": "a"} | shared))
+    take(store, first)
+    with store.write_unlocked() as ending:
+        end(ending, settings, first)
+        (second,) = add(other, new_job(**{"series": "b"} | shared))
+    assert ready(store) == []
+    with store.write_unlocked() as tx:
+        offers.reconsider(tx, ending.reconsidered if by_the_agent else offers.waiting_lines(tx))
+    assert drain(store) == [second]
+
+
+def test_only_the_holder_of_the_sites_lock_ends_a_job_that_waits(store, settings):
+    (job,) = add(store, new_job())
+    with pytest.raises(NeedsSiteLock), store.write_unlocked() as tx:
+        end(tx, settings, job)
+
+
+def test_sums_of_the_history_miss_no_job_that_commits_late(store, other, settings):
+    first, second = add(store, new_job("a"), new_job("b"))
+    take(store, first, second)
+    with store.write_unlocked() as tx:
+        end(tx, settings, first)
+        finish(other, second)
+        statistics.totals(other)
+    assert statistics.totals(other)["outcome succeeded"] == 2
+
+
+def test_a_long_queue_travels_in_few_deliveries_and_keeps_its_order(store, location, postgres):
+    ids = add(store, *(new_job(f"s{number}") for number in range(100)))
+    assert postgres.sql(location.address, "SELECT count(*) FROM procrastinate_jobs")[0][0] < 20
+    (urgent,) = add(store, new_job("urgent", priority=4, sync=True))
+    assert drain(store, workers=3) == [urgent, *ids]
+    assert postgres.sql(location.address, "SELECT count(*) FROM procrastinate_jobs") == [(0,)]
+
+
+def test_a_claim_that_is_rolled_back_or_given_back_keeps_its_turn(store):
+    ids = add(store, *(new_job(name) for name in "abc"))
+    with pytest.raises(ZeroDivisionError), store.write_unlocked() as tx:
+        claim(tx, "here")
+        raise ZeroDivisionError
+    with store.write_unlocked() as tx:
+        claim(tx, "here")
+    with store.write_unlocked() as tx:
+        claims.give_back(tx, claims.held(tx))
+    assert drain(store) == ids
+
+
+@pytest.mark.parametrize("application_comes_first", [True, False])
+def test_another_user_of_procrastinate_keeps_its_jobs_and_workers(
+    location, postgres, application_comes_first
+):
+    url = location.address
+    if application_comes_first:
+        postgres.sql(url, SchemaManager.get_schema())
+    with open_store(location) as store, App(connector=SyncPsycopgConnector(conninfo=url)).open() as app:
+        theirs = app.configure_task("shop.send_receipt", queue="mail").defer(jobs=[1])
+        postgres.sql(url, "INSERT INTO procrastinate_workers (last_heartbeat) VALUES ('2000-01-01')")
+        cancelled, taken, waiting = add(store, *(new_job(name) for name in "abc"))
+        finish(store, cancelled)
+        # This is what their worker does, if it was started for all queues.
+        postgres.sql(
+            url, f"UPDATE procrastinate_jobs SET status = 'failed' WHERE args -> 'jobs' = '[{taken}]'"
+        )
+        with store.read() as tx:
+            lost, useless = deliveries.survey(tx)
+        with store.write_unlocked() as tx:
+            tx.ready += lost
+            deliveries.drop(tx, useless)
+        assert drain(store) == [waiting, taken]
+    assert postgres.sql(url, "SELECT id, status::text FROM procrastinate_jobs") == [(theirs, "todo")]
+    assert postgres.sql(url, "SELECT count(*) FROM procrastinate_workers") == [(1,)]
