@@ -36,6 +36,8 @@ class Allowances:
     outage: bool = False
     """A farm's server that cannot renew its lease ends the jobs that hold a mutex, a place in a pool or work items.
     Those items may be delivered again."""
+    disables: bool = False
+    """Jobs may be cancelled because their schedule was switched off."""
     rewinds: int = 0
     """How often the clock was set back."""
 
@@ -61,7 +63,7 @@ class Evidence:
 def check(evidence):
     """Each breach of a promise, as a sentence that begins with its kind."""
     checks = _double_runs, _occurrences, _outcomes, _accepted_jobs, _work_items, _item_holders, _mutex, _pool
-    return [finding for each in (*checks, _steps) for finding in each(evidence)]
+    return [finding for each in (*checks, _one_name, _steps) for finding in each(evidence)]
 
 
 def _double_runs(evidence):
@@ -110,6 +112,7 @@ def _outcomes(evidence):
         if not job or job.attempt < note["attempt"] or (job.name, job.due) != (note["name"], note.get("due")):
             yield f"unaccounted: {note['name']} ran as job {note['handle']}, which the store does not show"
     begun, ended = ({(n["handle"], n["attempt"]) for n in evidence.noted(what)} for what in ("begin", "end"))
+    asked_to_cancel = {note["handle"] for note in evidence.noted("cancelling")}
     for handle, job in by_handle.items():
         named = f"{job.name} (job {handle})"
         expected = evidence.schedules.get(job.name)
@@ -120,6 +123,11 @@ def _outcomes(evidence):
         elif job.outcome == "succeeded":
             if job.name != CONSUMER and (handle, job.attempt) not in ended:
                 yield f"lost: {named} is said to have succeeded, but never got to its end"
+        elif job.outcome == "cancelled" and (
+            handle in asked_to_cancel or (evidence.allowed.disables and job.code == "schedule_disabled")
+        ):
+            if job.started is None and (handle, job.attempt) in begun:
+                yield f"unaccounted: {named} ran, but is said to have been cancelled before it began"
         elif expected and job.outcome == expected.outcome and not died(job):
             if (handle, job.attempt) not in begun:
                 yield f"lost: {named} failed without having begun: {job.reason}"
@@ -190,6 +198,17 @@ def _pool(evidence):
             running.add(attempt) if note["what"] == "begin" else running.discard(attempt)
             if len(running) > POOL_SIZE:
                 yield f"together: {len(running)} jobs are in a pool of {POOL_SIZE} with job {note['handle']}"
+
+
+def _one_name(evidence):
+    """Jobs from code that have one name take turns. Those that were taken for dead may have run on."""
+    succeeded = {(job.handle, job.attempt) for job in evidence.jobs if job.outcome == "succeeded"}
+    running = {}
+    for note in evidence.notes:
+        if "due" not in note and (note.get("handle"), note.get("attempt")) in succeeded:
+            if note["what"] == "begin" and (other := running.get(note["name"])):
+                yield f"together: the jobs {other} and {note['handle']} are both called {note['name']}"
+            running[note["name"]] = note["handle"] if note["what"] == "begin" else None
 
 
 def _steps(evidence):

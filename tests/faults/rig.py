@@ -72,6 +72,7 @@ class Rig:
         self._servers = ["a"]
         self._expected = {}
         self._started = []
+        self._callers = {}
         self._notes = []
         self._environment = processes.clean_environment() | {"FAULTS_RIG": str(self.folder)}
         self._reader = self.stack.enter_context((self.folder / "notes").open("a+b"))
@@ -145,11 +146,20 @@ class Rig:
         """Start the agents and the producer, and wait until all of the load runs."""
         for server in self._servers:
             self.start_agent(server)
-        self.producer = self._spawn("producer", self.site, sys.executable, "code/producer.py")
+        self.start_caller("producer", "code/producer.py")
         self.await_progress("the start", self._expected.keys() - {CONSUMER, _NO_WORK})
         wait_for(lambda: self.noted("delivered"), "the first work item")
         now = self.clock.now()
         self._expected = {name: each._replace(since=now) for name, each in self._expected.items()}
+
+    def start_caller(self, name, *arguments, launcher=()):
+        """Start a Python program that runs until `settle` sends it SIGTERM."""
+        self._callers[name] = self._spawn(name, self.site, *launcher, sys.executable, *map(str, arguments))
+        return self._callers[name]
+
+    def run(self, *command):
+        code = self._spawn("commands", self.site, *command).wait(60)
+        self.expect(code == 0, f"died: `{' '.join(command[-2:])}` exited with {code}; see commands.log")
 
     def start_agent(self, server="a"):
         self.agents[server] = self._spawn(server, self._home(server), *self.launcher, TASKTREE, "agent")
@@ -206,8 +216,9 @@ class Rig:
 
     def settle(self):
         """Let everything finish, stop it in good order, and return the evidence."""
-        self.producer.terminate()
-        self.expect(self.producer.wait(60) == 0, f"died: the producer exited with {self.producer.returncode}")
+        for name, caller in self._callers.items():
+            caller.terminate()
+            self.expect(caller.wait(60) == 0, f"died: the {name} exited with {caller.returncode}")
         until = self.clock.now()
         self.await_progress("the faults", self._expected.keys() - {CONSUMER, _NO_WORK})
         with store_of(self.settings()) as store:
@@ -255,7 +266,7 @@ class Rig:
         with contextlib.suppress(TimeoutError):
             wait_for(lambda: not self.family(), "processes to end", 5)
         self.findings += [f"stray: process {pid}, {processes.command_line(pid)}" for pid in self.family()]
-        for name in (*self._servers, "producer"):
+        for name in (*self._servers, *self._callers):
             self.expect("Traceback" not in self.log(name), f"died: {name}.log holds a traceback")
         left = [
             file.name for kind in ("marks", "wake") for file in self.folder.glob(f"*/.tasktree/*/*.{kind}")

@@ -28,4 +28,4 @@ def test_deaths_a_leaping_clock_a_full_disk_and_bad_commands_cost_nothing_on_sql
 
 @pytest.mark.skipif(not programs(), reason="needs PostgreSQL: apt install postgresql")
 def test_deaths_and_freezes_cost_nothing_on_postgres():
-    assert_no_breach("postgres", "arrival-kills", "frozen")
+    assert_no_breach("postgres", "arrival-kills", "frozen", "races")

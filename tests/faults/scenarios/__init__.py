@@ -1,6 +1,6 @@
 """A scenario takes a rig, starts it and causes one kind of fault. Its sleeps are the length of that fault."""
 
-from tests.faults.scenarios import clocks, commands, deaths, deploys, files, stores
+from tests.faults.scenarios import clocks, commands, deaths, deploys, files, races, stores
 
 SCENARIOS = {
     "kills": deaths.kills,
@@ -15,11 +15,13 @@ SCENARIOS = {
     "locked": stores.locked,
     "away": stores.away,
     "flaky-link": stores.flaky_link,
+    "races": races.races,
+    "frozen-inside": races.frozen_inside,
     "deploys": deploys.swaps,
     "read-only": files.read_only,
     "rewrites": files.rewrites,
     "misbehaving": commands.misbehaving,
     "failing": commands.failing,
 }
-POSTGRES_ONLY = {"away", "flaky-link"}
-"""A SQLite store has no server that could go away; `locked` takes it out of reach instead."""
+POSTGRES_ONLY = {"away", "flaky-link", "frozen-inside"}
+"""A SQLite store has no server that could go away, or end a frozen writer's transaction; `locked` takes it out of reach instead."""
