@@ -140,7 +140,7 @@ def test_a_job_that_began_to_wait_during_an_ending_is_found_afterwards(
     store, other, settings, shared, by_the_agent
 ):
     (first,) = add(store, new_job(**{"series": "a"} | shared))
-    take(store, first)
+    drain(store)
     with store.write_unlocked() as ending:
         end(ending, settings, first)
         (second,) = add(other, new_job(**{"series": "b"} | shared))

@@ -11,10 +11,10 @@ from tasktree.notify import notifications
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import judging, releasing, upstream
 from tasktree.settings import Settings
-from tasktree.store import claims, links, logs, outbox, policy, queue, reopening, verdicts
+from tasktree.store import claims, links, locks, logs, outbox, policy, queue, reopening, verdicts
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
-from tasktree.store.records import FAILURES, JobRecord, Outcome, Stage
+from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, Stage
 
 log = logging.getLogger("tasktree")
 
@@ -24,11 +24,29 @@ def will_retry(job: JobRecord, outcome: Outcome) -> bool:
 
 
 def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
-    """The steps that wait for these jobs are released or skipped in the same transaction, and so on down."""
+    """The steps that wait for these jobs are released or skipped in the same transaction, and so on down.
+
+    A job that an agent holds must have been locked when it was read. One that waited is left alone if an agent has
+    claimed it since.
+    """
+    endings = _without_claimed(tx, endings)
     while endings:
         finished = _end(tx, settings, endings)
         behind = links.waiting_for(tx, [ending.job.id for ending in finished])
         endings = _settle(tx, settings, [step for step, _, _ in behind])
+
+
+def _without_claimed(tx: Transaction, endings: Sequence[Ending]) -> Sequence[Ending]:
+    waited = [ending.job for ending in endings if _waits(ending.job)]
+    if not waited:
+        return endings
+    tx.require_site_lock()
+    claimed = {job.id for job in claims.locked(tx, waited) if not _waits(job)}
+    return [ending for ending in endings if ending.job.id not in claimed]
+
+
+def _waits(job: JobRecord) -> bool:
+    return job.stage is not None and job.stage < Stage.CLAIMED
 
 
 def settle_steps(tx: Transaction, settings: Settings, waiting: Sequence[JobRecord]) -> None:
@@ -67,6 +85,9 @@ def _as_skipped(tx: Transaction, skipped: Sequence[tuple[JobRecord, Reason]]) ->
 
 def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list[Ending]:
     """Returns those that are not tried again."""
+    # A schedule's runs end one after the other, since a success makes good the failures before it.
+    ran = (ending.job for ending in endings if ending.job.agent and ending.job.source != Source.API)
+    locks.take(tx, [("ending", job.series) for job in ran])
     final, again = [], []
     restored = _restore(tx, endings)
     endings = [ending for ending in endings if ending.job.id not in restored]
@@ -123,8 +144,8 @@ def cancel(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], reaso
 
 def _cancel(tx: Transaction, jobs: Sequence[JobRecord], reason: Reason) -> list[Ending]:
     waiting, held = [], []
-    for job in jobs:
-        if job.stage is not None and job.stage < Stage.CLAIMED:
+    for job in claims.locked(tx, jobs):
+        if _waits(job):
             waiting.append(Ending(job, Outcome.CANCELLED, reason, tx.now, Report()))
         elif job.stage is not None and (not job.cancel or job.code in reasons.SWITCHED_OFF):
             held.append(job.id)

@@ -17,7 +17,7 @@ from tasktree.store import counters, logs, offers, queue
 from tasktree.store.database import Transaction
 from tasktree.store.job_queries import BY_ID, BY_TURN, IS_ACTIVE, IS_HELD, IS_READY, RECORDS, number
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.records import REVISED, JobRecord, Outcome, Stage, UpstreamJob
+from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.store.tables import jobs, schedules
 
 
@@ -259,15 +259,6 @@ def retry(tx: Transaction, again: Sequence[tuple[JobRecord, float, Reason]]) -> 
         _RETRY.run_each(tx, rows)
         offers.reconsider(tx, [job for job, _, _ in again])
         tx.wake_planner = True
-
-
-def reopen(tx: Transaction, job: JobRecord, spec: str | None, reason: Reason) -> None:
-    """Take a job out of the history, for a further attempt now."""
-    values = {name: getattr(job, name) for name in (*REVISED, "serial")} | {"job": job.id, "spec": spec}
-    tx.connection.execute(BY_ID, values | dict.fromkeys(("ordinal", "outcome", "ended", "cancel", "waits")))
-    counters.take(tx, "reopened")  # Tells those who keep sums of the history that they are out of date.
-    retry(tx, [(job, tx.now, reason)])
-    queue.put_back(tx, [job])
 
 
 def correct(tx: Transaction, ending: Ending) -> None:

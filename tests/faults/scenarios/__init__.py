@@ -24,4 +24,4 @@ SCENARIOS = {
     "failing": commands.failing,
 }
 POSTGRES_ONLY = {"away", "flaky-link", "frozen-inside"}
-"""A SQLite store has no server that could go away, or end a frozen writer's transaction; `locked` takes it out of reach instead."""
+"""A SQLite store has no server that could go away, or that could end the transaction of a frozen writer."""
