@@ -13,7 +13,7 @@ from tests.harness import COMMAND, RunningAgent, wait_for
 PASSWORD = "correct hørse"
 TOKEN = "t0ken-for-the-tests"
 SECRETS = {"TASKTREE_ADMIN_PASSWORD": PASSWORD, "TASKTREE_ADMIN_TOKEN": TOKEN}
-PAGES = ("overview", "jobs", "schedules", "forecast", "work", "features", "servers", "audit")
+PAGES = ("overview", "report", "jobs", "schedules", "forecast", "work", "features", "servers", "audit")
 # Each route that the server has, as (method, path).
 ROUTES = {
     (method, route.path_format)

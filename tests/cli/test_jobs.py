@@ -6,7 +6,7 @@ import subprocess
 from tests.harness import COMMAND, wait_for
 
 KEYS = (
-    "handle name category schedule database server priority state outcome reason attempt count due started "
+    "handle name category schedule database server priority state outcome verdict reason attempt count due started "
     "ended processed total cpu_seconds peak_memory"
 )
 

@@ -7,17 +7,23 @@ from typing import Literal
 
 from starlette.responses import Response
 
+from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.overview import all_trouble
+from tasktree.admin.pages.report import period_of
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import call
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
 from tasktree.content.names import path_key
 from tasktree.site import (
+    cancelling,
+    dismissing,
     features,
     job_lists,
     jobs,
+    report,
     requeueing,
+    retrying,
     running,
     schedules,
     servers,
@@ -29,6 +35,8 @@ from tasktree.tasks.naming import UnknownScheduleError
 _USUAL = 100
 _MOST = 10_000
 _STATES = ("running", "queued", "finished")
+_YES = ("true", "1")
+_FLAG = (*_YES, "false", "0")
 _JOB_FILTERS = ("state", "outcome", "q", "since", "until", "schedule", "server")
 
 
@@ -75,6 +83,40 @@ def _again(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         queued = [requeueing.retry_one(site, request["handle"], request.who)]
     return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
+
+
+def _dismiss_job(request: AdminRequest) -> Response:
+    with request.cache.reading() as site:
+        dismissing.dismiss(site, dismissing.of_handles(site, [request["handle"]]), request.who)
+    return _job(request)
+
+
+def _report(request: AdminRequest) -> Response:
+    with request.cache.reading() as site:
+        rows = report.report(site, request["name"] or None, period_of(request).or_last_day(clock.now()))
+    return json_answer([row.as_json() for row in rows])
+
+
+def _retry(request: AdminRequest) -> Response:
+    everything, dry_run = (request.choice(name, _FLAG) in _YES for name in ("all", "dry_run"))
+    with request.cache.reading() as site:
+        plan = retrying.of_period(site, request["name"] or None, period_of(request), everything=everything)
+        if dry_run:
+            return json_answer(plan.as_json())
+        queued = requeueing.carry_out(site, plan, request.who)
+    return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
+
+
+def _dismiss(request: AdminRequest) -> Response:
+    with request.cache.reading() as site:
+        owed = dismissing.of_name(site, request.needed("name"))
+        return json_answer({"count": dismissing.runs_in(dismissing.dismiss(site, owed, request.who))})
+
+
+def _cancel_all(request: AdminRequest) -> Response:
+    with request.cache.reading() as site:
+        active = cancelling.of_name(site, request.needed("name"))
+        return json_answer({"count": len(cancelling.cancel_active(site, active, request.who))})
 
 
 def _run(request: AdminRequest) -> Response:
@@ -152,6 +194,11 @@ ROUTES = [
     call("/api/jobs/{handle}/log", _log, "GET", ("position",), starters=True),
     call("/api/jobs/{handle}/cancel", _cancel, "POST"),
     call("/api/jobs/{handle}/again", _again, "POST"),
+    call("/api/jobs/{handle}/dismiss", _dismiss_job, "POST"),
+    call("/api/report", _report, "GET", ("name", "since", "until")),
+    call("/api/retry", _retry, "POST", ("name", "since", "until", "all", "dry_run")),
+    call("/api/dismiss", _dismiss, "POST", ("name",)),
+    call("/api/cancel", _cancel_all, "POST", ("name",)),
     call("/api/schedules", _schedules, "GET", ("q", "folder", "status")),
     call("/api/schedules/{name:path}/run", _run, "POST", starters=True),
     call("/api/schedules/{name:path}/enable", functools.partial(_switch, True), "POST"),

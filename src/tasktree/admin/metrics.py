@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -81,6 +82,11 @@ def _of_schedules(cache: SiteCache, successes: LastSuccesses) -> Iterator[Metric
         concerned,
         ["schedule", "database", "kind"],
     )
+    owed: Counter[tuple[str]] = Counter()
+    for each in found:
+        if each.count:
+            owed[each.schedule.path if each.schedule else each.name,] += each.count
+    yield _gauge("owed_runs", "The runs that each task in `tasktree status` owes.", owed, ["task"])
     yield _gauge("schedules_invalid", "Schedules that cannot run for a problem in a file.", {(): invalid})
 
 

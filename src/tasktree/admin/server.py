@@ -23,7 +23,7 @@ from tasktree.admin import api, login, metrics
 from tasktree.admin.address import origin_of
 from tasktree.admin.credentials import Credentials
 from tasktree.admin.middleware import Middleware
-from tasktree.admin.pages import forecast, jobs, operations, overview, schedule, schedules, work
+from tasktree.admin.pages import forecast, jobs, operations, overview, report, schedule, schedules, work
 from tasktree.admin.request import HOME, PAGES, AdminRequest, Shared, json_answer
 from tasktree.admin.routes import status_of
 from tasktree.admin.sessions import PasswordCheck, Sessions
@@ -86,6 +86,7 @@ def all_routes() -> list[BaseRoute]:
         Mount("/static", StaticFiles(packages=[("tasktree.admin", "static")])),
         *login.ROUTES,
         *overview.ROUTES,
+        *report.ROUTES,
         *jobs.routes(),
         *schedules.ROUTES,
         *schedule.ROUTES,

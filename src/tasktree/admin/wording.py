@@ -8,6 +8,7 @@ _INSTEAD = {
     "run NAME --from": "Backfill on the schedule's page",
     "run": "Run now",
     "retry": "Run again",
+    "dismiss": "Dismiss",
     "enable": "the Enable button",
     "disable": "the Disable button",
     "cancel": "the Cancel button",
@@ -23,7 +24,10 @@ _INSTEAD = {
     "queue": "the Work items page",
 }
 _COMMAND = re.compile(rf"(^|\. )?`tasktree ({'|'.join(_INSTEAD)})\b[^`]*`")
-_OPTION_ADVICE = re.compile(r"; try --\w+|, then `queue retry` or `queue drop`")
+_OPTION_ADVICE = re.compile(
+    r";? `tasktree retry [^`]*` makes up for it, and `[^`]*` lets it go(?=\.)"
+    r"|; try --\w+|, then `queue retry` or `queue drop`"
+)
 
 
 def for_pages(message: object) -> str:

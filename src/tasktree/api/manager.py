@@ -15,12 +15,13 @@ from tasktree.api.status import JobInfo, JobStatus
 from tasktree.api.stored_status import read_record, read_status
 from tasktree.api.waiting import Wait
 from tasktree.garbage import collector_paused
-from tasktree.scheduling import transitions
+from tasktree.scheduling import judging, resuming, transitions
 from tasktree.settings import Settings
-from tasktree.store import history, inbox, line_heads, queue, schedules
+from tasktree.store import history, inbox, line_heads, queue, schedules, verdicts
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Stage, id_of, one_off_series
 
+_RAN = [outcome for outcome in Outcome if outcome is not Outcome.SKIPPED]
 _MANY = 1000
 """From this many jobs on, the garbage collector would take much of the time and find nothing."""
 
@@ -62,6 +63,31 @@ class Job(JobInfo):
             )
         return record.stage is not None
 
+    def retry(self) -> None:
+        """Queue a further attempt at this finished job, with its due time and parameters, on today's code."""
+        with self._store.write() as tx:
+            record = read_record(tx, self._record.id)
+            if record.stage is not None:
+                raise UsageError(
+                    f"Job {self.handle} ({self.name}) has not finished, so it cannot be retried yet."
+                )
+            if record.outcome == Outcome.SKIPPED:
+                raise UsageError(f"Job {self.handle} ({self.name}) was skipped; use `tasktree retry`.")
+            if record.schedule and schedules.current_spec(tx, record.series) is None:
+                raise UsageError(
+                    f"Job {self.handle} cannot be retried: its schedule, {record.schedule}, is gone."
+                )
+            spec = None if record.schedule else history.details(tx, record.id).spec
+            resuming.retry(tx, self._settings, [(record, spec)], "a program")
+
+    def dismiss(self) -> bool:
+        """Say that its failure has been seen, and that it is not to run again. False if it was not owed."""
+        with self._store.write() as tx:
+            record = read_record(tx, self._record.id)
+            if is_owed := verdicts.of(tx, [record]) == [verdicts.Verdict.OWED]:
+                judging.dismiss(tx, [record])
+        return is_owed
+
 
 class JobManager(Client):
     """The jobs of one site."""
@@ -101,12 +127,8 @@ class JobManager(Client):
         """The active jobs, then the latest finished ones, newest first: all, or those of a job's or schedule's name."""
         with self._store.read() as tx:
             series = None if name is None else _series_named(tx, name)
-            records = queue.active(tx, series) + history.finished(tx, series, finished)
-        return [
-            Job(record, self._store, self._settings)
-            for record in records
-            if record.outcome != Outcome.SKIPPED
-        ]
+            records = queue.active(tx, series) + history.finished(tx, series, finished, _RAN)
+        return [Job(record, self._store, self._settings) for record in records]
 
     def is_job_queued(self, name: str) -> bool:
         return any(stage < Stage.RUNNING for stage in self._stages(name))

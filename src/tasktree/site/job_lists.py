@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from tasktree import clock, reasons
@@ -12,7 +12,7 @@ from tasktree.site.core import Site
 from tasktree.site.jobs import JobRow
 from tasktree.site.schedules import ScheduleRow
 from tasktree.site.search import Search
-from tasktree.store import browsing
+from tasktree.store import browsing, links, verdicts
 from tasktree.store.browsing import JobFilter, Mark, Searchable
 from tasktree.store.records import FAILURES, Outcome, id_of
 
@@ -40,6 +40,8 @@ class Recent(NamedTuple):
     """When a job last started, however it was asked for. With no job on record, the schedule's `Last run`."""
     outcomes: list[Mark]
     """Oldest first."""
+    owed: Collection[int] = ()
+    """The ids of the owed ones."""
 
 
 def outcomes_named(name: str) -> list[str]:
@@ -95,9 +97,12 @@ def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, Rece
     with site.store.read() as tx:
         series = [row.series for row in rows if row.series]
         outcomes, starts = browsing.latest_outcomes(tx, series, most), browsing.last_starts(tx, series)
+        ids = [mark.job for marks in outcomes.values() for mark in marks if mark.outcome != Outcome.SUCCEEDED]
+        others = list(links.records(tx, ids).values())
+        owed = {job.id for job, its in zip(others, verdicts.of(tx, others), strict=True) if its == "owed"}
     return {
         row.schedule.key: Recent(
-            starts.get(row.series or "", row.last_run), outcomes.get(row.series or "", [])
+            starts.get(row.series or "", row.last_run), outcomes.get(row.series or "", []), owed
         )
         for row in rows
     }

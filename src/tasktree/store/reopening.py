@@ -18,7 +18,18 @@ from tasktree.store.records import REVISED, JobRecord, NewJob, Source, Stage
 from tasktree.store.tables import cursors, jobs
 from tasktree.store.verdicts import Judgement
 
-_CLEARED = "ordinal", "outcome", "ended", "cancel", "waits", "unblocked", "agent", "server", *Report._fields
+_CLEARED = (
+    "arrears",
+    "ordinal",
+    "outcome",
+    "ended",
+    "cancel",
+    "waits",
+    "unblocked",
+    "agent",
+    "server",
+    *Report._fields,
+)
 _ENDING = "attempt", "cause", "priority", "judgement", *_CLEARED
 _ENDINGS = Lookup(select(jobs.c.id, *jobs.c[_ENDING]), jobs.c.id)
 _REMEMBER = Prepared(BY_ID, "job", "earlier_ending")
@@ -51,7 +62,7 @@ def reopen(tx: Transaction, some: Sequence[tuple[JobRecord, str | None]], reason
     rows = [
         (
             *(job.id, Stage.BLOCKED.value, tx.now - (len(some) - place) * _TIE_BREAK, reason.dump(), spec),
-            *(bool(job.sync) if name == "sync" else getattr(job, name) for name in _RENEWED),
+            *(getattr(job, name) for name in _RENEWED),
             *[None] * len(_CLEARED),
         )
         for place, (job, spec) in enumerate(some)
