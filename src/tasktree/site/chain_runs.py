@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tasktree import reasons
 from tasktree.errors import ProblemsError
 from tasktree.reasons import Code
-from tasktree.scheduling import identity, resuming, upstream
+from tasktree.scheduling import identity, upstream
 from tasktree.site.core import Site
 from tasktree.store import history, inbox, links, queue, recent_runs, switches
 from tasktree.store.database import Transaction
@@ -93,11 +93,6 @@ def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequenc
         links.add(tx, [Link(job.id, name, each.id, True, True) for job in started for each in found[job.due]])
 
 
-def reopen(site: Site, tx: Transaction, job: JobRecord, spec: str | None, who: str) -> None:
-    """Queue a further attempt at a finished job, with the steps that were skipped because of it behind it."""
-    resuming.retry(tx, site.settings, [(job, spec)], who)
-
-
 def job_to_retry(tx: Transaction, job: JobRecord) -> JobRecord | None:
     """The job that stopped a chain: this one, or the first before it that did not succeed."""
     if job.code is Code.UPSTREAM and job.cause:
@@ -105,23 +100,6 @@ def job_to_retry(tx: Transaction, job: JobRecord) -> JobRecord | None:
         first = history.get(tx, id_of(facts.get("job", "")) or 0) if code is Code.UPSTREAM else None
         return first and job_to_retry(tx, first)
     return job if job.outcome in FAILURES or job.outcome == Outcome.CANCELLED else None
-
-
-def with_steps_behind(site: Site, job: JobRecord) -> list[JobRecord]:
-    """The job, and the steps that wait for it, directly or not, each after those that it waits for."""
-    found = {job.id: job}
-    awaited: dict[str, set[str]] = {job.handle: set()}
-    with site.store.read() as tx:
-        level = [job.id]
-        while level:
-            behind = {step.id: step for step, _, _ in links.waiting_for(tx, level) if step.id not in found}
-            found |= behind
-            level = list(behind)
-        for link in links.of_steps(tx, list(found)[1:]):
-            before = awaited.setdefault(found[link.job].handle, set())
-            before.update([found[link.upstream].handle] if link.upstream in found else [])
-    by_handle = {each.handle: each for each in found.values()}
-    return [job, *(by_handle[handle] for handle in cycles.in_order(awaited) if handle != job.handle)]
 
 
 def with_jobs_awaited(site: Site, jobs: Sequence[JobRecord]) -> list[JobRecord]:

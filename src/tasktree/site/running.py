@@ -1,4 +1,4 @@
-"""Running a schedule by hand: now, for a range of the past, or as a further attempt at a job."""
+"""Running a schedule by hand: now, or for a range of the past."""
 
 from __future__ import annotations
 
@@ -11,18 +11,16 @@ from typing import Any
 from tasktree.content.formats.literals import packed
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.planner import Cursor, Situation, occurrence_before, upcoming
-from tasktree.reasons import Code
 from tasktree.scheduling import identity
 from tasktree.scheduling.occurrences import previous_run
-from tasktree.scheduling.specs import jobs_of, revised, servers_named, spec_of, step_rules
+from tasktree.scheduling.specs import jobs_of, servers_named, spec_of, step_rules
 from tasktree.site import chain_runs
-from tasktree.site import jobs as site_jobs
 from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
-from tasktree.store import agents, audit, drains, history, inbox, links, policy, queue, schedules
+from tasktree.store import agents, audit, drains, inbox, links, policy, queue, schedules
 from tasktree.store.agents import Role
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, NewJob, Outcome, Source
+from tasktree.store.records import JobRecord, NewJob, Source
 from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, when
@@ -84,41 +82,6 @@ def start(
         return started
 
 
-def retry(site: Site, handle: str, who: str) -> JobRecord:
-    """Queue a further attempt at a finished job, with its `due`, `last_run` and parameters, on today's code."""
-    with site.store.read() as tx:
-        job = site_jobs.record(tx, handle)
-    schedule = site_jobs.schedule_of(site, job)
-    if job.schedule and schedule is None:
-        raise TasktreeError(f"Job {job.handle} cannot be retried: its schedule, {job.schedule}, is gone.")
-    if schedule and schedule.error:
-        raise ProblemsError([schedule.error])
-    with site.writable_store().write() as tx:
-        job = site_jobs.record(tx, handle)
-        if job.stage is not None:
-            raise TasktreeError(
-                f"Job {job.handle} ({job.name}) has not finished, so it cannot be retried yet."
-            )
-        if job.code is Code.UPSTREAM and (failed := chain_runs.job_to_retry(tx, job)):
-            raise TasktreeError(
-                f"{job.name} did not run, as {job.reason}. `tasktree retry {failed.handle}` takes the chain up "
-                "again from there."
-            )
-        if job.outcome == Outcome.SKIPPED:
-            raise TasktreeError(
-                f"{job.handle} records skipped occurrences of {job.name}, not a job. To run them, use a backfill: "
-                "`tasktree run NAME --from TIME --to TIME`."
-            )
-        spec = history.details(tx, job.id).spec
-        if schedule:
-            # With `Concurrency` it waits for the jobs that are running, as a run by hand does, to keep the limit.
-            job = revised(job, schedule, site.settings)._replace(serial=schedule.timing.overlap != "allow")
-            spec = spec_of(schedule, site.catalog.trees.get(schedule.database))
-        chain_runs.reopen(site, tx, job, spec, who)
-        audit.add(tx, who, "retry", audit.job_target(job))
-        return _records(tx, [job.id])[0]
-
-
 def times_between(schedule: Schedule, first: int, last: int) -> list[int]:
     """The occurrences of a range, both ends included. An interval is counted from the start of the range."""
     if schedule.error:
@@ -140,6 +103,7 @@ def add_for_here(
     series = identity.register(tx, [schedule], site.catalog.schedules)[schedule.key].series
     new = _jobs(site, tx, schedule, series, _this_server(site), None, overrides)[0]
     plain = policy.Policy(type=schedule.type, method=schedule.method, step=step_rules(schedule))
+    plain = plain._replace(own_work=policy.load(new.policy).own_work)
     (job,) = _records(tx, queue.add(tx, [new._replace(sync=False, pinned=None, policy=policy.dump(plain))]))
     chain_runs.link_to_latest(site, tx, schedule, [job])
     audit.add(tx, who, "run", schedule_target(site, schedule))
