@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tasktree import JobManager, JobOptions, TasktreeError, WorkItem, WorkQueue, current_job
-from tasktree.commands import SendMail
+from tasktree.commands import RunShell, SendMail
 from tasktree.testing import call, consume, isolated, item, run
 
 
@@ -154,3 +154,10 @@ def test_waiting_for_a_job_runs_it():
         )
         assert good.wait().result == 2
         assert "TypeError" in asyncio.run(bad.wait_async()).reason
+
+
+def test_a_shell_line_is_given_the_times_of_its_run(capfd):
+    line = 'echo "$TASKTREE_ATTEMPT ${TASKTREE_DUE%T*} [$TASKTREE_LAST_RUN] $TASKTREE_LAST_SUCCESS"'
+    due, success = datetime(2027, 1, 4, 3, tzinfo=UTC), datetime(2027, 1, 2, 3, tzinfo=UTC)
+    run(RunShell, command={"Shell": line}, due=due, last_success=success)
+    assert capfd.readouterr().out == "1 2027-01-04 [] 2027-01-02T03:00:00+00:00\n"

@@ -164,6 +164,9 @@ def check_why(world, schedules, records, decisions, rng, outage):
             job, found = min(same, key=lambda job: job.slot), world.why(name, due)
             waiting, started = job.stage is not None, job.started is not None
             kind = [["cancelled", "ran"], ["queued", "running"]][waiting][started]
+            if job.outcome == "skipped":  # It waited for a catch-up, until the next one took its place.
+                assert (found.kind, found.due) == ("overlap", due), found
+                continue
             assert (found.kind, found.job, found.due) == (kind, job.handle, due), found
             if started and job.attempt == 1 and job.started - due > 2:
                 assert re.search("late, (mostly )?because", found.text), found

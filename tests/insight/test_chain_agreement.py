@@ -152,8 +152,14 @@ def count(records):
 
 def check_forecast(forecast, before, records):
     over = {job.id for job in before if job.stage is None}
+    # A further attempt that is replaced before it begins leaves the job as it had ended.
+    ended = max(job.ended or 0 for job in before)
+    restored = [job for job in records if job.id not in over and job.stage is None and job.ended <= ended]
+    records = [job for job in records if job not in restored]
     jobs = {(j.name, j.slot, j.due): j for j in records if j.id not in over and j.outcome != "skipped"}
     runs = {(run.schedule.name, run.slot, run.due): run for run in forecast.runs}
+    for job in restored:
+        assert runs.pop((job.name, job.slot, job.due)).start is None
     assert runs.keys() == jobs.keys()
     for key, job in jobs.items():
         assert runs[key].start == pytest.approx(job.started, abs=0.01), key

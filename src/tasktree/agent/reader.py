@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import gc
 import logging
+import os
 import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -20,7 +21,7 @@ from tasktree.scheduling.loaded import Loaded
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings, load_settings
 from tasktree.store.state_folder import deploy_link, find_state, make_state
-from tasktree.tasks.catalog import Catalog
+from tasktree.tasks.catalog import Catalog, CatalogChanges
 from tasktree.tasks.features import Feature, active_features
 
 _FIRST_READ_PATIENCE = 2.0
@@ -99,7 +100,7 @@ class Reader:
             self._read_anew(settings, features)
             changed, removed = list(self.catalog.schedules.values()), []
         else:
-            changes = self.catalog.refresh(hints, settle=True)
+            changes = self._refresh(hints)
             changed, removed = changes.changed, changes.removed
             self.unsettled |= changes.unsettled
         was_unreadable, self.unreadable = self.unreadable, self.catalog.unreadable()
@@ -122,6 +123,23 @@ class Reader:
         if whole:
             return Update(loaded, [], settings, setup_of(settings, features))
         return Update(loaded, removed) if loaded or removed else None
+
+    def _refresh(self, hints: Collection[Path] | None) -> CatalogChanges:
+        """A moved file may be reported at its new place first. Unless its old place is read too, it runs as new."""
+        schedules, known = self.catalog.schedules, set(self.catalog.schedules)
+        changes = self.catalog.refresh(hints, settle=True)
+        new = [each for each in changes.changed if each.key not in known]
+        if hints is None or not new:
+            return changes
+        names, works = {each.name for each in new}, {(each.type, each.text) for each in new}
+        alike = (each for each in schedules.values() if each.name in names or (each.type, each.text) in works)
+        if gone := {each.file for each in alike if each.file and not os.path.lexists(each.file)}:
+            more = self.catalog.refresh(gone, settle=True)
+            keys = dict.fromkeys(each.key for each in changes.changed + more.changed)
+            changes.changed = [schedules[key] for key in keys if key in schedules]
+            changes.removed = [key for key in changes.removed + more.removed if key not in schedules]
+            changes.unsettled |= more.unsettled
+        return changes
 
     def _waits_for_config(self) -> bool:
         """Files saved along with the config are read after it, since they may need it, as `Pool` needs `pools`."""

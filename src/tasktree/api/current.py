@@ -36,7 +36,7 @@ class ScheduleItem(Item):
     """The occurrence, in the schedule's zone. For a run by hand, when it was asked for."""
     last_run: datetime | None
     """The due time of the previous occurrence whose job began, however it ended."""
-    last_success: datetime | None = None
+    last_success: datetime | None
     """The due time of the latest earlier occurrence that succeeded. Incremental work starts from here."""
     properties: dict[str, Any]
     """The property bag. What is put here, as JSON, is there at the next run."""

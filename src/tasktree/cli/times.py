@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 import os
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -95,7 +96,11 @@ def next_times(
         local = clock.to_datetime(time, place)
         say(f"  {local:%a} {timewords.absolute(time, place)} {local:%Z}  {timewords.distance(time, now)}")
     if len(times) < count:
-        say("No run follows." if situation.enabled else "It is disabled, so no run follows.")
+        say(
+            "No run follows."
+            if situation.enabled
+            else "It is disabled, or a schedule before it does not run, so no run follows."
+        )
     for warning in timing.recurrence.warnings(first):
         common.note(f"warning: {warning}")
 
@@ -143,16 +148,22 @@ def _string(text: str, zone: ZoneInfo, frequency: int) -> _Subject:
 
 def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
     from tasktree.recurrence import parse
-    from tasktree.site.schedules import leading_heads, surveyed
+    from tasktree.site.schedules import leading_heads, stopped_before, surveyed
 
     if schedule.error:
         raise ProblemsError([schedule.error])
-    (found,), _ = surveyed(site, [schedule])
+    (found,), now = surveyed(site, [schedule])
+    stopped = stopped_before(site, [found], now).get(schedule.key)
     place = schedule.zone
     if schedule.follows and found.situation.enabled:
         head = leading_heads(site, [found]).get(schedule.key)
         found = head or found._replace(situation=dataclasses.replace(found.situation, enabled=False))
         schedule = found.schedule
+    if stopped and found.situation.enabled:
+        until = stopped.until if stopped.until < math.inf else None
+        found = found._replace(
+            situation=dataclasses.replace(found.situation, enabled=False, disabled_until=until)
+        )
     timing = schedule.timing
     if zone and timing.recurrence:
         recurrence = parse(

@@ -21,7 +21,7 @@ from tasktree.insight.why.moment import explain_moment
 from tasktree.insight.why.present import explain_now
 from tasktree.scheduling.schedule_state import states_of, timed_by
 from tasktree.site.core import Site
-from tasktree.site.schedules import leading_heads, surveyed
+from tasktree.site.schedules import leading_heads, stopped_before, surveyed
 from tasktree.store.opening import Location, open_store
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
@@ -60,15 +60,23 @@ def why(site: Site, schedule: Schedule, at: float | None = None, span: int | Non
 
 
 def _why(site: Site, schedule: Schedule, at: float | None, span: int | None) -> Explanation:
-    (state,), _ = surveyed(site, [schedule])
+    (state,), now = surveyed(site, [schedule])
+    stopped = stopped_before(site, [state], max(now, at or now)).get(schedule.key)
+    held_up = None
+    if stopped and stopped.key not in schedule.heads:  # `why` tells of a stopped head itself.
+        cause = site.catalog.schedules[stopped.key]
+        how = "invalid" if cause.error else "disabled"
+        text = f"Its runs are skipped while {cause.name}, which comes before it, is {how}."
+        held_up = Explanation(Kind.UPSTREAM, text)
     if head := leading_heads(site, [state]).get(schedule.key):
         state = timed_by(state, head)
     with site.store.read() as tx:
         inquiry = Inquiry(site.store, tx, site.settings, state)
         if at is None:
-            return explain_now(inquiry)
+            return explain_now(inquiry, held_up)
         first = math.floor(at)
-        return explain_moment(inquiry, first, first + (span or (1 if first % 60 else 60)) - 1)
+        found = explain_moment(inquiry, first, first + (span or (1 if first % 60 else 60)) - 1)
+        return held_up._replace(due=found.due) if held_up and found.kind is Kind.WAITING else found
 
 
 def forecast(

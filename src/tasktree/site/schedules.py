@@ -39,6 +39,16 @@ class Status(enum.StrEnum):
     WAITING = "waiting"
 
 
+class Stopped(NamedTuple):
+    """A schedule that is disabled or invalid, and so holds up the steps behind it."""
+
+    until: float
+    key: str
+
+
+_NOT_STOPPED = Stopped(0, "")
+
+
 class ScheduleRow(NamedTuple):
     schedule: Schedule
     series: str | None
@@ -89,7 +99,7 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
             tx, [each.series for each in found if each.series and each.schedule.chain]
         )
     heads = leading_heads(site, found)
-    held_up = _behind_stopped_steps(site, found, now if at is None else at)
+    held_up = stopped_before(site, found, now if at is None else at)
     return [
         ScheduleRow(
             each.schedule,
@@ -100,7 +110,7 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
                 now if at is None else at,
                 site.catalog.schedules,
                 begun.get(each.series or ""),
-                held_up.get(each.schedule.key),
+                held_up.get(each.schedule.key, _NOT_STOPPED).until,
             ),
             each.situation.disabled_until,
             kinds.get(each.schedule.key),
@@ -125,8 +135,8 @@ def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, Sche
     }
 
 
-def _behind_stopped_steps(site: Site, states: Sequence[ScheduleState], at: float) -> dict[str, float]:
-    """By key, until when each step is skipped because a schedule before it is disabled or invalid."""
+def stopped_before(site: Site, states: Sequence[ScheduleState], at: float) -> dict[str, Stopped]:
+    """By key, for each step that is skipped because a schedule before it is disabled or invalid."""
     present, known = site.catalog.schedules, {state.schedule.key: state for state in states}
     before: dict[str, list[str]] = {}
     todo = [key for key, state in known.items() if state.schedule.chain]
@@ -137,14 +147,15 @@ def _behind_stopped_steps(site: Site, states: Sequence[ScheduleState], at: float
             todo += before[key]
     if missing := before.keys() - known.keys():
         known |= {each.schedule.key: each for each in surveyed(site, [present[key] for key in missing])[0]}
-    until: dict[str, float] = {}
+    found: dict[str, Stopped] = {}
     for key in cycles.in_order(before):
         for named in before[key]:
             schedule, situation = known[named].schedule, known[named].situation.at(at)
             own = 0 if situation.enabled else situation.disabled_until or math.inf
-            if end := max(math.inf if schedule.error else own, until.get(named, 0)):
-                until[key] = max(end, until.get(key, 0))
-    return until
+            causes = found.get(key), found.get(named), Stopped(math.inf if schedule.error else own, named)
+            if (longest := max(filter(None, causes))).until:
+                found[key] = longest
+    return found
 
 
 def _standing(
@@ -153,7 +164,7 @@ def _standing(
     at: float,
     present: Mapping[str, Schedule],
     begun: int | None,
-    held_until: float | None,
+    held_until: float,
 ) -> tuple[Status, int | None, int | None, bool]:
     """Its status, its last and next run, and whether it is enabled.
 
@@ -167,7 +178,8 @@ def _standing(
     situation = situation.at(at)
     if not schedule.follows:
         seen = outlook(schedule.timing, cursor, at, situation)
-    elif head and situation.enabled:
+    elif head and (situation.enabled or situation.disabled_until):
+        held_until = max(held_until, situation.disabled_until or 0)
         seen = outlook(head.schedule.timing, head.cursor, at, head.situation.at(at))._replace(
             last_run=last_run
         )
@@ -175,7 +187,7 @@ def _standing(
         seen = Outlook(last_run, None, due=False, expired=False)
     if schedule.chain:
         seen = seen._replace(last_run=last_run)
-    if held_until is not None and seen.next_run is not None and seen.next_run < held_until:
+    if seen.next_run is not None and seen.next_run < held_until:
         timed = head or state
         off = Situation(enabled=False, disabled_until=held_until)
         later = upcoming(timed.schedule.timing, timed.cursor, at, off) if held_until < math.inf else iter(())

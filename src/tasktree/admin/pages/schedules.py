@@ -19,7 +19,7 @@ from tasktree.errors import Problem
 from tasktree.site import Site, job_lists, run_parameters, running, schedules, switching
 from tasktree.site.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import when
+from tasktree.timewords import counted, when
 
 _PAGE = 100
 _STRIP = 10
@@ -139,7 +139,11 @@ def run(request: AdminRequest) -> Response:
             site, schedule, request.who, overrides=overrides, chain=bool(request["chain"])
         )
     if others and request["chain"]:
-        return request.done(f"{job.name} and its chain were queued: {len(others) + 1} jobs.")
+        skipped = [each for each in others if each.outcome]
+        text = f"{job.name} and its chain were queued: {counted(len(others) + 1 - len(skipped), 'job')}."
+        if skipped:
+            text += f" {counted(len(skipped), 'step')} will not run; {skipped[0].name}: {skipped[0].reason}."
+        return request.done(text)
     if others:
         return request.done(f"{len(others) + 1} jobs of {job.name} were queued.")
     return request.done(f"{job.name} was queued.", request.url(f"jobs/{job.handle}"))

@@ -98,9 +98,7 @@ class QueueModel:
             self._finish(run, now)
             rules = policy.load(run.work.job.policy)
             if run.attempt <= rules.retries:
-                ready_at = back + rules.delay_after(run.attempt)
-                retries.append(Run(run.work, run.id, run.due, ready_at, run.attempt + 1))
-                retries[-1].arrears = run.arrears
+                retries.append(run.further_attempt(back + rules.delay_after(run.attempt)))
                 self.add(retries[-1], now)
         return retries
 

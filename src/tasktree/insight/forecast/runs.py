@@ -105,6 +105,13 @@ class Run:
         self.unblocked: float | None = None
         """When its series, mutex and pool last made room for it, if it had to wait for that."""
 
+    def further_attempt(self, ready_at: float) -> Run:
+        """One that a person asked for stands apart like a backfill, but its own retries do not."""
+        again = Run(self.work, self.id, self.due, ready_at, self.attempt + 1)
+        if self.arrears is not Arrears.BACKFILL or self.work.job.source == Source.BACKFILL:
+            again.arrears = self.arrears
+        return again
+
     def as_active(self) -> Active[Run]:
         due = self.due if self.work.job.source == Source.SCHEDULE else None
         return Active(self, self.arrears, due, self.attempt, self.stage is Stage.RUNNING, self.start)

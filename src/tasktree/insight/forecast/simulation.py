@@ -198,8 +198,7 @@ class Simulation:
             if job.cancel or job.attempt > rules.retries:
                 self._steps.note_lost(run)
                 return run
-            run = Run(work, job.id, due, self.start + rules.delay_after(job.attempt), job.attempt + 1)
-            run.arrears = arrears if job.serial else None
+            run = run.further_attempt(self.start + rules.delay_after(job.attempt))
             self.queue.add(run, self.start)
         if work.schedule:
             self.runs.append(run)

@@ -13,7 +13,8 @@ from tasktree.store import history, line_heads, queue
 from tasktree.timewords import counted
 
 
-def explain_now(inquiry: Inquiry) -> Explanation:
+def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
+    """`held_up` is given for a step that cannot run because a schedule before it does not."""
     schedule, _, cursor, situation = inquiry.state
     now = inquiry.tx.now
     if heads := line_heads.of(inquiry.tx, [inquiry.series]):
@@ -30,6 +31,8 @@ def explain_now(inquiry: Inquiry) -> Explanation:
         found = Explanation(Kind.MANUAL, "It has no Schedule, so it runs only by hand, with `tasktree run`.")
     elif seen.expired or seen.next_run is None:
         found = Explanation(Kind.EXPIRED, f"It has expired: no run is left of {recurrence.words()}.")
+    elif held_up:
+        found = held_up
     elif seen.due:
         return Explanation(Kind.DUE, f"It is due, {inquiry.unattended() or 'and about to start'}.")
     elif not situation.has_work:

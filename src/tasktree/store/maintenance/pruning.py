@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Select, exists, func, or_, select
+from sqlalchemy import Column, ColumnElement, Select, Text, exists, func, literal_column, or_, select
 
 from tasktree.store import counters, logs, tables
 from tasktree.store.database import Store, Transaction
@@ -162,6 +162,15 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     # Skipped steps have a record each, so a step that never runs would keep them all.
     is_skipped_job = (jobs.c.outcome == Outcome.SKIPPED.value) & jobs.c.skips.is_(None)
     is_spare = or_(jobs.c.ordinal < func.coalesce(oldest_kept, 0), is_skipped_job) & is_superseded
+    # The latest success is the next run's `schedule.last_success`, however many have failed since.
+    succeeded = literal_column("'succeeded'", Text)
+    is_spare &= or_(
+        jobs.c.outcome != succeeded,
+        jobs.c.due.is_(None),
+        exists()
+        .where(newer.c.outcome == succeeded, newer.c.schedule.is_not(None), newer.c.series == jobs.c.series)
+        .where(newer.c.due > jobs.c.due, newer.c.slot == jobs.c.slot, newer.c.overrides.is_(None)),
+    )
     is_spare &= jobs.c.series.not_in(_followed_by_invalid_steps())
     long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (

@@ -1,0 +1,81 @@
+"""A miss has its true cause: in the history, in `why`, and for the step that follows."""
+
+import pytest
+
+from tasktree.site import schedules
+from tests.insight.test_lost_runs import HOUR, MINUTE, MONDAY, records, skips, started
+
+DUE = MONDAY + 2 * HOUR
+
+
+def stop_during_a_long_job(site, simulate, **fields):
+    site.config(grace_period="10m")
+    site.schedule("Long", "daily at 01:58", Async="true")
+    site.schedule("Report", "daily at 02:00", **fields)
+    world = simulate(MONDAY, {"Long": 4 * MINUTE})
+    world.start()
+    world.run_to(DUE - MINUTE)
+    world.agent.stop()
+    world.agent.step()
+    world.now = DUE + 2 * MINUTE
+    world.crash()
+    world.run_to(DUE + 3 * MINUTE)
+    world.start()
+    world.run_to(DUE + HOUR)
+    return world
+
+
+def test_a_run_that_falls_due_in_the_grace_period(site, simulate):
+    world = stop_during_a_long_job(site, simulate, Catch_up="none")
+    assert [job.reason for job in records(world)] == ["missed: the agent was stopping"]
+    assert (
+        "because the agent was stopping, as it was told to at 2027-01-11 01:59"
+        in world.why("Report", DUE).text
+    )
+
+
+def test_and_one_that_is_caught_up_afterwards(site, simulate):
+    text = stop_during_a_long_job(site, simulate).why("Report", DUE).text
+    assert "It started 3 minutes late, because the agent was stopping" in text
+
+
+@pytest.mark.parametrize("agent_sees_it_disabled", [False, True])
+def test_disabling_later_does_not_excuse_a_miss(site, simulate, agent_sees_it_disabled):
+    site.schedule("Report", "0 2,4 * * *")
+    world = simulate(MONDAY)
+    world.start()
+    world.crash()
+    world.run_to(DUE + HOUR)
+    schedules.switch(world.site, "Report", enabled=False, who="test")
+    world.run_to(DUE + 2.5 * HOUR)
+    if agent_sees_it_disabled:
+        world.start()
+        world.crash()
+    world.run_to(DUE + 3 * HOUR)
+    schedules.switch(world.site, "Report", enabled=True, who="test")
+    world.start()
+    assert (skips(world), started(world)) == ([(120, "missed"), (240, "disabled")], [])
+    assert "no agent ran from" in world.why("Report", DUE).text
+    assert "disabled from 2027-01-11 03:00" in world.why("Report", DUE + 2 * HOUR).text
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [("broken", "its file was invalid"), ("gone", "its file was absent"), ("down", "no agent was running")],
+)
+def test_the_record_of_a_miss_names_the_cause(site, simulate, cause, words):
+    file = site.schedule("Report", "*/2 * * * *", Catch_up="none")
+    site.schedule("Mail", None, After="Report", Catch_up="none")
+    world, good = simulate(DUE - MINUTE), file.read_text()
+    world.start()
+    world.run_to(DUE - 30)
+    {"broken": lambda: file.write_text("Schedule: [\n"), "gone": file.unlink, "down": world.crash}[cause]()
+    if world.agent:
+        world.reload()
+    world.run_to(DUE + 2 * MINUTE + 10)
+    file.write_text(good)
+    world.reload() if world.agent else world.start()
+    world.run_to(DUE + 3 * MINUTE)
+    assert (records(world)[0].reason, started(world)) == (f"missed: {words}", [122])
+    assert "caught up" not in world.why("Report", DUE).text
+    assert words in world.why("Mail", DUE).text
