@@ -22,6 +22,7 @@ REPORTS_CLOSED_FILES = sys.platform == "linux"
 
 _PR_SET_CHILD_SUBREAPER = 36
 _RLIMIT_LOCKS = 10
+_PAGE_SIZE = resource.getpagesize()
 
 
 class Lease(enum.Enum):
@@ -242,7 +243,7 @@ def memory_touched_in(usage: resource.struct_rusage) -> int:
 
     This holds `peak_memory_in` to the process's own memory: inherited pages need no page fault, and mapped files few.
     """
-    return usage.ru_minflt * resource.getpagesize()
+    return usage.ru_minflt * _PAGE_SIZE
 
 
 def reset_peak_memory() -> bool:

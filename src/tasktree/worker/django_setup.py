@@ -47,13 +47,17 @@ def close_connections(workplace: Workplace) -> None:
                 executor.submit(database.connections.close_all).result()
 
 
-def activated() -> list[object]:
+def activated() -> tuple[object, object]:
     """The language and the time zone that code has activated, which Django keeps until the process ends."""
-    found = []
-    for name in "django.utils.translation.trans_real", "django.utils.timezone":
-        if value := getattr(getattr(sys.modules.get(name), "_active", None), "value", None):
-            found.append(value)
-    return found
+    language = zone = None
+    if translation := sys.modules.get("django.utils.translation.trans_real"):
+        language = getattr(translation._active, "value", None)
+        # `translation.override` ends by activating the default, which is no change.
+        if language and language.language() == translation.settings.LANGUAGE_CODE:
+            language = None
+    if timezone := sys.modules.get("django.utils.timezone"):
+        zone = getattr(timezone._active, "value", None)
+    return language, zone
 
 
 def command_of(spec: Spec, overrides: str | None, workplace: Workplace) -> str | None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from tasktree import clock
@@ -16,6 +18,9 @@ class _DefaultLevel(int):
 
 
 _INFO = _DefaultLevel(logging.INFO)
+_EVERY_HANDLER: list[Callable[[], logging.Handler | None]] = logging._handlerList  # type: ignore[attr-defined]
+"""Weak references, which `logging` keeps in order to close the handlers at exit."""
+_own_handlers: list[Callable[[], logging.Handler | None]] = []
 
 
 def install() -> None:
@@ -38,6 +43,7 @@ def install() -> None:
         if sys._getframe(1).f_globals is not vars(logging):
             basic_config(**options)
 
+    _own_handlers.extend(_EVERY_HANDLER)
     logging.root.setLevel(_INFO)
     logging.Logger.callHandlers = call_handlers_and_job_log  # type: ignore[method-assign,assignment]
     logging.basicConfig = basic_config_if_asked
@@ -58,31 +64,30 @@ def configuration() -> tuple[object, ...]:
     return logging.root.level, logging.root.manager.disable, len(logging.root.handlers), _handlers()
 
 
-def close_files() -> None:
-    """Have each file handler open its file anew at its next record.
+def renew_files() -> None:
+    """Make file handlers that are older than the job act as if it had just made them: each opens its file anew.
 
-    Otherwise it would go on writing to a file that another process has rotated, and then rotate it again.
+    Otherwise one would go on writing to a file that another process has rotated, and then rotate it again.
     """
     for handler in _handlers():
-        if isinstance(handler, logging.FileHandler) and handler.stream:
-            with handler.lock:  # type: ignore[union-attr]
-                stream, handler.stream = handler.stream, None
-                stream.close()
-
-
-def renew_files() -> None:
-    """Make file handlers that are older than the job act as if it had just created them."""
-    close_files()
-    if module := sys.modules.get("logging.handlers"):
-        for handler in _handlers():
-            if isinstance(handler, module.TimedRotatingFileHandler):
-                try:
-                    written = os.stat(handler.baseFilename).st_mtime
-                except OSError:
-                    written = clock.now()
-                handler.rolloverAt = handler.computeRollover(int(written))
+        if not isinstance(handler, logging.FileHandler):
+            continue
+        if getattr(stream := handler.stream, "name", None) == handler.baseFilename:
+            with handler.lock, contextlib.suppress(OSError):  # type: ignore[union-attr]
+                handler.stream = None
+                stream.close()  # type: ignore[union-attr]
+        rotating = sys.modules.get("logging.handlers")
+        if rotating and isinstance(handler, rotating.TimedRotatingFileHandler):
+            try:
+                written = os.stat(handler.baseFilename).st_mtime
+            except OSError:
+                written = clock.now()
+            handler.rolloverAt = handler.computeRollover(int(written))
 
 
 def _handlers() -> list[logging.Handler]:
-    every = [reference() for reference in logging._handlerList]  # type: ignore[attr-defined]
-    return [each for each in every if each and not isinstance(each, logging.NullHandler)]
+    """Those that the site's code has made, and that write somewhere."""
+    if _own_handlers == _EVERY_HANDLER:
+        return []  # This is asked twice for each job, and most sites have none.
+    made = [reference() for reference in _EVERY_HANDLER if reference not in _own_handlers]
+    return [each for each in made if each and not isinstance(each, logging.NullHandler)]

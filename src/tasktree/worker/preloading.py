@@ -48,7 +48,7 @@ def preload_for_forks(workplace: Workplace) -> str | None:
             except TasktreeError as error:
                 return str(error)
             _close_own_connections(workplace)
-            job_logging.close_files()
+            job_logging.renew_files()
             if thread := _further_thread():
                 return f"{name} starts a thread ({thread}), which a forked process would not have."
             if shared := _unshareable(_open_descriptors() - known):

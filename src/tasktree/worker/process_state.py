@@ -19,7 +19,8 @@ _NOTABLE_GROWTH = 4 << 20
 _MOST_GROWTH = 256 << 20
 _NO_USAGE = resource.struct_rusage([0] * 16)
 _LIMITS = resource.RLIMIT_CPU, resource.RLIMIT_AS, resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE
-_SIGNALS = signal.SIGTERM, signal.SIGINT, signal.SIGCHLD, signal.SIGPIPE
+_SIGCHLD, _IGNORED = _signal.SIGCHLD, _signal.SIG_IGN
+_SIGNALS = _signal.SIGTERM, _signal.SIGINT, _signal.SIGPIPE, _SIGCHLD
 
 
 class ProcessState:
@@ -81,11 +82,10 @@ class ProcessState:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         except ChildProcessError:
-            has_ended_any = (
-                resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > self._childrens_usage.ru_minflt
-            )
-            if not has_ended_any and _signal.getsignal(signal.SIGCHLD) != signal.SIG_IGN:
-                return set()  # Only a child that has ended can have left orphans.
+            # Only a child that has ended can have left orphans. With SIGCHLD ignored, it would not be counted.
+            faults = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+            if faults == self._childrens_usage.ru_minflt and _signal.getsignal(_SIGCHLD) != _IGNORED:
+                return set()
         return set(filter(system.is_running, system.family(os.getpid())[1:]))
 
     def _kill(self, left: set[int]) -> None:
@@ -103,12 +103,15 @@ class ProcessState:
         own, children = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
         before, childrens_before = self._usage, self._childrens_usage
         self._usage, self._childrens_usage = own, children
-        done.cpu_seconds = _cpu(own) - _cpu(before) + _cpu(children) - _cpu(childrens_before)
+        done.cpu_seconds = _cpu(own) - _cpu(before)
         memory = system.peak_memory_in(own)
         touched = system.memory_touched_in(own) - system.memory_touched_in(before)
         own_peak = min(memory - self._inherited_memory, self._held_memory + touched)
-        childrens_touched = system.memory_touched_in(children) - system.memory_touched_in(childrens_before)
-        childrens_peak = min(system.peak_memory_in(children), childrens_touched)
+        childrens_peak = 0
+        if children.ru_minflt != childrens_before.ru_minflt:
+            done.cpu_seconds += _cpu(children) - _cpu(childrens_before)
+            touched = system.memory_touched_in(children) - system.memory_touched_in(childrens_before)
+            childrens_peak = min(system.peak_memory_in(children), touched)
         done.peak_memory = max(own_peak, childrens_peak)
         if memory > self._memory + _NOTABLE_GROWTH:
             if not system.reset_peak_memory():
