@@ -1,5 +1,7 @@
 """Trouble of several kinds, mended from the first page alone."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tasktree import WorkQueue
@@ -105,3 +107,4 @@ def test_a_remedy_that_is_under_way_is_shown_in_its_row(site):
     assert "Run again: Report" not in page and "Another try is under way" in page
     pages.post(f"jobs/{failed}/again", stay=1)
     assert "Report was queued again" in (page := pages.get("overview")) and "Run again: Report" not in page
+    assert re.search(rf"Being run again.*{failed}.*It waits for web-1, which is drained", page, re.S)
