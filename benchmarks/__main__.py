@@ -53,6 +53,7 @@ USUAL = {
     "idle": large_sites.idle,
     "schedules": large_sites.schedules,
     "history": large_sites.history,
+    "retry": large_sites.retry,
     "forecast": large_sites.forecast,
 }
 CASES = USUAL | {

@@ -32,16 +32,17 @@ COMMANDS = (
     *("history --outcome timed_out --since yesterday", f"logs {BUSY}", f"why {BUSY}", "forecast --for 1d"),
     *("graph", f"show /sitecore/system/Tasks/Schedules/{USUAL}", "validate", "diff before", f"run {USUAL}"),
     *("retry FAILED", "cancel WAITING", f"disable {BUSY}", f"enable {BUSY}", "queue list", "servers"),
+    "retry --dry-run",
 )
 PAGES = (
     *("overview", "jobs", "jobs?outcome=timed_out", "jobs?q=nothing", "jobs/FAILED", "jobs/FAILED/log"),
     *("schedules", "schedules?q=Task1", "schedules?status=waiting", f"schedule?name={BUSY}"),
     *(f"schedule?name={RARE}", f"schedule/preview?name={USUAL}&rule=hourly", "work", "work/item?id=2"),
-    *("features", "servers", "audit", "banners"),
+    *("features", "servers", "audit", "banners", "report"),
 )
 READS = (
     *("status", "jobs", "jobs?outcome=failures", f"jobs?schedule={BUSY}", "jobs/FAILED", "jobs/FAILED/log"),
-    *("schedules", "work", "features", "servers"),
+    *("schedules", "work", "features", "servers", "report"),
 )
 WRITES = (
     *("jobs/WAITING/cancel", "jobs/FAILED/again", f"schedules/{BUSY}/run", f"schedules/{BUSY}/disable"),

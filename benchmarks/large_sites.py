@@ -14,14 +14,20 @@ from functools import partial
 import yaml
 from sqlalchemy import select
 
+import tasktree.site
 from benchmarks.report import Row
 from benchmarks.sites import Site, numbered, quiet_rules
-from tasktree import system
+from tasktree import JobManager, JobOptions, reasons, system
 from tasktree.content.view import View
+from tasktree.scheduling import transitions
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.store import counters, tables
+from tasktree.site import requeueing, retrying
+from tasktree.store import counters, queue, tables
+from tasktree.store.claims import Ending, Report
 from tasktree.store.database import batches
+from tasktree.store.periods import Period
+from tasktree.store.records import Outcome
 from tests.faults import processes
 from tests.faults.processes import TASKTREE
 
@@ -210,14 +216,48 @@ def history(effort):
         "`history`": ["history"],
         "`history NAME`": ["history", "s7"],
         "`why NAME`": ["why", "s7"],
+        "`report`": ["report"],
     }
 
     def measure(site):
-        return _start(site) | {name: site.time(TASKTREE, *words) for name, words in commands.items()}
+        timed = _start(site) | {name: site.time(TASKTREE, *words) for name, words in commands.items()}
+        # It exits with 1, since no agent is up.
+        return timed | {"`status`": site.time("sh", "-c", '"$0" status; test $? = 1', TASKTREE)}
 
     with _site_with_history(count) as large, _site_with_history(count // 10) as small:
         found = effort.medians({"large": partial(measure, large), "small": partial(measure, small)})
-    return _growth(f"{count:,} jobs of history", found, dict.fromkeys(commands, _NO_SLOWER))
+    return _growth(f"{count:,} jobs of history", found, dict.fromkeys([*commands, "`status`"], _NO_SLOWER))
+
+
+def retry(effort):
+    """Retrying 10,000 owed jobs, and the longest that one of its commits keeps other writers waiting."""
+    count = effort.size(10_000, least=200)
+
+    def measure():
+        with Site() as site, JobManager(site.config) as manager, tasktree.site.Site(site.config) as opened:
+            manager.start_many(JobOptions(f"job {number}", type="shop.charge") for number in range(count))
+            store, commits = opened.writable_store(), []
+            with store.write() as tx:
+                cause = reasons.of(reasons.Code.ERROR, text="down")
+                endings = [Ending(job, Outcome.FAILED, cause, tx.now, Report()) for job in queue.active(tx)]
+                transitions.end_attempts(tx, opened.settings, endings)
+            write = store.write
+
+            @contextlib.contextmanager
+            def timed_write():
+                with write() as tx:
+                    yield tx
+                commits.append(time.monotonic() - tx.began)
+
+            store.write, began = timed_write, time.monotonic()
+            requeueing.carry_out(opened, retrying.of_period(opened, None, Period()), "benchmark")
+            return {"all": time.monotonic() - began, "longest": max(commits)}
+
+    ours = effort.medians({"tasktree": measure})["tasktree"]
+    return [
+        Row(f"Retrying {count:,} owed jobs", "s", ours["all"]),
+        Row(f"Retrying {count:,} owed jobs: the longest commit", "s", ours["longest"], target=("≤", 1)),
+    ]
 
 
 def forecast(effort):

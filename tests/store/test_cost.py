@@ -5,16 +5,20 @@ import contextlib
 import pytest
 from sqlalchemy import text
 
+from tasktree.scheduling import judging
 from tasktree.store import (
     browsing,
+    covering,
     history,
     history_search,
     line_heads,
+    periods,
     queue,
     recent_runs,
     statistics,
     tables,
     trouble_queries,
+    verdicts,
     work,
 )
 from tasktree.store.records import FAILURES, Outcome, Stage
@@ -68,6 +72,12 @@ OPERATIONS = {
     "the latest outcomes": lambda tx: browsing.latest_outcomes(tx, ["0a", "0c", "0d"], 5),
     "the last starts": lambda tx: browsing.last_starts(tx, ["0a", "0c", "0d"]),
     "the jobs that are late": lambda tx: trouble_queries.first_waiting(tx, -1, []),
+    "what is owed": verdicts.owed_groups,
+    "the tasks that owe": lambda tx: verdicts.owing(tx, ["0a", "0c", "0d"]),
+    "what a chain owes": lambda tx: verdicts.owed_runs(tx, ["0c", "0d"]),
+    "what there is to retry": lambda tx: periods.undone(tx, periods.Scope(("0c",)), periods.Period()),
+    "the successes that cover": lambda tx: covering.latest_successes(tx, ["0c", "0d"], ""),
+    "covering": lambda tx: covering.cover(tx, [covering.Before("0c", "", "schedule", 4e9)]),
     "the next work item": lambda tx: work.next_due(tx, ["b", "c"]),
     "adding a work item": lambda tx: work.add(tx, "b", [work.NewItem("{}", "key", None)]),
     "a list of work items": lambda tx: work.listing(tx, "c", limit=2),
@@ -96,6 +106,8 @@ def test_no_operation_grows_with_the_backlog_or_the_history(store, analysed):
         ]
         tx.connection.execute(tables.schedules.insert(), names)
     finish(store, *add(store, new_job("0d", schedule="/d")), outcome=Outcome.FAILED)
+    with store.write() as tx:
+        judging.judge_undone(tx, [job.id for job in history.finished(tx)])
     grow(store, 100)
     small = costs()
     grow(store, 900)

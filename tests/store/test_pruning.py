@@ -5,11 +5,13 @@ import pytest
 from sqlalchemy import select
 
 from tasktree import reasons
-from tasktree.store import counters, history, logs, schedules, switches, tables
+from tasktree.scheduling import judging
+from tasktree.store import counters, history, logs, schedules, switches, tables, verdicts
 from tasktree.store.history import Stretch
 from tasktree.store.maintenance import pruning
 from tasktree.store.maintenance.pruning import prune, trim_logs
 from tasktree.store.opening import Location, open_store
+from tasktree.store.records import Outcome
 from tests.store.making import add, finish, new_job
 
 DAY = 86400
@@ -123,3 +125,20 @@ def test_pruning_goes_in_small_steps_and_the_file_shrinks(tmp_path, first_releas
                 sizes.append(logs.size(tx))
         assert sizes[:6] == [count * logs.KEPT for count in (20, 16, 12, 8, 4, 0)]
         assert file.stat().st_size < 2 * logs.KEPT
+
+
+def test_what_is_owed_is_kept_up_to_a_limit_and_the_rest_is_counted(store, monkeypatch):
+    monkeypatch.setattr(pruning, "KEPT_OWED", 20)
+    monkeypatch.setattr(pruning, "_ROWS_PER_STEP", 7)
+    for total in (50, 100):
+        failed = add(store, *[new_job("job:a", serial=False, policy='{"type":"shop.charge"}')] * 50)
+        finish(store, *failed, outcome=Outcome.FAILED, ago=31 * DAY)
+        with store.write() as tx:
+            judging.judge_undone(tx, failed)
+        (count,) = kept(store) - set(failed[-20:])
+        with store.read() as tx:
+            assert history.get(tx, count).skips == total - 20
+            assert verdicts.owed_runs(tx, ["type:shop.charge"]) == {"type:shop.charge": total}
+    with store.write() as tx:
+        judging.dismiss(tx, history.finished(tx))
+    assert kept(store) == set()

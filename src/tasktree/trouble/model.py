@@ -43,7 +43,7 @@ class Trouble(NamedTuple):
     """Those that are drained, differ, or cannot start workers as the config asks."""
     name: str = ""
     """Of the task that is failing or owes runs: its schedule's title, or the Type of its jobs from code."""
-    count: int | None = None
+    count: int | None = None  # type: ignore[assignment]  # It hides the tuple's method, which nothing uses.
     """How many runs that task owes."""
 
     @property

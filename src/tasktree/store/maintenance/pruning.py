@@ -6,15 +6,19 @@ The functions yield between steps, so that a caller can pause or stop.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Select, Text, exists, func, literal_column, or_, select
+from sqlalchemy import Column, ColumnElement, Select, Text, exists, false, func, literal_column, or_, select
 
-from tasktree.store import counters, logs, tables
-from tasktree.store.database import Store, Transaction
+from tasktree import reasons
+from tasktree.store import counters, logs, tables, verdicts
+from tasktree.store.claims import Report
+from tasktree.store.database import Store, Transaction, batches
 from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
-from tasktree.store.records import Outcome, Source
+from tasktree.store.job_queries import RECORDS, records
+from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.tables import (
     agents,
     alarms,
@@ -29,6 +33,9 @@ from tasktree.store.tables import (
 )
 
 KEPT_JOBS = 10
+KEPT_OWED = 1000
+"""For each task. Older runs that are owed are only counted."""
+_PRUNED = reasons.of(reasons.Code.PRUNED).dump()
 _DAY = 86400
 _SUSPECT_GAP = 90 * _DAY
 _HOLD = 7 * _DAY
@@ -40,12 +47,12 @@ _IS_LINKED = exists().where(links.c.upstream == jobs.c.id)
 
 
 def prune(store: Store, history_days: float) -> Iterator[None]:
-    """Delete what is older than `history_days`, but for the latest jobs of each schedule that is not long gone."""
+    """Delete what is older than `history_days`, but for what is owed and each schedule's latest jobs."""
     with store.write() as tx:
         if not _clock_is_trusted(tx):
             return
         cutoff = tx.now - history_days * _DAY
-    while (yield from _delete_old_jobs(store, cutoff)):
+    while (yield from _delete_old_jobs(store, cutoff)) | (yield from _count_old_owed(store, cutoff)):
         pass
     later = changes.alias("later")
     superseded = exists().where(
@@ -137,6 +144,52 @@ def _delete_old_jobs(store: Store, cutoff: float) -> Generator[None, None, bool]
         yield
 
 
+def _count_old_owed(store: Store, cutoff: float) -> Generator[None, None, bool]:
+    """Replace a task's old owed records beyond KEPT_OWED by a count. Returns whether a step was among them."""
+    sizes: Counter[str] = Counter()
+    with store.read() as tx:
+        for group in verdicts.owed_groups(tx):
+            sizes[group.task] += group.records
+    had_steps = False
+    for task in [task for task, size in sizes.items() if size > KEPT_OWED]:
+        own = verdicts.IS_OWED, jobs.c.task == task
+        single = *own, jobs.c.cause.is_distinct_from(_PRUNED)
+        with store.read() as tx:
+            beyond = sorted(tx.connection.scalars(select(jobs.c.id).where(*single)))[:-KEPT_OWED]
+            counts = list(tx.connection.scalars(select(jobs.c.id).where(*own, jobs.c.cause == _PRUNED)))
+        for batch in batches(beyond, _ROWS_PER_STEP):
+            with store.write() as tx:
+                old = RECORDS.where(jobs.c.id.in_(batch + counts), jobs.c.ended < cutoff, ~_IS_LINKED)
+                found = list(filter(verdicts.is_owed, records(tx.connection.execute(old))))
+                counts = list({*counts, *_replace_by_counts(tx, found)})
+                ids = [job.id for job in found]
+                tx.connection.execute(tables.logs.delete().where(tables.logs.c.job.in_(ids)))
+                had_steps |= tx.connection.execute(links.delete().where(links.c.job.in_(ids))).rowcount > 0
+            yield
+    return had_steps
+
+
+def _replace_by_counts(tx: Transaction, owed: Sequence[JobRecord]) -> list[int]:
+    """Each count is a stretch of skips, so that it is listed, covered and dismissed like any. Returns their ids."""
+    alike: dict[tuple[str, str], list[JobRecord]] = {}
+    for job in sorted(owed, key=lambda job: job.id):
+        alike.setdefault((job.slot, job.source), []).append(job)
+    for group in alike.values():
+        count = {
+            "outcome": Outcome.SKIPPED.value,
+            "cause": _PRUNED,
+            "judgement": verdicts.Judgement.OWED.value,
+            "attempt": 0,
+            "skips": sum(job.skips or 1 for job in group),
+            "due": int(min(job.due or job.created for job in group)),
+            "last_due": int(max(map(verdicts.time_of, group))),
+        }
+        cleared = dict.fromkeys(("spec", "earlier_ending", *Report._fields))
+        tx.connection.execute(jobs.update().where(jobs.c.id == group[0].id).values(cleared | count))
+        tx.connection.execute(jobs.delete().where(jobs.c.id.in_([job.id for job in group[1:]])))
+    return [group[0].id for group in alike.values()]
+
+
 def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     """The next jobs to delete, each with its place in the history."""
     newer = jobs.alias("newer")
@@ -177,6 +230,7 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
         select(jobs.c.id, jobs.c.ordinal)
         .where(IN_WHOLE_HISTORY, jobs.c.ordinal > after, jobs.c.ended < cutoff)
         .where(or_(jobs.c.schedule.is_(None), long_gone, is_spare), ~_IS_LINKED)
+        .where(long_gone | ~func.coalesce(verdicts.IS_OWED, false()))
         .order_by(jobs.c.ordinal)
         .limit(_ROWS_PER_STEP)
     )
