@@ -85,6 +85,22 @@ def _catch_up(
     return dues, [Skip(SkipReason.MISSED, missed[0].first, missed[-1].last, count(missed))] if missed else []
 
 
+def behind_since(cursor: Cursor, head: Cursor | None) -> int | None:
+    """If a head was planned without its follower, the moment after which it has only skipped occurrences."""
+    if head is None or head.rule != cursor.rule:
+        return None
+    since = max(cursor.done, head.last_run or cursor.done)
+    return since if since < head.done else None
+
+
+def part_after(timing: Timing, cursor: Cursor, since: int, first: int, last: int, size: int) -> Skip | None:
+    """Of a head's stretch of skips, the part after `since`. Its follower may have a record of the rest already."""
+    if first > since:
+        return Skip(SkipReason.UPSTREAM, first, last, size)
+    due = backlog(timing, timing.recurrence, cursor, last).due if timing.recurrence and last > since else []
+    return Skip(SkipReason.UPSTREAM, due[0].first, last, count(due)) if due else None
+
+
 def is_unplanned(timing: Timing, cursor: Cursor | None, moment: int) -> bool:
     """Whether an occurrence at or before the moment has no record yet, as while its schedule is disabled."""
     if cursor is None or timing.recurrence is None or (cursor.done >= moment and cursor.owed is None):

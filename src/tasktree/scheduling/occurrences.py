@@ -193,7 +193,10 @@ class Occurrences:
         enabled = entry.situation.enabled
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
-        causes = [(skip, self._behind(schedule, key, skip)) for skip in head_skips]
+        head = self._site[key]
+        skipped = self._skipped_meanwhile(schedule, cursor, key)
+        skipped += [(skip, self._reason_for(skip, head, heads[key].plan)) for skip in head_skips]
+        causes = [(skip, self._behind(schedule, key, cause)) for skip, cause in skipped]
         causes += [(skip, self._reason_for(skip, entry, step)) for skip in step.skips]
         for job in self._templates(entry) if causes or step.runs else ():
             self._skips += [(job, Stretch(why, skip.first, skip.last, skip.count)) for skip, why in causes]
@@ -201,11 +204,31 @@ class Occurrences:
                 self._add_steps(schedule, job, cursor, step.runs)
         return step
 
-    def _behind(self, follower: Schedule, key: str, skip: Skip) -> Reason:
+    def _skipped_meanwhile(
+        self, follower: Schedule, cursor: Cursor | None, key: str
+    ) -> list[tuple[Skip, Reason]]:
+        """What the head with this key has skipped since its last run, while the follower was invalid or gone."""
+        if cursor is None or (since := steps.behind_since(cursor, self._heads[key].before)) is None:
+            return []
+        series = self._site[key].series
+        stretches = {
+            job.due: job for job in upstream.recent(self._tx, [(series, since, True)])[series] if job.skips
+        }
+        return [
+            (skip, reasons.load(job.cause))
+            for job in sorted(stretches.values(), key=lambda job: job.id)
+            if job.cause
+            and (
+                skip := steps.part_after(
+                    follower.timing, cursor, since, job.due or 0, job.last_due or 0, job.skips or 1
+                )
+            )
+        ]
+
+    def _behind(self, follower: Schedule, key: str, cause: Reason) -> Reason:
         """Why a follower is skipped along with the head that has this key."""
         assert follower.chain is not None
         head = self._site[key].schedule
-        cause = self._reason_for(skip, self._site[key], self._heads[key].plan)
         for name, named in follower.chain.upstream:
             if named == key:
                 return upstream.skipped(name, cause)

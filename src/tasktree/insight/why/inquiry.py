@@ -22,6 +22,8 @@ from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.timewords import when
 
+_FIRST_READ = 60
+"""Seconds within which an agent that starts has read the files."""
 START_ONE = "start one with `tasktree agent`"
 
 
@@ -81,7 +83,11 @@ class Inquiry:
         )
 
     def missed(self, period: Period, due: int) -> Explanation:
-        if stopped := self.stopped(period):
+        # If the next agent found the file in order, it may have been mended long before that agent started.
+        is_doubtful = (
+            period.until is not None and 0 <= period.until - self.uptime.next_start(due) < _FIRST_READ
+        )
+        if (stopped := self.stopped(period)) and not (is_doubtful and self.uptime.absence(due, self.zone)):
             return stopped._replace(due=due)
         if period.status == "unseen" and period.until is not None and self.state.cursor:
             return self.not_loaded(period, due)
