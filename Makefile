@@ -29,6 +29,8 @@ faults: .venv/installed-test
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m tests.faults --store sqlite
 	$(BIN)/python -m tests.faults --store postgres
+	$(BIN)/python -m tests.histories --store sqlite --count 10000
+	$(BIN)/python -m tests.histories --store postgres --count 1000
 
 compat: compat-lowest compat-newest
 
