@@ -19,6 +19,7 @@ from tasktree.content import internals
 from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.scheduling.recycling import recycle_bin
 from tasktree.settings import Settings
+from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks.catalog import unreadable_message
 from tasktree.tasks.schedule import Schedule
 
@@ -44,9 +45,10 @@ class Files:
         deliver: Callable[[Update], None],
         *,
         follow: bool,
+        saved_rows: Sequence[SavedRow] = (),
     ) -> None:
         """Without `follow`, the site is read once."""
-        self._reader = Reader(settings, features)
+        self._reader = Reader(settings, features, saved_rows)
         self.has_failed = False
         self._deliver = deliver
         self._follow = follow
@@ -91,6 +93,10 @@ class Files:
         self._reader.feature_names = names
         self.hint(None)
 
+    def read_saved(self, rows: Sequence[SavedRow], *, whole: bool) -> None:
+        """Each call is answered by one update that has `only_saved`."""
+        self._requests.put(functools.partial(self._read_saved, rows, whole))
+
     def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None:
         if len(runs) > _BURST:
             self.give_way()
@@ -129,6 +135,13 @@ class Files:
         schedules, language = self._reader.catalog.schedules, self._reader.catalog.settings.language
         while not self._last_runs.write_all(schedules, language) and clock.monotonic() < deadline:
             time.sleep(0.1)
+
+    def _read_saved(self, rows: Sequence[SavedRow], whole: bool) -> None:
+        update = Update([], [], only_saved=True)
+        try:
+            update = self._reader.read_saved(rows, whole=whole)
+        finally:
+            self._deliver(update)
 
     def _take_hint(self, paths: set[Path] | None) -> None:
         if paths is None:

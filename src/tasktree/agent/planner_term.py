@@ -35,17 +35,19 @@ class PlannerTerm:
         if self.scheduler:
             self.scheduler.settings = settings
 
-    def load(self, changed: Sequence[Loaded], removed: Sequence[str], *, whole: bool) -> None:
+    def load(
+        self, changed: Sequence[Loaded], removed: Sequence[str], *, whole: bool, only_saved: bool = False
+    ) -> None:
         if self.scheduler:
-            self.scheduler.load(changed, removed, whole=whole)
+            self.scheduler.load(changed, removed, whole=whole, only_saved=only_saved)
         arrivals = {loaded.schedule.key: loaded for loaded in changed}
         for key in list(self._digests) if whole else (*removed, *arrivals):
             self._digest ^= self._digests.pop(key, 0)
             self._loaded.pop(key, None)
         for key, (schedule, *_) in arrivals.items():
-            self._digests[key] = _digest_of(
-                key, schedule.digest, schedule.command and internals.digest(schedule.command)
-            )
+            # Saved schedules come from the store, and so tell nothing about this server's files.
+            command = schedule.command and internals.digest(schedule.command)
+            self._digests[key] = 0 if schedule.saved else _digest_of(key, schedule.digest, command)
             self._digest ^= self._digests[key]
         if self._in_farm:
             self._loaded |= arrivals

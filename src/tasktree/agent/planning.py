@@ -6,6 +6,7 @@ import functools
 import logging
 import math
 import queue
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 
 from tasktree import clock
@@ -15,10 +16,11 @@ from tasktree.agent.membership import Membership
 from tasktree.agent.planner_term import PlannerTerm
 from tasktree.agent.reader import Update
 from tasktree.agent.store_access import StoreAccess
+from tasktree.content.names import path_key
 from tasktree.errors import short_path
 from tasktree.scheduling.scheduler import Scheduler
 from tasktree.settings import Settings
-from tasktree.store import agents, switches
+from tasktree.store import agents, saved_schedules, switches
 from tasktree.store.database import Transaction
 
 _REREAD_WAITS = 5.0
@@ -37,7 +39,14 @@ class Planning:
     ) -> None:
         with access.store.read() as tx:
             self.switches = switches.load(tx)
-        self.files = Files(settings, self.switches.features, self._deliver, follow=lifetime.lasts)
+            rows, mark, _ = saved_schedules.changes(tx, None) if lifetime.plans else ([], None, False)
+        self._saved_mark = mark if lifetime.lasts else None
+        self._unread: ChainMap[str, None] = ChainMap()
+        """The keys of the saved schedules that the file thread has yet to read, in a map for each request."""
+        self._settings = settings
+        self.files = Files(
+            settings, self.switches.features, self._deliver, follow=lifetime.lasts, saved_rows=rows
+        )
         self.has_read = not lifetime.plans
         """Whether the site has been read, as far as this agent needs it."""
         self._access = access
@@ -52,12 +61,16 @@ class Planning:
         while not self._updates.empty():
             update = self._updates.get()
             if settings := update.settings:
+                self._settings = settings
                 self._term.configure(settings)
                 if not self.has_read:
                     count = f"{len(update.changed):,} schedule{'' if len(update.changed) == 1 else 's'}"
                     log.info("Agent on %s: %s from %s", settings.server, count, short_path(settings.file))
                 self.has_read, self._rereading_until, self._membership.beat_at = True, 0, 0
-            self._term.load(update.changed, update.removed, whole=update.settings is not None)
+            if update.only_saved:
+                del self._unread.maps[1]  # The first is the ChainMap's own, and stays empty.
+            whole = update.settings is not None
+            self._term.load(update.changed, update.removed, whole=whole, only_saved=update.only_saved)
             self._membership.change(tree=self._term.tree)
             yield update
 
@@ -73,8 +86,10 @@ class Planning:
         if self.switches.features - known.features:
             # Nothing is planned until the site has been read without the feature's schedules.
             self._rereading_until = clock.monotonic() + _REREAD_WAITS
-        if scheduler := self._scheduler_in(tx):
-            scheduler.step(tx, known, functools.partial(self._servers, tx))
+        scheduler = self._scheduler_in(tx)
+        self._follow_saves(tx)
+        if scheduler:
+            scheduler.step(tx, known, functools.partial(self._servers, tx), self._unread)
 
         def committed() -> None:
             if known.features != self.switches.features:
@@ -90,6 +105,22 @@ class Planning:
     def replan(self) -> None:
         if self._term.scheduler:
             self._term.scheduler.replan()
+
+    def _follow_saves(self, tx: Transaction) -> None:
+        """Pass on what code has saved or deleted. Reading needs no commit, so this does not wait for one."""
+        if self._saved_mark is None:
+            return
+        rows, self._saved_mark, whole = saved_schedules.changes(tx, self._saved_mark)
+        if rows or whole:
+            roots = [
+                (each.database, path_key(each.schedule_root)) for each in self._settings.database_agents[:1]
+            ]
+            self._unread.maps.append(
+                {f"{name}:{root}/{row.place}": None for name, root in roots for row in rows}
+            )
+            self.files.read_saved(rows, whole=whole)
+            if tx.is_farm and self._term.scheduler:  # A caller wakes only the planner.
+                tx.wake_agents = True
 
     def _deliver(self, update: Update) -> None:
         """From the file thread."""

@@ -8,7 +8,7 @@ import gc
 import logging
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,9 +20,12 @@ from tasktree.recurrence import zone_rules_changed
 from tasktree.scheduling.loaded import Loaded
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings, load_settings
+from tasktree.store.saved_schedules import SavedRow
 from tasktree.store.state_folder import deploy_link, find_state, make_state
+from tasktree.tasks import saved
 from tasktree.tasks.catalog import Catalog, CatalogChanges
 from tasktree.tasks.features import Feature, active_features
+from tasktree.tasks.schedule import Schedule
 
 _FIRST_READ_PATIENCE = 2.0
 _CONFIG_QUIET = 0.25
@@ -39,10 +42,16 @@ class Update(NamedTuple):
     settings: Settings | None = None
     """Given when all was read anew; `changed` is then every schedule."""
     setup: Setup | None = None
+    only_saved: bool = False
+    """Whether it is the answer to one call of `read_saved`."""
 
 
 class Reader:
-    def __init__(self, settings: Settings, feature_names: Collection[str]) -> None:
+    def __init__(
+        self, settings: Settings, feature_names: Collection[str], saved_rows: Iterable[SavedRow] = ()
+    ) -> None:
+        self._first_rows = {row.place: row for row in saved_rows}
+        """The saved schedules, until the first reading has put them in the catalog."""
         self.catalog = Catalog(settings)
         self.feature_names = feature_names
         self.unsettled: set[Path] = set()
@@ -77,6 +86,28 @@ class Reader:
             gc.freeze()  # The first tree is kept for good, and collections that scan it would make jobs late.
             gc.enable()
 
+    def read_saved(self, rows: Sequence[SavedRow], *, whole: bool) -> Update:
+        """See `Catalog.update_saved`."""
+        if not self._loaded:
+            self._first_rows = ({} if whole else self._first_rows) | {row.place: row for row in rows}
+            return Update([], [], only_saved=True)
+        changes = self.catalog.update_saved(rows, whole=whole)
+        self._log_problems(changes.changed, changes.removed)
+        return Update(self._as_loaded(changes.changed), changes.removed, only_saved=True)
+
+    def _as_loaded(self, schedules: Iterable[Schedule]) -> list[Loaded]:
+        return [Loaded.of(each, self.catalog.trees.get(each.database)) for each in schedules]
+
+    def _log_problems(self, changed: Sequence[Schedule], removed: Iterable[str]) -> None:
+        for key in removed:
+            self._logged.pop(key, None)
+        for schedule in changed:
+            if not schedule.saved and (schedule.problems or schedule.chain or schedule.key in self._logged):
+                warnings = self.catalog.chains.warnings(schedule, clock.now())
+                self._log_new(schedule.key, (*schedule.problems, *warnings))
+        if problems := saved.labelled(each for each in changed if each.saved and each.error):
+            self._log_new("saved", problems)
+
     def _read(self, hints: Collection[Path] | None) -> Update | None:
         settings, features = self.catalog.settings, self.catalog.features
         self.unsettled = set()
@@ -107,22 +138,20 @@ class Reader:
         if was_unreadable.keys() - self.unreadable.keys():
             # Only a whole update tells the scheduler which of the schedules that it could not see are really gone.
             whole, changed = True, list(self.catalog.schedules.values())
-        for key in removed:
-            self._logged.pop(key, None)
-        for schedule in changed:
-            if schedule.problems or schedule.chain or schedule.key in self._logged:
-                warnings = self.catalog.chains.warnings(schedule, clock.now())
-                self._log_new(schedule.key, (*schedule.problems, *warnings))
+        self._log_problems(changed, removed)
         trees = self.catalog.trees
-        if whole or hints is None:
+        if whole or hints is None or self._hides_saved(changed):
             logged = {each.file for each in self.catalog.schedules.values() if each.problems}
             others = [each for tree in trees.values() for each in tree.problems() if each.file not in logged]
             self._log_new("tree", (others if settings.database_agents else []) + self.catalog.strays())
             self.catalog.save_cache()
-        loaded = [Loaded.of(each, trees.get(each.database)) for each in changed]
+        loaded = self._as_loaded(changed)
         if whole:
             return Update(loaded, [], settings, setup_of(settings, features))
         return Update(loaded, removed) if loaded or removed else None
+
+    def _hides_saved(self, changed: Iterable[Schedule]) -> bool:
+        return any(each.file and self.catalog.saved_at(each.path) for each in changed)
 
     def _refresh(self, hints: Collection[Path] | None) -> CatalogChanges:
         """A moved file may be reported at its new place first. Unless its old place is read too, it runs as new."""
@@ -153,7 +182,8 @@ class Reader:
     def _read_anew(self, settings: Settings, features: tuple[Feature, ...]) -> None:
         if self._loaded:
             gc.unfreeze()  # So that the old trees can be collected.
-        catalog = Catalog(settings, features)
+        rows = self.catalog.saved if self._loaded else self._first_rows
+        catalog = Catalog(settings, features, saved_rows=rows.values())
         unsettled = catalog.refresh(settle=True).unsettled
         deadline = clock.monotonic() + _FIRST_READ_PATIENCE
         while (
@@ -161,7 +191,7 @@ class Reader:
         ):  # Or the schedules in those files would count as removed.
             time.sleep(0.03)
             unsettled = catalog.refresh(unsettled, settle=True).unsettled
-        self.catalog, self._loaded = catalog, True
+        self.catalog, self._loaded, self._first_rows = catalog, True, {}
         self.unsettled |= unsettled
 
     def _read_config(self) -> Settings:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tasktree.content.formats.record import Record
-from tasktree.content.item import Item, Source
+from tasktree.content.item import SAVED, Item, Source
 
 _Kind = TypeVar("_Kind", bound=Item)
 
@@ -24,8 +24,13 @@ def own_record(item: Item) -> Record:
 
 
 def file_name(item: Item) -> str:
-    """Its file as text, which is far cheaper than `item.file` as a key. Empty if it has none."""
+    """Its file as text, which is far cheaper than `item.file` as a key. Empty if it is only implied."""
     return item._file or ""
+
+
+def is_saved(item: Item) -> bool:
+    """Whether it is kept in the store, and so has no file."""
+    return (item._file or "").startswith(SAVED)
 
 
 def is_serialized(item: Item) -> bool:
@@ -34,7 +39,7 @@ def is_serialized(item: Item) -> bool:
 
 
 def is_writable(item: Item) -> bool:
-    """False for a feature's items."""
+    """False for a feature's items, and for saved schedules."""
     return not item._layer
 
 

@@ -27,11 +27,15 @@ class Source(Protocol):
     def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item: ...
 
 
+SAVED = "saved:"
+"""A saved schedule has no file. Where items are kept by their files, its name begins with this."""
+
+
 class Item:
     """Fields at a path. Field names ignore case, spaces, `_` and `-`; values are text, lists or maps.
 
     A field that the item lacks has its template's standard value, if there is one. `file` is None for an item
-    that only its descendants imply.
+    that only its descendants imply, and for a saved schedule.
     """
 
     # The rest of tasktree reaches the private ones through `content.internals`.
@@ -141,7 +145,7 @@ class Item:
 
     @property
     def file(self) -> Path | None:
-        return None if self._file is None else path_of(self._file)
+        return None if self._file is None or self._file.startswith(SAVED) else path_of(self._file)
 
     @property
     def id(self) -> str | None:
@@ -174,6 +178,8 @@ class Item:
 
     def update(self, fields: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Set these fields in the item's file, and leave the rest of it as it is."""
+        if self._layer and self.file is None:
+            raise TasktreeError(f"{self.path} is a saved schedule; change it with ScheduleManager.save.")
         if self._layer:
             raise TasktreeError(
                 f"{self.path} belongs to a feature and cannot be changed; copy its file into the site's tree."

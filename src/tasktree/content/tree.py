@@ -78,8 +78,18 @@ class Tree:
         With `settle`, a file that is still being written keeps its old item and is listed as unsettled.
         Without it, a first refresh may fork to use more `cores`.
         """
-        changes = Changes(unsettled=self._read(hints, settle, 1 if settle or self._refreshed else cores))
+        unsettled = self._read(hints, settle, 1 if settle or self._refreshed else cores)
         self._refreshed = True
+        return dataclasses.replace(self.take_changes(), unsettled=unsettled)
+
+    def put_saved(self, name: str, record: Record | None) -> None:
+        """Set, or with None remove, an item that is kept in the store. Any file with its path hides it."""
+        layer = len(self._scanners)
+        self._put(name, record and Item(self, self.database, str(record.path), record, name, layer=layer))
+
+    def take_changes(self) -> Changes:
+        """What has changed since the last call or `refresh`, without a look at the disk."""
+        changes = Changes()
         for file in self._index.take_touched():
             old, new = self._reported.pop(file, None), self._index.of_file(file)
             if old and (not new or (old.path, old.id) != (new.path, new.id)):
@@ -92,12 +102,12 @@ class Tree:
     def save_cache(self) -> None:
         """Write the cache, if the tree is large and more than a few of its files have been read since."""
         items, stamps = self._index.items, self._stamps
-        if self._cache and len(items) >= cache.FEWEST_FILES and self._read_since_cached > len(items) // 50:
+        if self._cache and len(stamps) >= cache.FEWEST_FILES and self._read_since_cached > len(stamps) // 50:
             self._read_since_cached = 0
             entries = (
                 (name, stamp, item._fingerprint, item._own)
                 for name, item in items.items()
-                if (stamp := stamps[name]) is not None and item._fingerprint
+                if (stamp := stamps.get(name)) is not None and item._fingerprint
             )
             cache.write_cache(self._cache, self.language, entries)
 
@@ -127,6 +137,9 @@ class Tree:
             context = self._index.of_file(context._file or "") or self.get(context.path) or context
         return evaluate(parse_query(text), self, context or self.root)
 
+    def items_of_files(self) -> Iterator[Item]:
+        return filter(None, map(self._index.of_file, self._stamps))
+
     def duplicates(self, item: Item) -> list[Item]:
         """Other items with its ID and other hand-written files for its path, up to ten of each."""
         same_id = self._index.same_id(item)
@@ -136,7 +149,7 @@ class Tree:
         """Everything wrong with the files and folders, by file and line."""
         problems = [problem for scanner in self._scanners for problem in scanner.problems.values()]
         problems += self._damaged.values()
-        problems += self.problems_of(filter(None, map(self._index.of_file, self._stamps)))
+        problems += self.problems_of(self.items_of_files())
         return sorted(problems, key=lambda problem: (str(problem.file), problem.line or 0))
 
     def unreadable(self) -> list[tuple[str, Problem]]:

@@ -47,7 +47,7 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     if cursor is None and situation.new_store and catch_up == CatchUp.ALL:
         catch_up = CatchUp.ONCE  # A Last run from elsewhere may be years old.
     earlier, edited = None, now
-    if cursor and (situation.former or situation.disabled_at):
+    if cursor and (situation.former or situation.disabled_at) and not situation.is_saved_anew(cursor, now):
         cursor, earlier, edited = _before_change(timing, cursor, now, situation)
     cursor, skips, notes = reconcile(timing, cursor, edited, situation)
     recurrence = timing.recurrence

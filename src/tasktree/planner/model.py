@@ -57,6 +57,14 @@ class FormerRule(NamedTuple):
     until: float
 
 
+class SavedTimes(NamedTuple):
+    """Of a saved schedule. Its rule applies from the moment of saving, however late an agent hears of that."""
+
+    created: float
+    timed: float
+    """When its present rule was saved."""
+
+
 @dataclass(frozen=True, slots=True)
 class Situation:
     """What the store knows of a schedule right now."""
@@ -70,6 +78,11 @@ class Situation:
     disabled_until: float | None = None  # When it comes on by itself.
     disabled_at: float | None = None  # When it was last switched off.
     former: FormerRule | None = None  # Given when its rule has been edited since it was last planned.
+    saved: SavedTimes | None = None
+
+    def is_saved_anew(self, cursor: Cursor, now: float) -> bool:
+        """Whether the cursor is that of a saved schedule which was deleted before this one was saved."""
+        return self.saved is not None and cursor.seen + 1 <= self.saved.created <= now
 
     def at(self, moment: float) -> Situation:
         """As it will be then, if nobody switches it."""

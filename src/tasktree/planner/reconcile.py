@@ -35,14 +35,18 @@ def reconcile(
     file = timing.file_last_run if (timing.file_last_run or 0) > FIRST_MOMENT + DAY else None
     skips: list[Skip] = []
     notes: list[str] = []
+    last_run = cursor.last_run if cursor else None
+    if cursor and situation.is_saved_anew(cursor, now):
+        cursor = None
+    if situation.saved and (cursor is None or cursor.rule != signature):
+        now = min(now, max(situation.saved.timed, cursor.seen if cursor else 0))
     check_ranges = cursor is None or cursor.spread != spread
     if cursor is None:
         done = ceil(now) - 1 if by_clock else floor(now) - 1
         if by_clock and situation.new_store and file is not None:
             done = min(done, file)
-        cursor = Cursor(done=done, fresh=not by_clock, seen=floor(now), rule=signature)
+        cursor = Cursor(done=done, fresh=not by_clock, seen=floor(now), rule=signature, last_run=last_run)
     elif now < cursor.seen - CLOCK_SKEW:
-        last_run = cursor.last_run
         cursor = _clock_set_back(recurrence, cursor, now, notes)
         check_ranges |= cursor.last_run == last_run
     if cursor.rule != signature:

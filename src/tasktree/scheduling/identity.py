@@ -10,9 +10,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tasktree.content import internals
+from tasktree.content.item import SAVED
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.planner import Situation
+from tasktree.planner import SavedTimes, Situation
 from tasktree.store import schedules as stored
 from tasktree.store import switches
 from tasktree.store.database import Transaction
@@ -27,6 +28,8 @@ BRIEF_ABSENCE = 3600
 _EDITED_MOVE = 60
 """The same for a file that was edited on the way, and so is known only by its likeness."""
 
+_FEW = 100
+
 REMOVED = '{"status":"removed"}'
 
 
@@ -37,10 +40,10 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     or else the same fields (it was moved), or are the only two of one likeness (it was moved and edited).
     """
     keys = dict.fromkeys(each.key for each in wanted)
-    whole = len(keys) == len(present)
+    whole = len(keys) == len(present) > _FEW
     fetched = stored.identities(tx) if whole else stored.identities_by(tx, "key", keys)
     found = {known.key: known for known in fetched if known.key in keys}
-    new = [each for each in wanted if each.key not in found]
+    new = [each for each in wanted if each.key not in found and not each.saved]
     if not new or (whole and all(known.key in present for known in fetched)):  # None is new, or none gone.
         return found
     taken: set[str] = set()
@@ -97,6 +100,8 @@ def _has_other_id(schedule: Schedule, known: Identity) -> bool:
 
 def likeness_of(schedule: Schedule) -> str:
     """A digest of what it does and what it is called, whatever its folder, its rule and its policy."""
+    if schedule.saved:  # It is its path, and like no other.
+        return ""
     said = (
         schedule.database,
         schedule.name.casefold(),
@@ -109,6 +114,7 @@ def likeness_of(schedule: Schedule) -> str:
 
 def copies(tx: Transaction, some: Sequence[Schedule], present: Collection[str]) -> set[str]:
     """The keys of those that are new, and have the likeness of a schedule whose file is still there."""
+    some = [each for each in some if not each.saved]
     known = identify(tx, some, present)
     new = [(each, likeness_of(each)) for each in some if each.key not in known and not each.error]
     alike = stored.identities_by(tx, "likeness", [likeness for _, likeness in new])
@@ -149,6 +155,8 @@ def schedules_of(
 
 
 def _may_have_moved(known: Identity, now: float) -> bool:
+    if known.digest.startswith(SAVED):
+        return False
     return known.removed is None or now - known.removed < BRIEF_ABSENCE
 
 
@@ -181,7 +189,9 @@ def command_of(schedule: Schedule) -> str:
     """A digest of which command it runs, whatever its options."""
     command = schedule.command
     said: tuple[object, ...] = schedule.type, schedule.method
-    if command is not None and command is schedule.item:
+    if schedule.saved:  # So that no file is taken for its copy.
+        said = (schedule.key,)
+    elif command is not None and command is schedule.item:
         said += tuple(internals.record(command).setting(field) for field in ("Shell", "Program"))
     elif command is not None:
         said = (command.id or path_key(command.path),)
@@ -220,7 +230,7 @@ def namesake_warning(schedule: Schedule) -> str:
 
 def _has_just_appeared(schedule: Schedule, known: Identity | None, turned: Switches) -> bool:
     """Whether nothing is known yet of its command, and nobody has switched it."""
-    if turned.is_off(turned.of(None, path_key(schedule.path))) or schedule.error:
+    if turned.is_off(turned.of(None, path_key(schedule.path))) or schedule.error or schedule.saved:
         return False
     return known is None or (
         known.series not in turned.targets and known.command is None and not _was_valid(known)
@@ -237,6 +247,12 @@ def place_of(schedule: Schedule) -> str:
 
 def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situation:
     """Whether it is on, which takes both its file and the store, and when it was last switched on."""
+    situation = _switched(schedule, series, turned)
+    row = schedule.saved
+    return replace(situation, saved=SavedTimes(row.created, row.timed)) if row else situation
+
+
+def _switched(schedule: Schedule, series: str | None, turned: Switches) -> Situation:
     switch = turned.of(series, path_key(schedule.path)) if turned.targets else None
     if switch is None:
         return _ON if schedule.enabled else _OFF
@@ -248,6 +264,8 @@ def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situat
 
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
     """The situation of a schedule whose file has just been read."""
+    if situation.saved:  # It is known when it was saved, so nothing need be assumed.
+        return situation
     if new_store:
         return _in_new_store(situation)
     if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:

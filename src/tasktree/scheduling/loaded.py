@@ -76,7 +76,7 @@ class Loaded(NamedTuple):
 def _packed(item: Item, folder: str) -> dict[str, Any]:
     """A snapshot, or for a large item only its place: many schedules may share one command."""
     file = internals.file_name(item).removeprefix(folder)
-    if _is_large(item):
+    if _is_large(item) and not internals.is_saved(item):
         return {"name": item.id or item.path, "file": file}
     return internals.snapshot(item) | {"file": file}
 

@@ -9,7 +9,7 @@ import itertools
 import json
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from tasktree import reasons, system
@@ -25,7 +25,7 @@ from tasktree.scheduling.planning_groups import PlanningGroups
 from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.scheduling.work_jobs import ArrivalWatch
 from tasktree.settings import Settings
-from tasktree.store import earlier_runs, line_heads, queue, schedules
+from tasktree.store import earlier_runs, line_heads, queue, saved_schedules, schedules
 from tasktree.store.database import Transaction
 from tasktree.store.records import Stage
 from tasktree.store.schedules import Identity
@@ -72,12 +72,19 @@ class Scheduler:
         """The keys of the steps whose files get a new `Last run` once their jobs have begun."""
         self._expired: set[str] = set()
         self._once = once
+        self._waits_for_files = False
+        """Whether any of the arrivals and departures may be a file's. Nothing is planned before those."""
+        self._has_just_planned = False
         self._work = ArrivalWatch(once=once)
 
-    def load(self, changed: Iterable[Loaded], removed: Iterable[str], *, whole: bool) -> None:
+    def load(
+        self, changed: Iterable[Loaded], removed: Iterable[str], *, whole: bool, only_saved: bool = False
+    ) -> None:
         """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
         arrivals = {loaded.schedule.key: loaded for loaded in changed}
         self._sweep = self._sweep or whole
+        was_waiting = self._waits_for_files and bool(self._arrivals or self._departures)
+        self._waits_for_files = was_waiting or bool(self._copies) or not only_saved
         self._arrivals |= self._copies  # An original may have gone.
         self._copies = {}
         for key in (self._present if whole else set(removed)) - arrivals.keys():
@@ -104,17 +111,25 @@ class Scheduler:
         enabled_at = math.inf if self._once else self._switches.next_end
         return min(self._agenda.first(), (self._work.look_at, 0), (min(enabled_at, self._copies_until), 0))
 
-    def step(self, tx: Transaction, switches: Switches, servers: Servers) -> None:
-        """Do a bounded part of what is waiting."""
+    def step(
+        self, tx: Transaction, switches: Switches, servers: Servers, unread: Collection[str] = ()
+    ) -> None:
+        """Do a bounded part of what is waiting. `unread` has the keys of schedules whose saves are not loaded yet."""
         self._work.look_soon()
+        # A program that saves without a pause must not hold up what is due, so the two take turns.
+        plans_first = not (self._has_just_planned or self._waits_for_files or self._sweep) and (
+            bool(self._due) or self._agenda.first()[0] <= tx.now
+        )
+        self._has_just_planned = False
         if (switches.revision, switches.next_end) != (self._switches.revision, self._switches.next_end):
             self._switch(tx, switches)
-        elif self._arrivals or (self._copies_until <= tx.now):
+        elif (self._arrivals and not plans_first) or self._copies_until <= tx.now:
             self._register(tx)
-        elif self._departures or self._sweep:
+        elif (self._departures and not plans_first) or self._sweep:
             self._note_departures(tx, servers)
         else:
-            self._plan(tx, servers)
+            self._has_just_planned = True
+            self._plan(tx, servers, unread)
             self._work.step(tx, self.settings, servers)
 
     def tend_files(self, tx: Transaction) -> None:
@@ -129,7 +144,8 @@ class Scheduler:
             idle = [
                 chain[0].schedule for chain in chains if not any(each.series in occupied for each in chain)
             ]
-            self._files.recycle(idle)
+            self._files.recycle([each for each in idle if not each.saved])
+            saved_schedules.delete_unchanged(tx, [each.saved for each in idle if each.saved])
 
     def _write_last_runs_of_steps(self, tx: Transaction) -> None:
         """A step's job is made long before it begins, and may be skipped, so its file is written afterwards."""
@@ -170,7 +186,7 @@ class Scheduler:
                     "spec": loaded.spec(),
                     "removed": None,
                     "command": identity.command_of(schedule),
-                    "likeness": identity.likeness_of(schedule),
+                    "likeness": identity.likeness_of(schedule) or None,
                     "audience": json.dumps(own) if (own := own_audience(schedule)) else None,
                 }
             if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
@@ -286,11 +302,14 @@ class Scheduler:
 
         tx.afterwards.append(switched)
 
-    def _plan(self, tx: Transaction, servers: Servers) -> None:
+    def _plan(self, tx: Transaction, servers: Servers, unread: Collection[str]) -> None:
         if due := self._agenda.take(tx.now):
             # Jobs are numbered in this order, which is then the last word on the order of starting.
             due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
             self._due |= dict.fromkeys(key for _, key in due)
+        for key in [key for key in self._due if key in unread or key in self._arrivals]:
+            del self._due[key]
+            self._agenda.put(key, int(tx.now) + 1)  # Registering it, which is usually sooner, puts it back.
         if entries := self._groups.first(self._due, _PLAN_AT_ONCE):
             plans = Occurrences(tx, self.settings, servers, entries, self._entries).run()
             tx.afterwards.append(lambda: self._planned(entries, plans))

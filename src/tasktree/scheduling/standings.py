@@ -39,6 +39,8 @@ def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 
 
 def modified(schedule: Schedule) -> float:
     """When its file was last saved."""
+    if schedule.saved:
+        return schedule.saved.timed
     try:
         return schedule.file.stat().st_mtime if schedule.file else -math.inf
     except OSError:
@@ -72,5 +74,5 @@ def _former_rule(
         if standing.get("schedule") and signature_of(timing := timing_of(schedule, standing)) == cursor.rule:
             # With the same text, the edit was to the zone, which need not be in the file.
             is_in_file = standing["schedule"] != (recurrence and recurrence.text)
-            return FormerRule(timing, modified(schedule) if is_in_file else math.inf)
+            return FormerRule(timing, modified(schedule) if is_in_file or schedule.saved else math.inf)
     return None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
-from tasktree.store import agents, switches
+from tasktree.store import agents, saved_schedules, switches
 from tasktree.store.agents import Role
 from tasktree.store.database import Store
 
@@ -25,6 +25,7 @@ class Site:
         self.settings = config if isinstance(config, Settings) else load_settings(config)
         self._store: Store | None = None
         self._made = False
+        self._saved_mark: saved_schedules.Mark | None = None
 
     @property
     def store(self) -> Store:
@@ -42,10 +43,12 @@ class Site:
 
     @functools.cached_property
     def catalog(self) -> Catalog:
-        """The files as they were at first use, or at the last `refresh`."""
+        """The files and the saved schedules as they were at first use, or at the last `refresh`."""
         from tasktree.tasks.catalog import Catalog
 
-        catalog = Catalog(self.settings, self._features(), self._cores)
+        with self.store.read() as tx:
+            rows, self._saved_mark, _ = saved_schedules.changes(tx, None)
+        catalog = Catalog(self.settings, self._features(), self._cores, rows)
         catalog.refresh()
         return catalog
 
@@ -55,6 +58,14 @@ class Site:
             del self.catalog
         else:
             self.catalog.refresh(hints)
+            self.refresh_saved()
+
+    def refresh_saved(self) -> None:
+        """Take in the schedules that were saved or deleted since they were last read."""
+        catalog = self.catalog
+        with self.store.read() as tx:
+            rows, self._saved_mark, whole = saved_schedules.changes(tx, self._saved_mark)
+        catalog.update_saved(rows, whole=whole)
 
     def agent_is_up(self) -> bool:
         with self.store.read() as tx:

@@ -11,13 +11,10 @@ from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
 from tasktree.site.checking import check_overrides
 from tasktree.site.core import Site
-from tasktree.tasks.foreign import BUILT_IN
+from tasktree.tasks.foreign import BUILT_IN, SAY_WHAT_RUNS
 from tasktree.tasks.parameters import parse_overrides
 from tasktree.tasks.schedule import Schedule
 from tasktree.worker.loading import mapped_type
-
-# A subclass of a built-in command would read these as what to run.
-_SAY_WHAT_RUNS = {"shell", "program", "arguments", "runas"}
 
 
 def editable(site: Site, schedule: Schedule) -> dict[str, str]:
@@ -34,7 +31,7 @@ def editable(site: Site, schedule: Schedule) -> dict[str, str]:
         name: _as_typed(value)
         for layer in maps
         for name, value in layer.items()
-        if field_key(name) not in _SAY_WHAT_RUNS
+        if field_key(name) not in SAY_WHAT_RUNS
     }
 
 

@@ -81,6 +81,22 @@ cursors = Table(
     Column("stretches", UserText),
 )
 
+# The schedules that code has made. See the module `saved_schedules`.
+saved_schedules = Table(
+    "saved_schedules",
+    metadata,
+    # It sorts by bytes, so that all below a folder is one range.
+    Column("place", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("name", Text, nullable=False, index=True),
+    Column("fields", Text),
+    Column("timing", Text, nullable=False),
+    Column("token", Text),
+    Column("created", Double, nullable=False),
+    Column("timed", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False, index=True),
+)
+
 changes = Table(
     "changes",
     metadata,

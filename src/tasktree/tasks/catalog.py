@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from tasktree.content.item import Item
-from tasktree.content.names import path_key
-from tasktree.content.tree import Tree
+from tasktree.content.item import SAVED, Item
+from tasktree.content.names import full_path, path_key
+from tasktree.content.tree import Changes, Tree
 from tasktree.errors import Problem
 from tasktree.garbage import collector_paused
 from tasktree.settings import Settings
-from tasktree.tasks import naming
+from tasktree.store.saved_schedules import SavedRow
+from tasktree.tasks import naming, saved
 from tasktree.tasks.chains import Chains
 from tasktree.tasks.commands import Command
 from tasktree.tasks.database import Database
@@ -35,7 +36,13 @@ class CatalogChanges:
 class Catalog:
     """Empty until the first `refresh`. `features` are the active ones; for `cores`, see `Tree.refresh`."""
 
-    def __init__(self, settings: Settings, features: Sequence[Feature] = (), cores: int = 1) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        features: Sequence[Feature] = (),
+        cores: int = 1,
+        saved_rows: Iterable[SavedRow] = (),
+    ) -> None:
         self.settings = settings
         self.features = tuple(features)
         overlays = {settings.default_database: [feature.content for feature in features]}
@@ -45,7 +52,12 @@ class Catalog:
         }
         self.schedules: dict[str, Schedule] = {}
         self.chains = Chains(self.schedules, self.trees)
-        self._databases = {name: Database(name, tree, settings) for name, tree in self.trees.items()}
+        self.saved: dict[str, SavedRow] = {}
+        """The saved schedules, also those that a file hides, by the names that stand for their files."""
+        self._databases = {
+            name: Database(name, tree, settings, self.saved) for name, tree in self.trees.items()
+        }
+        self._unread_rows = saved_rows
         self._cores = cores
         self._loaded = False
 
@@ -56,13 +68,40 @@ class Catalog:
         agents = [read_plain_agent(each, self.settings) for each in self.settings.plain_agents]
         self._loaded = True
         with collector_paused():
+            self._put_saved(self._unread_rows)
+            self._unread_rows = ()
             return self._refresh(None, settle, CatalogChanges(agents))
+
+    def update_saved(self, rows: Sequence[SavedRow], *, whole: bool = False) -> CatalogChanges:
+        """Take in saved schedules that were written or deleted. With `whole`, there are no others."""
+        if whole:
+            old, places = self.saved, {row.place for row in rows}
+            rows = [row for row in rows if old.get(SAVED + row.place) != row]
+            rows += [row._replace(fields=None) for row in old.values() if row.place not in places]
+        self._put_saved(rows)
+        return self._take({name: tree.take_changes() for name, tree in self.trees.items()}, CatalogChanges())
+
+    def _put_saved(self, rows: Iterable[SavedRow]) -> None:
+        for agent in self.settings.database_agents[:1]:
+            tree, root = self.trees[agent.database], full_path(agent.schedule_root)
+            for row in rows:
+                name = SAVED + row.place
+                if row.fields is not None:
+                    self.saved[name] = row
+                    tree.put_saved(name, saved.record_from(f"{root}/{row.path}", row.fields))
+                elif self.saved.pop(name, None):
+                    tree.put_saved(name, None)
 
     def _refresh(
         self, hints: Collection[Path] | None, settle: bool, changes: CatalogChanges
     ) -> CatalogChanges:
-        for name, tree in self.trees.items():
-            found = tree.refresh(hints, settle=settle, cores=self._cores)
+        trees = self.trees.items()
+        return self._take(
+            {name: tree.refresh(hints, settle=settle, cores=self._cores) for name, tree in trees}, changes
+        )
+
+    def _take(self, by_database: Mapping[str, Changes], changes: CatalogChanges) -> CatalogChanges:
+        for name, found in by_database.items():
             changed, removed = self._databases[name].update(found.changed, found.removed)
             changes.changed += changed
             changes.removed += removed
@@ -89,6 +128,8 @@ class Catalog:
         found += [each for tree in self.trees.values() for each in tree.problems() if each.file not in absent]
         warnings: dict[int, list[str]] = {}  # Equal strings share one recurrence.
         for schedule in self.schedules.values():
+            if schedule.saved:
+                continue
             found += schedule.problems
             found += self.chains.warnings(schedule, now)
             item, recurrence = schedule.item, schedule.timing.recurrence
@@ -99,6 +140,7 @@ class Catalog:
                     problem_at(item, when_field(item), each, "warning") for each in warnings[id(recurrence)]
                 ]
         found += self.strays()
+        found += saved.labelled(each for each in self.schedules.values() if each.saved)
         return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
 
     def unreadable(self) -> dict[str, Problem]:
@@ -117,7 +159,7 @@ class Catalog:
 
     def strays(self) -> list[Problem]:
         """A warning for each schedule that no agent will run, though it lies where schedules do."""
-        found: dict[str, Problem] = {}
+        found = dict(self._hidden_saved())
         if any(database.strays for database in self._databases.values()):
             # Another database may share the folder, or hold a published copy.
             served = {path_key(each.path) for each in self.schedules.values() if each.item is not None}
@@ -128,6 +170,23 @@ class Catalog:
                             file, Problem(item.file, 1, _stray_message(item, database), "warning")
                         )
         return list(found.values())
+
+    def saved_at(self, path: str) -> SavedRow | None:
+        """The saved schedule with this full path, whether or not a file hides it."""
+        if not self.saved:
+            return None
+        root = path_key(self.settings.database_agents[0].schedule_root)
+        return self.saved.get(SAVED + path_key(path).removeprefix(f"{root}/"))
+
+    def _hidden_saved(self) -> Iterable[tuple[str, Problem]]:
+        for agent in self.settings.database_agents[:1] if self.saved else ():
+            for item in self.trees[agent.database].items_of_files():
+                if row := self.saved_at(item.path):
+                    message = (
+                        f"this file has the path of the saved schedule {item.path}, which does not run while the "
+                        "file is there; rename the file, or drop the saved one with `tasktree delete --recursive`."
+                    )
+                    yield row.place, Problem(item.file, 1, message, "warning")
 
     def find(self, name: str) -> Schedule:
         """By path, GUID, or a name or end of a path that only one has. `database:` may stand before it."""

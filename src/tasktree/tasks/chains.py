@@ -43,7 +43,7 @@ class Chains:
         self._databases = databases
         self._as_read: dict[str, Schedule] = {}
         """The steps, as their own files have them."""
-        self._by_word: dict[str, list[str]] | None = None
+        self._by_word: dict[str, dict[str, None]] | None = None
         """The schedules that a name may mean. Only a site with a step needs it."""
         self._naming: dict[str, dict[str, None]] = {}
         """The steps that have a name with each index word."""
@@ -134,7 +134,7 @@ class Chains:
         if old is not None:
             words = _words(old)
             for word in words:
-                self._by_word[word].remove(key)
+                del self._by_word[word][key]
             for name in old.after:
                 self._naming[naming.index_word(name)].pop(key, None)
             self._as_read.pop(key, None)
@@ -152,7 +152,7 @@ class Chains:
         assert self._by_word is not None
         words = _words(schedule)
         for word in words:
-            self._by_word.setdefault(word, []).append(schedule.key)
+            self._by_word.setdefault(word, {})[schedule.key] = None
         return words
 
     def _link_all(self, steps: list[str], words: list[str]) -> dict[str, Schedule]:
@@ -185,6 +185,9 @@ class Chains:
         for name in step.after:
             alike = [self._schedules[key] for key in self._by_word.get(naming.index_word(name), ())]
             if not (len(alike) == 1 and alike[0].name == name):
+                # What code saves must not make a name ambiguous that means a file.
+                files = naming.matching(name, (each for each in alike if not each.saved), self._databases)
+                alike = files or alike
                 alike = naming.matching(name, alike, self._databases)
                 # A published copy of a chain follows the schedules of its own database.
                 alike = [each for each in alike if each.database == step.database] or alike
@@ -233,8 +236,8 @@ class Chains:
 
 
 def _words(schedule: Schedule) -> list[str]:
-    word = naming.index_word(schedule.path)
-    return [word, schedule.id] if schedule.id and schedule.id != word else [word]
+    words = naming.index_words(schedule.path)
+    return [*words, schedule.id] if schedule.id and schedule.id not in words else words
 
 
 def _as_upstream(schedule: Schedule) -> object:

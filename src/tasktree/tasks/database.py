@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,9 @@ from tasktree.content.names import path_key
 from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings import Settings
+from tasktree.store.saved_schedules import SavedRow
 from tasktree.store.text import storable_key
+from tasktree.tasks import saved
 from tasktree.tasks.commands import Commands, says_what_runs
 from tasktree.tasks.foreign import is_foreign_task
 from tasktree.tasks.reading import is_schedule, read_schedule
@@ -42,7 +44,9 @@ def _is_emptied(item: Item) -> bool:
 
 
 class Database:
-    def __init__(self, name: str, tree: Tree, settings: Settings) -> None:
+    def __init__(self, name: str, tree: Tree, settings: Settings, saved_rows: Mapping[str, SavedRow]) -> None:
+        """`saved_rows` has the row of each saved schedule, by the name that stands for its file."""
+        self._saved_rows = saved_rows
         self.name = name
         self.commands = Commands(tree)
         self.strays: dict[str, Item] = {}  # Items that seem meant to run, but that no agent takes.
@@ -132,6 +136,9 @@ class Database:
         resolve = functools.partial(self.commands.resolve, user=file)
         schedule = read_schedule(entry.item, storable_key(key), self.name, readings, resolve)
         schedule.log_activity = entry.log_activity
+        if row := self._saved_rows.get(file):
+            schedule.saved = row
+            schedule.problems += tuple(saved.problems_of(entry.item, schedule, self._settings.types))
         if entry.schedule is not None and not internals.record(entry.item).readable:
             known = entry.schedule
             schedule.path, schedule.name, schedule.id = known.path, known.name, known.id

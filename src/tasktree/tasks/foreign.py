@@ -12,6 +12,8 @@ from tasktree.tasks.fields import is_blank, problem_at
 
 BUILT_IN = "tasktree.commands."
 RUNS_A_PROGRAM = (f"{BUILT_IN}RunProgram", f"{BUILT_IN}RunShell")
+SAY_WHAT_RUNS = {"shell", "program", "arguments", "runas"}
+"""The keys of the parameters that a subclass of a built-in command would read as what to run."""
 
 _FOREIGN = {
     "Run as": ("User", "Run as user", "UID", "Sudo"),

@@ -32,9 +32,17 @@ def in_database(
 
 
 def index_word(name: str) -> str:
-    """Equal for a schedule's path or GUID and every name that may mean it, so that few need comparing."""
-    last = name.rstrip("/ ").rpartition("/")[2].rpartition(":")[2].strip()
-    return (len(last) >= 32 and parse_guid(last)) or fold(last)
+    """It is among the `index_words` of every schedule that the name may mean, so that few need comparing."""
+    return index_words(name)[-1]
+
+
+def index_words(path: str) -> list[str]:
+    """Its last name, and that with one and with two folders: thousands of saved schedules may have one name."""
+    names = fold(path).rpartition(":")[2].split("/")
+    names = [each for each in map(str.strip, names) if each and each != "sitecore"][-3:] or [""]
+    if len(names[-1]) >= 32 and (guid := parse_guid(names[-1])):
+        return [guid]
+    return ["/".join(names[-count:]) for count in range(1, len(names) + 1)]
 
 
 def unknown_message(name: str, among: Iterable[Schedule]) -> str:

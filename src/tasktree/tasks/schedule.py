@@ -12,9 +12,10 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from tasktree.content import internals
-from tasktree.content.item import Item, Value
+from tasktree.content.item import SAVED, Item, Value
 from tasktree.errors import Problem
 from tasktree.planner import Timing
+from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks.parameters import Parameters
 from tasktree.tasks.priority import Priority
 
@@ -54,6 +55,7 @@ class Schedule(Struct, kw_only=True):
     id: str | None = None
     item: Item | None = None
     config_file: Path | None = None  # For a plain agent.
+    saved: SavedRow | None = None  # For one that code has saved.
     category: str = "schedule"
     text: str | None = None
     command: Item | None = None
@@ -100,6 +102,13 @@ class Schedule(Struct, kw_only=True):
         return self.item.file if self.item is not None else self.config_file
 
     @property
+    def source(self) -> str:
+        """Where it is defined: `file`, `feature`, `config` or `saved`."""
+        if self.item is None:
+            return "config"
+        return "saved" if self.saved else "file" if internals.is_writable(self.item) else "feature"
+
+    @property
     def follows(self) -> bool:
         """Whether it takes its due times from the schedules that it runs after."""
         return self.chain is not None and bool(self.chain.heads)
@@ -126,7 +135,12 @@ class Schedule(Struct, kw_only=True):
 
     @property
     def digest(self) -> str:
-        """Of what it says, apart from its place and its last run: equal after a move or a renaming."""
+        """Of what it says, apart from its place and its last run: equal after a move or a renaming.
+
+        A saved schedule never moves, so its digest is equal to no other's.
+        """
+        if self.saved:
+            return SAVED + hashlib.sha256(f"{self.key} {self.saved.fields}".encode()).hexdigest()[:32]
         if self.item is not None:
             return internals.digest(self.item)
         said = json.dumps([self.type, self.method, self.text, *self.parameters], sort_keys=True)

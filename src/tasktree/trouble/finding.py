@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
+from tasktree.content.names import fold
 from tasktree.errors import short_path
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.availability import Availability, availability
@@ -17,7 +18,9 @@ from tasktree.store.alarms import Alarm
 from tasktree.store.database import Store, Transaction
 from tasktree.store.maintenance.health import store_problems
 from tasktree.store.switches import Switches
+from tasktree.tasks import saved
 from tasktree.tasks.catalog import unreadable_message
+from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted
 from tasktree.trouble import jobs
 from tasktree.trouble.model import Kind, Trouble
@@ -111,7 +114,9 @@ def _invalid(
     tx: Transaction, index: ScheduleIndex, turned: Switches, raised: Sequence[Alarm]
 ) -> Iterator[Trouble]:
     first_seen = {alarm.series: alarm.since for alarm in raised if alarm.kind == Kind.INVALID}
-    for schedule, series in index.enabled(tx, index.invalid.values(), turned):
+    invalid = list(index.invalid.values())
+    yield from _invalid_saved(tx, index, [each for each in invalid if each.saved], turned)
+    for schedule, series in index.enabled(tx, [each for each in invalid if not each.saved], turned):
         error = schedule.error
         assert error
         since = first_seen.get(series or "")
@@ -122,6 +127,26 @@ def _invalid(
         yield Trouble(
             Kind.INVALID, message, since, schedule, None, series or "", "" if series else schedule.key
         )
+
+
+def _invalid_saved(
+    tx: Transaction, index: ScheduleIndex, invalid: list[Schedule], turned: Switches
+) -> Iterator[Trouble]:
+    """One entry for all that have the same command, and a fault in the same field."""
+    groups: dict[str, list[Schedule]] = {}
+    # Their series are needed only to find their switches, and there may be very many of them.
+    on = [each for each, _ in index.enabled(tx, invalid, turned)] if turned.targets else invalid
+    for schedule in on:
+        assert schedule.item and schedule.error
+        if schedule.enabled:
+            field = schedule.error.message.partition(":")[0]
+            groups.setdefault(f"saved:{field}:{fold(str(schedule.item['Command']))}", []).append(schedule)
+    for slot, group in groups.items():
+        first = min(group, key=lambda each: each.key)
+        message = f"{saved.label([each.path for each in group])} cannot run: {first.error}"
+        # Its `Notify` is told only if all have the same, since each may name another customer.
+        is_shared = len({(each.notify, each.notify_on) for each in group}) == 1
+        yield Trouble(Kind.INVALID, message, schedule=first if is_shared else None, slot=slot)
 
 
 def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> Iterator[Trouble]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tasktree import clock
 from tasktree.api.current import ScheduleItem
 from tasktree.content import internals
-from tasktree.content.item import Item
+from tasktree.content.item import SAVED, Item
 from tasktree.protocol import JobOrder
 from tasktree.recurrence import load_zone
 from tasktree.specs import ScheduleSpec
@@ -50,7 +50,9 @@ class JobItems:
     def _restored(self, packed: dict[str, Any], kind: type[_Kind]) -> _Kind:
         view = self._workplace.view(self._spec.database)
         file = packed["file"]  # A feature's files are outside the database's folder, and have whole paths.
-        file = file if file.startswith("/") else f"{self._workplace.folder(self._spec.database)}/{file}"
+        file = (
+            file if file.startswith(("/", SAVED)) else f"{self._workplace.folder(self._spec.database)}/{file}"
+        )
         if "fields" not in packed:  # It was too large to carry.
             packed = internals.snapshot(view.select([packed["name"]], None, {packed["name"]: file})[0])
         return view.restore(packed | {"file": file}, kind)

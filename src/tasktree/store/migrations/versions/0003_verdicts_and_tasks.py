@@ -9,6 +9,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_tokens_and_sessions()
+    _add_saved_schedules()
     _add_judgements()
     _index_jobs_run_again()
     _add_what_keeps_runs()
@@ -123,3 +124,18 @@ def _add_tokens_and_sessions() -> None:
 def _index_jobs_run_again() -> None:
     where = sa.text("stage IS NOT NULL AND earlier_ending IS NOT NULL")
     op.create_index("jobs_run_again", "jobs", ["id"], sqlite_where=where, postgresql_where=where)
+
+
+def _add_saved_schedules() -> None:
+    op.create_table(
+        "saved_schedules",
+        sa.Column("place", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
+        sa.Column("path", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False, index=True),
+        sa.Column("fields", sa.Text),
+        sa.Column("timing", sa.Text, nullable=False),
+        sa.Column("token", sa.Text),
+        sa.Column("created", sa.Double, nullable=False),
+        sa.Column("timed", sa.Double, nullable=False),
+        sa.Column("revision", sa.BigInteger, nullable=False, index=True),
+    )

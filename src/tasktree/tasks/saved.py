@@ -1,0 +1,224 @@
+"""What a saved schedule may be: its path and its fields, from what code gives to the record of an item."""
+
+from __future__ import annotations
+
+import enum
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from tasktree import clock
+from tasktree.content.formats.literals import as_typed, literal
+from tasktree.content.formats.record import Place, Record, Value, shared
+from tasktree.content.item import Item
+from tasktree.content.names import field_key, fold, path_key
+from tasktree.errors import Problem, TasktreeError
+from tasktree.settings.kinds import is_url, shown, suggestion
+from tasktree.settings.policies import POLICY_FIELDS
+from tasktree.tasks.fields import problem_at
+from tasktree.tasks.foreign import BUILT_IN, SAY_WHAT_RUNS
+from tasktree.tasks.schedule import Schedule
+
+FIELDS = ("Command", "Schedule", "After", "Title", "Parameters", *(field.name for field in POLICY_FIELDS))
+LONGEST_PATH = 400
+MOST_FOLDERS = 10
+LONGEST_TEXT = 1000
+LARGEST_FIELDS = 16 << 10
+DEEPEST_PARAMETERS = 20
+
+_BY_KEY = {field_key(name): name for name in FIELDS} | {"isasync": "Async", "locktype": "Lock"}
+_TIMING = ("Schedule", "Time zone", "Enabled")
+_GIVEN_BY_TASKTREE = {"items", "command", "schedule", "workitem"}
+_UNUSABLE = re.compile("[\0\ud800-\udfff]")
+NO_PARAMETERS = (
+    "Parameters: this command takes none from a saved schedule, since they would say what it runs."
+)
+
+
+class ScheduleError(TasktreeError, ValueError):
+    """A schedule that cannot be saved or deleted. The message can be shown to whoever typed the values."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        head = message.partition(":")[0]
+        self.field = head if head in FIELDS else None
+        """The field at fault, as a file would name it. None if it is the path, or no single field."""
+
+
+def checked_path(path: object, root: str) -> str:
+    """The path from the schedule root on. It may be given in full, as `list` shows it."""
+    if not isinstance(path, str):
+        raise ScheduleError("The path must be text, such as Tenants/7/Digest.")
+    for start in (f"{root}/", f"{root}/".removeprefix("/sitecore")):
+        if fold(path[: len(start)]) == fold(start):
+            path = path[len(start) :]
+            break
+    if len(path) > LONGEST_PATH:
+        raise ScheduleError(f"The path is too long; it may have {LONGEST_PATH} characters.")
+    names = path.split("/")
+    if len(names) > MOST_FOLDERS + 1:
+        raise ScheduleError(f"The path is too deep; it may have {MOST_FOLDERS} folders.")
+    for name in names:
+        if name in ("", ".", ".."):
+            fault = f"has the part {name!r}" if name else "has an empty part"
+        elif name != name.strip():
+            fault = "has a space at the start or end of a part"
+        elif "\\" in name or not _is_one_line(name):
+            fault = "has a backslash or a control character"
+        elif name.startswith("__"):
+            fault = "has a part that begins with __"
+        else:
+            continue
+        raise ScheduleError(f"The path {path!r:.100} {fault}; write names with one / between them.")
+    return path
+
+
+def checked_fields(given: Mapping[str, object]) -> dict[str, Any]:
+    """The fields as JSON data, under the names and in the order of `FIELDS`. One that is None is left out."""
+    found: dict[str, Any] = {}
+    for typed, value in given.items():
+        if (name := _BY_KEY.get(field_key(typed))) is None:
+            advice = suggestion(typed[:100], FIELDS) or f" It takes {', '.join(FIELDS)}."
+            raise ScheduleError(f"A saved schedule cannot have the field {shown(typed)}.{advice}")
+        if name in found:
+            raise ScheduleError(f"{name}: is given twice.")
+        if value is not None:
+            found[name] = _parameters(value) if name == "Parameters" else _setting(name, value)
+    if not found.get("Command"):
+        raise ScheduleError("Command: is missing; name the command that this schedule runs.")
+    return {name: found[name] for name in FIELDS if name in found and found[name] != {}}
+
+
+def dump(fields: Mapping[str, Any]) -> str:
+    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+    if len(text.encode()) > LARGEST_FIELDS:
+        raise ScheduleError(
+            f"The schedule is too large; its fields may take {LARGEST_FIELDS >> 10} KiB together."
+        )
+    return text
+
+
+def is_same(fields: str, other: str) -> bool:
+    """Whether two dumps differ in nothing but the order of their names."""
+    return json.dumps(json.loads(fields), sort_keys=True) == json.dumps(json.loads(other), sort_keys=True)
+
+
+def timing_of(fields: Mapping[str, Any]) -> str:
+    return json.dumps([fields.get(name) for name in _TIMING])
+
+
+def record_from(path: str, fields: str) -> Record:
+    """What a reader would make of a file with these fields, in which all text stands in quotes."""
+    quoted: list[Place] = []
+
+    def as_read(value: Any, at: Place) -> Value:
+        if isinstance(value, dict):
+            return {shared(name): as_read(each, (*at, name)) for name, each in value.items()}
+        if isinstance(value, list):
+            return [as_read(each, (*at, index)) for index, each in enumerate(value)]
+        if len(at) > 1 and isinstance(value, str) and literal(value) is not value:
+            quoted.append(at)
+        return shared(as_typed(value))
+
+    read = {shared(name): as_read(value, (name,)) for name, value in json.loads(fields).items()}
+    return Record(read, path=path, quoted=tuple(quoted))
+
+
+def problems_of(item: Item, schedule: Schedule, types: Mapping[str, str]) -> Iterator[Problem]:
+    """What a file may do and a saved schedule may not. Its command may have been edited since it was saved."""
+    if "Parameters" in item:
+        names = [schedule.type, schedule.method or "", types.get(schedule.type, "")]
+        if any(
+            each.replace(":", ".").startswith(BUILT_IN) or each.endswith("call_command") for each in names
+        ):
+            yield Problem(None, None, NO_PARAMETERS)
+    if "Notify" in item and any(map(is_url, schedule.notify)):
+        yield problem_at(item, "Notify", "takes mail addresses, and no URL.")
+
+
+def labelled(schedules: Iterable[Schedule]) -> list[Problem]:
+    """The problems of saved schedules, each once, with the path of the first that has it in place of a file."""
+    paths: dict[Problem, list[str]] = {}
+    for schedule in schedules:
+        for problem in schedule.problems:
+            paths.setdefault(problem, []).append(schedule.path)
+    return [
+        each if each.file else Problem(None, None, f"{label(found)}: {each.message}", each.severity)
+        for each, found in paths.items()
+    ]
+
+
+def label(paths: list[str]) -> str:
+    first = min(paths, key=path_key)
+    return f"The saved schedule {first}" + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+
+
+def _is_one_line(text: str) -> bool:
+    return text.isprintable() or not any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") for c in text)
+
+
+def _setting(name: str, value: object, *, in_list: bool = False) -> Any:
+    if isinstance(value, list | tuple) and not in_list:
+        return [_setting(name, each, in_list=True) for each in value]
+    if isinstance(value, enum.Enum):
+        value = value.value if isinstance(value.value, str) else value.name
+    elif isinstance(value, timedelta):
+        if value.microseconds or value < timedelta(0):
+            raise ScheduleError(f"{name}: must be a whole number of seconds, and not negative.")
+        value = f"{value // timedelta(seconds=1)}s"
+    elif isinstance(value, datetime) and name == "Schedule":
+        if value.tzinfo is None:
+            raise ScheduleError("Schedule: a datetime needs a time zone.")
+        value = f"once at {clock.iso(math.ceil(value.timestamp()))}"
+    elif isinstance(value, ZoneInfo | date):
+        value = str(value)
+    if isinstance(value, str):
+        if len(value) > LONGEST_TEXT:
+            raise ScheduleError(f"{name}: is too long; it may have {LONGEST_TEXT:,} characters.")
+        if not _is_one_line(value := value.strip()):
+            raise ScheduleError(f"{name}: must be one line, without control characters.")
+    elif not (isinstance(value, int) and abs(value) < 2**63):
+        raise ScheduleError(f"{name}: must be text, a whole number, true or false.")
+    return value
+
+
+def _parameters(value: object) -> Any:
+    if not isinstance(value, Mapping):
+        raise ScheduleError("Parameters: must be a map of names and values.")
+    room = LARGEST_FIELDS
+
+    def plain(each: object, depth: int) -> Any:
+        nonlocal room
+        room -= 1 + (len(each) if isinstance(each, str) else 0)
+        if room < 0 or depth > DEEPEST_PARAMETERS:
+            raise ScheduleError(
+                f"Parameters: are too large; they may take {LARGEST_FIELDS >> 10} KiB, in {DEEPEST_PARAMETERS} levels."
+            )
+        if isinstance(each, Mapping):
+            if not all(isinstance(name, str) for name in each):
+                raise ScheduleError("Parameters: every name in a map must be text.")
+            return {plain(name, depth): plain(inner, depth + 1) for name, inner in each.items()}
+        if isinstance(each, list | tuple):
+            return [plain(inner, depth + 1) for inner in each]
+        if isinstance(each, date | time | UUID | Decimal):
+            return each.isoformat() if isinstance(each, date | time) else str(each)
+        if isinstance(each, str) and _UNUSABLE.search(each):
+            raise ScheduleError("Parameters: a text holds a NUL character, or is not valid Unicode.")
+        if isinstance(each, int | float) and not abs(each) < (1e100 if isinstance(each, int) else math.inf):
+            raise ScheduleError("Parameters: a number is too large, or is not a number.")
+        if each is None or isinstance(each, str | int | float):
+            return each
+        raise ScheduleError(f"Parameters: a value of the type {type(each).__name__} cannot be saved.")
+
+    found = plain(value, 0)
+    for name in found:
+        if field_key(name) in _GIVEN_BY_TASKTREE | SAY_WHAT_RUNS:
+            raise ScheduleError(f"Parameters: {shown(name)} cannot be set by a saved schedule.")
+    return found
