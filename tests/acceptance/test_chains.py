@@ -104,20 +104,21 @@ def test_each_database_gets_its_own_result(site, add):
     assert [note["what"] for note in site.notes()] == ["Index", "Index", "Check", "Check"]
 
 
-def test_a_waiting_step_is_queued_and_ends_when_its_upstream_is_deleted(site, add):
+def test_a_waiting_step_is_queued_and_still_runs_when_its_upstream_is_deleted(site, add):
     file = add("Extract", "1h")
     add("Load", After="Extract", Mutex="db")
     add("Other", Mutex="db")
     site.open_gate("hold Extract")
-    site.start_agent()
+    agent = site.start_agent()
     site.wait_for_notes("Extract")
     states = {row["name"]: row["state"] for row in json.loads(site.cli("jobs", "--json").stdout)}
     assert states["Load"] == "queued"
     site.cli("run", "Other", "--wait")  # The step holds nothing.
     file.unlink()
-    (load,) = wait_for(lambda: site.history("Load"))
-    assert load["outcome"] == "skipped" and "Extract" in load["reason"]
+    agent.wait_for_log("there is no schedule 'Extract'")
     site.open_gate()
+    (load,) = wait_for(lambda: site.history("Load"))
+    assert load["outcome"] == "succeeded"
 
 
 def test_a_step_shares_the_work_items_that_the_job_before_it_added(site):
