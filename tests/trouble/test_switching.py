@@ -83,7 +83,7 @@ def test_one_that_appears_with_a_disabled_ones_name_and_command_starts_disabled(
     turn(world.site, "/sitecore/system/Tasks/Schedules/Purge")
     world.start()
     old.unlink()
-    site.schedule("Moved/Purge", Timeout="5m")
+    site.schedule("Moved/Purge", Items="/content")  # With other items it is another schedule.
     site.schedule("Other/Purge", Command="Held")
     world.site.refresh()
     assert off(world.site) == {"Moved/Purge"}  # Before any agent has seen it.

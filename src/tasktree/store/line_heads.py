@@ -28,7 +28,11 @@ from tasktree.store.tables import jobs
 _RECORDS = Lookup(RECORDS, jobs.c.id)
 _PLACES = Lookup(select(*jobs.c["series", "slot", "stage", "id"]), jobs.c.id)
 _WITH_ARREARS = Lookup(
-    RECORDS.add_columns(jobs.c.arrears).where(IS_ACTIVE, jobs.c.arrears.is_not(None)), jobs.c.series
+    # The order makes SQLite use the index `jobs_with_arrears`, and not read every job of a backfill.
+    RECORDS.add_columns(jobs.c.arrears)
+    .where(IS_ACTIVE, jobs.c.arrears.is_not(None))
+    .order_by(*jobs.c["series", "slot", "stage", "id"]),
+    jobs.c.series,
 )
 _NOTE_ARREARS = Lookup(jobs.update().where(jobs.c.arrears.is_(None)), jobs.c.id, "arrears")
 
