@@ -9,7 +9,7 @@ from tasktree.agent.reader import Reader
 from tasktree.planner import Timing, occurrence_before
 from tasktree.recurrence import parse, parse_moment, parse_zone
 from tasktree.scheduling import upstream
-from tasktree.site import insight, running, schedules
+from tasktree.site import insight, requeueing, running, schedules
 from tasktree.store import recent_runs
 from tasktree.store.maintenance.pruning import prune
 from tests.insight import simulated
@@ -120,7 +120,7 @@ def test_last_run_and_last_success_pass_over_what_did_not_begin_or_succeed(site,
     assert told["Extract"] == [(1, None, None), (2, 1, None), (3, 2, 2), (4, 3, 2), (5, 4, 4)]
     assert told["Load"] == [(2, None, None), (4, 2, 2), (5, 4, 2)]
     (failed,) = [job for job in records(world, "Load") if job.outcome == "failed"]
-    running.retry(world.site, failed.handle, "test")
+    requeueing.retry_one(world.site, failed.handle, "test")
     world.hear()
     assert told["Load"][-1] == (4, 2, 2)
 
