@@ -1,10 +1,13 @@
 """Claims that are dropped, and claims for the places of jobs that wait."""
 
 import contextlib
+import json
 from types import SimpleNamespace
 
+import pytest
+
 from tasktree.api import current
-from tasktree.dispatch.claimed import Room
+from tasktree.dispatch.claimed import Claimed, Room
 from tasktree.dispatch.claiming import Claiming
 from tasktree.dispatch.running import RunningJobs
 from tasktree.planner.admission import Server
@@ -12,6 +15,7 @@ from tasktree.scheduling import deadlocks
 from tasktree.site import Site, running
 from tasktree.store import agents, claims
 from tasktree.store.records import Stage
+from tests.store.making import new_job
 
 
 @contextlib.contextmanager
@@ -62,3 +66,13 @@ def test_a_sync_job_that_waits_for_another_is_told_unless_a_further_server_could
         assert "keeps the sync lane on here" in deadlocks.cause_of(tx, waiter.id, target.id)
         agents.beat(tx, agents.new("there", agents.Role.SERVICE, tx.now))
         assert deadlocks.cause_of(tx, waiter.id, target.id) is None
+
+
+@pytest.mark.parametrize(("in_order", "expected"), [(False, [3, 7]), (True, [])])
+def test_jobs_of_one_type_pass_others_to_share_a_batch_but_not_those_of_their_name(in_order, expected):
+    claimed, server = Claimed(), Server("here", 2)
+    for number, (name, kind) in enumerate(["ax", "by", "cx", "dy", "dx", "ey", "fx"], 1):
+        job = new_job(name, policy=json.dumps({"type": kind})).as_record(number)
+        claimed.add(claims.Claim(job, "{}", None, None, 0))
+    first = claimed.take_next(server).job
+    assert [each.job.id for each in claimed.take_followers(first, server, 9, in_order=in_order)] == expected

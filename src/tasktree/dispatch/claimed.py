@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from tasktree import clock
 from tasktree.dispatch.grouping import batch_key
 from tasktree.planner.admission import Holdings, Server, WaitingJobs, turn
 from tasktree.store.claims import Claim
-from tasktree.store.records import JobRecord
+from tasktree.store.records import JobRecord, Source
 
 _LONGEST_HOLD = 0.5
 """Claims that have not started by then are given back."""
@@ -30,6 +30,8 @@ class Claimed:
         self.holdings = Holdings[JobRecord]({})
         self._waiting = WaitingJobs(self.holdings)
         self._claims: dict[int, tuple[Claim, float]] = {}
+        self._alike: dict[Hashable, dict[int, JobRecord]] = {}
+        """By their `batch_key`, the jobs that may pass others in order to share a batch."""
 
     def __len__(self) -> int:
         return len(self._claims)
@@ -40,9 +42,11 @@ class Claimed:
     def add(self, claim: Claim) -> None:
         self._claims[claim.job.id] = claim, clock.monotonic()
         self._waiting.add(claim.job)
+        if _may_pass(claim.job):
+            self._alike.setdefault(batch_key(claim.job), {})[claim.job.id] = claim.job
 
     def drop(self, job: JobRecord) -> None:
-        del self._claims[job.id]
+        self._pop(job)
         self._waiting.remove(job)
 
     def stale_at(self) -> float:
@@ -58,10 +62,13 @@ class Claimed:
         if job is None:
             return None
         self._waiting.start(job, server.name)
-        return self._claims.pop(job.id)[0]
+        return self._pop(job)
 
-    def take_followers(self, first: JobRecord, server: Server, most: int) -> list[Claim]:
-        """The jobs that would be next on the worker of `first`, as long as they may share its batch."""
+    def take_followers(self, first: JobRecord, server: Server, most: int, *, in_order: bool) -> list[Claim]:
+        """The jobs that would be next on the worker of `first`, as long as they may share its batch.
+
+        Unless `in_order`, async jobs from code may pass each other, so that a mix of Types is batched too.
+        """
         found: list[Claim] = []
         last, key = first, batch_key(first)
         # Each runs only after the one before it, so that one's series and lane are no obstacle. A server without
@@ -71,13 +78,35 @@ class Claimed:
             job, in_series = self._waiting.first(lane), self._waiting.first_of_series(last)
             if in_series and last.serial and (job is None or turn(in_series) < turn(job)):
                 job = in_series
-            if job is None or batch_key(job) != key:
+            if job and batch_key(job) != key:
+                may_pass = not in_order and job.priority == first.priority and _may_pass(job)
+                job = (
+                    next(filter(self._is_free, self._alike.get(key, {}).values()), None) if may_pass else None
+                )
+            if job is None:
                 break
             self._waiting.start(job, None)
-            found.append(self._claims.pop(job.id)[0])
+            found.append(self._pop(job))
             last = job
         return found
 
     def release(self, job: JobRecord) -> None:
         """The job no longer runs, or will not after all."""
         self._waiting.remove(job)
+
+    def _is_free(self, job: JobRecord) -> bool:
+        """Whether no other job of its name runs or comes before it."""
+        return not job.serial or (
+            self._waiting.first_of_series(job) is job and not self.holdings.shared_obstacle(job)
+        )
+
+    def _pop(self, job: JobRecord) -> Claim:
+        if alike := self._alike.get(key := batch_key(job)):
+            alike.pop(job.id, None)
+            if not alike:
+                del self._alike[key]
+        return self._claims.pop(job.id)[0]
+
+
+def _may_pass(job: JobRecord) -> bool:
+    return job.source == Source.API and not job.sync

@@ -72,7 +72,10 @@ class RunningJobs:
         server = self.usable_server()
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
         for claim in firsts:  # Jobs follow others only when no worker is left for them.
-            self._start(claim, self.claimed.take_followers(claim.job, server, self._sizing.size - 1))
+            most = self._sizing.size - 1
+            self._start(
+                claim, self.claimed.take_followers(claim.job, server, most, in_order=self.server.workers == 1)
+            )
         if not self.in_burst:
             self.activity.flush()
 

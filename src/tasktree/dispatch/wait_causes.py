@@ -43,18 +43,20 @@ class WaitCauses:
             for job in claims.long_runs(tx, earliest, _MOST_RUNS)
         ]
         outages = [outage for outage in self._outages if outage.end > earliest]
+        series_that_ran = {run.job.series for run in runs}
         known: dict[object, str | None] = {}
         found = []
         for job, since in zip(jobs, since_when, strict=True):
             # In a burst, thousands of jobs have waited alike.
             key = (
-                since,
+                round(since, 1),  # As exactly as a wait is stored.
                 job.sync,
                 job.mutex,
                 job.pool,
                 job.pinned,
                 job.unblocked,
-                job.id if runs else job.serial,
+                job.serial,
+                job.series in series_that_ran and job.id,
             )
             if key not in known and tx.now - since > waits.NOTICEABLE:
                 causes = waits.causes(job, server.casefold(), (since, tx.now), runs, outages, job.unblocked)

@@ -130,9 +130,7 @@ class DeliverySource:
 
     def _ahead(self, server: Server, *, sync: bool) -> int:
         """About as many jobs as will end here before the next claim has been committed."""
-        ends = self._ends[sync]
-        in_burst = ends.within(PACE_WINDOW) - server.workers
-        if self._commit_seconds < _SLOW_COMMIT:
-            return in_burst
-        span = min(PACE_WINDOW + 2 * self._commit_seconds, _STEADY_FOR / 2)
-        return max(in_burst, int(ends.within(_STEADY_FOR) * span / _STEADY_FOR))
+        ends, span = self._ends[sync], min(PACE_WINDOW + 2 * self._commit_seconds, _STEADY_FOR / 2)
+        in_burst = ends.within(span) - server.workers  # Long jobs may end together, but only one for each worker.
+        steady = int(ends.within(_STEADY_FOR) * span / _STEADY_FOR)
+        return in_burst if self._commit_seconds < _SLOW_COMMIT else max(in_burst, steady)

@@ -16,7 +16,7 @@ from tasktree.reasons import Reason
 from tasktree.store import counters, logs, offers, queue
 from tasktree.store.database import Transaction
 from tasktree.store.job_queries import BY_ID, BY_TURN, IS_ACTIVE, IS_HELD, IS_READY, RECORDS, number
-from tasktree.store.prepared import Lookup, Prepared
+from tasktree.store.prepared import Lookup, Prepared, UpdateByIds
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.store.tables import jobs, schedules
 
@@ -87,15 +87,15 @@ _HELD_BY = Prepared(RECORDS.where(*_OF_AGENT).with_for_update(), "agent")
 _OWNED = Prepared(select(jobs.c.id, *jobs.c[Held._fields]).where(*_OF_AGENT).with_for_update(), "agent")
 _LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
 _SHARING = Lookup(
-    lambda series: RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent")).where(
-        jobs.c.series.in_(series)
-        | jobs.c.mutex.is_not(None)
-        | jobs.c.pool.is_not(None)
-        | (jobs.c.sync & (jobs.c.server == bindparam("server")))
-    ),
+    RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent")),
     jobs.c.series,
     "agent",
     "server",
+    or_else=or_(
+        jobs.c.mutex.is_not(None),
+        jobs.c.pool.is_not(None),
+        jobs.c.sync & (jobs.c.server == bindparam("server")),
+    ),
 )
 _LONG_RUNS = Prepared(
     union_all(
@@ -114,8 +114,8 @@ _LONG_RUNS = Prepared(
 )
 _CLAIM = "stage", "agent", "server", "started", "waits"
 _TAKE = Lookup(jobs.update(), jobs.c.id, *_CLAIM)
-_REPORT = Prepared(BY_ID, "job", "stage", *Report._fields)
-_FINISH = Prepared(BY_ID, "job", "stage", "ordinal", "outcome", "cause", "ended", *Report._fields)
+_REPORT = UpdateByIds(jobs, "stage", *Report._fields)
+_FINISH = UpdateByIds(jobs, "stage", "ordinal", "outcome", "cause", "ended", *Report._fields)
 _RETRY = Prepared(BY_ID, "job", "stage", "attempt", "ready_at", "cause", "agent", "server", *Report._fields)
 
 

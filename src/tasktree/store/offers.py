@@ -30,8 +30,8 @@ from sqlalchemy import (
 )
 
 from tasktree.store.database import Transaction
-from tasktree.store.job_queries import BY_ID, IS_ACTIVE, IS_HELD, number
-from tasktree.store.prepared import Lookup, Prepared
+from tasktree.store.job_queries import IS_ACTIVE, IS_HELD, number
+from tasktree.store.prepared import Lookup, Prepared, UpdateByIds
 from tasktree.store.records import Stage
 from tasktree.store.tables import jobs, pools
 
@@ -59,12 +59,14 @@ class Placed(NamedTuple):
     pool: str | None
 
 
-_SET_STAGE = Prepared(BY_ID, "job", "stage")
-# Each names the stage that it expects, since an agent may have claimed the job, or a person cancelled it.
-_MOVE_ON = Prepared(BY_ID.where(jobs.c.stage + 0 == bindparam("was")), "job", "was", "stage", "unblocked")
-_MOVE_BACK = Prepared(
-    BY_ID.where((jobs.c.stage + 0).between(number(Stage.LIMITED), number(Stage.READY))), "job", "stage"
-)
+_SET_STAGE = UpdateByIds(jobs, "stage")
+# Each names the stage that it expects, since an agent may have claimed the job, or a person cancelled it. The
+# `+ 0` keeps the database from going through all jobs of that stage.
+_MOVE_ON = {
+    was: UpdateByIds(jobs, "stage", "unblocked", only_if=f"jobs.stage + 0 = {was:d}")
+    for was in (Stage.BLOCKED, Stage.LIMITED)
+}
+_MOVE_BACK = UpdateByIds(jobs, "stage", only_if=f"jobs.stage + 0 IN ({Stage.LIMITED:d}, {Stage.READY:d})")
 _POOL_SIZES = Prepared(select(pools.c.name, pools.c.size))
 _NEXT_PINNED = Prepared(
     select(func.min(jobs.c.pinned)).where(
@@ -272,5 +274,5 @@ def _pinned_servers(tx: Transaction) -> list[str]:
 
 
 def _move_on(tx: Transaction, was: Stage, stages: Mapping[int, Stage]) -> None:
-    _MOVE_ON.run_each(tx, [(job, was.value, stage.value, tx.now) for job, stage in sorted(stages.items())])
+    _MOVE_ON[was].run_each(tx, [(job, stage.value, tx.now) for job, stage in sorted(stages.items())])
     tx.ready += [job for job, stage in stages.items() if stage is Stage.READY]

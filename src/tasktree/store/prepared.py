@@ -7,12 +7,25 @@ row's parameters costs several times what the database does.
 from __future__ import annotations
 
 import functools
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy
-from sqlalchemy import CTE, BindParameter, ClauseElement, ColumnElement, Dialect, Select, Update, bindparam
+from sqlalchemy import (
+    ARRAY,
+    CTE,
+    BindParameter,
+    ClauseElement,
+    ColumnElement,
+    Dialect,
+    Select,
+    Table,
+    Update,
+    any_,
+    bindparam,
+)
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from tasktree.store.database import Transaction, batches
@@ -21,6 +34,7 @@ from tasktree.store.text import is_storable, storable
 
 Row = tuple[Any, ...]
 _Maker = Callable[[Sequence[BindParameter[Any]]], ClauseElement]
+_MOST_IN_ARRAY = 2000
 
 
 class _Compiled(NamedTuple):
@@ -55,9 +69,7 @@ class Prepared:
             self._compiled[dialect.name, schema] = self._compile(dialect, schema)
         sql, constants, arrange, texts = self._compiled[dialect.name, schema]
         if not is_storable("".join([row[place] or "" for row in rows for place in texts])):
-            rows = [
-                tuple(storable(value) if isinstance(value, str) else value for value in row) for row in rows
-            ]
+            rows = [tuple(map(_storable, row)) for row in rows]
         return sql, [arrange(row + constants) for row in rows]
 
     def _compile(self, dialect: Dialect, schema: str | None) -> _Compiled:
@@ -97,30 +109,84 @@ class Lookup:
     _SIZES = 1, 10, 50, 200
 
     def __init__(
-        self, query: Select[*tuple[Any, ...]] | Update | _Maker, column: ColumnElement[Any], *others: str
+        self,
+        query: Select[*tuple[Any, ...]] | Update | _Maker,
+        column: ColumnElement[Any],
+        *others: str,
+        or_else: ColumnElement[bool] | None = None,
     ) -> None:
-        """`others` names its further parameters, or the columns to set.
+        """`others` names its further parameters, or the columns to set. Rows that meet `or_else` count as well.
 
         Where an IN clause will not do, `query` is a function that makes the statement from the values' parameters.
         """
+
+        def where(has_value: ColumnElement[bool]) -> ClauseElement:
+            assert isinstance(query, Select | Update)
+            return query.where(has_value if or_else is None else has_value | or_else)
 
         @functools.cache
         def of_size(size: int) -> Prepared:
             names = [f"value{number}" for number in range(size)]
             listed = [bindparam(name, type_=column.type) for name in names]
-            whole = query.where(column.in_(listed)) if isinstance(query, Select | Update) else query(listed)
+            whole = where(column.in_(listed)) if isinstance(query, Select | Update) else query(listed)
             return Prepared(whole, *others, *names)
 
+        @functools.cache
+        def with_array() -> Prepared:
+            values = bindparam("values", type_=ARRAY(column.type))
+            return Prepared(where(column == any_(values)), *others, "values")
+
         self._of_size = of_size
+        self._with_array = with_array if isinstance(query, Select | Update) else None
 
     def fetch(self, tx: Transaction, values: Iterable[str | int], *others: object) -> list[Row]:
-        return [row for query, listed in self._parts(values) for row in query.fetch(tx, *others, *listed)]
+        return [row for query, listed in self._parts(tx, values) for row in query.fetch(tx, *others, *listed)]
 
     def run(self, tx: Transaction, values: Iterable[str | int], *others: object) -> None:
-        for statement, listed in self._parts(values):
+        for statement, listed in self._parts(tx, values):
             statement.run_each(tx, [(*others, *listed)])
 
-    def _parts(self, values: Iterable[str | int]) -> Iterator[tuple[Prepared, list[str | int]]]:
+    def _parts(
+        self, tx: Transaction, values: Iterable[str | int]
+    ) -> Iterator[tuple[Prepared, Sequence[object]]]:
+        if tx.is_farm and self._with_array:  # PostgreSQL takes them as one parameter, which costs far less.
+            for batch in batches(dict.fromkeys(values), _MOST_IN_ARRAY):
+                yield self._with_array(), [[_storable(value) for value in batch]]
+            return
         for batch in batches(dict.fromkeys(values), self._SIZES[-1]):
             size = next(size for size in self._SIZES if size >= len(batch))
             yield self._of_size(size), batch + batch[:1] * (size - len(batch))
+
+
+class UpdateByIds:
+    """Gives each of many rows its own values. On PostgreSQL that is one statement, and not one for each row."""
+
+    def __init__(self, table: Table, *columns: str, only_if: str = "TRUE") -> None:
+        """A row is an id and then the values of `columns`. `only_if` is SQL about the old row."""
+        self._names = "id", *columns
+        by_id = table.update().where(table.c.id == bindparam("row_id"), sqlalchemy.text(only_if))
+        self._each = Prepared(by_id, "row_id", *columns)
+        settings = ", ".join(f'"{name}" = given."{name}"' for name in columns)
+        # The ids are given twice, or PostgreSQL might join by reading the whole table.
+        self._all = (
+            f"UPDATE {table.name} SET {settings} FROM json_populate_recordset(NULL::{table.name}, %s::json) given "
+            f"WHERE {table.name}.id = given.id AND {table.name}.id = ANY(%s::bigint[]) AND {only_if}"
+        )
+
+    def run_each(self, tx: Transaction, rows: Sequence[Row]) -> None:
+        if not (tx.is_farm and len(rows) > 1):
+            self._each.run_each(tx, rows)
+            return
+        named = [
+            {
+                name: _storable(value)
+                for name, value in zip(self._names, row, strict=True)
+                if value is not None
+            }
+            for row in rows
+        ]
+        tx.send(self._all, [(json.dumps(named, ensure_ascii=False), [row[0] for row in rows])])
+
+
+def _storable(value: object) -> object:
+    return storable(value) if isinstance(value, str) and not is_storable(value) else value
