@@ -139,7 +139,10 @@ class Claiming:
         """
         serial = (claim.job for claim in self.taken if claim.job.serial and claim.job.source == Source.API)
         firsts = [job for job in serial if ahead.get(job.sync)]
-        for first in firsts if len(firsts) <= server.workers else ():
+        if len(firsts) > server.workers:
+            return
+        firsts = claims.with_others_behind(self._tx, firsts)
+        for first in firsts:
             for claim in claims.behind(self._tx, first, ahead[first.sync] // len(firsts)):
                 job = claim.job
                 if (

@@ -162,11 +162,12 @@ class Dispatcher:
 
         def committed() -> None:
             self._accept(claiming)
+            running.grouping = self._source.grouping
             must_look = self._lane_is_taken or len(claiming.lenders) < len(lenders)
             self._look_at = clock.monotonic() + _LOOK_AGAIN if must_look else math.inf
             self._reconsidered = tx.reconsidered
             if tx.reconsidered:
-                self._look_at = clock.monotonic() + _RECONSIDER_WITHIN
+                self._look_at = clock.monotonic() + running.grouping + _RECONSIDER_WITHIN
             if has_more:
                 self._source.on_store_change()
             # A job may need the place of one that only waits for work items.

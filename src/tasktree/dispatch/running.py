@@ -17,14 +17,13 @@ from tasktree.dispatch.lease_guard import LeaseGuard
 from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.recording import Recorder
 from tasktree.dispatch.shortage import Shortage
+from tasktree.dispatch.sources import SHORTEST_GROUPING
 from tasktree.planner.admission import LANE_LIMIT, Server
 from tasktree.reasons import Code
 from tasktree.secrets import Secrets
 from tasktree.store.claims import Claim
 from tasktree.store.records import JobRecord, Stage
 
-_GROUP_STATES = 0.03
-"""Starts and ends wait this long for others to share their commit."""
 _GROUP_PROGRESS = 0.25
 
 log = logging.getLogger("tasktree")
@@ -51,6 +50,8 @@ class RunningJobs:
         """For each job that has lent its worker's place, the job that runs there."""
         self.in_burst = False
         """Whether a job that was claimed ahead has started since the last commit."""
+        self.grouping = SHORTEST_GROUPING
+        """See `Source.grouping`."""
         self.shortage = Shortage()
         self._on_release = on_release
         self._sizing = BatchSizing()
@@ -121,7 +122,7 @@ class RunningJobs:
     def on_start(self, attempt: Attempt) -> None:
         self.in_burst = attempt.job.stage != Stage.RUNNING
         if self.in_burst:
-            self.recorder.note(attempt, _GROUP_STATES)
+            self.recorder.note(attempt, self.grouping)
         self.activity.started(attempt)
 
     def on_progress(self, attempt: Attempt) -> None:
@@ -130,14 +131,14 @@ class RunningJobs:
     def on_awaiting(self, attempt: Attempt) -> None:
         if attempt.awaited:
             self.recall()  # The job that it waits for may be among them, and must be free to take its place.
-        self.recorder.note(attempt, 0 if attempt.awaited else _GROUP_STATES)
+        self.recorder.note(attempt, 0 if attempt.awaited else self.grouping)
 
     def on_end(self, attempt: Attempt) -> None:
         job = attempt.job
         self._release(job)
         if attempt.properties:  # These were claimed with the property bag as it was before.
             self.drop_claims(each for each in self.claimed.jobs() if each.series == job.series)
-        self.recorder.note(attempt, _GROUP_STATES)
+        self.recorder.note(attempt, SHORTEST_GROUPING if job.mutex or job.pool else self.grouping)
         self.activity.ended(attempt)
 
     def on_recall(self, followers: Sequence[Follower]) -> None:

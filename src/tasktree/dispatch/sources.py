@@ -17,6 +17,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
 PACE_WINDOW = 0.05
+SHORTEST_GROUPING = 0.03
 _MOST_AHEAD = 1000
 _OUTRANKING = 8
 """How many new jobs are looked at, in case they outrank those that are claimed already."""
@@ -30,6 +31,10 @@ class Offer(NamedTuple):
 
 
 class Source(Protocol):
+    @property
+    def grouping(self) -> float:
+        """For how many seconds starts and ends wait for others to share their commit, while all workers are busy."""
+
     def serve(self, server: Server | None) -> None:
         """Say whom to bring jobs for. None while the agent takes none."""
 
@@ -69,6 +74,8 @@ class StoreSource:
 
     A claim costs a synced commit, so while jobs are short, as many are claimed ahead as ended in the last instant.
     """
+
+    grouping = SHORTEST_GROUPING
 
     def __init__(self, near: Sequence[JobRecord] = ()) -> None:
         """With `near`, it keeps to those jobs' series and the jobs that they may wait for."""

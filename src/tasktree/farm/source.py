@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from tasktree import clock
 from tasktree.dispatch.claimed import Room
-from tasktree.dispatch.sources import PACE_WINDOW, Offer, RecentEnds
+from tasktree.dispatch.sources import PACE_WINDOW, SHORTEST_GROUPING, Offer, RecentEnds
 from tasktree.planner.admission import Server
 from tasktree.store import claims, deliveries
 from tasktree.store.database import Transaction
@@ -21,6 +21,8 @@ _FIRST_FETCH = 2
 _MOST_JOBS = 200
 """In one transaction. Each may need a lock, and PostgreSQL has room for a few thousand in all."""
 _SLOW_COMMIT = 0.02
+_LONGEST_GROUPING = 0.2
+_LONGEST_AHEAD = 0.35
 _STEADY_FOR = 0.5
 _PAUSE_FOR_EACH_AGENT = 0.002
 _PAUSE_WHEN_BUSY = 0.01
@@ -45,6 +47,11 @@ class DeliverySource:
         self._exhausted: set[bool] = set()
         self._ends = {False: RecentEnds(), True: RecentEnds()}
         self._commit_seconds = 0.0
+
+    @property
+    def grouping(self) -> float:
+        """No job starts while the agent waits for the database, so it spends at most a third of its time on that."""
+        return min(max(2 * self._commit_seconds, SHORTEST_GROUPING), _LONGEST_GROUPING)
 
     def serve(self, server: Server | None) -> None:
         self._server = server
@@ -130,7 +137,8 @@ class DeliverySource:
 
     def _ahead(self, server: Server, *, sync: bool) -> int:
         """About as many jobs as will end here before the next claim has been committed."""
-        ends, span = self._ends[sync], min(PACE_WINDOW + 2 * self._commit_seconds, _STEADY_FOR / 2)
-        in_burst = ends.within(span) - server.workers  # Long jobs may end together, but only one for each worker.
+        ends, span = self._ends[sync], min(PACE_WINDOW + 3 * self._commit_seconds, _LONGEST_AHEAD)
+        # Long jobs may end together too, but only one for each worker.
+        in_burst = ends.within(span) - server.workers
         steady = int(ends.within(_STEADY_FOR) * span / _STEADY_FOR)
         return in_burst if self._commit_seconds < _SLOW_COMMIT else max(in_burst, steady)

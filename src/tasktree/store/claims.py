@@ -81,6 +81,18 @@ _BEHIND = Prepared(
     "slot",
     "most",
 )
+_blocked = jobs.alias("blocked")
+_HAVE_BLOCKED = Lookup(
+    select(jobs.c.id).where(
+        select(_blocked.c.id)
+        .where(_blocked.c.series == jobs.c.series, _blocked.c.slot == jobs.c.slot)
+        .where(_blocked.c.stage.is_not(None), _blocked.c.stage == number(Stage.BLOCKED))
+        .limit(1)
+        .scalar_subquery()
+        .is_not(None)
+    ),
+    jobs.c.id,
+)
 _HELD = Prepared(RECORDS.where(IS_HELD))
 _OF_AGENT = IS_HELD, jobs.c.agent == bindparam("agent")
 _HELD_BY = Prepared(RECORDS.where(*_OF_AGENT).with_for_update(), "agent")
@@ -167,6 +179,12 @@ def still_ready(tx: Transaction, ids: Iterable[int]) -> dict[int, Claim]:
     return {
         each.job.id: each for each in _claims(tx, _BY_IDS.fetch(tx, ids)) if each.job.stage == Stage.READY
     }
+
+
+def with_others_behind(tx: Transaction, some: Sequence[JobRecord]) -> list[JobRecord]:
+    """Those of the jobs that others of their series wait for."""
+    found = {job for (job,) in _HAVE_BLOCKED.fetch(tx, [job.id for job in some])}
+    return [job for job in some if job.id in found]
 
 
 def behind(tx: Transaction, job: JobRecord, most: int) -> list[Claim]:
