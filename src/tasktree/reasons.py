@@ -23,6 +23,7 @@ class Code(enum.StrEnum):
     # Why a job was cancelled.
     CANCELLED = "cancelled"
     REPLACED = "replaced"
+    SAME_KEY = "same_key"
     SCHEDULE_DISABLED = "schedule_disabled"
     SCHEDULE_REMOVED = "schedule_removed"
     FEATURE_OFF = "feature_off"
@@ -47,6 +48,7 @@ class Code(enum.StrEnum):
     DRAINED = "drained"
     STORE_AWAY = "store_away"
     SERVER = "server"
+    TASK = "task"
     ITSELF = "itself"
     MUTEX = "mutex"
     POOL = "pool"
@@ -81,6 +83,7 @@ _WORDS = {
     Code.AFTER: "it waits for {names}",
     Code.CANCELLED: "cancelled by {who}",
     Code.REPLACED: "replaced by a later occurrence",
+    Code.SAME_KEY: "replaced by a later job with its key",
     Code.SCHEDULE_DISABLED: "its schedule was disabled",
     Code.SCHEDULE_REMOVED: "its schedule was removed while its server was away",
     Code.FEATURE_OFF: "the feature {feature} was deactivated",
@@ -102,6 +105,7 @@ _WORDS = {
     Code.DRAINED: "the server {server}, which was drained",
     Code.STORE_AWAY: "the store, which could not be used",
     Code.SERVER: "the server {server}",
+    Code.TASK: "{what}",
     Code.ITSELF: "its own earlier jobs",
     Code.MUTEX: "the mutex {mutex}",
     Code.POOL: "a place in the pool {pool}",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -50,6 +50,22 @@ class ConsumerSpec(ScheduleSpec, tag="consumer", kw_only=True):
 
 
 Spec = OneOffSpec | AgentSpec | ScheduleSpec | ConsumerSpec
+
+
+class Given(NamedTuple):
+    """What code gave a job that it started by its task. It is stored as the job's `overrides`, as a JSON list."""
+
+    arguments: list[Any]
+    keywords: dict[str, Any]
+    properties: dict[str, Any]
+
+    def dump(self) -> str:
+        return _encode(self)
+
+    @staticmethod
+    def load(overrides: str | None) -> Given | None:
+        """None for the overrides of `run --with`, which are a JSON object."""
+        return Given(*_decode(overrides)[0]) if overrides and overrides[0] == "[" else None
 
 
 class _Stored(msgspec.Struct):

@@ -24,20 +24,21 @@ from zoneinfo import ZoneInfo
 
 from tasktree import clock, reasons, specs
 from tasktree.api import payloads
-from tasktree.api.after import After
+from tasktree.api.after import After, InOrder
 from tasktree.api.client import stand_ins
 from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, running
 from tasktree.api.manager import Job
 from tasktree.api.stored_status import read_record
 from tasktree.content.item import Item
 from tasktree.content.names import field_key, parse_guid, path_key
+from tasktree.errors import TasktreeError
 from tasktree.notify.sending import OUTBOX
 from tasktree.scheduling import transitions
 from tasktree.scheduling.access import store_of
 from tasktree.settings import CONFIG_NAME, Settings
-from tasktree.store import history, queue, work
+from tasktree.store import history, links, policy, queue, work
 from tasktree.store.claims import Ending, Report
-from tasktree.store.database import Store
+from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.tasks.priority import Priority
 from tasktree.worker import loading
@@ -271,11 +272,19 @@ def isolated() -> Iterator[IsolatedSite]:
 class StartedJob(Job):
     """A job that the code under test has started. It also tells what it is to call."""
 
-    def __init__(self, record: JobRecord, spec: str, site: IsolatedSite) -> None:
+    def __init__(self, record: JobRecord, spec: specs.OneOffSpec, site: IsolatedSite) -> None:
         super().__init__(record, site.store, site.settings)
-        loaded = cast(specs.OneOffSpec, specs.load(spec))
-        self.type = loaded.type.replace(":", ".")
-        self.parameters = loaded.arguments or loaded.keywords or []
+        self.type = spec.type.replace(":", ".")
+        self.parameters = spec.arguments or spec.keywords or []
+        self.kwargs = spec.keywords
+
+
+def _spec_of(tx: Transaction, job: JobRecord) -> specs.OneOffSpec:
+    """A task is called as a plain function here, with what the code gave it."""
+    details, rules = history.details(tx, job.id), policy.load(job.policy)
+    if given := specs.Given.load(details.overrides):
+        return specs.OneOffSpec(type=rules.type, method=rules.method, **given._asdict())
+    return cast(specs.OneOffSpec, specs.load(details.spec or ""))
 
 
 class IsolatedSite:
@@ -300,7 +309,7 @@ class IsolatedSite:
             return []
         with self._store.read() as tx:
             records = sorted(queue.active(tx) + history.finished(tx))
-            return [StartedJob(each, history.details(tx, each.id).spec or "", self) for each in records]
+            return [StartedJob(each, _spec_of(tx, each), self) for each in records]
 
     @property
     def work_items(self) -> list[tuple[str, Any]]:
@@ -344,12 +353,22 @@ class IsolatedSite:
     def _run(self, number: int) -> BaseException | None:
         """Make one attempt at a job and record it. Returns what the job raised."""
         with self.store.read() as tx:
-            record, stored = read_record(tx, number), history.details(tx, number).spec
+            record = read_record(tx, number)
+            spec = _spec_of(tx, record)
+            linked = links.of_steps(tx, [number])
+            before = links.records(tx, [link.upstream for link in linked])
+            results = links.results(tx, before)
         if record.stage is None:  # The job before it has cancelled it, or waited for it.
             return None
-        spec = cast(specs.OneOffSpec, specs.load(stored or ""))
+        if not spec.type:
+            raise TasktreeError(
+                f"The task {record.name} cannot run in a test that has no site with its file."
+            )
         job, began = RunningJob(record, _MadeUpSite(self.settings)), clock.now()
         job.properties = spec.properties
+        job.after = InOrder(
+            [UpstreamJob(each.name, before[each.upstream], *results[each.upstream]) for each in linked]
+        )
         result, error = None, None
         self._running.add(number)
         try:

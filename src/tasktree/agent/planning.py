@@ -19,9 +19,12 @@ from tasktree.agent.store_access import StoreAccess
 from tasktree.content.names import path_key
 from tasktree.errors import short_path
 from tasktree.scheduling.scheduler import Scheduler
+from tasktree.scheduling.tasks import Tasks
 from tasktree.settings import Settings
 from tasktree.store import agents, saved_schedules, switches
 from tasktree.store.database import Transaction
+from tasktree.tasks.catalog import Catalog
+from tasktree.tasks.features import active_features
 
 _REREAD_WAITS = 5.0
 
@@ -52,6 +55,8 @@ class Planning:
         self._access = access
         self._membership = membership
         self._wake = wake
+        self._settings, self._plans = settings, lifetime.plans
+        self._own_tasks: Tasks | None = None
         self._term = PlannerTerm(settings, self.files, once=not lifetime.lasts, in_farm=access.store.is_farm)
         self._updates: queue.SimpleQueue[Update] = queue.SimpleQueue()
         self._rereading_until = 0.0
@@ -97,6 +102,25 @@ class Planning:
             self.switches = known
 
         tx.afterwards.append(committed)
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether waiting jobs may yet have to follow a deploy that came while this agent was down."""
+        scheduler = self._term.scheduler
+        return self._membership.me.plans and self.has_read and scheduler is not None and scheduler.is_starting
+
+    def tasks(self, tx: Transaction) -> Tasks | None:
+        """None if another agent plans, or this one has not taken in the site's files yet."""
+        if self._plans:
+            scheduler = self._scheduler_in(tx)
+            return scheduler.tasks() if scheduler else None
+        # `tasktree run` reads the files only if its job starts a task, and no other agent is there to admit that.
+        if self._own_tasks is None and not agents.serving(self._access.store, tx):
+            features = active_features(self._settings, self.switches.features)[0]
+            catalog = Catalog(self._settings, features, 1, saved_schedules.changes(tx, None)[0])
+            catalog.refresh()
+            self._own_tasks = Tasks(self._settings, catalog.schedules, catalog.trees)
+        return self._own_tasks
 
     def tend_files(self, tx: Transaction) -> None:
         if scheduler := self._scheduler_in(tx):

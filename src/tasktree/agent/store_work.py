@@ -101,7 +101,7 @@ class StoreWork:
             offers.resize_pools(tx, settings.pools)
         if may_have_changed:
             drained = membership.is_drained(tx, dispatcher.wait_causes.note_outage)
-            dispatcher.pause(not self._lifetime.takes_jobs(drained=drained))
+            dispatcher.pause(not (planning.has_read and self._lifetime.takes_jobs(drained=drained)))
             dispatcher.on_store_change()
         dispatcher.save(tx, membership.me, settings)
         # What falls due during a turn without the site's lock is left to the next, which takes it from the start.
@@ -113,8 +113,9 @@ class StoreWork:
         delayed = self._next_delayed
         if self._must_admit(tx, may_have_changed=may_have_changed, is_beat=is_beat):
             tx.require_site_lock()
-            delayed = intake.admit(tx, settings)
-        dispatcher.claim(tx, membership.me)
+            delayed = intake.admit(tx, settings, lambda: planning.tasks(tx))
+        if not planning.is_starting:
+            dispatcher.claim(tx, membership.me)
         for each in self._outboxes:
             each.save(tx, take_more=may_have_changed or tx.wake_agents)
 

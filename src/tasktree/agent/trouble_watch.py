@@ -43,7 +43,7 @@ class TroubleWatch:
     def load(self, update: Update) -> None:
         changed = [each.schedule for each in update.changed]
         if update.settings or self._index is None:
-            self._index = ScheduleIndex(changed)
+            self._index = ScheduleIndex(changed, settings=update.settings)
         else:
             self._index.update(changed, update.removed)
 

@@ -1,13 +1,38 @@
-"""`schedule.after`: the jobs that a step ran after."""
+"""`schedule.after` and `current_job().after`: the jobs that a job ran after."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.content.names import fold
 from tasktree.errors import TasktreeError
 from tasktree.store.records import UpstreamJob
+
+
+def name_at(place: int) -> str:
+    """Stands where a step has a name from its `After`, for a job that code gave in the option `after`."""
+    return f"after[{place}]"
+
+
+class InOrder(Sequence[JobStatus]):
+    """`current_job().after`. A status is read when it is asked for, since one may be refused and the others not."""
+
+    def __init__(self, jobs: Sequence[UpstreamJob]) -> None:
+        self._by_name = After(jobs)
+
+    def __getitem__(self, place: Any) -> Any:
+        places = range(len(self))[place]
+        if isinstance(places, range):
+            return [self[each] for each in places]
+        return self._by_name[name_at(places)]
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} statuses>"
 
 
 class After(Mapping[str, JobStatus]):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from pathlib import Path
 from typing import Protocol, Self
 
+from tasktree.api.connections import sender_for
 from tasktree.api.current import current_job_or_none
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
-from tasktree.store.database import Store
+from tasktree.store.database import Sender, Store
 
 
 class StandIn(Protocol):
@@ -60,6 +62,10 @@ class Client:
         store = store_of(self._settings)
         store.limit_waits()
         return store
+
+    def _sender(self, connection: object, loop: asyncio.AbstractEventLoop | None) -> Sender | None:
+        """For the option `connection`. A unit test's store is in no database of the caller's, so it is left out."""
+        return None if connection is None or stand_ins else sender_for(self._store, connection, loop)
 
     def close(self) -> None:
         """Let go of the database connection. Further use opens another."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -82,6 +82,8 @@ class RunningJob(JobInfo):
         self.attempt = record.attempt
         self.properties: dict[str, Any] = {}
         """A one-off job's properties, or its schedule's property bag."""
+        self.after: Sequence[JobStatus] = ()
+        """The status of each job in the option `after`, in that order."""
         self.cancel_requested = False
         """True once it was cancelled or timed out. It then has five seconds to return."""
         self._surroundings = surroundings

@@ -4,22 +4,34 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from tasktree import reasons
 from tasktree.api.arguments import UsageError
 from tasktree.api.client import Client, stand_ins
-from tasktree.api.new_jobs import new_jobs
+from tasktree.api.new_jobs import new_jobs, options_of
 from tasktree.api.options import JobOptions
 from tasktree.api.status import JobInfo, JobStatus
 from tasktree.api.stored_status import read_record, read_status
+from tasktree.api.task_names import TaskNames
 from tasktree.api.waiting import Wait
 from tasktree.garbage import collector_paused
 from tasktree.scheduling import judging, resuming, transitions
 from tasktree.settings import Settings
-from tasktree.store import history, inbox, line_heads, queue, schedules, verdicts
-from tasktree.store.database import Store, StoreError, Transaction
-from tasktree.store.records import JobRecord, NewJob, Outcome, Stage, id_of, one_off_series
+from tasktree.store import history, inbox, line_heads, links, queue, schedules, verdicts
+from tasktree.store.database import Sender, Store, StoreError, Transaction
+from tasktree.store.records import (
+    FUNCTION,
+    UNREGISTERED,
+    JobRecord,
+    Outcome,
+    Stage,
+    handle_of,
+    id_of,
+    one_off_series,
+)
 
 _RAN = [outcome for outcome in Outcome if outcome is not Outcome.SKIPPED]
 _MANY = 1000
@@ -92,13 +104,19 @@ class Job(JobInfo):
 class JobManager(Client):
     """The jobs of one site."""
 
-    def start(self, options: JobOptions) -> Job:
-        """Queue a job. It is on disk when this returns, and waits for an agent if none is up."""
-        return self.start_many([options])[0]
+    def start(self, task: JobOptions | str | Callable[..., Any] | None = None, **options: Any) -> Job:
+        """Queue a job of a function or of a schedule's name, with the options of `JobOptions`. Or give one of those.
 
-    async def start_async(self, options: JobOptions) -> Job:
+        It is on disk when this returns, and waits for an agent if none is up.
+        """
+        return self._add([options_of(task, options)], None)[0]
+
+    async def start_async(
+        self, task: JobOptions | str | Callable[..., Any] | None = None, **options: Any
+    ) -> Job:
         """As `start`, without blocking the event loop. If it is cancelled, the job may be queued all the same."""
-        return (await asyncio.to_thread(self._add, new_jobs([options], self._settings)))[0]
+        given = options_of(task, options)
+        return (await asyncio.to_thread(self._add, [given], asyncio.get_running_loop()))[0]
 
     def start_many(self, options: Iterable[JobOptions]) -> list[Job]:
         """Queue all of the jobs or none, and return them in the same order."""
@@ -106,16 +124,33 @@ class JobManager(Client):
             raise UsageError("start_many takes a list of JobOptions; for a single one use start.")
         many = list(options)
         with collector_paused() if len(many) > _MANY else contextlib.nullcontext():
-            return self._add(new_jobs(many, self._settings))
+            return self._add(many, None)
 
-    def _add(self, new: list[NewJob]) -> list[Job]:
+    @functools.cached_property
+    def _task_names(self) -> TaskNames:
+        return TaskNames(self._settings)
+
+    def _add(self, many: list[JobOptions], loop: asyncio.AbstractEventLoop | None) -> list[Job]:
         try:
-            ids = [inbox.add_one(self._store, new[0])] if len(new) == 1 else inbox.add_many(self._store, new)
+            store = self._store
+            has_no_files = bool(stand_ins) and self._settings is stand_ins[-1].settings
+            find_task = functools.partial(self._task_names.find, store=store, may_be_unknown=has_no_files)
+            new = new_jobs(many, self._settings, find_task)
+            if any(each.connection is not many[0].connection for each in many):
+                raise UsageError(
+                    "The jobs of one list are committed together, so give all the same connection."
+                )
+            send = self._sender(many[0].connection, loop) if many else None
+            _check_after(store, send, new)
+            if send:
+                ids = [inbox.add_new(send, each) for each in new]
+            else:
+                ids = [inbox.add_one(store, new[0])] if len(new) == 1 else inbox.add_many(store, new)
         except StoreError as error:
-            raise error.with_outcome("The job" if len(new) == 1 else "The list of jobs") from None
+            raise error.with_outcome("The job" if len(many) == 1 else "The list of jobs") from None
         return [
-            Job(job.as_record(number), self._store, self._settings)
-            for number, job in zip(ids, new, strict=True)
+            Job(each.job.as_record(number), store, self._settings)
+            for number, each in zip(ids, new, strict=True)
         ]
 
     def get_job(self, handle: str) -> Job | None:
@@ -142,5 +177,18 @@ class JobManager(Client):
         return {stage for slots in occupied.values() for stages in slots.values() for stage in stages}
 
 
+def _check_after(store: Store, send: Sender | None, new: list[inbox.Request]) -> None:
+    if awaited := {job for each in new for _, job in each.after}:
+        with store.read() as tx:
+            awaited -= links.records(tx, awaited).keys()
+    for job in awaited:
+        if not (send and inbox.is_seen_through(send, job)):
+            raise UsageError(
+                f"after has the job {handle_of(job)}, which is not in the store: it is no longer kept, or its "
+                "transaction has not been committed."
+            )
+
+
 def _series_named(tx: Transaction, name: str) -> list[str]:
-    return [one_off_series(name), *(known.series for known in schedules.identities_by(tx, "name", [name]))]
+    named = (known.series for known in schedules.identities_by(tx, "name", [name]))
+    return list({one_off_series(name), FUNCTION + name, UNREGISTERED + name, *named})

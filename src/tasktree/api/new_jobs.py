@@ -2,89 +2,223 @@
 
 from __future__ import annotations
 
+import difflib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
 from operator import attrgetter, is_
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import UUID
 
-from tasktree import specs
+from tasktree import reasons, specs
 from tasktree.api import payloads
+from tasktree.api.after import name_at
 from tasktree.api.arguments import UsageError, checked_name, moment_of, seconds_of
 from tasktree.api.options import JobOptions
+from tasktree.api.status import JobInfo
+from tasktree.api.task_names import NamedTask
 from tasktree.api.type_names import type_name
 from tasktree.errors import TasktreeError
 from tasktree.notify.recipients import check_recipient
 from tasktree.settings import Settings
 from tasktree.settings.kinds import parse_size
 from tasktree.store import policy
-from tasktree.store.records import NewJob, Source, one_off_series
+from tasktree.store.inbox import Request
+from tasktree.store.records import NewJob, Source, handle_of, id_of, one_off_series
 from tasktree.tasks.priority import Priority
 
-_POLICY_OPTIONS = attrgetter(
-    "type", "method", "timeout", "retries", "retry_delay", "memory_limit", "notify", "notify_on"
+_MOST_AFTER = 1000
+_OPTIONS = [each.name for each in fields(JobOptions)]
+_SHARED_OPTIONS = attrgetter(
+    *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
+    *("timeout", "retries", "retry_delay", "memory_limit", "notify", "notify_on"),
 )
+_AFTER_OTHERS = policy.StepRules("allow", "all", None)
 
 
-def new_jobs(many: Iterable[JobOptions], settings: Settings) -> list[NewJob]:
-    """A job that has no `start_at` is ready at 0: the caller sets the store's time."""
-    jobs: list[NewJob] = []
+class _Shared(NamedTuple):
+    """What most jobs of a long list have in common with the one before."""
+
+    job: NewJob
+    rules: policy.Policy
+    task: NamedTask | None
+    after: list[tuple[str, int]]
+    cause: str | None
+
+
+def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
+    """From the arguments of `start`."""
+    if isinstance(whole := given.get("options", task), JobOptions):
+        if others := given.keys() - {"options"}:
+            raise UsageError(f"{min(others)} is given beside a JobOptions; set it on that.")
+        return whole
+    for name in given.keys() - _OPTIONS:
+        close = difflib.get_close_matches(name, _OPTIONS, n=1)
+        advice = (
+            f"Did you mean {close[0]}?" if close else "Give the function's own arguments as `parameters`."
+        )
+        raise UsageError(f"There is no option {name}. {advice}")
+    untyped: Any = task
+    return JobOptions(task=untyped, **given)
+
+
+def new_jobs(
+    many: Iterable[JobOptions], settings: Settings, find_task: Callable[[object], NamedTask]
+) -> list[Request]:
+    """A job that has no `start_at` is ready at 0: the store sets its own time."""
+    requests: list[Request] = []
     known: tuple[Any, ...] = ()
     for options in many:
         if not isinstance(options, JobOptions):
-            raise UsageError(f'Cannot start {options!r:.80}; give JobOptions("a name", type=function).')
+            raise UsageError(f"Cannot start {options!r:.80}; give JobOptions(task=function).")
         try:
-            # Most of a long list shares its policy with the job before. A list may have been changed since.
-            given = _POLICY_OPTIONS(options)
+            given = _SHARED_OPTIONS(options)
+            # A list may have been changed since the job before.
             if not (known and all(map(is_, given, known)) and list not in map(type, given)):
-                known, rules = given, _policy(options, settings)
-                dumped = policy.dump(rules)
-            jobs.append(_job(options, rules, dumped, settings))
+                known, shared = given, _shared(options, settings, find_task)
+            requests.append(_request(options, shared))
         except TasktreeError as error:
-            if jobs:
-                error.args = (f"Job {len(jobs) + 1} of the list ({options.name!r:.80}): {error}",)
+            if requests:
+                name = options.name or getattr(options.task, "__name__", None) or options.task
+                error.args = (f"Job {len(requests) + 1} of the list ({name!r:.80}): {error}",)
             raise
-    return jobs
+    return requests
 
 
-def _job(options: JobOptions, rules: policy.Policy, dumped_rules: str, settings: Settings) -> NewJob:
-    return NewJob(
-        series=one_off_series(checked_name("name", options.name)),
+def _shared(options: JobOptions, settings: Settings, find_task: Callable[[object], NamedTask]) -> _Shared:
+    columns, rules, after = _columns(options, settings), _rules(options, settings), _after(options.after)
+    if after:
+        rules["step"] = _AFTER_OTHERS
+    if options.task is None:
+        if not (options.name or options.type):
+            raise UsageError("There is nothing to start; give a function, or the name of a task.")
+        task, for_file = None, None
+        rules |= {
+            "type": type_name(options.type),
+            "method": options.method and checked_name("method", options.method),
+        }
+    elif options.name or options.type or options.method:
+        raise UsageError("task is given beside name, type or method; a task has its own, so leave those out.")
+    else:
+        task = find_task(options.task)
+        rules = {f"job_{name}" if name.startswith("notify") else name: value for name, value in rules.items()}
+        for_file = json.dumps(columns | rules, separators=(",", ":"))
+        rules |= {"type": task.type, "method": task.method}
+    whole = policy.Policy(**rules)
+    job = NewJob(
+        series=task.series if task else "",
         slot="",
-        name=options.name,
-        category=checked_name("category", options.category),
-        site=options.site and checked_name("site", options.site),
-        schedule=None,
+        name=task.name if task else "",
+        category=columns.get("category", "job"),
+        site=None,
+        schedule=task.name if task else None,
         database=None,
         source=Source.API.value,
-        priority=_priority(options.priority),
+        priority=columns.get("priority", int(Priority.NORMAL)),
         sync=False,
-        serial=True,
-        mutex=checked_name("mutex", options.mutex).strip().casefold() if options.mutex else None,
-        pool=_pool(options.pool, settings) if options.pool else None,
-        pinned=None,
-        policy=dumped_rules,
+        serial=task is None,
+        mutex=columns.get("mutex"),
+        pool=columns.get("pool"),
+        pinned=columns.get("pinned"),
+        policy=policy.dump(whole),
         due=None,
         previous=None,
-        ready_at=0 if options.start_at is None else moment_of("start_at", options.start_at),
-        spec=specs.dump(_spec(options, rules)),
+        ready_at=0,
+        spec=None,
+        options=for_file,
+    )
+    names = [f"job {handle_of(each)}" for _, each in after]
+    return _Shared(
+        job, whole, task, after, reasons.of(reasons.Code.AFTER, names=names).dump() if after else None
     )
 
 
-def _spec(options: JobOptions, rules: policy.Policy) -> specs.OneOffSpec:
-    spec = specs.OneOffSpec(type=rules.type, method=rules.method)
+def _request(options: JobOptions, shared: _Shared) -> Request:
+    given, own = _given(options), dict[str, Any]()
+    if shared.task:
+        own["overrides"], owner = given.dump(), shared.task.name
+    else:
+        spec = specs.OneOffSpec(type=shared.rules.type, method=shared.rules.method, **given._asdict())
+        own["series"], own["name"] = one_off_series(checked_name("name", options.name)), options.name
+        own["spec"], owner = specs.dump(spec), f"{options.name} {spec.type.replace(':', '.')}"
+    if options.site:
+        own["site"] = checked_name("site", options.site)
+    if options.start_at is not None:
+        own["ready_at"] = moment_of("start_at", options.start_at)
+    if (key := options.key) is not None:
+        own["key"] = f"{owner}\n{checked_name('key', str(key) if type(key) in (int, UUID) else key)}"
+    return Request(shared.job._replace(**own), shared.after, shared.cause, _unique_for(options))
+
+
+def _unique_for(options: JobOptions) -> float | None:
+    if options.unique_for is None:
+        return None
+    if options.key is None:
+        raise UsageError("unique_for needs a key, by which it knows the earlier job.")
+    if options.connection is not None:
+        raise UsageError(
+            "unique_for does not go with connection, since others could not start the key until your "
+            "transaction ends. Leave out one of the two."
+        )
+    return seconds_of("unique_for", options.unique_for)
+
+
+def _given(options: JobOptions) -> specs.Given:
+    given = specs.Given([], {}, {})
     if isinstance(options.parameters, list | tuple):
-        spec.arguments = _as_json(options.parameters, "parameters")
+        given.arguments.extend(_as_json(options.parameters, "parameters"))
     elif isinstance(options.parameters, Mapping):
-        spec.keywords = _as_json(dict(options.parameters), "parameters")
+        given.keywords.update(_as_json(dict(options.parameters), "parameters"))
     else:
         raise UsageError(
             f"parameters is {options.parameters!r:.80}; give a list, or a dict of keyword arguments."
         )
+    if options.kwargs is not None:
+        if not isinstance(options.kwargs, Mapping) or not all(
+            isinstance(name, str) for name in options.kwargs
+        ):
+            raise UsageError(
+                f"kwargs is {options.kwargs!r:.80}; give a dict with the arguments' names as keys."
+            )
+        if twice := given.keywords.keys() & options.kwargs.keys():
+            raise UsageError(f"{min(twice)} is in both parameters and kwargs; give it once.")
+        given.keywords.update(_as_json(dict(options.kwargs), "kwargs"))
     if options.properties:
         if not isinstance(options.properties, Mapping):
             raise UsageError(f"properties is {options.properties!r:.80}; give a dict.")
-        spec.properties = _as_json(dict(options.properties), "properties")
-    return spec
+        given.properties.update(_as_json(dict(options.properties), "properties"))
+    return given
+
+
+def _after(given: object) -> list[tuple[str, int]]:
+    many = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if given is None:
+        return []
+    if len(many) > _MOST_AFTER:
+        raise UsageError(f"after has {len(many):,} jobs, and the limit is {_MOST_AFTER:,}.")
+    found = []
+    for place, each in enumerate(many):
+        job = each._record.id if isinstance(each, JobInfo) else isinstance(each, str) and id_of(each)
+        if not job:
+            raise UsageError(f"after has {each!r:.80}; give jobs that `start` returned, or their handles.")
+        found.append((name_at(place), job))
+    return found
+
+
+def _columns(options: JobOptions, settings: Settings) -> dict[str, Any]:
+    """The options that were given and that a job's row holds, by their columns."""
+    found: dict[str, Any] = {}
+    if options.category is not None:
+        found["category"] = checked_name("category", options.category)
+    if options.priority is not None:
+        found["priority"] = _priority(options.priority)
+    if options.mutex:
+        found["mutex"] = checked_name("mutex", options.mutex).strip().casefold()
+    if options.pool:
+        found["pool"] = _pool(options.pool, settings)
+    if options.server is not None:
+        found["pinned"] = checked_name("server", options.server).strip().casefold()
+    return found
 
 
 def _as_json(value: object, what: str) -> Any:
@@ -117,24 +251,27 @@ def _memory_limit(given: int | str | None) -> int | None:
     return limit or None
 
 
-def _policy(options: JobOptions, settings: Settings) -> policy.Policy:
+def _rules(options: JobOptions, settings: Settings) -> dict[str, Any]:
+    """The options that were given and that a job's policy holds, by the fields of `Policy`."""
+    found: dict[str, Any] = {}
     notify, notify_on = _texts("notify", options.notify), _texts("notify_on", options.notify_on)
     for recipient in notify:
         check_recipient(recipient, settings)
     if not set(notify_on) <= {"success", "failure"}:
         raise UsageError(f'notify_on is {options.notify_on!r}; use "success", "failure" or both.')
-    if not isinstance(options.retries, int) or options.retries < 0:
-        raise UsageError(f"retries is {options.retries!r}; give a whole number from 0 up.")
-    return policy.Policy(
-        timeout=seconds_of("timeout", options.timeout or 0) or None,
-        retries=options.retries,
-        retry_delay=seconds_of("retry_delay", options.retry_delay),
-        notify=notify,
-        notify_on=notify_on if notify else (),
-        memory_limit=_memory_limit(options.memory_limit),
-        type=type_name(options.type),
-        method=options.method and checked_name("method", options.method),
-    )
+    if notify:
+        found |= {"notify": notify, "notify_on": notify_on}
+    if options.retries is not None:
+        if not isinstance(options.retries, int) or options.retries < 0:
+            raise UsageError(f"retries is {options.retries!r}; give a whole number from 0 up.")
+        found["retries"] = options.retries
+    if options.retry_delay is not None:
+        found["retry_delay"] = seconds_of("retry_delay", options.retry_delay)
+    if options.timeout is not None:
+        found["timeout"] = seconds_of("timeout", options.timeout or 0) or None
+    if options.memory_limit is not None:
+        found["memory_limit"] = _memory_limit(options.memory_limit)
+    return found
 
 
 def _texts(what: str, value: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from tasktree.store.records import JobRecord, Stage, handle_of
 def read_record(tx: Transaction, job: int) -> JobRecord:
     record = history.get(tx, job)
     if record is None:
-        raise TasktreeError(f"Job {handle_of(job)} is no longer in the history.")
+        raise TasktreeError(f"Job {handle_of(job)} is no longer in the history, or is not committed yet.")
     return record
 
 

@@ -12,10 +12,10 @@ _SCRIPTS = "__main__", "__mp_main__"
 _USE_PARAMETERS = "Give a function from the top level of a module, and pass its values as `parameters`."
 
 
-def type_name(target: object) -> str:
+def type_name(target: object, what: str = "type") -> str:
     """Text is taken as it is, since the module that it names may exist only where the agent runs."""
     if isinstance(target, str) or target is None:
-        return checked_name("type", target)
+        return checked_name(what, target)
     if inspect.ismodule(target):
         return _module(target.__name__, "the running script")
     if inspect.ismethod(target):

@@ -18,21 +18,50 @@ class WorkQueue(Client):
     """The work items of one site. They are on disk when a call returns."""
 
     def add(
-        self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
+        self,
+        type: str,
+        payload: object = None,
+        *,
+        deliver_at: datetime | None = None,
+        key: str | None = None,
+        connection: object = None,
     ) -> int | None:
-        """Queue an item and return its id, or None if one of this type with the same `key` is waiting."""
+        """Queue an item and return its id, or None if one of this type with the same `key` is waiting.
+
+        With a `connection`, the item is committed with that one's transaction, and replaces one that has its key.
+        """
+        return self._add(type, payload, deliver_at, key, connection, None)
+
+    async def add_async(
+        self,
+        type: str,
+        payload: object = None,
+        *,
+        deliver_at: datetime | None = None,
+        key: str | None = None,
+        connection: object = None,
+    ) -> int | None:
+        """As `add`, without blocking the event loop. If it is cancelled, the item may be added all the same."""
+        loop = asyncio.get_running_loop()
+        return await asyncio.to_thread(self._add, type, payload, deliver_at, key, connection, loop)
+
+    def _add(
+        self,
+        item_type: str,
+        payload: object,
+        deliver_at: datetime | None,
+        key: str | None,
+        connection: object,
+        loop: asyncio.AbstractEventLoop | None,
+    ) -> int | None:
         moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
         item = work.NewItem(payloads.dump(payload, "payload"), _checked_key(key), moment)
         try:
-            return work.add_one(self._store, checked_type(type), item)
+            if send := self._sender(connection, loop):
+                return work.add_in_transaction(send, checked_type(item_type), item)
+            return work.add_one(self._store, checked_type(item_type), item)
         except StoreError as error:
             raise error.with_outcome("The item") from None
-
-    async def add_async(
-        self, type: str, payload: object = None, *, deliver_at: datetime | None = None, key: str | None = None
-    ) -> int | None:
-        """As `add`, without blocking the event loop. If it is cancelled, the item may be added all the same."""
-        return await asyncio.to_thread(self.add, type, payload, deliver_at=deliver_at, key=key)
 
     def add_many(
         self,

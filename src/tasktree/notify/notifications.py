@@ -31,7 +31,7 @@ def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -
     # The site may have named one of these addresses too. It then gets only the fuller message.
     told = {(channel, json.loads(payload)["title"]) for channel, payload in entries}
     for ending in endings:
-        if not ending.job.schedule and policy.load(ending.job.policy).notify:
+        if _asked_by_code(ending.job)[0]:
             asked = _as_code_asked(tx, settings, ending)
             entries += [each for each in asked if (each[0], json.loads(each[1])["title"]) not in told]
     outbox.add(tx, outbox.Kind.MESSAGE, entries)
@@ -54,17 +54,23 @@ def late(tx: Transaction, settings: Settings, job: NewJob, due: int, cause: str)
         outbox.add(tx, outbox.Kind.MESSAGE, messages.to_site(settings, rules.notify, message))
 
 
+def _asked_by_code(job: JobRecord) -> tuple[Sequence[str], Sequence[str]]:
+    """The options `notify` and `notify_on` that it was started with."""
+    rules = policy.load(job.policy)
+    return (rules.job_notify, rules.job_notify_on) if job.schedule else (rules.notify, rules.notify_on)
+
+
 def _as_code_asked(tx: Transaction, settings: Settings, ending: Ending) -> list[Entry]:
     """The `notify` of a job from code is told of that job's end, whatever became of its task's other jobs."""
-    rules, has_failed = policy.load(ending.job.policy), ending.outcome in FAILURES
-    if has_failed and "failure" in rules.notify_on:
+    (notify, notify_on), has_failed = _asked_by_code(ending.job), ending.outcome in FAILURES
+    if has_failed and "failure" in notify_on:
         message = _failure(ending)
-    elif ending.outcome is Outcome.SUCCEEDED and "success" in rules.notify_on:
+    elif ending.outcome is Outcome.SUCCEEDED and "success" in notify_on:
         message = messages.about(ending, "success", "succeeded")
     else:
         return []
-    names = [each for each in rules.notify if each.lower() in settings.notifications]
-    entries = messages.to_others(settings, [each for each in rules.notify if each not in names], message)
+    names = [each for each in notify if each.lower() in settings.notifications]
+    entries = messages.to_others(settings, [each for each in notify if each not in names], message)
     if names and has_failed:
         message = message._replace(output=messages.last_output(tx, ending.job.id))
     return entries + messages.to_site(settings, names, message)

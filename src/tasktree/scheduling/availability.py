@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tasktree import reasons
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
 from tasktree.reasons import Code, Reason
 from tasktree.settings import Settings
-from tasktree.store import agents, claims, drains
+from tasktree.store import agents, claims, drains, parking, policy, schedules, switches
 from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import JobRecord, Stage
+from tasktree.store.records import JobRecord, Stage, is_one_off
 from tasktree.timewords import distance
 
 _RECENT_PASS = 3600
@@ -27,6 +29,8 @@ class Availability(NamedTuple):
     """When `agent --once` ended, if it was the last agent to stop and did so within the hour."""
     held: list[JobRecord]
     holdings: Holdings[JobRecord]
+    stopped_tasks: Mapping[str, str]
+    """By series, what the parked jobs of each task that does not run now wait for."""
 
     @property
     def all_drained(self) -> bool:
@@ -34,11 +38,15 @@ class Availability(NamedTuple):
 
     def obstacle(self, job: JobRecord) -> Reason | None:
         """What keeps a queued job that is due from starting now. None if nothing does."""
+        if job.stage == Stage.PARKED and job.series in self.stopped_tasks:
+            return reasons.of(Code.TASK, what=self.stopped_tasks[job.series])
         able = [agent for agent in self.agents if _server(agent, [agent]).serves(job)]
         if not able:
             return reasons.of(Code.SERVER if job.pinned else Code.NO_AGENT, server=job.pinned)
         if not (serving := [agent for agent in able if agent.server not in self.drained]):
             return reasons.of(Code.DRAINED, server=" or ".join(sorted({agent.server for agent in able})))
+        if job.stage == Stage.PARKED:
+            return reasons.of(Code.TASK, what=self._parked_for(job))
         obstacles = [self.holdings.obstacle(job, _server(agent, serving)) for agent in serving]
         found = obstacles[0] if all(obstacles) else None
         if job.stage == Stage.BLOCKED and not (found and found.code is Code.ITSELF):
@@ -49,6 +57,13 @@ class Availability(NamedTuple):
         if oldest := min(found.holders, key=lambda holder: holder.started or 0, default=None):
             facts |= {"job": oldest.handle, "name": oldest.name}
         return Reason(found.code, facts)
+
+    def _parked_for(self, job: JobRecord) -> str:
+        if rival := next((each for each in self.held if job.key and each.key == job.key), None):
+            return f"job {rival.handle}, which has its key"
+        if limit := policy.load(job.policy).most_at_once:
+            return f"a place among the {limit:,} that its task's Concurrency allows"
+        return "an earlier job with its key" if job.key else "its turn"
 
     def waits_for(self, job: JobRecord) -> str:
         """Completes "This queued job waits for …"."""
@@ -96,4 +111,23 @@ def availability(store: Store, tx: Transaction, settings: Settings) -> Availabil
         ended if ended and tx.now - ended < _RECENT_PASS else None,
         held,
         holdings,
+        _stopped_tasks(tx),
     )
+
+
+def _stopped_tasks(tx: Transaction) -> dict[str, str]:
+    if not (parked := [series for series in parking.series(tx) if not is_one_off(series)]):
+        return {}
+    found = dict.fromkeys(parked, "its task, which no agent knows")
+    turned = switches.load(tx)
+    for known in schedules.identities_by(tx, "series", parked):
+        status = json.loads(known.standing or "{}").get("status")
+        if status == "disabled" or turned.is_off(turned.of(known.series, known.place.partition(":")[2])):
+            found[known.series] = "its task, which is disabled"
+        elif status == "invalid":
+            found[known.series] = "its task, whose file is invalid"
+        elif status == "removed":
+            found[known.series] = "its task, whose file is gone"
+        elif status:
+            del found[known.series]
+    return found

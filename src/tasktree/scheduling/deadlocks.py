@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tasktree.planner.admission import Holdings, Server
 from tasktree.reasons import Code
-from tasktree.store import agents, claims, history, offers
+from tasktree.store import agents, claims, history, offers, policy
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Stage
 
@@ -31,6 +31,16 @@ def cause_of(tx: Transaction, waiter: int, awaited: int) -> str | None:
     return obstacle(stuck[waiter]) if waiter in stuck else None
 
 
+def _parked_behind(target: JobRecord, stuck: list[JobRecord]) -> str | None:
+    for holder in stuck:
+        if target.key and holder.key == target.key:
+            return f"it has the key of job {holder.handle} ({holder.name}), which waits"
+    limit = policy.load(target.policy).most_at_once
+    if limit and sum(job.series == target.series for job in stuck) >= limit:
+        return f"the Concurrency of its task is {limit:,}, and as many of its jobs wait"
+    return None
+
+
 def _obstacle(
     waiter: JobRecord,
     target: JobRecord | None,
@@ -42,6 +52,8 @@ def _obstacle(
         return None
     if target.stage >= Stage.CLAIMED:
         return "it waits for this job in turn" if target.id in stuck else None
+    if target.stage == Stage.PARKED:
+        return _parked_behind(target, list(stuck.values()))
     if obstacle := holdings.shared_obstacle(target):
         holder = next((job for job in obstacle.holders if job.id == waiter.id), next(iter(obstacle.holders)))
         needs = {Code.MUTEX: f"the mutex {target.mutex}", Code.POOL: f"a place in the pool {target.pool}"}

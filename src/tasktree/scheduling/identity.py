@@ -17,6 +17,7 @@ from tasktree.planner import SavedTimes, Situation
 from tasktree.store import schedules as stored
 from tasktree.store import switches
 from tasktree.store.database import Transaction
+from tasktree.store.records import FUNCTION
 from tasktree.store.schedules import Identity
 from tasktree.store.switches import Disabled, Switches
 from tasktree.store.text import storable_key
@@ -56,6 +57,11 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
             if (known := candidates.pop()).series not in taken:
                 taken.add(known.series)
                 found[schedule.key] = known
+
+    # A function keeps its history and its switch when a file of its name comes or goes.
+    functions = {FUNCTION + each.name: each for each in new if "." in each.name}
+    for known in gone(stored.identities_by(tx, "series", functions)):
+        adopt(functions[known.series], [known])
 
     by_place: dict[str, list[Identity]] = {}
     for known in gone(stored.identities_by(tx, "place", {place_of(each) for each in new})):
@@ -155,7 +161,7 @@ def schedules_of(
 
 
 def _may_have_moved(known: Identity, now: float) -> bool:
-    if known.digest.startswith(SAVED):
+    if known.digest.startswith(SAVED) or known.key.startswith(FUNCTION):
         return False
     return known.removed is None or now - known.removed < BRIEF_ABSENCE
 
@@ -166,6 +172,8 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     The answer's `standing` and `removed` are as they were before.
     """
     found = identify(tx, wanted, present)
+    functions = {each.key: function_series_of(each) for each in wanted if each.key not in found}
+    taken = {known.series for known in stored.identities_by(tx, "series", filter(None, functions.values()))}
     new, changed = [], {}
     for schedule in wanted:
         facts = {
@@ -176,13 +184,22 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
         }
         known = found.get(schedule.key)
         if known is None:
-            found[schedule.key] = known = Identity(os.urandom(6).hex(), **facts, standing=None, removed=None)
+            series = functions[schedule.key]
+            series = series if series and series not in taken else os.urandom(6).hex()
+            taken.add(series)
+            found[schedule.key] = known = Identity(series, **facts, standing=None, removed=None)
             new.append(known)
         elif (known.key, known.place, known.name, known.digest) != tuple(facts.values()):
             changed[known.series] = facts
     stored.add(tx, new)
     stored.update(tx, changed)
     return found
+
+
+def function_series_of(schedule: Schedule) -> str | None:
+    """For a function or the file of its policy, the series that callers give its jobs without asking the store."""
+    is_function = schedule.type.replace(":", ".") == schedule.name or (schedule.error and not schedule.type)
+    return FUNCTION + schedule.name if is_function and "." in schedule.name else None
 
 
 def command_of(schedule: Schedule) -> str:

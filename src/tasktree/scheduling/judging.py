@@ -82,6 +82,8 @@ def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
     def judgement(job: JobRecord) -> Judgement:
         if skipped_for(job) in waived:
             return Judgement.WAIVED
+        if covering.has_later_success(tx, job):
+            return Judgement.COVERED
         latest = known.get((job.series, job.slot)) or Successes(0, 0, from_code.get(task_of(job), 0))
         return _judgement(job, latest)
 
@@ -136,6 +138,7 @@ def _make_good(tx: Transaction, succeeded: Sequence[Ending]) -> None:
             just_after = math.nextafter(job.created, math.inf)
             covered += [Before(*place, source.value, just_after) for source in sources]
         not_latest += [Before(*place, source.value, time_of(job)) for source in Source]
+    covering.cover_keys(tx, [each.job for each in succeeded])
     covering.cover(tx, _latest_of(covered))
     covering.cover_ended(tx, _latest_of(covered_ended))
     covering.end_failing(tx, _latest_of(not_latest))

@@ -28,7 +28,10 @@ def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[J
 
 
 def arrears_of(job: JobRecord, stored: str | None) -> Arrears | None:
-    if job.source == Source.BACKFILL or (job.due is not None and job.code is Code.RETRY_BY_HAND):
+    """Jobs from code count as a backfill does: no occurrence is skipped for them."""
+    if job.source in (Source.BACKFILL, Source.API) or (
+        job.due is not None and job.code is Code.RETRY_BY_HAND
+    ):
         return Arrears.BACKFILL
     return Arrears(stored) if stored else None
 

@@ -40,6 +40,8 @@ class Loaded(NamedTuple):
     def spec(self) -> str:
         """What a worker needs to call the schedule's command."""
         schedule, folder = self.schedule, f"{self.folder}/"
+        if schedule.kind == "function":
+            return specs.dump(specs.OneOffSpec(type=schedule.type))
         if schedule.item is None or schedule.command is None or not self.folder:
             return specs.dump(
                 specs.AgentSpec(type=schedule.type, method=schedule.method, agent=schedule.name)

@@ -11,7 +11,7 @@ from tasktree.scheduling import transitions, upstream
 from tasktree.settings import Settings
 from tasktree.store import links, logs, reopening, schedules
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Outcome
+from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.verdicts import Judgement
 
 Renewal = Callable[[JobRecord], tuple[JobRecord, str | None] | None]
@@ -51,7 +51,11 @@ def resume_behind(
     while level:
         behind = [s for s in links.skipped_behind(tx, level) if s.code is Code.UPSTREAM and s.id not in found]
         behind = [step for step in behind if step.judgement != Judgement.DISMISSED]
+        from_code = [step for step in behind if step.source == Source.API]
+        behind = [step for step in behind if step.source != Source.API]
         renewed = list(filter(None, map(renew, behind))) if renew else _still_active(tx, behind)
+        specs = reopening.specs(tx, [step.id for step in from_code])
+        renewed += [(step, specs[step.id]) for step in from_code]
         found |= {step.id: (step, spec) for step, spec in renewed}
         level = [step.id for step, _ in renewed]
     wait_again(tx, settings, list(found.values()))

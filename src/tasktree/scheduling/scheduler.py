@@ -23,11 +23,12 @@ from tasktree.scheduling.loaded import Loaded
 from tasktree.scheduling.occurrences import Occurrences
 from tasktree.scheduling.planning_groups import PlanningGroups
 from tasktree.scheduling.specs import Servers, revised, servers_named
+from tasktree.scheduling.tasks import Tasks
 from tasktree.scheduling.work_jobs import ArrivalWatch
 from tasktree.settings import Settings
-from tasktree.store import earlier_runs, line_heads, queue, saved_schedules, schedules
+from tasktree.store import earlier_runs, line_heads, parking, queue, saved_schedules, schedules
 from tasktree.store.database import Transaction
-from tasktree.store.records import Stage
+from tasktree.store.records import FUNCTION, Stage
 from tasktree.store.schedules import Identity
 from tasktree.store.switches import Switches, load, turn
 from tasktree.tasks.policy import own_audience
@@ -75,6 +76,9 @@ class Scheduler:
         self._waits_for_files = False
         """Whether any of the arrivals and departures may be a file's. Nothing is planned before those."""
         self._has_just_planned = False
+        self._tasks: Tasks | None = None
+        self.is_starting = True
+        """Until the store knows the whole site as it was first read."""
         self._work = ArrivalWatch(once=once)
 
     def load(
@@ -82,7 +86,7 @@ class Scheduler:
     ) -> None:
         """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
         arrivals = {loaded.schedule.key: loaded for loaded in changed}
-        self._sweep = self._sweep or whole
+        self._sweep, self._tasks = self._sweep or whole, None
         was_waiting = self._waits_for_files and bool(self._arrivals or self._departures)
         self._waits_for_files = was_waiting or bool(self._copies) or not only_saved
         self._arrivals |= self._copies  # An original may have gone.
@@ -97,6 +101,14 @@ class Scheduler:
         self._present |= arrivals.keys()
         self._departures -= arrivals.keys()
         self._arrivals |= arrivals
+
+    def tasks(self) -> Tasks | None:
+        """None until the store knows of every change to the files."""
+        if self._sweep or (self._waits_for_files and (self._arrivals or self._departures)):
+            return None
+        if self._tasks is None:
+            self._tasks = Tasks(self.settings, {key: entry.schedule for key, entry in self._entries.items()})
+        return self._tasks
 
     def replan(self) -> None:
         """Look at every schedule again, as after the clock was set back."""
@@ -196,6 +208,8 @@ class Scheduler:
         valid = [entry for entry in entries if entry.schedule.error is None]
         off = [entry.series for entry in valid if not entry.situation.enabled]
         transitions.cancel_disabled(tx, self.settings, off)
+        parking.take_back(tx, columns.keys() | standings.keys())
+        self._tasks, tx.wake_planner = None, True  # Parked jobs may wait for these.
         self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
         wakes = idle.wakes(tx, valid)
 
@@ -250,7 +264,7 @@ class Scheduler:
 
     def _note_departures(self, tx: Transaction, servers: Servers) -> None:
         keys = schedules.keys_unless(tx, identity.REMOVED) if self._sweep else self._departures
-        known = schedules.identities_by(tx, "key", [key for key in keys if key not in self._present])
+        known = schedules.identities_by(tx, "key", [key for key in keys if self._is_gone(key)])
         gone, unseen = [], {}
         for each in (each for each in known if each.standing != identity.REMOVED):
             # One in a folder that cannot be read is invalid and not gone, so it is owed the runs that it misses.
@@ -261,8 +275,12 @@ class Scheduler:
         schedules.note_changes(tx, unseen)
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
+        parking.take_back(tx, [*gone, *unseen])
+        tx.wake_planner = True
         if pinned := [
-            job for job in queue.active_in(tx, gone) if job.pinned and (job.stage or 0) < Stage.CLAIMED
+            job
+            for job in queue.active_in(tx, gone)
+            if job.pinned and not job.options and (job.stage or 0) < Stage.CLAIMED
         ]:
             live = servers()
             stranded = [job for job in pinned if not servers_named(job.pinned or "", live)]
@@ -273,9 +291,12 @@ class Scheduler:
                 gc.freeze()
                 system.release_free_memory()
             self._departures.clear()
-            self._sweep = False
+            self._sweep = self.is_starting = False
 
         tx.afterwards.append(noted)
+
+    def _is_gone(self, key: str) -> bool:
+        return key not in self._present and not key.startswith(FUNCTION)
 
     def _switch(self, tx: Transaction, switches: Switches) -> None:
         changed: list[tuple[Entry, Situation]] = []

@@ -41,6 +41,7 @@ def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Server
         takes_work=bool(schedule.work_item_type),
         on_arrival=schedule.on_arrival,
         concurrency=schedule.concurrency,
+        most_at_once=schedule.most_at_once,
         delays_items=schedule.delays_items,
         own_work=schedule.timing.catch_up == "all",
     )

@@ -11,7 +11,7 @@ from tasktree.notify import notifications
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import judging, releasing, upstream
 from tasktree.settings import Settings
-from tasktree.store import claims, links, locks, logs, outbox, policy, queue, reopening, verdicts
+from tasktree.store import claims, links, locks, logs, outbox, parking, policy, queue, reopening, verdicts
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, Stage
@@ -102,6 +102,8 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
             final.append(ending)
     if any(policy.load(ending.job.policy).takes_work for ending in endings):
         tx.wake_agents = True  # Items may wait for a further job.
+    if any(ending.job.key or policy.load(ending.job.policy).most_at_once for ending in endings):
+        tx.wake_planner = True  # Jobs may be parked behind these.
     claims.retry(tx, again)
     claims.finish(tx, final)
     judging.jobs_ended(tx, final)
@@ -156,8 +158,10 @@ def _cancel(tx: Transaction, jobs: Sequence[JobRecord], reason: Reason) -> list[
 def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) -> None:
     """End the jobs of schedules that are off, but not those that a person asked for.
 
-    A job that has begun goes on, and is not tried again.
+    A job that has begun goes on, and is not tried again. Jobs from code are kept until their task is on again.
     """
+    series = list(series)
+    parking.take_back(tx, series)
     scheduled = [job for job in queue.scheduled_in(tx, series) if job.code is not Code.RETRY_BY_HAND]
     cancel(tx, settings, scheduled, reasons.of(Code.SCHEDULE_DISABLED))
     skip_steps_behind(tx, settings, scheduled, "disabled")

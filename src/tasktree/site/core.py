@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
-from tasktree.store import agents, saved_schedules, switches
+from tasktree.store import agents, saved_schedules, schedules, switches
 from tasktree.store.agents import Role
 from tasktree.store.database import Store
 
@@ -50,6 +50,7 @@ class Site:
             rows, self._saved_mark, _ = saved_schedules.changes(tx, None)
         catalog = Catalog(self.settings, self._features(), self._cores, rows)
         catalog.refresh()
+        catalog.use_functions(self._functions())
         return catalog
 
     def refresh(self, hints: Collection[Path] | None = None) -> None:
@@ -59,6 +60,7 @@ class Site:
         else:
             self.catalog.refresh(hints)
             self.refresh_saved()
+            self.catalog.use_functions(self._functions())
 
     def refresh_saved(self) -> None:
         """Take in the schedules that were saved or deleted since they were last read."""
@@ -80,6 +82,10 @@ class Site:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _functions(self) -> set[str]:
+        with self.store.read() as tx:
+            return schedules.functions(tx)
 
     def _features(self) -> tuple[Feature, ...]:
         from tasktree.tasks.features import active_features

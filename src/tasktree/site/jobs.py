@@ -6,20 +6,33 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tasktree import clock, reasons
+from tasktree import clock, reasons, specs
 from tasktree.api import payloads
 from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
 from tasktree.scheduling import identity
+from tasktree.secrets import Secrets
 from tasktree.site.core import Site
-from tasktree.store import agents, audit, browsing, history, line_heads, logs, queue, schedules, verdicts
+from tasktree.store import (
+    agents,
+    audit,
+    browsing,
+    history,
+    line_heads,
+    logs,
+    policy,
+    queue,
+    schedules,
+    verdicts,
+)
 from tasktree.store.browsing import JobFilter
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import (
     FAILURES,
     JobRecord,
     Outcome,
+    Source,
     Stage,
     State,
     handle_of,
@@ -28,7 +41,7 @@ from tasktree.store.records import (
 )
 from tasktree.store.verdicts import Verdict
 from tasktree.tasks.naming import UnknownScheduleError
-from tasktree.tasks.parameters import overrides_in_words
+from tasktree.tasks.parameters import call_in_words, overrides_in_words
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
 
@@ -201,13 +214,22 @@ class Particulars(NamedTuple):
     traceback: str | None
     """Of the exception that ended its last attempt, with any causes. None while it is active."""
     overrides: str
-    """The parameters that were given for this run alone, in words."""
+    """The parameters that were given for this run alone, in words. For a job from code, its whole call."""
 
 
 def particulars(site: Site, job: JobRecord) -> Particulars:
     with site.store.read() as tx:
         details = history.details(tx, job.id)
-    overrides = overrides_in_words(json.loads(details.overrides or "{}"))
+    given = specs.Given.load(details.overrides)
+    if job.source == Source.API:
+        spec = None if job.options else specs.load(details.spec or "")
+        values = spec if isinstance(spec, specs.OneOffSpec) else given
+        called = policy.load(job.policy)
+        name = ".".join(filter(None, (called.type.replace(":", ".") or job.name, called.method)))
+        words = call_in_words(name, values.arguments, values.keywords) if values else name
+        overrides = Secrets(site.settings.secrets).hide(words)
+    else:
+        overrides = overrides_in_words(json.loads(details.overrides or "{}"))
     return Particulars(details.traceback if job.stage is None else None, overrides)
 
 

@@ -16,7 +16,7 @@ from tasktree.store.records import Outcome, Stage
 _WAITS = {
     "upstream": [Stage.UPSTREAM],
     "time": [Stage.DELAYED],
-    "turn": [Stage.BLOCKED, Stage.LIMITED],
+    "turn": [Stage.PARKED, Stage.BLOCKED, Stage.LIMITED],
     "worker": [Stage.READY],
 }
 

@@ -34,7 +34,7 @@ class Summary(NamedTuple):
 def current(site: Site) -> list[Trouble]:
     """All trouble, by kind and then oldest first. If the store cannot be used, that is all there is."""
     try:
-        index = ScheduleIndex(site.catalog.schedules.values(), site.catalog.unreadable())
+        index = ScheduleIndex(site.catalog.schedules.values(), site.catalog.unreadable(), site.settings)
         with site.store.read() as tx:
             return finding.find(site.store, tx, site.settings, index)
     except StoreError as error:

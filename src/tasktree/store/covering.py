@@ -10,9 +10,9 @@ from sqlalchemy import BindParameter, ColumnElement, Double, Select, bindparam, 
 from tasktree.store.database import Transaction
 from tasktree.store.history import IN_WHOLE_HISTORY
 from tasktree.store.prepared import Lookup, Prepared, as_table
-from tasktree.store.records import Source
+from tasktree.store.records import JobRecord, Source
 from tasktree.store.tables import jobs
-from tasktree.store.verdicts import IS_OWED, TIME, Judgement, type_task
+from tasktree.store.verdicts import IS_OWED, TIME, Judgement, task_of, type_task
 
 _RECENT_JOBS = 200
 
@@ -55,6 +55,20 @@ _END_FAILING = Prepared(
     *Before._fields,
 )
 _SUCCEEDED = jobs.c.outcome == literal_column("'succeeded'")
+_OF_KEY = jobs.c.key.is_not(None) & (jobs.c.key == bindparam("of_key"))
+_COVER_KEY = Prepared(
+    jobs.update()
+    .where(IS_OWED, jobs.c.task == bindparam("owner"), _OF_KEY, jobs.c.created < _MOMENT)
+    .values(judgement=Judgement.COVERED.value),
+    "owner",
+    "of_key",
+    "moment",
+)
+_LATER_SUCCESS = Prepared(
+    select(jobs.c.id).where(_OF_KEY, jobs.c.created > _MOMENT, _SUCCEEDED).limit(literal_column("1")),
+    "of_key",
+    "moment",
+)
 _WITH_OVERRIDES = Lookup(select(jobs.c.id).where(jobs.c.overrides.is_not(None)), jobs.c.id)
 _RECENT = Prepared(
     select(*jobs.c["policy", "created", "schedule", "outcome"])
@@ -130,6 +144,16 @@ def cover(tx: Transaction, some: Sequence[Before]) -> None:
 def cover_ended(tx: Transaction, some: Sequence[Before]) -> None:
     """Those that had ended by the moment."""
     _COVER_ENDED.run_each(tx, some)
+
+
+def cover_keys(tx: Transaction, successes: Iterable[JobRecord]) -> None:
+    """Those that were started before one of these jobs, with its key."""
+    _COVER_KEY.run_each(tx, sorted((task_of(job), job.key, job.created) for job in successes if job.key))
+
+
+def has_later_success(tx: Transaction, job: JobRecord) -> bool:
+    """Whether a job that was started after this one, with its key, has succeeded."""
+    return job.key is not None and bool(_LATER_SUCCESS.fetch(tx, job.key, job.created))
 
 
 def end_failing(tx: Transaction, some: Sequence[Before]) -> None:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import hashlib
 import itertools
 import os
 import threading
@@ -19,7 +20,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import DBAPIError
@@ -136,6 +137,18 @@ class Transaction:
             for sql, rows in unsent:
                 driver.cursor().executemany(sql, rows)
             return [driver.cursor().execute(*query, **options) for query in queries]
+
+
+class Sender(Protocol):
+    """`Store.send`, or the like for a connection that belongs to the caller."""
+
+    def __call__(
+        self,
+        steps: Sequence[Step],
+        *,
+        keys: Collection[str] = ...,
+        is_news: Callable[[list[Sequence[Row]]], bool] = ...,
+    ) -> list[Sequence[Row]]: ...
 
 
 class Store(ABC):
@@ -290,6 +303,24 @@ class Store(ABC):
             connection.rollback()
         except self._errors:  # The connection is lost, and the first error says more than this one.
             self.close()
+
+
+def filled_in(values: Row, now: float, job: int) -> Row:
+    """A step's values, with the time and the id in the places of `Now` and `NEW_JOB_ID`."""
+    return tuple(
+        max(now + value.offset, value.at_least)
+        if type(value) is Now
+        else job
+        if value is NEW_JOB_ID
+        else value
+        for value in values
+    )
+
+
+def locks_of(keys: Iterable[str]) -> list[int]:
+    """The numbers of the keys' advisory locks on PostgreSQL, in an order that keeps two callers from a deadlock."""
+    digests = (hashlib.blake2b(ascii(key).encode(), digest_size=7).digest() for key in keys)
+    return sorted(set(map(int.from_bytes, digests)))
 
 
 def batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:

@@ -7,29 +7,143 @@ transactions commit. `scheduling.intake` moves them on.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import BigInteger, Double, Text, bindparam, case, func, select, true
 
 from tasktree.store import counters
-from tasktree.store.database import NEW_JOB_ID, Now, Store, StoreError, Transaction, batches
-from tasktree.store.prepared import Prepared, Step
-from tasktree.store.records import NewJob, Stage
+from tasktree.store.database import (
+    NEW_JOB_ID,
+    Now,
+    Sender,
+    Store,
+    StoreError,
+    Transaction,
+    batches,
+    filled_in,
+    locks_of,
+)
+from tasktree.store.job_queries import number
+from tasktree.store.prepared import Prepared, Row, Step
+from tasktree.store.records import NewJob, Outcome, Stage
 from tasktree.store.tables import counters as counter_rows
-from tasktree.store.tables import jobs
+from tasktree.store.tables import jobs, links
 
 _AT_ONCE = 2000
+_MOST_KEYS_LOCKED = 100
 _ABANDONED_AFTER = 3600
+
+
+class Request(NamedTuple):
+    job: NewJob
+    after: Sequence[tuple[str, int]] = ()
+    """The name and id of each job that it waits for."""
+    cause: str | None = None
+    """Says so, if it waits for any."""
+    unique_for: float | None = None
+
+
 _COLUMNS = *NewJob._fields, "id", "stage", "created", "attempt", "cause"
 _READY_AT = NewJob._fields.index("ready_at")
 _INSERT = Prepared(jobs.insert(), *_COLUMNS)
 _INSERT_ONE = Prepared(jobs.insert().returning(jobs.c.id), *_COLUMNS)
+_EXISTS = Prepared(select(jobs.c.id).where(jobs.c.id == bindparam("job")), "job")
+
+# A start with a key is three statements. Each tests for itself, so the caller need not hear one to send the next.
+_NEW = {name: bindparam(f"new_{name}", type_=jobs.c[name].type) for name in _COLUMNS}
+_NEW_NAMES = [value.key for value in _NEW.values()]
+_SINCE = bindparam("since", type_=Double)
+_known = jobs.alias("known")
+_OF_KEY = select(_known.c.id).where(_known.c.key.is_not(None), _known.c.key == _NEW["key"])
+_NOT_BEGUN = _OF_KEY.where(
+    _known.c.stage.is_not(None),
+    _known.c.stage < number(Stage.CLAIMED),
+    _known.c.attempt == 1,
+    _NEW["cause"].is_(None) | (_known.c.cause == _NEW["cause"]),  # It must wait for what the new one would.
+)
+_IS_GOOD = _known.c.outcome.is_(None) | (_known.c.outcome == Outcome.SUCCEEDED.value)
+_MERGE = Prepared(
+    jobs.update()
+    .where(jobs.c.id == _NOT_BEGUN.with_only_columns(func.max(_known.c.id + 0)).scalar_subquery())
+    .where(
+        jobs.c.stage < number(Stage.CLAIMED), jobs.c.attempt == 1
+    )  # An agent may have claimed it meanwhile.
+    .values(
+        spec=_NEW["spec"],
+        overrides=_NEW["overrides"],
+        ready_at=case((jobs.c.ready_at < _NEW["ready_at"], jobs.c.ready_at), else_=_NEW["ready_at"]),
+    )
+    .returning(jobs.c.id),
+    *(f"new_{name}" for name in ("key", "cause", "spec", "overrides", "ready_at")),
+)
+_INSERT_UNLESS_KNOWN = Prepared(
+    jobs.insert()
+    .from_select(
+        _COLUMNS,
+        select(*_NEW.values()).where(
+            ~_NOT_BEGUN.where(
+                *(_known.c[name].is_not_distinct_from(_NEW[name]) for name in ("spec", "overrides"))
+            ).exists(),
+            ~_OF_KEY.where(_known.c.created > _SINCE, _IS_GOOD).exists(),
+        ),
+    )
+    .returning(jobs.c.id),
+    *_NEW_NAMES,
+    "since",
+)
+_LATEST = Prepared(
+    _OF_KEY.where(_IS_GOOD | (_known.c.ended >= _SINCE)).order_by(_known.c.created.desc()).limit(1),
+    "new_key",
+    "since",
+)
+_LINKED = "job", "name", "upstream", "exact", "always"
+_LINK = Prepared(links.insert(), *_LINKED)
+_LINK_IF_NEW = Prepared(
+    links.insert().from_select(
+        _LINKED,
+        select(
+            jobs.c.id, bindparam("as_name", type_=Text), bindparam("to", type_=BigInteger), true(), true()
+        ).where(jobs.c.id == bindparam("step")),
+    ),
+    "step",
+    "as_name",
+    "to",
+)
 
 
-def add_one(store: Store, job: NewJob) -> int:
-    """Queue a job in one round trip, and return its id."""
-    row = _row(job, Now(at_least=job.ready_at), NEW_JOB_ID, Stage.DELAYED.value, Now(), None)
-    return int(store.send([Step(_INSERT_ONE, row)])[0][0][0])
+def add_one(store: Store, request: Request) -> int:
+    """Queue a job in one round trip. Returns its id, or that of the job of its key that stands for it."""
+    if request.job.key is None:
+        return add_new(store.send, request)
+    steps = _keyed_steps(request, NEW_JOB_ID)
+    latest = Step(_LATEST, (request.job.key, Now()))
+    merged, added, *_, found = store.send([*steps, latest], keys=[request.job.key])
+    return int((merged or added or found)[0][0])
+
+
+def add_new(send: Sender, request: Request) -> int:
+    """Queue a new job, whatever jobs have its key."""
+    job = request.job
+    row = _row(job, Now(at_least=job.ready_at), NEW_JOB_ID, Stage.DELAYED.value, Now(), request.cause)
+    linked = [Step(_LINK, (NEW_JOB_ID, name, upstream, True, True)) for name, upstream in request.after]
+    return int(send([Step(_INSERT_ONE, row), *linked])[0][0][0])
+
+
+def is_seen_through(send: Sender, job: int) -> bool:
+    """Whether a connection of the caller's sees the job, which it may have written and not yet committed."""
+    return bool(send([Step(_EXISTS, (job,))])[0])
+
+
+def _keyed_steps(request: Request, job_id: object) -> list[Step]:
+    job, ready_at = request.job, Now(at_least=request.job.ready_at)
+    since = Now(-request.unique_for) if request.unique_for else None
+    row = _row(job, ready_at, job_id, Stage.DELAYED.value, Now(), request.cause)
+    return [
+        Step(_MERGE, (job.key, request.cause, job.spec, job.overrides, ready_at)),
+        Step(_INSERT_UNLESS_KNOWN, (*row, since)),
+        *(Step(_LINK_IF_NEW, (job_id, name, upstream)) for name, upstream in request.after),
+    ]
 
 
 def add(tx: Transaction, new: Sequence[NewJob], causes: Sequence[str | None] = ()) -> list[int]:
@@ -43,12 +157,62 @@ def add(tx: Transaction, new: Sequence[NewJob], causes: Sequence[str | None] = (
     return ids
 
 
-def add_many(store: Store, new: Sequence[NewJob]) -> Sequence[int]:
-    """Queue all of the jobs or none."""
+def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
+    """Queue all of the jobs or none. Returns what `add_one` would for each."""
+    plain = [each for each in requests if each.job.key is None]
+    keyed: dict[tuple[str | None, str | None], Request] = {}
+    for each in requests:
+        if each.job.key is not None:
+            earlier = keyed.get((each.job.key, each.cause), each).job.ready_at
+            job = each.job._replace(ready_at=min(earlier, each.job.ready_at))
+            keyed[each.job.key, each.cause] = each._replace(job=job)
+    began = 0.0
+
+    def finish(tx: Transaction, ids: Sequence[int]) -> None:
+        nonlocal began
+        linked = zip(ids, plain, strict=True)
+        _LINK.run_each(tx, [(job, *link, True, True) for job, each in linked for link in each.after])
+        _add_keyed(tx, list(keyed.values()))
+        began, tx.wake_planner = tx.now, True
+
+    new, causes = [each.job for each in plain], [each.cause for each in plain]
     if store.is_farm or len(new) <= _AT_ONCE:
         with store.write_unlocked() as tx:
-            return add(tx, new)
-    return _add_long_list(store, new)
+            finish(tx, ids := add(tx, new, causes))
+    else:
+        ids = _add_long_list(store, new, causes, finish)
+    by_key = _latest_of(store, [key for key, _ in keyed], began) if keyed else {}
+    in_order = iter(ids)
+    return [next(in_order) if each.job.key is None else by_key[each.job.key] for each in requests]
+
+
+def _add_keyed(tx: Transaction, requests: Sequence[Request]) -> None:
+    """In a farm, these statements travel with the commit, so the rows that they lock are soon free again."""
+    if not requests:
+        return
+    rows: dict[Prepared, list[Row]] = {}
+    for request, job in zip(requests, counters.take(tx, "job", len(requests)), strict=True):
+        for statement, values in _keyed_steps(request, job):
+            rows.setdefault(statement, []).append(filled_in(values, tx.now, job))
+    if tx.is_farm and len(requests) <= _MOST_KEYS_LOCKED:  # PostgreSQL has room for only so many locks.
+        locks = locks_of([request.job.key or "" for request in requests])
+        tx.send("SELECT pg_advisory_xact_lock(%s)", [(lock,) for lock in locks])
+    for statement, values_of_each in rows.items():
+        statement.run_each(tx, values_of_each)
+
+
+def _latest_of(store: Store, keys: Sequence[str | None], since: float) -> dict[str | None, int]:
+    found: dict[str | None, int] = {}
+    try:
+        with store.read() as tx:
+            for some in batches(keys):
+                sql, rows = _LATEST.bound(tx.dialect, [(key, since) for key in some])
+                answers = tx.ask(*((sql, row) for row in rows))
+                found |= {key: answer.fetchall()[0][0] for key, answer in zip(some, answers, strict=True)}
+    except StoreError as error:
+        error.in_doubt = True  # The jobs are queued, though their ids are not known.
+        raise
+    return found
 
 
 def _insert(
@@ -83,7 +247,13 @@ _SHOW = Prepared(jobs.update().where(_IN_RANGE), "first", "last", "stage")
 _DISCARD = Prepared(jobs.delete().where(_IN_RANGE), "first", "last")
 
 
-def _add_long_list(store: Store, new: Sequence[NewJob]) -> Sequence[int]:
+def _add_long_list(
+    store: Store,
+    new: Sequence[NewJob],
+    causes: Sequence[str | None],
+    finish: Callable[[Transaction, Sequence[int]], None],
+) -> list[int]:
+    """`finish` is called in the transaction that accepts the list."""
     with store.write() as tx:
         ids, began = counters.take(tx, "job", len(new)), tx.now
         counters.put(tx, name := f"list {ids[0]} {ids[-1]}", int(began))
@@ -91,15 +261,17 @@ def _add_long_list(store: Store, new: Sequence[NewJob]) -> Sequence[int]:
         with store.write() as tx:
             if counters.find(tx, name) is None:
                 raise StoreError(f"The store {store.label} gave up a list of jobs that took over an hour.")
-            _insert(tx, new[start : start + _AT_ONCE], ids[start : start + _AT_ONCE], None, began)
+            part = slice(start, start + _AT_ONCE)
+            _insert(tx, new[part], ids[part], None, began, causes[part])
             if start + _AT_ONCE >= len(new):
                 counters.put(tx, name, -ids[0])
+                finish(tx, ids)
     with contextlib.suppress(StoreError):  # The list is accepted, so an agent will do the rest.
         while True:
             with store.write() as tx:
                 if not go_on_with_long_lists(tx):
                     break
-    return ids
+    return list(ids)
 
 
 def go_on_with_long_lists(tx: Transaction) -> bool:

@@ -66,7 +66,7 @@ def _through_schedules() -> Prepared:
     walk = select(_first(jobs.alias("start")).label("id")).cte("walk", recursive=True)
     here, other = jobs.alias("here"), jobs.alias("next_series")
     following = func.coalesce(*_next_in_series(here), _first(other, other.c.series > here.c.series))
-    # A schedule's series is hexadecimal, so the walk ends at the first one-off job, whose series is "job:…".
+    # The series of tasks begin with a digit or a letter up to f, so the walk ends at the first one-off job, "job:…".
     return Prepared(
         walked(walk, select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None)))
     )

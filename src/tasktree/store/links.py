@@ -46,6 +46,7 @@ _WAITING_COUNTS = Lookup(
 )
 _RECORDS = Lookup(RECORDS, jobs.c.id)
 _AWAITED = Lookup(RECORDS.with_for_update(read=True), jobs.c.id)
+_UPSTREAM = Lookup(select(links.c.upstream), links.c.upstream)
 _RESULTS = Lookup(select(*jobs.c["id", "messages", "result"]), jobs.c.id)
 _RELEASE = Prepared(BY_ID, "job", "ready_at", "cause")
 _REOPEN = Prepared(BY_ID, "job", "stage", "cause", "spec", "ordinal", "outcome", "ended", *REVISED)
@@ -97,6 +98,11 @@ def waiting_for(tx: Transaction, upstream: Iterable[int]) -> list[tuple[JobRecor
     return [(JobRecord._make(row[:-2]), row[-2], row[-1]) for row in _WAITING.fetch(tx, upstream)]
 
 
+def awaited_among(tx: Transaction, ids: Iterable[int]) -> set[int]:
+    """Those that any step is linked to."""
+    return {job for (job,) in _UPSTREAM.fetch(tx, ids)}
+
+
 def waiting_counts(tx: Transaction, series: Iterable[str]) -> dict[tuple[str, str], int]:
     """How many jobs of each series and slot wait for their `After`."""
     return {(name, slot): count for name, slot, count in _WAITING_COUNTS.fetch(tx, series)}
@@ -110,7 +116,7 @@ def release(tx: Transaction, steps: Sequence[JobRecord]) -> None:
     """Have the steps wait their turn like any job that has just come due."""
     if steps:
         _RELEASE.run_each(tx, [(job.id, tx.now, None) for job in steps])
-        queue.put_back(tx, steps)
+        queue.make_due(tx, steps)
 
 
 def wait_again(tx: Transaction, steps: Sequence[tuple[JobRecord, str | None, Reason]]) -> None:

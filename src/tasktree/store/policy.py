@@ -37,6 +37,11 @@ class Policy(NamedTuple):
     """Whether a work item that failed waits as a retry does."""
     own_work: bool = False
     """Whether each occurrence has work of its own, as with `Catch up: all`, so that no later run covers it."""
+    most_at_once: int | None = None
+    """The `Concurrency` of a task, for the jobs that code starts."""
+    job_notify: tuple[str, ...] = ()
+    job_notify_on: tuple[str, ...] = ()
+    """The options `notify` and `notify_on` of a job that code started by its task. `notify` has the task's own."""
 
     def delay_after(self, attempt: int) -> float:
         """The wait before the next attempt. It doubles, up to a day."""
@@ -55,5 +60,7 @@ def load(text: str) -> Policy:
     return given._replace(
         step=given.step and StepRules(*given.step),
         notify=tuple(given.notify),
+        job_notify=tuple(given.job_notify),
+        job_notify_on=tuple(given.job_notify_on),
         notify_on=tuple(given.notify_on),
     )

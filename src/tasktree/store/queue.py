@@ -49,7 +49,7 @@ _NEW_VALUES = {name: bindparam(f"new_{name}", type_=jobs.c[name].type) for name 
 _REVISE_NOT_OFFERED = Prepared(
     jobs.update()
     .where(IS_ACTIVE, jobs.c.series == bindparam("of_series"), jobs.c.slot == bindparam("in_slot"))
-    .where(jobs.c.stage <= number(Stage.BLOCKED))
+    .where(jobs.c.stage <= number(Stage.BLOCKED), jobs.c.options.is_(None))
     .where(or_(*(jobs.c[name].is_distinct_from(value) for name, value in _NEW_VALUES.items())))
     .values(_NEW_VALUES),
     "of_series",
@@ -97,6 +97,14 @@ def put_back(tx: Transaction, due: Sequence[JobRecord]) -> None:
     }
     offers.set_stages(tx, stages)
     offers.reconsider(tx, due)
+
+
+def make_due(tx: Transaction, due: Sequence[JobRecord]) -> None:
+    """As `put_back`, for a new attempt. The planner must first admit a job that has a task or a key."""
+    put_back(tx, [job for job in due if not job.may_be_parked])
+    if for_planner := {job.id: Stage.DELAYED for job in due if job.may_be_parked}:
+        offers.set_stages(tx, for_planner)
+        tx.wake_planner = True
 
 
 def ripe(tx: Transaction) -> tuple[list[JobRecord], float | None]:
@@ -157,13 +165,14 @@ def revise(tx: Transaction, series: Iterable[str], revised: Callable[[JobRecord]
     """Have active jobs follow an edit of their schedules. One that an agent holds does so from its next attempt.
 
     `revised` must give the same values to all jobs of a series and slot: those that wait in line get them at once.
+    Jobs that code started by their task are left to `parking.take_back`.
     """
     heads = line_heads.of(tx, series)
     occupied = {job.series for job in heads}
     _FOLLOW_SCHEDULE.run(tx, occupied, None)
     lines = {(job.series, job.slot): revised(job) for job in heads if (job.stage or 0) <= Stage.BLOCKED}
     _REVISE_NOT_OFFERED.run_each(tx, [(*place, *_revised_values(job)) for place, job in lines.items()])
-    offered = map(JobRecord._make, _OFFERED_RECORDS.fetch(tx, occupied))
+    offered = [job for job in map(JobRecord._make, _OFFERED_RECORDS.fetch(tx, occupied)) if not job.options]
     changed = {old: new for old in offered if (new := revised(old)) != old}
     # Their old mutexes and pools go to the next in line, while the rows still name them.
     offers.set_stages(tx, {old.id: Stage.DELAYED for old in changed})

@@ -11,6 +11,11 @@ from tasktree import reasons
 SERVER_SLOT = "server:"
 """Begins the slot of a job that is one server's part in an occurrence for all."""
 
+FUNCTION = "function:"
+"""Begins the series of a function that code starts as a task, with or without a file for its policy."""
+UNREGISTERED = "file:"
+"""Begins the series of a job whose task's file no agent had read when it was started. Its name follows."""
+
 REVISED = "name", "category", "priority", "sync", "mutex", "pool", "pinned", "policy"
 """What a job that waits takes over from an edit of its schedule."""
 
@@ -22,6 +27,7 @@ _UNSCRAMBLE = pow(_SCRAMBLE, -1, _HANDLES)
 class Stage(enum.IntEnum):
     """Where an active job is. It holds nothing before it is claimed."""
 
+    PARKED = -2  # Is from code, and waits for its task or its key. See `scheduling.intake`.
     UPSTREAM = -1  # Waits for the jobs of the schedules that it runs `After`.
     DELAYED = 0  # Waits for a time (`start_at`, or a retry), and then for the planner to admit it.
     BLOCKED = 1  # Waits for an earlier job of its series.
@@ -163,6 +169,11 @@ class JobRecord(NamedTuple):
         """Whether a caller queued it to wait for other jobs, and the planner has not admitted it yet."""
         return self.stage == Stage.DELAYED and self.attempt == 1 and self.cause is not None
 
+    @property
+    def may_be_parked(self) -> bool:
+        """Whether each attempt must pass `scheduling.intake`, because it has a task or a key."""
+        return self.options is not None or self.key is not None
+
     def waits_for_its_time(self, now: float) -> bool:
         return self.stage == Stage.DELAYED and self.ready_at > now
 
@@ -220,3 +231,12 @@ def id_of(handle: str) -> int | None:
 
 def one_off_series(name: str) -> str:
     return f"job:{name}"
+
+
+def is_one_off(series: str) -> bool:
+    return series.startswith("job:")
+
+
+def task_name_in(series: str) -> str | None:
+    """The name by which code has started a job, if its series was made from that."""
+    return series.partition(":")[2] if series.startswith((FUNCTION, UNREGISTERED)) else None

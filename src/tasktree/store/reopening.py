@@ -69,7 +69,7 @@ def reopen(tx: Transaction, some: Sequence[tuple[JobRecord, str | None]], reason
     ]
     _REOPEN.run_each(tx, rows)
     counters.take(tx, "reopened")  # Tells those who keep sums of the history that they are out of date.
-    queue.put_back(tx, [job for job, _ in some])
+    queue.make_due(tx, [job for job, _ in some])
     tx.wake_agents = True
 
 

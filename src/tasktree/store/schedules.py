@@ -6,11 +6,13 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, exists, select
 
+from tasktree.store import line_heads
 from tasktree.store.database import Transaction
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.tables import changes, cursors, schedules
+from tasktree.store.records import FUNCTION
+from tasktree.store.tables import changes, cursors, jobs, schedules
 
 
 class Identity(NamedTuple):
@@ -80,6 +82,21 @@ def identities_by(
     values: Iterable[str],
 ) -> list[Identity]:
     return list(map(Identity._make, _IDENTITIES_BY[column].fetch(tx, values)))
+
+
+def functions(tx: Transaction) -> set[str]:
+    """The names of the functions that code has started as tasks, whether or not an agent has seen them yet."""
+    is_started = exists().where(
+        jobs.c.series == schedules.c.series, jobs.c.ordinal.is_not(None), jobs.c.options.is_not(None)
+    )
+    query = select(schedules.c.series).where(
+        schedules.c.series.startswith(FUNCTION),
+        (schedules.c.key == schedules.c.series) | (schedules.c.removed.is_not(None) & is_started),
+    )
+    queued = (
+        job.series for job in line_heads.of(tx, None) if job.options and job.series.startswith(FUNCTION)
+    )
+    return {series.removeprefix(FUNCTION) for series in (*tx.connection.scalars(query), *queued)}
 
 
 def add(tx: Transaction, new: Sequence[Identity]) -> None:

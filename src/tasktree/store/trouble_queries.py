@@ -151,6 +151,7 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
         job
         for job in found
         if Stage.BLOCKED <= (job.stage or 0) <= Stage.READY
+        or job.stage == Stage.PARKED
         or (job.stage == Stage.DELAYED and job.ready_at < moment and job.cause is None)
     ]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVarTuple
 from sqlalchemy import ColumnElement, Integer, Select, Text, bindparam, case, func, literal_column, select
 
 from tasktree import clock
-from tasktree.store.database import Now, Store, Transaction, batches
+from tasktree.store.database import Now, Sender, Store, Transaction, batches
 from tasktree.store.prepared import Prepared, Step
 from tasktree.store.tables import work_items as items
 
@@ -69,6 +69,7 @@ _SHOWN_STATE = case((IS_DELAYED, ItemState.WAITING.value), else_=items.c.state)
 _RECORDS = select(*(_SHOWN_STATE if name == "state" else items.c[name] for name in ItemRecord._fields))
 _INSERT_MANY = items.insert().returning(items.c.id)
 _ADDED = (*NewItem._fields, "type", "state", "attempts", "added")
+_INSERT_PLAINLY = Prepared(_INSERT_MANY, *_ADDED)
 _IDS = select(items.c.id).correlate(None)
 _DUE_BY_THEN = OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until")
 _WAITING = literal_column(f"'{ItemState.WAITING.value}'", Text)
@@ -136,6 +137,12 @@ def add_one(store: Store, item_type: str, item: NewItem) -> int | None:
         is_news=lambda results: any(first in (None, added) for added, first in results[0]),
     )
     return rows[0][0] if rows else None
+
+
+def add_in_transaction(send: Sender, item_type: str, item: NewItem) -> int:
+    """Always a new item: one that waits with its key may be taken before the caller's data is committed."""
+    values = *item, item_type, _state_of(item, 0).value, 0, Now()
+    return int(send([Step(_INSERT_PLAINLY, values)])[0][0][0])
 
 
 def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Integer, bindparam, case, func, select
+from sqlalchemy import Integer, bindparam, case, func, literal_column, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.prepared import Prepared
@@ -51,9 +51,20 @@ _RIPE = Prepared(
 )
 _ONE = items.update().where(items.c.id == bindparam("item"))
 _WAKE = Prepared(_ONE.values(state=_AGAIN), "item")
+_later = items.alias("later")
+# An item that a caller added in its own transaction replaces one with its key that was never tried.
+_IS_REPLACED = (
+    items.c.key.is_not(None)
+    & (items.c.attempts == literal_column("0"))
+    & select(_later.c.id)
+    .where(_later.c.key.is_not(None), _later.c.type == items.c.type, _later.c.key == items.c.key)
+    .where(_later.c.id > items.c.id, _later.c.id <= bindparam("newest"))
+    .where(_later.c.state == literal_column(f"'{ItemState.WAITING}'"))
+    .exists()
+)
 _NEXT = {
     state: Prepared(
-        oldest_first(select(items.c.id, func.length(items.c.payload)), state)
+        oldest_first(select(items.c.id, func.length(items.c.payload), _IS_REPLACED), state)
         .where(items.c.id <= bindparam("newest"))
         .limit(_MOST)
         .with_for_update(skip_locked=True),  # Another server's job may be taking items too.
@@ -91,7 +102,11 @@ def take(
 ) -> list[Taken]:
     """Give an attempt that holds no items the oldest in that state, up to the id `newest`."""
     rows, size = [], 0
-    for item, length in _NEXT[state].fetch(tx, item_type, newest, most):
+    found = _NEXT[state].fetch(tx, item_type, newest, most)
+    while replaced := [(item,) for item, _, is_replaced in found if is_replaced]:
+        _DELETE.run_each(tx, replaced)
+        found = _NEXT[state].fetch(tx, item_type, newest, most)
+    for item, length, _ in found:
         rows.append((item, ItemState.TAKEN.value, job.id, job.run))
         if (size := size + length) > _MOST_BYTES_TAKEN:
             break

@@ -22,7 +22,7 @@ from tasktree.tasks.database import Database
 from tasktree.tasks.features import Feature
 from tasktree.tasks.fields import problem_at
 from tasktree.tasks.naming import UnknownScheduleError as UnknownScheduleError
-from tasktree.tasks.reading import is_schedule, read_plain_agent, when_field
+from tasktree.tasks.reading import is_schedule, read_function, read_plain_agent, when_field
 from tasktree.tasks.schedule import Schedule
 
 
@@ -108,6 +108,14 @@ class Catalog:
             changes.unsettled |= found.unsettled
         changes.changed = self.chains.update(changes.changed, changes.removed)
         return changes
+
+    def use_functions(self, names: Collection[str]) -> None:
+        """List these functions, which code has started as tasks, unless a file has their name."""
+        for key in [key for key, each in self.schedules.items() if each.kind == "function"]:
+            del self.schedules[key]
+        filed = {each.name.casefold() for each in self.schedules.values()} if names else ()
+        functions = (read_function(name, self.settings) for name in names if name.casefold() not in filed)
+        self.schedules.update((each.key, each) for each in functions)
 
     def save_cache(self) -> None:
         """Spare later readers the parsing of what has been read. For an agent, which has made the state folder."""

@@ -200,7 +200,7 @@ _SHARED = (
         "Concurrency",
         "concurrency",
         number(1, 1024),
-        "How many jobs may share the waiting work items. Default: 1.",
+        "How many jobs may share the waiting work items (default: 1), or run at once if code starts them.",
         in_serialized="unread",
     ),
     Field("After", "after", _schedule_names, _REFERENCES, "The schedules that must succeed first.", "unread"),

@@ -7,7 +7,7 @@ this, since each prints back as it was typed. The worker converts them further, 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def parameters_of(item: Item) -> Parameters:
     record = internals.record(item)
     name = record.names()["parameters"]
     found: Parameters = with_literals(record.fields[name], (name,), set(record.quoted))
-    if internals.file_name(item):  # An item without a file was made by code.
+    if item.file is not None:  # An item without a file was made by code.
         found = with_texts(found, lambda text, _: WithVariables(text) if "${" in text else text)
     return found
 
@@ -66,6 +66,21 @@ def overrides_in_words(overrides: Mapping[str, Any]) -> str:
         f"{name}={'***' if looks_secret(name) else _shown(unpacked(value))}"
         for name, value in overrides.items()
     )
+
+
+def call_in_words(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> str:
+    """As in `shop.send(7, to="ops")`, without the values of names that look secret, at any depth."""
+    values = [_shown(_without_secrets(value)) for value in arguments]
+    values += [f"{key}={_shown(value)}" for key, value in _without_secrets(dict(keywords)).items()]
+    return f"{name}({', '.join(each if len(each) <= 1000 else f'{each[:1000]}…' for each in values)})"
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: "***" if looks_secret(str(key)) else _without_secrets(each) for key, each in value.items()
+        }
+    return list(map(_without_secrets, value)) if isinstance(value, list) else value
 
 
 def _shown(value: Any) -> str:

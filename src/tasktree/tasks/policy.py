@@ -50,15 +50,17 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
         values["notify"] = _recipients(item, values["notify"], settings, problems)
     if "work_item_type" in values and "retry_delay" in values:
         values["delays_items"] = True
-    if values.get("concurrency", 1) > 1:
+    if "concurrency" in values:
+        values["most_at_once"] = values["concurrency"]
+    if values.get("concurrency", 1) > 1 and "work_item_type" in values:
         values["is_async"] = True
         values.pop("overlap", None)
-        if "work_item_type" not in values:
-            message = (
-                "is how many jobs share the waiting work items, so it needs a Work item type; "
-                "to let runs overlap, write `Overlap: allow`."
-            )
-            problems.append(problem_at(item, "Concurrency", message))
+    elif values.pop("concurrency", 1) > 1 and values.get("text") and values.get("overlap") != "allow":
+        message = (
+            "has no effect here: the jobs of a task with a Schedule take turns, unless they share work items. "
+            "Add a Work item type, or write `Overlap: allow`."
+        )
+        problems.append(problem_at(item, "Concurrency", message, "warning"))
 
 
 def _mistyped_environments(item: Item, names: Iterable[str], settings: Settings) -> Iterator[Problem]:

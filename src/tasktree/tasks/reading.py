@@ -18,7 +18,7 @@ from tasktree.tasks.fields import (
     has_template,
     problem_at,
 )
-from tasktree.tasks.schedule import Schedule
+from tasktree.tasks.schedule import NOTIFY_ON, Schedule
 from tasktree.tasks.values import SharedReadings, is_sitecron_job, moment_in
 
 _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
@@ -113,6 +113,28 @@ def read_plain_agent(agent: PlainAgent, settings: Settings) -> Schedule:
         is_async=True,
         enabled=agent.interval > 0,
         log_activity=agent.log_activity,
+    )
+
+
+def read_function(name: str, settings: Settings) -> Schedule:
+    """A function that code starts as a task, and that has no file."""
+    defaults = SCHEDULE.read_defaults(settings.defaults)
+    return Schedule(
+        key=f"function:{name}",
+        kind="function",
+        path=name,
+        name=name,
+        title=name,
+        category="job",
+        database=settings.default_database,
+        timing=Timing(None),
+        zone=settings.time_zone,
+        type=name,
+        is_async=True,
+        notify=tuple(defaults.get("notify") or ()),
+        notify_on=frozenset(defaults.get("notify_on") or NOTIFY_ON),
+        timeout=defaults.get("timeout") or None,
+        memory_limit=defaults.get("memory_limit") or None,
     )
 
 

@@ -1,4 +1,4 @@
-"""A schedule as the agent needs it, whether it came from an item, a SiteCron job or a plain agent."""
+"""A schedule as the agent needs it, whether it came from an item, a SiteCron job, a plain agent or a function."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Schedule(Struct, kw_only=True):
     """Treat it as immutable. One with an `error` must not run, but has every field that could be read."""
 
     key: str
-    kind: Literal["item", "sitecron", "agent"]
+    kind: Literal["item", "sitecron", "agent", "function"]
     path: str
     name: str
     title: str
@@ -87,7 +87,8 @@ class Schedule(Struct, kw_only=True):
     chain: Chain | None = None  # Set by the catalog, for a schedule with `after`.
     work_item_type: str | None = None
     on_arrival: bool = False  # Work items start it, and it has no recurrence.
-    concurrency: int = 1
+    concurrency: int = 1  # How many jobs share its work items.
+    most_at_once: int | None = None  # Of the jobs that code starts. Both come from `Concurrency`.
     delays_items: bool = False  # A work item that failed waits for `Retry delay`, not just for the next job.
     log_activity: bool = True
     writes_last_run: bool = False
@@ -103,9 +104,9 @@ class Schedule(Struct, kw_only=True):
 
     @property
     def source(self) -> str:
-        """Where it is defined: `file`, `feature`, `config` or `saved`."""
+        """Where it is defined: `file`, `feature`, `config`, `saved` or `function`."""
         if self.item is None:
-            return "config"
+            return "function" if self.kind == "function" else "config"
         return "saved" if self.saved else "file" if internals.is_writable(self.item) else "feature"
 
     @property

@@ -36,7 +36,8 @@ def of(
         named |= {field: entries for field, entries in own.items() if entries}
     elif schedule and trouble.series:
         named = {"notify": schedule.notify, "notify_on": tuple(schedule.notify_on)}
-    elif trouble.active_job and trouble.active_job.schedule:  # Its schedule is gone.
+    elif trouble.active_job and trouble.active_job.schedule and not trouble.active_job.options:
+        # Its schedule is gone.
         return ()
     else:
         named = default_audience(settings)

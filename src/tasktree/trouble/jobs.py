@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from tasktree import reasons
+from tasktree.scheduling import identity
 from tasktree.scheduling.availability import Availability
 from tasktree.settings import Settings
 from tasktree.store import agents, trouble_queries
@@ -38,8 +39,15 @@ def find(
     yield from _stuck(tx, running, schedules)
     yield from owed.find(tx, index, turned, lambda schedule, slot: has_slot(schedule, slot, settings, state))
     for job in late:
+        since = _waiting_since(job)
+        if job.options and (task := schedules.get(job.series)):
+            # A task that is disabled or invalid holds its jobs, and they count as waiting only from when that ends.
+            situation = identity.switched(task, job.series, turned)
+            since = max(since, situation.enabled_at or 0)
+            if task.error or not situation.enabled or since >= tx.now - settings.late_after:
+                continue
         message = f"{_name(job.name, job.slot)} is late: job {job.handle} waits for {state.waits_for(job)}."
-        yield _of_job(Kind.LATE, message, _waiting_since(job) + settings.late_after, job, schedules)
+        yield _of_job(Kind.LATE, message, since + settings.late_after, job, schedules)
 
 
 def _stuck(

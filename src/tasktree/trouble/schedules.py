@@ -9,8 +9,12 @@ from tasktree.content.names import path_key
 from tasktree.errors import Problem
 from tasktree.scheduling import identity
 from tasktree.scheduling.work_types import type_key
+from tasktree.settings import Settings
+from tasktree.store import schedules
 from tasktree.store.database import Transaction
+from tasktree.store.records import FUNCTION
 from tasktree.store.switches import Switches
+from tasktree.tasks.reading import read_function
 from tasktree.tasks.schedule import Schedule
 
 
@@ -18,8 +22,13 @@ class ScheduleIndex:
     """One thread may update it while another reads."""
 
     def __init__(
-        self, schedules: Iterable[Schedule] = (), unreadable: Mapping[str, Problem] | None = None
+        self,
+        schedules: Iterable[Schedule] = (),
+        unreadable: Mapping[str, Problem] | None = None,
+        settings: Settings | None = None,
     ) -> None:
+        """With `settings`, it also knows the functions that code has started as tasks."""
+        self._settings = settings
         self.unreadable = unreadable
         """See `Catalog.unreadable`."""
         self.by_key: dict[str, Schedule] = {}
@@ -41,7 +50,13 @@ class ScheduleIndex:
 
     def by_series(self, tx: Transaction, series: Iterable[str]) -> dict[str, Schedule]:
         """Without those whose files are gone."""
-        return identity.schedules_of(tx, series, self.by_key)
+        wanted = set(series)
+        found = identity.schedules_of(tx, wanted, self.by_key)
+        names = {each.removeprefix(FUNCTION) for each in wanted - found.keys() if each.startswith(FUNCTION)}
+        if names and self._settings:
+            started = names & schedules.functions(tx)
+            found |= {FUNCTION + name: read_function(name, self._settings) for name in started}
+        return found
 
     def enabled(
         self, tx: Transaction, some: Iterable[Schedule], switches: Switches

@@ -23,7 +23,7 @@ from tasktree.content.formats.literals import (
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
 from tasktree.secrets import UnsetVariableError, expand_variables
-from tasktree.specs import AgentSpec, ConsumerSpec, OneOffSpec, Spec
+from tasktree.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, Spec
 
 Kind = Literal["schedule", "consumer", "agent", "job"]
 
@@ -52,25 +52,33 @@ class Call(NamedTuple):
     """Whether required parameters of other names get the items, the command and the schedule."""
     own_fields: Sequence[str] = ()
     """The names of the fields in its files that tasktree does not read."""
+    from_code: Sequence[Any] = ()
+    """A list and a map that code gave. They go over `parameters`, and arrive as they are."""
 
     @classmethod
     def from_spec(
         cls, spec: Spec, agents: Mapping[str, Mapping[str, Any]], overrides: str | None = None
     ) -> Call:
         """The call of a stored job. `agents` has the parameters of the config's plain agents, by name."""
-        last = [json.loads(overrides)] if overrides else []
+        given = Given.load(overrides)
+        from_code = (given.arguments, given.keywords) if given else ()
+        last = [json.loads(overrides)] if overrides and not given else []
         if isinstance(spec, OneOffSpec):
-            return cls(spec.type, spec.method, "job", [spec.arguments, spec.keywords])
+            values = from_code or [spec.arguments, spec.keywords, *map(unpacked, last)]
+            return cls(spec.type, spec.method, "job", values)
         if isinstance(spec, AgentSpec):
             if spec.agent not in agents:
                 raise TasktreeError(f"The agent {spec.agent} is no longer in the config.")
-            return cls(spec.type, spec.method, "agent", [packed(agents[spec.agent]), *last])
+            return cls(
+                spec.type, spec.method, "agent", [packed(agents[spec.agent]), *last], from_code=from_code
+            )
         return cls(
             spec.type,
             spec.method,
             "consumer" if isinstance(spec, ConsumerSpec) else "schedule",
             [*spec.parameters, *last],
             by_position=spec.command is not None and not spec.parameters,
+            from_code=from_code,
             own_fields=tuple(spec.own_fields),
         )
 
@@ -83,6 +91,12 @@ class _Offer(NamedTuple):
     """Stands for one of tasktree's own values until the call is made."""
 
     name: str
+
+
+class _AsGiven(NamedTuple):
+    """A value from code, which is not converted."""
+
+    value: Any
 
 
 class Arguments(NamedTuple):
@@ -196,6 +210,10 @@ class _Binding:
                 self._take_map(layer)
             else:
                 self._take_list(layer)
+        if self._call.from_code:
+            listed, by_name = self._call.from_code
+            self._take_list(list(map(_AsGiven, listed)))
+            self._take_map({name: _AsGiven(value) for name, value in by_name.items()})
         self._check_own_fields()
         values = {name: self._value(each, index) for index, (name, each) in enumerate(self._named.items())}
         rest = self._rest()
@@ -237,7 +255,8 @@ class _Binding:
 
     def _suits_position(self, name: str, value: Any) -> bool:
         """A decorator's wrapper may take only `*args`, so only what a map gave is passed by name."""
-        in_map = name in self._given and any(isinstance(each, Mapping) for each in self._call.parameters)
+        has_map = any(isinstance(each, Mapping) for each in self._call.parameters)
+        in_map = name in self._given and (has_map or name in (self._call.from_code or [(), ()])[1])
         return value is not Parameter.empty and not in_map
 
     def _take_map(self, layer: Mapping[str, Any]) -> None:
@@ -268,7 +287,8 @@ class _Binding:
             return _Offer("work_item")
         if name in self._given:
             return self._converted(name, self._given[name], parameter)
-        if name in self._offers:
+        # A function that code calls may well have an optional `items` or `command` of its own.
+        if name in self._offers and not (self._call.from_code and parameter.default is not parameter.empty):
             return _Offer(name)
         if parameter.default is not parameter.empty:
             return Parameter.empty
@@ -304,6 +324,8 @@ class _Binding:
     def _converted(self, name: str, value: Any, parameter: Parameter) -> Any:
         from tasktree.worker.conversion import AmbiguityError, MismatchError, convert
 
+        if type(value) is _AsGiven:
+            return value.value
         typed = value = unpacked(value)
         try:
             # The built-in commands read variables themselves, since they must leave a Shell text as it is.

@@ -66,7 +66,8 @@ def command_of(spec: Spec, overrides: str | None, workplace: Workplace) -> str |
         return None
     name = None
     with contextlib.suppress(TasktreeError):  # The job fails with that.
-        for layer in Call.from_spec(spec, workplace.agents, overrides).parameters:
+        call = Call.from_spec(spec, workplace.agents, overrides)
+        for layer in (*call.parameters, *call.from_code):
             if isinstance(layer, dict):
                 name = next((v for k, v in layer.items() if field_key(k) == field_key("command_name")), name)
             elif layer:

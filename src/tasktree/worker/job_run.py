@@ -13,11 +13,12 @@ from typing import Any
 
 from tasktree import protocol
 from tasktree.api import current, payloads
-from tasktree.api.after import After
+from tasktree.api.after import After, InOrder
 from tasktree.api.current import RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
-from tasktree.specs import AgentSpec, ConsumerSpec, ScheduleSpec, Spec
+from tasktree.specs import AgentSpec, ConsumerSpec, Given, ScheduleSpec, Spec
 from tasktree.store import presence
+from tasktree.store.records import Source
 from tasktree.worker import (
     consumer,
     django_setup,
@@ -45,6 +46,8 @@ class JobRun:
         self._spec = spec
         self._declared = {} if isinstance(spec, AgentSpec) else spec.properties
         self._saved: dict[str, Any] = json.loads(order.properties) if order.properties else {}
+        if (given := Given.load(order.overrides)) and given.properties:
+            self._declared = self._declared | given.properties
         self._schedule: ScheduleItem | None = None
         self._result: Any = None
         self._done = Done()
@@ -54,6 +57,8 @@ class JobRun:
         self._mark(0)
         self._workplace.expire_views()
         self.job.properties = properties.bag_of(self._declared, self._saved)
+        if self._order.after and self._order.job.source == Source.API:
+            self.job.after = InOrder(self._order.after)
         current.set_current_job(self.job)
         try:
             self._perform(on_imported)

@@ -63,7 +63,7 @@ def prepare(call: Call, find: Finder) -> Prepared:
         return Prepared(function, bind(call, function, parameters_of(function)))
     # Reading a signature and fitting it take longer than a short job, so what can be is kept.
     is_method = unbound is not function
-    if call.parameters:
+    if call.parameters or call.from_code:
         return Prepared(function, bind(call, function, _kept_parameters(unbound, is_method=is_method)))
     return Prepared(function, _kept_arguments(call._replace(parameters=()), unbound, is_method=is_method))
 

@@ -20,7 +20,15 @@ from sqlalchemy.exc import DBAPIError
 
 from tasktree import clock
 from tasktree.store import agents, presence, tables
-from tasktree.store.database import LONGEST_CALL, Access, LockTimeoutError, Store, StoreError, Transaction
+from tasktree.store.database import (
+    LONGEST_CALL,
+    Access,
+    LockTimeoutError,
+    Sender,
+    Store,
+    StoreError,
+    Transaction,
+)
 from tasktree.store.engines.postgres_callers import CallerConnections, Messages
 from tasktree.store.engines.postgres_connection import (
     PLANNER_SETTINGS,
@@ -41,6 +49,11 @@ _LOCK_SLICE = 1.0
 NEW, READY, CHANGED = "new", "ready", "changed"
 """What a notification says: something is there for the planner, jobs can be fetched, or anything else happened."""
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
+
+# Two servers may have databases of one name, but they did not start in the same microsecond.
+_WHICH_DATABASE = (
+    "SELECT current_database()::text AS name, extract(epoch FROM pg_postmaster_start_time())::text AS up"
+)
 
 # A site's schema is the one in which its user creates tables.
 _SETUP = (
@@ -76,6 +89,7 @@ class PostgresStore(Store):
         self._schema = 0
         self.schema_name = ""
         """Known after the first transaction."""
+        self._same_database: set[str] = set()
         self._callers = CallerConnections(self._connect, self.address.label)
         engine = create_engine(
             "postgresql+psycopg://", creator=self._connect, poolclass=NullPool, use_native_hstore=False
@@ -105,6 +119,23 @@ class PostgresStore(Store):
         results = self._callers.ask(message)[before : before + len(steps)]
         presence.wake_agents(self.run_folder)  # For `run` and `agent --once`, which do not listen.
         return results
+
+    def sender_through(self, ask: Callable[[str], Sequence[Row]]) -> Sender:
+        """As `send`, within a transaction of the caller's. It locks no key, and gives only the first step's rows."""
+
+        def send(steps: Sequence[Step], **_: object) -> list[Sequence[Row]]:
+            return [[row[:-1] for row in ask(self._messages.one_statement(steps))]]
+
+        return send
+
+    def other_database(self, address: str, ask: Callable[[str], Sequence[Row]]) -> str | None:
+        """The name of the database that `ask` reaches, unless it is the store's. It asks once for an address."""
+        if address not in self._same_database:
+            (theirs,), ((ours,),) = ask(_WHICH_DATABASE), self._callers.ask(_WHICH_DATABASE)
+            if tuple(theirs) != tuple(ours):
+                return str(theirs[0])
+            self._same_database.add(address)
+        return None
 
     def limit_waits(self) -> None:
         self._patience, self._longest_silence = LONGEST_CALL - 2, LONGEST_CALL

@@ -7,7 +7,6 @@ keeps no lock, and a pooler in transaction mode has no prepared statement to los
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 import select
 import threading
@@ -19,7 +18,7 @@ from psycopg import sql
 from sqlalchemy import Dialect
 
 from tasktree import clock
-from tasktree.store.database import LONGEST_CALL, NEW_JOB_ID, Now, StoreError
+from tasktree.store.database import LONGEST_CALL, NEW_JOB_ID, Now, StoreError, locks_of
 from tasktree.store.engines.postgres_connection import PLANNER_SETTINGS, ImpatientConnection
 
 if TYPE_CHECKING:
@@ -41,11 +40,23 @@ class Messages:
 
     def transaction(self, steps: Sequence[Step], keys: Collection[str]) -> tuple[str, int]:
         """The message, and how many of its results come before that of the first step."""
-        calls = [self._notify, *(f"pg_advisory_xact_lock({lock})" for lock in locks_of(self._schema, keys))]
+        calls = [self._notify, *(f"pg_advisory_xact_lock({lock})" for lock in locks_of(keys))]
         if _needs_id(steps):
             calls.append(f"nextval({self._job_ids})")
         statements = [self._statement(step, f"currval({self._job_ids})") for step in steps]
         return "; ".join([_BEGIN, f"SELECT {', '.join(calls)}", *statements, "COMMIT"]), _BEGIN.count(";") + 2
+
+    def one_statement(self, steps: Sequence[Step]) -> str:
+        """For a transaction of the caller's own, in which no setting may change. It gives the first step's rows.
+
+        No step sees what another has written.
+        """
+        parts = [f"new_job AS (SELECT nextval({self._job_ids}) AS id)"] * _needs_id(steps)
+        parts += [
+            f"step{place} AS ({self._statement(step, '(SELECT id FROM new_job)')})"
+            for place, step in enumerate(steps)
+        ]
+        return f"WITH {', '.join(parts)} SELECT step0.*, {self._notify} IS NULL AS sent FROM step0"
 
     def _statement(self, step: Step, job_id: str) -> str:
         def written(value: object) -> str:
@@ -59,12 +70,6 @@ class Messages:
 
         text, (values,) = step.statement.bound(self._dialect, [step.values], self._schema)
         return text % tuple(map(written, values))
-
-
-def locks_of(schema: str, keys: Collection[str]) -> list[int]:
-    """The numbers of the keys' advisory locks, in an order that keeps two callers from a deadlock."""
-    digests = (hashlib.blake2b(ascii((schema, key)).encode(), digest_size=7).digest() for key in keys)
-    return sorted(set(map(int.from_bytes, digests)))
 
 
 def _needs_id(steps: Sequence[Step]) -> bool:

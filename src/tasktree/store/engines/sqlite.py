@@ -17,10 +17,10 @@ from tasktree.store.database import (
     LONGEST_CALL,
     NEW_JOB_ID,
     Access,
-    Now,
     Store,
     StoreError,
     Transaction,
+    filled_in,
     open_stores,
 )
 from tasktree.store.engines.sqlite_connection import Inode, SqliteConnection, inode_of
@@ -65,15 +65,15 @@ class SqliteStore(Store):
         keys: Collection[str] = (),
         is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
     ) -> list[Sequence[Row]]:
-        needs_id = any(value is NEW_JOB_ID for value in steps[0].values) or len(steps) > 1
+        needs_id = any(value is NEW_JOB_ID for step in steps for value in step.values)
 
         def run(tx: Transaction) -> list[Sequence[Row]]:
             job = counters.take(tx, "job")[0] if needs_id else 0
-            results = [step.statement.fetch(tx, *_filled_in(step.values, tx.now, job)) for step in steps]
+            results = [step.statement.fetch(tx, *filled_in(step.values, tx.now, job)) for step in steps]
             tx.wake_agents = is_news(results)
             return results
 
-        if not needs_id:
+        if len(steps) == 1 and not needs_id:
             return self._write_once(run)
         with self.write() as tx:
             return run(tx)
@@ -189,17 +189,6 @@ class SqliteStore(Store):
             self._refuse_if_replaced()  # It may have gone while we waited for the lock.
         if tx.wake_agents or tx.wake_planner or tx.ready:
             presence.wake_agents(self.run_folder)
-
-
-def _filled_in(values: Row, now: float, job: int) -> list[object]:
-    return [
-        max(now + value.offset, value.at_least)
-        if type(value) is Now
-        else job
-        if value is NEW_JOB_ID
-        else value
-        for value in values
-    ]
 
 
 def _driver_of(connection: Connection) -> SqliteConnection:

@@ -1,0 +1,116 @@
+"""Which task a caller means by a function or a name."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tasktree import clock
+from tasktree.api.arguments import UsageError, checked_name
+from tasktree.api.type_names import type_name
+from tasktree.content.names import parse_guid, path_key
+from tasktree.settings import Settings
+from tasktree.store import line_heads, saved_schedules, schedules, switches
+from tasktree.store.database import Store
+from tasktree.store.records import FUNCTION, UNREGISTERED, task_name_in
+from tasktree.store.schedules import Identity
+
+_MOST_KEPT = 10_000
+_KEPT_FOR = 10.0
+"""How many seconds a farm's caller goes by an answer, so that a start is one round trip."""
+
+
+class NamedTask(NamedTuple):
+    series: str
+    name: str
+    type: str = ""
+    """With `method`, what it calls, if the caller knows that. It counts only until an agent has seen the job."""
+    method: str | None = None
+
+
+class TaskNames:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._kept: dict[str, tuple[float, NamedTask]] = {}
+
+    def find(self, task: object, store: Store, *, may_be_unknown: bool = False) -> NamedTask:
+        if not isinstance(task, str):
+            return _function(type_name(task, "task").replace(":", "."))
+        name = checked_name("task", task).strip()
+        until, found = self._kept.get(name, (0, None))
+        if found is None or until < clock.monotonic():
+            found = self._in_store(name, store, found) or self._in_files(name, store, may_be_unknown)
+            is_costly = store.is_farm or found.series.startswith(UNREGISTERED)
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.clear()
+            self._kept[name] = clock.monotonic() + _KEPT_FOR * (is_costly and not may_be_unknown), found
+        return found
+
+    def _in_store(self, name: str, store: Store, before: NamedTask | None) -> NamedTask | None:
+        function = FUNCTION + name.replace(":", ".")
+        with store.read() as tx:
+            if "." in name and (
+                schedules.identities_by(tx, "series", [function]) or line_heads.occupancy(tx, [function])
+            ):
+                return _function(function.removeprefix(FUNCTION))
+            lookups: tuple[Callable[[], list[Identity]], ...] = (
+                lambda: schedules.identities_by(tx, "series", [before.series] if before else []),
+                lambda: schedules.identities_by(tx, "name", [name.rpartition("/")[2]]),
+                lambda: schedules.identities(tx),
+            )
+            meant = ([each for each in look_up() if _is_meant(each, name)] for look_up in lookups)
+            found = next(filter(None, meant), [])
+        if len(found) > 1:
+            places = " and ".join(sorted(each.place for each in found)[:10])
+            raise UsageError(f"task is {name!r}, which fits {places}; give its path.")
+        return NamedTask(found[0].series, found[0].name) if found else None
+
+    def _in_files(self, name: str, store: Store, may_be_unknown: bool) -> NamedTask:
+        """A deploy may reach the web application before any agent."""
+        from tasktree.scheduling import identity
+        from tasktree.tasks import naming
+        from tasktree.tasks.catalog import Catalog
+        from tasktree.tasks.features import active_features
+
+        with store.read() as tx:
+            features, stored = switches.load(tx).features, schedules.identities(tx)
+            saved = saved_schedules.changes(tx, None)[0]
+        catalog = Catalog(self._settings, active_features(self._settings, features)[0], 1, saved)
+        catalog.refresh()
+        every = catalog.schedules.values()
+        matches = naming.matching(name, every, catalog.trees)
+        if len(matches) > 1:
+            raise UsageError(naming.ambiguous_message(name, matches))
+        for schedule in matches:
+            series = identity.function_series_of(schedule) or UNREGISTERED + (
+                schedule.name if len(naming.matching(schedule.name, every, ())) == 1 else schedule.path
+            )
+            return NamedTask(series, schedule.name, schedule.type, schedule.method)
+        if may_be_unknown:
+            return NamedTask(UNREGISTERED + name, name)
+        names = {each.name for each in catalog.schedules.values()}
+        names |= {task_name_in(each.series) or each.name for each in stored if each.removed is None}
+        by_fold = {each.casefold(): each for each in names}
+        close = difflib.get_close_matches(name.rpartition("/")[2].casefold(), by_fold, n=1)
+        advice = (
+            f"Did you mean {by_fold[close[0]]}?"
+            if close
+            else "Give a function, or a name from `tasktree list`."
+        )
+        raise UsageError(f"There is no task {name!r}. {advice}")
+
+
+def _function(name: str) -> NamedTask:
+    return NamedTask(FUNCTION + name, name, name)
+
+
+def _is_meant(known: Identity, name: str) -> bool:
+    """By its name in any letter case, its GUID, or its path or the end of that."""
+    database, _, path = known.place.partition(":")
+    prefix, colon, rest = name.partition(":")
+    name = rest if colon and prefix.casefold() == database.casefold() else name
+    ending = path_key(f"/sitecore/x/{name}").removeprefix("/sitecore/x")
+    guid = parse_guid(name)
+    is_same = guid in known.key if guid else path == path_key(name) or path.endswith(ending)
+    return known.removed is None and (is_same or known.name.casefold() == name.casefold())

@@ -1,0 +1,394 @@
+"""Jobs that code starts by their task: a function, or a schedule's name."""
+
+import asyncio
+import importlib.util
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tasktree import JobManager, JobOptions, UsageError, WorkQueue, reasons, testing
+from tasktree.scheduling import intake, transitions
+from tasktree.scheduling.tasks import Tasks
+from tasktree.site import Site, retrying, switching, trouble
+from tasktree.site import jobs as site_jobs
+from tasktree.store import history, policy, queue, verdicts
+from tasktree.store.claims import Ending, Report
+from tasktree.store.records import Outcome, Stage, id_of
+from tests.store.making import take
+
+CODE = """
+def send(order, items=None, **more):
+    note("send", order=order, items=items, more=more, after=[each.result for each in current_job().after])
+    return order
+
+def fails():
+    raise ValueError("no")
+
+def reindex(schedule, shop: int = 1, depth: int = 1):
+    note("reindex", shop=shop, depth=depth, name=schedule.name)
+
+def parent():
+    from tasktree import JobManager
+    note("parent", result=JobManager().start(send, parameters=[5]).wait(30).result)
+"""
+SEND = "site_code.send"
+
+
+class Rig:
+    """A site whose planner and jobs the test drives by hand."""
+
+    def __init__(self, site, code):
+        self.site, self.code = site, code
+        self.jobs = JobManager(site.config_file)
+        self.store = self.jobs._store
+
+    def start(self, order=1, **options):
+        return self.jobs.start(self.code.send, parameters=[order], **options)
+
+    def policy(self, name=SEND, **fields):
+        return self.site.item(f"system/Tasks/Schedules/{name}", **{"Type": SEND} | fields)
+
+    def admit(self):
+        """Returns the handles of the jobs that are then offered to the agents."""
+        with Site(self.site.config_file) as opened:
+            files = {key: each for key, each in opened.catalog.schedules.items() if each.kind != "function"}
+            for _ in range(2):
+                with self.store.write() as tx:
+                    intake.admit(
+                        tx, opened.settings, lambda: Tasks(opened.settings, files, opened.catalog.trees)
+                    )
+        with self.store.read() as tx:
+            return [job.handle for job in queue.active(tx) if job.stage == Stage.READY]
+
+    def record(self, job):
+        with self.store.read() as tx:
+            return history.get(tx, id_of(job.handle))
+
+    def begin(self, job):
+        take(self.store, id_of(job.handle))
+
+    def end(self, job, outcome=Outcome.SUCCEEDED):
+        self.begin(job)
+        record = self.record(job)
+        with self.store.write() as tx:
+            cause = None if outcome is Outcome.SUCCEEDED else reasons.of(reasons.Code.ERROR, text="no")
+            transitions.end_attempts(
+                tx, self.jobs._settings, [Ending(record, outcome, cause, tx.now, Report())]
+            )
+
+    def verdict(self, job):
+        record = self.record(job)
+        with self.store.read() as tx:
+            return verdicts.of(tx, [record])[0]
+
+    def call(self, job):
+        with Site(self.site.config_file) as opened:
+            return site_jobs.particulars(opened, self.record(job)).overrides
+
+    def switch(self, enabled, name=SEND):
+        with Site(self.site.config_file) as opened:
+            switching.switch(opened, name, enabled=enabled, who="me")
+
+    def trouble(self):
+        with Site(self.site.config_file) as opened:
+            return [(each.kind, each.message) for each in trouble.current(opened) if each.kind != "no_agent"]
+
+
+@pytest.fixture
+def rig(site, either_store, monkeypatch):
+    site.config(late_after="0s", **either_store)
+    spec = importlib.util.spec_from_file_location("site_code", site.code(CODE))
+    monkeypatch.setitem(sys.modules, "site_code", code := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(code)
+    made = Rig(site, code)
+    yield made
+    made.jobs.close()
+
+
+def handles(*jobs):
+    return [job.handle for job in jobs]
+
+
+def test_functions_and_names_run_and_every_command_knows_them_by_their_task(rig, site):
+    rig.policy("Reindex", Type="site_code.reindex", Parameters={"shop": "2", "depth": "3"})
+    first, second = rig.start(1, kwargs={"token": "s3cret"}), rig.start("${HOME}")
+    last = rig.start(3, after=[second, first.handle])
+    rig.jobs.start("reindex", parameters={"shop": "7"})
+    failed = rig.jobs.start(rig.code.fails)
+    site.once(code=1)
+    assert {note["order"]: note["after"] for note in site.notes("send")} == {
+        1: [],
+        "${HOME}": [],
+        3: ["${HOME}", 1],
+    }
+    assert [(each["shop"], each["depth"], each["name"]) for each in site.notes("reindex")] == [
+        ("7", 3, "Reindex")
+    ]
+    rows = {row["path"].rpartition("/")[2]: row["trouble"] for row in site.json("list")}
+    assert rows == {"Reindex": None, SEND: None, "site_code.fails": "failing"}
+    assert {row["handle"] for row in site.history(SEND)} == set(handles(first, second, last))
+    report = {row["task"]: (row["done"], row["owed"]) for row in site.json("report", code=1)}
+    assert report == {"site_code.fails": (0, 1), SEND: (3, 0), "Reindex": (1, 0)}
+    assert rig.call(first) == 'site_code.send(1, token="***")'
+
+    site.code(CODE.replace('raise ValueError("no")', "pass"))
+    site.cli("retry", "site_code.fails", "--yes")
+    assert (failed.status.outcome, failed.status.attempt) == ("succeeded", 2)
+
+
+def test_a_job_that_run_starts_without_an_agent_can_wait_for_a_task(rig, site):
+    rig.policy("Parent", Type="site_code.parent")
+    rig.policy(Retries=1)
+    site.cli("run", "Parent")
+    assert site.notes("parent")[0]["result"] == 5 and site.notes("send")[0]["items"] is None
+
+
+def test_an_option_wins_over_the_file_and_a_function_without_one_takes_few_defaults(rig, site, either_store):
+    site.config(defaults={"Retries": 3, "Timeout": "9s", "Priority": "Lowest"}, **either_store)
+    plain = rig.start()
+    rig.admit()
+    rig.policy(Retries=5, Mutex="Mail", Timeout="7s")
+    filed, given = rig.start(), rig.start(retries=0, priority="normal", timeout=0, server="Web-1")
+    rig.admit()
+    found = [(policy.load(job.policy), job) for job in map(rig.record, (plain, filed, given))]
+    assert [(p.retries, p.timeout, job.priority, job.mutex, job.pinned) for p, job in found] == [
+        (0, 9, 2, None, None),
+        (5, 7, 0, "mail", None),
+        (0, None, 2, "mail", "web-1"),
+    ]
+    assert len({job.series for _, job in found}) == 1
+
+
+def test_jobs_run_side_by_side_up_to_the_concurrency(rig):
+    rig.policy(Concurrency=2)
+    a, b, c = rig.start(), rig.start(), rig.start()
+    assert rig.admit() == handles(a, b)
+    urgent = rig.start(priority="highest")
+    assert rig.admit() == handles(a, b)
+    rig.end(a)
+    assert rig.admit() == handles(urgent, b)
+    rig.end(b)
+    assert rig.admit() == handles(urgent, c)
+
+
+@pytest.mark.parametrize("overlap, at_once", [("skip", 1), ("allow", 2)])
+def test_jobs_of_a_task_with_a_schedule_take_turns(rig, overlap, at_once):
+    rig.policy(Schedule="1h", Overlap=overlap, Lock="None")
+    started = [rig.start(), rig.start()]
+    assert rig.admit() == handles(*started)[:at_once]
+
+
+def test_disabling_holds_the_jobs_and_their_retries_and_none_is_late(rig):
+    retried, offered = rig.start(retries=1, retry_delay=0), rig.start()
+    rig.admit()
+    rig.begin(retried)
+    rig.switch(False)
+    rig.end(retried, Outcome.FAILED)
+    new = rig.start()
+    assert rig.trouble() == [] and rig.admit() == [] and rig.trouble() == []
+    rig.switch(True)
+    assert set(rig.admit()) == set(handles(retried, offered, new))
+
+
+def test_a_function_can_be_disabled_before_any_agent_has_seen_it_and_stays_so_when_it_gets_a_file(rig):
+    rig.start()
+    rig.switch(False)
+    rig.policy(Retries=1)
+    assert rig.admit() == []
+
+
+def test_a_broken_policy_holds_the_jobs_and_is_invalid(rig):
+    rig.policy(Retries="many")
+    job = rig.start()
+    assert rig.admit() == [] and [kind for kind, _ in rig.trouble()] == ["invalid"]
+    rig.policy(Retries=2)
+    assert rig.admit() == handles(job)
+
+
+def test_queued_jobs_follow_deploys_that_add_rename_and_remove_their_task(rig, site):
+    file = rig.policy("Reindex", Concurrency=1)
+    text, started = file.read_text(), [rig.jobs.start("Reindex", parameters=[n]) for n in range(3)]
+    file.unlink()  # The agents have an older release than the caller.
+    site.once()
+    assert site.notes() == [] and "which no agent knows" in dict(rig.trouble())["late"]
+    file.write_text(text)
+    assert rig.admit() == handles(started[0])
+    renamed = file.rename(file.with_name("Rebuild.yaml"))
+    rig.end(started[0])
+    assert rig.admit() == handles(started[1]) and rig.record(started[1]).name == "Rebuild"
+    renamed.unlink()
+    site.once()
+    assert site.notes() == [] and "whose file is gone" in dict(rig.trouble())["late"]
+    rig.policy("Moved/Rebuild", Retries=1)
+    site.once()
+    assert sorted(note["order"] for note in site.notes()) == [1, 2]
+
+
+def test_a_key_returns_the_job_that_has_not_begun_with_the_newer_parameters_and_the_earlier_time(rig):
+    later = datetime.now(UTC) + timedelta(hours=1)
+    first = rig.start(1, key="k", start_at=later)
+    assert handles(rig.start(2, key="k"), rig.start(3, key="k", start_at=later)) == handles(first, first)
+    other = rig.start(key="other")
+    assert set(rig.admit()) == set(handles(first, other)) and rig.call(first) == "site_code.send(3)"
+    assert rig.jobs.start(rig.code.fails, key="k").handle != first.handle
+
+
+def test_two_of_one_key_never_run_at_once_and_a_later_success_covers_a_failure(rig, site):
+    first = rig.start(key=7)
+    rig.admit()
+    rig.begin(first)
+    second, other = rig.start(key=7), rig.start(key=8)
+    assert rig.admit() == handles(other) and rig.start(key="7").handle == second.handle
+    rig.end(first, Outcome.FAILED)
+    rig.end(other)
+    assert rig.admit() == handles(second) and rig.verdict(first) == "owed"
+
+    rig.begin(second)
+    with Site(site.config_file) as opened:
+        retrying_by_hand(opened, first.handle)
+    assert rig.admit() == []
+    rig.end(second)
+    assert rig.admit() == handles(first)
+    rig.end(first, Outcome.FAILED)
+    assert rig.verdict(first) == "covered"
+
+
+def retrying_by_hand(opened, handle):
+    from tasktree.site import requeueing
+
+    requeueing.carry_out(opened, retrying.of_handles(opened, [handle]), "me")
+
+
+def test_unique_for_returns_a_recent_job_unless_it_failed(rig):
+    failed = rig.start(key="k", unique_for="1h")
+    rig.end(failed, Outcome.FAILED)
+    done = rig.start(key="k", unique_for="1h")
+    rig.end(done)
+    assert failed.handle != done.handle == rig.start(key="k", unique_for="1h").handle
+    assert rig.start(key="k", unique_for=0.000001).handle != done.handle
+    assert rig.verdict(failed) == "covered"
+
+
+def test_a_list_treats_keys_as_single_starts_do(rig):
+    waiting, done = rig.start(0, key="waits"), rig.start(key="done")
+    rig.end(done)
+    keys = ["new", None, "waits", "new", "done"]
+    started = rig.jobs.start_many(
+        JobOptions(
+            task=rig.code.send, parameters=[n], key=key, unique_for=key and "1h", after=done if n == 1 else ()
+        )
+        for n, key in enumerate(keys)
+    )
+    assert handles(*started[2:]) == handles(waiting, started[0], done)
+    assert [rig.call(job)[-2] for job in started[:3]] == ["3", "1", "2"] and len(rig.admit()) == 3
+
+
+def test_a_job_is_skipped_if_one_in_after_fails_and_follows_its_retry(rig, site):
+    before = rig.jobs.start(rig.code.fails)
+    job = rig.jobs.start(JobOptions("One-off", type=rig.code.send, parameters=[1], after=before))
+    rig.admit()
+    rig.end(before, Outcome.FAILED)
+    assert (job.status.outcome, rig.verdict(job)) == (
+        "skipped",
+        "owed",
+    ) and before.handle in job.status.reason
+    site.code(CODE.replace('raise ValueError("no")', "return 9"))
+    site.cli("retry", before.handle)
+    assert site.notes("send")[0]["after"] == [9]
+
+
+@pytest.mark.parametrize(
+    "task, options, words",
+    [
+        ("Reindx", {}, "no task 'Reindx'. Did you mean Reindex?"),
+        (None, {}, "nothing to start"),
+        (lambda: 1, {}, "a lambda"),
+        ("Reindex", {"retrys": 1}, "Did you mean retries?"),
+        ("Reindex", {"type": "a.b"}, "task is given beside"),
+        ("Reindex", {"unique_for": "1h"}, "needs a key"),
+        ("Reindex", {"key": ""}, "key is ''"),
+        ("Reindex", {"kwargs": {"a": 1}, "parameters": {"a": 2}}, "in both"),
+        ("Reindex", {"after": ["0123456789"]}, "not in the store"),
+        ("Reindex", {"after": [7]}, "give jobs"),
+        ("Reindex", {"connection": object()}, "SQLite file"),
+        ("Reindex", {"connection": object(), "key": 1, "unique_for": 5}, "does not go with connection"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause_and_queues_nothing(site, task, options, words):
+    site.schedule("Reindex", None)
+    with JobManager(site.config_file) as jobs:
+        with pytest.raises(UsageError) as caught:
+            jobs.start(task, **options)
+        assert words in str(caught.value) and jobs.get_jobs() == []
+
+
+in_a_farm = pytest.mark.parametrize("either_store", ["postgresql"], indirect=True)
+
+
+@in_a_farm
+def test_a_job_commits_with_the_callers_transaction_and_holds_up_nobody_until_then(rig, site, either_store):
+    import psycopg
+
+    older = rig.start(1, key="k")
+    with psycopg.connect(either_store["store"], row_factory=psycopg.rows.dict_row) as own:
+        own.execute("SET search_path = nowhere")
+        rig.start(0, connection=own)
+        own.rollback()
+        own.execute("SET search_path = nowhere")
+        newer = rig.start("50% \\'", key="k", connection=own)
+        follower = rig.start(3, after=newer, connection=own)
+        assert rig.start(2, key="k").handle == older.handle and rig.admit() == handles(older)
+    site.once()
+    assert [(each["order"], each["after"]) for each in site.notes()] == [("50% \\'", []), (3, ["50% \\'"])]
+    assert (older.status.outcome, follower.status.outcome) == ("cancelled", "succeeded")
+
+
+@in_a_farm
+def test_a_work_item_commits_with_the_callers_transaction_and_replaces_one_with_its_key(
+    rig, site, either_store
+):
+    import sqlalchemy.orm
+
+    site.code("def consume(work_item): note(payload=work_item.payload)")
+    site.task("consume", Work_item_type="kind")
+    engine = sqlalchemy.create_engine(either_store["store"].replace("postgresql", "postgresql+psycopg"))
+    with WorkQueue(site.config_file) as work, sqlalchemy.orm.Session(engine) as session:
+        work.add("kind", "older", key="k")
+        work.add("kind", "rolled back", connection=session)
+        session.rollback()
+        assert work.add("kind", "50%", key="k", connection=session.connection())
+        session.commit()
+    engine.dispose()
+    site.once()
+    assert [note["payload"] for note in site.notes()] == ["50%"]
+
+
+@in_a_farm
+def test_an_async_connection_works_and_one_to_another_database_is_refused(rig, postgres, either_store):
+    import psycopg
+
+    async def start():
+        async with await psycopg.AsyncConnection.connect(either_store["store"]) as own:
+            with pytest.raises(UsageError, match="start_async"):
+                rig.start(connection=own)
+            return await rig.jobs.start_async(rig.code.fails, connection=own)
+
+    job = asyncio.run(start())
+    with psycopg.connect(postgres.url()) as other:
+        with pytest.raises(UsageError, match="leads to the database postgres"):
+            rig.start(connection=other)
+        assert other.execute("SELECT 1").fetchall()  # Its transaction can go on.
+    assert rig.admit() == handles(job)
+
+
+@pytest.mark.parametrize("either_store", ["sqlite"], indirect=True)
+def test_a_unit_test_sees_and_runs_the_tasks_that_code_starts(rig, site):
+    with testing.isolated() as isolated:
+        rig.start(2, after=rig.start(1, kwargs={"items": 5}, connection=object()))
+        assert [(job.name, job.parameters, job.kwargs) for job in isolated.jobs] == [
+            (SEND, [1], {"items": 5}),
+            (SEND, [2], {}),
+        ]
+        isolated.drain()
+    assert [note["after"] for note in site.notes()] == [[], [1]] and rig.jobs.get_jobs() == []
