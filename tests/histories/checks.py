@@ -162,11 +162,13 @@ def _right_verdicts(seen, job):
         # A skip may have been pending then, or have been retried and skipped again since.
         right = right - (set() if job.outcome == "skipped" else {"owed"}) | {"waived"}
     if job.outcome == "skipped":
-        task = seen.model.tasks[job.name].now
+        task = (timeline := seen.model.tasks[job.name]).now
         if any(each.outcome is None for each in seen.of(job.name)):
             right.add("pending")  # One of those may be its make-up job.
-        if "Work item type" in task.fields:
+        if any("Work item type" in each.now.fields for each in seen.model.chain_of(job.name)):
             right.add("waived")  # There may have been no work.
+        if job.code == "upstream" and any(each.fault for each in timeline.during(job.ended, seen.now)):
+            right.add("waived")  # A retry of the job before it takes up no step whose file is broken.
         if job.code == "upstream":
             right = _behind(seen, job, task, right)
     return right

@@ -11,7 +11,9 @@ from tests.histories.world import START
 def steps_of(seed):
     """Each operation has a seed of its own, so that leaving one out changes the others little."""
     random = Random(seed)
-    chosen = random.choices(*zip(*operations.OPERATIONS.items(), strict=True), k=random.randrange(8, 36))
+    # A history that repeats a few kinds of operation gets into states that an even mix seldom reaches.
+    weights = [weight * random.choice([0.2, 0.2, 1, 1, 5]) for weight in operations.OPERATIONS.values()]
+    chosen = random.choices(list(operations.OPERATIONS), weights, k=random.randrange(8, 36))
     return [(operation, random.getrandbits(32)) for operation in chosen]
 
 

@@ -52,7 +52,7 @@ def new_site(world, random):
     tasks = []
     for name in "ABCDE"[: random.choice([1, 2, 2, 3, 3, 4, 5])]:
         rule, fields = new_rule(random), new_fields(random)
-        kind = random.choice(["plain", "plain", "follower", "follower", "step", "consumer", "on arrival"])
+        kind = random.choice(["plain", "follower", "follower", "follower", "step", "consumer", "on arrival"])
         before = [each.name for each in tasks if "Schedule" not in each.fields]
         if kind in ("follower", "step") and before:
             rule, fields["After"] = rule if kind == "step" else None, random.choice(before[-2:])
@@ -63,7 +63,7 @@ def new_site(world, random):
         tasks.append(Task(name, rule, fields))
         world.model.tasks[name] = Timeline(tasks[-1]._replace(fault="deleted"))
         world.seconds[name] = random.choice(_DURATIONS)
-        if random.random() < 0.3:
+        if random.random() < 0.4:
             world.failing.add(name)
     world.swap_tree(tasks)
     world.start()
@@ -249,7 +249,7 @@ def retry_owed(world, name=None, *, everything=False):
     requeueing.carry_out(site, retrying.of_period(site, name, report.Period(), everything=everything), WHO)
 
 
-@operation(2)
+@operation(4)
 def retry(world, random):
     task, everything = random.choice([None, _any_task(world, random)]), random.random() < 0.3
     with contextlib.suppress(TasktreeError):
