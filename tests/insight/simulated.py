@@ -5,7 +5,7 @@ import math
 from tasktree import clock, protocol
 from tasktree.agent import service
 from tasktree.agent.reader import Update
-from tasktree.dispatch import claimed, dispatcher, memory, running
+from tasktree.dispatch import claimed, dispatcher, memory, running, sources
 from tasktree.dispatch.pool import Pool
 from tasktree.dispatch.worker_process import Death
 from tasktree.planner.admission import LANE_LIMIT
@@ -30,7 +30,8 @@ class World:
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
         monkeypatch.setattr(service, "_TICK", math.inf)
         monkeypatch.setattr(memory, "watch", lambda *_: math.inf)
-        monkeypatch.setattr(running, "_GROUP_STATES", 0)
+        monkeypatch.setattr(running, "SHORTEST_GROUPING", 0)
+        monkeypatch.setattr(sources.StoreSource, "grouping", 0)
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
         monkeypatch.setattr(claimed, "batch_key", lambda job: None)  # It takes a real worker.
         monkeypatch.setattr(service.Housekeeping, "tick", lambda *_: None)
