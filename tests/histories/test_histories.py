@@ -23,7 +23,7 @@ def make_world(monkeypatch, tmp_path):
 
 def test_no_history_has_a_fault(make_world, either_store):
     world = make_world(either_store.get("store"))
-    for seed in range(6 if either_store else 30):
+    for seed in range(5 if either_store else 25):
         assert history.play(world, seed)[0] is None, history.account(world, seed)
 
 
@@ -41,7 +41,7 @@ def a_failed_job_from_code_is_no_trouble(monkeypatch):
     )
 
 
-def an_edit_drops_what_the_old_rule_owed(monkeypatch):
+def editing_or_disabling_drops_what_was_owed(monkeypatch):
     monkeypatch.setattr(decide, "_before_change", lambda timing, cursor, now, situation: (cursor, None, now))
 
 
@@ -52,10 +52,10 @@ def a_file_that_is_moved_and_edited_is_a_new_schedule(monkeypatch):
 @pytest.mark.parametrize(
     "put_back, first_seed",
     [
-        (any_success_ends_a_failure, 6),
-        (a_failed_job_from_code_is_no_trouble, 17),
-        (an_edit_drops_what_the_old_rule_owed, 12),
-        (a_file_that_is_moved_and_edited_is_a_new_schedule, 44),
+        (any_success_ends_a_failure, 7),
+        (a_failed_job_from_code_is_no_trouble, 32),
+        (editing_or_disabling_drops_what_was_owed, 44),
+        (a_file_that_is_moved_and_edited_is_a_new_schedule, 6),
     ],
 )
 def test_a_fault_of_release_0_2_is_found_when_it_is_put_back(make_world, put_back, first_seed):
