@@ -191,7 +191,8 @@ def test_skipped_occurrences_can_be_backfilled_from_their_record(site):
         f"Queue {skipped['count']} runs"
         in pages.web.post(html.unescape(address), data={"csrf": pages.csrf}).text
     )
-    assert "`tasktree" not in pages.post(f"jobs/{skipped['handle']}/again", 409).text
+    pages.post(f"jobs/{skipped['handle']}/again")
+    assert [job["verdict"] for job in site.json("jobs") if job["state"] == "queued"] == ["pending"]
 
 
 def test_the_forecast_of_a_busy_site_reaches_tonight(site):

@@ -172,6 +172,19 @@ def test_missed_runs_are_retried_within_the_period_and_only_once(site, begin):
     assert days_begun(world, "Extract", began) == days_begun(world, "Load", began) == [2, 0, 1, 3, 4]
 
 
+def test_a_run_that_falls_due_during_a_retry_is_not_skipped_for_it(site, begin):
+    site.schedule("Extract", "daily at 02:00")
+    site.schedule("Load", None, After="Extract")
+    world = begin("Extract")
+    world.run_to(MONDAY + 3 * DAY + HOUR)
+    world.failing, world.seconds = set(), {"Load": 2400}
+    world.cli("retry", "--all", "--yes")
+    world.run_to(world.now + 600)
+    assert not trouble.current(world.site)
+    world.run_to(MONDAY + 4 * DAY)
+    assert history(world, "Load") == [(day, "done") for day in range(4)]
+
+
 def test_a_step_is_listed_once_its_cause_is_not(site, begin):
     site.schedule("Extract", "daily at 02:00")
     site.schedule("Load", None, After="Extract")

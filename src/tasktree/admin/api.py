@@ -76,7 +76,10 @@ def _log(request: AdminRequest) -> Response:
 
 
 def _cancel(request: AdminRequest) -> Response:
-    return _job(request, jobs.cancel(request.site, request["handle"], request.who).handle)
+    cancelling.cancel_active(
+        request.site, cancelling.of_handles(request.site, [request["handle"]]), request.who
+    )
+    return _job(request)
 
 
 def _again(request: AdminRequest) -> Response:

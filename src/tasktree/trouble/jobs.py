@@ -104,7 +104,7 @@ def _of_job(
 
 def _is_one_of_many(job: JobRecord) -> bool:
     """The runs of a backfill or of a retry are queued together, and are meant to wait for each other."""
-    return job.source == Source.BACKFILL or job.code is reasons.Code.RETRY_BY_HAND
+    return job.source == Source.BACKFILL or job.code is reasons.Code.RETRY_BY_HAND or bool(job.judgement)
 
 
 def _waiting_since(job: JobRecord) -> float:

@@ -15,7 +15,7 @@ from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
 from tasktree.admin.selection import job_filter
 from tasktree.errors import TasktreeError
-from tasktree.site import job_lists, jobs, requeueing, work_items
+from tasktree.site import cancelling, job_lists, jobs, requeueing, work_items
 from tasktree.site.activity import Activity
 from tasktree.site.search import SearchError
 from tasktree.timewords import when
@@ -81,9 +81,12 @@ def _log(request: AdminRequest) -> Response:
 
 
 def _cancel(request: AdminRequest) -> Response:
-    jobs.cancel(request.site, request["handle"], request.who)
+    cancelling.cancel_active(
+        request.site, cancelling.of_handles(request.site, [request["handle"]]), request.who
+    )
     job = jobs.one(request.site, request["handle"])[0].job
-    what = "is cancelled" if job.outcome == "cancelled" else "has been asked to stop"
+    endings = {None: "has been asked to stop", "cancelled": "is cancelled"}
+    what = endings.get(job.outcome, "is not run again, and stays as it had ended")
     return request.done(f"{job.name} ({job.handle}) {what}.")
 
 

@@ -1,0 +1,27 @@
+"""The morning after an incident, from the command line, on both stores."""
+
+from datetime import UTC, datetime, timedelta
+
+
+def test_missed_and_failed_runs_are_reported_retried_and_dismissed(site, either_store):
+    site.config(**either_store)
+    site.code("def Bad(): raise ValueError('no disk')")
+    site.task("Bad")
+    last_run = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(days=3, hours=1)
+    rule = f"daily at {last_run:%H:%M}"
+    site.schedule("Extract", rule, Catch_up="none", Last_run=f"{last_run:%Y%m%dT%H%M%SZ}")
+    site.schedule("Load", None, After="Extract")
+    site.cli("agent", "--once", code=None)
+
+    def owed():
+        return {each["kind"]: each["count"] for each in site.json("status", code=1) if each["count"]}
+
+    assert owed() == {"failing": 1, "owed": 3}
+    report = site.cli("report", "--since", "4d", code=1)
+    assert "3 owed: missed" in report.stdout and "Owed: 7 runs" in report.stderr
+    site.cli("dismiss", "Bad")
+    assert len(site.json("retry", "--dry-run")) == 2
+    retried = site.cli("retry", "--all", "--yes")
+    dues = [(last_run + timedelta(days=day)).timestamp() for day in (1, 2, 3)]
+    assert [[note["due"] for note in site.notes(name)] for name in ("Extract", "Load")] == [dues, dues]
+    assert not owed(), retried.stderr
