@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from tasktree import JobManager
+
 
 def test_missed_and_failed_runs_are_reported_retried_and_dismissed(site, either_store):
     site.config(**either_store)
@@ -25,3 +27,30 @@ def test_missed_and_failed_runs_are_reported_retried_and_dismissed(site, either_
     dues = [(last_run + timedelta(days=day)).timestamp() for day in (1, 2, 3)]
     assert [[note["due"] for note in site.notes(name)] for name in ("Extract", "Load")] == [dues, dues]
     assert not owed(), retried.stderr
+
+
+def test_a_retry_of_a_function_keeps_its_parameters_and_takes_the_latest_of_each_key(site):
+    site.code(
+        """
+        def send(order):
+            if not os.path.exists("mended"): raise OSError("down")
+            note("sent", order=order)
+        def with_file(order): send(order)
+        """
+    )
+    site.item("system/Tasks/Schedules/site_code.with_file", Type="site_code.with_file", Timeout="1h")
+    site.start_agent()
+    with JobManager(site.config_file) as jobs:
+        for task, order, key in (
+            ("send", 1, "a"),
+            ("send", 2, "a"),
+            ("send", 3, "b"),
+            ("with_file", 4, None),
+        ):
+            assert jobs.start(f"site_code.{task}", parameters=[order], key=key).wait(30).outcome == "failed"
+    assert sorted(each["count"] for each in site.json("status", code=1)) == [1, 3]
+    site.open_gate("mended")
+    site.cli("retry", "site_code.send", "--yes", "--wait")
+    site.cli("retry", "site_code.with_file", "--wait")
+    assert sorted(note["order"] for note in site.notes("sent")) == [2, 3, 4]
+    assert site.json("status") == []

@@ -29,9 +29,9 @@ def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[J
 
 def arrears_of(job: JobRecord, stored: str | None) -> Arrears | None:
     """Jobs from code count as a backfill does: no occurrence is skipped for them."""
-    if job.source in (Source.BACKFILL, Source.API) or (
-        job.due is not None and job.code is Code.RETRY_BY_HAND
-    ):
+    # A step that follows a retried job has another cause, but still has the judgement of its earlier ending.
+    is_retried = job.code is Code.RETRY_BY_HAND or job.judgement is not None
+    if job.source in (Source.BACKFILL, Source.API) or (job.due is not None and is_retried):
         return Arrears.BACKFILL
     return Arrears(stored) if stored else None
 

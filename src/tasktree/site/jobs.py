@@ -1,4 +1,4 @@
-"""Looking at jobs, and cancelling one."""
+"""Looking at jobs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from tasktree.secrets import Secrets
 from tasktree.site.core import Site
 from tasktree.store import (
     agents,
-    audit,
     browsing,
     history,
     line_heads,
@@ -258,16 +257,3 @@ def log_length(site: Site, handle: str) -> int:
     """The position at which further output of the job will begin."""
     with site.store.read() as tx:
         return logs.length(tx, record(tx, handle).id)
-
-
-def cancel(site: Site, handle: str, who: str) -> JobRecord:
-    """Returns the job as it was. One that has finished is refused."""
-    from tasktree.scheduling import transitions  # Commands that only read need not import it.
-
-    with site.writable_store().write() as tx:
-        job = record(tx, handle)
-        if job.stage is None:
-            raise TasktreeError(f"Job {job.handle} ({job.name}) has already finished: {job.outcome}.")
-        transitions.cancel(tx, site.settings, [job], reasons.of(reasons.Code.CANCELLED, who=who))
-        audit.add(tx, who, "cancel", audit.job_target(job))
-    return job

@@ -160,7 +160,7 @@ def of_period(site: Site, name: str | None, period: Period, *, everything: bool 
                 left_out[task.name, obstacle] += job.skips or 1
             else:
                 possible.append(revised(job, task.schedule, site.settings) if task.schedule else job)
-        active = queue.active_in(tx, {job.series for job in possible if job.schedule})
+        active = queue.active_in(tx, {job.series for job in possible if job.schedule or job.key})
         if not everything:
             possible = list(_not_to_be_covered(tx, possible, active))
         blocked = _behind_owed(tx, possible, active)
@@ -217,18 +217,21 @@ def _not_to_be_covered(
     special = covering.with_overrides(tx, [job.id for job in (*owed, *active) if job.source == Source.MANUAL])
     covered_before: dict[tuple[str, str], float] = {}
 
+    def place_of(job: JobRecord) -> tuple[str, str]:
+        return ("key", job.key) if job.key else (job.series, job.slot)
+
     def count_on(job: JobRecord) -> None:
-        place = job.series, job.slot
+        place = place_of(job)
         if policy.load(job.policy).takes_work:
             covered_before[place] = math.inf
-        elif job.source in (Source.SCHEDULE, Source.MANUAL) and job.id not in special:
+        elif job.key or (job.source in (Source.SCHEDULE, Source.MANUAL) and job.id not in special):
             covered_before[place] = max(covered_before.get(place, -math.inf), time_of(job))
 
     for job in active:
         count_on(job)
     for job in sorted(owed, key=time_of, reverse=True):
-        limit = covered_before.get((job.series, job.slot), -math.inf)
-        if not (judging.can_be_covered(job) and time_of(job) < limit):
+        limit = covered_before.get(place_of(job), -math.inf)
+        if not ((job.key or judging.can_be_covered(job)) and time_of(job) < limit):
             count_on(job)
             yield job
 
