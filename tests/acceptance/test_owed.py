@@ -1,5 +1,7 @@
 """The morning after an incident, from the command line, on both stores."""
 
+import importlib.util
+import sys
 from datetime import UTC, datetime, timedelta
 
 from tasktree import JobManager
@@ -29,7 +31,7 @@ def test_missed_and_failed_runs_are_reported_retried_and_dismissed(site, either_
     assert not owed(), retried.stderr
 
 
-def test_a_retry_of_a_function_keeps_its_parameters_and_takes_the_latest_of_each_key(site):
+def test_a_retry_of_a_function_keeps_its_parameters_and_takes_the_latest_of_each_key(site, monkeypatch):
     site.code(
         """
         def send(order):
@@ -40,6 +42,9 @@ def test_a_retry_of_a_function_keeps_its_parameters_and_takes_the_latest_of_each
     )
     site.item("system/Tasks/Schedules/site_code.with_file", Type="site_code.with_file", Timeout="1h")
     site.start_agent()
+    spec = importlib.util.spec_from_file_location("site_code", site.folder / "site_code.py")
+    spec.loader.exec_module(code := importlib.util.module_from_spec(spec))
+    monkeypatch.setitem(sys.modules, "site_code", code)
     with JobManager(site.config_file) as jobs:
         for task, order, key in (
             ("send", 1, "a"),
@@ -47,7 +52,7 @@ def test_a_retry_of_a_function_keeps_its_parameters_and_takes_the_latest_of_each
             ("send", 3, "b"),
             ("with_file", 4, None),
         ):
-            assert jobs.start(f"site_code.{task}", parameters=[order], key=key).wait(30).outcome == "failed"
+            assert jobs.start(getattr(code, task), parameters=[order], key=key).wait(30).outcome == "failed"
     assert sorted(each["count"] for each in site.json("status", code=1)) == [1, 3]
     site.open_gate("mended")
     site.cli("retry", "site_code.send", "--yes", "--wait")
