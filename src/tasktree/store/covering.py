@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ColumnElement, Double, Select, bindparam, literal_column, or_, select
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Double,
+    Select,
+    bindparam,
+    literal_column,
+    null,
+    or_,
+    select,
+)
 
 from tasktree.store.database import Transaction
 from tasktree.store.history import IN_WHOLE_HISTORY
@@ -78,7 +89,7 @@ _RECENT = Prepared(
 )
 
 
-def _latest_successes(series: Sequence[BindParameter[Any]]) -> Select[*tuple[Any, ...]]:
+def _latest_successes(by_hand: bool, series: Sequence[BindParameter[Any]]) -> Select[*tuple[Any, ...]]:
     wanted = as_table(series)
 
     def latest(column: ColumnElement[Any], *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
@@ -88,21 +99,28 @@ def _latest_successes(series: Sequence[BindParameter[Any]]) -> Select[*tuple[Any
         query = query.where(_IN_SLOT, *conditions).order_by(jobs.c.due.desc(), jobs.c.id.desc())
         return query.limit(literal_column("1")).correlate(wanted).scalar_subquery()
 
+    is_plain_by_hand = (jobs.c.source == Source.MANUAL.value) & jobs.c.overrides.is_(None)
     return select(
         wanted.c.value,
         latest(jobs.c.due, jobs.c.due.is_not(None), jobs.c.source == Source.SCHEDULE.value),
-        latest(jobs.c.created, jobs.c.due.is_(None), jobs.c.overrides.is_(None)),
+        latest(jobs.c.created, jobs.c.due.is_(None), is_plain_by_hand) if by_hand else null(),
         latest(jobs.c.due, jobs.c.due.is_not(None)),
         latest(jobs.c.created, jobs.c.due.is_(None)),
     )
 
 
-_LATEST_SUCCESSES = Lookup(_latest_successes, jobs.c.series, "in_slot")
+_LATEST_SUCCESSES = {
+    by_hand: Lookup(functools.partial(_latest_successes, by_hand), jobs.c.series, "in_slot")
+    for by_hand in (False, True)
+}
 
 
-def latest_successes(tx: Transaction, series: Iterable[str], slot: str) -> dict[str, Successes]:
+def latest_successes(
+    tx: Transaction, series: Iterable[str], slot: str, *, by_hand: bool = True
+) -> dict[str, Successes]:
+    """Looking for a run `by_hand` passes over all of the task's jobs from code, so ask only where it matters."""
     found = {}
-    for name, *moments in _LATEST_SUCCESSES.fetch(tx, series, slot):
+    for name, *moments in _LATEST_SUCCESSES[by_hand].fetch(tx, series, slot):
         scheduled, by_hand, *others = (moment or 0 for moment in moments)
         found[name] = Successes(scheduled, by_hand, max(others))
     return found
