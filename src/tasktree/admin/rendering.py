@@ -29,6 +29,8 @@ def _rule_words(schedule: Schedule) -> str:
     recurrence = schedule.timing.recurrence
     own = recurrence.words() if recurrence and not schedule.follows else schedule.text
     after = f"after {' and '.join(schedule.after)}" if schedule.after else ""
+    if schedule.kind == "function":
+        return "when code starts it"
     return ", ".join(filter(None, (own, after))) or ("" if schedule.error else "only by hand")
 
 

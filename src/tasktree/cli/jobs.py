@@ -235,10 +235,10 @@ def logs(
 ) -> None:
     """What a job printed and logged.
 
-    Its result and outcome follow on stderr.
+    Its result and outcome are on stderr, and so is the call of a task that code started.
     """
     from tasktree.cli.output import POLL, Follower
-    from tasktree.site.jobs import handle_for, log, one
+    from tasktree.site.jobs import handle_for, log, one, particulars
 
     with common.open_site() as site:
         handle = handle_for(site, handle)
@@ -251,6 +251,8 @@ def logs(
                 [row.as_json() | {"log": text, "messages": status.messages, "result": status.result}]
             )
             return
+        if (job := one(site, handle)[0].job).options:
+            common.note(f"Call: {particulars(site, job).overrides}")
         follower = Follower(site, [handle], sys.stdout)
         while not follower.poll():
             if not follow:

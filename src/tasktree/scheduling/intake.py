@@ -29,11 +29,10 @@ def admit(
     has_more = inbox.go_on_with_long_lists(tx)
     ripe, next_time = queue.ripe(tx)
     queue.let_in(tx, [job for job in ripe if not (job.is_new_step or job.may_be_parked)])
-    _admit_steps(tx, settings, [job.id for job in ripe if job.is_new_step])
-    arrived = _without_replaced(
-        tx, settings, [job for job in ripe if job.may_be_parked and not job.is_new_step]
-    )
-    has_more |= _park_or_let_in(tx, arrived, tasks)
+    arrived = _without_replaced(tx, settings, [job for job in ripe if job.may_be_parked])
+    steps = [job.id for job in ripe if job.is_new_step and not job.may_be_parked]
+    has_more |= _park_or_let_in(tx, arrived, tasks, steps)
+    _admit_steps(tx, settings, steps)
     return tx.now if has_more else queue.next_delayed(tx) if ripe else next_time
 
 
@@ -76,8 +75,13 @@ def _has_not_begun(job: JobRecord) -> bool:
     return job.attempt == 1 and job.stage is not None and job.stage < Stage.CLAIMED
 
 
-def _park_or_let_in(tx: Transaction, arrived: Sequence[JobRecord], tasks: Callable[[], Tasks | None]) -> bool:
-    """Decide on the jobs that have just come, and on the parked ones. True if more of those may go on."""
+def _park_or_let_in(
+    tx: Transaction, arrived: Sequence[JobRecord], tasks: Callable[[], Tasks | None], steps: list[int]
+) -> bool:
+    """Decide on the jobs that have just come, and on the parked ones. True if more of those may go on.
+
+    Those that must first wait for the jobs in their `after` are added to `steps`.
+    """
     parked = parking.series(tx)
     if not (arrived or parked):
         return False
@@ -102,7 +106,10 @@ def _park_or_let_in(tx: Transaction, arrived: Sequence[JobRecord], tasks: Callab
         is_open = is_one_off(job.series) or (job.series in known and _runs(known[job.series], job))
         # While parked jobs are left that have not been looked at, no new one may pass them.
         must_queue = not left and job.stage == Stage.DELAYED and job.series in parked
-        if is_open and not must_queue and job.key not in taken and room.get(job.series, 1) > 0:
+        if job.is_new_step and (is_one_off(job.series) or job.series in known):
+            steps.append(job.id)
+            changed.append(job._replace(stage=Stage.UPSTREAM.value))
+        elif is_open and not must_queue and job.key not in taken and room.get(job.series, 1) > 0:
             if job.series in room:
                 room[job.series] -= 1
             if job.key:
@@ -115,7 +122,7 @@ def _park_or_let_in(tx: Transaction, arrived: Sequence[JobRecord], tasks: Callab
     # Of two parked jobs with one key only the first has gone on, so the other has left a place for a third.
     is_let_in = any(job.stage != Stage.PARKED for job in changed)
     is_any_passed_over = len(changed) < len(waiting)
-    return is_let_in and (not left or is_any_passed_over)
+    return is_let_in and (not left or is_any_passed_over or bool(steps))
 
 
 def _runs(task: Task, job: JobRecord | None = None) -> bool:

@@ -18,6 +18,7 @@ from tasktree.site.core import Site
 from tasktree.store import periods, schedules, switches, verdicts
 from tasktree.store.database import Transaction
 from tasktree.store.periods import Period, Scope, Tally
+from tasktree.store.records import task_name_in
 from tasktree.store.verdicts import TYPE_TASK, Judgement, Verdict
 from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.tasks.schedule import Schedule
@@ -101,7 +102,7 @@ def scope_of(site: Site, name: str | None) -> Scope:
 def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, Task]:
     """By the keys that `verdicts.task_of` gives. The catalog must have been read before the transaction began."""
     present, turned = site.catalog.schedules, switches.load(tx)
-    found = {key: Task(key.removeprefix(TYPE_TASK), None, "") for key in keys}
+    found = {key: Task(task_name_in(key) or key.removeprefix(TYPE_TASK), None, "") for key in keys}
     series = [key for key in keys if not key.startswith(TYPE_TASK)]
     for known in schedules.identities_by(tx, "series", series):
         found[known.series] = Task(known.name, None, "removed")

@@ -167,7 +167,7 @@ class JobRecord(NamedTuple):
     @property
     def is_new_step(self) -> bool:
         """Whether a caller queued it to wait for other jobs, and the planner has not admitted it yet."""
-        return self.stage == Stage.DELAYED and self.attempt == 1 and self.cause is not None
+        return self.stage in (Stage.DELAYED, Stage.PARKED) and self.attempt == 1 and self.cause is not None
 
     @property
     def may_be_parked(self) -> bool:

@@ -12,7 +12,7 @@ from tasktree.store import line_heads
 from tasktree.store.database import Transaction
 from tasktree.store.prepared import Lookup, Prepared
 from tasktree.store.records import FUNCTION
-from tasktree.store.tables import changes, cursors, jobs, schedules
+from tasktree.store.tables import changes, cursors, jobs, schedules, switches
 
 
 class Identity(NamedTuple):
@@ -85,13 +85,15 @@ def identities_by(
 
 
 def functions(tx: Transaction) -> set[str]:
-    """The names of the functions that code has started as tasks, whether or not an agent has seen them yet."""
+    """The names of the functions that code has started as tasks, while any such job is kept or they are disabled."""
     is_started = exists().where(
         jobs.c.series == schedules.c.series, jobs.c.ordinal.is_not(None), jobs.c.options.is_not(None)
     )
+    is_off = exists().where(switches.c.target == schedules.c.series, ~switches.c.enabled)
+    has_no_file = schedules.c.key == schedules.c.series
     query = select(schedules.c.series).where(
         schedules.c.series.startswith(FUNCTION),
-        (schedules.c.key == schedules.c.series) | (schedules.c.removed.is_not(None) & is_started),
+        (has_no_file & is_off) | ((has_no_file | schedules.c.removed.is_not(None)) & is_started),
     )
     queued = (
         job.series for job in line_heads.of(tx, None) if job.options and job.series.startswith(FUNCTION)

@@ -12,7 +12,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED
 from tasktree.store.job_queries import BY_TURN, IS_ACTIVE, IS_READY, RECORDS, number, walked
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.records import JobRecord, Outcome, Stage
+from tasktree.store.records import JobRecord, Outcome, Source, Stage
 from tasktree.store.tables import drains, jobs, schedules, work_items
 from tasktree.store.work import ItemState
 
@@ -197,9 +197,9 @@ def last_drained(tx: Transaction) -> float | None:
 
 
 def kinds_of_waiting_one_offs(tx: Transaction) -> list[tuple[str, str | None, str]]:
-    """Each policy and server that a waiting job without a schedule has, with the name of one such job."""
+    """Each policy and server that a waiting job from code has, with the name of one such job."""
     query = select(jobs.c.policy, jobs.c.pinned, func.min(jobs.c.name)).where(
-        IS_ACTIVE, jobs.c.stage < Stage.CLAIMED.value, jobs.c.schedule.is_(None)
+        IS_ACTIVE, jobs.c.stage < Stage.CLAIMED.value, jobs.c.source == Source.API.value
     )
     rows = tx.connection.execute(query.group_by(jobs.c.policy, jobs.c.pinned))
     return [(policy, pinned, name) for policy, pinned, name in rows]

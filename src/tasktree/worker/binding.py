@@ -54,6 +54,8 @@ class Call(NamedTuple):
     """The names of the fields in its files that tasktree does not read."""
     from_code: Sequence[Any] = ()
     """A list and a map that code gave. They go over `parameters`, and arrive as they are."""
+    may_lack_values: bool = False
+    """For checking a file that has no Schedule: whoever starts it may give the values that it lacks."""
 
     @classmethod
     def from_spec(
@@ -296,6 +298,8 @@ class _Binding:
             return _Offer(self._offers[index])
         if name == "work_item" and self._call.kind == "schedule":
             raise self._error("takes a work_item; add `Work item type: NAME` to the schedule.")
+        if self._call.may_lack_values:
+            return Parameter.empty
         raise self._error(f"needs a value for {name}; add it to {self._field}, or give it a default.")
 
     def _rest(self) -> list[Any]:

@@ -27,6 +27,8 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     seen = outlook(schedule.timing, cursor, now, situation)
     if schedule.on_arrival:
         found = arrival.explain_now(inquiry.tx, schedule, inquiry.series, inquiry.unattended())
+    elif schedule.kind == "function":
+        found = Explanation(Kind.MANUAL, "It runs when code starts it.")
     elif recurrence is None:
         found = Explanation(Kind.MANUAL, "It has no Schedule, so it runs only by hand, with `tasktree run`.")
     elif seen.expired or seen.next_run is None:
