@@ -68,10 +68,7 @@ def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
         (series, slot): found
         for slot in {job.slot for job in undone if job.schedule}
         for series, found in covering.latest_successes(
-            tx,
-            [job.series for job in undone if job.schedule and job.slot == slot],
-            slot,
-            by_hand=any(map(can_be_covered, undone)),
+            tx, [job.series for job in undone if job.schedule and job.slot == slot], slot
         ).items()
     }
     from_code = {} if all(job.schedule for job in undone) else covering.recent_successes_from_code(tx)

@@ -2,21 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    BindParameter,
-    ColumnElement,
-    Double,
-    Select,
-    bindparam,
-    literal_column,
-    null,
-    or_,
-    select,
-)
+from sqlalchemy import BindParameter, ColumnElement, Double, Select, bindparam, literal_column, or_, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.history import IN_WHOLE_HISTORY
@@ -89,7 +78,7 @@ _RECENT = Prepared(
 )
 
 
-def _latest_successes(by_hand: bool, series: Sequence[BindParameter[Any]]) -> Select[*tuple[Any, ...]]:
+def _latest_successes(series: Sequence[BindParameter[Any]]) -> Select[*tuple[Any, ...]]:
     wanted = as_table(series)
 
     def latest(column: ColumnElement[Any], *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
@@ -99,28 +88,24 @@ def _latest_successes(by_hand: bool, series: Sequence[BindParameter[Any]]) -> Se
         query = query.where(_IN_SLOT, *conditions).order_by(jobs.c.due.desc(), jobs.c.id.desc())
         return query.limit(literal_column("1")).correlate(wanted).scalar_subquery()
 
-    is_plain_by_hand = (jobs.c.source == Source.MANUAL.value) & jobs.c.overrides.is_(None)
+    by_hand = select(jobs.c.created).where(_SUCCEEDED, jobs.c.source == literal_column("'manual'"))
+    by_hand = by_hand.where(jobs.c.series == wanted.c.value, _IN_SLOT, jobs.c.overrides.is_(None))
+    by_hand = by_hand.order_by(jobs.c.created.desc())
     return select(
         wanted.c.value,
         latest(jobs.c.due, jobs.c.due.is_not(None), jobs.c.source == Source.SCHEDULE.value),
-        latest(jobs.c.created, jobs.c.due.is_(None), is_plain_by_hand) if by_hand else null(),
+        by_hand.limit(literal_column("1")).correlate(wanted).scalar_subquery(),
         latest(jobs.c.due, jobs.c.due.is_not(None)),
         latest(jobs.c.created, jobs.c.due.is_(None)),
     )
 
 
-_LATEST_SUCCESSES = {
-    by_hand: Lookup(functools.partial(_latest_successes, by_hand), jobs.c.series, "in_slot")
-    for by_hand in (False, True)
-}
+_LATEST_SUCCESSES = Lookup(_latest_successes, jobs.c.series, "in_slot")
 
 
-def latest_successes(
-    tx: Transaction, series: Iterable[str], slot: str, *, by_hand: bool = True
-) -> dict[str, Successes]:
-    """Looking for a run `by_hand` passes over all of the task's jobs from code, so ask only where it matters."""
+def latest_successes(tx: Transaction, series: Iterable[str], slot: str) -> dict[str, Successes]:
     found = {}
-    for name, *moments in _LATEST_SUCCESSES[by_hand].fetch(tx, series, slot):
+    for name, *moments in _LATEST_SUCCESSES.fetch(tx, series, slot):
         scheduled, by_hand, *others = (moment or 0 for moment in moments)
         found[name] = Successes(scheduled, by_hand, max(others))
     return found

@@ -216,6 +216,7 @@ jobs = Table(
         "jobs_with_arrears", "stage IS NOT NULL AND arrears IS NOT NULL", "series", "slot", "stage", "id"
     ),
     _partial("jobs_run_again", "stage IS NOT NULL AND earlier_ending IS NOT NULL", "id"),
+    _partial("history_of_runs_by_hand", "outcome = 'succeeded' AND source = 'manual'", "series", "created"),
     _partial("history_of_stretches", "last_due IS NOT NULL", "last_due"),
     # It has every column that `verdicts.owed_groups` reads, so counting reads no row of the table.
     _partial(

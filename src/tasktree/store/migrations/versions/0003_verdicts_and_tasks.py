@@ -78,6 +78,7 @@ def _add_judgements() -> None:
     owed = ["task", "source", "judgement", "slot", "outcome", "skips", "ended", "id", "stage"]
     for name, columns, condition in (
         ("history_of_successes", ["series", "due", "id"], "outcome = 'succeeded' AND schedule IS NOT NULL"),
+        ("history_of_runs_by_hand", ["series", "created"], "outcome = 'succeeded' AND source = 'manual'"),
         ("history_of_stretches", ["last_due"], "last_due IS NOT NULL"),
         ("jobs_owed", owed, "stage IS NULL AND judgement IN ('failing', 'owed')"),
     ):
