@@ -21,7 +21,7 @@ _FIRST_FETCH = 2
 _MOST_JOBS = 200
 """In one transaction. Each may need a lock, and PostgreSQL has room for a few thousand in all."""
 _SLOW_COMMIT = 0.02
-_LONGEST_GROUPING = 0.2
+_LONGEST_GROUPING = 0.15
 _LONGEST_AHEAD = 0.35
 _STEADY_FOR = 0.5
 _PAUSE_FOR_EACH_AGENT = 0.002
@@ -95,7 +95,8 @@ class DeliverySource:
         if not kinds:
             return Offer([], ahead)
         most_jobs = min(sum(wanted[sync] for sync in kinds), room.workers + sum(ahead.values()), _MOST_JOBS)
-        most = min(math.ceil(most_jobs / self._jobs_in_delivery), self._most_deliveries)
+        spare = self._jobs_in_delivery - 1  # The first delivery may have only one job left.
+        most = min(math.ceil((most_jobs + spare) / self._jobs_in_delivery), self._most_deliveries)
         queues = [
             deliveries.queue_of(name, sync=sync) for name in (None, *self._server.names) for sync in kinds
         ]
@@ -137,7 +138,7 @@ class DeliverySource:
 
     def _ahead(self, server: Server, *, sync: bool) -> int:
         """About as many jobs as will end here before the next claim has been committed."""
-        ends, span = self._ends[sync], min(PACE_WINDOW + 3 * self._commit_seconds, _LONGEST_AHEAD)
+        ends, span = self._ends[sync], min(PACE_WINDOW + 4 * self._commit_seconds, _LONGEST_AHEAD)
         # Long jobs may end together too, but only one for each worker.
         in_burst = ends.within(span) - server.workers
         steady = int(ends.within(_STEADY_FOR) * span / _STEADY_FOR)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Generator
+import socket
+from collections.abc import Generator, Iterator
 from typing import Any, TypeVar, cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.waiting import Wait
 from sqlalchemy import Connection
 
 from tasktree import clock
@@ -54,6 +57,25 @@ class ImpatientConnection(psycopg.Connection[Any]):
     """Gives up on a server that acknowledges packets but never answers, which no TCP timeout notices."""
 
     longest_silence = 4.0
+    _is_gathering = False
+
+    @contextlib.contextmanager
+    def pipeline(self) -> Iterator[psycopg.Pipeline]:
+        """psycopg writes each statement to the socket by itself. Here they leave together, when it begins to wait."""
+        self._gather(True)
+        try:
+            with super().pipeline() as pipeline:
+                yield pipeline
+        finally:
+            self._gather(False)
+
+    def _gather(self, wanted: bool) -> None:
+        if wanted != self._is_gathering and hasattr(socket, "TCP_CORK") and not self.closed:
+            self._is_gathering = wanted
+            borrowed = socket.socket(fileno=self.fileno())
+            with contextlib.suppress(OSError):  # A Unix socket refuses.
+                borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, wanted)
+            borrowed.detach()
 
     def wait(self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
         return super().wait(self._limited(gen), *args, **kwargs)
@@ -62,6 +84,8 @@ class ImpatientConnection(psycopg.Connection[Any]):
         try:
             wanted, heard = next(steps), clock.monotonic()
             while True:
+                if self._is_gathering and wanted == Wait.R:
+                    self._gather(False)
                 if ready := (yield wanted):
                     heard = clock.monotonic()
                 elif clock.monotonic() - heard > self.longest_silence:
