@@ -45,3 +45,11 @@ def test_batches_grow_while_they_end_and_halve_when_one_is_recalled(sizing):
     assert sizing.size == 256
     sizing.note(batch(256, was_recalled=True))
     assert sizing.size == 128
+
+
+def test_slow_jobs_go_singly_until_one_is_quick(sizing):
+    sizing.note(batch(2, was_recalled=True))
+    sizing.note(SimpleNamespace(**vars(batch(1)), current=SimpleNamespace(duration=0.1)))
+    assert sizing.size == 1
+    sizing.note(SimpleNamespace(**vars(batch(1)), current=SimpleNamespace(duration=0.001)))
+    assert sizing.size == 2

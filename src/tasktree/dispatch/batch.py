@@ -241,6 +241,7 @@ class Batch:
         verdict = self.current.take_report(done)
         if done.next_began and self.followers:
             self.never_waited += done.cpu_seconds > (done.next_began - self.current.began) * _BUSY_SHARE
+            self.was_recalled |= done.next_began > self._recall_at  # The agent was too busy to do it in time.
             self._end(verdict, done.next_began)
             self._advance(done.next_began)
             return
