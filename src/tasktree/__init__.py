@@ -23,9 +23,11 @@ if TYPE_CHECKING:
     from tasktree.errors import ProblemsError, TasktreeError
     from tasktree.notify.sending import RefusedError
     from tasktree.recurrence.text import RecurrenceError
+    from tasktree.site.saving import SavedSchedule, ScheduleManager
     from tasktree.store.database import StoreError
     from tasktree.store.records import Outcome, State
     from tasktree.tasks.priority import Priority, PriorityError
+    from tasktree.tasks.saved import ScheduleError
     from tasktree.web import ProxySettingError
     from tasktree.worker.binding import ParameterError
     from tasktree.worker.loading import MissingMethodError
@@ -56,7 +58,10 @@ __all__ = [
     "RecurrenceError",
     "RefusedError",
     "RunningJob",
+    "SavedSchedule",
+    "ScheduleError",
     "ScheduleItem",
+    "ScheduleManager",
     "SpliceError",
     "State",
     "StoreError",
@@ -89,9 +94,11 @@ _HOMES = {
     "errors": ("ProblemsError", "TasktreeError"),
     "notify.sending": ("RefusedError",),
     "recurrence.text": ("RecurrenceError",),
+    "site.saving": ("SavedSchedule", "ScheduleManager"),
     "store.database": ("StoreError",),
     "store.records": ("Outcome", "State"),
     "tasks.priority": ("Priority", "PriorityError"),
+    "tasks.saved": ("ScheduleError",),
     "web": ("ProxySettingError",),
     "worker.binding": ("ParameterError",),
     "worker.loading": ("MissingMethodError",),

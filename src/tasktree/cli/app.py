@@ -28,7 +28,7 @@ MODULES = {
     "service": ("service",),
     "admin": ("admin",),
     "tokens": ("token",),
-    "schedules": ("list", "due", "enable", "disable", "validate"),
+    "schedules": ("list", "due", "enable", "disable", "delete", "validate"),
     "graph": ("graph",),
     "times": ("next",),
     "insight": ("why", "forecast", "diff"),
@@ -41,7 +41,7 @@ MODULES = {
 _PANELS = {
     "Set up": ("init", "new", "import", "validate", "schema"),
     "Run": ("agent", "status", "run", "service", "admin", "token"),
-    "Schedules": ("list", "due", "next", "graph", "why", "forecast", "diff", "enable", "disable"),
+    "Schedules": ("list", "due", "next", "graph", "why", "forecast", "diff", "enable", "disable", "delete"),
     "Jobs": ("jobs", "history", "logs", "report", "retry", "dismiss", "cancel", "queue"),
     "Content": ("tree", "show", "query", "recycle", "feature"),
 }

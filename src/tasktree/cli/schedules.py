@@ -1,4 +1,4 @@
-"""`list`, `due`, `enable`, `disable` and `validate`."""
+"""`list`, `due`, `enable`, `disable`, `delete` and `validate`."""
 
 from __future__ import annotations
 
@@ -141,6 +141,22 @@ def disable(
     This is kept in the store; no file changes. Its waiting jobs are cancelled; one that is running goes on.
     """
     _switch(name, enabled=False, until=until)
+
+
+@app.command(epilog=common.examples("delete Tenants/7/Digest", "delete Tenants/7 --recursive"))
+def delete(
+    name: NameOrFolder,
+    recursive: Annotated[bool, typer.Option("--recursive", help="Also all that is saved below it.")] = False,
+) -> None:
+    """Delete a schedule that code has saved. Its history stays, and no file is ever deleted."""
+    from tasktree.cli.tables import say
+    from tasktree.site import saving
+
+    with common.open_site() as site:
+        count = saving.delete(site, name, common.who(), recursive=recursive)
+    if not count:
+        raise TasktreeError(f"No schedule is saved at or below {name!r}.")
+    say(f"Deleted {timewords.counted(count, 'saved schedule')}")
 
 
 def _switch(name: str, *, enabled: bool, until: str | None = None) -> None:

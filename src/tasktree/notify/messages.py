@@ -15,6 +15,7 @@ from tasktree.store import logs
 from tasktree.store.claims import Ending
 from tasktree.store.database import Transaction
 from tasktree.store.records import handle_of
+from tasktree.tasks.saved import FROM_CODE
 
 _LONGEST_DETAIL = 4000
 _OUTPUT_LINES = 20
@@ -35,7 +36,10 @@ class Message(NamedTuple):
 
 
 def to_site(settings: Settings, recipients: Iterable[str], message: Message) -> list[Entry]:
-    """For recipients that the config or a file names. Only they get the output, the environment and the link."""
+    """Only the recipients that the config or a file names get the output, the environment and the link."""
+    recipients = list(recipients)
+    named = [each for each in recipients if not each.startswith(FROM_CODE)]
+    others = [each for each in recipients if each.startswith(FROM_CODE)]
     url = settings.admin and settings.admin.url
     page = "overview" if message.job is None else f"jobs/{handle_of(message.job)}"
     lines = [
@@ -44,7 +48,8 @@ def to_site(settings: Settings, recipients: Iterable[str], message: Message) -> 
         message.output and f"\nLast lines of output:\n{message.output}",
         url and f"\n{url}/sitecore/admin/{page}",  # Last, because a message that is too long keeps its end.
     ]
-    return to_others(settings, recipients, message._replace(body="\n".join(filter(None, lines))))
+    in_full = message._replace(body="\n".join(filter(None, lines)))
+    return to_others(settings, named, in_full) + to_others(settings, others, message)
 
 
 def to_others(settings: Settings, recipients: Iterable[str], message: Message) -> list[Entry]:
@@ -52,7 +57,8 @@ def to_others(settings: Settings, recipients: Iterable[str], message: Message) -
     hide = Secrets(settings.secrets).hide
     title = f"[tasktree] {' '.join(hide(message.title).split())}"
     payload = {"title": title, "body": hide(message.body), "kind": message.kind, "id": uuid.uuid4().hex}
-    channels = dict.fromkeys(channel for each in recipients for channel in channels_of(each, settings))
+    addressed = (each.removeprefix(FROM_CODE) for each in recipients)
+    channels = dict.fromkeys(channel for each in addressed for channel in channels_of(each, settings))
     return [(channel, json.dumps(payload)) for channel in channels]
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tasktree import commands, specs
+from tasktree import clock, commands, specs
 from tasktree.commands.options import BuiltIn, OptionError, sources_of
 from tasktree.content import internals
 from tasktree.content.formats.literals import packed
@@ -21,6 +24,7 @@ from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings
 from tasktree.site.core import Site
 from tasktree.store import policy, trouble_queries
+from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.fields import problem_at
 from tasktree.tasks.foreign import BUILT_IN
 from tasktree.tasks.schedule import Schedule
@@ -28,6 +32,8 @@ from tasktree.worker.binding import Call
 from tasktree.worker.loading import mapped_type
 
 _IMPORT_SECONDS = 30
+_WORKER_KEPT = 30.0
+_CODE_TRUSTED = 2.0
 _Finding = tuple[str, str, Severity]  # The field at fault, the message and its severity.
 
 
@@ -102,7 +108,7 @@ def _uses(site: Site) -> Iterator[_Use]:
     lines = {agent.name: agent.line for agent in settings.plain_agents}
     for schedule in site.catalog.schedules.values():
         if schedule.type:
-            call = _call_of(site, schedule)
+            call = _call_of(site.catalog, schedule)
             question = _question(call.type, call.method, call.default_method)
             # One with an error may have lost its parameters to that error.
             question["call"] = None if schedule.error else call._asdict()
@@ -121,11 +127,60 @@ def _question(type_name: str, method: str | None, default: str) -> dict[str, Any
     return {"type": type_name, "method": method, "default": default}
 
 
-def _call_of(site: Site, schedule: Schedule, overrides: dict[str, Any] | None = None) -> Call:
+def _call_of(catalog: Catalog, schedule: Schedule, overrides: dict[str, Any] | None = None) -> Call:
     """What a job of the schedule would call, found as its worker finds it."""
-    spec = specs.load(spec_of(schedule, site.catalog.trees.get(schedule.database or "")))
+    spec = specs.load(spec_of(schedule, catalog.trees.get(schedule.database or "")))
     agents = {schedule.name: next((each for each in schedule.parameters if isinstance(each, dict)), {})}
     return Call.from_spec(spec, agents, json.dumps(packed(overrides)) if overrides else None)
+
+
+class ParameterCheck:
+    """Fits the parameters of saved schedules to their methods. It keeps its worker a while for further saves."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._worker: WorkerClient | None = None
+        self._timer: threading.Timer | None = None
+        self._catalog: Catalog | None = None
+        self._started = 0.0
+        self._process = os.getpid()
+
+    def fault(self, catalog: Catalog, schedule: Schedule, *, afresh: bool) -> str | None:
+        """Why the method would refuse them. With `afresh`, code that was deployed a moment ago counts too."""
+        assert schedule.item
+        has_own = "Parameters" in schedule.item
+        if not has_own and _built_in(schedule, catalog.settings):
+            return None
+        call = Call(schedule.type, schedule.method, parameters=packed(schedule.parameters))
+        call = call._replace(by_position=not schedule.parameters)
+        question = _question(call.type, call.method, call.default_method)
+        with self._lock:
+            if catalog is not self._catalog or (afresh and clock.monotonic() - self._started > _CODE_TRUSTED):
+                self.close()
+            findings = _ask(self._worker_for(catalog), question | {"call": call._asdict(), "saved": has_own})
+        for field, message, severity in findings:
+            if severity == "error" and field == "Parameters":
+                return message
+            if severity == "error" and has_own:  # Without parameters, it may well work on the agent's server.
+                return "Parameters: cannot be checked, as the command's code cannot be loaded; see `tasktree validate`."
+        return None
+
+    def close(self) -> None:
+        if self._process == os.getpid():  # After a fork, the worker is the parent's.
+            with self._lock, contextlib.ExitStack() as closing:
+                if self._worker and self._timer:
+                    self._timer.cancel()
+                    closing.push(self._worker)
+                self._worker = None
+
+    def _worker_for(self, catalog: Catalog) -> WorkerClient:
+        if self._worker is None:
+            self._worker = WorkerClient(setup_of(catalog.settings, catalog.features))
+            self._catalog, self._started = catalog, clock.monotonic()
+            self._timer = threading.Timer(_WORKER_KEPT, self.close)
+            self._timer.daemon = True
+            self._timer.start()
+        return self._worker
 
 
 def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -> None:
@@ -139,7 +194,7 @@ def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -
         if fault.cause == "files"
     ]
     if _built_in(schedule, site.settings) is None:
-        call = _call_of(site, schedule, overrides)
+        call = _call_of(site.catalog, schedule, overrides)
         question = _question(call.type, call.method, call.default_method) | {"call": call._asdict()}
         with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
             findings = _ask(worker, question)

@@ -118,7 +118,7 @@ def diff(site: Site, against: str, seconds: float) -> list[Change]:
         scratch = Path(name).resolve()
         if settings := baseline.settings_of(against, site.settings, scratch):
             features = active_features(settings, [feature.name for feature in site.catalog.features])[0]
-            catalog = Catalog(settings, features)
+            catalog = Catalog(settings, features, saved_rows=site.catalog.saved.values())
             catalog.refresh()
             old = catalog.schedules
         with site.store.read() as tx:

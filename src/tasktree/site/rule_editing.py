@@ -1,4 +1,4 @@
-"""Trying another rule on a schedule, and writing it to the schedule's file."""
+"""Trying another rule on a schedule, and writing it to the schedule's file or to the store."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError, short_path
 from tasktree.planner import upcoming
 from tasktree.recurrence import Recurrence, RecurrenceError, parse
-from tasktree.site import schedules
+from tasktree.site import saving, schedules
 from tasktree.site.audit import schedule_target
 from tasktree.site.core import Site
 from tasktree.store import audit
@@ -61,7 +61,11 @@ class Rule:
             with contextlib.suppress(OSError, TasktreeError):
                 self.version = self._version_of(found.file)
             site.catalog.refresh([found.file])
+        if found.saved:
+            site.refresh_saved()
         self.schedule: Schedule = site.catalog.find(found.key)
+        if self.schedule.saved:
+            self.version = self.schedule.digest
 
     @property
     def obstacle(self) -> str | None:
@@ -69,7 +73,7 @@ class Rule:
         item = self.schedule.item
         if item is None:
             return "A plain agent's interval is set in the config."
-        if not internals.is_writable(item):
+        if self.schedule.source == "feature":
             return "It comes from a feature, whose files are read-only."
         if not self.version:
             return "Its file cannot be read; mend that first."
@@ -137,25 +141,33 @@ class Rule:
     def save(self, text: str, version: str, who: str) -> None:
         """Raises RecurrenceError for a bad rule, and ConflictError if the file is no longer that version."""
         item, file, text = self.schedule.item, self.schedule.file, " ".join(text.split())
-        if self.obstacle or item is None or file is None:
+        if self.obstacle or item is None:
             raise TasktreeError(self.obstacle)
         self._parse(text)
-        try:
-            exact = file_version(file)
-            if self._version_of(file) != version:
-                raise ConflictError(
-                    f"{short_path(file)} was changed meanwhile, so nothing was saved. "
-                    f"Its rule is now {self.schedule.text or 'empty'}; save again to replace that."
-                )
-            if text == (self.schedule.text or ""):
-                return
-            fields = self._fields_for(file, when_field(item), text)
-            set_fields(file, fields, expected=exact, language=self._site.settings.language)
-        except OSError as error:
-            raise TasktreeError(f"{short_path(file)} cannot be written: {error.strerror}.") from None
+        is_new = text != (self.schedule.text or "")
+        if file is not None:
+            try:
+                exact = file_version(file)
+                if self._version_of(file) != version:
+                    raise self._conflict(short_path(file))
+                if is_new:
+                    fields = self._fields_for(file, when_field(item), text)
+                    set_fields(file, fields, expected=exact, language=self._site.settings.language)
+            except OSError as error:
+                raise TasktreeError(f"{short_path(file)} cannot be written: {error.strerror}.") from None
+        elif self.version != version or (is_new and not saving.set_rule(self._site, self.schedule, text)):
+            raise self._conflict(self.schedule.path)
+        if not is_new:
+            return
         with self._site.writable_store().write() as tx:
             change = f"{self.schedule.text or '(none)'} → {text or '(none)'}"
             audit.add(tx, who, "edit rule", f"{schedule_target(self._site, self.schedule)}: {change}")
+
+    def _conflict(self, place: str) -> ConflictError:
+        return ConflictError(
+            f"{place} was changed meanwhile, so nothing was saved. "
+            f"Its rule is now {self.schedule.text or 'empty'}; save again to replace that."
+        )
 
     def _fields_for(self, file: Path, name: str, text: str) -> dict[str, Value]:
         """A list of rules stays a list. Raises TasktreeError if the comments within it would be lost."""

@@ -77,6 +77,7 @@ class ScheduleRow(NamedTuple):
             "problem": str(schedule.error) if schedule.error else None,
             "trouble": self.trouble and self.trouble.value,
             "last_outcome": self.last_outcome,
+            "source": schedule.source,
         }
 
 
@@ -89,10 +90,16 @@ def surveyed(site: Site, wanted: Sequence[Schedule] | None = None) -> tuple[list
         return states_of(site.store, tx, wanted, present), tx.now
 
 
-def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None = None) -> list[ScheduleRow]:
-    """`trouble` and `last_outcome` are as they are now, whatever `at` is."""
+def rows(
+    site: Site,
+    at: float | None = None,
+    wanted: Sequence[Schedule] | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+) -> list[ScheduleRow]:
+    """`trouble` and `last_outcome` are as they are now, whatever `at` is. `kinds` is the trouble by key, if known."""
     found, now = surveyed(site, wanted)
-    kinds = {each.schedule.key: each.kind for each in reversed(trouble.current(site)) if each.schedule}
+    if kinds is None:
+        kinds = {each.schedule.key: each.kind for each in reversed(trouble.current(site)) if each.schedule}
     with site.store.read() as tx:
         outcomes = trouble_queries.last_outcomes(tx, [each.series for each in found if each.series])
         begun = earlier_runs.latest_begun(
@@ -113,11 +120,16 @@ def rows(site: Site, at: float | None = None, wanted: Sequence[Schedule] | None 
                 held_up.get(each.schedule.key, _NOT_STOPPED).until,
             ),
             each.situation.disabled_until,
-            kinds.get(each.schedule.key),
+            Kind.INVALID if _is_invalid_saved(each) else kinds.get(each.schedule.key),
             outcomes.get(each.series or ""),
         )
         for each in found
     ]
+
+
+def _is_invalid_saved(state: ScheduleState) -> bool:
+    """Many of those share one entry of trouble, which names only the first."""
+    return bool(state.schedule.saved and state.schedule.error and state.situation.enabled)
 
 
 def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, ScheduleState]:

@@ -139,6 +139,7 @@ class Database:
         if row := self._saved_rows.get(file):
             schedule.saved = row
             schedule.problems += tuple(saved.problems_of(entry.item, schedule, self._settings.types))
+            schedule.notify = saved.recipients_of(entry.item, schedule)
         if entry.schedule is not None and not internals.record(entry.item).readable:
             known = entry.schedule
             schedule.path, schedule.name, schedule.id = known.path, known.name, known.id

@@ -115,6 +115,10 @@ def _package_folder(package: str) -> Path | None:
     return None
 
 
+content_of_hook: list[Path] = []
+"""In a worker that runs `on_activate` or `on_deactivate`: the content folders of that feature and the active ones."""
+
+
 def active_features(settings: Settings, names: Collection[str]) -> tuple[tuple[Feature, ...], list[Problem]]:
     if not names:
         return (), []

@@ -20,10 +20,10 @@ from tasktree.content.formats.record import Place, Record, Value, shared
 from tasktree.content.item import Item
 from tasktree.content.names import field_key, fold, path_key
 from tasktree.errors import Problem, TasktreeError
-from tasktree.settings.kinds import is_url, shown, suggestion
+from tasktree.settings.kinds import is_address, is_url, shown, suggestion
 from tasktree.settings.policies import POLICY_FIELDS
 from tasktree.tasks.fields import problem_at
-from tasktree.tasks.foreign import BUILT_IN, SAY_WHAT_RUNS
+from tasktree.tasks.foreign import BUILT_IN, NO_PARAMETERS, SAY_WHAT_RUNS
 from tasktree.tasks.schedule import Schedule
 
 FIELDS = ("Command", "Schedule", "After", "Title", "Parameters", *(field.name for field in POLICY_FIELDS))
@@ -32,14 +32,13 @@ MOST_FOLDERS = 10
 LONGEST_TEXT = 1000
 LARGEST_FIELDS = 16 << 10
 DEEPEST_PARAMETERS = 20
+FROM_CODE = "from code:"
+"""It stands before each address in a saved schedule's `Notify`. That may be a customer's, who is told less."""
 
 _BY_KEY = {field_key(name): name for name in FIELDS} | {"isasync": "Async", "locktype": "Lock"}
 _TIMING = ("Schedule", "Time zone", "Enabled")
 _GIVEN_BY_TASKTREE = {"items", "command", "schedule", "workitem"}
 _UNUSABLE = re.compile("[\0\ud800-\udfff]")
-NO_PARAMETERS = (
-    "Parameters: this command takes none from a saved schedule, since they would say what it runs."
-)
 
 
 class ScheduleError(TasktreeError, ValueError):
@@ -105,11 +104,6 @@ def dump(fields: Mapping[str, Any]) -> str:
     return text
 
 
-def is_same(fields: str, other: str) -> bool:
-    """Whether two dumps differ in nothing but the order of their names."""
-    return json.dumps(json.loads(fields), sort_keys=True) == json.dumps(json.loads(other), sort_keys=True)
-
-
 def timing_of(fields: Mapping[str, Any]) -> str:
     return json.dumps([fields.get(name) for name in _TIMING])
 
@@ -141,6 +135,12 @@ def problems_of(item: Item, schedule: Schedule, types: Mapping[str, str]) -> Ite
             yield Problem(None, None, NO_PARAMETERS)
     if "Notify" in item and any(map(is_url, schedule.notify)):
         yield problem_at(item, "Notify", "takes mail addresses, and no URL.")
+
+
+def recipients_of(item: Item, schedule: Schedule) -> tuple[str, ...]:
+    if "Notify" not in item:
+        return schedule.notify
+    return tuple(FROM_CODE + each if is_address(each) else each for each in schedule.notify)
 
 
 def labelled(schedules: Iterable[Schedule]) -> list[Problem]:
@@ -221,4 +221,4 @@ def _parameters(value: object) -> Any:
     for name in found:
         if field_key(name) in _GIVEN_BY_TASKTREE | SAY_WHAT_RUNS:
             raise ScheduleError(f"Parameters: {shown(name)} cannot be set by a saved schedule.")
-    return found
+    return dict(sorted(found.items()))  # So that the same parameters in another order are no change.

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tasktree import clock
+from tasktree.content.item import SAVED
 from tasktree.notify import messages
 from tasktree.notify.messages import Entry, Message
 from tasktree.settings import Settings
@@ -125,6 +126,7 @@ class Announcement:
             is_due = 0 < self._settings.remind_after <= abs(now - (alarm.told or alarm.since))
         else:  # Trouble of the whole site often passes by itself, as during a deploy.
             is_lasting = trouble.series or (trouble.kind is Kind.SET_ASIDE and trouble.schedule)
+            is_lasting = is_lasting or trouble.slot.startswith(SAVED)
             is_due = bool(is_lasting) or now - alarm.since >= self._settings.late_after
         if is_due and recipients:
             alarm = alarm._replace(told=now)
@@ -153,7 +155,7 @@ class Announcement:
 def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
     if trouble.kind in (Kind.NO_AGENT, Kind.FAILING, Kind.UNDELIVERED):
         return False  # The last two are raised where they happen, so this one has ended since.
-    if trouble.kind is Kind.INVALID and trouble.schedule:
+    if trouble.kind is Kind.INVALID and trouble.schedule and not trouble.schedule.saved:
         return bool(trouble.series)  # It gets one in a moment, when the scheduler registers it.
     if job := trouble.active_job:
         return bool(recipients) and (trouble.kind is Kind.STUCK or job.source == Source.SCHEDULE)
@@ -163,6 +165,7 @@ def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
 def _alone(notice: _Notice) -> tuple[str, str]:
     trouble, job = notice.trouble, notice.trouble.active_job
     name = trouble.schedule.title if trouble.schedule else trouble.name or (job and job.name) or "The site"
+    name = trouble.name if trouble.slot.startswith(SAVED) else name
     title = _TITLES[trouble.kind].format(name=name)
     facts = {
         "Schedule": trouble.schedule and trouble.schedule.path,

@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
+from tasktree.content.item import SAVED
 from tasktree.content.names import fold
 from tasktree.errors import short_path
 from tasktree.scheduling.access import location_of
@@ -140,13 +141,14 @@ def _invalid_saved(
         assert schedule.item and schedule.error
         if schedule.enabled:
             field = schedule.error.message.partition(":")[0]
-            groups.setdefault(f"saved:{field}:{fold(str(schedule.item['Command']))}", []).append(schedule)
+            groups.setdefault(f"{SAVED}{field}:{fold(str(schedule.item['Command']))}", []).append(schedule)
     for slot, group in groups.items():
         first = min(group, key=lambda each: each.key)
         message = f"{saved.label([each.path for each in group])} cannot run: {first.error}"
         # Its `Notify` is told only if all have the same, since each may name another customer.
         is_shared = len({(each.notify, each.notify_on) for each in group}) == 1
-        yield Trouble(Kind.INVALID, message, schedule=first if is_shared else None, slot=slot)
+        name = first.title if len(group) == 1 else f"Each of {len(group):,} saved schedules"
+        yield Trouble(Kind.INVALID, message, schedule=first if is_shared else None, slot=slot, name=name)
 
 
 def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> Iterator[Trouble]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tasktree.errors import TasktreeError
+from tasktree.tasks.foreign import BUILT_IN, NO_PARAMETERS
 from tasktree.worker.binding import Arguments, Call, ParameterError, bind, parameters_of
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
@@ -18,7 +20,7 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
     """The field at fault, the message and the severity of each finding.
 
     `question` has `type`, `method` and the `default` method. With `call`, the parameters are checked too,
-    and with `runs_here` the environment variables that they name.
+    and with `runs_here` the environment variables that they name. `saved` says that some are a saved schedule's.
     """
     unset: list[str] = []
     try:
@@ -26,6 +28,8 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
         if not question.get("call"):
             return []
         call, function = Call(**question["call"]), _without_instance(target, question["type"])
+        if question.get("saved") and _runs_its_parameters(target, function):
+            return [("Parameters", NO_PARAMETERS, "error")]
         parameters = parameters_of(function)
         arguments = bind(call, function, parameters, unset)
     except MissingMethodError as error:
@@ -37,6 +41,16 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
     doubts = [*_none_as_text(parameters, arguments), *_list_fills_our_names(call, parameters)]
     doubts += unset if question.get("runs_here") else []
     return [("Parameters", message, "warning") for message in doubts]
+
+
+def _runs_its_parameters(target: Target, function: Callable[..., Any]) -> bool:
+    """A built-in command or a subclass of one, `call_command`, or a function such as `subprocess.run`."""
+    module = getattr(function, "__module__", None) or ""
+    return (
+        module.partition(".")[0] in sys.stdlib_module_names
+        or module == "django.core.management"
+        or any(each.__module__.startswith(BUILT_IN) for each in getattr(target.owner, "__mro__", ()))
+    )
 
 
 def _without_instance(target: Target, type_name: str) -> Callable[..., Any]:

@@ -49,6 +49,9 @@ def _call_site_code(workplace: Workplace, request: Request) -> Done:
 
             return Done(result=json.dumps(check(json.loads(question), workplace.find)))
         case protocol.CallHook(type_name, method):
+            from tasktree.tasks.features import content_of_hook
+
+            content_of_hook[:] = workplace.overlays
             loading.call(workplace.find(type_name, method).bind())
     return Done()
 

@@ -21,7 +21,7 @@ class Workplace:
         self.code = Code(list(map(os.fsdecode, setup.code)))
         self.agents = {agent.name: agent.parameters for agent in self.settings.plain_agents}
         self.is_preloaded = not setup.has_preloads
-        self._overlays = [Path(os.fsdecode(folder)) for folder in setup.overlays]
+        self.overlays = [Path(os.fsdecode(folder)) for folder in setup.overlays]
         self._databases = {
             name.casefold(): (name, str(path)) for name, path in self.settings.databases.items()
         }
@@ -48,7 +48,7 @@ class Workplace:
     def view(self, database: str | None) -> View:
         name, folder = self._database(database or self.settings.default_database)
         if name not in self._views:
-            overlays = self._overlays if name == self.settings.default_database else []
+            overlays = self.overlays if name == self.settings.default_database else []
             self._views[name] = View(name, Path(folder), self.settings.language, overlays)
         return self._views[name]
 

@@ -1,0 +1,317 @@
+"""Schedules that code saves: what is taken and refused, and how agents follow, mostly on a simulated clock."""
+
+import json
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import select, text
+
+from tasktree import Priority, ScheduleError, ScheduleManager, testing
+from tasktree.scheduling.access import store_of
+from tasktree.settings import load_settings
+from tasktree.site import Site, features, rule_editing, saving, schedules, trouble
+from tasktree.site.checking import ParameterCheck
+from tasktree.store import saved_schedules, tables
+from tasktree.store.saved_schedules import SavedRow
+from tests.harness import TestSite
+from tests.insight.conftest import simulate  # noqa: F401 (a fixture)
+from tests.trouble.test_over_time import MAIL, _messages_stay_in_the_outbox, check  # noqa: F401 (a fixture)
+
+ROOT = "/sitecore/system/Tasks/Schedules"
+SEVEN = datetime(2027, 1, 4, 7, tzinfo=UTC).timestamp()
+DAILY = {"command": "Record", "schedule": "daily at 07:00"}
+CODE = """
+from tasktree.commands import RunShell
+def digest(tenant: int, greeting="", more=None): note(tenant=tenant, greeting=greeting, more=more)
+class Mine(RunShell): pass
+"""
+
+
+@pytest.fixture
+def world(site, simulate, monkeypatch):  # noqa: F811
+    """An agent on a simulated clock, a second before 07:00."""
+    site.config(mail=MAIL, defaults={"Notify": "ops@example.org"})
+    monkeypatch.setattr(ParameterCheck, "fault", lambda *_, **__: None)  # It takes a real worker.
+    made = simulate(SEVEN - 1)
+    made.saved = ScheduleManager(site.config_file)
+    return made
+
+
+def follow(world):
+    """Let the agent hear of saves, and do the work of its file thread."""
+    files = world.agent.planning.files
+    if not files._reader._loaded:
+        world.agent.planning._deliver(files._reader.read(None))
+    world.hear()
+    while not files._requests.empty():
+        files._requests.get()()
+        world.hear()
+
+
+def dues(world):
+    return [(job.schedule.removeprefix(f"{ROOT}/"), job.due - SEVEN) for job in world.records()]
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    site = TestSite(tmp_path_factory.mktemp("shop"))
+    site.code(CODE)
+    site.command("Digest", Type="site_code.digest")
+    site.command("Script", Shell="true")
+    site.command("Mine", Type="site_code.Mine")
+    site.command("Run", Type="subprocess.run")
+    site.command("Manage", Type="django.core.management.call_command")
+    site.schedule("Backup", Command=None, Shell="true")
+    with ScheduleManager(site.config_file) as manager:
+        yield manager
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "words"),
+    [
+        *(
+            (path, {}, "The path")
+            for path in ("", "a//b", "a/../b", "./a", "a/", "/a", "7 /a", "a\nb", "a\\b")
+        ),
+        ("x" * 401, {}, "400 characters"),
+        ("backup", {}, "belongs to a file"),
+        ("A", {"command": None}, "Command: is missing"),
+        ("A", {"command": "Digets"}, "there is no command 'Digets'"),
+        ("A", {"command": f"{ROOT}/Backup"}, "there is no command"),
+        ("A", {"shell": "true"}, "cannot have the field 'shell'"),
+        ("A", {"properties": {"Shell": "true"}}, "cannot have the field"),
+        ("A", {"schedule": "daily at 25:00"}, "Schedule: "),
+        ("A", {"schedule": "500ms"}, "Schedule: "),
+        ("A", {"schedule": timedelta(milliseconds=500)}, "whole number of seconds"),
+        ("A", {"time_zone": "Europe/Olso"}, "Time zone: "),
+        ("A", {"title": "a\r\nBcc: b"}, "one line"),
+        ("A", {"notify": "json://localhost/hook"}, "no URL"),
+        ("A", {"after": "Nothing"}, "After: there is no schedule"),
+        ("A", {"parameters": {"greeting": "Hei"}}, "needs a value for tenant"),
+        ("A", {"parameters": [7]}, "must be a map"),
+        ("A", {"parameters": {"tenant": "seven"}}, "tenant: cannot use"),
+        ("A", {"parameters": {"tenant": 7, "tennant": 7}}, "has no parameter 'tennant'"),
+        ("A", {"parameters": {"tenant": float("nan")}}, "not a number"),
+        ("A", {"parameters": {"tenant": 7, "greeting": "x" * 20_000}}, "16 KiB"),
+        *(("A", {"command": name}, "takes none") for name in ("Script", "Mine", "Run", "Manage")),
+    ],
+)
+def test_what_cannot_be_used_is_refused_and_nothing_changes(shop, path, fields, words):
+    with pytest.raises(ScheduleError, match=words):
+        shop.save(path, **{"command": "Digest", "schedule": "1h", "parameters": {"tenant": 7}} | fields)
+    assert shop.list() == []
+
+
+def test_save_get_list_and_delete(site, either_store):
+    site.config(**either_store)
+    site.schedule("Tenants/7/File")
+    with ScheduleManager(site.config_file) as saved:
+        more = {"time_zone": "Europe/Oslo", "priority": Priority.HIGHEST, "async_": True}
+        assert saved.save("Tenants/7/Digest", **DAILY, **more)
+        assert not saved.save("Tenants/7/Digest", **more, **DAILY)
+        saved.save("Tenants/7/Send", command="Record", after="Tenants/7/Digest")
+        saved.save("Tenants/7-1/Digest", **DAILY)
+        saved.save("Tenants/70/Digest", **DAILY, enabled=False)
+        with pytest.raises(ScheduleError, match="cycle"):
+            saved.save("Tenants/7/Digest", command="Record", after="Send")
+
+        digest, send = saved.list("tenants/7")
+        assert digest == saved.get(digest.path) and digest.path == f"{ROOT}/Tenants/7/Digest"
+        assert digest.fields["Time zone"] == "Europe/Oslo" and digest.fields["Async"] is True
+        assert (digest.status, digest.last_run, digest.next_run.hour) == ("waiting", None, 7)
+        assert send.next_run == digest.next_run
+        assert saved.get("Tenants/70/Digest").status == "disabled"
+        assert saved.get("Tenants/7/File") is None
+
+        for path, words in ("Tenants/7", "is a folder"), ("Tenants/7/File", "belongs to a file"):
+            with pytest.raises(ScheduleError, match=words):
+                saved.delete(path)
+        assert saved.delete("Tenants/7", recursive=True) == 2
+        assert saved.delete("Tenants/7/Digest") == 0
+    with Site(site.config_file) as read:
+        assert [(row.schedule.name, row.as_json()["source"]) for row in schedules.rows(read)] == [
+            ("Digest", "saved"),
+            ("File", "file"),
+            ("Digest", "saved"),
+        ]
+        assert saving.delete(read, "70/Digest", "ann", recursive=False) == 1
+
+
+def test_a_real_agent_follows_and_parameters_arrive_as_they_were_given(site, either_store):
+    site.config(**either_store)
+    site.code(CODE)
+    site.command("Digest", Type="site_code.digest")
+    site.start_agent()
+    parameters = {"tenant": 7, "greeting": "${HOME}", "more": ["no", "007", "7", None, 1.5, {"on": True}]}
+    with ScheduleManager(site.config_file) as saved:
+        soon = datetime.now(UTC)
+        saved.save("Tenants/7/Digest", command="Digest", schedule="1h", parameters=parameters)
+        (note,) = site.wait_for_notes()
+        assert {name: note[name] for name in parameters} == parameters
+        assert saved.get("Tenants/7/Digest").last_run >= soon.replace(microsecond=0)
+
+
+def test_a_reader_gets_a_save_that_commits_after_a_later_one(site, postgres_url):
+    site.config(store=postgres_url)
+    store, slow = (store_of(load_settings(site.config_file)) for _ in range(2))
+
+    def news(mark):
+        with store.read() as tx:
+            rows, mark, _ = saved_schedules.changes(tx, mark)
+        return [row.path for row in rows], mark
+
+    with store, slow:
+        _, mark = news(None)
+        with slow.write_unlocked() as tx:
+            insert = (
+                "INSERT INTO saved_schedules VALUES ('a', 'A', 'a', '{}', '', NULL, 0, 0, txid_current())"
+            )
+            tx.connection.execute(text(insert))
+            with store.write():  # An agent holds the site's lock, which a save does not wait for.
+                saved_schedules.save(store, SavedRow("b", "B", "{}"), "", None)
+            first, mark = news(mark)
+            second, mark = news(mark)
+        third, mark = news(mark)
+        assert (first, second, third, news(mark)[0]) == (["B"], [], ["A"], [])
+
+
+def test_a_save_just_before_its_time_runs_once_however_late_the_agent_hears(world):
+    world.start()
+    follow(world)
+    world.saved.save("New", **DAILY)
+    world.now += 2
+    world.saved.save("New", **DAILY, title="Again")
+    world.saved.save("Late", **DAILY)
+    follow(world)
+    world.saved.save("New", **DAILY, title="And again")
+    follow(world)
+    world.run_to(SEVEN + 100)
+    assert dues(world) == [("New", 0)]
+
+
+def test_a_new_rule_and_a_delete_count_from_the_moment_of_the_call(world):
+    for path, rule in ("Earlier", "08:00"), ("Later", "07:00"), ("Gone", "07:00"), ("After", "07:00"):
+        world.saved.save(path, command="Record", schedule=f"daily at {rule}")
+    world.start()
+    follow(world)
+    world.now += 0.5
+    world.saved.save("Earlier", **DAILY)
+    world.saved.save("Later", command="Record", schedule="daily at 08:00")
+    world.saved.delete("Gone")
+    world.now += 1
+    world.saved.save("After", command="Record", schedule="daily at 08:00")
+    follow(world)
+    world.run_to(SEVEN + 3700)
+    assert sorted(dues(world)) == [("After", 0), ("After", 3600), ("Earlier", 0), ("Later", 3600)]
+
+
+def test_one_saved_while_no_agent_is_up_runs_later_and_auto_remove_deletes_it(world):
+    world.saved.save(
+        "Remind", command="Record", schedule=datetime.fromtimestamp(SEVEN, UTC), auto_remove=True
+    )
+    world.now += 600
+    world.start()
+    follow(world)
+    world.run_to(SEVEN + 86400)
+    assert dues(world) == [("Remind", 0)]
+    assert world.saved.list() == []
+
+
+def test_it_is_its_path_and_owes_nothing_for_the_time_it_was_deleted(world):
+    for path in ("7/Digest", "9/Digest"):
+        world.saved.save(path, **DAILY)
+    world.start()
+    follow(world)
+    world.site.refresh()
+    schedules.switch(world.site, "7/Digest", enabled=False, who="ann")
+    world.saved.save("7/Digest", **DAILY, title="Replaced")
+    assert world.saved.get("7/Digest").status == "disabled"
+    world.saved.delete("7/Digest")
+    world.saved.save("8/Digest", **DAILY)
+    world.saved.delete("9/Digest")
+    follow(world)
+    world.run_to(SEVEN + 600)
+    world.saved.save("9/Digest", **DAILY)
+    follow(world)
+    world.run_to(SEVEN + 700)
+    assert dues(world) == [("8/Digest", 0)]
+
+
+def outbox(world):
+    with world.store.read() as tx:
+        return [
+            (row.channel, json.loads(row.payload)) for row in tx.connection.execute(select(tables.outbox))
+        ]
+
+
+def test_many_whose_command_goes_are_one_entry_and_one_message(site, world):
+    for number in range(30):
+        world.saved.save(f"{number}/Digest", **DAILY, notify=f"user{number}@example.org")
+    os.remove(site.folder / "content/system/Tasks/Commands/Record.yaml")
+    world.start()
+    assert check(world) == ["ops: Each of 30 saved schedules is invalid"]
+    (entry,) = trouble.current(world.site)
+    assert f"{ROOT}/0/Digest and 29 more cannot run: Command: there is no command 'Record'" in entry.message
+    assert len(world.site.catalog.problems(world.now)) == 1
+
+
+def test_an_address_in_a_saved_schedule_is_not_told_the_environment(site, world):
+    site.config(mail=MAIL, environment="production")
+    world.site.settings = load_settings(site.config_file)
+    world.saved.save("Digest", **DAILY, notify="ann@example.org")
+    world.failing.add("Digest")
+    world.start()
+    world.run_to(SEVEN + 10)
+    ((to, message),) = outbox(world)
+    assert to == "ann@example.org" and "production" not in message["body"]
+
+
+def test_a_file_takes_its_path_with_a_warning_and_the_rule_editor_works(site, world):
+    world.saved.save("Digest", **DAILY)
+    rule = rule_editing.Rule(world.site, "Digest")
+    rule.save("daily at 09:00", rule.version, "ann")
+    assert world.saved.get("Digest").fields["Schedule"] == "daily at 09:00"
+    with pytest.raises(rule_editing.ConflictError):
+        rule.save("daily at 10:00", rule.version, "bob")
+
+    file = site.schedule("Digest")
+    world.site.refresh()
+    assert world.site.catalog.find("Digest").source == "file"
+    assert [(each.file, each.severity) for each in world.site.catalog.problems(world.now)] == [
+        (file, "warning")
+    ]
+    file.unlink()
+    world.site.refresh()
+    assert world.site.catalog.find("Digest").text == "daily at 09:00"
+
+
+def test_a_feature_saves_one_with_its_own_command_and_removes_it(site):
+    site.write("features/news/feature.yaml", "on_activate: news.on\non_deactivate: news.off\n")
+    site.write("features/news/content/system/Tasks/Commands/News.yaml", "Type: news.add\n")
+    site.write(
+        "features/news/news.py",
+        """
+        from tasktree import ScheduleManager
+        def add(list: str): pass
+        def on(): ScheduleManager().save("News/Add", command="News", schedule="15m", parameters={"list": "a"})
+        def off(): ScheduleManager().delete("News/Add")
+        """,
+    )
+    with Site(site.config_file) as read, ScheduleManager(site.config_file) as saved:
+        features.activate(read, "news", "ann")
+        assert saved.get("News/Add").problem is None
+        features.deactivate(read, "news", "ann")
+        assert saved.list() == []
+
+
+def test_under_testing_nothing_reaches_the_real_store(site):
+    def subscribe():
+        ScheduleManager().save("Tenants/7/Digest", command="Digest", schedule="1h")
+
+    assert testing.call(subscribe).schedules == {"Tenants/7/Digest": {"Command": "Digest", "Schedule": "1h"}}
+    with ScheduleManager(site.config_file) as saved:
+        with testing.isolated() as isolated:
+            saved.save("A", **DAILY)
+            assert list(isolated.schedules) == ["A"] and saved.get("A").status == "waiting"
+        assert saved.list() == []
