@@ -90,18 +90,18 @@ class ScheduleManager(Client):
 
     def get(self, path: str) -> SavedSchedule | None:
         with self._store.read() as tx:
-            rows = saved_schedules.at_places(tx, [fold(self.relative(path))])
+            rows = saved_schedules.at_places(tx, [fold(self._relative(path))])
         return next(iter(self._described(rows)), None)
 
     def list(self, folder: str = "") -> builtins.list[SavedSchedule]:
         """Those at or below the folder, in order of path."""
         with self._store.read() as tx:
-            rows = saved_schedules.in_folder(tx, fold(self.relative(folder)) if folder != "" else "")
+            rows = saved_schedules.in_folder(tx, fold(self._relative(folder)) if folder != "" else "")
         return self._described(rows)
 
     def delete(self, path: str, *, recursive: bool = False) -> int:
         """Returns how many went. `recursive` takes all that are saved below the path too, and never a file."""
-        relative = self.relative(path)
+        relative = self._relative(path)
         if not recursive:
             self._files.refuse_path_of_file(self._store, relative)
         if count := saved_schedules.delete(self._store, fold(relative), recursive=recursive):
@@ -116,7 +116,15 @@ class ScheduleManager(Client):
                 )
         return 0
 
-    def relative(self, path: str) -> str:
+    def full_path(self, path: str) -> str:
+        return f"{self._files.root}/{self._relative(path)}"
+
+    def is_of_another(self, path: str, token: str) -> bool:
+        """Whether a schedule is there that this API token did not save."""
+        with self._store.read() as tx:
+            return saved_schedules.is_of_another(tx, fold(self._relative(path)), token)
+
+    def _relative(self, path: str) -> str:
         """The path from the schedule root on. Raises ScheduleError if no schedule could be saved there."""
         return saved.checked_path(path, self._files.root)
 
@@ -125,7 +133,7 @@ class ScheduleManager(Client):
         super().close()
 
     def _checked(self, path: str, given: Mapping[str, object]) -> tuple[SavedRow, str]:
-        relative, fields = self.relative(path), saved.checked_fields(given)
+        relative, fields = self._relative(path), saved.checked_fields(given)
         row = SavedRow(fold(relative), relative, saved.dump(fields))
         self._files.check(self._store, row)
         return row, saved.timing_of(fields)
@@ -159,18 +167,13 @@ def delete(site: Site, name: str, who: str, *, recursive: bool) -> int:
                 )
             count, name = manager.delete(schedule.path), schedule.path
         if count:
-            note(site, who, "delete", f"{manager._files.root}/{manager.relative(name)}")
+            note(site, who, "delete", manager.full_path(name))
     return count
 
 
 def note(site: Site, who: str, action: str, path: str) -> None:
     with site.writable_store().write_unlocked() as tx:
         audit.add(tx, who, action, path)
-
-
-def token_of(site: Site, relative: str) -> str | None:
-    with site.store.read() as tx:
-        return saved_schedules.token_of(tx, fold(relative))
 
 
 class _CallersSite(Site):
