@@ -36,7 +36,7 @@ from tasktree.notify.sending import OUTBOX
 from tasktree.scheduling import transitions
 from tasktree.scheduling.access import store_of
 from tasktree.settings import CONFIG_NAME, Settings
-from tasktree.store import history, links, policy, queue, work
+from tasktree.store import history, links, policy, queue, saved_schedules, work
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
@@ -71,6 +71,8 @@ class Run:
     """The type and payload of each that it added to `WorkQueue()`."""
     jobs: list[str] = field(default_factory=list)
     """The names of the jobs that it gave to `JobManager()`. They do not run."""
+    schedules: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The schedules that were saved when it ended, as `IsolatedSite.schedules` gives them."""
 
 
 def item(path: str = "/content/Item", fields: _Fields = None, /, **more: object) -> Item:
@@ -255,12 +257,13 @@ def _job(
         done.messages, done.processed, done.total = list(status.messages), status.processed, status.total
         done.properties = _through_json(job.properties, "properties")
         done.mail, done.work_items = site.mail[mail:], site.work_items[work_items:]
+        done.schedules = site.schedules
         done.jobs = [each.name for each in site.jobs[jobs:]]
 
 
 @contextlib.contextmanager
 def isolated() -> Iterator[IsolatedSite]:
-    """Within this block every `JobManager` and `WorkQueue`, whenever it was made, uses an empty temporary store."""
+    """Within this block every manager and queue, whenever it was made, uses an empty temporary store."""
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(IsolatedSite(Path(folder))) as site:
         stand_ins.append(site)
         try:
@@ -318,6 +321,14 @@ class IsolatedSite:
             return []
         with self._store.read() as tx:
             return [(each.type, json.loads(each.payload)) for each in work.listing(tx)]
+
+    @property
+    def schedules(self) -> dict[str, dict[str, Any]]:
+        """The fields of each saved schedule, by its path from the schedule root on. None of them runs."""
+        if not self._store:
+            return {}
+        with self._store.read() as tx:
+            return {row.path: json.loads(row.fields or "") for row in saved_schedules.in_folder(tx, "")}
 
     @property
     def mail(self) -> list[EmailMessage]:

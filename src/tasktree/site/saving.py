@@ -223,10 +223,8 @@ class _Files:
                         schedule.path,
                         json.loads(schedule.saved.fields or ""),
                         status,
-                        *(
-                            (each and clock.to_datetime(each, schedule.zone)) or None
-                            for each in (last, following)
-                        ),
+                        None if last is None else clock.to_datetime(last, schedule.zone),
+                        None if following is None else clock.to_datetime(following, schedule.zone),
                         schedule.error and schedule.error.message,
                     )
         status, problem = schedules.Status.WAITING, None
@@ -339,7 +337,7 @@ class _Files:
 def _names_upstream(catalog: Catalog, some: Sequence[Schedule]) -> set[str]:
     """The names in the `After` of these saved schedules, and in that of every schedule before them."""
     todo = [each.key for each in some if each.saved and each.after]
-    seen, names = set(todo), set()
+    seen, names = set(todo), set[str]()
     while todo:
         schedule = catalog.schedules[todo.pop()]
         names.update(schedule.after)

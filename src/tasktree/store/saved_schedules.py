@@ -62,7 +62,7 @@ _ENDING_IN = Prepared(
     ).limit(2),
     *("named", "length", "end"),
 )
-_TOKEN = Prepared(select(table.c.token).where(_AT), "at")
+_TOKEN = Prepared(select(table.c.token).where(_AT, _EXISTS), "at")
 # One statement, so that the rows and the list of open transactions are from the same moment.
 _CHANGES_IN_FARM = """
 SELECT txid_current_snapshot()::text, txid_current_if_assigned(), place, path, fields, created, timed
@@ -115,9 +115,9 @@ def ending_in(tx: Transaction, end: str) -> list[SavedRow]:
     return list(map(SavedRow._make, _ENDING_IN.fetch(tx, end.rpartition("/")[2], len(end) + 1, f"/{end}")))
 
 
-def token_of(tx: Transaction, place: str) -> str | None:
-    """The name of the API token that saved it last, if one did."""
-    return next((token for (token,) in _TOKEN.fetch(tx, place)), None)
+def is_of_another(tx: Transaction, place: str, token: str) -> bool:
+    """Whether one is there that was last saved otherwise than with the API token of this name."""
+    return any(other != token for (other,) in _TOKEN.fetch(tx, place))
 
 
 def save(store: Store, row: SavedRow, timing: str, token: str | None) -> bool:

@@ -200,7 +200,13 @@ class Catalog:
         """By path, GUID, or a name or end of a path that only one has. `database:` may stand before it."""
         if name in self.schedules:
             return self.schedules[name]
-        matches = naming.matching(name, self.schedules.values(), self.trees)
+        # A saved schedule never makes a name ambiguous that means a file, or that is another's whole path.
+        saved_there = self._saved_named(name.strip())
+        if saved_there and "/" in name:
+            return saved_there
+        unsaved = (each for each in self.schedules.values() if not each.saved)
+        matches = naming.matching(name, unsaved, self.trees) or ([saved_there] if saved_there else [])
+        matches = matches or naming.matching(name, self.schedules.values(), self.trees)
         if len(matches) == 1:
             return matches[0]
         raise UnknownScheduleError(
@@ -208,6 +214,14 @@ class Catalog:
             if matches
             else naming.unknown_message(name, self.schedules.values())
         )
+
+    def _saved_named(self, path: str) -> Schedule | None:
+        """By its full path, or by that from the schedule root on."""
+        for agent in self.settings.database_agents[:1] if self.saved else ():
+            whole = path if path.startswith("/") else f"{agent.schedule_root}/{path}"
+            if (found := self.schedules.get(f"{agent.database}:{path_key(whole)}")) and found.saved:
+                return found
+        return None
 
     def below(self, path: str) -> list[Schedule]:
         """The schedules at or below a path, which may start at a schedule root, in order of path."""

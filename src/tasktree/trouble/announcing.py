@@ -126,8 +126,11 @@ class Announcement:
             is_due = 0 < self._settings.remind_after <= abs(now - (alarm.told or alarm.since))
         else:  # Trouble of the whole site often passes by itself, as during a deploy.
             is_lasting = trouble.series or (trouble.kind is Kind.SET_ASIDE and trouble.schedule)
-            is_lasting = is_lasting or trouble.slot.startswith(SAVED)
-            is_due = bool(is_lasting) or now - alarm.since >= self._settings.late_after
+            is_due = (
+                bool(is_lasting)
+                or trouble.slot.startswith(SAVED)
+                or now - alarm.since >= self._settings.late_after
+            )
         if is_due and recipients:
             alarm = alarm._replace(told=now)
             self._notices.setdefault((trouble.kind, recipients), []).append(_Notice(trouble, is_reminder))
