@@ -32,8 +32,7 @@ def with_tasktree(action, address, *arguments):
     from tasktree import JobManager, JobOptions
 
     JobManager().start_many(
-        JobOptions(f"j{values[0]}", type=f"shop.tasks.{FUNCTIONS[which].__name__}", parameters=values)
-        for which, values in calls(*arguments)
+        JobOptions(task=FUNCTIONS[which], parameters=values) for which, values in calls(*arguments)
     )
 
 

@@ -8,10 +8,12 @@ from sqlalchemy import text
 from tasktree.scheduling import judging
 from tasktree.store import (
     browsing,
+    claims,
     covering,
     history,
     history_search,
     line_heads,
+    offers,
     periods,
     queue,
     recent_runs,
@@ -22,7 +24,7 @@ from tasktree.store import (
     work,
 )
 from tasktree.store.records import FAILURES, Outcome, Stage
-from tests.store.making import add, finish, new_job, take
+from tests.store.making import add, finish, new_job, ready, take
 
 _ENTRIES_READ = text(
     "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relnamespace = 'public'::regnamespace"
@@ -114,6 +116,20 @@ def test_no_operation_grows_with_the_backlog_or_the_history(store, analysed):
     assert {
         name: (small[name], cost) for name, cost in costs().items() if cost > small[name] * 1.2 + 30
     } == {}
+
+
+@pytest.mark.parametrize("limits", [{"pool": "p"}, {"mutex": "m"}, {"pool": "p", "mutex": "m"}])
+def test_handing_on_a_mutex_or_a_pool_costs_no_more_behind_a_long_line(store, limits):
+    costs = {}
+    for count in (100, 900):
+        add(store, *(new_job(f"job:{count} {number}", **limits) for number in range(count)))
+        take(store, holder := ready(store)[0])
+        with store.write() as tx:
+            job = history.get(tx, holder)
+            offers.reconsider(tx, [job])
+            with counting(tx, costs, count):
+                claims.finish(tx, [claims.Ending(job, Outcome.SUCCEEDED, None, tx.now, claims.Report())])
+    assert costs[900] < costs[100] * 1.2 + 30
 
 
 def test_the_first_job_of_every_slot_and_stage_is_found(store):

@@ -18,7 +18,6 @@ from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import (
     ColumnElement,
-    FromClause,
     Integer,
     ScalarSelect,
     Select,
@@ -109,13 +108,8 @@ _SERIES_HEADS = Lookup(
 )
 
 
-def _limited_by(table: FromClause, limit: str, value: ColumnElement[Any]) -> list[ColumnElement[bool]]:
-    """The conditions for the index on a mutex or a pool."""
-    return [table.c[limit] == value, table.c[limit].is_not(None), table.c.stage >= number(Stage.LIMITED)]
-
-
 def _holders(limit: str, value: ColumnElement[Any]) -> ColumnElement[int]:
-    query = select(func.count()).where(*_limited_by(_rival, limit, value)).correlate_except(_rival)
+    query = select(func.count()).where(_rival.c[limit] == value).correlate_except(_rival)
     claimed, running = (
         query.where(_rival.c.stage == number(stage)).scalar_subquery()
         for stage in (Stage.CLAIMED, Stage.RUNNING)
@@ -134,7 +128,7 @@ def _in_turn(
         has_room = or_(_other.c.mutex.is_(None), _holders("mutex", _other.c.mutex) == 0)
     return (
         select(_other.c.id)
-        .where(*_limited_by(_other, limit, value), _other.c.stage == number(stage), _other.c.sync == sync)
+        .where(_other.c[limit] == value, _other.c.stage == number(stage), _other.c.sync == sync)
         .where(_other.c.pinned == bindparam("pinned") if pinned else _other.c.pinned.is_(None), has_room)
         # `pinned` is the same in every row. PostgreSQL needs it here to see that the index gives the order.
         .order_by(_other.c.pinned, _other.c.priority.desc(), _other.c.ready_at, _other.c.id)

@@ -200,7 +200,7 @@ jobs = Table(
     *(
         _partial(
             f"jobs_by_{limit}",
-            f"stage >= 2 AND {limit} IS NOT NULL",
+            f"stage IS NOT NULL AND {limit} IS NOT NULL",
             *(limit, "stage", "sync", "pinned", "priority DESC", "ready_at", "id"),
         )
         for limit in ("mutex", "pool")

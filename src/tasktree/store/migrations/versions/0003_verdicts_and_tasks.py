@@ -14,6 +14,17 @@ def upgrade() -> None:
     _index_jobs_run_again()
     _add_what_keeps_runs()
     _add_keys_and_sequences()
+    _index_limits_for_any_stage()
+
+
+def _index_limits_for_any_stage() -> None:
+    """A query had to repeat the old condition, `stage >= 2`, and SQLite then read that whole range."""
+    for limit in ("mutex", "pool"):
+        op.drop_index(f"jobs_by_{limit}", "jobs")
+        op.execute(
+            f"CREATE INDEX jobs_by_{limit} ON jobs ({limit}, stage, sync, pinned, priority DESC, ready_at, id) "
+            f"WHERE stage IS NOT NULL AND {limit} IS NOT NULL"
+        )
 
 
 def _add_keys_and_sequences() -> None:
