@@ -40,7 +40,7 @@ def to_site(settings: Settings, recipients: Iterable[str], message: Message) -> 
     recipients = list(recipients)
     named = [each for each in recipients if not each.startswith(FROM_CODE)]
     others = [each for each in recipients if each.startswith(FROM_CODE)]
-    url = settings.admin and settings.admin.url
+    url = settings.admin.url if settings.admin else None
     page = "overview" if message.job is None else f"jobs/{handle_of(message.job)}"
     lines = [
         message.body,
