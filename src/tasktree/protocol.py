@@ -145,11 +145,23 @@ class Progress(Message):
     messages: list[str] = []
 
 
+class Raised(Message):
+    """The exception that ended a job."""
+
+    type: str
+    text: str
+    is_listed: bool = False
+    """Whether `Retry on` names its class."""
+    asks_for_retry: bool = False
+    retry_after: float | None = None
+
+
 class Done(Message):
     """The end of a job or a request."""
 
     error: str | None = None
     traceback: str | None = None
+    raised: Raised | None = None
     is_permanent: bool = False
     """For a request: whether trying again would not help."""
     result: str | None = None
@@ -199,6 +211,7 @@ class ItemFailed(Message):
     item: int
     error: str
     was_stopped: bool
+    retry_after: float | None = None
 
 
 Request = SendMessage | FireEvent | CheckCall | CallHook

@@ -20,6 +20,9 @@ class OneOffSpec(_Spec, tag="job", kw_only=True):
     arguments: list[Any] = []
     keywords: dict[str, Any] = {}
     properties: dict[str, Any] = {}
+    types: Any = None
+    trace: dict[str, str] = {}
+    """These five are as in `Given`."""
 
 
 class AgentSpec(_Spec, tag="agent", kw_only=True):
@@ -58,6 +61,10 @@ class Given(NamedTuple):
     arguments: list[Any]
     keywords: dict[str, Any]
     properties: dict[str, Any]
+    types: Any = None
+    """The note of the types in `[arguments, keywords]`. See `api.typed_values`."""
+    trace: dict[str, str] = {}  # noqa: RUF012 (a default that nothing changes)
+    """The headers that name the caller's trace."""
 
     def dump(self) -> str:
         return _encode(self)

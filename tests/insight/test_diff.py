@@ -203,6 +203,8 @@ OTHER_VALUES = {
     "Memory limit": "1G",
     "Retries": 3,
     "Retry delay": "1m",
+    "Max retry delay": "10m",
+    "Retry on": "ConnectionError",
     "Pool": "db",
     "Notify": "a@example.org",
     "Notify on": "success",

@@ -52,6 +52,8 @@ VALUES = {
     "Memory limit": "2G",
     "Retries": "3",
     "Retry delay": "1m",
+    "Max retry delay": "10m",
+    "Retry on": "ConnectionError",
     "Notify": "ops@example.org",
     "Notify on": "success",
     "Lock": "None",
@@ -109,6 +111,8 @@ def file_with(name, line):
         others = {"Shell": "true"} if name == "Run as" else {}
     elif name == "Scheduler":
         del others["Schedule"]
+    elif name == "Retry on":
+        others["Retries"] = "3"
     elif name == "Concurrency":
         others["Work item type"] = "mail"
     return "".join(f"{each}: {value}\n" for each, value in others.items() if each != name) + f"{line}\n"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from tasktree import reasons, specs
-from tasktree.api import payloads
+from tasktree.api import payloads, tracing
 from tasktree.api.after import name_at
 from tasktree.api.arguments import UsageError, checked_name, moment_of, seconds_of
 from tasktree.api.options import JobOptions
@@ -21,7 +21,7 @@ from tasktree.api.type_names import type_name
 from tasktree.errors import TasktreeError
 from tasktree.notify.recipients import check_recipient
 from tasktree.settings import Settings
-from tasktree.settings.kinds import parse_size
+from tasktree.settings.kinds import parse_exception_name, parse_size
 from tasktree.store import policy
 from tasktree.store.inbox import Request
 from tasktree.store.records import NewJob, Source, handle_of, id_of, one_off_series
@@ -31,7 +31,8 @@ _MOST_AFTER = 1000
 _OPTIONS = [each.name for each in fields(JobOptions)]
 _SHARED_OPTIONS = attrgetter(
     *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
-    *("timeout", "retries", "retry_delay", "memory_limit", "notify", "notify_on"),
+    *("timeout", "retries", "retry_delay", "max_retry_delay", "retry_on"),
+    *("memory_limit", "notify", "notify_on"),
 )
 _AFTER_OTHERS = policy.StepRules("allow", "all", None)
 
@@ -164,30 +165,35 @@ def _unique_for(options: JobOptions) -> float | None:
 
 
 def _given(options: JobOptions) -> specs.Given:
-    given = specs.Given([], {}, {})
+    listed: Sequence[Any] = ()
+    named: dict[str, Any] = {}
     if isinstance(options.parameters, list | tuple):
-        given.arguments.extend(_as_json(options.parameters, "parameters"))
-    elif isinstance(options.parameters, Mapping):
-        given.keywords.update(_as_json(dict(options.parameters), "parameters"))
+        listed = options.parameters
+    elif _has_names(options.parameters):
+        named.update(options.parameters)
     else:
         raise UsageError(
             f"parameters is {options.parameters!r:.80}; give a list, or a dict of keyword arguments."
         )
     if options.kwargs is not None:
-        if not isinstance(options.kwargs, Mapping) or not all(
-            isinstance(name, str) for name in options.kwargs
-        ):
+        if not _has_names(options.kwargs):
             raise UsageError(
                 f"kwargs is {options.kwargs!r:.80}; give a dict with the arguments' names as keys."
             )
-        if twice := given.keywords.keys() & options.kwargs.keys():
+        if twice := named.keys() & options.kwargs.keys():
             raise UsageError(f"{min(twice)} is in both parameters and kwargs; give it once.")
-        given.keywords.update(_as_json(dict(options.kwargs), "kwargs"))
+        named.update(options.kwargs)
+    properties = {}
     if options.properties:
         if not isinstance(options.properties, Mapping):
             raise UsageError(f"properties is {options.properties!r:.80}; give a dict.")
-        given.properties.update(_as_json(dict(options.properties), "properties"))
-    return given
+        properties = json.loads(payloads.dump_json(dict(options.properties), "properties"))
+    (arguments, keywords), types = payloads.load_apart(payloads.dump([listed, named], "parameters"))
+    return specs.Given(arguments, keywords, properties, types, tracing.context())
+
+
+def _has_names(value: object) -> bool:
+    return isinstance(value, Mapping) and all(isinstance(name, str) for name in value)
 
 
 def _after(given: object) -> list[tuple[str, int]]:
@@ -219,10 +225,6 @@ def _columns(options: JobOptions, settings: Settings) -> dict[str, Any]:
     if options.server is not None:
         found["pinned"] = checked_name("server", options.server).strip().casefold()
     return found
-
-
-def _as_json(value: object, what: str) -> Any:
-    return json.loads(payloads.dump(value, what))
 
 
 def _priority(given: Any) -> int:
@@ -267,11 +269,29 @@ def _rules(options: JobOptions, settings: Settings) -> dict[str, Any]:
         found["retries"] = options.retries
     if options.retry_delay is not None:
         found["retry_delay"] = seconds_of("retry_delay", options.retry_delay)
+    if options.max_retry_delay is not None:
+        found["max_retry_delay"] = seconds_of("max_retry_delay", options.max_retry_delay) or None
+    if options.retry_on is not None:
+        many = options.retry_on if isinstance(options.retry_on, list | tuple) else [options.retry_on]
+        found["retry_on"] = tuple(map(_exception_name, many))
     if options.timeout is not None:
         found["timeout"] = seconds_of("timeout", options.timeout or 0) or None
     if options.memory_limit is not None:
         found["memory_limit"] = _memory_limit(options.memory_limit)
     return found
+
+
+def _exception_name(given: object) -> str:
+    if isinstance(given, type) and issubclass(given, BaseException):
+        given = f"{given.__module__}.{given.__qualname__}"
+        if given.startswith("__main__.") or "<locals>" in given:
+            raise UsageError(f"retry_on has {given}, which a worker cannot import; define it in a module.")
+    if not isinstance(given, str):
+        raise UsageError(f"retry_on has {given!r:.80}; give exception classes, or their dotted names.")
+    try:
+        return parse_exception_name(given)
+    except ValueError as error:
+        raise UsageError(f"retry_on: {error}") from None
 
 
 def _texts(what: str, value: str | Sequence[str] | None) -> tuple[str, ...]:

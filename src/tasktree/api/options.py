@@ -13,6 +13,9 @@ from tasktree.tasks.priority import Priority
 if TYPE_CHECKING:
     from tasktree.api.status import JobInfo
 
+ExceptionKind = type[BaseException] | str
+"""A class, or its dotted name."""
+
 
 @dataclass(slots=True)
 class JobOptions:
@@ -30,7 +33,7 @@ class JobOptions:
     """A function, class, method or module that a worker can import, or its name as a `Type` gives it."""
     method: str | None = None
     parameters: Sequence[Any] | Mapping[str, Any] = ()
-    """The method's arguments, as JSON: a list goes by position, a dict by name."""
+    """The method's arguments: a list goes by position, a dict by name."""
     _: KW_ONLY
     task: str | Callable[..., Any] | None = None
     """A function, or the name of a schedule."""
@@ -52,6 +55,10 @@ class JobOptions:
     timeout: float | timedelta | str | None = None
     retries: int | None = None
     retry_delay: float | timedelta | str | None = None
+    max_retry_delay: float | timedelta | str | None = None
+    """The most that the delay doubles to."""
+    retry_on: ExceptionKind | Sequence[ExceptionKind] | None = None
+    """Only these exceptions and their subclasses are retried, besides timeouts and interruptions."""
     mutex: str | None = None
     pool: str | None = None
     """One of the config's `pools`."""

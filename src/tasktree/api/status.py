@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from tasktree import clock
+from tasktree import clock, reasons
 from tasktree.api import payloads
 from tasktree.errors import TasktreeError
 from tasktree.store.records import JobRecord, Outcome, Stage, State, handle_of
@@ -53,6 +53,15 @@ class _NotSettable:
         _refuse_to_set(self._name)
 
 
+class JobFailure(NamedTuple):
+    """The exception that a job raised, without the site's secrets."""
+
+    type: str
+    """The dotted name of its class, such as `builtins.ValueError`."""
+    message: str
+    traceback: str
+
+
 class JobStatus(NamedTuple):
     """A job at one moment. Times are aware, in UTC."""
 
@@ -66,6 +75,8 @@ class JobStatus(NamedTuple):
     attempt: int = 1
     started: datetime | None = None
     ended: datetime | None = None
+    error: JobFailure | None = None
+    """Set if the job has failed by raising an exception. `reason` tells of every other failure."""
 
     def __setattr__(self, name: str, _: object) -> NoReturn:
         _refuse_to_set(name)
@@ -78,7 +89,7 @@ class _StatusWithoutResult(JobStatus):
     def result(self) -> NoReturn:
         job: JobRecord = vars(self)["job"]
         raise payloads.PayloadError(
-            f"The result of {job.name} was not kept, as it was not JSON or was over 1 MiB; "
+            f"The result of {job.name} was not kept, as it could not be stored or was over 1 MiB; "
             f"see `tasktree logs {job.handle}`."
         )
 
@@ -128,7 +139,14 @@ def state_of(job: JobRecord, *, agent_responds: bool = True) -> State:
     return State.RUNNING if job.stage == Stage.RUNNING else State.INITIALIZING
 
 
-def status_of(job: JobRecord, state: State, messages: str | None, result: str | None) -> JobStatus:
+def _failure_of(job: JobRecord, traceback: str | None) -> JobFailure | None:
+    facts = reasons.load(job.cause).facts if job.outcome == Outcome.FAILED and job.cause else {}
+    return JobFailure(facts["type"], facts["message"], traceback or "") if "type" in facts else None
+
+
+def status_of(
+    job: JobRecord, state: State, messages: str | None, result: str | None, traceback: str | None = None
+) -> JobStatus:
     status = JobStatus(
         state,
         Outcome(job.outcome) if job.outcome else None,
@@ -136,10 +154,11 @@ def status_of(job: JobRecord, state: State, messages: str | None, result: str | 
         job.processed or 0,
         job.total,
         json.loads(messages or "[]"),
-        json.loads(result or "null"),
+        payloads.load(result) if result else None,
         job.attempt,
         None if job.started is None else clock.to_datetime(job.started),
         None if job.ended is None else clock.to_datetime(job.ended),
+        _failure_of(job, traceback),
     )
     if result == payloads.NOT_KEPT:
         status = _StatusWithoutResult(*status)

@@ -20,5 +20,5 @@ def read_status(store: Store, tx: Transaction, job: int) -> JobStatus:
     record = read_record(tx, job)
     held = record.stage is not None and record.stage >= Stage.CLAIMED
     responds = not held or any(agent.id == record.agent for agent in agents.responsive(store, tx))
-    messages, result, *_ = history.details(tx, job)
-    return status_of(record, state_of(record, agent_responds=responds), messages, result)
+    details, state = history.details(tx, job), state_of(record, agent_responds=responds)
+    return status_of(record, state, details.messages, details.result, details.traceback)

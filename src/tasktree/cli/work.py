@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from tasktree import clock, timewords
+from tasktree.api import payloads
 from tasktree.cli import common
 from tasktree.errors import TasktreeError
 
@@ -127,7 +128,7 @@ def list_items(
 
 
 def _preview(payload: str) -> str:
-    text = json.dumps(json.loads(payload), ensure_ascii=False)
+    text = json.dumps(json.loads(payloads.as_json(payload)), ensure_ascii=False)
     return text if len(text) <= _PAYLOAD_SHOWN else f"({len(text):,} characters; see --json)"
 
 

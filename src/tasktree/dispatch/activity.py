@@ -26,7 +26,7 @@ class Activity:
         job, outcome = attempt.job, attempt.outcome
         failed = outcome in FAILURES
         if outcome and (failed or attempt.policy.log_activity):
-            retry = ", will retry" if failed and will_retry(job, outcome) else ""
+            retry = ", will retry" if failed and will_retry(job, outcome, attempt.reason) else ""
             text = f"{job.name} {outcome!s} after {attempt.duration:.2f} s{retry} (job {attempt.handle})"
             if detail := attempt.reason or (attempt.messages and attempt.messages[-1]):
                 text += f": {detail}"

@@ -8,10 +8,12 @@ from collections import deque
 from collections.abc import Callable
 
 from tasktree import clock, reasons
+from tasktree.api import payloads
 from tasktree.dispatch.output import Output
 from tasktree.dispatch.work_feed import WorkFeed
 from tasktree.protocol import KEPT_MESSAGES, Done, Progress, TakeItems, WorkItems
 from tasktree.reasons import Code, Reason
+from tasktree.scheduling.transitions import error_reason
 from tasktree.secrets import Secrets
 from tasktree.store import policy
 from tasktree.store.claims import Claim, Ending, Report
@@ -96,7 +98,7 @@ class Attempt:
             return Outcome.FAILED, reasons.of(Code.TERMINATED)
         error = done.error or (self.work and self.work.failures())
         if error:
-            return Outcome.FAILED, reasons.of(Code.ERROR, text=self.secrets.hide(error))
+            return Outcome.FAILED, error_reason(error, done.raised, self.secrets.hide)
         return Outcome.SUCCEEDED, None
 
     def end(self, verdict: Verdict, at: float | None = None) -> None:
@@ -108,7 +110,7 @@ class Attempt:
         self.output.close()
 
     def report(self) -> Report:
-        shown = self._result and self.secrets.hide_in_json(self._result)
+        shown = self._result and self.secrets.hide_in_json(payloads.as_json(self._result))
         processed, total = self._processed, self._total
         if self.work and self.work.total is not None:  # The worker's own reports lag, or die with it.
             processed, total = max(processed or 0, self.work.processed), max(total or 0, self.work.total)

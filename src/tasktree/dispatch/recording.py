@@ -81,5 +81,5 @@ class Recorder:
             attempt.output.saved()
             if attempt.outcome:
                 self._on_recorded(attempt)
-                if not transitions.will_retry(attempt.job, attempt.outcome):
+                if not transitions.will_retry(attempt.job, attempt.outcome, attempt.reason):
                     self.outcomes[attempt.outcome] += 1

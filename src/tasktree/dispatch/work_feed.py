@@ -87,9 +87,11 @@ class WorkFeed:
         if self._request:
             self.look_at = min(self.look_at, self._gather_until)
 
-    def fail(self, item: int, error: str, *, is_suspect: bool) -> None:
+    def fail(self, item: int, error: str, *, is_suspect: bool, delay: float | None = None) -> None:
+        """`delay` is the wait that the item asked for by raising `Retry`."""
         if attempt := self._batch.get(item):
-            delay = self._policy.delay_after(attempt) if self._policy.delays_items else 0
+            if delay is None:
+                delay = self._policy.delay_after(attempt) if self._policy.delays_items else 0
             self._batch_failures[item] = Failure(item, attempt, error, is_suspect, delay)
 
     def lose_worker(self, mark: Mark | None, how: str | None) -> bool:

@@ -32,6 +32,8 @@ def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Server
         timeout=schedule.timeout or None,
         retries=schedule.retries,
         retry_delay=schedule.retry_delay,
+        max_retry_delay=schedule.max_retry_delay or None,
+        retry_on=schedule.retry_on,
         notify=schedule.notify,
         notify_on=tuple(sorted(schedule.notify_on)) if schedule.notify else (),
         log_activity=schedule.log_activity,

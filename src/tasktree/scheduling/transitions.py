@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tasktree import reasons
 from tasktree.notify import notifications
+from tasktree.protocol import Raised
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import judging, releasing, upstream
 from tasktree.settings import Settings
@@ -19,8 +20,25 @@ from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, Stage
 log = logging.getLogger("tasktree")
 
 
-def will_retry(job: JobRecord, outcome: Outcome) -> bool:
-    return outcome in FAILURES and not job.cancel and job.attempt <= policy.load(job.policy).retries
+def error_reason(text: str, raised: Raised | None, hide: Callable[[str], str] = str) -> Reason:
+    """The cause of a failure, with the facts that `status.error` and `will_retry` read."""
+    reason = reasons.of(Code.ERROR, text=hide(text))
+    if raised:
+        reason.facts.update(type=raised.type, message=hide(raised.text))
+        if raised.asks_for_retry:
+            reason.facts["retry_after"] = raised.retry_after
+        elif raised.is_listed:
+            reason.facts["listed"] = True
+    return reason
+
+
+def will_retry(job: JobRecord, outcome: Outcome, cause: Reason | None) -> bool:
+    if outcome not in FAILURES or job.cancel:
+        return False
+    rules, facts = policy.load(job.policy), cause.facts if cause else {}
+    was_asked = "retry_after" in facts
+    is_left_out = outcome is Outcome.FAILED and rules.retry_on and not (was_asked or "listed" in facts)
+    return not is_left_out and rules.retries_after(job.attempt, was_asked=was_asked)
 
 
 def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
@@ -93,11 +111,13 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
     endings = [ending for ending in endings if ending.job.id not in restored]
     for ending in endings:
         job, outcome, cause, *_ = ending
-        if will_retry(job, outcome):
+        if will_retry(job, outcome, cause):
             assert cause
             reason = reasons.of(Code.RETRY, attempt=job.attempt, outcome=outcome.value, cause=cause.dump())
             logs.append(tx, job.id, f"[{reason}]\n")
-            again.append((job, tx.now + policy.load(job.policy).delay_after(job.attempt), reason))
+            if (delay := cause.facts.get("retry_after")) is None:
+                delay = policy.load(job.policy).delay_after(job.attempt)
+            again.append((job, tx.now + delay, reason))
         else:
             final.append(ending)
     if any(policy.load(ending.job.policy).takes_work for ending in endings):
@@ -171,6 +191,5 @@ def _event(ending: Ending) -> str:
     job, outcome, reason, ended, report = ending
     figures = {name: value for name, value in report._asdict().items() if name in JobRecord._fields}
     end = {"stage": None, "outcome": outcome, "cause": reason and reason.dump(), "ended": ended}
-    return json.dumps(
-        {"job": job._asdict() | figures | end, "messages": report.messages, "result": report.result}
-    )
+    details = {"messages": report.messages, "result": report.result, "traceback": report.traceback}
+    return json.dumps({"job": job._asdict() | figures | end, **details})

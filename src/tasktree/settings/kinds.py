@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -54,6 +55,22 @@ def any_spelling(*names: str) -> str:
         return _GAP.join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in field_key(name))
 
     return rf"^\s*(?:{'|'.join(map(spell, names))}){_GAP}$"
+
+
+def parse_exception_name(text: str) -> str:
+    """A built-in exception's name, or a dotted one. Only a worker can tell whether the latter exists."""
+    name = text.strip().removeprefix("builtins.")
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise ValueError(
+            f"{shown(text)} is not an exception's name; write one such as smtplib.SMTPException."
+        )
+    known = [k for k, v in vars(builtins).items() if isinstance(v, type) and issubclass(v, BaseException)]
+    if "." not in name and name not in known:
+        raise ValueError(
+            f"{shown(text)} is not a built-in exception; write it with its module, as in "
+            f"smtplib.SMTPException.{suggestion(name, known)}"
+        )
+    return name
 
 
 def is_address(text: str) -> bool:

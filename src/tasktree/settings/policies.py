@@ -24,6 +24,7 @@ from tasktree.settings.kinds import (
     Schema,
     choice,
     number,
+    parse_exception_name,
 )
 
 # A URL may hold the separators itself, so it ends only at a space or before the next URL.
@@ -163,6 +164,21 @@ POLICY_FIELDS = (
     ),
     single("Retries", "retries", number(0, 1_000_000), "Further attempts after a failed one. Default: 0."),
     single("Retry delay", "retry_delay", DURATION, "The first wait, doubled each time. Default: 10s."),
+    single(
+        "Max retry delay",
+        "max_retry_delay",
+        DURATION,
+        "The most that the wait doubles to. Default: a day.",
+        in_serialized="unread",
+    ),
+    several(
+        "Retry on",
+        "retry_on",
+        Kind(parse_exception_name, "an exception's name", TEXT.schema),
+        tuple,
+        "Only these exceptions are retried, besides timeouts and interruptions. Default: every failure.",
+        in_serialized="unread",
+    ),
     several("Notify", "notify", TEXT, tuple, "Mail addresses, Apprise URLs, or names from the config."),
     several("Notify on", "notify_on", _OCCASION, frozenset, "Default: all but success."),
     single(

@@ -79,9 +79,10 @@ def set_aside_count(site: Site, item_type: str) -> int:
 def page(site: Site, item_type: str, state: str, *, after: int, limit: int, longest: int) -> list[ItemRecord]:
     """Oldest first, from above the id `after`, with payloads cut to `longest` characters."""
     with site.store.read() as tx:
-        return browsing.items(
+        found = browsing.items(
             tx, type_key(item_type), STATES[state], after=after, limit=limit, longest=longest
         )
+    return [item._replace(payload=payloads.as_json(item.payload)) for item in found]
 
 
 def one(site: Site, item_id: int) -> WholeItem:
@@ -154,5 +155,5 @@ def as_json(item: ItemRecord) -> dict[str, object]:
     return item._asdict() | {
         "added": clock.iso(item.added),
         "deliver_at": clock.iso(item.deliver_at),
-        "payload": json.loads(item.payload),
+        "payload": json.loads(payloads.as_json(item.payload)),
     }

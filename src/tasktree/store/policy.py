@@ -7,6 +7,8 @@ import json
 from typing import NamedTuple
 
 _LONGEST_BACKOFF = 86400
+_ASKED_RETRIES = 10
+"""How often a job without `Retries` may raise `Retry`."""
 
 
 class StepRules(NamedTuple):
@@ -42,10 +44,17 @@ class Policy(NamedTuple):
     job_notify: tuple[str, ...] = ()
     job_notify_on: tuple[str, ...] = ()
     """The options `notify` and `notify_on` of a job that code started by its task. `notify` has the task's own."""
+    retry_on: tuple[str, ...] = ()
+    max_retry_delay: float | None = None
+
+    def retries_after(self, attempt: int, *, was_asked: bool = False) -> bool:
+        """Whether a further attempt is left. `was_asked` is for a job that raised `Retry`."""
+        return attempt <= (self.retries or (_ASKED_RETRIES if was_asked else 0))
 
     def delay_after(self, attempt: int) -> float:
-        """The wait before the next attempt. It doubles, up to a day."""
-        return max(self.retry_delay, min(self.retry_delay * 2.0 ** min(attempt - 1, 64), _LONGEST_BACKOFF))
+        """The wait before the next attempt. It doubles, up to `max_retry_delay` or else a day."""
+        most = self.max_retry_delay or max(self.retry_delay, _LONGEST_BACKOFF)
+        return min(self.retry_delay * 2.0 ** min(attempt - 1, 64), most)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -59,6 +68,7 @@ def load(text: str) -> Policy:
     given = Policy(**json.loads(text))
     return given._replace(
         step=given.step and StepRules(*given.step),
+        retry_on=tuple(given.retry_on),
         notify=tuple(given.notify),
         job_notify=tuple(given.job_notify),
         job_notify_on=tuple(given.job_notify_on),

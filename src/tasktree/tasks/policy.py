@@ -48,6 +48,11 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
         problems.append(problem_at(item, "Pool", fault))
     if "notify" in values:
         values["notify"] = _recipients(item, values["notify"], settings, problems)
+    if values.get("retry_on") and "Retry on" in item and not values.get("retries"):
+        message = (
+            "has no effect without Retries; add how many further attempts there may be, as `Retries: 3`."
+        )
+        problems.append(problem_at(item, "Retry on", message, "warning"))
     if "work_item_type" in values and "retry_delay" in values:
         values["delays_items"] = True
     if "concurrency" in values:

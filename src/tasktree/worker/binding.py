@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any, Literal, NamedTuple
 
+from tasktree.api import payloads
 from tasktree.api.current import hide_secret
 from tasktree.content.formats.literals import (
     WithVariables,
@@ -63,10 +64,11 @@ class Call(NamedTuple):
     ) -> Call:
         """The call of a stored job. `agents` has the parameters of the config's plain agents, by name."""
         given = Given.load(overrides)
-        from_code = (given.arguments, given.keywords) if given else ()
+        from_code = payloads.joined([given.arguments, given.keywords], given.types) if given else ()
         last = [json.loads(overrides)] if overrides and not given else []
         if isinstance(spec, OneOffSpec):
-            values = from_code or [spec.arguments, spec.keywords, *map(unpacked, last)]
+            own = payloads.joined([spec.arguments, spec.keywords], spec.types)
+            values = from_code or [*own, *map(unpacked, last)]
             return cls(spec.type, spec.method, "job", values)
         if isinstance(spec, AgentSpec):
             if spec.agent not in agents:

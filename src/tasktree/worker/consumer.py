@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Callable
 
 from tasktree import clock
+from tasktree.api import payloads
 from tasktree.api.current import RunningJob, WorkItem
+from tasktree.api.retry import Retry
 from tasktree.errors import TasktreeError
 from tasktree.protocol import ItemFailed, TakeItems, WorkItems
 from tasktree.worker.failures import explain
@@ -45,8 +46,8 @@ def consume(
             mark(item, failed)
             if job.cancel_requested or (count and clock.monotonic() >= batch.until):
                 break
-            if error := _attempt(job, item, payload, attempt, process):
-                link.send(ItemFailed(item, error, job.cancel_requested))
+            if failure := _attempt(job, item, payload, attempt, process):
+                link.send(failure)
                 failed += 1
             count, last = count + 1, item
             job.progress(batch.processed + count)
@@ -58,13 +59,13 @@ def consume(
 
 def _attempt(
     job: RunningJob, item: int, payload: str, attempt: int, process: Callable[[WorkItem], object]
-) -> str | None:
-    """Why the item failed, if it did."""
+) -> ItemFailed | None:
     try:
-        process(WorkItem(item, json.loads(payload), attempt))
+        process(WorkItem(item, payloads.load(payload), attempt))
         if job.cancel_requested:
             raise TasktreeError("its job was stopped, so it may be half done")
     except BaseException as error:
         print(f"Work item {item}, attempt {attempt}:", file=sys.stderr)
-        return explain(error).reason
+        after = error.after if isinstance(error, Retry) else None
+        return ItemFailed(item, explain(error).reason, job.cancel_requested, after)
     return None

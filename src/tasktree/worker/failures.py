@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import pkgutil
 import sys
 import traceback
+from collections.abc import Sequence
 from types import TracebackType
 from typing import NamedTuple
 
 from tasktree.api.current import current_job_or_none
+from tasktree.api.retry import Retry
 from tasktree.errors import TasktreeError
-from tasktree.protocol import sendable
+from tasktree.protocol import Raised, sendable
 
 _LONGEST_REASON = 2000
 _LONGEST_TRACEBACK = 100_000
@@ -47,6 +50,42 @@ def explain(error: BaseException) -> Failure:
     if len(trace) > _LONGEST_TRACEBACK:  # Cut at a line's end, so that no secret is cut in two.
         trace = "[...]\n" + trace[-_LONGEST_TRACEBACK:].partition("\n")[2]
     return Failure(sendable(reason[:_LONGEST_REASON]) or type(error).__name__, sendable(trace) or None)
+
+
+def describe(error: BaseException, retry_on: Sequence[str]) -> Raised:
+    kind = type(error)
+    try:
+        text = str(error)
+    except Exception:
+        text = "<its text could not be made>"
+    if len(text) > _LONGEST_REASON:  # Cut at a space, so that no secret is cut in two.
+        text = text[:_LONGEST_REASON].rpartition(" ")[0] + " [...]"
+    raised = Raised(f"{kind.__module__}.{kind.__qualname__}", sendable(text))
+    if isinstance(error, Retry):
+        raised.asks_for_retry, raised.retry_after = True, error.after
+    else:
+        raised.is_listed = any(_is_instance(error, name) for name in retry_on)
+    return raised
+
+
+def _is_instance(error: BaseException, name: str) -> bool:
+    try:
+        return isinstance(error, exception_named(name))
+    except TasktreeError as problem:
+        with contextlib.suppress(OSError, ValueError):
+            print(problem, file=sys.stderr)
+        return False
+
+
+def exception_named(name: str) -> type[BaseException]:
+    """The class that an entry of `Retry on` names."""
+    try:
+        found = pkgutil.resolve_name(name if "." in name else f"builtins.{name}")
+    except (Exception, SystemExit) as error:
+        raise TasktreeError(f"Retry on: {name} cannot be imported: {error}.") from None
+    if not (isinstance(found, type) and issubclass(found, BaseException)):
+        raise TasktreeError(f"Retry on: {name} is not an exception class.")
+    return found
 
 
 def release_frames(error: BaseException | None) -> None:

@@ -12,12 +12,13 @@ from collections.abc import Callable
 from typing import Any
 
 from tasktree import protocol
-from tasktree.api import current, payloads
+from tasktree.api import current, payloads, tracing
 from tasktree.api.after import After, InOrder
 from tasktree.api.current import RunningJob, ScheduleItem
+from tasktree.api.retry import Retry
 from tasktree.protocol import Done, JobOrder
-from tasktree.specs import AgentSpec, ConsumerSpec, Given, ScheduleSpec, Spec
-from tasktree.store import presence
+from tasktree.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, ScheduleSpec, Spec
+from tasktree.store import policy, presence
 from tasktree.store.records import Source
 from tasktree.worker import (
     consumer,
@@ -48,6 +49,7 @@ class JobRun:
         self._saved: dict[str, Any] = json.loads(order.properties) if order.properties else {}
         if (given := Given.load(order.overrides)) and given.properties:
             self._declared = self._declared | given.properties
+        self._trace = given.trace if given else spec.trace if isinstance(spec, OneOffSpec) else {}
         self._schedule: ScheduleItem | None = None
         self._result: Any = None
         self._done = Done()
@@ -92,8 +94,13 @@ class JobRun:
         workplace.find(call.type, call.method, call.default_method)
         processors = [workplace.find(each.type, each.method) for each in settings.pipeline]
         self._fire("job:started")
-        on_imported()
-        failures.name_job_for_sentry()
+        with tracing.attempt(self._order.job, self._trace):
+            on_imported()
+            failures.name_job_for_sentry()
+            self._work(call, processors)
+
+    def _work(self, call: Call, processors: list[loading.Target]) -> None:
+        workplace = self._workplace
         if isinstance(self._spec, ConsumerSpec):
             prepared = loading.prepare(call, workplace.find)
             offered = self._offered(prepared)
@@ -183,10 +190,20 @@ class JobRun:
             self._link.send(protocol.HandlerFailed(f"a {event} handler failed: {failure}"))
 
     def _fail(self, error: BaseException) -> None:
-        failure = failures.explain(error)
+        job = self._order.job
+        rules = policy.load(job.policy)
+        if isinstance(error, Retry) and rules.retries_after(job.attempt, was_asked=True):
+            failure = failures.Failure(
+                protocol.sendable(str(error)), None
+            )  # No error tracker need hear of it.
+        else:
+            failure = failures.explain(error)
+            if isinstance(error, Retry):
+                failure = failure._replace(reason=f"{failure.reason}; attempt {job.attempt} was its last")
         if self.failure is None:
             self.failure = error
             self._done.error, self._done.traceback = failure
+            self._done.raised = failures.describe(error, rules.retry_on)
 
     def _mark(self, work_item: int, failed_items: int = 0) -> None:
         job = self._order.job

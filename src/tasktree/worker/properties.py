@@ -33,7 +33,7 @@ def changes(
         for name, value in bag.items()
         if declared.get(name, _ABSENT) != value
     }
-    wanted = json.loads(payloads.dump(wanted, "properties"))
+    wanted = json.loads(payloads.dump_json(wanted, "properties"))
     changed = [name for name in wanted.keys() | saved.keys() if wanted.get(name) != saved.get(name)]
     return {
         json.dumps(name): json.dumps(wanted[name]) if name in wanted else None for name in changed
