@@ -15,7 +15,7 @@ from rich.text import Text
 
 from tasktree import clock
 from tasktree.cli.tables import console, say, text
-from tasktree.insight.forecast.findings import Forecast, Trouble
+from tasktree.forecast.findings import Forecast, Trouble
 from tasktree.settings import Settings
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, lasting, when

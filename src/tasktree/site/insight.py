@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tasktree.errors import TasktreeError
+from tasktree.forecast import findings as forecasting
+from tasktree.forecast.findings import Forecast
+from tasktree.forecast.simulation import Simulation
 from tasktree.garbage import collector_paused
 from tasktree.insight.diff import baseline
 from tasktree.insight.diff import changes as diffing
 from tasktree.insight.diff.changes import Change
-from tasktree.insight.forecast import findings as forecasting
-from tasktree.insight.forecast.findings import Forecast
-from tasktree.insight.forecast.simulation import Simulation
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import Inquiry
 from tasktree.insight.why.moment import explain_moment

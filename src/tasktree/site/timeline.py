@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from tasktree.insight.forecast.findings import Finding
+from tasktree.forecast.findings import Finding
 from tasktree.site import insight
 from tasktree.site.core import Site
 from tasktree.tasks.schedule import Schedule

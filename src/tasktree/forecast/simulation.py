@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tasktree.content.names import path_key
-from tasktree.insight.forecast.queue_model import QueueModel
-from tasktree.insight.forecast.runs import Run, Track, Work
-from tasktree.insight.forecast.step_model import StepModel
+from tasktree.forecast.queue_model import QueueModel
+from tasktree.forecast.runs import Run, Track, Work
+from tasktree.forecast.step_model import StepModel
 from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
 from tasktree.planner.admission import Server
 from tasktree.planner.overlap import Arrears, is_catch_up

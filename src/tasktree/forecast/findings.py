@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tasktree.insight.forecast.delays import Delays
-from tasktree.insight.forecast.runs import Run
-from tasktree.insight.forecast.simulation import Simulation, Skipped
+from tasktree.forecast.delays import Delays
+from tasktree.forecast.runs import Run
+from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.planner import SkipReason
 from tasktree.reasons import Code, Reason
 from tasktree.settings import Settings

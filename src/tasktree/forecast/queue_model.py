@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from tasktree.insight.forecast.runs import Run, Track
+from tasktree.forecast.runs import Run, Track
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Resource, Server, WaitingJobs, limits_of
 from tasktree.reasons import Code
 from tasktree.store import policy

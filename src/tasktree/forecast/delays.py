@@ -6,7 +6,7 @@ import bisect
 import heapq
 from collections.abc import Iterable, Sequence
 
-from tasktree.insight.forecast.runs import Run
+from tasktree.forecast.runs import Run
 from tasktree.planner import waits
 from tasktree.reasons import Code, Reason
 

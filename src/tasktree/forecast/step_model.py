@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from tasktree.insight.forecast.queue_model import QueueModel
-from tasktree.insight.forecast.runs import Run, Work
+from tasktree.forecast.queue_model import QueueModel
+from tasktree.forecast.runs import Run, Work
 from tasktree.planner import CatchUp, Cursor, Overlap, Skip, SkipReason, steps
 from tasktree.planner.overlap import Arrears
 from tasktree.planner.steps import Record, Timeline
