@@ -16,6 +16,10 @@ def scheduled(items, command, schedule):
     note(schedule.name, schedule.due.timestamp())
 
 
+def tenant(schedule, number: int = 0):
+    note(schedule.name, schedule.due.timestamp())
+
+
 def work_item(item):
     note(item.payload)
 

@@ -96,6 +96,11 @@ def single(effort):
     ]
 
 
+def of_apscheduler(kind, count):
+    """The lateness of each of so many jobs that are due at once."""
+    return _lateness(partial(_theirs, kind), count, 1, _HOUR)
+
+
 def _peers(measure, *kinds):
     return {kind: partial(measure, partial(_theirs, kind)) for kind in kinds}
 

@@ -10,7 +10,7 @@ from sqlalchemy import select, text
 from tasktree import Priority, ScheduleError, ScheduleManager, testing
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.site import Site, features, rule_editing, saving, schedules, trouble
+from tasktree.site import Site, features, listing, rule_editing, saving, schedules, trouble
 from tasktree.site.checking import ParameterCheck
 from tasktree.store import saved_schedules, tables
 from tasktree.store.saved_schedules import SavedRow
@@ -315,3 +315,26 @@ def test_under_testing_nothing_reaches_the_real_store(site):
             saved.save("A", **DAILY)
             assert list(isolated.schedules) == ["A"] and saved.get("A").status == "waiting"
         assert saved.list() == []
+
+
+def test_the_listing_follows_saves_and_stays_in_the_order_of_the_tree(site, world):
+    site.schedule("T/File")
+    assert len(world.site.listing.in_order) == 1
+    for path in ("T/7/B", "T/7-1/A", "T/7/x/A", "T/7", "T/8/A", "T/7/A", "T/70/A"):
+        world.saved.save(path, **DAILY)
+        world.site.refresh()
+    world.saved.save("T/7/B", **DAILY, enabled=False)
+    world.saved.delete("T/8/A")
+    world.site.refresh()
+
+    def paths(some):
+        return [each.path.removeprefix(f"{ROOT}/T/") for each in some]
+
+    in_order = world.site.listing.in_order
+    assert paths(in_order) == ["7", "File", "7/A", "7/B", "7/x/A", "7-1/A", "70/A"]
+    assert paths(world.site.listing.below(f"{ROOT}/t/7")) == ["7", "7/A", "7/B", "7/x/A"]
+    assert list(listing.subfolders(in_order)) == [
+        (f"{ROOT}/T/{name}", n) for name, n in (("7", 3), ("7-1", 1), ("70", 1))
+    ]
+    schedules.switch(world.site, "T/70/", enabled=False, who="ann")
+    assert paths(schedules.with_status(world.site, in_order, "disabled")) == ["7/B", "70/A"]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
-from tasktree.content.names import path_key
 from tasktree.errors import TasktreeError
 from tasktree.recurrence.typed_moments import read_period
 from tasktree.site import Site, job_lists, jobs, switching
@@ -45,10 +44,5 @@ def disabled_until(request: AdminRequest) -> int | None:
 def chosen_schedules(request: AdminRequest, site: Site) -> list[Schedule]:
     """Those in `folder` that `q` fits, in the order of the tree, a folder's own before its subfolders'."""
     folder, search = request["folder"], Search(request["q"])
-    found = site.catalog.below(folder) if folder else site.catalog.schedules.values()
-    return sorted((each for each in found if search.finds_schedule(each)), key=_tree_order)
-
-
-def _tree_order(schedule: Schedule) -> tuple[bool, list[str], str, str]:
-    *folders, name = path_key(schedule.path).split("/")
-    return schedule.item is None, folders, name, schedule.key
+    found = site.listing.below(folder) if folder else site.listing.in_order
+    return list(filter(search.finds_schedule, found) if search.words else found)

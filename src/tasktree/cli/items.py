@@ -47,6 +47,7 @@ def show(
                 item.id,
                 item.template_name or item.template,
                 short_path(item.file) if item.file else None,
+                "Saved by code." if item in schedules and schedules[item].saved else None,
             )
             say("  ".join(filter(None, facts)) or "A folder, without a file of its own.", "dim")
             _print_fields(item)

@@ -85,7 +85,8 @@ class Tree:
     def put_saved(self, name: str, record: Record | None) -> None:
         """Set, or with None remove, an item that is kept in the store. Any file with its path hides it."""
         layer = len(self._scanners)
-        self._put(name, record and Item(self, self.database, str(record.path), record, name, layer=layer))
+        item = Item(self, self.database, str(record.path), record, name, layer=layer) if record else None
+        self._put(name, item)
 
     def take_changes(self) -> Changes:
         """What has changed since the last call or `refresh`, without a look at the disk."""

@@ -14,6 +14,7 @@ from tasktree.store.agents import Role
 from tasktree.store.database import Store
 
 if TYPE_CHECKING:
+    from tasktree.site.listing import Listing
     from tasktree.tasks.catalog import Catalog
     from tasktree.tasks.features import Feature
 
@@ -25,6 +26,7 @@ class Site:
         self.settings = config if isinstance(config, Settings) else load_settings(config)
         self._store: Store | None = None
         self._made = False
+        self._listing: Listing | None = None
         self._saved_mark: saved_schedules.Mark | None = None
 
     @property
@@ -52,6 +54,14 @@ class Site:
         catalog.refresh()
         catalog.use_functions(self._functions())
         return catalog
+
+    @property
+    def listing(self) -> Listing:
+        from tasktree.site.listing import Listing
+
+        if self._listing is None or self._listing.catalog is not self.catalog:
+            self._listing = Listing(self.catalog)
+        return self._listing
 
     def refresh(self, hints: Collection[Path] | None = None) -> None:
         """Read again the files that have changed, among those hinted or anywhere."""

@@ -225,7 +225,7 @@ class _Files:
                         status,
                         None if last is None else clock.to_datetime(last, schedule.zone),
                         None if following is None else clock.to_datetime(following, schedule.zone),
-                        schedule.error and schedule.error.message,
+                        schedule.error.message if schedule.error else None,
                     )
         status, problem = schedules.Status.WAITING, None
         if self._agent:

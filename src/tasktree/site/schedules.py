@@ -16,7 +16,7 @@ from tasktree.scheduling.schedule_state import ScheduleState, states_of
 from tasktree.site import trouble
 from tasktree.site.core import Site
 from tasktree.site.switching import switch
-from tasktree.store import audit, earlier_runs, switches, trouble_queries
+from tasktree.store import audit, claims, earlier_runs, switches, trouble_queries
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 from tasktree.trouble.model import Kind
@@ -125,6 +125,31 @@ def rows(
         )
         for each in found
     ]
+
+
+def with_status(site: Site, some: Sequence[Schedule], status: str) -> list[Schedule]:
+    """It plans only those that may have the status, where that can be told beforehand."""
+    with site.store.read() as tx:
+        if status == Status.RUNNING:
+            running = site.listing.index.by_series(tx, {job.series for job in claims.held(tx)})
+            keys = {each.key for each in running.values()}
+            some = [each for each in some if each.key in keys]
+        elif status == Status.DISABLED:
+            turned = switches.load(tx)
+            keys = {each.key for each in site.listing.index.by_series(tx, turned.targets).values()}
+            folders = tuple(f"{each}/" for each in turned.targets if each.startswith("/"))
+            some = [
+                each
+                for each in some
+                if not (each.saved and each.enabled)
+                or each.key in keys
+                or (folders and f"{path_key(each.path)}/".startswith(folders))
+            ]
+    if status == Status.MANUAL:
+        some = [each for each in some if each.timing.recurrence is None]
+    elif status == Status.EXPIRED:
+        some = [each for each in some if each.follows or each.has_expired(tx.now)]
+    return [row.schedule for row in rows(site, wanted=some) if row.status == status]
 
 
 def _is_invalid_saved(state: ScheduleState) -> bool:

@@ -13,7 +13,7 @@ from tasktree.store.database import StoreError
 from tasktree.store.maintenance.health import store_problems
 from tasktree.trouble import finding
 from tasktree.trouble.model import Kind, Trouble
-from tasktree.trouble.schedules import ScheduleIndex, is_on
+from tasktree.trouble.schedules import is_on
 
 __all__ = ["Kind", "Summary", "Trouble", "current", "summary"]
 
@@ -34,7 +34,8 @@ class Summary(NamedTuple):
 def current(site: Site) -> list[Trouble]:
     """All trouble, by kind and then oldest first. If the store cannot be used, that is all there is."""
     try:
-        index = ScheduleIndex(site.catalog.schedules.values(), site.catalog.unreadable(), site.settings)
+        index = site.listing.index
+        index.unreadable = site.catalog.unreadable()
         with site.store.read() as tx:
             return finding.find(site.store, tx, site.settings, index)
     except StoreError as error:

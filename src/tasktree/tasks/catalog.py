@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -57,7 +57,9 @@ class Catalog:
         self._databases = {
             name: Database(name, tree, settings, self.saved) for name, tree in self.trees.items()
         }
+        self.on_change: Callable[[CatalogChanges], None] = lambda _: None
         self._unread_rows = saved_rows
+        self._function_keys: list[str] = []
         self._cores = cores
         self._loaded = False
 
@@ -107,15 +109,18 @@ class Catalog:
             changes.removed += removed
             changes.unsettled |= found.unsettled
         changes.changed = self.chains.update(changes.changed, changes.removed)
+        self.on_change(changes)
         return changes
 
     def use_functions(self, names: Collection[str]) -> None:
         """List these functions, which code has started as tasks, unless a file has their name."""
-        for key in [key for key, each in self.schedules.items() if each.kind == "function"]:
+        for key in self._function_keys:
             del self.schedules[key]
-        filed = {each.name.casefold() for each in self.schedules.values()} if names else ()
-        functions = (read_function(name, self.settings) for name in names if name.casefold() not in filed)
+        filed = {each.name.casefold() for each in self.schedules.values() if not each.saved} if names else ()
+        functions = [read_function(name, self.settings) for name in names if name.casefold() not in filed]
         self.schedules.update((each.key, each) for each in functions)
+        self.on_change(CatalogChanges(functions, self._function_keys))
+        self._function_keys = [each.key for each in functions]
 
     def save_cache(self) -> None:
         """Spare later readers the parsing of what has been read. For an agent, which has made the state folder."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from tasktree.admin.routes import page
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.site import Site, job_lists, run_parameters, running, schedules, switching
+from tasktree.site import Site, job_lists, listing, run_parameters, running, schedules, switching
 from tasktree.site.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, when
@@ -53,9 +52,9 @@ def _schedules(request: AdminRequest) -> Response:
         if status == schedules.Status.INVALID:  # The banner's link, which needs no planning.
             chosen = [each for each in chosen if each.error]
         elif status:
-            chosen = [row.schedule for row in schedules.rows(site, wanted=chosen) if row.status == status]
+            chosen = schedules.with_status(site, chosen, status)
         rows = schedules.rows(site, wanted=chosen[start : start + _PAGE])
-        invalid = sum(1 for each in site.catalog.schedules.values() if each.problems and each.error)
+        invalid = len(site.listing.index.invalid)
         problems, any_at_all = _other_problems(site), bool(site.catalog.schedules)
     roots = [request["folder"], *(agent.schedule_root for agent in request.site.settings.database_agents)]
     first_problem = request.number("problems")
@@ -63,7 +62,7 @@ def _schedules(request: AdminRequest) -> Response:
         "schedules",
         groups=list(_by_folder(rows, roots)),
         paging={"total": len(chosen), "start": start, "size": _PAGE},
-        subfolders=_subfolders(chosen)[:_MOST_FOLDERS] if len(chosen) > _PAGE else [],
+        subfolders=_subfolders(chosen) if len(chosen) > _PAGE else [],
         crumbs=crumbs,
         disabled_folder=functools.partial(disabled_folder, switching.folders_off(request.site)),
         recent=job_lists.recent(request.site, rows, _STRIP),
@@ -93,15 +92,8 @@ def _by_folder(rows: Sequence[ScheduleRow], roots: Sequence[str]) -> Iterator[tu
 
 
 def _subfolders(chosen: Sequence[Schedule]) -> list[Folder]:
-    """Those just below the deepest folder that holds all of the schedules."""
-    parents = Counter(each.path.rpartition("/")[0] for each in chosen if each.item)
-    levels = zip(*(parent.split("/") for parent in parents), strict=False)
-    depth = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
-    sizes: Counter[str] = Counter()
-    for parent, size in parents.items():
-        if len(names := parent.split("/")) > depth:
-            sizes["/".join(names[: depth + 1])] += size
-    return [Folder(path.rpartition("/")[2], path, size) for path, size in sizes.items()]
+    found = itertools.islice(listing.subfolders(chosen), _MOST_FOLDERS)
+    return [Folder(path.rpartition("/")[2], path, size) for path, size in found]
 
 
 def _other_problems(site: Site) -> list[Problem]:
