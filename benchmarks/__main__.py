@@ -7,7 +7,6 @@ import platform
 import sqlite3
 import sys
 import time
-from importlib.metadata import version
 
 from benchmarks import (
     callers,
@@ -23,7 +22,7 @@ from benchmarks import (
     work_items,
 )
 from benchmarks.folder import WORKERS
-from benchmarks.report import Effort, table
+from benchmarks.report import Effort, table, version
 from tests.faults.processes import clean_environment
 
 USUAL = {

@@ -3,9 +3,18 @@
 import operator
 import statistics
 import sys
+from importlib import metadata
 from typing import NamedTuple
 
 _TESTS = {"≤": operator.le, "<": operator.lt, "≥": operator.ge}
+
+
+def version(peer):
+    """A single case needs only its own peers."""
+    try:
+        return metadata.version(peer)
+    except metadata.PackageNotFoundError:
+        return "(not installed)"
 
 
 class Effort(NamedTuple):

@@ -8,11 +8,10 @@ import functools
 import shutil
 import socket
 import sys
-from importlib.metadata import version
 
 from benchmarks.farm import rate
 from benchmarks.folder import WORKERS, Folder
-from benchmarks.report import Row
+from benchmarks.report import Row, version
 from tests.faults.processes import TASKTREE, wait_for
 from tests.postgres import PostgresServer
 
