@@ -116,14 +116,18 @@ def rows():
 
 with open_store(Location(sys.argv[1], pathlib.Path(sys.argv[2]))).write() as tx:
     print(flush=True)
-    driver_of(tx.connection).cursor().executemany("SELECT %s", rows()) if sys.argv[3] else list(rows())
+    if sys.argv[3] == "after a batch":
+        tx.ask(("SELECT 1", None), ("SELECT 2", None))
+    if sys.argv[3] == "in a batch":
+        driver_of(tx.connection).cursor().executemany("SELECT %s", rows())
+    list(rows())
 """
 
 
-@pytest.mark.parametrize("in_a_batch", ["", "yes"])
-def test_a_writer_frozen_in_its_transaction_blocks_no_other(store, location, monkeypatch, in_a_batch):
+@pytest.mark.parametrize("when", ["at once", "in a batch", "after a batch"])
+def test_a_writer_frozen_in_its_transaction_blocks_no_other(store, location, monkeypatch, when):
     monkeypatch.setenv("TASKTREE_LEASE", "2")
-    command = [sys.executable, "-c", _FREEZE, location.address, location.state_folder, in_a_batch]
+    command = [sys.executable, "-c", _FREEZE, location.address, location.state_folder, when]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as frozen:
         try:
             assert frozen.stdout.readline()

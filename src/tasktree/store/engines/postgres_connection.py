@@ -65,6 +65,10 @@ class ImpatientConnection(psycopg.Connection[Any]):
         self._gather(True)
         try:
             with super().pipeline() as pipeline:
+                # psycopg ends a pipeline with a Sync and then a Flush. The Flush stops the server's timer for idle
+                # transactions, so a process that froze next would keep its locks. The Sync alone is enough.
+                with contextlib.suppress(AttributeError):
+                    pipeline._exit_gen = pipeline._sync_gen  # type: ignore[method-assign]
                 yield pipeline
         finally:
             self._gather(False)
