@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from tasktree.api.manager import Job, JobManager
     from tasktree.api.options import JobOptions
     from tasktree.api.payloads import PayloadError
-    from tasktree.api.status import JobInfo, JobStatus, ReadOnlyError
+    from tasktree.api.retry import Retry
+    from tasktree.api.status import JobFailure, JobInfo, JobStatus, ReadOnlyError
     from tasktree.api.waiting import DeadlockError, WaitTimeoutError
     from tasktree.api.work_queue import WorkQueue
     from tasktree.commands.options import OptionError
@@ -40,6 +41,7 @@ __all__ = [
     "Item",
     "ItemExistsError",
     "Job",
+    "JobFailure",
     "JobInfo",
     "JobManager",
     "JobOptions",
@@ -57,6 +59,7 @@ __all__ = [
     "ReadOnlyError",
     "RecurrenceError",
     "RefusedError",
+    "Retry",
     "RunningJob",
     "SavedSchedule",
     "ScheduleError",
@@ -81,7 +84,8 @@ _HOMES = {
     "api.manager": ("Job", "JobManager"),
     "api.options": ("JobOptions",),
     "api.payloads": ("PayloadError",),
-    "api.status": ("JobInfo", "JobStatus", "ReadOnlyError"),
+    "api.retry": ("Retry",),
+    "api.status": ("JobFailure", "JobInfo", "JobStatus", "ReadOnlyError"),
     "api.waiting": ("DeadlockError", "WaitTimeoutError"),
     "api.work_queue": ("WorkQueue",),
     "commands.options": ("OptionError",),

@@ -24,6 +24,7 @@ class Code(enum.StrEnum):
     CANCELLED = "cancelled"
     REPLACED = "replaced"
     SAME_KEY = "same_key"
+    EXPIRED = "expired"
     SCHEDULE_DISABLED = "schedule_disabled"
     SCHEDULE_REMOVED = "schedule_removed"
     FEATURE_OFF = "feature_off"
@@ -84,6 +85,7 @@ _WORDS = {
     Code.CANCELLED: "cancelled by {who}",
     Code.REPLACED: "replaced by a later occurrence",
     Code.SAME_KEY: "replaced by a later job with its key",
+    Code.EXPIRED: "expired: it had not begun {seconds:.10g} s after its time",
     Code.SCHEDULE_DISABLED: "its schedule was disabled",
     Code.SCHEDULE_REMOVED: "its schedule was removed while its server was away",
     Code.FEATURE_OFF: "the feature {feature} was deactivated",

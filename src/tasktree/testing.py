@@ -14,6 +14,7 @@ import json
 import os
 import tempfile
 import threading
+import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -22,12 +23,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from zoneinfo import ZoneInfo
 
-from tasktree import clock, reasons, specs
+from tasktree import clock, specs
 from tasktree.api import payloads
 from tasktree.api.after import After, InOrder
 from tasktree.api.client import stand_ins
 from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, running
 from tasktree.api.manager import Job
+from tasktree.api.retry import Retry
 from tasktree.api.stored_status import read_record
 from tasktree.content.item import Item
 from tasktree.content.names import field_key, parse_guid, path_key
@@ -41,7 +43,7 @@ from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.tasks.priority import Priority
-from tasktree.worker import loading
+from tasktree.worker import failures, loading
 from tasktree.worker.binding import Call, Kind
 
 if TYPE_CHECKING:
@@ -127,7 +129,7 @@ def consume(
 ) -> Run:
     """Call one consumer for each payload, or `WorkItem`, in order. What it raises is raised here."""
     queue = [
-        each if isinstance(each, WorkItem) else WorkItem(number, _through_json(each, "payload"))
+        each if isinstance(each, WorkItem) else WorkItem(number, _as_stored(each, "payload"))
         for number, each in enumerate(work_items, 1)
     ]
     with _job(tree, properties) as (job, done):
@@ -151,16 +153,16 @@ def call(
     properties: _Fields = None,
     tree: Iterable[Item] = (),
 ) -> Run:
-    """Call a method as a one-off job would: a list goes by position, a dict by name, and both through JSON."""
-    given = _through_json(parameters, "parameters")
+    """Call a method as a one-off job would: a list goes by position, a dict by name, as the store would give them."""
+    given = _as_stored(parameters, "parameters")
     with _job(tree, properties) as (_, done):
         result = loading.call(_prepared(target, method, "job", given))
-        done.result = _through_json(result, "result")
+        done.result = _as_stored(result, "result")
     return done
 
 
-def _through_json(value: _Value, what: str) -> _Value:
-    return cast(_Value, json.loads(payloads.dump(value, what)))
+def _as_stored(value: _Value, what: str) -> _Value:
+    return cast(_Value, payloads.load(payloads.dump(value, what)))
 
 
 def _prepared(
@@ -170,7 +172,9 @@ def _prepared(
     own = [
         value for each in fields for name, value in (each or {}).items() if field_key(name) == "parameters"
     ]
-    layers = [json.loads(json.dumps(each, default=str)) for each in (*own, parameters) if each]
+    layers: list[Any] = [each for each in (*own, parameters) if each]
+    if kind != "job":  # They stand for a file's, which are JSON.
+        layers = json.loads(json.dumps(layers, default=str))
     name = target if isinstance(target, str) else getattr(target, "__name__", type(target).__name__)
     owner = loading.find_type(target, {}) if isinstance(target, str) else target
     call = Call(name, method, kind, layers, by_position=not layers)
@@ -248,14 +252,14 @@ def _job(
     outer = stand_ins[-1] if stand_ins else None
     with contextlib.nullcontext(outer) if isinstance(outer, IsolatedSite) else isolated() as site:
         job, done = RunningJob(record, _MadeUpSite(site.settings, items)), Run()
-        job.properties = _through_json(dict(properties or {}), "properties")
+        job.properties = json.loads(payloads.dump_json(dict(properties or {}), "properties"))
         job.cancel_requested = cancel_requested
         mail, work_items, jobs = len(site.mail), len(site.work_items), len(site.jobs)
         with running(job):
             yield job, done
         status = job.status
         done.messages, done.processed, done.total = list(status.messages), status.processed, status.total
-        done.properties = _through_json(job.properties, "properties")
+        done.properties = json.loads(payloads.dump_json(job.properties, "properties"))
         done.mail, done.work_items = site.mail[mail:], site.work_items[work_items:]
         done.schedules = site.schedules
         done.jobs = [each.name for each in site.jobs[jobs:]]
@@ -278,8 +282,8 @@ class StartedJob(Job):
     def __init__(self, record: JobRecord, spec: specs.OneOffSpec, site: IsolatedSite) -> None:
         super().__init__(record, site.store, site.settings)
         self.type = spec.type.replace(":", ".")
-        self.parameters = spec.arguments or spec.keywords or []
-        self.kwargs = spec.keywords
+        arguments, self.kwargs = payloads.joined([spec.arguments, spec.keywords], spec.types)
+        self.parameters = arguments or self.kwargs or []
 
 
 def _spec_of(tx: Transaction, job: JobRecord) -> specs.OneOffSpec:
@@ -320,7 +324,7 @@ class IsolatedSite:
         if not self._store:
             return []
         with self._store.read() as tx:
-            return [(each.type, json.loads(each.payload)) for each in work.listing(tx)]
+            return [(each.type, payloads.load(each.payload)) for each in work.listing(tx)]
 
     @property
     def schedules(self) -> dict[str, dict[str, Any]]:
@@ -339,11 +343,18 @@ class IsolatedSite:
     def drain(self) -> None:
         """Run the waiting jobs here, oldest first and whatever their time, and then the jobs that those start.
 
-        What a job raises is raised here. Retries, and jobs that it starts for later, are left for the next call.
+        What a job raises is raised here, except a `Retry` that is granted. Retries, and jobs that it starts for
+        later, are left for the next call.
         """
         last = max((job.id for job in self._waiting()), default=0)
-        while due := [job for job in self._waiting() if job.id <= last or job.ready_at <= clock.now()]:
+        tried: set[int] = set()
+        while due := [
+            job
+            for job in self._waiting()
+            if job.id not in tried and (job.id <= last or job.ready_at <= clock.now())
+        ]:
             for job in due:
+                tried.add(job.id)
                 if error := self._run(job.id):
                     raise error
 
@@ -395,8 +406,12 @@ class IsolatedSite:
             self._running.remove(number)
         status = job.status
         report = Report(began, status.processed, status.total, json.dumps(status.messages), result=result)
-        reason = reasons.of(reasons.Code.ERROR, text=f"{type(error).__name__}: {error}") if error else None
+        report, reason = report._replace(shown_result=result and payloads.as_json(result)), None
+        if error:
+            described = failures.describe(error, policy.load(record.policy).retry_on)
+            reason = transitions.error_reason(f"{type(error).__name__}: {error}", described)
+            report = report._replace(traceback="".join(traceback.format_exception(error)))
         outcome = Outcome.FAILED if error else Outcome.SUCCEEDED
         with self.store.write() as tx:
             transitions.end_attempts(tx, self.settings, [Ending(record, outcome, reason, tx.now, report)])
-        return error
+        return None if isinstance(error, Retry) and transitions.will_retry(record, outcome, reason) else error

@@ -1,11 +1,11 @@
 """`Retry on`, `Max retry delay`, `Retry` and `status.error`."""
 
 import smtplib
+from datetime import date
 
 import pytest
 
-from tasktree import JobManager, JobOptions, UsageError, reasons
-from tasktree.api.retry import Retry
+from tasktree import JobManager, JobOptions, Retry, UsageError, current_job, reasons, testing
 from tasktree.protocol import Raised
 from tasktree.scheduling.transitions import error_reason, will_retry
 from tasktree.store import policy
@@ -13,7 +13,7 @@ from tasktree.store.records import JobRecord, Outcome
 
 CODE = """
 import smtplib
-from tasktree.api.retry import Retry
+from tasktree import Retry
 
 def fail(kind):
     note(kind)
@@ -84,3 +84,22 @@ def test_bad_options_are_refused(site):
                 jobs.start(JobOptions("x", type="a.b", retry_on=bad))
     with pytest.raises(UsageError, match="after"):
         Retry(after="soon")
+
+
+def ask_once(day):
+    if current_job().status.attempt == 1:
+        raise Retry(after="5m")
+    raise KeyError(day.year)
+
+
+def test_unit_tests_see_the_same():
+    with testing.isolated() as site:
+        job = JobManager().start(ask_once, parameters=[date(2027, 1, 2)])
+        site.drain()
+        assert site.jobs[0].parameters == [date(2027, 1, 2)] and job.status.error is None
+        with pytest.raises(KeyError):
+            site.drain()
+        assert (
+            job.status.error[:2] == ("builtins.KeyError", "2027") and "ask_once" in job.status.error.traceback
+        )
+    assert testing.call(lambda day: {1: day}, [date(2027, 1, 2)]).result == {1: date(2027, 1, 2)}

@@ -203,6 +203,7 @@ OTHER_VALUES = {
     "Memory limit": "1G",
     "Retries": 3,
     "Retry delay": "1m",
+    "Expires": "30m",
     "Max retry delay": "10m",
     "Retry on": "ConnectionError",
     "Pool": "db",

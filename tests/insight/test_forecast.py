@@ -84,3 +84,10 @@ def test_a_step_with_concurrency_is_skipped_while_it_has_no_room(site, simulate)
     found = insight.forecast(simulate(MONDAY + 60).site, 2.5 * HOUR)
     assert [run.due for run in found.runs if run.schedule.name == "Step"] == [MONDAY + HOUR] * 2
     assert {(skip.reason.name, skip.first) for skip in found.skips} == {("OVERLAP", MONDAY + 2 * HOUR)}
+
+
+def test_runs_that_would_begin_too_late_expire(site, simulate):
+    site.schedule("Poll", "0 * * * *", Catch_up="all", Expires="45m")
+    found = insight.forecast(simulate(MONDAY + 60).site, 3.9 * HOUR, (MONDAY + 120, MONDAY + 3.5 * HOUR))
+    assert [run.start for run in found.runs] == [None, None, MONDAY + 3.5 * HOUR]
+    assert ("stopped", "Poll", "2 runs cancelled for not beginning within its Expires") in findings(found)

@@ -48,6 +48,7 @@ VALUES = {
     "On holiday": "next",
     "Priority": "Highest",
     "Timeout": "20m",
+    "Expires": "30m",
     "Stuck after": "1h",
     "Memory limit": "2G",
     "Retries": "3",

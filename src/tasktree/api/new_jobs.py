@@ -32,7 +32,7 @@ _OPTIONS = [each.name for each in fields(JobOptions)]
 _SHARED_OPTIONS = attrgetter(
     *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
     *("timeout", "retries", "retry_delay", "max_retry_delay", "retry_on"),
-    *("memory_limit", "notify", "notify_on"),
+    *("expires", "memory_limit", "notify", "notify_on"),
 )
 _AFTER_OTHERS = policy.StepRules("allow", "all", None)
 
@@ -127,6 +127,7 @@ def _shared(options: JobOptions, settings: Settings, find_task: Callable[[object
         ready_at=0,
         spec=None,
         options=for_file,
+        expires=columns.get("expires"),
     )
     names = [f"job {handle_of(each)}" for _, each in after]
     return _Shared(
@@ -222,6 +223,8 @@ def _columns(options: JobOptions, settings: Settings) -> dict[str, Any]:
         found["mutex"] = checked_name("mutex", options.mutex).strip().casefold()
     if options.pool:
         found["pool"] = _pool(options.pool, settings)
+    if options.expires is not None:
+        found["expires"] = seconds_of("expires", options.expires) or None
     if options.server is not None:
         found["pinned"] = checked_name("server", options.server).strip().casefold()
     return found

@@ -52,6 +52,8 @@ class JobOptions:
     priority: Priority | str | None = None
     start_at: datetime | None = None
     """An aware time before which it does not start."""
+    expires: float | timedelta | str | None = None
+    """It is cancelled if it has not begun so long after its time."""
     timeout: float | timedelta | str | None = None
     retries: int | None = None
     retry_delay: float | timedelta | str | None = None

@@ -191,7 +191,9 @@ class Batch:
                 attempt.ask_for_items(message, worker.send, lambda: self._mark_of(attempt.job, attempt.mark))
             case protocol.ItemFailed() if attempt.work:
                 error = attempt.secrets.hide(message.error)
-                attempt.work.fail(message.item, error, is_suspect=message.was_stopped)
+                attempt.work.fail(
+                    message.item, error, is_suspect=message.was_stopped, delay=message.retry_after
+                )
             case protocol.Declined():
                 self.recall()
                 if message.template_is_stale:

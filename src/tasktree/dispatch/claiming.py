@@ -14,7 +14,7 @@ from tasktree.dispatch.sources import Offer
 from tasktree.dispatch.wait_causes import WaitCauses
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server, limits_of
 from tasktree.reasons import Code
-from tasktree.store import claims, earlier_runs, history, locks, offers, policy, queue
+from tasktree.store import claims, earlier_runs, expiry, history, locks, offers, policy, queue
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Claim
 from tasktree.store.database import Transaction
@@ -38,6 +38,7 @@ class Claiming:
         self._held_by_others: list[JobRecord] = []
         self._starting: set[int] = set()
         self._refused: list[JobRecord] = []
+        self._expired: dict[int, JobRecord] = {}
         self.pool_sizes: dict[str, int] | None = None
         """Read only if a job has a pool."""
         self._holdings = Holdings[JobRecord]({})
@@ -74,7 +75,7 @@ class Claiming:
         ahead = dict(offer.ahead)
         if self.lane_is_taken():
             lane, ahead[True] = False, 0
-        for claim in offer.claims:
+        for claim in self._not_expired(offer.claims):
             job = claim.job
             if not self._is_admitted(job):
                 continue
@@ -102,7 +103,7 @@ class Claiming:
                 )
             self.lock_shared(claim.job for claim in found)
             lane = lane and not self.lane_is_taken()
-            for claim in found:
+            for claim in self._not_expired(found):
                 job = claim.job
                 is_new = all(job.id != each.job.id for each in self.taken)
                 if is_new and server.serves(job) and (lane or not job.sync) and self._is_admitted(job):
@@ -122,6 +123,16 @@ class Claiming:
         self.taken = _with_earlier_runs(self._tx, upstream_jobs.added_to(self._tx, self.taken))
         claims.take(self._tx, [claim.job for claim in self.taken])
         queue.put_back(self._tx, self._refused)
+        if self._expired:  # Only the planner may end a job that waits.
+            offers.set_stages(self._tx, dict.fromkeys(self._expired, Stage.DELAYED))
+            offers.reconsider(self._tx, list(self._expired.values()))
+            self._tx.wake_planner = True
+
+    def _not_expired(self, found: Sequence[Claim]) -> Sequence[Claim]:
+        if not (expired := expiry.among(self._tx, (claim.job for claim in found))):
+            return found
+        self._expired |= {claim.job.id: claim.job for claim in found if claim.job.id in expired}
+        return [claim for claim in found if claim.job.id not in expired]
 
     def _is_admitted(self, job: JobRecord) -> bool:
         if job.pool and self.pool_sizes is None:
@@ -143,7 +154,7 @@ class Claiming:
             return
         firsts = claims.with_others_behind(self._tx, firsts)
         for first in firsts:
-            for claim in claims.behind(self._tx, first, ahead[first.sync] // len(firsts)):
+            for claim in self._not_expired(claims.behind(self._tx, first, ahead[first.sync] // len(firsts))):
                 job = claim.job
                 if (
                     job.source != Source.API

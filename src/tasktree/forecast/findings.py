@@ -168,16 +168,19 @@ def _of_runs(
     def delay(run: Run) -> float:
         return (until if run.start is None else run.start) - run.wanted
 
-    stopped: dict[tuple[str, Outcome], list[Run]] = {}
+    stopped: dict[tuple[str, str], list[Run]] = {}
     waiting = []
     for run in simulation.runs:
         if run.stopped:
-            stopped.setdefault((run.schedule.key, run.stopped), []).append(run)
+            words = (
+                "cancelled for not beginning within its Expires" if run.has_expired else _STOPS[run.stopped]
+            )
+            stopped.setdefault((run.schedule.key, words), []).append(run)
         is_ahead = not run.stopped if run.start is None else run.start >= simulation.start
         if is_ahead and run.attempt == 1 and delay(run) >= _NOTICEABLE:
             waiting.append(run)
-    for (_, outcome), runs in stopped.items():
-        text = f"{counted(len(runs), 'run')} {_STOPS[outcome]}"
+    for (_, words), runs in stopped.items():
+        text = f"{counted(len(runs), 'run')} {words}"
         yield Finding(Trouble.STOPPED, runs[0].schedule, text, len(runs), runs[0].due)
     if not waiting:
         return

@@ -28,10 +28,12 @@ class QueueModel:
         self._waiting = WaitingJobs(self._holdings, Run.turn_in_series)
         self._freed: dict[Resource | Track, float] = {}
         self._timers: list[tuple[float, int, Run]] = []
+        self._expiries: list[tuple[float, int, Run]] = []
         self._order = itertools.count()
 
     def next_event(self) -> float:
-        return self._timers[0][0] if self._timers else math.inf
+        timers, expiries = self._timers, self._expiries
+        return min(timers[0][0] if timers else math.inf, expiries[0][0] if expiries else math.inf)
 
     def add(self, run: Run, now: float) -> None:
         run.work.track.add(run)
@@ -41,6 +43,8 @@ class QueueModel:
         else:
             run.stage = _READY
             self._waiting.add(run)
+            if run.work.job.expires and (end := run.expires_at()) is not None:
+                heapq.heappush(self._expiries, (end, next(self._order), run))
 
     def resume(self, run: Run, server: str, started: float, now: float) -> None:
         """Take in a job that is running already. One that is over its usual time is taken to end at once."""
@@ -59,8 +63,16 @@ class QueueModel:
                 self._finish(run, now)
             elif run.stage is _RUNNING:
                 self._holdings.remove(run, only=Code.SYNC)
+        self._expire(now)
+
+    def _expire(self, now: float) -> None:
+        while self._expiries and self._expiries[0][0] <= now:
+            if (run := heapq.heappop(self._expiries)[2]).stage is _READY:
+                run.stopped, run.has_expired = Outcome.CANCELLED, True
+                self._finish(run, now)
 
     def start_jobs(self, now: float) -> None:
+        self._expire(now)
         waiting = self._waiting
         for server in self._servers if waiting.jobs else ():
             free = self._holdings.free_workers(server)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from tasktree.planner.overlap import Active, Arrears, Line
+from tasktree.reasons import Code
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
 
@@ -73,6 +74,7 @@ class Run:
             "attempt",
             "due",
             "end",
+            "has_expired",
             "id",
             "mutex",
             "pinned",
@@ -101,9 +103,18 @@ class Run:
         self.end: float | None = None
         self.server: str | None = None
         self.stopped: Outcome | None = None
-        """Cancelled by a later occurrence, or interrupted by the outage."""
+        """Cancelled by a later occurrence or by its `Expires`, or interrupted by the outage."""
+        self.has_expired = False
         self.unblocked: float | None = None
         """When its series, mutex and pool last made room for it, if it had to wait for that."""
+
+    def expires_at(self) -> float | None:
+        """As in `store.expiry`."""
+        job = self.work.job
+        is_by_hand = job.source == Source.BACKFILL or (
+            isinstance(job, JobRecord) and job.code is Code.RETRY_BY_HAND
+        )
+        return self.ready_at + job.expires if job.expires and self.attempt == 1 and not is_by_hand else None
 
     def further_attempt(self, ready_at: float) -> Run:
         """One that a person asked for stands apart like a backfill, but its own retries do not."""

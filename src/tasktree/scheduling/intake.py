@@ -14,9 +14,10 @@ from tasktree.reasons import Code
 from tasktree.scheduling import transitions
 from tasktree.scheduling.tasks import Task, Tasks
 from tasktree.settings import Settings
-from tasktree.store import inbox, links, offers, parking, policy, queue
+from tasktree.store import expiry, inbox, links, offers, parking, policy, queue
+from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Stage, is_one_off
+from tasktree.store.records import JobRecord, Outcome, Stage, is_one_off
 
 
 def admit(
@@ -33,7 +34,35 @@ def admit(
     steps = [job.id for job in ripe if job.is_new_step and not job.may_be_parked]
     has_more |= _park_or_let_in(tx, arrived, tasks, steps)
     _admit_steps(tx, settings, steps)
-    return tx.now if has_more else queue.next_delayed(tx) if ripe else next_time
+    if ripe:
+        next_time = queue.next_to_admit(tx)
+    if next_time is not None and next_time <= tx.now and _expire(tx, settings, tasks):
+        next_time = queue.next_to_admit(tx)
+    return tx.now if has_more else next_time
+
+
+def _expire(tx: Transaction, settings: Settings, tasks: Callable[[], Tasks | None]) -> bool:
+    """Cancel one batch of the jobs that have not begun within their `Expires`. True if there were any."""
+    found = expiry.first(tx, queue.WAKE_AT_ONCE)
+    # A parked job has the `Expires` that its task had when it came, and the file may have been edited since.
+    parked = [job for job in found if job.stage == Stage.PARKED and job.options is not None]
+    known = site.of(tx, {job.series for job in parked}) if parked and (site := tasks()) else {}
+    revised = {
+        job.id: new
+        for job in parked
+        if job.series in known and (new := known[job.series].applied_to(job)).expires != job.expires
+    }
+    parking.save(tx, list(revised.values()))
+    # An agent or a caller may have changed one since it was read.
+    locked = parking.locked(tx, [job.id for job in found if job.id not in revised])
+    expired = expiry.among(tx, locked)
+    endings = [
+        Ending(job, Outcome.CANCELLED, reasons.of(Code.EXPIRED, seconds=job.expires), tx.now, Report())
+        for job in locked
+        if job.id in expired
+    ]
+    transitions.end_attempts(tx, settings, endings)
+    return bool(found)
 
 
 def _admit_steps(tx: Transaction, settings: Settings, ids: list[int]) -> None:

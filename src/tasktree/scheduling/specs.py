@@ -67,6 +67,7 @@ def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Server
         previous=None,
         ready_at=0,
         spec=None,
+        expires=schedule.expires or None,
     )
     if schedule.lock is Lock.CONTENT_DATABASE:
         return [job._replace(slot=name, database=name) for name in settings.databases]

@@ -149,6 +149,13 @@ POLICY_FIELDS = (
     single("Priority", "priority", _PRIORITY, "Which waiting job starts first. Default: Normal."),
     single("Timeout", "timeout", DURATION, "How long a job may run. Default: no limit."),
     single(
+        "Expires",
+        "expires",
+        DURATION,
+        "A job that has not begun so long after its time is cancelled. Default: never.",
+        in_serialized="unread",
+    ),
+    single(
         "Stuck after",
         "stuck_after",
         DURATION,

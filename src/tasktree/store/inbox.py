@@ -72,6 +72,7 @@ _MERGE = Prepared(
     .values(
         spec=_NEW["spec"],
         overrides=_NEW["overrides"],
+        asked_again=_NEW["ready_at"],
         ready_at=case((jobs.c.ready_at < _NEW["ready_at"], jobs.c.ready_at), else_=_NEW["ready_at"]),
     )
     .returning(jobs.c.id),

@@ -45,7 +45,11 @@ _LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
 _SET = Lookup(jobs.update(), jobs.c.id, "stage", *FROM_TASK)
 _MOVE = Prepared(jobs.update().where(_PARKED, _OF_SERIES), "of_series", "series")
 _ADVANCE = Prepared(
-    BY_ID.where(jobs.c.ready_at > bindparam("moment")).values(ready_at=bindparam("moment")), "job", "moment"
+    BY_ID.where(jobs.c.ready_at > bindparam("moment")).values(
+        ready_at=bindparam("moment"), asked_again=func.coalesce(jobs.c.asked_again, jobs.c.ready_at)
+    ),
+    "job",
+    "moment",
 )
 _TAKE_BACK = Lookup(
     jobs.update()

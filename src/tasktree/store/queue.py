@@ -8,7 +8,7 @@ from operator import attrgetter
 from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
 
 from tasktree.reasons import Reason
-from tasktree.store import counters, line_heads, offers
+from tasktree.store import counters, expiry, line_heads, offers
 from tasktree.store.database import Transaction
 from tasktree.store.job_queries import BY_ID, BY_TURN, IS_ACTIVE, RECORDS, number, records
 from tasktree.store.offers import Placed
@@ -30,7 +30,8 @@ _FIRST_DELAYED = Prepared(
             .where(_DELAYED, jobs.c.priority == literal_column(str(priority)))
             .scalar_subquery()
             for priority in _PRIORITIES
-        )
+        ),
+        expiry.NEXT,
     )
 )
 _RIPE = Prepared(
@@ -84,6 +85,8 @@ def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -
             tx.ready.append(job_id)
         else:
             held_back.append(Placed(job_id, *place, job.mutex, job.pool))
+        if job.expires:
+            tx.wake_planner = True  # It must learn when the job expires.
         rows.append((*job, job_id, stage.value, tx.now, 1))
     _INSERT.run_each(tx, rows)
     offers.reconsider(tx, held_back)
@@ -108,13 +111,13 @@ def make_due(tx: Transaction, due: Sequence[JobRecord]) -> None:
 
 
 def ripe(tx: Transaction) -> tuple[list[JobRecord], float | None]:
-    """The first WAKE_AT_ONCE of the delayed jobs whose time has come, by priority. And `next_delayed`."""
+    """The first WAKE_AT_ONCE of the delayed jobs whose time has come, by priority. And `next_to_admit`."""
     found: list[JobRecord] = []
-    firsts = _first_delayed(tx)
+    firsts, next_time = _first_delayed(tx)
     for priority, moment in firsts.items():
         if moment <= tx.now and len(found) < WAKE_AT_ONCE:
             found += map(JobRecord._make, _RIPE.fetch(tx, priority, tx.now, WAKE_AT_ONCE - len(found)))
-    return found, min(firsts.values(), default=None)
+    return found, next_time
 
 
 def let_in(tx: Transaction, due: Sequence[JobRecord]) -> None:
@@ -127,13 +130,19 @@ def let_in(tx: Transaction, due: Sequence[JobRecord]) -> None:
 
 
 def next_delayed(tx: Transaction) -> float | None:
-    return min(_first_delayed(tx).values(), default=None)
+    return min(_first_delayed(tx)[0].values(), default=None)
 
 
-def _first_delayed(tx: Transaction) -> dict[int, float]:
-    """For each priority that has delayed jobs, from the highest down, the time of the first."""
-    moments = zip(_PRIORITIES, _FIRST_DELAYED.fetch(tx)[0], strict=True)
-    return {priority: moment for priority, moment in moments if moment is not None}
+def next_to_admit(tx: Transaction) -> float | None:
+    """When the next delayed job's time comes, or the next waiting job expires."""
+    return _first_delayed(tx)[1]
+
+
+def _first_delayed(tx: Transaction) -> tuple[dict[int, float], float | None]:
+    """For each priority that has delayed jobs, from the highest down, the time of the first. And `next_to_admit`."""
+    moments = _FIRST_DELAYED.fetch(tx)[0]
+    firsts = {rank: at for rank, at in zip(_PRIORITIES, moments[:-1], strict=True) if at is not None}
+    return firsts, min((moment for moment in moments if moment is not None), default=None)
 
 
 def advance_retries(tx: Transaction) -> None:

@@ -16,7 +16,7 @@ FUNCTION = "function:"
 UNREGISTERED = "file:"
 """Begins the series of a job whose task's file no agent had read when it was started. Its name follows."""
 
-REVISED = "name", "category", "priority", "sync", "mutex", "pool", "pinned", "policy"
+REVISED = "name", "category", "priority", "sync", "mutex", "pool", "pinned", "policy", "expires"
 """What a job that waits takes over from an edit of its schedule."""
 
 _HANDLES = 1 << 40
@@ -94,6 +94,8 @@ class NewJob(NamedTuple):
     """The `key` that it was started with, after the name of its task."""
     options: str | None = None
     """For a job that code started by its task: the JSON of the options that win over the task's file."""
+    expires: float | None = None
+    """The seconds of its `Expires`. See `expiry`."""
 
     def at(self, due: int | None, previous: int | None, ready_at: float) -> NewJob:
         """This job for one occurrence."""
@@ -154,6 +156,7 @@ class JobRecord(NamedTuple):
     """A `verdicts.Judgement`. For its verdict, ask `verdicts.of`."""
     key: str | None = None
     options: str | None = None
+    expires: float | None = None
 
     @property
     def code(self) -> reasons.Code | None:

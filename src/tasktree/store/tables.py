@@ -132,6 +132,9 @@ switches = Table(
     Column("off_since", Double),
 )
 
+MAY_EXPIRE = "expires IS NOT NULL AND stage IN (-2, 1, 2, 3) AND attempt = 1 AND cause IS NULL AND source <> 'backfill'"
+EXPIRES_AT = "(CASE WHEN asked_again > ready_at THEN asked_again ELSE ready_at END + expires)"
+
 # `stage` is set while a job is active and `ordinal` once it has finished, so each index holds one kind.
 jobs = Table(
     "jobs",
@@ -190,8 +193,12 @@ jobs = Table(
     Column("arrears", Text),
     Column("key", UserText),
     Column("options", UserText),
+    Column("expires", Double),
+    # The time that was asked for by the latest `start` which this job stands for, if it stands for several.
+    Column("asked_again", Double),
     # The numbers are those of `Stage`. Each query can use only the index that was made for it.
     _partial("jobs_by_time", "stage = 0", "priority", "ready_at", "id"),
+    _partial("jobs_by_expiry", MAY_EXPIRE, EXPIRES_AT),
     _partial("jobs_parked", "stage = -2", "series", "priority DESC", "id"),
     _partial("jobs_by_key", "key IS NOT NULL AND stage IS NOT NULL", "key", "stage"),
     _partial("history_by_key", "key IS NOT NULL", "key", "created"),

@@ -30,6 +30,8 @@ _FOREIGN = {
     "Notify": ("MAILTO", "Email on failure", "On failure"),
     "Retries": ("Max retries", "Max attempts", "Backoff limit"),
     "Retry delay": ("Retry backoff", "Retry interval"),
+    "Max retry delay": ("Retry backoff max",),
+    "Retry on": ("Autoretry for", "Retry for"),
     "Timeout": ("Time limit", "Soft time limit", "Execution timeout", "Active deadline seconds"),
     "Overlap": ("Concurrency policy", "Max instances", "Max active runs"),
     "Catch up": ("Coalesce", "Misfire grace time", "Starting deadline seconds"),

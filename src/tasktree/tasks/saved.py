@@ -26,7 +26,8 @@ from tasktree.tasks.fields import problem_at
 from tasktree.tasks.foreign import BUILT_IN, NO_PARAMETERS, SAY_WHAT_RUNS
 from tasktree.tasks.schedule import Schedule
 
-FIELDS = ("Command", "Schedule", "After", "Title", "Parameters", *(field.name for field in POLICY_FIELDS))
+_POLICY = [field.name for field in POLICY_FIELDS if field.name != "Retry on"]  # That names modules to import.
+FIELDS = ("Command", "Schedule", "After", "Title", "Parameters", *_POLICY)
 LONGEST_PATH = 400
 MOST_FOLDERS = 10
 LONGEST_TEXT = 1000

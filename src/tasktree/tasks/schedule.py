@@ -72,6 +72,7 @@ class Schedule(Struct, kw_only=True):
     for_other_environment: bool = False  # `Only in` leaves out this site's environment, so `enabled` is off.
     priority: Priority = Priority.NORMAL
     timeout: int | None = None
+    expires: int | None = None  # Seconds in which each job must begin. Not the end of its rule.
     stuck_after: int | None = None  # None: worked out from its history. Zero: never stuck.
     memory_limit: int | None = None  # Bytes.
     retries: int = 0

@@ -11,6 +11,7 @@ from typing import Any
 from tasktree.errors import TasktreeError
 from tasktree.tasks.foreign import BUILT_IN, NO_PARAMETERS
 from tasktree.worker.binding import Arguments, Call, ParameterError, bind, parameters_of
+from tasktree.worker.failures import exception_named
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
 _OUR_NAMES = ("items", "command", "schedule")
@@ -38,6 +39,11 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
         return [("Parameters", str(error), "error")]
     except TasktreeError as error:
         return [("Type", str(error), "error")]
+    try:
+        for name in question.get("retry_on", ()):
+            exception_named(name)
+    except TasktreeError as error:
+        return [("Retry on", str(error), "error")]
     doubts = [*_none_as_text(parameters, arguments), *_list_fills_our_names(call, parameters)]
     doubts += unset if question.get("runs_here") else []
     return [("Parameters", message, "warning") for message in doubts]

@@ -15,9 +15,11 @@ from tasktree.worker.workplace import Workplace
 
 
 class EndedJob(JobInfo):
-    def __init__(self, record: JobRecord, messages: str | None, result: str | None) -> None:
+    def __init__(
+        self, record: JobRecord, messages: str | None, result: str | None, traceback: str | None
+    ) -> None:
         super().__init__(record)
-        self._status = status_of(record, State.FINISHED, messages, result)
+        self._status = status_of(record, State.FINISHED, messages, result, traceback)
 
     def _read_status(self) -> JobStatus:
         return self._status
@@ -41,7 +43,7 @@ def _call_site_code(workplace: Workplace, request: Request) -> Done:
         case protocol.FireEvent(event, payload):
             ended = json.loads(payload)
             record = JobRecord._make(map(ended["job"].get, JobRecord._fields))
-            job = EndedJob(record, ended["messages"], ended["result"])
+            job = EndedJob(record, ended["messages"], ended["result"], ended.get("traceback"))
             if failures := list(events.fire(workplace, event, job)):
                 return Done(f"job {job.handle}: {'; '.join(failures)}")
         case protocol.CheckCall(question):

@@ -14,6 +14,7 @@ def upgrade() -> None:
     _index_jobs_run_again()
     _add_what_keeps_runs()
     _add_keys_and_sequences()
+    _add_expiry()
     _index_limits_for_any_stage()
 
 
@@ -25,6 +26,16 @@ def _index_limits_for_any_stage() -> None:
             f"CREATE INDEX jobs_by_{limit} ON jobs ({limit}, stage, sync, pinned, priority DESC, ready_at, id) "
             f"WHERE stage IS NOT NULL AND {limit} IS NOT NULL"
         )
+
+
+def _add_expiry() -> None:
+    for column in ("expires", "asked_again"):
+        op.add_column("jobs", sa.Column(column, sa.Double()))
+    op.execute(
+        "CREATE INDEX jobs_by_expiry ON jobs "
+        "((CASE WHEN asked_again > ready_at THEN asked_again ELSE ready_at END + expires)) WHERE expires IS NOT NULL "
+        "AND stage IN (-2, 1, 2, 3) AND attempt = 1 AND cause IS NULL AND source <> 'backfill'"
+    )
 
 
 def _add_keys_and_sequences() -> None:
