@@ -65,3 +65,11 @@ def test_it_is_valid_and_its_feature_runs(example):
     for name in ("BackUpStore", "EmptyOutbox"):
         example.cli("run", name, "--wait")
     assert len(list(example.folder.glob(".tasktree/backups/*.db"))) == 1
+
+
+def test_its_other_feature_saves_a_schedule_that_adds_a_record_and_deletes_it(example):
+    example.cli("feature", "activate", "reminders")
+    example.cli("run", "AddReminder", "--wait")
+    assert len(list(example.folder.glob("content/content/Task list/Reminder *"))) == 1
+    example.cli("feature", "deactivate", "reminders")
+    assert "saved" not in {row["source"] for row in example.json("list")}

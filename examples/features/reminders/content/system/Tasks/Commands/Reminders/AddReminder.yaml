@@ -1,0 +1,1 @@
+Type: reminders.add_reminder
