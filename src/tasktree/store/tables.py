@@ -366,6 +366,16 @@ token_jobs = Table(
     Column("token", Text, primary_key=True),
 )
 
+# For each Idempotency-Key: a digest of it and its token's name, and its job once that is queued.
+api_requests = Table(
+    "api_requests",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("first", Double, nullable=False),
+    Column("reserved", Double, nullable=False),
+    Column("job", BigInteger),
+)
+
 page_sessions = Table(
     "page_sessions",
     metadata,

@@ -10,6 +10,7 @@ down_revision = "0002"
 def upgrade() -> None:
     _add_tokens_and_sessions()
     _add_saved_schedules()
+    _add_idempotency_keys()
     _add_judgements()
     _index_jobs_run_again()
     _add_what_keeps_runs()
@@ -161,4 +162,14 @@ def _add_saved_schedules() -> None:
         sa.Column("created", sa.Double, nullable=False),
         sa.Column("timed", sa.Double, nullable=False),
         sa.Column("revision", sa.BigInteger, nullable=False, index=True),
+    )
+
+
+def _add_idempotency_keys() -> None:
+    op.create_table(
+        "api_requests",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("first", sa.Double, nullable=False),
+        sa.Column("reserved", sa.Double, nullable=False),
+        sa.Column("job", sa.BigInteger),
     )
