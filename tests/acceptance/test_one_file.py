@@ -64,7 +64,7 @@ def test_validate_finds_what_would_fail_at_run_time(site):
         "Type: site_code.py": (1, "error", "`Shell: python site_code.py`"),
         "Command: python manage.py check": (1, "error", "name the field Shell"),
         "task: site_code.archive\ncron: 0 2 * * *": (1, "warning", "none of a schedule's fields"),
-        "Type: site_code.needs": (1, "error", "needs a value for path"),
+        "Type: site_code.needs\nSchedule: 1h": (1, "error", "needs a value for path"),
         "Type: site_code.Report\nParameters: [May]": (2, "error", "write a whole number"),
         "Type: site_code.Client": (1, "error", "needs url to be created"),
         "Type: site_code.Report\nMethod: Send": (2, "error", "has no method Send"),

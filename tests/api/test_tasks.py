@@ -2,7 +2,11 @@
 
 import asyncio
 import importlib.util
+import os
+import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -15,6 +19,7 @@ from tasktree.site import jobs as site_jobs
 from tasktree.store import history, policy, queue, verdicts
 from tasktree.store.claims import Ending, Report
 from tasktree.store.records import Outcome, Stage, id_of
+from tests.admin.pages import serve
 from tests.store.making import take
 
 CODE = """
@@ -135,6 +140,31 @@ def test_functions_and_names_run_and_every_command_knows_them_by_their_task(rig,
     site.code(CODE.replace('raise ValueError("no")', "pass"))
     site.cli("retry", "site_code.fails", "--yes")
     assert (failed.status.outcome, failed.status.attempt) == ("succeeded", 2)
+
+
+def test_a_task_that_is_skipped_before_any_agent_knew_it_is_owed_under_its_name(rig, site):
+    rig.policy("Reindex")
+    rig.jobs.start("Reindex", after=rig.jobs.start(rig.code.fails))
+    site.once(code=1)
+    assert [row["verdict"] for row in site.json("history", "Reindex")] == ["owed"]
+
+
+@pytest.mark.parametrize("either_store", ["sqlite"], indirect=True)
+def test_validate_diff_logs_and_the_pages_take_a_task_as_it_is(rig, site):
+    rig.policy(Concurrency=4)
+    job, failing = rig.start(7, kwargs={"password": "hunter2"}), rig.jobs.start(rig.code.fails)
+    site.cli("validate", "--strict")
+    assert "added" not in site.cli("diff", ".").stdout
+    assert 'Call: site_code.send(7, password="***")' in site.cli("logs", job.handle).stderr
+    site.code("def send(order): pass")
+    assert "site_code.fails will fail" in site.cli("validate").stdout
+
+    site.once(code=1)
+    pages = serve(site).log_in()
+    assert "site_code.fails()" in pages.get(f"jobs/{failing.handle}")
+    assert "when code starts it" in pages.get("schedule", name="site_code.fails")
+    for path in ("overview", "schedules", "jobs"):
+        assert "site_code.fails" in pages.get(path), path
 
 
 def test_a_job_that_run_starts_without_an_agent_can_wait_for_a_task(rig, site):
@@ -392,3 +422,54 @@ def test_a_unit_test_sees_and_runs_the_tasks_that_code_starts(rig, site):
         ]
         isolated.drain()
     assert [note["after"] for note in site.notes()] == [[], [1]] and rig.jobs.get_jobs() == []
+
+
+def test_keys_and_concurrency_hold_on_two_agents_while_threads_start_jobs_and_the_task_is_switched(rig, site):
+    site.code(
+        CODE.replace(
+            '    note("send", order',
+            "    began = time.time(); time.sleep(0.01)\n    note('send', began=began, ended=time.time(), order",
+        )
+    )
+    rig.policy(Concurrency=3)
+    for server in "ab":
+        site.start_agent(env={"TASKTREE_SERVER": server})
+
+    def start_in_turn(key):
+        for number in range(40):
+            job = rig.start([key, number], key=key)
+            if (key, number % 20) == (0, 10):
+                rig.switch(number > 20)
+            time.sleep(0.01)
+        return job
+
+    with ThreadPoolExecutor(5) as threads:
+        last = list(threads.map(start_in_turn, range(5)))
+    assert [job.wait(60).result for job in last] == [[key, 39] for key in range(5)]
+    runs = site.notes()
+    assert len({tuple(run["order"]) for run in runs}) == len(runs)
+    for run in runs:
+        beside = [other["order"][0] for other in runs if other["began"] <= run["began"] < other["ended"]]
+        assert len(set(beside)) == len(beside) <= 3
+
+
+@in_a_farm
+def test_a_job_commits_with_djangos_transaction(rig, site, either_store):
+    script = """
+        import os, django, psycopg, site_code
+        from django.conf import settings
+        from tasktree import JobManager
+        parts = psycopg.conninfo.conninfo_to_dict(os.environ["TASKTREE_STORE"])
+        database = {"NAME": parts.pop("dbname"), **{name.upper(): value for name, value in parts.items()}}
+        settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", **database}})
+        from django.db import connection, transaction
+        for order in ("rolled back", "100%"):
+            with transaction.atomic():
+                JobManager().start(site_code.send, parameters=[order], connection=connection)
+                transaction.set_rollback(order == "rolled back")
+    """
+    environment = os.environ | {"TASKTREE_STORE": either_store["store"]}
+    subprocess.run(
+        [sys.executable, site.write("web.py", script)], cwd=site.folder, env=environment, check=True
+    )
+    assert [rig.call(job) for job in rig.jobs.get_jobs(SEND)] == ['site_code.send("100%")']

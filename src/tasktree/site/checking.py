@@ -107,8 +107,9 @@ def _uses(site: Site) -> Iterator[_Use]:
     settings, used = site.settings, set()
     lines = {agent.name: agent.line for agent in settings.plain_agents}
     for schedule in site.catalog.schedules.values():
-        if schedule.type:
+        if schedule.type and schedule.kind != "function":
             call = _call_of(site.catalog, schedule)
+            call = call._replace(may_lack_values=not (schedule.text or schedule.after))
             question = _question(call.type, call.method, call.default_method)
             # One with an error may have lost its parameters to that error.
             question["call"] = None if schedule.error else call._asdict()

@@ -113,7 +113,7 @@ def forecast(
 def diff(site: Site, against: str, seconds: float) -> list[Change]:
     """What the files as they are now change in the coming period, against a git ref or a folder."""
     _check(seconds)
-    new, old = site.catalog.schedules, {}
+    new, old = {key: each for key, each in site.catalog.schedules.items() if each.kind != "function"}, {}
     with tempfile.TemporaryDirectory(prefix="tasktree-diff-") as name:
         scratch = Path(name).resolve()
         if settings := baseline.settings_of(against, site.settings, scratch):

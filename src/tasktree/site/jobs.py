@@ -29,6 +29,8 @@ from tasktree.store.browsing import JobFilter
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import (
     FAILURES,
+    FUNCTION,
+    UNREGISTERED,
     JobRecord,
     Outcome,
     Source,
@@ -161,12 +163,14 @@ def series_named(site: Site, name: str) -> list[str]:
                     or (guid and guid in known.key)
                 )
             ]
+            gone += line_heads.occupancy(tx, [UNREGISTERED + name])
             if gone or history.finished(tx, one_off, 1) or line_heads.occupancy(tx, one_off):
                 return gone + one_off
             raise
-        return [
-            known.series for known in identity.identify(tx, [schedule], catalog.schedules).values()
-        ] + one_off
+        known = [each.series for each in identity.identify(tx, [schedule], catalog.schedules).values()]
+        # Until the planner has admitted a job from code, its series may be made from the name that the code gave.
+        by_name = {FUNCTION + schedule.name, UNREGISTERED + schedule.name, UNREGISTERED + schedule.path}
+        return known + list(line_heads.occupancy(tx, by_name.difference(known))) + one_off
 
 
 def handle_for(site: Site, handle_or_name: str) -> str:

@@ -231,7 +231,7 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     query = (
         select(jobs.c.id, jobs.c.ordinal)
         .where(IN_WHOLE_HISTORY, jobs.c.ordinal > after, jobs.c.ended < cutoff)
-        .where(or_(jobs.c.schedule.is_(None), long_gone, is_spare), ~_IS_LINKED)
+        .where(or_(jobs.c.schedule.is_(None), jobs.c.options.is_not(None), long_gone, is_spare), ~_IS_LINKED)
         .where(long_gone | ~func.coalesce(verdicts.IS_OWED, false()))
         .order_by(jobs.c.ordinal)
         .limit(_ROWS_PER_STEP)
