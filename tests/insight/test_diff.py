@@ -200,6 +200,7 @@ OTHER_VALUES = {
     "Priority": "Highest",
     "Timeout": "2s",
     "Stuck after": "1h",
+    "Finish by": "06:00",
     "Memory limit": "1G",
     "Retries": 3,
     "Retry delay": "1m",

@@ -22,7 +22,7 @@ def test_the_defaults(site):
     assert (s.text, s.timing.recurrence, s.timeout, s.retries, s.retry_delay) == (None, None, None, 0, 10)
     assert (s.lock, s.notify_on, s.problems) == (
         Lock.JOB,
-        {"failure", "recovery", "late", "stuck", "invalid", "owed"},
+        {"failure", "recovery", "late", "stuck", "invalid", "owed", "at_risk", "overdue"},
         (),
     )
 

@@ -50,6 +50,7 @@ VALUES = {
     "Timeout": "20m",
     "Expires": "30m",
     "Stuck after": "1h",
+    "Finish by": "06:00",
     "Memory limit": "2G",
     "Retries": "3",
     "Retry delay": "1m",

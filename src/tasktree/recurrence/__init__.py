@@ -1,5 +1,6 @@
 """Schedule strings: what they mean and which moments they name. It reads no clock, and no file but zones' rules."""
 
+from tasktree.recurrence.deadlines import FinishBy, parse_finish_by
 from tasktree.recurrence.durations import parse_duration
 from tasktree.recurrence.holidays import Holidays, parse_holidays
 from tasktree.recurrence.model import Exclusion, Recurrence
@@ -12,6 +13,7 @@ from tasktree.timewords import duration_words
 
 __all__ = [
     "Exclusion",
+    "FinishBy",
     "Holidays",
     "Recurrence",
     "RecurrenceError",
@@ -22,6 +24,7 @@ __all__ = [
     "machine_zone",
     "parse",
     "parse_duration",
+    "parse_finish_by",
     "parse_holidays",
     "parse_moment",
     "parse_zone",

@@ -46,6 +46,7 @@ def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Server
         most_at_once=schedule.most_at_once,
         delays_items=schedule.delays_items,
         own_work=schedule.timing.catch_up == "all",
+        finish_by=schedule.finish_by and (*schedule.finish_by, schedule.zone.key),
     )
     job = NewJob(
         series=series,

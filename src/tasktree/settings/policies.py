@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from tasktree.content.item import Value
 from tasktree.planner import CatchUp, OnHoliday, Overlap
-from tasktree.recurrence import parse_holidays
+from tasktree.recurrence import parse_finish_by, parse_holidays
 from tasktree.settings.kinds import (
     ANY_SCALAR,
     DURATION,
@@ -102,7 +102,20 @@ _PRIORITIES = ("Lowest", "BelowNormal", "Normal", "AboveNormal", "Highest")
 _PRIORITY = choice({name: rank for rank, name in enumerate(_PRIORITIES)}, prefix="ThreadPriority")
 _LOCK = choice({name: name for name in ("Job", "None", "ContentDatabase")}, prefix="SPJobLockType")
 _OCCASION = choice(
-    {name: name for name in ("failure", "success", "recovery", "late", "stuck", "invalid", "owed")}
+    {
+        name: name
+        for name in (
+            "failure",
+            "success",
+            "recovery",
+            "late",
+            "stuck",
+            "invalid",
+            "owed",
+            "at_risk",
+            "overdue",
+        )
+    }
 )
 
 POLICY_FIELDS = (
@@ -160,6 +173,13 @@ POLICY_FIELDS = (
         "stuck_after",
         DURATION,
         "When a running job is reported as stuck. Default: three times its longest recent success.",
+        in_serialized="unread",
+    ),
+    single(
+        "Finish by",
+        "finish_by",
+        Kind(parse_finish_by, "a time of day, such as 06:00, or a duration, such as 2h", DURATION.schema),
+        "When a run must have succeeded: a time of day, or a duration from its due time. Default: no deadline.",
         in_serialized="unread",
     ),
     single(

@@ -51,6 +51,9 @@ class Policy(NamedTuple):
         """Whether a further attempt is left. `was_asked` is for a job that raised `Retry`."""
         return attempt <= (self.retries or (_ASKED_RETRIES if was_asked else 0))
 
+    finish_by: tuple[int, bool, str] | None = None
+    """Its schedule's `Finish by` and the name of its time zone, so that a later edit does not change `report`."""
+
     def delay_after(self, attempt: int) -> float:
         """The wait before the next attempt. It doubles, up to `max_retry_delay` or else a day."""
         most = self.max_retry_delay or max(self.retry_delay, _LONGEST_BACKOFF)
@@ -69,6 +72,7 @@ def load(text: str) -> Policy:
     return given._replace(
         step=given.step and StepRules(*given.step),
         retry_on=tuple(given.retry_on),
+        finish_by=given.finish_by and (given.finish_by[0], given.finish_by[1], given.finish_by[2]),
         notify=tuple(given.notify),
         job_notify=tuple(given.job_notify),
         job_notify_on=tuple(given.job_notify_on),

@@ -55,6 +55,15 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
         problems.append(problem_at(item, "Retry on", message, "warning"))
     if "work_item_type" in values and "retry_delay" in values:
         values["delays_items"] = True
+    if (
+        "finish_by" in values
+        and "Finish by" in item
+        and not {"text", "scheduler", "moment", "after"} & {*values}
+    ):
+        message = (
+            "has no effect, since only a run that falls due has a deadline; add a Schedule, or an After."
+        )
+        problems.append(problem_at(item, "Finish by", message, "warning"))
     if "concurrency" in values:
         values["most_at_once"] = values["concurrency"]
     if values.get("concurrency", 1) > 1 and "work_item_type" in values:

@@ -15,11 +15,12 @@ from tasktree.content import internals
 from tasktree.content.item import SAVED, Item, Value
 from tasktree.errors import Problem
 from tasktree.planner import Timing
+from tasktree.recurrence import FinishBy
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks.parameters import Parameters
 from tasktree.tasks.priority import Priority
 
-NOTIFY_ON = frozenset({"failure", "recovery", "late", "stuck", "invalid", "owed"})
+NOTIFY_ON = frozenset({"failure", "recovery", "late", "stuck", "invalid", "owed", "at_risk", "overdue"})
 
 
 class Lock(enum.StrEnum):
@@ -74,6 +75,7 @@ class Schedule(Struct, kw_only=True):
     timeout: int | None = None
     expires: int | None = None  # Seconds in which each job must begin. Not the end of its rule.
     stuck_after: int | None = None  # None: worked out from its history. Zero: never stuck.
+    finish_by: FinishBy | None = None
     memory_limit: int | None = None  # Bytes.
     retries: int = 0
     retry_delay: int = 10
