@@ -36,9 +36,7 @@ def after_retry(world):
     for job in seen.records:
         if seen.verdict[job.id] == "owed" and seen.can_run(job.name):
             raise AssertionError(f"still owed: {describe(job)}")
-    assert not (active := [job for job in seen.records if job.stage is not None]), (
-        f"never ends: {describe(active[0])}"
-    )
+        assert job.stage is None or not seen.can_run(job.name), f"never ends: {describe(job)}"
 
 
 class Evidence:
@@ -181,19 +179,14 @@ def _behind(seen, step, task, right):
         for job in seen.of(task.after, step.source)
         if job.due == step.due and job.last_due == step.last_due
     ]
-    if task.rule or len(before) != 1 or (verdict := seen.verdict[before[0].id]) in ("pending", "done"):
+    states = seen.model.tasks[task.after].during(step.due or 0, step.ended)
+    was_steady = len({(each.fault, each.is_enabled) for each in states}) == 1
+    if task.rule or len(before) != 1 or not was_steady or before[0].outcome in (None, "succeeded"):
         return right | {"waived", "pending"}
-    if (
-        len(
-            {
-                (each.fault, each.is_enabled)
-                for each in seen.model.tasks[task.after].during(step.due or 0, step.ended)
-            }
-        )
-        > 1
-    ):
-        return right | {"waived", "pending"}
-    return {"waived", "covered"} if verdict == "waived" else right | {"pending"}
+    if seen.verdict[before[0].id] != "waived":
+        return right | {"pending"}
+    # A step that was disabled is left out of a retry, so it does not learn that the retry was cancelled.
+    return {"waived", "covered"} | (right if before[0].attempt > 1 else set())
 
 
 def _may_be_covered(seen, job):
@@ -207,6 +200,14 @@ def _may_be_covered(seen, job):
         return {True} if sure else {False, bool(successes)}
     if job.source == "backfill":
         return {False}
+    if job.source == "api":
+        key = seen.model.started_from_code[job.id]
+        return {
+            any(
+                key and seen.model.started_from_code.get(each.id) == key and each.id > job.id
+                for each in successes
+            )
+        }
     moment = job.last_due or job.due or job.created
     is_followed = any(
         each.due > moment if each.source == "schedule" else each.source == "manual" and each.created >= moment

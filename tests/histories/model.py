@@ -91,7 +91,8 @@ class Model:
     agent: Timeline = field(default_factory=lambda: Timeline("down"))
     """`up`, `stopping` or `down`."""
     attempts: list[Attempt] = field(default_factory=list)
-    started_from_code: list[int] = field(default_factory=list)
+    started_from_code: dict[int, str | None] = field(default_factory=dict)
+    """The key of each job, by its id."""
     dismissed: set[tuple] = field(default_factory=set)
     """The id, attempt and number of skips of each record that had ended when its task was dismissed."""
     items_added: list[int] = field(default_factory=list)

@@ -284,8 +284,17 @@ def start_from_code(world, random):
     delay, retries, pool = random.choice([0, 0, 3 * HOUR]), random.choice([0, 1]), random.choice([None, "db"])
     start_at = datetime.fromtimestamp(world.now + delay, UTC) if delay else None
     options = JobOptions(FROM_CODE, type=f"work.{FROM_CODE}", start_at=start_at, retries=retries, pool=pool)
-    world.model.started_from_code.append(id_of(world.jobs.start(options).handle))
+    world.model.started_from_code[id_of(world.jobs.start(options).handle)] = None
     return f"in {delay} s, with {retries} retries, in the pool {pool}"
+
+
+@operation(3)
+def start_task_from_code(world, random):
+    if task := _any_task(world, random, lambda task: not task.fault and "Work item type" not in task.fields):
+        key = random.choice([None, "order-1"])
+        with contextlib.suppress(TasktreeError):
+            world.model.started_from_code[id_of(world.jobs.start(task.name, key=key).handle)] = key
+            return f"{task.name} with the key {key}"
 
 
 @operation(6)

@@ -69,7 +69,6 @@ class World(simulated.World):
         for owner, name in (self.store, "close"), (gc, "freeze"), (system, "release_free_memory"):
             monkeypatch.setattr(owner, name, lambda: None)
         monkeypatch.setattr(logging.getLogger("tasktree"), "disabled", True)
-        self.jobs = JobManager(self.site.settings)
         with self.store.read() as tx:
             driver = tx.connection.connection.dbapi_connection
             self._first_rows = {
@@ -93,7 +92,7 @@ class World(simulated.World):
         """An empty site, with no agent."""
         if self.agent:
             self._bury()
-        self.now, self.model = now, Model()
+        self.now, self.model, self.jobs = now, Model(), JobManager(self.site.settings)
         self.failing, self.seconds, self._grace_ends = set(), {}, math.inf
         with self.store.write() as tx:
             for table, rows in self._first_rows.items():

@@ -60,7 +60,9 @@ class ScheduleHistory:
     def at(self, moment: float) -> Period:
         place = sum(at <= moment for at, _ in self._noted)
         earlier, later = self._noted[:place], self._noted[place:]
-        valid = (facts for _, facts in (*reversed(earlier), *later) if "zone" in facts)
+        # A step that takes its due times from others was noted without a rule while their files were invalid.
+        needed = "schedule" if self._schedule.follows else "zone"
+        valid = (facts for _, facts in (*reversed(earlier), *later) if facts.get(needed))
         timing = self._schedule.timing
         if standing := next(valid, None):
             timing = standings.timing_of(self._schedule, standing, self._settings.frequency)
