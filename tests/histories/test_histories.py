@@ -52,10 +52,10 @@ def a_file_that_is_moved_and_edited_is_a_new_schedule(monkeypatch):
 @pytest.mark.parametrize(
     "put_back, first_seed",
     [
-        (any_success_ends_a_failure, 7),
-        (a_failed_job_from_code_is_no_trouble, 32),
-        (editing_or_disabling_drops_what_was_owed, 44),
-        (a_file_that_is_moved_and_edited_is_a_new_schedule, 6),
+        (any_success_ends_a_failure, 110),
+        (a_failed_job_from_code_is_no_trouble, 16),
+        (editing_or_disabling_drops_what_was_owed, 14),
+        (a_file_that_is_moved_and_edited_is_a_new_schedule, 4),
     ],
 )
 def test_a_fault_of_release_0_2_is_found_when_it_is_put_back(make_world, put_back, first_seed):
