@@ -1,13 +1,14 @@
 """`Expires`: a job that has not begun so long after its time is cancelled."""
 
 import pytest
+from sqlalchemy import select
 
 from tasktree.dispatch.claimed import Room
 from tasktree.dispatch.claiming import Claiming
 from tasktree.dispatch.sources import Offer
 from tasktree.dispatch.wait_causes import WaitCauses
 from tasktree.planner.admission import Server
-from tasktree.store import claims, queue
+from tasktree.store import claims, expiry, queue
 from tasktree.store.agents import AgentRecord
 from tasktree.store.records import Outcome, Stage, id_of
 from tasktree.store.tables import jobs
@@ -78,3 +79,14 @@ def test_an_agent_that_comes_before_the_planner_does_not_begin_it(tasks):
         claiming.write(WaitCauses())
     assert claiming.taken == [] and tasks.record(job).stage == Stage.DELAYED
     assert tasks.admit() == [] and job.status.outcome == "cancelled"
+
+
+def test_the_next_expiry_is_found_by_its_index(tasks):
+    with tasks.store.read() as tx:
+        if tx.is_farm:
+            tx.connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
+        query = select(expiry.NEXT).compile(tx.connection, compile_kwargs={"literal_binds": True})
+        plan = str(
+            tx.connection.exec_driver_sql(f"EXPLAIN {'' if tx.is_farm else 'QUERY PLAN'} {query}").all()
+        )
+    assert "jobs_by_expiry" in plan and "Sort" not in plan and "TEMP B-TREE" not in plan

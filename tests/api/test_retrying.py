@@ -103,3 +103,12 @@ def test_unit_tests_see_the_same():
             job.status.error[:2] == ("builtins.KeyError", "2027") and "ask_once" in job.status.error.traceback
         )
     assert testing.call(lambda day: {1: day}, [date(2027, 1, 2)]).result == {1: date(2027, 1, 2)}
+
+
+def test_validate_names_an_exception_that_does_not_exist(site):
+    site.code(CODE)
+    site.item(
+        "system/Tasks/Schedules/Fail", Type="site_code.fail", Retries=1, Retry_on="smtplib.SMTPExeption"
+    )
+    said = site.cli("validate", code=1)
+    assert "Fail.yaml:3: Retry on: smtplib.SMTPExeption cannot be imported" in said.stdout + said.stderr

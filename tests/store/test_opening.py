@@ -20,6 +20,7 @@ def _shape(connection):
     return {name: re.sub("at 0x[0-9a-f]+", "", text) for name, text in shape.items()}
 
 
+@pytest.mark.filterwarnings("ignore:Skipped unsupported reflection of expression-based index")
 def test_the_migrations_give_the_tables_that_the_code_expects(store):
     config = Config()
     config.set_main_option("script_location", "tasktree.store:migrations")

@@ -21,7 +21,7 @@ _LONGEST_NUMBER = 4000
 """Python refuses to read JSON that is far deeper, or has longer numbers, unless its limits have been raised."""
 _TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _BRACKET = re.compile(r"[\[\]{}]")
-_LONG_NUMBER = re.compile(rf"(?<!\d)\d{{{_LONGEST_NUMBER + 1}}}")
+_DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 _CONVERTED_KEY = re.compile(r'"(?<=[{,]")(?:-?\d[\d.e+-]*+|true|false|null)":')
 """What `json` makes, without a word, of a key that is not text."""
 
@@ -114,5 +114,5 @@ def _check_readable(structure: str, what: str) -> None:
     steps = (1 if bracket in "[{" else -1 for bracket in _BRACKET.findall(structure))
     if max(itertools.accumulate(steps), default=0) > _DEEPEST:
         raise PayloadError(f"The {what}: lists and dicts are nested more than {_DEEPEST} deep.")
-    if _LONG_NUMBER.search(structure):
+    if "0" * (_LONGEST_NUMBER + 1) in structure.translate(_DIGITS_AS_ZERO):
         raise PayloadError(f"The {what}: a number has more than {_LONGEST_NUMBER:,} digits. Pass it as text.")

@@ -126,7 +126,7 @@ class Claiming:
         if self._expired:  # Only the planner may end a job that waits.
             offers.set_stages(self._tx, dict.fromkeys(self._expired, Stage.DELAYED))
             offers.reconsider(self._tx, list(self._expired.values()))
-            self._tx.wake_planner = True
+            self._tx.wake_planner = self._tx.wake_agents = True  # Other jobs may be ready behind these.
 
     def _not_expired(self, found: Sequence[Claim]) -> Sequence[Claim]:
         if not (expired := expiry.among(self._tx, (claim.job for claim in found))):

@@ -65,7 +65,9 @@ def unusable_code(site: Site) -> Iterator[Problem]:
             if (key := json.dumps(use.question)) not in answers:
                 answers[key] = _ask(worker, use.question)
             for field, message, severity in answers[key]:
-                holders = (use.schedule, use.command) if field == "Parameters" else (use.command,)
+                holders = (
+                    (use.schedule, use.command) if field in ("Parameters", "Retry on") else (use.command,)
+                )
                 yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
         for (type_name, method), name in _queued_functions(site).items():
             for _, message, _ in _ask(worker, _question(type_name, method, "Execute")):
@@ -113,6 +115,7 @@ def _uses(site: Site) -> Iterator[_Use]:
             question = _question(call.type, call.method, call.default_method)
             # One with an error may have lost its parameters to that error.
             question["call"] = None if schedule.error else call._asdict()
+            question["retry_on"] = schedule.retry_on
             question["runs_here"] = _runs_here(schedule, settings)
             yield _Use(question, schedule.command, schedule.item, lines.get(schedule.name))
             used.add(schedule.command and schedule.command.file)

@@ -93,6 +93,7 @@ def one(site: Site, item_id: int) -> WholeItem:
             )
         item, job = found
         state = next(name for name, among in STATES.items() if item.state in among)
+        item = item._replace(payload=payloads.as_json(item.payload))
         return WholeItem(item, state, history.get(tx, job) if job else None)
 
 

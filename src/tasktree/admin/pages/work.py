@@ -9,7 +9,6 @@ from starlette.responses import Response
 from tasktree import clock
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.api import payloads
 from tasktree.errors import TasktreeError
 from tasktree.site import Site, audit, schedules, work_items
 from tasktree.site.work_items import UnknownItemError
@@ -70,7 +69,7 @@ def _item(request: AdminRequest) -> Response:
         consumers=consumers,
         obstacle=obstacle,
         next_try=next_try,
-        payload=json.dumps(json.loads(payloads.as_json(item.payload)), indent=2, ensure_ascii=False),
+        payload=json.dumps(json.loads(item.payload), indent=2, ensure_ascii=False),
         # An item leaves no record when it is done. With these, the page can still say what became of it.
         this_page=request.here(type=item.type, seen=seen),
         refresh=2,
