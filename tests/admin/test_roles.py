@@ -16,6 +16,9 @@ from tests.admin.pages import CALLS, PAGE_ROUTES, PASSWORD, ROUTES, SECRETS, fie
 OPEN = {"/", "/sitecore", "/sitecore/admin", "/sitecore/admin/jobs.aspx", "/healthz", "/static/{path}"}
 OPEN |= {"/login", "/login/sso", "/login/callback", "/logout"}
 # All that a starter may call. A route that is added here must refuse what lies outside the token's --only.
+WITH_BODY_OR_PATH = {("POST", "/api/jobs"), ("POST", "/api/work")} | {
+    (method, "/api/schedules/{path}") for method in ("GET", "PUT", "DELETE")
+}
 FOR_STARTERS = {
     ("POST", "/api/schedules/{name}/run"),
     ("GET", "/api/jobs/{handle}"),
@@ -50,13 +53,22 @@ def test_on_every_route_a_viewer_changes_nothing_and_a_starter_stays_within_its_
         assert answer.status_code in ((200, 404) if method == "GET" else (403,)), path
         assert method == "GET" or "you are a viewer" in answer.text
         assert starter.request(method, address).headers["location"].startswith("/login")
-    for method, path in CALLS:
+    for method, path in CALLS - WITH_BODY_OR_PATH:
         assert viewer.request(method, path.format(**other)).status_code == (
             200 if method == "GET" else 403
         ), path
+        if path == "/api/openapi.json":
+            continue
         assert starter.request(method, path.format(**other)).status_code == 403, path
         if (method, path) not in FOR_STARTERS:
             assert starter.request(method, path.format(**own)).status_code == 403, path
+    for method, path in WITH_BODY_OR_PATH:
+        address, body = path.format(path="Other"), {"task": "Backup"} if "jobs" in path else {"type": "mail"}
+        assert viewer.request(method, address).status_code == (404 if method == "GET" else 403), path
+        assert (
+            starter.request(method, address, json=None if method in ("GET", "DELETE") else body).status_code
+            == 403
+        ), path
     assert acts(guarded.site) == before
     for method, path in FOR_STARTERS:
         assert starter.request(method, path.format(**own)).status_code == 200, path

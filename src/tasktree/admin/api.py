@@ -12,8 +12,20 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.overview import all_trouble
 from tasktree.admin.pages.report import period_of
 from tasktree.admin.request import AdminRequest, json_answer
-from tasktree.admin.routes import call
+from tasktree.admin.routes import Call
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
+from tasktree.admin.shapes import (
+    Count,
+    Feature,
+    Job,
+    JobDetails,
+    Run,
+    Schedule,
+    Server,
+    TaskReport,
+    Trouble,
+    WorkItem,
+)
 from tasktree.content.names import path_key
 from tasktree.site import (
     cancelling,
@@ -35,8 +47,6 @@ from tasktree.tasks.naming import UnknownScheduleError
 _USUAL = 100
 _MOST = 10_000
 _STATES = ("running", "queued", "finished")
-_YES = ("true", "1")
-_FLAG = (*_YES, "false", "0")
 _JOB_FILTERS = ("state", "outcome", "q", "since", "until", "schedule", "server")
 
 
@@ -65,7 +75,11 @@ def _jobs(request: AdminRequest) -> Response:
 
 def _job(request: AdminRequest, handle: str | None = None) -> Response:
     request.check_started(handle or request["handle"])
-    row, status = jobs.one(request.site, handle or request["handle"])
+    return job_in_full(request, handle or request["handle"])
+
+
+def job_in_full(request: AdminRequest, handle: str) -> Response:
+    row, status = jobs.one(request.site, handle)
     return json_answer(row.as_json() | {"messages": status.messages, "result": status.result})
 
 
@@ -101,7 +115,7 @@ def _report(request: AdminRequest) -> Response:
 
 
 def _retry(request: AdminRequest) -> Response:
-    everything, dry_run = (request.choice(name, _FLAG) in _YES for name in ("all", "dry_run"))
+    everything, dry_run = request.flag("all"), request.flag("dry_run")
     with request.cache.reading() as site:
         plan = retrying.of_period(site, request["name"] or None, period_of(request), everything=everything)
         if dry_run:
@@ -191,28 +205,83 @@ def _limit(request: AdminRequest) -> int:
 
 
 ROUTES = [
-    call("/api/status", _status),
-    call("/api/jobs", _jobs, "GET", (*_JOB_FILTERS, "limit", "offset", "before")),
-    call("/api/jobs/{handle}", _job, starters=True),
-    call("/api/jobs/{handle}/log", _log, "GET", ("position",), starters=True),
-    call("/api/jobs/{handle}/cancel", _cancel, "POST"),
-    call("/api/jobs/{handle}/again", _again, "POST"),
-    call("/api/jobs/{handle}/dismiss", _dismiss_job, "POST"),
-    call("/api/report", _report, "GET", ("name", "since", "until")),
-    call("/api/retry", _retry, "POST", ("name", "since", "until", "all", "dry_run")),
-    call("/api/dismiss", _dismiss, "POST", ("name",)),
-    call("/api/cancel", _cancel_all, "POST", ("name",)),
-    call("/api/schedules", _schedules, "GET", ("q", "folder", "status")),
-    call("/api/schedules/{name:path}/run", _run, "POST", starters=True),
-    call("/api/schedules/{name:path}/enable", functools.partial(_switch, True), "POST"),
-    call("/api/schedules/{name:path}/disable", functools.partial(_switch, False), "POST", ("until",)),
-    call("/api/work", _work, "GET", ("type", "state", "limit")),
-    call("/api/work/retry", functools.partial(_mend, "retry"), "POST", ("type", "id", "state")),
-    call("/api/work/drop", functools.partial(_mend, "drop"), "POST", ("type", "id")),
-    call("/api/features", _features),
-    call("/api/features/{name}/activate", functools.partial(_turn_feature, True), "POST"),
-    call("/api/features/{name}/deactivate", functools.partial(_turn_feature, False), "POST"),
-    call("/api/servers", _servers),
-    call("/api/servers/{name}/drain", functools.partial(_drain, True), "POST"),
-    call("/api/servers/{name}/resume", functools.partial(_drain, False), "POST"),
+    Call("GET /api/status", _status, "What needs a person.", list[Trouble]),
+    Call(
+        "GET /api/jobs",
+        _jobs,
+        "Running, queued and finished jobs.",
+        list[Job],
+        (*_JOB_FILTERS, "limit", "offset", "before"),
+    ),
+    Call("GET /api/jobs/{handle}", _job, "A job.", JobDetails, starters=True),
+    Call("GET /api/jobs/{handle}/log", _log, "A job's output.", str, ("position",), starters=True),
+    Call("POST /api/jobs/{handle}/cancel", _cancel, "Cancel a job.", JobDetails),
+    Call("POST /api/jobs/{handle}/again", _again, "Queue a further attempt.", list[Job]),
+    Call("POST /api/jobs/{handle}/dismiss", _dismiss_job, "Dismiss a job that is owed.", JobDetails),
+    Call(
+        "GET /api/report",
+        _report,
+        "Each task's runs by verdict.",
+        list[TaskReport],
+        ("name", "since", "until"),
+    ),
+    Call(
+        "POST /api/retry",
+        _retry,
+        "Retry what is owed.",
+        list[Run],
+        ("name", "since", "until", "all", "dry_run"),
+    ),
+    Call("POST /api/dismiss", _dismiss, "Dismiss what a task owes.", Count, ("name",)),
+    Call("POST /api/cancel", _cancel_all, "Cancel a task's active jobs.", Count, ("name",)),
+    Call("GET /api/schedules", _schedules, "The schedules.", list[Schedule], ("q", "folder", "status")),
+    Call("POST /api/schedules/{name:path}/run", _run, "Run a schedule now.", list[Job], starters=True),
+    Call(
+        "POST /api/schedules/{name:path}/enable",
+        functools.partial(_switch, True),
+        "Enable a schedule or a folder.",
+        list[Schedule],
+    ),
+    Call(
+        "POST /api/schedules/{name:path}/disable",
+        functools.partial(_switch, False),
+        "Disable a schedule or a folder.",
+        list[Schedule],
+        ("until",),
+    ),
+    Call("GET /api/work", _work, "The work items.", list[WorkItem], ("type", "state", "limit")),
+    Call(
+        "POST /api/work/retry",
+        functools.partial(_mend, "retry"),
+        "Retry work items that were set aside.",
+        Count,
+        ("type", "id", "state"),
+    ),
+    Call("POST /api/work/drop", functools.partial(_mend, "drop"), "Drop work items.", Count, ("type", "id")),
+    Call("GET /api/features", _features, "The features.", list[Feature]),
+    Call(
+        "POST /api/features/{name}/activate",
+        functools.partial(_turn_feature, True),
+        "Activate a feature.",
+        list[Feature],
+    ),
+    Call(
+        "POST /api/features/{name}/deactivate",
+        functools.partial(_turn_feature, False),
+        "Deactivate a feature.",
+        list[Feature],
+    ),
+    Call("GET /api/servers", _servers, "The servers.", list[Server]),
+    Call(
+        "POST /api/servers/{name}/drain",
+        functools.partial(_drain, True),
+        "Have a server take no new jobs.",
+        list[Server],
+    ),
+    Call(
+        "POST /api/servers/{name}/resume",
+        functools.partial(_drain, False),
+        "Have a drained server take jobs again.",
+        list[Server],
+    ),
 ]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import json
+from typing import Any
 from urllib.parse import parse_qsl
 
+import msgspec
 from starlette.requests import Request
 
 from tasktree.errors import TasktreeError
@@ -26,8 +29,7 @@ def decode(encoded: bytes) -> Pairs:
     return parse_qsl(text, keep_blank_values=True, errors="surrogateescape")
 
 
-async def read(http: Request) -> Pairs:
-    """The body, as a form or as a JSON object."""
+async def _bytes(http: Request) -> bytes:
     if http.headers.get("content-type", "").lower().startswith("multipart/"):
         raise RefusalError(
             400, "A multipart body (curl -F) is not read; send a form (curl -d) or a JSON object."
@@ -36,6 +38,22 @@ async def read(http: Request) -> Pairs:
     async for part in http.stream():
         if len(body := body + part) > _LARGEST_BODY:
             raise RefusalError(413, f"The request is larger than the limit of {_LARGEST_BODY >> 10} KiB.")
+    return body
+
+
+async def read_json(http: Request, shape: Any) -> Any:
+    """The body as one of the types in `shapes`."""
+    try:
+        return msgspec.json.decode((await _bytes(http)).removeprefix(codecs.BOM_UTF8), type=shape)
+    except msgspec.ValidationError as error:
+        raise RefusalError(400, f"The body cannot be used: {error!s:.200}. Nothing was changed.") from None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise RefusalError(400, f"The body is not JSON: {error}") from None
+
+
+async def read(http: Request) -> Pairs:
+    """The body, as a form or as a JSON object."""
+    body = await _bytes(http)
     if not body.lstrip().startswith(b"{"):
         return decode(body.strip())
     try:

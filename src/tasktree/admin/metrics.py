@@ -13,10 +13,9 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from starlette.responses import Response
-from starlette.routing import Route
 
 from tasktree.admin.request import AdminRequest
-from tasktree.admin.routes import call
+from tasktree.admin.routes import Call
 from tasktree.site import metrics, trouble
 from tasktree.site.cache import SiteCache
 from tasktree.site.metrics import Figures, LastSuccesses
@@ -98,7 +97,7 @@ def _gauge(name: str, meaning: str, values: Mapping[Any, float], labels: Sequenc
     return gauge
 
 
-def route() -> Route:
-    return call(
-        "/metrics", functools.partial(_scrape, LastSuccesses()), arguments=None
-    )  # Scrapers add their own.
+def route() -> Call:
+    scrape = functools.partial(_scrape, LastSuccesses())
+    # Scrapers add arguments of their own.
+    return Call("GET /metrics", scrape, "Figures for Prometheus.", str, arguments=None)

@@ -58,6 +58,8 @@ class AdminRequest:
     shared: Shared
     query: dict[str, str]
     form: dict[str, str] = field(default_factory=dict)
+    body: Any = None
+    """That of a call which takes JSON, as its type from `shapes`."""
     session: Session | None = None
     token: TokenRecord | None = None
     """The named token of a call."""
@@ -149,6 +151,11 @@ class AdminRequest:
         if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= most):
             raise RefusalError(400, f"`{name}` is {text[:40]!r}; use a whole number from 0 to {most:,}.")
         return int(text)
+
+    def flag(self, name: str) -> bool:
+        if (text := self[name].lower()) not in ("", "true", "1", "false", "0"):
+            raise RefusalError(400, f"`{name}` is {text[:40]!r}; use true or false.")
+        return text in ("true", "1")
 
     def choice(self, name: str, choices: tuple[str, ...]) -> str:
         """One of them, or empty."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -20,18 +21,20 @@ from tasktree.admin.request import PAGES, AdminRequest, Done
 from tasktree.admin.sessions import Session, TooManyAttemptsError, same
 from tasktree.errors import TasktreeError
 from tasktree.site import StoreError, tokens
+from tasktree.site.callers import UsageError
 from tasktree.site.jobs import UnknownJobError
 from tasktree.site.search import SearchError
 from tasktree.site.sessions import SentForm
 from tasktree.site.tokens import Role
 from tasktree.site.work_items import UnknownItemError
 from tasktree.tasks.catalog import UnknownScheduleError
+from tasktree.tasks.saved import ScheduleError
 from tasktree.timewords import when
 
 Handler = Callable[[AdminRequest], Response]
 
 _STATUSES = (
-    (SearchError, 400),
+    (SearchError | ScheduleError | UsageError, 400),
     (UnknownJobError | UnknownScheduleError | UnknownItemError, 404),
     (TooManyAttemptsError, 429),
     (StoreError, 503),
@@ -58,37 +61,52 @@ def page(path: str, handler: Handler, method: str = "GET") -> Route:
     return Route(f"{PAGES}/{path}", endpoint, methods=[method])
 
 
-def call(
-    path: str,
-    handler: Handler,
-    method: str = "GET",
-    arguments: tuple[str, ...] | None = (),
-    *,
-    starters: bool = False,
-) -> Route:
-    """Cookies are ignored here, so another site's page cannot make a call.
+class Call(Route):
+    """A route for a token, which also has all that its OpenAPI description says.
 
-    It takes only `arguments`; with None, the handler checks them. With `starters` that role may call it too, and
-    the handler must first pass all that it will touch to `request.check_only` or `request.check_started`.
+    Cookies are ignored here, so another site's page cannot make a call.
     """
-    roles = {
-        Role.OPERATOR,
-        *([Role.VIEWER] if method == "GET" else []),
-        *([Role.STARTER] if starters else []),
-    }
 
-    async def endpoint(http: Request) -> Response:
+    def __init__(
+        self,
+        address: str,
+        handler: Handler,
+        summary: str,
+        answer: Any,
+        arguments: tuple[str, ...] | None = (),
+        *,
+        body: Any = None,
+        headers: tuple[str, ...] = (),
+        starters: bool = False,
+    ) -> None:
+        """`address` is the method and the path. `answer` and `body` are types from `shapes`, or `str` for text.
+
+        It takes only `arguments`; with None, the handler checks them. With `starters` that role may call it too, and
+        the handler must first pass all that it will touch to `request.check_only` or `request.check_started`.
+        """
+        self.method, path = address.split()
+        self.summary, self.answer, self.body = summary, answer, body
+        self.arguments, self.headers = arguments, headers
+        self.roles = {
+            Role.OPERATOR,
+            *([Role.VIEWER] if self.method == "GET" else []),
+            *([Role.STARTER] if starters else []),
+        }
+        self._handler = handler
+        super().__init__(path, self._endpoint, methods=[self.method])
+
+    async def _endpoint(self, http: Request) -> Response:
         request = AdminRequest.of(http)
-        if (role := await run_in_threadpool(_role_of_caller, request)) not in roles:
+        if (role := await run_in_threadpool(_role_of_caller, request)) not in self.roles:
             raise RefusalError(403, f"That token is a {role}'s, and may not make this call.")
-        body = await bodies.read(http)
-        if arguments is not None:
-            given = bodies.decode(http.scope["query_string"]) + body
-            bodies.check(given, arguments, changes=method != "GET")
-        request.form = dict(body)
-        return await run_in_threadpool(_answer, handler, request)
-
-    return Route(path, endpoint, methods=[method])
+        form = [] if self.body else await bodies.read(http)
+        if self.arguments is not None:
+            given = bodies.decode(http.scope["query_string"]) + form
+            bodies.check(given, self.arguments, changes=self.method != "GET")
+        request.form = dict(form)
+        if self.body:
+            request.body = await bodies.read_json(http, self.body)
+        return await run_in_threadpool(_answer, self._handler, request)
 
 
 def _role_of_caller(request: AdminRequest) -> Role:

@@ -19,7 +19,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from tasktree.admin import api, login, metrics
+from tasktree.admin import api, login, metrics, openapi, starting
 from tasktree.admin.address import origin_of
 from tasktree.admin.credentials import Credentials
 from tasktree.admin.middleware import Middleware
@@ -79,6 +79,7 @@ def serve(
 
 
 def all_routes() -> list[BaseRoute]:
+    calls = [*api.ROUTES, *starting.ROUTES, metrics.route()]
     return [
         *(_redirect(path, HOME) for path in ("/", "/sitecore", PAGES)),
         _redirect(f"{PAGES}/jobs.aspx", "jobs"),
@@ -93,8 +94,8 @@ def all_routes() -> list[BaseRoute]:
         *operations.ROUTES,
         *forecast.routes(),
         *work.ROUTES,
-        *api.ROUTES,
-        metrics.route(),
+        *calls,
+        openapi.route(calls),
     ]
 
 

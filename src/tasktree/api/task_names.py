@@ -9,10 +9,11 @@ from typing import NamedTuple
 from tasktree import clock
 from tasktree.api.arguments import UsageError, checked_name
 from tasktree.api.type_names import type_name
+from tasktree.content.item import SAVED
 from tasktree.content.names import parse_guid, path_key
 from tasktree.settings import Settings
 from tasktree.store import line_heads, saved_schedules, schedules, switches
-from tasktree.store.database import Store
+from tasktree.store.database import Store, Transaction
 from tasktree.store.records import FUNCTION, UNREGISTERED, task_name_in
 from tasktree.store.schedules import Identity
 
@@ -54,17 +55,35 @@ class TaskNames:
                 schedules.identities_by(tx, "series", [function]) or line_heads.occupancy(tx, [function])
             ):
                 return _function(function.removeprefix(FUNCTION))
+            is_saved = bool(self._saved_at(tx, name))
             lookups: tuple[Callable[[], list[Identity]], ...] = (
                 lambda: schedules.identities_by(tx, "series", [before.series] if before else []),
-                lambda: schedules.identities_by(tx, "name", [name.rpartition("/")[2]]),
-                lambda: schedules.identities(tx),
+                # Thousands of saved schedules may have one name, so a path is tried first.
+                lambda: schedules.identities_by(tx, "place", self._places(name)),
+                lambda: schedules.identities_by(tx, "name", [name.rpartition("/")[2]] * (not is_saved)),
+                lambda: [] if is_saved else schedules.identities(tx),
             )
             meant = ([each for each in look_up() if _is_meant(each, name)] for look_up in lookups)
             found = next(filter(None, meant), [])
+        found = [each for each in found if not each.digest.startswith(SAVED)] or found
         if len(found) > 1:
             places = " and ".join(sorted(each.place for each in found)[:10])
             raise UsageError(f"task is {name!r}, which fits {places}; give its path.")
         return NamedTask(found[0].series, found[0].name) if found else None
+
+    def _places(self, name: str) -> list[str]:
+        """Where a schedule would be whose path this is, in full or from the first schedule root on."""
+        for agent in self._settings.database_agents[:1] if "/" in name else ():
+            path = name.removeprefix(f"{agent.database}:")
+            path = path if path.startswith("/") else f"{agent.schedule_root}/{path}"
+            return [f"{agent.database}:{path_key(path)}"]
+        return []
+
+    def _saved_at(self, tx: Transaction, name: str) -> list[saved_schedules.SavedRow]:
+        roots = [
+            f"{each.database}:{path_key(each.schedule_root)}/" for each in self._settings.database_agents
+        ]
+        return saved_schedules.at_places(tx, [place.removeprefix(roots[0]) for place in self._places(name)])
 
     def _in_files(self, name: str, store: Store, may_be_unknown: bool) -> NamedTask:
         """A deploy may reach the web application before any agent."""
@@ -74,8 +93,9 @@ class TaskNames:
         from tasktree.tasks.features import active_features
 
         with store.read() as tx:
-            features, stored = switches.load(tx).features, schedules.identities(tx)
-            saved = saved_schedules.changes(tx, None)[0]
+            features, saved = switches.load(tx).features, self._saved_at(tx, name)
+            stored = [] if saved else schedules.identities(tx)
+            saved = saved or saved_schedules.changes(tx, None)[0]
         catalog = Catalog(self._settings, active_features(self._settings, features)[0], 1, saved)
         catalog.refresh()
         every = catalog.schedules.values()
@@ -84,7 +104,9 @@ class TaskNames:
             raise UsageError(naming.ambiguous_message(name, matches))
         for schedule in matches:
             series = identity.function_series_of(schedule) or UNREGISTERED + (
-                schedule.name if len(naming.matching(schedule.name, every, ())) == 1 else schedule.path
+                schedule.name
+                if not schedule.saved and len(naming.matching(schedule.name, every, ())) == 1
+                else schedule.path
             )
             return NamedTask(series, schedule.name, schedule.type, schedule.method)
         if may_be_unknown:

@@ -13,6 +13,7 @@ from tasktree.errors import TasktreeError
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.site import trouble
+from tasktree.site.callers import Callers
 from tasktree.site.core import Site
 from tasktree.store import agents
 from tasktree.store.agents import Role
@@ -38,6 +39,17 @@ class SiteCache:
         self._with_files: Site | None = None
         self._fresh_until = 0.0
         self._lock = threading.Lock()
+        self._callers: Callers | None = None
+        self._callers_lock = threading.Lock()
+
+    @property
+    def callers(self) -> Callers:
+        with self._callers_lock:
+            if self._callers is None or self._callers.settings is not self.site.settings:
+                if self._callers:
+                    self._callers.close()
+                self._callers = Callers(self.site.settings)
+            return self._callers
 
     def follow_config(self) -> None:
         """Take up an edited config. As in the agent, a broken one leaves the old in force."""

@@ -8,12 +8,19 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, and_, exists, select
+from sqlalchemy import ColumnElement, Row, and_, exists, select, text
 
 from tasktree.store.database import Transaction
-from tasktree.store.tables import api_tokens, page_sessions, sent_forms, token_jobs
+from tasktree.store.tables import api_requests, api_tokens, page_sessions, sent_forms, token_jobs
 
 _FORMS_KEPT = 12 * 3600
+REQUESTS_KEPT = 86400
+_NOTE_JOB = text("INSERT INTO token_jobs (job, token) VALUES (:job, :token) ON CONFLICT DO NOTHING")
+_RESERVE = text(
+    """INSERT INTO api_requests (digest, "first", reserved) VALUES (:digest, :now, :now)
+    ON CONFLICT (digest) DO UPDATE SET reserved = :now
+    WHERE api_requests.job IS NULL AND api_requests.reserved < :abandoned"""
+)
 
 
 class TokenRecord(NamedTuple):
@@ -51,14 +58,31 @@ def _token(row: Row[Any]) -> TokenRecord:
 
 
 def note_started(tx: Transaction, token: str, job: int) -> None:
-    if not has_started(tx, token, job):
-        tx.connection.execute(token_jobs.insert().values(job=job, token=token))
+    tx.connection.execute(_NOTE_JOB, {"job": job, "token": token})
 
 
 def has_started(tx: Transaction, token: str, job: int) -> bool:
     return bool(
         tx.connection.scalar(select(exists().where(token_jobs.c.job == job, token_jobs.c.token == token)))
     )
+
+
+def reserve_request(tx: Transaction, digest: str, abandoned_after: float) -> tuple[bool, int | None, float]:
+    """For an Idempotency-Key: whether it is now this caller's to answer, its job so far, and when it first came."""
+    named = api_requests.c.digest == digest
+    tx.connection.execute(api_requests.delete().where(named, api_requests.c.first < tx.now - REQUESTS_KEPT))
+    values = {"digest": digest, "now": tx.now, "abandoned": tx.now - abandoned_after}
+    is_ours = bool(tx.connection.execute(_RESERVE, values).rowcount)
+    job, first = tx.connection.execute(select(api_requests.c.job, api_requests.c.first).where(named)).one()
+    return is_ours, job, first
+
+
+def answer_request(tx: Transaction, digest: str, job: int) -> None:
+    tx.connection.execute(api_requests.update().where(api_requests.c.digest == digest).values(job=job))
+
+
+def release_request(tx: Transaction, digest: str) -> None:
+    tx.connection.execute(api_requests.delete().where(api_requests.c.digest == digest))
 
 
 class SessionRecord(NamedTuple):
