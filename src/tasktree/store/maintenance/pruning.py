@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Select, Text, exists, false, func, literal_column, or_, select
 
 from tasktree import reasons
-from tasktree.store import counters, logs, saved_schedules, tables, verdicts
+from tasktree.store import counters, logins, logs, saved_schedules, tables, verdicts
 from tasktree.store.claims import Report
 from tasktree.store.database import Store, Transaction, batches
 from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
@@ -63,6 +63,8 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
     yield from _delete(store, agents.c.id, agents.c.stopped < cutoff)
     deleted = saved_schedules.deleted_before(tx.now - saved_schedules.DELETIONS_KEPT)
     yield from _delete(store, tables.saved_schedules.c.place, deleted)
+    requests = tables.api_requests.c
+    yield from _delete(store, requests.digest, requests.first < tx.now - logins.REQUESTS_KEPT)
     yield from _delete(store, audit.c.id, audit.c.at < cutoff)
     yield from _delete(store, token_jobs.c.job, ~exists().where(jobs.c.id == token_jobs.c.job))
     yield from _shrink(store)
