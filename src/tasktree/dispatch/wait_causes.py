@@ -56,7 +56,7 @@ class WaitCauses:
                 job.pinned,
                 job.unblocked,
                 job.serial,
-                job.series in series_that_ran and job.id,
+                job.serial and job.series in series_that_ran and (job.series, job.slot),
             )
             if key not in known and tx.now - since > waits.NOTICEABLE:
                 causes = waits.causes(job, server.casefold(), (since, tx.now), runs, outages, job.unblocked)

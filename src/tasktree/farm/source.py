@@ -87,7 +87,9 @@ class DeliverySource:
         if self._server is None:
             return Offer([], {})
         held = Counter(bool(job.sync) for job in claimed)
-        ahead = {sync: max(self._ahead(self._server, sync=sync) - held[sync], 0) for sync in (False, True)}
+        ahead = {
+            sync: max(self._ahead(self._server, room, sync=sync) - held[sync], 0) for sync in (False, True)
+        }
         wanted = {False: room.workers + ahead[False], True: min(room.workers, int(room.lane)) + ahead[True]}
         if self._skips_sync:
             wanted[True] = 0
@@ -136,10 +138,12 @@ class DeliverySource:
 
         tx.afterwards.append(committed)
 
-    def _ahead(self, server: Server, *, sync: bool) -> int:
+    def _ahead(self, server: Server, room: Room, *, sync: bool) -> int:
         """About as many jobs as will end here before the next claim has been committed."""
-        ends, span = self._ends[sync], min(PACE_WINDOW + 4 * self._commit_seconds, _LONGEST_AHEAD)
+        ends, span = self._ends[sync], PACE_WINDOW + 4 * self._commit_seconds
+        # Claims that wait long are given back. There is no danger of that if the last ones were too few.
+        span = min(span, _LONGEST_AHEAD * (4 if room.workers == server.workers else 1))
         # Long jobs may end together too, but only one for each worker.
         in_burst = ends.within(span) - server.workers
-        steady = int(ends.within(_STEADY_FOR) * span / _STEADY_FOR)
+        steady = int(ends.within(_STEADY_FOR) * min(span, _LONGEST_AHEAD) / _STEADY_FOR)
         return in_burst if self._commit_seconds < _SLOW_COMMIT else max(in_burst, steady)
