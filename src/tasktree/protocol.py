@@ -174,6 +174,8 @@ class Done(Message):
     was_cancelled: bool = False
     """By Ctrl-C, under `run --here`."""
     is_reusable: bool = False
+    is_last: bool = False
+    """The worker is shutting down. The job has ended only once the process has, and has let go of its files."""
     next_began: float | None = None
     """The monotonic time at which the worker went on to the next job of its batch."""
 

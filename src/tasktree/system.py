@@ -166,6 +166,15 @@ def path_of_descriptor(descriptor: int) -> str:
     return os.readlink(f"/proc/self/fd/{descriptor}")
 
 
+def has_exclusive_lock(descriptor: int) -> bool:
+    """By `flock` or `lockf`. Always False outside Linux."""
+    try:
+        with open(f"/proc/self/fdinfo/{descriptor}", "rb", buffering=0) as facts:
+            return b" WRITE " in facts.read()
+    except OSError:
+        return False
+
+
 def reopen(descriptor: int) -> None:
     """Give this process its own position and locks in a file that it reads, and that it shares since a fork."""
     path = f"/proc/self/fd/{descriptor}" if sys.platform == "linux" else path_of_descriptor(descriptor)

@@ -53,6 +53,63 @@ SELF_CONTAINED = {
                 raise ValueError("bad row") from error
     """,
     "exits": "def main(): print('done', end=''); sys.exit(0)",
+    "exits_with_a_message": "def main(): sys.exit('no input')",
+    "leaves_files_in_globals": """
+        import gzip, tempfile, zipfile
+        def main():
+            global text, packed, archive, scratch
+            if os.listdir(HERE):
+                print((HERE / "text").read_text(), gzip.open(HERE / "gz.seen").read())
+                print(zipfile.ZipFile(HERE / "zip.seen").namelist())
+            text, packed = open(HERE / "text", "a"), gzip.open(HERE / "gz.seen", "at")
+            archive, scratch = zipfile.ZipFile(HERE / "zip.seen", "w"), tempfile.NamedTemporaryFile(dir=HERE)
+            text.write("row"); packed.write("row"); archive.writestr("name", "row")
+    """,
+    "fails_with_a_file_in_its_globals": """
+        def main():
+            global file
+            file = open(HERE / "rows", "a"); file.write("row")
+            raise OSError("no disk")
+    """,
+    "keeps_a_lock": """
+        import fcntl
+        def main(): fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    """,
+    "leaves_a_transaction_open": """
+        import sqlite3
+        kept = []
+        def main():
+            kept.append(sqlite3.connect(HERE / "db.seen", timeout=0))
+            kept[-1].execute("BEGIN EXCLUSIVE")
+    """,
+    "buffers_its_log": """
+        import logging.handlers
+        log = logging.getLogger("buffered")
+        log.addHandler(logging.handlers.MemoryHandler(100, target=logging.StreamHandler()))
+        log.propagate = False
+        def main(): log.warning("held until the end")
+    """,
+    "redirects_its_output": """
+        def main():
+            print("shown"); os.dup2(null := os.open(os.devnull, os.O_WRONLY), 1); os.close(null); print("hidden")
+    """,
+    "sets_a_precision": """
+        import decimal
+        def main(): print(decimal.Decimal(1) / 3); decimal.getcontext().prec = 2
+    """,
+    "closes_its_event_loop": """
+        import asyncio, warnings
+        def main():
+            with warnings.catch_warnings(action="ignore"):
+                try: loop = asyncio.get_event_loop()
+                except RuntimeError: loop = asyncio.new_event_loop()
+            print(loop.run_until_complete(asyncio.sleep(0, "done"))); loop.close()
+    """,
+    "does_not_join_a_process": """
+        import multiprocessing
+        def late(): time.sleep(0.05); print("after main")
+        def main(): multiprocessing.get_context("fork").Process(target=late).start()
+    """,
     "sets_up_logging_in_main": """
         import logging
         def main():
@@ -190,6 +247,10 @@ PRELOADED_ALONE = {
             pathlib.Path(scratch.name, "part").touch(exist_ok=False)
             print(is_new(scratch.name))
             needs_a_new_import()
+    """,
+    "appends_to_a_file_that_it_keeps": """
+        rows = open(HERE / "rows", "a")
+        def main(): print((HERE / "rows").read_text()); rows.write("row")
     """,
     "keeps_a_file_for_writing": """
         report = open(HERE / "report", "w")

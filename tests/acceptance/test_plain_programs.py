@@ -83,7 +83,8 @@ def sites(tmp_path):
 def test_ordinary_programs(sites):
     sources = programs.SELF_CONTAINED
     plain = as_processes(sites("plain", sources), sources)
-    assert {name for name in sources if not plain[name, 0][0]} == {"raises", "sets_a_hook_in_main"}
+    failing = {"raises", "sets_a_hook_in_main", "exits_with_a_message", "fails_with_a_file_in_its_globals"}
+    assert {name for name in sources if not plain[name, 0][0]} == failing
     assert as_jobs(sites("jobs", sources), sources)[0] == plain
     preloaded, said = as_jobs(
         sites("preloaded", sources), sources, preload=[f"programs.{n}" for n in sources]
@@ -97,6 +98,7 @@ def test_ordinary_programs(sites):
     [
         ("sets_up_its_process", None),
         ("keeps_a_temporary_folder", "keeps a temporary folder"),
+        ("appends_to_a_file_that_it_keeps", "leaves a file (rows) open"),
         ("keeps_a_file_for_writing", "leaves a file (report) open"),
     ],
 )

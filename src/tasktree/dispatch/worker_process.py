@@ -117,6 +117,8 @@ class ForkedWorker(Worker):
         self._loop = loop
         self._in_batch = False
         self._cpu_reported = 0.0
+        self._last_report: Done | None = None
+        """Kept from the task until the process has gone."""
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             end, its_end = socket.socketpair()
             ours.enter_context(end)
@@ -175,6 +177,8 @@ class ForkedWorker(Worker):
 
     def _on_exit(self, exited: Exited | None) -> None:
         self.drain_output()
+        if self._last_report:
+            super()._on_message(self._last_report)
         self._loop.forget(self._output)
         self.template.workers -= 1
         self.template.stop_expecting(self)
@@ -189,6 +193,9 @@ class ForkedWorker(Worker):
     def _on_message(self, message: FromWorker) -> None:
         if isinstance(message, Done):
             self._cpu_reported += message.cpu_seconds
+            if message.is_last:
+                self._last_report = message
+                return
         elif isinstance(message, Started):
             self.pid = self.pid or message.pid
             self.template.stop_expecting(self)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextvars
 import functools
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,13 @@ def _threads() -> ThreadPoolExecutor:
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(_MOST_PROCESSORS, thread_name_prefix=f"{OWN_THREADS}pipeline")
+
+
+def is_closed() -> bool:
+    """Whether a job has closed the loop that `asyncio.get_event_loop()` would give the next one."""
+    policy = getattr(sys.modules.get("asyncio.events"), "_event_loop_policy", None)
+    loop = getattr(getattr(policy, "_local", None), "_loop", None)
+    return bool(loop and loop.is_closed())
 
 
 def has_tasks() -> bool:

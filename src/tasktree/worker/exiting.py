@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import atexit
+import logging
 import sys
+import threading
 from collections.abc import Callable
 from types import ModuleType
 
@@ -17,7 +19,7 @@ def prepare(is_site_file: Callable[[str], bool]) -> None:
     modules = {name: module for name, module in sys.modules.items() if name not in ("sys", "builtins")}
     # This cycle keeps the modules alive to the end: once the template has frozen it, it is never collected.
     _inherited.extend((modules, _inherited))
-    atexit.register(_finish, modules)
+    atexit.register(_finish, modules, is_site_file)
     register = atexit.register
 
     def noting_register(function: Callable[..., object], /, *arguments: object, **keywords: object) -> object:
@@ -41,10 +43,26 @@ def do_last(step: Callable[[], object]) -> None:
     _last_steps.append(step)
 
 
-def _finish(modules: dict[str, ModuleType]) -> None:
+def _finish(modules: dict[str, ModuleType], is_site_file: Callable[[str], bool]) -> None:
     while _last_steps:
         _last_steps.pop()()
+    _release_globals(is_site_file)
     # Python takes apart only the modules that it finds here. Ours hold nothing that needs it, and taking them
     # apart would copy all of the template's memory, which costs more than the rest of a short job.
     for name in modules:
         sys.modules.pop(name, None)
+
+
+def _release_globals(is_site_file: Callable[[str], bool]) -> None:
+    """Close the archives, temporary files and the like that the site's modules hold, newest first.
+
+    Python would not, since the worker still refers to the site's functions, and they to their globals.
+    """
+    logging.shutdown()  # A handler of the site's may need its globals.
+    threading.excepthook = lambda _: None  # A daemon thread may miss a global in its last moment.
+    for module in list(sys.modules.values())[::-1]:
+        if type(module) is ModuleType and is_site_file(vars(module).get("__file__", "")):
+            for name in list(variables := vars(module))[::-1]:
+                is_code = callable(variables.get(name)) or type(variables.get(name)) is ModuleType
+                if not (is_code or name.startswith("__")):
+                    variables.pop(name, None)

@@ -44,9 +44,13 @@ def explain(error: BaseException) -> Failure:
     trace = "".join(traceback.format_exception(type(shown), shown, frames)) if frames else ""
     with contextlib.suppress(OSError, ValueError):  # The command closed its streams.
         sys.stdout.flush()
-    printed = "" if _call_excepthook(shown, frames) else trace
+    if isinstance(error, SystemExit):  # Python prints its text, and no traceback.
+        printed = "" if isinstance(error.code, int | None) else f"{error.code}\n"
+    else:
+        printed = "" if _call_excepthook(shown, frames) else trace
+        printed += "" if trace and shown is error else f"{reason}\n"
     with contextlib.suppress(OSError, ValueError):
-        sys.stderr.write(printed if trace and shown is error else f"{printed}{reason}\n")
+        sys.stderr.write(printed)
     if len(trace) > _LONGEST_TRACEBACK:  # Cut at a line's end, so that no secret is cut in two.
         trace = "[...]\n" + trace[-_LONGEST_TRACEBACK:].partition("\n")[2]
     return Failure(sendable(reason[:_LONGEST_REASON]) or type(error).__name__, sendable(trace) or None)

@@ -85,6 +85,20 @@ def renew_files() -> None:
             handler.rolloverAt = handler.computeRollover(int(written))
 
 
+def flush() -> None:
+    """As `logging` does at exit. A MemoryHandler, for one, holds its records until then."""
+    for handler in reversed(_handlers()):
+        with contextlib.suppress(Exception):
+            if getattr(handler, "flushOnClose", True):
+                handler.flush()
+
+
+def paths() -> list[str]:
+    """The files that handlers write to."""
+    files = [each for each in _handlers() if isinstance(each, logging.FileHandler)]
+    return [os.path.realpath(each.baseFilename) for each in files]
+
+
 def _handlers() -> list[logging.Handler]:
     """Those that the site's code has made, and that write somewhere."""
     if _own_handlers == _EVERY_HANDLER:

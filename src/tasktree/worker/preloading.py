@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import functools
 import gc
 import importlib
@@ -20,14 +19,15 @@ from typing import Any
 
 from tasktree import clock, system
 from tasktree.errors import TasktreeError, short_path
-from tasktree.worker import django_setup, generators, job_logging
+from tasktree.worker import django_setup, generators, job_logging, open_files
 from tasktree.worker.workplace import Workplace
 
 _TIME_FOR_THREADS_TO_END = 0.1
 _NOT_MISSED = {"jemalloc_bg_thd"}
 """Threads that a forked process does well without. pyarrow, and so pandas, starts this one."""
 
-_files_being_read: list[int] = []
+files_being_read: list[int] = []
+"""The descriptors of the files that preloaded modules keep open."""
 
 
 def preload(workplace: Workplace, *, only_django: bool = False) -> None:
@@ -40,7 +40,7 @@ def preload(workplace: Workplace, *, only_django: bool = False) -> None:
 
 def preload_for_forks(workplace: Workplace) -> str | None:
     """Returns why workers cannot be forked from this process, if they cannot."""
-    known = _open_descriptors()
+    known = open_files.with_inodes()
     with generators.watching(), _noting_temporary_paths() as temporary:
         for name, step in _steps(workplace, for_forks=True):
             try:
@@ -51,12 +51,12 @@ def preload_for_forks(workplace: Workplace) -> str | None:
             job_logging.renew_files()
             if thread := _further_thread():
                 return f"{name} starts a thread ({thread}), which a forked process would not have."
-            if shared := _unshareable(_open_descriptors() - known):
+            if shared := _unshareable(open_files.with_inodes() - known):
                 return f"{name} leaves {shared} open, which forked processes would share."
             if path := next(filter(os.path.exists, temporary), None):
                 kind = "folder" if os.path.isdir(path) else "file"
                 return f"{name} keeps a temporary {kind}, which forked processes would share."
-    _files_being_read.extend(each for each, _ in _open_descriptors() - known if os.path.isfile(each))
+    files_being_read.extend(each for each, _ in open_files.with_inodes() - known if os.path.isfile(each))
     workplace.is_preloaded = True
     return None
 
@@ -64,7 +64,7 @@ def preload_for_forks(workplace: Workplace) -> str | None:
 def renew_in_worker() -> None:
     """Give a new worker its own of what the preloaded modules hold."""
     generators.renew()
-    for descriptor in _files_being_read:
+    for descriptor in files_being_read:
         with contextlib.suppress(OSError):  # A file that may no longer be opened can still be shared.
             system.reopen(descriptor)
 
@@ -173,15 +173,6 @@ def _native_threads() -> list[str]:
     ]
 
 
-def _open_descriptors() -> set[tuple[int, int]]:
-    """Each with its inode, as a number that was closed may be in use for something else."""
-    found = set()
-    for descriptor in map(int, os.listdir("/dev/fd")):
-        with contextlib.suppress(OSError):  # It is that of the listing itself.
-            found.add((descriptor, os.fstat(descriptor).st_ino))
-    return found
-
-
 def _unshareable(descriptors: set[tuple[int, int]]) -> str | None:
     """What is open that workers can neither share nor open again for themselves, in words."""
     if _has_open_sqlite_connection():
@@ -192,7 +183,7 @@ def _unshareable(descriptors: set[tuple[int, int]]) -> str | None:
             return "a connection"
         if stat.S_ISFIFO(mode):
             return "a pipe"
-        if stat.S_ISREG(mode) and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY:
+        if stat.S_ISREG(mode) and open_files.is_for_writing(descriptor):
             return f"a file ({os.path.basename(system.path_of_descriptor(descriptor))})"
     return None
 

@@ -65,6 +65,7 @@ class WorkerProcess:
         self._is_busy = self._was_used = self._was_terminated = False
 
     def serve(self) -> None:
+        exiting.do_last(self._state.files.flush_all)
         sigterm.handle_in_this_process_only(self._on_sigterm)
         self._link.send(protocol.Started(os.getpid()))
         while message := self._link.receive():
@@ -102,7 +103,7 @@ class WorkerProcess:
         run.job.cancel_requested = self._was_terminated
         job_logging.renew_files()
         run.perform(self._state.note_imported)
-        if run.failure or exiting.site_has_handlers() or self._state.has_further_threads():
+        if run.failure or exiting.site_has_handlers() or self._state.needs_exit():
             exiting.do_last(lambda: self._report_last(run))
             sys.exit()
         return self._completed(run.finish())
@@ -113,7 +114,7 @@ class WorkerProcess:
 
     def _completed(self, done: Done, *, is_last: bool = False) -> Done:
         is_unchanged = self._state.settle(done)
-        done.was_terminated = self._was_terminated
+        done.is_last, done.was_terminated = is_last, self._was_terminated
         done.is_reusable = is_unchanged and not (is_last or done.error or self._was_terminated)
         return done
 

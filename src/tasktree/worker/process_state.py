@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import contextlib
+import decimal
+import gc
 import os
 import resource
 import signal
+import socket
 import sys
 import threading
 
 from tasktree import system
 from tasktree.api.current import OWN_THREADS
 from tasktree.protocol import Done
-from tasktree.worker import django_setup, event_loop, job_logging
+from tasktree.worker import django_setup, event_loop, job_logging, preloading
+from tasktree.worker.open_files import OpenFiles
 
 _NOTABLE_GROWTH = 4 << 20
 _MOST_GROWTH = 256 << 20
@@ -29,6 +33,7 @@ class ProcessState:
     def __init__(self) -> None:
         self._streams = sys.stdout, sys.stderr
         self._output = os.dup(2)
+        self.files = OpenFiles(preloading.files_being_read)
         self._is_imported = False
         self._usage, self._childrens_usage = _NO_USAGE, _NO_USAGE
         self._inherited_memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
@@ -39,15 +44,27 @@ class ProcessState:
         """The first job's code has been imported."""
         if not self._is_imported:
             self._is_imported = True
+            self.files.note_imported()
             self._remember()
 
-    def has_further_threads(self) -> bool:
+    def needs_exit(self) -> bool:
+        """Whether the job has left something that Python would wait for or close when it exits."""
+        children = getattr(sys.modules.get("multiprocessing.process"), "_children", ())
+        return (
+            self._has_further_threads()
+            or any(not child.daemon for child in children)
+            or self.files.must_be_closed()
+        )
+
+    def _has_further_threads(self) -> bool:
         """Tasks that were left on the event loop count too."""
         return (threading.active_count() > 1 and not _threads() <= self._threads) or event_loop.has_tasks()
 
     def settle(self, done: Done) -> bool:
         """Kill the processes that the job left, and add its figures to its report. True if nothing has changed."""
         is_unchanged = True
+        job_logging.flush()
+        self.files.flush()
         streams = sys.stdout, sys.stderr
         for stream in streams if streams == self._streams else (*streams, *self._streams):
             try:
@@ -66,7 +83,7 @@ class ProcessState:
             and _settings() == self._settings
             and os.umask(self._umask) == self._umask
             and not signal.getitimer(signal.ITIMER_REAL)[0]  # The alarm would go off in the next job.
-            and not self.has_further_threads()
+            and not self._has_further_threads()
         )
 
     def _remember(self) -> None:
@@ -140,9 +157,22 @@ def _settings() -> tuple[object, ...]:
         list(map(resource.getrlimit, _LIMITS)),
         list(map(_signal.getsignal, _SIGNALS)),  # `signal.getsignal` takes many times as long.
         sys.excepthook,
+        sys.getrecursionlimit(),
+        gc.isenabled(),
+        socket.getdefaulttimeout(),
+        ((context := decimal.getcontext()).prec, context.rounding),
+        list(map(_inode, (0, 1, 2))),
+        event_loop.is_closed(),
         job_logging.configuration(),
         django_setup.activated(),
     )
+
+
+def _inode(descriptor: int) -> int | None:
+    try:
+        return os.fstat(descriptor).st_ino
+    except OSError:  # It was closed.
+        return None
 
 
 def _folder() -> str | None:

@@ -1,0 +1,79 @@
+"""The files that a job leaves open. A program's are written out and unlocked when it exits, so a job's must be too."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import gc
+import io
+import os
+import weakref
+from collections.abc import Collection
+
+from tasktree import system
+from tasktree.worker import job_logging
+
+
+class OpenFiles:
+    def __init__(self, preloaded: Collection[int]) -> None:
+        """`preloaded` are the descriptors that belong to the site's modules. The others are the worker's own."""
+        self._ignored = {descriptor for descriptor, _ in with_inodes()}.difference(preloaded)
+        self._of_imports: set[tuple[int, int]] = set()
+        self._buffers: weakref.WeakSet[io.IOBase] = weakref.WeakSet()
+
+    def note_imported(self) -> None:
+        """A file that a module opens on import is meant for all its jobs, so it is only flushed after each."""
+        self._of_imports = self._files()
+        self._note_buffers()
+
+    def must_be_closed(self) -> bool:
+        """Whether the job has left a file locked, or open for writing."""
+        return any(
+            system.has_exclusive_lock(descriptor)
+            or ((descriptor, inode) not in self._of_imports and _may_be_unfinished(descriptor))
+            for descriptor, inode in self._files()
+        )
+
+    def flush(self) -> None:
+        for file in self._buffers:
+            with contextlib.suppress(Exception):  # It is closed, or only for reading.
+                file.flush()
+
+    def flush_all(self) -> None:
+        """For the worker's exit, when nothing else may flush a file that a class or a library holds."""
+        self._note_buffers()
+        self.flush()
+
+    def _note_buffers(self) -> None:
+        if any(_may_be_unfinished(descriptor) for descriptor, _ in self._files()):
+            kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
+            self._buffers.update(each for each in gc.get_objects() if type(each) in kinds)
+
+    def _files(self) -> set[tuple[int, int]]:
+        return {each for each in with_inodes(self._ignored) if os.path.isfile(each[0])}
+
+
+def with_inodes(ignored: Collection[int] = ()) -> set[tuple[int, int]]:
+    """The open descriptors. The inode tells when a number has been reused for something else."""
+    found = set()
+    for descriptor in set(map(int, os.listdir("/dev/fd"))).difference(ignored):
+        with contextlib.suppress(OSError):  # It is that of the listing itself.
+            found.add((descriptor, os.fstat(descriptor).st_ino))
+    return found
+
+
+def is_for_writing(descriptor: int) -> bool:
+    return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+
+
+def _may_be_unfinished(descriptor: int) -> bool:
+    """A log is flushed after each job, and an SQLite database that is not locked is complete."""
+    if not is_for_writing(descriptor):
+        return False
+    path = system.path_of_descriptor(descriptor)
+    if path.endswith(("-wal", "-shm")) or path in job_logging.paths():
+        return False
+    try:
+        return os.pread(descriptor, 15, 0) != b"SQLite format 3"
+    except OSError:  # It is open only for writing.
+        return True
