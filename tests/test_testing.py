@@ -161,3 +161,40 @@ def test_a_shell_line_is_given_the_times_of_its_run(capfd):
     due, success = datetime(2027, 1, 4, 3, tzinfo=UTC), datetime(2027, 1, 2, 3, tzinfo=UTC)
     run(RunShell, command={"Shell": line}, due=due, last_success=success)
     assert capfd.readouterr().out == "1 2027-01-04 [] 2027-01-02T03:00:00+00:00\n"
+
+
+def test_the_site_can_be_read_after_its_block_and_goes_with_its_last_reference():
+    with isolated() as site:
+        JobManager().start(total, parameters=[1])
+        WorkQueue().add("resize", 7)
+    assert ([job.parameters for job in site.jobs], site.work_items) == ([[1]], [("resize", 7)])
+    folder = site.settings.folder
+    del site
+    assert not folder.exists()
+
+
+def test_a_job_runs_only_if_those_before_it_succeed():
+    with isolated():
+        jobs = JobManager()
+        good, bad = (jobs.start(total, parameters=[each]) for each in (2, "x"))
+        assert jobs.start(total, after=[good]).wait(5).outcome == good.status.outcome == "succeeded"
+        assert jobs.start(total, after=[bad]).wait(5).outcome == "skipped"
+
+
+async def greet(name, language="en", days=0):
+    return [name, language, days, current_job().attempt]
+
+
+def test_an_async_test_drains_a_task_with_the_parameters_of_its_file(site):
+    site.write(
+        "content/system/Tasks/Schedules/Greet.yaml",
+        f"Type: {__name__}.greet\nParameters: {{language: de, days: 1}}",
+    )
+
+    async def test():
+        with isolated() as test_site:
+            job = JobManager(site.config()).start("Greet", parameters={"name": "Ann", "days": 2})
+            test_site.drain()
+            return job.status.result
+
+    assert asyncio.run(test()) == ["Ann", "de", 2, 1]

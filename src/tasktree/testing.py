@@ -12,8 +12,10 @@ import email.policy
 import functools
 import json
 import os
+import shutil
 import tempfile
 import threading
+import weakref
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,13 +37,16 @@ from tasktree.content.item import Item
 from tasktree.content.names import field_key, parse_guid, path_key
 from tasktree.errors import TasktreeError
 from tasktree.notify.sending import OUTBOX
-from tasktree.scheduling import transitions
+from tasktree.scheduling import intake, transitions
 from tasktree.scheduling.access import store_of
+from tasktree.scheduling.specs import spec_of
 from tasktree.settings import CONFIG_NAME, Settings
 from tasktree.store import history, links, policy, queue, saved_schedules, work
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
+from tasktree.tasks import naming
+from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.priority import Priority
 from tasktree.worker import failures, loading
 from tasktree.worker.binding import Call, Kind
@@ -268,12 +273,11 @@ def _job(
 @contextlib.contextmanager
 def isolated() -> Iterator[IsolatedSite]:
     """Within this block every manager and queue, whenever it was made, uses an empty temporary store."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.closing(IsolatedSite(Path(folder))) as site:
-        stand_ins.append(site)
-        try:
-            yield site
-        finally:
-            stand_ins.remove(site)
+    stand_ins.append(site := IsolatedSite())
+    try:
+        yield site
+    finally:
+        stand_ins.remove(site)
 
 
 class StartedJob(Job):
@@ -297,8 +301,11 @@ def _spec_of(tx: Transaction, job: JobRecord) -> specs.OneOffSpec:
 class IsolatedSite:
     """What `isolated` gives. No agent serves it, so its jobs run only when the test asks."""
 
-    def __init__(self, folder: Path) -> None:
-        self.settings = _made_up_settings(folder)
+    def __init__(self) -> None:
+        self._to_remove = contextlib.ExitStack()
+        weakref.finalize(self, self._to_remove.close)  # Not at the block's end, since tests look afterwards.
+        self._to_remove.callback(shutil.rmtree, folder := tempfile.mkdtemp(), ignore_errors=True)
+        self.settings = self.callers_settings = _made_up_settings(Path(folder))
         self._store: Store | None = None  # Made when it is first needed, which for most tests is never.
         self._lock = threading.Lock()
         self._running: set[int] = set()
@@ -306,7 +313,9 @@ class IsolatedSite:
     @property
     def store(self) -> Store:
         with self._lock:
-            self._store = self._store or store_of(self.settings)
+            if not self._store:
+                self._store = store_of(self.settings)
+                self._to_remove.callback(self._store.close)
         return self._store
 
     @property
@@ -360,23 +369,33 @@ class IsolatedSite:
 
     def finish(self, job: int) -> None:
         """For `Job.wait`, which returns a failure and does not raise it."""
+        with self.store.read() as tx:
+            before = links.of_steps(tx, [job])
+        for link in before:
+            self.finish(link.upstream)
         while any(each.id == job for each in self._waiting()):
             self._run(job)
 
-    def close(self) -> None:
-        if self._store:
-            self._store.close()
-
     def _waiting(self) -> list[JobRecord]:
-        with self.store.read() as tx:
+        with self.store.write() as tx:
+            intake.admit_steps(tx, self.settings, [job.id for job in queue.active(tx) if job.is_new_step])
             active = sorted(queue.active(tx))
         return [job for job in active if job.id not in self._running and job.stage != Stage.UPSTREAM]
+
+    def _file_of(self, task: str) -> specs.Spec | None:
+        """What the task's file in the real site says, so that its `Parameters` count."""
+        catalog = Catalog(self.callers_settings, (), 1)
+        catalog.refresh()
+        found = naming.matching(task, catalog.schedules.values(), catalog.trees)
+        if len(found) != 1 or found[0].kind != "item":
+            return None
+        return specs.load(spec_of(found[0], catalog.trees[found[0].database]))
 
     def _run(self, number: int) -> BaseException | None:
         """Make one attempt at a job and record it. Returns what the job raised."""
         with self.store.read() as tx:
             record = read_record(tx, number)
-            spec = _spec_of(tx, record)
+            spec, given = _spec_of(tx, record), history.details(tx, number).overrides
             linked = links.of_steps(tx, [number])
             before = links.records(tx, [link.upstream for link in linked])
             results = links.results(tx, before)
@@ -396,7 +415,11 @@ class IsolatedSite:
         try:
             with running(job):
                 find = functools.partial(loading.find_method, loading.find_type(spec.type, {}))
-                returned = loading.call(loading.prepare(Call.from_spec(spec, {}), find))
+                call = Call.from_spec((given and self._file_of(record.name)) or spec, {}, given)
+                offered: dict[str, Any] = {"items": []}
+                if call.kind != "job":
+                    offered["command"], offered["schedule"] = _command_and_schedule(job, None, None)
+                returned = loading.call(loading.prepare(call, find), **offered)
             result = payloads.NOT_KEPT
             with contextlib.suppress(payloads.PayloadError):
                 result = payloads.dump(returned, "result")

@@ -18,6 +18,9 @@ from tasktree.store.database import Sender, Store
 class StandIn(Protocol):
     """The throwaway site of a unit test."""
 
+    callers_settings: Settings
+    """Those of the client that used it last, by which it finds the files of tasks."""
+
     @property
     def settings(self) -> Settings: ...
 
@@ -53,6 +56,7 @@ class Client:
     @property
     def _store(self) -> Store:
         if stand_ins:
+            stand_ins[-1].callers_settings = self._settings
             return stand_ins[-1].store
         if self._own_store is None:
             self._own_store = self._open()

@@ -33,7 +33,7 @@ def admit(
     arrived = _without_replaced(tx, settings, [job for job in ripe if job.may_be_parked])
     steps = [job.id for job in ripe if job.is_new_step and not job.may_be_parked]
     has_more |= _park_or_let_in(tx, arrived, tasks, steps)
-    _admit_steps(tx, settings, steps)
+    admit_steps(tx, settings, steps)
     if ripe:
         next_time = queue.next_to_admit(tx)
     if next_time is not None and next_time <= tx.now and _expire(tx, settings, tasks):
@@ -65,7 +65,7 @@ def _expire(tx: Transaction, settings: Settings, tasks: Callable[[], Tasks | Non
     return bool(found)
 
 
-def _admit_steps(tx: Transaction, settings: Settings, ids: list[int]) -> None:
+def admit_steps(tx: Transaction, settings: Settings, ids: list[int]) -> None:
     if not ids:
         return
     offers.set_stages(tx, dict.fromkeys(ids, Stage.UPSTREAM))

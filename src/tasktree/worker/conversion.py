@@ -70,7 +70,9 @@ def _convert(value: Any, hint: Any, namespace: Mapping[str, Any]) -> Any:
     if isinstance(value, dict):
         return _map(value, (str, Any), namespace)
     if isinstance(value, Word) and value.is_ambiguous:
-        raise AmbiguityError(f"{as_typed(value.meaning)} for a switch, or put it in quotes for text")
+        raise AmbiguityError(
+            f"{as_typed(value.meaning)} for a switch, or {as_typed(value)!r} in quotes for text"
+        )
     return _sequence(value, list, (), namespace) if isinstance(value, list) else _meant(value)
 
 

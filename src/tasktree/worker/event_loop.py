@@ -32,7 +32,10 @@ def run(coroutine: Coroutine[Any, Any, Any]) -> Any:
 
     global _loop
     if not _is_kept:
-        return asyncio.run(coroutine)
+        if asyncio._get_running_loop() is None:
+            return asyncio.run(coroutine)
+        # The test itself is async, and one thread cannot run two loops.
+        return _threads().submit(contextvars.copy_context().run, asyncio.run, coroutine).result()
     if _loop is None:
         runner = asyncio.Runner()
         atexit.register(runner.close)

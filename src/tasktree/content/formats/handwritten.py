@@ -238,6 +238,8 @@ class _Builder:
             inner = (*place, name)
             self._lines[inner] = line
             fields[name] = self._entry(self._next(), inner)
+            if start.flow_style and fields[name] == "" and len(fields) > 1:
+                self._slips += slips.cut_by_comma(event, place, self._source)
         for merged, line in merges:
             for source in merged if isinstance(merged, list) else [merged]:
                 if not isinstance(source, dict):

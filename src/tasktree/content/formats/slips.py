@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import itertools
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from tasktree.errors import Severity
 MAY_SLIP = re.compile(rb"[ \t][#&]|\$[A-Z]|[\\\0]|\xe2\x80[\x98\x9c\x9e]")
 """A file without any of these can have a slip only in a value of several lines. A file in UTF-16 has a null."""
 
-# By their keys. In other fields no value holds a #, and `Timeout: #5m` was taken out on purpose.
+# The keys of the fields that are checked. In the others a # always begins a comment, as in `Timeout: #5m`.
 MAPS = ("parameters", "environment", "properties", "headers")
 TEXTS = ("shell", "arguments", "input", "subject", "body", "url", "folder", "password")
 LISTS = ("onlyin", "after", "server", "notify", "to", "pattern")
@@ -32,9 +31,10 @@ SHELL_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
 
 _ENDS_UNFINISHED = re.compile(r"(?:[|&;(<>{]|\b(?:do|then|else|in|sudo|xargs|exec|time|nice|nohup))$")
 _STARTS_MIDWAY = re.compile(r"[-|&;<>)]|\d>")
-_STARTS_A_COMMAND = re.compile(
-    r"cd|echo|export|set|source|exit|if|for|while|do|then|fi|done|\.|\[\[?|\S+\.sh"
+_SURELY_A_COMMAND = re.compile(
+    r"cd|echo|export|set|source|exit|if|for|while|do|then|fi|done|rm|cp|mv|\[\[?|\S+\.sh|(?:\S*/)?s?bin/\S+"
 )
+_MAY_BE_A_COMMAND = re.compile(r"[a-z][\w+-]*(?:\.\d+)?|\.|\./[\w-]+|\S*/\S+\.(?:py|pl|rb|php)")
 _LONGEST_CHECKED = 5000  # Each line break is judged by all the text before it.
 _MARGIN = 80  # YAML libraries and formatters wrap a long value here.
 
@@ -43,6 +43,15 @@ def slips_in(event: Any, place: Place, lines: Sequence[str]) -> Iterator[Slip]:
     """Those of one scalar. `lines` are the file's. No message quotes the value, which may be a secret."""
     for message, severity in _findings(event, place, lines):
         yield Slip(place, event.start_mark.line + 1, message, severity)
+
+
+def cut_by_comma(name: Any, place: Place, lines: Sequence[str]) -> Iterator[Slip]:
+    """For a name in braces that has no value: in `{hosts: a,b}`, YAML takes b for a further name."""
+    end = name.end_mark
+    has_colon = ":" in name.value or lines[end.line][end.column : end.column + 200].lstrip().startswith(":")
+    if not has_colon and any(field_key(part) in MAPS for part in place if isinstance(part, str)):
+        message = "within { }, YAML ends a value at a comma; put the value in quotes."
+        yield Slip(place, end.line + 1, message, "error")
 
 
 def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[str, Severity]]:
@@ -54,9 +63,8 @@ def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[
     typed = list(lines[start.line : end.line + 1])
     if event.style == "|" or not typed or not field or (field in MAPS and field_key(str(place[-1])) == field):
         return
-    rest = (
-        typed[-1][end.column : end.column + 200] if event.style != ">" else ""
-    )  # One line may hold many values.
+    # What follows the value. It is cut short, because one line may hold thousands of values.
+    rest = typed[-1][end.column : end.column + 200] if event.style != ">" else ""
     typed[-1] = typed[-1][: end.column] if len(typed) > 1 else typed[-1][start.column : end.column]
     if field in LISTS:
         if field == keys[-1] and isinstance(place[-1], str) and _are_entries(event, typed):
@@ -69,9 +77,8 @@ def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[
             "in double quotes YAML reads \\b, \\a, \\f and the like as control characters; use single quotes.",
             "error",
         )
-    if is_shell and _is_misfolded(event, typed):
-        advice = "write `Shell: |` above them, and end with \\ each line whose command goes on in the next"
-        yield f"YAML joins these lines into one; {advice}.", "error"
+    if is_shell and (folds := list(_folding_slips(event, typed))):
+        yield min(folds, key=lambda each: each[1] != "error")
     elif is_shell and _has_lost_shebang(event, lines):
         yield "YAML takes its #! line for a comment; put the script below `Shell: |`.", "error"
     if event.style:
@@ -124,43 +131,62 @@ def _is_wrapped(line: str, following: str) -> bool:
     return len(line) + 1 + len(following.split()[0]) > _MARGIN
 
 
-def _is_misfolded(event: Any, typed: list[str]) -> bool:
-    """Whether a line break that YAML turns into a space may have been meant to end a command."""
-    is_block, text = event.style == ">", ""
-    for number, (before, after) in enumerate(itertools.pairwise(typed[is_block:])):
-        part = before[event.start_mark.column + bool(event.style) :] if not (number or is_block) else before
-        text += (
-            part.replace("''", "'")
-            if event.style == "'"
-            else part.replace('\\"', '"')
-            if event.style == '"'
-            else part
-        )
-        if len(text) > _LONGEST_CHECKED:
-            break
+def _folding_slips(event: Any, typed: list[str]) -> Iterator[tuple[str, Severity]]:
+    """Line breaks in a `Shell` that YAML treats otherwise than a shell would. Only the text decides, not the machine."""
+    is_block = event.style == ">"
+    starts_beside_name = not is_block and bool(typed[0][: event.start_mark.column].strip())
+    lines = typed[1:] if is_block else typed
+    margin = min(map(_indent, filter(str.strip, lines)), default=0)
+    advice = "write `Shell: |` above them, and end with \\ each line whose command goes on in the next."
+    so_far = ""
+    for before, after in itertools.pairwise(lines):
+        so_far += _unescaped(before if so_far or is_block else _first_line(event, before), event.style)
+        if len(so_far) > _LONGEST_CHECKED:
+            return
         if not (before.strip() and after.strip()):
             continue  # An empty line is kept as a line break.
-        if before.rstrip().endswith("\\"):
-            if event.style == '"':
-                continue  # There it is YAML's own way to go on.
-            return True
-        if before.lstrip().startswith("#"):
-            return True  # The next line would become part of the comment.
-        in_quotes = re.search(r"""['"]""", SHELL_QUOTED.sub("", text))
-        if in_quotes or _ENDS_UNFINISHED.search(before.rstrip()) or _STARTS_MIDWAY.match(after.lstrip()):
+        goes_on = before.rstrip().endswith("\\")
+        is_in_quotes = re.search(r"""['"]""", SHELL_QUOTED.sub("", so_far))
+        if is_block and max(_indent(before), _indent(after)) > margin:
+            if after.lstrip().startswith("-") and not (goes_on or is_in_quotes or "<<" in so_far):
+                yield f"YAML does not join lines that are indented further; {advice}", "error"
             continue
-        word = after.split()[0]
-        # A library goes on past the margin to the next space, and begins a value beside its name.
-        if (
-            _MARGIN < len(before) <= _MARGIN + 1 + len(before.split()[-1])
-            and typed[0][: event.start_mark.column].strip()
-            and not is_block
-        ):
-            continue
-        if (
-            _STARTS_A_COMMAND.fullmatch(word)
-            or shutil.which(word)
-            or not (is_block or _is_wrapped(before, after))
-        ):
-            return True
-    return False
+        if goes_on:
+            severity: Severity | None = (
+                None if event.style == '"' else "error"
+            )  # There it is YAML's own sign.
+        elif before.lstrip().startswith("#"):
+            severity = "error"  # The next line would become part of the comment.
+        elif is_in_quotes or _ENDS_UNFINISHED.search(before.rstrip()) or _STARTS_MIDWAY.match(after.lstrip()):
+            severity = None
+        elif starts_beside_name and _MARGIN < len(before) <= _MARGIN + 1 + len(before.split()[-1]):
+            severity = None  # A YAML library wrote it: those go on past the margin to the next space.
+        else:
+            severity = _second_command(before, after, is_block=is_block)
+        if severity:
+            yield f"YAML joins these lines into one; {advice}", severity
+
+
+def _second_command(before: str, after: str, *, is_block: bool) -> Severity | None:
+    """How sure it is that `after` is a command of its own, and not further arguments of `before`."""
+    word = after.split()[0]
+    is_formatted = len(before) <= _MARGIN and _is_wrapped(before, after)
+    if _SURELY_A_COMMAND.fullmatch(word) or word in before.split()[:1]:
+        return "error"
+    if _MAY_BE_A_COMMAND.fullmatch(word):
+        return "warning" if is_formatted else "error"
+    return None if is_block or _is_wrapped(before, after) else "error"
+
+
+def _first_line(event: Any, line: str) -> str:
+    """Without the field's name and the opening quote."""
+    return line[event.start_mark.column + bool(event.style) :]
+
+
+def _unescaped(text: str, style: str) -> str:
+    escaped = {"'": "''", '"': '\\"'}.get(style)
+    return text.replace(escaped, style) if escaped else text
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
