@@ -219,8 +219,13 @@ def memory_of_family(leader: int, *, exact_above: int = 0) -> int:
         return max(sum(sizes) - forks * inherited, 0) * 1024
 
     total = held("status", b"RssAnon:", b"RssShmem:")
-    if len(members) > 1 and 0 < exact_above < total:
-        return held("smaps_rollup", b"Pss_Anon:", b"Pss_Shmem:") or total  # Linux has these since 5.3.
+    # Linux tells each process's share since 5.3.
+    if len(members) > 1 and 0 < exact_above < total and b"Pss_Anon:" in _read_of(leader, "smaps_rollup"):
+        # If a process forks or ends between two reads, the shares add up to too much. So a high sum is confirmed.
+        for _ in range(3):
+            total = min(total, held("smaps_rollup", b"Pss_Anon:", b"Pss_Shmem:"))
+            if total <= exact_above:
+                break
     return total
 
 

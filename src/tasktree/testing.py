@@ -15,8 +15,8 @@ import os
 import shutil
 import tempfile
 import threading
-import weakref
 import traceback
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime

@@ -132,7 +132,7 @@ def _is_wrapped(line: str, following: str) -> bool:
 
 
 def _folding_slips(event: Any, typed: list[str]) -> Iterator[tuple[str, Severity]]:
-    """Line breaks in a `Shell` that YAML treats otherwise than a shell would. Only the text decides, not the machine."""
+    """Line breaks in a `Shell` that YAML may read otherwise than they were meant. No machine's PATH is asked."""
     is_block = event.style == ">"
     starts_beside_name = not is_block and bool(typed[0][: event.start_mark.column].strip())
     lines = typed[1:] if is_block else typed
