@@ -17,6 +17,11 @@ def monotonic() -> float:
     return time.monotonic()
 
 
+def thread_cpu() -> float:
+    """The seconds of processor time that this thread has used."""
+    return time.thread_time()
+
+
 def to_datetime(moment: float, zone: tzinfo = UTC) -> datetime:
     return (_EPOCH + timedelta(seconds=moment)).astimezone(zone)
 

@@ -43,7 +43,7 @@ def diff(site, against="HEAD", seconds=7 * DAY):
 def summary(changes):
     return {
         name: (edit, runs.due_at_once, len(runs.added), len(runs.dropped), len(runs.moved))
-        for name, (edit, _, _, runs, _) in changes.items()
+        for name, (edit, _, _, runs, *_) in changes.items()
     }
 
 

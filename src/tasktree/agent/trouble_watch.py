@@ -16,6 +16,7 @@ from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.trouble import finding
 from tasktree.trouble.announcing import Announcement
+from tasktree.trouble.deadlines import DeadlineWatch
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex
 
@@ -24,6 +25,8 @@ _PAUSE_PER_CHECK = 50
 _LONGEST_PAUSE = 10.0
 _PATIENCE = 2.0
 _MOST_LOGGED = 20
+_SHARE_FOR_DEADLINES = 0.007
+"""Of one core."""
 
 log = logging.getLogger("tasktree")
 
@@ -37,6 +40,7 @@ class TroubleWatch:
         self._store: Store | None = None
         self._thread: threading.Thread | None = None
         self._check_at = 0.0
+        self._deadlines = DeadlineWatch(_SHARE_FOR_DEADLINES)
         self._logged: dict[object, float] = {}
         self._trees_differed = False
 
@@ -51,13 +55,13 @@ class TroubleWatch:
         """Start a check if one is due, and return at once."""
         if clock.monotonic() >= self._check_at and not (self._thread and self._thread.is_alive()):
             self._thread = threading.Thread(
-                target=self._check, args=(settings,), name="tasktree-trouble", daemon=True
+                target=self._check, args=(settings, self._deadlines), name="tasktree-trouble", daemon=True
             )
             self._thread.start()
 
     def check_now(self, settings: Settings) -> None:
         self._join()
-        self._check(settings)
+        self._check(settings, DeadlineWatch())
 
     def stop(self) -> None:
         self._join()
@@ -68,19 +72,19 @@ class TroubleWatch:
         if self._thread:
             self._thread.join()
 
-    def _check(self, settings: Settings) -> None:
+    def _check(self, settings: Settings, deadlines: DeadlineWatch) -> None:
         began = clock.monotonic()
         with contextlib.suppress(StoreError):  # The agent's loop reports a store that is away.
             if self._index is not None:
                 self._store = self._store or store_of(settings, patience=_PATIENCE, follow=False)
-                self._look(self._store, settings, self._index)
+                self._look(self._store, settings, self._index, deadlines)
         # With thousands of entries a check takes long, and is then made less often.
         pause = min((clock.monotonic() - began) * _PAUSE_PER_CHECK, _LONGEST_PAUSE)
         self._check_at = began + max(pause, min(_CHECK_EVERY, settings.late_after)) - 0.1
 
-    def _look(self, store: Store, settings: Settings, index: ScheduleIndex) -> None:
+    def _look(self, store: Store, settings: Settings, index: ScheduleIndex, deadlines: DeadlineWatch) -> None:
         with store.read() as tx:
-            found = finding.find(store, tx, settings, index)
+            found = finding.find(store, tx, settings, index, deadlines)
             must_announce = not Announcement(tx, settings, found, index).is_empty and self._announces(
                 store, tx
             )

@@ -14,7 +14,7 @@ _EXAMPLES = 3
 
 
 def as_json(change: Change) -> dict[str, object]:
-    edit, before, after, runs, fields = change
+    edit, before, after, runs, fields, deadline = change
     return {
         "path": change.schedule.path,
         "change": edit.value,
@@ -27,6 +27,8 @@ def as_json(change: Change) -> dict[str, object]:
         "moved": [{"from": clock.iso(was), "to": clock.iso(becomes)} for was, becomes in runs.moved],
         "cut_at": clock.iso(runs.cut_at),
         "fields": {name: {"from": was, "to": becomes} for name, (was, becomes) in fields.items()},
+        "deadline": deadline
+        and {"text": deadline.text, "count": deadline.runs, "first": clock.iso(deadline.first)},
     }
 
 
@@ -34,6 +36,8 @@ def show(changes: Sequence[Change], against: str, seconds: int) -> None:
     period = f"in the next {lasting(seconds)}, against {against}"
     for change in changes:
         _show_one(change)
+    if broken := [change.schedule.name for change in changes if change.deadline]:
+        say(f"This breaks the deadline of {', '.join(broken)}.", "bold red")
     added, dropped, moved = (
         sum(len(getattr(each.runs, name)) for each in changes) for name in ("added", "dropped", "moved")
     )
@@ -49,7 +53,7 @@ def show(changes: Sequence[Change], against: str, seconds: int) -> None:
 
 
 def _show_one(change: Change) -> None:
-    edit, before, after, runs, fields = change
+    edit, before, after, runs, fields, deadline = change
     zone = change.schedule.zone
     say(f"{change.schedule.path}: {edit}", "bold red" if edit is Edit.BROKEN else "bold")
     zones = bool(before and after and before.zone != after.zone)
@@ -65,6 +69,8 @@ def _show_one(change: Change) -> None:
             "(none)" if each is None else each.strip().replace("\n", "\n         ") for each in values
         )
         say(f"  {name}\n    was  {first}\n    now  {second}")
+    if deadline:
+        say(f"  ! deadline: {deadline.text}", "bold red")
     if runs.due_at_once:
         say(f"  ! {counted(runs.due_at_once, 'run')} due at once", "bold yellow")
     for sign, verb, style, times in (
@@ -76,7 +82,7 @@ def _show_one(change: Change) -> None:
     _list("~", "moved", "yellow", moves, len(runs.moved))
     if runs.cut_at:
         say(f"  Compared only up to {when(runs.cut_at, zone)}: it has too many runs.")
-    elif not any(runs) and not fields:
+    elif not (any(runs) or fields or deadline):
         say("  No run of this period changes.")
     say("")
 

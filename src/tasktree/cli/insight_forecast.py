@@ -91,6 +91,7 @@ def print_json(found: Forecast) -> None:
             "start": iso(run.start),
             "end": iso(run.end),
             "stopped": run.stopped,
+            "deadline": iso(run.deadline),
         }
         for run in found.runs
     )

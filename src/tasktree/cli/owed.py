@@ -71,8 +71,9 @@ def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[R
     tables.say(f"From {first} to {last or 'now'}{'' if rows else ', there were no runs.'}")
     if rows:
         print()
+        timed = ["Deadlines"] if any(row.deadlines for row in rows) else []
         tables.print_table(
-            ("Task", *(verdict.capitalize() for verdict in Verdict), "Causes"),
+            ("Task", *(verdict.capitalize() for verdict in Verdict), *timed, "Causes"),
             (
                 (
                     f"{task.name} ({task.state})" if task.state else task.name,
@@ -82,11 +83,12 @@ def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[R
                         else "-"
                         for each in Verdict
                     ),
+                    *(tables.text(str(score or "-"), "red" if score and score.missed else "") for _ in timed),
                     "; ".join(
                         f"{runs:,} {verdict}: {cause}" for verdict, cause, runs in causes[:_CAUSES_SHOWN]
                     ),
                 )
-                for task, counts, causes in rows
+                for task, counts, causes, score in rows
             ),
         )
     if owed := sum(row.counts[Verdict.OWED] for row in rows):

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 STYLES = {
     **dict.fromkeys(("invalid", "failed", "timed_out", "interrupted", "error", "set_aside"), "red"),
-    **dict.fromkeys(("store", "no_agent", "trees_differ", "stuck", "failing"), "red"),
-    **dict.fromkeys(("late", "owed", "unconsumed", "undelivered"), "yellow"),
+    **dict.fromkeys(("store", "no_agent", "trees_differ", "overdue", "stuck", "failing"), "red"),
+    **dict.fromkeys(("at_risk", "late", "owed", "unconsumed", "undelivered"), "yellow"),
     **dict.fromkeys(("due", "unknown", "cancelled", "warning", "suspect"), "yellow"),
     **dict.fromkeys(("running", "initializing", "taken"), "cyan"),
     **dict.fromkeys(("disabled", "expired", "skipped"), "dim"),

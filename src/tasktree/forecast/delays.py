@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import bisect
 import heapq
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
 
 from tasktree.forecast.runs import Run
+from tasktree.forecast.simulation import Simulation
 from tasktree.planner import waits
 from tasktree.reasons import Code, Reason
 
@@ -17,11 +19,14 @@ _BLOCK = 16
 
 
 class Delays:
-    def __init__(self, started: Iterable[Run], without_agent: Iterable[tuple[float, float]]) -> None:
+    def __init__(self, simulation: Simulation, outage: tuple[int, int] | None) -> None:
+        without_agent: list[tuple[float, float]] = [outage] if outage else []
+        if not simulation.has_agent:
+            without_agent.insert(0, (-math.inf, simulation.start))
         self._outages = [waits.Outage(Reason(Code.NO_AGENT, {}), *period) for period in without_agent]
         runs = (
             waits.Run(run, "", run.work.job.name, run.server or "", run.start, run.end)
-            for run in started
+            for run in simulation.queue.started
             if run.start is not None and run.end is not None and run.end - run.start >= _LONG
         )
         self._runs = sorted(runs, key=lambda run: run.start)
@@ -29,10 +34,11 @@ class Delays:
         self._longest = max(map(_length, self._runs), default=0)
         self._known: dict[tuple[float, int], list[waits.Run]] = {}
 
-    def main_cause(self, run: Run) -> Reason:
-        """For a run that starts late."""
+    def main_cause(self, run: Run, since: float | None = None) -> Reason:
+        """For a run that starts late. With `since`, only of the wait from then on."""
         assert run.start is not None
-        waited, others = (run.wanted, run.start), self._beside(run.wanted, run.start)
+        since = run.wanted if since is None else since
+        waited, others = (since, run.start), self._beside(since, run.start)
         return waits.causes(run, run.server or "", waited, others, self._outages, run.unblocked)[0].reason
 
     def _beside(self, since: float, until: float) -> Sequence[waits.Run]:

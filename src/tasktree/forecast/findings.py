@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tasktree.forecast.deadlines import Miss, Misses
 from tasktree.forecast.delays import Delays
 from tasktree.forecast.runs import Run
 from tasktree.forecast.simulation import Simulation, Skipped
@@ -41,6 +42,7 @@ class Trouble(enum.StrEnum):
     """The gravest first."""
 
     INVALID = "invalid"
+    DEADLINE = "deadline"
     STOPPED = "stopped"
     SKIPPED = "skipped"
     LATE = "late"
@@ -57,7 +59,7 @@ class Finding(NamedTuple):
     first: float | None
     """The due time of the first run concerned."""
     delay: float | None = None
-    """The longest wait, in seconds."""
+    """The longest wait, in seconds. For `deadline`, the most by which a run ends too late."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,8 @@ class Forecast:
     """What a reader must know to judge it."""
     chain_ends: list[Run]
     """The next run of each step that no other runs after."""
+    misses: list[Miss]
+    """The runs that miss their deadlines."""
 
 
 def make(
@@ -91,7 +95,10 @@ def make(
     start = simulation.start
     until = simulation.play(start + seconds, outage, most_runs, progress)
     cut_short = until < start + seconds
+    model = Misses(simulation, until, outage)
+    misses = list(model)
     findings = [
+        *of_deadlines(model, misses),
         *(Finding(Trouble.INVALID, each, f"will not run: {each.error}", 0, None) for each in invalid),
         *_of_skips(simulation.skips),
         *_of_runs(simulation, until, settings.late_after, outage),
@@ -126,6 +133,7 @@ def make(
         simulation.durations,
         notes,
         _chain_ends(simulation),
+        misses,
     )
 
 
@@ -147,6 +155,19 @@ def _busiest(simulation: Simulation) -> str | None:
     for skip in simulation.skips:
         counts[skip.schedule.name] = counts.get(skip.schedule.name, 0) + skip.count
     return max(counts, key=counts.__getitem__, default=None)
+
+
+def of_deadlines(model: Misses, misses: Iterable[Miss]) -> Iterator[Finding]:
+    """One for each schedule, which explains its first miss."""
+    groups: dict[str, list[Miss]] = {}
+    for miss in misses:
+        groups.setdefault(miss.schedule.key, []).append(miss)
+    for group in groups.values():
+        first, count = min(group, key=lambda miss: miss.due), sum(miss.runs for miss in group)
+        text = model.words(first)
+        text = f"{count:,} runs miss their deadline; the first {text}" if count > 1 else f"1 run {text}"
+        most = max((miss.late_by for miss in group if miss.late_by < math.inf), default=None)
+        yield Finding(Trouble.DEADLINE, first.schedule, text, count, first.due, most)
 
 
 def _of_skips(skips: Sequence[Skipped]) -> Iterator[Finding]:
@@ -184,8 +205,7 @@ def _of_runs(
         yield Finding(Trouble.STOPPED, runs[0].schedule, text, len(runs), runs[0].due)
     if not waiting:
         return
-    without_agent = [] if simulation.has_agent else [(-math.inf, simulation.start)]
-    delays = Delays(simulation.queue.started, [*without_agent, *([outage] if outage else [])])
+    delays = Delays(simulation, outage)
     explains_each = len(waiting) <= _MOST_EXPLAINED
     groups: dict[tuple[str, bool, bool, Code | None], list[Run]] = {}
     for run in waiting:
@@ -198,7 +218,7 @@ def _of_runs(
         worst = max(runs, key=delay)
         reason = delays.main_cause(worst) if starts else None
         if is_late or (reason and reason.code is not Code.NO_AGENT):
-            cause = _cause(worst, reason) if reason else _why_it_never_starts(worst, simulation)
+            cause = _cause(worst, reason) if reason else simulation.why_it_never_starts(worst)
             if reason and runs[1:] and not explains_each:
                 cause = f"the worst of them {cause}"
             by = f"{'up to ' if runs[1:] else ''}{lasting(delay(worst))}"
@@ -218,12 +238,3 @@ def _cause(run: Run, reason: Reason) -> str:
         + (f", with {other} among the running jobs" if other else ""),
         Code.NO_AGENT: "held back while no agent runs",
     }[reason.code]
-
-
-def _why_it_never_starts(run: Run, simulation: Simulation) -> str:
-    able = sorted(server.name for server in simulation.servers.values() if server.serves(run))
-    if not able:
-        return f"waiting for the server {run.pinned}, where no agent runs"
-    if simulation.drained.issuperset(able):
-        return f"waiting for {' or '.join(able)}, which {'are' if able[1:] else 'is'} drained"
-    return "still queued when the period ends"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tasktree.planner.overlap import Active, Arrears, Line
@@ -70,6 +71,7 @@ class Run:
 
     __slots__ = (
         *(
+            "after",
             "arrears",
             "attempt",
             "due",
@@ -80,6 +82,7 @@ class Run:
             "pinned",
             "pool",
             "priority",
+            "queued",
             "ready_at",
             "serial",
             "series",
@@ -92,6 +95,10 @@ class Run:
         self.work, self.id, self.due, self.ready_at, self.attempt = work, number, due, ready_at, attempt
         self.wanted = due
         """From when it counts as late: for a step the end of its wait, which is infinite while that lasts."""
+        self.queued = job.created if isinstance(job, JobRecord) else ready_at
+        """When its job was made."""
+        self.after: Sequence[Run] = ()
+        """For a step, the runs that it waits for, without those that had ended when the forecast began."""
         self.series, self.slot, self.priority = job.series, job.slot, job.priority
         self.serial, self.sync = job.serial, job.sync
         self.mutex, self.pool, self.pinned = job.mutex, job.pool, job.pinned
@@ -119,6 +126,7 @@ class Run:
     def further_attempt(self, ready_at: float) -> Run:
         """One that a person asked for stands apart like a backfill, but its own retries do not."""
         again = Run(self.work, self.id, self.due, ready_at, self.attempt + 1)
+        again.after = self.after
         if self.arrears is not Arrears.BACKFILL or self.work.job.source == Source.BACKFILL:
             again.arrears = self.arrears
         return again
@@ -130,6 +138,14 @@ class Run:
     def turn_in_series(self) -> tuple[bool, int, int]:
         """As `admission.turn_in_series`, with the jobs first that the store offers ahead of a backfill."""
         return self.arrears in (None, Arrears.BACKFILL), -self.priority, self.id
+
+    @property
+    def deadline(self) -> int | None:
+        """Only a run that fell due by its schedule has one."""
+        schedule = self.work.schedule
+        if schedule is None or schedule.finish_by is None or self.work.job.source != Source.SCHEDULE:
+            return None
+        return schedule.finish_by.after(self.due, schedule.zone)
 
     @property
     def schedule(self) -> Schedule:

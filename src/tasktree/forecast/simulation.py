@@ -31,6 +31,7 @@ from tasktree.tasks.schedule import Schedule
 
 _SAMPLE = 15
 _PROGRESS_EVERY = 5000
+_CHOSEN = SkipReason.HOLIDAY, SkipReason.DISABLED, SkipReason.NO_WORK
 
 
 @dataclass(slots=True)
@@ -45,6 +46,8 @@ class Skipped:
     count: int
     after_wait: bool = False
     """Whether they are a step's, and were skipped when their wait ended."""
+    has_deadline: bool = False
+    """Whether they have a `Finish by` that still applies. It does not on a holiday."""
 
 
 @dataclass(slots=True)
@@ -69,7 +72,8 @@ class Simulation:
         self.skips: list[Skipped] = []
         self.durations: dict[str, float] = {}
         """The usual seconds of each schedule that has run, by key."""
-        live = [agent for agent in agents.responsive(store, tx) if agent.role == Role.SERVICE]
+        responsive = agents.responsive(store, tx)
+        live = [agent for agent in responsive if agent.role == Role.SERVICE]
         self.has_agent = bool(live)
         servers = [Server(agent.server.casefold(), agent.workers, agent.tag_list) for agent in live]
         servers = servers or [
@@ -124,7 +128,8 @@ class Simulation:
         for job in active:
             arrears = arrears_of(job, noted[job.id][1] if job.id in noted else None)
             work = Work(job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series))
-            run = self._take_over(job, work, arrears, held=any(agent.id == job.agent for agent in live))
+            run = self._take_over(job, work, arrears, held=any(agent.id == job.agent for agent in responsive))
+            self._steps.runs[job.id] = run
             waiting += [(job, run)] if job.stage == Stage.UPSTREAM else []
         self._steps.take_over(tx, waiting)
 
@@ -134,12 +139,25 @@ class Simulation:
         outage: tuple[int, int] | None,
         most: int,
         progress: Callable[[float], object] | None,
+        *,
+        only_deadlines: bool = False,
     ) -> float:
-        """Returns the moment reached: `until`, or an earlier one if `most` occurrences came before it."""
-        reached = self._play(until, outage, most, progress)
+        """Returns the moment reached: `until`, or an earlier one if `most` occurrences came before it.
+
+        With `only_deadlines`, it stops once the runs have ended that have a deadline and were due at the start.
+        """
+        reached = self._play(until, outage, most, progress, only_deadlines)
         if skipped := self._steps.skipped:
             self.runs = [run for run in self.runs if run not in skipped]
         return reached
+
+    def why_it_never_starts(self, run: Run) -> str:
+        able = sorted(server.name for server in self.servers.values() if server.serves(run))
+        if not able:
+            return f"waiting for the server {run.pinned}, where no agent runs"
+        if self.drained.issuperset(able):
+            return f"waiting for {' or '.join(able)}, which {'are' if able[1:] else 'is'} drained"
+        return "still queued when the period ends"
 
     def _play(
         self,
@@ -147,7 +165,9 @@ class Simulation:
         outage: tuple[int, int] | None,
         most: int,
         progress: Callable[[float], object] | None,
+        only_deadlines: bool,
     ) -> float:
+        awaited: list[Run] | None = None
         planned = [place for place, entry in enumerate(self._entries) if not entry.schedule.follows]
         model, now, steps, starting = self.queue, self.start, 0, True
         down, up = outage or (math.inf, math.inf)
@@ -178,7 +198,17 @@ class Simulation:
                 steps += self._add_steps(now)
             self._steps.settle(now)
             model.start_jobs(now)
+            if only_deadlines:
+                if awaited is None:
+                    awaited = [run for run in self.runs if run.deadline and run.due <= self.start]
+                while awaited and self._is_over(awaited[-1]):
+                    awaited.pop()
+                if not awaited:
+                    return now
         return until
+
+    def _is_over(self, run: Run) -> bool:
+        return run in self._steps.skipped or (run.stage is None and bool(run.end or run.stopped))
 
     def _take_over(self, job: JobRecord, work: Work, arrears: Arrears | None, *, held: bool) -> Run:
         due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.ready_at
@@ -241,7 +271,7 @@ class Simulation:
                 for count, due in enumerate([*step.runs[:1] * (sharing - 1), *step.runs]):
                     run = Run(work, next(self._numbers), due, min(due, now))
                     run.serial = run.serial and count >= sharing
-                    run.arrears = arrears
+                    run.arrears, run.queued = arrears, now
                     self.runs.append(run)
                     self.queue.add(run, now)
                     self._steps.note_run(key, run)
@@ -282,7 +312,7 @@ class Simulation:
         entry.cursor = step.cursor
         for work in entry.works:
             for skip in followed.head_skips:
-                self._skip(work, replace(skip, reason=SkipReason.UPSTREAM))
+                self._skip(work, replace(skip, reason=SkipReason.UPSTREAM), False, skip.reason in _CHOSEN)
                 made_up = make_up_of(self._by_key[head].schedule.timing, plans[head].plan)
                 self._steps.note_skip(schedule.key, work.job.slot, skip, made_up)
             for skip in step.skips:
@@ -291,14 +321,23 @@ class Simulation:
             if step.runs:
                 self._due_steps.append((place, work, step.runs))
 
-    def _skip(self, work: Work, skip: Skip, after_wait: bool = False) -> None:
+    def _skip(self, work: Work, skip: Skip, after_wait: bool = False, is_chosen: bool = False) -> None:
+        assert work.schedule
         stretch = self._open.get(work)
-        if stretch and stretch.reason is skip.reason and not (after_wait or stretch.after_wait):
+        has_deadline = bool(work.schedule.finish_by) and not (is_chosen or skip.reason in _CHOSEN)
+        is_alike = stretch and (stretch.reason, stretch.has_deadline) == (skip.reason, has_deadline)
+        if stretch and is_alike and not (after_wait or stretch.after_wait):
             stretch.last, stretch.count = skip.last, stretch.count + skip.count
         else:
-            assert work.schedule
             self._open[work] = Skipped(
-                work.schedule, work.job.slot, skip.reason, skip.first, skip.last, skip.count, after_wait
+                work.schedule,
+                work.job.slot,
+                skip.reason,
+                skip.first,
+                skip.last,
+                skip.count,
+                after_wait,
+                has_deadline,
             )
             self.skips.append(self._open[work])
 

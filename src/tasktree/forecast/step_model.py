@@ -41,9 +41,9 @@ class StepModel:
         states: Sequence[ScheduleState],
         active: Sequence[JobRecord],
         queue: QueueModel,
-        on_skip: Callable[[Work, Skip, bool], object],
+        on_skip: Callable[[Work, Skip, bool, bool], object],
     ) -> None:
-        """`on_skip` is also told whether the skip came at the end of a wait."""
+        """`on_skip` is also told whether the skip came at the end of a wait, and whether the site chose it."""
         self.skipped: set[Run] = set()
         self._queue, self._on_skip = queue, on_skip
         self._schedules = {each.schedule.key: each.schedule for each in states}
@@ -51,6 +51,10 @@ class StepModel:
         self._succeeded: dict[int, bool] = {_NO_JOB: False, _NOT_NEEDED: False}
         self._stand_ins: dict[int, tuple[bool, int | None]] = {_NOT_NEEDED: (True, None)}
         """For skipped jobs: whether each was passed over, and what makes up for it. The same holds behind it."""
+        self._chosen = {_NO_JOB, _NOT_NEEDED}
+        """Behind these, a step is taken to be skipped by the site's choice, as for a holiday."""
+        self.runs: dict[int, Run] = {}
+        """The latest attempt of each job that a step may wait for."""
         self._waiters: dict[int, list[_Waiting]] = {}
         self._free: list[_Waiting] = []
         self._over: list[tuple[Run, bool]] = []
@@ -90,6 +94,7 @@ class StepModel:
 
     def note_run(self, key: str, run: Run) -> None:
         if timeline := self._timelines.get(key):
+            self.runs[run.id] = run
             due = int(run.due)
             timeline.add(Record(due, due, run.slot, True, False, None, run.id))
 
@@ -133,6 +138,8 @@ class StepModel:
                 for step in self._waiters.pop(run.id, ()):
                     if run.id in step.missing:
                         step.missing.remove(run.id)
+                        if run.attempt > 1:
+                            step.run.after = [run if each.id == run.id else each for each in step.run.after]
                         self._wait(step, self._instead(step, run) if is_stand_in else (run.id,))
 
     def _note_outcome(self, job: JobRecord) -> None:
@@ -173,9 +180,13 @@ class StepModel:
             succeeded = self._succeeded.get(number)
             if succeeded is None:
                 step.missing.add(number)
+                if before := self.runs.get(number):
+                    step.run.after = (*step.run.after, before)
                 self._waiters.setdefault(number, []).append(step)
             elif not succeeded:
                 step.missing.clear()
+                if number in self._chosen:
+                    self._chosen.add(step.run.id)
                 self._skip(step.run, SkipReason.UPSTREAM, *self._stand_ins.get(number, (False, None)))
                 return
         if not step.missing:
@@ -234,7 +245,7 @@ class StepModel:
         self.skipped.add(run)
         self._over.append((run, passed_over or made_up is not None))
         if run.work.schedule:
-            self._on_skip(run.work, Skip(reason, due, due, 1), True)
+            self._on_skip(run.work, Skip(reason, due, due, 1), True, run.id in self._chosen)
             if timeline := self._timelines.get(run.schedule.key):
                 timeline.revise(Record(due, due, run.slot, True, passed_over, made_up, run.id))
 

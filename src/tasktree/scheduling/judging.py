@@ -15,7 +15,7 @@ from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, id_of
 from tasktree.store.verdicts import Judgement, Verdict, task_of, time_of
 
 _CHOSEN_SKIPS = frozenset({Code.HOLIDAY, Code.DISABLED, Code.NO_WORK, Code.OVERLAP, Code.SERVER_DRAINED})
-"""The site or a person chose these. A skip for any other reason is owed."""
+"""The site or a person chose these. A skip for any other reason is owed, and so is an overlap with a deadline."""
 
 
 def jobs_ended(tx: Transaction, endings: Sequence[Ending]) -> None:
@@ -41,16 +41,38 @@ def job_corrected(tx: Transaction, ending: Ending) -> None:
 def skips_recorded(tx: Transaction, skips: Mapping[int, Reason]) -> None:
     """For new records of runs that never began, by their ids."""
     firsts = {record: reasons.first_cause(reason) for record, reason in skips.items()}
-    judge_undone(tx, [record for record, first in firsts.items() if not _was_chosen(first)])
+    undone = [record for record, first in firsts.items() if not _was_chosen(first)]
+    overlaps = {record: first for record, first in firsts.items() if first.code is Code.OVERLAP}
+    judge_undone(tx, [*undone, *_owed_overlaps(tx, overlaps)])
     # If no work waits now, the runs that a consumer missed have left none undone.
     idle = links.records(tx, [record for record, first in firsts.items() if first.code is Code.NO_WORK])
     missed = filter(was_missed, verdicts.owed_skips(tx, {each.series for each in idle.values()}))
     verdicts.judge(tx, [(each, Judgement.WAIVED) for each in missed])
 
 
+def _owed_overlaps(tx: Transaction, firsts: Mapping[int, Reason]) -> set[int]:
+    """Of runs that were skipped for an overlap: those with a deadline, and the steps behind those."""
+    skipped = links.records(tx, firsts)
+    before = links.records(tx, filter(None, map(skipped_for, skipped.values())))
+    owed = {job.id for job in before.values() if verdicts.is_owed(job)}
+    for job_id, job in sorted(skipped.items()):
+        if (
+            policy.load(job.policy).finish_by
+            or "deadline" in firsts[job_id].facts
+            or skipped_for(job) in owed
+        ):
+            owed.add(job_id)
+    return owed & firsts.keys()
+
+
+def first_code(record: JobRecord) -> Code | None:
+    """Why it was skipped or, for a step, why the first run before it was."""
+    return reasons.first_cause(reasons.load(record.cause)).code if record.cause else None
+
+
 def was_missed(record: JobRecord) -> bool:
     """Whether it, or the run that it comes after, is one that no agent planned in time."""
-    return record.cause is not None and reasons.first_cause(reasons.load(record.cause)).code is Code.MISSED
+    return first_code(record) is Code.MISSED
 
 
 def _was_chosen(first: Reason) -> bool:
@@ -80,7 +102,7 @@ def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
     }
 
     def judgement(job: JobRecord) -> Judgement:
-        if skipped_for(job) in waived:
+        if skipped_for(job) in waived and first_code(job) is not Code.OVERLAP:
             return Judgement.WAIVED
         if covering.has_later_success(tx, job):
             return Judgement.COVERED

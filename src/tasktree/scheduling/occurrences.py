@@ -242,6 +242,9 @@ class Occurrences:
             made_up = steps.make_up_of(entry.schedule.timing, step)
             facts = {} if made_up is None else {"made_up": made_up}
             return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
+        if code is Code.OVERLAP and entry.schedule.finish_by:
+            # By this fact its followers, whose skips name no record of it, are owed with it.
+            return reasons.of(code, **lines.overlap(line).facts, deadline=True)
         return lines.overlap(line) if code is Code.OVERLAP else reasons.of(code)
 
     def _templates(self, entry: Entry) -> list[NewJob]:

@@ -18,10 +18,13 @@ from tasktree.site.core import Site
 from tasktree.store import agents
 from tasktree.store.agents import Role
 from tasktree.store.database import StoreError
+from tasktree.trouble.deadlines import DeadlineWatch
 
 _QUICK_SCAN = 0.02
 _PAUSE_PER_SCAN = 10
 _PROBE_PATIENCE = 2.0
+_SHARE_FOR_DEADLINES = 0.1
+"""Of one core, however often pages and monitors ask."""
 
 
 class SiteCache:
@@ -74,6 +77,7 @@ class SiteCache:
                 if site:
                     site.close()
                 site = self._with_files = Site(self.site.settings)
+                site.deadlines = DeadlineWatch(_SHARE_FOR_DEADLINES)
             elif began >= self._fresh_until:
                 site.refresh()
                 # A small tree is looked over for every request, a large one a tenth of the time at most.
@@ -94,6 +98,8 @@ class SiteCache:
         """After a change: have the next request look at the files, however lately that was done."""
         self.changes += 1
         self._fresh_until = 0
+        if site := self._with_files:
+            site.deadlines = DeadlineWatch(_SHARE_FOR_DEADLINES)
 
     def kinds_of_trouble(self) -> list[str]:
         """Empty if there is only `owed`: those tasks work again, so nobody need be woken."""

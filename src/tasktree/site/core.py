@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tasktree.site.listing import Listing
     from tasktree.tasks.catalog import Catalog
     from tasktree.tasks.features import Feature
+    from tasktree.trouble.deadlines import DeadlineWatch
 
 
 class Site:
@@ -26,6 +27,8 @@ class Site:
         self.settings = config if isinstance(config, Settings) else load_settings(config)
         self._store: Store | None = None
         self._made = False
+        self.deadlines: DeadlineWatch | None = None
+        """Set by a server that keeps running, to limit what looking for trouble costs it."""
         self._listing: Listing | None = None
         self._saved_mark: saved_schedules.Mark | None = None
 

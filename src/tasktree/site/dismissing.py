@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tasktree.errors import TasktreeError
+from tasktree.reasons import Code
 from tasktree.scheduling import identity, judging
 from tasktree.site import chain_runs, jobs, report
 from tasktree.site.core import Site
@@ -53,13 +54,17 @@ def dismiss(site: Site, records: Sequence[JobRecord], who: str) -> list[JobRecor
                 others = f" and {counted(more, 'more run')}" if more else ""
                 audit.add(tx, who, "dismiss", audit.job_target(owed[0]) + others)
             judging.dismiss(tx, owed)
-            _waive_missed_with(site, tx, [job for job in owed if job.skips and judging.was_missed(job)])
+            _waive_missed_with(site, tx, [job for job in owed if job.skips and _is_unlinked(job)])
         dismissed += owed
     return dismissed
 
 
+def _is_unlinked(skip: JobRecord) -> bool:
+    return judging.first_code(skip) in (Code.MISSED, Code.OVERLAP)
+
+
 def _waive_missed_with(site: Site, tx: Transaction, missed: Sequence[JobRecord]) -> None:
-    """A step that was skipped along with missed occurrences has no link to them, only the same due times."""
+    """A step that was skipped along with missed or overlapping runs has no link to them, only the same due times."""
     present = site.catalog.schedules
     for series, head in identity.schedules_of(tx, {job.series for job in missed}, present).items():
         steps = identity.identify(tx, chain_runs.steps_behind(site, head), present)
@@ -67,7 +72,7 @@ def _waive_missed_with(site: Site, tx: Transaction, missed: Sequence[JobRecord])
         waived = [
             (step, Judgement.WAIVED)
             for step in verdicts.owed_skips(tx, [known.series for known in steps.values()])
-            if judging.was_missed(step)
+            if _is_unlinked(step)
             and any(first <= (step.due or 0) and time_of(step) <= last for first, last in spans)
         ]
         verdicts.judge(tx, waived)

@@ -123,9 +123,18 @@ def diff(site: Site, against: str, seconds: float) -> list[Change]:
             old = catalog.schedules
         with site.store.read() as tx:
             before, after = (states_of(site.store, tx, [*side.values()], side) for side in (old, new))
+            sides = (settings or site.settings, before), (site.settings, after)
+            has_deadline = any(each.finish_by for each in new.values())
+            simulations = [Simulation(site.store, tx, *side) for side in sides if has_deadline]
         with open_store(Location(scratch / "absent.db", scratch), create=False) as empty:
             paired = diffing.pairs(empty, before, after)
-    return diffing.changes(paired, (settings or site.settings, site.settings), tx.now, seconds)
+    with collector_paused():
+        broken = (
+            diffing.broken_deadlines(paired, simulations[0], simulations[1], tx.now + seconds)
+            if simulations
+            else {}
+        )
+    return diffing.changes(paired, (settings or site.settings, site.settings), tx.now, seconds, broken)
 
 
 def _check(seconds: float) -> None:

@@ -13,8 +13,9 @@ from tasktree.reasons import Code
 from tasktree.recurrence import RecurrenceError, parse_duration
 from tasktree.recurrence.typed_moments import read_period
 from tasktree.scheduling import identity
-from tasktree.site import jobs
+from tasktree.site import deadlines, jobs
 from tasktree.site.core import Site
+from tasktree.site.deadlines import Score
 from tasktree.store import periods, schedules, switches, verdicts
 from tasktree.store.database import Transaction
 from tasktree.store.periods import Period, Scope, Tally
@@ -54,6 +55,8 @@ class Row(NamedTuple):
     task: Task
     counts: Counter[Verdict]
     causes: list[Cause]
+    deadlines: Score | None = None
+    """Only for a schedule that has a `Finish by`."""
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -63,6 +66,7 @@ class Row(NamedTuple):
                 {"verdict": verdict.value, "cause": cause, "count": runs}
                 for verdict, cause, runs in self.causes
             ],
+            **({} if self.deadlines is None else {"deadlines": self.deadlines._asdict()}),
         }
 
 
@@ -126,7 +130,12 @@ def report(site: Site, name: str | None, period: Period) -> list[Row]:
             if tally.outcome and verdict is not Verdict.DONE:
                 causes.setdefault(key, Counter())[verdict, _cause(tally)] += tally.runs
         known = tasks(site, tx, counts)
-    rows = [Row(known[key], own, _commonest(causes.get(key, Counter()))) for key, own in counts.items()]
+        timed = [key for key, task in known.items() if task.schedule and task.schedule.finish_by]
+        scores = deadlines.scores(tx, timed, period)
+    rows = [
+        Row(known[key], own, _commonest(causes.get(key, Counter())), scores.get(key))
+        for key, own in counts.items()
+    ]
     return sorted(rows, key=lambda row: (not row.counts[Verdict.OWED], row.task.name.casefold()))
 
 

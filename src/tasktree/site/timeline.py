@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from tasktree.forecast.findings import Finding
@@ -30,11 +30,17 @@ class Bar(NamedTuple):
         return self.runs > 1 and self.busy < 0.9 * (self.end - self.start)
 
 
+class Deadline(NamedTuple):
+    at: int
+    is_missed: bool
+
+
 class Row(NamedTuple):
     schedule: Schedule
     runs: int
     bars: list[Bar]
     """In the order of drawing: skips, waits, then runs."""
+    deadlines: list[Deadline]
 
 
 class Timeline(NamedTuple):
@@ -54,10 +60,13 @@ def of_period(site: Site, seconds: int) -> Timeline:
     schedules = {each.schedule.key: each.schedule for each in forecast.findings}
     spans: dict[tuple[str, Kind], list[tuple[float, float, int]]] = defaultdict(list)
     counts: dict[str, int] = defaultdict(int)
+    deadlines: dict[str, dict[int, bool]] = defaultdict(dict)
     for run in forecast.runs:
         key = run.schedule.key
         schedules[key] = run.schedule
         counts[key] += 1
+        if deadline := run.deadline:
+            deadlines[key][deadline] = False
         start = until if run.start is None else run.start
         if start - run.due >= 1 and start > now:
             spans[key, "waits"].append((run.due, start, 1))
@@ -66,13 +75,26 @@ def of_period(site: Site, seconds: int) -> Timeline:
     for skip in forecast.skips:
         schedules[skip.schedule.key] = skip.schedule
         spans[skip.schedule.key, "skipped"].append((skip.first, skip.last, skip.count))
+    for miss in forecast.misses:
+        deadlines[miss.schedule.key][miss.deadline] = True
     kinds: tuple[Kind, ...] = "skipped", "waits", "runs"
     gap = seconds / _RESOLUTION
     rows = [
-        Row(schedule, counts[key], [bar for kind in kinds for bar in _bars(kind, spans[key, kind], gap)])
+        Row(
+            schedule,
+            counts[key],
+            [bar for kind in kinds for bar in _bars(kind, spans[key, kind], gap)],
+            _marks(deadlines[key], now, until, gap),
+        )
         for key, schedule in schedules.items()
     ]
     return Timeline(now, until, forecast.cut_short, rows, forecast.findings, forecast.notes)
+
+
+def _marks(deadlines: Mapping[int, bool], start: float, until: float, gap: float) -> list[Deadline]:
+    """One for each `gap` of the period at most, and a missed one rather than another."""
+    marks = [Deadline(*each) for each in deadlines.items() if start <= each[0] <= until]
+    return sorted({each.at // gap: each for each in sorted(marks, key=lambda each: each.is_missed)}.values())
 
 
 def _bars(kind: Kind, spans: Iterable[tuple[float, float, int]], gap: float) -> Iterator[Bar]:

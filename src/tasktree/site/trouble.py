@@ -37,7 +37,7 @@ def current(site: Site) -> list[Trouble]:
         index = site.listing.index
         index.unreadable = site.catalog.unreadable()
         with site.store.read() as tx:
-            return finding.find(site.store, tx, site.settings, index)
+            return finding.find(site.store, tx, site.settings, index, site.deadlines)
     except StoreError as error:
         return finding.of_store([str(error), *store_problems(location_of(site.settings), connect=False)])
 

@@ -34,7 +34,7 @@ class Alarm(NamedTuple):
     kind: str
     since: float
     seen: float
-    """When it last happened."""
+    """When it last happened. For `at_risk` and `overdue`, the deadline of the run that it is about."""
     told: float | None = None
     job: int | None = None
     message: str | None = None

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, case, false, func, literal_column, or_, select, true
 
 from tasktree.store import history_search
-from tasktree.store.database import Transaction
+from tasktree.store.database import Transaction, batches
 from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.job_queries import IS_ACTIVE, RECORDS, records
 from tasktree.store.records import JobRecord, Source
@@ -108,6 +109,39 @@ def tallies(tx: Transaction, scope: Scope, period: Period) -> list[Tally]:
     for *alike, due, last_due, skips in rows(stretches.where(Period(None, period.until).condition())):
         found.append(Tally._make((*alike, period.share(due, last_due, skips))))
     return [each for each in found if each.runs]
+
+
+class Timed(NamedTuple):
+    """As much of a job, or of a stretch of skips, as tells whether it met its deadline."""
+
+    series: str
+    slot: str
+    source: str
+    policy: str
+    due: int | None
+    last_due: int | None
+    skips: int | None
+    created: float
+    ended: float | None
+    outcome: str | None
+    judgement: str | None
+
+
+def timed_since(tx: Transaction, series: Collection[str], since: int | None) -> list[Timed]:
+    """The jobs of these series that are active or have ended since then, but for those with parameters of their own."""
+    first = 0 if since is None else history_search.first_ordinal_from(tx, since)
+    query = select(*jobs.c[Timed._fields]).where(jobs.c.overrides.is_(None))
+    parts = (
+        IS_ACTIVE,
+        IS_FINISHED & (jobs.c.ordinal >= first) & jobs.c.last_due.is_(None),
+        jobs.c.last_due.is_not(None) & (jobs.c.last_due >= (since or -(2**62))),
+    )
+    return [
+        Timed._make(row)
+        for batch in batches(series)
+        for part in parts
+        for row in tx.connection.execute(query.where(part, jobs.c.series.in_(batch)))
+    ]
 
 
 def undone(tx: Transaction, scope: Scope, period: Period, *, covered: bool = False) -> list[JobRecord]:

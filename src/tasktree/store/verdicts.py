@@ -100,6 +100,7 @@ _OWED_RUNS = Lookup(
 )
 _OWED_SKIPS = RECORDS.where(IS_OWED, jobs.c.outcome == Outcome.SKIPPED.value)
 _OWED_SKIPS_OF = Lookup(_OWED_SKIPS, jobs.c.task)
+_OWED_RECORDS = Lookup(RECORDS.where(IS_OWED), jobs.c.task)
 _JUDGE = Prepared(jobs.update().where(jobs.c.id == bindparam("job")), "job", "judgement", "task")
 
 
@@ -195,6 +196,11 @@ def owed_runs(tx: Transaction, tasks: Iterable[str]) -> Counter[str]:
         if verdict is Verdict.PENDING:
             found[job.series] -= job.skips or 1
     return found
+
+
+def owed_records(tx: Transaction, tasks: Collection[str]) -> list[JobRecord]:
+    """The records of these tasks' runs that are judged to be owed."""
+    return list(map(JobRecord._make, _OWED_RECORDS.fetch(tx, tasks)))
 
 
 def owed_skips(tx: Transaction, tasks: Collection[str]) -> list[JobRecord]:

@@ -26,11 +26,15 @@ from tasktree.trouble.schedules import ScheduleIndex
 _MOST_SINGLE_MESSAGES = 10
 _MOST_LINES = 100
 _DAY = 86400
+_BETWEEN_DEADLINES = 3600
+"""Of one schedule's runs that are at risk, or overdue, people are told once in so many seconds at most."""
 _ENDED_BY_JOBS = Kind.FAILING, Kind.LATE, UNSTEADY
 _TITLES = {
     Kind.STORE: "The store needs attention",
     Kind.TREES_DIFFER: "Agents have different sites",
     Kind.INVALID: "{name} is invalid",
+    Kind.OVERDUE: "{name} is overdue",
+    Kind.AT_RISK: "{name} is at risk of missing its deadline",
     Kind.STUCK: "{name} is stuck",
     Kind.FAILING: "{name} failed",
     Kind.LATE: "{name} is late",
@@ -85,6 +89,12 @@ class Announcement:
                 lasts = alarm.job is not None or abs(self._tx.now - alarm.since) < STEADY_AFTER
             elif alarm.kind == Kind.OWED:  # Also once it is made good, so that the next is not told too soon.
                 lasts = key in present or (alarm.told is not None and abs(self._tx.now - alarm.told) < _DAY)
+            elif alarm.kind in (
+                Kind.AT_RISK,
+                Kind.OVERDUE,
+            ):  # Up to its deadline, since a risk may come and go.
+                quiet_until = max(alarm.seen, alarm.told + _BETWEEN_DEADLINES) if alarm.told else 0
+                lasts = key in present or self._tx.now < quiet_until
             else:
                 lasts = key in present or alarm.kind in _ENDED_BY_JOBS
             if lasts:
@@ -112,7 +122,9 @@ class Announcement:
         if alarm is None:
             if not _begins_an_alarm(trouble, recipients):
                 return
-            alarm = Alarm(*trouble.key, min(trouble.since or now, now), now, job=trouble.job_id)
+            alarm = Alarm(
+                *trouble.key, min(trouble.since or now, now), trouble.deadline or now, job=trouble.job_id
+            )
         is_reminder = alarm.told is not None or trouble.kind is Kind.FAILING  # A job's end tells that first.
         if trouble.kind is Kind.FAILING and (trouble.series, "", UNSTEADY) in self._new:
             is_due = False
@@ -121,6 +133,10 @@ class Announcement:
             is_reminder = (trouble.since or 0) <= alarm.told
             wait = self._settings.remind_after if is_reminder else _DAY
             is_due = wait > 0 and max(wait, _DAY) <= abs(now - alarm.told)
+        elif trouble.deadline not in (None, alarm.seen):  # It is about another run than the alarm.
+            is_reminder, is_due = False, abs(now - (alarm.told or 0)) >= _BETWEEN_DEADLINES
+            if is_due:
+                alarm = Alarm(*trouble.key, trouble.since or now, trouble.deadline or now, job=trouble.job_id)
         elif is_reminder:
             # A clock that was set back must not put reminders off.
             is_due = 0 < self._settings.remind_after <= abs(now - (alarm.told or alarm.since))
@@ -138,7 +154,7 @@ class Announcement:
 
     def _entries(self) -> Iterator[Entry]:
         for (kind, recipients), notices in self._notices.items():
-            level = "failure" if kind in (Kind.FAILING, Kind.INVALID) else "warning"
+            level = "failure" if kind in (Kind.FAILING, Kind.INVALID, Kind.OVERDUE) else "warning"
             if len(notices) > _MOST_SINGLE_MESSAGES:
                 to_send = [Message(level, *_together(kind, notices))]
             else:
@@ -160,6 +176,8 @@ def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
         return False  # The last two are raised where they happen, so this one has ended since.
     if trouble.kind is Kind.INVALID and trouble.schedule and not trouble.schedule.saved:
         return bool(trouble.series)  # It gets one in a moment, when the scheduler registers it.
+    if trouble.deadline and not trouble.series:
+        return False
     if job := trouble.active_job:
         return bool(recipients) and (trouble.kind is Kind.STUCK or job.source == Source.SCHEDULE)
     return True
@@ -173,6 +191,7 @@ def _alone(notice: _Notice) -> tuple[str, str]:
     facts = {
         "Schedule": trouble.schedule and trouble.schedule.path,
         "Since": trouble.since and clock.iso(int(trouble.since)),
+        "Deadline": clock.iso(trouble.deadline),
         "Due": job and clock.iso(job.due),
         "Server": job and job.server,
         "Log": job and job.started and f"tasktree logs {job.handle}",
@@ -184,6 +203,6 @@ def _alone(notice: _Notice) -> tuple[str, str]:
 def _together(kind: Kind, notices: Sequence[_Notice]) -> tuple[str, str]:
     """One broken command, or one hung job, can be the cause for thousands of schedules."""
     lines = [each.trouble.message for each in notices[:_MOST_LINES]]
-    title = f"{len(notices):,} {'schedules are' if notices[0].trouble.series else 'times'} {kind}"
+    title = f"{len(notices):,} {'schedules are' if notices[0].trouble.series else 'times'} {kind.replace('_', ' ')}"
     reminder = " (reminder)" if all(each.is_reminder for each in notices) else ""
     return title + reminder, "\n".join([*lines, "", "`tasktree status` shows all that needs attention."])

@@ -15,7 +15,9 @@ from tasktree.trouble.schedules import ScheduleIndex, is_readable
 Named = dict[str, Sequence[str]]
 """`notify` and `notify_on`, as far as a schedule's own file has them."""
 
-_OCCASIONS = {Kind.INVALID: "invalid", Kind.STUCK: "stuck", Kind.LATE: "late", Kind.OWED: "owed"}
+_OCCASIONS = {
+    kind: kind.value for kind in (Kind.INVALID, Kind.OVERDUE, Kind.AT_RISK, Kind.STUCK, Kind.LATE, Kind.OWED)
+}
 
 
 def last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Named]:

@@ -24,14 +24,21 @@ from tasktree.tasks.catalog import unreadable_message
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted
 from tasktree.trouble import jobs
+from tasktree.trouble.deadlines import DeadlineWatch
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex
 
 _ORDER = {kind: place for place, kind in enumerate(Kind)}
 
 
-def find(store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex) -> list[Trouble]:
-    """All trouble, by kind and then oldest first."""
+def find(
+    store: Store,
+    tx: Transaction,
+    settings: Settings,
+    index: ScheduleIndex,
+    deadlines: DeadlineWatch | None = None,
+) -> list[Trouble]:
+    """All trouble, by kind and then oldest first. A process that asks again and again gives its own `deadlines`."""
     state, turned, raised = availability(store, tx, settings), switches.load(tx), alarms.every(tx)
     found = [
         *of_store(store_problems(location_of(settings), connect=False)),
@@ -40,6 +47,7 @@ def find(store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex
         *_missing_trees(settings),
         *_unreadable(index, state.agents),
         *_invalid(tx, index, turned, raised),
+        *(deadlines or DeadlineWatch()).find(store, tx, settings, index, state),
         *jobs.find(store, tx, settings, index, state, turned),
         *_of_work_items(tx, index, turned),
         *_undelivered(tx, raised),

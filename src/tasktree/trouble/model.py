@@ -17,6 +17,8 @@ class Kind(enum.StrEnum):
     NO_AGENT = "no_agent"
     TREES_DIFFER = "trees_differ"
     INVALID = "invalid"
+    OVERDUE = "overdue"
+    AT_RISK = "at_risk"
     STUCK = "stuck"
     FAILING = "failing"
     LATE = "late"
@@ -29,7 +31,7 @@ class Kind(enum.StrEnum):
 class Trouble(NamedTuple):
     kind: Kind
     message: str
-    """Whole sentences that name what is concerned. They hold no time, so they stay true while it lasts."""
+    """Whole sentences that name what is concerned. They stay true while it lasts, but for an expected end."""
     since: float | None = None
     schedule: Schedule | None = None
     job_id: int | None = None
@@ -45,6 +47,8 @@ class Trouble(NamedTuple):
     """Of the task that is failing or owes runs: its schedule's title, or the Type of its jobs from code."""
     count: int | None = None  # type: ignore[assignment]  # It hides the tuple's method, which nothing uses.
     """How many runs that task owes."""
+    deadline: int | None = None
+    """Of the run that is at risk or overdue."""
 
     @property
     def key(self) -> tuple[str, str, str]:

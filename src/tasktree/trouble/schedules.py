@@ -33,6 +33,7 @@ class ScheduleIndex:
         """See `Catalog.unreadable`."""
         self.by_key: dict[str, Schedule] = {}
         self.invalid: dict[str, Schedule] = {}
+        self.with_deadline: set[str] = set()
         self.consumers: dict[str, dict[str, Schedule]] = {}
         """By work item type, then by key."""
         self.update(schedules, ())
@@ -45,6 +46,8 @@ class ScheduleIndex:
             self.by_key[schedule.key] = schedule
             if schedule.error:
                 self.invalid[schedule.key] = schedule
+            if schedule.finish_by:
+                self.with_deadline.add(schedule.key)
             if schedule.work_item_type:
                 self.consumers.setdefault(type_key(schedule.work_item_type), {})[schedule.key] = schedule
 
@@ -90,6 +93,7 @@ class ScheduleIndex:
     def _remove(self, key: str) -> None:
         if old := self.by_key.pop(key, None):
             self.invalid.pop(key, None)
+            self.with_deadline.discard(key)
             if old.work_item_type:
                 del self.consumers[type_key(old.work_item_type)][key]
 

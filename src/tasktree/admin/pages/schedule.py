@@ -16,7 +16,7 @@ from tasktree.admin.routes import Handler, page, status_of
 from tasktree.errors import TasktreeError
 from tasktree.recurrence import RecurrenceError
 from tasktree.recurrence.typed_moments import read_asked_time
-from tasktree.site import Site, insight, job_lists, run_parameters, schedules, switching
+from tasktree.site import Site, deadlines, insight, job_lists, run_parameters, schedules, switching
 from tasktree.site.rule_editing import ConflictError, Rule
 from tasktree.tasks.schedule import Schedule
 
@@ -52,10 +52,13 @@ def _schedule(
     past = job_lists.finished(site, own, size=_PAGE, before=request.number("before"))
     ended = [each.job for each in reversed(past.rows)]
     timed = [(job, max(job.ended - job.started, 0)) for job in ended if job.started and job.ended]
+    # For each job that had a deadline, the seconds from its start to that.
+    allowed = {job.id: at - (job.started or 0) for job, _ in timed if (at := deadlines.deadline_of(job))}
     return request.page(
         "schedule",
         status_code,
         row=row,
+        allowed=allowed,
         last_start=job_lists.recent(site, [row], 0)[schedule.key].last_start,
         schedule=schedule,
         folders=crumbs(schedule.path)[:-1],

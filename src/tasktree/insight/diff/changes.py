@@ -6,9 +6,13 @@ import dataclasses
 import enum
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tasktree.forecast.deadlines import Misses
+from tasktree.forecast.findings import Finding, of_deadlines
+from tasktree.forecast.simulation import Simulation
 from tasktree.insight.diff.fields import changed_fields
 from tasktree.planner import Cursor, Situation, Timing, plan, upcoming
 from tasktree.scheduling import identity
@@ -50,6 +54,8 @@ class Change(NamedTuple):
     runs: Runs
     fields: dict[str, tuple[str | None, str | None]]
     """Of the fields that affect a run, those that differ, before and after."""
+    deadline: Finding | None = None
+    """The runs that the edit makes miss their deadlines."""
 
     @property
     def schedule(self) -> Schedule:
@@ -108,9 +114,13 @@ def _through_chains(states: Sequence[ScheduleState]) -> list[ScheduleState]:
 
 
 def changes(
-    paired: Sequence[Pair], settings: tuple[Settings, Settings], now: float, seconds: float
+    paired: Sequence[Pair],
+    settings: tuple[Settings, Settings],
+    now: float,
+    seconds: float,
+    broken: Mapping[str, Finding],
 ) -> list[Change]:
-    """In order of path. `settings` are those before and after."""
+    """In order of path. `settings` are those before and after. `broken` is what `broken_deadlines` gives."""
     planned = bool(settings[0].frequency), bool(settings[1].frequency)
     asked = [(old, new, _question(old, new, planned)) for old, new in paired]
     different = {question for _, _, question in asked if question.before != question.after}
@@ -123,12 +133,35 @@ def changes(
         fields = {}
         if old and new and not (old.schedule.error or new.schedule.error):
             fields = changed_fields(old.schedule, new.schedule, settings)
-        listed = edit is not Edit.CHANGED or bool(fields)
+        deadline = broken.get(new.schedule.key) if new else None
+        listed = edit is not Edit.CHANGED or bool(fields or deadline)
         if listed or question in different:
             runs = compare(question)
             if listed or any(runs[:4]) or _rule(question.before) != _rule(question.after):
-                found.append(Change(edit, old and old.schedule, new and new.schedule, runs, fields))
+                found.append(Change(edit, old and old.schedule, new and new.schedule, runs, fields, deadline))
     return sorted(found, key=lambda change: (change.schedule.path.casefold(), change.schedule.key))
+
+
+def broken_deadlines(
+    paired: Sequence[Pair], before: Simulation, after: Simulation, until: float
+) -> dict[str, Finding]:
+    """By their new keys, the schedules that miss a deadline with the edit, and would miss fewer or none without."""
+    # Both are judged for the same period, also if one is cut short.
+    until = min(side.play(until, None, _RUNS_IN_ALL, None) for side in (before, after))
+    renamed = {old.schedule.key: new.schedule.key for old, new in paired if old and new}
+    model, more, known = Misses(after, until), Counter[str | None](), set()
+    for miss in Misses(before, until):
+        more[renamed.get(miss.schedule.key)] -= miss.runs * (miss.deadline <= until)
+        known.add((renamed.get(miss.schedule.key), miss.deadline))
+    misses = [miss for miss in model if miss.deadline <= until]
+    for miss in misses:
+        more[miss.schedule.key] += miss.runs
+    misses = [
+        miss
+        for miss in misses
+        if more[miss.schedule.key] > 0 and (miss.schedule.key, miss.deadline) not in known
+    ]
+    return {each.schedule.key: each for each in of_deadlines(model, misses)}
 
 
 def _rule(side: _Side | None) -> object:

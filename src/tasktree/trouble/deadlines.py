@@ -1,0 +1,275 @@
+"""The trouble of schedules with a `Finish by`: `at_risk` before a run's deadline, and `overdue` after it."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from tasktree import clock
+from tasktree.forecast.deadlines import Misses, time_words
+from tasktree.forecast.simulation import Simulation
+from tasktree.planner import SkipReason, outlook, plan
+from tasktree.planner.questions import first_due, idle_until
+from tasktree.reasons import Code
+from tasktree.recurrence.series import Position
+from tasktree.scheduling import judging
+from tasktree.scheduling.availability import Availability
+from tasktree.scheduling.schedule_state import ScheduleState, states_of, timed_by
+from tasktree.settings import Settings
+from tasktree.store import queue, verdicts
+from tasktree.store.database import Store, Transaction
+from tasktree.store.records import JobRecord, Outcome, Source, Stage
+from tasktree.store.verdicts import Judgement
+from tasktree.tasks.schedule import Schedule
+from tasktree.timewords import counted
+from tasktree.trouble.jobs import has_slot
+from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.schedules import ScheduleIndex
+
+T = TypeVar("T")
+
+_PAST_THE_DEADLINE = 86400
+"""The model looks this far past the last deadline for the time at which a late run ends."""
+_MOST_RUNS = 100_000
+_SAVED_UP = 20.0
+"""For how many seconds of idleness a `_Paced` saves up its share."""
+
+_Expected = dict[tuple[str, int], dict[str, str]]
+"""By schedule key and due time, and then by slot: what will happen to a run that the model finds too late."""
+
+
+class _Paced(Generic[T]):
+    """Work whose last result is used again for as long as it takes to keep within a share of one core."""
+
+    def __init__(self, share: float | None) -> None:
+        self._share = share
+        self._last: T | None = None
+        self._again_at = -math.inf
+        self._began = 0.0
+
+    def result(self, work: Callable[[], T]) -> T:
+        if self._share is None:
+            return work()
+        if self._last is None or clock.monotonic() >= self._again_at:
+            self._began = clock.thread_cpu()
+            self._last = work()
+            start = max(self._again_at, clock.monotonic() - _SAVED_UP)
+            self._again_at = start + (clock.thread_cpu() - self._began) / self._share
+        return self._last
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[None]:
+        """For a part of the work that has a share of its own."""
+        began = clock.thread_cpu()
+        yield
+        self._began += clock.thread_cpu() - began
+
+
+class _Open(NamedTuple):
+    """A run that has a deadline and has not succeeded."""
+
+    state: ScheduleState
+    due: int
+    deadline: int
+    job: JobRecord | None
+    """None if no agent has dealt with the occurrence yet."""
+    obstacle: str | None = None
+    """Why it cannot run, if that is known without the model."""
+
+
+class DeadlineWatch:
+    def __init__(self, share: float | None = None) -> None:
+        """With `share`, a part of one core, it takes no more than that, and so is less prompt on a large site."""
+        self._entries = _Paced[list[Trouble]](share and share / 2)
+        self._model = _Paced[_Expected](share and share / 2)
+
+    def find(
+        self, store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex, up: Availability
+    ) -> list[Trouble]:
+        """For each schedule, at most one entry of each kind."""
+        if not index.with_deadline:
+            return []
+        return self._entries.result(lambda: self._find(store, tx, settings, dict(index.by_key), up))
+
+    def _find(
+        self,
+        store: Store,
+        tx: Transaction,
+        settings: Settings,
+        present: dict[str, Schedule],
+        up: Availability,
+    ) -> list[Trouble]:
+        states = {each.schedule.key: each for each in states_of(store, tx, _concerned(present), present)}
+        runs = [
+            run
+            for run in _open_runs(tx, states, planning=settings.frequency > 0)
+            if not run.job or has_slot(run.state.schedule, run.job.slot, settings, up)
+        ]
+        expected: _Expected = {}
+        if under_way := [run.deadline for run in runs if not (run.obstacle or (run.job and run.job.outcome))]:
+            until = max(*under_way, tx.now) + _PAST_THE_DEADLINE
+            with self._entries.apart():
+                expected = self._model.result(lambda: _expected(store, tx, settings, present, until))
+        by_key: dict[str, list[_Open]] = {}
+        for run in sorted(runs, key=lambda run: run.due):
+            by_key.setdefault(run.state.schedule.key, []).append(run)
+        return [entry for own in by_key.values() for entry in _entries(own, states, expected, tx.now)]
+
+
+def _concerned(present: Mapping[str, Schedule]) -> list[Schedule]:
+    """Those that have a deadline, and all that come before them."""
+    return list(_with_upstream([each for each in present.values() if each.finish_by], present.get))
+
+
+def _with_upstream(some: Iterable[Schedule], lookup: Callable[[str], Schedule | None]) -> Iterator[Schedule]:
+    found = list(some)
+    seen = {each.key for each in found}
+    for each in found:
+        yield each
+        for _, key in each.chain.upstream if each.chain else ():
+            if key not in seen and (before := lookup(key)):
+                seen.add(key)
+                found.append(before)
+
+
+def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning: bool) -> Iterator[_Open]:
+    watched = [
+        each for each in states.values() if each.schedule.finish_by and each.situation.at(tx.now).enabled
+    ]
+    by_series = {each.series: each for each in watched if each.series}
+    for job in queue.scheduled_in(tx, by_series) + verdicts.owed_records(tx, by_series):
+        # A person may run again what has been made good or let go.
+        is_settled = job.judgement in (Judgement.COVERED, Judgement.DISMISSED)
+        if job.source == Source.SCHEDULE and job.due and job.series in by_series and not is_settled:
+            yield _open(by_series[job.series], job.due, job)
+    schedules = {key: each.schedule for key, each in states.items()}
+    for state in watched if planning else ():
+        if (due := _first_unplanned(state, states, tx.now)) is not None:
+            chain = list(_with_upstream([state.schedule], schedules.get))
+            situations = [states[each.key].situation.at(tx.now) for each in chain]
+            if all(each.enabled and each.has_work for each in situations):
+                invalid = next((f"{each.title} is invalid" for each in chain if each.error), None)
+                yield _open(state, due, None, invalid)
+
+
+def _open(state: ScheduleState, due: int, job: JobRecord | None, obstacle: str | None = None) -> _Open:
+    assert state.schedule.finish_by
+    return _Open(state, due, state.schedule.finish_by.after(due, state.schedule.zone), job, obstacle)
+
+
+def _first_unplanned(state: ScheduleState, states: Mapping[str, ScheduleState], now: float) -> int | None:
+    """The first due time that has come and has no record, because no agent runs or a file is invalid."""
+    schedule, _, cursor, situation = _timed(state, states)
+    timing, situation = schedule.timing, situation.at(now)
+    if schedule.follows and schedule.error and state.cursor and cursor:
+        # Its head goes on without it.
+        return first_due(timing, Position(state.cursor.done), state.cursor.done + 1, int(now))
+    if timing.recurrence is None or (cursor and idle_until(timing, cursor, now, situation)):
+        return None
+    step = plan(timing, cursor, now, situation)
+    unmet = SkipReason.MISSED, SkipReason.OVERLAP
+    dues = [*step.runs[:1], *(skip.first for skip in step.skips if skip.reason in unmet)]
+    if step.runs and cursor and timing.recurrence.interval:
+        # The job that makes up for an interval's occurrence is due when it is made.
+        since = max(cursor.done + 1, int(situation.enabled_at or 0))
+        dues += filter(None, [first_due(timing, cursor.position, since, int(now))])
+    return min(dues, default=None)
+
+
+def _timed(state: ScheduleState, states: Mapping[str, ScheduleState]) -> ScheduleState:
+    head = states.get(state.schedule.heads[0]) if state.schedule.follows else None
+    return timed_by(state, head) if head else state
+
+
+def _expected(
+    store: Store, tx: Transaction, settings: Settings, present: Mapping[str, Schedule], until: float
+) -> _Expected:
+    simulation = Simulation(store, tx, settings, states_of(store, tx, [*present.values()], present))
+    misses = Misses(simulation, simulation.play(until, None, _MOST_RUNS, None, only_deadlines=True))
+    found: _Expected = {}
+    for miss in misses:
+        # A job that is over its usual time ends at once in the model, which says nothing of when it will.
+        if miss.due <= tx.now and miss.deadline + miss.late_by > tx.now:
+            found.setdefault((miss.schedule.key, miss.due), {})[miss.slot] = misses.words(miss)
+    return found
+
+
+def _entries(
+    runs: Sequence[_Open], states: Mapping[str, ScheduleState], expected: _Expected, now: float
+) -> Iterator[Trouble]:
+    """`runs` are those of one schedule, oldest first."""
+    schedule = runs[0].state.schedule
+
+    def outcome(run: _Open) -> str | None:
+        by_slot = expected.get((schedule.key, run.due), {})
+        if run.job is None:
+            return next(iter(by_slot.values()), None)
+        return None if run.job.outcome else by_slot.get(run.job.slot)
+
+    if late := [run for run in runs if run.deadline <= now]:
+        run, deadline = late[0], time_words(late[0].deadline, schedule, now)
+        sentences = [f"{_name(run)} is overdue: it had to succeed by {deadline}, and {_state_of(run)}."]
+        if (words := outcome(run)) and words.startswith("will end"):
+            sentences.append(f"It {words}.")
+        if more := len({each.due for each in late}) - 1:
+            least = "At least " if any(each.job and each.job.skips for each in late) else ""
+            sentences.append(
+                f"{least}{counted(more, 'later run')} {'is' if more == 1 else 'are'} overdue too."
+            )
+        if run.job and run.job.outcome:
+            typed = shlex.quote(schedule.name)
+            sentences.append(
+                f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
+            )
+        yield _entry(Kind.OVERDUE, " ".join(sentences), run, run.deadline)
+    for run in runs[len(late) :]:
+        if run.obstacle or _is_lost(run, runs, states, now):
+            words = f"will miss its deadline of {time_words(run.deadline, schedule, now)}: {_state_of(run)}"
+        elif not (words := outcome(run)):
+            continue
+        yield _entry(Kind.AT_RISK, f"{_name(run)} {words}.", run, None)
+        return
+
+
+def _is_lost(run: _Open, runs: Sequence[_Open], states: Mapping[str, ScheduleState], now: float) -> bool:
+    """Whether it was skipped behind a failure, or for another cause that no later run will make good in time."""
+    job = run.job
+    if not (job and job.outcome == Outcome.SKIPPED):
+        return False
+    if judging.can_be_covered(job) and any(
+        each.job and not each.job.outcome and each.job.slot == job.slot and each.due > run.due
+        for each in runs
+    ):
+        return False  # The model judges that later run.
+    if judging.first_code(job) is Code.UPSTREAM or not judging.can_be_covered(job):
+        return True
+    schedule, _, cursor, situation = _timed(run.state, states)
+    return (outlook(schedule.timing, cursor, now, situation).next_run or math.inf) >= run.deadline
+
+
+def _state_of(run: _Open) -> str:
+    job = run.job
+    if job is None:
+        return run.obstacle or "no agent has started it"
+    if job.outcome is None:
+        if job.stage == Stage.UPSTREAM:
+            return f"it still waits for {' and '.join(run.state.schedule.after)}"
+        return f"job {job.handle} is still {'running' if job.stage == Stage.RUNNING else 'queued'}"
+    cause = (job.reason or job.outcome).rstrip(".")
+    return f"it did not run ({cause})" if job.outcome == Outcome.SKIPPED else f"it failed ({cause})"
+
+
+def _name(run: _Open) -> str:
+    title = run.state.schedule.title
+    return f"{title} ({run.job.slot})" if run.job and run.job.slot else title
+
+
+def _entry(kind: Kind, message: str, run: _Open, since: float | None) -> Trouble:
+    schedule, series, *_ = run.state
+    job_id, slot = run.job and run.job.id, "" if series else schedule.key
+    return Trouble(
+        kind, message, since, schedule, job_id, series or "", slot, name=schedule.title, deadline=run.deadline
+    )
