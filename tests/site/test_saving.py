@@ -190,6 +190,14 @@ def test_a_save_just_before_its_time_runs_once_however_late_the_agent_hears(worl
     assert dues(world) == [("New", 0)]
 
 
+def test_its_rule_counts_from_the_call_however_long_the_checks_take(world, monkeypatch):
+    monkeypatch.setattr(ParameterCheck, "fault", lambda *_, **__: setattr(world, "now", world.now + 3))
+    world.saved.save("Slow", **DAILY)
+    world.start()
+    world.run_to(SEVEN + 100)
+    assert dues(world) == [("Slow", 0)]
+
+
 def test_a_new_rule_and_a_delete_count_from_the_moment_of_the_call(world):
     for path, rule in ("Earlier", "08:00"), ("Later", "07:00"), ("Gone", "07:00"), ("After", "07:00"):
         world.saved.save(path, command="Record", schedule=f"daily at {rule}")
@@ -250,7 +258,8 @@ def test_many_whose_command_goes_are_one_entry_and_one_message(site, world):
         world.saved.save(f"{number}/Digest", **DAILY, notify=f"user{number}@example.org")
     os.remove(site.folder / "content/system/Tasks/Commands/Record.yaml")
     world.start()
-    assert check(world) == ["ops: Each of 30 saved schedules is invalid"]
+    assert check(world) == []
+    assert check(world, world.now + 5) == ["ops: Each of 30 saved schedules is invalid"]
     (entry,) = trouble.current(world.site)
     assert f"{ROOT}/0/Digest and 29 more cannot run: Command: there is no command 'Record'" in entry.message
     assert len(world.site.catalog.problems(world.now)) == 1

@@ -44,6 +44,7 @@ def due(at: At = None, as_json: common.Json = False) -> None:
 def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
     with common.whole_site() as site:
         from tasktree.site.schedules import Status, rows
+        from tasktree.tasks.saved import labelled
 
         moment = None if at is None else common.moment(at, site, "--at")
         every = rows(site, moment)
@@ -55,7 +56,9 @@ def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
             _print_rows(site, shown, moment)
         else:
             _print_nothing(site, every, moment)
-        problems = [error for row in every if (error := row.schedule.error)] + site.catalog.strays()
+        invalid = [row.schedule for row in every if row.schedule.error]
+        problems = [error for each in invalid if (error := each.error) and not each.saved]
+        problems += labelled(each for each in invalid if each.saved) + site.catalog.strays()
         _print_problems(problems if every else site.catalog.problems(clock.now()))
         if moment is None and any(row.status is Status.DUE for row in shown) and not site.agent_is_up():
             common.note("\nNo agent is up; `tasktree agent` runs what is due.")

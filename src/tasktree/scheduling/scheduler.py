@@ -98,8 +98,8 @@ class Scheduler:
             self._entries.pop(key, None)
             self._groups.forget(key)
             self._withdraw(key)
-        self._present |= arrivals.keys()
-        self._departures -= arrivals.keys()
+        self._present.update(arrivals)  # With a dict's keys, `|=` would copy the whole set.
+        self._departures.difference_update(arrivals)
         self._arrivals |= arrivals
 
     def tasks(self) -> Tasks | None:

@@ -79,9 +79,10 @@ class ScheduleManager(Client):
 
     def save_fields(self, path: str, fields: Mapping[str, object], token: str | None = None) -> bool:
         """As `save`. `token` is the name of the API token that asks for it."""
+        began = clock.monotonic()
         row, timing = self._checked(path, fields)
         try:
-            return saved_schedules.save(self._store, row, timing, token)
+            return saved_schedules.save(self._store, row, timing, token, clock.monotonic() - began)
         except StoreError as error:
             outcome = (
                 "The schedule may have been saved all the same." if error.in_doubt else "Nothing was saved."
@@ -222,14 +223,14 @@ class _Files:
                     found[schedule.saved.place] = SavedSchedule(
                         schedule.path,
                         json.loads(schedule.saved.fields or ""),
-                        status,
+                        status.value,
                         None if last is None else clock.to_datetime(last, schedule.zone),
                         None if following is None else clock.to_datetime(following, schedule.zone),
                         schedule.error.message if schedule.error else None,
                     )
-        status, problem = schedules.Status.WAITING, None
+        status, problem = schedules.Status.WAITING.value, None
         if self._agent:
-            status, problem = schedules.Status.INVALID, "A file has its path, and runs in its place."
+            status, problem = schedules.Status.INVALID.value, "A file has its path, and runs in its place."
         return [
             found.get(row.place)
             or SavedSchedule(f"{self.root}/{row.path}", json.loads(row.fields or ""), status, problem=problem)
@@ -289,7 +290,13 @@ class _Files:
                 raise ScheduleError("Command: has been edited.")
             if command is None or is_schedule(command):
                 raise ScheduleError(f"Command: there is no command {typed}, or there are several.")
+            if schedule.on_arrival:
+                raise ScheduleError("Schedule: a saved schedule cannot run on arrival; say when it is due.")
             if error := schedule.error:
+                if error.message.startswith("Notify:"):
+                    raise ScheduleError(
+                        "Notify: takes up to 100 mail addresses or names from the config, and no URL."
+                    )
                 if error.message.startswith("Command:"):  # The cause is in a file, and of no use to others.
                     raise ScheduleError(
                         f"Command: {typed} cannot be used at present; `tasktree validate` says why."

@@ -167,6 +167,8 @@ def _folder_named(name: str, below: Schedule) -> str | None:
 
 def _off_in_file(schedule: Schedule) -> Problem:
     item = schedule.item
+    if schedule.saved and not schedule.for_other_environment:
+        return Problem(None, None, f"{schedule.path} is off as it was saved; save it with `enabled=True`.")
     if item is not None and schedule.for_other_environment:
         message = (
             f"enables {schedule.name} only in {', '.join(schedule.only_in)}; add this site's environment."

@@ -120,12 +120,21 @@ def is_of_another(tx: Transaction, place: str, token: str) -> bool:
     return any(other != token for (other,) in _TOKEN.fetch(tx, place))
 
 
-def save(store: Store, row: SavedRow, timing: str, token: str | None) -> bool:
+def save(store: Store, row: SavedRow, timing: str, token: str | None, age: float = 0) -> bool:
     """Create or replace it in one round trip. False if it had these fields already.
 
-    `timing` stands for the fields that say when it runs.
+    `timing` stands for the fields that say when it runs. They count from `age` seconds ago, when the caller began.
     """
-    values = row.place, row.path, row.place.rpartition("/")[2], row.fields, timing, token, Now(), Now()
+    values = (
+        row.place,
+        row.path,
+        row.place.rpartition("/")[2],
+        row.fields,
+        timing,
+        token,
+        Now(-age),
+        Now(-age),
+    )
     return bool(store.send([Step(_upsert(store.is_farm), values)], is_news=any)[0])
 
 

@@ -115,6 +115,11 @@ class Schedule(Struct, kw_only=True):
         return "saved" if self.saved else "file" if internals.is_writable(self.item) else "feature"
 
     @property
+    def subject(self) -> str:
+        """What a sentence calls that which is invalid or absent."""
+        return "it" if self.saved else "its file"
+
+    @property
     def follows(self) -> bool:
         """Whether it takes its due times from the schedules that it runs after."""
         return self.chain is not None and bool(self.chain.heads)

@@ -26,6 +26,8 @@ from tasktree.trouble.schedules import ScheduleIndex
 _MOST_SINGLE_MESSAGES = 10
 _MOST_LINES = 100
 _DAY = 86400
+_WAIT_FOR_HOOKS = 5
+"""A schedule that a feature's code saves or deletes lacks its command for a moment, which is no news."""
 _BETWEEN_DEADLINES = 3600
 """Of one schedule's runs that are at risk, or overdue, people are told once in so many seconds at most."""
 _ENDED_BY_JOBS = Kind.FAILING, Kind.LATE, UNSTEADY
@@ -142,11 +144,8 @@ class Announcement:
             is_due = 0 < self._settings.remind_after <= abs(now - (alarm.told or alarm.since))
         else:  # Trouble of the whole site often passes by itself, as during a deploy.
             is_lasting = trouble.series or (trouble.kind is Kind.SET_ASIDE and trouble.schedule)
-            is_due = (
-                bool(is_lasting)
-                or trouble.slot.startswith(SAVED)
-                or now - alarm.since >= self._settings.late_after
-            )
+            wait = _WAIT_FOR_HOOKS if trouble.slot.startswith(SAVED) else self._settings.late_after
+            is_due = bool(is_lasting) or now - alarm.since >= wait
         if is_due and recipients:
             alarm = alarm._replace(told=now)
             self._notices.setdefault((trouble.kind, recipients), []).append(_Notice(trouble, is_reminder))

@@ -99,7 +99,8 @@ class Inquiry:
             text = f"No agent had loaded it yet; that happened at {self.when(period.until)}."
         else:
             saved = self.when(min(self.history.modified, self.tx.now))
-            text = f"No agent has loaded it yet, and its file is newer than that: it was saved at {saved}."
+            subject = self.schedule.subject
+            text = f"No agent has loaded it yet, and {subject} is newer than that: it was saved at {saved}."
         absence = self.uptime.absence(due, self.zone)
         return Explanation(Kind.NOT_LOADED, text, None, due).adding(f"N{absence[1:]}." if absence else "")
 
@@ -117,9 +118,13 @@ class Inquiry:
         else:
             verb, dates = "has been", f"since {since}"
         if period.status == "invalid":
-            return Explanation(Kind.INVALID, f"Its file {verb} invalid {dates}: {period.problem}")
+            return Explanation(
+                Kind.INVALID, f"{self.schedule.subject.capitalize()} {verb} invalid {dates}: {period.problem}"
+            )
         if period.status == "removed":
-            return Explanation(Kind.NOT_LOADED, f"Its file {verb} absent {dates}.")
+            return Explanation(
+                Kind.NOT_LOADED, f"{self.schedule.subject.capitalize()} {verb} absent {dates}."
+            )
         if period.until is None and not self.schedule.enabled:
             dates += ", by `Only in`" if self.schedule.for_other_environment else ", in its own file"
         elif period.until is None and self.history.switched_off is not None:

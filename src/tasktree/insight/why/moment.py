@@ -131,7 +131,7 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
         return stopped
     if timing.recurrence is None:
         if schedule.error and period.status == "unseen":
-            return Explanation(Kind.INVALID, f"Its file is invalid: {schedule.error}")
+            return Explanation(Kind.INVALID, f"{schedule.subject.capitalize()} is invalid: {schedule.error}")
         if schedule.on_arrival:
             return arrival.explain_moment(schedule, first, now)
         return Explanation(Kind.MANUAL, "It had no Schedule then, so it ran only by hand.")

@@ -20,7 +20,9 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     if heads := line_heads.of(inquiry.tx, [inquiry.series]):
         more = queue.count_in(inquiry.tx, inquiry.series) - 1
         told = inquiry.explain_job(heads[0]).adding(f"It has {counted(more, 'more job')}." if more else "")
-        return told.adding(f"Its file is invalid: {schedule.error}" if schedule.error else "")
+        return told.adding(
+            f"{schedule.subject.capitalize()} is invalid: {schedule.error}" if schedule.error else ""
+        )
     if stopped := inquiry.stopped(inquiry.history.at(math.inf)):
         return stopped
     recurrence = schedule.timing.recurrence
