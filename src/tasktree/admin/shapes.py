@@ -146,6 +146,9 @@ class TaskReport(Struct):
     covered: int
     owed: int
     causes: list[Cause]
+    deadlines: Annotated[dict[str, int], Meta(description="`met` and `missed`, with a Finish by.")] | None = (
+        None
+    )
 
 
 class Run(Struct):
