@@ -221,9 +221,8 @@ def _entries(
             )
         if run.job and run.job.outcome:
             typed = shlex.quote(schedule.name)
-            sentences.append(
-                f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
-            )
+            remedy = f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
+            sentences[-1] = f"{sentences[-1][:-1]}; {remedy}"
         yield _entry(Kind.OVERDUE, " ".join(sentences), run, run.deadline)
     for run in runs[len(late) :]:
         if run.obstacle or _is_lost(run, runs, states, now):
