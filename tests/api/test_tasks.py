@@ -300,7 +300,11 @@ def test_unique_for_returns_a_recent_job_unless_it_failed(rig):
     assert rig.verdict(failed) == "covered"
 
 
-def test_a_list_treats_keys_as_single_starts_do(rig):
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_list_treats_keys_as_single_starts_do(rig, monkeypatch, is_long):
+    if is_long:
+        monkeypatch.setattr("tasktree.store.inbox._MOST_KEYS_LOCKED", 1)
+        monkeypatch.setattr("tasktree.store.inbox._AT_ONCE", 1)
     waiting, done = rig.start(0, key="waits"), rig.start(key="done")
     rig.end(done)
     keys = ["new", None, "waits", "new", "done"]

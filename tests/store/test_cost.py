@@ -12,8 +12,10 @@ from tasktree.store import (
     covering,
     history,
     history_search,
+    inbox,
     line_heads,
     offers,
+    parking,
     periods,
     queue,
     recent_runs,
@@ -50,7 +52,10 @@ def grow(store, count):
     add(store, *[new_job("0a", schedule="/a", source="backfill")] * count)
     add(store, *(new_job(f"job:{number}", serial=False) for number in range(count)))
     finish(store, *add(store, *[new_job("0c", schedule="/c", serial=False)] * count))
+    finish(store, *add(store, *[new_job("0k", serial=False, key="often")] * count))
+    parked = add(store, *(new_job("0p", key=f"{count} {number}", ready_at=4e9) for number in range(count)))
     with store.write() as tx:
+        offers.set_stages(tx, dict.fromkeys(parked, Stage.PARKED))
         tx.connection.execute(text("UPDATE jobs SET started = ended - 1 WHERE started IS NULL"))
         tx.connection.execute(tables.work_items.delete())
         for name in ("a", "b", "c"):
@@ -58,6 +63,11 @@ def grow(store, count):
 
 
 OPERATIONS = {
+    "a start with a key": lambda tx: inbox._add_keyed(tx, [inbox.Request(new_job(key="often"), unique_for=1e-6)]),
+    "the tasks with parked jobs": lambda tx: parking.series(tx),
+    "the next parked jobs": lambda tx: parking.first(tx, "0p", 2),
+    "the admitted jobs of a task": lambda tx: parking.admitted(tx, ["0p"]),
+    "the jobs of a key": lambda tx: parking.with_keys(tx, ["often"]),
     "the jobs of a series": lambda tx: line_heads.occupancy(tx, ["0a", "0b"]),
     "the jobs of every schedule": lambda tx: line_heads.occupancy(tx, None),
     "the latest job": lambda tx: recent_runs.latest(tx, ["0a"]),

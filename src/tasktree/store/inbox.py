@@ -7,7 +7,7 @@ transactions commit. `scheduling.intake` moves them on.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Double, Text, bindparam, case, func, select, true
@@ -25,10 +25,11 @@ from tasktree.store.database import (
     locks_of,
 )
 from tasktree.store.job_queries import number
-from tasktree.store.prepared import Prepared, Row, Step
+from tasktree.store.prepared import Lookup, Prepared, Row, Step
 from tasktree.store.records import NewJob, Outcome, Stage
 from tasktree.store.tables import counters as counter_rows
 from tasktree.store.tables import jobs, links
+from tasktree.store.text import storable
 
 _AT_ONCE = 2000
 _MOST_KEYS_LOCKED = 100
@@ -62,7 +63,7 @@ _NOT_BEGUN = _OF_KEY.where(
     _known.c.attempt == 1,
     _NEW["cause"].is_(None) | (_known.c.cause == _NEW["cause"]),  # It must wait for what the new one would.
 )
-_IS_GOOD = _known.c.outcome.is_(None) | (_known.c.outcome == Outcome.SUCCEEDED.value)
+_IS_GOOD = _known.c.stage.is_not(None) | (_known.c.outcome == Outcome.SUCCEEDED.value)
 _MERGE = Prepared(
     jobs.update()
     .where(jobs.c.id == _NOT_BEGUN.with_only_columns(func.max(_known.c.id + 0)).scalar_subquery())
@@ -98,6 +99,7 @@ _LATEST = Prepared(
     "new_key",
     "since",
 )
+_KNOWN_KEYS = Lookup(select(jobs.c.key).where(jobs.c.key.is_not(None)).distinct(), jobs.c.key)
 _LINKED = "job", "name", "upstream", "exact", "always"
 _LINK = Prepared(links.insert(), *_LINKED)
 _LINK_IF_NEW = Prepared(
@@ -160,31 +162,38 @@ def add(tx: Transaction, new: Sequence[NewJob], causes: Sequence[str | None] = (
 
 def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
     """Queue all of the jobs or none. Returns what `add_one` would for each."""
-    plain = [each for each in requests if each.job.key is None]
-    keyed: dict[tuple[str | None, str | None], Request] = {}
-    for each in requests:
-        if each.job.key is not None:
-            earlier = keyed.get((each.job.key, each.cause), each).job.ready_at
-            job = each.job._replace(ready_at=min(earlier, each.job.ready_at))
-            keyed[each.job.key, each.cause] = each._replace(job=job)
+    # Requests with one key and the same `after` count as one. Any other is known by its place in the list.
+    names = [place if each.job.key is None else (each.job.key, each.cause) for place, each in enumerate(requests)]
+    distinct: dict[object, Request] = {}
+    for name, each in zip(names, requests, strict=True):
+        if name in distinct:
+            ready_at = min(distinct[name].job.ready_at, each.job.ready_at)
+            each = each._replace(job=each.job._replace(ready_at=ready_at))
+        distinct[name] = each
+    keys = {each.job.key for each in distinct.values() if each.job.key}
+    if len(keys) > _MOST_KEYS_LOCKED:  # A key that no job has yet needs none of the statements that take long.
+        with store.read() as tx:
+            known = {key for (key,) in _KNOWN_KEYS.fetch(tx, keys)}
+        keys = {key for key in keys if storable(key) in known}
+    keyed = [each for each in distinct.values() if each.job.key in keys]
+    plain = {name: each for name, each in distinct.items() if each.job.key not in keys}
     began = 0.0
 
     def finish(tx: Transaction, ids: Sequence[int]) -> None:
         nonlocal began
-        linked = zip(ids, plain, strict=True)
+        linked = zip(ids, plain.values(), strict=True)
         _LINK.run_each(tx, [(job, *link, True, True) for job, each in linked for link in each.after])
-        _add_keyed(tx, list(keyed.values()))
+        _add_keyed(tx, keyed)
         began, tx.wake_planner = tx.now, True
 
-    new, causes = [each.job for each in plain], [each.cause for each in plain]
+    new, causes = [each.job for each in plain.values()], [each.cause for each in plain.values()]
     if store.is_farm or len(new) <= _AT_ONCE:
         with store.write_unlocked() as tx:
             finish(tx, ids := add(tx, new, causes))
     else:
         ids = _add_long_list(store, new, causes, finish)
-    by_key = _latest_of(store, [key for key, _ in keyed], began) if keyed else {}
-    in_order = iter(ids)
-    return [next(in_order) if each.job.key is None else by_key[each.job.key] for each in requests]
+    by_key, by_name = _latest_of(store, keys, began) if keys else {}, dict(zip(plain, ids, strict=True))
+    return [by_name.get(name) or by_key[each.job.key] for name, each in zip(names, requests, strict=True)]
 
 
 def _add_keyed(tx: Transaction, requests: Sequence[Request]) -> None:
@@ -202,7 +211,7 @@ def _add_keyed(tx: Transaction, requests: Sequence[Request]) -> None:
         statement.run_each(tx, values_of_each)
 
 
-def _latest_of(store: Store, keys: Sequence[str | None], since: float) -> dict[str | None, int]:
+def _latest_of(store: Store, keys: Iterable[str], since: float) -> dict[str | None, int]:
     found: dict[str | None, int] = {}
     try:
         with store.read() as tx:
