@@ -9,6 +9,7 @@ from sqlalchemy import BindParameter, ColumnElement, Double, Select, bindparam, 
 
 from tasktree.store.database import Transaction
 from tasktree.store.history import IN_WHOLE_HISTORY
+from tasktree.store.job_queries import has_key
 from tasktree.store.prepared import Lookup, Prepared, as_table
 from tasktree.store.records import JobRecord, Source
 from tasktree.store.tables import jobs
@@ -55,7 +56,7 @@ _END_FAILING = Prepared(
     *Before._fields,
 )
 _SUCCEEDED = jobs.c.outcome == literal_column("'succeeded'")
-_OF_KEY = jobs.c.key.is_not(None) & (jobs.c.key == bindparam("of_key"))
+_OF_KEY = has_key() & (jobs.c.key == bindparam("of_key"))
 _COVER_KEY = Prepared(
     jobs.update()
     .where(IS_OWED, jobs.c.task == bindparam("owner"), _OF_KEY, jobs.c.created < _MOMENT)

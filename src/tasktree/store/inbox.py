@@ -24,7 +24,7 @@ from tasktree.store.database import (
     filled_in,
     locks_of,
 )
-from tasktree.store.job_queries import number
+from tasktree.store.job_queries import has_key, number
 from tasktree.store.prepared import Lookup, Prepared, Row, Step
 from tasktree.store.records import NewJob, Outcome, Stage
 from tasktree.store.tables import counters as counter_rows
@@ -87,7 +87,7 @@ _INSERT_UNLESS_KNOWN = Prepared(
             ~_NOT_BEGUN.where(
                 *(_known.c[name].is_not_distinct_from(_NEW[name]) for name in ("spec", "overrides"))
             ).exists(),
-            ~_OF_KEY.where(_known.c.created > _SINCE, _IS_GOOD).exists(),
+            ~_OF_KEY.where(has_key(_known), _known.c.created > _SINCE, _IS_GOOD).exists(),
         ),
     )
     .returning(jobs.c.id),
@@ -95,11 +95,13 @@ _INSERT_UNLESS_KNOWN = Prepared(
     "since",
 )
 _LATEST = Prepared(
-    _OF_KEY.where(_IS_GOOD | (_known.c.ended >= _SINCE)).order_by(_known.c.created.desc()).limit(1),
+    _OF_KEY.where(has_key(_known), _IS_GOOD | (_known.c.ended >= _SINCE))
+    .order_by(_known.c.created.desc())
+    .limit(1),
     "new_key",
     "since",
 )
-_KNOWN_KEYS = Lookup(select(jobs.c.key).where(jobs.c.key.is_not(None)).distinct(), jobs.c.key)
+_KNOWN_KEYS = Lookup(select(jobs.c.key).where(has_key()).distinct(), jobs.c.key)
 _LINKED = "job", "name", "upstream", "exact", "always"
 _LINK = Prepared(links.insert(), *_LINKED)
 _LINK_IF_NEW = Prepared(
@@ -163,7 +165,9 @@ def add(tx: Transaction, new: Sequence[NewJob], causes: Sequence[str | None] = (
 def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
     """Queue all of the jobs or none. Returns what `add_one` would for each."""
     # Requests with one key and the same `after` count as one. Any other is known by its place in the list.
-    names = [place if each.job.key is None else (each.job.key, each.cause) for place, each in enumerate(requests)]
+    names = [
+        place if each.job.key is None else (each.job.key, each.cause) for place, each in enumerate(requests)
+    ]
     distinct: dict[object, Request] = {}
     for name, each in zip(names, requests, strict=True):
         if name in distinct:
@@ -171,7 +175,9 @@ def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
             each = each._replace(job=each.job._replace(ready_at=ready_at))
         distinct[name] = each
     keys = {each.job.key for each in distinct.values() if each.job.key}
-    if len(keys) > _MOST_KEYS_LOCKED:  # A key that no job has yet needs none of the statements that take long.
+    if (
+        len(keys) > _MOST_KEYS_LOCKED
+    ):  # A key that no job has yet needs none of the statements that take long.
         with store.read() as tx:
             known = {key for (key,) in _KNOWN_KEYS.fetch(tx, keys)}
         keys = {key for key in keys if storable(key) in known}

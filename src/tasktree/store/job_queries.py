@@ -45,6 +45,14 @@ def walked(walk: CTE, step: Select[Any]) -> Select[Any]:
     return select(whole.c.id).where(whole.c.id.is_not(None))
 
 
+def has_key(table: FromClause = jobs) -> ColumnElement[bool]:
+    """The condition of the index `history_by_key`, which holds finished jobs too.
+
+    Its second part is always true. It keeps a query for active jobs from reading a key's whole history there.
+    """
+    return table.c.key.is_not(None) & (table.c.created > literal_column("0"))
+
+
 def is_offered_or_held(table: FromClause = jobs) -> ColumnElement[bool]:
     """The condition of the index `jobs_by_turn`, which SQLite needs to find word for word."""
     return table.c.stage >= number(Stage.READY)

@@ -62,9 +62,12 @@ _TAKE_BACK = Lookup(
 
 
 def _each_series() -> Prepared:
-    walk = select(func.min(jobs.c.series).label("name")).where(_PARKED).cte("walk", recursive=True)
-    following = select(func.min(jobs.c.series)).where(_PARKED, jobs.c.series > walk.c.name)
-    whole = walk.union_all(select(following.scalar_subquery()).where(walk.c.name.is_not(None)))
+    # Only the index `jobs_parked` gives this order, so no other is used.
+    in_order = select(jobs.c.series).where(_PARKED).order_by(jobs.c.series, jobs.c.priority.desc(), jobs.c.id)
+    first_name = in_order.limit(literal_column("1"))
+    walk = select(first_name.scalar_subquery().label("name")).cte("walk", recursive=True)
+    following = first_name.where(jobs.c.series > walk.c.name).scalar_subquery()
+    whole = walk.union_all(select(following).where(walk.c.name.is_not(None)))
     return Prepared(select(whole.c.name).where(whole.c.name.is_not(None)))
 
 

@@ -201,7 +201,7 @@ jobs = Table(
     _partial("jobs_by_expiry", MAY_EXPIRE, EXPIRES_AT),
     _partial("jobs_parked", "stage = -2", "series", "priority DESC", "id"),
     _partial("jobs_by_key", "key IS NOT NULL AND stage IS NOT NULL", "key", "stage"),
-    _partial("history_by_key", "key IS NOT NULL", "key", "created"),
+    _partial("history_by_key", "key IS NOT NULL AND created > 0", "key", "created"),
     _partial("jobs_by_turn", "stage >= 3", "stage", "sync", "priority DESC", "ready_at", "id"),
     _partial("jobs_by_series", "stage IS NOT NULL", "series", "slot", "stage", "priority DESC", "id"),
     *(

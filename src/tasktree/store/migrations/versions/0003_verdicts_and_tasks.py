@@ -47,7 +47,7 @@ def _add_keys_and_sequences() -> None:
         ("jobs_by_time", "priority, ready_at, id", "stage = 0"),
         ("jobs_parked", "series, priority DESC, id", "stage = -2"),
         ("jobs_by_key", '"key", stage', "key IS NOT NULL AND stage IS NOT NULL"),
-        ("history_by_key", '"key", created', "key IS NOT NULL"),
+        ("history_by_key", '"key", created', "key IS NOT NULL AND created > 0"),
     ):
         op.execute(f"CREATE INDEX {name} ON jobs ({columns}) WHERE {condition}")
     if op.get_bind().dialect.name != "postgresql":
