@@ -11,7 +11,7 @@ run: .venv/installed-run
 	$(BIN)/tasktree agent
 
 # Compiled first because these start many processes, and PYTHONDONTWRITEBYTECODE may be set.
-test: lint .venv/provider/bin/oidc-provider-mock
+test: lint .venv/provider/bin/oidc-provider-mock $(if $(shell command -v micromamba),.venv/django6/installed)
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 4
 
@@ -53,6 +53,13 @@ compat-newest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
 .venv/provider/bin/oidc-provider-mock:
 	$(PYTHON) -m venv .venv/provider
 	.venv/provider/bin/pip install --quiet --disable-pip-version-check oidc-provider-mock==0.3.4 'authlib<1.7'
+
+# Django 6, for the tests of the django.tasks backend. It needs Python 3.12 or later, which conda-forge has.
+.venv/django6/installed: pyproject.toml
+	test -x .venv/django6/bin/pip || micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/django6" \
+		--override-channels --channel conda-forge python=3.12 pip
+	.venv/django6/bin/pip install --quiet --disable-pip-version-check --editable '.[postgres]' 'django>=6,<7'
+	touch $@
 
 EXTRAS_compat := [compat]
 EXTRAS_test := [postgres,test]

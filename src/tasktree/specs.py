@@ -22,7 +22,8 @@ class OneOffSpec(_Spec, tag="job", kw_only=True):
     properties: dict[str, Any] = {}
     types: Any = None
     trace: dict[str, str] = {}
-    """These five are as in `Given`."""
+    enqueued: Any = None
+    """These six are as in `Given`."""
 
 
 class AgentSpec(_Spec, tag="agent", kw_only=True):
@@ -55,6 +56,19 @@ class ConsumerSpec(ScheduleSpec, tag="consumer", kw_only=True):
 Spec = OneOffSpec | AgentSpec | ScheduleSpec | ConsumerSpec
 
 
+class Enqueued(NamedTuple):
+    """What `django.tasks` knows of a job, besides its arguments."""
+
+    id: str
+    function: str
+    backend: str
+    queue_name: str
+    priority: int
+    run_after: float | None
+    settings: str | None
+    """The caller's settings module, for a site whose config names none."""
+
+
 class Given(NamedTuple):
     """What code gave a job that it started by its task. It is stored as the job's `overrides`, as a JSON list."""
 
@@ -65,6 +79,8 @@ class Given(NamedTuple):
     """The note of the types in `[arguments, keywords]`. See `api.typed_values`."""
     trace: dict[str, str] = {}  # noqa: RUF012 (a default that nothing changes)
     """The headers that name the caller's trace."""
+    enqueued: Any = None
+    """The fields of `Enqueued`, if it came through `django.tasks`."""
 
     def dump(self) -> str:
         return _encode(self)

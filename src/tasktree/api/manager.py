@@ -131,23 +131,32 @@ class JobManager(Client):
         return TaskNames(self._settings)
 
     def _add(self, many: list[JobOptions], loop: asyncio.AbstractEventLoop | None) -> list[Job]:
+        new = self._requests(many)
+        if any(each.connection is not many[0].connection for each in many):
+            raise UsageError("The jobs of one list are committed together, so give all the same connection.")
+        return self._queue(new, many[0].connection if many else None, loop)
+
+    def _requests(self, many: list[JobOptions]) -> list[inbox.Request]:
+        """Check the options. Nothing is written yet."""
         try:
-            store = self._store
             has_no_files = bool(stand_ins) and self._settings is stand_ins[-1].settings
-            find_task = functools.partial(self._task_names.find, store=store, may_be_unknown=has_no_files)
-            new = new_jobs(many, self._settings, find_task)
-            if any(each.connection is not many[0].connection for each in many):
-                raise UsageError(
-                    "The jobs of one list are committed together, so give all the same connection."
-                )
-            send = self._sender(many[0].connection, loop) if many else None
+            find = functools.partial(self._task_names.find, store=self._store, may_be_unknown=has_no_files)
+            return new_jobs(many, self._settings, find)
+        except StoreError as error:
+            raise error.with_outcome("The job" if len(many) == 1 else "The list of jobs") from None
+
+    def _queue(
+        self, new: list[inbox.Request], connection: object, loop: asyncio.AbstractEventLoop | None
+    ) -> list[Job]:
+        try:
+            store, send = self._store, self._sender(connection, loop)
             _check_after(store, send, new)
             if send:
                 ids = [inbox.add_new(send, each) for each in new]
             else:
                 ids = [inbox.add_one(store, new[0])] if len(new) == 1 else inbox.add_many(store, new)
         except StoreError as error:
-            raise error.with_outcome("The job" if len(many) == 1 else "The list of jobs") from None
+            raise error.with_outcome("The job" if len(new) == 1 else "The list of jobs") from None
         return [
             Job(each.job.as_record(number), store, self._settings)
             for number, each in zip(ids, new, strict=True)

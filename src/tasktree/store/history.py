@@ -24,6 +24,7 @@ A query for one series must use IS_FINISHED, or PostgreSQL may search that index
 
 _DID_NOT_SUCCEED = jobs.c.outcome != literal_column("'succeeded'")
 """The condition of the index `history_by_outcome`."""
+_BY_RESULT_ID = RECORDS.where(jobs.c.result_id == bindparam("result_id"))
 _ONE = RECORDS.where(jobs.c.id == bindparam("job"))
 _SHOWN = func.coalesce(jobs.c.shown_result, jobs.c.result)
 _DETAILS = select(*jobs.c["messages", "result", "spec"], _SHOWN, *jobs.c["traceback", "overrides"]).where(
@@ -56,6 +57,10 @@ class Details(NamedTuple):
 def get(tx: Transaction, job: int) -> JobRecord | None:
     """A job, active or finished."""
     return next(iter(records(tx.connection.execute(_ONE, {"job": job}))), None)
+
+
+def by_result_id(tx: Transaction, result_id: str) -> JobRecord | None:
+    return next(iter(records(tx.connection.execute(_BY_RESULT_ID, {"result_id": result_id}))), None)
 
 
 def details(tx: Transaction, job: int) -> Details:

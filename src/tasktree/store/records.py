@@ -96,6 +96,8 @@ class NewJob(NamedTuple):
     """For a job that code started by its task: the JSON of the options that win over the task's file."""
     expires: float | None = None
     """The seconds of its `Expires`. See `expiry`."""
+    result_id: str | None = None
+    """The id by which `django.tasks` knows it. That is needed before the job is stored and has one of its own."""
 
     def at(self, due: int | None, previous: int | None, ready_at: float) -> NewJob:
         """This job for one occurrence."""

@@ -24,7 +24,7 @@ from tasktree.content.formats.literals import (
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
 from tasktree.secrets import UnsetVariableError, expand_variables
-from tasktree.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, Spec
+from tasktree.specs import AgentSpec, ConsumerSpec, Enqueued, Given, OneOffSpec, Spec
 
 Kind = Literal["schedule", "consumer", "agent", "job"]
 
@@ -57,6 +57,8 @@ class Call(NamedTuple):
     """A list and a map that code gave. They go over `parameters`, and arrive as they are."""
     may_lack_values: bool = False
     """For checking a file that has no Schedule: whoever starts it may give the values that it lacks."""
+    enqueued: Enqueued | None = None
+    """Set if it came through `django.tasks`. It then gets exactly the arguments that it was enqueued with."""
 
     @classmethod
     def from_spec(
@@ -66,10 +68,14 @@ class Call(NamedTuple):
         given = Given.load(overrides)
         from_code = payloads.joined([given.arguments, given.keywords], given.types) if given else ()
         last = [json.loads(overrides)] if overrides and not given else []
+        if given and given.enqueued:
+            return cls(spec.type, spec.method, "job", from_code, enqueued=Enqueued(*given.enqueued))
         if isinstance(spec, OneOffSpec):
             own = payloads.joined([spec.arguments, spec.keywords], spec.types)
             values = from_code or [*own, *map(unpacked, last)]
-            return cls(spec.type, spec.method, "job", values)
+            return cls(
+                spec.type, spec.method, "job", values, enqueued=spec.enqueued and Enqueued(*spec.enqueued)
+            )
         if isinstance(spec, AgentSpec):
             if spec.agent not in agents:
                 raise TasktreeError(f"The agent {spec.agent} is no longer in the config.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -17,6 +18,14 @@ from tasktree.worker.workplace import Workplace
 def set_up(workplace: Workplace) -> None:
     importlib.import_module("django").setup()
     workplace.code.watch(getattr(sys.modules.get(workplace.settings.django or ""), "__file__", None))
+
+
+def set_up_as_caller(settings: str | None) -> None:
+    """For a task of `django.tasks` on a site whose config has no `django`. Each worker then does it for itself."""
+    if settings:
+        os.environ.setdefault("DJANGO_SETTINGS_MODULE", settings)
+    if not importlib.import_module("django.apps").apps.ready:
+        importlib.import_module("django").setup()
 
 
 def load_lazy_parts() -> None:
@@ -35,10 +44,14 @@ def load_lazy_parts() -> None:
             model._meta.get_fields()
             model._default_manager.all()
     django.core.management.get_commands()
+    with contextlib.suppress(Exception):
+        if "tasktree.django." in str(django.conf.settings.TASKS):
+            importlib.import_module("tasktree.django")
 
 
 def close_connections(workplace: Workplace) -> None:
-    if workplace.settings.django and (database := sys.modules.get("django.db")):
+    is_used = workplace.settings.django or "tasktree.django" in sys.modules
+    if is_used and (database := sys.modules.get("django.db")):
         with contextlib.suppress(Exception):  # The settings cannot be loaded, or a connection is broken.
             database.connections.close_all()
             # Async code makes its queries on a thread of asgiref's, which has connections of its own.

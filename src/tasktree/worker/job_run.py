@@ -91,6 +91,8 @@ class JobRun:
                 preloading.preload(workplace, only_django=True)
         self._fire("job:starting")
         call = Call.from_spec(self._spec, workplace.agents, self._order.overrides)
+        if call.enqueued and not settings.django:
+            django_setup.set_up_as_caller(call.enqueued.settings)
         workplace.find(call.type, call.method, call.default_method)
         processors = [workplace.find(each.type, each.method) for each in settings.pipeline]
         self._fire("job:started")
@@ -121,7 +123,7 @@ class JobRun:
 
     def _call(self, call: Call) -> Any:
         prepared = loading.prepare(call, self._workplace.find)
-        return loading.call(prepared, **self._offered(prepared))
+        return loading.call(prepared, **({} if call.enqueued else self._offered(prepared)))
 
     def _offered(self, prepared: loading.Prepared) -> dict[str, Any]:
         spec, wanted = self._spec, prepared.arguments.wants

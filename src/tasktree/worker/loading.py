@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tasktree.api.current import current_job
 from tasktree.api.decorated import undecorated
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
+from tasktree.specs import Enqueued
 from tasktree.worker import event_loop
 from tasktree.worker.binding import Arguments, Call, bind, parameters_of
 
@@ -57,6 +57,8 @@ def prepare(call: Call, find: Finder) -> Prepared:
     """Import the Type, make an instance if it is a class, and fit the parameters to the method."""
     function = find(call.type, call.method, call.default_method).bind()
     unbound = getattr(function, "__func__", function)
+    if call.enqueued:
+        function = _as_django_task(call.enqueued, function)
     if call.kind == "job":
         return Prepared(function, bind(call, function, ()))
     if not inspect.isfunction(unbound):
@@ -66,6 +68,14 @@ def prepare(call: Call, find: Finder) -> Prepared:
     if call.parameters or call.from_code:
         return Prepared(function, bind(call, function, _kept_parameters(unbound, is_method=is_method)))
     return Prepared(function, _kept_arguments(call._replace(parameters=()), unbound, is_method=is_method))
+
+
+def _as_django_task(enqueued: Enqueued, function: Callable[..., Any]) -> Callable[..., Any]:
+    from tasktree.worker import django_tasks
+
+    if isinstance(function, functools.partial):  # It is to get the context of its own result instead.
+        function = function.func
+    return functools.partial(django_tasks.attempt, enqueued, function, call)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -154,20 +164,10 @@ def _task_of_another_queue(found: Any) -> Target | None:
     if (function := undecorated(found)) is found:
         return None
     if getattr(found, "takes_context", False):
-        function = functools.partial(function, _TaskContext())
+        from tasktree.worker import django_tasks
+
+        function = functools.partial(function, django_tasks.context_for(found))
     return Target(function, "")
-
-
-class _TaskContext:
-    """What a function of `django.tasks` with `takes_context` gets, when a schedule names it as its Type."""
-
-    @property
-    def attempt(self) -> int:
-        return current_job().attempt
-
-    @property
-    def task_result(self) -> types.SimpleNamespace:
-        return types.SimpleNamespace(id=current_job().handle, attempts=self.attempt)
 
 
 def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
