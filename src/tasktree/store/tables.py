@@ -196,11 +196,13 @@ jobs = Table(
     Column("expires", Double),
     # The time that was asked for by the latest `start` which this job stands for, if it stands for several.
     Column("asked_again", Double),
+    Column("result_id", UserText),
     # The numbers are those of `Stage`. Each query can use only the index that was made for it.
     _partial("jobs_by_time", "stage = 0", "priority", "ready_at", "id"),
     _partial("jobs_by_expiry", MAY_EXPIRE, EXPIRES_AT),
     _partial("jobs_parked", "stage = -2", "series", "priority DESC", "id"),
     _partial("jobs_by_key", "key IS NOT NULL AND stage IS NOT NULL", "key", "stage"),
+    _partial("jobs_by_result_id", "result_id IS NOT NULL", "result_id"),
     _partial("history_by_key", "key IS NOT NULL AND created > 0", "key", "created"),
     _partial("jobs_by_turn", "stage >= 3", "stage", "sync", "priority DESC", "ready_at", "id"),
     _partial("jobs_by_series", "stage IS NOT NULL", "series", "slot", "stage", "priority DESC", "id"),

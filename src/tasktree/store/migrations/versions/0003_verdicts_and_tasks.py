@@ -16,6 +16,7 @@ def upgrade() -> None:
     _add_what_keeps_runs()
     _add_keys_and_sequences()
     _add_expiry()
+    _add_result_ids()
     _index_limits_for_any_stage()
 
 
@@ -27,6 +28,11 @@ def _index_limits_for_any_stage() -> None:
             f"CREATE INDEX jobs_by_{limit} ON jobs ({limit}, stage, sync, pinned, priority DESC, ready_at, id) "
             f"WHERE stage IS NOT NULL AND {limit} IS NOT NULL"
         )
+
+
+def _add_result_ids() -> None:
+    op.add_column("jobs", sa.Column("result_id", sa.Text()))
+    op.execute("CREATE INDEX jobs_by_result_id ON jobs (result_id) WHERE result_id IS NOT NULL")
 
 
 def _add_expiry() -> None:
