@@ -133,9 +133,11 @@ def test_a_starter_starts_adds_and_saves_within_its_limits(shop, either_store):
     assert own.put(path, json=DIGEST).json()["status"] == "waiting"
     assert [each.get(path).status_code for each in (own, other)] == [200, 403]
     assert own.post("/api/jobs", json={"task": "Tenants/7/Digest"}).json()["name"] == "Digest"
+    page = pages.log_in().get("schedule", name="Tenants/7/Digest")
+    assert "Saved by code" in page and 'name="version"' in page
     assert own.delete("/api/schedules/Tenants/?recursive=true").status_code == 400
     assert own.delete(path).json() == {"count": 1}
-    assert [(act.action, act.who.split()[1]) for act in acts(shop)[:3]] == [
+    assert [(act.action, act.who.split()[1]) for act in acts(shop) if "token" in act.who][:3] == [
         ("delete", "shop"),
         ("start", "shop"),
         ("save", "shop"),

@@ -152,6 +152,19 @@ def test_a_real_agent_follows_and_parameters_arrive_as_they_were_given(site, eit
         assert saved.get("Tenants/7/Digest").last_run >= soon.replace(microsecond=0)
 
 
+def test_store_copy_takes_them_along(site, postgres_url):
+    with ScheduleManager(site.config_file) as saved:
+        saved.save("A", **DAILY)
+    site.cli("store", "copy", postgres_url)
+    site.config(store=postgres_url)
+    with Site(site.config_file) as read, ScheduleManager(site.config_file) as saved:
+        assert read.catalog.find("A").source == "saved"
+        saved.save("B", **DAILY)
+        saved.delete("A")
+        read.refresh()
+        assert [each.name for each in read.catalog.schedules.values()] == ["B"]
+
+
 def test_a_reader_gets_a_save_that_commits_after_a_later_one(site, postgres_url):
     site.config(store=postgres_url)
     store, slow = (store_of(load_settings(site.config_file)) for _ in range(2))

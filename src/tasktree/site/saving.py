@@ -228,12 +228,14 @@ class _Files:
                         None if following is None else clock.to_datetime(following, schedule.zone),
                         schedule.error.message if schedule.error else None,
                     )
-        status, problem = schedules.Status.WAITING.value, None
+        shown_as, problem = schedules.Status.WAITING.value, None
         if self._agent:
-            status, problem = schedules.Status.INVALID.value, "A file has its path, and runs in its place."
+            shown_as, problem = schedules.Status.INVALID.value, "A file has its path, and runs in its place."
         return [
             found.get(row.place)
-            or SavedSchedule(f"{self.root}/{row.path}", json.loads(row.fields or ""), status, problem=problem)
+            or SavedSchedule(
+                f"{self.root}/{row.path}", json.loads(row.fields or ""), shown_as, problem=problem
+            )
             for row in rows
         ]
 
