@@ -11,6 +11,7 @@ import time
 from benchmarks import (
     callers,
     chains,
+    deadlines,
     django_jobs,
     farm,
     large_sites,
@@ -60,6 +61,8 @@ USUAL = {
     "forecast": large_sites.forecast,
 }
 CASES = USUAL | {
+    "deadline-warnings": deadlines.warnings,
+    "deadline-watch": deadlines.watching,
     "callers": callers.rates,
     "beside-callers": callers.beside_callers,
     "steady-sqlite": lateness.steady_sqlite,
