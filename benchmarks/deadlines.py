@@ -1,4 +1,4 @@
-"""How good the warnings of `Finish by` are, and what watching costs. The agent is real, and its clock and workers are not."""
+"""How good the warnings of `Finish by` are, and what watching costs: a real agent with a made-up clock and workers."""
 
 import contextlib
 import math
@@ -70,7 +70,7 @@ def _nights(count, spread):
 
 
 def watching(effort):
-    """1,000 deadlines among 10,000 daily schedules, with a full history. Some are always running, so the model never rests."""
+    """1,000 deadlines among 10,000 daily schedules, with a full history. The model is always needed."""
     count, window = effort.size(10_000, least=100), 30 * _MINUTE
     with Site() as site:
         for number in range(count):

@@ -7,7 +7,7 @@ from collections import Counter
 from tasktree import clock
 from tasktree.site import insight, report, trouble, work_items
 from tasktree.store import verdicts
-from tests.histories.model import HOUR, MINUTE
+from tests.histories.model import FINISH_WITHIN, HOUR, MINUTE
 
 _CHOSEN = "overlap", "no_work", "disabled"
 _ASKED_WHY = 4
@@ -21,6 +21,7 @@ def at_any_time(world):
     nothing_runs_twice(seen)
     verdicts_are_right(seen)
     what_is_owed_is_in_status(seen)
+    what_is_past_its_deadline_is_overdue(seen)
     return seen
 
 
@@ -45,6 +46,7 @@ class Evidence:
     def __init__(self, world):
         self.site, self.model, self.now = world.fresh_site(), world.model, world.now
         self.records = sorted(world.records(), key=lambda job: job.id)
+        self.trouble = trouble.current(self.site)
         with world.store.read() as tx:
             found = verdicts.of(tx, self.records)
         self.verdict = {job.id: verdict for job, verdict in zip(self.records, found, strict=True)}
@@ -153,7 +155,8 @@ def _right_verdicts(seen, job):
         return {"pending"}
     if job.outcome == "succeeded":
         return {"done"}
-    if job.outcome == "cancelled" or job.code in _CHOSEN:
+    is_needed = job.code == "overlap" and _has_deadline(seen, job.name)
+    if job.outcome == "cancelled" or (job.code in _CHOSEN and not is_needed):
         return {"waived"}
     right = {"covered" if is_covered else "owed" for is_covered in _may_be_covered(seen, job)}
     if (job.id, job.attempt, job.skips) in seen.model.dismissed:
@@ -172,6 +175,10 @@ def _right_verdicts(seen, job):
     return right
 
 
+def _has_deadline(seen, name):
+    return name in seen.model.tasks and "Finish by" in seen.model.tasks[name].now.fields
+
+
 def _behind(seen, step, task, right):
     """A step that was skipped behind a waived run is waived, and behind any other it is not."""
     before = [
@@ -185,6 +192,8 @@ def _behind(seen, step, task, right):
         return right | {"waived", "pending"}
     if seen.verdict[before[0].id] != "waived":
         return right | {"pending"}
+    if _has_deadline(seen, step.name) and "overlap" in step.reason:
+        return right | {"waived"}
     # A step that was disabled is left out of a retry, so it does not learn that the retry was cancelled.
     return {"waived", "covered"} | (right if before[0].attempt > 1 else set())
 
@@ -220,7 +229,7 @@ def _may_be_covered(seen, job):
 
 def what_is_owed_is_in_status(seen):
     listed = {}
-    for entry in trouble.current(seen.site):
+    for entry in (each for each in seen.trouble if not each.deadline):
         name = entry.schedule.name if entry.schedule else entry.name.removeprefix("work.")
         listed.setdefault(name, {})[entry.kind] = entry.count
     for name in {job.name for job in seen.records}:
@@ -246,6 +255,21 @@ def _is_cause_listed(seen, task, owed, listed):
     return any(
         name in listed or any(seen.verdict[job.id] == "pending" for job in seen.of(name)) for name in before
     )
+
+
+def what_is_past_its_deadline_is_overdue(seen):
+    """While no agent runs, or a file is broken, runs that have no record yet may be overdue too."""
+    listed = {each.schedule.name for each in seen.trouble if each.kind == "overdue"}
+    for task in seen.model.present():
+        is_overdue = _has_deadline(seen, task.name) and any(
+            job.due + FINISH_WITHIN <= seen.now
+            and seen.verdict[job.id] in ("owed", "pending")
+            and job.judgement not in ("covered", "dismissed")
+            for job in seen.of(task.name, "schedule")
+            if job.due
+        )
+        if seen.can_run(task.name) and (is_overdue or seen.model.agent.now == "up"):
+            assert (task.name in listed) == is_overdue, f"overdue: is {not is_overdue} for {task.name}"
 
 
 # `why`

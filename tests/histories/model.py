@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
+FINISH_WITHIN = 3 * HOUR
+"""The `Finish by` of the tasks that have one."""
 
 
 class Rule(NamedTuple):

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from tasktree import JobOptions, TasktreeError
 from tasktree.site import cancelling, dismissing, report, requeueing, retrying, running, switching, work_items
 from tasktree.store.records import id_of
-from tests.histories.model import DAY, HOUR, MINUTE, Rule, Task, Timeline
+from tests.histories.model import DAY, FINISH_WITHIN, HOUR, MINUTE, Rule, Task, Timeline
 
 WHO = "ann"
 FROM_CODE = "Receipt"
@@ -60,6 +60,8 @@ def new_site(world, random):
             fields["Work item type"] = name
             if kind == "on arrival":
                 rule, fields["Schedule"] = None, kind
+        if name in "BD" and "Schedule" not in fields:
+            fields["Finish by"] = f"{FINISH_WITHIN}s"
         tasks.append(Task(name, rule, fields))
         world.model.tasks[name] = Timeline(tasks[-1]._replace(fault="deleted"))
         world.seconds[name] = random.choice(_DURATIONS)
