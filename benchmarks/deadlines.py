@@ -105,7 +105,10 @@ def _kinds(world):
 
 @contextlib.contextmanager
 def _world(site):
-    with pytest.MonkeyPatch.context() as patch, contextlib.closing(World(patch, site.config, _MONDAY)) as world:
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        contextlib.closing(World(patch, site.config, _MONDAY)) as world,
+    ):
         world.start()
         yield world
 

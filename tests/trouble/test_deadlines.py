@@ -221,6 +221,8 @@ def test_diff_names_the_deadline_that_an_edit_of_another_schedule_breaks(site, n
     assert backup["deadline"] is None and report["deadline"]["count"] == 7
     assert report["deadline"]["text"].endswith("40 minutes late, because Extract waits behind Backup")
     assert "This breaks the deadline of Report." in world.cli("diff", str(old))
+    shutil.rmtree(old / "system/Tasks/Schedules")
+    assert "This breaks the deadline of Report." in world.cli("diff", str(old))
 
 
 def test_the_watch_keeps_to_its_share_of_a_core(night, monkeypatch):

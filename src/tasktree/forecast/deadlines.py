@@ -137,8 +137,8 @@ class Misses:
             since = max(since, run.queued)
         schedule = run.work.schedule
         if schedule and schedule.after and not run.after and run.attempt == 1:
-            ended = time_words(run.ready_at // 60 * 60, schedule, now)
             waited = run.ready_at - max(run.due, run.queued)
+            ended = time_words(run.ready_at // 60 * 60 if waited >= 600 else run.ready_at, schedule, now)
             yield waited, f"{' and '.join(schedule.after)} ended only at {ended}"
         if run.start >= now and run.start - since >= 1:
             yield run.start - since, _waits(name, "waits", self._delays.main_cause(run, since))

@@ -92,7 +92,7 @@ class DeadlineWatch:
         """For each schedule, at most one entry of each kind."""
         if not index.with_deadline:
             return []
-        return self._entries.result(lambda: self._find(store, tx, settings, dict(index.by_key), up))
+        return self._entries.result(lambda: self._find(store, tx, settings, index.snapshot(), up))
 
     def _find(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Mapping
 
 from tasktree.content import internals
@@ -29,6 +30,7 @@ class ScheduleIndex:
     ) -> None:
         """With `settings`, it also knows the functions that code has started as tasks."""
         self._settings = settings
+        self._updating = threading.Lock()
         self.unreadable = unreadable
         """See `Catalog.unreadable`."""
         self.by_key: dict[str, Schedule] = {}
@@ -39,6 +41,15 @@ class ScheduleIndex:
         self.update(schedules, ())
 
     def update(self, changed: Iterable[Schedule], removed: Iterable[str]) -> None:
+        with self._updating:
+            self._update(changed, removed)
+
+    def snapshot(self) -> dict[str, Schedule]:
+        """A copy of `by_key` from between two updates, in which no chain lacks a step."""
+        with self._updating:
+            return dict(self.by_key)
+
+    def _update(self, changed: Iterable[Schedule], removed: Iterable[str]) -> None:
         for key in removed:
             self._remove(key)
         for schedule in changed:
