@@ -6,7 +6,8 @@ import signal
 from tasktree import JobManager, JobOptions
 from tasktree.scheduling import recovery
 from tasktree.site import Site
-from tasktree.store import agents
+from tasktree.store import agents, queue
+from tasktree.store.engines import postgres
 from tests.database_proxy import DatabaseProxy
 from tests.harness import is_running, wait_for
 from tests.receivers import MailServer
@@ -44,16 +45,25 @@ def test_a_server_that_was_taken_for_dead_does_not_refuse_the_next_job_of_a_name
     assert first.status.outcome == "interrupted"
 
 
-def test_a_heartbeat_does_not_wait_for_the_stores_lock(farm):
-    farm.start("a")
+def test_neither_heartbeats_nor_a_servers_jobs_wait_for_the_sites_lock(farm):
+    farm.start("planner")
+    wait_for(farm.planner)
+    farm.start("b")
+    farm.job("first", "go", mutex="m", server="b")
+    farm.site.wait_for_notes("first")
+    second = farm.job("second", mutex="m", server="b")
     with Site(farm.site.config_file) as holder, Site(farm.site.config_file) as reader:
 
-        def seen():
+        def read(question):
             with reader.store.read() as tx:
-                return agents.unstopped(tx)[0].seen
+                return question(tx)
 
+        wait_for(lambda: read(queue.next_delayed) is None)
         with holder.writable_store().write() as tx:
-            wait_for(lambda: agents.unstopped(tx) and seen() > tx.now + 1)
+            postgres.allow_pauses(tx)
+            farm.site.open_gate()
+            wait_for(lambda: second.status.outcome == "succeeded")
+            wait_for(lambda: all(agent.seen > tx.now + 1 for agent in read(agents.unstopped)))
 
 
 def test_one_pass_guards_a_mutex_after_a_burst_and_leaves_other_jobs_alone(farm):
