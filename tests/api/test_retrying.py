@@ -111,4 +111,6 @@ def test_validate_names_an_exception_that_does_not_exist(site):
         "system/Tasks/Schedules/Fail", Type="site_code.fail", Retries=1, Retry_on="smtplib.SMTPExeption"
     )
     said = site.cli("validate", code=1)
-    assert "Fail.yaml:3: Retry on: smtplib.SMTPExeption cannot be imported" in said.stdout + said.stderr
+    assert (
+        "Fail.yaml:3: error: Retry on: smtplib.SMTPExeption cannot be imported" in said.stdout + said.stderr
+    )

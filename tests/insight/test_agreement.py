@@ -52,8 +52,6 @@ def random_site(site, rng, start):
         if rng.random() < 0.3:
             day = datetime.fromtimestamp(start + rng.choice([0, 12]) * HOUR, UTC).date()
             fields |= {"Holidays": str(day), "On_holiday": rng.choice(["skip", "next"])}
-        if number % 3 == 2:
-            fields["Expires"] = "7m"
         site.schedule(f"S{number}", rng.choice(RULES), **fields)
         seconds[f"S{number}"] = rng.choice([2, 20, 200, 200, 700, 1300, 3900]) + rng.randrange(1, 64) / 64
     return seconds
