@@ -41,6 +41,8 @@ USUAL = {
     "empty-tasks": task_queues.empty_tasks,
     "mixed-tasks": task_queues.mixed_tasks,
     "other-queues": task_queues.other_queues,
+    "task-wait": task_queues.wait,
+    "keyed-start": task_queues.keyed_start,
     "slow-items": work_items.slow_items,
     "arrival": work_items.arrival,
     "items-due-later": work_items.due_later,

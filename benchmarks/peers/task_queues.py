@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import django
 
@@ -10,12 +11,17 @@ django.setup()
 
 from shop import tasks  # noqa: E402
 
-FUNCTIONS = [function for name, function in vars(tasks).items() if name.startswith("task")]
+FUNCTIONS = [function for name, function in vars(tasks).items() if name[:4] == "task" and name[4:]]
 
 
 def calls(lengths, count):
     """For each task, the number of its function and its arguments."""
+    began = time.monotonic()
     for number in range(int(count)):
+        if lengths == "paced":
+            time.sleep(max(began + number / 25 - time.monotonic(), 0))
+            yield number % len(FUNCTIONS), [number, 0, time.time()]
+            continue
         seconds = 0.1 if number % 50 == 7 else 0.01 if number % 10 == 3 else 0
         yield number % len(FUNCTIONS), [number, seconds if lengths == "mixed" else 0]
 
@@ -28,12 +34,21 @@ def in_processes(count, work):
     work()
 
 
-def with_tasktree(action, address, *arguments):
-    from tasktree import JobManager, JobOptions
+def with_start(action, address, *arguments, has_keys=False):
+    from tasktree import JobManager
 
-    JobManager().start_many(
-        JobOptions(task=FUNCTIONS[which], parameters=values) for which, values in calls(*arguments)
-    )
+    jobs = JobManager()
+    for which, values in calls(*arguments):
+        jobs.start(FUNCTIONS[which], parameters=values, key=values[0] if has_keys else None)
+
+
+def with_keys(*arguments):
+    with_start(*arguments, has_keys=True)
+
+
+def with_django_tasks(action, address, *arguments):
+    for which, values in calls(*arguments):
+        FUNCTIONS[which].enqueue(*values)
 
 
 def with_celery(action, address, *arguments):
@@ -65,19 +80,11 @@ def with_rq(action, address, *arguments):
 def with_django_tasks_db(action, address, *arguments):
     from django.core.management import call_command
 
-    if django.VERSION < (6,):
-        from django_tasks import task
-    else:
-        from django.tasks import task
-
-    known = [task(function) for function in FUNCTIONS]
-    vars(tasks).update({each.func.__name__: each for each in known})
     if action == "work":
         in_processes(*arguments, lambda: call_command("db_worker", "--no-startup-delay", verbosity=0))
         return
     call_command("migrate", "django_tasks_database", verbosity=0)
-    for which, values in calls(*arguments):
-        known[which].enqueue(*values)
+    with_django_tasks(action, address, *arguments)
 
 
 if __name__ == "__main__":
