@@ -32,6 +32,7 @@ _backends: Any = importlib.import_module(f"{PACKAGE}.backends.base")
 _exceptions: Any = importlib.import_module(f"{PACKAGE}.exceptions")
 _checks: Any = importlib.import_module("django.core.checks")
 _connections: Any = importlib.import_module("django.db").connections
+_Lazy: Any = importlib.import_module("django.utils.functional").Promise
 _settings: Any = importlib.import_module("django.conf").settings
 _timezone: Any = importlib.import_module("django.utils.timezone")
 
@@ -58,7 +59,13 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
         self.validate_task(task)
         if problem := next(self._wrong_options(), None):
             raise TasktreeError(problem)
-        result = django_tasks.new_result(task, secrets.token_hex(16), args, kwargs)
+        try:
+            result = django_tasks.new_result(task, secrets.token_hex(16), *_translated([args, kwargs]))
+        except TypeError as error:
+            raise payloads.PayloadError(
+                f"The arguments of {task.module_path} must be JSON, as django.tasks demands: {error}. "
+                "Give a primary key or a text."
+            ) from None
         # A unit test's store is in no database of Django's.
         alias = None if stand_ins else self.options.get("database")
         connection = _connections[alias] if alias else None
@@ -137,13 +144,13 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
         result = django_tasks.new_result(django_tasks.task_of(enqueued), enqueued.id, *values)
         is_running = status.state in (State.RUNNING, State.UNKNOWN)
         has_begun = is_running or (status.outcome is not None and status.started is not None)
-        started = moment(status.started and status.started.timestamp())
+        started = moment(record.started)
         update(result, enqueued_at=moment(record.created), started_at=started, last_attempted_at=started)
         update(result, worker_ids=[record.server or ""] * (status.attempt - (not has_begun)))
         if status.outcome is None:
             update(result, status=Status.RUNNING if is_running else Status.READY)
             return result
-        update(result, finished_at=moment(status.ended and status.ended.timestamp()))
+        update(result, finished_at=moment(record.ended))
         if status.outcome is Outcome.SUCCEEDED:
             try:
                 returned = status.result
@@ -187,6 +194,15 @@ def _manager(config: str | os.PathLike[str] | None, base: str | os.PathLike[str]
         folder = Path(base).absolute()
         config = next(filter(Path.is_file, (each / CONFIG_NAME for each in (folder, *folder.parents))), None)
     return JobManager(config)
+
+
+def _translated(value: Any) -> Any:
+    """With its lazy texts, such as those of `gettext_lazy`, in the caller's language. Django would refuse them."""
+    if isinstance(value, dict):
+        return {key: _translated(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_translated(each) for each in value]
+    return str(value) if isinstance(value, _Lazy) else value
 
 
 def _priority_of(priority: int) -> Priority | None:

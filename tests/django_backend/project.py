@@ -96,6 +96,7 @@ from datetime import UTC, datetime, timedelta
 from django.core import checks
 from django.db import transaction
 from django.test import TestCase, TransactionTestCase, override_settings
+from django.utils import translation
 
 from shop import tasks
 from shop.models import Order
@@ -124,6 +125,11 @@ class Results(Isolated, TestCase):
         self.assertTrue(result.enqueued_at <= result.started_at <= result.finished_at)
         steps = ("task_enqueued", "READY"), ("task_started", "RUNNING"), ("task_finished", "SUCCESSFUL")
         self.assertEqual(tasks.heard, [(name, "Backend", result.id, status) for name, status in steps])
+
+    def test_a_lazy_text_is_translated_by_the_caller(self):
+        with translation.override("de"):
+            result = tasks.add.enqueue([translation.gettext_lazy("Monday")], b=[])
+        self.assertEqual(self.drained(result).return_value, ["Montag"])
 
     def test_other_ids_are_refused(self):
         self.assertRaises(tasks.exceptions.TaskResultMismatch, tasks.fail.get_result, tasks.add.enqueue(1).id)
