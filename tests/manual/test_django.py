@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+import django
 import pytest
 
 from tasktree import JobManager, JobOptions, WorkQueue
@@ -37,9 +38,9 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 client = Client(HTTP_HOST="localhost")
-client.force_login(User.objects.create(username="ann", is_staff=True))
-url = client.post("/expire/").url
-while not (shown := client.get(url).json())["outcome"]:
+client.force_login(User.objects.create(username="ann", email="ann@example.org"))
+url = f"/receipt/{client.post('/buy/').json()['receipt']}/"
+while (shown := client.get(url).json())["status"] in ("READY", "RUNNING"):
     time.sleep(0.05)
 print(shown)
 """
@@ -61,9 +62,11 @@ def reader(site, postgres, postgres_url):
     with (site.folder / "mysite/settings.py").open("a") as settings:
         settings.write(f"DATABASES = {{'default': {database}}}\nINSTALLED_APPS += ['shop']\n")
         settings.write("import os\nLOADED_IN = os.getpid()\nSHOP_NAME = 'first'\n")
+        settings.write("EMAIL_BACKEND = 'django.core.mail.backends.console.EmailBackend'\n")
     site.write("shop/__init__.py", "")
     site.write("shop/models.py", MODELS)
     site.code(JOBS)
+    reader.replacements = {"from django.tasks": "from django_tasks"} if django.VERSION < (6,) else {}
     reader.follow("docs/django.md")
     reader.run("python manage.py migrate --run-syncdb")
     postgres.sql(
@@ -99,21 +102,27 @@ def test_a_django_project(site, reader, postgres, postgres_url):
     assert sql("SELECT count(*) FROM django_session") == [(0,)]
     site.write("visit.py", VISIT)
     shown = reader.run("python manage.py shell -c \"exec(open('visit.py').read())\"")
-    assert str({"outcome": "succeeded", "done": 2, "total": 2}) in shown
+    assert str({"status": "SUCCESSFUL"}) in shown
+    assert "Subject: Receipt for order 4" in site.cli("logs", "shop.tasks.send_receipt").stdout
+    reader.run(
+        "python manage.py shell -c \"from shop.receipts import *; send_once(1, 'a@b'); send_once(1, 'a@b')\""
+    )
+    wait_for(lambda: site.cli("history", "shop.tasks.send_receipt").stdout.count("succeeded") == 2)
+    assert "Ran 1 test" in reader.run("python manage.py test")
 
     with JobManager(site.config_file) as jobs, WorkQueue(site.config_file) as work:
-        assert facts() == ["first", "first", True, 3]
+        assert facts() == ["first", "first", True, 4]
         others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
         wait_for(lambda: sql(f"SELECT count(*) {others}") == [(0,)])
         postgres.restart()
-        assert facts() == ["first", "first", True, 3]
+        assert facts() == ["first", "first", True, 4]
 
         work.add_many("order", ["keep", "lose", "keep"])
         site.cli("run", "lose_connection", "--wait", code=1)
-        assert [note["orders"] for note in site.notes("item")] == [3, 3]
+        assert [note["orders"] for note in site.notes("item")] == [4, 4]
 
         edit(site.folder / "shop/models.py", "first", "later")
-        wait_for(lambda: facts() == ["later", "first", True, 3])
+        wait_for(lambda: facts() == ["later", "first", True, 4])
         edit(settings, "SHOP_NAME = 'first'", "SHOP_NAME = MISSING")
         wait_for(lambda: "NameError" in facts())
         checked = site.cli("validate", code=1)

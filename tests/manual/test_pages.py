@@ -39,15 +39,22 @@ def test_the_readme_s_tasks(tmp_path):
     line = re.search(r"^tasktree run .*", (ROOT / "README.md").read_text(), re.MULTILINE)[0]
     assert "older than 7 days" in reader.run(line)
     assert "older than 30 days" in reader.run("tasktree run Nightly")
+    reader.run("python archive_now.py && tasktree agent --once")
+    assert "older than 3 days" in reader.run("tasktree logs builds.archive")
 
 
 def test_the_recipe_for_celery_and_apscheduler(site):
     site.write(
         "builds/tasks.py", "import site_code\ndef archive(days, delete=False): site_code.note([days, delete])"
     )
-    Reader(site.folder).follow("docs/from-celery.md")
+    site.write(
+        "builds/storage.py", "def is_ready(build): return True\ndef upload(build): return f'sent {build}'"
+    )
+    (reader := Reader(site.folder)).follow("docs/from-celery.md")
     site.cli("run", "archive-weekdays")
     assert [note["what"] for note in site.notes()] == [[14, False], [7, False]]
+    site.start_agent()
+    assert reader.run("python publish_build.py") == "sent 7\n"
 
 
 def test_the_production_config(tmp_path):
