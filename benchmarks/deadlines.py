@@ -29,7 +29,7 @@ def warnings(effort):
     """Nights on which a chain of three steps waits for a backup, and usually ends 45 minutes before its deadline."""
     rows = []
     for spread in (0.15, 0.3):
-        nights = _nights(effort.size(200), spread)
+        nights = _nights(effort.size(100), spread)
         late = [notice for is_late, notice in nights if is_late]
         warned = [notice for notice in late if notice]
         false = sum(bool(notice) for is_late, notice in nights if not is_late)

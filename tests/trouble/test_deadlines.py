@@ -225,6 +225,16 @@ def test_diff_names_the_deadline_that_an_edit_of_another_schedule_breaks(site, n
     assert "This breaks the deadline of Report." in world.cli("diff", str(old))
 
 
+def test_a_watch_that_is_kept_learns_new_durations(night):
+    world = night()
+    world.site.deadlines = deadlines.DeadlineWatch()
+    world.seconds["Report"] = 5 * HOUR
+    assert said(world, TUESDAY + 2 * HOUR + 1) == {} and said(world, TUESDAY + DAY + 2 * HOUR + 1) == {}
+    assert said(world, TUESDAY + 2 * DAY + 2 * HOUR + 1)["at_risk"].startswith(
+        "Report will end at about 08:00"
+    )
+
+
 def test_the_watch_keeps_to_its_share_of_a_core(night, monkeypatch):
     world, spent = night("03:30"), [0.0]
     world.run_to(TUESDAY + 2 * HOUR + 1)

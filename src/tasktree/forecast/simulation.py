@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tasktree.content.names import path_key
+from tasktree.forecast.durations import SAMPLE, UsualDurations
 from tasktree.forecast.queue_model import QueueModel
 from tasktree.forecast.runs import Run, Track, Work
 from tasktree.forecast.step_model import StepModel
@@ -23,13 +24,12 @@ from tasktree.scheduling.lines import arrears_of
 from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
 from tasktree.settings import Settings
-from tasktree.store import agents, counters, drains, history, history_search, line_heads, policy, queue
+from tasktree.store import agents, counters, drains, history, line_heads, policy, queue
 from tasktree.store.agents import Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.tasks.schedule import Schedule
 
-_SAMPLE = 15
 _PROGRESS_EVERY = 5000
 _CHOSEN = SkipReason.HOLIDAY, SkipReason.DISABLED, SkipReason.NO_WORK
 
@@ -65,7 +65,12 @@ class Simulation:
     """The store is read once, when this is created."""
 
     def __init__(
-        self, store: Store, tx: Transaction, settings: Settings, states: Sequence[ScheduleState]
+        self,
+        store: Store,
+        tx: Transaction,
+        settings: Settings,
+        states: Sequence[ScheduleState],
+        durations: UsualDurations | None = None,
     ) -> None:
         self.start = tx.now
         self.runs: list[Run] = []
@@ -91,10 +96,7 @@ class Simulation:
         self._answers: dict[tuple[int, Cursor | None, bool, bool], Plan] = {}
         active = queue.active(tx)
         known = {job.series for job in active} | {each.series for each in states if each.series}
-        usuals = {
-            series: statistics.median(taken)
-            for series, taken in history_search.durations(tx, known, _SAMPLE).items()
-        }
+        usuals = (durations or UsualDurations()).of(tx, known)
         self._entries = []
         # In the agent's order, which numbers the jobs and so settles ties.
         for each in sorted(states, key=lambda each: (-each.schedule.priority, path_key(each.schedule.path))):
@@ -346,7 +348,7 @@ def _usual_sharing(tx: Transaction, schedule: Schedule, series: str | None) -> i
     """With `Concurrency`: how many jobs an occurrence has usually had work for, or the limit if none has run."""
     if schedule.concurrency == 1:
         return 0
-    recent = history.finished(tx, [series], _SAMPLE * schedule.concurrency) if series else []
+    recent = history.finished(tx, [series], SAMPLE * schedule.concurrency) if series else []
     counts = collections.Counter(
         (job.due, job.slot) for job in recent if job.started and job.source == Source.SCHEDULE
     )

@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tasktree import clock
 from tasktree.forecast.deadlines import Misses, time_words
+from tasktree.forecast.durations import UsualDurations
 from tasktree.forecast.simulation import Simulation
 from tasktree.planner import SkipReason, outlook, plan
 from tasktree.planner.questions import first_due, idle_until
@@ -85,6 +86,7 @@ class DeadlineWatch:
         """With `share`, a part of one core, it takes no more than that, and so is less prompt on a large site."""
         self._entries = _Paced[list[Trouble]](share and share / 2)
         self._model = _Paced[_Expected](share and share / 2)
+        self._durations = UsualDurations()
 
     def find(
         self, store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex, up: Availability
@@ -112,7 +114,9 @@ class DeadlineWatch:
         if under_way := [run.deadline for run in runs if not (run.obstacle or (run.job and run.job.outcome))]:
             until = max(*under_way, tx.now) + _PAST_THE_DEADLINE
             with self._entries.apart():
-                expected = self._model.result(lambda: _expected(store, tx, settings, present, until))
+                expected = self._model.result(
+                    lambda: _expected(store, tx, settings, present, until, self._durations)
+                )
         by_key: dict[str, list[_Open]] = {}
         for run in sorted(runs, key=lambda run: run.due):
             by_key.setdefault(run.state.schedule.key, []).append(run)
@@ -185,9 +189,16 @@ def _timed(state: ScheduleState, states: Mapping[str, ScheduleState]) -> Schedul
 
 
 def _expected(
-    store: Store, tx: Transaction, settings: Settings, present: Mapping[str, Schedule], until: float
+    store: Store,
+    tx: Transaction,
+    settings: Settings,
+    present: Mapping[str, Schedule],
+    until: float,
+    durations: UsualDurations,
 ) -> _Expected:
-    simulation = Simulation(store, tx, settings, states_of(store, tx, [*present.values()], present))
+    simulation = Simulation(
+        store, tx, settings, states_of(store, tx, [*present.values()], present), durations
+    )
     misses = Misses(simulation, simulation.play(until, None, _MOST_RUNS, None, only_deadlines=True))
     found: _Expected = {}
     for miss in misses:
