@@ -1,5 +1,6 @@
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,8 @@ from tasktree import JobManager, JobOptions, TasktreeError, WorkQueue
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.restoring import restore_store
 from tasktree.settings import load_settings
+from tasktree.site import Site, tokens
+from tasktree.store import logins
 from tasktree.store.maintenance.backup import back_up
 
 
@@ -36,6 +39,48 @@ def test_a_restore_is_seen_by_open_clients_reuses_no_handle_and_can_be_undone(si
     agent.stop()
     restore_store(settings, kept, "me")
     assert {job["name"] for job in site.json("jobs")} == {"before", "between"}
+
+
+def new_tokens(site, *names):
+    with Site(site.config_file) as opened:
+        return [tokens.create(opened, name, tokens.Role.OPERATOR, "me")[0] for name in names]
+
+
+def accepted(site, secrets):
+    with Site(site.config_file) as opened:
+        return [tokens.find(opened, secret) is not None for secret in secrets]
+
+
+def test_a_restore_brings_back_no_token_or_session_that_has_ended(site, location, tmp_path):
+    settings = settings_of(site, location)
+    secrets = new_tokens(site, "kept", "revoked", "replaced")
+    with Site(site.config_file) as opened:
+        with opened.writable_store().write() as tx:
+            logins.add_session(tx, logins.SessionRecord("left", "password", "Ann", None, tx.now + 3600))
+        backup = back_up(location_of(settings), tmp_path / "backup")
+        for name in ("revoked", "replaced"):
+            tokens.revoke(opened, name, "me")
+    secrets += new_tokens(site, "Replaced")
+    assert "Replaced" in site.cli("store", "restore", backup).stdout
+    assert accepted(site, secrets) == [True, False, False, True]
+    restore_store(settings, backup, "me", with_tokens=True)
+    assert accepted(site, secrets) == [True, True, False, True]
+    with Site(site.config_file) as opened, opened.store.read() as tx:
+        assert logins.find_session(tx, "left") is None
+
+
+@pytest.mark.parametrize("loss", ["damaged", "deleted", "deleted under an agent"])
+def test_after_a_loss_only_the_last_state_of_the_store_gives_back_its_tokens(site, tmp_path, loss):
+    settings, is_last_state = load_settings(site.config_file), loss == "deleted under an agent"
+    secrets = new_tokens(site, "shop")
+    (folder := settings.state_folder / "backups").mkdir()
+    backup = back_up(location_of(settings), folder / ("removed-1" if is_last_state else "nightly"))
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{settings.store}{suffix}").unlink(missing_ok=True)
+    if loss == "damaged":
+        settings.store.write_text("Not a database. " * 100)
+    assert ("--with-tokens" in site.cli("store", "restore", backup).stdout) != is_last_state
+    assert accepted(site, secrets) == [is_last_state]
 
 
 def test_a_file_that_is_no_whole_backup_changes_nothing(site, location, tmp_path):

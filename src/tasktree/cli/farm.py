@@ -122,15 +122,29 @@ def copy(
 
 
 @store.command(epilog=common.examples("store restore .tasktree/backups/tasktree-20270104T020000Z.db"))
-def restore(file: Annotated[Path, typer.Argument(help="A backup that BackUpStore wrote.")]) -> None:
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup that BackUpStore wrote.")],
+    with_tokens: Annotated[
+        bool, typer.Option("--with-tokens", help="Add the backup's API tokens, even those revoked since.")
+    ] = False,
+) -> None:
     """Replace the store with a backup, and keep a copy of what it holds now. Stop the agent first."""
     from tasktree.cli.tables import say
     from tasktree.errors import short_path
     from tasktree.scheduling.restoring import restore_store
+    from tasktree.site import tokens
 
     with common.open_site() as site:
-        kept = restore_store(site.settings, file, common.who())
+        kept = restore_store(site.settings, file, common.who(), with_tokens=with_tokens)
+    with common.open_site() as site:
+        names = [each.name for each in tokens.listing(site)]
+    access = (
+        f"These API tokens are in the store: {', '.join(names)}." if names else "The store has no API tokens."
+    )
+    if not (names or with_tokens):
+        access += " Any in the backup were left out, as they may have been revoked; --with-tokens adds them."
     say(
         f"Restored {short_path(file)}. The store as it was before is in {short_path(kept)}.\n"
+        f"{access}\n"
         "What ran after the backup counts as missed; `tasktree due` shows what the agent will start."
     )

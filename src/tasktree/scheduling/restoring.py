@@ -17,7 +17,9 @@ from tasktree.store.opening import file_of, run_folder_of
 from tasktree.store.state_folder import make_state
 
 
-def restore_store(settings: Settings, file: Path, who: str, *, only_if_empty: bool = False) -> Path:
+def restore_store(
+    settings: Settings, file: Path, who: str, *, only_if_empty: bool = False, with_tokens: bool = False
+) -> Path:
     """Restore all or nothing. Returns the copy that was made of the store as it stood."""
     location = location_of(settings)
     try:
@@ -27,10 +29,13 @@ def restore_store(settings: Settings, file: Path, who: str, *, only_if_empty: bo
         folder = make_state(settings.state_folder, settings.group) / "backups"
         folder.mkdir(0o700, exist_ok=True)
         keep_as = folder / f"before-restore-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z"
-        kept = backup.restore(location, file, keep_as, only_if_empty=only_if_empty)
         # Each agent on a deleted store saves a copy of its own, and a person may have restored a duplicate.
         copies = backup.copies_of_removed(settings.state_folder)
-        for copy in [each for each in copies if filecmp.cmp(each, file, shallow=False)]:
+        same = [each for each in copies if filecmp.cmp(each, file, shallow=False)]
+        # Such a copy is the store as it last stood, so none of its tokens has been revoked.
+        with_tokens = with_tokens or bool(same)
+        kept = backup.restore(location, file, keep_as, only_if_empty=only_if_empty, with_tokens=with_tokens)
+        for copy in same:
             copy.rename(copy.with_name(copy.name.replace("removed", "restored")))
     except OSError as error:
         raise StoreError(f"{short_path(file)} was not restored: {error}.") from None

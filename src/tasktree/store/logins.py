@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, and_, exists, select, text
+from sqlalchemy import ColumnElement, Row, and_, exists, func, select, text
 
 from tasktree.store.database import Transaction
 from tasktree.store.tables import api_requests, api_tokens, page_sessions, sent_forms, token_jobs
@@ -49,7 +49,11 @@ def find_token(tx: Transaction, digest: str) -> TokenRecord | None:
 
 
 def remove_token(tx: Transaction, name: str) -> None:
-    tx.connection.execute(api_tokens.delete().where(api_tokens.c.name == name))
+    tx.connection.execute(api_tokens.delete().where(func.lower(api_tokens.c.name) == name.lower()))
+
+
+def tokens_by_digest(tx: Transaction) -> dict[str, TokenRecord]:
+    return {row.digest: _token(row) for row in tx.connection.execute(select(api_tokens))}
 
 
 def _token(row: Row[Any]) -> TokenRecord:

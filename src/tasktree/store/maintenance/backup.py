@@ -9,11 +9,12 @@ import sqlite3
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from tasktree.errors import TasktreeError
-from tasktree.store import counters, tables
+from tasktree.store import counters, logins, tables
 from tasktree.store.database import Store, StoreError
 from tasktree.store.opening import Location, file_of, open_store
 from tasktree.store.state_folder import find_state
@@ -62,29 +63,37 @@ def check_kind(location: Location, backup: Path) -> None:
             raise TasktreeError(f"{backup} is not a backup of {wanted}, which this site has.")
 
 
-def restore(location: Location, backup: Path, keep_as: Path, *, only_if_empty: bool = False) -> Path:
+def restore(
+    location: Location, backup: Path, keep_as: Path, *, only_if_empty: bool = False, with_tokens: bool = False
+) -> Path:
     """Replace all that the store holds, in one transaction. Returns the backup of what it held before.
 
     With `only_if_empty`, a SQLite store that holds anything at that moment is left as it is, with an error.
+    The backup's sessions and tokens may have been ended since. So its sessions are left out, and its tokens
+    unless `with_tokens`. The store keeps the tokens that it has.
     """
+    left_empty = [tables.page_sessions, *([] if with_tokens else [tables.api_tokens])]
     if not isinstance(location.address, Path):
         from tasktree.store.maintenance import postgres_dump
 
         with open_store(location) as store:
-            entries = postgres_dump.our_entries(store, backup)
-            kept, numbers = back_up(location, keep_as), _numbers_of(store)
+            entries = postgres_dump.our_entries(store, backup, [table.name for table in left_empty])
+            kept, lasting = back_up(location, keep_as), _lasting_of(store)
             postgres_dump.restore(store, backup, entries)
         with open_store(location) as store:
-            _continue_numbers(store, numbers)
+            _carry_over(store, lasting)
         return kept
     with tempfile.TemporaryDirectory(dir=keep_as.parent) as folder:
         draft = Path(folder, backup.name)
         _copy_sqlite(backup, draft, mode="ro")
         _check_sqlite(backup, draft)
         with open_store(Location(draft, Path(folder, "unused"))) as upgraded:
+            with upgraded.write() as tx:
+                for table in left_empty:
+                    tx.connection.execute(table.delete())
             try:
                 with open_store(location) as store:
-                    _continue_numbers(upgraded, _numbers_of(store))
+                    _carry_over(upgraded, _lasting_of(store))
                 kept = back_up(location, keep_as)
             except TasktreeError as error:
                 if not is_damage(error):
@@ -117,15 +126,26 @@ def is_damage(error: TasktreeError) -> bool:
     return any(words in str(error) for words in ("malformed", "is not a database", "from a newer release"))
 
 
-def _numbers_of(store: Store) -> dict[str, int]:
+class _Lasting(NamedTuple):
+    """What a restore does not turn back."""
+
+    numbers: dict[str, int]
+    tokens: dict[str, logins.TokenRecord]
+
+
+def _lasting_of(store: Store) -> _Lasting:
     with store.read() as tx:
-        return {name: value for name in _NEVER_TURNED_BACK if (value := counters.get(tx, name))}
+        numbers = {name: value for name in _NEVER_TURNED_BACK if (value := counters.get(tx, name))}
+        return _Lasting(numbers, logins.tokens_by_digest(tx))
 
 
-def _continue_numbers(store: Store, numbers: dict[str, int]) -> None:
+def _carry_over(store: Store, lasting: _Lasting) -> None:
     with store.write() as tx:
-        for name, value in numbers.items():
+        for name, value in lasting.numbers.items():
             counters.put(tx, name, max(value, counters.get(tx, name)))
+        for digest, token in lasting.tokens.items():
+            logins.remove_token(tx, token.name)
+            logins.add_token(tx, digest, token)
 
 
 def _check_sqlite(backup: Path, copy: Path) -> None:

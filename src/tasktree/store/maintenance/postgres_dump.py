@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -36,8 +37,11 @@ def dump(store: Store, file: Path) -> None:
     _run("pg_dump", "--format=custom", *options, f"--file={file}", on=store)
 
 
-def our_entries(store: Store, backup: Path) -> list[str]:
-    """The numbers of the dump's entries that make up our tables. A dump of release 0.2.0 holds others too."""
+def our_entries(store: Store, backup: Path, left_empty: Collection[str]) -> list[str]:
+    """The numbers of the dump's entries that make up our tables. A dump of release 0.2.0 holds others too.
+
+    The rows of the tables in `left_empty` are not among them.
+    """
     schema = _schema_of(store)
     entries = list(_ENTRY.finditer(_run("pg_restore", "--list", "--verbose", str(backup.absolute()))))
     found = {
@@ -49,7 +53,10 @@ def our_entries(store: Store, backup: Path) -> list[str]:
     if "tasktree_format" not in found:
         raise TasktreeError(f"{backup} holds no store in the schema {schema}, which this site uses.")
     ours = set(found.values())
+    unwanted = tuple(f"{schema} {name} " for name in left_empty)
     for entry in entries:  # Each comes after those that it needs.
+        if entry["kind"] == "TABLE DATA" and entry["name"].startswith(unwanted):
+            continue
         if entry["kind"] != "TABLE" and ours.intersection((entry["needs"] or "").split()):
             ours.add(entry["number"])
     return [entry["number"] for entry in entries if entry["number"] in ours]
