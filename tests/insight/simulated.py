@@ -1,6 +1,7 @@
 """A real agent, stepped under a simulated clock. Only its workers, and the thread that reads files, are made up."""
 
 import math
+from dataclasses import replace
 
 from tasktree import clock, protocol
 from tasktree.agent import service
@@ -43,24 +44,26 @@ class World:
     def me(self):
         return self.agent and self.agent.membership.me
 
-    def start(self, plans=True):
+    def start(self, plans=True, reads=True):
+        """With `reads=False`, the agent is left waiting for its first reading of the files."""
         self.agent = service.Agent(self.site.settings, make_pool=lambda loop, marks: _Pool(self, loop, marks))
         for store in (self.store, self.agent._access.store):
             with store.read() as tx:
                 driver = tx.connection.connection.dbapi_connection
             if not store.is_farm:
                 driver.execute("PRAGMA synchronous = OFF")
-        if plans:
-            self.reload()
+        if reads:
+            self.reload(plans)
         else:
-            self.agent.membership.change(plans=False)
             self.hear()
 
-    def reload(self):
+    def reload(self, plans=True):
+        """With `plans=False`, the agent reads the site as if its config had `frequency: 0`."""
         self.site.refresh()
         catalog = self.site.catalog
         loaded = [Loaded.of(each, catalog.trees.get(each.database)) for each in catalog.schedules.values()]
-        self.agent.planning._deliver(Update(loaded, [], self.site.settings, self.agent.setup))
+        settings = self.site.settings if plans else replace(self.site.settings, frequency=0)
+        self.agent.planning._deliver(Update(loaded, [], settings, self.agent.setup))
         self.hear()
 
     def hear(self):

@@ -61,7 +61,7 @@ def test_a_run_that_falls_due_while_its_folder_is_unreadable_is_made_up(site, si
     denied.add(str(folder))
     if restarts:
         world.crash()
-        world.start(plans=False)
+        world.start(reads=False)
     read_files()
     world.run_to(START + 5 * HOUR)
     assert world.records() == []
