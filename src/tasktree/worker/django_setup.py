@@ -46,7 +46,7 @@ def load_lazy_parts() -> None:
     django.core.management.get_commands()
     with contextlib.suppress(Exception):
         if "tasktree.django." in str(django.conf.settings.TASKS):
-            importlib.import_module("tasktree.django")
+            importlib.import_module("tasktree.worker.django_tasks").api.task_backends.all()
 
 
 def close_connections(workplace: Workplace) -> None:

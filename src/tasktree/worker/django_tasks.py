@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-import pkgutil
+import operator
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -79,7 +79,8 @@ def name_of(function: Callable[..., Any]) -> str:
 
 def task_of(enqueued: Enqueued) -> Any:
     """The task as it was enqueued. It is not validated again, since a deploy may have dropped its queue."""
-    found = pkgutil.resolve_name(enqueued.function)
+    module, _, name = enqueued.function.partition(":")
+    found = operator.attrgetter(name)(importlib.import_module(module))
     if not isinstance(found, _base.Task):
         found = _base.Task(func=found, backend=enqueued.backend, queue_name=enqueued.queue_name)
     task = object.__new__(type(found))

@@ -28,6 +28,8 @@ def install() -> None:
     call_handlers, basic_config = logging.Logger.callHandlers, logging.basicConfig
     job_log = logging.StreamHandler(sys.stderr)
     job_log.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+    # Django logs each task's start, end and traceback, which the job already has. Any output also ends a batch.
+    job_log.addFilter(lambda record: record.name not in ("django.tasks", "django_tasks"))
 
     def call_handlers_and_job_log(logger: logging.Logger, record: logging.LogRecord) -> None:
         is_for_job_log = _is_left_to_job_log(logger)

@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NoReturn
 
-from tasktree import clock, protocol, system
+from tasktree import clock, protocol, specs, system
 from tasktree.protocol import Built, Exited, Fork, Reap, Setup, ToTemplate, ToWorker
 from tasktree.worker import exiting, preloading
 from tasktree.worker.workplace import Workplace
@@ -39,7 +39,9 @@ class Template:
         assert isinstance(setup, Setup)
         for name in _USED_BY_MOST_JOBS:
             importlib.import_module(name)
+        # msgspec prepares each type at its first use, which would cost every worker some milliseconds.
         protocol.Decoder[ToWorker](ToWorker)
+        specs.load(specs.dump(specs.OneOffSpec(type="")))
         system.adopt_orphans()
         self.workplace = Workplace(setup)
         if with_api:
