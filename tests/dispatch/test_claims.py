@@ -11,7 +11,7 @@ from tasktree.dispatch.claimed import Claimed, Room
 from tasktree.dispatch.claiming import Claiming
 from tasktree.dispatch.running import RunningJobs
 from tasktree.planner.admission import Server
-from tasktree.scheduling import deadlocks
+from tasktree.scheduling import deadlocks, intake
 from tasktree.site import Site, running
 from tasktree.store import agents, claims
 from tasktree.store.records import Stage
@@ -25,6 +25,7 @@ def two_sync_jobs(site):
     with Site(site.config_file) as opened:
         ids = [running.start(opened, opened.catalog.find(name), "tester")[0].id for name in "AB"]
         with opened.writable_store().write() as tx:
+            intake.admit(tx, opened.settings)
             yield tx, list(claims.still_ready(tx, ids).values())
 
 
