@@ -17,6 +17,10 @@ CODE = """
 def greet(to: str = "", fail: bool = False):
     note(to=to)
     assert not fail
+
+import datetime
+def bill(day: datetime.date, shop: int):
+    note(day=day.year, shop=shop)
 """
 DIGEST = {"command": "greet", "schedule": "daily at 07:00", "parameters": {"to": "ann"}}
 
@@ -25,6 +29,7 @@ DIGEST = {"command": "greet", "schedule": "daily at 07:00", "parameters": {"to":
 def shop(site):
     site.code(CODE)
     site.task("greet", None, Parameters={"to": "all", "fail": False})
+    site.task("bill", None, Parameters={"day": "2027-01-01", "shop": 1})
     site.schedule("Backup", None)
     return site
 
@@ -58,6 +63,9 @@ def test_the_description_is_valid_and_every_call_answers_as_it_says(shop):
     new = {"task": "greet", "parameters": {"to": "${HOME}", "fail": True}, "key": "a", "unique_for": "1h"}
     handle = call("POST", "/api/jobs", new)["handle"]
     assert pages.outcome(handle) == "failed" and shop.notes()[0]["to"] == "${HOME}"
+    billed = call("POST", "/api/jobs", {"task": "bill", "parameters": {"day": "2030-05-17", "shop": "7"}})
+    assert pages.outcome(billed["handle"]) == "succeeded"
+    assert (shop.notes()[1]["day"], shop.notes()[1]["shop"]) == (2030, 7)
     assert call("GET", "/api/status") and call("GET", "/api/report", since="1h")
     assert call("POST", "/api/retry", name="greet", dry_run="true")
     call("GET", "/api/jobs/{handle}", handle=handle)
@@ -104,6 +112,8 @@ def test_a_starter_starts_adds_and_saves_within_its_limits(shop, either_store):
 
     assert start(own, task="Backup").status_code == start(own, task="Bakup").status_code == 403
     assert "no parameter 'shell'" in start(own, parameters={"shell": "id"}).json()["error"]
+    refused = start(own, parameters={"fail": "perhaps"})
+    assert refused.status_code == 400 and "fail: cannot use 'perhaps'" in refused.json()["error"]
     assert start(own, priority="Highest").status_code == start(own, start_at="2100-01-01").status_code == 400
     with ThreadPoolExecutor(4) as pool:
         (handle,) = set(pool.map(lambda _: start(own).json()["handle"], range(4)))
@@ -135,10 +145,15 @@ def test_a_starter_starts_adds_and_saves_within_its_limits(shop, either_store):
     assert own.post("/api/jobs", json={"task": "Tenants/7/Digest"}).json()["name"] == "Digest"
     page = pages.log_in().get("schedule", name="Tenants/7/Digest")
     assert "Saved by code" in page and 'name="version"' in page
+    figures = pages.api.get("/metrics").text
+    assert "Schedules/Backup" in figures and "Tenants/7" not in figures
+    with_values = start(own, "order-3", parameters={"to": "Bjorn"}).json()["handle"]
+    assert "Bjorn" in pages.get(f"jobs/{with_values}")
     assert own.delete("/api/schedules/Tenants/?recursive=true").status_code == 400
     assert own.delete(path).json() == {"count": 1}
-    assert [(act.action, act.who.split()[1]) for act in acts(shop) if "token" in act.who][:3] == [
+    assert [(act.action, act.who.split()[1]) for act in acts(shop) if "token" in act.who][:4] == [
         ("delete", "shop"),
+        ("start", "shop"),
         ("start", "shop"),
         ("save", "shop"),
     ]

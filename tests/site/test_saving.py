@@ -1,8 +1,9 @@
 """Schedules that code saves: what is taken and refused, and how agents follow, mostly on a simulated clock."""
 
+import enum
 import json
 import os
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from sqlalchemy import select, text
@@ -74,6 +75,11 @@ def shop(tmp_path_factory):
             (path, {}, "The path")
             for path in ("", "a//b", "a/../b", "./a", "a/", "/a", "7 /a", "a\nb", "a\\b")
         ),
+        ("S\ufffdren", {}, "not sent as UTF-8"),
+        ("A", {"parameters": None}, "needs a value for tenant"),
+        ("A", {"schedule": datetime.max.replace(tzinfo=UTC)}, "years 2 to 9998"),
+        ("A", {"schedule": datetime.max.time()}, "give a rule such as"),
+        ("A", {"time_zone": timezone(timedelta(hours=2))}, "a zone that has a name"),
         ("x" * 401, {}, "400 characters"),
         ("backup", {}, "belongs to a file"),
         ("A", {"command": None}, "Command: is missing"),
@@ -101,6 +107,18 @@ def test_what_cannot_be_used_is_refused_and_nothing_changes(shop, path, fields, 
     with pytest.raises(ScheduleError, match=words):
         shop.save(path, **{"command": "Digest", "schedule": "1h", "parameters": {"tenant": 7}} | fields)
     assert shop.list() == []
+
+
+def test_pythons_own_values_are_saved_as_a_file_would_have_them(shop):
+    parameters = {"tenant": 7, "more": [enum.Enum("Format", {"HTML": "html"}).HTML, timedelta(hours=1)]}
+    shop.save("Values", command="Digest", time_zone=UTC, retries=3.0, parameters=parameters)
+    fields = shop.get("Values").fields
+    shop.delete("Values")
+    assert (fields["Time zone"], fields["Retries"], fields["Parameters"]["more"]) == (
+        "UTC",
+        3,
+        ["html", "3600s"],
+    )
 
 
 def test_save_get_list_and_delete(site, either_store):

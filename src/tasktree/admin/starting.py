@@ -10,7 +10,7 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import Call
 from tasktree.content.names import field_key, fold, path_key
-from tasktree.site import run_parameters, saving
+from tasktree.site import checking, run_parameters, saving
 from tasktree.site.tokens import Role
 from tasktree.tasks.commands import COMMANDS
 from tasktree.tasks.naming import UnknownScheduleError
@@ -33,6 +33,8 @@ def _start(request: AdminRequest) -> Response:
                 raise
             request.check_only(site, schedule)
             offered = run_parameters.editable(site, schedule)
+            catalog = site.catalog
+            call = checking.call_of(catalog, schedule, new.parameters) if offered and new.parameters else None
         if schedule.item is None:
             raise RefusalError(404, f"{schedule.name} has no file, so it cannot be started over HTTP.")
         if schedule.error:
@@ -40,6 +42,8 @@ def _start(request: AdminRequest) -> Response:
         if unknown := (new.parameters or {}).keys() - offered.keys():
             takes = f"it takes {', '.join(offered)}" if offered else "its files declare none"
             raise RefusalError(400, f"{schedule.name} has no parameter {min(unknown)!r:.80}; {takes}.")
+        if call and (fault := request.cache.callers.parameters.fault_in_run(catalog, call)):
+            raise RefusalError(400, f"{fault} Nothing was started.")
         return f"{schedule.database}:{schedule.id or schedule.path}"
 
     options = {"key": new.key, "unique_for": new.unique_for, "start_at": new.start_at}

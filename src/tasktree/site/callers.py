@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -11,12 +12,15 @@ from typing import Any
 from tasktree import clock
 from tasktree.api.arguments import UsageError, seconds_of
 from tasktree.api.manager import JobManager
+from tasktree.api.options import JobOptions
 from tasktree.api.work_queue import checked_type, new_items
+from tasktree.content.formats.literals import packed
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
+from tasktree.site.checking import ParameterCheck
 from tasktree.site.saving import ScheduleManager
-from tasktree.store import audit, logins, work
+from tasktree.store import audit, inbox, logins, work
 from tasktree.store.database import LONGEST_CALL, StoreError
 from tasktree.store.logins import TokenRecord
 from tasktree.store.records import handle_of, id_of
@@ -28,13 +32,26 @@ _ABANDONED_AFTER = 2 * LONGEST_CALL
 """A request that has reserved an Idempotency-Key this long ago, and has no job yet, died with its server."""
 
 
+class _JsonJobs(JobManager):
+    """JSON has no date or enum, so its parameters are converted by their annotations, as those of `run --with` are."""
+
+    def _requests(self, many: list[JobOptions]) -> list[inbox.Request]:
+        return [
+            new._replace(job=new.job._replace(overrides=json.dumps(packed(given.parameters))))
+            if given.parameters
+            else new
+            for new, given in zip(super()._requests(many), many, strict=True)
+        ]
+
+
 class Callers:
     """Safe to share between threads. None of its writes takes the site's lock."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.schedules = ScheduleManager(settings)
-        self._jobs = JobManager(settings)
+        self.parameters = ParameterCheck()
+        self._jobs = _JsonJobs(settings)
         self._store = store_of(settings)
         self._store.limit_waits()
 
@@ -90,7 +107,7 @@ class Callers:
         return ids
 
     def close(self) -> None:
-        for each in (self.schedules, self._jobs, self._store):
+        for each in (self.schedules, self.parameters, self._jobs, self._store):
             each.close()
 
     def _reserve(self, request: str) -> tuple[int | None, float]:

@@ -110,7 +110,7 @@ def _uses(site: Site) -> Iterator[_Use]:
     lines = {agent.name: agent.line for agent in settings.plain_agents}
     for schedule in site.catalog.schedules.values():
         if schedule.type and schedule.kind != "function":
-            call = _call_of(site.catalog, schedule)
+            call = call_of(site.catalog, schedule)
             call = call._replace(may_lack_values=not (schedule.text or schedule.after))
             question = _question(call.type, call.method, call.default_method)
             # One with an error may have lost its parameters to that error.
@@ -131,7 +131,7 @@ def _question(type_name: str, method: str | None, default: str) -> dict[str, Any
     return {"type": type_name, "method": method, "default": default}
 
 
-def _call_of(catalog: Catalog, schedule: Schedule, overrides: dict[str, Any] | None = None) -> Call:
+def call_of(catalog: Catalog, schedule: Schedule, overrides: dict[str, Any] | None = None) -> Call:
     """What a job of the schedule would call, found as its worker finds it."""
     spec = specs.load(spec_of(schedule, catalog.trees.get(schedule.database or "")))
     agents = {schedule.name: next((each for each in schedule.parameters if isinstance(each, dict)), {})}
@@ -139,7 +139,7 @@ def _call_of(catalog: Catalog, schedule: Schedule, overrides: dict[str, Any] | N
 
 
 class ParameterCheck:
-    """Fits the parameters of saved schedules to their methods. It keeps its worker a while for further saves."""
+    """Fits the parameters that callers give to their methods. It keeps its worker a while for further calls."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -157,17 +157,28 @@ class ParameterCheck:
             return None
         call = Call(schedule.type, schedule.method, parameters=packed(schedule.parameters))
         call = call._replace(by_position=not schedule.parameters)
-        question = _question(call.type, call.method, call.default_method)
-        with self._lock:
-            if catalog is not self._catalog or (afresh and clock.monotonic() - self._started > _CODE_TRUSTED):
-                self.close()
-            findings = _ask(self._worker_for(catalog), question | {"call": call._asdict(), "saved": has_own})
-        for field, message, severity in findings:
+        for field, message, severity in self._findings(catalog, call, afresh, saved=has_own):
             if severity == "error" and field == "Parameters":
                 return message
             if severity == "error" and has_own:  # Without parameters, it may well work on the agent's server.
                 return "Parameters: cannot be checked, as the command's code cannot be loaded; see `tasktree validate`."
         return None
+
+    def fault_in_run(self, catalog: Catalog, call: Call) -> str | None:
+        """Why the method would refuse the call. A Type that cannot be imported here may work on the agent's server."""
+        for afresh in (False, True):
+            findings = self._findings(catalog, call, afresh)
+            faults = [text for field, text, level in findings if (field, level) == ("Parameters", "error")]
+            if not faults:
+                return None
+        return faults[0]
+
+    def _findings(self, catalog: Catalog, call: Call, afresh: bool, **more: object) -> list[_Finding]:
+        question = _question(call.type, call.method, call.default_method) | {"call": call._asdict(), **more}
+        with self._lock:
+            if catalog is not self._catalog or (afresh and clock.monotonic() - self._started > _CODE_TRUSTED):
+                self.close()
+            return _ask(self._worker_for(catalog), question)
 
     def close(self) -> None:
         if self._process == os.getpid():  # After a fork, the worker is the parent's.
@@ -198,12 +209,9 @@ def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -
         if fault.cause == "files"
     ]
     if _built_in(schedule, site.settings) is None:
-        call = _call_of(site.catalog, schedule, overrides)
-        question = _question(call.type, call.method, call.default_method) | {"call": call._asdict()}
-        with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
-            findings = _ask(worker, question)
-        # A Type that cannot be imported here may well work on the agent's server.
-        faults = [text for field, text, severity in findings if (field, severity) == ("Parameters", "error")]
+        with contextlib.closing(ParameterCheck()) as check:
+            fault = check.fault_in_run(site.catalog, call_of(site.catalog, schedule, overrides))
+        faults = [fault] if fault else []
     if faults:
         raise TasktreeError(f"{faults[0]} Nothing was run.")
 

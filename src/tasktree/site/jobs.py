@@ -224,7 +224,7 @@ def particulars(site: Site, job: JobRecord) -> Particulars:
     with site.store.read() as tx:
         details = history.details(tx, job.id)
     given = specs.Given.load(details.overrides)
-    if job.source == Source.API:
+    if job.source == Source.API and (given or not details.overrides):
         spec = None if job.options else specs.load(details.spec or "")
         values = spec if isinstance(spec, specs.OneOffSpec) else given
         called = policy.load(job.policy)

@@ -80,12 +80,16 @@ class LastSuccesses:
             self._up_to = span.last
 
     def by_schedule(self, site: Site) -> dict[tuple[str, str], float]:
-        """By path and database; 0 for a schedule that has no success on record."""
+        """By path and database; 0 for a schedule that has no success on record.
+
+        Saved schedules are left out: there may be one for each customer, and every series costs Prometheus memory.
+        """
         present = site.catalog.schedules
+        wanted = [each for each in present.values() if not each.saved]
         with site.store.read() as tx:
-            known = identity.identify(tx, list(present.values()), present)
+            known = identity.identify(tx, wanted, present)
         latest: dict[tuple[str, str], float] = {}
-        for each in present.values():
+        for each in wanted:
             labels = each.path, each.database  # Two siblings may share a name.
             moment = self._by_series.get(known[each.key].series, 0) if each.key in known else 0
             latest[labels] = max(latest.get(labels, 0), moment)

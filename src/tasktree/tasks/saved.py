@@ -8,7 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -39,6 +39,7 @@ FROM_CODE = "from code:"
 _BY_KEY = {field_key(name): name for name in FIELDS} | {"isasync": "Async", "locktype": "Lock"}
 _TIMING = ("Schedule", "Time zone", "Enabled")
 _GIVEN_BY_TASKTREE = {"items", "command", "schedule", "workitem"}
+_ZONE_NAME = re.compile(r"UTC|\w+/[\w/+-]+")
 _UNUSABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -72,6 +73,8 @@ def checked_path(path: object, root: str) -> str:
             fault = "has a space at the start or end of a part"
         elif "\\" in name or not _is_one_line(name):
             fault = "has a backslash or a control character"
+        elif "\ufffd" in name:  # Two names that were decoded wrongly would become the same path.
+            fault = "has a character that was not sent as UTF-8"
         elif name.startswith("__"):
             fault = "has a part that begins with __"
         else:
@@ -177,8 +180,18 @@ def _setting(name: str, value: object, *, in_list: bool = False) -> Any:
     elif isinstance(value, datetime) and name == "Schedule":
         if value.tzinfo is None:
             raise ScheduleError("Schedule: a datetime needs a time zone.")
+        if not 1 < value.year < 9999:
+            raise ScheduleError("Schedule: give a time in the years 2 to 9998.")
         value = f"once at {clock.iso(math.ceil(value.timestamp()))}"
-    elif isinstance(value, ZoneInfo | date):
+    elif isinstance(value, date | time) and name == "Schedule":
+        raise ScheduleError("Schedule: give a rule such as `daily at 07:00`, or a datetime with a time zone.")
+    elif isinstance(value, tzinfo):
+        if not (isinstance(value, ZoneInfo) or _ZONE_NAME.fullmatch(str(value))):
+            raise ScheduleError(f"{name}: give a zone that has a name, such as Europe/Oslo or UTC.")
+        value = str(value)
+    elif isinstance(value, float) and value.is_integer():  # As some JSON writers give a whole number.
+        value = int(value)
+    elif isinstance(value, date):
         value = str(value)
     if isinstance(value, str):
         if len(value) > LONGEST_TEXT:
@@ -202,6 +215,10 @@ def _parameters(value: object) -> Any:
             raise ScheduleError(
                 f"Parameters: are too large; they may take {LARGEST_FIELDS >> 10} KiB, in {DEEPEST_PARAMETERS} levels."
             )
+        if isinstance(each, enum.Enum):
+            return plain(each.value if isinstance(each.value, str | int) else each.name, depth)
+        if isinstance(each, timedelta):
+            return _setting("Parameters", each)
         if isinstance(each, Mapping):
             if not all(isinstance(name, str) for name in each):
                 raise ScheduleError("Parameters: every name in a map must be text.")

@@ -11,6 +11,7 @@ from typing import Any
 from tasktree.errors import TasktreeError
 from tasktree.tasks.foreign import BUILT_IN, NO_PARAMETERS
 from tasktree.worker.binding import Arguments, Call, ParameterError, bind, parameters_of
+from tasktree.worker.conversion import MismatchError, convert
 from tasktree.worker.failures import exception_named
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
@@ -21,7 +22,8 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
     """The field at fault, the message and the severity of each finding.
 
     `question` has `type`, `method` and the `default` method. With `call`, the parameters are checked too,
-    and with `runs_here` the environment variables that they name. `saved` says that some are a saved schedule's.
+    and with `runs_here` the environment variables that they name. `saved` is given for a saved schedule,
+    and says whether it has parameters of its own.
     """
     unset: list[str] = []
     try:
@@ -44,6 +46,9 @@ def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str
             exception_named(name)
     except TasktreeError as error:
         return [("Retry on", str(error), "error")]
+    if name := _gets_items_by_mistake(call, function, parameters):
+        message = f"Parameters: {call.type} needs a value for {name}; add it to Parameters."
+        return [("Parameters", message, "error" if "saved" in question else "warning")]
     doubts = [*_none_as_text(parameters, arguments), *_list_fills_our_names(call, parameters)]
     doubts += unset if question.get("runs_here") else []
     return [("Parameters", message, "warning") for message in doubts]
@@ -93,6 +98,19 @@ def _none_as_text(parameters: list[inspect.Parameter], arguments: Arguments) -> 
         parameter = by_name.get(name, rest)
         if parameter and _is_untyped(parameter) and _holds_none(value):
             yield f"Parameters: {name}: the method gets None as text; write null, or annotate {name} with its type."
+
+
+def _gets_items_by_mistake(
+    call: Call, function: Callable[..., Any], parameters: list[inspect.Parameter]
+) -> str | None:
+    """Without `Parameters`, the first parameter gets the list of items. That is not meant for `tenant: int`."""
+    if call.kind == "schedule" and call.by_position and not (call.parameters or call.may_lack_values):
+        for first in filter(_is_required, parameters[:1]):
+            try:
+                convert([], first, getattr(inspect.unwrap(function), "__globals__", {}))
+            except MismatchError:
+                return None if first.name in _OUR_NAMES else first.name
+    return None
 
 
 def _list_fills_our_names(call: Call, parameters: list[inspect.Parameter]) -> Iterator[str]:
