@@ -174,6 +174,14 @@ def test_a_long_queue_travels_in_few_deliveries_and_keeps_its_order(store, locat
     assert postgres.sql(location.address, "SELECT count(*) FROM procrastinate_jobs") == [(0,)]
 
 
+def test_a_claim_does_not_wait_for_the_holder_of_an_earlier_job_of_its_delivery(store, other):
+    for job in add(store, *(new_job(f"s{number}") for number in range(8))):
+        with other.write_unlocked() as tx, store.write_unlocked() as holder:
+            for agent in {each.agent for each in claims.held(holder)}:
+                claims.owned(holder, agent)
+            assert claim(tx, "b") == [job]
+
+
 def test_a_claim_that_is_rolled_back_or_given_back_keeps_its_turn(store):
     ids = add(store, *(new_job(name) for name in "abc"))
     with pytest.raises(ZeroDivisionError), store.write_unlocked() as tx:
