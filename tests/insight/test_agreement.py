@@ -52,6 +52,8 @@ def random_site(site, rng, start):
         if rng.random() < 0.3:
             day = datetime.fromtimestamp(start + rng.choice([0, 12]) * HOUR, UTC).date()
             fields |= {"Holidays": str(day), "On_holiday": rng.choice(["skip", "next"])}
+        if expires := random.Random(start + number).choice([None, None, "90s", "20m"]):
+            fields["Expires"] = expires
         site.schedule(f"S{number}", rng.choice(RULES), **fields)
         seconds[f"S{number}"] = rng.choice([2, 20, 200, 200, 700, 1300, 3900]) + rng.randrange(1, 64) / 64
     return seconds
@@ -120,8 +122,8 @@ def measure(world, schedules):
     world.start(plans=False)
     for schedule in schedules:
         running.start(world.site, schedule, "test")
-    world.hear()
-    world.run_to(world.now + 20 * HOUR)
+        world.hear()
+        world.run_to(world.now + 3 * HOUR)  # One at a time, so that none expires.
     world.crash()
 
 

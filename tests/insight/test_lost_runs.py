@@ -324,3 +324,16 @@ def test_a_step_has_no_last_or_next_run_that_does_not_happen(site, simulate):
     assert listed("next_run") == [26, None, None, None]
     found = world.why("Report")
     assert found.kind == "upstream" and "while Load" in found.text and "next run is at" not in found.text
+
+
+def test_a_run_that_waited_through_an_outage_goes_before_the_catch_up(site, simulate):
+    site.schedule("Busy", "@00:50", Mutex="db")
+    site.schedule("Report", "0 * * * *", Mutex="db", Catch_up="all")
+    world = simulate(MONDAY + 30 * MINUTE, {"Busy": HOUR})
+    world.start()
+    world.run_to(MONDAY + 70 * MINUTE)
+    world.crash()
+    world.run_to(MONDAY + 200 * MINUTE)
+    world.start()
+    world.run_to(MONDAY + 210 * MINUTE)
+    assert started(world) == [60, 120, 180]

@@ -11,7 +11,7 @@ from tasktree.forecast.runs import Run, Track
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Resource, Server, WaitingJobs, limits_of
 from tasktree.reasons import Code
 from tasktree.store import policy
-from tasktree.store.records import Outcome, Stage
+from tasktree.store.records import Outcome, Source, Stage
 
 _DELAYED, _READY, _RUNNING = Stage.DELAYED, Stage.READY, Stage.RUNNING
 
@@ -45,6 +45,15 @@ class QueueModel:
             self._waiting.add(run)
             if run.work.job.expires and (end := run.expires_at()) is not None:
                 heapq.heappush(self._expiries, (end, next(self._order), run))
+
+    def note_catch_up(self, track: Track) -> None:
+        """As in `line_heads.note_arrears`, the scheduled runs that wait already go before a catch-up."""
+        for run in track.besides_backfill:
+            is_plain = run.arrears is None and run.serial and run.work.job.source == Source.SCHEDULE
+            if is_plain and run.stage is not _RUNNING:
+                run.keeps_turn = True
+                if run.stage is _READY:
+                    self._waiting.add(run)
 
     def resume(self, run: Run, server: str, started: float, now: float) -> None:
         """Take in a job that is running already. One that is over its usual time is taken to end at once."""

@@ -78,6 +78,7 @@ class Run:
             "end",
             "has_expired",
             "id",
+            "keeps_turn",
             "mutex",
             "pinned",
             "pool",
@@ -103,6 +104,8 @@ class Run:
         self.serial, self.sync = job.serial, job.sync
         self.mutex, self.pool, self.pinned = job.mutex, job.pool, job.pinned
         self.arrears: Arrears | None = None
+        self.keeps_turn = False
+        """Whether it stands among the runs that go before a backfill, whatever its `arrears`."""
         self.stage: Stage | None = None
         """DELAYED, READY for every other wait, RUNNING, or None when it is over."""
         self.start: float | None = None
@@ -126,7 +129,7 @@ class Run:
     def further_attempt(self, ready_at: float) -> Run:
         """One that a person asked for stands apart like a backfill, but its own retries do not."""
         again = Run(self.work, self.id, self.due, ready_at, self.attempt + 1)
-        again.after = self.after
+        again.after, again.keeps_turn = self.after, self.keeps_turn
         if self.arrears is not Arrears.BACKFILL or self.work.job.source == Source.BACKFILL:
             again.arrears = self.arrears
         return again
@@ -137,7 +140,7 @@ class Run:
 
     def turn_in_series(self) -> tuple[bool, int, int]:
         """As `admission.turn_in_series`, with the jobs first that the store offers ahead of a backfill."""
-        return self.arrears in (None, Arrears.BACKFILL), -self.priority, self.id
+        return self.arrears in (None, Arrears.BACKFILL) and not self.keeps_turn, -self.priority, self.id
 
     @property
     def deadline(self) -> int | None:

@@ -128,9 +128,9 @@ class Simulation:
         named = {each.series: each.schedule for each in states}
         noted = line_heads.with_arrears(tx, {job.series for job in active if job.schedule})
         for job in active:
-            arrears = arrears_of(job, noted[job.id][1] if job.id in noted else None)
+            stored = noted[job.id][1] if job.id in noted else None
             work = Work(job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series))
-            run = self._take_over(job, work, arrears, held=any(agent.id == job.agent for agent in responsive))
+            run = self._take_over(job, work, stored, held=any(agent.id == job.agent for agent in responsive))
             self._steps.runs[job.id] = run
             waiting += [(job, run)] if job.stage == Stage.UPSTREAM else []
         self._steps.take_over(tx, waiting)
@@ -171,7 +171,7 @@ class Simulation:
     ) -> float:
         awaited: list[Run] | None = None
         planned = [place for place, entry in enumerate(self._entries) if not entry.schedule.follows]
-        model, now, steps, starting = self.queue, self.start, 0, True
+        model, now, steps = self.queue, self.start, 0
         down, up = outage or (math.inf, math.inf)
         agenda = [(now, place) for place in planned]
         while (now := max(now, min(agenda[0][0] if agenda else math.inf, model.next_event(), down))) < until:
@@ -181,12 +181,9 @@ class Simulation:
             self._steps.settle(now)
             if now >= down:
                 self.runs += [run for run in model.interrupt(now, up) if run.work.schedule]
-                now, down, starting = max(now, up), math.inf, True
+                now, down = max(now, up), math.inf
                 agenda = [(now, place) for place in planned]
                 continue
-            if starting:
-                model.start_jobs(now)  # An agent serves what is queued while it still reads the files.
-                starting = False
             self._answers.clear()  # A plan depends on the time, so it is good for this moment only.
             while agenda and agenda[0][0] <= now:
                 place = heapq.heappop(agenda)[1]
@@ -212,10 +209,11 @@ class Simulation:
     def _is_over(self, run: Run) -> bool:
         return run in self._steps.skipped or (run.stage is None and bool(run.end or run.stopped))
 
-    def _take_over(self, job: JobRecord, work: Work, arrears: Arrears | None, *, held: bool) -> Run:
+    def _take_over(self, job: JobRecord, work: Work, stored_arrears: str | None, *, held: bool) -> Run:
         due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.ready_at
         run = Run(work, job.id, due, job.ready_at, attempt=job.attempt)
-        run.arrears = arrears if job.serial else None
+        run.arrears = arrears_of(job, stored_arrears) if job.serial else None
+        run.keeps_turn = stored_arrears is not None
         if policy.load(job.policy).step:
             run.wanted = job.ready_at
         if job.stage == Stage.UPSTREAM:
@@ -269,7 +267,9 @@ class Simulation:
                 sharing, arrears = work.further_jobs(), None
                 if work.job.serial and entry.schedule.concurrency == 1:
                     arrears = self._steps.make_room(work, timing.catch_up, now)
-                    arrears = Arrears.CATCH_UP if is_catch_up(step.runs, now) else arrears
+                    if is_catch_up(step.runs, now):
+                        arrears = Arrears.CATCH_UP
+                        self.queue.note_catch_up(work.track)
                 for count, due in enumerate([*step.runs[:1] * (sharing - 1), *step.runs]):
                     run = Run(work, next(self._numbers), due, min(due, now))
                     run.serial = run.serial and count >= sharing
@@ -291,6 +291,8 @@ class Simulation:
             schedule = self._entries[place].schedule
             is_alone = schedule.concurrency == 1
             always = is_alone and always_runs(schedule.timing, dues, now)
+            if is_catch_up(dues, now):
+                self.queue.note_catch_up(work.track)
             for due in sorted(list(dues) * schedule.concurrency):
                 run = Run(work, next(self._numbers), due, now)
                 run.serial = run.serial and is_alone

@@ -222,6 +222,8 @@ class StepModel:
             starting = set(decided.runs)
             if starting and runs[-1].serial:
                 arrears = self.make_room(work, catch_up, now)
+                if len(starting) > 1:
+                    self._queue.note_catch_up(work.track)
                 for run in runs:
                     run.arrears = Arrears.CATCH_UP if len(starting) > 1 else run.arrears or arrears
             for run in runs:

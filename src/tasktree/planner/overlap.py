@@ -26,7 +26,10 @@ class Arrears(StrEnum):
     HELD = "held"
     """It had to wait for a backfill or a catch-up, so the next occurrence is not skipped for it either."""
     NEXT = "next"
-    """It had to wait for a HELD job. It counts for `Overlap`, or slow runs would keep a backfill waiting for ever."""
+    """It had to wait for a HELD job, or was waiting when a catch-up came.
+
+    It counts for `Overlap`, or slow runs would keep a backfill waiting for ever.
+    """
 
 
 class Active(NamedTuple, Generic[T]):

@@ -19,10 +19,11 @@ from sqlalchemy import (
     select,
 )
 
+from tasktree.reasons import Code
 from tasktree.store.database import Transaction
 from tasktree.store.job_queries import IS_ACTIVE, RECORDS, walked
 from tasktree.store.prepared import Lookup, Prepared, as_table
-from tasktree.store.records import JobRecord
+from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.store.tables import jobs
 
 _RECORDS = Lookup(RECORDS, jobs.c.id)
@@ -35,6 +36,10 @@ _WITH_ARREARS = Lookup(
     jobs.c.series,
 )
 _NOTE_ARREARS = Lookup(jobs.update().where(jobs.c.arrears.is_(None)), jobs.c.id, "arrears")
+_WITHOUT_ARREARS = Lookup(
+    RECORDS.where(IS_ACTIVE, jobs.c.arrears.is_(None), jobs.c.serial, jobs.c.source == Source.SCHEDULE.value),
+    jobs.c.series,
+)
 
 
 def _first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
@@ -95,6 +100,17 @@ def note_arrears(tx: Transaction, arrears: Mapping[int, str]) -> None:
     """Give jobs their `planner.overlap.Arrears`, unless they have one."""
     for kind in set(arrears.values()):
         _NOTE_ARREARS.run(tx, [job for job, its in arrears.items() if its == kind], str(kind))
+    if catch_ups := [job for job, kind in arrears.items() if kind == "catch_up"]:
+        # Jobs with arrears start first. A run that was waiting already is older than the catch-up, and keeps its turn.
+        series = {row[0] for row in _PLACES.fetch(tx, catch_ups)}
+        older = [
+            job.id
+            for job in map(JobRecord._make, _WITHOUT_ARREARS.fetch(tx, series))
+            if job.stage not in (Stage.UPSTREAM, Stage.CLAIMED, Stage.RUNNING)
+            and job.code is not Code.RETRY_BY_HAND
+            and job.judgement is None
+        ]
+        _NOTE_ARREARS.run(tx, older, "next")
 
 
 def occupancy(tx: Transaction, series: Iterable[str] | None) -> dict[str, dict[str, dict[int, int]]]:
