@@ -8,15 +8,16 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tasktree import JobManager, JobOptions, StoreError, WorkQueue
-from tasktree.scheduling import intake
+from tasktree.scheduling import intake, requests
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
 from tasktree.site import Site, running
-from tasktree.store import inbox, queue
+from tasktree.store import history, inbox, queue
 from tasktree.store.inbox import Request
 from tasktree.store.records import Stage
 from tests.database_proxy import DatabaseProxy
@@ -224,3 +225,41 @@ def test_a_backfill_and_a_list_do_not_wait_for_the_sites_lock_or_ask_once_for_ea
             assert len(running.start(opened, schedule, "me", range(0, 60_000, 60))) == 1000
             assert len(jobs.start_many(note(f"job {n}") for n in range(1000))) == 1000
     assert sum(flights) < 50
+
+
+def test_a_client_opens_nothing_until_it_is_used(site):
+    before = sorted(site.folder.rglob("*"))
+    with JobManager(site.config_file) as jobs, WorkQueue(site.config_file):
+        assert sorted(site.folder.rglob("*")) == before
+        with ThreadPoolExecutor(4) as pool:
+            assert len(set(pool.map(lambda _: jobs.start(note("A"))._store, range(4)))) == 1
+
+
+def test_an_agent_cancels_retries_and_dismisses_for_a_caller_which_never_takes_the_sites_lock(
+    site, farm, monkeypatch
+):
+    site.code("def fails():\n    raise ValueError('no')\n")
+    monkeypatch.setattr(requests, "_WAIT_FOR_AGENT", 60)
+    site.start_agent()
+    with JobManager(site.config_file) as jobs:
+        failed = jobs.start(JobOptions("Fails", type="site_code.fails"))
+        assert failed.wait(60).outcome == "failed"
+        monkeypatch.setattr(jobs._store, "write", None)
+        later = jobs.start(note("Later", start_at=datetime.now(UTC) + timedelta(hours=1)))
+        assert later.cancel() and later.status.outcome == "cancelled"
+        failed.retry()
+        assert failed.wait(60).attempt == 2
+        assert failed.dismiss() and not failed.dismiss()
+
+
+def test_without_an_agent_a_caller_cancels_itself_and_two_retries_of_one_ending_are_one(site, either_store):
+    site.config(**either_store)
+    with JobManager(site.config_file) as jobs:
+        job = jobs.start(note("A"))
+        assert job.cancel() and job.status.outcome == "cancelled" and not job.cancel()
+        with jobs._store.read() as tx:
+            seen = history.get(tx, job._record.id)
+        job.retry()
+        site.once()
+        requests.make(jobs._store, jobs._settings, "retry", seen)
+        assert job.status.outcome == "succeeded"

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tasktree import JobManager, JobOptions, UsageError, WorkQueue, reasons, testing
+from tasktree import JobManager, JobOptions, ScheduleManager, UsageError, WorkQueue, reasons, testing
 from tasktree.scheduling import intake, transitions
 from tasktree.scheduling.tasks import Tasks
 from tasktree.site import Site, retrying, switching, trouble
@@ -477,3 +477,30 @@ def test_a_job_commits_with_djangos_transaction(rig, site, either_store):
         [sys.executable, site.write("web.py", script)], cwd=site.folder, env=environment, check=True
     )
     assert [rig.call(job) for job in rig.jobs.get_jobs(SEND)] == ['site_code.send("100%")']
+
+
+def test_tasks_of_one_name_in_different_folders_have_keys_of_their_own(rig, site):
+    site.item("system/Tasks/Commands/Send", Type=SEND)
+    rig.policy("Shop/Sync"), rig.policy("Blog/Sync")
+    with ScheduleManager(site.config_file) as saved:
+        saved.save("Tenants/7/Digest", command="Send"), saved.save("Tenants/8/Digest", command="Send")
+    paths = "Shop/Sync", "Blog/Sync", "Tenants/7/Digest", "Tenants/8/Digest"
+    first = [rig.jobs.start(path, key="daily") for path in paths]
+    assert len(set(handles(*first))) == 4
+    rig.admit()
+    with JobManager(
+        site.config_file
+    ) as other:  # It finds the tasks in the store, and no longer in the files.
+        assert handles(*(other.start(path, key="daily") for path in paths)) == handles(*first)
+        assert handles(*other.get_jobs("shop/sync")) == handles(first[0])
+
+
+def test_get_jobs_has_a_job_that_was_skipped_and_one_that_no_agent_knew_can_be_retried(rig):
+    first = rig.start()
+    second = rig.start(after=first)
+    first.cancel()
+    first.retry()
+    rig.admit()
+    rig.end(first, Outcome.FAILED)
+    assert second.status.outcome == "skipped"
+    assert handles(*rig.jobs.get_jobs(SEND)) == handles(*rig.jobs.get_jobs()) == handles(second, first)

@@ -16,7 +16,7 @@ from tasktree.agent.store_access import StoreAccess
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.dispatch.outbox import Outbox
 from tasktree.reasons import Code
-from tasktree.scheduling import intake
+from tasktree.scheduling import intake, requests
 from tasktree.settings import Settings
 from tasktree.store import offers, queue, work
 from tasktree.store.database import Transaction
@@ -99,6 +99,8 @@ class StoreWork:
             membership.beat(tx, settings, dispatcher.wait_causes.note_outage)
         if self.must_save_pools:
             offers.resize_pools(tx, settings.pools)
+        if may_have_changed and tx.is_farm and (self._admits or is_beat):
+            requests.carry_out_waiting(tx, settings)
         if may_have_changed:
             drained = membership.is_drained(tx, dispatcher.wait_causes.note_outage)
             dispatcher.pause(not (planning.has_read and self._lifetime.takes_jobs(drained=drained)))

@@ -36,7 +36,7 @@ stand_ins: list[StandIn] = []
 
 
 class Client:
-    """Safe to share between threads and across a fork."""
+    """Safe to share between threads and across a fork. It opens the store when it is first used."""
 
     def __init__(self, config: str | os.PathLike[str] | Settings | None = None) -> None:
         """`config` is the config file. Without it: the running job's site, else as the command line finds it."""
@@ -51,7 +51,7 @@ class Client:
                 if config is not None or not stand_ins:
                     raise
                 self._settings = stand_ins[-1].settings  # A unit test needs no config.
-        self._own_store = None if stand_ins else self._open()
+        self._own_store: Store | None = None
 
     @property
     def _store(self) -> Store:
@@ -59,13 +59,13 @@ class Client:
             stand_ins[-1].callers_settings = self._settings
             return stand_ins[-1].store
         if self._own_store is None:
-            self._own_store = self._open()
+            store = store_of(self._settings)
+            store.limit_waits()
+            # Of threads that open it at once, all use the first one's. A lock here could be held across a fork.
+            self._own_store = vars(self).setdefault("_first_store", store)
+            if self._own_store is not store:
+                store.close()
         return self._own_store
-
-    def _open(self) -> Store:
-        store = store_of(self._settings)
-        store.limit_waits()
-        return store
 
     def _sender(self, connection: object, loop: asyncio.AbstractEventLoop | None) -> Sender | None:
         """For the option `connection`. A unit test's store is in no database of the caller's, so it is left out."""

@@ -44,7 +44,13 @@ class Borrowed:
     async def _ask_async(self, sql: str) -> Any:
         if hasattr(self._given, "run_sync"):
             return await self._given.run_sync(_ask, sql)
-        return await (await self._given.execute(sql)).fetchall()
+        async with self._given.cursor(**_plain_rows(self._given)) as cursor:
+            return await (await cursor.execute(sql)).fetchall()
+
+
+def of_this_task(connection: Any) -> Any:
+    """SQLAlchemy's `async_scoped_session` is another session in each task, so ask it before leaving the task."""
+    return connection() if hasattr(connection, "session_factory") else connection
 
 
 def sender_for(store: Store, connection: object, loop: asyncio.AbstractEventLoop | None = None) -> Sender:
@@ -71,9 +77,14 @@ def _ask(connection: Any, sql: str) -> Any:
         connection = connection.connection()
     if hasattr(connection, "exec_driver_sql"):
         return connection.exec_driver_sql(sql, execution_options=_NO_PARAMETERS).all()
-    with connection.cursor() as cursor:
+    with connection.cursor(**_plain_rows(connection)) as cursor:
         cursor.execute(sql)
         return cursor.fetchall()
+
+
+def _plain_rows(connection: Any) -> dict[str, Any]:
+    """A psycopg connection may be set to make objects or single values of its rows."""
+    return {"row_factory": lambda _: tuple} if hasattr(connection, "row_factory") else {}
 
 
 def _address_of(given: Any) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tasktree import reasons
 from tasktree.api.arguments import UsageError
 from tasktree.api.client import Client, stand_ins
+from tasktree.api.connections import of_this_task
 from tasktree.api.new_jobs import new_jobs, options_of
 from tasktree.api.options import JobOptions
 from tasktree.api.status import JobInfo, JobStatus
@@ -18,7 +19,7 @@ from tasktree.api.stored_status import read_record, read_status
 from tasktree.api.task_names import TaskNames
 from tasktree.api.waiting import Wait
 from tasktree.garbage import collector_paused
-from tasktree.scheduling import judging, resuming, transitions
+from tasktree.scheduling import requests
 from tasktree.settings import Settings
 from tasktree.store import history, inbox, line_heads, links, queue, schedules, verdicts
 from tasktree.store.database import Sender, Store, StoreError, Transaction
@@ -31,9 +32,9 @@ from tasktree.store.records import (
     handle_of,
     id_of,
     one_off_series,
+    task_name_in,
 )
 
-_RAN = [outcome for outcome in Outcome if outcome is not Outcome.SKIPPED]
 _MANY = 1000
 """From this many jobs on, the garbage collector would take much of the time and find nothing."""
 
@@ -68,16 +69,15 @@ class Job(JobInfo):
 
     def cancel(self) -> bool:
         """Drop it if it waits; if it runs, ask it to stop and kill it five seconds later. False if it had finished."""
-        with self._store.write() as tx:
+        with self._store.read() as tx:
             record = read_record(tx, self._record.id)
-            transitions.cancel(
-                tx, self._settings, [record], reasons.of(reasons.Code.CANCELLED, who="a program")
-            )
+        if record.stage is not None:
+            requests.make(self._store, self._settings, "cancel", record)
         return record.stage is not None
 
     def retry(self) -> None:
         """Queue a further attempt at this finished job, with its due time and parameters, on today's code."""
-        with self._store.write() as tx:
+        with self._store.read() as tx:
             record = read_record(tx, self._record.id)
             if record.stage is not None:
                 raise UsageError(
@@ -85,19 +85,20 @@ class Job(JobInfo):
                 )
             if record.outcome == Outcome.SKIPPED:
                 raise UsageError(f"Job {self.handle} ({self.name}) was skipped; use `tasktree retry`.")
-            if record.schedule and schedules.current_spec(tx, record.series) is None:
+            needs_file = record.schedule and not (record.options and task_name_in(record.series))
+            if needs_file and schedules.current_spec(tx, record.series) is None:
                 raise UsageError(
                     f"Job {self.handle} cannot be retried: its schedule, {record.schedule}, is gone."
                 )
-            spec = None if record.schedule else history.details(tx, record.id).spec
-            resuming.retry(tx, self._settings, [(record, spec)], "a program")
+        requests.make(self._store, self._settings, "retry", record)
 
     def dismiss(self) -> bool:
         """Say that its failure has been seen, and that it is not to run again. False if it was not owed."""
-        with self._store.write() as tx:
+        with self._store.read() as tx:
             record = read_record(tx, self._record.id)
-            if is_owed := verdicts.of(tx, [record]) == [verdicts.Verdict.OWED]:
-                judging.dismiss(tx, [record])
+            is_owed = verdicts.of(tx, [record]) == [verdicts.Verdict.OWED]
+        if is_owed:
+            requests.make(self._store, self._settings, "dismiss", record)
         return is_owed
 
 
@@ -116,6 +117,8 @@ class JobManager(Client):
     ) -> Job:
         """As `start`, without blocking the event loop. If it is cancelled, the job may be queued all the same."""
         given = options_of(task, options)
+        if given.connection is not None:
+            given = dataclasses.replace(given, connection=of_this_task(given.connection))
         return (await asyncio.to_thread(self._add, [given], asyncio.get_running_loop()))[0]
 
     def start_many(self, options: Iterable[JobOptions]) -> list[Job]:
@@ -170,8 +173,8 @@ class JobManager(Client):
     def get_jobs(self, name: str | None = None, *, finished: int = 100) -> list[Job]:
         """The active jobs, then the latest finished ones, newest first: all, or those of a job's or schedule's name."""
         with self._store.read() as tx:
-            series = None if name is None else _series_named(tx, name)
-            records = queue.active(tx, series) + history.finished(tx, series, finished, _RAN)
+            series = None if name is None else self._series_named(tx, name)
+            records = queue.active(tx, series) + history.finished_jobs(tx, series, finished)
         return [Job(record, self._store, self._settings) for record in records]
 
     def is_job_queued(self, name: str) -> bool:
@@ -182,8 +185,14 @@ class JobManager(Client):
 
     def _stages(self, name: str) -> set[int]:
         with self._store.read() as tx:
-            occupied = line_heads.occupancy(tx, _series_named(tx, name))
+            occupied = line_heads.occupancy(tx, self._series_named(tx, name))
         return {stage for slots in occupied.values() for stages in slots.values() for stage in stages}
+
+    def _series_named(self, tx: Transaction, name: str) -> list[str]:
+        """Of the one-off jobs of that name, and of each task that `start` could mean by it."""
+        named = schedules.identities_by(tx, "name", [name]) or self._task_names.stored(tx, name)
+        function = FUNCTION + name.replace(":", ".")
+        return list({one_off_series(name), function, UNREGISTERED + name, *(each.series for each in named)})
 
 
 def _check_after(store: Store, send: Sender | None, new: list[inbox.Request]) -> None:
@@ -196,8 +205,3 @@ def _check_after(store: Store, send: Sender | None, new: list[inbox.Request]) ->
                 f"after has the job {handle_of(job)}, which is not in the store: it is no longer kept, or its "
                 "transaction has not been committed."
             )
-
-
-def _series_named(tx: Transaction, name: str) -> list[str]:
-    named = (known.series for known in schedules.identities_by(tx, "name", [name]))
-    return list({one_off_series(name), FUNCTION + name, UNREGISTERED + name, *named})

@@ -29,6 +29,7 @@ from tasktree.tasks.priority import Priority
 
 _MOST_AFTER = 1000
 _OPTIONS = [each.name for each in fields(JobOptions)]
+_CELERY_NAMES = {"args": "parameters", "eta": "start_at", "countdown": "start_at", "queue": "server"}
 _SHARED_OPTIONS = attrgetter(
     *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
     *("timeout", "retries", "retry_delay", "max_retry_delay", "retry_on"),
@@ -54,7 +55,9 @@ def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
             raise UsageError(f"{min(others)} is given beside a JobOptions; set it on that.")
         return whole
     for name in given.keys() - _OPTIONS:
-        close = difflib.get_close_matches(name, _OPTIONS, n=1)
+        close = (
+            [_CELERY_NAMES[name]] if name in _CELERY_NAMES else difflib.get_close_matches(name, _OPTIONS, n=1)
+        )
         advice = (
             f"Did you mean {close[0]}?" if close else "Give the function's own arguments as `parameters`."
         )
@@ -138,7 +141,7 @@ def _shared(options: JobOptions, settings: Settings, find_task: Callable[[object
 def _request(options: JobOptions, shared: _Shared) -> Request:
     given, own = _given(options), dict[str, Any]()
     if shared.task:
-        own["overrides"], owner = given.dump(), shared.task.name
+        own["overrides"], owner = given.dump(), shared.task.key_prefix
     else:
         spec = specs.OneOffSpec(type=shared.rules.type, method=shared.rules.method, **given._asdict())
         own["series"], own["name"] = one_off_series(checked_name("name", options.name)), options.name

@@ -25,6 +25,8 @@ _KEPT_FOR = 10.0
 class NamedTask(NamedTuple):
     series: str
     name: str
+    key_prefix: str
+    """Keeps its keys apart from other tasks'. It is the name if no other has that, so a move keeps it."""
     type: str = ""
     """With `method`, what it calls, if the caller knows that. It counts only until an agent has seen the job."""
     method: str | None = None
@@ -55,21 +57,25 @@ class TaskNames:
                 schedules.identities_by(tx, "series", [function]) or line_heads.occupancy(tx, [function])
             ):
                 return _function(function.removeprefix(FUNCTION))
-            is_saved = bool(self._saved_at(tx, name))
-            lookups: tuple[Callable[[], list[Identity]], ...] = (
-                lambda: schedules.identities_by(tx, "series", [before.series] if before else []),
-                # Thousands of saved schedules may have one name, so a path is tried first.
-                lambda: schedules.identities_by(tx, "place", self._places(name)),
-                lambda: schedules.identities_by(tx, "name", [name.rpartition("/")[2]] * (not is_saved)),
-                lambda: [] if is_saved else schedules.identities(tx),
-            )
-            meant = ([each for each in look_up() if _is_meant(each, name)] for look_up in lookups)
-            found = next(filter(None, meant), [])
-        found = [each for each in found if not each.digest.startswith(SAVED)] or found
-        if len(found) > 1:
-            places = " and ".join(sorted(each.place for each in found)[:10])
-            raise UsageError(f"task is {name!r}, which fits {places}; give its path.")
-        return NamedTask(found[0].series, found[0].name) if found else None
+            found = self.stored(tx, name, before)
+            if len(found) > 1:
+                places = " and ".join(sorted(each.place for each in found)[:10])
+                raise UsageError(f"task is {name!r}, which fits {places}; give its path.")
+            return NamedTask(found[0].series, found[0].name, _key_prefix(tx, found[0])) if found else None
+
+    def stored(self, tx: Transaction, name: str, before: NamedTask | None = None) -> list[Identity]:
+        """The schedules in the store that the name fits. Files go before saved schedules."""
+        is_saved = bool(self._saved_at(tx, name))
+        lookups: tuple[Callable[[], list[Identity]], ...] = (
+            lambda: schedules.identities_by(tx, "series", [before.series] if before else []),
+            # Thousands of saved schedules may have one name, so a path is tried first.
+            lambda: schedules.identities_by(tx, "place", self._places(name)),
+            lambda: schedules.identities_by(tx, "name", [name.rpartition("/")[2]] * (not is_saved)),
+            lambda: [] if is_saved else schedules.identities(tx),
+        )
+        meant = ([each for each in look_up() if _is_meant(each, name)] for look_up in lookups)
+        found = next(filter(None, meant), [])
+        return [each for each in found if not each.digest.startswith(SAVED)] or found
 
     def _places(self, name: str) -> list[str]:
         """Where a schedule would be whose path this is, in full or from the first schedule root on."""
@@ -103,14 +109,13 @@ class TaskNames:
         if len(matches) > 1:
             raise UsageError(naming.ambiguous_message(name, matches))
         for schedule in matches:
-            series = identity.function_series_of(schedule) or UNREGISTERED + (
-                schedule.name
-                if not schedule.saved and len(naming.matching(schedule.name, every, ())) == 1
-                else schedule.path
-            )
-            return NamedTask(series, schedule.name, schedule.type, schedule.method)
+            function = identity.function_series_of(schedule)
+            is_unique = not schedule.saved and len(naming.matching(schedule.name, every, ())) == 1
+            series = function or UNREGISTERED + (schedule.name if is_unique else schedule.path)
+            key_prefix = schedule.name if function or is_unique else identity.place_of(schedule)
+            return NamedTask(series, schedule.name, key_prefix, schedule.type, schedule.method)
         if may_be_unknown:
-            return NamedTask(UNREGISTERED + name, name)
+            return NamedTask(UNREGISTERED + name, name, name)
         names = {each.name for each in catalog.schedules.values()}
         names |= {task_name_in(each.series) or each.name for each in stored if each.removed is None}
         by_fold = {each.casefold(): each for each in names}
@@ -124,7 +129,17 @@ class TaskNames:
 
 
 def _function(name: str) -> NamedTask:
-    return NamedTask(FUNCTION + name, name, name)
+    return NamedTask(FUNCTION + name, name, name, name)
+
+
+def _key_prefix(tx: Transaction, task: Identity) -> str:
+    if task.series == FUNCTION + task.name:
+        return task.name
+    if task.digest.startswith(SAVED):
+        return task.place
+    namesakes = schedules.identities_by(tx, "name", [task.name])
+    files = [each for each in namesakes if each.removed is None and not each.digest.startswith(SAVED)]
+    return task.name if len(files) == 1 else task.place
 
 
 def _is_meant(known: Identity, name: str) -> bool:

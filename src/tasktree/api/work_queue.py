@@ -9,6 +9,7 @@ from datetime import datetime
 from tasktree.api import payloads
 from tasktree.api.arguments import UsageError, checked_name, moment_of
 from tasktree.api.client import Client
+from tasktree.api.connections import of_this_task
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import work
 from tasktree.store.database import StoreError
@@ -42,7 +43,7 @@ class WorkQueue(Client):
         connection: object = None,
     ) -> int | None:
         """As `add`, without blocking the event loop. If it is cancelled, the item may be added all the same."""
-        loop = asyncio.get_running_loop()
+        loop, connection = asyncio.get_running_loop(), of_this_task(connection)
         return await asyncio.to_thread(self._add, type, payload, deliver_at, key, connection, loop)
 
     def _add(

@@ -12,7 +12,7 @@ from tasktree.reasons import Reason
 from tasktree.store import counters
 from tasktree.store.database import Transaction, batches
 from tasktree.store.job_queries import BY_ID, RECORDS, records
-from tasktree.store.records import JobRecord, NewJob, Outcome
+from tasktree.store.records import JobRecord, NewJob, Outcome, Source
 from tasktree.store.tables import jobs
 
 IS_FINISHED = jobs.c.ordinal.is_not(None)
@@ -77,6 +77,12 @@ def finished(
 ) -> list[JobRecord]:
     """Newest first."""
     return newest(tx, series, limit, outcomes, [] if since is None else [jobs.c.ended >= since])
+
+
+def finished_jobs(tx: Transaction, series: Collection[str] | None, limit: int) -> list[JobRecord]:
+    """Newest first, without the records of skipped occurrences. A job from code that was skipped is among them."""
+    is_job = (jobs.c.outcome != Outcome.SKIPPED.value) | (jobs.c.source == Source.API.value)
+    return newest(tx, series, limit, (), [is_job])
 
 
 def newest(

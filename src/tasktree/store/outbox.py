@@ -1,4 +1,4 @@
-"""What is owed after a job: `job:ended` handlers to call and messages to send."""
+"""What agents have yet to do: call `job:ended` handlers, send messages, and carry out programs' requests."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import enum
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, or_, select
+from sqlalchemy import Integer, bindparam, func, or_, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.prepared import Prepared
@@ -35,6 +35,21 @@ _FIRST_OF_CHANNEL = (
 )
 _ANY = Prepared(select(entries.c.id).where(entries.c.kind == bindparam("kind")).limit(1), "kind")
 _LONGEST_WAIT = 3600
+_REQUEST = "request"
+"""The kind of the entries of `scheduling.requests`. It is no `Kind`, because they never go to a worker."""
+_REQUESTS = Prepared(
+    select(*entries.c[Entry._fields])
+    .where(entries.c.kind == bindparam("kind"))
+    .order_by(entries.c.id)
+    .limit(bindparam("most", type_=Integer)),
+    "kind",
+    "most",
+)
+_REQUESTS_AT_ONCE = 100
+_ADD_REQUEST = Prepared(
+    entries.insert().returning(entries.c.id), "kind", "channel", "payload", "created", "attempts"
+)
+_ONE = Prepared(select(entries.c.id).where(entries.c.id == bindparam("entry")), "entry")
 
 
 def add(tx: Transaction, kind: Kind, new: Sequence[tuple[str, str]]) -> None:
@@ -45,6 +60,20 @@ def add(tx: Transaction, kind: Kind, new: Sequence[tuple[str, str]]) -> None:
             entries.insert(), [dict(common, channel=to, payload=payload) for to, payload in new]
         )
         tx.wake_agents = True
+
+
+def add_request(tx: Transaction, action: str, payload: str) -> int:
+    tx.wake_agents = True
+    return int(_ADD_REQUEST.fetch(tx, _REQUEST, action, payload, tx.now, 0)[0][0])
+
+
+def requests(tx: Transaction) -> list[Entry]:
+    """The oldest ones. The channel of each is its action."""
+    return list(map(Entry._make, _REQUESTS.fetch(tx, _REQUEST, _REQUESTS_AT_ONCE)))
+
+
+def has(tx: Transaction, entry: int) -> bool:
+    return bool(_ONE.fetch(tx, entry))
 
 
 def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[Entry]:
