@@ -2,12 +2,13 @@
 
 import io
 import json
+import os
 
 import pytest
 
-from tasktree import JobManager, JobOptions
+from tasktree import JobManager, JobOptions, clock
 from tasktree.cli.app import execute
-from tasktree.site import jobs, running, trouble
+from tasktree.site import Site, jobs, running, trouble
 
 MONDAY = 1_799_020_800  # 2027-01-04 00:00 UTC
 HOUR, DAY = 3600, 86400
@@ -259,3 +260,97 @@ def test_an_unknown_name_and_a_period_that_ends_first_are_refused(site, begin):
         assert "Export" in world.cli(command, "Exprot", code=1)
     for command in ("report", "retry"):
         assert "ends before it begins" in world.cli(command, "--since", "1h", "--until", "2h", code=2)
+        assert "ends before it begins" in world.cli(command, "--since", "tomorrow", code=2)
+    for command in ("report", "retry", "dismiss", "cancel"):
+        assert "name is empty" in world.cli(command, "", code=1)
+    assert "several handles, or one name" in world.cli("retry", "Export", "Import", code=2)
+
+
+@pytest.mark.parametrize("command", ["cancel", "disable"])
+def test_a_failure_stays_owed_when_its_automatic_retry_is_not_made(site, begin, command):
+    site.schedule("Extract", "daily at 02:00", Retries=3, Retry_delay="1h")
+    site.schedule("Load", None, After="Extract")
+    world = begin("Extract")
+    world.run_to(MONDAY + 4 * HOUR)
+    world.cli(command, "Extract")
+    world.cli("enable", "Extract")
+    (row,) = jobs.finished(world.site, "Extract")
+    assert (row.job.outcome, row.job.reason, row.job.attempt) == ("failed", "disk full", 2)
+    assert row.job.ended - row.job.started == pytest.approx(1)
+    assert (listed(world), history(world, "Load")) == ([("failing", "Extract", 1)], [(0, "owed")])
+    assert [each["owed"] for each in world.cli("report", "--json", code=1)] == [1, 1]
+    world.failing.clear()
+    world.cli("retry", "Extract", "--yes")
+    world.run_to(world.now + 60)
+    assert history(world, "Extract") == history(world, "Load") == [(0, "done")]
+
+
+@pytest.mark.parametrize("edited_on", [9, 15])
+def test_missed_runs_keep_their_due_times_through_an_edit_of_the_rule(site, begin, edited_on):
+    site.schedule("Export", "0 2 * * 1-5", Catch_up="none")
+    site.schedule("Load", None, After="Export")
+    world = begin()
+    world.run_to(MONDAY + 3 * DAY)
+    world.crash()
+    if edited_on == 15:
+        world.run_to(MONDAY + 15 * DAY)
+        world.start()
+    site.schedule("Export", "0 3 * * 1-5", Catch_up="none")
+    os.utime(next(site.folder.rglob("Export.yaml")), (MONDAY + edited_on * DAY,) * 2)
+    world.run_to(MONDAY + 15 * DAY + 1)
+    world.reload() if world.agent else world.start()
+    days = [3, 4, 7, 8, 9, 10, 11, 14]
+    dues = [clock.iso(MONDAY + day * DAY + (2 if day < edited_on else 3) * HOUR) for day in days]
+    plan = world.cli("retry", "--all", "--dry-run", "--json")
+    for name in ("Export", "Load"):
+        assert [run["due"] for run in plan if run["task"] == name] == dues
+    assert world.cli("report", "--since", "2027-01-09", "--until", "2027-01-10", "--json") == []
+    assert world.cli("report", "Export", "--since", "2027-01-11", "--json", code=1)[0]["owed"] == 6
+
+
+def test_what_a_database_owes_is_listed_after_it_has_gone(site, begin):
+    site.write("web/readme.txt", "")
+    site.config(databases={"master": "content", "web": "web"})
+    site.schedule("Tidy", "daily at 02:00", Lock="ContentDatabase")
+    world = begin("Tidy")
+    world.run_to(MONDAY + DAY)
+    assert listed(world) == [("failing", "Tidy", 2)]
+    world.failing.clear()
+    site.config(databases={"master": "content"})
+    world.site.close()
+    world.site = Site(site.config_file)
+    world.store = world.site.writable_store()
+    be_down_until(world, MONDAY + DAY + 60)
+    world.run_to(MONDAY + 2 * DAY)
+    assert listed(world) == [("owed", "Tidy", 1)]
+    assert "cannot run there any more" in world.cli("status", code=1)
+    world.cli("dismiss", "Tidy")
+    assert not listed(world)
+
+
+def test_a_backfill_of_a_chain_says_what_will_not_run_and_is_not_late(site, begin):
+    site.schedule("Extract", "daily at 02:00")
+    site.schedule("Load", None, After="Extract")
+    site.schedule("Report", None, After="Load", Enabled=False)
+    site.schedule("Mail", None, After="Report")
+    world = begin()
+    world.seconds["Extract"] = 300
+    said = world.cli("run", "Extract", "--from", "2026-12-28", "--to", "2027-01-01", "--chain", "--yes")
+    assert said.count("Queued") == 10
+    assert "Report will not run: disabled.\nMail will not run: Report was skipped (disabled)." in said
+    world.run_to(MONDAY + 1000)
+    assert not trouble.current(world.site)
+
+
+def test_report_says_what_it_cannot_count_yet_and_what_cannot_be_retried(site, begin):
+    site.schedule("Export", "daily at 02:00")
+    site.schedule("Old", "daily at 02:00")
+    world = begin("Old")
+    world.run_to(MONDAY + DAY)
+    next(site.folder.rglob("Old.yaml")).unlink()
+    site.schedule("Export", "dayly")
+    world.reload()
+    said = world.cli("report", code=1)
+    assert "Export is invalid" in said and "tasktree dismiss Old" in said and "tasktree retry" not in said
+    world.crash()
+    assert "No agent is up" in world.cli("report", "Export") and "No agent is up" in world.cli("retry")

@@ -65,7 +65,7 @@ def report(
 
 def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[Row]) -> None:
     from tasktree.cli import tables
-    from tasktree.site.report import Verdict, owes_outside
+    from tasktree.site.report import Verdict, not_yet_recorded, owes_outside
 
     first, last = (each and timewords.absolute(each, site.settings.time_zone) for each in period)
     tables.say(f"From {first} to {last or 'now'}{'' if rows else ', there were no runs.'}")
@@ -91,10 +91,19 @@ def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[R
                 for task, counts, causes, score in rows
             ),
         )
-    if owed := sum(row.counts[Verdict.OWED] for row in rows):
+    removed = [row for row in rows if row.task.state == "removed" and row.counts[Verdict.OWED]]
+    if owed := sum(row.counts[Verdict.OWED] for row in rows if row not in removed):
         words = ["tasktree", "retry", *filter(None, [name]), "--since", first or ""]
         command = shlex.join([*words, "--until", last] if last else words)
         common.note(f"\nOwed: {timewords.counted(owed, 'run')}. To make up for that: {command}")
+    for task, counts, *_ in removed[:_MOST_LINES]:
+        runs, command = (
+            timewords.counted(counts[Verdict.OWED], "run"),
+            f"tasktree dismiss {shlex.quote(task.name)}",
+        )
+        common.note(f"\n{task.name} owes {runs}, but its schedule is gone. To let that go: {command}")
+    for sentence in not_yet_recorded(site, name):
+        common.note(f"\n{sentence}")
     if owes_outside(site, name, period):
         common.note("\nRuns outside this period are owed; widen it with --since, or see `tasktree status`.")
 
@@ -229,6 +238,8 @@ def _handles_or_name(site: Site, targets: Sequence[str]) -> tuple[Sequence[str],
     from tasktree.store.records import id_of
 
     if len(targets) != 1:
+        if word := next((each for each in targets if id_of(each) is None), None):
+            raise typer.BadParameter(f"{word!r} is not a job's handle. Give several handles, or one name.")
         return targets, None
     (word,) = targets
     if id_of(word) is None:

@@ -111,17 +111,19 @@ def see_through(
 ) -> list[JobRow]:
     from tasktree.cli.tables import say
     from tasktree.cli.waiting import wait_for
-    from tasktree.site import jobs
+    from tasktree.site import chain_runs, jobs
 
     if wait or not site.agent_is_up():
         return wait_for(site, queued, sys.stderr if as_json else sys.stdout, log_starts)
-    for job in [] if as_json else queued[:_MOST_LINES]:
-        if job.outcome == "skipped":
-            say(f"{job.name} will not run: {job.reason}.")
-        else:
+    if not as_json:
+        skipped = chain_runs.will_not_run(site, queued)
+        to_run = [job for job in queued if job.id not in skipped]
+        for job in to_run[:_MOST_LINES]:
             say(f"Queued {job.name} as {job.handle}; see `tasktree logs {job.handle} --follow`.")
-    if not as_json and (rest := queued[_MOST_LINES:]):
-        say(f"Queued {timewords.counted(len(rest), 'more job')}; see `tasktree jobs`.")
+        if rest := to_run[_MOST_LINES:]:
+            say(f"Queued {timewords.counted(len(rest), 'more job')}; see `tasktree jobs`.")
+        for name, cause in {job.name: skipped[job.id] for job in queued if job.id in skipped}.items():
+            say(f"{name} will not run: {cause}.")
     return jobs.rows(site, queued)
 
 

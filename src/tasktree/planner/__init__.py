@@ -24,6 +24,7 @@ from tasktree.planner.questions import (
     may_have_moved,
     occurrence_before,
     outlook,
+    skipped_times,
     upcoming,
 )
 from tasktree.planner.reconcile import signature_of
@@ -54,5 +55,6 @@ __all__ = [
     "plan",
     "share_due_times",
     "signature_of",
+    "skipped_times",
     "upcoming",
 ]

@@ -63,6 +63,7 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
 
     second = floor(now)
     found = backlog(timing, recurrence, cursor, second)
+    last_of_old_rule = earlier.due[-1].last if earlier and earlier.due else None
     if earlier and earlier.due:
         later = (batch.within(earlier.due[-1].last + 1, LAST_MOMENT) for batch in found.due)
         found.due = [*earlier.due, *filter(None, later)]
@@ -71,7 +72,7 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     if found.due or found.differs_from(cursor):
         runs, owed, owed_at = _choose(timing, recurrence, catch_up, cursor, found, second)
         if found.holidays or found.due:
-            skips += _skip(SkipReason.HOLIDAY, found.holidays) + _skip(SkipReason.MISSED, found.due)
+            skips += _skip(SkipReason.HOLIDAY, found.holidays) + _missed(found.due, last_of_old_rule)
         if runs and (situation.running or situation.queued or not situation.has_work):
             catching_up = catch_up == CatchUp.ALL and (len(runs) > 1 or _late(runs[0], second))
             if reason := _refusal(timing, situation, catching_up):
@@ -165,6 +166,12 @@ def _was_just_enabled(cursor: Cursor, situation: Situation) -> bool:
 
 def _skip(reason: SkipReason, batches: Sequence[Batch]) -> list[Skip]:
     return [Skip(reason, batches[0].first, batches[-1].last, count(batches))] if batches else []
+
+
+def _missed(batches: Sequence[Batch], last_of_old_rule: int | None) -> list[Skip]:
+    """A skip keeps only its first and last due time, so those of two rules get one each."""
+    old = [each for each in batches if last_of_old_rule is not None and each.last <= last_of_old_rule]
+    return _skip(SkipReason.MISSED, old) + _skip(SkipReason.MISSED, batches[len(old) :])
 
 
 def _late(due: int, now: int) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from math import floor
 from typing import NamedTuple
 
-from tasktree.planner.backlog import backlog
+from tasktree.planner.backlog import backlog, count
 from tasktree.planner.cursor import Cursor
 from tasktree.planner.decide import certain_start, plan
 from tasktree.planner.model import OnHoliday, Plan, Situation, Timing
@@ -116,6 +116,20 @@ def occurrence_before(timing: Timing, due: int) -> int | None:
         if span > HORIZON or start < (recurrence.start or FIRST_MOMENT + 1):
             return None
         span *= 8
+
+
+def skipped_times(timing: Timing, first: int, last: int, size: int) -> list[int] | None:
+    """The due times of a skip that has this first, last and count. None if this timing cannot have made it."""
+    if (recurrence := timing.recurrence) is None:
+        return None
+    # A run that a holiday moved was put off before the skip began, which only a clock rule can be followed through.
+    start = first if recurrence.interval or not timing.holidays else max(first - LONGEST_MOVE, FIRST_MOMENT)
+    for each in timing, dataclasses.replace(timing, holidays=None):
+        due = backlog(each, recurrence, Cursor(done=start), last).due
+        due = [part for batch in due if (part := batch.within(first + 1, last))]
+        if due and due[-1].last == last and count(due) == size - 1:
+            return [first, *(batch.base + time for batch in due for time in batch.times)]
+    return None
 
 
 def may_have_moved(timing: Timing, due: int) -> bool:

@@ -85,6 +85,7 @@ class Occurrences:
         self._arrears: dict[int, Arrears] = {}
         """By the place in `_jobs`."""
         self._new: dict[str, Position] = {}
+        self._with_new_rule: set[str] = set()
         self._jobs: list[NewJob] = []
         self._skips: list[tuple[NewJob, Stretch]] = []
 
@@ -132,6 +133,8 @@ class Occurrences:
             log.exception("%s cannot be planned, and will not run until its file changes.", schedule.path)
             return None
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        if cursor and cursor.rule != step.cursor.rule:
+            self._with_new_rule.add(entry.series)
         if self._has_followers:
             self._heads[schedule.key] = steps.Head(cursor, step)
         if step.replace:
@@ -194,6 +197,8 @@ class Occurrences:
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
         head = self._site[key]
+        if head.series in self._with_new_rule:
+            self._with_new_rule.add(entry.series)
         skipped = self._skipped_meanwhile(schedule, cursor, key)
         skipped += [(skip, self._reason_for(skip, head, heads[key].plan)) for skip in head_skips]
         causes = [(skip, self._behind(schedule, key, cause)) for skip, cause in skipped]
@@ -272,7 +277,9 @@ class Occurrences:
             notifications.late(self._tx, self._settings, job, due, "no agent dealt with it in time")
 
     def _record_skips(self, ran: set[tuple[str, str]]) -> None:
-        """A skip lengthens the slot's last record if the reason is the same and no job has come between."""
+        """A skip lengthens the slot's last record if reason and rule are the same and no job has come between."""
+        for series in self._with_new_rule:
+            self._new[series] = self._new[series]._replace(stretches=None)
         concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].stretches}
         if not concerned:
             return
@@ -299,8 +306,8 @@ class Occurrences:
                 self._tell_later(logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{stretch.size:,}")
             elif stretch.reason.code is Code.OVERLAP and policy.load(job.policy).log_activity:
                 self._tell_later(logging.INFO, "%s skipped: %s", job.name, stretch.reason)
-        for series, slots in open_ones.items():
-            slots = {slot: record for slot, record in slots.items() if (series, slot) not in ran}
+        for series in open_ones.keys() - self._with_new_rule:
+            slots = {slot: record for slot, record in open_ones[series].items() if (series, slot) not in ran}
             self._new[series] = self._new[series]._replace(stretches=json.dumps(slots) if slots else None)
 
     def _tell_later(self, level: int, message: str, *values: object) -> None:

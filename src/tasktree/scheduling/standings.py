@@ -1,19 +1,22 @@
-"""Reading how schedules stood in the past, for edits that were made before the planner had caught up."""
+"""Reading how schedules stood in the past, for skips and for edits that were made before the planner had caught up."""
 
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tasktree.content import internals
-from tasktree.planner import Cursor, FormerRule, OnHoliday, Situation, Timing, signature_of
+from tasktree.planner import Cursor, FormerRule, OnHoliday, Situation, Timing, signature_of, skipped_times
 from tasktree.recurrence import RecurrenceError, load_zone, parse, parse_holidays
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
 from tasktree.tasks.schedule import Schedule
+
+_MOST_WORKED_OUT = 200_000
 
 
 def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 0) -> Timing:
@@ -35,6 +38,26 @@ def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 
         holidays=holidays,
         on_holiday=OnHoliday(standing["on_holiday"]),
     )
+
+
+def times_of_stretch(
+    schedule: Schedule, changes: Sequence[schedules.Change], first: int, last: int, size: int
+) -> Sequence[int]:
+    """A stretch keeps its first and last due time and their number. The rule that it had then gives those between.
+
+    If that rule has been pruned, or the stretch is huge, they are taken to be evenly spaced.
+    """
+    if size <= 2:
+        return sorted({first, last})
+    # The latest rule from before the stretch comes first, then those that were noted since, then the file's.
+    before = [each for each in changes if each.at <= first]
+    noted = (json.loads(each.standing) for each in [*before[-1:], *changes[len(before) :], *before[-2::-1]])
+    timings = (timing_of(schedule, standing) for standing in noted if standing.get("schedule"))
+    for timing in itertools.chain(timings, [schedule.timing]) if size <= _MOST_WORKED_OUT else ():
+        if times := skipped_times(timing, first, last, size):
+            return times
+    gap = max((last - first) // (size - 1), 1)
+    return range(last - gap * (size - 1), last + 1, gap)
 
 
 def modified(schedule: Schedule) -> float:

@@ -106,8 +106,8 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
     # A schedule's runs end one after the other, since a success makes good the failures before it.
     ran = (ending.job for ending in endings if ending.job.agent and ending.job.source != Source.API)
     locks.take(tx, [("ending", job.series) for job in ran])
-    final, again = [], []
-    restored = _restore(tx, endings)
+    final, retried, again = [], [], []
+    restored, now_final = _restore(tx, endings)
     endings = [ending for ending in endings if ending.job.id not in restored]
     for ending in endings:
         job, outcome, cause, *_ = ending
@@ -118,23 +118,30 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
             if (delay := cause.facts.get("retry_after")) is None:
                 delay = policy.load(job.policy).delay_after(job.attempt)
             again.append((job, tx.now + delay, reason))
+            retried.append(ending)
         else:
             final.append(ending)
     if any(policy.load(ending.job.policy).takes_work for ending in endings):
         tx.wake_agents = True  # Items may wait for a further job.
     if any(ending.job.key or policy.load(ending.job.policy).most_at_once for ending in endings):
         tx.wake_planner = True  # Jobs may be parked behind these.
+    reopening.remember_attempts(tx, retried)
     claims.retry(tx, again)
     claims.finish(tx, final)
+    ended = final + list(restored.values())
+    final += now_final
     judging.jobs_ended(tx, final)
     notifications.jobs_ended(tx, settings, final)
     if settings.events["job:ended"]:
         outbox.add(tx, outbox.Kind.EVENT, [("job:ended", _event(ending)) for ending in final])
-    return final + list(restored.values())
+    return ended
 
 
-def _restore(tx: Transaction, endings: Sequence[Ending]) -> dict[int, Ending]:
-    """Cancelling a further attempt that has not begun leaves the job as it had ended. Returns those, by id."""
+def _restore(tx: Transaction, endings: Sequence[Ending]) -> tuple[dict[int, Ending], list[Ending]]:
+    """Cancelling a further attempt that has not begun leaves the job as it had ended.
+
+    Returns those cancellations by id, and the failures that have become final because their retry is not made.
+    """
     not_begun = [
         each for each in endings if each.outcome is Outcome.CANCELLED and each.report.started is None
     ]
@@ -143,7 +150,7 @@ def _restore(tx: Transaction, endings: Sequence[Ending]) -> dict[int, Ending]:
     judging.judge_undone(tx, [job.id for job in links.records(tx, ids).values() if verdicts.is_owed(job)])
     for job in ids:
         logs.append(tx, job, "[the further attempt was cancelled before it began]\n")
-    return {each.job.id: each for each in not_begun if each.job.id in ids}
+    return {each.job.id: each for each in not_begun if each.job.id in ids}, list(filter(None, ids.values()))
 
 
 def give_back(tx: Transaction, settings: Settings, claimed: Sequence[JobRecord]) -> None:

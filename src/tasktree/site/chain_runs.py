@@ -85,6 +85,25 @@ def add_followers(
     return ids
 
 
+def will_not_run(site: Site, queued: Sequence[JobRecord]) -> dict[int, str]:
+    """By id, why some of these jobs do not run. A disabled step is skipped only when the planner admits it.
+
+    Each job must come after those that it waits for.
+    """
+    with site.store.read() as tx:
+        awaited = links.of_steps(tx, [job.id for job in queued])
+    before: dict[int, list[Link]] = {}
+    for link in awaited:
+        before.setdefault(link.job, []).append(link)
+    causes: dict[int, reasons.Reason] = {}
+    for job in queued:
+        if job.cause and (job.outcome == Outcome.SKIPPED or job.code is Code.DISABLED):
+            causes[job.id] = reasons.load(job.cause)
+        elif first := next((each for each in before.get(job.id, ()) if each.upstream in causes), None):
+            causes[job.id] = upstream.skipped(first.name, causes[first.upstream])
+    return {job: str(cause) for job, cause in causes.items()}
+
+
 def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequence[JobRecord]) -> None:
     """A step that is run by hand waits for nothing. Its `schedule.after` has the latest jobs that succeeded."""
     dues = list({job.due: None for job in started})

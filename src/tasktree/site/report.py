@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -12,7 +13,8 @@ from tasktree.errors import TasktreeError
 from tasktree.reasons import Code
 from tasktree.recurrence import RecurrenceError, parse_duration
 from tasktree.recurrence.typed_moments import read_period
-from tasktree.scheduling import identity
+from tasktree.scheduling import identity, standings
+from tasktree.scheduling.availability import availability
 from tasktree.site import deadlines, jobs
 from tasktree.site.core import Site
 from tasktree.site.deadlines import Score
@@ -75,8 +77,8 @@ def period_of(site: Site, first: str | None, last: str | None) -> Period:
     since, until = read_period(
         _with_ago(first or ""), _with_ago(last or ""), site.settings.time_zone, clock.now()
     )
-    if since is not None and until is not None and since > until:
-        first, last = (when(moment, site.settings.time_zone) for moment in (since, until))
+    if since is not None and since > (end := clock.now() if until is None else until):
+        first, last = (when(moment, site.settings.time_zone) for moment in (since, end))
         raise PeriodError(f"The period ends before it begins: since {first} is after until {last}.")
     return Period(since, until)
 
@@ -93,6 +95,8 @@ def scope_of(site: Site, name: str | None) -> Scope:
     """`name` is a schedule's, even one that is gone, or the name or Type of jobs from code."""
     if name is None:
         return Scope()
+    if not name.strip():  # As from a variable that is not set. It would fit every schedule.
+        raise UnknownScheduleError("The task's name is empty. `tasktree list` shows the names.")
     try:
         series = tuple(jobs.series_named(site, name))
     except UnknownScheduleError:
@@ -123,7 +127,7 @@ def report(site: Site, name: str | None, period: Period) -> list[Row]:
     counts: dict[str, Counter[Verdict]] = {}
     causes: dict[str, Counter[tuple[Verdict, str]]] = {}
     with site.store.read() as tx:
-        tallies = periods.tallies(tx, scope, period)
+        tallies = periods.tallies(tx, scope, period, functools.partial(_share, site, tx, period))
         for tally, verdict in zip(tallies, verdicts.of(tx, tallies), strict=True):
             key = verdicts.type_task(tally.series) if tally.series.startswith("{") else tally.series
             counts.setdefault(key, Counter())[verdict] += tally.runs
@@ -137,6 +141,33 @@ def report(site: Site, name: str | None, period: Period) -> list[Row]:
         for key, own in counts.items()
     ]
     return sorted(rows, key=lambda row: (not row.counts[Verdict.OWED], row.task.name.casefold()))
+
+
+def _share(site: Site, tx: Transaction, period: Period, series: str, first: int, last: int, size: int) -> int:
+    """How many runs of a stretch of skips were due in the period."""
+    is_whole = period.places_in([first, last]) == (0, 2)
+    if is_whole or not (schedule := identity.schedules_of(tx, [series], site.catalog.schedules).get(series)):
+        return period.share(first, last, size)
+    changes = schedules.changes_of(tx, [series]).get(series, [])
+    start, stop = period.places_in(standings.times_of_stretch(schedule, changes, first, last, size))
+    return stop - start
+
+
+def not_yet_recorded(site: Site, name: str | None) -> list[str]:
+    """Sentences about runs that may be missing from the history: a miss is recorded when planning goes on."""
+    scope, present = scope_of(site, name), site.catalog.schedules
+    with site.store.read() as tx:
+        state = availability(site.store, tx, site.settings)
+        broken = identity.identify(tx, [each for each in present.values() if each.error], present).values()
+        keys = [each.series for each in broken if scope.series is None or each.series in scope.series]
+        invalid = sorted(task.name for task in tasks(site, tx, keys).values() if task.state == "invalid")
+    found = []
+    if not (state.agents or state.last_pass):
+        found.append("No agent is up. Runs that fall due meanwhile are counted once one starts.")
+    if invalid:
+        subject = f"{len(invalid):,} schedules are" if invalid[1:] else f"{invalid[0]} is"
+        found.append(f"{subject} invalid. Runs that fall due meanwhile are counted once that is mended.")
+    return found
 
 
 def owes_outside(site: Site, name: str | None, period: Period) -> bool:

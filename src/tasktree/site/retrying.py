@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-import dataclasses
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,20 +9,18 @@ from typing import NamedTuple
 
 from tasktree import clock
 from tasktree.errors import ProblemsError, TasktreeError
-from tasktree.planner import Situation, upcoming
 from tasktree.reasons import Code
-from tasktree.scheduling import identity, judging
+from tasktree.scheduling import identity, judging, standings
 from tasktree.scheduling.availability import availability
 from tasktree.scheduling.specs import revised
 from tasktree.site import chain_runs, jobs, report
 from tasktree.site.core import Site
 from tasktree.site.report import Task
-from tasktree.store import covering, links, periods, policy, queue, verdicts
+from tasktree.store import covering, links, periods, policy, queue, schedules, verdicts
 from tasktree.store.database import Transaction
 from tasktree.store.periods import Period, Scope
 from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.verdicts import Verdict, task_of, time_of
-from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted
 from tasktree.trouble.jobs import has_slot
 
@@ -104,7 +99,8 @@ def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) 
         named = {job.id for job in records}
         for job, verdict in zip(records, verdicts.of(tx, records), strict=True):
             _check(tx, job, verdict, tasks[task_of(job)], named)
-    chosen = [_chosen(tasks[task_of(job)], job, Period(), each=everything) for job in records]
+        changes = schedules.changes_of(tx, {job.series for job in records if job.skips})
+    chosen = [_chosen(tasks[task_of(job)], job, changes, Period(), each=everything) for job in records]
     return _plan(chosen, [], everything=True)
 
 
@@ -164,17 +160,19 @@ def of_period(site: Site, name: str | None, period: Period, *, everything: bool 
         if not everything:
             possible = list(_not_to_be_covered(tx, possible, active))
         blocked = _behind_owed(tx, possible, active)
+        changes = schedules.changes_of(tx, {job.series for job in possible if job.skips})
     for job in possible:
         if job.id in blocked:
             obstacle = f"{blocked[job.id].name}, which it runs after, is still owed, so retry that"
             left_out[tasks[task_of(job)].name, obstacle] += job.skips or 1
     chosen = [
-        _chosen(tasks[task_of(job)], job, period, each=everything)
+        _chosen(tasks[task_of(job)], job, changes, period, each=everything)
         for job in possible
         if job.id not in blocked
     ]
     notes = [f"Left out {counted(runs, 'run')} of {task}: {why}." for (task, why), runs in left_out.items()]
-    return _plan([each for each in chosen if each.dues], sorted(notes), everything=everything)
+    notes = [*sorted(notes), *report.not_yet_recorded(site, name)]
+    return _plan([each for each in chosen if each.dues], notes, everything=everything)
 
 
 def _plan(chosen: list[Chosen], left_out: list[str], *, everything: bool) -> Plan:
@@ -259,30 +257,15 @@ def _behind_owed(
         blocked |= more
 
 
-def _chosen(task: Task, job: JobRecord, period: Period, *, each: bool) -> Chosen:
+def _chosen(
+    task: Task, job: JobRecord, changes: Mapping[str, list[schedules.Change]], period: Period, *, each: bool
+) -> Chosen:
     if job.skips is None:
         return Chosen(task, job)
     assert task.schedule is not None
-    times = _times_of(job, task.schedule)
-    stop = len(times) if period.until is None else bisect.bisect_right(times, period.until)
-    start = 0 if period.since is None else bisect.bisect_left(times, period.since)
+    times = standings.times_of_stretch(
+        task.schedule, changes.get(job.series, []), job.due or 0, job.last_due or 0, job.skips
+    )
+    start, stop = period.places_in(times)
     only_latest = not each and judging.can_be_covered(job)
     return Chosen(task, job, times, slice(max(start, stop - 1) if only_latest else start, stop))
-
-
-def _times_of(stretch: JobRecord, schedule: Schedule) -> Sequence[int]:
-    """A stretch keeps its first and last due time and their number. The rule gives those between.
-
-    If the rule has been edited since, or the stretch is huge, they are taken to be evenly spaced.
-    """
-    first, last, count = stretch.due or 0, stretch.last_due or 0, stretch.skips or 1
-    if count <= 2:
-        return sorted({first, last})
-    if count <= MOST_RUNS:
-        timing = dataclasses.replace(schedule.timing, file_last_run=None)
-        rule = itertools.takewhile(lambda due: due <= last, upcoming(timing, None, first, Situation()))
-        times = list(itertools.islice(rule, count + 1))
-        if (times[:1], times[-1:], len(times)) == ([first], [last], count):
-            return times
-    gap = max((last - first) // (count - 1), 1)
-    return range(last - gap * (count - 1), last + 1, gap)

@@ -82,7 +82,7 @@ def active(
 
 
 def run_again(tx: Transaction, limit: int) -> tuple[list[JobRecord], int]:
-    """The first of the active jobs that a person has asked a further attempt at, and how many there are."""
+    """The first of the active jobs that are at a further attempt, or wait for one, and how many there are."""
     is_one = jobs.c.stage.is_not(None) & jobs.c.earlier_ending.is_not(None)
     ids = sorted(tx.connection.scalars(select(jobs.c.id).where(is_one)))
     return _listed(tx, ids[:limit]), len(ids)

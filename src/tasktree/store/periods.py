@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, case, false, func, literal_column, or_, select, true
@@ -58,6 +59,11 @@ class Period(NamedTuple):
         """If its start is open, the 24 hours before its end."""
         return self if self.since is not None else Period(int(self.until or now) - 86400, self.until)
 
+    def places_in(self, times: Sequence[int]) -> tuple[int, int]:
+        """Where the period starts and stops in sorted times."""
+        start = 0 if self.since is None else bisect.bisect_left(times, self.since)
+        return start, len(times) if self.until is None else bisect.bisect_right(times, self.until)
+
     def share(self, first: int, last: int, count: int) -> int:
         """How many of a stretch's occurrences lie in the period, taking them to be evenly spaced."""
         if count < 2 or last <= first:
@@ -85,8 +91,13 @@ _ALIKE = _OWNER, *jobs.c["slot", "outcome", "cause", "judgement"]
 _SUCCEEDED: ColumnElement[str] = literal_column("'succeeded'")
 
 
-def tallies(tx: Transaction, scope: Scope, period: Period) -> list[Tally]:
-    """It reads only the jobs that ended since the period began, since none ends before it is due."""
+def tallies(
+    tx: Transaction, scope: Scope, period: Period, share: Callable[[str, int, int, int], int]
+) -> list[Tally]:
+    """It reads only the jobs that ended since the period began, since none ends before it is due.
+
+    `share` says how many runs lie in the period, of a stretch with this series, first and last due time, and size.
+    """
     wanted = scope.condition(), period.condition()
     first = 0 if period.since is None else history_search.first_ordinal_from(tx, period.since)
     finished = IS_FINISHED if scope.series and not scope.type else IN_WHOLE_HISTORY
@@ -107,7 +118,7 @@ def tallies(tx: Transaction, scope: Scope, period: Period) -> list[Tally]:
     stretches = select(*_ALIKE, *jobs.c["due", "last_due", "skips"]).where(scope.condition())
     stretches = stretches.where(jobs.c.last_due.is_not(None), jobs.c.last_due >= (period.since or -(2**62)))
     for *alike, due, last_due, skips in rows(stretches.where(Period(None, period.until).condition())):
-        found.append(Tally._make((*alike, period.share(due, last_due, skips))))
+        found.append(Tally._make((*alike, share(alike[0], due, last_due, skips))))
     return [each for each in found if each.runs]
 
 

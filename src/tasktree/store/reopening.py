@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select
 
+from tasktree import reasons
 from tasktree.reasons import Reason
 from tasktree.store import counters, history, links, offers, queue, verdicts
-from tasktree.store.claims import Report
+from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.history import IS_FINISHED, Stretch
 from tasktree.store.job_queries import BY_ID
 from tasktree.store.prepared import Lookup, Prepared
-from tasktree.store.records import REVISED, JobRecord, NewJob, Source, Stage
+from tasktree.store.records import REVISED, JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.store.tables import cursors, jobs
 from tasktree.store.verdicts import Judgement
 
@@ -54,6 +55,19 @@ def remember_endings(tx: Transaction, next_attempts: Sequence[JobRecord]) -> Non
     _REMEMBER.run_each(tx, rows)
 
 
+def remember_attempts(tx: Transaction, failed: Sequence[Ending]) -> None:
+    """For attempts that are retried by themselves. Each keeps a place in the history, in case it stays the last."""
+    if not failed:
+        return
+    ordinals, rows = counters.take(tx, "ordinal", len(failed)), []
+    for ordinal, (job, outcome, reason, ended, report) in zip(ordinals, failed, strict=True):
+        end = {"ordinal": ordinal, "outcome": outcome, "cause": reason and reason.dump(), "ended": ended}
+        values = job._asdict() | report._asdict() | end
+        kept = {name: value for name in _ENDING if (value := values.get(name)) is not None}
+        rows.append((job.id, json.dumps({"before": job.attempt + 1, "was_retried": True, **kept})))
+    _REMEMBER.run_each(tx, rows)
+
+
 def reopen(tx: Transaction, some: Sequence[tuple[JobRecord, str | None]], reason: Reason) -> None:
     """Queue the jobs in this order. Each record says what the job is to be like, and comes with what it calls."""
     if not some:
@@ -73,8 +87,11 @@ def reopen(tx: Transaction, some: Sequence[tuple[JobRecord, str | None]], reason
     tx.wake_agents = True
 
 
-def restore(tx: Transaction, not_begun: Sequence[JobRecord]) -> set[int]:
-    """Of these jobs, put those that had ended before back as they ended. Returns their ids."""
+def restore(tx: Transaction, not_begun: Sequence[JobRecord]) -> dict[int, Ending | None]:
+    """Of these jobs, put those that had ended before back as they ended. Returns their ids.
+
+    An id comes with its ending if that is in the history for the first time, and so has not been judged or told.
+    """
     by_id = {job.id: job for job in not_begun}
     endings = {job: json.loads(text) for job, text in _REMEMBERED.fetch(tx, by_id)}
     endings = {job: ending for job, ending in endings.items() if ending["before"] == by_id[job].attempt}
@@ -84,7 +101,14 @@ def restore(tx: Transaction, not_begun: Sequence[JobRecord]) -> set[int]:
         )
         counters.take(tx, "reopened")
         offers.reconsider(tx, [by_id[job] for job in endings])
-    return set(endings)
+    found: dict[int, Ending | None] = dict.fromkeys(endings)
+    for job in links.records(tx, [job for job, kept in endings.items() if "was_retried" in kept]).values():
+        kept = endings[job.id]
+        report = Report._make(map(kept.get, Report._fields))
+        found[job.id] = Ending(
+            job, Outcome(kept["outcome"]), reasons.load(kept["cause"]), kept["ended"], report
+        )
+    return found
 
 
 def specs(tx: Transaction, ids: Iterable[int]) -> dict[int, str | None]:

@@ -38,7 +38,11 @@ def find(
     schedules = index.by_series(tx, [job.series for job in running + late if job.schedule])
     yield from _stuck(tx, running, schedules)
     yield from owed.find(tx, index, turned, lambda schedule, slot: has_slot(schedule, slot, settings, state))
+    one_of_many = {job.handle for job in state.held if _is_one_of_many(job)}
     for job in late:
+        obstacle = state.obstacle(job) if _is_one_of_many(job) else None
+        if obstacle and obstacle.facts.get("job") in one_of_many:
+            continue  # A backfill of a chain, or a retry of many tasks, takes turns across schedules too.
         since = _waiting_since(job)
         if job.options and (task := schedules.get(job.series)):
             # A task that is disabled or invalid holds its jobs, and they count as waiting only from when that ends.

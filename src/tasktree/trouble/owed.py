@@ -22,7 +22,7 @@ from tasktree.trouble.schedules import ScheduleIndex, is_on
 def find(
     tx: Transaction, index: ScheduleIndex, turned: Switches, has_slot: Callable[[Schedule, str], bool]
 ) -> Iterator[Trouble]:
-    """Leaves out the schedules that are disabled or gone, and the servers and databases that are gone."""
+    """Leaves out the schedules that are disabled or gone."""
     groups = verdicts.owed_groups(tx)
     series = {group.task for group in groups if not group.task.startswith(TYPE_TASK)}
     schedules = {
@@ -30,11 +30,15 @@ def find(
     }
     by_task: dict[str, list[OwedGroup]] = {}
     for group in groups:
-        if group.task not in series or (
-            group.task in schedules and has_slot(schedules[group.task], group.slot)
-        ):
+        if group.task not in series or group.task in schedules:
             by_task.setdefault(group.task, []).append(group)
-    skips = [job for job in _skips(tx, by_task) if any(job.slot == each.slot for each in by_task[job.series])]
+    gone = {
+        (task, group.slot)
+        for task, schedule in schedules.items()
+        for group in by_task[task]
+        if not has_slot(schedule, group.slot)
+    }
+    skips = _skips(tx, by_task)
     pending = dict.fromkeys(by_task, 0)
     owed_skips = []
     for job, verdict in zip(skips, verdicts.of(tx, skips), strict=True):
@@ -49,11 +53,16 @@ def find(
     for task, own in by_task.items():
         if failures := [group for group in own if group.outcome != Outcome.SKIPPED]:
             latest[task] = max(
-                failures, key=lambda each: (each.judgement == Judgement.FAILING, each.latest)
+                failures,
+                key=lambda each: (
+                    each.judgement == Judgement.FAILING and (each.task, each.slot) not in gone,
+                    each.latest,
+                ),
             ).latest
     records = links.records(tx, latest.values())
     for task, job_id in latest.items():
-        yield _entry(task, schedules.get(task), by_task[task], counts[task], records[job_id])
+        absent = {group.slot for group in by_task[task] if (task, group.slot) in gone}
+        yield _entry(task, schedules.get(task), by_task[task], counts[task], records[job_id], absent)
 
 
 def _skips(tx: Transaction, by_task: Mapping[str, Sequence[OwedGroup]]) -> list[JobRecord]:
@@ -99,16 +108,24 @@ def _without_listed_cause(
 
 
 def _entry(
-    task: str, schedule: Schedule | None, groups: Sequence[OwedGroup], count: int, job: JobRecord
+    task: str,
+    schedule: Schedule | None,
+    groups: Sequence[OwedGroup],
+    count: int,
+    job: JobRecord,
+    gone: Collection[str],
 ) -> Trouble:
+    """`gone` has its servers and databases on which nothing can run now. A failure there is only `owed`."""
     name = schedule.title if schedule else task.removeprefix(TYPE_TASK)
     slots = ", ".join(sorted({group.slot for group in groups if group.slot}))
     subject = f"{name} ({slots})" if slots else name
     cause = (job.reason or str(job.outcome)).rstrip(".")
     typed = shlex.quote(schedule.name if schedule else name)
     remedy = f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
+    if all(group.slot in gone for group in groups):
+        remedy = f"it cannot run there any more, and `tasktree dismiss {typed}` lets it go."
     log = f"See `tasktree logs {job.handle}`."
-    is_failing = job.judgement == Judgement.FAILING
+    is_failing = job.judgement == Judgement.FAILING and job.slot not in gone
     if is_failing and count == 1:
         message = f"{subject} failed: {cause}. {log}"
     elif is_failing:

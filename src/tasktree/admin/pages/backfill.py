@@ -7,7 +7,7 @@ from starlette.responses import Response
 from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
-from tasktree.site import running, schedules
+from tasktree.site import chain_runs, running, schedules
 from tasktree.timewords import counted, when
 
 
@@ -38,5 +38,9 @@ def backfill(request: AdminRequest) -> Response:
             # The range goes on as exact times, since "2h ago" will be another time when the answer comes.
             request.form |= {"from": clock.iso(first) or "", "to": clock.iso(last) or ""}
             return request.ask(question, f"Queue {runs}")
-        running.start(site, schedule, request.who, dues, chain=bool(request["chain"]))
-    return request.done(f"Queued {runs} of {schedule.title}.", request.url("schedule", name=schedule.key))
+        queued = running.start(site, schedule, request.who, dues, chain=bool(request["chain"]))
+        causes = chain_runs.will_not_run(site, queued)
+    text = f"Queued {runs} of {schedule.title}."
+    if skipped := next((job for job in queued if job.id in causes), None):
+        text += f" {skipped.name} will not run: {causes[skipped.id]}."
+    return request.done(text, request.url("schedule", name=schedule.key))

@@ -31,6 +31,7 @@ def _report(request: AdminRequest) -> Response:
         period = period_of(request).or_last_day(clock.now())
         with request.cache.reading() as site:
             rows, owes_outside = report.report(site, name, period), report.owes_outside(site, name, period)
+            notes = report.not_yet_recorded(site, name)
     except (RefusalError, UnknownScheduleError) as error:
         return request.page("report", 400, refusal=str(error))
     return request.page(
@@ -43,6 +44,7 @@ def _report(request: AdminRequest) -> Response:
         # The buttons carry exact times, since "2h ago" will be another time when they are pressed.
         exact={"since": clock.iso(period.since), "until": clock.iso(period.until)},
         owes_outside=owes_outside,
+        notes=notes,
     )
 
 

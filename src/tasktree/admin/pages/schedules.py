@@ -15,7 +15,7 @@ from tasktree.admin.routes import page
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.site import Site, job_lists, listing, run_parameters, running, schedules, switching
+from tasktree.site import Site, chain_runs, job_lists, listing, run_parameters, running, schedules, switching
 from tasktree.site.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted, when
@@ -130,11 +130,14 @@ def run(request: AdminRequest) -> Response:
         job, *others = running.start(
             site, schedule, request.who, overrides=overrides, chain=bool(request["chain"])
         )
+        causes = chain_runs.will_not_run(site, [job, *others])
     if others and request["chain"]:
-        skipped = [each for each in others if each.outcome]
+        skipped = [each for each in others if each.id in causes]
         text = f"{job.name} and its chain were queued: {counted(len(others) + 1 - len(skipped), 'job')}."
         if skipped:
-            text += f" {counted(len(skipped), 'step')} will not run; {skipped[0].name}: {skipped[0].reason}."
+            text += (
+                f" {counted(len(skipped), 'step')} will not run; {skipped[0].name}: {causes[skipped[0].id]}."
+            )
         return request.done(text)
     if others:
         return request.done(f"{len(others) + 1} jobs of {job.name} were queued.")
