@@ -16,10 +16,11 @@ FUNCTIONS = [function for name, function in vars(tasks).items() if name[:4] == "
 
 def calls(lengths, count):
     """For each task, the number of its function and its arguments."""
-    began = time.monotonic()
+    next_at = 0
     for number in range(int(count)):
         if lengths == "paced":
-            time.sleep(max(began + number / 25 - time.monotonic(), 0))
+            time.sleep(max(next_at - time.monotonic(), 0))
+            next_at = time.monotonic() + 1 / 25  # A slow call, such as the first, is followed by no burst.
             yield number % len(FUNCTIONS), [number, 0, time.time()]
             continue
         seconds = 0.1 if number % 50 == 7 else 0.01 if number % 10 == 3 else 0
