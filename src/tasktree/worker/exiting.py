@@ -11,15 +11,16 @@ from types import ModuleType
 
 _last_steps: list[Callable[[], object]] = []
 _inherited: list[object] = []
+_kept_modules: dict[str, ModuleType] = {}
 _site_has_handlers = False
 
 
 def prepare(is_site_file: Callable[[str], bool]) -> None:
     """Call in the template before any of the site's code, so that this runs after the site's `atexit` handlers."""
-    modules = {name: module for name, module in sys.modules.items() if name not in ("sys", "builtins")}
+    keep_libraries(is_site_file)
     # This cycle keeps the modules alive to the end: once the template has frozen it, it is never collected.
-    _inherited.extend((modules, _inherited))
-    atexit.register(_finish, modules, is_site_file)
+    _inherited.extend((_kept_modules, _inherited))
+    atexit.register(_finish, is_site_file)
     register = atexit.register
 
     def noting_register(function: Callable[..., object], /, *arguments: object, **keywords: object) -> object:
@@ -28,6 +29,14 @@ def prepare(is_site_file: Callable[[str], bool]) -> None:
         return register(function, *arguments, **keywords)
 
     atexit.register = noting_register  # type: ignore[assignment]
+
+
+def keep_libraries(is_site_file: Callable[[str], bool]) -> None:
+    """No worker will take apart the modules that the template has imported so far, except the site's own."""
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if type(module) is ModuleType else None
+        if name not in ("sys", "builtins") and not (file and is_site_file(file)):
+            _kept_modules[name] = module
 
 
 def site_has_handlers() -> bool:
@@ -43,13 +52,13 @@ def do_last(step: Callable[[], object]) -> None:
     _last_steps.append(step)
 
 
-def _finish(modules: dict[str, ModuleType], is_site_file: Callable[[str], bool]) -> None:
+def _finish(is_site_file: Callable[[str], bool]) -> None:
     while _last_steps:
         _last_steps.pop()()
     _release_globals(is_site_file)
-    # Python takes apart only the modules that it finds here. Ours hold nothing that needs it, and taking them
-    # apart would copy all of the template's memory, which costs more than the rest of a short job.
-    for name in modules:
+    # Python takes apart only the modules that it finds here. Taking apart ours and the preloaded libraries
+    # would copy all of the template's memory, which costs more than the rest of a short job.
+    for name in _kept_modules:
         sys.modules.pop(name, None)
 
 
