@@ -11,7 +11,7 @@ from sqlalchemy import select, text
 from tasktree import Priority, ScheduleError, ScheduleManager, testing
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.site import Site, features, listing, rule_editing, saving, schedules, trouble
+from tasktree.site import Site, features, jobs, listing, rule_editing, saving, schedules, trouble
 from tasktree.site.checking import ParameterCheck
 from tasktree.store import saved_schedules, tables
 from tasktree.store.saved_schedules import SavedRow
@@ -227,6 +227,36 @@ def test_its_rule_counts_from_the_call_however_long_the_checks_take(world, monke
     world.start()
     world.run_to(SEVEN + 100)
     assert dues(world) == [("Slow", 0)]
+
+
+def test_a_single_run_that_has_only_just_passed_runs_once(world):
+    world.start()
+    follow(world)
+    for more in ({}, {"title": "Again"}, {"time_zone": "Europe/Oslo"}):
+        for path, second in ("Now", -5), ("Long ago", -600):
+            moment = datetime.fromtimestamp(SEVEN + second, UTC)
+            world.saved.save(path, command="Record", schedule=moment, **more)
+        follow(world)
+        world.run_to(world.now + 5)
+    assert dues(world) == [("Now", -5)]
+
+
+def test_disabling_one_does_not_touch_the_other_customers(world):
+    for path in ("7/Digest", "8/Digest"):
+        world.saved.save(path, **DAILY)
+    world.site.refresh()
+    schedules.switch(world.site, "7/Digest", enabled=False, who="ann")
+    with world.site.store.read() as tx:
+        assert len(tx.connection.execute(select(tables.schedules.c.key)).all()) == 1
+
+
+def test_lists_of_jobs_say_whose_they_are(world):
+    world.saved.save("Tenants/7/Digest", **DAILY)
+    world.start()
+    world.run_to(SEVEN + 100)
+    (job,) = world.records()
+    assert jobs.folder_of(job, world.site.settings) == "Tenants/7"
+    assert jobs.folder_of(job._replace(schedule=f"{ROOT}/Digest"), world.site.settings) == ""
 
 
 def test_a_new_rule_and_a_delete_count_from_the_moment_of_the_call(world):

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from tasktree import clock, timewords
 from tasktree.admin.wording import for_pages
 from tasktree.errors import short_path
-from tasktree.site.jobs import handle_of
+from tasktree.site.jobs import folder_of, handle_of
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.summary import command_fields, command_label
@@ -64,6 +64,7 @@ TEMPLATES.filters.update(
     local=local,
     iso=clock.iso,
     handle=handle_of,
+    folder=folder_of,
     short_path=short_path,
     for_pages=_message,
     command_label=command_label,

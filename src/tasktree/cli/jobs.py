@@ -16,8 +16,6 @@ from tasktree import clock, timewords
 from tasktree.cli import common
 
 if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
-
     from tasktree.settings import Settings
     from tasktree.site.jobs import Current, JobRow
     from tasktree.store.records import JobRecord
@@ -102,7 +100,7 @@ def history(
         (
             (
                 job.handle,
-                _name(job),
+                _name(job, site.settings),
                 tables.status(str(job.outcome)),
                 tables.status(verdict.value),
                 timewords.absolute(job.started or job.due or job.ended, zone).removeprefix(today),
@@ -116,8 +114,11 @@ def history(
         common.note(f"\nThese are the latest {_TABLE_LIMIT}; --limit shows more.")
 
 
-def _name(job: JobRecord) -> str:
-    return f"{job.name} ({job.slot})" if job.slot else job.name
+def _name(job: JobRecord, settings: Settings) -> str:
+    from tasktree.site.jobs import folder_of
+
+    name = "/".join(filter(None, (folder_of(job, settings), job.name)))
+    return f"{name} ({job.slot})" if job.slot else name
 
 
 def _reason(job: JobRecord) -> str:
@@ -146,7 +147,7 @@ def jobs(
         if as_json:
             common.print_json([row.as_json() for row in rows])
             return
-        print(_table(rows, left_out, site.settings.time_zone))
+        print(_table(rows, left_out, site.settings))
         if any(row.state == "queued" for row in rows) and not site.agent_is_up():
             common.note("\nNo agent is up; queued jobs wait for `tasktree agent`.")
 
@@ -164,12 +165,12 @@ def _watch(settings: Settings, as_json: bool) -> None:
                 shown = rows[: max(console.height - 3, 1)]
                 active = sum(row.job.stage is not None for row in rows) + left_out
                 footer = f"{timewords.counted(active, 'job')} running or queued. Ctrl-C ends the watch."
-                live.update(Text.from_ansi(f"{_table(shown, 0, settings.time_zone)}\n{footer}"), refresh=True)
+                live.update(Text.from_ansi(f"{_table(shown, 0, settings)}\n{footer}"), refresh=True)
     before = None
     for found in _polled(settings, None if as_json else _TABLE_LIMIT):
         if found != before:
             data = [row.as_json() for row in found.rows]
-            print(json.dumps(data) if as_json else _table(*found, settings.time_zone) + "\n", flush=True)
+            print(json.dumps(data) if as_json else _table(*found, settings) + "\n", flush=True)
         before = found
 
 
@@ -184,9 +185,10 @@ def _polled(settings: Settings, most_queued: int | None) -> Iterator[Current]:
         time.sleep(_REFRESH)
 
 
-def _table(rows: Sequence[JobRow], left_out: int, zone: ZoneInfo) -> str:
+def _table(rows: Sequence[JobRow], left_out: int, settings: Settings) -> str:
     from tasktree.cli import tables
 
+    zone = settings.time_zone
     now, plain = clock.now(), tables.console.options.ascii_only or not tables.console.is_terminal
 
     def when(job: JobRecord) -> str:
@@ -199,7 +201,7 @@ def _table(rows: Sequence[JobRow], left_out: int, zone: ZoneInfo) -> str:
     cells = (
         (
             job.handle,
-            _name(job),
+            _name(job, settings),
             tables.status(job.outcome if job.stage is None and job.outcome else state.value),
             when(job),
             _progress(job, "#-" if plain else "█░"),

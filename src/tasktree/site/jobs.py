@@ -13,6 +13,7 @@ from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
 from tasktree.scheduling import identity
 from tasktree.secrets import Secrets
+from tasktree.settings import Settings
 from tasktree.site.core import Site
 from tasktree.store import (
     agents,
@@ -234,6 +235,15 @@ def particulars(site: Site, job: JobRecord) -> Particulars:
     else:
         overrides = overrides_in_words(json.loads(details.overrides or "{}"))
     return Particulars(details.traceback if job.stage is None else None, overrides)
+
+
+def folder_of(job: JobRecord, settings: Settings) -> str:
+    """Its schedule's folder from the schedule root on, which tells jobs of one name apart. Empty if there is none."""
+    folder = (job.schedule or "").rpartition("/")[0]
+    for root in (f"{agent.schedule_root}/" for agent in settings.database_agents):
+        if folder[: len(root)].casefold() == root.casefold():
+            return folder[len(root) :]
+    return ""
 
 
 def schedule_of(site: Site, job: JobRecord) -> Schedule | None:

@@ -37,6 +37,7 @@ from tasktree.tasks.schedule import Schedule
 
 _DEFAULT_ROOT = "/sitecore/system/Tasks/Schedules"
 _RESCAN_AFTER = 5.0
+_JUST_PASSED = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +80,11 @@ class ScheduleManager(Client):
 
     def save_fields(self, path: str, fields: Mapping[str, object], token: str | None = None) -> bool:
         """As `save`. `token` is the name of the API token that asks for it."""
-        began = clock.monotonic()
-        row, timing = self._checked(path, fields)
+        began = clock.now()
+        row, timing, schedule = self._checked(path, fields)
+        age = clock.now() - _counts_from(schedule, began)
         try:
-            return saved_schedules.save(self._store, row, timing, token, clock.monotonic() - began)
+            return saved_schedules.save(self._store, row, timing, token, max(age, 0))
         except StoreError as error:
             outcome = (
                 "The schedule may have been saved all the same." if error.in_doubt else "Nothing was saved."
@@ -133,14 +135,20 @@ class ScheduleManager(Client):
         self._files.parameters.close()
         super().close()
 
-    def _checked(self, path: str, given: Mapping[str, object]) -> tuple[SavedRow, str]:
+    def _checked(self, path: str, given: Mapping[str, object]) -> tuple[SavedRow, str, Schedule | None]:
         relative, fields = self._relative(path), saved.checked_fields(given)
         row = SavedRow(fold(relative), relative, saved.dump(fields))
-        self._files.check(self._store, row)
-        return row, saved.timing_of(fields)
+        return row, saved.timing_of(fields), self._files.check(self._store, row)
 
     def _described(self, rows: Sequence[SavedRow]) -> builtins.list[SavedSchedule]:
         return self._files.described(self._store, rows) if rows else []
+
+
+def _counts_from(schedule: Schedule | None, began: float) -> float:
+    """When `save` was called, or just before a single run that had only just passed then, since that means now."""
+    recurrence = schedule.timing.recurrence if schedule else None
+    moment = recurrence.expires_at() if recurrence and recurrence.rule and recurrence.rule.once else None
+    return moment - 0.5 if moment and 0 <= began - moment <= _JUST_PASSED else began
 
 
 def set_rule(site: Site, schedule: Schedule, text: str) -> bool:
@@ -148,7 +156,7 @@ def set_rule(site: Site, schedule: Schedule, text: str) -> bool:
     assert schedule.saved and schedule.saved.fields
     with ScheduleManager(site.settings) as manager:
         fields = json.loads(schedule.saved.fields) | {"Schedule": text or None}
-        row, timing = manager._checked(schedule.path, fields)
+        row, timing, _ = manager._checked(schedule.path, fields)
     return saved_schedules.replace_fields(site.writable_store(), schedule.saved, str(row.fields), timing)
 
 
@@ -195,18 +203,18 @@ class _Files:
         self.root = full_path(self._agent.schedule_root) if self._agent else _DEFAULT_ROOT
         self._start_afresh()
 
-    def check(self, store: Store, row: SavedRow) -> None:
+    def check(self, store: Store, row: SavedRow) -> Schedule | None:
         if self._agent is None:
             if stand_ins:  # A unit test without a config has no commands to check against.
-                return
+                return None
             raise ScheduleError("No schedule can be saved, as the config has no agent with a schedule root.")
         if path_key(f"{self.root}/{row.path}/x").startswith(f"{path_key(COMMANDS)}/"):
             raise ScheduleError(f"The path {shown(row.path)} lies among the commands; choose another.")
         with self._turn():
             try:
-                self._check(store, row, rescan=False)
+                return self._check(store, row, rescan=False)
             except ScheduleError:
-                self._check(store, row, rescan=True)  # The command may be new, or may have been mended.
+                return self._check(store, row, rescan=True)  # The command may be new, or mended.
 
     def refuse_path_of_file(self, store: Store, relative: str, *, only_schedules: bool = False) -> None:
         if self._agent:
@@ -282,7 +290,7 @@ class _Files:
                 f"The path {shown(relative)} belongs to a file, which code cannot change or delete."
             )
 
-    def _check(self, store: Store, row: SavedRow, *, rescan: bool) -> None:
+    def _check(self, store: Store, row: SavedRow, *, rescan: bool) -> Schedule:
         catalog = self._current(store, rescan=rescan)
         self._refuse_path_of_file(catalog, row.path)
         with self._holding(catalog, store, [row]) as (_, (schedule,)):
@@ -308,6 +316,7 @@ class _Files:
                 )
             if fault := self.parameters.fault(catalog, schedule, afresh=rescan):
                 raise ScheduleError(fault)
+            return schedule
 
     @contextlib.contextmanager
     def _holding(

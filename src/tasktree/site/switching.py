@@ -104,8 +104,11 @@ def _find(site: Site, name: str) -> tuple[Schedule | None, list[Schedule]]:
 
 def _register(site: Site, tx: Transaction, concerned: Sequence[Schedule]) -> dict[str, Schedule]:
     """By series. Their namesakes are registered too, or they would later seem to have just appeared."""
-    present, names = site.catalog.schedules, {each.name.casefold() for each in concerned}
-    alike = [each for each in present.values() if each.name.casefold() in names]
+    present, names = site.catalog.schedules, {each.name.casefold() for each in concerned if not each.saved}
+    # A saved schedule takes no switch from a namesake, and may have one for each customer.
+    files = (each for each in present.values() if not each.saved) if names else ()
+    alike = [each for each in concerned if each.saved]
+    alike += (each for each in files if each.name.casefold() in names)
     known = identity.register(tx, alike, present)
     for key, namesake in identity.disabled_namesakes(tx, alike, known, switches.load(tx)).items():
         switches.turn(tx, [known[key].series], enabled=False, until=namesake.until)

@@ -115,6 +115,18 @@ class Schedule(Struct, kw_only=True):
         return "saved" if self.saved else "file" if internals.is_writable(self.item) else "feature"
 
     @property
+    def typed_name(self) -> str:
+        """What to type for it in a command. Each customer's saved schedule may have the same name."""
+        return self.saved.path if self.saved else self.name
+
+    @property
+    def label(self) -> str:
+        """What a message to operators calls it."""
+        if not self.saved or self.saved.path == self.name:
+            return self.title
+        return self.saved.path if self.title == self.name else f"{self.title} ({self.saved.path})"
+
+    @property
     def subject(self) -> str:
         """What a sentence calls that which is invalid or absent."""
         return "it" if self.saved else "its file"

@@ -231,7 +231,7 @@ def _entries(
                 f"{least}{counted(more, 'later run')} {'is' if more == 1 else 'are'} overdue too."
             )
         if run.job and run.job.outcome:
-            typed = shlex.quote(schedule.name)
+            typed = shlex.quote(schedule.typed_name)
             remedy = f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
             sentences[-1] = f"{sentences[-1][:-1]}; {remedy}"
         yield _entry(Kind.OVERDUE, " ".join(sentences), run, run.deadline)
@@ -273,7 +273,7 @@ def _state_of(run: _Open) -> str:
 
 
 def _name(run: _Open) -> str:
-    title = run.state.schedule.title
+    title = run.state.schedule.label
     return f"{title} ({run.job.slot})" if run.job and run.job.slot else title
 
 
