@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from tasktree.notify.sending import RefusedError
     from tasktree.recurrence.text import RecurrenceError
     from tasktree.site.saving import SavedSchedule, ScheduleManager
-    from tasktree.store.database import StoreError
+    from tasktree.store.database import LockTimeoutError, StoreError
     from tasktree.store.records import Outcome, State
+    from tasktree.tasks.naming import UnknownScheduleError
     from tasktree.tasks.priority import Priority, PriorityError
     from tasktree.tasks.saved import ScheduleError
     from tasktree.web import ProxySettingError
@@ -46,6 +47,7 @@ __all__ = [
     "JobManager",
     "JobOptions",
     "JobStatus",
+    "LockTimeoutError",
     "MissingMethodError",
     "OptionError",
     "Outcome",
@@ -69,6 +71,7 @@ __all__ = [
     "State",
     "StoreError",
     "TasktreeError",
+    "UnknownScheduleError",
     "UsageError",
     "WaitTimeoutError",
     "WorkItem",
@@ -99,8 +102,9 @@ _HOMES = {
     "notify.sending": ("RefusedError",),
     "recurrence.text": ("RecurrenceError",),
     "site.saving": ("SavedSchedule", "ScheduleManager"),
-    "store.database": ("StoreError",),
+    "store.database": ("LockTimeoutError", "StoreError"),
     "store.records": ("Outcome", "State"),
+    "tasks.naming": ("UnknownScheduleError",),
     "tasks.priority": ("Priority", "PriorityError"),
     "tasks.saved": ("ScheduleError",),
     "web": ("ProxySettingError",),
