@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tasktree import JobManager, JobOptions
-from tests.admin.pages import PASSWORD, serve_with_agent
+from tests.admin.pages import PASSWORD, serve, serve_with_agent
 from tests.harness import wait_for
 
 
@@ -70,3 +70,14 @@ def test_programs_see_and_settle_what_is_owed(site, pages):
     assert pages.api.get("/api/report?name=Nobody").status_code == 404
     assert pages.api.get("/api/report?since=1h&until=2h").status_code == 400
     assert "ends before it begins" in pages.get("report", 400, since="1h", until="2h")
+
+
+def test_the_pages_say_which_steps_of_a_chain_will_not_run(site):
+    site.schedule("Extract", "daily at 02:00")
+    site.schedule("Load", None, After="Extract", Enabled=False)
+    site.schedule("Mail", None, After="Load")
+    pages = serve(site).log_in()
+    pages.post("schedules/run", name="Extract", chain="1")
+    page = pages.get("report")
+    assert "Extract and its chain were queued: 1 job. 2 steps will not run; Load: disabled." in page
+    assert "No agent is up. Runs that fall due meanwhile" in page
