@@ -213,6 +213,7 @@ class ItemFailed(Message):
     item: int
     error: str
     was_stopped: bool
+    asks_for_retry: bool = False
     retry_after: float | None = None
 
 

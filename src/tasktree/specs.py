@@ -23,7 +23,8 @@ class OneOffSpec(_Spec, tag="job", kw_only=True):
     types: Any = None
     trace: dict[str, str] = {}
     enqueued: Any = None
-    """These six are as in `Given`."""
+    secret_places: list[int] = []
+    """These seven are as in `Given`."""
 
 
 class AgentSpec(_Spec, tag="agent", kw_only=True):
@@ -81,6 +82,8 @@ class Given(NamedTuple):
     """The headers that name the caller's trace."""
     enqueued: Any = None
     """The fields of `Enqueued`, if it came through `django.tasks`."""
+    secret_places: list[int] = []  # noqa: RUF012 (a default that nothing changes)
+    """Which of the `arguments` are for a parameter whose name looks secret."""
 
     def dump(self) -> str:
         return _encode(self)

@@ -5,11 +5,12 @@ from datetime import date
 
 import pytest
 
-from tasktree import JobManager, JobOptions, Retry, UsageError, current_job, reasons, testing
+from tasktree import JobManager, JobOptions, Retry, UsageError, WorkQueue, current_job, reasons, testing
 from tasktree.protocol import Raised
 from tasktree.scheduling.transitions import error_reason, will_retry
-from tasktree.store import policy
+from tasktree.store import policy, work
 from tasktree.store.records import JobRecord, Outcome
+from tasktree.worker.failures import describe
 
 CODE = """
 import smtplib
@@ -114,3 +115,34 @@ def test_validate_names_an_exception_that_does_not_exist(site):
     assert (
         "Fail.yaml:3: error: Retry on: smtplib.SMTPExeption cannot be imported" in said.stdout + said.stderr
     )
+
+
+def test_a_group_of_exceptions_is_retried_if_each_of_them_would_be():
+    def group(*errors):
+        return describe(ExceptionGroup("tasks", [ExceptionGroup("inner", errors)]), ["ConnectionError"])
+
+    assert group(ConnectionResetError(), Retry()).is_listed
+    assert not group(ConnectionResetError(), ValueError()).is_listed
+    assert not group(Retry(), ValueError()).asks_for_retry
+    asking = group(Retry(5), Retry(), Retry("1m"))
+    assert (asking.asks_for_retry, asking.retry_after) == (True, 60)
+
+
+def test_a_work_item_that_asks_for_a_retry_waits_so_long_and_fails_its_job_only_at_its_last_attempt(site):
+    site.config()
+    site.code(
+        "from tasktree import Retry\n\ndef item(work_item):\n    raise Retry(after=work_item.payload)\n"
+    )
+    site.item("system/Tasks/Schedules/Items", Type="site_code.item", Work_item_type="kind")
+    with JobManager(site.config_file) as jobs, WorkQueue(site.config_file) as items:
+        items.add_many("kind", ["1h", 0])
+        started = [jobs.start("Items", mutex="one at a time") for _ in range(work.MOST_ATTEMPTS)]
+        site.once(code=1)
+        assert [job.status.outcome for job in started] == ["succeeded"] * 4 + ["failed"]
+        with jobs._store.read() as tx:
+            set_aside, waiting = work.listing(tx)
+        assert (set_aside.state, waiting.attempts) == ("set_aside", 1)
+        assert 3500 < waiting.deliver_at - tx.now <= 3600
+        jobs.start("Items")
+        site.once()
+        assert not started[-1].dismiss()  # A consumer's later success has covered it.

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.util
+import json
 import os
 import subprocess
 import sys
@@ -26,6 +27,12 @@ CODE = """
 def send(order, items=None, **more):
     note("send", order=order, items=items, more=more, after=[each.result for each in current_job().after])
     return order
+
+def login(schedule, user, password):
+    pass
+
+def connect(user, password, host):
+    pass
 
 def fails():
     raise ValueError("no")
@@ -502,5 +509,20 @@ def test_get_jobs_has_a_job_that_was_skipped_and_one_that_no_agent_knew_can_be_r
     first.retry()
     rig.admit()
     rig.end(first, Outcome.FAILED)
-    assert second.status.outcome == "skipped"
+    assert second.status.reason == f"{SEND} failed (job {first.handle})"
     assert handles(*rig.jobs.get_jobs(SEND)) == handles(*rig.jobs.get_jobs()) == handles(second, first)
+
+
+def test_why_and_list_tell_of_jobs_from_code_also_when_their_task_is_gone(rig, site):
+    file = rig.policy("Old")
+    rig.jobs.start("Old", parameters=[1])
+    site.once()
+    (row,) = json.loads(site.cli("list", "--json").stdout)
+    assert row["last_run"] and row["last_outcome"] == "succeeded"
+    assert "only when code starts it" in site.cli("why", "Old").stdout
+    job = rig.jobs.start("Old", parameters=[2])
+    rig.start(after=job)
+    file.unlink()
+    site.once()
+    assert f"Job {job.handle} is queued" in site.cli("why", "Old").stdout
+    assert f"waiting for Old, whose job {job.handle}" in " ".join(site.cli("why", SEND).stdout.split())

@@ -141,3 +141,30 @@ def test_a_slow_check_delays_the_next_by_ten_seconds_at_most(poll, monkeypatch):
     monkeypatch.setattr(watch, "_look", lambda *_: setattr(world, "now", world.now + 4))
     watch.check_now(world.agent.settings)
     assert watch._check_at <= clock.monotonic() + 10
+
+
+def test_late_jobs_from_code_are_told_once_for_their_task_or_type(site, simulate):
+    site.config(mail=MAIL, defaults={"Notify": "ops@example.org"})
+    file = site.item("system/Tasks/Schedules/Old", Type="site_code.note")
+    world = simulate(START)
+    world.start()
+    jobs = JobManager(site.config_file)
+
+    def start_one_offs():
+        return [jobs.start(JobOptions(f"Order {n}", type="site_code.note", server="away")) for n in range(30)]
+
+    file.unlink()
+    gone, one_offs = jobs.start("Old"), start_one_offs()
+    world.crash()
+    world.start()
+    assert check(world, START + 61) == ["ops: Old is late", "ops: Order 0 is late"]
+    for job in (gone, *one_offs):
+        job.cancel()
+    assert check(world, START + 100) == []
+    one_offs = start_one_offs()
+    assert check(world, START + 200) == []
+    for job in one_offs:
+        job.cancel()
+    assert check(world, START + 2 * HOUR) == []
+    start_one_offs()
+    assert check(world, START + 2 * HOUR + 61) == ["ops: Order 0 is late"]

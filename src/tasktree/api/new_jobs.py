@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import functools
+import inspect
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter, is_
 from typing import Any, NamedTuple
@@ -14,12 +16,14 @@ from tasktree import reasons, specs
 from tasktree.api import payloads, tracing
 from tasktree.api.after import name_at
 from tasktree.api.arguments import UsageError, checked_name, moment_of, seconds_of
+from tasktree.api.decorated import undecorated
 from tasktree.api.options import JobOptions
 from tasktree.api.status import JobInfo
 from tasktree.api.task_names import NamedTask
 from tasktree.api.type_names import type_name
 from tasktree.errors import TasktreeError
 from tasktree.notify.recipients import check_recipient
+from tasktree.secrets import looks_secret
 from tasktree.settings import Settings
 from tasktree.settings.kinds import parse_exception_name, parse_size
 from tasktree.store import policy
@@ -30,6 +34,8 @@ from tasktree.tasks.priority import Priority
 _MOST_AFTER = 1000
 _OPTIONS = [each.name for each in fields(JobOptions)]
 _CELERY_NAMES = {"args": "parameters", "eta": "start_at", "countdown": "start_at", "queue": "server"}
+_MAY_BE_FILLED_IN = "context", "items", "command", "schedule"
+"""A worker may give these itself, and the arguments then go to the parameters after them."""
 _SHARED_OPTIONS = attrgetter(
     *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
     *("timeout", "retries", "retry_delay", "max_retry_delay", "retry_on"),
@@ -193,7 +199,26 @@ def _given(options: JobOptions) -> specs.Given:
             raise UsageError(f"properties is {options.properties!r:.80}; give a dict.")
         properties = json.loads(payloads.dump_json(dict(options.properties), "properties"))
     (arguments, keywords), types = payloads.load_apart(payloads.dump([listed, named], "parameters"))
-    return specs.Given(arguments, keywords, properties, types, tracing.context())
+    function = undecorated(options.task or options.type) if listed else None
+    secret_places = _secret_places(function) if isinstance(function, Hashable) and callable(function) else []
+    return specs.Given(arguments, keywords, properties, types, tracing.context(), None, secret_places)
+
+
+@functools.lru_cache(maxsize=1024)
+def _secret_places(function: Callable[..., Any]) -> list[int]:
+    try:
+        parameters = inspect.signature(getattr(function, "__wrapped__", function)).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    names = [
+        each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD and each.name != "self"
+    ]
+    places, filled_in = set[int](), 0
+    for place, name in enumerate(names):
+        if looks_secret(name):
+            places.update(range(place - filled_in, place + 1))
+        filled_in += name in _MAY_BE_FILLED_IN
+    return sorted(places)
 
 
 def _has_names(value: object) -> bool:

@@ -40,14 +40,21 @@ def why(
     from tasktree.cli import tables
     from tasktree.recurrence.typed_moments import read_asked_time
     from tasktree.site import insight
+    from tasktree.tasks.naming import UnknownScheduleError
 
     site = common.open_site()
-    schedule = site.catalog.find(name)
-    with common.usage_of("--at"):
-        moment, span = read_asked_time(at or "", schedule.zone, clock.now())
-    found = insight.why(site, schedule, moment, span)
+    try:
+        schedule = site.catalog.find(name)
+    except UnknownScheduleError:
+        if at or not (waiting := insight.why_without_file(site, name)):
+            raise
+        found, path, moment = waiting, None, None
+    else:
+        with common.usage_of("--at"):
+            moment, span = read_asked_time(at or "", schedule.zone, clock.now())
+        found, path = insight.why(site, schedule, moment, span), schedule.path
     if as_json:
-        facts = {"schedule": schedule.path, "at": clock.iso(moment), "due": clock.iso(found.due)}
+        facts = {"schedule": path, "at": clock.iso(moment), "due": clock.iso(found.due)}
         common.print_json(facts | {"kind": found.kind.value, "text": found.text, "job": found.job})
     else:
         tables.say(found.text)

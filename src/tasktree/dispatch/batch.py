@@ -192,7 +192,11 @@ class Batch:
             case protocol.ItemFailed() if attempt.work:
                 error = attempt.secrets.hide(message.error)
                 attempt.work.fail(
-                    message.item, error, is_suspect=message.was_stopped, delay=message.retry_after
+                    message.item,
+                    error,
+                    is_suspect=message.was_stopped,
+                    was_asked=message.asks_for_retry,
+                    delay=message.retry_after,
                 )
             case protocol.Declined():
                 self.recall()

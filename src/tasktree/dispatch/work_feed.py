@@ -69,6 +69,8 @@ class WorkFeed:
         self._batch: dict[int, int] = {}
         """The items that the worker has come to or may yet, each with its attempt."""
         self._batch_failures: dict[int, Failure] = {}
+        self._put_off: set[int] = set()
+        """Those of the batch's failures that do not count against the job."""
         self._done: list[int] = []
         self._failures: list[Failure] = []
         self._failed = 0
@@ -87,12 +89,16 @@ class WorkFeed:
         if self._request:
             self.look_at = min(self.look_at, self._gather_until)
 
-    def fail(self, item: int, error: str, *, is_suspect: bool, delay: float | None = None) -> None:
-        """`delay` is the wait that the item asked for by raising `Retry`."""
+    def fail(
+        self, item: int, error: str, *, is_suspect: bool, was_asked: bool = False, delay: float | None = None
+    ) -> None:
+        """`was_asked` and `delay` come from raising `Retry`, which fails the job only at the item's last attempt."""
         if attempt := self._batch.get(item):
             if delay is None:
                 delay = self._policy.delay_after(attempt) if self._policy.delays_items else 0
             self._batch_failures[item] = Failure(item, attempt, error, is_suspect, delay)
+            if was_asked and attempt < work.MOST_ATTEMPTS:
+                self._put_off.add(item)
 
     def lose_worker(self, mark: Mark | None, how: str | None) -> bool:
         """The worker died. Returns whether it was on an item, which counts as failed if `how` says why."""
@@ -218,9 +224,11 @@ class WorkFeed:
             self.processed += 1
             if failure := self._batch_failures.get(item):
                 self._failures.append(failure)
+                if item in self._put_off:
+                    continue
                 self._failed += 1
                 if len(self._errors) < _ERRORS_NAMED:
                     self._errors.append(f"item {item}: {failure.error}")
             else:
                 self._done.append(item)
-        self._batch, self._batch_failures = {}, {}
+        self._batch, self._batch_failures, self._put_off = {}, {}, set()

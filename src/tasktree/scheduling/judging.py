@@ -126,7 +126,7 @@ def can_be_covered(job: JobRecord) -> bool:
 
 def _covered_sources(rules: policy.Policy) -> tuple[Source, ...]:
     if rules.takes_work:
-        return Source.MANUAL, Source.SCHEDULE, Source.BACKFILL
+        return tuple(Source)
     return (Source.MANUAL,) if rules.own_work else (Source.MANUAL, Source.SCHEDULE)
 
 

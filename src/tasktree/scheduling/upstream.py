@@ -72,8 +72,14 @@ def skipped(name: str, cause: Reason, **facts: object) -> Reason:
     return reasons.of(Code.UPSTREAM, upstream=name, state="skipped", **facts, cause=cause.dump())
 
 
+def shown_name(link_name: str, job: JobRecord) -> str:
+    """The link to a job that code gave in `after` has only its place in that list."""
+    return job.name if link_name.startswith("after[") else link_name
+
+
 def ended(name: str, job: JobRecord) -> Reason:
     """For a job that did not succeed, or a stretch of skips."""
+    name = shown_name(name, job)
     if job.outcome == Outcome.SKIPPED and job.cause:
         return skipped(name, reasons.load(job.cause), job=job.handle)
     return reasons.of(Code.UPSTREAM, upstream=name, state=job.outcome, job=job.handle, at=job.ended)

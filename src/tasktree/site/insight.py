@@ -19,10 +19,14 @@ from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import Inquiry
 from tasktree.insight.why.moment import explain_moment
 from tasktree.insight.why.present import explain_now
+from tasktree.scheduling.availability import availability
 from tasktree.scheduling.schedule_state import states_of, timed_by
+from tasktree.site import jobs
 from tasktree.site.core import Site
 from tasktree.site.schedules import leading_heads, stopped_before, surveyed
+from tasktree.store import line_heads
 from tasktree.store.opening import Location, open_store
+from tasktree.store.records import Stage
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
 from tasktree.tasks.schedule import Schedule
@@ -57,6 +61,19 @@ def why(site: Site, schedule: Schedule, at: float | None = None, span: int | Non
             text = f"It follows {site.catalog.schedules[head].name}, which does not run. {theirs.text}"
             return Explanation(Kind.UPSTREAM, text, None, found.due)
     return found
+
+
+def why_without_file(site: Site, name: str) -> Explanation | None:
+    """For a name that no schedule has, if jobs of that name wait: one-off jobs, or those of a task that is gone."""
+    series = jobs.series_named(site, name)
+    with site.store.read() as tx:
+        for job in line_heads.of(tx, series):
+            if job.stage is not None and job.stage < Stage.CLAIMED:
+                cause = availability(site.store, tx, site.settings).waits_for(job)
+                return Explanation(
+                    Kind.QUEUED, f"Job {job.handle} is queued, and waits for {cause}.", job.handle
+                )
+    return None
 
 
 def _why(site: Site, schedule: Schedule, at: float | None, span: int | None) -> Explanation:

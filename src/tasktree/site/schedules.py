@@ -105,6 +105,10 @@ def rows(
         begun = earlier_runs.latest_begun(
             tx, [each.series for each in found if each.series and each.schedule.chain]
         )
+        timeless = [
+            each.series for each in found if each.series and not (each.schedule.text or each.schedule.after)
+        ]
+        begun |= earlier_runs.latest_from_code(tx, timeless)
     heads = leading_heads(site, found)
     held_up = stopped_before(site, found, now if at is None else at)
     return [
@@ -206,9 +210,10 @@ def _standing(
     """Its status, its last and next run, and whether it is enabled.
 
     For a step, `begun` is the due time of its latest job that began, and `held_until` when those before it run again.
+    For a task without times, `begun` is when its latest job from code began.
     """
     schedule, _, cursor, situation = state
-    runs = begun if schedule.chain else cursor and cursor.last_run, schedule.timing.file_last_run
+    runs = begun, None if schedule.chain else cursor and cursor.last_run, schedule.timing.file_last_run
     last_run = max((run for run in runs if run is not None), default=None)
     if schedule.error:
         return Status.INVALID, last_run, None, situation.enabled
@@ -222,7 +227,7 @@ def _standing(
         )
     else:
         seen = Outlook(last_run, None, due=False, expired=False)
-    if schedule.chain:
+    if schedule.chain or begun:
         seen = seen._replace(last_run=last_run)
     if seen.next_run is not None and seen.next_run < held_until:
         timed = head or state

@@ -12,6 +12,7 @@ from sqlalchemy import BigInteger, ColumnElement, Select, cast, func, literal_co
 
 from tasktree.store import line_heads
 from tasktree.store.database import Transaction
+from tasktree.store.latest_jobs import LatestJobs
 from tasktree.store.prepared import Lookup
 from tasktree.store.records import JobRecord, Source
 from tasktree.store.tables import jobs, schedules
@@ -24,6 +25,7 @@ SUCCEEDED = (jobs.c.outcome == literal_column("'succeeded'")) & jobs.c.schedule.
 ENDED_OTHERWISE = (jobs.c.outcome != literal_column("'succeeded'")) & jobs.c.due.is_not(None)
 _BEGAN = or_(jobs.c.started.is_not(None), jobs.c.attempt > 1)
 _IS_SCHEDULED = jobs.c.source == Source.SCHEDULE.value
+_STARTS = LatestJobs("source", "started", where=[jobs.c.started.is_not(None)])
 
 
 class Before(NamedTuple):
@@ -81,6 +83,12 @@ def before(tx: Transaction, starting: Sequence[JobRecord]) -> dict[int, Before]:
             last_run = _first_given(other, success, before_the_first)
         found[job_id] = Before(last_run, success)
     return found
+
+
+def latest_from_code(tx: Transaction, series: Collection[str]) -> dict[str, int]:
+    """When the last job to finish of each series began, if code had started it."""
+    latest = _STARTS.of(tx, series, 1)
+    return {name: int(float(started)) for name, [(source, started)] in latest.items() if source == Source.API}
 
 
 def latest_begun(tx: Transaction, series: Collection[str]) -> dict[str, int]:

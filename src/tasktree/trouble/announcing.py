@@ -15,7 +15,7 @@ from tasktree.content.item import SAVED
 from tasktree.notify import messages
 from tasktree.notify.messages import Entry, Message
 from tasktree.settings import Settings
-from tasktree.store import alarms, claims, outbox
+from tasktree.store import alarms, claims, outbox, verdicts
 from tasktree.store.alarms import FAILING, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm, Key
 from tasktree.store.database import Transaction
 from tasktree.store.records import Source
@@ -30,6 +30,9 @@ _WAIT_FOR_HOOKS = 5
 """A schedule that a feature's code saves or deletes lacks its command for a moment, which is no news."""
 _BETWEEN_DEADLINES = 3600
 """Of one schedule's runs that are at risk, or overdue, people are told once in so many seconds at most."""
+_BETWEEN_BACKLOGS = 3600
+"""The same for a task whose jobs from code are late."""
+_FROM_CODE = "from code"
 _ENDED_BY_JOBS = Kind.FAILING, Kind.LATE, UNSTEADY
 _TITLES = {
     Kind.STORE: "The store needs attention",
@@ -61,7 +64,7 @@ class Announcement:
         self._tx = tx
         self._settings = settings
         self._old = {alarm.key: alarm for alarm in alarms.every(tx)}
-        present = {trouble.key for trouble in found}
+        present = {_key_of(trouble) for trouble in found}
         self._new = dict(self._lasting(present))
         self._about_unsteady: list[Entry] = []
         for alarm in [each for each in self._new.values() if each.kind == UNSTEADY]:
@@ -87,6 +90,8 @@ class Announcement:
                 lasts = alarm.job in held
             elif alarm.kind == Kind.UNDELIVERED:  # It may be newer than the list.
                 lasts = alarm.is_recent(self._tx.now)
+            elif alarm.kind == Kind.LATE and alarm.slot == _FROM_CODE:
+                lasts = key in present or abs(self._tx.now - (alarm.told or 0)) < _BETWEEN_BACKLOGS
             elif alarm.kind == RECOVERED:
                 lasts = alarm.job is not None or abs(self._tx.now - alarm.since) < STEADY_AFTER
             elif alarm.kind == Kind.OWED:  # Also once it is made good, so that the next is not told too soon.
@@ -120,13 +125,11 @@ class Announcement:
             self._about_unsteady += messages.to_site(self._settings, held.recipients, message)
 
     def _consider(self, trouble: Trouble, recipients: tuple[str, ...]) -> None:
-        now, alarm = self._tx.now, self._new.get(trouble.key)
+        now, alarm = self._tx.now, self._new.get(key := _key_of(trouble))
         if alarm is None:
             if not _begins_an_alarm(trouble, recipients):
                 return
-            alarm = Alarm(
-                *trouble.key, min(trouble.since or now, now), trouble.deadline or now, job=trouble.job_id
-            )
+            alarm = Alarm(*key, min(trouble.since or now, now), trouble.deadline or now, job=trouble.job_id)
         is_reminder = alarm.told is not None or trouble.kind is Kind.FAILING  # A job's end tells that first.
         if trouble.kind is Kind.FAILING and (trouble.series, "", UNSTEADY) in self._new:
             is_due = False
@@ -138,7 +141,7 @@ class Announcement:
         elif trouble.deadline not in (None, alarm.seen):  # It is about another run than the alarm.
             is_reminder, is_due = False, abs(now - (alarm.told or 0)) >= _BETWEEN_DEADLINES
             if is_due:
-                alarm = Alarm(*trouble.key, trouble.since or now, trouble.deadline or now, job=trouble.job_id)
+                alarm = Alarm(*key, trouble.since or now, trouble.deadline or now, job=trouble.job_id)
         elif is_reminder:
             # A clock that was set back must not put reminders off.
             is_due = 0 < self._settings.remind_after <= abs(now - (alarm.told or alarm.since))
@@ -149,7 +152,7 @@ class Announcement:
         if is_due and recipients:
             alarm = alarm._replace(told=now)
             self._notices.setdefault((trouble.kind, recipients), []).append(_Notice(trouble, is_reminder))
-        self._new[trouble.key] = alarm
+        self._new[key] = alarm
 
     def _entries(self) -> Iterator[Entry]:
         for (kind, recipients), notices in self._notices.items():
@@ -170,6 +173,13 @@ class Announcement:
         )
 
 
+def _key_of(trouble: Trouble) -> Key:
+    """Late jobs from code share one alarm for their task or Type, since each may have a name of its own."""
+    if trouble.kind is Kind.LATE and (job := trouble.active_job) and job.source == Source.API:
+        return verdicts.task_of(job), _FROM_CODE, trouble.kind.value
+    return trouble.key
+
+
 def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
     if trouble.kind in (Kind.NO_AGENT, Kind.FAILING, Kind.UNDELIVERED):
         return False  # The last two are raised where they happen, so this one has ended since.
@@ -178,7 +188,9 @@ def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
     if trouble.deadline and not trouble.series:
         return False
     if job := trouble.active_job:
-        return bool(recipients) and (trouble.kind is Kind.STUCK or job.source == Source.SCHEDULE)
+        return bool(recipients) and (
+            trouble.kind is Kind.STUCK or job.source in (Source.SCHEDULE, Source.API)
+        )
     return True
 
 

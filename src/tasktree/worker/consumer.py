@@ -8,10 +8,9 @@ from collections.abc import Callable
 from tasktree import clock
 from tasktree.api import payloads
 from tasktree.api.current import RunningJob, WorkItem
-from tasktree.api.retry import Retry
 from tasktree.errors import TasktreeError
 from tasktree.protocol import ItemFailed, TakeItems, WorkItems
-from tasktree.worker.failures import explain
+from tasktree.worker.failures import describe, explain
 from tasktree.worker.link import Link
 
 _BATCH_SECONDS = 0.16
@@ -66,6 +65,7 @@ def _attempt(
             raise TasktreeError("its job was stopped, so it may be half done")
     except BaseException as error:
         print(f"Work item {item}, attempt {attempt}:", file=sys.stderr)
-        after = error.after if isinstance(error, Retry) else None
-        return ItemFailed(item, explain(error).reason, job.cancel_requested, after)
+        raised = describe(error, ())
+        reason = explain(error).reason
+        return ItemFailed(item, reason, job.cancel_requested, raised.asks_for_retry, raised.retry_after)
     return None

@@ -65,11 +65,28 @@ def describe(error: BaseException, retry_on: Sequence[str]) -> Raised:
     if len(text) > _LONGEST_REASON:  # Cut at a space, so that no secret is cut in two.
         text = text[:_LONGEST_REASON].rpartition(" ")[0] + " [...]"
     raised = Raised(f"{kind.__module__}.{kind.__qualname__}", sendable(text))
-    if isinstance(error, Retry):
-        raised.asks_for_retry, raised.retry_after = True, error.after
+    errors = _ungrouped(error)
+    if all(isinstance(each, Retry) for each in errors):
+        waits = [each.after for each in errors if isinstance(each, Retry) and each.after is not None]
+        raised.asks_for_retry, raised.retry_after = True, max(waits, default=None)
     else:
-        raised.is_listed = any(_is_instance(error, name) for name in retry_on)
+        raised.is_listed = _is_listed(error, retry_on)
     return raised
+
+
+def _ungrouped(error: BaseException) -> list[BaseException]:
+    """A `TaskGroup` raises the exceptions of its tasks as a group, even a single one."""
+    if not isinstance(error, BaseExceptionGroup):
+        return [error]
+    return [each for inner in error.exceptions for each in _ungrouped(inner)]
+
+
+def _is_listed(error: BaseException, retry_on: Sequence[str]) -> bool:
+    if any(_is_instance(error, name) for name in retry_on):
+        return True
+    return isinstance(error, BaseExceptionGroup) and all(
+        isinstance(each, Retry) or _is_listed(each, retry_on) for each in error.exceptions
+    )
 
 
 def _is_instance(error: BaseException, name: str) -> bool:

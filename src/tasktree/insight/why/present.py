@@ -32,7 +32,10 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     elif schedule.kind == "function":
         found = Explanation(Kind.MANUAL, "It runs when code starts it.")
     elif recurrence is None:
-        found = Explanation(Kind.MANUAL, "It has no Schedule, so it runs only by hand, with `tasktree run`.")
+        found = Explanation(
+            Kind.MANUAL,
+            "It has no Schedule, so it runs only when code starts it, or by hand with `tasktree run`.",
+        )
     elif seen.expired or seen.next_run is None:
         found = Explanation(Kind.EXPIRED, f"It has expired: no run is left of {recurrence.words()}.")
     elif held_up:

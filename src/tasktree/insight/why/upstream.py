@@ -9,6 +9,7 @@ from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.jobs import obstacle_of
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling.availability import Availability
+from tasktree.scheduling.upstream import shown_name
 from tasktree.store import history, links
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Stage, id_of
@@ -40,7 +41,11 @@ def explain_wait(tx: Transaction, step: JobRecord, available: Availability, zone
     while job.stage == Stage.UPSTREAM:
         own = links.of_steps(tx, [job.id])
         known = links.records(tx, (link.upstream for link in own))
-        awaited = [link for link in own if link.upstream in known and known[link.upstream].stage is not None]
+        awaited = [
+            link._replace(name=shown_name(link.name, known[link.upstream]))
+            for link in own
+            if link.upstream in known and known[link.upstream].stage is not None
+        ]
         if not awaited:
             break
         if job is step and (others := {link.name for link in awaited} - {awaited[0].name}):
