@@ -43,6 +43,15 @@ def test_a_waiting_job_expires_and_is_waived(tasks):
     assert never.status.state == "queued"
 
 
+def test_why_says_that_a_job_expired(tasks, site):
+    job = tasks.start(expires="1m")
+    tasks.admit()
+    age(tasks, 61)
+    tasks.admit()
+    told = site.cli("why", job.name).stdout
+    assert job.handle in told and "expired: it had not begun 60 s after its time" in " ".join(told.split())
+
+
 def test_a_retry_does_not_expire_nor_a_job_whose_file_no_longer_says_so(tasks):
     tasks.policy(Expires="1m", Concurrency=1, Retries=1, Retry_delay="0s")
     first, parked = tasks.start(), tasks.start()

@@ -34,6 +34,8 @@ def test_the_schemas_are_sound_json():
             "scheduling: {Agents: [{type: a.B, interval: 12:00:00, parameters: {A: [1]}}, database: web]}",
         ),
         ("config", "events: {job:ended: [a.b, {type: a.c}]}\nnotifications: {ops: [a@b]}"),
+        ("schedule", "Retry on: [OSError, a.B]\nMax retry delay: 1h\nExpires: 10m\nConcurrency: 4"),
+        ("schedule", "Retry on: OSError\nExpires: 00:10:00"),
         ("command", "type: a.B\nMethod:\nSubject: 5"),
         ("schedule", f"Command: {GUID}\nItems: [{GUID}, /a]\nSchedule: 12:00:00\nlast_run:\nOwn: [1]"),
         (

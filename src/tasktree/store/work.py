@@ -70,6 +70,7 @@ _RECORDS = select(*(_SHOWN_STATE if name == "state" else items.c[name] for name 
 _INSERT_MANY = items.insert().returning(items.c.id)
 _ADDED = (*NewItem._fields, "type", "state", "attempts", "added")
 _INSERT_PLAINLY = Prepared(_INSERT_MANY, *_ADDED)
+_INSERT_EACH = Prepared(items.insert(), *_ADDED)
 _IDS = select(items.c.id).correlate(None)
 _DUE_BY_THEN = OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until")
 _WAITING = literal_column(f"'{ItemState.WAITING.value}'", Text)
@@ -162,7 +163,13 @@ def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
         return []
     rows = [(*item, item_type, _state_of(item, tx.now).value, 0, tx.now) for item in wanted]
     tx.wake_planner = True
-    return sorted(tx.connection.scalars(_INSERT_MANY, [dict(zip(_ADDED, row, strict=True)) for row in rows]))
+    if tx.is_farm:
+        return sorted(
+            tx.connection.scalars(_INSERT_MANY, [dict(zip(_ADDED, row, strict=True)) for row in rows])
+        )
+    # Every other writer waits meanwhile, so this is the quickest way, and the ids follow each other.
+    _INSERT_EACH.run_each(tx, rows)
+    return list(range((last := newest(tx)) - len(rows) + 1, last + 1))
 
 
 def _state_of(item: NewItem, now: float) -> ItemState:
