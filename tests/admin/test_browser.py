@@ -345,6 +345,27 @@ def test_every_page_fits_a_phone_and_has_a_dark_form(shop, tab, go):
     assert tab.evaluate("getComputedStyle(document.body).backgroundColor") != light
 
 
+def test_long_names_and_paths_break_only_between_their_parts(shop, tab, go):
+    name = "SendQuarterlyStatementsToWholesaleCustomers"
+    shop.schedule(f"CustomerCommunications/QuarterlyStatements/{name}", None, "Absent")
+    broken_words = """() => {
+      const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range(), found = [];
+      while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/[A-Za-z][a-z]+/g)) {
+        range.setStart(texts.currentNode, word.index);
+        range.setEnd(texts.currentNode, word.index + word[0].length);
+        if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) found.push(word[0]);
+      }
+      return found;
+    }"""
+    wait_for(lambda: name in shop.pages.api.get("/api/schedules").text)
+    for page in (f"schedule?name={name}", "schedules?q=Quarterly"):
+        go(page)
+        expect(tab.get_by_text(name).first).to_be_visible()
+        for width in (360, 1280):
+            tab.set_viewport_size({"width": width, "height": 700})
+            assert tab.evaluate(broken_words) == [], (page, width)
+
+
 def test_on_a_phone_answers_refusals_and_results_are_in_view(shop, tab, go):
     tab.set_viewport_size({"width": 360, "height": 640})
     for label, text, answer in (

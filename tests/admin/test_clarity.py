@@ -4,7 +4,7 @@ import html
 import re
 from datetime import UTC, datetime, timedelta
 
-from tasktree import WorkQueue
+from tasktree import JobManager, WorkQueue
 from tasktree.site import Site, availability, jobs
 from tasktree.store.tables import work_items
 from tests.admin.pages import field, serve
@@ -30,6 +30,20 @@ def test_what_a_disabled_folder_keeps_off_is_said_and_marked(site):
         assert "the folder Night is disabled too, and keeps it off until it is enabled" in page
         assert "comes on by itself" not in page
         pages.post("schedules/enable", name="Extract")
+
+
+def test_a_function_that_code_starts_is_not_described_as_a_schedule(site):
+    with JobManager(site.config_file) as manager:
+        handle = manager.start(html.escape, parameters=["a"]).handle
+    site.once()
+    pages = serve(site).log_in()
+    page = words(pages.get("schedule", name="html.escape"))
+    assert "when code starts it" in page and "Its jobs wait until then" in page
+    assert not re.search("agent's interval|only by hand|Overlap|Catch up|Next run", page)
+    listed = words(pages.get("schedules"))
+    assert "Functions that code starts" in listed and "Agents in the config" not in listed
+    assert "with no arguments?" in field(pages.get("schedules"), "ask")
+    assert "Source code" in words(pages.get(f"jobs/{handle}").replace("<dd>", " "))
 
 
 def test_the_preview_of_a_rule_shows_what_it_does_to_the_steps_behind(site):

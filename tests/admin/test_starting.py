@@ -157,3 +157,18 @@ def test_a_starter_starts_adds_and_saves_within_its_limits(shop, either_store):
         ("start", "shop"),
         ("save", "shop"),
     ]
+
+
+def test_only_names_commands_in_any_way_and_saved_schedules_by_their_paths(shop):
+    pages = serve(shop)
+    pages.site = shop
+    only = "Tenants/7", "/sitecore/system/Tasks/Commands/greet", "Digest"
+    own = with_token(pages, "seven", "starter", *only)
+    assert pages.api.put("/api/schedules/Tenants/8/Digest", json=DIGEST).status_code == 200
+    assert own.post("/api/jobs", json={"task": "Tenants/8/Digest"}).status_code == 403
+    assert own.post("/api/schedules/Digest/run").status_code == 403
+    for command, status in (("greet", 200), (only[1], 200), ("bill", 403)):
+        assert own.put("/api/schedules/Tenants/7/Hello", json={"command": command}).status_code == status
+    assert own.post("/api/jobs", json={"task": "Hello"}).status_code == 200
+    said = shop.cli("token", "create", "new", "--role", "starter", "--only", *only, "Backup", "Bakup").stderr
+    assert [line.split()[1] for line in said.splitlines()[1:]] == ["'Digest':", "'Bakup':"]

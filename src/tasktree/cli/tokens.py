@@ -56,11 +56,14 @@ def create(
                 except RecurrenceError:
                     raise not_a_time from None
         names = [*(only or ()), *context.args]
+        unknown = tokens.unknown_names(site, names) if names else []
         secret, made = tokens.create(site, name, tokens.Role(role), common.who(), names, end)
     print(secret)
     limits = f", only for {', '.join(made.only)}" if made.only else ""
     until = f", until {when(end, site.settings.time_zone)}" if end else ""
     common.note(f"That is the {role} token {name}{limits}{until}. Copy it now: it cannot be shown again.")
+    for each in unknown:
+        common.note(f"Check {each!r}: no folder, command, work item type or single task has that name yet.")
 
 
 @token.command("list")

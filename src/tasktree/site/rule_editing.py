@@ -71,6 +71,8 @@ class Rule:
     def obstacle(self) -> str | None:
         """Why the rule cannot be edited, if it cannot."""
         item = self.schedule.item
+        if self.schedule.kind == "function":
+            return "It has no file. A schedule of this name would give it a policy."
         if item is None:
             return "A plain agent's interval is set in the config."
         if self.schedule.source == "feature":
@@ -126,6 +128,8 @@ class Rule:
     def _runs(self, text: str, recurrence: Recurrence | None) -> Preview:
         if recurrence is None and self.schedule.after and not text.strip():
             return Preview(f"each time after {' and '.join(self.schedule.after)}", [], [])
+        if self.schedule.kind == "function":
+            return Preview("when code starts it", [], [])
         if recurrence is None:
             return Preview("as work items arrive" if text.strip() else "only by hand", [], [])
         ((_, _, cursor, situation),), now = schedules.surveyed(self._site, [self.schedule])

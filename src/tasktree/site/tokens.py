@@ -17,6 +17,7 @@ from tasktree.site.core import Site
 from tasktree.store import audit, logins
 from tasktree.store.logins import TokenRecord
 from tasktree.store.records import JobRecord, id_of
+from tasktree.tasks.commands import COMMANDS
 from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import when
@@ -106,14 +107,36 @@ def reaches(site: Site, token: TokenRecord, target: Schedule | str) -> bool:
     if isinstance(target, str):
         if target.startswith("/"):
             return any(_is_within(site, target, each) for each in token.only)
-        return fold(target) in map(fold, token.only)
+        return fold(target) in map(_as_name, token.only)
     for each in token.only:
         if target.item is not None and _is_within(site, target.path, each):
             return True
+        if target.saved:  # Whoever saves one chooses its name, so only its path counts.
+            continue
         with contextlib.suppress(UnknownScheduleError):  # A name that fits several schedules grants none.
             if site.catalog.find(each).key == target.key:
                 return True
     return False
+
+
+def unknown_names(site: Site, only: Iterable[str]) -> list[str]:
+    """Those that are not the name of anything in the site now. They may be slips, or folders yet to be made."""
+    catalog = site.catalog
+    commands = [each.item for each in catalog.commands()]
+    names = {_as_name(name) for item in commands for name in (item.name, item.path)}
+    names |= {fold(each.work_item_type) for each in catalog.schedules.values() if each.work_item_type}
+
+    def is_known(name: str) -> bool:
+        with contextlib.suppress(UnknownScheduleError):
+            return _as_name(name) in names or bool(catalog.below(name)) or not catalog.find(name).saved
+        return False
+
+    return [name for name in only if not is_known(name)]
+
+
+def _as_name(text: str) -> str:
+    """A command may also be given by its full path."""
+    return path_key(text).removeprefix(f"{fold(COMMANDS)}/") if text.startswith("/") else fold(text)
 
 
 def _is_within(site: Site, path: str, folder: str) -> bool:

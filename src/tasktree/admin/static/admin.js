@@ -1,10 +1,31 @@
-// Every page works without this. It adds refreshing in place, the live log, the rule's preview and quicker questions.
+// Every page works without this. It adds refreshing in place, the live log, the rule's preview, quicker questions and better line breaks.
 "use strict";
 
 const BANNERS_EVERY = 5;
 const page = document.body.dataset;
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
-const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+const parse = (html) => markBreaks(new DOMParser().parseFromString(html, "text/html"));
+
+// A browser takes a path or a long name for one word, and breaks it at any letter. This marks where its parts begin.
+function markBreaks(root) {
+  const PART = /(?<=[^\s/][/._])(?=[\p{L}\p{N}])|(?<=\p{Ll})(?=\p{Lu})/u;
+  const walker = root.createTreeWalker(root.body, NodeFilter.SHOW_TEXT);
+  const texts = [];
+  while (walker.nextNode()) if (/\S{20}/.test(walker.currentNode.data)) texts.push(walker.currentNode);
+  for (const text of texts) {
+    if (text.length > 10000 || text.parentElement.closest("#log, svg, select, noscript")) continue;
+    const fits = text.parentElement.closest("h1") ? 20 : 32;
+    const nodes = [""];
+    for (const word of text.data.split(/(\s+)/)) {
+      const folders = word.length >= 20 ? word.split(/(?<=\w\/)(?=\w)/) : [word];
+      const [first, ...rest] = folders.flatMap((name) => (name.length > fits ? name.split(PART) : [name]));
+      nodes[nodes.length - 1] += first;
+      for (const part of rest) nodes.push(root.createElement("wbr"), part);
+    }
+    if (nodes.length > 1) text.replaceWith(...nodes);
+  }
+  return root;
+}
 
 class SessionEnded extends Error {}
 
@@ -194,6 +215,7 @@ addEventListener("click", (event) => event.detail > 1 && event.target.closest("f
 // A page that comes back from the browser's cache has old facts, and forms that have already been used.
 addEventListener("pageshow", (event) => event.persisted && page.address && location.replace(page.address));
 
+markBreaks(document);
 document.querySelector(".refusal")?.scrollIntoView({ block: "center" });
 if (page.banners) keepFresh();
 document.querySelectorAll("[data-follow]").forEach(follow);
