@@ -199,7 +199,7 @@ def test_a_chain_is_drawn_and_retried_from_its_failed_step(shop, tab, go):
     expect(tab.locator("#chain .name")).to_have_text(
         [re.compile(each, re.S) for each in ("Extract", "Transform.*after Extract", "Load.*after Transform")]
     )
-    expect(tab.locator("#chain .badge")).to_have_text(["succeeded", "failed", "skipped"])
+    expect(tab.locator("#chain .badge")).to_have_text(["succeeded", "failed", "1 owed", "skipped", "1 owed"])
     tab.locator("#chain").get_by_role("link", name="skipped").click()
     expect(button(tab, "Run again")).to_be_disabled()
     tab.get_by_role("link", name="See its chain").click()
@@ -320,7 +320,7 @@ def test_work_items_are_opened_dropped_and_retried_from_their_job(shop, tab, go)
     expect(tab.locator("#payload")).to_contain_text("the end")
     item = tab.url
     tab.get_by_role("link", name=f"job {last}").click()
-    expect(tab.locator(".offer")).to_contain_text("2 work items")
+    expect(tab.locator(".offer")).to_contain_text(["This run is owed", "2 work items"])
     tab.goto(item)
     asked = answer(tab, accept=True)
     button(tab, "Drop").click()
@@ -330,8 +330,10 @@ def test_work_items_are_opened_dropped_and_retried_from_their_job(shop, tab, go)
     shop.open_gate("mended")
     go(f"jobs/{last}")
     button(tab, "Retry the work items").click()
-    expect(tab.locator(".offer")).to_have_count(0)
+    expect(tab.locator(".offer")).to_have_text([re.compile("This run is owed")])
     assert shop.pages.outcome(shop.pages.run("Resize")) == "succeeded" and len(shop.notes("resized")) == 1
+    go(f"jobs/{last}")
+    expect(tab.locator(".offer")).to_have_count(0)
 
 
 def test_every_page_fits_a_phone_and_has_a_dark_form(shop, tab, go):
