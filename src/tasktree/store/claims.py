@@ -10,7 +10,7 @@ import functools
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, bindparam, func, or_, select, text, union_all
+from sqlalchemy import ColumnElement, Integer, bindparam, func, literal_column, or_, select, text, union_all
 
 from tasktree.reasons import Reason
 from tasktree.store import counters, logs, offers, queue
@@ -71,7 +71,9 @@ _CLAIMS = RECORDS.add_columns(
 _CLAIMS = _CLAIMS.with_for_update(of=jobs)
 _WIDTH = len(JobRecord._fields)
 _MOST = bindparam("most", type_=Integer)
-_BY_IDS = Lookup(_CLAIMS, jobs.c.id)
+# The stage is part of the query, so that a claim does not wait for the rows of jobs that other agents hold.
+# `+ 0` keeps the database from going through the index of all ready jobs to find these ids.
+_READY_BY_IDS = Lookup(_CLAIMS.where(jobs.c.stage + literal_column("0") == number(Stage.READY)), jobs.c.id)
 _BEHIND = Prepared(
     _CLAIMS.where(jobs.c.series == bindparam("series"), jobs.c.slot == bindparam("slot"))
     .where(IS_ACTIVE, jobs.c.stage == number(Stage.BLOCKED))
@@ -176,9 +178,7 @@ def first_ready(tx: Transaction, names: Sequence[str]) -> list[JobRecord]:
 
 
 def still_ready(tx: Transaction, ids: Iterable[int]) -> dict[int, Claim]:
-    return {
-        each.job.id: each for each in _claims(tx, _BY_IDS.fetch(tx, ids)) if each.job.stage == Stage.READY
-    }
+    return {each.job.id: each for each in _claims(tx, _READY_BY_IDS.fetch(tx, ids))}
 
 
 def with_others_behind(tx: Transaction, some: Sequence[JobRecord]) -> list[JobRecord]:

@@ -150,13 +150,7 @@ def fetch(tx: Transaction, queues: list[str], most: int) -> list[Delivery]:
     manager = JobManager(_InTransaction(tx, most))
     # No delivery stays fetched beyond this transaction, so there is no worker for Procrastinate to keep track of.
     fetched = [_result_of(manager.fetch_job(queues, worker_id=cast(int, None))) for _ in range(most)]
-    found = [_delivery(each) for each in fetched if each]
-    if not any(each and each.attempts for each in fetched):
-        return found
-    # One that was put back also names jobs that other agents hold by now. A claim must not wait for their rows.
-    rows = tx.connection.execute(_TO_DEFER, {"ids": [job for each in found for job in each.jobs]})
-    ready = {row.id for row in rows if row.stage == Stage.READY}
-    return [each._replace(jobs=[job for job in each.jobs if job in ready]) for each in found]
+    return [_delivery(each) for each in fetched if each]
 
 
 def finish(tx: Transaction, delivery: int) -> None:
