@@ -526,3 +526,11 @@ def test_why_and_list_tell_of_jobs_from_code_also_when_their_task_is_gone(rig, s
     site.once()
     assert f"Job {job.handle} is queued" in site.cli("why", "Old").stdout
     assert f"waiting for Old, whose job {job.handle}" in " ".join(site.cli("why", SEND).stdout.split())
+
+
+def test_a_secret_that_is_passed_by_position_is_not_shown(rig):
+    values = ["ann", "hunter2", "db"]
+    for options in (JobOptions(task=rig.code.connect), JobOptions("Once", type=rig.code.connect)):
+        options.parameters = values
+        assert rig.call(rig.jobs.start(options)) == 'site_code.connect("ann", "***", "db")'
+    assert "hunter2" not in rig.call(rig.jobs.start(rig.code.login, parameters=values[:2]))

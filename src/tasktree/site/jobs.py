@@ -230,7 +230,9 @@ def particulars(site: Site, job: JobRecord) -> Particulars:
         values = spec if isinstance(spec, specs.OneOffSpec) else given
         called = policy.load(job.policy)
         name = ".".join(filter(None, (called.type.replace(":", ".") or job.name, called.method)))
-        words = call_in_words(name, values.arguments, values.keywords) if values else name
+        words = (
+            call_in_words(name, values.arguments, values.keywords, values.secret_places) if values else name
+        )
         overrides = Secrets(site.settings.secrets).hide(words)
     else:
         overrides = overrides_in_words(json.loads(details.overrides or "{}"))

@@ -7,7 +7,7 @@ this, since each prints back as it was typed. The worker converts them further, 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,9 +68,14 @@ def overrides_in_words(overrides: Mapping[str, Any]) -> str:
     )
 
 
-def call_in_words(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> str:
+def call_in_words(
+    name: str, arguments: Sequence[Any], keywords: Mapping[str, Any], secret_places: Collection[int]
+) -> str:
     """As in `shop.send(7, to="ops")`, without the values of names that look secret, at any depth."""
-    values = [_shown(_without_secrets(value)) for value in arguments]
+    values = [
+        _shown("***" if place in secret_places else _without_secrets(value))
+        for place, value in enumerate(arguments)
+    ]
     values += [f"{key}={_shown(value)}" for key, value in _without_secrets(dict(keywords)).items()]
     return f"{name}({', '.join(each if len(each) <= 1000 else f'{each[:1000]}…' for each in values)})"
 
