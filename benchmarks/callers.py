@@ -27,7 +27,8 @@ def _site(postgres):
     url = postgres.new_database()
     with Folder() as folder, DatabaseProxy(url) as proxy:
         (config := folder.path / "sitecore.config.yaml").write_text(f"store: {proxy.url}\ntime_zone: UTC\n")
-        JobManager(config).close()
+        with JobManager(config) as jobs:
+            jobs.get_jobs()  # This makes the tables.
         proxy.delay = _DISTANCE
         yield folder, config, proxy.url, url
 

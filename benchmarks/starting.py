@@ -14,6 +14,7 @@ def start_many(effort):
     def rate(size, start):
         options = [JobOptions(f"j{n}", type="body.note", parameters=[n]) for n in range(size)]
         with Site() as site, JobManager(site.config) as jobs:
+            jobs.get_jobs()  # This opens the store.
             began = time.perf_counter()
             start(jobs, options)
             return {"rate": size / (time.perf_counter() - began)}

@@ -12,7 +12,7 @@ from tasktree.api.current import current_job_or_none
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
-from tasktree.store.database import Sender, Store
+from tasktree.store.database import LONGEST_CALL, Sender, Store
 
 
 class StandIn(Protocol):
@@ -59,7 +59,7 @@ class Client:
             stand_ins[-1].callers_settings = self._settings
             return stand_ins[-1].store
         if self._own_store is None:
-            store = store_of(self._settings)
+            store = store_of(self._settings, patience=LONGEST_CALL - 2)
             store.limit_waits()
             # Of threads that open it at once, all use the first one's. A lock here could be held across a fork.
             self._own_store = vars(self).setdefault("_first_store", store)
