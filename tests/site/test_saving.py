@@ -252,11 +252,31 @@ def test_disabling_one_does_not_touch_the_other_customers(world):
 
 def test_lists_of_jobs_say_whose_they_are(world):
     world.saved.save("Tenants/7/Digest", **DAILY)
+    world.failing.add("Digest")
     world.start()
     world.run_to(SEVEN + 100)
     (job,) = world.records()
+    world.site.refresh()
+    assert [each.message.partition(":")[0] for each in trouble.current(world.site)] == [
+        "Tenants/7/Digest failed"
+    ]
     assert jobs.folder_of(job, world.site.settings) == "Tenants/7"
     assert jobs.folder_of(job._replace(schedule=f"{ROOT}/Digest"), world.site.settings) == ""
+
+
+def test_one_customers_chain_is_not_affected_by_anothers(world):
+    world.saved.save("7/Import", **DAILY)
+    world.saved.save("7/Send", command="Record", after="Import")
+    with pytest.raises(ScheduleError, match=r"there is no schedule 'Import'\.$"):
+        world.saved.save("8/Send", command="Record", after="Import")
+    for folder in ("8", "Old/7"):
+        world.saved.save(f"{folder}/Import", command="Record", schedule="daily at 08:00")
+    world.saved.save("8/Send", command="Record", after=["import"])
+    world.start()
+    world.run_to(SEVEN + 3700)
+    assert sorted(each for each in dues(world) if "Send" in each[0]) == [("7/Send", 0), ("8/Send", 3600)]
+    world.saved.delete("7/Import")
+    assert world.saved.get("7/Send").status == "invalid"
 
 
 def test_a_new_rule_and_a_delete_count_from_the_moment_of_the_call(world):

@@ -137,8 +137,18 @@ class ScheduleManager(Client):
 
     def _checked(self, path: str, given: Mapping[str, object]) -> tuple[SavedRow, str, Schedule | None]:
         relative, fields = self._relative(path), saved.checked_fields(given)
+        if "After" in fields and "/" in relative:
+            fields["After"] = self._with_own_folder(fields["After"], relative.rpartition("/")[0])
         row = SavedRow(fold(relative), relative, saved.dump(fields))
         return row, saved.timing_of(fields), self._files.check(self._store, row)
+
+    def _with_own_folder(self, after: object, folder: str) -> object:
+        """`After`, with the whole path for each name that means a saved schedule in this folder."""
+        names = [str(each).strip() for each in (after if isinstance(after, list) else str(after).split(","))]
+        with self._store.read() as tx:
+            rows = saved_schedules.at_places(tx, [fold(f"{folder}/{name}") for name in names])
+        paths = {row.place: row.path for row in rows}
+        return [paths.get(fold(f"{folder}/{name}"), name) for name in names] if rows else after
 
     def _described(self, rows: Sequence[SavedRow]) -> builtins.list[SavedSchedule]:
         return self._files.described(self._store, rows) if rows else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -197,7 +198,8 @@ class Catalog:
                 if row := self.saved_at(item.path):
                     message = (
                         f"this file has the path of the saved schedule {item.path}, which does not run while the "
-                        "file is there; rename the file, or drop the saved one with `tasktree delete --recursive`."
+                        "file is there; rename the file, or drop the saved one with "
+                        f"`tasktree delete {shlex.quote(row.path)} --recursive`."
                     )
                     yield row.place, Problem(item.file, 1, message, "warning")
 

@@ -14,6 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tasktree import clock, timewords
+from tasktree.content.names import fold
 from tasktree.errors import Problem
 from tasktree.planner import (
     CatchUp,
@@ -184,6 +185,10 @@ class Chains:
         upstream, faults = [], []
         for name in step.after:
             alike = [self._schedules[key] for key in self._by_word.get(naming.index_word(name), ())]
+            # The end of a saved schedule's path also fits other customers', so its whole path goes first.
+            whole = [each for each in alike if not each.saved or fold(name).endswith(each.saved.place)]
+            if len(whole) < len(alike) and (step.saved or naming.matching(name, whole, self._databases)):
+                alike = whole
             if not (len(alike) == 1 and alike[0].name == name):
                 # What code saves must not make a name ambiguous that means a file.
                 files = naming.matching(name, (each for each in alike if not each.saved), self._databases)

@@ -50,7 +50,7 @@ def find(
             since = max(since, situation.enabled_at or 0)
             if task.error or not situation.enabled or since >= tx.now - settings.late_after:
                 continue
-        message = f"{_name(job.name, job.slot)} is late: job {job.handle} waits for {state.waits_for(job)}."
+        message = f"{_name(job, schedules)} is late: job {job.handle} waits for {state.waits_for(job)}."
         yield _of_job(Kind.LATE, message, since + settings.late_after, job, schedules)
 
 
@@ -71,7 +71,7 @@ def _stuck(
                 basis = f"and its longest recent success took {lasting(longest)}"
         if limit and tx.now - _started(job) > limit:
             message = (
-                f"{_name(job.name, job.slot)} is stuck: job {job.handle} has run for over {lasting(limit)}, "
+                f"{_name(job, schedules)} is stuck: job {job.handle} has run for over {lasting(limit)}, "
                 f"{basis}. `tasktree cancel {job.handle}` stops it."
             )
             yield _of_job(Kind.STUCK, message, _started(job) + limit, job, schedules)
@@ -121,5 +121,7 @@ def _started(job: JobRecord) -> float:
     return job.started or 0
 
 
-def _name(name: str, slot: str) -> str:
-    return f"{name} ({slot})" if slot else name
+def _name(job: JobRecord, schedules: Mapping[str, Schedule]) -> str:
+    schedule = schedules.get(job.series)
+    name = schedule.label if schedule and schedule.saved else job.name
+    return f"{name} ({job.slot})" if job.slot else name

@@ -118,9 +118,10 @@ def _entry(
     """`gone` has its servers and databases on which nothing can run now. A failure there is only `owed`."""
     name = schedule.title if schedule else task.removeprefix(TYPE_TASK)
     slots = ", ".join(sorted({group.slot for group in groups if group.slot}))
-    subject = f"{name} ({slots})" if slots else name
+    label = schedule.label if schedule else name
+    subject = f"{label} ({slots})" if slots else label
     cause = (job.reason or str(job.outcome)).rstrip(".")
-    typed = shlex.quote(schedule.name if schedule else name)
+    typed = shlex.quote(schedule.typed_name if schedule else name)
     remedy = f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
     if all(group.slot in gone for group in groups):
         remedy = f"it cannot run there any more, and `tasktree dismiss {typed}` lets it go."
