@@ -102,7 +102,7 @@ def test_deactivation_cancels_a_waiting_retry(digest):
     turn(digest, features.activate)
     digest.once(code=None)
     turn(digest, features.deactivate)
-    assert [row["reason"] for row in digest.history()] == ["the feature digest was deactivated"]
+    assert [(row["outcome"], row["attempt"]) for row in digest.history()] == [("failed", 1)]
 
 
 def test_unknown_broken_and_vanished_features(digest):
