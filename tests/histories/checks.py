@@ -156,9 +156,14 @@ def _right_verdicts(seen, job):
     if job.outcome == "succeeded":
         return {"done"}
     is_needed = job.code == "overlap" and _has_deadline(seen, job.name)
-    if job.outcome == "cancelled" or (job.code in _CHOSEN and not is_needed):
+    is_replaced = job.code == "replaced" and job.source == "schedule"
+    if not is_replaced and (job.outcome == "cancelled" or (job.code in _CHOSEN and not is_needed)):
         return {"waived"}
     right = {"covered" if is_covered else "owed" for is_covered in _may_be_covered(seen, job)}
+    if is_replaced and not _has_deadline(seen, job.name):
+        steps = [name for name in seen.model.tasks if _has_deadline(seen, name)]
+        is_awaited = any(seen.model.tasks[job.name] in seen.model.chain_of(name) for name in steps)
+        return {"waived"} | (right if is_awaited else set())
     if (job.id, job.attempt, job.skips) in seen.model.dismissed:
         # A skip may have been pending then, or have been retried and skipped again since.
         right = right - (set() if job.outcome == "skipped" else {"owed"}) | {"waived"}

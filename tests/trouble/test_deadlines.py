@@ -200,6 +200,34 @@ def test_a_run_with_a_deadline_that_is_skipped_for_overlap_is_owed(site, begin, 
     assert trouble.current(world.site) == []
 
 
+@pytest.mark.parametrize("holder", ["Extract", "Report"])
+@pytest.mark.parametrize("rule", [{"Expires": "1h"}, {"Overlap": "replace"}, {}])
+def test_a_run_that_fails_or_a_rule_cancels_is_overdue_and_the_advice_mends_it(site, begin, holder, rule):  # noqa: F811
+    site.config(defaults={"Async": "yes", "Stuck after": "0", "Catch up": "all"})
+    deadline = {name: {"Finish_by": "06:00"} if name == holder else {} for name in ("Extract", "Report")}
+    site.schedule("Backup", "@01:00", Mutex="db")
+    site.schedule("Extract", "@02:00", Mutex="db", **rule, **deadline["Extract"])
+    site.schedule("Clean", "", After="Extract")
+    site.schedule("Report", "", After="Clean", **deadline["Report"])
+    world = begin(*([] if rule else ["Extract"]))
+    world.seconds |= {"Backup": 3 * HOUR} if "Expires" in rule else {"Extract": 25 * HOUR} if rule else {}
+    world.run_to(MONDAY + 3 * HOUR)
+    world.seconds.clear()
+    message = said(world, (TUESDAY if "Overlap" in rule else MONDAY) + 7 * HOUR)["overdue"]
+    assert message.startswith(f"{holder} is overdue") and "`tasktree retry Extract` makes up" in message
+    assert world.cli("report", holder, "--since", "7d", "--json", code=1)[0]["deadlines"]["missed"] == 1
+    assert all((0, "owed") in history(world, name) for name in ("Extract", "Clean", "Report"))
+    world.failing.clear()
+    world.cli("retry", "Extract", "--yes")
+    assert said(world, world.now + HOUR) == {} and (0, "done") in history(world, holder)
+
+
+def test_a_run_that_will_expire_is_foretold(site, night):
+    site.schedule("Backup", "@01:00", Mutex="db")
+    site.schedule("Prices", "@02:00", Mutex="db", Expires="1h", Finish_by="06:00")
+    assert said(night(), TUESDAY + 2.1 * HOUR)["at_risk"].endswith("because it expires before it can begin.")
+
+
 def test_a_schedule_that_is_always_too_slow_is_told_once_an_hour(site, begin):  # noqa: F811
     site.config(mail=MAIL, defaults={"Notify": "ops@example.org"})
     site.schedule("Report", "*/20 * * * *", Finish_by="5m")

@@ -68,9 +68,9 @@ class Misses:
 
         for run in last_attempts.values():
             miss = _miss(run.schedule, run.slot, run.due, run)
-            if run.end is None and miss.deadline > self._until:
+            if run.end is None and not run.stopped and miss.deadline > self._until:
                 continue  # The period is too short to tell.
-            if run.stopped is Outcome.CANCELLED or miss.late_by <= 0:
+            if miss.late_by <= 0:
                 continue
             if not (run.stopped and is_covered(miss)):
                 yield miss
@@ -85,6 +85,9 @@ class Misses:
         run, deadline = miss.what, time_words(miss.deadline, miss.schedule, self._simulation.start)
         if isinstance(run, Skipped):
             return f"will miss its deadline of {deadline}, because {_SKIPS[run.reason]}"
+        if run.stopped is Outcome.CANCELLED:
+            cause = "it expires before it can begin" if run.has_expired else "the next occurrence replaces it"
+            return f"will miss its deadline of {deadline}, because {cause}"
         if run.stopped:
             return f"will miss its deadline of {deadline}, because the outage interrupts it"
         if run.end is None:

@@ -16,6 +16,8 @@ from tasktree.store.verdicts import Judgement, Verdict, task_of, time_of
 
 _CHOSEN_SKIPS = frozenset({Code.HOLIDAY, Code.DISABLED, Code.NO_WORK, Code.OVERLAP, Code.SERVER_DRAINED})
 """The site or a person chose these. A skip for any other reason is owed, and so is an overlap with a deadline."""
+_CANCELLED_BY_RULE = frozenset({Code.EXPIRED, Code.REPLACED})
+"""No person has let such a run go, so it is owed if it has a deadline, or a step behind it has."""
 
 
 def jobs_ended(tx: Transaction, endings: Sequence[Ending]) -> None:
@@ -26,7 +28,12 @@ def jobs_ended(tx: Transaction, endings: Sequence[Ending]) -> None:
     verdicts.judge(tx, [(each.job, None) for each in endings if each.job.judgement])
     failed = [each.job.id for each in others if each.outcome in FAILURES]
     skips = {each.job.id: each.reason for each in others if each.outcome is Outcome.SKIPPED and each.reason}
-    judge_undone(tx, failed)
+    dropped = [
+        each.job.id
+        for each in others
+        if each.reason and each.reason.code in _CANCELLED_BY_RULE and _has_deadline(each.job)
+    ]
+    judge_undone(tx, failed + dropped)
     skips_recorded(tx, skips)
     _make_good(tx, succeeded)
 
@@ -43,7 +50,8 @@ def skips_recorded(tx: Transaction, skips: Mapping[int, Reason]) -> None:
     firsts = {record: reasons.first_cause(reason) for record, reason in skips.items()}
     undone = [record for record, first in firsts.items() if not _was_chosen(first)]
     overlaps = {record: first for record, first in firsts.items() if first.code is Code.OVERLAP}
-    judge_undone(tx, [*undone, *_owed_overlaps(tx, overlaps)])
+    behind_cancelled = [record for record, first in firsts.items() if first.facts.get("state") == "cancelled"]
+    judge_undone(tx, [*undone, *_owed_overlaps(tx, overlaps), *_owed_cancellations(tx, behind_cancelled)])
     # If no work waits now, the runs that a consumer missed have left none undone.
     idle = links.records(tx, [record for record, first in firsts.items() if first.code is Code.NO_WORK])
     missed = filter(was_missed, verdicts.owed_skips(tx, {each.series for each in idle.values()}))
@@ -63,6 +71,34 @@ def _owed_overlaps(tx: Transaction, firsts: Mapping[int, Reason]) -> set[int]:
         ):
             owed.add(job_id)
     return owed & firsts.keys()
+
+
+def _owed_cancellations(tx: Transaction, steps: Collection[int]) -> set[int]:
+    """Of these steps' chains: the jobs that a rule has cancelled though a deadline needs them, and all behind those."""
+    found = [
+        first
+        for step in links.records(tx, steps).values()
+        for first in records_before(tx, step)[-1:]
+        if first.code in _CANCELLED_BY_RULE and (first.judgement or _has_deadline(step))
+    ]
+    owed: set[int] = set()
+    while found:
+        owed.update(job.id for job in found if not job.judgement)
+        behind = links.skipped_behind(tx, {job.id for job in found})
+        found = [step for step in behind if step.code is Code.UPSTREAM]
+    return owed
+
+
+def _has_deadline(job: JobRecord) -> bool:
+    return job.source == Source.SCHEDULE and policy.load(job.policy).finish_by is not None
+
+
+def records_before(tx: Transaction, step: JobRecord) -> list[JobRecord]:
+    """The record that a step was skipped behind, the one that this was skipped behind, and so on."""
+    found = [step]
+    while (before := skipped_for(found[-1])) and (record := links.records(tx, [before]).get(before)):
+        found.append(record)
+    return found[1:]
 
 
 def first_code(record: JobRecord) -> Code | None:

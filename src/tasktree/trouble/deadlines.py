@@ -120,7 +120,7 @@ class DeadlineWatch:
         by_key: dict[str, list[_Open]] = {}
         for run in sorted(runs, key=lambda run: run.due):
             by_key.setdefault(run.state.schedule.key, []).append(run)
-        return [entry for own in by_key.values() for entry in _entries(own, states, expected, tx.now)]
+        return [entry for own in by_key.values() for entry in _entries(tx, own, states, expected)]
 
 
 def _concerned(present: Mapping[str, Schedule]) -> list[Schedule]:
@@ -209,10 +209,10 @@ def _expected(
 
 
 def _entries(
-    runs: Sequence[_Open], states: Mapping[str, ScheduleState], expected: _Expected, now: float
+    tx: Transaction, runs: Sequence[_Open], states: Mapping[str, ScheduleState], expected: _Expected
 ) -> Iterator[Trouble]:
     """`runs` are those of one schedule, oldest first."""
-    schedule = runs[0].state.schedule
+    schedule, now = runs[0].state.schedule, tx.now
 
     def outcome(run: _Open) -> str | None:
         by_slot = expected.get((schedule.key, run.due), {})
@@ -230,24 +230,32 @@ def _entries(
             sentences.append(
                 f"{least}{counted(more, 'later run')} {'is' if more == 1 else 'are'} overdue too."
             )
-        if run.job and run.job.outcome:
-            typed = shlex.quote(schedule.typed_name)
-            remedy = f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
+        if to_retry := _to_retry(tx, run, states):
+            first, typed = shlex.quote(to_retry.typed_name), shlex.quote(schedule.typed_name)
+            remedy = f"`tasktree retry {first}` makes up for it, and `tasktree dismiss {typed}` lets it go."
             sentences[-1] = f"{sentences[-1][:-1]}; {remedy}"
-        yield _entry(Kind.OVERDUE, " ".join(sentences), run, run.deadline)
+        yield _entry(Kind.OVERDUE, " ".join(sentences), run, run.deadline, to_retry)
     for run in runs[len(late) :]:
         if run.obstacle or _is_lost(run, runs, states, now):
             words = f"will miss its deadline of {time_words(run.deadline, schedule, now)}: {_state_of(run)}"
         elif not (words := outcome(run)):
             continue
-        yield _entry(Kind.AT_RISK, f"{_name(run)} {words}.", run, None)
+        yield _entry(Kind.AT_RISK, f"{_name(run)} {words}.", run, None, _to_retry(tx, run, states))
         return
 
 
+def _to_retry(tx: Transaction, run: _Open, states: Mapping[str, ScheduleState]) -> Schedule | None:
+    if not (run.job and run.job.outcome):
+        return None
+    owed = [each.series for each in judging.records_before(tx, run.job) if verdicts.is_owed(each)]
+    first = (each.schedule for each in states.values() if owed and each.series == owed[-1])
+    return next(first, run.state.schedule)
+
+
 def _is_lost(run: _Open, runs: Sequence[_Open], states: Mapping[str, ScheduleState], now: float) -> bool:
-    """Whether it was skipped behind a failure, or for another cause that no later run will make good in time."""
+    """Whether it was skipped behind a failure, or left out for a cause that no later run makes good in time."""
     job = run.job
-    if not (job and job.outcome == Outcome.SKIPPED):
+    if not (job and job.outcome in (Outcome.SKIPPED, Outcome.CANCELLED)):
         return False
     if judging.can_be_covered(job) and any(
         each.job and not each.job.outcome and each.job.slot == job.slot and each.due > run.due
@@ -269,6 +277,8 @@ def _state_of(run: _Open) -> str:
             return f"it still waits for {' and '.join(run.state.schedule.after)}"
         return f"job {job.handle} is still {'running' if job.stage == Stage.RUNNING else 'queued'}"
     cause = (job.reason or job.outcome).rstrip(".")
+    if job.outcome == Outcome.CANCELLED:
+        return f"it was cancelled ({cause})"
     return f"it did not run ({cause})" if job.outcome == Outcome.SKIPPED else f"it failed ({cause})"
 
 
@@ -277,9 +287,18 @@ def _name(run: _Open) -> str:
     return f"{title} ({run.job.slot})" if run.job and run.job.slot else title
 
 
-def _entry(kind: Kind, message: str, run: _Open, since: float | None) -> Trouble:
+def _entry(kind: Kind, message: str, run: _Open, since: float | None, to_retry: Schedule | None) -> Trouble:
     schedule, series, *_ = run.state
     job_id, slot = run.job and run.job.id, "" if series else schedule.key
     return Trouble(
-        kind, message, since, schedule, job_id, series or "", slot, name=schedule.title, deadline=run.deadline
+        kind,
+        message,
+        since,
+        schedule,
+        job_id,
+        series or "",
+        slot,
+        name=schedule.title,
+        deadline=run.deadline,
+        to_retry=to_retry,
     )

@@ -49,6 +49,8 @@ class Trouble(NamedTuple):
     """How many runs that task owes."""
     deadline: int | None = None
     """Of the run that is at risk or overdue."""
+    to_retry: Schedule | None = None
+    """If that run has ended: its own schedule, or the first before it that owes a run. A retry starts there."""
 
     @property
     def key(self) -> tuple[str, str, str]:
