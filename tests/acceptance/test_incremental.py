@@ -23,13 +23,14 @@ def test_a_step_finds_the_last_run_that_counts_behind_idle_ones(site, either_sto
     site.schedule("Publish", None, After="Process", Async="true")
     site.schedule("Report", "* * * * * ?", After="Publish", Async="true")
 
-    def outcomes(name):
-        return [job["outcome"] for job in site.json("history", name)]
+    def dues(name, outcome, reason=""):
+        records = [job for job in site.json("history", name) if job["outcome"] == outcome]
+        return [job["due"] for job in records if reason in (job["reason"] or "")]
 
     site.start_agent()
-    wait_for(lambda: "succeeded" in outcomes("Publish"))
+    wait_for(lambda: dues("Publish", "succeeded"))
     site.schedule("Process", None, After="Poll", Async="true", Work_item_type="file")
-    wait_for(lambda: outcomes("Publish")[:5] == ["skipped"] * 5)
-    assert "succeeded" in outcomes("Report")[:2]
+    idle = wait_for(lambda: len(found := dues("Publish", "skipped", "no work items")) >= 5 and found)
+    wait_for(lambda: any(due >= max(idle) for due in dues("Report", "succeeded")))
     last_runs = {row["path"].rpartition("/")[2]: row["last_run"] for row in site.json("list")}
     assert last_runs["Publish"] < last_runs["Report"]

@@ -54,6 +54,26 @@ def test_a_missed_occurrence_counts_as_its_make_up_job(site, simulate, rule):
     assert awaited(world, report) == [make_up.due] and report.started == make_up.ended
 
 
+@pytest.mark.parametrize("named", ["Import", "Copy"])
+@pytest.mark.parametrize("rule", ["0 * * * *", "1h"])
+def test_a_missed_occurrence_does_not_count_if_its_make_up_is_passed_over(site, simulate, rule, named):
+    site.schedule("Import", rule)
+    site.schedule("Copy", None, After="Import")
+    site.schedule("Report", "daily at 06:30", After=named)
+    world = simulate(MONDAY)
+    world.start()
+    world.run_to(MONDAY + 1.5 * HOUR)
+    site.schedule("Import", rule, Work_item_type="file")
+    world.reload()
+    world.crash()
+    world.run_to(MONDAY + 4.25 * HOUR)
+    world.start()
+    world.run_to(MONDAY + 7 * HOUR)
+    (report,) = jobs(world, "Report")
+    assert "missed" in [job.code for job in jobs(world, "Import")]
+    assert (report.outcome, awaited(world, report)) == ("succeeded", [MONDAY + HOUR])
+
+
 @pytest.mark.parametrize(("catch_up", "ran"), [("once", [4]), ("all", [2, 3, 4])])
 def test_runs_that_are_released_together_follow_catch_up(site, simulate, catch_up, ran):
     site.schedule("Rebuild", "daily at 02:00")

@@ -204,8 +204,14 @@ def always_runs(timing: Timing, runs: Sequence[int], now: float) -> bool:
 
 
 def make_up_of(timing: Timing, step: Plan) -> int | None:
-    """The due time of the job that makes up for the occurrences that a plan has missed, if one does."""
-    return step.runs[0] if step.runs and timing.catch_up is not CatchUp.NONE else None
+    """The due time of the run that makes up for the occurrences that a plan has missed, if one does.
+
+    That run may itself be passed over, for an overlap or lack of work. Then the missed ones do not count either.
+    """
+    if timing.catch_up is CatchUp.NONE:
+        return None
+    refused = (skip.first for skip in step.skips if skip.reason in (SkipReason.OVERLAP, SkipReason.NO_WORK))
+    return step.runs[0] if step.runs else next(refused, None)
 
 
 class Release(NamedTuple):
