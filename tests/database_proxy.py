@@ -1,10 +1,16 @@
 """A link to a test's own PostgreSQL that can be slow, or can break."""
 
 import contextlib
+import re
 import socket
 import threading
 import time
 from urllib.parse import urlsplit
+
+
+def is_commit(request):
+    """The `READ COMMITTED` that begins a transaction is not one."""
+    return re.search(rb"COMMIT(?!TED)", request) is not None
 
 
 class DatabaseProxy:
@@ -54,7 +60,8 @@ class DatabaseProxy:
         with contextlib.suppress(OSError):
             while (data := source.recv(1 << 16)) and (is_request or not state.get("broken")):
                 if is_request:
-                    state["broken"] = self.breaks(state, data)
+                    # One request may come in several parts, and a later part must not mend the connection.
+                    state["broken"] = state.get("broken") or self.breaks(state, data)
                     time.sleep(self.delay)
                 target.sendall(data)
         self._end(source, target)

@@ -8,7 +8,7 @@ from tasktree.scheduling import recovery
 from tasktree.site import Site
 from tasktree.store import agents, queue
 from tasktree.store.engines import postgres
-from tests.database_proxy import DatabaseProxy
+from tests.database_proxy import DatabaseProxy, is_commit
 from tests.harness import is_running, wait_for
 from tests.receivers import MailServer
 
@@ -20,7 +20,7 @@ def test_a_commit_whose_answer_is_lost_costs_no_job_and_no_message(farm):
         for statement in (b"UPDATE outbox SET agent", b"UPDATE jobs SET stage"):
             if statement in request and lost.count(statement) < 2:
                 state["doomed"] = statement
-        if is_due := "doomed" in state and b"COMMIT" in request:
+        if is_due := "doomed" in state and is_commit(request):
             lost.append(state["doomed"])
         return is_due
 
@@ -31,7 +31,7 @@ def test_a_commit_whose_answer_is_lost_costs_no_job_and_no_message(farm):
         for number in range(4):
             assert farm.job(f"n{number}", notify="ops@example.org").wait(60).outcome == "succeeded"
         wait_for(lambda: len(mail.received) == 4)
-    assert len(lost) == 4
+    assert len(lost) == len(mail.received) == 4
     assert [note["what"] for note in site.notes()] == ["n0", "n1", "n2", "n3"]
 
 

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import time
 
-from tests.database_proxy import DatabaseProxy
+from tests.database_proxy import DatabaseProxy, is_commit
 from tests.faults import disks
 from tests.faults.processes import wait_for
 
@@ -66,7 +66,7 @@ def flaky_link(rig):
     rig.allowed.outage = True
 
     def loses_the_answer(state, request):
-        is_lost = b"COMMIT" in request and rig.random.random() < 0.05
+        is_lost = is_commit(request) and rig.random.random() < 0.05
         rig.caused["lost answers"] += is_lost
         return is_lost
 
