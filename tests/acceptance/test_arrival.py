@@ -131,7 +131,10 @@ def test_slow_items_behind_quick_ones_spread_over_as_many_jobs_as_allowed(site, 
     start(site, "a"), start(site, "b")
     consumer(site, when, Concurrency=3)
     site.wait_for_notes(count=303)
-    wait_for(lambda: [item.state for item in items(site)][-2:] == ["waiting", "waiting"])
+    # Servers take items at the same time, so it is not certain which two are left.
+    left = sorted(f'"{payload}"' for payload in set(payloads) - set(seen(site)))
+    wait_for(lambda: [item.payload for item in items(site) if item.state == "waiting"] == left)
+    assert len(left) == 2
     assert (
         len({note["job"] for note in site.notes() if "holds" in str(note["what"])}) == len(active(site)) == 3
     )

@@ -1,6 +1,5 @@
 """Real deploys under a running agent."""
 
-import re
 import shutil
 import subprocess
 
@@ -118,7 +117,8 @@ def test_rsync_that_deletes_the_store_stops_the_agent_and_the_store_can_be_had_b
         queue.add("mail", 1)
     run("rsync", "-a", "--delete", "--exclude=.agent-*", "build/", "site/", cwd=tmp_path)
     assert agent.process.wait(30) == 1
-    site.cli("store", "restore", re.search(r"tasktree store restore (.*)", agent.log)[1])
+    assert "The next agent goes on from it" in agent.log
+    site.once()
     with WorkQueue(site.config_file) as queue:
         assert queue.add("mail", 2) == 2
 
