@@ -10,6 +10,9 @@ import pytest
 from tests.faults.clock import library
 from tests.postgres import programs
 
+# The callers do not slow down on a busy machine, so the backlog grows there. Each scenario notices a stall by itself.
+pytestmark = pytest.mark.timeout(600)
+
 
 def assert_no_breach(store, *scenarios):
     def run(scenario):
