@@ -279,6 +279,31 @@ def test_one_customers_chain_is_not_affected_by_anothers(world):
     assert world.saved.get("7/Send").status == "invalid"
 
 
+def test_the_filter_by_status_agrees_with_each_row(world):
+    for path in ("Due", "Off", "Edited", "Again", "Folder/A"):
+        world.saved.save(path, **DAILY)
+    world.saved.save("Later", command="Record", schedule="daily at 08:00")
+    world.saved.save("Again", command="Record", schedule="1h")
+    world.start()
+    world.run_to(SEVEN - 0.5)
+    world.site.refresh()
+    for name in ("Off", "Folder/"):
+        schedules.switch(world.site, name, enabled=False, who="ann")
+    world.saved.save("Edited", command="Record")
+    world.saved.delete("Again")
+    for _ in range(2):
+        world.now += 0.4
+        world.site.refresh()
+        every = world.site.listing.in_order
+        rows = schedules.rows(world.site, wanted=every)
+        for status in schedules.Status:
+            fitting = [row.schedule for row in rows if row.status == status]
+            assert schedules.with_status(world.site, every, status) == fitting
+        world.now += 5
+        world.saved.save("Again", command="Record", schedule="1h")
+    assert {row.status for row in rows} >= {"due", "waiting", "disabled"}
+
+
 def test_a_new_rule_and_a_delete_count_from_the_moment_of_the_call(world):
     for path, rule in ("Earlier", "08:00"), ("Later", "07:00"), ("Gone", "07:00"), ("After", "07:00"):
         world.saved.save(path, command="Record", schedule=f"daily at {rule}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,13 +11,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from tasktree import clock
 from tasktree.content.names import path_key
 from tasktree.errors import TasktreeError
-from tasktree.planner import Outlook, Situation, outlook, upcoming
+from tasktree.planner import Cursor, Outlook, Situation, Timing, idle_until, outlook, upcoming
 from tasktree.scheduling import identity
 from tasktree.scheduling.schedule_state import ScheduleState, states_of
 from tasktree.site import trouble
 from tasktree.site.core import Site
 from tasktree.site.switching import switch
 from tasktree.store import audit, claims, earlier_runs, switches, trouble_queries
+from tasktree.store.database import Transaction
+from tasktree.store.schedules import cursors_by_key
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 from tasktree.trouble.model import Kind
@@ -133,27 +136,62 @@ def rows(
 
 def with_status(site: Site, some: Sequence[Schedule], status: str) -> list[Schedule]:
     """It plans only those that may have the status, where that can be told beforehand."""
+    waiting: set[str] = set()
     with site.store.read() as tx:
         if status == Status.RUNNING:
-            running = site.listing.index.by_series(tx, {job.series for job in claims.held(tx)})
-            keys = {each.key for each in running.values()}
-            some = [each for each in some if each.key in keys]
+            running = _running(site, tx)
+            unsure = [each for each in some if each.key in running]
         elif status == Status.DISABLED:
-            turned = switches.load(tx)
-            keys = {each.key for each in site.listing.index.by_series(tx, turned.targets).values()}
-            folders = tuple(f"{each}/" for each in turned.targets if each.startswith("/"))
-            some = [
-                each
-                for each in some
-                if not (each.saved and each.enabled)
-                or each.key in keys
-                or (folders and f"{path_key(each.path)}/".startswith(folders))
-            ]
-    if status == Status.MANUAL:
-        some = [each for each in some if each.timing.recurrence is None]
-    elif status == Status.EXPIRED:
-        some = [each for each in some if each.follows or each.has_expired(tx.now)]
-    return [row.schedule for row in rows(site, wanted=some) if row.status == status]
+            unsure = _may_be_off(site, tx, some)
+        elif status == Status.MANUAL:
+            unsure = [each for each in some if each.timing.recurrence is None]
+        elif status == Status.EXPIRED:
+            unsure = [each for each in some if each.follows or each.has_expired(tx.now)]
+        else:
+            waiting = (
+                _idle(tx, some) - _running(site, tx) - {each.key for each in _may_be_off(site, tx, some)}
+            )
+            unsure = [each for each in some if each.key not in waiting]
+    keys = {row.schedule.key for row in rows(site, wanted=unsure) if row.status == status}
+    keys |= waiting if status == Status.WAITING else set()
+    return [each for each in some if each.key in keys]
+
+
+def _running(site: Site, tx: Transaction) -> set[str]:
+    running = site.listing.index.by_series(tx, {job.series for job in claims.held(tx)})
+    return {each.key for each in running.values()}
+
+
+def _may_be_off(site: Site, tx: Transaction, some: Sequence[Schedule]) -> list[Schedule]:
+    turned = switches.load(tx)
+    keys = {each.key for each in site.listing.index.by_series(tx, turned.targets).values()}
+    folders = tuple(f"{each}/" for each in turned.targets if each.startswith("/"))
+    return [
+        each
+        for each in some
+        if not (each.saved and each.enabled)
+        or each.key in keys
+        or (folders and f"{path_key(each.path)}/".startswith(folders))
+    ]
+
+
+def _idle(tx: Transaction, some: Sequence[Schedule]) -> set[str]:
+    """The keys of saved schedules whose next run is still to come. Many share a rule and a cursor."""
+
+    @functools.cache
+    def planned_at(timing: Timing, stored: str) -> float:
+        cursor = Cursor.load(stored)
+        return cursor.seen if idle_until(timing, cursor, tx.now, Situation()) else -math.inf
+
+    cursors = cursors_by_key(tx) if any(each.saved for each in some) else {}
+    return {
+        each.key
+        for each in some
+        if each.saved
+        and not (each.chain or each.problems)
+        and each.key in cursors
+        and planned_at(each.timing, cursors[each.key]) + 1 > each.saved.created  # Not a deleted one's cursor.
+    }
 
 
 def _is_invalid_saved(state: ScheduleState) -> bool:

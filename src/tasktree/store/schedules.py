@@ -63,6 +63,11 @@ _SPEC = Prepared(
 _POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
 _ALL_POSITIONS = Prepared(_POSITIONS)
 _SOME_POSITIONS = Lookup(_POSITIONS, cursors.c.series)
+_CURSORS_BY_KEY = Prepared(
+    select(schedules.c.key, cursors.c.cursor).join_from(
+        cursors, schedules, cursors.c.series == schedules.c.series
+    )
+)
 _PLACE = Prepared(cursors.insert(), "series", *Position._fields)
 _MOVE = Prepared(cursors.update().where(cursors.c.series == bindparam("of")), "of", *Position._fields)
 
@@ -155,6 +160,10 @@ def is_new(tx: Transaction) -> bool:
 def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str, Position]:
     rows = _ALL_POSITIONS.fetch(tx) if series is None else _SOME_POSITIONS.fetch(tx, series)
     return {name: Position(cursor, stretches) for name, cursor, stretches in rows}
+
+
+def cursors_by_key(tx: Transaction) -> dict[str, str]:
+    return dict(_CURSORS_BY_KEY.fetch(tx))
 
 
 def move(tx: Transaction, old: Mapping[str, Position], new: Mapping[str, Position]) -> None:
