@@ -216,6 +216,7 @@ def test_a_run_that_fails_or_a_rule_cancels_is_overdue_and_the_advice_mends_it(s
     message = said(world, (TUESDAY if "Overlap" in rule else MONDAY) + 7 * HOUR)["overdue"]
     assert message.startswith(f"{holder} is overdue") and "`tasktree retry Extract` makes up" in message
     assert world.cli("report", holder, "--since", "7d", "--json", code=1)[0]["deadlines"]["missed"] == 1
+    assert ("It was cancelled: " in world.cli("status", code=1)) == bool(rule)
     assert all((0, "owed") in history(world, name) for name in ("Extract", "Clean", "Report"))
     world.failing.clear()
     world.cli("retry", "Extract", "--yes")

@@ -134,6 +134,8 @@ def _entry(
     else:
         which = "It" if count == 1 else "The latest"
         what = f"did not run: {cause}." if job.outcome == Outcome.SKIPPED else f"failed: {cause}. {log}"
+        if job.outcome == Outcome.CANCELLED:
+            what = f"was cancelled: {cause}."
         message = f"{subject} owes {counted(count, 'run')}. {which} {what.rstrip('.')}; {remedy}"
     kind, since = Kind.FAILING if is_failing else Kind.OWED, min(group.since for group in groups)
     return Trouble(kind, message, since, schedule, job.id, task, name=name, count=count)
