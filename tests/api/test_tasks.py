@@ -534,3 +534,13 @@ def test_a_secret_that_is_passed_by_position_is_not_shown(rig):
         options.parameters = values
         assert rig.call(rig.jobs.start(options)) == 'site_code.connect("ann", "***", "db")'
     assert "hunter2" not in rig.call(rig.jobs.start(rig.code.login, parameters=values[:2]))
+
+
+def test_a_policy_without_its_type_holds_the_jobs_and_says_what_to_write(rig, site):
+    site.item(f"system/Tasks/Schedules/{SEND}", Concurrency=1)
+    job = rig.start()
+    assert rig.admit() == []
+    ((kind, message),) = rig.trouble()
+    assert kind == "invalid" and f"`Type: {SEND}`" in message
+    rig.policy(Concurrency=1)
+    assert rig.admit() == handles(job)

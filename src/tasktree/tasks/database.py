@@ -21,6 +21,7 @@ from tasktree.tasks.foreign import is_foreign_task
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.values import SharedReadings
+from tasktree.tasks.what_runs import is_policy_of_function
 
 _TASKS = "/sitecore/system/tasks/"
 _COMMANDS = "/sitecore/system/tasks/commands/"
@@ -109,7 +110,9 @@ class Database:
                 # A root may cover the commands too, and they may have fields of any name.
                 if is_command or (unreadable and key.startswith(_COMMANDS)):
                     return None
-                if not (unreadable or is_schedule(item) or says_what_runs(item)):
+                if not (
+                    unreadable or is_schedule(item) or says_what_runs(item) or is_policy_of_function(item)
+                ):
                     if is_foreign_task(item) or _is_emptied(item):
                         self.strays[file] = item
                     return None

@@ -18,6 +18,8 @@ from tasktree.tasks.layout import layout_problems
 from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.schedule import Schedule
 
+_POLICY = "Retries", "Retry on", "Concurrency", "Timeout", "Expires", "Priority", "Mutex", "Pool", "Notify"
+
 
 def add_command(
     item: Item, values: dict[str, Any], problems: list[Problem], resolve: Callable[[str], Reference] | None
@@ -38,6 +40,18 @@ def check_command(item: Item, values: dict[str, Any], settings: Settings, proble
         problems += _not_for_built_ins(item, values)
     problems += layout_problems(item)
     problems += foreign_fields(item, type_name, runs_itself="owns_command" in values)
+
+
+def is_policy_of_function(item: Item) -> bool:
+    """Whether it is named like a function, and has a policy but no fields of the user's own."""
+    record, parts = internals.record(item), item.name.split(".")
+    is_dotted = len(parts) > 1 and all(map(str.isidentifier, parts))
+    return (
+        is_dotted
+        and not record.serialized
+        and any(name in item for name in _POLICY)
+        and not _unknown(tuple(record.fields))
+    )
 
 
 def own_fields(schedule: Schedule) -> list[str]:
@@ -123,4 +137,10 @@ def _add_own_command(item: Item, values: dict[str, Any], problems: list[Problem]
         SCHEDULE_WITH_OWN_COMMAND.misses(item, *fields)
     ):
         message = "is missing; name a command item, or say what runs with Type, Program or Shell."
-        problems.append(problem_at(item, next((name for name in fields if name in item), "Command"), message))
+        field = next((name for name in fields if name in item), "Command")
+        if is_policy_of_function(item):
+            field, message = (
+                "Type",
+                f"is missing; for this to be that function's policy, write `Type: {item.name}`.",
+            )
+        problems.append(problem_at(item, field, message))
