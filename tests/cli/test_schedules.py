@@ -24,6 +24,7 @@ def test_list_has_exactly_the_documented_keys(cli, site):
             "problem": None,
             "trouble": None,
             "last_outcome": None,
+            "source": "file",
         }
     ]
     assert cli("due", "--at", AT, "--json").json == []
