@@ -46,7 +46,6 @@ class Planning:
         self._saved_mark = mark if lifetime.lasts else None
         self._unread: ChainMap[str, None] = ChainMap()
         """The keys of the saved schedules that the file thread has yet to read, in a map for each request."""
-        self._settings = settings
         self.files = Files(
             settings, self.switches.features, self._deliver, follow=lifetime.lasts, saved_rows=rows
         )

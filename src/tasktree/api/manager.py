@@ -146,7 +146,7 @@ class JobManager(Client):
             find = functools.partial(self._task_names.find, store=self._store, may_be_unknown=has_no_files)
             return new_jobs(many, self._settings, find)
         except StoreError as error:
-            raise error.with_outcome("The job" if len(many) == 1 else "The list of jobs") from None
+            raise _with_outcome(error, len(many)) from None
 
     def _queue(
         self, new: list[inbox.Request], connection: object, loop: asyncio.AbstractEventLoop | None
@@ -159,7 +159,7 @@ class JobManager(Client):
             else:
                 ids = [inbox.add_one(store, new[0])] if len(new) == 1 else inbox.add_many(store, new)
         except StoreError as error:
-            raise error.with_outcome("The job" if len(new) == 1 else "The list of jobs") from None
+            raise _with_outcome(error, len(new)) from None
         return [
             Job(each.job.as_record(number), store, self._settings)
             for number, each in zip(ids, new, strict=True)
@@ -193,6 +193,10 @@ class JobManager(Client):
         named = schedules.identities_by(tx, "name", [name]) or self._task_names.stored(tx, name)
         function = FUNCTION + name.replace(":", ".")
         return list({one_off_series(name), function, UNREGISTERED + name, *(each.series for each in named)})
+
+
+def _with_outcome(error: StoreError, count: int) -> StoreError:
+    return error.with_outcome("The job" if count == 1 else "The list of jobs")
 
 
 def _check_after(store: Store, send: Sender | None, new: list[inbox.Request]) -> None:

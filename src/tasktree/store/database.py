@@ -305,6 +305,10 @@ class Store(ABC):
             self.close()
 
 
+def needs_job_id(steps: Sequence[Step]) -> bool:
+    return any(value is NEW_JOB_ID for step in steps for value in step.values)
+
+
 def filled_in(values: Row, now: float, job: int) -> Row:
     """A step's values, with the time and the id in the places of `Now` and `NEW_JOB_ID`."""
     return tuple(

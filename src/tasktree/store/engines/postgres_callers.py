@@ -18,7 +18,7 @@ from psycopg import sql
 from sqlalchemy import Dialect
 
 from tasktree import clock
-from tasktree.store.database import LONGEST_CALL, NEW_JOB_ID, Now, StoreError, locks_of
+from tasktree.store.database import LONGEST_CALL, NEW_JOB_ID, Now, StoreError, locks_of, needs_job_id
 from tasktree.store.engines.postgres_connection import PLANNER_SETTINGS, ImpatientConnection
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Messages:
     def transaction(self, steps: Sequence[Step], keys: Collection[str]) -> tuple[str, int]:
         """The message, and how many of its results come before that of the first step."""
         calls = [self._notify, *(f"pg_advisory_xact_lock({lock})" for lock in locks_of(keys))]
-        if _needs_id(steps):
+        if needs_job_id(steps):
             calls.append(f"nextval({self._job_ids})")
         statements = [self._statement(step, f"currval({self._job_ids})") for step in steps]
         return "; ".join([_BEGIN, f"SELECT {', '.join(calls)}", *statements, "COMMIT"]), _BEGIN.count(";") + 2
@@ -51,7 +51,7 @@ class Messages:
 
         No step sees what another has written.
         """
-        parts = [f"new_job AS (SELECT nextval({self._job_ids}) AS id)"] * _needs_id(steps)
+        parts = [f"new_job AS (SELECT nextval({self._job_ids}) AS id)"] if needs_job_id(steps) else []
         parts += [
             f"step{place} AS ({self._statement(step, '(SELECT id FROM new_job)')})"
             for place, step in enumerate(steps)
@@ -70,10 +70,6 @@ class Messages:
 
         text, (values,) = step.statement.bound(self._dialect, [step.values], self._schema)
         return text % tuple(map(written, values))
-
-
-def _needs_id(steps: Sequence[Step]) -> bool:
-    return any(value is NEW_JOB_ID for step in steps for value in step.values)
 
 
 class CallerConnections:
@@ -116,9 +112,8 @@ class CallerConnections:
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[ImpatientConnection]:
-        if (
-            self._process != os.getpid()
-        ):  # The connections that other threads used at the fork are the parent's.
+        # After a fork, the connections that other threads were using belong to the parent.
+        if self._process != os.getpid():
             self._start_afresh()
         places = self._places
         if not places.acquire(timeout=LONGEST_CALL / 2):

@@ -15,12 +15,12 @@ from tasktree import clock
 from tasktree.store import counters, presence
 from tasktree.store.database import (
     LONGEST_CALL,
-    NEW_JOB_ID,
     Access,
     Store,
     StoreError,
     Transaction,
     filled_in,
+    needs_job_id,
     open_stores,
 )
 from tasktree.store.engines.sqlite_connection import Inode, SqliteConnection, inode_of
@@ -65,7 +65,7 @@ class SqliteStore(Store):
         keys: Collection[str] = (),
         is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
     ) -> list[Sequence[Row]]:
-        needs_id = any(value is NEW_JOB_ID for step in steps for value in step.values)
+        needs_id = needs_job_id(steps)
 
         def run(tx: Transaction) -> list[Sequence[Row]]:
             job = counters.take(tx, "job")[0] if needs_id else 0
