@@ -28,7 +28,7 @@ _IS_SCHEDULED = jobs.c.source == Source.SCHEDULE.value
 _STARTS = LatestJobs("source", "started", where=[jobs.c.started.is_not(None)])
 
 
-class Before(NamedTuple):
+class EarlierRuns(NamedTuple):
     last_run: int | None
     last_success: int | None
 
@@ -70,7 +70,7 @@ _LATEST_BEGUN = Lookup(
 )
 
 
-def before(tx: Transaction, starting: Sequence[JobRecord]) -> dict[int, Before]:
+def before(tx: Transaction, starting: Sequence[JobRecord]) -> dict[int, EarlierRuns]:
     """By id, in one query. A job's `previous` is the occurrence that had last become a job when it was made."""
     by_id = {job.id: job for job in starting}
     found = {}
@@ -81,7 +81,7 @@ def before(tx: Transaction, starting: Sequence[JobRecord]) -> dict[int, Before]:
             success = _first_given(success, before_the_first, last_run)
         elif previous_never_began or last_run is None:
             last_run = _first_given(other, success, before_the_first)
-        found[job_id] = Before(last_run, success)
+        found[job_id] = EarlierRuns(last_run, success)
     return found
 
 
