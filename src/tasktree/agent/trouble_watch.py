@@ -85,9 +85,8 @@ class TroubleWatch:
     def _look(self, store: Store, settings: Settings, index: ScheduleIndex, deadlines: DeadlineWatch) -> None:
         with store.read() as tx:
             found = finding.find(store, tx, settings, index, deadlines)
-            must_announce = not Announcement(tx, settings, found, index).is_empty and self._announces(
-                store, tx
-            )
+            has_news = not Announcement(tx, settings, found, index).is_empty
+            must_announce = has_news and self._announces(store, tx)
         self._log(found, settings, tx.now)
         if must_announce:
             with store.write() as tx:

@@ -60,7 +60,8 @@ def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
         if others := given.keys() - {"options"}:
             raise UsageError(f"{min(others)} is given beside a JobOptions; set it on that.")
         return whole
-    for name in given.keys() - _OPTIONS:
+    if unknown := given.keys() - _OPTIONS:
+        name = min(unknown)
         close = (
             [_CELERY_NAMES[name]] if name in _CELERY_NAMES else difflib.get_close_matches(name, _OPTIONS, n=1)
         )
@@ -226,9 +227,9 @@ def _has_names(value: object) -> bool:
 
 
 def _after(given: object) -> list[tuple[str, int]]:
-    many = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if given is None:
         return []
+    many = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if len(many) > _MOST_AFTER:
         raise UsageError(f"after has {len(many):,} jobs, and the limit is {_MOST_AFTER:,}.")
     found = []

@@ -47,7 +47,8 @@ class TaskNames:
             is_costly = store.is_farm or found.series.startswith(UNREGISTERED)
             if len(self._kept) > _MOST_KEPT:
                 self._kept.clear()
-            self._kept[name] = clock.monotonic() + _KEPT_FOR * (is_costly and not may_be_unknown), found
+            kept_for = _KEPT_FOR if is_costly and not may_be_unknown else 0
+            self._kept[name] = clock.monotonic() + kept_for, found
         return found
 
     def _in_store(self, name: str, store: Store, before: NamedTask | None) -> NamedTask | None:
@@ -70,7 +71,7 @@ class TaskNames:
             lambda: schedules.identities_by(tx, "series", [before.series] if before else []),
             # Thousands of saved schedules may have one name, so a path is tried first.
             lambda: schedules.identities_by(tx, "place", self._places(name)),
-            lambda: schedules.identities_by(tx, "name", [name.rpartition("/")[2]] * (not is_saved)),
+            lambda: schedules.identities_by(tx, "name", [] if is_saved else [name.rpartition("/")[2]]),
             lambda: [] if is_saved else schedules.identities(tx),
         )
         meant = ([each for each in look_up() if _is_meant(each, name)] for look_up in lookups)
@@ -79,17 +80,19 @@ class TaskNames:
 
     def _places(self, name: str) -> list[str]:
         """Where a schedule would be whose path this is, in full or from the first schedule root on."""
-        for agent in self._settings.database_agents[:1] if "/" in name else ():
-            path = name.removeprefix(f"{agent.database}:")
-            path = path if path.startswith("/") else f"{agent.schedule_root}/{path}"
-            return [f"{agent.database}:{path_key(path)}"]
-        return []
+        if "/" not in name or not self._settings.database_agents:
+            return []
+        agent = self._settings.database_agents[0]
+        path = name.removeprefix(f"{agent.database}:")
+        path = path if path.startswith("/") else f"{agent.schedule_root}/{path}"
+        return [f"{agent.database}:{path_key(path)}"]
 
     def _saved_at(self, tx: Transaction, name: str) -> list[saved_schedules.SavedRow]:
-        roots = [
-            f"{each.database}:{path_key(each.schedule_root)}/" for each in self._settings.database_agents
-        ]
-        return saved_schedules.at_places(tx, [place.removeprefix(roots[0]) for place in self._places(name)])
+        if not (places := self._places(name)):
+            return []
+        agent = self._settings.database_agents[0]
+        root = f"{agent.database}:{path_key(agent.schedule_root)}/"
+        return saved_schedules.at_places(tx, [place.removeprefix(root) for place in places])
 
     def _in_files(self, name: str, store: Store, may_be_unknown: bool) -> NamedTask:
         """A deploy may reach the web application before any agent."""
@@ -108,7 +111,8 @@ class TaskNames:
         matches = naming.matching(name, every, catalog.trees)
         if len(matches) > 1:
             raise UsageError(naming.ambiguous_message(name, matches))
-        for schedule in matches:
+        if matches:
+            schedule = matches[0]
             function = identity.function_series_of(schedule)
             is_unique = not schedule.saved and len(naming.matching(schedule.name, every, ())) == 1
             series = function or UNREGISTERED + (schedule.name if is_unique else schedule.path)

@@ -13,12 +13,13 @@ _ENOUGH_TO_TELL = 8
 """A batch of fewer jobs says too little about those that follow."""
 _LIMIT_LASTS = 0.05
 _QUICK = 0.01
+"""Once jobs are sent singly, one that takes fewer seconds than this starts batching again."""
 
 
 class BatchSizing:
     def __init__(self) -> None:
         self.size = 2
-        """It grows while batches run to their end, and halves when one is recalled. Slow jobs so come to go singly."""
+        """It grows while batches run to their end, and halves when one is recalled. With slow jobs it falls to 1."""
         self.limited_until = -math.inf
         self._cores = system.usable_cores()
 
@@ -26,7 +27,7 @@ class BatchSizing:
         if ended.was_recalled:
             self.size = max(self.size // 2, 1)
         elif self.size == 1:
-            self.size += ended.current.duration < _QUICK
+            self.size = 2 if ended.current.duration < _QUICK else 1
         elif ended.size > 1:
             self.size = min(self.size + max(self.size // 4, 2), _LONGEST)
         if ended.never_waited >= max(ended.size * 3 // 4, _ENOUGH_TO_TELL):

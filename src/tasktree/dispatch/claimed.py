@@ -79,10 +79,9 @@ class Claimed:
             if in_series and last.serial and (job is None or turn(in_series) < turn(job)):
                 job = in_series
             if job and batch_key(job) != key:
-                may_pass = not in_order and job.priority == first.priority and _may_pass(job)
-                job = (
-                    next(filter(self._is_free, self._alike.get(key, {}).values()), None) if may_pass else None
-                )
+                if in_order or job.priority != first.priority or not _may_pass(job):
+                    break
+                job = next(filter(self._is_free, self._alike.get(key, {}).values()), None)
             if job is None:
                 break
             self._waiting.start(job, None)

@@ -311,14 +311,13 @@ def needs_job_id(steps: Sequence[Step]) -> bool:
 
 def filled_in(values: Row, now: float, job: int) -> Row:
     """A step's values, with the time and the id in the places of `Now` and `NEW_JOB_ID`."""
-    return tuple(
-        max(now + value.offset, value.at_least)
-        if type(value) is Now
-        else job
-        if value is NEW_JOB_ID
-        else value
-        for value in values
-    )
+    filled = list(values)
+    for place, value in enumerate(values):
+        if type(value) is Now:
+            filled[place] = max(now + value.offset, value.at_least)
+        elif value is NEW_JOB_ID:
+            filled[place] = job
+    return tuple(filled)
 
 
 def locks_of(keys: Iterable[str]) -> list[int]:
