@@ -72,7 +72,8 @@ class Planning:
                     log.info("Agent on %s: %s from %s", settings.server, count, short_path(settings.file))
                 self.has_read, self._rereading_until, self._membership.beat_at = True, 0, 0
             if update.only_saved:
-                del self._unread.maps[1]  # The first is the ChainMap's own, and stays empty.
+                # It answers the oldest request. The map at 0 is the ChainMap's own, and stays empty.
+                del self._unread.maps[1]
             whole = update.settings is not None
             self._term.load(update.changed, update.removed, whole=whole, only_saved=update.only_saved)
             self._membership.change(tree=self._term.tree)

@@ -49,13 +49,13 @@ class StoreWork:
         self._outboxes = outboxes
         self._next_delayed: float | None = None
         self._clock_jump = 0.0
-        """One that has been noticed, and not yet dealt with in a commit."""
+        """The seconds by which the store's clock was set, kept until a commit has dealt with that."""
 
     def due_at(self) -> float:
         """The monotonic time at which to `perform`."""
         if self._membership.has_new:
             self._dispatcher.on_new_items()
-            self._membership.has_new = self._admits  # To any other agent it is no reason for a turn.
+            self._membership.has_new = self._admits  # Only the agent that admits jobs needs a turn for it.
         is_wanted = any(each.wants_store for each in self._outboxes)
         wanted = 0 if is_wanted else min(self._upkeep_at(), self._dispatcher.wants_store_at())
         return max(wanted, self._access.retry_at)

@@ -26,7 +26,7 @@ _LONGEST_PAUSE = 10.0
 _PATIENCE = 2.0
 _MOST_LOGGED = 20
 _SHARE_FOR_DEADLINES = 0.007
-"""Of one core."""
+"""The share of one core's time that watching deadlines may take."""
 
 log = logging.getLogger("tasktree")
 

@@ -12,7 +12,7 @@ from tasktree.store.records import UpstreamJob
 
 
 def name_at(place: int) -> str:
-    """Stands where a step has a name from its `After`, for a job that code gave in the option `after`."""
+    """The name of the link to the job at this index of the option `after`. Other links have a name from `After`."""
     return f"after[{place}]"
 
 

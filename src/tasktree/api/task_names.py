@@ -19,14 +19,14 @@ from tasktree.store.schedules import Identity
 
 _MOST_KEPT = 10_000
 _KEPT_FOR = 10.0
-"""How many seconds a farm's caller goes by an answer, so that a start is one round trip."""
+"""For how many seconds a lookup in a farm's store or in the files is reused, so that a start is one round trip."""
 
 
 class NamedTask(NamedTuple):
     series: str
     name: str
     key_prefix: str
-    """Keeps its keys apart from other tasks'. It is the name if no other has that, so a move keeps it."""
+    """Goes before its jobs' keys: its name if that is unique, so that a move changes no key, or else its place."""
     type: str = ""
     """With `method`, what it calls, if the caller knows that. It counts only until an agent has seen the job."""
     method: str | None = None

@@ -71,8 +71,8 @@ class Claimed:
         """
         found: list[Claim] = []
         last, key = first, batch_key(first)
-        # Each runs only after the one before it, so that one's series and lane are no obstacle. A server without
-        # a name serves the same jobs, and nothing holds its lane.
+        # The jobs of a batch run one after another, so none has to wait for the series or lane of the one before.
+        # `first` holds the lane under the server's name. With that name as a tag, other sync jobs are still found.
         lane = server._replace(name="", tags=server.names) if first.sync else server
         while key and self._claims and len(found) < most:
             job, in_series = self._waiting.first(lane), self._waiting.first_of_series(last)

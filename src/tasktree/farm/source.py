@@ -23,7 +23,9 @@ _MOST_JOBS = 200
 _SLOW_COMMIT = 0.02
 _LONGEST_GROUPING = 0.15
 _LONGEST_AHEAD = 0.35
+"""At most this many seconds of work are claimed ahead, or four times as much while every worker is idle."""
 _STEADY_FOR = 0.5
+"""While commits are slow, the rate at which jobs end is measured over this many seconds."""
 _PAUSE_FOR_EACH_AGENT = 0.002
 _PAUSE_WHEN_BUSY = 0.01
 

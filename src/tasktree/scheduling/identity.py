@@ -30,6 +30,7 @@ _EDITED_MOVE = 60
 """The same for a file that was edited on the way, and so is known only by its likeness."""
 
 _FEW = 100
+"""Up to this many schedules are looked up by their keys, even if they are all that the site has."""
 
 REMOVED = '{"status":"removed"}'
 
@@ -106,7 +107,7 @@ def _has_other_id(schedule: Schedule, known: Identity) -> bool:
 
 def likeness_of(schedule: Schedule) -> str:
     """A digest of what it does and what it is called, whatever its folder, its rule and its policy."""
-    if schedule.saved:  # It is its path, and like no other.
+    if schedule.saved:  # A saved schedule is known by its path alone, so none is taken for a moved file.
         return ""
     said = (
         schedule.database,
@@ -286,9 +287,8 @@ def arriving(situation: Situation, known: Identity | None, now: float, new_store
     if new_store:
         return _in_new_store(situation)
     if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:
-        return replace(
-            situation, enabled_at=now, disabled_at=None
-        )  # As good as added anew, so it owes nothing.
+        # It was gone so long that it counts as newly added, and owes no runs.
+        return replace(situation, enabled_at=now, disabled_at=None)
     return situation
 
 

@@ -83,7 +83,7 @@ class Occurrences:
         )
         self._miss_causes = MissCauses(tx, series)
         self._arrears: dict[int, Arrears] = {}
-        """By the place in `_jobs`."""
+        """What the new jobs have to do with a catch-up or a backfill, by their index in `_jobs`."""
         self._new: dict[str, Position] = {}
         self._with_new_rule: set[str] = set()
         self._jobs: list[NewJob] = []
@@ -248,7 +248,7 @@ class Occurrences:
             facts = {} if made_up is None else {"made_up": made_up}
             return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
         if code is Code.OVERLAP and entry.schedule.finish_by:
-            # By this fact its followers, whose skips name no record of it, are owed with it.
+            # The skips of its followers do not name this record, so `judging` needs `deadline` to find them owed too.
             return reasons.of(code, **lines.overlap(line).facts, deadline=True)
         return lines.overlap(line) if code is Code.OVERLAP else reasons.of(code)
 

@@ -74,7 +74,7 @@ class Scheduler:
         self._expired: set[str] = set()
         self._once = once
         self._waits_for_files = False
-        """Whether any of the arrivals and departures may be a file's. Nothing is planned before those."""
+        """Whether a change to a file may be among the arrivals and departures. Planning then waits for them."""
         self._has_just_planned = False
         self._tasks: Tasks | None = None
         self.is_starting = True

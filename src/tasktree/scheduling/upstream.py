@@ -21,7 +21,7 @@ def recent(
 ) -> dict[str, list[JobRecord]]:
     """For each series, enough of its records to answer for all the due times that are asked with it.
 
-    The third of each question says whether only the occurrence with that very due time is wanted.
+    Each item of `asked` is a series, a due time, and whether only the occurrence due exactly then is wanted.
     With `finished`, that holds even if its active jobs are passed over later.
     """
     earliest: dict[str, int] = {}

@@ -36,6 +36,7 @@ T = TypeVar("T")
 LONGEST_CALL = 8.0
 """How many seconds a program that queues jobs waits for a store that does not answer."""
 _QUICK = 1.0
+"""A failure that takes more seconds than this was a wait for the store, which is not repeated at once."""
 
 NEW_JOB_ID = object()
 """Among the values of a step for `Store.send`: an id that the store picks, the same in all steps."""

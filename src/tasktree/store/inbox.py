@@ -41,7 +41,7 @@ class Request(NamedTuple):
     after: Sequence[tuple[str, int]] = ()
     """The name and id of each job that it waits for."""
     cause: str | None = None
-    """Says so, if it waits for any."""
+    """The dumped Reason that names the jobs in `after`. None if there are none."""
     unique_for: float | None = None
 
 
@@ -67,9 +67,8 @@ _IS_GOOD = _known.c.stage.is_not(None) | (_known.c.outcome == Outcome.SUCCEEDED.
 _MERGE = Prepared(
     jobs.update()
     .where(jobs.c.id == _NOT_BEGUN.with_only_columns(func.max(_known.c.id + 0)).scalar_subquery())
-    .where(
-        jobs.c.stage < number(Stage.CLAIMED), jobs.c.attempt == 1
-    )  # An agent may have claimed it meanwhile.
+    # An agent may have claimed it meanwhile.
+    .where(jobs.c.stage < number(Stage.CLAIMED), jobs.c.attempt == 1)
     .values(
         spec=_NEW["spec"],
         overrides=_NEW["overrides"],
@@ -175,9 +174,8 @@ def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
             each = each._replace(job=each.job._replace(ready_at=ready_at))
         distinct[name] = each
     keys = {each.job.key for each in distinct.values() if each.job.key}
-    if (
-        len(keys) > _MOST_KEYS_LOCKED
-    ):  # A key that no job has yet needs none of the statements that take long.
+    if len(keys) > _MOST_KEYS_LOCKED:
+        # A job whose key no other has yet is simply inserted, without the slower statements of `_keyed_steps`.
         with store.read() as tx:
             known = {key for (key,) in _KNOWN_KEYS.fetch(tx, keys)}
         keys = {key for key in keys if storable(key) in known}

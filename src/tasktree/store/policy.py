@@ -46,13 +46,12 @@ class Policy(NamedTuple):
     """The options `notify` and `notify_on` of a job that code started by its task. `notify` has the task's own."""
     retry_on: tuple[str, ...] = ()
     max_retry_delay: float | None = None
+    finish_by: tuple[int, bool, str] | None = None
+    """Its schedule's `Finish by` and the name of its time zone, so that a later edit does not change `report`."""
 
     def retries_after(self, attempt: int, *, was_asked: bool = False) -> bool:
         """Whether a further attempt is left. `was_asked` is for a job that raised `Retry`."""
         return attempt <= (self.retries or (_ASKED_RETRIES if was_asked else 0))
-
-    finish_by: tuple[int, bool, str] | None = None
-    """Its schedule's `Finish by` and the name of its time zone, so that a later edit does not change `report`."""
 
     def delay_after(self, attempt: int) -> float:
         """The wait before the next attempt. It doubles, up to `max_retry_delay` or else a day."""

@@ -111,7 +111,7 @@ def make_due(tx: Transaction, due: Sequence[JobRecord]) -> None:
 
 
 def ripe(tx: Transaction) -> tuple[list[JobRecord], float | None]:
-    """The first WAKE_AT_ONCE of the delayed jobs whose time has come, by priority. And `next_to_admit`."""
+    """The first WAKE_AT_ONCE delayed jobs whose time has come, by priority, and what `next_to_admit` gives."""
     found: list[JobRecord] = []
     firsts, next_time = _first_delayed(tx)
     for priority, moment in firsts.items():
@@ -139,7 +139,7 @@ def next_to_admit(tx: Transaction) -> float | None:
 
 
 def _first_delayed(tx: Transaction) -> tuple[dict[int, float], float | None]:
-    """For each priority that has delayed jobs, from the highest down, the time of the first. And `next_to_admit`."""
+    """By priority, highest first, the time of the first delayed job. And the earliest of those times or an expiry."""
     moments = _FIRST_DELAYED.fetch(tx)[0]
     firsts = {rank: at for rank, at in zip(_PRIORITIES, moments[:-1], strict=True) if at is not None}
     return firsts, min((moment for moment in moments if moment is not None), default=None)

@@ -179,9 +179,8 @@ class PostgresStore(Store):
                 "create the one that its search_path names."
             )
         self._schema, self.schema_name, session = found
-        if (
-            session != connection.info.backend_pid
-        ):  # A pooler, which may give each transaction another session.
+        # They differ behind a pooler, which may give each transaction another session.
+        if session != connection.info.backend_pid:
             connection.prepare_threshold = None
         connection.longest_silence = self._longest_silence
         return connection
