@@ -140,6 +140,17 @@ def test_a_run_that_is_covered_in_time_has_met_its_deadline(site, begin):  # noq
     assert said(world, MONDAY + 7 * HOUR) == {} and score(world) == (2, 0)
 
 
+@pytest.mark.parametrize("before", [{}, {"Finish_by": "20h"}])
+def test_a_new_deadline_is_not_one_of_older_runs(site, begin, before):  # noqa: F811
+    site.schedule("Report", "@02:00", **before)
+    world = begin("Report")
+    world.run_to(MONDAY + 12 * HOUR)
+    site.schedule("Report", "@02:00", Finish_by="06:00")
+    world.reload()
+    assert "overdue" not in said(world) and score(world, code=1) == (0, 0)
+    assert "overdue" in said(world, TUESDAY + 7 * HOUR) and score(world, code=1) == (0, 1 + len(before))
+
+
 def test_it_holds_while_no_agent_runs_and_when_one_is_back(night):
     world = night()
     world.crash()

@@ -7,10 +7,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tasktree import reasons
 from tasktree.reasons import Code, Reason
+from tasktree.recurrence import FinishBy, load_zone
 from tasktree.store import covering, links, policy, verdicts
 from tasktree.store.claims import Ending
 from tasktree.store.covering import Before, Successes
 from tasktree.store.database import Transaction
+from tasktree.store.periods import Timed
 from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, id_of
 from tasktree.store.verdicts import Judgement, Verdict, task_of, time_of
 
@@ -91,6 +93,15 @@ def _owed_cancellations(tx: Transaction, steps: Collection[int]) -> set[int]:
 
 def _has_deadline(job: JobRecord) -> bool:
     return job.source == Source.SCHEDULE and policy.load(job.policy).finish_by is not None
+
+
+def deadline_of(job: JobRecord | Timed, due: int | None = None) -> int | None:
+    """By the `Finish by` that it was made with. `due` picks one of the runs of a stretch of skips."""
+    given = policy.load(job.policy).finish_by
+    if given is None or job.due is None or job.source != Source.SCHEDULE:
+        return None
+    seconds, is_time_of_day, zone = given
+    return FinishBy(seconds, is_time_of_day).after(due or job.due, load_zone(zone))
 
 
 def records_before(tx: Transaction, step: JobRecord) -> list[JobRecord]:

@@ -8,12 +8,14 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from tasktree.recurrence import FinishBy, load_zone
-from tasktree.store import periods, policy
+from tasktree.scheduling.judging import deadline_of
+from tasktree.store import periods
 from tasktree.store.database import Transaction
 from tasktree.store.periods import Period, Timed
-from tasktree.store.records import JobRecord, Outcome, Source
+from tasktree.store.records import Outcome, Source
 from tasktree.store.verdicts import Judgement
+
+__all__ = ["deadline_of"]
 
 
 class Score(NamedTuple):
@@ -22,15 +24,6 @@ class Score(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.met:,} met, {self.missed:,} missed"
-
-
-def deadline_of(job: JobRecord | Timed, due: int | None = None) -> int | None:
-    """By the `Finish by` that it was made with. `due` picks one of the runs of a stretch of skips."""
-    given = policy.load(job.policy).finish_by
-    if given is None or job.due is None or job.source != Source.SCHEDULE:
-        return None
-    seconds, is_time_of_day, zone = given
-    return FinishBy(seconds, is_time_of_day).after(due or job.due, load_zone(zone))
 
 
 def scores(tx: Transaction, series: Collection[str], period: Period) -> dict[str, Score]:

@@ -22,7 +22,7 @@ from tasktree.scheduling.schedule_state import ScheduleState, states_of, timed_b
 from tasktree.settings import Settings
 from tasktree.store import queue, verdicts
 from tasktree.store.database import Store, Transaction
-from tasktree.store.records import JobRecord, Outcome, Source, Stage
+from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.verdicts import Judgement
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted
@@ -147,8 +147,8 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
     for job in queue.scheduled_in(tx, by_series) + verdicts.owed_records(tx, by_series):
         # A person may run again what has been made good or let go.
         is_settled = job.judgement in (Judgement.COVERED, Judgement.DISMISSED)
-        if job.source == Source.SCHEDULE and job.due and job.series in by_series and not is_settled:
-            yield _open(by_series[job.series], job.due, job)
+        if job.due and job.series in by_series and not is_settled and (deadline := judging.deadline_of(job)):
+            yield _Open(by_series[job.series], job.due, deadline, job)
     schedules = {key: each.schedule for key, each in states.items()}
     for state in watched if planning else ():
         if (due := _first_unplanned(state, states, tx.now)) is not None:
@@ -156,12 +156,12 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
             situations = [states[each.key].situation.at(tx.now) for each in chain]
             if all(each.enabled and each.has_work for each in situations):
                 invalid = next((f"{each.title} is invalid" for each in chain if each.error), None)
-                yield _open(state, due, None, invalid)
+                yield _unplanned(state, due, invalid)
 
 
-def _open(state: ScheduleState, due: int, job: JobRecord | None, obstacle: str | None = None) -> _Open:
+def _unplanned(state: ScheduleState, due: int, obstacle: str | None) -> _Open:
     assert state.schedule.finish_by
-    return _Open(state, due, state.schedule.finish_by.after(due, state.schedule.zone), job, obstacle)
+    return _Open(state, due, state.schedule.finish_by.after(due, state.schedule.zone), None, obstacle)
 
 
 def _first_unplanned(state: ScheduleState, states: Mapping[str, ScheduleState], now: float) -> int | None:
@@ -235,7 +235,7 @@ def _entries(
             remedy = f"`tasktree retry {first}` makes up for it, and `tasktree dismiss {typed}` lets it go."
             sentences[-1] = f"{sentences[-1][:-1]}; {remedy}"
         yield _entry(Kind.OVERDUE, " ".join(sentences), run, run.deadline, to_retry)
-    for run in runs[len(late) :]:
+    for run in (each for each in runs if each.deadline > now):
         if run.obstacle or _is_lost(run, runs, states, now):
             words = f"will miss its deadline of {time_words(run.deadline, schedule, now)}: {_state_of(run)}"
         elif not (words := outcome(run)):
