@@ -222,6 +222,22 @@ def test_memory_is_what_the_job_itself_holds(site):
     assert seen == {"Maps": ("succeeded", False), "Forks": ("succeeded", False), "Grows": ("failed", True)}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells which pages are shared.")
+@pytest.mark.parametrize("limit", ["0", "1G"])
+def test_the_peak_counts_pages_that_forks_share_once(site, limit):
+    site.code("""
+        def Forks():
+            own = b"y" * (30 << 20)
+            for _ in range(3):
+                if not os.fork():
+                    time.sleep(0.4); os._exit(0)
+            for _ in range(3): os.wait()
+    """)
+    site.task("Forks", Memory_limit=limit)
+    site.once()
+    assert 25 << 20 < site.history()[0]["peak_memory"] < 50 << 20
+
+
 def test_a_job_keeps_its_release_when_a_link_is_swapped(site):
     site.config(code=["current"])
     for release in "12":

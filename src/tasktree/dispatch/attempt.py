@@ -31,7 +31,7 @@ class Attempt:
         self.policy = policy.load(self.job.policy)
         self.handle = self.job.handle
         self.mark = mark
-        self.began = self.memory_measured = began
+        self.began = self.memory_measured = self.peak_measured = began
         self.deadline = began + self.policy.timeout if self.policy.timeout else math.inf
         self.secrets = secrets
         self.output = Output(self.job.id, claim.log_length, secrets)
@@ -49,7 +49,7 @@ class Attempt:
         self._processed: int | None = None
         self._total: int | None = None
         self._cpu_seconds: float | None = None
-        self._peak_memory: int | None = None
+        self.peak_memory: int | None = None
         self._result: str | None = None
         self._traceback: str | None = None
 
@@ -67,7 +67,7 @@ class Attempt:
         if cpu_seconds is not None:
             self._cpu_seconds = round((self._cpu_seconds or 0) + cpu_seconds, 6)
         if memory:
-            self._peak_memory = max(self._peak_memory or 0, memory)
+            self.peak_memory = max(self.peak_memory or 0, memory)
 
     def ask_for_items(
         self, request: TakeItems, send: Callable[[WorkItems], object], read_mark: Callable[[], Mark | None]
@@ -121,7 +121,7 @@ class Attempt:
             json.dumps(list(self.messages)) if self.messages else None,
             self.awaited[0] if self.awaited else None,
             self._cpu_seconds,
-            self._peak_memory,
+            self.peak_memory,
             self._result,
             None if shown == self._result else shown,
             self._traceback,
