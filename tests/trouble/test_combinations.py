@@ -103,3 +103,4 @@ def test_jobs_of_a_dead_agent_do_not_count_as_running_and_a_restore_says_what_en
     site.cli("store", "restore", *(site.folder / ".tasktree/backups").iterdir())
     (job,) = site.history("Long")
     assert job["outcome"] == "interrupted" and "restored from a backup" in job["reason"]
+    assert [(job["outcome"], job["verdict"]) for job in site.history("Backup")] == [("succeeded", "done")]

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import logging
+from pathlib import Path
 
 from tasktree import reasons
 from tasktree.reasons import Code, Reason
 from tasktree.scheduling import transitions
 from tasktree.settings import Settings
-from tasktree.store import agents, claims, drains, history, outbox, presence, queue, work_taking
+from tasktree.store import agents, claims, drains, history, outbox, presence, queue, verdicts, work_taking
 from tasktree.store.agents import AgentRecord
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import Outcome, Source
 
 log = logging.getLogger("tasktree")
+
+_BACKUP_TASKS = {
+    f"{verdicts.TYPE_TASK}tasktree.commands.{name}" for name in ("BackUpStore", "backup.BackUpStore")
+}
 
 
 def recover_dead(store: Store, tx: Transaction, settings: Settings, me: AgentRecord) -> None:
@@ -64,6 +70,18 @@ def recover(
             log.warning("%s %s (job %s)", job.name, outcome, job.handle, extra={"job": job.handle})
 
     tx.afterwards.append(tell)
+
+
+def finish_backup_job(tx: Transaction, settings: Settings, backup: Path) -> None:
+    """A backup shows the job that made it as running, and is itself the proof that this job succeeded."""
+    makers = [job for job in claims.held(tx) if verdicts.type_task(job.policy) in _BACKUP_TASKS]
+    if len(makers) != 1:  # Of several, it is not known which one made it.
+        return
+    tx.require_site_lock()
+    (job,) = claims.locked(tx, makers)
+    began = job.started or job.ready_at
+    report = Report(began, result=json.dumps(str(backup.absolute())))
+    transitions.end_attempts(tx, settings, [Ending(job, Outcome.SUCCEEDED, None, began, report)])
 
 
 def recover_restored(tx: Transaction, settings: Settings) -> None:

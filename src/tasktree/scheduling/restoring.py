@@ -40,6 +40,8 @@ def restore_store(
     except OSError as error:
         raise StoreError(f"{short_path(file)} was not restored: {error}.") from None
     with store_of(settings) as store, store.write() as tx:
+        if not file.name.startswith(("before-restore-", "removed-", "restored-")):  # No job makes these.
+            recovery.finish_backup_job(tx, settings, file)
         recovery.recover_restored(tx, settings)
         audit.add(tx, who, "restore store", short_path(file))
     return kept
