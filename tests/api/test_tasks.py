@@ -17,7 +17,7 @@ from tasktree.scheduling import intake, transitions
 from tasktree.scheduling.tasks import Tasks
 from tasktree.site import Site, retrying, switching, trouble
 from tasktree.site import jobs as site_jobs
-from tasktree.store import history, policy, queue, verdicts
+from tasktree.store import alarms, history, parking, policy, queue, verdicts
 from tasktree.store.claims import Ending, Report
 from tasktree.store.records import Outcome, Stage, id_of
 from tests.admin.pages import serve
@@ -289,6 +289,30 @@ def test_two_of_one_key_never_run_at_once_and_a_later_success_covers_a_failure(r
     assert rig.admit() == handles(first)
     rig.end(first, Outcome.FAILED)
     assert rig.verdict(first) == "covered"
+
+
+@pytest.mark.parametrize("newer_outcome", [Outcome.SUCCEEDED, Outcome.FAILED])
+@pytest.mark.parametrize("is_parked", [False, True])
+def test_a_retry_is_dropped_once_a_later_job_of_its_key_has_succeeded(rig, newer_outcome, is_parked):
+    older = rig.start(1, key=7, retries=2, retry_delay=60)
+    rig.admit()
+    rig.end(older, Outcome.FAILED)
+    newer = rig.start(2, key=7)
+    assert rig.admit() == handles(newer)
+    rig.begin(newer)
+    with rig.store.write() as tx:
+        parking.advance(tx, id_of(older.handle), tx.now - 1)
+    if is_parked:
+        assert rig.admit() == [] and rig.record(older).stage == Stage.PARKED
+    rig.end(newer, newer_outcome)
+    if newer_outcome is Outcome.SUCCEEDED:
+        assert rig.admit() == []
+        assert (rig.record(older).outcome, rig.record(older).attempt) == ("failed", 1)
+        assert rig.verdict(older) == "covered" and not rig.trouble()
+        with rig.store.read() as tx:
+            assert not alarms.every(tx)
+    else:
+        assert rig.admit() == handles(older)
 
 
 def retrying_by_hand(opened, handle):

@@ -10,7 +10,7 @@ from tasktree import clock, specs
 from tasktree.notify import messages
 from tasktree.notify.messages import Entry, Message
 from tasktree.settings import Settings
-from tasktree.store import alarms, history, outbox, policy, schedules, trouble_queries, verdicts
+from tasktree.store import alarms, covering, history, outbox, policy, schedules, trouble_queries, verdicts
 from tasktree.store.alarms import FAILING, LATE, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm
 from tasktree.store.claims import Ending
 from tasktree.store.database import Transaction
@@ -90,7 +90,7 @@ class _Tasks:
         """The messages to queue. The alarms are saved."""
         entries = []
         for task, ending in self._endings:
-            if ending.outcome in FAILURES:
+            if ending.outcome in FAILURES and not covering.has_later_success(self._tx, ending.job):
                 entries += self._failed(task, ending)
             elif ending.outcome is Outcome.SUCCEEDED and not self._says_nothing(task, ending):
                 recovery = self._recovery(task, ending) if self._raised else []

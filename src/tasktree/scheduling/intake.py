@@ -14,7 +14,7 @@ from tasktree.reasons import Code
 from tasktree.scheduling import transitions
 from tasktree.scheduling.tasks import Task, Tasks
 from tasktree.settings import Settings
-from tasktree.store import expiry, inbox, links, offers, parking, policy, queue
+from tasktree.store import covering, expiry, inbox, links, logs, offers, parking, policy, queue
 from tasktree.store.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage, is_one_off
@@ -32,7 +32,7 @@ def admit(
     queue.let_in(tx, [job for job in ripe if not (job.is_new_step or job.may_be_parked)])
     arrived = _without_replaced(tx, settings, [job for job in ripe if job.may_be_parked])
     steps = [job.id for job in ripe if job.is_new_step and not job.may_be_parked]
-    has_more |= _park_or_let_in(tx, arrived, tasks, steps)
+    has_more |= _park_or_let_in(tx, settings, arrived, tasks, steps)
     admit_steps(tx, settings, steps)
     if ripe:
         next_time = queue.next_to_admit(tx)
@@ -105,7 +105,11 @@ def _has_not_begun(job: JobRecord) -> bool:
 
 
 def _park_or_let_in(
-    tx: Transaction, arrived: Sequence[JobRecord], tasks: Callable[[], Tasks | None], steps: list[int]
+    tx: Transaction,
+    settings: Settings,
+    arrived: Sequence[JobRecord],
+    tasks: Callable[[], Tasks | None],
+    steps: list[int],
 ) -> bool:
     """Decide on the jobs that have just come, and on the parked ones. True if more of those may go on.
 
@@ -129,6 +133,11 @@ def _park_or_let_in(
             left -= len(found)
     rivals = parking.with_keys(tx, {job.key for job in arrived if job.key})
     taken = {job.key for job in rivals if (job.stage or 0) >= Stage.BLOCKED}
+    # This is asked after the keys were read, since a job that had one may succeed at any moment.
+    outdated = {
+        job.id: job for job in waiting if job.code is Code.RETRY and covering.has_later_success(tx, job)
+    }
+    waiting = [job for job in waiting if job.id not in outdated]
     revised = [known[job.series].applied_to(job) if job.series in known else job for job in waiting]
     changed = []
     for job in sorted(revised, key=lambda job: (-job.priority, job.id)):
@@ -151,7 +160,16 @@ def _park_or_let_in(
     # Of two parked jobs with one key only the first has gone on, so the other has left a place for a third.
     is_let_in = any(job.stage != Stage.PARKED for job in changed)
     is_any_passed_over = len(changed) < len(waiting)
-    return is_let_in and (not left or is_any_passed_over or bool(steps))
+    if outdated:
+        _drop_retries(tx, settings, list(outdated.values()))
+    return bool(outdated) or (is_let_in and (not left or is_any_passed_over or bool(steps)))
+
+
+def _drop_retries(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord]) -> None:
+    """Their older parameters would undo what a later job with their key has done. Each ends as its last attempt did."""
+    for job in jobs:
+        logs.append(tx, job.id, "[a later job with its key has succeeded, so it is not tried again]\n")
+    transitions.cancel(tx, settings, jobs, reasons.of(Code.SAME_KEY))
 
 
 def _runs(task: Task, job: JobRecord | None = None) -> bool:
