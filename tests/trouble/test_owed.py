@@ -354,3 +354,28 @@ def test_report_says_what_it_cannot_count_yet_and_what_cannot_be_retried(site, b
     assert "Export is invalid" in said and "tasktree dismiss Old" in said and "tasktree retry" not in said
     world.crash()
     assert "No agent is up" in world.cli("report", "Export") and "No agent is up" in world.cli("retry")
+
+
+@pytest.mark.parametrize("rule", ["daily at 02:00", "24h"])
+@pytest.mark.parametrize("cause", ["no agent", "bad rule", "bad command"])
+def test_report_fails_while_a_due_run_has_no_record(site, begin, cause, rule):
+    site.schedule("Export", rule)
+    site.schedule("Load", None, After="Export")
+    site.schedule("Yearly", "0 0 1 7 *")
+    world = begin()
+    world.run_to(MONDAY + 12 * HOUR)
+    if cause == "no agent":
+        world.crash()
+    else:
+        site.schedule("Export", "dayly") if cause == "bad rule" else site.schedule(
+            "Export", rule, Command="Gone"
+        )
+        world.reload()
+    assert "no record" not in world.cli("report")
+    world.run_to(MONDAY + 3 * DAY + 12 * HOUR)
+    assert "Runs of Export, Load were due" in world.cli("report", code=1)
+    assert world.cli("report", "Export", "--json", code=1) == []
+    for words in (["Yearly"], ["--since", "1h"], ["--until", "2027-01-04 20:00"]):
+        assert "no record" not in world.cli("report", *words)
+    world.cli("disable", "Export")
+    world.cli("report", "Export")

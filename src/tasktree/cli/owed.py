@@ -49,7 +49,7 @@ def report(
 ) -> None:
     """Each task's runs in a period, by default the last 24 hours: done, pending, waived, covered or owed.
 
-    The exit code is 1 if any is owed.
+    The exit code is 1 if any is owed, or was due and has no record yet.
     """
     from tasktree.site import report as reports
 
@@ -60,7 +60,10 @@ def report(
             common.print_json([row.as_json() for row in rows])
         else:
             _print_report(site, name, period, rows)
-    raise typer.Exit(1 if any(row.counts[reports.Verdict.OWED] for row in rows) else 0)
+        if unrecorded := reports.due_without_record(site, name, period):
+            names = ", ".join(unrecorded[:_MOST_LINES]) + (" and more" if unrecorded[_MOST_LINES:] else "")
+            common.note(f"\nRuns of {names} were due in this period and have no record yet.")
+    raise typer.Exit(1 if unrecorded or any(row.counts[reports.Verdict.OWED] for row in rows) else 0)
 
 
 def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[Row]) -> None:

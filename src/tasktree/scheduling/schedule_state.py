@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
 
-from tasktree.planner import Cursor, Situation
+from tasktree.planner import Cursor, Situation, SkipReason, plan
+from tasktree.planner.questions import first_due, idle_until
+from tasktree.recurrence.series import Position
 from tasktree.scheduling import identity, standings
 from tasktree.scheduling.entries import busy
 from tasktree.scheduling.work_types import type_key
@@ -76,3 +78,37 @@ def timed_by(follower: ScheduleState, head: ScheduleState) -> ScheduleState:
     return ScheduleState(
         structs.replace(follower.schedule, timing=timing), follower.series, head.cursor, situation
     )
+
+
+def first_unplanned(state: ScheduleState, states: Mapping[str, ScheduleState], now: float) -> int | None:
+    """The first due time that has come and has no record, because no agent runs or a file is invalid."""
+    schedule, _, cursor, situation = with_due_times(state, states)
+    timing, situation = schedule.timing, situation.at(now)
+    if schedule.follows and schedule.error and state.cursor and cursor:
+        # Its head goes on without it.
+        return first_due(timing, Position(state.cursor.done), state.cursor.done + 1, int(now))
+    if timing.recurrence is None or (cursor and idle_until(timing, cursor, now, situation)):
+        return None
+    step = plan(timing, cursor, now, situation)
+    unmet = SkipReason.MISSED, SkipReason.OVERLAP
+    dues = [*step.runs[:1], *(skip.first for skip in step.skips if skip.reason in unmet)]
+    if step.runs and cursor and timing.recurrence.interval:
+        # The job that makes up for an interval's occurrence is due when it is made.
+        since = max(cursor.done + 1, int(situation.enabled_at or 0))
+        dues += filter(None, [first_due(timing, cursor.position, since, int(now))])
+    return min(dues, default=None)
+
+
+def with_due_times(state: ScheduleState, states: Mapping[str, ScheduleState]) -> ScheduleState:
+    """The state itself or, for a follower, as its head times it."""
+    head = states.get(state.schedule.heads[0]) if state.schedule.follows else None
+    return timed_by(state, head) if head else state
+
+
+def with_last_valid_rule(tx: Transaction, state: ScheduleState) -> ScheduleState:
+    """An invalid schedule whose rule cannot be read, with the rule by which it was last planned."""
+    schedule, series, cursor, _ = state
+    if not (schedule.error and schedule.timing.recurrence is None and series and cursor):
+        return state
+    former = standings.former_rule(schedule, cursor, schedules.changes_of(tx, [series]).get(series, []))
+    return state._replace(schedule=structs.replace(schedule, timing=former.timing)) if former else state

@@ -80,7 +80,7 @@ def after_edits(
     found = {}
     for series, schedule, cursor, situation in some:
         if series in edited:
-            former = _former_rule(schedule, cursor, changes.get(series, []))
+            former = former_rule(schedule, cursor, changes.get(series, []))
             found[series] = situation = dataclasses.replace(situation, former=former)
         if not schedule.enabled and not schedule.for_other_environment:
             since = situation.disabled_at if not situation.enabled else None
@@ -89,9 +89,7 @@ def after_edits(
     return found
 
 
-def _former_rule(
-    schedule: Schedule, cursor: Cursor, changes: Sequence[schedules.Change]
-) -> FormerRule | None:
+def former_rule(schedule: Schedule, cursor: Cursor, changes: Sequence[schedules.Change]) -> FormerRule | None:
     recurrence = schedule.timing.recurrence
     for standing in (json.loads(change.standing) for change in reversed(changes)):
         if standing.get("schedule") and signature_of(timing := timing_of(schedule, standing)) == cursor.rule:

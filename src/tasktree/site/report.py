@@ -10,11 +10,21 @@ from typing import NamedTuple
 
 from tasktree import clock, reasons
 from tasktree.errors import TasktreeError
+from tasktree.planner.decide import MISSED_AFTER
+from tasktree.planner.questions import first_due
 from tasktree.reasons import Code
 from tasktree.recurrence import RecurrenceError, parse_duration
+from tasktree.recurrence.series import Position
 from tasktree.recurrence.typed_moments import read_period
 from tasktree.scheduling import identity, standings
 from tasktree.scheduling.availability import availability
+from tasktree.scheduling.schedule_state import (
+    ScheduleState,
+    first_unplanned,
+    states_of,
+    with_due_times,
+    with_last_valid_rule,
+)
 from tasktree.site import deadlines, jobs
 from tasktree.site.core import Site
 from tasktree.site.deadlines import Score
@@ -168,6 +178,38 @@ def not_yet_recorded(site: Site, name: str | None) -> list[str]:
         subject = f"{len(invalid):,} schedules are" if invalid[1:] else f"{invalid[0]} is"
         found.append(f"{subject} invalid. Runs that fall due meanwhile are counted once that is mended.")
     return found
+
+
+def due_without_record(site: Site, name: str | None, period: Period) -> list[str]:
+    """The names of the schedules that had a run due in the period which no agent has dealt with."""
+    scope, present = scope_of(site, name), site.catalog.schedules
+    if not site.settings.frequency:  # Nothing is planned.
+        return []
+    with site.store.read() as tx:
+        now, up = tx.now, availability(site.store, tx, site.settings)
+        invalid = {each.key for each in present.values() if each.error}
+        stopped = [each for each in present.values() if not up.agents or invalid & {each.key, *each.heads}]
+        keys = {key for each in stopped for key in (each.key, *each.heads) if key in present}
+        known = states_of(site.store, tx, [present[key] for key in keys], present) if keys else []
+        states = {each.schedule.key: with_last_valid_rule(tx, each) for each in known}
+    # With `agent --once`, the next pass has the usual time to come before a run is missed.
+    last = int(
+        min(now - (MISSED_AFTER if up.last_pass else 0), now if period.until is None else period.until)
+    )
+
+    def was_due(state: ScheduleState) -> bool:
+        timed, since = with_due_times(state, states), period.since or 0
+        situations = [each.situation.at(now) for each in (state, states.get(state.schedule.heads[0], state))]
+        if not all(each.enabled and each.has_work for each in situations):
+            return False
+        first = first_unplanned(state, states, now)
+        if first is not None and first < since:
+            first = first_due(timed.schedule.timing, Position(first), since, last)
+        return first is not None and first <= last
+
+    own = (states[each.key] for each in stopped)
+    in_scope = (each for each in own if scope.series is None or each.series in scope.series)
+    return sorted(each.schedule.typed_name for each in in_scope if was_due(each))
 
 
 def owes_outside(site: Site, name: str | None, period: Period) -> bool:

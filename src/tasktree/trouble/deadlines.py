@@ -12,13 +12,11 @@ from tasktree import clock
 from tasktree.forecast.deadlines import Misses, time_words
 from tasktree.forecast.durations import UsualDurations
 from tasktree.forecast.simulation import Simulation
-from tasktree.planner import SkipReason, outlook, plan
-from tasktree.planner.questions import first_due, idle_until
+from tasktree.planner import outlook
 from tasktree.reasons import Code
-from tasktree.recurrence.series import Position
 from tasktree.scheduling import judging
 from tasktree.scheduling.availability import Availability
-from tasktree.scheduling.schedule_state import ScheduleState, states_of, timed_by
+from tasktree.scheduling.schedule_state import ScheduleState, first_unplanned, states_of, with_due_times
 from tasktree.settings import Settings
 from tasktree.store import queue, verdicts
 from tasktree.store.database import Store, Transaction
@@ -151,7 +149,7 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
             yield _Open(by_series[job.series], job.due, deadline, job)
     schedules = {key: each.schedule for key, each in states.items()}
     for state in watched if planning else ():
-        if (due := _first_unplanned(state, states, tx.now)) is not None:
+        if (due := first_unplanned(state, states, tx.now)) is not None:
             chain = list(_with_upstream([state.schedule], schedules.get))
             situations = [states[each.key].situation.at(tx.now) for each in chain]
             if all(each.enabled and each.has_work for each in situations):
@@ -162,30 +160,6 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
 def _unplanned(state: ScheduleState, due: int, obstacle: str | None) -> _Open:
     assert state.schedule.finish_by
     return _Open(state, due, state.schedule.finish_by.after(due, state.schedule.zone), None, obstacle)
-
-
-def _first_unplanned(state: ScheduleState, states: Mapping[str, ScheduleState], now: float) -> int | None:
-    """The first due time that has come and has no record, because no agent runs or a file is invalid."""
-    schedule, _, cursor, situation = _timed(state, states)
-    timing, situation = schedule.timing, situation.at(now)
-    if schedule.follows and schedule.error and state.cursor and cursor:
-        # Its head goes on without it.
-        return first_due(timing, Position(state.cursor.done), state.cursor.done + 1, int(now))
-    if timing.recurrence is None or (cursor and idle_until(timing, cursor, now, situation)):
-        return None
-    step = plan(timing, cursor, now, situation)
-    unmet = SkipReason.MISSED, SkipReason.OVERLAP
-    dues = [*step.runs[:1], *(skip.first for skip in step.skips if skip.reason in unmet)]
-    if step.runs and cursor and timing.recurrence.interval:
-        # The job that makes up for an interval's occurrence is due when it is made.
-        since = max(cursor.done + 1, int(situation.enabled_at or 0))
-        dues += filter(None, [first_due(timing, cursor.position, since, int(now))])
-    return min(dues, default=None)
-
-
-def _timed(state: ScheduleState, states: Mapping[str, ScheduleState]) -> ScheduleState:
-    head = states.get(state.schedule.heads[0]) if state.schedule.follows else None
-    return timed_by(state, head) if head else state
 
 
 def _expected(
@@ -264,7 +238,7 @@ def _is_lost(run: _Open, runs: Sequence[_Open], states: Mapping[str, ScheduleSta
         return False  # The model judges that later run.
     if judging.first_code(job) is Code.UPSTREAM or not judging.can_be_covered(job):
         return True
-    schedule, _, cursor, situation = _timed(run.state, states)
+    schedule, _, cursor, situation = with_due_times(run.state, states)
     return (outlook(schedule.timing, cursor, now, situation).next_run or math.inf) >= run.deadline
 
 
