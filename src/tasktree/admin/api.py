@@ -73,9 +73,9 @@ def _jobs(request: AdminRequest) -> Response:
     return json_answer([row.as_json() for row in rows if latest[row.job.id] is row], headers=headers)
 
 
-def _job(request: AdminRequest, handle: str | None = None) -> Response:
-    request.check_started(handle or request["handle"])
-    return job_in_full(request, handle or request["handle"])
+def _job(request: AdminRequest) -> Response:
+    request.check_started(request["handle"])
+    return job_in_full(request, request["handle"])
 
 
 def job_in_full(request: AdminRequest, handle: str) -> Response:

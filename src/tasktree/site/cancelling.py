@@ -17,7 +17,7 @@ from tasktree.store.records import JobRecord
 def of_handles(site: Site, handles: Sequence[str]) -> list[JobRecord]:
     """If one of them has finished, all are refused."""
     with site.store.read() as tx:
-        found = list({job.id: job for job in (jobs.record(tx, handle) for handle in handles)}.values())
+        found = jobs.distinct_records(tx, handles)
     for job in found:
         if job.stage is None:
             raise TasktreeError(f"Job {job.handle} ({job.name}) has already finished: {job.outcome}.")

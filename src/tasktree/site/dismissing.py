@@ -20,7 +20,7 @@ from tasktree.timewords import counted
 def of_handles(site: Site, handles: Sequence[str]) -> list[JobRecord]:
     """If one of them is not owed, all are refused, unless that one has been dismissed already."""
     with site.store.read() as tx:
-        found = list({job.id: job for job in (jobs.record(tx, handle) for handle in handles)}.values())
+        found = jobs.distinct_records(tx, handles)
         for job, verdict in zip(found, verdicts.of(tx, found), strict=True):
             if verdict is not Verdict.OWED and job.judgement != Judgement.DISMISSED:
                 hint = "; `tasktree cancel` stops it" if job.stage is not None else ""

@@ -99,7 +99,8 @@ def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, Rece
         outcomes, starts = browsing.latest_outcomes(tx, series, most), browsing.last_starts(tx, series)
         ids = [mark.job for marks in outcomes.values() for mark in marks if mark.outcome != Outcome.SUCCEEDED]
         others = list(links.records(tx, ids).values())
-        owed = {job.id for job, its in zip(others, verdicts.of(tx, others), strict=True) if its == "owed"}
+        judged = zip(others, verdicts.of(tx, others), strict=True)
+        owed = {job.id for job, verdict in judged if verdict is verdicts.Verdict.OWED}
     return {
         row.schedule.key: Recent(
             starts.get(row.series or "", row.last_run), outcomes.get(row.series or "", []), owed

@@ -199,6 +199,11 @@ def record(tx: Transaction, handle: str) -> JobRecord:
     return job
 
 
+def distinct_records(tx: Transaction, handles: Iterable[str]) -> list[JobRecord]:
+    """Each job once, in the order given. Raises UnknownJobError if a handle names none."""
+    return list({job.id: job for job in (record(tx, handle) for handle in handles)}.values())
+
+
 def records(site: Site, handles: Iterable[str]) -> dict[str, JobRecord]:
     """By handle, without those that are no longer kept."""
     with site.store.read() as tx:

@@ -94,7 +94,7 @@ def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) 
     """Any finished job, whatever its verdict. If one of them cannot be retried, all are refused."""
     _ = site.catalog
     with site.store.read() as tx:
-        records = list({job.id: job for job in (jobs.record(tx, handle) for handle in handles)}.values())
+        records = jobs.distinct_records(tx, handles)
         tasks = report.tasks(site, tx, {task_of(job) for job in records})
         named = {job.id for job in records}
         for job, verdict in zip(records, verdicts.of(tx, records), strict=True):
