@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tasktree.content.item import SAVED
 from tasktree.content.names import fold
@@ -24,9 +25,11 @@ from tasktree.tasks.catalog import unreadable_message
 from tasktree.tasks.schedule import Schedule
 from tasktree.timewords import counted
 from tasktree.trouble import jobs
-from tasktree.trouble.deadlines import DeadlineWatch
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex
+
+if TYPE_CHECKING:
+    from tasktree.trouble.deadlines import DeadlineWatch
 
 _ORDER = {kind: place for place, kind in enumerate(Kind)}
 
@@ -39,6 +42,10 @@ def find(
     deadlines: DeadlineWatch | None = None,
 ) -> list[Trouble]:
     """All trouble, by kind and then oldest first. A process that asks again and again gives its own `deadlines`."""
+    if deadlines is None and index.with_deadline:
+        from tasktree.trouble.deadlines import DeadlineWatch  # It imports the forecast, which slows start-up.
+
+        deadlines = DeadlineWatch()
     state, turned, raised = availability(store, tx, settings), switches.load(tx), alarms.every(tx)
     found = [
         *of_store(store_problems(location_of(settings), connect=False)),
@@ -47,7 +54,7 @@ def find(
         *_missing_trees(settings),
         *_unreadable(index, state.agents),
         *_invalid(tx, index, turned, raised),
-        *(deadlines or DeadlineWatch()).find(store, tx, settings, index, state),
+        *(deadlines.find(store, tx, settings, index, state) if deadlines else ()),
         *jobs.find(store, tx, settings, index, state, turned),
         *_of_work_items(tx, index, turned),
         *_undelivered(tx, raised),
