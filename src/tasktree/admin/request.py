@@ -194,9 +194,8 @@ class AdminRequest:
         notice = warning = available = None
         if self.session:
             kept = self.session.record
-            if (
-                kept.notice or kept.warning
-            ) and not self.is_refresh:  # Another tab's refresh must not take it.
+            # Another tab's refresh must not take the message.
+            if (kept.notice or kept.warning) and not self.is_refresh:
                 notice, warning = kept.notice, kept.warning
                 self.shared.sessions.stored.change(kept.digest, notice=None, warning=None)
             with contextlib.suppress(StoreError):  # The page that reports this needs drawing too.

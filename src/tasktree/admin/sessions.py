@@ -87,9 +87,8 @@ class Sessions:
         if record is None or record.expires <= clock.now():
             return None
         if record.means != self._means(session_id, oidc, by_provider=record.memberships is not None):
-            with contextlib.suppress(
-                StoreError
-            ):  # Removed, so that undoing the change does not bring it back.
+            # The password or the provider has changed. Undoing that must not bring the session back.
+            with contextlib.suppress(StoreError):
                 self.stored.remove(record.digest)
             return None
         if record.memberships is None:

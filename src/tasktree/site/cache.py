@@ -24,7 +24,7 @@ _QUICK_SCAN = 0.02
 _PAUSE_PER_SCAN = 10
 _PROBE_PATIENCE = 2.0
 _SHARE_FOR_DEADLINES = 0.1
-"""Of one core, however often pages and monitors ask."""
+"""The part of one core that checking deadlines may take, however often pages and monitors ask."""
 
 
 class SiteCache:

@@ -111,7 +111,10 @@ class Callers:
             each.close()
 
     def _reserve(self, request: str) -> tuple[int | None, float]:
-        """The job of an earlier such request, or else the age of one that was abandoned. It waits for one at work."""
+        """Reserve an Idempotency-Key, waiting while another request with the same key is under way.
+
+        Returns the job that an earlier request started, if any, and the seconds since the key was first reserved.
+        """
         deadline = clock.monotonic() + 2 * _ABANDONED_AFTER
         while clock.monotonic() < deadline:
             with self._store.write_unlocked() as tx:

@@ -15,7 +15,7 @@ from tasktree.store.records import JobRecord
 
 
 def of_handles(site: Site, handles: Sequence[str]) -> list[JobRecord]:
-    """If one of them has finished, all are refused."""
+    """The jobs with these handles. If one of them has finished, all are refused."""
     with site.store.read() as tx:
         found = jobs.distinct_records(tx, handles)
     for job in found:

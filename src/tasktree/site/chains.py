@@ -27,7 +27,7 @@ class Node(NamedTuple):
     latest: JobRecord | None
     """Its job that is furthest along, or else its last record."""
     verdict: Verdict | None
-    """Of `latest`."""
+    """The verdict on `latest`."""
     owed: int
     """How many of its runs are owed."""
     retry: str | None

@@ -18,7 +18,7 @@ from tasktree.timewords import counted
 
 
 def of_handles(site: Site, handles: Sequence[str]) -> list[JobRecord]:
-    """If one of them is not owed, all are refused, unless that one has been dismissed already."""
+    """The jobs with these handles. If one is neither owed nor dismissed already, all are refused."""
     with site.store.read() as tx:
         found = jobs.distinct_records(tx, handles)
         for job, verdict in zip(found, verdicts.of(tx, found), strict=True):
@@ -45,7 +45,7 @@ def runs_in(records: Sequence[JobRecord]) -> int:
 def dismiss(site: Site, records: Sequence[JobRecord], who: str) -> list[JobRecord]:
     """Returns those that were still owed. The steps that were skipped behind them are waived with them."""
     dismissed: list[JobRecord] = []
-    _ = site.catalog
+    _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     for batch in batches(records):
         with site.writable_store().write() as tx:
             owed = list(filter(verdicts.is_owed, links.records(tx, [job.id for job in batch]).values()))

@@ -70,6 +70,7 @@ def subfolders(in_order: Sequence[Schedule]) -> Iterator[tuple[str, int]]:
 
 
 def _between(in_order: list[Schedule], start: str, more: str = "\U0010ffff") -> list[Schedule]:
+    """The schedules whose sort keys are at least `start` and less than `start + more`."""
     low, high = (bisect.bisect_left(in_order, each, key=_tree_order) for each in (start, start + more))
     return in_order[low:high]
 
@@ -80,6 +81,10 @@ def _place_of(path: str) -> str:
 
 
 def _tree_order(schedule: Schedule) -> str:
-    """Folders are joined by a character that sorts before any in a name, and a still lower one ends them."""
+    r"""The sort key. It begins with 0 for an item and with 1 for any other schedule, which so comes last.
+
+    Folders are joined by \1, which sorts before any character of a name. \0 ends them, so that a folder's own
+    schedules come before those of its subfolders. \2 in that place sorts after all of both.
+    """
     place = _place_of(schedule.path)
     return f"{place if schedule.item else '1' + place}\0{schedule.key}"

@@ -92,7 +92,7 @@ class Plan(NamedTuple):
 
 def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) -> Plan:
     """Any finished job, whatever its verdict. If one of them cannot be retried, all are refused."""
-    _ = site.catalog
+    _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     with site.store.read() as tx:
         records = jobs.distinct_records(tx, handles)
         tasks = report.tasks(site, tx, {task_of(job) for job in records})
@@ -136,7 +136,8 @@ def of_period(site: Site, name: str | None, period: Period, *, everything: bool 
     Where a success would cover earlier runs, only the latest is taken. `everything` takes each, and those that
     are covered too.
     """
-    scope, _ = report.scope_of(site, name), site.catalog
+    scope = report.scope_of(site, name)
+    _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     with site.store.read() as tx:
         own = periods.undone(tx, scope, period, covered=everything)
         steps = periods.undone(tx, _steps_behind(site, tx, scope), period, covered=everything)

@@ -38,7 +38,7 @@ class Effect(NamedTuple):
 
     schedule: Schedule
     words: str
-    """They follow its name."""
+    """The rest of a sentence that begins with the schedule's name."""
     breaks: bool = False
 
 

@@ -220,7 +220,7 @@ class _Files:
             raise ScheduleError("No schedule can be saved, as the config has no agent with a schedule root.")
         if path_key(f"{self.root}/{row.path}/x").startswith(f"{path_key(COMMANDS)}/"):
             raise ScheduleError(f"The path {shown(row.path)} lies among the commands; choose another.")
-        with self._turn():
+        with self._lock_of_this_process():
             try:
                 return self._check(store, row, rescan=False)
             except ScheduleError:
@@ -228,13 +228,16 @@ class _Files:
 
     def refuse_path_of_file(self, store: Store, relative: str, *, only_schedules: bool = False) -> None:
         if self._agent:
-            with self._turn():
+            with self._lock_of_this_process():
                 self._refuse_path_of_file(self._current(store), relative, only_schedules)
 
     def described(self, store: Store, rows: Sequence[SavedRow]) -> list[SavedSchedule]:
         found: dict[str, SavedSchedule] = {}
         if self._agent:
-            with self._turn(), self._holding(self._current(store), store, rows) as (catalog, read):
+            with (
+                self._lock_of_this_process(),
+                self._holding(self._current(store), store, rows) as (catalog, read),
+            ):
                 site = _CallersSite(catalog, store)
                 for schedule, _, status, last, following, *_ in schedules.rows(site, None, read, kinds={}):
                     assert schedule.saved
@@ -264,7 +267,7 @@ class _Files:
         self._scanned = 0.0
         self._process = os.getpid()
 
-    def _turn(self) -> threading.Lock:
+    def _lock_of_this_process(self) -> threading.Lock:
         if self._process != os.getpid():  # Another thread may have held the lock at the fork.
             self._start_afresh()
         return self._lock

@@ -195,7 +195,7 @@ def _idle(tx: Transaction, some: Sequence[Schedule]) -> set[str]:
 
 
 def _is_invalid_saved(state: ScheduleState) -> bool:
-    """Many of those share one entry of trouble, which names only the first."""
+    """Invalid saved schedules share one entry of trouble, which names only the first of them."""
     return bool(state.schedule.saved and state.schedule.error and state.situation.enabled)
 
 

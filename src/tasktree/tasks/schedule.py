@@ -128,7 +128,7 @@ class Schedule(Struct, kw_only=True):
 
     @property
     def subject(self) -> str:
-        """What a sentence calls that which is invalid or absent."""
+        """The subject of a sentence such as "its file is invalid". A saved schedule has no file."""
         return "it" if self.saved else "its file"
 
     @property

@@ -96,10 +96,8 @@ class Announcement:
                 lasts = alarm.job is not None or abs(self._tx.now - alarm.since) < STEADY_AFTER
             elif alarm.kind == Kind.OWED:  # Also once it is made good, so that the next is not told too soon.
                 lasts = key in present or (alarm.told is not None and abs(self._tx.now - alarm.told) < _DAY)
-            elif alarm.kind in (
-                Kind.AT_RISK,
-                Kind.OVERDUE,
-            ):  # Up to its deadline, since a risk may come and go.
+            elif alarm.kind in (Kind.AT_RISK, Kind.OVERDUE):
+                # It is kept up to its deadline, which `seen` holds, since a risk may come and go.
                 quiet_until = max(alarm.seen, alarm.told + _BETWEEN_DEADLINES) if alarm.told else 0
                 lasts = key in present or self._tx.now < quiet_until
             else:

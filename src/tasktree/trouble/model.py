@@ -31,7 +31,7 @@ class Kind(enum.StrEnum):
 class Trouble(NamedTuple):
     kind: Kind
     message: str
-    """Whole sentences that name what is concerned. They stay true while it lasts, but for an expected end."""
+    """Whole sentences that name what is concerned. They hold no time that changes, except a run's expected end."""
     since: float | None = None
     schedule: Schedule | None = None
     job_id: int | None = None

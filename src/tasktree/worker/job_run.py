@@ -195,9 +195,8 @@ class JobRun:
         job = self._order.job
         rules = policy.load(job.policy)
         if isinstance(error, Retry) and rules.retries_after(job.attempt, was_asked=True):
-            failure = failures.Failure(
-                protocol.sendable(str(error)), None
-            )  # No error tracker need hear of it.
+            # `explain` would pass it to `sys.excepthook`, and so to an error tracker.
+            failure = failures.Failure(protocol.sendable(str(error)), None)
         else:
             failure = failures.explain(error)
             if isinstance(error, Retry):

@@ -23,7 +23,7 @@ from tasktree.worker import django_setup, generators, job_logging, open_files
 from tasktree.worker.workplace import Workplace
 
 _TIME_FOR_THREADS_TO_END = 0.1
-_NOT_MISSED = {"jemalloc_bg_thd"}
+_UNNEEDED_THREADS = {"jemalloc_bg_thd"}
 """Threads that a forked process does well without. pyarrow, and so pandas, starts this one."""
 
 files_being_read: list[int] = []
@@ -169,7 +169,9 @@ def _further_thread() -> str | None:
 def _native_threads() -> list[str]:
     own = threading.get_native_id()
     return [
-        name for each, name in system.names_of_threads().items() if each != own and name not in _NOT_MISSED
+        name
+        for each, name in system.names_of_threads().items()
+        if each != own and name not in _UNNEEDED_THREADS
     ]
 
 

@@ -52,7 +52,7 @@ class Template:
         self._preloaded_processes = set(system.children(os.getpid()))
         self._workers: set[int] = set()
         self._orphans: dict[int, set[int]] = {}
-        """Each with the workers that it may have come from."""
+        """The id of each adopted process, with those of the workers that it may have come from."""
         self._memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
         self._send(Built(problem and protocol.sendable(problem)))
         if problem:
