@@ -255,6 +255,7 @@ def _handles_or_name(site: Site, targets: Sequence[str]) -> tuple[Sequence[str],
 def _period(site: Site, since: str | None, until: str | None) -> Period:
     from tasktree.site.report import period_of
 
+    # Each end is first read alone, so that an error names the option that is wrong.
     for option, texts in (
         ("--since", (since, None)),
         ("--until", (None, until)),

@@ -62,7 +62,7 @@ def _score(job: Timed, period: Period, made_good_at: float, now: float) -> Score
 
 
 class _Successes:
-    """Of one series and slot."""
+    """The successful runs of one series and slot, to find the one that covered a run."""
 
     def __init__(self, jobs: Iterable[Timed]) -> None:
         own = sorted(

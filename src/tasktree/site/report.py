@@ -41,7 +41,7 @@ from tasktree.trouble.schedules import is_on
 __all__ = ["Period", "Verdict"]
 
 _MOST_CAUSES = 10
-"""For each task and verdict. The rest are counted together."""
+"""How many causes are listed for each task and verdict. The rest are counted together."""
 _URGENT_FIRST = [Verdict.OWED, Verdict.PENDING, Verdict.COVERED, Verdict.WAIVED]
 
 
@@ -133,11 +133,12 @@ def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, Task]
 
 def report(site: Site, name: str | None, period: Period) -> list[Row]:
     """The tasks that had runs in the period: first those that owe any, and then by name."""
-    scope, _ = scope_of(site, name), site.catalog
+    scope = scope_of(site, name)
+    _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     counts: dict[str, Counter[Verdict]] = {}
     causes: dict[str, Counter[tuple[Verdict, str]]] = {}
     with site.store.read() as tx:
-        tallies = periods.tallies(tx, scope, period, functools.partial(_share, site, tx, period))
+        tallies = periods.tallies(tx, scope, period, functools.partial(_runs_in_period, site, tx, period))
         for tally, verdict in zip(tallies, verdicts.of(tx, tallies), strict=True):
             key = verdicts.type_task(tally.series) if tally.series.startswith("{") else tally.series
             counts.setdefault(key, Counter())[verdict] += tally.runs
@@ -153,7 +154,9 @@ def report(site: Site, name: str | None, period: Period) -> list[Row]:
     return sorted(rows, key=lambda row: (not row.counts[Verdict.OWED], row.task.name.casefold()))
 
 
-def _share(site: Site, tx: Transaction, period: Period, series: str, first: int, last: int, size: int) -> int:
+def _runs_in_period(
+    site: Site, tx: Transaction, period: Period, series: str, first: int, last: int, size: int
+) -> int:
     """How many runs of a stretch of skips were due in the period."""
     is_whole = period.places_in([first, last]) == (0, 2)
     if is_whole or not (schedule := identity.schedules_of(tx, [series], site.catalog.schedules).get(series)):

@@ -34,7 +34,7 @@ _PAST_THE_DEADLINE = 86400
 """The model looks this far past the last deadline for the time at which a late run ends."""
 _MOST_RUNS = 100_000
 _SAVED_UP = 20.0
-"""For how many seconds of idleness a `_Paced` saves up its share."""
+"""A `_Paced` that has been idle may use at once its share of up to this many seconds."""
 
 _Expected = dict[tuple[str, int], dict[str, str]]
 """By schedule key and due time, and then by slot: what will happen to a run that the model finds too late."""
@@ -61,7 +61,7 @@ class _Paced(Generic[T]):
 
     @contextlib.contextmanager
     def apart(self) -> Iterator[None]:
-        """For a part of the work that has a share of its own."""
+        """Leave the time spent in this block out of the count, since another `_Paced` counts it."""
         began = clock.thread_cpu()
         yield
         self._began += clock.thread_cpu() - began
