@@ -169,10 +169,18 @@ def path_of_descriptor(descriptor: int) -> str:
 def has_exclusive_lock(descriptor: int) -> bool:
     """By `flock` or `lockf`. Always False outside Linux."""
     try:
-        with open(f"/proc/self/fdinfo/{descriptor}", "rb", buffering=0) as facts:
-            return b" WRITE " in facts.read()
+        facts = os.open(f"/proc/self/fdinfo/{descriptor}", os.O_RDONLY)  # `open` takes twice as long.
     except OSError:
         return False
+    try:
+        return b" WRITE " in os.read(facts, 1 << 16)
+    finally:
+        os.close(facts)
+
+
+def count_descriptors() -> int:
+    """How many this process has open. 0 where that is not known, which is before Linux 6.2 and on macOS."""
+    return os.stat("/proc/self/fd").st_size if sys.platform == "linux" else 0
 
 
 def reopen(descriptor: int) -> None:

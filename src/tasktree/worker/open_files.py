@@ -18,6 +18,9 @@ class OpenFiles:
     def __init__(self, preloaded: Collection[int]) -> None:
         """`preloaded` are the descriptors that belong to the site's modules. The others are the worker's own."""
         self._ignored = {descriptor for descriptor, _ in with_inodes()}.difference(preloaded)
+        self._count = 0
+        self._open: set[tuple[int, int]] = set()
+        self._regular: set[tuple[int, int]] = set()
         self._of_imports: set[tuple[int, int]] = set()
         self._buffers: weakref.WeakSet[io.IOBase] = weakref.WeakSet()
 
@@ -50,16 +53,26 @@ class OpenFiles:
             self._buffers.update(each for each in gc.get_objects() if type(each) in kinds)
 
     def _files(self) -> set[tuple[int, int]]:
-        return {each for each in with_inodes(self._ignored) if os.path.isfile(each[0])}
+        """Listing the descriptors costs more than a short job, so it is done only when they have changed."""
+        count = system.count_descriptors()
+        if not count or count != self._count or any(inode_of(each) != inode for each, inode in self._open):
+            self._count, self._open = count, with_inodes(self._ignored)
+            self._regular = {each for each in self._open if os.path.isfile(each[0])}
+        return self._regular
 
 
 def with_inodes(ignored: Collection[int] = ()) -> set[tuple[int, int]]:
     """The open descriptors. The inode tells when a number has been reused for something else."""
-    found = set()
-    for descriptor in set(map(int, os.listdir("/dev/fd"))).difference(ignored):
-        with contextlib.suppress(OSError):  # It is that of the listing itself.
-            found.add((descriptor, os.fstat(descriptor).st_ino))
-    return found
+    listed = set(map(int, os.listdir("/dev/fd"))).difference(ignored)
+    return {(descriptor, inode) for descriptor in listed if (inode := inode_of(descriptor)) is not None}
+
+
+def inode_of(descriptor: int) -> int | None:
+    """None if the descriptor is closed, as the one that was used to list them is."""
+    try:
+        return os.fstat(descriptor).st_ino
+    except OSError:
+        return None
 
 
 def is_for_writing(descriptor: int) -> bool:

@@ -17,7 +17,7 @@ from tasktree import system
 from tasktree.api.current import OWN_THREADS
 from tasktree.protocol import Done
 from tasktree.worker import django_setup, event_loop, job_logging, preloading
-from tasktree.worker.open_files import OpenFiles
+from tasktree.worker.open_files import OpenFiles, inode_of
 
 _NOTABLE_GROWTH = 4 << 20
 _MOST_GROWTH = 256 << 20
@@ -161,18 +161,11 @@ def _settings() -> tuple[object, ...]:
         gc.isenabled(),
         socket.getdefaulttimeout(),
         ((context := decimal.getcontext()).prec, context.rounding),
-        list(map(_inode, (0, 1, 2))),
+        list(map(inode_of, (0, 1, 2))),
         event_loop.is_closed(),
         job_logging.configuration(),
         django_setup.activated(),
     )
-
-
-def _inode(descriptor: int) -> int | None:
-    try:
-        return os.fstat(descriptor).st_ino
-    except OSError:  # It was closed.
-        return None
 
 
 def _folder() -> str | None:
