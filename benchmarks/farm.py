@@ -45,6 +45,7 @@ def tasktree(postgres, agents, workers, method, count, distance=None):
         for number in range(agents):
             folder.start("env", f"TASKTREE_SERVER=s{number}", store, TASKTREE, "agent")
         with Site(config) as site, JobManager(config) as jobs:
+            site.writable_store()  # A store that the agents have not made yet would go on reading as empty.
             wait_for(lambda: len(servers.rows(site)) == agents, "the agents")
 
             def run(method, count):
