@@ -1,15 +1,17 @@
 """A SQLite store whose file changes under it, and writers that compete for it."""
 
 import fcntl
+import multiprocessing
 import os
 import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from tasktree.store import counters
+from tasktree.store import counters, database
 from tasktree.store.database import StoreError
 from tasktree.store.maintenance.backup import back_up
 from tasktree.store.opening import Location, open_store
@@ -119,3 +121,32 @@ def test_a_writer_that_froze_while_it_waited_holds_up_nobody(store):
     fcntl.flock(frozen, fcntl.LOCK_SH)
     assert [count(store) for _ in range(20)] == list(range(1, 21))
     os.close(frozen)
+
+
+def test_a_fork_waits_for_a_store_that_another_thread_opens_at_that_moment(location, monkeypatch):
+    opened, is_reading, has_forked = [], threading.Event(), threading.Event()
+
+    def open_and_read():
+        opened.append(open_store(location))
+        with opened[0].read():
+            is_reading.set()
+            has_forked.wait(0.3)
+
+    thread, open_stores = threading.Thread(target=open_and_read), database.open_stores
+
+    def list_and_then_open():
+        found = open_stores()
+        if not thread.ident:
+            thread.start()
+            is_reading.wait()
+        return found
+
+    monkeypatch.setattr(database, "open_stores", list_and_then_open)
+    child = multiprocessing.get_context("fork").Process(target=lambda: count(opened[0]))
+    child.start()
+    has_forked.set()
+    child.join(20)
+    child.kill()
+    thread.join()
+    opened[0].close()
+    assert child.exitcode == 0

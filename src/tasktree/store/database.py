@@ -347,11 +347,16 @@ def open_stores() -> list[Store]:
 
 
 def _before_fork() -> None:
-    _forking.stores = open_stores()
-    for store in _forking.stores:
-        store._lock.acquire()
-        store.close()
-    _registering.acquire()
+    while True:
+        _forking.stores = open_stores()
+        for store in _forking.stores:
+            store._lock.acquire()
+            store.close()
+        _registering.acquire()
+        if set(_stores) <= set(_forking.stores):
+            return
+        # Another thread has opened a store meanwhile. If it is in a transaction, the child could never use that store.
+        _after_fork()
 
 
 def _after_fork() -> None:

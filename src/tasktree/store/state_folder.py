@@ -116,6 +116,9 @@ def locked(folder: Path) -> Iterator[None]:
             time.sleep(0.01)
         yield
     finally:
+        # Closing would not release the lock if another thread has forked, since the child has the descriptor too.
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)
 
 
