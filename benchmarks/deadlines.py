@@ -13,8 +13,9 @@ from benchmarks.report import Row
 from benchmarks.sites import Site, numbered
 from tasktree.agent import trouble_watch
 from tasktree.scheduling.availability import availability
-from tasktree.site import trouble
-from tasktree.store import counters, tables
+from tasktree.site.health import trouble
+from tasktree.store import tables
+from tasktree.store.sql import counters
 from tasktree.trouble import deadlines
 from tasktree.trouble.schedules import ScheduleIndex
 from tests.insight.simulated import World

@@ -8,7 +8,8 @@ import functools
 from benchmarks.folder import WORKERS, Folder
 from benchmarks.report import Row
 from tasktree import JobManager, JobOptions
-from tasktree.site import Site, servers
+from tasktree.site import Site
+from tasktree.site.health import servers
 from tests.database_proxy import DatabaseProxy
 from tests.faults.processes import TASKTREE, wait_for
 from tests.postgres import PostgresServer

@@ -20,7 +20,8 @@ import httpx
 from benchmarks.report import Effort, number
 from benchmarks.varied_site import BUSY, ONE_OFF, RARE, SERVER, USUAL, Size, VariedSite
 from tasktree import JobManager, JobOptions, Priority, WorkQueue
-from tasktree.site import Site, servers
+from tasktree.site import Site
+from tasktree.site.health import servers
 from tests.faults.processes import TASKTREE, clean_environment, wait_for
 from tests.postgres import PostgresServer
 

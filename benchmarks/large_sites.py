@@ -17,17 +17,21 @@ from sqlalchemy import select
 import tasktree.site
 from benchmarks.report import Row
 from benchmarks.sites import Site, numbered, quiet_rules
-from tasktree import JobManager, JobOptions, reasons, system
+from tasktree import JobManager, JobOptions
 from tasktree.content.view import View
-from tasktree.scheduling import transitions
+from tasktree.host import system
 from tasktree.scheduling.access import store_of
+from tasktree.scheduling.endings import transitions
 from tasktree.settings import load_settings
-from tasktree.site import requeueing, retrying
-from tasktree.store import counters, queue, tables
-from tasktree.store.claims import Ending, Report
+from tasktree.site.owed import requeueing, retrying
+from tasktree.store import tables
+from tasktree.store.active import queue
+from tasktree.store.active.claims import Ending, Report
 from tasktree.store.database import batches
-from tasktree.store.periods import Period
+from tasktree.store.finished.periods import Period
 from tasktree.store.records import Outcome
+from tasktree.store.sql import counters
+from tasktree.text import reasons
 from tests.faults import processes
 from tests.faults.processes import TASKTREE
 

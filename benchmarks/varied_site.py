@@ -6,13 +6,17 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from benchmarks.sites import Site as Folder
-from tasktree import JobManager, JobOptions, reasons
-from tasktree.scheduling import identity
+from tasktree import JobManager, JobOptions
 from tasktree.scheduling.specs import jobs_of
+from tasktree.scheduling.state import identity
 from tasktree.site import Site
-from tasktree.store import counters, drains, logs, queue, tables, work
-from tasktree.store.prepared import Prepared
+from tasktree.store import logs, tables, work
+from tasktree.store.active import queue
 from tasktree.store.records import NewJob, Source, handle_of
+from tasktree.store.servers import drains
+from tasktree.store.sql import counters
+from tasktree.store.sql.prepared import Prepared
+from tasktree.text import reasons
 
 SERVER = "web-1"
 USUAL, BUSY, RARE = "Report", "Backlog", "Yearly"

@@ -19,7 +19,12 @@ _FORKS.set_forkserver_preload(
     [
         __name__,
         *("yaml", "rich.table", "procrastinate", "psycopg", "sqlalchemy.dialects.postgresql"),
-        *("tasktree.cli.app", "tasktree.site.schedules", "tasktree.site.insight", "tasktree.agent.service"),
+        *(
+            "tasktree.cli.app",
+            "tasktree.site.tree.schedules",
+            "tasktree.site.insight",
+            "tasktree.agent.service",
+        ),
     ]
 )
 

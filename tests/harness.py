@@ -148,7 +148,8 @@ class TestSite:
 
     def history(self, name=None):
         """As `history --json`, without starting a process."""
-        from tasktree.site import Site, jobs
+        from tasktree.site import Site
+        from tasktree.site.runs import jobs
 
         with Site(self.config_file) as site:
             return [row.as_json() for row in jobs.finished(site, name)]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tasktree.site import Site, validation
+from tasktree.site import Site
+from tasktree.site.tree import validation
 from tests.harness import wait_for
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -2,7 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
-from tasktree import timewords
+from tasktree.text import timewords
 
 
 def test_lengths_of_time():

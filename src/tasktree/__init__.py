@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tasktree.accounts import AccountError
     from tasktree.api.arguments import UsageError
     from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, current_job
     from tasktree.api.manager import Job, JobManager
@@ -22,15 +21,16 @@ if TYPE_CHECKING:
     from tasktree.content.item import Item
     from tasktree.content.query.expressions import QueryError
     from tasktree.errors import ProblemsError, TasktreeError
+    from tasktree.host.accounts import AccountError
+    from tasktree.host.web import ProxySettingError
     from tasktree.notify.sending import RefusedError
     from tasktree.recurrence.text import RecurrenceError
-    from tasktree.site.saving import SavedSchedule, ScheduleManager
+    from tasktree.site.tree.saving import SavedSchedule, ScheduleManager
     from tasktree.store.database import LockTimeoutError, StoreError
     from tasktree.store.records import Outcome, State
     from tasktree.tasks.naming import UnknownScheduleError
     from tasktree.tasks.priority import Priority, PriorityError
     from tasktree.tasks.saved import ScheduleError
-    from tasktree.web import ProxySettingError
     from tasktree.worker.binding import ParameterError
     from tasktree.worker.loading import MissingMethodError
 
@@ -81,7 +81,7 @@ __all__ = [
 
 # Imported on first use: a worker that needs only `current_job` should not wait for SQLAlchemy.
 _HOMES = {
-    "accounts": ("AccountError",),
+    "host.accounts": ("AccountError",),
     "api.arguments": ("UsageError",),
     "api.current": ("RunningJob", "ScheduleItem", "WorkItem", "current_job"),
     "api.manager": ("Job", "JobManager"),
@@ -101,13 +101,13 @@ _HOMES = {
     "errors": ("ProblemsError", "TasktreeError"),
     "notify.sending": ("RefusedError",),
     "recurrence.text": ("RecurrenceError",),
-    "site.saving": ("SavedSchedule", "ScheduleManager"),
+    "site.tree.saving": ("SavedSchedule", "ScheduleManager"),
     "store.database": ("LockTimeoutError", "StoreError"),
     "store.records": ("Outcome", "State"),
     "tasks.naming": ("UnknownScheduleError",),
     "tasks.priority": ("Priority", "PriorityError"),
     "tasks.saved": ("ScheduleError",),
-    "web": ("ProxySettingError",),
+    "host.web": ("ProxySettingError",),
     "worker.binding": ("ParameterError",),
     "worker.loading": ("MissingMethodError",),
 }

@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tasktree import clock
 from tasktree.api import payloads
 from tasktree.api.options import JobOptions
 from tasktree.errors import TasktreeError
-from tasktree.specs import Enqueued, Given
+from tasktree.host import clock
+from tasktree.protocol.specs import Enqueued, Given
 from tasktree.store.records import Outcome, State
 from tasktree.tasks.priority import Priority
 from tasktree.worker import django_tasks
@@ -118,7 +118,7 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
     def get_job(self, result_id: str) -> Job | None:
         """The job of a result, to wait for it, cancel it or read its progress. None until it is committed."""
         from tasktree.api.manager import Job
-        from tasktree.store import history
+        from tasktree.store.finished import history
 
         jobs = self._jobs
         with jobs._store.read() as tx:
@@ -127,7 +127,7 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
 
     def get_result(self, result_id: str) -> Result:
         from tasktree.api.stored_status import read_status
-        from tasktree.store import history
+        from tasktree.store.finished import history
 
         store = self._jobs._store
         with store.read() as tx:

@@ -3,7 +3,8 @@
 import pytest
 
 from tasktree import JobManager, JobOptions, Priority, TasktreeError
-from tasktree.site import Site, running
+from tasktree.site import Site
+from tasktree.site.runs import running
 from tasktree.store import tables
 from tests.harness import wait_for
 

@@ -12,9 +12,12 @@ from tasktree.agent import store_access
 from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
 from tasktree.settings import load_settings
-from tasktree.site import Site, work_items
-from tasktree.store import alarms, history, queue
+from tasktree.site import Site
+from tasktree.site.runs import work_items
+from tasktree.store.active import queue
 from tasktree.store.database import Access, StoreError
+from tasktree.store.finished import history
+from tasktree.store.operating import alarms
 from tests.harness import wait_for
 from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 

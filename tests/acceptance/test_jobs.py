@@ -15,7 +15,7 @@ import pytest
 
 from tasktree import JobManager, JobOptions, Priority, TasktreeError
 from tasktree.site import Site
-from tasktree.site import jobs as site_jobs
+from tasktree.site.runs import jobs as site_jobs
 from tests.harness import TestSite, wait_for
 
 CODE = """

@@ -11,7 +11,7 @@ import pytest
 
 from tasktree import JobManager, JobOptions
 from tasktree.site import Site
-from tasktree.site import jobs as site_jobs
+from tasktree.site.runs import jobs as site_jobs
 from tests.acceptance import plain_programs as programs
 from tests.harness import TestSite, is_running, wait_for
 from tests.receivers import web_server

@@ -5,8 +5,10 @@ import random
 import time
 
 from tasktree import JobManager, JobOptions, Priority
-from tasktree.site import Site, jobs, schedules
-from tasktree.store import queue
+from tasktree.site import Site
+from tasktree.site.runs import jobs
+from tasktree.site.tree import schedules
+from tasktree.store.active import queue
 from tests.harness import wait_for
 
 POOL, WORKERS = 2, 3

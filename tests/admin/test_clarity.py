@@ -5,7 +5,9 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from tasktree import JobManager, WorkQueue
-from tasktree.site import Site, availability, jobs
+from tasktree.site import Site
+from tasktree.site.health import availability
+from tasktree.site.runs import jobs
 from tasktree.store.tables import work_items
 from tests.admin.pages import field, serve
 from tests.harness import wait_for

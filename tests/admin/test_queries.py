@@ -5,13 +5,17 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tasktree import clock, reasons
-from tasktree.site import job_lists
-from tasktree.site.activity import Activity
-from tasktree.store import browsing, counters, statistics, work
-from tasktree.store.browsing import JobFilter
+from tasktree.host import clock
+from tasktree.site.runs import job_lists
+from tasktree.site.runs.activity import Activity
+from tasktree.store import work
+from tasktree.store.finished import statistics
+from tasktree.store.operating import browsing
+from tasktree.store.operating.browsing import JobFilter
 from tasktree.store.records import handle_of
+from tasktree.store.sql import counters
 from tasktree.store.tables import jobs, schedules
+from tasktree.text import reasons
 from tests.store.conftest import location, store  # noqa: F401 (fixtures)
 
 PLAIN = {

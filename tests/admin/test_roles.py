@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tasktree import WorkQueue, clock
+from tasktree import WorkQueue
 from tasktree.admin.sessions import SESSION_SECONDS, Sessions
-from tasktree.site import Site, StoreError, audit, tokens
-from tasktree.site.sessions import StoredSessions
+from tasktree.host import clock
+from tasktree.site import Site, StoreError
+from tasktree.site.access import audit, tokens
+from tasktree.site.access.sessions import StoredSessions
 from tests.admin.pages import CALLS, PAGE_ROUTES, PASSWORD, ROUTES, SECRETS, field, serve
 
 # These need no login. All but those of the login itself only redirect, or show nothing of the site.
@@ -180,13 +182,13 @@ def test_use_prolongs_a_session_unless_it_came_from_a_provider(site, provider, m
     sessions, oidc = Sessions(StoredSessions(settings), "right"), settings.admin.oidc
     used, unused = sessions.open(oidc, "Ann"), sessions.open(oidc, "Bob")
     provided = sessions.open(oidc, "Olga", {"address": None, "groups": ["ops"]})
-    monkeypatch.setattr("tasktree.clock.now", lambda: began + SESSION_SECONDS - 60)
+    monkeypatch.setattr("tasktree.host.clock.now", lambda: began + SESSION_SECONDS - 60)
     assert sessions.find(oidc, used) and sessions.find(oidc, provided)
-    monkeypatch.setattr("tasktree.clock.now", lambda: began + SESSION_SECONDS + 60)
+    monkeypatch.setattr("tasktree.host.clock.now", lambda: began + SESSION_SECONDS + 60)
     assert [bool(sessions.find(oidc, each)) for each in (used, unused, provided)] == [True, False, False]
 
     def away(*_):
         raise StoreError("away")
 
-    monkeypatch.setattr("tasktree.store.logins.find_session", away)
+    monkeypatch.setattr("tasktree.store.operating.logins.find_session", away)
     assert sessions.find(oidc, used) and not sessions.find(oidc, "unknown")

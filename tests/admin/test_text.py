@@ -8,7 +8,7 @@ import pytest
 from tasktree.admin import chain_drawing, log_text
 from tasktree.admin.pages.forecast import Period, ticks
 from tasktree.admin.wording import for_pages
-from tasktree.site.jobs import LogPart
+from tasktree.site.runs.jobs import LogPart
 
 
 @pytest.mark.parametrize(

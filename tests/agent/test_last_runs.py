@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from tasktree import clock
 from tasktree.agent.files import Files
 from tasktree.agent.last_runs import LastRuns
+from tasktree.host import clock
 from tasktree.recurrence import format_moment
 from tasktree.settings import load_settings
 from tests.content.samples import write, yml, yml_fields

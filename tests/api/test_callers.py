@@ -13,12 +13,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tasktree import JobManager, JobOptions, StoreError, WorkQueue
-from tasktree.scheduling import intake, requests
 from tasktree.scheduling.access import store_of
+from tasktree.scheduling.endings import requests
+from tasktree.scheduling.from_code import intake
 from tasktree.settings import load_settings
-from tasktree.site import Site, running
-from tasktree.store import history, inbox, queue
-from tasktree.store.inbox import Request
+from tasktree.site import Site
+from tasktree.site.runs import running
+from tasktree.store.active import inbox, queue
+from tasktree.store.active.inbox import Request
+from tasktree.store.finished import history
 from tasktree.store.records import Stage
 from tests.database_proxy import DatabaseProxy
 from tests.postgres import PASSWORD

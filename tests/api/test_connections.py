@@ -8,8 +8,9 @@ from sqlalchemy import NullPool, create_engine, text
 from sqlalchemy.ext.asyncio import AsyncSession, async_scoped_session, async_sessionmaker, create_async_engine
 from sqlalchemy.orm import Session
 
-from tasktree import JobManager, JobOptions, WorkQueue, specs
-from tasktree.store import history
+from tasktree import JobManager, JobOptions, WorkQueue
+from tasktree.protocol import specs
+from tasktree.store.finished import history
 
 AWKWARD = ["50% :a $1 %s %(x)s \\ ' é ?"]
 psycopg = pytest.importorskip("psycopg", reason="needs pip install -e '.[postgres]'")

@@ -3,14 +3,14 @@
 import pytest
 from sqlalchemy import select
 
-from tasktree.dispatch.claimed import Room
-from tasktree.dispatch.claiming import Claiming
-from tasktree.dispatch.sources import Offer
-from tasktree.dispatch.wait_causes import WaitCauses
+from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.claims.claiming import Claiming
+from tasktree.dispatch.claims.sources import Offer
+from tasktree.dispatch.claims.wait_causes import WaitCauses
 from tasktree.planner.admission import Server
-from tasktree.store import claims, expiry, queue
-from tasktree.store.agents import AgentRecord
+from tasktree.store.active import claims, expiry, queue
 from tasktree.store.records import Outcome, Stage, id_of
+from tasktree.store.servers.agents import AgentRecord
 from tasktree.store.tables import jobs
 from tests.api.test_tasks import handles, rig  # noqa: F401
 

@@ -5,11 +5,12 @@ from datetime import date
 
 import pytest
 
-from tasktree import JobManager, JobOptions, Retry, UsageError, WorkQueue, current_job, reasons, testing
+from tasktree import JobManager, JobOptions, Retry, UsageError, WorkQueue, current_job, testing
 from tasktree.protocol import Raised
-from tasktree.scheduling.transitions import error_reason, will_retry
+from tasktree.scheduling.endings.transitions import error_reason, will_retry
 from tasktree.store import policy, work
 from tasktree.store.records import JobRecord, Outcome
+from tasktree.text import reasons
 from tasktree.worker.failures import describe
 
 CODE = """

@@ -12,14 +12,22 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tasktree import JobManager, JobOptions, ScheduleManager, UsageError, WorkQueue, reasons, testing
-from tasktree.scheduling import intake, transitions
-from tasktree.scheduling.tasks import Tasks
-from tasktree.site import Site, retrying, switching, trouble
-from tasktree.site import jobs as site_jobs
-from tasktree.store import alarms, history, parking, policy, queue, verdicts
-from tasktree.store.claims import Ending, Report
+from tasktree import JobManager, JobOptions, ScheduleManager, UsageError, WorkQueue, testing
+from tasktree.scheduling.endings import transitions
+from tasktree.scheduling.from_code import intake
+from tasktree.scheduling.from_code.tasks import Tasks
+from tasktree.site import Site
+from tasktree.site.health import trouble
+from tasktree.site.owed import retrying
+from tasktree.site.runs import jobs as site_jobs
+from tasktree.site.tree import switching
+from tasktree.store import policy
+from tasktree.store.active import parking, queue
+from tasktree.store.active.claims import Ending, Report
+from tasktree.store.finished import history, verdicts
+from tasktree.store.operating import alarms
 from tasktree.store.records import Outcome, Stage, id_of
+from tasktree.text import reasons
 from tests.admin.pages import serve
 from tests.store.making import take
 
@@ -316,7 +324,7 @@ def test_a_retry_is_dropped_once_a_later_job_of_its_key_has_succeeded(rig, newer
 
 
 def retrying_by_hand(opened, handle):
-    from tasktree.site import requeueing
+    from tasktree.site.owed import requeueing
 
     requeueing.carry_out(opened, retrying.of_handles(opened, [handle]), "me")
 
@@ -334,8 +342,8 @@ def test_unique_for_returns_a_recent_job_unless_it_failed(rig):
 @pytest.mark.parametrize("is_long", [False, True])
 def test_a_list_treats_keys_as_single_starts_do(rig, monkeypatch, is_long):
     if is_long:
-        monkeypatch.setattr("tasktree.store.inbox._MOST_KEYS_LOCKED", 1)
-        monkeypatch.setattr("tasktree.store.inbox._AT_ONCE", 1)
+        monkeypatch.setattr("tasktree.store.active.inbox._MOST_KEYS_LOCKED", 1)
+        monkeypatch.setattr("tasktree.store.active.inbox._AT_ONCE", 1)
     waiting, done = rig.start(0, key="waits"), rig.start(key="done")
     rig.end(done)
     keys = ["new", None, "waits", "new", "done"]

@@ -4,7 +4,7 @@ import csv
 import json
 from datetime import datetime
 
-from tasktree import clock
+from tasktree.host import clock
 
 
 def rows(shared, name):

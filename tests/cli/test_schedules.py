@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tasktree import clock
+from tasktree.host import clock
 
 ROOT = "/sitecore/system/Tasks/Schedules"
 AT = "2027-01-04T10:00:00Z"

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tasktree import clock
 from tasktree.content import internals
 from tasktree.content.disk import files
 from tasktree.content.tree import Tree
+from tasktree.host import clock
 from tests.content.samples import dot_item, guid, paths, tree_of, write, yml
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from tasktree.content.edit import safe_files, splice, writing
 from tasktree.content.edit.writing import ConflictError, file_version, set_fields, write_last_run
-from tasktree.system import Lease
+from tasktree.host.system import Lease
 
 NOW = "20261231T212038Z"
 YML = (

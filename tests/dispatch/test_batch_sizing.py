@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tasktree import clock, system
-from tasktree.dispatch.batch_sizing import BatchSizing
+from tasktree.dispatch.batches.batch_sizing import BatchSizing
+from tasktree.host import clock, system
 from tasktree.planner.admission import Server
 
 SERVER = Server("here", workers=8)

@@ -7,14 +7,16 @@ from types import SimpleNamespace
 import pytest
 
 from tasktree.api import current
-from tasktree.dispatch.claimed import Claimed, Room
-from tasktree.dispatch.claiming import Claiming
-from tasktree.dispatch.running import RunningJobs
+from tasktree.dispatch.batches.running import RunningJobs
+from tasktree.dispatch.claims.claimed import Claimed, Room
+from tasktree.dispatch.claims.claiming import Claiming
 from tasktree.planner.admission import Server
-from tasktree.scheduling import deadlocks, intake
-from tasktree.site import Site, running
-from tasktree.store import agents, claims
+from tasktree.scheduling.from_code import deadlocks, intake
+from tasktree.site import Site
+from tasktree.site.runs import running
+from tasktree.store.active import claims
 from tasktree.store.records import Stage
+from tasktree.store.servers import agents
 from tests.store.making import new_job
 
 

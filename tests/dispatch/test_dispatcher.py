@@ -1,9 +1,11 @@
-from tasktree import JobManager, JobOptions, Priority, clock
+from tasktree import JobManager, JobOptions, Priority
 from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.store import history, logs
+from tasktree.store import logs
+from tasktree.store.finished import history
 from tasktree.store.policy import Policy
 
 

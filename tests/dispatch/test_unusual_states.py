@@ -6,14 +6,16 @@ import threading
 
 import pytest
 
-from tasktree import JobManager, JobOptions, clock
+from tasktree import JobManager, JobOptions
 from tasktree.agent.in_process import run_here
 from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
-from tasktree.dispatch import template
-from tasktree.dispatch.pool import Pool
+from tasktree.dispatch.processes import template
+from tasktree.dispatch.processes.pool import Pool
+from tasktree.host import clock
 from tasktree.settings import load_settings
-from tasktree.site import Site, running
+from tasktree.site import Site
+from tasktree.site.runs import running
 from tasktree.worker.workplace import Workplace
 from tests.harness import is_running, wait_for
 

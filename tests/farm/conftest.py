@@ -1,8 +1,10 @@
 import pytest
 
 from tasktree import JobManager, JobOptions
-from tasktree.site import Site, servers
-from tasktree.store import history, queue
+from tasktree.site import Site
+from tasktree.site.health import servers
+from tasktree.store.active import queue
+from tasktree.store.finished import history
 from tests.harness import wait_for
 
 CODE = """

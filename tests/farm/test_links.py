@@ -4,10 +4,11 @@ import os
 import signal
 
 from tasktree import JobManager, JobOptions
-from tasktree.scheduling import recovery
+from tasktree.scheduling.endings import recovery
 from tasktree.site import Site
-from tasktree.store import agents, queue
+from tasktree.store.active import queue
 from tasktree.store.engines import postgres
+from tasktree.store.servers import agents
 from tests.database_proxy import DatabaseProxy, is_commit
 from tests.harness import is_running, wait_for
 from tests.receivers import MailServer

@@ -1,5 +1,6 @@
 from tasktree import JobManager, JobOptions
-from tasktree.site import Site, servers
+from tasktree.site import Site
+from tasktree.site.health import servers
 from tests.harness import wait_for
 
 

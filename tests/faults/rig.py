@@ -17,7 +17,9 @@ import yaml
 
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.store import agents, queue, tables, work
+from tasktree.store import tables, work
+from tasktree.store.active import queue
+from tasktree.store.servers import agents
 from tests.faults import processes
 from tests.faults.checker import CONSUMER, MUTEX, POOL, POOL_SIZE, Allowances, Evidence, Expected
 from tests.faults.clock import FakeClock

@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from tasktree import reasons
+from tasktree.text import reasons
 from tests.faults.checker import MUTEX, check
 from tests.faults.rig import Rig
 

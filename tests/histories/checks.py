@@ -4,9 +4,12 @@ import itertools
 import math
 from collections import Counter
 
-from tasktree import clock
-from tasktree.site import insight, report, trouble, work_items
-from tasktree.store import verdicts
+from tasktree.host import clock
+from tasktree.site import insight
+from tasktree.site.health import trouble
+from tasktree.site.owed import report
+from tasktree.site.runs import work_items
+from tasktree.store.finished import verdicts
 from tests.histories.model import FINISH_WITHIN, HOUR, MINUTE
 
 _CHOSEN = "overlap", "no_work", "disabled"

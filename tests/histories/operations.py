@@ -10,7 +10,9 @@ import contextlib
 from datetime import UTC, datetime
 
 from tasktree import JobOptions, TasktreeError
-from tasktree.site import cancelling, dismissing, report, requeueing, retrying, running, switching, work_items
+from tasktree.site.owed import dismissing, report, requeueing, retrying
+from tasktree.site.runs import cancelling, running, work_items
+from tasktree.site.tree import switching
 from tasktree.store.records import id_of
 from tests.histories.model import DAY, FINISH_WITHIN, HOUR, MINUTE, Rule, Task, Timeline
 

@@ -5,8 +5,9 @@ import math
 import pytest
 
 from tasktree.planner import decide
-from tasktree.scheduling import identity, judging
-from tasktree.store import covering
+from tasktree.scheduling.endings import judging
+from tasktree.scheduling.state import identity
+from tasktree.store.finished import covering
 from tests.histories import history
 from tests.histories.world import World
 

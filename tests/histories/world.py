@@ -14,11 +14,14 @@ import shutil
 
 from sqlalchemy import text
 
-from tasktree import JobManager, protocol, system
+from tasktree import JobManager, protocol
 from tasktree.agent import engine, membership, service, store_access, trouble_watch
 from tasktree.api import client
-from tasktree.dispatch.worker_process import Death
-from tasktree.store import agents, presence, queue, tables
+from tasktree.dispatch.processes.worker_process import Death
+from tasktree.host import system
+from tasktree.store import tables
+from tasktree.store.active import queue
+from tasktree.store.servers import agents, presence
 from tests.histories.model import DAY, HOUR, Attempt, Model
 from tests.insight import simulated
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tasktree import clock
 from tasktree.content.selection import select
+from tasktree.host import clock
 from tasktree.importer.sitecore.timespans import read_interval
 from tasktree.planner import Situation, outlook
 from tasktree.recurrence import format_moment

@@ -3,16 +3,21 @@
 import math
 from dataclasses import replace
 
-from tasktree import clock, protocol
+from tasktree import protocol
 from tasktree.agent import service
 from tasktree.agent.reader import Update
-from tasktree.dispatch import claimed, dispatcher, memory, running, sources
-from tasktree.dispatch.pool import Pool
-from tasktree.dispatch.worker_process import Death
+from tasktree.dispatch import dispatcher
+from tasktree.dispatch.batches import memory, running
+from tasktree.dispatch.claims import claimed, sources
+from tasktree.dispatch.processes.pool import Pool
+from tasktree.dispatch.processes.worker_process import Death
+from tasktree.host import clock
 from tasktree.planner.admission import LANE_LIMIT
-from tasktree.scheduling.loaded import Loaded
+from tasktree.scheduling.state.loaded import Loaded
 from tasktree.site import Site, insight
-from tasktree.store import agents, history, presence, queue
+from tasktree.store.active import queue
+from tasktree.store.finished import history
+from tasktree.store.servers import agents, presence
 
 HAIR = 2**-12  # Later than a moment, by less than any test compares.
 

@@ -12,8 +12,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tasktree.planner import plan
-from tasktree.scheduling import occurrences
-from tasktree.site import insight, running
+from tasktree.scheduling.planning import occurrences
+from tasktree.site import insight
+from tasktree.site.runs import running
 from tasktree.store.records import Source
 
 HOUR = 3600

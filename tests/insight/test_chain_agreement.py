@@ -10,11 +10,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tasktree import reasons
-from tasktree.scheduling import scheduler
-from tasktree.site import insight, requeueing, running
-from tasktree.store import links
+from tasktree.scheduling.planning import scheduler
+from tasktree.site import insight
+from tasktree.site.owed import requeueing
+from tasktree.site.runs import running
+from tasktree.store.active import links
 from tasktree.store.records import FAILURES, Source
+from tasktree.text import reasons
 from tests.insight import simulated
 
 HOUR = 3600

@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tasktree.scheduling import occurrences
-from tasktree.site import insight, requeueing, running, schedules
-from tasktree.store import links
+from tasktree.scheduling.planning import occurrences
+from tasktree.site import insight
+from tasktree.site.owed import requeueing
+from tasktree.site.runs import running
+from tasktree.site.tree import schedules
+from tasktree.store.active import links
 from tasktree.store.maintenance.pruning import prune
 
 HOUR, DAY = 3600, 86400

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tasktree import clock
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.site import Site, insight
 
 NOON = 1799064000  # Monday 2027-01-04, UTC

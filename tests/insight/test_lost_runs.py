@@ -8,9 +8,12 @@ import pytest
 from tasktree.agent.reader import Reader
 from tasktree.planner import Timing, occurrence_before
 from tasktree.recurrence import parse, parse_moment, parse_zone
-from tasktree.scheduling import upstream
-from tasktree.site import insight, requeueing, running, schedules
-from tasktree.store import recent_runs
+from tasktree.scheduling.endings import upstream
+from tasktree.site import insight
+from tasktree.site.owed import requeueing
+from tasktree.site.runs import running
+from tasktree.site.tree import schedules
+from tasktree.store.finished import recent_runs
 from tasktree.store.maintenance.pruning import prune
 from tests.insight import simulated
 

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from tasktree.recurrence import parse_moment, parse_zone
-from tasktree.site import running, schedules
-from tasktree.store import history_search
+from tasktree.site.runs import running
+from tasktree.site.tree import schedules
+from tasktree.store.finished import history_search
 
 
 def at(text):

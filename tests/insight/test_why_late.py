@@ -4,10 +4,12 @@ import os
 
 import pytest
 
-from tasktree import reasons
-from tasktree.reasons import Code
-from tasktree.site import availability, insight, servers, switching
+from tasktree.site import insight
+from tasktree.site.health import availability, servers
+from tasktree.site.tree import switching
 from tasktree.store.tables import jobs
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
 from tests.insight.test_why import at
 
 

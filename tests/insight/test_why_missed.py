@@ -2,7 +2,7 @@
 
 import pytest
 
-from tasktree.site import schedules
+from tasktree.site.tree import schedules
 from tests.insight.test_lost_runs import HOUR, MINUTE, MONDAY, records, skips, started
 
 DUE = MONDAY + 2 * HOUR

@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from tasktree import reasons
 from tasktree.planner import admission, waits
 from tasktree.planner.admission import Holdings, Server, WaitingJobs
-from tasktree.reasons import Code
 from tasktree.store.records import JobRecord
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
 
 POOLS = {"p": 2, "q": 3}
 SERVERS = Server("a", 3, ("gpu",)), Server("b", 2)

@@ -7,7 +7,7 @@ from cronsim import CronSim
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from tasktree.clock import to_datetime
+from tasktree.host.clock import to_datetime
 from tasktree.planner import (
     CatchUp,
     OnHoliday,

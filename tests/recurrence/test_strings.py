@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tasktree.clock import to_datetime
+from tasktree.host.clock import to_datetime
 from tasktree.recurrence import RecurrenceError, parse, parse_moment, parse_zone
 from tasktree.recurrence.series import Position
 

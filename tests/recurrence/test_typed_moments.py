@@ -2,10 +2,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.recurrence import RecurrenceError, parse_moment, read_moment
 from tasktree.recurrence.typed_moments import read_period
-from tasktree.timewords import distance
+from tasktree.text.timewords import distance
 
 ZONE = ZoneInfo("Europe/Copenhagen")
 NOW = parse_moment("2027-03-28T22:30:00Z", ZONE)  # 00:30 on the 29th there, the day after clocks went on.

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tzdata
 
-from tasktree.clock import to_datetime
+from tasktree.host.clock import to_datetime
 from tasktree.recurrence import RecurrenceError, load_zone, machine_zone, parse_zone, zone_rules_changed
 
 RULES = Path(tzdata.__path__[0], "zoneinfo")

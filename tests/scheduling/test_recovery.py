@@ -1,11 +1,12 @@
 import pytest
 
-from tasktree.scheduling import recovery
 from tasktree.scheduling.access import store_of
+from tasktree.scheduling.endings import recovery
 from tasktree.settings import load_settings
-from tasktree.store import agents, history, presence
-from tasktree.store.agents import Role
+from tasktree.store.finished import history
 from tasktree.store.records import Stage
+from tasktree.store.servers import agents, presence
+from tasktree.store.servers.agents import Role
 from tests.store.making import add, new_job, take
 
 

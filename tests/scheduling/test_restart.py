@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tasktree.scheduling import occurrences
-from tasktree.scheduling.loaded import Loaded
+from tasktree.scheduling.planning import occurrences
+from tasktree.scheduling.state.loaded import Loaded
 from tasktree.store import schedules
 from tests.insight.simulated import World
 from tests.tasks.sites import NOW, Site

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tasktree import TasktreeError
-from tasktree.site import Site, features, schedules
+from tasktree.site import Site
+from tasktree.site.tree import features, schedules
 from tests.harness import wait_for
 
 FILES = {

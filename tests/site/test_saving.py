@@ -11,8 +11,11 @@ from sqlalchemy import select, text
 from tasktree import Priority, ScheduleError, ScheduleManager, testing
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.site import Site, features, jobs, listing, rule_editing, saving, schedules, trouble
-from tasktree.site.checking import ParameterCheck
+from tasktree.site import Site
+from tasktree.site.health import trouble
+from tasktree.site.runs import jobs
+from tasktree.site.tree import features, listing, rule_editing, saving, schedules
+from tasktree.site.tree.checking import ParameterCheck
 from tasktree.store import saved_schedules, tables
 from tasktree.store.saved_schedules import SavedRow
 from tests.harness import TestSite

@@ -1,5 +1,6 @@
-from tasktree.store import claims, history, queue
-from tasktree.store.claims import Ending, Report
+from tasktree.store.active import claims, queue
+from tasktree.store.active.claims import Ending, Report
+from tasktree.store.finished import history
 from tasktree.store.records import NewJob, Outcome, Stage
 
 _PLAIN = NewJob._make(None for _ in NewJob._fields)._replace(

@@ -1,6 +1,6 @@
-from tasktree import clock
-from tasktree.store.clock_jumps import ClockJumps
+from tasktree.host import clock
 from tasktree.store.database import Transaction
+from tasktree.store.servers.clock_jumps import ClockJumps
 
 
 def test_a_stall_is_no_step_of_the_clock(monkeypatch):

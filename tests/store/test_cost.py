@@ -5,26 +5,19 @@ import contextlib
 import pytest
 from sqlalchemy import text
 
-from tasktree.scheduling import judging
-from tasktree.store import (
-    browsing,
-    claims,
+from tasktree.scheduling.endings import judging
+from tasktree.store import tables, work
+from tasktree.store.active import claims, inbox, line_heads, offers, parking, queue
+from tasktree.store.finished import (
     covering,
     history,
     history_search,
-    inbox,
-    line_heads,
-    offers,
-    parking,
     periods,
-    queue,
     recent_runs,
     statistics,
-    tables,
-    trouble_queries,
     verdicts,
-    work,
 )
+from tasktree.store.operating import browsing, trouble_queries
 from tasktree.store.records import FAILURES, Outcome, Stage
 from tests.store.making import add, finish, new_job, ready, take
 

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from tasktree import JobManager, JobOptions, clock
+from tasktree import JobManager, JobOptions
 from tasktree.agent.removed_store import save_removed_store
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.scheduling.restoring import restore_store
 from tasktree.settings import load_settings
-from tasktree.site import trouble
-from tasktree.store import presence
+from tasktree.site.health import trouble
 from tasktree.store.database import StoreError
+from tasktree.store.servers import presence
 from tests.insight.conftest import simulate  # noqa: F401 (a fixture)
 
 START = 1_799_020_800

@@ -5,7 +5,10 @@ import sqlite3
 from pathlib import Path
 
 from tasktree import JobManager
-from tasktree.site import Site, jobs, requeueing, trouble
+from tasktree.site import Site
+from tasktree.site.health import trouble
+from tasktree.site.owed import requeueing
+from tasktree.site.runs import jobs
 from tests.store.formats import site_0001, site_0002
 
 FORMATS = Path(__file__).with_name("formats")

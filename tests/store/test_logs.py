@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from tasktree.dispatch.output import Output
-from tasktree.secrets import Secrets
+from tasktree.dispatch.batches.output import Output
 from tasktree.store import logs
 from tasktree.store.logs import KEPT
+from tasktree.text.secrets import Secrets
 
 
 def save(store, output):

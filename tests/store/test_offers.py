@@ -5,8 +5,8 @@ import random
 import pytest
 
 from tasktree.planner.admission import Holdings, turn
-from tasktree.store import claims, offers, queue
-from tasktree.store.claims import Ending, Report
+from tasktree.store.active import claims, offers, queue
+from tasktree.store.active.claims import Ending, Report
 from tasktree.store.records import Outcome, Stage
 from tests.planner.test_admission import POOLS, SERVERS, by_the_rules, random_facts
 from tests.store.making import new_job

@@ -8,9 +8,10 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect, text
 
-from tasktree.store import counters, tables
+from tasktree.store import tables
 from tasktree.store.database import StoreError
 from tasktree.store.opening import FORMAT, Location, open_store
+from tasktree.store.sql import counters
 
 
 def _shape(connection):

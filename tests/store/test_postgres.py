@@ -11,11 +11,13 @@ import sys
 import pytest
 from sqlalchemy import text
 
-from tasktree.store import agents, claims, counters, deliveries, offers
-from tasktree.store.agents import Role
+from tasktree.store.active import claims, deliveries, offers
 from tasktree.store.database import StoreError
 from tasktree.store.engines.postgres_connection import driver_of
 from tasktree.store.opening import Location, open_store
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import Role
+from tasktree.store.sql import counters
 from tests.postgres import PASSWORD, PostgresServer
 from tests.receivers import reserved_port
 from tests.store.making import add, new_job

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from tasktree import TasktreeError
-from tasktree.store import presence
+from tasktree.store.servers import presence
 
 
 def test_only_the_files_of_the_dead_and_unrecorded_are_swept(tmp_path):

@@ -4,14 +4,17 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
-from tasktree import reasons
-from tasktree.scheduling import judging
-from tasktree.store import counters, history, logs, schedules, switches, tables, verdicts
-from tasktree.store.history import Stretch
+from tasktree.scheduling.endings import judging
+from tasktree.store import logs, schedules, tables
+from tasktree.store.finished import history, verdicts
+from tasktree.store.finished.history import Stretch
 from tasktree.store.maintenance import pruning
 from tasktree.store.maintenance.pruning import prune, trim_logs
 from tasktree.store.opening import Location, open_store
+from tasktree.store.operating import switches
 from tasktree.store.records import Outcome
+from tasktree.store.sql import counters
+from tasktree.text import reasons
 from tests.store.making import add, finish, new_job
 
 DAY = 86400

@@ -1,8 +1,9 @@
-from tasktree import reasons
-from tasktree.scheduling import intake
-from tasktree.store import claims, history, offers, queue
-from tasktree.store.claims import Ending, Report
+from tasktree.scheduling.from_code import intake
+from tasktree.store.active import claims, offers, queue
+from tasktree.store.active.claims import Ending, Report
+from tasktree.store.finished import history
 from tasktree.store.records import Outcome, Stage, handle_of, id_of
+from tasktree.text import reasons
 from tests.store.making import add, finish, new_job, ready, take
 
 

@@ -8,9 +8,10 @@ from tasktree import JobManager, JobOptions, TasktreeError, WorkQueue
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.restoring import restore_store
 from tasktree.settings import load_settings
-from tasktree.site import Site, tokens
-from tasktree.store import logins
+from tasktree.site import Site
+from tasktree.site.access import tokens
 from tasktree.store.maintenance.backup import back_up
+from tasktree.store.operating import logins
 
 
 def settings_of(site, location):

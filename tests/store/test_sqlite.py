@@ -11,10 +11,11 @@ import threading
 
 import pytest
 
-from tasktree.store import counters, database
+from tasktree.store import database
 from tasktree.store.database import StoreError
 from tasktree.store.maintenance.backup import back_up
 from tasktree.store.opening import Location, open_store
+from tasktree.store.sql import counters
 from tests.harness import wait_for
 
 

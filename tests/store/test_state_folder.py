@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from tasktree.settings import find_config, load_settings
-from tasktree.store import counters
 from tasktree.store.database import StoreError
 from tasktree.store.maintenance.health import store_problems
 from tasktree.store.opening import Location, open_store
+from tasktree.store.sql import counters
 from tasktree.store.state_folder import deploy_link
 
 

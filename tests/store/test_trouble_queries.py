@@ -1,5 +1,7 @@
-from tasktree.store import claims, trouble_queries, work
+from tasktree.store import work
+from tasktree.store.active import claims
 from tasktree.store.opening import Location, open_store
+from tasktree.store.operating import trouble_queries
 from tests.store.making import add, new_job, take
 
 

@@ -6,22 +6,25 @@ import pytest
 from procrastinate import App, SyncPsycopgConnector
 from procrastinate.schema import SchemaManager
 
-from tasktree import reasons
-from tasktree.dispatch.claimed import Room
-from tasktree.dispatch.claiming import Claiming
-from tasktree.dispatch.sources import Offer
-from tasktree.dispatch.wait_causes import WaitCauses
+from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.claims.claiming import Claiming
+from tasktree.dispatch.claims.sources import Offer
+from tasktree.dispatch.claims.wait_causes import WaitCauses
 from tasktree.farm.source import DeliverySource
 from tasktree.planner.admission import Server
-from tasktree.reasons import Code
-from tasktree.scheduling import transitions
+from tasktree.scheduling.endings import transitions
 from tasktree.settings import load_settings
-from tasktree.store import agents, claims, deliveries, history, logs, offers, queue, statistics
-from tasktree.store.agents import Role
-from tasktree.store.claims import Ending, Report
+from tasktree.store import logs
+from tasktree.store.active import claims, deliveries, offers, queue
+from tasktree.store.active.claims import Ending, Report
 from tasktree.store.database import LockTimeoutError, NeedsSiteLock
+from tasktree.store.finished import history, statistics
 from tasktree.store.opening import Location, open_store
 from tasktree.store.records import Outcome, Stage
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import Role
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
 from tests.store.making import add, finish, new_job, ready, take
 
 

@@ -1,8 +1,9 @@
 import pytest
 
-from tasktree.store import history, work, work_taking
+from tasktree.store import work, work_taking
+from tasktree.store.finished import history
 from tasktree.store.opening import open_store
-from tasktree.store.presence import Mark
+from tasktree.store.servers.presence import Mark
 from tasktree.store.work import ItemState, NewItem
 from tasktree.store.work_taking import Failure
 from tests.store.making import add, new_job
@@ -89,7 +90,7 @@ def test_items_that_are_due_later_add_nothing_to_the_steps_of_a_query(store, job
 def test_only_the_first_item_of_a_line_wakes_the_agents(store, monkeypatch):
     def wakes(item_type, deliver_at=None):
         woken = []
-        monkeypatch.setattr("tasktree.store.presence.wake_agents", woken.append)
+        monkeypatch.setattr("tasktree.store.servers.presence.wake_agents", woken.append)
         work.add_one(store, item_type, item(deliver_at=deliver_at))
         return bool(woken)
 

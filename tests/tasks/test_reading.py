@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.planner import CatchUp, OnHoliday, Overlap, Situation, outlook
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Lock

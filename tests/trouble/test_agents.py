@@ -1,7 +1,8 @@
 """`status`, `retry` and the messages, with real agents and a real mail server."""
 
 from tasktree import WorkQueue
-from tasktree.site import Site, servers, trouble
+from tasktree.site import Site
+from tasktree.site.health import servers, trouble
 from tasktree.store import tables
 from tests.harness import TestSite, wait_for
 from tests.receivers import MailServer

@@ -4,7 +4,7 @@ import signal
 import sqlite3
 
 from tasktree import WorkQueue
-from tasktree.site import servers
+from tasktree.site.health import servers
 from tests.harness import wait_for
 from tests.receivers import MailServer
 

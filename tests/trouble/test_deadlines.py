@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.recurrence import RecurrenceError, parse_finish_by
-from tasktree.site import insight, timeline, trouble
+from tasktree.site import insight, timeline
+from tasktree.site.health import trouble
 from tasktree.trouble import deadlines
 from tests.trouble.test_over_time import MAIL, _messages_stay_in_the_outbox, check  # noqa: F401 (a fixture)
 from tests.trouble.test_owed import DAY, HOUR, MONDAY, be_down_until, begin, history  # noqa: F401

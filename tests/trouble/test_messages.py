@@ -5,8 +5,9 @@ import json
 import pytest
 from sqlalchemy import select
 
-from tasktree import JobManager, JobOptions, WorkQueue, clock
-from tasktree.scheduling import judging
+from tasktree import JobManager, JobOptions, WorkQueue
+from tasktree.host import clock
+from tasktree.scheduling.endings import judging
 from tasktree.store import logs, tables
 from tasktree.store.records import id_of
 from tests.trouble.test_over_time import (  # noqa: F401 (a fixture)

@@ -5,7 +5,9 @@ import os
 import pytest
 
 from tasktree import JobManager, JobOptions, WorkQueue
-from tasktree.site import Site, trouble, validation
+from tasktree.site import Site
+from tasktree.site.health import trouble
+from tasktree.site.tree import validation
 from tests.harness import wait_for
 
 START, HOUR = 1_799_020_800, 3600

@@ -8,8 +8,10 @@ from sqlalchemy import select
 
 from tasktree import WorkQueue
 from tasktree.dispatch.outbox import Outbox
-from tasktree.site import schedules, trouble
-from tasktree.store import alarms, tables
+from tasktree.site.health import trouble
+from tasktree.site.tree import schedules
+from tasktree.store import tables
+from tasktree.store.operating import alarms
 
 START = 1_799_020_800  # 2027-01-04 00:00 UTC
 HOUR, DAY = 3600, 86400

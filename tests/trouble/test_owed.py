@@ -6,9 +6,12 @@ import os
 
 import pytest
 
-from tasktree import JobManager, JobOptions, clock
+from tasktree import JobManager, JobOptions
 from tasktree.cli.app import execute
-from tasktree.site import Site, jobs, running, trouble
+from tasktree.host import clock
+from tasktree.site import Site
+from tasktree.site.health import trouble
+from tasktree.site.runs import jobs, running
 
 MONDAY = 1_799_020_800  # 2027-01-04 00:00 UTC
 HOUR, DAY = 3600, 86400

@@ -2,9 +2,11 @@
 
 import contextlib
 
-from tasktree.scheduling import judging
-from tasktree.site import Site, requeueing, retrying, trouble
-from tasktree.site.report import Period
+from tasktree.scheduling.endings import judging
+from tasktree.site import Site
+from tasktree.site.health import trouble
+from tasktree.site.owed import requeueing, retrying
+from tasktree.site.owed.report import Period
 from tasktree.store.records import Outcome
 from tests.store.making import add, finish, new_job
 

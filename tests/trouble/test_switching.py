@@ -1,7 +1,8 @@
 import pytest
 
 from tasktree import TasktreeError
-from tasktree.site import Site, schedules, switching
+from tasktree.site import Site
+from tasktree.site.tree import schedules, switching
 
 START = 1_799_020_800  # 2027-01-04 00:00 UTC
 HOUR = 3600

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 import pytest
 
 from tasktree import TasktreeError
-from tasktree.specs import ScheduleSpec
+from tasktree.protocol.specs import ScheduleSpec
 from tasktree.tasks.parameters import parse_overrides
 from tasktree.testing import call, consume, item, run
 from tasktree.worker import loading

@@ -9,11 +9,11 @@ import sys
 import time
 from pathlib import Path
 
-from tasktree import system
 from tasktree.admin.address import ListenError, listen
 from tasktree.admin.credentials import Credentials
 from tasktree.errors import TasktreeError
-from tasktree.log import logging_to
+from tasktree.host import system
+from tasktree.host.log import logging_to
 from tasktree.settings import load_settings
 from tasktree.settings.model import Admin
 

@@ -7,7 +7,6 @@ from typing import Literal
 
 from starlette.responses import Response
 
-from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.overview import all_trouble
 from tasktree.admin.pages.report import period_of
@@ -27,21 +26,12 @@ from tasktree.admin.shapes import (
     WorkItem,
 )
 from tasktree.content.names import path_key
-from tasktree.site import (
-    cancelling,
-    dismissing,
-    features,
-    job_lists,
-    jobs,
-    report,
-    requeueing,
-    retrying,
-    running,
-    schedules,
-    servers,
-    tokens,
-    work_items,
-)
+from tasktree.host import clock
+from tasktree.site.access import tokens
+from tasktree.site.health import servers
+from tasktree.site.owed import dismissing, report, requeueing, retrying
+from tasktree.site.runs import cancelling, job_lists, jobs, running, work_items
+from tasktree.site.tree import features, schedules
 from tasktree.tasks.naming import UnknownScheduleError
 
 _USUAL = 100

@@ -6,9 +6,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tasktree.site import Site, chains, jobs, schedules
-from tasktree.site.chains import Node
-from tasktree.site.jobs import JobRecord
+from tasktree.site import Site
+from tasktree.site.runs import jobs
+from tasktree.site.runs.jobs import JobRecord
+from tasktree.site.tree import chains, schedules
+from tasktree.site.tree.chains import Node
 from tasktree.tasks.schedule import Schedule
 
 _MOST_ROWS = 100

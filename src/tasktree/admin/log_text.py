@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 from typing import NamedTuple
 
-from tasktree.site.jobs import LogPart
-from tasktree.terminal import drawn
+from tasktree.host.terminal import drawn
+from tasktree.site.runs.jobs import LogPart
 
 _LONGEST_OPEN_LINE = 64 * 1024
 

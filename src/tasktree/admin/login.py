@@ -16,8 +16,8 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import admit
 from tasktree.admin.sessions import role_of, same
+from tasktree.host.terminal import printable
 from tasktree.settings.model import Oidc
-from tasktree.terminal import printable
 
 NEEDS_EXTRA = "Single sign-on needs Authlib: pip install 'tasktree-scheduler[oidc]' on this server."
 _LONGEST_NAME = 60

@@ -16,10 +16,10 @@ from starlette.responses import Response
 
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import Call
-from tasktree.site import metrics, trouble
+from tasktree.host.terminal import printable
 from tasktree.site.cache import SiteCache
-from tasktree.site.metrics import Figures, LastSuccesses
-from tasktree.terminal import printable
+from tasktree.site.health import metrics, trouble
+from tasktree.site.health.metrics import Figures, LastSuccesses
 
 _HISTOGRAMS = {
     "duration": "How long the last attempt of each job ran.",

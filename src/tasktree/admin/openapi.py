@@ -15,7 +15,7 @@ from tasktree.admin import shapes
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import Call
 from tasktree.admin.selection import STATUSES
-from tasktree.site.job_lists import OUTCOMES
+from tasktree.site.runs.job_lists import OUTCOMES
 
 Json = dict[str, Any]
 

@@ -8,14 +8,15 @@ from datetime import tzinfo
 import jinja2
 from markupsafe import Markup, escape
 
-from tasktree import clock, timewords
 from tasktree.admin.wording import for_pages
 from tasktree.errors import short_path
-from tasktree.site.jobs import folder_of, handle_of
+from tasktree.host import clock
+from tasktree.host.terminal import printable
+from tasktree.site.runs.jobs import folder_of, handle_of
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.summary import command_fields, command_label
-from tasktree.terminal import printable
+from tasktree.text import timewords
 
 _QUOTED = re.compile(r"`([^`\n]+)`")
 

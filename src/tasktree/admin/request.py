@@ -14,16 +14,18 @@ from zoneinfo import ZoneInfo
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from tasktree import clock
 from tasktree.admin import bodies
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.rendering import TEMPLATES
 from tasktree.admin.sessions import PasswordCheck, Session, Sessions
+from tasktree.host import clock
 from tasktree.recurrence import RecurrenceError, read_moment
 from tasktree.settings.model import Admin, Oidc
-from tasktree.site import Site, StoreError, availability, tokens
+from tasktree.site import Site, StoreError
+from tasktree.site.access import tokens
+from tasktree.site.access.tokens import Role, TokenRecord
 from tasktree.site.cache import SiteCache
-from tasktree.site.tokens import Role, TokenRecord
+from tasktree.site.health import availability
 from tasktree.tasks.schedule import Schedule
 
 PAGES = "/sitecore/admin"

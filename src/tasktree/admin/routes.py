@@ -14,22 +14,23 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from tasktree import clock
 from tasktree.admin import bodies
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import PAGES, AdminRequest, Done
 from tasktree.admin.sessions import Session, TooManyAttemptsError, same
 from tasktree.errors import TasktreeError
-from tasktree.site import StoreError, tokens
-from tasktree.site.callers import UsageError
-from tasktree.site.jobs import UnknownJobError
+from tasktree.host import clock
+from tasktree.site import StoreError
+from tasktree.site.access import tokens
+from tasktree.site.access.callers import UsageError
+from tasktree.site.access.sessions import SentForm
+from tasktree.site.access.tokens import Role
+from tasktree.site.runs.jobs import UnknownJobError
+from tasktree.site.runs.work_items import UnknownItemError
 from tasktree.site.search import SearchError
-from tasktree.site.sessions import SentForm
-from tasktree.site.tokens import Role
-from tasktree.site.work_items import UnknownItemError
 from tasktree.tasks.catalog import UnknownScheduleError
 from tasktree.tasks.saved import ScheduleError
-from tasktree.timewords import when
+from tasktree.text.timewords import when
 
 Handler = Callable[[AdminRequest], Response]
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.recurrence.typed_moments import read_period
-from tasktree.site import Site, job_lists, jobs, switching
-from tasktree.site.job_lists import OUTCOMES, JobFilter
-from tasktree.site.schedules import Status
+from tasktree.site import Site
+from tasktree.site.runs import job_lists, jobs
+from tasktree.site.runs.job_lists import OUTCOMES, JobFilter
 from tasktree.site.search import Search
+from tasktree.site.tree import switching
+from tasktree.site.tree.schedules import Status
 from tasktree.tasks.schedule import Schedule
 
 STATUSES = tuple(status.value for status in Status)

@@ -30,8 +30,8 @@ from tasktree.admin.sessions import PasswordCheck, Sessions
 from tasktree.errors import TasktreeError
 from tasktree.settings import Settings
 from tasktree.settings.model import Admin
+from tasktree.site.access.sessions import StoredSessions
 from tasktree.site.cache import SiteCache
-from tasktree.site.sessions import StoredSessions
 
 _HEALTH_PATIENCE = 3.0
 

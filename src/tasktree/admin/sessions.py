@@ -13,12 +13,12 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from tasktree import clock
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.settings.model import Oidc
 from tasktree.site import StoreError
-from tasktree.site.sessions import SessionRecord, StoredSessions
-from tasktree.site.tokens import Role, digest
+from tasktree.site.access.sessions import SessionRecord, StoredSessions
+from tasktree.site.access.tokens import Role, digest
 
 SESSION_SECONDS = 12 * 3600
 _BETWEEN_RENEWALS = 300

@@ -10,8 +10,9 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import Call
 from tasktree.content.names import field_key, fold, path_key
-from tasktree.site import checking, run_parameters, saving
-from tasktree.site.tokens import Role
+from tasktree.site.access.tokens import Role
+from tasktree.site.runs import run_parameters
+from tasktree.site.tree import checking, saving
 from tasktree.tasks.commands import COMMANDS
 from tasktree.tasks.naming import UnknownScheduleError
 

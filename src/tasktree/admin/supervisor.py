@@ -10,8 +10,8 @@ import sys
 import threading
 from pathlib import Path
 
-from tasktree import clock
 from tasktree.admin.credentials import Credentials
+from tasktree.host import clock
 
 _LONGEST_PAUSE = 60.0
 _STOP_PATIENCE = 3.0

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from tasktree.dispatch.lease_guard import LeaseGuard
-from tasktree.dispatch.sources import Source, StoreSource
-from tasktree.scheduling import recovery
+from tasktree.dispatch.claims.sources import Source, StoreSource
+from tasktree.dispatch.leases.lease_guard import LeaseGuard
+from tasktree.scheduling.endings import recovery
 from tasktree.settings import Settings
-from tasktree.store import agents
-from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import AgentRecord, Role
 
 
 class Engine(Protocol):

@@ -12,12 +12,12 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tasktree import clock
 from tasktree.agent.last_runs import LastRuns
 from tasktree.agent.reader import Reader, Update
 from tasktree.content import internals
 from tasktree.errors import Problem, TasktreeError, short_path
-from tasktree.scheduling.recycling import recycle_bin
+from tasktree.host import clock
+from tasktree.scheduling.state.recycling import recycle_bin
 from tasktree.settings import Settings
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks.catalog import unreadable_message

@@ -6,7 +6,7 @@ import itertools
 import logging
 import threading
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import Store, StoreError

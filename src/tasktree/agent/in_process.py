@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from tasktree.agent.lifetimes import OneRun
 from tasktree.agent.service import Agent
-from tasktree.dispatch.channel import READ_SIZE
 from tasktree.dispatch.loop import Loop
-from tasktree.dispatch.worker_process import Worker
+from tasktree.dispatch.processes.channel import READ_SIZE
+from tasktree.dispatch.processes.worker_process import Worker
 from tasktree.settings import Settings
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord

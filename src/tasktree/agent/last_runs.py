@@ -7,9 +7,9 @@ import logging
 import math
 from collections.abc import Mapping
 
-from tasktree import clock
 from tasktree.content.edit.writing import write_last_run
 from tasktree.errors import TasktreeError, short_path
+from tasktree.host import clock
 from tasktree.recurrence import RecurrenceError, format_moment, parse_moment
 from tasktree.tasks.schedule import Schedule
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tasktree.planner.admission import Server
-from tasktree.store import claims, queue
-from tasktree.store.agents import Role
+from tasktree.store.active import claims, queue
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
+from tasktree.store.servers.agents import Role
 
 _ONCE_WAITS = 60.0
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from tasktree import clock, reasons
 from tasktree.agent.engine import engine_for
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.store_access import StoreAccess
 from tasktree.dispatch.loop import Loop
-from tasktree.reasons import Code, Reason
+from tasktree.host import clock
 from tasktree.settings import Settings
-from tasktree.store import agents, drains, outbox, presence
-from tasktree.store.agents import Role
 from tasktree.store.database import Transaction
+from tasktree.store.operating import outbox
+from tasktree.store.servers import agents, drains, presence
+from tasktree.store.servers.agents import Role
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
 
 NoteOutage = Callable[[Reason, float, float], object]
 

@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 
 from tasktree.content import internals
-from tasktree.scheduling.loaded import Loaded
-from tasktree.scheduling.scheduler import FileKeeper, Scheduler
+from tasktree.scheduling.planning.scheduler import FileKeeper, Scheduler
+from tasktree.scheduling.state.loaded import Loaded
 from tasktree.settings import Settings
 
 

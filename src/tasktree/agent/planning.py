@@ -9,7 +9,6 @@ import queue
 from collections import ChainMap
 from collections.abc import Callable, Iterator
 
-from tasktree import clock
 from tasktree.agent.files import Files
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.membership import Membership
@@ -18,11 +17,14 @@ from tasktree.agent.reader import Update
 from tasktree.agent.store_access import StoreAccess
 from tasktree.content.names import path_key
 from tasktree.errors import short_path
-from tasktree.scheduling.scheduler import Scheduler
-from tasktree.scheduling.tasks import Tasks
+from tasktree.host import clock
+from tasktree.scheduling.from_code.tasks import Tasks
+from tasktree.scheduling.planning.scheduler import Scheduler
 from tasktree.settings import Settings
-from tasktree.store import agents, saved_schedules, switches
+from tasktree.store import saved_schedules
 from tasktree.store.database import Transaction
+from tasktree.store.operating import switches
+from tasktree.store.servers import agents
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
 

@@ -12,13 +12,13 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tasktree import clock
 from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
+from tasktree.host import clock
 from tasktree.protocol import Setup
 from tasktree.recurrence import zone_rules_changed
-from tasktree.scheduling.loaded import Loaded
 from tasktree.scheduling.specs import setup_of
+from tasktree.scheduling.state.loaded import Loaded
 from tasktree.settings import Settings, load_settings
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.store.state_folder import deploy_link, find_state, make_state

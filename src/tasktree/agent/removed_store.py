@@ -7,8 +7,8 @@ import filecmp
 import logging
 from pathlib import Path
 
-from tasktree import clock
 from tasktree.errors import TasktreeError, short_path
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.scheduling.restoring import restore_store
 from tasktree.settings import Settings

@@ -6,7 +6,6 @@ import contextlib
 import math
 from collections.abc import Callable
 
-from tasktree import clock, reasons
 from tasktree.agent.housekeeping import Housekeeping
 from tasktree.agent.lifetimes import Lifetime, Service
 from tasktree.agent.membership import Membership
@@ -20,18 +19,20 @@ from tasktree.agent.trouble_watch import TroubleWatch
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.dispatch.loop import Loop
 from tasktree.dispatch.outbox import Outbox
-from tasktree.dispatch.pool import Pool
+from tasktree.dispatch.processes.pool import Pool
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.protocol import Setup
-from tasktree.reasons import Code
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
-from tasktree.store import outbox
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.maintenance.health import removed_store_problems
+from tasktree.store.operating import outbox
 from tasktree.store.records import FAILURES, JobRecord, Outcome
 from tasktree.tasks.features import active_features
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
 
 _TICK = 1.0
 _PREPARE_AHEAD = 2.0

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import math
 
-from tasktree import clock, reasons
 from tasktree.dispatch.dispatcher import Dispatcher
-from tasktree.reasons import Code
+from tasktree.host import clock
 from tasktree.store.records import Outcome
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
 
 _TIME_FOR_LAST_WRITES = 5.0
 

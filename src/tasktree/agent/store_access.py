@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
-from tasktree.store.clock_jumps import ClockJumps
 from tasktree.store.database import LockTimeoutError, NeedsSiteLock, StoreError, Transaction
+from tasktree.store.servers.clock_jumps import ClockJumps
 
 _LOCK_PATIENCE = 0.5
 _RETRY_AFTER = 0.5

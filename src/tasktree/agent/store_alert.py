@@ -5,16 +5,17 @@ from __future__ import annotations
 import functools
 import logging
 
-from tasktree import clock, protocol
+from tasktree import protocol
 from tasktree.agent.store_access import StoreAccess
-from tasktree.dispatch.pool import Pool
-from tasktree.dispatch.requests import Answer, PendingRequest
+from tasktree.dispatch.processes.pool import Pool
+from tasktree.dispatch.processes.requests import Answer, PendingRequest
+from tasktree.host import clock
 from tasktree.notify import messages
 from tasktree.notify.recipients import label_of
-from tasktree.secrets import Secrets
 from tasktree.settings import Settings
 from tasktree.tasks.policy import default_audience
-from tasktree.timewords import lasting
+from tasktree.text.secrets import Secrets
+from tasktree.text.timewords import lasting
 
 _TRY_AGAIN_AFTER = 60.0
 _MOST_ATTEMPTS = 60

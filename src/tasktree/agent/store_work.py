@@ -8,19 +8,22 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tasktree import clock, reasons
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.membership import Membership
 from tasktree.agent.planning import Planning
 from tasktree.agent.store_access import StoreAccess
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.dispatch.outbox import Outbox
-from tasktree.reasons import Code
-from tasktree.scheduling import intake, requests
+from tasktree.host import clock
+from tasktree.scheduling.endings import requests
+from tasktree.scheduling.from_code import intake
 from tasktree.settings import Settings
-from tasktree.store import offers, queue, work
+from tasktree.store import work
+from tasktree.store.active import offers, queue
 from tasktree.store.database import Transaction
 from tasktree.store.maintenance import pruning
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
 
 _PLANNER_IS_LATE = 1.0
 """At its heartbeat, any agent admits jobs that have been due for this long: the planner may be frozen."""

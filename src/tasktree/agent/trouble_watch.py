@@ -7,13 +7,13 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 
-from tasktree import clock
 from tasktree.agent.reader import Update
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
-from tasktree.store import agents
-from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Store, StoreError, Transaction
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import AgentRecord, Role
 from tasktree.trouble import finding
 from tasktree.trouble.announcing import Announcement
 from tasktree.trouble.deadlines import DeadlineWatch

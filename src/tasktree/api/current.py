@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from tasktree import clock
 from tasktree.api.status import JobInfo, JobStatus, ReadOnlyMessages
 from tasktree.content.item import Item
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.protocol import KEPT_MESSAGES, Progress, sendable
 from tasktree.store.records import JobRecord, State
 

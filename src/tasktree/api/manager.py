@@ -18,11 +18,13 @@ from tasktree.api.status import JobInfo, JobStatus
 from tasktree.api.stored_status import read_record, read_status
 from tasktree.api.task_names import TaskNames
 from tasktree.api.waiting import Wait
-from tasktree.garbage import collector_paused
-from tasktree.scheduling import requests
+from tasktree.host.garbage import collector_paused
+from tasktree.scheduling.endings import requests
 from tasktree.settings import Settings
-from tasktree.store import history, inbox, line_heads, links, queue, schedules, verdicts
+from tasktree.store import schedules
+from tasktree.store.active import inbox, line_heads, links, queue
 from tasktree.store.database import Sender, Store, StoreError, Transaction
+from tasktree.store.finished import history, verdicts
 from tasktree.store.records import (
     FUNCTION,
     UNREGISTERED,

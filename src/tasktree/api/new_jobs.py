@@ -12,7 +12,6 @@ from operator import attrgetter, is_
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from tasktree import reasons, specs
 from tasktree.api import payloads, tracing
 from tasktree.api.after import name_at
 from tasktree.api.arguments import UsageError, checked_name, moment_of, seconds_of
@@ -23,13 +22,15 @@ from tasktree.api.task_names import NamedTask
 from tasktree.api.type_names import type_name
 from tasktree.errors import TasktreeError
 from tasktree.notify.recipients import check_recipient
-from tasktree.secrets import looks_secret
+from tasktree.protocol import specs
 from tasktree.settings import Settings
 from tasktree.settings.kinds import parse_exception_name, parse_size
 from tasktree.store import policy
-from tasktree.store.inbox import Request
+from tasktree.store.active.inbox import Request
 from tasktree.store.records import NewJob, Source, handle_of, id_of, one_off_series
 from tasktree.tasks.priority import Priority
+from tasktree.text import reasons
+from tasktree.text.secrets import looks_secret
 
 _MOST_AFTER = 1000
 _OPTIONS = [each.name for each in fields(JobOptions)]

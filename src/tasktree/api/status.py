@@ -7,11 +7,12 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from tasktree import clock, reasons
 from tasktree.api import payloads
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.store.records import JobRecord, Outcome, Stage, State, handle_of
 from tasktree.tasks.priority import Priority
+from tasktree.text import reasons
 
 _HOW_TO_CHANGE = {
     ("processed", "total"): "Inside the job, call current_job().progress(processed, total).",

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from tasktree.api.status import JobStatus, state_of, status_of
 from tasktree.errors import TasktreeError
-from tasktree.store import agents, history
 from tasktree.store.database import Store, Transaction
+from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Stage, handle_of
+from tasktree.store.servers import agents
 
 
 def read_record(tx: Transaction, job: int) -> JobRecord:

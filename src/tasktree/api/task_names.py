@@ -6,14 +6,16 @@ import difflib
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tasktree import clock
 from tasktree.api.arguments import UsageError, checked_name
 from tasktree.api.type_names import type_name
 from tasktree.content.item import SAVED
 from tasktree.content.names import parse_guid, path_key
+from tasktree.host import clock
 from tasktree.settings import Settings
-from tasktree.store import line_heads, saved_schedules, schedules, switches
+from tasktree.store import saved_schedules, schedules
+from tasktree.store.active import line_heads
 from tasktree.store.database import Store, Transaction
+from tasktree.store.operating import switches
 from tasktree.store.records import FUNCTION, UNREGISTERED, task_name_in
 from tasktree.store.schedules import Identity
 
@@ -96,7 +98,7 @@ class TaskNames:
 
     def _in_files(self, name: str, store: Store, may_be_unknown: bool) -> NamedTask:
         """A deploy may reach the web application before any agent."""
-        from tasktree.scheduling import identity
+        from tasktree.scheduling.state import identity
         from tasktree.tasks import naming
         from tasktree.tasks.catalog import Catalog
         from tasktree.tasks.features import active_features

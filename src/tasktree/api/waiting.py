@@ -9,14 +9,14 @@ import time
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
-from tasktree import clock
 from tasktree.api.current import awaiting, current_job_or_none
 from tasktree.api.status import JobInfo, JobStatus
 from tasktree.api.stored_status import read_status
 from tasktree.errors import TasktreeError
-from tasktree.scheduling import deadlocks
+from tasktree.host import clock
+from tasktree.scheduling.from_code import deadlocks
 from tasktree.settings import Settings
-from tasktree.store import queue
+from tasktree.store.active import queue
 from tasktree.store.database import Store
 
 _SUSPECT_DEADLOCK_AFTER = 0.2

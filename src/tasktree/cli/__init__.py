@@ -1,6 +1,6 @@
 """The `tasktree` command. Each module holds a group of commands, and imports what they need only when run."""
 
-from tasktree.garbage import collector_paused
+from tasktree.host.garbage import collector_paused
 
 with collector_paused(freeze=True):
     from tasktree.cli.app import main

@@ -62,7 +62,7 @@ def agent(
 @contextlib.contextmanager
 def logged(log_format: Format) -> Iterator[None]:
     """Log to stderr. A JSON log is JSON to its end, even if that is a refusal to start."""
-    from tasktree.log import logging_to
+    from tasktree.host.log import logging_to
 
     with logging_to(sys.stderr.fileno(), as_json=log_format is Format.JSON):
         try:

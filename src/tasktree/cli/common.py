@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.errors import TasktreeError
-from tasktree.garbage import collector_paused
-from tasktree.terminal import printable
+from tasktree.host.garbage import collector_paused
+from tasktree.host.terminal import printable
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
@@ -39,8 +39,8 @@ def given_config() -> Path | None:
 
 def open_site() -> Site:
     with collector_paused(freeze=True):
+        from tasktree.host.system import usable_cores
         from tasktree.site import Site
-        from tasktree.system import usable_cores
 
     return Site(_config, usable_cores())
 
@@ -95,7 +95,7 @@ def moment(text: str, site: Site, option: str, *, end: bool = False) -> int:
 
 def moment_in(text: str, zone: ZoneInfo, option: str, *, end: bool = False) -> int:
     """As the `end` of a range, a day without a time is its last second."""
-    from tasktree import clock
+    from tasktree.host import clock
     from tasktree.recurrence import read_moment
 
     with usage_of(option):

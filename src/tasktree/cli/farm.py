@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import timewords
 from tasktree.cli import common
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
@@ -35,7 +35,7 @@ def show(context: typer.Context, as_json: common.Json = False) -> None:
     if context.invoked_subcommand:
         return
     from tasktree.cli.tables import print_table, text
-    from tasktree.site.servers import rows
+    from tasktree.site.health.servers import rows
 
     with common.open_site() as site:
         found = rows(site)
@@ -69,7 +69,7 @@ def drain(
 ) -> None:
     """Have a server finish its jobs and take no new ones, until it is resumed."""
     from tasktree.cli.tables import say
-    from tasktree.site import servers
+    from tasktree.site.health import servers
 
     with common.open_site() as site:
         servers.drain(site, name, common.who())
@@ -86,7 +86,7 @@ def drain(
 def resume(name: Server) -> None:
     """Let a drained server take jobs again."""
     from tasktree.cli.tables import say
-    from tasktree.site import servers
+    from tasktree.site.health import servers
 
     with common.open_site() as site:
         servers.drain(site, name, common.who(), draining=False)
@@ -94,7 +94,7 @@ def resume(name: Server) -> None:
 
 
 def _running(site: Site, name: str) -> int:
-    from tasktree.site.servers import rows
+    from tasktree.site.health.servers import rows
 
     return sum(row.running for row in rows(site) if row.name.casefold() == name.casefold())
 
@@ -132,7 +132,7 @@ def restore(
     from tasktree.cli.tables import say
     from tasktree.errors import short_path
     from tasktree.scheduling.restoring import restore_store
-    from tasktree.site import tokens
+    from tasktree.site.access import tokens
 
     with common.open_site() as site:
         kept = restore_store(site.settings, file, common.who(), with_tokens=with_tokens)

@@ -9,7 +9,7 @@ import typer
 from tasktree.cli import common
 
 if TYPE_CHECKING:
-    from tasktree.site.features import Change
+    from tasktree.site.tree.features import Change
 
 app = typer.Typer()
 feature = typer.Typer(no_args_is_help=True, help="Turn bundles of commands and schedules on and off.")
@@ -23,7 +23,7 @@ def list_features(as_json: common.Json = False) -> None:
     """Show the features in the site's folder and in installed packages."""
     from tasktree.cli import tables
     from tasktree.errors import short_path
-    from tasktree.site import features
+    from tasktree.site.tree import features
 
     site = common.open_site()
     rows = features.rows(site)
@@ -45,7 +45,7 @@ def list_features(as_json: common.Json = False) -> None:
 def activate(name: _Name) -> None:
     """Run a feature's activation code and add its commands and schedules."""
     from tasktree.cli import tables
-    from tasktree.site import features
+    from tasktree.site.tree import features
 
     change = features.activate(common.open_site(), name, common.who())
     _tell(change, "active", "+")
@@ -57,7 +57,7 @@ def activate(name: _Name) -> None:
 @feature.command(epilog="Example: tasktree feature deactivate housekeeping")
 def deactivate(name: _Name) -> None:
     """Remove a feature's commands and schedules, keep their history, and run its deactivation code."""
-    from tasktree.site import features
+    from tasktree.site.tree import features
 
     _tell(features.deactivate(common.open_site(), name, common.who()), "off", "-")
 

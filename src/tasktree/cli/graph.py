@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common, words
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.chains import Node
+    from tasktree.site.tree.chains import Node
     from tasktree.tasks.schedule import Schedule
 
 app = typer.Typer()
@@ -32,7 +33,7 @@ def graph(
 ) -> None:
     """Which schedules run after which, with the latest outcome of each."""
     from tasktree.cli.tables import say
-    from tasktree.site import chains
+    from tasktree.site.tree import chains
 
     if mermaid and as_json:
         raise typer.BadParameter("it does not go with --json.", param_hint="--mermaid")

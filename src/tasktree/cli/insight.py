@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock
 from tasktree.cli import common
+from tasktree.host import clock
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tasktree import clock
 from tasktree.cli.tables import say
+from tasktree.host import clock
 from tasktree.insight.diff.changes import Change, Edit
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted, lasting, when
+from tasktree.text.timewords import counted, lasting, when
 
 _EXAMPLES = 3
 

@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.text import Text
 
-from tasktree import clock
 from tasktree.cli.tables import console, say, text
 from tasktree.forecast.findings import Forecast, Trouble
+from tasktree.host import clock
 from tasktree.settings import Settings
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted, lasting, when
+from tasktree.text.timewords import counted, lasting, when
 
 _MOST_ROWS = 40
 _MOST_FINDINGS = 40

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common
 from tasktree.errors import short_path
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.content.item import Item, Value
@@ -31,7 +32,7 @@ def show(
     as_json: common.Json = False,
 ) -> None:
     """An item and its fields."""
-    from tasktree.site.items import find
+    from tasktree.site.tree.items import find
 
     with common.whole_site() as site:
         content, items = find(site, path, database)
@@ -73,8 +74,8 @@ def _print_fields(item: Item) -> None:
 def _print_additions(schedule: Schedule, settings: Settings, site: Mapping[str, Schedule]) -> None:
     """What a schedule gets from its command, from the schedules before it and from the config."""
     from tasktree.cli.tables import say
-    from tasktree.secrets import Secrets
     from tasktree.tasks.summary import command_fields, defaults_used
+    from tasktree.text.secrets import Secrets
 
     groups = {
         "With its command, it runs": command_fields(schedule) if schedule.command != schedule.item else {},
@@ -128,7 +129,7 @@ def query(
     as_json: common.Json = False,
 ) -> None:
     """The items that a Sitecore query selects."""
-    from tasktree.site.items import find
+    from tasktree.site.tree.items import find
 
     with common.whole_site() as site:
         content, (start, *_) = find(site, context or "/sitecore", database)
@@ -154,7 +155,7 @@ def tree(
     as_json: common.Json = False,
 ) -> None:
     """The content tree, or the part below an item."""
-    from tasktree.site.items import find
+    from tasktree.site.tree.items import find
 
     with common.whole_site() as site:
         content, tops = find(site, path, database)
@@ -202,7 +203,7 @@ def _note_problems(content: Tree, items: Iterable[Item]) -> None:
 def list_entries(as_json: common.Json = False) -> None:
     """What the recycle bin holds, the latest first."""
     from tasktree.cli import tables
-    from tasktree.scheduling.recycling import recycle_bin
+    from tasktree.scheduling.state.recycling import recycle_bin
 
     with common.open_site() as site:
         entries = recycle_bin(site.settings).entries()
@@ -237,7 +238,7 @@ def restore(name: Annotated[str, typer.Argument(help="An entry, or its item's pa
     import shlex
 
     from tasktree.cli.tables import say
-    from tasktree.site import schedules
+    from tasktree.site.tree import schedules
 
     with common.open_site() as site:
         entry = schedules.restore(site, name, common.who())

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.settings import Settings
-    from tasktree.site.jobs import Current, JobRow
+    from tasktree.site.runs.jobs import Current, JobRow
     from tasktree.store.records import JobRecord
 
 app = typer.Typer()
@@ -75,7 +76,7 @@ def history(
     as_json: common.Json = False,
 ) -> None:
     """Finished jobs and skipped runs, newest first."""
-    from tasktree.site.jobs import finished
+    from tasktree.site.runs.jobs import finished
 
     cut = limit is None and not as_json
     with common.open_site() as site:
@@ -115,7 +116,7 @@ def history(
 
 
 def _name(job: JobRecord, settings: Settings) -> str:
-    from tasktree.site.jobs import folder_of
+    from tasktree.site.runs.jobs import folder_of
 
     name = "/".join(filter(None, (folder_of(job, settings), job.name)))
     return f"{name} ({job.slot})" if job.slot else name
@@ -136,7 +137,7 @@ def jobs(
     as_json: common.Json = False,
 ) -> None:
     """Running, queued and recently finished jobs."""
-    from tasktree.site.jobs import current
+    from tasktree.site.runs.jobs import current
 
     with common.open_site() as site:
         if watch:
@@ -176,7 +177,7 @@ def _watch(settings: Settings, as_json: bool) -> None:
 
 def _polled(settings: Settings, most_queued: int | None) -> Iterator[Current]:
     from tasktree.site import Site
-    from tasktree.site.jobs import current
+    from tasktree.site.runs.jobs import current
 
     while True:
         with Site(settings) as site:  # Anew each time, as there may be no store yet.
@@ -240,7 +241,7 @@ def logs(
     Its result and outcome are on stderr, and so is the call of a task that code started.
     """
     from tasktree.cli.output import POLL, Follower
-    from tasktree.site.jobs import handle_for, log, one, particulars
+    from tasktree.site.runs.jobs import handle_for, log, one, particulars
 
     with common.open_site() as site:
         handle = handle_for(site, handle)

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping
 from typing import TextIO
 
 from tasktree.cli import common, words
-from tasktree.site import Site, jobs
-from tasktree.site.jobs import JobRow
-from tasktree.terminal import printable
+from tasktree.host.terminal import printable
+from tasktree.site import Site
+from tasktree.site.runs import jobs
+from tasktree.site.runs.jobs import JobRow
 
 POLL = 0.05
 

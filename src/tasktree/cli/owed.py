@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common, run
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.report import Period, Row
-    from tasktree.site.retrying import Plan
+    from tasktree.site.owed.report import Period, Row
+    from tasktree.site.owed.retrying import Plan
     from tasktree.store.records import JobRecord
 
 app = typer.Typer()
@@ -51,7 +52,7 @@ def report(
 
     The exit code is 1 if any is owed, or was due and has no record yet.
     """
-    from tasktree.site import report as reports
+    from tasktree.site.owed import report as reports
 
     with common.whole_site() as site:
         period = _period(site, since, until).or_last_day(clock.now())
@@ -68,7 +69,7 @@ def report(
 
 def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[Row]) -> None:
     from tasktree.cli import tables
-    from tasktree.site.report import Verdict, not_yet_recorded, owes_outside
+    from tasktree.site.owed.report import Verdict, not_yet_recorded, owes_outside
 
     first, last = (each and timewords.absolute(each, site.settings.time_zone) for each in period)
     tables.say(f"From {first} to {last or 'now'}{'' if rows else ', there were no runs.'}")
@@ -134,7 +135,8 @@ def retry(
     Where a success would cover the earlier runs, only the latest is taken.
     If an agent is up, the jobs are handed to it. Otherwise this command runs them and waits.
     """
-    from tasktree.site import jobs, requeueing, retrying
+    from tasktree.site.owed import requeueing, retrying
+    from tasktree.site.runs import jobs
 
     with common.open_site() as site:
         handles, name = _handles_or_name(site, targets or [])
@@ -183,7 +185,7 @@ def dismiss(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
     They count as waived, and so do the steps that were skipped behind them.
     """
     from tasktree.cli.tables import say
-    from tasktree.site import dismissing
+    from tasktree.site.owed import dismissing
 
     with common.open_site() as site:
         handles, name = _handles_or_name(site, targets)
@@ -209,7 +211,7 @@ def cancel(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
     A further attempt that has not begun leaves its job as it had ended.
     """
     from tasktree.cli.tables import say
-    from tasktree.site import cancelling
+    from tasktree.site.runs import cancelling
 
     with common.open_site() as site:
         handles, name = _handles_or_name(site, targets)
@@ -237,7 +239,7 @@ def _cancellation(job: JobRecord) -> str:
 
 def _handles_or_name(site: Site, targets: Sequence[str]) -> tuple[Sequence[str], str | None]:
     """A word that has the form of a handle is one, unless no job has it and a schedule has that name."""
-    from tasktree.site import jobs
+    from tasktree.site.runs import jobs
     from tasktree.store.records import id_of
 
     if len(targets) != 1:
@@ -253,7 +255,7 @@ def _handles_or_name(site: Site, targets: Sequence[str]) -> tuple[Sequence[str],
 
 
 def _period(site: Site, since: str | None, until: str | None) -> Period:
-    from tasktree.site.report import period_of
+    from tasktree.site.owed.report import period_of
 
     # Each end is first read alone, so that an error names the option that is wrong.
     for option, texts in (

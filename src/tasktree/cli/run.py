@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common, words
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.jobs import JobRow
+    from tasktree.site.runs.jobs import JobRow
     from tasktree.store.records import JobRecord
     from tasktree.tasks.schedule import Schedule
 
@@ -68,7 +69,7 @@ def run(
     If an agent is up, the job is handed to it. Otherwise this command runs the job and waits.
     `Last run` does not move.
     """
-    from tasktree.site import running
+    from tasktree.site.runs import running
     from tasktree.tasks.parameters import parse_overrides
 
     if pdb and not here:
@@ -86,7 +87,7 @@ def run(
     with common.open_site() as site:
         schedule = site.catalog.find(name)
         if overrides:
-            from tasktree.site.checking import check_overrides
+            from tasktree.site.tree.checking import check_overrides
 
             check_overrides(site, schedule, overrides)
         if here:
@@ -111,7 +112,7 @@ def see_through(
 ) -> list[JobRow]:
     from tasktree.cli.tables import say
     from tasktree.cli.waiting import wait_for
-    from tasktree.site import chain_runs, jobs
+    from tasktree.site.runs import chain_runs, jobs
 
     if wait or not site.agent_is_up():
         return wait_for(site, queued, sys.stderr if as_json else sys.stdout, log_starts)
@@ -134,7 +135,7 @@ def exit_with(rows: Sequence[JobRow], as_json: bool) -> None:
 
 
 def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> list[int]:
-    from tasktree.site.running import times_between
+    from tasktree.site.runs.running import times_between
 
     zone, now = schedule.zone, int(clock.now())
     first = common.moment_in(start, zone, "--from")
@@ -160,7 +161,7 @@ def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> lis
 
 def _here(site: Site, schedule: Schedule, overrides: dict[str, Any], debug: bool, as_json: bool) -> JobRow:
     from tasktree.agent.in_process import run_here
-    from tasktree.site import jobs, running
+    from tasktree.site.runs import jobs, running
 
     site.writable_store()
     add_job = functools.partial(running.add_for_here, site, schedule, common.who(), overrides)

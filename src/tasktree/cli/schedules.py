@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common, words
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.schedules import ScheduleRow
+    from tasktree.site.tree.schedules import ScheduleRow
 
 app = typer.Typer()
 
@@ -43,7 +44,7 @@ def due(at: At = None, as_json: common.Json = False) -> None:
 
 def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
     with common.whole_site() as site:
-        from tasktree.site.schedules import Status, rows
+        from tasktree.site.tree.schedules import Status, rows
         from tasktree.tasks.saved import labelled
 
         moment = None if at is None else common.moment(at, site, "--at")
@@ -153,7 +154,7 @@ def delete(
 ) -> None:
     """Delete a schedule that code has saved. Its history stays, and no file is ever deleted."""
     from tasktree.cli.tables import say
-    from tasktree.site import saving
+    from tasktree.site.tree import saving
 
     with common.open_site() as site:
         count = saving.delete(site, name, common.who(), recursive=recursive)
@@ -164,7 +165,7 @@ def delete(
 
 def _switch(name: str, *, enabled: bool, until: str | None = None) -> None:
     from tasktree.cli.tables import say
-    from tasktree.site.switching import read_until, switch
+    from tasktree.site.tree.switching import read_until, switch
 
     if not name.strip():  # An unset shell variable must not mean the whole site.
         raise typer.BadParameter("it is empty; name a schedule or a folder.", param_hint="NAME")
@@ -192,7 +193,7 @@ def validate(
 
     Each Type is imported in a worker. The exit code is 1 if there is an error.
     """
-    from tasktree.site import validation
+    from tasktree.site.tree import validation
 
     checked = ""
     try:

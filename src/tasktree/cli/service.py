@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common
-from tasktree.terminal import printable
+from tasktree.host.terminal import printable
 
 if TYPE_CHECKING:
     from tasktree.settings import Settings

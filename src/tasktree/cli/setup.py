@@ -10,9 +10,10 @@ from typing import Annotated
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common
 from tasktree.errors import short_path
+from tasktree.host import clock
+from tasktree.text import timewords
 
 app = typer.Typer()
 new = typer.Typer(no_args_is_help=True, help="Make a schedule or a command.")
@@ -35,7 +36,7 @@ def init(
     """Make a small working site. No file is overwritten."""
     from tasktree.cli.tables import say
     from tasktree.settings import CONFIG_NAME
-    from tasktree.site.scaffold import new_site
+    from tasktree.site.tree.scaffold import new_site
 
     place = Path(os.path.abspath(folder or common.given_config() or "."))
     config = place if not folder and place.suffix in (".yaml", ".yml") else place / CONFIG_NAME
@@ -67,8 +68,8 @@ def command(
 ) -> None:
     """Make a command, which says what runs."""
     from tasktree.cli.tables import say
-    from tasktree.site.items import database_named
-    from tasktree.site.scaffold import new_command
+    from tasktree.site.tree.items import database_named
+    from tasktree.site.tree.scaffold import new_command
 
     with common.open_site() as site:
         files = new_command(site, database_named(site, database), name, type_name, method)
@@ -104,9 +105,9 @@ def schedule(
 ) -> None:
     """Make a schedule, which says what runs and when."""
     from tasktree.cli.tables import say
-    from tasktree.site.items import database_named
-    from tasktree.site.scaffold import new_schedule
-    from tasktree.site.schedules import rows
+    from tasktree.site.tree.items import database_named
+    from tasktree.site.tree.scaffold import new_schedule
+    from tasktree.site.tree.schedules import rows
 
     fields = {"Command": command, "Type": type_name, "Method": method, "Shell": shell}
     fields |= {"Schedule": when, "Items": items, "Async": "" if is_async is None else str(is_async).lower()}
@@ -177,7 +178,7 @@ def schema(
     """JSON Schemas, with which editors complete and check fields."""
     if output is not None:
         from tasktree.cli.tables import say
-        from tasktree.site.scaffold import write_schemas
+        from tasktree.site.tree.scaffold import write_schemas
 
         if kind or as_json:
             raise typer.BadParameter("it writes all three; give it alone.", param_hint="--output")

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common, words
 from tasktree.errors import ProblemsError
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.trouble import Trouble
+    from tasktree.site.health.trouble import Trouble
 
 app = typer.Typer()
 
@@ -26,7 +27,7 @@ def status(as_json: common.Json = False) -> None:
 
     The exit code is 1 if anything does.
     """
-    from tasktree.site import trouble
+    from tasktree.site.health import trouble
 
     try:
         with common.whole_site() as site:
@@ -44,7 +45,8 @@ def status(as_json: common.Json = False) -> None:
 
 def _print_site(site: Site) -> None:
     from tasktree.cli.tables import say
-    from tasktree.site import StoreError, trouble
+    from tasktree.site import StoreError
+    from tasktree.site.health import trouble
 
     say(f"Site       {site.settings.folder}")
     try:

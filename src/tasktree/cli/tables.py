@@ -16,7 +16,7 @@ from rich.style import Style
 from rich.text import Text
 
 from tasktree.cli.words import STYLES
-from tasktree.terminal import printable
+from tasktree.host.terminal import printable
 
 _GAP = "  "
 _NARROWEST = 10

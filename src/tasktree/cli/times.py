@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.cli import common
 from tasktree.content import internals
 from tasktree.errors import ProblemsError, TasktreeError
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
@@ -148,7 +149,7 @@ def _string(text: str, zone: ZoneInfo, frequency: int) -> _Subject:
 
 def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
     from tasktree.recurrence import parse
-    from tasktree.site.schedules import leading_heads, stopped_before, surveyed
+    from tasktree.site.tree.schedules import leading_heads, stopped_before, surveyed
 
     if schedule.error:
         raise ProblemsError([schedule.error])

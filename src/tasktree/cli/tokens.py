@@ -38,10 +38,10 @@ def create(
     ] = None,
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    from tasktree import clock
+    from tasktree.host import clock
     from tasktree.recurrence import RecurrenceError, parse_duration
-    from tasktree.site import tokens
-    from tasktree.timewords import when
+    from tasktree.site.access import tokens
+    from tasktree.text.timewords import when
 
     if context.args and not only:
         raise typer.BadParameter(f"{context.args[0]!r} is one name too many; limits go after --only.")
@@ -70,8 +70,8 @@ def create(
 def list_tokens(as_json: common.Json = False) -> None:
     """Show the tokens' names, roles and limits."""
     from tasktree.cli import tables
-    from tasktree.site import tokens
-    from tasktree.timewords import when
+    from tasktree.site.access import tokens
+    from tasktree.text.timewords import when
 
     with common.open_site() as site:
         found, zone = tokens.listing(site), site.settings.time_zone
@@ -97,7 +97,7 @@ def list_tokens(as_json: common.Json = False) -> None:
 @token.command(epilog=common.examples("token revoke grafana"))
 def revoke(name: Annotated[str, typer.Argument(help="A name from `tasktree token list`.")]) -> None:
     """End a token at once, on every server."""
-    from tasktree.site import tokens
+    from tasktree.site.access import tokens
 
     with common.open_site() as site:
         print(f"The token {tokens.revoke(site, name, common.who()).name} is revoked.")

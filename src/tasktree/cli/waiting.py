@@ -13,12 +13,13 @@ from typing import TextIO
 
 import typer
 
-from tasktree import clock
 from tasktree.cli import common
 from tasktree.cli.output import POLL, Follower
 from tasktree.errors import TasktreeError
-from tasktree.site import Site, jobs
-from tasktree.site.jobs import JobRow
+from tasktree.host import clock
+from tasktree.site import Site
+from tasktree.site.runs import jobs
+from tasktree.site.runs.jobs import JobRow
 from tasktree.store.records import JobRecord, State
 
 _PATIENCE = 3.0
@@ -55,7 +56,7 @@ class _Serving:
     def __init__(self, site: Site, follower: Follower, queued: Sequence[JobRecord]) -> None:
         from tasktree.agent.lifetimes import OneRun
         from tasktree.agent.service import Agent
-        from tasktree.site.chain_runs import with_jobs_awaited
+        from tasktree.site.runs.chain_runs import with_jobs_awaited
 
         self._site = site
         self._follower = follower
@@ -65,7 +66,7 @@ class _Serving:
         self._signal = 0
 
     def run(self) -> None:
-        from tasktree.log import logging_to
+        from tasktree.host.log import logging_to
 
         before = {
             number: signal.signal(number, self._interrupt)
@@ -109,6 +110,6 @@ class _Serving:
                 self._follower.poll()
 
     def _cancel(self) -> None:
-        from tasktree.site.cancelling import cancel_active
+        from tasktree.site.runs.cancelling import cancel_active
 
         cancel_active(self._site, self._queued, common.who())

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tasktree.timewords import took
+from tasktree.text.timewords import took
 
 if TYPE_CHECKING:
     from tasktree.recurrence import Recurrence

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tasktree import clock, timewords
 from tasktree.api import payloads
 from tasktree.cli import common
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
+from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
@@ -47,7 +48,7 @@ def add(
     as_json: common.Json = False,
 ) -> None:
     """Queue a work item."""
-    from tasktree.site import work_items
+    from tasktree.site.runs import work_items
 
     value = _payload(payload)
     with common.open_site() as site:
@@ -74,7 +75,7 @@ def _payload(text: str) -> object:
 
 
 def _note_unserved(site: Site, types: set[str]) -> None:
-    from tasktree.site.work_items import unserved
+    from tasktree.site.runs.work_items import unserved
 
     for name in unserved(site, types) if types else ():
         common.note(f"warning: no schedule has `Work item type: {name}`, so such items wait until one does.")
@@ -93,7 +94,7 @@ def list_items(
 ) -> None:
     """Work items: those set aside, then the rest, oldest first."""
     from tasktree.cli import tables
-    from tasktree.site import work_items
+    from tasktree.site.runs import work_items
 
     cut = limit is None and not as_json
     with common.open_site() as site:
@@ -147,7 +148,7 @@ def drop(ids: Ids = None, item_type: OfType = None, every: Every = False) -> Non
 def _mend(
     action: Literal["retry", "drop"], ids: list[int] | None, item_type: str | None, every: bool
 ) -> None:
-    from tasktree.site.work_items import mend
+    from tasktree.site.runs.work_items import mend
 
     if not (ids or item_type or every) or (ids and every):
         raise typer.BadParameter("give either the items' IDs, or --type or --all for those set aside.")

@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
-from tasktree import Item, clock, current_job
+from tasktree import Item, current_job
 from tasktree.commands.options import BuiltIn, Options
+from tasktree.host import clock
 
 _BACKUP = re.compile(r"tasktree-\d{8}T\d{6}Z\.(db|dump)")
 

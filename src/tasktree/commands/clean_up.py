@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import ClassVar
 
-from tasktree import Item, TasktreeError, clock, current_job
+from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
+from tasktree.host import clock
 
 
 def _checked_folder(options: Options) -> Path:

@@ -15,7 +15,7 @@ from tasktree.api.current import hide_secret
 from tasktree.content import internals
 from tasktree.content.formats.literals import AsTyped, WithVariables, as_typed, with_texts
 from tasktree.content.names import field_key, parse_switch
-from tasktree.secrets import Secrets, UnsetVariableError, expand_variables
+from tasktree.text.secrets import Secrets, UnsetVariableError, expand_variables
 
 if TYPE_CHECKING:
     from tasktree.settings import Settings

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tasktree import Item, TasktreeError, current_job
-from tasktree.accounts import AccountError, account_to_run_as
 from tasktree.commands.options import BuiltIn, Options
 from tasktree.commands.shell import Script, script_of
 from tasktree.content.formats.slips import SHELL_QUOTED
+from tasktree.host.accounts import AccountError, account_to_run_as
 
 _OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|;|<|2?>>?|2>&1|[0-9&]?>>?[&/]\S*)(?!\S)")
 # A program may want these as they are, so they get only a warning.

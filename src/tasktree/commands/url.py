@@ -60,7 +60,7 @@ class CallUrl(BuiltIn):
 
         import httpx
 
-        from tasktree.web import ProxySettingError, http_client
+        from tasktree.host.web import ProxySettingError, http_client
 
         typed, url, seconds = str(options.get("URL")).strip(), options["URL"], options["Request timeout"]
         body, kind = _content(options["Body"], items)

@@ -6,25 +6,26 @@ import functools
 import math
 from collections.abc import Callable
 
-from tasktree import clock
-from tasktree.dispatch import cancellations
-from tasktree.dispatch.attempt import Attempt, Verdict
-from tasktree.dispatch.claimed import Room
-from tasktree.dispatch.claiming import Claiming
-from tasktree.dispatch.lease_guard import LeaseGuard
-from tasktree.dispatch.pool import Pool
-from tasktree.dispatch.running import RunningJobs
-from tasktree.dispatch.sources import Offer, Source
-from tasktree.dispatch.wait_causes import WaitCauses
-from tasktree.dispatch.work_feed import Allowed, WorkFeed
+from tasktree.dispatch.batches import cancellations
+from tasktree.dispatch.batches.attempt import Attempt, Verdict
+from tasktree.dispatch.batches.running import RunningJobs
+from tasktree.dispatch.batches.work_feed import Allowed, WorkFeed
+from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.claims.claiming import Claiming
+from tasktree.dispatch.claims.sources import Offer, Source
+from tasktree.dispatch.claims.wait_causes import WaitCauses
+from tasktree.dispatch.leases.lease_guard import LeaseGuard
+from tasktree.dispatch.processes.pool import Pool
+from tasktree.host import clock
 from tasktree.planner.admission import Server
-from tasktree.scheduling import transitions
-from tasktree.secrets import Secrets
+from tasktree.scheduling.endings import transitions
 from tasktree.settings import Settings
-from tasktree.store import agents, claims, offers
-from tasktree.store.agents import AgentRecord
+from tasktree.store.active import claims, offers
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import AgentRecord
+from tasktree.text.secrets import Secrets
 
 _GROUP_WHILE_IDLE = 0.004
 """With a worker free, an end waits only this long for its commit, since that may let another job go on."""
@@ -49,7 +50,7 @@ class Dispatcher:
         """By another agent of this server."""
         self._look_at = math.inf
         self._reconsidered: list[offers.Place] = []
-        """The jobs that the last transaction moved. `store.offers` says why they are looked at once more."""
+        """The jobs that the last transaction moved. `store.active.offers` says why they are looked at once more."""
 
     @property
     def is_idle(self) -> bool:

@@ -7,14 +7,15 @@ import logging
 import math
 from collections import deque
 
-from tasktree import clock, protocol
-from tasktree.dispatch.pool import Pool
-from tasktree.dispatch.requests import Answer, PendingRequest
+from tasktree import protocol
+from tasktree.dispatch.processes.pool import Pool
+from tasktree.dispatch.processes.requests import Answer, PendingRequest
+from tasktree.host import clock
 from tasktree.notify.recipients import label_of
-from tasktree.secrets import Secrets
-from tasktree.store import alarms, outbox
 from tasktree.store.database import Transaction
-from tasktree.store.outbox import Entry, Kind
+from tasktree.store.operating import alarms, outbox
+from tasktree.store.operating.outbox import Entry, Kind
+from tasktree.text.secrets import Secrets
 
 _AT_ONCE = {Kind.EVENT: 1, Kind.MESSAGE: 8}
 """Events keep their order. Each message is for another recipient, so a slow one holds up no other."""

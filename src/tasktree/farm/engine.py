@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tasktree.dispatch.lease_guard import LeaseGuard
-from tasktree.dispatch.sources import Source, StoreSource
+from tasktree.dispatch.claims.sources import Source, StoreSource
+from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.farm.heartbeat import Heartbeat
 from tasktree.farm.leases import FailureDetector, PlannerLease
 from tasktree.farm.listener import Listener
 from tasktree.farm.repair import QueueRepair
 from tasktree.farm.source import DeliverySource
-from tasktree.scheduling import recovery
+from tasktree.scheduling.endings import recovery
 from tasktree.settings import Settings
-from tasktree.store import agents
-from tasktree.store.agents import AgentRecord, Role
 from tasktree.store.database import Transaction
 from tasktree.store.engines.postgres import CHANGED, NEW, READY, PostgresStore
 from tasktree.store.records import JobRecord
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import AgentRecord, Role
 
 
 class FarmEngine:

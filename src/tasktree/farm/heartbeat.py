@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import threading
 
-from tasktree import clock
-from tasktree.dispatch.lease_guard import LeaseGuard
+from tasktree.dispatch.leases.lease_guard import LeaseGuard
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
-from tasktree.store import agents
-from tasktree.store.agents import AgentRecord
 from tasktree.store.database import StoreError, Transaction
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import AgentRecord
 
 _GUARDED_FOR = 0.9
 """The part of a lease after which a guarded job is killed: surely before anyone can take it for dead."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 import math
 
-from tasktree import clock
-from tasktree.store import agents, drains
-from tasktree.store.agents import AgentRecord
-from tasktree.store.clock_jumps import ClockJumps
+from tasktree.host import clock
 from tasktree.store.database import Transaction
 from tasktree.store.engines import postgres
+from tasktree.store.servers import agents, drains
+from tasktree.store.servers.agents import AgentRecord
+from tasktree.store.servers.clock_jumps import ClockJumps
 
 _LONGEST_GAP = 0.6
 _LARGEST_STEP = 0.1

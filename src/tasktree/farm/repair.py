@@ -1,7 +1,7 @@
 """Finding jobs that wait for nothing. The search reads the whole queue, so it has its own thread and takes no lock.
 
-A ready job has no delivery after a restore, or if another program took it. `store.offers` says how a job can be left
-waiting for a name, mutex or pool that is free.
+A ready job has no delivery after a restore, or if another program took it. `store.active.offers` says how a job can
+be left waiting for a name, mutex or pool that is free.
 """
 
 from __future__ import annotations
@@ -12,12 +12,13 @@ import threading
 
 from procrastinate.jobs import Status
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings
-from tasktree.store import agents, deliveries, offers
-from tasktree.store.agents import AgentRecord
+from tasktree.store.active import deliveries, offers
 from tasktree.store.database import Store, StoreError, batches
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import AgentRecord
 
 _SHARE_OF_TIME = 0.02
 

@@ -7,13 +7,13 @@ import random
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from tasktree import clock
-from tasktree.dispatch.claimed import Room
-from tasktree.dispatch.sources import PACE_WINDOW, SHORTEST_GROUPING, Offer, RecentEnds
+from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.claims.sources import PACE_WINDOW, SHORTEST_GROUPING, Offer, RecentEnds
+from tasktree.host import clock
 from tasktree.planner.admission import Server
-from tasktree.store import claims, deliveries
+from tasktree.store.active import claims, deliveries
+from tasktree.store.active.deliveries import Delivery
 from tasktree.store.database import Transaction
-from tasktree.store.deliveries import Delivery
 from tasktree.store.records import JobRecord
 
 _FIRST_FETCH = 2

@@ -8,16 +8,17 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tasktree import clock, reasons
 from tasktree.forecast.delays import Delays
 from tasktree.forecast.runs import Run
 from tasktree.forecast.simulation import Simulation, Skipped
+from tasktree.host import clock
 from tasktree.planner import CatchUp, SkipReason
 from tasktree.planner.decide import MISSED_AFTER
-from tasktree.reasons import Code, Reason
 from tasktree.store.records import JobRecord, Outcome
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import lasting, when
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+from tasktree.text.timewords import lasting, when
 
 _MOST_NAMED = 4
 _SKIPS = {

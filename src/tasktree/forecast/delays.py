@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from tasktree.forecast.runs import Run
 from tasktree.forecast.simulation import Simulation
 from tasktree.planner import waits
-from tasktree.reasons import Code, Reason
+from tasktree.text.reasons import Code, Reason
 
 _LONG = 1.0
 """A job that takes fewer seconds is never named as a cause."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Set
 from statistics import median
 
-from tasktree.store import counters, history_search, statistics
 from tasktree.store.database import Transaction
+from tasktree.store.finished import history_search, statistics
+from tasktree.store.sql import counters
 
 SAMPLE = 15
 """So many of a series' latest jobs count."""

@@ -13,11 +13,11 @@ from tasktree.forecast.delays import Delays
 from tasktree.forecast.runs import Run
 from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.planner import SkipReason
-from tasktree.reasons import Code, Reason
 from tasktree.settings import Settings
 from tasktree.store.records import Outcome
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted, lasting, when
+from tasktree.text.reasons import Code, Reason
+from tasktree.text.timewords import counted, lasting, when
 
 MOST_RUNS = 500_000
 _NOTICEABLE = 1.0

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tasktree.forecast.runs import Run, Track
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Resource, Server, WaitingJobs, limits_of
-from tasktree.reasons import Code
 from tasktree.store import policy
 from tasktree.store.records import Outcome, Source, Stage
+from tasktree.text.reasons import Code
 
 _DELAYED, _READY, _RUNNING = Stage.DELAYED, Stage.READY, Stage.RUNNING
 

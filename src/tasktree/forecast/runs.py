@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tasktree.planner.overlap import Active, Arrears, Line
-from tasktree.reasons import Code
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
+from tasktree.text.reasons import Code
 
 
 @dataclass(slots=True, eq=False)
@@ -119,7 +119,7 @@ class Run:
         """When its series, mutex and pool last made room for it, if it had to wait for that."""
 
     def expires_at(self) -> float | None:
-        """As in `store.expiry`."""
+        """As in `store.active.expiry`."""
         job = self.work.job
         is_by_hand = job.source == Source.BACKFILL or (
             isinstance(job, JobRecord) and job.code is Code.RETRY_BY_HAND

@@ -21,13 +21,17 @@ from tasktree.planner.overlap import Arrears, is_catch_up
 from tasktree.planner.slots import over_slots, overlap_skip
 from tasktree.planner.steps import Followed, Head, always_runs, follow, make_up_of
 from tasktree.scheduling.lines import arrears_of
-from tasktree.scheduling.schedule_state import ScheduleState
 from tasktree.scheduling.specs import jobs_of
+from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.settings import Settings
-from tasktree.store import agents, counters, drains, history, line_heads, policy, queue
-from tasktree.store.agents import Role
+from tasktree.store import policy
+from tasktree.store.active import line_heads, queue
 from tasktree.store.database import Store, Transaction
+from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Source, Stage
+from tasktree.store.servers import agents, drains
+from tasktree.store.servers.agents import Role
+from tasktree.store.sql import counters
 from tasktree.tasks.schedule import Schedule
 
 _PROGRESS_EVERY = 5000

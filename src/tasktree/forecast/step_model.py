@@ -11,9 +11,10 @@ from tasktree.forecast.runs import Run, Work
 from tasktree.planner import CatchUp, Cursor, Overlap, Skip, SkipReason, steps
 from tasktree.planner.overlap import Arrears
 from tasktree.planner.steps import Record, Timeline
-from tasktree.scheduling import upstream
-from tasktree.scheduling.schedule_state import ScheduleState
-from tasktree.store import links, policy
+from tasktree.scheduling.endings import upstream
+from tasktree.scheduling.state.schedule_state import ScheduleState
+from tasktree.store import policy
+from tasktree.store.active import links
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule

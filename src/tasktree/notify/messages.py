@@ -7,15 +7,15 @@ import uuid
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tasktree import clock, terminal
+from tasktree.host import clock, terminal
 from tasktree.notify.recipients import channels_of
-from tasktree.secrets import Secrets
 from tasktree.settings import Settings
 from tasktree.store import logs
-from tasktree.store.claims import Ending
+from tasktree.store.active.claims import Ending
 from tasktree.store.database import Transaction
 from tasktree.store.records import handle_of
 from tasktree.tasks.saved import FROM_CODE
+from tasktree.text.secrets import Secrets
 
 _LONGEST_DETAIL = 4000
 _OUTPUT_LINES = 20

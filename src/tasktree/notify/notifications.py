@@ -6,14 +6,17 @@ import functools
 import json
 from collections.abc import Sequence
 
-from tasktree import clock, specs
+from tasktree.host import clock
 from tasktree.notify import messages
 from tasktree.notify.messages import Entry, Message
+from tasktree.protocol import specs
 from tasktree.settings import Settings
-from tasktree.store import alarms, covering, history, outbox, policy, schedules, trouble_queries, verdicts
-from tasktree.store.alarms import FAILING, LATE, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm
-from tasktree.store.claims import Ending
+from tasktree.store import policy, schedules
+from tasktree.store.active.claims import Ending
 from tasktree.store.database import Transaction
+from tasktree.store.finished import covering, history, verdicts
+from tasktree.store.operating import alarms, outbox, trouble_queries
+from tasktree.store.operating.alarms import FAILING, LATE, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm
 from tasktree.store.records import FAILURES, JobRecord, NewJob, Outcome, Source
 from tasktree.tasks.policy import default_audience
 

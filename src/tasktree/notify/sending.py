@@ -22,13 +22,13 @@ from email.utils import format_datetime
 from pathlib import Path
 from typing import Any
 
-from tasktree import clock
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.notify.recipients import place_of
-from tasktree.secrets import Secrets
 from tasktree.settings import Mail, Settings
 from tasktree.settings.kinds import is_url
 from tasktree.settings.secrets import secrets_of
+from tasktree.text.secrets import Secrets
 
 OUTBOX = "outbox"
 TIME_ALLOWED = 900.0

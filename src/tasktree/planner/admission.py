@@ -10,7 +10,7 @@ import heapq
 from collections.abc import Callable, Collection, Mapping
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from tasktree.reasons import Code
+from tasktree.text.reasons import Code
 
 LANE_LIMIT = 3600.0
 """Seconds after which a sync job no longer holds up the others."""

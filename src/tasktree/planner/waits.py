@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tasktree.planner.admission import LANE_LIMIT, Job
-from tasktree.reasons import Code, Reason, Wait
+from tasktree.text.reasons import Code, Reason, Wait
 
 NOTICEABLE = 2.0
 """A wait of more than this many seconds is given a reason."""

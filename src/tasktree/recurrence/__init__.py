@@ -9,7 +9,7 @@ from tasktree.recurrence.parsing import join_rules, parse
 from tasktree.recurrence.text import RecurrenceError
 from tasktree.recurrence.typed_moments import read_moment
 from tasktree.recurrence.zone_database import load_zone, machine_zone, parse_zone, zone_rules_changed
-from tasktree.timewords import duration_words
+from tasktree.text.timewords import duration_words
 
 __all__ = [
     "Exclusion",

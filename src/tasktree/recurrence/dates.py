@@ -14,7 +14,7 @@ from msgspec import Struct
 from tasktree.recurrence.text import listed, spans
 from tasktree.recurrence.weekdays import WEEKDAYS, days_words, weekday
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, to_date, to_day
-from tasktree.timewords import counted
+from tasktree.text.timewords import counted
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),

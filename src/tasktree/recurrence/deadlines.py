@@ -10,7 +10,7 @@ from tasktree.recurrence.durations import read_duration
 from tasktree.recurrence.moments import parse_time, time_words
 from tasktree.recurrence.text import RecurrenceError, clean
 from tasktree.recurrence.zones import DAY, change_near, from_wall, to_wall
-from tasktree.timewords import duration_words
+from tasktree.text.timewords import duration_words
 
 # 06.00.00 is a duration to Sitecore and a time of day in several countries, so it is taken for neither.
 _TIME_OF_DAY = re.compile(r"\d+:\d+(:\d+)?", re.ASCII)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tasktree.recurrence.text import RecurrenceError, clean, is_number
 from tasktree.recurrence.zones import DAY
-from tasktree.timewords import UNIT_SECONDS
+from tasktree.text.timewords import UNIT_SECONDS
 
 MAX_DAYS = 365_000
 

@@ -12,7 +12,7 @@ from tasktree.recurrence.moments import moment_words, time_words, wall_words
 from tasktree.recurrence.series import Position, Series, next_occurrence, occurrences
 from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, allows, days_words, weekday
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, day_of, from_wall, to_date, to_day, to_wall
-from tasktree.timewords import duration_words
+from tasktree.text.timewords import duration_words
 
 _NO_REAL_END = to_day(date(9998, 12, 30)) * DAY  # Sitecore's way to say "never" is the year 9999.
 _NEAREST_MISS_FIRST = ("time", "date", "days", "start", "end")

@@ -22,7 +22,7 @@ from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.text import RecurrenceError, clean
 from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
 from tasktree.recurrence.zones import DAY, LAST_MOMENT
-from tasktree.timewords import duration_words
+from tasktree.text.timewords import duration_words
 
 _DEFAULT_FREQUENCY = 300
 _FRAGMENT = re.compile(rf"{DAYS_PATTERN}|[\d*][\d*?/ -]*", re.ASCII | re.IGNORECASE)

@@ -6,15 +6,18 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tasktree import reasons
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
-from tasktree.reasons import Code, Reason
 from tasktree.settings import Settings
-from tasktree.store import agents, claims, drains, parking, policy, schedules, switches
-from tasktree.store.agents import AgentRecord, Role
+from tasktree.store import policy, schedules
+from tasktree.store.active import claims, parking
 from tasktree.store.database import Store, Transaction
+from tasktree.store.operating import switches
 from tasktree.store.records import JobRecord, Stage, is_one_off
-from tasktree.timewords import distance
+from tasktree.store.servers import agents, drains
+from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+from tasktree.text.timewords import distance
 
 _RECENT_PASS = 3600
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tasktree import reasons
 from tasktree.planner.overlap import Active, Arrears, Line
-from tasktree.reasons import Code, Reason
-from tasktree.store import line_heads
+from tasktree.store.active import line_heads
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Source, Stage
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
 
 
 def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[JobRecord]]:

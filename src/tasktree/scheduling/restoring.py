@@ -5,15 +5,16 @@ from __future__ import annotations
 import filecmp
 from pathlib import Path
 
-from tasktree import clock
 from tasktree.errors import TasktreeError, short_path
-from tasktree.scheduling import recovery
+from tasktree.host import clock
 from tasktree.scheduling.access import location_of, store_of
+from tasktree.scheduling.endings import recovery
 from tasktree.settings import Settings
-from tasktree.store import agents, audit, presence
 from tasktree.store.database import StoreError
 from tasktree.store.maintenance import backup
 from tasktree.store.opening import file_of, run_folder_of
+from tasktree.store.operating import audit
+from tasktree.store.servers import agents, presence
 from tasktree.store.state_folder import make_state
 
 

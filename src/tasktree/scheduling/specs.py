@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tasktree.content.tree import Tree
 from tasktree.protocol import Setup
-from tasktree.scheduling.loaded import Loaded
+from tasktree.scheduling.state.loaded import Loaded
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.settings.serializing import dump_settings

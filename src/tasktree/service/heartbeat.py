@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import threading
 
-from tasktree import clock
 from tasktree.agent.service import Agent
+from tasktree.host import clock
 
 EVERY = 60.0
 _AFTER_FAILURE = 10.0
@@ -32,7 +32,7 @@ class Heartbeat:
         """Request it and wait. A failure is logged once, without the URL, which is a secret."""
         import httpx
 
-        from tasktree.web import ProxySettingError, http_client
+        from tasktree.host.web import ProxySettingError, http_client
 
         try:
             with (

@@ -6,9 +6,9 @@ import contextlib
 import os
 import socket
 
-from tasktree import clock
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.service import Agent
+from tasktree.host import clock
 from tasktree.settings import Settings
 
 

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 from tasktree.errors import TasktreeError
+from tasktree.host.terminal import printable
 from tasktree.settings import Settings
 from tasktree.store.state_folder import deploy_link, find_state
-from tasktree.terminal import printable
 
 _WATCHDOG = 60
 _STOP_MARGIN = 30  # After the grace period, jobs are asked to stop, killed, and recorded.

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
-from tasktree.secrets import looks_secret
 from tasktree.settings.model import Settings
+from tasktree.text.secrets import looks_secret
 
 _PASSWORD = re.compile(r"://[^/:]*:(.+)@")
 _SHORTEST = 4  # Blotting out anything shorter would garble every log, and give the secret away.

@@ -8,16 +8,16 @@ import dataclasses
 import threading
 from collections.abc import Iterator
 
-from tasktree import clock
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
-from tasktree.site import trouble
-from tasktree.site.callers import Callers
+from tasktree.site.access.callers import Callers
 from tasktree.site.core import Site
-from tasktree.store import agents
-from tasktree.store.agents import Role
+from tasktree.site.health import trouble
 from tasktree.store.database import StoreError
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import Role
 from tasktree.trouble.deadlines import DeadlineWatch
 
 _QUICK_SCAN = 0.02

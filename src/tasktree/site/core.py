@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Self
 
 from tasktree.scheduling.access import store_of
 from tasktree.settings import Settings, load_settings
-from tasktree.store import agents, saved_schedules, schedules, switches
-from tasktree.store.agents import Role
+from tasktree.store import saved_schedules, schedules
 from tasktree.store.database import Store
+from tasktree.store.operating import switches
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import Role
 
 if TYPE_CHECKING:
-    from tasktree.site.listing import Listing
+    from tasktree.site.tree.listing import Listing
     from tasktree.tasks.catalog import Catalog
     from tasktree.tasks.features import Feature
     from tasktree.trouble.deadlines import DeadlineWatch
@@ -60,7 +62,7 @@ class Site:
 
     @property
     def listing(self) -> Listing:
-        from tasktree.site.listing import Listing
+        from tasktree.site.tree.listing import Listing
 
         if self._listing is None or self._listing.catalog is not self.catalog:
             self._listing = Listing(self.catalog)

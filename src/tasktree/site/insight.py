@@ -11,7 +11,7 @@ from tasktree.errors import TasktreeError
 from tasktree.forecast import findings as forecasting
 from tasktree.forecast.findings import Forecast
 from tasktree.forecast.simulation import Simulation
-from tasktree.garbage import collector_paused
+from tasktree.host.garbage import collector_paused
 from tasktree.insight.diff import baseline
 from tasktree.insight.diff import changes as diffing
 from tasktree.insight.diff.changes import Change
@@ -20,17 +20,17 @@ from tasktree.insight.why.inquiry import Inquiry
 from tasktree.insight.why.moment import explain_moment
 from tasktree.insight.why.present import explain_now
 from tasktree.scheduling.availability import availability
-from tasktree.scheduling.schedule_state import states_of, timed_by
-from tasktree.site import jobs
+from tasktree.scheduling.state.schedule_state import states_of, timed_by
 from tasktree.site.core import Site
-from tasktree.site.schedules import leading_heads, stopped_before, surveyed
-from tasktree.store import line_heads
+from tasktree.site.runs import jobs
+from tasktree.site.tree.schedules import leading_heads, stopped_before, surveyed
+from tasktree.store.active import line_heads
 from tasktree.store.opening import Location, open_store
 from tasktree.store.records import Stage
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted, when
+from tasktree.text.timewords import counted, when
 
 LONGEST_PERIOD = 3660 * 86400
 _MAY_BE_THE_HEADS = (

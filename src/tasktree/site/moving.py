@@ -6,12 +6,13 @@ import dataclasses
 from pathlib import Path
 
 from tasktree.errors import TasktreeError, short_path
-from tasktree.scheduling import recovery
 from tasktree.scheduling.access import store_of
+from tasktree.scheduling.endings import recovery
 from tasktree.settings.keys import POSTGRESQL
 from tasktree.site.core import Site
-from tasktree.store import agents, audit
-from tasktree.store.agents import Role
+from tasktree.store.operating import audit
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import Role
 
 
 def copy_store(site: Site, url: str, who: str) -> tuple[str, dict[str, int]]:

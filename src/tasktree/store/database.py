@@ -25,11 +25,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import DBAPIError
 
-from tasktree import clock
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 
 if TYPE_CHECKING:
-    from tasktree.store.prepared import Row, Step
+    from tasktree.store.sql.prepared import Row, Step
 
 T = TypeVar("T")
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, exists, func, select
 
-from tasktree.store import counters
 from tasktree.store.database import Transaction
-from tasktree.store.prepared import Prepared
+from tasktree.store.sql import counters
+from tasktree.store.sql.prepared import Prepared
 from tasktree.store.tables import counters as counter_rows
 from tasktree.store.tables import jobs, logs
 

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from sqlalchemy import inspect, text
 
-from tasktree import system
-from tasktree.store import presence, tables
+from tasktree.host import system
+from tasktree.store import tables
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.engines.sqlite import SqliteStore, check_sqlite_version
+from tasktree.store.servers import presence
 from tasktree.store.state_folder import find_state, locked, make_folder, make_state, share
 
 FORMAT = "0003"
@@ -127,7 +128,7 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
 
 
 def _upgrade_postgres(store: Store, found: str | None) -> None:
-    from tasktree.store import deliveries
+    from tasktree.store.active import deliveries
     from tasktree.store.engines import postgres
 
     def prepare(tx: Transaction) -> None:

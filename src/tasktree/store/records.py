@@ -6,7 +6,7 @@ import enum
 from operator import itemgetter
 from typing import NamedTuple
 
-from tasktree import reasons
+from tasktree.text import reasons
 
 SERVER_SLOT = "server:"
 """Begins the slot of a job that is one server's part in an occurrence for all."""
@@ -27,7 +27,7 @@ _UNSCRAMBLE = pow(_SCRAMBLE, -1, _HANDLES)
 class Stage(enum.IntEnum):
     """Where an active job is. It holds nothing before it is claimed."""
 
-    PARKED = -2  # Is from code, and waits for its task or its key. See `scheduling.intake`.
+    PARKED = -2  # Is from code, and waits for its task or its key. See `from_code.intake`.
     UPSTREAM = -1  # Waits for the jobs of the schedules that it runs `After`.
     DELAYED = 0  # Waits for a time (`start_at`, or a retry), and then for the planner to admit it.
     BLOCKED = 1  # Waits for an earlier job of its series.
@@ -176,7 +176,7 @@ class JobRecord(NamedTuple):
 
     @property
     def may_be_parked(self) -> bool:
-        """Whether each attempt must pass `scheduling.intake`, because it has a task or a key."""
+        """Whether each attempt must pass `from_code.intake`, because it has a task or a key."""
         return self.options is not None or self.key is not None
 
     def waits_for_its_time(self, now: float) -> bool:

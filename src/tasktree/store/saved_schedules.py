@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, and_, bindparam, case, func, null, select
 
 from tasktree.store.database import Now, Store, Transaction
-from tasktree.store.prepared import Lookup, Prepared, Step
+from tasktree.store.sql.prepared import Lookup, Prepared, Step
 from tasktree.store.tables import saved_schedules as table
 
 DELETIONS_KEPT = 86400

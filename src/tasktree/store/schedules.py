@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, exists, select
 
-from tasktree.store import line_heads
+from tasktree.store.active import line_heads
 from tasktree.store.database import Transaction
-from tasktree.store.prepared import Lookup, Prepared
 from tasktree.store.records import FUNCTION
+from tasktree.store.sql.prepared import Lookup, Prepared
 from tasktree.store.tables import changes, cursors, jobs, schedules, switches
 
 

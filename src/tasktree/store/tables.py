@@ -18,7 +18,7 @@ from sqlalchemy import (
     text,
 )
 
-from tasktree.store.text import is_storable, storable
+from tasktree.store.sql.text import is_storable, storable
 
 
 class UserText(TypeDecorator[str]):

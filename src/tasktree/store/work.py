@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVarTuple
 
 from sqlalchemy import ColumnElement, Integer, Select, Text, bindparam, case, func, literal_column, select
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.store.database import Now, Sender, Store, Transaction, batches
-from tasktree.store.prepared import Prepared, Step
+from tasktree.store.sql.prepared import Prepared, Step
 from tasktree.store.tables import work_items as items
 
 Columns = TypeVarTuple("Columns")

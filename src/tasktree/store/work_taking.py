@@ -12,9 +12,9 @@ from typing import NamedTuple
 from sqlalchemy import Integer, bindparam, case, func, literal_column, select
 
 from tasktree.store.database import Transaction
-from tasktree.store.prepared import Prepared
-from tasktree.store.presence import Mark
 from tasktree.store.records import JobRecord
+from tasktree.store.servers.presence import Mark
+from tasktree.store.sql.prepared import Prepared
 from tasktree.store.tables import work_items as items
 from tasktree.store.work import IS_DELAYED, MOST_ATTEMPTS, OF_TYPE, ItemState, is_in, oldest_first
 

@@ -13,7 +13,7 @@ from tasktree.content.item import SAVED, Item
 from tasktree.content.names import full_path, path_key
 from tasktree.content.tree import Changes, Tree
 from tasktree.errors import Problem
-from tasktree.garbage import collector_paused
+from tasktree.host.garbage import collector_paused
 from tasktree.settings import Settings
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks import naming, saved

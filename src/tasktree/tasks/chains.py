@@ -13,9 +13,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tasktree import clock, timewords
 from tasktree.content.names import fold
 from tasktree.errors import Problem
+from tasktree.host import clock
 from tasktree.planner import (
     CatchUp,
     OnHoliday,
@@ -30,6 +30,7 @@ from tasktree.settings.kinds import shown
 from tasktree.tasks import cycles, naming
 from tasktree.tasks.fields import problem_at
 from tasktree.tasks.schedule import Chain, Schedule, Upstream
+from tasktree.text import timewords
 
 _LONGEST_CYCLE_SHOWN = 12
 _MOST_SUGGESTIONS = 20

@@ -14,7 +14,7 @@ from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings import Settings
 from tasktree.store.saved_schedules import SavedRow
-from tasktree.store.text import storable_key
+from tasktree.store.sql.text import storable_key
 from tasktree.tasks import saved
 from tasktree.tasks.commands import Commands, says_what_runs
 from tasktree.tasks.foreign import is_foreign_task

@@ -22,7 +22,7 @@ from tasktree.content.formats.literals import (
 )
 from tasktree.content.item import Item
 from tasktree.errors import ProblemsError, TasktreeError
-from tasktree.secrets import looks_secret
+from tasktree.text.secrets import looks_secret
 
 Parameters = dict[str, Any] | list[Any]
 

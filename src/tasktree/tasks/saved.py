@@ -14,12 +14,12 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from tasktree import clock
 from tasktree.content.formats.literals import as_typed, literal
 from tasktree.content.formats.record import Place, Record, Value, shared
 from tasktree.content.item import Item
 from tasktree.content.names import field_key, fold, path_key
 from tasktree.errors import Problem, TasktreeError
+from tasktree.host import clock
 from tasktree.settings.kinds import is_address, is_url, shown, suggestion
 from tasktree.settings.policies import POLICY_FIELDS
 from tasktree.tasks.fields import problem_at

@@ -8,12 +8,12 @@ from typing import Any
 from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
 
-from tasktree import clock
 from tasktree.content import internals
 from tasktree.content.formats.record import Record
 from tasktree.content.item import Item
 from tasktree.content.names import field_key
 from tasktree.errors import Problem
+from tasktree.host import clock
 from tasktree.recurrence import RecurrenceError, load_zone, parse_moment
 from tasktree.settings import Settings
 from tasktree.tasks.commands import Reference

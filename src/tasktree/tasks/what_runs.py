@@ -6,10 +6,10 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tasktree.accounts import AccountError, account_to_run_as
 from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.errors import Problem
+from tasktree.host.accounts import AccountError, account_to_run_as
 from tasktree.settings import Settings
 from tasktree.tasks.commands import Reference, settle_type
 from tasktree.tasks.fields import SCHEDULE_WITH_OWN_COMMAND, is_blank, problem_at

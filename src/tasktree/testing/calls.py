@@ -11,13 +11,13 @@ from datetime import datetime
 from email.message import EmailMessage
 from typing import Any, TypeVar, cast
 
-from tasktree import clock
 from tasktree.api import payloads
 from tasktree.api.after import After
 from tasktree.api.client import stand_ins
 from tasktree.api.current import RunningJob, WorkItem, running
 from tasktree.content.item import Item
 from tasktree.content.names import field_key
+from tasktree.host import clock
 from tasktree.store.records import JobRecord, Outcome, UpstreamJob
 from tasktree.tasks.priority import Priority
 from tasktree.testing.isolation import IsolatedSite, isolated

@@ -18,7 +18,6 @@ from email.message import EmailMessage
 from pathlib import Path
 from typing import Any, cast
 
-from tasktree import clock, specs
 from tasktree.api import payloads
 from tasktree.api.after import InOrder
 from tasktree.api.client import stand_ins
@@ -27,13 +26,18 @@ from tasktree.api.manager import Job
 from tasktree.api.retry import Retry
 from tasktree.api.stored_status import read_record
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.notify.sending import OUTBOX
-from tasktree.scheduling import intake, transitions
+from tasktree.protocol import specs
 from tasktree.scheduling.access import store_of
+from tasktree.scheduling.endings import transitions
+from tasktree.scheduling.from_code import intake
 from tasktree.scheduling.specs import spec_of
-from tasktree.store import history, links, policy, queue, saved_schedules, work
-from tasktree.store.claims import Ending, Report
+from tasktree.store import policy, saved_schedules, work
+from tasktree.store.active import links, queue
+from tasktree.store.active.claims import Ending, Report
 from tasktree.store.database import Store, Transaction
+from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.tasks import naming
 from tasktree.tasks.catalog import Catalog

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 from zoneinfo import ZoneInfo
 
-from tasktree import clock
 from tasktree.api.after import After
 from tasktree.api.current import RunningJob, ScheduleItem
 from tasktree.content.item import Item
 from tasktree.content.names import parse_guid, path_key
+from tasktree.host import clock
 from tasktree.settings import CONFIG_NAME, Settings
 
 if TYPE_CHECKING:

@@ -10,14 +10,16 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from tasktree import clock
 from tasktree.content.item import SAVED
+from tasktree.host import clock
 from tasktree.notify import messages
 from tasktree.notify.messages import Entry, Message
 from tasktree.settings import Settings
-from tasktree.store import alarms, claims, outbox, verdicts
-from tasktree.store.alarms import FAILING, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm, Key
+from tasktree.store.active import claims
 from tasktree.store.database import Transaction
+from tasktree.store.finished import verdicts
+from tasktree.store.operating import alarms, outbox
+from tasktree.store.operating.alarms import FAILING, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm, Key
 from tasktree.store.records import Source
 from tasktree.trouble import audience
 from tasktree.trouble.model import Kind, Trouble

@@ -8,22 +8,23 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from tasktree import clock
 from tasktree.forecast.deadlines import Misses, time_words
 from tasktree.forecast.durations import UsualDurations
 from tasktree.forecast.simulation import Simulation
+from tasktree.host import clock
 from tasktree.planner import outlook
-from tasktree.reasons import Code
-from tasktree.scheduling import judging
 from tasktree.scheduling.availability import Availability
-from tasktree.scheduling.schedule_state import ScheduleState, first_unplanned, states_of, with_due_times
+from tasktree.scheduling.endings import judging
+from tasktree.scheduling.state.schedule_state import ScheduleState, first_unplanned, states_of, with_due_times
 from tasktree.settings import Settings
-from tasktree.store import queue, verdicts
+from tasktree.store.active import queue
 from tasktree.store.database import Store, Transaction
+from tasktree.store.finished import verdicts
+from tasktree.store.finished.verdicts import Judgement
 from tasktree.store.records import JobRecord, Outcome, Stage
-from tasktree.store.verdicts import Judgement
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted
+from tasktree.text.reasons import Code
+from tasktree.text.timewords import counted
 from tasktree.trouble.jobs import has_slot
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex

@@ -12,18 +12,19 @@ from tasktree.content.names import fold
 from tasktree.errors import short_path
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.availability import Availability, availability
-from tasktree.secrets import Secrets
 from tasktree.settings import Settings
-from tasktree.store import agents, alarms, switches, trouble_queries
-from tasktree.store.agents import AgentRecord, Role
-from tasktree.store.alarms import Alarm
 from tasktree.store.database import Store, Transaction
 from tasktree.store.maintenance.health import store_problems
-from tasktree.store.switches import Switches
+from tasktree.store.operating import alarms, switches, trouble_queries
+from tasktree.store.operating.alarms import Alarm
+from tasktree.store.operating.switches import Switches
+from tasktree.store.servers import agents
+from tasktree.store.servers.agents import AgentRecord, Role
 from tasktree.tasks import saved
 from tasktree.tasks.catalog import unreadable_message
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted
+from tasktree.text.secrets import Secrets
+from tasktree.text.timewords import counted
 from tasktree.trouble import jobs
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex

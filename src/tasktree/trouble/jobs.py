@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tasktree import reasons
-from tasktree.scheduling import identity
 from tasktree.scheduling.availability import Availability
+from tasktree.scheduling.state import identity
 from tasktree.settings import Settings
-from tasktree.store import agents, trouble_queries
 from tasktree.store.database import Store, Transaction
+from tasktree.store.operating import trouble_queries
+from tasktree.store.operating.switches import Switches
 from tasktree.store.records import SERVER_SLOT, JobRecord, Source, Stage
-from tasktree.store.switches import Switches
+from tasktree.store.servers import agents
 from tasktree.tasks.schedule import Lock, Schedule
-from tasktree.timewords import lasting
+from tasktree.text import reasons
+from tasktree.text.timewords import lasting
 from tasktree.trouble import owed
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex

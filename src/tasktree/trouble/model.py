@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.store.records import JobRecord, handle_of
 from tasktree.tasks.schedule import Schedule
 

@@ -6,15 +6,16 @@ import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 
-from tasktree import reasons
-from tasktree.scheduling import judging
-from tasktree.store import links, verdicts
+from tasktree.scheduling.endings import judging
+from tasktree.store.active import links
 from tasktree.store.database import Transaction
+from tasktree.store.finished import verdicts
+from tasktree.store.finished.verdicts import TYPE_TASK, Judgement, OwedGroup, Verdict
+from tasktree.store.operating.switches import Switches
 from tasktree.store.records import JobRecord, Outcome
-from tasktree.store.switches import Switches
-from tasktree.store.verdicts import TYPE_TASK, Judgement, OwedGroup, Verdict
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted
+from tasktree.text import reasons
+from tasktree.text.timewords import counted
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex, is_on
 

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping
 from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.scheduling import identity
+from tasktree.scheduling.state import identity
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
+from tasktree.store.operating.switches import Switches
 from tasktree.store.records import FUNCTION
-from tasktree.store.switches import Switches
 from tasktree.tasks.reading import read_function
 from tasktree.tasks.schedule import Schedule
 

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from tasktree import system
+from tasktree.host import system
 from tasktree.worker import job_logging, process
 from tasktree.worker.template import Template
 

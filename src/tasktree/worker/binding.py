@@ -23,8 +23,8 @@ from tasktree.content.formats.literals import (
 )
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
-from tasktree.secrets import UnsetVariableError, expand_variables
-from tasktree.specs import AgentSpec, ConsumerSpec, Enqueued, Given, OneOffSpec, Spec
+from tasktree.protocol.specs import AgentSpec, ConsumerSpec, Enqueued, Given, OneOffSpec, Spec
+from tasktree.text.secrets import UnsetVariableError, expand_variables
 
 Kind = Literal["schedule", "consumer", "agent", "job"]
 

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from importlib import machinery
 
-from tasktree import clock
+from tasktree.host import clock
 
 _Stamp = tuple[int, int, int, int] | None
 _INSTALLED = {"site-packages", "dist-packages"}

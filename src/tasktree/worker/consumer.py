@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 
-from tasktree import clock
 from tasktree.api import payloads
 from tasktree.api.current import RunningJob, WorkItem
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.protocol import ItemFailed, TakeItems, WorkItems
 from tasktree.worker.failures import describe, explain
 from tasktree.worker.link import Link

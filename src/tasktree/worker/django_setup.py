@@ -10,7 +10,7 @@ from typing import Any
 
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
-from tasktree.specs import Spec
+from tasktree.protocol.specs import Spec
 from tasktree.worker.binding import Call
 from tasktree.worker.workplace import Workplace
 

@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from tasktree import clock
 from tasktree.api.current import RunningJob, current_job, current_job_or_none
 from tasktree.api.payloads import PayloadError
-from tasktree.specs import Enqueued
+from tasktree.host import clock
+from tasktree.protocol.specs import Enqueued
 from tasktree.store import policy
 from tasktree.store.records import Outcome
 
@@ -148,7 +148,7 @@ def attempt(
 
 
 def _will_retry(job: RunningJob, error: BaseException) -> bool:
-    from tasktree.scheduling import transitions
+    from tasktree.scheduling.endings import transitions
     from tasktree.worker import failures
 
     raised = failures.describe(error, policy.load(job._record.policy).retry_on)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import signal
 
-from tasktree import protocol, specs
+from tasktree import protocol
+from tasktree.protocol import specs
 from tasktree.worker import event_loop
 from tasktree.worker.job_run import JobRun
 from tasktree.worker.link import Link

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from typing import Any, TypeVar
 
-from tasktree import clock
 from tasktree.api.current import ScheduleItem
 from tasktree.content import internals
 from tasktree.content.item import SAVED, Item
+from tasktree.host import clock
 from tasktree.protocol import JobOrder
+from tasktree.protocol.specs import ScheduleSpec
 from tasktree.recurrence import load_zone
-from tasktree.specs import ScheduleSpec
 from tasktree.worker.workplace import Workplace
 
 _Kind = TypeVar("_Kind", bound=Item)

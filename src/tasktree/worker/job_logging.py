@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tasktree import clock
+from tasktree.host import clock
 
 
 class _DefaultLevel(int):

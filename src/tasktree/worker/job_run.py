@@ -17,9 +17,10 @@ from tasktree.api.after import After, InOrder
 from tasktree.api.current import RunningJob, ScheduleItem
 from tasktree.api.retry import Retry
 from tasktree.protocol import Done, JobOrder
-from tasktree.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, ScheduleSpec, Spec
-from tasktree.store import policy, presence
+from tasktree.protocol.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, ScheduleSpec, Spec
+from tasktree.store import policy
 from tasktree.store.records import Source
+from tasktree.store.servers import presence
 from tasktree.worker import (
     consumer,
     django_setup,

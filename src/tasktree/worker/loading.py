@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tasktree.api.decorated import undecorated
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
-from tasktree.specs import Enqueued
+from tasktree.protocol.specs import Enqueued
 from tasktree.worker import event_loop
 from tasktree.worker.binding import Arguments, Call, bind, parameters_of
 

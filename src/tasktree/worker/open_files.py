@@ -10,7 +10,7 @@ import os
 import weakref
 from collections.abc import Collection
 
-from tasktree import system
+from tasktree.host import system
 from tasktree.worker import job_logging
 
 

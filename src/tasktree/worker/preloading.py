@@ -17,8 +17,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tasktree import clock, system
 from tasktree.errors import TasktreeError, short_path
+from tasktree.host import clock, system
 from tasktree.worker import django_setup, generators, job_logging, open_files
 from tasktree.worker.workplace import Workplace
 
@@ -103,7 +103,7 @@ def import_api(workplace: Workplace) -> None:
     """Import all that `JobManager` and `WorkQueue` need, which the package otherwise leaves to their first use."""
     names = ["tasktree.api.manager", "tasktree.api.work_queue", "sqlalchemy.dialects.sqlite"]
     if isinstance(workplace.settings.store, str):
-        names += ["tasktree.store.engines.postgres", "tasktree.store.deliveries"]
+        names += ["tasktree.store.engines.postgres", "tasktree.store.active.deliveries"]
     for name in names:
         importlib.import_module(name)
 

@@ -8,9 +8,10 @@ import os
 import sys
 from typing import NoReturn
 
-from tasktree import clock, protocol, specs, system
+from tasktree import protocol
 from tasktree.api.current import current_job_or_none
-from tasktree.protocol import Done, JobOrder
+from tasktree.host import clock, system
+from tasktree.protocol import Done, JobOrder, specs
 from tasktree.tasks.priority import Priority
 from tasktree.worker import (
     django_setup,

@@ -13,8 +13,8 @@ import socket
 import sys
 import threading
 
-from tasktree import system
 from tasktree.api.current import OWN_THREADS
+from tasktree.host import system
 from tasktree.protocol import Done
 from tasktree.worker import django_setup, event_loop, job_logging, preloading
 from tasktree.worker.open_files import OpenFiles, inode_of

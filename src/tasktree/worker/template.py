@@ -15,8 +15,9 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NoReturn
 
-from tasktree import clock, protocol, specs, system
-from tasktree.protocol import Built, Exited, Fork, Reap, Setup, ToTemplate, ToWorker
+from tasktree import protocol
+from tasktree.host import clock, system
+from tasktree.protocol import Built, Exited, Fork, Reap, Setup, ToTemplate, ToWorker, specs
 from tasktree.worker import exiting, preloading
 from tasktree.worker.workplace import Workplace
 

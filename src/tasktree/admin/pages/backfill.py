@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
-from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
-from tasktree.site import chain_runs, running, schedules
-from tasktree.timewords import counted, when
+from tasktree.host import clock
+from tasktree.site.runs import chain_runs, running
+from tasktree.site.tree import schedules
+from tasktree.text.timewords import counted, when
 
 
 def backfill(request: AdminRequest) -> Response:

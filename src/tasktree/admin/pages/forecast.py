@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tasktree import clock
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
+from tasktree.host import clock
 from tasktree.site import timeline
 from tasktree.site.cache import SiteCache
 from tasktree.site.search import Search

@@ -15,10 +15,11 @@ from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
 from tasktree.admin.selection import job_filter
 from tasktree.errors import TasktreeError
-from tasktree.site import cancelling, job_lists, jobs, requeueing, work_items
-from tasktree.site.activity import Activity
+from tasktree.site.owed import requeueing
+from tasktree.site.runs import cancelling, job_lists, jobs, work_items
+from tasktree.site.runs.activity import Activity
 from tasktree.site.search import SearchError
-from tasktree.timewords import when
+from tasktree.text.timewords import when
 
 _PAGE = 50
 _ACTIVE_PAGE = 25

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from tasktree import clock
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.site import audit, features, servers
-from tasktree.site.audit import Act
+from tasktree.host import clock
+from tasktree.site.access import audit
+from tasktree.site.access.audit import Act
+from tasktree.site.health import servers
 from tasktree.site.search import Search
+from tasktree.site.tree import features
 
 _PAGE = 100
 _DETAILS = re.compile(r"[,:] ")

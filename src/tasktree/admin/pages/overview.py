@@ -8,9 +8,12 @@ from starlette.responses import Response
 
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
-from tasktree.site import Site, StoreError, job_lists, jobs, schedules, trouble
-from tasktree.site.jobs import JobRow
-from tasktree.site.trouble import Kind, Trouble
+from tasktree.site import Site, StoreError
+from tasktree.site.health import trouble
+from tasktree.site.health.trouble import Kind, Trouble
+from tasktree.site.runs import job_lists, jobs
+from tasktree.site.runs.jobs import JobRow
+from tasktree.site.tree import schedules
 
 _PAGE = 50
 _AGAIN_SHOWN = 10

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
-from tasktree import clock
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.errors import TasktreeError
-from tasktree.site import cancelling, dismissing, report, requeueing, retrying
-from tasktree.site.report import Period, Verdict
+from tasktree.host import clock
+from tasktree.site.owed import dismissing, report, requeueing, retrying
+from tasktree.site.owed.report import Period, Verdict
+from tasktree.site.runs import cancelling
 from tasktree.tasks.naming import UnknownScheduleError
-from tasktree.timewords import counted
+from tasktree.text.timewords import counted
 
 _PAGE = 100
 _MOST_NAMED = 10

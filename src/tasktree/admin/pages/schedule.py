@@ -7,17 +7,20 @@ import statistics
 
 from starlette.responses import Response
 
-from tasktree import clock
 from tasktree.admin import chain_drawing
 from tasktree.admin.pages.backfill import backfill
 from tasktree.admin.pages.schedules import crumbs, disabled_folder, run, switch
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import Handler, page, status_of
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.recurrence import RecurrenceError
 from tasktree.recurrence.typed_moments import read_asked_time
-from tasktree.site import Site, deadlines, insight, job_lists, run_parameters, schedules, switching
-from tasktree.site.rule_editing import ConflictError, Rule
+from tasktree.site import Site, insight
+from tasktree.site.owed import deadlines
+from tasktree.site.runs import job_lists, run_parameters
+from tasktree.site.tree import schedules, switching
+from tasktree.site.tree.rule_editing import ConflictError, Rule
 from tasktree.tasks.schedule import Schedule
 
 _PAGE = 50

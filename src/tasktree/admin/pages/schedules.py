@@ -15,10 +15,12 @@ from tasktree.admin.routes import page
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
-from tasktree.site import Site, chain_runs, job_lists, listing, run_parameters, running, schedules, switching
-from tasktree.site.schedules import ScheduleRow
+from tasktree.site import Site
+from tasktree.site.runs import chain_runs, job_lists, run_parameters, running
+from tasktree.site.tree import listing, schedules, switching
+from tasktree.site.tree.schedules import ScheduleRow
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import counted, when
+from tasktree.text.timewords import counted, when
 
 _PAGE = 100
 _STRIP = 10

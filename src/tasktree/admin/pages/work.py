@@ -6,13 +6,16 @@ import json
 
 from starlette.responses import Response
 
-from tasktree import clock
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.errors import TasktreeError
-from tasktree.site import Site, audit, schedules, work_items
-from tasktree.site.work_items import UnknownItemError
-from tasktree.timewords import counted, distance, when
+from tasktree.host import clock
+from tasktree.site import Site
+from tasktree.site.access import audit
+from tasktree.site.runs import work_items
+from tasktree.site.runs.work_items import UnknownItemError
+from tasktree.site.tree import schedules
+from tasktree.text.timewords import counted, distance, when
 
 _PAGE = 50
 _LONGEST_PAYLOAD = 300

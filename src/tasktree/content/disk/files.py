@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tasktree import clock, system
 from tasktree.content.formats import read_record
 from tasktree.content.formats.record import (
     HANDWRITTEN_LIMIT,
@@ -23,6 +22,7 @@ from tasktree.content.formats.record import (
     Value,
 )
 from tasktree.errors import Problem, ProblemsError
+from tasktree.host import clock, system
 
 Stamp = int
 

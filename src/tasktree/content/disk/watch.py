@@ -17,9 +17,9 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from tasktree import system
-from tasktree.clock import monotonic
 from tasktree.content.disk.watch_plan import WatchPlan, links_below
+from tasktree.host import system
+from tasktree.host.clock import monotonic
 
 DEBOUNCE = 0.05
 POLL = 3.0  # Seconds between looks at everything while the system gives no watches.

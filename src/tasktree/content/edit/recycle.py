@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tasktree import clock
 from tasktree.content import internals
 from tasktree.content.edit import safe_files
 from tasktree.content.edit.locations import namesake
 from tasktree.errors import TasktreeError, short_path
-from tasktree.system import Lease, lease
+from tasktree.host import clock
+from tasktree.host.system import Lease, lease
 
 if TYPE_CHECKING:
     from tasktree.content.item import Item

@@ -15,9 +15,9 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from tasktree import clock
 from tasktree.errors import TasktreeError, short_path
-from tasktree.system import Lease, lease
+from tasktree.host import clock
+from tasktree.host.system import Lease, lease
 
 QUIET = 2.0  # Seconds for which a file must lie unchanged where no lease is to be had.
 _REMEMBERED = 10_000

@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from tasktree import clock
 from tasktree.content.edit import safe_files, splice
 from tasktree.content.edit.safe_files import BusyError
 from tasktree.content.formats.record import Record, Value
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError, short_path
+from tasktree.host import clock
 
 BUSY_TIMEOUT = 10.0  # Seconds for which an edit waits for a busy file.
 _BETWEEN_APPENDS = 0.5

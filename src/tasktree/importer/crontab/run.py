@@ -22,7 +22,7 @@ from tasktree.importer.crontab.files import CronFile
 from tasktree.importer.crontab.naming import name_for
 from tasktree.importer.crontab.parsing import CronEntry
 from tasktree.settings.model import SCHEDULE_ROOT
-from tasktree.site.scaffold import wants_last_run
+from tasktree.site.tree.scaffold import wants_last_run
 from tasktree.tasks.commands import Reference
 from tasktree.tasks.reading import read_schedule
 from tasktree.tasks.values import SharedReadings

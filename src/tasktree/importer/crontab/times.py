@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.recurrence.cron import NICKNAMES
 from tasktree.recurrence.cron_fields import HOUR, MINUTE, field_values
 from tasktree.recurrence.dates import MONTHS

@@ -15,8 +15,8 @@ from tasktree.forecast.findings import Finding, of_deadlines
 from tasktree.forecast.simulation import Simulation
 from tasktree.insight.diff.fields import changed_fields
 from tasktree.planner import Cursor, Situation, Timing, plan, upcoming
-from tasktree.scheduling import identity
-from tasktree.scheduling.schedule_state import ScheduleState, timed_by
+from tasktree.scheduling.state import identity
+from tasktree.scheduling.state.schedule_state import ScheduleState, timed_by
 from tasktree.settings import Settings
 from tasktree.store import schedules as stored
 from tasktree.store.database import Store

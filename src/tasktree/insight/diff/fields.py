@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from tasktree.content import internals
 from tasktree.content.formats.literals import with_texts
 from tasktree.content.names import field_key
-from tasktree.secrets import looks_secret
 from tasktree.settings import Settings
 from tasktree.tasks.fields import SCHEDULE_WITH_OWN_COMMAND
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.summary import laid_over
+from tasktree.text.secrets import looks_secret
 
 _LABELS = ("ID", "Template", "Title", "Category", "Last run", "LastRunUTC")
 # These show as a change of its times, its switch or the command's own fields.

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tasktree.insight.why.explanation import Explanation, Kind
-from tasktree.scheduling.work_jobs import paused_until, type_of
+from tasktree.scheduling.planning.work_jobs import paused_until, type_of
 from tasktree.store import work
 from tasktree.store.database import Transaction
 from tasktree.tasks.schedule import Schedule
-from tasktree.timewords import when
+from tasktree.text.timewords import when
 
 
 def explain_now(tx: Transaction, schedule: Schedule, series: str, unattended: str) -> Explanation:

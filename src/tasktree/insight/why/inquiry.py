@@ -5,22 +5,22 @@ from __future__ import annotations
 import dataclasses
 import functools
 
-from tasktree import reasons
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.jobs import HELD_UP, explain_job
 from tasktree.insight.why.schedule_history import Period, ScheduleHistory
 from tasktree.insight.why.upstream import explain_skip, explain_wait
 from tasktree.planner import OnHoliday, Timing, excludes
-from tasktree.reasons import Code, Reason
 from tasktree.recurrence.daylight_saving import skipped_time_words
-from tasktree.scheduling.agent_uptime import AgentUptime
 from tasktree.scheduling.availability import availability
-from tasktree.scheduling.schedule_state import ScheduleState
+from tasktree.scheduling.state.agent_uptime import AgentUptime
+from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.settings import Settings
-from tasktree.store import agents
 from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage
-from tasktree.timewords import when
+from tasktree.store.servers import agents
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+from tasktree.text.timewords import when
 
 _FIRST_READ = 60
 """Seconds within which an agent that starts has read the files."""

@@ -6,17 +6,17 @@ import math
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-from tasktree import reasons
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.schedule_history import ScheduleHistory
 from tasktree.planner.decide import first_allowed
 from tasktree.planner.waits import NOTICEABLE
-from tasktree.reasons import Code, Reason
-from tasktree.scheduling.agent_uptime import AgentUptime
 from tasktree.scheduling.availability import Availability
+from tasktree.scheduling.state.agent_uptime import AgentUptime
 from tasktree.store import policy
 from tasktree.store.records import JobRecord, Source, Stage
-from tasktree.timewords import lasting, when
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+from tasktree.text.timewords import lasting, when
 
 HELD_UP = "the agent did not get to it in time: the machine slept, its clock jumped, or the store was away"
 _BY_HAND = {Source.MANUAL.value: " by hand", Source.BACKFILL.value: " in a backfill"}

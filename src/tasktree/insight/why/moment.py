@@ -10,12 +10,13 @@ from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import START_ONE, Inquiry
 from tasktree.insight.why.schedule_history import Period
 from tasktree.planner import CatchUp, OnHoliday, Timing, excludes, first_due, may_have_moved, plan
-from tasktree.reasons import Code
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
-from tasktree.scheduling import upstream
-from tasktree.store import history_search, queue
+from tasktree.scheduling.endings import upstream
+from tasktree.store.active import queue
+from tasktree.store.finished import history_search
 from tasktree.store.records import JobRecord, Source
+from tasktree.text.reasons import Code
 
 _REACH = 1100  # More records than one catch-up makes.
 _MOST_TOLD = 4

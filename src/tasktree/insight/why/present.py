@@ -9,8 +9,9 @@ from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import Inquiry
 from tasktree.planner import outlook
 from tasktree.recurrence.zones import day_of
-from tasktree.store import history, line_heads, queue
-from tasktree.timewords import counted
+from tasktree.store.active import line_heads, queue
+from tasktree.store.finished import history
+from tasktree.text.timewords import counted
 
 
 def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from tasktree.content.names import path_key
 from tasktree.planner import Timing
-from tasktree.scheduling import standings
-from tasktree.scheduling.schedule_state import ScheduleState
+from tasktree.scheduling.state import standings
+from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.settings import Settings
-from tasktree.store import schedules, switches
+from tasktree.store import schedules
 from tasktree.store.database import Transaction
+from tasktree.store.operating import switches
 
 
 class Period(NamedTuple):

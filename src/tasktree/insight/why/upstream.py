@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from zoneinfo import ZoneInfo
 
-from tasktree import reasons
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.jobs import obstacle_of
-from tasktree.reasons import Code, Reason
 from tasktree.scheduling.availability import Availability
-from tasktree.scheduling.upstream import shown_name
-from tasktree.store import history, links
+from tasktree.scheduling.endings.upstream import shown_name
+from tasktree.store.active import links
 from tasktree.store.database import Transaction
+from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Stage, id_of
-from tasktree.timewords import when
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+from tasktree.text.timewords import when
 
 _MOST_NAMED = 6
 

@@ -18,8 +18,8 @@ from psycopg.errors import DeadlockDetected, LockNotAvailable
 from sqlalchemy import Connection, NullPool, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
-from tasktree import clock
-from tasktree.store import agents, presence, tables
+from tasktree.host import clock
+from tasktree.store import tables
 from tasktree.store.database import (
     LONGEST_CALL,
     Access,
@@ -36,7 +36,8 @@ from tasktree.store.engines.postgres_connection import (
     ImpatientConnection,
     driver_of,
 )
-from tasktree.store.prepared import Row, Step
+from tasktree.store.servers import agents, presence
+from tasktree.store.sql.prepared import Row, Step
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _WRITER_CLASS = _LOCK_CLASS + 1
@@ -237,7 +238,7 @@ class PostgresStore(Store):
     def _commit(self, tx: Transaction, access: Access) -> None:
         if tx.ready:
             # This is slow to import, so opening a store for writing has done it already.
-            from tasktree.store import deliveries
+            from tasktree.store.active import deliveries
 
             deliveries.defer(tx, tx.ready)
         wanted = {CHANGED: tx.wake_agents, NEW: tx.wake_planner, READY: tx.ready or tx.wake_idle}

@@ -17,12 +17,12 @@ import psycopg
 from psycopg import sql
 from sqlalchemy import Dialect
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.store.database import LONGEST_CALL, NEW_JOB_ID, Now, StoreError, locks_of, needs_job_id
 from tasktree.store.engines.postgres_connection import PLANNER_SETTINGS, ImpatientConnection
 
 if TYPE_CHECKING:
-    from tasktree.store.prepared import Row, Step
+    from tasktree.store.sql.prepared import Row, Step
 
 _MOST_CONNECTIONS = 8
 _NOW = "extract(epoch FROM statement_timestamp())::float8"

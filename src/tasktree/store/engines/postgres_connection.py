@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.waiting import Wait
 from sqlalchemy import Connection
 
-from tasktree import clock
+from tasktree.host import clock
 from tasktree.store.database import StoreError
 
 T = TypeVar("T")

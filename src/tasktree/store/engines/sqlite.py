@@ -11,8 +11,7 @@ from typing import TypeVar, cast
 
 from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 
-from tasktree import clock
-from tasktree.store import counters, presence
+from tasktree.host import clock
 from tasktree.store.database import (
     LONGEST_CALL,
     Access,
@@ -25,7 +24,9 @@ from tasktree.store.database import (
 )
 from tasktree.store.engines.sqlite_connection import Inode, SqliteConnection, inode_of
 from tasktree.store.engines.write_turns import WriteTurns
-from tasktree.store.prepared import Row, Step
+from tasktree.store.servers import presence
+from tasktree.store.sql import counters
+from tasktree.store.sql.prepared import Row, Step
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from typing import TypeVar
 
 from sqlalchemy.exc import DBAPIError
 
-from tasktree import clock
+from tasktree.host import clock
 
 T = TypeVar("T")
 

@@ -14,9 +14,11 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from tasktree.errors import TasktreeError
-from tasktree.store import counters, logins, tables
+from tasktree.store import tables
 from tasktree.store.database import Store, StoreError
 from tasktree.store.opening import Location, file_of, open_store
+from tasktree.store.operating import logins
+from tasktree.store.sql import counters
 from tasktree.store.state_folder import find_state
 
 _SQLITE_HEADER = b"SQLite format 3\0"

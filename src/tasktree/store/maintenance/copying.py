@@ -5,11 +5,12 @@ from __future__ import annotations
 from psycopg import sql
 from sqlalchemy import Table, select, text
 
-from tasktree.store import counters, tables
+from tasktree.store import tables
 from tasktree.store.database import Transaction
 from tasktree.store.engines import postgres
 from tasktree.store.engines.postgres_connection import driver_of
 from tasktree.store.records import Stage
+from tasktree.store.sql import counters
 
 _NUMBERED = tables.changes, tables.work_items, tables.outbox, tables.audit
 _LAST_NUMBER = text("SELECT seq FROM sqlite_sequence WHERE name = :table")

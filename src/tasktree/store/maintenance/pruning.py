@@ -12,13 +12,15 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Select, Text, exists, false, func, literal_column, or_, select
 
-from tasktree import reasons
-from tasktree.store import counters, logins, logs, saved_schedules, tables, verdicts
-from tasktree.store.claims import Report
+from tasktree.store import logs, saved_schedules, tables
+from tasktree.store.active.claims import Report
 from tasktree.store.database import Store, Transaction, batches
-from tasktree.store.history import IN_WHOLE_HISTORY, IS_FINISHED
-from tasktree.store.job_queries import RECORDS, records
+from tasktree.store.finished import verdicts
+from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED
+from tasktree.store.operating import logins
 from tasktree.store.records import JobRecord, Outcome, Source
+from tasktree.store.sql import counters
+from tasktree.store.sql.job_queries import RECORDS, records
 from tasktree.store.tables import (
     agents,
     alarms,
@@ -31,6 +33,7 @@ from tasktree.store.tables import (
     switches,
     token_jobs,
 )
+from tasktree.text import reasons
 
 KEPT_JOBS = 10
 KEPT_OWED = 1000

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 
-from tasktree import clock
 from tasktree.content import internals
 from tasktree.content.item import Item, Value
 from tasktree.content.names import field_key, parse_switch
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.importer.report import Kind
 from tasktree.importer.sitecore.config.polling import Polling
 from tasktree.importer.sitecore.timespans import no_shorter_than, read_interval, timespan

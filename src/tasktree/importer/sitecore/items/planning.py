@@ -28,7 +28,7 @@ from tasktree.importer.sitecore.items.earlier import missed_changes
 from tasktree.importer.sitecore.skeletons import Skeletons
 from tasktree.settings.kinds import METHOD, TYPE
 from tasktree.settings.model import SCHEDULE_ROOT
-from tasktree.site.scaffold import wants_last_run
+from tasktree.site.tree.scaffold import wants_last_run
 from tasktree.tasks.commands import Commands, Reference, read_command
 from tasktree.tasks.reading import read_schedule
 from tasktree.tasks.values import SharedReadings

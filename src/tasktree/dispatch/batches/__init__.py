@@ -1,0 +1,1 @@
+"""Running claimed jobs in workers, and recording their progress and their ends."""

@@ -1,0 +1,304 @@
+"""Jobs that one worker runs in turn. A single job is a batch of one; this is the only way that a job starts.
+
+Very short jobs are sent together, so that the worker need not sleep and wake between them. It begins each job
+after the first only by reading a byte from a pipe. The agent recalls jobs by reading those bytes itself, so each
+job is either begun or recalled, never both. A worker also stops at a job whose output is still unread, which
+keeps every byte in the right log.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from tasktree import protocol
+from tasktree.dispatch.batches.attempt import Attempt, Verdict
+from tasktree.dispatch.claims.grouping import kind_of
+from tasktree.dispatch.leases.batch_lease import LAPSED, BatchLease, lease_for
+from tasktree.dispatch.leases.lease_guard import LeaseGuard
+from tasktree.dispatch.processes.pool import Pool
+from tasktree.dispatch.processes.worker_process import Death, Worker
+from tasktree.host import clock
+from tasktree.protocol import Done, FromWorker, JobOrder
+from tasktree.store.active.claims import Claim
+from tasktree.store.records import JobRecord, Outcome
+from tasktree.store.servers import presence
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
+
+_TIME_TO_STOP = 5.0
+_RECALL_AFTER = 0.03
+"""Jobs that have not begun by then are recalled, so a slow job holds up none for longer."""
+_BUSY_SHARE = 0.75
+"""A job that was on the processor for more than this share of its time was only computing."""
+_MOST_FALSE_STARTS = 3
+"""How often a worker may die before it has begun the job, and be replaced."""
+
+log = logging.getLogger("tasktree")
+
+
+class Follower(NamedTuple):
+    """A job of a batch whose turn has not come."""
+
+    claim: Claim
+    mark: int
+    """Its place in the marks file."""
+
+
+class Host(Protocol):
+    """What a batch reports to."""
+
+    pool: Pool
+    marks: int
+    guard: LeaseGuard | None
+
+    def begin(self, follower: Follower, began: float) -> Attempt: ...
+
+    def on_start(self, attempt: Attempt) -> None: ...
+
+    def on_progress(self, attempt: Attempt) -> None: ...
+
+    def on_awaiting(self, attempt: Attempt) -> None: ...
+
+    def on_end(self, attempt: Attempt) -> None: ...
+
+    def on_recall(self, followers: Sequence[Follower]) -> None: ...
+
+    def on_withdrawal(self, attempt: Attempt) -> None:
+        """The job never began, and is to be given back to the store."""
+
+    def on_no_worker(self, why: str) -> None: ...
+
+    def on_batch_end(self, batch: Batch) -> None: ...
+
+
+class Batch:
+    def __init__(self, host: Host, first: Attempt, followers: Sequence[Follower]) -> None:
+        self.current = first
+        self.followers = deque(followers)
+        self.size = 1 + len(followers)
+        self.was_recalled = False
+        self.never_waited = 0
+        """How many of its jobs were on the processor for most of their time."""
+        self.worker: Worker | None = None
+        self._host = host
+        self._recall_at = clock.monotonic() + _RECALL_AFTER if followers else math.inf
+        self._is_sent = self._is_announced = False
+        self._false_starts = 0
+        self.lease: BatchLease | None = None
+        if host.guard:
+            self.lease = lease_for(
+                (first.job, *(each.claim.job for each in followers)), host.guard, first.began
+            )
+
+    @property
+    def deadline(self) -> float:
+        return min(self._recall_at, self.current.deadline)
+
+    def start(self) -> None:
+        self._is_sent = False
+        try:
+            site_code = not self.current.policy.type.startswith(protocol.BUILT_IN)
+            self.worker = self._host.pool.take(kind_of(self.current.job), site_code=site_code)
+        except OSError as error:
+            self._end_without_worker(error.strerror or str(error))
+        else:
+            self.worker.assign(self)
+
+    def recall(self) -> bool:
+        """Take back the jobs that have not begun. False if one has, so that the current job is over."""
+        self._recall_at = math.inf
+        if self.followers:
+            count = self.worker.withdraw_jobs() if self.worker and self._is_sent else len(self.followers)
+            if recalled := [self.followers.pop() for _ in range(count)]:
+                self.was_recalled = True
+                self._host.on_recall(recalled)
+        return not self.followers
+
+    def withdraw_if_unsent(self) -> None:
+        """Give up the whole batch if it still waits for its process, as while a template is being built."""
+        if self.worker and not (self._is_sent or self.current.stopped_as or self.current.work):
+            self._return_worker(reusable=False)
+            self._withdraw()
+
+    def stop(self, verdict: Verdict) -> None:
+        """Send the job's process group SIGTERM, and SIGKILL five seconds later. The first verdict stands."""
+        if self.worker and not self.current.stopped_as and self.recall():
+            self.current.stopped_as = verdict
+            self.current.deadline = clock.monotonic() + _TIME_TO_STOP
+            if self._is_sent:
+                self.worker.terminate()
+            else:
+                self.worker.kill()
+
+    def kill(self, verdict: Verdict) -> None:
+        if self.worker and self.recall():
+            self.current.stopped_as = self.current.stopped_as or verdict
+            self.current.deadline = math.inf
+            self.worker.kill()
+
+    def on_deadline(self) -> None:
+        attempt = self.current
+        if clock.monotonic() < attempt.deadline:
+            self.recall()
+        elif attempt.stopped_as:
+            self.kill(attempt.stopped_as)
+        else:
+            self.stop((Outcome.TIMED_OUT, reasons.of(Code.TIMEOUT, seconds=attempt.policy.timeout)))
+
+    def on_ready(self, worker: Worker) -> None:
+        if why := self.lease and self.lease.watch(worker):
+            self._return_worker(reusable=False)
+            self._end_without_worker(why)
+            return
+        if self.followers:
+            worker.allow_jobs(len(self.followers))
+        jobs = Follower(self.current.claim, self.current.mark), *self.followers
+        orders = [
+            JobOrder(
+                claim.job,
+                claim.spec,
+                claim.properties,
+                claim.overrides,
+                mark,
+                claim.after,
+                claim.last_success,
+            )
+            for claim, mark in jobs
+        ]
+        worker.send(protocol.RunJobs(orders))
+        self._is_sent = True
+        if not self._is_announced:
+            self._is_announced = True
+            self._host.on_start(self.current)
+
+    def on_output(self, data: bytes) -> None:
+        self.current.output.add(data)
+        self._host.on_progress(self.current)
+
+    def on_message(self, message: FromWorker) -> None:
+        attempt, worker = self.current, self.worker
+        assert worker
+        match message:
+            case Done():
+                self._on_done(message)
+            case protocol.Progress():
+                attempt.note_progress(message)
+                self._host.on_progress(attempt)
+            case protocol.TakeItems():
+                attempt.ask_for_items(message, worker.send, lambda: self._mark_of(attempt.job, attempt.mark))
+            case protocol.ItemFailed() if attempt.work:
+                error = attempt.secrets.hide(message.error)
+                attempt.work.fail(
+                    message.item,
+                    error,
+                    is_suspect=message.was_stopped,
+                    was_asked=message.asks_for_retry,
+                    delay=message.retry_after,
+                )
+            case protocol.Declined():
+                self.recall()
+                if message.template_is_stale:
+                    self._host.pool.replace_template_of(worker)
+                self._return_worker(reusable=False)
+                self._finish(attempt.stopped_as) if attempt.stopped_as else self.start()
+            case protocol.Awaiting():
+                attempt.awaited = message.jobs
+                self._host.on_awaiting(attempt)
+            case protocol.Hide():
+                attempt.hide(os.fsdecode(message.text))
+                worker.send(protocol.Acknowledged())
+            case protocol.Terminated():
+                self.stop((Outcome.FAILED, reasons.of(Code.TERMINATED)))
+            case protocol.HandlerFailed():
+                text = attempt.secrets.hide(message.text)
+                log.warning("%s: %s", attempt.job.name, text, extra={"job": attempt.job.handle})
+
+    def on_death(self, death: Death) -> None:
+        self.recall()
+        self._forget_worker()
+        died = reasons.of(Code.WORKER_DIED, how=death.how)
+        while self.followers and self._mark_of(self.followers[0].claim.job, self.followers[0].mark):
+            self._end((Outcome.FAILED, died))  # The next job has begun, so this one's report was lost.
+            self._advance(clock.monotonic())
+        if self.followers:  # The worker had read their bytes, but they never began.
+            self._host.on_recall([self.followers.pop() for _ in range(len(self.followers))])
+        attempt, lapsed = self.current, self._has_lapsed()
+        attempt.note_usage(death.cpu_seconds, death.peak_memory)
+        mark = self._mark_of(attempt.job, attempt.mark)
+        # A lapsed lease is no fault of the work item in hand.
+        blame = None if lapsed else str(attempt.stopped_as[1] if attempt.stopped_as else died)
+        was_on_item = attempt.work and attempt.work.lose_worker(mark, blame)
+        if attempt.stopped_as or (lapsed and mark):
+            self._finish(attempt.stopped_as or LAPSED)
+        elif was_on_item:
+            self.start()  # One work item killed the worker. The job goes on with the others in a new one.
+        elif self._is_sent and (mark or self._false_starts >= _MOST_FALSE_STARTS):
+            self._finish((Outcome.FAILED, died))
+        elif self._false_starts < _MOST_FALSE_STARTS and not self._host.pool.start_problem:
+            self._false_starts += 1
+            self.start()
+        else:
+            self._end_without_worker(self._host.pool.start_problem or "the system could not make a process")
+
+    def _on_done(self, done: Done) -> None:
+        verdict = self.current.take_report(done)
+        if done.next_began and self.followers:
+            self.never_waited += done.cpu_seconds > (done.next_began - self.current.began) * _BUSY_SHARE
+            self.was_recalled |= done.next_began > self._recall_at  # The agent was too busy to do it in time.
+            self._end(verdict, done.next_began)
+            self._advance(done.next_began)
+            return
+        self.recall()
+        self._return_worker(reusable=done.is_reusable and verdict[0] is Outcome.SUCCEEDED)
+        self._finish(verdict)
+
+    def _advance(self, began: float) -> None:
+        self.current = self._host.begin(self.followers.popleft(), began)
+        self._host.on_start(self.current)
+
+    def _end(self, verdict: Verdict, at: float | None = None) -> None:
+        self.current.end(verdict, at)
+        self._host.on_end(self.current)
+
+    def _finish(self, verdict: Verdict) -> None:
+        self._end(verdict)
+        self._host.on_batch_end(self)
+
+    def _end_without_worker(self, why: str) -> None:
+        self._is_sent = False
+        self.recall()
+        if self._mark_of(self.current.job, self.current.mark):  # It was to go on after a work item's crash.
+            self._finish((Outcome.FAILED, reasons.of(Code.WORKER_DIED, how=f"could not be replaced: {why}")))
+        else:
+            self._host.on_no_worker(why)
+            self._withdraw()
+
+    def _withdraw(self) -> None:
+        self.recall()
+        self._host.on_withdrawal(self.current)
+        self._host.on_batch_end(self)
+
+    def _return_worker(self, *, reusable: bool) -> None:
+        assert self.worker
+        # If the lease has lapsed, the guard may have killed it just as the job ended.
+        reusable = reusable and not (self.current.stopped_as or self._has_lapsed())
+        self._host.pool.give_back(self.worker, reusable=reusable)
+        self._forget_worker()
+
+    def _forget_worker(self) -> None:
+        if self.lease and self.worker:
+            self.lease.release(self.worker)
+        self.worker = None
+
+    def _has_lapsed(self) -> bool:
+        return self.lease is not None and self.lease.has_lapsed()
+
+    def _mark_of(self, job: JobRecord, place: int) -> presence.Mark | None:
+        """None if this attempt at the job never began."""
+        mark = presence.read_mark(self._host.marks, place)
+        return mark if (mark.job, mark.attempt) == (job.id, job.attempt) else None

@@ -1,0 +1,87 @@
+"""Writing what has happened to running jobs to the store, many changes to a commit."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+
+from tasktree.dispatch.batches.attempt import Attempt
+from tasktree.dispatch.batches.work_feed import Allowed
+from tasktree.host import clock
+from tasktree.notify import notifications
+from tasktree.scheduling.endings import judging, resuming, transitions
+from tasktree.scheduling.state import saved_properties
+from tasktree.settings import Settings
+from tasktree.store import logs
+from tasktree.store.active import claims
+from tasktree.store.active.claims import Held
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, Outcome
+
+
+class Recorder:
+    def __init__(self, on_recorded: Callable[[Attempt], object]) -> None:
+        """`on_recorded` is called for each attempt whose end is on disk."""
+        self.outcomes: Counter[Outcome] = Counter()
+        """Of the jobs that finished here."""
+        self.unsaved: dict[int, Attempt] = {}
+        self.save_at = self._shortest_delay = math.inf
+        self._on_recorded = on_recorded
+
+    def note(self, attempt: Attempt, delay: float) -> None:
+        """Have the attempt's state saved within that many seconds."""
+        self.unsaved[attempt.job.id] = attempt
+        self.save_within(delay)
+
+    def save_within(self, delay: float) -> None:
+        if delay < self._shortest_delay:  # Otherwise an earlier change is to be saved sooner anyway.
+            self._shortest_delay, self.save_at = delay, min(self.save_at, clock.monotonic() + delay)
+
+    def save(
+        self,
+        tx: Transaction,
+        settings: Settings,
+        owned: Mapping[int, Held],
+        allowed_to: Callable[[JobRecord], Allowed],
+    ) -> Collection[int]:
+        """`owned` is what the store says that this agent holds. Returns the jobs that it holds no longer."""
+        changed = list(self.unsaved.values())
+        ours, given_up = [], []  # Given up: by other agents, which took this one for dead.
+        for attempt in changed:
+            stored = owned.get(attempt.job.id)
+            is_ours = stored is not None and stored.attempt == attempt.job.attempt
+            if stored and is_ours:
+                ours.append(attempt)
+                if stored.cancel:
+                    attempt.job = attempt.job._replace(cancel=True)
+            elif claims.was_given_up(tx, attempt.job):
+                given_up.append(attempt)
+                if attempt.outcome:
+                    claims.correct(tx, attempt.ending())
+                    judging.job_corrected(tx, attempt.ending())
+                if attempt.outcome is Outcome.SUCCEEDED:
+                    resuming.resume_behind(tx, settings, [attempt.job])
+                    notifications.job_corrected(tx, settings, attempt.ending())
+            if attempt.work:
+                goes_on = is_ours and not attempt.outcome
+                attempt.work.save(tx, allowed_to(attempt.job) if goes_on else None)
+        logs.add(tx, [chunk for attempt in ours + given_up for chunk in attempt.output.unsaved()])
+        claims.report(tx, [(attempt.job.id, attempt.report()) for attempt in ours if not attempt.outcome])
+        for attempt in ours + given_up:
+            if attempt.properties:
+                saved_properties.change(tx, attempt.job.series, attempt.properties)
+        ended = [attempt for attempt in ours if attempt.outcome]
+        transitions.end_attempts(tx, settings, [attempt.ending() for attempt in ended])
+        tx.afterwards.append(lambda: self._saved(changed))
+        return {attempt.job.id for attempt in ended}
+
+    def _saved(self, attempts: list[Attempt]) -> None:
+        self.unsaved.clear()
+        self.save_at = self._shortest_delay = math.inf
+        for attempt in attempts:
+            attempt.output.saved()
+            if attempt.outcome:
+                self._on_recorded(attempt)
+                if not transitions.will_retry(attempt.job, attempt.outcome, attempt.reason):
+                    self.outcomes[attempt.outcome] += 1

@@ -1,0 +1,196 @@
+"""The batches that run: starting them from what is claimed, and taking their reports."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from tasktree.dispatch.batches import memory
+from tasktree.dispatch.batches.activity import Activity
+from tasktree.dispatch.batches.attempt import Attempt
+from tasktree.dispatch.batches.batch import Batch, Follower
+from tasktree.dispatch.batches.batch_sizing import BatchSizing
+from tasktree.dispatch.batches.recording import Recorder
+from tasktree.dispatch.batches.shortage import Shortage
+from tasktree.dispatch.claims.claimed import Claimed
+from tasktree.dispatch.claims.sources import SHORTEST_GROUPING
+from tasktree.dispatch.leases.lease_guard import LeaseGuard
+from tasktree.dispatch.processes.pool import Pool
+from tasktree.host import clock
+from tasktree.planner.admission import LANE_LIMIT, Server
+from tasktree.store.active.claims import Claim
+from tasktree.store.records import JobRecord, Stage
+from tasktree.text.reasons import Code
+from tasktree.text.secrets import Secrets
+
+_GROUP_PROGRESS = 0.25
+
+log = logging.getLogger("tasktree")
+
+
+class RunningJobs:
+    """Every `Batch` reports to this."""
+
+    def __init__(
+        self, pool: Pool, marks: int, guard: LeaseGuard | None, on_release: Callable[[JobRecord], object]
+    ) -> None:
+        self.pool = pool
+        self.marks = marks
+        self.guard = guard
+        self.server = Server("", 0)
+        self.secrets = Secrets(())
+        self.store_clock = clock.now() - clock.monotonic()
+        """What to add to a monotonic time to get the store's."""
+        self.claimed = Claimed()
+        self.recorder = Recorder(lambda attempt: self._free_marks.append(attempt.mark))
+        self.activity = Activity()
+        self.batches: list[Batch] = []
+        self.loans: dict[int, JobRecord] = {}
+        """For each job that has lent its worker's place, the job that runs there."""
+        self.in_burst = False
+        """Whether a job that was claimed ahead has started since the last commit."""
+        self.grouping = SHORTEST_GROUPING
+        """See `Source.grouping`."""
+        self.shortage = Shortage()
+        self._on_release = on_release
+        self._sizing = BatchSizing()
+        self._free_marks: list[int] = []
+        self._marks_made = 0
+
+    def usable_server(self) -> Server:
+        """This server, with as many workers as can be put to use just now."""
+        return self._sizing.limit(self.shortage.limit(self.server), self.batches)
+
+    def limited_until(self) -> float:
+        """The monotonic time at which more workers may become usable."""
+        now = clock.monotonic()
+        return min(
+            (at for at in (self.shortage.until, self._sizing.limited_until) if at > now), default=math.inf
+        )
+
+    def start_jobs(self) -> None:
+        server = self.usable_server()
+        firsts = list(iter(lambda: self.claimed.take_next(server), None))
+        for claim in firsts:  # Jobs follow others only when no worker is left for them.
+            most = self._sizing.size - 1
+            self._start(
+                claim, self.claimed.take_followers(claim.job, server, most, in_order=self.server.workers == 1)
+            )
+        if not self.in_burst:
+            self.activity.flush()
+
+    def start_on_loan(self, claim: Claim, lender: int) -> None:
+        """Start a job in the place among `workers` of the job `lender`, which waits for it. 0 is no job's place."""
+        self.loans[lender] = claim.job
+        self.claimed.holdings.add(claim.job, self.server.name, worker=False)
+        self._start(claim, [])
+
+    def recall(self) -> None:
+        """Hold no job that has not begun."""
+        for each in list(self.batches):
+            each.recall()
+        if self.claimed:
+            self.drop_claims(self.claimed.jobs())
+            self.recorder.save_within(0)
+
+    def drop_claims(self, jobs: Iterable[JobRecord]) -> None:
+        """These will not begin here. The next commit gives them back to the store."""
+        for job in list(jobs):
+            self.claimed.drop(job)
+            if (
+                job.stage == Stage.RUNNING
+            ):  # It was claimed for a free worker, which its source counts as busy.
+                self._on_release(job)
+
+    def watch(self) -> float:
+        """Stop the jobs that have passed a limit, and return the monotonic time by which to look again."""
+        now, deadline = clock.monotonic(), math.inf
+        for each in list(self.batches):
+            if each.deadline <= now:
+                each.on_deadline()
+                deadline = now  # What was recalled may start on another worker.
+            deadline = min(deadline, each.deadline, memory.watch(each, now))
+            if each.current.job.sync and now - each.current.began > LANE_LIMIT:
+                self._free_lane(each.current.job)
+        return deadline
+
+    def begin(self, follower: Follower, began: float) -> Attempt:
+        self.claimed.holdings.add(follower.claim.job, self.server.name)
+        return Attempt(*follower, self.secrets, began, began + self.store_clock)
+
+    def on_start(self, attempt: Attempt) -> None:
+        self.in_burst = attempt.job.stage != Stage.RUNNING
+        if self.in_burst:
+            self.recorder.note(attempt, self.grouping)
+        self.activity.started(attempt)
+
+    def on_progress(self, attempt: Attempt) -> None:
+        self.recorder.note(attempt, _GROUP_PROGRESS)
+
+    def on_awaiting(self, attempt: Attempt) -> None:
+        if attempt.awaited:
+            self.recall()  # The job that it waits for may be among them, and must be free to take its place.
+        self.recorder.note(attempt, 0 if attempt.awaited else self.grouping)
+
+    def on_end(self, attempt: Attempt) -> None:
+        job = attempt.job
+        self._release(job)
+        if attempt.properties:  # These were claimed with the property bag as it was before.
+            self.drop_claims(each for each in self.claimed.jobs() if each.series == job.series)
+        self.recorder.note(attempt, SHORTEST_GROUPING if job.mutex or job.pool else self.grouping)
+        self.activity.ended(attempt)
+
+    def on_recall(self, followers: Sequence[Follower]) -> None:
+        for claim, mark in followers:
+            self._free_marks.append(mark)
+            self.claimed.release(claim.job)
+            self.claimed.add(claim)
+
+    def on_withdrawal(self, attempt: Attempt) -> None:
+        self._release(attempt.job)
+        self._free_marks.append(attempt.mark)
+        self.recorder.unsaved.pop(attempt.job.id, None)
+        self.recorder.save_within(0)
+
+    def on_no_worker(self, why: str) -> None:
+        self.shortage.note(why, busy=sum(each.worker is not None for each in self.batches))
+
+    def on_batch_end(self, ended: Batch) -> None:
+        self.batches.remove(ended)
+        self._sizing.note(ended)
+        if ended.current.outcome and not self.shortage.is_pausing:
+            self.shortage.clear()
+
+    def _start(self, claim: Claim, following: Sequence[Claim]) -> None:
+        now = clock.monotonic()
+        first = Attempt(claim, self._take_mark(), self.secrets, now, now + self.store_clock)
+        started = Batch(self, first, [Follower(each, self._take_mark()) for each in following])
+        self.batches.append(started)
+        started.start()
+
+    def _release(self, job: JobRecord) -> None:
+        self.claimed.release(job)
+        self._on_release(job)
+        if self.loans:
+            self.loans = {lender: each for lender, each in self.loans.items() if each.id != job.id}
+            if borrower := self.loans.pop(job.id, None):  # The place is now its own.
+                self.claimed.holdings.add(borrower, self.server.name)
+
+    def _free_lane(self, job: JobRecord) -> None:
+        holdings = self.claimed.holdings
+        if any(each.id == job.id for each in holdings.holders((Code.SYNC, self.server.name))):
+            holdings.remove(job, only=Code.SYNC)
+            self._on_release(job)
+            log.warning(
+                "%s (job %s) has run for an hour; other sync jobs no longer wait for it.",
+                job.name,
+                job.handle,
+            )
+
+    def _take_mark(self) -> int:
+        """A place in the marks file. It is free again only once its job's end is on disk."""
+        if self._free_marks:
+            return self._free_marks.pop()
+        self._marks_made += 1
+        return self._marks_made - 1

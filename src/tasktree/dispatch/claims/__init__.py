@@ -1,0 +1,1 @@
+"""Taking ready jobs from the store for this agent."""

@@ -1,0 +1,111 @@
+"""The jobs that this agent has claimed and not yet begun, and what its running jobs hold."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from tasktree.dispatch.claims.grouping import batch_key
+from tasktree.host import clock
+from tasktree.planner.admission import Holdings, Server, WaitingJobs, turn
+from tasktree.store.active.claims import Claim
+from tasktree.store.records import JobRecord, Source
+
+_LONGEST_HOLD = 0.5
+"""Claims that have not started by then are given back."""
+
+
+class Room(NamedTuple):
+    workers: int
+    """How many are free."""
+    lane: bool
+    """Whether a sync job may start."""
+
+
+class Claimed:
+    """A claim that is dropped here is held by nobody, and the next commit gives it back to the store."""
+
+    def __init__(self) -> None:
+        self.holdings = Holdings[JobRecord]({})
+        self._waiting = WaitingJobs(self.holdings)
+        self._claims: dict[int, tuple[Claim, float]] = {}
+        self._alike: dict[Hashable, dict[int, JobRecord]] = {}
+        """By their `batch_key`, the jobs that may pass others in order to share a batch."""
+
+    def __len__(self) -> int:
+        return len(self._claims)
+
+    def jobs(self) -> Iterable[JobRecord]:
+        return self._waiting.jobs.values()
+
+    def add(self, claim: Claim) -> None:
+        self._claims[claim.job.id] = claim, clock.monotonic()
+        self._waiting.add(claim.job)
+        if _may_pass(claim.job):
+            self._alike.setdefault(batch_key(claim.job), {})[claim.job.id] = claim.job
+
+    def drop(self, job: JobRecord) -> None:
+        self._pop(job)
+        self._waiting.remove(job)
+
+    def stale_at(self) -> float:
+        """The monotonic time at which the oldest claim has been held for too long."""
+        return next(iter(self._claims.values()))[1] + _LONGEST_HOLD if self._claims else math.inf
+
+    def room(self, server: Server) -> Room:
+        return Room(self.holdings.free_workers(server), self.holdings.lane_is_free(server))
+
+    def take_next(self, server: Server) -> Claim | None:
+        """The job whose turn it is, which from now on holds a worker."""
+        job = self._waiting.first(server) if self._claims and self.holdings.free_workers(server) else None
+        if job is None:
+            return None
+        self._waiting.start(job, server.name)
+        return self._pop(job)
+
+    def take_followers(self, first: JobRecord, server: Server, most: int, *, in_order: bool) -> list[Claim]:
+        """The jobs that would be next on the worker of `first`, as long as they may share its batch.
+
+        Unless `in_order`, async jobs from code may pass each other, so that a mix of Types is batched too.
+        """
+        found: list[Claim] = []
+        last, key = first, batch_key(first)
+        # The jobs of a batch run one after another, so none has to wait for the series or lane of the one before.
+        # `first` holds the lane under the server's name. With that name as a tag, other sync jobs are still found.
+        lane = server._replace(name="", tags=server.names) if first.sync else server
+        while key and self._claims and len(found) < most:
+            job, in_series = self._waiting.first(lane), self._waiting.first_of_series(last)
+            if in_series and last.serial and (job is None or turn(in_series) < turn(job)):
+                job = in_series
+            if job and batch_key(job) != key:
+                if in_order or job.priority != first.priority or not _may_pass(job):
+                    break
+                job = next(filter(self._is_free, self._alike.get(key, {}).values()), None)
+            if job is None:
+                break
+            self._waiting.start(job, None)
+            found.append(self._pop(job))
+            last = job
+        return found
+
+    def release(self, job: JobRecord) -> None:
+        """The job no longer runs, or will not after all."""
+        self._waiting.remove(job)
+
+    def _is_free(self, job: JobRecord) -> bool:
+        """Whether no other job of its name runs or comes before it."""
+        return not job.serial or (
+            self._waiting.first_of_series(job) is job and not self.holdings.shared_obstacle(job)
+        )
+
+    def _pop(self, job: JobRecord) -> Claim:
+        if alike := self._alike.get(key := batch_key(job)):
+            alike.pop(job.id, None)
+            if not alike:
+                del self._alike[key]
+        return self._claims.pop(job.id)[0]
+
+
+def _may_pass(job: JobRecord) -> bool:
+    return job.source == Source.API and not job.sync

@@ -1,0 +1,253 @@
+"""The rules of what is owed: which runs leave work undone, and which later successes make them good."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from tasktree.recurrence import FinishBy, load_zone
+from tasktree.store import policy
+from tasktree.store.active import links
+from tasktree.store.active.claims import Ending
+from tasktree.store.database import Transaction
+from tasktree.store.finished import covering, verdicts
+from tasktree.store.finished.covering import Before, Successes
+from tasktree.store.finished.periods import Timed
+from tasktree.store.finished.verdicts import Judgement, Verdict, task_of, time_of
+from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, id_of
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+
+_CHOSEN_SKIPS = frozenset({Code.HOLIDAY, Code.DISABLED, Code.NO_WORK, Code.OVERLAP, Code.SERVER_DRAINED})
+"""The site or a person chose these. A skip for any other reason is owed, and so is an overlap with a deadline."""
+_CANCELLED_BY_RULE = frozenset({Code.EXPIRED, Code.REPLACED})
+"""No person has let such a run go, so it is owed if it has a deadline, or a step behind it has."""
+
+
+def jobs_ended(tx: Transaction, endings: Sequence[Ending]) -> None:
+    """Call it once the endings are in the history. Successes cost one query together if nothing is owed."""
+    succeeded = [each for each in endings if each.outcome is Outcome.SUCCEEDED]
+    others = [each for each in endings if each.outcome is not Outcome.SUCCEEDED]
+    # A job that gets a further attempt still has the judgement of the one before.
+    verdicts.judge(tx, [(each.job, None) for each in endings if each.job.judgement])
+    failed = [each.job.id for each in others if each.outcome in FAILURES]
+    skips = {each.job.id: each.reason for each in others if each.outcome is Outcome.SKIPPED and each.reason}
+    dropped = [
+        each.job.id
+        for each in others
+        if each.reason and each.reason.code in _CANCELLED_BY_RULE and _has_deadline(each.job)
+    ]
+    judge_undone(tx, failed + dropped)
+    skips_recorded(tx, skips)
+    _make_good(tx, succeeded)
+
+
+def job_corrected(tx: Transaction, ending: Ending) -> None:
+    """A job that was recorded as interrupted has ended in another way after all."""
+    if ending.outcome not in FAILURES:
+        verdicts.judge(tx, [(ending.job, None)])
+        jobs_ended(tx, [ending])
+
+
+def skips_recorded(tx: Transaction, skips: Mapping[int, Reason]) -> None:
+    """For new records of runs that never began, by their ids."""
+    firsts = {record: reasons.first_cause(reason) for record, reason in skips.items()}
+    undone = [record for record, first in firsts.items() if not _was_chosen(first)]
+    overlaps = {record: first for record, first in firsts.items() if first.code is Code.OVERLAP}
+    behind_cancelled = [record for record, first in firsts.items() if first.facts.get("state") == "cancelled"]
+    judge_undone(tx, [*undone, *_owed_overlaps(tx, overlaps), *_owed_cancellations(tx, behind_cancelled)])
+    # If no work waits now, the runs that a consumer missed have left none undone.
+    idle = links.records(tx, [record for record, first in firsts.items() if first.code is Code.NO_WORK])
+    missed = filter(was_missed, verdicts.owed_skips(tx, {each.series for each in idle.values()}))
+    verdicts.judge(tx, [(each, Judgement.WAIVED) for each in missed])
+
+
+def _owed_overlaps(tx: Transaction, firsts: Mapping[int, Reason]) -> set[int]:
+    """Of runs that were skipped for an overlap: those with a deadline, and the steps behind those."""
+    skipped = links.records(tx, firsts)
+    before = links.records(tx, filter(None, map(skipped_for, skipped.values())))
+    owed = {job.id for job in before.values() if verdicts.is_owed(job)}
+    for job_id, job in sorted(skipped.items()):
+        if (
+            policy.load(job.policy).finish_by
+            or "deadline" in firsts[job_id].facts
+            or skipped_for(job) in owed
+        ):
+            owed.add(job_id)
+    return owed & firsts.keys()
+
+
+def _owed_cancellations(tx: Transaction, steps: Collection[int]) -> set[int]:
+    """Of these steps' chains: the jobs that a rule has cancelled though a deadline needs them, and all behind those."""
+    found = [
+        first
+        for step in links.records(tx, steps).values()
+        for first in records_before(tx, step)[-1:]
+        if first.code in _CANCELLED_BY_RULE and (first.judgement or _has_deadline(step))
+    ]
+    owed: set[int] = set()
+    while found:
+        owed.update(job.id for job in found if not job.judgement)
+        behind = links.skipped_behind(tx, {job.id for job in found})
+        found = [step for step in behind if step.code is Code.UPSTREAM]
+    return owed
+
+
+def _has_deadline(job: JobRecord) -> bool:
+    return job.source == Source.SCHEDULE and policy.load(job.policy).finish_by is not None
+
+
+def deadline_of(job: JobRecord | Timed, due: int | None = None) -> int | None:
+    """By the `Finish by` that it was made with. `due` picks one of the runs of a stretch of skips."""
+    given = policy.load(job.policy).finish_by
+    if given is None or job.due is None or job.source != Source.SCHEDULE:
+        return None
+    seconds, is_time_of_day, zone = given
+    return FinishBy(seconds, is_time_of_day).after(due or job.due, load_zone(zone))
+
+
+def records_before(tx: Transaction, step: JobRecord) -> list[JobRecord]:
+    """The record that a step was skipped behind, the one that this was skipped behind, and so on."""
+    found = [step]
+    while (before := skipped_for(found[-1])) and (record := links.records(tx, [before]).get(before)):
+        found.append(record)
+    return found[1:]
+
+
+def first_code(record: JobRecord) -> Code | None:
+    """Why it was skipped or, for a step, why the first run before it was."""
+    return reasons.first_cause(reasons.load(record.cause)).code if record.cause else None
+
+
+def was_missed(record: JobRecord) -> bool:
+    """Whether it, or the run that it comes after, is one that no agent planned in time."""
+    return first_code(record) is Code.MISSED
+
+
+def _was_chosen(first: Reason) -> bool:
+    if first.code is Code.UPSTREAM:
+        return first.facts["state"] in ("cancelled", "disabled")
+    return first.code in _CHOSEN_SKIPS
+
+
+def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
+    """Judge records that failed, or were skipped though nobody chose so."""
+    if not ids:
+        return
+    undone = list(links.records(tx, ids).values())
+    known = {
+        (series, slot): found
+        for slot in {job.slot for job in undone if job.schedule}
+        for series, found in covering.latest_successes(
+            tx, [job.series for job in undone if job.schedule and job.slot == slot], slot
+        ).items()
+    }
+    from_code = {} if all(job.schedule for job in undone) else covering.recent_successes_from_code(tx)
+    before = links.records(tx, filter(None, map(skipped_for, undone)))
+    waived = {
+        job
+        for job, verdict in zip(before, verdicts.of(tx, list(before.values())), strict=True)
+        if verdict is Verdict.WAIVED and job not in ids
+    }
+
+    def judgement(job: JobRecord) -> Judgement:
+        if skipped_for(job) in waived and first_code(job) is not Code.OVERLAP:
+            return Judgement.WAIVED
+        if covering.has_later_success(tx, job):
+            return Judgement.COVERED
+        latest = known.get((job.series, job.slot)) or Successes(0, 0, from_code.get(task_of(job), 0))
+        return _judgement(job, latest)
+
+    verdicts.judge(tx, [(job, judgement(job)) for job in undone])
+
+
+def skipped_for(step: JobRecord) -> int | None:
+    """The id of the record that a step was skipped behind, if its cause names one."""
+    if step.outcome != Outcome.SKIPPED or step.code is not Code.UPSTREAM or not step.cause:
+        return None
+    return id_of(reasons.load(step.cause).facts.get("job", ""))
+
+
+def can_be_covered(job: JobRecord) -> bool:
+    """False for a run that has work of its own, which only its own retry makes good."""
+    return job.source in _covered_sources(policy.load(job.policy)) and job.schedule is not None
+
+
+def _covered_sources(rules: policy.Policy) -> tuple[Source, ...]:
+    if rules.takes_work:
+        return tuple(Source)
+    return (Source.MANUAL,) if rules.own_work else (Source.MANUAL, Source.SCHEDULE)
+
+
+def _judgement(job: JobRecord, latest: Successes) -> Judgement:
+    moment, has_failed = time_of(job), job.outcome in FAILURES
+    if has_failed and policy.load(job.policy).takes_work:
+        return Judgement.FAILING  # Whatever its due time, it took the items that waited last.
+    if can_be_covered(job) and (latest.scheduled > moment or latest.by_hand >= moment):
+        return Judgement.COVERED
+    return Judgement.FAILING if has_failed and latest.of_any_kind <= moment else Judgement.OWED
+
+
+def _make_good(tx: Transaction, succeeded: Sequence[Ending]) -> None:
+    owing = verdicts.owing(tx, {task_of(each.job) for each in succeeded})
+    if not owing:
+        return
+    succeeded = [each for each in succeeded if task_of(each.job) in owing]
+    special = covering.with_overrides(tx, [each.job.id for each in succeeded if each.job.schedule])
+    covered: list[Before] = []
+    covered_ended: list[Before] = []
+    not_latest: list[Before] = []
+    for ending in succeeded:
+        job, rules = ending.job, policy.load(ending.job.policy)
+        place, sources = (task_of(job), job.slot), _covered_sources(rules)
+        if rules.takes_work:
+            covered_ended += [Before(*place, source.value, _items_taken_at(ending)) for source in sources]
+            continue
+        if job.source == Source.SCHEDULE:
+            covered += [Before(*place, source.value, time_of(job)) for source in sources]
+        elif job.source == Source.MANUAL and job.id not in special:
+            just_after = math.nextafter(job.created, math.inf)
+            covered += [Before(*place, source.value, just_after) for source in sources]
+        not_latest += [Before(*place, source.value, time_of(job)) for source in Source]
+    covering.cover_keys(tx, [each.job for each in succeeded])
+    covering.cover(tx, _latest_of(covered))
+    covering.cover_ended(tx, _latest_of(covered_ended))
+    covering.end_failing(tx, _latest_of(not_latest))
+
+
+def _items_taken_at(success: Ending) -> float:
+    """A consumer's success shows that all is well with what had failed by this moment.
+
+    Of jobs that share items, one that ran beside a failure, or was left no item, says nothing about that failure.
+    On arrival it does if it took any, since it may have taken the failed item again.
+    """
+    job, report, rules = success.job, success.report, policy.load(success.job.policy)
+    if rules.concurrency == 1 or (rules.on_arrival and report.processed):
+        return math.inf
+    return (report.processed and report.started) or job.ready_at
+
+
+def _latest_of(some: Iterable[Before]) -> list[Before]:
+    """One for each task, slot and source. They are sorted, so that two agents lock the rows in the same order."""
+    return list({each[:3]: each for each in sorted(some)}.values())
+
+
+def dismiss(tx: Transaction, owed: Sequence[JobRecord]) -> None:
+    """Waive these runs, and the steps that were skipped behind them alone."""
+    verdicts.judge(tx, [(job, Judgement.DISMISSED) for job in owed])
+    while owed:
+        behind = [
+            step
+            for step in links.skipped_behind(tx, [job.id for job in owed])
+            if step.judgement == Judgement.OWED and step.code is Code.UPSTREAM
+        ]
+        awaited = links.of_steps(tx, [step.id for step in behind])
+        before = list(links.records(tx, [link.upstream for link in awaited]).values())
+        undone = {
+            job.id
+            for job, verdict in zip(before, verdicts.of(tx, before), strict=True)
+            if verdict in (Verdict.OWED, Verdict.COVERED)
+        }
+        still_owed = {link.job for link in awaited if link.upstream in undone}
+        owed = [step for step in behind if step.id not in still_owed]
+        verdicts.judge(tx, [(step, Judgement.WAIVED) for step in owed])

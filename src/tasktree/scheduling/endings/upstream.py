@@ -1,0 +1,85 @@
+"""Reading the records of an upstream schedule for the planner, and saying why a step is skipped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from tasktree.planner.steps import Record, Timeline
+from tasktree.store.database import Transaction
+from tasktree.store.finished import recent_runs
+from tasktree.store.records import JobRecord, Outcome
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+
+
+def timelines(tx: Transaction, asked: Iterable[tuple[str, int, bool]]) -> Mapping[str, Timeline[JobRecord]]:
+    return {series: Timeline(map(record_of, jobs)) for series, jobs in recent(tx, asked).items()}
+
+
+def recent(
+    tx: Transaction, asked: Iterable[tuple[str, int, bool]], *, finished: bool = False
+) -> dict[str, list[JobRecord]]:
+    """For each series, enough of its records to answer for all the due times that are asked with it.
+
+    Each item of `asked` is a series, a due time, and whether only the occurrence due exactly then is wanted.
+    With `finished`, that holds even if its active jobs are passed over later.
+    """
+    earliest: dict[str, int] = {}
+    looking_back = set()
+    for series, due, exact in asked:
+        if not exact:
+            looking_back.add(series)
+        earliest[series] = min(due, earliest.get(series, due))
+    return recent_runs.scheduled(
+        tx, earliest, looking_back, lambda job: not (is_stand_in(job) or (finished and job.stage is not None))
+    )
+
+
+def record_of(job: JobRecord) -> Record[JobRecord]:
+    due = job.due or 0
+    if job.outcome != Outcome.SKIPPED or not job.cause:
+        return Record(due, due, job.slot, True, False, None, job)
+    passed_over, made_up = meaning(reasons.load(job.cause))
+    return Record(due, job.last_due or due, job.slot, job.skips is None, passed_over, made_up, job)
+
+
+def meaning(skip: Reason) -> tuple[bool, int | None]:
+    """Whether an occurrence was passed over, and the due time of the job that makes up for it, if one does."""
+    code, facts = reasons.first_cause(skip)
+    return code in recent_runs.PASSED_OVER, facts.get("made_up")
+
+
+def is_stand_in(job: JobRecord) -> bool:
+    """Whether another occurrence counts in its place."""
+    record = record_of(job)
+    return record.passed_over or record.made_up is not None
+
+
+def waiting(names: Iterable[str]) -> Reason:
+    return reasons.of(Code.AFTER, names=list(names))
+
+
+def absent(name: str, state: str) -> Reason:
+    """`state` is `disabled`, `invalid`, `removed`, `put_off` or `no_job`."""
+    return reasons.of(Code.UPSTREAM, upstream=name, state=state)
+
+
+def skipped(name: str, cause: Reason, **facts: object) -> Reason:
+    """It keeps the first cause and leaves out those between, so that it does not grow along a chain."""
+    if cause.code is Code.UPSTREAM and "cause" in cause.facts:
+        inner = reasons.load(cause.facts["cause"])
+        cause = inner if inner.code is Code.UPSTREAM else cause
+    return reasons.of(Code.UPSTREAM, upstream=name, state="skipped", **facts, cause=cause.dump())
+
+
+def shown_name(link_name: str, job: JobRecord) -> str:
+    """The link to a job that code gave in `after` has only its place in that list."""
+    return job.name if link_name.startswith("after[") else link_name
+
+
+def ended(name: str, job: JobRecord) -> Reason:
+    """For a job that did not succeed, or a stretch of skips."""
+    name = shown_name(name, job)
+    if job.outcome == Outcome.SKIPPED and job.cause:
+        return skipped(name, reasons.load(job.cause), job=job.handle)
+    return reasons.of(Code.UPSTREAM, upstream=name, state=job.outcome, job=job.handle, at=job.ended)

@@ -1,0 +1,319 @@
+"""Carrying out the planner's decisions: the cursor, the jobs and the skips, all in one transaction."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import logging
+import math
+from collections.abc import Mapping, Sequence
+
+from tasktree.notify import notifications
+from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
+from tasktree.planner.overlap import Arrears, Line, is_catch_up
+from tasktree.planner.slots import over_slots, overlap_skip
+from tasktree.scheduling import lines
+from tasktree.scheduling.endings import judging, transitions, upstream
+from tasktree.scheduling.planning import step_jobs
+from tasktree.scheduling.planning.entries import Entry
+from tasktree.scheduling.planning.misses import MissCauses
+from tasktree.scheduling.planning.step_jobs import DueStep
+from tasktree.scheduling.planning.work_jobs import further_jobs
+from tasktree.scheduling.specs import Servers, jobs_of, servers_named
+from tasktree.scheduling.state import standings
+from tasktree.scheduling.work_types import type_key
+from tasktree.settings import Settings
+from tasktree.store import policy, schedules, work
+from tasktree.store.active import line_heads, links, offers, queue
+from tasktree.store.database import Transaction
+from tasktree.store.finished import history
+from tasktree.store.finished.history import Stretch
+from tasktree.store.records import JobRecord, NewJob
+from tasktree.store.schedules import Position
+from tasktree.tasks.schedule import Lock, Schedule
+from tasktree.text import reasons
+from tasktree.text.reasons import Code, Reason
+
+MOST_WAITING = 1000
+"""A step that has this many jobs waiting gets no more, so that a job that hangs cannot fill the queue."""
+
+_EMPTY: Line[JobRecord] = Line()
+
+log = logging.getLogger("tasktree")
+
+
+def previous_run(schedule: Schedule, cursor: Cursor | None, due: float) -> int | None:
+    runs = cursor and cursor.last_run, schedule.timing.file_last_run
+    return max((run for run in runs if run is not None and run < due), default=None)
+
+
+class Occurrences:
+    """Plans some schedules from what the store holds now, never from memory: another agent may have been first."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        settings: Settings,
+        servers: Servers,
+        entries: Sequence[Entry],
+        site: Mapping[str, Entry],
+    ) -> None:
+        """Among `entries`, followers come after their heads. `site` has every schedule, by its key."""
+        self._site = site
+        self._heads: dict[str, steps.Head] = {}
+        self._has_followers = bool(entries) and entries[-1].schedule.follows
+        self._steps: list[DueStep] = []
+        self._tx = tx
+        self._settings = settings
+        self._servers = functools.cache(servers)
+        self._entries = entries
+        series = [entry.series for entry in entries]
+        self._old = schedules.positions(tx, series)
+        self._occupied = line_heads.occupancy(tx, series)
+        busy_steps = (
+            each.series for each in entries if each.schedule.chain and each.series in self._occupied
+        )
+        self._waiting = links.waiting_counts(tx, busy_steps)
+        plain = [each.series for each in entries if not each.schedule.chain and each.series in self._occupied]
+        self._lines = lines.of(tx, plain)
+        self._cursors = {series: Cursor.load(position.cursor) for series, position in self._old.items()}
+        self._edited = standings.after_edits(
+            tx,
+            [
+                (e.series, e.schedule, cursor, e.situation)
+                for e in entries
+                if (cursor := self._cursors.get(e.series))
+            ],
+        )
+        self._miss_causes = MissCauses(tx, series)
+        self._arrears: dict[int, Arrears] = {}
+        """What the new jobs have to do with a catch-up or a backfill, by their index in `_jobs`."""
+        self._new: dict[str, Position] = {}
+        self._with_new_rule: set[str] = set()
+        self._jobs: list[NewJob] = []
+        self._skips: list[tuple[NewJob, Stretch]] = []
+
+    def run(self) -> list[tuple[Entry, Plan]]:
+        plans = []
+        for entry in self._entries:
+            if step := self._follow(entry) if entry.schedule.follows else self._plan(entry):
+                plans.append((entry, step))
+        ran = {(job.series, job.slot) for job in (*self._jobs, *(step.job for step in self._steps))}
+        self._record_skips(ran)
+        self._add_jobs()
+        schedules.move(self._tx, self._old, self._new)
+        self._steps.sort(key=lambda step: self._site[step.schedule.key].turn())
+        step_jobs.add(self._tx, self._settings, self._steps, self._site)
+        return plans
+
+    def _add_jobs(self) -> None:
+        ids = queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
+        line_heads.note_arrears(self._tx, {ids[place]: kind for place, kind in self._arrears.items()})
+        # They go before a job of a backfill that has been offered and has not started.
+        waiting = [place for place in self._arrears if self._jobs[place].series in self._occupied]
+        offers.reconsider(self._tx, [self._jobs[place].as_record(ids[place]) for place in waiting])
+
+    def _plan(self, entry: Entry) -> Plan | None:
+        schedule, tx = entry.schedule, self._tx
+        entry.templates = self._templates(entry)
+        old, cursor = self._old.get(entry.series), self._cursors.get(entry.series)
+        # For a step, overlap and lack of work count only when its wait is over.
+        places = ((entry.series, slot) for slot in self._occupied.get(entry.series, ()))
+        slots = {place[1]: self._lines[place] for place in places if place in self._lines}
+        situation, crowded = self._edited.get(entry.series, entry.situation), []
+        shares = self._shares(entry) if schedule.concurrency > 1 and not schedule.chain else {}
+        if shares:
+            slots = {slot: line for slot, line in slots.items() if slot not in shares}
+        if slots:
+            states = [slots.get(job.slot, _EMPTY).state() for job in entry.templates]
+            situation, full = over_slots(schedule.timing.overlap, situation, states)
+            crowded = [entry.templates[index] for index in full]
+        work_type = None if schedule.chain else schedule.work_item_type
+        if work_type and not work.any_waiting(tx, type_key(work_type)):
+            situation = dataclasses.replace(situation, has_work=False)
+        try:
+            step = plan(schedule.timing, cursor, tx.now, situation)
+        except Exception:
+            log.exception("%s cannot be planned, and will not run until its file changes.", schedule.path)
+            return None
+        self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        if cursor and cursor.rule != step.cursor.rule:
+            self._with_new_rule.add(entry.series)
+        if self._has_followers:
+            self._heads[schedule.key] = steps.Head(cursor, step)
+        if step.replace:
+            transitions.cancel(tx, self._settings, self._replaced(entry, slots), reasons.of(Code.REPLACED))
+        for job in entry.templates:
+            skips = step.skips
+            if job in crowded and step.runs:
+                skips += (overlap_skip(step),)
+            elif step.runs and schedule.chain:
+                self._add_steps(schedule, job, cursor, step.runs)
+            elif step.runs:
+                if job.pinned and not servers_named(job.pinned, self._servers()):
+                    self._tell_later(logging.WARNING, "%s waits for the server %s.", job.name, job.pinned)
+                if job.serial and schedule.concurrency == 1:
+                    self._join(schedule, slots.get(job.slot, _EMPTY), step.runs)
+                previous = previous_run(schedule, cursor, step.runs[0])
+                copies = [job._replace(serial=False)] * shares.get(job.slot, 0)
+                for due in step.runs:
+                    self._jobs += [each.at(due, previous, min(due, tx.now)) for each in copies or [job]]
+                    copies = []
+                    previous = due
+            for skip in skips:
+                reason = self._reason_for(skip, entry, step, slots.get(job.slot, _EMPTY))
+                self._skips.append((job, Stretch(reason, skip.first, skip.last, skip.count)))
+            if schedule.notify:
+                self._tell_if_late(job, step)
+        return step
+
+    def _replaced(self, entry: Entry, slots: Mapping[str, Line[JobRecord]]) -> list[JobRecord]:
+        """A backfill or a catch-up is not replaced."""
+        if any(line.has_arrears for line in slots.values()):
+            return [each.job for line in slots.values() for each in line.in_the_way]
+        return queue.active(self._tx, [entry.series])
+
+    def _join(self, schedule: Schedule, line: Line[JobRecord], runs: Sequence[int]) -> None:
+        """Call it just before the jobs of these runs are added, to give them their place in the line."""
+        catch_up = schedule.timing.catch_up
+        if line.has_arrears:
+            displaced = [(job, lines.DISPLACED) for job in line.displaced(catch_up)]
+            transitions.skip_steps(self._tx, self._settings, displaced)
+        if kind := Arrears.CATCH_UP if is_catch_up(runs, self._tx.now) else line.arrears_of_new(catch_up):
+            self._arrears |= dict.fromkeys(range(len(self._jobs), len(self._jobs) + len(runs)), kind)
+
+    def _shares(self, entry: Entry) -> dict[str, int]:
+        """For each slot that `Concurrency` and the waiting items leave room in, how many jobs to add."""
+        active = queue.active_in(self._tx, [entry.series] if entry.series in self._occupied else [])
+        return {
+            slot: count
+            for slot in (template.slot for template in entry.templates or ())
+            if (count := further_jobs(self._tx, entry.schedule, [job for job in active if job.slot == slot]))
+        }
+
+    def _follow(self, entry: Entry) -> Plan | None:
+        """A follower is due when its heads are, and is skipped when they are."""
+        schedule, old = entry.schedule, self._old.get(entry.series)
+        cursor = self._cursors.get(entry.series)
+        if not (heads := {key: self._heads[key] for key in schedule.heads if key in self._heads}):
+            return None
+        enabled = entry.situation.enabled
+        step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
+        self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        head = self._site[key]
+        if head.series in self._with_new_rule:
+            self._with_new_rule.add(entry.series)
+        skipped = self._skipped_meanwhile(schedule, cursor, key)
+        skipped += [(skip, self._reason_for(skip, head, heads[key].plan)) for skip in head_skips]
+        causes = [(skip, self._behind(schedule, key, cause)) for skip, cause in skipped]
+        causes += [(skip, self._reason_for(skip, entry, step)) for skip in step.skips]
+        for job in self._templates(entry) if causes or step.runs else ():
+            self._skips += [(job, Stretch(why, skip.first, skip.last, skip.count)) for skip, why in causes]
+            if step.runs:
+                self._add_steps(schedule, job, cursor, step.runs)
+        return step
+
+    def _skipped_meanwhile(
+        self, follower: Schedule, cursor: Cursor | None, key: str
+    ) -> list[tuple[Skip, Reason]]:
+        """What the head with this key has skipped since its last run, while the follower was invalid or gone."""
+        if cursor is None or (since := steps.behind_since(cursor, self._heads[key].before)) is None:
+            return []
+        series = self._site[key].series
+        stretches = {
+            job.due: job for job in upstream.recent(self._tx, [(series, since, True)])[series] if job.skips
+        }
+        return [
+            (skip, reasons.load(job.cause))
+            for job in sorted(stretches.values(), key=lambda job: job.id)
+            if job.cause
+            and (
+                skip := steps.part_after(
+                    follower.timing, cursor, since, job.due or 0, job.last_due or 0, job.skips or 1
+                )
+            )
+        ]
+
+    def _behind(self, follower: Schedule, key: str, cause: Reason) -> Reason:
+        """Why a follower is skipped along with the head that has this key."""
+        assert follower.chain is not None
+        head = self._site[key].schedule
+        for name, named in follower.chain.upstream:
+            if named == key:
+                return upstream.skipped(name, cause)
+        before = ((name, self._site.get(named)) for name, named in follower.chain.upstream)
+        through = (name for name, entry in before if entry and key in entry.schedule.heads)
+        return upstream.skipped(next(through, head.name), upstream.skipped(head.name, cause))
+
+    def _reason_for(self, skip: Skip, entry: Entry, step: Plan, line: Line[JobRecord] = _EMPTY) -> Reason:
+        code = Code(skip.reason.value)
+        if code is Code.MISSED:
+            made_up = steps.make_up_of(entry.schedule.timing, step)
+            facts = {} if made_up is None else {"made_up": made_up}
+            return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
+        if code is Code.OVERLAP and entry.schedule.finish_by:
+            # The skips of its followers do not name this record, so `judging` needs `deadline` to find them owed too.
+            return reasons.of(code, **lines.overlap(line).facts, deadline=True)
+        return lines.overlap(line) if code is Code.OVERLAP else reasons.of(code)
+
+    def _templates(self, entry: Entry) -> list[NewJob]:
+        if entry.templates is None or entry.schedule.lock is Lock.NONE:
+            entry.templates = jobs_of(entry.schedule, entry.series, self._settings, self._servers)
+        return entry.templates
+
+    def _add_steps(self, schedule: Schedule, job: NewJob, cursor: Cursor | None, runs: Sequence[int]) -> None:
+        now = self._tx.now
+        if self._waiting.get((job.series, job.slot), 0) >= MOST_WAITING:
+            self._skips.append((job, Stretch(reasons.of(Code.OVERLAP), runs[0], runs[-1], len(runs))))
+            return
+        job = job._replace(serial=False) if schedule.concurrency > 1 else job
+        always = steps.always_runs(schedule.timing, runs, now)
+        catches_up = is_catch_up(runs, now)
+        for previous, due in zip([previous_run(schedule, cursor, runs[0]), *runs], runs, strict=False):
+            self._steps += [
+                DueStep(schedule, job.at(due, previous, min(due, now)), always, catches_up)
+            ] * schedule.concurrency
+
+    def _tell_if_late(self, job: NewJob, step: Plan) -> None:
+        missed = [skip.first for skip in step.skips if skip.reason is SkipReason.MISSED]
+        due = min([*missed, *step.runs[:1]], default=None)
+        if due is not None and self._tx.now - due > self._settings.late_after:
+            notifications.late(self._tx, self._settings, job, due, "no agent dealt with it in time")
+
+    def _record_skips(self, ran: set[tuple[str, str]]) -> None:
+        """A skip lengthens the slot's last record if reason and rule are the same and no job has come between."""
+        for series in self._with_new_rule:
+            self._new[series] = self._new[series]._replace(stretches=None)
+        concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].stretches}
+        if not concerned:
+            return
+        open_ones = {series: json.loads(self._new[series].stretches or "{}") for series in concerned}
+        kept = history.last_dues(
+            self._tx, [record for slots in open_ones.values() for record, _ in slots.values()]
+        )
+        longer, fresh, seen = [], [], set()
+        for job, stretch in self._skips:
+            record, reason = open_ones[job.series].get(job.slot, (None, None))
+            # Not if it was pruned, or the clock went back.
+            follows = stretch.first > kept.get(record, math.inf)
+            if reason == stretch.reason.dump() and follows and (job.series, job.slot) not in seen:
+                longer.append((record, stretch))
+            else:
+                fresh.append((job, stretch))
+            seen.add((job.series, job.slot))
+        history.extend_stretches(self._tx, longer)
+        added = dict(zip(history.add_stretches(self._tx, fresh), fresh, strict=True))
+        judging.skips_recorded(self._tx, {record: stretch.reason for record, (_, stretch) in added.items()})
+        for record, (job, stretch) in added.items():
+            open_ones[job.series][job.slot] = record, stretch.reason.dump()
+            if stretch.reason.code is Code.MISSED:
+                self._tell_later(logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{stretch.size:,}")
+            elif stretch.reason.code is Code.OVERLAP and policy.load(job.policy).log_activity:
+                self._tell_later(logging.INFO, "%s skipped: %s", job.name, stretch.reason)
+        for series in open_ones.keys() - self._with_new_rule:
+            slots = {slot: record for slot, record in open_ones[series].items() if (series, slot) not in ran}
+            self._new[series] = self._new[series]._replace(stretches=json.dumps(slots) if slots else None)
+
+    def _tell_later(self, level: int, message: str, *values: object) -> None:
+        self._tx.afterwards.append(lambda: log.log(level, message, *values))

@@ -1,0 +1,363 @@
+"""Keeps the site's schedules registered in the store, and plans each when its time comes."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import gc
+import itertools
+import json
+import logging
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Protocol
+
+from tasktree.errors import Problem
+from tasktree.host import system
+from tasktree.planner import Plan, Situation
+from tasktree.scheduling.endings import transitions
+from tasktree.scheduling.from_code.tasks import Tasks
+from tasktree.scheduling.planning import idle
+from tasktree.scheduling.planning.agenda import Agenda
+from tasktree.scheduling.planning.entries import Entry
+from tasktree.scheduling.planning.occurrences import Occurrences
+from tasktree.scheduling.planning.planning_groups import PlanningGroups
+from tasktree.scheduling.planning.work_jobs import ArrivalWatch
+from tasktree.scheduling.specs import Servers, revised, servers_named
+from tasktree.scheduling.state import identity
+from tasktree.scheduling.state.loaded import Loaded
+from tasktree.settings import Settings
+from tasktree.store import saved_schedules, schedules
+from tasktree.store.active import line_heads, parking, queue
+from tasktree.store.database import Transaction
+from tasktree.store.finished import earlier_runs
+from tasktree.store.operating.switches import Switches, load, turn
+from tasktree.store.records import FUNCTION, Stage
+from tasktree.store.schedules import Identity
+from tasktree.tasks.policy import own_audience
+from tasktree.tasks.schedule import Schedule
+from tasktree.text import reasons
+from tasktree.text.reasons import Code
+
+_REGISTER_AT_ONCE = 1000
+_PLAN_AT_ONCE = 1000
+_COPY_WAITS = 5.0
+"""Seconds before a copy of a schedule counts as a new one. A move by `rsync` or `cp` deletes the original last."""
+
+log = logging.getLogger("tasktree")
+
+
+class FileKeeper(Protocol):
+    def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None: ...
+
+    def recycle(self, expired: Sequence[Schedule]) -> None: ...
+
+    def unreadable_at(self, place: str) -> Problem | None: ...
+
+
+class Scheduler:
+    """Holds no time and no connection of its own: it does its work in the transactions that it is given."""
+
+    def __init__(self, settings: Settings, files: FileKeeper, *, once: bool = False) -> None:
+        """With `once`, no schedule is planned a second time."""
+        self.settings = settings
+        self._files = files
+        self._entries: dict[str, Entry] = {}
+        self._groups = PlanningGroups(self._entries, once=once)
+        self._present: set[str] = set()
+        self._arrivals: dict[str, Loaded] = {}
+        self._departures: set[str] = set()
+        self._copies: dict[str, Loaded] = {}
+        self._copies_until = math.inf
+        self._sweep = False
+        self._new_store: bool | None = None
+        self._switches = Switches()
+        self._agenda = Agenda()
+        self._due: dict[str, None] = {}
+        self._unwritten: set[str] = set()
+        """The keys of the steps whose files get a new `Last run` once their jobs have begun."""
+        self._expired: set[str] = set()
+        self._once = once
+        self._waits_for_files = False
+        """Whether a change to a file may be among the arrivals and departures. Planning then waits for them."""
+        self._has_just_planned = False
+        self._tasks: Tasks | None = None
+        self.is_starting = True
+        """Until the store knows the whole site as it was first read."""
+        self._work = ArrivalWatch(once=once)
+
+    def load(
+        self, changed: Iterable[Loaded], removed: Iterable[str], *, whole: bool, only_saved: bool = False
+    ) -> None:
+        """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
+        arrivals = {loaded.schedule.key: loaded for loaded in changed}
+        self._sweep, self._tasks = self._sweep or whole, None
+        was_waiting = self._waits_for_files and bool(self._arrivals or self._departures)
+        self._waits_for_files = was_waiting or bool(self._copies) or not only_saved
+        self._arrivals |= self._copies  # An original may have gone.
+        self._copies = {}
+        for key in (self._present if whole else set(removed)) - arrivals.keys():
+            self._present.discard(key)
+            self._departures.add(key)
+            self._arrivals.pop(key, None)
+            self._entries.pop(key, None)
+            self._groups.forget(key)
+            self._withdraw(key)
+        self._present.update(arrivals)  # With a dict's keys, `|=` would copy the whole set.
+        self._departures.difference_update(arrivals)
+        self._arrivals |= arrivals
+
+    def tasks(self) -> Tasks | None:
+        """None until the store knows of every change to the files."""
+        if self._sweep or (self._waits_for_files and (self._arrivals or self._departures)):
+            return None
+        if self._tasks is None:
+            self._tasks = Tasks(self.settings, {key: entry.schedule for key, entry in self._entries.items()})
+        return self._tasks
+
+    def replan(self) -> None:
+        """Look at every schedule again, as after the clock was set back."""
+        for key, entry in self._entries.items():
+            if entry.schedule.error is None:
+                self._agenda.put(key, 0)
+
+    def wants_store_at(self) -> tuple[float, int]:
+        """The moment at which `step` should next be called, and about how many jobs it will then make."""
+        if self._arrivals or self._departures or self._sweep or self._due:
+            return -math.inf, 0
+        enabled_at = math.inf if self._once else self._switches.next_end
+        return min(self._agenda.first(), (self._work.look_at, 0), (min(enabled_at, self._copies_until), 0))
+
+    def step(
+        self, tx: Transaction, switches: Switches, servers: Servers, unread: Collection[str] = ()
+    ) -> None:
+        """Do a bounded part of what is waiting. `unread` has the keys of schedules whose saves are not loaded yet."""
+        self._work.look_soon()
+        # A program that saves without a pause must not hold up what is due, so the two take turns.
+        plans_first = not (self._has_just_planned or self._waits_for_files or self._sweep) and (
+            bool(self._due) or self._agenda.first()[0] <= tx.now
+        )
+        self._has_just_planned = False
+        if (switches.revision, switches.next_end) != (self._switches.revision, self._switches.next_end):
+            self._switch(tx, switches)
+        elif (self._arrivals and not plans_first) or self._copies_until <= tx.now:
+            self._register(tx)
+        elif (self._departures and not plans_first) or self._sweep:
+            self._note_departures(tx, servers)
+        else:
+            self._has_just_planned = True
+            self._plan(tx, servers, unread)
+            self._work.step(tx, self.settings, servers)
+
+    def tend_files(self, tx: Transaction) -> None:
+        """Write steps' `Last run`, and recycle the expired schedules that ask for it and have no job left."""
+        if self._unwritten:
+            self._write_last_runs_of_steps(tx)
+        if self._expired:
+            entries = [self._entries[key] for key in self._expired]
+            # Removing a schedule would end the waits of the steps that follow it.
+            chains = [[entry, *self._groups.sharing_heads(entry.schedule)] for entry in entries]
+            occupied = line_heads.occupancy(tx, {each.series for chain in chains for each in chain})
+            idle = [
+                chain[0].schedule for chain in chains if not any(each.series in occupied for each in chain)
+            ]
+            self._files.recycle([each for each in idle if not each.saved])
+            saved_schedules.delete_unchanged(tx, [each.saved for each in idle if each.saved])
+
+    def _write_last_runs_of_steps(self, tx: Transaction) -> None:
+        """A step's job is made long before it begins, and may be skipped, so its file is written afterwards."""
+        entries = [self._entries[key] for key in self._unwritten if key in self._entries]
+        begun = earlier_runs.latest_begun(tx, [entry.series for entry in entries])
+        active = line_heads.occupancy(tx, [entry.series for entry in entries])
+        runs = [(each.schedule, begun[each.series]) for each in entries if each.series in begun]
+        if runs := [(schedule, due) for schedule, due in runs if schedule.lags(due)]:
+            self._files.write_last_run(runs)
+        self._unwritten = {each.schedule.key for each in entries if each.series in active}
+
+    def _withdraw(self, key: str) -> None:
+        self._agenda.put(key, None)
+        self._due.pop(key, None)
+        self._expired.discard(key)
+        self._work.discard(key)
+
+    def _register(self, tx: Transaction) -> None:
+        if self._new_store is None:
+            self._new_store = schedules.is_new(tx)
+        arrivals = list(itertools.islice(self._arrivals.values(), _REGISTER_AT_ONCE))
+        arrivals = self._without_copies(tx, arrivals)
+        known = identity.register(tx, [loaded.schedule for loaded in arrivals], self._present)
+        turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
+        entries, columns, standings = [], {}, {}
+        for loaded in arrivals:
+            schedule = loaded.schedule
+            stored = known[schedule.key]
+            situation = identity.switched(schedule, stored.series, turned)
+            situation = identity.arriving(situation, stored, tx.now, self._new_store)
+            entry = Entry(schedule, stored.series, situation)
+            entries.append(entry)
+            # Of an invalid one, a job that is already queued runs as the file last stood.
+            made_from = None if schedule.error else loaded.made_from()
+            if made_from and (stored.made_from, stored.removed) != (made_from, None):
+                columns[entry.series] = {
+                    "made_from": made_from,
+                    "spec": loaded.spec(),
+                    "removed": None,
+                    "command": identity.command_of(schedule),
+                    "likeness": identity.likeness_of(schedule) or None,
+                    "audience": json.dumps(own) if (own := own_audience(schedule)) else None,
+                }
+            if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
+                standings[entry.series] = standing
+        schedules.update(tx, columns)
+        schedules.note_changes(tx, standings)
+        valid = [entry for entry in entries if entry.schedule.error is None]
+        off = [entry.series for entry in valid if not entry.situation.enabled]
+        transitions.cancel_disabled(tx, self.settings, off)
+        parking.take_back(tx, columns.keys() | standings.keys())
+        self._tasks, tx.wake_planner = None, True  # Parked jobs may wait for these.
+        self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
+        wakes = idle.wakes(tx, valid)
+
+        def registered() -> None:
+            for entry in entries:
+                key = entry.schedule.key
+                del self._arrivals[key]
+                self._entries[key] = entry
+                self._groups.note(entry.schedule)
+                self._withdraw(key)
+                # A single pass must not wait for a schedule's next time.
+                if entry.schedule.error is None and not (self._once and (wakes.get(key) or 0) > tx.now):
+                    self._agenda.put(key, wakes.get(key, 0))
+            self._new_store = self._new_store and bool(self._arrivals)
+
+        tx.afterwards.append(registered)
+
+    def _without_copies(self, tx: Transaction, arrivals: list[Loaded]) -> list[Loaded]:
+        """Put aside the copies of other schedules, or bring them back when their time is over."""
+        is_over = self._copies_until <= tx.now
+        copies: set[str] = set()
+        if not (is_over or self._sweep or self._once):
+            copies = identity.copies(tx, [loaded.schedule for loaded in arrivals], self._present)
+
+        def sorted_out() -> None:
+            if copies:
+                self._copies |= {key: self._arrivals.pop(key) for key in copies}
+                self._copies_until = min(self._copies_until, tx.now + _COPY_WAITS)
+            elif is_over and (self._copies or self._arrivals):
+                self._arrivals |= self._copies
+                self._copies = {}
+            elif is_over:
+                self._copies_until = math.inf
+
+        tx.afterwards.append(sorted_out)
+        return [loaded for loaded in arrivals if loaded.schedule.key not in copies]
+
+    def _keep_namesakes_off(
+        self, tx: Transaction, arrivals: Sequence[Schedule], known: Mapping[str, Identity]
+    ) -> Switches:
+        """Returns the switches as they then stand."""
+        namesakes = identity.disabled_namesakes(tx, arrivals, known, self._switches)
+        for schedule in arrivals:
+            if namesake := namesakes.get(schedule.key):
+                turn(tx, [known[schedule.key].series], enabled=False, until=namesake.until)
+                warning = identity.namesake_warning(schedule)
+                tx.afterwards.append(functools.partial(log.warning, "%s", warning))
+        return load(tx, self._switches) if namesakes else self._switches
+
+    def _revise_waiting(self, tx: Transaction, valid: dict[str, Schedule]) -> None:
+        queue.revise(tx, valid, lambda job: revised(job, valid[job.series], self.settings))
+
+    def _note_departures(self, tx: Transaction, servers: Servers) -> None:
+        keys = schedules.keys_unless(tx, identity.REMOVED) if self._sweep else self._departures
+        known = schedules.identities_by(tx, "key", [key for key in keys if self._is_gone(key)])
+        gone, unseen = [], {}
+        for each in (each for each in known if each.standing != identity.REMOVED):
+            # One in a folder that cannot be read is invalid and not gone, so it is owed the runs that it misses.
+            if not (problem := self._files.unreadable_at(each.place)):
+                gone.append(each.series)
+            elif (standing := identity.invalid_standing(problem)) != each.standing:
+                unseen[each.series] = standing
+        schedules.note_changes(tx, unseen)
+        schedules.update(tx, {series: {"removed": tx.now} for series in gone})
+        schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
+        parking.take_back(tx, [*gone, *unseen])
+        tx.wake_planner = True
+        if pinned := [
+            job
+            for job in queue.active_in(tx, gone)
+            if job.pinned and not job.options and (job.stage or 0) < Stage.CLAIMED
+        ]:
+            live = servers()
+            stranded = [job for job in pinned if not servers_named(job.pinned or "", live)]
+            transitions.cancel(tx, self.settings, stranded, reasons.of(Code.SCHEDULE_REMOVED))
+
+        def noted() -> None:
+            if self._sweep:  # A whole site has just passed through, and what is left of it stays.
+                gc.freeze()
+                system.release_free_memory()
+            self._departures.clear()
+            self._sweep = self.is_starting = False
+
+        tx.afterwards.append(noted)
+
+    def _is_gone(self, key: str) -> bool:
+        return key not in self._present and not key.startswith(FUNCTION)
+
+    def _switch(self, tx: Transaction, switches: Switches) -> None:
+        changed: list[tuple[Entry, Situation]] = []
+        standings = {}
+        for entry in self._entries.values():
+            situation = identity.switched(entry.schedule, entry.series, switches)
+            if situation != identity.switched(entry.schedule, entry.series, self._switches):
+                situation = dataclasses.replace(situation, new_store=entry.situation.new_store)
+                changed.append((entry, situation))
+                if situation.enabled != entry.situation.enabled and entry.schedule.error is None:
+                    standings[entry.series] = identity.standing_of(entry.schedule, situation.enabled)
+        schedules.note_changes(tx, standings)
+        transitions.cancel_disabled(
+            tx, self.settings, [entry.series for entry, now in changed if not now.enabled]
+        )
+
+        def switched() -> None:
+            self._switches = switches
+            for entry, situation in changed:
+                entry.situation = situation
+                self._withdraw(entry.schedule.key)
+                if entry.schedule.error is None:
+                    self._agenda.put(entry.schedule.key, 0)
+
+        tx.afterwards.append(switched)
+
+    def _plan(self, tx: Transaction, servers: Servers, unread: Collection[str]) -> None:
+        if due := self._agenda.take(tx.now):
+            # Jobs are numbered in this order, which is then the last word on the order of starting.
+            due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
+            self._due |= dict.fromkeys(key for _, key in due)
+        for key in [key for key in self._due if key in unread or key in self._arrivals]:
+            del self._due[key]
+            self._agenda.put(key, int(tx.now) + 1)  # Registering it, which is usually sooner, puts it back.
+        if entries := self._groups.first(self._due, _PLAN_AT_ONCE):
+            plans = Occurrences(tx, self.settings, servers, entries, self._entries).run()
+            tx.afterwards.append(lambda: self._planned(entries, plans))
+            self._work.add(entries, tx.now)
+
+    def _planned(self, entries: Sequence[Entry], plans: Sequence[tuple[Entry, Plan]]) -> None:
+        for entry in entries:
+            self._due.pop(entry.schedule.key, None)
+        runs = []
+        for entry, step in plans:
+            schedule, last_run = entry.schedule, step.cursor.last_run
+            self._agenda.put(schedule.key, None if self._once else step.wake)
+            for note in step.notes:
+                log.warning("%s: %s", schedule.path, note)
+            if step.expired and schedule.auto_remove and entry.situation.enabled:
+                self._expired.add(schedule.key)
+            else:
+                self._expired.discard(schedule.key)
+            if schedule.writes_last_run and last_run is not None and (step.runs or schedule.lags(last_run)):
+                if schedule.chain:
+                    self._unwritten.add(schedule.key)
+                else:
+                    runs.append((schedule, last_run))
+        if runs:
+            self._files.write_last_run(runs)

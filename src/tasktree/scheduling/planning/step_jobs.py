@@ -1,0 +1,91 @@
+"""Making the jobs of steps that have come due, each linked to the jobs that it waits for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tasktree.planner import Cursor, steps
+from tasktree.planner.overlap import Arrears
+from tasktree.planner.steps import Timeline
+from tasktree.scheduling.endings import transitions, upstream
+from tasktree.scheduling.planning.entries import Entry
+from tasktree.settings import Settings
+from tasktree.store import schedules
+from tasktree.store.active import line_heads, links
+from tasktree.store.active.links import Link
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, NewJob
+from tasktree.tasks.schedule import Schedule
+from tasktree.text.reasons import Reason
+
+
+class DueStep(NamedTuple):
+    schedule: Schedule
+    job: NewJob
+    always: bool
+    """Whether it makes up for a run under `Catch up: all`, which no overlap stops."""
+    catches_up: bool
+
+
+def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Mapping[str, Entry]) -> None:
+    """Every schedule that they name must have been planned up to now, in this transaction or before."""
+    if not due:
+        return
+    jobs = links.add_steps(tx, [(step.job, upstream.waiting(step.schedule.after)) for step in due])
+    late = [job for step, job in zip(due, jobs, strict=True) if step.catches_up and job.serial]
+    line_heads.note_arrears(tx, {job.id: Arrears.CATCH_UP for job in late})
+    named = [
+        (step, job, name, entries.get(key))
+        for step, job in zip(due, jobs, strict=True)
+        for name, key in (step.schedule.chain.upstream if step.schedule.chain else ())
+    ]
+    timelines = upstream.timelines(
+        tx, ((entry.series, job.due or 0, step.schedule.follows) for step, job, _, entry in named if entry)
+    )
+    positions = schedules.positions(
+        tx, (e.series for step, *_, e in named if e and not step.schedule.follows)
+    )
+    new: list[Link] = []
+    skipped: dict[int, tuple[JobRecord, Reason]] = {}
+    for step, job, name, entry in named:
+        if entry is None or entry.schedule.error:
+            # A job that was made before the file broke still runs, and is waited for.
+            last = timelines[entry.series].latest_occurrence(job.due or 0, job.slot) if entry else []
+            last = [each for each in last if each.first == job.due or not step.schedule.follows]
+            if any(each.source.stage is not None for each in last):
+                new += [Link(job.id, name, each.source.id, False, step.always) for each in last]
+            else:
+                skipped.setdefault(job.id, (job, upstream.absent(name, "invalid" if entry else "removed")))
+            continue
+        position, exact = positions.get(entry.series), step.schedule.follows
+        cursor = None if exact or position is None else Cursor.load(position.cursor)
+        if found := _chosen(job, entry.schedule, timelines[entry.series], cursor, exact=exact):
+            new += [Link(job.id, name, each.id, exact, step.always) for each in found]
+        else:
+            skipped.setdefault(job.id, (job, _why_none(name, entry, cursor, entries)))
+    # Without links, no retry of another upstream job can bring back a step that lacks one of its runs.
+    links.add(tx, [link for link in new if link.job not in skipped])
+    transitions.settle_steps(tx, settings, [job for job in jobs if job.id not in skipped])
+    transitions.skip_steps(tx, settings, list(skipped.values()))
+
+
+def _chosen(
+    job: JobRecord, named: Schedule, timeline: Timeline[JobRecord], cursor: Cursor | None, *, exact: bool
+) -> list[JobRecord]:
+    due = job.due or 0
+    if exact:
+        return [each.source for each in timeline.same_occurrence(due, job.slot)]
+    if named.timing.recurrence is None or steps.is_unplanned(named.timing, cursor, due):
+        return []
+    return [each.source for each in timeline.latest_occurrence(due, job.slot, named.timing)]
+
+
+def _why_none(name: str, named: Entry, cursor: Cursor | None, entries: Mapping[str, Entry]) -> Reason:
+    if not named.situation.enabled:
+        return upstream.absent(name, "disabled")
+    for head in filter(None, map(entries.get, named.schedule.heads)):
+        if head.schedule.error or not head.situation.enabled:
+            state = "invalid" if head.schedule.error else "disabled"
+            return upstream.skipped(name, upstream.absent(head.schedule.name, state))
+    return upstream.absent(name, "put_off" if cursor and cursor.owed is not None else "no_job")

@@ -1,0 +1,89 @@
+"""A schedule apart from its tree, with all that it takes to tell a worker what to call."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tasktree.content import internals
+from tasktree.content.formats.literals import packed
+from tasktree.content.item import Item
+from tasktree.content.selection import locate
+from tasktree.content.tree import Tree
+from tasktree.protocol import specs
+from tasktree.scheduling.work_types import type_key
+from tasktree.tasks.schedule import Schedule
+from tasktree.tasks.what_runs import own_fields
+
+_LARGEST_SNAPSHOT = 4096
+_NO_PLACES: Mapping[str, str] = {}
+
+
+class Loaded(NamedTuple):
+    """Unlike the tree, it may be used from any thread."""
+
+    schedule: Schedule
+    folder: str
+    """Its database's folder. Empty if the site has no such database."""
+    places: Mapping[str, str]
+    """Where the items that `Items` names are."""
+
+    @staticmethod
+    def of(schedule: Schedule, tree: Tree | None) -> Loaded:
+        if tree is None:
+            return Loaded(schedule, "", _NO_PLACES)
+        places = locate(tree, schedule.items) if schedule.items and not schedule.error else _NO_PLACES
+        return Loaded(schedule, str(tree.folder), places)
+
+    def spec(self) -> str:
+        """What a worker needs to call the schedule's command."""
+        schedule, folder = self.schedule, f"{self.folder}/"
+        if schedule.kind == "function":
+            return specs.dump(specs.OneOffSpec(type=schedule.type))
+        if schedule.item is None or schedule.command is None or not self.folder:
+            return specs.dump(
+                specs.AgentSpec(type=schedule.type, method=schedule.method, agent=schedule.name)
+            )
+        fields: dict[str, Any] = {
+            "type": schedule.type,
+            "method": schedule.method,
+            "database": schedule.database,
+            "zone": schedule.zone.key,
+            "schedule": _packed(schedule.item, folder),
+            "command": None if schedule.owns_command else _packed(schedule.command, folder),
+            "parameters": packed(schedule.parameters),
+            "own_fields": own_fields(schedule),
+            "properties": schedule.properties,
+            "items": schedule.items,
+            "places": {name: place.removeprefix(folder) for name, place in self.places.items()},
+        }
+        if schedule.work_item_type:
+            return specs.dump(specs.ConsumerSpec(**fields, work=type_key(schedule.work_item_type)))
+        return specs.dump(specs.ScheduleSpec(**fields))
+
+    def made_from(self) -> str:
+        """A digest of all that decides the spec, the command and the audience that the store keeps of it.
+
+        A release that changes what is kept must empty the column `made_from` in its migration.
+        """
+        schedule = self.schedule
+        items = [internals.version(item) for item in (schedule.item, schedule.command) if item is not None]
+        facts = [*items, schedule.key, schedule.digest, schedule.zone.key, *schedule.notify, self.folder]
+        facts += map(ascii, self.places.items())
+        return hashlib.blake2b("\0".join(facts).encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def _packed(item: Item, folder: str) -> dict[str, Any]:
+    """A snapshot, or for a large item only its place: many schedules may share one command."""
+    file = internals.file_name(item).removeprefix(folder)
+    if _is_large(item) and not internals.is_saved(item):
+        return {"name": item.id or item.path, "file": file}
+    return internals.snapshot(item) | {"file": file}
+
+
+def _is_large(item: Item) -> bool:
+    """Stops at the first field that settles it."""
+    sizes = (len(name) + len(str(value)) for name, value in internals.record(item).fields.items())
+    return any(total > _LARGEST_SNAPSHOT for total in itertools.accumulate(sizes))

@@ -1,0 +1,117 @@
+"""Schedules with what the store says of them: all that the planner needs, for those who only ask it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import structs
+
+from tasktree.planner import Cursor, Situation, SkipReason, plan
+from tasktree.planner.questions import first_due, idle_until
+from tasktree.recurrence.series import Position
+from tasktree.scheduling.planning.entries import busy
+from tasktree.scheduling.state import identity, standings
+from tasktree.scheduling.work_types import type_key
+from tasktree.store import schedules, work
+from tasktree.store.active import claims, line_heads
+from tasktree.store.database import Store, Transaction
+from tasktree.store.operating import switches
+from tasktree.store.records import Stage
+from tasktree.store.servers import agents
+from tasktree.tasks.schedule import Schedule
+
+_FEW = 100
+
+
+class ScheduleState(NamedTuple):
+    schedule: Schedule
+    series: str | None
+    """None if the store has never heard of it."""
+    cursor: Cursor | None
+    situation: Situation
+    """As an agent would see it now: the jobs of one that has died or gone quiet do not count as running."""
+
+
+def states_of(
+    store: Store, tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]
+) -> list[ScheduleState]:
+    """Changes nothing. `present` holds the keys of all the site's schedules."""
+    known = identity.identify(tx, wanted, present)
+    series = [stored.series for stored in known.values()]
+    few = len(series) < _FEW
+    positions = schedules.positions(tx, None if not few and len(wanted) == len(present) else series)
+    turned, new_store = switches.load(tx), schedules.is_new(tx)
+    alive = {agent.id for agent in agents.responsive(store, tx)}
+    stages: dict[str, dict[int, int]] = {}
+    for occupied, slots in line_heads.occupancy(tx, series if few else None).items():
+        stages[occupied] = {
+            stage: job for slot in slots.values() for stage, job in slot.items() if stage < Stage.CLAIMED
+        }
+    for job in claims.held(tx):
+        if job.stage is not None and job.agent in alive:
+            stages.setdefault(job.series, {})[job.stage] = job.id
+    namesakes = identity.disabled_namesakes(tx, wanted, known, turned)
+    found = []
+    for schedule in wanted:
+        stored = known.get(schedule.key)
+        name = stored and stored.series
+        situation = identity.arriving(identity.switched(schedule, name, turned), stored, tx.now, new_store)
+        if situation.enabled and (namesake := namesakes.get(schedule.key)):  # As an agent will switch it.
+            situation = dataclasses.replace(situation, enabled=False, disabled_until=namesake.until)
+        if name in stages:
+            running, queued = busy(stages[name])
+            situation = dataclasses.replace(situation, running=running, queued=queued)
+        if schedule.work_item_type and not work.any_waiting(tx, type_key(schedule.work_item_type)):
+            situation = dataclasses.replace(situation, has_work=False)
+        position = positions.get(name or "")
+        found.append(ScheduleState(schedule, name, position and Cursor.load(position.cursor), situation))
+    edited = standings.after_edits(
+        tx, [(series, schedule, cursor, was) for schedule, series, cursor, was in found if series and cursor]
+    )
+    return [each._replace(situation=edited[each.series]) if each.series in edited else each for each in found]
+
+
+def timed_by(follower: ScheduleState, head: ScheduleState) -> ScheduleState:
+    """A follower, made so that the planner gives its head's due times for it."""
+    own = follower.schedule.timing
+    timing = dataclasses.replace(head.schedule.timing, holidays=own.holidays, on_holiday=own.on_holiday)
+    situation = dataclasses.replace(follower.situation, new_store=head.situation.new_store)
+    return ScheduleState(
+        structs.replace(follower.schedule, timing=timing), follower.series, head.cursor, situation
+    )
+
+
+def first_unplanned(state: ScheduleState, states: Mapping[str, ScheduleState], now: float) -> int | None:
+    """The first due time that has come and has no record, because no agent runs or a file is invalid."""
+    schedule, _, cursor, situation = with_due_times(state, states)
+    timing, situation = schedule.timing, situation.at(now)
+    if schedule.follows and schedule.error and state.cursor and cursor:
+        # Its head goes on without it.
+        return first_due(timing, Position(state.cursor.done), state.cursor.done + 1, int(now))
+    if timing.recurrence is None or (cursor and idle_until(timing, cursor, now, situation)):
+        return None
+    step = plan(timing, cursor, now, situation)
+    unmet = SkipReason.MISSED, SkipReason.OVERLAP
+    dues = [*step.runs[:1], *(skip.first for skip in step.skips if skip.reason in unmet)]
+    if step.runs and cursor and timing.recurrence.interval:
+        # The job that makes up for an interval's occurrence is due when it is made.
+        since = max(cursor.done + 1, int(situation.enabled_at or 0))
+        dues += filter(None, [first_due(timing, cursor.position, since, int(now))])
+    return min(dues, default=None)
+
+
+def with_due_times(state: ScheduleState, states: Mapping[str, ScheduleState]) -> ScheduleState:
+    """The state itself or, for a follower, as its head times it."""
+    head = states.get(state.schedule.heads[0]) if state.schedule.follows else None
+    return timed_by(state, head) if head else state
+
+
+def with_last_valid_rule(tx: Transaction, state: ScheduleState) -> ScheduleState:
+    """An invalid schedule whose rule cannot be read, with the rule by which it was last planned."""
+    schedule, series, cursor, _ = state
+    if not (schedule.error and schedule.timing.recurrence is None and series and cursor):
+        return state
+    former = standings.former_rule(schedule, cursor, schedules.changes_of(tx, [series]).get(series, []))
+    return state._replace(schedule=structs.replace(schedule, timing=former.timing)) if former else state

@@ -1,0 +1,1 @@
+"""Who may use the pages and the HTTP calls, and the record of what they did."""

@@ -1,0 +1,36 @@
+"""Who did what, on the pages or the command line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tasktree.site.core import Site
+from tasktree.store.operating import audit
+from tasktree.store.operating.audit import Act
+from tasktree.tasks.schedule import Schedule
+
+__all__ = ["Act"]
+
+_SCANNED_AT_ONCE = 2000
+
+
+def latest(
+    site: Site, limit: int, before: int | None = None, wanted: Callable[[Act], bool] | None = None
+) -> list[Act]:
+    """Newest first, from below the id `before`."""
+    found: list[Act] = []
+    step = _SCANNED_AT_ONCE if wanted else limit
+    while len(found) < limit:
+        with site.store.read() as tx:  # One for each part, so that a long search holds up no other page.
+            part = audit.latest(tx, step, before)
+        found += filter(wanted, part)
+        if len(part) < step:
+            break
+        before = part[-1].id
+    return found[:limit]
+
+
+def schedule_target(site: Site, schedule: Schedule) -> str:
+    """A schedule named in full: with its database, where the site has several."""
+    several = len(site.settings.databases) > 1 and schedule.item is not None
+    return f"{schedule.database}:{schedule.path}" if several else schedule.path

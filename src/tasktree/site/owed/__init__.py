@@ -1,0 +1,1 @@
+"""Runs that are still to be done: `report`, `retry` and `dismiss`."""

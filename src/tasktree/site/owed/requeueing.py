@@ -1,0 +1,234 @@
+"""Carrying out a plan of `retrying`, in commits short enough to hold up no other writer."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+from tasktree.errors import TasktreeError
+from tasktree.scheduling.endings import judging, resuming
+from tasktree.scheduling.specs import revised, spec_of
+from tasktree.scheduling.state import identity
+from tasktree.site.core import Site
+from tasktree.site.owed import report, retrying
+from tasktree.site.owed.retrying import Chosen, Plan
+from tasktree.store.active import links, queue
+from tasktree.store.active.links import Link
+from tasktree.store.database import Transaction, batches
+from tasktree.store.finished import covering, periods, reopening, verdicts
+from tasktree.store.finished.periods import Period, Scope
+from tasktree.store.finished.verdicts import Judgement, time_of
+from tasktree.store.operating import audit
+from tasktree.store.records import JobRecord, Outcome, Source
+from tasktree.tasks import cycles
+from tasktree.tasks.schedule import Schedule
+from tasktree.text import reasons
+from tasktree.text.timewords import counted
+
+_PER_COMMIT = 100
+
+
+def retry_one(site: Site, handle: str, who: str) -> JobRecord:
+    """Queue a further attempt at a finished job, with its `due`, `last_run` and parameters, on today's code."""
+    if queued := carry_out(site, retrying.of_handles(site, [handle]), who):
+        return queued[0]
+    raise TasktreeError(
+        f"Nothing was queued: job {handle} has just been retried, or the run that it comes after is still owed."
+    )
+
+
+def carry_out(site: Site, plan: Plan, who: str) -> list[JobRecord]:
+    """Returns the jobs that were queued, each after those that it waits for.
+
+    A run that somebody else has retried or dismissed since the plan was made is left alone.
+    """
+    if not plan.chosen:
+        return []
+    work = _Requeueing(site, plan, who)
+    for chosen in _by_place_in_chain(site, plan.chosen):
+        work.queue(chosen)
+    with site.store.read() as tx:
+        found = links.records(tx, work.queued)
+    return [found[job] for job in work.queued]
+
+
+def _by_place_in_chain(site: Site, chosen: Sequence[Chosen]) -> Iterator[list[Chosen]]:
+    """First the runs that wait for no other, and then each step's, after those of the schedules before it."""
+    steps: dict[str, list[Chosen]] = {}
+    others = []
+    for each in chosen:
+        if (schedule := each.task.schedule) and schedule.chain:
+            steps.setdefault(schedule.key, []).append(each)
+        else:
+            others.append(each)
+    yield others
+    if steps:
+        graph = {
+            key: {named for _, named in each.chain.upstream}
+            for key, each in site.catalog.schedules.items()
+            if each.chain and not each.error
+        }
+        yield from (steps[key] for key in cycles.in_order(graph) if key in steps)
+
+
+class _Requeueing:
+    def __init__(self, site: Site, plan: Plan, who: str) -> None:
+        self.queued: dict[int, None] = {}
+        self._site = site
+        self._plan = plan
+        self._who = who
+        self._store = site.writable_store()
+        self._spec_of = functools.cache(self._spec)
+        self._steps: dict[str, report.Task] = {}
+        self._upstream: dict[str, _UpstreamRuns] = {}
+        self._last: dict[str, tuple[int, int]] = {}
+        # Many jobs go behind the runs that come due meanwhile.
+        self._lowered = int(plan.size > _PER_COMMIT)
+
+    def queue(self, chosen: Sequence[Chosen]) -> None:
+        if chosen and (step := chosen[0].task.schedule) and step.chain:
+            with self._store.read() as tx:
+                self._upstream = {key: _UpstreamRuns(self._site, tx, key) for _, key in step.chain.upstream}
+        for is_stretch, alike in itertools.groupby(chosen, lambda each: bool(each.times)):
+            if is_stretch:
+                for each in alike:
+                    self._queue_stretch(each)
+                continue
+            for batch in batches(alike, _PER_COMMIT):
+                with self._store.write() as tx:
+                    now = links.records(tx, [each.record.id for each in batch])
+                    self._reopen(tx, [each for each in batch if _is_unchanged(each.record, now)])
+
+    def _queue_stretch(self, chosen: Chosen) -> None:
+        stretch: JobRecord | None = chosen.record
+        times, start, stop = chosen.times, chosen.taken.start, chosen.taken.stop
+        while stretch and stretch.cause and start < stop:
+            end = min(stop, start + _PER_COMMIT)
+            with self._store.write() as tx:
+                if not _is_unchanged(stretch, links.records(tx, [stretch.id])):
+                    return
+                singles, stretch = reopening.split(
+                    tx, stretch, reasons.load(stretch.cause), times, slice(start, end)
+                )
+                self._reopen(tx, [Chosen(chosen.task, job) for job in singles])
+            times, start, stop = times[end:], 0, stop - end
+
+    def _reopen(self, tx: Transaction, chosen: Sequence[Chosen]) -> None:
+        specs = reopening.specs(tx, [each.record.id for each in chosen if not each.task.schedule])
+        renewed = []
+        for task, job, *_ in chosen:
+            if task.schedule is None:
+                renewed.append((self._in_order(job), specs[job.id]))
+            elif job.outcome != Outcome.SKIPPED or self._link(tx, job, task.schedule):
+                job, spec = self._renewed(job, task.schedule)
+                renewed.append((self._in_order(job), spec))
+        if not renewed:
+            return
+        if not self.queued:
+            more = self._plan.size - 1
+            others = f" and {counted(more, 'more run')}" if more else ""
+            audit.add(tx, self._who, "retry", audit.job_target(renewed[0][0]) + others)
+        self.queued |= {job.id: None for job, _ in renewed}
+        behind = resuming.retry(
+            tx, self._site.settings, renewed, self._who, functools.partial(self._renew_step, tx)
+        )
+        self.queued |= dict.fromkeys(behind)
+
+    def _renewed(self, job: JobRecord, schedule: Schedule) -> tuple[JobRecord, str]:
+        # With `Concurrency` it waits for the jobs that are running, as a run by hand does, to keep the limit.
+        serial = schedule.timing.overlap != "allow" or job.source == Source.BACKFILL
+        return revised(job, schedule, self._site.settings)._replace(serial=serial), self._spec_of(
+            schedule.key
+        )
+
+    def _spec(self, key: str) -> str:
+        catalog = self._site.catalog
+        return spec_of(catalog.schedules[key], catalog.trees.get(catalog.schedules[key].database))
+
+    def _in_order(self, job: JobRecord) -> JobRecord:
+        """A series' jobs go by priority and then by id, so one with an older id than the last gets a lower one."""
+        last, lowered = self._last.get(job.series, (0, self._lowered))
+        lowered += job.id < last
+        self._last[job.series] = job.id, lowered
+        return job._replace(priority=max(job.priority - lowered, 0))
+
+    def _renew_step(self, tx: Transaction, step: JobRecord) -> tuple[JobRecord, str] | None:
+        """For a step that was skipped behind a job that is retried. None if it is not to follow."""
+        if step.series not in self._steps:
+            self._steps |= report.tasks(self._site, tx, [step.series])
+        task = self._steps[step.series]
+        if (
+            task.state
+            or not task.schedule
+            or (step.judgement == Judgement.COVERED and not self._plan.everything)
+        ):
+            return None
+        return self._renewed(step, task.schedule)
+
+    def _link(self, tx: Transaction, job: JobRecord, step: Schedule) -> bool:
+        """Have a skipped run wait for the runs that now stand for those before it. False if one is still owed."""
+        if not step.chain:
+            return True
+        old = links.of_steps(tx, [job.id])
+        linked = links.records(tx, [link.upstream for link in old])
+        new = []
+        for name, key in step.chain.upstream:
+            own = [linked[link.upstream] for link in old if link.name == name and link.upstream in linked]
+            found = self._upstream[key].for_step(tx, job, own, exact=step.follows)
+            if found is None:
+                return False
+            new += [Link(job.id, name, each, True, True) for each in found]
+        links.remove(tx, list({(job.id, link.name) for link in old}))
+        links.add(tx, new)
+        return True
+
+
+def _is_unchanged(planned: JobRecord, now: dict[int, JobRecord]) -> bool:
+    job = now.get(planned.id)
+    if job is None or job.stage is not None:
+        return False
+    is_settled = job.judgement != planned.judgement and job.judgement in (
+        Judgement.DISMISSED,
+        Judgement.WAIVED,
+    )
+    return (job.ordinal, job.skips) == (planned.ordinal, planned.skips) and not is_settled
+
+
+class _UpstreamRuns:
+    """The active and the owed runs of a schedule that a step runs after, once its own retries are queued."""
+
+    def __init__(self, site: Site, tx: Transaction, key: str) -> None:
+        present = site.catalog.schedules
+        known = identity.identify(tx, [present[key]], present).get(key)
+        self._series = known.series if known else ""
+        self._active = sorted(queue.active_in(tx, [self._series]), key=time_of)
+        self._owed = periods.undone(tx, Scope((self._series,)), Period())
+
+    def for_step(
+        self, tx: Transaction, step: JobRecord, linked: Sequence[JobRecord], *, exact: bool
+    ) -> list[int] | None:
+        """The ids of the jobs to wait for, if any. None if the run that the step needs is owed and not queued."""
+        if linked and all(job.outcome in (None, Outcome.SUCCEEDED) for job in linked):
+            return [job.id for job in linked]
+        moment = time_of(step)
+        place = bisect.bisect_right(self._active, moment, key=time_of)
+        if place and (not exact or time_of(self._active[place - 1]) == moment):
+            return self._same_run(place - 1, step.slot)
+        owed = [job for job in linked if job.judgement in (Judgement.OWED, Judgement.FAILING)]
+        owed += [job for job in self._owed if (job.due or job.created) <= moment <= time_of(job)]
+        still_owed = [
+            job for job in links.records(tx, [job.id for job in owed]).values() if verdicts.is_owed(job)
+        ]
+        if not still_owed:
+            return covering.success_for(tx, self._series, step.slot, step.due)
+        if self._active[place:] and all(map(judging.can_be_covered, still_owed)):
+            return self._same_run(len(self._active) - 1, step.slot)
+        return None
+
+    def _same_run(self, last: int, slot: str) -> list[int]:
+        """The active jobs with the same time as the one at this place, or the one of them in the step's slot."""
+        first = bisect.bisect_left(self._active, time_of(self._active[last]), key=time_of)
+        jobs = self._active[first : last + 1]
+        return [job.id for job in [job for job in jobs if slot and job.slot == slot] or jobs]

@@ -1,0 +1,1 @@
+"""Starting, listing and cancelling jobs and work items."""

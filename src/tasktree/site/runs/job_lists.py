@@ -1,0 +1,112 @@
+"""Jobs a page at a time: filtered, searched, and by schedule."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from tasktree.host import clock
+from tasktree.site.core import Site
+from tasktree.site.runs import jobs
+from tasktree.site.runs.jobs import JobRow
+from tasktree.site.search import Search
+from tasktree.site.tree.schedules import ScheduleRow
+from tasktree.store.active import links
+from tasktree.store.finished import verdicts
+from tasktree.store.operating import browsing
+from tasktree.store.operating.browsing import JobFilter, Mark, Searchable
+from tasktree.store.records import FAILURES, Outcome, id_of
+from tasktree.text import reasons
+
+__all__ = ["JobFilter"]
+
+OUTCOMES = ("failures", *(outcome.value for outcome in Outcome))
+_REMEMBERED_TEXTS = 20_000
+
+
+class ActivePage(NamedTuple):
+    rows: list[JobRow]
+    total: int
+    start: int
+    size: int
+
+
+class FinishedPage(NamedTuple):
+    rows: list[JobRow]
+    older: int | None
+    """The `before` of the next page, if there may be one."""
+
+
+class Recent(NamedTuple):
+    last_start: float | None
+    """When a job last started, however it was asked for. With no job on record, the schedule's `Last run`."""
+    outcomes: list[Mark]
+    """Oldest first."""
+    owed: Collection[int] = ()
+    """The ids of the owed ones."""
+
+
+def outcomes_named(name: str) -> list[str]:
+    """For one of OUTCOMES. An empty name gives none, which a filter takes for all."""
+    return [each.value for each in FAILURES] if name == "failures" else [name] if name else []
+
+
+def matcher(site: Site, typed: str) -> Callable[[Searchable], bool] | None:
+    """Each word must be in a job's name, category, schedule or error, or be its handle or its day."""
+    search = Search(typed)
+    days = search.days(site.settings.time_zone, clock.now())
+    ids = {word: id_of(word) for word in search.words}
+
+    @functools.lru_cache(maxsize=_REMEMBERED_TEXTS)  # The jobs of a schedule mostly have the same texts.
+    def missing(name: str, category: str, schedule: str | None, cause: str | None) -> list[str]:
+        return search.missing_from(name, category, schedule, cause and str(reasons.load(cause)))
+
+    def matches(job: Searchable) -> bool:
+        job_id, name, category, schedule, cause, due, ended = job
+        for word in missing(name, category, schedule, cause):
+            day = days.get(word)
+            if ids[word] != job_id and not (day and (int(ended or 0) in day or (due or 0) in day)):
+                return False
+        return True
+
+    return matches if search.words else None
+
+
+def active(site: Site, wanted: JobFilter, *, started: bool, start: int = 0, size: int) -> ActivePage:
+    """The jobs that an agent holds, or else those that wait."""
+    with site.store.read() as tx:
+        found, total = browsing.active(tx, wanted, started=started, limit=size, offset=start)
+        return ActivePage(jobs.rows_of(site.store, tx, found), total, start, size)
+
+
+def run_again(site: Site, size: int) -> ActivePage:
+    with site.store.read() as tx:
+        found, total = browsing.run_again(tx, size)
+        return ActivePage(jobs.rows_of(site.store, tx, found), total, 0, size)
+
+
+def finished(
+    site: Site, wanted: JobFilter, *, size: int, before: int | None = None, reach: int | None = None
+) -> FinishedPage:
+    """Newest first. A search gives up after `reach` jobs, and the next page goes on from there."""
+    with site.store.read() as tx:
+        found, older = browsing.finished(tx, wanted, limit=size, before=before, reach=reach)
+        return FinishedPage(jobs.rows_of(site.store, tx, found), older)
+
+
+def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, Recent]:
+    """By the schedule's key, with its latest `most` outcomes."""
+    with site.store.read() as tx:
+        series = [row.series for row in rows if row.series]
+        outcomes, starts = browsing.latest_outcomes(tx, series, most), browsing.last_starts(tx, series)
+        ids = [mark.job for marks in outcomes.values() for mark in marks if mark.outcome != Outcome.SUCCEEDED]
+        others = list(links.records(tx, ids).values())
+        judged = zip(others, verdicts.of(tx, others), strict=True)
+        owed = {job.id for job, verdict in judged if verdict is verdicts.Verdict.OWED}
+    return {
+        row.schedule.key: Recent(
+            starts.get(row.series or "", row.last_run), outcomes.get(row.series or "", []), owed
+        )
+        for row in rows
+    }

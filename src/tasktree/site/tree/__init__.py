@@ -1,0 +1,1 @@
+"""Reading, checking and changing the site's schedules, commands and features."""

@@ -1,0 +1,121 @@
+"""The site's chains, with how the latest run of each schedule went."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from tasktree.api.status import state_of
+from tasktree.content.names import path_key
+from tasktree.host import clock
+from tasktree.scheduling.state import identity
+from tasktree.site.core import Site
+from tasktree.site.runs.chain_runs import job_to_retry
+from tasktree.store.finished import recent_runs, verdicts
+from tasktree.store.finished.verdicts import Verdict
+from tasktree.store.records import JobRecord
+from tasktree.tasks import cycles
+from tasktree.tasks.schedule import Schedule
+
+
+class Node(NamedTuple):
+    schedule: Schedule
+    after: tuple[str, ...]
+    """The keys of the schedules that it runs after."""
+    depth: int
+    """The length of the longest way to it. 0 in a cycle."""
+    latest: JobRecord | None
+    """Its job that is furthest along, or else its last record."""
+    verdict: Verdict | None
+    """The verdict on `latest`."""
+    owed: int
+    """How many of its runs are owed."""
+    retry: str | None
+    """The handle of the job that failed, itself or before it. Retrying that job takes the chain up again."""
+
+    @property
+    def state(self) -> str | None:
+        """The latest job's outcome, or `queued` or `running`."""
+        return self.latest and (self.latest.outcome or state_of(self.latest).value)
+
+    def as_json(self, schedules: dict[str, Schedule]) -> dict[str, object]:
+        schedule, job = self.schedule, self.latest
+        return {
+            "path": schedule.path,
+            "schedule": schedule.text,
+            "after": [schedules[key].path for key in self.after],
+            "state": job and state_of(job).value,
+            "outcome": job and job.outcome,
+            "verdict": self.verdict and self.verdict.value,
+            "owed": self.owed,
+            "job": job and job.handle,
+            "due": job and clock.iso(job.last_due or job.due),
+            "reason": job and job.reason,
+            "problem": str(schedule.error) if schedule.error else None,
+        }
+
+
+def graph(site: Site) -> list[Node]:
+    """Every schedule that has `After` or is named in one, each after those that it runs after."""
+    return _nodes(site, _neighbours(site))
+
+
+def chain_of(site: Site, schedule: Schedule) -> list[Node]:
+    """As `graph`, for the schedules that are connected with this one. Empty if it is in no chain."""
+    neighbours, found, todo = _neighbours(site), set(), [schedule.key]
+    while todo:
+        if (key := todo.pop()) not in found and key in neighbours:
+            found.add(key)
+            todo += neighbours[key]
+    return _nodes(site, found)
+
+
+def _neighbours(site: Site) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for step in site.catalog.schedules.values():
+        if step.chain:
+            found.setdefault(step.key, []).extend(key for _, key in step.chain.upstream)
+            for _, key in step.chain.upstream:
+                found.setdefault(key, []).append(step.key)
+    return found
+
+
+def _nodes(site: Site, keys: Collection[str]) -> list[Node]:
+    if not keys:
+        return []
+    present = site.catalog.schedules
+    schedules = sorted((present[key] for key in keys), key=lambda each: (path_key(each.path), each.key))
+    after = {
+        each.key: tuple(dict.fromkeys(key for _, key in (each.chain.upstream if each.chain else ())))
+        for each in schedules
+    }
+    in_cycles = cycles.cycles(after)
+    depths: dict[str, int] = {}
+    for key in cycles.in_order({key: () if key in in_cycles else before for key, before in after.items()}):
+        depths[key] = 0 if key in in_cycles else max((depths[each] + 1 for each in after[key]), default=0)
+    with site.store.read() as tx:
+        series = {key: known.series for key, known in identity.identify(tx, schedules, present).items()}
+        latest = recent_runs.latest(tx, list(series.values()))
+        judged = dict(zip(latest, verdicts.of(tx, list(latest.values())), strict=True))
+        owed = verdicts.owed_runs(tx, series.values())
+        failed = {
+            name: job_to_retry(tx, job)
+            for name, job in latest.items()
+            if judged[name] is Verdict.OWED or not job.judgement
+        }
+    nodes = []
+    for schedule in sorted(schedules, key=lambda each: depths[each.key]):
+        name = series.get(schedule.key, "")
+        retry = cause.handle if (cause := failed.get(name)) else None
+        nodes.append(
+            Node(
+                schedule,
+                after[schedule.key],
+                depths[schedule.key],
+                latest.get(name),
+                judged.get(name),
+                owed.get(name, 0),
+                retry,
+            )
+        )
+    return nodes

@@ -1,0 +1,262 @@
+"""Finds what would fail when a job runs. Users' code is imported in a worker, never here."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from tasktree import commands
+from tasktree.commands.options import BuiltIn, OptionError, sources_of
+from tasktree.content import internals
+from tasktree.content.formats.literals import packed
+from tasktree.content.item import Item
+from tasktree.dispatch.processes.requests import WorkerClient
+from tasktree.errors import Problem, Severity, TasktreeError
+from tasktree.host import clock
+from tasktree.protocol import CheckCall, specs
+from tasktree.scheduling.specs import setup_of, spec_of
+from tasktree.settings import Settings
+from tasktree.site.core import Site
+from tasktree.store import policy
+from tasktree.store.operating import trouble_queries
+from tasktree.tasks.catalog import Catalog
+from tasktree.tasks.fields import problem_at
+from tasktree.tasks.foreign import BUILT_IN
+from tasktree.tasks.schedule import Schedule
+from tasktree.worker.binding import Call
+from tasktree.worker.loading import mapped_type
+
+_IMPORT_SECONDS = 30
+_WORKER_KEPT = 30.0
+_CODE_TRUSTED = 2.0
+_Finding = tuple[str, str, Severity]  # The field at fault, the message and its severity.
+
+
+class _Use(NamedTuple):
+    """A question for `worker.checking`, and the items that it comes from. Without any, it is the config's."""
+
+    question: dict[str, Any]
+    command: Item | None = None
+    schedule: Item | None = None
+    line: int | None = None
+
+
+def unusable_code(site: Site) -> Iterator[Problem]:
+    """Types that cannot be imported, methods that are missing and parameters that do not fit."""
+    answers: dict[str, list[_Finding]] = {}
+    with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
+        if problem := worker.preload_problem():
+            # Any question does the config's imports first, as a job would.
+            nothing = CheckCall(json.dumps(_question("builtins", "id", "")))
+            if failure := worker.ask(nothing, seconds=_IMPORT_SECONDS).error:
+                message = (
+                    f"{failure.rstrip('.')}. Until that is mended, every job with a Type of yours fails."
+                )
+                yield Problem(site.settings.file, None, message)
+                return
+            message = f"{problem.rstrip('.')}. Each job then does the config's imports itself."
+            yield Problem(site.settings.file, None, message, "warning")
+        for use in _uses(site):
+            if (key := json.dumps(use.question)) not in answers:
+                answers[key] = _ask(worker, use.question)
+            for field, message, severity in answers[key]:
+                holders = (
+                    (use.schedule, use.command) if field in ("Parameters", "Retry on") else (use.command,)
+                )
+                yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
+        for (type_name, method), name in _queued_functions(site).items():
+            for _, message, _ in _ask(worker, _question(type_name, method, "Execute")):
+                message = f"The queued job {name} will fail, unless its function is put back: {message}"
+                yield Problem(site.settings.file, None, message, "warning")
+
+
+def _queued_functions(site: Site) -> dict[tuple[str, str | None], str]:
+    """The Type and method of the waiting jobs that code started for this server, each with one job's name."""
+    with site.store.read() as tx:
+        waiting = trouble_queries.kinds_of_waiting_one_offs(tx)
+    rules = [(policy.load(text), name) for text, pinned, name in waiting if site.settings.is_server(pinned)]
+    return {(each.type, each.method): name for each, name in rules if each.type}
+
+
+def _ask(worker: WorkerClient, question: dict[str, Any]) -> list[_Finding]:
+    answer = worker.ask(CheckCall(json.dumps(question)), seconds=_IMPORT_SECONDS)
+    if answer.error:
+        return [("Type", f"Type {question['type']} cannot be imported: {answer.error}.", "error")]
+    findings: list[_Finding] = json.loads(answer.result or "[]")
+    return findings
+
+
+def _place(
+    settings: Settings, field: str, holders: tuple[Item | None, ...], line: int | None
+) -> tuple[Path | None, int | None]:
+    """Where the first of the items that has the field has it, else where the first says what runs."""
+    items = [item for item in holders if item is not None]
+    if not items:
+        return settings.file, line
+    for item in items:
+        if field in item:
+            return internals.place(item, field)
+    named = (name for name in ("Command", "Type", "Program", "Shell") if name in items[0])
+    return internals.place(items[0], next(named, ""))
+
+
+def _uses(site: Site) -> Iterator[_Use]:
+    settings, used = site.settings, set()
+    lines = {agent.name: agent.line for agent in settings.plain_agents}
+    for schedule in site.catalog.schedules.values():
+        if schedule.type and schedule.kind != "function":
+            call = call_of(site.catalog, schedule)
+            call = call._replace(may_lack_values=not (schedule.text or schedule.after))
+            question = _question(call.type, call.method, call.default_method)
+            # One with an error may have lost its parameters to that error.
+            question["call"] = None if schedule.error else call._asdict()
+            question["retry_on"] = schedule.retry_on
+            question["runs_here"] = _runs_here(schedule, settings)
+            yield _Use(question, schedule.command, schedule.item, lines.get(schedule.name))
+            used.add(schedule.command and schedule.command.file)
+    for unused in site.catalog.commands():
+        if unused.type and unused.item.file not in used:
+            # Which default method it needs depends on a schedule, so only its own Method is looked for.
+            yield _Use(_question(unused.type, unused.method, "__init__"), unused.item)
+    for handler in (*settings.pipeline, *(each for group in settings.events.values() for each in group)):
+        yield _Use(_question(handler.type, handler.method, "Execute"))
+
+
+def _question(type_name: str, method: str | None, default: str) -> dict[str, Any]:
+    return {"type": type_name, "method": method, "default": default}
+
+
+def call_of(catalog: Catalog, schedule: Schedule, overrides: dict[str, Any] | None = None) -> Call:
+    """What a job of the schedule would call, found as its worker finds it."""
+    spec = specs.load(spec_of(schedule, catalog.trees.get(schedule.database or "")))
+    agents = {schedule.name: next((each for each in schedule.parameters if isinstance(each, dict)), {})}
+    return Call.from_spec(spec, agents, json.dumps(packed(overrides)) if overrides else None)
+
+
+class ParameterCheck:
+    """Fits the parameters that callers give to their methods. It keeps its worker a while for further calls."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._worker: WorkerClient | None = None
+        self._timer: threading.Timer | None = None
+        self._catalog: Catalog | None = None
+        self._started = 0.0
+        self._process = os.getpid()
+
+    def fault(self, catalog: Catalog, schedule: Schedule, *, afresh: bool) -> str | None:
+        """Why the method would refuse them. With `afresh`, code that was deployed a moment ago counts too."""
+        assert schedule.item
+        has_own = "Parameters" in schedule.item
+        if not has_own and _built_in(schedule, catalog.settings):
+            return None
+        call = Call(schedule.type, schedule.method, parameters=packed(schedule.parameters))
+        call = call._replace(by_position=not schedule.parameters)
+        for field, message, severity in self._findings(catalog, call, afresh, saved=has_own):
+            if severity == "error" and field == "Parameters":
+                return message
+            if severity == "error" and has_own:  # Without parameters, it may well work on the agent's server.
+                return "Parameters: cannot be checked, as the command's code cannot be loaded; see `tasktree validate`."
+        return None
+
+    def fault_in_run(self, catalog: Catalog, call: Call) -> str | None:
+        """Why the method would refuse the call. A Type that cannot be imported here may work on the agent's server."""
+        for afresh in (False, True):
+            findings = self._findings(catalog, call, afresh)
+            faults = [text for field, text, level in findings if (field, level) == ("Parameters", "error")]
+            if not faults:
+                return None
+        return faults[0]
+
+    def _findings(self, catalog: Catalog, call: Call, afresh: bool, **more: object) -> list[_Finding]:
+        question = _question(call.type, call.method, call.default_method) | {"call": call._asdict(), **more}
+        with self._lock:
+            if catalog is not self._catalog or (afresh and clock.monotonic() - self._started > _CODE_TRUSTED):
+                self.close()
+            return _ask(self._worker_for(catalog), question)
+
+    def close(self) -> None:
+        if self._process == os.getpid():  # After a fork, the worker is the parent's.
+            with self._lock, contextlib.ExitStack() as closing:
+                if self._worker and self._timer:
+                    self._timer.cancel()
+                    closing.push(self._worker)
+                self._worker = None
+
+    def _worker_for(self, catalog: Catalog) -> WorkerClient:
+        if self._worker is None:
+            self._worker = WorkerClient(setup_of(catalog.settings, catalog.features))
+            self._catalog, self._started = catalog, clock.monotonic()
+            self._timer = threading.Timer(_WORKER_KEPT, self.close)
+            self._timer.daemon = True
+            self._timer.start()
+        return self._worker
+
+
+def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -> None:
+    """Refuse values for one run that its command would refuse, before they fail a job and someone is told."""
+    if schedule.error:
+        return  # Starting it reports that.
+    changed = replace(schedule, parameters=(*schedule.parameters, overrides))
+    faults = [
+        f"{fault.option}: {fault.message}"
+        for fault in _option_faults(changed, site.settings)
+        if fault.cause == "files"
+    ]
+    if _built_in(schedule, site.settings) is None:
+        with contextlib.closing(ParameterCheck()) as check:
+            fault = check.fault_in_run(site.catalog, call_of(site.catalog, schedule, overrides))
+        faults = [fault] if fault else []
+    if faults:
+        raise TasktreeError(f"{faults[0]} Nothing was run.")
+
+
+def schedules_among_commands(site: Site) -> Iterator[Problem]:
+    """A task in one file that was saved in the wrong folder."""
+    used = {schedule.command.file for schedule in site.catalog.schedules.values() if schedule.command}
+    for item in (command.item for command in site.catalog.commands()):
+        if item.file not in used and item.get("Schedule") and not internals.record(item).serialized:
+            message = "has no effect among the commands, so this never runs; move the file to Schedules."
+            yield problem_at(item, "Schedule", message, "warning")
+
+
+def unusable_options(site: Site) -> Iterator[Problem]:
+    """What the built-in commands would refuse. They are our own code, so they are asked in this process."""
+    settings = site.settings
+    lines = {agent.name: agent.line for agent in settings.plain_agents}
+    for schedule in site.catalog.schedules.values():
+        for fault in _option_faults(schedule, settings):
+            if _runs_here(schedule, settings) or fault.cause == "files":
+                holders = schedule.item, schedule.command
+                # A plain agent runs despite a parameter that is no option.
+                harmless = fault.option == "Parameters" and schedule.kind == "agent"
+                yield Problem(
+                    *_place(settings, fault.option, holders, lines.get(schedule.name)),
+                    f"{fault.option}: {fault.message}",
+                    "warning" if harmless or fault.cause == "changeable" else "error",
+                )
+
+
+def _runs_here(schedule: Schedule, settings: Settings) -> bool:
+    return not schedule.for_other_environment and settings.is_server(schedule.server)
+
+
+def _built_in(schedule: Schedule, settings: Settings) -> type[BuiltIn] | None:
+    name = mapped_type(schedule.type, settings.types).replace(":", ".")
+    found = getattr(commands, name.rpartition(".")[2], None) if name.startswith(BUILT_IN) else None
+    return found if isinstance(found, type) and issubclass(found, BuiltIn) else None
+
+
+def _option_faults(schedule: Schedule, settings: Settings) -> Iterator[OptionError]:
+    if not schedule.error and (built_in := _built_in(schedule, settings)):
+        named = {k: v for layer in schedule.parameters if isinstance(layer, dict) for k, v in layer.items()}
+        yield from built_in.faults(
+            sources_of(named, schedule.item, schedule.properties, schedule.command), settings
+        )

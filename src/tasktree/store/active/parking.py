@@ -1,0 +1,129 @@
+"""Jobs from code that wait for their task or their key, in the stage PARKED. `from_code.intake` decides on them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
+
+from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
+
+from tasktree.store.active import offers
+from tasktree.store.database import Transaction
+from tasktree.store.records import REVISED, JobRecord, Stage
+from tasktree.store.sql.job_queries import BY_ID, IS_ACTIVE, RECORDS, number
+from tasktree.store.sql.prepared import Lookup, Prepared
+from tasktree.store.tables import jobs
+
+FROM_TASK = "series", "schedule", "database", "serial", *REVISED
+"""What a job takes over from its task."""
+
+_from_task = attrgetter(*FROM_TASK)
+_PARKED = jobs.c.stage == number(Stage.PARKED)
+_OF_SERIES = jobs.c.series == bindparam("of_series", type_=jobs.c.series.type)
+_rival = jobs.alias("rival")
+_KEY_IS_TAKEN = (
+    select(_rival.c.id)
+    .where(_rival.c.key.is_not(None), _rival.c.stage.is_not(None))
+    .where(_rival.c.key == jobs.c.key, _rival.c.stage >= number(Stage.BLOCKED))
+    .exists()
+)
+_FIRST = Prepared(
+    RECORDS.where(_PARKED, _OF_SERIES, or_(jobs.c.key.is_(None), ~_KEY_IS_TAKEN))
+    .order_by(jobs.c.priority.desc(), jobs.c.id)
+    .limit(bindparam("most", type_=Integer)),
+    "of_series",
+    "most",
+)
+_ADMITTED = Lookup(
+    select(jobs.c.series, func.count())
+    .where(IS_ACTIVE, jobs.c.slot == literal_column("''"), jobs.c.stage >= number(Stage.BLOCKED))
+    .group_by(jobs.c.series),
+    jobs.c.series,
+)
+_WITH_KEYS = Lookup(RECORDS.where(jobs.c.key.is_not(None), IS_ACTIVE), jobs.c.key)
+_LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
+_SET = Lookup(jobs.update(), jobs.c.id, "stage", *FROM_TASK)
+_MOVE = Prepared(jobs.update().where(_PARKED, _OF_SERIES), "of_series", "series")
+_ADVANCE = Prepared(
+    BY_ID.where(jobs.c.ready_at > bindparam("moment")).values(
+        ready_at=bindparam("moment"), asked_again=func.coalesce(jobs.c.asked_again, jobs.c.ready_at)
+    ),
+    "job",
+    "moment",
+)
+_TAKE_BACK = Lookup(
+    jobs.update()
+    .where(IS_ACTIVE, jobs.c.slot == literal_column("''"), jobs.c.options.is_not(None))
+    .where(jobs.c.stage.between(number(Stage.BLOCKED), number(Stage.READY)))
+    .values(stage=number(Stage.PARKED))
+    .returning(*jobs.c[offers.Placed._fields]),
+    jobs.c.series,
+)
+
+
+def _each_series() -> Prepared:
+    # Only the index `jobs_parked` gives this order, so no other is used.
+    in_order = select(jobs.c.series).where(_PARKED).order_by(jobs.c.series, jobs.c.priority.desc(), jobs.c.id)
+    first_name = in_order.limit(literal_column("1"))
+    walk = select(first_name.scalar_subquery().label("name")).cte("walk", recursive=True)
+    following = first_name.where(jobs.c.series > walk.c.name).scalar_subquery()
+    whole = walk.union_all(select(following).where(walk.c.name.is_not(None)))
+    return Prepared(select(whole.c.name).where(whole.c.name.is_not(None)))
+
+
+_SERIES = _each_series()
+
+
+def series(tx: Transaction) -> list[str]:
+    """Those that have parked jobs. It jumps from each to the next along the index."""
+    return [name for (name,) in _SERIES.fetch(tx)]
+
+
+def first(tx: Transaction, of_series: str, most: int) -> list[JobRecord]:
+    """The next parked jobs of a series, without those whose key another job has."""
+    return list(map(JobRecord._make, _FIRST.fetch(tx, of_series, most)))
+
+
+def admitted(tx: Transaction, some: Iterable[str]) -> dict[str, int]:
+    """For each series, how many of its jobs wait for their turn or run."""
+    return dict(_ADMITTED.fetch(tx, some))
+
+
+def with_keys(tx: Transaction, keys: Iterable[str]) -> list[JobRecord]:
+    """The active jobs that have these keys."""
+    return list(map(JobRecord._make, _WITH_KEYS.fetch(tx, keys)))
+
+
+def locked(tx: Transaction, ids: Iterable[int]) -> list[JobRecord]:
+    """The jobs as they are now. No agent can claim them until the commit."""
+    return list(map(JobRecord._make, _LOCKED.fetch(tx, ids)))
+
+
+def save(tx: Transaction, changed: Sequence[JobRecord]) -> None:
+    """Write the stage of each job, and what it has taken over from its task."""
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for job in changed:
+        alike.setdefault(_from_task(job) + (job.stage,), []).append(job.id)  # noqa: RUF005 (it is faster)
+    for (*values, stage), ids in alike.items():
+        row = dict(zip(FROM_TASK, values, strict=True))
+        row |= {"serial": bool(row["serial"]), "sync": bool(row["sync"])}
+        _SET.run(tx, ids, stage, *row.values())
+    tx.ready += [job.id for job in changed if job.stage == Stage.READY]
+    offers.reconsider(tx, [job for job in changed if job.stage in (Stage.BLOCKED, Stage.LIMITED)])
+
+
+def move(tx: Transaction, old: str, new: str) -> None:
+    """Have the parked jobs of one series belong to another."""
+    _MOVE.run_each(tx, [(old, new)])
+
+
+def advance(tx: Transaction, job: int, moment: float) -> None:
+    """Have a job's time come no later than the moment."""
+    _ADVANCE.run_each(tx, [(job, moment)])
+
+
+def take_back(tx: Transaction, some: Collection[str]) -> None:
+    """Park the waiting jobs that code has started by these tasks, so that they are decided on anew."""
+    if taken := list(map(offers.Placed._make, _TAKE_BACK.fetch(tx, some))):
+        offers.reconsider(tx, list({job[1:]: job for job in taken}.values()))
+        tx.wake_planner = True

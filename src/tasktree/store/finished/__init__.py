@@ -1,0 +1,1 @@
+"""Finished jobs: the history, the queries on it, and what is still owed."""

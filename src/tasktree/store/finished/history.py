@@ -1,0 +1,150 @@
+"""Finished jobs, and occurrences that were passed over."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, func, literal_column, select
+
+from tasktree.store.database import Transaction, batches
+from tasktree.store.records import JobRecord, NewJob, Outcome, Source
+from tasktree.store.sql import counters
+from tasktree.store.sql.job_queries import BY_ID, RECORDS, records
+from tasktree.store.tables import jobs
+from tasktree.text.reasons import Reason
+
+IS_FINISHED = jobs.c.ordinal.is_not(None)
+IN_WHOLE_HISTORY = IS_FINISHED & jobs.c.stage.is_(None)
+"""The same jobs, for a query that goes through all series: it is the condition of the index `history_in_order`.
+
+A query for one series must use IS_FINISHED, or PostgreSQL may search that index in the hope of an early match.
+"""
+
+_DID_NOT_SUCCEED = jobs.c.outcome != literal_column("'succeeded'")
+"""The condition of the index `history_by_outcome`."""
+_BY_RESULT_ID = RECORDS.where(jobs.c.result_id == bindparam("result_id"))
+_ONE = RECORDS.where(jobs.c.id == bindparam("job"))
+_SHOWN = func.coalesce(jobs.c.shown_result, jobs.c.result)
+_DETAILS = select(*jobs.c["messages", "result", "spec"], _SHOWN, *jobs.c["traceback", "overrides"]).where(
+    jobs.c.id == bindparam("job")
+)
+_EXTEND = BY_ID.values(skips=jobs.c.skips + bindparam("more"))
+
+
+class Stretch(NamedTuple):
+    """Occurrences in a row that did not run, for one reason."""
+
+    reason: Reason
+    first: int
+    last: int
+    size: int
+
+
+class Details(NamedTuple):
+    """The large parts of a job. All but the traceback are JSON."""
+
+    messages: str | None
+    result: str | None
+    spec: str | None
+    shown_result: str | None
+    """The result without secrets: the copy to show or send."""
+    traceback: str | None
+    overrides: str | None
+
+
+def get(tx: Transaction, job: int) -> JobRecord | None:
+    """A job, active or finished."""
+    return next(iter(records(tx.connection.execute(_ONE, {"job": job}))), None)
+
+
+def by_result_id(tx: Transaction, result_id: str) -> JobRecord | None:
+    return next(iter(records(tx.connection.execute(_BY_RESULT_ID, {"result_id": result_id}))), None)
+
+
+def details(tx: Transaction, job: int) -> Details:
+    row = tx.connection.execute(_DETAILS, {"job": job}).first()
+    return Details._make(row or [None] * len(Details._fields))
+
+
+def finished(
+    tx: Transaction,
+    series: Collection[str] | None = None,
+    limit: int | None = None,
+    outcomes: Collection[Outcome] = (),
+    since: float | None = None,
+) -> list[JobRecord]:
+    """Newest first."""
+    return newest(tx, series, limit, outcomes, [] if since is None else [jobs.c.ended >= since])
+
+
+def finished_jobs(tx: Transaction, series: Collection[str] | None, limit: int) -> list[JobRecord]:
+    """Newest first, without the records of skipped occurrences. A job from code that was skipped is among them."""
+    is_job = (jobs.c.outcome != Outcome.SKIPPED.value) | (jobs.c.source == Source.API.value)
+    return newest(tx, series, limit, (), [is_job])
+
+
+def newest(
+    tx: Transaction,
+    series: Collection[str] | None,
+    limit: int | None,
+    outcomes: Collection[str],
+    conditions: Sequence[ColumnElement[bool]],
+) -> list[JobRecord]:
+    """Newest first. It asks for each series, or else each outcome, apart: only then does an index give the order."""
+    query = RECORDS.where(*conditions).order_by(jobs.c.ordinal.desc()).limit(limit)
+    names = sorted(set(map(str, outcomes)))
+    if series is not None:
+        query = query.where(jobs.c.outcome.in_(names)) if names else query
+        parts = [query.where(IS_FINISHED, jobs.c.series == each) for each in set(series)]
+    else:
+        parts = [query.where(_has_outcome(each)) for each in names] or [query.where(IN_WHOLE_HISTORY)]
+    found = [job for part in parts for job in records(tx.connection.execute(part))]
+    return sorted(found, key=attrgetter("ordinal"), reverse=True)[:limit]
+
+
+def _has_outcome(outcome: str) -> ColumnElement[bool]:
+    has_it = jobs.c.outcome == outcome
+    return has_it & (IN_WHOLE_HISTORY if outcome == Outcome.SUCCEEDED else _DID_NOT_SUCCEED & IS_FINISHED)
+
+
+def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:
+    """Where each of these skip records ends, if it may be lengthened: it is still kept, and its verdict unchanged."""
+    query = select(jobs.c.id, jobs.c.last_due).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+    query = query.where(jobs.c.skips.is_not(None), func.coalesce(jobs.c.judgement, "owed") == "owed")
+    return {
+        job: due for batch in batches(stretches) for job, due in tx.connection.execute(query, {"ids": batch})
+    }
+
+
+def add_stretches(tx: Transaction, stretches: Sequence[tuple[NewJob, Stretch]]) -> Sequence[int]:
+    """Record each stretch under the job that it would have been, and return the records' ids."""
+    if not stretches:
+        return range(0)
+    ids = counters.take(tx, "job", len(stretches))
+    ordinals = counters.take(tx, "ordinal", len(stretches))
+    common = {"outcome": Outcome.SKIPPED.value, "created": tx.now, "ended": tx.now, "attempt": 0}
+    rows = [
+        job._asdict()
+        | common
+        | {
+            "id": job_id,
+            "ordinal": ordinal,
+            "cause": reason.dump(),
+            "due": first,
+            "last_due": last,
+            "skips": size,
+        }
+        for job_id, ordinal, (job, (reason, first, last, size)) in zip(ids, ordinals, stretches, strict=True)
+    ]
+    tx.connection.execute(jobs.insert(), rows)
+    return ids
+
+
+def extend_stretches(tx: Transaction, stretches: Sequence[tuple[int, Stretch]]) -> None:
+    if stretches:
+        rows = [
+            {"job": job, "more": more.size, "last_due": more.last, "ended": tx.now} for job, more in stretches
+        ]
+        tx.connection.execute(_EXTEND, rows)

@@ -1,0 +1,117 @@
+"""Finding the occurrences of a schedule that a step may wait for.
+
+The history is read from its end: nothing that finished before a moment can have been due after it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from sqlalchemy import Text, func, or_, select
+
+from tasktree.store.active import line_heads, queue
+from tasktree.store.database import Transaction
+from tasktree.store.finished.earlier_runs import ENDED_OTHERWISE, SUCCEEDED
+from tasktree.store.finished.history import IS_FINISHED
+from tasktree.store.finished.latest_jobs import LatestJobs
+from tasktree.store.records import JobRecord, Outcome, Source
+from tasktree.store.sql.job_queries import RECORDS, records
+from tasktree.store.sql.prepared import Lookup
+from tasktree.store.tables import jobs
+from tasktree.text.reasons import Code
+
+PASSED_OVER = frozenset({Code.HOLIDAY, Code.OVERLAP, Code.NO_WORK})
+"""After a skip for one of these, a step with its own Schedule goes by the occurrence before."""
+
+_FIRST_LOOK = 3
+# A skipped step's cause holds the first cause as JSON within JSON, with backslashes before its quotes.
+_CAUSE = func.replace(jobs.c.cause, "\\", "", type_=Text)
+_MAY_COUNT = or_(
+    jobs.c.outcome != Outcome.SKIPPED.value,
+    ~or_(*(_CAUSE.like(f'%"code":"{code}"%') for code in sorted(PASSED_OVER))),
+)
+
+_IDS = LatestJobs("id")
+_RECORDS = Lookup(RECORDS, jobs.c.id)
+
+
+def _last_records(tx: Transaction, series: Sequence[str], most: int) -> list[JobRecord]:
+    ids = [int(job) for latest in _IDS.of(tx, series, most).values() for (job,) in latest]
+    return list(map(JobRecord._make, _RECORDS.fetch(tx, ids)))
+
+
+def scheduled(
+    tx: Transaction,
+    moments: Mapping[str, int],
+    looking_back: Collection[str],
+    counts: Callable[[JobRecord], bool],
+) -> dict[str, list[JobRecord]]:
+    """For each series, its scheduled jobs and skips, back to its moment.
+
+    For those in `looking_back`, also the latest that `counts` and was due by then.
+    """
+    active: dict[str, list[JobRecord]] = {series: [] for series in moments}
+    for job in queue.scheduled_in(tx, moments):
+        active[job.series].append(job)
+    found: dict[str, list[JobRecord]] = {}
+    open_ones, most = list(moments), _FIRST_LOOK
+    while open_ones:
+        finished: dict[str, list[JobRecord]] = {series: [] for series in open_ones}
+        for job in _last_records(tx, open_ones, most):
+            finished[job.series].append(job)
+        open_ones = []
+        for series, latest in finished.items():
+            found[series] = [job for job in active[series] + latest if job.source == Source.SCHEDULE]
+            if len(latest) == most:
+                known_from = min(latest, key=lambda job: job.ordinal or 0).ended or -math.inf
+                known = [job for job in found[series] if known_from < (job.due or 0) <= moments[series]]
+                if known_from >= moments[series]:
+                    open_ones.append(series)
+                elif series in looking_back and not any(map(counts, known)):
+                    earlier = _back_to_one_that_counts(tx, series, moments[series], counts)
+                    found[series] = list({job.id: job for job in found[series] + earlier}.values())
+        most *= 8
+    return found
+
+
+def _back_to_one_that_counts(
+    tx: Transaction, series: str, moment: int, counts: Callable[[JobRecord], bool]
+) -> list[JobRecord]:
+    """The database leaves out the occurrences that were passed over, which for an idle step are nearly all."""
+    own = jobs.c.series == series, jobs.c.source == Source.SCHEDULE.value
+    found: list[JobRecord] = []
+    while not any(map(counts, found)):
+        latest = select(jobs.c.due).where(*own, jobs.c.due <= moment).order_by(jobs.c.due.desc()).limit(1)
+        due = tx.connection.scalar(latest.where(SUCCEEDED))
+        since = latest if due is None else latest.where(jobs.c.due > due)
+        if (due := tx.connection.scalar(since.where(ENDED_OTHERWISE, _MAY_COUNT)) or due) is None:
+            break
+        for part in SUCCEEDED, ENDED_OTHERWISE:
+            found += records(tx.connection.execute(RECORDS.where(part, *own, jobs.c.due == due)))
+        moment = due - 1
+    return found
+
+
+def jobs_by_due(tx: Transaction, series: str, first: int, last: int) -> list[JobRecord]:
+    """A series' jobs, backfills among them, from the last that was due by `first` up to `last`. Oldest first."""
+    found: list[JobRecord] = []
+    for part in (IS_FINISHED, jobs.c.stage.is_not(None)):  # Each has its own index.
+        own = part, jobs.c.series == series, jobs.c.skips.is_(None)
+        start = tx.connection.scalar(select(func.max(jobs.c.due)).where(*own, jobs.c.due <= first))
+        query = RECORDS.where(*own, jobs.c.due.between(first if start is None else start, last))
+        found += records(tx.connection.execute(query))
+    return sorted(found, key=lambda job: job.id)
+
+
+def last_jobs(tx: Transaction, series: str, most: int, outcome: str | None = None) -> list[JobRecord]:
+    """The jobs of a series that finished last, whoever asked for them. Newest first."""
+    query = RECORDS.where(IS_FINISHED, jobs.c.series == series, jobs.c.skips.is_(None))
+    query = query.where(jobs.c.outcome == outcome) if outcome else query
+    return records(tx.connection.execute(query.order_by(jobs.c.ordinal.desc()).limit(most)))
+
+
+def latest(tx: Transaction, series: Sequence[str]) -> dict[str, JobRecord]:
+    """For each series, the active job that is furthest along, or else the last record."""
+    active = reversed(line_heads.of(tx, series))
+    return {job.series: job for job in (*_last_records(tx, series, 1), *active)}

@@ -1,0 +1,141 @@
+"""What operators turned on and off: schedules, folders of them, and features."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from tasktree.store.database import Transaction, batches
+from tasktree.store.sql import counters
+from tasktree.store.tables import features, schedules, switches
+
+
+class Switch(NamedTuple):
+    revision: int
+    enabled: bool
+    at: float
+    until: float | None = None
+    """When it ends by itself, if it is off."""
+    by_folder: bool | None = None
+    """Whether a schedule was switched because its folder was."""
+    off_since: float | None = None
+    """When it went off: for a switch that is on, the last time before `at`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Switches:
+    revision: int = -1
+    targets: dict[str, Switch] = field(default_factory=dict)
+    """By series, or by the path key of a folder."""
+    features: frozenset[str] = frozenset()
+    """The active ones."""
+    now: float = 0
+    """The moment that `of` answers for."""
+    next_end: float = math.inf
+    """The first `until` after that."""
+
+    def at(self, now: float) -> Switches:
+        ends = [each.until for each in self.targets.values() if each.until and each.until > now]
+        return replace(self, now=now, next_end=min(ends, default=math.inf))
+
+    def of(self, series: str | None, path_key: str) -> Switch | None:
+        """How a schedule is switched. It is off while it or a folder above it is, unless it was enabled since."""
+        own = self.targets.get(series or "")
+        found = [own] if own else []
+        for _, folder in self.folders_above(path_key):
+            if not (own and own.enabled and own.revision > folder.revision):
+                found.append(folder)
+        if off := [each for each in found if self.is_off(each)]:
+            return max(off, key=lambda each: (each.until or math.inf, each.revision))
+        on = [Switch(each.revision, True, each.until or each.at, off_since=each.off_since) for each in found]
+        return max(on, key=lambda each: each.at, default=None)
+
+    def is_off(self, switch: Switch | None) -> bool:
+        return switch is not None and not switch.enabled and (switch.until or math.inf) > self.now
+
+    def folders_above(self, path_key: str) -> Iterator[tuple[str, Switch]]:
+        """Those that have a switch, the nearest first."""
+        while path_key and self.targets:
+            if switch := self.targets.get(path_key):
+                yield path_key, switch
+            path_key = path_key.rpartition("/")[0]
+
+
+class Disabled(NamedTuple):
+    """A schedule that is switched off, whether or not its file is still there."""
+
+    series: str
+    place: str
+    name: str
+    command: str | None
+    until: float | None
+
+
+def load(tx: Transaction, known: Switches | None = None) -> Switches:
+    """The switches as they stand: `known` itself if none has changed or ended."""
+    revision = counters.get(tx, "switch")
+    if known and known.revision == revision:
+        return known if tx.now < known.next_end else known.at(tx.now)
+    rows = tx.connection.execute(select(switches.c.target, *(switches.c[name] for name in Switch._fields)))
+    targets = {row[0]: Switch(*row[1:]) for row in rows}
+    return Switches(revision, targets, frozenset(tx.connection.scalars(select(features.c.name)))).at(tx.now)
+
+
+def disabled(tx: Transaction) -> list[Disabled]:
+    query = (
+        select(*schedules.c["series", "place", "name", "command"], switches.c.until)
+        .join_from(switches, schedules, switches.c.target == schedules.c.series)
+        .where(~switches.c.enabled, switches.c.until.is_(None) | (switches.c.until > tx.now))
+    )
+    return list(map(Disabled._make, tx.connection.execute(query).all()))
+
+
+def turn(
+    tx: Transaction,
+    targets: Sequence[str],
+    *,
+    enabled: bool,
+    until: float | None = None,
+    by_folder: bool = False,
+) -> None:
+    """A target is a series, or the path key of a folder."""
+    values = {
+        "enabled": enabled,
+        "at": tx.now,
+        "revision": _revise(tx),
+        "until": until,
+        "by_folder": by_folder,
+    }
+    for batch in batches(targets):
+        replaced = switches.delete().where(switches.c.target.in_(batch))
+        old = tx.connection.execute(
+            replaced.returning(*switches.c["target", "enabled", "until", "off_since"])
+        )
+        off = {target: since for target, on, end, since in old if not on and (end or math.inf) > tx.now}
+        rows = [
+            {"target": target, "off_since": off.get(target, None if enabled else tx.now), **values}
+            for target in batch
+        ]
+        tx.connection.execute(switches.insert(), rows)
+
+
+def remove(tx: Transaction, targets: Sequence[str]) -> None:
+    for batch in batches(targets):
+        tx.connection.execute(switches.delete().where(switches.c.target.in_(batch)))
+    _revise(tx)
+
+
+def turn_feature(tx: Transaction, name: str, *, active: bool) -> None:
+    tx.connection.execute(features.delete().where(features.c.name == name))
+    if active:
+        tx.connection.execute(features.insert().values(name=name, activated=tx.now))
+    _revise(tx)
+
+
+def _revise(tx: Transaction) -> int:
+    tx.wake_agents = True
+    return counters.take(tx, "switch")[0]

@@ -1,0 +1,205 @@
+"""What the list of trouble asks of jobs and work items. No query reads a whole backlog: each jumps along an index."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, select, union_all
+
+from tasktree.store.active import line_heads
+from tasktree.store.database import Transaction
+from tasktree.store.finished.history import IS_FINISHED
+from tasktree.store.records import JobRecord, Outcome, Source, Stage
+from tasktree.store.sql.job_queries import BY_TURN, IS_ACTIVE, IS_READY, RECORDS, number, walked
+from tasktree.store.sql.prepared import Lookup, Prepared
+from tasktree.store.tables import drains, jobs, schedules, work_items
+from tasktree.store.work import ItemState
+
+MOST_COUNTED = 1000
+_RECENT_JOBS = 20
+_SAMPLE = 20
+_PRIORITIES = range(5)
+
+
+class OldestItem(NamedTuple):
+    added: float
+    error: str | None
+
+
+def _sql(text: object) -> ColumnElement[Any]:
+    return literal_column(str(text))
+
+
+def _first(query: Select[Any], count: int = 1) -> Select[Any]:
+    return query.limit(_sql(count))
+
+
+def _first_item_of_each_group() -> Prepared:
+    """The oldest work item of each type and state."""
+
+    def first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
+        query = select(table.c.id).where(*conditions).order_by(table.c.type, table.c.state, table.c.id)
+        return _first(query).correlate_except(table).scalar_subquery()
+
+    walk = select(first(work_items.alias("start")).label("id")).cte("walk", recursive=True)
+    here, state, kind = (work_items.alias(name) for name in ("here", "next_state", "next_type"))
+    following = func.coalesce(
+        first(state, state.c.type == here.c.type, state.c.state > here.c.state),
+        first(kind, kind.c.type > here.c.type),
+    )
+    return Prepared(walked(walk, select(following).where(here.c.id == walk.c.id)))
+
+
+_BEFORE = jobs.c.ready_at < bindparam("moment")
+_OFFERED = Prepared(
+    union_all(
+        *(
+            # Apart, because PostgreSQL would take a list of priorities for a filter and read every offered job.
+            select(
+                _first(
+                    RECORDS.where(
+                        IS_READY, jobs.c.sync == _sql(sync), jobs.c.priority == _sql(priority), _BEFORE
+                    ).order_by(jobs.c.ready_at),
+                    _SAMPLE,
+                ).subquery()
+            )
+            for sync in ("false", "true")
+            for priority in reversed(_PRIORITIES)
+        )
+    ).limit(_sql(_SAMPLE)),
+    "moment",
+)
+_NOT_ADMITTED = Prepared(
+    union_all(
+        *(
+            select(
+                _first(
+                    RECORDS.where(
+                        jobs.c.stage == number(Stage.DELAYED), jobs.c.priority == _sql(priority), _BEFORE
+                    ).order_by(jobs.c.ready_at),
+                    _SAMPLE,
+                ).subquery()
+            )
+            for priority in reversed(_PRIORITIES)
+        )
+    ).limit(_sql(_SAMPLE)),
+    "moment",
+)
+_HELD_UP = {
+    "series": Prepared(
+        _first(
+            RECORDS.where(IS_ACTIVE, jobs.c.series == bindparam("name"), jobs.c.slot == _sql("''"))
+            .where(jobs.c.stage == number(Stage.BLOCKED))
+            .order_by(jobs.c.priority.desc(), jobs.c.id)
+        ),
+        "name",
+    ),
+    **{
+        limit: Prepared(
+            _first(
+                RECORDS.where(jobs.c.stage >= number(Stage.LIMITED))
+                .where(jobs.c[limit].is_not(None), jobs.c[limit] == bindparam("name"))
+                .order_by(jobs.c.stage, jobs.c.sync, jobs.c.pinned, *BY_TURN),
+                _SAMPLE,
+            ),
+            "name",
+        )
+        for limit in ("mutex", "pool")
+    },
+}
+_SUCCESSES = (
+    select((jobs.c.ended - jobs.c.started).label("seconds"))
+    .where(IS_FINISHED, jobs.c.series == bindparam("series"), jobs.c.outcome == Outcome.SUCCEEDED.value)
+    .order_by(jobs.c.ordinal.desc())
+    .limit(_RECENT_JOBS)
+    .subquery()
+)
+_LONGEST = Prepared(select(func.max(_SUCCESSES.c.seconds)), "series")
+_LAST_OUTCOMES = Lookup(
+    select(
+        schedules.c.series,
+        _first(
+            select(jobs.c.outcome)
+            .where(IS_FINISHED, jobs.c.series == schedules.c.series, jobs.c.skips.is_(None))
+            .order_by(jobs.c.ordinal.desc())
+        ).scalar_subquery(),
+    ),
+    schedules.c.series,
+)
+_ITEM_GROUPS = _first_item_of_each_group()
+_ITEMS = Lookup(select(*work_items.c["type", "state", "added", "error"]), work_items.c.id)
+
+
+def _ids(tx: Transaction, walk: Prepared) -> list[int]:
+    return [row[0] for row in walk.fetch(tx)]
+
+
+def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> list[JobRecord]:
+    """Jobs that are due and first in line, among which are those that have waited since before the moment.
+
+    Every schedule with such a job is there. Of one-off jobs there is a sample: the first that are offered to the
+    agents, and the first behind the name, mutex or pool of each held job.
+    """
+    rows = [*_OFFERED.fetch(tx, moment), *_NOT_ADMITTED.fetch(tx, moment)]
+    shared = {("series", job.series) for job in held if not job.schedule}
+    shared |= {(limit, name) for job in held for limit in ("mutex", "pool") if (name := getattr(job, limit))}
+    for limit, name in shared:
+        rows += _HELD_UP[limit].fetch(tx, name)
+    found = [*line_heads.of(tx, None), *map(JobRecord._make, rows)]
+    return [
+        job
+        for job in found
+        if Stage.BLOCKED <= (job.stage or 0) <= Stage.READY
+        or job.stage == Stage.PARKED
+        or (job.stage == Stage.DELAYED and job.ready_at < moment and job.cause is None)
+    ]
+
+
+def longest_recent_success(tx: Transaction, series: str) -> float | None:
+    """In seconds."""
+    seconds: float | None = _LONGEST.fetch(tx, series)[0][0]
+    return seconds
+
+
+def last_outcomes(tx: Transaction, series: Sequence[str]) -> dict[str, str | None]:
+    """How the latest job of each ended. Passed-over occurrences are no jobs, but a skipped step is one."""
+    return dict(_LAST_OUTCOMES.fetch(tx, series))
+
+
+def oldest_work_items(tx: Transaction) -> dict[str, tuple[OldestItem | None, OldestItem | None]]:
+    """For each type, the oldest item that waits and the oldest that was set aside."""
+    found: dict[str, tuple[OldestItem | None, OldestItem | None]] = {}
+    for name, state, added, error in sorted(
+        _ITEMS.fetch(tx, _ids(tx, _ITEM_GROUPS)), key=lambda row: -row[2]
+    ):
+        waiting, set_aside = found.get(name, (None, None))
+        if state == ItemState.SET_ASIDE:
+            found[name] = waiting, OldestItem(added, error)
+        elif state != ItemState.TAKEN:
+            found[name] = OldestItem(added, error), set_aside
+    return found
+
+
+def count_work_items(tx: Transaction, item_type: str, *, set_aside: bool) -> int:
+    """Those that were set aside, or else those that wait, up to MOST_COUNTED."""
+    waiting = [state for state in ItemState if state not in (ItemState.SET_ASIDE, ItemState.TAKEN)]
+    states = [state.value for state in ([ItemState.SET_ASIDE] if set_aside else waiting)]
+    some = select(work_items.c.id).where(work_items.c.type == item_type, work_items.c.state.in_(states))
+    return tx.connection.scalar(select(func.count()).select_from(some.limit(MOST_COUNTED).subquery())) or 0
+
+
+def last_drained(tx: Transaction) -> float | None:
+    moment: float | None = tx.connection.scalar(
+        select(func.max(drains.c.since)).where(drains.c.resumed.is_(None))
+    )
+    return moment
+
+
+def kinds_of_waiting_one_offs(tx: Transaction) -> list[tuple[str, str | None, str]]:
+    """Each policy and server that a waiting job from code has, with the name of one such job."""
+    query = select(jobs.c.policy, jobs.c.pinned, func.min(jobs.c.name)).where(
+        IS_ACTIVE, jobs.c.stage < Stage.CLAIMED.value, jobs.c.source == Source.API.value
+    )
+    rows = tx.connection.execute(query.group_by(jobs.c.policy, jobs.c.pinned))
+    return [(policy, pinned, name) for policy, pinned, name in rows]

@@ -1,0 +1,1 @@
+"""The agents and servers that use a store."""

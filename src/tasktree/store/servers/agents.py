@@ -1,0 +1,188 @@
+"""The agents that run and have run, with their heartbeats."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select
+
+from tasktree.host import system
+from tasktree.store.database import Store, StoreError, Transaction
+from tasktree.store.servers import drains, presence
+from tasktree.store.sql import locks
+from tasktree.store.tables import agents
+
+_LEASE = 20.0
+_LEASES = 2, 3600
+
+
+class Role(enum.StrEnum):
+    SERVICE = "service"
+    ONCE = "once"  # `agent --once`
+    SINGLE = "single"  # `run` when no agent is up: serves one job.
+
+
+class AgentRecord(NamedTuple):
+    id: str
+    server: str
+    pid: int
+    boot: str
+    role: str
+    plans: bool
+    workers: int
+    started: float
+    seen: float
+    stopped: float | None
+    lease: float
+    """Seconds without a heartbeat after which it may be taken for dead."""
+    tree: str | None = None
+    """A digest of its schedules and their commands."""
+    leads: bool | None = None
+    """Whether it is a farm's planner."""
+    tags: str | None = None
+    """Its `server_tags`, one on each line."""
+    problem: str | None = None
+    """A sentence on why it cannot follow its config: that is broken, or its workers cannot be forked as it asks."""
+    stopping: float | None = None
+    """When it was told to stop. From then on it plans nothing, and lets its jobs finish."""
+
+    @property
+    def tag_list(self) -> tuple[str, ...]:
+        return tuple(self.tags.split("\n")) if self.tags else ()
+
+    @property
+    def heartbeat(self) -> float:
+        return self.lease * 0.15
+
+    @property
+    def quiet_after(self) -> float:
+        """Seconds without a heartbeat after which its jobs show as unknown."""
+        return self.lease / 2
+
+
+_RECORDS = select(*(agents.c[name] for name in AgentRecord._fields)).order_by(agents.c.started)
+_UNSTOPPED = _RECORDS.where(agents.c.stopped.is_(None))
+_UPDATE = agents.update().where(agents.c.id == bindparam("agent"))
+
+
+def lease() -> float:
+    """This process's, from $TASKTREE_LEASE."""
+    text = os.environ.get("TASKTREE_LEASE") or _LEASE
+    with contextlib.suppress(ValueError):
+        if _LEASES[0] <= float(text) <= _LEASES[1]:
+            return float(text)
+    raise StoreError(
+        f"TASKTREE_LEASE is {text!r}; use a number of seconds from {_LEASES[0]} to {_LEASES[1]}."
+    )
+
+
+def new(server: str, role: Role, now: float) -> AgentRecord:
+    """This process as an agent, not yet recorded."""
+    return AgentRecord(
+        os.urandom(8).hex(),
+        server,
+        os.getpid(),
+        system.boot_id(),
+        role.value,
+        False,
+        1,
+        now,
+        now,
+        None,
+        lease(),
+    )
+
+
+def beat(tx: Transaction, agent: AgentRecord) -> None:
+    """Record that an agent lives now, and how it is set."""
+    values = agent._replace(seen=tx.now, stopped=None)._asdict()
+    del values["leads"]  # Only `lead` and `stop` change that.
+    if not tx.connection.execute(_UPDATE, {**values, "agent": agent.id}).rowcount:
+        tx.connection.execute(agents.insert(), values)
+
+
+def renew(tx: Transaction, agent: str) -> bool:
+    """Record only that an agent lives now. False if it has been taken for dead."""
+    renewed = tx.connection.execute(
+        _UPDATE.where(agents.c.stopped.is_(None)), {"agent": agent, "seen": tx.now}
+    )
+    return bool(renewed.rowcount)
+
+
+def lock(tx: Transaction, agent: str) -> None:
+    """An agent holds this while it claims and ends jobs, so whoever ends its jobs for it misses no claim."""
+    locks.take(tx, [("agent", agent)])
+
+
+def is_still_silent(tx: Transaction, agent: AgentRecord) -> bool:
+    """Whether it has not been heard since that record was read. It then cannot be, until the commit."""
+    tx.require_site_lock()
+    lock(tx, agent.id)
+    seen = tx.connection.scalar(select(agents.c.seen).where(agents.c.id == agent.id).with_for_update())
+    return bool(seen == agent.seen)
+
+
+def stop(tx: Transaction, agent: str, at: float) -> None:
+    tx.connection.execute(_UPDATE, {"agent": agent, "stopped": at, "leads": None})
+
+
+def lead(tx: Transaction, agent: str | None) -> None:
+    """Make an agent the planner in the place of any other, or leave the farm without one."""
+    tx.require_site_lock()
+    statement = agents.update().where(agents.c.stopped.is_(None))
+    tx.connection.execute(statement.values(leads=agents.c.id == (agent or "")))
+
+
+def unstopped(tx: Transaction) -> list[AgentRecord]:
+    """Those that run, and those that died without anyone noticing yet."""
+    return list(map(AgentRecord._make, tx.connection.execute(_UNSTOPPED).all()))
+
+
+def last_stopped(tx: Transaction) -> list[AgentRecord]:
+    """For each server, the agent that stopped last, leaving out those that served a single run."""
+    lasting = agents.c.role != Role.SINGLE.value
+    latest = select(func.max(agents.c.stopped)).where(lasting).group_by(agents.c.server)
+    query = _RECORDS.where(lasting, agents.c.stopped.in_(latest))
+    return list(map(AgentRecord._make, tx.connection.execute(query).all()))
+
+
+def every(tx: Transaction, since: float = 0) -> list[AgentRecord]:
+    """All in the kept history that had not stopped by that moment, by start."""
+    query = _RECORDS.where(agents.c.stopped.is_(None) | (agents.c.stopped >= since))
+    return list(map(AgentRecord._make, tx.connection.execute(query).all()))
+
+
+def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:
+    """Those that are neither dead nor quiet."""
+    return [
+        agent
+        for agent in unstopped(tx)
+        if tx.now - agent.seen < agent.quiet_after and is_alive(store, agent) is not False
+    ]
+
+
+def serving(store: Store, tx: Transaction) -> list[AgentRecord]:
+    """Those that take jobs now."""
+    drained = drains.drained(tx)
+    return [
+        agent
+        for agent in responsive(store, tx)
+        if agent.role != Role.SINGLE and agent.server.casefold() not in drained
+    ]
+
+
+def tags_by_server(some: Iterable[AgentRecord]) -> dict[str, tuple[str, ...]]:
+    """By casefolded name."""
+    return {agent.server.casefold(): agent.tag_list for agent in some}
+
+
+def is_alive(store: Store, agent: AgentRecord) -> bool | None:
+    """What its files on this machine say; None if they say nothing."""
+    # A farm's servers may share a folder whose locks do not reach from one machine to another.
+    if store.is_farm and agent.boot != system.boot_id():
+        return None
+    return presence.is_alive(store.run_folder, agent.id)
