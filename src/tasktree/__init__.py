@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tasktree.api.arguments import UsageError
-    from tasktree.api.current import RunningJob, ScheduleItem, WorkItem, current_job
+    from tasktree.api.current import Retry, RunningJob, ScheduleItem, WorkItem, current_job
     from tasktree.api.manager import Job, JobManager
     from tasktree.api.options import JobOptions
     from tasktree.api.payloads import PayloadError
-    from tasktree.api.retry import Retry
     from tasktree.api.status import JobFailure, JobInfo, JobStatus, ReadOnlyError
     from tasktree.api.waiting import DeadlockError, WaitTimeoutError
     from tasktree.api.work_queue import WorkQueue

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from tasktree import JobManager, WorkQueue
 from tasktree.site import Site
-from tasktree.site.health import availability
+from tasktree.site.health import servers
 from tasktree.site.runs import jobs
 from tasktree.store.tables import work_items
 from tests.admin.pages import field, serve
@@ -159,7 +159,7 @@ def test_counts_and_trouble_agree_between_pages_before_and_after_a_kill(site):
         as_queued = jobs.one(opened, handle)[0].job
         agent = site.start_agent()
         site.wait_for_notes("Slow")
-        assert availability.current(opened).waits_for(as_queued) == "nothing: it is starting"
+        assert servers.current_availability(opened).waits_for(as_queued) == "nothing: it is starting"
     site.config(server="web-1", wokers="3")
     wait_for(lambda: "On web-1: The config is broken" in pages.get("overview"), pause=0.2)
     assert pages.get("overview").count("The config is broken") == 1

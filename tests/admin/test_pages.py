@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from tasktree import JobManager, JobOptions, WorkQueue
 from tasktree.admin.pages.schedule import EXAMPLES
-from tasktree.admin.wording import for_pages
+from tasktree.admin.rendering import for_pages
 from tasktree.site import Site
 from tasktree.store.tables import work_items
 from tests.admin.pages import field, serve

@@ -5,9 +5,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tasktree.admin import chain_drawing, log_text
+from tasktree.admin import chain_drawing
+from tasktree.admin.pages import jobs
 from tasktree.admin.pages.forecast import Period, ticks
-from tasktree.admin.wording import for_pages
+from tasktree.admin.rendering import for_pages
 from tasktree.site.runs.jobs import LogPart
 
 
@@ -22,19 +23,19 @@ from tasktree.site.runs.jobs import LogPart
     ],
 )
 def test_a_log_is_drawn_as_a_terminal_would_however_it_arrives(written, shown):
-    assert log_text.of(LogPart(written, len(written), True)).text == shown
+    assert jobs.log_text(LogPart(written, len(written), True)).text == shown
     text, position = "", 0
     for end in range(len(written) + 1):
-        part = log_text.of(LogPart(written[position:end], end, False))
+        part = jobs.log_text(LogPart(written[position:end], end, False))
         text, position = text + part.text, part.position
     assert text + part.open_line == shown
 
 
 def test_a_long_open_line_is_not_read_again_at_every_poll():
     bar = b"".join(b"\r%6d done" % number for number in range(20_000))
-    assert log_text.of(LogPart(bar, len(bar), False))[:3] == ("", " 19999 done", len(bar) - 12)
+    assert jobs.log_text(LogPart(bar, len(bar), False))[:3] == ("", " 19999 done", len(bar) - 12)
     dots = b"." * 100_000 + b"\xc3"
-    assert log_text.of(LogPart(dots, len(dots), False))[:3] == ("." * 100_000, "", 100_000)
+    assert jobs.log_text(LogPart(dots, len(dots), False))[:3] == ("." * 100_000, "", 100_000)
 
 
 def test_messages_name_buttons_and_pages_for_what_the_pages_can_do():

@@ -15,7 +15,7 @@ import shutil
 from sqlalchemy import text
 
 from tasktree import JobManager, protocol
-from tasktree.agent import engine, membership, service, store_access, trouble_watch
+from tasktree.agent import membership, service, store_access, trouble_watch
 from tasktree.api import client
 from tasktree.dispatch.processes.worker_process import Death
 from tasktree.host import system
@@ -68,7 +68,7 @@ class World(simulated.World):
         for module in (store_access, trouble_watch, client):
             monkeypatch.setattr(module, "store_of", lambda *_, **__: self.store)
         # A farm's deliveries and leases need threads and real time. The scenarios of `tests.faults` try those.
-        monkeypatch.setattr(membership, "engine_for", lambda store, *_: engine.LocalEngine(store, ()))
+        monkeypatch.setattr(membership, "engine_for", lambda store, *_: membership.LocalEngine(store, ()))
         for owner, name in (self.store, "close"), (gc, "freeze"), (system, "release_free_memory"):
             monkeypatch.setattr(owner, name, lambda: None)
         monkeypatch.setattr(logging.getLogger("tasktree"), "disabled", True)

@@ -16,8 +16,8 @@ from cronsim import CronSim
 from tasktree.errors import TasktreeError
 from tasktree.importer import import_site
 from tasktree.importer.crontab import converting, files
-from tasktree.importer.crontab.naming import name_for
 from tasktree.importer.crontab.parsing import split_command
+from tasktree.importer.crontab.run import name_for
 from tasktree.recurrence.series import Position
 
 

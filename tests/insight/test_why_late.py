@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tasktree.site import insight
-from tasktree.site.health import availability, servers
+from tasktree.site.health import servers
 from tasktree.site.tree import switching
 from tasktree.store.tables import jobs
 from tasktree.text import reasons
@@ -55,7 +55,7 @@ def test_a_short_job_that_slips_in_is_not_blamed(site, simulate, shared):
     world.start()
     world.run_to(at("02:10"))
     (queued,) = [job for job in world.records() if job.name == "Report"]
-    answers = [availability.current(world.site).waits_for(queued), world.why("Report").text]
+    answers = [servers.current_availability(world.site).waits_for(queued), world.why("Report").text]
     assert answers[0] in answers[1]
     world.run_to(at("03:00"))
     for text in *answers, world.why("Report", at("02:01")).text, *late(world, "Report"):

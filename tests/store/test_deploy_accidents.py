@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tasktree import JobManager, JobOptions
-from tasktree.agent.removed_store import save_removed_store
+from tasktree.agent.store_access import save_removed_store
 from tasktree.host import clock
 from tasktree.scheduling.access import store_of
 from tasktree.scheduling.restoring import restore_store

@@ -1,4 +1,4 @@
-"""The templates and their filters."""
+"""The templates, their filters, and the words that the pages use in place of commands."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from datetime import tzinfo
 import jinja2
 from markupsafe import Markup, escape
 
-from tasktree.admin.wording import for_pages
 from tasktree.errors import short_path
 from tasktree.host import clock
 from tasktree.host.terminal import printable
@@ -19,6 +18,30 @@ from tasktree.tasks.summary import command_fields, command_label
 from tasktree.text import timewords
 
 _QUOTED = re.compile(r"`([^`\n]+)`")
+_INSTEAD = {
+    "run NAME --from": "Backfill on the schedule's page",
+    "run": "Run now",
+    "retry": "Run again",
+    "dismiss": "Dismiss",
+    "enable": "the Enable button",
+    "disable": "the Disable button",
+    "cancel": "the Cancel button",
+    "list": "the Schedules page",
+    "validate": "the Schedules page",
+    "jobs": "the Jobs page",
+    "history": "the history",
+    "logs": "the job's page",
+    "forecast": "the Forecast page",
+    "status": "the Overview",
+    "servers resume": "the Resume button",
+    "servers": "the Servers page",
+    "queue": "the Work items page",
+}
+_COMMAND = re.compile(rf"(^|\. )?`tasktree ({'|'.join(_INSTEAD)})\b[^`]*`")
+_OPTION_ADVICE = re.compile(
+    r";? `tasktree retry [^`]*` makes up for it, and `[^`]*` lets it go(?=\.)"
+    r"|; try --\w+|, then `queue retry` or `queue drop`"
+)
 
 
 def local(moment: float, zone: tzinfo, form: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -33,6 +56,16 @@ def _rule_words(schedule: Schedule) -> str:
     if schedule.kind == "function":
         return "when code starts it"
     return ", ".join(filter(None, (own, after))) or ("" if schedule.error else "only by hand")
+
+
+def for_pages(message: object) -> str:
+    """Messages that the command line shares with the pages name commands. Here they name the page or button."""
+
+    def instead(match: re.Match[str]) -> str:
+        words = _INSTEAD[match[2]]
+        return words if match[1] is None else match[1] + words[0].upper() + words[1:]
+
+    return _COMMAND.sub(instead, _OPTION_ADVICE.sub("", str(message)))
 
 
 def _message(message: object, longest: int | None = None) -> Markup:

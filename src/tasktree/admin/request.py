@@ -25,7 +25,7 @@ from tasktree.site import Site, StoreError
 from tasktree.site.access import tokens
 from tasktree.site.access.tokens import Role, TokenRecord
 from tasktree.site.cache import SiteCache
-from tasktree.site.health import availability
+from tasktree.site.health import servers
 from tasktree.tasks.schedule import Schedule
 
 PAGES = "/sitecore/admin"
@@ -201,7 +201,7 @@ class AdminRequest:
                 notice, warning = kept.notice, kept.warning
                 self.shared.sessions.stored.change(kept.digest, notice=None, warning=None)
             with contextlib.suppress(StoreError):  # The page that reports this needs drawing too.
-                available = availability.current(self.site)
+                available = servers.current_availability(self.site)
         common = {
             "request": self,
             "url": self.url,

@@ -20,9 +20,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from tasktree.admin import api, login, metrics, openapi, starting
-from tasktree.admin.address import origin_of
+from tasktree.admin.address import Middleware, origin_of
 from tasktree.admin.credentials import Credentials
-from tasktree.admin.middleware import Middleware
 from tasktree.admin.pages import forecast, jobs, operations, overview, report, schedule, schedules, work
 from tasktree.admin.request import HOME, PAGES, AdminRequest, Shared, json_answer
 from tasktree.admin.routes import status_of

@@ -1,18 +1,19 @@
-"""The agent's loop. Each turn waits for something to happen, then does all store work in one commit."""
+"""The agent's loop, and how it stops. Each turn waits for an event, then does all store work in one commit."""
 
 from __future__ import annotations
 
 import contextlib
+import gc
+import logging
 import math
+import signal
 from collections.abc import Callable
 
 from tasktree.agent.housekeeping import Housekeeping
 from tasktree.agent.lifetimes import Lifetime, Service
 from tasktree.agent.membership import Membership
 from tasktree.agent.planning import Planning
-from tasktree.agent.removed_store import restore_removed_store, save_removed_store
-from tasktree.agent.stopping import Stopping
-from tasktree.agent.store_access import StoreAccess
+from tasktree.agent.store_access import StoreAccess, restore_removed_store, save_removed_store
 from tasktree.agent.store_alert import StoreAlert
 from tasktree.agent.store_work import StoreWork
 from tasktree.agent.trouble_watch import TroubleWatch
@@ -37,6 +38,9 @@ from tasktree.text.reasons import Code
 _TICK = 1.0
 _PREPARE_AHEAD = 2.0
 _LONGEST_SHORTAGE = 10.0
+_TIME_FOR_LAST_WRITES = 5.0
+
+log = logging.getLogger("tasktree")
 
 
 class Agent:
@@ -249,3 +253,61 @@ class Agent:
         if self._lifetime.plans and not self._lifetime.lasts:
             self._housekeeping.tick(self.settings)
             self._housekeeping.finish()
+
+
+class Stopping:
+    """Winding an agent down: the grace period for its jobs, and the time left for its last commits and messages."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.requests = 0
+        """How often the agent has been asked to stop. A signal handler may raise it."""
+        self.failure: str | None = None
+        self._dispatcher = dispatcher
+        self._grace_ends: float | None = None
+        self._patience_ends = math.inf
+
+    def give_up(self, reason: str) -> None:
+        """Stop as for a signal, and then fail, so that a service manager starts another agent."""
+        if not self.failure:
+            self.failure, self.requests = reason, self.requests or 1
+
+    def proceed(self, grace_period: float) -> None:
+        if self._grace_ends is None:
+            self._dispatcher.close()
+            self._grace_ends = clock.monotonic() + grace_period
+            if running := len(self._dispatcher.running.batches):
+                log.info(
+                    "Stopping. %s running job(s) have %s s to finish; a second signal ends them.",
+                    running,
+                    grace_period,
+                )
+        if self.requests > 1:
+            self._dispatcher.stop_all((Outcome.INTERRUPTED, reasons.of(Code.AGENT_STOPPED)), at_once=True)
+        elif clock.monotonic() >= self._grace_ends:
+            self._dispatcher.stop_all(
+                (Outcome.INTERRUPTED, reasons.of(Code.GRACE_PERIOD_OVER)), at_once=False
+            )
+
+    def is_over(self, *, idle: bool) -> bool:
+        if self._grace_ends is None or self._dispatcher.running.batches:
+            return False
+        patience = _TIME_FOR_LAST_WRITES if self.requests == 1 else 0
+        self._patience_ends = min(self._patience_ends, clock.monotonic() + patience)
+        return idle or clock.monotonic() >= self._patience_ends
+
+
+def run_with_signals(agent: Agent) -> bool:
+    """SIGTERM and Ctrl-C stop it; SIGHUP has it read the site again."""
+    handlers = {
+        signal.SIGTERM: lambda *_: agent.stop(),
+        signal.SIGINT: lambda *_: agent.stop(),
+        signal.SIGHUP: lambda *_: agent.reload(),
+    }
+    # In a burst, searching for garbage after every 700 new objects would take a tenth of the agent's time.
+    gc.set_threshold(50_000, 10, 10)
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        return agent.run()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

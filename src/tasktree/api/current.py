@@ -1,4 +1,4 @@
-"""What a command sees of its own run."""
+"""What a command sees of its own run, and how it asks for a further attempt."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from tasktree.api.status import JobInfo, JobStatus, ReadOnlyMessages
@@ -48,6 +48,20 @@ class WorkItem(NamedTuple):
     id: int
     payload: Any
     attempt: int = 1
+
+
+class Retry(TasktreeError):
+    """Raise it to be run again `after` a duration, or else after the usual delay, whatever `Retry on` says.
+
+    A job may do so `Retries` times, or ten times if it has none. After that it fails.
+    """
+
+    def __init__(self, after: float | timedelta | str | None = None, *, reason: str = "") -> None:
+        from tasktree.api.arguments import seconds_of
+
+        self.after = None if after is None else seconds_of("after", after)
+        when = "" if self.after is None else f" in {self.after:g} s"
+        super().__init__(f"it asked for a further attempt{when}{f': {reason}' if reason else ''}")
 
 
 class Surroundings(Protocol):

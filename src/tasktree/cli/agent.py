@@ -1,9 +1,11 @@
-"""`tasktree agent`."""
+"""`tasktree agent` and `tasktree admin`."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import enum
+import functools
 import logging
 import sys
 from collections.abc import Iterator
@@ -38,7 +40,7 @@ def agent(
     from tasktree.admin.credentials import Credentials
     from tasktree.admin.supervisor import PagesProcess
     from tasktree.agent.lifetimes import Once, Service
-    from tasktree.agent.signals import run_with_signals
+    from tasktree.agent.service import run_with_signals
     from tasktree.service.heartbeat import Heartbeat
     from tasktree.service.notify import NotifyingAgent
 
@@ -57,6 +59,30 @@ def agent(
         if once and settings.heartbeat_url and running.healthy():
             heartbeat.send(settings.heartbeat_url)
     raise typer.Exit(1 if once and not went_well else 0)
+
+
+@app.command()
+def admin(
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on. Default: the config's, else 127.0.0.1.")
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="0 takes any free one. Default: the config's, else 8750."),
+    ] = None,
+    log_format: LogFormat = Format.TEXT,
+) -> None:
+    """Serve the admin pages, without running any job."""
+    from tasktree.admin.address import listen
+    from tasktree.admin.credentials import Credentials
+    from tasktree.admin.server import serve
+    from tasktree.settings.model import Admin
+
+    with logged(log_format):
+        settings = common.open_site().settings
+        where = settings.admin or Admin()
+        where = dataclasses.replace(where, host=host or where.host, port=where.port if port is None else port)
+        serve(settings, where, listen(where), Credentials.take(), functools.partial(print, flush=True))
 
 
 @contextlib.contextmanager

@@ -21,12 +21,11 @@ from tasktree.errors import TasktreeError, short_path
 # The commands of each module of this package.
 MODULES = {
     "setup": ("init", "import", "schema", "new"),
-    "agent": ("agent",),
+    "agent": ("agent", "admin"),
     "run": ("run",),
     "owed": ("report", "retry", "dismiss", "cancel"),
     "status": ("status",),
     "service": ("service",),
-    "admin": ("admin",),
     "tokens": ("token",),
     "schedules": ("list", "due", "enable", "disable", "delete", "validate"),
     "graph": ("graph",),

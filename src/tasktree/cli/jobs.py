@@ -240,7 +240,7 @@ def logs(
 
     Its result and outcome are on stderr, and so is the call of a task that code started.
     """
-    from tasktree.cli.output import POLL, Follower
+    from tasktree.cli.waiting import POLL, Follower
     from tasktree.site.runs.jobs import handle_for, log, one, particulars
 
     with common.open_site() as site:

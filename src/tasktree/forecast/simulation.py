@@ -17,8 +17,7 @@ from tasktree.forecast.runs import Run, Track, Work
 from tasktree.forecast.step_model import StepModel
 from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
 from tasktree.planner.admission import Server
-from tasktree.planner.overlap import Arrears, is_catch_up
-from tasktree.planner.slots import over_slots, overlap_skip
+from tasktree.planner.overlap import Arrears, is_catch_up, over_slots, overlap_skip
 from tasktree.planner.steps import Followed, Head, always_runs, follow, make_up_of
 from tasktree.scheduling.lines import arrears_of
 from tasktree.scheduling.specs import jobs_of

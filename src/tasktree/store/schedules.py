@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -132,6 +133,18 @@ def saved_properties(tx: Transaction, series: str) -> str | None:
         select(schedules.c.properties).where(schedules.c.series == series)
     )
     return saved
+
+
+def change_properties(tx: Transaction, series: str, changes: Mapping[str, str | None]) -> None:
+    """Names and values are JSON; None forgets a property. Others keep their values, whoever saved those."""
+    tx.require_site_lock()
+    saved = json.loads(saved_properties(tx, series) or "{}")
+    for name, value in changes.items():
+        if value is None:
+            saved.pop(json.loads(name), None)
+        else:
+            saved[json.loads(name)] = json.loads(value)
+    update(tx, {series: {"properties": json.dumps(saved, separators=(",", ":"))}})
 
 
 def current_spec(tx: Transaction, series: str) -> str | None:

@@ -21,9 +21,8 @@ from typing import Any, cast
 from tasktree.api import payloads
 from tasktree.api.after import InOrder
 from tasktree.api.client import stand_ins
-from tasktree.api.current import RunningJob, running
+from tasktree.api.current import Retry, RunningJob, running
 from tasktree.api.manager import Job
-from tasktree.api.retry import Retry
 from tasktree.api.stored_status import read_record
 from tasktree.errors import TasktreeError
 from tasktree.host import clock

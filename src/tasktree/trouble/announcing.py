@@ -7,7 +7,7 @@ nor a second agent repeats one.
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tasktree.content.item import SAVED
@@ -15,15 +15,16 @@ from tasktree.host import clock
 from tasktree.notify import messages
 from tasktree.notify.messages import Entry, Message
 from tasktree.settings import Settings
+from tasktree.store import schedules
 from tasktree.store.active import claims
 from tasktree.store.database import Transaction
 from tasktree.store.finished import verdicts
 from tasktree.store.operating import alarms, outbox
 from tasktree.store.operating.alarms import FAILING, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm, Key
 from tasktree.store.records import Source
-from tasktree.trouble import audience
+from tasktree.tasks.policy import default_audience, own_audience
 from tasktree.trouble.model import Kind, Trouble
-from tasktree.trouble.schedules import ScheduleIndex
+from tasktree.trouble.schedules import ScheduleIndex, is_readable
 
 _MOST_SINGLE_MESSAGES = 10
 _MOST_LINES = 100
@@ -50,6 +51,12 @@ _TITLES = {
     Kind.UNCONSUMED: "Work items wait for a schedule",
     Kind.UNDELIVERED: "Messages cannot be sent",
 }
+Named = dict[str, Sequence[str]]
+"""`notify` and `notify_on`, as far as a schedule's own file has them."""
+
+_OCCASIONS = {
+    kind: kind.value for kind in (Kind.INVALID, Kind.OVERDUE, Kind.AT_RISK, Kind.STUCK, Kind.LATE, Kind.OWED)
+}
 
 
 class _Notice(NamedTuple):
@@ -72,9 +79,9 @@ class Announcement:
         for alarm in [each for each in self._new.values() if each.kind == UNSTEADY]:
             self._follow_unsteady(alarm, present)
         self._notices: dict[tuple[Kind, tuple[str, ...]], list[_Notice]] = {}
-        last_named = audience.last_named(tx, found)
+        named_before = _last_named(tx, found)
         for trouble in found:
-            self._consider(trouble, audience.of(trouble, settings, last_named, index))
+            self._consider(trouble, _audience_of(trouble, settings, named_before, index))
 
     @property
     def is_empty(self) -> bool:
@@ -217,3 +224,36 @@ def _together(kind: Kind, notices: Sequence[_Notice]) -> tuple[str, str]:
     title = f"{len(notices):,} {'schedules are' if notices[0].trouble.series else 'times'} {kind.replace('_', ' ')}"
     reminder = " (reminder)" if all(each.is_reminder for each in notices) else ""
     return title + reminder, "\n".join([*lines, "", "`tasktree status` shows all that needs attention."])
+
+
+def _last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Named]:
+    """What the files of the invalid schedules said when they were last valid, by series."""
+    series = [each.series for each in found if each.kind is Kind.INVALID and each.series]
+    return {name: json.loads(text) for name, text in schedules.audiences(tx, series).items()}
+
+
+def _audience_of(
+    trouble: Trouble, settings: Settings, named_before: Mapping[str, Named], index: ScheduleIndex
+) -> tuple[str, ...]:
+    """Who is told of it.
+
+    Trouble of the whole site, and that of jobs from code, goes to the `Notify` of `defaults`.
+    """
+    schedule, occasion = trouble.schedule, _OCCASIONS.get(trouble.kind, "failure")
+    if schedule and trouble.kind is Kind.INVALID:
+        # A misspelt `Notify` may be the very thing that broke the file, so an empty one counts for nothing.
+        own = own_audience(schedule) if is_readable(schedule) else {}
+        named = default_audience(settings) | named_before.get(trouble.series, {})
+        named |= {field: entries for field, entries in own.items() if entries}
+    elif schedule and trouble.series:
+        named = {"notify": schedule.notify, "notify_on": tuple(schedule.notify_on)}
+    elif trouble.active_job and trouble.active_job.schedule and not trouble.active_job.options:
+        # Its schedule is gone.
+        return ()
+    else:
+        named = default_audience(settings)
+    recipients = list(named["notify"]) if occasion in named["notify_on"] else []
+    if trouble.kind is Kind.SET_ASIDE:
+        consumers = list(index.consumers.get(trouble.work_item_type or "", {}).values())
+        recipients += [name for each in consumers if occasion in each.notify_on for name in each.notify]
+    return tuple(dict.fromkeys(recipients))

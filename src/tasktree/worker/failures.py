@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from types import TracebackType
 from typing import NamedTuple
 
-from tasktree.api.current import current_job_or_none
-from tasktree.api.retry import Retry
+from tasktree.api.current import Retry, current_job_or_none
 from tasktree.errors import TasktreeError
 from tasktree.protocol import Raised, sendable
 

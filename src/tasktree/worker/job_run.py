@@ -14,8 +14,7 @@ from typing import Any
 from tasktree import protocol
 from tasktree.api import current, payloads, tracing
 from tasktree.api.after import After, InOrder
-from tasktree.api.current import RunningJob, ScheduleItem
-from tasktree.api.retry import Retry
+from tasktree.api.current import Retry, RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
 from tasktree.protocol.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, ScheduleSpec, Spec
 from tasktree.store import policy

@@ -2,28 +2,66 @@
 
 from __future__ import annotations
 
+import codecs
 import functools
 import json
+from typing import NamedTuple
 
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tasktree.admin import log_text
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.schedules import ask_if_disabled
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
 from tasktree.admin.selection import job_filter
 from tasktree.errors import TasktreeError
+from tasktree.host.terminal import drawn
 from tasktree.site.owed import requeueing
 from tasktree.site.runs import cancelling, job_lists, jobs, work_items
 from tasktree.site.runs.activity import Activity
+from tasktree.site.runs.jobs import LogPart
 from tasktree.site.search import SearchError
 from tasktree.text.timewords import when
 
 _PAGE = 50
 _ACTIVE_PAGE = 25
 _SEARCHED_AT_ONCE = 200_000
+_LONGEST_OPEN_LINE = 64 * 1024
+
+
+class LogText(NamedTuple):
+    """A job's log as a terminal would show it: a progress bar that redraws itself is one line."""
+
+    text: str
+    """What will not change any more."""
+    open_line: str
+    """The last line so far, which the job may still redraw. It is sent again until it ends."""
+    position: int
+    """Where to go on from: the start of the open line."""
+    complete: bool
+
+
+def log_text(part: LogPart) -> LogText:
+    data = part.data
+    if part.complete:
+        return LogText(drawn(data.decode(errors="replace")), "", part.position, True)
+    closed = resume = data.rfind(b"\n") + 1
+    if len(data) - closed > _LONGEST_OPEN_LINE:
+        # Do not read a long line again at every poll: go on from its last redrawing, or from its end.
+        resume = data.rfind(b"\r", len(data) - _LONGEST_OPEN_LINE, -1)
+        if resume < 0:
+            closed = resume = _whole_characters(data)
+    open_line = data[closed : _whole_characters(data)].decode(errors="replace")
+    text = drawn(data[:closed].decode(errors="replace"))
+    return LogText(text, drawn(open_line), part.position - (len(data) - resume), False)
+
+
+def _whole_characters(data: bytes) -> int:
+    """The length without a last character that has only begun."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    decoder.decode(data[-4:])
+    return len(data) - len(decoder.getstate()[0])
 
 
 def _jobs(activity: Activity, request: AdminRequest) -> Response:
@@ -70,14 +108,14 @@ def _job(request: AdminRequest) -> Response:
         messages=status.messages,
         result=None if status.result is None else json.dumps(status.result, indent=2, ensure_ascii=False),
         # The script follows the log by itself, so a refresh need not carry it.
-        log=None if request.is_refresh else log_text.of(jobs.log(request.site, row.job.handle)),
+        log=None if request.is_refresh else log_text(jobs.log(request.site, row.job.handle)),
         refresh=10 if finished else 1,
     )
 
 
 def _log(request: AdminRequest) -> Response:
     return json_answer(
-        log_text.of(jobs.log(request.site, request["handle"], request.number("position")))._asdict()
+        log_text(jobs.log(request.site, request["handle"], request.number("position")))._asdict()
     )
 
 

@@ -1,4 +1,4 @@
-"""One schedule: how it stands and why, its history, and the editor of its rule."""
+"""One schedule: how it stands and why, its history, the editor of its rule, and its backfill."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import statistics
 from starlette.responses import Response
 
 from tasktree.admin import chain_drawing
-from tasktree.admin.pages.backfill import backfill
+from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.schedules import crumbs, disabled_folder, run, switch
 from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import Handler, page, status_of
@@ -18,10 +18,11 @@ from tasktree.recurrence import RecurrenceError
 from tasktree.recurrence.typed_moments import read_asked_time
 from tasktree.site import Site, insight
 from tasktree.site.owed import deadlines
-from tasktree.site.runs import job_lists, run_parameters
+from tasktree.site.runs import chain_runs, job_lists, run_parameters, running
 from tasktree.site.tree import schedules, switching
 from tasktree.site.tree.rule_editing import ConflictError, Rule
 from tasktree.tasks.schedule import Schedule
+from tasktree.text.timewords import counted, when
 
 _PAGE = 50
 _ACTIVE_SHOWN = 10
@@ -122,6 +123,42 @@ def _save(request: AdminRequest) -> Response:
     except TasktreeError as error:
         return _schedule(request, 409, str(error), request["version"])
     return request.done("The rule is saved.", request.url("schedule", name=name))
+
+
+def backfill(request: AdminRequest) -> Response:
+    """Running a schedule for each of its occurrences in a range, after showing how many those are."""
+    with request.cache.reading() as site:
+        schedule, now = site.catalog.find(request.needed("name")), int(clock.now())
+        zone, (row,) = schedule.zone, schedules.rows(site, wanted=[schedule])
+        first, last = request.moment("from", zone), request.moment("to", zone, end=True)
+        if first is None:
+            raise RefusalError(400, "Give the start of the range, such as 2027-03-01 or yesterday.")
+        last = now if last is None else last
+        span = f"{when(first, zone)} to {when(last, zone)}"
+        if last < first:
+            raise RefusalError(400, f"The range from {span} ends before it starts, so nothing was run.")
+        if not (dues := running.times_between(schedule, first, last)):
+            raise RefusalError(400, f"{schedule.title} has no occurrence from {span}, so nothing was run.")
+        runs = counted(len(dues), "run")
+        question = (
+            f"Queue {runs} of {schedule.title}, due from {when(dues[0], zone)} to {when(dues[-1], zone)}?"
+        )
+        if ahead := sum(due > now for due in dues):
+            question += f" The future holds {ahead:,} of them, which would run now and again when due."
+        if request["chain"]:
+            question += " The steps that follow it run for each of them too."
+        if not row.enabled:
+            question += " The schedule is disabled; they would run all the same."
+        if not request.has_confirmed(question):
+            # The range goes on as exact times, since "2h ago" will be another time when the answer comes.
+            request.form |= {"from": clock.iso(first) or "", "to": clock.iso(last) or ""}
+            return request.ask(question, f"Queue {runs}")
+        queued = running.start(site, schedule, request.who, dues, chain=bool(request["chain"]))
+        causes = chain_runs.will_not_run(site, queued)
+    text = f"Queued {runs} of {schedule.title}."
+    if skipped := next((job for job in queued if job.id in causes), None):
+        text += f" {skipped.name} will not run: {causes[skipped.id]}."
+    return request.done(text, request.url("schedule", name=schedule.key))
 
 
 def _refused_in_place(handler: Handler, request: AdminRequest) -> Response:

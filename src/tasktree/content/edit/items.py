@@ -13,7 +13,7 @@ from fractions import Fraction
 from pathlib import Path, PurePath
 from uuid import UUID
 
-from tasktree.content.edit import listings, locations, rendering, safe_files, splice, writing
+from tasktree.content.edit import locations, rendering, safe_files, splice, writing
 from tasktree.content.formats.handwritten import MAX_DEPTH
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, TOO_LARGE_BY_HAND, Value
 from tasktree.content.item import Item
@@ -85,11 +85,11 @@ def _create(place: Path, name: str, fields: Mapping[str, object]) -> Path:
         try:
             if not safe_files.try_lock(fd):
                 raise safe_files.BusyError(place)
-            entries = listings.entries_of(place)
+            entries = locations.entries_of(place)
             if other := locations.namesake(place, name, entries):
                 raise _exists(name, other)
             safe_files.create_file(file, data)
-            listings.remember(place, entries, file.name)
+            locations.remember(place, entries, file.name)
         except FileExistsError:
             raise _exists(name, file) from None
         finally:

@@ -9,8 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Literal
 
-from tasktree.content.formats.large_values import ReadLater
-from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Record
+from tasktree.content.formats.record import HANDWRITTEN_LIMIT, ReadLater, Record
 
 Format = Literal["handwritten", "yml", "item"]
 

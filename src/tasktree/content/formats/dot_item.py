@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from tasktree.content.formats.large_values import ReadLater
-from tasktree.content.formats.record import Record
+from tasktree.content.formats.record import ReadLater, Record
 from tasktree.content.formats.serialized import Reading, field_name
 
 _FIELD = "----field----"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import UserDict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tasktree.content.names import field_key, parse_guid
 from tasktree.errors import Problem, Severity
@@ -23,6 +24,14 @@ TOO_LARGE = "the file is over the limit of 256 MiB for a serialized Sitecore fil
 _LONGEST_SHARED = 60
 _same_text = lru_cache(maxsize=1024)(str)
 _NOTHING_INHERITED: Mapping[str, Origin] = {}
+ReadLater = Callable[[str], Value]
+"""Reads the field of this name from the file."""
+
+LONGEST_KEPT = 1 << 15
+"""Characters of one value."""
+MOST_KEPT = 1 << 20
+"""Characters of all values. After that, only those as short as ALWAYS_KEPT are kept."""
+ALWAYS_KEPT = 256
 
 
 class Origin(NamedTuple):
@@ -123,3 +132,14 @@ def _names_by_key(names: tuple[str, ...]) -> dict[str, str]:
 @lru_cache(maxsize=256)
 def _identifying(names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
     return tuple((name, key) for name in names if (key := field_key(name)) in ("id", "template"))
+
+
+class PartlyReadFields(UserDict[str, Any]):
+    """The fields of a large file. A function stands for each long value, and reads it when it is asked for.
+
+    Every agent reads every item, and would otherwise hold hundreds of megabytes that no schedule uses.
+    """
+
+    def __getitem__(self, name: str) -> Value:
+        value: Value | ReadLater = self.data[name]
+        return value(name) if callable(value) else value

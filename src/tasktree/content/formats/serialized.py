@@ -10,9 +10,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, cast
 
-from tasktree.content.formats import large_values
-from tasktree.content.formats.large_values import PartlyReadFields, ReadLater
-from tasktree.content.formats.record import SERIALIZED_LIMIT, TOO_LARGE, Record, Value
+from tasktree.content.formats import record
+from tasktree.content.formats.record import (
+    SERIALIZED_LIMIT,
+    TOO_LARGE,
+    PartlyReadFields,
+    ReadLater,
+    Record,
+    Value,
+)
 from tasktree.content.names import full_path, parse_guid
 from tasktree.errors import Problem, ProblemsError
 
@@ -45,7 +51,7 @@ class Reading:
     """
 
     def __init__(self, stream: IO[bytes], file: Path, language: str, later: ReadLater | None = None) -> None:
-        self.longest_value = large_values.LONGEST_KEPT if later else SERIALIZED_LIMIT
+        self.longest_value = record.LONGEST_KEPT if later else SERIALIZED_LIMIT
         """A parser may cut a value short once it is longer than this."""
         self._later = later
         self._kept = 0
@@ -165,8 +171,8 @@ class Reading:
             return
         layer[name] = self._checked(value, line), line
         self._kept += len(value)
-        if self._later and self._kept > large_values.MOST_KEPT:
-            self.longest_value = large_values.ALWAYS_KEPT
+        if self._later and self._kept > record.MOST_KEPT:
+            self.longest_value = record.ALWAYS_KEPT
 
     def error(self, message: str) -> ProblemsError:
         return ProblemsError([Problem(self._file, self.number, message)])

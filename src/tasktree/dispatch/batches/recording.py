@@ -11,9 +11,8 @@ from tasktree.dispatch.batches.work_feed import Allowed
 from tasktree.host import clock
 from tasktree.notify import notifications
 from tasktree.scheduling.endings import judging, resuming, transitions
-from tasktree.scheduling.state import saved_properties
 from tasktree.settings import Settings
-from tasktree.store import logs
+from tasktree.store import logs, schedules
 from tasktree.store.active import claims
 from tasktree.store.active.claims import Held
 from tasktree.store.database import Transaction
@@ -70,7 +69,7 @@ class Recorder:
         claims.report(tx, [(attempt.job.id, attempt.report()) for attempt in ours if not attempt.outcome])
         for attempt in ours + given_up:
             if attempt.properties:
-                saved_properties.change(tx, attempt.job.series, attempt.properties)
+                schedules.change_properties(tx, attempt.job.series, attempt.properties)
         ended = [attempt for attempt in ours if attempt.outcome]
         transitions.end_attempts(tx, settings, [attempt.ending() for attempt in ended])
         tx.afterwards.append(lambda: self._saved(changed))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from tasktree.insight.why import arrival
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import START_ONE, Inquiry
 from tasktree.insight.why.schedule_history import Period
@@ -16,7 +15,9 @@ from tasktree.scheduling.endings import upstream
 from tasktree.store.active import queue
 from tasktree.store.finished import history_search
 from tasktree.store.records import JobRecord, Source
+from tasktree.tasks.schedule import Schedule
 from tasktree.text.reasons import Code
+from tasktree.text.timewords import when
 
 _REACH = 1100  # More records than one catch-up makes.
 _MOST_TOLD = 4
@@ -134,7 +135,7 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
         if schedule.error and period.status == "unseen":
             return Explanation(Kind.INVALID, f"{schedule.subject.capitalize()} is invalid: {schedule.error}")
         if schedule.on_arrival:
-            return arrival.explain_moment(schedule, first, now)
+            return _on_arrival(schedule, first, now)
         return Explanation(Kind.MANUAL, "It had no Schedule then, so it ran only by hand.")
     latest = max((due for due in _dues(scheduled) if due < first), default=None)
     if first > now and (ahead := plan(timing, cursor, now, situation).cursor).done < first:
@@ -223,3 +224,12 @@ def _is_scheduled(job: JobRecord) -> bool:
 
 def _dues(scheduled: Sequence[JobRecord]) -> Iterator[int]:
     return (due for job in scheduled for due in (job.due, job.last_due) if due is not None)
+
+
+def _on_arrival(schedule: Schedule, moment: int, now: float) -> Explanation:
+    """For a schedule that runs `on arrival`, and a time at which none of its jobs began."""
+    text = (
+        f"It has no due times: a job starts whenever a work item of the type {schedule.work_item_type} waits."
+    )
+    past = f"None began at {when(moment, schedule.zone)}." if moment <= now else ""
+    return Explanation(Kind.NOT_AN_OCCURRENCE, text).adding(past)

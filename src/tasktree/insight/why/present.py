@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 
-from tasktree.insight.why import arrival
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import Inquiry
 from tasktree.planner import outlook
 from tasktree.recurrence.zones import day_of
+from tasktree.scheduling.planning.work_jobs import paused_until, type_of
+from tasktree.store import work
 from tasktree.store.active import line_heads, queue
+from tasktree.store.database import Transaction
 from tasktree.store.finished import history
-from tasktree.text.timewords import counted
+from tasktree.tasks.schedule import Schedule
+from tasktree.text.timewords import counted, when
 
 
 def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
@@ -29,7 +32,7 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     recurrence = schedule.timing.recurrence
     seen = outlook(schedule.timing, cursor, now, situation)
     if schedule.on_arrival:
-        found = arrival.explain_now(inquiry.tx, schedule, inquiry.series, inquiry.unattended())
+        found = _on_arrival(inquiry.tx, schedule, inquiry.series, inquiry.unattended())
     elif schedule.kind == "function":
         found = Explanation(Kind.MANUAL, "It runs when code starts it.")
     elif recurrence is None:
@@ -61,3 +64,21 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
             return told.adding(found.text)
         found = found.adding(f"Last time: {told.text[0].lower()}{told.text[1:]}")._replace(job=told.job)
     return found
+
+
+def _on_arrival(tx: Transaction, schedule: Schedule, series: str, unattended: str) -> Explanation:
+    """Why a schedule that runs `on arrival` has no job. It has no occurrences, so only its items and jobs can tell.
+
+    `unattended` says why no agent would start one, or is empty.
+    """
+    kind, zone = type_of(schedule), schedule.zone
+    but = f", {unattended}" if unattended else ""
+    first = work.next_due(tx, [kind]).get(kind)
+    if first is None or first > tx.now:
+        then = "as soon as one does" if first is None else f"at {when(first, zone)}, when the next is due"
+        text = f"No work item of the type {schedule.work_item_type} waits; a job starts {then}{but}."
+        return Explanation(Kind.NO_WORK, text)
+    if not unattended and (pause := paused_until(tx, series)) and pause[0] > tx.now:
+        text = f"Work items wait, but the last job failed before taking one; the next starts by {when(pause[0], zone)}."
+        return Explanation(Kind.WAITING, text, pause[1].handle)
+    return Explanation(Kind.DUE, f"Work items wait{but or ', and a job is about to start'}.")

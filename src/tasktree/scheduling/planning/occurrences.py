@@ -11,17 +11,16 @@ from collections.abc import Mapping, Sequence
 
 from tasktree.notify import notifications
 from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
-from tasktree.planner.overlap import Arrears, Line, is_catch_up
-from tasktree.planner.slots import over_slots, overlap_skip
+from tasktree.planner.overlap import Arrears, Line, is_catch_up, over_slots, overlap_skip
 from tasktree.scheduling import lines
 from tasktree.scheduling.endings import judging, transitions, upstream
 from tasktree.scheduling.planning import step_jobs
 from tasktree.scheduling.planning.entries import Entry
-from tasktree.scheduling.planning.misses import MissCauses
 from tasktree.scheduling.planning.step_jobs import DueStep
 from tasktree.scheduling.planning.work_jobs import further_jobs
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
 from tasktree.scheduling.state import standings
+from tasktree.scheduling.state.agent_uptime import MissCauses
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules, work

@@ -18,10 +18,9 @@ from tasktree.planner import Plan, Situation
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code.tasks import Tasks
 from tasktree.scheduling.planning import idle
-from tasktree.scheduling.planning.agenda import Agenda
+from tasktree.scheduling.planning.agenda import Agenda, PlanningGroups
 from tasktree.scheduling.planning.entries import Entry
 from tasktree.scheduling.planning.occurrences import Occurrences
-from tasktree.scheduling.planning.planning_groups import PlanningGroups
 from tasktree.scheduling.planning.work_jobs import ArrivalWatch
 from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.scheduling.state import identity

@@ -1,11 +1,17 @@
-"""When an agent was running, and when none was."""
+"""When an agent was running and when none was, and so why occurrences were missed."""
 
 from __future__ import annotations
 
+import functools
+import json
 import math
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
+from tasktree.planner import Skip
+from tasktree.store import schedules
+from tasktree.store.database import Transaction
+from tasktree.store.servers import agents
 from tasktree.store.servers.agents import AgentRecord, Role
 from tasktree.text.timewords import when
 
@@ -69,3 +75,34 @@ class AgentUptime:
         if since is None:
             return f"no agent ran before {when(until, zone)}"
         return f"no agent ran from {when(since, zone)} to {when(until, zone)}"
+
+
+class MissCauses:
+    """Why occurrences were missed, as far as the store can tell when they are recorded.
+
+    For the schedules that are planned in one transaction. Nothing is read unless one has missed a run.
+    """
+
+    def __init__(self, tx: Transaction, series: Sequence[str]) -> None:
+        self._tx = tx
+        self._changes = functools.cache(lambda: schedules.changes_of(tx, series))
+        self._uptime: AgentUptime | None = None
+        self._known_since = tx.now
+
+    def of(self, series: str, missed: Skip) -> list[str]:
+        """The keys of `reasons.MISSED_BECAUSE` that held at its first and its last occurrence."""
+        if self._uptime is None or missed.first < self._known_since:
+            # Twice as far back as is needed, so that many schedules lead to few queries.
+            self._known_since = 2 * missed.first - self._tx.now
+            known = agents.every(self._tx, self._known_since)
+            alive = [each for each in known if not each.stopped and self._tx.now - each.seen < each.heartbeat]
+            self._uptime = AgentUptime(known, alive)
+        causes = (self._at(series, moment, self._uptime) for moment in (missed.first, missed.last))
+        return list(dict.fromkeys(causes))
+
+    def _at(self, series: str, moment: int, uptime: AgentUptime) -> str:
+        if not uptime.was_planning(moment):
+            return "stopping" if uptime.was_stopping(moment) else "no_agent"
+        earlier = [change for change in self._changes().get(series, ()) if change.at <= moment]
+        status: str = json.loads(earlier[-1].standing)["status"] if earlier else "not_loaded"
+        return status if status in ("invalid", "removed", "not_loaded") else "held_up"

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
+from tasktree.scheduling.availability import Availability, availability
 from tasktree.site.core import Site
 from tasktree.store.active import claims
 from tasktree.store.operating import audit
@@ -108,3 +109,8 @@ def drain(site: Site, name: str, who: str, draining: bool = True) -> None:
     with site.writable_store().write() as tx:
         drains.turn(tx, name, draining=draining)
         audit.add(tx, who, "drain" if draining else "resume", f"server {name}")
+
+
+def current_availability(site: Site) -> Availability:
+    with site.store.read() as tx:
+        return availability(site.store, tx, site.settings)

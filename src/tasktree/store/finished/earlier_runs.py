@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, ColumnElement, Select, cast, func, literal_co
 
 from tasktree.store.active import line_heads
 from tasktree.store.database import Transaction
-from tasktree.store.finished.latest_jobs import LatestJobs
+from tasktree.store.finished.history import LatestJobs
 from tasktree.store.records import JobRecord, Source
 from tasktree.store.sql.prepared import Lookup
 from tasktree.store.tables import jobs, schedules

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, literal_column, select
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Integer,
+    Select,
+    Text,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    select,
+)
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import BY_ID, RECORDS, records
+from tasktree.store.sql.prepared import Lookup, as_table
 from tasktree.store.tables import jobs
 from tasktree.text.reasons import Reason
 
@@ -148,3 +161,35 @@ def extend_stretches(tx: Transaction, stretches: Sequence[tuple[int, Stretch]]) 
             {"job": job, "more": more.size, "last_due": more.last, "ended": tx.now} for job, more in stretches
         ]
         tx.connection.execute(_EXTEND, rows)
+
+
+class LatestJobs:
+    """The latest finished jobs of many series, in one query.
+
+    Each series' jobs come as one text: for a join, PostgreSQL may search once for every job of the history.
+    """
+
+    def __init__(self, *columns: str, where: Sequence[ColumnElement[bool]] = ()) -> None:
+        """The columns must never be null among these jobs, nor hold a space or a comma."""
+
+        def query(series: Sequence[BindParameter[Any]]) -> Select[str, str]:
+            wanted = as_table(series)
+            texts: list[ColumnElement[str]] = [cast(jobs.c[name], Text) for name in ("ordinal", *columns)]
+            job = functools.reduce(lambda left, right: left + " " + right, texts).label("job")
+            own = select(job).where(IS_FINISHED, jobs.c.series == wanted.c.value, *where).correlate(wanted)
+            latest = own.order_by(jobs.c.ordinal.desc()).limit(bindparam("most", type_=Integer)).subquery()
+            comma: Any = literal_column("','")  # A prepared statement cannot take it as a parameter.
+            return select(
+                wanted.c.value, select(func.aggregate_strings(latest.c.job, comma)).scalar_subquery()
+            )
+
+        self._lookup = Lookup(query, jobs.c.series, "most")
+
+    def of(self, tx: Transaction, series: Iterable[str], most: int) -> dict[str, list[list[str]]]:
+        """For each series that has such jobs, their columns as text, newest first."""
+        found = {}
+        for name, text in self._lookup.fetch(tx, series, most):
+            if text:
+                rows = sorted(map(str.split, text.split(",")), key=lambda row: -int(row[0]))
+                found[name] = [row[1:] for row in rows]
+        return found

@@ -16,8 +16,7 @@ from sqlalchemy import (
 )
 
 from tasktree.store.database import Transaction
-from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED
-from tasktree.store.finished.latest_jobs import LatestJobs
+from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED, LatestJobs
 from tasktree.store.records import JobRecord, Outcome
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import RECORDS, records

@@ -13,8 +13,7 @@ from sqlalchemy import Text, func, or_, select
 from tasktree.store.active import line_heads, queue
 from tasktree.store.database import Transaction
 from tasktree.store.finished.earlier_runs import ENDED_OTHERWISE, SUCCEEDED
-from tasktree.store.finished.history import IS_FINISHED
-from tasktree.store.finished.latest_jobs import LatestJobs
+from tasktree.store.finished.history import IS_FINISHED, LatestJobs
 from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.sql.job_queries import RECORDS, records
 from tasktree.store.sql.prepared import Lookup

@@ -11,8 +11,7 @@ from sqlalchemy import ColumnElement, func, literal, select
 from tasktree.store.active import claims, line_heads
 from tasktree.store.database import Transaction, batches
 from tasktree.store.finished import history, history_search
-from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED
-from tasktree.store.finished.latest_jobs import LatestJobs
+from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED, LatestJobs
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import BY_TURN, IS_ACTIVE, IS_HELD, RECORDS, records

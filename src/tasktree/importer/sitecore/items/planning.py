@@ -13,28 +13,31 @@ from tasktree.content.edit import locations
 from tasktree.content.edit.items import render_item
 from tasktree.content.formats.record import record_of
 from tasktree.content.item import Item
-from tasktree.content.names import parse_guid, path_key
+from tasktree.content.names import parse_guid, parse_switch, path_key
 from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.changes import NewItem, SiteChanges, as_comment, is_below, problem_notes
 from tasktree.importer.report import Kind, assumed
 from tasktree.importer.sitecore.config.model import Task
-from tasktree.importer.sitecore.config.polling import DatabaseAgents
+from tasktree.importer.sitecore.config.polling import DatabaseAgents, Polling
 from tasktree.importer.sitecore.config.sitecron import SITECRON_ROOT
 from tasktree.importer.sitecore.items.choosing import choose, named_parts
 from tasktree.importer.sitecore.items.converting import Conversion, is_sitecron
-from tasktree.importer.sitecore.items.earlier import missed_changes
 from tasktree.importer.sitecore.skeletons import Skeletons
+from tasktree.importer.sitecore.timespans import read_interval, timespan
+from tasktree.recurrence import RecurrenceError, duration_words
 from tasktree.settings.kinds import METHOD, TYPE
 from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.site.tree.scaffold import wants_last_run
 from tasktree.tasks.commands import Commands, Reference, read_command
-from tasktree.tasks.reading import read_schedule
+from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.values import SharedReadings
 
 # A running agent reads each file as it appears, so a schedule is written after all that it needs.
 _WRITING_ORDER = {"item": 0, "command": 1, "schedule": 2}
+# The comment that the earlier import wrote at the top of the file.
+_ORIGINAL_INTERVAL = re.compile(r"^# The interval was ([\d.:]+),", re.MULTILINE)
 
 
 class ItemPlanner:
@@ -211,3 +214,33 @@ def _selects(tree: Tree, part: str, context: Item) -> bool:
         return bool(select(tree, part, context))
     except TasktreeError:
         return False
+
+
+def missed_changes(item: Item, polling: Polling) -> list[str]:
+    """What a config would have changed in a schedule that an earlier import brought without it.
+
+    Each note says what to edit. Schedules that were written by hand here have no template, and get none.
+    """
+    from_sitecore = item.id and item.template and item.file
+    if not (polling.known and from_sitecore and is_schedule(item)) or is_sitecron(item):
+        return []
+    notes = []
+    with contextlib.suppress(ValueError):
+        if polling.off and parse_switch(str(item["Enabled"])) is not False:
+            notes.append(f"with this config it would have `Enabled: false`, because {polling.off}.")
+    with contextlib.suppress(RecurrenceError):
+        current = read_interval(str(item["Schedule"]).rpartition("|")[2])[0]
+        wanted = max(_original_interval(item) or current, polling.seconds)
+        if not polling.off and wanted != current:
+            notes.append(
+                f"with this config its interval would be {timespan(wanted)} instead of {timespan(current)}, "
+                f"because Sitecore looked for due schedules every {duration_words(polling.seconds)}."
+            )
+    return notes
+
+
+def _original_interval(item: Item) -> int | None:
+    if item.file is None or internals.record(item).serialized:
+        return None
+    match = _ORIGINAL_INTERVAL.search(item.file.read_text("utf-8", "replace"))
+    return max(read_interval(match[1])[0], 1) if match else None
