@@ -19,12 +19,18 @@ class Order(models.Model):
 """
 
 JOBS = """
+from datetime import timedelta
 from django.conf import settings
 from django.db import connection
+from django.utils import timezone
 from shop.models import Order
 
 def facts():
     return [Order.LABEL, settings.SHOP_NAME, settings.LOADED_IN == os.getppid(), Order.objects.count()]
+
+def expire_orders(days):
+    old = Order.objects.filter(expired=False, created__lt=timezone.now() - timedelta(days))
+    return old.update(expired=True)
 
 def lose_connection(work_item):
     if work_item.payload == "lose":
@@ -32,13 +38,43 @@ def lose_connection(work_item):
     note("item", orders=Order.objects.count())
 """
 
+URLS = """
+from django.db import transaction
+from django.http import JsonResponse
+from django.urls import path
+from django.utils import timezone
+from shop.models import Order
+from shop.tasks import send_receipt
+
+@transaction.atomic
+def buy(request):
+    order = Order.objects.create(created=timezone.now())
+    return JsonResponse({"receipt": send_receipt.enqueue(order.id, "ann@example.org").id})
+
+def receipt(request, result_id):
+    return JsonResponse({"status": send_receipt.get_result(result_id).status})
+
+urlpatterns = [path("buy/", buy), path("receipt/<result_id>/", receipt)]
+"""
+
+RECEIPTS = """
+from django.db import transaction
+from shop.tasks import send_receipt
+from tasktree import JobManager
+
+jobs = JobManager()
+
+def send_once(order_id, to):
+    transaction.on_commit(
+        lambda: jobs.start(send_receipt, parameters=[order_id, to], key=order_id, unique_for="1h")
+    )
+"""
+
 VISIT = """
 import time
-from django.contrib.auth.models import User
 from django.test import Client
 
 client = Client(HTTP_HOST="localhost")
-client.force_login(User.objects.create(username="ann", email="ann@example.org"))
 url = f"/receipt/{client.post('/buy/').json()['receipt']}/"
 while (shown := client.get(url).json())["status"] in ("READY", "RUNNING"):
     time.sleep(0.05)
@@ -65,7 +101,13 @@ def reader(site, postgres, postgres_url):
         settings.write("EMAIL_BACKEND = 'django.core.mail.backends.console.EmailBackend'\n")
     site.write("shop/__init__.py", "")
     site.write("shop/models.py", MODELS)
+    site.write("shop/receipts.py", RECEIPTS)
+    site.write("mysite/urls.py", URLS)
     site.code(JOBS)
+    site.write(
+        "content/system/Tasks/Schedules/ExpireOrders.yaml",
+        "Type: site_code.expire_orders\nParameters: {days: 14}\n",
+    )
     reader.replacements = {"from django.tasks": "from django_tasks"} if django.VERSION < (6,) else {}
     reader.follow("docs/django.md")
     reader.run("python manage.py migrate --run-syncdb")

@@ -1,6 +1,7 @@
 import re
 import subprocess
 
+from tasktree import JobManager
 from tests.harness import COMMAND, wait_for
 from tests.manual.pages import ROOT, Reader, blocks
 from tests.receivers import MailServer
@@ -43,18 +44,18 @@ def test_the_readme_s_tasks(tmp_path):
     assert "older than 3 days" in reader.run("tasktree logs builds.archive")
 
 
-def test_the_recipe_for_celery_and_apscheduler(site):
+def test_the_recipe_for_celery(site):
     site.write(
         "builds/tasks.py", "import site_code\ndef archive(days, delete=False): site_code.note([days, delete])"
     )
     site.write(
         "builds/storage.py", "def is_ready(build): return True\ndef upload(build): return f'sent {build}'"
     )
-    (reader := Reader(site.folder)).follow("docs/from-celery.md")
-    site.cli("run", "archive-weekdays")
-    assert [note["what"] for note in site.notes()] == [[14, False], [7, False]]
+    Reader(site.folder).follow("docs/from-celery.md")
+    assert [note["what"] for note in site.notes()] == [[14, False]]
     site.start_agent()
-    assert reader.run("python publish_build.py") == "sent 7\n"
+    with JobManager(site.config_file) as jobs:
+        assert jobs.start("builds.publishing.publish", parameters=[7]).wait(90).result == "sent 7"
 
 
 def test_the_production_config(tmp_path):
@@ -66,7 +67,6 @@ def test_the_production_config(tmp_path):
 def test_the_python_api_and_fastapi(site):
     reader = Reader(site.folder)
     reader.follow("docs/python-api.md")
-    reader.follow("docs/fastapi.md")
     site.write("products.csv", "a\nb\n")
     site.write(
         "visit.py",
@@ -76,14 +76,14 @@ def test_the_python_api_and_fastapi(site):
         from tests.harness import wait_for
 
         with TestClient(app) as client:
-            handle = client.post("/reports/2027-01").json()["handle"]
-            wait_for(lambda: client.get(f"/jobs/{handle}").json()["outcome"])
-            print(client.get(f"/jobs/{handle}").json(), client.get("/jobs/none").status_code)
+            handle = client.post("/imports").json()["handle"]
+            wait_for(lambda: client.get(f"/imports/{handle}").json()["outcome"])
+            print(client.get(f"/imports/{handle}").json(), client.get("/imports/none").status_code)
         """,
     )
     site.start_agent()
     assert reader.run("python start_import.py") == "succeeded {'rows': 2}\n"
-    expected = {"outcome": "succeeded", "done": 1, "result": {"month": "2027-01", "orders": 42}}
+    expected = {"outcome": "succeeded", "done": 2, "result": {"rows": 2}}
     reader.environment["PYTHONPATH"] = str(ROOT)
     assert f"{expected} 404" in reader.run("python visit.py")
 
