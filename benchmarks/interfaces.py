@@ -6,6 +6,7 @@ once, as a whole process. A call or a request that only reads is the median of u
 
 import argparse
 import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -18,37 +19,56 @@ from functools import partial
 import httpx
 
 from benchmarks.report import Effort, number
-from benchmarks.varied_site import BUSY, ONE_OFF, RARE, SERVER, USUAL, Size, VariedSite
-from tasktree import JobManager, JobOptions, Priority, WorkQueue
+from benchmarks.varied_site import BUSY, ONE_OFF, RARE, SAVED, SERVER, USUAL, Size, VariedSite
+from tasktree import JobManager, JobOptions, Priority, ScheduleManager, WorkQueue
 from tasktree.site import Site
 from tasktree.site.health import servers
 from tests.faults.processes import TASKTREE, clean_environment, wait_for
 from tests.postgres import PostgresServer
 
-SMALL = Size(schedules=20, past_jobs=200, waiting_jobs=50, work_items=50)
-LARGE = Size(schedules=2000, past_jobs=200_000, waiting_jobs=50_000, work_items=50_000)
+SMALL = Size(schedules=20, saved_schedules=20, past_jobs=200, waiting_jobs=50, work_items=50)
+LARGE = Size(
+    schedules=2000, saved_schedules=20_000, past_jobs=200_000, waiting_jobs=50_000, work_items=50_000
+)
 
 COMMANDS = (
     *("list", "due", f"next {USUAL}", "status", "jobs", "history", f"history {USUAL}"),
-    *("history --outcome timed_out --since yesterday", f"logs {BUSY}", f"why {BUSY}", "forecast --for 1d"),
-    *("graph", f"show /sitecore/system/Tasks/Schedules/{USUAL}", "validate", "diff before", f"run {USUAL}"),
-    *("retry FAILED", "cancel WAITING", f"disable {BUSY}", f"enable {BUSY}", "queue list", "servers"),
-    "retry --dry-run",
+    *("history --outcome timed_out --since yesterday", f"logs {BUSY}", f"why {BUSY}", f"why {SAVED}"),
+    *("forecast --for 1d", "graph", f"show /sitecore/system/Tasks/Schedules/{USUAL}", "tree --depth 4"),
+    *("query //*[@Mutex='database']", "validate", "diff before", f"run {USUAL}", "report"),
+    *(f"report {USUAL} --since 30d", "retry FAILED", "retry --dry-run", "dismiss FAILED", "cancel WAITING"),
+    *(f"disable {RARE}", f"enable {RARE}", "delete Tenants/2 --recursive", "queue list", "queue add mail"),
+    *("token create shop --role viewer", "token list", "token revoke shop", "feature list", "recycle list"),
+    "servers",
 )
 PAGES = (
     *("overview", "jobs", "jobs?outcome=timed_out", "jobs?q=nothing", "jobs/FAILED", "jobs/FAILED/log"),
     *("schedules", "schedules?q=Task1", "schedules?status=waiting", f"schedule?name={BUSY}"),
-    *(f"schedule?name={RARE}", f"schedule/preview?name={USUAL}&rule=hourly", "work", "work/item?id=2"),
-    *("features", "servers", "audit", "banners", "report"),
+    *(f"schedule?name={RARE}", f"schedule?name={SAVED}", f"schedule/preview?name={USUAL}&rule=hourly"),
+    *("work", "work/item?id=2", "features", "servers", "audit", "banners"),
+    *("report", "report?since=30d", f"report?name={USUAL}&since=30d"),
 )
 READS = (
     *("status", "jobs", "jobs?outcome=failures", f"jobs?schedule={BUSY}", "jobs/FAILED", "jobs/FAILED/log"),
-    *("schedules", "work", "features", "servers", "report"),
+    *("schedules", f"schedules/{SAVED}", "work", "features", "servers", "report"),
 )
 WRITES = (
-    *("jobs/WAITING/cancel", "jobs/FAILED/again", f"schedules/{BUSY}/run", f"schedules/{BUSY}/disable"),
-    *(f"schedules/{BUSY}/enable", "work/retry?type=mail", "work/drop?type=export", f"servers/{SERVER}/drain"),
+    *("POST jobs/WAITING/cancel", "POST jobs/FAILED/again", "POST jobs/FAILED/dismiss"),
+    *(f"POST schedules/{BUSY}/run", f"POST schedules/{RARE}/disable", f"POST schedules/{RARE}/enable"),
+    *("POST work/retry?type=mail", "POST work/drop?type=export", f"POST servers/{SERVER}/drain"),
+    *("POST retry?dry_run=1", "DELETE schedules/Tenants/3?recursive=1"),
 )
+WRITES_WITH_BODY = {
+    "POST jobs": {"task": USUAL, "key": "order 7"},
+    "POST work": {"type": "mail", "payload": {"order": 7}},
+    "PUT schedules/Tenants/new/Digest": {"Command": "Note", "Schedule": "daily at 07:00"},
+}
+# These clear much of the backlog and of what is owed, so they come after the others.
+LAST_COMMANDS = (
+    *(f"dismiss {USUAL} --yes", f"retry {BUSY} --all --yes", "retry --since 7d --all --yes"),
+    *(f"cancel {BUSY} --yes", "disable Tenants", "enable Tenants"),
+)
+LAST_WRITES = "POST retry?since=14d&all=1", f"POST dismiss?name={BUSY}", f"POST cancel?name={ONE_OFF}"
 _PAGES = "/sitecore/admin/"
 _ENOUGH = 300
 """Milliseconds after which an operation is not repeated."""
@@ -68,15 +88,16 @@ def with_handles(site, text):
     return re.sub("FAILED|WAITING", lambda word: getattr(site, word[0].lower()).pop(), text)
 
 
-def command_line(site):
+def command_line(site, commands):
     def run(arguments):
         done = subprocess.run(
             [TASKTREE, *arguments], cwd=site.path, env=clean_environment(), capture_output=True, text=True
         )
-        if done.returncode and not (arguments == ["status"] and done.stdout):  # It exits with 1 for trouble.
+        tells_of_trouble = arguments[0] in ("status", "report") and done.stdout  # They then exit with 1.
+        if done.returncode and not tells_of_trouble:
             raise RuntimeError(f"{arguments} failed: {done.stdout[-1000:]}{done.stderr[-1000:]}")
 
-    for command in COMMANDS:
+    for command in commands:
         yield command, milliseconds(partial(run, with_handles(site, command).split()))
 
 
@@ -88,8 +109,12 @@ def python(site):
     with JobManager(site.config) as jobs, WorkQueue(site.config) as items:
         job = jobs.get_job(site.waiting.pop())
         items.add("mail")
+        numbers = itertools.count()
         calls = {
             "start": lambda: jobs.start(_job(ONE_OFF)),
+            "start, with a key": lambda: jobs.start(_job(ONE_OFF, key=f"order {next(numbers)}")),
+            "start, with a key that is taken": lambda: jobs.start(_job(ONE_OFF, key="order 0")),
+            "start, by a schedule's name": lambda: jobs.start(USUAL),
             "start_many, 100": lambda: jobs.start_many(_job(f"new {each}") for each in range(100)),
             "status": lambda: job.status,
             "get_jobs(name)": lambda: jobs.get_jobs(USUAL),
@@ -100,6 +125,20 @@ def python(site):
         }
         for name, call in calls.items():
             yield name, milliseconds(call, 3)
+
+
+def saving(site):
+    def save():
+        schedules.save(f"New/{next(numbers)}", command="Note", schedule="daily at 07:00")
+
+    numbers = itertools.count()
+    with ScheduleManager(site.config) as schedules:
+        yield "save, first", milliseconds(save)
+        yield "save", milliseconds(save, 3)
+        yield "get", milliseconds(lambda: schedules.get(SAVED), 3)
+        yield "list(folder)", milliseconds(lambda: schedules.list("New"), 3)
+        yield "list(), every saved schedule", milliseconds(schedules.list)
+        yield "delete", milliseconds(lambda: schedules.delete("New/0"))
 
 
 def waiting(site):
@@ -129,9 +168,9 @@ def admin(site):
             server.terminate()
 
 
-def _request(site, client, address, times=1, method="GET"):
+def _request(site, client, address, times=1, method="GET", body=None):
     address = with_handles(site, address)
-    return milliseconds(lambda: client.request(method, address).raise_for_status(), times)
+    return milliseconds(lambda: client.request(method, address, json=body).raise_for_status(), times)
 
 
 def pages(site, client):
@@ -145,8 +184,14 @@ def json_api(site, client):
     yield "/metrics, first", _request(site, client, "/metrics")
     for address in ("/metrics", "/healthz", *(f"/api/{each}" for each in READS)):
         yield address, _request(site, client, address, 3)
-    for address in WRITES:
-        yield f"POST /api/{address}", _request(site, client, f"/api/{address}", method="POST")
+    for call, body in WRITES_WITH_BODY.items():
+        yield from writes(site, client, [call], body)
+    yield from writes(site, client, WRITES)
+
+
+def writes(site, client, calls, body=None):
+    for method, address in (call.split(" ", 1) for call in calls):
+        yield f"{method} /api/{address}", _request(site, client, f"/api/{address}", 1, method, body)
 
 
 def column(size, store):
@@ -160,10 +205,13 @@ def column(size, store):
             wait_for(opened.agent_is_up, "the agent")
         with admin(site) as client:
             interfaces = (
-                ("Command line", command_line(site)),
+                ("Command line", command_line(site, COMMANDS)),
                 ("Page", pages(site, client)),
                 ("HTTP", json_api(site, client)),
                 ("Python", python(site)),
+                ("ScheduleManager", saving(site)),
+                ("Command line", command_line(site, LAST_COMMANDS)),
+                ("HTTP", writes(site, client, LAST_WRITES)),
                 ("Python", waiting(site)),
             )
             return {(interface, name): figure for interface, rows in interfaces for name, figure in rows}

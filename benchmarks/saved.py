@@ -15,10 +15,6 @@ from benchmarks.folder import Folder
 from benchmarks.report import Row
 from benchmarks.sites import Site, stamp
 from tasktree import ScheduleManager
-from tasktree.scheduling.access import store_of
-from tasktree.settings import load_settings
-from tasktree.store import tables
-from tasktree.tasks import saved
 from tests.faults import processes
 
 _PEERS = {"apscheduler": "APScheduler, SQLite", "beat": "django-celery-beat, SQLite"}
@@ -113,16 +109,11 @@ def _quiet_rule(number):
 
 
 def _fill(site, count, due=()):
-    """In one commit, since that is not measured."""
     site.write_item("Commands/Note", "Type: body.tenant\n")
-    rows = []
-    for number, rule in enumerate([*due, *map(_quiet_rule, range(count))]):
-        fields = {"Command": "Note", "Schedule": rule, "Parameters": {"number": number}, "Async": True}
-        path, now = f"Tenants/{number}/Digest", time.time()
-        row = {"place": path.lower(), "path": path, "name": "digest", "fields": saved.dump(fields)}
-        rows.append(row | {"timing": saved.timing_of(fields), "created": now, "timed": now, "revision": 1})
-    with store_of(load_settings(site.config)) as store, store.write() as tx:
-        tx.connection.execute(tables.saved_schedules.insert(), rows)
+    site.save_schedules(
+        {"Command": "Note", "Schedule": rule, "Parameters": {"number": number}, "Async": True}
+        for number, rule in enumerate([*due, *map(_quiet_rule, range(count))])
+    )
 
 
 def _at_rest(process):

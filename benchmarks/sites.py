@@ -1,11 +1,14 @@
 """A tasktree site with default settings, served by the installed command."""
 
-import contextlib
 import shutil
 import time
 from datetime import UTC, datetime
 
 from benchmarks.folder import Folder
+from tasktree.scheduling.access import store_of
+from tasktree.settings import load_settings
+from tasktree.store import tables
+from tasktree.tasks import saved
 from tests.faults.processes import TASKTREE
 
 _PER_FOLDER = 500
@@ -33,6 +36,18 @@ class Site(Folder):
         for number, when in enumerate(rules):
             self.schedule(numbered(number), when)
 
+    def save_schedules(self, many):
+        """Save one as Tenants/N/Digest for each map of fields. It takes one commit, since that is not measured."""
+        rows = []
+        for number, fields in enumerate(many):
+            path, now = f"Tenants/{number}/Digest", time.time()
+            row = {"place": path.lower(), "path": path, "name": "digest", "fields": saved.dump(fields)}
+            rows.append(
+                row | {"timing": saved.timing_of(fields), "created": now, "timed": now, "revision": 1}
+            )
+        with store_of(load_settings(self.config)) as store, store.write() as tx:
+            tx.connection.execute(tables.saved_schedules.insert(), rows)
+
     def files(self):
         return list((self._tasks / "Schedules").rglob("*.yaml"))
 
@@ -55,14 +70,6 @@ class Site(Folder):
 
     def forget_store(self):
         shutil.rmtree(self.path / ".tasktree", ignore_errors=True)
-
-    @contextlib.contextmanager
-    def cache_set_aside(self):
-        caches = list((self.path / ".tasktree").glob("*.cache"))
-        aside = [cache.rename(cache.with_suffix(".aside")) for cache in caches]
-        yield
-        for file, cache in zip(aside, caches, strict=True):
-            file.rename(cache)
 
     def write_item(self, name, text):
         file = self._tasks / f"{name}.yaml"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.sites import Site as Folder
 from tasktree import JobManager, JobOptions
+from tasktree.scheduling.endings import judging
 from tasktree.scheduling.specs import jobs_of
 from tasktree.scheduling.state import identity
 from tasktree.site import Site
@@ -21,6 +22,8 @@ from tasktree.text import reasons
 SERVER = "web-1"
 USUAL, BUSY, RARE = "Report", "Backlog", "Yearly"
 """Three schedules: one like any other, one with a fifth of the waiting jobs, and one that has never run."""
+SAVED = "Tenants/1/Digest"
+"""One of the schedules that code has saved."""
 ONE_OFF = "send mail"
 """The name of another fifth of the waiting jobs."""
 ITEM_TYPES = "mail", "thumbnail", "webhook", "export"
@@ -54,6 +57,7 @@ _ADD_PAST_JOB = Prepared(tables.jobs.insert(), *NewJob._fields, *_ENDED)
 
 class Size(NamedTuple):
     schedules: int
+    saved_schedules: int
     past_jobs: int
     waiting_jobs: int
     work_items: int
@@ -82,6 +86,7 @@ class VariedSite(Folder):
             self._add_history(store, jobs, size.past_jobs)
             self._add_backfill(store, jobs[BUSY], size.waiting_jobs // 5)
             self._add_work_items(store, size.work_items)
+        self._save_schedules(size.saved_schedules)
         self.waiting = self._add_one_offs(size.waiting_jobs * 4 // 5)
         """The handles of some jobs that wait."""
 
@@ -100,12 +105,27 @@ class VariedSite(Folder):
             fields = f"{choose(_WHAT_RUNS)}\n{when}\n{choose(_OPTIONS)}\n"
             self.write_item(f"Schedules/Team{number // 40:02}/Task{number}", fields)
 
+    def _save_schedules(self, count):
+        """A digest for each customer, at a time of their choosing in their own zone."""
+        choose = self._random.choice
+        self.write_item("Commands/Digest", "Type: body.tenant\n")
+        self.save_schedules(
+            {
+                "Command": "Digest",
+                "Schedule": choose(_RULES[:3]).format(hour=choose(range(24)), minute=choose(range(0, 60, 5))),
+                "Parameters": {"number": number},
+                "Time zone": choose(_ZONES),
+            }
+            for number in range(count)
+        )
+
     def _add_history(self, store, jobs, count):
         """Spread over a month. A few schedules have most of it, and one job in fifty has failed and left a log."""
         usual, kinds = jobs[USUAL], list(jobs.values())
         weights = [1 / rank for rank in range(1, len(kinds) + 1)]
         error = reasons.of(reasons.Code.ERROR, text="ConnectionError: the supplier did not answer").dump()
         chosen = self._random.choices(kinds, weights, k=count - 20) + [usual] * 20
+        failures = []
         for start in range(0, count, 5000):
             with store.write() as tx:
                 part, rows, chunks = chosen[start : start + 5000], [], []
@@ -113,7 +133,7 @@ class VariedSite(Folder):
                 for number, job in zip(counters.take(tx, "job", len(part)), part, strict=True):
                     ended = tx.now - 60 - _MONTH * (1 - number / count)
                     due = int(ended - self._random.expovariate(0.5))
-                    failed = self._random.random() < 0.02 or count - 20 < number < count
+                    failed = self._random.random() < 0.02 or number > count - 20
                     outcome = ("failed", error) if failed else ("succeeded", None)
                     rows.append(
                         (*job.at(due, None, due), number, number, due, due, ended, 1, SERVER, *outcome)
@@ -123,6 +143,9 @@ class VariedSite(Folder):
                         self.failed += [handle_of(number)] if job is usual else []
                 _ADD_PAST_JOB.run_each(tx, rows)
                 logs.add(tx, chunks)
+                failures += (chunk.job for chunk in chunks)
+        with store.write() as tx:
+            judging.judge_undone(tx, failures)
 
     def _add_backfill(self, store, job, count):
         job = job._replace(source=Source.BACKFILL.value)
