@@ -44,7 +44,7 @@ _NO_SLOWER = "≤", 1.1  # A tenth is allowed for noise.
 
 
 def due(effort):
-    """`due` and `list` on 10,000 schedules, of which one in a hundred is due: with the agent's cache, and without."""
+    """`due` and `list` on 10,000 schedules, of which one in a hundred is due."""
     count = effort.size(10_000)
     with _site(count) as site:
         site.start_agent()
@@ -55,20 +55,10 @@ def due(effort):
         def commands():
             return {name: site.time(TASKTREE, name) for name in ("due", "list")}
 
-        def without_cache():
-            with site.cache_set_aside():
-                return commands()
-
-        first, cached, parse = effort.medians(
-            {"first reading": without_cache, "cached": commands, "parse": partial(_parse_process, site)}
-        ).values()
+        ours, parse = effort.medians({"tasktree": commands, "parse": partial(_parse_process, site)}).values()
     return [
-        Row(f"`{name}` on {count:,} schedules, {how}", "s", seconds, _PARSE_PROCESS, parse["s"], target)
-        for how, found, target in (
-            ("first reading", first, ("≤", 2)),
-            ("read by an agent before", cached, ("<", 1)),
-        )
-        for name, seconds in found.items()
+        Row(f"`{name}` on {count:,} schedules", "s", seconds, _PARSE_PROCESS, parse["s"], ("≤", 2))
+        for name, seconds in ours.items()
     ]
 
 
@@ -116,11 +106,10 @@ def restart(effort):
         new, known = effort.medians({"new store": first, "known": partial(_start, site)}).values()
     case = f"{count:,} schedules that the store knows"
     seconds, memory = known
-    # The targets are a third of the 32.3 s and half of the 566 MB that release 0.1.0 took.
     return [
-        Row(f"{count:,} schedules on a new store: {seconds}", "s", new[seconds]),
-        Row(f"{case}: {seconds}", "s", known[seconds], target=("≤", 10.8)),
-        Row(f"{case}: {memory}", "MB", known[memory], target=("≤", 283)),
+        Row(f"{count:,} schedules on a new store: {seconds}", "s", new[seconds], target=("≤", 20)),
+        Row(f"{case}: {seconds}", "s", known[seconds]),
+        Row(f"{case}: {memory}", "MB", known[memory]),
     ]
 
 

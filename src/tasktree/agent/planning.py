@@ -121,7 +121,7 @@ class Planning:
         # `tasktree run` reads the files only if its job starts a task, and no other agent is there to admit that.
         if self._own_tasks is None and not agents.serving(self._access.store, tx):
             features = active_features(self._settings, self.switches.features)[0]
-            catalog = Catalog(self._settings, features, 1, saved_schedules.changes(tx, None)[0])
+            catalog = Catalog(self._settings, features, saved_schedules.changes(tx, None)[0])
             catalog.refresh()
             self._own_tasks = Tasks(self._settings, catalog.schedules, catalog.trees)
         return self._own_tasks

@@ -144,7 +144,6 @@ class Reader:
             logged = {each.file for each in self.catalog.schedules.values() if each.problems}
             others = [each for tree in trees.values() for each in tree.problems() if each.file not in logged]
             self._log_new("tree", (others if settings.database_agents else []) + self.catalog.strays())
-            self.catalog.save_cache()
         loaded = self._as_loaded(changed)
         if whole:
             return Update(loaded, [], settings, setup_of(settings, features))

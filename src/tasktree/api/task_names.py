@@ -107,7 +107,7 @@ class TaskNames:
             features, saved = switches.load(tx).features, self._saved_at(tx, name)
             stored = [] if saved else schedules.identities(tx)
             saved = saved or saved_schedules.changes(tx, None)[0]
-        catalog = Catalog(self._settings, active_features(self._settings, features)[0], 1, saved)
+        catalog = Catalog(self._settings, active_features(self._settings, features)[0], saved)
         catalog.refresh()
         every = catalog.schedules.values()
         matches = naming.matching(name, every, catalog.trees)

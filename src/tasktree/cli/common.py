@@ -39,10 +39,9 @@ def given_config() -> Path | None:
 
 def open_site() -> Site:
     with collector_paused(freeze=True):
-        from tasktree.host.system import usable_cores
         from tasktree.site import Site
 
-    return Site(_config, usable_cores())
+    return Site(_config)
 
 
 @contextlib.contextmanager

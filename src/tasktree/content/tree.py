@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import dataclasses
 import functools
@@ -12,8 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tasktree.content import internals
-from tasktree.content.disk import cache, files
-from tasktree.content.disk.parallel import load_ahead
+from tasktree.content.disk import files
 from tasktree.content.disk.scan import Scanner
 from tasktree.content.formats.record import Record
 from tasktree.content.index import Index
@@ -42,18 +40,10 @@ class Changes:
 
 
 class Tree:
-    """Empty until refreshed. `overlays` are read-only folders merged in; the earliest folder wins.
-
-    The first refresh takes unchanged files from `cache_file`, which `save_cache` writes.
-    """
+    """Empty until refreshed. `overlays` are read-only folders merged in; the earliest folder wins."""
 
     def __init__(
-        self,
-        database: str,
-        folder: Path,
-        language: str = "en",
-        overlays: Sequence[Path] = (),
-        cache_file: Path | None = None,
+        self, database: str, folder: Path, language: str = "en", overlays: Sequence[Path] = ()
     ) -> None:
         self.database = database
         self.folder = Path(os.path.abspath(folder))
@@ -63,22 +53,17 @@ class Tree:
         self._index = Index(lambda path: Item(self, database, path))
         self._standard_values = StandardValues(self._index.of_file, self._index.with_id)
         self._stamps: dict[str, files.Stamp | None] = {}
-        self._cache = cache_file
-        self._read_since_cached = 0
         self._reported: dict[str, Item] = {}
         self._template_names = dict(_KNOWN_TEMPLATES)
         self._damaged: dict[str, Problem] = {}
         self._refreshed = False
 
-    def refresh(
-        self, hints: Collection[Path] | None = None, *, settle: bool = False, cores: int = 1
-    ) -> Changes:
+    def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> Changes:
         """Look at the hinted files and folders, or at all, and read those that changed.
 
         With `settle`, a file that is still being written keeps its old item and is listed as unsettled.
-        Without it, a first refresh may fork to use more `cores`.
         """
-        unsettled = self._read(hints, settle, 1 if settle or self._refreshed else cores)
+        unsettled = self._read(hints, settle)
         self._refreshed = True
         return dataclasses.replace(self.take_changes(), unsettled=unsettled)
 
@@ -99,18 +84,6 @@ class Tree:
                 changes.changed.append(new)
                 self._reported[file] = new
         return changes
-
-    def save_cache(self) -> None:
-        """Write the cache, if the tree is large and more than a few of its files have been read since."""
-        items, stamps = self._index.items, self._stamps
-        if self._cache and len(stamps) >= cache.FEWEST_FILES and self._read_since_cached > len(stamps) // 50:
-            self._read_since_cached = 0
-            entries = (
-                (name, stamp, item._fingerprint, item._own)
-                for name, item in items.items()
-                if (stamp := stamps.get(name)) is not None and item._fingerprint
-            )
-            cache.write_cache(self._cache, self.language, entries)
 
     @property
     def root(self) -> Item:
@@ -244,28 +217,20 @@ class Tree:
             raise TasktreeError(f"{short_path(file)} was written, but cannot be read back as an item.")
         return item
 
-    def _read(self, hints: Collection[Path] | None, settle: bool, cores: int = 1) -> set[Path]:
+    def _read(self, hints: Collection[Path] | None, settle: bool) -> set[Path]:
         unsettled = set()
-        cached = cache.read_cache(self._cache, self.language) if self._cache and not self._refreshed else {}
         for layer, scanner in enumerate(self._scanners):
             found = scanner.scan(hints)
             for name in found.gone:
                 self._drop(name)
-            stale = []
             for name, stamp in found.files.items():
-                if name in cached:
-                    self._take(name, layer, cached.pop(name))
-                elif stamp is None or self._stamps.get(name) != stamp:
-                    stale.append(name)
-            with contextlib.closing(load_ahead(stale, self.language, cores)) as ahead:
-                for name, loaded in zip(stale, ahead, strict=True):
+                if stamp is None or self._stamps.get(name) != stamp:
                     try:
-                        self._take(name, layer, loaded or self._load(name, settle))
+                        self._take(name, layer, self._load(name, settle))
                     except FileNotFoundError:
                         self._drop(name)
                     except files.Unsettled:
                         unsettled.add(Path(name))
-            self._read_since_cached += len(stale)
             for name, empty in found.empty.items():
                 self._index.set_empty_folder(name, full_path(name[len(scanner.root) :]) if empty else None)
         self._reapply_standard_values()

@@ -23,9 +23,7 @@ if TYPE_CHECKING:
 
 
 class Site:
-    def __init__(self, config: Path | Settings | None = None, cores: int = 1) -> None:
-        """With more `cores`, it may fork to read a large tree."""
-        self._cores = cores
+    def __init__(self, config: Path | Settings | None = None) -> None:
         self.settings = config if isinstance(config, Settings) else load_settings(config)
         self._store: Store | None = None
         self._made = False
@@ -55,7 +53,7 @@ class Site:
 
         with self.store.read() as tx:
             rows, self._saved_mark, _ = saved_schedules.changes(tx, None)
-        catalog = Catalog(self.settings, self._features(), self._cores, rows)
+        catalog = Catalog(self.settings, self._features(), rows)
         catalog.refresh()
         catalog.use_functions(self._functions())
         return catalog

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote
 
 from tasktree.content.item import SAVED, Item
 from tasktree.content.names import full_path, path_key
@@ -35,20 +34,19 @@ class CatalogChanges:
 
 
 class Catalog:
-    """Empty until the first `refresh`. `features` are the active ones; for `cores`, see `Tree.refresh`."""
+    """Empty until the first `refresh`. `features` are the active ones."""
 
     def __init__(
         self,
         settings: Settings,
         features: Sequence[Feature] = (),
-        cores: int = 1,
         saved_rows: Iterable[SavedRow] = (),
     ) -> None:
         self.settings = settings
         self.features = tuple(features)
         overlays = {settings.default_database: [feature.content for feature in features]}
         self.trees = {
-            name: Tree(name, folder, settings.language, overlays.get(name, ()), _cache_file(settings, name))
+            name: Tree(name, folder, settings.language, overlays.get(name, ()))
             for name, folder in settings.databases.items()
         }
         self.schedules: dict[str, Schedule] = {}
@@ -61,7 +59,6 @@ class Catalog:
         self.on_change: Callable[[CatalogChanges], None] = lambda _: None
         self._unread_rows = saved_rows
         self._function_keys: list[str] = []
-        self._cores = cores
         self._loaded = False
 
     def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> CatalogChanges:
@@ -99,9 +96,7 @@ class Catalog:
         self, hints: Collection[Path] | None, settle: bool, changes: CatalogChanges
     ) -> CatalogChanges:
         trees = self.trees.items()
-        return self._take(
-            {name: tree.refresh(hints, settle=settle, cores=self._cores) for name, tree in trees}, changes
-        )
+        return self._take({name: tree.refresh(hints, settle=settle) for name, tree in trees}, changes)
 
     def _take(self, by_database: Mapping[str, Changes], changes: CatalogChanges) -> CatalogChanges:
         for name, found in by_database.items():
@@ -122,11 +117,6 @@ class Catalog:
         self.schedules.update((each.key, each) for each in functions)
         self.on_change(CatalogChanges(functions, self._function_keys))
         self._function_keys = [each.key for each in functions]
-
-    def save_cache(self) -> None:
-        """Spare later readers the parsing of what has been read. For an agent, which has made the state folder."""
-        for tree in self.trees.values():
-            tree.save_cache()
 
     def commands(self) -> list[Command]:
         """The command items of every database, whether or not a schedule uses them."""
@@ -247,10 +237,6 @@ def unreadable_message(places: Mapping[str, Problem]) -> str:
     first, *others = places.values()
     more = f" The same goes for {len(others):,} more." if others else ""
     return f"No schedule in {first.file} runs, since {first.message}{more}"
-
-
-def _cache_file(settings: Settings, database: str) -> Path:
-    return settings.state_folder / f"{quote(database, safe='')}.cache"
 
 
 def _stray_message(item: Item, database: Database) -> str:

@@ -159,7 +159,7 @@ class IsolatedSite:
 
     def _file_of(self, task: str) -> specs.Spec | None:
         """What the task's file in the real site says, so that its `Parameters` count."""
-        catalog = Catalog(self.callers_settings, (), 1)
+        catalog = Catalog(self.callers_settings)
         catalog.refresh()
         found = naming.matching(task, catalog.schedules.values(), catalog.trees)
         if len(found) != 1 or found[0].kind != "item":

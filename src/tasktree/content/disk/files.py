@@ -53,7 +53,7 @@ class Loaded(NamedTuple):
 def stamp_of(status: os.stat_result) -> Stamp:
     """Differs after any change: unlike size and mtime, ctime cannot be kept by the writer.
 
-    A hash of whole numbers is the same in every process, and a fifth of their size.
+    A hash of these numbers takes a fifth of their memory.
     """
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
