@@ -104,7 +104,7 @@ class Transaction:
     """As `wake_agents`, for the agents that have room for jobs. Jobs in `ready` wake those anyway."""
     afterwards: list[Callable[[], object]] = field(default_factory=list)
     """Called only if this is committed: the place to change what is held in memory."""
-    _unsent: list[tuple[str, Sequence[Any]]] = field(default_factory=list)
+    _unsent: list[tuple[str, Any]] = field(default_factory=list)
 
     @property
     def connection(self) -> Connection:
@@ -124,20 +124,18 @@ class Transaction:
     def send(self, sql: str, rows: Sequence[Any]) -> None:
         """Run a statement for each row of parameters. In a farm, it shares the round trip of the next query."""
         if self.is_farm:
-            self._unsent.append((sql, rows))
+            self._unsent += [(sql, row) for row in rows]
         else:
             self._connection.connection.cursor().executemany(sql, rows)
 
-    def ask(self, *queries: tuple[str, Any], **options: object) -> list[Any]:
-        """Run queries in one round trip, and return the driver's cursors. `options` go to its `execute`."""
+    def ask(self, *queries: tuple[str, Any], **options: object) -> list[list[Any]]:
+        """Run queries in one round trip, and return the rows of each. `options` are those of a farm's `exchange`."""
         driver: Any = self._connection.connection.dbapi_connection
-        if not self._unsent and len(queries) == 1:
-            return [driver.cursor().execute(*queries[0], **options)]
+        if not self.is_farm:
+            return [driver.cursor().execute(*query).fetchall() for query in queries]
         unsent, self._unsent = self._unsent, []
-        with driver.pipeline() if self.is_farm else contextlib.nullcontext():
-            for sql, rows in unsent:
-                driver.cursor().executemany(sql, rows)
-            return [driver.cursor().execute(*query, **options) for query in queries]
+        answers: list[list[Any]] = driver.exchange([*unsent, *queries], **options)
+        return answers[len(unsent) :]
 
 
 class Sender(Protocol):

@@ -89,7 +89,7 @@ def _since(tx: Transaction, mark: Mark) -> tuple[list[SavedRow], Mark]:
         following = _LATEST_REVISION.fetch(tx)[0][0] + 1
         rows = _SINCE.fetch(tx, mark.next_revision) if following > mark.next_revision else ()
         return list(map(SavedRow._make, rows)), Mark(following, (), tx.now)
-    found = tx.ask((_CHANGES_IN_FARM, (mark.next_revision, list(mark.still_open))))[0].fetchall()
+    found = tx.ask((_CHANGES_IN_FARM, (mark.next_revision, list(mark.still_open))))[0]
     snapshot, own = found[0][:2]
     _, following, others = snapshot.split(":")
     still_open = [int(each) for each in (*others.split(","), own) if each and int(each) < int(following)]

@@ -15,12 +15,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
-from procrastinate import BaseConnector, SyncPsycopgConnector
-from procrastinate.exceptions import ConnectorException
+from procrastinate import BaseConnector
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 from procrastinate.schema import SchemaManager
-from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select, text
+from sqlalchemy import select, text
 
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.engines.postgres_connection import driver_of
@@ -28,6 +27,7 @@ from tasktree.store.records import JobRecord, Stage
 from tasktree.store.servers import agents
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import BY_TURN, IS_READY
+from tasktree.store.sql.prepared import Lookup
 from tasktree.store.tables import jobs
 
 T = TypeVar("T")
@@ -45,9 +45,24 @@ _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _INSTALLED = "procrastinate migration"
 _HAS_TABLES = text("SELECT to_regclass('procrastinate_jobs') IS NOT NULL")
 _IS_RECENT = text("SELECT to_regproc('procrastinate_retry_job_v2') IS NOT NULL")
-_ROUTED = select(*jobs.c["id", "priority", "pinned", "sync", "stage", "mutex", "pool"]).order_by(*BY_TURN)
+
+
+class _Routed(NamedTuple):
+    """As much of a job as decides on its delivery."""
+
+    id: int
+    priority: int
+    pinned: str | None
+    sync: bool
+    mutex: str | None
+    pool: str | None
+    stage: int | None
+    ready_at: float
+
+
+_ROUTED = select(*jobs.c[_Routed._fields])
 # With a condition on the stage, PostgreSQL would go through every ready job and seek it among the ids.
-_TO_DEFER = _ROUTED.where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))))
+_TO_DEFER = Lookup(_ROUTED, jobs.c.id)
 
 
 class Delivery(NamedTuple):
@@ -76,16 +91,14 @@ class _InTransaction(BaseConnector):
         """`repeats` is how often the same call will be made. All are then answered in one round trip."""
         self._tx = tx
         self._repeats = repeats
-        self._answers: list[Any] = []
+        self._answers: list[list[dict[str, Any]]] = []
 
     def get_sync_connector(self) -> BaseConnector:
         return self
 
     def execute_query_all(self, query: str, **arguments: Any) -> list[dict[str, Any]]:
-        self._answers = self._answers or self._tx.ask(*[(query, arguments)] * self._repeats)
-        cursor = self._answers.pop(0)
-        names = [column.name for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        self._answers = self._answers or self._tx.ask(*[(query, arguments)] * self._repeats, as_dicts=True)
+        return self._answers.pop(0)
 
     def execute_query_one(self, query: str, **arguments: Any) -> dict[str, Any]:
         return self.execute_query_all(query, **arguments)[0]
@@ -117,10 +130,11 @@ def queue_of(server: str | None, *, sync: bool) -> str:
 
 def defer(tx: Transaction, ids: Sequence[int]) -> None:
     """Send those of the jobs that are still ready, in the order of their turn."""
-    ready = [row for row in tx.connection.execute(_TO_DEFER, {"ids": list(ids)}) if row.stage == Stage.READY]
+    ready = [job for job in map(_Routed._make, _TO_DEFER.fetch(tx, ids)) if job.stage == Stage.READY]
+    ready.sort(key=lambda job: (-job.priority, job.ready_at, job.id))
     loads: list[tuple[tuple[str, int], list[int]]] = []
     room = 0
-    for place, (job, priority, pinned, sync, _, mutex, pool) in enumerate(ready):
+    for place, (job, priority, pinned, sync, mutex, pool, *_) in enumerate(ready):
         route = queue_of(pinned, sync=sync), 2 * priority + (job in tx.given_back)
         # A job with a mutex or a pool travels alone, since whoever fetches it locks those.
         if not room or mutex or pool or route != loads[-1][0]:
@@ -139,11 +153,8 @@ def defer(tx: Transaction, ids: Sequence[int]) -> None:
         )
         for (queue, priority), load in loads
     ]
-    try:
-        if new:
-            JobManager(SyncPsycopgConnector()).batch_defer_jobs(new, connection=driver_of(tx.connection))
-    except ConnectorException as error:
-        raise error.__cause__ or error from None  # The driver's own error, which the store knows.
+    if new:
+        JobManager(_InTransaction(tx)).batch_defer_jobs(new)
 
 
 def fetch(tx: Transaction, queues: list[str], most: int) -> list[Delivery]:
@@ -168,7 +179,8 @@ def put_back(tx: Transaction, delivery: int) -> None:
 
 def survey(tx: Transaction) -> Survey:
     """For a transaction that only reads, so that jobs and deliveries are seen at one moment."""
-    undelivered = {row.id: cast(JobRecord, row) for row in tx.connection.execute(_ROUTED.where(IS_READY))}
+    ready = tx.connection.execute(_ROUTED.where(IS_READY).order_by(*BY_TURN))
+    undelivered = {row.id: cast(JobRecord, row) for row in ready}
     useless = []
     for each in JobManager(_InTransaction(tx)).list_jobs(task=TASK):
         delivery = _delivery(each)

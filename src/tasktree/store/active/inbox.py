@@ -222,7 +222,7 @@ def _latest_of(store: Store, keys: Iterable[str], since: float) -> dict[str | No
             for some in batches(keys):
                 sql, rows = _LATEST.bound(tx.dialect, [(key, since) for key in some])
                 answers = tx.ask(*((sql, row) for row in rows))
-                found |= {key: answer.fetchall()[0][0] for key, answer in zip(some, answers, strict=True)}
+                found |= {key: answer[0][0] for key, answer in zip(some, answers, strict=True)}
     except StoreError as error:
         error.in_doubt = True  # The jobs are queued, though their ids are not known.
         raise

@@ -8,9 +8,8 @@ import functools
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import cast
 
 import psycopg
 from psycopg import sql
@@ -34,6 +33,7 @@ from tasktree.store.engines.postgres_connection import (
     PLANNER_SETTINGS,
     Address,
     ImpatientConnection,
+    Statement,
     driver_of,
 )
 from tasktree.store.servers import agents, presence
@@ -88,7 +88,7 @@ class PostgresStore(Store):
         self._longest_idle = agents.lease() / 4
         self._longest_silence = 5 * self._patience
         self._schema = 0
-        self.schema_name = ""
+        self._search_path = self.schema_name = ""
         """Known after the first transaction."""
         self._same_database: set[str] = set()
         self._callers = CallerConnections(self._connect, self.address.label)
@@ -146,7 +146,7 @@ class PostgresStore(Store):
         """An agent listens for notifications, which takes a session of its own on the server."""
         try:
             with self._connect() as one, self._connect() as other:
-                sessions = [_last_value(each, "SELECT pg_backend_pid()") for each in (one, other) * 3]
+                sessions = [each.execute("SELECT pg_backend_pid()").fetchone() for each in (one, other) * 3]
         except psycopg.Error as error:
             raise self._give_up(error) from None
         if sessions[0] == sessions[1] or sessions != sessions[:2] * 3:
@@ -165,7 +165,10 @@ class PostgresStore(Store):
         return Messages(self._engine.dialect, self.schema_name, self.channel)
 
     def _connect(self) -> ImpatientConnection:
-        connection = ImpatientConnection.connect(self.address.conninfo, autocommit=True)
+        # psycopg must prepare nothing, or it would drop the statements of `exchange` with its own at each rollback.
+        connection = ImpatientConnection.connect(
+            self.address.conninfo, autocommit=True, prepare_threshold=None
+        )
         # SQL_ASCII converts nothing, so it too holds any text.
         if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
             connection.close()
@@ -173,48 +176,45 @@ class PostgresStore(Store):
                 f"The store {self.label} has the encoding {encoding}, which cannot hold all text. Use a UTF-8 "
                 "database: createdb --encoding UTF8 --template template0 NAME. pg_dump can move a store there."
             )
-        if (found := connection.execute(_SETUP, prepare=False).fetchone()) is None:
+        if (found := connection.execute(_SETUP).fetchone()) is None:
             connection.close()
             raise StoreError(
                 f"The store {self.label} has no schema that its user may use; "
                 "create the one that its search_path names."
             )
         self._schema, self.schema_name, session = found
+        self._search_path = sql.Identifier(self.schema_name).as_string(connection)
         # They differ behind a pooler, which may give each transaction another session.
-        if session != connection.info.backend_pid:
-            connection.prepare_threshold = None
+        connection.keeps_session = session == connection.info.backend_pid
         connection.longest_silence = self._longest_silence
         return connection
 
     def _begin(self, connection: Connection, access: Access) -> float:
         driver = driver_of(connection)
-        script = (
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
-            f"SET LOCAL lock_timeout = {round(self._patience * 1000)}"
-        )
-        if access is Access.UNLOCKED:
-            script = (
-                "BEGIN ISOLATION LEVEL READ COMMITTED; "
-                f"SET LOCAL idle_in_transaction_session_timeout = {round(self._longest_idle * 1000)}; "
-                f"SET LOCAL lock_timeout = {round(_UNLOCKED_PATIENCE * 1000)}; "
-                f"SELECT pg_advisory_xact_lock_shared({_WRITER_CLASS}, {self._schema})"
-            )
-        elif access is Access.WRITE:
+        patience = {"lock_timeout": _milliseconds(self._patience)}
+        settings = PLANNER_SETTINGS | {"search_path": self._search_path}
+        if access is Access.READ:
+            script = [("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", None), _set(settings | patience)]
+        else:
+            settings["idle_in_transaction_session_timeout"] = _milliseconds(self._longest_idle)
             # Read committed, because a snapshot would date from before the wait for the lock.
-            script = (
-                "BEGIN ISOLATION LEVEL READ COMMITTED; "
-                f"SET LOCAL idle_in_transaction_session_timeout = {round(self._longest_idle * 1000)}; "
-                f"SET LOCAL lock_timeout = {round(_LOCK_SLICE * 1000)}; "
-                f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema}); "
-                f"SET LOCAL lock_timeout = {round(self._patience * 1000)}"
-            )
-        # Each setting is local, since behind a pooler the session goes on to another program.
-        schema = sql.Identifier(self.schema_name).as_string(driver)
-        script += f"; SET LOCAL search_path = {schema}; {PLANNER_SETTINGS}"
+            script = [("BEGIN ISOLATION LEVEL READ COMMITTED", None)]
+        if access is Access.UNLOCKED:
+            script += [
+                _set(settings | {"lock_timeout": _milliseconds(_UNLOCKED_PATIENCE)}),
+                ("SELECT pg_advisory_xact_lock_shared(%s::int4, %s::int4)", (_WRITER_CLASS, self._schema)),
+            ]
+        elif access is Access.WRITE:
+            script += [
+                _set(settings | {"lock_timeout": _milliseconds(_LOCK_SLICE)}),
+                ("SELECT pg_advisory_xact_lock(%s::int4, %s::int4)", (_LOCK_CLASS, self._schema)),
+                _set(patience),
+            ]
         deadline = clock.monotonic() + self._patience
         while True:
             try:
-                return cast(float, _last_value(driver, f"{script}; {_CLOCK}"))
+                now: float = driver.exchange([*script, (_CLOCK, ())])[-1][0][0]
+                return now
             except LockNotAvailable:
                 driver.rollback()
             self._evict_frozen(driver)
@@ -244,7 +244,7 @@ class PostgresStore(Store):
         wanted = {CHANGED: tx.wake_agents, NEW: tx.wake_planner, READY: tx.ready or tx.wake_idle}
         if news := [(self.channel, f"{word} {self.sender}") for word in wanted if wanted[word]]:
             tx.send("SELECT pg_notify(%s, %s)", news)
-        tx.ask(("COMMIT", None), prepare=False)
+        tx.ask(("COMMIT", None))
         tx.connection.commit()  # This sends nothing more. It tells SQLAlchemy that the transaction is over.
         if news:
             presence.wake_agents(self.run_folder)  # For `run` and `agent --once`, which do not listen.
@@ -263,10 +263,11 @@ def started(tx: Transaction) -> float:
     return moment
 
 
-def _last_value(driver: ImpatientConnection, script: str) -> float | None:
-    """Several statements in one round trip."""
-    cursor = driver.execute(script, prepare=False)
-    while cursor.nextset():
-        pass
-    value: float | None = cursor.fetchall()[0][0]
-    return value
+def _set(settings: Mapping[str, str]) -> Statement:
+    """The settings end with the transaction, since behind a pooler the session goes on to another program."""
+    calls = ", ".join(f"set_config('{name}', %s, true)" for name in settings)
+    return f"SELECT {calls}", list(settings.values())
+
+
+def _milliseconds(seconds: float) -> str:
+    return str(round(seconds * 1000))

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 _MOST_CONNECTIONS = 8
 _NOW = "extract(epoch FROM statement_timestamp())::float8"
-_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '5s'; {PLANNER_SETTINGS}"
+_SETTINGS = "; ".join(f"SET LOCAL {name} = {value}" for name, value in PLANNER_SETTINGS.items())
+_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '5s'; {_SETTINGS}"
 
 
 class Messages:

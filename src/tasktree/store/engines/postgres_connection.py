@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
+import itertools
 import re
-import socket
-from collections.abc import Generator, Iterator
+import select
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import psycopg
+from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from psycopg.waiting import Wait
+from psycopg.pq import DiagnosticField, ExecStatus
+from psycopg.pq.abc import PGresult
+from psycopg.types.json import JsonbDumper
 from sqlalchemy import Connection
 
 from tasktree.host import clock
 from tasktree.store.database import StoreError
 
 T = TypeVar("T")
+Statement = tuple[str, Sequence[Any] | Mapping[str, Any] | None]
+"""SQL with psycopg's placeholders, and their values."""
+
+_MOST_PREPARED = 200
+_PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?s|%%")
 
 # The URL may override these. The system's own timeouts are hours.
 _DEFAULTS = {
@@ -30,7 +39,7 @@ _DEFAULTS = {
 }
 
 
-PLANNER_SETTINGS = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off"
+PLANNER_SETTINGS = {"enable_seqscan": "off", "enable_bitmapscan": "off", "jit": "off"}
 """Every query has an index that gives its order. With statistics from when a queue was empty, PostgreSQL would
 rather read and sort the whole queue."""
 
@@ -57,29 +66,109 @@ class ImpatientConnection(psycopg.Connection[Any]):
     """Gives up on a server that acknowledges packets but never answers, which no TCP timeout notices."""
 
     longest_silence = 4.0
-    _is_gathering = False
+    keeps_session = False
+    """Whether every transaction gets the same session on the server, which a pooler may not grant."""
 
-    @contextlib.contextmanager
-    def pipeline(self) -> Iterator[psycopg.Pipeline]:
-        """psycopg writes each statement to the socket by itself. Here they leave together, when it begins to wait."""
-        self._gather(True)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._statement_names: dict[object, bytes] = {}
+        self._statement_numbers = itertools.count()
+
+    def exchange(self, statements: Iterable[Statement], *, as_dicts: bool = False) -> list[list[Any]]:
+        """Run statements in one round trip, and return the rows of each. Those with values are prepared.
+
+        This uses libpq's pipeline itself. psycopg's takes several times the processor time, and writes each statement
+        to the socket separately. It also ends with a Flush, which stops the server's timer for idle transactions, so
+        a process that froze next would keep its locks.
+        """
+        if len(self._statement_names) > _MOST_PREPARED:
+            self._statement_names.clear()
+            self.exchange([("DEALLOCATE ALL", None)])
         try:
-            with super().pipeline() as pipeline:
-                # psycopg ends a pipeline with a Sync and then a Flush. The Flush stops the server's timer for idle
-                # transactions, so a process that froze next would keep its locks. The Sync alone is enough.
-                with contextlib.suppress(AttributeError):
-                    pipeline._exit_gen = pipeline._sync_gen  # type: ignore[method-assign]
-                yield pipeline
-        finally:
-            self._gather(False)
+            results = self._results(self._send(statements))
+        except BaseException:
+            self.pgconn.finish()  # Part of a batch may have been sent, or part of its answer be unread.
+            raise
+        if failed := next((each for each in results if each.status == ExecStatus.FATAL_ERROR), None):
+            raise _error_of(failed)
+        return [self._rows(result, as_dicts=as_dicts) for result in results]
 
-    def _gather(self, wanted: bool) -> None:
-        if wanted != self._is_gathering and hasattr(socket, "TCP_CORK") and not self.closed:
-            self._is_gathering = wanted
-            borrowed = socket.socket(fileno=self.fileno())
-            with contextlib.suppress(OSError):  # A Unix socket refuses.
-                borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, wanted)
-            borrowed.detach()
+    @functools.cached_property
+    def _adapter(self) -> Transformer:
+        self.adapters.register_dumper(dict, JsonbDumper)
+        return Transformer(self)
+
+    def _send(self, statements: Iterable[Statement]) -> list[tuple[object, bytes] | None]:
+        """Returns an entry for each result to come: None for a statement's, a key and a name for a preparation's."""
+        pgconn, adapter = self.pgconn, self._adapter
+        expected: list[tuple[object, bytes] | None] = []
+        new: dict[object, bytes] = {}
+        pgconn.enter_pipeline_mode()
+        for query, given in statements:
+            if given is None:
+                pgconn.send_query_params(query.encode(), None)
+                expected.append(None)
+                continue
+            sql, names = _numbered(query)
+            values = [given[name] for name in names] if isinstance(given, Mapping) else given
+            dumped = adapter.dump_sequence(values, [PyFormat.AUTO] * len(values))
+            key = sql, adapter.types
+            name = self._statement_names.get(key) or new.get(key)
+            if name is None and self.keeps_session:
+                name = new[key] = b"tasktree_%d" % next(self._statement_numbers)
+                pgconn.send_prepare(name, sql, adapter.types)
+                expected.append((key, name))
+            if name:
+                pgconn.send_query_prepared(name, dumped, adapter.formats)
+            else:
+                pgconn.send_query_params(sql, dumped, adapter.types, adapter.formats)
+            expected.append(None)
+        pgconn.pipeline_sync()
+        while pgconn.flush():
+            self._receive(select.POLLIN | select.POLLOUT)
+        return expected
+
+    def _results(self, expected: Iterable[tuple[object, bytes] | None]) -> list[PGresult]:
+        """The result of each statement. After an error, which is among them, the server has skipped the rest."""
+        results = []
+        for preparation in expected:
+            result = self._next_result()
+            if result is None or result.error_field(DiagnosticField.SEVERITY_NONLOCALIZED) == b"FATAL":
+                raise _error_of(result) if result else psycopg.OperationalError("the connection was lost")
+            if preparation and result.status == ExecStatus.COMMAND_OK:
+                self._statement_names[preparation[0]] = preparation[1]
+            else:
+                results.append(result)
+            self._next_result()  # libpq gives None after each result.
+        self._next_result()  # That of the Sync.
+        self.pgconn.exit_pipeline_mode()
+        return results
+
+    def _next_result(self) -> PGresult | None:
+        while self.pgconn.is_busy():
+            self._receive(select.POLLIN)
+        return self.pgconn.get_result()
+
+    def _receive(self, events: int) -> None:
+        poll = select.poll()
+        poll.register(self.pgconn.socket, events)
+        if not poll.poll(self.longest_silence * 1000):
+            raise self._give_up()
+        self.pgconn.consume_input()
+
+    def _rows(self, result: PGresult, *, as_dicts: bool) -> list[Any]:
+        if not result.ntuples:
+            return []
+        self._adapter.set_pgresult(result)
+        rows: list[tuple[Any, ...]] = self._adapter.load_rows(0, result.ntuples, tuple)
+        if not as_dicts:
+            return rows
+        names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def _give_up(self) -> psycopg.Error:
+        self.pgconn.finish()
+        return psycopg.OperationalError(f"no answer in {self.longest_silence:g} s")
 
     def wait(self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
         return super().wait(self._limited(gen), *args, **kwargs)
@@ -88,17 +177,36 @@ class ImpatientConnection(psycopg.Connection[Any]):
         try:
             wanted, heard = next(steps), clock.monotonic()
             while True:
-                if self._is_gathering and wanted == Wait.R:
-                    self._gather(False)
                 if ready := (yield wanted):
                     heard = clock.monotonic()
                 elif clock.monotonic() - heard > self.longest_silence:
-                    self.pgconn.finish()
-                    raise psycopg.OperationalError(f"no answer in {self.longest_silence:g} s")
+                    raise self._give_up()
                 wanted = steps.send(ready)
         except StopIteration as stop:
             result: T = stop.value
             return result
+
+
+@functools.lru_cache(maxsize=1024)
+def _numbered(query: str) -> tuple[bytes, list[str]]:
+    """The SQL with PostgreSQL's own placeholders, and the name of each, if they had names."""
+    names: list[str] = []
+
+    def replace(found: re.Match[str]) -> str:
+        if found[0] == "%%":
+            return "%"
+        names.append(found[1])
+        return f"${len(names)}"
+
+    return _PLACEHOLDER.sub(replace, query).encode(), names
+
+
+def _error_of(result: PGresult) -> psycopg.Error:
+    try:
+        kind = psycopg.errors.lookup((result.error_field(DiagnosticField.SQLSTATE) or b"").decode())
+    except KeyError:  # libpq's own errors have no code.
+        kind = psycopg.OperationalError
+    return kind(result.get_error_message(), info=result)
 
 
 def driver_of(connection: Connection) -> ImpatientConnection:

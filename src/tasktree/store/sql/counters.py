@@ -30,7 +30,7 @@ def get(tx: Transaction, name: str) -> int:
 def find(tx: Transaction, name: str) -> int | None:
     if sequence := _sequence(tx, name):
         query = f"SELECT CASE WHEN is_called THEN last_value END FROM {sequence}"
-        last: int | None = tx.ask((query, None))[0].fetchone()[0]
+        last: int | None = tx.ask((query, ()))[0][0][0]
         return last
     return next((value for (value,) in _GET.fetch(tx, name)), None)
 
@@ -46,7 +46,7 @@ def take(tx: Transaction, name: str, count: int = 1) -> Sequence[int]:
     """The next `count` numbers, in order and counting from 1. Those of a sequence may have gaps."""
     if sequence := _sequence(tx, name):
         query = f"SELECT nextval('{sequence}') FROM generate_series(1, %s::int)"
-        return sorted(number for (number,) in tx.ask((query, (count,)))[0].fetchall())
+        return sorted(number for (number,) in tx.ask((query, (count,)))[0])
     last: int | None = next((value for (value,) in _ADD.fetch(tx, name, count)), None)
     if last is None:
         put(tx, name, last := count)

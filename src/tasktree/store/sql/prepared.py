@@ -58,8 +58,7 @@ class Prepared:
     def fetch(self, tx: Transaction, *values: object) -> Sequence[Row]:
         """The rows as the driver gives them: on SQLite, a boolean is 0 or 1."""
         sql, (row,) = self.bound(tx.dialect, [values])
-        rows: Sequence[Row] = tx.ask((sql, row))[0].fetchall()
-        return rows
+        return tx.ask((sql, row))[0]
 
     def bound(
         self, dialect: Dialect, rows: Sequence[Row], schema: str | None = None
@@ -133,7 +132,9 @@ class Lookup:
 
         @functools.cache
         def with_array() -> Prepared:
-            values = bindparam("values", type_=ARRAY(column.type))
+            # In a subquery the array's length is hidden, so PostgreSQL keeps one plan and does not make one each time.
+            array = ARRAY(column.type)
+            values = sqlalchemy.select(bindparam("values", type_=array)).scalar_subquery().cast(array)
             return Prepared(where(column == any_(values)), *others, "values")
 
         self._of_size = of_size
@@ -170,7 +171,7 @@ class UpdateByIds:
         # The ids are given twice, or PostgreSQL might join by reading the whole table.
         self._all = (
             f"UPDATE {table.name} SET {settings} FROM json_populate_recordset(NULL::{table.name}, %s::json) given "
-            f"WHERE {table.name}.id = given.id AND {table.name}.id = ANY(%s::bigint[]) AND {only_if}"
+            f"WHERE {table.name}.id = given.id AND {table.name}.id = ANY((SELECT %s::bigint[])::bigint[]) AND {only_if}"
         )
 
     def run_each(self, tx: Transaction, rows: Sequence[Row]) -> None:
