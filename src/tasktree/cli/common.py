@@ -67,6 +67,16 @@ def print_json(value: object) -> None:
         print(json.dumps(value, indent=2))
 
 
+def say(value: object, style: str = "") -> None:
+    """A line or more on stdout."""
+    if style:
+        from tasktree.cli import tables
+
+        tables.print_text(tables.text(value, style))
+    else:
+        print(printable(str(value)))
+
+
 def note(message: object) -> None:
     """For the person, on stderr: an error, a warning, or a remark that is no part of the data."""
     with contextlib.suppress(OSError):  # So that the two streams keep their order in one file.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 from tasktree.text import timewords
 
 if TYPE_CHECKING:
@@ -68,7 +69,6 @@ def drain(
     wait: Annotated[bool, typer.Option("--wait", help="Return once its last job has ended.")] = False,
 ) -> None:
     """Have a server finish its jobs and take no new ones, until it is resumed."""
-    from tasktree.cli.tables import say
     from tasktree.site.health import servers
 
     with common.open_site() as site:
@@ -85,7 +85,6 @@ def drain(
 @servers.command(epilog=common.examples("servers resume web-2"))
 def resume(name: Server) -> None:
     """Let a drained server take jobs again."""
-    from tasktree.cli.tables import say
     from tasktree.site.health import servers
 
     with common.open_site() as site:
@@ -109,7 +108,6 @@ def copy(
     ],
 ) -> None:
     """Copy the site's whole state from SQLite to PostgreSQL. Stop the agent first."""
-    from tasktree.cli.tables import say
     from tasktree.site.moving import copy_store
 
     with common.open_site() as site:
@@ -129,7 +127,6 @@ def restore(
     ] = False,
 ) -> None:
     """Replace the store with a backup, and keep a copy of what it holds now. Stop the agent first."""
-    from tasktree.cli.tables import say
     from tasktree.errors import short_path
     from tasktree.scheduling.restoring import restore_store
     from tasktree.site.access import tokens

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 
 if TYPE_CHECKING:
     from tasktree.site.tree.features import Change
@@ -30,7 +31,7 @@ def list_features(as_json: common.Json = False) -> None:
     if as_json:
         common.print_json([row.as_json() for row in rows])
     elif not rows:
-        tables.say(f"There are no features. Put one in {short_path(site.settings.features)}, or install one.")
+        say(f"There are no features. Put one in {short_path(site.settings.features)}, or install one.")
     else:
         tables.print_table(
             ("Feature", "Status", "Title", "Description"),
@@ -44,14 +45,13 @@ def list_features(as_json: common.Json = False) -> None:
 @feature.command(epilog="Example: tasktree feature activate housekeeping")
 def activate(name: _Name) -> None:
     """Run a feature's activation code and add its commands and schedules."""
-    from tasktree.cli import tables
     from tasktree.site.tree import features
 
     change = features.activate(common.open_site(), name, common.who())
     _tell(change, "active", "+")
     for schedule in change.schedules:
         for problem in schedule.problems:
-            tables.say(problem, "red" if problem.severity == "error" else "yellow")
+            say(problem, "red" if problem.severity == "error" else "yellow")
 
 
 @feature.command(epilog="Example: tasktree feature deactivate housekeeping")
@@ -63,10 +63,9 @@ def deactivate(name: _Name) -> None:
 
 
 def _tell(change: Change, state: str, sign: str) -> None:
-    from tasktree.cli import tables
 
     if change.output:
-        tables.say(change.output.rstrip())
-    tables.say(f"{change.name} is {'now' if change.changed else 'already'} {state}.")
+        say(change.output.rstrip())
+    say(f"{change.name} is {'now' if change.changed else 'already'} {state}.")
     for schedule in change.schedules:
-        tables.say(f"  {sign} {schedule.path}")
+        say(f"  {sign} {schedule.path}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common, words
+from tasktree.cli.common import say
 from tasktree.host import clock
 from tasktree.text import timewords
 
@@ -32,7 +33,6 @@ def graph(
     as_json: common.Json = False,
 ) -> None:
     """Which schedules run after which, with the latest outcome of each."""
-    from tasktree.cli.tables import say
     from tasktree.site.tree import chains
 
     if mermaid and as_json:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 from tasktree.host import clock
 
 if TYPE_CHECKING:
@@ -37,7 +38,6 @@ def why(
     as_json: common.Json = False,
 ) -> None:
     """Say why a schedule did or did not run at a time, or why it is not running now."""
-    from tasktree.cli import tables
     from tasktree.recurrence.typed_moments import read_asked_time
     from tasktree.site import insight
     from tasktree.tasks.naming import UnknownScheduleError
@@ -57,7 +57,7 @@ def why(
         facts = {"schedule": path, "at": clock.iso(moment), "due": clock.iso(found.due)}
         common.print_json(facts | {"kind": found.kind.value, "text": found.text, "job": found.job})
     else:
-        tables.say(found.text)
+        say(found.text)
 
 
 @app.command(epilog=common.examples("forecast", "forecast --for 24h --outage 22:00..06:00"))

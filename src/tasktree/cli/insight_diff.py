@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tasktree.cli.tables import say
+from tasktree.cli.common import say
 from tasktree.host import clock
 from tasktree.insight.diff.changes import Change, Edit
 from tasktree.tasks.schedule import Schedule

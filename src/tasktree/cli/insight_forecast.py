@@ -13,7 +13,8 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.text import Text
 
-from tasktree.cli.tables import console, say, text
+from tasktree.cli.common import say
+from tasktree.cli.tables import console, print_text, text
 from tasktree.forecast.findings import Forecast, Trouble
 from tasktree.host import clock
 from tasktree.settings import Settings
@@ -126,7 +127,7 @@ def show(found: Forecast, settings: Settings, name_of: Callable[[Schedule], str]
             else f"; {'first ' if finding.runs > 1 else ''}due {when(finding.first, zone)}"
         )
         style = _STYLES[_SKIPPED if finding.kind in (Trouble.SKIPPED, Trouble.COLLISION) else _LATE]
-        say(
+        print_text(
             text(f"{finding.kind:<10}", style) + text(f"{names[finding.schedule.key]}: {finding.text}{first}")
         )
     if len(found.findings) > _MOST_FINDINGS:
@@ -187,7 +188,7 @@ def _timeline(
     for key, line in labels.items():
         line.truncate(margin, pad=True)
         drawn = ((signs[cell], _STYLES[cell]) for cell in rows[key])
-        say(Text.assemble(line, " ", *drawn, f" {counts[key]:>{digits},}"))
+        print_text(Text.assemble(line, " ", *drawn, f" {counts[key]:>{digits},}"))
     if len(keys) > len(rows):
         say(f"and {counted(len(keys) - len(rows), 'more schedule')}")
     used = {cell for row in rows.values() for cell in row}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 from tasktree.errors import short_path
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -39,8 +40,6 @@ def show(
     if as_json:
         _print_json(items)
     else:
-        from tasktree.cli.tables import say
-
         schedules = {each.item: each for each in site.catalog.schedules.values() if each.item in items}
         for item in items:
             say(item.path, "bold")
@@ -59,8 +58,6 @@ def show(
 
 def _print_fields(item: Item) -> None:
     """The item's own fields, and then those of each standard values item that it inherits from."""
-    from tasktree.cli.tables import say
-
     inherited = _inherited(item)
     groups: dict[str | None, list[tuple[str, Value]]] = {None: []}
     for name, value in item.fields.items():
@@ -73,15 +70,12 @@ def _print_fields(item: Item) -> None:
 
 def _print_additions(schedule: Schedule, settings: Settings, site: Mapping[str, Schedule]) -> None:
     """What a schedule gets from its command, from the schedules before it and from the config."""
-    from tasktree.cli.tables import say
     from tasktree.tasks.summary import command_fields, defaults_used
     from tasktree.text.secrets import Secrets
 
     groups = {
         "With its command, it runs": command_fields(schedule) if schedule.command != schedule.item else {},
-        "It runs after": {
-            name: site[key].path for name, key in (schedule.chain.upstream if schedule.chain else ())
-        },
+        "It runs after": {name: site[key].path for name, key in schedule.upstream},
         "It is due with": {
             site[key].name: site[key].text or "by hand" for key in schedule.heads if schedule.follows
         },
@@ -143,7 +137,7 @@ def query(
             rows = ((item.path, item.template_name or item.template or "-", item.id or "-") for item in items)
             tables.print_table(("Path", "Template", "ID"), rows, spare=("Template", "ID"))
         else:
-            tables.say("No item matches; `tasktree tree` shows what there is.")
+            say("No item matches; `tasktree tree` shows what there is.")
     _note_problems(content, items)
 
 
@@ -163,7 +157,7 @@ def tree(
     if as_json:
         _print_json(item for _, item in drawn)
     else:
-        from tasktree.cli.tables import console, say
+        from tasktree.cli.tables import console
 
         picture = "\n".join(branch + item.name if branch else item.path for branch, item in drawn)
         say(picture.translate(str.maketrans("├└│─", "|`|-")) if console.options.ascii_only else picture)
@@ -229,7 +223,7 @@ def list_entries(as_json: common.Json = False) -> None:
         )
         tables.print_table(("Entry", "Removed", "Path", "Database"), rows, spare=["Database"])
     else:
-        tables.say("The recycle bin is empty. Expired schedules with `Auto remove` come here.")
+        say("The recycle bin is empty. Expired schedules with `Auto remove` come here.")
 
 
 @recycle.command(epilog=common.examples("recycle restore Campaign"))
@@ -237,7 +231,6 @@ def restore(name: Annotated[str, typer.Argument(help="An entry, or its item's pa
     """Put a schedule's file back. It comes back disabled."""
     import shlex
 
-    from tasktree.cli.tables import say
     from tasktree.site.tree import schedules
 
     with common.open_site() as site:

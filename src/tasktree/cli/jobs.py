@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 from tasktree.host import clock
 from tasktree.text import timewords
 
@@ -89,10 +90,10 @@ def history(
     from tasktree.cli import tables
 
     if not rows and (outcome or since):
-        tables.say("No finished job matches.")
+        say("No finished job matches.")
         return
     if not rows:
-        tables.say(_NO_JOBS if name is None else f"{name} has no finished job; `tasktree why` can say why.")
+        say(_NO_JOBS if name is None else f"{name} has no finished job; `tasktree why` can say why.")
         return
     zone = site.settings.time_zone
     today = timewords.absolute(clock.now(), zone)[:11]

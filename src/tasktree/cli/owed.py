@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common, run
+from tasktree.cli.common import say
 from tasktree.host import clock
 from tasktree.text import timewords
 
@@ -72,7 +73,7 @@ def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[R
     from tasktree.site.owed.report import Verdict, not_yet_recorded, owes_outside
 
     first, last = (each and timewords.absolute(each, site.settings.time_zone) for each in period)
-    tables.say(f"From {first} to {last or 'now'}{'' if rows else ', there were no runs.'}")
+    say(f"From {first} to {last or 'now'}{'' if rows else ', there were no runs.'}")
     if rows:
         print()
         timed = ["Deadlines"] if any(row.deadlines for row in rows) else []
@@ -175,7 +176,7 @@ def _show_plan(site: Site, plan: Plan, *, on_stdout: bool) -> None:
         if plan.chosen:
             tables.print_table(("Task", "Runs", "Due", "Latest cause"), rows)
         for line in plan.left_out if plan.chosen else [*plan.left_out, "There is nothing to retry."]:
-            tables.say(line)
+            say(line)
 
 
 @app.command(epilog=common.examples("dismiss 9e3779b97f", "dismiss Backup --yes"))
@@ -184,7 +185,6 @@ def dismiss(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
 
     They count as waived, and so do the steps that were skipped behind them.
     """
-    from tasktree.cli.tables import say
     from tasktree.site.owed import dismissing
 
     with common.open_site() as site:
@@ -210,7 +210,6 @@ def cancel(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
     A running one is asked to stop, and killed five seconds later.
     A further attempt that has not begun leaves its job as it had ended.
     """
-    from tasktree.cli.tables import say
     from tasktree.site.runs import cancelling
 
     with common.open_site() as site:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tasktree.cli import common, words
+from tasktree.cli.common import say
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -110,7 +111,6 @@ def see_through(
     as_json: bool,
     log_starts: Mapping[str, int] | None = None,
 ) -> list[JobRow]:
-    from tasktree.cli.tables import say
     from tasktree.cli.waiting import wait_for
     from tasktree.site.runs import chain_runs, jobs
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tasktree.cli import common, words
+from tasktree.cli.common import say
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -96,8 +97,6 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
 
 
 def _print_nothing(site: Site, every: Sequence[ScheduleRow], at: int | None) -> None:
-    from tasktree.cli.tables import say
-
     coming = [(row.next_run, row.schedule) for row in every if row.next_run is not None]
     if not every:
         say("There are no schedules. `tasktree new schedule` makes one; `tasktree import` brings Sitecore's.")
@@ -153,7 +152,6 @@ def delete(
     recursive: Annotated[bool, typer.Option("--recursive", help="Also all that is saved below it.")] = False,
 ) -> None:
     """Delete a schedule that code has saved. Its history stays, and no file is ever deleted."""
-    from tasktree.cli.tables import say
     from tasktree.site.tree import saving
 
     with common.open_site() as site:
@@ -164,7 +162,6 @@ def delete(
 
 
 def _switch(name: str, *, enabled: bool, until: str | None = None) -> None:
-    from tasktree.cli.tables import say
     from tasktree.site.tree.switching import read_until, switch
 
     if not name.strip():  # An unset shell variable must not mean the whole site.
@@ -211,8 +208,6 @@ def validate(
     if as_json:
         common.print_json([_as_json(problem) for problem in problems])
     else:
-        from tasktree.cli.tables import say
-
         for problem in problems:
             say(_line(problem), words.STYLES[problem.severity])
         found = (

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 from tasktree.errors import short_path
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -34,7 +35,6 @@ def init(
     empty: Annotated[bool, typer.Option("--empty", help="Leave out the example task.")] = False,
 ) -> None:
     """Make a small working site. No file is overwritten."""
-    from tasktree.cli.tables import say
     from tasktree.settings import CONFIG_NAME
     from tasktree.site.tree.scaffold import new_site
 
@@ -67,7 +67,6 @@ def command(
     database: common.Database = None,
 ) -> None:
     """Make a command, which says what runs."""
-    from tasktree.cli.tables import say
     from tasktree.site.tree.items import database_named
     from tasktree.site.tree.scaffold import new_command
 
@@ -104,7 +103,6 @@ def schedule(
     database: common.Database = None,
 ) -> None:
     """Make a schedule, which says what runs and when."""
-    from tasktree.cli.tables import say
     from tasktree.site.tree.items import database_named
     from tasktree.site.tree.scaffold import new_schedule
     from tasktree.site.tree.schedules import rows
@@ -156,7 +154,6 @@ def import_source(
     as_json: common.Json = False,
 ) -> None:
     """Bring over a crontab or a Sitecore site's tasks. No file is overwritten."""
-    from tasktree.cli.tables import say
     from tasktree.importer import import_site
 
     with common.open_site() as site:
@@ -177,7 +174,6 @@ def schema(
 ) -> None:
     """JSON Schemas, with which editors complete and check fields."""
     if output is not None:
-        from tasktree.cli.tables import say
         from tasktree.site.tree.scaffold import write_schemas
 
         if kind or as_json:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from tasktree.cli import common, words
+from tasktree.cli.common import say
 from tasktree.errors import ProblemsError
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -44,7 +45,6 @@ def status(as_json: common.Json = False) -> None:
 
 
 def _print_site(site: Site) -> None:
-    from tasktree.cli.tables import say
     from tasktree.site import StoreError
     from tasktree.site.health import trouble
 
@@ -68,7 +68,7 @@ def _print_trouble(found: Sequence[Trouble]) -> None:
     from tasktree.cli import tables
 
     if not found:
-        tables.say("Nothing needs attention.", words.STYLES["succeeded"])
+        say("Nothing needs attention.", words.STYLES["succeeded"])
         return
     now = clock.now()
     rows: list[tuple[object, ...]] = []

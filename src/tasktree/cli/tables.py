@@ -35,12 +35,12 @@ def status(word: str) -> Text:
     return text(word, STYLES.get(word, ""))
 
 
-def say(value: object, style: str = "") -> None:
-    """A line or more, left to the terminal to wrap."""
-    if console.is_terminal and (style or isinstance(value, Text)):
-        console.print(value if isinstance(value, Text) else text(value, style), soft_wrap=True)
+def print_text(line: Text) -> None:
+    """In its colours if this is a terminal, which is left to wrap it."""
+    if console.is_terminal:
+        console.print(line, soft_wrap=True)
     else:
-        print(printable("" if value is None else str(value)))
+        print(printable(line.plain))
 
 
 def print_table(

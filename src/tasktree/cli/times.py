@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 from tasktree.content import internals
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.host import clock
@@ -81,8 +82,6 @@ def next_times(
     if as_json:
         common.print_json([clock.iso(time) for time in times])
         return
-
-    from tasktree.cli.tables import say
 
     if arriving:
         say(f"It has no due times: a job starts whenever a work item of the type {arriving} waits.")

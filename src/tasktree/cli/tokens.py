@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from tasktree.cli import common
+from tasktree.cli.common import say
 
 app = typer.Typer()
 token = typer.Typer(no_args_is_help=True, help="Give programs their own tokens for the HTTP API.")
@@ -78,7 +79,7 @@ def list_tokens(as_json: common.Json = False) -> None:
     if as_json:
         common.print_json([tokens.as_json(each) for each in found])
     elif not found:
-        tables.say("There are no tokens. `tasktree token create NAME --role ROLE` makes one.")
+        say("There are no tokens. `tasktree token create NAME --role ROLE` makes one.")
     else:
         rows = [
             (

@@ -10,6 +10,7 @@ import typer
 
 from tasktree.api import payloads
 from tasktree.cli import common
+from tasktree.cli.common import say
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -105,9 +106,7 @@ def list_items(
             common.print_json([work_items.as_json(item) for item in items])
             return
         if not items:
-            tables.say(
-                "None is set aside." if set_aside else "No work items wait; `tasktree queue add` adds one."
-            )
+            say("None is set aside." if set_aside else "No work items wait; `tasktree queue add` adds one.")
             return
         now, zone = clock.now(), site.settings.time_zone
         rows = (
