@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -38,17 +37,21 @@ _ENTRY = re.compile(rf"{_SCHEME}\S*?(?=[,;|]?(?:\s|$)|[,;|]{_SCHEME})|[^,;|\s][^
 InSerialized = Literal["strict", "lenient", "unread"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Field:
     """`parse` gets a value that is not empty, and raises ValueError or a TasktreeError."""
 
     name: str
-    attribute: str
     parse: Callable[[Value], Any]
     schema: Schema
     help: str
     in_serialized: InSerialized = "lenient"
     aliases: tuple[str, ...] = ()
+    attribute: str = ""
+    """The name of its value in a Schedule or a Command. By default `Retry delay` gives `retry_delay`."""
+
+    def __post_init__(self) -> None:
+        self.attribute = self.attribute or self.name.lower().replace(" ", "_")
 
 
 def text_of(value: Value, wanted: str) -> str:
@@ -64,19 +67,17 @@ def entries_of(value: Value, wanted: str) -> list[str]:
     return [entry.strip() for text in texts for entry in _ENTRY.findall(text.strip())]
 
 
-def single(
-    name: str, attribute: str, kind: Kind, help: str, schema: Schema | None = None, **more: Any
-) -> Field:
+def single(name: str, kind: Kind, help: str, schema: Schema | None = None, **more: Any) -> Field:
     """A field that holds one value."""
 
     def parse(value: Value) -> Any:
         return kind.parse(text_of(value, kind.wanted).strip())
 
-    return Field(name, attribute, parse, schema or kind.schema, help, **more)
+    return Field(name, parse, schema or kind.schema, help, **more)
 
 
 def several(
-    name: str, attribute: str, kind: Kind, collect: Callable[[tuple[Any, ...]], Any], help: str, **more: Any
+    name: str, kind: Kind, collect: Callable[[tuple[Any, ...]], Any], help: str, **more: Any
 ) -> Field:
     """A field that holds any number of entries."""
 
@@ -84,7 +85,7 @@ def several(
         return collect(tuple(dict.fromkeys(map(kind.parse, entries_of(value, kind.wanted)))))
 
     schema = {"anyOf": [{"type": "array", "items": kind.schema}, ANY_SCALAR]}
-    return Field(name, attribute, parse, schema, help, **more)
+    return Field(name, parse, schema, help, **more)
 
 
 def _members(members: Iterable[Any]) -> Kind:
@@ -101,125 +102,84 @@ def _memory_limit(text: str) -> int:
 _PRIORITIES = ("Lowest", "BelowNormal", "Normal", "AboveNormal", "Highest")
 _PRIORITY = choice({name: rank for rank, name in enumerate(_PRIORITIES)}, prefix="ThreadPriority")
 _LOCK = choice({name: name for name in ("Job", "None", "ContentDatabase")}, prefix="SPJobLockType")
-_OCCASION = choice(
-    {
-        name: name
-        for name in (
-            "failure",
-            "success",
-            "recovery",
-            "late",
-            "stuck",
-            "invalid",
-            "owed",
-            "at_risk",
-            "overdue",
-        )
-    }
-)
+OCCASIONS = "failure", "success", "recovery", "late", "stuck", "invalid", "owed", "at_risk", "overdue"
+_OCCASION = choice({name: name for name in OCCASIONS})
 
 POLICY_FIELDS = (
     single(
         "Async",
-        "is_async",
         SWITCH,
         "On: runs beside other jobs. Off (default): takes its turn.",
         in_serialized="strict",
+        attribute="is_async",
     ),
     single(
-        "Auto remove",
-        "auto_remove",
-        SWITCH,
-        "On: once expired, the file goes to the recycle bin.",
-        in_serialized="strict",
+        "Auto remove", SWITCH, "On: once expired, the file goes to the recycle bin.", in_serialized="strict"
     ),
-    single("Enabled", "enabled", SWITCH, "Off: does not run by itself. Default: on."),
+    single("Enabled", SWITCH, "Off: does not run by itself. Default: on."),
     several(
         "Only in",
-        "only_in",
         FOLDED_NAME,
         tuple,
         "The environments in which it is enabled. Default: all.",
         in_serialized="unread",
     ),
-    single("Category", "category", NAME, "Shown to people. Default: schedule."),
-    single("Time zone", "zone", ZONE, "An IANA or Windows name. Default: the config's."),
-    single("Overlap", "overlap", _members(Overlap), "When due while its last job is active. Default: skip."),
-    single("Catch up", "catch_up", _members(CatchUp), "Which missed occurrences run. Default: once."),
-    several(
-        "Holidays",
-        "holidays",
-        TEXT,
-        functools.lru_cache(maxsize=256)(parse_holidays),
-        "Countries (US), regions (DE-BY) and dates.",
-    ),
-    single(
-        "On holiday",
-        "on_holiday",
-        _members(OnHoliday),
-        "Skip the run (default), or move it to a working day.",
-    ),
-    single("Priority", "priority", _PRIORITY, "Which waiting job starts first. Default: Normal."),
-    single("Timeout", "timeout", DURATION, "How long a job may run. Default: no limit."),
+    single("Category", NAME, "Shown to people. Default: schedule."),
+    single("Time zone", ZONE, "An IANA or Windows name. Default: the config's.", attribute="zone"),
+    single("Overlap", _members(Overlap), "When due while its last job is active. Default: skip."),
+    single("Catch up", _members(CatchUp), "Which missed occurrences run. Default: once."),
+    several("Holidays", TEXT, parse_holidays, "Countries (US), regions (DE-BY) and dates."),
+    single("On holiday", _members(OnHoliday), "Skip the run (default), or move it to a working day."),
+    single("Priority", _PRIORITY, "Which waiting job starts first. Default: Normal."),
+    single("Timeout", DURATION, "How long a job may run. Default: no limit."),
     single(
         "Expires",
-        "expires",
         DURATION,
         "A job that has not begun so long after its time is cancelled. Default: never.",
         in_serialized="unread",
     ),
     single(
         "Stuck after",
-        "stuck_after",
         DURATION,
         "When a running job is reported as stuck. Default: three times its longest recent success.",
         in_serialized="unread",
     ),
     single(
         "Finish by",
-        "finish_by",
         Kind(parse_finish_by, "a time of day, such as 06:00, or a duration, such as 2h", DURATION.schema),
         "When a run must have succeeded: a time of day, or a duration from its due time. Default: no deadline.",
         in_serialized="unread",
     ),
     single(
         "Memory limit",
-        "memory_limit",
         Kind(_memory_limit, SIZE.wanted, SIZE.schema),
         "The most memory that a job's processes may use together, as 2G. Default: no limit.",
         in_serialized="unread",
     ),
-    single("Retries", "retries", number(0, 1_000_000), "Further attempts after a failed one. Default: 0."),
-    single("Retry delay", "retry_delay", DURATION, "The first wait, doubled each time. Default: 10s."),
+    single("Retries", number(0, 1000000), "Further attempts after a failed one. Default: 0."),
+    single("Retry delay", DURATION, "The first wait, doubled each time. Default: 10s."),
     single(
         "Max retry delay",
-        "max_retry_delay",
         DURATION,
         "The most that the wait doubles to. Default: a day.",
         in_serialized="unread",
     ),
     several(
         "Retry on",
-        "retry_on",
         Kind(parse_exception_name, "an exception's name", TEXT.schema),
         tuple,
         "Only these exceptions are retried, besides timeouts and interruptions. Default: every failure.",
         in_serialized="unread",
     ),
-    several("Notify", "notify", TEXT, tuple, "Mail addresses, Apprise URLs, or names from the config."),
-    several("Notify on", "notify_on", _OCCASION, frozenset, "Default: all but success."),
+    several("Notify", TEXT, tuple, "Mail addresses, Apprise URLs, or names from the config."),
+    several("Notify on", _OCCASION, frozenset, "Default: all but success."),
     single(
-        "Lock",
-        "lock",
-        _LOCK,
-        "One job in all (Job, default), per server, or per database.",
-        aliases=("LockType",),
+        "Lock", _LOCK, "One job in all (Job, default), per server, or per database.", aliases=("LockType",)
     ),
-    single("Server", "server", NAME, "The name or tag of the servers that may run it. Default: any."),
-    single("Mutex", "mutex", NAME, "Jobs that share this name never run together."),
+    single("Server", NAME, "The name or tag of the servers that may run it. Default: any."),
+    single("Mutex", NAME, "Jobs that share this name never run together."),
     single(
         "Pool",
-        "pool",
         FOLDED_NAME,
         "One of the config's `pools`, which limits how many of its jobs run at once.",
         in_serialized="unread",

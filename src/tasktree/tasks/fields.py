@@ -174,67 +174,60 @@ def _sitecore(*args: Any, **more: Any) -> Field:
 
 
 _IDENTITY = (
-    _sitecore("ID", "id", TEXT, "A GUID by which it is known wherever its file moves.", _REFERENCE),
-    _sitecore("Template", "template", TEXT, "The name or GUID of its template.", _REFERENCE),
+    _sitecore("ID", TEXT, "A GUID by which it is known wherever its file moves.", _REFERENCE),
+    _sitecore("Template", TEXT, "The name or GUID of its template.", _REFERENCE),
 )
-_TYPE = _sitecore(
-    "Type", "type", TYPE, "The function, class or module to run, or a name listed under `types`."
-)
-_METHOD = _sitecore("Method", "method", METHOD, "The method to call. Default: Execute.")
+_TYPE = _sitecore("Type", TYPE, "The function, class or module to run, or a name listed under `types`.")
+_METHOD = _sitecore("Method", METHOD, "The method to call. Default: Execute.")
 _SHARED = (
     *_IDENTITY,
     Field(
         "Items",
-        "items",
         _items,
         _REFERENCES,
         "What the method gets as `items`: paths, GUIDs or a Sitecore query.",
         "strict",
     ),
-    _sitecore("Last run", "last_run", TEXT, "Kept current by the agent if present, even when empty."),
-    single("Title", "title", TEXT, "Shown to people. Default: the item's name."),
-    single("IsDisabled", "is_disabled", SWITCH, "SharePoint's opposite of Enabled."),
-    Field("Properties", "properties", _properties, {"type": ["object", "null"]}, "The property bag."),
-    single("Work item type", "work_item_type", NAME, "Runs only when such work items wait.", _REFERENCE),
+    _sitecore("Last run", TEXT, "Kept current by the agent if present, even when empty."),
+    single("Title", TEXT, "Shown to people. Default: the item's name."),
+    single("IsDisabled", SWITCH, "SharePoint's opposite of Enabled.", attribute="is_disabled"),
+    Field("Properties", _properties, {"type": ["object", "null"]}, "The property bag."),
+    single("Work item type", NAME, "Runs only when such work items wait.", _REFERENCE),
     single(
         "Concurrency",
-        "concurrency",
         number(1, 1024),
         "How many jobs may share the waiting work items (default: 1), or run at once if code starts them.",
         in_serialized="unread",
     ),
-    Field("After", "after", _schedule_names, _REFERENCES, "The schedules that must succeed first.", "unread"),
+    Field("After", _schedule_names, _REFERENCES, "The schedules that must succeed first.", "unread"),
     *POLICY_FIELDS,
 )
 
 _PARAMETERS = Field(
     "Parameters",
-    "parameters",
     _parameters,
     {"type": ["object", "array", "null"]},
     "The method's arguments: a map goes by name, a list by position.",
     "unread",
 )
-_RUN_AS = single(
-    "Run as", "run_as", NAME, "The user that a Shell or Program runs as.", in_serialized="unread"
-)
+_RUN_AS = single("Run as", NAME, "The user that a Shell or Program runs as.", in_serialized="unread")
 _WHAT_RUNS = (
     _TYPE,
     _METHOD,
-    single("Program", "program", TEXT, "A program to run, with Arguments.", in_serialized="unread"),
-    single("Shell", "shell", TEXT, "A text for bash, exactly as typed.", in_serialized="unread"),
+    single("Program", TEXT, "A program to run, with Arguments.", in_serialized="unread"),
+    single("Shell", TEXT, "A text for bash, exactly as typed.", in_serialized="unread"),
 )
 _EVERY_SCHEDULE = (
-    _sitecore("Command", "command", TEXT, "The command's path, GUID or name.", _REFERENCE),
+    _sitecore("Command", TEXT, "The command's path, GUID or name.", _REFERENCE),
     Field(
         "Schedule",
-        "text",
         _rules,
         {"anyOf": [TEXT.schema, {"type": "array", "items": TEXT.schema}]},
         "An interval, a clock rule, start|end|days|when, or a list of clock rules. Empty: runs only by hand.",
         "strict",
+        attribute="text",
     ),
-    Field("Scheduler", "scheduler", _rules, {}, "Read as Schedule, if there is none.", "unread"),
+    Field("Scheduler", _rules, {}, "Read as Schedule, if there is none.", "unread"),
     _PARAMETERS,
     _RUN_AS,
     *_SHARED,
@@ -246,10 +239,10 @@ SCHEDULE_WITH_OWN_COMMAND = Form(*_WHAT_RUNS, *_EVERY_SCHEDULE)
 SITECRON_JOB = Form(
     _TYPE,
     _METHOD,
-    _sitecore("CronExpression", "text", TEXT, "A Quartz expression."),
-    _sitecore("ExecuteExactlyAtDateTime", "moment", TEXT, "The time of its only run."),
-    _sitecore("Parameters", "parameters", TEXT, "As a=1&b=2."),
-    _sitecore("Disable", "disable", SWITCH, "On: does not run by itself."),
-    _sitecore("ArchiveAfterExecution", "archive", SWITCH, "On: removed after it has run."),
+    _sitecore("CronExpression", TEXT, "A Quartz expression.", attribute="text"),
+    _sitecore("ExecuteExactlyAtDateTime", TEXT, "The time of its only run.", attribute="moment"),
+    _sitecore("Parameters", TEXT, "As a=1&b=2."),
+    _sitecore("Disable", SWITCH, "On: does not run by itself."),
+    _sitecore("ArchiveAfterExecution", SWITCH, "On: removed after it has run.", attribute="archive"),
     *_SHARED,
 )

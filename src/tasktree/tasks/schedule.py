@@ -16,11 +16,12 @@ from tasktree.content.item import SAVED, Item, Value
 from tasktree.errors import Problem
 from tasktree.planner import Timing
 from tasktree.recurrence import FinishBy
+from tasktree.settings.policies import OCCASIONS
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks.parameters import Parameters
 from tasktree.tasks.priority import Priority
 
-NOTIFY_ON = frozenset({"failure", "recovery", "late", "stuck", "invalid", "owed", "at_risk", "overdue"})
+NOTIFY_ON = frozenset(OCCASIONS) - {"success"}
 
 
 class Lock(enum.StrEnum):
@@ -130,6 +131,15 @@ class Schedule(Struct, kw_only=True):
     def subject(self) -> str:
         """The subject of a sentence such as "its file is invalid". A saved schedule has no file."""
         return "it" if self.saved else "its file"
+
+    @property
+    def upstream(self) -> tuple[Upstream, ...]:
+        """The schedules that its `After` names."""
+        return self.chain.upstream if self.chain else ()
+
+    @property
+    def upstream_keys(self) -> list[str]:
+        return [each.key for each in self.upstream]
 
     @property
     def follows(self) -> bool:
