@@ -89,7 +89,7 @@ OPERATIONS = {
     "adding a work item": lambda tx: work.add(tx, "b", [work.NewItem("{}", "key", None)]),
     "a list of work items": lambda tx: work.listing(tx, "c", limit=2),
     "a page of work items": lambda tx: browsing.items(tx, "c", ["waiting"], after=0, limit=2, longest=9),
-    "the items that are set aside": lambda tx: work.count_set_aside(tx, "a"),
+    "the items that are set aside": lambda tx: work.count_in(tx, "a", ["set_aside"], None),
 }
 
 

@@ -165,7 +165,7 @@ class Membership:
     def _note_absence(self, tx: Transaction, note_outage: NoteOutage) -> None:
         """Since when the site, or failing that this server, has had no agent."""
         alive = {agent.id for agent in agents.responsive(self._store, tx)}
-        known = [each for each in agents.unstopped(tx) + agents.last_stopped(tx) if each.role != Role.SINGLE]
+        known = agents.latest(tx)
         here = [each for each in known if each.server.casefold() == self.me.server.casefold()]
         for code, others in (Code.NO_AGENT, known), (Code.SERVER, here):
             if not any(each.id in alive for each in others):

@@ -29,6 +29,7 @@ from tasktree.store.operating import switches
 from tasktree.store.servers import agents
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
+from tasktree.text.timewords import counted
 
 _REREAD_WAITS = 5.0
 
@@ -72,7 +73,7 @@ class Planning:
                 self._settings = settings
                 self._term.configure(settings)
                 if not self.has_read:
-                    count = f"{len(update.changed):,} schedule{'' if len(update.changed) == 1 else 's'}"
+                    count = counted(len(update.changed), "schedule")
                     log.info("Agent on %s: %s from %s", settings.server, count, short_path(settings.file))
                 self.has_read, self._rereading_until, self._membership.beat_at = True, 0, 0
             if update.only_saved:

@@ -67,7 +67,7 @@ class StepModel:
         )
         waits_since = {job.series: job.due for job in waiting if job.due}
         for schedule, own, cursor, _ in states:
-            for _, key in schedule.chain.upstream if schedule.chain else ():
+            for _, key in schedule.upstream:
                 if key not in self._timelines:
                     self._timelines[key] = Timeline(most_stretches=_KEPT_STRETCHES)
                 if name := series[key]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from tasktree.errors import short_path
+from tasktree.text.timewords import counted
 
 Kind = Literal["schedule", "command", "agent", "type", "setting", "item", "file"]
 Status = Literal["imported", "present", "skipped"]
@@ -98,11 +99,11 @@ class Report:
 
     def summary(self) -> str:
         counts = Counter(entry.kind for entry in self.having("imported"))
-        parts = [f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in counts.items()]
+        parts = [counted(count, kind) for kind, count in counts.items()]
         verb = "Nothing was written. It would import" if self.dry_run else "Imported"
         text = f"{verb} {', '.join(parts) or 'nothing new'}."
         if left := sum(entry.kind in ("schedule", "agent") for entry in self.having("skipped")):
-            text += f" Left behind: {left:,} task{'s' * (left != 1)}."
+            text += f" Left behind: {counted(left, 'task')}."
         return text + (" Each type's jobs fail until its Python file is filled in." if counts["type"] else "")
 
 

@@ -101,7 +101,6 @@ def forecast(
     seconds: float,
     outage: tuple[int, int] | None = None,
     progress: Callable[[float], object] | None = None,
-    most_runs: int | None = None,
 ) -> Forecast:
     """The coming period, as if agents ran throughout but for the outage. `progress` gets fractions up to 1."""
     _check(seconds)
@@ -117,9 +116,10 @@ def forecast(
             site.store, tx, settings, states_of(site.store, tx, [*present.values()], present)
         )
     invalid = [schedule for schedule in present.values() if schedule.error]
-    most_runs = most_runs or forecasting.MOST_RUNS
     with collector_paused():
-        found = forecasting.make(simulation, settings, invalid, seconds, outage, progress, most_runs)
+        found = forecasting.make(
+            simulation, settings, invalid, seconds, outage, progress, forecasting.MOST_RUNS
+        )
     if arriving := sum(each.on_arrival and each.enabled and not each.error for each in present.values()):
         found.notes.append(
             f"Not foreseen: the jobs of {counted(arriving, 'schedule')} that start as work items arrive."

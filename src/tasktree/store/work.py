@@ -251,10 +251,6 @@ def all_types(tx: Transaction) -> list[str]:
     return [name for name in tx.connection.scalars(select(whole.c.name)) if name is not None]
 
 
-def count_set_aside(tx: Transaction, item_type: str) -> int:
-    return tx.connection.scalar(select(func.count()).where(*_filters(item_type, None, True))) or 0
-
-
 def depths(tx: Transaction) -> dict[str, dict[str, int]]:
     """For each type, how many items are in each state. Those that are delayed count as waiting."""
     query = select(items.c.type, items.c.state, func.count()).group_by(items.c.type, items.c.state)

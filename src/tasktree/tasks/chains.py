@@ -76,15 +76,18 @@ class Chains:
         others = [key for key, old in before.items() if key not in read and _differs(old, schedules[key])]
         return [schedules[key] for key in (*read, *others)]
 
+    def behind(self, key: str, *, only_followers: bool = False) -> list[Schedule]:
+        """The steps that run after a schedule, directly or not. With `only_followers`, it stops at any Schedule."""
+
+        def just_behind(before: str) -> list[str]:
+            steps = (self._schedules[each] for each in self._steps_naming(before))
+            return [s.key for s in steps if before in s.upstream_keys and not (only_followers and s.text)]
+
+        return [self._schedules[each] for each in cycles.reached([key], just_behind)[1:]]
+
     def with_edit(self, key: str, now: float, **fields: Any) -> list[tuple[Schedule, list[Problem]]]:
         """A schedule and the steps behind it with their warnings, were it given these fields. Nothing is changed."""
-        behind, todo = {key}, [key]
-        while todo:
-            steps = {
-                step for word in _words(self._schedules[todo.pop()]) for step in self._naming.get(word, ())
-            }
-            todo += steps - behind
-            behind |= steps
+        behind = cycles.reached([key], self._steps_naming)
         if len(behind) == 1 and key not in self._as_read:
             return []
         read = self._schedules | self._as_read
@@ -128,6 +131,10 @@ class Chains:
                     "Move this Schedule after that time, or remove it."
                 )
         return [problem_at(step.item, "After", message, "warning") for message in found]
+
+    def _steps_naming(self, key: str) -> list[str]:
+        """The keys of the steps whose `After` has a name that may mean this schedule."""
+        return [step for word in _words(self._schedules[key]) for step in self._naming.get(word, ())]
 
     def _replace(self, key: str, old: Schedule | None, new: Schedule | None) -> list[str]:
         """Returns the index words of both."""

@@ -1,12 +1,23 @@
-"""Ordering the steps of chains, and finding those that wait for themselves."""
+"""Walking and ordering the steps of chains, and finding those that wait for themselves."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 Graph = Mapping[str, Collection[str]]
 """What each node comes after. A node that is no key comes after nothing, and is left out of the answers."""
+
+
+def reached(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> list[str]:
+    """The starts, and every node that `neighbours` leads to from them: each once, and the nearest first."""
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
+    for node in found:  # It grows meanwhile.
+        new = [each for each in dict.fromkeys(neighbours(node)) if each not in seen]
+        seen.update(new)
+        found += new
+    return found
 
 
 def in_order(graph: Graph) -> list[str]:

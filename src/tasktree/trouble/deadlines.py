@@ -22,6 +22,7 @@ from tasktree.store.database import Store, Transaction
 from tasktree.store.finished import verdicts
 from tasktree.store.finished.verdicts import Judgement
 from tasktree.store.records import JobRecord, Outcome, Stage
+from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.reasons import Code
 from tasktree.text.timewords import counted
@@ -124,18 +125,14 @@ class DeadlineWatch:
 
 def _concerned(present: Mapping[str, Schedule]) -> list[Schedule]:
     """Those that have a deadline, and all that come before them."""
-    return list(_with_upstream([each for each in present.values() if each.finish_by], present.get))
+    return _with_upstream([each for each in present.values() if each.finish_by], present)
 
 
-def _with_upstream(some: Iterable[Schedule], lookup: Callable[[str], Schedule | None]) -> Iterator[Schedule]:
-    found = list(some)
-    seen = {each.key for each in found}
-    for each in found:
-        yield each
-        for _, key in each.chain.upstream if each.chain else ():
-            if key not in seen and (before := lookup(key)):
-                seen.add(key)
-                found.append(before)
+def _with_upstream(some: Iterable[Schedule], present: Mapping[str, Schedule]) -> list[Schedule]:
+    def before(key: str) -> list[str]:
+        return [each for each in present[key].upstream_keys if each in present]
+
+    return [present[key] for key in cycles.reached((each.key for each in some), before)]
 
 
 def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning: bool) -> Iterator[_Open]:
@@ -151,7 +148,7 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
     schedules = {key: each.schedule for key, each in states.items()}
     for state in watched if planning else ():
         if (due := first_unplanned(state, states, tx.now)) is not None:
-            chain = list(_with_upstream([state.schedule], schedules.get))
+            chain = _with_upstream([state.schedule], schedules)
             situations = [states[each.key].situation.at(tx.now) for each in chain]
             if all(each.enabled and each.has_work for each in situations):
                 invalid = next((f"{each.title} is invalid" for each in chain if each.error), None)

@@ -19,7 +19,7 @@ from tasktree.store.operating import alarms, switches, trouble_queries
 from tasktree.store.operating.alarms import Alarm
 from tasktree.store.operating.switches import Switches
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.store.servers.agents import AgentRecord
 from tasktree.tasks import saved
 from tasktree.tasks.catalog import unreadable_message
 from tasktree.tasks.schedule import Schedule
@@ -82,7 +82,7 @@ def _no_agent(tx: Transaction, state: Availability) -> Iterator[Trouble]:
         since = trouble_queries.last_drained(tx)
         yield Trouble(Kind.NO_AGENT, message, since, servers=tuple(state.drained))
     elif not state.agents:
-        known = [each for each in agents.unstopped(tx) + agents.last_stopped(tx) if each.role != Role.SINGLE]
+        known = agents.latest(tx)
         last = max((each.stopped or each.seen for each in known), default=None)
         until = " until the next `agent --once`" if state.last_pass else "; `tasktree agent` starts one"
         yield Trouble(Kind.NO_AGENT, f"No agent is up, so nothing runs{until}.", last)

@@ -94,7 +94,7 @@ class ScheduleIndex:
             elif not (each.timing.recurrence or each.on_arrival or each.follows):
                 state = "has no Schedule"
             else:
-                keys = [key for _, key in (each.chain.upstream if each.chain else ()) if key not in seen]
+                keys = [key for _, key in each.upstream if key not in seen]
                 seen.update(keys)
                 chain += filter(None, map(self.by_key.get, keys))
                 continue

@@ -15,6 +15,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from tasktree.content.disk.files import Stamp, stamp_of
 from tasktree.errors import TasktreeError, short_path
 from tasktree.host import clock
 from tasktree.host.system import Lease, lease
@@ -22,10 +23,9 @@ from tasktree.host.system import Lease, lease
 QUIET = 2.0  # Seconds for which a file must lie unchanged where no lease is to be had.
 _REMEMBERED = 10_000
 
-_Stamp = tuple[int, int, int, int]
-_waiting_since: dict[_Stamp, float] = {}
+_waiting_since: dict[Stamp, float] = {}
 _own_writes: dict[
-    _Stamp, int
+    Stamp, int
 ] = {}  # After its own write, this process need not wait for the file to be quiet.
 
 
@@ -82,7 +82,7 @@ def replace_content(file: Path, old: bytes, new: bytes, filler: bytes, *, durabl
                 os.ftruncate(fd, len(new))
             if state is Lease.UNAVAILABLE:
                 _clear_if_full(_own_writes)
-                _own_writes[_stamp(os.fstat(fd))] = hash(new)
+                _own_writes[stamp_of(os.fstat(fd))] = hash(new)
             if not _is_at(fd, file):  # A save by rename took its place, and has not got our change.
                 raise BusyError(file)
         if durable:
@@ -124,7 +124,7 @@ def hidden_beside(file: Path) -> Path:
 
 def is_quiet(status: os.stat_result, data: bytes) -> bool:
     """Whether nobody else has written the file for some seconds."""
-    if _own_writes.get(_stamp(status)) == hash(data):
+    if _own_writes.get(stamp_of(status)) == hash(data):
         return True
     return clock.now() - status.st_mtime >= QUIET or _has_stayed_the_same(
         status
@@ -217,13 +217,9 @@ def _has_stayed_the_same(status: os.stat_result) -> bool:
     """Whether the file was just the same when this was first asked, some seconds ago."""
     _clear_if_full(_waiting_since)
     now = clock.monotonic()
-    return now - _waiting_since.setdefault(_stamp(status), now) >= QUIET
+    return now - _waiting_since.setdefault(stamp_of(status), now) >= QUIET
 
 
-def _stamp(status: os.stat_result) -> _Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _clear_if_full(memory: dict[_Stamp, int] | dict[_Stamp, float]) -> None:
+def _clear_if_full(memory: dict[Stamp, int] | dict[Stamp, float]) -> None:
     if len(memory) > _REMEMBERED:
         memory.clear()

@@ -15,6 +15,7 @@ from tasktree.importer.sitecore.items.planning import ItemPlanner
 from tasktree.importer.sitecore.skeletons import Skeletons
 from tasktree.importer.sitecore.source import Source, SourceTree
 from tasktree.store.state_folder import find_state
+from tasktree.text.timewords import counted
 
 _DATABASE_AGENTS_FILE = "sitecore-agents.json"
 
@@ -58,4 +59,4 @@ def _leave_behind(tree: SourceTree, report: Report) -> None:
             kind, f"{tree.database}:{item.path}", reason, source=short_path(item.file) if item.file else None
         )
     if count := sum(item.file is not None and item not in tasks for item in tree.walk()):
-        report.skip("item", f"{count:,} item{'s' * (count != 1)} of {tree.database}", reason)
+        report.skip("item", f"{counted(count, 'item')} of {tree.database}", reason)

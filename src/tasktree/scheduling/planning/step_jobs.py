@@ -38,7 +38,7 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
     named = [
         (step, job, name, entries.get(key))
         for step, job in zip(due, jobs, strict=True)
-        for name, key in (step.schedule.chain.upstream if step.schedule.chain else ())
+        for name, key in step.schedule.upstream
     ]
     timelines = upstream.timelines(
         tx, ((entry.series, job.due or 0, step.schedule.follows) for step, job, _, entry in named if entry)

@@ -12,7 +12,7 @@ from tasktree.site.core import Site
 from tasktree.store.active import claims
 from tasktree.store.operating import audit
 from tasktree.store.servers import agents, drains
-from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.store.servers.agents import AgentRecord
 
 _STOPPED_SHOWN = 3600
 
@@ -46,10 +46,10 @@ def rows(site: Site) -> list[ServerRow]:
         alive = {agent.id for agent in agents.responsive(site.store, tx)}
         drained, load = drains.drained(tx), Counter(job.agent for job in claims.held(tx))
         by_server: dict[str, list[AgentRecord]] = {}
-        for agent in agents.unstopped(tx) + agents.last_stopped(tx):
+        for agent in agents.latest(tx):
             name = agent.server.casefold()
             recent = agent.stopped is None or tx.now - agent.stopped < _STOPPED_SHOWN
-            if agent.role != Role.SINGLE and (recent or name in drained):
+            if recent or name in drained:
                 by_server.setdefault(name, []).append(agent)
     live = [agent for own in by_server.values() for agent in own if agent.id in alive]
     # On SQLite there is no lease: every agent that is set to plan does.

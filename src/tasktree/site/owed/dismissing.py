@@ -9,7 +9,7 @@ from tasktree.scheduling.endings import judging
 from tasktree.scheduling.state import identity
 from tasktree.site.core import Site
 from tasktree.site.owed import report
-from tasktree.site.runs import chain_runs, jobs
+from tasktree.site.runs import jobs
 from tasktree.store.active import links
 from tasktree.store.database import Transaction, batches
 from tasktree.store.finished import periods, verdicts
@@ -18,7 +18,6 @@ from tasktree.store.finished.verdicts import Judgement, Verdict, time_of
 from tasktree.store.operating import audit
 from tasktree.store.records import JobRecord
 from tasktree.text.reasons import Code
-from tasktree.text.timewords import counted
 
 
 def of_handles(site: Site, handles: Sequence[str]) -> list[JobRecord]:
@@ -54,9 +53,7 @@ def dismiss(site: Site, records: Sequence[JobRecord], who: str) -> list[JobRecor
         with site.writable_store().write() as tx:
             owed = list(filter(verdicts.is_owed, links.records(tx, [job.id for job in batch]).values()))
             if owed and not dismissed:
-                more = runs_in(records) - 1
-                others = f" and {counted(more, 'more run')}" if more else ""
-                audit.add(tx, who, "dismiss", audit.job_target(owed[0]) + others)
+                audit.add(tx, who, "dismiss", audit.job_target(owed[0], runs_in(records) - 1))
             judging.dismiss(tx, owed)
             _waive_missed_with(site, tx, [job for job in owed if job.skips and _is_unlinked(job)])
         dismissed += owed
@@ -71,7 +68,7 @@ def _waive_missed_with(site: Site, tx: Transaction, missed: Sequence[JobRecord])
     """A step that was skipped along with missed or overlapping runs has no link to them, only the same due times."""
     present = site.catalog.schedules
     for series, head in identity.schedules_of(tx, {job.series for job in missed}, present).items():
-        steps = identity.identify(tx, chain_runs.steps_behind(site, head), present)
+        steps = identity.identify(tx, site.catalog.chains.behind(head.key), present)
         spans = [(job.due or 0, time_of(job)) for job in missed if job.series == series]
         waived = [
             (step, Judgement.WAIVED)

@@ -31,8 +31,8 @@ from tasktree.site.runs import jobs
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
 from tasktree.store.finished import periods, verdicts
-from tasktree.store.finished.periods import Period, Scope, Tally
-from tasktree.store.finished.verdicts import TYPE_TASK, Judgement, Verdict
+from tasktree.store.finished.periods import Period, Scope
+from tasktree.store.finished.verdicts import TYPE_TASK, Judgement, Tally, Verdict
 from tasktree.store.operating import switches
 from tasktree.store.records import task_name_in
 from tasktree.tasks.naming import UnknownScheduleError
@@ -47,10 +47,6 @@ __all__ = ["Period", "Verdict"]
 _MOST_CAUSES = 10
 """How many causes are listed for each task and verdict. The rest are counted together."""
 _URGENT_FIRST = [Verdict.OWED, Verdict.PENDING, Verdict.COVERED, Verdict.WAIVED]
-
-
-class PeriodError(TasktreeError):
-    pass
 
 
 class Task(NamedTuple):
@@ -93,7 +89,7 @@ def period_of(site: Site, first: str | None, last: str | None) -> Period:
     )
     if since is not None and since > (end := clock.now() if until is None else until):
         first, last = (when(moment, site.settings.time_zone) for moment in (since, end))
-        raise PeriodError(f"The period ends before it begins: since {first} is after until {last}.")
+        raise TasktreeError(f"The period ends before it begins: since {first} is after until {last}.")
     return Period(since, until)
 
 

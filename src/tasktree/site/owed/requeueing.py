@@ -25,7 +25,6 @@ from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 from tasktree.text import reasons
-from tasktree.text.timewords import counted
 
 _PER_COMMIT = 100
 
@@ -50,8 +49,7 @@ def carry_out(site: Site, plan: Plan, who: str) -> list[JobRecord]:
     for chosen in _by_place_in_chain(site, plan.chosen):
         work.queue(chosen)
     with site.store.read() as tx:
-        found = links.records(tx, work.queued)
-    return [found[job] for job in work.queued]
+        return links.listed(tx, list(work.queued))
 
 
 def _by_place_in_chain(site: Site, chosen: Sequence[Chosen]) -> Iterator[list[Chosen]]:
@@ -66,7 +64,7 @@ def _by_place_in_chain(site: Site, chosen: Sequence[Chosen]) -> Iterator[list[Ch
     yield others
     if steps:
         graph = {
-            key: {named for _, named in each.chain.upstream}
+            key: set(each.upstream_keys)
             for key, each in site.catalog.schedules.items()
             if each.chain and not each.error
         }
@@ -127,9 +125,7 @@ class _Requeueing:
         if not renewed:
             return
         if not self.queued:
-            more = self._plan.size - 1
-            others = f" and {counted(more, 'more run')}" if more else ""
-            audit.add(tx, self._who, "retry", audit.job_target(renewed[0][0]) + others)
+            audit.add(tx, self._who, "retry", audit.job_target(renewed[0][0], self._plan.size - 1))
         self.queued |= {job.id: None for job, _ in renewed}
         behind = resuming.retry(
             tx, self._site.settings, renewed, self._who, functools.partial(self._renew_step, tx)

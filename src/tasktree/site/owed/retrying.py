@@ -193,7 +193,7 @@ def _plan(chosen: list[Chosen], left_out: list[str], *, everything: bool) -> Pla
 def _steps_behind(site: Site, tx: Transaction, scope: Scope) -> Scope:
     present = site.catalog.schedules
     named = identity.schedules_of(tx, scope.series or (), present).values()
-    steps = [step for each in named for step in chain_runs.steps_behind(site, each)]
+    steps = [step for each in named for step in site.catalog.chains.behind(each.key)]
     return Scope(tuple(known.series for known in identity.identify(tx, steps, present).values()))
 
 
@@ -206,8 +206,7 @@ def _obstacle(site: Site, task: Task, job: JobRecord, *, is_named: bool) -> str 
         return "its schedule is invalid"
     if task.state == "disabled" and not is_named:
         return "it is disabled, so only a retry that names it runs them"
-    chain = task.schedule and task.schedule.chain
-    for name, key in chain.upstream if chain and job.outcome == Outcome.SKIPPED else ():
+    for name, key in task.schedule.upstream if task.schedule and job.outcome == Outcome.SKIPPED else ():
         if site.catalog.schedules[key].error:
             return f"{name}, which it runs after, is invalid"
     return None

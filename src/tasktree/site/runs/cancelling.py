@@ -45,7 +45,6 @@ def cancel_active(site: Site, some: Sequence[JobRecord], who: str) -> list[JobRe
             if active := [job for job in links.records(tx, batch).values() if job.stage is not None]:
                 transitions.cancel(tx, site.settings, active, reasons.of(reasons.Code.CANCELLED, who=who))
                 if not cancelled:
-                    more = f" and {len(some) - 1:,} more" if some[1:] else ""
-                    audit.add(tx, who, "cancel", audit.job_target(active[0]) + more)
+                    audit.add(tx, who, "cancel", audit.job_target(active[0], len(some) - 1))
                 cancelled += links.records(tx, [job.id for job in active]).values()
     return sorted(cancelled, key=lambda job: job.id)

@@ -25,32 +25,12 @@ _LOOKED_AT = 50
 
 def followers_of(site: Site, schedule: Schedule) -> list[Schedule]:
     """The steps behind it that have no Schedule of their own, each after those that it runs after."""
-    behind: dict[str, list[Schedule]] = {}
-    for step in site.catalog.schedules.values():
-        for _, key in step.chain.upstream if step.chain and not step.text else ():
-            behind.setdefault(key, []).append(step)
-    found: dict[str, Schedule] = {}
-    todo = [schedule.key]
-    while todo:
-        for step in behind.pop(todo.pop(), ()):
-            found[step.key] = step
-            todo.append(step.key)
+    found = {step.key: step for step in site.catalog.chains.behind(schedule.key, only_followers=True)}
     if errors := [step.error for step in found.values() if step.error]:
         raise ProblemsError(errors)
-    graph = {key: {each.key for each in step.chain.upstream} for key, step in found.items() if step.chain}
-    return [found[key] for key in cycles.in_order(graph)]
-
-
-def steps_behind(site: Site, schedule: Schedule) -> list[Schedule]:
-    """All the steps that run after it, directly or not."""
-    behind: dict[str, list[Schedule]] = {}
-    for step in site.catalog.schedules.values():
-        for _, key in step.chain.upstream if step.chain else ():
-            behind.setdefault(key, []).append(step)
-    found = [schedule]
-    for each in found:
-        found += behind.pop(each.key, ())
-    return list({step.key: step for step in found if step.key != schedule.key}.values())
+    return [
+        found[key] for key in cycles.in_order({key: set(step.upstream_keys) for key, step in found.items()})
+    ]
 
 
 def add_followers(
@@ -78,7 +58,7 @@ def add_followers(
         made.setdefault(schedule.key, {}).setdefault(job.due, []).append(job)
     dues, new_links = list(made[first.key]), []
     for (step, job), cause in zip(jobs, causes, strict=True):
-        for name, key in step.chain.upstream if step.chain and cause.code is not Code.DISABLED else ():
+        for name, key in step.upstream if cause.code is not Code.DISABLED else ():
             if key not in made:
                 made[key] = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=True)
             # No job has the id 0, so a step that is linked to it is skipped for lack of a job.
@@ -110,7 +90,7 @@ def will_not_run(site: Site, queued: Sequence[JobRecord]) -> dict[int, str]:
 def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequence[JobRecord]) -> None:
     """A step that is run by hand waits for nothing. Its `schedule.after` has the latest jobs that succeeded."""
     dues = list({job.due: None for job in started})
-    for name, key in step.chain.upstream if step.chain else ():
+    for name, key in step.upstream:
         found = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=False)
         links.add(tx, [Link(job.id, name, each.id, True, True) for job in started for each in found[job.due]])
 

@@ -60,7 +60,7 @@ def start(
         drained = drains.drained(tx)
         servers = {name: tags for name, tags in live.items() if name not in drained} or live or here
         new = _jobs(site, tx, schedule, series[schedule.key], servers, dues, overrides)
-        started = _records(tx, inbox.add(tx, new))
+        started = links.listed(tx, inbox.add(tx, new))
         chain_runs.link_to_latest(site, tx, schedule, started)
         if followers:
             if len(followers) * len(started) > MOST_JOBS:
@@ -72,7 +72,7 @@ def start(
                 for step in followers
                 for job in _jobs(site, tx, step, series[step.key], servers, dues, None)
             ]
-            started += _records(tx, chain_runs.add_followers(site, tx, schedule, started, steps))
+            started += links.listed(tx, chain_runs.add_followers(site, tx, schedule, started, steps))
         target = schedule_target(site, schedule)
         if dues:
             first, last = when(dues[0], schedule.zone), when(dues[-1], schedule.zone)
@@ -107,7 +107,9 @@ def add_for_here(
     new = _jobs(site, tx, schedule, series, _this_server(site), None, overrides)[0]
     plain = policy.Policy(type=schedule.type, method=schedule.method, step=step_rules(schedule))
     plain = plain._replace(own_work=policy.load(new.policy).own_work)
-    (job,) = _records(tx, queue.add(tx, [new._replace(sync=False, pinned=None, policy=policy.dump(plain))]))
+    (job,) = links.listed(
+        tx, queue.add(tx, [new._replace(sync=False, pinned=None, policy=policy.dump(plain))])
+    )
     chain_runs.link_to_latest(site, tx, schedule, [job])
     audit.add(tx, who, "run", schedule_target(site, schedule))
     return job
@@ -157,8 +159,3 @@ def _jobs(
         for previous, due in zip([occurrence_before(schedule.timing, dues[0]), *dues], dues, strict=False)
         for job in templates
     ]
-
-
-def _records(tx: Transaction, ids: Sequence[int]) -> list[JobRecord]:
-    found = links.records(tx, ids)
-    return [found[each] for each in ids]

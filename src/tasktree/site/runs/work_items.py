@@ -75,7 +75,7 @@ def counts(site: Site) -> dict[str, dict[str, int]]:
 
 def set_aside_count(site: Site, item_type: str) -> int:
     with site.store.read() as tx:
-        return work.count_set_aside(tx, type_key(item_type))
+        return work.count_in(tx, type_key(item_type), STATES["set_aside"], None)[0]
 
 
 def page(site: Site, item_type: str, state: str, *, after: int, limit: int, longest: int) -> list[ItemRecord]:

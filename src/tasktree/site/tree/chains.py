@@ -62,20 +62,20 @@ def graph(site: Site) -> list[Node]:
 
 def chain_of(site: Site, schedule: Schedule) -> list[Node]:
     """As `graph`, for the schedules that are connected with this one. Empty if it is in no chain."""
-    neighbours, found, todo = _neighbours(site), set(), [schedule.key]
-    while todo:
-        if (key := todo.pop()) not in found and key in neighbours:
-            found.add(key)
-            todo += neighbours[key]
-    return _nodes(site, found)
+    neighbours = _neighbours(site)
+    return (
+        _nodes(site, cycles.reached([schedule.key], neighbours.__getitem__))
+        if schedule.key in neighbours
+        else []
+    )
 
 
 def _neighbours(site: Site) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for step in site.catalog.schedules.values():
         if step.chain:
-            found.setdefault(step.key, []).extend(key for _, key in step.chain.upstream)
-            for _, key in step.chain.upstream:
+            found.setdefault(step.key, []).extend(step.upstream_keys)
+            for key in step.upstream_keys:
                 found.setdefault(key, []).append(step.key)
     return found
 
@@ -85,10 +85,7 @@ def _nodes(site: Site, keys: Collection[str]) -> list[Node]:
         return []
     present = site.catalog.schedules
     schedules = sorted((present[key] for key in keys), key=lambda each: (path_key(each.path), each.key))
-    after = {
-        each.key: tuple(dict.fromkeys(key for _, key in (each.chain.upstream if each.chain else ())))
-        for each in schedules
-    }
+    after = {each.key: tuple(dict.fromkeys(each.upstream_keys)) for each in schedules}
     in_cycles = cycles.cycles(after)
     depths: dict[str, int] = {}
     for key in cycles.in_order({key: () if key in in_cycles else before for key, before in after.items()}):

@@ -28,7 +28,7 @@ from tasktree.store import saved_schedules
 from tasktree.store.database import Store, StoreError
 from tasktree.store.operating import audit, switches
 from tasktree.store.saved_schedules import SavedRow
-from tasktree.tasks import saved
+from tasktree.tasks import cycles, saved
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.commands import COMMANDS, says_what_runs
 from tasktree.tasks.features import Feature, active_features, content_of_hook, discover
@@ -368,12 +368,6 @@ class _Files:
 
 def _names_upstream(catalog: Catalog, some: Sequence[Schedule]) -> set[str]:
     """The names in the `After` of these saved schedules, and in that of every schedule before them."""
-    todo = [each.key for each in some if each.saved and each.after]
-    seen, names = set(todo), set[str]()
-    while todo:
-        schedule = catalog.schedules[todo.pop()]
-        names.update(schedule.after)
-        before = {key for _, key in (schedule.chain.upstream if schedule.chain else ())} - seen
-        seen |= before
-        todo += before
-    return names
+    present, steps = catalog.schedules, [each.key for each in some if each.saved and each.after]
+    before = cycles.reached(steps, lambda key: present[key].upstream_keys)
+    return {name for key in before for name in present[key].after}

@@ -219,13 +219,12 @@ def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, Sche
 def stopped_before(site: Site, states: Sequence[ScheduleState], at: float) -> dict[str, Stopped]:
     """By key, for each step that is skipped because a schedule before it is disabled or invalid."""
     present, known = site.catalog.schedules, {state.schedule.key: state for state in states}
-    before: dict[str, list[str]] = {}
-    todo = [key for key, state in known.items() if state.schedule.chain]
-    while todo:
-        if (key := todo.pop()) not in before:
-            chain = present[key].chain
-            before[key] = [named for _, named in chain.upstream] if chain and not present[key].error else []
-            todo += before[key]
+
+    def runs_after(key: str) -> list[str]:
+        return [] if present[key].error else present[key].upstream_keys
+
+    steps = [key for key, state in known.items() if state.schedule.chain]
+    before = {key: runs_after(key) for key in cycles.reached(steps, runs_after)}
     if missing := before.keys() - known.keys():
         known |= {each.schedule.key: each for each in surveyed(site, [present[key] for key in missing])[0]}
     found: dict[str, Stopped] = {}

@@ -63,8 +63,7 @@ def add_steps(tx: Transaction, new: Sequence[tuple[NewJob, Reason]]) -> list[Job
         for job_id, (job, reason) in zip(ids, new, strict=True)
     ]
     _INSERT_JOB.run_each(tx, rows)
-    found = records(tx, ids)
-    return [found[job_id] for job_id in ids]
+    return listed(tx, ids)
 
 
 def add(tx: Transaction, new: Sequence[Link]) -> None:
@@ -82,6 +81,12 @@ def of_steps(tx: Transaction, steps: Iterable[int]) -> list[Link]:
 
 def records(tx: Transaction, ids: Iterable[int]) -> dict[int, JobRecord]:
     return {row[0]: JobRecord._make(row) for row in _RECORDS.fetch(tx, ids)}
+
+
+def listed(tx: Transaction, ids: Sequence[int]) -> list[JobRecord]:
+    """As `records`, in the order of the ids, which must all exist."""
+    found = records(tx, ids)
+    return [found[each] for each in ids]
 
 
 def awaited(tx: Transaction, ids: Iterable[int]) -> dict[int, JobRecord]:

@@ -11,7 +11,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.finished.history import IN_WHOLE_HISTORY
 from tasktree.store.finished.verdicts import IS_OWED, TIME, Judgement, task_of, type_task
 from tasktree.store.records import JobRecord, Source
-from tasktree.store.sql.job_queries import has_key
+from tasktree.store.sql.job_queries import SUCCESS, has_key
 from tasktree.store.sql.prepared import Lookup, Prepared, as_table
 from tasktree.store.tables import jobs
 
@@ -55,7 +55,7 @@ _END_FAILING = Prepared(
     ),
     *Before._fields,
 )
-_SUCCEEDED = jobs.c.outcome == literal_column("'succeeded'")
+_SUCCEEDED = jobs.c.outcome == SUCCESS
 _OF_KEY = has_key() & (jobs.c.key == bindparam("of_key"))
 _COVER_KEY = Prepared(
     jobs.update()

@@ -14,6 +14,7 @@ from tasktree.store.active import line_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished.history import LatestJobs
 from tasktree.store.records import JobRecord, Source
+from tasktree.store.sql.job_queries import SUCCESS
 from tasktree.store.sql.prepared import Lookup
 from tasktree.store.tables import jobs, schedules
 
@@ -21,8 +22,8 @@ _own = jobs.alias("own")
 _NEVER: ColumnElement[int] = literal_column(str(-(1 << 62)), BigInteger)
 
 # These are the conditions of the indexes `history_of_successes` and `history_of_other_endings`.
-SUCCEEDED = (jobs.c.outcome == literal_column("'succeeded'")) & jobs.c.schedule.is_not(None)
-ENDED_OTHERWISE = (jobs.c.outcome != literal_column("'succeeded'")) & jobs.c.due.is_not(None)
+SUCCEEDED = (jobs.c.outcome == SUCCESS) & jobs.c.schedule.is_not(None)
+ENDED_OTHERWISE = (jobs.c.outcome != SUCCESS) & jobs.c.due.is_not(None)
 _BEGAN = or_(jobs.c.started.is_not(None), jobs.c.attempt > 1)
 _IS_SCHEDULED = jobs.c.source == Source.SCHEDULE.value
 _STARTS = LatestJobs("source", "started", where=[jobs.c.started.is_not(None)])

@@ -23,7 +23,7 @@ from sqlalchemy import (
 from tasktree.store.database import Transaction, batches
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source
 from tasktree.store.sql import counters
-from tasktree.store.sql.job_queries import BY_ID, RECORDS, records
+from tasktree.store.sql.job_queries import BY_ID, RECORDS, SUCCESS, records
 from tasktree.store.sql.prepared import Lookup, as_table
 from tasktree.store.tables import jobs
 from tasktree.text.reasons import Reason
@@ -35,7 +35,7 @@ IN_WHOLE_HISTORY = IS_FINISHED & jobs.c.stage.is_(None)
 A query for one series must use IS_FINISHED, or PostgreSQL may search that index in the hope of an early match.
 """
 
-_DID_NOT_SUCCEED = jobs.c.outcome != literal_column("'succeeded'")
+_DID_NOT_SUCCEED = jobs.c.outcome != SUCCESS
 """The condition of the index `history_by_outcome`."""
 _BY_RESULT_ID = RECORDS.where(jobs.c.result_id == bindparam("result_id"))
 _ONE = RECORDS.where(jobs.c.id == bindparam("job"))

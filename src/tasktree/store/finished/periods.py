@@ -8,14 +8,14 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, case, false, func, literal_column, or_, select, true
+from sqlalchemy import ColumnElement, Select, and_, case, false, func, or_, select, true
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.finished import history_search
 from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED
-from tasktree.store.finished.verdicts import IS_OWED, Judgement
+from tasktree.store.finished.verdicts import IS_OWED, Judgement, Tally
 from tasktree.store.records import JobRecord, Source
-from tasktree.store.sql.job_queries import IS_ACTIVE, RECORDS, records
+from tasktree.store.sql.job_queries import IS_ACTIVE, RECORDS, SUCCESS, records
 from tasktree.store.tables import jobs
 
 
@@ -74,21 +74,8 @@ class Period(NamedTuple):
         return max((until - first) * gaps // length - math.ceil((since - first) * gaps / length) + 1, 0)
 
 
-class Tally(NamedTuple):
-    """Runs that are alike. `verdicts.of` takes it."""
-
-    series: str
-    """For jobs from code, their policy, which has their Type."""
-    slot: str
-    outcome: str | None
-    cause: str | None
-    judgement: str | None
-    runs: int
-
-
 _OWNER = case((jobs.c.schedule.is_(None), jobs.c.policy), else_=jobs.c.series)
 _ALIKE = _OWNER, *jobs.c["slot", "outcome", "cause", "judgement"]
-_SUCCEEDED: ColumnElement[str] = literal_column("'succeeded'")
 
 
 def tallies(
@@ -110,9 +97,9 @@ def tallies(
     found = [
         Tally(owner, "", None, None, None, runs) for owner, runs in rows(count.where(*wanted, IS_ACTIVE))
     ]
-    for owner, runs in rows(count.where(*ended, jobs.c.outcome == _SUCCEEDED)):
+    for owner, runs in rows(count.where(*ended, jobs.c.outcome == SUCCESS)):
         found.append(Tally(owner, "", "succeeded", None, None, runs))
-    others = select(*_ALIKE, func.count()).where(*ended, jobs.c.outcome != _SUCCEEDED, jobs.c.skips.is_(None))
+    others = select(*_ALIKE, func.count()).where(*ended, jobs.c.outcome != SUCCESS, jobs.c.skips.is_(None))
     found += map(Tally._make, rows(others.group_by(*_ALIKE)))
     # A stretch keeps its place in the history while it grows, so these are found by their last due time.
     stretches = select(*_ALIKE, *jobs.c["due", "last_due", "skips"]).where(scope.condition())
@@ -160,7 +147,7 @@ def undone(tx: Transaction, scope: Scope, period: Period, *, covered: bool = Fal
     query = RECORDS.where(scope.condition(), period.condition())
     found = records(tx.connection.execute(query.where(IS_OWED)))
     if covered:
-        query = query.where(IS_FINISHED, jobs.c.outcome != _SUCCEEDED)
+        query = query.where(IS_FINISHED, jobs.c.outcome != SUCCESS)
         found += records(tx.connection.execute(query.where(jobs.c.judgement == Judgement.COVERED.value)))
     return found
 

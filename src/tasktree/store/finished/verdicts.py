@@ -10,7 +10,7 @@ import enum
 import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from sqlalchemy import BindParameter, Select, bindparam, func, literal_column, select
 
@@ -47,19 +47,16 @@ class Judgement(enum.StrEnum):
     WAIVED = "waived"  # It would be owed by its cause, but turned out not to be needed.
 
 
-class Run(Protocol):
-    """As much of a job, or of a record of skipped occurrences, as its verdict depends on."""
+class Tally(NamedTuple):
+    """Runs that are alike, and so have one verdict."""
 
-    @property
-    def series(self) -> str: ...
-    @property
-    def slot(self) -> str: ...
-    @property
-    def outcome(self) -> str | None: ...
-    @property
-    def cause(self) -> str | None: ...
-    @property
-    def judgement(self) -> str | None: ...
+    series: str
+    """For jobs from code, their policy, which has their Type."""
+    slot: str
+    outcome: str | None
+    cause: str | None
+    judgement: str | None
+    runs: int
 
 
 class OwedGroup(NamedTuple):
@@ -105,7 +102,7 @@ _OWED_RECORDS = Lookup(RECORDS.where(IS_OWED), jobs.c.task)
 _JUDGE = Prepared(jobs.update().where(jobs.c.id == bindparam("job")), "job", "judgement", "task")
 
 
-def of(tx: Transaction, runs: Sequence[Run]) -> list[Verdict]:
+def of(tx: Transaction, runs: Sequence[JobRecord | Tally]) -> list[Verdict]:
     """The verdict of each. Everything that shows or tells a verdict gets it from here."""
     found = [_recorded(run) for run in runs]
     missed = {
@@ -122,7 +119,7 @@ def of(tx: Transaction, runs: Sequence[Run]) -> list[Verdict]:
     return found
 
 
-def _recorded(run: Run) -> Verdict:
+def _recorded(run: JobRecord | Tally) -> Verdict:
     if run.outcome is None:
         return Verdict.PENDING
     if run.outcome == Outcome.SUCCEEDED:

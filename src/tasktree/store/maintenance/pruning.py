@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Select, Text, exists, false, func, literal_column, or_, select
+from sqlalchemy import Column, ColumnElement, Select, exists, false, func, or_, select
 
 from tasktree.store import logs, saved_schedules, tables
 from tasktree.store.active.claims import Report
@@ -20,7 +20,7 @@ from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED
 from tasktree.store.operating import logins
 from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.sql import counters
-from tasktree.store.sql.job_queries import RECORDS, records
+from tasktree.store.sql.job_queries import RECORDS, SUCCESS, records
 from tasktree.store.tables import (
     agents,
     alarms,
@@ -223,12 +223,11 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     is_skipped_job = (jobs.c.outcome == Outcome.SKIPPED.value) & jobs.c.skips.is_(None)
     is_spare = or_(jobs.c.ordinal < func.coalesce(oldest_kept, 0), is_skipped_job) & is_superseded
     # The latest success is the next run's `schedule.last_success`, however many have failed since.
-    succeeded = literal_column("'succeeded'", Text)
     is_spare &= or_(
-        jobs.c.outcome != succeeded,
+        jobs.c.outcome != SUCCESS,
         jobs.c.due.is_(None),
         exists()
-        .where(newer.c.outcome == succeeded, newer.c.schedule.is_not(None), newer.c.series == jobs.c.series)
+        .where(newer.c.outcome == SUCCESS, newer.c.schedule.is_not(None), newer.c.series == jobs.c.series)
         .where(newer.c.due > jobs.c.due, newer.c.slot == jobs.c.slot, newer.c.overrides.is_(None)),
     )
     is_spare &= jobs.c.series.not_in(_followed_by_invalid_steps())

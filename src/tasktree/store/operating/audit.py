@@ -9,6 +9,7 @@ from sqlalchemy import select
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 from tasktree.store.tables import audit
+from tasktree.text.timewords import counted
 
 
 class Act(NamedTuple):
@@ -23,10 +24,11 @@ def add(tx: Transaction, who: str, action: str, target: str) -> None:
     tx.connection.execute(audit.insert().values(at=tx.now, who=who, action=action, target=target))
 
 
-def job_target(job: JobRecord) -> str:
+def job_target(job: JobRecord, more_runs: int = 0) -> str:
     """A job named in full, so that the entry is still clear once the job has been pruned."""
     slot = f", {job.slot}" if job.slot else ""
-    return f"{job.schedule or job.name} (job {job.handle}{slot})"
+    others = f" and {counted(more_runs, 'more run')}" if more_runs else ""
+    return f"{job.schedule or job.name} (job {job.handle}{slot}){others}"
 
 
 def latest(tx: Transaction, limit: int, before: int | None = None) -> list[Act]:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, literal, select
 
-from tasktree.store.active import claims, line_heads
-from tasktree.store.database import Transaction, batches
+from tasktree.store.active import claims, line_heads, links
+from tasktree.store.database import Transaction
 from tasktree.store.finished import history, history_search
 from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED, LatestJobs
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.sql import counters
-from tasktree.store.sql.job_queries import BY_TURN, IS_ACTIVE, IS_HELD, RECORDS, records
+from tasktree.store.sql.job_queries import BY_TURN, IS_ACTIVE, IS_HELD
 from tasktree.store.tables import jobs, work_items
 from tasktree.store.work import ItemRecord, ItemState, oldest_first
 
@@ -53,12 +53,6 @@ class JobFilter(NamedTuple):
         return found
 
 
-class Finished(NamedTuple):
-    jobs: list[JobRecord]
-    older: int | None
-    """The `before` of the next page, if there may be one."""
-
-
 class Mark(NamedTuple):
     job: int
     outcome: str
@@ -76,23 +70,26 @@ def active(
     if wanted.matches:
         rows = tx.connection.execute(_SEARCHABLE.where(*where).order_by(*order))
         ids = [row[0] for row in rows if wanted.matches(row)]
-        return _listed(tx, ids[offset : offset + limit]), len(ids)
+        return links.listed(tx, ids[offset : offset + limit]), len(ids)
     count = tx.connection.scalar(select(func.count()).select_from(jobs).where(*where)) or 0
     query = select(jobs.c.id).where(*where).order_by(*order).limit(limit).offset(offset)
-    return _listed(tx, list(tx.connection.scalars(query)) if count > offset else []), count
+    return links.listed(tx, list(tx.connection.scalars(query)) if count > offset else []), count
 
 
 def run_again(tx: Transaction, limit: int) -> tuple[list[JobRecord], int]:
     """The first of the active jobs that are at a further attempt, or wait for one, and how many there are."""
     is_one = jobs.c.stage.is_not(None) & jobs.c.earlier_ending.is_not(None)
     ids = sorted(tx.connection.scalars(select(jobs.c.id).where(is_one)))
-    return _listed(tx, ids[:limit]), len(ids)
+    return links.listed(tx, ids[:limit]), len(ids)
 
 
 def finished(
     tx: Transaction, wanted: JobFilter, *, limit: int, before: int | None = None, reach: int | None = None
-) -> Finished:
-    """Newest first, from below the ordinal `before`. A search gives up after `reach` jobs, to be continued."""
+) -> tuple[list[JobRecord], int | None]:
+    """Newest first, from below the ordinal `before`, and the `before` of the next page if there may be one.
+
+    A search gives up after `reach` jobs, to be continued.
+    """
     before = before or counters.get(tx, "ordinal") + 1
     if wanted.until is not None:
         before = min(before, history_search.first_ordinal_from(tx, wanted.until + 1))
@@ -101,15 +98,15 @@ def finished(
     if wanted.matches:
         where = IN_WHOLE_HISTORY if wanted.series is None else IS_FINISHED, *wanted.conditions()
         ids = (row[0] for row in _scan(tx, where, floor, before) if wanted.matches(row))
-        found = _listed(tx, list(itertools.islice(ids, limit + 1)))
+        found = links.listed(tx, list(itertools.islice(ids, limit + 1)))
     else:
         others = wanted._replace(series=None, outcomes=()).conditions()
         others += jobs.c.ordinal < before, jobs.c.ordinal >= floor
         found = history.newest(tx, wanted.series, limit + 1, wanted.outcomes, others)
     if len(found) > limit:
-        return Finished(found[:limit], found[limit - 1].ordinal)
+        return found[:limit], found[limit - 1].ordinal
     beyond = select(jobs.c.ordinal).where(IN_WHOLE_HISTORY, jobs.c.ordinal < floor).limit(1)
-    return Finished(found, floor if floor > oldest and tx.connection.scalar(beyond) else None)
+    return found, floor if floor > oldest and tx.connection.scalar(beyond) else None
 
 
 def _scan(
@@ -120,15 +117,6 @@ def _scan(
     for top in range(before, floor, -_SCAN):
         part = query.where(jobs.c.ordinal < top, jobs.c.ordinal >= max(top - _SCAN, floor))
         yield from tx.connection.execute(part).all()
-
-
-def _listed(tx: Transaction, ids: list[int]) -> list[JobRecord]:
-    found = {
-        job.id: job
-        for batch in batches(ids)
-        for job in records(tx.connection.execute(RECORDS.where(jobs.c.id.in_(batch))))
-    }
-    return [found[each] for each in ids]
 
 
 def last_starts(tx: Transaction, series: Collection[str]) -> dict[str, float | None]:

@@ -150,6 +150,11 @@ def last_stopped(tx: Transaction) -> list[AgentRecord]:
     return list(map(AgentRecord._make, tx.connection.execute(query).all()))
 
 
+def latest(tx: Transaction) -> list[AgentRecord]:
+    """Those that have not stopped and each server's last that has, leaving out those of a single run."""
+    return [each for each in unstopped(tx) if each.role != Role.SINGLE] + last_stopped(tx)
+
+
 def every(tx: Transaction, since: float = 0) -> list[AgentRecord]:
     """All in the kept history that had not stopped by that moment, by start."""
     query = _RECORDS.where(agents.c.stopped.is_(None) | (agents.c.stopped >= since))

@@ -11,12 +11,13 @@ from sqlalchemy import (
     Integer,
     Result,
     Select,
+    Text,
     bindparam,
     literal_column,
     select,
 )
 
-from tasktree.store.records import JobRecord, Stage
+from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.tables import jobs
 
 RECORDS = select(*(jobs.c[name] for name in JobRecord._fields))
@@ -25,6 +26,8 @@ BY_ID = jobs.update().where(jobs.c.id == bindparam("job"))
 """Sets whichever columns the parameters name."""
 BY_TURN = (jobs.c.priority.desc(), jobs.c.ready_at, jobs.c.id)
 """The order of `admission.turn`."""
+SUCCESS: ColumnElement[str] = literal_column(f"'{Outcome.SUCCEEDED}'", Text)
+"""That outcome, written into the SQL, because a database uses a partial index only for a condition that it can read."""
 
 
 def records(result: Result[*tuple[Any, ...]]) -> list[JobRecord]:

@@ -33,6 +33,7 @@ from tasktree.site.tree.scaffold import wants_last_run
 from tasktree.tasks.commands import Commands, Reference, read_command
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.values import SharedReadings
+from tasktree.text.timewords import counted
 
 # A running agent reads each file as it appears, so a schedule is written after all that it needs.
 _WRITING_ORDER = {"item": 0, "command": 1, "schedule": 2}
@@ -78,7 +79,7 @@ class ItemPlanner:
         if rest := sum(item.file is not None and item not in chosen for item in self._source.walk()):
             self._report.skip(
                 "item",
-                f"{rest:,} other item{'s' * (rest != 1)} of {self._source.database}",
+                f"{counted(rest, 'other item')} of {self._source.database}",
                 "no schedule needs them. A folder that holds no tasks is imported whole.",
             )
         for item in self._site.walk():
