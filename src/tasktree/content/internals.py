@@ -66,12 +66,6 @@ def digest(item: Item) -> str:
     return item._digest
 
 
-def version(item: Item) -> str:
-    """Differs after any change to its place, its file's content or the fields that it inherits."""
-    inherited = "" if item._record is item._own else ascii(item._record.fields)
-    return f"{item.path}\0{item._file}\0{(item._fingerprint or b'').hex()}\0{digest(item)}{inherited}"
-
-
 def changed_on_disk(item: Item) -> bool:
     """Whether the file no longer holds what the item was read from. False for one not read from a file."""
     from tasktree.content.disk.files import fingerprint_of

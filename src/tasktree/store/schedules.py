@@ -28,9 +28,17 @@ class Identity(NamedTuple):
     removed: float | None
     command: str | None = None
     """A digest of the command that it ran when it was last valid."""
-    made_from: str | None = None
     likeness: str | None = None
     """A digest of its database, name, command, `Parameters` and `Items`, when it was last valid."""
+
+
+class Definition(NamedTuple):
+    """What is kept of a schedule as it was when it was last valid."""
+
+    spec: str
+    command: str
+    likeness: str | None
+    audience: str | None
 
 
 class Position(NamedTuple):
@@ -60,6 +68,10 @@ _CHANGES = Lookup(select(*changes.c["series", "at", "standing"]).order_by(change
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
 _SPEC = Prepared(
     select(schedules.c.spec).where(schedules.c.series == bindparam("of"), schedules.c.removed.is_(None)), "of"
+)
+_DEFINITIONS = Lookup(
+    select(*schedules.c["series", *Definition._fields]).where(schedules.c.removed.is_(None)),
+    schedules.c.series,
 )
 _POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
 _ALL_POSITIONS = Prepared(_POSITIONS)
@@ -121,6 +133,17 @@ def update(tx: Transaction, values: Mapping[str, Mapping[str, object]]) -> None:
 @functools.cache
 def _update_of(*columns: str) -> Prepared:
     return Prepared(_UPDATE, "of", *columns)
+
+
+def definitions(tx: Transaction, series: Iterable[str]) -> dict[str, Definition]:
+    """Without those whose files are gone."""
+    return {row[0]: Definition._make(row[1:]) for row in _DEFINITIONS.fetch(tx, series)}
+
+
+def define(tx: Transaction, new: Mapping[str, Definition]) -> None:
+    """By series. One that was removed is so no longer."""
+    rows = [(series, *definition, None) for series, definition in new.items()]
+    _update_of(*Definition._fields, "removed").run_each(tx, rows)
 
 
 def audiences(tx: Transaction, series: Iterable[str]) -> dict[str, str]:

@@ -219,7 +219,7 @@ def _merge(source: Path, target: Path) -> None:
             shutil.move(entry, target / entry.name)
         elif entry.is_dir():
             _merge(entry, target / entry.name)
-        elif entry.name.endswith((".gitignore", ".cache")):
+        elif entry.name.endswith((".gitignore", ".cache")):  # Release 0.2.0 kept a cache here.
             entry.unlink()
     source.rmdir()
 

@@ -66,8 +66,6 @@ schedules = Table(
     # As its file said when it was last valid: whom it tells, as JSON, and a digest of what it runs.
     Column("audience", UserText),
     Column("command", Text),
-    # A digest of what `spec`, `audience` and `command` were made from. While it holds, they are not made again.
-    Column("made_from", Text),
     # By this a file is known again after it was moved and edited. See `identity.likeness_of`.
     Column("likeness", Text, index=True),
 )

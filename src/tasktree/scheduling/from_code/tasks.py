@@ -12,6 +12,7 @@ from tasktree.scheduling.specs import jobs_of, spec_of
 from tasktree.scheduling.state import identity
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules
+from tasktree.store.active import parking
 from tasktree.store.active.parking import FROM_TASK
 from tasktree.store.database import Transaction
 from tasktree.store.operating import switches
@@ -91,7 +92,9 @@ class Tasks:
         known = identity.register(tx, [schedule], self._present)[schedule.key]
         if not schedule.error and (schedule.kind == "function" or self._trees is not None):
             spec = spec_of(schedule, (self._trees or {}).get(schedule.database))
-            schedules.update(tx, {known.series: {"spec": spec, "made_from": None, "removed": None}})
+            if spec != schedules.current_spec(tx, known.series):
+                schedules.update(tx, {known.series: {"spec": spec, "removed": None}})
+                parking.take_back(tx, [known.series])
         if schedule.kind == "function" and known.standing != (now := identity.standing_of(schedule, True)):
             schedules.note_changes(tx, {known.series: now})
         return Task(known.series, schedule, _template(schedule, known.series, self._settings))

@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import gc
 import itertools
-import json
 import logging
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,7 +16,6 @@ from tasktree.host import system
 from tasktree.planner import Plan, Situation
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code.tasks import Tasks
-from tasktree.scheduling.planning import idle
 from tasktree.scheduling.planning.agenda import Agenda, PlanningGroups
 from tasktree.scheduling.planning.entries import Entry
 from tasktree.scheduling.planning.occurrences import Occurrences
@@ -33,7 +31,6 @@ from tasktree.store.finished import earlier_runs
 from tasktree.store.operating.switches import Switches, load, turn
 from tasktree.store.records import FUNCTION, Stage
 from tasktree.store.schedules import Identity
-from tasktree.tasks.policy import own_audience
 from tasktree.tasks.schedule import Schedule
 from tasktree.text import reasons
 from tasktree.text.reasons import Code
@@ -186,7 +183,8 @@ class Scheduler:
         arrivals = self._without_copies(tx, arrivals)
         known = identity.register(tx, [loaded.schedule for loaded in arrivals], self._present)
         turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
-        entries, columns, standings = [], {}, {}
+        before = schedules.definitions(tx, [each.series for each in known.values() if each.standing])
+        entries, definitions, standings = [], {}, {}
         for loaded in arrivals:
             schedule = loaded.schedule
             stored = known[schedule.key]
@@ -195,27 +193,20 @@ class Scheduler:
             entry = Entry(schedule, stored.series, situation)
             entries.append(entry)
             # Of an invalid one, a job that is already queued runs as the file last stood.
-            made_from = None if schedule.error else loaded.made_from()
-            if made_from and (stored.made_from, stored.removed) != (made_from, None):
-                columns[entry.series] = {
-                    "made_from": made_from,
-                    "spec": loaded.spec(),
-                    "removed": None,
-                    "command": identity.command_of(schedule),
-                    "likeness": identity.likeness_of(schedule) or None,
-                    "audience": json.dumps(own) if (own := own_audience(schedule)) else None,
-                }
+            if schedule.error is None:
+                definition = loaded.definition()
+                if definition != before.get(entry.series) or schedule.digest != stored.digest:
+                    definitions[entry.series] = definition
             if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
                 standings[entry.series] = standing
-        schedules.update(tx, columns)
+        schedules.define(tx, definitions)
         schedules.note_changes(tx, standings)
         valid = [entry for entry in entries if entry.schedule.error is None]
         off = [entry.series for entry in valid if not entry.situation.enabled]
         transitions.cancel_disabled(tx, self.settings, off)
-        parking.take_back(tx, columns.keys() | standings.keys())
+        parking.take_back(tx, definitions.keys() | standings.keys())
         self._tasks, tx.wake_planner = None, True  # Parked jobs may wait for these.
         self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
-        wakes = idle.wakes(tx, valid)
 
         def registered() -> None:
             for entry in entries:
@@ -224,9 +215,8 @@ class Scheduler:
                 self._entries[key] = entry
                 self._groups.note(entry.schedule)
                 self._withdraw(key)
-                # A single pass must not wait for a schedule's next time.
-                if entry.schedule.error is None and not (self._once and (wakes.get(key) or 0) > tx.now):
-                    self._agenda.put(key, wakes.get(key, 0))
+                if entry.schedule.error is None:
+                    self._agenda.put(key, 0)
             self._new_store = self._new_store and bool(self._arrivals)
 
         tx.afterwards.append(registered)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -33,6 +34,8 @@ _FEW = 100
 """Up to this many schedules are looked up by their keys, even if they are all that the site has."""
 
 REMOVED = '{"status":"removed"}'
+
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
 def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]) -> dict[str, Identity]:
@@ -109,14 +112,14 @@ def likeness_of(schedule: Schedule) -> str:
     """A digest of what it does and what it is called, whatever its folder, its rule and its policy."""
     if schedule.saved:  # A saved schedule is known by its path alone, so none is taken for a moved file.
         return ""
+    given = schedule.parameters, schedule.items
     said = (
         schedule.database,
         schedule.name.casefold(),
         command_of(schedule),
-        schedule.parameters,
-        schedule.items,
+        any(given) and _sorted_json(given),
     )
-    return hashlib.blake2b(json.dumps(said, sort_keys=True).encode(), digest_size=8).hexdigest()
+    return hashlib.blake2b(ascii(said).encode(), digest_size=8).hexdigest()
 
 
 def copies(tx: Transaction, some: Sequence[Schedule], present: Collection[str]) -> set[str]:
@@ -175,6 +178,8 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     found = identify(tx, wanted, present)
     functions = {each.key: function_series_of(each) for each in wanted if each.key not in found}
     taken = {known.series for known in stored.identities_by(tx, "series", filter(None, functions.values()))}
+    # Consecutive numbers lie together in the store's indexes, so that adding many writes few pages.
+    numbers = itertools.count(int.from_bytes(os.urandom(6)))
     new, changed = [], {}
     for schedule in wanted:
         facts = {
@@ -186,7 +191,7 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
         known = found.get(schedule.key)
         if known is None:
             series = functions[schedule.key]
-            series = series if series and series not in taken else os.urandom(6).hex()
+            series = series if series and series not in taken else f"{next(numbers):012x}"
             taken.add(series)
             found[schedule.key] = known = Identity(series, **facts, standing=None, removed=None)
             new.append(known)

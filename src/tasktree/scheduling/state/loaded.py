@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
+import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -13,7 +13,10 @@ from tasktree.content.item import Item
 from tasktree.content.selection import locate
 from tasktree.content.tree import Tree
 from tasktree.protocol import specs
+from tasktree.scheduling.state import identity
 from tasktree.scheduling.work_types import type_key
+from tasktree.store.schedules import Definition
+from tasktree.tasks.policy import own_audience
 from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.what_runs import own_fields
 
@@ -63,16 +66,15 @@ class Loaded(NamedTuple):
             return specs.dump(specs.ConsumerSpec(**fields, work=type_key(schedule.work_item_type)))
         return specs.dump(specs.ScheduleSpec(**fields))
 
-    def made_from(self) -> str:
-        """A digest of all that decides the spec, the command and the audience that the store keeps of it.
-
-        A release that changes what is kept must empty the column `made_from` in its migration.
-        """
+    def definition(self) -> Definition:
         schedule = self.schedule
-        items = [internals.version(item) for item in (schedule.item, schedule.command) if item is not None]
-        facts = [*items, schedule.key, schedule.digest, schedule.zone.key, *schedule.notify, self.folder]
-        facts += map(ascii, self.places.items())
-        return hashlib.blake2b("\0".join(facts).encode(errors="surrogatepass"), digest_size=12).hexdigest()
+        audience = own_audience(schedule)
+        return Definition(
+            self.spec(),
+            identity.command_of(schedule),
+            identity.likeness_of(schedule) or None,
+            json.dumps(audience) if audience else None,
+        )
 
 
 def _packed(item: Item, folder: str) -> dict[str, Any]:

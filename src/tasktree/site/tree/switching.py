@@ -114,9 +114,7 @@ def _register(site: Site, tx: Transaction, concerned: Sequence[Schedule]) -> dic
     for key, namesake in identity.disabled_namesakes(tx, alike, known, switches.load(tx)).items():
         switches.turn(tx, [known[key].series], enabled=False, until=namesake.until)
     commands = {
-        known[each.key].series: {"command": identity.command_of(each), "made_from": None}
-        for each in alike
-        if not each.error
+        known[each.key].series: {"command": identity.command_of(each)} for each in alike if not each.error
     }
     schedules.update(tx, commands)
     return {known[each.key].series: each for each in concerned}

@@ -76,7 +76,7 @@ def _add_what_keeps_runs() -> None:
     op.add_column("switches", sa.Column("off_since", sa.Double()))
     op.add_column("schedules", sa.Column("likeness", sa.Text()))
     op.create_index("ix_schedules_likeness", "schedules", ["likeness"])
-    op.execute("UPDATE schedules SET made_from = NULL")  # So that the next agent fills in `likeness`.
+    op.drop_column("schedules", "made_from")
     op.execute("UPDATE switches SET off_since = at WHERE NOT enabled")
     for name, columns, condition in (
         ("history_of_other_endings", ["series", "due"], "outcome <> 'succeeded' AND due IS NOT NULL"),
