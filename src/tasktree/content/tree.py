@@ -16,7 +16,7 @@ from tasktree.content.disk.scan import Scanner
 from tasktree.content.formats.record import Record
 from tasktree.content.index import Index
 from tasktree.content.item import Item
-from tasktree.content.names import ROOT, full_path, parse_guid, path_key, path_of
+from tasktree.content.names import ROOT, full_path, parse_guid, path_key
 from tasktree.content.other_tools import is_other_tools_file
 from tasktree.content.standard_values import StandardValues
 from tasktree.errors import Problem, TasktreeError, short_path
@@ -237,15 +237,15 @@ class Tree:
         return unsettled
 
     def _load(self, name: str, settle: bool) -> files.Loaded:
-        file, old = path_of(name), self._index.items.get(name)
+        old = self._index.items.get(name)
         try:
-            return files.load(file, self.language, old._fingerprint if old else None, settle=settle)
+            return files.load(name, self.language, old._fingerprint if old else None, settle=settle)
         except FileNotFoundError:
             raise
         except OSError as error:
             # The item keeps its identity and is tried again at each refresh.
             message = f"the file cannot be read ({error.strerror}); check its permissions."
-            problems = (Problem(file, None, message),)
+            problems = (Problem(Path(name), None, message),)
             record = dataclasses.replace(old._own if old else Record(), readable=False, problems=problems)
             return files.Loaded(None, None, record, old is not None and old._own.problems == problems)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -27,11 +28,11 @@ def layout_problems(item: Item) -> Iterator[Problem]:
         yield Problem(item.file, line, f"{label}: {message}", severity)
     for name, following in itertools.pairwise([*record.fields, ""]):
         key, value = field_key(name), record.fields[name]
-        if (head := _NAME_AND_MORE.match(name[:100])) and _is_field(head[1]):
+        if head := _field_at_start(name[:100]):
             yield problem_at(
                 item,
                 name,
-                f"YAML takes all this for a name; write `{head[1]}: `, with one colon and a space.",
+                f"YAML takes all this for a name; write `{head}: `, with one colon and a space.",
             )
         elif key in MAPS and not value and _belongs_below(name, following):
             message = (
@@ -42,6 +43,13 @@ def layout_problems(item: Item) -> Iterator[Problem]:
             yield problem_at(
                 item, name, f"{inner} is indented, which makes it a part of {name}; move it to the left edge."
             )
+
+
+@functools.lru_cache(maxsize=256)
+def _field_at_start(name: str) -> str | None:
+    """The field that a name begins with, if more follows, as in `Timeout=5m`."""
+    head = _NAME_AND_MORE.match(name)
+    return head[1] if head and _is_field(head[1]) else None
 
 
 def _is_field(name: str) -> bool:

@@ -115,18 +115,22 @@ def timing_of(fields: Mapping[str, Any]) -> str:
 def record_from(path: str, fields: str) -> Record:
     """What a reader would make of a file with these fields, in which all text stands in quotes."""
     quoted: list[Place] = []
-
-    def as_read(value: Any, at: Place) -> Value:
-        if isinstance(value, dict):
-            return {shared(name): as_read(each, (*at, name)) for name, each in value.items()}
-        if isinstance(value, list):
-            return [as_read(each, (*at, index)) for index, each in enumerate(value)]
-        if len(at) > 1 and isinstance(value, str) and literal(value) is not value:
-            quoted.append(at)
-        return shared(as_typed(value))
-
-    read = {shared(name): as_read(value, (name,)) for name, value in json.loads(fields).items()}
+    read = {
+        shared(name): shared(value) if type(value) is str else _as_read(value, (name,), quoted)
+        for name, value in json.loads(fields).items()
+    }
     return Record(read, path=path, quoted=tuple(quoted))
+
+
+def _as_read(value: Any, at: Place, quoted: list[Place]) -> Value:
+    """Adds to `quoted` the place of each text that would be a number, true, false or null without quotes."""
+    if isinstance(value, dict):
+        return {shared(name): _as_read(each, (*at, name), quoted) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_as_read(each, (*at, index), quoted) for index, each in enumerate(value)]
+    if isinstance(value, str) and literal(value) is not value:
+        quoted.append(at)
+    return shared(as_typed(value))
 
 
 def problems_of(item: Item, schedule: Schedule, types: Mapping[str, str]) -> Iterator[Problem]:

@@ -26,6 +26,7 @@ from tasktree.tasks.fields import (
     is_blank,
     problem_at,
 )
+from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.policy import apply_policy
 from tasktree.tasks.what_runs import add_command, check_command
 
@@ -64,6 +65,10 @@ class SharedReadings:
             values = shared | form.read(item, problems, only=_individual(tuple(record.fields)))
             if "owns_command" in values:
                 values["command"] = item
+            if (
+                isinstance(given := record.setting("Parameters"), dict) and given and not record.serialized
+            ):  # Its own follow those of its command.
+                values["parameters"] = (*shared["parameters"][:-1], parameters_of(item))
             return values
         form = _form_of(item)
         values = form.read(item, problems, self.settings.defaults)
@@ -79,13 +84,19 @@ class SharedReadings:
 
 
 def _likeness(record: Record) -> object:
-    """Equal for records that differ at most in the text of their individual fields. None if it has a list or a map."""
-    fields = record.fields
-    if record.slips or type(fields) is not dict or set(map(type, fields.values())) != {str}:
+    """Equal for records that differ at most in the values of their individual fields and `Parameters`.
+
+    None if it has any other list or map.
+    """
+    fields: dict[str, object] = dict(record.fields) if type(record.fields) is dict else {}
+    if (name := record.names().get("parameters")) and isinstance(parameters := fields.get(name), dict):
+        fields[name] = tuple(parameters)
+    if record.slips or not fields or not set(map(type, fields.values())) <= {str, tuple}:
         return None
     names = tuple(fields)
-    blanks = {name: is_blank(fields[name]) for name in _individual(names)}
-    return names, record.serialized, record.template, record.nulls, *(fields | blanks).values()
+    for name in _individual(names):
+        fields[name] = is_blank(record.fields[name])
+    return names, record.serialized, record.template, record.nulls, *fields.values()
 
 
 @functools.lru_cache(maxsize=256)

@@ -16,31 +16,46 @@ from tasktree.worker.failures import exception_named
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
 _OUR_NAMES = ("items", "command", "schedule")
+Finding = tuple[str, str, str]  # The field at fault, the message and the severity.
 
 
-def check(question: Mapping[str, Any], find: Finder) -> list[tuple[str, str, str]]:
-    """The field at fault, the message and the severity of each finding.
+def check(question: Mapping[str, Any], find: Finder) -> list[list[Finding]]:
+    """The findings for each entry of the question's `parameters`, which stands in turn for those of its `call`.
 
-    `question` has `type`, `method` and the `default` method. With `call`, the parameters are checked too,
-    and with `runs_here` the environment variables that they name. `saved` is given for a saved schedule,
-    and says whether it has parameters of its own.
+    `question` also has `type`, `method` and the `default` method. Without `call`, only those are checked.
+    With `runs_here`, the environment variables that parameters name must be set. `saved` is given for a saved
+    schedule, and says whether it has parameters of its own.
     """
-    unset: list[str] = []
+    each_given = question["parameters"]
     try:
         target = find(question["type"], question["method"], question["default"])
         if not question.get("call"):
-            return []
+            return [[] for _ in each_given]
         call, function = Call(**question["call"]), _without_instance(target, question["type"])
         if question.get("saved") and _runs_its_parameters(target, function):
-            return [("Parameters", NO_PARAMETERS, "error")]
+            raise ParameterError(NO_PARAMETERS)
         parameters = parameters_of(function)
-        arguments = bind(call, function, parameters, unset)
-    except MissingMethodError as error:
-        return [("Method", str(error), "error")]
-    except ParameterError as error:
-        return [("Parameters", str(error), "error")]
     except TasktreeError as error:
-        return [("Type", str(error), "error")]
+        return [[_finding(error)] for _ in each_given]
+    return [
+        _findings(question, call._replace(parameters=given), function, parameters) for given in each_given
+    ]
+
+
+def _finding(error: TasktreeError) -> Finding:
+    if isinstance(error, MissingMethodError):
+        return "Method", str(error), "error"
+    return "Parameters" if isinstance(error, ParameterError) else "Type", str(error), "error"
+
+
+def _findings(
+    question: Mapping[str, Any], call: Call, function: Callable[..., Any], parameters: list[inspect.Parameter]
+) -> list[Finding]:
+    unset: list[str] = []
+    try:
+        arguments = bind(call, function, parameters, unset)
+    except TasktreeError as error:
+        return [_finding(error)]
     try:
         for name in question.get("retry_on", ()):
             exception_named(name)

@@ -58,7 +58,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
-def load(file: Path, language: str, known: bytes | None = None, *, settle: bool = False) -> Loaded:
+def load(file: Path | str, language: str, known: bytes | None = None, *, settle: bool = False) -> Loaded:
     """Read a file; parse it unless its fingerprint is `known`. Raises OSError, with `settle` Unsettled."""
     fd = _open(file, wait=not settle)
     try:
@@ -86,10 +86,10 @@ def load(file: Path, language: str, known: bytes | None = None, *, settle: bool 
             record = read_record(io.BytesIO(os.read(fd, _HEADER_SIZE)), file, language)
             if record:
                 limit = TOO_LARGE if record.serialized else TOO_LARGE_BY_HAND
-                record.readable, record.problems = False, (Problem(file, None, limit),)
+                record.readable, record.problems = False, (Problem(Path(file), None, limit),)
         else:
             with open(fd, "rb", closefd=False) as stream:
-                record = read_record(stream, file, language, partial(_read_field, file, language))
+                record = read_record(stream, file, language, partial(_read_field, Path(file), language))
         return Loaded(stamp, fingerprint, record, False)
     finally:
         os.close(fd)
@@ -119,7 +119,7 @@ def fingerprint_of(file: Path) -> bytes | None:
         return None
 
 
-def _open(file: Path, *, wait: bool) -> int:
+def _open(file: Path | str, *, wait: bool) -> int:
     deadline = None
     while True:
         try:

@@ -24,9 +24,9 @@ _SERIALIZED = re.compile(_START + _NEXT_LINE.join(["ID:", "Parent:", "Template:"
 _ACCOUNT = re.compile(_START + r"(?:Role|User[Nn]ame):[\s|]*[^\\\n]+\\")
 
 
-def format_of(head: bytes, file: Path) -> Format | None:
+def format_of(head: bytes, file: Path | str) -> Format | None:
     """The format that a file's name and first HEAD_SIZE bytes tell of; None if it holds no item."""
-    name = file.name.lower()
+    name = str(file).lower()
     if not name.endswith(SUFFIXES):
         return None
     text = head[:HEAD_SIZE].decode(json.detect_encoding(head), "replace")
@@ -38,7 +38,7 @@ def format_of(head: bytes, file: Path) -> Format | None:
 
 
 @functools.cache
-def _handwritten_reader() -> Callable[[bytes, Path], Record]:
+def _handwritten_reader() -> Callable[[bytes, Path | str], Record]:
     """Imported at first use, as PyYAML takes a while, and only once, as this is called for every file."""
     from tasktree.content.formats.handwritten import read_handwritten
 
@@ -46,7 +46,7 @@ def _handwritten_reader() -> Callable[[bytes, Path], Record]:
 
 
 def read_record(
-    stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None
+    stream: IO[bytes], file: Path | str, language: str = "en", later: ReadLater | None = None
 ) -> Record | None:
     """Read an item from a seekable stream, such as a member of a zip file; None if it holds no item.
 
@@ -60,9 +60,9 @@ def read_record(
     if kind == "yml":
         from tasktree.content.formats.yml import read_yml
 
-        return read_yml(stream, file, language, later)
+        return read_yml(stream, Path(file), language, later)
     if kind == "item":
         from tasktree.content.formats.dot_item import read_dot_item
 
-        return read_dot_item(stream, file, language, later)
+        return read_dot_item(stream, Path(file), language, later)
     return None

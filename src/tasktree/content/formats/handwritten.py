@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -45,8 +44,7 @@ class _Quoted(str):
     """Text in quotes that could otherwise be taken for a number, true, false or null."""
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(NamedTuple):
     """A file's map, and the line of each key and list entry by its place, such as ("agents", 0, "name")."""
 
     value: dict[str, Value]
@@ -69,20 +67,20 @@ def read_document(data: bytes, file: Path) -> Document:
     )
 
 
-def _parse(data: bytes, file: Path) -> Document:
+def _parse(data: bytes, file: Path | str) -> Document:
     if len(data) > HANDWRITTEN_LIMIT:
-        raise ProblemsError([Problem(file, None, TOO_LARGE_BY_HAND)])
+        raise ProblemsError([Problem(Path(file), None, TOO_LARGE_BY_HAND)])
     try:
         return _Builder(data, file).document()
     except yaml.YAMLError as error:
         # Newer versions of libyaml look ahead along a line, and may meet a limit of their own first.
         if isinstance(error, yaml.MarkedYAMLError) and error.problem == "exceeded maximum nesting depth":
             line = error.problem_mark.line + 1 if error.problem_mark else None
-            raise ProblemsError([Problem(file, line, _TOO_DEEP)]) from None
-        raise ProblemsError(yaml_errors.explain(error, data, file)) from None
+            raise ProblemsError([Problem(Path(file), line, _TOO_DEEP)]) from None
+        raise ProblemsError(yaml_errors.explain(error, data, Path(file))) from None
 
 
-def read_handwritten(data: bytes, file: Path) -> Record:
+def read_handwritten(data: bytes, file: Path | str) -> Record:
     """Read an item. A broken file keeps the fields that are plain to see, so it is still known what it is."""
     try:
         document = _parse(data, file)
@@ -91,7 +89,7 @@ def read_handwritten(data: bytes, file: Path) -> Record:
         record.readable = False
         # A message quotes its line, and goes to the log. A URL in Notify may hold a token.
         record.problems = tuple(
-            Problem(file, each.line, _LOGIN_URL.sub(r"\1...", each.message)) for each in error.problems
+            Problem(Path(file), each.line, _LOGIN_URL.sub(r"\1...", each.message)) for each in error.problems
         )
         return record
     unusual = {name: value for name, value in document.value.items() if type(value) is not str}
@@ -126,7 +124,7 @@ def _plain(value: Value, *, keep: bool) -> Value:
 class _Builder:
     """Builds values from the parser's events. Recursion is bounded by MAX_DEPTH."""
 
-    def __init__(self, data: bytes, file: Path) -> None:
+    def __init__(self, data: bytes, file: Path | str) -> None:
         self._next: Any = yaml.CBaseLoader(data).get_event
         self._data = data
         self._file = file
@@ -201,7 +199,7 @@ class _Builder:
         header = self._source[event.start_mark.line][event.start_mark.column :].partition(" #")[0]
         if typed := _INDENTED_BLOCK.search(header):
             message = f'YAML reads {typed[1]} as an empty block; write it in quotes, as "{typed[1]}".'
-            self._problems.append(Problem(self._file, _line(event), message))
+            self._problems.append(Problem(Path(self._file), _line(event), message))
 
     def _list(self, place: Place) -> Value:
         entries: list[Value] = []
@@ -233,7 +231,7 @@ class _Builder:
             key = key_of(name)
             if key in seen:
                 message = f"{name:.80} is given twice, here and on line {seen[key]}; remove one."
-                self._problems.append(Problem(self._file, line, message))
+                self._problems.append(Problem(Path(self._file), line, message))
             seen[key] = line
             inner = (*place, name)
             self._lines[inner] = line
@@ -297,7 +295,7 @@ class _Builder:
         return self._error(line, message)
 
     def _error(self, line: int, message: str) -> ProblemsError:
-        return ProblemsError([*self._problems, Problem(self._file, line, message)])
+        return ProblemsError([*self._problems, Problem(Path(self._file), line, message)])
 
 
 def _check_tag(event: Any) -> None:

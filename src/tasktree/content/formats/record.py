@@ -102,7 +102,7 @@ def layout(names: tuple[str, ...], lines: tuple[int, ...]) -> dict[str, int]:
 
 
 def record_of(
-    fields: dict[str, Value], lines: dict[str, int], file: Path | None, nulls: tuple[str, ...] = ()
+    fields: dict[str, Value], lines: dict[str, int], file: Path | str | None, nulls: tuple[str, ...] = ()
 ) -> Record:
     """The record of a hand-written item, whose ID and template are among its fields."""
     record = Record(fields, lines, nulls=nulls)
@@ -115,7 +115,7 @@ def record_of(
                     f"{name}: {value!r:.80} is not a GUID; write one like "
                     "{0DE95AE4-41AB-4D01-9EB0-67441B7C2450}, or give this field another name."
                 )
-                record.problems += (Problem(file, lines.get(name), message),)
+                record.problems += (Problem(Path(file) if file else None, lines.get(name), message),)
         elif key == "template" and isinstance(value, str) and value.strip():
             guid = parse_guid(value)
             record.template = guid or value.strip()

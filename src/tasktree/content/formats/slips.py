@@ -15,7 +15,8 @@ from tasktree.content.formats.record import Place, Slip
 from tasktree.content.names import field_key
 from tasktree.errors import Severity
 
-MAY_SLIP = re.compile(rb"[ \t][#&]|\$[A-Z]|[\\\0]|\xe2\x80[\x98\x9c\x9e]")
+# Each choice begins with a literal byte, which lets `re` pass quickly over all the others.
+MAY_SLIP = re.compile(rb"#(?<=[ \t]#)|&(?<=[ \t]&)|\$[A-Z]|\\|\0|\xe2\x80[\x98\x9c\x9e]")
 """A file without any of these can have a slip only in a value of several lines. A file in UTF-16 has a null."""
 
 # The keys of the fields that are checked. In the others a # always begins a comment, as in `Timeout: #5m`.

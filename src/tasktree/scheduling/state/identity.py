@@ -270,19 +270,14 @@ def place_of(schedule: Schedule) -> str:
 
 def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situation:
     """Whether it is on, which takes both its file and the store, and when it was last switched on."""
-    situation = _switched(schedule, series, turned)
-    row = schedule.saved
-    return replace(situation, saved=SavedTimes(row.created, row.timed)) if row else situation
-
-
-def _switched(schedule: Schedule, series: str | None, turned: Switches) -> Situation:
     switch = turned.of(series, path_key(schedule.path)) if turned.targets else None
+    saved = SavedTimes(row.created, row.timed) if (row := schedule.saved) else None
     if switch is None:
-        return _ON if schedule.enabled else _OFF
+        return Situation(schedule.enabled, saved=saved) if saved else _ON if schedule.enabled else _OFF
     if switch.enabled:
-        return Situation(schedule.enabled, switch.at, disabled_at=switch.off_since)
+        return Situation(schedule.enabled, switch.at, disabled_at=switch.off_since, saved=saved)
     until = switch.until if schedule.enabled else None
-    return Situation(enabled=False, disabled_until=until, disabled_at=switch.off_since)
+    return Situation(enabled=False, disabled_until=until, disabled_at=switch.off_since, saved=saved)
 
 
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:

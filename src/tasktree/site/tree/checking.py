@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from tasktree.scheduling.specs import setup_of, spec_of
 from tasktree.settings import Settings
 from tasktree.site.core import Site
 from tasktree.store import policy
+from tasktree.store.database import batches
 from tasktree.store.operating import trouble_queries
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.fields import problem_at
@@ -34,6 +35,7 @@ from tasktree.worker.binding import Call
 from tasktree.worker.loading import mapped_type
 
 _IMPORT_SECONDS = 30
+_ASKED_AT_ONCE = 1000
 _WORKER_KEPT = 30.0
 _CODE_TRUSTED = 2.0
 _Finding = tuple[str, str, Severity]  # The field at fault, the message and its severity.
@@ -46,15 +48,15 @@ class _Use(NamedTuple):
     command: Item | None = None
     schedule: Item | None = None
     line: int | None = None
+    parameters: Sequence[Any] = ()
 
 
 def unusable_code(site: Site) -> Iterator[Problem]:
     """Types that cannot be imported, methods that are missing and parameters that do not fit."""
-    answers: dict[str, list[_Finding]] = {}
     with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
         if problem := worker.preload_problem():
             # Any question does the config's imports first, as a job would.
-            nothing = CheckCall(json.dumps(_question("builtins", "id", "")))
+            nothing = CheckCall(json.dumps(_question("builtins", "id", "") | {"parameters": []}))
             if failure := worker.ask(nothing, seconds=_IMPORT_SECONDS).error:
                 message = (
                     f"{failure.rstrip('.')}. Until that is mended, every job with a Type of yours fails."
@@ -63,14 +65,16 @@ def unusable_code(site: Site) -> Iterator[Problem]:
                 return
             message = f"{problem.rstrip('.')}. Each job then does the config's imports itself."
             yield Problem(site.settings.file, None, message, "warning")
+        alike: dict[str, list[_Use]] = {}
         for use in _uses(site):
-            if (key := json.dumps(use.question)) not in answers:
-                answers[key] = _ask(worker, use.question)
-            for field, message, severity in answers[key]:
-                holders = (
-                    (use.schedule, use.command) if field in ("Parameters", "Retry on") else (use.command,)
-                )
-                yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
+            alike.setdefault(repr(use.question), []).append(use)
+        for uses in (part for same in alike.values() for part in batches(same, _ASKED_AT_ONCE)):
+            answers = _ask_each(worker, uses[0].question, [use.parameters for use in uses])
+            for use, findings in zip(uses, answers, strict=True):
+                for field, message, severity in findings:
+                    is_of_both = field in ("Parameters", "Retry on")
+                    holders = (use.schedule, use.command) if is_of_both else (use.command,)
+                    yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
         for (type_name, method), name in _queued_functions(site).items():
             for _, message, _ in _ask(worker, _question(type_name, method, "Execute")):
                 message = f"The queued job {name} will fail, unless its function is put back: {message}"
@@ -85,11 +89,18 @@ def _queued_functions(site: Site) -> dict[tuple[str, str | None], str]:
     return {(each.type, each.method): name for each, name in rules if each.type}
 
 
-def _ask(worker: WorkerClient, question: dict[str, Any]) -> list[_Finding]:
-    answer = worker.ask(CheckCall(json.dumps(question)), seconds=_IMPORT_SECONDS)
+def _ask(worker: WorkerClient, question: dict[str, Any], parameters: Sequence[Any] = ()) -> list[_Finding]:
+    return _ask_each(worker, question, [parameters])[0]
+
+
+def _ask_each(
+    worker: WorkerClient, question: dict[str, Any], parameters: list[Sequence[Any]]
+) -> list[list[_Finding]]:
+    answer = worker.ask(CheckCall(json.dumps(question | {"parameters": parameters})), seconds=_IMPORT_SECONDS)
     if answer.error:
-        return [("Type", f"Type {question['type']} cannot be imported: {answer.error}.", "error")]
-    findings: list[_Finding] = json.loads(answer.result or "[]")
+        message = f"Type {question['type']} cannot be imported: {answer.error}."
+        return [[("Type", message, "error")] for _ in parameters]
+    findings: list[list[_Finding]] = json.loads(answer.result or "")
     return findings
 
 
@@ -110,23 +121,39 @@ def _place(
 def _uses(site: Site) -> Iterator[_Use]:
     settings, used = site.settings, set()
     lines = {agent.name: agent.line for agent in settings.plain_agents}
+    of_saved: dict[object, dict[str, Any]] = {}
     for schedule in site.catalog.schedules.values():
-        if schedule.type and schedule.kind != "function":
-            call = call_of(site.catalog, schedule)
-            call = call._replace(may_lack_values=not (schedule.text or schedule.after))
-            question = _question(call.type, call.method, call.default_method)
-            # One with an error may have lost its parameters to that error.
-            question["call"] = None if schedule.error else call._asdict()
-            question["retry_on"] = schedule.retry_on
-            question["runs_here"] = _runs_here(schedule, settings)
-            yield _Use(question, schedule.command, schedule.item, lines.get(schedule.name))
-            used.add(schedule.command and schedule.command.file)
+        if not schedule.type or schedule.kind == "function":
+            continue
+        if schedule.saved and not schedule.error:
+            # Saved schedules are many, and have no other fields that bear on the question.
+            is_timed = bool(schedule.text or schedule.after)
+            likeness = schedule.command, bool(schedule.parameters), is_timed, _runs_here(schedule, settings)
+            if likeness not in of_saved:
+                of_saved[likeness] = _question_about(site, schedule)[0]
+            question, parameters = of_saved[likeness], packed(schedule.parameters)
+        else:
+            question, parameters = _question_about(site, schedule)
+        yield _Use(question, schedule.command, schedule.item, lines.get(schedule.name), parameters)
+        used.add(schedule.command)
     for unused in site.catalog.commands():
-        if unused.type and unused.item.file not in used:
+        if unused.type and unused.item not in used:
             # Which default method it needs depends on a schedule, so only its own Method is looked for.
             yield _Use(_question(unused.type, unused.method, "__init__"), unused.item)
     for handler in (*settings.pipeline, *(each for group in settings.events.values() for each in group)):
         yield _Use(_question(handler.type, handler.method, "Execute"))
+
+
+def _question_about(site: Site, schedule: Schedule) -> tuple[dict[str, Any], Sequence[Any]]:
+    """The question, and apart from it the parameters, so that schedules which differ only in those share one."""
+    call = call_of(site.catalog, schedule)
+    bare = call._replace(parameters=(), may_lack_values=not (schedule.text or schedule.after))
+    question = _question(call.type, call.method, call.default_method)
+    # One with an error may have lost its parameters to that error.
+    question["call"] = None if schedule.error else bare._asdict()
+    question["retry_on"] = schedule.retry_on
+    question["runs_here"] = _runs_here(schedule, site.settings)
+    return question, call.parameters
 
 
 def _question(type_name: str, method: str | None, default: str) -> dict[str, Any]:
@@ -176,11 +203,12 @@ class ParameterCheck:
         return faults[0]
 
     def _findings(self, catalog: Catalog, call: Call, afresh: bool, **more: object) -> list[_Finding]:
-        question = _question(call.type, call.method, call.default_method) | {"call": call._asdict(), **more}
+        question = _question(call.type, call.method, call.default_method) | more
+        question["call"] = call._replace(parameters=())._asdict()
         with self._lock:
             if catalog is not self._catalog or (afresh and clock.monotonic() - self._started > _CODE_TRUSTED):
                 self.close()
-            return _ask(self._worker_for(catalog), question)
+            return _ask(self._worker_for(catalog), question, call.parameters)
 
     def close(self) -> None:
         if self._process == os.getpid():  # After a fork, the worker is the parent's.
@@ -220,9 +248,9 @@ def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -
 
 def schedules_among_commands(site: Site) -> Iterator[Problem]:
     """A task in one file that was saved in the wrong folder."""
-    used = {schedule.command.file for schedule in site.catalog.schedules.values() if schedule.command}
+    used = {schedule.command for schedule in site.catalog.schedules.values()}
     for item in (command.item for command in site.catalog.commands()):
-        if item.file not in used and item.get("Schedule") and not internals.record(item).serialized:
+        if item not in used and item.get("Schedule") and not internals.record(item).serialized:
             message = "has no effect among the commands, so this never runs; move the file to Schedules."
             yield problem_at(item, "Schedule", message, "warning")
 

@@ -100,7 +100,10 @@ def _url_fault(url: str) -> str | None:
 
 
 def _too_frequent(site: Site) -> Iterator[Problem]:
-    found, _ = surveyed(site)
+    present = site.catalog.schedules.values()
+    found, _ = surveyed(
+        site, [each for each in present if each.timing.recurrence and each.timing.recurrence.interval]
+    )
     with site.store.read() as tx:
         for schedule, series, *_ in found:
             interval = schedule.timing.recurrence and schedule.timing.recurrence.interval
