@@ -7,7 +7,7 @@ import pytest
 
 from tasktree.admin import chain_drawing
 from tasktree.admin.pages import jobs
-from tasktree.admin.pages.forecast import Period, ticks
+from tasktree.admin.pages.forecast import PeriodChoice, ticks
 from tasktree.admin.rendering import for_pages
 from tasktree.site.runs.jobs import LogPart
 
@@ -48,7 +48,7 @@ def test_messages_name_buttons_and_pages_for_what_the_pages_can_do():
 @pytest.mark.parametrize("zone", ["Asia/Kathmandu", "Europe/Oslo"])
 def test_ticks_are_on_round_local_hours_also_when_the_clocks_change(zone):
     start = datetime(2027, 3, 27, 13, 37, 11, tzinfo=ZoneInfo(zone)).timestamp()
-    found = ticks(start, Period(86400, 4 * 3600), ZoneInfo(zone))
+    found = ticks(start, PeriodChoice(86400, 4 * 3600), ZoneInfo(zone))
     assert [label for _, label in found] == ["16:00", "20:00", "00:00", "04:00", "08:00", "12:00"]
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tasktree.agent.reader import Reader
+from tasktree.agent.reader import SiteReader
 from tasktree.planner import Timing, occurrence_before
 from tasktree.recurrence import parse, parse_moment, parse_zone
 from tasktree.scheduling.endings import upstream
@@ -232,7 +232,7 @@ def test_an_edit_keeps_what_the_old_rule_owed(site, simulate, rule, fields, edit
 
 def follow_files(world):
     """Have the agent hear of single files, as it does from its watcher."""
-    reader = Reader(world.site.settings, ())
+    reader = SiteReader(world.site.settings, ())
     reader.read(None)
 
     def hint(*files):

@@ -63,7 +63,7 @@ def test_waiting_jobs_start_as_the_rules_say(seed):
 
 def test_a_wait_is_put_down_to_what_took_most_of_it():
     def run(name, start, end, **facts):
-        return waits.Run(_BLANK._replace(id=start, series=name, **facts), "h", name, "a", start, end)
+        return waits.OtherRun(_BLANK._replace(id=start, series=name, **facts), "h", name, "a", start, end)
 
     job = _BLANK._replace(id=0, series="own", sync=True, mutex="m")
     runs = (

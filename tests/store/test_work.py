@@ -5,7 +5,7 @@ from tasktree.store.finished import history
 from tasktree.store.opening import open_store
 from tasktree.store.servers.presence import Mark
 from tasktree.store.work import ItemState, NewItem
-from tasktree.store.work_taking import Failure
+from tasktree.store.work_taking import ItemFailure
 from tests.store.making import add, new_job
 
 
@@ -46,7 +46,7 @@ def test_an_attempt_that_was_given_up_cannot_settle_the_items_of_the_next(store,
         ids = take(tx, old)
         work_taking.put_back(tx, old.id, None, "lost")
         assert take(tx, new) == ids
-        work_taking.settle(tx, old, ids[:1], [Failure(ids[1], 1, "boom", False, 0)], keep=())
+        work_taking.settle(tx, old, ids[:1], [ItemFailure(ids[1], 1, "boom", False, 0)], keep=())
         assert states(tx) == dict.fromkeys(ids, "taken")
 
 
@@ -113,7 +113,7 @@ def test_five_failures_set_an_item_aside_until_it_is_retried_or_dropped(store, j
         (bad,) = work.add(tx, "t", [item()])
         for attempt in range(1, 6):
             assert take(tx, job) == [bad]
-            work_taking.settle(tx, job, [], [Failure(bad, attempt, "boom", False, 0)], keep=())
+            work_taking.settle(tx, job, [], [ItemFailure(bad, attempt, "boom", False, 0)], keep=())
         assert take(tx, job) == []
         assert [(each.id, each.error) for each in work.listing(tx, set_aside=True)] == [(bad, "boom")]
         assert work.retry(tx, "t", None) == 1

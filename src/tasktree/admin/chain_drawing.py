@@ -26,7 +26,7 @@ class Lines(NamedTuple):
     """The columns of the schedules that this one runs after."""
 
 
-class Row(NamedTuple):
+class DrawingRow(NamedTuple):
     node: Node
     lines: Lines
     enabled: bool
@@ -35,7 +35,7 @@ class Row(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    rows: list[Row]
+    rows: list[DrawingRow]
     columns: int
     left_out: int
     has_followers: bool
@@ -54,7 +54,7 @@ def of(site: Site, schedule: Schedule) -> Drawing | None:
     enabled = {each.schedule.key: each.situation.enabled for each in states}
     return Drawing(
         rows=[
-            Row(node, own, enabled[node.schedule.key], failed.pop(node.retry or "", None))
+            DrawingRow(node, own, enabled[node.schedule.key], failed.pop(node.retry or "", None))
             for node, own in shown
         ],
         columns=1 + max(max([own.dot, *own.from_above]) for _, own in shown),

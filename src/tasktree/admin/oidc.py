@@ -22,7 +22,7 @@ _TIMEOUT = 10.0
 _CLOCK_LEEWAY = 60
 
 
-class Attempt(NamedTuple):
+class LoginAttempt(NamedTuple):
     """The random values of one login, which the browser keeps in a cookie until it comes back."""
 
     state: str
@@ -38,17 +38,17 @@ class Person(NamedTuple):
     groups: list[str]
 
 
-async def begin(oidc: Oidc, callback: str) -> tuple[str, Attempt]:
+async def begin(oidc: Oidc, callback: str) -> tuple[str, LoginAttempt]:
     """The provider's address to send the browser to."""
     with _explained(oidc):
         client, metadata = await _client(oidc)
         # Some providers name groups only if asked, and others refuse a scope that they do not know.
         groups = " groups" if "groups" in metadata.get("scopes_supported", ()) else ""
         made = await client.create_authorization_url(callback, scope=f"openid email profile{groups}")
-        return made["url"], Attempt(made["state"], made["nonce"], made["code_verifier"])
+        return made["url"], LoginAttempt(made["state"], made["nonce"], made["code_verifier"])
 
 
-async def finish(oidc: Oidc, callback: str, code: str, attempt: Attempt) -> Person:
+async def finish(oidc: Oidc, callback: str, code: str, attempt: LoginAttempt) -> Person:
     with _explained(oidc):
         client, metadata = await _client(oidc)
         token = await client.fetch_access_token(callback, code=code, code_verifier=attempt.code_verifier)

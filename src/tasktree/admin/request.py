@@ -33,7 +33,7 @@ HOME = "overview"
 _LARGEST_NUMBER = 10**15
 
 
-class Done(RedirectResponse):
+class ChangeMade(RedirectResponse):
     """The answer to a change that was made: the page to go on to, and what it should say."""
 
     def __init__(self, notice: str, to: str) -> None:
@@ -230,7 +230,7 @@ class AdminRequest:
         return self.form.get("confirmed") == _digest(question)
 
     def done(self, notice: str, to: str | None = None) -> Response:
-        return Done(notice, to or self.back())
+        return ChangeMade(notice, to or self.back())
 
 
 def json_answer(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

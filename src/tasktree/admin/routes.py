@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from tasktree.admin import bodies
 from tasktree.admin.bodies import RefusalError
-from tasktree.admin.request import PAGES, AdminRequest, Done
+from tasktree.admin.request import PAGES, AdminRequest, ChangeMade
 from tasktree.admin.sessions import Session, TooManyAttemptsError, same
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
@@ -160,7 +160,7 @@ def _act_once(handler: Handler, request: AdminRequest, session: Session) -> Resp
     if sent is None:
         try:
             response = _answer(handler, request)
-            if not isinstance(response, Done):
+            if not isinstance(response, ChangeMade):
                 return response
             sent = SentForm(response.notice, response.headers["location"])
         finally:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tasktree.agent.last_runs import LastRuns
-from tasktree.agent.reader import Reader, Update
+from tasktree.agent.reader import SiteReader, Update
 from tasktree.content import internals
 from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.host import clock
@@ -48,7 +48,7 @@ class Files:
         saved_rows: Sequence[SavedRow] = (),
     ) -> None:
         """Without `follow`, the site is read once."""
-        self._reader = Reader(settings, features, saved_rows)
+        self._reader = SiteReader(settings, features, saved_rows)
         self.has_failed = False
         self._deliver = deliver
         self._follow = follow

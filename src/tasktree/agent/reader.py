@@ -46,7 +46,7 @@ class Update(NamedTuple):
     """Whether it is the answer to one call of `read_saved`."""
 
 
-class Reader:
+class SiteReader:
     def __init__(
         self, settings: Settings, feature_names: Collection[str], saved_rows: Iterable[SavedRow] = ()
     ) -> None:

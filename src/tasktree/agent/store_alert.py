@@ -75,7 +75,7 @@ class StoreAlert:
     def _tell(self, settings: Settings, kind: str, title: str, body: str) -> None:
         audience = default_audience(settings)
         if ("failure" if kind == "failure" else "recovery") in audience["notify_on"]:
-            message = messages.Message(kind, title, body)
+            message = messages.Notification(kind, title, body)
             for channel, payload in messages.to_site(settings, audience["notify"], message):
                 self._unsent[channel] = payload, 0, 0.0
 

@@ -17,7 +17,7 @@ from tasktree.api.options import JobOptions
 from tasktree.api.status import JobInfo, JobStatus
 from tasktree.api.stored_status import read_record, read_status
 from tasktree.api.task_names import TaskNames
-from tasktree.api.waiting import Wait
+from tasktree.api.waiting import WaitCall
 from tasktree.host.garbage import collector_paused
 from tasktree.scheduling.endings import requests
 from tasktree.settings import Settings
@@ -61,13 +61,13 @@ class Job(JobInfo):
         """
         if stand_ins:
             stand_ins[-1].finish(self._record.id)
-        return Wait(self, self._store, self._settings, timeout).block()
+        return WaitCall(self, self._store, self._settings, timeout).block()
 
     async def wait_async(self, timeout: float | None = None) -> JobStatus:
         """As `wait`, without blocking the event loop. Cancelling the wait leaves the job as it is."""
         if stand_ins:
             await asyncio.to_thread(stand_ins[-1].finish, self._record.id)
-        return await Wait(self, self._store, self._settings, timeout).suspend()
+        return await WaitCall(self, self._store, self._settings, timeout).suspend()
 
     def cancel(self) -> bool:
         """Drop it if it waits; if it runs, ask it to stop and kill it five seconds later. False if it had finished."""

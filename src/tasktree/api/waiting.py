@@ -32,7 +32,7 @@ class DeadlockError(TasktreeError):
     """A job waits for another that cannot start while the first one runs."""
 
 
-class Wait:
+class WaitCall:
     """One call of `wait` or `wait_async`."""
 
     def __init__(self, job: JobInfo, store: Store, settings: Settings, timeout: float | None) -> None:
@@ -60,13 +60,13 @@ class Wait:
         return awaiting(self.waiter, self.id) if self.waiter else contextlib.nullcontext()
 
 
-def _pause(newest: Wait) -> float:
+def _pause(newest: WaitCall) -> float:
     return min(0.002 + (clock.monotonic() - newest.began) / 10, 0.1)
 
 
-def _poll(store: Store, waits: Sequence[Wait]) -> dict[Wait, JobStatus | Exception]:
+def _poll(store: Store, waits: Sequence[WaitCall]) -> dict[WaitCall, JobStatus | Exception]:
     """The waits that are over, each with what it returns or raises."""
-    ended: dict[Wait, JobStatus | Exception] = {}
+    ended: dict[WaitCall, JobStatus | Exception] = {}
     now = clock.monotonic()
     with store.read() as tx:
         active = queue.active_among(tx, [wait.id for wait in waits])
@@ -97,13 +97,13 @@ class _Poller:
     """Polls one store for all the waits of one event loop, so they share a query and the thread that makes it."""
 
     def __init__(self, store: Store) -> None:
-        self._answers: dict[Wait, asyncio.Future[JobStatus]] = {}
+        self._answers: dict[WaitCall, asyncio.Future[JobStatus]] = {}
         self._has_new_wait = asyncio.Event()
         self._task = asyncio.create_task(self._run(store))
 
     @classmethod
     @contextlib.contextmanager
-    def watching(cls, wait: Wait) -> Iterator[asyncio.Future[JobStatus]]:
+    def watching(cls, wait: WaitCall) -> Iterator[asyncio.Future[JobStatus]]:
         key = loop, store = asyncio.get_running_loop(), wait.store
         poller = _pollers[key] = _pollers.get(key) or cls(store)
         poller._answers[wait] = answer = loop.create_future()

@@ -49,7 +49,7 @@ class Dispatcher:
         self._lane_is_taken = False
         """By another agent of this server."""
         self._look_at = math.inf
-        self._reconsidered: list[offers.Place] = []
+        self._reconsidered: list[offers.QueuedJob] = []
         """The jobs that the last transaction moved. `store.active.offers` says why they are looked at once more."""
 
     @property

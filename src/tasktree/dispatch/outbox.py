@@ -14,7 +14,7 @@ from tasktree.host import clock
 from tasktree.notify.recipients import label_of
 from tasktree.store.database import Transaction
 from tasktree.store.operating import alarms, outbox
-from tasktree.store.operating.outbox import Entry, Kind
+from tasktree.store.operating.outbox import Kind, OutboxEntry
 from tasktree.text.secrets import Secrets
 
 _AT_ONCE = {Kind.EVENT: 1, Kind.MESSAGE: 8}
@@ -37,10 +37,10 @@ class Outbox:
         self._kind = kind
         self._agent = agent
         self._pool = pool
-        self._taken: deque[Entry] = deque()
+        self._taken: deque[OutboxEntry] = deque()
         self._pending: dict[int, PendingRequest] = {}
         self._done: list[int] = []
-        self._failed: list[Entry] = []
+        self._failed: list[OutboxEntry] = []
         self._problems: dict[str, str | None] = {}
         """For each channel that was tried since the last save, why its message was not sent."""
 
@@ -85,14 +85,14 @@ class Outbox:
         while self._pending:
             self._pending.popitem()[1].abandon()
 
-    def _request(self, entry: Entry) -> tuple[protocol.Request, float]:
+    def _request(self, entry: OutboxEntry) -> tuple[protocol.Request, float]:
         if self._kind is Kind.EVENT:
             return protocol.FireEvent(entry.channel, entry.payload), _EVENT_SECONDS
         from tasktree.notify.sending import TIME_ALLOWED
 
         return protocol.SendMessage(entry.channel, entry.payload), TIME_ALLOWED
 
-    def _finish(self, entry: Entry, answer: Answer) -> None:
+    def _finish(self, entry: OutboxEntry, answer: Answer) -> None:
         del self._pending[entry.id]
         error = answer.error and self.secrets.hide(answer.error)
         hopeful = entry.attempts + 1 < _FEWEST_ATTEMPTS or clock.now() - entry.created < _LIFETIME

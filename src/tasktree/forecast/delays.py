@@ -25,14 +25,14 @@ class Delays:
             without_agent.insert(0, (-math.inf, simulation.start))
         self._outages = [waits.Outage(Reason(Code.NO_AGENT, {}), *period) for period in without_agent]
         runs = (
-            waits.Run(run, "", run.work.job.name, run.server or "", run.start, run.end)
+            waits.OtherRun(run, "", run.work.job.name, run.server or "", run.start, run.end)
             for run in simulation.queue.started
             if run.start is not None and run.end is not None and run.end - run.start >= _LONG
         )
         self._runs = sorted(runs, key=lambda run: run.start)
         self._starts = [run.start for run in self._runs]
         self._longest = max(map(_length, self._runs), default=0)
-        self._known: dict[tuple[float, int], list[waits.Run]] = {}
+        self._known: dict[tuple[float, int], list[waits.OtherRun]] = {}
 
     def main_cause(self, run: Run, since: float | None = None) -> Reason:
         """For a run that starts late. With `since`, only of the wait from then on."""
@@ -41,7 +41,7 @@ class Delays:
         waited, others = (since, run.start), self._beside(since, run.start)
         return waits.causes(run, run.server or "", waited, others, self._outages, run.unblocked)[0].reason
 
-    def _beside(self, since: float, until: float) -> Sequence[waits.Run]:
+    def _beside(self, since: float, until: float) -> Sequence[waits.OtherRun]:
         """The runs that overlap a wait. Jobs that came due together share the search through whole blocks."""
         first = bisect.bisect_left(self._starts, since - self._longest)
         last = bisect.bisect_left(self._starts, until)
@@ -54,5 +54,5 @@ class Delays:
         return self._known[since, edge] + self._runs[edge:last]
 
 
-def _length(run: waits.Run) -> float:
+def _length(run: waits.OtherRun) -> float:
     return run.end - run.start

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tasktree.planner.overlap import Active, Arrears, Line
+from tasktree.planner.overlap import ActiveJob, Arrears, Line
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.reasons import Code
@@ -134,9 +134,9 @@ class Run:
             again.arrears = self.arrears
         return again
 
-    def as_active(self) -> Active[Run]:
+    def as_active(self) -> ActiveJob[Run]:
         due = self.due if self.work.job.source == Source.SCHEDULE else None
-        return Active(self, self.arrears, due, self.attempt, self.stage is Stage.RUNNING, self.start)
+        return ActiveJob(self, self.arrears, due, self.attempt, self.stage is Stage.RUNNING, self.start)
 
     def turn_in_series(self) -> tuple[bool, int, int]:
         """As `admission.turn_in_series`, with the jobs first that the store offers ahead of a backfill."""

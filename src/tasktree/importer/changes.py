@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tasktree.content.edit import rendering, safe_files, writing
-from tasktree.content.edit.splice.outline import Node, Outline
+from tasktree.content.edit.splice.outline import Outline, TextNode
 from tasktree.content.formats.handwritten import read_document
 from tasktree.content.item import Value
 from tasktree.content.names import field_key, path_key
@@ -169,7 +169,7 @@ def with_additions(
     return outline.data
 
 
-def _child(parent: Node, name: str) -> Node | None:
+def _child(parent: TextNode, name: str) -> TextNode | None:
     entry = parent.entry(name)
     return entry[1] if entry else None
 

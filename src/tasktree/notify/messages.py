@@ -25,7 +25,7 @@ Entry = tuple[str, str]
 """A channel and a payload, for the outbox."""
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     kind: str
     """Apprise's: success, warning or failure."""
     title: str
@@ -35,7 +35,7 @@ class Message(NamedTuple):
     output: str = ""
 
 
-def to_site(settings: Settings, recipients: Iterable[str], message: Message) -> list[Entry]:
+def to_site(settings: Settings, recipients: Iterable[str], message: Notification) -> list[Entry]:
     """Only the recipients that the config or a file names get the output, the environment and the link."""
     recipients = list(recipients)
     named = [each for each in recipients if not each.startswith(FROM_CODE)]
@@ -52,7 +52,7 @@ def to_site(settings: Settings, recipients: Iterable[str], message: Message) -> 
     return to_others(settings, named, in_full) + to_others(settings, others, message)
 
 
-def to_others(settings: Settings, recipients: Iterable[str], message: Message) -> list[Entry]:
+def to_others(settings: Settings, recipients: Iterable[str], message: Notification) -> list[Entry]:
     """For an address that came from code, which may be a customer's."""
     hide = Secrets(settings.secrets).hide
     title = f"[tasktree] {' '.join(hide(message.title).split())}"
@@ -62,7 +62,7 @@ def to_others(settings: Settings, recipients: Iterable[str], message: Message) -
     return [(channel, json.dumps(payload)) for channel in channels]
 
 
-def about(ending: Ending, kind: str, what: str, remark: str = "") -> Message:
+def about(ending: Ending, kind: str, what: str, remark: str = "") -> Notification:
     """A message on a job's end. `what` follows the job's name, as "failed" does."""
     job, report = ending.job, ending.report
     result = json.loads(report.shown_result or report.result or "null")
@@ -78,7 +78,7 @@ def about(ending: Ending, kind: str, what: str, remark: str = "") -> Message:
     }
     lines = [f"{name}: {value[:_LONGEST_DETAIL]}" for name, value in facts.items() if value]
     body = "\n".join([f"{job.schedule or job.name} {what}. {remark}".rstrip(), "", *lines])
-    return Message(kind, f"{job.name} {what}", body, job.id)
+    return Notification(kind, f"{job.name} {what}", body, job.id)
 
 
 def last_output(tx: Transaction, job: int) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tasktree.host import clock
 from tasktree.notify import messages
-from tasktree.notify.messages import Entry, Message
+from tasktree.notify.messages import Entry, Notification
 from tasktree.protocol import specs
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules
@@ -53,7 +53,7 @@ def late(tx: Transaction, settings: Settings, job: NewJob, due: int, cause: str)
     if "late" in rules.notify_on and alarm.key not in alarms.of_series(tx, [job.series]):
         alarms.put(tx, [alarm])
         body = f"{job.schedule} is late.\n\nDue: {clock.iso(due)}\nReason: {cause}"
-        message = Message("warning", f"{job.name} is late", body)
+        message = Notification("warning", f"{job.name} is late", body)
         outbox.add(tx, outbox.Kind.MESSAGE, messages.to_site(settings, rules.notify, message))
 
 
@@ -138,7 +138,7 @@ class _Tasks:
         return entries
 
     def _hold(self, unsteady: Alarm, ending: Ending, entries: list[Entry]) -> None:
-        held = alarms.Held(ending.job.name, self._recipients(ending.job, "failure"), entries)
+        held = alarms.WithheldMessages(ending.job.name, self._recipients(ending.job, "failure"), entries)
         self._raised[unsteady.key] = unsteady._replace(job=ending.job.id, message=json.dumps(held))
 
     def _tell(self, ending: Ending, occasion: str, *, is_unsteady: bool = False) -> list[Entry]:
@@ -196,7 +196,7 @@ class _Tasks:
         return not report.processed or (failure is not None and (report.started or 0) < failure.seen)
 
 
-def _failure(ending: Ending) -> Message:
+def _failure(ending: Ending) -> Notification:
     outcome = ending.outcome
     what = "was interrupted" if outcome is Outcome.INTERRUPTED else outcome.replace("_", " ")
     return messages.about(ending, "failure", what)

@@ -22,7 +22,7 @@ _ITSELF, _SYNC, _WORKER = (
 )  # Looking up a member takes as long as using it.
 
 
-class Job(Protocol):
+class AdmissionJob(Protocol):
     @property
     def id(self) -> int: ...
     @property
@@ -45,7 +45,7 @@ class Job(Protocol):
     def pinned(self) -> str | None: ...
 
 
-J = TypeVar("J", bound=Job)
+J = TypeVar("J", bound=AdmissionJob)
 Turn = tuple[int, float, int]
 Resource = tuple[Code, ...] | tuple[Code, str] | tuple[Code, str, str]
 """Something that running jobs hold: the code for waiting for it, and its name."""
@@ -62,7 +62,7 @@ class Server(NamedTuple):
         """What a job that is pinned to it may call it."""
         return self.name, *self.tags
 
-    def serves(self, job: Job) -> bool:
+    def serves(self, job: AdmissionJob) -> bool:
         return job.pinned is None or job.pinned == self.name or job.pinned in self.tags
 
 
@@ -75,16 +75,16 @@ class Obstacle(NamedTuple, Generic[J]):
         return self.resource[0]
 
 
-def turn(job: Job) -> Turn:
+def turn(job: AdmissionJob) -> Turn:
     return -job.priority, job.ready_at, job.id
 
 
-def turn_in_series(job: Job) -> tuple[int, int]:
+def turn_in_series(job: AdmissionJob) -> tuple[int, int]:
     """Not by time, so that jobs of one name keep their order when the clock is set back."""
     return -job.priority, job.id
 
 
-def limits_of(job: Job) -> list[Resource]:
+def limits_of(job: AdmissionJob) -> list[Resource]:
     """Its mutex and its pool."""
     limits: list[Resource] = [(Code.MUTEX, job.mutex)] if job.mutex else []
     return [*limits, (Code.POOL, job.pool)] if job.pool else limits
@@ -119,7 +119,7 @@ class Holdings(Generic[J]):
                 holders[job.id] = job
                 resources.append(resource)
 
-    def remove(self, job: Job, only: Code | None = None) -> None:
+    def remove(self, job: AdmissionJob, only: Code | None = None) -> None:
         """With `only`, it gives up just that, as a sync job gives up the lane after LANE_LIMIT."""
         resources = self._held.pop(job.id, [])
         if only:
@@ -141,7 +141,7 @@ class Holdings(Generic[J]):
     def lane_is_free(self, server: Server) -> bool:
         return (_SYNC, server.name) not in self._holders
 
-    def shared_obstacle(self, job: Job) -> Obstacle[J] | None:
+    def shared_obstacle(self, job: AdmissionJob) -> Obstacle[J] | None:
         """What keeps the job from starting on any server."""
         if job.serial and (resource := (_ITSELF, job.series, job.slot)) in self._holders:
             return self._obstacle(resource)
@@ -151,7 +151,7 @@ class Holdings(Generic[J]):
             return self._obstacle((Code.POOL, job.pool))
         return None
 
-    def obstacle(self, job: Job, server: Server) -> Obstacle[J] | None:
+    def obstacle(self, job: AdmissionJob, server: Server) -> Obstacle[J] | None:
         """What keeps the job from starting on this server."""
         if not server.serves(job):
             return Obstacle((Code.SERVER,), ())
@@ -202,7 +202,7 @@ class WaitingJobs(Generic[J]):
             if not (self._passed_over and self._offered_more()):
                 return best
 
-    def first_of_series(self, job: Job) -> J | None:
+    def first_of_series(self, job: AdmissionJob) -> J | None:
         """The waiting serial job whose turn it is in the series of that job."""
         heap = self._series.get((job.series, job.slot))
         while heap and heap[0][-1] not in self.jobs:
@@ -216,7 +216,7 @@ class WaitingJobs(Generic[J]):
         del self.jobs[job.id]
         self.holdings.add(job, server, worker=worker)
 
-    def remove(self, job: Job) -> None:
+    def remove(self, job: AdmissionJob) -> None:
         """Forget a job that waits or runs, and let those behind it go on."""
         self.jobs.pop(job.id, None)
         self.holdings.remove(job)
@@ -247,7 +247,7 @@ class WaitingJobs(Generic[J]):
         passed_over, self._passed_over = self._passed_over, []
         return any([self._wake_limited(job) for job in passed_over])  # noqa: C419 (each call is needed)
 
-    def _wake_limited(self, job: Job) -> bool:
+    def _wake_limited(self, job: AdmissionJob) -> bool:
         woke = False
         for resource in limits_of(job):
             size = self.holdings.pools.get(job.pool or "", 1) if resource[0] is Code.POOL else 1

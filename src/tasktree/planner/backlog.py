@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tasktree.planner.cursor import Cursor, Early, Postponed
+from tasktree.planner.cursor import BroughtForward, Cursor, Postponed
 from tasktree.planner.model import OnHoliday, Timing
 from tasktree.planner.moves import bring_forward, postpone, take_postponed, without_early
 from tasktree.recurrence import Recurrence
@@ -22,7 +22,7 @@ class Backlog(Struct):
     position: Position  # Where counting goes on afterwards.
     following: int | None  # The first occurrence after `position`.
     postponed: tuple[Postponed, ...] = ()
-    early: tuple[Early, ...] = ()
+    early: tuple[BroughtForward, ...] = ()
 
     def differs_from(self, cursor: Cursor) -> bool:
         return (

@@ -22,7 +22,7 @@ class Postponed(NamedTuple):
     size: int
 
 
-class Early(NamedTuple):
+class BroughtForward(NamedTuple):
     """The occurrences of the holiday `day` that were brought forward: its times from `low` to `high`."""
 
     day: int
@@ -48,7 +48,7 @@ class Cursor(Struct, frozen=True, omit_defaults=True, gc=False):
     owed: int | None = None  # A missed occurrence whose job waits for an allowed day.
     owed_at: int | None = None  # When that day begins.
     moved: tuple[Postponed, ...] = ()  # Runs that `On holiday: next` has put off.
-    early: tuple[Early, ...] = ()  # Runs that `On holiday: previous` has brought forward.
+    early: tuple[BroughtForward, ...] = ()  # Runs that `On holiday: previous` has brought forward.
 
     @property
     def position(self) -> Position:

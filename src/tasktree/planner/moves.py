@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tasktree.planner.cursor import Cursor, Early, Postponed
+from tasktree.planner.cursor import BroughtForward, Cursor, Postponed
 from tasktree.recurrence import Holidays, Recurrence
 from tasktree.recurrence.batches import Batch, Times, batches_on
 from tasktree.recurrence.series import occurrences, times_on
@@ -73,7 +73,7 @@ def take_postponed(
 
 def bring_forward(
     recurrence: Recurrence, holidays: Holidays, cursor: Cursor, until: int
-) -> tuple[list[Batch], tuple[Early, ...]]:
+) -> tuple[list[Batch], tuple[BroughtForward, ...]]:
     """The early runs that are due after the cursor and by `until`, and `cursor.early` with those added."""
     zone, due = recurrence.zone, []
     early = {entry.day: entry for entry in cursor.early}
@@ -86,11 +86,11 @@ def bring_forward(
             bisect_right(times, after, key=moment_of) : bisect_right(times, until, key=moment_of)
         ]:
             due += batches_on(zone, target, times)
-            early[batch.day] = Early(batch.day, known.low if known else times[0], times[-1])
+            early[batch.day] = BroughtForward(batch.day, known.low if known else times[0], times[-1])
     return due, tuple(early.values())
 
 
-def without_early(batches: list[Batch], early: Sequence[Early]) -> list[Batch]:
+def without_early(batches: list[Batch], early: Sequence[BroughtForward]) -> list[Batch]:
     """Leaves out the occurrences that were brought forward, so that none runs twice."""
     by_day, left = {entry.day: entry for entry in early}, []
     for batch in batches:

@@ -33,7 +33,7 @@ class Arrears(StrEnum):
     """
 
 
-class Active(NamedTuple, Generic[T]):
+class ActiveJob(NamedTuple, Generic[T]):
     job: T
     arrears: Arrears | None
     due: float | None
@@ -51,7 +51,7 @@ def is_catch_up(runs: Sequence[int], now: float) -> bool:
 class Line(Generic[T]):
     """The active jobs of one schedule and slot. One job is enough to stand for a whole backfill."""
 
-    def __init__(self, active: Sequence[Active[T]] = ()) -> None:
+    def __init__(self, active: Sequence[ActiveJob[T]] = ()) -> None:
         # A HELD job that has failed and waits for a retry has had its turn.
         self._active = [
             each._replace(arrears=Arrears.NEXT) if each.arrears is Arrears.HELD and each.attempt > 1 else each
@@ -85,7 +85,7 @@ class Line(Generic[T]):
         too_slow = any(each.started is not None and each.started < latest for each in running)
         return Arrears.NEXT if too_slow else Arrears.HELD
 
-    def _counts(self, job: Active[T]) -> bool:
+    def _counts(self, job: ActiveJob[T]) -> bool:
         if job.arrears is Arrears.HELD:
             return len(self._held) >= CATCH_UP_LIMIT  # So that a job that hangs cannot fill the queue.
         if job.arrears is None and job.due is None and not job.running:

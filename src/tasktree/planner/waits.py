@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tasktree.planner.admission import LANE_LIMIT, Job
+from tasktree.planner.admission import LANE_LIMIT, AdmissionJob
 from tasktree.text.reasons import Code, Reason, Wait
 
 NOTICEABLE = 2.0
@@ -13,10 +13,10 @@ NOTICEABLE = 2.0
 _MOST_CAUSES = 3
 
 
-class Run(NamedTuple):
+class OtherRun(NamedTuple):
     """Another job that ran during the wait."""
 
-    job: Job
+    job: AdmissionJob
     handle: str
     name: str
     server: str
@@ -34,10 +34,10 @@ class Outage(NamedTuple):
 
 
 def causes(
-    job: Job,
+    job: AdmissionJob,
     server: str,
     waited: tuple[float, float],
-    runs: Iterable[Run],
+    runs: Iterable[OtherRun],
     outages: Iterable[Outage] = (),
     unblocked: float | None = None,
 ) -> list[Wait]:
@@ -47,7 +47,7 @@ def causes(
     the series, mutex or pool until `unblocked`, and after that to the sync lane or the workers.
     """
     since, until = waited
-    spans: dict[Code, list[tuple[float, float, Run]]] = {}
+    spans: dict[Code, list[tuple[float, float, OtherRun]]] = {}
     for run in runs:
         code = _conflict(job, run, server)
         end = min(run.end, run.start + LANE_LIMIT) if code is Code.SYNC else run.end
@@ -83,7 +83,7 @@ def causes(
     return longest_first[:1] + [wait for wait in longest_first[1:_MOST_CAUSES] if wait.seconds > NOTICEABLE]
 
 
-def _conflict(job: Job, run: Run, server: str) -> Code | None:
+def _conflict(job: AdmissionJob, run: OtherRun, server: str) -> Code | None:
     other = run.job
     if other.id == job.id:
         return None
@@ -98,7 +98,7 @@ def _conflict(job: Job, run: Run, server: str) -> Code | None:
     return Code.SYNC if job.sync and other.sync else Code.WORKER
 
 
-def _reason(job: Job, code: Code, facts: dict[str, str]) -> Reason:
+def _reason(job: AdmissionJob, code: Code, facts: dict[str, str]) -> Reason:
     names = {Code.MUTEX: {"mutex": job.mutex}, Code.POOL: {"pool": job.pool}}
     return Reason(code, {**facts, **names.get(code, {})})
 

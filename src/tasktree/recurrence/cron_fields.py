@@ -16,7 +16,7 @@ from tasktree.recurrence.text import RecurrenceError, is_number, name_index, spa
 from tasktree.recurrence.weekdays import WEEKDAYS
 
 
-class Field(NamedTuple):
+class CronField(NamedTuple):
     name: str
     low: int
     high: int
@@ -24,14 +24,14 @@ class Field(NamedTuple):
     names: tuple[str, ...] = ()
 
 
-SECOND = Field("second", 0, 59, 0)
-MINUTE = Field("minute", 0, 59, 0)
-HOUR = Field("hour", 0, 23, 1)
-MONTHDAY = Field("day of the month", 1, 31, 2)
-MONTH = Field("month", 1, 12, 3, MONTHS)
-CRON_WEEKDAY = Field("weekday", 0, 7, 4, WEEKDAYS)
-QUARTZ_WEEKDAY = Field("weekday", 1, 7, 4, WEEKDAYS)
-YEAR = Field("year", 1970, 2099, 6)
+SECOND = CronField("second", 0, 59, 0)
+MINUTE = CronField("minute", 0, 59, 0)
+HOUR = CronField("hour", 0, 23, 1)
+MONTHDAY = CronField("day of the month", 1, 31, 2)
+MONTH = CronField("month", 1, 12, 3, MONTHS)
+CRON_WEEKDAY = CronField("weekday", 0, 7, 4, WEEKDAYS)
+QUARTZ_WEEKDAY = CronField("weekday", 1, 7, 4, WEEKDAYS)
+YEAR = CronField("year", 1970, 2099, 6)
 
 _ELEMENT = re.compile(r"(?:\*|(\w+)(?:-(\w+))?|(?=/))(?:/(\d+))?", re.ASCII)
 _FROM_LAST = re.compile(r"L(?:-([12]?\d|30))?(W(?:-([12]?\d|30))?)?", re.ASCII | re.IGNORECASE)
@@ -58,7 +58,7 @@ def monthday_choices(text: str) -> tuple[DayChoice, ...]:
 
 
 @lru_cache(maxsize=256)
-def weekday_choices(text: str, field: Field) -> tuple[DayChoice, ...]:
+def weekday_choices(text: str, field: CronField) -> tuple[DayChoice, ...]:
     choices: set[DayChoice] = set()
     for part in () if text in ANY else text.split(","):
         if match := _NTH.fullmatch(part):
@@ -70,12 +70,12 @@ def weekday_choices(text: str, field: Field) -> tuple[DayChoice, ...]:
 
 
 @lru_cache(maxsize=2048)
-def field_values(text: str, field: Field) -> tuple[int, ...]:
+def field_values(text: str, field: CronField) -> tuple[int, ...]:
     """The numbers that a field names, in order. Weekdays come back with Sunday as 0."""
     return tuple(sorted({value for element in text.split(",") for value in _expand(element, field)}))
 
 
-def _expand(element: str, field: Field) -> list[int]:
+def _expand(element: str, field: CronField) -> list[int]:
     if element == "*" and field.names is not WEEKDAYS:  # This spares most rules the import of croniter.
         return list(range(field.low, field.high + 1))
     match = _ELEMENT.fullmatch(element)
@@ -116,7 +116,7 @@ def _expand(element: str, field: Field) -> list[int]:
     return [int(value) for value in values]
 
 
-def _number(text: str, field: Field) -> int:
+def _number(text: str, field: CronField) -> int:
     index = name_index(text, field.names)
     if index is not None:
         return field.low + index
@@ -125,7 +125,7 @@ def _number(text: str, field: Field) -> int:
     return int(text)
 
 
-def _refusal(text: str, field: Field) -> RecurrenceError:
+def _refusal(text: str, field: CronField) -> RecurrenceError:
     names = f" or {field.names[0][:3]} to {field.names[-1][:3]}" if field.names else ""
     sunday = f" (Sunday is {field.low})" if field.names is WEEKDAYS else ""
     return RecurrenceError(f"the {field.name} is {text!r}; use {field.low} to {field.high}{sunday}{names}.")
@@ -135,7 +135,7 @@ def has_weekday_number(text: str) -> bool:
     return _VALUE.search(text) is not None
 
 
-def weekday_names(text: str, field: Field) -> str | None:
+def weekday_names(text: str, field: CronField) -> str | None:
     """The weekday field with names for its numbers, as this dialect reads them; None if it cannot."""
     try:
         choices = weekday_choices(text, field)
@@ -178,7 +178,7 @@ def nearest_fields(fields: list[str]) -> Iterator[str]:
         yield " ".join([*fields[:day], "L", *fields[day + 1 :]])
 
 
-def _within_range(text: str, field: Field) -> str:
+def _within_range(text: str, field: CronField) -> str:
     def nearest(match: re.Match[str]) -> str:
         number = int(match[0])
         if field.names is WEEKDAYS and number < field.low:

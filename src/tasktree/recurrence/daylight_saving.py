@@ -9,7 +9,7 @@ from tasktree.recurrence.moments import time_words
 from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.series import Series
 from tasktree.recurrence.weekdays import allows
-from tasktree.recurrence.zones import DAY, Change, change_near, to_date, to_wall
+from tasktree.recurrence.zones import DAY, OffsetChange, change_near, to_date, to_wall
 
 
 def coming_changes(series: Series, rule: ClockRule, moment: int) -> list[str]:
@@ -60,7 +60,7 @@ def skipped_time_words(series: Series, moment: int, other_due: int | None = None
     return None
 
 
-def _affected(times: Times, day: int, change: Change) -> Times:
+def _affected(times: Times, day: int, change: OffsetChange) -> Times:
     """The times of this day that the change skips or repeats."""
     low, high = (change.moment + offset - day * DAY for offset in sorted((change.before, change.after)))
     return times[bisect_left(times, low) : bisect_left(times, high)]

@@ -23,7 +23,7 @@ LAST_MOMENT = (date.max.toordinal() - _EPOCH_ORDINAL) * DAY - 1
 _BLOCK_DAYS = 4  # No zone changes its offset twice within a block and its margins.
 
 
-class Change(NamedTuple):
+class OffsetChange(NamedTuple):
     """At `moment` a zone's offset goes from `before` to `after`. They are equal if nothing changes."""
 
     moment: int
@@ -39,20 +39,20 @@ def to_date(day: int) -> date:
     return date.fromordinal(day + _EPOCH_ORDINAL)
 
 
-def change_near(zone: ZoneInfo, day: int) -> Change:
+def change_near(zone: ZoneInfo, day: int) -> OffsetChange:
     """The change that decides every wall time and moment of this day."""
     return _block_change(zone, day // _BLOCK_DAYS)
 
 
 @lru_cache(maxsize=16_384)
-def _block_change(zone: ZoneInfo, block: int) -> Change:
+def _block_change(zone: ZoneInfo, block: int) -> OffsetChange:
     low = (block * _BLOCK_DAYS - 1) * DAY
     high = low + (_BLOCK_DAYS + 2) * DAY
     before, after = _offset(zone, low), _offset(zone, high)
     if before == after:
-        return Change(high, before, after)
+        return OffsetChange(high, before, after)
     moment = low + bisect_left(range(low, high), True, key=lambda at: _offset(zone, at) != before)
-    return Change(moment, before, after)
+    return OffsetChange(moment, before, after)
 
 
 def _offset(zone: ZoneInfo, moment: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tasktree.planner.overlap import Active, Arrears, Line
+from tasktree.planner.overlap import ActiveJob, Arrears, Line
 from tasktree.store.active import line_heads
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -17,12 +17,12 @@ def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[J
     if not series:
         return {}
     found = {job.id: (job, None) for job in line_heads.of(tx, series)} | line_heads.with_arrears(tx, series)
-    active: dict[tuple[str, str], list[Active[JobRecord]]] = {}
+    active: dict[tuple[str, str], list[ActiveJob[JobRecord]]] = {}
     for job, arrears in found.values():
         if job.stage != Stage.UPSTREAM:
             due = job.due if job.source == Source.SCHEDULE else None
             running = (job.stage or 0) >= Stage.CLAIMED
-            each = Active(job, arrears_of(job, arrears), due, job.attempt, running, job.started)
+            each = ActiveJob(job, arrears_of(job, arrears), due, job.attempt, running, job.started)
             active.setdefault((job.series, job.slot), []).append(each)
     return {place: Line(jobs) for place, jobs in active.items()}
 

@@ -10,7 +10,7 @@ from tasktree.content.item import Value
 from tasktree.errors import TasktreeError
 from tasktree.settings.kinds import Schema, is_address, is_url, shown, suggestion
 from tasktree.settings.policies import POLICY_FIELDS, Field, entries_of
-from tasktree.settings.shapes import Data, Found, Key, Place, Reader, Section, Shape
+from tasktree.settings.shapes import Data, DocumentReader, Found, Key, Place, Section, Shape
 
 NO_ENVIRONMENT = (
     "this site has no environment; add `environment: NAME` to the config, or set $TASKTREE_ENVIRONMENT."
@@ -23,7 +23,7 @@ class _Default(Shape):
 
     field: Field
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         before = len(reader.problems)
         expanded = Data().read(value, at, reader)
         if len(reader.problems) > before or not (expanded.strip() if isinstance(expanded, str) else expanded):
@@ -44,7 +44,7 @@ DEFAULTS = Section(
 )
 
 
-def check_defaults(config: Found, reader: Reader) -> None:
+def check_defaults(config: Found, reader: DocumentReader) -> None:
     """Report defaults that name something which the config does not have."""
     defaults = config.get("defaults", {})
     if "Pool" in defaults and (fault := pool_fault(defaults["Pool"], config.get("pools", {}))):

@@ -25,7 +25,7 @@ from tasktree.settings.kinds import (
     number,
 )
 from tasktree.settings.model import EVENTS, SCHEDULE_ROOT
-from tasktree.settings.shapes import Arguments, Either, Key, Many, Named, One, Section
+from tasktree.settings.shapes import ArgumentsShape, Either, Key, Many, Named, One, Section
 
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 
@@ -95,7 +95,7 @@ _PLAIN_AGENT = Section(
         "type": Key(One(TYPE), "The class or module to run, as pkg.mod.Class.", required=True),
         "method": Key(One(METHOD), "The method to call. Default: Run."),
         "interval": Key(One(DURATION), "How often it runs, as 04:00:00; 00:00:00 is off.", required=True),
-        "parameters": Key(Arguments(), "Keyword arguments of the method."),
+        "parameters": Key(ArgumentsShape(), "Keyword arguments of the method."),
         "log_activity": _LOG_ACTIVITY,
     },
 )

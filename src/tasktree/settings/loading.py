@@ -30,7 +30,7 @@ from tasktree.settings.model import (
 )
 from tasktree.settings.policies import entries_of
 from tasktree.settings.secrets import find_secrets
-from tasktree.settings.shapes import Found, Reader
+from tasktree.settings.shapes import DocumentReader, Found
 
 CONFIG_NAME = "sitecore.config.yaml"
 _NAMES = (CONFIG_NAME, "sitecore.config.yml")
@@ -96,7 +96,7 @@ def load_settings(file: Path | None = None, *, for_caller: bool = False) -> Sett
 
     `for_caller` is for a program that only queues jobs, and may lack the agent's environment variables.
     """
-    reader = Reader(find_config(file))
+    reader = DocumentReader(find_config(file))
     document = _with_overrides(reader.value)
     found: Found = CONFIG.read(_callers_part(document, reader) if for_caller else document, (), reader)
     scheduling = found.get("scheduling", Found(()))
@@ -162,7 +162,7 @@ def _with_overrides(document: dict[str, Value]) -> dict[str, Value]:
     return document
 
 
-def _callers_part(document: dict[str, Value], reader: Reader) -> dict[str, Value]:
+def _callers_part(document: dict[str, Value], reader: DocumentReader) -> dict[str, Value]:
     """The document without the keys that a caller can do without and that cannot be read here.
 
     An unknown key stays, and is refused: it may be a misspelt `store`.
@@ -187,7 +187,7 @@ def _tags(entries: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(tag.casefold() for tag in tags if tag))
 
 
-def _check_store(found: Found, reader: Reader) -> None:
+def _check_store(found: Found, reader: DocumentReader) -> None:
     """Falling back to a local store would run all that the farm runs a second time."""
     at = found.places.get("store")
     typed = reader.value.get(str(at[0])) if at else None
@@ -200,7 +200,9 @@ def _is_plain(entry: Found) -> bool:
     return not set(entry.places) <= {"database", "schedule_root", "log_activity"}
 
 
-def _database_agents(entries: list[Found], databases: list[str], reader: Reader) -> tuple[DatabaseAgent, ...]:
+def _database_agents(
+    entries: list[Found], databases: list[str], reader: DocumentReader
+) -> tuple[DatabaseAgent, ...]:
     by_key = {name.casefold(): name for name in databases}
     agents = []
     for entry in entries:
@@ -217,7 +219,7 @@ def _database_agents(entries: list[Found], databases: list[str], reader: Reader)
     return tuple(agents)
 
 
-def _plain_agents(entries: list[Found], reader: Reader) -> tuple[PlainAgent, ...]:
+def _plain_agents(entries: list[Found], reader: DocumentReader) -> tuple[PlainAgent, ...]:
     agents: dict[str, PlainAgent] = {}
     for entry in entries:
         if "type" not in entry:
@@ -242,7 +244,7 @@ def _mail(found: Found, server: str) -> Mail:
     return Mail(**{"security": security, "port": _MAIL_PORTS[security], "sender": sender, **found})
 
 
-def _check_oidc(admin: Found | bool | None, reader: Reader) -> None:
+def _check_oidc(admin: Found | bool | None, reader: DocumentReader) -> None:
     oidc = admin.get("oidc") if isinstance(admin, Found) else None
     if oidc is not None and not (oidc.get("operators") or oidc.get("viewers")):
         reader.report(oidc.at, "lets nobody in; add operators or viewers, as groups or mail addresses.")

@@ -28,7 +28,7 @@ _HARMLESS_LINE = re.compile(
 )
 
 
-class Reader:
+class DocumentReader:
     """One document, and the problems found in it so far."""
 
     def __init__(self, file: Path) -> None:
@@ -109,7 +109,7 @@ def _without_secret(problem: Problem) -> Problem:
 
 class Shape(ABC):
     @abstractmethod
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         """The value as Python, or None if it is empty or was reported."""
 
     @abstractmethod
@@ -121,7 +121,7 @@ class One(Shape):
     kind: Kind
     strip: bool = True
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         kind = self.kind
         if not isinstance(value, str):
             found = "list" if isinstance(value, list) else "map"
@@ -151,7 +151,7 @@ class One(Shape):
 class Data(Shape):
     """Anything: users' own maps, lists and text, kept as they are."""
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if isinstance(value, dict):
             return {key: self.read(each, (*at, key), reader) for key, each in value.items()}
         if isinstance(value, list):
@@ -162,10 +162,10 @@ class Data(Shape):
         return {}
 
 
-class Arguments(Shape):
+class ArgumentsShape(Shape):
     """A map of a method's arguments, in which an unquoted true, false, null or plain number is that."""
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if not isinstance(value, dict):
             return reader.report(at, "must be a map, such as {days_to_keep: 30}.") if value else None
         return with_literals(Data().read(value, at, reader), at, reader.quoted, reader.nulls)
@@ -180,7 +180,7 @@ class Many(Shape):
 
     each: Shape
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if isinstance(value, list):
             found = [self.each.read(each, (*at, index), reader) for index, each in enumerate(value)]
             return tuple(each for each in found if each is not None)
@@ -199,7 +199,7 @@ class Named(Shape):
     example: str
     ignore_case: bool = False
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if not isinstance(value, dict):
             return reader.report(at, f"must be a map, such as {self.example}.") if value else None
         found, seen = {}, set()
@@ -245,7 +245,7 @@ class Section(Shape):
     hints: Mapping[str, str] = field(default_factory=dict)  # For keys that belong elsewhere.
     secret: bool = False  # A stray word in it may be part of a password.
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if value and isinstance(value, str) and self.short:
             value = {self.short: value}
         if not isinstance(value, dict):
@@ -300,7 +300,7 @@ class Either(Shape):
     first: Shape
     second: Shape
 
-    def read(self, value: Value, at: Place, reader: Reader) -> Any:
+    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         return (self.first if self.test(value) else self.second).read(value, at, reader)
 
     def schema(self) -> Schema:

@@ -30,7 +30,7 @@ class Site:
         self.deadlines: DeadlineWatch | None = None
         """Set by a server that keeps running, to limit what looking for trouble costs it."""
         self._listing: Listing | None = None
-        self._saved_mark: saved_schedules.Mark | None = None
+        self._saved_mark: saved_schedules.ReadPosition | None = None
 
     @property
     def store(self) -> Store:

@@ -35,7 +35,7 @@ class Deadline(NamedTuple):
     is_missed: bool
 
 
-class Row(NamedTuple):
+class TimelineRow(NamedTuple):
     schedule: Schedule
     runs: int
     bars: list[Bar]
@@ -48,7 +48,7 @@ class Timeline(NamedTuple):
     until: float
     """Earlier than was asked for if the forecast was `cut_short`."""
     cut_short: bool
-    rows: list[Row]
+    rows: list[TimelineRow]
     """Schedules with findings first, then in the order of their first runs."""
     findings: list[Finding]
     notes: list[str]
@@ -80,7 +80,7 @@ def of_period(site: Site, seconds: int) -> Timeline:
     kinds: tuple[Kind, ...] = "skipped", "waits", "runs"
     gap = seconds / _RESOLUTION
     rows = [
-        Row(
+        TimelineRow(
             schedule,
             counts[key],
             [bar for kind in kinds for bar in _bars(kind, spans[key, kind], gap)],

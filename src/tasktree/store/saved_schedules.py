@@ -33,7 +33,7 @@ class SavedRow(NamedTuple):
     """When the fields that say when it runs were last changed."""
 
 
-class Mark(NamedTuple):
+class ReadPosition(NamedTuple):
     """How far a reader has come."""
 
     next_revision: int
@@ -74,26 +74,28 @@ FROM (SELECT) AS one LEFT JOIN (
 _NO_REVISION = 2**62
 
 
-def changes(tx: Transaction, mark: Mark | None) -> tuple[list[SavedRow], Mark, bool]:
+def changes(tx: Transaction, mark: ReadPosition | None) -> tuple[list[SavedRow], ReadPosition, bool]:
     """The rows written since the mark, the new mark, and whether those rows are instead all that there are."""
     if mark is not None and tx.now - mark.at < DELETIONS_KEPT / 2:
         rows, new = _since(tx, mark)
         if new.next_revision >= mark.next_revision:  # Otherwise the database was restored from a backup.
             return rows, new, False
-    new = _since(tx, Mark(_NO_REVISION, (), 0))[1]
+    new = _since(tx, ReadPosition(_NO_REVISION, (), 0))[1]
     return list(map(SavedRow._make, _ALL.fetch(tx))), new, True
 
 
-def _since(tx: Transaction, mark: Mark) -> tuple[list[SavedRow], Mark]:
+def _since(tx: Transaction, mark: ReadPosition) -> tuple[list[SavedRow], ReadPosition]:
     if not tx.is_farm:
         following = _LATEST_REVISION.fetch(tx)[0][0] + 1
         rows = _SINCE.fetch(tx, mark.next_revision) if following > mark.next_revision else ()
-        return list(map(SavedRow._make, rows)), Mark(following, (), tx.now)
+        return list(map(SavedRow._make, rows)), ReadPosition(following, (), tx.now)
     found = tx.ask((_CHANGES_IN_FARM, (mark.next_revision, list(mark.still_open))))[0]
     snapshot, own = found[0][:2]
     _, following, others = snapshot.split(":")
     still_open = [int(each) for each in (*others.split(","), own) if each and int(each) < int(following)]
-    return [SavedRow._make(row[2:]) for row in found if row[2]], Mark(int(following), still_open, tx.now)
+    return [SavedRow._make(row[2:]) for row in found if row[2]], ReadPosition(
+        int(following), still_open, tx.now
+    )
 
 
 def at_places(tx: Transaction, places: Sequence[str]) -> list[SavedRow]:

@@ -22,13 +22,13 @@ _MOST_BYTES_TAKEN = 8 << 20
 _WAKE_AT_ONCE = 1000
 
 
-class Taken(NamedTuple):
+class TakenItem(NamedTuple):
     id: int
     payload: str
     attempt: int
 
 
-class Failure(NamedTuple):
+class ItemFailure(NamedTuple):
     item: int
     attempt: int
     error: str
@@ -99,7 +99,7 @@ def wake_delayed(tx: Transaction, item_type: str, until: float) -> None:
 
 def take(
     tx: Transaction, item_type: str, job: JobRecord, state: ItemState, *, most: int, newest: int
-) -> list[Taken]:
+) -> list[TakenItem]:
     """Give an attempt that holds no items the oldest in that state, up to the id `newest`."""
     rows, size = [], 0
     found = _NEXT[state].fetch(tx, item_type, newest, most)
@@ -111,11 +111,15 @@ def take(
         if (size := size + length) > _MOST_BYTES_TAKEN:
             break
     _TAKE.run_each(tx, rows)
-    return list(map(Taken._make, _TAKEN.fetch(tx, job.id, job.run))) if rows else []
+    return list(map(TakenItem._make, _TAKEN.fetch(tx, job.id, job.run))) if rows else []
 
 
 def settle(
-    tx: Transaction, job: JobRecord, done: Collection[int], failures: Sequence[Failure], keep: Collection[int]
+    tx: Transaction,
+    job: JobRecord,
+    done: Collection[int],
+    failures: Sequence[ItemFailure],
+    keep: Collection[int],
 ) -> None:
     """Delete what is done, count what failed, and put back all else that the attempt holds but does not keep."""
     held = {item for (item,) in _HELD.fetch(tx, job.id, job.run)}
@@ -127,7 +131,7 @@ def put_back(tx: Transaction, job: int, mark: Mark | None, error: str) -> None:
     attempts = {row[0]: row[1] for row in _WITH_JOB.fetch(tx, job)}
     done, failures = [], []
     if mark and mark.work_item in attempts:  # Otherwise the mark is from the batch before.
-        failures.append(Failure(mark.work_item, attempts[mark.work_item] + 1, error, True, 0))
+        failures.append(ItemFailure(mark.work_item, attempts[mark.work_item] + 1, error, True, 0))
         if not mark.failed_items:  # Only the agent knew which had failed.
             done = [item for item in attempts if item < mark.work_item]
     _settle(tx, set(attempts), done, failures)
@@ -138,7 +142,7 @@ def are_in_batches(tx: Transaction, item_type: str) -> bool:
     return bool(_IN_BATCHES.fetch(tx, item_type)[0][0])
 
 
-def _settle(tx: Transaction, held: set[int], done: Collection[int], failures: Sequence[Failure]) -> None:
+def _settle(tx: Transaction, held: set[int], done: Collection[int], failures: Sequence[ItemFailure]) -> None:
     failures = [each for each in failures if each.item in held]
     _DELETE.run_each(tx, [(item,) for item in done if item in held])
     _FAIL.run_each(tx, [_failed(each, tx.now) for each in failures])
@@ -148,7 +152,7 @@ def _settle(tx: Transaction, held: set[int], done: Collection[int], failures: Se
         tx.wake_agents = True
 
 
-def _failed(failure: Failure, now: float) -> tuple[object, ...]:
+def _failed(failure: ItemFailure, now: float) -> tuple[object, ...]:
     is_last = failure.attempt >= MOST_ATTEMPTS
     state, again = (ItemState.SET_ASIDE, None) if is_last else (ItemState.DELAYED, now + failure.delay)
     return failure.item, state.value, failure.attempt, failure.error, failure.is_suspect, again

@@ -12,7 +12,7 @@ from tasktree.errors import Problem, ProblemsError
 from tasktree.settings import Handler, Settings
 from tasktree.settings.keys import HANDLER
 from tasktree.settings.kinds import TEXT
-from tasktree.settings.shapes import Key, One, Reader, Section
+from tasktree.settings.shapes import DocumentReader, Key, One, Section
 
 ENTRY_POINTS = "tasktree.features"
 _MANIFESTS = ("feature.yaml", "feature.yml")
@@ -65,7 +65,7 @@ def _read(name: str, folder: Path, code: tuple[Path, ...]) -> Feature:
     if file is None:
         message = f"is missing, so {name} is no feature; create it, even if empty."
         raise ProblemsError([Problem(folder / _MANIFESTS[0], None, message, "warning")])
-    reader = Reader(file)
+    reader = DocumentReader(file)
     found = _MANIFEST.read(reader.value, (), reader)
     reader.finish()
     hooks = {key: Handler(**each) for key, each in found.pick("on_activate", "on_deactivate").items()}

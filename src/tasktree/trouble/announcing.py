@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tasktree.content.item import SAVED
 from tasktree.host import clock
 from tasktree.notify import messages
-from tasktree.notify.messages import Entry, Message
+from tasktree.notify.messages import Entry, Notification
 from tasktree.settings import Settings
 from tasktree.store import schedules
 from tasktree.store.active import claims
@@ -116,7 +116,7 @@ class Announcement:
 
     def _follow_unsteady(self, alarm: Alarm, present: Collection[Key]) -> None:
         """Remind people of it, or send the message that was held if the task has become steady."""
-        now, held = self._tx.now, alarms.Held(*json.loads(alarm.message or ""))
+        now, held = self._tx.now, alarms.WithheldMessages(*json.loads(alarm.message or ""))
         if abs(now - alarm.seen) >= STEADY_AFTER:
             del self._new[alarm.key]
             failing = self._new.get((alarm.series, "", FAILING))
@@ -128,7 +128,7 @@ class Announcement:
         elif 0 < self._settings.remind_after <= abs(now - (alarm.told or 0)):
             self._new[alarm.key] = alarm._replace(told=now)
             body = f"{held.name} still fails and recovers by turns.\n\nSince: {clock.iso(int(alarm.since))}"
-            message = Message("failure", f"{held.name} is unsteady (reminder)", body, alarm.job)
+            message = Notification("failure", f"{held.name} is unsteady (reminder)", body, alarm.job)
             self._about_unsteady += messages.to_site(self._settings, held.recipients, message)
 
     def _consider(self, trouble: Trouble, recipients: tuple[str, ...]) -> None:
@@ -165,15 +165,17 @@ class Announcement:
         for (kind, recipients), notices in self._notices.items():
             level = "failure" if kind in (Kind.FAILING, Kind.INVALID, Kind.OVERDUE) else "warning"
             if len(notices) > _MOST_SINGLE_MESSAGES:
-                to_send = [Message(level, *_together(kind, notices))]
+                to_send = [Notification(level, *_together(kind, notices))]
             else:
-                to_send = [self._with_job(Message(level, *_alone(each)), each.trouble) for each in notices]
+                to_send = [
+                    self._with_job(Notification(level, *_alone(each)), each.trouble) for each in notices
+                ]
             failing = {each.trouble.slot for each in notices} if kind is Kind.UNDELIVERED else set()
             for message in to_send:
                 entries = messages.to_site(self._settings, recipients, message)
                 yield from (entry for entry in entries if entry[0] not in failing)
 
-    def _with_job(self, message: Message, trouble: Trouble) -> Message:
+    def _with_job(self, message: Notification, trouble: Trouble) -> Notification:
         job = trouble.job_id
         return (
             message if job is None else message._replace(job=job, output=messages.last_output(self._tx, job))

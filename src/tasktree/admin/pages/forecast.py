@@ -25,17 +25,17 @@ _FINDINGS = 5
 _HOUR = 3600
 
 
-class Period(NamedTuple):
+class PeriodChoice(NamedTuple):
     seconds: int
     tick: int
     """The seconds between two labels of the axis, by the local clock."""
 
 
 _PERIODS = {
-    "1h": Period(_HOUR, 600),
-    "6h": Period(6 * _HOUR, _HOUR),
-    "24h": Period(24 * _HOUR, 4 * _HOUR),
-    "7d": Period(7 * 24 * _HOUR, 24 * _HOUR),
+    "1h": PeriodChoice(_HOUR, 600),
+    "6h": PeriodChoice(6 * _HOUR, _HOUR),
+    "24h": PeriodChoice(24 * _HOUR, 4 * _HOUR),
+    "7d": PeriodChoice(7 * 24 * _HOUR, 24 * _HOUR),
 }
 
 
@@ -79,7 +79,7 @@ def _forecast(forecaster: _Forecaster, request: AdminRequest) -> Response:
     )
 
 
-def ticks(start: float, period: Period, zone: ZoneInfo) -> list[tuple[int, str]]:
+def ticks(start: float, period: PeriodChoice, zone: ZoneInfo) -> list[tuple[int, str]]:
     """The round local times in the period, with their labels. Every zone's offset is a multiple of 5 minutes."""
     found = []
     for moment in range(int(start) // 300 * 300 + 300, int(start) + period.seconds, 300):

@@ -12,13 +12,13 @@ from tasktree.content.item import Item, Source, Value, sort_order
 from tasktree.content.names import fold, parse_guid
 from tasktree.content.query.expressions import (
     Arithmetic,
-    Call,
     Expression,
-    Field,
+    FieldReference,
+    Operation,
+    PathStep,
     Query,
     QueryError,
     Route,
-    Step,
 )
 from tasktree.content.query.syntax import NUMBER
 
@@ -76,7 +76,7 @@ class _Run:
         self._top = Item(tree, tree.database, "")  # Above /sitecore, where an absolute path starts.
         self._children: dict[int, list[Item]] = {id(self._top): [tree.root]}
         self._positions: dict[int, int] = {}
-        self._results: dict[tuple[Step, int], list[Item]] = {}
+        self._results: dict[tuple[PathStep, int], list[Item]] = {}
         self._visits = 0
 
     def follow(self, route: Route, context: Item) -> list[Item]:
@@ -110,14 +110,14 @@ class _Run:
             waiting += [child for child in reversed(self._children_of(item)) if id(child) in on_the_way]
         return ordered
 
-    def _step(self, step: Step, contexts: list[Item]) -> list[Item]:
+    def _step(self, step: PathStep, contexts: list[Item]) -> list[Item]:
         if step.deep:
             contexts = _unique(self._along("descendant-or-self", contexts))
         # A position counts from each context item separately. Other predicates can test all items in one pass.
         groups = [[each] for each in contexts] if any(map(_is_positional, step.predicates)) else [contexts]
         return _unique(item for group in groups for item in self._filtered(step, group))
 
-    def _filtered(self, step: Step, contexts: list[Item]) -> Iterable[Item]:
+    def _filtered(self, step: PathStep, contexts: list[Item]) -> Iterable[Item]:
         items: Iterable[Item] = (
             item
             for item in self._along(step.axis, contexts)
@@ -202,7 +202,7 @@ class _Run:
         if isinstance(expression, Arithmetic):
             numbers = [_number(self._value(each, item, position, size)) for each in expression.operands]
             return _calculated(numbers, expression.operators)
-        if not isinstance(expression, Call):
+        if not isinstance(expression, Operation):
             return expression
         name = expression.name
         values = (self._value(argument, item, position, size) for argument in expression.arguments)
@@ -218,7 +218,7 @@ class _Run:
             return _TEXT_TESTS[name](*map(self._text, values))
         return {"position": float(position), "last": float(size), "true": True, "false": False}[name]
 
-    def _field(self, item: Item, field: Field) -> str:
+    def _field(self, item: Item, field: FieldReference) -> str:
         if not field.built_in:
             return _flat(item[field.name])
         if field.name in ("name", "key", "id", "path"):
@@ -267,7 +267,7 @@ def _is_positional(predicate: Expression) -> bool:
 def _asks_position(expression: Expression) -> bool:
     if isinstance(expression, Arithmetic):
         return any(map(_asks_position, expression.operands))
-    return isinstance(expression, Call) and (
+    return isinstance(expression, Operation) and (
         expression.name in ("position", "last") or any(map(_asks_position, expression.arguments))
     )
 
@@ -275,9 +275,9 @@ def _asks_position(expression: Expression) -> bool:
 def _fixed_position(predicate: Expression) -> int | None:
     """The N of `[N]` or `[position() = N]`, for which the rest of the axis need not be looked at."""
     if (
-        isinstance(predicate, Call)
+        isinstance(predicate, Operation)
         and predicate.name == "="
-        and predicate.arguments[0] == Call("position", ())
+        and predicate.arguments[0] == Operation("position", ())
     ):
         predicate = predicate.arguments[1]
     if isinstance(predicate, float) and predicate.is_integer() and 1 <= predicate < 1e9:

@@ -13,7 +13,7 @@ class QueryError(TasktreeError):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Step:
+class PathStep:
     """`name` is folded; with neither it nor `id`, any item fits. `deep` is a `//` before the step."""
 
     axis: str
@@ -24,7 +24,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
+class FieldReference:
     """A field or, if `built_in`, an attribute such as `@@name`."""
 
     name: str
@@ -36,12 +36,12 @@ class Route:
     """A path. Inside a predicate it may end in a field; `@Title` is a route without steps."""
 
     absolute: bool
-    steps: tuple[Step, ...]
-    field: Field | None
+    steps: tuple[PathStep, ...]
+    field: FieldReference | None
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Operation:
     """A function, a comparison, `and`, `or` or `xor`."""
 
     name: str
@@ -56,7 +56,7 @@ class Arithmetic:
     operators: tuple[str, ...]
 
 
-Expression: TypeAlias = "str | float | Route | Call | Arithmetic"
+Expression: TypeAlias = "str | float | Route | Operation | Arithmetic"
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,13 +13,13 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput
 from tasktree.content.names import fold, parse_guid
 from tasktree.content.query.expressions import (
     Arithmetic,
-    Call,
     Expression,
-    Field,
+    FieldReference,
+    Operation,
+    PathStep,
     Query,
     QueryError,
     Route,
-    Step,
 )
 
 MAX_NESTING = 32
@@ -124,7 +124,7 @@ def parse_query(text: str) -> Query:
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", transformer=_Builder())
+    return Lark(_GRAMMAR, parser="lalr", transformer=_QueryBuilder())
 
 
 class _Misuse(Exception):
@@ -133,59 +133,59 @@ class _Misuse(Exception):
         self.position = token.start_pos or 0
 
 
-class _Builder(Transformer[Token, Any]):
+class _QueryBuilder(Transformer[Token, Any]):
     def start(self, routes: list[Route]) -> tuple[Route, ...]:
         return tuple(routes)
 
     def path(self, parts: list[Any]) -> Expression:
-        steps: list[Step] = []
+        steps: list[PathStep] = []
         field = slash = None
         for part in parts:
             if isinstance(part, Token):
                 if field or (part == "//" and part is parts[-1]):
                     raise _Misuse(part, "nothing can follow a field" if field else "add a name or * after //")
                 slash = part
-            elif isinstance(part, Field):
+            elif isinstance(part, FieldReference):
                 field = part
             else:
-                steps.append(Step(part.axis, part.name, part.id, part.predicates, deep=slash == "//"))
+                steps.append(PathStep(part.axis, part.name, part.id, part.predicates, deep=slash == "//"))
         return Route(isinstance(parts[0], Token), tuple(steps), field)
 
-    def step(self, parts: list[Any]) -> Step:
+    def step(self, parts: list[Any]) -> PathStep:
         axis = "child"
         if parts[0].type == "AXIS":
             token = parts.pop(0)
             axis = _known(token, token.rstrip(": \t\n").lower().removesuffix("-sibling"), AXES, "axis")
         test, predicates = parts[0], tuple(parts[1:])
         if test.type == "DOTS":
-            return Step("self" if test == "." else "parent", predicates=predicates)
+            return PathStep("self" if test == "." else "parent", predicates=predicates)
         if test.type == "GUID":
             if not (guid := parse_guid(test)):
                 raise _Misuse(test, "this is not a GUID; check its digits")
-            return Step(axis, id=guid, predicates=predicates)
+            return PathStep(axis, id=guid, predicates=predicates)
         if test.type != "WRAPPED" and (variable := _TOKEN.search(test)):
             raise _Misuse(
                 test, f"{variable[0][:40]} is a token that tasktree cannot fill in; write what it stands for"
             )
         name = test[1:-1] if test.type == "WRAPPED" else test
-        return Step(axis, None if test.type == "STAR" else fold(name.strip()), predicates=predicates)
+        return PathStep(axis, None if test.type == "STAR" else fold(name.strip()), predicates=predicates)
 
-    def field(self, parts: list[Token]) -> Field:
+    def field(self, parts: list[Token]) -> FieldReference:
         [token] = parts
         if token.startswith("@@"):
-            return Field(_known(token, token[2:].lower(), ATTRIBUTES, "attribute"), built_in=True)
-        return Field(token[1:].strip().strip("#"), built_in=False)
+            return FieldReference(_known(token, token[2:].lower(), ATTRIBUTES, "attribute"), built_in=True)
+        return FieldReference(token[1:].strip().strip("#"), built_in=False)
 
-    def call(self, parts: list[Any]) -> Call:
+    def call(self, parts: list[Any]) -> Operation:
         token, *arguments = parts
         name = _known(token, token.lower().replace("-", ""), ARITIES, "function")
         if len(arguments) != ARITIES[name]:
             raise _Misuse(token, f"{token}() takes {ARITIES[name]} arguments, not {len(arguments)}")
         if len(arguments) == 2 and any(isinstance(each, Arithmetic) for each in arguments):
             raise _Misuse(token, f"{token}() takes text, not a calculation; {_WRAP_IT}")
-        return Call(name, tuple(arguments))
+        return Operation(name, tuple(arguments))
 
-    def comparison(self, parts: list[Any]) -> Call:
+    def comparison(self, parts: list[Any]) -> Operation:
         left, operator, right = parts
         for side in (left, right):
             if isinstance(side, Route) and not side.field:
@@ -200,8 +200,8 @@ class _Builder(Transformer[Token, Any]):
             left, right = ("" if each == _NO_GUID else each for each in (left, right))
         # Sitecore's manual calls @@template the name, and its XML has it in lower case. Both are found.
         if "template" in attributes and operator in ("=", "!="):
-            left, right = Call("fold", (left,)), Call("fold", (right,))
-        return Call(str(operator), (left, right))
+            left, right = Operation("fold", (left,)), Operation("fold", (right,))
+        return Operation(str(operator), (left, right))
 
     def sum(self, parts: list[Any]) -> Arithmetic:
         operands, operators = parts[::2], parts[1::2]
@@ -216,17 +216,17 @@ class _Builder(Transformer[Token, Any]):
     def signed(self, parts: list[Any]) -> Arithmetic | float:
         return -parts[1] if isinstance(parts[1], float) else self.sum([0.0, *parts])
 
-    def just_one(self, parts: list[Expression]) -> Call:
-        return Call("xor", tuple(parts))
+    def just_one(self, parts: list[Expression]) -> Operation:
+        return Operation("xor", tuple(parts))
 
-    def boolean(self, parts: list[Token]) -> Call:
-        return Call(parts[0].lower(), ())
+    def boolean(self, parts: list[Token]) -> Operation:
+        return Operation(parts[0].lower(), ())
 
-    def either(self, parts: list[Expression]) -> Call:
-        return Call("or", tuple(parts))
+    def either(self, parts: list[Expression]) -> Operation:
+        return Operation("or", tuple(parts))
 
-    def both(self, parts: list[Expression]) -> Call:
-        return Call("and", tuple(parts))
+    def both(self, parts: list[Expression]) -> Operation:
+        return Operation("and", tuple(parts))
 
     def string(self, parts: list[Token]) -> str:
         return parts[0][1:-1]

@@ -20,7 +20,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.records import Source
 from tasktree.store.servers.presence import Mark
 from tasktree.store.work import ItemState
-from tasktree.store.work_taking import Failure, Taken
+from tasktree.store.work_taking import ItemFailure, TakenItem
 
 _ERRORS_NAMED = 3
 _BATCH_LIMIT = 0.25
@@ -68,11 +68,11 @@ class WorkFeed:
         self._start: _Start | None = None
         self._batch: dict[int, int] = {}
         """The items that the worker has come to or may yet, each with its attempt."""
-        self._batch_failures: dict[int, Failure] = {}
+        self._batch_failures: dict[int, ItemFailure] = {}
         self._put_off: set[int] = set()
         """Those of the batch's failures that do not count against the job."""
         self._done: list[int] = []
-        self._failures: list[Failure] = []
+        self._failures: list[ItemFailure] = []
         self._failed = 0
         self._errors: list[str] = []
         self._had_emptied_queue = True
@@ -96,7 +96,7 @@ class WorkFeed:
         if attempt := self._batch.get(item):
             if delay is None:
                 delay = self._policy.delay_after(attempt) if self._policy.delays_items else 0
-            self._batch_failures[item] = Failure(item, attempt, error, is_suspect, delay)
+            self._batch_failures[item] = ItemFailure(item, attempt, error, is_suspect, delay)
             if was_asked and attempt < work.MOST_ATTEMPTS:
                 self._put_off.add(item)
 
@@ -134,14 +134,14 @@ class WorkFeed:
         elif self._batch and not self._recall():
             look_at = now + _BATCH_LIMIT
         work_taking.settle(tx, self._job, self._done, self._failures, keep=self._batch)
-        items: list[Taken] = []
+        items: list[TakenItem] = []
         if self._request and self._request[0].most and allowed and not self._is_over:
             items, look_at = self._take(tx, self._request[0], allowed, now)
         tx.afterwards.append(lambda: self._saved(items, look_at))
 
     def _take(
         self, tx: Transaction, request: TakeItems, allowed: Allowed, now: float
-    ) -> tuple[list[Taken], float]:
+    ) -> tuple[list[TakenItem], float]:
         """The next batch. If the job is to wait for one, also the time at which to look again."""
         job, kind = self._job, request.type
         if self.on_arrival and (allowed is Allowed.END or self._is_outdated(tx)):
@@ -196,7 +196,7 @@ class WorkFeed:
             return request.most
         return max(work.count_due(tx, request.type, most=request.most * jobs) // jobs, 1)
 
-    def _saved(self, items: list[Taken], look_at: float) -> None:
+    def _saved(self, items: list[TakenItem], look_at: float) -> None:
         self._done, self._failures, self.look_at = [], [], look_at
         if self._request and look_at == math.inf:
             answer, self._request = self._request[1], None

@@ -6,7 +6,7 @@ import math
 from collections import deque
 
 from tasktree.planner import waits
-from tasktree.planner.waits import Outage, Run
+from tasktree.planner.waits import OtherRun, Outage
 from tasktree.store.active import claims
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
@@ -32,7 +32,7 @@ class WaitCauses:
         if tx.now - earliest <= waits.NOTICEABLE:
             return [None] * len(jobs)
         runs = [
-            Run(
+            OtherRun(
                 job,
                 job.handle,
                 job.name,

@@ -7,7 +7,7 @@ import functools
 
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.jobs import HELD_UP, explain_job
-from tasktree.insight.why.schedule_history import Period, ScheduleHistory
+from tasktree.insight.why.schedule_history import ScheduleHistory, StatusPeriod
 from tasktree.insight.why.upstream import explain_skip, explain_wait
 from tasktree.planner import OnHoliday, Timing, excludes
 from tasktree.recurrence.daylight_saving import skipped_time_words
@@ -82,7 +82,7 @@ class Inquiry:
             Kind.UNKNOWN, f"It was skipped: {record.reason or 'no reason is on record'}.", None, due
         )
 
-    def missed(self, period: Period, due: int) -> Explanation:
+    def missed(self, period: StatusPeriod, due: int) -> Explanation:
         # If the next agent found the file in order, it may have been mended long before that agent started.
         is_doubtful = (
             period.until is not None and 0 <= period.until - self.uptime.next_start(due) < _FIRST_READ
@@ -94,7 +94,7 @@ class Inquiry:
         cause = self.uptime.absence(due, self.zone) or HELD_UP
         return Explanation(Kind.MISSED, f"It was missed, because {cause}.", None, due)
 
-    def not_loaded(self, period: Period, due: int) -> Explanation:
+    def not_loaded(self, period: StatusPeriod, due: int) -> Explanation:
         if self.state.cursor and period.until is not None:
             text = f"No agent had loaded it yet; that happened at {self.when(period.until)}."
         else:
@@ -109,7 +109,7 @@ class Inquiry:
         words = exclusion.words if exclusion and exclusion.part == "holiday" else "that day was a holiday"
         return Explanation(Kind.HOLIDAY, f"It does not run at {self.when(due)}: {words}.", None, due)
 
-    def stopped(self, period: Period) -> Explanation | None:
+    def stopped(self, period: StatusPeriod) -> Explanation | None:
         if period.since is None or period.status == "active":
             return None
         since = self.when(period.since)

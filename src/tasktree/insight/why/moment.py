@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from tasktree.insight.why.explanation import Explanation, Kind
 from tasktree.insight.why.inquiry import START_ONE, Inquiry
-from tasktree.insight.why.schedule_history import Period
+from tasktree.insight.why.schedule_history import StatusPeriod
 from tasktree.planner import CatchUp, OnHoliday, Timing, excludes, first_due, may_have_moved, plan
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
@@ -165,7 +165,7 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
 
 
 def _without_trace(
-    inquiry: Inquiry, period: Period, scheduled: Sequence[JobRecord], due: int, *, counted_on: bool
+    inquiry: Inquiry, period: StatusPeriod, scheduled: Sequence[JobRecord], due: int, *, counted_on: bool
 ) -> Explanation:
     """The rule names the moment, but no record does."""
     cursor, recurrence = inquiry.state.cursor, period.timing.recurrence

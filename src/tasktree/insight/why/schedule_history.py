@@ -15,7 +15,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.operating import switches
 
 
-class Period(NamedTuple):
+class StatusPeriod(NamedTuple):
     """A time in which the status stayed the same."""
 
     status: str
@@ -58,7 +58,7 @@ class ScheduleHistory:
             self._noted.append((on, {"status": "active"}))
             self._noted.sort(key=lambda each: each[0])
 
-    def at(self, moment: float) -> Period:
+    def at(self, moment: float) -> StatusPeriod:
         place = sum(at <= moment for at, _ in self._noted)
         earlier, later = self._noted[:place], self._noted[place:]
         # A step that takes its due times from others was noted without a rule while their files were invalid.
@@ -68,9 +68,9 @@ class ScheduleHistory:
         if standing := next(valid, None):
             timing = standings.timing_of(self._schedule, standing, self._settings.frequency)
         if not earlier:
-            return Period("unseen", None, later[0][0] if later else None, None, timing)
+            return StatusPeriod("unseen", None, later[0][0] if later else None, None, timing)
         facts = earlier[-1][1]
         while len(earlier) > 1 and earlier[-2][1]["status"] == facts["status"] != "active":
             earlier.pop()
         until = next((at for at, then in later if then["status"] != facts["status"]), None)
-        return Period(facts["status"], earlier[-1][0], until, facts.get("problem"), timing)
+        return StatusPeriod(facts["status"], earlier[-1][0], until, facts.get("problem"), timing)

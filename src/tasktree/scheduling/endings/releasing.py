@@ -19,16 +19,16 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 
 
-class Settled(NamedTuple):
+class JobsToEnd(NamedTuple):
     skipped: list[tuple[JobRecord, Reason]]
     replaced: list[JobRecord]
     """Active jobs that a released step replaces."""
 
 
-def settle(tx: Transaction, waiting: Iterable[JobRecord]) -> Settled:
+def settle(tx: Transaction, waiting: Iterable[JobRecord]) -> JobsToEnd:
     """Release those of the steps whose upstream jobs have all succeeded. Says which jobs must end."""
     by_id = {job.id: job for job in waiting}
-    settled = Settled([], [])
+    settled = JobsToEnd([], [])
     if not by_id:
         return settled
     tx.require_site_lock()
@@ -62,7 +62,7 @@ def _past_stand_ins(
     waiting: Mapping[int, JobRecord],
     own: list[Link],
     known: dict[int, JobRecord],
-    settled: Settled,
+    settled: JobsToEnd,
 ) -> list[Link]:
     """An upstream step may be passed over as late as its release. Its steps then look again which run counts."""
     stale = {
@@ -91,7 +91,7 @@ def _past_stand_ins(
     return sorted([link for link in own if (link.job, link.name) not in stale] + new)
 
 
-def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: Settled) -> None:
+def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: JobsToEnd) -> None:
     """`Overlap`, `Catch up` and the lack of work count now, not when a step came due."""
     released: list[JobRecord] = []
     together: dict[tuple[str, str], list[JobRecord]] = {}
@@ -131,7 +131,7 @@ def _admitted(
     jobs: list[JobRecord],
     ahead: list[JobRecord],
     line: Line[JobRecord],
-    settled: Settled,
+    settled: JobsToEnd,
     arrears: dict[int, Arrears],
 ) -> list[JobRecord]:
     """`jobs` are of one step and slot, and `ahead` are its jobs that wait for no upstream job. It adds to `arrears`."""
@@ -157,7 +157,7 @@ def _admitted(
     return [job for job in jobs if job.due in runs]
 
 
-def _sharing(jobs: list[JobRecord], ahead: list[JobRecord], settled: Settled) -> list[JobRecord]:
+def _sharing(jobs: list[JobRecord], ahead: list[JobRecord], settled: JobsToEnd) -> list[JobRecord]:
     """`Concurrency` replaces `Overlap`: as many start as it leaves room for, the latest first."""
     room = max(policy.load(jobs[-1].policy).concurrency - len(ahead), 0)
     latest_first = sorted(jobs, key=lambda job: -(job.due or 0))

@@ -17,10 +17,10 @@ from tasktree.trouble import finding
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import is_on
 
-__all__ = ["Kind", "Summary", "Trouble", "current", "summary"]
+__all__ = ["Kind", "Trouble", "TroubleSummary", "current", "summary"]
 
 
-class Summary(NamedTuple):
+class TroubleSummary(NamedTuple):
     store: str
     """Its file, or its address without the password."""
     servers: list[str]
@@ -44,7 +44,7 @@ def current(site: Site) -> list[Trouble]:
         return finding.of_store([str(error), *store_problems(location_of(site.settings), connect=False)])
 
 
-def summary(site: Site) -> Summary:
+def summary(site: Site) -> TroubleSummary:
     present = site.catalog.schedules
     with site.store.read() as tx:
         state, turned = availability(site.store, tx, site.settings), switches.load(tx)
@@ -54,7 +54,7 @@ def summary(site: Site) -> Summary:
     series = {key: each.series for key, each in known.items()}
     names = sorted({agent.server for agent in state.agents})
     address = site.settings.store
-    return Summary(
+    return TroubleSummary(
         store=site.store.label if isinstance(address, str) else str(address),
         servers=[f"{name} (drained)" if name in state.drained else name for name in names],
         schedules=len(present),

@@ -22,7 +22,7 @@ class Hour(NamedTuple):
     failed: int
 
 
-class Summary(NamedTuple):
+class ActivitySummary(NamedTuple):
     running: int
     queued: int
     unknown: int
@@ -41,7 +41,7 @@ class Activity:
         self._reopened = 0
         self._lock = threading.Lock()
 
-    def summary(self, site: Site) -> Summary:
+    def summary(self, site: Site) -> ActivitySummary:
         last = statistics.last_ordinal(site.store)
         with self._lock, site.store.read() as tx:
             if (reopened := counters.get(tx, "reopened")) != self._reopened:
@@ -68,4 +68,4 @@ class Activity:
             )
             for hour in range(_HOURS)
         ]
-        return Summary(running, sum(stages.values()) - len(held), len(held) - running, hours)
+        return ActivitySummary(running, sum(stages.values()) - len(held), len(held) - running, hours)

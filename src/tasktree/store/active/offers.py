@@ -35,7 +35,7 @@ from tasktree.store.sql.prepared import Lookup, Prepared, UpdateByIds
 from tasktree.store.tables import jobs, pools
 
 
-class Place(Protocol):
+class QueuedJob(Protocol):
     """A job, as far as it concerns the jobs that wait beside it."""
 
     @property
@@ -50,7 +50,7 @@ class Place(Protocol):
     def pool(self) -> str | None: ...
 
 
-class Placed(NamedTuple):
+class QueuedJobRow(NamedTuple):
     id: int
     series: str
     slot: str
@@ -97,8 +97,8 @@ _FIRST_BLOCKED = func.coalesce(
 # For each series that nobody holds: its first blocked job, and its serial job that is on offer now, if any.
 _SERIES_HEADS = Lookup(
     select(
-        *(_first.c[name] for name in (*Placed._fields, "priority", "arrears")),
-        *(_rival.c[name] for name in (*Placed._fields, "priority", "arrears")),
+        *(_first.c[name] for name in (*QueuedJobRow._fields, "priority", "arrears")),
+        *(_rival.c[name] for name in (*QueuedJobRow._fields, "priority", "arrears")),
     )
     .select_from(_changed)
     .join(_first, _first.c.id == _FIRST_BLOCKED)
@@ -166,7 +166,7 @@ def first_stage(*, serial: bool, limited: bool) -> Stage:
     return Stage.BLOCKED if serial else Stage.LIMITED if limited else Stage.READY
 
 
-def reconsider(tx: Transaction, changed: Sequence[Place]) -> None:
+def reconsider(tx: Transaction, changed: Sequence[QueuedJob]) -> None:
     """Offer what can now start, after these jobs came, went or were refused."""
     every, tx.to_reconsider = [*tx.to_reconsider, *changed], []
     moved = _advance_series(tx, {(job.series, job.slot): job.id for job in every}.values())
@@ -175,17 +175,17 @@ def reconsider(tx: Transaction, changed: Sequence[Place]) -> None:
         tx.reconsidered += [*changed, *moved]
 
 
-def waiting_lines(tx: Transaction) -> list[Placed]:
+def waiting_lines(tx: Transaction) -> list[QueuedJobRow]:
     """One job for each series, mutex and pool that jobs wait for. It reads every job that waits for those."""
     firsts = [
         select(func.min(jobs.c.id)).where(IS_ACTIVE, jobs.c.stage == number(stage)).group_by(*jobs.c[line])
         for stage, line in ((Stage.BLOCKED, ("series", "slot")), (Stage.LIMITED, ("mutex", "pool")))
     ]
-    query = select(*jobs.c[Placed._fields]).where(jobs.c.id.in_(union_all(*firsts)))
-    return list(map(Placed._make, tx.connection.execute(query)))
+    query = select(*jobs.c[QueuedJobRow._fields]).where(jobs.c.id.in_(union_all(*firsts)))
+    return list(map(QueuedJobRow._make, tx.connection.execute(query)))
 
 
-def reconsider_limits(tx: Transaction, limited: Sequence[Place]) -> None:
+def reconsider_limits(tx: Transaction, limited: Sequence[QueuedJob]) -> None:
     """As `reconsider`, for these jobs' mutexes and pools alone."""
     mutexes = {job.mutex: job.id for job in limited if job.mutex}
     _advance_limits(tx, mutexes.values(), {job.pool for job in limited if job.pool})
@@ -211,12 +211,12 @@ def resize_pools(tx: Transaction, sizes: Mapping[str, int]) -> None:
         _advance_limits(tx, (), changed)
 
 
-def _advance_series(tx: Transaction, changed: Iterable[int]) -> list[Placed]:
+def _advance_series(tx: Transaction, changed: Iterable[int]) -> list[QueuedJobRow]:
     """Returns the jobs with a mutex or a pool that were moved."""
-    forward, back, width = [], [], len(Placed._fields)
+    forward, back, width = [], [], len(QueuedJobRow._fields)
     for row in _SERIES_HEADS.fetch(tx, changed):
-        first, (priority, arrears) = Placed._make(row[:width]), row[width : width + 2]
-        rival, (its_priority, its_arrears) = Placed._make(row[width + 2 : -2]), row[-2:]
+        first, (priority, arrears) = QueuedJobRow._make(row[:width]), row[width : width + 2]
+        rival, (its_priority, its_arrears) = QueuedJobRow._make(row[width + 2 : -2]), row[-2:]
         if its_priority is None:
             forward.append(first)
         elif (not arrears, -priority, first.id) < (not its_arrears, -its_priority, rival.id):

@@ -56,7 +56,7 @@ _TAKE_BACK = Lookup(
     .where(IS_ACTIVE, jobs.c.slot == literal_column("''"), jobs.c.options.is_not(None))
     .where(jobs.c.stage.between(number(Stage.BLOCKED), number(Stage.READY)))
     .values(stage=number(Stage.PARKED))
-    .returning(*jobs.c[offers.Placed._fields]),
+    .returning(*jobs.c[offers.QueuedJobRow._fields]),
     jobs.c.series,
 )
 
@@ -124,6 +124,6 @@ def advance(tx: Transaction, job: int, moment: float) -> None:
 
 def take_back(tx: Transaction, some: Collection[str]) -> None:
     """Park the waiting jobs that code has started by these tasks, so that they are decided on anew."""
-    if taken := list(map(offers.Placed._make, _TAKE_BACK.fetch(tx, some))):
+    if taken := list(map(offers.QueuedJobRow._make, _TAKE_BACK.fetch(tx, some))):
         offers.reconsider(tx, list({job[1:]: job for job in taken}.values()))
         tx.wake_planner = True

@@ -8,7 +8,7 @@ from operator import attrgetter
 from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
 
 from tasktree.store.active import expiry, line_heads, offers
-from tasktree.store.active.offers import Placed
+from tasktree.store.active.offers import QueuedJobRow
 from tasktree.store.database import Transaction
 from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Source, Stage
 from tasktree.store.sql import counters
@@ -85,7 +85,7 @@ def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -
         elif (stage := offers.first_stage(serial=serial, limited=bool(job.mutex or job.pool))) is Stage.READY:
             tx.ready.append(job_id)
         else:
-            held_back.append(Placed(job_id, *place, job.mutex, job.pool))
+            held_back.append(QueuedJobRow(job_id, *place, job.mutex, job.pool))
         if job.expires:
             tx.wake_planner = True  # It must learn when the job expires.
         rows.append((*job, job_id, stage.value, tx.now, 1))

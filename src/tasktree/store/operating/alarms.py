@@ -17,7 +17,7 @@ UNDELIVERED = "undelivered"
 RECOVERED = "recovered"
 """A task succeeded at `since`, after a failure. It has a `job` while people are yet to be told, since runs are owed."""
 UNSTEADY = "unsteady"
-"""A task fails and recovers by turns, and last did either at `seen`. Its `message` is the JSON of a `Held`."""
+"""A task fails and recovers by turns, and last did either at `seen`. `message` holds `WithheldMessages` as JSON."""
 
 STEADY_AFTER = 3600
 """A task that fails this soon after recovering is unsteady, until it has gone as long without a change."""
@@ -49,7 +49,7 @@ class Alarm(NamedTuple):
         return abs(now - self.seen) < _RECENT
 
 
-class Held(NamedTuple):
+class WithheldMessages(NamedTuple):
     """What is kept back while a task is unsteady."""
 
     name: str

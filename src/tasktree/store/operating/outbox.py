@@ -18,7 +18,7 @@ class Kind(enum.StrEnum):
     MESSAGE = "message"
 
 
-class Entry(NamedTuple):
+class OutboxEntry(NamedTuple):
     id: int
     channel: str
     """A message's recipient. Entries of one channel are done in order."""
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     created: float
 
 
-_FREE = select(*(entries.c[name] for name in Entry._fields)).where(
+_FREE = select(*(entries.c[name] for name in OutboxEntry._fields)).where(
     entries.c.kind == bindparam("kind"), or_(entries.c.agent.is_(None), entries.c.agent == bindparam("agent"))
 )
 _FIRST_OF_CHANNEL = (
@@ -38,7 +38,7 @@ _LONGEST_WAIT = 3600
 _REQUEST = "request"
 """The kind of the entries of `endings.requests`. It is no `Kind`, because they never go to a worker."""
 _REQUESTS = Prepared(
-    select(*entries.c[Entry._fields])
+    select(*entries.c[OutboxEntry._fields])
     .where(entries.c.kind == bindparam("kind"))
     .order_by(entries.c.id)
     .limit(bindparam("most", type_=Integer)),
@@ -67,16 +67,16 @@ def add_request(tx: Transaction, action: str, payload: str) -> int:
     return int(_ADD_REQUEST.fetch(tx, _REQUEST, action, payload, tx.now, 0)[0][0])
 
 
-def requests(tx: Transaction) -> list[Entry]:
+def requests(tx: Transaction) -> list[OutboxEntry]:
     """The oldest ones. The channel of each is its action."""
-    return list(map(Entry._make, _REQUESTS.fetch(tx, _REQUEST, _REQUESTS_AT_ONCE)))
+    return list(map(OutboxEntry._make, _REQUESTS.fetch(tx, _REQUEST, _REQUESTS_AT_ONCE)))
 
 
 def has(tx: Transaction, entry: int) -> bool:
     return bool(_ONE.fetch(tx, entry))
 
 
-def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[Entry]:
+def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[OutboxEntry]:
     """Those that the agent holds without knowing it, because the answer to a commit was lost, are among them."""
     if not _ANY.fetch(
         tx, kind.value
@@ -97,7 +97,7 @@ def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection
         tx.connection.execute(
             entries.update().where(entries.c.id.in_([row.id for row in rows])).values(agent=agent)
         )
-    return list(map(Entry._make, rows))
+    return list(map(OutboxEntry._make, rows))
 
 
 def done(tx: Transaction, ids: Collection[int]) -> None:

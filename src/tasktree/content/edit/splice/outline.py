@@ -21,7 +21,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 @dataclass(slots=True)
-class Node:
+class TextNode:
     """A stretch of the text. A map's children are its keys and values in turn."""
 
     kind: str  # "scalar", "alias", "list" or "map"
@@ -29,9 +29,9 @@ class Node:
     end: int
     value: str = ""
     style: str = ""  # A scalar's quote or block sign; "flow" for a collection in brackets.
-    children: list[Node] = field(default_factory=list)
+    children: list[TextNode] = field(default_factory=list)
 
-    def entry(self, name: str) -> tuple[Node, Node] | None:
+    def entry(self, name: str) -> tuple[TextNode, TextNode] | None:
         """A map's key and value, however the name is spelled there."""
         pairs = zip(self.children[::2], self.children[1::2], strict=True) if self.kind == "map" else ()
         return next((pair for pair in pairs if field_key(pair[0].value) == field_key(name)), None)
@@ -51,15 +51,15 @@ class Outline:
         return self._mark + self._text.encode(self._encoding)
 
     @property
-    def root(self) -> Node:
+    def root(self) -> TextNode:
         events: Iterator[Any] = yaml.parse(self._text, Loader=yaml.CSafeLoader)
-        root = Node("scalar", len(self._text), len(self._text))
+        root = TextNode("scalar", len(self._text), len(self._text))
         for event in events:  # Stray `---` lines make empty documents around the real one.
             if isinstance(event, yaml.NodeEvent) and not root.children:
                 root = self._node(event, events)
         return root
 
-    def put(self, parent: Node, name: str, value: object) -> None:
+    def put(self, parent: TextNode, name: str, value: object) -> None:
         """Set one entry of a map, or of a document that is still empty."""
         entry = parent.entry(name)
         if entry is None:
@@ -91,7 +91,7 @@ class Outline:
         else:
             self._replace(old.start, old.end, text)
 
-    def extend(self, parent: Node, more: Mapping[str, object] | list[object]) -> None:
+    def extend(self, parent: TextNode, more: Mapping[str, object] | list[object]) -> None:
         """Add entries to a map or a list, after those it has."""
         if parent.style == "flow":
             text = rendering.inline(more)[1:-1]
@@ -103,7 +103,7 @@ class Outline:
             self._replace(parent.start, parent.end, "")
             self._add_lines(max(parent.start - 1, 0), "", rendering.block(more))
 
-    def fill(self, parent: Node, name: str, value: Mapping[str, object] | list[object]) -> None:
+    def fill(self, parent: TextNode, name: str, value: Mapping[str, object] | list[object]) -> None:
         """Give an absent or empty entry of a map a collection, in the map's own style."""
         entry = parent.entry(name)
         if entry is None or parent.style == "flow" or entry[1].start != entry[1].end:
@@ -111,12 +111,12 @@ class Outline:
         else:
             self._add_lines(entry[0].end, self._indent(parent) + "  ", rendering.block(value))
 
-    def make_list(self, only: Node) -> None:
+    def make_list(self, only: TextNode) -> None:
         """Turn a map of several lines into a list that holds just that map."""
         lines = _LINE_END.sub(lambda end: f"{end[0]}  ", self._text[only.start : only.end])
         self._replace(only.start, only.end, f"- {lines}")
 
-    def _indent(self, parent: Node) -> str:
+    def _indent(self, parent: TextNode) -> str:
         first = parent.children[0].start
         if parent.kind == "list" and (hyphen := _HYPHEN.search(self._text, parent.start)):
             first = hyphen.end() - 1
@@ -132,19 +132,19 @@ class Outline:
     def _replace(self, start: int, end: int, text: str) -> None:
         self._text = self._text[:start] + text + self._text[end:]
 
-    def _node(self, event: Any, events: Iterator[Any]) -> Node:
+    def _node(self, event: Any, events: Iterator[Any]) -> TextNode:
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, yaml.AliasEvent):
-            return Node("alias", start, end)
+            return TextNode("alias", start, end)
         if isinstance(event, yaml.ScalarEvent):
             if event.style in ("|", ">"):  # It reaches to the next token; end it on its own last line.
                 kept = len(event.value) - len(event.value.rstrip("\n"))
                 last = start + len(self._text[start:end].rstrip())
                 ends = [found.start() for found in _LINE_END.finditer(self._text, last, end)]
                 end = ends[min(max(kept, 1), len(ends)) - 1] if ends else end
-            return Node("scalar", start, end, event.value, event.style or "")
+            return TextNode("scalar", start, end, event.value, event.style or "")
         kind = "map" if isinstance(event, yaml.MappingStartEvent) else "list"
-        node = Node(kind, start, end, style="flow" if event.flow_style else "")
+        node = TextNode(kind, start, end, style="flow" if event.flow_style else "")
         for inner in events:
             if issubclass(type(inner), yaml.CollectionEndEvent):
                 node.end = inner.end_mark.index if event.flow_style else node.children[-1].end
