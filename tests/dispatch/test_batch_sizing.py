@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tasktree.dispatch.batches import batch_sizing
 from tasktree.dispatch.batches.batch_sizing import BatchSizing
 from tasktree.host import clock, system
 from tasktree.planner.admission import Server
@@ -9,47 +10,47 @@ from tasktree.planner.admission import Server
 SERVER = Server("here", workers=8)
 
 
-def batch(size, never_waited=0, was_recalled=False):
-    return SimpleNamespace(size=size, never_waited=never_waited, was_recalled=was_recalled)
+def batch(size, never_waited=0, was_recalled=False, task="quick", seconds=0.01):
+    ended = {"reported": size, "seconds": seconds, "current": SimpleNamespace(job=task)}
+    return SimpleNamespace(size=size, never_waited=never_waited, was_recalled=was_recalled, **ended)
 
 
 @pytest.fixture
 def sizing(monkeypatch):
     monkeypatch.setattr(system, "usable_cores", lambda: 2)
     monkeypatch.setattr(clock, "monotonic", lambda: 100.0)
+    monkeypatch.setattr(batch_sizing, "batch_key", str)
     return BatchSizing()
 
 
 def test_jobs_that_only_compute_get_a_worker_for_each_core_and_only_while_they_last(sizing, monkeypatch):
-    sizing.note(batch(20, never_waited=19))
+    sizing.note(batch(60, never_waited=57))
     assert sizing.limit(SERVER, []).workers == 2
     monkeypatch.setattr(clock, "monotonic", lambda: 101.0)
     assert sizing.limit(SERVER, []).workers == 8
 
 
-@pytest.mark.parametrize("ended", [batch(20, never_waited=10), batch(3, never_waited=2), batch(1)])
+@pytest.mark.parametrize("ended", [batch(60, never_waited=30), batch(3, never_waited=2), batch(1)])
 def test_jobs_that_wait_or_are_few_get_every_worker(sizing, ended):
     sizing.note(ended)
     assert sizing.limit(SERVER, []).workers == 8
 
 
 def test_long_jobs_beside_a_burst_do_not_use_up_its_workers(sizing):
-    sizing.note(batch(20, never_waited=19))
-    assert sizing.limit(SERVER, [batch(1), batch(30, was_recalled=True), batch(30)]).workers == 4
+    sizing.note(batch(60, never_waited=57))
+    assert sizing.limit(SERVER, [batch(1), batch(90, was_recalled=True), batch(90)]).workers == 4
     assert sizing.limit(SERVER, [batch(1)] * 7).workers == 8
 
 
-def test_batches_grow_while_they_end_and_halve_when_one_is_recalled(sizing):
-    for _ in range(100):
-        sizing.note(batch(sizing.size))
-    assert sizing.size == 256
-    sizing.note(batch(256, was_recalled=True))
-    assert sizing.size == 128
+def test_each_task_has_batches_that_suit_its_own_jobs(sizing):
+    sizing.note(batch(4, task="quick", seconds=0.0004))
+    sizing.note(batch(4, task="medium", seconds=0.044))
+    sizing.note(batch(1, task="slow", seconds=0.1))
+    assert [sizing.size_for(task) for task in ("quick", "medium", "slow", "new")] == [256, 5, 1, 2]
 
 
-def test_slow_jobs_go_singly_until_one_is_quick(sizing):
-    sizing.note(batch(2, was_recalled=True))
-    sizing.note(SimpleNamespace(**vars(batch(1)), current=SimpleNamespace(duration=0.1)))
-    assert sizing.size == 1
-    sizing.note(SimpleNamespace(**vars(batch(1)), current=SimpleNamespace(duration=0.001)))
-    assert sizing.size == 2
+def test_the_size_follows_a_task_whose_jobs_change(sizing):
+    sizing.note(batch(3, seconds=2))
+    assert sizing.size_for("quick") == 1
+    sizing.note(batch(1, seconds=0.0011))
+    assert sizing.size_for("quick") == 54

@@ -90,7 +90,7 @@ class Agent:
             self.planning.files.start()
         try:
             while not self._is_done():
-                self.loop.wait(self.step())
+                self.loop.wait(self.step(), gather=self._dispatcher.running.is_streaming)
             self._sign_off()
             save_removed_store(self._access.store, self.settings)
         finally:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import selectors
+import time
 from collections.abc import Callable
+
+_GATHER = 0.002
 
 
 class Loop:
@@ -29,7 +32,11 @@ class Loop:
         with contextlib.suppress(KeyError):
             self._selector.unregister(fd)
 
-    def wait(self, seconds: float) -> None:
+    def wait(self, seconds: float, *, gather: bool = False) -> None:
+        """With `gather`, it first lets a moment's messages pile up. Being woken for each costs more than a short job."""
+        if gather and seconds > 0:
+            time.sleep(min(seconds, _GATHER))
+            seconds -= _GATHER
         for key, _ in self._selector.select(max(seconds, 0)):
             key.data()
 

@@ -168,6 +168,8 @@ class Done(Message):
     properties: dict[str, str | None] | None = None
     """By each changed property's name as JSON: the JSON to save, or None to forget it."""
     progress: Progress | None = None
+    seconds: float = 0
+    """How long the worker took over the job."""
     cpu_seconds: float = 0
     peak_memory: int = 0
     was_terminated: bool = False

@@ -92,7 +92,9 @@ class WorkerProcess:
         spec: specs.Spec | None = first
         for order, following in zip(orders, [*orders[1:], None], strict=True):
             assert spec
+            began = clock.monotonic()
             done = self._run(order, spec)
+            done.seconds = clock.monotonic() - began
             spec = self._claim(following) if following and done.is_reusable and not done.properties else None
             done.next_began = clock.monotonic() if spec else None
             self._link.send(done)

@@ -31,8 +31,8 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code
 
 _TIME_TO_STOP = 5.0
-_RECALL_AFTER = 0.03
-"""Jobs that have not begun by then are recalled, so a slow job holds up none for longer."""
+_LONGEST_JOB, _LONGEST_BATCH = 0.03, 0.12
+"""Once the current job or the whole batch has taken this many seconds, the jobs that have not begun are recalled."""
 _BUSY_SHARE = 0.75
 """A job that was on the processor for more than this share of its time was only computing."""
 _MOST_FALSE_STARTS = 3
@@ -82,11 +82,13 @@ class Batch:
         self.followers = deque(followers)
         self.size = 1 + len(followers)
         self.was_recalled = False
-        self.never_waited = 0
-        """How many of its jobs were on the processor for most of their time."""
+        self.reported = self.never_waited = 0
+        """How many of its jobs have reported their end, and how many were on the processor for most of their time."""
+        self.seconds = 0.0
+        """How long those jobs took in their worker."""
         self.worker: Worker | None = None
         self._host = host
-        self._recall_at = clock.monotonic() + _RECALL_AFTER if followers else math.inf
+        self._recall_at = first.began + _LONGEST_BATCH if followers else math.inf
         self._is_sent = self._is_announced = False
         self._false_starts = 0
         self.lease: BatchLease | None = None
@@ -97,7 +99,9 @@ class Batch:
 
     @property
     def deadline(self) -> float:
-        return min(self._recall_at, self.current.deadline)
+        if self.followers and self._recall_at < math.inf:
+            return min(self._recall_at, self.current.began + _LONGEST_JOB)
+        return self.current.deadline
 
     def start(self) -> None:
         self._is_sent = False
@@ -144,7 +148,10 @@ class Batch:
     def on_deadline(self) -> None:
         attempt = self.current
         if clock.monotonic() < attempt.deadline:
-            self.recall()
+            if self.worker:
+                self.worker.read_messages()  # It may have gone on to further jobs while the agent was busy.
+            if self.deadline <= clock.monotonic():
+                self.recall()
         elif attempt.stopped_as:
             self.kill(attempt.stopped_as)
         else:
@@ -247,9 +254,10 @@ class Batch:
 
     def _on_done(self, done: Done) -> None:
         verdict = self.current.take_report(done)
+        self.reported += 1
+        self.seconds += done.seconds
+        self.never_waited += done.cpu_seconds > done.seconds * _BUSY_SHARE
         if done.next_began and self.followers:
-            self.never_waited += done.cpu_seconds > (done.next_began - self.current.began) * _BUSY_SHARE
-            self.was_recalled |= done.next_began > self._recall_at  # The agent was too busy to do it in time.
             self._end(verdict, done.next_began)
             self._advance(done.next_began)
             return

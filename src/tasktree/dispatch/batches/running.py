@@ -25,6 +25,7 @@ from tasktree.text.reasons import Code
 from tasktree.text.secrets import Secrets
 
 _GROUP_PROGRESS = 0.25
+_MANY = 12
 
 log = logging.getLogger("tasktree")
 
@@ -58,6 +59,11 @@ class RunningJobs:
         self._free_marks: list[int] = []
         self._marks_made = 0
 
+    @property
+    def is_streaming(self) -> bool:
+        """Whether every worker has many short jobs before it, so that none will need the agent for a moment."""
+        return bool(self.batches) and all(len(each.followers) >= _MANY for each in self.batches)
+
     def usable_server(self) -> Server:
         """This server, with as many workers as can be put to use just now."""
         return self._sizing.limit(self.shortage.limit(self.server), self.batches)
@@ -72,8 +78,9 @@ class RunningJobs:
     def start_jobs(self) -> None:
         server = self.usable_server()
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
-        for claim in firsts:  # Jobs follow others only when no worker is left for them.
-            most = self._sizing.size - 1
+        for place, claim in enumerate(firsts):  # Jobs follow others only when no worker is left for them.
+            share = math.ceil(len(self.claimed) / (len(firsts) - place))
+            most = min(self._sizing.size_for(claim.job) - 1, share)
             self._start(
                 claim, self.claimed.take_followers(claim.job, server, most, in_order=self.server.workers == 1)
             )

@@ -16,7 +16,8 @@ from tasktree.store.active.claims import Claim
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
-PACE_WINDOW = 0.05
+PACE_WINDOW = 0.15
+"""Jobs are claimed this many seconds ahead, so that the workers have enough to do during a commit."""
 SHORTEST_GROUPING = 0.03
 _MOST_AHEAD = 1000
 _OUTRANKING = 8

@@ -22,6 +22,8 @@ _RESERVED_DESCRIPTORS = 24
 """Left for the store and the site's files."""
 _MOST_READS = 32
 """Enough to empty a pipe, but limited, since a process may still be writing to it."""
+_BUFFER_SIZE = 1 << 19
+"""Room for a whole batch and its reports, so that the worker need not wait while the agent commits."""
 
 
 class Death(NamedTuple):
@@ -86,6 +88,12 @@ class Worker:
     def drain_output(self) -> None:
         pass
 
+    def read_messages(self) -> None:
+        """Pass what it has sent so far to its task, without waiting for the loop."""
+        for _ in range(_MOST_READS):
+            if not self._channel.exchange():
+                break
+
     def dismiss(self) -> None:
         """Let it exit in good order."""
         self.idle_since = clock.monotonic()
@@ -123,6 +131,8 @@ class ForkedWorker(Worker):
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             end, its_end = socket.socketpair()
             ours.enter_context(end)
+            for each in (end, its_end):
+                each.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_SIZE)
             theirs.callback(os.close, channel := its_end.detach())
             self._output, output = os.pipe()
             ours.callback(os.close, self._output)
@@ -203,9 +213,8 @@ class ForkedWorker(Worker):
         super()._on_message(message)
 
     def _read_output(self) -> None:
-        for _ in range(_MOST_READS if self._in_batch else 0):  # First learn which job of the batch it is at.
-            if not self._channel.exchange():
-                break
+        if self._in_batch:  # First learn which job of the batch it is at.
+            self.read_messages()
         self._take_output()
 
     def _take_output(self) -> bool:
