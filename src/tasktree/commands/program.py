@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import pwd
 import re
@@ -20,6 +21,7 @@ from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
 from tasktree.commands.shell import Script, script_of
 from tasktree.content.formats.slips import SHELL_QUOTED
+from tasktree.host import system
 from tasktree.host.accounts import AccountError, account_to_run_as
 
 _OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|;|<|2?>>?|2>&1|[0-9&]?>>?[&/]\S*)(?!\S)")
@@ -29,7 +31,7 @@ _EXPANSION = re.compile(
 )
 
 _ABOUT_THE_JOB = [f"TASKTREE_{name}" for name in ("JOB", "ATTEMPT", "DUE", "LAST_RUN", "LAST_SUCCESS")]
-_HARMLESS = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+|TZ|PYTHONUNBUFFERED")
+_HARMLESS = re.compile(rb"PATH|LANG|LANGUAGE|LC_\w+|TZ|PYTHONUNBUFFERED")
 
 
 def _account(options: Options) -> pwd.struct_passwd | None:
@@ -43,10 +45,11 @@ def _account(options: Options) -> pwd.struct_passwd | None:
 
 
 def _folder(options: Options) -> Path:
+    if not (typed := options.exact_text("Folder").strip()):
+        return options.settings.folder
     account = options["Run as"]
     # In other options a lone ~ is YAML's word for nothing.
-    default = "~" if options.exact_text("Folder").strip() == "~" else "."
-    return options.existing_folder("Folder", default, home=account and account.pw_dir)
+    return options.existing_folder("Folder", "~" if typed == "~" else ".", home=account and account.pw_dir)
 
 
 def _environment(options: Options) -> dict[str, str]:
@@ -156,7 +159,7 @@ class RunShell(BuiltIn):
 
 def _run(options: Options, option: str, line: list[str], label: str, advice: str = "") -> None:
     # Without PYTHONUNBUFFERED, what a Python program has printed is lost when it is killed at a timeout.
-    variables = {"PYTHONUNBUFFERED": "1", **_identity(), **os.environ}
+    variables = {b"PYTHONUNBUFFERED": b"1", **_own_identity(os.geteuid()), **system.environment()}
     more: dict[str, Any] = {}
     if account := options["Run as"]:
         if account.pw_uid != os.geteuid():
@@ -165,17 +168,15 @@ def _run(options: Options, option: str, line: list[str], label: str, advice: str
             groups = os.getgrouplist(account.pw_name, account.pw_gid)
             more = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
             _share_output()
-        variables |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
-    variables |= _about_the_job(options)
+        variables |= _identity(account)
+    given = _about_the_job(options) | options["Environment"]
     if text := options["Input"]:
         more["input"] = text.encode(errors="surrogateescape")
     else:
         more["stdin"] = subprocess.DEVNULL
     try:
-        encoded = {
-            _encoded(name): _encoded(text) for name, text in (variables | options["Environment"]).items()
-        }
-        done = subprocess.run([*map(_encoded, line)], cwd=options["Folder"], env=encoded, **more)
+        variables |= {_encoded(name): _encoded(text) for name, text in given.items()}
+        done = subprocess.run([*map(_encoded, line)], cwd=options["Folder"], env=variables, **more)
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise options.refusal(option, f"{line[0]!r} cannot be run: {reason}.") from None
@@ -193,13 +194,18 @@ def _about_the_job(options: Options) -> dict[str, str]:
     return dict(zip(_ABOUT_THE_JOB, values, strict=True))
 
 
-def _identity() -> dict[str, str]:
+def _identity(account: pwd.struct_passwd) -> dict[bytes, bytes]:
     """What cron always sets, and a bare service or a container may not."""
+    name = _encoded(account.pw_name)
+    return {b"HOME": _encoded(account.pw_dir), b"USER": name, b"LOGNAME": name}
+
+
+@functools.cache
+def _own_identity(user: int) -> dict[bytes, bytes]:
     try:
-        account = pwd.getpwuid(os.geteuid())
+        return _identity(pwd.getpwuid(user))
     except KeyError:
         return {}
-    return {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
 
 
 def _encoded(text: str) -> bytes:

@@ -107,8 +107,7 @@ def children(pid: int) -> list[int]:
     found: list[int] = []
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
-            with open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as listing:
-                found += map(int, listing.read().split())
+            found += map(int, _read_of(pid, f"task/{thread}/children").split())
     return found
 
 
@@ -132,6 +131,9 @@ def mark_family() -> None:
 
 def leader_of(pid: int) -> int | None:
     """The id that a process has inherited from `mark_family`. None if it has none, as after `su`."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # This is far quicker, but is refused for another user's process.
+            return max(resource.prlimit(pid, _RLIMIT_LOCKS)[0], 0) or None
     return _number_after(b"Max file locks", _read_of(pid, "limits")) or None
 
 
@@ -238,7 +240,7 @@ def memory_of_family(leader: int, *, exact_above: int = 0) -> int:
 
 
 def _parent_of(pid: int) -> int:
-    return _number_after(b"PPid:", _read_of(pid, "status"))
+    return os.getppid() if pid == os.getpid() else _number_after(b"PPid:", _read_of(pid, "status"))
 
 
 def _read_of(pid: int, file: str) -> bytes:
@@ -274,6 +276,11 @@ def reset_peak_memory() -> bool:
         return Path("/proc/self/clear_refs").write_bytes(b"5") > 0
     except OSError:
         return False
+
+
+def environment() -> dict[bytes, bytes]:
+    """`os.environ` as it is stored, not to be changed. Decoding every variable costs more than a short job does."""
+    return os.environ._data  # type: ignore[attr-defined,no-any-return]
 
 
 def usable_cores() -> int:

@@ -78,7 +78,7 @@ class ProcessState:
         return (
             is_unchanged
             and streams == self._streams
-            and _environment() == self._environment
+            and system.environment() == self._environment
             and _folder() == self._folder
             and _settings() == self._settings
             and os.umask(self._umask) == self._umask
@@ -87,7 +87,7 @@ class ProcessState:
         )
 
     def _remember(self) -> None:
-        self._environment, self._folder = dict(_environment()), _folder()
+        self._environment, self._folder = dict(system.environment()), _folder()
         self._settings, self._umask = _settings(), os.umask(0o77)
         os.umask(self._umask)
         self._threads, self._children = _threads(), self._started_processes()
@@ -144,11 +144,6 @@ class ProcessState:
 
 def _cpu(usage: resource.struct_rusage) -> float:
     return usage.ru_utime + usage.ru_stime
-
-
-def _environment() -> dict[bytes, bytes]:
-    """The variables as stored. Comparing them decoded would cost more than a short job does."""
-    return os.environ._data  # type: ignore[attr-defined,no-any-return]
 
 
 def _settings() -> tuple[object, ...]:
