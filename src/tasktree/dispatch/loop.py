@@ -33,7 +33,7 @@ class Loop:
             self._selector.unregister(fd)
 
     def wait(self, seconds: float, *, gather: bool = False) -> None:
-        """With `gather`, it first lets a moment's messages pile up. Being woken for each costs more than a short job."""
+        """With `gather`, it first lets messages collect for a moment. Waking for each costs more than a short job."""
         if gather and seconds > 0:
             time.sleep(min(seconds, _GATHER))
             seconds -= _GATHER
