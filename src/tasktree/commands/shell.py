@@ -15,6 +15,7 @@ from tasktree.content.formats.slips import SHELL_QUOTED
 _PIPE = re.compile(r"(?<![|>])\|(?!\|)")
 _WORD = r"""(?:[\w./=:,+@%~*?-]|\$\w|'[^']*'|"[^"`$\\]*")++"""
 _PLAIN_LINE = re.compile(rf"{_WORD}(?:(?: +(?:\|\|?|&&|[0-9]?>>?) *| +){_WORD})*+(?: +2>&1)?")
+_CONDITION = re.compile(r"\s*(?:\[|\(\(|(?:test|!|if|for|while|until|case)\s|#)")
 _KEYWORD = re.compile(r"\b(?:if|then|elif|else|fi|for|while|until|do|done|case|esac|in|select|function)\b")
 # What web pages and word processors put in place of the shell's own characters.
 _LOOK_ALIKES = {
@@ -75,10 +76,33 @@ def script_of(text: str, shell: str | None) -> Script:
     if shell:
         return Script(text, shell)
     stop_at_failure = ("-e",) if "\n" in text.strip() else ()
-    if bash := _bash():
+    bash = _bash()
+    if stop_at_failure and "&&" in text:
+        text = _stopping_after_and(text, bash or "/bin/sh")
+    if bash:
         # Without --norc, bash reads ~/.bashrc if the agent was started over ssh.
         return Script(text, bash, ("--norc", "-o", "pipefail", *stop_at_failure), is_named=False)
     return Script(text, "/bin/sh", stop_at_failure, is_named=False)
+
+
+def _stopping_after_and(text: str, shell: str) -> str:
+    """`-e` goes on after `a && b` if `a` fails. So the next line is made to begin by failing with that status.
+
+    A line that begins with a test, as in `[ -f x ] && rm x`, is an `if`, and has not failed. Nor has a loop of such.
+    """
+    lines = text.rstrip().split("\n")
+    checked, start, first = lines.copy(), 0, 0
+    for end in range(1, len(lines)):
+        if lines[end - 1].rstrip().endswith(("&&", "|", "\\")):
+            continue
+        command, first = "\n".join(lines[first:end]), end
+        if "&&" not in SHELL_QUOTED.sub("x", command) or _CONDITION.match(command):
+            continue
+        # The braces parse only if a whole command ends here, outside any quotes, here-document or loop.
+        if _syntax_error(shell, "\n".join(["{ :", *lines[start:end], "}"])) is None:
+            start = end
+            checked[end] = f"(exit $?); {lines[end]}"
+    return "\n".join(checked) + text[len(text.rstrip()) :]
 
 
 def look_alikes(text: str) -> Iterator[str]:
