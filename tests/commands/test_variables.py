@@ -2,6 +2,9 @@
 
 import pytest
 
+from tasktree.settings import load_settings
+from tasktree.text.secrets import Secrets, expand_variables
+
 SCHEDULES = "content/system/Tasks/Schedules"
 ENV = {"API_TOKEN": "12345", "PORT": "8080", "DRY": "false"}
 
@@ -76,3 +79,25 @@ def test_validate_names_what_a_method_would_not_get(site):
         assert (problem and (problem["severity"], expected[1] in problem["message"])) == (
             expected and (expected[0], True)
         )
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "postgresql://ann:hunter%32@db/shop",
+        "redis://:hunter2@db",
+        "https://db/a?page=1&token=hunter2",
+        "host=db password='hunter2'",
+        "Server=db;Password=hunter2;",
+    ],
+)
+def test_a_password_inside_a_variable_is_hidden_whatever_its_name(site, monkeypatch, value):
+    monkeypatch.setenv("DATABASE_URL", value)
+    kept = []
+    expand_variables("${DATABASE_URL}", "url", kept.append)
+    config = site.config(
+        scheduling={"agents": [{"type": "a.b", "interval": "1h", "parameters": {"url": "${DATABASE_URL}"}}]}
+    )
+    for secrets in (kept, load_settings(config).secrets):
+        shown = Secrets(secrets).hide(f"{value} hunter2")
+        assert "hunter" not in shown and "db" in shown

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from tasktree.settings.model import Settings
-from tasktree.text.secrets import looks_secret
+from tasktree.text.secrets import looks_secret, secrets_within
 
 _PASSWORD = re.compile(r"://[^/:]*:(.+)@")
 _SHORTEST = 4  # Blotting out anything shorter would garble every log, and give the secret away.
@@ -45,6 +45,8 @@ def _named(values: Mapping[str, object]) -> Iterator[str]:
             yield from _named(value)
         elif type(value) in (str, int) and looks_secret(name):
             yield str(value)
+        if isinstance(value, str):
+            yield from secrets_within(value)
 
 
 def _parts(url: str, *, tokens: bool) -> Iterator[str]:

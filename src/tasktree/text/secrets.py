@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from urllib.parse import unquote
 
 _MASK = "[secret]"
 _SHORTEST_SECRET = 4
 _PERHAPS_CUT = 1000
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
+_URL_PASSWORD = re.compile(r"://[^/:\s]*:([^/\s]+)@")
+_NAMED_VALUE = re.compile(r"""(?<![\w-])([\w-]++)=('[^']*'|"[^"]*"|[^\s&;?]+)""")
 _SECRET_NAME = re.compile(
     r"passw|pwd(?!$)|[_-]pwd$|(^|[_-])(pass|auth|dsn)$|secret|token(?!s|iz)|credential|authorization|cookie"
     r"|webhook|signature|(^|api|access|private|[_-])key$",
@@ -24,6 +27,13 @@ def looks_secret(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None or name in ("pwd", "Pwd")  # $PWD is the current folder.
 
 
+def secrets_within(text: str) -> Iterator[str]:
+    """The passwords and tokens in a URL or a connection string, as written and as a library decodes them."""
+    named = [value.strip("'\"") for name, value in _NAMED_VALUE.findall(text) if looks_secret(name)]
+    for secret in (*_URL_PASSWORD.findall(text), *named):
+        yield from {secret, unquote(secret)}
+
+
 class UnsetVariableError(ValueError):
     """Its text names the variable and says what to do."""
 
@@ -32,7 +42,8 @@ def expand_variables(text: str, under: str, keep_secret: Callable[[str], object]
     """The text with each `${NAME}` read from the environment. An empty one would turn ${A}/logs into /logs.
 
     A value is a secret if the variable's name looks like one, or the name `under` which the text stands,
-    or the name before it in the text, as in `?token=${T}` and `://user:${P}@`.
+    or the name before it in the text, as in `?token=${T}` and `://user:${P}@`. Of any other
+    value, only the `secrets_within` it are.
     """
 
     def value_of(match: re.Match[str]) -> str:
@@ -51,6 +62,8 @@ def expand_variables(text: str, under: str, keep_secret: Callable[[str], object]
         is_password = re.search(r"://[^/@]*:$", before) and text.startswith("@", match.end())
         if is_password or any(map(looks_secret, (name, under, label[1] if label else ""))):
             keep_secret(value.strip())
+        for secret in secrets_within(value):
+            keep_secret(secret)
         return value
 
     return _VARIABLE.sub(value_of, text)
