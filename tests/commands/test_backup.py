@@ -3,10 +3,13 @@ import os
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from tasktree import TasktreeError, WorkQueue
+from tasktree import TasktreeError, WorkQueue, testing
+from tasktree.commands import BackUpStore
+from tasktree.host import clock
 from tasktree.store.maintenance.backup import back_up
 from tasktree.store.opening import Location
 from tests.postgres import PASSWORD
@@ -58,3 +61,16 @@ def test_pg_dump_gets_the_password_by_environment_and_a_failure_leaves_no_file(
     password, arguments = json.loads(str(caught.value).partition(": ")[2])
     assert password == PASSWORD and PASSWORD not in " ".join(arguments)
     assert os.listdir(folder) == ["pg_dump"]
+
+
+def test_sites_that_share_a_folder_delete_only_their_own_backups(tmp_path, monkeypatch):
+    def back_up_at(moment):
+        monkeypatch.setattr(clock, "now", lambda: moment)
+        return Path(testing.run(BackUpStore, parameters={"folder": str(tmp_path), "keep": 1}).result)
+
+    with testing.isolated():
+        other = back_up_at(1e9)
+    with testing.isolated():
+        back_up_at(1e9)
+        latest = back_up_at(2e9)
+    assert set(tmp_path.iterdir()) == {other, latest}

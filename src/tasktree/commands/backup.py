@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar
 
 from tasktree import Item, current_job
 from tasktree.commands.options import BuiltIn, Options
 from tasktree.host import clock
-
-_BACKUP = re.compile(r"tasktree-\d{8}T\d{6}Z\.(db|dump)")
 
 
 def _keep(options: Options) -> int:
@@ -18,6 +18,23 @@ def _keep(options: Options) -> int:
     if not keep.isdecimal() or len(keep) > 9 or int(keep) < 1:
         raise options.refusal("Keep", f"cannot use {keep!r:.80}; write how many backups to keep, from 1 up.")
     return int(keep)
+
+
+def _site_suffix(folder: Path) -> str:
+    """Other sites may use a folder outside this one's, so there each file's name says which site wrote it."""
+    from tasktree.scheduling.access import store_of
+    from tasktree.store.sql import counters
+    from tasktree.store.state_folder import find_state
+
+    settings = current_job().settings
+    if any(
+        folder.is_relative_to(own.resolve()) for own in (settings.folder, find_state(settings.state_folder))
+    ):
+        return ""
+    # Sites in two containers may have one address, and a site restored from another's backup has that one's number.
+    with store_of(settings) as store, store.write() as tx:
+        identity = ascii((store.label, counters.site_number(tx)))
+    return "-" + hashlib.blake2b(identity.encode(), digest_size=4).hexdigest()
 
 
 class BackUpStore(BuiltIn):
@@ -35,10 +52,10 @@ class BackUpStore(BuiltIn):
         job = current_job()
         folder, keep = options["Folder"], options["Keep"]
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        file = back_up(
-            location_of(job.settings), folder / f"tasktree-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S}Z"
-        )
-        others = [each for each in folder.iterdir() if _BACKUP.fullmatch(each.name) and each != file]
+        suffix, now = _site_suffix(folder), clock.to_datetime(clock.now())
+        file = back_up(location_of(job.settings), folder / f"tasktree-{now:%Y%m%dT%H%M%S}Z{suffix}")
+        ours = re.compile(rf"tasktree-\d{{8}}T\d{{6}}Z{suffix}\.(db|dump)")
+        others = [each for each in folder.iterdir() if ours.fullmatch(each.name) and each != file]
         for old in sorted(others, reverse=True)[keep - 1 :]:
             old.unlink(missing_ok=True)
         job.message(f"Wrote {file} ({file.stat().st_size:,} bytes)")

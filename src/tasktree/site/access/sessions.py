@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import secrets
 from typing import Any
 
 from tasktree.scheduling.access import store_of
@@ -38,7 +37,7 @@ class StoredSessions:
             number = counters.get(tx, "site")
         if not number:
             with self._forms.write() as tx:
-                counters.put(tx, "site", number := counters.get(tx, "site") or secrets.randbits(40) + 1)
+                number = counters.site_number(tx)
         return number
 
     def add(self, session: SessionRecord) -> None:

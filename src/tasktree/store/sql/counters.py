@@ -6,6 +6,7 @@ sequences, and may be committed out of order. The others are handed out under th
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Sequence
 
 from sqlalchemy import bindparam, select
@@ -51,6 +52,13 @@ def take(tx: Transaction, name: str, count: int = 1) -> Sequence[int]:
     if last is None:
         put(tx, name, last := count)
     return range(last - count + 1, last + 1)
+
+
+def site_number(tx: Transaction) -> int:
+    """A random number that tells this site from any other. The first call makes it, so it needs the site's lock."""
+    if not (number := get(tx, "site")):
+        put(tx, "site", number := secrets.randbits(40) + 1)
+    return number
 
 
 def _sequence(tx: Transaction, name: str) -> str | None:
