@@ -58,7 +58,7 @@ def run_here(
 
 
 def _read_to_the_end(end: socket.socket) -> None:
-    """A job that outlives its agent would otherwise block once its reports had filled the socket."""
+    """Discard the job's reports. If it outlived its agent, it would otherwise block once they filled the socket."""
     with contextlib.suppress(OSError):  # The agent has closed it.
         end.setblocking(True)
         while end.recv(READ_SIZE):

@@ -26,7 +26,7 @@ class Lifetime:
         return not drained
 
     def is_over(self, tx: Transaction, server: Server | None) -> bool:
-        """Asked whenever the agent is idle. `server` is None while it takes no jobs."""
+        """Whether the agent should stop. Asked whenever it is idle. `server` is None while it takes no jobs."""
         return False
 
 

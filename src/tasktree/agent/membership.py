@@ -33,7 +33,7 @@ class Engine(Protocol):
 
     @property
     def guard(self) -> LeaseGuard | None:
-        """None where no job is taken from an agent that lives."""
+        """The lease guard. None on SQLite, where no job is ever taken from a living agent."""
 
     @property
     def listens(self) -> bool:
@@ -127,7 +127,7 @@ class Membership:
             self.me, self.beat_at = changed, 0
 
     def listen(self) -> None:
-        """Call between transactions: a change that was heard of during one may have been too late for it."""
+        """Take in what other threads have heard. Call it between transactions, since a commit clears these flags."""
         if self._was_told:
             self._was_told, self.store_has_changed = False, True
         if self._was_told_of_new:
@@ -163,7 +163,7 @@ class Membership:
         self.presence.close()
 
     def _note_absence(self, tx: Transaction, note_outage: NoteOutage) -> None:
-        """Since when the site, or failing that this server, has had no agent."""
+        """Record since when the site, or else this server, has had no agent, to explain the waits of jobs."""
         alive = {agent.id for agent in agents.responsive(self._store, tx)}
         known = agents.latest(tx)
         here = [each for each in known if each.server.casefold() == self.me.server.casefold()]

@@ -77,7 +77,7 @@ class Planning:
                     log.info("Agent on %s: %s from %s", settings.server, count, short_path(settings.file))
                 self.has_read, self._rereading_until, self._membership.beat_at = True, 0, 0
             if update.only_saved:
-                # It answers the oldest request. The map at 0 is the ChainMap's own, and stays empty.
+                # This update answers the oldest request. The map at index 0 is the ChainMap's own, and stays empty.
                 del self._unread.maps[1]
             whole = update.settings is not None
             self._term.load(update.changed, update.removed, whole=whole, only_saved=update.only_saved)
@@ -110,7 +110,7 @@ class Planning:
 
     @property
     def is_starting(self) -> bool:
-        """Whether waiting jobs may yet have to follow a deploy that came while this agent was down."""
+        """Whether the site's files are still being registered. Until then, waiting jobs may have outdated settings."""
         scheduler = self._term.scheduler
         return self._membership.me.plans and self.has_read and scheduler is not None and scheduler.is_starting
 
@@ -136,7 +136,10 @@ class Planning:
             self._term.scheduler.replan()
 
     def _follow_saves(self, tx: Transaction) -> None:
-        """Pass on what code has saved or deleted. Reading needs no commit, so this does not wait for one."""
+        """Pass on to the file thread what code has saved or deleted.
+
+        This only reads, so it need not wait for the commit.
+        """
         if self._saved_mark is None:
             return
         rows, self._saved_mark, whole = saved_schedules.changes(tx, self._saved_mark)
@@ -148,16 +151,17 @@ class Planning:
                 {f"{name}:{root}/{row.place}": None for name, root in roots for row in rows}
             )
             self.files.read_saved(rows, whole=whole)
-            if tx.is_farm and self._term.scheduler:  # A caller wakes only the planner.
+            # A caller wakes only the planner, which must wake the other agents.
+            if tx.is_farm and self._term.scheduler:
                 tx.wake_agents = True
 
     def _deliver(self, update: Update) -> None:
-        """From the file thread."""
+        """Called on the file thread."""
         self._updates.put(update)
         self._wake()
 
     def _scheduler_in(self, tx: Transaction) -> Scheduler | None:
-        """None unless this agent is the one to plan, for as long as the transaction lasts."""
+        """The scheduler, if this agent is the planner during this transaction. Otherwise None."""
         me = self._membership.me
         if not (me.plans and self.has_read):
             return None
@@ -167,7 +171,10 @@ class Planning:
         return self._term.scheduler if clock.monotonic() >= self._rereading_until else None
 
     def _servers(self, tx: Transaction) -> dict[str, tuple[str, ...]]:
-        """With every server drained, an occurrence still gets a job, which is then recorded as skipped."""
+        """The servers for `Lock: None`.
+
+        If all are drained it gives this one, so that the occurrence is recorded as skipped.
+        """
         return agents.tags_by_server(agents.serving(self._access.store, tx) or [self._membership.me])
 
 
@@ -215,7 +222,7 @@ class PlannerTerm:
         self.tree = f"{self._digest ^ (0 if self._in_farm else _digest_of(self._settings.real_folder)):012x}"
 
     def enter(self, term: int) -> None:
-        """Each term starts afresh, since the planner before may have filled the store from another tree."""
+        """Make a new scheduler whenever this agent becomes the planner: the last planner may have had other files."""
         if self._in_farm and term != self._term:
             self._term, self.scheduler = term, None
             if term:

@@ -27,7 +27,8 @@ log = logging.getLogger("tasktree")
 
 class StoreAccess:
     def __init__(self, settings: Settings) -> None:
-        store_of(settings).close()  # Makes or upgrades it, waiting its turn.
+        # This makes or upgrades the store, with more patience than the agent's own connection has.
+        store_of(settings).close()
         self.store = store_of(settings, patience=_LOCK_PATIENCE, follow=False)
         self.trouble: str | None = None
         """Why the last transaction failed, if it did."""
@@ -45,7 +46,9 @@ class StoreAccess:
         return clock.monotonic() + moment - self.now()
 
     def write(self, work: Callable[[Transaction], object], *, locked: bool = True) -> None:
-        """If the store cannot be used, that is logged, and `retry_at` says when to try again.
+        """Run `work` in a transaction.
+
+        If the store cannot be used, that is logged, and `retry_at` says when to try again.
 
         Unless `locked`, the site's lock is taken only if the work turns out to need it.
         """
@@ -88,7 +91,7 @@ class StoreAccess:
 
 
 def save_removed_store(store: Store, settings: Settings) -> None:
-    """The agent's open connection can still read the file. Nothing is saved if the whole site has gone."""
+    """Save a copy of a deleted store, through the connection that is still open. Not if the whole site has gone."""
     if not (store.was_replaced() and settings.file.exists()):
         return
     with contextlib.suppress(OSError, LookupError):
@@ -105,7 +108,7 @@ def save_removed_store(store: Store, settings: Settings) -> None:
 
 
 def restore_removed_store(settings: Settings) -> None:
-    """Go on from the saved copy, if that loses nothing. If it stays, it is `store` trouble and nothing is planned."""
+    """Restore the saved copy of a deleted store, if the new store is empty. Otherwise nothing is planned."""
     try:
         copies = backup.copies_of_removed(settings.state_folder) if isinstance(settings.store, Path) else []
         if not copies or not all(filecmp.cmp(copies[0], each, shallow=False) for each in copies[1:]):

@@ -109,7 +109,7 @@ class StoreWork:
             dispatcher.pause(not (planning.has_read and self._lifetime.takes_jobs(drained=drained)))
             dispatcher.on_store_change()
         dispatcher.save(tx, membership.me, settings)
-        # What falls due during a turn without the site's lock is left to the next, which takes it from the start.
+        # A turn without the site's lock leaves planning to the next turn, which takes the lock from its start.
         is_planning_due = membership.has_new or planning.next_work()[0] <= clock.monotonic()
         if may_have_changed or (is_planning_due and (tx.has_site_lock or not self._admits)):
             planning.step(tx)

@@ -95,13 +95,16 @@ class TroubleWatch:
                 self._on_messages()
 
     def _announces(self, store: Store, tx: Transaction) -> bool:
-        """One agent does, since two whose files differ would raise and clear the same alarm by turns."""
+        """Whether this agent sends the messages.
+
+        Two agents with different files would raise and clear an alarm by turns.
+        """
         live = [each for each in agents.responsive(store, tx) if each.role != Role.SINGLE]
         first = min(live, key=lambda each: (not each.leads, each.role != Role.SERVICE), default=None)
         return first is not None and first.id == self._me.id
 
     def _log(self, found: Sequence[Trouble], settings: Settings, now: float) -> None:
-        """Each entry once, and again every `remind_after`."""
+        """Log each entry once, and again every `remind_after`."""
         # Two agents read an edit of the same files a moment apart, so a difference counts from its second sighting.
         lasting = [each for each in found if each.kind is not Kind.TREES_DIFFER or self._trees_differed]
         self._trees_differed = any(each.kind is Kind.TREES_DIFFER for each in found)
@@ -131,5 +134,6 @@ class TroubleWatch:
 
 def _subject(trouble: Trouble) -> object:
     if trouble.kind is Kind.LATE and trouble.schedule is None:
-        return Kind.LATE  # In a long queue of one-off jobs, others are the first each time.
+        # One subject for all, since a different one-off job is first in the queue at each check.
+        return Kind.LATE
     return trouble.key, trouble.job_id if trouble.kind is Kind.STUCK else None

@@ -17,7 +17,7 @@ def name_at(place: int) -> str:
 
 
 class InOrder(Sequence[JobStatus]):
-    """`current_job().after`. A status is read when it is asked for, since one may be refused and the others not."""
+    """`current_job().after`. Each status is made on demand, so that one oversized result does not hide the others."""
 
     def __init__(self, jobs: Sequence[UpstreamJob]) -> None:
         self._by_name = After(jobs)

@@ -19,7 +19,7 @@ class StandIn(Protocol):
     """The throwaway site of a unit test."""
 
     callers_settings: Settings
-    """Those of the client that used it last, by which it finds the files of tasks."""
+    """The settings of the client that used it last, by which it finds the files of tasks."""
 
     @property
     def settings(self) -> Settings: ...
@@ -61,14 +61,14 @@ class Client:
         if self._own_store is None:
             store = store_of(self._settings, patience=LONGEST_CALL - 2)
             store.limit_waits()
-            # Of threads that open it at once, all use the first one's. A lock here could be held across a fork.
+            # If threads open it at once, all use the first one's store. A lock here could be left held by a fork.
             self._own_store = vars(self).setdefault("_first_store", store)
             if self._own_store is not store:
                 store.close()
         return self._own_store
 
     def _sender(self, connection: object, loop: asyncio.AbstractEventLoop | None) -> Sender | None:
-        """For the option `connection`. A unit test's store is in no database of the caller's, so it is left out."""
+        """The sender for the option `connection`. A unit test has a throwaway store, and ignores the option."""
         return None if connection is None or stand_ins else sender_for(self._store, connection, loop)
 
     def close(self) -> None:

@@ -49,12 +49,12 @@ class Borrowed:
 
 
 def of_this_task(connection: Any) -> Any:
-    """SQLAlchemy's `async_scoped_session` is another session in each task, so ask it before leaving the task."""
+    """The real session behind SQLAlchemy's `async_scoped_session`. Call it in the caller's own asyncio task."""
     return connection() if hasattr(connection, "session_factory") else connection
 
 
 def sender_for(store: Store, connection: object, loop: asyncio.AbstractEventLoop | None = None) -> Sender:
-    """What sends a caller's statements through the connection, once that is known to reach the store."""
+    """A sender that uses the caller's connection. Raises UsageError unless that leads to the store's database."""
     if not store.is_farm:
         raise UsageError(
             "connection needs the store to be in that same PostgreSQL database, and this site's is a SQLite file. "
@@ -83,7 +83,7 @@ def _ask(connection: Any, sql: str) -> Any:
 
 
 def _plain_rows(connection: Any) -> dict[str, Any]:
-    """A psycopg connection may be set to make objects or single values of its rows."""
+    """Cursor options that give tuples, since a psycopg connection may be set to return other kinds of rows."""
     return {"row_factory": lambda _: tuple} if hasattr(connection, "row_factory") else {}
 
 

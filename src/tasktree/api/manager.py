@@ -38,7 +38,7 @@ from tasktree.store.records import (
 )
 
 _MANY = 1000
-"""From this many jobs on, the garbage collector would take much of the time and find nothing."""
+"""From this many jobs on, the garbage collector is paused: it would take much of the time and find nothing."""
 
 
 class Job(JobInfo):
@@ -191,7 +191,7 @@ class JobManager(Client):
         return {stage for slots in occupied.values() for stages in slots.values() for stage in stages}
 
     def _series_named(self, tx: Transaction, name: str) -> list[str]:
-        """Of the one-off jobs of that name, and of each task that `start` could mean by it."""
+        """The series of the one-off jobs of that name, and of each task that `start` could mean by it."""
         named = schedules.identities_by(tx, "name", [name]) or self._task_names.stored(tx, name)
         function = FUNCTION + name.replace(":", ".")
         return list({one_off_series(name), function, UNREGISTERED + name, *(each.series for each in named)})

@@ -36,7 +36,7 @@ _MOST_AFTER = 1000
 _OPTIONS = [each.name for each in fields(JobOptions)]
 _CELERY_NAMES = {"args": "parameters", "eta": "start_at", "countdown": "start_at", "queue": "server"}
 _MAY_BE_FILLED_IN = "context", "items", "command", "schedule"
-"""A worker may give these itself, and the arguments then go to the parameters after them."""
+"""A worker may fill in these parameters itself, which shifts the caller's arguments to later positions."""
 _SHARED_OPTIONS = attrgetter(
     *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
     *("timeout", "retries", "retry_delay", "max_retry_delay", "retry_on"),
@@ -56,7 +56,7 @@ class _Shared(NamedTuple):
 
 
 def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
-    """From the arguments of `start`."""
+    """The options that the arguments of `start` give."""
     if isinstance(whole := given.get("options", task), JobOptions):
         if others := given.keys() - {"options"}:
             raise UsageError(f"{min(others)} is given beside a JobOptions; set it on that.")
@@ -77,7 +77,7 @@ def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
 def new_jobs(
     many: Iterable[JobOptions], settings: Settings, find_task: Callable[[object], NamedTask]
 ) -> list[Request]:
-    """A job that has no `start_at` is ready at 0: the store sets its own time."""
+    """Check the options and make the requests. Without `start_at`, `ready_at` is 0 and the store uses its own time."""
     requests: list[Request] = []
     known: tuple[Any, ...] = ()
     for options in many:
@@ -85,7 +85,8 @@ def new_jobs(
             raise UsageError(f"Cannot start {options!r:.80}; give JobOptions(task=function).")
         try:
             given = _SHARED_OPTIONS(options)
-            # A list may have been changed since the job before.
+            # Reuse the last job's work if its options are the same objects. Not for a list, which may have been
+            # changed.
             if not (known and all(map(is_, given, known)) and list not in map(type, given)):
                 known, shared = given, _shared(options, settings, find_task)
             requests.append(_request(options, shared))

@@ -23,7 +23,7 @@ _TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _BRACKET = re.compile(r"[\[\]{}]")
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 _CONVERTED_KEY = re.compile(r'"(?<=[{,]")(?:-?\d[\d.e+-]*+|true|false|null)":')
-"""What `json` makes, without a word, of a key that is not text."""
+"""Finds a dict key that `json` may have silently turned into text."""
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 

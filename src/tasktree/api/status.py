@@ -42,7 +42,7 @@ class ReadOnlyMessages(list[str]):
 
 
 class _NotSettable:
-    """Without it, `job.state = ...` would make a new attribute and change nothing."""
+    """An attribute that raises when it is set. Otherwise `job.state = ...` would silently do nothing."""
 
     def __set_name__(self, _: type, name: str) -> None:
         self._name = name
@@ -84,7 +84,7 @@ class JobStatus(NamedTuple):
 
 
 class _StatusWithoutResult(JobStatus):
-    """Of a job whose result could not be stored. All else can be read."""
+    """The status of a job whose result could not be stored. Only reading `result` raises."""
 
     @property
     def result(self) -> NoReturn:

@@ -28,7 +28,8 @@ class NamedTask(NamedTuple):
     series: str
     name: str
     key_prefix: str
-    """Goes before its jobs' keys: its name if that is unique, so that a move changes no key, or else its place."""
+    """Goes before its jobs' keys. It is the name if that is unique, so that a move changes no key, or else the place.
+    """
     type: str = ""
     """With `method`, what it calls, if the caller knows that. It counts only until an agent has seen the job."""
     method: str | None = None
@@ -81,7 +82,7 @@ class TaskNames:
         return [each for each in found if not each.digest.startswith(SAVED)] or found
 
     def _places(self, name: str) -> list[str]:
-        """Where a schedule would be whose path this is, in full or from the first schedule root on."""
+        """The place that the name would mean as a path, in full or from the first schedule root on."""
         if "/" not in name or not self._settings.database_agents:
             return []
         agent = self._settings.database_agents[0]
@@ -97,7 +98,7 @@ class TaskNames:
         return saved_schedules.at_places(tx, [place.removeprefix(root) for place in places])
 
     def _in_files(self, name: str, store: Store, may_be_unknown: bool) -> NamedTask:
-        """A deploy may reach the web application before any agent."""
+        """Find a task that is not in the store yet: a deploy may reach the web application before any agent."""
         from tasktree.scheduling.state import identity
         from tasktree.tasks import naming
         from tasktree.tasks.catalog import Catalog
@@ -149,7 +150,7 @@ def _key_prefix(tx: Transaction, task: Identity) -> str:
 
 
 def _is_meant(known: Identity, name: str) -> bool:
-    """By its name in any letter case, its GUID, or its path or the end of that."""
+    """Whether `name` is the schedule's name in any letter case, its GUID, its path or the end of its path."""
     database, _, path = known.place.partition(":")
     prefix, colon, rest = name.partition(":")
     name = rest if colon and prefix.casefold() == database.casefold() else name

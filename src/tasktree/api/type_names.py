@@ -13,7 +13,7 @@ _USE_PARAMETERS = "Give a function from the top level of a module, and pass its 
 
 
 def type_name(target: object, what: str = "type") -> str:
-    """Text is taken as it is, since the module that it names may exist only where the agent runs."""
+    """The name to import. Text is not checked, since its module may exist only where the agent runs."""
     if isinstance(target, str) or target is None:
         return checked_name(what, target)
     if inspect.ismodule(target):

@@ -21,7 +21,7 @@ from tasktree.store.database import Store
 
 _SUSPECT_DEADLOCK_AFTER = 0.2
 _MOST_DEADLOCK_CHECKS = 10
-"""In one poll. Each costs several queries, so many waits take turns."""
+"""The limit for one poll. Each check costs several queries, so many waits take turns."""
 
 
 class WaitTimeoutError(TasktreeError, TimeoutError):

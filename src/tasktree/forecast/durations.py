@@ -14,14 +14,14 @@ SAMPLE = 15
 
 
 class UsualDurations:
-    """Reading them is half the cost of a short forecast. If this is kept, it reads only those that have changed."""
+    """Caches the durations between forecasts, since reading them is half the cost of a short one."""
 
     def __init__(self) -> None:
         self._seconds: dict[str, float] = {}
         self._up_to = 0
 
     def of(self, tx: Transaction, series: Set[str]) -> Mapping[str, float]:
-        """A series that has never run is absent."""
+        """The usual seconds of each series. One that has never run is left out."""
         last = counters.get(tx, "ordinal")
         # It reads all again after a restore, or if that is less work than going through the jobs since.
         is_recent = 0 <= last - self._up_to < len(self._seconds) * SAMPLE

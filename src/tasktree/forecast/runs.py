@@ -105,7 +105,7 @@ class Run:
         self.mutex, self.pool, self.pinned = job.mutex, job.pool, job.pinned
         self.arrears: Arrears | None = None
         self.keeps_turn = False
-        """Whether it stands among the runs that go before a backfill, whatever its `arrears`."""
+        """Whether it starts before the jobs of a backfill, whatever its `arrears`."""
         self.stage: Stage | None = None
         """DELAYED, READY for every other wait, RUNNING, or None when it is over."""
         self.start: float | None = None
@@ -127,7 +127,7 @@ class Run:
         return self.ready_at + job.expires if job.expires and self.attempt == 1 and not is_by_hand else None
 
     def further_attempt(self, ready_at: float) -> Run:
-        """One that a person asked for stands apart like a backfill, but its own retries do not."""
+        """The next attempt. A retry by hand counts as a backfill, but the automatic retries that follow it do not."""
         again = Run(self.work, self.id, self.due, ready_at, self.attempt + 1)
         again.after, again.keeps_turn = self.after, self.keeps_turn
         if self.arrears is not Arrears.BACKFILL or self.work.job.source == Source.BACKFILL:

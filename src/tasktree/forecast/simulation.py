@@ -58,7 +58,7 @@ class _Entry:
     schedule: Schedule
     cursor: Cursor | None
     situation: Situation
-    """As it is while none of its jobs is active."""
+    """Its situation while none of its jobs is active."""
     works: list[Work]
     rule_number: int
     """Schedules with the same timing and situation have the same number here, and share the planner's answers."""

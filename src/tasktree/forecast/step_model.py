@@ -22,7 +22,7 @@ from tasktree.tasks.schedule import Schedule
 _PASSED_OVER = SkipReason.HOLIDAY, SkipReason.OVERLAP, SkipReason.NO_WORK
 _KEPT_STRETCHES = 20
 _NO_JOB, _NOT_NEEDED = 0, -1
-"""These stand for a stretch of skips where a job's number is expected: the second if it was passed over."""
+"""Used in place of a job's number for a skip range: _NOT_NEEDED if it was passed over, and otherwise _NO_JOB."""
 
 
 @dataclass(slots=True, eq=False)
@@ -51,9 +51,12 @@ class StepModel:
         self._timelines: dict[str, Timeline[int]] = {}
         self._succeeded: dict[int, bool] = {_NO_JOB: False, _NOT_NEEDED: False}
         self._stand_ins: dict[int, tuple[bool, int | None]] = {_NOT_NEEDED: (True, None)}
-        """For skipped jobs: whether each was passed over, and what makes up for it. The same holds behind it."""
+        """For each skipped job: whether it was passed over, and the due time that makes up for it.
+
+        Later steps inherit both.
+        """
         self._chosen = {_NO_JOB, _NOT_NEEDED}
-        """Behind these, a step is taken to be skipped by the site's choice, as for a holiday."""
+        """The jobs that were skipped by the site's choice, as for a holiday. So are the steps that wait for them."""
         self.runs: dict[int, Run] = {}
         """The latest attempt of each job that a step may wait for."""
         self._waiters: dict[int, list[_Waiting]] = {}
@@ -112,7 +115,7 @@ class StepModel:
         self._over.append((run, False))
 
     def make_room(self, work: Work, catch_up: CatchUp, now: float) -> Arrears | None:
-        """For an occurrence that is about to be queued: skip the runs that it displaces, and say how it waits."""
+        """Skip the waiting runs that a new occurrence displaces, and return the `Arrears` that it gets."""
         if not (line := work.track.line()):
             return None
         for run in line.displaced(catch_up):
@@ -121,7 +124,7 @@ class StepModel:
         return line.arrears_of_new(catch_up)
 
     def add(self, due: Iterable[tuple[Run, bool]], cursors: Callable[[str], Cursor | None]) -> None:
-        """Steps that have come due, each with whether no overlap stops it. All has been planned up to now."""
+        """Add steps that have come due, each with whether it ignores `Overlap`. Their upstream runs must exist."""
         for run, always in due:
             run.wanted = math.inf
             self._wait(_Waiting(run, always, set()), self._awaited(run, cursors))
@@ -258,7 +261,7 @@ def _is_final(run: Run) -> bool:
 
 
 def _first_due(step: Schedule, cursor: Cursor | None, now: int) -> int:
-    """The earliest due time for which it may still ask."""
+    """The earliest due time for which the step may still need an upstream run."""
     recurrence = step.timing.recurrence
     coming = recurrence.next_after(cursor.position) if recurrence and cursor and not step.follows else None
     return min(now, coming or now)

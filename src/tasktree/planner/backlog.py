@@ -17,8 +17,8 @@ from tasktree.recurrence.zones import DAY, day_of
 
 
 class Backlog(Struct):
-    due: list[Batch]  # Those that call for a job, in order.
-    holidays: list[Batch]  # Those that a holiday cancels.
+    due: list[Batch]  # The occurrences that need a job.
+    holidays: list[Batch]  # The occurrences that a holiday cancels.
     position: Position  # Where counting goes on afterwards.
     following: int | None  # The first occurrence after `position`.
     postponed: tuple[Postponed, ...] = ()
@@ -63,7 +63,7 @@ def _apply_holidays(
 
 
 def _merged(batches: list[Batch]) -> list[Batch]:
-    """In order, with a moved run and one that was already due then as one."""
+    """Sort the due times. A moved run that lands on a regular one becomes a single run."""
     days: dict[int, list[Batch]] = {}
     for batch in batches:
         days.setdefault(batch.day, []).append(batch)

@@ -38,7 +38,7 @@ class Cursor(Struct, frozen=True, omit_defaults=True, gc=False):
     done: int = 0  # With `wall` and `fresh`, the position from which occurrences are counted.
     wall: int | None = None
     fresh: bool = False
-    seen: int = 0  # The clock when something was last dealt with; it shows a clock that was set back.
+    seen: int = 0  # The time of the last planning that changed anything. An earlier clock has been set back.
     rule: int | None = None  # The recurrence's signature, negative for an interval; None if manual.
     spread: int = 0  # Where in its `between` range the rule fired.
     file: int | None = None  # The file's Last run as last seen.

@@ -15,7 +15,7 @@ from tasktree.recurrence.series import occurrences, times_on
 from tasktree.recurrence.weekdays import WORKING_DAYS, allows
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_wall
 
-LONGEST_MOVE = 31 * DAY  # No stretch of public holidays moves a run further.
+LONGEST_MOVE = 31 * DAY  # No run of public holidays is long enough to move a job further than this.
 
 
 def working_day(holidays: Holidays | None, day: int, direction: int) -> int:
@@ -54,7 +54,7 @@ def postponed_times(recurrence: Recurrence, holidays: Holidays | None, entry: Po
     else:
         times = times_on(recurrence, entry.day)
         times = times[bisect_left(times, entry.low) : bisect_right(times, entry.high)]
-    # A `between` rule has other times after a rename; what was postponed keeps its own.
+    # A rename changes the times of a `between` rule. If none is left in the range, the stored time is used.
     return batches_on(recurrence.zone, working_day(holidays, entry.day, 1), times or (entry.low,))
 
 

@@ -1,4 +1,4 @@
-"""Which of a schedule's active jobs count for `Overlap`. The agent and `forecast` both go by this.
+"""Which of a schedule's active jobs count for `Overlap`. The agent and `forecast` both use these rules.
 
 `Overlap` is for a run that takes too long. A backfill or a catch-up is no such run, so an occurrence that falls due
 during one waits instead of being skipped.
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class Arrears(StrEnum):
-    """How a job is concerned with work from the past. All but BACKFILL are stored, and start before a backfill."""
+    """A job's part in a backfill or a catch-up. Every kind but BACKFILL is stored, and starts before a backfill."""
 
     BACKFILL = "backfill"
     """A person asked for it: it is part of a backfill, or a further attempt at an old job."""
@@ -29,7 +29,7 @@ class Arrears(StrEnum):
     NEXT = "next"
     """It had to wait for a HELD job, or was waiting when a catch-up came.
 
-    It counts for `Overlap`, or slow runs would keep a backfill waiting for ever.
+    Unlike HELD, it counts for `Overlap`. Otherwise slow regular runs would pile up, and the backfill never continue.
     """
 
 
@@ -52,7 +52,7 @@ class Line(Generic[T]):
     """The active jobs of one schedule and slot. One job is enough to stand for a whole backfill."""
 
     def __init__(self, active: Sequence[ActiveJob[T]] = ()) -> None:
-        # A HELD job that has failed and waits for a retry has had its turn.
+        # A HELD job that is past its first attempt is treated as NEXT, so it counts for `Overlap` again.
         self._active = [
             each._replace(arrears=Arrears.NEXT) if each.arrears is Arrears.HELD and each.attempt > 1 else each
             for each in active
@@ -72,7 +72,7 @@ class Line(Generic[T]):
         return [] if catch_up is CatchUp.ALL else [each.job for each in self._held]
 
     def arrears_of_new(self, catch_up: CatchUp) -> Arrears | None:
-        """For an occurrence that is on time and joins the line now."""
+        """The `Arrears` of an occurrence that is on time and is queued now, behind these jobs."""
         if not self.has_arrears:
             return None
         running = [each for each in self._active if each.running and each.arrears is not Arrears.BACKFILL]
@@ -80,16 +80,18 @@ class Line(Generic[T]):
             return Arrears.HELD
         if catch_up is not CatchUp.ALL or Arrears.HELD not in self._kinds:
             return Arrears.NEXT
-        # The runs that waited are a catch-up of their own, as long as they take less time than lies between two.
+        # Waiting runs stay exempt from `Overlap` only while each takes less time than lies between two occurrences.
         latest = max(each.due or 0 for each in self._active if each.arrears is Arrears.HELD)
         too_slow = any(each.started is not None and each.started < latest for each in running)
         return Arrears.NEXT if too_slow else Arrears.HELD
 
     def _counts(self, job: ActiveJob[T]) -> bool:
         if job.arrears is Arrears.HELD:
-            return len(self._held) >= CATCH_UP_LIMIT  # So that a job that hangs cannot fill the queue.
+            # Otherwise a job that hangs would let the queue grow without limit.
+            return len(self._held) >= CATCH_UP_LIMIT
         if job.arrears is None and job.due is None and not job.running:
-            return not self.has_arrears  # A run by hand waits until the backfill is over.
+            # A run by hand waits until the backfill is over, and must not have occurrences skipped meanwhile.
+            return not self.has_arrears
         return job.arrears in (None, Arrears.NEXT)
 
 
@@ -112,5 +114,5 @@ def over_slots(
 
 
 def overlap_skip(step: Plan) -> Skip:
-    """What a slot without room records in place of the plan's runs."""
+    """The skip to record, in place of the plan's runs, for a slot whose earlier job is still active."""
     return Skip(SkipReason.OVERLAP, step.runs[0], step.runs[-1], len(step.runs))

@@ -57,11 +57,12 @@ def _skip_rest_of_holiday(timing: Timing, now: int, wake: int) -> int:
 
 
 def outlook(timing: Timing, cursor: Cursor | None, now: float, situation: Situation) -> Outlook:
-    """Where a schedule stands. It is due if an agent would create a job for it now."""
+    """A schedule's last and next run. `due` is true if an agent would create a job for it now."""
     current, second = reconcile(timing, cursor, now, situation)[0], floor(now)
     if situation.disabled_until is not None:
         return Outlook(current.last_run, next(upcoming(timing, cursor, now, situation), None), False, False)
-    start = certain_start(timing, current, second, situation)  # It spares counting years of missed runs.
+    # A whole plan might have to count years of missed runs.
+    start = certain_start(timing, current, second, situation)
     if start is not None:
         return Outlook(current.last_run, start, start == second, False)
     step = plan(timing, cursor, now, situation)
@@ -71,7 +72,7 @@ def outlook(timing: Timing, cursor: Cursor | None, now: float, situation: Situat
 
 
 def idle_until(timing: Timing, cursor: Cursor, now: float, situation: Situation) -> int | None:
-    """The `wake` of a plan that would have nothing else to say, found at less cost. None if it takes a plan."""
+    """When the schedule is next due, if a plan would do nothing until then. None if only a whole plan can tell."""
     current, skips, notes = reconcile(timing, cursor, now, situation)
     if current != cursor or skips or notes:
         return None
@@ -119,10 +120,11 @@ def occurrence_before(timing: Timing, due: int) -> int | None:
 
 
 def skipped_times(timing: Timing, first: int, last: int, size: int) -> list[int] | None:
-    """The due times of a skip that has this first, last and count. None if this timing cannot have made it."""
+    """List the due times of a skip from its first, last and `size`. None if `timing` does not give those times."""
     if (recurrence := timing.recurrence) is None:
         return None
-    # A run that a holiday moved was put off before the skip began, which only a clock rule can be followed through.
+    # A skipped run may have been moved from an earlier holiday, so count from before that. An interval cannot be
+    # counted from an earlier point.
     start = first if recurrence.interval or not timing.holidays else max(first - LONGEST_MOVE, FIRST_MOMENT)
     for each in timing, dataclasses.replace(timing, holidays=None):
         due = backlog(each, recurrence, Cursor(done=start), last).due

@@ -13,7 +13,8 @@ from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, from_wall, to_wall
 
 CLOCK_SKEW = 5  # Servers' clocks may differ by this many seconds without anything being "in the future".
-SMALL_STEP_BACK = 6 * 3600  # A clock rule waits out a step back this long rather than repeat itself.
+# If the clock is set back by up to this much, a clock rule does not repeat the runs of that time.
+SMALL_STEP_BACK = 6 * 3600
 
 
 def signature_of(timing: Timing) -> int | None:
@@ -94,7 +95,8 @@ def _edited(
     """A clock rule applies from now. An interval that replaces something else counts from the last run."""
     is_interval = recurrence is not None and recurrence.interval is not None
     if is_interval and (cursor.rule or 0) < 0 and not cursor.fresh:
-        return replace(cursor, rule=signature)  # One interval for another: the counting goes on.
+        # One interval replaces another, and counts on from the same run.
+        return replace(cursor, rule=signature)
     # A run that a holiday has moved is kept as a time of day, which only a clock rule can take over.
     keeps_moves = recurrence is not None and not is_interval and (cursor.rule or 0) >= 0
     if cursor.owed is not None and recurrence is None:
@@ -162,7 +164,7 @@ def _file_changed(file: int | None, cursor: Cursor, now: int, notes: list[str]) 
 
 
 def _after_used_ranges(recurrence: Recurrence, cursor: Cursor) -> int:
-    """Where to count on from, so that no `between` range that had opened by the last run runs again."""
+    """The moment from which to look for occurrences, so that a `between` range that has had its run gets no second."""
     zone, last_run = recurrence.zone, cursor.last_run
     if last_run is None or not recurrence.spread:
         return cursor.done

@@ -72,7 +72,8 @@ def causes(
     for outage in outages:
         if job.pinned or outage.reason.code is not Code.SERVER:
             count(outage.reason, left.take(outage.start, outage.end))
-    count_runs(Code.POOL, since if unblocked is None else unblocked)  # Later on, the pool had room.
+    # After `unblocked` the pool had room, so it is no cause.
+    count_runs(Code.POOL, since if unblocked is None else unblocked)
     count_runs(Code.SYNC)
     if unblocked is not None and (job.mutex or job.pool or job.serial):
         code = Code.MUTEX if job.mutex else Code.POOL if job.pool else Code.ITSELF

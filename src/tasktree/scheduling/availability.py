@@ -33,7 +33,7 @@ class Availability(NamedTuple):
     held: list[JobRecord]
     holdings: Holdings[JobRecord]
     stopped_tasks: Mapping[str, str]
-    """By series, what the parked jobs of each task that does not run now wait for."""
+    """For each stopped task with parked jobs, by series: the words for what those jobs wait for."""
 
     @property
     def all_drained(self) -> bool:
@@ -53,7 +53,7 @@ class Availability(NamedTuple):
         obstacles = [self.holdings.obstacle(job, _server(agent, serving)) for agent in serving]
         found = obstacles[0] if all(obstacles) else None
         if job.stage == Stage.BLOCKED and not (found and found.code is Code.ITSELF):
-            return reasons.of(Code.ITSELF)  # The earlier job has not started either.
+            return reasons.of(Code.ITSELF)  # It waits behind an earlier job of its series that is queued too.
         if found is None:
             return None
         facts = {Code.MUTEX: {"mutex": job.mutex}, Code.POOL: {"pool": job.pool}}.get(found.code, {})
@@ -69,8 +69,8 @@ class Availability(NamedTuple):
         return "an earlier job with its key" if job.key else "its turn"
 
     def waits_for(self, job: JobRecord) -> str:
-        """Completes "This queued job waits for …"."""
-        if any(each.id == job.id for each in self.held):  # It was claimed after the caller had read it.
+        """The words that follow "This queued job waits for"."""
+        if any(each.id == job.id for each in self.held):  # An agent has claimed the job since `job` was read.
             return "nothing: it is starting"
         if (job.stage == Stage.UPSTREAM or job.is_new_step) and job.cause:
             return " and ".join(reasons.load(job.cause).facts.get("names", ["its turn"]))
@@ -102,7 +102,7 @@ def availability(store: Store, tx: Transaction, settings: Settings) -> Availabil
     holdings: Holdings[JobRecord] = Holdings(settings.pools)
     for job in held:
         if job.stage == Stage.RUNNING:
-            # A job that waits for another has lent it its worker.
+            # A job that waits for another job occupies no worker.
             holdings.add(job, (job.server or "").casefold(), worker=job.awaits is None)
             if tx.now - (job.started or tx.now) > LANE_LIMIT:
                 holdings.remove(job, only=Code.SYNC)

@@ -1,4 +1,4 @@
-"""The active jobs of schedules as `planner.overlap` takes them."""
+"""Reading schedules' active jobs from the store, in the form that `planner.overlap` decides on."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tasktree.text.reasons import Code, Reason
 
 
 def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[JobRecord]]:
-    """By series and slot. Steps that wait for their `After` are left out."""
+    """The active jobs of each series and slot. Steps that wait for their `After` are left out."""
     if not series:
         return {}
     found = {job.id: (job, None) for job in line_heads.of(tx, series)} | line_heads.with_arrears(tx, series)
@@ -28,8 +28,8 @@ def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[J
 
 
 def arrears_of(job: JobRecord, stored: str | None) -> Arrears | None:
-    """Jobs from code count as a backfill does: no occurrence is skipped for them."""
-    # A step that follows a retried job has another cause, but still has the judgement of its earlier ending.
+    """A job's `Arrears`. Jobs from code and retries by hand count as a backfill: they have no occurrence skipped."""
+    # A step that waits again after a retry has no RETRY_BY_HAND cause, but is known by its earlier judgement.
     is_retried = job.code is Code.RETRY_BY_HAND or job.judgement is not None
     if job.source in (Source.BACKFILL, Source.API) or (job.due is not None and is_retried):
         return Arrears.BACKFILL
@@ -45,4 +45,4 @@ def overlap(line: Line[JobRecord]) -> Reason:
 
 
 DISPLACED = reasons.of(Code.OVERLAP, displaced=True)
-"""For a run that waited for a backfill or a catch-up until the next one fell due."""
+"""Why a run is skipped that was still waiting for a backfill or a catch-up when the next one fell due."""

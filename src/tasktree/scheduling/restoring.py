@@ -30,10 +30,10 @@ def restore_store(
         folder = make_state(settings.state_folder, settings.group) / "backups"
         folder.mkdir(0o700, exist_ok=True)
         keep_as = folder / f"before-restore-{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z"
-        # Each agent on a deleted store saves a copy of its own, and a person may have restored a duplicate.
+        # Several agents may each have saved the deleted store. All copies equal to this file count as restored.
         copies = backup.copies_of_removed(settings.state_folder)
         same = [each for each in copies if filecmp.cmp(each, file, shallow=False)]
-        # Such a copy is the store as it last stood, so none of its tokens has been revoked.
+        # An agent's copy of a deleted store is its last state, so it holds no token that was revoked later.
         with_tokens = with_tokens or bool(same)
         kept = backup.restore(location, file, keep_as, only_if_empty=only_if_empty, with_tokens=with_tokens)
         for copy in same:
@@ -41,7 +41,8 @@ def restore_store(
     except OSError as error:
         raise StoreError(f"{short_path(file)} was not restored: {error}.") from None
     with store_of(settings) as store, store.write() as tx:
-        if not file.name.startswith(("before-restore-", "removed-", "restored-")):  # No job makes these.
+        # These files were not made by a backup job.
+        if not file.name.startswith(("before-restore-", "removed-", "restored-")):
             recovery.finish_backup_job(tx, settings, file)
         recovery.recover_restored(tx, settings)
         audit.add(tx, who, "restore store", short_path(file))
@@ -49,7 +50,8 @@ def restore_store(
 
 
 def _agent_is_up(settings: Settings) -> bool:
-    if isinstance(settings.store, Path):  # By their files, since the store may be too damaged to tell.
+    # Ask the agents' lock files, since the store may be too damaged to read.
+    if isinstance(settings.store, Path):
         return presence.any_alive(run_folder_of(file_of(location_of(settings))))
     with store_of(settings, create=False) as store, store.read() as tx:
         return any(

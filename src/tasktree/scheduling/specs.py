@@ -26,7 +26,7 @@ def spec_of(schedule: Schedule, tree: Tree | None) -> str:
 
 
 def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Servers) -> list[NewJob]:
-    """The jobs of one occurrence, yet without their times."""
+    """The jobs of one occurrence, one for each slot. `NewJob.at` fills in their times."""
     rules = policy.Policy(
         step=step_rules(schedule),
         timeout=schedule.timeout or None,
@@ -88,7 +88,7 @@ def step_rules(schedule: Schedule) -> policy.StepRules | None:
 
 
 def revised(job: JobRecord, schedule: Schedule, settings: Settings) -> JobRecord:
-    """The job as its schedule would make it now. One server's part in an occurrence stays that server's."""
+    """The job as its schedule would make it now. A `Lock: None` job stays pinned to its server."""
     new = jobs_of(schedule, job.series, settings, lambda: {"": ()})[0]
     if job.slot.startswith(SERVER_SLOT) or new.slot.startswith(SERVER_SLOT):
         new = new._replace(pinned=job.pinned if job.slot else None)

@@ -24,7 +24,7 @@ _BYTES = func.sum(logs.c.stop - logs.c.start)
 # Adding up all logs takes long, so two counters give an upper limit: all bytes ever added, less those that were
 # gone when the logs were last measured.
 _WRITTEN, _GONE = "log bytes written", "log bytes gone"
-# The first is a sum over several rows. A writer adds to one that no other is using, so agents never wait for it.
+# _WRITTEN is a sum over several rows. A writer adds to a row that is not locked, so agents never wait for each other.
 _IS_WRITTEN = counter_rows.c.name.startswith(_WRITTEN)
 _FREE_ROW = select(counter_rows.c.name).where(_IS_WRITTEN).limit(1).with_for_update(skip_locked=True)
 _ADD_WRITTEN = Prepared(
@@ -49,7 +49,7 @@ class Chunk(NamedTuple):
 
 @functools.cache
 def _insert(dialect: str) -> Any:
-    # A commit whose answer was lost is made again, with the same chunks or longer ones.
+    # The insert for chunks. It replaces existing ones, since a commit whose answer was lost is made again.
     insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(logs)
     longer = {"stop": insert.excluded.stop, "data": insert.excluded.data}
     return insert.on_conflict_do_update(index_elements=["job", "start"], set_=longer)
@@ -127,7 +127,7 @@ def sizes(tx: Transaction, of: Sequence[int]) -> dict[int, int]:
 
 
 def oldest_finished(tx: Transaction, after: int, most: int) -> list[tuple[int, int]]:
-    """The first finished jobs after that one that have a log, each with its size."""
+    """The oldest finished jobs with a log and an id above `after`, each with its log's size."""
     active = exists().where(jobs.c.id == logs.c.job, jobs.c.stage.is_not(None))
     query = select(logs.c.job, _BYTES).where(logs.c.job > after, logs.c.stop > logs.c.start, ~active)
     rows = tx.connection.execute(query.group_by(logs.c.job).order_by(logs.c.job).limit(most))

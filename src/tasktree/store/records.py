@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tasktree.text import reasons
 
 SERVER_SLOT = "server:"
-"""Begins the slot of a job that is one server's part in an occurrence for all."""
+"""Begins the slot of a `Lock: None` job. The server's name follows."""
 
 FUNCTION = "function:"
 """Begins the series of a function that code starts as a task, with or without a file for its policy."""
@@ -17,7 +17,7 @@ UNREGISTERED = "file:"
 """Begins the series of a job whose task's file no agent had read when it was started. Its name follows."""
 
 REVISED = "name", "category", "priority", "sync", "mutex", "pool", "pinned", "policy", "expires"
-"""What a job that waits takes over from an edit of its schedule."""
+"""The columns of a waiting job that change when its schedule is edited."""
 
 _HANDLES = 1 << 40
 _SCRAMBLE = 0x9E3779B97F
@@ -197,7 +197,7 @@ class JobRecord(NamedTuple):
 
     @property
     def run(self) -> str:
-        """Names this attempt."""
+        """The id of this attempt."""
         return f"{self.id}.{self.attempt}"
 
 

@@ -34,7 +34,7 @@ class SavedRow(NamedTuple):
 
 
 class ReadPosition(NamedTuple):
-    """How far a reader has come."""
+    """How far a reader has read the changes."""
 
     next_revision: int
     still_open: Sequence[int]
@@ -75,7 +75,7 @@ _NO_REVISION = 2**62
 
 
 def changes(tx: Transaction, mark: ReadPosition | None) -> tuple[list[SavedRow], ReadPosition, bool]:
-    """The rows written since the mark, the new mark, and whether those rows are instead all that there are."""
+    """The rows written since `mark`, the position to read from next, and whether it had to return all rows."""
     if mark is not None and tx.now - mark.at < DELETIONS_KEPT / 2:
         rows, new = _since(tx, mark)
         if new.next_revision >= mark.next_revision:  # Otherwise the database was restored from a backup.
@@ -103,7 +103,7 @@ def at_places(tx: Transaction, places: Sequence[str]) -> list[SavedRow]:
 
 
 def in_folder(tx: Transaction, place: str) -> list[SavedRow]:
-    """Those at or below the place, in order. The empty place is the root."""
+    """The saved schedules at or below the place, in order. The empty place is the root."""
     rows = _IN_FOLDER.fetch(tx, place, *_range_below(place)) if place else sorted(_ALL.fetch(tx))
     return list(map(SavedRow._make, rows))
 
@@ -113,19 +113,19 @@ def is_folder(tx: Transaction, place: str) -> bool:
 
 
 def ending_in(tx: Transaction, end: str) -> list[SavedRow]:
-    """Up to two of those in a folder whose place ends in these names, which tells whether the end is ambiguous."""
+    """Up to two saved schedules whose place ends in `/end`. Two mean that `end` is ambiguous."""
     return list(map(SavedRow._make, _ENDING_IN.fetch(tx, end.rpartition("/")[2], len(end) + 1, f"/{end}")))
 
 
 def is_of_another(tx: Transaction, place: str, token: str) -> bool:
-    """Whether one is there that was last saved otherwise than with the API token of this name."""
+    """Whether a schedule is saved at the place, and was last saved by anyone but the API token of this name."""
     return any(other != token for (other,) in _TOKEN.fetch(tx, place))
 
 
 def save(store: Store, row: SavedRow, timing: str, token: str | None, age: float = 0) -> bool:
-    """Create or replace it in one round trip. False if it had these fields already.
+    """Create or replace a saved schedule in one round trip. False if it had these fields already.
 
-    `timing` stands for the fields that say when it runs. They count from `age` seconds ago, when the caller began.
+    `timing` is a digest of the fields that say when it runs. They apply from `age` seconds ago, when the call began.
     """
     values = (
         row.place,
@@ -141,20 +141,20 @@ def save(store: Store, row: SavedRow, timing: str, token: str | None, age: float
 
 
 def replace_fields(store: Store, old: SavedRow, fields: str, timing: str) -> bool:
-    """Give it another timing, unless it was changed or deleted since `old` was read."""
+    """Give a saved schedule new fields and timing. False if it was changed or deleted since `old` was read."""
     step = Step(_conditional_update(store.is_farm), (old.place, old.fields, fields, timing, Now()))
     return bool(store.send([step], is_news=any)[0])
 
 
 def delete(store: Store, place: str, *, recursive: bool) -> int:
-    """Returns how many there were."""
+    """Delete a saved schedule, or with `recursive` a folder of them. Returns how many were deleted."""
     values = (Now(), place, *(_range_below(place) if recursive else ()))
     statement = _deletion(store.is_farm, "folder" if recursive else "one")
     return len(store.send([Step(statement, values)], is_news=any)[0])
 
 
 def delete_unchanged(tx: Transaction, rows: Sequence[SavedRow]) -> None:
-    """For an agent. It passes over those that have been saved again, or that a caller is writing just now."""
+    """Delete expired schedules, except those that have been saved again or that a caller is writing just now."""
     _deletion(tx.is_farm, "unchanged").run_each(tx, [(tx.now, row.place, row.fields) for row in rows])
     tx.wake_agents |= bool(rows)
 

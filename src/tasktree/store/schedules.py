@@ -1,4 +1,4 @@
-"""What the store knows of each schedule: who it is, how it stood over time, and how far it is planned."""
+"""What the store knows of each schedule: its identity, its past status and rules, and how far it is planned."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Identity(NamedTuple):
     name: str
     digest: str
     standing: str | None
-    """The latest `Change`, as JSON."""
+    """The latest status record, as JSON."""
     removed: float | None
     command: str | None = None
     """A digest of the command that it ran when it was last valid."""
@@ -44,7 +44,7 @@ class Definition(NamedTuple):
 class Position(NamedTuple):
     cursor: str
     stretches: str | None
-    """JSON: for each slot, the skip record that a further skip would lengthen, and its reason."""
+    """JSON: for each slot, the id and the reason of the skip range that a further skip would extend."""
 
 
 class Change(NamedTuple):
@@ -147,7 +147,7 @@ def define(tx: Transaction, new: Mapping[str, Definition]) -> None:
 
 
 def audiences(tx: Transaction, series: Iterable[str]) -> dict[str, str]:
-    """Whom each one's file named when it was last valid, as JSON, if it named any."""
+    """For each series, the `Notify` and `Notify on` of its last valid file, as JSON, if it had any."""
     return dict(_AUDIENCES.fetch(tx, series))
 
 
@@ -159,7 +159,7 @@ def saved_properties(tx: Transaction, series: str) -> str | None:
 
 
 def change_properties(tx: Transaction, series: str, changes: Mapping[str, str | None]) -> None:
-    """Names and values are JSON; None forgets a property. Others keep their values, whoever saved those."""
+    """Change some saved properties, and keep the others. Names and values are JSON; None removes a property."""
     tx.require_site_lock()
     saved = json.loads(saved_properties(tx, series) or "{}")
     for name, value in changes.items():
@@ -181,7 +181,7 @@ def note_changes(tx: Transaction, standings: Mapping[str, str]) -> None:
 
 
 def changes_of(tx: Transaction, series: Iterable[str]) -> dict[str, list[Change]]:
-    """By series, oldest first."""
+    """The status records of each series, oldest first."""
     found: dict[str, list[Change]] = {}
     for name, at, standing in _CHANGES.fetch(tx, series):
         found.setdefault(name, []).append(Change(at, standing))

@@ -27,7 +27,7 @@ def deploy_link(site: Path) -> Path | None:
     """The link on the way to the site's folder that a deploy may swap."""
     links = [path for path in (site, *site.parents) if os.path.islink(path) and not _is_system_link(path)]
     likely = [link for link in links if link.name == "current" or _real(link).parent.name in _RELEASE_FOLDERS]
-    # Failing those the outermost, since any other may itself be part of a release.
+    # Otherwise take the outermost link, since any other may itself be part of a release.
     return likely[0] if likely else links[-1] if links else None
 
 
@@ -150,7 +150,7 @@ def _adopt(own: Path, link: Path, shared: Path, group: str | None) -> None:
 
 
 def _moved(folder: Path, place: Path) -> bool:
-    """Open connections are not disturbed. False if it is a mount point, or the place is on another file system."""
+    """Rename a folder, which disturbs no open connection. False if it is a mount point or on another file system."""
     try:
         folder.rename(place)
     except OSError as error:
@@ -161,7 +161,7 @@ def _moved(folder: Path, place: Path) -> bool:
 
 
 def _existing_state(own: Path, link: Path) -> Path | None:
-    """This release's state, else that of the release whose store was written last."""
+    """The state folder of this release, or else of the release whose store was written last."""
     if _holds_store(own) or os.path.islink(own):
         return own
     others = [release / own.relative_to(link) for release in _other_releases(link)]
@@ -169,7 +169,7 @@ def _existing_state(own: Path, link: Path) -> Path | None:
 
 
 def _other_releases(link: Path) -> list[Path]:
-    """Only folders that are clearly releases, since the folder beside a linked site may be another site."""
+    """The site's other releases. Only clear cases count, since a folder beside a linked site may be another site."""
     release = _real(link)
     numbered = re.compile(rf"{re.escape(link.name)}[-_.]v?\d.*").fullmatch
     try:
@@ -193,7 +193,7 @@ def _link_release(own: Path, state: Path) -> None:
 
 
 def _hide_from_git(link: Path) -> None:
-    """A state folder ignores itself, but git would see a link to one, and a commit of that would break clones."""
+    """Have git ignore the link. It would not ignore a link as it does the folder, and committing it breaks clones."""
     import subprocess
 
     with contextlib.suppress(OSError, subprocess.SubprocessError):
@@ -208,7 +208,7 @@ def _hide_from_git(link: Path) -> None:
 
 
 def _link(place: Path, target: Path) -> None:
-    """Relative, so that a copy of the release on another path does not write to this site's store."""
+    """Make a relative link, so that a copy of the release on another path does not write to this site's store."""
     place.symlink_to(os.path.relpath(_real(target), _real(place.parent)))
 
 
@@ -225,7 +225,7 @@ def _merge(source: Path, target: Path) -> None:
 
 
 def _through_current(own: Path) -> Path:
-    """A program that is started in `current` without a shell knows only the release's own path."""
+    """The same path by way of `current`, if that leads here. A program's working folder has its links resolved."""
     for release in own.parents:
         if release.parent.name in _RELEASE_FOLDERS:
             link = release.parent.with_name("current")
@@ -245,7 +245,7 @@ def _is_system_link(link: Path) -> bool:
 
 
 def _holds_store(state: Path) -> bool:
-    """A store has the folder of its agents beside it, but a backup that was put in place has not."""
+    """Whether the folder has a store. It looks for the file too, since a copied-in backup has no agents' folder."""
     try:
         return any(name.endswith((".db", "-agents")) and name != "farm-agents" for name in os.listdir(state))
     except PermissionError:  # It is another account's, and must not be passed over as empty.

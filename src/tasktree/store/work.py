@@ -22,7 +22,7 @@ _TYPES_AT_ONCE = 1, 10, 100
 
 
 class ItemState(enum.StrEnum):
-    DELAYED = "delayed"  # Waits for its `deliver_at`, where no search for the next item comes by it.
+    DELAYED = "delayed"  # Waits for its `deliver_at`. The search for the next item does not read these.
     WAITING = "waiting"
     SUSPECT = "suspect"  # Waiting, but its last job died on it, so it goes after the others, and alone.
     TAKEN = "taken"
@@ -48,7 +48,7 @@ class ItemRecord(NamedTuple):
 
 
 def is_in(state: ItemState) -> ColumnElement[bool]:
-    """Written into the SQL, because a database uses a partial index only for a condition that it can read."""
+    """A state as a literal in the SQL. With a parameter, the database could not use a partial index."""
     return items.c.state == literal_column(f"'{state.value}'", Text)
 
 
@@ -92,7 +92,7 @@ _KEY_WAITS = _IDS.where(
 
 @functools.cache
 def _insert_one(state: ItemState, *, has_key: bool) -> Prepared:
-    """It returns the new item's id, and that of the first item in its line."""
+    """An insert that returns the new item's id, and the id of the first item of its type and state."""
     values = select(*_NEW.values())
     statement = items.insert().from_select(list(_NEW), values.where(~_KEY_WAITS) if has_key else values)
     return Prepared(
@@ -126,7 +126,7 @@ _NEWEST = Prepared(select(func.max(items.c.id)))
 def add_one(store: Store, item_type: str, item: NewItem) -> int | None:
     """Queue an item in one round trip and return its id, or None if its key already waits.
 
-    On SQLite only the first in its line wakes the agents. Whoever takes the one before it will see this one too.
+    On SQLite the agents are woken only if no item is ahead of it. Whoever takes that item will see this one too.
     """
     # A farm's clock is not known here. An item that is delayed until a past time is due like any other.
     state = _state_of(item, 0 if store.is_farm else clock.now())
@@ -141,7 +141,7 @@ def add_one(store: Store, item_type: str, item: NewItem) -> int | None:
 
 
 def add_in_transaction(send: Sender, item_type: str, item: NewItem) -> int:
-    """Always a new item: one that waits with its key may be taken before the caller's data is committed."""
+    """Add an item, whatever its key: a waiting item with that key may be taken before the caller has committed."""
     values = *item, item_type, _state_of(item, 0).value, 0, Now()
     return int(send([Step(_INSERT_PLAINLY, values)])[0][0][0])
 
@@ -209,7 +209,7 @@ def count_due(tx: Transaction, item_type: str, *, most: int = _NO_LIMIT) -> int:
 
 
 def any_left_from(tx: Transaction, item_type: str, moment: float, newest: int) -> bool:
-    """Whether an item still waits that did so at that moment, when `newest` was the highest id."""
+    """Whether an item that was waiting at that moment still waits. `newest` was the highest id then."""
     return any(_COUNT_DUE.fetch(tx, item_type, moment, 1, newest)[0])
 
 
@@ -244,7 +244,7 @@ def listing(
 
 
 def all_types(tx: Transaction) -> list[str]:
-    """Those that have items. It jumps from each to the next along the index."""
+    """The types that have items. The query jumps from each to the next along the index."""
     walk = select(func.min(items.c.type).label("name")).cte("walk", recursive=True)
     following = select(func.min(items.c.type)).where(items.c.type > walk.c.name).scalar_subquery()
     whole = walk.union_all(select(following).where(walk.c.name.is_not(None)))

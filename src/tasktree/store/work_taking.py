@@ -100,7 +100,7 @@ def wake_delayed(tx: Transaction, item_type: str, until: float) -> None:
 def take(
     tx: Transaction, item_type: str, job: JobRecord, state: ItemState, *, most: int, newest: int
 ) -> list[TakenItem]:
-    """Give an attempt that holds no items the oldest in that state, up to the id `newest`."""
+    """Give an attempt that holds no items the oldest items in that state, up to the id `newest`."""
     rows, size = [], 0
     found = _NEXT[state].fetch(tx, item_type, newest, most)
     while replaced := [(item,) for item, _, is_replaced in found if is_replaced]:
@@ -132,7 +132,7 @@ def put_back(tx: Transaction, job: int, mark: Mark | None, error: str) -> None:
     done, failures = [], []
     if mark and mark.work_item in attempts:  # Otherwise the mark is from the batch before.
         failures.append(ItemFailure(mark.work_item, attempts[mark.work_item] + 1, error, True, 0))
-        if not mark.failed_items:  # Only the agent knew which had failed.
+        if not mark.failed_items:  # If some had failed, only the dead agent knew which, so all are put back.
             done = [item for item in attempts if item < mark.work_item]
     _settle(tx, set(attempts), done, failures)
 

@@ -103,10 +103,12 @@ class Announcement:
                 lasts = key in present or abs(self._tx.now - (alarm.told or 0)) < _BETWEEN_BACKLOGS
             elif alarm.kind == RECOVERED:
                 lasts = alarm.job is not None or abs(self._tx.now - alarm.since) < STEADY_AFTER
-            elif alarm.kind == Kind.OWED:  # Also once it is made good, so that the next is not told too soon.
+            # The alarm stays a day after nothing is owed, so that people are told at most once a day.
+            elif alarm.kind == Kind.OWED:
                 lasts = key in present or (alarm.told is not None and abs(self._tx.now - alarm.told) < _DAY)
             elif alarm.kind in (Kind.AT_RISK, Kind.OVERDUE):
-                # It is kept up to its deadline, which `seen` holds, since a risk may come and go.
+                # The alarm stays until the deadline, which is in `seen`, so that a risk that comes and goes is told
+                # once.
                 quiet_until = max(alarm.seen, alarm.told + _BETWEEN_DEADLINES) if alarm.told else 0
                 lasts = key in present or self._tx.now < quiet_until
             else:
@@ -137,7 +139,8 @@ class Announcement:
             if not _begins_an_alarm(trouble, recipients):
                 return
             alarm = Alarm(*key, min(trouble.since or now, now), trouble.deadline or now, job=trouble.job_id)
-        is_reminder = alarm.told is not None or trouble.kind is Kind.FAILING  # A job's end tells that first.
+        # The first message of a failure is sent when the job ends.
+        is_reminder = alarm.told is not None or trouble.kind is Kind.FAILING
         if trouble.kind is Kind.FAILING and (trouble.series, "", UNSTEADY) in self._new:
             is_due = False
         elif trouble.kind is Kind.OWED and alarm.told is not None:
@@ -191,9 +194,10 @@ def _key_of(trouble: Trouble) -> Key:
 
 def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
     if trouble.kind in (Kind.NO_AGENT, Kind.FAILING, Kind.UNDELIVERED):
-        return False  # The last two are raised where they happen, so this one has ended since.
+        # `failing` and `undelivered` raise their alarms when they happen. Without an alarm, they are over.
+        return False
     if trouble.kind is Kind.INVALID and trouble.schedule and not trouble.schedule.saved:
-        return bool(trouble.series)  # It gets one in a moment, when the scheduler registers it.
+        return bool(trouble.series)  # Wait for its series, which it gets when the scheduler registers it.
     if trouble.deadline and not trouble.series:
         return False
     if job := trouble.active_job:
@@ -221,7 +225,7 @@ def _alone(notice: _Notice) -> tuple[str, str]:
 
 
 def _together(kind: Kind, notices: Sequence[_Notice]) -> tuple[str, str]:
-    """One broken command, or one hung job, can be the cause for thousands of schedules."""
+    """The title and text of one message for many schedules, as when one broken command affects thousands."""
     lines = [each.trouble.message for each in notices[:_MOST_LINES]]
     title = f"{len(notices):,} {'schedules are' if notices[0].trouble.series else 'times'} {kind.replace('_', ' ')}"
     reminder = " (reminder)" if all(each.is_reminder for each in notices) else ""
@@ -243,7 +247,7 @@ def _audience_of(
     """
     schedule, occasion = trouble.schedule, _OCCASIONS.get(trouble.kind, "failure")
     if schedule and trouble.kind is Kind.INVALID:
-        # A misspelt `Notify` may be the very thing that broke the file, so an empty one counts for nothing.
+        # Ignore an empty `Notify`: a misspelling of that field may be what made the file invalid.
         own = own_audience(schedule) if is_readable(schedule) else {}
         named = default_audience(settings) | named_before.get(trouble.series, {})
         named |= {field: entries for field, entries in own.items() if entries}

@@ -109,7 +109,7 @@ def _of_agents(store: Store, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
 
 
 def _missing_trees(settings: Settings) -> Iterator[Trouble]:
-    """Their schedules are not invalid but gone, which no other entry would show."""
+    """An entry for each database whose folder is missing. Its schedules count as removed, so nothing else shows it."""
     for name in dict.fromkeys(agent.database for agent in settings.database_agents):
         if not os.path.isdir(folder := settings.databases[name]):
             message = (
@@ -120,7 +120,7 @@ def _missing_trees(settings: Settings) -> Iterator[Trouble]:
 
 
 def _unreadable(index: ScheduleIndex, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
-    """As this process sees it. An agent, which may run under another account, reports what it cannot read."""
+    """An entry for folders that this process cannot read, unless an agent already reports the same."""
     if index.unreadable:
         message = unreadable_message(index.unreadable)
         if not any(message in (agent.problem or "") for agent in live):
@@ -149,7 +149,7 @@ def _invalid(
 def _invalid_saved(
     tx: Transaction, index: ScheduleIndex, invalid: list[Schedule], turned: Switches
 ) -> Iterator[Trouble]:
-    """One entry for all that have the same command, and a fault in the same field."""
+    """One entry for each group of invalid saved schedules with the same command and the same faulty field."""
     groups: dict[str, list[Schedule]] = {}
     # Their series are needed only to find their switches, and there may be very many of them.
     on = [each for each, _ in index.enabled(tx, invalid, turned)] if turned.targets else invalid
@@ -161,7 +161,7 @@ def _invalid_saved(
     for slot, group in groups.items():
         first = min(group, key=lambda each: each.key)
         message = f"{saved.label([each.path for each in group])} cannot run: {first.error}"
-        # Its `Notify` is told only if all have the same, since each may name another customer.
+        # Use the schedules' `Notify` only if all have the same, or one customer would be told of another's schedule.
         is_shared = len({(each.notify, each.notify_on) for each in group}) == 1
         name = first.title if len(group) == 1 else f"Each of {len(group):,} saved schedules"
         yield Trouble(Kind.INVALID, message, schedule=first if is_shared else None, slot=slot, name=name)

@@ -43,7 +43,8 @@ def find(
     for job in late:
         obstacle = state.obstacle(job) if _is_one_of_many(job) else None
         if obstacle and obstacle.facts.get("job") in one_of_many:
-            continue  # A backfill of a chain, or a retry of many tasks, takes turns across schedules too.
+            # The jobs of a backfill or a mass retry are meant to wait for each other, also across schedules.
+            continue
         since = _waiting_since(job)
         if job.options and (task := schedules.get(job.series)):
             # A task that is disabled or invalid holds its jobs, and they count as waiting only from when that ends.
@@ -58,7 +59,7 @@ def find(
 def _stuck(
     tx: Transaction, running: Sequence[JobRecord], schedules: Mapping[str, Schedule]
 ) -> Iterator[Trouble]:
-    """For each series and slot, the job that began first."""
+    """An entry for each series and slot whose oldest running job has run for too long."""
     for job in {(job.series, job.slot): job for job in sorted(running, key=_started, reverse=True)}.values():
         schedule = schedules.get(job.series)
         limit: float | None = schedule.stuck_after if schedule else None
@@ -108,7 +109,7 @@ def _of_job(
 
 
 def _is_one_of_many(job: JobRecord) -> bool:
-    """The runs of a backfill or of a retry are queued together, and are meant to wait for each other."""
+    """Whether the job is part of a backfill or a retry, whose jobs are queued together and meant to take turns."""
     return job.source == Source.BACKFILL or job.code is reasons.Code.RETRY_BY_HAND or bool(job.judgement)
 
 

@@ -11,7 +11,7 @@ from tasktree.tasks.schedule import Schedule
 
 
 class Kind(enum.StrEnum):
-    """In the order in which the list shows them. A schedule with several is shown with the first."""
+    """The kinds, in the order of the list. A schedule with several is shown with the first."""
 
     STORE = "store"
     NO_AGENT = "no_agent"
@@ -44,13 +44,13 @@ class Trouble(NamedTuple):
     servers: tuple[str, ...] = ()
     """Those that are drained, differ, or cannot start workers as the config asks."""
     name: str = ""
-    """Of the task that is failing or owes runs: its schedule's title, or the Type of its jobs from code."""
+    """The name of the task that is failing or owes runs: its schedule's title, or the Type of its jobs from code."""
     count: int | None = None  # type: ignore[assignment]  # It hides the tuple's method, which nothing uses.
     """How many runs that task owes."""
     deadline: int | None = None
-    """Of the run that is at risk or overdue."""
+    """The deadline of the run that is at risk or overdue."""
     to_retry: Schedule | None = None
-    """If that run has ended: its own schedule, or the first before it that owes a run. A retry starts there."""
+    """If that run has ended, the schedule to retry: its own, or the first of its chain that owes a run."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -58,7 +58,7 @@ class Trouble(NamedTuple):
 
     @property
     def job(self) -> str | None:
-        """The handle."""
+        """The handle of its job."""
         return None if self.job_id is None else handle_of(self.job_id)
 
     def as_json(self) -> dict[str, object]:

@@ -23,7 +23,7 @@ from tasktree.trouble.schedules import ScheduleIndex, is_on
 def find(
     tx: Transaction, index: ScheduleIndex, turned: Switches, has_slot: Callable[[Schedule, str], bool]
 ) -> Iterator[Trouble]:
-    """Leaves out the schedules that are disabled or gone."""
+    """The entries of all tasks that owe runs, except schedules that are disabled or removed."""
     groups = verdicts.owed_groups(tx)
     series = {group.task for group in groups if not group.task.startswith(TYPE_TASK)}
     schedules = {
@@ -77,7 +77,7 @@ def _skips(tx: Transaction, by_task: Mapping[str, Sequence[OwedGroup]]) -> list[
     for task, size in sizes.items():
         if size > verdicts.MOST_SKIPS_READ:
             found += verdicts.latest_owed_skips(tx, task, verdicts.MOST_SKIPS_READ)
-    # The record that counts the pruned runs of jobs from code has a job's name for its series.
+    # Set `series` to the task: a record that counts pruned jobs from code still has one job's series.
     return [job._replace(series=verdicts.task_of(job)) for job in found]
 
 
@@ -88,7 +88,7 @@ def _without_listed_cause(
     owing: Mapping[str, Schedule],
     skips: Collection[JobRecord],
 ) -> Iterator[JobRecord]:
-    """Leaves out the steps that were skipped behind something that is in the list of trouble itself."""
+    """The skips, without those of steps whose upstream cause has an entry of its own in the list of trouble."""
     causes = list(links.records(tx, filter(None, map(judging.skipped_for, skips))).values())
     in_list = {
         job.id
@@ -116,7 +116,7 @@ def _entry(
     job: JobRecord,
     gone: Collection[str],
 ) -> Trouble:
-    """`gone` has its servers and databases on which nothing can run now. A failure there is only `owed`."""
+    """One task's entry. `gone` has the slots on which it can no longer run, where a failure is only `owed`."""
     name = schedule.title if schedule else task.removeprefix(TYPE_TASK)
     slots = ", ".join(sorted({group.slot for group in groups if group.slot}))
     label = schedule.label if schedule else name

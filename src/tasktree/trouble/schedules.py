@@ -63,7 +63,7 @@ class ScheduleIndex:
                 self.consumers.setdefault(type_key(schedule.work_item_type), {})[schedule.key] = schedule
 
     def by_series(self, tx: Transaction, series: Iterable[str]) -> dict[str, Schedule]:
-        """Without those whose files are gone."""
+        """The schedule of each series. Those whose files are gone are left out."""
         wanted = set(series)
         found = identity.schedules_of(tx, wanted, self.by_key)
         names = {each.removeprefix(FUNCTION) for each in wanted - found.keys() if each.startswith(FUNCTION)}
@@ -110,7 +110,7 @@ class ScheduleIndex:
 
 
 def is_on(schedule: Schedule, series: str | None, switches: Switches) -> bool:
-    """A file that cannot be read does not count as saying that it is off."""
+    """Whether a schedule is enabled. A file that cannot be read counts as enabled, so that it is reported."""
     switch = switches.of(series, path_key(schedule.path)) if switches.targets else None
     return (schedule.enabled or not is_readable(schedule)) and (switch is None or switch.enabled)
 

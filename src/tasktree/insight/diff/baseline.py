@@ -87,7 +87,7 @@ def _resolve(ref: str, folder: Path) -> tuple[Path, str]:
 
 
 def _from_commit(ref: str, top: Path, commit: str, current: Settings, scratch: Path) -> Settings | None:
-    # The copy repeats the whole real path, so that a path which climbs out of the repository can be traced back.
+    # The settings of a commit. Its files are copied under their full real path, so that `../` paths can be mapped back.
     root = scratch / "files"
 
     def copy_of(real: Path) -> Path:

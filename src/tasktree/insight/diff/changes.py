@@ -81,7 +81,7 @@ Pair = tuple[ScheduleState | None, ScheduleState | None]
 
 
 def pairs(empty: Store, before: Sequence[ScheduleState], after: Sequence[ScheduleState]) -> list[Pair]:
-    """Which schedule became which, as an agent would tell. `empty` is a store to scribble in."""
+    """Pair each old schedule with the new one that an agent would take it for. `empty` is a throwaway store."""
     before, after = _through_chains(before), _through_chains(after)
     with empty.write() as tx:
         known = identity.register(tx, [each.schedule for each in before], ())
@@ -165,7 +165,7 @@ def broken_deadlines(
 
 
 def _rule(side: _Side | None) -> object:
-    """An edit to this is listed even if the period shows no difference: the next month may."""
+    """What an edit of the rule changes. Such an edit is listed even if no run of this period moves."""
     recurrence = side and side.timing.recurrence
     return recurrence and (recurrence.words(), side and side.timing.holidays)
 
@@ -185,7 +185,7 @@ def _edit(old: ScheduleState | None, new: ScheduleState | None) -> Edit:
 
 
 def _question(old: ScheduleState | None, new: ScheduleState | None, planned: tuple[bool, bool]) -> _Question:
-    # Agents write Last run, so a difference in it is no edit; and to them the later value counts.
+    # The two sides to compare. Both get the later `Last run`, since agents write that field and it is no edit.
     last_runs = (each.schedule.timing.file_last_run for each in (old, new) if each)
     last_run = max((run for run in last_runs if run is not None), default=None)
 
@@ -200,7 +200,7 @@ def _question(old: ScheduleState | None, new: ScheduleState | None, planned: tup
 
 
 def _compare(question: _Question, now: float, until: float, most: int) -> Runs:
-    """As if an agent had run the old side up to now, so that what was due anyway is not put down to the edit."""
+    """Compare the runs. The old side is first planned up to now, so that runs due anyway are not blamed on the edit."""
     before, after, cursor = question
     if before:
         cursor = plan(before.timing, cursor, now, before.situation).cursor
@@ -226,7 +226,7 @@ def _compare(question: _Question, now: float, until: float, most: int) -> Runs:
 
 
 def _times(side: _Side | None, cursor: Cursor | None, now: float, until: float, most: int) -> list[int]:
-    """With the first one past the period, so that a run which moves across its end shows as moved."""
+    """The due times of the period and the first after it, so that a run which moves across its end shows as moved."""
     times = []
     coming: Iterator[int] = upcoming(side.timing, cursor, now, side.situation) if side else iter(())
     for time in itertools.islice(coming, most):
@@ -237,7 +237,7 @@ def _times(side: _Side | None, cursor: Cursor | None, now: float, until: float, 
 
 
 def _match(old: list[int], new: list[int]) -> tuple[list[int], list[int], list[tuple[int, int]]]:
-    """Dropped, added and moved. A dropped and an added run are one move if no other lies between, the nearest first."""
+    """The dropped, added and moved times. A dropped and an added time are a move if no other lies between them."""
     dropped, added = set(old) - set(new), set(new) - set(old)
     moved = []
     for one, other in sorted(itertools.pairwise(sorted({*old, *new})), key=lambda pair: pair[1] - pair[0]):

@@ -40,19 +40,19 @@ class _Setting(NamedTuple):
 def changed_fields(
     old: Schedule, new: Schedule, settings: tuple[Settings, Settings]
 ) -> dict[str, tuple[str | None, str | None]]:
-    """Each as it was and as it is, without secrets. `2h` and `120m` do not differ."""
+    """The old and new value of each field that differs, without secrets. `2h` and `120m` do not differ."""
     was, now = _typed(old, settings[0]), _typed(new, settings[1])
     found = {}
     for key, (name, _) in (was | now).items():
         before, after = (side[key].typed if key in side else None for side in (was, now))
-        # By their JSON, in which 1, "1" and true differ.
+        # Compare their JSON, since Python takes 1 and True for equal.
         if _text(before) != _text(after) and not _mean_the_same(key, old, new):
             found[name] = _shown(name, before, old), _shown(name, after, new)
     return found
 
 
 def _typed(schedule: Schedule, settings: Settings) -> dict[str, _Setting]:
-    """By their keys: its own fields, laid over its command's and the config's `defaults`."""
+    """The fields in force, by key: the schedule's own, over its command's, over the config's `defaults`."""
     layers: list[dict[str, Any]] = []
     if schedule.item is not None:
         layers.append({"Time zone": settings.time_zone.key} | settings.defaults)
@@ -102,7 +102,8 @@ def _text(value: Any) -> str | None:
 
 def _shown(name: str, value: Any, schedule: Schedule) -> str | None:
     if schedule.item is None and name == "Parameters" and value:
-        value = dict.fromkeys(value, "***")  # The config's variables have been filled in.
+        # Hide the values, which may hold secrets from the config's variables.
+        value = dict.fromkeys(value, "***")
     return _text(with_texts(value, _without_secret, name))
 
 

@@ -83,7 +83,7 @@ class Inquiry:
         )
 
     def missed(self, period: StatusPeriod, due: int) -> Explanation:
-        # If the next agent found the file in order, it may have been mended long before that agent started.
+        # Explain a missed run. A file that an agent found valid as it started may have been mended long before.
         is_doubtful = (
             period.until is not None and 0 <= period.until - self.uptime.next_start(due) < _FIRST_READ
         )

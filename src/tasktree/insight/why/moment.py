@@ -46,7 +46,8 @@ def explain_moment(inquiry: Inquiry, first: int, last: int) -> Explanation:
         found = found.adding(_moved_here(inquiry, scheduled, found.due))
     unseen = inquiry.history.at(first).status == "unseen" and found.kind is not Kind.INVALID
     if unseen and (stopped := inquiry.stopped(inquiry.history.at(math.inf))):
-        found = found.adding(stopped.text)  # It may have been so then; no agent was there to note it.
+        # It may have been stopped then too, with no agent there to record that.
+        found = found.adding(stopped.text)
     for job in records:
         began = job.started is not None and first <= job.started < last + 1
         if began or (job.source == Source.BACKFILL and job.due is not None and first <= job.due <= last):
@@ -71,7 +72,7 @@ def _hit(
         return None
     if job.due >= first:
         return job.due
-    # A stretch keeps only its ends. Those of holidays and of missed days may lie within each other.
+    # A skip range stores only its first and last time, and a range of holidays may overlap one of missed runs.
     timing = inquiry.history.at(first).timing
     wanted = (True, False) if job.code is Code.DISABLED else (job.code is Code.HOLIDAY,)
     found = [
@@ -97,7 +98,7 @@ def _origins(
 
 
 def _recorded(inquiry: Inquiry, jobs: list[JobRecord], due: int) -> Explanation:
-    """There is a record for each server or database."""
+    """Explain an occurrence from its records, of which there is one for each server or database."""
     by_slot = {job.slot: job for job in sorted(jobs, key=lambda job: (job.skips is None, job.id))}
     jobs = sorted(by_slot.values(), key=lambda job: (job.skips is not None, job.slot))
     told = [inquiry.skipped(job, due) if job.skips else inquiry.explain_job(job) for job in jobs[:_MOST_TOLD]]
@@ -167,7 +168,7 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
 def _without_trace(
     inquiry: Inquiry, period: StatusPeriod, scheduled: Sequence[JobRecord], due: int, *, counted_on: bool
 ) -> Explanation:
-    """The rule names the moment, but no record does."""
+    """Explain an occurrence that the rule gives but that has no record."""
     cursor, recurrence = inquiry.state.cursor, period.timing.recurrence
     if due < inquiry.tx.now - inquiry.settings.history_days * DAY and cursor:
         days = inquiry.settings.history_days

@@ -36,7 +36,7 @@ def explain_skip(tx: Transaction, reason: Reason, due: int | None, zone: ZoneInf
 
 
 def explain_wait(tx: Transaction, step: JobRecord, available: Availability, zone: ZoneInfo) -> Explanation:
-    """The answer's job is the first before it that waits for no other."""
+    """Explain a step's wait. The answer's job is the first job of the chain that itself waits for no other."""
     names: list[str] = []
     job = step
     while job.stage == Stage.UPSTREAM:

@@ -19,16 +19,16 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 
 _CHOSEN_SKIPS = frozenset({Code.HOLIDAY, Code.DISABLED, Code.NO_WORK, Code.OVERLAP, Code.SERVER_DRAINED})
-"""The site or a person chose these. A skip for any other reason is owed, and so is an overlap with a deadline."""
+"""Skips that the site or a person chose. Any other skip is owed, and so is an overlap that has a deadline."""
 _CANCELLED_BY_RULE = frozenset({Code.EXPIRED, Code.REPLACED})
-"""No person has let such a run go, so it is owed if it has a deadline, or a step behind it has."""
+"""No person cancelled such a run, so it is owed if it or a later step of its chain has a deadline."""
 
 
 def jobs_ended(tx: Transaction, endings: Sequence[Ending]) -> None:
-    """Call it once the endings are in the history. Successes cost one query together if nothing is owed."""
+    """Judge jobs whose endings have just been stored. If nothing is owed, all the successes cost one query."""
     succeeded = [each for each in endings if each.outcome is Outcome.SUCCEEDED]
     others = [each for each in endings if each.outcome is not Outcome.SUCCEEDED]
-    # A job that gets a further attempt still has the judgement of the one before.
+    # A job that was retried still has the judgement of its earlier attempt, which no longer applies.
     verdicts.judge(tx, [(each.job, None) for each in endings if each.job.judgement])
     failed = [each.job.id for each in others if each.outcome in FAILURES]
     skips = {each.job.id: each.reason for each in others if each.outcome is Outcome.SKIPPED and each.reason}
@@ -50,20 +50,20 @@ def job_corrected(tx: Transaction, ending: Ending) -> None:
 
 
 def skips_recorded(tx: Transaction, skips: Mapping[int, Reason]) -> None:
-    """For new records of runs that never began, by their ids."""
+    """Judge new records of runs that never began. `skips` has the reason of each, by the record's id."""
     firsts = {record: reasons.first_cause(reason) for record, reason in skips.items()}
     undone = [record for record, first in firsts.items() if not _was_chosen(first)]
     overlaps = {record: first for record, first in firsts.items() if first.code is Code.OVERLAP}
     behind_cancelled = [record for record, first in firsts.items() if first.facts.get("state") == "cancelled"]
     judge_undone(tx, [*undone, *_owed_overlaps(tx, overlaps), *_owed_cancellations(tx, behind_cancelled)])
-    # If no work waits now, the runs that a consumer missed have left none undone.
+    # A consumer that finds no work items has nothing to make up for, so its missed runs are waived.
     idle = links.records(tx, [record for record, first in firsts.items() if first.code is Code.NO_WORK])
     missed = filter(was_missed, verdicts.owed_skips(tx, {each.series for each in idle.values()}))
     verdicts.judge(tx, [(each, Judgement.WAIVED) for each in missed])
 
 
 def _owed_overlaps(tx: Transaction, firsts: Mapping[int, Reason]) -> set[int]:
-    """Of runs that were skipped for an overlap: those with a deadline, and the steps behind those."""
+    """Which overlap skips are owed: those with a deadline, and the steps that were skipped because of those."""
     skipped = links.records(tx, firsts)
     before = links.records(tx, filter(None, map(skipped_for, skipped.values())))
     owed = {job.id for job in before.values() if verdicts.is_owed(job)}
@@ -78,7 +78,10 @@ def _owed_overlaps(tx: Transaction, firsts: Mapping[int, Reason]) -> set[int]:
 
 
 def _owed_cancellations(tx: Transaction, steps: Collection[int]) -> set[int]:
-    """Of these steps' chains: the jobs that a rule has cancelled though a deadline needs them, and all behind those."""
+    """The ids that become owed because a rule cancelled a job before these steps, and a deadline needs that job.
+
+    They are the cancelled jobs, and every step that was skipped because of them.
+    """
     found = [
         first
         for step in links.records(tx, steps).values()
@@ -98,7 +101,7 @@ def _has_deadline(job: JobRecord) -> bool:
 
 
 def deadline_of(job: JobRecord | Timed, due: int | None = None) -> int | None:
-    """By the `Finish by` that it was made with. `due` picks one of the runs of a stretch of skips."""
+    """A job's deadline, by the `Finish by` that it was queued with. `due` picks one run of a skip range."""
     given = policy.load(job.policy).finish_by
     if given is None or job.due is None or job.source != Source.SCHEDULE:
         return None
@@ -107,7 +110,7 @@ def deadline_of(job: JobRecord | Timed, due: int | None = None) -> int | None:
 
 
 def records_before(tx: Transaction, step: JobRecord) -> list[JobRecord]:
-    """The record that a step was skipped behind, the one that this was skipped behind, and so on."""
+    """The upstream record that caused a step's skip, then the record that caused that one's, and so on."""
     found = [step]
     while (before := skipped_for(found[-1])) and (record := links.records(tx, [before]).get(before)):
         found.append(record)
@@ -115,12 +118,12 @@ def records_before(tx: Transaction, step: JobRecord) -> list[JobRecord]:
 
 
 def first_code(record: JobRecord) -> Code | None:
-    """Why it was skipped or, for a step, why the first run before it was."""
+    """Why a run was skipped or, for a step, why the first skipped run of its chain was."""
     return reasons.first_cause(reasons.load(record.cause)).code if record.cause else None
 
 
 def was_missed(record: JobRecord) -> bool:
-    """Whether it, or the run that it comes after, is one that no agent planned in time."""
+    """Whether the run, or the first skipped run of its chain, was missed because no agent planned it in time."""
     return first_code(record) is Code.MISSED
 
 
@@ -162,14 +165,14 @@ def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
 
 
 def skipped_for(step: JobRecord) -> int | None:
-    """The id of the record that a step was skipped behind, if its cause names one."""
+    """The id of the upstream record that caused a step's skip, if its reason names one."""
     if step.outcome != Outcome.SKIPPED or step.code is not Code.UPSTREAM or not step.cause:
         return None
     return id_of(reasons.load(step.cause).facts.get("job", ""))
 
 
 def can_be_covered(job: JobRecord) -> bool:
-    """False for a run that has work of its own, which only its own retry makes good."""
+    """Whether a later success can make the run good. A run with work of its own needs its own retry."""
     return job.source in _covered_sources(policy.load(job.policy)) and job.schedule is not None
 
 
@@ -182,7 +185,8 @@ def _covered_sources(rules: policy.Policy) -> tuple[Source, ...]:
 def _judgement(job: JobRecord, latest: Successes) -> Judgement:
     moment, has_failed = time_of(job), job.outcome in FAILURES
     if has_failed and policy.load(job.policy).takes_work:
-        return Judgement.FAILING  # Whatever its due time, it took the items that waited last.
+        # A consumer's latest failure counts whatever its due time, since it had the newest work items.
+        return Judgement.FAILING
     if can_be_covered(job) and (latest.scheduled > moment or latest.by_hand >= moment):
         return Judgement.COVERED
     return Judgement.FAILING if has_failed and latest.of_any_kind <= moment else Judgement.OWED
@@ -216,10 +220,10 @@ def _make_good(tx: Transaction, succeeded: Sequence[Ending]) -> None:
 
 
 def _items_taken_at(success: Ending) -> float:
-    """A consumer's success shows that all is well with what had failed by this moment.
+    """The moment up to which a consumer's success makes earlier failures good.
 
-    Of jobs that share items, one that ran beside a failure, or was left no item, says nothing about that failure.
-    On arrival it does if it took any, since it may have taken the failed item again.
+    With `Concurrency`, a job that ran beside a failed one, or got no item, proves nothing about that failure. A job
+    that started on arrival and took items does, since it may have taken the failed item again.
     """
     job, report, rules = success.job, success.report, policy.load(success.job.policy)
     if rules.concurrency == 1 or (rules.on_arrival and report.processed):
@@ -228,12 +232,12 @@ def _items_taken_at(success: Ending) -> float:
 
 
 def _latest_of(some: Iterable[Before]) -> list[Before]:
-    """One for each task, slot and source. They are sorted, so that two agents lock the rows in the same order."""
+    """Keep the latest moment for each task, slot and source. Sorted, so that two agents lock rows in one order."""
     return list({each[:3]: each for each in sorted(some)}.values())
 
 
 def dismiss(tx: Transaction, owed: Sequence[JobRecord]) -> None:
-    """Waive these runs, and the steps that were skipped behind them alone."""
+    """Waive these runs, and each step that was skipped because of them and of nothing else that is undone."""
     verdicts.judge(tx, [(job, Judgement.DISMISSED) for job in owed])
     while owed:
         behind = [

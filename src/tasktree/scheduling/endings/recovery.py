@@ -36,12 +36,12 @@ def recover_dead(store: Store, tx: Transaction, settings: Settings, me: AgentRec
 
 
 def marks_of(store: Store, dead: AgentRecord, me: AgentRecord) -> list[presence.Mark] | None:
-    # Marks are not synced, so they prove nothing after the machine has restarted.
+    # A dead agent's marks, or None if the machine has restarted: marks are not synced, so some may be lost.
     return presence.read_marks(store.run_folder, dead.id) if dead.boot == me.boot else None
 
 
 def skip_stranded(tx: Transaction, settings: Settings, me: AgentRecord) -> None:
-    """Pass over the `Lock: None` jobs of servers that are drained, or gone for longer than a restart takes."""
+    """Skip the `Lock: None` jobs of servers that are drained, or gone for longer than a restart takes."""
     if not (waiting := queue.waiting_for_their_server(tx)):
         return
     drained = drains.drained(tx)
@@ -61,7 +61,7 @@ def skip_stranded(tx: Transaction, settings: Settings, me: AgentRecord) -> None:
 def recover(
     store: Store, tx: Transaction, settings: Settings, agent: AgentRecord, marks: list[presence.Mark] | None
 ) -> None:
-    """Record its jobs as interrupted, but queue again those that the marks show never began."""
+    """Record a dead agent's jobs as interrupted, but queue again those that its marks show never began."""
     reason = reasons.of(
         Code.AGENT_LOST if marks is None else Code.AGENT_DIED, server=agent.server, pid=agent.pid
     )
@@ -77,9 +77,9 @@ def recover(
 
 
 def finish_backup_job(tx: Transaction, settings: Settings, backup: Path) -> None:
-    """A backup shows the job that made it as running, and is itself the proof that this job succeeded."""
+    """After a restore, record the job that made the backup as succeeded. The backup shows it as still running."""
     makers = [job for job in claims.held(tx) if verdicts.type_task(job.policy) in _BACKUP_TASKS]
-    if len(makers) != 1:  # Of several, it is not known which one made it.
+    if len(makers) != 1:  # If several backup jobs were running, it is not known which made this file.
         return
     tx.require_site_lock()
     (job,) = claims.locked(tx, makers)
@@ -89,7 +89,7 @@ def finish_backup_job(tx: Transaction, settings: Settings, backup: Path) -> None
 
 
 def recover_restored(tx: Transaction, settings: Settings) -> None:
-    """A backup has the agents of its time, and the jobs that they held. Those agents did not die."""
+    """After a restore, stop the agents that the backup shows as running, and end their jobs as `restored`."""
     for agent in agents.unstopped(tx):
         _take_jobs_from(tx, settings, agent, None, reasons.of(Code.RESTORED))
 
@@ -114,5 +114,5 @@ def _take_jobs_from(
     transitions.end_attempts(tx, settings, over)
     outbox.release(tx, agent.id)
     agents.stop(tx, agent.id, agent.seen)
-    tx.wake_agents = True  # It may have been the planner.
+    tx.wake_agents = True  # The dead agent may have been the planner, and another must take over.
     return over

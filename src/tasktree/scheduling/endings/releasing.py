@@ -64,7 +64,7 @@ def _past_stand_ins(
     known: dict[int, JobRecord],
     settled: JobsToEnd,
 ) -> list[Link]:
-    """An upstream step may be passed over as late as its release. Its steps then look again which run counts."""
+    """Link steps anew whose upstream job was passed over after they began to wait. Returns all their links."""
     stale = {
         (link.job, link.name): link
         for link in own
@@ -92,7 +92,7 @@ def _past_stand_ins(
 
 
 def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: JobsToEnd) -> None:
-    """`Overlap`, `Catch up` and the lack of work count now, not when a step came due."""
+    """Queue steps whose wait is over, or skip them: `Overlap`, `Catch up` and lack of work are applied only now."""
     released: list[JobRecord] = []
     together: dict[tuple[str, str], list[JobRecord]] = {}
     has_work: dict[str, bool] = {}
@@ -134,7 +134,10 @@ def _admitted(
     settled: JobsToEnd,
     arrears: dict[int, Arrears],
 ) -> list[JobRecord]:
-    """`jobs` are of one step and slot, and `ahead` are its jobs that wait for no upstream job. It adds to `arrears`."""
+    """Which of one step and slot's `jobs` may start. The others are added to `settled`, and `arrears` is filled in.
+
+    `ahead` are the jobs of that step and slot that were released earlier and are still active.
+    """
     rules = policy.load(jobs[-1].policy).step
     assert rules is not None
     dues = sorted({job.due or 0 for job in jobs})
@@ -158,7 +161,7 @@ def _admitted(
 
 
 def _sharing(jobs: list[JobRecord], ahead: list[JobRecord], settled: JobsToEnd) -> list[JobRecord]:
-    """`Concurrency` replaces `Overlap`: as many start as it leaves room for, the latest first."""
+    """Which jobs of a step with `Concurrency` may start: as many as it leaves room for, the latest first."""
     room = max(policy.load(jobs[-1].policy).concurrency - len(ahead), 0)
     latest_first = sorted(jobs, key=lambda job: -(job.due or 0))
     settled.skipped.extend((job, reasons.of(Code.OVERLAP)) for job in latest_first[room:])

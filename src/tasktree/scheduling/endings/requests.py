@@ -26,7 +26,7 @@ _WAIT_FOR_AGENT = 3.0
 
 
 def make(store: Store, settings: Settings, action: Action, job: JobRecord) -> None:
-    """Returns once it is done. The caller does it itself where no agent is at work that it could hold up."""
+    """Make a request, and return once it is done. If no agent does it within seconds, the caller does it itself."""
     request = json.dumps([job.id, job.attempt, job.ordinal])
     if not store.is_farm:
         with store.write() as tx:
@@ -62,7 +62,7 @@ def carry_out_waiting(tx: Transaction, settings: Settings) -> None:
 
 
 def _carry_out(tx: Transaction, settings: Settings, action: str, request: str) -> None:
-    """A retry or a dismissal is for the ending that the caller saw, so it is dropped if the job has run since."""
+    """Do one request. A retry or a dismissal is dropped if the job has run again since the caller read it."""
     job_id, attempt, ordinal = json.loads(request)
     if (job := history.get(tx, job_id)) is None:
         return

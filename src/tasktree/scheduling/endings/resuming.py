@@ -17,7 +17,7 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code
 
 Renewal = Callable[[JobRecord], tuple[JobRecord, str | None] | None]
-"""Gives a step's job as its schedule would make it now, and what it calls. None if it is not to run any more."""
+"""Gives a step's job as its schedule would make it now, with its spec. None if the step is no longer to run."""
 
 
 def retry(
@@ -27,7 +27,7 @@ def retry(
     who: str,
     renew: Renewal | None = None,
 ) -> list[int]:
-    """Queue finished jobs again, each as it is to be now and with what it calls. Returns the steps that follow."""
+    """Queue finished jobs again, each given as its new record and spec. Returns the steps that now wait again."""
     never_began = {job.id for job, _ in jobs if job.started is None and job.attempt == 1}
     steps = {link.job for link in links.of_steps(tx, never_began)}
     reason, others = reasons.of(Code.RETRY_BY_HAND, who=who), []
@@ -44,9 +44,9 @@ def retry(
 def resume_behind(
     tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], renew: Renewal | None = None
 ) -> list[int]:
-    """Have the steps that were skipped because of these jobs wait for them again, and so on down.
+    """Have the steps that were skipped because of these jobs wait for them again, and the steps after those too.
 
-    Those that another job still stands in the way of are skipped again at once. Returns the ids of all.
+    A step that also needs another failed job is skipped again at once. Returns the ids of all the steps.
     """
     found: dict[int, tuple[JobRecord, str | None]] = {}
     level = [job.id for job in jobs]
@@ -65,7 +65,7 @@ def resume_behind(
 
 
 def wait_again(tx: Transaction, settings: Settings, steps: list[tuple[JobRecord, str | None]]) -> None:
-    """For finished steps that never started. Each comes with what it is to call."""
+    """Have skipped steps wait for their upstream jobs again. Each comes with its spec."""
     names: dict[int, dict[str, None]] = {step.id: {} for step, _ in steps}
     for link in links.of_steps(tx, names):
         names[link.job][link.name] = None

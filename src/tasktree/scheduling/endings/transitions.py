@@ -46,9 +46,9 @@ def will_retry(job: JobRecord, outcome: Outcome, cause: Reason | None) -> bool:
 
 
 def end_attempts(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
-    """The steps that wait for these jobs are released or skipped in the same transaction, and so on down.
+    """Record the ends of attempts. The steps that wait for these jobs are released or skipped in the same transaction.
 
-    A job that an agent holds must have been locked when it was read. One that waited is left alone if an agent has
+    A job that an agent holds must have been locked when it was read. A waiting job is left alone if an agent has
     claimed it since.
     """
     endings = _without_claimed(tx, endings)
@@ -72,7 +72,7 @@ def _waits(job: JobRecord) -> bool:
 
 
 def settle_steps(tx: Transaction, settings: Settings, waiting: Sequence[JobRecord]) -> None:
-    """For steps that have just begun to wait, perhaps for jobs that have ended already."""
+    """Release or skip new steps whose upstream jobs have ended already."""
     end_attempts(tx, settings, _settle(tx, settings, waiting))
 
 
@@ -88,7 +88,7 @@ def skip_steps_behind(tx: Transaction, settings: Settings, jobs: Sequence[JobRec
 
 
 def _settle(tx: Transaction, settings: Settings, waiting: Sequence[JobRecord]) -> list[Ending]:
-    """Returns the endings that follow, which are yet to be recorded."""
+    """Release the steps that may go on. Returns the endings of skipped and replaced jobs, yet to be recorded."""
     if not waiting:
         return []
     skipped, replaced = releasing.settle(tx, waiting)
@@ -106,8 +106,8 @@ def _as_skipped(tx: Transaction, skipped: Sequence[tuple[JobRecord, Reason]]) ->
 
 
 def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list[Ending]:
-    """Returns those that are not tried again."""
-    # A schedule's runs end one after the other, since a success makes good the failures before it.
+    """Store the endings and queue any retries. Returns the endings of the jobs that are not retried."""
+    # Two runs of a schedule must not end at once, or a success could miss the failure that it makes good.
     ran = (ending.job for ending in endings if ending.job.agent and ending.job.source != Source.API)
     locks.take(tx, [("ending", job.series) for job in ran])
     final, retried, again = [], [], []
@@ -142,7 +142,7 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
 
 
 def _restore(tx: Transaction, endings: Sequence[Ending]) -> tuple[dict[int, Ending], list[Ending]]:
-    """Cancelling a further attempt that has not begun leaves the job as it had ended.
+    """Undo the retries that were cancelled before they began, so that each job keeps its earlier ending.
 
     Returns those cancellations by id, and the failures that have become final because their retry is not made.
     """
@@ -150,7 +150,7 @@ def _restore(tx: Transaction, endings: Sequence[Ending]) -> tuple[dict[int, Endi
         each for each in endings if each.outcome is Outcome.CANCELLED and each.report.started is None
     ]
     ids = reopening.restore(tx, [each.job for each in not_begun])
-    # A later run may have succeeded while it waited.
+    # Judge them again, since a later run may have succeeded while the retry waited.
     judging.judge_undone(tx, [job.id for job in links.records(tx, ids).values() if verdicts.is_owed(job)])
     for job in ids:
         logs.append(tx, job, "[the further attempt was cancelled before it began]\n")

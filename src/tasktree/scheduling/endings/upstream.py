@@ -19,10 +19,10 @@ def timelines(tx: Transaction, asked: Iterable[tuple[str, int, bool]]) -> Mappin
 def recent(
     tx: Transaction, asked: Iterable[tuple[str, int, bool]], *, finished: bool = False
 ) -> dict[str, list[JobRecord]]:
-    """For each series, enough of its records to answer for all the due times that are asked with it.
+    """For each series, enough of its records to find the occurrence that a step waits for at each due time.
 
-    Each item of `asked` is a series, a due time, and whether only the occurrence due exactly then is wanted.
-    With `finished`, that holds even if its active jobs are passed over later.
+    Each item of `asked` is a series, a due time, and whether only the occurrence due exactly then is wanted. With
+    `finished`, it reads back to a finished job, in case the active ones are passed over later.
     """
     earliest: dict[str, int] = {}
     looking_back = set()
@@ -50,7 +50,7 @@ def meaning(skip: Reason) -> tuple[bool, int | None]:
 
 
 def is_stand_in(job: JobRecord) -> bool:
-    """Whether another occurrence counts in its place."""
+    """Whether a step must wait for another occurrence instead: this one was passed over, or is made up for."""
     record = record_of(job)
     return record.passed_over or record.made_up is not None
 
@@ -60,12 +60,15 @@ def waiting(names: Iterable[str]) -> Reason:
 
 
 def absent(name: str, state: str) -> Reason:
-    """`state` is `disabled`, `invalid`, `removed`, `put_off` or `no_job`."""
+    """The reason for skipping a step whose upstream schedule has no job.
+
+    `state` is `disabled`, `invalid`, `removed`, `put_off` or `no_job`.
+    """
     return reasons.of(Code.UPSTREAM, upstream=name, state=state)
 
 
 def skipped(name: str, cause: Reason, **facts: object) -> Reason:
-    """It keeps the first cause and leaves out those between, so that it does not grow along a chain."""
+    """The reason for skipping a step after a skipped one. It holds only the first cause, so it does not grow."""
     if cause.code is Code.UPSTREAM and "cause" in cause.facts:
         inner = reasons.load(cause.facts["cause"])
         cause = inner if inner.code is Code.UPSTREAM else cause
@@ -73,12 +76,12 @@ def skipped(name: str, cause: Reason, **facts: object) -> Reason:
 
 
 def shown_name(link_name: str, job: JobRecord) -> str:
-    """The link to a job that code gave in `after` has only its place in that list."""
+    """The name to show for an upstream job. A link made by the option `after` is only called `after[N]`."""
     return job.name if link_name.startswith("after[") else link_name
 
 
 def ended(name: str, job: JobRecord) -> Reason:
-    """For a job that did not succeed, or a stretch of skips."""
+    """The reason for skipping a step whose upstream job failed, was cancelled or was skipped."""
     name = shown_name(name, job)
     if job.outcome == Outcome.SKIPPED and job.cause:
         return skipped(name, reasons.load(job.cause), job=job.handle)

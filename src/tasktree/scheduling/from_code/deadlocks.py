@@ -27,7 +27,7 @@ def cause_of(tx: Transaction, waiter: int, awaited: int) -> str | None:
     def obstacle(job: JobRecord) -> str | None:
         return _obstacle(job, targets[job.id], stuck, holdings, servers)
 
-    # Suppose that all who wait are stuck, and strike out those whose job can go on in spite of the others.
+    # Take every waiting job to be stuck, then remove each whose awaited job can start in spite of the rest.
     while free := [job for job in stuck.values() if not obstacle(job)]:
         for job in free:
             holdings.remove(stuck.pop(job.id))

@@ -25,9 +25,9 @@ from tasktree.text.reasons import Code
 def admit(
     tx: Transaction, settings: Settings, tasks: Callable[[], Tasks | None] = lambda: None
 ) -> float | None:
-    """Move on one batch of them. Returns the time at which there is more to do.
+    """Admit one batch of the jobs whose time has come. Returns when to call this again.
 
-    `tasks` gives None while this agent does not know the site's tasks. Their jobs are then parked for one that does.
+    `tasks` gives None while this agent does not know the site's tasks. Their jobs are then parked until an agent does.
     """
     has_more = inbox.go_on_with_long_lists(tx)
     ripe, next_time = queue.ripe(tx)
@@ -55,7 +55,7 @@ def _expire(tx: Transaction, settings: Settings, tasks: Callable[[], Tasks | Non
         if job.series in known and (new := known[job.series].applied_to(job)).expires != job.expires
     }
     parking.save(tx, list(revised.values()))
-    # An agent or a caller may have changed one since it was read.
+    # Lock them, since an agent or a caller may have changed a job since it was read.
     locked = parking.locked(tx, [job.id for job in found if job.id not in revised])
     expired = expiry.among(tx, locked)
     endings = [
@@ -113,9 +113,9 @@ def _park_or_let_in(
     tasks: Callable[[], Tasks | None],
     steps: list[int],
 ) -> bool:
-    """Decide on the jobs that have just come, and on the parked ones. True if more of those may go on.
+    """Park or admit the jobs that have just come due, and the parked ones. True if more may be admitted at once.
 
-    Those that must first wait for the jobs in their `after` are added to `steps`.
+    Jobs that must first wait for the jobs in their `after` are added to `steps`.
     """
     parked = parking.series(tx)
     if not (arrived or parked):
@@ -135,7 +135,7 @@ def _park_or_let_in(
             left -= len(found)
     rivals = parking.with_keys(tx, {job.key for job in arrived if job.key})
     taken = {job.key for job in rivals if (job.stage or 0) >= Stage.BLOCKED}
-    # This is asked after the keys were read, since a job that had one may succeed at any moment.
+    # Read this after the keys. In the other order, a job with the key could succeed unseen between the two reads.
     outdated = {
         job.id: job for job in waiting if job.code is Code.RETRY and covering.has_later_success(tx, job)
     }
@@ -144,7 +144,7 @@ def _park_or_let_in(
     changed = []
     for job in sorted(revised, key=lambda job: (-job.priority, job.id)):
         is_open = is_one_off(job.series) or (job.series in known and _runs(known[job.series], job))
-        # While parked jobs are left that have not been looked at, no new one may pass them.
+        # If the batch was too small for all parked jobs, new jobs are parked too, so that they do not overtake those.
         must_queue = not left and job.stage == Stage.DELAYED and job.series in parked
         if job.is_new_step and (is_one_off(job.series) or job.series in known):
             steps.append(job.id)
@@ -159,7 +159,7 @@ def _park_or_let_in(
         elif job.stage != Stage.PARKED:
             changed.append(job._replace(stage=Stage.PARKED.value))
     parking.save(tx, changed)
-    # Of two parked jobs with one key only the first has gone on, so the other has left a place for a third.
+    # A parked job that was passed over for its key took a place in this batch, so another job may still fit.
     is_let_in = any(job.stage != Stage.PARKED for job in changed)
     is_any_passed_over = len(changed) < len(waiting)
     if outdated:
@@ -168,14 +168,14 @@ def _park_or_let_in(
 
 
 def _drop_retries(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord]) -> None:
-    """Their older parameters would undo what a later job with their key has done. Each ends as its last attempt did."""
+    """Cancel retries whose older parameters would undo what a later job with their key has done."""
     for job in jobs:
         logs.append(tx, job.id, "[a later job with its key has succeeded, so it is not tried again]\n")
     transitions.cancel(tx, settings, jobs, reasons.of(Code.SAME_KEY))
 
 
 def _runs(task: Task, job: JobRecord | None = None) -> bool:
-    """A person may retry a job of a disabled task, as of any schedule."""
+    """Whether the task's jobs may start. A retry that a person asked for may, even while the task is disabled."""
     return not task.schedule.error and (task.is_on or (job is not None and job.code is Code.RETRY_BY_HAND))
 
 

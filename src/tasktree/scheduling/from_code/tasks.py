@@ -49,7 +49,7 @@ class Tasks:
         self._switches: Switches | None = None
 
     def of(self, tx: Transaction, series: Collection[str]) -> dict[str, Task]:
-        """By the series that their jobs have now. Those that no file or function stands for are left out."""
+        """The task of each series. A series that belongs to no file or function is left out."""
         new = self._look_up(tx, [name for name in series if name not in self._known])
         turned = switches.load(tx, self._switches)
 
@@ -76,13 +76,14 @@ class Tasks:
         return found
 
     def _by_name(self, series: str, known: Identity | None) -> Schedule | None:
-        """For a series that no file has: a file that has its name, or else its function."""
+        """The task of a series that belongs to no file: a file with its name, or else the function of that name."""
         name = task_name_in(series) or (known and known.name)
         if not name:
             return None
         if matches := naming.matching(name, self._present.values(), self._settings.databases):
             return matches[0] if len(matches) == 1 else None
-        # A file that is not known to be gone lies in a folder that cannot be read.
+        # If its file is missing but not recorded as removed, its folder is unreadable. Do not run it without that
+        # policy.
         is_unreadable = known and known.key != series and known.removed is None and self._trees is None
         return (
             read_function(name, self._settings) if series.startswith(FUNCTION) and not is_unreadable else None
@@ -101,7 +102,7 @@ class Tasks:
 
 
 def _template(schedule: Schedule, series: str, settings: Settings) -> NewJob:
-    """A start is one job, whatever `Lock` says, and it waits for none of the schedules in `After`."""
+    """What code's jobs take over from a task. Each start is one job, whatever `Lock` says, and ignores `After`."""
     job = jobs_of(schedule, series, settings, lambda: {"": ()})[0]
     has_times = bool(schedule.text or schedule.after)
     return job._replace(

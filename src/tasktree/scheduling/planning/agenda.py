@@ -1,6 +1,6 @@
-"""Which schedule is to be looked at when, and which are planned in one transaction.
+"""When each schedule is next to be planned, and which schedules are planned in one transaction.
 
-The groups are such that a step never looks for a run that is yet to be made.
+A step is planned with or after its upstream schedules, so that the jobs which it waits for exist.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ class Agenda:
 
 
 class PlanningGroups:
-    """A follower is planned whenever a head of it is, and a step together with what it names, if that is due."""
+    """Groups each follower with its heads, and each other step with its upstream schedules if those are due."""
 
     def __init__(self, entries: Mapping[str, Entry], *, once: bool) -> None:
         self._entries = entries
@@ -74,7 +74,7 @@ class PlanningGroups:
         return [self._entries[key] for head in schedule.heads for key in self._followers.get(head, ())]
 
     def first(self, due: Collection[str], most: int) -> list[Entry]:
-        """About `most` schedules from the start of `due`, with all that belong with them. Followers come last."""
+        """About `most` schedules from the start of `due`, with the rest of their groups. Followers come last."""
         taken: dict[str, Entry] = {}
         has_chains = False
         for key in due:
@@ -90,7 +90,7 @@ class PlanningGroups:
                         todo += self._companions(entry.schedule, due)
         if not has_chains:
             return list(taken.values())
-        # Jobs are numbered in the order of `due`, whatever brought their schedules here.
+        # Keep the order of `due`, since jobs get their ids, and so their turn, in this order.
         in_order = dict.fromkeys([*(key for key in due if key in taken), *taken])
         return [taken[key] for key in sorted(in_order, key=self._heads.__contains__)]
 
@@ -100,5 +100,5 @@ class PlanningGroups:
             yield from schedule.heads
         elif schedule.chain:
             named = filter(None, (self._entries.get(key) for _, key in schedule.chain.upstream))
-            # In a single pass, a schedule that was planned a moment ago is not seen to come due again.
+            # `agent --once` plans each schedule only once, so it includes upstream schedules that are not in `due`.
             yield from (key for each in named for key in each.schedule.heads if self._once or key in due)

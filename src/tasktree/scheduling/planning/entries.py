@@ -1,4 +1,4 @@
-"""A schedule with what the agent holds of it."""
+"""What the scheduler keeps in memory of each schedule."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class Entry:
     schedule: Schedule
     series: str
     situation: Situation
-    """Without what the store says of its jobs."""
+    """Its `running`, `queued` and `has_work` are not filled in: those are read from the store at each planning."""
     templates: list[NewJob] | None = None
 
     def turn(self) -> tuple[int, str]:

@@ -29,7 +29,7 @@ class DueStep(NamedTuple):
 
 
 def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Mapping[str, Entry]) -> None:
-    """Every schedule that they name must have been planned up to now, in this transaction or before."""
+    """Make the steps' jobs and links. Their upstream schedules must have been planned up to now."""
     if not due:
         return
     jobs = links.add_steps(tx, [(step.job, upstream.waiting(step.schedule.after)) for step in due])
@@ -64,7 +64,7 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
             new += [Link(job.id, name, each.id, exact, step.always) for each in found]
         else:
             skipped.setdefault(job.id, (job, _why_none(name, entry, cursor, entries)))
-    # Without links, no retry of another upstream job can bring back a step that lacks one of its runs.
+    # A step that lacks an upstream run gets no links, so that retrying its other upstream jobs does not revive it.
     links.add(tx, [link for link in new if link.job not in skipped])
     transitions.settle_steps(tx, settings, [job for job in jobs if job.id not in skipped])
     transitions.skip_steps(tx, settings, list(skipped.values()))

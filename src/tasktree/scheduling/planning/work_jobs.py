@@ -31,7 +31,7 @@ _FRUITLESS = Outcome.FAILED, Outcome.TIMED_OUT, Outcome.SKIPPED
 
 
 def further_jobs(tx: Transaction, schedule: Schedule, active: Sequence[JobRecord]) -> int:
-    """How many jobs should join the active ones of a slot. Each that has yet to take an item will take one."""
+    """How many jobs to add to a slot's active ones. Each job that is still starting is counted as taking one item."""
     room = schedule.concurrency - len(active)
     if room <= 0 or any(job.stage == Stage.BLOCKED for job in active):  # A run by hand waits for the others.
         return 0
@@ -63,10 +63,10 @@ def paused_until(tx: Transaction, series: str, slot: str | None = None) -> tuple
 
 
 class ArrivalWatch:
-    """The enabled `on arrival` schedules. It decides from the store alone, and is asked after every change to it.
+    """Starts jobs for the enabled `on arrival` schedules. It reads the store anew after every change.
 
-    Whatever makes an item wait wakes the agents, and so does the end of a consumer's job. So an item that comes just
-    as a job ends is seen by one or the other.
+    Whatever makes an item wait wakes the agents, and so does the end of a consumer's job. So an item that comes just as
+    a job ends is seen by one or the other.
     """
 
     def __init__(self, *, once: bool) -> None:
@@ -78,7 +78,7 @@ class ArrivalWatch:
         self._newest = 0
 
     def add(self, entries: Sequence[Entry], now: float) -> None:
-        """Watch those that ask for it. They have just been planned, so each has its cursor."""
+        """Watch those of the schedules that run on arrival. They have just been planned, so each has a cursor."""
         for entry in entries:
             if entry.schedule.on_arrival and entry.situation.enabled:
                 self._entries[entry.schedule.key] = entry, now
@@ -107,20 +107,26 @@ class ArrivalWatch:
                 count = further_jobs(tx, entry.schedule, others)
                 if count and (pause := paused_until(tx, entry.series, template.slot)):
                     until, failed = pause
-                    count = 0 if others else 1  # One is enough to see whether it works again.
-                    # An edit of the schedule, or a new agent, may have mended it.
+                    # After a failure, start a single job to see whether it works again.
+                    count = 0 if others else 1
+                    # Do not pause if the schedule was edited or the agent restarted since the failure: that may have
+                    # mended it.
                     if until > tx.now and (failed.ended or 0) >= since:
                         times.append(until)
                         continue
                 new += [template._replace(serial=entry.schedule.concurrency == 1)] * count
                 if count and entry.schedule.concurrency > len(others) + count:
-                    times.append(tx.now + _LOOK_AGAIN)  # Items that come while one waits wake nobody.
+                    # Only the first waiting item wakes the agent, so look again for more.
+                    times.append(tx.now + _LOOK_AGAIN)
         _start(tx, new, {job.series for job in new} - {series for series, _ in active})
         look_at = math.inf if self._once else min(times, default=math.inf)
         tx.afterwards.append(lambda: setattr(self, "look_at", look_at))
 
     def _within_pass(self, tx: Transaction, types: set[str]) -> set[str]:
-        """An endless stream of items must not keep `agent --once` from ending."""
+        """The work item types that may still start jobs.
+
+        `agent --once` leaves out items that came after its first minute.
+        """
         if not self._once:
             return types
         self._first_look = min(self._first_look, tx.now)

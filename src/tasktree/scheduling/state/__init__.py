@@ -1,1 +1,1 @@
-"""What is remembered of each schedule: which one it is through renames, and how it stood over time."""
+"""What is remembered of each schedule: its identity through renames, and its past rules and status."""

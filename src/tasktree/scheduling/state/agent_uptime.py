@@ -28,7 +28,7 @@ class AgentUptime:
         self._stops = []
         """The times in which an agent let its jobs finish, and planned nothing."""
         for agent in known:
-            # An agent stops planning as it winds down, so `plans` says little of one that has stopped.
+            # An agent's `plans` turns false when it is told to stop, so a stopped agent is taken to have planned.
             if agent.role != Role.SINGLE and (agent.plans or agent.stopping or agent.stopped is not None):
                 end = math.inf if agent.id in alive else agent.stopped or agent.seen
                 if agent.role == Role.ONCE:
@@ -92,7 +92,7 @@ class MissCauses:
     def of(self, series: str, missed: Skip) -> list[str]:
         """The keys of `reasons.MISSED_BECAUSE` that held at its first and its last occurrence."""
         if self._uptime is None or missed.first < self._known_since:
-            # Twice as far back as is needed, so that many schedules lead to few queries.
+            # Read twice as far back as is needed, so that the next schedules seldom need another query.
             self._known_since = 2 * missed.first - self._tx.now
             known = agents.every(self._tx, self._known_since)
             alive = [each for each in known if not each.stopped and self._tx.now - each.seen < each.heartbeat]

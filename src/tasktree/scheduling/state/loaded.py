@@ -1,4 +1,4 @@
-"""A schedule apart from its tree, with all that it takes to tell a worker what to call."""
+"""A schedule together with all that its spec needs from the tree."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _NO_PLACES: Mapping[str, str] = {}
 
 
 class Loaded(NamedTuple):
-    """Unlike the tree, it may be used from any thread."""
+    """It does not refer to the tree, so it may be used from any thread."""
 
     schedule: Schedule
     folder: str
@@ -86,6 +86,6 @@ def _packed(item: Item, folder: str) -> dict[str, Any]:
 
 
 def _is_large(item: Item) -> bool:
-    """Stops at the first field that settles it."""
+    """Whether the item's fields are too large for a snapshot. It stops counting at the limit."""
     sizes = (len(name) + len(str(value)) for name, value in internals.record(item).fields.items())
     return any(total > _LARGEST_SNAPSHOT for total in itertools.accumulate(sizes))

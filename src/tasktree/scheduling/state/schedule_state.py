@@ -1,4 +1,4 @@
-"""Schedules with what the store says of them: all that the planner needs, for those who only ask it."""
+"""Schedules together with their stored state, for commands that ask the planner and change nothing."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class ScheduleState(NamedTuple):
 def states_of(
     store: Store, tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]
 ) -> list[ScheduleState]:
-    """Changes nothing. `present` holds the keys of all the site's schedules."""
+    """Read the state of the `wanted` schedules. `present` holds the keys of all the site's schedules."""
     known = identity.identify(tx, wanted, present)
     series = [stored.series for stored in known.values()]
     few = len(series) < _FEW
@@ -58,7 +58,8 @@ def states_of(
         stored = known.get(schedule.key)
         name = stored and stored.series
         situation = identity.arriving(identity.switched(schedule, name, turned), stored, tx.now, new_store)
-        if situation.enabled and (namesake := namesakes.get(schedule.key)):  # As an agent will switch it.
+        # An agent will disable it when it registers it.
+        if situation.enabled and (namesake := namesakes.get(schedule.key)):
             situation = dataclasses.replace(situation, enabled=False, disabled_until=namesake.until)
         if name in stages:
             running, queued = busy(stages[name])
@@ -74,7 +75,7 @@ def states_of(
 
 
 def timed_by(follower: ScheduleState, head: ScheduleState) -> ScheduleState:
-    """A follower, made so that the planner gives its head's due times for it."""
+    """A follower's state with its head's rule and cursor, so that the planner gives the head's due times."""
     own = follower.schedule.timing
     timing = dataclasses.replace(head.schedule.timing, holidays=own.holidays, on_holiday=own.on_holiday)
     situation = dataclasses.replace(follower.situation, new_store=head.situation.new_store)
@@ -88,7 +89,7 @@ def first_unplanned(state: ScheduleState, states: Mapping[str, ScheduleState], n
     schedule, _, cursor, situation = with_due_times(state, states)
     timing, situation = schedule.timing, situation.at(now)
     if schedule.follows and schedule.error and state.cursor and cursor:
-        # Its head goes on without it.
+        # The head is still planned while its follower is invalid, so count from the follower's own cursor.
         return first_due(timing, Position(state.cursor.done), state.cursor.done + 1, int(now))
     if timing.recurrence is None or (cursor and idle_until(timing, cursor, now, situation)):
         return None
@@ -96,20 +97,20 @@ def first_unplanned(state: ScheduleState, states: Mapping[str, ScheduleState], n
     unmet = SkipReason.MISSED, SkipReason.OVERLAP
     dues = [*step.runs[:1], *(skip.first for skip in step.skips if skip.reason in unmet)]
     if step.runs and cursor and timing.recurrence.interval:
-        # The job that makes up for an interval's occurrence is due when it is made.
+        # An interval's catch-up job gets the present as its due time, so look for the occurrence that it makes up for.
         since = max(cursor.done + 1, int(situation.enabled_at or 0))
         dues += filter(None, [first_due(timing, cursor.position, since, int(now))])
     return min(dues, default=None)
 
 
 def with_due_times(state: ScheduleState, states: Mapping[str, ScheduleState]) -> ScheduleState:
-    """The state itself or, for a follower, as its head times it."""
+    """The state itself or, for a follower, the state with its first head's rule and cursor."""
     head = states.get(state.schedule.heads[0]) if state.schedule.follows else None
     return timed_by(state, head) if head else state
 
 
 def with_last_valid_rule(tx: Transaction, state: ScheduleState) -> ScheduleState:
-    """An invalid schedule whose rule cannot be read, with the rule by which it was last planned."""
+    """The state of an invalid schedule whose rule is unreadable, with the rule by which it was last planned."""
     schedule, series, cursor, _ = state
     if not (schedule.error and schedule.timing.recurrence is None and series and cursor):
         return state

@@ -1,4 +1,4 @@
-"""Reading how schedules stood in the past, for skips and for edits that were made before the planner had caught up."""
+"""The rules that a schedule had in the past, which are needed to list old skips and to plan up to an edit."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MOST_WORKED_OUT = 200_000
 
 
 def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 0) -> Timing:
-    """The schedule's timing, with the rule and the holidays of a standing in which it was valid."""
+    """The schedule's timing, with the rule and the holidays of a status record from when it was valid."""
     try:
         recurrence = standing["schedule"] and parse(
             standing["schedule"],
@@ -43,13 +43,13 @@ def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 
 def times_of_stretch(
     schedule: Schedule, changes: Sequence[schedules.Change], first: int, last: int, size: int
 ) -> Sequence[int]:
-    """A stretch keeps its first and last due time and their number. The rule that it had then gives those between.
+    """The due times of a skip range, which stores only its first, last and count. The rule of that time gives the rest.
 
     If that rule has been pruned, or the stretch is huge, they are taken to be evenly spaced.
     """
     if size <= 2:
         return sorted({first, last})
-    # The latest rule from before the stretch comes first, then those that were noted since, then the file's.
+    # Try the rule that held when the range began, then later rules, then earlier ones, and last the file's.
     before = [each for each in changes if each.at <= first]
     noted = (json.loads(each.standing) for each in [*before[-1:], *changes[len(before) :], *before[-2::-1]])
     timings = (timing_of(schedule, standing) for standing in noted if standing.get("schedule"))
@@ -61,7 +61,7 @@ def times_of_stretch(
 
 
 def modified(schedule: Schedule) -> float:
-    """When its file was last saved."""
+    """When the schedule's file was last written, or its rule last saved."""
     if schedule.saved:
         return schedule.saved.timed
     try:
@@ -73,7 +73,7 @@ def modified(schedule: Schedule) -> float:
 def after_edits(
     tx: Transaction, some: Sequence[tuple[str, Schedule, Cursor, Situation]]
 ) -> dict[str, Situation]:
-    """By series, the situations of those whose rule was edited, or that were disabled, since they were planned."""
+    """New situations, by series, for the schedules that were edited or disabled since they were last planned."""
     some = [each for each in some if not (each[1].follows or each[1].error or each[2].disabled)]
     edited = {series for series, schedule, cursor, _ in some if cursor.rule != signature_of(schedule.timing)}
     changes = schedules.changes_of(tx, edited)

@@ -33,6 +33,6 @@ def first(tx: Transaction, most: int) -> list[JobRecord]:
 
 
 def among(tx: Transaction, some: Iterable[JobRecord]) -> set[int]:
-    """The ids of those that have expired. The store is asked only if any may have."""
+    """The ids of the expired jobs among these. The store is asked only about those that are old enough."""
     old = [job.id for job in some if job.expires and job.ready_at + job.expires <= tx.now]
     return {job for (job,) in _AMONG.fetch(tx, old, tx.now)} if old else set()

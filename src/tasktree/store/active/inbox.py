@@ -51,7 +51,7 @@ _INSERT = Prepared(jobs.insert(), *_COLUMNS)
 _INSERT_ONE = Prepared(jobs.insert().returning(jobs.c.id), *_COLUMNS)
 _EXISTS = Prepared(select(jobs.c.id).where(jobs.c.id == bindparam("job")), "job")
 
-# A start with a key is three statements. Each tests for itself, so the caller need not hear one to send the next.
+# A start with a key is three statements. Each has its own condition, so all three go in one round trip.
 _NEW = {name: bindparam(f"new_{name}", type_=jobs.c[name].type) for name in _COLUMNS}
 _NEW_NAMES = [value.key for value in _NEW.values()]
 _SINCE = bindparam("since", type_=Double)
@@ -61,7 +61,8 @@ _NOT_BEGUN = _OF_KEY.where(
     _known.c.stage.is_not(None),
     _known.c.stage < number(Stage.CLAIMED),
     _known.c.attempt == 1,
-    _NEW["cause"].is_(None) | (_known.c.cause == _NEW["cause"]),  # It must wait for what the new one would.
+    # Merge only into a job with the same `after`.
+    _NEW["cause"].is_(None) | (_known.c.cause == _NEW["cause"]),
 )
 _IS_GOOD = _known.c.stage.is_not(None) | (_known.c.outcome == Outcome.SUCCEEDED.value)
 _MERGE = Prepared(
@@ -117,7 +118,7 @@ _LINK_IF_NEW = Prepared(
 
 
 def add_one(store: Store, request: Request) -> int:
-    """Queue a job in one round trip. Returns its id, or that of the job of its key that stands for it."""
+    """Queue a job in one round trip. Returns its id, or the id of the existing job with its key that it merged into."""
     if request.job.key is None:
         return add_new(store.send, request)
     steps = _keyed_steps(request, NEW_JOB_ID)
@@ -135,7 +136,7 @@ def add_new(send: Sender, request: Request) -> int:
 
 
 def is_seen_through(send: Sender, job: int) -> bool:
-    """Whether a connection of the caller's sees the job, which it may have written and not yet committed."""
+    """Whether the caller's own connection sees the job, which it may have written and not yet committed."""
     return bool(send([Step(_EXISTS, (job,))])[0])
 
 
@@ -163,7 +164,7 @@ def add(tx: Transaction, new: Sequence[NewJob], causes: Sequence[str | None] = (
 
 def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
     """Queue all of the jobs or none. Returns what `add_one` would for each."""
-    # Requests with one key and the same `after` count as one. Any other is known by its place in the list.
+    # Requests with the same key and `after` become one job. A request without a key is told apart by its index.
     names = [
         place if each.job.key is None else (each.job.key, each.cause) for place, each in enumerate(requests)
     ]
@@ -289,7 +290,7 @@ def _add_long_list(
 
 
 def go_on_with_long_lists(tx: Transaction) -> bool:
-    """Show the next jobs of each accepted list, and delete lists whose callers died. True if any were shown."""
+    """Make the next jobs of each accepted list visible, and delete abandoned lists. True if any became visible."""
     shown = False
     for name, progress in () if tx.is_farm else _LISTS.fetch(tx):
         first, last = map(int, name.split()[1:])

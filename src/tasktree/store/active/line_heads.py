@@ -1,6 +1,6 @@
-"""The first job of each line: the active jobs of one series, slot and stage.
+"""The first active job of each series, slot and stage.
 
-The queries jump along the index `jobs_by_series`, so the length of a line costs nothing.
+The queries jump along the index `jobs_by_series`, so their cost does not depend on how many jobs wait.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ def _through_schedules() -> Prepared:
     walk = select(_first(jobs.alias("start")).label("id")).cte("walk", recursive=True)
     here, other = jobs.alias("here"), jobs.alias("next_series")
     following = func.coalesce(*_next_in_series(here), _first(other, other.c.series > here.c.series))
-    # The series of tasks begin with a digit or a letter up to f, so the walk ends at the first one-off job, "job:…".
+    # A task's series begins with a digit or a letter up to f, so it sorts before "job:…", where the walk can stop.
     return Prepared(
         walked(walk, select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None)))
     )
@@ -86,13 +86,16 @@ def _ids(tx: Transaction, series: Iterable[str] | None) -> list[int]:
 
 
 def of(tx: Transaction, series: Iterable[str] | None) -> list[JobRecord]:
-    """Those that are furthest along come first. None stands for every schedule, and may bring one other job."""
+    """The first job of each slot and stage of these series, the furthest along first.
+
+    If `series` is None, it returns those of every schedule. The result may then also hold a single one-off job.
+    """
     found = map(JobRecord._make, _RECORDS.fetch(tx, _ids(tx, series)))
     return sorted(found, key=lambda job: (-(job.stage or 0), -job.priority, job.ready_at, job.id))
 
 
 def with_arrears(tx: Transaction, series: Iterable[str]) -> dict[int, tuple[JobRecord, str | None]]:
-    """By id, the active jobs that were given to `note_arrears`, each with its value."""
+    """The active jobs that have stored `Arrears`, by id, each with that value."""
     return {row[0]: (JobRecord._make(row[:-1]), row[-1]) for row in _WITH_ARREARS.fetch(tx, series)}
 
 
@@ -101,7 +104,7 @@ def note_arrears(tx: Transaction, arrears: Mapping[int, str]) -> None:
     for kind in set(arrears.values()):
         _NOTE_ARREARS.run(tx, [job for job, its in arrears.items() if its == kind], str(kind))
     if catch_ups := [job for job, kind in arrears.items() if kind == "catch_up"]:
-        # Jobs with arrears start first. A run that was waiting already is older than the catch-up, and keeps its turn.
+        # Jobs with `Arrears` start first, so mark the older waiting runs too, or the catch-up would overtake them.
         series = {row[0] for row in _PLACES.fetch(tx, catch_ups)}
         older = [
             job.id

@@ -54,7 +54,7 @@ _REOPEN = Prepared(BY_ID, "job", "stage", "cause", "spec", "ordinal", "outcome",
 
 
 def add_steps(tx: Transaction, new: Sequence[tuple[NewJob, Reason]]) -> list[JobRecord]:
-    """Queue jobs that hold nothing, and are offered to no agent until `release`."""
+    """Queue steps in the stage UPSTREAM, in which no agent is offered them until `release`."""
     if not new:
         return []
     ids = counters.take(tx, "job", len(new))
@@ -71,7 +71,7 @@ def add(tx: Transaction, new: Sequence[Link]) -> None:
 
 
 def remove(tx: Transaction, named: Sequence[tuple[int, str]]) -> None:
-    """Each pair is a step's job and a name in its `After`."""
+    """Delete links. Each pair is the id of a step's job and a name in its `After`."""
     _REMOVE.run_each(tx, named)
 
 
@@ -90,7 +90,7 @@ def listed(tx: Transaction, ids: Sequence[int]) -> list[JobRecord]:
 
 
 def awaited(tx: Transaction, ids: Iterable[int]) -> dict[int, JobRecord]:
-    """As `records`, and none can end before the commit. So whoever ends one sees the steps that wait for it."""
+    """As `records`, but no job can end before the commit. Otherwise one could end without seeing a new step's link."""
     return {row[0]: JobRecord._make(row) for row in _AWAITED.fetch(tx, ids)}
 
 
@@ -100,12 +100,12 @@ def results(tx: Transaction, ids: Iterable[int]) -> dict[int, tuple[str | None, 
 
 
 def waiting_for(tx: Transaction, upstream: Iterable[int]) -> list[tuple[JobRecord, int, str]]:
-    """The steps that wait for these jobs, each with the job and the name that it has for it."""
+    """The steps that wait for these jobs, each with the upstream job's id and its name in `After`."""
     return [(JobRecord._make(row[:-2]), row[-2], row[-1]) for row in _WAITING.fetch(tx, upstream)]
 
 
 def awaited_among(tx: Transaction, ids: Iterable[int]) -> set[int]:
-    """Those that any step is linked to."""
+    """Those of the ids that some step is linked to."""
     return {job for (job,) in _UPSTREAM.fetch(tx, ids)}
 
 
@@ -126,7 +126,7 @@ def release(tx: Transaction, steps: Sequence[JobRecord]) -> None:
 
 
 def wait_again(tx: Transaction, steps: Sequence[tuple[JobRecord, str | None, Reason]]) -> None:
-    """Take steps that never ran out of the history. Each comes with what it is to call."""
+    """Move skipped steps from the history back to the stage UPSTREAM. Each comes with its spec and its reason."""
     if steps:
         rows = [
             (

@@ -1,12 +1,12 @@
 """Which waiting jobs are offered to the agents.
 
-`planner.admission` decides who starts, when a job is claimed. The stages BLOCKED and LIMITED only keep the jobs
-that it would refuse out of the agents' way, so that a long queue costs nothing. Whenever a job comes, goes or is
-refused, the first jobs of its series, its mutex and its pool are looked at again, in a fixed number of queries.
+`planner.admission` decides who starts, when a job is claimed. The stages BLOCKED and LIMITED only keep the jobs that it
+would refuse out of the agents' way, so that a long queue costs nothing. Whenever a job comes, goes or is refused, the
+first jobs of its series, its mutex and its pool are looked at again, in a fixed number of queries.
 
-In a farm this takes no lock. Two transactions may then each miss what the other did: one ends a mutex's holder
-while the other has a job wait for that mutex. So an agent looks once more after its commit, when it sees both.
-What a crash or a command keeps from that second look is found within seconds, through `waiting_lines`.
+In a farm this takes no lock, so two transactions may each miss what the other did: one frees a mutex while the other
+makes a job wait for it. An agent therefore looks once more after its commit. If a crash prevents that, or the writer
+was no agent, `farm.repair` finds the job within seconds.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ from tasktree.store.tables import jobs, pools
 
 
 class QueuedJob(Protocol):
-    """A job, as far as it concerns the jobs that wait beside it."""
+    """The attributes of a job that decide which other jobs it holds up."""
 
     @property
     def id(self) -> int: ...
@@ -94,7 +94,7 @@ _FIRST_BLOCKED = func.coalesce(
     _first_of_series(_IS_BLOCKED, _other.c.arrears.is_not(None), by_priority=False),
     _first_of_series(_IS_BLOCKED),
 )
-# For each series that nobody holds: its first blocked job, and its serial job that is on offer now, if any.
+# For each series with no claimed or running job: its first blocked job, and any serial job that is on offer.
 _SERIES_HEADS = Lookup(
     select(
         *(_first.c[name] for name in (*QueuedJobRow._fields, "priority", "arrears")),
@@ -120,7 +120,7 @@ def _holders(limit: str, value: ColumnElement[Any]) -> ColumnElement[int]:
 def _in_turn(
     limit: str, value: ColumnElement[Any], stage: Stage, *, sync: bool, pinned: bool
 ) -> Select[*tuple[Any, ...]]:
-    """The jobs at a stage that wait for one mutex or pool, and that their other limit would let start."""
+    """The jobs at a stage that wait for one mutex or pool, without those that their pool or mutex also holds up."""
     if limit == "mutex":
         size = select(pools.c.size).where(pools.c.name == _other.c.pool).correlate(_other).scalar_subquery()
         has_room = or_(_other.c.pool.is_(None), _holders("pool", _other.c.pool) < func.coalesce(size, 1))
@@ -192,7 +192,7 @@ def reconsider_limits(tx: Transaction, limited: Sequence[QueuedJob]) -> None:
 
 
 def set_stages(tx: Transaction, stages: Mapping[int, Stage]) -> None:
-    """For jobs that no agent can move meanwhile: they are not yet due, or this transaction has locked them."""
+    """Set stages unconditionally. The jobs must be not yet due or locked, so that no agent moves them meanwhile."""
     _SET_STAGE.run_each(tx, [(job, stage.value) for job, stage in stages.items()])
     tx.ready += [job for job, stage in stages.items() if stage is Stage.READY]
 
@@ -212,7 +212,7 @@ def resize_pools(tx: Transaction, sizes: Mapping[str, int]) -> None:
 
 
 def _advance_series(tx: Transaction, changed: Iterable[int]) -> list[QueuedJobRow]:
-    """Returns the jobs with a mutex or a pool that were moved."""
+    """Offer the first job of each changed job's series. Returns the moved jobs that have a mutex or a pool."""
     forward, back, width = [], [], len(QueuedJobRow._fields)
     for row in _SERIES_HEADS.fetch(tx, changed):
         first, (priority, arrears) = QueuedJobRow._make(row[:width]), row[width : width + 2]
@@ -229,10 +229,10 @@ def _advance_series(tx: Transaction, changed: Iterable[int]) -> list[QueuedJobRo
 
 
 def _advance_limits(tx: Transaction, with_mutex: Collection[int], pool_names: Collection[str]) -> None:
-    """Offer as many jobs as a mutex or pool has room for, to each kind of taker.
+    """Offer as many jobs as each mutex or pool has room for.
 
-    A job that waits for the sync lane or for one server must not keep the others from a free place, so sync
-    jobs, async jobs and those of each server are offered separately.
+    A job that waits for the sync lane or for one server must not keep the others from a free place, so sync jobs, async
+    jobs and those of each server are offered separately.
     """
     if not (with_mutex or pool_names):
         return

@@ -62,7 +62,7 @@ _TAKE_BACK = Lookup(
 
 
 def _each_series() -> Prepared:
-    # Only the index `jobs_parked` gives this order, so no other is used.
+    # The query for the series that have parked jobs. Its order forces the use of the index `jobs_parked`.
     in_order = select(jobs.c.series).where(_PARKED).order_by(jobs.c.series, jobs.c.priority.desc(), jobs.c.id)
     first_name = in_order.limit(literal_column("1"))
     walk = select(first_name.scalar_subquery().label("name")).cte("walk", recursive=True)
@@ -75,7 +75,7 @@ _SERIES = _each_series()
 
 
 def series(tx: Transaction) -> list[str]:
-    """Those that have parked jobs. It jumps from each to the next along the index."""
+    """The series that have parked jobs. The query jumps from each to the next along the index."""
     return [name for (name,) in _SERIES.fetch(tx)]
 
 
@@ -95,7 +95,7 @@ def with_keys(tx: Transaction, keys: Iterable[str]) -> list[JobRecord]:
 
 
 def locked(tx: Transaction, ids: Iterable[int]) -> list[JobRecord]:
-    """The jobs as they are now. No agent can claim them until the commit."""
+    """Read the jobs and lock their rows, so that no agent can claim them before the commit."""
     return list(map(JobRecord._make, _LOCKED.fetch(tx, ids)))
 
 
@@ -118,12 +118,12 @@ def move(tx: Transaction, old: str, new: str) -> None:
 
 
 def advance(tx: Transaction, job: int, moment: float) -> None:
-    """Have a job's time come no later than the moment."""
+    """Bring a job's `ready_at` forward to the moment, if it is later."""
     _ADVANCE.run_each(tx, [(job, moment)])
 
 
 def take_back(tx: Transaction, some: Collection[str]) -> None:
-    """Park the waiting jobs that code has started by these tasks, so that they are decided on anew."""
+    """Park again the waiting jobs that code started by these tasks, so that an edit of a task applies to them."""
     if taken := list(map(offers.QueuedJobRow._make, _TAKE_BACK.fetch(tx, some))):
         offers.reconsider(tx, list({job[1:]: job for job in taken}.values()))
         tx.wake_planner = True

@@ -87,7 +87,7 @@ def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -
         else:
             held_back.append(QueuedJobRow(job_id, *place, job.mutex, job.pool))
         if job.expires:
-            tx.wake_planner = True  # It must learn when the job expires.
+            tx.wake_planner = True  # The planner must learn when the job expires.
         rows.append((*job, job_id, stage.value, tx.now, 1))
     _INSERT.run_each(tx, rows)
     offers.reconsider(tx, held_back)
@@ -140,7 +140,7 @@ def next_to_admit(tx: Transaction) -> float | None:
 
 
 def _first_delayed(tx: Transaction) -> tuple[dict[int, float], float | None]:
-    """By priority, highest first, the time of the first delayed job. And the earliest of those times or an expiry."""
+    """The time of the first delayed job of each priority, highest first; and the earliest such time or expiry."""
     moments = _FIRST_DELAYED.fetch(tx)[0]
     firsts = {rank: at for rank, at in zip(_PRIORITIES, moments[:-1], strict=True) if at is not None}
     return firsts, min((moment for moment in moments if moment is not None), default=None)
@@ -153,7 +153,7 @@ def advance_retries(tx: Transaction) -> None:
 
 
 def active_in(tx: Transaction, series: Iterable[str]) -> list[JobRecord]:
-    """In no order, for any number of series."""
+    """The active jobs of any number of series, in no order."""
     return list(map(JobRecord._make, _ACTIVE_RECORDS.fetch(tx, series)))
 
 
@@ -184,7 +184,7 @@ def revise(tx: Transaction, series: Iterable[str], revised: Callable[[JobRecord]
     _REVISE_NOT_OFFERED.run_each(tx, [(*place, *_revised_values(job)) for place, job in lines.items()])
     offered = [job for job in map(JobRecord._make, _OFFERED_RECORDS.fetch(tx, occupied)) if not job.options]
     changed = {old: new for old in offered if (new := revised(old)) != old}
-    # Their old mutexes and pools go to the next in line, while the rows still name them.
+    # Offer their old mutexes and pools to other jobs first, while the rows still say which those are.
     offers.set_stages(tx, {old.id: Stage.DELAYED for old in changed})
     offers.reconsider_limits(tx, list(changed))
     _REVISE.run_each(tx, [(new.id, *_revised_values(new)) for new in changed.values()])
@@ -201,7 +201,7 @@ def active(tx: Transaction, series: Collection[str] | None = None) -> list[JobRe
 
 
 def waiting_for_their_server(tx: Transaction) -> list[JobRecord]:
-    """Jobs that wait, and were made for one server as its part in an occurrence for all."""
+    """The waiting `Lock: None` jobs, each of which can run only on its own server."""
     return records(tx.connection.execute(_FOR_THEIR_SERVER))
 
 

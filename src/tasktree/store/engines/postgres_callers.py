@@ -40,7 +40,7 @@ class Messages:
         self._notify = f"pg_notify('{channel}', 'new')"
 
     def transaction(self, steps: Sequence[Step], keys: Collection[str]) -> tuple[str, int]:
-        """The message, and how many of its results come before that of the first step."""
+        """The SQL of a whole transaction, and how many of its results come before that of the first statement."""
         calls = [self._notify, *(f"pg_advisory_xact_lock({lock})" for lock in locks_of(keys))]
         if needs_job_id(steps):
             calls.append(f"nextval({self._job_ids})")
@@ -48,9 +48,9 @@ class Messages:
         return "; ".join([_BEGIN, f"SELECT {', '.join(calls)}", *statements, "COMMIT"]), _BEGIN.count(";") + 2
 
     def one_statement(self, steps: Sequence[Step]) -> str:
-        """For a transaction of the caller's own, in which no setting may change. It gives the first step's rows.
+        """All the statements as one, for the caller's own transaction, whose settings must not change.
 
-        No step sees what another has written.
+        It returns the first statement's rows. No statement sees what another has written.
         """
         parts = [f"new_job AS (SELECT nextval({self._job_ids}) AS id)"] if needs_job_id(steps) else []
         parts += [
@@ -113,7 +113,7 @@ class CallerConnections:
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[ImpatientConnection]:
-        # After a fork, the connections that other threads were using belong to the parent.
+        # Borrow a connection. After a fork none is reused, since they all belong to the parent.
         if self._process != os.getpid():
             self._start_afresh()
         places = self._places
@@ -131,7 +131,7 @@ class CallerConnections:
             places.release()
 
     def _unused(self) -> ImpatientConnection | None:
-        """A server that has ended an idle connection, as at a restart, has said so on its socket."""
+        """An idle connection that is still open. One that the server has closed has a readable socket."""
         with contextlib.suppress(IndexError):
             while True:
                 connection, poll = self._idle.pop(), select.poll()

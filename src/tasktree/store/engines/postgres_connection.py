@@ -48,7 +48,7 @@ class Address:
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(re.sub(r"^[^:]*", "postgresql", url))
-        except (psycopg.Error, UnicodeError):  # Its message quotes the URL.
+        except (psycopg.Error, UnicodeError):  # That error would quote the URL, with its password.
             given = None
         # An @ or a / in the password makes the rest of it pass for the host or the database.
         if given is None or any("@" in str(given.get(part)) for part in ("host", "port", "dbname")):
@@ -140,7 +140,7 @@ class ImpatientConnection(psycopg.Connection[Any]):
             else:
                 results.append(result)
             self._next_result()  # libpq gives None after each result.
-        self._next_result()  # That of the Sync.
+        self._next_result()  # The result of the pipeline's Sync.
         self.pgconn.exit_pipeline_mode()
         return results
 

@@ -34,7 +34,7 @@ _OLDEST_SQLITE = 3, 35  # The first with RETURNING.
 _PAGES_PER_STEP = 1000
 _SPARE_PAGES = 256
 _BRIEF = 0.001
-"""A store that is replaced during so short a write might as well have been replaced just after it."""
+"""After a write shorter than this, in seconds, it is not worth checking whether the file was replaced meanwhile."""
 Inode = tuple[int, int] | None
 
 
@@ -80,7 +80,7 @@ class SqliteConnection(sqlite3.Connection):
         )
 
     def was_overwritten(self) -> bool:
-        """Copying a backup over the file keeps its inode, but the -wal and -shm files are deleted for that."""
+        """Whether a backup was copied over the file. That keeps its inode, but the -shm file is deleted for it."""
         file = self.file
         if file is None or inode_of(self._index, self._index_inode) == self._index_inode:
             return False
@@ -91,8 +91,8 @@ class SqliteConnection(sqlite3.Connection):
     def close(self) -> None:
         with contextlib.ExitStack() as stack:
             if self.file and self.was_overwritten():
-                # The last connection to close writes its log into the file, which would ruin the copy that
-                # is there now. A read-only connection cannot do that, so one is kept open to be the last.
+                # The last connection to close writes its log into the file, which would ruin the backup that is there
+                # now. A read-only connection cannot do that, so one is opened to be the last.
                 with contextlib.suppress(sqlite3.Error):
                     last = sqlite3.connect(f"{self.file.as_uri()}?mode=ro", uri=True, timeout=0)
                     stack.callback(last.close)
@@ -107,7 +107,7 @@ class SqliteConnection(sqlite3.Connection):
 
 
 def inode_of(path: Path | str, if_unreadable: Inode = None) -> Inode:
-    """None if there is no such file. A disk or a permission that fails says nothing about that."""
+    """The file's device and inode. None if it does not exist, and `if_unreadable` if that cannot be told."""
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -240,7 +240,7 @@ class SqliteStore(Store):
         return self._driver
 
     def _close_overwritten(self) -> None:
-        """A process's connections to one inode share their -shm file, so a new one would use the deleted one."""
+        """Close this process's connections to an overwritten file, or a new one would share their deleted -shm file."""
         deadline = clock.monotonic() + self._patience
         for other in open_stores():
             while isinstance(other, SqliteStore) and other._driver and other._driver.was_overwritten():
@@ -267,7 +267,7 @@ class SqliteStore(Store):
     def _commit(self, tx: Transaction, access: Access) -> None:
         tx.connection.commit()
         if access is not Access.READ:
-            self._refuse_if_replaced()  # It may have gone while we waited for the lock.
+            self._refuse_if_replaced()  # The file may have been removed while we waited for the lock.
         if tx.wake_agents or tx.wake_planner or tx.ready:
             presence.wake_agents(self.run_folder)
 

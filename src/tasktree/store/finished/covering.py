@@ -22,14 +22,14 @@ class Successes(NamedTuple):
     """The latest successes of a schedule. 0 stands for none."""
 
     scheduled: float
-    """The due time of the latest scheduled run."""
+    """The due time of the latest scheduled run that succeeded."""
     by_hand: float
-    """When the latest was started by hand, with no parameters of its own and not as a backfill."""
+    """When the latest successful run by hand was asked for. Backfills and runs with other parameters do not count."""
     of_any_kind: float
 
 
 class Before(NamedTuple):
-    """The owed runs of a task and source that came before a moment."""
+    """Selects the owed runs of one task, slot and source that came before a moment."""
 
     owner: str
     in_slot: str
@@ -141,17 +141,17 @@ def with_overrides(tx: Transaction, ids: Iterable[int]) -> set[int]:
 
 
 def cover(tx: Transaction, some: Sequence[Before]) -> None:
-    """Those that were due before the moment."""
+    """Mark as covered the owed runs that were due before the moment."""
     _COVER.run_each(tx, some)
 
 
 def cover_ended(tx: Transaction, some: Sequence[Before]) -> None:
-    """Those that had ended by the moment."""
+    """Mark as covered the owed runs that had ended by the moment."""
     _COVER_ENDED.run_each(tx, some)
 
 
 def cover_keys(tx: Transaction, successes: Iterable[JobRecord]) -> None:
-    """Those that were started before one of these jobs, with its key."""
+    """Mark as covered the owed jobs that have the key of one of these successes, and were started before it."""
     _COVER_KEY.run_each(tx, sorted((task_of(job), job.key, job.created) for job in successes if job.key))
 
 
@@ -161,5 +161,5 @@ def has_later_success(tx: Transaction, job: JobRecord) -> bool:
 
 
 def end_failing(tx: Transaction, some: Sequence[Before]) -> None:
-    """They stay owed, but are no longer their task's latest run."""
+    """Change `failing` to `owed` for the runs up to the moment, since a later run has succeeded."""
     _END_FAILING.run_each(tx, some)

@@ -43,7 +43,7 @@ def _latest_due(*conditions: ColumnElement[bool]) -> ColumnElement[Any]:
 
 
 def _dues_that_began(*conditions: ColumnElement[bool]) -> list[ColumnElement[Any]]:
-    """The latest that succeeded, and the latest since then that began and did not."""
+    """Queries for the due time of the latest success, and of the latest run after it that began and did not succeed."""
     success = _latest_due(SUCCEEDED, *conditions)
     since = jobs.c.due > func.coalesce(_latest_due(SUCCEEDED, *conditions), _NEVER)
     return [success, _latest_due(ENDED_OTHERWISE, since, _BEGAN, *conditions)]
@@ -72,7 +72,7 @@ _LATEST_BEGUN = Lookup(
 
 
 def before(tx: Transaction, starting: Sequence[JobRecord]) -> dict[int, EarlierRuns]:
-    """By id, in one query. A job's `previous` is the occurrence that had last become a job when it was made."""
+    """The earlier runs of each job, by id. Its `previous` is the last occurrence that had a job when it was queued."""
     by_id = {job.id: job for job in starting}
     found = {}
     for job_id, success, other, previous_never_began, before_the_first in _BEFORE.fetch(tx, by_id):

@@ -30,7 +30,7 @@ from tasktree.text.reasons import Reason
 
 IS_FINISHED = jobs.c.ordinal.is_not(None)
 IN_WHOLE_HISTORY = IS_FINISHED & jobs.c.stage.is_(None)
-"""The same jobs, for a query that goes through all series: it is the condition of the index `history_in_order`.
+"""The same jobs as IS_FINISHED, for a query over all series: it is the condition of the index `history_in_order`.
 
 A query for one series must use IS_FINISHED, or PostgreSQL may search that index in the hope of an early match.
 """
@@ -105,7 +105,7 @@ def newest(
     outcomes: Collection[str],
     conditions: Sequence[ColumnElement[bool]],
 ) -> list[JobRecord]:
-    """Newest first. It asks for each series, or else each outcome, apart: only then does an index give the order."""
+    """Finished jobs, newest first. It makes a query for each series or outcome, so that an index gives the order."""
     query = RECORDS.where(*conditions).order_by(jobs.c.ordinal.desc()).limit(limit)
     names = sorted(set(map(str, outcomes)))
     if series is not None:
@@ -123,7 +123,7 @@ def _has_outcome(outcome: str) -> ColumnElement[bool]:
 
 
 def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:
-    """Where each of these skip records ends, if it may be lengthened: it is still kept, and its verdict unchanged."""
+    """The last due time of each skip range that may still be extended: it is not pruned, covered or dismissed."""
     query = select(jobs.c.id, jobs.c.last_due).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
     query = query.where(jobs.c.skips.is_not(None), func.coalesce(jobs.c.judgement, "owed") == "owed")
     return {

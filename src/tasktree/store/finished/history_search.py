@@ -22,7 +22,7 @@ from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import RECORDS, records
 from tasktree.store.tables import jobs
 
-# When a record got its ordinal. A stretch of skips keeps its place while its `ended` moves on.
+# When a record got its ordinal. For a skip range that is `created`, since its `ended` changes as it grows.
 _FILED = case((jobs.c.skips.is_(None), jobs.c.ended), else_=jobs.c.created)
 _TIMED = LatestJobs(
     "outcome",
@@ -39,7 +39,7 @@ class Window(NamedTuple):
     records: list[JobRecord]
     """In the order of finishing."""
     whole: bool
-    """Whether there are no others."""
+    """Whether these are all the records that there are."""
 
 
 def first_ordinal_from(tx: Transaction, moment: float, among: ColumnElement[bool] = IN_WHOLE_HISTORY) -> int:

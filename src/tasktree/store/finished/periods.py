@@ -20,7 +20,7 @@ from tasktree.store.tables import jobs
 
 
 class Scope(NamedTuple):
-    """Whose jobs: those of some series, and those from code of a Type. With neither, all."""
+    """Selects the jobs of some series, and the jobs from code of a Type. With neither, it selects all."""
 
     series: tuple[str, ...] | None = None
     type: str | None = None
@@ -43,7 +43,7 @@ class Period(NamedTuple):
     until: int | None = None
 
     def condition(self) -> ColumnElement[bool]:
-        """A scheduled run counts by its due time. Any other job also counts when it was asked for and ended."""
+        """A scheduled run is in the period if its due time is. So is any other job that was queued or ended in it."""
 
         def overlaps(first: ColumnElement[Any], last: ColumnElement[Any]) -> ColumnElement[bool]:
             return and_(
@@ -81,9 +81,9 @@ _ALIKE = _OWNER, *jobs.c["slot", "outcome", "cause", "judgement"]
 def tallies(
     tx: Transaction, scope: Scope, period: Period, share: Callable[[str, int, int, int], int]
 ) -> list[Tally]:
-    """It reads only the jobs that ended since the period began, since none ends before it is due.
+    """Count the runs of a period. Only jobs that ended after its start are read, since none ends before it is due.
 
-    `share` says how many runs lie in the period, of a stretch with this series, first and last due time, and size.
+    `share` is given a skip range's series, first and last due time and size, and says how many runs are in the period.
     """
     wanted = scope.condition(), period.condition()
     first = 0 if period.since is None else history_search.first_ordinal_from(tx, period.since)
@@ -110,7 +110,7 @@ def tallies(
 
 
 class Timed(NamedTuple):
-    """As much of a job, or of a stretch of skips, as tells whether it met its deadline."""
+    """The columns of a job or skip range that tell whether it met its deadline."""
 
     series: str
     slot: str

@@ -77,7 +77,7 @@ def scheduled(
 def _back_to_one_that_counts(
     tx: Transaction, series: str, moment: int, counts: Callable[[JobRecord], bool]
 ) -> list[JobRecord]:
-    """The database leaves out the occurrences that were passed over, which for an idle step are nearly all."""
+    """Records back to the latest that `counts`. The query leaves out passed-over runs: an idle step has little else."""
     own = jobs.c.series == series, jobs.c.source == Source.SCHEDULE.value
     found: list[JobRecord] = []
     while not any(map(counts, found)):

@@ -48,7 +48,7 @@ _TIE_BREAK = 1e-6
 
 
 def remember_endings(tx: Transaction, next_attempts: Sequence[JobRecord]) -> None:
-    """Call it while the jobs are still in the history. Each record has the number of the attempt to come."""
+    """Save how the jobs ended, before they leave the history. Each record has the number of the attempt to come."""
     attempts = {job.id: job.attempt for job in next_attempts}
     rows = [
         (job, json.dumps({"before": attempts[job], **dict(zip(_ENDING, values, strict=True))}))
@@ -58,7 +58,10 @@ def remember_endings(tx: Transaction, next_attempts: Sequence[JobRecord]) -> Non
 
 
 def remember_attempts(tx: Transaction, failed: Sequence[Ending]) -> None:
-    """For attempts that are retried by themselves. Each keeps a place in the history, in case it stays the last."""
+    """Save the endings of attempts that are retried automatically.
+
+    Each gets an ordinal, in case its retry is cancelled.
+    """
     if not failed:
         return
     ordinals, rows = counters.take(tx, "ordinal", len(failed)), []
@@ -71,7 +74,7 @@ def remember_attempts(tx: Transaction, failed: Sequence[Ending]) -> None:
 
 
 def reopen(tx: Transaction, some: Sequence[tuple[JobRecord, str | None]], reason: Reason) -> None:
-    """Queue the jobs in this order. Each record says what the job is to be like, and comes with what it calls."""
+    """Queue finished jobs again, in this order. Each is given as its new record and its spec."""
     if not some:
         return
     remember_endings(tx, [job for job, _ in some])
@@ -90,9 +93,9 @@ def reopen(tx: Transaction, some: Sequence[tuple[JobRecord, str | None]], reason
 
 
 def restore(tx: Transaction, not_begun: Sequence[JobRecord]) -> dict[int, Ending | None]:
-    """Of these jobs, put those that had ended before back as they ended. Returns their ids.
+    """Give back their earlier endings to those of the jobs that had one. Returns the ids of those jobs.
 
-    An id comes with its ending if that is in the history for the first time, and so has not been judged or told.
+    An id maps to its ending if that enters the history only now, and so has yet to be judged and announced.
     """
     by_id = {job.id: job for job in not_begun}
     endings = {job: json.loads(text) for job, text in _REMEMBERED.fetch(tx, by_id)}

@@ -19,7 +19,8 @@ BOUNDS = {
     "duration": (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400),
     "lateness": (0.01, 0.05, 0.1, 0.5, 1, 5, 15, 60, 300, 3600),
 }
-"""The histograms' upper bounds, in seconds. Their counts are stored, so a changed bound needs a new name."""
+"""The histograms' upper bounds, in seconds. Counts are stored by position, so to change a bound, rename its histogram.
+"""
 
 _STORED = "total "
 _UP_TO = "up to"
@@ -81,7 +82,7 @@ def totals(store: Store) -> Counter[str]:
         more = _count(tx, span)  # Not under the writers' lock: the first time, this is all of the history.
     with store.write() as tx:
         known = _stored(tx)
-        if known[_UP_TO] == span.after:  # Else another scrape came first.
+        if known[_UP_TO] == span.after:  # Otherwise another process has stored newer totals meanwhile.
             more[_UP_TO] = span.last - span.after
             known.update(more)
             for name in more:

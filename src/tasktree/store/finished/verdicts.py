@@ -38,13 +38,13 @@ class Verdict(enum.StrEnum):
 
 
 class Judgement(enum.StrEnum):
-    """What a row says beyond its outcome. Most rows have none: they succeeded, or their cause waives them."""
+    """The verdict as it is stored. Most rows have none: they succeeded, or were skipped or cancelled by choice."""
 
     FAILING = "failing"  # It is owed because it failed, and no run that was due later has succeeded.
     OWED = "owed"
     COVERED = "covered"
     DISMISSED = "dismissed"
-    WAIVED = "waived"  # It would be owed by its cause, but turned out not to be needed.
+    WAIVED = "waived"  # Its cause would make it owed, but the run turned out not to be needed.
 
 
 class Tally(NamedTuple):
@@ -103,7 +103,7 @@ _JUDGE = Prepared(jobs.update().where(jobs.c.id == bindparam("job")), "job", "ju
 
 
 def of(tx: Transaction, runs: Sequence[JobRecord | Tally]) -> list[Verdict]:
-    """The verdict of each. Everything that shows or tells a verdict gets it from here."""
+    """The verdict of each run. Everything that shows or sends a verdict gets it from here."""
     found = [_recorded(run) for run in runs]
     missed = {
         place: (run.series, run.slot, due)
@@ -128,7 +128,7 @@ def _recorded(run: JobRecord | Tally) -> Verdict:
 
 
 def is_owed(job: JobRecord) -> bool:
-    """As it is judged. It is also true of a missed run that is pending, which takes a query to tell."""
+    """Whether the row is judged as owed. Unlike `of`, this is also true while a catch-up job for it is active."""
     return _recorded(job) is Verdict.OWED
 
 
@@ -173,7 +173,7 @@ _OWING = _tasks_with(Judgement.FAILING, Judgement.OWED)
 
 
 def failing(tx: Transaction, tasks: Iterable[str]) -> set[str]:
-    """Those whose latest run, by due time, failed and is still owed."""
+    """Those of the tasks whose latest run, by due time, failed and is still owed."""
     return {task for (task,) in _FAILING.fetch(tx, tasks)}
 
 

@@ -110,13 +110,13 @@ def _shrink(store: Store) -> Iterator[None]:
 
 
 def note_clock_jump(tx: Transaction, seconds: float) -> None:
-    """A running agent has seen the clock being set. After a jump of over a day, pruning waits as after a leap."""
+    """Record that the clock was set. After a jump of over a day, pruning waits a week, in case the clock is wrong."""
     if seconds > _DAY:
         counters.put(tx, "pruned", int(tx.now - 2 * _SUSPECT_GAP))
 
 
 def _clock_is_trusted(tx: Transaction) -> bool:
-    """After a leap of months the clock may be wrong, and would age everything: wait a week to see."""
+    """False for a week after the clock leapt by months. If it is wrong, pruning would delete all the history."""
     now, last, leap = int(tx.now), counters.get(tx, "pruned"), counters.get(tx, "clock leap")
     # Before the first pruning, the first job tells what the clock once said.
     last = last or tx.connection.scalar(select(jobs.c.created).order_by(jobs.c.id).limit(1))
@@ -130,7 +130,7 @@ def _clock_is_trusted(tx: Transaction) -> bool:
 
 
 def _delete_old_jobs(store: Store, cutoff: float) -> Generator[None, None, bool]:
-    """Returns whether a step was among them: the jobs that it ran after were kept for its sake until now."""
+    """Delete old jobs. Returns whether a step was among them, since its upstream jobs can then be deleted too."""
     after, had_steps = 0, False
     while True:
         with store.read() as tx:
@@ -177,7 +177,7 @@ def _count_old_owed(store: Store, cutoff: float) -> Generator[None, None, bool]:
 
 
 def _replace_by_counts(tx: Transaction, owed: Sequence[JobRecord]) -> list[int]:
-    """Each count is a stretch of skips, so that it is listed, covered and dismissed like any. Returns their ids."""
+    """Merge owed records into skip ranges, which can still be listed, covered and dismissed. Returns their ids."""
     alike: dict[tuple[str, str], list[JobRecord]] = {}
     for job in sorted(owed, key=lambda job: job.id):
         alike.setdefault((job.slot, job.source), []).append(job)
@@ -244,7 +244,7 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
 
 
 def _followed_by_invalid_steps() -> Select[str]:
-    """Once it is mended, such a step catches up, and asks for the runs of the time that it missed."""
+    """The series that an invalid step runs after. Their jobs are kept, since the step needs them to catch up."""
     owner, step, before = schedules.alias("owner"), jobs.alias("step"), jobs.alias("before")
     its_jobs = select(step.c.id).where(
         step.c.ordinal.is_not(None),
@@ -256,7 +256,7 @@ def _followed_by_invalid_steps() -> Select[str]:
 
 
 def _forget_schedules(store: Store, cutoff: float) -> Iterator[None]:
-    """Those whose files went before `cutoff`, once their last job has gone too."""
+    """Delete what is stored of schedules that were removed before `cutoff` and have no job left."""
     of_series = jobs.c.series == schedules.c.series
     forgotten = (
         (schedules.c.removed < cutoff)

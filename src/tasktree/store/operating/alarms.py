@@ -45,12 +45,15 @@ class Alarm(NamedTuple):
         return self.series, self.slot, self.kind
 
     def is_recent(self, now: float) -> bool:
-        """`undelivered` ages out, since no later message may ever show that it is mended."""
+        """Whether it last happened within a day.
+
+        `undelivered` ends by age, since no later message may be sent to clear it.
+        """
         return abs(now - self.seen) < _RECENT
 
 
 class WithheldMessages(NamedTuple):
-    """What is kept back while a task is unsteady."""
+    """The messages that are not sent while a task is unsteady."""
 
     name: str
     recipients: Sequence[str]

@@ -30,7 +30,7 @@ _NOT_SKIPPED = LatestJobs("id", where=[jobs.c.outcome != Outcome.SKIPPED.value])
 
 
 class JobFilter(NamedTuple):
-    """What is empty lets every job through."""
+    """Which jobs to list. A field that is empty leaves out nothing."""
 
     matches: Callable[[Searchable], bool] | None = None
     """The search. It runs in Python, since neither database can ignore accents without an extension."""
@@ -132,7 +132,7 @@ def last_starts(tx: Transaction, series: Collection[str]) -> dict[str, float | N
 
 
 def latest_outcomes(tx: Transaction, series: Collection[str], most: int) -> dict[str, list[Mark]]:
-    """For each series, oldest first."""
+    """The latest outcomes of each series, oldest first."""
     found = _MARKS.of(tx, series, most)
     return {
         name: [Mark(int(job), outcome, float(ended)) for outcome, ended, job in reversed(found.get(name, []))]

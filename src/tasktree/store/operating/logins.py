@@ -72,7 +72,7 @@ def has_started(tx: Transaction, token: str, job: int) -> bool:
 
 
 def reserve_request(tx: Transaction, digest: str, abandoned_after: float) -> tuple[bool, int | None, float]:
-    """For an Idempotency-Key: whether it is now this caller's to answer, its job so far, and when it first came."""
+    """Reserve an Idempotency-Key. Returns whether this caller got it, its job if it has one, and when it first came."""
     named = api_requests.c.digest == digest
     tx.connection.execute(api_requests.delete().where(named, api_requests.c.first < tx.now - REQUESTS_KEPT))
     values = {"digest": digest, "now": tx.now, "abandoned": tx.now - abandoned_after}
@@ -91,7 +91,7 @@ def release_request(tx: Transaction, digest: str) -> None:
 
 class SessionRecord(NamedTuple):
     digest: str
-    """Of the session's id, which only the browser has."""
+    """A digest of the session's id, which only the browser has."""
     means: str
     """A digest of the password or the provider that it was opened with, keyed by the session's id."""
     name: str
@@ -139,7 +139,7 @@ def begin_form(tx: Transaction, session: str, fingerprint: str) -> SentForm | No
 
 
 def end_form(tx: Transaction, session: str, fingerprint: str, answer: SentForm | None) -> None:
-    """Without an answer the form changed nothing, and may be sent again."""
+    """Store the answer to a form. None means that the form changed nothing, and may be sent again."""
     change = sent_forms.update().values(answer._asdict()) if answer else sent_forms.delete()
     tx.connection.execute(change.where(_is_form(session, fingerprint)))
 

@@ -55,7 +55,7 @@ _BEFORE = jobs.c.ready_at < bindparam("moment")
 _OFFERED = Prepared(
     union_all(
         *(
-            # Apart, because PostgreSQL would take a list of priorities for a filter and read every offered job.
+            # A query for each priority, because with a list of priorities PostgreSQL would read every offered job.
             select(
                 _first(
                     RECORDS.where(
@@ -136,10 +136,10 @@ def _ids(tx: Transaction, walk: Prepared) -> list[int]:
 
 
 def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> list[JobRecord]:
-    """Jobs that are due and first in line, among which are those that have waited since before the moment.
+    """The waiting jobs that are first in their queues. The jobs that have waited since before `moment` are among them.
 
-    Every schedule with such a job is there. Of one-off jobs there is a sample: the first that are offered to the
-    agents, and the first behind the name, mutex or pool of each held job.
+    Every schedule that has such a job is represented. Of one-off jobs there is a sample: the first that are offered to
+    the agents, and the first behind the name, mutex or pool of each held job.
     """
     rows = [*_OFFERED.fetch(tx, moment), *_NOT_ADMITTED.fetch(tx, moment)]
     shared = {("series", job.series) for job in held if not job.schedule}
@@ -157,13 +157,13 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
 
 
 def longest_recent_success(tx: Transaction, series: str) -> float | None:
-    """In seconds."""
+    """The seconds that the longest of a series' recent successes took."""
     seconds: float | None = _LONGEST.fetch(tx, series)[0][0]
     return seconds
 
 
 def last_outcomes(tx: Transaction, series: Sequence[str]) -> dict[str, str | None]:
-    """How the latest job of each ended. Passed-over occurrences are no jobs, but a skipped step is one."""
+    """How the latest job of each series ended. Skip ranges do not count, but a skipped step does."""
     return dict(_LAST_OUTCOMES.fetch(tx, series))
 
 
@@ -182,7 +182,7 @@ def oldest_work_items(tx: Transaction) -> dict[str, tuple[OldestItem | None, Old
 
 
 def count_work_items(tx: Transaction, item_type: str, *, set_aside: bool) -> int:
-    """Those that were set aside, or else those that wait, up to MOST_COUNTED."""
+    """How many items of the type were set aside, or else wait. It counts no further than MOST_COUNTED."""
     waiting = [state for state in ItemState if state not in (ItemState.SET_ASIDE, ItemState.TAKEN)]
     states = [state.value for state in ([ItemState.SET_ASIDE] if set_aside else waiting)]
     some = select(work_items.c.id).where(work_items.c.type == item_type, work_items.c.state.in_(states))

@@ -13,9 +13,10 @@ class ClockJumps:
         self._bounds = -math.inf, math.inf
 
     def since_last(self, tx: Transaction) -> float:
-        """The seconds by which it has surely jumped since the last call; below zero if back.
+        """The seconds by which the clock has surely jumped since the last call; negative if it went back.
 
-        It was read at some time between the transaction's start and now, so a stall is no jump.
+        `tx.now` was read at some time between the transaction's start and this call, so a stall is not taken for a
+        jump.
         """
         least, most = self._bounds
         self._bounds = low, high = tx.now - clock.monotonic(), tx.now - tx.began

@@ -20,7 +20,7 @@ class Drain(NamedTuple):
 
 
 def drained(tx: Transaction) -> set[str]:
-    """Their names, casefolded."""
+    """The casefolded names of the drained servers."""
     return set(tx.connection.scalars(_ALL))
 
 

@@ -35,7 +35,7 @@ class Presence:
     def __init__(self, folder: Path, agent: str) -> None:
         self._pipe_file, self._marks_file = _files(folder, agent)
         mode = 0o660 if folder.stat().st_mode & stat.S_IWGRP else 0o600
-        # Under its real name but not yet locked, the file would make the agent look dead.
+        # Lock the file before it gets its real name, since an unlocked one would make the agent look dead.
         draft = self._marks_file.with_suffix(".new")
         self.marks = os.open(draft, os.O_RDWR | os.O_CREAT, mode)
         fcntl.flock(self.marks, fcntl.LOCK_EX)

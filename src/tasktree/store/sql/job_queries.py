@@ -35,7 +35,7 @@ def records(result: Result[*tuple[Any, ...]]) -> list[JobRecord]:
 
 
 def number(stage: Stage) -> ColumnElement[int]:
-    """Written into the SQL, because a database uses a partial index only for a condition that it can read."""
+    """A stage as a literal in the SQL. With a parameter, the database could not use a partial index."""
     return literal_column(str(stage.value), Integer)
 
 

@@ -14,12 +14,12 @@ def is_storable(value: str) -> bool:
 
 
 def storable(value: str) -> str:
-    """With NULs, which PostgreSQL refuses, and lone surrogates, which are not UTF-8, written as escapes."""
+    """The text with NULs, which PostgreSQL refuses, and lone surrogates, which are not UTF-8, written as escapes."""
     return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 
 def storable_key(value: str) -> str:
-    """For text of any length that identifies a row: it can be indexed, and is read back as it is returned here."""
+    """Text of any length as a key that fits in an index and is read back unchanged. A long one ends in a digest."""
     if len(value) <= _LONGEST_KEY and is_storable(value):
         return value
     data = storable(value).encode()
