@@ -135,7 +135,6 @@ class Model:
         """The due times of clock rules that the task must have a record of.
 
         Left out are those of a rule that no agent had seen yet, and those of a task that is disabled or deleted.
-        So are those of a step whose file was broken while its head's rule was edited: it goes on from that edit.
         """
         *_, head = followed = self.followed(name)
         found = []
@@ -146,17 +145,12 @@ class Model:
                 else ()
             ):
                 since, settled = self._last_known(name, due), self._next_known(name, due)
+                seen_by_agent = self._last_known(task.name, due) if since > -math.inf else since
                 before = [state for each in followed for state in each.during(since, due)]
                 around = [state for each in self.chain_of(name) for state in each.during(since, settled)]
-                is_step_broken = any(
-                    state.fault for each in followed[:-1] for state in each.during(since, settled)
-                )
                 if (
                     settled < math.inf
-                    and all(state.rule == task.rule for state in head.during(since, due))
-                    and not (
-                        is_step_broken and any(state.rule != task.rule for state in head.during(due, settled))
-                    )
+                    and all(state.rule == task.rule for state in head.during(seen_by_agent, due))
                     and all(state.is_enabled for state in before)
                     and not any(state.fault == "deleted" for state in around)
                 ):

@@ -311,6 +311,39 @@ def test_missed_runs_keep_their_due_times_through_an_edit_of_the_rule(site, begi
     assert world.cli("report", "Export", "--since", "2027-01-11", "--json", code=1)[0]["owed"] == 6
 
 
+@pytest.mark.parametrize("head_skips", [False, True])
+def test_a_step_that_is_broken_while_the_rule_before_it_is_edited_has_every_run(site, begin, head_skips):
+    site.schedule("Export", "0 2 * * *", Catch_up="none")
+    step = site.schedule("Load", None, After="Export", Catch_up="once")
+    world, good = begin(), step.read_text()
+    world.run_to(MONDAY + DAY)
+    step.write_text(f"{good}\nTimout: 1h\n")
+    world.reload()
+    world.run_to(MONDAY + 2 * DAY)
+    (be_down_until if head_skips else type(world).run_to)(world, MONDAY + 4 * DAY)
+    site.schedule("Export", "0 3 * * *", Catch_up="none")
+    world.reload()
+    world.run_to(MONDAY + 6 * DAY)
+    step.write_text(good)
+    world.reload()
+    world.run_to(world.now + HOUR)
+    assert days_begun(world, "Load", MONDAY) == [0, 5]
+    plan = world.cli("retry", "Load", "--all", "--dry-run", "--json")
+    dues = [clock.iso(MONDAY + day * DAY + (2 if day < 4 else 3) * HOUR) for day in (1, 2, 3, 4)]
+    assert [run["due"] for run in plan if run["task"] == "Load"] == dues
+
+
+def test_a_step_that_is_given_another_head_owes_none_of_its_earlier_runs(site, begin):
+    site.schedule("Export", "0 2 * * *")
+    site.schedule("Poll", "0 * * * *")
+    site.schedule("Load", None, After="Export")
+    world = begin()
+    world.run_to(MONDAY + 6.5 * HOUR)
+    site.schedule("Load", None, After="Poll")
+    world.reload()
+    assert history(world, "Load") == [(0, "done")]
+
+
 def test_what_a_database_owes_is_listed_after_it_has_gone(site, begin):
     site.write("web/readme.txt", "")
     site.config(databases={"master": "content", "web": "web"})

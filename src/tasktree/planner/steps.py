@@ -20,8 +20,17 @@ from tasktree.planner.overlap import is_catch_up
 from tasktree.recurrence.batches import Batch
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
+from tasktree.text.reasons import Reason
 
 T = TypeVar("T")
+
+
+class Unseen(NamedTuple):
+    """What a head did while its follower was invalid or gone, if its rule was also edited in that time."""
+
+    jobs: list[int]
+    """Their due times, in order."""
+    skips: list[tuple[Skip, Reason]]
 
 
 class Head(NamedTuple):
@@ -29,6 +38,7 @@ class Head(NamedTuple):
 
     before: Cursor | None
     plan: Plan
+    unseen: Unseen | None = None
 
 
 class Followed(NamedTuple):
@@ -44,9 +54,9 @@ def follow(
 ) -> Followed:
     """A follower's plan, from at least one of its heads, by their keys."""
     key = max(heads, key=lambda each: (len(heads[each].plan.runs), heads[each].plan.cursor.done))
-    before, head = heads[key]
+    head = heads[key].plan
     last_run = cursor and cursor.last_run
-    dues, skips = _catch_up(timing, cursor, before, head)
+    dues, skips = _catch_up(timing, cursor, heads[key])
     runs: list[int] = []
     for due in dues:
         if last_run is not None and due <= last_run <= now:
@@ -68,21 +78,43 @@ def follow(
     return Followed(Plan(moved, tuple(runs), tuple(skips), expired=head.expired), key, new_skips)
 
 
-def _catch_up(
-    timing: Timing, cursor: Cursor | None, before: Cursor | None, head: Plan
-) -> tuple[Sequence[int], list[Skip]]:
+def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequence[int], list[Skip]]:
     """The due times to run and those that are missed, with any that the head had while the follower was invalid."""
+    before, runs = head.before, head.plan.runs
+    most = {CatchUp.ALL: CATCH_UP_LIMIT, CatchUp.ONCE: 0 if runs else 1, CatchUp.NONE: 0}[timing.catch_up]
+    if unseen := head.unseen:
+        left = max(len(unseen.jobs) - most, 0)
+        return [*unseen.jobs[left:], *runs], _missed_at(
+            unseen.jobs[:left], [skip for skip, _ in unseen.skips]
+        )
     ran, recurrence = before and before.last_run, timing.recurrence
     if cursor is None or before is None or ran is None or recurrence is None or ran <= cursor.done:
-        return head.runs, []
-    if cursor.rule != before.rule:  # As with any edit of a rule, the new one applies from now.
-        return head.runs, []
+        return runs, []
+    if cursor.rule != before.rule:  # It has just been made to follow this head.
+        return runs, []
     missed = [*backlog(timing, recurrence, cursor, ran - 1).due, Batch(ran // DAY, ran, (0,))]
-    most = {CatchUp.ALL: CATCH_UP_LIMIT, CatchUp.ONCE: 0 if head.runs else 1, CatchUp.NONE: 0}[
-        timing.catch_up
-    ]
-    dues = [*take_latest(missed, most), *head.runs]
+    dues = [*take_latest(missed, most), *runs]
     return dues, [Skip(SkipReason.MISSED, missed[0].first, missed[-1].last, count(missed))] if missed else []
+
+
+def _missed_at(dues: Sequence[int], others: Sequence[Skip]) -> list[Skip]:
+    """A skip keeps only its first and last due time. Where no rule gives the others, they must be evenly spaced.
+
+    None of the new skips reaches across one of the `others`.
+    """
+    skips: list[Skip] = []
+    breaks = sorted(each.first for each in others)
+    for due in dues:
+        last = (
+            skips[-1]
+            if skips and bisect.bisect(breaks, skips[-1].last) == bisect.bisect(breaks, due)
+            else None
+        )
+        if last and (due - last.last) * (last.count - 1) == last.last - last.first:
+            skips[-1] = Skip(SkipReason.MISSED, last.first, due, last.count + 1)
+        else:
+            skips.append(Skip(SkipReason.MISSED, due, due, 1))
+    return skips
 
 
 def behind_since(cursor: Cursor, head: Cursor | None) -> int | None:

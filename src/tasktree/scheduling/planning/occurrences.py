@@ -14,7 +14,7 @@ from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
 from tasktree.planner.overlap import Arrears, Line, is_catch_up, over_slots, overlap_skip
 from tasktree.scheduling import lines
 from tasktree.scheduling.endings import judging, transitions, upstream
-from tasktree.scheduling.planning import step_jobs
+from tasktree.scheduling.planning import absence, step_jobs
 from tasktree.scheduling.planning.entries import Entry
 from tasktree.scheduling.planning.step_jobs import DueStep
 from tasktree.scheduling.planning.work_jobs import further_jobs
@@ -197,47 +197,32 @@ class Occurrences:
         cursor = self._cursors.get(entry.series)
         if not (heads := {key: self._heads[key] for key in schedule.heads if key in self._heads}):
             return None
+        for key, planned in heads.items():
+            if unseen := absence.through_edit(self._tx, self._site[key], planned, cursor):
+                heads[key] = planned._replace(unseen=unseen)
         enabled = entry.situation.enabled
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
         self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
         head = self._site[key]
-        if head.series in self._with_new_rule:
+        if head.series in self._with_new_rule or heads[key].unseen:
             self._with_new_rule.add(entry.series)
-        skipped = self._skipped_meanwhile(schedule, cursor, key)
+        skipped = absence.skipped(self._tx, head.series, heads[key], schedule, cursor)
         skipped += [(skip, self._reason_for(skip, head, heads[key].plan)) for skip in head_skips]
         causes = [(skip, self._behind(schedule, key, cause)) for skip, cause in skipped]
         causes += [(skip, self._reason_for(skip, entry, step)) for skip in step.skips]
+        causes.sort(key=lambda each: each[0].first)
         for job in self._templates(entry) if causes or step.runs else ():
             self._skips += [(job, Stretch(why, skip.first, skip.last, skip.count)) for skip, why in causes]
             if step.runs:
                 self._add_steps(schedule, job, cursor, step.runs)
         return step
 
-    def _skipped_meanwhile(
-        self, follower: Schedule, cursor: Cursor | None, key: str
-    ) -> list[tuple[Skip, Reason]]:
-        """What the head with this key has skipped since its last run, while the follower was invalid or gone."""
-        if cursor is None or (since := steps.behind_since(cursor, self._heads[key].before)) is None:
-            return []
-        series = self._site[key].series
-        stretches = {
-            job.due: job for job in upstream.recent(self._tx, [(series, since, True)])[series] if job.skips
-        }
-        return [
-            (skip, reasons.load(job.cause))
-            for job in sorted(stretches.values(), key=lambda job: job.id)
-            if job.cause
-            and (
-                skip := steps.part_after(
-                    follower.timing, cursor, since, job.due or 0, job.last_due or 0, job.skips or 1
-                )
-            )
-        ]
-
     def _behind(self, follower: Schedule, key: str, cause: Reason) -> Reason:
         """Why a follower is skipped along with the head that has this key."""
         assert follower.chain is not None
         head = self._site[key].schedule
+        if cause.code is Code.OVERLAP and self._is_behind_a_deadline(follower, key):
+            cause = reasons.of(cause.code, **cause.facts | {"deadline": True})
         for name, named in follower.chain.upstream:
             if named == key:
                 return upstream.skipped(name, cause)
@@ -245,15 +230,27 @@ class Occurrences:
         through = (name for name, entry in before if entry and key in entry.schedule.heads)
         return upstream.skipped(next(through, head.name), upstream.skipped(head.name, cause))
 
+    def _is_behind_a_deadline(self, follower: Schedule, key: str) -> bool:
+        """Whether the head with this key, or a step between it and the follower, has a `Finish by`.
+
+        That one's run is owed when it is skipped for an overlap, and so are those behind it. The skips of followers
+        do not name each other's records, so `judging` learns this from the fact `deadline`.
+        """
+        chain, seen = [follower], set()
+        for each in chain:
+            for _, named in each.chain.upstream if each.chain and each.follows else ():
+                before = None if named in seen else self._site.get(named)
+                if before and key in before.schedule.heads:
+                    seen.add(named)
+                    chain.append(before.schedule)
+        return any(each.finish_by for each in chain[1:])
+
     def _reason_for(self, skip: Skip, entry: Entry, step: Plan, line: Line[JobRecord] = _EMPTY) -> Reason:
         code = Code(skip.reason.value)
         if code is Code.MISSED:
             made_up = steps.make_up_of(entry.schedule.timing, step)
             facts = {} if made_up is None else {"made_up": made_up}
             return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
-        if code is Code.OVERLAP and entry.schedule.finish_by:
-            # The skips of its followers do not name this record, so `judging` needs `deadline` to find them owed too.
-            return reasons.of(code, **lines.overlap(line).facts, deadline=True)
         return lines.overlap(line) if code is Code.OVERLAP else reasons.of(code)
 
     def _templates(self, entry: Entry) -> list[NewJob]:

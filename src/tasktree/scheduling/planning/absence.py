@@ -1,0 +1,73 @@
+"""What a head has run and skipped while its follower was invalid or gone."""
+
+from __future__ import annotations
+
+import bisect
+
+from tasktree.planner import Cursor, Skip, SkipReason, steps
+from tasktree.scheduling.endings import upstream
+from tasktree.scheduling.planning.entries import Entry
+from tasktree.scheduling.state import standings
+from tasktree.store import schedules
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord
+from tasktree.tasks.schedule import Schedule
+from tasktree.text import reasons
+from tasktree.text.reasons import Reason
+
+
+def skipped(
+    tx: Transaction, series: str, head: steps.Head, follower: Schedule, cursor: Cursor | None
+) -> list[tuple[Skip, Reason]]:
+    """Under one rule, only those since its last run: the planner works out the occurrences up to that run."""
+    if head.unseen:
+        return list(head.unseen.skips)
+    if cursor is None or (since := steps.behind_since(cursor, head.before)) is None:
+        return []
+    return [
+        (skip, reasons.load(job.cause))
+        for job in _records(tx, series, since)
+        if job.skips
+        and job.cause
+        and (
+            skip := steps.part_after(
+                follower.timing, cursor, since, job.due or 0, job.last_due or 0, job.skips
+            )
+        )
+    ]
+
+
+def through_edit(
+    tx: Transaction, entry: Entry, head: steps.Head, cursor: Cursor | None
+) -> steps.Unseen | None:
+    """If the head's rule was edited meanwhile, no one rule gives its due times, so they come from its records."""
+    before = head.before
+    if cursor is None or before is None or (cursor.rule, cursor.done) == (before.rule, before.done):
+        return None
+    if cursor.rule == before.rule == head.plan.cursor.rule:
+        return None
+    changes = schedules.changes_of(tx, [entry.series]).get(entry.series, [])
+    in_force = max(bisect.bisect([each.at for each in changes], cursor.seen) - 1, 0)
+    if not standings.former_rule(entry.schedule, cursor, changes[in_force:]):
+        return None  # The follower's own file was edited: it did not follow this head before.
+    found = steps.Unseen([], [])
+    for job in _records(tx, entry.series, cursor.done):
+        first, last = job.due or 0, job.last_due or job.due or 0
+        if last <= cursor.done:
+            continue
+        if not (job.skips and job.cause):
+            found.jobs.append(first)
+            continue
+        size = job.skips
+        if first <= cursor.done:
+            times = standings.times_of_stretch(entry.schedule, changes, first, last, size)
+            place = bisect.bisect(times, cursor.done)
+            first, size = times[place], len(times) - place
+        found.skips.append((Skip(SkipReason.UPSTREAM, first, last, size), reasons.load(job.cause)))
+    return found
+
+
+def _records(tx: Transaction, series: str, since: int) -> list[JobRecord]:
+    """One for each due time, whatever the number of slots, in order."""
+    by_due = {job.due or 0: job for job in upstream.recent(tx, [(series, since, True)])[series]}
+    return [by_due[due] for due in sorted(by_due)]
