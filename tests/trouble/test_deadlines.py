@@ -106,6 +106,16 @@ def test_a_slow_run_raises_no_alarm_while_there_is_time_in_hand(night):
     }
 
 
+def test_a_last_step_that_overruns_is_a_risk_once_half_of_its_spare_time_is_gone(night):
+    world = night()
+    world.seconds["Report"] = 4 * HOUR
+    assert said(world, TUESDAY + 5 * HOUR - MINUTE) == {}
+    assert said(world, TUESDAY + 5 * HOUR + MINUTE) == {
+        "at_risk": "Report may miss its deadline of 06:00, because it began at 03:00 and usually takes 1 hour."
+    }
+    assert list(said(world, TUESDAY + 6 * HOUR + 1)) == ["overdue"]
+
+
 @pytest.mark.parametrize("delay, is_late", [("10m", False), ("90m", True)])
 def test_a_retry_is_a_risk_only_if_it_comes_too_late(night, delay, is_late):
     world = night(Retries=1, Retry_delay=delay)
@@ -208,6 +218,22 @@ def test_a_run_with_a_deadline_that_is_skipped_for_overlap_is_owed(site, begin, 
     assert said(world)["overdue"].startswith(f"{holder} is overdue")
     world.seconds["Extract"] = 1
     world.cli(remedy, holder, "--yes")
+    world.run_to(TUESDAY + 8 * HOUR)
+    assert trouble.current(world.site) == []
+
+
+@pytest.mark.parametrize("remedy", ["retry", "dismiss"])
+def test_the_steps_behind_an_owed_overlap_are_owed_and_no_others(site, begin, remedy):  # noqa: F811
+    site.schedule("Extract", "@02:00")
+    before = {"Report": "Extract", "Mail": "Report", "Archive": "Mail", "Clean": "Extract"}
+    for name, after in before.items():
+        site.schedule(name, "", After=after, Finish_by="06:00" if name == "Report" else "")
+    world = begin()
+    world.seconds["Extract"] = 25 * HOUR
+    world.run_to(TUESDAY + 7 * HOUR)
+    assert {name for name in before if (1, "owed") in history(world, name)} == {"Report", "Mail", "Archive"}
+    world.seconds["Extract"] = 1
+    world.cli(remedy, "Report", "--yes")
     world.run_to(TUESDAY + 8 * HOUR)
     assert trouble.current(world.site) == []
 

@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tasktree.forecast.deadlines import Misses, time_words
 from tasktree.forecast.durations import UsualDurations
+from tasktree.forecast.runs import Run
 from tasktree.forecast.simulation import Simulation
 from tasktree.host import clock
 from tasktree.planner import outlook
@@ -25,7 +26,7 @@ from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.reasons import Code
-from tasktree.text.timewords import counted
+from tasktree.text.timewords import counted, lasting
 from tasktree.trouble.jobs import has_slot
 from tasktree.trouble.model import Kind, Trouble
 from tasktree.trouble.schedules import ScheduleIndex
@@ -35,6 +36,7 @@ T = TypeVar("T")
 _PAST_THE_DEADLINE = 86400
 """The model looks this far past the last deadline for the time at which a late run ends."""
 _MOST_RUNS = 100_000
+_LEAST_OVERRUN = 60
 _SAVED_UP = 20.0
 """A `_Paced` that has been idle may use at once its share of up to this many seconds."""
 
@@ -177,7 +179,23 @@ def _expected(
         # A job that is over its usual time ends at once in the model, which says nothing of when it will.
         if miss.due <= tx.now and miss.deadline + miss.late_by > tx.now:
             found.setdefault((miss.schedule.key, miss.due), {})[miss.slot] = misses.words(miss)
+    for run in simulation.runs:
+        if words := _overrun(run, tx.now):
+            found.setdefault((run.schedule.key, int(run.due)), {}).setdefault(run.slot, words)
     return found
+
+
+def _overrun(run: Run, now: float) -> str | None:
+    """For a running job that is further over its usual time than it has time left, which the model cannot see."""
+    usual, deadline = run.work.seconds, run.deadline
+    if not (usual and deadline and run.start is not None and run.start < now < deadline):
+        return None
+    if now - run.start - usual < max(deadline - now, _LEAST_OVERRUN):
+        return None
+    return (
+        f"may miss its deadline of {time_words(deadline, run.schedule, now)}, because it began at "
+        f"{time_words(run.start // 60 * 60, run.schedule, now)} and usually takes {lasting(usual)}"
+    )
 
 
 def _entries(
