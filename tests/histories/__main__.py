@@ -1,11 +1,13 @@
-"""Play many random histories of a site on a simulated clock, and show the first of each kind of fault."""
+"""Play many random histories of a site on a simulated clock. Each fault is printed as soon as it is found."""
 
 import argparse
 import contextlib
+import gc
+import os
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from tests.histories.world import World
 from tests.postgres import PostgresServer
 
 _MEMORY = Path("/dev/shm")
+_LEAST_PER_PROCESS = 50
 
 
 def main():
@@ -22,29 +25,49 @@ def main():
     parser.add_argument("--store", choices=["sqlite", "postgres"], default="sqlite")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the first history (default: 0)")
     parser.add_argument("--count", type=int, default=1, metavar="N", help="how many histories (default: 1)")
+    parser.add_argument(
+        "--processes",
+        type=int,
+        default=os.cpu_count(),
+        metavar="N",
+        help="at most (default: one for each core)",
+    )
     arguments = parser.parse_args()
+    seeds = range(arguments.seed, arguments.seed + arguments.count)
+    processes = max(min(arguments.processes, len(seeds) // _LEAST_PER_PROCESS), 1)
     with contextlib.ExitStack() as stack:
-        folder = Path(
-            stack.enter_context(tempfile.TemporaryDirectory(dir=_MEMORY if _MEMORY.is_dir() else None))
-        )
-        url = stack.enter_context(PostgresServer()).new_database() if arguments.store == "postgres" else None
-        world = World(stack.enter_context(pytest.MonkeyPatch.context()), folder, url)
-        stack.callback(world.close)
-        faulty, attempts, began = defaultdict(list), 0, time.process_time()
-        for seed in range(arguments.seed, arguments.seed + arguments.count):
-            if kind := history.kind_of(history.play(world, seed)[0]):
-                faulty[kind].append(seed)
-            attempts += len(world.model.attempts)
-        seconds = time.process_time() - began
-        for kind, seeds in faulty.items():
-            print(
-                f"{kind}: {len(seeds):,} histories, such as {seeds[:10]}\n{history.account(world, seeds[0])}\n"
-            )
+        server = stack.enter_context(PostgresServer()) if arguments.store == "postgres" else None
+        urls = [server and server.new_database() for _ in range(processes)]
+        shares = [seeds[place::processes] for place in range(processes)]
+        each = stack.enter_context(ProcessPoolExecutor(processes)).map if processes > 1 else map
+        faulty, attempts, seconds = map(sum, zip(*each(_play, shares, urls), strict=True))
     print(
-        f"{arguments.count:,} histories on {arguments.store}, with {attempts:,} attempts at jobs, in {seconds:,.0f} s "
-        f"of this process's CPU time: {sum(map(len, faulty.values())):,} with a fault."
+        f"{len(seeds):,} histories on {arguments.store}, with {attempts:,} attempts at jobs, in {seconds:,.0f} s "
+        f"of Python's CPU time: {faulty:,} with a fault."
     )
     return int(bool(faulty))
+
+
+def _play(seeds, url):
+    """Returns the number of histories with a fault, that of attempts at jobs, and the seconds of CPU time."""
+    # As in a real agent, the garbage collector runs seldom and leaves out what was imported.
+    gc.set_threshold(50_000, 10, 10)
+    gc.freeze()
+    with (
+        tempfile.TemporaryDirectory(dir=_MEMORY if _MEMORY.is_dir() else None) as folder,
+        pytest.MonkeyPatch.context() as patch,
+        contextlib.closing(World(patch, Path(folder), url)) as world,
+    ):
+        kinds, attempts, began = [], 0, time.process_time()
+        for seed in seeds:
+            kind = history.kind_of(history.play(world, seed)[0])
+            attempts += len(world.model.attempts)
+            if kind:  # Shortening a history takes long, so only the first of each kind is told in full.
+                print(
+                    f"History {seed}: {kind}" if kind in kinds else history.account(world, seed), flush=True
+                )
+                kinds.append(kind)
+        return len(kinds), attempts, time.process_time() - began
 
 
 if __name__ == "__main__":
