@@ -59,6 +59,27 @@ def test_disabling_later_does_not_excuse_a_miss(site, simulate, agent_sees_it_di
     assert "disabled from 2027-01-11 03:00" in world.why("Report", DUE + 2 * HOUR).text
 
 
+@pytest.mark.parametrize("agent_sees_it_disabled", [False, True])
+@pytest.mark.parametrize("name", ["Report", "Night/"])
+def test_each_disabling_counts_while_no_agent_runs(site, simulate, agent_sees_it_disabled, name):
+    site.schedule("Night/Report", "0 1-6 * * *", Catch_up="none")
+    world = simulate(MONDAY)
+    world.start()
+    for hour in range(6):
+        world.run_to(MONDAY + (hour + 0.5) * HOUR)
+        schedules.switch(world.site, name, enabled=hour % 2 == 1, who="test")
+        if hour == 0:
+            if agent_sees_it_disabled:
+                world.hear()
+            world.crash()
+    world.run_to(MONDAY + 6.5 * HOUR)
+    world.start()
+    causes = ["disabled", "missed"] * 3
+    assert skips(world) == [(60 * hour, cause) for hour, cause in enumerate(causes, 1)]
+    assert [world.why("Report", MONDAY + hour * HOUR).kind for hour in range(1, 7)] == causes
+    assert "disabled from 2027-01-11 02:30" in world.why("Report", MONDAY + 3 * HOUR).text
+
+
 @pytest.mark.parametrize(
     ("cause", "words"),
     [("broken", "its file was invalid"), ("gone", "its file was absent"), ("down", "no agent was running")],

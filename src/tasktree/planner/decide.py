@@ -46,20 +46,18 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     catch_up = timing.catch_up
     if cursor is None and situation.new_store and catch_up == CatchUp.ALL:
         catch_up = CatchUp.ONCE  # A Last run from elsewhere may be years old.
-    earlier, edited = None, now
-    if cursor and (situation.former or situation.disabled_at) and not situation.is_saved_anew(cursor, now):
-        cursor, earlier, edited = _before_change(timing, cursor, now, situation)
-    cursor, skips, notes = reconcile(timing, cursor, edited, situation)
+    skips: list[Skip] = []
+    notes: list[str] = []
+    for off, on in situation.earlier_off:  # As if it had been planned each time that it came on.
+        if cursor and cursor.seen < ceil(on) - 1 < now and not situation.is_saved_anew(cursor, now):
+            former = situation.former
+            rule = former.timing if former and former.until > on else timing
+            then = Situation(enabled_at=on, disabled_at=off, former=former, saved=situation.saved)
+            cursor = _follow_changes(rule, cursor, on, then, skips, notes)[0]
+    cursor, earlier = _follow_changes(timing, cursor, now, situation, skips, notes)
     recurrence = timing.recurrence
-    if earlier:
-        skips += _skip(SkipReason.HOLIDAY, earlier.holidays)
-        if recurrence is None or not situation.enabled or _was_just_enabled(cursor, situation):
-            skips, earlier = skips + _skip(SkipReason.MISSED, earlier.due), None
     if recurrence is None or not situation.enabled:
-        cursor = replace(cursor, disabled=not situation.enabled, enabled_at=situation.enabled_at)
         return Plan(cursor, skips=tuple(skips), notes=tuple(notes))
-    if _was_just_enabled(cursor, situation):
-        cursor = _enable(timing, recurrence, cursor, now, situation, skips)
 
     second = floor(now)
     found = backlog(timing, recurrence, cursor, second)
@@ -120,6 +118,37 @@ def certain_start(timing: Timing, cursor: Cursor, now: int, situation: Situation
         and first_allowed(timing, now) == now
     )
     return now if catches_up else None
+
+
+def _follow_changes(
+    timing: Timing,
+    cursor: Cursor | None,
+    now: float,
+    situation: Situation,
+    skips: list[Skip],
+    notes: list[str],
+) -> tuple[Cursor, Backlog | None]:
+    """Bring the cursor in line with an edit, and with disabling and enabling. It adds to `skips` and `notes`.
+
+    Also returns what an old rule has left to run.
+    """
+    earlier, edited = None, now
+    if cursor and (situation.former or situation.disabled_at) and not situation.is_saved_anew(cursor, now):
+        cursor, earlier, edited = _before_change(timing, cursor, now, situation)
+    cursor, cancelled, said = reconcile(timing, cursor, edited, situation)
+    skips += cancelled
+    notes += said
+    recurrence = timing.recurrence
+    if earlier:
+        skips += _skip(SkipReason.HOLIDAY, earlier.holidays)
+        if recurrence is None or not situation.enabled or _was_just_enabled(cursor, situation):
+            skips += _skip(SkipReason.MISSED, earlier.due)
+            earlier = None
+    if recurrence is None or not situation.enabled:
+        cursor = replace(cursor, disabled=not situation.enabled, enabled_at=situation.enabled_at)
+    elif _was_just_enabled(cursor, situation):
+        cursor = _enable(timing, recurrence, cursor, now, situation, skips)
+    return cursor, earlier
 
 
 def _before_change(

@@ -128,6 +128,7 @@ switches = Table(
     Column("until", Double),
     Column("by_folder", Boolean),
     Column("off_since", Double),
+    Column("earlier", Text),
 )
 
 MAY_EXPIRE = "expires IS NOT NULL AND stage IN (-2, 1, 2, 3) AND attempt = 1 AND cause IS NULL AND source <> 'backfill'"

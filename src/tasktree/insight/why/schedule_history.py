@@ -39,6 +39,8 @@ class ScheduleHistory:
         switch = switches.load(tx).of(series, path_key(schedule.path))
         self.modified = standings.modified(schedule)
         self.switched_off = switch.at if switch and not switch.enabled else None
+        for off, on in switch.earlier if switch else ():
+            self._note_switching(off, on)
         if switch and switch.off_since is not None:
             self._note_switching(switch.off_since, switch.at if switch.enabled else None)
         status = "invalid" if schedule.error else "active" if situation.enabled else "disabled"

@@ -274,10 +274,15 @@ def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situat
     saved = SavedTimes(row.created, row.timed) if (row := schedule.saved) else None
     if switch is None:
         return Situation(schedule.enabled, saved=saved) if saved else _ON if schedule.enabled else _OFF
+    earlier = switch.earlier if schedule.enabled else ()
     if switch.enabled:
-        return Situation(schedule.enabled, switch.at, disabled_at=switch.off_since, saved=saved)
+        return Situation(
+            schedule.enabled, switch.at, disabled_at=switch.off_since, earlier_off=earlier, saved=saved
+        )
     until = switch.until if schedule.enabled else None
-    return Situation(enabled=False, disabled_until=until, disabled_at=switch.off_since, saved=saved)
+    return Situation(
+        enabled=False, disabled_until=until, disabled_at=switch.off_since, earlier_off=earlier, saved=saved
+    )
 
 
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
@@ -288,7 +293,7 @@ def arriving(situation: Situation, known: Identity | None, now: float, new_store
         return _in_new_store(situation)
     if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:
         # It was gone so long that it counts as newly added, and owes no runs.
-        return replace(situation, enabled_at=now, disabled_at=None)
+        return replace(situation, enabled_at=now, disabled_at=None, earlier_off=())
     return situation
 
 

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.sql import counters
+from tasktree.store.sql.prepared import Prepared
 from tasktree.store.tables import features, schedules, switches
+
+_MOST_EARLIER = 100
+
+Periods = tuple[tuple[float, float], ...]
 
 
 class Switch(NamedTuple):
@@ -24,6 +30,12 @@ class Switch(NamedTuple):
     """Whether a schedule was switched because its folder was."""
     off_since: float | None = None
     """When it went off: for a switch that is on, the last time before `at`."""
+    earlier: Periods = ()
+    """From when to when it was off before that, oldest first. No agent need have run since."""
+
+
+_ALL = Prepared(select(switches.c.target, *switches.c[Switch._fields]))
+_FEATURES = Prepared(select(features.c.name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +62,13 @@ class Switches:
             if not (own and own.enabled and own.revision > folder.revision):
                 found.append(folder)
         if off := [each for each in found if self.is_off(each)]:
-            return max(off, key=lambda each: (each.until or math.inf, each.revision))
-        on = [Switch(each.revision, True, each.until or each.at, off_since=each.off_since) for each in found]
+            first = min(off, key=lambda each: each.off_since or each.at)
+            last = max(off, key=lambda each: (each.until or math.inf, each.revision))
+            return last._replace(off_since=first.off_since, earlier=first.earlier)
+        on = [
+            each._replace(enabled=True, at=each.until or each.at, until=None, by_folder=None)
+            for each in found
+        ]
         return max(on, key=lambda each: each.at, default=None)
 
     def is_off(self, switch: Switch | None) -> bool:
@@ -80,9 +97,23 @@ def load(tx: Transaction, known: Switches | None = None) -> Switches:
     revision = counters.get(tx, "switch")
     if known and known.revision == revision:
         return known if tx.now < known.next_end else known.at(tx.now)
-    rows = tx.connection.execute(select(switches.c.target, *(switches.c[name] for name in Switch._fields)))
-    targets = {row[0]: Switch(*row[1:]) for row in rows}
-    return Switches(revision, targets, frozenset(tx.connection.scalars(select(features.c.name)))).at(tx.now)
+    targets = _by_target(_ALL.fetch(tx))
+    return Switches(revision, targets, frozenset(name for (name,) in _FEATURES.fetch(tx))).at(tx.now)
+
+
+def _by_target(rows: Iterable[Sequence[Any]]) -> dict[str, Switch]:
+    return {
+        target: Switch(
+            revision,
+            bool(enabled),
+            at,
+            until,
+            bool(by_folder),
+            off_since,
+            tuple(map(tuple, json.loads(earlier))) if earlier else (),
+        )
+        for target, revision, enabled, at, until, by_folder, off_since, earlier in rows
+    }
 
 
 def disabled(tx: Transaction) -> list[Disabled]:
@@ -112,15 +143,24 @@ def turn(
     }
     for batch in batches(targets):
         replaced = switches.delete().where(switches.c.target.in_(batch))
-        old = tx.connection.execute(
-            replaced.returning(*switches.c["target", "enabled", "until", "off_since"])
+        old = _by_target(
+            tx.connection.execute(replaced.returning(switches.c.target, *switches.c[Switch._fields]))
         )
-        off = {target: since for target, on, end, since in old if not on and (end or math.inf) > tx.now}
         rows = [
-            {"target": target, "off_since": off.get(target, None if enabled else tx.now), **values}
+            {"target": target, **_past(old.get(target), tx.now, enabled=enabled), **values}
             for target in batch
         ]
         tx.connection.execute(switches.insert(), rows)
+
+
+def _past(old: Switch | None, now: float, *, enabled: bool) -> dict[str, object]:
+    """The columns `off_since` and `earlier` of the switch that replaces this one."""
+    off_since, earlier = None if enabled else now, old.earlier if old else ()
+    if old and not old.enabled and (old.until or math.inf) > now:
+        off_since = old.off_since
+    elif old and old.off_since is not None:
+        earlier = (*earlier, (old.off_since, old.until or old.at))[-_MOST_EARLIER:]
+    return {"off_since": off_since, "earlier": json.dumps(earlier) if earlier else None}
 
 
 def remove(tx: Transaction, targets: Sequence[str]) -> None:

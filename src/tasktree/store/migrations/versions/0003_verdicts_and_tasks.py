@@ -74,6 +74,7 @@ def _add_what_keeps_runs() -> None:
     op.add_column("jobs", sa.Column("arrears", sa.Text()))
     op.add_column("agents", sa.Column("stopping", sa.Double()))
     op.add_column("switches", sa.Column("off_since", sa.Double()))
+    op.add_column("switches", sa.Column("earlier", sa.Text()))
     op.add_column("schedules", sa.Column("likeness", sa.Text()))
     op.create_index("ix_schedules_likeness", "schedules", ["likeness"])
     op.drop_column("schedules", "made_from")
