@@ -2,8 +2,7 @@ import threading
 
 import pytest
 
-from tasktree.agent.files import Files
-from tasktree.agent.last_runs import LastRuns
+from tasktree.agent.files import Files, LastRuns
 from tasktree.host import clock
 from tasktree.recurrence import format_moment
 from tasktree.settings import load_settings

@@ -13,7 +13,7 @@ import time
 import pytest
 
 from tasktree.content.edit import safe_files, splice, writing
-from tasktree.content.edit.writing import ConflictError, file_version, set_fields, write_last_run
+from tasktree.content.edit.writing import ConflictError, change_fields, file_version, write_last_run
 from tasktree.host.system import Lease
 
 NOW = "20261231T212038Z"
@@ -104,7 +104,7 @@ def test_fields_can_be_set_in_the_samples(shared, tmp_path):
         file = shutil.copyfile(sample, tmp_path / sample.name)
         fields = {"Last run": NOW, "__Created": 'a "b"\n c', "Schedule": "||127|00:05:00"}
         expected = splice.read(file.read_bytes(), file).fields | fields
-        set_fields(file, fields)
+        change_fields(file, lambda _, fields=fields: fields)
         assert splice.read(file.read_bytes(), file).fields == expected
 
 
@@ -141,7 +141,7 @@ def test_a_reader_that_stays_does_not_hold_it_up_for_ever(tmp_path, monkeypatch)
     monkeypatch.setattr(safe_files, "QUIET", 0.05)
     file = old_file(tmp_path / "A.yaml", "Last run:\n")
     with file.open():
-        set_fields(file, {"Last run": NOW})
+        change_fields(file, lambda _: {"Last run": NOW})
     assert file.read_text() == f"Last run: {NOW}\n"
 
 
@@ -182,9 +182,9 @@ def test_an_editor_that_opens_during_the_write_has_the_last_word(tmp_path, monke
 def test_an_edit_of_an_older_version_is_refused(tmp_path):
     file = old_file(tmp_path / "A.yaml", "A: 1\n")
     version = file_version(file)
-    set_fields(file, {"A": "2"}, expected=version)
+    change_fields(file, lambda _: {"A": "2"}, expected=version)
     with pytest.raises(ConflictError):
-        set_fields(file, {"A": "3"}, expected=version)
+        change_fields(file, lambda _: {"A": "3"}, expected=version)
     assert file.read_text() == "A: 2\n"
 
 
@@ -286,4 +286,4 @@ def test_an_edit_gives_up_on_a_file_that_stays_open_for_writing(tmp_path, monkey
     monkeypatch.setattr(writing, "BUSY_TIMEOUT", 0.05)
     file = old_file(tmp_path / "A.yaml", "A: 1\n")
     with file.open("a"), pytest.raises(safe_files.BusyError, match="another program"):
-        set_fields(file, {"A": "2"})
+        change_fields(file, lambda _: {"A": "2"})

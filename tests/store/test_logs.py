@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tasktree.dispatch.batches.output import Output
+from tasktree.dispatch.batches.attempt import Output
 from tasktree.store import logs
 from tasktree.store.logs import KEPT
 from tasktree.text.secrets import Secrets

@@ -185,9 +185,8 @@ class SiteReader:
         catalog = Catalog(settings, features, saved_rows=rows.values())
         unsettled = catalog.refresh(settle=True).unsettled
         deadline = clock.monotonic() + _FIRST_READ_PATIENCE
-        while (
-            unsettled and clock.monotonic() < deadline
-        ):  # Or the schedules in those files would count as removed.
+        # Or the schedules in those files would count as removed.
+        while unsettled and clock.monotonic() < deadline:
             time.sleep(0.03)
             unsettled = catalog.refresh(unsettled, settle=True).unsettled
         self.catalog, self._loaded, self._first_rows = catalog, True, {}

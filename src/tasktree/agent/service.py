@@ -170,9 +170,8 @@ class Agent:
         self._access.store.close()
 
     def _configure(self, settings: Settings, setup: Setup | None = None) -> None:
-        if setup and (
-            self._store_work.is_ready or setup != self.setup
-        ):  # The first reading seldom changes anything.
+        # The first reading seldom changes anything.
+        if setup and (self._store_work.is_ready or setup != self.setup):
             self.setup = setup
             self.pool.configure(setup)
         self.settings, self._store_work.must_save_pools = settings, True

@@ -154,9 +154,8 @@ class RunningJob(JobInfo):
                     self._agent.report(progress)
                     self._timer = threading.Timer(_REPORT_EVERY, self._report_again)
                     self._timer.name, self._timer.daemon = f"{OWN_THREADS}progress", True
-                    with contextlib.suppress(
-                        RuntimeError
-                    ):  # Python is exiting; the job's last report follows.
+                    # Python is exiting; the job's last report follows.
+                    with contextlib.suppress(RuntimeError):
                         self._timer.start()
 
     def _report_again(self) -> None:

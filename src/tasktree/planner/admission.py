@@ -15,11 +15,8 @@ from tasktree.text.reasons import Code
 LANE_LIMIT = 3600.0
 """Seconds after which a sync job no longer holds up the others."""
 
-_ITSELF, _SYNC, _WORKER = (
-    Code.ITSELF,
-    Code.SYNC,
-    Code.WORKER,
-)  # Looking up a member takes as long as using it.
+# Looking up a member takes as long as using it.
+_ITSELF, _SYNC, _WORKER = (Code.ITSELF, Code.SYNC, Code.WORKER)
 
 
 class AdmissionJob(Protocol):

@@ -40,9 +40,8 @@ class Stamp(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def parse_stamp(text: str) -> Stamp:
-    if _AS_WRITTEN_BACK.fullmatch(
-        text
-    ):  # Nearly every file has a Last run, and few are alike enough to cache.
+    # Nearly every file has a Last run, and few are alike enough to cache.
+    if _AS_WRITTEN_BACK.fullmatch(text):
         with contextlib.suppress(ValueError):
             return Stamp(int(datetime.fromisoformat(text).timestamp()), 0, True)
     text = clean(text)

@@ -149,10 +149,8 @@ def _make_files(file: Path, group: str | None) -> None:
     if not file.exists():
         with locked(file.parent):
             if not file.exists():
-                for suffix in (
-                    "-wal",
-                    "-shm",
-                ):  # Left by a deleted store, which a process may still have open.
+                # Left by a deleted store, which a process may still have open.
+                for suffix in ("-wal", "-shm"):
                     Path(f"{file}{suffix}").unlink(missing_ok=True)
                 # Not `open`: closing a descriptor of the file would drop the locks of this process's connections.
                 draft = file.with_name(f"{file.name}.{os.urandom(6).hex()}")
@@ -226,9 +224,8 @@ def _refuse_if_agents_live(store: Store, tx: Transaction) -> None:
 
 def _refuse_if_occupied(store: Store, tx: Transaction) -> None:
     ours = set(tables.metadata.tables)
-    schema = tx.connection.scalar(
-        text("SELECT current_schema()")
-    )  # Ours come before others on the search path.
+    # Ours come before others on the search path.
+    schema = tx.connection.scalar(text("SELECT current_schema()"))
     if taken := ours.intersection(inspect(tx.connection).get_table_names(schema)):
         raise StoreError(
             f"The store {store.label} already has another program's table {min(taken)}. Give tasktree a "

@@ -51,9 +51,8 @@ def read_schedule(
     if not record.serialized and _is_on_arrival(values.get("text", "")):
         values["on_arrival"] = values["delays_items"] = True
         values.pop("overlap", None)
-        values.pop(
-            "retries", None
-        )  # Its items are tried again, and a job that waited for that would hold up the rest.
+        # Its items are tried again, and a job that waited for that would hold up the rest.
+        values.pop("retries", None)
         if "work_item_type" not in values:
             message = "`on arrival` starts a job when a work item arrives; add `Work item type: NAME`."
             problems.append(problem_at(item, when_field(item), message))

@@ -65,9 +65,8 @@ class SharedReadings:
             values = shared | form.read(item, problems, only=_individual(tuple(record.fields)))
             if "owns_command" in values:
                 values["command"] = item
-            if (
-                isinstance(given := record.setting("Parameters"), dict) and given and not record.serialized
-            ):  # Its own follow those of its command.
+            # Its own follow those of its command.
+            if isinstance(given := record.setting("Parameters"), dict) and given and not record.serialized:
                 values["parameters"] = (*shared["parameters"][:-1], parameters_of(item))
             return values
         form = _form_of(item)

@@ -59,9 +59,8 @@ def _node(value: object, *, flow: bool, depth: int = 0) -> yaml.Node:
     text = str(value)
     if not text and not flow:
         return yaml.ScalarNode(_NULL, "")
-    if (
-        depth > (0 if flow else 1) and Word(text).is_ambiguous
-    ):  # Without quotes it would be refused as a parameter.
+    # Without quotes it would be refused as a parameter.
+    if depth > (0 if flow else 1) and Word(text).is_ambiguous:
         return yaml.ScalarNode(_TEXT, text, style='"')
     breaks = set(_BREAK.findall(text))
     # A block that keeps final empty lines would take in whatever is added after it.

@@ -24,9 +24,8 @@ QUIET = 2.0  # Seconds for which a file must lie unchanged where no lease is to 
 _REMEMBERED = 10_000
 
 _waiting_since: dict[Stamp, float] = {}
-_own_writes: dict[
-    Stamp, int
-] = {}  # After its own write, this process need not wait for the file to be quiet.
+# After its own write, this process need not wait for the file to be quiet.
+_own_writes: dict[Stamp, int] = {}
 
 
 class BusyError(TasktreeError):
@@ -126,9 +125,8 @@ def is_quiet(status: os.stat_result, data: bytes) -> bool:
     """Whether nobody else has written the file for some seconds."""
     if _own_writes.get(stamp_of(status)) == hash(data):
         return True
-    return clock.now() - status.st_mtime >= QUIET or _has_stayed_the_same(
-        status
-    )  # Its date may be in the future.
+    # Its date may be in the future.
+    return clock.now() - status.st_mtime >= QUIET or _has_stayed_the_same(status)
 
 
 def try_lock(fd: int) -> bool:
@@ -136,9 +134,8 @@ def try_lock(fd: int) -> bool:
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
-        return not isinstance(
-            error, BlockingIOError
-        )  # Where the file system has no locks, go on without one.
+        # Where the file system has no locks, go on without one.
+        return not isinstance(error, BlockingIOError)
     return True
 
 

@@ -60,17 +60,6 @@ def write_last_run(file: Path, text: str, is_newer: Callable[[str], bool], langu
     return True
 
 
-def set_fields(
-    file: Path, fields: Mapping[str, Value], *, expected: str | None = None, language: str = "en"
-) -> None:
-    """Set or add fields, changing those characters only. Waits some seconds for a busy file.
-
-    Raises ConflictError unless `expected`, if given, is the file's version; TasktreeError if it stays busy
-    or cannot hold the values; OSError if it cannot be written.
-    """
-    change_fields(file, lambda record: fields, expected=expected, language=language)
-
-
 def change_fields(
     file: Path,
     choose: Callable[[Record], Mapping[str, Value]],
@@ -78,7 +67,11 @@ def change_fields(
     expected: str | None = None,
     language: str = "en",
 ) -> None:
-    """As set_fields, for fields that depend on what the file holds."""
+    """Set or add the fields that `choose` gives, changing those characters only. Waits some seconds for a busy file.
+
+    Raises ConflictError unless `expected`, if given, is the file's version; TasktreeError if it stays busy
+    or cannot hold the values; OSError if it cannot be written.
+    """
 
     def change(old: bytes) -> bytes:
         if expected is not None and _version(old) != expected:

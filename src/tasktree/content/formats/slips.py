@@ -153,9 +153,8 @@ def _folding_slips(event: Any, typed: list[str]) -> Iterator[tuple[str, Severity
                 yield f"YAML does not join lines that are indented further; {advice}", "error"
             continue
         if goes_on:
-            severity: Severity | None = (
-                None if event.style == '"' else "error"
-            )  # There it is YAML's own sign.
+            # There it is YAML's own sign.
+            severity: Severity | None = None if event.style == '"' else "error"
         elif before.lstrip().startswith("#"):
             severity = "error"  # The next line would become part of the comment.
         elif is_in_quotes or _ENDS_UNFINISHED.search(before.rstrip()) or _STARTS_MIDWAY.match(after.lstrip()):

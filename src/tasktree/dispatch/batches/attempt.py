@@ -1,4 +1,7 @@
-"""One attempt at a job, as the agent knows it from its start until its outcome is in the store."""
+"""One attempt at a job, as the agent knows it from its start until its outcome is in the store.
+
+Its output waits here on its way to the store: bounded in size, and without the config's secrets.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +11,13 @@ from collections import deque
 from collections.abc import Callable
 
 from tasktree.api import payloads
-from tasktree.dispatch.batches.output import Output
 from tasktree.dispatch.batches.work_feed import WorkFeed
 from tasktree.host import clock
 from tasktree.protocol import KEPT_MESSAGES, Done, Progress, TakeItems, WorkItems
 from tasktree.scheduling.endings.transitions import error_reason
 from tasktree.store import policy
 from tasktree.store.active.claims import Claim, Ending, Report
+from tasktree.store.logs import KEPT, Chunk
 from tasktree.store.records import Outcome
 from tasktree.store.servers.presence import Mark
 from tasktree.text import reasons
@@ -22,6 +25,38 @@ from tasktree.text.reasons import Code, Reason
 from tasktree.text.secrets import Secrets
 
 Verdict = tuple[Outcome, Reason | None]
+
+
+class Output:
+    def __init__(self, job: int, start: int, secrets: Secrets) -> None:
+        self._job = job
+        self.secrets = secrets
+        self._start = start
+        self._data = bytearray()
+        self._held = b""
+        self._head: Chunk | None = None
+
+    def add(self, data: bytes) -> None:
+        safe, self._held = self.secrets.hide_in_stream(self._held + data)
+        self._data += safe
+        if len(self._data) > 2 * KEPT:
+            if self._start < KEPT:
+                self._head = Chunk(self._job, self._start, bytes(self._data[: KEPT - self._start]))
+            self._start += len(self._data) - KEPT
+            del self._data[:-KEPT]
+
+    def close(self) -> None:
+        self._data += self._held
+        self._held = b""
+
+    def unsaved(self) -> list[Chunk]:
+        rest = Chunk(self._job, self._start, bytes(self._data)) if self._data else None
+        return [chunk for chunk in (self._head, rest) if chunk]
+
+    def saved(self) -> None:
+        self._start += len(self._data)
+        self._data.clear()
+        self._head = None
 
 
 class Attempt:

@@ -6,24 +6,27 @@ Whoever else claims under one of those waits, and then sees this claim.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 
-from tasktree.dispatch.claims import upstream_jobs
 from tasktree.dispatch.claims.claimed import Room
 from tasktree.dispatch.claims.sources import Offer
 from tasktree.dispatch.claims.wait_causes import WaitCauses
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server, limits_of
 from tasktree.store import policy
-from tasktree.store.active import claims, expiry, offers, queue
+from tasktree.store.active import claims, expiry, links, offers, queue
 from tasktree.store.active.claims import Claim
 from tasktree.store.database import Transaction
 from tasktree.store.finished import earlier_runs, history
-from tasktree.store.records import JobRecord, Source, Stage
+from tasktree.store.records import SERVER_SLOT, JobRecord, Source, Stage, UpstreamJob
 from tasktree.store.servers.agents import AgentRecord
 from tasktree.store.sql import locks
 from tasktree.text.reasons import Code
 
 _CANDIDATES_FOR_A_LOAN = 8
+MOST_BYTES = 16 << 20
+"""Of results and messages, for one step."""
+_READ_AT_ONCE = 10
 
 
 class Claiming:
@@ -123,7 +126,7 @@ class Claiming:
         for claim, waited in zip(offered, waits, strict=True):
             stage, started = starting if claim.job.id in self._starting else waiting
             self.taken.append(Claim(claim.job.claimed(stage, agent, server, started, waited), *claim[1:]))
-        self.taken = _with_earlier_runs(self._tx, upstream_jobs.added_to(self._tx, self.taken))
+        self.taken = _with_earlier_runs(self._tx, _with_upstream_jobs(self._tx, self.taken))
         claims.take(self._tx, [claim.job for claim in self.taken])
         queue.put_back(self._tx, self._refused)
         if self._expired:  # Only the planner may end a job that waits.
@@ -189,3 +192,49 @@ def _with_earlier_runs(tx: Transaction, taken: list[Claim]) -> list[Claim]:
 def _may_be_held(job: JobRecord) -> bool:
     """Whether it may be claimed before it can start. A step's claim holds other jobs' results, which may be large."""
     return not (job.mutex or job.pool or policy.load(job.policy).step)
+
+
+def _with_upstream_jobs(tx: Transaction, taken: list[Claim]) -> list[Claim]:
+    """Adding to a step's claim the jobs that it ran after, for `schedule.after`. Workers cannot read the store."""
+    steps = {claim.job.id: claim.job for claim in taken if policy.load(claim.job.policy).step}
+    if not steps:
+        return taken
+    own = links.of_steps(tx, steps)
+    known = links.records(tx, (link.upstream for link in own))
+    chosen: dict[int, dict[str, JobRecord]] = {}
+    for (step, name), group in itertools.groupby(own, lambda link: link[:2]):
+        if jobs := [known[link.upstream] for link in group if link.upstream in known]:
+            chosen.setdefault(step, {})[name] = _nearest(steps[step], jobs)
+    few = [job.id for named in chosen.values() if len(named) <= _READ_AT_ONCE for job in named.values()]
+    read = links.results(tx, few)
+    return [
+        claim._replace(after=_with_results(tx, chosen[claim.job.id], read))
+        if claim.job.id in chosen
+        else claim
+        for claim in taken
+    ]
+
+
+def _nearest(step: JobRecord, jobs: Sequence[JobRecord]) -> JobRecord:
+    """The job of the step's own database or server, else the last to end."""
+
+    def is_own(job: JobRecord) -> bool:
+        if job.slot.startswith(SERVER_SLOT):
+            return job.slot == SERVER_SLOT + (step.server or "").casefold()
+        return job.slot == step.database
+
+    return max(jobs, key=lambda job: (is_own(job), job.ordinal or 0))
+
+
+def _with_results(
+    tx: Transaction, named: dict[str, JobRecord], read: dict[int, tuple[str | None, str | None]]
+) -> list[UpstreamJob]:
+    """Many jobs' results are read a few at a time, so that no more is read than can be passed on."""
+    found, room, jobs = [], MOST_BYTES, list(named.values())
+    for place, (name, job) in enumerate(named.items()):
+        if job.id not in read and room >= 0:
+            read = links.results(tx, (each.id for each in jobs[place : place + _READ_AT_ONCE]))
+        messages, result = read.get(job.id, (None, None))
+        room -= len(messages or "") + len(result or "")
+        found.append(UpstreamJob(name, job, messages, result) if room >= 0 else UpstreamJob(name, None))
+    return found

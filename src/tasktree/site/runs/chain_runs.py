@@ -134,9 +134,8 @@ def _latest_jobs(
     else:
         jobs = recent_runs.last_jobs(tx, known.series, _LOOKED_AT, Outcome.SUCCEEDED.value)
     runs: dict[float, dict[str, JobRecord]] = {}
-    for job in sorted(
-        jobs, key=lambda job: job.id
-    ):  # A later job of one occurrence and slot replaces the earlier.
+    # A later job of one occurrence and slot replaces the earlier.
+    for job in sorted(jobs, key=lambda job: job.id):
         if not upstream.is_stand_in(job) if exact else job.outcome == Outcome.SUCCEEDED:
             runs.setdefault((job.due or 0) if times else job.created, {})[job.slot] = job
     moments = sorted(runs)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tasktree.content import internals
 from tasktree.content.edit import splice
-from tasktree.content.edit.writing import ConflictError, file_version, set_fields
+from tasktree.content.edit.writing import ConflictError, change_fields, file_version
 from tasktree.content.item import Value
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError, short_path
@@ -156,7 +156,9 @@ class Rule:
                     raise self._conflict(short_path(file))
                 if is_new:
                     fields = self._fields_for(file, when_field(item), text)
-                    set_fields(file, fields, expected=exact, language=self._site.settings.language)
+                    change_fields(
+                        file, lambda _: fields, expected=exact, language=self._site.settings.language
+                    )
             except OSError as error:
                 raise TasktreeError(f"{short_path(file)} cannot be written: {error.strerror}.") from None
         elif self.version != version or (is_new and not saving.set_rule(self._site, self.schedule, text)):

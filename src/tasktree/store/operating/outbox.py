@@ -78,9 +78,8 @@ def has(tx: Transaction, entry: int) -> bool:
 
 def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[OutboxEntry]:
     """Those that the agent holds without knowing it, because the answer to a commit was lost, are among them."""
-    if not _ANY.fetch(
-        tx, kind.value
-    ):  # Asked at every wake-up, and building the query below takes far longer.
+    # Asked at every wake-up, and building the query below takes far longer.
+    if not _ANY.fetch(tx, kind.value):
         return []
     query = _FREE.where(entries.c.id.not_in(list(in_hand))) if in_hand else _FREE
     if kind is Kind.MESSAGE:

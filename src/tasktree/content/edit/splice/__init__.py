@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import codecs
 import dataclasses
 import io
+import json
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-from tasktree.content.edit.splice.encoding import encoding_of
 from tasktree.content.edit.splice.serialized import put_item, put_yml
 from tasktree.content.formats import HEAD_SIZE, format_of, read_record
 from tasktree.content.formats.record import Record, Value
@@ -62,6 +63,18 @@ def spliced(data: bytes, file: Path, record: Record, fields: Mapping[str, Value]
     if _by_key(result.fields) != expected or not same_header:
         raise SpliceError(f"{refusal} exactly and alone; {advice}.")
     return new
+
+
+def encoding_of(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark, if any, and the codec of what follows it. Encoding again gives the same bytes."""
+    for mark, codec in (
+        (codecs.BOM_UTF8, "utf-8"),
+        (codecs.BOM_UTF16_LE, "utf-16-le"),
+        (codecs.BOM_UTF16_BE, "utf-16-be"),
+    ):
+        if data.startswith(mark):
+            return mark, codec
+    return b"", json.detect_encoding(data)
 
 
 def filler_for(data: bytes) -> bytes:

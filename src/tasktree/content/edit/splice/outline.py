@@ -11,7 +11,7 @@ from typing import Any, Literal
 import yaml
 
 from tasktree.content.edit import rendering
-from tasktree.content.edit.splice.encoding import encoding_of
+from tasktree.content.edit.splice import encoding_of
 from tasktree.content.names import field_key
 
 _COLON = re.compile(r"(?:\s|#.*)*+:")

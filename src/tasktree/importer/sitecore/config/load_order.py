@@ -27,9 +27,8 @@ class LoadOrder:
 class _Layer:
     folder: str
     on: bool = True
-    listed: list[tuple[str, bool]] = field(
-        default_factory=list
-    )  # Its <loadOrder>: each path, and if it is on.
+    # Its <loadOrder>: each path, and if it is on.
+    listed: list[tuple[str, bool]] = field(default_factory=list)
 
 
 def load_order(files: Sequence[ConfigFile]) -> LoadOrder:
