@@ -3,6 +3,7 @@
 import enum
 import json
 import os
+import shutil
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -11,10 +12,10 @@ from sqlalchemy import select, text
 from tasktree import Priority, ScheduleError, ScheduleManager, testing
 from tasktree.scheduling.access import store_of
 from tasktree.settings import load_settings
-from tasktree.site import Site
+from tasktree.site import Site, insight
 from tasktree.site.health import trouble
 from tasktree.site.runs import jobs
-from tasktree.site.tree import features, listing, rule_editing, saving, schedules
+from tasktree.site.tree import features, listing, rule_editing, saving, schedules, validation
 from tasktree.site.tree.checking import ParameterCheck
 from tasktree.store import saved_schedules, tables
 from tasktree.store.saved_schedules import SavedRow
@@ -159,6 +160,18 @@ def test_save_get_list_and_delete(site, either_store):
         assert saving.delete(read, "70/Digest", "ann", recursive=False) == 1
 
 
+def test_validate_checks_the_parameters_of_each_against_todays_code(site):
+    site.write("digests.py", "def send(tenant): pass\n")
+    site.write("content/system/Tasks/Commands/Send.yaml", "Type: digests.send\n")
+    with ScheduleManager(site.config_file) as saved:
+        for tenant in (1, "two", 3):
+            saved.save(f"Tenants/{tenant}", command="Send", parameters={"tenant": tenant})
+    site.write("digests.py", "def send(tenant: int): print()\n")
+    with Site(site.config_file) as opened:
+        (problem,) = validation.problems(opened)
+    assert "two" in problem.message
+
+
 def test_a_real_agent_follows_and_parameters_arrive_as_they_were_given(site, either_store):
     site.config(**either_store)
     site.code(CODE)
@@ -280,6 +293,45 @@ def test_one_customers_chain_is_not_affected_by_anothers(world):
     assert sorted(each for each in dues(world) if "Send" in each[0]) == [("7/Send", 0), ("8/Send", 3600)]
     world.saved.delete("7/Import")
     assert world.saved.get("7/Send").status == "invalid"
+
+
+def test_a_command_about_one_reads_only_that_and_those_before_it(site, world):
+    site.schedule("Last", None, After="Tenants/1/Digest")
+    for tenant in "123":
+        world.saved.save(f"Tenants/{tenant}/Import", **DAILY)
+        world.saved.save(f"Tenants/{tenant}/Digest", command="Record", after="Import")
+
+    def read_for(name):
+        with Site(site.config_file) as opened:
+            opened.read_only_for(name)
+            return opened.catalog
+
+    for name in ("Last", "Tenants/1/Digest", "1/digest", f"{ROOT}/Tenants/1/Digest"):
+        catalog = read_for(name)
+        assert sorted(row.path for row in catalog.saved.values()) == ["Tenants/1/Digest", "Tenants/1/Import"]
+        assert catalog.find(name).heads == (catalog.find("Tenants/1/Import").key,)
+    for name in ("Digest", "Tenants/2", "Tenants/1/Import/", "Digets"):
+        assert len(read_for(name).saved) == 6
+
+
+def test_diff_shows_each_way_in_which_an_edit_reaches_a_saved_schedule(site, world, tmp_path_factory):
+    site.schedule("First", "daily at 08:00")
+    world.saved.save("Tenants/1/Digest", command="Record", after="First")
+    world.saved.save("Tenants/2/Digest", **DAILY)
+    world.saved.save("Tenants/3/Plain", **DAILY)
+    before = shutil.copytree(site.folder / "content", tmp_path_factory.mktemp("before") / "content")
+
+    def changed():
+        with Site(site.config_file) as opened:
+            return [each.schedule.typed_name for each in insight.diff(opened, str(before), 86400)]
+
+    assert changed() == []
+    site.schedule("First", "daily at 09:00")
+    assert changed() == ["First", "Tenants/1/Digest"]
+    site.schedule("Tenants/2/Digest", "daily at 10:00")
+    assert changed() == ["First", "Tenants/1/Digest", "Digest"]
+    site.write("content/system/Tasks/Commands/Record.yaml", "Type: shop.other\n")
+    assert changed()[-1] == "Tenants/3/Plain"
 
 
 def test_the_filter_by_status_agrees_with_each_row(world):

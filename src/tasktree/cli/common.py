@@ -37,17 +37,21 @@ def given_config() -> Path | None:
     return _config
 
 
-def open_site() -> Site:
+def open_site(about: str | None = None) -> Site:
+    """Give `about` if the command needs only the schedule of that name, and those that it runs after."""
     with collector_paused(freeze=True):
         from tasktree.site import Site
 
-    return Site(_config)
+        site = Site(_config)
+        if about:
+            site.read_only_for(about)
+    return site
 
 
 @contextlib.contextmanager
-def whole_site() -> Iterator[Site]:
+def whole_site(about: str | None = None) -> Iterator[Site]:
     """The site, for a command that reads all its files, prints and exits."""
-    with collector_paused(freeze=True), open_site() as site:
+    with collector_paused(freeze=True), open_site(about) as site:
         yield site
 
 

@@ -42,7 +42,7 @@ def why(
     from tasktree.site import insight
     from tasktree.tasks.naming import UnknownScheduleError
 
-    site = common.open_site()
+    site = common.open_site(about=name)
     try:
         schedule = site.catalog.find(name)
     except UnknownScheduleError:
@@ -103,7 +103,8 @@ def diff(
 
     seconds = _seconds(period)
     try:
-        changes = insight.diff(common.open_site(), against, seconds)
+        with common.whole_site() as site:
+            changes = insight.diff(site, against, seconds)
     except insight.PeriodError as error:
         raise typer.BadParameter(str(error), param_hint="--for") from None
     if as_json:

@@ -35,7 +35,7 @@ def show(
     """An item and its fields."""
     from tasktree.site.tree.items import find
 
-    with common.whole_site() as site:
+    with common.whole_site(about=path) as site:
         content, items = find(site, path, database)
     if as_json:
         _print_json(items)

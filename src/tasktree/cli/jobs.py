@@ -80,7 +80,7 @@ def history(
     from tasktree.site.runs.jobs import finished
 
     cut = limit is None and not as_json
-    with common.open_site() as site:
+    with common.open_site(about=name) as site:
         start = None if since is None else common.moment(since, site, "--since")
         rows = finished(site, name, _TABLE_LIMIT + 1 if cut else limit, outcome, start)
     if as_json:
@@ -243,8 +243,9 @@ def logs(
     """
     from tasktree.cli.waiting import POLL, Follower
     from tasktree.site.runs.jobs import handle_for, log, one, particulars
+    from tasktree.store.records import id_of
 
-    with common.open_site() as site:
+    with common.open_site(about=handle if id_of(handle) is None else None) as site:
         handle = handle_for(site, handle)
         if as_json:
             while follow and one(site, handle)[0].job.stage is not None:

@@ -214,6 +214,8 @@ def cancel(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
 
     with common.open_site() as site:
         handles, name = _handles_or_name(site, targets)
+        if name:
+            site.read_only_for(name)
         active = cancelling.of_handles(site, handles) if name is None else cancelling.of_name(site, name)
         if name and len(active) > 1:
             common.note(f"{name} has {len(active):,} jobs queued or running, which would be cancelled.")

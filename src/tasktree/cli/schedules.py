@@ -166,7 +166,7 @@ def _switch(name: str, *, enabled: bool, until: str | None = None) -> None:
 
     if not name.strip():  # An unset shell variable must not mean the whole site.
         raise typer.BadParameter("it is empty; name a schedule or a folder.", param_hint="NAME")
-    with common.open_site() as site:
+    with common.open_site(about=name) as site:
         with common.usage_of("--until"):
             end = None if until is None else read_until(site, until)
         for schedule, is_off, ends in switch(site, name, enabled=enabled, who=common.who(), until=end):
@@ -194,7 +194,7 @@ def validate(
 
     checked = ""
     try:
-        with common.open_site() as site:
+        with common.whole_site() as site:
             problems = validation.problems(site)
             checked = f" in {timewords.counted(len(site.catalog.schedules), 'schedule')}"
             checked += f" and {timewords.counted(len(site.catalog.commands()), 'command')}"

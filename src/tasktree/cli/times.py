@@ -118,7 +118,7 @@ def _subject(what: str, zone: ZoneInfo | None) -> _Subject:
     from tasktree.recurrence import RecurrenceError
     from tasktree.tasks.catalog import UnknownScheduleError
 
-    with common.whole_site() as site:
+    with common.whole_site(about=what) as site:
         try:
             return _named(site, site.catalog.find(what), zone)
         except UnknownScheduleError as unknown:

@@ -58,6 +58,33 @@ class Site:
         catalog.use_functions(self._functions())
         return catalog
 
+    def read_files(self) -> Catalog:
+        """A new catalog, without the saved schedules."""
+        from tasktree.tasks.catalog import Catalog
+
+        catalog = Catalog(self.settings, self._features())
+        catalog.refresh()
+        return catalog
+
+    def read_only_for(self, name: str) -> None:
+        """For a command about one schedule: have `catalog` hold only the saved schedules that it is or runs after.
+
+        It holds them all if the name means no single schedule, so that a folder is found and a message is complete.
+        """
+        from tasktree.tasks.naming import UnknownScheduleError
+
+        catalog, functions = self.read_files(), self._functions()
+        self.catalog = catalog
+        catalog.add_saved_named(self.store, [name.strip()])
+        try:
+            catalog.add_saved_upstream(self.store, [catalog.find(name).key])
+            is_enough = not name.endswith("/")
+        except UnknownScheduleError:
+            is_enough = name in functions
+        if not is_enough:
+            self.refresh_saved()
+        catalog.use_functions(functions)
+
     @property
     def listing(self) -> Listing:
         from tasktree.site.tree.listing import Listing

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from tasktree.content import internals
+from tasktree.content.names import fold
 from tasktree.errors import TasktreeError
 from tasktree.forecast import findings as forecasting
 from tasktree.forecast.findings import Forecast
@@ -24,9 +26,11 @@ from tasktree.scheduling.state.schedule_state import states_of, timed_by
 from tasktree.site.core import Site
 from tasktree.site.runs import jobs
 from tasktree.site.tree.schedules import leading_heads, stopped_before, surveyed
+from tasktree.store import saved_schedules
 from tasktree.store.active import line_heads
 from tasktree.store.opening import Location, open_store
 from tasktree.store.records import Stage
+from tasktree.tasks import saved
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.features import active_features
 from tasktree.tasks.schedule import Schedule
@@ -130,14 +134,15 @@ def forecast(
 def diff(site: Site, against: str, seconds: float) -> list[Change]:
     """What the files as they are now change in the coming period, against a git ref or a folder."""
     _check(seconds)
-    new, old = {key: each for key, each in site.catalog.schedules.items() if each.kind != "function"}, {}
     with tempfile.TemporaryDirectory(prefix="tasktree-diff-") as name:
         scratch = Path(name).resolve()
+        catalogs = [site.read_files()]
         if settings := baseline.settings_of(against, site.settings, scratch):
-            features = active_features(settings, [feature.name for feature in site.catalog.features])[0]
-            catalog = Catalog(settings, features, saved_rows=site.catalog.saved.values())
-            catalog.refresh()
-            old = catalog.schedules
+            features = active_features(settings, [feature.name for feature in catalogs[0].features])[0]
+            catalogs.append(Catalog(settings, features))
+            catalogs[1].refresh()
+        _add_saved_that_may_differ(site, catalogs)
+        new, old = catalogs[0].schedules, catalogs[1].schedules if settings else {}
         with site.store.read() as tx:
             before, after = (states_of(site.store, tx, [*side.values()], side) for side in (old, new))
             sides = (settings or site.settings, before), (site.settings, after)
@@ -152,6 +157,40 @@ def diff(site: Site, against: str, seconds: float) -> list[Change]:
             else {}
         )
     return diffing.changes(paired, (settings or site.settings, site.settings), tx.now, seconds, broken)
+
+
+def _add_saved_that_may_differ(site: Site, catalogs: Sequence[Catalog]) -> None:
+    """An edit to schedules' files alone can reach a saved schedule only through a chain, a deadline or its path."""
+    with site.store.read() as tx:
+        rows = saved_schedules.changes(tx, None)[0]
+    files = [each for catalog in catalogs for each in catalog.schedules.values()]
+    if (
+        rows
+        and len(catalogs) == 2
+        and _apart_from_schedules(catalogs[0]) == _apart_from_schedules(catalogs[1])
+        and not any(each.finish_by for each in files)
+        and "Finish by" not in site.settings.defaults
+        and not any(saved.may_have(row, "Finish by") for row in rows)
+    ):
+        names = {fold(each.name) for each in files}
+        rows = [row for row in rows if saved.may_have(row, "After") or row.place.rpartition("/")[2] in names]
+        for catalog in catalogs:
+            catalog.update_saved(rows)
+            steps = [
+                key for key, each in catalog.schedules.items() if each.after and (each.saved or each.error)
+            ]
+            catalog.add_saved_upstream(site.store, steps)
+        rows = list((catalogs[0].saved | catalogs[1].saved).values())
+    for catalog in catalogs:
+        catalog.update_saved(rows, whole=True)
+
+
+def _apart_from_schedules(catalog: Catalog) -> object:
+    """Its config, and all of its items that are no schedules."""
+    own = {each.item for each in catalog.schedules.values()}
+    others = (item for tree in catalog.trees.values() for item in tree.items_of_files() if item not in own)
+    said = {(item.database, item.path, item.id, internals.digest(item)) for item in others}
+    return catalog.settings.file.read_bytes(), said
 
 
 def _check(seconds: float) -> None:

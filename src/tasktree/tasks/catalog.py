@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tasktree.content.item import SAVED, Item
-from tasktree.content.names import full_path, path_key
+from tasktree.content.names import fold, full_path, path_key
 from tasktree.content.tree import Changes, Tree
 from tasktree.errors import Problem
 from tasktree.host.garbage import collector_paused
 from tasktree.settings import Settings
+from tasktree.store import saved_schedules
+from tasktree.store.database import Store
 from tasktree.store.saved_schedules import SavedRow
-from tasktree.tasks import naming, saved
+from tasktree.tasks import cycles, naming, saved
 from tasktree.tasks.chains import Chains
 from tasktree.tasks.commands import Command
 from tasktree.tasks.database import Database
@@ -80,6 +82,33 @@ class Catalog:
             rows += [row._replace(fields=None) for row in old.values() if row.place not in places]
         self._put_saved(rows)
         return self._take({name: tree.take_changes() for name, tree in self.trees.items()}, CatalogChanges())
+
+    def add_saved_named(self, store: Store, names: Iterable[str]) -> None:
+        """For a catalog that lacks most saved schedules: read those that these names may mean."""
+        for agent in self.settings.database_agents[:1]:
+            root, places = f"{path_key(agent.schedule_root)}/", {}
+            for name in names:
+                name = fold(name).removeprefix(f"{fold(agent.database)}:")
+                place = path_key(name).removeprefix(root).removeprefix("/sitecore/")
+                places[place] = place.removeprefix(
+                    f"{root.split('/')[-2]}/"
+                )  # As in Schedules/Tenants/7/Import.
+            with store.read() as tx:
+                rows = saved_schedules.at_places(tx, [*places, *places.values()])
+                found = {row.place for row in rows}
+                for place, end in places.items():
+                    rows += [] if found & {place, end} else saved_schedules.ending_in(tx, end)
+            self.update_saved([row for row in rows if SAVED + row.place not in self.saved])
+
+    def add_saved_upstream(self, store: Store, keys: Collection[str]) -> None:
+        """For such a catalog: read the saved schedules that those with these keys run after, directly or not."""
+        present, asked = self.schedules, set[str]()
+        while True:
+            reached = cycles.reached(keys, lambda key: present[key].upstream_keys)
+            if not (names := {name for key in reached for name in present[key].after} - asked):
+                return
+            asked |= names
+            self.add_saved_named(store, names)
 
     def _put_saved(self, rows: Iterable[SavedRow]) -> None:
         for agent in self.settings.database_agents[:1]:

@@ -22,6 +22,7 @@ from tasktree.errors import Problem, TasktreeError
 from tasktree.host import clock
 from tasktree.settings.kinds import is_address, is_url, shown, suggestion
 from tasktree.settings.policies import POLICY_FIELDS
+from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks.fields import problem_at
 from tasktree.tasks.foreign import BUILT_IN, NO_PARAMETERS, SAY_WHAT_RUNS
 from tasktree.tasks.schedule import Schedule
@@ -106,6 +107,11 @@ def dump(fields: Mapping[str, Any]) -> str:
             f"The schedule is too large; its fields may take {LARGEST_FIELDS >> 10} KiB together."
         )
     return text
+
+
+def may_have(row: SavedRow, field: str) -> bool:
+    """A quick test that reads no JSON. It is also true if a parameter has the field's name."""
+    return f'"{field}":' in (row.fields or "")
 
 
 def timing_of(fields: Mapping[str, Any]) -> str:

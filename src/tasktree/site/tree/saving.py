@@ -28,7 +28,7 @@ from tasktree.store import saved_schedules
 from tasktree.store.database import Store, StoreError
 from tasktree.store.operating import audit, switches
 from tasktree.store.saved_schedules import SavedRow
-from tasktree.tasks import cycles, saved
+from tasktree.tasks import saved
 from tasktree.tasks.catalog import Catalog
 from tasktree.tasks.commands import COMMANDS, says_what_runs
 from tasktree.tasks.features import Feature, active_features, content_of_hook, discover
@@ -338,36 +338,8 @@ class _Files:
     ) -> Iterator[tuple[Catalog, list[Schedule]]]:
         """Gives the rows as schedules. The catalog has them meanwhile, and the saved ones that they run after."""
         try:
-            changed = catalog.update_saved(rows).changed
-            keys = [each.key for each in changed if each.saved]
-            asked: set[str] = set()
-            while names := _names_upstream(catalog, changed) - asked:
-                asked |= names
-                more = [
-                    row
-                    for row in self._named(store, names)
-                    if not catalog.saved_at(f"{self.root}/{row.path}")
-                ]
-                changed += catalog.update_saved(more).changed
+            keys = [each.key for each in catalog.update_saved(rows).changed if each.saved]
+            catalog.add_saved_upstream(store, keys)
             yield catalog, [catalog.schedules[key] for key in keys]
         finally:
             catalog.update_saved([], whole=True)
-
-    def _named(self, store: Store, names: set[str]) -> list[SavedRow]:
-        """The saved schedules that these names in `After` may mean."""
-        assert self._agent
-        root, found = f"{path_key(self.root)}/", []
-        with store.read() as tx:
-            for name in names:
-                name = fold(name).removeprefix(f"{fold(self._agent.database)}:")
-                end = path_key(name).removeprefix(root).removeprefix("/sitecore/")
-                end = end.removeprefix(f"{root.split('/')[-2]}/")  # As in Schedules/Tenants/7/Import.
-                found += saved_schedules.at_places(tx, [end]) or saved_schedules.ending_in(tx, end)
-        return found
-
-
-def _names_upstream(catalog: Catalog, some: Sequence[Schedule]) -> set[str]:
-    """The names in the `After` of these saved schedules, and in that of every schedule before them."""
-    present, steps = catalog.schedules, [each.key for each in some if each.saved and each.after]
-    before = cycles.reached(steps, lambda key: present[key].upstream_keys)
-    return {name for key in before for name in present[key].after}
