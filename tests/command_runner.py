@@ -1,32 +1,32 @@
 """Running the `tasktree` command in a process of its own, without paying for its imports each time.
 
-The process is forked from one that has imported the slow libraries. A command whose environment could change how
-Python or a library starts is run as installed.
+The process is forked from a server, which is this file run as a program, and which has done the imports. A command
+whose environment could change how Python or a library starts is run as installed.
 """
 
 import atexit
-import multiprocessing
+import contextlib
+import functools
+import gc
+import importlib
+import json
 import os
+import pkgutil
+import select
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("tasktree"))
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        __name__,
-        *("yaml", "rich.table", "procrastinate", "psycopg", "sqlalchemy.dialects.postgresql"),
-        *(
-            "tasktree.cli.app",
-            "tasktree.site.tree.schedules",
-            "tasktree.site.insight",
-            "tasktree.agent.service",
-        ),
-    ]
-)
+# Libraries that tasktree imports only when it first needs them.
+_LATE_IMPORTS = "alembic.command", "sqlalchemy.dialects.sqlite.base", "typer._adapters", "pydantic.type_adapter"
+# These act when they are imported, or only jobs use them.
+_NOT_IMPORTED = "__main__", "migrations", "django"
 
 
 def _start_up_variables(environment):
@@ -38,40 +38,130 @@ def _start_up_variables(environment):
 _USUAL = _start_up_variables(os.environ)
 
 
+def start(arguments, *, cwd, env, stdin, stdout, stderr):
+    """As `subprocess.Popen`. The three streams are open files."""
+    command = [COMMAND, *map(str, arguments)]
+    if _start_up_variables(env) != _USUAL:
+        return subprocess.Popen(command, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+    return _ForkedProcess(command, cwd, env, [stdin, stdout, stderr])
+
+
 def run(arguments, *, cwd, env, input, timeout):
     """As `subprocess.run`, with the output captured as text."""
-    command = [COMMAND, *arguments]
-    if _start_up_variables(env) != _USUAL:
-        return subprocess.run(
-            command, cwd=cwd, env=env, input=input, capture_output=True, text=True, timeout=timeout
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        streams = [Path(folder, name) for name in ("in", "out", "err")]
-        for stream, text in zip(streams, (input, "", ""), strict=True):
-            stream.write_text(text)
-        process = _FORKS.Process(target=_main, args=(command, cwd, dict(env), streams))
-        process.start()
-        process.join(timeout)
-        if process.is_alive():
-            process.kill()
-            raise subprocess.TimeoutExpired(command, timeout)
-        return subprocess.CompletedProcess(
-            command, process.exitcode, *(each.read_text() for each in streams[1:])
-        )
+    with contextlib.ExitStack() as stack:
+        stdin, stdout, stderr = (stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3))
+        stdin.write(input)
+        stdin.seek(0)
+        process = start(arguments, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+        stack.callback(process.kill)
+        code = process.wait(timeout)
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(process.args, code, stdout.read(), stderr.read())
 
 
-def _main(command, cwd, env, streams):
+class _ForkedProcess:
+    """As much of `subprocess.Popen` as tests use. The server answers with the process id, and later the exit code."""
+
+    def __init__(self, command, cwd, env, streams):
+        self.args, self.returncode = command, None
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            socket.send_fds(_server(), [b"."], [each.fileno() for each in (theirs, *streams)])
+            self._answers = ours.makefile("rb", buffering=0)
+            ours.sendall(json.dumps([command, str(cwd), dict(env)]).encode() + b"\n")
+        self.pid = int(self._answers.readline())
+
+    def wait(self, timeout=None):
+        if self.returncode is None:
+            if not select.select([self._answers], [], [], timeout)[0]:
+                raise subprocess.TimeoutExpired(self.args, timeout)
+            with self._answers:
+                self.returncode = int(self._answers.readline())
+        return self.returncode
+
+    def poll(self):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self.wait(0)
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+@functools.cache
+def _server():
+    """The socket for requests. The server ends when this process does."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, stdout=subprocess.DEVNULL, env=_USUAL)
+    return ours
+
+
+def _import_all(name):
+    with contextlib.suppress(ImportError):  # An extra is not installed, or a library's release lacks the module.
+        package = importlib.import_module(name)
+        for module in pkgutil.iter_modules(getattr(package, "__path__", [])):
+            if module.name not in _NOT_IMPORTED:
+                _import_all(f"{name}.{module.name}")
+
+
+def _serve():
+    """Returns only in a new process, with the descriptors of its request and of its three streams."""
+    requests, answers = socket.socket(fileno=os.dup(0)), {}
+
+    def report_exits(*_):
+        with contextlib.suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                with contextlib.suppress(BrokenPipeError), open(answers.pop(ended[0]), "w") as answer:
+                    print(os.waitstatus_to_exitcode(ended[1]), file=answer)
+
+    signal.signal(signal.SIGCHLD, report_exits)
+    while descriptors := socket.recv_fds(requests, 1, 4)[1]:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+        if (pid := os.fork()) == 0:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            for descriptor in (requests.detach(), *answers.values()):
+                os.close(descriptor)
+            return descriptors
+        answers[pid], *streams = descriptors
+        os.write(answers[pid], b"%d\n" % pid)
+        for descriptor in streams:
+            os.close(descriptor)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    os._exit(0)
+
+
+def _run_command(request, *streams):
     from tasktree.cli import main
 
-    for number, stream in enumerate(streams):
-        os.dup2(opened := os.open(stream, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)
-        os.close(opened)
-    sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing has closed the first)
-    sys.argv = command
+    for number, descriptor in enumerate(streams):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    with open(request) as file:
+        sys.argv, cwd, env = json.loads(file.readline())
     os.chdir(cwd)
-    os.environ.clear()
     os.environ.update(env)
     try:
         main()
-    finally:
-        atexit._run_exitfuncs()  # multiprocessing would leave without them.
+    except SystemExit as leaving:
+        # As Python ends, but without taking every module apart, which costs more than most commands.
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        os._exit(leaving.code)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    for each in ("tasktree", *_LATE_IMPORTS):
+        _import_all(each)
+    gc.freeze()
+    _run_command(*_serve())

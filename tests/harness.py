@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from tests import command_runner
-from tests.command_runner import COMMAND
+from tests.command_runner import COMMAND  # noqa: F401 (for tests that start the installed command)
 
 # `note` is how a command writes down what it saw, for the test to read with `notes`.
 PRELUDE = '''
@@ -39,12 +39,13 @@ def held(items, command, schedule):
 '''
 
 
-def wait_for(condition, seconds=30, pause=0.02):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
+def wait_for(condition, seconds=60, pause=0.02):
+    """The condition's first true value. A slow condition is tried less often, to leave the cores to the agent."""
+    deadline = (began := time.monotonic()) + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(pause)
+        time.sleep(pause and max(pause, min(2 * (time.monotonic() - began), 0.25)))
+        began = time.monotonic()
     return value
 
 
@@ -131,7 +132,7 @@ class TestSite:
     def cli(self, *arguments, code=0, env=None, input=None):
         """Run the command and check its exit code, unless that is None."""
         done = command_runner.run(
-            list(map(str, arguments)),
+            arguments,
             cwd=self.folder,
             env=os.environ | (env or {}),
             input=input or "",
@@ -154,18 +155,18 @@ class TestSite:
         with Site(self.config_file) as site:
             return [row.as_json() for row in jobs.finished(site, name)]
 
-    def start_agent(self, *arguments, env=None, wait=True):
+    def start(self, *arguments, env=None):
+        """Start a command that runs until it is stopped, or until the site is closed."""
         log_file = self.folder / f".agent-{len(self.agents)}.log"
-        with log_file.open("w") as log:
-            process = subprocess.Popen(
-                [COMMAND, "agent", *arguments],
-                cwd=self.folder,
-                env=os.environ | (env or {}),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+        with open(os.devnull) as nothing, log_file.open("w") as log:
+            process = command_runner.start(
+                arguments, cwd=self.folder, env=os.environ | (env or {}), stdin=nothing, stdout=log, stderr=log
             )
         self.agents.append(agent := RunningAgent(process, log_file))
+        return agent
+
+    def start_agent(self, *arguments, env=None, wait=True):
+        agent = self.start("agent", *arguments, env=env)
         if wait:
             agent.wait_for_log("Agent on")
         return agent

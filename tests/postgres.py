@@ -3,7 +3,7 @@
     with PostgresServer() as server:
         url = server.new_database()
 
-A test gets the same from the fixtures `postgres` and `postgres_url`.
+A test gets the same from the fixtures `postgres` and `postgres_url`, or with the tables made from `store_url`.
 """
 
 import contextlib
@@ -22,6 +22,9 @@ from pathlib import Path
 import pytest
 
 PASSWORD = "farm-s3cret"
+
+# A commit still outlasts a crash of the server, though not one of the machine.
+_QUICK_SETTINGS = {"fsync": "off", "full_page_writes": "off", "wal_level": "minimal", "max_wal_senders": 0}
 
 
 def programs():
@@ -44,7 +47,7 @@ def _account():
 
 class PostgresServer:
     def __init__(self, *, durable=False):
-        """`durable` keeps PostgreSQL's default of syncing each commit, as a benchmark must."""
+        """`durable` keeps PostgreSQL's defaults, such as syncing each commit, as a benchmark must."""
         self._programs = programs()
         if self._programs is None:
             raise RuntimeError(
@@ -58,7 +61,8 @@ class PostgresServer:
         if self.account:
             os.chown(self.folder, self.account["user"], self.account["group"])
         (self.folder / "password").write_text(PASSWORD)
-        options = "-D data -U tasktree -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync"
+        login = "scram-sha-256" if durable else "md5"  # SCRAM makes each connection slow on purpose.
+        options = f"-D data -U tasktree -A {login} --pwfile password -E UTF8 --no-locale --no-sync"
         subprocess.run(
             [self._programs / "initdb", *options.split()],
             cwd=self.folder,
@@ -73,10 +77,10 @@ class PostgresServer:
     def url(self, database="postgres"):
         return f"postgresql://tasktree:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
-        """The URL of an empty one."""
+    def new_database(self, template="template1"):
+        """The URL of a copy of the template, which by default is empty."""
         name = f"site{next(self._numbers)}"
-        self.sql(self.url(), f"CREATE DATABASE {name}")
+        self.sql(self.url(), f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def sql(self, url, statement):
@@ -94,7 +98,7 @@ class PostgresServer:
             "port": self.port,
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": "",
-            "fsync": "on" if self._durable else "off",
+            **({} if self._durable else _QUICK_SETTINGS),
         }
         with (self.folder / "log").open("a") as log:
             self._process = subprocess.Popen(
@@ -138,9 +142,28 @@ def postgres():
     if not (programs() and importlib.util.find_spec("procrastinate")):
         pytest.skip("needs PostgreSQL: apt install postgresql, and pip install -e '.[postgres]'")
     with PostgresServer() as server:
+        # Otherwise it visits each of the databases that earlier tests have left, once a minute.
+        server.sql(server.url(), "ALTER SYSTEM SET autovacuum = off")
+        server.sql(server.url(), "SELECT pg_reload_conf()")
         yield server
 
 
 @pytest.fixture
 def postgres_url(postgres):
+    """An empty database."""
     return postgres.new_database()
+
+
+@pytest.fixture(scope="session")
+def store_template(postgres, tmp_path_factory):
+    from tasktree.store.opening import Location, open_store
+
+    url = postgres.new_database()
+    open_store(Location(url, tmp_path_factory.mktemp("template") / ".tasktree")).close()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def store_url(postgres, store_template):
+    """A database that holds a new store. Copying one is several times quicker than running the migrations."""
+    return postgres.new_database(store_template)

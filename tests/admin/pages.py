@@ -1,14 +1,12 @@
 """Starting the pages, and using them over HTTP."""
 
 import html
-import os
 import re
-import subprocess
 
 import httpx
 
 from tasktree.admin.server import all_routes
-from tests.harness import COMMAND, RunningAgent, wait_for
+from tests.harness import wait_for
 
 PASSWORD = "correct hørse"
 TOKEN = "t0ken-for-the-tests"
@@ -70,13 +68,7 @@ def field(page, name):
 
 def serve(site, env=SECRETS):
     """`tasktree admin`, which ends with the site."""
-    log_file = site.folder / f".admin-{len(site.agents)}.log"
-    with log_file.open("w") as log:
-        process = subprocess.Popen(
-            [COMMAND, "admin", "--port", "0"], cwd=site.folder, env=os.environ | env, stdout=log, stderr=log
-        )
-    site.agents.append(RunningAgent(process, log_file))
-    return Pages(site.agents[-1])
+    return Pages(site.start("admin", "--port", "0", env=env))
 
 
 def serve_with_agent(site, env=SECRETS, **admin):
