@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness import TestSite
-from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
+from tests.postgres import postgres, postgres_url, store_template, store_url  # noqa: F401 (fixtures)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -15,6 +16,13 @@ settings.load_profile("seeded")
 
 # A shell starts a background command with Ctrl-C ignored, and the programs that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The tests' modules make millions of lasting objects, and searching those for garbage would only cost time.
+gc.set_threshold(50_000, 10, 10)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +55,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(params=["sqlite", "postgresql"])
 def either_store(request):
     """Config keys for each kind of store in turn, as in `site.config(**either_store)`."""
-    return {} if request.param == "sqlite" else {"store": request.getfixturevalue("postgres_url")}
+    return {} if request.param == "sqlite" else {"store": request.getfixturevalue("store_url")}
 
 
 @pytest.fixture

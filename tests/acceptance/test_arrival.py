@@ -19,7 +19,6 @@ from tasktree.store.database import Access, StoreError
 from tasktree.store.finished import history
 from tasktree.store.operating import alarms
 from tests.harness import wait_for
-from tests.postgres import postgres, postgres_url  # noqa: F401 (fixtures)
 
 CODE = """
 EDITION = 1
@@ -49,7 +48,7 @@ class Transaction:
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def store(request):
-    return {"store": request.getfixturevalue("postgres_url")} if request.param == "postgresql" else {}
+    return {"store": request.getfixturevalue("store_url")} if request.param == "postgresql" else {}
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def browser():
 
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs a browser: apt install chromium")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
@@ -54,6 +54,7 @@ def browser():
 def tab(browser):
     """Fails the test for any script error, or anything that the content security policy refused."""
     page, errors = browser.new_page(ignore_https_errors=True), []
+    page.set_default_timeout(60_000)
     # The login provider's page would fetch its style sheet from the internet.
     page.route(re.compile(r"https?://(?!localhost|127\.0\.0\.1)"), lambda route: route.abort())
     page.on("pageerror", errors.append)

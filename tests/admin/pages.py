@@ -1,5 +1,6 @@
-"""Starting the pages, and using them over HTTP."""
+"""Starting the pages, and using them over HTTP or in a browser."""
 
+import contextlib
 import html
 import re
 
@@ -64,6 +65,30 @@ class Pages:
 
 def field(page, name):
     return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', page)[1])
+
+
+@contextlib.contextmanager
+def next_page(tab):
+    """For a block that leads to another page. Waits until that page has run its script.
+
+    Then it moves the pointer away: left where it was, it could come to rest on a link and hold the page still.
+    """
+    with tab.expect_navigation():
+        yield
+    tab.mouse.move(0, 0)
+
+
+def follow(control):
+    """Click a link or a button that leads to another page."""
+    with next_page(control.page):
+        control.click()
+
+
+def submit(box, text):
+    """Type into a form's field, and send the form with Enter."""
+    box.fill(text)
+    with next_page(box.page):
+        box.press("Enter")
 
 
 def serve(site, env=SECRETS):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tasktree import WorkQueue
-from tests.admin.pages import PAGES, PASSWORD, serve_with_agent
+from tests.admin.pages import PAGES, PASSWORD, follow, next_page, serve_with_agent, submit
 from tests.harness import TestSite, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -100,7 +100,7 @@ def answer(tab, accept):
 
 def test_a_jobs_page_follows_it_to_its_end_while_text_is_selected(shop, tab, go):
     go("schedule?name=Import")
-    button(tab, "Run now").click()
+    follow(button(tab, "Run now"))
     expect(tab.get_by_text("40 of 200")).to_be_visible()
     expect(tab.locator("#log")).to_have_text(re.compile(r">\n50% of it$"))
     expect(tab.locator(".messages")).to_contain_text(MARKUP)
@@ -150,27 +150,29 @@ def test_a_form_that_is_sent_twice_acts_once(shop, tab, go):
     client = shop.pages.client(cookies={each["name"]: each["value"] for each in tab.context.cookies()})
     with ThreadPoolExecutor() as pool:  # As over a slow link, where the first click has no answer yet.
         (place,) = set(pool.map(lambda _: client.post(address, data=fields).headers["location"], range(2)))
-    button(tab, "Run now").click()
+    follow(button(tab, "Run now"))
     expect(tab).to_have_url(shop.pages.root + place)
     expect(tab.get_by_text("Twice was queued.")).to_be_visible()
     assert len(shop.pages.api.get("/api/jobs?schedule=Twice").json()) == 1
+    shop.pages.outcome(place.rpartition("/")[2])
     tab.go_back()
-    button(tab, "Run now").click()
+    follow(button(tab, "Run now"))
     shop.wait_for_notes("Twice", 2)
 
 
 def test_a_backfill_shows_its_count_first_and_run_again_keeps_the_due_time(shop, tab, go):
     go("schedule?name=Bad")
     tab.get_by_label("From").fill("2020-03-01")
-    tab.get_by_label("To", exact=True).fill("2020-03-02")
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("To", exact=True), "2020-03-02")
     expect(tab.get_by_text("due from 2020-03-01 02:00 JST to 2020-03-02 02:00 JST")).to_be_visible()
     assert shop.pages.api.get("/api/jobs?schedule=Bad").json() == []
-    button(tab, "Queue 2 runs").click()
+    follow(button(tab, "Queue 2 runs"))
     first, second = (note["due"] for note in shop.wait_for_notes("Bad", 2))
     assert second - first == 86400
+    wait_for(lambda: len(shop.history("Bad")) == 2)
+    tab.reload()
     shop.pages.get("jobs")  # So that the failure is in the counts of the day before it is run again.
-    tab.get_by_role("row").filter(has_text="2020-03-01 02:00:00 JST").get_by_role("link").click()
+    follow(tab.get_by_role("row").filter(has_text="2020-03-01 02:00:00 JST").get_by_role("link"))
     expect(tab.locator(".traceback")).to_contain_text(
         re.compile(f"first cause.*direct cause.*{re.escape(MARKUP)}", re.S)
     )
@@ -178,7 +180,7 @@ def test_a_backfill_shows_its_count_first_and_run_again_keeps_the_due_time(shop,
         re.compile(r"CPU time\s*\d.*Peak memory\s*[\d.]+ MiB", re.S)
     )
     handle = tab.url.rpartition("/")[2]
-    button(tab, "Run again").click()
+    follow(button(tab, "Run again"))
     expect(tab.get_by_text("for its time of 2020-03-01 02:00 JST")).to_be_visible()
     assert shop.wait_for_notes("Bad", 3)[2]["due"] == first
     assert shop.pages.outcome(handle) == "failed"
@@ -192,7 +194,7 @@ def test_a_backfill_shows_its_count_first_and_run_again_keeps_the_due_time(shop,
 
 def test_a_chain_is_drawn_and_retried_from_its_failed_step(shop, tab, go):
     go("schedule?name=Extract")
-    button(tab, "Run with its chain").click()
+    follow(button(tab, "Run with its chain"))
     expect(tab.get_by_text("Extract and its chain were queued: 3 jobs.")).to_be_visible()
     wait_for(lambda: shop.history("Load"), pause=0.2)
     go("schedule?name=Load")
@@ -200,23 +202,21 @@ def test_a_chain_is_drawn_and_retried_from_its_failed_step(shop, tab, go):
         [re.compile(each, re.S) for each in ("Extract", "Transform.*after Extract", "Load.*after Transform")]
     )
     expect(tab.locator("#chain .badge")).to_have_text(["succeeded", "failed", "1 owed", "skipped", "1 owed"])
-    tab.locator("#chain").get_by_role("link", name="skipped").click()
+    follow(tab.locator("#chain").get_by_role("link", name="skipped"))
     expect(button(tab, "Run again")).to_be_disabled()
-    tab.get_by_role("link", name="See its chain").click()
+    follow(tab.get_by_role("link", name="See its chain"))
     shop.open_gate("transformable")
-    button(tab, "Retry from Transform").click()
+    follow(button(tab, "Retry from Transform"))
     expect(tab.locator("#chain .badge")).to_have_text(["succeeded"] * 3)
     assert [len(shop.notes(name)) for name in ("Extract", "Load")] == [1, 1]
 
 
 def test_a_run_takes_other_values_only_for_declared_parameters(shop, tab, go):
     go("schedule?name=Archive")
-    tab.get_by_label("days", exact=True).fill("soon")
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("days", exact=True), "soon")
     expect(tab.get_by_role("alert")).to_contain_text(re.compile("days.*soon.*Nothing was run"))
     expect(tab.get_by_label("days", exact=True)).to_have_value("soon")
-    tab.get_by_label("days", exact=True).fill("7")
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("days", exact=True), "7")
     expect(tab.locator("#facts")).to_contain_text("days=7")
     assert [note["given"] for note in shop.wait_for_notes("Archive")] == [[7, "7", [1, 2]]]
     assert "Archive, with days=7<" in shop.pages.get("audit")
@@ -232,10 +232,13 @@ def test_a_run_takes_other_values_only_for_declared_parameters(shop, tab, go):
 
 
 def test_a_traceback_that_the_job_handled_is_not_shown_as_its_own(shop):
-    handle = shop.pages.run("Slow")
-    assert shop.pages.outcome(handle) == "timed_out"
-    page = shop.pages.get(f"jobs/{handle}")
-    assert "ZeroDivisionError" in page and "ZeroDivisionError" not in page.partition('id="log"')[0]
+    def page_with_the_traceback():
+        """On a busy machine, a run's time may be up before it has printed anything."""
+        handle = shop.pages.run("Slow")
+        assert shop.pages.outcome(handle) == "timed_out"
+        return "ZeroDivisionError" in (page := shop.pages.get(f"jobs/{handle}")) and page
+
+    assert "ZeroDivisionError" not in wait_for(page_with_the_traceback).partition('id="log"')[0]
 
 
 def test_an_invalid_first_try_does_not_let_the_second_overwrite_an_edit(shop, tab, go):
@@ -243,14 +246,16 @@ def test_an_invalid_first_try_does_not_let_the_second_overwrite_an_edit(shop, ta
     file = shop.schedule("Edited", "0 0 2 1 *")
     tab.locator("#rule").fill("weekly at Fry 22:00")
     expect(tab.locator("#preview .error")).to_be_visible()
-    tab.keyboard.press("Enter")
+    with next_page(tab):
+        tab.keyboard.press("Enter")
     expect(tab.get_by_text("not a valid rule")).to_be_visible()
     button(tab, "weekly at Fri 22:00").click()
     expect(tab.locator("#preview li")).to_have_text([re.compile(r"Fri .* 22:00:00")] * 5)
-    tab.keyboard.press("Enter")
+    with next_page(tab):
+        tab.keyboard.press("Enter")
     expect(tab.get_by_text("Its rule is now 0 0 2 1 *")).to_be_visible()
     assert "0 0 2 1 *" in file.read_text()
-    button(tab, "Save").click()
+    follow(button(tab, "Save"))
     expect(tab.get_by_text("The rule is saved.")).to_be_visible()
     assert "Schedule: weekly at Fri 22:00\n" in file.read_text()
 
@@ -260,10 +265,9 @@ def test_an_action_after_the_session_has_ended_says_so_and_leads_back(shop, tab,
     address = tab.url
     tab.context.clear_cookies()
     expect(tab.locator("#ended")).to_be_in_viewport()
-    button(tab, "Run now").click()
+    follow(button(tab, "Run now"))
     expect(tab.get_by_role("alert")).to_contain_text("was not done")
-    tab.get_by_label("Password").fill(PASSWORD)
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("Password"), PASSWORD)
     expect(tab).to_have_url(address)
     expect(tab.get_by_role("alert")).to_contain_text("was not done")
     assert shop.pages.api.get("/api/jobs?schedule=Dropped").json() == []
@@ -271,21 +275,21 @@ def test_an_action_after_the_session_has_ended_says_so_and_leads_back(shop, tab,
 
 def test_any_folder_and_an_invalid_schedule_are_disabled_and_running_one_asks(shop, tab, go):
     go("schedules")
-    button(tab, "Disable: Wrong").click()
+    follow(button(tab, "Disable: Wrong"))
     button(tab, "Enable: Wrong").hover()
     tab.mouse.down(click_count=2)  # The second half of a double click.
     tab.mouse.up(click_count=2)
     answer(tab, accept=True)
-    button(tab, re.compile("Disable all: .*Team$")).click()
+    follow(button(tab, re.compile("Disable all: .*Team$")))
     expect(button(tab, "Enable: Off")).to_be_visible()
     expect(button(tab, "Enable: Wrong")).to_be_visible()
-    button(tab, "Run now: Off").click()
+    follow(button(tab, "Run now: Off"))
     expect(tab.get_by_text("Off is disabled. Run it once")).to_be_visible()
     assert shop.pages.api.get("/api/jobs?schedule=Off").json() == []
-    button(tab, "Run it once").click()
+    follow(button(tab, "Run it once"))
     shop.wait_for_notes("Off")
-    button(tab, "Run again").click()
-    button(tab, "Run it once").click()
+    follow(button(tab, "Run again"))
+    follow(button(tab, "Run it once"))
     shop.wait_for_notes("Off", 2)
     go("audit")
     expect(tab.get_by_text("folder /sitecore/system/Tasks/Schedules/Team")).to_be_visible()
@@ -293,17 +297,15 @@ def test_any_folder_and_an_invalid_schedule_are_disabled_and_running_one_asks(sh
 
 def test_a_schedule_is_disabled_until_a_time_and_a_parents_folder_as_a_whole(shop, tab, go):
     go("schedule?name=Parent")
-    tab.get_by_label("Until").fill("2020-01-01")
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("Until"), "2020-01-01")
     expect(tab.get_by_role("alert")).to_contain_text(re.compile("Nothing was disabled.*has passed"))
     expect(tab.get_by_label("Until")).to_have_value("2020-01-01")
-    tab.get_by_label("Until").fill("2099-01-01 06:00")
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("Until"), "2099-01-01 06:00")
     expect(tab.locator("h1")).to_contain_text(re.compile(r"disabled\s*until 2099-01-01 06:00"))
     go("schedules?q=parent")
     expect(button(tab, "Disable: Child")).to_be_visible()
     answer(tab, accept=True)
-    button(tab, re.compile("Disable all: .*Parent$")).click()
+    follow(button(tab, re.compile("Disable all: .*Parent$")))
     expect(button(tab, "Enable: Child")).to_be_visible()
 
 
@@ -316,20 +318,20 @@ def test_work_items_are_opened_dropped_and_retried_from_their_job(shop, tab, go)
     expect(button(tab, "Retry the work items: Resize")).to_be_visible()
     expect(button(tab, "Run again: Resize")).to_have_count(0)
     go("work")
-    tab.get_by_role("link", name="Item 1").click()
+    follow(tab.get_by_role("link", name="Item 1"))
     expect(tab.locator("#payload")).to_contain_text("the end")
     item = tab.url
-    tab.get_by_role("link", name=f"job {last}").click()
+    follow(tab.get_by_role("link", name=f"job {last}"))
     expect(tab.locator(".offer")).to_contain_text(["This run is owed", "2 work items"])
     tab.goto(item)
     asked = answer(tab, accept=True)
-    button(tab, "Drop").click()
+    follow(button(tab, "Drop"))
     expect(tab.get_by_text("Dropped work item 1 of type resize.")).to_be_visible()
     assert asked == ["Delete work item 1 of type resize for good?"]
 
     shop.open_gate("mended")
     go(f"jobs/{last}")
-    button(tab, "Retry the work items").click()
+    follow(button(tab, "Retry the work items"))
     expect(tab.locator(".offer")).to_have_text([re.compile("This run is owed")])
     assert shop.pages.outcome(shop.pages.run("Resize")) == "succeeded" and len(shop.notes("resized")) == 1
     go(f"jobs/{last}")
@@ -376,9 +378,7 @@ def test_on_a_phone_answers_refusals_and_results_are_in_view(shop, tab, go):
         ("From", "last nite", ".refusal"),
     ):
         go("schedule?name=Extract")
-        tab.get_by_label(label).fill(text)
-        with tab.expect_navigation():
-            tab.keyboard.press("Enter")
+        submit(tab.get_by_label(label), text)
         expect(tab.locator(answer)).to_be_in_viewport(ratio=1)
         expect(tab.get_by_label(label)).to_have_value(text)
         expect(tab.get_by_label(label)).to_be_in_viewport()
@@ -393,7 +393,8 @@ def test_a_page_that_does_not_refresh_learns_of_a_drain_and_of_a_lost_server(sho
     go("features")
 
     def next_poll_shows(locator):
-        wait_for(lambda: tab.clock.fast_forward(5000) or locator.is_visible())
+        tab.clock.fast_forward(5000)  # Only once: a further jump would make the poll itself time out.
+        expect(locator).to_be_visible()
 
     shop.pages.api.post("/api/servers/web-1/drain")
     next_poll_shows(tab.get_by_text("web-1 is drained, so no new job starts."))

@@ -8,7 +8,16 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.admin.pages import PAGES, PASSWORD, SECRETS, TOKEN, Pages, serve_with_agent
+from tests.admin.pages import (
+    PAGES,
+    PASSWORD,
+    SECRETS,
+    TOKEN,
+    Pages,
+    follow,
+    serve_with_agent,
+    submit,
+)
 from tests.admin.programs import login_provider, nginx, prometheus
 from tests.harness import TestSite, wait_for
 from tests.site.test_features import install_feature
@@ -48,8 +57,7 @@ def farm(tmp_path_factory, postgres):
 def log_in(tab, port, page):
     root = f"https://127.0.0.1:{port}{PREFIX}"
     tab.goto(f"{root}/sitecore/admin/{page}")
-    tab.get_by_label("Password").fill(PASSWORD)
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("Password"), PASSWORD)
     expect(tab.get_by_role("button", name="Log out")).to_be_visible()
     return root
 
@@ -60,16 +68,16 @@ def test_every_page_works_behind_nginx_with_tls(farm, tab, server):
     tab.on("response", lambda response: response.status >= 400 and refused.append(response.url))
     root = log_in(tab, farm.ports[server], "schedules/")
     assert [(cookie["path"], cookie["secure"]) for cookie in tab.context.cookies()] == [(PREFIX, True)]
-    tab.get_by_role("link", name="Anywhere").click()
+    follow(tab.get_by_role("link", name="Anywhere"))
     tab.locator("#rule").fill("90m")
     expect(tab.locator("#preview")).to_contain_text("1 hour 30 minutes")
-    tab.get_by_label("Run now").click()
+    follow(tab.get_by_label("Run now"))
     expect(tab.locator("h1")).to_contain_text("succeeded")
     for page in PAGES:
         assert tab.request.get(f"{root}/sitecore/admin/{page}?q=any&server=x&since=today", max_redirects=0).ok
     tab.goto(f"{root}/Sitecore/Admin/Jobs.aspx")
     assert tab.url == f"{root}/sitecore/admin/jobs"
-    tab.get_by_role("button", name="Log out").click()
+    follow(tab.get_by_role("button", name="Log out"))
     expect(tab).to_have_url(f"{root}/login")
     assert refused == []
 
@@ -82,7 +90,7 @@ def test_a_session_and_its_forms_pass_from_one_server_to_the_other(farm, tab):
     address, fields = run.evaluate("({form}) => [form.action, Object.fromEntries(new FormData(form))]")
     before = len(farm.pages.api.get("/api/jobs?schedule=Pinned").json())
     sent = tab.request.post(address.replace(one, two), form=fields, max_redirects=0)
-    run.click()
+    follow(run)
     expect(tab).to_have_url(one.removesuffix(PREFIX) + sent.headers["location"])
     expect(tab.locator("h1")).to_contain_text("succeeded")
     expect(tab.locator("dt:text('Server') + dd")).to_have_text("web-2")
@@ -91,7 +99,7 @@ def test_a_session_and_its_forms_pass_from_one_server_to_the_other(farm, tab):
     tab.goto(f"{two}/sitecore/admin/servers")
     expect(tab.locator("#servers .badge")).to_have_text(["up", "up"])
     expect(tab.locator("footer")).to_contain_text("on web-2")
-    tab.get_by_role("button", name="Log out").click()
+    follow(tab.get_by_role("button", name="Log out"))
     expect(tab.get_by_label("Password")).to_be_visible()
     tab.goto(f"{one}/sitecore/admin/servers")
     expect(tab.get_by_label("Password")).to_be_visible()
@@ -112,7 +120,7 @@ def test_single_sign_on_begins_on_one_server_and_ends_on_the_other(farm, tab, tm
                 config = yaml.safe_load(text)
                 site.config(**config | {"admin": config["admin"] | {"url": two, "oidc": oidc}})
             tab.goto(f"{one}/login/sso?back={PREFIX}/sitecore/admin/servers")
-            tab.get_by_role("button", name="olga").click()
+            follow(tab.get_by_role("button", name="olga"))
             expect(tab).to_have_url(f"{two}/sitecore/admin/servers")
             assert [(each["path"], each["secure"]) for each in tab.context.cookies(two)] == [(PREFIX, True)]
             tab.goto(f"{one}/sitecore/admin/servers")
@@ -125,17 +133,16 @@ def test_single_sign_on_begins_on_one_server_and_ends_on_the_other(farm, tab, tm
 def test_a_feature_that_is_installed_as_a_package_is_turned_on_run_and_turned_off(site, tab, tmp_path):
     pages = serve_with_agent(site, env=SECRETS | install_feature(tmp_path, "daily at 02:00"))
     tab.goto(f"{pages.root}/sitecore/admin/features")
-    tab.get_by_label("Password").fill(PASSWORD)
-    tab.keyboard.press("Enter")
-    tab.get_by_label("Activate: Digest").click()
+    submit(tab.get_by_label("Password"), PASSWORD)
+    follow(tab.get_by_label("Activate: Digest"))
     expect(tab.get_by_text("The feature acme-digest is active.")).to_be_visible()
-    tab.get_by_role("link", name="Digest").click()
+    follow(tab.get_by_role("link", name="Digest"))
     expect(tab.get_by_text("It comes from a feature, whose files are read-only.")).to_be_visible()
-    tab.get_by_label("Run now").click()
+    follow(tab.get_by_label("Run now"))
     expect(tab.locator("h1")).to_contain_text("succeeded")
-    tab.get_by_role("link", name="Features").click()
+    follow(tab.get_by_role("link", name="Features"))
     tab.once("dialog", lambda dialog: dialog.accept())
-    tab.get_by_label("Deactivate: Digest").click()
+    follow(tab.get_by_label("Deactivate: Digest"))
     expect(tab.get_by_text("The feature acme-digest is off.")).to_be_visible()
     assert [note["what"] for note in site.notes()] == ["up", "ran", "down"]
     assert pages.api.get("/api/schedules").json() == []
@@ -143,14 +150,14 @@ def test_a_feature_that_is_installed_as_a_package_is_turned_on_run_and_turned_of
 
 def test_a_job_pinned_to_a_drained_server_says_so_and_runs_after_resume(farm, tab):
     root = log_in(tab, farm.ports[0], "servers")
-    tab.get_by_label("Drain: web-2").click()
+    follow(tab.get_by_label("Drain: web-2"))
     expect(tab.locator("#banners")).to_contain_text("web-2 is drained.")
     pinned, free = farm.pages.run("Pinned"), farm.pages.run("Anywhere")
     assert (farm.pages.outcome(free), farm.pages.job(free)["server"]) == ("succeeded", "web-1")
     tab.goto(f"{root}/sitecore/admin/jobs")
     expect(tab.locator("#queued")).to_contain_text("web-2, which is drained")
-    tab.get_by_role("link", name="See the servers").click()
-    tab.get_by_label("Resume: web-2").click()
+    follow(tab.get_by_role("link", name="See the servers"))
+    follow(tab.get_by_label("Resume: web-2"))
     assert (farm.pages.outcome(pinned), farm.pages.job(pinned)["server"]) == ("succeeded", "web-2")
 
 
@@ -182,7 +189,7 @@ def test_prometheus_scrapes_both_servers_from_the_first_try(farm, tmp_path):
     succeeded = len(farm.pages.api.get("/api/jobs?outcome=succeeded").json())
     config = {
         "job_name": "tasktree",
-        "scrape_interval": "2s",
+        "scrape_interval": "10s",  # It is also the time that a scrape may take.
         "scheme": "https",
         "metrics_path": f"{PREFIX}/metrics",
         "authorization": {"credentials": TOKEN},

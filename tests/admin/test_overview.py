@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tasktree import WorkQueue
-from tests.admin.pages import PASSWORD, serve, serve_with_agent
+from tests.admin.pages import PASSWORD, follow, serve, serve_with_agent, submit
 from tests.harness import wait_for
 
 CODE = """
@@ -38,15 +38,13 @@ def test_each_entry_has_the_action_that_mends_it(site, tab):
     wait_for(lambda: [each["kind"] for each in pages.api.get("/api/status").json()] == kinds, pause=0.2)
 
     tab.goto(pages.root)
-    tab.get_by_label("Password").fill(PASSWORD)
-    tab.keyboard.press("Enter")
+    submit(tab.get_by_label("Password"), PASSWORD)
     expect(tab.locator("#trouble .badge")).to_have_text([kind.replace("_", " ") for kind in kinds])
     assert "`tasktree" not in tab.locator("main").inner_text()
     site.open_gate("mended")
     tab.on("dialog", lambda dialog: dialog.accept())
     for action in ("Resume web-1", "Disable: Wrong", "Cancel: Hang", "Enable: Resize", "Run again: Report"):
-        with tab.expect_navigation():
-            tab.get_by_role("button", name=action).click()
+        follow(tab.get_by_role("button", name=action))
     tab.goto(f"{pages.root}/?refresh=1")
     expect(tab.get_by_text("All is well.")).to_be_visible()
     site.config(wokers="3")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tasktree import JobManager, JobOptions
-from tests.admin.pages import PASSWORD, serve, serve_with_agent
+from tests.admin.pages import PASSWORD, follow, serve, serve_with_agent, submit
 from tests.harness import wait_for
 
 
@@ -38,19 +38,18 @@ def owed(pages):
 
 def test_the_report_page_shows_what_is_owed_and_retries_it(site, pages, tab):
     tab.goto(f"{pages.root}/login")
-    tab.locator("[name=password]").fill(PASSWORD)
-    tab.keyboard.press("Enter")
+    submit(tab.locator("[name=password]"), PASSWORD)
     expect(tab.locator("#trouble")).to_contain_text("Extract owes 2 runs")
     tab.goto(f"{pages.root}/sitecore/admin/schedule?name=Load")
     expect(tab.locator(".step .badge.owed")).to_have_text(["2 owed", "2 owed"])
     expect(tab.locator("td .badge.owed")).to_have_count(2)
-    tab.get_by_role("link", name="Report").click()
+    follow(tab.get_by_role("link", name="Report"))
     expect(tab.locator("main")).to_contain_text("2 owed: OSError: <b>no data</b>")
-    tab.get_by_role("button", name="Dismiss: site_code.charge").click()
-    tab.get_by_role("button", name="Dismiss", exact=True).click()
+    follow(tab.get_by_role("button", name="Dismiss: site_code.charge"))
+    follow(tab.get_by_role("button", name="Dismiss", exact=True))
     site.open_gate("mended")
-    tab.get_by_role("button", name="Retry all that is owed").click()
-    tab.get_by_role("button", name="Queue 4 runs").click()
+    follow(tab.get_by_role("button", name="Retry all that is owed"))
+    follow(tab.get_by_role("button", name="Queue 4 runs"))
     expect(tab.get_by_role("status").first).to_contain_text("Queued 4 runs again")
     wait_for(lambda: [row["done"] for row in pages.api.get("/api/report").json()] == [3, 3, 0])
     assert pages.api.get("/api/status").json() == []

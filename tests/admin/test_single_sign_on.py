@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tasktree.errors import ProblemsError
 from tasktree.settings import load_settings
-from tests.admin.pages import PASSWORD, field, serve
+from tests.admin.pages import PASSWORD, field, follow, serve
 from tests.admin.programs import login_provider
 from tests.admin.provider import new_key
 
@@ -27,8 +27,8 @@ def test_people_log_in_at_a_real_provider_and_get_their_roles(site, tab, tmp_pat
 
         def log_in(button):
             tab.goto(f"{pages.root}/sitecore/admin/schedule?name=Backup")
-            tab.get_by_role("link", name="single sign-on").click()
-            tab.get_by_role("button", name=button, exact=True).click()
+            follow(tab.get_by_role("link", name="single sign-on"))
+            follow(tab.get_by_role("button", name=button, exact=True))
 
         log_in("Deny")
         expect(tab.get_by_role("alert")).to_contain_text("did not let you in")
@@ -37,13 +37,13 @@ def test_people_log_in_at_a_real_provider_and_get_their_roles(site, tab, tmp_pat
             "sam@example.org is neither an operator nor a viewer"
         )
         log_in("olga")
-        tab.get_by_label("Disable: Backup").click()
+        follow(tab.get_by_label("Disable: Backup"))
         expect(tab.get_by_text("Backup is disabled.")).to_be_visible()
-        tab.get_by_role("button", name="Log out").click()
+        follow(tab.get_by_role("button", name="Log out"))
         log_in("ann")
     expect(tab.locator("header")).to_contain_text("ann@example.org, viewer")
     expect(tab.get_by_role("button")).to_have_text(["Log out", "Ask"])
-    tab.get_by_role("link", name="Audit").click()
+    follow(tab.get_by_role("link", name="Audit"))
     expect(tab.get_by_role("cell", name="olga@example.org at 127.0.0.1", exact=True)).to_be_visible()
 
 

@@ -39,14 +39,14 @@ def admit(store):
 
 
 @pytest.fixture
-def farm(site, postgres_url):
-    with store_of(load_settings(site.config(store=postgres_url))) as store:
+def farm(site, store_url):
+    with store_of(load_settings(site.config(store=store_url))) as store:
         yield store
 
 
 @pytest.fixture
-def proxy(site, postgres_url, farm):
-    with DatabaseProxy(postgres_url) as proxy:
+def proxy(site, store_url, farm):
+    with DatabaseProxy(store_url) as proxy:
         site.config(store=proxy.url)
         yield proxy
 
@@ -165,9 +165,9 @@ def test_a_long_list_on_sqlite_is_written_in_short_transactions_and_is_all_or_no
             assert tx.connection.exec_driver_sql("SELECT count(*) FROM jobs").scalar() == queued
 
 
-def test_a_second_site_on_the_search_path_is_not_taken_for_ones_own(site, farm, postgres, postgres_url):
-    postgres.sql(postgres_url, 'CREATE SCHEMA "Other site"; CREATE TABLE orders (id int)')
-    url = f"{postgres_url}?options=-csearch_path%3D%22Other%5C%20site%22,public"
+def test_a_second_site_on_the_search_path_is_not_taken_for_ones_own(site, farm, postgres, store_url):
+    postgres.sql(store_url, 'CREATE SCHEMA "Other site"; CREATE TABLE orders (id int)')
+    url = f"{store_url}?options=-csearch_path%3D%22Other%5C%20site%22,public"
     with JobManager(site.config(store=url)) as jobs:
         jobs.start(note("second"))
     site.once()
@@ -175,9 +175,9 @@ def test_a_second_site_on_the_search_path_is_not_taken_for_ones_own(site, farm, 
     assert postgres.sql(url, "SELECT count(*) FROM public.jobs") == [(0,)]
 
 
-def test_a_caller_of_the_earlier_release_cannot_count_job_ids_anew(farm, postgres, postgres_url):
+def test_a_caller_of_the_earlier_release_cannot_count_job_ids_anew(farm, postgres, store_url):
     with pytest.raises(Exception, match="the_store_was_upgraded"):
-        postgres.sql(postgres_url, "INSERT INTO counters VALUES ('job', 1)")
+        postgres.sql(store_url, "INSERT INTO counters VALUES ('job', 1)")
 
 
 @contextlib.contextmanager

@@ -17,8 +17,8 @@ psycopg = pytest.importorskip("psycopg", reason="needs pip install -e '.[postgre
 
 
 @pytest.fixture
-def jobs(site, postgres_url):
-    with JobManager(site.config(store=postgres_url)) as made:
+def jobs(site, store_url):
+    with JobManager(site.config(store=store_url)) as made:
         yield made
 
 
@@ -31,12 +31,12 @@ def stored(jobs, job):
         return specs.load(history.details(tx, job._record.id).spec).arguments
 
 
-def test_each_plain_connection_commits_the_job(jobs, postgres_url):
+def test_each_plain_connection_commits_the_job(jobs, store_url):
     psycopg2 = pytest.importorskip("psycopg2", reason="needs pip install psycopg2-binary")
-    engine = create_engine(postgres_url.replace("postgresql", "postgresql+psycopg2"), poolclass=NullPool)
+    engine = create_engine(store_url.replace("postgresql", "postgresql+psycopg2"), poolclass=NullPool)
     for connection in (
-        psycopg2.connect(postgres_url),
-        psycopg.connect(postgres_url, row_factory=psycopg.rows.scalar_row),
+        psycopg2.connect(store_url),
+        psycopg.connect(store_url, row_factory=psycopg.rows.scalar_row),
         engine.connect(),
         Session(engine),
     ):
@@ -48,11 +48,11 @@ def test_each_plain_connection_commits_the_job(jobs, postgres_url):
 
 
 @pytest.mark.parametrize("driver", ["asyncpg", "psycopg"])
-def test_each_async_connection_of_sqlalchemy_commits_the_job_and_the_item(site, jobs, postgres_url, driver):
+def test_each_async_connection_of_sqlalchemy_commits_the_job_and_the_item(site, jobs, store_url, driver):
     pytest.importorskip(driver, reason=f"needs pip install {driver}")
 
     async def use_each(work):
-        url = postgres_url.replace("postgresql", f"postgresql+{driver}")
+        url = store_url.replace("postgresql", f"postgresql+{driver}")
         engine = create_async_engine(url, poolclass=NullPool)
         scoped = async_scoped_session(async_sessionmaker(engine), asyncio.current_task)
         for count, connection in enumerate([await engine.connect(), AsyncSession(engine), scoped], 1):

@@ -35,7 +35,7 @@ class Monthly(Report):
 @pytest.fixture(params=["sqlite", "postgres"])
 def jobs(request, site):
     if request.param == "postgres":
-        site.config(store=request.getfixturevalue("postgres_url"))
+        site.config(store=request.getfixturevalue("store_url"))
     with JobManager(site.config_file) as manager:
         yield manager
 

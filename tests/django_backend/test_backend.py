@@ -9,7 +9,6 @@ import pytest
 
 from tests.django_backend import project
 from tests.faults.processes import clean_environment
-from tests.postgres import postgres, postgres_url  # noqa: F401
 
 DJANGO_6 = Path(__file__).resolve().parents[2] / ".venv/django6"
 

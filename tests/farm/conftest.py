@@ -74,5 +74,5 @@ class Farm:
 
 
 @pytest.fixture
-def farm(postgres_url, site):
-    return Farm(site, postgres_url)
+def farm(store_url, site):
+    return Farm(site, store_url)

@@ -3,6 +3,7 @@ from sqlalchemy import select
 from tasktree import JobManager, JobOptions, WorkQueue
 from tasktree.site import Site
 from tasktree.store import tables
+from tests.farm.conftest import Farm
 from tests.postgres import PASSWORD
 
 
@@ -12,8 +13,8 @@ def _state(site):
         return {table.name: set(tx.connection.execute(select(table))) for table in kept}
 
 
-def test_a_site_moves_to_postgresql_with_all_that_it_has(farm):
-    site = farm.site
+def test_a_site_moves_to_postgresql_with_all_that_it_has(site, postgres_url):
+    farm = Farm(site, postgres_url)
     site.config()
     site.schedule("Hourly", Command="Where")
     site.schedule("Off", Command="Where", when=None)

@@ -3,12 +3,14 @@
 import shutil
 
 from tasktree import Priority
+from tests.farm.conftest import Farm
 from tests.harness import TestSite, wait_for
 from tests.postgres import PASSWORD
 
 
-def test_three_servers_share_by_lock_pin_and_mutex_and_one_can_be_drained(farm, postgres):
-    site = farm.site
+def test_three_servers_share_by_lock_pin_and_mutex_and_one_can_be_drained(site, postgres, postgres_url):
+    farm = Farm(site, postgres_url)
+    farm.lease = 20  # The default. With a short one, a busy machine alone would cause warnings.
     site.config(store=farm.url, databases={"master": "content", "web": "web", "core": "core"})
     for database in ("content", "web", "core"):
         site.write(f"{database}/content/Home.yaml", f"Title: {database}")

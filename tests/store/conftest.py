@@ -7,7 +7,7 @@ from tasktree.store.opening import Location, open_store
 def location(request, tmp_path):
     folder = tmp_path / ".tasktree"
     local = request.param == "sqlite"
-    return Location(folder / "tasktree.db" if local else request.getfixturevalue("postgres_url"), folder)
+    return Location(folder / "tasktree.db" if local else request.getfixturevalue("store_url"), folder)
 
 
 @pytest.fixture

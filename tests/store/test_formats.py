@@ -4,6 +4,8 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
+import pytest
+
 from tasktree import JobManager
 from tasktree.site import Site
 from tasktree.site.health import trouble
@@ -12,6 +14,12 @@ from tasktree.site.runs import jobs
 from tests.store.formats import site_0001, site_0002
 
 FORMATS = Path(__file__).with_name("formats")
+
+
+@pytest.fixture
+def store_url(postgres_url):
+    """These tests begin with an empty database."""
+    return postgres_url
 
 
 def write_store(site, url, version, request):

@@ -14,6 +14,12 @@ from tasktree.store.opening import FORMAT, Location, open_store
 from tasktree.store.sql import counters
 
 
+@pytest.fixture
+def store_url(postgres_url):
+    """These tests begin with an empty database."""
+    return postgres_url
+
+
 def _shape(connection):
     found = inspect(connection)
     aspects = found.get_columns, found.get_pk_constraint, found.get_indexes, found.get_unique_constraints

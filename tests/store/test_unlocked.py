@@ -29,8 +29,8 @@ from tests.store.making import add, finish, new_job, ready, take
 
 
 @pytest.fixture
-def location(postgres_url, tmp_path):
-    return Location(postgres_url, tmp_path / ".tasktree")
+def location(store_url, tmp_path):
+    return Location(store_url, tmp_path / ".tasktree")
 
 
 @pytest.fixture
