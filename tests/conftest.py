@@ -21,10 +21,6 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 gc.set_threshold(50_000, 10, 10)
 
 
-def pytest_collection_finish():
-    gc.freeze()
-
-
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("TASKTREE_")]:

@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -11,6 +12,7 @@ from tasktree import WorkQueue
 from tasktree.agent import store_access
 from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
+from tasktree.dispatch.batches import work_feed
 from tasktree.settings import load_settings
 from tasktree.site import Site
 from tasktree.site.runs import work_items
@@ -82,16 +84,26 @@ def active(site):
         return queue.active(tx)
 
 
-def test_a_trickle_shares_a_job_that_follows_edits_and_switches(site, work):
-    consumer(site, Timeout="1s")
-    start(site)
+@pytest.fixture
+def patient_agent(site, work, monkeypatch):
+    """An agent in this process whose jobs wait long for a further item, so that a busy machine does not end them."""
+    monkeypatch.setattr(work_feed, "_LONGEST_IDLE", 60)
+    consumer(site, Timeout="3s")
+    agent = Agent(load_settings(site.config_file))
+    (thread := threading.Thread(target=agent.run)).start()
+    yield
+    agent.stop()
+    thread.join()
+
+
+def test_a_trickle_shares_a_job_that_follows_edits_and_switches(site, work, patient_agent):
     soon = datetime.now(UTC) + timedelta(seconds=0.5)
     work.add("take", "soon", deliver_at=soon)
     assert site.wait_for_notes("soon")[0]["at"] >= soon.timestamp()
     for number in range(6):  # For longer than the timeout.
         work.add("take", number)
         site.wait_for_notes(number)
-        time.sleep(0.2)
+        time.sleep(0.6)
     site.code(CODE.replace("EDITION = 1", "EDITION = 2"))
     work.add("take", "edited")
     assert [(note["edition"], note["attempt"]) for note in site.wait_for_notes("edited")] == [(2, 1)]
@@ -107,7 +119,15 @@ def test_a_trickle_shares_a_job_that_follows_edits_and_switches(site, work):
     site.wait_for_notes("off")
 
 
-def test_failures_wait_ever_longer_and_hold_up_nothing(site, work):
+def test_items_that_wait_for_a_retry_hold_up_nothing(site, work):
+    consumer(site, Retry_delay="1h")
+    work.add_many("take", ["raises", "kills", "forks", "fine"])
+    start(site)
+    site.wait_for_notes("fine")
+    assert seen(site) == ["raises", "kills", "forks", "fine"]
+
+
+def test_failures_wait_ever_longer(site, work):
     consumer(site, Retry_delay="1s", Retries=3)
     site.command("Broken", Type="site_code", Method="missing")
     site.schedule("Broken", "on arrival", "Broken", Work_item_type="broken", Retry_delay="1s")
@@ -116,7 +136,9 @@ def test_failures_wait_ever_longer_and_hold_up_nothing(site, work):
     start(site)
     times = [note["at"] for note in site.wait_for_notes("raises", 3)]
     assert times[1] - times[0] >= 1 and times[2] - times[1] >= 2
-    assert seen(site)[:4] == ["raises", "kills", "forks", "fine"]
+    site.wait_for_notes("kills", 2), site.wait_for_notes("fine")
+    first_tries = [note["what"] for note in site.notes() if note["attempt"] == 1]
+    assert first_tries == ["raises", "kills", "forks", "fine"]
     assert [len(site.notes(what)) for what in ("kills", "forks", "fine")] == [2, 1, 1]
     broken = wait_for(lambda: len(rows := site.history("Broken")) >= 3 and rows)
     starts = [datetime.fromisoformat(row["due"]).timestamp() for row in reversed(broken)]

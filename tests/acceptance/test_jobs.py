@@ -134,10 +134,11 @@ def test_jobs_that_share_a_name_or_a_mutex_never_run_together(site, jobs, shared
 
 
 def test_retries_survive_a_restart_and_cover_an_interruption(site, jobs):
-    job = start(jobs, "flaky", retries=2, retry_delay=1)
+    job = start(jobs, "flaky", retries=2, retry_delay=2)
     held = start(jobs, "hold", retries=1, retry_delay=0)
     agent = site.start_agent()
-    wait_for(lambda: job.status.attempt == 2 and held.status.state == "running")
+    site.wait_for_notes(count=2)
+    wait_for(lambda: (job.status.state, held.status.state) == ("queued", "running"))
     agent.stop(signal.SIGKILL)
     site.open_gate()
     site.once()

@@ -126,7 +126,7 @@ def test_a_job_for_a_mistyped_server_follows_the_correction_or_goes_with_its_fil
     site.schedule("Other", Mutex="m")
     removed.unlink()
     assert sorted(note["what"] for note in site.wait_for_notes(count=2)) == ["Mended", "Other"]
-    assert site.history("Removed")[0]["outcome"] == "cancelled"
+    assert wait_for(lambda: site.history("Removed"))[0]["outcome"] == "cancelled"
 
 
 def test_an_agent_whose_store_is_removed_says_so_and_fails(site):

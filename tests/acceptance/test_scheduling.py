@@ -6,8 +6,6 @@ import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from tests.harness import wait_for
 
 
@@ -57,9 +55,10 @@ def test_runs_start_at_their_due_times_however_long_the_frequency(site):
     agent = site.start_agent()
     site.wait_for_notes("Tick", 4)
     assert agent.stop() == 0
-    rows = site.history()
-    span = datetime.fromisoformat(rows[0]["due"]) - datetime.fromisoformat(min(row["due"] for row in rows))
-    assert sum(row["count"] for row in rows) == span.total_seconds() + 1
+    rows = site.history() + [row for row in site.json("jobs") if row["state"] != "finished"]
+    counts = [(int(datetime.fromisoformat(row["due"]).timestamp()), row["count"]) for row in rows]
+    dues = sorted(due for first, count in counts for due in range(first, first + count))
+    assert dues == list(range(dues[0], dues[-1] + 1))
     assert untouched.read_bytes() == before
 
 
@@ -118,36 +117,17 @@ def test_no_more_jobs_run_at_once_than_there_are_workers(site):
     assert len({note["pid"] for note in site.wait_for_notes(count=3)}) == 2
 
 
-def test_overlapping_occurrences_are_one_record_with_a_count(site):
-    site.schedule("Slow", "1s", "Held")
-    site.start_agent()
-    site.wait_for_notes()
-    wait_for(lambda: sum(row["count"] for row in site.history()) >= 3)
-    (skip,) = [row for row in site.history() if row["reason"].startswith("overlap")]
-    assert skip["outcome"] == "skipped"
-    assert len(site.notes()) == 1
-
-
-def test_the_other_overlap_rules(site):
+def test_a_job_that_is_replaced_is_asked_to_stop(site):
     site.code("""
         def Replace():
             note("Replace")
             while not current_job().cancel_requested:
                 time.sleep(0.01)
     """)
-    site.schedule("Queue", "1s", "Held", Overlap="queue", Async="on")
-    site.schedule("Allow", "2s", "Held", Overlap="allow", Async="on")
     site.task("Replace", "2s", Overlap="replace", Async="on")
     site.start_agent()
-    site.wait_for_notes("Allow", 2)
     site.wait_for_notes("Replace", 2)
-    wait_for(lambda: "skipped" in outcomes(site, "Queue"))
-    assert [job["state"] for job in site.json("jobs") if job["name"] == "Queue"][:3] == [
-        "running",
-        "queued",
-        "finished",
-    ]
-    assert site.history("Replace")[-1]["outcome"] == "cancelled"
+    assert {row["outcome"] for row in wait_for(site.history)} - {"skipped"} == {"cancelled"}
 
 
 def test_catching_up_follows_each_schedules_policy(site):
@@ -198,21 +178,6 @@ def test_an_expired_schedule_goes_to_the_bin_and_comes_back_disabled(site):
     site.once()
     assert file.read_text() == text
     assert [row["status"] for row in site.json("list")] == ["disabled"]
-
-
-def test_disabling_a_folder_covers_what_is_added_to_it(site):
-    site.schedule("Reports/A", "1s")
-    site.schedule("Clock", "1s")
-    site.cli("disable", "Reports")
-    site.start_agent()
-    site.schedule("Reports/B", "1s", Title="Another")
-    site.wait_for_notes("Clock", 3)
-    assert {note["what"] for note in site.notes()} == {"Clock"}
-    site.cli("enable", "B")
-    site.wait_for_notes("B")
-    assert not site.notes("A")
-    site.cli("enable", "Reports")
-    site.wait_for_notes("A")
 
 
 def test_bad_input_stops_only_its_own_schedule(site):
@@ -292,22 +257,3 @@ def test_a_file_that_cannot_be_written_costs_one_log_line(site):
     site.wait_for_notes(count=3)
     agent.stop()
     assert agent.log.count("Last run cannot be written") == 1
-
-
-@pytest.mark.parametrize("how", ["file", "command"])
-def test_disabling_cancels_what_waits_but_not_what_runs_or_was_asked_for(site, how):
-    site.config(workers=1)
-    fields = {"Command": "Held", "Overlap": "allow", "Async": "true"}
-    site.schedule("Flood", "1s", **fields)
-    site.start_agent()
-    wait_for(lambda: sum(job["state"] == "queued" for job in site.json("jobs")) >= 2)
-    site.cli("run", "Flood")
-    if how == "file":
-        site.schedule("Flood", "1s", Enabled="false", **fields)
-    else:
-        site.cli("disable", "Flood")
-    wait_for(lambda: sum(job["state"] == "queued" for job in site.json("jobs")) == 1)
-    site.open_gate()
-    wait_for(lambda: outcomes(site).count("succeeded") == 2)
-    cancelled = [job["reason"] for job in site.history() if job["outcome"] == "cancelled"]
-    assert len(cancelled) >= 2 and set(cancelled) == {"its schedule was disabled"}

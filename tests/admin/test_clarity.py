@@ -27,7 +27,7 @@ def test_what_a_disabled_folder_keeps_off_is_said_and_marked(site):
     assert "after Extract no run yet" in words(pages.get("schedule", name="Load"))
     assert re.search(r"Chain Extract .*02:00 disabled", words(pages.get("schedule", name="Load")))
     for _ in ("while it is off", "after it was enabled by itself"):
-        pages.post("schedules/disable", name="Extract", until="in 10s")
+        pages.post("schedules/disable", name="Extract", until="in 1h")
         page = words(pages.get("schedule", name="Extract"))
         assert "the folder Night is disabled too, and keeps it off until it is enabled" in page
         assert "comes on by itself" not in page

@@ -1,11 +1,14 @@
 """The store's queries for the pages, on both databases."""
 
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from tasktree import JobManager, JobOptions
 from tasktree.host import clock
+from tasktree.site import Site
 from tasktree.site.runs import job_lists
 from tasktree.site.runs.activity import Activity
 from tasktree.store import work
@@ -97,7 +100,8 @@ def test_a_search_ignores_case_accents_and_order_and_finds_errors_and_days(finis
 
     def names(typed="", **more):
         wanted = JobFilter(job_lists.matcher(finish.site, typed), **more)
-        return [row.job.name for row in job_lists.finished(finish.site, wanted, size=9).rows]
+        with job_lists.snapshot(finish.site, wanted) as lists:
+            return [row.job.name for row in lists.finished(size=9).rows]
 
     assert names("SONDAG cafe") == names("cafe\u0301") == names(days[0]) == ["Café Søndag"]
     assert names("strasse") == names(f"{days[1]} STRAßE") == names(handle_of(2)) == ["Straße"]
@@ -139,3 +143,12 @@ def test_work_items_come_a_page_at_a_time_with_short_payloads(finish):
         work.add(tx, "resize", [work.NewItem('"abcdefgh"', None, None)] * 4)
         found = browsing.items(tx, "resize", ["suspect", "waiting"], after=1, limit=2, longest=3)
     assert [(item.id, item.payload) for item in found] == [(2, '"ab'), (3, '"ab')]
+
+
+def test_a_job_that_ends_while_a_page_is_made_is_listed_once(site, either_store):
+    with JobManager(site.config(**either_store)) as manager, Site(site.config_file) as opened:
+        job = manager.start(JobOptions("A", type="site_code.note"))
+        with job_lists.snapshot(opened, JobFilter()) as lists, ThreadPoolExecutor() as pool:
+            queued = lists.active(started=False, size=9).rows
+            assert pool.submit(job.cancel).result()
+            assert [row.job.handle for row in queued + lists.finished(size=9).rows] == [job.handle]

@@ -55,7 +55,7 @@ def test_a_running_agent_follows_and_reactivation_does_not_fire_the_past(digest)
     assert "already active" in digest.cli("feature", "activate", "digest").stdout
     digest.wait_for_notes("ran")
     digest.cli("feature", "deactivate", "digest")
-    assert any(row["outcome"] == "succeeded" for row in digest.history())
+    wait_for(lambda: any(row["outcome"] == "succeeded" for row in digest.history()))
     wait_for(lambda: time.time() > digest.notes("ran")[-1]["due"] + 4)  # The agent has let go of it.
     off, on = digest.notes("ran")[-1]["due"], time.time()
     turn(digest, features.activate)

@@ -50,17 +50,16 @@ def _jobs(request: AdminRequest) -> Response:
     limit, before, offset = _limit(request), request.number("before"), request.number("offset")
     state = request.choice("state", _STATES) or ("finished" if before else "")
     rows, headers = [], {}
-    for each in ("running", "queued"):
-        if state in ("", each):
-            rows += job_lists.active(site, wanted, started=each == "running", start=offset, size=limit).rows
-    if state in ("", "finished"):
-        past = job_lists.finished(site, wanted, size=limit, before=before)
-        rows += past.rows
-        if past.older:
-            headers["Link"] = f'<{request.here(before=past.older, state="finished")}>; rel="next"'
-    # The lists are read one after another, so a job that moved on meanwhile is in two. The later one counts.
-    latest = {row.job.id: row for row in rows}
-    return json_answer([row.as_json() for row in rows if latest[row.job.id] is row], headers=headers)
+    with job_lists.snapshot(site, wanted) as lists:
+        for each in ("running", "queued"):
+            if state in ("", each):
+                rows += lists.active(started=each == "running", start=offset, size=limit).rows
+        if state in ("", "finished"):
+            past = lists.finished(size=limit, before=before)
+            rows += past.rows
+            if past.older:
+                headers["Link"] = f'<{request.here(before=past.older, state="finished")}>; rel="next"'
+    return json_answer([row.as_json() for row in rows], headers=headers)
 
 
 def _job(request: AdminRequest) -> Response:

@@ -75,15 +75,15 @@ def _jobs(activity: Activity, request: AdminRequest) -> Response:
     except (RefusalError, SearchError) as error:
         return request.page("jobs", 400, **around, filtered=True, refusal=str(error))
     reach = _SEARCHED_AT_ONCE if wanted.series is None else None
+    with job_lists.snapshot(site, wanted) as lists:
+        running = lists.active(started=True, start=request.number("running"), size=_ACTIVE_PAGE)
+        queued = lists.active(started=False, start=request.number("queued"), size=_ACTIVE_PAGE)
+        finished = lists.finished(size=_PAGE, before=request.number("before"), reach=reach)
     return request.page(
         "jobs",
-        running=job_lists.active(
-            site, wanted, started=True, start=request.number("running"), size=_ACTIVE_PAGE
-        ),
-        queued=job_lists.active(
-            site, wanted, started=False, start=request.number("queued"), size=_ACTIVE_PAGE
-        ),
-        finished=job_lists.finished(site, wanted, size=_PAGE, before=request.number("before"), reach=reach),
+        running=running,
+        queued=queued,
+        finished=finished,
         **around,
         wanted=wanted,
         filtered=any(wanted),

@@ -38,9 +38,8 @@ def _active_job(site: Site, entry: Trouble) -> JobRow | None:
     """A job that is running or queued for the task that has failed."""
     if entry.kind is not Kind.FAILING or not entry.series:
         return None
-    own = job_lists.JobFilter(series=[entry.series])
-    pages = (job_lists.active(site, own, started=each, size=1) for each in (True, False))
-    return next((row for each in pages for row in each.rows), None)
+    with job_lists.snapshot(site, job_lists.JobFilter(series=[entry.series])) as lists:
+        return next((row for each in (True, False) for row in lists.active(started=each, size=1).rows), None)
 
 
 def _overview(request: AdminRequest) -> Response:

@@ -50,10 +50,9 @@ def _schedule(
         text = request["rule"] if "rule" in request.query | request.form else schedule.text or ""
         preview, (why, why_job) = rule.preview(text), _why(site, schedule, request["at"])
     site, own = request.site, job_lists.JobFilter(series=[row.series] if row.series else [])
-    running, queued = (
-        job_lists.active(site, own, started=each, size=_ACTIVE_SHOWN) for each in (True, False)
-    )
-    past = job_lists.finished(site, own, size=_PAGE, before=request.number("before"))
+    with job_lists.snapshot(site, own) as lists:
+        running, queued = (lists.active(started=each, size=_ACTIVE_SHOWN) for each in (True, False))
+        past = lists.finished(size=_PAGE, before=request.number("before"))
     ended = [each.job for each in reversed(past.rows)]
     timed = [(job, max(job.ended - job.started, 0)) for job in ended if job.started and job.ended]
     # For each job that had a deadline, the seconds from its start to that.

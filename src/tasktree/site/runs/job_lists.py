@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tasktree.host import clock
@@ -13,6 +14,7 @@ from tasktree.site.runs.jobs import JobRow
 from tasktree.site.search import Search
 from tasktree.site.tree.schedules import ScheduleRow
 from tasktree.store.active import links
+from tasktree.store.database import Transaction
 from tasktree.store.finished import verdicts
 from tasktree.store.operating import browsing
 from tasktree.store.operating.browsing import JobFilter, Mark, Searchable
@@ -73,26 +75,33 @@ def matcher(site: Site, typed: str) -> Callable[[Searchable], bool] | None:
     return matches if search.words else None
 
 
-def active(site: Site, wanted: JobFilter, *, started: bool, start: int = 0, size: int) -> ActivePage:
-    """The jobs that an agent holds, or else those that wait."""
+class Snapshot:
+    """The wanted jobs at one moment, so that a job that starts or ends meanwhile is in exactly one list."""
+
+    def __init__(self, site: Site, tx: Transaction, wanted: JobFilter) -> None:
+        self._store, self._tx, self._wanted = site.store, tx, wanted
+
+    def active(self, *, started: bool, start: int = 0, size: int) -> ActivePage:
+        """The jobs that an agent holds, or else those that wait."""
+        found, total = browsing.active(self._tx, self._wanted, started=started, limit=size, offset=start)
+        return ActivePage(jobs.rows_of(self._store, self._tx, found), total, start, size)
+
+    def finished(self, *, size: int, before: int | None = None, reach: int | None = None) -> FinishedPage:
+        """Newest first. A search gives up after `reach` jobs, and the next page goes on from there."""
+        found, older = browsing.finished(self._tx, self._wanted, limit=size, before=before, reach=reach)
+        return FinishedPage(jobs.rows_of(self._store, self._tx, found), older)
+
+
+@contextlib.contextmanager
+def snapshot(site: Site, wanted: JobFilter) -> Iterator[Snapshot]:
     with site.store.read() as tx:
-        found, total = browsing.active(tx, wanted, started=started, limit=size, offset=start)
-        return ActivePage(jobs.rows_of(site.store, tx, found), total, start, size)
+        yield Snapshot(site, tx, wanted)
 
 
 def run_again(site: Site, size: int) -> ActivePage:
     with site.store.read() as tx:
         found, total = browsing.run_again(tx, size)
         return ActivePage(jobs.rows_of(site.store, tx, found), total, 0, size)
-
-
-def finished(
-    site: Site, wanted: JobFilter, *, size: int, before: int | None = None, reach: int | None = None
-) -> FinishedPage:
-    """Newest first. A search gives up after `reach` jobs, and the next page goes on from there."""
-    with site.store.read() as tx:
-        found, older = browsing.finished(tx, wanted, limit=size, before=before, reach=reach)
-        return FinishedPage(jobs.rows_of(site.store, tx, found), older)
 
 
 def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, Recent]:

@@ -1,0 +1,1 @@
+from tests.insight.conftest import simulate  # noqa: F401 (a fixture)
