@@ -221,7 +221,7 @@ def test_an_endless_stream_lets_other_sync_jobs_run(site, work):
 
 
 def test_commits_whose_answers_are_lost_neither_lose_nor_repeat_an_item(site, work, monkeypatch):
-    consumer(site, Concurrency=3)
+    consumer(site, Concurrency=3, Retry_delay="1h")
     payloads = [*range(100), "raises", "kills", *range(100, 200)]
     work.add_many("take", payloads)
     agent = Agent(load_settings(site.config_file), Once())
