@@ -5,13 +5,17 @@ OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.15
 TESTS ?= -n 4
 
-.PHONY: run test lint bench faults compat compat-lowest compat-newest
+.PHONY: run test test-all lint bench faults compat compat-lowest compat-newest
 
 run: .venv/installed-run
 	$(BIN)/tasktree agent
 
 # Compiled first because these start many processes, and PYTHONDONTWRITEBYTECODE may be set.
-test: lint .venv/provider/bin/oidc-provider-mock $(if $(shell command -v micromamba),.venv/django6/installed)
+test: lint
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -n 4 -m 'not slow'
+
+test-all: lint .venv/provider/bin/oidc-provider-mock $(if $(shell command -v micromamba),.venv/django6/installed)
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 4
 

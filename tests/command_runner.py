@@ -24,7 +24,12 @@ from pathlib import Path
 COMMAND = str(Path(sys.executable).with_name("tasktree"))
 
 # Libraries that tasktree imports only when it first needs them.
-_LATE_IMPORTS = "alembic.command", "sqlalchemy.dialects.sqlite.base", "typer._adapters", "pydantic.type_adapter"
+_LATE_IMPORTS = (
+    "alembic.command",
+    "sqlalchemy.dialects.sqlite.base",
+    "typer._adapters",
+    "pydantic.type_adapter",
+)
 # These act when they are imported, or only jobs use them.
 _NOT_IMPORTED = "__main__", "migrations", "django"
 
@@ -101,12 +106,15 @@ def _server():
     """The socket for requests. The server ends when this process does."""
     ours, theirs = socket.socketpair()
     with theirs:
-        subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, stdout=subprocess.DEVNULL, env=_USUAL)
+        subprocess.Popen(
+            [sys.executable, "-P", __file__], stdin=theirs, stdout=subprocess.DEVNULL, env=_USUAL
+        )
     return ours
 
 
 def _import_all(name):
-    with contextlib.suppress(ImportError):  # An extra is not installed, or a library's release lacks the module.
+    """Passes over a module that needs a missing extra, or that the installed release of a library lacks."""
+    with contextlib.suppress(ImportError):
         package = importlib.import_module(name)
         for module in pkgutil.iter_modules(getattr(package, "__path__", [])):
             if module.name not in _NOT_IMPORTED:

@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,23 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The tests' modules make millions of lasting objects, and searching those for garbage would only cost time.
 gc.set_threshold(50_000, 10, 10)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the compiled tests even under PYTHONDONTWRITEBYTECODE. Compiling takes each process several seconds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "dont_write_bytecode", False)
+        return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Besides those that are marked, every test in a browser is slow, and every acceptance test on PostgreSQL."""
+    for item in items:
+        is_acceptance = item.path.parent.name == "acceptance"
+        if "browser" in item.fixturenames or (is_acceptance and "[postgresql" in item.name):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

@@ -160,7 +160,12 @@ class TestSite:
         log_file = self.folder / f".agent-{len(self.agents)}.log"
         with open(os.devnull) as nothing, log_file.open("w") as log:
             process = command_runner.start(
-                arguments, cwd=self.folder, env=os.environ | (env or {}), stdin=nothing, stdout=log, stderr=log
+                arguments,
+                cwd=self.folder,
+                env=os.environ | (env or {}),
+                stdin=nothing,
+                stdout=log,
+                stderr=log,
             )
         self.agents.append(agent := RunningAgent(process, log_file))
         return agent
