@@ -49,7 +49,7 @@ def listen(admin: Admin) -> socket.socket:
 
 
 def origin_of(listener: socket.socket) -> str:
-    """How a browser on this machine reaches it."""
+    """The address at which a browser on this machine reaches the listener."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

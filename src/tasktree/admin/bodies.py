@@ -67,7 +67,7 @@ async def read(http: Request) -> Pairs:
 
 
 def check(given: Pairs, known: tuple[str, ...], *, changes: bool) -> None:
-    """Refuse what a call would otherwise ignore: without its filter, it reaches far more than was meant.
+    """Refuse unknown, repeated or empty arguments: a call that ignored its filter would change far too much.
 
     In a call that changes nothing, an empty argument is the same as none.
     """

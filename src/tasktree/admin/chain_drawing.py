@@ -17,7 +17,7 @@ _MOST_ROWS = 100
 
 
 class Lines(NamedTuple):
-    """Of one row. Each number is a column, counted from 0."""
+    """The lines in one row of the drawing. Each number is a column, counted from 0."""
 
     dot: int
     from_above: list[int]
@@ -64,7 +64,10 @@ def of(site: Site, schedule: Schedule) -> Drawing | None:
 
 
 def lines(after: Mapping[str, Sequence[str]]) -> list[Lines]:
-    """`after` has the keys in order, each with those that it runs after. A link back up, in a cycle, is not drawn."""
+    """The lines of each row. `after` has the keys in order, each with those that it runs after.
+
+    A link to a later row, as in a cycle, is not drawn.
+    """
     last_follower = {before: row for row, befores in enumerate(after.values()) for before in befores}
     open_columns: dict[str, int] = {}
     found = []

@@ -12,14 +12,14 @@ _TOKEN = "TASKTREE_ADMIN_TOKEN"
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
-    """An empty one counts as not set, and logs nobody in."""
+    """A password or token that is empty counts as not set, and logs nobody in."""
 
     password: str = field(repr=False)
     token: str = field(repr=False)
 
     @classmethod
     def take(cls) -> Self:
-        """Move them out of the environment, so that no job inherits them."""
+        """Read the password and the token, and remove them from the environment so that no job inherits them."""
         # A secret that was read from a file often ends in a line break, which no form or header can carry.
         return cls(os.environ.pop(_PASSWORD, "").strip("\r\n"), os.environ.pop(_TOKEN, "").strip())
 

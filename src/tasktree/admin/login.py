@@ -38,7 +38,7 @@ async def _form(http: Request) -> Response:
         )
     response = request.page("login")
     if request["back"] and request.uses_link:
-        # The one-time link is opened afresh, so only a cookie can say where to return to.
+        # The one-time link has no `back` argument, so a cookie must remember the page to return to.
         _remember(request, response, "return")
     return response
 
@@ -139,7 +139,7 @@ async def _enter(request: AdminRequest, name: str, memberships: object = None) -
 
 
 def _is_secure(request: AdminRequest) -> bool:
-    # This header is trusted from any sender, since it can only make the cookie stricter.
+    # Whether the browser uses https. `X-Forwarded-Proto` is trusted, since it can only make the cookie stricter.
     headers = request.http.headers
     by_address = f"{request.admin.url}/".lower().startswith(f"https://{headers['host']}/".lower())
     return by_address or headers.get("x-forwarded-proto", "").lower().startswith("https")

@@ -62,7 +62,7 @@ async def finish(oidc: Oidc, callback: str, code: str, attempt: LoginAttempt) ->
 
 
 async def _client(oidc: Oidc) -> tuple[Any, dict[str, Any]]:
-    """A new one for each step, so that a provider's new keys, or its absence, are noticed at once."""
+    """A new client for each step of a login, so that a provider's new keys, or its absence, are noticed at once."""
     client: Any = OAuth().register(
         "provider",
         client_id=oidc.client_id,
@@ -78,7 +78,7 @@ async def _client(oidc: Oidc) -> tuple[Any, dict[str, Any]]:
 
 
 def _person(claims: Mapping[str, Any], more: Mapping[str, Any]) -> Person:
-    # An address and the word that it is verified must come from the same answer.
+    # Who has logged in. `email` and `email_verified` must come from the same answer of the provider.
     mail = claims if "email" in claims and ("email_verified" in claims or "email" not in more) else more
     address = mail["email"] if isinstance(mail.get("email"), str) else None
     verified = address is not None and str(mail.get("email_verified")).lower() == "true"

@@ -77,7 +77,7 @@ def _message(message: object, longest: int | None = None) -> Markup:
 
 
 def _as_text(value: object) -> object:
-    """Escaping keeps markup out; this spells out what would reorder the text or cannot be encoded."""
+    """A value as printable text. HTML escaping alone would let through characters that reorder text."""
     if isinstance(value, Markup):
         return value
     return "" if value is None else printable(str(value))

@@ -61,14 +61,16 @@ class AdminRequest:
     query: dict[str, str]
     form: dict[str, str] = field(default_factory=dict)
     body: Any = None
-    """That of a call which takes JSON, as its type from `shapes`."""
+    """The JSON body of a call, as its type from `shapes`."""
     session: Session | None = None
     token: TokenRecord | None = None
     """The named token of a call."""
 
     @classmethod
     def of(cls, http: Request) -> AdminRequest:
-        """One for each request, so that the page for an error still knows the form and where it came from."""
+        """The same object each time for one request, so that an error page still knows the form and
+        where it came from.
+        """
         if not hasattr(http.state, "request"):
             query = dict(bodies.decode(http.scope["query_string"]))
             http.state.request = cls(http, http.app.state.shared, query)
@@ -117,7 +119,7 @@ class AdminRequest:
 
     @property
     def who(self) -> str:
-        """For the record of who did what."""
+        """The caller's name for the audit."""
         if self.session:
             doubt = "" if self.session.is_verified else " (name not verified)"
             return f"{self.session.record.name} at {self.client}{doubt}"
@@ -177,7 +179,7 @@ class AdminRequest:
         return _digest([self.http.scope["path"], self.query, self.form])
 
     def url(self, page: str, /, **query: object) -> str:
-        """Of a page, or with a leading slash of anything else. Empty arguments are left out."""
+        """The address of a page or, with a leading slash, of any other path. Empty arguments are left out."""
         path = page if page.startswith("/") else f"{PAGES}/{page}"
         given = {name: value for name, value in query.items() if value not in (None, "")}
         return self.shared.prefix + path + (f"?{urlencode(given, errors='surrogateescape')}" if given else "")
@@ -196,11 +198,12 @@ class AdminRequest:
         notice = warning = available = None
         if self.session:
             kept = self.session.record
-            # Another tab's refresh must not take the message.
+            # A refresh does not show the message, or another open tab could use it up.
             if (kept.notice or kept.warning) and not self.is_refresh:
                 notice, warning = kept.notice, kept.warning
                 self.shared.sessions.stored.change(kept.digest, notice=None, warning=None)
-            with contextlib.suppress(StoreError):  # The page that reports this needs drawing too.
+            # The error page for a store that is away is drawn here too.
+            with contextlib.suppress(StoreError):
                 available = servers.current_availability(self.site)
         common = {
             "request": self,

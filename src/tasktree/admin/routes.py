@@ -55,7 +55,8 @@ def page(path: str, handler: Handler, method: str = "GET") -> Route:
             return await run_in_threadpool(_answer, handler, request)
         if not request.may_change:
             raise RefusalError(403, "Nothing was changed: you are a viewer here, and that needs an operator.")
-        if question := request.form.pop("ask", ""):  # The script asks this itself, and takes it out.
+        # With JavaScript, the page has asked this already and removed the field.
+        if question := request.form.pop("ask", ""):
             return await run_in_threadpool(request.ask, question, "Yes")
         return await run_in_threadpool(_act_once, handler, request, session)
 
@@ -130,7 +131,7 @@ def _role_of_caller(request: AdminRequest) -> Role:
 
 
 async def admit(request: AdminRequest) -> Session | None:
-    """Its session, if it has one. A POST without that session's CSRF token is refused."""
+    """The request's session, if it has one. A POST without that session's CSRF token is refused."""
     session = await run_in_threadpool(request.find_session)
     if request.http.method == "POST":
         request.form = dict(await bodies.read(request.http))

@@ -117,7 +117,7 @@ def _redirect(path: str, page: str) -> Route:
 
 
 async def _health(http: Request) -> Response:
-    # Not in the pages' own threads, which may all be waiting for the store.
+    # `/healthz`. It does not use the pages' threads, which may all be waiting for the store.
     check = asyncio.to_thread(AdminRequest.of(http).cache.healthy)
     try:
         healthy = await asyncio.wait_for(check, _HEALTH_PATIENCE)

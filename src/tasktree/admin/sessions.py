@@ -48,7 +48,7 @@ class Session:
 
 
 def same(given: str, secret: str) -> bool:
-    """Compares in constant time. Nothing matches an empty one."""
+    """Compare in constant time. Nothing matches an empty secret."""
     return hmac.compare_digest(digest(given), digest(secret)) and bool(secret)
 
 
@@ -56,7 +56,7 @@ def role_of(oidc: Oidc, address: str | None, groups: Collection[str]) -> Role | 
     """An entry with an @ is only ever an address, since at some providers people can name groups themselves."""
 
     def is_listed(entry: str) -> bool:
-        if "@" in entry:  # As bytes, so that only ASCII letters are taken for each other.
+        if "@" in entry:  # Compare bytes, so that only ASCII letters are matched without case.
             return address is not None and _bytes(entry).lower() == _bytes(address).lower()
         return entry in groups
 
@@ -95,12 +95,15 @@ class Sessions:
             role: Role | None = Role.OPERATOR
             if record.expires < clock.now() + SESSION_SECONDS - _BETWEEN_RENEWALS:
                 self.stored.change(record.digest, expires=clock.now() + SESSION_SECONDS)
-        else:  # It is never renewed, so that someone whom the provider has removed does not stay in.
+        else:  # A provider's session is never renewed, so that someone whom it has removed does not stay in.
             role = role_of(oidc, **json.loads(record.memberships)) if oidc else None
         return Session(record, role, _keyed(session_id, "csrf")) if role else None
 
     def _means(self, session_id: str, oidc: Oidc | None, *, by_provider: bool) -> str:
-        """Keyed by the session's id, which is not stored, so that the store gives no way to guess the password."""
+        """A digest of the way in.
+
+        It is keyed by the session's id, which is not stored, so it cannot help guess a password.
+        """
         if by_provider:
             return _keyed(session_id, oidc and [oidc.issuer, oidc.client_id, oidc.client_secret])
         return _keyed(session_id, ["password", self._password] if self._password else ["link", oidc is None])

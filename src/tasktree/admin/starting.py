@@ -64,7 +64,7 @@ def _add_work(request: AdminRequest) -> Response:
 
 
 def _path(request: AdminRequest) -> str:
-    """In full, once it is known that the token may use it."""
+    """The saved schedule's full path. Raises if the token may not use it."""
     path = request.http.path_params["path"]
     # Routing drops a final slash. With an empty last name, a delete would then take the whole folder above.
     if request.http.scope["raw_path"].lower().endswith((b"/", b"%2f")):

@@ -102,7 +102,7 @@ class Files:
         self.hint(None)
 
     def read_saved(self, rows: Sequence[SavedRow], *, whole: bool) -> None:
-        """Each call is answered by one update that has `only_saved`."""
+        """Have saved schedules read. Each call is answered by exactly one update that has `only_saved`."""
         self._requests.put(functools.partial(self._read_saved, rows, whole))
 
     def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None:
@@ -111,11 +111,11 @@ class Files:
         self._requests.put(functools.partial(self._owe, runs))
 
     def give_way(self) -> None:
-        """Jobs are starting in quick succession, and `Last run` can wait for them."""
+        """Put off writing `Last run`, because many jobs are starting."""
         self._last_runs.give_way()
 
     def expect(self, at: float, jobs: int) -> None:
-        """This many jobs fall due at that monotonic time."""
+        """Announce that this many jobs fall due at that monotonic time, so that writes keep out of their way."""
         if jobs > _BURST:
             self._last_runs.expect_burst(at)
 
@@ -182,7 +182,7 @@ class Files:
             self._hints.update(each.file for each in unreadable.values() if each.file)
             self._look_at = clock.monotonic() + _TRY_UNREADABLE_AGAIN
         if self._follow and not everything and set(was_unreadable) - set(self._reader.unreadable):
-            self._pass_at = 0  # A full pass also has the folder watched.
+            self._pass_at = 0  # A full pass also starts watching the folder that has become readable.
         if self._reader.unsettled and self._follow:
             self._hints |= self._reader.unsettled
             self._look_at = clock.monotonic() + _LOOK_AGAIN

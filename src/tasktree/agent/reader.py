@@ -153,7 +153,7 @@ class SiteReader:
         return any(each.file and self.catalog.saved_at(each.path) for each in changed)
 
     def _refresh(self, hints: Collection[Path] | None) -> CatalogChanges:
-        """A moved file may be reported at its new place first. Unless its old place is read too, it runs as new."""
+        """Read the hinted files, and the old place of any that was moved. Otherwise it would run as a new schedule."""
         schedules, known = self.catalog.schedules, set(self.catalog.schedules)
         changes = self.catalog.refresh(hints, settle=True)
         new = [each for each in changes.changed if each.key not in known]
@@ -185,7 +185,7 @@ class SiteReader:
         catalog = Catalog(settings, features, saved_rows=rows.values())
         unsettled = catalog.refresh(settle=True).unsettled
         deadline = clock.monotonic() + _FIRST_READ_PATIENCE
-        # Or the schedules in those files would count as removed.
+        # Otherwise the schedules in half-written files would count as removed.
         while unsettled and clock.monotonic() < deadline:
             time.sleep(0.03)
             unsettled = catalog.refresh(unsettled, settle=True).unsettled
@@ -240,7 +240,7 @@ class SiteReader:
 
 
 def _stamp(file: Path) -> tuple[int, int] | None:
-    """Changes when the file is saved, which may be before the watcher reports that."""
+    """A value that changes as soon as the file is saved, which may be before the watcher reports it."""
     try:
         found = file.stat()
     except OSError:

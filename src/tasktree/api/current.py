@@ -189,7 +189,7 @@ def hide_secret(secret: str) -> None:
 
 @contextlib.contextmanager
 def awaiting(job: RunningJob, other: int) -> Iterator[None]:
-    """While the running job waits for another, the agent lends that one its place among the workers."""
+    """Tell the agent that the running job waits for another, which may then use its place among the workers."""
 
     def change(how: Callable[[int], object]) -> None:
         with job._lock:

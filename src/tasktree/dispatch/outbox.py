@@ -24,13 +24,13 @@ _TAKEN_AT_ONCE = 100
 _FIRST_RETRY = 2.0
 _FEWEST_ATTEMPTS = 3
 _LIFETIME = 3 * 86400
-"""Counted from its cause, so that the messages behind one that never goes out do not pile up for ever."""
+"""The seconds after which a message is given up, counted from when it was queued, so that a backlog does not grow."""
 
 log = logging.getLogger("tasktree")
 
 
 class Outbox:
-    """For the entries of one kind."""
+    """Works through the entries of one kind."""
 
     def __init__(self, kind: Kind, agent: str, pool: Pool) -> None:
         self.secrets = Secrets(())
@@ -81,7 +81,7 @@ class Outbox:
         return min((pending.deadline for pending in self._pending.values()), default=math.inf)
 
     def close(self) -> None:
-        """The entries in hand are left for the next agent."""
+        """Stop the entries in hand. They stay in the store for the next agent."""
         while self._pending:
             self._pending.popitem()[1].abandon()
 

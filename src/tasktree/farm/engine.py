@@ -74,7 +74,8 @@ class FarmEngine:
             term = self._planner_lease.hold(tx, me)
             self.has_other_planner = not term
             return term
-        # One pass takes no lease, or the next would be kept from planning while this one waits for a job.
+        # `agent --once` takes no planner's lease, or it would keep the next pass from planning while it waits for a
+        # job.
         return int(not any(agent.leads for agent in agents.responsive(self._store, tx)))
 
     def close(self) -> None:

@@ -14,9 +14,9 @@ from tasktree.store.servers import agents
 from tasktree.store.servers.agents import AgentRecord
 
 _GUARDED_FOR = 0.9
-"""The part of a lease after which a guarded job is killed: surely before anyone can take it for dead."""
+"""The part of a lease after which a guarded job is killed, safely before another agent can take this one for dead."""
 _OVERDUE = 1.5
-"""In heartbeats."""
+"""After this many heartbeats without a renewal, the agent's loop writes one itself."""
 
 
 class Heartbeat:
@@ -30,7 +30,10 @@ class Heartbeat:
         self._thread.start()
 
     def keep_up(self, tx: Transaction, me: AgentRecord, recorded: AgentRecord | None) -> None:
-        """Called by the agent's loop. It writes the record only if need be, since that locks the row."""
+        """Called by the agent's loop.
+
+        It writes the agent's record only if that is outdated, since writing locks the row.
+        """
         self._loop_turned = clock.monotonic()
         is_current = recorded and recorded == me._replace(seen=recorded.seen, leads=recorded.leads)
         if not (recorded and is_current and abs(tx.now - recorded.seen) < me.heartbeat * _OVERDUE):

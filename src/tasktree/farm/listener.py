@@ -47,7 +47,7 @@ class Listener:
         with psycopg.connect(self._store.address.conninfo, autocommit=True) as connection:
             connection.execute(sql.SQL("LISTEN {}").format(sql.Identifier(self._store.channel)))
             self.trouble = None
-            for word in self._hearers:  # For what was announced while nothing listened.
+            for word in self._hearers:  # Notifications may have been missed while nothing listened.
                 self._tell(word)
             while not self._closing.is_set():
                 for notification in connection.notifies(timeout=_PAUSE):

@@ -1,7 +1,7 @@
-"""Finding jobs that wait for nothing. The search reads the whole queue, so it has its own thread and takes no lock.
+"""Repairing jobs that are stuck in the queue. The search reads all of it, so it has its own thread and takes no lock.
 
-A ready job has no delivery after a restore, or if another program took it. `store.active.offers` says how a job can
-be left waiting for a name, mutex or pool that is free.
+A ready job has no delivery after a restore, or if another program took it. `store.active.offers` says how a job can be
+left waiting for a name, mutex or pool that is free.
 """
 
 from __future__ import annotations

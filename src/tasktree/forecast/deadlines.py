@@ -49,7 +49,7 @@ class Miss(NamedTuple):
 
 
 class Misses:
-    """Of a simulation that has been played up to `until`."""
+    """The missed deadlines of a simulation that has been played up to `until`."""
 
     def __init__(self, simulation: Simulation, until: float, outage: tuple[int, int] | None = None) -> None:
         self._simulation, self._until, self._outage = simulation, until, outage
@@ -82,7 +82,7 @@ class Misses:
                 yield miss
 
     def words(self, miss: Miss) -> str:
-        """To follow the schedule's name, as in "will end at about 06:40, 40 minutes late, because ..."."""
+        """The words that follow the schedule's name: "will end at about 06:40, 40 minutes late, because ..."."""
         run, deadline = miss.what, time_words(miss.deadline, miss.schedule, self._simulation.start)
         if isinstance(run, Skipped):
             return f"will miss its deadline of {deadline}, because {_SKIPS[run.reason]}"
@@ -93,7 +93,7 @@ class Misses:
             return f"will miss its deadline of {deadline}, because the outage interrupts it"
         if run.end is None:
             return f"will not have started by its deadline of {deadline}, because {self._never_starts(run)}"
-        # The model's seconds would only feign precision.
+        # Round to minutes, since the model is not exact to the second.
         step = 60 if miss.deadline - miss.due >= 600 and miss.late_by >= 60 else 1
         late_by = max(round(miss.late_by / step) * step, 1)
         end = time_words(miss.deadline + late_by, miss.schedule, self._simulation.start)
@@ -109,7 +109,7 @@ class Misses:
         return f"{run.work.job.name} is {self._simulation.why_it_never_starts(run)}"
 
     def _cause(self, run: Run, late_by: float) -> str:
-        """The longest delay along the runs that decide when it ends, or else the time that they need."""
+        """Why a run ends late: the longest delay in its chain, or else the time that the chain usually needs."""
         path = [run]
         while path[-1].after:
             path.append(max(path[-1].after, key=lambda each: each.end or 0))

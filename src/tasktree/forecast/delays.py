@@ -15,7 +15,7 @@ from tasktree.text.reasons import Code, Reason
 _LONG = 1.0
 """A job that takes fewer seconds is never named as a cause."""
 _BLOCK = 16
-"""Of more jobs than this that began before or during a wait, only so many of the longest are considered."""
+"""If more jobs than this overlap a wait, only this many of the longest are considered as its cause."""
 
 
 class Delays:
@@ -35,7 +35,7 @@ class Delays:
         self._known: dict[tuple[float, int], list[waits.OtherRun]] = {}
 
     def main_cause(self, run: Run, since: float | None = None) -> Reason:
-        """For a run that starts late. With `since`, only of the wait from then on."""
+        """What a late run waited for longest. With `since`, only the wait from then on counts."""
         assert run.start is not None
         since = run.wanted if since is None else since
         waited, others = (since, run.start), self._beside(since, run.start)

@@ -158,7 +158,7 @@ def _busiest(simulation: Simulation) -> str | None:
 
 
 def of_deadlines(model: Misses, misses: Iterable[Miss]) -> Iterator[Finding]:
-    """One for each schedule, which explains its first miss."""
+    """One finding for each schedule, which explains its first miss."""
     groups: dict[str, list[Miss]] = {}
     for miss in misses:
         groups.setdefault(miss.schedule.key, []).append(miss)
@@ -210,7 +210,7 @@ def _of_runs(
     groups: dict[tuple[str, bool, bool, Code | None], list[Run]] = {}
     for run in waiting:
         is_late, starts = delay(run) > late_after, run.start is not None
-        # A short wait for another job is a collision. What starts as soon as the forecast does has not collided.
+        # A short wait is a collision, unless the run was already due and starts as soon as the forecast begins.
         if is_late or (run.start is not None and run.start > simulation.start):
             code = delays.main_cause(run).code if starts and explains_each else None
             groups.setdefault((run.schedule.key, is_late, starts, code), []).append(run)

@@ -15,7 +15,7 @@ from tasktree.text.reasons import Code
 LANE_LIMIT = 3600.0
 """Seconds after which a sync job no longer holds up the others."""
 
-# Looking up a member takes as long as using it.
+# Looking up an enum member each time would double the cost of the checks below.
 _ITSELF, _SYNC, _WORKER = (Code.ITSELF, Code.SYNC, Code.WORKER)
 
 
@@ -77,12 +77,12 @@ def turn(job: AdmissionJob) -> Turn:
 
 
 def turn_in_series(job: AdmissionJob) -> tuple[int, int]:
-    """Not by time, so that jobs of one name keep their order when the clock is set back."""
+    """The order within a series. It goes by id, so that setting the clock back does not reorder jobs."""
     return -job.priority, job.id
 
 
 def limits_of(job: AdmissionJob) -> list[Resource]:
-    """Its mutex and its pool."""
+    """The job's mutex and pool, as far as it has them."""
     limits: list[Resource] = [(Code.MUTEX, job.mutex)] if job.mutex else []
     return [*limits, (Code.POOL, job.pool)] if job.pool else limits
 
@@ -97,7 +97,10 @@ class Holdings(Generic[J]):
         self._held: dict[int, list[Resource]] = {}
 
     def add(self, job: J, server: str | None = None, *, worker: bool = True) -> None:
-        """Without a server, it holds only what the whole farm shares. It may be added again, to hold more."""
+        """Record what a job holds.
+
+        Without `server`, that is only its series, mutex and pool; a later call can add more.
+        """
         resources = self._held.get(job.id)
         new: list[Resource] = []
         if resources is None:
@@ -117,7 +120,7 @@ class Holdings(Generic[J]):
                 resources.append(resource)
 
     def remove(self, job: AdmissionJob, only: Code | None = None) -> None:
-        """With `only`, it gives up just that, as a sync job gives up the lane after LANE_LIMIT."""
+        """Free what a job holds, or with `only` one resource, as when a sync job leaves the lane after LANE_LIMIT."""
         resources = self._held.pop(job.id, [])
         if only:
             self._held[job.id] = [each for each in resources if each[0] is not only]
@@ -200,7 +203,7 @@ class WaitingJobs(Generic[J]):
                 return best
 
     def first_of_series(self, job: AdmissionJob) -> J | None:
-        """The waiting serial job whose turn it is in the series of that job."""
+        """The serial job that is next to start in the same series and slot as `job`."""
         heap = self._series.get((job.series, job.slot))
         while heap and heap[0][-1] not in self.jobs:
             heapq.heappop(heap)
@@ -240,7 +243,7 @@ class WaitingJobs(Generic[J]):
         return None
 
     def _offered_more(self) -> bool:
-        """A job that was passed over may have been woken for a free mutex or pool, which now goes to the next."""
+        """Offer the next job for each free mutex or pool whose first job could not start. True if there was one."""
         passed_over, self._passed_over = self._passed_over, []
         return any([self._wake_limited(job) for job in passed_over])  # noqa: C419 (each call is needed)
 

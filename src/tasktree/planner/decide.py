@@ -32,7 +32,8 @@ from tasktree.recurrence.zones import DAY, LAST_MOMENT, day_of, from_wall
 
 MISSED_AFTER = 60
 CATCH_UP_LIMIT = 1000
-_TIME_TO_PLAN = 1  # What fell due this shortly before a schedule was disabled was not missed.
+# An occurrence this many seconds before a schedule was disabled counts as disabled, not as missed.
+_TIME_TO_PLAN = 1
 
 
 # Schedules that come due together mostly have equal rules and cursors, so they share one answer.
@@ -45,7 +46,8 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     """
     catch_up = timing.catch_up
     if cursor is None and situation.new_store and catch_up == CatchUp.ALL:
-        catch_up = CatchUp.ONCE  # A Last run from elsewhere may be years old.
+        # An imported Last run may be years old, and must not start a job for every occurrence since.
+        catch_up = CatchUp.ONCE
     skips: list[Skip] = []
     notes: list[str] = []
     for off, on in situation.earlier_off:  # As if it had been planned each time that it came on.
@@ -162,7 +164,7 @@ def _before_change(
     old = former.timing if former else timing
     if old.recurrence is None or cursor.disabled or cursor.fresh or cursor.rule != signature_of(old):
         return cursor, None, now
-    # A file's time is not believed if the old rule has been followed since.
+    # The file's modification time dates the edit, unless the old rule was still being followed after that time.
     edited = former.until if former and cursor.seen < former.until < now else now
     if not situation.enabled or _was_just_enabled(cursor, situation):
         until = floor(max(min(situation.disabled_at or 0, edited) - _TIME_TO_PLAN, cursor.done))
@@ -198,7 +200,7 @@ def _skip(reason: SkipReason, batches: Sequence[Batch]) -> list[Skip]:
 
 
 def _missed(batches: Sequence[Batch], last_of_old_rule: int | None) -> list[Skip]:
-    """A skip keeps only its first and last due time, so those of two rules get one each."""
+    """The missed occurrences, as one skip for each rule: a skip's due times are worked out later from one rule."""
     old = [each for each in batches if last_of_old_rule is not None and each.last <= last_of_old_rule]
     return _skip(SkipReason.MISSED, old) + _skip(SkipReason.MISSED, batches[len(old) :])
 
@@ -244,7 +246,10 @@ def _enable(
 def _choose(
     timing: Timing, recurrence: Recurrence, catch_up: CatchUp, cursor: Cursor, found: Backlog, now: int
 ) -> tuple[list[int], int | None, int | None]:
-    """Takes out of `found.due` what is not missed: the due times to run now, or one owed and when."""
+    """Remove from `found.due` the occurrences that will run, leaving the missed ones.
+
+    Returns the due times to run now, a due time whose job must wait for an allowed day, and when that day begins.
+    """
     if not found.due:
         return [], None, None
     latest = found.due[-1].last
@@ -294,7 +299,7 @@ def _refusal(timing: Timing, situation: Situation, catching_up: bool) -> SkipRea
 
 
 def _next_event(timing: Timing, recurrence: Recurrence, cursor: Cursor, regular: int | None) -> int | None:
-    """The earliest of the next `regular` occurrence, an owed job and a run that a holiday moves."""
+    """The earliest of: the next `regular` occurrence, a catch-up that was put off, and a run that a holiday moves."""
     moments = [] if regular is None else [regular]
     if cursor.owed_at is not None:
         moments.append(cursor.owed_at)

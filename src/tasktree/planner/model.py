@@ -58,7 +58,7 @@ class FormerRule(NamedTuple):
 
 
 class SavedTimes(NamedTuple):
-    """Of a saved schedule. Its rule applies from the moment of saving, however late an agent hears of that."""
+    """When a saved schedule was saved. Its rule applies from then, however late an agent reads it."""
 
     created: float
     timed: float
@@ -82,11 +82,11 @@ class Situation:
     saved: SavedTimes | None = None
 
     def is_saved_anew(self, cursor: Cursor, now: float) -> bool:
-        """Whether the cursor is that of a saved schedule which was deleted before this one was saved."""
+        """Whether the cursor is left from a deleted schedule that had the same path as this saved one."""
         return self.saved is not None and cursor.seen + 1 <= self.saved.created <= now
 
     def at(self, moment: float) -> Situation:
-        """As it will be then, if nobody switches it."""
+        """The situation at a later moment, by which `disable --until` may have ended."""
         if self.disabled_until is None or moment < self.disabled_until:
             return self
         return replace(self, enabled=True, enabled_at=self.disabled_until, disabled_until=None)

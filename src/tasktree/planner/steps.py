@@ -1,6 +1,7 @@
-"""The rules of `After`: when a follower is due, which run a step waits for, and what starts once the wait is over.
+"""The rules of `After`: when a step is due, which run it waits for, and what starts once the wait is over.
 
-The agent and `forecast` both go by these.
+A step is a schedule with `After`. A follower is a step with no `Schedule` of its own: it takes its due times from its
+heads, the nearest schedules before it that have one. The agent and `forecast` both use these rules.
 """
 
 from __future__ import annotations
@@ -46,13 +47,13 @@ class Followed(NamedTuple):
     head: str
     """The key of the head whose occurrences it took."""
     head_skips: Sequence[Skip]
-    """These count for the follower too, beside its own."""
+    """The head's skips, which are recorded for the follower as well as its own."""
 
 
 def follow(
     timing: Timing, cursor: Cursor | None, heads: Mapping[str, Head], now: float, *, enabled: bool
 ) -> Followed:
-    """A follower's plan, from at least one of its heads, by their keys."""
+    """Plan a follower. `heads` has, by key, those of its heads that were just planned: at least one."""
     key = max(heads, key=lambda each: (len(heads[each].plan.runs), heads[each].plan.cursor.done))
     head = heads[key].plan
     last_run = cursor and cursor.last_run
@@ -60,7 +61,7 @@ def follow(
     runs: list[int] = []
     for due in dues:
         if last_run is not None and due <= last_run <= now:
-            continue  # Another of its heads had this occurrence first.
+            continue  # It has already run for this due time, which it took from another head.
         holidays, recurrence = timing.holidays, timing.recurrence
         if enabled and not (holidays and recurrence and holidays.has(day_of(recurrence.zone, due))):
             runs.append(due)
@@ -71,15 +72,16 @@ def follow(
         skips.append(Skip(reason, stretch.first, due, stretch.count + 1))
     moved = head.cursor
     if cursor and not head.runs and moved.rule == cursor.rule and moved.done < cursor.done <= now:
-        moved = cursor  # That head is disabled, and another has gone on.
+        # This head lags, as when it is disabled. Keep the progress that was made with another head.
+        moved = cursor
     moved = replace(moved, last_run=runs[-1] if runs else last_run, file=timing.file_last_run)
-    # A head that was disabled may bring skips from a time that the follower has been through with another.
+    # A head that is enabled again reports old skips. Leave out those for times that another head has covered.
     new_skips = [s for s in head.skips if len(heads) == 1 or not (cursor and s.first <= cursor.done <= now)]
     return Followed(Plan(moved, tuple(runs), tuple(skips), expired=head.expired), key, new_skips)
 
 
 def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequence[int], list[Skip]]:
-    """The due times to run and those that are missed, with any that the head had while the follower was invalid."""
+    """A follower's due times to run, and its missed ones, including those from while its file was invalid."""
     before, runs = head.before, head.plan.runs
     most = {CatchUp.ALL: CATCH_UP_LIMIT, CatchUp.ONCE: 0 if runs else 1, CatchUp.NONE: 0}[timing.catch_up]
     if unseen := head.unseen:
@@ -118,7 +120,7 @@ def _missed_at(dues: Sequence[int], others: Sequence[Skip]) -> list[Skip]:
 
 
 def behind_since(cursor: Cursor, head: Cursor | None) -> int | None:
-    """If a head was planned without its follower, the moment after which it has only skipped occurrences."""
+    """If a head was planned without its follower, the moment since which it has only skipped. Otherwise None."""
     if head is None or head.rule != cursor.rule:
         return None
     since = max(cursor.done, head.last_run or cursor.done)
@@ -126,7 +128,7 @@ def behind_since(cursor: Cursor, head: Cursor | None) -> int | None:
 
 
 def part_after(timing: Timing, cursor: Cursor, since: int, first: int, last: int, size: int) -> Skip | None:
-    """Of a head's stretch of skips, the part after `since`. Its follower may have a record of the rest already."""
+    """The part of a head's skip range that lies after `since`. The follower may have recorded the rest already."""
     if first > since:
         return Skip(SkipReason.UPSTREAM, first, last, size)
     due = backlog(timing, timing.recurrence, cursor, last).due if timing.recurrence and last > since else []
@@ -149,7 +151,7 @@ class Record(NamedTuple, Generic[T]):
     slot: str
     is_job: bool
     passed_over: bool
-    """For a holiday, an overlap or lack of work."""
+    """Whether it was skipped for a holiday, an overlap or lack of work, so that an earlier run counts instead."""
     made_up: int | None
     """If it was missed, the due time of the job that makes up for it."""
     source: T
@@ -212,7 +214,10 @@ class Timeline(Generic[T]):
         return max(moments + self._dues[max(place - 1, 0) : place], default=None)
 
     def _interval_made_up(self, due: int, timing: Timing) -> int | None:
-        """An interval's last missed occurrence has no record: its make-up job is due when it is made."""
+        """The due time of the job that makes up for an interval's missed occurrence at or before `due`, if any.
+
+        That occurrence has no record, because its job gets the time of the catch-up as its due time.
+        """
         place, recurrence = bisect.bisect_right(self._dues, due), timing.recurrence
         if not (recurrence and recurrence.interval and 0 < place < len(self._dues)):
             return None
@@ -222,7 +227,7 @@ class Timeline(Generic[T]):
 
 
 def _counting(found: list[Record[T]], slot: str) -> list[Record[T]]:
-    """The records of one occurrence that a step in this slot goes by. None if it was passed over."""
+    """Of one occurrence's records, those that a step in this slot waits for. Empty if it was passed over."""
     own = [each for each in found if slot and each.slot == slot]
     if own and all(each.passed_over for each in [each for each in own if each.is_job] or own):
         return []
@@ -248,9 +253,9 @@ def make_up_of(timing: Timing, step: Plan) -> int | None:
 
 class Release(NamedTuple):
     runs: Sequence[int]
-    """Due times. The others are skipped."""
+    """The due times that start. The others are skipped."""
     refusal: SkipReason | None = None
-    """Why the latest does not run. Any before it are missed."""
+    """Why the latest due time does not start, if it does not. Earlier ones that do not are missed."""
     replace: bool = False
 
 

@@ -31,13 +31,15 @@ class SiteCache:
     def __init__(self, settings: Settings, agent_pid: int | None = None) -> None:
         """`agent_pid` is the process of the agent that serves the pages, if an agent does."""
         self.site = Site(settings)
-        """For the store and the settings. Its catalog is not to be used: see `reading`."""
-        self.site.writable_store()  # Otherwise this would miss the store that a later agent makes.
+        """Use this for the store and the settings. For the catalog, use `reading`."""
+        # Make the store now, or this would go on reading an empty one after an agent has made it.
+        self.site.writable_store()
         self.config_problem: str | None = None
         self.changes = 0
         """Counts the calls of `expire`, so that a kept result can tell that it is out of date."""
         self._agent_pid = agent_pid
-        self._probe = store_of(settings, patience=_PROBE_PATIENCE)  # Never waits behind a page's query.
+        # A connection of its own, so that it never waits behind a page's query.
+        self._probe = store_of(settings, patience=_PROBE_PATIENCE)
         self._config: bytes | None = None
         self._with_files: Site | None = None
         self._fresh_until = 0.0
@@ -80,14 +82,14 @@ class SiteCache:
                 site.deadlines = DeadlineWatch(_SHARE_FOR_DEADLINES)
             elif began >= self._fresh_until:
                 site.refresh()
-                # A small tree is looked over for every request, a large one a tenth of the time at most.
+                # A small tree is scanned at every request. Scanning a large one may take at most a tenth of the time.
                 spent = clock.monotonic() - began
                 self._fresh_until = 0 if spent < _QUICK_SCAN else began + min(spent * _PAUSE_PER_SCAN, 10)
             _ = site.catalog  # Building it reads the store, which would fail inside a caller's transaction.
             yield site
 
     def snapshot(self) -> Site:
-        """The schedules as they are now, for long work that must hold up no other page. To be closed."""
+        """A copy of the site as it is now, for long work that must hold up no other page. Close it afterwards."""
         with self.reading() as site:
             apart = Site(site.settings)
             apart.catalog = copy.copy(site.catalog)
@@ -102,7 +104,7 @@ class SiteCache:
             site.deadlines = DeadlineWatch(_SHARE_FOR_DEADLINES)
 
     def kinds_of_trouble(self) -> list[str]:
-        """Empty if there is only `owed`: those tasks work again, so nobody need be woken."""
+        """The kinds of trouble for `/healthz`. Empty if there is only `owed`, since those tasks work again."""
         with self.reading() as site:
             kinds = list(dict.fromkeys(each.kind.value for each in trouble.current(site)))
         return [] if kinds == [trouble.Kind.OWED] else kinds

@@ -92,7 +92,7 @@ def of_period(site: Site, seconds: int) -> Timeline:
 
 
 def _marks(deadlines: Mapping[int, bool], start: float, until: float, gap: float) -> list[Deadline]:
-    """One for each `gap` of the period at most, and a missed one rather than another."""
+    """The deadlines to draw: at most one in each `gap` of the period, and a missed one if there is any."""
     marks = [Deadline(*each) for each in deadlines.items() if start <= each[0] <= until]
     return sorted({each.at // gap: each for each in sorted(marks, key=lambda each: each.is_missed)}.values())
 

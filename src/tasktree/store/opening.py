@@ -121,7 +121,7 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
     if create or found != FORMAT:
         _upgrade_postgres(store, found)
     if create:
-        with contextlib.suppress(OSError, LookupError):  # A farm's servers can do without.
+        with contextlib.suppress(OSError, LookupError):  # A farm's servers can do without a state folder.
             store.run_folder = make_state(location.state_folder, location.group) / run_folder.name
             make_folder(store.run_folder, location.group)
     return store
@@ -201,7 +201,7 @@ def _migrate(store: Store, before: Sequence[_Step] = (), after: Sequence[_Step] 
 
 
 def _refuse_if_agents_live(store: Store, tx: Transaction) -> None:
-    """An agent on a store of an older format is of an older release, and could not use the new tables."""
+    """Raise if an agent is alive: it is of the older release, and could not use the upgraded tables."""
     # These columns are in every format.
     query = text(
         "SELECT id, server, pid, boot, seen, lease FROM agents WHERE stopped IS NULL ORDER BY started"
@@ -224,7 +224,7 @@ def _refuse_if_agents_live(store: Store, tx: Transaction) -> None:
 
 def _refuse_if_occupied(store: Store, tx: Transaction) -> None:
     ours = set(tables.metadata.tables)
-    # Ours come before others on the search path.
+    # Only this schema counts, since it comes first on the search path.
     schema = tx.connection.scalar(text("SELECT current_schema()"))
     if taken := ours.intersection(inspect(tx.connection).get_table_names(schema)):
         raise StoreError(

@@ -38,7 +38,7 @@ metadata = MetaData()
 
 
 def _partial(name: str, where: str, *columns: str) -> Index:
-    """`engines.postgres` repeats the condition for its dialect, which naming here would import."""
+    """A partial index. `engines.postgres` copies its condition, since naming that dialect here would import it."""
     parts = [text(column) if " " in column else column for column in columns]
     return Index(name, *parts, sqlite_where=text(where))
 
@@ -193,7 +193,7 @@ jobs = Table(
     Column("key", UserText),
     Column("options", UserText),
     Column("expires", Double),
-    # The time that was asked for by the latest `start` which this job stands for, if it stands for several.
+    # If later calls of `start` with its key were merged into this job, the time that the latest asked for.
     Column("asked_again", Double),
     Column("result_id", UserText),
     # The numbers are those of `Stage`. Each query can use only the index that was made for it.

@@ -1,7 +1,8 @@
 """What each `After` means: the schedules that it names, and the due times of a step without a Schedule.
 
 A step is a schedule with `After`. A follower is a step without a Schedule of its own. Its heads are the nearest
-schedules before it that are no followers, and it takes their due times.
+schedules before it that are no followers, and it takes their due times. An index word is a name or GUID under which a
+schedule is looked up (see `naming.index_words`).
 """
 
 from __future__ import annotations
@@ -34,11 +35,11 @@ from tasktree.text import timewords
 
 _LONGEST_CYCLE_SHOWN = 12
 _MOST_SUGGESTIONS = 20
-"""Each compares a name with every schedule's, so after a mass renaming only the first get one."""
+"""How many unknown names get a "did you mean". Each is compared with every schedule, so a mass rename would be slow."""
 
 
 class Chains:
-    """Keeps the steps among `schedules` linked, at the cost of what changed."""
+    """Links each step among `schedules` to those that it runs after. An update relinks only what a change affects."""
 
     def __init__(self, schedules: dict[str, Schedule], databases: Collection[str]) -> None:
         self._schedules = schedules
@@ -46,13 +47,16 @@ class Chains:
         self._as_read: dict[str, Schedule] = {}
         """The steps, as their own files have them."""
         self._by_word: dict[str, dict[str, None]] | None = None
-        """The schedules that a name may mean. Only a site with a step needs it."""
+        """By index word, the keys of the schedules that have it. It is built only if the site has a step."""
         self._naming: dict[str, dict[str, None]] = {}
-        """The steps that have a name with each index word."""
+        """By index word, the keys of the steps whose `After` has a name with that word."""
         self._suggestions = 0
 
     def update(self, changed: Sequence[Schedule], removed: Sequence[str]) -> list[Schedule]:
-        """Take in what was read. Returns it with its steps linked, and the other steps that it changes."""
+        """Take in changed and removed schedules.
+
+        Returns the changed ones, linked, and other steps that changed with them.
+        """
         schedules = self._schedules
         if self._by_word is None and not any(each.after for each in changed):
             for key in removed:
@@ -67,9 +71,11 @@ class Chains:
         words: list[str] = []
         for key in (*removed, *read):
             old, new = self._as_read.get(key) or schedules.get(key), read.get(key)
-            was_broken = key in self._as_read and schedules[key].error is not None  # Perhaps by a cycle.
+            # It may have been in a cycle, whose other steps need linking anew.
+            was_broken = key in self._as_read and schedules[key].error is not None
             own = self._replace(key, old, new)
-            # The agent writes `Last run` at every occurrence, which concerns no step behind it.
+            # Relink later steps only if the change affects them. The agent's write of `Last run` at each occurrence
+            # does not.
             if old is None or new is None or was_broken or _as_upstream(old) != _as_upstream(new):
                 words += own
         before = self._link_all([key for key in read if key in self._as_read], words)
@@ -137,7 +143,7 @@ class Chains:
         return [step for word in _words(self._schedules[key]) for step in self._naming.get(word, ())]
 
     def _replace(self, key: str, old: Schedule | None, new: Schedule | None) -> list[str]:
-        """Returns the index words of both."""
+        """Replace a schedule in the indexes. Returns the index words of its old and new version."""
         assert self._by_word is not None
         words = []
         if old is not None:
@@ -165,7 +171,10 @@ class Chains:
         return words
 
     def _link_all(self, steps: list[str], words: list[str]) -> dict[str, Schedule]:
-        """Link these steps, and all that are behind the words. Returns each as it was before."""
+        """Link `steps` anew, and every step whose `After` may name a schedule with one of the index `words`.
+
+        The steps that run after those are linked anew too. Returns each of them as it was before.
+        """
         before = {key: self._schedules[key] for key in steps}
         seen = set()
         while words:
@@ -188,21 +197,22 @@ class Chains:
         return before
 
     def _resolve(self, step: Schedule) -> tuple[list[Upstream], list[str]]:
-        """The schedules that it names, and what is wrong with the other names."""
+        """The schedules that the step's `After` names, and a message for each name that cannot be used."""
         assert self._by_word is not None
         upstream, faults = [], []
         for name in step.after:
             alike = [self._schedules[key] for key in self._by_word.get(naming.index_word(name), ())]
-            # The end of a saved schedule's path also fits other customers', so its whole path goes first.
+            # The end of a saved schedule's path may also fit other customers' schedules, so prefer a match of the whole
+            # path.
             whole = [each for each in alike if not each.saved or fold(name).endswith(each.saved.place)]
             if len(whole) < len(alike) and (step.saved or naming.matching(name, whole, self._databases)):
                 alike = whole
             if not (len(alike) == 1 and alike[0].name == name):
-                # What code saves must not make a name ambiguous that means a file.
+                # Prefer files, so that saving a schedule cannot make a file's name ambiguous.
                 files = naming.matching(name, (each for each in alike if not each.saved), self._databases)
                 alike = files or alike
                 alike = naming.matching(name, alike, self._databases)
-                # A published copy of a chain follows the schedules of its own database.
+                # If several databases have the chain, each step runs after the schedule in its own.
                 alike = [each for each in alike if each.database == step.database] or alike
             if not alike:
                 self._suggestions -= 1
@@ -254,7 +264,7 @@ def _words(schedule: Schedule) -> list[str]:
 
 
 def _as_upstream(schedule: Schedule) -> object:
-    """All that the steps behind it depend on."""
+    """All that later steps depend on in a schedule."""
     timing = schedule.timing
     rules = timing.recurrence, timing.holidays, timing.on_holiday, timing.catch_up, schedule.zone
     return schedule.path, schedule.id, schedule.text, schedule.after, schedule.error is None, rules
@@ -265,7 +275,7 @@ def _differs(old: Schedule, new: Schedule) -> bool:
 
 
 def _inherited(follower: Schedule, heads: list[Schedule]) -> Timing:
-    """Its heads' due times. It makes up for every run if they all do, unless it has a `Catch up` of its own."""
+    """A follower's timing: its heads' due times, and `Catch up: all` if all heads have that and it sets none itself."""
     assert follower.item is not None
     own, first = follower.timing, heads[0].timing
     all_catch_up = all(head.timing.catch_up is CatchUp.ALL for head in heads)
@@ -290,7 +300,7 @@ def _apart_message(one: Schedule, other: Schedule) -> str:
 
 
 def _rarest_first(schedule: Schedule) -> tuple[int, int]:
-    """A step fits best with the schedule that is due least often, and of those with the later in the day."""
+    """A sort key for suggesting a step's Schedule: the least frequent first, and then the later in the day."""
     coming = upcoming(Timing(schedule.timing.recurrence), None, clock.now(), Situation())
     times = list(itertools.islice(coming, 3)) or [0]
     return times[0] - times[-1], -(to_wall(schedule.zone, times[0]) % DAY)

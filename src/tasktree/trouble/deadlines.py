@@ -38,14 +38,14 @@ _PAST_THE_DEADLINE = 86400
 _MOST_RUNS = 100_000
 _LEAST_OVERRUN = 60
 _SAVED_UP = 20.0
-"""A `_Paced` that has been idle may use at once its share of up to this many seconds."""
+"""A `_Paced` that has been idle may use the processor time that it has saved over at most this many seconds."""
 
 _Expected = dict[tuple[str, int], dict[str, str]]
 """By schedule key and due time, and then by slot: what will happen to a run that the model finds too late."""
 
 
 class _Paced(Generic[T]):
-    """Work whose last result is used again for as long as it takes to keep within a share of one core."""
+    """Runs some work only as often as fits in a share of one core, and returns its last result in between."""
 
     def __init__(self, share: float | None) -> None:
         self._share = share
@@ -85,7 +85,7 @@ class _Open(NamedTuple):
 
 class DeadlineWatch:
     def __init__(self, share: float | None = None) -> None:
-        """With `share`, a part of one core, it takes no more than that, and so is less prompt on a large site."""
+        """`share` is the part of one core that it may use. On a large site it then looks less often."""
         self._entries = _Paced[list[Trouble]](share and share / 2)
         self._model = _Paced[_Expected](share and share / 2)
         self._durations = UsualDurations()
@@ -126,7 +126,7 @@ class DeadlineWatch:
 
 
 def _concerned(present: Mapping[str, Schedule]) -> list[Schedule]:
-    """Those that have a deadline, and all that come before them."""
+    """The schedules that have a deadline, and all that they run after."""
     return _with_upstream([each for each in present.values() if each.finish_by], present)
 
 
@@ -143,7 +143,7 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
     ]
     by_series = {each.series: each for each in watched if each.series}
     for job in queue.scheduled_in(tx, by_series) + verdicts.owed_records(tx, by_series):
-        # A person may run again what has been made good or let go.
+        # A run that was covered or dismissed has no deadline any more, even if a person runs it again.
         is_settled = job.judgement in (Judgement.COVERED, Judgement.DISMISSED)
         if job.due and job.series in by_series and not is_settled and (deadline := judging.deadline_of(job)):
             yield _Open(by_series[job.series], job.due, deadline, job)
@@ -176,7 +176,7 @@ def _expected(
     misses = Misses(simulation, simulation.play(until, None, _MOST_RUNS, None, only_deadlines=True))
     found: _Expected = {}
     for miss in misses:
-        # A job that is over its usual time ends at once in the model, which says nothing of when it will.
+        # The model ends an overlong job at once, so an end that is not in the future is no prediction.
         if miss.due <= tx.now and miss.deadline + miss.late_by > tx.now:
             found.setdefault((miss.schedule.key, miss.due), {})[miss.slot] = misses.words(miss)
     for run in simulation.runs:
@@ -201,7 +201,7 @@ def _overrun(run: Run, now: float) -> str | None:
 def _entries(
     tx: Transaction, runs: Sequence[_Open], states: Mapping[str, ScheduleState], expected: _Expected
 ) -> Iterator[Trouble]:
-    """`runs` are those of one schedule, oldest first."""
+    """The `overdue` and `at_risk` entries of one schedule. `runs` are its runs, oldest first."""
     schedule, now = runs[0].state.schedule, tx.now
 
     def outcome(run: _Open) -> str | None:
@@ -243,7 +243,7 @@ def _to_retry(tx: Transaction, run: _Open, states: Mapping[str, ScheduleState]) 
 
 
 def _is_lost(run: _Open, runs: Sequence[_Open], states: Mapping[str, ScheduleState], now: float) -> bool:
-    """Whether it was skipped behind a failure, or left out for a cause that no later run makes good in time."""
+    """Whether a skipped or cancelled run is sure to miss its deadline, because no later run can cover it in time."""
     job = run.job
     if not (job and job.outcome in (Outcome.SKIPPED, Outcome.CANCELLED)):
         return False

@@ -16,7 +16,7 @@ def main() -> None:
     channel, lifeline, marks = inherited = list(map(int, sys.argv[1:4]))
     options = sys.argv[4:]
     del sys.argv[1:]
-    system.signal_at_end_of(lifeline, signal.SIGKILL)  # An import may hang.
+    system.signal_at_end_of(lifeline, signal.SIGKILL)  # Die with the agent, even if an import hangs.
     system.never_preempt()  # Or each job that the agent hands out would push the agent off its core.
     for fd in inherited:
         os.set_inheritable(fd, False)
@@ -25,7 +25,8 @@ def main() -> None:
     faulthandler.enable()
     job_logging.install()
     template = Template(channel, preloaded="preload" in options, with_api="api" in options)
-    # Now it sees the agent's end by itself, and kills what the jobs have left. If it is stopped, it must wake for that.
+    # From here the template notices the agent's end itself, and kills what jobs have left. SIGCONT lets it do so even
+    # if it has been stopped.
     system.signal_at_end_of(lifeline, signal.SIGCONT)
     descriptors = template.serve()
     # From here on, this is a worker.

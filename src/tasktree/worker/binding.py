@@ -29,7 +29,7 @@ from tasktree.text.secrets import UnsetVariableError, expand_variables
 Kind = Literal["schedule", "consumer", "agent", "job"]
 
 _DEFAULT_METHODS = {"schedule": "Execute", "consumer": "ProcessWorkItem", "agent": "Run", "job": "Execute"}
-# What tasktree has to give. The first three are also given by position.
+# The values that tasktree can pass to a method. The first three are also given by position.
 _OFFERS = {
     "schedule": ("items", "command", "schedule"),
     "consumer": ("work_item", "command", "schedule", "items"),
@@ -156,7 +156,7 @@ def bind(
 
     With `unset`, the message for an environment variable that is not set is added there, and is no error.
     """
-    if call.kind == "job":  # They are Python's own values, so Python's own rules apply.
+    if call.kind == "job":  # Arguments from code are passed as they are, without conversion.
         return Arguments(
             [each for layer in call.parameters if isinstance(layer, list) for each in layer],
             {k: v for layer in call.parameters if isinstance(layer, dict) for k, v in layer.items()},
@@ -184,7 +184,10 @@ def _decorated_by(wrapper: Callable[..., Any]) -> Callable[..., Any] | None:
 
 
 def _with_variables_read(text: str, under: str) -> object:
-    """A variable's value is text, as in `os.environ`, except that `false` must not arrive as a true text."""
+    """Fill in a text's environment variables.
+
+    The result stays text, except for switches: "false" would count as true.
+    """
     if not isinstance(text, WithVariables):
         return text
     value = expand_variables(text, under, hide_secret)
@@ -248,7 +251,10 @@ class _Binding:
         return Arguments(positional + rest, named)
 
     def _check_own_fields(self) -> None:
-        """A field that has the name of a parameter was meant for it, unless the method can read the field itself."""
+        """Raise if a field of the file has a parameter's name.
+
+        It was meant for `Parameters`, unless the method reads it.
+        """
         reads_fields = {"command", "schedule"} & (self._named.keys() - self._given.keys())
         required = [each for each in self._positional[1:3] if each.default is each.empty]
         if not self._call.own_fields or reads_fields or (self._call.by_position and required):
@@ -264,7 +270,10 @@ class _Binding:
                 )
 
     def _suits_position(self, name: str, value: Any) -> bool:
-        """A decorator's wrapper may take only `*args`, so only what a map gave is passed by name."""
+        """Whether to pass a value by position.
+
+        Only what a map gave goes by name, since a decorator may take only `*args`.
+        """
         has_map = any(isinstance(each, Mapping) for each in self._call.parameters)
         in_map = name in self._given and (has_map or name in (self._call.from_code or [(), ()])[1])
         return value is not Parameter.empty and not in_map
@@ -321,7 +330,7 @@ class _Binding:
         return [*map(_Offer, offers), *given]
 
     def _offers_taken(self) -> int:
-        """How many of the three go to `*args`.
+        """How many of `items`, `command` and `schedule` go to `*args`.
 
         A decorator without `functools.wraps` hides its function's parameters, which must still keep their defaults.
         """

@@ -20,11 +20,11 @@ Finding = tuple[str, str, str]  # The field at fault, the message and the severi
 
 
 def check(question: Mapping[str, Any], find: Finder) -> list[list[Finding]]:
-    """The findings for each entry of the question's `parameters`, which stands in turn for those of its `call`.
+    """The findings for each entry of the question's `parameters`, each tried as the parameters of its `call`.
 
-    `question` also has `type`, `method` and the `default` method. Without `call`, only those are checked.
-    With `runs_here`, the environment variables that parameters name must be set. `saved` is given for a saved
-    schedule, and says whether it has parameters of its own.
+    `question` also has `type`, `method` and the `default` method. Without `call`, only those are checked. With
+    `runs_here`, the environment variables that parameters name must be set. `saved` is given for a saved schedule, and
+    says whether it has parameters of its own.
     """
     each_given = question["parameters"]
     try:
@@ -70,7 +70,7 @@ def _findings(
 
 
 def _runs_its_parameters(target: Target, function: Callable[..., Any]) -> bool:
-    """A built-in command or a subclass of one, `call_command`, or a function such as `subprocess.run`."""
+    """Whether parameters could choose what runs, as for a built-in command, `call_command` or `subprocess.run`."""
     module = getattr(function, "__module__", None) or ""
     return (
         module.partition(".")[0] in sys.stdlib_module_names
@@ -106,7 +106,7 @@ def _is_untyped(parameter: inspect.Parameter) -> bool:
 
 
 def _none_as_text(parameters: list[inspect.Parameter], arguments: Arguments) -> Iterator[str]:
-    """To YAML, Python's None is text like any other."""
+    """Warnings for a value written `None`, which YAML reads as text."""
     by_name = {each.name: each for each in parameters}
     rest = next((each for each in parameters if each.kind == each.VAR_KEYWORD), None)
     for name, value in (dict(zip(by_name, arguments.positional, strict=False)) | arguments.named).items():
@@ -118,7 +118,7 @@ def _none_as_text(parameters: list[inspect.Parameter], arguments: Arguments) -> 
 def _gets_items_by_mistake(
     call: Call, function: Callable[..., Any], parameters: list[inspect.Parameter]
 ) -> str | None:
-    """Without `Parameters`, the first parameter gets the list of items. That is not meant for `tenant: int`."""
+    """The name of a first parameter, such as `tenant: int`, that would wrongly get the list of items."""
     if call.kind == "schedule" and call.by_position and not (call.parameters or call.may_lack_values):
         for first in filter(_is_required, parameters[:1]):
             try:
@@ -129,7 +129,9 @@ def _gets_items_by_mistake(
 
 
 def _list_fills_our_names(call: Call, parameters: list[inspect.Parameter]) -> Iterator[str]:
-    """In `def load(schedule, mode="quick")`, the list `[full]` is probably meant for `mode`."""
+    """A warning if a list fills a parameter such as `schedule`: in `load(schedule, mode)`, `[full]` is
+    meant for `mode`.
+    """
     length = max((len(layer) for layer in call.parameters if isinstance(layer, list)), default=0)
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     if call.kind == "consumer":

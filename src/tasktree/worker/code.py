@@ -76,7 +76,7 @@ class Code:
             self._stamps.setdefault(file, _stamp(file))
 
     def note_template(self) -> None:
-        """What has been imported so far is in every worker that is forked from this process."""
+        """Remember the files imported so far, which every worker forked from this process inherits."""
         self._of_template = dict(self._stamps)
 
     def template_has_changed(self) -> bool:

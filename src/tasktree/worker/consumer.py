@@ -38,7 +38,7 @@ def consume(
         if not batch.items:
             return
         if batch.may_refuse and code_has_changed():
-            size, last = 0, 0  # They go back, for a job with the new code.
+            size, last = 0, 0  # Give the items back, for a job with the new code.
             continue
         began, count, failed, last = clock.monotonic(), 0, 0, 0
         for item, payload, attempt in batch.items:
@@ -50,7 +50,8 @@ def consume(
                 failed += 1
             count, last = count + 1, item
             job.progress(batch.processed + count)
-        # An item that failed may be in the next batch, where its mark would make those before it look done.
+        # Clear the mark after a failure. That item may be in the next batch, where the old mark would make others look
+        # done.
         mark(0 if failed else last, 0)
         fitting = int(count * _BATCH_SECONDS / max(clock.monotonic() - began, 1e-6))
         size = max(min(size * 2, fitting, _LARGEST_BATCH), 1)

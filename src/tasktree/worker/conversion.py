@@ -38,7 +38,7 @@ def convert(value: Any, parameter: inspect.Parameter, namespace: Mapping[str, An
     if parameter.annotation is not parameter.empty:
         return _convert(value, parameter.annotation, namespace)
     if has_default and parameter.default is not None:
-        # A default does not say whether None is allowed, and `null` is no number or switch.
+        # Allow `null` for a parameter whose default is not text, since the default does not rule None out.
         if _is_null(value) and not isinstance(parameter.default, str):
             return None
         return _convert(value, type(parameter.default), namespace)

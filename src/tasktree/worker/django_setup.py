@@ -21,7 +21,7 @@ def set_up(workplace: Workplace) -> None:
 
 
 def set_up_as_caller(settings: str | None) -> None:
-    """For a task of `django.tasks` on a site whose config has no `django`. Each worker then does it for itself."""
+    """Set up Django for a task of `django.tasks`, on a site whose config has no `django`. Each worker does it anew."""
     if settings:
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", settings)
     if not importlib.import_module("django.apps").apps.ready:

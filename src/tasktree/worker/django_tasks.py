@@ -40,7 +40,7 @@ class Result(api.TaskResult):  # type: ignore[misc]
 
 
 def new_result(task: Any, result_id: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Result:
-    """Of a task that is not queued yet. Raises TypeError for arguments that Django does not allow."""
+    """The result of a task that is not queued yet. Raises TypeError for arguments that Django does not allow."""
     return Result(
         task=task,
         id=result_id,
@@ -118,7 +118,7 @@ def _started(result: Result, job: RunningJob) -> Result:
 def attempt(
     enqueued: Enqueued, function: Callable[..., Any], call: Callable[..., Any], /, *args: Any, **kwargs: Any
 ) -> Any:
-    """Have `call` run the function, between the signals. The task's file may name another than was enqueued."""
+    """Run the function through `call`, with Django's signals. Its task's file may have named another function."""
     job = current_job()
     task = task_of(enqueued._replace(function=name_of(function)))
     result = _started(new_result(task, enqueued.id, args, kwargs), job)

@@ -22,7 +22,7 @@ _loop: asyncio.AbstractEventLoop | None = None
 
 
 def keep_for_life() -> None:
-    """Without this, as in a user's unit test, each call gets a loop of its own."""
+    """Keep one event loop for the life of this process. Otherwise, as in a unit test, each call gets its own."""
     global _is_kept
     _is_kept = True
 
@@ -82,7 +82,7 @@ def has_tasks() -> bool:
 
 
 async def _caught(coroutine: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:
-    """SystemExit would stop the loop, with other tasks still on it."""
+    """Await a coroutine and catch SystemExit, which would stop the loop with other tasks still on it."""
     try:
         return await coroutine, None
     except SystemExit as error:

@@ -32,7 +32,7 @@ def prepare(is_site_file: Callable[[str], bool]) -> None:
 
 
 def keep_libraries(is_site_file: Callable[[str], bool]) -> None:
-    """No worker will take apart the modules that the template has imported so far, except the site's own."""
+    """Note the library modules imported so far, so that workers skip tearing them down at exit."""
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if type(module) is ModuleType else None
         if name not in ("sys", "builtins") and not (file and is_site_file(file)):
@@ -56,8 +56,8 @@ def _finish(is_site_file: Callable[[str], bool]) -> None:
     while _last_steps:
         _last_steps.pop()()
     _release_globals(is_site_file)
-    # Python takes apart only the modules that it finds here. Taking apart ours and the preloaded libraries
-    # would copy all of the template's memory, which costs more than the rest of a short job.
+    # Python tears down only the modules in `sys.modules`. Tearing down ours and the preloaded libraries would copy all
+    # of the template's memory, which costs more than the rest of a short job.
     for name in _kept_modules:
         sys.modules.pop(name, None)
 
@@ -68,7 +68,8 @@ def _release_globals(is_site_file: Callable[[str], bool]) -> None:
     Python would not, since the worker still refers to the site's functions, and they to their globals.
     """
     logging.shutdown()  # A handler of the site's may need its globals.
-    threading.excepthook = lambda _: None  # A daemon thread may miss a global in its last moment.
+    # A daemon thread may fail on a global that is gone, and should print nothing.
+    threading.excepthook = lambda _: None
     for module in list(sys.modules.values())[::-1]:
         if type(module) is ModuleType and is_site_file(vars(module).get("__file__", "")):
             for name in list(variables := vars(module))[::-1]:

@@ -17,7 +17,7 @@ from tasktree.protocol import Raised, sendable
 _LONGEST_REASON = 2000
 _LONGEST_TRACEBACK = 100_000
 _USUAL_HOOK = sys.excepthook
-"""The one from before any of the site's code was imported."""
+"""`sys.excepthook` as it was before any of the site's code was imported."""
 
 
 class Failure(NamedTuple):

@@ -1,4 +1,4 @@
-"""The random generators that preloaded modules make. In each worker they must be as a new import would leave them."""
+"""Reseeding the random generators of preloaded modules, so that workers do not all draw the same numbers."""
 
 from __future__ import annotations
 

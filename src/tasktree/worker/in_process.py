@@ -45,7 +45,7 @@ class InProcessWorker:
         return run.failure
 
     def report_failure(self, error: BaseException) -> None:
-        """`serve` has raised this, before or after the job's own code."""
+        """Tell the agent of an error that `serve` raised before or after the job's own code."""
         text = protocol.sendable(f"{type(error).__name__}: {error}")
         self._link.send(protocol.Done(text, was_cancelled=isinstance(error, KeyboardInterrupt)))
 

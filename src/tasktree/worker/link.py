@@ -11,10 +11,10 @@ from tasktree.protocol import Progress, ToWorker
 
 
 class Link:
-    """Any thread may send. A process that a job has forked says nothing."""
+    """Any thread may send. In a process that a job has forked, sending does nothing."""
 
     def __init__(self, descriptor: int) -> None:
-        # A bare descriptor stays open until the process has gone. Python would close a socket while it shuts down.
+        # It takes a descriptor and no socket object, which Python would close too early as it shuts down.
         self._descriptor = descriptor
         self._pid = os.getpid()
         self._decoder = protocol.Decoder[ToWorker](ToWorker)

@@ -63,7 +63,7 @@ def prepare(call: Call, find: Finder) -> Prepared:
         return Prepared(function, bind(call, function, ()))
     if not inspect.isfunction(unbound):
         return Prepared(function, bind(call, function, parameters_of(function)))
-    # Reading a signature and fitting it take longer than a short job, so what can be is kept.
+    # Reading a signature and binding to it take longer than a short job, so both are cached.
     is_method = unbound is not function
     if call.parameters or call.from_code:
         return Prepared(function, bind(call, function, _kept_parameters(unbound, is_method=is_method)))
@@ -73,7 +73,8 @@ def prepare(call: Call, find: Finder) -> Prepared:
 def _as_django_task(enqueued: Enqueued, function: Callable[..., Any]) -> Callable[..., Any]:
     from tasktree.worker import django_tasks
 
-    if isinstance(function, functools.partial):  # It is to get the context of its own result instead.
+    # Drop the bound context: the task gets that of its own result.
+    if isinstance(function, functools.partial):
         function = function.func
     return functools.partial(django_tasks.attempt, enqueued, function, call)
 
@@ -117,7 +118,7 @@ def _without_assembly(text: str) -> str:
 
 
 def _import(name: str) -> object:
-    # All that precedes a colon is the module, even if its package has a function of the same name.
+    # Import a name. All before a colon is the module, even if its package has a function of the same name.
     module, colon, rest = name.partition(":")
     parts = [part.strip() for part in ([module, *rest.split(".")] if colon else name.split("."))]
     found: object = importlib.import_module(parts[0])

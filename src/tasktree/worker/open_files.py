@@ -80,7 +80,7 @@ def is_for_writing(descriptor: int) -> bool:
 
 
 def _may_be_unfinished(descriptor: int) -> bool:
-    """A log is flushed after each job, and an SQLite database that is not locked is complete."""
+    """Whether a file may need closing to be complete. A log, or an SQLite database that is not locked, does not."""
     if not is_for_writing(descriptor):
         return False
     path = system.path_of_descriptor(descriptor)

@@ -31,7 +31,7 @@ files_being_read: list[int] = []
 
 
 def preload(workplace: Workplace, *, only_django: bool = False) -> None:
-    """For a worker whose template has not done it."""
+    """Do the config's imports in a worker whose template has not done them."""
     if not workplace.is_preloaded:
         for name, step in _steps(workplace, only_django=only_django):
             _run(name, step)
@@ -39,7 +39,7 @@ def preload(workplace: Workplace, *, only_django: bool = False) -> None:
 
 
 def preload_for_forks(workplace: Workplace) -> str | None:
-    """Returns why workers cannot be forked from this process, if they cannot."""
+    """Do the config's imports in a template. Returns why workers cannot be forked from it, if they cannot."""
     known = open_files.with_inodes()
     with generators.watching(), _noting_temporary_paths() as temporary:
         for name, step in _steps(workplace, for_forks=True):
@@ -62,7 +62,7 @@ def preload_for_forks(workplace: Workplace) -> str | None:
 
 
 def renew_in_worker() -> None:
-    """Give a new worker its own of what the preloaded modules hold."""
+    """Give a new worker its own random seeds, and its own positions in the files that preloaded modules hold open."""
     generators.renew()
     for descriptor in files_being_read:
         with contextlib.suppress(OSError):  # A file that may no longer be opened can still be shared.
@@ -70,7 +70,7 @@ def renew_in_worker() -> None:
 
 
 def _close_own_connections(workplace: Workplace) -> None:
-    """Django's, and those of a `JobManager` that a module keeps. Both connect again when they are used."""
+    """Close Django's connections and those of any `JobManager`. Both connect again when they are used."""
     django_setup.close_connections(workplace)
     if database := sys.modules.get("tasktree.store.database"):
         for store in database.open_stores():
@@ -155,7 +155,7 @@ def _further_thread() -> str | None:
         return threads[0]
     if not _native_threads():
         return None
-    # A library that is made for forking, such as numpy's OpenBLAS, ends its threads first and starts them again later.
+    # Fork once: a library that supports forking, such as OpenBLAS, ends its threads then, and starts them again later.
     if not (pid := os.fork()):
         os._exit(0)
     with contextlib.suppress(ChildProcessError):  # A module has had SIGCHLD ignored.
@@ -176,7 +176,7 @@ def _native_threads() -> list[str]:
 
 
 def _unshareable(descriptors: set[tuple[int, int]]) -> str | None:
-    """What is open that workers can neither share nor open again for themselves, in words."""
+    """Words for something open that workers can neither share nor open again for themselves, or None."""
     if _has_open_sqlite_connection():
         return "a connection"
     for descriptor, _ in sorted(descriptors):

@@ -28,7 +28,7 @@ _SIGNALS = _signal.SIGTERM, _signal.SIGINT, _signal.SIGPIPE, _SIGCHLD
 
 
 class ProcessState:
-    """Nothing is put back between jobs: a worker that differs from how it was after its imports exits."""
+    """No change is undone between jobs. Instead, a worker exits if it differs from how it was after its imports."""
 
     def __init__(self) -> None:
         self._streams = sys.stdout, sys.stderr
@@ -94,7 +94,7 @@ class ProcessState:
         self._memory = self._first_memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
 
     def _started_processes(self) -> set[int]:
-        """Those that still run, also if they are orphans by now."""
+        """The processes that jobs have started and that still run, orphans included."""
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -116,7 +116,7 @@ class ProcessState:
             os.write(self._output, note.encode(errors="replace"))
 
     def measure(self, done: Done) -> bool:
-        """False if a further job's figures would be wrong, or if the process has kept too much memory."""
+        """Add the job's processor time and memory to `done`. False if the worker must not be used for a further job."""
         own, children = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
         before, childrens_before = self._usage, self._childrens_usage
         self._usage, self._childrens_usage = own, children

@@ -131,7 +131,7 @@ class Template:
         return set(system.children(os.getpid())) - self._workers - self._preloaded_processes
 
     def _reap_orphans(self) -> None:
-        """As init would. The worker cannot, since it could not tell them from the children that its job waits for."""
+        """Reap adopted processes, as init would. A worker cannot tell them from the children that its job waits for."""
         for pid in self._adopted():
             with contextlib.suppress(ChildProcessError):
                 if os.waitpid(pid, os.WNOHANG)[0]:
@@ -139,7 +139,7 @@ class Template:
         self._kill_orphans()
 
     def _kill_orphans(self) -> None:
-        """Kill those whose worker has ended."""
+        """Kill the adopted processes whose worker has ended."""
         for pid in self._adopted():
             if pid not in self._orphans:
                 leader = system.leader_of(pid)
@@ -148,7 +148,7 @@ class Template:
                 system.kill_family(pid)
 
     def _end(self) -> NoReturn:
-        """The agent is gone. So are the workers, but not the processes that had left their groups."""
+        """Exit because the agent is gone. First kill the processes that had left their workers' groups."""
         for pid in system.children(os.getpid()):
             system.kill_family(pid)
         os._exit(0)
@@ -172,7 +172,10 @@ class Template:
 
 @contextlib.contextmanager
 def _readable_when_a_child_ends() -> Iterator[int]:
-    """Gives a descriptor. At the end, which only a new worker comes to, signals are again as they were."""
+    """A descriptor that becomes readable when a child ends.
+
+    Only a new worker leaves the block, and gets signals back.
+    """
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     handler = signal.signal(signal.SIGCHLD, lambda *_: None)

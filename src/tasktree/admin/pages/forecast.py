@@ -40,7 +40,7 @@ _PERIODS = {
 
 
 class _Forecaster:
-    """Works out one at a time, and keeps a slow one for a while, so that paging through it is quick."""
+    """Makes one forecast at a time, and keeps a slow one for a while, so that paging through it is quick."""
 
     def __init__(self) -> None:
         self._kept: tuple[tuple[int, int], float, Timeline] | None = None

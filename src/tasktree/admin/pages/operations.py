@@ -86,7 +86,7 @@ def _page_of(request: AdminRequest, act: Act, keys: Mapping[str, str]) -> str | 
 
 
 def _banners(request: AdminRequest) -> Response:
-    """What a page that does not refresh asks for, to learn that the agent has stopped."""
+    """The banners alone. A page that does not refresh polls this, to show that the agent has stopped."""
     return request.page("base")
 
 

@@ -107,7 +107,7 @@ def _other_problems(site: Site) -> list[Problem]:
 
 
 def ask_if_disabled(request: AdminRequest, site: Site, schedule: Schedule) -> Response | None:
-    """The question to answer before a run by hand, if there is one left."""
+    """A page that asks whether to run a disabled schedule. None if it is enabled or the user has confirmed."""
     question = f"{schedule.title} is disabled. Run it once all the same? It stays disabled."
     (row,) = schedules.rows(site, wanted=[schedule])
     if row.status == schedules.Status.DISABLED and not request.has_confirmed(question):

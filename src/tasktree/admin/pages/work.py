@@ -135,7 +135,7 @@ def _drop(request: AdminRequest) -> Response:
 
 
 def _drop_waiting(request: AdminRequest) -> Response:
-    """Only those that were counted in the question, however many have been added since."""
+    """Drop only the items that were counted in the question, however many have been added since."""
     item_type = request.needed("type")
     count, last = work_items.waiting(request.site, item_type, request.number("last") or None)
     if not count:

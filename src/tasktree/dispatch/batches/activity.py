@@ -33,7 +33,7 @@ class Activity:
             self._lines.append((clock.now(), logging.ERROR if failed else logging.INFO, text, attempt.handle))
 
     def flush(self) -> None:
-        """The record's `lines` has each with its own time and level."""
+        """Log the lines as one record. Its attribute `lines` has each line with its own time and level."""
         if lines := self._lines:
             self._lines = []
             level = max([line[1] for line in lines])

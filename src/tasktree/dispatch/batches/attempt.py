@@ -72,7 +72,7 @@ class Attempt:
         self.secrets = secrets
         self.output = Output(self.job.id, claim.log_length, secrets)
         self.stopped_as: Verdict | None = None
-        """Set once it has been asked to stop. That is then its outcome, whatever it returns."""
+        """The outcome and reason of a stop that was asked for. They count whatever the job then returns."""
         self.outcome: Outcome | None = None
         self.reason: Reason | None = None
         self.duration = 0.0
@@ -139,7 +139,7 @@ class Attempt:
 
     def end(self, verdict: Verdict, at: float | None = None) -> None:
         if self.stopped_as:
-            self._traceback = None  # It would only show how the job took being stopped.
+            self._traceback = None  # It would only show where the job was when it was stopped.
         self.outcome, self.reason = self.stopped_as or verdict
         self.duration = (at or clock.monotonic()) - self.began
         self.awaited = []

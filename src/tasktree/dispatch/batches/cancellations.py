@@ -13,7 +13,7 @@ from tasktree.text import reasons
 
 
 def follow(running: RunningJobs, owned: Mapping[int, Held]) -> list[Callable[[], object]]:
-    """Drop such jobs if they have not begun, and return the calls that stop the others.
+    """Drop the cancelled or lost jobs that have not begun, and return the calls that stop those that have.
 
     `owned` is what the store says that this agent holds.
     """
@@ -34,7 +34,7 @@ def follow(running: RunningJobs, owned: Mapping[int, Held]) -> list[Callable[[],
             stops.append(functools.partial(batch.kill, LAPSED))
         elif (
             not stored
-        ):  # It was given up for dead, so the next job of its series is offered and must not be refused.
+        ):  # Other agents took it for dead, and now offer the next job of its series. Do not refuse that one.
             running.claimed.holdings.remove(batch.current.job, only=reasons.Code.ITSELF)
     running.drop_claims(job for job in running.claimed.jobs() if job.id not in wanted)
     return stops

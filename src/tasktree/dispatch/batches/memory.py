@@ -12,14 +12,14 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
 def watch(batch: Batch, now: float) -> float:
-    """Measure if it is time to. Returns the monotonic time at which it next will be."""
+    """Measure the job's memory if that is due. Returns the monotonic time of the next measurement."""
     attempt, limit = batch.current, batch.current.policy.memory_limit
     age = attempt.peak_measured - attempt.began
     peak_every = min(_SHORTEST_PAUSE + age / 4, _LONGEST_PAUSE)  # So that a short job's peak is seen too.
     every = _SHORTEST_PAUSE if limit else peak_every
     if now >= attempt.memory_measured + every:
         attempt.memory_measured = now
-        # It is slow to count shared pages once. Between two measurements of the peak, only the limit calls for it.
+        # An exact measurement is slow. Between two measurements of the peak, make one only near the limit.
         if is_for_peak := not limit or now >= attempt.peak_measured + peak_every:
             attempt.peak_measured = now
         if batch.worker and batch.worker.pid and batch.worker.is_alive:

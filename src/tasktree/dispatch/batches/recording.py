@@ -44,9 +44,12 @@ class Recorder:
         owned: Mapping[int, Held],
         allowed_to: Callable[[JobRecord], Allowed],
     ) -> Collection[int]:
-        """`owned` is what the store says that this agent holds. Returns the jobs that it holds no longer."""
+        """Save the changed attempts, and return the ids of those that have ended.
+
+        `owned` is what the store says we hold.
+        """
         changed = list(self.unsaved.values())
-        ours, given_up = [], []  # Given up: by other agents, which took this one for dead.
+        ours, given_up = [], []  # `given_up` are jobs that other agents ended, taking this one for dead.
         for attempt in changed:
             stored = owned.get(attempt.job.id)
             is_ours = stored is not None and stored.attempt == attempt.job.attempt

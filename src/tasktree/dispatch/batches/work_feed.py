@@ -37,7 +37,7 @@ _ANY_ID = 2**63 - 1
 
 
 class Allowed(enum.Enum):
-    """What the agent allows a job that was started on arrival. Any other job only takes what waited as it began."""
+    """Whether a job that was started on arrival may go on. Other jobs take only the items that waited as they began."""
 
     STAY = enum.auto()  # Take items, and wait for more.
     TAKE = enum.auto()  # Take items, but end when none waits.
@@ -46,7 +46,7 @@ class Allowed(enum.Enum):
 
 
 class _Start(NamedTuple):
-    """How things stood when the job first asked for items."""
+    """The time, the number of waiting items and the highest item id, when the job first asked for items."""
 
     at: float
     waiting: int
@@ -67,10 +67,10 @@ class WorkFeed:
         self._request: tuple[TakeItems, Callable[[WorkItems], object]] | None = None
         self._start: _Start | None = None
         self._batch: dict[int, int] = {}
-        """The items that the worker has come to or may yet, each with its attempt."""
+        """The attempt number of each item in the batch that the worker has reached or may still reach."""
         self._batch_failures: dict[int, ItemFailure] = {}
         self._put_off: set[int] = set()
-        """Those of the batch's failures that do not count against the job."""
+        """The failed items that raised `Retry`, which do not fail the job."""
         self._done: list[int] = []
         self._failures: list[ItemFailure] = []
         self._failed = 0
@@ -153,7 +153,7 @@ class WorkFeed:
         newest = _ANY_ID if self.on_arrival else self._start.newest
         work_taking.wake_delayed(tx, kind, tx.now if self.on_arrival else self._start.at)
         life = _LONGEST_LIFE_IF_WANTED if allowed is Allowed.YIELD else _LONGEST_LIFE
-        # A job whose time is up still takes one suspect, or an endless stream would keep those from ever running.
+        # A job whose time is up still takes one suspect item. Under a steady stream, those would never run otherwise.
         is_old = self.on_arrival and now - self._began > life
         items = []
         if not is_old:
@@ -164,7 +164,8 @@ class WorkFeed:
         next_due = work.next_due(tx, [kind]).get(kind, math.inf) if self.on_arrival else 0
         is_empty = next_due > tx.now
         if self.on_arrival and self._policy.concurrency > 1 and self._had_emptied_queue and not is_empty:
-            tx.wake_agents = True  # Only the first of the items that are left woke the planner.
+            # Only the first item woke the planner, which may now start more jobs for the rest.
+            tx.wake_agents = True
         self.total = self.processed + len(items) if self.on_arrival else self._start.waiting
 
         def taken() -> None:
@@ -176,21 +177,26 @@ class WorkFeed:
         if items or is_old:
             return items, math.inf
         if self.on_arrival:
-            # A failure is told when the job ends, and other jobs may be waiting for its mutex or pool.
+            # Do not wait for more after a failure, which is told only when the job ends, or while holding a mutex or
+            # pool.
             stays = allowed is Allowed.STAY and self.processed and not (self._failed or job.mutex or job.pool)
             if stays and now < (idle_until := self._asked + _LONGEST_IDLE):
                 return [], min(idle_until, now + next_due - tx.now)
         may_share = self._policy.concurrency > 1 and not self.on_arrival
         if may_share and now < self._asked + _WAIT_FOR_SHARE and work_taking.are_in_batches(tx, kind):
-            return [], now + _LOOK_FOR_SHARE  # No other job would start for the items that are recalled.
+            # Another job may give up items of its batch, and no new job would start for them.
+            return [], now + _LOOK_FOR_SHARE
         return [], math.inf
 
     def _is_outdated(self, tx: Transaction) -> bool:
-        """Not before its first batch, so that agents whose trees differ cannot start job after job for nothing."""
+        """Whether the schedule has changed since the job began.
+
+        It is False before the first batch, or agents whose files differ would start job after job for nothing.
+        """
         return self.processed > 0 and schedules.current_spec(tx, self._job.series) != self._spec
 
     def _share(self, tx: Transaction, request: TakeItems) -> int:
-        """Batches shrink as the queue runs out, so that jobs that share it end together."""
+        """How many items to take. Batches shrink as the queue runs out, so that jobs that share it end together."""
         jobs = self._policy.concurrency
         if jobs == 1 or request.most == 1:
             return request.most
@@ -208,9 +214,12 @@ class WorkFeed:
             answer(WorkItems(list(items), self.total or 0, self.processed, until, may_refuse))
 
     def _recall(self) -> bool:
-        """Give up the items behind the mark. False if the worker has not begun the batch, or has just ended it.
+        """Give up the items after the one that the worker is on.
 
-        It marks an item before it looks at the clock, so once the batch's time is up it gets past no mark.
+        False if it has not begun the batch, or has just ended it.
+
+        This is safe once the batch's time is up: the worker marks an item before it checks the time, so it begins no
+        other.
         """
         mark = self._read_mark()
         if not mark or mark.work_item not in self._batch:

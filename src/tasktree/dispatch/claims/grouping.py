@@ -22,7 +22,7 @@ def batch_key(job: JobRecord) -> Hashable:
 @functools.lru_cache(maxsize=1024)
 def _batch_key(stored_policy: str, priority: int, sync: bool) -> Hashable:
     rules = policy.load(stored_policy)
-    # A step's order may be large, with the results that it is given.
+    # A step is sent alone, since its message holds the results of other jobs and may be large.
     is_alone = rules.timeout or rules.takes_work or rules.memory_limit or rules.step
     return None if is_alone else (_code_of(stored_policy), priority, bool(sync))
 

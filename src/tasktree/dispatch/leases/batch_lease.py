@@ -23,7 +23,10 @@ class BatchLease:
         return self._guard.has_lapsed(self._began)
 
     def watch(self, worker: Worker) -> str | None:
-        """Have the worker killed if the lease runs out. Returns why it must not be sent the jobs, if it must not."""
+        """Have the worker killed if the lease runs out.
+
+        Returns None, or the reason why it must not be sent the jobs.
+        """
         try:
             if worker.pid:
                 self._guard.watch(worker.pid)

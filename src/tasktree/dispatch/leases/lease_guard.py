@@ -38,7 +38,7 @@ class LeaseGuard:
                 self._lapsed_until = now
 
     def has_lapsed(self, since: float) -> bool:
-        """Whether the deadline has passed at any time after that one."""
+        """Whether the lease has run out at any time after `since`."""
         with self._lock:
             return self._lapsed_until > since or clock.monotonic() >= self._deadline
 

@@ -40,7 +40,7 @@ class Pool:
         self.start_problem: str | None = None
         """Why the plain template could not be built."""
         self.reserved: Worker | None = None
-        """Given out for the next task, in place of a process."""
+        """A worker to give out for the next task, instead of forking a process."""
         self._loop = loop
         self._marks = marks
         self._setup: Setup | None = None
@@ -51,7 +51,7 @@ class Pool:
         """Forked ahead of need. They suit a task of any kind."""
         self._idle: list[ForkedWorker] = []
         self._leaving: list[Worker] = []
-        """Told to exit, and killed if they take too long."""
+        """The workers that were told to exit. They are killed if they take too long."""
 
     @property
     def is_building(self) -> bool:
@@ -112,7 +112,7 @@ class Pool:
             self._dismiss(worker)
 
     def replace_template_of(self, worker: Worker) -> None:
-        """A file that the worker's template imported has changed."""
+        """Retire the worker's template, because a file that it imported has changed."""
         if isinstance(worker, ForkedWorker) and worker.template in self._templates.values():
             self._retire(worker.template)
 
@@ -200,7 +200,7 @@ class Pool:
         self.preload_problem = problem
 
     def _retire(self, template: Template) -> None:
-        """It lives on until its last worker has ended, to tell how that ended."""
+        """Stop using a template. It lives until its last worker has ended, since only it can tell how that ended."""
         self._templates = {key: each for key, each in self._templates.items() if each is not template}
         self._retired.append(template)
         for waiting in (self._unused, self._idle):

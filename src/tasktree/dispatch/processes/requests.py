@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
 
 class PendingRequest:
-    """One request, until it is answered."""
+    """A request to a worker that has not been answered yet."""
 
     def __init__(
         self, pool: Pool, request: Request, seconds: float, then: Callable[[Answer], object]
@@ -50,7 +50,7 @@ class PendingRequest:
             site_code = not isinstance(self._request, protocol.SendMessage)
             self._worker = self._pool.take(type(self._request), site_code=site_code)
         except OSError as error:
-            self._refusals += 1  # As a job does, it waits for a shortage of descriptors to pass.
+            self._refusals += 1  # Wait, as a job would, since a shortage of descriptors may pass.
             self._try_again_at = clock.monotonic() + _TRY_AGAIN_AFTER
             if self._refusals > _MOST_REFUSALS or self._try_again_at >= self.deadline:
                 self._answer(f"no worker could be started: {error}")
@@ -105,7 +105,7 @@ class PendingRequest:
 
 
 class WorkerClient:
-    """For a command that needs a worker's answers, and has no agent."""
+    """Asks workers on behalf of a command that has no agent, such as `validate`."""
 
     def __init__(self, setup: Setup) -> None:
         self._loop = Loop()

@@ -70,7 +70,7 @@ class Template:
         return self._channel.is_open
 
     def fork(self, worker: Hashable, descriptors: Sequence[int]) -> None:
-        """If it cannot, the descriptors are just closed. Call `stop_expecting` once the worker starts or ends."""
+        """Ask for a worker. On failure the descriptors are closed. Call `stop_expecting` once it starts or ends."""
         self._unanswered[worker] = clock.monotonic()
         self._channel.send(Fork(), descriptors)
 
@@ -86,7 +86,7 @@ class Template:
             then(None)
 
     def close_if_hung(self) -> None:
-        """Otherwise the jobs that wait for it would neither start nor end."""
+        """End a template that does not answer. Otherwise the jobs that wait for it would neither start nor end."""
         if not self.is_alive:
             return
         now = clock.monotonic()

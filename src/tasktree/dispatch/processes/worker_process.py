@@ -19,7 +19,7 @@ from tasktree.host import clock, system
 from tasktree.protocol import Done, Exited, FromWorker, Started
 
 _RESERVED_DESCRIPTORS = 24
-"""Left for the store and the site's files."""
+"""How many descriptors workers must leave free for the store and the site's files."""
 _MOST_READS = 32
 """Enough to empty a pipe, but limited, since a process may still be writing to it."""
 _BUFFER_SIZE = 1 << 19
@@ -49,7 +49,7 @@ class Task(Protocol):
 
 
 class Worker:
-    """What the agent needs of any worker. Alone, it stands for one in the agent's own process, as for `run --here`."""
+    """The agent's handle on a worker. This base class is for one in the agent's own process, as with `run --here`."""
 
     def __init__(self, loop: Loop, end: socket.socket) -> None:
         self.task: Task | None = None
@@ -79,7 +79,7 @@ class Worker:
         """Let it go on to this many further jobs of a batch."""
 
     def withdraw_jobs(self) -> int:
-        """How many of those it had not begun, and now never will."""
+        """Take back the batch's jobs that the worker has not begun, and return how many those are."""
         return 0
 
     def terminate(self) -> None:
@@ -127,7 +127,7 @@ class ForkedWorker(Worker):
         self._in_batch = False
         self._cpu_reported = 0.0
         self._last_report: Done | None = None
-        """Kept from the task until the process has gone."""
+        """The worker's last report. The task gets it only once the process has gone."""
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             end, its_end = socket.socketpair()
             ours.enter_context(end)
@@ -184,7 +184,7 @@ class ForkedWorker(Worker):
         if self.pid:
             self.template.reap(self.pid, self._on_exit)
         else:
-            self._on_exit(None)  # Should it yet be forked, it finds its lifeline closed.
+            self._on_exit(None)  # If it is forked after all, it finds its parent pipe closed and dies.
 
     def _on_exit(self, exited: Exited | None) -> None:
         self.drain_output()
@@ -213,7 +213,7 @@ class ForkedWorker(Worker):
         super()._on_message(message)
 
     def _read_output(self) -> None:
-        if self._in_batch:  # First learn which job of the batch it is at.
+        if self._in_batch:  # Read its messages first, so that the output goes to the right job's log.
             self.read_messages()
         self._take_output()
 

@@ -24,7 +24,7 @@ class StatusPeriod(NamedTuple):
     until: float | None
     problem: str | None
     timing: Timing
-    """From the last valid file until then."""
+    """The timing of the file that was last valid at that time."""
 
 
 class ScheduleHistory:
@@ -52,7 +52,10 @@ class ScheduleHistory:
             self._noted.append((since, {"status": status, "problem": schedule.error and str(schedule.error)}))
 
     def _note_switching(self, off: float, on: float | None) -> None:
-        """Agents note `disable` and `enable` when they see them, which is late or never if none was up."""
+        """Add when it was disabled and enabled.
+
+        Agents record that only when they see it, which may be late or never.
+        """
         if self.at(off).status == "active":
             self._noted.append((off, {"status": "disabled"}))
             self._noted.sort(key=lambda each: each[0])
@@ -63,7 +66,7 @@ class ScheduleHistory:
     def at(self, moment: float) -> StatusPeriod:
         place = sum(at <= moment for at, _ in self._noted)
         earlier, later = self._noted[:place], self._noted[place:]
-        # A step that takes its due times from others was noted without a rule while their files were invalid.
+        # A follower's status record has no rule from the time when its head's file was invalid.
         needed = "schedule" if self._schedule.follows else "zone"
         valid = (facts for _, facts in (*reversed(earlier), *later) if facts.get(needed))
         timing = self._schedule.timing

@@ -87,7 +87,7 @@ class Occurrences:
         )
         self._miss_causes = MissCauses(tx, series)
         self._arrears: dict[int, Arrears] = {}
-        """What the new jobs have to do with a catch-up or a backfill, by their index in `_jobs`."""
+        """The `Arrears` of new jobs, by their index in `_jobs`."""
         self._new: dict[str, Position] = {}
         self._with_new_rule: set[str] = set()
         self._jobs: list[NewJob] = []
@@ -109,7 +109,7 @@ class Occurrences:
     def _add_jobs(self) -> None:
         ids = queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
         line_heads.note_arrears(self._tx, {ids[place]: kind for place, kind in self._arrears.items()})
-        # They go before a job of a backfill that has been offered and has not started.
+        # These jobs go before a backfill, so one of its jobs that is on offer and has not started must give way.
         waiting = [place for place in self._arrears if self._jobs[place].series in self._occupied]
         offers.reconsider(self._tx, [self._jobs[place].as_record(ids[place]) for place in waiting])
 
@@ -168,13 +168,16 @@ class Occurrences:
         return step
 
     def _replaced(self, entry: Entry, slots: Mapping[str, Line[JobRecord]]) -> list[JobRecord]:
-        """A backfill or a catch-up is not replaced."""
+        """The jobs that `Overlap: replace` cancels. Those of a backfill or a catch-up are spared."""
         if any(line.has_arrears for line in slots.values()):
             return [each.job for line in slots.values() for each in line.in_the_way]
         return queue.active(self._tx, [entry.series])
 
     def _join(self, schedule: Schedule, line: Line[JobRecord], runs: Sequence[int]) -> None:
-        """Call it just before the jobs of these runs are added, to give them their place in the line."""
+        """Skip the waiting runs that these displace, and note their `Arrears`.
+
+        Call it just before adding their jobs.
+        """
         catch_up = schedule.timing.catch_up
         if line.has_arrears:
             displaced = [(job, lines.DISPLACED) for job in line.displaced(catch_up)]
@@ -192,7 +195,7 @@ class Occurrences:
         }
 
     def _follow(self, entry: Entry) -> Plan | None:
-        """A follower is due when its heads are, and is skipped when they are."""
+        """Plan a follower: it is due when its heads are, and is skipped when they are."""
         schedule, old = entry.schedule, self._old.get(entry.series)
         cursor = self._cursors.get(entry.series)
         if not (heads := {key: self._heads[key] for key in schedule.heads if key in self._heads}):
@@ -278,7 +281,10 @@ class Occurrences:
             notifications.late(self._tx, self._settings, job, due, "no agent dealt with it in time")
 
     def _record_skips(self, ran: set[tuple[str, str]]) -> None:
-        """A skip lengthens the slot's last record if reason and rule are the same and no job has come between."""
+        """Store the skips.
+
+        One extends its slot's last skip range if reason and rule are the same and no job came between.
+        """
         for series in self._with_new_rule:
             self._new[series] = self._new[series]._replace(stretches=None)
         concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].stretches}
@@ -291,7 +297,7 @@ class Occurrences:
         longer, fresh, seen = [], [], set()
         for job, stretch in self._skips:
             record, reason = open_ones[job.series].get(job.slot, (None, None))
-            # Not if it was pruned, or the clock went back.
+            # A range cannot be extended if it was pruned, or if the clock went back.
             follows = stretch.first > kept.get(record, math.inf)
             if reason == stretch.reason.dump() and follows and (job.series, job.slot) not in seen:
                 longer.append((record, stretch))

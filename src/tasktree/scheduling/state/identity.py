@@ -1,4 +1,4 @@
-"""Which of the store's series a schedule is, through renames, and how it stands."""
+"""Recognising a schedule in the store after a rename or a move, and working out whether it is enabled."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ BRIEF_ABSENCE = 3600
 """A file that comes back, or turns up elsewhere, within this many seconds was only being saved or moved."""
 
 _EDITED_MOVE = 60
-"""The same for a file that was edited on the way, and so is known only by its likeness."""
+"""The same limit for a file that was both moved and edited, which only `likeness_of` can recognise."""
 
 _FEW = 100
 """Up to this many schedules are looked up by their keys, even if they are all that the site has."""
@@ -41,15 +41,16 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
 def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]) -> dict[str, Identity]:
     """What the store knows of these schedules, by key. `present` holds the keys of all that the site now has.
 
-    One whose key is new takes over from one that is gone, if they have the same place (it was given an ID)
-    or else the same fields (it was moved), or are the only two of one likeness (it was moved and edited).
+    A schedule with a new key takes over the series of one that is gone if both have the same place (it was given an
+    ID), the same fields (it was moved), or the same `likeness_of` and no other has (it was moved and edited).
     """
     keys = dict.fromkeys(each.key for each in wanted)
     whole = len(keys) == len(present) > _FEW
     fetched = stored.identities(tx) if whole else stored.identities_by(tx, "key", keys)
     found = {known.key: known for known in fetched if known.key in keys}
     new = [each for each in wanted if each.key not in found and not each.saved]
-    if not new or (whole and all(known.key in present for known in fetched)):  # None is new, or none gone.
+    # No schedule is new, or none is gone.
+    if not new or (whole and all(known.key in present for known in fetched)):
         return found
     taken: set[str] = set()
 
@@ -83,7 +84,8 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
         if _may_have_moved(known, tx.now):
             for name in (known.name, None):
                 alike.setdefault((known.place.partition(":")[0], known.digest, name), []).append(known)
-    for same_name in (True, False):  # A folder of equal files may have moved as a whole.
+    # Match by name first: a folder of files with equal fields may have moved as a whole.
+    for same_name in (True, False):
         for schedule in new:
             adopt(
                 schedule,
@@ -109,7 +111,7 @@ def _has_other_id(schedule: Schedule, known: Identity) -> bool:
 
 
 def likeness_of(schedule: Schedule) -> str:
-    """A digest of what it does and what it is called, whatever its folder, its rule and its policy."""
+    """A digest of a schedule's name and of what it runs, which a move or an edit of its timing leaves unchanged."""
     if schedule.saved:  # A saved schedule is known by its path alone, so none is taken for a moved file.
         return ""
     given = schedule.parameters, schedule.items
@@ -123,7 +125,7 @@ def likeness_of(schedule: Schedule) -> str:
 
 
 def copies(tx: Transaction, some: Sequence[Schedule], present: Collection[str]) -> set[str]:
-    """The keys of those that are new, and have the likeness of a schedule whose file is still there."""
+    """The keys of the new schedules that have the same `likeness_of` as a schedule whose file is still there."""
     some = [each for each in some if not each.saved]
     known = identify(tx, some, present)
     new = [(each, likeness_of(each)) for each in some if each.key not in known and not each.error]
@@ -171,9 +173,9 @@ def _may_have_moved(known: Identity, now: float) -> bool:
 
 
 def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]) -> dict[str, Identity]:
-    """As `identify`, but every schedule gets a series, and the store learns its present key and place.
+    """As `identify`, but a new schedule gets a series, and the store learns each present key and place.
 
-    The answer's `standing` and `removed` are as they were before.
+    The status and `removed` in the answer are those from before this call.
     """
     found = identify(tx, wanted, present)
     functions = {each.key: function_series_of(each) for each in wanted if each.key not in found}
@@ -203,7 +205,7 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
 
 
 def function_series_of(schedule: Schedule) -> str | None:
-    """For a function or the file of its policy, the series that callers give its jobs without asking the store."""
+    """The series of a function, or of the file with its policy. Callers make it from the name, without the store."""
     is_function = schedule.type.replace(":", ".") == schedule.name or (schedule.error and not schedule.type)
     return FUNCTION + schedule.name if is_function and "." in schedule.name else None
 
@@ -212,7 +214,7 @@ def command_of(schedule: Schedule) -> str:
     """A digest of which command it runs, whatever its options."""
     command = schedule.command
     said: tuple[object, ...] = schedule.type, schedule.method
-    if schedule.saved:  # So that no file is taken for its copy.
+    if schedule.saved:  # A saved schedule's digest is unique, so that no file is taken for a copy of it.
         said = (schedule.key,)
     elif command is not None and command is schedule.item:
         said += tuple(internals.record(command).setting(field) for field in ("Shell", "Program"))
@@ -224,7 +226,7 @@ def command_of(schedule: Schedule) -> str:
 def disabled_namesakes(
     tx: Transaction, some: Iterable[Schedule], known: Mapping[str, Identity], turned: Switches
 ) -> dict[str, Disabled]:
-    """By key: for each schedule that has just appeared, any disabled one of its database with its name and command.
+    """For each new schedule, by key, a disabled one in its database that has the same name and command.
 
     A file that is copied and then deleted, or moved and edited, looks like a new schedule. It must not start to run.
     """
@@ -252,7 +254,7 @@ def namesake_warning(schedule: Schedule) -> str:
 
 
 def _has_just_appeared(schedule: Schedule, known: Identity | None, turned: Switches) -> bool:
-    """Whether nothing is known yet of its command, and nobody has switched it."""
+    """Whether the store has never seen the schedule valid, and nobody has enabled or disabled it."""
     if turned.is_off(turned.of(None, path_key(schedule.path))) or schedule.error or schedule.saved:
         return False
     return known is None or (
@@ -269,7 +271,7 @@ def place_of(schedule: Schedule) -> str:
 
 
 def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situation:
-    """Whether it is on, which takes both its file and the store, and when it was last switched on."""
+    """A schedule's `Situation` as far as switches go. It is enabled only if its file and the store both say so."""
     switch = turned.of(series, path_key(schedule.path)) if turned.targets else None
     saved = SavedTimes(row.created, row.timed) if (row := schedule.saved) else None
     if switch is None:
@@ -287,7 +289,7 @@ def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situat
 
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
     """The situation of a schedule whose file has just been read."""
-    if situation.saved:  # It is known when it was saved, so nothing need be assumed.
+    if situation.saved:  # A saved schedule's times are known, so the guesses below are not needed.
         return situation
     if new_store:
         return _in_new_store(situation)
@@ -306,7 +308,9 @@ def _in_new_store(situation: Situation) -> Situation:
 
 
 def standing_of(schedule: Schedule, enabled: bool) -> str:
-    """The JSON that is kept of a schedule each time it changes, so that the past can be explained."""
+    """The status record: JSON of a schedule's status and rule, stored at each change so that `why` can
+    explain the past.
+    """
     if error := schedule.error:
         return invalid_standing(error)
     timing = schedule.timing
@@ -323,6 +327,6 @@ def invalid_standing(problem: Problem) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _calendar(zone: str, holidays: object, on_holiday: str) -> str:
-    """The part of a standing that most schedules share."""
+    """The zone and holidays of a status record, as JSON without braces. Most schedules share them."""
     facts = {"zone": zone, "holidays": holidays, "on_holiday": on_holiday}
     return json.dumps(facts, separators=(",", ":"))[1:-1]

@@ -17,11 +17,12 @@ _SCANNED_AT_ONCE = 2000
 def latest(
     site: Site, limit: int, before: int | None = None, wanted: Callable[[Act], bool] | None = None
 ) -> list[Act]:
-    """Newest first, from below the id `before`."""
+    """The latest entries of the audit, newest first, from below the id `before`."""
     found: list[Act] = []
     step = _SCANNED_AT_ONCE if wanted else limit
     while len(found) < limit:
-        with site.store.read() as tx:  # One for each part, so that a long search holds up no other page.
+        # A transaction for each part, so that a long search holds up no other page.
+        with site.store.read() as tx:
             part = audit.latest(tx, step, before)
         found += filter(wanted, part)
         if len(part) < step:

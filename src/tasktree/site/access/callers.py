@@ -31,7 +31,7 @@ from tasktree.text.timewords import counted
 __all__ = ["Callers", "UsageError"]
 
 _ABANDONED_AFTER = 2 * LONGEST_CALL
-"""A request that has reserved an Idempotency-Key this long ago, and has no job yet, died with its server."""
+"""An Idempotency-Key that has had no job for this many seconds was reserved by a server that died."""
 
 
 class _JsonJobs(JobManager):
@@ -65,7 +65,10 @@ class Callers:
         token: TokenRecord | None,
         idempotency_key: str | None,
     ) -> str:
-        """The job's handle. `task` gives the task's name or refuses, and is not called for a repeated request."""
+        """Start a job and return its handle.
+
+        `task` gives the task's name or raises; a repeated request does not call it.
+        """
         owner, request = token.name if token else "", None
         if idempotency_key is not None:
             request = hashlib.sha256(ascii((owner, idempotency_key)).encode()).hexdigest()
@@ -96,7 +99,10 @@ class Callers:
     def add_work(
         self, items: Sequence[tuple[str, object, str | int | None, datetime | None]], who: str
     ) -> list[int | None]:
-        """Add all or none, each given as type, payload, key and time. None stands for one whose key was waiting."""
+        """Add all items or none, each given as type, payload, key and time.
+
+        Returns ids, with None where the key waited.
+        """
         new = [
             (checked_type(item_type), new_items([payload], moment, [None if key is None else str(key)]))
             for item_type, payload, key, moment in items

@@ -26,13 +26,14 @@ class StoredSessions:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._store = store_of(settings, patience=_PATIENCE)  # Never waits behind a page's query.
+        # A connection of its own, so that it never waits behind a page's query.
+        self._store = store_of(settings, patience=_PATIENCE)
         self._forms = store_of(settings, patience=_FORM_PATIENCE)
         self._seen: dict[str, SessionRecord] = {}
         self._unsaved: set[str] = set()
 
     def site_number(self) -> int:
-        """The same on every server of this site, and different for any other site."""
+        """A number that is the same on every server of this site, and different for any other site."""
         with self._store.read() as tx:
             number = counters.get(tx, "site")
         if not number:
@@ -82,7 +83,7 @@ class StoredSessions:
             return logins.begin_form(tx, digest, fingerprint)
 
     def end_form(self, digest: str, fingerprint: str, answer: SentForm | None) -> None:
-        # A failure here must not hide what the action did. The form then cannot be sent again, which is safe.
+        # Store a form's answer. An error is ignored, since it would hide that the action was done.
         with contextlib.suppress(StoreError), self._forms.write() as tx:
             logins.end_form(tx, digest, fingerprint, answer)
 

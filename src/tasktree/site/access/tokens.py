@@ -41,7 +41,7 @@ def digest(secret: str) -> str:
 def create(
     site: Site, name: str, role: Role, who: str, only: Sequence[str] = (), expires: float | None = None
 ) -> tuple[str, TokenRecord]:
-    """Returns the secret, which cannot be had again, and what is kept."""
+    """Make a token. Returns its secret, which is not stored, and its record."""
     if not _NAME.fullmatch(name):
         raise TasktreeError(
             f"{shown(name)} cannot be a token's name; use up to 60 letters, digits and . _ @ -, such as shop-web."
@@ -83,7 +83,7 @@ def revoke(site: Site, name: str, who: str) -> TokenRecord:
 
 
 def find(site: Site, secret: str) -> TokenRecord | None:
-    """Also one that has expired."""
+    """The token with this secret, even if it has expired."""
     with site.store.read() as tx:
         return logins.find_token(tx, digest(secret))
 
@@ -111,7 +111,7 @@ def reaches(site: Site, token: TokenRecord, target: Schedule | str) -> bool:
     for each in token.only:
         if target.item is not None and _is_within(site, target.path, each):
             return True
-        if target.saved:  # Whoever saves one chooses its name, so only its path counts.
+        if target.saved:  # A caller chooses a saved schedule's name, so only its folder can grant access.
             continue
         with contextlib.suppress(UnknownScheduleError):  # A name that fits several schedules grants none.
             if site.catalog.find(each).key == target.key:
@@ -120,7 +120,7 @@ def reaches(site: Site, token: TokenRecord, target: Schedule | str) -> bool:
 
 
 def unknown_names(site: Site, only: Iterable[str]) -> list[str]:
-    """Those that are not the name of anything in the site now. They may be slips, or folders yet to be made."""
+    """The `--only` names that match nothing in the site now. They may be typos, or folders yet to be made."""
     catalog = site.catalog
     commands = [each.item for each in catalog.commands()]
     names = {_as_name(name) for item in commands for name in (item.name, item.path)}
@@ -147,7 +147,7 @@ def _is_within(site: Site, path: str, folder: str) -> bool:
 
 
 def note_started(site: Site, token: TokenRecord, jobs: Iterable[JobRecord]) -> None:
-    """A starter may read only the jobs that are noted here."""
+    """Record which jobs a starter's token has started, since it may read only those."""
     if token.role == Role.STARTER:
         with site.writable_store().write() as tx:
             for job in jobs:

@@ -66,7 +66,7 @@ def figures(site: Site) -> Figures:
 
 
 class LastSuccesses:
-    """Remembers how far it has read, so that a scrape reads only the jobs that ended since the one before."""
+    """When each schedule last succeeded. A scrape reads only the jobs that ended since the one before."""
 
     def __init__(self) -> None:
         self._by_series: dict[str, float] = {}
@@ -74,7 +74,7 @@ class LastSuccesses:
         self._lock = threading.Lock()
 
     def catch_up(self, site: Site) -> None:
-        """Needs no files."""
+        """Read the new successes from the store. This does not need the site's files."""
         last = statistics.last_ordinal(site.store)
         with self._lock, site.store.read() as tx:
             span = statistics.between(self._up_to, last)

@@ -28,7 +28,7 @@ class ServerRow(NamedTuple):
     tree: str | None
     """A digest of its schedules and their commands."""
     tree_differs: bool
-    """From the planner's."""
+    """Whether its `tree` differs from the planner's."""
     drained: bool
     """Whether it was told to take no new jobs, whatever its status."""
     pid: int

@@ -27,7 +27,10 @@ class Score(NamedTuple):
 
 
 def scores(tx: Transaction, series: Collection[str], period: Period) -> dict[str, Score]:
-    """By series, of the runs that were due in the period. One whose deadline is still ahead counts once it is met."""
+    """The met and missed deadlines of the runs due in the period, by series.
+
+    One that is still ahead counts once met.
+    """
     by_slot: dict[tuple[str, str], list[Timed]] = {}
     for job in periods.timed_since(tx, series, period.since) if series else ():
         by_slot.setdefault((job.series, job.slot), []).append(job)
@@ -46,7 +49,7 @@ def scores(tx: Transaction, series: Collection[str], period: Period) -> dict[str
 
 
 def _score(job: Timed, period: Period, made_good_at: float, now: float) -> Score:
-    """The runs of a stretch are taken to be evenly spaced. It may have millions, so they are searched by halving."""
+    """Score one record. A skip range may hold millions of runs, so they are taken as evenly spaced and bisected."""
     first, count = job.due or 0, job.skips or 1
     length = (job.last_due or first) - first
 

@@ -46,7 +46,7 @@ def runs_in(records: Sequence[JobRecord]) -> int:
 
 
 def dismiss(site: Site, records: Sequence[JobRecord], who: str) -> list[JobRecord]:
-    """Returns those that were still owed. The steps that were skipped behind them are waived with them."""
+    """Dismiss runs, and the steps that were skipped because of them. Returns the runs that were still owed."""
     dismissed: list[JobRecord] = []
     _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     for batch in batches(records):
@@ -65,7 +65,7 @@ def _is_unlinked(skip: JobRecord) -> bool:
 
 
 def _waive_missed_with(site: Site, tx: Transaction, missed: Sequence[JobRecord]) -> None:
-    """A step that was skipped along with missed or overlapping runs has no link to them, only the same due times."""
+    """Waive the steps that were skipped along with these runs. They have no link to them, only the same due times."""
     present = site.catalog.schedules
     for series, head in identity.schedules_of(tx, {job.series for job in missed}, present).items():
         steps = identity.identify(tx, site.catalog.chains.behind(head.key), present)

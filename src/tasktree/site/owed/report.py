@@ -105,7 +105,7 @@ def scope_of(site: Site, name: str | None) -> Scope:
     """`name` is a schedule's, even one that is gone, or the name or Type of jobs from code."""
     if name is None:
         return Scope()
-    if not name.strip():  # As from a variable that is not set. It would fit every schedule.
+    if not name.strip():  # An unset shell variable gives an empty name, which would fit every schedule.
         raise UnknownScheduleError("The task's name is empty. `tasktree list` shows the names.")
     try:
         series = tuple(jobs.series_named(site, name))
@@ -118,7 +118,7 @@ def scope_of(site: Site, name: str | None) -> Scope:
 
 
 def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, Task]:
-    """By the keys that `verdicts.task_of` gives. The catalog must have been read before the transaction began."""
+    """The task of each key that `verdicts.task_of` gives. Read the catalog before the transaction begins."""
     present, turned = site.catalog.schedules, switches.load(tx)
     found = {key: Task(task_name_in(key) or key.removeprefix(TYPE_TASK), None, "") for key in keys}
     series = [key for key in keys if not key.startswith(TYPE_TASK)]
@@ -195,7 +195,7 @@ def due_without_record(site: Site, name: str | None, period: Period) -> list[str
         keys = {key for each in stopped for key in (each.key, *each.heads) if key in present}
         known = states_of(site.store, tx, [present[key] for key in keys], present) if keys else []
         states = {each.schedule.key: with_last_valid_rule(tx, each) for each in known}
-    # With `agent --once`, the next pass has the usual time to come before a run is missed.
+    # With `agent --once`, a run counts as missed only after MISSED_AFTER, since the next pass may still run it.
     last = int(
         min(now - (MISSED_AFTER if up.last_pass else 0), now if period.until is None else period.until)
     )
@@ -223,7 +223,7 @@ def owes_outside(site: Site, name: str | None, period: Period) -> bool:
 
 
 def _cause(tally: Tally) -> str:
-    """Without the handles of other jobs, which would make each run's cause a different one."""
+    """A tally's cause in words. Other jobs' handles are removed, or each run would have a cause of its own."""
     words = str(tally.outcome).replace("_", " ")
     if tally.cause:
         code, facts = reasons.load(tally.cause)

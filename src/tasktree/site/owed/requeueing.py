@@ -82,7 +82,7 @@ class _Requeueing:
         self._steps: dict[str, report.Task] = {}
         self._upstream: dict[str, _UpstreamRuns] = {}
         self._last: dict[str, tuple[int, int]] = {}
-        # Many jobs go behind the runs that come due meanwhile.
+        # The jobs of a large retry get a lower priority, so that runs which come due meanwhile go first.
         self._lowered = int(plan.size > _PER_COMMIT)
 
     def queue(self, chosen: Sequence[Chosen]) -> None:
@@ -133,7 +133,7 @@ class _Requeueing:
         self.queued |= dict.fromkeys(behind)
 
     def _renewed(self, job: JobRecord, schedule: Schedule) -> tuple[JobRecord, str]:
-        # With `Concurrency` it waits for the jobs that are running, as a run by hand does, to keep the limit.
+        # The job as its schedule would make it now, and its spec. With `Concurrency` it waits for the running jobs.
         serial = schedule.timing.overlap != "allow" or job.source == Source.BACKFILL
         return revised(job, schedule, self._site.settings)._replace(serial=serial), self._spec_of(
             schedule.key
@@ -144,14 +144,19 @@ class _Requeueing:
         return spec_of(catalog.schedules[key], catalog.trees.get(catalog.schedules[key].database))
 
     def _in_order(self, job: JobRecord) -> JobRecord:
-        """A series' jobs go by priority and then by id, so one with an older id than the last gets a lower one."""
+        """Lower the job's priority if its id is older than the last one's, since a series' jobs start by
+        priority and id.
+        """
         last, lowered = self._last.get(job.series, (0, self._lowered))
         lowered += job.id < last
         self._last[job.series] = job.id, lowered
         return job._replace(priority=max(job.priority - lowered, 0))
 
     def _renew_step(self, tx: Transaction, step: JobRecord) -> tuple[JobRecord, str] | None:
-        """For a step that was skipped behind a job that is retried. None if it is not to follow."""
+        """The new record and spec of a step that was skipped after a job that is now retried.
+
+        None if it is not to run.
+        """
         if step.series not in self._steps:
             self._steps |= report.tasks(self._site, tx, [step.series])
         task = self._steps[step.series]
@@ -164,7 +169,7 @@ class _Requeueing:
         return self._renewed(step, task.schedule)
 
     def _link(self, tx: Transaction, job: JobRecord, step: Schedule) -> bool:
-        """Have a skipped run wait for the runs that now stand for those before it. False if one is still owed."""
+        """Link a skipped step to the upstream runs that it must now wait for. False if one of those is still owed."""
         if not step.chain:
             return True
         old = links.of_steps(tx, [job.id])
@@ -193,7 +198,7 @@ def _is_unchanged(planned: JobRecord, now: dict[int, JobRecord]) -> bool:
 
 
 class _UpstreamRuns:
-    """The active and the owed runs of a schedule that a step runs after, once its own retries are queued."""
+    """The active and the owed runs of an upstream schedule, read after its own retries were queued."""
 
     def __init__(self, site: Site, tx: Transaction, key: str) -> None:
         present = site.catalog.schedules
@@ -224,7 +229,7 @@ class _UpstreamRuns:
         return None
 
     def _same_run(self, last: int, slot: str) -> list[int]:
-        """The active jobs with the same time as the one at this place, or the one of them in the step's slot."""
+        """The active jobs with the same time as the one at index `last`. If one is in the step's slot, only that."""
         first = bisect.bisect_left(self._active, time_of(self._active[last]), key=time_of)
         jobs = self._active[first : last + 1]
         return [job.id for job in [job for job in jobs if slot and job.slot == slot] or jobs]

@@ -32,7 +32,7 @@ MOST_RUNS = 100_000
 
 
 class Chosen(NamedTuple):
-    """A record to run again. Of a stretch of skipped occurrences, the `taken` ones among its due `times`."""
+    """A record to run again. For a skip range, `taken` selects the runs among its due `times`."""
 
     task: Task
     record: JobRecord
@@ -95,7 +95,7 @@ class Plan(NamedTuple):
 
 
 def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) -> Plan:
-    """Any finished job, whatever its verdict. If one of them cannot be retried, all are refused."""
+    """Plan to retry these finished jobs, whatever their verdicts. If one cannot be retried, all are refused."""
     _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     with site.store.read() as tx:
         records = jobs.distinct_records(tx, handles)
@@ -215,7 +215,7 @@ def _obstacle(site: Site, task: Task, job: JobRecord, *, is_named: bool) -> str 
 def _not_to_be_covered(
     tx: Transaction, owed: Sequence[JobRecord], active: Sequence[JobRecord]
 ) -> Iterator[JobRecord]:
-    """Leaves out the runs that the success of a later one would cover, be that owed or already active."""
+    """The owed runs, without those that a later run will cover if it succeeds. That run may be owed or active."""
     special = covering.with_overrides(tx, [job.id for job in (*owed, *active) if job.source == Source.MANUAL])
     covered_before: dict[tuple[str, str], float] = {}
 
@@ -241,7 +241,7 @@ def _not_to_be_covered(
 def _behind_owed(
     tx: Transaction, chosen: Sequence[JobRecord], active: Sequence[JobRecord]
 ) -> Mapping[int, JobRecord]:
-    """The steps that were skipped behind a run that will stay owed, each with that run."""
+    """The steps whose upstream run is not being retried and will stay owed, each with that run."""
     behind = {job.id: cause for job in chosen if (cause := judging.skipped_for(job))}
     causes = links.records(tx, behind.values())
     pairs = zip(causes, verdicts.of(tx, list(causes.values())), strict=True)

@@ -35,9 +35,9 @@ def of_name(site: Site, name: str) -> list[JobRecord]:
 
 
 def cancel_active(site: Site, some: Sequence[JobRecord], who: str) -> list[JobRecord]:
-    """Returns those that had not finished meanwhile, as they are afterwards.
+    """Cancel jobs, and return the new records of those that had not finished meanwhile.
 
-    The last in line go first, so that none starts in the place of one that was cancelled.
+    The last in the queue are cancelled first, so that none starts in the place of a cancelled job.
     """
     cancelled: list[JobRecord] = []
     for batch in batches(job.id for job in reversed(some)):

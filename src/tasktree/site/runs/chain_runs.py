@@ -24,7 +24,7 @@ _LOOKED_AT = 50
 
 
 def followers_of(site: Site, schedule: Schedule) -> list[Schedule]:
-    """The steps behind it that have no Schedule of their own, each after those that it runs after."""
+    """The steps after a schedule that have no Schedule of their own, each after those that it waits for."""
     found = {step.key: step for step in site.catalog.chains.behind(schedule.key, only_followers=True)}
     if errors := [step.error for step in found.values() if step.error]:
         raise ProblemsError(errors)
@@ -42,7 +42,7 @@ def add_followers(
 ) -> list[int]:
     """Queue the jobs that follow those just started by hand, with the same due times. Returns their ids.
 
-    For a schedule that a follower names and that is not run with it, its latest job counts.
+    If a follower also names a schedule that is not part of this run, it is linked to that schedule's latest job.
     """
     turned = switches.load(tx)
     causes = [
@@ -88,7 +88,7 @@ def will_not_run(site: Site, queued: Sequence[JobRecord]) -> dict[int, str]:
 
 
 def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequence[JobRecord]) -> None:
-    """A step that is run by hand waits for nothing. Its `schedule.after` has the latest jobs that succeeded."""
+    """Link a step that is run by hand to the latest upstream successes, for `schedule.after`. It waits for nothing."""
     dues = list({job.due: None for job in started})
     for name, key in step.upstream:
         found = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=False)

@@ -171,7 +171,7 @@ def series_named(site: Site, name: str) -> list[str]:
 
 
 def handle_for(site: Site, handle_or_name: str) -> str:
-    """A handle as it is. For a name, its job that runs, else the last that ran, else one that waits."""
+    """A handle is returned as it is. For a name: its running job, else the last that ran, else one that waits."""
     if id_of(handle_or_name) is not None:
         return handle_or_name
     try:

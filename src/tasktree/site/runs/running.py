@@ -116,7 +116,7 @@ def add_for_here(
 
 
 def _series_of(site: Site, some: Sequence[Schedule]) -> dict[str, str]:
-    """By key. It takes the site's lock only for a schedule that no agent has seen yet."""
+    """The series of each schedule, by key. It takes the site's lock only for one that no agent has seen yet."""
     if errors := [schedule.error for schedule in some if schedule.error]:
         raise ProblemsError(errors)
     store = site.writable_store()

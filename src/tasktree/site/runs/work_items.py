@@ -135,7 +135,7 @@ def drop_waiting(site: Site, item_type: str, last: int, who: str) -> int:
 
 
 def drop_since(site: Site, item_id: int, item_type: str, seen: int) -> Act | None:
-    """The entry of the audit, after the one with the id `seen`, that may have dropped this item."""
+    """The audit's entry that may have dropped this item, among those after the id `seen`."""
     with site.store.read() as tx:
         drops = audit.after(tx, seen, _DROP)
     for act in drops:

@@ -23,7 +23,7 @@ class Node(NamedTuple):
     after: tuple[str, ...]
     """The keys of the schedules that it runs after."""
     depth: int
-    """The length of the longest way to it. 0 in a cycle."""
+    """The length of the longest chain that leads to it. 0 in a cycle."""
     latest: JobRecord | None
     """Its job that is furthest along, or else its last record."""
     verdict: Verdict | None
@@ -31,7 +31,7 @@ class Node(NamedTuple):
     owed: int
     """How many of its runs are owed."""
     retry: str | None
-    """The handle of the job that failed, itself or before it. Retrying that job takes the chain up again."""
+    """The handle of the failed job, its own or an upstream one, whose retry would continue the chain."""
 
     @property
     def state(self) -> str | None:

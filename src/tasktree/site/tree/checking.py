@@ -42,7 +42,7 @@ _Finding = tuple[str, str, Severity]  # The field at fault, the message and its 
 
 
 class _Use(NamedTuple):
-    """A question for `worker.checking`, and the items that it comes from. Without any, it is the config's."""
+    """A question for `worker.checking`, and the items that it is about. It has none if it is about the config."""
 
     question: dict[str, Any]
     command: Item | None = None
@@ -55,7 +55,7 @@ def unusable_code(site: Site) -> Iterator[Problem]:
     """Types that cannot be imported, methods that are missing and parameters that do not fit."""
     with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
         if problem := worker.preload_problem():
-            # Any question does the config's imports first, as a job would.
+            # A worker does the config's imports before any check, so a trivial check shows whether they fail.
             nothing = CheckCall(json.dumps(_question("builtins", "id", "") | {"parameters": []}))
             if failure := worker.ask(nothing, seconds=_IMPORT_SECONDS).error:
                 message = (
@@ -107,7 +107,7 @@ def _ask_each(
 def _place(
     settings: Settings, field: str, holders: tuple[Item | None, ...], line: int | None
 ) -> tuple[Path | None, int | None]:
-    """Where the first of the items that has the field has it, else where the first says what runs."""
+    """The file and line of the field in the first item that has it, or else of what the first item runs."""
     items = [item for item in holders if item is not None]
     if not items:
         return settings.file, line
@@ -126,7 +126,7 @@ def _uses(site: Site) -> Iterator[_Use]:
         if not schedule.type or schedule.kind == "function":
             continue
         if schedule.saved and not schedule.error:
-            # Saved schedules are many, and have no other fields that bear on the question.
+            # There may be very many saved schedules, so those that are alike in these ways share one question.
             is_timed = bool(schedule.text or schedule.after)
             likeness = schedule.command, bool(schedule.parameters), is_timed, _runs_here(schedule, settings)
             if likeness not in of_saved:
@@ -145,11 +145,11 @@ def _uses(site: Site) -> Iterator[_Use]:
 
 
 def _question_about(site: Site, schedule: Schedule) -> tuple[dict[str, Any], Sequence[Any]]:
-    """The question, and apart from it the parameters, so that schedules which differ only in those share one."""
+    """The question and the parameters, apart, so that schedules which differ only in parameters share a question."""
     call = call_of(site.catalog, schedule)
     bare = call._replace(parameters=(), may_lack_values=not (schedule.text or schedule.after))
     question = _question(call.type, call.method, call.default_method)
-    # One with an error may have lost its parameters to that error.
+    # An invalid schedule's parameters may be incomplete, so they are not checked.
     question["call"] = None if schedule.error else bare._asdict()
     question["retry_on"] = schedule.retry_on
     question["runs_here"] = _runs_here(schedule, site.settings)
@@ -168,7 +168,7 @@ def call_of(catalog: Catalog, schedule: Schedule, overrides: dict[str, Any] | No
 
 
 class ParameterCheck:
-    """Fits the parameters that callers give to their methods. It keeps its worker a while for further calls."""
+    """Checks callers' parameters against their methods. It keeps its worker a while for further calls."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -179,7 +179,7 @@ class ParameterCheck:
         self._process = os.getpid()
 
     def fault(self, catalog: Catalog, schedule: Schedule, *, afresh: bool) -> str | None:
-        """Why the method would refuse them. With `afresh`, code that was deployed a moment ago counts too."""
+        """Why the method would refuse the schedule's parameters, if it would. `afresh` imports the code anew."""
         assert schedule.item
         has_own = "Parameters" in schedule.item
         if not has_own and _built_in(schedule, catalog.settings):
@@ -231,7 +231,7 @@ class ParameterCheck:
 def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -> None:
     """Refuse values for one run that its command would refuse, before they fail a job and someone is told."""
     if schedule.error:
-        return  # Starting it reports that.
+        return  # Starting the job will report the error.
     changed = replace(schedule, parameters=(*schedule.parameters, overrides))
     faults = [
         f"{fault.option}: {fault.message}"
@@ -247,7 +247,7 @@ def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -
 
 
 def schedules_among_commands(site: Site) -> Iterator[Problem]:
-    """A task in one file that was saved in the wrong folder."""
+    """Warnings for schedules that were saved in the folder for commands, where they never run."""
     used = {schedule.command for schedule in site.catalog.schedules.values()}
     for item in (command.item for command in site.catalog.commands()):
         if item not in used and item.get("Schedule") and not internals.record(item).serialized:

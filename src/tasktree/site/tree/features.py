@@ -94,7 +94,7 @@ def activate(site: Site, name: str, who: str) -> Change:
         catalog.refresh()  # Its code may have written items.
         schedules = _schedules_of(catalog, feature)
         with site.writable_store().write() as tx:
-            # Switching them on marks the time in between as off on purpose, so none of it is caught up.
+            # Switch them on, so that the time in which the feature was off counts as disabled and is not caught up.
             turned, known = switches.load(tx), identity.identify(tx, schedules, catalog.schedules)
             before = {
                 known[each.key].series: turned.of(known[each.key].series, path_key(each.path))
@@ -150,7 +150,7 @@ def _find(site: Site, typed: str) -> tuple[str, Feature | tuple[Problem, ...]]:
 
 @contextlib.contextmanager
 def _locked(feature: Feature) -> Iterator[None]:
-    """Two people who activate it at once must not both run its code."""
+    """Lock the feature, so that two people who activate it at once do not both run its code."""
     fd = os.open(feature.content.parent, os.O_RDONLY)
     try:
         while not try_lock(fd):

@@ -1,4 +1,4 @@
-"""A catalog's schedules in the order of the tree, and indexed for trouble, both kept up at the cost of what changed."""
+"""A catalog's schedules in tree order, and their index for trouble. Both are updated as single schedules change."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ class Listing:
 
     @functools.cached_property
     def in_order(self) -> list[Schedule]:
-        """A folder's own come before its subfolders', and those that are no items last. Not to be changed."""
+        """Each folder's schedules come before its subfolders', and those without an item last.
+
+        Do not change the list.
+        """
         self._placed = dict(self.catalog.schedules)
         return sorted(self._placed.values(), key=_tree_order)
 

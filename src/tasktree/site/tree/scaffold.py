@@ -64,7 +64,7 @@ _LAST_RUN_HELP = "# The agent keeps Last run current. Remove that field and it n
 
 
 def wants_last_run(folder: Path, write_last_run: bool = True) -> bool:
-    """Whether a new schedule below the folder gets `Last run`. In a git work tree, that would block `git pull`."""
+    """Whether a new schedule below the folder gets `Last run`. Not in a git work tree, where edits block `git pull`."""
     real = folder.resolve()
     return write_last_run and not any(os.path.lexists(each / ".git") for each in (real, *real.parents))
 
@@ -100,7 +100,7 @@ def new_site(config: Path, *, example: bool) -> dict[Path, bool]:
             ),
             schedule: render_item(fields, schedule, comment),
         }
-    # Last, so that an attempt that fails half-way can be made again.
+    # The config is written last, so that an `init` that fails half-way can be run again.
     files[config] = (_modeline(folder, config, "config") + _CONFIG).encode()
     (folder / "content").mkdir(parents=True, exist_ok=True)
     return {file: _create(file, data) for file, data in files.items()}
@@ -122,7 +122,7 @@ def new_command(
 
 
 def new_schedule(site: Site, database: str, name: str, given: Mapping[str, str]) -> Path:
-    """All is checked first, so no invalid schedule is left behind.
+    """Write a new schedule's file. It is checked first, so no invalid schedule is left behind.
 
     `given` are its fields. With no Command, Type or Shell among them, it gets the command of the same name.
     """
@@ -226,6 +226,7 @@ def _create(file: Path, data: bytes) -> bool:
         create_file(file, data)
     except FileExistsError:
         return False
-    except OSError as error:  # It names a hidden draft, which would mean nothing to the reader.
+    # The error itself names a temporary file, which would mean nothing to the reader.
+    except OSError as error:
         raise TasktreeError(f"{short_path(file)} cannot be written: {error.strerror}.") from None
     return True

@@ -1,4 +1,4 @@
-"""How the schedules stand, and bringing one back from the recycle bin."""
+"""The status of each schedule, and bringing one back from the recycle bin."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ __all__ = ["ScheduleRow", "Status", "restore", "rows", "surveyed", "switch"]
 
 
 class Status(enum.StrEnum):
-    """A schedule has the first that fits."""
+    """A schedule's status is the first of these that fits."""
 
     INVALID = "invalid"
     DISABLED = "disabled"
@@ -65,7 +65,10 @@ class ScheduleRow(NamedTuple):
     disabled_until: float | None
     trouble: Kind | None
     last_outcome: str | None
-    """Of its latest job. Occurrences that were passed over do not count, but a step skipped after its wait does."""
+    """The outcome of its latest job.
+
+    Skipped occurrences do not count, but a step that was skipped after its wait does.
+    """
 
     def as_json(self) -> dict[str, object]:
         schedule = self.schedule
@@ -87,7 +90,7 @@ class ScheduleRow(NamedTuple):
 
 
 def surveyed(site: Site, wanted: Sequence[Schedule] | None = None) -> tuple[list[ScheduleState], float]:
-    """Those wanted, or all in order of path, and the store's time."""
+    """The states of the wanted schedules, or of all in order of path, and the store's time."""
     present = site.catalog.schedules
     if wanted is None:
         wanted = sorted(present.values(), key=lambda schedule: (path_key(schedule.path), schedule.key))
@@ -137,7 +140,7 @@ def rows(
 
 
 def with_status(site: Site, some: Sequence[Schedule], status: str) -> list[Schedule]:
-    """It plans only those that may have the status, where that can be told beforehand."""
+    """Those of the schedules that have the status. It plans only the ones that a quicker test cannot rule out."""
     waiting: set[str] = set()
     with site.store.read() as tx:
         if status == Status.RUNNING:
@@ -192,7 +195,8 @@ def _idle(tx: Transaction, some: Sequence[Schedule]) -> set[str]:
         if each.saved
         and not (each.chain or each.problems)
         and each.key in cursors
-        and planned_at(each.timing, cursors[each.key]) + 1 > each.saved.created  # Not a deleted one's cursor.
+        # An older cursor is left from a deleted schedule.
+        and planned_at(each.timing, cursors[each.key]) + 1 > each.saved.created
     }
 
 
@@ -202,7 +206,7 @@ def _is_invalid_saved(state: ScheduleState) -> bool:
 
 
 def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, ScheduleState]:
-    """For each follower among them, by its key, the head that tells when it is due, if any is valid and on."""
+    """For each follower among the states, by key, the first of its heads that is valid and enabled."""
     known = {state.schedule.key: state for state in states}
     followers = [state.schedule for state in states if state.schedule.follows]
     if missing := {key for each in followers for key in each.heads} - known.keys():
@@ -217,7 +221,7 @@ def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, Sche
 
 
 def stopped_before(site: Site, states: Sequence[ScheduleState], at: float) -> dict[str, Stopped]:
-    """By key, for each step that is skipped because a schedule before it is disabled or invalid."""
+    """For each step after a disabled or invalid schedule, by key: which schedule stops it, and until when."""
     present, known = site.catalog.schedules, {state.schedule.key: state for state in states}
 
     def runs_after(key: str) -> list[str]:
@@ -311,7 +315,7 @@ def restore(site: Site, name: str, who: str) -> Entry:
         choices = ", ".join(f"{entry.id} ({entry.path})" for entry in entries)
         raise TasktreeError(f"{name!r} fits several entries; name one by its id: {choices}.")
     entry, catalog = entries[0], site.catalog
-    # Inside the transaction, so that no agent can plan it, and remove it again, before it is off.
+    # Restore it inside the transaction, or an agent could find it expired and remove it again before it is disabled.
     with site.writable_store().write() as tx:
         recycled.restore(entry)
         catalog.refresh([entry.file])

@@ -46,7 +46,7 @@ def switch(site: Site, name: str, *, enabled: bool, who: str, until: float | Non
         raise ProblemsError([_off_in_file(named)])
     zone = site.settings.time_zone
     with site.writable_store().write() as tx:
-        # Each is switched under its own identity, which follows it when its file is moved.
+        # Switch each by its series, so that the switch follows a file that is moved.
         members = _register(site, tx, concerned)
         if named:
             target = schedule_target(site, named)
@@ -104,9 +104,12 @@ def _find(site: Site, name: str) -> tuple[Schedule | None, list[Schedule]]:
 
 
 def _register(site: Site, tx: Transaction, concerned: Sequence[Schedule]) -> dict[str, Schedule]:
-    """By series. Their namesakes are registered too, or they would later seem to have just appeared."""
+    """Register the schedules, and return them by series. Others of the same names are registered too.
+
+    An unregistered one would later be taken for a copy of a disabled schedule, and be disabled itself.
+    """
     present, names = site.catalog.schedules, {each.name.casefold() for each in concerned if not each.saved}
-    # A saved schedule takes no switch from a namesake, and may have one for each customer.
+    # Saved schedules are never disabled for their name, and thousands may share one, so only files are searched.
     files = (each for each in present.values() if not each.saved) if names else ()
     alike = [each for each in concerned if each.saved]
     alike += (each for each in files if each.name.casefold() in names)
@@ -121,7 +124,7 @@ def _register(site: Site, tx: Transaction, concerned: Sequence[Schedule]) -> dic
 
 
 def _off_among(turned: Switches, members: Mapping[str, Schedule]) -> list[str]:
-    """Only these are switched on. For any other, that would count the occurrences that it is owed as disabled."""
+    """The series that are switched off. Enabling any other would make its missed runs count as disabled."""
     return [
         series for series, each in members.items() if turned.is_off(turned.of(series, path_key(each.path)))
     ]

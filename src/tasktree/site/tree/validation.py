@@ -47,7 +47,7 @@ def problems(site: Site) -> list[Problem]:
 
 
 def _missing_places(site: Site) -> Iterator[Problem]:
-    """The usual schedule root is spared, as a new site has none yet."""
+    """Warnings for missing schedule roots and code folders. The default root may be missing, as on a new site."""
     settings = site.settings
     for agent in settings.database_agents:
         root, tree = agent.schedule_root, site.catalog.trees[agent.database]
@@ -61,7 +61,7 @@ def _missing_places(site: Site) -> Iterator[Problem]:
 
 
 def _missing_items(site: Site) -> Iterator[Problem]:
-    """Warnings, as another job may yet create them."""
+    """Warnings for missing `Items`. They are no errors, as another job may yet create them."""
     for schedule in site.catalog.schedules.values():
         if schedule.item is not None:
             for message in absences(site.catalog.trees[schedule.database], schedule.items):

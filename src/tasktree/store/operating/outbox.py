@@ -68,7 +68,7 @@ def add_request(tx: Transaction, action: str, payload: str) -> int:
 
 
 def requests(tx: Transaction) -> list[OutboxEntry]:
-    """The oldest ones. The channel of each is its action."""
+    """The oldest waiting requests. The `channel` of each is its action."""
     return list(map(OutboxEntry._make, _REQUESTS.fetch(tx, _REQUEST, _REQUESTS_AT_ONCE)))
 
 
@@ -77,8 +77,8 @@ def has(tx: Transaction, entry: int) -> bool:
 
 
 def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[OutboxEntry]:
-    """Those that the agent holds without knowing it, because the answer to a commit was lost, are among them."""
-    # Asked at every wake-up, and building the query below takes far longer.
+    """Claim entries for an agent. That includes any which it claimed in a commit whose answer was lost."""
+    # This runs at every wake-up, and building the query below takes far longer.
     if not _ANY.fetch(tx, kind.value):
         return []
     query = _FREE.where(entries.c.id.not_in(list(in_hand))) if in_hand else _FREE

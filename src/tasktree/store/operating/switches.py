@@ -75,7 +75,7 @@ class Switches:
         return switch is not None and not switch.enabled and (switch.until or math.inf) > self.now
 
     def folders_above(self, path_key: str) -> Iterator[tuple[str, Switch]]:
-        """Those that have a switch, the nearest first."""
+        """The folders above a path that have a switch, the nearest first."""
         while path_key and self.targets:
             if switch := self.targets.get(path_key):
                 yield path_key, switch
@@ -133,7 +133,7 @@ def turn(
     until: float | None = None,
     by_folder: bool = False,
 ) -> None:
-    """A target is a series, or the path key of a folder."""
+    """Switch targets on or off. A target is a series, or the path key of a folder."""
     values = {
         "enabled": enabled,
         "at": tx.now,
