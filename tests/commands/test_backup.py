@@ -73,4 +73,5 @@ def test_sites_that_share_a_folder_delete_only_their_own_backups(tmp_path, monke
     with testing.isolated():
         back_up_at(1e9)
         latest = back_up_at(2e9)
-    assert set(tmp_path.iterdir()) == {other, latest}
+    assert set(tmp_path.glob("tasktree-*")) == {other, latest}
+    assert other.name == "tasktree-20010909T014640Z.db"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ def _keep(options: Options) -> int:
 
 
 def _site_suffix(folder: Path) -> str:
-    """Other sites may use a folder outside this one's, so there each file's name says which site wrote it."""
+    """What ends the names of this site's backups. It is empty unless another site used the folder first."""
     from tasktree.scheduling.access import store_of
     from tasktree.store.sql import counters
     from tasktree.store.state_folder import find_state
@@ -34,7 +35,16 @@ def _site_suffix(folder: Path) -> str:
     # Sites in two containers may have one address, and a site restored from another's backup has that one's number.
     with store_of(settings) as store, store.write() as tx:
         identity = ascii((store.label, counters.site_number(tx)))
-    return "-" + hashlib.blake2b(identity.encode(), digest_size=4).hexdigest()
+    code, first_site = (
+        hashlib.blake2b(identity.encode(), digest_size=4).hexdigest(),
+        folder / ".tasktree-site",
+    )
+    with contextlib.suppress(FileExistsError), first_site.open("x") as file:
+        file.write(code)
+    with contextlib.suppress(PermissionError):  # Another account's site wrote it.
+        if first_site.read_text() == code:
+            return ""
+    return f"-{code}"
 
 
 class BackUpStore(BuiltIn):
