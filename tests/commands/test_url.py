@@ -113,3 +113,13 @@ def test_a_private_authority_is_trusted_as_openssl_finds_it(tmp_path, monkeypatc
             run(CallUrl, command=fields)
         monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
         assert run(CallUrl, command=fields).result["status"] == 200
+
+
+def test_a_body_has_the_numbers_and_booleans_of_its_file(site, web):
+    body = '{n: 5, x: [1.5, false, True, null], texts: ["5", "true", 010, no, "${PORT:-80}"]}'
+    for name, line in {"Field": f"Body: {body}", "Parameter": f"Parameters: {{body: {body}}}"}.items():
+        text = f"Type: tasktree.commands.CallUrl\nURL: http://{web.address}\nSchedule: 1h\n{line}\n"
+        site.write(f"content/system/Tasks/Schedules/{name}.yaml", text)
+    site.once()
+    sent = '{"n": 5, "x": [1.5, false, true, null], "texts": ["5", "true", "010", "no", "80"]}'
+    assert [each.body for each in web.received] == [sent, sent]

@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 from tasktree import Item, ScheduleItem, TasktreeError, current_job
 from tasktree.api.current import hide_secret
 from tasktree.content import internals
-from tasktree.content.formats.literals import AsTyped, WithVariables, as_typed, with_texts
+from tasktree.content.formats.literals import (
+    AsTyped,
+    WithVariables,
+    Word,
+    as_typed,
+    with_literals,
+    with_texts,
+)
 from tasktree.content.names import field_key, parse_switch
 from tasktree.text.secrets import Secrets, UnsetVariableError, expand_variables
 
@@ -205,8 +212,13 @@ def _is_empty(value: object) -> bool:
 
 
 def _fields_of(item: Item) -> dict[str, Any]:
-    unread = _HANDWRITTEN_ONLY if internals.record(item).serialized else ()
-    return {name: value for name, value in item.fields.items() if field_key(name) not in unread}
+    record = internals.record(item)
+    unread = _HANDWRITTEN_ONLY if record.serialized else ()
+    fields = {name: value for name, value in item.fields.items() if field_key(name) not in unread}
+    for name, value in fields.items():
+        if isinstance(value, dict | list) and field_key(name) == "body":  # It is sent as JSON.
+            fields[name] = with_literals(value, (name,), set(record.quoted))
+    return fields
 
 
 def sources_of(
@@ -215,7 +227,7 @@ def sources_of(
     """Where options are looked for, in order."""
     own, shared = (_fields_of(item) if item is not None else {} for item in (schedule, command))
     given = with_texts(
-        dict(parameters), lambda text, _: _Verbatim(text) if type(text) is not WithVariables else text
+        dict(parameters), lambda text, _: _Verbatim(text) if type(text) not in (WithVariables, Word) else text
     )
     # Of two spellings of one option among the parameters, the later one was laid over the other.
     return [dict(reversed(given.items())), own, properties, shared]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
-from tasktree.content.formats.literals import with_texts
+from tasktree.content.formats.literals import Word, with_texts
 
 _READ = 1 << 16
 _SHOWN = 2000
@@ -40,7 +40,13 @@ def _headers(options: Options) -> dict[str, bytes]:
 
 
 def _body(options: Options) -> Any:
-    return with_texts(options.get("Body"), lambda text, under: options.expand("Body", text, under))
+    def sent(text: str, under: str) -> object:
+        if isinstance(text, Word) and not text.is_ambiguous:
+            return text.meaning
+        return options.expand("Body", text, under)
+
+    body = options.get("Body")
+    return options.expand("Body", body) if isinstance(body, str) else with_texts(body, sent)
 
 
 class CallUrl(BuiltIn):

@@ -87,7 +87,7 @@ def snapshot(item: Item) -> dict[str, Any]:
         "serialized": own.serialized,
         "writable": is_writable(item),
         "fields": item.fields,
-    }
+    } | ({"quoted": quoted} if (quoted := item._record.quoted) else {})
 
 
 def restore(data: Mapping[str, Any], source: Source, cls: type[_Kind]) -> _Kind:
@@ -99,6 +99,7 @@ def restore(data: Mapping[str, Any], source: Source, cls: type[_Kind]) -> _Kind:
         template_name=data["template_name"],
         parent_id=data["parent_id"],
         serialized=data["serialized"],
+        quoted=tuple(map(tuple, data.get("quoted", ()))),
     )
     item = cls.__new__(cls)
     Item.__init__(
