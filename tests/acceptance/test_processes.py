@@ -219,14 +219,19 @@ def test_a_job_succeeds_though_its_result_or_properties_cannot_be_kept(site):
             tree = []
             for _ in range(900): tree = [tree]
             return tree
-        def Saves(schedule): schedule.properties["seen"] = {1}
+        def Saves(schedule):
+            note(kept=repr(sorted(schedule.properties.items())))
+            schedule.properties.update(seen={1}, day=schedule.due.date().replace(2020, 1, 2))
+            schedule.properties["runs"] = schedule.properties.get("runs", 0) + 1
         def odd(name):
             current_job().message(name)
             return ["9" * 5000, "[" * 500, name]
     """)
     huge, deep, odd = start(site, "huge", retries=2), start(site, "deep"), start(site, "odd", "\udcff")
     site.task("Saves")
-    assert "Saves: its properties were not saved" in site.once().stderr
+    assert "Saves: its property 'seen' was not saved" in site.once().stderr
+    site.cli("run", "Saves")
+    assert site.notes()[-1]["kept"] == "[('day', datetime.date(2020, 1, 2)), ('runs', 1)]"
     for job, cause in (huge, "4,000 digits"), (deep, "200 deep"):
         assert (job.status.outcome, job.status.attempt) == ("succeeded", 1)
         assert cause in site.json("logs", job.handle)[0]["log"]

@@ -24,6 +24,7 @@ from tasktree.testing.isolation import IsolatedSite, isolated
 from tasktree.testing.made_up import Fields, MadeUpSite, aware, command_and_schedule
 from tasktree.worker import loading
 from tasktree.worker.binding import Call, Kind
+from tasktree.worker.properties import as_saved
 
 _Parameters = Mapping[str, object] | Sequence[object] | None
 _Value = TypeVar("_Value")
@@ -166,14 +167,14 @@ def _job(
     outer = stand_ins[-1] if stand_ins else None
     with contextlib.nullcontext(outer) if isinstance(outer, IsolatedSite) else isolated() as site:
         job, done = RunningJob(record, MadeUpSite(site.settings, items)), Run()
-        job.properties = json.loads(payloads.dump_json(dict(properties or {}), "properties"))
+        job.properties = as_saved(properties or {})
         job.cancel_requested = cancel_requested
         mail, work_items, jobs = len(site.mail), len(site.work_items), len(site.jobs)
         with running(job):
             yield job, done
         status = job.status
         done.messages, done.processed, done.total = list(status.messages), status.processed, status.total
-        done.properties = json.loads(payloads.dump_json(job.properties, "properties"))
+        done.properties = as_saved(job.properties)
         done.mail, done.work_items = site.mail[mail:], site.work_items[work_items:]
         done.schedules = site.schedules
         done.jobs = [each.name for each in site.jobs[jobs:]]

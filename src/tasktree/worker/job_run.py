@@ -73,11 +73,10 @@ class JobRun:
         if self._schedule is not None:
             try:
                 self._done.properties = properties.changes(
-                    self._declared, self._saved, self._schedule.properties
+                    self._declared, self._saved, self._schedule.properties, self._warn
                 )
             except BaseException as error:
-                self._note(f"{error} None of this run's properties were saved.")
-                self._link.send(protocol.HandlerFailed(f"its properties were not saved: {error}"))
+                self._warn(f"its properties were not saved: {error}")
         self._done.progress = current.end_reports(self.job)
         current.set_current_job(None)
         return self._done
@@ -182,6 +181,11 @@ class JobRun:
             except Exception as error:  # The work is done, so it must not be tried again.
                 self._note(f"{error} It was not kept.")
                 self._done.result = payloads.NOT_KEPT
+
+    def _warn(self, text: str) -> None:
+        """In the job's log and the agent's."""
+        self._note(f"[{text}]")
+        self._link.send(protocol.HandlerFailed(text))
 
     def _note(self, text: str) -> None:
         with contextlib.suppress(OSError, ValueError):  # The job has closed its streams.
