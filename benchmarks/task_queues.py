@@ -58,20 +58,27 @@ def settings():
 
 
 def empty_tasks(effort):
-    """2,000 empty tasks of 20 functions, started in each way, on SQLite beside Celery."""
-    return _drained(effort, "empty", None, {"Celery": (_celery, 1, 2)})
+    """2,000 empty tasks of 20 functions, started in each way, on SQLite and on PostgreSQL beside Celery."""
+    return _on_both_stores(effort, "empty")
 
 
 def mixed_tasks(effort):
     """The same, but every tenth task sleeps 10 ms and every fiftieth 100 ms."""
-    return _drained(effort, "mixed", None, {"Celery": (_celery, 1, 2)})
+    return _on_both_stores(effort, "mixed")
+
+
+def _on_both_stores(effort, lengths):
+    with PostgresServer(durable=True) as postgres:
+        return [
+            *_drained(effort, lengths, None, {"Celery": (_celery, 1, 2)}),
+            *_drained(effort, lengths, postgres, {"Celery": (_celery, 1, 1)}),
+        ]
 
 
 def other_queues(effort):
-    """The mixed tasks on PostgreSQL, beside Celery, and beside RQ and django-tasks-db, which get 400 of them."""
+    """The mixed tasks on PostgreSQL, beside RQ and django-tasks-db, which get 400 of them."""
     with PostgresServer(durable=True) as postgres:
         peers = {
-            "Celery": (_celery, 1, 1),
             "RQ": (_rq, 5, 2),
             "django-tasks-db": (functools.partial(_django_tasks_db, postgres), 5, 5),
         }

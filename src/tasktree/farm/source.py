@@ -12,14 +12,19 @@ from tasktree.dispatch.claims.sources import PACE_WINDOW, SHORTEST_GROUPING, Off
 from tasktree.host import clock
 from tasktree.planner.admission import Server
 from tasktree.store.active import claims, deliveries
+from tasktree.store.active.claims import Claim
 from tasktree.store.active.deliveries import Delivery
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
 _FIRST_FETCH = 2
 """Deliveries to ask for after an idle spell. It doubles while they come, so idle servers share a burst."""
-_MOST_JOBS = 200
-"""In one transaction. Each may need a lock, and PostgreSQL has room for a few thousand in all."""
+_MOST_JOBS = 1000
+_MOST_SHARING = 200
+"""How many jobs a transaction claims at most, and how many of them may have a name, mutex or pool to lock.
+
+PostgreSQL has room for only a few thousand locks in all.
+"""
 _SLOW_COMMIT = 0.02
 _LONGEST_GROUPING = 0.15
 _LONGEST_AHEAD = 0.35
@@ -44,8 +49,13 @@ class DeliverySource:
         self._busy_share = 0.0
         self._most_deliveries = _FIRST_FETCH
         self._jobs_in_delivery = 1
+        self._most_jobs = _MOST_SHARING
+        self._passed_over: list[JobRecord] = []
+        """The jobs that were fetched and not offered, because they would have taken too many locks."""
         self._skips_sync = False
         self._fetched: list[Delivery] = []
+        self._deferred: set[int] = set()
+        """The deliveries that this transaction made before it fetched."""
         self._exhausted: set[bool] = set()
         self._ends = {False: RecentEnds(), True: RecentEnds()}
         self._commit_seconds = 0.0
@@ -83,11 +93,16 @@ class DeliverySource:
         return 0 if False not in self._empty or (room.lane and True not in self._empty) else self._look_at
 
     def offer(self, tx: Transaction, room: Room, claimed: Collection[JobRecord]) -> Offer:
-        self._fetched, self._exhausted = [], set()
-        if self._look_at <= clock.monotonic():
-            self._look_at, self._empty = math.inf, set()
+        self._fetched, self._passed_over, self._deferred, self._exhausted = [], [], set(), set()
         if self._server is None:
             return Offer([], {})
+        # Jobs that this transaction made ready need no second commit to start here, unless another server may be
+        # less busy than this one.
+        takes_own = bool(tx.ready) and (not self.other_agents or room.workers == self._server.workers)
+        if takes_own:
+            self._deferred = deliveries.defer(tx)
+        if takes_own or self._look_at <= clock.monotonic():
+            self._look_at, self._empty = math.inf, set()
         held = Counter(bool(job.sync) for job in claimed)
         ahead = {
             sync: max(self._ahead(self._server, room, sync=sync) - held[sync], 0) for sync in (False, True)
@@ -98,7 +113,9 @@ class DeliverySource:
         kinds = {sync for sync in wanted if wanted[sync] and sync not in self._empty}
         if not kinds:
             return Offer([], ahead)
-        most_jobs = min(sum(wanted[sync] for sync in kinds), room.workers + sum(ahead.values()), _MOST_JOBS)
+        most_jobs = min(
+            sum(wanted[sync] for sync in kinds), room.workers + sum(ahead.values()), self._most_jobs
+        )
         spare = self._jobs_in_delivery - 1  # The first delivery may have only one job left.
         most = min(math.ceil((most_jobs + spare) / self._jobs_in_delivery), self._most_deliveries)
         queues = [
@@ -117,15 +134,19 @@ class DeliverySource:
             for job in each.jobs
             if job in ready and each.fits(ready[job].job)
         }
-        return Offer(list(found.values()), ahead)
+        return Offer(self._within_lock_limit(list(found.values())), ahead)
 
     def settle(self, tx: Transaction, taken: Sequence[JobRecord], left: Sequence[JobRecord]) -> None:
+        left = [*left, *self._passed_over]
         staying = {job.id for job in left}
         for each in self._fetched:
             if staying.isdisjoint(each.jobs):
                 deliveries.finish(tx, each.id)
+                self._deferred.discard(each.id)
             else:
                 deliveries.put_back(tx, each.id)
+        tx.wake_idle |= bool(self._deferred)
+        delivered = tx.delivered
         left_kinds = {bool(job.sync) for job in left}
         exhausted = self._exhausted - left_kinds
 
@@ -135,10 +156,19 @@ class DeliverySource:
             self._skips_sync = left_kinds == {True} and False not in self._empty
             if taken:
                 self._commit_seconds += (clock.monotonic() - tx.began - self._commit_seconds) / 4
-            if tx.ready:  # Their deliveries were deferred only at the commit.
+            if len(tx.ready) > delivered:  # Their deliveries were deferred only at the commit.
                 self.on_store_change()
 
         tx.afterwards.append(committed)
+
+    def _within_lock_limit(self, found: list[Claim]) -> list[Claim]:
+        sharing = [place for place, (job, *_) in enumerate(found) if job.serial or job.mutex or job.pool]
+        self._most_jobs = (
+            min(_MOST_SHARING * len(found) // len(sharing), _MOST_JOBS) if sharing else _MOST_JOBS
+        )
+        end = sharing[_MOST_SHARING] if len(sharing) > _MOST_SHARING else len(found)
+        self._passed_over = [claim.job for claim in found[end:]]
+        return found[:end]
 
     def _ahead(self, server: Server, room: Room, *, sync: bool) -> int:
         """About as many jobs as will end here before the next claim has been committed."""

@@ -90,6 +90,8 @@ class Transaction:
     has_site_lock: bool = True
     ready: list[int] = field(default_factory=list)
     """The jobs that became ready to start."""
+    delivered: int = 0
+    """In a farm, how many of `ready` already have their deliveries. The others get theirs at the commit."""
     given_back: set[int] = field(default_factory=set)
     """The jobs that an agent claimed and did not begin. They have had their wait, so they are delivered first."""
     reconsidered: list[Any] = field(default_factory=list)

@@ -130,6 +130,7 @@ _LONG_RUNS = Prepared(
 )
 _CLAIM = "stage", "agent", "server", "started", "waits"
 _TAKE = Lookup(jobs.update(), jobs.c.id, *_CLAIM)
+_TAKE_EACH = UpdateByIds(jobs, *_CLAIM)
 _REPORT = UpdateByIds(jobs, "stage", *Report._fields)
 _FINISH = UpdateByIds(jobs, "stage", "ordinal", "outcome", "cause", "ended", *Report._fields)
 _RETRY = Prepared(BY_ID, "job", "stage", "attempt", "ready_at", "cause", "agent", "server", *Report._fields)
@@ -209,6 +210,9 @@ def take(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
     alike: dict[tuple[object, ...], list[int]] = {}
     for job in claimed:
         alike.setdefault((job.stage, job.agent, job.server, job.started, job.waits), []).append(job.id)
+    if tx.is_farm and len(alike) > 1:  # On PostgreSQL, one statement costs less than one for each group.
+        _TAKE_EACH.run_each(tx, [(job, *values) for values, ids in alike.items() for job in ids])
+        return
     for values, ids in alike.items():
         _TAKE.run(tx, ids, *values)
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import re
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Coroutine, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
@@ -128,8 +128,12 @@ def queue_of(server: str | None, *, sync: bool) -> str:
     return f"tasktree-{place}-{'sync' if sync else 'async'}"
 
 
-def defer(tx: Transaction, ids: Sequence[int]) -> None:
-    """Send those of the jobs that are still ready, in the order of their turn."""
+def defer(tx: Transaction) -> set[int]:
+    """Send the jobs that the transaction has made ready so far, in the order of their turn.
+
+    Returns the ids of the new deliveries.
+    """
+    ids, tx.delivered = tx.ready[tx.delivered :], len(tx.ready)
     ready = [job for job in map(_Routed._make, _TO_DEFER.fetch(tx, ids)) if job.stage == Stage.READY]
     ready.sort(key=lambda job: (-job.priority, job.ready_at, job.id))
     loads: list[tuple[tuple[str, int], list[int]]] = []
@@ -153,8 +157,8 @@ def defer(tx: Transaction, ids: Sequence[int]) -> None:
         )
         for (queue, priority), load in loads
     ]
-    if new:
-        JobManager(_InTransaction(tx)).batch_defer_jobs(new)
+    deferred = JobManager(_InTransaction(tx)).batch_defer_jobs(new) if new else []
+    return {_delivery(each).id for each in deferred}
 
 
 def fetch(tx: Transaction, queues: list[str], most: int) -> list[Delivery]:

@@ -236,12 +236,13 @@ class PostgresStore(Store):
         return super()._give_up(error)
 
     def _commit(self, tx: Transaction, access: Access) -> None:
-        if tx.ready:
+        if tx.delivered < len(tx.ready):
             # This is slow to import, so opening a store for writing has done it already.
             from tasktree.store.active import deliveries
 
-            deliveries.defer(tx, tx.ready)
-        wanted = {CHANGED: tx.wake_agents, NEW: tx.wake_planner, READY: tx.ready or tx.wake_idle}
+            deliveries.defer(tx)
+            tx.wake_idle = True
+        wanted = {CHANGED: tx.wake_agents, NEW: tx.wake_planner, READY: tx.wake_idle}
         if news := [(self.channel, f"{word} {self.sender}") for word in wanted if wanted[word]]:
             tx.send("SELECT pg_notify(%s, %s)", news)
         tx.ask(("COMMIT", None))
