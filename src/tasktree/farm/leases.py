@@ -53,12 +53,12 @@ class PlannerLease:
 
     def hold(self, tx: Transaction, me: AgentRecord) -> int:
         """Keep it or take it if it is free. Returns a number that changes each time it is taken, or else 0."""
-        holder = next((agent for agent in agents.unstopped(tx) if agent.leads and agent.plans), None)
-        if holder and holder.id == me.id:
-            return self._term
-        if holder:
+        if planner := agents.planner(tx):
+            holder, server = planner
+            if holder == me.id:
+                return self._term
             drained = drains.drained(tx)
-            if holder.server.casefold() not in drained or me.server.casefold() in drained:
+            if server.casefold() not in drained or me.server.casefold() in drained:
                 return 0
         agents.lead(tx, me.id)
         tx.afterwards.append(lambda: log.info("This server plans for the farm."))

@@ -14,6 +14,7 @@ from tasktree.host import system
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.servers import drains, presence
 from tasktree.store.sql import locks
+from tasktree.store.sql.prepared import Prepared
 from tasktree.store.tables import agents
 
 _LEASE = 20.0
@@ -66,6 +67,9 @@ class AgentRecord(NamedTuple):
 
 _RECORDS = select(*(agents.c[name] for name in AgentRecord._fields)).order_by(agents.c.started)
 _UNSTOPPED = _RECORDS.where(agents.c.stopped.is_(None))
+_PLANNER = Prepared(
+    select(agents.c.id, agents.c.server).where(agents.c.stopped.is_(None), agents.c.leads, agents.c.plans)
+)
 _UPDATE = agents.update().where(agents.c.id == bindparam("agent"))
 
 
@@ -135,6 +139,11 @@ def lead(tx: Transaction, agent: str | None) -> None:
     tx.require_site_lock()
     statement = agents.update().where(agents.c.stopped.is_(None))
     tx.connection.execute(statement.values(leads=agents.c.id == (agent or "")))
+
+
+def planner(tx: Transaction) -> tuple[str, str] | None:
+    """The id and the server of the agent that plans for a farm."""
+    return next(iter(_PLANNER.fetch(tx)), None)
 
 
 def unstopped(tx: Transaction) -> list[AgentRecord]:
