@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import psycopg
+import psycopg.abc
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import DiagnosticField, ExecStatus
@@ -94,7 +95,7 @@ class ImpatientConnection(psycopg.Connection[Any]):
         return [self._rows(result, as_dicts=as_dicts) for result in results]
 
     @functools.cached_property
-    def _adapter(self) -> Transformer:
+    def _adapter(self) -> psycopg.abc.Transformer:
         self.adapters.register_dumper(dict, JsonbDumper)
         return Transformer(self)
 
