@@ -125,7 +125,9 @@ def _in_turn(
         size = select(pools.c.size).where(pools.c.name == _other.c.pool).correlate(_other).scalar_subquery()
         has_room = or_(_other.c.pool.is_(None), _holders("pool", _other.c.pool) < func.coalesce(size, 1))
     else:
-        has_room = or_(_other.c.mutex.is_(None), _holders("mutex", _other.c.mutex) == 0)
+        # The database makes this list once. Counting a mutex's holders for each waiting job costs ten times as much.
+        held = select(jobs.c.mutex).where(IS_HELD, jobs.c.mutex.is_not(None)).correlate(None)
+        has_room = or_(_other.c.mutex.is_(None), _other.c.mutex.not_in(held))
     return (
         select(_other.c.id)
         .where(_other.c[limit] == value, _other.c.stage == number(stage), _other.c.sync == sync)
