@@ -11,7 +11,7 @@ SERVER = Server("here", workers=8)
 
 
 def batch(size, never_waited=0, was_recalled=False, task="quick", seconds=0.01):
-    ended = {"reported": size, "seconds": seconds, "current": SimpleNamespace(job=task)}
+    ended = {"timed": size, "seconds": seconds, "current": SimpleNamespace(job=task)}
     return SimpleNamespace(size=size, never_waited=never_waited, was_recalled=was_recalled, **ended)
 
 
@@ -47,6 +47,14 @@ def test_each_task_has_batches_that_suit_its_own_jobs(sizing):
     sizing.note(batch(4, task="medium", seconds=0.044))
     sizing.note(batch(1, task="slow", seconds=0.1))
     assert [sizing.size_for(task) for task in ("quick", "medium", "slow", "new")] == [256, 5, 1, 2]
+
+
+def test_the_pace_is_that_of_all_recent_jobs_together(sizing):
+    assert sizing.pace == 0
+    sizing.note(batch(10, seconds=0.01))
+    assert sizing.pace == pytest.approx(1000)
+    sizing.note(batch(1, task="slow", seconds=1))
+    assert sizing.pace < 10
 
 
 def test_the_size_follows_a_task_whose_jobs_change(sizing):

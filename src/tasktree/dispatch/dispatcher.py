@@ -244,4 +244,5 @@ class Dispatcher:
         if not self._takes_jobs:
             return Room(0, False)
         room = self.running.claimed.room(self.running.usable_server())
-        return room._replace(lane=False) if self._lane_is_taken and not despite_others else room
+        lane = room.lane and (despite_others or not self._lane_is_taken)
+        return Room(room.workers, lane, self.running.sizing.pace)

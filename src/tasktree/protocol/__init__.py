@@ -169,7 +169,7 @@ class Done(Message):
     """By each changed property's name as JSON: the JSON to save, or None to forget it."""
     progress: Progress | None = None
     seconds: float = 0
-    """How long the worker took over the job."""
+    """How long the job took. 0 for a worker's first job, whose imports say nothing about further jobs."""
     cpu_seconds: float = 0
     peak_memory: int = 0
     was_terminated: bool = False

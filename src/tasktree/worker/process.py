@@ -88,13 +88,13 @@ class WorkerProcess:
             self._decline()
         if not self._was_used and (niceness := _NICENESS.get(orders[0].job.priority)):
             os.nice(niceness)
-        self._was_used = True
+        is_first, self._was_used = not self._was_used, True
         spec: specs.Spec | None = first
         for order, following in zip(orders, [*orders[1:], None], strict=True):
             assert spec
             began = clock.monotonic()
             done = self._run(order, spec)
-            done.seconds = clock.monotonic() - began
+            done.seconds, is_first = 0 if is_first else clock.monotonic() - began, False
             spec = self._claim(following) if following and done.is_reusable and not done.properties else None
             done.next_began = clock.monotonic() if spec else None
             self._link.send(done)

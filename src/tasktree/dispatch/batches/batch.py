@@ -82,10 +82,10 @@ class Batch:
         self.followers = deque(followers)
         self.size = 1 + len(followers)
         self.was_recalled = False
-        self.reported = self.never_waited = 0
-        """How many of its jobs have reported their end, and how many were on the processor for most of their time."""
+        self.timed = self.never_waited = 0
+        """How many of its jobs the worker has timed, and how many of them were mostly on the processor."""
         self.seconds = 0.0
-        """How long those jobs took in their worker."""
+        """How long the timed jobs took together."""
         self.worker: Worker | None = None
         self._host = host
         self._recall_at = first.began + _LONGEST_BATCH if followers else math.inf
@@ -254,9 +254,10 @@ class Batch:
 
     def _on_done(self, done: Done) -> None:
         verdict = self.current.take_report(done)
-        self.reported += 1
-        self.seconds += done.seconds
-        self.never_waited += done.cpu_seconds > done.seconds * _BUSY_SHARE
+        if done.seconds:
+            self.timed += 1
+            self.seconds += done.seconds
+            self.never_waited += done.cpu_seconds > done.seconds * _BUSY_SHARE
         if done.next_began and self.followers:
             self._end(verdict, done.next_began)
             self._advance(done.next_began)

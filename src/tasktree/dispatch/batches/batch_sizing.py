@@ -18,13 +18,21 @@ _LARGE = 32
 """A batch of fewer jobs says too little about those that follow, and does not keep a core busy for long."""
 _LIMIT_LASTS = 0.15
 _MOST_KINDS = 1000
+_FADING = 0.9
+"""With each batch that ends, the earlier ones keep this much of their weight in `pace`."""
 
 
 class BatchSizing:
     def __init__(self) -> None:
         self.limited_until = -math.inf
         self._sizes: dict[Hashable, int] = {}
+        self._jobs = self._seconds = 0.0
         self._cores = system.usable_cores()
+
+    @property
+    def pace(self) -> float:
+        """How many jobs a worker has lately got through in a second. 0 if that is not known."""
+        return self._seconds and self._jobs / self._seconds
 
     def size_for(self, first: JobRecord) -> int:
         """Each kind of job has its own size, so that slow tasks do not shorten the batches of quick ones."""
@@ -34,8 +42,10 @@ class BatchSizing:
         if len(self._sizes) > _MOST_KINDS:
             self._sizes.clear()
         if ended.seconds:
-            fitting = int(_SECONDS * ended.reported / ended.seconds)
+            fitting = int(_SECONDS * ended.timed / ended.seconds)
             self._sizes[batch_key(ended.current.job)] = min(max(fitting, 1), _LONGEST)
+            self._jobs = self._jobs * _FADING + ended.timed
+            self._seconds = self._seconds * _FADING + ended.seconds
         if ended.never_waited >= max(ended.size * 3 // 4, _LARGE):
             self.limited_until = clock.monotonic() + _LIMIT_LASTS
 

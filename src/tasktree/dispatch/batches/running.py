@@ -55,7 +55,7 @@ class RunningJobs:
         """See `Source.grouping`."""
         self.shortage = Shortage()
         self._on_release = on_release
-        self._sizing = BatchSizing()
+        self.sizing = BatchSizing()
         self._free_marks: list[int] = []
         self._marks_made = 0
 
@@ -66,13 +66,13 @@ class RunningJobs:
 
     def usable_server(self) -> Server:
         """This server, with as many workers as can be put to use just now."""
-        return self._sizing.limit(self.shortage.limit(self.server), self.batches)
+        return self.sizing.limit(self.shortage.limit(self.server), self.batches)
 
     def limited_until(self) -> float:
         """The monotonic time at which more workers may become usable."""
         now = clock.monotonic()
         return min(
-            (at for at in (self.shortage.until, self._sizing.limited_until) if at > now), default=math.inf
+            (at for at in (self.shortage.until, self.sizing.limited_until) if at > now), default=math.inf
         )
 
     def start_jobs(self) -> None:
@@ -80,7 +80,7 @@ class RunningJobs:
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
         for place, claim in enumerate(firsts):  # Jobs follow others only when no worker is left for them.
             share = math.ceil(len(self.claimed) / (len(firsts) - place))
-            most = min(self._sizing.size_for(claim.job) - 1, share)
+            most = min(self.sizing.size_for(claim.job) - 1, share)
             self._start(
                 claim, self.claimed.take_followers(claim.job, server, most, in_order=self.server.workers == 1)
             )
@@ -165,7 +165,7 @@ class RunningJobs:
 
     def on_batch_end(self, ended: Batch) -> None:
         self.batches.remove(ended)
-        self._sizing.note(ended)
+        self.sizing.note(ended)
         if ended.current.outcome and not self.shortage.is_pausing:
             self.shortage.clear()
 

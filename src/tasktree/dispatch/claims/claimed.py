@@ -21,6 +21,8 @@ class Room(NamedTuple):
     """How many are free."""
     lane: bool
     """Whether a sync job may start."""
+    pace: float = 0
+    """How many jobs a worker has lately got through in a second."""
 
 
 class Claimed:

@@ -77,7 +77,7 @@ class Claiming:
 
     def take_offer(self, offer: Offer, room: Room, server: Server) -> None:
         """Claim what can start now, and then as much as may be claimed ahead. `lock_shared` comes first."""
-        workers, lane = room
+        workers, lane = room.workers, room.lane
         ahead = dict(offer.ahead)
         if self.lane_is_taken():
             lane, ahead[True] = False, 0

@@ -20,6 +20,7 @@ PACE_WINDOW = 0.15
 """Jobs are claimed this many seconds ahead, so that the workers have enough to do during a commit."""
 SHORTEST_GROUPING = 0.03
 _MOST_AHEAD = 1000
+_MOST_GROWTH = 16
 _OUTRANKING = 8
 """How many new jobs are looked at, in case they outrank those that are claimed already."""
 
@@ -105,8 +106,11 @@ class StoreSource:
         found: list[Claim] = []
         ahead, held, self._exhausted = {}, Counter(bool(job.sync) for job in claimed), []
         for sync, more in self._more.items():
+            ended = self._ends[sync].within(PACE_WINDOW)
+            # At the start of a burst, few have ended yet only because few were claimed.
+            expected = min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * ended, _MOST_AHEAD)
             ahead[sync] = max(
-                self._ends[sync].within(PACE_WINDOW) - held[sync],
+                max(ended, expected) - held[sync],
                 _OUTRANKING if self._may_have_new and held[sync] else 0,
             )
             most = ahead[sync] + (min(room.workers, int(room.lane)) if sync else room.workers)

@@ -36,7 +36,7 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code
 
 _REGISTER_AT_ONCE = 1000
-_PLAN_AT_ONCE = 1000
+_PLAN_AT_ONCE = 500
 _COPY_WAITS = 5.0
 """Seconds before a copy of a schedule counts as a new one. A move by `rsync` or `cp` deletes the original last."""
 
@@ -322,7 +322,7 @@ class Scheduler:
             # Jobs are numbered in this order, which is then the last word on the order of starting.
             due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
             self._due |= dict.fromkeys(key for _, key in due)
-        for key in [key for key in self._due if key in unread or key in self._arrivals]:
+        for key in (self._due.keys() & self._arrivals.keys()) | (self._due.keys() & unread):
             del self._due[key]
             self._agenda.put(key, int(tx.now) + 1)  # Registering it, which is usually sooner, puts it back.
         if entries := self._groups.first(self._due, _PLAN_AT_ONCE):
