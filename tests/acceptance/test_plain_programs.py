@@ -35,7 +35,7 @@ def files_of(site):
 
 
 def comparable(site, output):
-    return re.sub(r'  File "<string>".*\n', "", output).replace(str(site.folder), "")
+    return re.sub(r'  File "<string>".*\n(    .*\n)*', "", output).replace(str(site.folder), "")
 
 
 def as_processes(site, names, *, set_up="pass"):

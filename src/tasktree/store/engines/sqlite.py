@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Self, TypeVar, cast
+from urllib.parse import quote
 
 from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 
@@ -51,7 +52,8 @@ class SqliteConnection(sqlite3.Connection):
     def to(cls, file: Path | None, turns: WriteTurns) -> Self:
         """`file` must exist. None gives a database in memory."""
         inode = inode_of(file) if file else None
-        address = f"{file.as_uri()}?mode=rw" if file else ":memory:"
+        # From Python 3.14, `as_uri` imports the HTTP client, which would slow every command and caller.
+        address = f"file://{quote(bytes(file))}?mode=rw" if file else ":memory:"
         self = cls(address, uri=True, timeout=0, isolation_level=None, check_same_thread=False)
         turns.take(self._set_up)
         if file:
@@ -94,7 +96,7 @@ class SqliteConnection(sqlite3.Connection):
                 # The last connection to close writes its log into the file, which would ruin the backup that is there
                 # now. A read-only connection cannot do that, so one is opened to be the last.
                 with contextlib.suppress(sqlite3.Error):
-                    last = sqlite3.connect(f"{self.file.as_uri()}?mode=ro", uri=True, timeout=0)
+                    last = sqlite3.connect(f"file://{quote(bytes(self.file))}?mode=ro", uri=True, timeout=0)
                     stack.callback(last.close)
                     last.execute("BEGIN")
                     last.execute("PRAGMA schema_version").fetchall()

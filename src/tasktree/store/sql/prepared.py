@@ -52,8 +52,15 @@ class Prepared:
         self._compiled: dict[tuple[str, str | None], _Compiled] = {}
 
     def run_each(self, tx: Transaction, rows: Sequence[Row]) -> None:
-        if rows:
-            tx.send(*self.bound(tx.dialect, rows))
+        if not rows:
+            return
+        sql, values = self.bound(tx.dialect, rows)
+        if (
+            not tx.is_farm and " RETURNING " in sql
+        ):  # `executemany` of newer Pythons refuses such a statement.
+            tx.ask(*((sql, row) for row in values))
+        else:
+            tx.send(sql, values)
 
     def fetch(self, tx: Transaction, *values: object) -> Sequence[Row]:
         """The rows as the driver gives them: on SQLite, a boolean is 0 or 1."""
