@@ -126,7 +126,7 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
         return record and Job(record, jobs._store, jobs._settings)
 
     def get_result(self, result_id: str) -> Result:
-        from tasktree.api.stored_status import read_status
+        from tasktree.api.waiting import read_status
         from tasktree.store.finished import history
 
         store = self._jobs._store

@@ -15,9 +15,8 @@ from tasktree.api.connections import of_this_task
 from tasktree.api.new_jobs import new_jobs, options_of
 from tasktree.api.options import JobOptions
 from tasktree.api.status import JobInfo, JobStatus
-from tasktree.api.stored_status import read_record, read_status
 from tasktree.api.task_names import TaskNames
-from tasktree.api.waiting import WaitCall
+from tasktree.api.waiting import WaitCall, read_record, read_status
 from tasktree.host.garbage import collector_paused
 from tasktree.scheduling.endings import requests
 from tasktree.settings import Settings

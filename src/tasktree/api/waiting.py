@@ -1,4 +1,4 @@
-"""Waiting for jobs to finish. The store is polled: often at first, then ten times a second."""
+"""A job's status as the store has it, and waiting for its end by polling: often at first, then ten times a second."""
 
 from __future__ import annotations
 
@@ -10,14 +10,16 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from tasktree.api.current import awaiting, current_job_or_none
-from tasktree.api.status import JobInfo, JobStatus
-from tasktree.api.stored_status import read_status
+from tasktree.api.status import JobInfo, JobStatus, state_of, status_of
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.scheduling.from_code import deadlocks
 from tasktree.settings import Settings
 from tasktree.store.active import queue
-from tasktree.store.database import Store
+from tasktree.store.database import Store, Transaction
+from tasktree.store.finished import history
+from tasktree.store.records import JobRecord, Stage, handle_of
+from tasktree.store.servers import agents
 
 _SUSPECT_DEADLOCK_AFTER = 0.2
 _MOST_DEADLOCK_CHECKS = 10
@@ -30,6 +32,21 @@ class WaitTimeoutError(TasktreeError, TimeoutError):
 
 class DeadlockError(TasktreeError):
     """A job waits for another that cannot start while the first one runs."""
+
+
+def read_record(tx: Transaction, job: int) -> JobRecord:
+    record = history.get(tx, job)
+    if record is None:
+        raise TasktreeError(f"Job {handle_of(job)} is no longer in the history, or is not committed yet.")
+    return record
+
+
+def read_status(store: Store, tx: Transaction, job: int) -> JobStatus:
+    record = read_record(tx, job)
+    held = record.stage is not None and record.stage >= Stage.CLAIMED
+    responds = not held or any(agent.id == record.agent for agent in agents.responsive(store, tx))
+    details, state = history.details(tx, job), state_of(record, agent_responds=responds)
+    return status_of(record, state, details.messages, details.result, details.traceback)
 
 
 class WaitCall:

@@ -23,7 +23,7 @@ from tasktree.api.after import InOrder
 from tasktree.api.client import stand_ins
 from tasktree.api.current import Retry, RunningJob, running
 from tasktree.api.manager import Job
-from tasktree.api.stored_status import read_record
+from tasktree.api.waiting import read_record
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.notify.sending import OUTBOX
