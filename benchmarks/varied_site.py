@@ -174,7 +174,9 @@ class VariedSite(Folder):
             for name in ITEM_TYPES:
                 moments = [None if n % 5 else tx.now + 86400 for n in range(count // len(ITEM_TYPES))]
                 work.add(
-                    tx, name, [work.NewItem(f'{{"order": {n}}}', None, at) for n, at in enumerate(moments)]
+                    tx,
+                    name,
+                    [work.NewWorkItem(f'{{"order": {n}}}', None, at) for n, at in enumerate(moments)],
                 )
             set_aside = items.update().where(items.c.id % 100 == 2)
             tx.connection.execute(

@@ -10,7 +10,7 @@ from tasktree import JobManager, JobOptions
 from tasktree.host import clock
 from tasktree.site import Site
 from tasktree.site.runs import job_lists
-from tasktree.site.runs.activity import Activity
+from tasktree.site.runs.activity import ActivityCounts
 from tasktree.store import work
 from tasktree.store.finished import statistics
 from tasktree.store.operating import browsing
@@ -74,7 +74,7 @@ def test_totals_count_each_job_once_and_outlast_pruning(finish):
     finish("a", "failed")
     assert statistics.totals(finish.store)["outcome succeeded"] == 2
     with finish.store.read() as tx:
-        assert statistics.last_successes(tx, statistics.Span(0, 100)) == {"a": ended}
+        assert statistics.last_successes(tx, statistics.OrdinalRange(0, 100)) == {"a": ended}
 
 
 def test_a_search_that_gives_up_goes_on_where_it_stopped(finish):
@@ -118,7 +118,7 @@ def test_the_days_activity_covers_24_hours_and_adds_new_jobs(finish):
         finish("a", ago=ago)
     finish("a", "timed_out")
     finish("a", "skipped")
-    activity = Activity()
+    activity = ActivityCounts()
     activity.summary(finish.site)
     finish("a")
     hours = activity.summary(finish.site).hours
@@ -140,7 +140,7 @@ def test_the_last_start_is_that_of_a_job_that_started(finish):
 
 def test_work_items_come_a_page_at_a_time_with_short_payloads(finish):
     with finish.store.write() as tx:
-        work.add(tx, "resize", [work.NewItem('"abcdefgh"', None, None)] * 4)
+        work.add(tx, "resize", [work.NewWorkItem('"abcdefgh"', None, None)] * 4)
         found = browsing.items(tx, "resize", ["suspect", "waiting"], after=1, limit=2, longest=3)
     assert [(item.id, item.payload) for item in found] == [(2, '"ab'), (3, '"ab')]
 

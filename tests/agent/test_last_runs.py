@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from tasktree.agent.files import Files, LastRuns
+from tasktree.agent.files import FileThread, LastRuns
 from tasktree.host import clock
 from tasktree.recurrence import format_moment
 from tasktree.settings import load_settings
@@ -25,7 +25,7 @@ def test_last_run_is_written_in_the_language_of_the_config(tmp_path):
         delivered.set()
 
     delivered = threading.Event()
-    files = Files(load_settings(tmp_path / "sitecore.config.yaml"), (), loaded, follow=False)
+    files = FileThread(load_settings(tmp_path / "sitecore.config.yaml"), (), loaded, follow=False)
     files.start()
     assert delivered.wait(30)
     files.stop()

@@ -351,7 +351,7 @@ def test_the_filter_by_status_agrees_with_each_row(world):
         world.site.refresh()
         every = world.site.listing.in_order
         rows = schedules.rows(world.site, wanted=every)
-        for status in schedules.Status:
+        for status in schedules.ScheduleStatus:
             fitting = [row.schedule for row in rows if row.status == status]
             assert schedules.with_status(world.site, every, status) == fitting
         world.now += 5
@@ -439,7 +439,7 @@ def test_an_address_in_a_saved_schedule_is_not_told_the_environment(site, world)
 
 def test_a_file_takes_its_path_with_a_warning_and_the_rule_editor_works(site, world):
     world.saved.save("Digest", **DAILY)
-    rule = rule_editing.Rule(world.site, "Digest")
+    rule = rule_editing.RuleEditor(world.site, "Digest")
     rule.save("daily at 09:00", rule.version, "ann")
     assert world.saved.get("Digest").fields["Schedule"] == "daily at 09:00"
     with pytest.raises(rule_editing.ConflictError):

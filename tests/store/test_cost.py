@@ -52,7 +52,7 @@ def grow(store, count):
         tx.connection.execute(text("UPDATE jobs SET started = ended - 1 WHERE started IS NULL"))
         tx.connection.execute(tables.work_items.delete())
         for name in ("a", "b", "c"):
-            work.add(tx, name, [work.NewItem("{}", None, None)] * count)
+            work.add(tx, name, [work.NewWorkItem("{}", None, None)] * count)
 
 
 OPERATIONS = {
@@ -71,11 +71,11 @@ OPERATIONS = {
     "the history of a quiet schedule": lambda tx: history.finished(tx, ["0d", "job:d"], 5),
     "the history": lambda tx: history.finished(tx, None, 5),
     "the successes": lambda tx: history.finished(tx, None, 5, [Outcome.SUCCEEDED]),
-    "the latest minutes": lambda tx: statistics.by_minute(tx, statistics.Span(10, 20)),
+    "the latest minutes": lambda tx: statistics.by_minute(tx, statistics.OrdinalRange(10, 20)),
     "the failures": lambda tx: history.finished(tx, None, 5, FAILURES),
     "a page of failures": lambda tx: browsing.finished(tx, browsing.JobFilter(outcomes=["failed"]), limit=5),
     "the usual durations": lambda tx: history_search.durations(tx, ["0a", "0c", "0d"], 5),
-    "the last successes": lambda tx: statistics.last_successes(tx, statistics.Span(0, 10**6)),
+    "the last successes": lambda tx: statistics.last_successes(tx, statistics.OrdinalRange(0, 10**6)),
     "the latest outcomes": lambda tx: browsing.latest_outcomes(tx, ["0a", "0c", "0d"], 5),
     "the last starts": lambda tx: browsing.last_starts(tx, ["0a", "0c", "0d"]),
     "the jobs that are late": lambda tx: trouble_queries.first_waiting(tx, -1, []),
@@ -84,9 +84,9 @@ OPERATIONS = {
     "what a chain owes": lambda tx: verdicts.owed_runs(tx, ["0c", "0d"]),
     "what there is to retry": lambda tx: periods.undone(tx, periods.Scope(("0c",)), periods.Period()),
     "the successes that cover": lambda tx: covering.latest_successes(tx, ["0c", "0d"], ""),
-    "covering": lambda tx: covering.cover(tx, [covering.Before("0c", "", "schedule", 4e9)]),
+    "covering": lambda tx: covering.cover(tx, [covering.OwedBefore("0c", "", "schedule", 4e9)]),
     "the next work item": lambda tx: work.next_due(tx, ["b", "c"]),
-    "adding a work item": lambda tx: work.add(tx, "b", [work.NewItem("{}", "key", None)]),
+    "adding a work item": lambda tx: work.add(tx, "b", [work.NewWorkItem("{}", "key", None)]),
     "a list of work items": lambda tx: work.listing(tx, "c", limit=2),
     "a page of work items": lambda tx: browsing.items(tx, "c", ["waiting"], after=0, limit=2, longest=9),
     "the items that are set aside": lambda tx: work.count_in(tx, "a", ["set_aside"], None),

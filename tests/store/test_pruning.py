@@ -7,7 +7,7 @@ from sqlalchemy import select
 from tasktree.scheduling.endings import judging
 from tasktree.store import logs, schedules, tables
 from tasktree.store.finished import history, verdicts
-from tasktree.store.finished.history import Stretch
+from tasktree.store.finished.history import SkipRange
 from tasktree.store.maintenance import pruning
 from tasktree.store.maintenance.pruning import prune, trim_logs
 from tasktree.store.opening import Location, open_store
@@ -33,8 +33,9 @@ def test_old_jobs_go_but_for_each_schedules_latest_ten(store):
     finish(store, *busy, *rare, old_one_off, ago=31 * DAY)
     finish(store, recent_one_off, ago=29 * DAY)
     with store.write() as tx:
-        skips = history.add_stretches(
-            tx, [(new_job("busy", schedule="/busy"), Stretch(reasons.of(reasons.Code.HOLIDAY), 1, 2, 2))] * 10
+        skips = history.add_skip_ranges(
+            tx,
+            [(new_job("busy", schedule="/busy"), SkipRange(reasons.of(reasons.Code.HOLIDAY), 1, 2, 2))] * 10,
         )
         logs.append(tx, busy[0], "old")
     assert kept(store) == {*busy[-10:], *rare, recent_one_off, *skips}
@@ -79,7 +80,7 @@ def test_a_schedule_that_is_long_gone_is_forgotten(store):
             schedules.Identity(*[name] * 5, None, days and tx.now - days * DAY) for name, days in gone.items()
         ]
         schedules.add(tx, known)
-        schedules.move(tx, {}, dict.fromkeys(gone, schedules.Position("{}", None)))
+        schedules.move(tx, {}, dict.fromkeys(gone, schedules.StoredCursor("{}", None)))
         schedules.note_changes(tx, dict.fromkeys(gone, "{}"))
         switches.turn(tx, list(gone), enabled=False)
     assert kept(store) == {done[1], done[3]}

@@ -19,7 +19,7 @@ def fill(store, count):
     add(store, *(new_job(f"job:later {number}", ready_at=4e9) for number in range(count)))
     with store.write() as tx:
         for name in "ab":
-            work.add(tx, name, [work.NewItem("{}", None, None)] * count)
+            work.add(tx, name, [work.NewWorkItem("{}", None, None)] * count)
     return firsts
 
 

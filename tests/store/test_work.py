@@ -4,7 +4,7 @@ from tasktree.store import work, work_taking
 from tasktree.store.finished import history
 from tasktree.store.opening import open_store
 from tasktree.store.servers.presence import Mark
-from tasktree.store.work import ItemState, NewItem
+from tasktree.store.work import ItemState, NewWorkItem
 from tasktree.store.work_taking import ItemFailure
 from tests.store.making import add, new_job
 
@@ -17,7 +17,7 @@ def jobs(store):
 
 
 def item(key=None, deliver_at=None):
-    return NewItem("{}", key, deliver_at)
+    return NewWorkItem("{}", key, deliver_at)
 
 
 def take(tx, job, most=10, state=ItemState.WAITING):

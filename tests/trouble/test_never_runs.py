@@ -76,11 +76,11 @@ def test_an_agent_reports_an_unreadable_root_and_reads_it_again_unasked(site, de
     from tasktree.agent import files
 
     monkeypatch.setattr(files, "_TRY_UNREADABLE_AGAIN", 0.05)
-    monkeypatch.setattr(files.Files, "_watch", lambda self: None)
+    monkeypatch.setattr(files.FileThread, "_watch", lambda self: None)
     denied.add(str(site.schedule("Tick").parent))
     updates = []
     with Site(site.config_file) as opened:
-        thread = files.Files(opened.settings, (), updates.append, follow=True)
+        thread = files.FileThread(opened.settings, (), updates.append, follow=True)
     thread.start()
     try:
         assert "Permission denied" in wait_for(lambda: thread.problem)

@@ -11,7 +11,7 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.overview import all_trouble
 from tasktree.admin.pages.report import period_of
 from tasktree.admin.request import AdminRequest, json_answer
-from tasktree.admin.routes import Call
+from tasktree.admin.routes import ApiRoute
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
 from tasktree.admin.shapes import (
     Count,
@@ -194,80 +194,82 @@ def _limit(request: AdminRequest) -> int:
 
 
 ROUTES = [
-    Call("GET /api/status", _status, "What needs a person.", list[Trouble]),
-    Call(
+    ApiRoute("GET /api/status", _status, "What needs a person.", list[Trouble]),
+    ApiRoute(
         "GET /api/jobs",
         _jobs,
         "Running, queued and finished jobs.",
         list[Job],
         (*_JOB_FILTERS, "limit", "offset", "before"),
     ),
-    Call("GET /api/jobs/{handle}", _job, "A job.", JobDetails, starters=True),
-    Call("GET /api/jobs/{handle}/log", _log, "A job's output.", str, ("position",), starters=True),
-    Call("POST /api/jobs/{handle}/cancel", _cancel, "Cancel a job.", JobDetails),
-    Call("POST /api/jobs/{handle}/again", _again, "Queue a further attempt.", list[Job]),
-    Call("POST /api/jobs/{handle}/dismiss", _dismiss_job, "Dismiss a job that is owed.", JobDetails),
-    Call(
+    ApiRoute("GET /api/jobs/{handle}", _job, "A job.", JobDetails, starters=True),
+    ApiRoute("GET /api/jobs/{handle}/log", _log, "A job's output.", str, ("position",), starters=True),
+    ApiRoute("POST /api/jobs/{handle}/cancel", _cancel, "Cancel a job.", JobDetails),
+    ApiRoute("POST /api/jobs/{handle}/again", _again, "Queue a further attempt.", list[Job]),
+    ApiRoute("POST /api/jobs/{handle}/dismiss", _dismiss_job, "Dismiss a job that is owed.", JobDetails),
+    ApiRoute(
         "GET /api/report",
         _report,
         "Each task's runs by verdict.",
         list[TaskReport],
         ("name", "since", "until"),
     ),
-    Call(
+    ApiRoute(
         "POST /api/retry",
         _retry,
         "Retry what is owed.",
         list[Run],
         ("name", "since", "until", "all", "dry_run"),
     ),
-    Call("POST /api/dismiss", _dismiss, "Dismiss what a task owes.", Count, ("name",)),
-    Call("POST /api/cancel", _cancel_all, "Cancel a task's active jobs.", Count, ("name",)),
-    Call("GET /api/schedules", _schedules, "The schedules.", list[Schedule], ("q", "folder", "status")),
-    Call("POST /api/schedules/{name:path}/run", _run, "Run a schedule now.", list[Job], starters=True),
-    Call(
+    ApiRoute("POST /api/dismiss", _dismiss, "Dismiss what a task owes.", Count, ("name",)),
+    ApiRoute("POST /api/cancel", _cancel_all, "Cancel a task's active jobs.", Count, ("name",)),
+    ApiRoute("GET /api/schedules", _schedules, "The schedules.", list[Schedule], ("q", "folder", "status")),
+    ApiRoute("POST /api/schedules/{name:path}/run", _run, "Run a schedule now.", list[Job], starters=True),
+    ApiRoute(
         "POST /api/schedules/{name:path}/enable",
         functools.partial(_switch, True),
         "Enable a schedule or a folder.",
         list[Schedule],
     ),
-    Call(
+    ApiRoute(
         "POST /api/schedules/{name:path}/disable",
         functools.partial(_switch, False),
         "Disable a schedule or a folder.",
         list[Schedule],
         ("until",),
     ),
-    Call("GET /api/work", _work, "The work items.", list[WorkItem], ("type", "state", "limit")),
-    Call(
+    ApiRoute("GET /api/work", _work, "The work items.", list[WorkItem], ("type", "state", "limit")),
+    ApiRoute(
         "POST /api/work/retry",
         functools.partial(_mend, "retry"),
         "Retry work items that were set aside.",
         Count,
         ("type", "id", "state"),
     ),
-    Call("POST /api/work/drop", functools.partial(_mend, "drop"), "Drop work items.", Count, ("type", "id")),
-    Call("GET /api/features", _features, "The features.", list[Feature]),
-    Call(
+    ApiRoute(
+        "POST /api/work/drop", functools.partial(_mend, "drop"), "Drop work items.", Count, ("type", "id")
+    ),
+    ApiRoute("GET /api/features", _features, "The features.", list[Feature]),
+    ApiRoute(
         "POST /api/features/{name}/activate",
         functools.partial(_turn_feature, True),
         "Activate a feature.",
         list[Feature],
     ),
-    Call(
+    ApiRoute(
         "POST /api/features/{name}/deactivate",
         functools.partial(_turn_feature, False),
         "Deactivate a feature.",
         list[Feature],
     ),
-    Call("GET /api/servers", _servers, "The servers.", list[Server]),
-    Call(
+    ApiRoute("GET /api/servers", _servers, "The servers.", list[Server]),
+    ApiRoute(
         "POST /api/servers/{name}/drain",
         functools.partial(_drain, True),
         "Have a server take no new jobs.",
         list[Server],
     ),
-    Call(
+    ApiRoute(
         "POST /api/servers/{name}/resume",
         functools.partial(_drain, False),
         "Have a drained server take jobs again.",

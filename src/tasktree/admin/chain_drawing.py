@@ -10,7 +10,7 @@ from tasktree.site import Site
 from tasktree.site.runs import jobs
 from tasktree.site.runs.jobs import JobRecord
 from tasktree.site.tree import chains, schedules
-from tasktree.site.tree.chains import Node
+from tasktree.site.tree.chains import ChainNode
 from tasktree.tasks.schedule import Schedule
 
 _MOST_ROWS = 100
@@ -27,7 +27,7 @@ class Lines(NamedTuple):
 
 
 class DrawingRow(NamedTuple):
-    node: Node
+    node: ChainNode
     lines: Lines
     enabled: bool
     retry: JobRecord | None

@@ -15,7 +15,7 @@ from prometheus_client.utils import floatToGoString
 from starlette.responses import Response
 
 from tasktree.admin.request import AdminRequest
-from tasktree.admin.routes import Call
+from tasktree.admin.routes import ApiRoute
 from tasktree.host.terminal import printable
 from tasktree.site.cache import SiteCache
 from tasktree.site.health import metrics, trouble
@@ -70,7 +70,7 @@ def _of_schedules(cache: SiteCache, successes: LastSuccesses) -> Iterator[Metric
         latest,
         ["schedule", "database"],
     )
-    kinds = {(kind.value,): sum(each.kind is kind for each in found) for kind in trouble.Kind}
+    kinds = {(kind.value,): sum(each.kind is kind for each in found) for kind in trouble.TroubleKind}
     yield _gauge("trouble", "Entries in the list of `tasktree status`, by kind.", kinds, ["kind"])
     concerned = {
         (each.schedule.path, each.schedule.database, each.kind.value): 1 for each in found if each.schedule
@@ -97,7 +97,7 @@ def _gauge(name: str, meaning: str, values: Mapping[Any, float], labels: Sequenc
     return gauge
 
 
-def route() -> Call:
+def route() -> ApiRoute:
     scrape = functools.partial(_scrape, LastSuccesses())
     # Scrapers add arguments of their own.
-    return Call("GET /metrics", scrape, "Figures for Prometheus.", str, arguments=None)
+    return ApiRoute("GET /metrics", scrape, "Figures for Prometheus.", str, arguments=None)

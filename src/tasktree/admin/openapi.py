@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from tasktree.admin import shapes
 from tasktree.admin.request import AdminRequest, json_answer
-from tasktree.admin.routes import Call
+from tasktree.admin.routes import ApiRoute
 from tasktree.admin.selection import STATUSES
 from tasktree.site.runs.job_lists import OUTCOMES
 
@@ -55,7 +55,7 @@ _ERRORS = (
 )
 
 
-def route(others: Sequence[Call]) -> Call:
+def route(others: Sequence[ApiRoute]) -> ApiRoute:
     @functools.cache
     def described() -> Json:
         return _description([*others, own])
@@ -66,11 +66,11 @@ def route(others: Sequence[Call]) -> Call:
             described() | {"servers": [{"url": (admin and admin.url) or request.shared.prefix or "/"}]}
         )
 
-    own = Call("GET /api/openapi.json", handler, "This description.", Json, starters=True)
+    own = ApiRoute("GET /api/openapi.json", handler, "This description.", Json, starters=True)
     return own
 
 
-def _description(calls: Sequence[Call]) -> Json:
+def _description(calls: Sequence[ApiRoute]) -> Json:
     types = [shapes.Error, *(each.answer for each in calls), *(each.body for each in calls)]
     schemas, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     error, answers, bodies = schemas[0], schemas[1 : len(calls) + 1], schemas[len(calls) + 1 :]
@@ -89,7 +89,7 @@ def _description(calls: Sequence[Call]) -> Json:
     }
 
 
-def _operation(each: Call, answer: Json, body: Json, error: Json) -> Json:
+def _operation(each: ApiRoute, answer: Json, body: Json, error: Json) -> Json:
     places = {"path": each.param_convertors, "query": each.arguments or (), "header": each.headers}
     operation: Json = {
         "operationId": "_".join(

@@ -42,7 +42,7 @@ class ChangeMade(RedirectResponse):
 
 
 @dataclass(frozen=True, slots=True)
-class Shared:
+class ServerState:
     """What all requests share."""
 
     cache: SiteCache
@@ -57,7 +57,7 @@ class Shared:
 @dataclass(slots=True)
 class AdminRequest:
     http: Request
-    shared: Shared
+    shared: ServerState
     query: dict[str, str]
     form: dict[str, str] = field(default_factory=dict)
     body: Any = None

@@ -63,7 +63,7 @@ def page(path: str, handler: Handler, method: str = "GET") -> Route:
     return Route(f"{PAGES}/{path}", endpoint, methods=[method])
 
 
-class Call(Route):
+class ApiRoute(Route):
     """A route for a token, which also has all that its OpenAPI description says.
 
     Cookies are ignored here, so another site's page cannot make a call.

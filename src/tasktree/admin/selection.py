@@ -12,10 +12,10 @@ from tasktree.site.runs import job_lists, jobs
 from tasktree.site.runs.job_lists import OUTCOMES, JobFilter
 from tasktree.site.search import Search
 from tasktree.site.tree import switching
-from tasktree.site.tree.schedules import Status
+from tasktree.site.tree.schedules import ScheduleStatus
 from tasktree.tasks.schedule import Schedule
 
-STATUSES = tuple(status.value for status in Status)
+STATUSES = tuple(status.value for status in ScheduleStatus)
 
 
 def job_filter(request: AdminRequest) -> JobFilter:

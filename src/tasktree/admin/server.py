@@ -23,7 +23,7 @@ from tasktree.admin import api, login, metrics, openapi, starting
 from tasktree.admin.address import Middleware, origin_of
 from tasktree.admin.credentials import Credentials
 from tasktree.admin.pages import forecast, jobs, operations, overview, report, schedule, schedules, work
-from tasktree.admin.request import HOME, PAGES, AdminRequest, Shared, json_answer
+from tasktree.admin.request import HOME, PAGES, AdminRequest, ServerState, json_answer
 from tasktree.admin.routes import status_of
 from tasktree.admin.sessions import PasswordCheck, Sessions
 from tasktree.errors import TasktreeError
@@ -55,7 +55,7 @@ def serve(
     cookie = f"tasktree_{stored.site_number():x}"
     sessions = Sessions(stored, credentials.password)
     config = uvicorn.Config(
-        _application(Shared(cache, sessions, password, credentials.token, admin.prefix, cookie), admin),
+        _application(ServerState(cache, sessions, password, credentials.token, admin.prefix, cookie), admin),
         log_config=None,
         log_level=logging.ERROR,
         access_log=False,
@@ -98,7 +98,7 @@ def all_routes() -> list[BaseRoute]:
     ]
 
 
-def _application(shared: Shared, admin: Admin) -> ASGIApp:
+def _application(shared: ServerState, admin: Admin) -> ASGIApp:
     app = Starlette(
         routes=all_routes(),
         exception_handlers=dict.fromkeys((TasktreeError, HTTPException, ClientDisconnect, 500), _failure),

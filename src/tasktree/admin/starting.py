@@ -8,7 +8,7 @@ from tasktree.admin import shapes
 from tasktree.admin.api import job_in_full
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest, json_answer
-from tasktree.admin.routes import Call
+from tasktree.admin.routes import ApiRoute
 from tasktree.content.names import field_key, fold, path_key
 from tasktree.site.access.tokens import Role
 from tasktree.site.runs import run_parameters
@@ -114,7 +114,7 @@ def _delete(request: AdminRequest) -> Response:
 
 _SAVED = "/api/schedules/{path:path}"
 ROUTES = [
-    Call(
+    ApiRoute(
         "POST /api/jobs",
         _start,
         "Start a job of a task.",
@@ -123,7 +123,7 @@ ROUTES = [
         headers=("Idempotency-Key",),
         starters=True,
     ),
-    Call(
+    ApiRoute(
         "POST /api/work",
         _add_work,
         "Add a work item, or all of a list or none.",
@@ -131,8 +131,8 @@ ROUTES = [
         body=shapes.NewWork,
         starters=True,
     ),
-    Call(f"GET {_SAVED}", _get, "A saved schedule.", shapes.SavedSchedule, starters=True),
-    Call(
+    ApiRoute(f"GET {_SAVED}", _get, "A saved schedule.", shapes.SavedSchedule, starters=True),
+    ApiRoute(
         f"PUT {_SAVED}",
         _save,
         "Create or replace a saved schedule.",
@@ -140,5 +140,7 @@ ROUTES = [
         body=shapes.ScheduleFields,
         starters=True,
     ),
-    Call(f"DELETE {_SAVED}", _delete, "Delete saved schedules.", shapes.Count, ("recursive",), starters=True),
+    ApiRoute(
+        f"DELETE {_SAVED}", _delete, "Delete saved schedules.", shapes.Count, ("recursive",), starters=True
+    ),
 ]

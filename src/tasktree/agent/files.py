@@ -43,7 +43,7 @@ _LONGEST_DELAY = 30.0
 log = logging.getLogger("tasktree")
 
 
-class Files:
+class FileThread:
     """Its public methods return at once and may be called from any thread."""
 
     def __init__(

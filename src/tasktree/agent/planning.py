@@ -10,7 +10,7 @@ import queue
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 
-from tasktree.agent.files import Files
+from tasktree.agent.files import FileThread
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.membership import Membership
 from tasktree.agent.reader import Update
@@ -51,7 +51,7 @@ class Planning:
         self._saved_mark = mark if lifetime.lasts else None
         self._unread: ChainMap[str, None] = ChainMap()
         """The keys of the saved schedules that the file thread has yet to read, in a map for each request."""
-        self.files = Files(
+        self.files = FileThread(
             settings, self.switches.features, self._deliver, follow=lifetime.lasts, saved_rows=rows
         )
         self.has_read = not lifetime.plans

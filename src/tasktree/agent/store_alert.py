@@ -7,8 +7,8 @@ import logging
 
 from tasktree import protocol
 from tasktree.agent.store_access import StoreAccess
+from tasktree.dispatch.processes.pending_requests import Answer, PendingRequest
 from tasktree.dispatch.processes.pool import Pool
-from tasktree.dispatch.processes.requests import Answer, PendingRequest
 from tasktree.host import clock
 from tasktree.notify import messages
 from tasktree.notify.recipients import label_of

@@ -17,7 +17,7 @@ from tasktree.store.servers.agents import AgentRecord, Role
 from tasktree.trouble import finding
 from tasktree.trouble.announcing import Announcement
 from tasktree.trouble.deadlines import DeadlineWatch
-from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.model import Trouble, TroubleKind
 from tasktree.trouble.schedules import ScheduleIndex
 
 _CHECK_EVERY = 3.0
@@ -106,8 +106,10 @@ class TroubleWatch:
     def _log(self, found: Sequence[Trouble], settings: Settings, now: float) -> None:
         """Log each entry once, and again every `remind_after`."""
         # Two agents read an edit of the same files a moment apart, so a difference counts from its second sighting.
-        lasting = [each for each in found if each.kind is not Kind.TREES_DIFFER or self._trees_differed]
-        self._trees_differed = any(each.kind is Kind.TREES_DIFFER for each in found)
+        lasting = [
+            each for each in found if each.kind is not TroubleKind.TREES_DIFFER or self._trees_differed
+        ]
+        self._trees_differed = any(each.kind is TroubleKind.TREES_DIFFER for each in found)
         logged: dict[object, float] = {}
         lines = []
         for trouble in lasting:
@@ -127,13 +129,13 @@ class TroubleWatch:
     def _was_logged_at_once(self, trouble: Trouble) -> bool:
         """A broken file is logged as it is read, and a failure as it happens."""
         is_recent = (trouble.since or 0) >= self._me.started
-        return trouble.kind is Kind.INVALID or (
-            trouble.kind in (Kind.FAILING, Kind.UNDELIVERED) and is_recent
+        return trouble.kind is TroubleKind.INVALID or (
+            trouble.kind in (TroubleKind.FAILING, TroubleKind.UNDELIVERED) and is_recent
         )
 
 
 def _subject(trouble: Trouble) -> object:
-    if trouble.kind is Kind.LATE and trouble.schedule is None:
+    if trouble.kind is TroubleKind.LATE and trouble.schedule is None:
         # One subject for all, since a different one-off job is first in the queue at each check.
-        return Kind.LATE
-    return trouble.key, trouble.job_id if trouble.kind is Kind.STUCK else None
+        return TroubleKind.LATE
+    return trouble.key, trouble.job_id if trouble.kind is TroubleKind.STUCK else None

@@ -15,7 +15,7 @@ from tasktree.settings import Settings, load_settings
 from tasktree.store.database import LONGEST_CALL, Sender, Store
 
 
-class StandIn(Protocol):
+class ThrowawaySite(Protocol):
     """The throwaway site of a unit test."""
 
     callers_settings: Settings
@@ -31,7 +31,7 @@ class StandIn(Protocol):
         """Run jobs until this one has ended, as no agent will."""
 
 
-stand_ins: list[StandIn] = []
+stand_ins: list[ThrowawaySite] = []
 """While there is one, every client in the process uses the store of the last. `tasktree.testing` adds them."""
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _NO_PARAMETERS = {"no_parameters": True}  # Otherwise the driver would take a % in the SQL for a placeholder.
 
 
-class Borrowed:
+class CallerConnection:
     """A psycopg, Django or SQLAlchemy connection, or a SQLAlchemy session."""
 
     def __init__(self, given: Any, loop: asyncio.AbstractEventLoop | None = None) -> None:
@@ -63,7 +63,7 @@ def sender_for(store: Store, connection: object, loop: asyncio.AbstractEventLoop
     from tasktree.store.engines.postgres import PostgresStore
 
     assert isinstance(store, PostgresStore)
-    borrowed = Borrowed(connection, loop)
+    borrowed = CallerConnection(connection, loop)
     if other := store.other_database(borrowed.address, borrowed.ask):
         raise UsageError(
             f"connection leads to the database {other}, which is not the one of the store, {store.label}. "

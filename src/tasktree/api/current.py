@@ -64,7 +64,7 @@ class Retry(TasktreeError):
         super().__init__(f"it asked for a further attempt{when}{f': {reason}' if reason else ''}")
 
 
-class Surroundings(Protocol):
+class SiteAccess(Protocol):
     """The site, as a job reaches it."""
 
     @property
@@ -73,7 +73,7 @@ class Surroundings(Protocol):
     def view(self, database: str | None) -> View: ...
 
 
-class AgentLink(Protocol):
+class AgentAccess(Protocol):
     """The agent, as a job reaches it."""
 
     def report(self, progress: Progress) -> None: ...
@@ -89,8 +89,8 @@ class RunningJob(JobInfo):
     def __init__(
         self,
         record: JobRecord,
-        surroundings: Surroundings,
-        agent: AgentLink | None = None,
+        surroundings: SiteAccess,
+        agent: AgentAccess | None = None,
     ) -> None:
         super().__init__(record)
         self.attempt = record.attempt

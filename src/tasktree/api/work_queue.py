@@ -56,7 +56,7 @@ class WorkQueue(Client):
         loop: asyncio.AbstractEventLoop | None,
     ) -> int | None:
         moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
-        item = work.NewItem(payloads.dump(payload, "payload"), _checked_key(key), moment)
+        item = work.NewWorkItem(payloads.dump(payload, "payload"), _checked_key(key), moment)
         try:
             if send := self._sender(connection, loop):
                 return work.add_in_transaction(send, checked_type(item_type), item)
@@ -91,7 +91,7 @@ def checked_type(item_type: object) -> str:
 
 def new_items(
     values: Iterable[object], deliver_at: datetime | None, keys: Iterable[str | None] | None
-) -> list[work.NewItem]:
+) -> list[work.NewWorkItem]:
     if isinstance(values, str | bytes | dict):
         raise UsageError("add_many takes a list of payloads; for a single one use add.")
     moment = None if deliver_at is None else moment_of("deliver_at", deliver_at)
@@ -101,4 +101,4 @@ def new_items(
         raise UsageError(
             f"There are {len(names)} keys for {len(texts)} payloads; give one for each, or None."
         )
-    return [work.NewItem(text, key, moment) for text, key in zip(texts, names, strict=True)]
+    return [work.NewWorkItem(text, key, moment) for text, key in zip(texts, names, strict=True)]

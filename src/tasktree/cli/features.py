@@ -10,7 +10,7 @@ from tasktree.cli import common
 from tasktree.cli.common import say
 
 if TYPE_CHECKING:
-    from tasktree.site.tree.features import Change
+    from tasktree.site.tree.features import FeatureChange
 
 app = typer.Typer()
 feature = typer.Typer(no_args_is_help=True, help="Turn bundles of commands and schedules on and off.")
@@ -62,7 +62,7 @@ def deactivate(name: _Name) -> None:
     _tell(features.deactivate(common.open_site(), name, common.who()), "off", "-")
 
 
-def _tell(change: Change, state: str, sign: str) -> None:
+def _tell(change: FeatureChange, state: str, sign: str) -> None:
 
     if change.output:
         say(change.output.rstrip())

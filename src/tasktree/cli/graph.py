@@ -15,7 +15,7 @@ from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.tree.chains import Node
+    from tasktree.site.tree.chains import ChainNode
     from tasktree.tasks.schedule import Schedule
 
 app = typer.Typer()
@@ -51,7 +51,7 @@ def graph(
             say(f"{site.catalog.find(name).name} has no `After`, and is named in none.")
 
 
-def _print(site: Site, nodes: Sequence[Node]) -> None:
+def _print(site: Site, nodes: Sequence[ChainNode]) -> None:
     from tasktree.cli import tables
 
     now, zone, name = clock.now(), site.settings.time_zone, words.namer(site)
@@ -87,10 +87,10 @@ def _draws_lines() -> bool:
     return (sys.stdout.encoding or "").lower().startswith("utf")
 
 
-def _as_tree(nodes: Sequence[Node], middle: str, last: str, bar: str) -> Iterator[tuple[str, Node]]:
+def _as_tree(nodes: Sequence[ChainNode], middle: str, last: str, bar: str) -> Iterator[tuple[str, ChainNode]]:
     """Each node with the lines before its name. It hangs below the last of those that it runs after."""
     place = {node.schedule.key: number for number, node in enumerate(nodes)}
-    below: dict[int, list[Node]] = {}
+    below: dict[int, list[ChainNode]] = {}
     for node in nodes:
         below.setdefault(max(place[key] for key in node.after) if node.depth else -1, []).append(node)
     todo = [("", "", node) for node in reversed(below[-1])]
@@ -104,7 +104,7 @@ def _as_tree(nodes: Sequence[Node], middle: str, last: str, bar: str) -> Iterato
             todo.append((indent + (last if is_last else middle), indent + further, child))
 
 
-def _mermaid(nodes: Sequence[Node], name: Callable[[Schedule], str]) -> Iterator[str]:
+def _mermaid(nodes: Sequence[ChainNode], name: Callable[[Schedule], str]) -> Iterator[str]:
     """Without outcomes, so that it stays true in a README."""
     ids = {node.schedule.key: f"n{number}" for number, node in enumerate(nodes, 1)}
     yield "flowchart LR"

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from tasktree.cli.common import say
 from tasktree.host import clock
-from tasktree.insight.diff.changes import Change, Edit
+from tasktree.insight.diff.changes import Edit, ScheduleChange
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.timewords import counted, lasting, when
 
 _EXAMPLES = 3
 
 
-def as_json(change: Change) -> dict[str, object]:
+def as_json(change: ScheduleChange) -> dict[str, object]:
     edit, before, after, runs, fields, deadline = change
     return {
         "path": change.schedule.path,
@@ -32,7 +32,7 @@ def as_json(change: Change) -> dict[str, object]:
     }
 
 
-def show(changes: Sequence[Change], against: str, seconds: int) -> None:
+def show(changes: Sequence[ScheduleChange], against: str, seconds: int) -> None:
     period = f"in the next {lasting(seconds)}, against {against}"
     for change in changes:
         _show_one(change)
@@ -52,7 +52,7 @@ def show(changes: Sequence[Change], against: str, seconds: int) -> None:
     say(f"{least}{totals} {period}.")
 
 
-def _show_one(change: Change) -> None:
+def _show_one(change: ScheduleChange) -> None:
     edit, before, after, runs, fields, deadline = change
     zone = change.schedule.zone
     say(f"{change.schedule.path}: {edit}", "bold red" if edit is Edit.BROKEN else "bold")

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from tasktree.cli.common import say
 from tasktree.cli.tables import console, print_text, text
-from tasktree.forecast.findings import Forecast, Trouble
+from tasktree.forecast.findings import FindingKind, Forecast
 from tasktree.host import clock
 from tasktree.settings import Settings
 from tasktree.tasks.schedule import Schedule
@@ -126,7 +126,7 @@ def show(found: Forecast, settings: Settings, name_of: Callable[[Schedule], str]
             if finding.first is None
             else f"; {'first ' if finding.runs > 1 else ''}due {when(finding.first, zone)}"
         )
-        style = _STYLES[_SKIPPED if finding.kind in (Trouble.SKIPPED, Trouble.COLLISION) else _LATE]
+        style = _STYLES[_SKIPPED if finding.kind in (FindingKind.SKIPPED, FindingKind.COLLISION) else _LATE]
         print_text(
             text(f"{finding.kind:<10}", style) + text(f"{names[finding.schedule.key]}: {finding.text}{first}")
         )
@@ -147,7 +147,7 @@ def _timeline(
     found: Forecast, settings: Settings, schedules: dict[str, Schedule], names: dict[str, str]
 ) -> None:
     counts = Counter(run.schedule.key for run in found.runs)
-    troubled = (finding.schedule.key for finding in found.findings if finding.kind is not Trouble.INVALID)
+    troubled = (finding.schedule.key for finding in found.findings if finding.kind is not FindingKind.INVALID)
     by_path = sorted(schedules, key=lambda key: schedules[key].path.casefold())
     keys = list(dict.fromkeys([*troubled, *(key for key in by_path if key in counts)]))
     shown = set(keys[:_MOST_ROWS])

@@ -241,7 +241,7 @@ def logs(
 
     Its result and outcome are on stderr, and so is the call of a task that code started.
     """
-    from tasktree.cli.waiting import POLL, Follower
+    from tasktree.cli.waiting import POLL, LogPrinter
     from tasktree.site.runs.jobs import handle_for, log, one, particulars
     from tasktree.store.records import id_of
 
@@ -258,7 +258,7 @@ def logs(
             return
         if (job := one(site, handle)[0].job).options:
             common.note(f"Call: {particulars(site, job).overrides}")
-        follower = Follower(site, [handle], sys.stdout)
+        follower = LogPrinter(site, [handle], sys.stdout)
         while not follower.poll():
             if not follow:
                 follower.end_line()

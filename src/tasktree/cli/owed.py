@@ -17,8 +17,8 @@ from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.owed.report import Period, Row
-    from tasktree.site.owed.retrying import Plan
+    from tasktree.site.owed.report import Period, ReportRow
+    from tasktree.site.owed.retrying import RetryPlan
     from tasktree.store.records import JobRecord
 
 app = typer.Typer()
@@ -68,7 +68,7 @@ def report(
     raise typer.Exit(1 if unrecorded or any(row.counts[reports.Verdict.OWED] for row in rows) else 0)
 
 
-def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[Row]) -> None:
+def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[ReportRow]) -> None:
     from tasktree.cli import tables
     from tasktree.site.owed.report import Verdict, not_yet_recorded, owes_outside
 
@@ -162,7 +162,7 @@ def retry(
     run.exit_with(rows, as_json)
 
 
-def _show_plan(site: Site, plan: Plan, *, on_stdout: bool) -> None:
+def _show_plan(site: Site, plan: RetryPlan, *, on_stdout: bool) -> None:
     from tasktree.cli import tables
 
     def at(moment: float) -> str:

@@ -45,12 +45,12 @@ def due(at: At = None, as_json: common.Json = False) -> None:
 
 def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
     with common.whole_site() as site:
-        from tasktree.site.tree.schedules import Status, rows
+        from tasktree.site.tree.schedules import ScheduleStatus, rows
         from tasktree.tasks.saved import labelled
 
         moment = None if at is None else common.moment(at, site, "--at")
         every = rows(site, moment)
-        shown = [row for row in every if row.status is Status.DUE] if only_due else every
+        shown = [row for row in every if row.status is ScheduleStatus.DUE] if only_due else every
         if as_json:
             common.print_json([row.as_json() for row in shown])
             return
@@ -62,7 +62,11 @@ def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
         problems = [error for each in invalid if (error := each.error) and not each.saved]
         problems += labelled(each for each in invalid if each.saved) + site.catalog.strays()
         _print_problems(problems if every else site.catalog.problems(clock.now()))
-        if moment is None and any(row.status is Status.DUE for row in shown) and not site.agent_is_up():
+        if (
+            moment is None
+            and any(row.status is ScheduleStatus.DUE for row in shown)
+            and not site.agent_is_up()
+        ):
             common.note("\nNo agent is up; `tasktree agent` runs what is due.")
 
 

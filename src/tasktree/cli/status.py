@@ -36,7 +36,7 @@ def status(as_json: common.Json = False) -> None:
             if not as_json:
                 _print_site(site)
     except ProblemsError as error:  # The config is broken.
-        found = [trouble.Trouble(trouble.Kind.INVALID, str(problem)) for problem in error.problems]
+        found = [trouble.Trouble(trouble.TroubleKind.INVALID, str(problem)) for problem in error.problems]
     if as_json:
         common.print_json([each.as_json() for each in found])
     else:

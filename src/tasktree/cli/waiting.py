@@ -31,7 +31,7 @@ _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 POLL = 0.05
 
 
-class Follower:
+class LogPrinter:
     """Prints each job's log to a stream and then its ending to stderr, one job after another."""
 
     def __init__(
@@ -79,7 +79,7 @@ def wait_for(
     site: Site, queued: Sequence[JobRecord], stream: TextIO, log_starts: Mapping[str, int] | None = None
 ) -> list[JobRow]:
     """Show the jobs' output until all have finished, and run them whenever no agent is up."""
-    follower = Follower(site, [job.handle for job in queued], stream, log_starts)
+    follower = LogPrinter(site, [job.handle for job in queued], stream, log_starts)
     remark_at = clock.monotonic() + _PATIENCE
     try:
         # Nothing is printed before the jobs are sure of an agent: a closed pipe must not strand them.
@@ -102,7 +102,7 @@ def wait_for(
 class _Serving:
     """An agent for these jobs alone. A signal cancels them, so that none is left for a later agent."""
 
-    def __init__(self, site: Site, follower: Follower, queued: Sequence[JobRecord]) -> None:
+    def __init__(self, site: Site, follower: LogPrinter, queued: Sequence[JobRecord]) -> None:
         from tasktree.agent.lifetimes import OneRun
         from tasktree.agent.service import Agent
         from tasktree.site.runs.chain_runs import with_jobs_awaited

@@ -236,7 +236,7 @@ class Tree:
         self._reapply_standard_values()
         return unsettled
 
-    def _load(self, name: str, settle: bool) -> files.Loaded:
+    def _load(self, name: str, settle: bool) -> files.ParsedFile:
         old = self._index.items.get(name)
         try:
             return files.load(name, self.language, old._fingerprint if old else None, settle=settle)
@@ -247,9 +247,9 @@ class Tree:
             message = f"the file cannot be read ({error.strerror}); check its permissions."
             problems = (Problem(Path(name), None, message),)
             record = dataclasses.replace(old._own if old else Record(), readable=False, problems=problems)
-            return files.Loaded(None, None, record, old is not None and old._own.problems == problems)
+            return files.ParsedFile(None, None, record, old is not None and old._own.problems == problems)
 
-    def _take(self, name: str, layer: int, loaded: files.Loaded) -> None:
+    def _take(self, name: str, layer: int, loaded: files.ParsedFile) -> None:
         self._stamps[name], fingerprint, record, same = loaded
         if not same:
             self._damaged.pop(name, None)

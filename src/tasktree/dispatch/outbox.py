@@ -8,8 +8,8 @@ import math
 from collections import deque
 
 from tasktree import protocol
+from tasktree.dispatch.processes.pending_requests import Answer, PendingRequest
 from tasktree.dispatch.processes.pool import Pool
-from tasktree.dispatch.processes.requests import Answer, PendingRequest
 from tasktree.host import clock
 from tasktree.notify.recipients import label_of
 from tasktree.store.database import Transaction

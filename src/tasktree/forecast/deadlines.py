@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tasktree.forecast.delays import Delays
-from tasktree.forecast.runs import Run
+from tasktree.forecast.runs import SimulatedRun
 from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.host import clock
 from tasktree.planner import CatchUp, SkipReason
@@ -35,16 +35,16 @@ class Miss(NamedTuple):
     slot: str
     due: int
     deadline: int
-    what: Run | Skipped
+    what: SimulatedRun | Skipped
 
     @property
     def runs(self) -> int:
-        return 1 if isinstance(self.what, Run) else self.what.count
+        return 1 if isinstance(self.what, SimulatedRun) else self.what.count
 
     @property
     def late_by(self) -> float:
         """Infinite if it does not end."""
-        end = self.what.end if isinstance(self.what, Run) and not self.what.stopped else None
+        end = self.what.end if isinstance(self.what, SimulatedRun) and not self.what.stopped else None
         return math.inf if end is None else end - self.deadline
 
 
@@ -103,12 +103,12 @@ class Misses:
     def _delays(self) -> Delays:
         return Delays(self._simulation, self._outage)
 
-    def _never_starts(self, run: Run) -> str:
+    def _never_starts(self, run: SimulatedRun) -> str:
         while run.wanted == math.inf and (before := [each for each in run.after if each.end is None]):
             run = before[0]
         return f"{run.work.job.name} is {self._simulation.why_it_never_starts(run)}"
 
-    def _cause(self, run: Run, late_by: float) -> str:
+    def _cause(self, run: SimulatedRun, late_by: float) -> str:
         """Why a run ends late: the longest delay in its chain, or else the time that the chain usually needs."""
         path = [run]
         while path[-1].after:
@@ -126,7 +126,7 @@ class Misses:
         )
         return f"{listed} {names[-1]} usually take {usual} together"
 
-    def _held_up(self, run: Run) -> Iterator[tuple[float, str]]:
+    def _held_up(self, run: SimulatedRun) -> Iterator[tuple[float, str]]:
         """Each of its delays, with the seconds that it costs."""
         job, now = run.work.job, self._simulation.start
         if run.start is None or run.end is None:
@@ -151,7 +151,7 @@ class Misses:
                 yield seconds, _waits(name, "waited", reason)
 
 
-def _miss(schedule: Schedule, slot: str, due: float, what: Run | Skipped) -> Miss:
+def _miss(schedule: Schedule, slot: str, due: float, what: SimulatedRun | Skipped) -> Miss:
     assert schedule.finish_by
     return Miss(schedule, slot, int(due), schedule.finish_by.after(due, schedule.zone), what)
 

@@ -7,7 +7,7 @@ import heapq
 import math
 from collections.abc import Sequence
 
-from tasktree.forecast.runs import Run
+from tasktree.forecast.runs import SimulatedRun
 from tasktree.forecast.simulation import Simulation
 from tasktree.planner import waits
 from tasktree.text.reasons import Code, Reason
@@ -34,7 +34,7 @@ class Delays:
         self._longest = max(map(_length, self._runs), default=0)
         self._known: dict[tuple[float, int], list[waits.OtherRun]] = {}
 
-    def main_cause(self, run: Run, since: float | None = None) -> Reason:
+    def main_cause(self, run: SimulatedRun, since: float | None = None) -> Reason:
         """What a late run waited for longest. With `since`, only the wait from then on counts."""
         assert run.start is not None
         since = run.wanted if since is None else since

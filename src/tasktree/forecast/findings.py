@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tasktree.forecast.deadlines import Miss, Misses
 from tasktree.forecast.delays import Delays
-from tasktree.forecast.runs import Run
+from tasktree.forecast.runs import SimulatedRun
 from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.planner import SkipReason
 from tasktree.settings import Settings
@@ -38,7 +38,7 @@ _STOPS = {
 }
 
 
-class Trouble(enum.StrEnum):
+class FindingKind(enum.StrEnum):
     """The gravest first."""
 
     INVALID = "invalid"
@@ -52,7 +52,7 @@ class Trouble(enum.StrEnum):
 class Finding(NamedTuple):
     """All the trouble of one kind and cause that a schedule has."""
 
-    kind: Trouble
+    kind: FindingKind
     schedule: Schedule
     text: str
     runs: int
@@ -69,7 +69,7 @@ class Forecast:
     """Earlier than was asked for if it is `cut_short`."""
     cut_short: bool
     outage: tuple[int, int] | None
-    runs: list[Run]
+    runs: list[SimulatedRun]
     """In the order in which they are queued, those that are active now first."""
     skips: list[Skipped]
     findings: list[Finding]
@@ -77,7 +77,7 @@ class Forecast:
     """By schedule key. One that is absent has never run, and is taken to need no time."""
     notes: list[str]
     """What a reader must know to judge it."""
-    chain_ends: list[Run]
+    chain_ends: list[SimulatedRun]
     """The next run of each step that no other runs after."""
     misses: list[Miss]
     """The runs that miss their deadlines."""
@@ -99,11 +99,11 @@ def make(
     misses = list(model)
     findings = [
         *of_deadlines(model, misses),
-        *(Finding(Trouble.INVALID, each, f"will not run: {each.error}", 0, None) for each in invalid),
+        *(Finding(FindingKind.INVALID, each, f"will not run: {each.error}", 0, None) for each in invalid),
         *_of_skips(simulation.skips),
         *_of_runs(simulation, until, settings.late_after, outage),
     ]
-    gravity = list(Trouble)
+    gravity = list(FindingKind)
     findings.sort(
         key=lambda each: (gravity.index(each.kind), -(each.delay or 0), -each.runs, each.schedule.path)
     )
@@ -137,7 +137,7 @@ def make(
     )
 
 
-def _chain_ends(simulation: Simulation) -> list[Run]:
+def _chain_ends(simulation: Simulation) -> list[SimulatedRun]:
     wanted, found = set(simulation.last_steps), []
     for run in simulation.runs:
         if not wanted:
@@ -167,7 +167,7 @@ def of_deadlines(model: Misses, misses: Iterable[Miss]) -> Iterator[Finding]:
         text = model.words(first)
         text = f"{count:,} runs miss their deadline; the first {text}" if count > 1 else f"1 run {text}"
         most = max((miss.late_by for miss in group if miss.late_by < math.inf), default=None)
-        yield Finding(Trouble.DEADLINE, first.schedule, text, count, first.due, most)
+        yield Finding(FindingKind.DEADLINE, first.schedule, text, count, first.due, most)
 
 
 def _of_skips(skips: Sequence[Skipped]) -> Iterator[Finding]:
@@ -180,16 +180,16 @@ def _of_skips(skips: Sequence[Skipped]) -> Iterator[Finding]:
     for (_, words), group in groups.items():
         count = sum(skip.count for skip in group)
         text = f"{counted(count, 'run')} {words}"
-        yield Finding(Trouble.SKIPPED, group[0].schedule, text, count, group[0].first)
+        yield Finding(FindingKind.SKIPPED, group[0].schedule, text, count, group[0].first)
 
 
 def _of_runs(
     simulation: Simulation, until: float, late_after: int, outage: tuple[int, int] | None
 ) -> Iterator[Finding]:
-    def delay(run: Run) -> float:
+    def delay(run: SimulatedRun) -> float:
         return (until if run.start is None else run.start) - run.wanted
 
-    stopped: dict[tuple[str, str], list[Run]] = {}
+    stopped: dict[tuple[str, str], list[SimulatedRun]] = {}
     waiting = []
     for run in simulation.runs:
         if run.stopped:
@@ -202,12 +202,12 @@ def _of_runs(
             waiting.append(run)
     for (_, words), runs in stopped.items():
         text = f"{counted(len(runs), 'run')} {words}"
-        yield Finding(Trouble.STOPPED, runs[0].schedule, text, len(runs), runs[0].due)
+        yield Finding(FindingKind.STOPPED, runs[0].schedule, text, len(runs), runs[0].due)
     if not waiting:
         return
     delays = Delays(simulation, outage)
     explains_each = len(waiting) <= _MOST_EXPLAINED
-    groups: dict[tuple[str, bool, bool, Code | None], list[Run]] = {}
+    groups: dict[tuple[str, bool, bool, Code | None], list[SimulatedRun]] = {}
     for run in waiting:
         is_late, starts = delay(run) > late_after, run.start is not None
         # A short wait is a collision, unless the run was already due and starts as soon as the forecast begins.
@@ -223,11 +223,11 @@ def _of_runs(
                 cause = f"the worst of them {cause}"
             by = f"{'up to ' if runs[1:] else ''}{lasting(delay(worst))}"
             text = f"{counted(len(runs), 'run')} {by} late, {cause}"
-            kind = Trouble.LATE if is_late else Trouble.COLLISION
+            kind = FindingKind.LATE if is_late else FindingKind.COLLISION
             yield Finding(kind, worst.schedule, text, len(runs), runs[0].due, delay(worst))
 
 
-def _cause(run: Run, reason: Reason) -> str:
+def _cause(run: SimulatedRun, reason: Reason) -> str:
     other = reason.facts.get("name")
     return {
         Code.ITSELF: "behind its own earlier job",

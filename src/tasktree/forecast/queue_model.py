@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from tasktree.forecast.runs import Run, Track
+from tasktree.forecast.runs import SimulatedRun, SlotRuns
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Resource, Server, WaitingJobs, limits_of
 from tasktree.store import policy
 from tasktree.store.records import Outcome, Source, Stage
@@ -19,23 +19,23 @@ _DELAYED, _READY, _RUNNING = Stage.DELAYED, Stage.READY, Stage.RUNNING
 class QueueModel:
     def __init__(self, servers: Sequence[Server], pools: Mapping[str, int]) -> None:
         """`servers` are those that take jobs."""
-        self.started: list[Run] = []
+        self.started: list[SimulatedRun] = []
         """Every run that has started, one-off jobs included."""
-        self.finished: list[Run] = []
+        self.finished: list[SimulatedRun] = []
         """The runs that have ended, until someone clears it."""
         self._servers = servers
-        self._holdings = Holdings[Run](pools)
-        self._waiting = WaitingJobs(self._holdings, Run.turn_in_series)
-        self._freed: dict[Resource | Track, float] = {}
-        self._timers: list[tuple[float, int, Run]] = []
-        self._expiries: list[tuple[float, int, Run]] = []
+        self._holdings = Holdings[SimulatedRun](pools)
+        self._waiting = WaitingJobs(self._holdings, SimulatedRun.turn_in_series)
+        self._freed: dict[Resource | SlotRuns, float] = {}
+        self._timers: list[tuple[float, int, SimulatedRun]] = []
+        self._expiries: list[tuple[float, int, SimulatedRun]] = []
         self._order = itertools.count()
 
     def next_event(self) -> float:
         timers, expiries = self._timers, self._expiries
         return min(timers[0][0] if timers else math.inf, expiries[0][0] if expiries else math.inf)
 
-    def add(self, run: Run, now: float) -> None:
+    def add(self, run: SimulatedRun, now: float) -> None:
         run.work.track.add(run)
         if run.ready_at > now:
             run.stage = _DELAYED
@@ -46,7 +46,7 @@ class QueueModel:
             if run.work.job.expires and (end := run.expires_at()) is not None:
                 heapq.heappush(self._expiries, (end, next(self._order), run))
 
-    def note_catch_up(self, track: Track) -> None:
+    def note_catch_up(self, track: SlotRuns) -> None:
         """As in `line_heads.note_arrears`, the scheduled runs that wait already go before a catch-up."""
         for run in track.besides_backfill:
             is_plain = run.arrears is None and run.serial and run.work.job.source == Source.SCHEDULE
@@ -55,7 +55,7 @@ class QueueModel:
                 if run.stage is _READY:
                     self._waiting.add(run)
 
-    def resume(self, run: Run, server: str, started: float, now: float) -> None:
+    def resume(self, run: SimulatedRun, server: str, started: float, now: float) -> None:
         """Take in a job that is running already. One that is over its usual time is taken to end at once."""
         run.work.track.add(run)
         self._holdings.add(run, server)
@@ -92,7 +92,7 @@ class QueueModel:
                     run.unblocked = self._last_freed(run)
                 self._begin(run, server.name, now, now + run.work.seconds)
 
-    def cancel(self, tracks: Iterable[Track], now: float) -> None:
+    def cancel(self, tracks: Iterable[SlotRuns], now: float) -> None:
         """A running job is taken to stop as soon as it is asked. A backfill or a catch-up goes on."""
         for track in tracks:
             line = track.line()
@@ -106,12 +106,12 @@ class QueueModel:
                 else:
                     self._finish(run, now)
 
-    def withdraw(self, run: Run, now: float) -> None:
+    def withdraw(self, run: SimulatedRun, now: float) -> None:
         """Take out a waiting run, which the caller records as skipped."""
         self._finish(run, now)
         self.finished.pop()
 
-    def interrupt(self, now: float, back: float) -> list[Run]:
+    def interrupt(self, now: float, back: float) -> list[SimulatedRun]:
         """Every agent dies, until `back`. Returns the further attempts that this leads to."""
         retries = []
         for run in dict.fromkeys(run for _, _, run in self._timers if run.stage is _RUNNING):
@@ -123,15 +123,15 @@ class QueueModel:
                 self.add(retries[-1], now)
         return retries
 
-    def _last_freed(self, run: Run) -> float | None:
-        needed: list[Resource | Track] = [*limits_of(run), *([run.work.track] if run.serial else [])]
+    def _last_freed(self, run: SimulatedRun) -> float | None:
+        needed: list[Resource | SlotRuns] = [*limits_of(run), *([run.work.track] if run.serial else [])]
         latest = max([self._freed.get(each, 0) for each in needed], default=0)
         return latest if latest > run.ready_at else None
 
-    def _set_timer(self, moment: float, run: Run) -> None:
+    def _set_timer(self, moment: float, run: SimulatedRun) -> None:
         heapq.heappush(self._timers, (moment, next(self._order), run))
 
-    def _begin(self, run: Run, server: str, start: float, end: float) -> None:
+    def _begin(self, run: SimulatedRun, server: str, start: float, end: float) -> None:
         run.stage, run.start, run.end, run.server = _RUNNING, start, end, server
         run.work.track.running += 1
         self.started.append(run)
@@ -139,7 +139,7 @@ class QueueModel:
         if run.sync and end > start + LANE_LIMIT:
             self._set_timer(start + LANE_LIMIT, run)
 
-    def _finish(self, run: Run, now: float) -> None:
+    def _finish(self, run: SimulatedRun, now: float) -> None:
         track = run.work.track
         track.remove(run)
         if run.stage is _RUNNING:

@@ -5,41 +5,41 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tasktree.planner.overlap import ActiveJob, Arrears, Line
+from tasktree.planner.overlap import ActiveJob, ActiveJobs, Arrears
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.reasons import Code
 
 
 @dataclass(slots=True, eq=False)
-class Track:
+class SlotRuns:
     """The unfinished jobs of one series and slot."""
 
-    active: dict[Run, None] = field(default_factory=dict)
+    active: dict[SimulatedRun, None] = field(default_factory=dict)
     running: int = 0
-    besides_backfill: dict[Run, None] = field(default_factory=dict)
+    besides_backfill: dict[SimulatedRun, None] = field(default_factory=dict)
     with_arrears: int = 0
 
-    def add(self, run: Run) -> None:
+    def add(self, run: SimulatedRun) -> None:
         if run not in self.active:
             self.active[run] = None
             self.with_arrears += run.arrears is not None
             if run.arrears is not Arrears.BACKFILL:
                 self.besides_backfill[run] = None
 
-    def remove(self, run: Run) -> None:
+    def remove(self, run: SimulatedRun) -> None:
         del self.active[run]
         self.with_arrears -= run.arrears is not None
         self.besides_backfill.pop(run, None)
 
-    def line(self) -> Line[Run] | None:
+    def line(self) -> ActiveJobs[SimulatedRun] | None:
         """None if no job has to do with a backfill or a catch-up, so that all count for `Overlap`."""
         if not self.with_arrears:
             return None
         runs = list(self.besides_backfill)
         if len(runs) < len(self.active):
             runs.append(next(run for run in reversed(self.active) if run.arrears is Arrears.BACKFILL))
-        return Line([run.as_active() for run in runs])
+        return ActiveJobs([run.as_active() for run in runs])
 
     def state(self) -> tuple[bool, bool]:
         """Whether a job is running, and whether one is queued, of those that count for `Overlap`."""
@@ -49,11 +49,11 @@ class Track:
 
 
 @dataclass(slots=True, eq=False)
-class Work:
+class RunTemplate:
     """What the runs of one schedule and slot have in common."""
 
     job: NewJob | JobRecord
-    track: Track
+    track: SlotRuns
     seconds: float
     schedule: Schedule | None = None
     sharing: int = 0
@@ -66,7 +66,7 @@ class Work:
         return max(min(self.sharing, self.schedule.concurrency - len(self.track.active)), 0)
 
 
-class Run:
+class SimulatedRun:
     """One attempt at a job. It has the attributes that `planner.admission` asks of a job."""
 
     __slots__ = (
@@ -91,14 +91,14 @@ class Run:
         *("server", "slot", "stage", "start", "stopped", "sync", "unblocked", "wanted", "work"),
     )
 
-    def __init__(self, work: Work, number: int, due: float, ready_at: float, attempt: int = 1) -> None:
+    def __init__(self, work: RunTemplate, number: int, due: float, ready_at: float, attempt: int = 1) -> None:
         job = work.job
         self.work, self.id, self.due, self.ready_at, self.attempt = work, number, due, ready_at, attempt
         self.wanted = due
         """From when it counts as late: for a step the end of its wait, which is infinite while that lasts."""
         self.queued = job.created if isinstance(job, JobRecord) else ready_at
         """When its job was made."""
-        self.after: Sequence[Run] = ()
+        self.after: Sequence[SimulatedRun] = ()
         """For a step, the runs that it waits for, without those that had ended when the forecast began."""
         self.series, self.slot, self.priority = job.series, job.slot, job.priority
         self.serial, self.sync = job.serial, job.sync
@@ -126,15 +126,15 @@ class Run:
         )
         return self.ready_at + job.expires if job.expires and self.attempt == 1 and not is_by_hand else None
 
-    def further_attempt(self, ready_at: float) -> Run:
+    def further_attempt(self, ready_at: float) -> SimulatedRun:
         """The next attempt. A retry by hand counts as a backfill, but the automatic retries that follow it do not."""
-        again = Run(self.work, self.id, self.due, ready_at, self.attempt + 1)
+        again = SimulatedRun(self.work, self.id, self.due, ready_at, self.attempt + 1)
         again.after, again.keeps_turn = self.after, self.keeps_turn
         if self.arrears is not Arrears.BACKFILL or self.work.job.source == Source.BACKFILL:
             again.arrears = self.arrears
         return again
 
-    def as_active(self) -> ActiveJob[Run]:
+    def as_active(self) -> ActiveJob[SimulatedRun]:
         due = self.due if self.work.job.source == Source.SCHEDULE else None
         return ActiveJob(self, self.arrears, due, self.attempt, self.stage is Stage.RUNNING, self.start)
 

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from tasktree.content.names import path_key
 from tasktree.forecast.durations import SAMPLE, UsualDurations
 from tasktree.forecast.queue_model import QueueModel
-from tasktree.forecast.runs import Run, Track, Work
+from tasktree.forecast.runs import RunTemplate, SimulatedRun, SlotRuns
 from tasktree.forecast.step_model import StepModel
 from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
 from tasktree.planner.admission import Server
 from tasktree.planner.overlap import Arrears, is_catch_up, over_slots, overlap_skip
-from tasktree.planner.steps import Followed, Head, always_runs, follow, make_up_of
-from tasktree.scheduling.lines import arrears_of
+from tasktree.planner.steps import FollowerPlan, Head, always_runs, follow, make_up_of
+from tasktree.scheduling.active_jobs import arrears_of
 from tasktree.scheduling.specs import jobs_of
 from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.settings import Settings
@@ -59,7 +59,7 @@ class _Entry:
     cursor: Cursor | None
     situation: Situation
     """Its situation while none of its jobs is active."""
-    works: list[Work]
+    works: list[RunTemplate]
     rule_number: int
     """Schedules with the same timing and situation have the same number here, and share the planner's answers."""
 
@@ -76,7 +76,7 @@ class Simulation:
         durations: UsualDurations | None = None,
     ) -> None:
         self.start = tx.now
-        self.runs: list[Run] = []
+        self.runs: list[SimulatedRun] = []
         self.skips: list[Skipped] = []
         self.durations: dict[str, float] = {}
         """The usual seconds of each schedule that has run, by key."""
@@ -92,8 +92,8 @@ class Simulation:
         self.plans = settings.frequency > 0 or any(agent.plans for agent in live)
         self.serving = [server for server in self.servers.values() if server.name not in self.drained]
         self.queue = QueueModel(self.serving, settings.pools)
-        self._open: dict[Work, Skipped] = {}
-        tracks: dict[tuple[str, str], Track] = collections.defaultdict(Track)
+        self._open: dict[RunTemplate, Skipped] = {}
+        tracks: dict[tuple[str, str], SlotRuns] = collections.defaultdict(SlotRuns)
         tags = {server.name: server.tags for server in self.serving}
         rule_numbers: dict[tuple[Timing, Situation], int] = {}
         self._answers: dict[tuple[int, Cursor | None, bool, bool], Plan] = {}
@@ -110,7 +110,9 @@ class Simulation:
                 seconds = min(self.durations.get(schedule.key, 0), schedule.timeout or math.inf)
                 jobs = jobs_of(schedule, series or schedule.key, settings, lambda: tags)
                 sharing = _usual_sharing(tx, schedule, series)
-                works = [Work(job, tracks[job.series, job.slot], seconds, schedule, sharing) for job in jobs]
+                works = [
+                    RunTemplate(job, tracks[job.series, job.slot], seconds, schedule, sharing) for job in jobs
+                ]
                 idle = was
                 if was.running or was.queued or not was.has_work:
                     idle = replace(was, running=False, queued=False, has_work=True)
@@ -122,7 +124,7 @@ class Simulation:
             for key in entry.schedule.heads if entry.schedule.follows else ():
                 self._followers.setdefault(key, []).append(place)
         self._head_plans: dict[str, Head] = {}
-        self._due_steps: list[tuple[int, Work, Sequence[int]]] = []
+        self._due_steps: list[tuple[int, RunTemplate, Sequence[int]]] = []
         self._steps = StepModel(tx, states, active, self.queue, self._skip)
         chains = {each.schedule.key: each.schedule.chain for each in states if each.schedule.chain}
         self.last_steps = chains.keys() - {key for chain in chains.values() for _, key in chain.upstream}
@@ -132,7 +134,9 @@ class Simulation:
         noted = line_heads.with_arrears(tx, {job.series for job in active if job.schedule})
         for job in active:
             stored = noted[job.id][1] if job.id in noted else None
-            work = Work(job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series))
+            work = RunTemplate(
+                job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series)
+            )
             run = self._take_over(job, work, stored, held=any(agent.id == job.agent for agent in responsive))
             self._steps.runs[job.id] = run
             waiting += [(job, run)] if job.stage == Stage.UPSTREAM else []
@@ -156,7 +160,7 @@ class Simulation:
             self.runs = [run for run in self.runs if run not in skipped]
         return reached
 
-    def why_it_never_starts(self, run: Run) -> str:
+    def why_it_never_starts(self, run: SimulatedRun) -> str:
         able = sorted(server.name for server in self.servers.values() if server.serves(run))
         if not able:
             return f"waiting for the server {run.pinned}, where no agent runs"
@@ -172,7 +176,7 @@ class Simulation:
         progress: Callable[[float], object] | None,
         only_deadlines: bool,
     ) -> float:
-        awaited: list[Run] | None = None
+        awaited: list[SimulatedRun] | None = None
         planned = [place for place, entry in enumerate(self._entries) if not entry.schedule.follows]
         model, now, steps = self.queue, self.start, 0
         down, up = outage or (math.inf, math.inf)
@@ -209,12 +213,14 @@ class Simulation:
                     return now
         return until
 
-    def _is_over(self, run: Run) -> bool:
+    def _is_over(self, run: SimulatedRun) -> bool:
         return run in self._steps.skipped or (run.stage is None and bool(run.end or run.stopped))
 
-    def _take_over(self, job: JobRecord, work: Work, stored_arrears: str | None, *, held: bool) -> Run:
+    def _take_over(
+        self, job: JobRecord, work: RunTemplate, stored_arrears: str | None, *, held: bool
+    ) -> SimulatedRun:
         due = job.due if job.due is not None and job.source == Source.SCHEDULE else job.ready_at
-        run = Run(work, job.id, due, job.ready_at, attempt=job.attempt)
+        run = SimulatedRun(work, job.id, due, job.ready_at, attempt=job.attempt)
         run.arrears = arrears_of(job, stored_arrears) if job.serial else None
         run.keeps_turn = stored_arrears is not None
         if policy.load(job.policy).step:
@@ -274,7 +280,7 @@ class Simulation:
                         arrears = Arrears.CATCH_UP
                         self.queue.note_catch_up(work.track)
                 for count, due in enumerate([*step.runs[:1] * (sharing - 1), *step.runs]):
-                    run = Run(work, next(self._numbers), due, min(due, now))
+                    run = SimulatedRun(work, next(self._numbers), due, min(due, now))
                     run.serial = run.serial and count >= sharing
                     run.arrears, run.queued = arrears, now
                     self.runs.append(run)
@@ -284,7 +290,7 @@ class Simulation:
 
     def _add_steps(self, now: float) -> int:
         """Plan the followers of the heads that were just planned, and make all steps' runs. Returns how many."""
-        answers: dict[object, Followed] = {}
+        answers: dict[object, FollowerPlan] = {}
         for place in sorted({place for key in self._head_plans for place in self._followers[key]}):
             self._follow(place, now, answers)
         self._due_steps.sort(key=lambda each: each[0])
@@ -297,7 +303,7 @@ class Simulation:
             if is_catch_up(dues, now):
                 self.queue.note_catch_up(work.track)
             for due in sorted(list(dues) * schedule.concurrency):
-                run = Run(work, next(self._numbers), due, now)
+                run = SimulatedRun(work, next(self._numbers), due, now)
                 run.serial = run.serial and is_alone
                 run.arrears = Arrears.CATCH_UP if run.serial and is_catch_up(dues, now) else None
                 new.append((run, always))
@@ -307,7 +313,7 @@ class Simulation:
         self._steps.add(new, lambda key: self._by_key[key].cursor)
         return len(new)
 
-    def _follow(self, place: int, now: float, answers: dict[object, Followed]) -> None:
+    def _follow(self, place: int, now: float, answers: dict[object, FollowerPlan]) -> None:
         entry, plans = self._entries[place], self._head_plans
         schedule, keys = entry.schedule, entry.schedule.heads
         question = place if keys[1:] else (entry.rule_number, entry.cursor, id(plans[keys[0]].plan))
@@ -328,7 +334,7 @@ class Simulation:
             if step.runs:
                 self._due_steps.append((place, work, step.runs))
 
-    def _skip(self, work: Work, skip: Skip, after_wait: bool = False, is_chosen: bool = False) -> None:
+    def _skip(self, work: RunTemplate, skip: Skip, after_wait: bool = False, is_chosen: bool = False) -> None:
         assert work.schedule
         stretch = self._open.get(work)
         has_deadline = bool(work.schedule.finish_by) and not (is_chosen or skip.reason in _CHOSEN)

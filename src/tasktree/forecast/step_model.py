@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from tasktree.forecast.queue_model import QueueModel
-from tasktree.forecast.runs import Run, Work
+from tasktree.forecast.runs import RunTemplate, SimulatedRun
 from tasktree.planner import CatchUp, Cursor, Overlap, Skip, SkipReason, steps
 from tasktree.planner.overlap import Arrears
-from tasktree.planner.steps import Record, Timeline
+from tasktree.planner.steps import UpstreamHistory, UpstreamRecord
 from tasktree.scheduling.endings import upstream
 from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.store import policy
@@ -27,7 +27,7 @@ _NO_JOB, _NOT_NEEDED = 0, -1
 
 @dataclass(slots=True, eq=False)
 class _Waiting:
-    run: Run
+    run: SimulatedRun
     always: bool
     missing: set[int]
     """The jobs that it still waits for."""
@@ -42,13 +42,13 @@ class StepModel:
         states: Sequence[ScheduleState],
         active: Sequence[JobRecord],
         queue: QueueModel,
-        on_skip: Callable[[Work, Skip, bool, bool], object],
+        on_skip: Callable[[RunTemplate, Skip, bool, bool], object],
     ) -> None:
         """`on_skip` is also told whether the skip came at the end of a wait, and whether the site chose it."""
-        self.skipped: set[Run] = set()
+        self.skipped: set[SimulatedRun] = set()
         self._queue, self._on_skip = queue, on_skip
         self._schedules = {each.schedule.key: each.schedule for each in states}
-        self._timelines: dict[str, Timeline[int]] = {}
+        self._timelines: dict[str, UpstreamHistory[int]] = {}
         self._succeeded: dict[int, bool] = {_NO_JOB: False, _NOT_NEEDED: False}
         self._stand_ins: dict[int, tuple[bool, int | None]] = {_NOT_NEEDED: (True, None)}
         """For each skipped job: whether it was passed over, and the due time that makes up for it.
@@ -57,11 +57,11 @@ class StepModel:
         """
         self._chosen = {_NO_JOB, _NOT_NEEDED}
         """The jobs that were skipped by the site's choice, as for a holiday. So are the steps that wait for them."""
-        self.runs: dict[int, Run] = {}
+        self.runs: dict[int, SimulatedRun] = {}
         """The latest attempt of each job that a step may wait for."""
         self._waiters: dict[int, list[_Waiting]] = {}
         self._free: list[_Waiting] = []
-        self._over: list[tuple[Run, bool]] = []
+        self._over: list[tuple[SimulatedRun, bool]] = []
         """Runs that have ended, each with whether another occurrence counts in its place."""
         series = {each.schedule.key: each.series for each in states}
         asked = []
@@ -72,17 +72,17 @@ class StepModel:
         for schedule, own, cursor, _ in states:
             for _, key in schedule.upstream:
                 if key not in self._timelines:
-                    self._timelines[key] = Timeline(most_stretches=_KEPT_STRETCHES)
+                    self._timelines[key] = UpstreamHistory(most_stretches=_KEPT_STRETCHES)
                 if name := series[key]:
                     first = _first_due(schedule, cursor, waits_since.get(own or "", int(tx.now)))
                     asked.append((name, first, schedule.follows))
         keys = {name: key for key, name in series.items()}
         for name, jobs in upstream.recent(tx, asked, finished=True).items():
             for job in sorted(jobs, key=lambda job: job.id):
-                self._timelines[keys[name]].add(Record(*upstream.record_of(job)[:-1], job.id))
+                self._timelines[keys[name]].add(UpstreamRecord(*upstream.record_of(job)[:-1], job.id))
                 self._note_outcome(job)
 
-    def take_over(self, tx: Transaction, waiting: Sequence[tuple[JobRecord, Run]]) -> None:
+    def take_over(self, tx: Transaction, waiting: Sequence[tuple[JobRecord, SimulatedRun]]) -> None:
         """Take in the steps that wait now."""
         found = {job.id: _Waiting(run, job.source != Source.SCHEDULE, set()) for job, run in waiting}
         own = links.of_steps(tx, found)
@@ -96,25 +96,25 @@ class StepModel:
             found[step].run.wanted = math.inf
             self._wait(found[step], numbers)
 
-    def note_run(self, key: str, run: Run) -> None:
+    def note_run(self, key: str, run: SimulatedRun) -> None:
         if timeline := self._timelines.get(key):
             self.runs[run.id] = run
             due = int(run.due)
-            timeline.add(Record(due, due, run.slot, True, False, None, run.id))
+            timeline.add(UpstreamRecord(due, due, run.slot, True, False, None, run.id))
 
     def note_skip(self, key: str, slot: str, skip: Skip, made_up: int | None) -> None:
         if timeline := self._timelines.get(key):
             made_up = made_up if skip.reason is SkipReason.MISSED else None
             passed_over = skip.reason in _PASSED_OVER
             source = _NOT_NEEDED if passed_over else _NO_JOB
-            timeline.add(Record(skip.first, skip.last, slot, False, passed_over, made_up, source))
+            timeline.add(UpstreamRecord(skip.first, skip.last, slot, False, passed_over, made_up, source))
 
-    def note_lost(self, run: Run) -> None:
+    def note_lost(self, run: SimulatedRun) -> None:
         """It died with its agent, and is not tried again."""
         run.stopped = Outcome.INTERRUPTED
         self._over.append((run, False))
 
-    def make_room(self, work: Work, catch_up: CatchUp, now: float) -> Arrears | None:
+    def make_room(self, work: RunTemplate, catch_up: CatchUp, now: float) -> Arrears | None:
         """Skip the waiting runs that a new occurrence displaces, and return the `Arrears` that it gets."""
         if not (line := work.track.line()):
             return None
@@ -123,7 +123,7 @@ class StepModel:
             self._skip(run, SkipReason.OVERLAP, True, None)
         return line.arrears_of_new(catch_up)
 
-    def add(self, due: Iterable[tuple[Run, bool]], cursors: Callable[[str], Cursor | None]) -> None:
+    def add(self, due: Iterable[tuple[SimulatedRun, bool]], cursors: Callable[[str], Cursor | None]) -> None:
         """Add steps that have come due, each with whether it ignores `Overlap`. Their upstream runs must exist."""
         for run, always in due:
             run.wanted = math.inf
@@ -150,7 +150,7 @@ class StepModel:
         if job.stage is None:
             self._succeeded[job.id] = job.outcome == Outcome.SUCCEEDED
 
-    def _awaited(self, run: Run, cursors: Callable[[str], Cursor | None]) -> list[int]:
+    def _awaited(self, run: SimulatedRun, cursors: Callable[[str], Cursor | None]) -> list[int]:
         chain, due, numbers = run.schedule.chain, int(run.due), []
         assert chain is not None
         for _, key in chain.upstream:
@@ -169,7 +169,7 @@ class StepModel:
             numbers += [each.source for each in found] or [_NO_JOB]
         return numbers
 
-    def _instead(self, waiting: _Waiting, passed: Run) -> list[int]:
+    def _instead(self, waiting: _Waiting, passed: SimulatedRun) -> list[int]:
         """The jobs that count in place of a run that was passed over, and of the others of its occurrence."""
         step = waiting.run
         timeline = self._timelines.get(passed.schedule.key) if passed.work.schedule else None
@@ -197,7 +197,7 @@ class StepModel:
             self._free.append(step)
 
     def _release(self, now: float) -> None:
-        together: dict[object, list[Run]] = {}
+        together: dict[object, list[SimulatedRun]] = {}
         free, self._free = self._free, []
         for step in free:
             if not step.always:
@@ -241,11 +241,11 @@ class StepModel:
             if step.always:
                 self._queue_now(step.run, now)
 
-    def _queue_now(self, run: Run, now: float) -> None:
+    def _queue_now(self, run: SimulatedRun, now: float) -> None:
         run.ready_at = run.wanted = now
         self._queue.add(run, now)
 
-    def _skip(self, run: Run, reason: SkipReason, passed_over: bool, made_up: int | None) -> None:
+    def _skip(self, run: SimulatedRun, reason: SkipReason, passed_over: bool, made_up: int | None) -> None:
         due = int(run.due)
         self._stand_ins[run.id] = passed_over, made_up
         self.skipped.add(run)
@@ -253,10 +253,10 @@ class StepModel:
         if run.work.schedule:
             self._on_skip(run.work, Skip(reason, due, due, 1), True, run.id in self._chosen)
             if timeline := self._timelines.get(run.schedule.key):
-                timeline.revise(Record(due, due, run.slot, True, passed_over, made_up, run.id))
+                timeline.revise(UpstreamRecord(due, due, run.slot, True, passed_over, made_up, run.id))
 
 
-def _is_final(run: Run) -> bool:
+def _is_final(run: SimulatedRun) -> bool:
     return run.stopped is not Outcome.INTERRUPTED or run.attempt > policy.load(run.work.job.policy).retries
 
 

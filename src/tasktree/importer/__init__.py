@@ -1,6 +1,6 @@
 """`tasktree import`: brings the tasks of a Sitecore site or of a crontab into a site."""
 
-from tasktree.importer.report import Entry, Report
+from tasktree.importer.report import ImportReport, ReportEntry
 from tasktree.importer.run import import_site
 
-__all__ = ["Entry", "Report", "import_site"]
+__all__ = ["ImportReport", "ReportEntry", "import_site"]

@@ -14,13 +14,13 @@ from tasktree.content.formats.handwritten import read_document
 from tasktree.content.item import Value
 from tasktree.content.names import field_key, path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
-from tasktree.importer.report import Kind, Report
+from tasktree.importer.report import ImportReport, Kind
 from tasktree.settings import Settings
 from tasktree.store.state_folder import make_state
 
 
 @dataclass(frozen=True, slots=True)
-class NewItem:
+class ItemToWrite:
     kind: Kind
     path: str
     file: Path
@@ -33,8 +33,8 @@ class NewItem:
 @dataclass(slots=True)
 class SiteChanges:
     settings: Settings
-    report: Report
-    items: list[NewItem] = field(default_factory=list)
+    report: ImportReport
+    items: list[ItemToWrite] = field(default_factory=list)
     agents: list[dict[str, Value]] = field(default_factory=list)  # For `scheduling.agents` in the config.
     types: dict[str, str] = field(default_factory=dict)
     code: dict[Path, bytes] = field(default_factory=dict)

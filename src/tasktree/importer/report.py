@@ -24,7 +24,7 @@ def assumed(text: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ReportEntry:
     """One thing in the source. The notes of a skipped one say why it was left behind."""
 
     kind: Kind
@@ -38,11 +38,11 @@ class Entry:
 
 
 @dataclass(slots=True)
-class Report:
+class ImportReport:
     """After a dry run, `imported` means that it would be. Names and notes hold the source's text, unescaped."""
 
     dry_run: bool
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ReportEntry] = field(default_factory=list)
 
     def add(
         self,
@@ -57,7 +57,7 @@ class Report:
         group: str | None = None,
     ) -> None:
         notes = tuple(dict.fromkeys(notes))
-        self.entries.append(Entry(kind, name, status, file, notes, source, tuple(common_notes), group))
+        self.entries.append(ReportEntry(kind, name, status, file, notes, source, tuple(common_notes), group))
 
     def skip(self, kind: Kind, name: str, *reasons: str, source: str | None = None) -> None:
         self.add(kind, name, "skipped", notes=reasons, source=source)
@@ -65,7 +65,7 @@ class Report:
     def sort(self) -> None:
         self.entries.sort(key=lambda entry: get_args(Kind).index(entry.kind))
 
-    def having(self, status: Status) -> list[Entry]:
+    def having(self, status: Status) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.status == status]
 
     def to_json(self) -> list[dict[str, Any]]:
@@ -107,7 +107,7 @@ class Report:
         return text + (" Each type's jobs fail until its Python file is filled in." if counts["type"] else "")
 
 
-def _entry_lines(entries: list[Entry]) -> list[str]:
+def _entry_lines(entries: list[ReportEntry]) -> list[str]:
     """Ordinary items are only counted if there are many of them."""
     ordinary = sum(entry.kind == "item" and not entry.notes for entry in entries)
     group_lines: dict[str, int] = {}

@@ -8,14 +8,14 @@ from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.changes import SiteChanges
 from tasktree.importer.crontab.files import STANDARD_INPUT, crontabs_in, is_surely_cron, read_crontabs
 from tasktree.importer.crontab.run import CrontabPlanner
-from tasktree.importer.report import Report
+from tasktree.importer.report import ImportReport
 from tasktree.importer.sitecore.config.agents import AgentPlanner, site_database
 from tasktree.importer.sitecore.config.reading import read_config
 from tasktree.importer.sitecore.config.sitecron import job_records
 from tasktree.importer.sitecore.items.choosing import tasks_of
 from tasktree.importer.sitecore.items.planning import ItemPlanner
 from tasktree.importer.sitecore.skeletons import Skeletons
-from tasktree.importer.sitecore.source import Source, SourceTree, read_source
+from tasktree.importer.sitecore.source import SitecoreSource, SourceTree, read_source
 from tasktree.settings import Settings, load_settings
 from tasktree.store.state_folder import find_state
 from tasktree.text.timewords import counted
@@ -26,7 +26,7 @@ _DATABASE_AGENTS_FILE = "sitecore-agents.json"
 
 def import_site(
     source: Path, settings: Settings, *, dry_run: bool, user_column: bool | None = None
-) -> Report:
+) -> ImportReport:
     """Import a source into the site. Nothing is overwritten, so importing again adds only what is missing.
 
     `user_column` says whether a crontab has a user before each command; None works that out. The source `-` is
@@ -35,7 +35,7 @@ def import_site(
     """
     if source != STANDARD_INPUT and not source.exists():
         raise TasktreeError(f"There is no file or folder {short_path(source)}; {_CHOICES}")
-    report = Report(dry_run)
+    report = ImportReport(dry_run)
     changes = SiteChanges(load_settings(settings.file), report)  # An earlier import may have added to it.
     if user_column is not None or is_surely_cron(source) or not _plan_as_sitecore(source, changes):
         CrontabPlanner(changes).plan(read_crontabs(source, user_column, report))
@@ -66,7 +66,7 @@ def _plan_as_sitecore(source: Path, changes: SiteChanges) -> bool:
     )
 
 
-def plan_sitecore(source: Source, changes: SiteChanges) -> None:
+def plan_sitecore(source: SitecoreSource, changes: SiteChanges) -> None:
     """Plans the import of a Sitecore source: first its config, then its items, then the Python."""
     settings, report = changes.settings, changes.report
     config = read_config(source.configs, report)
@@ -98,7 +98,7 @@ def plan_sitecore(source: Source, changes: SiteChanges) -> None:
     skeletons.plan()
 
 
-def _leave_behind(tree: SourceTree, report: Report) -> None:
+def _leave_behind(tree: SourceTree, report: ImportReport) -> None:
     reason = f"give the database {tree.database} a folder of its own under `databases`, and import again."
     tasks = tasks_of(tree, lambda path: False)
     for item, kind in tasks.items():

@@ -11,14 +11,14 @@ from tasktree.planner.cursor import BroughtForward, Cursor, Postponed
 from tasktree.planner.model import OnHoliday, Timing
 from tasktree.planner.moves import bring_forward, postpone, take_postponed, without_early
 from tasktree.recurrence import Recurrence
-from tasktree.recurrence.batches import Batch, merge
+from tasktree.recurrence.batches import TimeBatch, merge
 from tasktree.recurrence.series import Position, come_due
 from tasktree.recurrence.zones import DAY, day_of
 
 
 class Backlog(Struct):
-    due: list[Batch]  # The occurrences that need a job.
-    holidays: list[Batch]  # The occurrences that a holiday cancels.
+    due: list[TimeBatch]  # The occurrences that need a job.
+    holidays: list[TimeBatch]  # The occurrences that a holiday cancels.
     position: Position  # Where counting goes on afterwards.
     following: int | None  # The first occurrence after `position`.
     postponed: tuple[Postponed, ...] = ()
@@ -37,7 +37,7 @@ def backlog(timing: Timing, recurrence: Recurrence, cursor: Cursor, until: int) 
     if by_day:
         _apply_holidays(timing, recurrence, cursor, until, found)
     if cursor.owed is not None:
-        found.due.insert(0, Batch(cursor.owed // DAY, cursor.owed, (0,)))
+        found.due.insert(0, TimeBatch(cursor.owed // DAY, cursor.owed, (0,)))
     return found
 
 
@@ -46,7 +46,7 @@ def _apply_holidays(
 ) -> None:
     """Takes the holidays' occurrences out of `found.due`, and adds the moved runs whose time has come."""
     holidays, early, waiting = timing.holidays, cursor.early, list(cursor.moved)
-    moved_here: list[Batch] = []
+    moved_here: list[TimeBatch] = []
     if holidays and timing.on_holiday == OnHoliday.PREVIOUS:
         moved_here, early = bring_forward(recurrence, holidays, cursor, until)
     regular = []
@@ -62,19 +62,19 @@ def _apply_holidays(
     found.due = _merged(regular + moved_here + postponed) if moved_here or postponed else regular
 
 
-def _merged(batches: list[Batch]) -> list[Batch]:
+def _merged(batches: list[TimeBatch]) -> list[TimeBatch]:
     """Sort the due times. A moved run that lands on a regular one becomes a single run."""
-    days: dict[int, list[Batch]] = {}
+    days: dict[int, list[TimeBatch]] = {}
     for batch in batches:
         days.setdefault(batch.day, []).append(batch)
     return [batch for day in sorted(days) for batch in merge(days[day])]
 
 
-def count(batches: Sequence[Batch]) -> int:
+def count(batches: Sequence[TimeBatch]) -> int:
     return sum(len(batch.times) for batch in batches)
 
 
-def take_latest(batches: list[Batch], limit: int) -> list[int]:
+def take_latest(batches: list[TimeBatch], limit: int) -> list[int]:
     """Removes the last `limit` moments from the batches and returns them in order."""
     taken: list[int] = []
     while batches and len(taken) < limit:

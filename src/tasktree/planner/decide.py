@@ -25,7 +25,7 @@ from tasktree.planner.model import (
 from tasktree.planner.moves import bring_forward, postponed_times
 from tasktree.planner.reconcile import reconcile, signature_of
 from tasktree.recurrence import Recurrence
-from tasktree.recurrence.batches import Batch
+from tasktree.recurrence.batches import TimeBatch
 from tasktree.recurrence.series import HORIZON, Position
 from tasktree.recurrence.weekdays import allows
 from tasktree.recurrence.zones import DAY, LAST_MOMENT, day_of, from_wall
@@ -195,11 +195,11 @@ def _was_just_enabled(cursor: Cursor, situation: Situation) -> bool:
     return cursor.disabled or situation.enabled_at not in (None, cursor.enabled_at)
 
 
-def _skip(reason: SkipReason, batches: Sequence[Batch]) -> list[Skip]:
+def _skip(reason: SkipReason, batches: Sequence[TimeBatch]) -> list[Skip]:
     return [Skip(reason, batches[0].first, batches[-1].last, count(batches))] if batches else []
 
 
-def _missed(batches: Sequence[Batch], last_of_old_rule: int | None) -> list[Skip]:
+def _missed(batches: Sequence[TimeBatch], last_of_old_rule: int | None) -> list[Skip]:
     """The missed occurrences, as one skip for each rule: a skip's due times are worked out later from one rule."""
     old = [each for each in batches if last_of_old_rule is not None and each.last <= last_of_old_rule]
     return _skip(SkipReason.MISSED, old) + _skip(SkipReason.MISSED, batches[len(old) :])

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tasktree.planner.cursor import BroughtForward, Cursor, Postponed
 from tasktree.recurrence import Holidays, Recurrence
-from tasktree.recurrence.batches import Batch, Times, batches_on
+from tasktree.recurrence.batches import TimeBatch, Times, batches_on
 from tasktree.recurrence.series import occurrences, times_on
 from tasktree.recurrence.weekdays import WORKING_DAYS, allows
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, day_of, from_wall, to_wall
@@ -29,8 +29,8 @@ def working_day(holidays: Holidays | None, day: int, direction: int) -> int:
 
 
 def postpone(
-    recurrence: Recurrence, holidays: Holidays, batch: Batch, waiting: list[Postponed]
-) -> list[Batch]:
+    recurrence: Recurrence, holidays: Holidays, batch: TimeBatch, waiting: list[Postponed]
+) -> list[TimeBatch]:
     """Adds a holiday's batch to `waiting`. Returns the part that would land after the end of the window."""
     end = LAST_MOMENT if recurrence.end is None else recurrence.end
     latest = to_wall(recurrence.zone, end) - working_day(holidays, batch.day, 1) * DAY
@@ -46,7 +46,7 @@ def postpone(
     return [replace(batch, times=batch.times[fitting:])] if fitting < len(batch.times) else []
 
 
-def postponed_times(recurrence: Recurrence, holidays: Holidays | None, entry: Postponed) -> list[Batch]:
+def postponed_times(recurrence: Recurrence, holidays: Holidays | None, entry: Postponed) -> list[TimeBatch]:
     """When postponed occurrences are due."""
     times: Times
     if recurrence.interval:
@@ -60,7 +60,7 @@ def postponed_times(recurrence: Recurrence, holidays: Holidays | None, entry: Po
 
 def take_postponed(
     recurrence: Recurrence, holidays: Holidays | None, waiting: Sequence[Postponed], until: int
-) -> tuple[list[Batch], tuple[Postponed, ...]]:
+) -> tuple[list[TimeBatch], tuple[Postponed, ...]]:
     """The postponed runs that are due by `until`, and those that go on waiting."""
     due, left = [], []
     for entry in waiting:
@@ -73,7 +73,7 @@ def take_postponed(
 
 def bring_forward(
     recurrence: Recurrence, holidays: Holidays, cursor: Cursor, until: int
-) -> tuple[list[Batch], tuple[BroughtForward, ...]]:
+) -> tuple[list[TimeBatch], tuple[BroughtForward, ...]]:
     """The early runs that are due after the cursor and by `until`, and `cursor.early` with those added."""
     zone, due = recurrence.zone, []
     early = {entry.day: entry for entry in cursor.early}
@@ -90,7 +90,7 @@ def bring_forward(
     return due, tuple(early.values())
 
 
-def without_early(batches: list[Batch], early: Sequence[BroughtForward]) -> list[Batch]:
+def without_early(batches: list[TimeBatch], early: Sequence[BroughtForward]) -> list[TimeBatch]:
     """Leaves out the occurrences that were brought forward, so that none runs twice."""
     by_day, left = {entry.day: entry for entry in early}, []
     for batch in batches:
@@ -106,7 +106,7 @@ def without_early(batches: list[Batch], early: Sequence[BroughtForward]) -> list
 
 def _holiday_occurrences(
     recurrence: Recurrence, holidays: Holidays, cursor: Cursor, until: int
-) -> Iterator[Batch]:
+) -> Iterator[TimeBatch]:
     """The coming occurrences on holidays, as far ahead as one could be moved back to `until`."""
     zone = recurrence.zone
     last = min(from_wall(zone, working_day(holidays, day_of(zone, until), 1) * DAY), LAST_MOMENT)

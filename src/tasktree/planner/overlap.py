@@ -48,7 +48,7 @@ def is_catch_up(runs: Sequence[int], now: float) -> bool:
     return len(runs) > 1 or now - runs[0] >= MISSED_AFTER
 
 
-class Line(Generic[T]):
+class ActiveJobs(Generic[T]):
     """The active jobs of one schedule and slot. One job is enough to stand for a whole backfill."""
 
     def __init__(self, active: Sequence[ActiveJob[T]] = ()) -> None:

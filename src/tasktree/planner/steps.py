@@ -18,7 +18,7 @@ from tasktree.planner.cursor import Cursor
 from tasktree.planner.decide import CATCH_UP_LIMIT
 from tasktree.planner.model import CatchUp, Overlap, Plan, Skip, SkipReason, Timing, admits
 from tasktree.planner.overlap import is_catch_up
-from tasktree.recurrence.batches import Batch
+from tasktree.recurrence.batches import TimeBatch
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.zones import DAY, day_of
 from tasktree.text.reasons import Reason
@@ -42,7 +42,7 @@ class Head(NamedTuple):
     unseen: Unseen | None = None
 
 
-class Followed(NamedTuple):
+class FollowerPlan(NamedTuple):
     plan: Plan
     head: str
     """The key of the head whose occurrences it took."""
@@ -52,7 +52,7 @@ class Followed(NamedTuple):
 
 def follow(
     timing: Timing, cursor: Cursor | None, heads: Mapping[str, Head], now: float, *, enabled: bool
-) -> Followed:
+) -> FollowerPlan:
     """Plan a follower. `heads` has, by key, those of its heads that were just planned: at least one."""
     key = max(heads, key=lambda each: (len(heads[each].plan.runs), heads[each].plan.cursor.done))
     head = heads[key].plan
@@ -77,7 +77,7 @@ def follow(
     moved = replace(moved, last_run=runs[-1] if runs else last_run, file=timing.file_last_run)
     # A head that is enabled again reports old skips. Leave out those for times that another head has covered.
     new_skips = [s for s in head.skips if len(heads) == 1 or not (cursor and s.first <= cursor.done <= now)]
-    return Followed(Plan(moved, tuple(runs), tuple(skips), expired=head.expired), key, new_skips)
+    return FollowerPlan(Plan(moved, tuple(runs), tuple(skips), expired=head.expired), key, new_skips)
 
 
 def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequence[int], list[Skip]]:
@@ -94,7 +94,7 @@ def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequen
         return runs, []
     if cursor.rule != before.rule:  # It has just been made to follow this head.
         return runs, []
-    missed = [*backlog(timing, recurrence, cursor, ran - 1).due, Batch(ran // DAY, ran, (0,))]
+    missed = [*backlog(timing, recurrence, cursor, ran - 1).due, TimeBatch(ran // DAY, ran, (0,))]
     dues = [*take_latest(missed, most), *runs]
     return dues, [Skip(SkipReason.MISSED, missed[0].first, missed[-1].last, count(missed))] if missed else []
 
@@ -143,7 +143,7 @@ def is_unplanned(timing: Timing, cursor: Cursor | None, moment: int) -> bool:
     return bool(due) and due[0].first <= moment
 
 
-class Record(NamedTuple, Generic[T]):
+class UpstreamRecord(NamedTuple, Generic[T]):
     """What became of some occurrences of an upstream schedule: one job, or a stretch of skips."""
 
     first: int
@@ -157,17 +157,17 @@ class Record(NamedTuple, Generic[T]):
     source: T
 
 
-class Timeline(Generic[T]):
+class UpstreamHistory(Generic[T]):
     """The records of one upstream schedule."""
 
-    def __init__(self, records: Iterable[Record[T]] = (), most_stretches: int | None = None) -> None:
+    def __init__(self, records: Iterable[UpstreamRecord[T]] = (), most_stretches: int | None = None) -> None:
         self._dues: list[int] = []
-        self._jobs: dict[int, list[Record[T]]] = {}
-        self._stretches: deque[Record[T]] = deque(maxlen=most_stretches)
+        self._jobs: dict[int, list[UpstreamRecord[T]]] = {}
+        self._stretches: deque[UpstreamRecord[T]] = deque(maxlen=most_stretches)
         for record in records:
             self.add(record)
 
-    def add(self, record: Record[T]) -> None:
+    def add(self, record: UpstreamRecord[T]) -> None:
         if not record.is_job:
             self._stretches.append(record)
         elif record.first in self._jobs:
@@ -176,19 +176,19 @@ class Timeline(Generic[T]):
             bisect.insort(self._dues, record.first)
             self._jobs[record.first] = [record]
 
-    def revise(self, record: Record[T]) -> None:
+    def revise(self, record: UpstreamRecord[T]) -> None:
         """Replace the record of the same job."""
         if known := self._jobs.get(record.first):
             known[:] = [record if each.source == record.source else each for each in known]
 
-    def same_occurrence(self, due: int, slot: str) -> list[Record[T]]:
+    def same_occurrence(self, due: int, slot: str) -> list[UpstreamRecord[T]]:
         """For a follower: the jobs with its own due time, or else the record of why there are none."""
         found = self.at(due)
         if len(found) == 1:
             return found
         return _counting(found, slot) or [each for each in found if each.passed_over][:1]
 
-    def latest_occurrence(self, due: int, slot: str, timing: Timing | None = None) -> list[Record[T]]:
+    def latest_occurrence(self, due: int, slot: str, timing: Timing | None = None) -> list[UpstreamRecord[T]]:
         """For a step with its own Schedule: the latest occurrence that counts. `timing` is the upstream's."""
         made_up = self._interval_made_up(due, timing) if timing else None
         if made_up is not None and (found := _counting(self.at(made_up), slot)):
@@ -202,7 +202,7 @@ class Timeline(Generic[T]):
             moment = self._latest(min((each.first for each in found), default=moment) - 1)
         return []
 
-    def at(self, moment: int) -> list[Record[T]]:
+    def at(self, moment: int) -> list[UpstreamRecord[T]]:
         if not self._stretches:
             return self._jobs.get(moment, [])
         covering = [each for each in self._stretches if each.first <= moment <= each.last]
@@ -226,7 +226,7 @@ class Timeline(Generic[T]):
         return self._dues[place] if missed is not None and missed <= due else None
 
 
-def _counting(found: list[Record[T]], slot: str) -> list[Record[T]]:
+def _counting(found: list[UpstreamRecord[T]], slot: str) -> list[UpstreamRecord[T]]:
     """Of one occurrence's records, those that a step in this slot waits for. Empty if it was passed over."""
     own = [each for each in found if slot and each.slot == slot]
     if own and all(each.passed_over for each in [each for each in own if each.is_job] or own):

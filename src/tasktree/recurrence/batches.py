@@ -18,7 +18,7 @@ Times = range | tuple[int, ...]
 Passes = Literal["first", "second", "both"]
 
 
-class Batch(Struct, frozen=True, gc=False):
+class TimeBatch(Struct, frozen=True, gc=False):
     """The moments `base + time`, at least one, in order.
 
     `day` and `times` (seconds since midnight) are the ones meant, before daylight saving moved anything.
@@ -36,13 +36,13 @@ class Batch(Struct, frozen=True, gc=False):
     def last(self) -> int:
         return self.base + self.times[-1]
 
-    def within(self, first: int, last: int) -> Batch | None:
+    def within(self, first: int, last: int) -> TimeBatch | None:
         """The part from `first` to `last`, both included."""
         day, base, times = self.day, self.base, self.times
         if first <= base + times[0] and base + times[-1] <= last:
             return self
         low, high = bisect_left(times, first - base), bisect_right(times, last - base)
-        return Batch(day, base, times[low:high]) if low < high else None
+        return TimeBatch(day, base, times[low:high]) if low < high else None
 
 
 def compact(times: Sequence[int]) -> Times:
@@ -51,7 +51,7 @@ def compact(times: Sequence[int]) -> Times:
     return range(times[0], times[-1] + 1, steps.pop()) if len(steps) == 1 else tuple(times)
 
 
-def batches_on(zone: ZoneInfo, day: int, times: Times, passes: Passes = "first") -> list[Batch]:
+def batches_on(zone: ZoneInfo, day: int, times: Times, passes: Passes = "first") -> list[TimeBatch]:
     """The moments at which a day's clocks show these times.
 
     Times that daylight saving skips become one moment at the end of the gap. With `both` they are left out:
@@ -60,24 +60,27 @@ def batches_on(zone: ZoneInfo, day: int, times: Times, passes: Passes = "first")
     change, before, after = change_near(zone, day)
     midnight = day * DAY
     if before == after:
-        return [Batch(day, midnight - before, times)]
+        return [TimeBatch(day, midnight - before, times)]
     stops = bisect_left(times, change + before - midnight)
     resumes = bisect_left(times, change + after - midnight)
     if after < before and passes != "both":
         stops = resumes = stops if passes == "first" else resumes
-    batches = [Batch(day, midnight - before, times[:stops]), Batch(day, midnight - after, times[resumes:])]
+    batches = [
+        TimeBatch(day, midnight - before, times[:stops]),
+        TimeBatch(day, midnight - after, times[resumes:]),
+    ]
     if stops < resumes and passes != "both" and not (batches[1].times and batches[1].first == change):
-        batches.insert(1, Batch(day, change - times[stops], times[stops : stops + 1]))
+        batches.insert(1, TimeBatch(day, change - times[stops], times[stops : stops + 1]))
     return [batch for batch in batches if batch.times]
 
 
-def merge(batches: list[Batch]) -> list[Batch]:
+def merge(batches: list[TimeBatch]) -> list[TimeBatch]:
     """Batches of one day, with their moments in order and each moment once."""
     if len(batches) == 1:
         return batches
     day = batches[0].day
     parts = _merged(tuple((batch.base - day * DAY, batch.times) for batch in batches))
-    return [Batch(day, day * DAY + offset, times) for offset, times in parts]
+    return [TimeBatch(day, day * DAY + offset, times) for offset, times in parts]
 
 
 @lru_cache(maxsize=256)  # Without the day in its key, since most days merge the same times.

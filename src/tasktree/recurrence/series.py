@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from tasktree.recurrence.batches import Batch, Times, batches_on, compact, merge
+from tasktree.recurrence.batches import TimeBatch, Times, batches_on, compact, merge
 from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.weekdays import EVERY_DAY, allows
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, change_near, day_of, from_wall, to_wall
@@ -58,7 +58,7 @@ class Position(Struct, frozen=True, gc=False):
 
 def occurrences(
     series: Series, position: Position, until: int | None = None, *, by_day: bool = False
-) -> Iterator[Batch]:
+) -> Iterator[TimeBatch]:
     """What comes after `position`, up to and including `until`, in order and lazily.
 
     Only with `by_day` is every batch sure to lie within one day.
@@ -82,12 +82,12 @@ def occurrences(
     if series.days == EVERY_DAY and not by_day:
         day = wall // DAY
         times = range(first - day * DAY, last - day * DAY + 1, step)
-        return iter([Batch(day, day * DAY, times)] if times else ())
+        return iter([TimeBatch(day, day * DAY, times)] if times else ())
     first += max(0, earliest - first) // step * step
     return (_short_steps if step < DAY else _long_steps)(series, step, first, last)
 
 
-def next_occurrence(series: Series, position: Position) -> tuple[Batch, Position] | None:
+def next_occurrence(series: Series, position: Position) -> tuple[TimeBatch, Position] | None:
     """The next occurrence alone, and the position after it."""
     step = series.interval
     if not (step and step % DAY and series.days == EVERY_DAY):
@@ -97,26 +97,26 @@ def next_occurrence(series: Series, position: Position) -> tuple[Batch, Position
         moment = series.start
     if moment > (LAST_MOMENT if series.end is None else series.end):
         return None
-    return Batch(moment // DAY, moment, (0,)), Position(moment)
+    return TimeBatch(moment // DAY, moment, (0,)), Position(moment)
 
 
 # A plan looks for the occurrence that the next plan deals with, and many schedules share a string.
 @lru_cache(maxsize=16_384)
-def _next_in_calendar(series: Series, position: Position) -> tuple[Batch, Position] | None:
+def _next_in_calendar(series: Series, position: Position) -> tuple[TimeBatch, Position] | None:
     batch = next(occurrences(series, position, by_day=True), None)
     if batch is None:
         return None
     if len(batch.times) > 1:
-        batch = Batch(batch.day, batch.base, (batch.times[0],))
+        batch = TimeBatch(batch.day, batch.base, (batch.times[0],))
     return batch, position_after(series, batch)
 
 
 def come_due(
     series: Series, position: Position, until: int, *, by_day: bool
-) -> tuple[list[Batch], Position, int | None]:
+) -> tuple[list[TimeBatch], Position, int | None]:
     """The occurrences up to `until`, the position after them, and the occurrence that follows."""
     found = next_occurrence(series, position)
-    batches: list[Batch] = []
+    batches: list[TimeBatch] = []
     if found and found[1].moment <= until:
         second = next_occurrence(series, found[1])
         if by_day or (second and second[1].moment <= until):
@@ -128,7 +128,7 @@ def come_due(
     return batches, position, found[1].moment if found else None
 
 
-def position_after(series: Series, batch: Batch) -> Position:
+def position_after(series: Series, batch: TimeBatch) -> Position:
     """Where counting goes on once the batch is dealt with."""
     wall = batch.day * DAY + batch.times[-1]
     if series.interval is None:
@@ -152,7 +152,7 @@ def times_on(series: Series, day: int) -> Times:
     return compact(sorted({time for batch in batches for time in batch.times}))
 
 
-def _clock_occurrences(series: Series, first: int, last: int) -> Iterator[Batch]:
+def _clock_occurrences(series: Series, first: int, last: int) -> Iterator[TimeBatch]:
     # A gap that ends at midnight moves a time into the next day, hence the second before `first`.
     for whole in _whole_days(series, day_of(series.zone, first - 1), last // DAY + 1):
         if whole.first > last:
@@ -162,7 +162,7 @@ def _clock_occurrences(series: Series, first: int, last: int) -> Iterator[Batch]
             first = batch.last + 1
 
 
-def _whole_days(series: Series, first_day: int, last_day: int) -> Iterator[Batch]:
+def _whole_days(series: Series, first_day: int, last_day: int) -> Iterator[TimeBatch]:
     if rule := series.rule:
         for day in rule.dates.between(first_day, last_day):
             if allows(series.days, day):
@@ -173,7 +173,7 @@ def _whole_days(series: Series, first_day: int, last_day: int) -> Iterator[Batch
         yield from merge(list(batches))
 
 
-def _days_in_window(member: Series, first_day: int, last_day: int) -> Iterator[Batch]:
+def _days_in_window(member: Series, first_day: int, last_day: int) -> Iterator[TimeBatch]:
     start = FIRST_MOMENT if member.start is None else member.start
     end = LAST_MOMENT if member.end is None else member.end
     for whole in _whole_days(member, max(first_day, start // DAY - 2), min(last_day, end // DAY + 1)):
@@ -203,7 +203,7 @@ def _first_step(series: Series, step: int, position: Position) -> tuple[int, int
     return (start, to_wall(zone, start)) if start is not None and start > moment else (moment, wall)
 
 
-def _whole_day_steps(series: Series, step: int, wall: int, first: int, last: int) -> Iterator[Batch]:
+def _whole_day_steps(series: Series, step: int, wall: int, first: int, last: int) -> Iterator[TimeBatch]:
     while True:
         while not allows(series.days, wall // DAY):
             wall += DAY
@@ -212,11 +212,11 @@ def _whole_day_steps(series: Series, step: int, wall: int, first: int, last: int
         if moment > last:
             return
         day, time = divmod(wall, DAY)
-        yield Batch(day, moment - time, (time,))
+        yield TimeBatch(day, moment - time, (time,))
         wall, first = wall + step, moment + 1
 
 
-def _long_steps(series: Series, step: int, moment: int, last: int) -> Iterator[Batch]:
+def _long_steps(series: Series, step: int, moment: int, last: int) -> Iterator[TimeBatch]:
     while moment <= last:
         wall = to_wall(series.zone, moment)
         while not allows(series.days, wall // DAY):
@@ -224,11 +224,11 @@ def _long_steps(series: Series, step: int, moment: int, last: int) -> Iterator[B
             moment = from_wall(series.zone, wall)
         if moment <= last:
             day, time = divmod(wall, DAY)
-            yield Batch(day, moment - time, (time,))
+            yield TimeBatch(day, moment - time, (time,))
         moment += step
 
 
-def _short_steps(series: Series, step: int, moment: int, last: int) -> Iterator[Batch]:
+def _short_steps(series: Series, step: int, moment: int, last: int) -> Iterator[TimeBatch]:
     while moment <= last:
         change, before, after = change_near(series.zone, moment // DAY)
         day, time = divmod(moment + (before if moment < change else after), DAY)
@@ -236,5 +236,5 @@ def _short_steps(series: Series, step: int, moment: int, last: int) -> Iterator[
         stop = min(base + DAY, last + 1, change if moment < change else last + 1)
         times = range(time, stop - base, step)
         if allows(series.days, day):
-            yield Batch(day, base, times)
+            yield TimeBatch(day, base, times)
         moment += len(times) * step

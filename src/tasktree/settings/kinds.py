@@ -26,7 +26,7 @@ _ADDRESS = re.compile(r"[^\s@<>,;:/]+@[^\s@<>,;:/]+")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Kind:
+class ValueKind:
     """`parse` gets stripped text that is not empty, and raises ValueError or a TasktreeError."""
 
     parse: Callable[[str], Any]
@@ -83,7 +83,7 @@ def is_url(text: str) -> bool:
 
 def checked(
     test: Callable[[str], object], wanted: str, schema: Schema = ANY_SCALAR, *, secret: bool = False
-) -> Kind:
+) -> ValueKind:
     """Text that is kept as it is if it passes the test."""
 
     def parse(text: str) -> str:
@@ -91,10 +91,10 @@ def checked(
             raise ValueError(f"cannot use {shown(text)}; write {wanted}.")
         return text
 
-    return Kind(parse, wanted, schema, secret)
+    return ValueKind(parse, wanted, schema, secret)
 
 
-def choice(options: Mapping[str, object], prefix: str | None = None) -> Kind:
+def choice(options: Mapping[str, object], prefix: str | None = None) -> ValueKind:
     """One of the named options. `prefix` is a .NET enum's name, which may stand before it with a dot."""
     spellings = {**options, **{f"{prefix}.{name}": value for name, value in options.items() if prefix}}
     by_key = {field_key(name): value for name, value in spellings.items()}
@@ -106,7 +106,7 @@ def choice(options: Mapping[str, object], prefix: str | None = None) -> Kind:
         return by_key[field_key(text)]
 
     spelled = {"type": "string", "pattern": any_spelling(*spellings)}
-    return Kind(parse, wanted, {"anyOf": [{"enum": [*options, "", None]}, spelled]})
+    return ValueKind(parse, wanted, {"anyOf": [{"enum": [*options, "", None]}, spelled]})
 
 
 def parse_size(text: str) -> int:
@@ -120,7 +120,7 @@ def parse_size(text: str) -> int:
     return int(amount * 1024 ** "bkmgt".index(unit[0].lower() if unit else "b"))
 
 
-def number(low: int, high: int, *, whole: bool = True) -> Kind:
+def number(low: int, high: int, *, whole: bool = True) -> ValueKind:
     wanted = f"a {'whole ' if whole else ''}number from {low} to {high}"
     digits = r"\+?[0-9]{1,12}" + ("" if whole else r"(\.[0-9]{1,12})?")
 
@@ -130,7 +130,7 @@ def number(low: int, high: int, *, whole: bool = True) -> Kind:
         return int(text) if whole else float(text)
 
     types = ["integer" if whole else "number", "string", "null"]
-    return Kind(
+    return ValueKind(
         parse, wanted, {"type": types, "minimum": low, "maximum": high, "pattern": rf"^\s*({digits})?\s*$"}
     )
 
@@ -141,21 +141,25 @@ def _is_type(text: str) -> bool:
 
 _STRING: Schema = {"type": ["string", "null"]}
 
-TEXT = Kind(checked(lambda text: "\0" not in text, "text without a null character").parse, "text", ANY_SCALAR)
+TEXT = ValueKind(
+    checked(lambda text: "\0" not in text, "text without a null character").parse, "text", ANY_SCALAR
+)
 NAME = checked(re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}").fullmatch, "one line of up to 200 characters")
-FOLDED_NAME = Kind(lambda text: NAME.parse(text).casefold(), NAME.wanted, NAME.schema)
+FOLDED_NAME = ValueKind(lambda text: NAME.parse(text).casefold(), NAME.wanted, NAME.schema)
 TYPE = checked(_is_type, "a function, class or module, as pkg.mod.name, pkg.mod:name or pkg.mod", _STRING)
 MODULE = checked(
     lambda text: all(map(str.isidentifier, text.split("."))),
     "a module's name, such as mysite.models",
     _STRING,
 )
-SIZE = Kind(parse_size, "a size, such as 512M or 2G", {"type": ["string", "number", "null"]})
+SIZE = ValueKind(parse_size, "a size, such as 512M or 2G", {"type": ["string", "number", "null"]})
 METHOD = checked(str.isidentifier, "the bare name of a method, such as Execute", _STRING)
-ZONE = Kind(parse_zone, "an IANA time zone, such as Europe/Copenhagen", _STRING)
+ZONE = ValueKind(parse_zone, "an IANA time zone, such as Europe/Copenhagen", _STRING)
 # YAML 1.1 reads 12:00:00 as a number in base 60.
-DURATION = Kind(parse_duration, "a duration, such as 00:05:00 or 5m", {"type": ["string", "number", "null"]})
-SWITCH = Kind(
+DURATION = ValueKind(
+    parse_duration, "a duration, such as 00:05:00 or 5m", {"type": ["string", "number", "null"]}
+)
+SWITCH = ValueKind(
     parse_switch,
     "true or false",
     {

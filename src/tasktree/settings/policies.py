@@ -19,8 +19,8 @@ from tasktree.settings.kinds import (
     SWITCH,
     TEXT,
     ZONE,
-    Kind,
     Schema,
+    ValueKind,
     choice,
     number,
     parse_exception_name,
@@ -67,7 +67,7 @@ def entries_of(value: Value, wanted: str) -> list[str]:
     return [entry.strip() for text in texts for entry in _ENTRY.findall(text.strip())]
 
 
-def single(name: str, kind: Kind, help: str, schema: Schema | None = None, **more: Any) -> Field:
+def single(name: str, kind: ValueKind, help: str, schema: Schema | None = None, **more: Any) -> Field:
     """A field that holds one value."""
 
     def parse(value: Value) -> Any:
@@ -77,7 +77,7 @@ def single(name: str, kind: Kind, help: str, schema: Schema | None = None, **mor
 
 
 def several(
-    name: str, kind: Kind, collect: Callable[[tuple[Any, ...]], Any], help: str, **more: Any
+    name: str, kind: ValueKind, collect: Callable[[tuple[Any, ...]], Any], help: str, **more: Any
 ) -> Field:
     """A field that holds any number of entries."""
 
@@ -88,7 +88,7 @@ def several(
     return Field(name, parse, schema, help, **more)
 
 
-def _members(members: Iterable[Any]) -> Kind:
+def _members(members: Iterable[Any]) -> ValueKind:
     return choice({member.value: member for member in members})
 
 
@@ -146,13 +146,15 @@ POLICY_FIELDS = (
     ),
     single(
         "Finish by",
-        Kind(parse_finish_by, "a time of day, such as 06:00, or a duration, such as 2h", DURATION.schema),
+        ValueKind(
+            parse_finish_by, "a time of day, such as 06:00, or a duration, such as 2h", DURATION.schema
+        ),
         "When a run must have succeeded: a time of day, or a duration from its due time. Default: no deadline.",
         in_serialized="unread",
     ),
     single(
         "Memory limit",
-        Kind(_memory_limit, SIZE.wanted, SIZE.schema),
+        ValueKind(_memory_limit, SIZE.wanted, SIZE.schema),
         "The most memory that a job's processes may use together, as 2G. Default: no limit.",
         in_serialized="unread",
     ),
@@ -166,7 +168,7 @@ POLICY_FIELDS = (
     ),
     several(
         "Retry on",
-        Kind(parse_exception_name, "an exception's name", TEXT.schema),
+        ValueKind(parse_exception_name, "an exception's name", TEXT.schema),
         tuple,
         "Only these exceptions are retried, besides timeouts and interruptions. Default: every failure.",
         in_serialized="unread",

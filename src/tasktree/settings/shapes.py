@@ -14,7 +14,7 @@ from tasktree.content.formats.literals import with_literals
 from tasktree.content.item import Value
 from tasktree.content.names import field_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
-from tasktree.settings.kinds import Kind, Schema, any_spelling, suggestion
+from tasktree.settings.kinds import Schema, ValueKind, any_spelling, suggestion
 
 Place = tuple[str | int, ...]
 
@@ -118,7 +118,7 @@ class Shape(ABC):
 
 @dataclass(frozen=True)
 class One(Shape):
-    kind: Kind
+    kind: ValueKind
     strip: bool = True
 
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:

@@ -107,7 +107,7 @@ class SiteCache:
         """The kinds of trouble for `/healthz`. Empty if there is only `owed`, since those tasks work again."""
         with self.reading() as site:
             kinds = list(dict.fromkeys(each.kind.value for each in trouble.current(site)))
-        return [] if kinds == [trouble.Kind.OWED] else kinds
+        return [] if kinds == [trouble.TroubleKind.OWED] else kinds
 
     def healthy(self) -> bool:
         """Whether the store answers and has a fresh heartbeat, which an agent writes from its loop."""

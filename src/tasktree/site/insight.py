@@ -16,8 +16,8 @@ from tasktree.forecast.simulation import Simulation
 from tasktree.host.garbage import collector_paused
 from tasktree.insight.diff import baseline
 from tasktree.insight.diff import changes as diffing
-from tasktree.insight.diff.changes import Change
-from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.diff.changes import ScheduleChange
+from tasktree.insight.why.explanation import Explanation, ExplanationKind
 from tasktree.insight.why.inquiry import Inquiry
 from tasktree.insight.why.moment import explain_moment
 from tasktree.insight.why.present import explain_now
@@ -38,13 +38,13 @@ from tasktree.text.timewords import counted, when
 
 LONGEST_PERIOD = 3660 * 86400
 _MAY_BE_THE_HEADS = (
-    Kind.WAITING,
-    Kind.DUE,
-    Kind.MISSED,
-    Kind.MANUAL,
-    Kind.EXPIRED,
-    Kind.NOT_LOADED,
-    Kind.UNKNOWN,
+    ExplanationKind.WAITING,
+    ExplanationKind.DUE,
+    ExplanationKind.MISSED,
+    ExplanationKind.MANUAL,
+    ExplanationKind.EXPIRED,
+    ExplanationKind.NOT_LOADED,
+    ExplanationKind.UNKNOWN,
 )
 """What may be said of a follower only because its head is disabled or invalid."""
 
@@ -61,9 +61,9 @@ def why(site: Site, schedule: Schedule, at: float | None = None, span: int | Non
     found = _why(site, schedule, at, span)
     for head in schedule.heads if schedule.follows and found.kind in _MAY_BE_THE_HEADS else ():
         theirs = _why(site, site.catalog.schedules[head], at, span)
-        if theirs.kind in (Kind.DISABLED, Kind.INVALID):
+        if theirs.kind in (ExplanationKind.DISABLED, ExplanationKind.INVALID):
             text = f"It follows {site.catalog.schedules[head].name}, which does not run. {theirs.text}"
-            return Explanation(Kind.UPSTREAM, text, None, found.due)
+            return Explanation(ExplanationKind.UPSTREAM, text, None, found.due)
     return found
 
 
@@ -75,7 +75,7 @@ def why_without_file(site: Site, name: str) -> Explanation | None:
             if job.stage is not None and job.stage < Stage.CLAIMED:
                 cause = availability(site.store, tx, site.settings).waits_for(job)
                 return Explanation(
-                    Kind.QUEUED, f"Job {job.handle} is queued, and waits for {cause}.", job.handle
+                    ExplanationKind.QUEUED, f"Job {job.handle} is queued, and waits for {cause}.", job.handle
                 )
     return None
 
@@ -88,7 +88,7 @@ def _why(site: Site, schedule: Schedule, at: float | None, span: int | None) -> 
         cause = site.catalog.schedules[stopped.key]
         how = "invalid" if cause.error else "disabled"
         text = f"Its runs are skipped while {cause.name}, which comes before it, is {how}."
-        held_up = Explanation(Kind.UPSTREAM, text)
+        held_up = Explanation(ExplanationKind.UPSTREAM, text)
     if head := leading_heads(site, [state]).get(schedule.key):
         state = timed_by(state, head)
     with site.store.read() as tx:
@@ -97,7 +97,7 @@ def _why(site: Site, schedule: Schedule, at: float | None, span: int | None) -> 
             return explain_now(inquiry, held_up)
         first = math.floor(at)
         found = explain_moment(inquiry, first, first + (span or (1 if first % 60 else 60)) - 1)
-        return held_up._replace(due=found.due) if held_up and found.kind is Kind.WAITING else found
+        return held_up._replace(due=found.due) if held_up and found.kind is ExplanationKind.WAITING else found
 
 
 def forecast(
@@ -131,7 +131,7 @@ def forecast(
     return found
 
 
-def diff(site: Site, against: str, seconds: float) -> list[Change]:
+def diff(site: Site, against: str, seconds: float) -> list[ScheduleChange]:
     """What the files as they are now change in the coming period, against a git ref or a folder."""
     _check(seconds)
     with tempfile.TemporaryDirectory(prefix="tasktree-diff-") as name:

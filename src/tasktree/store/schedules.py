@@ -41,13 +41,13 @@ class Definition(NamedTuple):
     audience: str | None
 
 
-class Position(NamedTuple):
+class StoredCursor(NamedTuple):
     cursor: str
     stretches: str | None
     """JSON: for each slot, the id and the reason of the skip range that a further skip would extend."""
 
 
-class Change(NamedTuple):
+class StatusChange(NamedTuple):
     at: float
     standing: str
 
@@ -81,8 +81,8 @@ _CURSORS_BY_KEY = Prepared(
         cursors, schedules, cursors.c.series == schedules.c.series
     )
 )
-_PLACE = Prepared(cursors.insert(), "series", *Position._fields)
-_MOVE = Prepared(cursors.update().where(cursors.c.series == bindparam("of")), "of", *Position._fields)
+_PLACE = Prepared(cursors.insert(), "series", *StoredCursor._fields)
+_MOVE = Prepared(cursors.update().where(cursors.c.series == bindparam("of")), "of", *StoredCursor._fields)
 
 
 def identities(tx: Transaction) -> list[Identity]:
@@ -180,11 +180,11 @@ def note_changes(tx: Transaction, standings: Mapping[str, str]) -> None:
     update(tx, {series: {"standing": standing} for series, standing in standings.items()})
 
 
-def changes_of(tx: Transaction, series: Iterable[str]) -> dict[str, list[Change]]:
+def changes_of(tx: Transaction, series: Iterable[str]) -> dict[str, list[StatusChange]]:
     """The status records of each series, oldest first."""
-    found: dict[str, list[Change]] = {}
+    found: dict[str, list[StatusChange]] = {}
     for name, at, standing in _CHANGES.fetch(tx, series):
-        found.setdefault(name, []).append(Change(at, standing))
+        found.setdefault(name, []).append(StatusChange(at, standing))
     return found
 
 
@@ -193,16 +193,16 @@ def is_new(tx: Transaction) -> bool:
     return tx.connection.execute(_POSITIONS.limit(1)).first() is None
 
 
-def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str, Position]:
+def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str, StoredCursor]:
     rows = _ALL_POSITIONS.fetch(tx) if series is None else _SOME_POSITIONS.fetch(tx, series)
-    return {name: Position(cursor, stretches) for name, cursor, stretches in rows}
+    return {name: StoredCursor(cursor, stretches) for name, cursor, stretches in rows}
 
 
 def cursors_by_key(tx: Transaction) -> dict[str, str]:
     return dict(_CURSORS_BY_KEY.fetch(tx))
 
 
-def move(tx: Transaction, old: Mapping[str, Position], new: Mapping[str, Position]) -> None:
+def move(tx: Transaction, old: Mapping[str, StoredCursor], new: Mapping[str, StoredCursor]) -> None:
     """Save positions. `old` is what this same transaction read."""
     _PLACE.run_each(tx, [(series, *position) for series, position in new.items() if series not in old])
     _MOVE.run_each(

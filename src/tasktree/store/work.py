@@ -29,7 +29,7 @@ class ItemState(enum.StrEnum):
     SET_ASIDE = "set_aside"
 
 
-class NewItem(NamedTuple):
+class NewWorkItem(NamedTuple):
     payload: str
     key: str | None
     deliver_at: float | None
@@ -68,7 +68,7 @@ _READY = ItemState.WAITING, ItemState.SUSPECT
 _SHOWN_STATE = case((IS_DELAYED, ItemState.WAITING.value), else_=items.c.state)
 _RECORDS = select(*(_SHOWN_STATE if name == "state" else items.c[name] for name in ItemRecord._fields))
 _INSERT_MANY = items.insert().returning(items.c.id)
-_ADDED = (*NewItem._fields, "type", "state", "attempts", "added")
+_ADDED = (*NewWorkItem._fields, "type", "state", "attempts", "added")
 _INSERT_PLAINLY = Prepared(_INSERT_MANY, *_ADDED)
 _INSERT_EACH = Prepared(items.insert(), *_ADDED)
 _IDS = select(items.c.id).correlate(None)
@@ -123,7 +123,7 @@ _COUNT_DUE = Prepared(
 _NEWEST = Prepared(select(func.max(items.c.id)))
 
 
-def add_one(store: Store, item_type: str, item: NewItem) -> int | None:
+def add_one(store: Store, item_type: str, item: NewWorkItem) -> int | None:
     """Queue an item in one round trip and return its id, or None if its key already waits.
 
     On SQLite the agents are woken only if no item is ahead of it. Whoever takes that item will see this one too.
@@ -140,13 +140,13 @@ def add_one(store: Store, item_type: str, item: NewItem) -> int | None:
     return rows[0][0] if rows else None
 
 
-def add_in_transaction(send: Sender, item_type: str, item: NewItem) -> int:
+def add_in_transaction(send: Sender, item_type: str, item: NewWorkItem) -> int:
     """Add an item, whatever its key: a waiting item with that key may be taken before the caller has committed."""
     values = *item, item_type, _state_of(item, 0).value, 0, Now()
     return int(send([Step(_INSERT_PLAINLY, values)])[0][0][0])
 
 
-def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
+def add(tx: Transaction, item_type: str, new: Sequence[NewWorkItem]) -> list[int]:
     """Queue items and return their ids, leaving out any whose key already waits."""
     keys = {
         key
@@ -172,7 +172,7 @@ def add(tx: Transaction, item_type: str, new: Sequence[NewItem]) -> list[int]:
     return list(range((last := newest(tx)) - len(rows) + 1, last + 1))
 
 
-def _state_of(item: NewItem, now: float) -> ItemState:
+def _state_of(item: NewWorkItem, now: float) -> ItemState:
     return ItemState.DELAYED if item.deliver_at is not None and item.deliver_at > now else ItemState.WAITING
 
 

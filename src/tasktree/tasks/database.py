@@ -29,7 +29,7 @@ _SITECRON = "/sitecore/system/modules/sitecron/"
 
 
 @dataclass(slots=True)
-class _Entry:
+class _ScheduleFile:
     """A schedule's file. `claims` are the identities that no other may share; the first is its key."""
 
     item: Item
@@ -58,7 +58,7 @@ class Database:
             (path_key(agent.schedule_root).rstrip("/") + "/", agent.log_activity) for agent in self.agents
         ]
         self._roots = sorted(roots, key=lambda root: -len(root[0]))  # The nearest root decides.
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _ScheduleFile] = {}
         self._claimants: dict[str, tuple[str, ...]] = {}  # Their files, in order of arrival.
 
     def update(self, changed: Iterable[Item], removed: Iterable[Item]) -> tuple[list[Schedule], list[str]]:
@@ -100,10 +100,10 @@ class Database:
         in_use = {schedule.key for schedule in schedules} if old_keys else set()
         return schedules, [key for key in dict.fromkeys(old_keys) if key not in in_use]
 
-    def _entry(self, file: str, item: Item, key: str, old: _Entry | None) -> _Entry | None:
+    def _entry(self, file: str, item: Item, key: str, old: _ScheduleFile | None) -> _ScheduleFile | None:
         unreadable = not internals.record(item).readable
         if unreadable and old is not None:
-            return _Entry(item, old.claims, old.log_activity, old.schedule)
+            return _ScheduleFile(item, old.claims, old.log_activity, old.schedule)
         is_command = key.startswith(_COMMANDS) and ("Type" in item or says_what_runs(item))
         for root, log_activity in self._roots:
             if key.startswith(root):
@@ -118,12 +118,14 @@ class Database:
                     return None
                 # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
                 names = [item.id] if item.id and internals.is_serialized(item) else [item.id, key]
-                return _Entry(item, tuple([f"{self.name}:{name}" for name in names if name]), log_activity)
+                return _ScheduleFile(
+                    item, tuple([f"{self.name}:{name}" for name in names if name]), log_activity
+                )
         if key.startswith((_TASKS, _SITECRON)) and not is_command and is_schedule(item):
             self.strays[file] = item
         return None
 
-    def _withdraw(self, file: str, old: _Entry, new: _Entry | None) -> None:
+    def _withdraw(self, file: str, old: _ScheduleFile, new: _ScheduleFile | None) -> None:
         self.commands.release(file)
         for claim in old.claims:
             if new is None or claim not in new.claims:
@@ -132,7 +134,9 @@ class Database:
                     place = files.index(file)
                     self._claimants[claim] = files[:place] + files[place + 1 :]
 
-    def _read(self, file: str, entry: _Entry, alike: dict[str, bool], readings: SharedReadings) -> Schedule:
+    def _read(
+        self, file: str, entry: _ScheduleFile, alike: dict[str, bool], readings: SharedReadings
+    ) -> Schedule:
         key = entry.claims[0]
         if self._claimants[key][0] != file:
             key = f"{key}:{file}"

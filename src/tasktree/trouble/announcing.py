@@ -23,7 +23,7 @@ from tasktree.store.operating import alarms, outbox
 from tasktree.store.operating.alarms import FAILING, RECOVERED, STEADY_AFTER, UNSTEADY, Alarm, Key
 from tasktree.store.records import Source
 from tasktree.tasks.policy import default_audience, own_audience
-from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.model import Trouble, TroubleKind
 from tasktree.trouble.schedules import ScheduleIndex, is_readable
 
 _MOST_SINGLE_MESSAGES = 10
@@ -36,26 +36,34 @@ _BETWEEN_DEADLINES = 3600
 _BETWEEN_BACKLOGS = 3600
 """The same for a task whose jobs from code are late."""
 _FROM_CODE = "from code"
-_ENDED_BY_JOBS = Kind.FAILING, Kind.LATE, UNSTEADY
+_ENDED_BY_JOBS = TroubleKind.FAILING, TroubleKind.LATE, UNSTEADY
 _TITLES = {
-    Kind.STORE: "The store needs attention",
-    Kind.TREES_DIFFER: "Agents have different sites",
-    Kind.INVALID: "{name} is invalid",
-    Kind.OVERDUE: "{name} is overdue",
-    Kind.AT_RISK: "{name} is at risk of missing its deadline",
-    Kind.STUCK: "{name} is stuck",
-    Kind.FAILING: "{name} failed",
-    Kind.LATE: "{name} is late",
-    Kind.OWED: "{name} has runs that are owed",
-    Kind.SET_ASIDE: "Work items were set aside",
-    Kind.UNCONSUMED: "Work items wait for a schedule",
-    Kind.UNDELIVERED: "Messages cannot be sent",
+    TroubleKind.STORE: "The store needs attention",
+    TroubleKind.TREES_DIFFER: "Agents have different sites",
+    TroubleKind.INVALID: "{name} is invalid",
+    TroubleKind.OVERDUE: "{name} is overdue",
+    TroubleKind.AT_RISK: "{name} is at risk of missing its deadline",
+    TroubleKind.STUCK: "{name} is stuck",
+    TroubleKind.FAILING: "{name} failed",
+    TroubleKind.LATE: "{name} is late",
+    TroubleKind.OWED: "{name} has runs that are owed",
+    TroubleKind.SET_ASIDE: "Work items were set aside",
+    TroubleKind.UNCONSUMED: "Work items wait for a schedule",
+    TroubleKind.UNDELIVERED: "Messages cannot be sent",
 }
 Named = dict[str, Sequence[str]]
 """`notify` and `notify_on`, as far as a schedule's own file has them."""
 
 _OCCASIONS = {
-    kind: kind.value for kind in (Kind.INVALID, Kind.OVERDUE, Kind.AT_RISK, Kind.STUCK, Kind.LATE, Kind.OWED)
+    kind: kind.value
+    for kind in (
+        TroubleKind.INVALID,
+        TroubleKind.OVERDUE,
+        TroubleKind.AT_RISK,
+        TroubleKind.STUCK,
+        TroubleKind.LATE,
+        TroubleKind.OWED,
+    )
 }
 
 
@@ -78,7 +86,7 @@ class Announcement:
         self._about_unsteady: list[Entry] = []
         for alarm in [each for each in self._new.values() if each.kind == UNSTEADY]:
             self._follow_unsteady(alarm, present)
-        self._notices: dict[tuple[Kind, tuple[str, ...]], list[_Notice]] = {}
+        self._notices: dict[tuple[TroubleKind, tuple[str, ...]], list[_Notice]] = {}
         named_before = _last_named(tx, found)
         for trouble in found:
             self._consider(trouble, _audience_of(trouble, settings, named_before, index))
@@ -92,21 +100,23 @@ class Announcement:
         outbox.add(self._tx, outbox.Kind.MESSAGE, [*self._about_unsteady, *self._entries()])
 
     def _lasting(self, present: Collection[Key]) -> Iterator[tuple[Key, Alarm]]:
-        any_stuck = any(alarm.kind == Kind.STUCK for alarm in self._old.values())
+        any_stuck = any(alarm.kind == TroubleKind.STUCK for alarm in self._old.values())
         held = {job.id for job in claims.held(self._tx)} if any_stuck else set()
         for key, alarm in self._old.items():
-            if alarm.kind == Kind.STUCK:  # It lasts while its job does, even if that job's agent is quiet.
+            if (
+                alarm.kind == TroubleKind.STUCK
+            ):  # It lasts while its job does, even if that job's agent is quiet.
                 lasts = alarm.job in held
-            elif alarm.kind == Kind.UNDELIVERED:  # It may be newer than the list.
+            elif alarm.kind == TroubleKind.UNDELIVERED:  # It may be newer than the list.
                 lasts = alarm.is_recent(self._tx.now)
-            elif alarm.kind == Kind.LATE and alarm.slot == _FROM_CODE:
+            elif alarm.kind == TroubleKind.LATE and alarm.slot == _FROM_CODE:
                 lasts = key in present or abs(self._tx.now - (alarm.told or 0)) < _BETWEEN_BACKLOGS
             elif alarm.kind == RECOVERED:
                 lasts = alarm.job is not None or abs(self._tx.now - alarm.since) < STEADY_AFTER
             # The alarm stays a day after nothing is owed, so that people are told at most once a day.
-            elif alarm.kind == Kind.OWED:
+            elif alarm.kind == TroubleKind.OWED:
                 lasts = key in present or (alarm.told is not None and abs(self._tx.now - alarm.told) < _DAY)
-            elif alarm.kind in (Kind.AT_RISK, Kind.OVERDUE):
+            elif alarm.kind in (TroubleKind.AT_RISK, TroubleKind.OVERDUE):
                 # The alarm stays until the deadline, which is in `seen`, so that a risk that comes and goes is told
                 # once.
                 quiet_until = max(alarm.seen, alarm.told + _BETWEEN_DEADLINES) if alarm.told else 0
@@ -122,7 +132,9 @@ class Announcement:
         if abs(now - alarm.seen) >= STEADY_AFTER:
             del self._new[alarm.key]
             failing = self._new.get((alarm.series, "", FAILING))
-            is_trouble = any((alarm.series, "", kind) in present for kind in (Kind.FAILING, Kind.OWED))
+            is_trouble = any(
+                (alarm.series, "", kind) in present for kind in (TroubleKind.FAILING, TroubleKind.OWED)
+            )
             if is_trouble or not failing:  # Otherwise it has been disabled or dismissed since it failed.
                 self._about_unsteady += held.entries
                 if failing and held.entries:
@@ -140,10 +152,10 @@ class Announcement:
                 return
             alarm = Alarm(*key, min(trouble.since or now, now), trouble.deadline or now, job=trouble.job_id)
         # The first message of a failure is sent when the job ends.
-        is_reminder = alarm.told is not None or trouble.kind is Kind.FAILING
-        if trouble.kind is Kind.FAILING and (trouble.series, "", UNSTEADY) in self._new:
+        is_reminder = alarm.told is not None or trouble.kind is TroubleKind.FAILING
+        if trouble.kind is TroubleKind.FAILING and (trouble.series, "", UNSTEADY) in self._new:
             is_due = False
-        elif trouble.kind is Kind.OWED and alarm.told is not None:
+        elif trouble.kind is TroubleKind.OWED and alarm.told is not None:
             # The alarm outlasts the trouble by up to a day, so what is owed now may be news.
             is_reminder = (trouble.since or 0) <= alarm.told
             wait = self._settings.remind_after if is_reminder else _DAY
@@ -156,7 +168,7 @@ class Announcement:
             # A clock that was set back must not put reminders off.
             is_due = 0 < self._settings.remind_after <= abs(now - (alarm.told or alarm.since))
         else:  # Trouble of the whole site often passes by itself, as during a deploy.
-            is_lasting = trouble.series or (trouble.kind is Kind.SET_ASIDE and trouble.schedule)
+            is_lasting = trouble.series or (trouble.kind is TroubleKind.SET_ASIDE and trouble.schedule)
             wait = _WAIT_FOR_HOOKS if trouble.slot.startswith(SAVED) else self._settings.late_after
             is_due = bool(is_lasting) or now - alarm.since >= wait
         if is_due and recipients:
@@ -166,14 +178,18 @@ class Announcement:
 
     def _entries(self) -> Iterator[Entry]:
         for (kind, recipients), notices in self._notices.items():
-            level = "failure" if kind in (Kind.FAILING, Kind.INVALID, Kind.OVERDUE) else "warning"
+            level = (
+                "failure"
+                if kind in (TroubleKind.FAILING, TroubleKind.INVALID, TroubleKind.OVERDUE)
+                else "warning"
+            )
             if len(notices) > _MOST_SINGLE_MESSAGES:
                 to_send = [Notification(level, *_together(kind, notices))]
             else:
                 to_send = [
                     self._with_job(Notification(level, *_alone(each)), each.trouble) for each in notices
                 ]
-            failing = {each.trouble.slot for each in notices} if kind is Kind.UNDELIVERED else set()
+            failing = {each.trouble.slot for each in notices} if kind is TroubleKind.UNDELIVERED else set()
             for message in to_send:
                 entries = messages.to_site(self._settings, recipients, message)
                 yield from (entry for entry in entries if entry[0] not in failing)
@@ -187,22 +203,22 @@ class Announcement:
 
 def _key_of(trouble: Trouble) -> Key:
     """Late jobs from code share one alarm for their task or Type, since each may have a name of its own."""
-    if trouble.kind is Kind.LATE and (job := trouble.active_job) and job.source == Source.API:
+    if trouble.kind is TroubleKind.LATE and (job := trouble.active_job) and job.source == Source.API:
         return verdicts.task_of(job), _FROM_CODE, trouble.kind.value
     return trouble.key
 
 
 def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
-    if trouble.kind in (Kind.NO_AGENT, Kind.FAILING, Kind.UNDELIVERED):
+    if trouble.kind in (TroubleKind.NO_AGENT, TroubleKind.FAILING, TroubleKind.UNDELIVERED):
         # `failing` and `undelivered` raise their alarms when they happen. Without an alarm, they are over.
         return False
-    if trouble.kind is Kind.INVALID and trouble.schedule and not trouble.schedule.saved:
+    if trouble.kind is TroubleKind.INVALID and trouble.schedule and not trouble.schedule.saved:
         return bool(trouble.series)  # Wait for its series, which it gets when the scheduler registers it.
     if trouble.deadline and not trouble.series:
         return False
     if job := trouble.active_job:
         return bool(recipients) and (
-            trouble.kind is Kind.STUCK or job.source in (Source.SCHEDULE, Source.API)
+            trouble.kind is TroubleKind.STUCK or job.source in (Source.SCHEDULE, Source.API)
         )
     return True
 
@@ -224,7 +240,7 @@ def _alone(notice: _Notice) -> tuple[str, str]:
     return title + (" (reminder)" if notice.is_reminder else ""), "\n".join(lines).rstrip()
 
 
-def _together(kind: Kind, notices: Sequence[_Notice]) -> tuple[str, str]:
+def _together(kind: TroubleKind, notices: Sequence[_Notice]) -> tuple[str, str]:
     """The title and text of one message for many schedules, as when one broken command affects thousands."""
     lines = [each.trouble.message for each in notices[:_MOST_LINES]]
     title = f"{len(notices):,} {'schedules are' if notices[0].trouble.series else 'times'} {kind.replace('_', ' ')}"
@@ -234,7 +250,7 @@ def _together(kind: Kind, notices: Sequence[_Notice]) -> tuple[str, str]:
 
 def _last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Named]:
     """What the files of the invalid schedules said when they were last valid, by series."""
-    series = [each.series for each in found if each.kind is Kind.INVALID and each.series]
+    series = [each.series for each in found if each.kind is TroubleKind.INVALID and each.series]
     return {name: json.loads(text) for name, text in schedules.audiences(tx, series).items()}
 
 
@@ -246,7 +262,7 @@ def _audience_of(
     Trouble of the whole site, and that of jobs from code, goes to the `Notify` of `defaults`.
     """
     schedule, occasion = trouble.schedule, _OCCASIONS.get(trouble.kind, "failure")
-    if schedule and trouble.kind is Kind.INVALID:
+    if schedule and trouble.kind is TroubleKind.INVALID:
         # Ignore an empty `Notify`: a misspelling of that field may be what made the file invalid.
         own = own_audience(schedule) if is_readable(schedule) else {}
         named = default_audience(settings) | named_before.get(trouble.series, {})
@@ -259,7 +275,7 @@ def _audience_of(
     else:
         named = default_audience(settings)
     recipients = list(named["notify"]) if occasion in named["notify_on"] else []
-    if trouble.kind is Kind.SET_ASIDE:
+    if trouble.kind is TroubleKind.SET_ASIDE:
         consumers = list(index.consumers.get(trouble.work_item_type or "", {}).values())
         recipients += [name for each in consumers if occasion in each.notify_on for name in each.notify]
     return tuple(dict.fromkeys(recipients))

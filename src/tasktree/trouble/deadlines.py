@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tasktree.forecast.deadlines import Misses, time_words
 from tasktree.forecast.durations import UsualDurations
-from tasktree.forecast.runs import Run
+from tasktree.forecast.runs import SimulatedRun
 from tasktree.forecast.simulation import Simulation
 from tasktree.host import clock
 from tasktree.planner import outlook
@@ -28,7 +28,7 @@ from tasktree.tasks.schedule import Schedule
 from tasktree.text.reasons import Code
 from tasktree.text.timewords import counted, lasting
 from tasktree.trouble.jobs import has_slot
-from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.model import Trouble, TroubleKind
 from tasktree.trouble.schedules import ScheduleIndex
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class _Paced(Generic[T]):
         self._began += clock.thread_cpu() - began
 
 
-class _Open(NamedTuple):
+class _OpenRun(NamedTuple):
     """A run that has a deadline and has not succeeded."""
 
     state: ScheduleState
@@ -119,7 +119,7 @@ class DeadlineWatch:
                 expected = self._model.result(
                     lambda: _expected(store, tx, settings, present, until, self._durations)
                 )
-        by_key: dict[str, list[_Open]] = {}
+        by_key: dict[str, list[_OpenRun]] = {}
         for run in sorted(runs, key=lambda run: run.due):
             by_key.setdefault(run.state.schedule.key, []).append(run)
         return [entry for own in by_key.values() for entry in _entries(tx, own, states, expected)]
@@ -137,7 +137,7 @@ def _with_upstream(some: Iterable[Schedule], present: Mapping[str, Schedule]) ->
     return [present[key] for key in cycles.reached((each.key for each in some), before)]
 
 
-def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning: bool) -> Iterator[_Open]:
+def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning: bool) -> Iterator[_OpenRun]:
     watched = [
         each for each in states.values() if each.schedule.finish_by and each.situation.at(tx.now).enabled
     ]
@@ -146,7 +146,7 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
         # A run that was covered or dismissed has no deadline any more, even if a person runs it again.
         is_settled = job.judgement in (Judgement.COVERED, Judgement.DISMISSED)
         if job.due and job.series in by_series and not is_settled and (deadline := judging.deadline_of(job)):
-            yield _Open(by_series[job.series], job.due, deadline, job)
+            yield _OpenRun(by_series[job.series], job.due, deadline, job)
     schedules = {key: each.schedule for key, each in states.items()}
     for state in watched if planning else ():
         if (due := first_unplanned(state, states, tx.now)) is not None:
@@ -157,9 +157,9 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
                 yield _unplanned(state, due, invalid)
 
 
-def _unplanned(state: ScheduleState, due: int, obstacle: str | None) -> _Open:
+def _unplanned(state: ScheduleState, due: int, obstacle: str | None) -> _OpenRun:
     assert state.schedule.finish_by
-    return _Open(state, due, state.schedule.finish_by.after(due, state.schedule.zone), None, obstacle)
+    return _OpenRun(state, due, state.schedule.finish_by.after(due, state.schedule.zone), None, obstacle)
 
 
 def _expected(
@@ -185,7 +185,7 @@ def _expected(
     return found
 
 
-def _overrun(run: Run, now: float) -> str | None:
+def _overrun(run: SimulatedRun, now: float) -> str | None:
     """For a running job that is further over its usual time than it has time left, which the model cannot see."""
     usual, deadline = run.work.seconds, run.deadline
     if not (usual and deadline and run.start is not None and run.start < now < deadline):
@@ -199,12 +199,12 @@ def _overrun(run: Run, now: float) -> str | None:
 
 
 def _entries(
-    tx: Transaction, runs: Sequence[_Open], states: Mapping[str, ScheduleState], expected: _Expected
+    tx: Transaction, runs: Sequence[_OpenRun], states: Mapping[str, ScheduleState], expected: _Expected
 ) -> Iterator[Trouble]:
     """The `overdue` and `at_risk` entries of one schedule. `runs` are its runs, oldest first."""
     schedule, now = runs[0].state.schedule, tx.now
 
-    def outcome(run: _Open) -> str | None:
+    def outcome(run: _OpenRun) -> str | None:
         by_slot = expected.get((schedule.key, run.due), {})
         if run.job is None:
             return next(iter(by_slot.values()), None)
@@ -224,17 +224,17 @@ def _entries(
             first, typed = shlex.quote(to_retry.typed_name), shlex.quote(schedule.typed_name)
             remedy = f"`tasktree retry {first}` makes up for it, and `tasktree dismiss {typed}` lets it go."
             sentences[-1] = f"{sentences[-1][:-1]}; {remedy}"
-        yield _entry(Kind.OVERDUE, " ".join(sentences), run, run.deadline, to_retry)
+        yield _entry(TroubleKind.OVERDUE, " ".join(sentences), run, run.deadline, to_retry)
     for run in (each for each in runs if each.deadline > now):
         if run.obstacle or _is_lost(run, runs, states, now):
             words = f"will miss its deadline of {time_words(run.deadline, schedule, now)}: {_state_of(run)}"
         elif not (words := outcome(run)):
             continue
-        yield _entry(Kind.AT_RISK, f"{_name(run)} {words}.", run, None, _to_retry(tx, run, states))
+        yield _entry(TroubleKind.AT_RISK, f"{_name(run)} {words}.", run, None, _to_retry(tx, run, states))
         return
 
 
-def _to_retry(tx: Transaction, run: _Open, states: Mapping[str, ScheduleState]) -> Schedule | None:
+def _to_retry(tx: Transaction, run: _OpenRun, states: Mapping[str, ScheduleState]) -> Schedule | None:
     if not (run.job and run.job.outcome):
         return None
     owed = [each.series for each in judging.records_before(tx, run.job) if verdicts.is_owed(each)]
@@ -242,7 +242,9 @@ def _to_retry(tx: Transaction, run: _Open, states: Mapping[str, ScheduleState]) 
     return next(first, run.state.schedule)
 
 
-def _is_lost(run: _Open, runs: Sequence[_Open], states: Mapping[str, ScheduleState], now: float) -> bool:
+def _is_lost(
+    run: _OpenRun, runs: Sequence[_OpenRun], states: Mapping[str, ScheduleState], now: float
+) -> bool:
     """Whether a skipped or cancelled run is sure to miss its deadline, because no later run can cover it in time."""
     job = run.job
     if not (job and job.outcome in (Outcome.SKIPPED, Outcome.CANCELLED)):
@@ -258,7 +260,7 @@ def _is_lost(run: _Open, runs: Sequence[_Open], states: Mapping[str, ScheduleSta
     return (outlook(schedule.timing, cursor, now, situation).next_run or math.inf) >= run.deadline
 
 
-def _state_of(run: _Open) -> str:
+def _state_of(run: _OpenRun) -> str:
     job = run.job
     if job is None:
         return run.obstacle or "no agent has started it"
@@ -272,12 +274,14 @@ def _state_of(run: _Open) -> str:
     return f"it did not run ({cause})" if job.outcome == Outcome.SKIPPED else f"it failed ({cause})"
 
 
-def _name(run: _Open) -> str:
+def _name(run: _OpenRun) -> str:
     title = run.state.schedule.label
     return f"{title} ({run.job.slot})" if run.job and run.job.slot else title
 
 
-def _entry(kind: Kind, message: str, run: _Open, since: float | None, to_retry: Schedule | None) -> Trouble:
+def _entry(
+    kind: TroubleKind, message: str, run: _OpenRun, since: float | None, to_retry: Schedule | None
+) -> Trouble:
     schedule, series, *_ = run.state
     job_id, slot = run.job and run.job.id, "" if series else schedule.key
     return Trouble(

@@ -26,13 +26,13 @@ from tasktree.tasks.schedule import Schedule
 from tasktree.text.secrets import Secrets
 from tasktree.text.timewords import counted
 from tasktree.trouble import jobs
-from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.model import Trouble, TroubleKind
 from tasktree.trouble.schedules import ScheduleIndex
 
 if TYPE_CHECKING:
     from tasktree.trouble.deadlines import DeadlineWatch
 
-_ORDER = {kind: place for place, kind in enumerate(Kind)}
+_ORDER = {kind: place for place, kind in enumerate(TroubleKind)}
 
 
 def find(
@@ -70,7 +70,7 @@ def find(
 
 
 def of_store(problems: Sequence[str]) -> list[Trouble]:
-    return [Trouble(Kind.STORE, problem, slot=problem[:200]) for problem in problems]
+    return [Trouble(TroubleKind.STORE, problem, slot=problem[:200]) for problem in problems]
 
 
 def _no_agent(tx: Transaction, state: Availability) -> Iterator[Trouble]:
@@ -80,17 +80,19 @@ def _no_agent(tx: Transaction, state: Availability) -> Iterator[Trouble]:
             "`tasktree servers resume NAME` ends that."
         )
         since = trouble_queries.last_drained(tx)
-        yield Trouble(Kind.NO_AGENT, message, since, servers=tuple(state.drained))
+        yield Trouble(TroubleKind.NO_AGENT, message, since, servers=tuple(state.drained))
     elif not state.agents:
         known = agents.latest(tx)
         last = max((each.stopped or each.seen for each in known), default=None)
         until = " until the next `agent --once`" if state.last_pass else "; `tasktree agent` starts one"
-        yield Trouble(Kind.NO_AGENT, f"No agent is up, so nothing runs{until}.", last)
+        yield Trouble(TroubleKind.NO_AGENT, f"No agent is up, so nothing runs{until}.", last)
 
 
 def _of_agents(store: Store, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
     for server, problem in {each.server: each.problem for each in live if each.problem}.items():
-        yield Trouble(Kind.INVALID, f"On {server}: {problem}", slot=f"server:{server}", servers=(server,))
+        yield Trouble(
+            TroubleKind.INVALID, f"On {server}: {problem}", slot=f"server:{server}", servers=(server,)
+        )
     by_tree: dict[str, list[AgentRecord]] = {}
     for agent in live:
         if agent.tree:
@@ -105,7 +107,9 @@ def _of_agents(store: Store, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
             else "They take each other's jobs; give each site a store of its own."
         )
         message = f"Agents on this store have different sites: {' against '.join(groups)}. {remedy}"
-        yield Trouble(Kind.TREES_DIFFER, message, servers=tuple(sorted({each.server for each in live})))
+        yield Trouble(
+            TroubleKind.TREES_DIFFER, message, servers=tuple(sorted({each.server for each in live}))
+        )
 
 
 def _missing_trees(settings: Settings) -> Iterator[Trouble]:
@@ -116,7 +120,7 @@ def _missing_trees(settings: Settings) -> Iterator[Trouble]:
                 f"The folder {short_path(folder)} is missing, so no schedule of the database {name} runs; "
                 "create it, or correct `databases` in the config."
             )
-            yield Trouble(Kind.INVALID, message, slot=f"database:{name}")
+            yield Trouble(TroubleKind.INVALID, message, slot=f"database:{name}")
 
 
 def _unreadable(index: ScheduleIndex, live: Sequence[AgentRecord]) -> Iterator[Trouble]:
@@ -124,13 +128,13 @@ def _unreadable(index: ScheduleIndex, live: Sequence[AgentRecord]) -> Iterator[T
     if index.unreadable:
         message = unreadable_message(index.unreadable)
         if not any(message in (agent.problem or "") for agent in live):
-            yield Trouble(Kind.INVALID, message, slot="unreadable")
+            yield Trouble(TroubleKind.INVALID, message, slot="unreadable")
 
 
 def _invalid(
     tx: Transaction, index: ScheduleIndex, turned: Switches, raised: Sequence[Alarm]
 ) -> Iterator[Trouble]:
-    first_seen = {alarm.series: alarm.since for alarm in raised if alarm.kind == Kind.INVALID}
+    first_seen = {alarm.series: alarm.since for alarm in raised if alarm.kind == TroubleKind.INVALID}
     invalid = list(index.invalid.values())
     yield from _invalid_saved(tx, index, [each for each in invalid if each.saved], turned)
     for schedule, series in index.enabled(tx, [each for each in invalid if not each.saved], turned):
@@ -142,7 +146,7 @@ def _invalid(
                 since = min(error.file.stat().st_mtime, tx.now)
         message = f"{schedule.name} cannot run: {error}"
         yield Trouble(
-            Kind.INVALID, message, since, schedule, None, series or "", "" if series else schedule.key
+            TroubleKind.INVALID, message, since, schedule, None, series or "", "" if series else schedule.key
         )
 
 
@@ -164,7 +168,9 @@ def _invalid_saved(
         # Use the schedules' `Notify` only if all have the same, or one customer would be told of another's schedule.
         is_shared = len({(each.notify, each.notify_on) for each in group}) == 1
         name = first.title if len(group) == 1 else f"Each of {len(group):,} saved schedules"
-        yield Trouble(Kind.INVALID, message, schedule=first if is_shared else None, slot=slot, name=name)
+        yield Trouble(
+            TroubleKind.INVALID, message, schedule=first if is_shared else None, slot=slot, name=name
+        )
 
 
 def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> Iterator[Trouble]:
@@ -177,7 +183,9 @@ def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> I
                 f"see `tasktree queue list`, then `queue retry` or `queue drop`. The oldest: {set_aside.error}"
             )
             schedule = consumers[0] if consumers else None
-            yield Trouble(Kind.SET_ASIDE, message, set_aside.added, schedule, slot=name, work_item_type=name)
+            yield Trouble(
+                TroubleKind.SET_ASIDE, message, set_aside.added, schedule, slot=name, work_item_type=name
+            )
         obstacles = [index.why_never_runs(tx, each, turned) for each in consumers] if waiting else []
         if waiting and all(obstacles):
             count = trouble_queries.count_work_items(tx, name, set_aside=False)
@@ -188,7 +196,9 @@ def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> I
                 else "no schedule has that `Work item type`"
             )
             message = f"{_items(count, name)} {'waits' if count == 1 else 'wait'}, and {cause}."
-            yield Trouble(Kind.UNCONSUMED, message, waiting.added, schedule, slot=name, work_item_type=name)
+            yield Trouble(
+                TroubleKind.UNCONSUMED, message, waiting.added, schedule, slot=name, work_item_type=name
+            )
 
 
 def _items(count: int, item_type: str) -> str:
@@ -198,5 +208,5 @@ def _items(count: int, item_type: str) -> str:
 
 def _undelivered(tx: Transaction, raised: Sequence[Alarm]) -> Iterator[Trouble]:
     for alarm in raised:
-        if alarm.kind == Kind.UNDELIVERED and alarm.is_recent(tx.now):
-            yield Trouble(Kind.UNDELIVERED, alarm.message or "", alarm.since, slot=alarm.slot)
+        if alarm.kind == TroubleKind.UNDELIVERED and alarm.is_recent(tx.now):
+            yield Trouble(TroubleKind.UNDELIVERED, alarm.message or "", alarm.since, slot=alarm.slot)

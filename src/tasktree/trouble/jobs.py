@@ -16,7 +16,7 @@ from tasktree.tasks.schedule import Lock, Schedule
 from tasktree.text import reasons
 from tasktree.text.timewords import lasting
 from tasktree.trouble import owed
-from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.model import Trouble, TroubleKind
 from tasktree.trouble.schedules import ScheduleIndex
 
 _STUCK_AT_LEAST = 600
@@ -53,7 +53,7 @@ def find(
             if task.error or not situation.enabled or since >= tx.now - settings.late_after:
                 continue
         message = f"{_name(job, schedules)} is late: job {job.handle} waits for {state.waits_for(job)}."
-        yield _of_job(Kind.LATE, message, since + settings.late_after, job, schedules)
+        yield _of_job(TroubleKind.LATE, message, since + settings.late_after, job, schedules)
 
 
 def _stuck(
@@ -76,7 +76,7 @@ def _stuck(
                 f"{_name(job, schedules)} is stuck: job {job.handle} has run for over {lasting(limit)}, "
                 f"{basis}. `tasktree cancel {job.handle}` stops it."
             )
-            yield _of_job(Kind.STUCK, message, _started(job) + limit, job, schedules)
+            yield _of_job(TroubleKind.STUCK, message, _started(job) + limit, job, schedules)
 
 
 def has_slot(schedule: Schedule, slot: str, settings: Settings, state: Availability) -> bool:
@@ -103,7 +103,7 @@ def _late_jobs(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> lis
 
 
 def _of_job(
-    kind: Kind, message: str, since: float, job: JobRecord, schedules: Mapping[str, Schedule]
+    kind: TroubleKind, message: str, since: float, job: JobRecord, schedules: Mapping[str, Schedule]
 ) -> Trouble:
     return Trouble(kind, message, since, schedules.get(job.series), job.id, job.series, job.slot, job)
 

@@ -10,7 +10,7 @@ from tasktree.store.records import JobRecord, handle_of
 from tasktree.tasks.schedule import Schedule
 
 
-class Kind(enum.StrEnum):
+class TroubleKind(enum.StrEnum):
     """The kinds, in the order of the list. A schedule with several is shown with the first."""
 
     STORE = "store"
@@ -29,7 +29,7 @@ class Kind(enum.StrEnum):
 
 
 class Trouble(NamedTuple):
-    kind: Kind
+    kind: TroubleKind
     message: str
     """Whole sentences that name what is concerned. They hold no time that changes, except a run's expected end."""
     since: float | None = None

@@ -16,7 +16,7 @@ from tasktree.store.records import JobRecord, Outcome
 from tasktree.tasks.schedule import Schedule
 from tasktree.text import reasons
 from tasktree.text.timewords import counted
-from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.model import Trouble, TroubleKind
 from tasktree.trouble.schedules import ScheduleIndex, is_on
 
 
@@ -138,5 +138,8 @@ def _entry(
         if job.outcome == Outcome.CANCELLED:
             what = f"was cancelled: {cause}."
         message = f"{subject} owes {counted(count, 'run')}. {which} {what.rstrip('.')}; {remedy}"
-    kind, since = Kind.FAILING if is_failing else Kind.OWED, min(group.since for group in groups)
+    kind, since = (
+        TroubleKind.FAILING if is_failing else TroubleKind.OWED,
+        min(group.since for group in groups),
+    )
     return Trouble(kind, message, since, schedule, job.id, task, name=name, count=count)

@@ -17,7 +17,7 @@ _Stamp = tuple[int, int, int, int] | None
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
-class Code:
+class SiteCode:
     def __init__(self, folders: Sequence[str]) -> None:
         self._folders = list(folders)
         self._links: dict[str, tuple[int, int] | None] = {}

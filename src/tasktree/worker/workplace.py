@@ -12,13 +12,13 @@ from tasktree.errors import TasktreeError
 from tasktree.protocol import Setup
 from tasktree.settings.serializing import load_dumped_settings
 from tasktree.worker import loading
-from tasktree.worker.code import Code
+from tasktree.worker.code import SiteCode
 
 
 class Workplace:
     def __init__(self, setup: Setup) -> None:
         self.settings = load_dumped_settings(setup.settings)
-        self.code = Code(list(map(os.fsdecode, setup.code)))
+        self.code = SiteCode(list(map(os.fsdecode, setup.code)))
         self.agents = {agent.name: agent.parameters for agent in self.settings.plain_agents}
         self.is_preloaded = not setup.has_preloads
         self.overlays = [Path(os.fsdecode(folder)) for folder in setup.overlays]

@@ -19,7 +19,7 @@ from tasktree.errors import TasktreeError
 from tasktree.host.terminal import drawn
 from tasktree.site.owed import requeueing
 from tasktree.site.runs import cancelling, job_lists, jobs, work_items
-from tasktree.site.runs.activity import Activity
+from tasktree.site.runs.activity import ActivityCounts
 from tasktree.site.runs.jobs import LogPart
 from tasktree.site.search import SearchError
 from tasktree.text.timewords import when
@@ -64,7 +64,7 @@ def _whole_characters(data: bytes) -> int:
     return len(data) - len(decoder.getstate()[0])
 
 
-def _jobs(activity: Activity, request: AdminRequest) -> Response:
+def _jobs(activity: ActivityCounts, request: AdminRequest) -> Response:
     site = request.site
     around = {"summary": activity.summary(site), "outcomes": job_lists.OUTCOMES}
     try:
@@ -148,7 +148,7 @@ def _again(request: AdminRequest) -> Response:
 
 def routes() -> list[Route]:
     return [
-        page("jobs", functools.partial(_jobs, Activity())),
+        page("jobs", functools.partial(_jobs, ActivityCounts())),
         page("jobs/{handle}", _job),
         page("jobs/{handle}/log", _log),
         page("jobs/{handle}/cancel", _cancel, "POST"),

@@ -12,7 +12,7 @@ from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.host import clock
 from tasktree.site.access import audit
-from tasktree.site.access.audit import Act
+from tasktree.site.access.audit import AuditEntry
 from tasktree.site.health import servers
 from tasktree.site.search import Search
 from tasktree.site.tree import features
@@ -52,7 +52,7 @@ def _audit(request: AdminRequest) -> Response:
     search, zone = Search(request["q"]), request.site.settings.time_zone
     days = search.days(zone, clock.now())
 
-    def fits(act: Act) -> bool:
+    def fits(act: AuditEntry) -> bool:
         missing = search.missing_from(act.who, act.action, act.target)
         return all(int(act.at) in days.get(word, ()) for word in missing)
 
@@ -69,7 +69,7 @@ def _audit(request: AdminRequest) -> Response:
     )
 
 
-def _page_of(request: AdminRequest, act: Act, keys: Mapping[str, str]) -> str | None:
+def _page_of(request: AdminRequest, act: AuditEntry, keys: Mapping[str, str]) -> str | None:
     """The address of what the entry is about. `keys` has each schedule's key by its name in the audit."""
     # Details follow the name after a comma or a colon, which a name may hold too.
     names = [act.target, *(act.target[: each.start()] for each in _DETAILS.finditer(act.target[:1000]))]

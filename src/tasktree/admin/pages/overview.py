@@ -10,7 +10,7 @@ from tasktree.admin.request import AdminRequest
 from tasktree.admin.routes import page
 from tasktree.site import Site, StoreError
 from tasktree.site.health import trouble
-from tasktree.site.health.trouble import Kind, Trouble
+from tasktree.site.health.trouble import Trouble, TroubleKind
 from tasktree.site.runs import job_lists, jobs
 from tasktree.site.runs.jobs import JobRow
 from tasktree.site.tree import schedules
@@ -26,17 +26,17 @@ def all_trouble(request: AdminRequest) -> list[Trouble]:
         with request.cache.reading() as site:
             found = trouble.current(site)
     except StoreError as error:
-        found = [Trouble(Kind.STORE, str(error))]
+        found = [Trouble(TroubleKind.STORE, str(error))]
     problem, here = request.cache.config_problem, (request.site.settings.server,)
     reported_by_agent = any(each.servers == here and _BROKEN_CONFIG in each.message for each in found)
     if problem and not reported_by_agent:
-        found.insert(0, Trouble(Kind.INVALID, f"{_BROKEN_CONFIG} {problem}"))
+        found.insert(0, Trouble(TroubleKind.INVALID, f"{_BROKEN_CONFIG} {problem}"))
     return found
 
 
 def _active_job(site: Site, entry: Trouble) -> JobRow | None:
     """A job that is running or queued for the task that has failed."""
-    if entry.kind is not Kind.FAILING or not entry.series:
+    if entry.kind is not TroubleKind.FAILING or not entry.series:
         return None
     with job_lists.snapshot(site, job_lists.JobFilter(series=[entry.series])) as lists:
         return next((row for each in (True, False) for row in lists.active(started=each, size=1).rows), None)
@@ -48,7 +48,9 @@ def _overview(request: AdminRequest) -> Response:
     try:
         with request.cache.reading() as site:
             summary = trouble.summary(site)
-            consumers = [each.schedule for each in shown if each.kind is Kind.UNCONSUMED and each.schedule]
+            consumers = [
+                each.schedule for each in shown if each.kind is TroubleKind.UNCONSUMED and each.schedule
+            ]
             states, _ = schedules.surveyed(site, consumers)
         records = jobs.records(request.site, [each.job for each in shown if each.job])
         again = job_lists.run_again(request.site, _AGAIN_SHOWN)
@@ -64,7 +66,7 @@ def _overview(request: AdminRequest) -> Response:
         active_job=functools.partial(_active_job, request.site),
         # Running their jobs again would succeed without touching the items.
         with_items_set_aside={
-            each.schedule.key for each in found if each.kind is Kind.SET_ASIDE and each.schedule
+            each.schedule.key for each in found if each.kind is TroubleKind.SET_ASIDE and each.schedule
         },
         refresh=request.number("refresh", 10, most=86400),
     )

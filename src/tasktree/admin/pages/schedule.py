@@ -20,7 +20,7 @@ from tasktree.site import Site, insight
 from tasktree.site.owed import deadlines
 from tasktree.site.runs import chain_runs, job_lists, run_parameters, running
 from tasktree.site.tree import schedules, switching
-from tasktree.site.tree.rule_editing import ConflictError, Rule
+from tasktree.site.tree.rule_editing import ConflictError, RuleEditor
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.timewords import counted, when
 
@@ -43,7 +43,7 @@ def _schedule(
     `version` is that of the file which the editor's text was written against, if not the present one.
     """
     with request.cache.reading() as site:
-        rule = Rule(site, request.needed("name"))
+        rule = RuleEditor(site, request.needed("name"))
         schedule = rule.schedule
         (row,) = schedules.rows(site, wanted=[schedule])
         chain = chain_drawing.of(site, schedule)
@@ -96,7 +96,7 @@ def _why(site: Site, schedule: Schedule, at: str) -> tuple[str, str | None]:
 
 def _preview(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        rule = Rule(site, request.needed("name"))
+        rule = RuleEditor(site, request.needed("name"))
         preview = rule.preview(request["rule"])
     return request.page("preview", preview=preview, schedule=rule.schedule)
 
@@ -108,7 +108,7 @@ def _save(request: AdminRequest) -> Response:
     )  # An empty one means by hand.
     try:
         with request.cache.reading() as site:
-            rule = Rule(site, name)
+            rule = RuleEditor(site, name)
             if broken := [each.schedule for each in rule.preview(text).effects if each.breaks]:
                 names = ", ".join(each.title for each in broken[:5]) + (" and others" if broken[5:] else "")
                 question = f"With this rule, {names} will be invalid and will not run. Save it all the same?"

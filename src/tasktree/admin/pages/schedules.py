@@ -51,7 +51,7 @@ def _schedules(request: AdminRequest) -> Response:
     status, start = request.choice("status", STATUSES), request.number("start")
     with request.cache.reading() as site:
         chosen = chosen_schedules(request, site)
-        if status == schedules.Status.INVALID:  # The banner's link, which needs no planning.
+        if status == schedules.ScheduleStatus.INVALID:  # The banner's link, which needs no planning.
             chosen = [each for each in chosen if each.error]
         elif status:
             chosen = schedules.with_status(site, chosen, status)
@@ -110,7 +110,7 @@ def ask_if_disabled(request: AdminRequest, site: Site, schedule: Schedule) -> Re
     """A page that asks whether to run a disabled schedule. None if it is enabled or the user has confirmed."""
     question = f"{schedule.title} is disabled. Run it once all the same? It stays disabled."
     (row,) = schedules.rows(site, wanted=[schedule])
-    if row.status == schedules.Status.DISABLED and not request.has_confirmed(question):
+    if row.status == schedules.ScheduleStatus.DISABLED and not request.has_confirmed(question):
         return request.ask(question, "Run it once")
     return None
 

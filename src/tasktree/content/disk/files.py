@@ -37,7 +37,7 @@ class Unsettled(Exception):
     """The file is being written."""
 
 
-class Loaded(NamedTuple):
+class ParsedFile(NamedTuple):
     """A file as it was read.
 
     `stamp` is None if the file is so new that another write might leave the same stamp. `fingerprint` is a hash of
@@ -58,7 +58,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
-def load(file: Path | str, language: str, known: bytes | None = None, *, settle: bool = False) -> Loaded:
+def load(file: Path | str, language: str, known: bytes | None = None, *, settle: bool = False) -> ParsedFile:
     """Read a file; parse it unless its fingerprint is `known`. Raises OSError, with `settle` Unsettled."""
     fd = _open(file, wait=not settle)
     try:
@@ -79,7 +79,7 @@ def load(file: Path | str, language: str, known: bytes | None = None, *, settle:
         tick = 0.02 if status.st_ctime_ns % 1_000_000_000 else 2.0
         stamp = stamp_of(status) if age > tick else None
         if fingerprint == known:
-            return Loaded(stamp, fingerprint, None, True)
+            return ParsedFile(stamp, fingerprint, None, True)
         if data is not None:
             record = read_record(io.BytesIO(data), file, language)
         elif status.st_size > SERIALIZED_LIMIT:
@@ -90,7 +90,7 @@ def load(file: Path | str, language: str, known: bytes | None = None, *, settle:
         else:
             with open(fd, "rb", closefd=False) as stream:
                 record = read_record(stream, file, language, partial(_read_field, Path(file), language))
-        return Loaded(stamp, fingerprint, record, False)
+        return ParsedFile(stamp, fingerprint, record, False)
     finally:
         os.close(fd)
 

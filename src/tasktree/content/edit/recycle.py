@@ -27,7 +27,7 @@ _OPENING_TIME = 0.02  # Seconds for an editor that has looked the file up to fin
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class RecycledFile:
     """A removed file. `file` is where it lay, and `path` is its item's."""
 
     id: str
@@ -44,7 +44,7 @@ class RecycleBin:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def put(self, item: Item) -> Entry | None:
+    def put(self, item: Item) -> RecycledFile | None:
         """Move the item's file here; its children stay.
 
         Gives None, with the file in place, if it changed since it was read or is being saved. Raises
@@ -52,7 +52,7 @@ class RecycleBin:
         """
         if item.file is None:
             return None
-        entry = Entry(os.urandom(4).hex(), item.path, item.id, item.database, item.file, clock.now())
+        entry = RecycledFile(os.urandom(4).hex(), item.path, item.id, item.database, item.file, clock.now())
         try:
             data = safe_files.read_settled(item.file)
             if not item._fingerprint or internals.changed_on_disk(item):
@@ -65,19 +65,19 @@ class RecycleBin:
             if not os.path.lexists(self._file_in_bin(entry)):
                 shutil.rmtree(self.folder / entry.id, ignore_errors=True)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[RecycledFile]:
         """What the bin holds, the latest first."""
         found = []
         for record in self.folder.glob(f"*/{_ENTRY_FILE}"):
             with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # Not one of ours.
                 facts = json.loads(record.read_bytes())
                 facts["file"] = Path(os.path.normpath(self.folder / facts["file"]))
-                entry = Entry(id=record.parent.name, **facts)
+                entry = RecycledFile(id=record.parent.name, **facts)
                 if os.path.lexists(self._file_in_bin(entry)):
                     found.append(entry)
         return sorted(found, key=lambda entry: (-entry.removed, entry.id))
 
-    def restore(self, entry: Entry) -> None:
+    def restore(self, entry: RecycledFile) -> None:
         """Put the file back where it lay. Raises TasktreeError if another has taken its name."""
         kept, draft = self._file_in_bin(entry), safe_files.hidden_beside(entry.file)
         try:
@@ -101,10 +101,10 @@ class RecycleBin:
                 draft.unlink()
         shutil.rmtree(self.folder / entry.id, ignore_errors=True)
 
-    def _file_in_bin(self, entry: Entry) -> Path:
+    def _file_in_bin(self, entry: RecycledFile) -> Path:
         return self.folder / entry.id / entry.file.name
 
-    def _write_entry(self, entry: Entry) -> None:
+    def _write_entry(self, entry: RecycledFile) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / entry.id).mkdir()
         facts = {
@@ -116,7 +116,7 @@ class RecycleBin:
         }
         safe_files.create_file(self.folder / entry.id / _ENTRY_FILE, json.dumps(facts, indent=2).encode())
 
-    def _move_to_bin(self, entry: Entry, data: bytes) -> bool:
+    def _move_to_bin(self, entry: RecycledFile, data: bytes) -> bool:
         """Move the file, and move it back if it no longer holds `data`.
 
         Checking before the move would lose a save that came between the check and the move.

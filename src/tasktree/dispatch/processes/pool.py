@@ -8,7 +8,7 @@ import math
 from collections.abc import Hashable
 
 from tasktree.dispatch.loop import Loop
-from tasktree.dispatch.processes.template import Template
+from tasktree.dispatch.processes.template import TemplateProcess
 from tasktree.dispatch.processes.worker_process import ForkedWorker, Worker
 from tasktree.host import clock
 from tasktree.protocol import Setup
@@ -44,8 +44,8 @@ class Pool:
         self._loop = loop
         self._marks = marks
         self._setup: Setup | None = None
-        self._templates: dict[bool, Template] = {}
-        self._retired: list[Template] = []
+        self._templates: dict[bool, TemplateProcess] = {}
+        self._retired: list[TemplateProcess] = []
         self._rebuild_at, self._rebuild_delay = 0.0, _REBUILD_AFTER[0]
         self._unused: list[ForkedWorker] = []
         """Forked ahead of need. They suit a task of any kind."""
@@ -161,7 +161,7 @@ class Pool:
         for template in self._retired:
             template.close()
 
-    def _template(self, *, site_code: bool) -> Template:
+    def _template(self, *, site_code: bool) -> TemplateProcess:
         assert self._setup
         self._check_templates()
         preloaded = site_code and self._setup.has_preloads
@@ -171,11 +171,11 @@ class Pool:
                 self._start_template(preloaded=True)
         return self._start_template(preloaded=preloaded)
 
-    def _start_template(self, *, preloaded: bool) -> Template:
+    def _start_template(self, *, preloaded: bool) -> TemplateProcess:
         assert self._setup
         if preloaded not in self._templates:
             with_api = self.imports_api and preloaded == self._setup.has_preloads
-            self._templates[preloaded] = Template(
+            self._templates[preloaded] = TemplateProcess(
                 self._loop, self._marks, self._setup, preloaded=preloaded, with_api=with_api
             )
         return self._templates[preloaded]
@@ -199,7 +199,7 @@ class Pool:
                 log.warning("Each job does the config's imports itself, because %s", problem)
         self.preload_problem = problem
 
-    def _retire(self, template: Template) -> None:
+    def _retire(self, template: TemplateProcess) -> None:
         """Stop using a template. It lives until its last worker has ended, since only it can tell how that ended."""
         self._templates = {key: each for key, each in self._templates.items() if each is not template}
         self._retired.append(template)

@@ -22,7 +22,7 @@ _TIME_TO_BUILD = 120.0
 _TIME_TO_ANSWER = 15.0
 
 
-class Template:
+class TemplateProcess:
     def __init__(self, loop: Loop, marks: int, setup: Setup, *, preloaded: bool, with_api: bool) -> None:
         """Raises OSError if the process cannot be started. `with_api` has it import what `JobManager` needs."""
         self.is_built = False

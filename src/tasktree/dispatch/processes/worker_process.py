@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 from tasktree import protocol
 from tasktree.dispatch.loop import Loop
 from tasktree.dispatch.processes.channel import READ_SIZE, Channel
-from tasktree.dispatch.processes.template import Template
+from tasktree.dispatch.processes.template import TemplateProcess
 from tasktree.host import clock, system
 from tasktree.protocol import Done, Exited, FromWorker, Started
 
@@ -34,7 +34,7 @@ class Death(NamedTuple):
     peak_memory: int | None = None
 
 
-class Task(Protocol):
+class Assignment(Protocol):
     """What a worker is busy with."""
 
     def on_ready(self, worker: Worker) -> None:
@@ -52,7 +52,7 @@ class Worker:
     """The agent's handle on a worker. This base class is for one in the agent's own process, as with `run --here`."""
 
     def __init__(self, loop: Loop, end: socket.socket) -> None:
-        self.task: Task | None = None
+        self.task: Assignment | None = None
         self.kind: Hashable = None
         """The kind of task that it was first given. It takes no other."""
         self.pid: int | None = None
@@ -67,7 +67,7 @@ class Worker:
     def is_alive(self) -> bool:
         return self._channel.is_open
 
-    def assign(self, task: Task) -> None:
+    def assign(self, task: Assignment) -> None:
         self.task = task
         if self.is_ready:
             task.on_ready(self)
@@ -120,7 +120,7 @@ class Worker:
 
 
 class ForkedWorker(Worker):
-    def __init__(self, loop: Loop, template: Template) -> None:
+    def __init__(self, loop: Loop, template: TemplateProcess) -> None:
         """Raises OSError if the agent has too few descriptors left."""
         self.template = template
         self._loop = loop

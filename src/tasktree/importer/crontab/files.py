@@ -11,7 +11,7 @@ from pathlib import Path
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.crontab.parsing import Crontab, is_entry, parse_crontab
 from tasktree.importer.crontab.users import has_user_column, is_surely_a_command
-from tasktree.importer.report import Report, assumed
+from tasktree.importer.report import ImportReport, assumed
 
 STANDARD_INPUT = Path("-")
 
@@ -44,7 +44,7 @@ def crontabs_in(folder: Path) -> list[Path]:
     return [file for file in sorted(folder.iterdir()) if file.is_file() and _has_entries(file)]
 
 
-def read_crontabs(source: Path, user_column: bool | None, report: Report) -> list[CronFile]:
+def read_crontabs(source: Path, user_column: bool | None, report: ImportReport) -> list[CronFile]:
     """Raises TasktreeError if it cannot be told whether a crontab has a column of users."""
     if source != STANDARD_INPUT and source.is_dir():
         crontabs = {file: found for file in sorted(source.iterdir()) if (found := _in_folder(file, report))}
@@ -94,7 +94,7 @@ def _why_cron_ignores(file: Path, crontab: Crontab) -> Iterator[str]:
         yield f"{crontab.name} {fault}. Debian's cron ignores all of such a file, so its jobs may never have run."
 
 
-def _in_folder(file: Path, report: Report) -> Crontab | None:
+def _in_folder(file: Path, report: ImportReport) -> Crontab | None:
     name = short_path(file)
     try:
         if not file.is_file():

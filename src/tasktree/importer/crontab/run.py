@@ -19,7 +19,7 @@ from tasktree.content.item import Item
 from tasktree.content.names import fold
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError
-from tasktree.importer.changes import NewItem, SiteChanges, as_comment, problem_notes
+from tasktree.importer.changes import ItemToWrite, SiteChanges, as_comment, problem_notes
 from tasktree.importer.crontab.converting import CronSchedule, convert
 from tasktree.importer.crontab.files import CronFile
 from tasktree.importer.crontab.parsing import CronEntry, is_entry
@@ -133,7 +133,7 @@ class CrontabPlanner:
         notes = schedule.notes + problem_notes(each for each in problems if each.severity == "error")
         warnings = problem_notes(each for each in problems if each.severity != "error")
         self._changes.items.append(
-            NewItem("schedule", path, file, data, notes, source, warnings + schedule.common_notes)
+            ItemToWrite("schedule", path, file, data, notes, source, warnings + schedule.common_notes)
         )
 
     def _free_name(self, wanted: str) -> str:

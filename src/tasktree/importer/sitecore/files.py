@@ -20,7 +20,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from tasktree.content.formats import SUFFIXES
 from tasktree.errors import TasktreeError, short_path
-from tasktree.importer.report import Report
+from tasktree.importer.report import ImportReport
 
 MOST_FILES = 500_000
 MOST_EXPANDED = 2 << 30
@@ -73,7 +73,7 @@ class SourceFile:
         return root
 
 
-def files_of(source: Path, report: Report) -> Iterator[SourceFile]:
+def files_of(source: Path, report: ImportReport) -> Iterator[SourceFile]:
     """In order of name. Each can be read only until the next is asked for."""
     if not source.is_dir():
         if source.suffix.lower() == ".zip" or zipfile.is_zipfile(source):

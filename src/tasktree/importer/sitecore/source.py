@@ -13,7 +13,7 @@ from tasktree.content.formats.serialized import KNOWN_FIELDS
 from tasktree.content.names import full_path, parse_guid
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError, short_path
-from tasktree.importer.report import Report
+from tasktree.importer.report import ImportReport
 from tasktree.importer.sitecore.config.model import ConfigFile
 from tasktree.importer.sitecore.files import MOST_XML, READ_ERRORS, SourceFile, files_of
 
@@ -32,16 +32,16 @@ class SourceTree(Tree):
 
 
 @dataclass(slots=True)
-class Source:
+class SitecoreSource:
     # By database in lower case, then by file.
     records: dict[str, dict[str, Record]] = field(default_factory=dict)
     configs: list[ConfigFile] = field(default_factory=list)
     unrelated: list[str] = field(default_factory=list)  # What is wrong with files that hold no tasks.
 
 
-def read_source(path: Path, language: str, report: Report) -> Source:
+def read_source(path: Path, language: str, report: ImportReport) -> SitecoreSource:
     """A file that cannot be read goes into the report if it may hold a task."""
-    source = Source()
+    source = SitecoreSource()
     records: dict[str, Record] = {}
     versions: dict[tuple[str | None, str | None], tuple[tuple[bool, int], str, Record]] = {}
     for file in files_of(path, report):
@@ -68,7 +68,7 @@ def read_source(path: Path, language: str, report: Report) -> Source:
     return source
 
 
-def _read_config(file: SourceFile, source: Source, *, named: bool) -> None:
+def _read_config(file: SourceFile, source: SitecoreSource, *, named: bool) -> None:
     if not file.is_config() and not (named and b"<sitecore" in file.start(MOST_XML)):
         return
     name = short_path(Path(file.name))

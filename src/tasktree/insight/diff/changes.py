@@ -47,7 +47,7 @@ class Runs(NamedTuple):
     """Where the comparison stopped, if there were too many runs to reach the end of the period."""
 
 
-class Change(NamedTuple):
+class ScheduleChange(NamedTuple):
     edit: Edit
     before: Schedule | None
     after: Schedule | None
@@ -119,7 +119,7 @@ def changes(
     now: float,
     seconds: float,
     broken: Mapping[str, Finding],
-) -> list[Change]:
+) -> list[ScheduleChange]:
     """In order of path. `settings` are those before and after. `broken` is what `broken_deadlines` gives."""
     planned = bool(settings[0].frequency), bool(settings[1].frequency)
     asked = [(old, new, _question(old, new, planned)) for old, new in paired]
@@ -138,7 +138,9 @@ def changes(
         if listed or question in different:
             runs = compare(question)
             if listed or any(runs[:4]) or _rule(question.before) != _rule(question.after):
-                found.append(Change(edit, old and old.schedule, new and new.schedule, runs, fields, deadline))
+                found.append(
+                    ScheduleChange(edit, old and old.schedule, new and new.schedule, runs, fields, deadline)
+                )
     return sorted(found, key=lambda change: (change.schedule.path.casefold(), change.schedule.key))
 
 

@@ -6,7 +6,7 @@ import enum
 from typing import NamedTuple
 
 
-class Kind(enum.StrEnum):
+class ExplanationKind(enum.StrEnum):
     RAN = "ran"
     RUNNING = "running"
     QUEUED = "queued"
@@ -28,7 +28,7 @@ class Kind(enum.StrEnum):
 
 
 class Explanation(NamedTuple):
-    kind: Kind
+    kind: ExplanationKind
     text: str
     job: str | None = None
     """The handle of the job to look at: the occurrence's own, or for an overlap the one in its way."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 
-from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.explanation import Explanation, ExplanationKind
 from tasktree.insight.why.jobs import HELD_UP, explain_job
 from tasktree.insight.why.schedule_history import ScheduleHistory, StatusPeriod
 from tasktree.insight.why.upstream import explain_skip, explain_wait
@@ -50,21 +50,21 @@ class Inquiry:
         match reasons.load(record.cause) if record.cause else None:
             case Reason(Code.OVERLAP, facts) if "displaced" in facts:
                 text = "It was skipped: it waited for a backfill or a catch-up until the next run took its place."
-                return Explanation(Kind.OVERLAP, text, None, due)
+                return Explanation(ExplanationKind.OVERLAP, text, None, due)
             case Reason(Code.OVERLAP, facts):
                 other = f"job {facts['job']}" if "job" in facts else "an earlier job"
                 text = f"It was skipped, because {other} was still {facts.get('state', 'queued')}."
-                return Explanation(Kind.OVERLAP, text, facts.get("job"), due)
+                return Explanation(ExplanationKind.OVERLAP, text, facts.get("job"), due)
             case Reason(Code.UPSTREAM) as reason:
                 return explain_skip(self.tx, reason, record.due and due, self.zone)
             case Reason(Code.CHAIN_BROKEN | Code.STEP_REMOVED):
                 text = f"It was skipped, because {(record.reason or '').rstrip('.')}."
-                return Explanation(Kind.UPSTREAM, text, record.handle, due)
+                return Explanation(ExplanationKind.UPSTREAM, text, record.handle, due)
             case Reason(Code.MISSED, facts) if "together" in facts:
                 text = (
                     "It was missed: a later run's wait ended at the same time, and its Catch up is not `all`."
                 )
-                return Explanation(Kind.MISSED, text, None, due)
+                return Explanation(ExplanationKind.MISSED, text, None, due)
             case Reason(Code.MISSED):
                 return self.missed(period, due)
             case Reason(Code.HOLIDAY):
@@ -75,11 +75,16 @@ class Inquiry:
                 text = (
                     f"It was disabled then, and passed over at {self.when(record.ended or record.created)}."
                 )
-                return (found or Explanation(Kind.DISABLED, text))._replace(due=due)
+                return (found or Explanation(ExplanationKind.DISABLED, text))._replace(due=due)
             case Reason(Code.NO_WORK):
-                return Explanation(Kind.NO_WORK, f"It was skipped, because {record.reason}.", None, due)
+                return Explanation(
+                    ExplanationKind.NO_WORK, f"It was skipped, because {record.reason}.", None, due
+                )
         return Explanation(
-            Kind.UNKNOWN, f"It was skipped: {record.reason or 'no reason is on record'}.", None, due
+            ExplanationKind.UNKNOWN,
+            f"It was skipped: {record.reason or 'no reason is on record'}.",
+            None,
+            due,
         )
 
     def missed(self, period: StatusPeriod, due: int) -> Explanation:
@@ -92,7 +97,7 @@ class Inquiry:
         if period.status == "unseen" and period.until is not None and self.state.cursor:
             return self.not_loaded(period, due)
         cause = self.uptime.absence(due, self.zone) or HELD_UP
-        return Explanation(Kind.MISSED, f"It was missed, because {cause}.", None, due)
+        return Explanation(ExplanationKind.MISSED, f"It was missed, because {cause}.", None, due)
 
     def not_loaded(self, period: StatusPeriod, due: int) -> Explanation:
         if self.state.cursor and period.until is not None:
@@ -102,12 +107,16 @@ class Inquiry:
             subject = self.schedule.subject
             text = f"No agent has loaded it yet, and {subject} is newer than that: it was saved at {saved}."
         absence = self.uptime.absence(due, self.zone)
-        return Explanation(Kind.NOT_LOADED, text, None, due).adding(f"N{absence[1:]}." if absence else "")
+        return Explanation(ExplanationKind.NOT_LOADED, text, None, due).adding(
+            f"N{absence[1:]}." if absence else ""
+        )
 
     def holiday(self, timing: Timing, due: int) -> Explanation:
         exclusion = excludes(timing, due)
         words = exclusion.words if exclusion and exclusion.part == "holiday" else "that day was a holiday"
-        return Explanation(Kind.HOLIDAY, f"It does not run at {self.when(due)}: {words}.", None, due)
+        return Explanation(
+            ExplanationKind.HOLIDAY, f"It does not run at {self.when(due)}: {words}.", None, due
+        )
 
     def stopped(self, period: StatusPeriod) -> Explanation | None:
         if period.since is None or period.status == "active":
@@ -119,11 +128,12 @@ class Inquiry:
             verb, dates = "has been", f"since {since}"
         if period.status == "invalid":
             return Explanation(
-                Kind.INVALID, f"{self.schedule.subject.capitalize()} {verb} invalid {dates}: {period.problem}"
+                ExplanationKind.INVALID,
+                f"{self.schedule.subject.capitalize()} {verb} invalid {dates}: {period.problem}",
             )
         if period.status == "removed":
             return Explanation(
-                Kind.NOT_LOADED, f"{self.schedule.subject.capitalize()} {verb} absent {dates}."
+                ExplanationKind.NOT_LOADED, f"{self.schedule.subject.capitalize()} {verb} absent {dates}."
             )
         if period.until is None and not self.schedule.enabled:
             dates += ", by `Only in`" if self.schedule.for_other_environment else ", in its own file"
@@ -131,7 +141,7 @@ class Inquiry:
             dates = f"since {self.when(self.history.switched_off)}"
             until = self.state.situation.disabled_until
             dates += f", until {self.when(until)}" if until else "; `tasktree enable` turns it on"
-        return Explanation(Kind.DISABLED, f"It {verb} disabled {dates}.")
+        return Explanation(ExplanationKind.DISABLED, f"It {verb} disabled {dates}.")
 
     def daylight_saving(self, timing: Timing, due: int, earlier_due: int | None) -> str:
         """A sentence if the clocks went forward at this due time, past the time that was meant."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.explanation import Explanation, ExplanationKind
 from tasktree.insight.why.schedule_history import ScheduleHistory
 from tasktree.planner.decide import first_allowed
 from tasktree.planner.waits import NOTICEABLE
@@ -27,9 +27,12 @@ def explain_job(
 ) -> Explanation:
     handle = job.handle
     if job.stage is not None and job.stage < Stage.RUNNING:
-        kind, text = Kind.QUEUED, f"Job {handle} is queued, {obstacle_of(job, available, zone)}."
+        kind, text = ExplanationKind.QUEUED, f"Job {handle} is queued, {obstacle_of(job, available, zone)}."
     elif job.started is None:
-        kind, text = Kind.CANCELLED, f"Job {handle} was {job.outcome} before it started{_because(job)}"
+        kind, text = (
+            ExplanationKind.CANCELLED,
+            f"Job {handle} was {job.outcome} before it started{_because(job)}",
+        )
     elif job.stage is None:
         took = lasting(max(0.0, (job.ended or job.started) - job.started))
         outcome = (job.outcome or "").replace("_", " ")
@@ -37,15 +40,18 @@ def explain_job(
         attempt = f" on attempt {job.attempt}" if job.attempt > 1 else ""
         if job.code in (Code.AGENT_DIED, Code.AGENT_LOST):
             took += ", when its agent was last heard from"
-        kind = Kind.RAN
+        kind = ExplanationKind.RAN
         text = (
             f"It ran{_BY_HAND.get(job.source, '')} at {when(job.started, zone)} as job {handle}, "
             f"and {outcome}{attempt} after {took}{_because(job)}"
         )
     elif any(agent.id == job.agent for agent in uptime.live):
-        kind, text = Kind.RUNNING, f"It is running as job {handle}, since {when(job.started, zone)}."
+        kind, text = (
+            ExplanationKind.RUNNING,
+            f"It is running as job {handle}, since {when(job.started, zone)}.",
+        )
     else:
-        kind = Kind.UNKNOWN
+        kind = ExplanationKind.UNKNOWN
         text = (
             f"Job {handle} started at {when(job.started, zone)}, but its agent on {job.server} has gone quiet; "
             "the next agent to run records what became of it."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.explanation import Explanation, ExplanationKind
 from tasktree.insight.why.inquiry import START_ONE, Inquiry
 from tasktree.insight.why.schedule_history import StatusPeriod
 from tasktree.planner import CatchUp, OnHoliday, Timing, excludes, first_due, may_have_moved, plan
@@ -44,7 +44,7 @@ def explain_moment(inquiry: Inquiry, first: int, last: int) -> Explanation:
     found = _caught_up_after(inquiry, _unrecorded(inquiry, scheduled, first, last), scheduled, first)
     if found.due is not None:
         found = found.adding(_moved_here(inquiry, scheduled, found.due))
-    unseen = inquiry.history.at(first).status == "unseen" and found.kind is not Kind.INVALID
+    unseen = inquiry.history.at(first).status == "unseen" and found.kind is not ExplanationKind.INVALID
     if unseen and (stopped := inquiry.stopped(inquiry.history.at(math.inf))):
         # It may have been stopped then too, with no agent there to record that.
         found = found.adding(stopped.text)
@@ -134,10 +134,12 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
         return stopped
     if timing.recurrence is None:
         if schedule.error and period.status == "unseen":
-            return Explanation(Kind.INVALID, f"{schedule.subject.capitalize()} is invalid: {schedule.error}")
+            return Explanation(
+                ExplanationKind.INVALID, f"{schedule.subject.capitalize()} is invalid: {schedule.error}"
+            )
         if schedule.on_arrival:
             return _on_arrival(schedule, first, now)
-        return Explanation(Kind.MANUAL, "It had no Schedule then, so it ran only by hand.")
+        return Explanation(ExplanationKind.MANUAL, "It had no Schedule then, so it ran only by hand.")
     latest = max((due for due in _dues(scheduled) if due < first), default=None)
     if first > now and (ahead := plan(timing, cursor, now, situation).cursor).done < first:
         origin = ahead.position
@@ -156,11 +158,16 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
             return inquiry.holiday(timing, holiday)
         exclusion = excludes(timing, first, None if origin.fresh else origin.moment)
         words = exclusion.words if exclusion else f"it runs {timing.recurrence.words(first)}"
-        found = Explanation(Kind.NOT_AN_OCCURRENCE, f"{inquiry.when(first)} is not an occurrence: {words}.")
+        found = Explanation(
+            ExplanationKind.NOT_AN_OCCURRENCE, f"{inquiry.when(first)} is not an occurrence: {words}."
+        )
         return found.adding(_neighbours(inquiry, timing, origin, scheduled, latest, last))
     if due > now:
         return Explanation(
-            Kind.WAITING, f"It will be due at {inquiry.when(due)}{inquiry.if_unattended()}.", None, due
+            ExplanationKind.WAITING,
+            f"It will be due at {inquiry.when(due)}{inquiry.if_unattended()}.",
+            None,
+            due,
         )
     return _without_trace(inquiry, period, scheduled, due, counted_on=not origin.fresh)
 
@@ -172,20 +179,22 @@ def _without_trace(
     cursor, recurrence = inquiry.state.cursor, period.timing.recurrence
     if due < inquiry.tx.now - inquiry.settings.history_days * DAY and cursor:
         days = inquiry.settings.history_days
-        return Explanation(Kind.UNKNOWN, f"That is before the {days:g} days of history that are kept.")
+        return Explanation(
+            ExplanationKind.UNKNOWN, f"That is before the {days:g} days of history that are kept."
+        )
     last_run = period.timing.file_last_run  # A Last run shows that the schedule is older than its file.
     is_newer = inquiry.history.modified > due and (last_run is None or last_run > due)
     if period.status == "unseen" and (cursor or is_newer):
         return inquiry.not_loaded(period, due)
     if cursor is None or cursor.done < due:
         if inquiry.uptime.absence(due, inquiry.zone) is None and inquiry.uptime.planning:
-            return Explanation(Kind.DUE, "It is due, and about to start.", None, due)
+            return Explanation(ExplanationKind.DUE, "It is due, and about to start.", None, due)
         return inquiry.missed(period, due).adding("" if inquiry.uptime.planning else f"S{START_ONE[1:]}.")
     if cursor.owed == due and cursor.owed_at is not None:
         return inquiry.missed(period, due).adding(f"It will be caught up at {inquiry.when(cursor.owed_at)}.")
     if recurrence and recurrence.interval and not counted_on:
         text = f"{inquiry.when(due)} is not an occurrence: its interval had not begun to count."
-        return Explanation(Kind.NOT_AN_OCCURRENCE, text)
+        return Explanation(ExplanationKind.NOT_AN_OCCURRENCE, text)
     following = min(
         (job for job in scheduled if (job.due or 0) > due and not job.skips),
         key=lambda job: job.due or 0,
@@ -201,7 +210,7 @@ def _without_trace(
             return found._replace(job=following.handle)
         return found
     text = "The store has no record of it; the file's Last run may have marked it as done."
-    return Explanation(Kind.UNKNOWN, text, None, due)
+    return Explanation(ExplanationKind.UNKNOWN, text, None, due)
 
 
 def _neighbours(
@@ -233,4 +242,4 @@ def _on_arrival(schedule: Schedule, moment: int, now: float) -> Explanation:
         f"It has no due times: a job starts whenever a work item of the type {schedule.work_item_type} waits."
     )
     past = f"None began at {when(moment, schedule.zone)}." if moment <= now else ""
-    return Explanation(Kind.NOT_AN_OCCURRENCE, text).adding(past)
+    return Explanation(ExplanationKind.NOT_AN_OCCURRENCE, text).adding(past)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.explanation import Explanation, ExplanationKind
 from tasktree.insight.why.inquiry import Inquiry
 from tasktree.planner import outlook
 from tasktree.recurrence.zones import day_of
@@ -34,33 +34,40 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     if schedule.on_arrival:
         found = _on_arrival(inquiry.tx, schedule, inquiry.series, inquiry.unattended())
     elif schedule.kind == "function":
-        found = Explanation(Kind.MANUAL, "It runs when code starts it.")
+        found = Explanation(ExplanationKind.MANUAL, "It runs when code starts it.")
     elif recurrence is None:
         found = Explanation(
-            Kind.MANUAL,
+            ExplanationKind.MANUAL,
             "It has no Schedule, so it runs only when code starts it, or by hand with `tasktree run`.",
         )
     elif seen.expired or seen.next_run is None:
-        found = Explanation(Kind.EXPIRED, f"It has expired: no run is left of {recurrence.words()}.")
+        found = Explanation(
+            ExplanationKind.EXPIRED, f"It has expired: no run is left of {recurrence.words()}."
+        )
     elif held_up:
         found = held_up
     elif seen.due:
-        return Explanation(Kind.DUE, f"It is due, {inquiry.unattended() or 'and about to start'}.")
+        return Explanation(ExplanationKind.DUE, f"It is due, {inquiry.unattended() or 'and about to start'}.")
     elif not situation.has_work:
         text = f"No work items of the type {schedule.work_item_type} are waiting; it looks again at "
-        found = Explanation(Kind.NO_WORK, f"{text}{inquiry.when(seen.next_run)}{inquiry.if_unattended()}.")
+        found = Explanation(
+            ExplanationKind.NO_WORK, f"{text}{inquiry.when(seen.next_run)}{inquiry.if_unattended()}."
+        )
     else:
         holidays = schedule.timing.holidays
         holiday = holidays and holidays.name(day_of(inquiry.zone, int(now)))
         text = f"Today is a holiday ({holiday})" if holiday else "It is not due"
         text += f"; its next run is at {inquiry.when(seen.next_run)} ({recurrence.words(now)})"
-        found = Explanation(Kind.HOLIDAY if holiday else Kind.WAITING, f"{text}{inquiry.if_unattended()}.")
+        found = Explanation(
+            ExplanationKind.HOLIDAY if holiday else ExplanationKind.WAITING,
+            f"{text}{inquiry.if_unattended()}.",
+        )
         found = found.adding(inquiry.daylight_saving(schedule.timing, seen.next_run, seen.last_run))
     for last in history.finished(inquiry.tx, [inquiry.series], 1):
         told = (
             inquiry.skipped(last, last.last_due) if last.last_due is not None else inquiry.explain_job(last)
         )
-        if told.kind is Kind.UPSTREAM and last.skips is None and not seen.expired:
+        if told.kind is ExplanationKind.UPSTREAM and last.skips is None and not seen.expired:
             return told.adding(found.text)
         found = found.adding(f"Last time: {told.text[0].lower()}{told.text[1:]}")._replace(job=told.job)
     return found
@@ -77,8 +84,8 @@ def _on_arrival(tx: Transaction, schedule: Schedule, series: str, unattended: st
     if first is None or first > tx.now:
         then = "as soon as one does" if first is None else f"at {when(first, zone)}, when the next is due"
         text = f"No work item of the type {schedule.work_item_type} waits; a job starts {then}{but}."
-        return Explanation(Kind.NO_WORK, text)
+        return Explanation(ExplanationKind.NO_WORK, text)
     if not unattended and (pause := paused_until(tx, series)) and pause[0] > tx.now:
         text = f"Work items wait, but the last job failed before taking one; the next starts by {when(pause[0], zone)}."
-        return Explanation(Kind.WAITING, text, pause[1].handle)
-    return Explanation(Kind.DUE, f"Work items wait{but or ', and a job is about to start'}.")
+        return Explanation(ExplanationKind.WAITING, text, pause[1].handle)
+    return Explanation(ExplanationKind.DUE, f"Work items wait{but or ', and a job is about to start'}.")

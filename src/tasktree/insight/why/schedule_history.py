@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tasktree.content.names import path_key
 from tasktree.planner import Timing
-from tasktree.scheduling.state import standings
+from tasktree.scheduling.state import past_rules
 from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import schedules
@@ -37,7 +37,7 @@ class ScheduleHistory:
         changes = schedules.changes_of(tx, [series]).get(series, []) if series else []
         self._noted: list[tuple[float, dict[str, Any]]] = [(at, json.loads(text)) for at, text in changes]
         switch = switches.load(tx).of(series, path_key(schedule.path))
-        self.modified = standings.modified(schedule)
+        self.modified = past_rules.modified(schedule)
         self.switched_off = switch.at if switch and not switch.enabled else None
         for off, on in switch.earlier if switch else ():
             self._note_switching(off, on)
@@ -71,7 +71,7 @@ class ScheduleHistory:
         valid = (facts for _, facts in (*reversed(earlier), *later) if facts.get(needed))
         timing = self._schedule.timing
         if standing := next(valid, None):
-            timing = standings.timing_of(self._schedule, standing, self._settings.frequency)
+            timing = past_rules.timing_of(self._schedule, standing, self._settings.frequency)
         if not earlier:
             return StatusPeriod("unseen", None, later[0][0] if later else None, None, timing)
         facts = earlier[-1][1]

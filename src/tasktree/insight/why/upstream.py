@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from zoneinfo import ZoneInfo
 
-from tasktree.insight.why.explanation import Explanation, Kind
+from tasktree.insight.why.explanation import Explanation, ExplanationKind
 from tasktree.insight.why.jobs import obstacle_of
 from tasktree.scheduling.availability import Availability
 from tasktree.scheduling.endings.upstream import shown_name
@@ -31,7 +31,9 @@ def explain_skip(tx: Transaction, reason: Reason, due: int | None, zone: ZoneInf
     else:
         cause = str(first)
     between = "".join(f"{name} was, because " for name in _between(tx, reason, first))
-    found = Explanation(Kind.UPSTREAM, f"It was skipped because {between}{cause}.", facts.get("job"), due)
+    found = Explanation(
+        ExplanationKind.UPSTREAM, f"It was skipped because {between}{cause}.", facts.get("job"), due
+    )
     return found.adding(f"`tasktree retry {facts['job']}` takes the chain up again." if "at" in facts else "")
 
 
@@ -64,7 +66,7 @@ def explain_wait(tx: Transaction, step: JobRecord, available: Availability, zone
         )
     way = ", which waits for ".join(_shortened(names))
     text = f"Job {step.handle} is queued, waiting for {way}, whose job {job.handle} {state}."
-    return Explanation(Kind.UPSTREAM, text, job.handle, step.due)
+    return Explanation(ExplanationKind.UPSTREAM, text, job.handle, step.due)
 
 
 def _between(tx: Transaction, reason: Reason, first: Reason) -> list[str]:

@@ -11,8 +11,8 @@ from tasktree.store.active import links
 from tasktree.store.active.claims import Ending
 from tasktree.store.database import Transaction
 from tasktree.store.finished import covering, verdicts
-from tasktree.store.finished.covering import Before, Successes
-from tasktree.store.finished.periods import Timed
+from tasktree.store.finished.covering import LatestSuccesses, OwedBefore
+from tasktree.store.finished.periods import DeadlineRun
 from tasktree.store.finished.verdicts import Judgement, Verdict, task_of, time_of
 from tasktree.store.records import FAILURES, JobRecord, Outcome, Source, id_of
 from tasktree.text import reasons
@@ -100,7 +100,7 @@ def _has_deadline(job: JobRecord) -> bool:
     return job.source == Source.SCHEDULE and policy.load(job.policy).finish_by is not None
 
 
-def deadline_of(job: JobRecord | Timed, due: int | None = None) -> int | None:
+def deadline_of(job: JobRecord | DeadlineRun, due: int | None = None) -> int | None:
     """A job's deadline, by the `Finish by` that it was queued with. `due` picks one run of a skip range."""
     given = policy.load(job.policy).finish_by
     if given is None or job.due is None or job.source != Source.SCHEDULE:
@@ -158,7 +158,7 @@ def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
             return Judgement.WAIVED
         if covering.has_later_success(tx, job):
             return Judgement.COVERED
-        latest = known.get((job.series, job.slot)) or Successes(0, 0, from_code.get(task_of(job), 0))
+        latest = known.get((job.series, job.slot)) or LatestSuccesses(0, 0, from_code.get(task_of(job), 0))
         return _judgement(job, latest)
 
     verdicts.judge(tx, [(job, judgement(job)) for job in undone])
@@ -182,7 +182,7 @@ def _covered_sources(rules: policy.Policy) -> tuple[Source, ...]:
     return (Source.MANUAL,) if rules.own_work else (Source.MANUAL, Source.SCHEDULE)
 
 
-def _judgement(job: JobRecord, latest: Successes) -> Judgement:
+def _judgement(job: JobRecord, latest: LatestSuccesses) -> Judgement:
     moment, has_failed = time_of(job), job.outcome in FAILURES
     if has_failed and policy.load(job.policy).takes_work:
         # A consumer's latest failure counts whatever its due time, since it had the newest work items.
@@ -198,21 +198,21 @@ def _make_good(tx: Transaction, succeeded: Sequence[Ending]) -> None:
         return
     succeeded = [each for each in succeeded if task_of(each.job) in owing]
     special = covering.with_overrides(tx, [each.job.id for each in succeeded if each.job.schedule])
-    covered: list[Before] = []
-    covered_ended: list[Before] = []
-    not_latest: list[Before] = []
+    covered: list[OwedBefore] = []
+    covered_ended: list[OwedBefore] = []
+    not_latest: list[OwedBefore] = []
     for ending in succeeded:
         job, rules = ending.job, policy.load(ending.job.policy)
         place, sources = (task_of(job), job.slot), _covered_sources(rules)
         if rules.takes_work:
-            covered_ended += [Before(*place, source.value, _items_taken_at(ending)) for source in sources]
+            covered_ended += [OwedBefore(*place, source.value, _items_taken_at(ending)) for source in sources]
             continue
         if job.source == Source.SCHEDULE:
-            covered += [Before(*place, source.value, time_of(job)) for source in sources]
+            covered += [OwedBefore(*place, source.value, time_of(job)) for source in sources]
         elif job.source == Source.MANUAL and job.id not in special:
             just_after = math.nextafter(job.created, math.inf)
-            covered += [Before(*place, source.value, just_after) for source in sources]
-        not_latest += [Before(*place, source.value, time_of(job)) for source in Source]
+            covered += [OwedBefore(*place, source.value, just_after) for source in sources]
+        not_latest += [OwedBefore(*place, source.value, time_of(job)) for source in Source]
     covering.cover_keys(tx, [each.job for each in succeeded])
     covering.cover(tx, _latest_of(covered))
     covering.cover_ended(tx, _latest_of(covered_ended))
@@ -231,7 +231,7 @@ def _items_taken_at(success: Ending) -> float:
     return (report.processed and report.started) or job.ready_at
 
 
-def _latest_of(some: Iterable[Before]) -> list[Before]:
+def _latest_of(some: Iterable[OwedBefore]) -> list[OwedBefore]:
     """Keep the latest moment for each task, slot and source. Sorted, so that two agents lock rows in one order."""
     return list({each[:3]: each for each in sorted(some)}.values())
 

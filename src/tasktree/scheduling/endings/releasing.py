@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tasktree.planner import CatchUp, Overlap, steps
-from tasktree.planner.overlap import Arrears, Line
-from tasktree.scheduling import lines
+from tasktree.planner.overlap import ActiveJobs, Arrears
+from tasktree.scheduling import active_jobs
 from tasktree.scheduling.endings import upstream
 from tasktree.store import policy, schedules, work
 from tasktree.store.active import line_heads, links, queue
-from tasktree.store.active.links import Link
+from tasktree.store.active.links import StepLink
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome, Source, Stage
 from tasktree.text import reasons
@@ -48,7 +48,7 @@ def settle(tx: Transaction, waiting: Iterable[JobRecord]) -> JobsToEnd:
     return settled
 
 
-def _why_not(own: Sequence[Link], known: Mapping[int, JobRecord]) -> Reason | None:
+def _why_not(own: Sequence[StepLink], known: Mapping[int, JobRecord]) -> Reason | None:
     for link in own:
         if (job := known.get(link.upstream)) is None:
             return upstream.absent(link.name, "no_job")
@@ -60,16 +60,16 @@ def _why_not(own: Sequence[Link], known: Mapping[int, JobRecord]) -> Reason | No
 def _past_stand_ins(
     tx: Transaction,
     waiting: Mapping[int, JobRecord],
-    own: list[Link],
+    own: list[StepLink],
     known: dict[int, JobRecord],
     settled: JobsToEnd,
-) -> list[Link]:
+) -> list[StepLink]:
     """Link steps anew whose upstream job was passed over after they began to wait. Returns all their links."""
     stale = {
         (link.job, link.name): link
         for link in own
         if (job := known.get(link.upstream))
-        and upstream.is_stand_in(job)
+        and upstream.is_superseded(job)
         and waiting[link.job].source == Source.SCHEDULE
     }
     if not stale:
@@ -116,11 +116,13 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: J
     for job in queue.active_in(tx, {series for series, _ in together}):
         if job.stage != Stage.UPSTREAM:
             ahead.setdefault((job.series, job.slot), []).append(job)
-    in_line = lines.of(tx, {series for series, _ in ahead})
+    in_line = active_jobs.of(tx, {series for series, _ in ahead})
     arrears: dict[int, Arrears] = {}
     for place, jobs in together.items():
         if policy.load(jobs[-1].policy).concurrency == 1:
-            released += _admitted(jobs, ahead.get(place, []), in_line.get(place, Line()), settled, arrears)
+            released += _admitted(
+                jobs, ahead.get(place, []), in_line.get(place, ActiveJobs()), settled, arrears
+            )
         else:
             released += _sharing(jobs, ahead.get(place, []), settled)
     line_heads.note_arrears(tx, arrears)
@@ -130,7 +132,7 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: J
 def _admitted(
     jobs: list[JobRecord],
     ahead: list[JobRecord],
-    line: Line[JobRecord],
+    line: ActiveJobs[JobRecord],
     settled: JobsToEnd,
     arrears: dict[int, Arrears],
 ) -> list[JobRecord]:
@@ -148,12 +150,12 @@ def _admitted(
         settled.replaced.extend([each.job for each in line.in_the_way] if line.has_arrears else ahead)
     runs = set(decided.runs)
     if runs and jobs[-1].serial:
-        settled.skipped.extend((job, lines.DISPLACED) for job in line.displaced(catch_up))
+        settled.skipped.extend((job, active_jobs.DISPLACED) for job in line.displaced(catch_up))
         if kind := Arrears.CATCH_UP if len(runs) > 1 else line.arrears_of_new(catch_up):
             arrears.update((job.id, kind) for job in jobs if job.due in runs)
     for job in jobs:
         if job.due == dues[-1] and decided.refusal:
-            settled.skipped.append((job, lines.overlap(line)))
+            settled.skipped.append((job, active_jobs.overlap(line)))
         elif job.due not in runs:
             facts = {} if catch_up is CatchUp.NONE else {"made_up": dues[-1]}
             settled.skipped.append((job, reasons.of(Code.MISSED, **facts, together=True)))

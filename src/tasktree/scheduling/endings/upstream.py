@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from tasktree.planner.steps import Record, Timeline
+from tasktree.planner.steps import UpstreamHistory, UpstreamRecord
 from tasktree.store.database import Transaction
 from tasktree.store.finished import recent_runs
 from tasktree.store.records import JobRecord, Outcome
@@ -12,8 +12,10 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 
 
-def timelines(tx: Transaction, asked: Iterable[tuple[str, int, bool]]) -> Mapping[str, Timeline[JobRecord]]:
-    return {series: Timeline(map(record_of, jobs)) for series, jobs in recent(tx, asked).items()}
+def timelines(
+    tx: Transaction, asked: Iterable[tuple[str, int, bool]]
+) -> Mapping[str, UpstreamHistory[JobRecord]]:
+    return {series: UpstreamHistory(map(record_of, jobs)) for series, jobs in recent(tx, asked).items()}
 
 
 def recent(
@@ -31,16 +33,19 @@ def recent(
             looking_back.add(series)
         earliest[series] = min(due, earliest.get(series, due))
     return recent_runs.scheduled(
-        tx, earliest, looking_back, lambda job: not (is_stand_in(job) or (finished and job.stage is not None))
+        tx,
+        earliest,
+        looking_back,
+        lambda job: not (is_superseded(job) or (finished and job.stage is not None)),
     )
 
 
-def record_of(job: JobRecord) -> Record[JobRecord]:
+def record_of(job: JobRecord) -> UpstreamRecord[JobRecord]:
     due = job.due or 0
     if job.outcome != Outcome.SKIPPED or not job.cause:
-        return Record(due, due, job.slot, True, False, None, job)
+        return UpstreamRecord(due, due, job.slot, True, False, None, job)
     passed_over, made_up = meaning(reasons.load(job.cause))
-    return Record(due, job.last_due or due, job.slot, job.skips is None, passed_over, made_up, job)
+    return UpstreamRecord(due, job.last_due or due, job.slot, job.skips is None, passed_over, made_up, job)
 
 
 def meaning(skip: Reason) -> tuple[bool, int | None]:
@@ -49,7 +54,7 @@ def meaning(skip: Reason) -> tuple[bool, int | None]:
     return code in recent_runs.PASSED_OVER, facts.get("made_up")
 
 
-def is_stand_in(job: JobRecord) -> bool:
+def is_superseded(job: JobRecord) -> bool:
     """Whether a step must wait for another occurrence instead: this one was passed over, or is made up for."""
     record = record_of(job)
     return record.passed_over or record.made_up is not None

@@ -7,7 +7,7 @@ import bisect
 from tasktree.planner import Cursor, Skip, SkipReason, steps
 from tasktree.scheduling.endings import upstream
 from tasktree.scheduling.planning.entries import Entry
-from tasktree.scheduling.state import standings
+from tasktree.scheduling.state import past_rules
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
@@ -48,7 +48,7 @@ def through_edit(
         return None
     changes = schedules.changes_of(tx, [entry.series]).get(entry.series, [])
     in_force = max(bisect.bisect([each.at for each in changes], cursor.seen) - 1, 0)
-    if not standings.former_rule(entry.schedule, cursor, changes[in_force:]):
+    if not past_rules.former_rule(entry.schedule, cursor, changes[in_force:]):
         return None  # The follower's own file was edited: it did not follow this head before.
     found = steps.Unseen([], [])
     for job in _records(tx, entry.series, cursor.done):
@@ -60,7 +60,7 @@ def through_edit(
             continue
         size = job.skips
         if first <= cursor.done:
-            times = standings.times_of_stretch(entry.schedule, changes, first, last, size)
+            times = past_rules.times_of_skip_range(entry.schedule, changes, first, last, size)
             place = bisect.bisect(times, cursor.done)
             first, size = times[place], len(times) - place
         found.skips.append((Skip(SkipReason.UPSTREAM, first, last, size), reasons.load(job.cause)))

@@ -11,15 +11,15 @@ from collections.abc import Mapping, Sequence
 
 from tasktree.notify import notifications
 from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
-from tasktree.planner.overlap import Arrears, Line, is_catch_up, over_slots, overlap_skip
-from tasktree.scheduling import lines
+from tasktree.planner.overlap import ActiveJobs, Arrears, is_catch_up, over_slots, overlap_skip
+from tasktree.scheduling import active_jobs
 from tasktree.scheduling.endings import judging, transitions, upstream
 from tasktree.scheduling.planning import absence, step_jobs
 from tasktree.scheduling.planning.entries import Entry
 from tasktree.scheduling.planning.step_jobs import DueStep
 from tasktree.scheduling.planning.work_jobs import further_jobs
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
-from tasktree.scheduling.state import standings
+from tasktree.scheduling.state import past_rules
 from tasktree.scheduling.state.agent_uptime import MissCauses
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
@@ -27,9 +27,9 @@ from tasktree.store import policy, schedules, work
 from tasktree.store.active import line_heads, links, offers, queue
 from tasktree.store.database import Transaction
 from tasktree.store.finished import history
-from tasktree.store.finished.history import Stretch
+from tasktree.store.finished.history import SkipRange
 from tasktree.store.records import JobRecord, NewJob
-from tasktree.store.schedules import Position
+from tasktree.store.schedules import StoredCursor
 from tasktree.tasks.schedule import Lock, Schedule
 from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
@@ -37,7 +37,7 @@ from tasktree.text.reasons import Code, Reason
 MOST_WAITING = 1000
 """A step that has this many jobs waiting gets no more, so that a job that hangs cannot fill the queue."""
 
-_EMPTY: Line[JobRecord] = Line()
+_EMPTY: ActiveJobs[JobRecord] = ActiveJobs()
 
 log = logging.getLogger("tasktree")
 
@@ -75,9 +75,9 @@ class Occurrences:
         )
         self._waiting = links.waiting_counts(tx, busy_steps)
         plain = [each.series for each in entries if not each.schedule.chain and each.series in self._occupied]
-        self._lines = lines.of(tx, plain)
+        self._lines = active_jobs.of(tx, plain)
         self._cursors = {series: Cursor.load(position.cursor) for series, position in self._old.items()}
-        self._edited = standings.after_edits(
+        self._edited = past_rules.after_edits(
             tx,
             [
                 (e.series, e.schedule, cursor, e.situation)
@@ -88,10 +88,10 @@ class Occurrences:
         self._miss_causes = MissCauses(tx, series)
         self._arrears: dict[int, Arrears] = {}
         """The `Arrears` of new jobs, by their index in `_jobs`."""
-        self._new: dict[str, Position] = {}
+        self._new: dict[str, StoredCursor] = {}
         self._with_new_rule: set[str] = set()
         self._jobs: list[NewJob] = []
-        self._skips: list[tuple[NewJob, Stretch]] = []
+        self._skips: list[tuple[NewJob, SkipRange]] = []
 
     def run(self) -> list[tuple[Entry, Plan]]:
         plans = []
@@ -136,7 +136,7 @@ class Occurrences:
         except Exception:
             log.exception("%s cannot be planned, and will not run until its file changes.", schedule.path)
             return None
-        self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.stretches if old else None)
         if cursor and cursor.rule != step.cursor.rule:
             self._with_new_rule.add(entry.series)
         if self._has_followers:
@@ -162,25 +162,25 @@ class Occurrences:
                     previous = due
             for skip in skips:
                 reason = self._reason_for(skip, entry, step, slots.get(job.slot, _EMPTY))
-                self._skips.append((job, Stretch(reason, skip.first, skip.last, skip.count)))
+                self._skips.append((job, SkipRange(reason, skip.first, skip.last, skip.count)))
             if schedule.notify:
                 self._tell_if_late(job, step)
         return step
 
-    def _replaced(self, entry: Entry, slots: Mapping[str, Line[JobRecord]]) -> list[JobRecord]:
+    def _replaced(self, entry: Entry, slots: Mapping[str, ActiveJobs[JobRecord]]) -> list[JobRecord]:
         """The jobs that `Overlap: replace` cancels. Those of a backfill or a catch-up are spared."""
         if any(line.has_arrears for line in slots.values()):
             return [each.job for line in slots.values() for each in line.in_the_way]
         return queue.active(self._tx, [entry.series])
 
-    def _join(self, schedule: Schedule, line: Line[JobRecord], runs: Sequence[int]) -> None:
+    def _join(self, schedule: Schedule, line: ActiveJobs[JobRecord], runs: Sequence[int]) -> None:
         """Skip the waiting runs that these displace, and note their `Arrears`.
 
         Call it just before adding their jobs.
         """
         catch_up = schedule.timing.catch_up
         if line.has_arrears:
-            displaced = [(job, lines.DISPLACED) for job in line.displaced(catch_up)]
+            displaced = [(job, active_jobs.DISPLACED) for job in line.displaced(catch_up)]
             transitions.skip_steps(self._tx, self._settings, displaced)
         if kind := Arrears.CATCH_UP if is_catch_up(runs, self._tx.now) else line.arrears_of_new(catch_up):
             self._arrears |= dict.fromkeys(range(len(self._jobs), len(self._jobs) + len(runs)), kind)
@@ -205,7 +205,7 @@ class Occurrences:
                 heads[key] = planned._replace(unseen=unseen)
         enabled = entry.situation.enabled
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
-        self._new[entry.series] = Position(step.cursor.dump(), old.stretches if old else None)
+        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.stretches if old else None)
         head = self._site[key]
         if head.series in self._with_new_rule or heads[key].unseen:
             self._with_new_rule.add(entry.series)
@@ -215,7 +215,7 @@ class Occurrences:
         causes += [(skip, self._reason_for(skip, entry, step)) for skip in step.skips]
         causes.sort(key=lambda each: each[0].first)
         for job in self._templates(entry) if causes or step.runs else ():
-            self._skips += [(job, Stretch(why, skip.first, skip.last, skip.count)) for skip, why in causes]
+            self._skips += [(job, SkipRange(why, skip.first, skip.last, skip.count)) for skip, why in causes]
             if step.runs:
                 self._add_steps(schedule, job, cursor, step.runs)
         return step
@@ -248,13 +248,15 @@ class Occurrences:
                     chain.append(before.schedule)
         return any(each.finish_by for each in chain[1:])
 
-    def _reason_for(self, skip: Skip, entry: Entry, step: Plan, line: Line[JobRecord] = _EMPTY) -> Reason:
+    def _reason_for(
+        self, skip: Skip, entry: Entry, step: Plan, line: ActiveJobs[JobRecord] = _EMPTY
+    ) -> Reason:
         code = Code(skip.reason.value)
         if code is Code.MISSED:
             made_up = steps.make_up_of(entry.schedule.timing, step)
             facts = {} if made_up is None else {"made_up": made_up}
             return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
-        return lines.overlap(line) if code is Code.OVERLAP else reasons.of(code)
+        return active_jobs.overlap(line) if code is Code.OVERLAP else reasons.of(code)
 
     def _templates(self, entry: Entry) -> list[NewJob]:
         if entry.templates is None or entry.schedule.lock is Lock.NONE:
@@ -264,7 +266,7 @@ class Occurrences:
     def _add_steps(self, schedule: Schedule, job: NewJob, cursor: Cursor | None, runs: Sequence[int]) -> None:
         now = self._tx.now
         if self._waiting.get((job.series, job.slot), 0) >= MOST_WAITING:
-            self._skips.append((job, Stretch(reasons.of(Code.OVERLAP), runs[0], runs[-1], len(runs))))
+            self._skips.append((job, SkipRange(reasons.of(Code.OVERLAP), runs[0], runs[-1], len(runs))))
             return
         job = job._replace(serial=False) if schedule.concurrency > 1 else job
         always = steps.always_runs(schedule.timing, runs, now)
@@ -304,8 +306,8 @@ class Occurrences:
             else:
                 fresh.append((job, stretch))
             seen.add((job.series, job.slot))
-        history.extend_stretches(self._tx, longer)
-        added = dict(zip(history.add_stretches(self._tx, fresh), fresh, strict=True))
+        history.extend_skip_ranges(self._tx, longer)
+        added = dict(zip(history.add_skip_ranges(self._tx, fresh), fresh, strict=True))
         judging.skips_recorded(self._tx, {record: stretch.reason for record, (_, stretch) in added.items()})
         for record, (job, stretch) in added.items():
             open_ones[job.series][job.slot] = record, stretch.reason.dump()

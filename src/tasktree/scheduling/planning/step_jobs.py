@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from tasktree.planner import Cursor, steps
 from tasktree.planner.overlap import Arrears
-from tasktree.planner.steps import Timeline
+from tasktree.planner.steps import UpstreamHistory
 from tasktree.scheduling.endings import transitions, upstream
 from tasktree.scheduling.planning.entries import Entry
 from tasktree.settings import Settings
 from tasktree.store import schedules
 from tasktree.store.active import line_heads, links
-from tasktree.store.active.links import Link
+from tasktree.store.active.links import StepLink
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, NewJob
 from tasktree.tasks.schedule import Schedule
@@ -46,7 +46,7 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
     positions = schedules.positions(
         tx, (e.series for step, *_, e in named if e and not step.schedule.follows)
     )
-    new: list[Link] = []
+    new: list[StepLink] = []
     skipped: dict[int, tuple[JobRecord, Reason]] = {}
     for step, job, name, entry in named:
         if entry is None or entry.schedule.error:
@@ -54,14 +54,14 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
             last = timelines[entry.series].latest_occurrence(job.due or 0, job.slot) if entry else []
             last = [each for each in last if each.first == job.due or not step.schedule.follows]
             if any(each.source.stage is not None for each in last):
-                new += [Link(job.id, name, each.source.id, False, step.always) for each in last]
+                new += [StepLink(job.id, name, each.source.id, False, step.always) for each in last]
             else:
                 skipped.setdefault(job.id, (job, upstream.absent(name, "invalid" if entry else "removed")))
             continue
         position, exact = positions.get(entry.series), step.schedule.follows
         cursor = None if exact or position is None else Cursor.load(position.cursor)
         if found := _chosen(job, entry.schedule, timelines[entry.series], cursor, exact=exact):
-            new += [Link(job.id, name, each.id, exact, step.always) for each in found]
+            new += [StepLink(job.id, name, each.id, exact, step.always) for each in found]
         else:
             skipped.setdefault(job.id, (job, _why_none(name, entry, cursor, entries)))
     # A step that lacks an upstream run gets no links, so that retrying its other upstream jobs does not revive it.
@@ -71,7 +71,12 @@ def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Ma
 
 
 def _chosen(
-    job: JobRecord, named: Schedule, timeline: Timeline[JobRecord], cursor: Cursor | None, *, exact: bool
+    job: JobRecord,
+    named: Schedule,
+    timeline: UpstreamHistory[JobRecord],
+    cursor: Cursor | None,
+    *,
+    exact: bool,
 ) -> list[JobRecord]:
     due = job.due or 0
     if exact:

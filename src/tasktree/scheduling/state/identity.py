@@ -18,7 +18,7 @@ from tasktree.planner import SavedTimes, Situation
 from tasktree.store import schedules as stored
 from tasktree.store.database import Transaction
 from tasktree.store.operating import switches
-from tasktree.store.operating.switches import Disabled, Switches
+from tasktree.store.operating.switches import DisabledSchedule, Switches
 from tasktree.store.records import FUNCTION
 from tasktree.store.schedules import Identity
 from tasktree.store.sql.text import storable_key
@@ -225,7 +225,7 @@ def command_of(schedule: Schedule) -> str:
 
 def disabled_namesakes(
     tx: Transaction, some: Iterable[Schedule], known: Mapping[str, Identity], turned: Switches
-) -> dict[str, Disabled]:
+) -> dict[str, DisabledSchedule]:
     """For each new schedule, by key, a disabled one in its database that has the same name and command.
 
     A file that is copied and then deleted, or moved and edited, looks like a new schedule. It must not start to run.

@@ -12,7 +12,7 @@ from tasktree.planner import Cursor, Situation, SkipReason, plan
 from tasktree.planner.questions import first_due, idle_until
 from tasktree.recurrence.series import Position
 from tasktree.scheduling.planning.entries import busy
-from tasktree.scheduling.state import identity, standings
+from tasktree.scheduling.state import identity, past_rules
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import schedules, work
 from tasktree.store.active import claims, line_heads
@@ -68,7 +68,7 @@ def states_of(
             situation = dataclasses.replace(situation, has_work=False)
         position = positions.get(name or "")
         found.append(ScheduleState(schedule, name, position and Cursor.load(position.cursor), situation))
-    edited = standings.after_edits(
+    edited = past_rules.after_edits(
         tx, [(series, schedule, cursor, was) for schedule, series, cursor, was in found if series and cursor]
     )
     return [each._replace(situation=edited[each.series]) if each.series in edited else each for each in found]
@@ -114,5 +114,5 @@ def with_last_valid_rule(tx: Transaction, state: ScheduleState) -> ScheduleState
     schedule, series, cursor, _ = state
     if not (schedule.error and schedule.timing.recurrence is None and series and cursor):
         return state
-    former = standings.former_rule(schedule, cursor, schedules.changes_of(tx, [series]).get(series, []))
+    former = past_rules.former_rule(schedule, cursor, schedules.changes_of(tx, [series]).get(series, []))
     return state._replace(schedule=structs.replace(schedule, timing=former.timing)) if former else state

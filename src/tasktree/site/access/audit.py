@@ -6,19 +6,19 @@ from collections.abc import Callable
 
 from tasktree.site.core import Site
 from tasktree.store.operating import audit
-from tasktree.store.operating.audit import Act
+from tasktree.store.operating.audit import AuditEntry
 from tasktree.tasks.schedule import Schedule
 
-__all__ = ["Act"]
+__all__ = ["AuditEntry"]
 
 _SCANNED_AT_ONCE = 2000
 
 
 def latest(
-    site: Site, limit: int, before: int | None = None, wanted: Callable[[Act], bool] | None = None
-) -> list[Act]:
+    site: Site, limit: int, before: int | None = None, wanted: Callable[[AuditEntry], bool] | None = None
+) -> list[AuditEntry]:
     """The latest entries of the audit, newest first, from below the id `before`."""
-    found: list[Act] = []
+    found: list[AuditEntry] = []
     step = _SCANNED_AT_ONCE if wanted else limit
     while len(found) < limit:
         # A transaction for each part, so that a long search holds up no other page.

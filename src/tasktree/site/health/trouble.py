@@ -14,10 +14,10 @@ from tasktree.store.maintenance.health import store_problems
 from tasktree.store.operating import switches
 from tasktree.store.servers import agents
 from tasktree.trouble import finding
-from tasktree.trouble.model import Kind, Trouble
+from tasktree.trouble.model import Trouble, TroubleKind
 from tasktree.trouble.schedules import is_on
 
-__all__ = ["Kind", "Trouble", "TroubleSummary", "current", "summary"]
+__all__ = ["Trouble", "TroubleKind", "TroubleSummary", "current", "summary"]
 
 
 class TroubleSummary(NamedTuple):

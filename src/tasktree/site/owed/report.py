@@ -16,7 +16,7 @@ from tasktree.recurrence import RecurrenceError, parse_duration
 from tasktree.recurrence.series import Position
 from tasktree.recurrence.typed_moments import read_period
 from tasktree.scheduling.availability import availability
-from tasktree.scheduling.state import identity, standings
+from tasktree.scheduling.state import identity, past_rules
 from tasktree.scheduling.state.schedule_state import (
     ScheduleState,
     first_unplanned,
@@ -26,7 +26,7 @@ from tasktree.scheduling.state.schedule_state import (
 )
 from tasktree.site.core import Site
 from tasktree.site.owed import deadlines
-from tasktree.site.owed.deadlines import Score
+from tasktree.site.owed.deadlines import DeadlineScore
 from tasktree.site.runs import jobs
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
@@ -49,7 +49,7 @@ _MOST_CAUSES = 10
 _URGENT_FIRST = [Verdict.OWED, Verdict.PENDING, Verdict.COVERED, Verdict.WAIVED]
 
 
-class Task(NamedTuple):
+class ReportedTask(NamedTuple):
     name: str
     """As commands take it: its schedule's name, or its path if that name is not unique, or its jobs' Type."""
     schedule: Schedule | None
@@ -57,17 +57,17 @@ class Task(NamedTuple):
     """`disabled`, `invalid` or `removed` for a schedule that is so, and else empty."""
 
 
-class Cause(NamedTuple):
+class ReportCause(NamedTuple):
     verdict: Verdict
     cause: str
     runs: int
 
 
-class Row(NamedTuple):
-    task: Task
+class ReportRow(NamedTuple):
+    task: ReportedTask
     counts: Counter[Verdict]
-    causes: list[Cause]
-    deadlines: Score | None = None
+    causes: list[ReportCause]
+    deadlines: DeadlineScore | None = None
     """Only for a schedule that has a `Finish by`."""
 
     def as_json(self) -> dict[str, object]:
@@ -117,21 +117,23 @@ def scope_of(site: Site, name: str | None) -> Scope:
     return Scope(series, name if len(series) == 1 and "." in name.replace(":", ".") else None)
 
 
-def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, Task]:
+def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, ReportedTask]:
     """The task of each key that `verdicts.task_of` gives. Read the catalog before the transaction begins."""
     present, turned = site.catalog.schedules, switches.load(tx)
-    found = {key: Task(task_name_in(key) or key.removeprefix(TYPE_TASK), None, "") for key in keys}
+    found = {key: ReportedTask(task_name_in(key) or key.removeprefix(TYPE_TASK), None, "") for key in keys}
     series = [key for key in keys if not key.startswith(TYPE_TASK)]
     for known in schedules.identities_by(tx, "series", series):
-        found[known.series] = Task(known.name, None, "removed")
+        found[known.series] = ReportedTask(known.name, None, "removed")
     namesakes = Counter(each.name.casefold() for each in present.values())
     for key, each in identity.schedules_of(tx, series, present).items():
         state = "disabled" if not is_on(each, key, turned) else "invalid" if each.error else ""
-        found[key] = Task(each.name if namesakes[each.name.casefold()] == 1 else each.path, each, state)
+        found[key] = ReportedTask(
+            each.name if namesakes[each.name.casefold()] == 1 else each.path, each, state
+        )
     return found
 
 
-def report(site: Site, name: str | None, period: Period) -> list[Row]:
+def report(site: Site, name: str | None, period: Period) -> list[ReportRow]:
     """The tasks that had runs in the period: first those that owe any, and then by name."""
     scope = scope_of(site, name)
     _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
@@ -148,7 +150,7 @@ def report(site: Site, name: str | None, period: Period) -> list[Row]:
         timed = [key for key, task in known.items() if task.schedule and task.schedule.finish_by]
         scores = deadlines.scores(tx, timed, period)
     rows = [
-        Row(known[key], own, _commonest(causes.get(key, Counter())), scores.get(key))
+        ReportRow(known[key], own, _commonest(causes.get(key, Counter())), scores.get(key))
         for key, own in counts.items()
     ]
     return sorted(rows, key=lambda row: (not row.counts[Verdict.OWED], row.task.name.casefold()))
@@ -162,7 +164,7 @@ def _runs_in_period(
     if is_whole or not (schedule := identity.schedules_of(tx, [series], site.catalog.schedules).get(series)):
         return period.share(first, last, size)
     changes = schedules.changes_of(tx, [series]).get(series, [])
-    start, stop = period.places_in(standings.times_of_stretch(schedule, changes, first, last, size))
+    start, stop = period.places_in(past_rules.times_of_skip_range(schedule, changes, first, last, size))
     return stop - start
 
 
@@ -239,11 +241,13 @@ def _without_handles(words: str) -> str:
     return re.sub(r" \(job [0-9a-f]{10}\)|(?<=job) [0-9a-f]{10}", "", words)
 
 
-def _commonest(causes: Counter[tuple[Verdict, str]]) -> list[Cause]:
+def _commonest(causes: Counter[tuple[Verdict, str]]) -> list[ReportCause]:
     found = []
     for verdict in _URGENT_FIRST:
-        own = [Cause(verdict, cause, runs) for (its, cause), runs in causes.most_common() if its is verdict]
+        own = [
+            ReportCause(verdict, cause, runs) for (its, cause), runs in causes.most_common() if its is verdict
+        ]
         found += own[:_MOST_CAUSES]
         if rest := own[_MOST_CAUSES:]:
-            found.append(Cause(verdict, "other causes", sum(each.runs for each in rest)))
+            found.append(ReportCause(verdict, "other causes", sum(each.runs for each in rest)))
     return found

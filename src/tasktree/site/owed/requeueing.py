@@ -13,9 +13,9 @@ from tasktree.scheduling.specs import revised, spec_of
 from tasktree.scheduling.state import identity
 from tasktree.site.core import Site
 from tasktree.site.owed import report, retrying
-from tasktree.site.owed.retrying import Chosen, Plan
+from tasktree.site.owed.retrying import RetryPlan, RunToRetry
 from tasktree.store.active import links, queue
-from tasktree.store.active.links import Link
+from tasktree.store.active.links import StepLink
 from tasktree.store.database import Transaction, batches
 from tasktree.store.finished import covering, periods, reopening, verdicts
 from tasktree.store.finished.periods import Period, Scope
@@ -38,7 +38,7 @@ def retry_one(site: Site, handle: str, who: str) -> JobRecord:
     )
 
 
-def carry_out(site: Site, plan: Plan, who: str) -> list[JobRecord]:
+def carry_out(site: Site, plan: RetryPlan, who: str) -> list[JobRecord]:
     """Returns the jobs that were queued, each after those that it waits for.
 
     A run that somebody else has retried or dismissed since the plan was made is left alone.
@@ -52,9 +52,9 @@ def carry_out(site: Site, plan: Plan, who: str) -> list[JobRecord]:
         return links.listed(tx, list(work.queued))
 
 
-def _by_place_in_chain(site: Site, chosen: Sequence[Chosen]) -> Iterator[list[Chosen]]:
+def _by_place_in_chain(site: Site, chosen: Sequence[RunToRetry]) -> Iterator[list[RunToRetry]]:
     """First the runs that wait for no other, and then each step's, after those of the schedules before it."""
-    steps: dict[str, list[Chosen]] = {}
+    steps: dict[str, list[RunToRetry]] = {}
     others = []
     for each in chosen:
         if (schedule := each.task.schedule) and schedule.chain:
@@ -72,20 +72,20 @@ def _by_place_in_chain(site: Site, chosen: Sequence[Chosen]) -> Iterator[list[Ch
 
 
 class _Requeueing:
-    def __init__(self, site: Site, plan: Plan, who: str) -> None:
+    def __init__(self, site: Site, plan: RetryPlan, who: str) -> None:
         self.queued: dict[int, None] = {}
         self._site = site
         self._plan = plan
         self._who = who
         self._store = site.writable_store()
         self._spec_of = functools.cache(self._spec)
-        self._steps: dict[str, report.Task] = {}
+        self._steps: dict[str, report.ReportedTask] = {}
         self._upstream: dict[str, _UpstreamRuns] = {}
         self._last: dict[str, tuple[int, int]] = {}
         # The jobs of a large retry get a lower priority, so that runs which come due meanwhile go first.
         self._lowered = int(plan.size > _PER_COMMIT)
 
-    def queue(self, chosen: Sequence[Chosen]) -> None:
+    def queue(self, chosen: Sequence[RunToRetry]) -> None:
         if chosen and (step := chosen[0].task.schedule) and step.chain:
             with self._store.read() as tx:
                 self._upstream = {key: _UpstreamRuns(self._site, tx, key) for _, key in step.chain.upstream}
@@ -99,7 +99,7 @@ class _Requeueing:
                     now = links.records(tx, [each.record.id for each in batch])
                     self._reopen(tx, [each for each in batch if _is_unchanged(each.record, now)])
 
-    def _queue_stretch(self, chosen: Chosen) -> None:
+    def _queue_stretch(self, chosen: RunToRetry) -> None:
         stretch: JobRecord | None = chosen.record
         times, start, stop = chosen.times, chosen.taken.start, chosen.taken.stop
         while stretch and stretch.cause and start < stop:
@@ -110,10 +110,10 @@ class _Requeueing:
                 singles, stretch = reopening.split(
                     tx, stretch, reasons.load(stretch.cause), times, slice(start, end)
                 )
-                self._reopen(tx, [Chosen(chosen.task, job) for job in singles])
+                self._reopen(tx, [RunToRetry(chosen.task, job) for job in singles])
             times, start, stop = times[end:], 0, stop - end
 
-    def _reopen(self, tx: Transaction, chosen: Sequence[Chosen]) -> None:
+    def _reopen(self, tx: Transaction, chosen: Sequence[RunToRetry]) -> None:
         specs = reopening.specs(tx, [each.record.id for each in chosen if not each.task.schedule])
         renewed = []
         for task, job, *_ in chosen:
@@ -180,7 +180,7 @@ class _Requeueing:
             found = self._upstream[key].for_step(tx, job, own, exact=step.follows)
             if found is None:
                 return False
-            new += [Link(job.id, name, each, True, True) for each in found]
+            new += [StepLink(job.id, name, each, True, True) for each in found]
         links.remove(tx, list({(job.id, link.name) for link in old}))
         links.add(tx, new)
         return True

@@ -12,10 +12,10 @@ from tasktree.host import clock
 from tasktree.scheduling.availability import availability
 from tasktree.scheduling.endings import judging
 from tasktree.scheduling.specs import revised
-from tasktree.scheduling.state import identity, standings
+from tasktree.scheduling.state import identity, past_rules
 from tasktree.site.core import Site
 from tasktree.site.owed import report
-from tasktree.site.owed.report import Task
+from tasktree.site.owed.report import ReportedTask
 from tasktree.site.runs import chain_runs, jobs
 from tasktree.store import policy, schedules
 from tasktree.store.active import links, queue
@@ -31,10 +31,10 @@ from tasktree.trouble.jobs import has_slot
 MOST_RUNS = 100_000
 
 
-class Chosen(NamedTuple):
+class RunToRetry(NamedTuple):
     """A record to run again. For a skip range, `taken` selects the runs among its due `times`."""
 
-    task: Task
+    task: ReportedTask
     record: JobRecord
     times: Sequence[int] = ()
     taken: slice = slice(0, 0)
@@ -45,7 +45,7 @@ class Chosen(NamedTuple):
 
 
 class TaskPlan(NamedTuple):
-    task: Task
+    task: ReportedTask
     runs: int
     first: float
     last: float
@@ -53,8 +53,8 @@ class TaskPlan(NamedTuple):
     """Why the last of them is owed."""
 
 
-class Plan(NamedTuple):
-    chosen: list[Chosen]
+class RetryPlan(NamedTuple):
+    chosen: list[RunToRetry]
     """Oldest first."""
     left_out: list[str]
     """A sentence for each task and reason."""
@@ -66,7 +66,7 @@ class Plan(NamedTuple):
         return sum(len(each.dues) for each in self.chosen)
 
     def by_task(self) -> list[TaskPlan]:
-        own: dict[str, list[Chosen]] = {}
+        own: dict[str, list[RunToRetry]] = {}
         for each in self.chosen:
             own.setdefault(each.task.name, []).append(each)
         return [
@@ -94,7 +94,7 @@ class Plan(NamedTuple):
         ]
 
 
-def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) -> Plan:
+def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) -> RetryPlan:
     """Plan to retry these finished jobs, whatever their verdicts. If one cannot be retried, all are refused."""
     _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     with site.store.read() as tx:
@@ -108,7 +108,7 @@ def of_handles(site: Site, handles: Sequence[str], *, everything: bool = False) 
     return _plan(chosen, [], everything=True)
 
 
-def _check(tx: Transaction, job: JobRecord, verdict: Verdict, task: Task, named: set[int]) -> None:
+def _check(tx: Transaction, job: JobRecord, verdict: Verdict, task: ReportedTask, named: set[int]) -> None:
     if job.schedule and task.schedule is None:
         raise TasktreeError(f"Job {job.handle} cannot be retried: its schedule, {job.schedule}, is gone.")
     if task.schedule and task.schedule.error:
@@ -134,7 +134,7 @@ def _check(tx: Transaction, job: JobRecord, verdict: Verdict, task: Task, named:
         )
 
 
-def of_period(site: Site, name: str | None, period: Period, *, everything: bool = False) -> Plan:
+def of_period(site: Site, name: str | None, period: Period, *, everything: bool = False) -> RetryPlan:
     """What is owed in the period by one task and the steps skipped behind it, or by all that are enabled.
 
     Where a success would cover earlier runs, only the latest is taken. `everything` takes each, and those that
@@ -180,9 +180,9 @@ def of_period(site: Site, name: str | None, period: Period, *, everything: bool 
     return _plan([each for each in chosen if each.dues], notes, everything=everything)
 
 
-def _plan(chosen: list[Chosen], left_out: list[str], *, everything: bool) -> Plan:
+def _plan(chosen: list[RunToRetry], left_out: list[str], *, everything: bool) -> RetryPlan:
     chosen.sort(key=lambda each: (each.dues[0] or each.record.created, each.record.id))
-    plan = Plan(chosen, left_out, everything)
+    plan = RetryPlan(chosen, left_out, everything)
     if plan.size > MOST_RUNS:
         raise TasktreeError(
             f"That is {plan.size:,} runs, and the limit is {MOST_RUNS:,}; take the period in parts."
@@ -197,7 +197,7 @@ def _steps_behind(site: Site, tx: Transaction, scope: Scope) -> Scope:
     return Scope(tuple(known.series for known in identity.identify(tx, steps, present).values()))
 
 
-def _obstacle(site: Site, task: Task, job: JobRecord, *, is_named: bool) -> str | None:
+def _obstacle(site: Site, task: ReportedTask, job: JobRecord, *, is_named: bool) -> str | None:
     if job.code is Code.PRUNED:
         return "only their count is kept, which `tasktree dismiss` clears"
     if task.state == "removed":
@@ -262,14 +262,19 @@ def _behind_owed(
 
 
 def _chosen(
-    task: Task, job: JobRecord, changes: Mapping[str, list[schedules.Change]], period: Period, *, each: bool
-) -> Chosen:
+    task: ReportedTask,
+    job: JobRecord,
+    changes: Mapping[str, list[schedules.StatusChange]],
+    period: Period,
+    *,
+    each: bool,
+) -> RunToRetry:
     if job.skips is None:
-        return Chosen(task, job)
+        return RunToRetry(task, job)
     assert task.schedule is not None
-    times = standings.times_of_stretch(
+    times = past_rules.times_of_skip_range(
         task.schedule, changes.get(job.series, []), job.due or 0, job.last_due or 0, job.skips
     )
     start, stop = period.places_in(times)
     only_latest = not each and judging.can_be_covered(job)
-    return Chosen(task, job, times, slice(max(start, stop - 1) if only_latest else start, stop))
+    return RunToRetry(task, job, times, slice(max(start, stop - 1) if only_latest else start, stop))

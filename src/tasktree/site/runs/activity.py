@@ -31,7 +31,7 @@ class ActivitySummary(NamedTuple):
     """Oldest first. The first begins with the minute that was 24 hours ago, and the last ends now."""
 
 
-class Activity:
+class ActivityCounts:
     """Keeps counts by the minute, so that each job is read once however often the page is refreshed."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from tasktree.scheduling.endings import upstream
 from tasktree.scheduling.state import identity
 from tasktree.site.core import Site
 from tasktree.store.active import inbox, links, queue
-from tasktree.store.active.links import Link
+from tasktree.store.active.links import StepLink
 from tasktree.store.database import Transaction
 from tasktree.store.finished import history, recent_runs
 from tasktree.store.operating import switches
@@ -63,7 +63,7 @@ def add_followers(
                 made[key] = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=True)
             # No job has the id 0, so a step that is linked to it is skipped for lack of a job.
             before = [each.id for each in made[key][job.due]] or [0]
-            new_links += [Link(job.id, name, each, True, True) for each in before]
+            new_links += [StepLink(job.id, name, each, True, True) for each in before]
     links.add(tx, new_links)
     return ids
 
@@ -75,7 +75,7 @@ def will_not_run(site: Site, queued: Sequence[JobRecord]) -> dict[int, str]:
     """
     with site.store.read() as tx:
         awaited = links.of_steps(tx, [job.id for job in queued])
-    before: dict[int, list[Link]] = {}
+    before: dict[int, list[StepLink]] = {}
     for link in awaited:
         before.setdefault(link.job, []).append(link)
     causes: dict[int, reasons.Reason] = {}
@@ -92,7 +92,9 @@ def link_to_latest(site: Site, tx: Transaction, step: Schedule, started: Sequenc
     dues = list({job.due: None for job in started})
     for name, key in step.upstream:
         found = _latest_jobs(site, tx, site.catalog.schedules[key], dues, exact=False)
-        links.add(tx, [Link(job.id, name, each.id, True, True) for job in started for each in found[job.due]])
+        links.add(
+            tx, [StepLink(job.id, name, each.id, True, True) for job in started for each in found[job.due]]
+        )
 
 
 def job_to_retry(tx: Transaction, job: JobRecord) -> JobRecord | None:
@@ -136,7 +138,7 @@ def _latest_jobs(
     runs: dict[float, dict[str, JobRecord]] = {}
     # A later job of one occurrence and slot replaces the earlier.
     for job in sorted(jobs, key=lambda job: job.id):
-        if not upstream.is_stand_in(job) if exact else job.outcome == Outcome.SUCCEEDED:
+        if not upstream.is_superseded(job) if exact else job.outcome == Outcome.SUCCEEDED:
             runs.setdefault((job.due or 0) if times else job.created, {})[job.slot] = job
     moments = sorted(runs)
     found: dict[int | None, list[JobRecord]] = {}

@@ -17,7 +17,7 @@ from tasktree.store.active import links
 from tasktree.store.database import Transaction
 from tasktree.store.finished import verdicts
 from tasktree.store.operating import browsing
-from tasktree.store.operating.browsing import JobFilter, Mark, Searchable
+from tasktree.store.operating.browsing import JobFilter, PastOutcome, Searchable
 from tasktree.store.records import FAILURES, Outcome, id_of
 from tasktree.text import reasons
 
@@ -34,16 +34,16 @@ class ActivePage(NamedTuple):
     size: int
 
 
-class FinishedPage(NamedTuple):
+class FinishedRows(NamedTuple):
     rows: list[JobRow]
     older: int | None
     """The `before` of the next page, if there may be one."""
 
 
-class Recent(NamedTuple):
+class RecentRuns(NamedTuple):
     last_start: float | None
     """When a job last started, however it was asked for. With no job on record, the schedule's `Last run`."""
-    outcomes: list[Mark]
+    outcomes: list[PastOutcome]
     """Oldest first."""
     owed: Collection[int] = ()
     """The ids of the owed ones."""
@@ -86,10 +86,10 @@ class Snapshot:
         found, total = browsing.active(self._tx, self._wanted, started=started, limit=size, offset=start)
         return ActivePage(jobs.rows_of(self._store, self._tx, found), total, start, size)
 
-    def finished(self, *, size: int, before: int | None = None, reach: int | None = None) -> FinishedPage:
+    def finished(self, *, size: int, before: int | None = None, reach: int | None = None) -> FinishedRows:
         """Newest first. A search gives up after `reach` jobs, and the next page goes on from there."""
         found, older = browsing.finished(self._tx, self._wanted, limit=size, before=before, reach=reach)
-        return FinishedPage(jobs.rows_of(self._store, self._tx, found), older)
+        return FinishedRows(jobs.rows_of(self._store, self._tx, found), older)
 
 
 @contextlib.contextmanager
@@ -104,7 +104,7 @@ def run_again(site: Site, size: int) -> ActivePage:
         return ActivePage(jobs.rows_of(site.store, tx, found), total, 0, size)
 
 
-def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, Recent]:
+def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, RecentRuns]:
     """By the schedule's key, with its latest `most` outcomes."""
     with site.store.read() as tx:
         series = [row.series for row in rows if row.series]
@@ -114,7 +114,7 @@ def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, Rece
         judged = zip(others, verdicts.of(tx, others), strict=True)
         owed = {job.id for job, verdict in judged if verdict is verdicts.Verdict.OWED}
     return {
-        row.schedule.key: Recent(
+        row.schedule.key: RecentRuns(
             starts.get(row.series or "", row.last_run), outcomes.get(row.series or "", []), owed
         )
         for row in rows

@@ -16,9 +16,9 @@ from tasktree.site.core import Site
 from tasktree.store import work
 from tasktree.store.finished import history
 from tasktree.store.operating import audit, browsing
-from tasktree.store.operating.audit import Act
+from tasktree.store.operating.audit import AuditEntry
 from tasktree.store.records import JobRecord
-from tasktree.store.work import ItemRecord, ItemState, NewItem
+from tasktree.store.work import ItemRecord, ItemState, NewWorkItem
 from tasktree.tasks.schedule import Schedule
 
 STATES = {
@@ -48,7 +48,7 @@ def add(
     """The item as queued; none if one with that key is waiting already."""
     item_type = checked_type(item_type)
     key = None if key is None else checked_name("key", key)
-    new = NewItem(payloads.dump(payload, "payload"), key, deliver_at)
+    new = NewWorkItem(payloads.dump(payload, "payload"), key, deliver_at)
     with site.writable_store().write() as tx:
         return [
             ItemRecord(
@@ -134,7 +134,7 @@ def drop_waiting(site: Site, item_type: str, last: int, who: str) -> int:
     return count
 
 
-def drop_since(site: Site, item_id: int, item_type: str, seen: int) -> Act | None:
+def drop_since(site: Site, item_id: int, item_type: str, seen: int) -> AuditEntry | None:
     """The audit's entry that may have dropped this item, among those after the id `seen`."""
     with site.store.read() as tx:
         drops = audit.after(tx, seen, _DROP)

@@ -18,7 +18,7 @@ from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
 
 
-class Node(NamedTuple):
+class ChainNode(NamedTuple):
     schedule: Schedule
     after: tuple[str, ...]
     """The keys of the schedules that it runs after."""
@@ -55,12 +55,12 @@ class Node(NamedTuple):
         }
 
 
-def graph(site: Site) -> list[Node]:
+def graph(site: Site) -> list[ChainNode]:
     """Every schedule that has `After` or is named in one, each after those that it runs after."""
     return _nodes(site, _neighbours(site))
 
 
-def chain_of(site: Site, schedule: Schedule) -> list[Node]:
+def chain_of(site: Site, schedule: Schedule) -> list[ChainNode]:
     """As `graph`, for the schedules that are connected with this one. Empty if it is in no chain."""
     neighbours = _neighbours(site)
     return (
@@ -80,7 +80,7 @@ def _neighbours(site: Site) -> dict[str, list[str]]:
     return found
 
 
-def _nodes(site: Site, keys: Collection[str]) -> list[Node]:
+def _nodes(site: Site, keys: Collection[str]) -> list[ChainNode]:
     if not keys:
         return []
     present = site.catalog.schedules
@@ -105,7 +105,7 @@ def _nodes(site: Site, keys: Collection[str]) -> list[Node]:
         name = series.get(schedule.key, "")
         retry = cause.handle if (cause := failed.get(name)) else None
         nodes.append(
-            Node(
+            ChainNode(
                 schedule,
                 after[schedule.key],
                 depths[schedule.key],

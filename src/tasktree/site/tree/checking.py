@@ -17,7 +17,7 @@ from tasktree.commands.options import BuiltIn, OptionError, sources_of
 from tasktree.content import internals
 from tasktree.content.formats.literals import packed
 from tasktree.content.item import Item
-from tasktree.dispatch.processes.requests import WorkerClient
+from tasktree.dispatch.processes.pending_requests import WorkerClient
 from tasktree.errors import Problem, Severity, TasktreeError
 from tasktree.host import clock
 from tasktree.protocol import CheckCall, specs

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tasktree.content.edit.safe_files import try_lock
 from tasktree.content.names import path_key
-from tasktree.dispatch.processes.requests import Answer, WorkerClient
+from tasktree.dispatch.processes.pending_requests import Answer, WorkerClient
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
 from tasktree.protocol import CallHook
 from tasktree.scheduling.endings import transitions
@@ -43,7 +43,7 @@ class FeatureRow(NamedTuple):
         return self._asdict()
 
 
-class Change(NamedTuple):
+class FeatureChange(NamedTuple):
     name: str
     changed: bool
     """False if it was already in that state, in which case none of its code ran."""
@@ -79,14 +79,14 @@ def schedules(site: Site) -> dict[str, list[Schedule]]:
     }
 
 
-def activate(site: Site, name: str, who: str) -> Change:
+def activate(site: Site, name: str, who: str) -> FeatureChange:
     """Run its activation code, then turn it on. Raises TasktreeError, and leaves it off, if that fails."""
     name, feature = _find(site, name)
     if not isinstance(feature, Feature):
         raise ProblemsError(feature)
     with _locked(feature):
         if name in _active(site):
-            return Change(name, False)
+            return FeatureChange(name, False)
         catalog = _catalog_with(site, feature)
         error, output, *_ = _call(catalog, feature.on_activate)
         if error:
@@ -104,16 +104,16 @@ def activate(site: Site, name: str, who: str) -> Change:
             switches.turn(tx, [each for each, was in before.items() if not was or was.enabled], enabled=True)
             switches.turn_feature(tx, name, active=True)
             audit.add(tx, who, "activate", f"feature {name}")
-    return Change(name, True, schedules, output)
+    return FeatureChange(name, True, schedules, output)
 
 
-def deactivate(site: Site, name: str, who: str) -> Change:
+def deactivate(site: Site, name: str, who: str) -> FeatureChange:
     """Turn it off, then run its deactivation code. If that fails it is off all the same, and this raises."""
     name, found = _find(site, name)
     feature = found if isinstance(found, Feature) else None
     with _locked(feature) if feature else contextlib.nullcontext():
         if name not in _active(site):
-            return Change(name, False)
+            return FeatureChange(name, False)
         catalog = feature and _catalog_with(site, feature)
         schedules = _schedules_of(catalog, feature) if catalog and feature else []
         with site.writable_store().write() as tx:
@@ -125,7 +125,7 @@ def deactivate(site: Site, name: str, who: str) -> Change:
         error, output, *_ = _call(catalog, feature.on_deactivate) if catalog and feature else Answer(None, "")
     if error:
         raise TasktreeError(f"{output}The feature {name} is off, but its on_deactivate failed: {error}")
-    return Change(name, True, schedules, output)
+    return FeatureChange(name, True, schedules, output)
 
 
 def _active(site: Site) -> frozenset[str]:

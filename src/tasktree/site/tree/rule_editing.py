@@ -50,7 +50,7 @@ class Preview(NamedTuple):
     effects: Sequence[Effect] = ()
 
 
-class Rule:
+class RuleEditor:
     def __init__(self, site: Site, name: str) -> None:
         """Reads the file again, so that `schedule` is at least as new as `version`."""
         self._site = site

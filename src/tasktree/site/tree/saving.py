@@ -250,9 +250,12 @@ class _Files:
                         None if following is None else clock.to_datetime(following, schedule.zone),
                         schedule.error.message if schedule.error else None,
                     )
-        shown_as, problem = schedules.Status.WAITING.value, None
+        shown_as, problem = schedules.ScheduleStatus.WAITING.value, None
         if self._agent:
-            shown_as, problem = schedules.Status.INVALID.value, "A file has its path, and runs in its place."
+            shown_as, problem = (
+                schedules.ScheduleStatus.INVALID.value,
+                "A file has its path, and runs in its place.",
+            )
         return [
             found.get(row.place)
             or SavedSchedule(

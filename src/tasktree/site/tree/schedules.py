@@ -24,15 +24,15 @@ from tasktree.store.operating import audit, switches, trouble_queries
 from tasktree.store.schedules import cursors_by_key
 from tasktree.tasks import cycles
 from tasktree.tasks.schedule import Schedule
-from tasktree.trouble.model import Kind
+from tasktree.trouble.model import TroubleKind
 
 if TYPE_CHECKING:
-    from tasktree.content.edit.recycle import Entry
+    from tasktree.content.edit.recycle import RecycledFile
 
-__all__ = ["ScheduleRow", "Status", "restore", "rows", "surveyed", "switch"]
+__all__ = ["ScheduleRow", "ScheduleStatus", "restore", "rows", "surveyed", "switch"]
 
 
-class Status(enum.StrEnum):
+class ScheduleStatus(enum.StrEnum):
     """A schedule's status is the first of these that fits."""
 
     INVALID = "invalid"
@@ -44,26 +44,26 @@ class Status(enum.StrEnum):
     WAITING = "waiting"
 
 
-class Stopped(NamedTuple):
+class StoppedUpstream(NamedTuple):
     """A schedule that is disabled or invalid, and so holds up the steps behind it."""
 
     until: float
     key: str
 
 
-_NOT_STOPPED = Stopped(0, "")
+_NOT_STOPPED = StoppedUpstream(0, "")
 
 
 class ScheduleRow(NamedTuple):
     schedule: Schedule
     series: str | None
-    status: Status
+    status: ScheduleStatus
     last_run: int | None
     next_run: int | None
     enabled: bool
     """Given apart from `status`, since an invalid schedule can be disabled too."""
     disabled_until: float | None
-    trouble: Kind | None
+    trouble: TroubleKind | None
     last_outcome: str | None
     """The outcome of its latest job.
 
@@ -102,7 +102,7 @@ def rows(
     site: Site,
     at: float | None = None,
     wanted: Sequence[Schedule] | None = None,
-    kinds: Mapping[str, Kind] | None = None,
+    kinds: Mapping[str, TroubleKind] | None = None,
 ) -> list[ScheduleRow]:
     """`trouble` and `last_outcome` are as they are now, whatever `at` is. `kinds` is the trouble by key, if known."""
     found, now = surveyed(site, wanted)
@@ -123,7 +123,7 @@ def rows(
         ScheduleRow(
             each.schedule,
             each.series,
-            *_standing(
+            *_status_and_runs(
                 each,
                 heads.get(each.schedule.key),
                 now if at is None else at,
@@ -132,7 +132,7 @@ def rows(
                 held_up.get(each.schedule.key, _NOT_STOPPED).until,
             ),
             each.situation.disabled_until,
-            Kind.INVALID if _is_invalid_saved(each) else kinds.get(each.schedule.key),
+            TroubleKind.INVALID if _is_invalid_saved(each) else kinds.get(each.schedule.key),
             outcomes.get(each.series or ""),
         )
         for each in found
@@ -143,14 +143,14 @@ def with_status(site: Site, some: Sequence[Schedule], status: str) -> list[Sched
     """Those of the schedules that have the status. It plans only the ones that a quicker test cannot rule out."""
     waiting: set[str] = set()
     with site.store.read() as tx:
-        if status == Status.RUNNING:
+        if status == ScheduleStatus.RUNNING:
             running = _running(site, tx)
             unsure = [each for each in some if each.key in running]
-        elif status == Status.DISABLED:
+        elif status == ScheduleStatus.DISABLED:
             unsure = _may_be_off(site, tx, some)
-        elif status == Status.MANUAL:
+        elif status == ScheduleStatus.MANUAL:
             unsure = [each for each in some if each.timing.recurrence is None]
-        elif status == Status.EXPIRED:
+        elif status == ScheduleStatus.EXPIRED:
             unsure = [each for each in some if each.follows or each.has_expired(tx.now)]
         else:
             waiting = (
@@ -158,7 +158,7 @@ def with_status(site: Site, some: Sequence[Schedule], status: str) -> list[Sched
             )
             unsure = [each for each in some if each.key not in waiting]
     keys = {row.schedule.key for row in rows(site, wanted=unsure) if row.status == status}
-    keys |= waiting if status == Status.WAITING else set()
+    keys |= waiting if status == ScheduleStatus.WAITING else set()
     return [each for each in some if each.key in keys]
 
 
@@ -220,7 +220,7 @@ def leading_heads(site: Site, states: Sequence[ScheduleState]) -> dict[str, Sche
     }
 
 
-def stopped_before(site: Site, states: Sequence[ScheduleState], at: float) -> dict[str, Stopped]:
+def stopped_before(site: Site, states: Sequence[ScheduleState], at: float) -> dict[str, StoppedUpstream]:
     """For each step after a disabled or invalid schedule, by key: which schedule stops it, and until when."""
     present, known = site.catalog.schedules, {state.schedule.key: state for state in states}
 
@@ -231,25 +231,29 @@ def stopped_before(site: Site, states: Sequence[ScheduleState], at: float) -> di
     before = {key: runs_after(key) for key in cycles.reached(steps, runs_after)}
     if missing := before.keys() - known.keys():
         known |= {each.schedule.key: each for each in surveyed(site, [present[key] for key in missing])[0]}
-    found: dict[str, Stopped] = {}
+    found: dict[str, StoppedUpstream] = {}
     for key in cycles.in_order(before):
         for named in before[key]:
             schedule, situation = known[named].schedule, known[named].situation.at(at)
             own = 0 if situation.enabled else situation.disabled_until or math.inf
-            causes = found.get(key), found.get(named), Stopped(math.inf if schedule.error else own, named)
+            causes = (
+                found.get(key),
+                found.get(named),
+                StoppedUpstream(math.inf if schedule.error else own, named),
+            )
             if (longest := max(filter(None, causes))).until:
                 found[key] = longest
     return found
 
 
-def _standing(
+def _status_and_runs(
     state: ScheduleState,
     head: ScheduleState | None,
     at: float,
     present: Mapping[str, Schedule],
     begun: int | None,
     held_until: float,
-) -> tuple[Status, int | None, int | None, bool]:
+) -> tuple[ScheduleStatus, int | None, int | None, bool]:
     """Its status, its last and next run, and whether it is enabled.
 
     For a step, `begun` is the due time of its latest job that began, and `held_until` when those before it run again.
@@ -259,7 +263,7 @@ def _standing(
     runs = begun, None if schedule.chain else cursor and cursor.last_run, schedule.timing.file_last_run
     last_run = max((run for run in runs if run is not None), default=None)
     if schedule.error:
-        return Status.INVALID, last_run, None, situation.enabled
+        return ScheduleStatus.INVALID, last_run, None, situation.enabled
     situation = situation.at(at)
     if not schedule.follows:
         seen = outlook(schedule.timing, cursor, at, situation)
@@ -278,23 +282,23 @@ def _standing(
         later = upcoming(timed.schedule.timing, timed.cursor, at, off) if held_until < math.inf else iter(())
         seen = seen._replace(next_run=next(later, None), due=False)
     if not situation.enabled:
-        status = Status.DISABLED
+        status = ScheduleStatus.DISABLED
     elif situation.running:
-        status = Status.RUNNING
+        status = ScheduleStatus.RUNNING
     elif seen.expired:
-        status = Status.EXPIRED
+        status = ScheduleStatus.EXPIRED
     elif schedule.on_arrival:
-        status = Status.DUE if situation.has_work else Status.WAITING
+        status = ScheduleStatus.DUE if situation.has_work else ScheduleStatus.WAITING
     elif schedule.timing.recurrence is None:
         # A step behind a broken schedule has no rule to go by, but runs again when that one is mended.
         is_held_up = any(present[key].error for key in schedule.heads)
-        status = Status.WAITING if is_held_up else Status.MANUAL
+        status = ScheduleStatus.WAITING if is_held_up else ScheduleStatus.MANUAL
     else:
-        status = Status.DUE if seen.due else Status.WAITING
+        status = ScheduleStatus.DUE if seen.due else ScheduleStatus.WAITING
     return status, seen.last_run, seen.next_run, situation.enabled
 
 
-def restore(site: Site, name: str, who: str) -> Entry:
+def restore(site: Site, name: str, who: str) -> RecycledFile:
     """Bring a file back from the recycle bin, by its entry's id or its item's path, GUID or name. It is disabled."""
     from tasktree.scheduling.state.recycling import recycle_bin
 

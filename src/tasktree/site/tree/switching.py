@@ -26,14 +26,16 @@ from tasktree.text.timewords import when
 _TIME_OF_DAY = re.compile(r"\d{1,2}(:\d\d){1,2}")
 
 
-class Switched(NamedTuple):
+class SwitchedSchedule(NamedTuple):
     schedule: Schedule
     is_off: bool
     """How it is switched now, whatever its file says."""
     until: float | None
 
 
-def switch(site: Site, name: str, *, enabled: bool, who: str, until: float | None = None) -> list[Switched]:
+def switch(
+    site: Site, name: str, *, enabled: bool, who: str, until: float | None = None
+) -> list[SwitchedSchedule]:
     """Turn on or off a schedule, or a folder with all that is or will be below it. Returns those concerned.
 
     With `until`, disabling ends by itself. A schedule's switch does not reach its children. Enabling a folder leaves
@@ -68,7 +70,7 @@ def switch(site: Site, name: str, *, enabled: bool, who: str, until: float | Non
         audit.add(tx, who, "enable" if enabled else "disable", target)
         turned = switches.load(tx)
     now = [(each, turned.of(series, path_key(each.path))) for series, each in members.items()]
-    return [Switched(each, turned.is_off(state), state and state.until) for each, state in now]
+    return [SwitchedSchedule(each, turned.is_off(state), state and state.until) for each, state in now]
 
 
 def folders_off(site: Site) -> dict[str, float | None]:

@@ -17,7 +17,7 @@ from tasktree.store.tables import jobs, links
 from tasktree.text.reasons import Reason
 
 
-class Link(NamedTuple):
+class StepLink(NamedTuple):
     job: int
     name: str
     """As typed in the step's `After`."""
@@ -29,11 +29,11 @@ class Link(NamedTuple):
 
 
 _INSERT_JOB = Prepared(jobs.insert(), *NewJob._fields, "id", "stage", "created", "attempt", "cause")
-_INSERT = Prepared(links.insert(), *Link._fields)
+_INSERT = Prepared(links.insert(), *StepLink._fields)
 _OF_JOB = links.c.job == bindparam("step")
 _REMOVE = Prepared(links.delete().where(_OF_JOB, links.c.name == bindparam("named")), "step", "named")
 _ALWAYS = Prepared(links.update().where(_OF_JOB), "step", "always")
-_OF_STEPS = Lookup(select(*links.c[*Link._fields]), links.c.job)
+_OF_STEPS = Lookup(select(*links.c[*StepLink._fields]), links.c.job)
 _BEHIND = RECORDS.join(links, links.c.job == jobs.c.id)
 _WAITING = Lookup(
     _BEHIND.add_columns(links.c.upstream, links.c.name).where(jobs.c.stage == number(Stage.UPSTREAM)),
@@ -66,7 +66,7 @@ def add_steps(tx: Transaction, new: Sequence[tuple[NewJob, Reason]]) -> list[Job
     return listed(tx, ids)
 
 
-def add(tx: Transaction, new: Sequence[Link]) -> None:
+def add(tx: Transaction, new: Sequence[StepLink]) -> None:
     _INSERT.run_each(tx, new)
 
 
@@ -75,8 +75,8 @@ def remove(tx: Transaction, named: Sequence[tuple[int, str]]) -> None:
     _REMOVE.run_each(tx, named)
 
 
-def of_steps(tx: Transaction, steps: Iterable[int]) -> list[Link]:
-    return sorted(map(Link._make, _OF_STEPS.fetch(tx, steps)))
+def of_steps(tx: Transaction, steps: Iterable[int]) -> list[StepLink]:
+    return sorted(map(StepLink._make, _OF_STEPS.fetch(tx, steps)))
 
 
 def records(tx: Transaction, ids: Iterable[int]) -> dict[int, JobRecord]:

@@ -18,7 +18,7 @@ from tasktree.store.tables import jobs
 _RECENT_JOBS = 200
 
 
-class Successes(NamedTuple):
+class LatestSuccesses(NamedTuple):
     """The latest successes of a schedule. 0 stands for none."""
 
     scheduled: float
@@ -28,7 +28,7 @@ class Successes(NamedTuple):
     of_any_kind: float
 
 
-class Before(NamedTuple):
+class OwedBefore(NamedTuple):
     """Selects the owed runs of one task, slot and source that came before a moment."""
 
     owner: str
@@ -45,15 +45,15 @@ _OWN = jobs.update().where(
     IS_OWED, jobs.c.task == bindparam("owner"), _IN_SLOT, jobs.c.source == bindparam("of_source")
 )
 _MOMENT = bindparam("moment", type_=Double)
-_COVER = Prepared(_OWN.where(TIME < _MOMENT).values(judgement=Judgement.COVERED.value), *Before._fields)
+_COVER = Prepared(_OWN.where(TIME < _MOMENT).values(judgement=Judgement.COVERED.value), *OwedBefore._fields)
 _COVER_ENDED = Prepared(
-    _OWN.where(jobs.c.ended <= _MOMENT).values(judgement=Judgement.COVERED.value), *Before._fields
+    _OWN.where(jobs.c.ended <= _MOMENT).values(judgement=Judgement.COVERED.value), *OwedBefore._fields
 )
 _END_FAILING = Prepared(
     _OWN.where(jobs.c.judgement == literal_column("'failing'"), TIME <= _MOMENT).values(
         judgement=Judgement.OWED.value
     ),
-    *Before._fields,
+    *OwedBefore._fields,
 )
 _SUCCEEDED = jobs.c.outcome == SUCCESS
 _OF_KEY = has_key() & (jobs.c.key == bindparam("of_key"))
@@ -104,11 +104,11 @@ def _latest_successes(series: Sequence[BindParameter[Any]]) -> Select[*tuple[Any
 _LATEST_SUCCESSES = Lookup(_latest_successes, jobs.c.series, "in_slot")
 
 
-def latest_successes(tx: Transaction, series: Iterable[str], slot: str) -> dict[str, Successes]:
+def latest_successes(tx: Transaction, series: Iterable[str], slot: str) -> dict[str, LatestSuccesses]:
     found = {}
     for name, *moments in _LATEST_SUCCESSES.fetch(tx, series, slot):
         scheduled, by_hand, *others = (moment or 0 for moment in moments)
-        found[name] = Successes(scheduled, by_hand, max(others))
+        found[name] = LatestSuccesses(scheduled, by_hand, max(others))
     return found
 
 
@@ -140,12 +140,12 @@ def with_overrides(tx: Transaction, ids: Iterable[int]) -> set[int]:
     return {job for (job,) in _WITH_OVERRIDES.fetch(tx, ids)}
 
 
-def cover(tx: Transaction, some: Sequence[Before]) -> None:
+def cover(tx: Transaction, some: Sequence[OwedBefore]) -> None:
     """Mark as covered the owed runs that were due before the moment."""
     _COVER.run_each(tx, some)
 
 
-def cover_ended(tx: Transaction, some: Sequence[Before]) -> None:
+def cover_ended(tx: Transaction, some: Sequence[OwedBefore]) -> None:
     """Mark as covered the owed runs that had ended by the moment."""
     _COVER_ENDED.run_each(tx, some)
 
@@ -160,6 +160,6 @@ def has_later_success(tx: Transaction, job: JobRecord) -> bool:
     return job.key is not None and bool(_LATER_SUCCESS.fetch(tx, job.key, job.created))
 
 
-def end_failing(tx: Transaction, some: Sequence[Before]) -> None:
+def end_failing(tx: Transaction, some: Sequence[OwedBefore]) -> None:
     """Change `failing` to `owed` for the runs up to the moment, since a later run has succeeded."""
     _END_FAILING.run_each(tx, some)

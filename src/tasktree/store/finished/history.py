@@ -46,7 +46,7 @@ _DETAILS = select(*jobs.c["messages", "result", "spec"], _SHOWN, *jobs.c["traceb
 _EXTEND = BY_ID.values(skips=jobs.c.skips + bindparam("more"))
 
 
-class Stretch(NamedTuple):
+class SkipRange(NamedTuple):
     """Occurrences in a row that did not run, for one reason."""
 
     reason: Reason
@@ -131,7 +131,7 @@ def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:
     }
 
 
-def add_stretches(tx: Transaction, stretches: Sequence[tuple[NewJob, Stretch]]) -> Sequence[int]:
+def add_skip_ranges(tx: Transaction, stretches: Sequence[tuple[NewJob, SkipRange]]) -> Sequence[int]:
     """Record each stretch under the job that it would have been, and return the records' ids."""
     if not stretches:
         return range(0)
@@ -155,7 +155,7 @@ def add_stretches(tx: Transaction, stretches: Sequence[tuple[NewJob, Stretch]]) 
     return ids
 
 
-def extend_stretches(tx: Transaction, stretches: Sequence[tuple[int, Stretch]]) -> None:
+def extend_skip_ranges(tx: Transaction, stretches: Sequence[tuple[int, SkipRange]]) -> None:
     if stretches:
         rows = [
             {"job": job, "more": more.size, "last_due": more.last, "ended": tx.now} for job, more in stretches

@@ -109,7 +109,7 @@ def tallies(
     return [each for each in found if each.runs]
 
 
-class Timed(NamedTuple):
+class DeadlineRun(NamedTuple):
     """The columns of a job or skip range that tell whether it met its deadline."""
 
     series: str
@@ -125,17 +125,17 @@ class Timed(NamedTuple):
     judgement: str | None
 
 
-def timed_since(tx: Transaction, series: Collection[str], since: int | None) -> list[Timed]:
+def timed_since(tx: Transaction, series: Collection[str], since: int | None) -> list[DeadlineRun]:
     """The jobs of these series that are active or have ended since then, but for those with parameters of their own."""
     first = 0 if since is None else history_search.first_ordinal_from(tx, since)
-    query = select(*jobs.c[Timed._fields]).where(jobs.c.overrides.is_(None))
+    query = select(*jobs.c[DeadlineRun._fields]).where(jobs.c.overrides.is_(None))
     parts = (
         IS_ACTIVE,
         IS_FINISHED & (jobs.c.ordinal >= first) & jobs.c.last_due.is_(None),
         jobs.c.last_due.is_not(None) & (jobs.c.last_due >= (since or -(2**62))),
     )
     return [
-        Timed._make(row)
+        DeadlineRun._make(row)
         for batch in batches(series)
         for part in parts
         for row in tx.connection.execute(query.where(part, jobs.c.series.in_(batch)))

@@ -11,7 +11,7 @@ from tasktree.store.active import links, offers, queue
 from tasktree.store.active.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.finished import history, verdicts
-from tasktree.store.finished.history import IS_FINISHED, Stretch
+from tasktree.store.finished.history import IS_FINISHED, SkipRange
 from tasktree.store.finished.verdicts import Judgement
 from tasktree.store.records import REVISED, JobRecord, NewJob, Outcome, Source, Stage
 from tasktree.store.sql import counters
@@ -136,7 +136,10 @@ def split(
     ]
     template = NewJob._make(getattr(stretch, name, None) for name in NewJob._fields)
     template = template._replace(sync=bool(stretch.sync), serial=bool(stretch.serial))
-    ids = [stretch.id, *history.add_stretches(tx, [(template, Stretch(reason, 0, 0, 1))] * len(parts[1:]))]
+    ids = [
+        stretch.id,
+        *history.add_skip_ranges(tx, [(template, SkipRange(reason, 0, 0, 1))] * len(parts[1:])),
+    ]
     _RESIZE.run_each(tx, [(job, *part) for job, part in zip(ids, parts, strict=True)])
     judgement = Judgement(stretch.judgement or Judgement.OWED)
     verdicts.judge(tx, [(stretch._replace(id=job), judgement) for job in ids])

@@ -37,7 +37,7 @@ _TIMED = {
 }
 
 
-class Span(NamedTuple):
+class OrdinalRange(NamedTuple):
     """The jobs that finished after one ordinal, up to another."""
 
     after: int
@@ -64,8 +64,8 @@ def last_ordinal(store: Store) -> int:
     return 0
 
 
-def between(after: int, last: int) -> Span:
-    return Span(after, max(after, last))
+def between(after: int, last: int) -> OrdinalRange:
+    return OrdinalRange(after, max(after, last))
 
 
 def totals(store: Store) -> Counter[str]:
@@ -90,7 +90,7 @@ def totals(store: Store) -> Counter[str]:
     return known
 
 
-def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
+def last_successes(tx: Transaction, span: OrdinalRange) -> dict[str, float]:
     """When each schedule's series last succeeded."""
     if span.last <= span.after:
         return {}
@@ -101,7 +101,7 @@ def last_successes(tx: Transaction, span: Span) -> dict[str, float]:
     return {series: ended for series, ended in rows if ended is not None}
 
 
-def by_minute(tx: Transaction, span: Span) -> Counter[tuple[int, str]]:
+def by_minute(tx: Transaction, span: OrdinalRange) -> Counter[tuple[int, str]]:
     """How many jobs ended in each minute since 1970 with each outcome. Skips are left out."""
     # SQLite's cast cuts and PostgreSQL's rounds, which moves a job by half a second at most.
     ended = select((cast(jobs.c.ended, BigInteger) // 60).label("minute"), jobs.c.outcome)
@@ -126,7 +126,7 @@ def _stored(tx: Transaction) -> Counter[str]:
     return Counter({name.removeprefix(_STORED): value for name, value in rows})
 
 
-def _count(tx: Transaction, span: Span) -> Counter[str]:
+def _count(tx: Transaction, span: OrdinalRange) -> Counter[str]:
     outcomes = select(jobs.c.outcome, func.count()).where(span.condition).group_by(jobs.c.outcome)
     found = Counter({f"outcome {outcome}": count for outcome, count in tx.connection.execute(outcomes)})
     for name, (seconds, counts) in _TIMED.items():

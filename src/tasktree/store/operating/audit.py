@@ -12,7 +12,7 @@ from tasktree.store.tables import audit
 from tasktree.text.timewords import counted
 
 
-class Act(NamedTuple):
+class AuditEntry(NamedTuple):
     id: int
     at: float
     who: str
@@ -31,14 +31,14 @@ def job_target(job: JobRecord, more_runs: int = 0) -> str:
     return f"{job.schedule or job.name} (job {job.handle}{slot}){others}"
 
 
-def latest(tx: Transaction, limit: int, before: int | None = None) -> list[Act]:
+def latest(tx: Transaction, limit: int, before: int | None = None) -> list[AuditEntry]:
     query = select(audit).order_by(audit.c.id.desc()).limit(limit)
     if before is not None:
         query = query.where(audit.c.id < before)
-    return list(map(Act._make, tx.connection.execute(query).all()))
+    return list(map(AuditEntry._make, tx.connection.execute(query).all()))
 
 
-def after(tx: Transaction, seen: int, action: str) -> list[Act]:
+def after(tx: Transaction, seen: int, action: str) -> list[AuditEntry]:
     """The entries of one action above the id `seen`, oldest first."""
     query = select(audit).where(audit.c.id > seen, audit.c.action == action).order_by(audit.c.id)
-    return list(map(Act._make, tx.connection.execute(query).all()))
+    return list(map(AuditEntry._make, tx.connection.execute(query).all()))

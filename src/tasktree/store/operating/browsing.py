@@ -53,7 +53,7 @@ class JobFilter(NamedTuple):
         return found
 
 
-class Mark(NamedTuple):
+class PastOutcome(NamedTuple):
     job: int
     outcome: str
     ended: float
@@ -131,11 +131,14 @@ def last_starts(tx: Transaction, series: Collection[str]) -> dict[str, float | N
     return found
 
 
-def latest_outcomes(tx: Transaction, series: Collection[str], most: int) -> dict[str, list[Mark]]:
+def latest_outcomes(tx: Transaction, series: Collection[str], most: int) -> dict[str, list[PastOutcome]]:
     """The latest outcomes of each series, oldest first."""
     found = _MARKS.of(tx, series, most)
     return {
-        name: [Mark(int(job), outcome, float(ended)) for outcome, ended, job in reversed(found.get(name, []))]
+        name: [
+            PastOutcome(int(job), outcome, float(ended))
+            for outcome, ended, job in reversed(found.get(name, []))
+        ]
         for name in series
     }
 

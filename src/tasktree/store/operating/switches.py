@@ -82,7 +82,7 @@ class Switches:
             path_key = path_key.rpartition("/")[0]
 
 
-class Disabled(NamedTuple):
+class DisabledSchedule(NamedTuple):
     """A schedule that is switched off, whether or not its file is still there."""
 
     series: str
@@ -116,13 +116,13 @@ def _by_target(rows: Iterable[Sequence[Any]]) -> dict[str, Switch]:
     }
 
 
-def disabled(tx: Transaction) -> list[Disabled]:
+def disabled(tx: Transaction) -> list[DisabledSchedule]:
     query = (
         select(*schedules.c["series", "place", "name", "command"], switches.c.until)
         .join_from(switches, schedules, switches.c.target == schedules.c.series)
         .where(~switches.c.enabled, switches.c.until.is_(None) | (switches.c.until > tx.now))
     )
-    return list(map(Disabled._make, tx.connection.execute(query).all()))
+    return list(map(DisabledSchedule._make, tx.connection.execute(query).all()))
 
 
 def turn(

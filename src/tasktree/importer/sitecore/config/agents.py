@@ -11,7 +11,7 @@ from tasktree.errors import TasktreeError
 from tasktree.importer.changes import SiteChanges
 from tasktree.importer.report import Status
 from tasktree.importer.sitecore.config import stock
-from tasktree.importer.sitecore.config.model import Task, is_complete, is_database_agent, is_patch
+from tasktree.importer.sitecore.config.model import ConfigTask, is_complete, is_database_agent, is_patch
 from tasktree.importer.sitecore.config.polling import FREQUENCY_ZERO, DatabaseAgents, Polling
 from tasktree.importer.sitecore.config.reading import Config
 from tasktree.importer.sitecore.skeletons import Skeletons, bare_type, class_name, snake_case
@@ -38,7 +38,7 @@ class AgentPlanner:
         self._settings, self._report = changes.settings, changes.report
         self._database_agents = DatabaseAgents(self._settings.frequency, config.dump)
         self._names: set[str] = set()
-        self._first_of_a_kind: dict[tuple[str | None, ...], Task] = {}
+        self._first_of_a_kind: dict[tuple[str | None, ...], ConfigTask] = {}
 
     def plan(self) -> DatabaseAgents:
         if self._config.frequency:
@@ -68,7 +68,7 @@ class AgentPlanner:
                 reason = "zero turned all of Sitecore's agents off, so they and their schedules are off here."
             self._report.skip("setting", f"frequency {text}", f"the site keeps its own: {reason}")
 
-    def _interval(self, task: Task) -> tuple[int, str | None, list[str]]:
+    def _interval(self, task: ConfigTask) -> tuple[int, str | None, list[str]]:
         """The seconds; why it did not run or may not have; and notes."""
         try:
             seconds, notes = read_interval(task.element.get("interval", ""))
@@ -79,7 +79,7 @@ class AgentPlanner:
             return seconds, FREQUENCY_ZERO, notes
         return seconds, task.doubt if seconds else "its interval is zero", notes
 
-    def _plan_database_agent(self, task: Task) -> None:
+    def _plan_database_agent(self, task: ConfigTask) -> None:
         element = task.element
         if task.left_out and (is_patch(element) or not is_complete(element)):
             raise ValueError(f"{task.left_out}.")
@@ -134,7 +134,7 @@ class AgentPlanner:
             )
         return database, NAME.parse(full_path(texts[1] if len(texts) > 1 else SCHEDULE_ROOT))
 
-    def _plan_plain_agent(self, task: Task) -> None:
+    def _plan_plain_agent(self, task: ConfigTask) -> None:
         element = task.element
         if task.left_out:
             raise ValueError(f"{task.left_out}.")
@@ -179,7 +179,7 @@ class AgentPlanner:
             group=_HOUSEKEEPING if is_housekeeping else None,
         )
 
-    def _note_custom_database_agent(self, task: Task) -> None:
+    def _note_custom_database_agent(self, task: ConfigTask) -> None:
         try:
             database, root = self._place(task.element)
         except ValueError:
@@ -187,7 +187,7 @@ class AgentPlanner:
         reason = f"it was left to {task.element.get('type')}, and we cannot tell what that agent ran"
         self._database_agents.add(database, root, Polling(off=reason))
 
-    def _twin_notes(self, task: Task) -> list[str]:
+    def _twin_notes(self, task: ConfigTask) -> list[str]:
         key = tuple(map(task.element.get, ("name", "type", "method")))
         first = self._first_of_a_kind.setdefault(key, task)
         if first.source == task.source:

@@ -43,7 +43,7 @@ class ConfigFile:
 
 
 @dataclass(slots=True, eq=False)
-class Task:
+class ConfigTask:
     """An <agent> or a <sitecronJob>."""
 
     element: Element

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
-from tasktree.importer.report import Report, assumed
+from tasktree.importer.report import ImportReport, assumed
 from tasktree.importer.sitecore.config import stock
 from tasktree.importer.sitecore.config.model import (
     PATCH,
@@ -15,7 +15,7 @@ from tasktree.importer.sitecore.config.model import (
     TASK_SECTIONS,
     TASK_TAGS,
     ConfigFile,
-    Task,
+    ConfigTask,
     deletes,
     is_complete,
     is_database_agent,
@@ -39,10 +39,15 @@ class Merger:
     """Merges a section of <sitecore> when it is first asked for, since most of them have no bearing on tasks."""
 
     def __init__(
-        self, files: Sequence[ConfigFile], included_from: Mapping[Element, str], report: Report, *, dump: bool
+        self,
+        files: Sequence[ConfigFile],
+        included_from: Mapping[Element, str],
+        report: ImportReport,
+        *,
+        dump: bool,
     ) -> None:
-        self.tasks: dict[Element, Task] = {}
-        self.unapplied: list[Task] = []  # Those whose rule does not hold.
+        self.tasks: dict[Element, ConfigTask] = {}
+        self.unapplied: list[ConfigTask] = []  # Those whose rule does not hold.
         self._files, self._included_from, self._report, self._dump = files, included_from, report, dump
         self._rules = Rules(files)
         self._sections: dict[str, Element] = {}
@@ -120,7 +125,7 @@ class Merger:
     def _add(self, parent: Element, child: Element, origin: _Origin) -> Element:
         element = SubElement(parent, child.tag, _plain_attributes(child))
         if self._is_task(child):
-            self.tasks[element] = task = Task(element, origin.file)
+            self.tasks[element] = task = ConfigTask(element, origin.file)
             task.common_notes += [ROLE_ASSUMED] if origin.condition.role_assumed else []
             if origin.condition.unknown:
                 self._cannot_tell(task, origin)
@@ -201,7 +206,7 @@ class Merger:
                 f"it {'deletes' if deletes(patch) else 'patches'} a task that is not in the source, or whose "
                 "attributes differ; import the whole App_Config folder or a showconfig dump"
             )
-            self.tasks[patch] = Task(patch, origin.file, left_out=reason)
+            self.tasks[patch] = ConfigTask(patch, origin.file, left_out=reason)
         elif deletes(patch):
             self.tasks[match].doubt = f"{origin.file} deletes it, but would be loaded before it"
         else:
@@ -214,7 +219,7 @@ class Merger:
         reason = f"it is only for servers where {origin.condition.unmet} holds"
         notes = [ROLE_ASSUMED] if origin.condition.role_assumed else []
         for each in filter(self._is_task, element.iter()):
-            self.unapplied.append(Task(each, origin.file, list(notes), left_out=reason, unloaded=True))
+            self.unapplied.append(ConfigTask(each, origin.file, list(notes), left_out=reason, unloaded=True))
 
     def _leave_undecided(self, target: Element, patch: Element | None, origin: _Origin) -> None:
         """Do not apply a patch whose rule is unknown. If it might have stopped a task, that one is in doubt."""
@@ -231,7 +236,7 @@ class Merger:
             )
             self._report.skip("setting", f"<{patch.tag}>", reason, source=origin.file)
 
-    def _cannot_tell(self, task: Task, origin: _Origin) -> None:
+    def _cannot_tell(self, task: ConfigTask, origin: _Origin) -> None:
         task.doubt = f"the source does not say whether {origin.condition.unknown} in {origin.file} holds"
 
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from operator import eq
 from xml.etree.ElementTree import Element
 
-from tasktree.importer.report import Report
+from tasktree.importer.report import ImportReport
 from tasktree.importer.sitecore.config.load_order import is_for_development, load_order
 from tasktree.importer.sitecore.config.model import (
     TASK_SECTIONS,
     TASK_TAGS,
     TRANSFORM,
     ConfigFile,
-    Task,
+    ConfigTask,
     is_complete,
     is_patch,
     same_task,
@@ -34,12 +34,12 @@ _STOCK_INCLUDES = ("commands.config", "portraits.config", "prototypes.config")
 
 @dataclass(slots=True)
 class Config:
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[ConfigTask] = field(default_factory=list)
     frequency: str | None = None
     dump: str | None = None  # The name of the showconfig dump, if that is what was read.
 
 
-def read_config(files: Sequence[ConfigFile], report: Report) -> Config:
+def read_config(files: Sequence[ConfigFile], report: ImportReport) -> Config:
     """What is not understood goes into the report. The tasks do not: that is left to the caller."""
     order = load_order(files)
     includes = Includes(files, report)
@@ -75,14 +75,14 @@ def read_config(files: Sequence[ConfigFile], report: Report) -> Config:
         _add_left_out(config, task, keep_patch=False)
     for file, reason in order.not_loaded.items():
         for element in tasks_in(file.root) if file not in includes.used else ():
-            task = Task(element, file.name, left_out=reason, unloaded=True)
+            task = ConfigTask(element, file.name, left_out=reason, unloaded=True)
             _add_left_out(config, task, keep_patch=file.is_transform and not order.is_dump)
         if file.is_transform and not order.is_dump:
             _report_transform(file, config.tasks, report)
     return config
 
 
-def _report_transform(file: ConfigFile, tasks: list[Task], report: Report) -> None:
+def _report_transform(file: ConfigFile, tasks: list[ConfigTask], report: ImportReport) -> None:
     """Name what a transform does to many tasks at once. Those that it would stop come over off."""
     # Acme.Release.config and Acme.config.transform change Acme.config.
     stem = re.sub(r"(\.[^.]+)?\.config$|\.config\.[^.]+$", "", file.base_name)
@@ -97,7 +97,7 @@ def _report_transform(file: ConfigFile, tasks: list[Task], report: Report) -> No
             and (element.get("name") or element.get("type"))
             and (action != "RemoveAll" or f"{TRANSFORM}Locator" in element.attrib)
         )
-        stopped: list[Task] = []
+        stopped: list[ConfigTask] = []
         if element.tag == "frequency" and not (element.text or "none").strip("0:. \r\n\t"):
             stopped = [task for task in tasks if task.kind == "agent"]
         elif action in ("Remove", "RemoveAll", "Replace") and element.tag != "frequency":
@@ -122,9 +122,9 @@ def _report_transform(file: ConfigFile, tasks: list[Task], report: Report) -> No
             task.doubt = f"the transform {file.name} stops it, if the build applied that"
 
 
-def _doubt_namesakes(tasks: Iterable[Task]) -> None:
+def _doubt_namesakes(tasks: Iterable[ConfigTask]) -> None:
     """A later file may mean to turn a task off by its name, but miss it because another attribute differs."""
-    by_name: dict[tuple[str, str], Task] = {}
+    by_name: dict[tuple[str, str], ConfigTask] = {}
     for task in tasks:
         if not (name := task.element.get("name")) or task.deleted:
             continue
@@ -135,7 +135,7 @@ def _doubt_namesakes(tasks: Iterable[Task]) -> None:
             first.doubt = f"{task.source} turns off a task of this name whose other attributes differ"
 
 
-def _add_left_out(config: Config, task: Task, *, keep_patch: bool) -> None:
+def _add_left_out(config: Config, task: ConfigTask, *, keep_patch: bool) -> None:
     """Another version of a task that is known already becomes a note on that one."""
     versions = [each for each in config.tasks if same_task(each.element, task.element)]
     if task.unloaded and not is_patch(task.element):  # Two that stand side by side in one file are two tasks.
@@ -150,7 +150,7 @@ def _add_left_out(config: Config, task: Task, *, keep_patch: bool) -> None:
 
 
 class Includes:
-    def __init__(self, files: Sequence[ConfigFile], report: Report) -> None:
+    def __init__(self, files: Sequence[ConfigFile], report: ImportReport) -> None:
         self.used: set[ConfigFile] = set()
         self.sources: dict[Element, str] = {}  # The file that each included element came from.
         self._files, self._report = files, report

@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tasktree.content.formats.record import Record, Value
-from tasktree.importer.report import Report
-from tasktree.importer.sitecore.config.model import Task
+from tasktree.importer.report import ImportReport
+from tasktree.importer.sitecore.config.model import ConfigTask
 
 SITECRON_ROOT = "/sitecore/system/Modules/Sitecron"
 SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
 
 
-def job_records(tasks: Iterable[Task], report: Report) -> list[tuple[Task, Record]]:
+def job_records(tasks: Iterable[ConfigTask], report: ImportReport) -> list[tuple[ConfigTask, Record]]:
     """Jobs that Sitecore did not load go into the report instead."""
     records = []
     seen: Counter[str] = Counter()
@@ -42,7 +42,7 @@ def job_records(tasks: Iterable[Task], report: Report) -> list[tuple[Task, Recor
     return records
 
 
-def _fields(task: Task) -> dict[str, Value]:
+def _fields(task: ConfigTask) -> dict[str, Value]:
     texts = {child.tag[0].upper() + child.tag[1:]: (child.text or "").strip() for child in task.element}
     texts.pop("ArchiveAfterExecution", None)  # SiteCron ignores it for a job that is not an item.
     if texts.get("Disable", "") not in ("", "0", "1"):

@@ -17,9 +17,9 @@ from tasktree.content.names import parse_guid, parse_switch, path_key
 from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError, short_path
-from tasktree.importer.changes import NewItem, SiteChanges, as_comment, is_below, problem_notes
+from tasktree.importer.changes import ItemToWrite, SiteChanges, as_comment, is_below, problem_notes
 from tasktree.importer.report import Kind, assumed
-from tasktree.importer.sitecore.config.model import Task
+from tasktree.importer.sitecore.config.model import ConfigTask
 from tasktree.importer.sitecore.config.polling import DatabaseAgents, Polling
 from tasktree.importer.sitecore.config.sitecron import SITECRON_ROOT
 from tasktree.importer.sitecore.items.choosing import choose, named_parts
@@ -51,7 +51,7 @@ class ItemPlanner:
         changes: SiteChanges,
         skeletons: Skeletons,
         agents: DatabaseAgents,
-        config_jobs: Mapping[str | None, Task],
+        config_jobs: Mapping[str | None, ConfigTask],
     ) -> None:
         """`config_jobs` are the SiteCron jobs among the source's items that came from its config, by ID."""
         self._source, self._database, self._changes = source, database, changes
@@ -100,7 +100,7 @@ class ItemPlanner:
             return job.source
         return short_path(item.file) if item.file and kind != "item" else None
 
-    def _plan(self, item: Item, kind: Kind) -> NewItem | None:
+    def _plan(self, item: Item, kind: Kind) -> ItemToWrite | None:
         if item.id and (first := self._by_id.setdefault(item.id, item)) is not item:
             files = " and ".join(short_path(each.file) for each in (first, item) if each.file)
             raise TasktreeError(f"{files} have the same ID, {item.id}; only the first counts.")
@@ -133,7 +133,7 @@ class ItemPlanner:
         job = self._config_jobs.get(item.id)
         notes = conversion.notes + (job.notes if job else []) + self._faults(item, converted, kind)
         common_notes = conversion.common_notes + (job.common_notes if job else [])
-        return NewItem(kind, path, file, data, notes, self._origin(item, kind), common_notes)
+        return ItemToWrite(kind, path, file, data, notes, self._origin(item, kind), common_notes)
 
     def _file(self, parent: str, name: str) -> Path:
         locations.check_name(name)

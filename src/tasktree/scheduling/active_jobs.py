@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tasktree.planner.overlap import ActiveJob, Arrears, Line
+from tasktree.planner.overlap import ActiveJob, ActiveJobs, Arrears
 from tasktree.store.active import line_heads
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Source, Stage
@@ -12,7 +12,7 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 
 
-def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[JobRecord]]:
+def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], ActiveJobs[JobRecord]]:
     """The active jobs of each series and slot. Steps that wait for their `After` are left out."""
     if not series:
         return {}
@@ -24,7 +24,7 @@ def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Line[J
             running = (job.stage or 0) >= Stage.CLAIMED
             each = ActiveJob(job, arrears_of(job, arrears), due, job.attempt, running, job.started)
             active.setdefault((job.series, job.slot), []).append(each)
-    return {place: Line(jobs) for place, jobs in active.items()}
+    return {place: ActiveJobs(jobs) for place, jobs in active.items()}
 
 
 def arrears_of(job: JobRecord, stored: str | None) -> Arrears | None:
@@ -36,7 +36,7 @@ def arrears_of(job: JobRecord, stored: str | None) -> Arrears | None:
     return Arrears(stored) if stored else None
 
 
-def overlap(line: Line[JobRecord]) -> Reason:
+def overlap(line: ActiveJobs[JobRecord]) -> Reason:
     """Why an occurrence is skipped, naming the job in its way that is furthest along."""
     if not line.in_the_way:
         return reasons.of(Code.OVERLAP)

@@ -40,8 +40,8 @@ def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 
     )
 
 
-def times_of_stretch(
-    schedule: Schedule, changes: Sequence[schedules.Change], first: int, last: int, size: int
+def times_of_skip_range(
+    schedule: Schedule, changes: Sequence[schedules.StatusChange], first: int, last: int, size: int
 ) -> Sequence[int]:
     """The due times of a skip range, which stores only its first, last and count. The rule of that time gives the rest.
 
@@ -89,7 +89,9 @@ def after_edits(
     return found
 
 
-def former_rule(schedule: Schedule, cursor: Cursor, changes: Sequence[schedules.Change]) -> FormerRule | None:
+def former_rule(
+    schedule: Schedule, cursor: Cursor, changes: Sequence[schedules.StatusChange]
+) -> FormerRule | None:
     recurrence = schedule.timing.recurrence
     for standing in (json.loads(change.standing) for change in reversed(changes)):
         if standing.get("schedule") and signature_of(timing := timing_of(schedule, standing)) == cursor.rule:
