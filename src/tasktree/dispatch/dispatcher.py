@@ -28,9 +28,9 @@ from tasktree.store.servers.agents import AgentRecord
 from tasktree.text.secrets import Secrets
 
 _GROUP_WHILE_IDLE = 0.004
-"""With a worker free, an end waits only this long for its commit, since that may let another job go on."""
+"""With a worker free, an ending is committed within this many seconds, since it may let another job start."""
 _IDLE_OF_OTHER_KINDS = 48
-"""So that a burst of jobs of many Types does not need a new process for each job."""
+"""How many idle workers are kept beyond `workers`, so that a burst of many Types needs no new process for each job."""
 _RECONSIDER_WITHIN = 0.1
 _LOOK_AGAIN = 0.25
 """How often to look at what nobody wakes the agent for: another agent's sync job, or a job that one here waits for."""
@@ -47,7 +47,7 @@ class Dispatcher:
         self._is_paused = True  # Until the store has said whether this server is drained.
         self._owned: dict[int, claims.Held] = {}
         self._lane_is_taken = False
-        """By another agent of this server."""
+        """Whether another agent of this server holds the sync lane."""
         self._look_at = math.inf
         self._reconsidered: list[offers.QueuedJob] = []
         """The jobs that the last transaction moved. `store.active.offers` says why they are looked at once more."""
@@ -90,7 +90,8 @@ class Dispatcher:
         elif self._takes_jobs and clock.monotonic() < running.claimed.stale_at():
             running.start_jobs()
         else:
-            running.recall()  # Not only the oldest claims, which would be claimed again beside the rest.
+            # Give back all claims. If only the oldest went, they would at once be claimed again.
+            running.recall()
 
     def stop_all(self, verdict: Verdict, *, at_once: bool) -> None:
         for each in list(self.running.batches):
@@ -133,7 +134,8 @@ class Dispatcher:
                 running.recorder.note(attempt, 0)
         ready = functools.cache(lambda: claims.first_ready(tx, running.server.names))
         ended = running.recorder.save(tx, settings, owned, lambda job: self._allowed_to(job, ready))
-        tx.afterwards += stops  # A stop may end a job at once, so they follow the recorder's own step.
+        # A stop may end a job at once, so it must run after the recorder has cleared what it saved.
+        tx.afterwards += stops
         ours = {*ended, *(job.id for job in running.claimed.jobs())}
         for each in running.batches:
             ours.update([each.current.job.id], (follower.claim.job.id for follower in each.followers))
@@ -159,7 +161,7 @@ class Dispatcher:
         claiming.write(self.wait_causes)
         offered = [claim.job for claim in claiming.taken if claim.job.id not in claiming.lenders]
         self._source.settle(tx, offered, claiming.left)
-        has_more = len(tx.ready) > ready_before  # The places of refused jobs went to others.
+        has_more = len(tx.ready) > ready_before  # Refusing some jobs has made others ready.
 
         def committed() -> None:
             self._accept(claiming)
@@ -171,7 +173,7 @@ class Dispatcher:
                 self._look_at = clock.monotonic() + running.grouping + _RECONSIDER_WITHIN
             if has_more:
                 self._source.on_store_change()
-            # A job may need the place of one that only waits for work items.
+            # A ready job may need the worker of a consumer that is only waiting for work items.
             if len(tx.ready) > len(offered):
                 self._wake_feeds()
 
@@ -198,7 +200,8 @@ class Dispatcher:
 
     def _accept(self, claiming: Claiming) -> None:
         running = self.running
-        # A job with a mutex or a pool cannot be claimed ahead, so the less urgent claims must make way for it.
+        # A job with a mutex or a pool cannot be claimed ahead, so drop the less urgent claims, or they would start
+        # first.
         if priorities := [job.priority for job in claiming.left if job.mutex or job.pool]:
             highest = max(priorities)
             if behind := [job for job in running.claimed.jobs() if job.priority < highest]:
@@ -214,7 +217,7 @@ class Dispatcher:
         self._lane_is_taken = claiming.lane_is_taken()
 
     def _running_here(self) -> list[JobRecord]:
-        """Without the jobs that wait here, which keep their own order."""
+        """The jobs that run on this agent. Claims that have not begun are left out: `WaitingJobs` orders those."""
         return [each.current.job for each in self.running.batches if each.current.job.id in self._owned]
 
     def _update_source(self) -> None:

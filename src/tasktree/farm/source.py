@@ -18,7 +18,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 
 _FIRST_FETCH = 2
-"""Deliveries to ask for after an idle spell. It doubles while they come, so idle servers share a burst."""
+"""How many deliveries to fetch after an idle spell. It starts small and doubles, so that idle servers share a burst."""
 _MOST_JOBS = 1000
 _MOST_SHARING = 200
 """How many jobs a transaction claims at most, and how many of them may have a name, mutex or pool to lock.
@@ -45,7 +45,7 @@ class DeliverySource:
         self._empty: set[bool] = set()
         """Which of the sync (True) and async queues had nothing left at the last fetch."""
         self._look_at = math.inf
-        """The monotonic time from which they may have something again."""
+        """The monotonic time at which to try the empty queues again."""
         self._busy_share = 0.0
         self._most_deliveries = _FIRST_FETCH
         self._jobs_in_delivery = 1
@@ -62,7 +62,7 @@ class DeliverySource:
 
     @property
     def grouping(self) -> float:
-        """No job starts while the agent waits for the database, so it spends at most a third of its time on that."""
+        """Twice the time of a commit, so that the agent spends at most a third of its time waiting for the database."""
         return min(max(2 * self._commit_seconds, SHORTEST_GROUPING), _LONGEST_GROUPING)
 
     def serve(self, server: Server | None) -> None:
@@ -173,9 +173,9 @@ class DeliverySource:
     def _ahead(self, server: Server, room: Room, *, sync: bool) -> int:
         """About as many jobs as will end here before the next claim has been committed."""
         ends, span = self._ends[sync], PACE_WINDOW + 4 * self._commit_seconds
-        # Claims that wait long are given back. There is no danger of that if the last ones were too few.
+        # Limit the span, since claims that wait long are given back. If every worker is idle, more are safe.
         span = min(span, _LONGEST_AHEAD * (4 if room.workers == server.workers else 1))
-        # Long jobs may end together too, but only one for each worker.
+        # Subtract one for each worker, since long jobs can also end together.
         in_burst = ends.within(span) - server.workers
         steady = int(ends.within(_STEADY_FOR) * min(span, _LONGEST_AHEAD) / _STEADY_FOR)
         return in_burst if self._commit_seconds < _SLOW_COMMIT else max(in_burst, steady)

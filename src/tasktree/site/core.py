@@ -34,7 +34,7 @@ class Site:
 
     @property
     def store(self) -> Store:
-        """For reading. If there is none yet, it reads as empty and none is made."""
+        """The store, for reading. If there is none yet, it reads as empty and none is made."""
         if self._store is None:
             self._store = store_of(self.settings, create=False)
         return self._store

@@ -46,7 +46,7 @@ _MAY_BE_THE_HEADS = (
     ExplanationKind.NOT_LOADED,
     ExplanationKind.UNKNOWN,
 )
-"""What may be said of a follower only because its head is disabled or invalid."""
+"""The answers for a follower that may really be due to a disabled or invalid head."""
 
 
 class PeriodError(TasktreeError):

@@ -36,14 +36,14 @@ T = TypeVar("T")
 LONGEST_CALL = 8.0
 """How many seconds a program that queues jobs waits for a store that does not answer."""
 _QUICK = 1.0
-"""A failure that takes more seconds than this was a wait for the store, which is not repeated at once."""
+"""A failure that took more seconds than this was a timeout, so the transaction is not tried again at once."""
 
 NEW_JOB_ID = object()
-"""Among the values of a step for `Store.send`: an id that the store picks, the same in all steps."""
+"""A placeholder among a statement's values for `Store.send`: the new job's id, the same in all statements."""
 
 
 class Now(NamedTuple):
-    """Among the values of a step for `Store.send`: the store's time."""
+    """A placeholder among a statement's values for `Store.send`: the store's time."""
 
     offset: float = 0
     at_least: float = 0
@@ -58,7 +58,7 @@ class StoreError(TasktreeError):
         """Whether the write may have been committed all the same, because only the answer was lost."""
 
     def with_outcome(self, what: str) -> Self:
-        """For a call that was to queue something: add what became of that."""
+        """Add to the message whether the job or item was queued."""
         outcome = f"{what} may have been queued all the same." if self.in_doubt else "Nothing was queued."
         self.args = (f"{str(self).rstrip('.')}. {outcome}",)
         return self
@@ -141,7 +141,7 @@ class Transaction:
 
 
 class Sender(Protocol):
-    """`Store.send`, or the like for a connection that belongs to the caller."""
+    """`Store.send`, or a function that does the same through the caller's own connection."""
 
     def __call__(
         self,
@@ -196,10 +196,10 @@ class Store(ABC):
         keys: Collection[str] = (),
         is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
     ) -> list[Sequence[Row]]:
-        """A caller's write: commit the steps in one round trip, without the site's lock, and wake the planner.
+        """A caller's write: commit the statements in one round trip, without the site's lock, and wake the planner.
 
-        Returns the rows of each step. Callers with one of the same `keys` take turns. `is_news` may tell from those
-        rows that nobody needs waking, which counts only where no other writer can have been at work meanwhile.
+        Returns the rows of each statement. Callers that share one of the `keys` take turns. On SQLite, no agent is
+        woken if `is_news` returns False for those rows.
         """
 
     @abstractmethod
@@ -219,7 +219,7 @@ class Store(ABC):
         return False
 
     def writable_run_folder(self) -> Path:
-        """For a process that is about to show its presence."""
+        """The folder in which an agent can make its lock file and wake-up pipe."""
         return self.run_folder
 
     def close(self) -> None:
@@ -266,7 +266,10 @@ class Store(ABC):
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        """Threads that waited while another found the store away fail with it, instead of each waiting anew."""
+        """Take this connection's lock.
+
+        If the thread before found the store away, fail at once instead of waiting too.
+        """
         asked = clock.monotonic()
         with self._lock:
             if self._last_failure[0] > asked + _QUICK:
@@ -311,7 +314,7 @@ def needs_job_id(steps: Sequence[Step]) -> bool:
 
 
 def filled_in(values: Row, now: float, job: int) -> Row:
-    """A step's values, with the time and the id in the places of `Now` and `NEW_JOB_ID`."""
+    """A statement's values, with the time and the id in the places of `Now` and `NEW_JOB_ID`."""
     filled = list(values)
     for place, value in enumerate(values):
         if type(value) is Now:

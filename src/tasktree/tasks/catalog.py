@@ -54,7 +54,7 @@ class Catalog:
         self.schedules: dict[str, Schedule] = {}
         self.chains = Chains(self.schedules, self.trees)
         self.saved: dict[str, SavedRow] = {}
-        """The saved schedules, also those that a file hides, by the names that stand for their files."""
+        """The saved schedules, including those that a file hides, each under a made-up file name."""
         self._databases = {
             name: Database(name, tree, settings, self.saved) for name, tree in self.trees.items()
         }
@@ -177,7 +177,7 @@ class Catalog:
         return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
 
     def unreadable(self) -> dict[str, Problem]:
-        """The places at, above or below a schedule root that cannot be read, as "database:path/" with the path's key.
+        """The problems of unreadable places at, above or below a schedule root, by "database:path/".
 
         Their schedules are missing from the catalog.
         """
@@ -223,10 +223,11 @@ class Catalog:
                     yield row.place, Problem(item.file, 1, message, "warning")
 
     def find(self, name: str) -> Schedule:
-        """By path, GUID, or a name or end of a path that only one has. `database:` may stand before it."""
+        """Find a schedule by path, GUID, or a unique name or end of a path. `database:` may stand before it."""
         if name in self.schedules:
             return self.schedules[name]
-        # A saved schedule never makes a name ambiguous that means a file, or that is another's whole path.
+        # A saved schedule's whole path is tried first, then the files, so that saving a schedule makes no name
+        # ambiguous.
         saved_there = self._saved_named(name.strip())
         if saved_there and "/" in name:
             return saved_there
@@ -242,7 +243,7 @@ class Catalog:
         )
 
     def _saved_named(self, path: str) -> Schedule | None:
-        """By its full path, or by that from the schedule root on."""
+        """The saved schedule with this path, in full or from the schedule root on."""
         for agent in self.settings.database_agents[:1] if self.saved else ():
             whole = path if path.startswith("/") else f"{agent.schedule_root}/{path}"
             if (found := self.schedules.get(f"{agent.database}:{path_key(whole)}")) and found.saved:

@@ -55,7 +55,7 @@ class JobRun:
         self._done = Done()
 
     def perform(self, on_imported: Callable[[], object]) -> None:
-        """The job stays the current one until `finish`, for the threads that it leaves."""
+        """Run the job. It stays `current_job()` until `finish`, since threads that it left may still use that."""
         self._mark(0)
         self._workplace.expire_views()
         self.job.properties = properties.bag_of(self._declared, self._saved)
@@ -110,7 +110,8 @@ class JobRun:
                 try:
                     self._through(processors, lambda: loading.call(prepared, work_item=item, **offered))
                 except BaseException:
-                    django_setup.close_connections(workplace)  # A lost one would fail every further item.
+                    # A lost database connection would fail every further item.
+                    django_setup.close_connections(workplace)
                     raise
 
             consumer.consume(
@@ -165,7 +166,7 @@ class JobRun:
         return self._result
 
     def _leave_if_forked(self, error: BaseException | None) -> None:
-        """A process that the job forked has come back here. It must not go on as a second worker."""
+        """Exit if this is a process that the job has forked, which must not go on as a second worker."""
         if self._link.is_in_forked_child:
             code = error.code if isinstance(error, SystemExit) else error
             if error and not isinstance(code, int | None):

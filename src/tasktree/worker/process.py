@@ -44,7 +44,7 @@ def enter(
     inherited = [marks, channel, lifeline, batch]
 
     def in_forked_child() -> None:
-        # While a child held these, the agent could not see that the worker, or an earlier agent, had died.
+        # Close these in a child of the job, or the agent could not see that this worker, or an earlier agent, had died.
         while inherited:
             with contextlib.suppress(OSError):
                 os.close(inherited.pop())
@@ -130,7 +130,10 @@ class WorkerProcess:
         return None
 
     def _suits(self, order: JobOrder, spec: specs.Spec) -> bool:
-        """The agent goes by the job's policy, which an edit of the command may not have reached yet."""
+        """Whether the job runs the same code as this worker's first.
+
+        The agent's choice may rest on an outdated policy.
+        """
         command = django_setup.command_of(spec, order.overrides, self._workplace)
         kind = spec.type, spec.method, command, order.job.priority
         self._kind = self._kind or kind

@@ -21,7 +21,7 @@ _BROKEN_CONFIG = "The config is broken, so the old one stays in force."
 
 
 def all_trouble(request: AdminRequest) -> list[Trouble]:
-    """With a broken config among it, as in `tasktree status`."""
+    """The list of trouble, with an entry for a broken config, as in `tasktree status`."""
     try:
         with request.cache.reading() as site:
             found = trouble.current(site)
@@ -54,7 +54,7 @@ def _overview(request: AdminRequest) -> Response:
             states, _ = schedules.surveyed(site, consumers)
         records = jobs.records(request.site, [each.job for each in shown if each.job])
         again = job_lists.run_again(request.site, _AGAIN_SHOWN)
-    except StoreError:  # The list says so.
+    except StoreError:  # The list of trouble already reports the store.
         summary, records, states, again = None, {}, [], None
     return request.page(
         "overview",
@@ -64,7 +64,7 @@ def _overview(request: AdminRequest) -> Response:
         again=again,
         switched_off={each.schedule.key for each in states if not each.situation.enabled},
         active_job=functools.partial(_active_job, request.site),
-        # Running their jobs again would succeed without touching the items.
+        # These get no "Run again" button, since a new job would succeed without touching the items.
         with_items_set_aside={
             each.schedule.key for each in found if each.kind is TroubleKind.SET_ASIDE and each.schedule
         },

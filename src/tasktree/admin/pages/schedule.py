@@ -1,4 +1,4 @@
-"""One schedule: how it stands and why, its history, the editor of its rule, and its backfill."""
+"""One schedule: its status and the reason for it, its history, the editor of its rule, and its backfill."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ def _save(request: AdminRequest) -> Response:
     name = request.needed("name")
     text = (
         request["rule"] if "rule" in request.form else request.needed("rule")
-    )  # An empty one means by hand.
+    )  # An empty rule is allowed, and means by hand only.
     try:
         with request.cache.reading() as site:
             rule = RuleEditor(site, name)
@@ -161,7 +161,7 @@ def backfill(request: AdminRequest) -> Response:
 
 
 def _refused_in_place(handler: Handler, request: AdminRequest) -> Response:
-    """A form of this page that is refused comes back with its text, and the message beside it."""
+    """Run a form's handler. If it refuses, show the schedule's page with the form's text and the message."""
     try:
         return handler(request)
     except TasktreeError as error:

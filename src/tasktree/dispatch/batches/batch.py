@@ -42,7 +42,7 @@ log = logging.getLogger("tasktree")
 
 
 class Follower(NamedTuple):
-    """A job of a batch whose turn has not come."""
+    """A job that has been sent in a batch, and whose turn has not come."""
 
     claim: Claim
     mark: int
@@ -50,7 +50,7 @@ class Follower(NamedTuple):
 
 
 class Host(Protocol):
-    """What a batch reports to."""
+    """The object that a batch reports to."""
 
     pool: Pool
     marks: int
@@ -114,7 +114,10 @@ class Batch:
             self.worker.assign(self)
 
     def recall(self) -> bool:
-        """Take back the jobs that have not begun. False if one has, so that the current job is over."""
+        """Take back the jobs that have not begun.
+
+        False if the next has begun, which means that the current one is over.
+        """
         self._recall_at = math.inf
         if self.followers:
             count = self.worker.withdraw_jobs() if self.worker and self._is_sent else len(self.followers)
@@ -130,7 +133,7 @@ class Batch:
             self._withdraw()
 
     def stop(self, verdict: Verdict) -> None:
-        """Send the job's process group SIGTERM, and SIGKILL five seconds later. The first verdict stands."""
+        """Send the job's process group SIGTERM, and SIGKILL five seconds later. A second call changes nothing."""
         if self.worker and not self.current.stopped_as and self.recall():
             self.current.stopped_as = verdict
             self.current.deadline = clock.monotonic() + _TIME_TO_STOP
@@ -232,7 +235,7 @@ class Batch:
         while self.followers and self._mark_of(self.followers[0].claim.job, self.followers[0].mark):
             self._end((Outcome.FAILED, died))  # The next job has begun, so this one's report was lost.
             self._advance(clock.monotonic())
-        if self.followers:  # The worker had read their bytes, but they never began.
+        if self.followers:  # The worker died after it had read these jobs' bytes, and before it began them.
             self._host.on_recall([self.followers.pop() for _ in range(len(self.followers))])
         attempt, lapsed = self.current, self._has_lapsed()
         attempt.note_usage(death.cpu_seconds, death.peak_memory)
@@ -281,7 +284,8 @@ class Batch:
     def _end_without_worker(self, why: str) -> None:
         self._is_sent = False
         self.recall()
-        if self._mark_of(self.current.job, self.current.mark):  # It was to go on after a work item's crash.
+        # The job has begun already, and lost its worker to a work item.
+        if self._mark_of(self.current.job, self.current.mark):
             self._finish((Outcome.FAILED, reasons.of(Code.WORKER_DIED, how=f"could not be replaced: {why}")))
         else:
             self._host.on_no_worker(why)
@@ -308,6 +312,6 @@ class Batch:
         return self.lease is not None and self.lease.has_lapsed()
 
     def _mark_of(self, job: JobRecord, place: int) -> presence.Mark | None:
-        """None if this attempt at the job never began."""
+        """The worker's mark of this attempt. None if the attempt never began."""
         mark = presence.read_mark(self._host.marks, place)
         return mark if (mark.job, mark.attempt) == (job.id, job.attempt) else None

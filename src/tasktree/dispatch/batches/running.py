@@ -48,7 +48,7 @@ class RunningJobs:
         self.activity = Activity()
         self.batches: list[Batch] = []
         self.loans: dict[int, JobRecord] = {}
-        """For each job that has lent its worker's place, the job that runs there."""
+        """By the id of each job that waits for another: the job that runs in its place among `workers` meanwhile."""
         self.in_burst = False
         """Whether a job that was claimed ahead has started since the last commit."""
         self.grouping = SHORTEST_GROUPING
@@ -78,7 +78,8 @@ class RunningJobs:
     def start_jobs(self) -> None:
         server = self.usable_server()
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
-        for place, claim in enumerate(firsts):  # Jobs follow others only when no worker is left for them.
+        # Jobs are batched only once every free worker has a first job.
+        for place, claim in enumerate(firsts):
             share = math.ceil(len(self.claimed) / (len(firsts) - place))
             most = min(self.sizing.size_for(claim.job) - 1, share)
             self._start(
@@ -88,13 +89,16 @@ class RunningJobs:
             self.activity.flush()
 
     def start_on_loan(self, claim: Claim, lender: int) -> None:
-        """Start a job in the place among `workers` of the job `lender`, which waits for it. 0 is no job's place."""
+        """Start a job in the place among `workers` of the waiting job with the id `lender`.
+
+        `lender` is 0, which is no job's id, if the job is to start without taking any place, as for `run --here`.
+        """
         self.loans[lender] = claim.job
         self.claimed.holdings.add(claim.job, self.server.name, worker=False)
         self._start(claim, [])
 
     def recall(self) -> None:
-        """Hold no job that has not begun."""
+        """Give up every claim that has not begun."""
         for each in list(self.batches):
             each.recall()
         if self.claimed:
@@ -107,7 +111,7 @@ class RunningJobs:
             self.claimed.drop(job)
             if (
                 job.stage == Stage.RUNNING
-            ):  # It was claimed for a free worker, which its source counts as busy.
+            ):  # Its source counts a worker as busy with it, and must be told otherwise.
                 self._on_release(job)
 
     def watch(self) -> float:
@@ -116,7 +120,7 @@ class RunningJobs:
         for each in list(self.batches):
             if each.deadline <= now:
                 each.on_deadline()
-                deadline = now  # What was recalled may start on another worker.
+                deadline = now  # Jobs that were taken back may start on another worker at once.
             deadline = min(deadline, each.deadline, memory.watch(each, now))
             if each.current.job.sync and now - each.current.began > LANE_LIMIT:
                 self._free_lane(each.current.job)
@@ -137,13 +141,15 @@ class RunningJobs:
 
     def on_awaiting(self, attempt: Attempt) -> None:
         if attempt.awaited:
-            self.recall()  # The job that it waits for may be among them, and must be free to take its place.
+            # The awaited job may be one of the claims here, which could not start in the waiting job's place.
+            self.recall()
         self.recorder.note(attempt, 0 if attempt.awaited else self.grouping)
 
     def on_end(self, attempt: Attempt) -> None:
         job = attempt.job
         self._release(job)
-        if attempt.properties:  # These were claimed with the property bag as it was before.
+        # The claims of its series hold the property bag as it was before this job changed it.
+        if attempt.properties:
             self.drop_claims(each for each in self.claimed.jobs() if each.series == job.series)
         self.recorder.note(attempt, SHORTEST_GROUPING if job.mutex or job.pool else self.grouping)
         self.activity.ended(attempt)
@@ -181,7 +187,8 @@ class RunningJobs:
         self._on_release(job)
         if self.loans:
             self.loans = {lender: each for lender, each in self.loans.items() if each.id != job.id}
-            if borrower := self.loans.pop(job.id, None):  # The place is now its own.
+            # The job that ran in its place now holds that worker itself.
+            if borrower := self.loans.pop(job.id, None):
                 self.claimed.holdings.add(borrower, self.server.name)
 
     def _free_lane(self, job: JobRecord) -> None:

@@ -26,14 +26,14 @@ class Room(NamedTuple):
 
 
 class Claimed:
-    """A claim that is dropped here is held by nobody, and the next commit gives it back to the store."""
+    """A claim that is dropped from here is given back to the store by the next commit."""
 
     def __init__(self) -> None:
         self.holdings = Holdings[JobRecord]({})
         self._waiting = WaitingJobs(self.holdings)
         self._claims: dict[int, tuple[Claim, float]] = {}
         self._alike: dict[Hashable, dict[int, JobRecord]] = {}
-        """By their `batch_key`, the jobs that may pass others in order to share a batch."""
+        """By `batch_key`, the jobs that may overtake others in order to share a batch."""
 
     def __len__(self) -> int:
         return len(self._claims)
@@ -73,8 +73,9 @@ class Claimed:
         """
         found: list[Claim] = []
         last, key = first, batch_key(first)
-        # The jobs of a batch run one after another, so none has to wait for the series or lane of the one before.
-        # `first` holds the lane under the server's name. With that name as a tag, other sync jobs are still found.
+        # The jobs of a batch run one after another, so they need not wait for each other's series or sync lane. `first`
+        # holds the lane under the server's name, which would hide all other sync jobs from `WaitingJobs.first`. So ask
+        # for a server without a name, and give the name as a tag so that pinned jobs are still found.
         lane = server._replace(name="", tags=server.names) if first.sync else server
         while key and self._claims and len(found) < most:
             job, in_series = self._waiting.first(lane), self._waiting.first_of_series(last)
@@ -92,7 +93,7 @@ class Claimed:
         return found
 
     def release(self, job: JobRecord) -> None:
-        """The job no longer runs, or will not after all."""
+        """Free what a job holds, when it has ended or will not run after all."""
         self._waiting.remove(job)
 
     def _is_free(self, job: JobRecord) -> bool:

@@ -36,7 +36,7 @@ class Claiming:
         """`here` is what runs on this agent."""
         self.taken: list[Claim] = []
         self.left: list[JobRecord] = []
-        """Those that stay ready."""
+        """The offered jobs that were not claimed, and stay ready."""
         self.lenders: dict[int, int] = {}
         """For each taken job that is to run in a waiting job's place among `workers`, that waiting job."""
         self._tx = tx
@@ -52,7 +52,10 @@ class Claiming:
             self._holdings.add(job)
 
     def lock_shared(self, jobs: Iterable[JobRecord], *, lane: bool = False) -> None:
-        """Lock what these jobs share, and learn who holds it. With `lane`, learn that of the lane in any case."""
+        """Lock these jobs' series, mutexes and pools, and read who holds them.
+
+        `lane` also reads who holds the sync lane.
+        """
         me, series = self._me, set()
         shared: list[Iterable[str]] = []
         for job in jobs:
@@ -92,7 +95,7 @@ class Claiming:
                 ahead[job.sync] -= 1
                 self._take(claim, Stage.CLAIMED)
             else:
-                ahead[job.sync] = 0  # Nothing behind it may get ahead of it.
+                ahead[job.sync] = 0  # Claim no later job of its kind, which would overtake it.
                 self.left.append(job)
         self._take_successors(ahead, server)
 
@@ -144,7 +147,8 @@ class Claiming:
         if job.pool and self.pool_sizes is None:
             self._holdings.pools = self.pool_sizes = offers.pool_sizes(self._tx)
         if obstacle := self._holdings.shared_obstacle(job):
-            if all(each.id != job.id for each in obstacle.holders):  # Not one that was just lent a place.
+            # If the holder is this very job, it was claimed a moment ago, and must not be put back.
+            if all(each.id != job.id for each in obstacle.holders):
                 self._refused.append(job)
             return False
         return True
@@ -152,7 +156,8 @@ class Claiming:
     def _take_successors(self, ahead: dict[bool, int], server: Server) -> None:
         """Claim the next jobs of a few series too, so that short jobs of one name do not need a commit each.
 
-        Not those of a schedule: each is told how the one before it ended, and a regular run may have to go between.
+        A schedule's jobs are left out: each must learn how the one before ended, and a regular run may have to go
+        between.
         """
         serial = (claim.job for claim in self.taken if claim.job.serial and claim.job.source == Source.API)
         firsts = [job for job in serial if ahead.get(job.sync)]

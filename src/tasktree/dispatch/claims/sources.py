@@ -1,4 +1,4 @@
-"""How ready jobs reach an agent: the interface, and the way of a store on this machine."""
+"""How ready jobs reach an agent: the interface, and its implementation for SQLite."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Source(Protocol):
         """For how many seconds starts and ends wait for others to share their commit, while all workers are busy."""
 
     def serve(self, server: Server | None) -> None:
-        """Say whom to bring jobs for. None while the agent takes none."""
+        """Set the server to fetch jobs for, or None while the agent takes no jobs."""
 
     def on_store_change(self) -> None:
         """More jobs may be ready."""
@@ -56,7 +56,7 @@ class Source(Protocol):
 
 
 class RecentEnds:
-    """When this agent's latest jobs ended."""
+    """The times at which this agent's latest jobs ended."""
 
     def __init__(self) -> None:
         self._moments: list[float] = []
@@ -80,7 +80,7 @@ class StoreSource:
     grouping = SHORTEST_GROUPING
 
     def __init__(self, near: Sequence[JobRecord] = ()) -> None:
-        """With `near`, it keeps to those jobs' series and the jobs that they may wait for."""
+        """With `near`, it offers only jobs that share a series, mutex or pool with one of those."""
         self._near = near
         self._server: Server | None = None
         self._may_have_new = False

@@ -38,7 +38,7 @@ from tasktree.text.reasons import Code
 _REGISTER_AT_ONCE = 1000
 _PLAN_AT_ONCE = 500
 _COPY_WAITS = 5.0
-"""Seconds before a copy of a schedule counts as a new one. A move by `rsync` or `cp` deletes the original last."""
+"""Seconds before a copy of a schedule counts as new. A move by `rsync` or `cp` deletes the original only later."""
 
 log = logging.getLogger("tasktree")
 
@@ -52,7 +52,7 @@ class FileKeeper(Protocol):
 
 
 class Scheduler:
-    """Holds no time and no connection of its own: it does its work in the transactions that it is given."""
+    """Works only in the transactions that it is given, and takes the time from them."""
 
     def __init__(self, settings: Settings, files: FileKeeper, *, once: bool = False) -> None:
         """With `once`, no schedule is planned a second time."""
@@ -79,7 +79,7 @@ class Scheduler:
         self._has_just_planned = False
         self._tasks: Tasks | None = None
         self.is_starting = True
-        """Until the store knows the whole site as it was first read."""
+        """True until every schedule of the first reading has been registered in the store."""
         self._work = ArrivalWatch(once=once)
 
     def load(
@@ -90,7 +90,8 @@ class Scheduler:
         self._sweep, self._tasks = self._sweep or whole, None
         was_waiting = self._waits_for_files and bool(self._arrivals or self._departures)
         self._waits_for_files = was_waiting or bool(self._copies) or not only_saved
-        self._arrivals |= self._copies  # An original may have gone.
+        # Look at the copies again: if an original has gone, its copy was a move.
+        self._arrivals |= self._copies
         self._copies = {}
         for key in (self._present if whole else set(removed)) - arrivals.keys():
             self._present.discard(key)
@@ -104,7 +105,7 @@ class Scheduler:
         self._arrivals |= arrivals
 
     def tasks(self) -> Tasks | None:
-        """None until the store knows of every change to the files."""
+        """The tasks that code can start. None until every change to the files has been registered in the store."""
         if self._sweep or (self._waits_for_files and (self._arrivals or self._departures)):
             return None
         if self._tasks is None:
@@ -129,7 +130,7 @@ class Scheduler:
     ) -> None:
         """Do a bounded part of what is waiting. `unread` has the keys of schedules whose saves are not loaded yet."""
         self._work.look_soon()
-        # A program that saves without a pause must not hold up what is due, so the two take turns.
+        # Registering and planning take turns, so that a program that saves schedules nonstop holds up no due job.
         plans_first = not (self._has_just_planned or self._waits_for_files or self._sweep) and (
             bool(self._due) or self._agenda.first()[0] <= tx.now
         )
@@ -192,7 +193,8 @@ class Scheduler:
             situation = identity.arriving(situation, stored, tx.now, self._new_store)
             entry = Entry(schedule, stored.series, situation)
             entries.append(entry)
-            # Of an invalid one, a job that is already queued runs as the file last stood.
+            # An invalid schedule keeps its stored spec, so a job that is already queued runs as the last valid file
+            # said.
             if schedule.error is None:
                 definition = loaded.definition()
                 if definition != before.get(entry.series) or schedule.digest != stored.digest:
@@ -222,7 +224,10 @@ class Scheduler:
         tx.afterwards.append(registered)
 
     def _without_copies(self, tx: Transaction, arrivals: list[Loaded]) -> list[Loaded]:
-        """Put aside the copies of other schedules, or bring them back when their time is over."""
+        """The arrivals without those that look like copies of other schedules.
+
+        Those are put aside for `_COPY_WAITS`.
+        """
         is_over = self._copies_until <= tx.now
         copies: set[str] = set()
         if not (is_over or self._sweep or self._once):
@@ -244,7 +249,10 @@ class Scheduler:
     def _keep_namesakes_off(
         self, tx: Transaction, arrivals: Sequence[Schedule], known: Mapping[str, Identity]
     ) -> Switches:
-        """Returns the switches as they then stand."""
+        """Disable each new schedule that has the name and command of a disabled one.
+
+        Returns the switches after that.
+        """
         namesakes = identity.disabled_namesakes(tx, arrivals, known, self._switches)
         for schedule in arrivals:
             if namesake := namesakes.get(schedule.key):
@@ -261,7 +269,7 @@ class Scheduler:
         known = schedules.identities_by(tx, "key", [key for key in keys if self._is_gone(key)])
         gone, unseen = [], {}
         for each in (each for each in known if each.standing != identity.REMOVED):
-            # One in a folder that cannot be read is invalid and not gone, so it is owed the runs that it misses.
+            # A schedule in an unreadable folder counts as invalid, not as removed, so the runs that it misses are owed.
             if not (problem := self._files.unreadable_at(each.place)):
                 gone.append(each.series)
             elif (standing := identity.invalid_standing(problem)) != each.standing:
@@ -281,7 +289,8 @@ class Scheduler:
             transitions.cancel(tx, self.settings, stranded, reasons.of(Code.SCHEDULE_REMOVED))
 
         def noted() -> None:
-            if self._sweep:  # A whole site has just passed through, and what is left of it stays.
+            # The whole site is loaded and will be kept, so the garbage collector need not scan it.
+            if self._sweep:
                 gc.freeze()
                 system.release_free_memory()
             self._departures.clear()
@@ -319,12 +328,13 @@ class Scheduler:
 
     def _plan(self, tx: Transaction, servers: Servers, unread: Collection[str]) -> None:
         if due := self._agenda.take(tx.now):
-            # Jobs are numbered in this order, which is then the last word on the order of starting.
+            # Jobs get their ids in this order, and the id decides between jobs that are otherwise equal.
             due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
             self._due |= dict.fromkeys(key for _, key in due)
         for key in (self._due.keys() & self._arrivals.keys()) | (self._due.keys() & unread):
             del self._due[key]
-            self._agenda.put(key, int(tx.now) + 1)  # Registering it, which is usually sooner, puts it back.
+            # Registering the schedule usually puts it back on the agenda sooner.
+            self._agenda.put(key, int(tx.now) + 1)
         if entries := self._groups.first(self._due, _PLAN_AT_ONCE):
             plans = Occurrences(tx, self.settings, servers, entries, self._entries).run()
             tx.afterwards.append(lambda: self._planned(entries, plans))

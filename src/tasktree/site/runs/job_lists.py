@@ -50,12 +50,12 @@ class RecentRuns(NamedTuple):
 
 
 def outcomes_named(name: str) -> list[str]:
-    """For one of OUTCOMES. An empty name gives none, which a filter takes for all."""
+    """The outcomes that a name in OUTCOMES stands for. An empty name gives none, which a filter takes for all."""
     return [each.value for each in FAILURES] if name == "failures" else [name] if name else []
 
 
 def matcher(site: Site, typed: str) -> Callable[[Searchable], bool] | None:
-    """Each word must be in a job's name, category, schedule or error, or be its handle or its day."""
+    """A test for a search: each word must be in a job's name, category, schedule or error, or be its handle or day."""
     search = Search(typed)
     days = search.days(site.settings.time_zone, clock.now())
     ids = {word: id_of(word) for word in search.words}
@@ -105,7 +105,7 @@ def run_again(site: Site, size: int) -> ActivePage:
 
 
 def recent(site: Site, rows: Sequence[ScheduleRow], most: int) -> dict[str, RecentRuns]:
-    """By the schedule's key, with its latest `most` outcomes."""
+    """The last start and the latest `most` outcomes of each schedule, by its key."""
     with site.store.read() as tx:
         series = [row.series for row in rows if row.series]
         outcomes, starts = browsing.latest_outcomes(tx, series, most), browsing.last_starts(tx, series)

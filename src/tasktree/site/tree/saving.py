@@ -156,7 +156,7 @@ class ScheduleManager(Client):
 
 
 def _counts_from(schedule: Schedule | None, began: float) -> float:
-    """When `save` was called, or just before a single run that had only just passed then, since that means now."""
+    """When the saved rule begins to apply: at the call, or just before a single run whose time had only just passed."""
     recurrence = schedule.timing.recurrence if schedule else None
     moment = recurrence.expires_at() if recurrence and recurrence.rule and recurrence.rule.once else None
     return moment - 0.5 if moment and 0 <= began - moment <= _JUST_PASSED else began
@@ -179,7 +179,7 @@ def delete(site: Site, name: str, who: str, *, recursive: bool) -> int:
             try:
                 schedule = site.catalog.find(name)
             except TasktreeError:
-                manager.delete(name)  # It says so if the name is a folder's.
+                manager.delete(name)  # This raises a better message if the name is a folder's.
                 raise
             if not schedule.saved:
                 raise ScheduleError(
@@ -203,9 +203,9 @@ class _CallersSite(Site):
 
 
 class _Files:
-    """The site's files, among which saved schedules are read just as an agent will read them.
+    """The site's files, against which a saved schedule is checked just as an agent will read it.
 
-    It holds a saved schedule only while it looks at it, so no call costs more for there being many.
+    The catalog holds a saved schedule only during the check, so a call costs the same however many are saved.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -324,7 +324,8 @@ class _Files:
                     raise ScheduleError(
                         "Notify: takes up to 100 mail addresses or names from the config, and no URL."
                     )
-                if error.message.startswith("Command:"):  # The cause is in a file, and of no use to others.
+                # The cause is in the site's files, which the caller cannot mend.
+                if error.message.startswith("Command:"):
                     raise ScheduleError(
                         f"Command: {typed} cannot be used at present; `tasktree validate` says why."
                     )
@@ -339,7 +340,7 @@ class _Files:
     def _holding(
         self, catalog: Catalog, store: Store, rows: Sequence[SavedRow]
     ) -> Iterator[tuple[Catalog, list[Schedule]]]:
-        """Gives the rows as schedules. The catalog has them meanwhile, and the saved ones that they run after."""
+        """Put the rows, and the saved schedules that they run after, in the catalog for the time of the block."""
         try:
             keys = [each.key for each in catalog.update_saved(rows).changed if each.saved]
             catalog.add_saved_upstream(store, keys)

@@ -27,10 +27,10 @@ class Claim(NamedTuple):
     job: JobRecord
     spec: str
     properties: str | None
-    """What earlier runs of its schedule saved."""
+    """The property bag that earlier runs of its schedule saved."""
     overrides: str | None
     log_length: int
-    """What earlier attempts wrote."""
+    """How many bytes of log earlier attempts wrote."""
     after: list[UpstreamJob] | None = None
     last_success: int | None = None
 
@@ -52,7 +52,7 @@ class Report(NamedTuple):
 
 
 class Held(NamedTuple):
-    """As much of a claimed job as its agent reads at every commit."""
+    """The columns of a claimed job that its agent reads at every commit, to notice a cancellation or a takeover."""
 
     attempt: int
     cancel: bool | None
@@ -137,7 +137,7 @@ _RETRY = Prepared(BY_ID, "job", "stage", "attempt", "ready_at", "cause", "agent"
 
 
 def _for_server(count: int) -> tuple[ColumnElement[bool], list[str]]:
-    """The condition, and its parameters: the server's name and each of its tags."""
+    """The condition that a job may run on a server, and the names of its parameters: the server's name and tags."""
     names = [f"name{place}" for place in range(count)]
     return or_(jobs.c.pinned.is_(None), jobs.c.pinned.in_(list(map(bindparam, names)))), names
 
@@ -168,7 +168,7 @@ def ready(
 ) -> list[Claim]:
     """The next jobs that are offered to a server, by its name and tags.
 
-    `near` keeps to one job and those that it may wait for.
+    With `near`, only the jobs that share that job's series, mutex or pool.
     """
     shared = (near.series, near.mutex, near.pool) if near else ()
     query = _ready(len(names), near=near is not None)
@@ -185,13 +185,13 @@ def still_ready(tx: Transaction, ids: Iterable[int]) -> dict[int, Claim]:
 
 
 def with_others_behind(tx: Transaction, some: Sequence[JobRecord]) -> list[JobRecord]:
-    """Those of the jobs that others of their series wait for."""
+    """Those of the jobs that have another job of their series waiting behind them."""
     found = {job for (job,) in _HAVE_BLOCKED.fetch(tx, [job.id for job in some])}
     return [job for job in some if job.id in found]
 
 
 def behind(tx: Transaction, job: JobRecord, most: int) -> list[Claim]:
-    """The next jobs of that job's series."""
+    """The next jobs that wait behind this job in its series and slot."""
     return _claims(tx, _BEHIND.fetch(tx, job.series, job.slot, most))
 
 
@@ -218,19 +218,19 @@ def take(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
 
 
 def give_back(tx: Transaction, claimed: Sequence[JobRecord]) -> None:
-    """For jobs that never began."""
+    """Undo the claims of jobs that never began, and have them wait again."""
     _TAKE.run(tx, [job.id for job in claimed], Stage.BLOCKED.value, None, None, None, None)
     tx.given_back.update(job.id for job in claimed)
     queue.put_back(tx, claimed)
 
 
 def held(tx: Transaction, agent: str | None = None) -> list[JobRecord]:
-    """The jobs that an agent, or any, has claimed or runs. Those of one agent are locked, to be ended."""
+    """The claimed and running jobs, of one agent or of all. One agent's rows are locked, so that they can be ended."""
     return list(map(JobRecord._make, _HELD_BY.fetch(tx, agent) if agent else _HELD.fetch(tx)))
 
 
 def held_by_others(tx: Transaction, agent: str, server: str, series: Collection[str]) -> list[JobRecord]:
-    """Other agents' jobs that may stand in the way: of these series, with a mutex or pool, or in this server's lane."""
+    """Other agents' jobs that have one of these series, any mutex or pool, or this server's sync lane."""
     found = _SHARING.fetch(tx, series or [""], agent, server)
     return list({row[0]: JobRecord._make(row) for row in found}.values())
 
@@ -241,7 +241,7 @@ def long_runs(tx: Transaction, since: float, most: int) -> list[JobRecord]:
 
 
 def locked(tx: Transaction, some: Sequence[JobRecord]) -> Sequence[JobRecord]:
-    """These jobs as they are now, which no agent can change until the commit."""
+    """Read these jobs again and lock their rows, so that no agent can change them before the commit."""
     if not (tx.is_farm and some):
         return some
     found = {row[0]: JobRecord._make(row) for row in _LOCKED.fetch(tx, [job.id for job in some])}
@@ -252,7 +252,7 @@ def owned(tx: Transaction, agent: str) -> dict[int, Held]:
     return {row[0]: _held(*row[1:]) for row in _OWNED.fetch(tx, agent)}
 
 
-_held = functools.lru_cache(maxsize=64)(Held)  # Nearly all are alike.
+_held = functools.lru_cache(maxsize=64)(Held)  # Nearly all rows are equal, so they share one object.
 
 
 def report(tx: Transaction, reports: Iterable[tuple[int, Report]]) -> None:

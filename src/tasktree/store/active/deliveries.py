@@ -48,7 +48,7 @@ _IS_RECENT = text("SELECT to_regproc('procrastinate_retry_job_v2') IS NOT NULL")
 
 
 class _Routed(NamedTuple):
-    """As much of a job as decides on its delivery."""
+    """The columns of a job that decide which delivery carries it."""
 
     id: int
     priority: int
@@ -123,7 +123,7 @@ def _result_of(call: Coroutine[Any, Any, T]) -> T:
 
 @functools.lru_cache(maxsize=1024)
 def queue_of(server: str | None, *, sync: bool) -> str:
-    """The queue for any server, or for one. A name is hashed because a channel's may have only 63 bytes."""
+    """The name of a server's queue, or of the common one. It is hashed, since a channel's name has at most 63 bytes."""
     place = "any" if server is None else hashlib.sha256(server.casefold().encode()).hexdigest()[:16]
     return f"tasktree-{place}-{'sync' if sync else 'async'}"
 
@@ -176,13 +176,13 @@ def finish(tx: Transaction, delivery: int) -> None:
 
 
 def put_back(tx: Transaction, delivery: int) -> None:
-    """For a delivery with jobs that found no room. It keeps its place in the queue."""
+    """Return a delivery whose jobs could not start here. It keeps its place in the queue."""
     JobManager(_InTransaction(tx)).retry_job_by_id(delivery, _LONG_AGO)
-    tx.wake_idle = True  # They may have passed it over while it was fetched.
+    tx.wake_idle = True  # Idle agents could not see the delivery while it was fetched.
 
 
 def survey(tx: Transaction) -> Survey:
-    """For a transaction that only reads, so that jobs and deliveries are seen at one moment."""
+    """Compare the ready jobs with the deliveries. Use a read transaction, so that both are seen at one moment."""
     ready = tx.connection.execute(_ROUTED.where(IS_READY).order_by(*BY_TURN))
     undelivered = {row.id: cast(JobRecord, row) for row in ready}
     useless = []
@@ -215,14 +215,14 @@ def _delivery(job: Job) -> Delivery:
 
 
 def is_current(tx: Transaction) -> bool:
-    """Tables that we did not make are an application's, and so are their upgrades."""
+    """Whether Procrastinate's tables can be used as they are. If an application made them, it upgrades them too."""
     if installed := counters.get(tx, _INSTALLED):
         return installed >= max(_migrations()) and bool(tx.connection.scalar(_HAS_TABLES))
     return bool(tx.connection.scalar(_IS_RECENT))
 
 
 def install(tx: Transaction) -> None:
-    """Make Procrastinate's schema, or bring ours up to the installed release. It keeps no record of its own."""
+    """Make Procrastinate's tables, or upgrade those that we made. It does not record their version, so we do."""
     if is_current(tx):
         return
     has_tables = tx.connection.scalar(_HAS_TABLES)

@@ -41,7 +41,7 @@ from tasktree.store.sql.prepared import Row, Step
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _WRITER_CLASS = _LOCK_CLASS + 1
-"""Every other writer holds this in shared mode. Nobody waits for it: it only shows which sessions are ours."""
+"""Writers without the site's lock take this in shared mode. It blocks nobody, and lets `_EVICT` find their sessions."""
 _LEAST_PATIENCE = 2.0
 _UNLOCKED_PATIENCE = 0.5
 """Less than PostgreSQL's `deadlock_timeout`, after which it would end either of two transactions."""
@@ -51,7 +51,7 @@ NEW, READY, CHANGED = "new", "ready", "changed"
 """What a notification says: something is there for the planner, jobs can be fetched, or anything else happened."""
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
-# Two servers may have databases of one name, but they did not start in the same microsecond.
+# Tells two databases apart. Servers may have databases of the same name, but do not start in the same microsecond.
 _WHICH_DATABASE = (
     "SELECT current_database()::text AS name, extract(epoch FROM pg_postmaster_start_time())::text AS up"
 )
@@ -83,7 +83,7 @@ class PostgresStore(Store):
         """`patience` is the longest wait for another writer."""
         self.address = Address(url)
         self.sender = os.urandom(6).hex()
-        """It follows the first word of its notifications, so that an agent knows its own."""
+        """The second word of this store's notifications, by which an agent ignores its own."""
         self._patience = max(patience, _LEAST_PATIENCE)
         self._longest_idle = agents.lease() / 4
         self._longest_silence = 5 * self._patience
@@ -103,7 +103,7 @@ class PostgresStore(Store):
         return f"tasktree_news_{self._schema & 0xFFFFFFFF}"
 
     def writable_run_folder(self) -> Path:
-        # A farm's server needs no disk of its own: its site may be a read-only image.
+        # Falls back to a temporary folder, since a farm's site may be a read-only image.
         if not os.access(self.run_folder, os.W_OK):
             self.run_folder = Path(tempfile.mkdtemp(prefix="tasktree-"))
             atexit.register(shutil.rmtree, self.run_folder, ignore_errors=True)
@@ -122,7 +122,10 @@ class PostgresStore(Store):
         return results
 
     def sender_through(self, ask: Callable[[str], Sequence[Row]]) -> Sender:
-        """As `send`, within a transaction of the caller's. It locks no key, and gives only the first step's rows."""
+        """A `send` that runs in the caller's transaction.
+
+        It locks no key, and returns only the first statement's rows.
+        """
 
         def send(steps: Sequence[Step], **_: object) -> list[Sequence[Row]]:
             return [[row[:-1] for row in ask(self._messages.one_statement(steps))]]
@@ -130,7 +133,10 @@ class PostgresStore(Store):
         return send
 
     def other_database(self, address: str, ask: Callable[[str], Sequence[Row]]) -> str | None:
-        """The name of the database that `ask` reaches, unless it is the store's. It asks once for an address."""
+        """The name of the database that `ask` reaches, or None if it is the store's.
+
+        A match is remembered by `address`.
+        """
         if address not in self._same_database:
             (theirs,), ((ours,),) = ask(_WHICH_DATABASE), self._callers.ask(_WHICH_DATABASE)
             if tuple(theirs) != tuple(ours):
@@ -140,10 +146,10 @@ class PostgresStore(Store):
 
     def limit_waits(self) -> None:
         self._patience, self._longest_silence = LONGEST_CALL - 2, LONGEST_CALL
-        self.close()  # Such a program may never need this connection again: `send` has its own.
+        self.close()  # A caller may never need this connection again, since `send` has its own.
 
     def refuse_transaction_pooler(self) -> None:
-        """An agent listens for notifications, which takes a session of its own on the server."""
+        """Raise if a pooler changes the session between transactions: an agent could not listen for notifications."""
         try:
             with self._connect() as one, self._connect() as other:
                 sessions = [each.execute("SELECT pg_backend_pid()").fetchone() for each in (one, other) * 3]
@@ -165,7 +171,7 @@ class PostgresStore(Store):
         return Messages(self._engine.dialect, self.schema_name, self.channel)
 
     def _connect(self) -> ImpatientConnection:
-        # psycopg must prepare nothing, or it would drop the statements of `exchange` with its own at each rollback.
+        # Connect. psycopg must prepare nothing: at each rollback it would drop the statements of `exchange` too.
         connection = ImpatientConnection.connect(
             self.address.conninfo, autocommit=True, prepare_threshold=None
         )
@@ -265,7 +271,7 @@ def started(tx: Transaction) -> float:
 
 
 def _set(settings: Mapping[str, str]) -> Statement:
-    """The settings end with the transaction, since behind a pooler the session goes on to another program."""
+    """A statement that sets these for one transaction only, since a pooler passes the session on to other programs."""
     calls = ", ".join(f"set_config('{name}', %s, true)" for name in settings)
     return f"SELECT {calls}", list(settings.values())
 

@@ -74,7 +74,7 @@ _UPDATE = agents.update().where(agents.c.id == bindparam("agent"))
 
 
 def lease() -> float:
-    """This process's, from $TASKTREE_LEASE."""
+    """This process's lease in seconds, from $TASKTREE_LEASE."""
     text = os.environ.get("TASKTREE_LEASE") or _LEASE
     with contextlib.suppress(ValueError):
         if _LEASES[0] <= float(text) <= _LEASES[1]:
@@ -102,7 +102,7 @@ def new(server: str, role: Role, now: float) -> AgentRecord:
 
 
 def beat(tx: Transaction, agent: AgentRecord) -> None:
-    """Record that an agent lives now, and how it is set."""
+    """Record that an agent is alive now, with its present settings."""
     values = agent._replace(seen=tx.now, stopped=None)._asdict()
     del values["leads"]  # Only `lead` and `stop` change that.
     if not tx.connection.execute(_UPDATE, {**values, "agent": agent.id}).rowcount:
@@ -118,12 +118,12 @@ def renew(tx: Transaction, agent: str) -> bool:
 
 
 def lock(tx: Transaction, agent: str) -> None:
-    """An agent holds this while it claims and ends jobs, so whoever ends its jobs for it misses no claim."""
+    """Take the lock that an agent holds while it claims jobs, so that recovering its jobs misses no new claim."""
     locks.take(tx, [("agent", agent)])
 
 
 def is_still_silent(tx: Transaction, agent: AgentRecord) -> bool:
-    """Whether it has not been heard since that record was read. It then cannot be, until the commit."""
+    """Whether the agent has sent no heartbeat since `agent` was read. Its row is locked, so none can come meanwhile."""
     tx.require_site_lock()
     lock(tx, agent.id)
     seen = tx.connection.scalar(select(agents.c.seen).where(agents.c.id == agent.id).with_for_update())
@@ -147,7 +147,7 @@ def planner(tx: Transaction) -> tuple[str, str] | None:
 
 
 def unstopped(tx: Transaction) -> list[AgentRecord]:
-    """Those that run, and those that died without anyone noticing yet."""
+    """The agents that run, and those that died without anyone noticing yet."""
     return list(map(AgentRecord._make, tx.connection.execute(_UNSTOPPED).all()))
 
 
@@ -165,13 +165,13 @@ def latest(tx: Transaction) -> list[AgentRecord]:
 
 
 def every(tx: Transaction, since: float = 0) -> list[AgentRecord]:
-    """All in the kept history that had not stopped by that moment, by start."""
+    """The agents on record that had not stopped by that moment, in the order of starting."""
     query = _RECORDS.where(agents.c.stopped.is_(None) | (agents.c.stopped >= since))
     return list(map(AgentRecord._make, tx.connection.execute(query).all()))
 
 
 def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:
-    """Those that are neither dead nor quiet."""
+    """The agents that are alive and have sent a heartbeat lately."""
     return [
         agent
         for agent in unstopped(tx)
@@ -180,7 +180,7 @@ def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:
 
 
 def serving(store: Store, tx: Transaction) -> list[AgentRecord]:
-    """Those that take jobs now."""
+    """The agents that take jobs now."""
     drained = drains.drained(tx)
     return [
         agent
@@ -190,12 +190,12 @@ def serving(store: Store, tx: Transaction) -> list[AgentRecord]:
 
 
 def tags_by_server(some: Iterable[AgentRecord]) -> dict[str, tuple[str, ...]]:
-    """By casefolded name."""
+    """The tags of each agent's server, by its casefolded name."""
     return {agent.server.casefold(): agent.tag_list for agent in some}
 
 
 def is_alive(store: Store, agent: AgentRecord) -> bool | None:
-    """What its files on this machine say; None if they say nothing."""
+    """Whether the agent is alive, by its lock file on this machine. None if there is no such file."""
     # A farm's servers may share a folder whose locks do not reach from one machine to another.
     if store.is_farm and agent.boot != system.boot_id():
         return None
