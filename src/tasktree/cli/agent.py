@@ -87,7 +87,7 @@ def admin(
 
 @contextlib.contextmanager
 def logged(log_format: Format) -> Iterator[None]:
-    """Log to stderr. A JSON log is JSON to its end, even if that is a refusal to start."""
+    """Log to stderr. With a JSON log, an error that ends the agent is logged as JSON too."""
     from tasktree.host.log import logging_to
 
     with logging_to(sys.stderr.fileno(), as_json=log_format is Format.JSON):

@@ -60,7 +60,7 @@ class _Commands(TyperGroup):
 
 
 def build_app(command: str | None = None) -> typer.Typer:
-    """With the module of this one command alone, which starts sooner; or with all, if it names none."""
+    """Build the app with only the module of `command`, which starts sooner, or with all if it names no command."""
     app = typer.Typer(
         cls=_Commands,
         no_args_is_help=True,
@@ -155,6 +155,6 @@ def _without_config(arguments: list[str]) -> tuple[list[str], list[str]]:
         if argument.partition("=")[0] == "--config":
             end = place + (1 if "=" in argument else 2)
             if end > len(arguments):
-                return [argument], []  # Which is refused for lack of a value.
+                return [argument], []  # typer then refuses it for lack of a value.
             return arguments[place:end], arguments[:place] + arguments[end:]
     return [], arguments

@@ -56,7 +56,7 @@ def whole_site(about: str | None = None) -> Iterator[Site]:
 
 
 def who() -> str:
-    """For the record of who did what."""
+    """The user's name for the audit."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container may run under a number that has no name.

@@ -131,7 +131,7 @@ def _outage(text: str, zone: ZoneInfo) -> tuple[int, int]:
 
 
 def _coming(text: str, zone: ZoneInfo, after: float, *, end: bool) -> int:
-    """A time of day alone is the first such from `after` on."""
+    """Read a moment. A time of day alone is the first such from `after` on."""
     from tasktree.recurrence import read_moment
 
     with common.usage_of("--outage"):

@@ -177,7 +177,7 @@ def _timeline(
                 mark(cells, place, place, _LATE)
     for skip in found.skips:
         if (cells := rows.get(skip.schedule.key)) and skip.last >= found.start:
-            # A stretch keeps only its ends; those between are drawn evenly.
+            # A skip range stores only its first and last time, so those between are drawn evenly.
             marks = min(skip.count, 2 * width)
             for place in range(marks):
                 moment = skip.first + (skip.last - skip.first) * place / max(marks - 1, 1)

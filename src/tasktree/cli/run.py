@@ -177,6 +177,6 @@ def _here(site: Site, schedule: Schedule, overrides: dict[str, Any], debug: bool
 def _post_mortem(error: BaseException) -> None:
     import pdb
 
-    # An error in importing the Type arrives wrapped, and the user's frames are in its cause.
+    # Open the debugger on an error. One from importing the Type is wrapped, and has the user's frames in its cause.
     cause = error.__cause__ if isinstance(error, TasktreeError) else None
     pdb.post_mortem((cause or error).__traceback__)

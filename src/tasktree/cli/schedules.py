@@ -91,7 +91,8 @@ def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None
                 when(schedule),
                 time(last_run),
                 tables.status(outcome or "-"),
-                time(next_run and max(next_run, int(now))),  # What is due was planned an instant ago.
+                # A run that is due was planned a moment ago, and must not be shown as past.
+                time(next_run and max(next_run, int(now))),
                 command_label(schedule),
             )
             for schedule, _, status, last_run, next_run, *_, trouble, outcome in rows

@@ -51,7 +51,7 @@ def _print_site(site: Site) -> None:
     say(f"Site       {site.settings.folder}")
     try:
         facts = trouble.summary(site)
-    except StoreError:  # The list says so.
+    except StoreError:  # The list of trouble reports the store.
         print()
         return
     off = f", {facts.disabled:,} disabled" if facts.disabled else ""

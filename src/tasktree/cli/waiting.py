@@ -82,7 +82,7 @@ def wait_for(
     follower = LogPrinter(site, [job.handle for job in queued], stream, log_starts)
     remark_at = clock.monotonic() + _PATIENCE
     try:
-        # Nothing is printed before the jobs are sure of an agent: a closed pipe must not strand them.
+        # Print nothing until an agent has the jobs, or a closed pipe would end this process and leave them queued.
         while follower.waiting:
             if not site.agent_is_up():
                 _Serving(site, follower, queued).run()
@@ -125,7 +125,7 @@ class _Serving:
         companion = threading.Thread(target=self._accompany, name="tasktree-output")
         companion.start()
         try:
-            # The follower tells of a failed job; the log is for what else goes wrong.
+            # `LogPrinter` reports a failed job, so the log is only for what else goes wrong.
             with logging_to(sys.stderr.fileno(), level=logging.WARNING):
                 logging.getLogger("tasktree").addFilter(
                     lambda record: not {"job", "lines"} & vars(record).keys()

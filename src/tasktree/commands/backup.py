@@ -32,7 +32,8 @@ def _site_suffix(folder: Path) -> str:
         folder.is_relative_to(own.resolve()) for own in (settings.folder, find_state(settings.state_folder))
     ):
         return ""
-    # Sites in two containers may have one address, and a site restored from another's backup has that one's number.
+    # Use both the address and the number: two containers may have one address, and a restored site has another's
+    # number.
     with store_of(settings) as store, store.write() as tx:
         identity = ascii((store.label, counters.site_number(tx)))
     code, first_site = (

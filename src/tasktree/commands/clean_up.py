@@ -26,7 +26,7 @@ def _checked_folder(options: Options) -> Path:
         *([("the store", settings.store)] if isinstance(settings.store, Path) else []),
     ]
     for what, place in precious:
-        # By identity, since a file system may ignore case.
+        # Compare by identity and not by path, since a file system may ignore case.
         if place.exists() and any(map(folder.samefile, (place, *place.resolve().parents))):
             raise options.refusal("Folder", f"{folder} holds {what}; name a folder of files that may go.")
     return folder
@@ -57,7 +57,7 @@ class CleanUpFiles(BuiltIn):
         deep, dry = options["Subfolders"], options["Dry run"]
         count = size = 0
         errors: list[OSError] = []
-        # Going by descriptors, a folder that is swapped for a link meanwhile leads nowhere else.
+        # Walk by descriptors, so that a folder that is swapped for a link meanwhile cannot lead elsewhere.
         for place, folders, names, fd in os.fwalk(folder, onerror=errors.append):
             folders[:] = [name for name in folders if deep and not name.startswith(".")]
             for name in names:

@@ -60,7 +60,7 @@ class Options:
         place: str,
         settings: Settings | None = None,
     ) -> None:
-        """Without `settings` it belongs to the running job, from whose log it then hides the secrets."""
+        """Without `settings`, the options are those of the running job, and their secrets are hidden in its log."""
         self._readers = readers
         self._place = place
         self.schedule: ScheduleItem | None = None
@@ -199,7 +199,7 @@ class Options:
 
 @functools.lru_cache(maxsize=1024)
 def _option_for(typed: str, names: tuple[str, ...]) -> tuple[str | None, bool]:
-    """The option that a field is, or is a near miss of, and whether it is that exactly."""
+    """The option that a field names, even if misspelt, and whether it is spelled correctly."""
     known, key = {field_key(name): name for name in names}, field_key(typed)
     if key in known:
         return known[key], True
@@ -237,7 +237,10 @@ class BuiltIn(ABC):
     """Runs for a schedule, or with keyword parameters as a one-off job, a plain agent or a call from code."""
 
     readers: ClassVar[Mapping[str, Callable[[Options], Any]]]
-    """For each option, a function that checks it and gives its value. It changes nothing: `validate` calls it."""
+    """For each option, a function that checks it and gives its value.
+
+    It must change nothing, since `validate` calls it.
+    """
 
     def execute(
         self,

@@ -48,7 +48,7 @@ def _folder(options: Options) -> Path:
     if not (typed := options.exact_text("Folder").strip()):
         return options.settings.folder
     account = options["Run as"]
-    # In other options a lone ~ is YAML's word for nothing.
+    # YAML reads a lone ~ as nothing, but here it means the home folder.
     return options.existing_folder("Folder", "~" if typed == "~" else ".", home=account and account.pw_dir)
 
 
@@ -187,7 +187,7 @@ def _run(options: Options, option: str, line: list[str], label: str, advice: str
 
 
 def _about_the_job(options: Options) -> dict[str, str]:
-    """A time that there is none of is empty, so that a script under `set -u` can test for it."""
+    """The variables that describe the job. A missing time is empty, so that a script under `set -u` can test for it."""
     job, schedule = current_job(), options.schedule
     times = (schedule.due, schedule.last_run, schedule.last_success) if schedule else (None, None, None)
     values = job.handle, str(job.attempt), *(time.isoformat() if time else "" for time in times)
@@ -195,7 +195,7 @@ def _about_the_job(options: Options) -> dict[str, str]:
 
 
 def _identity(account: pwd.struct_passwd) -> dict[bytes, bytes]:
-    """What cron always sets, and a bare service or a container may not."""
+    """The variables that name the user. Cron always sets them, and a bare service or a container may not."""
     name = _encoded(account.pw_name)
     return {b"HOME": _encoded(account.pw_dir), b"USER": name, b"LOGNAME": name}
 
@@ -217,7 +217,7 @@ def _encoded(text: str) -> bytes:
 
 
 def _share_output() -> None:
-    """On Linux, `> /dev/stderr` opens the pipe anew, which only its owner may do.
+    """Let another user open this job's output pipes: on Linux, `> /dev/stderr` opens the pipe anew.
 
     A pipe without a name can be reached only through a process that holds it, so nobody else gains access.
     """

@@ -40,7 +40,7 @@ class Publish(BuiltIn):
         target = _Target(options, items)
         deep, remove = options["Subitems"], options["Remove missing"]
         sources = [item for item in _with_descendants(items, deep=deep) if item.file]
-        # The target is looked at before anything is written: its items are those of the job's first look.
+        # Look up all targets before writing any, since the job's view of the tree is from its first look.
         places = [(item, target.namesake(item)) for item in sources]
         roots = [root for item in items if deep and (root := job.get_item(item.path, target.name))]
         replaced = {old.file for _, old in places if old}

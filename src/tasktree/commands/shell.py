@@ -30,7 +30,7 @@ class Script(NamedTuple):
     program: str
     options: tuple[str, ...] = ()
     is_named: bool = True
-    """Whether its `#!` line or SHELL names the program. Only otherwise do we add options."""
+    """Whether its `#!` line or SHELL names the program. If not, we add options of our own."""
 
     @property
     def needs_file(self) -> bool:
@@ -61,7 +61,10 @@ class Script(NamedTuple):
             yield from look_alikes(self.text)
 
     def syntax_error(self) -> str | None:
-        """None also for a program that is not known to be a shell, since that might run the text."""
+        """The shell's syntax error, if any.
+
+        A program that is not a known shell is not asked, since it might run the text.
+        """
         if self.is_named and self.program not in ("/bin/sh", "/bin/bash"):
             return None
         return _syntax_error(self.program, self.text)
@@ -86,9 +89,10 @@ def script_of(text: str, shell: str | None) -> Script:
 
 
 def _stopping_after_and(text: str, shell: str) -> str:
-    """`-e` goes on after `a && b` if `a` fails. So the next line is made to begin by failing with that status.
+    """The script, changed to stop after `a && b` if `a` fails, which `-e` alone does not.
 
-    A line that begins with a test, as in `[ -f x ] && rm x`, is an `if`, and has not failed. Nor has a loop of such.
+    The next line is made to begin by failing with that status. A line that begins with a test, as in `[ -f x ] && rm
+    x`, acts as an `if` and has not failed. Nor has a loop of such lines.
     """
     lines = text.rstrip().split("\n")
     checked, start, first = lines.copy(), 0, 0

@@ -21,7 +21,10 @@ _PLACEHOLDER = re.compile(rb"\{\{|\{%|<%|\$\{|#\{")
 
 
 def is_other_tools_file(item: Item, *, in_checkout: bool) -> bool:
-    """Whether what is wrong with the file is none of our concern. `in_checkout`: Sitecore wrote files here."""
+    """Whether a faulty file belongs to another tool, and so is not reported.
+
+    `in_checkout`: Sitecore wrote files here.
+    """
     record = item._own
     if record.serialized or record.id or not _ITEM_FIELDS.isdisjoint(record.fields):
         return False

@@ -54,7 +54,8 @@ class StandardValues:
     def __init__(self, of_file: Callable[[str], Item | None], with_id: Callable[[str], Item | None]) -> None:
         self._of_file = of_file
         self._with_id = with_id
-        self._files: set[str] = set()  # Of standard values, and of templates that link to some or have bases.
+        # The files of standard values, and of templates that link to some or have bases.
+        self._files: set[str] = set()
         self._ids_looked_up: set[str] = set()
         self._definitions: _Definitions | None = None
         self._by_template: dict[str, _Inheritance] = {}

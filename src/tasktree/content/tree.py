@@ -190,7 +190,7 @@ class Tree:
     def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item:
         from tasktree.content.edit.items import ItemExistsError, create_item
 
-        # A serialized namesake may lie in any folder, where the file system would not show the clash.
+        # Create an item. A serialized one of that name may lie in any folder, so the tree is checked for a clash.
         if (other := self.get(f"{parent.path}/{name}")) and other._own.serialized and other.file:
             raise ItemExistsError(
                 f"{name!r} exists already, as {short_path(other.file)}; choose another name."
@@ -243,7 +243,7 @@ class Tree:
         except FileNotFoundError:
             raise
         except OSError as error:
-            # The item keeps its identity and is tried again at each refresh.
+            # An unreadable file's item keeps its identity, and is tried again at each refresh.
             message = f"the file cannot be read ({error.strerror}); check its permissions."
             problems = (Problem(Path(name), None, message),)
             record = dataclasses.replace(old._own if old else Record(), readable=False, problems=problems)

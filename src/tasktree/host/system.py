@@ -103,7 +103,7 @@ def never_preempt() -> None:
 
 
 def children(pid: int) -> list[int]:
-    """Empty where /proc does not tell."""
+    """The ids of a process's children. Empty where /proc does not tell."""
     found: list[int] = []
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
@@ -152,7 +152,7 @@ def kill_family(leader: int) -> None:
 
 
 def is_running(pid: int) -> bool:
-    """False also for a process that has ended and is yet to be reaped."""
+    """Whether a process runs. False also for one that has ended and is yet to be reaped."""
     return _read_of(pid, "stat").rpartition(b")")[2][1:2] not in (b"", b"Z", b"X")
 
 
@@ -263,9 +263,9 @@ def peak_memory_in(usage: resource.struct_rusage) -> int:
 
 
 def memory_touched_in(usage: resource.struct_rusage) -> int:
-    """The bytes that a process has had to be given, page by page.
+    """The bytes that a process has got through page faults.
 
-    This holds `peak_memory_in` to the process's own memory: inherited pages need no page fault, and mapped files few.
+    This is an upper limit for its own part of `peak_memory_in`: inherited pages need no fault, and mapped files few.
     """
     return usage.ru_minflt * _PAGE_SIZE
 

@@ -22,7 +22,7 @@ def drawn(text: str) -> str:
 
 
 def _line(line: str) -> str:
-    """Goes from the last drawing to the first. An earlier one shows only where it was longer."""
+    """A line as it looks after its redrawings with \\r. An earlier drawing shows only where it was longer."""
     shown = ""
     for drawing in reversed(line.split("\r")):
         kept = _without_backspaces(_ESCAPES.sub("", drawing.rpartition(_ERASE_LINE)[2]))

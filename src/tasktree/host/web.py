@@ -18,7 +18,7 @@ class ProxySettingError(TasktreeError):
 
 
 def http_client(kind: type[_Client], **options: Any) -> _Client:
-    """By itself httpx trusts only its own list of authorities, which lacks a company's private one."""
+    """A client that trusts the system's authorities. httpx's own list lacks a company's private one."""
     try:
         return kind(verify=ssl.create_default_context(), **options)
     except (ValueError, ImportError, httpx.InvalidURL):  # Their messages may quote the proxy's password.

@@ -36,7 +36,7 @@ class Notification(NamedTuple):
 
 
 def to_site(settings: Settings, recipients: Iterable[str], message: Notification) -> list[Entry]:
-    """Only the recipients that the config or a file names get the output, the environment and the link."""
+    """Outbox entries for recipients that the config or a file names. Only they get the output and the link."""
     recipients = list(recipients)
     named = [each for each in recipients if not each.startswith(FROM_CODE)]
     others = [each for each in recipients if each.startswith(FROM_CODE)]
@@ -53,7 +53,7 @@ def to_site(settings: Settings, recipients: Iterable[str], message: Notification
 
 
 def to_others(settings: Settings, recipients: Iterable[str], message: Notification) -> list[Entry]:
-    """For an address that came from code, which may be a customer's."""
+    """Outbox entries for addresses that came from code. Those may be customers', so they get only the bare message."""
     hide = Secrets(settings.secrets).hide
     title = f"[tasktree] {' '.join(hide(message.title).split())}"
     payload = {"title": title, "body": hide(message.body), "kind": message.kind, "id": uuid.uuid4().hex}

@@ -27,7 +27,7 @@ _UNSTEADY = (
 
 
 def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> None:
-    """Call it once the verdicts of these jobs are stored."""
+    """Queue the messages about jobs that have ended. Call it once their verdicts are stored."""
     has_defaults = bool(settings.defaults.get("Notify"))
     of_tasks = [each for each in endings if each.job.schedule or has_defaults]
     entries = _Tasks(tx, settings, of_tasks).entries() if of_tasks else []
@@ -41,7 +41,7 @@ def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -
 
 
 def job_corrected(tx: Transaction, settings: Settings, ending: Ending) -> None:
-    """A job that was recorded as interrupted has ended after all. That counts unless a later one has ended."""
+    """Tell of a job that was recorded as interrupted and has ended after all, unless a later job has ended since."""
     raised = alarms.of_series(tx, [verdicts.task_of(ending.job)])
     if any(alarm.job == ending.job.id for alarm in raised.values()):
         jobs_ended(tx, settings, [ending])
@@ -64,7 +64,7 @@ def _asked_by_code(job: JobRecord) -> tuple[Sequence[str], Sequence[str]]:
 
 
 def _as_code_asked(tx: Transaction, settings: Settings, ending: Ending) -> list[Entry]:
-    """The `notify` of a job from code is told of that job's end, whatever became of its task's other jobs."""
+    """The messages for a job's option `notify`. They are sent for every job, whatever became of its task's others."""
     (notify, notify_on), has_failed = _asked_by_code(ending.job), ending.outcome in FAILURES
     if has_failed and "failure" in notify_on:
         message = _failure(ending)
@@ -185,9 +185,10 @@ class _Tasks:
         return bool(last and verdicts.of(self._tx, [last]) == [verdicts.Verdict.WAIVED])
 
     def _says_nothing(self, task: str, success: Ending) -> bool:
-        """Among jobs that share work items: whether it was left none, or ran alongside one that failed.
+        """Whether a consumer's success is no sign of recovery: it got no item, or ran beside a job that failed.
 
-        On arrival the latter does count, since that same job may have taken the failed item again.
+        A job that started on arrival does count if it ran beside a failure, since it may have taken the failed item
+        again.
         """
         report, rules = success.report, policy.load(success.job.policy)
         if rules.concurrency == 1 or not rules.takes_work:
@@ -211,7 +212,7 @@ def _has_items_set_aside(tx: Transaction, job: JobRecord) -> bool:
 
 
 def _began_on_time(ending: Ending, settings: Settings, since: float) -> bool:
-    """A job that began before `since` does not count: it may be the very one that made the next late."""
+    """Whether the job started on time, after `since`. An earlier job may be the very one that made the next late."""
     job, started = ending.job, ending.report.started
     is_first_attempt = job.source == Source.SCHEDULE and job.attempt == 1
     # `ready_at` is the due time, or the end of the wait for those that it comes after.

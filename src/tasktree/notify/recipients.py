@@ -13,7 +13,7 @@ def check_recipient(recipient: str, settings: Settings) -> None:
 
 
 def channels_of(recipient: str, settings: Settings) -> list[str]:
-    """One for each place that the recipient stands for, so that a retry repeats no message that arrived."""
+    """A channel for each place that the recipient stands for, so that a retry repeats no message that arrived."""
     name = recipient.lower()
     places = settings.notifications.get(name)
     return [f"{name}#{number}" for number in range(1, len(places) + 1)] if places else [recipient]

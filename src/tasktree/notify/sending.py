@@ -69,7 +69,10 @@ def send(
 def send_mail(
     to: Sequence[str], subject: str, body: str, settings: Settings, *, message_id: str | None = None
 ) -> Path | None:
-    """Raises TasktreeError unless the server took it for everyone. Without `mail`, returns its file in the outbox."""
+    """Send a mail, or without `mail` write it to the outbox folder and return the file.
+
+    Raises TasktreeError unless the server accepts it for every recipient.
+    """
     # Python decodes =?...?= in a header that it is given, and the result may hold a line break.
     if encoded := [address for address in to if "=?" in address]:
         raise RefusedError(f"Cannot send mail to {encoded[0]!r:.80}: write the address without `=?`.")
@@ -92,7 +95,7 @@ def send_mail(
 
 
 def _encodable(text: str) -> str:
-    """A file's name in an error may hold bytes that are no text."""
+    """The text with undecodable bytes escaped. A file's name in an error may hold those."""
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -156,7 +159,7 @@ def _log_in(server: smtplib.SMTP, user: str, password: str) -> None:
     if (user + password).isascii():
         server.login(user, password)
         return
-    # smtplib encodes a login as ASCII, though the PLAIN mechanism is UTF-8.
+    # Log in with UTF-8, which the PLAIN mechanism requires. smtplib would encode the login as ASCII.
     server.ehlo_or_helo_if_needed()
     code, text = server.docmd("AUTH", "PLAIN " + base64.b64encode(f"\0{user}\0{password}".encode()).decode())
     if code != 235:
@@ -198,7 +201,7 @@ def _post(url: str, title: str, body: str, kind: str) -> None:
 
 
 def _without_middle(body: str, most: int) -> str:
-    """Apprise cuts off the end, which is where a message says how to find the job's log."""
+    """Shorten a message by cutting its middle. Apprise would cut the end, which says how to find the job's log."""
     kept = most - len(_CUT)
     if len(body) <= most or kept < 100:
         return body

@@ -47,7 +47,7 @@ class Fork(Message):
 
 
 class Reap(Message):
-    """Until it is reaped, a worker's process id cannot become another's, so the agent can safely signal it."""
+    """Asks how a worker ended. Until then its process id cannot be reused, so the agent can safely signal it."""
 
     pid: int
 
@@ -57,7 +57,7 @@ class Reap(Message):
 
 class Built(Message):
     problem: str | None
-    """Why workers must not be forked from it."""
+    """None, or why workers must not be forked from this template."""
 
 
 class Exited(Message):
@@ -177,7 +177,7 @@ class Done(Message):
     """By Ctrl-C, under `run --here`."""
     is_reusable: bool = False
     is_last: bool = False
-    """The worker is shutting down. The job has ended only once the process has, and has let go of its files."""
+    """Whether the worker is exiting. The job then ends only once the process has, and has let go of its files."""
     next_began: float | None = None
     """The monotonic time at which the worker went on to the next job of its batch."""
 
@@ -191,7 +191,7 @@ class HandlerFailed(Message):
 
 
 class Hide(Message):
-    """A secret that the job has come by, and that must not be stored."""
+    """A secret that the job has read, which must be hidden in all that is stored."""
 
     text: bytes
 
@@ -243,7 +243,7 @@ def encode(message: Message) -> bytes:
 
 
 def sendable(text: str) -> str:
-    """MessagePack has no place for a lone surrogate, which a file's name may hold."""
+    """The text with lone surrogates escaped. MessagePack refuses them, and a file's name may hold some."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 

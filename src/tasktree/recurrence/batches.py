@@ -83,7 +83,7 @@ def merge(batches: list[TimeBatch]) -> list[TimeBatch]:
     return [TimeBatch(day, day * DAY + offset, times) for offset, times in parts]
 
 
-@lru_cache(maxsize=256)  # Without the day in its key, since most days merge the same times.
+@lru_cache(maxsize=256)  # The cache's key leaves out the day, since most days merge the same times.
 def _merged(parts: tuple[tuple[int, Times], ...]) -> list[tuple[int, Times]]:
     offsets = {offset + time: offset for offset, times in parts for time in times}
     return [

@@ -76,7 +76,8 @@ def field_values(text: str, field: CronField) -> tuple[int, ...]:
 
 
 def _expand(element: str, field: CronField) -> list[int]:
-    if element == "*" and field.names is not WEEKDAYS:  # This spares most rules the import of croniter.
+    # Most rules have only `*` and numbers, and so need not import croniter.
+    if element == "*" and field.names is not WEEKDAYS:
         return list(range(field.low, field.high + 1))
     match = _ELEMENT.fullmatch(element)
     if not match:
@@ -107,7 +108,7 @@ def _expand(element: str, field: CronField) -> list[int]:
     from croniter import croniter
 
     columns = ["*"] * 7
-    # Cron's weekday 7 is outside croniter's own range, so a rising range of weekdays goes as minutes.
+    # croniter rejects cron's weekday 7, so a rising range of weekdays is expanded as a field of minutes.
     column = 0 if field.names is WEEKDAYS and first < last else field.column
     columns[column] = f"{first}-{last}/{step}"
     values = croniter.expand(" ".join(columns))[0][column]

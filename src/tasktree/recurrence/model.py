@@ -27,10 +27,10 @@ class Exclusion(NamedTuple):
 
 @final
 class Recurrence(Series, frozen=True):
-    """A series with the text that it was read from."""
+    """A `Series` with the text that it was read from."""
 
     text: str
-    signature: int  # Differs after an edit, but not after one of spacing or letter case.
+    signature: int  # A hash that differs after an edit, unless that only changed spacing or letter case.
     spread: int  # How many seconds into its `between` range the rule fires; for a list, the sum.
     notes: tuple[str, ...]  # Warnings that came up while it was read.
 

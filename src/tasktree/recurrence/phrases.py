@@ -103,7 +103,7 @@ def _on_weekdays(mask: int, daily: ClockRule) -> ClockRule:
 
 @lru_cache(maxsize=1024)
 def _calendar(kind: str, ends: tuple[str, ...]) -> Callable[[int], ClockRule]:
-    """Reads a daily to yearly phrase once. The result makes each schedule's rule from its spread number."""
+    """Read a daily to yearly phrase. The function that it returns makes a schedule's rule from its `spread_number`."""
     start = end = _point(kind, ends[0])
     if len(ends) == 1:
         words = " ".join(

@@ -100,7 +100,7 @@ def next_occurrence(series: Series, position: Position) -> tuple[TimeBatch, Posi
     return TimeBatch(moment // DAY, moment, (0,)), Position(moment)
 
 
-# A plan looks for the occurrence that the next plan deals with, and many schedules share a string.
+# Cached, because each plan looks up the occurrence that the next plan needs, and many schedules share a rule.
 @lru_cache(maxsize=16_384)
 def _next_in_calendar(series: Series, position: Position) -> tuple[TimeBatch, Position] | None:
     batch = next(occurrences(series, position, by_day=True), None)
@@ -153,7 +153,7 @@ def times_on(series: Series, day: int) -> Times:
 
 
 def _clock_occurrences(series: Series, first: int, last: int) -> Iterator[TimeBatch]:
-    # A gap that ends at midnight moves a time into the next day, hence the second before `first`.
+    # Start a second before `first`, since a daylight-saving gap that ends at midnight moves a time into the next day.
     for whole in _whole_days(series, day_of(series.zone, first - 1), last // DAY + 1):
         if whole.first > last:
             return

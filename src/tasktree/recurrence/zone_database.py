@@ -118,7 +118,7 @@ def _read_rules(key: str) -> bytes | None:
 
 
 def _file_for_rule(rule: str) -> bytes:
-    """A zone file (RFC 8536) with no past changes, so that its closing rule holds at all times."""
+    """A zone file (RFC 8536) for a `$TZ` rule. It has no past changes, so that the rule holds at all times."""
     block = b"TZif2" + bytes(15) + struct.pack(">6l", 0, 0, 0, 0, 1, 1) + bytes(7)
     return block + block + f"\n{rule}\n".encode()
 

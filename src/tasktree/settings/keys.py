@@ -43,12 +43,12 @@ def _is_web_address(text: str) -> bool:
 
 
 def _is_page_address(text: str) -> bool:
-    """Paths are appended to it and it is sent in messages, so it has no query, fragment or password."""
+    """Whether it can be `admin.url`. Paths are appended and it is sent in messages, so it has no query or password."""
     return _is_web_address(text) and not re.search(r"[\s?#@]", text)
 
 
 def _is_issuer(text: str) -> bool:
-    """Over plain HTTP anyone on the way could hand out the keys that logins are checked with."""
+    """Whether it can be a provider's address. Over plain HTTP, anyone on the way could forge the keys of logins."""
     url = urlsplit(text)
     local = url.hostname in ("localhost", "127.0.0.1", "::1")
     return _is_web_address(text) and (url.scheme == "https" or local) and not (url.query or url.username)

@@ -36,14 +36,14 @@ CONFIG_NAME = "sitecore.config.yaml"
 _NAMES = (CONFIG_NAME, "sitecore.config.yml")
 _OVERRIDES = {key: f"TASKTREE_{key.upper()}" for key in ("store", "server", "server_tags", "environment")}
 _KEYS_OF_CALLERS = "store", "group", "pools", "notifications"
-"""A program that only queues jobs cannot do without these."""
+"""Values for variables that are not set, in the keys that a program which only queues jobs cannot do without."""
 _STAND_INS = {
     "notifications": "unset://unset",
     "defaults": "unset://unset",
     "pools": "1",
     "scheduling": "unset",
 }
-"""Of these keys such a program needs the names that they declare, and not their secret values."""
+"""Of these keys, such a program needs the names that they declare, and not their secret values."""
 _MAIL_PORTS = {"starttls": 587, "ssl": 465, "none": 25}
 
 
@@ -75,7 +75,9 @@ def find_config(explicit: Path | None = None) -> Path:
 
 
 def _as_the_shell_names(path: str, absolute: Path) -> Path:
-    """The system gives the current folder with its links resolved. $PWD has them as they were typed."""
+    """The path with links as the user typed them, from $PWD. The system gives the current folder with
+    links resolved.
+    """
     current = os.environ.get("PWD", "")
     if not os.path.isabs(path) and os.path.isabs(current) and _is_same(Path(current), Path()):
         named = Path(os.path.normpath(os.path.join(current, path)))
@@ -147,7 +149,7 @@ def below(folder: Path, path: str) -> Path:
     """A path from a file in the folder, typed with either kind of slash."""
     path = os.path.expanduser(path.replace("\\", "/"))
     found = os.path.normpath(folder / path)
-    # Above a folder that is a link there are two places: the one above the link, and the one above its target.
+    # If the folder is a link, `../` may mean the folder above the link or the one above its target.
     if path.startswith("../") and not os.path.exists(found) and os.path.exists(folder / path):
         found = os.path.normpath(os.path.join(os.path.realpath(folder), path))
     return Path(found)
@@ -188,7 +190,10 @@ def _tags(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _check_store(found: Found, reader: DocumentReader) -> None:
-    """Falling back to a local store would run all that the farm runs a second time."""
+    """Report a `store` that is empty or unusable.
+
+    Falling back to a local store would run the farm's jobs a second time.
+    """
     at = found.places.get("store")
     typed = reader.value.get(str(at[0])) if at else None
     match = re.fullmatch(r"\s*\$\{(\w+)\}\s*", typed) if isinstance(typed, str) else None

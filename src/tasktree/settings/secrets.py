@@ -14,7 +14,7 @@ _SHORTEST = 4  # Blotting out anything shorter would garble every log, and give 
 
 
 def find_secrets(settings: Settings, variables: Mapping[str, str]) -> tuple[str, ...]:
-    """Longest first, so that replacing them in order leaves no remnant of a URL."""
+    """The config's secrets, longest first, so that replacing them in order leaves no remnant of a URL."""
     targets = [target for targets in settings.notifications.values() for target in targets]
     found = {*_named(variables)}
     targets += settings.defaults.get("Notify", "").split()

@@ -163,7 +163,7 @@ class Data(Shape):
 
 
 class ArgumentsShape(Shape):
-    """A map of a method's arguments, in which an unquoted true, false, null or plain number is that."""
+    """A map of a method's arguments, in which an unquoted true, false, null or plain number keeps that meaning."""
 
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if not isinstance(value, dict):
@@ -243,7 +243,8 @@ class Section(Shape):
     keys: Mapping[str, Key]
     short: str | None = None
     hints: Mapping[str, str] = field(default_factory=dict)  # For keys that belong elsewhere.
-    secret: bool = False  # A stray word in it may be part of a password.
+    # Whether messages must not quote its keys, since a stray word may be part of a password.
+    secret: bool = False
 
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if value and isinstance(value, str) and self.short:

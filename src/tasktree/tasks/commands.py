@@ -23,7 +23,8 @@ COMMANDS = "/sitecore/system/Tasks/Commands"
 _BELOW = COMMANDS.casefold() + "/"
 _TEMPLATE = "{58119A3E-560E-4DA6-97C6-1ACE8A5B1219}"
 _BUILT_IN_FOR = {"Program": "tasktree.commands.RunProgram", "Shell": "tasktree.commands.RunShell"}
-_SUGGESTION_BUDGET = 50_000  # References times commands: past it, comparing them all takes seconds.
+# With more references times commands than this, suggesting a name would take seconds.
+_SUGGESTION_BUDGET = 50_000
 
 # Something that a search looked at: a GUID, a path's or a name's key, or a file.
 _Clue = str | None
@@ -84,7 +85,7 @@ class Reference:
 
 
 class Commands:
-    """One tree's commands. It remembers what each search rested on, to tell whom an edit touches."""
+    """One tree's commands. It remembers which items each search looked at, to tell which schedules an edit affects."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -95,7 +96,7 @@ class Commands:
         self._used_by: dict[str, str] = {}
 
     def all(self) -> list[Command]:
-        """Those below the Commands folder, and those elsewhere that a schedule names."""
+        """The commands below the Commands folder, and those elsewhere that a schedule names."""
         found = {file: read_command(item) for file, item in self._items.items()}
         for reference in self._references.values():
             if reference.command and reference.command.item.file:

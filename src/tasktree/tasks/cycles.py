@@ -13,7 +13,7 @@ def reached(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -
     """The starts, and every node that `neighbours` leads to from them: each once, and the nearest first."""
     found = list(dict.fromkeys(starts))
     seen = set(found)
-    for node in found:  # It grows meanwhile.
+    for node in found:  # The loop appends to this list.
         new = [each for each in dict.fromkeys(neighbours(node)) if each not in seen]
         seen.update(new)
         found += new
@@ -21,11 +21,11 @@ def reached(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -
 
 
 def in_order(graph: Graph) -> list[str]:
-    """Each node after those that it comes after. Those in or behind a cycle are left out."""
+    """The nodes, each after all that it depends on. Nodes in or after a cycle are left out."""
     behind = _reversed(graph)
     missing = {node: sum(each in graph for each in before) for node, before in graph.items()}
     order = [node for node, count in missing.items() if not count]
-    for node in order:  # It grows meanwhile.
+    for node in order:  # The loop appends to this list.
         for each in behind[node]:
             missing[each] -= 1
             if not missing[each]:
@@ -35,7 +35,7 @@ def in_order(graph: Graph) -> list[str]:
 
 def cycles(graph: Graph) -> dict[str, tuple[list[str], int]]:
     """For each node that is in a cycle: one such cycle, and the node's place in it."""
-    # Only what has a cycle both before and behind it needs a search.
+    # Only a node with a cycle both before and after it can be in one.
     rest = _without(graph, in_order(graph))
     rest = _without(rest, in_order(_reversed(rest)))
     found: dict[str, tuple[list[str], int]] = {}

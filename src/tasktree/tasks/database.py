@@ -1,4 +1,4 @@
-"""The schedules of one database, kept in step with its tree at the cost of what changed."""
+"""The schedules of one database. An update reads only those that a change in its tree affects."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _SITECRON = "/sitecore/system/modules/sitecron/"
 
 @dataclass(slots=True)
 class _ScheduleFile:
-    """A schedule's file. `claims` are the identities that no other may share; the first is its key."""
+    """A schedule's file. `claims` are its ID and path, which no other file may have; the first is its key."""
 
     item: Item
     claims: tuple[str, ...]
@@ -59,7 +59,8 @@ class Database:
         ]
         self._roots = sorted(roots, key=lambda root: -len(root[0]))  # The nearest root decides.
         self._entries: dict[str, _ScheduleFile] = {}
-        self._claimants: dict[str, tuple[str, ...]] = {}  # Their files, in order of arrival.
+        # The files that have each ID or path, in order of arrival.
+        self._claimants: dict[str, tuple[str, ...]] = {}
 
     def update(self, changed: Iterable[Item], removed: Iterable[Item]) -> tuple[list[Schedule], list[str]]:
         """Returns the schedules that were read anew, and the keys that are no longer in use."""
@@ -107,7 +108,7 @@ class Database:
         is_command = key.startswith(_COMMANDS) and ("Type" in item or says_what_runs(item))
         for root, log_activity in self._roots:
             if key.startswith(root):
-                # A root may cover the commands too, and they may have fields of any name.
+                # A schedule root may contain the commands too, and a command may have fields of any name.
                 if is_command or (unreadable and key.startswith(_COMMANDS)):
                     return None
                 if not (
@@ -158,7 +159,10 @@ class Database:
         return schedule
 
     def _prevails(self, file: str, claim: str, alike: dict[str, bool]) -> bool:
-        """Of exact copies the first runs. Where they differ, nothing tells which is meant, so none does."""
+        """Whether this file runs, of several with one ID or path.
+
+        Of exact copies the first does; if they differ, none.
+        """
         claimants = self._claimants[claim]
         if claim not in alike:
             alike[claim] = len({internals.digest(self._entries[each].item) for each in claimants}) == 1

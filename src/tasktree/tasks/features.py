@@ -46,7 +46,7 @@ def discover(settings: Settings) -> tuple[dict[str, Feature], list[Problem]]:
 
 
 def states_of(settings: Settings) -> tuple[dict[str, Feature | tuple[Problem, ...]], list[Problem]]:
-    """For each name its feature or its problems. A site's folder hides a package of the same name."""
+    """The feature or the problems of each name. A site's folder hides a package of the same name."""
     problems: list[Problem] = []
     found: dict[str, Feature | tuple[Problem, ...]] = {}
     seen = set()
@@ -83,7 +83,7 @@ def _in_site(settings: Settings, problems: list[Problem]) -> Iterator[tuple[str,
         problems.append(Problem(settings.features, None, f"cannot be read: {error.strerror}."))
         return
     for folder in folders:
-        # A Python package may be called features too; its folders have neither manifest nor content.
+        # The folder may be a Python package called `features`, whose subfolders have neither manifest nor content.
         meant = any(os.path.exists(folder / each) for each in (*_MANIFESTS, "content"))
         if meant and not folder.name.startswith("."):
             yield folder.name, folder, (folder,)

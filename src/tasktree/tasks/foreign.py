@@ -13,7 +13,7 @@ from tasktree.tasks.fields import is_blank, problem_at
 BUILT_IN = "tasktree.commands."
 RUNS_A_PROGRAM = (f"{BUILT_IN}RunProgram", f"{BUILT_IN}RunShell")
 SAY_WHAT_RUNS = {"shell", "program", "arguments", "runas"}
-"""The keys of the parameters that a subclass of a built-in command would read as what to run."""
+"""The names of the parameters that a subclass of a built-in command would read as what to run."""
 NO_PARAMETERS = (
     "Parameters: this command takes none from a saved schedule, since they would say what it runs."
 )

@@ -57,14 +57,17 @@ def _is_field(name: str) -> bool:
 
 
 def _belongs_below(name: str, following: str) -> bool:
-    """Also `timeout` below `Parameters` and `SHELL` below `Environment`, whose case sets them apart from fields."""
+    """Whether the field `following` was meant to be indented below `name`, as `timeout` below `Parameters`.
+
+    Letter case tells such a key, or `SHELL` below `Environment`, from a field of the schedule.
+    """
     if not following or following.startswith("_"):
         return False
     return not _is_field(following) or following == "SHELL" or (name.istitle() and following.islower())
 
 
 def _fields_within(key: str, value: object) -> list[str]:
-    """The fields of a schedule that stand inside this value, where they can hardly be meant."""
+    """The names of a schedule's fields that appear inside this value, probably through wrong indentation."""
     if key == "shell" and isinstance(value, str) and "<<" not in value and not value.startswith("#!"):
         return [name for name in _FIELD_LINE.findall(value) if name in _POLICY]
     if key in MAPS and isinstance(value, dict):

@@ -80,7 +80,7 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
 def _mistyped_environments(item: Item, names: Iterable[str], settings: Settings) -> Iterator[Problem]:
     here = settings.environment or ""
     if here.casefold() in map(str.casefold, settings.environments):
-        return  # Then `environments` decides.
+        return  # The config's `environments` is checked instead.
     for name in names:
         if here.casefold() in name.split() and "Only in" in item:
             yield problem_at(item, "Only in", f"{shown(name)} is one name; put commas between several.")

@@ -26,7 +26,7 @@ _TIMING = frozenset({"catch_up", "overlap", "holidays", "on_holiday"})
 
 
 def is_schedule(item: Item) -> bool:
-    """Whether it is meant as one, wherever it lies."""
+    """Whether the item is meant as a schedule, wherever it lies."""
     if is_standard_values(item):
         return False
     return (
@@ -51,7 +51,7 @@ def read_schedule(
     if not record.serialized and _is_on_arrival(values.get("text", "")):
         values["on_arrival"] = values["delays_items"] = True
         values.pop("overlap", None)
-        # Its items are tried again, and a job that waited for that would hold up the rest.
+        # A consumer's failed items are retried one by one, and a job that waited for a retry would hold up the rest.
         values.pop("retries", None)
         if "work_item_type" not in values:
             message = "`on arrival` starts a job when a work item arrives; add `Work item type: NAME`."
@@ -72,7 +72,7 @@ def read_schedule(
     timing = Timing(recurrence, file_last_run=last_run, **rules)
 
     if not record.readable:
-        # Its fields are what could be saved: good enough to show, but not to find fault with.
+        # A broken file's fields may be incomplete, so they are shown but not checked.
         problems = list(record.problems)
     if not (record.readable and internals.is_writable(item)):
         values["writes_last_run"] = False

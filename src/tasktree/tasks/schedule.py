@@ -64,7 +64,7 @@ class Schedule(Struct, kw_only=True):
     type: str = ""  # As typed: neither looked up in `types` nor imported.
     method: str | None = None
     owns_command: bool = False  # It has its own Type, Program or Shell, and `command` is its own item.
-    # The command's and then its own, where they have any; or a plain agent's.
+    # The command's `Parameters` and then the schedule's own, or a plain agent's.
     parameters: tuple[Parameters, ...] = ()
     items: Value = ""
     is_async: bool = False
@@ -74,7 +74,7 @@ class Schedule(Struct, kw_only=True):
     for_other_environment: bool = False  # `Only in` leaves out this site's environment, so `enabled` is off.
     priority: Priority = Priority.NORMAL
     timeout: int | None = None
-    expires: int | None = None  # Seconds in which each job must begin. Not the end of its rule.
+    expires: int | None = None  # `Expires`: the seconds within which each job must begin.
     stuck_after: int | None = None  # None: worked out from its history. Zero: never stuck.
     finish_by: FinishBy | None = None
     memory_limit: int | None = None  # Bytes.
@@ -94,7 +94,7 @@ class Schedule(Struct, kw_only=True):
     work_item_type: str | None = None
     on_arrival: bool = False  # Work items start it, and it has no recurrence.
     concurrency: int = 1  # How many jobs share its work items.
-    most_at_once: int | None = None  # Of the jobs that code starts. Both come from `Concurrency`.
+    most_at_once: int | None = None  # `Concurrency`, as a limit on the jobs that code starts.
     delays_items: bool = False  # A work item that failed waits for `Retry delay`, not just for the next job.
     log_activity: bool = True
     writes_last_run: bool = False
@@ -168,7 +168,7 @@ class Schedule(Struct, kw_only=True):
 
     @property
     def digest(self) -> str:
-        """Of what it says, apart from its place and its last run: equal after a move or a renaming.
+        """A digest of its fields without `Last run`, which stays the same after a move or a renaming.
 
         A saved schedule never moves, so its digest is equal to no other's.
         """

@@ -17,7 +17,7 @@ _OF_PROGRAMS = {
 
 
 def schemas() -> dict[str, Schema]:
-    """They pass every valid file. What only a parser can judge, such as a Schedule string, they let by."""
+    """The schemas accept every valid file. They do not check what needs a parser, such as a Schedule string."""
     bodies = {
         "config": CONFIG.schema(),
         "command": _item(COMMAND),

@@ -27,7 +27,7 @@ def command_label(schedule: Schedule) -> str:
 
 
 def command_fields(schedule: Schedule) -> dict[str, str]:
-    """The fields that decide it, with the command's merged in, each on one line where it is a list or a map.
+    """The fields that say what a schedule runs, with its command's merged in. Each value is one line.
 
     A plain agent's parameters are left out, as they may hold secrets.
     """
@@ -61,7 +61,7 @@ def defaults_used(schedule: Schedule, settings: Settings) -> dict[str, str]:
 
 
 def laid_over(values: list[Any]) -> Any:
-    """Maps are merged; of anything else the last that is not empty counts."""
+    """Lay values over each other. Maps are merged; of anything else the last that is not empty counts."""
     given = [value for value in values if value]
     if all(isinstance(value, dict) for value in given):
         return {name: part for value in given for name, part in value.items()}

@@ -50,7 +50,7 @@ def _near(key: str, known: tuple[str, ...]) -> str | None:
         for other, name in keys.items():
             if len(other) < (4 if edits == 1 else 7) or _extends(key, other):
                 continue
-            # Two slips count only where the name is long, or where both merely shuffle or double letters.
+            # The known name within one typo of `key`, or within two if it is long or they only swap or double letters.
             if edits == 2 and (key[0] != other[0] or (len(other) < 8 and set(key) != set(other))):
                 continue
             if _within(key, other, edits):
@@ -59,7 +59,7 @@ def _near(key: str, known: tuple[str, ...]) -> str | None:
 
 
 def seem_one_word(a: str, b: str) -> bool:
-    """As `prod` or `prodution` and `production`, but not `prod-eu` and `prod-us`, or `test1` and `test2`."""
+    """Whether two names probably mean the same, as `prod` and `production` do, and `test1` and `test2` do not."""
     a, b = (each.rstrip(".,;") for each in (a, b))
     short, long = sorted((a, b), key=len)
     if not (short + long).isalpha():
@@ -68,7 +68,7 @@ def seem_one_word(a: str, b: str) -> bool:
 
 
 def _extends(key: str, other: str) -> bool:
-    """As in `Server 2` and `Schedule ID`."""
+    """Whether `key` is `other` with a suffix, as in `Server 2` and `Schedule ID`."""
     rest = key.removeprefix(other)
     return rest != key and (rest.isdigit() or len(rest) > 1)
 

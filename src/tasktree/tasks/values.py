@@ -46,7 +46,7 @@ def is_sitecron_job(item: Item) -> bool:
 
 
 class SharedReadings:
-    """Reads once the fields in which schedules are alike. Use one only while the tree and the settings stand still."""
+    """A cache of parsed fields for schedules that are alike. It is valid only until the tree or the settings change."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -65,7 +65,7 @@ class SharedReadings:
             values = shared | form.read(item, problems, only=_individual(tuple(record.fields)))
             if "owns_command" in values:
                 values["command"] = item
-            # Its own follow those of its command.
+            # The schedule's own parameters go after those of its command.
             if isinstance(given := record.setting("Parameters"), dict) and given and not record.serialized:
                 values["parameters"] = (*shared["parameters"][:-1], parameters_of(item))
             return values
@@ -73,7 +73,8 @@ class SharedReadings:
         values = form.read(item, problems, self.settings.defaults)
         command = values.get("command")
         _settle(item, form, values, self.settings, resolve, problems)
-        # A problem names its own file, and a SiteCron job's times are spread over several fields.
+        # Do not cache a reading with problems, which name their file, or a SiteCron job, whose times are in several
+        # fields.
         if likeness and not problems and form is not SITECRON_JOB:
             if len(self._known) >= _MOST_SHARED:
                 self._known.clear()
@@ -123,7 +124,7 @@ def _settle(
     problems: list[Problem],
 ) -> None:
     """Turn the values that the form read into those of a Schedule, all but its times."""
-    # By its key, because parsed values are cached and a zone's rules may have been updated since.
+    # Load the zone again by its key: the parsed value is cached, and the zone's rules may have been updated since.
     values["zone"] = load_zone(values.get("zone", settings.time_zone).key)
     if form is SITECRON_JOB:
         _adapt_sitecron(item, values, problems)

@@ -142,7 +142,7 @@ def _prepared(
         value for each in fields for name, value in (each or {}).items() if field_key(name) == "parameters"
     ]
     layers: list[Any] = [each for each in (*own, parameters) if each]
-    if kind != "job":  # They stand for a file's, which are JSON.
+    if kind != "job":  # Convert them to JSON, as they would be if they came from a file.
         layers = json.loads(json.dumps(layers, default=str))
     name = target if isinstance(target, str) else getattr(target, "__name__", type(target).__name__)
     owner = loading.find_type(target, {}) if isinstance(target, str) else target

@@ -66,7 +66,7 @@ class StartedJob(Job):
 
 
 def _spec_of(tx: Transaction, job: JobRecord) -> specs.OneOffSpec:
-    """A task is called as a plain function here, with what the code gave it."""
+    """The spec of a started job. A task is called as a plain function here, with what the code gave it."""
     details, rules = history.details(tx, job.id), policy.load(job.policy)
     if given := specs.Given.load(details.overrides):
         return specs.OneOffSpec(type=rules.type, method=rules.method, **given._asdict())
@@ -143,7 +143,7 @@ class IsolatedSite:
                     raise error
 
     def finish(self, job: int) -> None:
-        """For `Job.wait`, which returns a failure and does not raise it."""
+        """Run a job for `Job.wait`. A failure is recorded, and not raised."""
         with self.store.read() as tx:
             before = links.of_steps(tx, [job])
         for link in before:
@@ -174,7 +174,7 @@ class IsolatedSite:
             linked = links.of_steps(tx, [number])
             before = links.records(tx, [link.upstream for link in linked])
             results = links.results(tx, before)
-        if record.stage is None:  # The job before it has cancelled it, or waited for it.
+        if record.stage is None:  # An earlier job has cancelled it, or has run it by waiting for it.
             return None
         if not spec.type:
             raise TasktreeError(

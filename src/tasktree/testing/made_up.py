@@ -48,7 +48,7 @@ def aware(moment: datetime) -> datetime:
 
 
 def made_up_settings(folder: Path) -> Settings:
-    """They are built here, not loaded, so that $TASKTREE_STORE cannot lead a test to a real store."""
+    """Settings for a test. They are built and not loaded, so that $TASKTREE_STORE cannot lead to a real store."""
     return Settings(
         file=folder / CONFIG_NAME,
         database_agents=(),

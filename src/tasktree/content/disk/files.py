@@ -51,9 +51,9 @@ class ParsedFile(NamedTuple):
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    """Differs after any change: unlike size and mtime, ctime cannot be kept by the writer.
+    """A number that differs after any change to a file. It includes ctime, which a writer cannot preserve.
 
-    A hash of these numbers takes a fifth of their memory.
+    It is a hash because that takes a fifth of the memory of the four numbers.
     """
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 

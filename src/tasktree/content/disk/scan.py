@@ -131,7 +131,8 @@ class Scanner:
                     if not self._look_at_file(path, found):
                         continue
                 entries.add(path)
-            waiting += sorted(links)  # Last, so that a folder is known by its own name if it has one here.
+            # Links go last, so that a folder is found by its real name if it has one here.
+            waiting += sorted(links)
             for path in self._entries.get(folder, entries) - entries:
                 self._forget(path, found)
             self._entries[folder] = entries

@@ -28,7 +28,7 @@ _MOST_WATCHES = 256  # Each costs a thread. Only links to that many separate fol
 
 # Opening, reading and closing are not asked for, so that reading the tree causes no events.
 _EDITS: list[type[events.FileSystemEvent]] = [events.FileModifiedEvent, events.FileAttribEvent]
-# Beside the config lie logs and jobs' own files. Where the system tells of a save, each write need not be heard.
+# Logs and jobs' files lie beside the config. To avoid an event for each write there, ask only for closed files.
 _SAVES = [events.FileClosedEvent, events.FileAttribEvent] if system.REPORTS_CLOSED_FILES else _EDITS
 _MOVES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -145,7 +145,7 @@ class Watcher:
         return bool(links_below(Path(place)))
 
     def _update_watches(self, moved: set[str]) -> set[Path]:
-        """Bring the watches up to date. Gives the paths that may have changed while they had none."""
+        """Bring the watches up to date. Returns the paths that may have changed while they were not watched."""
         earlier, self._plan = self._plan, WatchPlan(self._folders, self._files)
         wanted: dict[str, tuple[int, int, bool]] = {}
         for folder, deep in self._plan.watches().items():

@@ -16,7 +16,7 @@ from tasktree.errors import TasktreeError, short_path
 _LONGEST_NAME = 250  # Bytes: file systems allow 255, and `.yaml` takes five.
 _MOST_FOLDERS = 16
 
-# For the folders that this process last added to: the mark that it left on each, and the entries.
+# For the folders that this process last added to: the inode and time that it left on each, and the entries.
 _remembered: dict[Path, tuple[tuple[int, int], dict[str, str]]] = {}
 
 

@@ -59,7 +59,7 @@ def _node(value: object, *, flow: bool, depth: int = 0) -> yaml.Node:
     text = str(value)
     if not text and not flow:
         return yaml.ScalarNode(_NULL, "")
-    # Without quotes it would be refused as a parameter.
+    # Quote a word such as `no`, which would be refused as an ambiguous parameter.
     if depth > (0 if flow else 1) and Word(text).is_ambiguous:
         return yaml.ScalarNode(_TEXT, text, style='"')
     breaks = set(_BREAK.findall(text))

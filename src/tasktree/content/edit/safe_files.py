@@ -82,7 +82,8 @@ def replace_content(file: Path, old: bytes, new: bytes, filler: bytes, *, durabl
             if state is Lease.UNAVAILABLE:
                 _clear_if_full(_own_writes)
                 _own_writes[stamp_of(os.fstat(fd))] = hash(new)
-            if not _is_at(fd, file):  # A save by rename took its place, and has not got our change.
+            # An editor has replaced the file by a rename, so our change went to the old one.
+            if not _is_at(fd, file):
                 raise BusyError(file)
         if durable:
             os.fsync(fd)  # After the lease, so that no editor waits for the disk.
@@ -161,7 +162,7 @@ def read_all(fd: int) -> bytes:
 
 
 def _patch(old: bytes, new: bytes, filler: bytes) -> tuple[int, bytes]:
-    """The one stretch of bytes that differs once both contents are filled to the same length."""
+    """The offset and bytes to write: the one range that differs once both contents are padded to the same length."""
     before, after = old + _fill(len(new) - len(old), filler), new + _fill(len(old) - len(new), filler)
     start = _common_length(before, after)
     return start, after[start : len(after) - _common_length(before[::-1], after[::-1])]

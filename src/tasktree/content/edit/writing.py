@@ -111,7 +111,7 @@ def retry_while_busy(attempt: Callable[[], _Result]) -> _Result:
 
 
 def _may_be_cut_short(file: Path, old: bytes, new: bytes) -> bool:
-    """Whether the change reaches an unended last line that a save in several steps may yet add to."""
+    """Whether the change touches a last line without a line end, to which an unfinished save may yet add."""
     end = splice.filler_for(old)
     if old.endswith(end):
         return False

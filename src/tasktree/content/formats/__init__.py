@@ -39,7 +39,7 @@ def format_of(head: bytes, file: Path | str) -> Format | None:
 
 @functools.cache
 def _handwritten_reader() -> Callable[[bytes, Path | str], Record]:
-    """Imported at first use, as PyYAML takes a while, and only once, as this is called for every file."""
+    """The reader of hand-written files. It is imported at first use, since PyYAML is slow to import."""
     from tasktree.content.formats.handwritten import read_handwritten
 
     return read_handwritten

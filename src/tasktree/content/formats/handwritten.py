@@ -28,7 +28,7 @@ from tasktree.errors import Problem, ProblemsError
 
 MAX_DEPTH = 64
 MAX_NODES = 100_000
-MAX_TEXT = 16 << 20  # Few aliases of one long text can make gigabytes.
+MAX_TEXT = 16 << 20  # A few aliases of one long text can make gigabytes.
 
 _TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
 _NULLS = ("~", "null")
@@ -49,7 +49,7 @@ class Document(NamedTuple):
 
     value: dict[str, Value]
     lines: dict[Place, int]
-    # Text that only its quotes tell from a number, true, false or null.
+    # The places of quoted text that would otherwise be a number, true, false or null.
     quoted: frozenset[Place] = frozenset()
     nulls: frozenset[Place] = frozenset()
     slips: tuple[Slip, ...] = ()
@@ -81,7 +81,7 @@ def _parse(data: bytes, file: Path | str) -> Document:
 
 
 def read_handwritten(data: bytes, file: Path | str) -> Record:
-    """Read an item. A broken file keeps the fields that are plain to see, so it is still known what it is."""
+    """Read an item. Of a broken file it keeps the `Name: value` lines, to tell whether the item is a schedule."""
     try:
         document = _parse(data, file)
     except ProblemsError as error:
@@ -195,7 +195,7 @@ class _Builder:
         return value
 
     def _check_empty_block(self, event: Any) -> None:
-        """To YAML, `>5` opens a block that is indented by five. Without a block, the text was meant."""
+        """Raise for a value such as `>5`, which YAML reads as an empty block indented by five."""
         header = self._source[event.start_mark.line][event.start_mark.column :].partition(" #")[0]
         if typed := _INDENTED_BLOCK.search(header):
             message = f'YAML reads {typed[1]} as an empty block; write it in quotes, as "{typed[1]}".'

@@ -73,9 +73,9 @@ def with_texts(value: Any, change: Callable[[str, str], Any], under: str = "") -
 
 
 def packed(value: Any) -> Any:
-    """Parameters as JSON data, in which a `Word` or a `WithVariables` is a map of its mark and its text."""
+    """Parameters as JSON data, in which a `Word` or a `WithVariables` becomes a map with one special key."""
     if isinstance(value, dict):
-        # A name that could be taken for a mark is lengthened, or `--with` could have a variable read.
+        # Escape keys that look like those special keys, or `--with` could have an environment variable read.
         return {"\0" + k if k.startswith("\0") else k: packed(each) for k, each in value.items()}
     if isinstance(value, list | tuple):
         return [packed(each) for each in value]

@@ -28,9 +28,9 @@ ReadLater = Callable[[str], Value]
 """Reads the field of this name from the file."""
 
 LONGEST_KEPT = 1 << 15
-"""Characters of one value."""
+"""The most characters of one value that are kept in memory."""
 MOST_KEPT = 1 << 20
-"""Characters of all values. After that, only those as short as ALWAYS_KEPT are kept."""
+"""The most characters of all values together. After that, only values as short as ALWAYS_KEPT are kept."""
 ALWAYS_KEPT = 256
 
 
@@ -135,7 +135,7 @@ def _identifying(names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
 
 
 class PartlyReadFields(UserDict[str, Any]):
-    """The fields of a large file. A function stands for each long value, and reads it when it is asked for.
+    """The fields of a large file, whose long values are read only when they are asked for.
 
     Every agent reads every item, and would otherwise hold hundreds of megabytes that no schedule uses.
     """

@@ -17,7 +17,7 @@ from tasktree.errors import Severity
 
 # Each choice begins with a literal byte, which lets `re` pass quickly over all the others.
 MAY_SLIP = re.compile(rb"#(?<=[ \t]#)|&(?<=[ \t]&)|\$[A-Z]|\\|\0|\xe2\x80[\x98\x9c\x9e]")
-"""A file without any of these can have a slip only in a value of several lines. A file in UTF-16 has a null."""
+"""A file that does not match can have a slip only in a value of several lines. A file in UTF-16 matches by its NULs."""
 
 # The keys of the fields that are checked. In the others a # always begins a comment, as in `Timeout: #5m`.
 MAPS = ("parameters", "environment", "properties", "headers")
@@ -36,12 +36,12 @@ _SURELY_A_COMMAND = re.compile(
     r"cd|echo|export|set|source|exit|if|for|while|do|then|fi|done|rm|cp|mv|\[\[?|\S+\.sh|(?:\S*/)?s?bin/\S+"
 )
 _MAY_BE_A_COMMAND = re.compile(r"[a-z][\w+-]*(?:\.\d+)?|\.|\./[\w-]+|\S*/\S+\.(?:py|pl|rb|php)")
-_LONGEST_CHECKED = 5000  # Each line break is judged by all the text before it.
+_LONGEST_CHECKED = 5000  # Judging a line break reads all the text before it, so the cost is quadratic.
 _MARGIN = 80  # YAML libraries and formatters wrap a long value here.
 
 
 def slips_in(event: Any, place: Place, lines: Sequence[str]) -> Iterator[Slip]:
-    """Those of one scalar. `lines` are the file's. No message quotes the value, which may be a secret."""
+    """The slips in one scalar. `lines` are the file's. No message quotes the value, which may be a secret."""
     for message, severity in _findings(event, place, lines):
         yield Slip(place, event.start_mark.line + 1, message, severity)
 
@@ -57,7 +57,7 @@ def cut_by_comma(name: Any, place: Place, lines: Sequence[str]) -> Iterator[Slip
 
 def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[str, Severity]]:
     start, end, value = event.start_mark, event.end_mark, event.value
-    # A config has its `parameters` and `password` further down.
+    # Look at every key on the way, since a config has its `parameters` and `password` further down.
     keys = [field_key(part) for part in place if isinstance(part, str)]
     field = next((key for key in keys if key in (*MAPS, *TEXTS, *LISTS)), None)
     is_shell = keys == ["shell"]
@@ -107,7 +107,7 @@ def _findings(event: Any, place: Place, lines: Sequence[str]) -> Iterator[tuple[
 
 
 def _cut_by_comment(value: str, rest: str, *, is_arguments: bool) -> Severity | None:
-    """People write `# a note`, but `#ops`, `#fff` and `issue #42`. Nothing follows a number or a switch."""
+    """How sure it is that a `#` cut the value short. People write `# a note`, but `#ops`, `#fff` and `issue #42`."""
     comment = _COMMENT.match(rest)
     if not comment or (value and (len(comment[1]) > 1 or literal(value) is not value)):
         return None
@@ -153,14 +153,15 @@ def _folding_slips(event: Any, typed: list[str]) -> Iterator[tuple[str, Severity
                 yield f"YAML does not join lines that are indented further; {advice}", "error"
             continue
         if goes_on:
-            # There it is YAML's own sign.
+            # In double quotes, a final backslash is YAML's own way to continue a line.
             severity: Severity | None = None if event.style == '"' else "error"
         elif before.lstrip().startswith("#"):
             severity = "error"  # The next line would become part of the comment.
         elif is_in_quotes or _ENDS_UNFINISHED.search(before.rstrip()) or _STARTS_MIDWAY.match(after.lstrip()):
             severity = None
         elif starts_beside_name and _MARGIN < len(before) <= _MARGIN + 1 + len(before.split()[-1]):
-            severity = None  # A YAML library wrote it: those go on past the margin to the next space.
+            # A YAML library wrapped this line: they break at the first space after the margin.
+            severity = None
         else:
             severity = _second_command(before, after, is_block=is_block)
         if severity:
@@ -179,7 +180,7 @@ def _second_command(before: str, after: str, *, is_block: bool) -> Severity | No
 
 
 def _first_line(event: Any, line: str) -> str:
-    """Without the field's name and the opening quote."""
+    """A value's first line, without the field's name and the opening quote."""
     return line[event.start_mark.column + bool(event.style) :]
 
 

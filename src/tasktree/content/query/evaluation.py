@@ -90,7 +90,7 @@ class _Run:
         for step in steps:
             if not items:
                 break
-            # Remembered, so that `[../*]` is worked out once for all siblings.
+            # The items that a path selects. Each step is cached, so that `[../*]` is worked out once for all siblings.
             key = step, id(items[0] if len(items) == 1 else items)
             if key not in self._results:
                 self._results[key] = self._step(step, items)
@@ -286,7 +286,7 @@ def _fixed_position(predicate: Expression) -> int | None:
 
 
 def _flat(value: Value) -> str:
-    """A list reads as Sitecore stores one."""
+    """A value as text. A list is joined as Sitecore would store it."""
     if isinstance(value, str):
         return value
     return "|".join(map(_flat, value.values() if isinstance(value, dict) else value))
@@ -299,7 +299,7 @@ def _number(value: Result) -> float:
 
 
 def _calculated(numbers: list[float], operators: tuple[str, ...]) -> float:
-    """Not a number if an operand is none, or after a division by zero."""
+    """The result of the arithmetic. It is NaN if an operand is no number, or after a division by zero."""
     result = numbers[0]
     try:
         for name, number in zip(operators, numbers[1:], strict=True):

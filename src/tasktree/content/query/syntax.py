@@ -246,8 +246,8 @@ def _is_attribute(part: object) -> bool:
 def _known(token: Token, name: str, names: Collection[str], kind: str) -> str:
     if name in names:
         return name
-    # Only a slip of the finger gets a suggestion. A merely similar word, such as `icontains` or `parentname`,
-    # means something else, and following the suggestion would select the wrong items without an error.
+    # Raise for an unknown name, and suggest another only for a clear typo. ¶ A merely similar word, such as `icontains`
+    # or `parentname`, means something else, and following the suggestion would select the wrong items without an error.
     close = [
         each
         for each in get_close_matches(name, names, cutoff=0.88)

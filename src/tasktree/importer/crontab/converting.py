@@ -34,7 +34,7 @@ from tasktree.recurrence.weekdays import WEEKDAYS
 from tasktree.settings import Settings
 from tasktree.settings.kinds import is_address
 
-# Without it a job's PATH would begin with the agent's Python, and `python3` would be another one than under cron.
+# The PATH that cron gives. Ours begins with the agent's Python, so `python3` would be another than under cron.
 _CRONS_PATH = "/usr/bin:/bin"
 _MACHINE_VARIABLES = (Path("/etc/environment"), Path("/etc/default/locale"))
 _SECRET = re.compile(r"passw|secret|token|api_?key|pwd$|://[^/\s:]*:[^/\s@]+@", re.IGNORECASE)
@@ -186,7 +186,7 @@ def _pasting_doubts(shell: str) -> Iterator[str]:
 
 @functools.cache
 def _machine_variables_note() -> str:
-    """Cron gets them through PAM. They are not copied: they may be secret, or another machine's may be meant."""
+    """A note on the variables that cron gets through PAM. They are not copied, since they may be secret."""
     names: list[str] = []
     for file in _MACHINE_VARIABLES:
         with contextlib.suppress(OSError):
@@ -248,7 +248,10 @@ def read_times(text: str, seed: str) -> Times:
 
 
 def daylight_saving_notes(schedule: str, zone: ZoneInfo) -> list[str]:
-    """Cron follows the clock if the minute or the hour begins with *. We do so for a rule of every hour."""
+    """Notes on where daylight saving moves a run otherwise than under cron.
+
+    Cron follows elapsed time if the minute or the hour begins with *. We do so only for a rule of every hour.
+    """
     minute, hour = NICKNAMES.get(schedule, schedule).split()[:2]
     hours = field_values(hour, HOUR)
     if hour.startswith("*") or _changing_hours(zone).isdisjoint(hours):

@@ -33,7 +33,8 @@ class CronFile:
 
 def is_surely_cron(source: Path) -> bool:
     """Whether the source need not be tried as a Sitecore one."""
-    if source == STANDARD_INPUT or not (source.is_file() or source.is_dir()):  # The latter is a pipe.
+    # What is neither a file nor a folder is a pipe.
+    if source == STANDARD_INPUT or not (source.is_file() or source.is_dir()):
         return True
     if source.is_dir():
         return _is_cron_d(source) or _is_spool(source)
@@ -55,7 +56,7 @@ def read_crontabs(source: Path, user_column: bool | None, report: ImportReport) 
     for file, crontab in crontabs.items():
         folder = file.absolute().parent if file != STANDARD_INPUT else Path("/")
         is_system = _is_cron_d(folder) or folder / file.name == _ETC / "crontab"
-        # A project may keep a user's crontab in an etc folder of its own, so there the lines come first.
+        # A project may keep a user's crontab in an etc folder of its own, so there the content decides, not the path.
         is_likely_system = (folder.name, file.name) == ("etc", "crontab")
         guess = has_user_column([crontab])
         if is_likely_system and not all(is_surely_a_command(entry.rest) for entry in crontab.entries):

@@ -53,7 +53,7 @@ def is_entry(line: str) -> bool:
 
 
 def _as_typed(line: str) -> str:
-    """The line without what pasting has done to its start. The rest gets plain spaces only if the start needed them."""
+    """The line with pasted look-alikes replaced in its time fields. If any were, the rest gets plain spaces too."""
     start = _TIME_FIELDS.match(plain := line.translate(_SPACES))
     if start is None:
         return line

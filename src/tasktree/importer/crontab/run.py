@@ -122,7 +122,8 @@ class CrontabPlanner:
         path, file = f"{self._root}/{name}", self._folder / f"{name}.yaml"
         fields = schedule.fields | ({"Last run": ""} if self._keep_last_run else {}) | {"ID": guid}
         comments = [each for each in entry.comments if each and each.isprintable()]
-        comments = comments if len(comments) <= _MOST_COMMENT_LINES else []  # That is the file's own header.
+        # So long a comment is the file's own header.
+        comments = comments if len(comments) <= _MOST_COMMENT_LINES else []
         header = as_comment([origin, *schedule.notes]) + "".join(f"# {each}\n" for each in comments)
         data = render_item(fields, file, header)
 

@@ -83,7 +83,7 @@ class Skeletons:
         report = self._changes.report
         for key, (name, methods) in self._needed.items():
             if key not in self._sites_own:
-                # Nobody has to fill these in. They are there so that the agents' types can be imported.
+                # Nobody has to fill in the stock agents' classes. They exist so that those types can be imported.
                 if self._settings.code and not self.mapped(name):
                     self._add(name, methods, (PACKAGE, "sitecore"))
             elif mapped := self.mapped(name):

@@ -22,7 +22,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 @dataclass(slots=True)
 class TextNode:
-    """A stretch of the text. A map's children are its keys and values in turn."""
+    """A range of the text. A map's children are its keys and values in turn."""
 
     kind: str  # "scalar", "alias", "list" or "map"
     start: int

@@ -21,8 +21,8 @@ class _Field:
     id: str
     name: str
     language: str | None  # None: shared.
-    version: int | None  # None: shared, or one for all versions of its language.
-    start: int = 0  # From here to `end` stands what a new value replaces.
+    version: int | None  # None if the field is shared, or is the same in all versions of its language.
+    start: int = 0  # A new value replaces the text from here to `end`.
     end: int = 0
     indent: int = 0
 
@@ -121,7 +121,7 @@ def put_item(text: str, name: str, field_id: str, value: str, language: str) -> 
 
 
 def _item_value_end(text: str, head: re.Match[str], line_end: str) -> int:
-    """At the next block, since git's line-end conversion often leaves content-length wrong."""
+    """Where a value ends: at the next block, since git's line-end conversion often leaves content-length wrong."""
     start = head.end()
     following = _ITEM_HEAD.search(text, start)
     return start + len(text[start : following.start() if following else None].removesuffix(line_end))

@@ -87,7 +87,7 @@ class AgentPlanner:
         seconds, off, notes = self._interval(task)
         task.notes += [task.assumption] if task.assumption else []
         if off := task.left_out or off:
-            # An unused copy of the stock agent says nothing about the stock agent itself.
+            # A disabled copy of the stock agent does not mean that the stock agent was off.
             is_copy = path_key(root) == path_key(SCHEDULE_ROOT) and task.label not in stock.DATABASE_AGENTS
             if task.unloaded and is_copy:
                 raise ValueError(f"{off}.")
@@ -197,7 +197,7 @@ class AgentPlanner:
         ]
 
     def _difference(self, name: str, seconds: int) -> list[str]:
-        """For an agent that is in the site already."""
+        """Notes on how an agent that is in the site already differs from the source's."""
         own = next(each for each in self._settings.plain_agents if each.name.casefold() == name.casefold())
         if own.interval == seconds:
             return []

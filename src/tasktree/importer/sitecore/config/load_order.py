@@ -107,7 +107,7 @@ def _preference(file: ConfigFile) -> tuple[bool, ...]:
 
 
 def _one_for_each_place(files: Sequence[ConfigFile], order: LoadOrder) -> list[ConfigFile]:
-    """Files of several projects with one path below App_Config overwrite each other when they are deployed."""
+    """Keep one file for each path below App_Config, since files of several projects overwrite each other there."""
     taken: dict[str, ConfigFile] = {}
     for file in sorted(files, key=_preference):
         only_one = file.base_name in (*_MAIN_FILES, "layers.config")
@@ -140,7 +140,7 @@ def _layers(file: ConfigFile | None) -> list[_Layer]:
 def _position(
     file: ConfigFile, layers: list[_Layer], *, only_layers: bool
 ) -> tuple[int, int, list[tuple[bool, str]]] | None:
-    """Layer by layer: first what <loadOrder> lists, then by name with files before folders. None if off."""
+    """A file's place in the load order: by layer, then by <loadOrder>, then by name. None if it is not loaded."""
     path = file.deployed_path or file.name.lower()
     *folders, last = path.split("/")
     by_name = [*((True, folder) for folder in folders), (False, last)]

@@ -95,7 +95,7 @@ class Merger:
                 elif target in self.tasks:
                     self._cannot_tell(self.tasks[target], origin)
             elif not child.tag.startswith("{"):
-                # Like elements in one file are separate things, unless one of them says that it is a patch.
+                # Two equal elements in one file stay separate, unless one of them says that it is a patch.
                 amends = is_patch(child) or child.tag in TASK_SECTIONS
                 self._merge_child(target, child, origin, list(target) if amends else earlier)
 
@@ -178,7 +178,7 @@ class Merger:
             task.left_out, task.deleted = reason, deleted
 
     def _stock_agent_for(self, parent: Element, patch: Element, origin: _Origin) -> Element | None:
-        """A source often has only its patches, and not Sitecore's own config that they apply to."""
+        """Sitecore's own agent that a patch applies to, since a source often has only the patches."""
         name = patch.get("name") or ("Master_Database_Agent" if is_database_agent(patch) else "")
         if name not in stock.DATABASE_AGENTS or patch.tag != "agent":
             return None
