@@ -14,6 +14,12 @@ DATABASES = {{
     "default": {database},
     "other": {{"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}},
 }}
+LOGGING = {{
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {{"console": {{"class": "logging.StreamHandler", "level": "ERROR"}}}},
+    "loggers": {{name: {{"handlers": ["console"]}} for name in ("django.tasks", "django_tasks")}},
+}}
 BACKEND = {{"BACKEND": "tasktree.django.Backend"}}
 TASKS = {{
     "default": BACKEND | {{"QUEUES": ["default", "mail", "video"], "OPTIONS": {{"servers": {{"video": "gpu"}}}}}},

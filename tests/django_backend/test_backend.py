@@ -75,3 +75,6 @@ def test_tasks_run_under_an_agent(python, tmp_path, request):
     assert expected in shown
     log = run(tmp_path, python, "-m", "tasktree", "logs", shown.split()[-1])
     assert (log.count("heard task_started RUNNING"), log.count("heard task_finished FAILED")) == (2, 1)
+    assert log.count('raise KeyError("gone")') == 2, (
+        "one traceback for each attempt, with a console handler too"
+    )

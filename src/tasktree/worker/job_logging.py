@@ -18,6 +18,7 @@ class _DefaultLevel(int):
 
 
 _INFO = _DefaultLevel(logging.INFO)
+_DJANGO_TASKS = "django.tasks", "django_tasks"
 _EVERY_HANDLER: list[Callable[[], logging.Handler | None]] = logging._handlerList  # type: ignore[attr-defined]
 """Weak references, which `logging` keeps in order to close the handlers at exit."""
 _own_handlers: list[Callable[[], logging.Handler | None]] = []
@@ -29,9 +30,13 @@ def install() -> None:
     job_log = logging.StreamHandler(sys.stderr)
     job_log.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
     # Django logs each task's start, end and traceback, which the job already has. Any output also ends a batch.
-    job_log.addFilter(lambda record: record.name not in ("django.tasks", "django_tasks"))
+    job_log.addFilter(lambda record: record.name not in _DJANGO_TASKS)
 
     def call_handlers_and_job_log(logger: logging.Logger, record: logging.LogRecord) -> None:
+        if record.exc_info and record.name in _DJANGO_TASKS:
+            for handler in _handlers():
+                if getattr(handler, "stream", None) in (sys.stderr, sys.stdout):
+                    handler.addFilter(_is_no_failed_task)
         is_for_job_log = _is_left_to_job_log(logger)
         is_wanted = record.levelno >= logging.WARNING or logger.getEffectiveLevel() is not _INFO
         if is_wanted and (logger.hasHandlers() or not is_for_job_log):
@@ -49,6 +54,11 @@ def install() -> None:
     logging.root.setLevel(_INFO)
     logging.Logger.callHandlers = call_handlers_and_job_log  # type: ignore[method-assign,assignment]
     logging.basicConfig = basic_config_if_asked
+
+
+def _is_no_failed_task(record: logging.LogRecord) -> bool:
+    """For a project's console handlers. They write to the job's log, which gets the task's traceback anyway."""
+    return not (record.exc_info and record.name in _DJANGO_TASKS)
 
 
 def _is_left_to_job_log(logger: logging.Logger) -> bool:
