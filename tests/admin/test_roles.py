@@ -112,6 +112,18 @@ def test_only_holds_a_starter_to_folders_and_tasks(guarded, only, allowed):
     assert ("Backup" in starter.post("/api/schedules/Bakup/run").text) == (not only)
 
 
+def test_tokens_are_managed_without_the_secrets_of_the_pages_and_the_mail(site):
+    oidc = {"issuer": "https://login.example.org", "client_id": "a", "operators": ["ops"]}
+    site.config(
+        admin={"oidc": oidc | {"client_secret": "${UNSET_OIDC_SECRET}"}},
+        mail={"host": "127.0.0.1", "password": "${UNSET_MAIL_PASSWORD}"},
+    )
+    site.schedule("Shop/Mail")
+    assert "Check" not in site.cli("token", "create", "shop", "--role", "starter", "--only", "Shop").stderr
+    assert [row["name"] for row in site.json("token", "list")] == ["shop"]
+    site.cli("token", "revoke", "shop")
+
+
 def test_a_token_is_printed_once_and_ends_when_revoked_or_expired(site, either_store):
     site.config(**either_store)
     site.schedule("Shop/Mail")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from tasktree.cli import common
 from tasktree.cli.common import say
+
+if TYPE_CHECKING:
+    from tasktree.site import Site
 
 app = typer.Typer()
 token = typer.Typer(no_args_is_help=True, help="Give programs their own tokens for the HTTP API.")
@@ -46,7 +49,7 @@ def create(
 
     if context.args and not only:
         raise typer.BadParameter(f"{context.args[0]!r} is one name too many; limits go after --only.")
-    with common.open_site() as site:
+    with _site() as site:
         end = None
         if expires is not None:
             try:
@@ -74,7 +77,7 @@ def list_tokens(as_json: common.Json = False) -> None:
     from tasktree.site.access import tokens
     from tasktree.text.timewords import when
 
-    with common.open_site() as site:
+    with _site() as site:
         found, zone = tokens.listing(site), site.settings.time_zone
     if as_json:
         common.print_json([tokens.as_json(each) for each in found])
@@ -100,5 +103,13 @@ def revoke(name: Annotated[str, typer.Argument(help="A name from `tasktree token
     """End a token at once, on every server."""
     from tasktree.site.access import tokens
 
-    with common.open_site() as site:
+    with _site() as site:
         print(f"The token {tokens.revoke(site, name, common.who()).name} is revoked.")
+
+
+def _site() -> Site:
+    """Tokens need none of the secrets in the config but the store's, so the variables of the others may be unset."""
+    from tasktree.settings import load_settings
+    from tasktree.site import Site
+
+    return Site(load_settings(common.given_config(), for_caller=True))
