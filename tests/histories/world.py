@@ -18,7 +18,6 @@ from tasktree import JobManager, protocol
 from tasktree.agent import membership, service, store_access, trouble_watch
 from tasktree.api import client
 from tasktree.dispatch.processes.worker_process import Death
-from tasktree.host import system
 from tasktree.store import tables
 from tasktree.store.active import queue
 from tasktree.store.servers import agents, presence
@@ -52,10 +51,10 @@ _POSTGRES_CLOCK = "CREATE TABLE simulated_clock AS SELECT now() AS moment;" + ""
 class World(simulated.World):
     """`url` is that of an empty PostgreSQL database. Without it the store is SQLite."""
 
-    def __init__(self, monkeypatch, folder, url=None):
+    def __init__(self, monkeypatch, folder, url=None, **settings):
         self._folder, self._database, self._releases = folder, None, itertools.count()
         config = folder / "sitecore.config.yaml"
-        config.write_text(json.dumps(_CONFIG | ({"store": url} if url else {})))
+        config.write_text(json.dumps(_CONFIG | settings | ({"store": url} if url else {})))
         if url:
             import psycopg
 
@@ -69,7 +68,7 @@ class World(simulated.World):
             monkeypatch.setattr(module, "store_of", lambda *_, **__: self.store)
         # A farm's deliveries and leases need threads and real time. The scenarios of `tests.faults` try those.
         monkeypatch.setattr(membership, "engine_for", lambda store, *_: membership.LocalEngine(store, ()))
-        for owner, name in (self.store, "close"), (gc, "freeze"), (system, "release_free_memory"):
+        for owner, name in (self.store, "close"), (gc, "freeze"):
             monkeypatch.setattr(owner, name, lambda: None)
         monkeypatch.setattr(logging.getLogger("tasktree"), "disabled", True)
         with self.store.read() as tx:

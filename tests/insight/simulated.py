@@ -40,6 +40,7 @@ class World:
         monkeypatch.setattr(sources.StoreSource, "grouping", 0)
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
         monkeypatch.setattr(claimed, "batch_key", lambda job: None)  # It takes a real worker.
+        monkeypatch.setattr(service.Agent, "_tidy_memory", lambda _: None)  # It would search all of pytest's.
         monkeypatch.setattr(service.Housekeeping, "tick", lambda *_: None)
         monkeypatch.setattr(service.TroubleWatch, "tick", lambda *_: None)  # Tests call `check_now`.
         self.site = Site(config)

@@ -9,6 +9,7 @@ import math
 import queue
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -235,7 +236,8 @@ class LastRuns:
     def __init__(self) -> None:
         self._pending: dict[str, int] = {}
         self._write_times: list[tuple[float, str]] = []
-        self._written: dict[str, float] = {}
+        self._written: OrderedDict[str, float] = OrderedDict()
+        """When each file was written, oldest first, for as long as that holds back its next write."""
         self._unwritable: set[str] = set()
         self._pause_until = self._jobs_busy_until = 0.0
         self._burst_at = math.inf
@@ -249,6 +251,8 @@ class LastRuns:
         self._burst_at = at
 
     def owe(self, key: str, last_run: int, frequency: int) -> None:
+        while self._written and next(iter(self._written.values())) + frequency <= clock.monotonic():
+            self._written.popitem(last=False)
         if key not in self._pending:
             earliest = self._written.get(key, -math.inf) + frequency
             heapq.heappush(self._write_times, (max(earliest, clock.monotonic() + _YIELD_TO_JOBS), key))
@@ -296,6 +300,8 @@ class LastRuns:
                 pass
             except (OSError, TasktreeError) as error:
                 if key not in self._unwritable:
+                    if len(self._unwritable) > 2 * len(schedules):  # Most of them have gone.
+                        self._unwritable.intersection_update(schedules)
                     self._unwritable.add(key)
                     reason = error.strerror if isinstance(error, OSError) else error
                     log.warning(
@@ -304,5 +310,6 @@ class LastRuns:
                         reason,
                     )
             self._written[key] = clock.monotonic()
+            self._written.move_to_end(key)
         del self._pending[key]
         return True

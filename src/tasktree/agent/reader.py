@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import gc
 import logging
 import os
 import time
@@ -15,6 +14,7 @@ from typing import NamedTuple
 from tasktree.content.edit.safe_files import BusyError, read_settled
 from tasktree.errors import Problem, TasktreeError, short_path
 from tasktree.host import clock
+from tasktree.host.garbage import collector_paused
 from tasktree.protocol import Setup
 from tasktree.recurrence import zone_rules_changed
 from tasktree.scheduling.specs import setup_of
@@ -79,12 +79,8 @@ class SiteReader:
         """Look at the hinted places, or everywhere. None if nothing has changed."""
         if self._loaded:
             return self._read(hints)
-        gc.disable()
-        try:
+        with collector_paused(freeze=True):  # Collections that searched the tree would make jobs late.
             return self._read(hints)
-        finally:
-            gc.freeze()  # The first tree is kept for good, and collections that scan it would make jobs late.
-            gc.enable()
 
     def read_saved(self, rows: Sequence[SavedRow], *, whole: bool) -> Update:
         """See `Catalog.update_saved`."""
@@ -154,12 +150,12 @@ class SiteReader:
 
     def _refresh(self, hints: Collection[Path] | None) -> CatalogChanges:
         """Read the hinted files, and the old place of any that was moved. Otherwise it would run as a new schedule."""
-        schedules, known = self.catalog.schedules, set(self.catalog.schedules)
+        schedules, size = self.catalog.schedules, len(self.catalog.schedules)
         changes = self.catalog.refresh(hints, settle=True)
-        new = [each for each in changes.changed if each.key not in known]
-        if hints is None or not new:
+        if hints is None or len(schedules) == size - len(changes.removed):  # None is new.
             return changes
-        names, works = {each.name for each in new}, {(each.type, each.text) for each in new}
+        names = {each.name for each in changes.changed}
+        works = {(each.type, each.text) for each in changes.changed}
         alike = (each for each in schedules.values() if each.name in names or (each.type, each.text) in works)
         if gone := {each.file for each in alike if each.file and not os.path.lexists(each.file)}:
             more = self.catalog.refresh(gone, settle=True)
@@ -179,8 +175,6 @@ class SiteReader:
         return clock.monotonic() - self._waiting_since < _LONGEST_WAIT_FOR_CONFIG
 
     def _read_anew(self, settings: Settings, features: tuple[Feature, ...]) -> None:
-        if self._loaded:
-            gc.unfreeze()  # So that the old trees can be collected.
         rows = self.catalog.saved if self._loaded else self._first_rows
         catalog = Catalog(settings, features, saved_rows=rows.values())
         unsettled = catalog.refresh(settle=True).unsettled

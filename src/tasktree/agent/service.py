@@ -22,7 +22,7 @@ from tasktree.dispatch.loop import Loop
 from tasktree.dispatch.outbox import Outbox
 from tasktree.dispatch.processes.pool import Pool
 from tasktree.errors import TasktreeError
-from tasktree.host import clock
+from tasktree.host import clock, garbage, system
 from tasktree.protocol import Setup
 from tasktree.scheduling.access import location_of
 from tasktree.scheduling.specs import setup_of
@@ -80,6 +80,8 @@ class Agent:
             self._access, self._lifetime, self.membership, self.planning, self._dispatcher, self._outboxes
         )
         self._tick_at = 0.0
+        self._readings = self._readings_tidied = 0
+        """How often the whole site has been read, as at a deploy, and how often when memory was last tidied."""
         self.setup = setup_of(settings, active_features(settings, self.planning.switches.features)[0])
         self.pool.configure(self.setup)
         self._configure(settings)
@@ -137,6 +139,7 @@ class Agent:
             self.trouble_watch.load(update)
             if update.settings:
                 self._configure(update.settings, update.setup)
+                self._readings += 1
         if self._stopping.requests:
             me = self.membership.me
             self.membership.change(plans=False, stopping=self._access.now() if me.plans else me.stopping)
@@ -145,6 +148,8 @@ class Agent:
         if self._store_work.due_at() <= clock.monotonic():
             self._use_store()
             self._dispatcher.start_jobs()
+        if self._readings > self._readings_tidied:
+            self._tidy_memory()
         if clock.monotonic() >= self._tick_at:
             self._tick()
         deadlines = [
@@ -195,6 +200,19 @@ class Agent:
             for call in self.on_ready:
                 call()
         self.planning.files.expect(*self.planning.next_work())
+
+    def _tidy_memory(self) -> None:
+        """Once the store knows the site as it was read, and nothing is due, let go of the site as it was before.
+
+        Its objects refer to each other, so only a full collection frees them.
+        """
+        if self._store_work.is_ready and self.planning.next_work()[0] > clock.monotonic():
+            if self._readings > 1:
+                garbage.collect_and_freeze()
+            else:
+                gc.freeze()
+            system.release_free_memory()
+            self._readings_tidied = self._readings
 
     def _tick(self) -> None:
         """What is done about once a second, with or without the store."""

@@ -1,4 +1,4 @@
-"""Pausing Python's garbage collector."""
+"""Steering Python's garbage collector."""
 
 import contextlib
 import gc
@@ -20,3 +20,10 @@ def collector_paused(*, freeze: bool = False) -> Iterator[None]:
             gc.freeze()
         if collecting:
             gc.enable()
+
+
+def collect_and_freeze() -> None:
+    """Free all garbage, also among what was frozen, and leave what remains out of later searches."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

@@ -106,7 +106,9 @@ class ScheduleIndex:
             self.invalid.pop(key, None)
             self.with_deadline.discard(key)
             if old.work_item_type:
-                del self.consumers[type_key(old.work_item_type)][key]
+                del self.consumers[name := type_key(old.work_item_type)][key]
+                if not self.consumers[name]:
+                    del self.consumers[name]
 
 
 def is_on(schedule: Schedule, series: str | None, switches: Switches) -> bool:

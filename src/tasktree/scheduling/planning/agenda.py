@@ -12,6 +12,8 @@ from collections.abc import Collection, Iterator, Mapping
 from tasktree.scheduling.planning.entries import Entry
 from tasktree.tasks.schedule import Schedule
 
+_SPARE_MOMENTS = 16
+
 
 class Agenda:
     def __init__(self) -> None:
@@ -29,6 +31,10 @@ class Agenda:
                 heapq.heappush(self._moments, moment)
             self._keys[moment].add(key)
             self._at[key] = moment
+        if len(self._moments) > 2 * len(self._at) + _SPARE_MOMENTS:
+            # A moment that has lost its keys otherwise stays until it comes, which may be in years.
+            self._keys = {at: keys for at, keys in self._keys.items() if keys}
+            self._moments = sorted(self._keys)
 
     def first(self) -> tuple[float, int]:
         """The earliest moment, and how many keys have it."""

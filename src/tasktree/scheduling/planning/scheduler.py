@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import gc
 import itertools
 import logging
 import math
@@ -12,7 +11,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from tasktree.errors import Problem
-from tasktree.host import system
 from tasktree.planner import Plan, Situation
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code.tasks import Tasks
@@ -289,10 +287,6 @@ class Scheduler:
             transitions.cancel(tx, self.settings, stranded, reasons.of(Code.SCHEDULE_REMOVED))
 
         def noted() -> None:
-            # The whole site is loaded and will be kept, so the garbage collector need not scan it.
-            if self._sweep:
-                gc.freeze()
-                system.release_free_memory()
             self._departures.clear()
             self._sweep = self.is_starting = False
 

@@ -6,11 +6,12 @@ The functions yield between steps, so that a caller can pause or stop.
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Select, exists, false, func, or_, select
+from sqlalchemy import Column, ColumnElement, Double, Select, bindparam, exists, false, func, or_, select
 
 from tasktree.store import logs, saved_schedules, tables
 from tasktree.store.active.claims import Report
@@ -21,6 +22,7 @@ from tasktree.store.operating import logins
 from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import RECORDS, SUCCESS, records
+from tasktree.store.sql.prepared import Prepared
 from tasktree.store.tables import (
     agents,
     alarms,
@@ -134,7 +136,7 @@ def _delete_old_jobs(store: Store, cutoff: float) -> Generator[None, None, bool]
     after, had_steps = 0, False
     while True:
         with store.read() as tx:
-            old = _old_jobs(tx, cutoff, after)
+            old = dict(_old_jobs().fetch(tx, cutoff, after))
             sizes = logs.sizes(tx, list(old))
         if not old:
             return had_steps
@@ -197,8 +199,10 @@ def _replace_by_counts(tx: Transaction, owed: Sequence[JobRecord]) -> list[int]:
     return [group[0].id for group in alike.values()]
 
 
-def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
-    """The next jobs to delete, each with its place in the history."""
+@functools.cache
+def _old_jobs() -> Prepared:
+    """The next jobs to delete, each with its place in the history. Of alternatives, the cheaper ones come first."""
+    cutoff = bindparam("cutoff", type_=Double)
     newer = jobs.alias("newer")
     oldest_kept = (
         select(newer.c.ordinal)
@@ -221,7 +225,7 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     )
     # Skipped steps have a record each, so a step that never runs would keep them all.
     is_skipped_job = (jobs.c.outcome == Outcome.SKIPPED.value) & jobs.c.skips.is_(None)
-    is_spare = or_(jobs.c.ordinal < func.coalesce(oldest_kept, 0), is_skipped_job) & is_superseded
+    is_spare = or_(is_skipped_job, jobs.c.ordinal < func.coalesce(oldest_kept, 0)) & is_superseded
     # The latest success is the next run's `schedule.last_success`, however many have failed since.
     is_spare &= or_(
         jobs.c.outcome != SUCCESS,
@@ -234,13 +238,13 @@ def _old_jobs(tx: Transaction, cutoff: float, after: int) -> dict[int, int]:
     long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (
         select(jobs.c.id, jobs.c.ordinal)
-        .where(IN_WHOLE_HISTORY, jobs.c.ordinal > after, jobs.c.ended < cutoff)
-        .where(or_(jobs.c.schedule.is_(None), jobs.c.options.is_not(None), long_gone, is_spare), ~_IS_LINKED)
-        .where(long_gone | ~func.coalesce(verdicts.IS_OWED, false()))
+        .where(IN_WHOLE_HISTORY, jobs.c.ordinal > bindparam("after"), jobs.c.ended < cutoff)
+        .where(~func.coalesce(verdicts.IS_OWED, false()) | long_gone, ~_IS_LINKED)
+        .where(or_(jobs.c.schedule.is_(None), jobs.c.options.is_not(None), long_gone, is_spare))
         .order_by(jobs.c.ordinal)
         .limit(_ROWS_PER_STEP)
     )
-    return {job: ordinal for job, ordinal in tx.connection.execute(query)}  # noqa: C416 (a Result has keys)
+    return Prepared(query, "cutoff", "after")
 
 
 def _followed_by_invalid_steps() -> Select[str]:
