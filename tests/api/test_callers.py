@@ -14,7 +14,7 @@ import pytest
 
 from tasktree import JobManager, JobOptions, StoreError, WorkQueue
 from tasktree.scheduling.access import store_of
-from tasktree.scheduling.endings import requests
+from tasktree.scheduling.endings import caller_requests
 from tasktree.scheduling.from_code import intake
 from tasktree.settings import load_settings
 from tasktree.site import Site
@@ -242,7 +242,7 @@ def test_an_agent_cancels_retries_and_dismisses_for_a_caller_which_never_takes_t
     site, farm, monkeypatch
 ):
     site.code("def fails():\n    raise ValueError('no')\n")
-    monkeypatch.setattr(requests, "_WAIT_FOR_AGENT", 60)
+    monkeypatch.setattr(caller_requests, "_WAIT_FOR_AGENT", 60)
     site.start_agent()
     with JobManager(site.config_file) as jobs:
         failed = jobs.start(JobOptions("Fails", type="site_code.fails"))
@@ -264,5 +264,5 @@ def test_without_an_agent_a_caller_cancels_itself_and_two_retries_of_one_ending_
             seen = history.get(tx, job._record.id)
         job.retry()
         site.once()
-        requests.make(jobs._store, jobs._settings, "retry", seen)
+        caller_requests.make(jobs._store, jobs._settings, "retry", seen)
         assert job.status.outcome == "succeeded"

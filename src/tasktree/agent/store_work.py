@@ -15,7 +15,7 @@ from tasktree.agent.store_access import StoreAccess
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.dispatch.outbox import Outbox
 from tasktree.host import clock
-from tasktree.scheduling.endings import requests
+from tasktree.scheduling.endings import caller_requests
 from tasktree.scheduling.from_code import intake
 from tasktree.settings import Settings
 from tasktree.store import work
@@ -103,7 +103,7 @@ class StoreWork:
         if self.must_save_pools:
             offers.resize_pools(tx, settings.pools)
         if may_have_changed and tx.is_farm and (self._admits or is_beat):
-            requests.carry_out_waiting(tx, settings)
+            caller_requests.carry_out_waiting(tx, settings)
         if may_have_changed:
             drained = membership.is_drained(tx, dispatcher.wait_causes.note_outage)
             dispatcher.pause(not (planning.has_read and self._lifetime.takes_jobs(drained=drained)))

@@ -16,7 +16,7 @@ def name_at(place: int) -> str:
     return f"after[{place}]"
 
 
-class InOrder(Sequence[JobStatus]):
+class AfterSequence(Sequence[JobStatus]):
     """`current_job().after`. Each status is made on demand, so that one oversized result does not hide the others."""
 
     def __init__(self, jobs: Sequence[UpstreamJob]) -> None:

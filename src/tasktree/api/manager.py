@@ -18,7 +18,7 @@ from tasktree.api.status import JobInfo, JobStatus
 from tasktree.api.task_names import TaskNames
 from tasktree.api.waiting import WaitCall, read_record, read_status
 from tasktree.host.garbage import collector_paused
-from tasktree.scheduling.endings import requests
+from tasktree.scheduling.endings import caller_requests
 from tasktree.settings import Settings
 from tasktree.store import schedules
 from tasktree.store.active import inbox, line_heads, links, queue
@@ -73,7 +73,7 @@ class Job(JobInfo):
         with self._store.read() as tx:
             record = read_record(tx, self._record.id)
         if record.stage is not None:
-            requests.make(self._store, self._settings, "cancel", record)
+            caller_requests.make(self._store, self._settings, "cancel", record)
         return record.stage is not None
 
     def retry(self) -> None:
@@ -91,7 +91,7 @@ class Job(JobInfo):
                 raise UsageError(
                     f"Job {self.handle} cannot be retried: its schedule, {record.schedule}, is gone."
                 )
-        requests.make(self._store, self._settings, "retry", record)
+        caller_requests.make(self._store, self._settings, "retry", record)
 
     def dismiss(self) -> bool:
         """Say that its failure has been seen, and that it is not to run again. False if it was not owed."""
@@ -99,7 +99,7 @@ class Job(JobInfo):
             record = read_record(tx, self._record.id)
             is_owed = verdicts.of(tx, [record]) == [verdicts.Verdict.OWED]
         if is_owed:
-            requests.make(self._store, self._settings, "dismiss", record)
+            caller_requests.make(self._store, self._settings, "dismiss", record)
         return is_owed
 
 

@@ -41,14 +41,14 @@ def agent(
     from tasktree.admin.supervisor import PagesProcess
     from tasktree.agent.lifetimes import Once, Service
     from tasktree.agent.service import run_with_signals
-    from tasktree.service.heartbeat import SystemdHeartbeat
+    from tasktree.service.heartbeat import MonitorHeartbeat
     from tasktree.service.notify import NotifyingAgent
 
     with logged(log_format), contextlib.ExitStack() as stack:
         settings = common.open_site().settings
         credentials = Credentials.take()
         running = NotifyingAgent(settings, Once() if once else Service())
-        heartbeat = SystemdHeartbeat(running)
+        heartbeat = MonitorHeartbeat(running)
         if not once:
             running.on_ready.append(heartbeat.start)
             if settings.admin:

@@ -30,7 +30,7 @@ _BAR = 12
 _NO_JOBS = "No jobs yet. `tasktree agent` runs what is due, and `tasktree run NAME` runs a schedule now."
 
 
-class Shown(enum.StrEnum):
+class OutcomeChoice(enum.StrEnum):
     """What `history --outcome` takes."""
 
     SUCCEEDED = "succeeded"
@@ -63,11 +63,11 @@ def history(
         ),
     ] = None,
     outcome: Annotated[
-        Shown | None,
+        OutcomeChoice | None,
         typer.Option(
             case_sensitive=False,
             metavar="OUTCOME",
-            help=f"Only those: {', '.join(Shown)}. The last is failed, timed_out and interrupted together.",
+            help=f"Only those: {', '.join(OutcomeChoice)}. The last is failed, timed_out and interrupted together.",
         ),
     ] = None,
     since: Annotated[

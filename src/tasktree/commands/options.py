@@ -31,11 +31,11 @@ _HANDWRITTEN_ONLY = ("runas", "input")
 _Parsed = TypeVar("_Parsed")
 
 # What a fault lies in: the files, this machine, or something that may well differ by the time of the run.
-Cause = Literal["files", "machine", "changeable"]
+FaultCause = Literal["files", "machine", "changeable"]
 
 
 class OptionError(TasktreeError):
-    def __init__(self, place: str, option: str, message: str, cause: Cause) -> None:
+    def __init__(self, place: str, option: str, message: str, cause: FaultCause) -> None:
         super().__init__(f"{place}: {option}: {message}")
         self.option, self.message, self.cause = option, message, cause
 
@@ -88,7 +88,7 @@ class Options:
     def settings(self) -> Settings:
         return self._settings or current_job().settings
 
-    def refusal(self, name: str, message: str, cause: Cause = "files") -> OptionError:
+    def refusal(self, name: str, message: str, cause: FaultCause = "files") -> OptionError:
         return OptionError(self._place, name, message, cause)
 
     def unknown(self, parameters: Mapping[str, Any]) -> Iterator[OptionError]:

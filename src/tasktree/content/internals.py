@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tasktree.content.formats.record import Record
-from tasktree.content.item import SAVED, Item, Source
+from tasktree.content.item import SAVED, Item, OwningTree
 
 _Kind = TypeVar("_Kind", bound=Item)
 
@@ -90,7 +90,7 @@ def snapshot(item: Item) -> dict[str, Any]:
     } | ({"quoted": quoted} if (quoted := item._record.quoted) else {})
 
 
-def restore(data: Mapping[str, Any], source: Source, cls: type[_Kind]) -> _Kind:
+def restore(data: Mapping[str, Any], source: OwningTree, cls: type[_Kind]) -> _Kind:
     """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
     whole = Record(
         dict(data["fields"]),

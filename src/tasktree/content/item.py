@@ -11,12 +11,12 @@ from tasktree.content.formats.record import Record, Value, record_of
 from tasktree.content.names import field_key, full_path, path_of
 from tasktree.errors import TasktreeError
 
-__all__ = ["Item", "Source", "Value"]
+__all__ = ["Item", "OwningTree", "Value"]
 
 _Default = TypeVar("_Default")
 
 
-class Source(Protocol):
+class OwningTree(Protocol):
     """The tree that an item belongs to: it finds its relatives and writes its changes."""
 
     def parent_of(self, item: Item) -> Item | None: ...
@@ -54,7 +54,7 @@ class Item:
 
     def __init__(
         self,
-        source: Source,
+        source: OwningTree,
         database: str,
         path: str,
         record: Record | None = None,

@@ -12,7 +12,7 @@ from tasktree.errors import short_path
 from tasktree.text.timewords import counted
 
 Kind = Literal["schedule", "command", "agent", "type", "setting", "item", "file"]
-Status = Literal["imported", "present", "skipped"]
+EntryStatus = Literal["imported", "present", "skipped"]
 
 _MOST_ITEMS_LISTED = 20
 _ASSUMED = "assumed: "
@@ -29,7 +29,7 @@ class ReportEntry:
 
     kind: Kind
     name: str
-    status: Status
+    status: EntryStatus
     file: Path | None = None  # Where it is in the site.
     notes: tuple[str, ...] = ()
     source: str | None = None  # The file that it came from.
@@ -48,7 +48,7 @@ class ImportReport:
         self,
         kind: Kind,
         name: str,
-        status: Status,
+        status: EntryStatus,
         file: Path | None = None,
         notes: Iterable[str] = (),
         *,
@@ -65,7 +65,7 @@ class ImportReport:
     def sort(self) -> None:
         self.entries.sort(key=lambda entry: get_args(Kind).index(entry.kind))
 
-    def having(self, status: Status) -> list[ReportEntry]:
+    def having(self, status: EntryStatus) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.status == status]
 
     def to_json(self) -> list[dict[str, Any]]:
@@ -83,7 +83,7 @@ class ImportReport:
 
     def lines(self) -> list[str]:
         """The report as plain text."""
-        headings: dict[Status, str] = {
+        headings: dict[EntryStatus, str] = {
             "imported": "Would import" if self.dry_run else "Imported",
             "present": "Already in the site, and left as it is",
             "skipped": "Not imported",

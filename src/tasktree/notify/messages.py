@@ -21,7 +21,7 @@ _LONGEST_DETAIL = 4000
 _OUTPUT_LINES = 20
 _OUTPUT_BYTES = 4000
 
-Entry = tuple[str, str]
+ChannelAndPayload = tuple[str, str]
 """A channel and a payload, for the outbox."""
 
 
@@ -35,7 +35,7 @@ class Notification(NamedTuple):
     output: str = ""
 
 
-def to_site(settings: Settings, recipients: Iterable[str], message: Notification) -> list[Entry]:
+def to_site(settings: Settings, recipients: Iterable[str], message: Notification) -> list[ChannelAndPayload]:
     """Outbox entries for recipients that the config or a file names. Only they get the output and the link."""
     recipients = list(recipients)
     named = [each for each in recipients if not each.startswith(FROM_CODE)]
@@ -52,7 +52,9 @@ def to_site(settings: Settings, recipients: Iterable[str], message: Notification
     return to_others(settings, named, in_full) + to_others(settings, others, message)
 
 
-def to_others(settings: Settings, recipients: Iterable[str], message: Notification) -> list[Entry]:
+def to_others(
+    settings: Settings, recipients: Iterable[str], message: Notification
+) -> list[ChannelAndPayload]:
     """Outbox entries for addresses that came from code. Those may be customers', so they get only the bare message."""
     hide = Secrets(settings.secrets).hide
     title = f"[tasktree] {' '.join(hide(message.title).split())}"

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tasktree.host import clock
 from tasktree.notify import messages
-from tasktree.notify.messages import Entry, Notification
+from tasktree.notify.messages import ChannelAndPayload, Notification
 from tasktree.protocol import specs
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules
@@ -63,7 +63,7 @@ def _asked_by_code(job: JobRecord) -> tuple[Sequence[str], Sequence[str]]:
     return (rules.job_notify, rules.job_notify_on) if job.schedule else (rules.notify, rules.notify_on)
 
 
-def _as_code_asked(tx: Transaction, settings: Settings, ending: Ending) -> list[Entry]:
+def _as_code_asked(tx: Transaction, settings: Settings, ending: Ending) -> list[ChannelAndPayload]:
     """The messages for a job's option `notify`. They are sent for every job, whatever became of its task's others."""
     (notify, notify_on), has_failed = _asked_by_code(ending.job), ending.outcome in FAILURES
     if has_failed and "failure" in notify_on:
@@ -89,7 +89,7 @@ class _Tasks:
         self._old = alarms.of_series(tx, {task for task, _ in self._endings})
         self._raised = dict(self._old)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ChannelAndPayload]:
         """The messages to queue. The alarms are saved."""
         entries = []
         for task, ending in self._endings:
@@ -105,7 +105,7 @@ class _Tasks:
         alarms.save(self._tx, self._old, self._raised)
         return entries
 
-    def _failed(self, task: str, ending: Ending) -> list[Entry]:
+    def _failed(self, task: str, ending: Ending) -> list[ChannelAndPayload]:
         now, entries = self._tx.now, []
         failing, recovered = self._alarm(task, FAILING), self._raised.pop((task, "", RECOVERED), None)
         if failing and failing.told is not None and self._was_dismissed(failing, ending.job):
@@ -122,7 +122,7 @@ class _Tasks:
         self._raised[alarm.key] = alarm._replace(seen=ending.ended, job=ending.job.id)
         return entries
 
-    def _recovery(self, task: str, success: Ending) -> list[Entry]:
+    def _recovery(self, task: str, success: Ending) -> list[ChannelAndPayload]:
         now, failing, recovered = self._tx.now, self._alarm(task, FAILING), self._alarm(task, RECOVERED)
         if not (failing or (recovered and recovered.job)) or task in self._still_failing:
             return []
@@ -137,11 +137,11 @@ class _Tasks:
             return []
         return entries
 
-    def _hold(self, unsteady: Alarm, ending: Ending, entries: list[Entry]) -> None:
+    def _hold(self, unsteady: Alarm, ending: Ending, entries: list[ChannelAndPayload]) -> None:
         held = alarms.WithheldMessages(ending.job.name, self._recipients(ending.job, "failure"), entries)
         self._raised[unsteady.key] = unsteady._replace(job=ending.job.id, message=json.dumps(held))
 
-    def _tell(self, ending: Ending, occasion: str, *, is_unsteady: bool = False) -> list[Entry]:
+    def _tell(self, ending: Ending, occasion: str, *, is_unsteady: bool = False) -> list[ChannelAndPayload]:
         if not (recipients := self._recipients(ending.job, occasion)):
             return []
         if occasion == "failure":

@@ -15,7 +15,7 @@ _TIMEOUT = 10.0
 log = logging.getLogger("tasktree")
 
 
-class SystemdHeartbeat:
+class MonitorHeartbeat:
     """Driven by the agent's loop, so that it stops when the loop or the store does."""
 
     def __init__(self, agent: Agent) -> None:

@@ -10,7 +10,7 @@ from tasktree.content.item import Value
 from tasktree.errors import TasktreeError
 from tasktree.settings.kinds import Schema, is_address, is_url, shown, suggestion
 from tasktree.settings.policies import POLICY_FIELDS, Field, entries_of
-from tasktree.settings.shapes import Data, DocumentReader, Found, Key, Place, Section, Shape
+from tasktree.settings.shapes import Data, DocumentReader, Key, Place, Section, SectionValues, Shape
 
 NO_ENVIRONMENT = (
     "this site has no environment; add `environment: NAME` to the config, or set $TASKTREE_ENVIRONMENT."
@@ -44,7 +44,7 @@ DEFAULTS = Section(
 )
 
 
-def check_defaults(config: Found, reader: DocumentReader) -> None:
+def check_defaults(config: SectionValues, reader: DocumentReader) -> None:
     """Report defaults that name something which the config does not have."""
     defaults = config.get("defaults", {})
     if "Pool" in defaults and (fault := pool_fault(defaults["Pool"], config.get("pools", {}))):

@@ -30,7 +30,7 @@ from tasktree.settings.model import (
 )
 from tasktree.settings.policies import entries_of
 from tasktree.settings.secrets import find_secrets
-from tasktree.settings.shapes import DocumentReader, Found
+from tasktree.settings.shapes import DocumentReader, SectionValues
 
 CONFIG_NAME = "sitecore.config.yaml"
 _NAMES = (CONFIG_NAME, "sitecore.config.yml")
@@ -100,10 +100,12 @@ def load_settings(file: Path | None = None, *, for_caller: bool = False) -> Sett
     """
     reader = DocumentReader(find_config(file))
     document = _with_overrides(reader.value)
-    found: Found = CONFIG.read(_callers_part(document, reader) if for_caller else document, (), reader)
-    scheduling = found.get("scheduling", Found(()))
+    found: SectionValues = CONFIG.read(
+        _callers_part(document, reader) if for_caller else document, (), reader
+    )
+    scheduling = found.get("scheduling", SectionValues(()))
     databases = found.get("databases") or {"master": "content"}
-    entries = scheduling.get("agents", (Found(()),))
+    entries = scheduling.get("agents", (SectionValues(()),))
     database_agents = _database_agents([e for e in entries if not _is_plain(e)], list(databases), reader)
     plain_agents = _plain_agents([entry for entry in entries if _is_plain(entry)], reader)
     _check_store(found, reader)
@@ -189,7 +191,7 @@ def _tags(entries: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(tag.casefold() for tag in tags if tag))
 
 
-def _check_store(found: Found, reader: DocumentReader) -> None:
+def _check_store(found: SectionValues, reader: DocumentReader) -> None:
     """Report a `store` that is empty or unusable.
 
     Falling back to a local store would run the farm's jobs a second time.
@@ -201,12 +203,12 @@ def _check_store(found: Found, reader: DocumentReader) -> None:
         reader.report(at, f"the environment variable {match[1]} is empty; set it to the store's address.")
 
 
-def _is_plain(entry: Found) -> bool:
+def _is_plain(entry: SectionValues) -> bool:
     return not set(entry.places) <= {"database", "schedule_root", "log_activity"}
 
 
 def _database_agents(
-    entries: list[Found], databases: list[str], reader: DocumentReader
+    entries: list[SectionValues], databases: list[str], reader: DocumentReader
 ) -> tuple[DatabaseAgent, ...]:
     by_key = {name.casefold(): name for name in databases}
     agents = []
@@ -224,7 +226,7 @@ def _database_agents(
     return tuple(agents)
 
 
-def _plain_agents(entries: list[Found], reader: DocumentReader) -> tuple[PlainAgent, ...]:
+def _plain_agents(entries: list[SectionValues], reader: DocumentReader) -> tuple[PlainAgent, ...]:
     agents: dict[str, PlainAgent] = {}
     for entry in entries:
         if "type" not in entry:
@@ -240,7 +242,7 @@ def _plain_agents(entries: list[Found], reader: DocumentReader) -> tuple[PlainAg
     return tuple(agents.values())
 
 
-def _mail(found: Found, server: str) -> Mail:
+def _mail(found: SectionValues, server: str) -> Mail:
     local = found["host"].lower() in ("localhost", "127.0.0.1", "::1")
     security = found.get("security") or (
         "ssl" if found.get("port") == 465 else "none" if local else "starttls"
@@ -249,13 +251,13 @@ def _mail(found: Found, server: str) -> Mail:
     return Mail(**{"security": security, "port": _MAIL_PORTS[security], "sender": sender, **found})
 
 
-def _check_oidc(admin: Found | bool | None, reader: DocumentReader) -> None:
-    oidc = admin.get("oidc") if isinstance(admin, Found) else None
+def _check_oidc(admin: SectionValues | bool | None, reader: DocumentReader) -> None:
+    oidc = admin.get("oidc") if isinstance(admin, SectionValues) else None
     if oidc is not None and not (oidc.get("operators") or oidc.get("viewers")):
         reader.report(oidc.at, "lets nobody in; add operators or viewers, as groups or mail addresses.")
 
 
-def _admin(found: Found | bool) -> Admin | None:
+def _admin(found: SectionValues | bool) -> Admin | None:
     if isinstance(found, bool):
         return Admin() if found else None
     prefix = found.get("prefix", urlsplit(found.get("url", "")).path).strip("/")

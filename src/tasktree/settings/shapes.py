@@ -217,7 +217,7 @@ class Named(Shape):
         return {"type": ["object", "null"], "additionalProperties": self.each.schema()}
 
 
-class Found(dict[str, Any]):
+class SectionValues(dict[str, Any]):
     """A section's values by their keys' proper names. Empty and bad values are left out."""
 
     def __init__(self, at: Place) -> None:
@@ -254,7 +254,7 @@ class Section(Shape):
                 reader.report(at, f"must be a map with the keys {', '.join(self.keys)}.") if value else None
             )
         names = {field_key(each): name for name, key in self.keys.items() for each in (name, *key.aliases)}
-        found, reported = Found(at), set()
+        found, reported = SectionValues(at), set()
         for typed, each in value.items():
             name, before = names.get(field_key(typed)), len(reader.problems)
             if name is None and self.secret and not each:

@@ -14,11 +14,11 @@ from tasktree.tasks.schedule import Schedule
 _RESOLUTION = 100
 """Runs with less than one part in this many of the period between them share a bar."""
 
-Kind = Literal["runs", "waits", "skipped"]
+BarKind = Literal["runs", "waits", "skipped"]
 
 
 class Bar(NamedTuple):
-    kind: Kind
+    kind: BarKind
     start: float
     end: float
     runs: int
@@ -58,7 +58,7 @@ def of_period(site: Site, seconds: int) -> Timeline:
     forecast = insight.forecast(site, seconds)
     now, until = forecast.start, forecast.until
     schedules = {each.schedule.key: each.schedule for each in forecast.findings}
-    spans: dict[tuple[str, Kind], list[tuple[float, float, int]]] = defaultdict(list)
+    spans: dict[tuple[str, BarKind], list[tuple[float, float, int]]] = defaultdict(list)
     counts: dict[str, int] = defaultdict(int)
     deadlines: dict[str, dict[int, bool]] = defaultdict(dict)
     for run in forecast.runs:
@@ -77,7 +77,7 @@ def of_period(site: Site, seconds: int) -> Timeline:
         spans[skip.schedule.key, "skipped"].append((skip.first, skip.last, skip.count))
     for miss in forecast.misses:
         deadlines[miss.schedule.key][miss.deadline] = True
-    kinds: tuple[Kind, ...] = "skipped", "waits", "runs"
+    kinds: tuple[BarKind, ...] = "skipped", "waits", "runs"
     gap = seconds / _RESOLUTION
     rows = [
         TimelineRow(
@@ -97,7 +97,7 @@ def _marks(deadlines: Mapping[int, bool], start: float, until: float, gap: float
     return sorted({each.at // gap: each for each in sorted(marks, key=lambda each: each.is_missed)}.values())
 
 
-def _bars(kind: Kind, spans: Iterable[tuple[float, float, int]], gap: float) -> Iterator[Bar]:
+def _bars(kind: BarKind, spans: Iterable[tuple[float, float, int]], gap: float) -> Iterator[Bar]:
     """Joins the spans that are less than `gap` apart."""
     first = last = busy = 0.0
     runs = 0

@@ -23,7 +23,7 @@ from tasktree.tasks.priority import Priority
 from tasktree.testing.isolation import IsolatedSite, isolated
 from tasktree.testing.made_up import Fields, MadeUpSite, aware, command_and_schedule
 from tasktree.worker import loading
-from tasktree.worker.binding import Call, Kind
+from tasktree.worker.binding import Call, CallKind
 from tasktree.worker.properties import as_saved
 
 _Parameters = Mapping[str, object] | Sequence[object] | None
@@ -135,7 +135,7 @@ def _as_stored(value: _Value, what: str) -> _Value:
 
 
 def _prepared(
-    target: object, method: str | None, kind: Kind, parameters: _Parameters, *fields: Fields
+    target: object, method: str | None, kind: CallKind, parameters: _Parameters, *fields: Fields
 ) -> loading.Prepared:
     """`fields` are the command's and the schedule's, which may hold `Parameters` too."""
     own = [

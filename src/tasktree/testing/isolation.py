@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from tasktree.api import payloads
-from tasktree.api.after import InOrder
+from tasktree.api.after import AfterSequence
 from tasktree.api.client import stand_ins
 from tasktree.api.current import Retry, RunningJob, running
 from tasktree.api.manager import Job
@@ -182,7 +182,7 @@ class IsolatedSite:
             )
         job, began = RunningJob(record, MadeUpSite(self.settings)), clock.now()
         job.properties = spec.properties
-        job.after = InOrder(
+        job.after = AfterSequence(
             [UpstreamJob(each.name, before[each.upstream], *results[each.upstream]) for each in linked]
         )
         result, error = None, None

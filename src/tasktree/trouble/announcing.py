@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tasktree.content.item import SAVED
 from tasktree.host import clock
 from tasktree.notify import messages
-from tasktree.notify.messages import Entry, Notification
+from tasktree.notify.messages import ChannelAndPayload, Notification
 from tasktree.settings import Settings
 from tasktree.store import schedules
 from tasktree.store.active import claims
@@ -51,7 +51,7 @@ _TITLES = {
     TroubleKind.UNCONSUMED: "Work items wait for a schedule",
     TroubleKind.UNDELIVERED: "Messages cannot be sent",
 }
-Named = dict[str, Sequence[str]]
+Audience = dict[str, Sequence[str]]
 """`notify` and `notify_on`, as far as a schedule's own file has them."""
 
 _OCCASIONS = {
@@ -83,7 +83,7 @@ class Announcement:
         self._old = {alarm.key: alarm for alarm in alarms.every(tx)}
         present = {_key_of(trouble) for trouble in found}
         self._new = dict(self._lasting(present))
-        self._about_unsteady: list[Entry] = []
+        self._about_unsteady: list[ChannelAndPayload] = []
         for alarm in [each for each in self._new.values() if each.kind == UNSTEADY]:
             self._follow_unsteady(alarm, present)
         self._notices: dict[tuple[TroubleKind, tuple[str, ...]], list[_Notice]] = {}
@@ -176,7 +176,7 @@ class Announcement:
             self._notices.setdefault((trouble.kind, recipients), []).append(_Notice(trouble, is_reminder))
         self._new[key] = alarm
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self) -> Iterator[ChannelAndPayload]:
         for (kind, recipients), notices in self._notices.items():
             level = (
                 "failure"
@@ -248,14 +248,14 @@ def _together(kind: TroubleKind, notices: Sequence[_Notice]) -> tuple[str, str]:
     return title + reminder, "\n".join([*lines, "", "`tasktree status` shows all that needs attention."])
 
 
-def _last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Named]:
+def _last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Audience]:
     """What the files of the invalid schedules said when they were last valid, by series."""
     series = [each.series for each in found if each.kind is TroubleKind.INVALID and each.series]
     return {name: json.loads(text) for name, text in schedules.audiences(tx, series).items()}
 
 
 def _audience_of(
-    trouble: Trouble, settings: Settings, named_before: Mapping[str, Named], index: ScheduleIndex
+    trouble: Trouble, settings: Settings, named_before: Mapping[str, Audience], index: ScheduleIndex
 ) -> tuple[str, ...]:
     """Who is told of it.
 

@@ -26,7 +26,7 @@ from tasktree.errors import TasktreeError
 from tasktree.protocol.specs import AgentSpec, ConsumerSpec, Enqueued, Given, OneOffSpec, Spec
 from tasktree.text.secrets import UnsetVariableError, expand_variables
 
-Kind = Literal["schedule", "consumer", "agent", "job"]
+CallKind = Literal["schedule", "consumer", "agent", "job"]
 
 _DEFAULT_METHODS = {"schedule": "Execute", "consumer": "ProcessWorkItem", "agent": "Run", "job": "Execute"}
 # The values that tasktree can pass to a method. The first three are also given by position.
@@ -46,7 +46,7 @@ class Call(NamedTuple):
 
     type: str
     method: str | None = None
-    kind: Kind = "schedule"
+    kind: CallKind = "schedule"
     parameters: Sequence[Any] = ()
     """Maps and lists, each laid over those before it: the command's, the schedule's, and `--with`."""
     by_position: bool = False

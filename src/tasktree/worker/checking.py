@@ -16,10 +16,10 @@ from tasktree.worker.failures import exception_named
 from tasktree.worker.loading import Finder, MissingMethodError, Target
 
 _OUR_NAMES = ("items", "command", "schedule")
-Finding = tuple[str, str, str]  # The field at fault, the message and the severity.
+CheckFinding = tuple[str, str, str]  # The field at fault, the message and the severity.
 
 
-def check(question: Mapping[str, Any], find: Finder) -> list[list[Finding]]:
+def check(question: Mapping[str, Any], find: Finder) -> list[list[CheckFinding]]:
     """The findings for each entry of the question's `parameters`, each tried as the parameters of its `call`.
 
     `question` also has `type`, `method` and the `default` method. Without `call`, only those are checked. With
@@ -42,7 +42,7 @@ def check(question: Mapping[str, Any], find: Finder) -> list[list[Finding]]:
     ]
 
 
-def _finding(error: TasktreeError) -> Finding:
+def _finding(error: TasktreeError) -> CheckFinding:
     if isinstance(error, MissingMethodError):
         return "Method", str(error), "error"
     return "Parameters" if isinstance(error, ParameterError) else "Type", str(error), "error"
@@ -50,7 +50,7 @@ def _finding(error: TasktreeError) -> Finding:
 
 def _findings(
     question: Mapping[str, Any], call: Call, function: Callable[..., Any], parameters: list[inspect.Parameter]
-) -> list[Finding]:
+) -> list[CheckFinding]:
     unset: list[str] = []
     try:
         arguments = bind(call, function, parameters, unset)

@@ -13,7 +13,7 @@ from typing import Any
 
 from tasktree import protocol
 from tasktree.api import current, payloads, tracing
-from tasktree.api.after import After, InOrder
+from tasktree.api.after import After, AfterSequence
 from tasktree.api.current import Retry, RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
 from tasktree.protocol.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, ScheduleSpec, Spec
@@ -60,7 +60,7 @@ class JobRun:
         self._workplace.expire_views()
         self.job.properties = properties.bag_of(self._declared, self._saved)
         if self._order.after and self._order.job.source == Source.API:
-            self.job.after = InOrder(self._order.after)
+            self.job.after = AfterSequence(self._order.after)
         current.set_current_job(self.job)
         try:
             self._perform(on_imported)

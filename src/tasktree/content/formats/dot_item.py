@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from tasktree.content.formats.record import ReadLater, Record
-from tasktree.content.formats.serialized import Reading, field_name
+from tasktree.content.formats.serialized import SerializedReader, field_name
 
 _FIELD = "----field----"
 _VERSION = "----version----"
@@ -18,10 +18,10 @@ def read_dot_item(
     stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None
 ) -> Record:
     """Read one item from a seekable stream. Blobs are passed over, never held."""
-    return Reading(stream, file, language, later).run(_parse)
+    return SerializedReader(stream, file, language, later).run(_parse)
 
 
-def _parse(reading: Reading) -> None:
+def _parse(reading: SerializedReader) -> None:
     lines = _marked(reading.lines())
     marker = None
     for line, is_marker in lines:
@@ -34,7 +34,7 @@ def _parse(reading: Reading) -> None:
         marker = _block(reading, lines, marker)
 
 
-def _block(reading: Reading, lines: Iterator[tuple[str, bool]], marker: str) -> str | None:
+def _block(reading: SerializedReader, lines: Iterator[tuple[str, bool]], marker: str) -> str | None:
     """Read one field or version, and return the marker of the next."""
     following = None
     header: dict[str, str] = {}
@@ -84,7 +84,7 @@ def _marked(lines: Iterator[str]) -> Iterator[tuple[str, bool]]:
         yield held, False
 
 
-def _pair(reading: Reading, line: str) -> tuple[str, str]:
+def _pair(reading: SerializedReader, line: str) -> tuple[str, str]:
     key, colon, value = line.partition(":")
     if not colon:
         raise reading.unexpected_line(line)

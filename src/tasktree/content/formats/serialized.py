@@ -44,7 +44,7 @@ _MOST_FIELDS = 100_000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-class Reading:
+class SerializedReader:
     """One file being read. It keeps only the shared fields, the language's and its highest version's.
 
     With `later`, long values are left in the file, and that function reads them when they are asked for.
@@ -66,7 +66,7 @@ class Reading:
         self._in_language = False
         self._version = -1
 
-    def run(self, parse: Callable[[Reading], None]) -> Record:
+    def run(self, parse: Callable[[SerializedReader], None]) -> Record:
         """The record that `parse` fills. If it meets something unreadable, what came before is kept."""
         record = self._record
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from tasktree.content.formats.record import ReadLater, Record
-from tasktree.content.formats.serialized import Reading, field_name
+from tasktree.content.formats.serialized import SerializedReader, field_name
 
 _QUOTED = re.compile(r'"(.*)"\s*')
 _QUOTED_BEFORE_COMMENT = re.compile(r'\s*"((?:[^"\\]|\\.?)*+)"\s*(?:#.*)?')
@@ -16,10 +16,10 @@ _QUOTED_BEFORE_COMMENT = re.compile(r'\s*"((?:[^"\\]|\\.?)*+)"\s*(?:#.*)?')
 
 def read_yml(stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None) -> Record:
     """Read one item from a seekable stream. Blobs are passed over, never held."""
-    return Reading(stream, file, language, later).run(_parse)
+    return SerializedReader(stream, file, language, later).run(_parse)
 
 
-def _parse(reading: Reading) -> None:
+def _parse(reading: SerializedReader) -> None:
     in_header = True
     field_id = hint = ""
     is_blob = False
@@ -51,7 +51,7 @@ def _parse(reading: Reading) -> None:
             reading.keep_long_lines = not is_blob and reading.wants(field_name(field_id, hint))
 
 
-def _entries(reading: Reading) -> Iterator[tuple[int, str, str, int]]:
+def _entries(reading: SerializedReader) -> Iterator[tuple[int, str, str, int]]:
     """Each indentation, key, value and line number, with blocks joined."""
     lines = reading.lines()
     line = next(lines, None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, Protocol
 
-from tasktree.content.item import Item, Source, Value, sort_order
+from tasktree.content.item import Item, OwningTree, Value, sort_order
 from tasktree.content.names import fold, parse_guid
 from tasktree.content.query.expressions import (
     Arithmetic,
@@ -51,7 +51,7 @@ _TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
 Result = str | float | bool | list[Item]
 
 
-class Searchable(Source, Protocol):
+class Searchable(OwningTree, Protocol):
     """What a query needs from the tree that it runs on."""
 
     database: str

@@ -28,7 +28,7 @@ from tasktree.store.database import (
     StoreError,
     Transaction,
 )
-from tasktree.store.engines.postgres_callers import CallerConnections, Messages
+from tasktree.store.engines.postgres_callers import CallerConnections, CallerSql
 from tasktree.store.engines.postgres_connection import (
     PLANNER_SETTINGS,
     Address,
@@ -167,8 +167,8 @@ class PostgresStore(Store):
         super().close()
 
     @functools.cached_property
-    def _messages(self) -> Messages:
-        return Messages(self._engine.dialect, self.schema_name, self.channel)
+    def _messages(self) -> CallerSql:
+        return CallerSql(self._engine.dialect, self.schema_name, self.channel)
 
     def _connect(self) -> ImpatientConnection:
         # Connect. psycopg must prepare nothing: at each rollback it would drop the statements of `exchange` too.

@@ -30,7 +30,7 @@ _SETTINGS = "; ".join(f"SET LOCAL {name} = {value}" for name, value in PLANNER_S
 _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '5s'; {_SETTINGS}"
 
 
-class Messages:
+class CallerSql:
     """Writes the SQL for one site. It names each table with its schema, so it needs no search path."""
 
     def __init__(self, dialect: Dialect, schema: str, channel: str) -> None:

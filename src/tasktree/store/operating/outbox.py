@@ -36,7 +36,7 @@ _FIRST_OF_CHANNEL = (
 _ANY = Prepared(select(entries.c.id).where(entries.c.kind == bindparam("kind")).limit(1), "kind")
 _LONGEST_WAIT = 3600
 _REQUEST = "request"
-"""The kind of the entries of `endings.requests`. It is no `Kind`, because they never go to a worker."""
+"""The kind of the entries of `endings.caller_requests`. It is no `Kind`, because they never go to a worker."""
 _REQUESTS = Prepared(
     select(*entries.c[OutboxEntry._fields])
     .where(entries.c.kind == bindparam("kind"))

@@ -9,7 +9,7 @@ from tasktree.content.item import Value
 from tasktree.content.names import field_key, full_path, path_key
 from tasktree.errors import TasktreeError
 from tasktree.importer.changes import SiteChanges
-from tasktree.importer.report import Status
+from tasktree.importer.report import EntryStatus
 from tasktree.importer.sitecore.config import stock
 from tasktree.importer.sitecore.config.model import ConfigTask, is_complete, is_database_agent, is_patch
 from tasktree.importer.sitecore.config.polling import FREQUENCY_ZERO, DatabaseAgents, Polling
@@ -105,7 +105,7 @@ class AgentPlanner:
             for child in element
             if child.tag != "param" and field_key(child.tag) != "logactivity"
         ]
-        status: Status = "present" if self._changes.has_agent_for(database, root) else "imported"
+        status: EntryStatus = "present" if self._changes.has_agent_for(database, root) else "imported"
         if status == "imported":
             self._changes.add_database_agent(database, root, log_activity=_logs(_parameters(element)))
         name = f"{element.get('name') or 'DatabaseAgent'} ({database}:{root})"
