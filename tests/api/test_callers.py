@@ -79,7 +79,7 @@ def test_a_job_that_commits_late_is_admitted_after_those_with_higher_ids(site, f
 _FREEZE = """
 import os, signal
 from tasktree import JobManager, JobOptions
-from tasktree.store import inbox
+from tasktree.store.active import inbox
 
 def add_and_freeze(tx, *new, add=inbox.add):
     add(tx, *new)

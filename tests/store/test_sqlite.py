@@ -89,7 +89,7 @@ def test_an_old_sqlite_is_refused_by_name(location, monkeypatch):
 
 _LOOP = """
 import pathlib, sys, time
-from tasktree.store import counters
+from tasktree.store.sql import counters
 from tasktree.store.opening import Location, open_store
 store = open_store(Location(pathlib.Path(sys.argv[1]), pathlib.Path(sys.argv[1]).parent))
 while True:
