@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from tasktree.dispatch.batches import cancellations
 from tasktree.dispatch.batches.attempt import Attempt, Verdict
 from tasktree.dispatch.batches.running import RunningJobs
 from tasktree.dispatch.batches.work_feed import Allowed, WorkFeed
@@ -14,6 +13,7 @@ from tasktree.dispatch.claims.claimed import Room
 from tasktree.dispatch.claims.claiming import Claiming
 from tasktree.dispatch.claims.sources import Offer, Source
 from tasktree.dispatch.claims.wait_causes import WaitCauses
+from tasktree.dispatch.leases.batch_lease import LAPSED
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool
 from tasktree.host import clock
@@ -22,9 +22,10 @@ from tasktree.scheduling.endings import transitions
 from tasktree.settings import Settings
 from tasktree.store.active import claims, offers
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord
+from tasktree.store.records import JobRecord, Outcome
 from tasktree.store.servers import agents
 from tasktree.store.servers.agents import AgentRecord
+from tasktree.text import reasons
 from tasktree.text.secrets import Secrets
 
 _GROUP_WHILE_IDLE = 0.004
@@ -49,7 +50,7 @@ class Dispatcher:
         self._lane_is_taken = False
         """Whether another agent of this server holds the sync lane."""
         self._look_at = math.inf
-        self._reconsidered: list[offers.QueuedJob] = []
+        self._reconsidered: list[JobRecord | offers.QueuedJobRow] = []
         """The jobs that the last transaction moved. `store.active.offers` says why they are looked at once more."""
 
     @property
@@ -128,7 +129,7 @@ class Dispatcher:
         tx.to_reconsider = self._reconsidered
         agents.lock(tx, me.id)
         owned = self._owned = claims.owned(tx, me.id)
-        stops = cancellations.follow(running, owned)
+        stops = _follow_cancellations(running, owned)
         for attempt in (each.current for each in running.batches):
             if attempt.work and attempt.work.look_at <= clock.monotonic():
                 running.recorder.note(attempt, 0)
@@ -249,3 +250,32 @@ class Dispatcher:
         room = self.running.claimed.room(self.running.usable_server())
         lane = room.lane and (despite_others or not self._lane_is_taken)
         return Room(room.workers, lane, self.running.sizing.pace)
+
+
+def _follow_cancellations(
+    running: RunningJobs, owned: Mapping[int, claims.Held]
+) -> list[Callable[[], object]]:
+    """Drop the cancelled, disabled or lost jobs that have not begun, and return the calls that stop those that have.
+
+    `owned` is what the store says that this agent holds.
+    """
+    stops: list[Callable[[], object]] = []
+    wanted = {job for job, stored in owned.items() if not stored.cancel}
+    for batch in list(running.batches):
+        if any(follower.claim.job.id not in wanted for follower in batch.followers):
+            batch.recall()
+        stored = owned.get(batch.current.job.id)
+        if stored and stored.cancel and stored.cause:
+            reason = reasons.load(stored.cause)
+            if reason.code in reasons.SWITCHED_OFF:  # A job that has begun goes on.
+                batch.withdraw_if_unsent()
+            else:
+                stops.append(functools.partial(batch.stop, (Outcome.CANCELLED, reason)))
+        elif batch.lease and not stored:
+            # The lease guard may not have killed it, since its clock stands still while a machine is suspended.
+            stops.append(functools.partial(batch.kill, LAPSED))
+        elif not stored:
+            # Other agents took it for dead, and now offer the next job of its series. Do not refuse that one.
+            running.claimed.holdings.remove(batch.current.job, only=reasons.Code.ITSELF)
+    running.drop_claims(job for job in running.claimed.jobs() if job.id not in wanted)
+    return stops

@@ -288,9 +288,8 @@ drains = Table(
     metadata,
     Column("server", UserText, primary_key=True),
     Column("since", Double),
-    Column(
-        "resumed", Double
-    ),  # Null while it is drained. The row stays, to explain the waits that it caused.
+    # Null while it is drained. The row stays, to explain the waits that it caused.
+    Column("resumed", Double),
 )
 
 work_items = Table(

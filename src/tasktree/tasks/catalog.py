@@ -90,9 +90,8 @@ class Catalog:
             for name in names:
                 name = fold(name).removeprefix(f"{fold(agent.database)}:")
                 place = path_key(name).removeprefix(root).removeprefix("/sitecore/")
-                places[place] = place.removeprefix(
-                    f"{root.split('/')[-2]}/"
-                )  # As in Schedules/Tenants/7/Import.
+                # As in Schedules/Tenants/7/Import.
+                places[place] = place.removeprefix(f"{root.split('/')[-2]}/")
             with store.read() as tx:
                 rows = saved_schedules.at_places(tx, [*places, *places.values()])
                 found = {row.place for row in rows}

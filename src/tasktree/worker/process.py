@@ -5,7 +5,10 @@ from __future__ import annotations
 import _thread
 import contextlib
 import os
+import signal
 import sys
+import threading
+from collections.abc import Callable
 from typing import NoReturn
 
 from tasktree import protocol
@@ -13,16 +16,7 @@ from tasktree.api.current import current_job_or_none
 from tasktree.host import clock, system
 from tasktree.protocol import Done, JobOrder, specs
 from tasktree.tasks.priority import Priority
-from tasktree.worker import (
-    django_setup,
-    event_loop,
-    exiting,
-    failures,
-    job_logging,
-    preloading,
-    requests,
-    sigterm,
-)
+from tasktree.worker import django_setup, event_loop, exiting, failures, job_logging, preloading, requests
 from tasktree.worker.job_run import JobRun
 from tasktree.worker.link import Link
 from tasktree.worker.process_state import ProcessState
@@ -67,7 +61,7 @@ class WorkerProcess:
 
     def serve(self) -> None:
         exiting.do_last(self._state.files.flush_all)
-        sigterm.handle_in_this_process_only(self._on_sigterm)
+        _handle_sigterm(self._on_sigterm)
         self._link.send(protocol.Started(os.getpid()))
         while message := self._link.receive():
             self._is_busy = True
@@ -157,3 +151,29 @@ class WorkerProcess:
         with contextlib.suppress(RuntimeError):  # Python is exiting.
             # From a thread, because this handler may have interrupted a send.
             _thread.start_new_thread(self._link.send, (protocol.Terminated(),))
+
+
+def _handle_sigterm(handler: Callable[..., object]) -> None:
+    """Set the worker's SIGTERM handler, so that the processes that its job forks do not inherit it.
+
+    A forked child ends on SIGTERM, as in any program, unless the job has set a handler of its own.
+
+    The signal is blocked during a fork. Python would drop one that reached the child before its first instruction,
+    as `multiprocessing.Process.terminate` straight after `start` does.
+    """
+    forking = threading.local()
+
+    def before() -> None:
+        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)
+
+    def in_child() -> None:
+        if signal.getsignal(signal.SIGTERM) is handler:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        unblock()
+
+    if not callable(signal.getsignal(signal.SIGTERM)):  # A preloaded module may have set one.
+        signal.signal(signal.SIGTERM, handler)
+    os.register_at_fork(before=before, after_in_parent=unblock, after_in_child=in_child)

@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 
 from tasktree import protocol
 from tasktree.dispatch.batches.attempt import Attempt, Verdict
-from tasktree.dispatch.claims.grouping import kind_of
+from tasktree.dispatch.claims.claimed import kind_of
 from tasktree.dispatch.leases.batch_lease import LAPSED, BatchLease, lease_for
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool

@@ -1,7 +1,8 @@
-"""Writing what has happened to running jobs to the store, many changes to a commit."""
+"""Writing what has happened to running jobs to the store and to the log, many changes at a time."""
 
 from __future__ import annotations
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -9,14 +10,18 @@ from collections.abc import Callable, Collection, Mapping
 from tasktree.dispatch.batches.attempt import Attempt
 from tasktree.dispatch.batches.work_feed import Allowed
 from tasktree.host import clock
+from tasktree.host.log import Line
 from tasktree.notify import notifications
 from tasktree.scheduling.endings import judging, resuming, transitions
+from tasktree.scheduling.endings.transitions import will_retry
 from tasktree.settings import Settings
 from tasktree.store import logs, schedules
 from tasktree.store.active import claims
 from tasktree.store.active.claims import Held
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Outcome
+from tasktree.store.records import FAILURES, JobRecord, Outcome
+
+log = logging.getLogger("tasktree")
 
 
 class Recorder:
@@ -87,3 +92,32 @@ class Recorder:
                 self._on_recorded(attempt)
                 if not transitions.will_retry(attempt.job, attempt.outcome, attempt.reason):
                     self.outcomes[attempt.outcome] += 1
+
+
+class Activity:
+    """The log lines for jobs' starts and ends. In a burst, many share one log record, which costs more than a job."""
+
+    def __init__(self) -> None:
+        self._lines: list[Line] = []
+
+    def started(self, attempt: Attempt) -> None:
+        if attempt.policy.log_activity:
+            text = f"{attempt.job.name} started (job {attempt.handle})"
+            self._lines.append((clock.now(), logging.INFO, text, attempt.handle))
+
+    def ended(self, attempt: Attempt) -> None:
+        job, outcome = attempt.job, attempt.outcome
+        failed = outcome in FAILURES
+        if outcome and (failed or attempt.policy.log_activity):
+            retry = ", will retry" if failed and will_retry(job, outcome, attempt.reason) else ""
+            text = f"{job.name} {outcome!s} after {attempt.duration:.2f} s{retry} (job {attempt.handle})"
+            if detail := attempt.reason or (attempt.messages and attempt.messages[-1]):
+                text += f": {detail}"
+            self._lines.append((clock.now(), logging.ERROR if failed else logging.INFO, text, attempt.handle))
+
+    def flush(self) -> None:
+        """Log the lines as one record. Its attribute `lines` has each line with its own time and level."""
+        if lines := self._lines:
+            self._lines = []
+            level = max([line[1] for line in lines])
+            log.log(level, "%s", "\n".join([line[2] for line in lines]), extra={"lines": lines})

@@ -7,12 +7,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from tasktree.dispatch.batches import memory
-from tasktree.dispatch.batches.activity import Activity
 from tasktree.dispatch.batches.attempt import Attempt
 from tasktree.dispatch.batches.batch import Batch, Follower
 from tasktree.dispatch.batches.batch_sizing import BatchSizing
-from tasktree.dispatch.batches.recording import Recorder
-from tasktree.dispatch.batches.shortage import Shortage
+from tasktree.dispatch.batches.recording import Activity, Recorder
 from tasktree.dispatch.claims.claimed import Claimed
 from tasktree.dispatch.claims.sources import SHORTEST_GROUPING
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
@@ -26,6 +24,7 @@ from tasktree.text.secrets import Secrets
 
 _GROUP_PROGRESS = 0.25
 _MANY = 12
+_PAUSE = 1.0
 
 log = logging.getLogger("tasktree")
 
@@ -109,9 +108,8 @@ class RunningJobs:
         """These will not begin here. The next commit gives them back to the store."""
         for job in list(jobs):
             self.claimed.drop(job)
-            if (
-                job.stage == Stage.RUNNING
-            ):  # Its source counts a worker as busy with it, and must be told otherwise.
+            # Its source counts a worker as busy with it, and must be told otherwise.
+            if job.stage == Stage.RUNNING:
                 self._on_release(job)
 
     def watch(self) -> float:
@@ -208,3 +206,39 @@ class RunningJobs:
             return self._free_marks.pop()
         self._marks_made += 1
         return self._marks_made - 1
+
+
+class Shortage:
+    """Going on with fewer workers while the system has no processes or descriptors for more.
+
+    When no worker can be started, jobs wait for those that are busy, and more are tried for once a second.
+    """
+
+    def __init__(self) -> None:
+        self.why: str | None = None
+        self.since = math.inf
+        self.until = -math.inf
+        self._busy = 0
+        self._logged: str | None = None
+
+    @property
+    def is_pausing(self) -> bool:
+        """Whether it is too soon to try for another worker."""
+        return clock.monotonic() < self.until
+
+    def note(self, why: str, *, busy: int) -> None:
+        now = clock.monotonic()
+        if why != self._logged:
+            log.error("Jobs wait, because no further worker can be started: %s.", why.rstrip("."))
+        self.why = self._logged = why
+        self.since, self.until, self._busy = min(self.since, now), now + _PAUSE, busy
+
+    def clear(self) -> None:
+        self.why, self.since = None, math.inf
+
+    def limit(self, server: Server) -> Server:
+        return (
+            server._replace(workers=min(server.workers, self._busy))
+            if self.why and self.is_pausing
+            else server
+        )

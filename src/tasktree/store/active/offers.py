@@ -14,7 +14,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -29,28 +29,15 @@ from sqlalchemy import (
 )
 
 from tasktree.store.database import Transaction
-from tasktree.store.records import Stage
+from tasktree.store.records import JobRecord, Stage
 from tasktree.store.sql.job_queries import IS_ACTIVE, IS_HELD, number
 from tasktree.store.sql.prepared import Lookup, Prepared, UpdateByIds
 from tasktree.store.tables import jobs, pools
 
 
-class QueuedJob(Protocol):
+class QueuedJobRow(NamedTuple):
     """The attributes of a job that decide which other jobs it holds up."""
 
-    @property
-    def id(self) -> int: ...
-    @property
-    def series(self) -> str: ...
-    @property
-    def slot(self) -> str: ...
-    @property
-    def mutex(self) -> str | None: ...
-    @property
-    def pool(self) -> str | None: ...
-
-
-class QueuedJobRow(NamedTuple):
     id: int
     series: str
     slot: str
@@ -168,7 +155,7 @@ def first_stage(*, serial: bool, limited: bool) -> Stage:
     return Stage.BLOCKED if serial else Stage.LIMITED if limited else Stage.READY
 
 
-def reconsider(tx: Transaction, changed: Sequence[QueuedJob]) -> None:
+def reconsider(tx: Transaction, changed: Sequence[JobRecord | QueuedJobRow]) -> None:
     """Offer what can now start, after these jobs came, went or were refused."""
     every, tx.to_reconsider = [*tx.to_reconsider, *changed], []
     moved = _advance_series(tx, {(job.series, job.slot): job.id for job in every}.values())
@@ -187,7 +174,7 @@ def waiting_lines(tx: Transaction) -> list[QueuedJobRow]:
     return list(map(QueuedJobRow._make, tx.connection.execute(query)))
 
 
-def reconsider_limits(tx: Transaction, limited: Sequence[QueuedJob]) -> None:
+def reconsider_limits(tx: Transaction, limited: Sequence[JobRecord | QueuedJobRow]) -> None:
     """As `reconsider`, for these jobs' mutexes and pools alone."""
     mutexes = {job.mutex: job.id for job in limited if job.mutex}
     _advance_limits(tx, mutexes.values(), {job.pool for job in limited if job.pool})

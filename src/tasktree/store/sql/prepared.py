@@ -55,9 +55,8 @@ class Prepared:
         if not rows:
             return
         sql, values = self.bound(tx.dialect, rows)
-        if (
-            not tx.is_farm and " RETURNING " in sql
-        ):  # `executemany` of newer Pythons refuses such a statement.
+        # `executemany` of newer Pythons refuses such a statement.
+        if not tx.is_farm and " RETURNING " in sql:
             tx.ask(*((sql, row) for row in values))
         else:
             tx.send(sql, values)
