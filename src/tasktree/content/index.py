@@ -95,7 +95,7 @@ class Index:
             rivals = self._nodes[fold(item.path)].files + self._files_with_id.get(
                 self._id_of.get(file, ""), ()
             )
-            if any(self._items[other]._layer < item._layer for other in rivals):
+            if len(rivals) > 1 and any(self._items[other]._layer < item._layer for other in rivals):
                 return None
         return item
 

@@ -47,7 +47,7 @@ def join_rules(rules: Iterable[str]) -> str:
     return "; ".join(rules)
 
 
-@lru_cache(maxsize=4096)  # Schedules with the same string share one Recurrence.
+@lru_cache(maxsize=16_384)  # Schedules with the same string share one Recurrence.
 def _parse(text: str, zone: ZoneInfo, frequency: int, serialized: bool, identity: str) -> Recurrence:
     entries = _entries(text)
     members = []

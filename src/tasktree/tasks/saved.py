@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import json
 import math
 import re
@@ -13,6 +14,8 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
+
+import msgspec
 
 from tasktree.content.formats.literals import as_typed, literal
 from tasktree.content.formats.record import Place, Record, Value, shared
@@ -123,7 +126,7 @@ def record_from(path: str, fields: str) -> Record:
     quoted: list[Place] = []
     read = {
         shared(name): shared(value) if type(value) is str else _as_read(value, (name,), quoted)
-        for name, value in json.loads(fields).items()
+        for name, value in msgspec.json.decode(fields).items()
     }
     return Record(read, path=path, quoted=tuple(quoted))
 
@@ -141,14 +144,20 @@ def _as_read(value: Any, at: Place, quoted: list[Place]) -> Value:
 
 def problems_of(item: Item, schedule: Schedule, types: Mapping[str, str]) -> Iterator[Problem]:
     """What a file may do and a saved schedule may not. Its command may have been edited since it was saved."""
-    if "Parameters" in item:
-        names = [schedule.type, schedule.method or "", types.get(schedule.type, "")]
-        if any(
-            each.replace(":", ".").startswith(BUILT_IN) or each.endswith("call_command") for each in names
-        ):
-            yield Problem(None, None, NO_PARAMETERS)
-    if "Notify" in item and any(map(is_url, schedule.notify)):
+    if (
+        _runs_its_parameters(schedule.type, schedule.method, types.get(schedule.type))
+        and "Parameters" in item
+    ):
+        yield Problem(None, None, NO_PARAMETERS)
+    if any(map(is_url, schedule.notify)) and "Notify" in item:
         yield problem_at(item, "Notify", "takes mail addresses, and no URL.")
+
+
+@functools.lru_cache(maxsize=256)
+def _runs_its_parameters(*names: str | None) -> bool:
+    return any(
+        each.replace(":", ".").startswith(BUILT_IN) or each.endswith("call_command") for each in names if each
+    )
 
 
 def recipients_of(item: Item, schedule: Schedule) -> tuple[str, ...]:

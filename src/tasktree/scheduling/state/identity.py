@@ -255,11 +255,9 @@ def namesake_warning(schedule: Schedule) -> str:
 
 def _has_just_appeared(schedule: Schedule, known: Identity | None, turned: Switches) -> bool:
     """Whether the store has never seen the schedule valid, and nobody has enabled or disabled it."""
-    if turned.is_off(turned.of(None, path_key(schedule.path))) or schedule.error or schedule.saved:
+    if known and (known.command is not None or known.series in turned.targets or _was_valid(known)):
         return False
-    return known is None or (
-        known.series not in turned.targets and known.command is None and not _was_valid(known)
-    )
+    return not (schedule.error or schedule.saved or turned.is_off(turned.of(None, path_key(schedule.path))))
 
 
 def _was_valid(known: Identity) -> bool:

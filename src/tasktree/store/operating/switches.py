@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,7 +39,7 @@ _ALL = Prepared(select(switches.c.target, *switches.c[Switch._fields]))
 _FEATURES = Prepared(select(features.c.name))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Switches:
     revision: int = -1
     targets: dict[str, Switch] = field(default_factory=dict)
@@ -61,6 +62,8 @@ class Switches:
         for _, folder in self.folders_above(path_key):
             if not (own and own.enabled and own.revision > folder.revision):
                 found.append(folder)
+        if not found:
+            return None
         if off := [each for each in found if self.is_off(each)]:
             first = min(off, key=lambda each: each.off_since or each.at)
             last = max(off, key=lambda each: (each.until or math.inf, each.revision))
@@ -69,14 +72,18 @@ class Switches:
             each._replace(enabled=True, at=each.until or each.at, until=None, by_folder=None)
             for each in found
         ]
-        return max(on, key=lambda each: each.at, default=None)
+        return max(on, key=lambda each: each.at)
+
+    @functools.cached_property
+    def _has_folders(self) -> bool:
+        return any(target.startswith("/") for target in self.targets)
 
     def is_off(self, switch: Switch | None) -> bool:
         return switch is not None and not switch.enabled and (switch.until or math.inf) > self.now
 
     def folders_above(self, path_key: str) -> Iterator[tuple[str, Switch]]:
         """The folders above a path that have a switch, the nearest first."""
-        while path_key and self.targets:
+        while path_key and self._has_folders:
             if switch := self.targets.get(path_key):
                 yield path_key, switch
             path_key = path_key.rpartition("/")[0]
