@@ -19,6 +19,7 @@ from tasktree.content.formats import SUFFIXES
 from tasktree.content.names import fold, full_path, path_key
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
+from tasktree.host.garbage import collector_paused
 from tasktree.settings import Settings
 from tasktree.settings.kinds import shown
 from tasktree.site.core import Site
@@ -237,6 +238,7 @@ class _Files:
         if self._agent:
             with (
                 self._lock_of_this_process(),
+                collector_paused(),
                 self._holding(self._current(store), store, rows) as (catalog, read),
             ):
                 site = _CallersSite(catalog, store)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tasktree.content.names import path_key
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
+from tasktree.host.garbage import collector_paused
 from tasktree.planner import Cursor, Outlook, Situation, Timing, idle_until, outlook, upcoming
 from tasktree.scheduling.state import identity
 from tasktree.scheduling.state.schedule_state import ScheduleState, states_of
@@ -98,6 +99,7 @@ def surveyed(site: Site, wanted: Sequence[Schedule] | None = None) -> tuple[list
         return states_of(site.store, tx, wanted, present), tx.now
 
 
+@collector_paused()
 def rows(
     site: Site,
     at: float | None = None,
