@@ -20,8 +20,8 @@ from benchmarks.sites import Site, numbered, quiet_rules
 from tasktree import JobManager, JobOptions
 from tasktree.content.view import View
 from tasktree.host import system
-from tasktree.scheduling.access import store_of
 from tasktree.scheduling.endings import transitions
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.site.owed import requeueing, retrying
 from tasktree.store import tables

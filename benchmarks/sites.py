@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 
 from benchmarks.folder import Folder
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.store import tables
 from tasktree.tasks import saved

@@ -30,7 +30,7 @@ FOR_STARTERS = {
 
 def with_token(pages, name, role, *only, expires=None):
     with Site(pages.site.config_file) as site:
-        secret, _ = tokens.create(site, name, tokens.Role(role), "test", only, expires)
+        secret, _ = tokens.create(site, name, tokens.AccessRole(role), "test", only, expires)
     return pages.client(headers={"Authorization": f"Bearer {secret}"})
 
 

@@ -13,9 +13,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tasktree import JobManager, JobOptions, StoreError, WorkQueue
-from tasktree.scheduling.access import store_of
 from tasktree.scheduling.endings import caller_requests
 from tasktree.scheduling.from_code import intake
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.site import Site
 from tasktree.site.runs import running

@@ -2,7 +2,7 @@ from tasktree import JobManager, JobOptions, Priority
 from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.store import logs
 from tasktree.store.finished import history

@@ -15,7 +15,7 @@ from unittest import mock
 
 import yaml
 
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.store import tables, work
 from tasktree.store.active import queue

@@ -1,7 +1,7 @@
 import pytest
 
-from tasktree.scheduling.access import store_of
 from tasktree.scheduling.endings import recovery
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.store.finished import history
 from tasktree.store.records import Stage

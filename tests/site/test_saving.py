@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import select, text
 
 from tasktree import Priority, ScheduleError, ScheduleManager, testing
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.site import Site, insight
 from tasktree.site.health import trouble

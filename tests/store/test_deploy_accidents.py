@@ -10,8 +10,8 @@ import pytest
 from tasktree import JobManager, JobOptions
 from tasktree.agent.store_access import save_removed_store
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
 from tasktree.scheduling.restoring import restore_store
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.site.health import trouble
 from tasktree.store.database import StoreError

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tasktree import JobManager, JobOptions, TasktreeError, WorkQueue
-from tasktree.scheduling.access import location_of
 from tasktree.scheduling.restoring import restore_store
+from tasktree.scheduling.site_store import location_of
 from tasktree.settings import load_settings
 from tasktree.site import Site
 from tasktree.site.access import tokens
@@ -44,7 +44,7 @@ def test_a_restore_is_seen_by_open_clients_reuses_no_handle_and_can_be_undone(si
 
 def new_tokens(site, *names):
     with Site(site.config_file) as opened:
-        return [tokens.create(opened, name, tokens.Role.OPERATOR, "me")[0] for name in names]
+        return [tokens.create(opened, name, tokens.AccessRole.OPERATOR, "me")[0] for name in names]
 
 
 def accepted(site, secrets):

@@ -23,7 +23,7 @@ from tasktree.recurrence import RecurrenceError, read_moment
 from tasktree.settings.model import Admin, Oidc
 from tasktree.site import Site, StoreError
 from tasktree.site.access import tokens
-from tasktree.site.access.tokens import Role, TokenRecord
+from tasktree.site.access.tokens import AccessRole, TokenRecord
 from tasktree.site.cache import SiteCache
 from tasktree.site.health import servers
 from tasktree.tasks.schedule import Schedule
@@ -115,7 +115,7 @@ class AdminRequest:
 
     @property
     def may_change(self) -> bool:
-        return self.session is not None and self.session.role is Role.OPERATOR
+        return self.session is not None and self.session.role is AccessRole.OPERATOR
 
     @property
     def who(self) -> str:
@@ -137,7 +137,7 @@ class AdminRequest:
     def check_started(self, handle: str) -> None:
         """Refuse a starter that did not start this job."""
         token = self.token
-        if token and token.role == Role.STARTER and not tokens.has_started(self.site, token, handle):
+        if token and token.role == AccessRole.STARTER and not tokens.has_started(self.site, token, handle):
             raise RefusalError(403, f"The token {token.name} may read only the jobs that it started.")
 
     def __getitem__(self, name: str) -> str:

@@ -24,7 +24,7 @@ from tasktree.site import StoreError
 from tasktree.site.access import tokens
 from tasktree.site.access.callers import UsageError
 from tasktree.site.access.sessions import SentForm
-from tasktree.site.access.tokens import Role
+from tasktree.site.access.tokens import AccessRole
 from tasktree.site.runs.jobs import UnknownJobError
 from tasktree.site.runs.work_items import UnknownItemError
 from tasktree.site.search import SearchError
@@ -90,9 +90,9 @@ class ApiRoute(Route):
         self.summary, self.answer, self.body = summary, answer, body
         self.arguments, self.headers = arguments, headers
         self.roles = {
-            Role.OPERATOR,
-            *([Role.VIEWER] if self.method == "GET" else []),
-            *([Role.STARTER] if starters else []),
+            AccessRole.OPERATOR,
+            *([AccessRole.VIEWER] if self.method == "GET" else []),
+            *([AccessRole.STARTER] if starters else []),
         }
         self._handler = handler
         super().__init__(path, self._endpoint, methods=[self.method])
@@ -111,12 +111,12 @@ class ApiRoute(Route):
         return await run_in_threadpool(_answer, self._handler, request)
 
 
-def _role_of_caller(request: AdminRequest) -> Role:
+def _role_of_caller(request: AdminRequest) -> AccessRole:
     request.cache.follow_config()
     scheme, _, secret = request.http.headers.get("authorization", "").partition(" ")
     secret = secret.strip() if scheme.lower() == "bearer" else ""
     if same(secret, request.shared.token):
-        return Role.OPERATOR
+        return AccessRole.OPERATOR
     if (token := tokens.find(request.site, secret)) is None:
         raise RefusalError(
             401,
@@ -127,7 +127,7 @@ def _role_of_caller(request: AdminRequest) -> Role:
         moment = when(token.expires, request.site.settings.time_zone)
         raise RefusalError(401, f"The token {token.name} expired at {moment}.")
     request.token = token
-    return Role(token.role)
+    return AccessRole(token.role)
 
 
 async def admit(request: AdminRequest) -> Session | None:

@@ -18,7 +18,7 @@ from tasktree.host import clock
 from tasktree.settings.model import Oidc
 from tasktree.site import StoreError
 from tasktree.site.access.sessions import SessionRecord, StoredSessions
-from tasktree.site.access.tokens import Role, digest
+from tasktree.site.access.tokens import AccessRole, digest
 
 SESSION_SECONDS = 12 * 3600
 _BETWEEN_RENEWALS = 300
@@ -38,7 +38,7 @@ class TooManyAttemptsError(TasktreeError):
 @dataclass(frozen=True, slots=True)
 class Session:
     record: SessionRecord
-    role: Role
+    role: AccessRole
     csrf: str
 
     @property
@@ -52,7 +52,7 @@ def same(given: str, secret: str) -> bool:
     return hmac.compare_digest(digest(given), digest(secret)) and bool(secret)
 
 
-def role_of(oidc: Oidc, address: str | None, groups: Collection[str]) -> Role | None:
+def role_of(oidc: Oidc, address: str | None, groups: Collection[str]) -> AccessRole | None:
     """An entry with an @ is only ever an address, since at some providers people can name groups themselves."""
 
     def is_listed(entry: str) -> bool:
@@ -60,7 +60,7 @@ def role_of(oidc: Oidc, address: str | None, groups: Collection[str]) -> Role | 
             return address is not None and _bytes(entry).lower() == _bytes(address).lower()
         return entry in groups
 
-    lists = (Role.OPERATOR, oidc.operators), (Role.VIEWER, oidc.viewers)
+    lists = (AccessRole.OPERATOR, oidc.operators), (AccessRole.VIEWER, oidc.viewers)
     return next((role for role, entries in lists if any(map(is_listed, entries))), None)
 
 
@@ -92,7 +92,7 @@ class Sessions:
                 self.stored.remove(record.digest)
             return None
         if record.memberships is None:
-            role: Role | None = Role.OPERATOR
+            role: AccessRole | None = AccessRole.OPERATOR
             if record.expires < clock.now() + SESSION_SECONDS - _BETWEEN_RENEWALS:
                 self.stored.change(record.digest, expires=clock.now() + SESSION_SECONDS)
         else:  # A provider's session is never renewed, so that someone whom it has removed does not stay in.

@@ -10,7 +10,7 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import ApiRoute
 from tasktree.content.names import field_key, fold, path_key
-from tasktree.site.access.tokens import Role
+from tasktree.site.access.tokens import AccessRole
 from tasktree.site.runs import run_parameters
 from tasktree.site.tree import checking, saving
 from tasktree.tasks.commands import COMMANDS
@@ -92,7 +92,7 @@ def _get(request: AdminRequest) -> Response:
     path, token = _path(request), request.token
     if (
         token
-        and token.role == Role.STARTER
+        and token.role == AccessRole.STARTER
         and request.cache.callers.schedules.is_of_another(path, token.name)
     ):
         raise RefusalError(403, f"The token {token.name} may read only the schedules that it saved.")

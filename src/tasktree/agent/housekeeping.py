@@ -7,7 +7,7 @@ import logging
 import threading
 
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import Store, StoreError
 from tasktree.store.maintenance.pruning import prune, trim_logs

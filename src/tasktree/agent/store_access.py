@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tasktree.errors import TasktreeError, short_path
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
 from tasktree.scheduling.restoring import restore_store
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import LockTimeoutError, NeedsSiteLock, Store, StoreError, Transaction
 from tasktree.store.maintenance import backup

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from tasktree.agent.reader import Update
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.servers import agents

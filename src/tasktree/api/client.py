@@ -10,7 +10,7 @@ from typing import Protocol, Self
 from tasktree.api.connections import sender_for
 from tasktree.api.current import current_job_or_none
 from tasktree.errors import TasktreeError
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.store.database import LONGEST_CALL, Sender, Store
 

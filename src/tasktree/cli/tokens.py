@@ -61,7 +61,7 @@ def create(
                     raise not_a_time from None
         names = [*(only or ()), *context.args]
         unknown = tokens.unknown_names(site, names) if names else []
-        secret, made = tokens.create(site, name, tokens.Role(role), common.who(), names, end)
+        secret, made = tokens.create(site, name, tokens.AccessRole(role), common.who(), names, end)
     print(secret)
     limits = f", only for {', '.join(made.only)}" if made.only else ""
     until = f", until {when(end, site.settings.time_zone)}" if end else ""

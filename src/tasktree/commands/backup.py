@@ -23,7 +23,7 @@ def _keep(options: Options) -> int:
 
 def _site_suffix(folder: Path) -> str:
     """What ends the names of this site's backups. It is empty unless another site used the folder first."""
-    from tasktree.scheduling.access import store_of
+    from tasktree.scheduling.site_store import store_of
     from tasktree.store.sql import counters
     from tasktree.store.state_folder import find_state
 
@@ -57,7 +57,7 @@ class BackUpStore(BuiltIn):
     }
 
     def perform(self, options: Options, items: Sequence[Item]) -> str:
-        from tasktree.scheduling.access import location_of
+        from tasktree.scheduling.site_store import location_of
         from tasktree.store.maintenance.backup import back_up
 
         job = current_job()

@@ -7,7 +7,7 @@ import threading
 
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.servers import agents

@@ -13,7 +13,7 @@ import threading
 from procrastinate.jobs import Status
 
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings
 from tasktree.store.active import deliveries, offers
 from tasktree.store.database import Store, StoreError, batches

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tasktree.errors import TasktreeError, short_path
 from tasktree.host import clock
-from tasktree.scheduling.access import location_of, store_of
 from tasktree.scheduling.endings import recovery
+from tasktree.scheduling.site_store import location_of, store_of
 from tasktree.settings import Settings
 from tasktree.store.database import StoreError
 from tasktree.store.maintenance import backup

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.site.access.callers import Callers
 from tasktree.site.core import Site

@@ -6,8 +6,8 @@ import dataclasses
 from pathlib import Path
 
 from tasktree.errors import TasktreeError, short_path
-from tasktree.scheduling.access import store_of
 from tasktree.scheduling.endings import recovery
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings.keys import POSTGRESQL
 from tasktree.site.core import Site
 from tasktree.store.operating import audit

@@ -28,9 +28,9 @@ from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.notify.sending import OUTBOX
 from tasktree.protocol import specs
-from tasktree.scheduling.access import store_of
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code import intake
+from tasktree.scheduling.site_store import store_of
 from tasktree.scheduling.specs import spec_of
 from tasktree.store import policy, saved_schedules, work
 from tasktree.store.active import links, queue

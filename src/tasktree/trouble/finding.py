@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from tasktree.content.item import SAVED
 from tasktree.content.names import fold
 from tasktree.errors import short_path
-from tasktree.scheduling.access import location_of
 from tasktree.scheduling.availability import Availability, availability
+from tasktree.scheduling.site_store import location_of
 from tasktree.settings import Settings
 from tasktree.store.database import Store, Transaction
 from tasktree.store.maintenance.health import store_problems

@@ -6,7 +6,7 @@ import bisect
 
 from tasktree.planner import Cursor, Skip, SkipReason, steps
 from tasktree.scheduling.endings import upstream
-from tasktree.scheduling.planning.entries import Entry
+from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.scheduling.state import past_rules
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
@@ -38,7 +38,7 @@ def skipped(
 
 
 def through_edit(
-    tx: Transaction, entry: Entry, head: steps.Head, cursor: Cursor | None
+    tx: Transaction, entry: RegisteredSchedule, head: steps.Head, cursor: Cursor | None
 ) -> steps.Unseen | None:
     """If the head's rule was edited meanwhile, no one rule gives its due times, so they come from its records."""
     before = head.before

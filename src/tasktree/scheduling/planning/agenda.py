@@ -9,7 +9,7 @@ import heapq
 import math
 from collections.abc import Collection, Iterator, Mapping
 
-from tasktree.scheduling.planning.entries import Entry
+from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.tasks.schedule import Schedule
 
 _SPARE_MOMENTS = 16
@@ -56,7 +56,7 @@ class Agenda:
 class PlanningGroups:
     """Groups each follower with its heads, and each other step with its upstream schedules if those are due."""
 
-    def __init__(self, entries: Mapping[str, Entry], *, once: bool) -> None:
+    def __init__(self, entries: Mapping[str, RegisteredSchedule], *, once: bool) -> None:
         self._entries = entries
         self._once = once
         self._followers: dict[str, dict[str, None]] = {}
@@ -75,13 +75,13 @@ class PlanningGroups:
             if not self._followers[head]:
                 del self._followers[head]
 
-    def sharing_heads(self, schedule: Schedule) -> list[Entry]:
+    def sharing_heads(self, schedule: Schedule) -> list[RegisteredSchedule]:
         """The followers of the schedule, or of its heads."""
         return [self._entries[key] for head in schedule.heads for key in self._followers.get(head, ())]
 
-    def first(self, due: Collection[str], most: int) -> list[Entry]:
+    def first(self, due: Collection[str], most: int) -> list[RegisteredSchedule]:
         """About `most` schedules from the start of `due`, with the rest of their groups. Followers come last."""
-        taken: dict[str, Entry] = {}
+        taken: dict[str, RegisteredSchedule] = {}
         has_chains = False
         for key in due:
             if len(taken) >= most:

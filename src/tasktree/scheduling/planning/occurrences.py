@@ -15,7 +15,7 @@ from tasktree.planner.overlap import ActiveJobs, Arrears, is_catch_up, over_slot
 from tasktree.scheduling import active_jobs
 from tasktree.scheduling.endings import judging, transitions, upstream
 from tasktree.scheduling.planning import absence, step_jobs
-from tasktree.scheduling.planning.entries import Entry
+from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.scheduling.planning.step_jobs import DueStep
 from tasktree.scheduling.planning.work_jobs import further_jobs
 from tasktree.scheduling.specs import Servers, jobs_of, servers_named
@@ -55,8 +55,8 @@ class Occurrences:
         tx: Transaction,
         settings: Settings,
         servers: Servers,
-        entries: Sequence[Entry],
-        site: Mapping[str, Entry],
+        entries: Sequence[RegisteredSchedule],
+        site: Mapping[str, RegisteredSchedule],
     ) -> None:
         """Among `entries`, followers come after their heads. `site` has every schedule, by its key."""
         self._site = site
@@ -93,7 +93,7 @@ class Occurrences:
         self._jobs: list[NewJob] = []
         self._skips: list[tuple[NewJob, SkipRange]] = []
 
-    def run(self) -> list[tuple[Entry, Plan]]:
+    def run(self) -> list[tuple[RegisteredSchedule, Plan]]:
         plans = []
         for entry in self._entries:
             if step := self._follow(entry) if entry.schedule.follows else self._plan(entry):
@@ -113,7 +113,7 @@ class Occurrences:
         waiting = [place for place in self._arrears if self._jobs[place].series in self._occupied]
         offers.reconsider(self._tx, [self._jobs[place].as_record(ids[place]) for place in waiting])
 
-    def _plan(self, entry: Entry) -> Plan | None:
+    def _plan(self, entry: RegisteredSchedule) -> Plan | None:
         schedule, tx = entry.schedule, self._tx
         entry.templates = self._templates(entry)
         old, cursor = self._old.get(entry.series), self._cursors.get(entry.series)
@@ -167,7 +167,9 @@ class Occurrences:
                 self._tell_if_late(job, step)
         return step
 
-    def _replaced(self, entry: Entry, slots: Mapping[str, ActiveJobs[JobRecord]]) -> list[JobRecord]:
+    def _replaced(
+        self, entry: RegisteredSchedule, slots: Mapping[str, ActiveJobs[JobRecord]]
+    ) -> list[JobRecord]:
         """The jobs that `Overlap: replace` cancels. Those of a backfill or a catch-up are spared."""
         if any(line.has_arrears for line in slots.values()):
             return [each.job for line in slots.values() for each in line.in_the_way]
@@ -185,7 +187,7 @@ class Occurrences:
         if kind := Arrears.CATCH_UP if is_catch_up(runs, self._tx.now) else line.arrears_of_new(catch_up):
             self._arrears |= dict.fromkeys(range(len(self._jobs), len(self._jobs) + len(runs)), kind)
 
-    def _shares(self, entry: Entry) -> dict[str, int]:
+    def _shares(self, entry: RegisteredSchedule) -> dict[str, int]:
         """For each slot that `Concurrency` and the waiting items leave room in, how many jobs to add."""
         active = queue.active_in(self._tx, [entry.series] if entry.series in self._occupied else [])
         return {
@@ -194,7 +196,7 @@ class Occurrences:
             if (count := further_jobs(self._tx, entry.schedule, [job for job in active if job.slot == slot]))
         }
 
-    def _follow(self, entry: Entry) -> Plan | None:
+    def _follow(self, entry: RegisteredSchedule) -> Plan | None:
         """Plan a follower: it is due when its heads are, and is skipped when they are."""
         schedule, old = entry.schedule, self._old.get(entry.series)
         cursor = self._cursors.get(entry.series)
@@ -249,7 +251,7 @@ class Occurrences:
         return any(each.finish_by for each in chain[1:])
 
     def _reason_for(
-        self, skip: Skip, entry: Entry, step: Plan, line: ActiveJobs[JobRecord] = _EMPTY
+        self, skip: Skip, entry: RegisteredSchedule, step: Plan, line: ActiveJobs[JobRecord] = _EMPTY
     ) -> Reason:
         code = Code(skip.reason.value)
         if code is Code.MISSED:
@@ -258,7 +260,7 @@ class Occurrences:
             return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
         return active_jobs.overlap(line) if code is Code.OVERLAP else reasons.of(code)
 
-    def _templates(self, entry: Entry) -> list[NewJob]:
+    def _templates(self, entry: RegisteredSchedule) -> list[NewJob]:
         if entry.templates is None or entry.schedule.lock is Lock.NONE:
             entry.templates = jobs_of(entry.schedule, entry.series, self._settings, self._servers)
         return entry.templates

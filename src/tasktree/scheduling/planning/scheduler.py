@@ -15,8 +15,8 @@ from tasktree.planner import Plan, Situation
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code.tasks import Tasks
 from tasktree.scheduling.planning.agenda import Agenda, PlanningGroups
-from tasktree.scheduling.planning.entries import Entry
 from tasktree.scheduling.planning.occurrences import Occurrences
+from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.scheduling.planning.work_jobs import ArrivalWatch
 from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.scheduling.state import identity
@@ -56,7 +56,7 @@ class Scheduler:
         """With `once`, no schedule is planned a second time."""
         self.settings = settings
         self._files = files
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, RegisteredSchedule] = {}
         self._groups = PlanningGroups(self._entries, once=once)
         self._present: set[str] = set()
         self._arrivals: dict[str, Loaded] = {}
@@ -189,7 +189,7 @@ class Scheduler:
             stored = known[schedule.key]
             situation = identity.switched(schedule, stored.series, turned)
             situation = identity.arriving(situation, stored, tx.now, self._new_store)
-            entry = Entry(schedule, stored.series, situation)
+            entry = RegisteredSchedule(schedule, stored.series, situation)
             entries.append(entry)
             # An invalid schedule keeps its stored spec, so a job that is already queued runs as the last valid file
             # said.
@@ -296,7 +296,7 @@ class Scheduler:
         return key not in self._present and not key.startswith(FUNCTION)
 
     def _switch(self, tx: Transaction, switches: Switches) -> None:
-        changed: list[tuple[Entry, Situation]] = []
+        changed: list[tuple[RegisteredSchedule, Situation]] = []
         standings = {}
         for entry in self._entries.values():
             situation = identity.switched(entry.schedule, entry.series, switches)
@@ -334,7 +334,9 @@ class Scheduler:
             tx.afterwards.append(lambda: self._planned(entries, plans))
             self._work.add(entries, tx.now)
 
-    def _planned(self, entries: Sequence[Entry], plans: Sequence[tuple[Entry, Plan]]) -> None:
+    def _planned(
+        self, entries: Sequence[RegisteredSchedule], plans: Sequence[tuple[RegisteredSchedule, Plan]]
+    ) -> None:
         for entry in entries:
             self._due.pop(entry.schedule.key, None)
         runs = []

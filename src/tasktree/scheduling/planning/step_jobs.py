@@ -9,7 +9,7 @@ from tasktree.planner import Cursor, steps
 from tasktree.planner.overlap import Arrears
 from tasktree.planner.steps import UpstreamHistory
 from tasktree.scheduling.endings import transitions, upstream
-from tasktree.scheduling.planning.entries import Entry
+from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.settings import Settings
 from tasktree.store import schedules
 from tasktree.store.active import line_heads, links
@@ -28,7 +28,9 @@ class DueStep(NamedTuple):
     catches_up: bool
 
 
-def add(tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Mapping[str, Entry]) -> None:
+def add(
+    tx: Transaction, settings: Settings, due: Sequence[DueStep], entries: Mapping[str, RegisteredSchedule]
+) -> None:
     """Make the steps' jobs and links. Their upstream schedules must have been planned up to now."""
     if not due:
         return
@@ -86,7 +88,9 @@ def _chosen(
     return [each.source for each in timeline.latest_occurrence(due, job.slot, named.timing)]
 
 
-def _why_none(name: str, named: Entry, cursor: Cursor | None, entries: Mapping[str, Entry]) -> Reason:
+def _why_none(
+    name: str, named: RegisteredSchedule, cursor: Cursor | None, entries: Mapping[str, RegisteredSchedule]
+) -> Reason:
     if not named.situation.enabled:
         return upstream.absent(name, "disabled")
     for head in filter(None, map(entries.get, named.schedule.heads)):

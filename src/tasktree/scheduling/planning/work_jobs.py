@@ -22,7 +22,7 @@ from tasktree.store.records import JobRecord, NewJob, Outcome, Stage
 from tasktree.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
-    from tasktree.scheduling.planning.entries import Entry
+    from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 
 _LOOK_AGAIN = 0.02
 _LONGEST_PAUSE = 600.0
@@ -73,11 +73,11 @@ class ArrivalWatch:
         """With `once`, it starts jobs for the items of its first minute, and waits for none."""
         self.look_at = math.inf
         self._once = once
-        self._entries: dict[str, tuple[Entry, float]] = {}
+        self._entries: dict[str, tuple[RegisteredSchedule, float]] = {}
         self._first_look = math.inf
         self._newest = 0
 
-    def add(self, entries: Sequence[Entry], now: float) -> None:
+    def add(self, entries: Sequence[RegisteredSchedule], now: float) -> None:
         """Watch those of the schedules that run on arrival. They have just been planned, so each has a cursor."""
         for entry in entries:
             if entry.schedule.on_arrival and entry.situation.enabled:

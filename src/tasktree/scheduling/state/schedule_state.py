@@ -11,7 +11,7 @@ from msgspec import structs
 from tasktree.planner import Cursor, Situation, SkipReason, plan
 from tasktree.planner.questions import first_due, idle_until
 from tasktree.recurrence.series import Position
-from tasktree.scheduling.planning.entries import busy
+from tasktree.scheduling.planning.registered_schedule import busy
 from tasktree.scheduling.state import identity, past_rules
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import schedules, work

@@ -16,7 +16,7 @@ from tasktree.api.work_queue import checked_type, new_items
 from tasktree.content.formats.literals import packed
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
-from tasktree.scheduling.access import store_of
+from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings
 from tasktree.site.tree.checking import ParameterCheck
 from tasktree.site.tree.saving import ScheduleManager

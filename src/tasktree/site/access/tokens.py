@@ -27,7 +27,7 @@ __all__ = ["TokenRecord"]
 _NAME = re.compile(r"\w[\w.@-]{0,59}", re.ASCII)
 
 
-class Role(enum.StrEnum):
+class AccessRole(enum.StrEnum):
     VIEWER = "viewer"
     OPERATOR = "operator"
     STARTER = "starter"
@@ -39,14 +39,14 @@ def digest(secret: str) -> str:
 
 
 def create(
-    site: Site, name: str, role: Role, who: str, only: Sequence[str] = (), expires: float | None = None
+    site: Site, name: str, role: AccessRole, who: str, only: Sequence[str] = (), expires: float | None = None
 ) -> tuple[str, TokenRecord]:
     """Make a token. Returns its secret, which is not stored, and its record."""
     if not _NAME.fullmatch(name):
         raise TasktreeError(
             f"{shown(name)} cannot be a token's name; use up to 60 letters, digits and . _ @ -, such as shop-web."
         )
-    if only and role is not Role.STARTER:
+    if only and role is not AccessRole.STARTER:
         raise TasktreeError(f"--only is for the role starter; the role {role} always covers the whole site.")
     if not all(each.strip("/ \t") for each in only):
         raise TasktreeError("--only has an empty name; name a folder, task, command or work item type.")
@@ -148,7 +148,7 @@ def _is_within(site: Site, path: str, folder: str) -> bool:
 
 def note_started(site: Site, token: TokenRecord, jobs: Iterable[JobRecord]) -> None:
     """Record which jobs a starter's token has started, since it may read only those."""
-    if token.role == Role.STARTER:
+    if token.role == AccessRole.STARTER:
         with site.writable_store().write() as tx:
             for job in jobs:
                 logins.note_started(tx, token.name, job.id)

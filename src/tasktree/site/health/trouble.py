@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tasktree.scheduling.access import location_of
 from tasktree.scheduling.availability import availability
+from tasktree.scheduling.site_store import location_of
 from tasktree.scheduling.state import identity
 from tasktree.site.core import Site
 from tasktree.store.database import StoreError

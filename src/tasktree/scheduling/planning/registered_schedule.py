@@ -11,7 +11,7 @@ from tasktree.tasks.schedule import Schedule
 
 
 @dataclass(slots=True)
-class Entry:
+class RegisteredSchedule:
     schedule: Schedule
     series: str
     situation: Situation
