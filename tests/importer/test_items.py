@@ -101,6 +101,18 @@ def test_a_schedule_whose_agent_was_off_stays_off(move):
     assert not move.catalog().find("Job").enabled
 
 
+def test_the_report_says_when_an_earlier_imports_polling_is_used(move):
+    move.patch(
+        "a.config",
+        '<agent type="Sitecore.Tasks.DatabaseAgent" interval="2:00:00"><param>master</param></agent>',
+    )
+    assert "same Sitecore site" not in "".join(move.run().lines() + move.run().lines())
+    (move.source / "a.config").unlink()
+    move.task()
+    assert "same Sitecore site" in "".join(move.run().lines())
+    assert move.catalog().find("Job").timing.recurrence.interval == 7200
+
+
 def test_a_sitecron_job_gets_an_agent_beside_the_default_one(move):
     move.task()
     fields = {

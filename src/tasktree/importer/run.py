@@ -8,7 +8,7 @@ from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.changes import SiteChanges
 from tasktree.importer.crontab.files import STANDARD_INPUT, crontabs_in, is_surely_cron, read_crontabs
 from tasktree.importer.crontab.run import CrontabPlanner
-from tasktree.importer.report import ImportReport
+from tasktree.importer.report import ImportReport, assumed
 from tasktree.importer.sitecore.config.agents import AgentPlanner, site_database
 from tasktree.importer.sitecore.config.reading import read_config
 from tasktree.importer.sitecore.config.sitecron import job_records
@@ -73,7 +73,12 @@ def plan_sitecore(source: SitecoreSource, changes: SiteChanges) -> None:
     skeletons = Skeletons(changes)
     database_agents = AgentPlanner(config, changes, skeletons).plan()
     # The items may come in a later import than the config.
-    database_agents.learn_from(find_state(settings.state_folder) / _DATABASE_AGENTS_FILE)
+    if database_agents.learn_from(file := find_state(settings.state_folder) / _DATABASE_AGENTS_FILE):
+        note = assumed(
+            "this source is from the same Sitecore site as the config that was imported earlier. If it is not, "
+            f"delete {short_path(file)} and the schedules of this import, and import again."
+        )
+        report.add("setting", "the database agents' intervals and switches", "present", file, [note])
     if config.tasks and (found := database_agents.as_json()):
         changes.state[_DATABASE_AGENTS_FILE] = found
 

@@ -33,14 +33,16 @@ class DatabaseAgents:
     frequency: int | None = None  # The source's own. Zero turned all agents off.
     _roots: list[tuple[str, str, Polling]] = field(default_factory=list)
 
-    def learn_from(self, file: Path) -> None:
-        """Take over what an earlier import found, for the roots that this source is silent on."""
+    def learn_from(self, file: Path) -> bool:
+        """Take over what an earlier import found, for the roots that this source is silent on. True if it found any."""
+        own = self.as_json()
         with contextlib.suppress(OSError, msgspec.DecodeError):
             earlier = msgspec.json.decode(file.read_bytes(), type=DatabaseAgents)
             if not self.dump:
                 self._roots += [each for each in earlier._roots if self.root_of(*each[:2]) is None]
                 self.dump = earlier.dump
                 self.frequency = earlier.frequency if self.frequency is None else self.frequency
+        return self.as_json() != own
 
     def as_json(self) -> bytes | None:
         """For a later import's `learn_from`. None if there is nothing to tell."""
