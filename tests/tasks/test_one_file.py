@@ -118,8 +118,12 @@ def test_only_in_follows_the_environment(site, monkeypatch):
 def test_a_serialized_file_keeps_its_own_fields(site):
     site.configure("defaults: {Async: true, Timeout: 1h}")
     own = {"Parameters": "a=1", "Shell": "x", "Run as": "x", "Pool": "x", "User": "x", "Priority": "5"}
+    own |= {"Only in": "production", "After": ""}
     path = "/sitecore/system/Tasks/Schedules/S"
     site.write("S.yml", serialized(path, SCHEDULE_TEMPLATE, {"Command": "Work", **own}))
     [s] = site.load().schedules.values()
     assert (s.type, s.parameters, s.is_async, s.timeout) == ("shop.Work", (), False, 3600)
-    assert [(severity, message[:9]) for severity, message in said(s)] == [("warning", "Priority:")]
+    assert [(severity, message[:9]) for severity, message in said(s)] == [
+        ("warning", "Priority:"),
+        ("warning", "Only in: "),
+    ]

@@ -21,6 +21,16 @@ _BARE_GUID: Schema = {"type": "object", "propertyNames": {"pattern": "^[0-9A-Fa-
 _CURLY_QUOTES = tuple(map(chr, range(0x2018, 0x2020)))
 # Nearly any text is valid in these, so a value in curly quotes would name something else without an error.
 _NAMES_SOMETHING = ("Items", "Notify", "Server", "Mutex", "Work item type", "Only in")
+# In Sitecore's files `Parameters` or `Pool` is often the site's own data, but these were probably added for tasktree.
+_UNLIKELY_IN_SITECORE = (
+    "Only in",
+    "After",
+    "Finish by",
+    "Stuck after",
+    "Memory limit",
+    "Retry on",
+    "Max retry delay",
+)
 _REFERENCE: Schema = {"anyOf": [ANY_SCALAR, _BARE_GUID]}
 _REFERENCES: Schema = {"anyOf": [{"type": "array", "items": _REFERENCE}, _REFERENCE]}
 _LONGEST_CACHED = 500
@@ -62,6 +72,9 @@ class Form:
                     problems.append(problem_at(item, name, f"is not a known field. {advice}"))
                 continue
             if serialized and field.in_serialized == "unread":
+                if field.name in _UNLIKELY_IN_SITECORE and not is_blank(value):
+                    advice = "has no effect in a file that Sitecore wrote; write the schedule as plain YAML."
+                    problems.append(problem_at(item, field.name, advice, "warning"))
                 continue
             label = name if field.aliases and field_key(name) != field_key(field.name) else field.name
             try:
