@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tasktree.api.arguments import UsageError, checked_name
-from tasktree.api.type_names import type_name
+from tasktree.api.type_names import check_not_inherited, type_name
 from tasktree.content.item import SAVED
 from tasktree.content.names import parse_guid, path_key
 from tasktree.host import clock
@@ -42,6 +42,7 @@ class TaskNames:
 
     def find(self, task: object, store: Store, *, may_be_unknown: bool = False) -> NamedTask:
         if not isinstance(task, str):
+            check_not_inherited(task)
             return _function(type_name(task, "task").replace(":", "."))
         name = checked_name("task", task).strip()
         until, found = self._kept.get(name, (0, None))

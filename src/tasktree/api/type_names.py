@@ -46,6 +46,23 @@ def type_name(target: object, what: str = "type") -> str:
     return full_name
 
 
+def check_not_inherited(task: object) -> None:
+    """`Sub.method` is the same object as `Base.method`, so its job would silently run on the base class."""
+    if not (inspect.isfunction(task) and "." in task.__qualname__):
+        return
+    *path, name = task.__qualname__.split(".")
+    owner: object = sys.modules.get(task.__module__)
+    for part in path:
+        owner = getattr(owner, part, None)
+    if isinstance(owner, type) and vars(owner).get(name) is task:  # It is no static method.
+        for heir in owner.__subclasses__():
+            if getattr(heir, name, None) is task:
+                raise UsageError(
+                    f"task is {task.__qualname__}, which {heir.__name__} inherits, and Python does not tell which "
+                    "class you named. Make it a classmethod, or start a function that calls it."
+                )
+
+
 def _module(name: str, what: str) -> str:
     if name in _SCRIPTS:
         raise UsageError(
