@@ -42,6 +42,16 @@ def login(schedule, user, password):
 def connect(user, password, host):
     pass
 
+class Connector:
+    def execute(self, user, password, port): pass
+    @classmethod
+    def check(cls): pass
+    @staticmethod
+    def ping(): pass
+
+class SecureConnector(Connector):
+    pass
+
 def fails():
     raise ValueError("no")
 
@@ -566,6 +576,39 @@ def test_a_secret_that_is_passed_by_position_is_not_shown(rig):
         options.parameters = values
         assert rig.call(rig.jobs.start(options)) == 'site_code.connect("ann", "***", "db")'
     assert "hunter2" not in rig.call(rig.jobs.start(rig.code.login, parameters=values[:2]))
+    assert "hunter2" not in rig.call(rig.start("postgresql://ann:hunter2@db"))
+
+
+def test_a_secret_is_not_shown_though_the_caller_has_no_function(rig):
+    rig.policy("Connect", Type="site_code.connect")
+    for options, shown in (
+        (JobOptions(task="Connect"), '("ann", "***", 5)'),
+        (JobOptions("Class", type=rig.code.Connector), '("ann", "***", 5)'),
+        (JobOptions("Elsewhere", type="not_here.connect"), '("***", "***", 5)'),
+    ):
+        options.parameters = ["ann", "hunter2", 5]
+        assert rig.call(rig.jobs.start(options)).endswith(shown)
+
+
+def test_a_method_that_a_subclass_inherits_is_refused_since_its_class_is_not_known(rig):
+    with pytest.raises(UsageError, match=r"Connector\.execute, which SecureConnector inherits"):
+        rig.jobs.start(rig.code.SecureConnector.execute)
+    assert rig.jobs.start(rig.code.SecureConnector.check).name == "site_code.SecureConnector.check"
+    assert rig.jobs.start(rig.code.SecureConnector.ping).name == "site_code.Connector.ping"
+
+
+def test_unique_for_holds_between_long_lists_that_do_not_see_each_other(rig, monkeypatch):
+    monkeypatch.setattr("tasktree.store.active.inbox._MOST_KEYS_LOCKED", 1)
+    monkeypatch.setattr("tasktree.store.active.inbox._KNOWN_KEYS.fetch", lambda tx, keys: [])
+    many = [JobOptions(task=rig.code.send, parameters=[n], key=n, unique_for="1h") for n in range(4)]
+    done, running, failed, _ = rig.jobs.start_many(many)
+    rig.admit()
+    rig.end(done)
+    rig.begin(running)
+    rig.end(failed, Outcome.FAILED)
+    again = rig.jobs.start_many(many)
+    assert set(rig.admit()) == set(handles(*again[2:]))
+    assert [job.status.outcome for job in again[:2]] == ["cancelled"] * 2
 
 
 def test_a_policy_without_its_type_holds_the_jobs_and_says_what_to_write(rig, site):

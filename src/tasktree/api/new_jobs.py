@@ -30,17 +30,15 @@ from tasktree.store.active.inbox import Request
 from tasktree.store.records import NewJob, Source, handle_of, id_of, one_off_series
 from tasktree.tasks.priority import Priority
 from tasktree.text import reasons
-from tasktree.text.secrets import looks_secret
+from tasktree.text.secrets import secret_places
 
 _MOST_AFTER = 1000
 _OPTIONS = [each.name for each in fields(JobOptions)]
 _CELERY_NAMES = {"args": "parameters", "eta": "start_at", "countdown": "start_at", "queue": "server"}
-_MAY_BE_FILLED_IN = "context", "items", "command", "schedule"
-"""A worker may fill in these parameters itself, which shifts the caller's arguments to later positions."""
 _SHARED_OPTIONS = attrgetter(
     *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
     *("timeout", "retries", "retry_delay", "max_retry_delay", "retry_on"),
-    *("expires", "memory_limit", "notify", "notify_on"),
+    *("expires", "memory_limit", "notify", "notify_on", "unique_for"),
 )
 _AFTER_OTHERS = policy.StepRules("allow", "all", None)
 
@@ -161,12 +159,12 @@ def _request(options: JobOptions, shared: _Shared) -> Request:
         own["ready_at"] = moment_of("start_at", options.start_at)
     if (key := options.key) is not None:
         own["key"] = f"{owner}\n{checked_name('key', str(key) if type(key) in (int, UUID) else key)}"
-    return Request(shared.job._replace(**own), shared.after, shared.cause, _unique_for(options))
+    if options.unique_for is not None:
+        _check_unique_for(options)
+    return Request(shared.job._replace(**own), shared.after, shared.cause, shared.rules.unique_for)
 
 
-def _unique_for(options: JobOptions) -> float | None:
-    if options.unique_for is None:
-        return None
+def _check_unique_for(options: JobOptions) -> None:
     if options.key is None:
         raise UsageError("unique_for needs a key, by which it knows the earlier job.")
     if options.connection is not None:
@@ -174,7 +172,6 @@ def _unique_for(options: JobOptions) -> float | None:
             "unique_for does not go with connection, since others could not start the key until your "
             "transaction ends. Leave out one of the two."
         )
-    return seconds_of("unique_for", options.unique_for)
 
 
 def _given(options: JobOptions) -> specs.Given:
@@ -203,25 +200,21 @@ def _given(options: JobOptions) -> specs.Given:
         properties = json.loads(payloads.dump_json(dict(options.properties), "properties"))
     (arguments, keywords), types = payloads.load_apart(payloads.dump([listed, named], "parameters"))
     function = undecorated(options.task or options.type) if listed else None
-    secret_places = _secret_places(function) if isinstance(function, Hashable) and callable(function) else []
-    return specs.Given(arguments, keywords, properties, types, tracing.context(), None, secret_places)
+    places = _secret_places(function) if isinstance(function, Hashable) and callable(function) else None
+    if places is None:
+        places = [place for place, each in enumerate(listed) if isinstance(each, str | list | tuple)]
+    return specs.Given(arguments, keywords, properties, types, tracing.context(), None, places)
 
 
 @functools.lru_cache(maxsize=1024)
-def _secret_places(function: Callable[..., Any]) -> list[int]:
+def _secret_places(function: Callable[..., Any]) -> list[int] | None:
+    """None if the parameters are not known. Those of a class are not the ones of the method that will be called."""
     try:
         parameters = inspect.signature(getattr(function, "__wrapped__", function)).parameters.values()
     except (TypeError, ValueError):
-        return []
-    names = [
-        each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD and each.name != "self"
-    ]
-    places, filled_in = set[int](), 0
-    for place, name in enumerate(names):
-        if looks_secret(name):
-            places.update(range(place - filled_in, place + 1))
-        filled_in += name in _MAY_BE_FILLED_IN
-    return sorted(places)
+        return None
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return None if inspect.isclass(function) else secret_places(names)
 
 
 def _has_names(value: object) -> bool:
@@ -308,6 +301,8 @@ def _rules(options: JobOptions, settings: Settings) -> dict[str, Any]:
     if options.retry_on is not None:
         many = options.retry_on if isinstance(options.retry_on, list | tuple) else [options.retry_on]
         found["retry_on"] = tuple(map(_exception_name, many))
+    if options.unique_for is not None:
+        found["unique_for"] = seconds_of("unique_for", options.unique_for)
     if options.timeout is not None:
         found["timeout"] = seconds_of("timeout", options.timeout or 0) or None
     if options.memory_limit is not None:

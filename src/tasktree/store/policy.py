@@ -46,6 +46,7 @@ class Policy(NamedTuple):
     """The options `notify` and `notify_on` of a job that code started by its task. `notify` has the task's own."""
     retry_on: tuple[str, ...] = ()
     max_retry_delay: float | None = None
+    unique_for: float | None = None
     finish_by: tuple[int, bool, str] | None = None
     """Its schedule's `Finish by` and the name of its time zone, so that a later edit does not change `report`."""
 

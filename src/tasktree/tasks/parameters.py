@@ -6,7 +6,9 @@ this, since each prints back as it was typed. The worker converts them further, 
 
 from __future__ import annotations
 
+import ast
 import json
+import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,8 +23,9 @@ from tasktree.content.formats.literals import (
     with_texts,
 )
 from tasktree.content.item import Item
+from tasktree.content.names import field_key
 from tasktree.errors import ProblemsError, TasktreeError
-from tasktree.text.secrets import looks_secret
+from tasktree.text.secrets import Secrets, looks_secret, secrets_within
 
 Parameters = dict[str, Any] | list[Any]
 
@@ -63,7 +66,7 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
 def overrides_in_words(overrides: Mapping[str, Any]) -> str:
     """As in `days=7, to="ops"`, without the values of names that look secret."""
     return ", ".join(
-        f"{name}={'***' if looks_secret(name) else _shown(unpacked(value))}"
+        f"{name}={'***' if looks_secret(name) else _shown(_without_secrets(unpacked(value)))}"
         for name, value in overrides.items()
     )
 
@@ -80,11 +83,40 @@ def call_in_words(
     return f"{name}({', '.join(each if len(each) <= 1000 else f'{each[:1000]}…' for each in values)})"
 
 
+def parameter_names(dotted: str, code: Iterable[Path]) -> list[str] | None:
+    """The positional parameters of a function or method, or of the `execute` of a class or module.
+
+    They are read from its source, since only workers import users' code. None if it is not plainly defined there.
+    """
+    parts = dotted.split(".")
+    files = (
+        (file, parts[end:])
+        for folder in (*code, *sys.path)
+        for end in range(len(parts), 0, -1)
+        for file in (Path(folder, *parts[:end], "__init__.py"), Path(folder, "/".join(parts[:end]) + ".py"))
+        if all(map(str.isidentifier, parts)) and file.is_file()
+    )
+    try:
+        file, names = next(files)
+        node: Any = ast.parse(file.read_bytes())
+        for name in (*names, "execute"):
+            node = {field_key(each.name): each for each in node.body if hasattr(each, "name")}[
+                field_key(name)
+            ]
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                return [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
+    except (StopIteration, OSError, SyntaxError, ValueError, KeyError, TypeError):
+        pass
+    return None
+
+
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
         return {
             key: "***" if looks_secret(str(key)) else _without_secrets(each) for key, each in value.items()
         }
+    if type(value) is str:
+        return Secrets(secrets_within(value)).hide(value)
     return list(map(_without_secrets, value)) if isinstance(value, list) else value
 
 

@@ -84,7 +84,7 @@ _WORDS = {
     Code.AFTER: "it waits for {names}",
     Code.CANCELLED: "cancelled by {who}",
     Code.REPLACED: "replaced by a later occurrence",
-    Code.SAME_KEY: "replaced by a later job with its key",
+    Code.SAME_KEY: "replaced by another job with its key",
     Code.EXPIRED: "expired: it had not begun {seconds:.10g} s after its time",
     Code.SCHEDULE_DISABLED: "its schedule was disabled",
     Code.SCHEDULE_REMOVED: "its schedule was removed while its server was away",

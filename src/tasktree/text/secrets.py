@@ -15,6 +15,8 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
 _URL_PASSWORD = re.compile(r"://[^/:\s]*:([^/\s]+)@")
 _NAMED_VALUE = re.compile(r"""(?<![\w-])([\w-]++)=('[^']*'|"[^"]*"|[^\s&;?]+)""")
+_MAY_BE_FILLED_IN = "context", "items", "command", "schedule"
+"""A worker may fill in these parameters itself, which shifts the caller's arguments to later positions."""
 _SECRET_NAME = re.compile(
     r"passw|pwd(?!$)|[_-]pwd$|(^|[_-])(pass|auth|dsn)$|secret|token(?!s|iz)|credential|authorization|cookie"
     r"|webhook|signature|(^|api|access|private|[_-])key$",
@@ -25,6 +27,16 @@ _SECRET_NAME = re.compile(
 def looks_secret(name: str) -> bool:
     """Whether a variable, header or parameter of this name is likely to hold a secret."""
     return _SECRET_NAME.search(name) is not None or name in ("pwd", "Pwd")  # $PWD is the current folder.
+
+
+def secret_places(parameters: Iterable[str]) -> list[int]:
+    """Which of a function's positional arguments may go to a parameter whose name looks secret."""
+    places, filled_in = set[int](), 0
+    for place, name in enumerate(each for each in parameters if each not in ("self", "cls")):
+        if looks_secret(name):
+            places.update(range(place - filled_in, place + 1))
+        filled_in += name in _MAY_BE_FILLED_IN
+    return sorted(places)
 
 
 def secrets_within(text: str) -> Iterator[str]:

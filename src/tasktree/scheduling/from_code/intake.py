@@ -33,6 +33,7 @@ def admit(
     ripe, next_time = queue.ripe(tx)
     queue.let_in(tx, [job for job in ripe if not (job.is_new_step or job.may_be_parked)])
     arrived = _without_replaced(tx, settings, [job for job in ripe if job.may_be_parked])
+    arrived = _without_repeats(tx, settings, arrived)
     steps = [job.id for job in ripe if job.is_new_step and not job.may_be_parked]
     has_more |= _park_or_let_in(tx, settings, arrived, tasks, steps)
     admit_steps(tx, settings, steps)
@@ -100,6 +101,36 @@ def _without_replaced(tx: Transaction, settings: Settings, arrived: list[JobReco
         transitions.cancel(tx, settings, replaced, reasons.of(Code.SAME_KEY))
     gone = {job.id for job in replaced}
     return [job for job in arrived if job.id not in gone]
+
+
+def _without_repeats(tx: Transaction, settings: Settings, arrived: list[JobRecord]) -> list[JobRecord]:
+    """Cancel the jobs that `unique_for` would have prevented, had their caller seen another's job of their key.
+
+    A long list of `start_many` locks no keys, so it misses the jobs that others add while it is being written.
+    """
+    unique = [job for job in arrived if _unique_for(job) and job.cause is None]
+    if not unique:
+        return arrived
+    since = min(job.created - _unique_for(job) for job in unique)
+    begun = {
+        job.key: job
+        for job in parking.recent_with_keys(tx, {job.key for job in unique if job.key}, since)
+        if _unique_for(job) and (job.outcome == Outcome.SUCCEEDED or (job.stage or 0) >= Stage.CLAIMED)
+    }
+    repeats = {
+        job.id
+        for job in unique
+        if (other := begun.get(job.key))
+        and abs(job.created - other.created) < min(_unique_for(job), _unique_for(other))
+    }
+    if repeats := repeats - links.awaited_among(tx, repeats):
+        transitions.cancel(tx, settings, parking.locked(tx, repeats), reasons.of(Code.SAME_KEY))
+    return [job for job in arrived if job.id not in repeats]
+
+
+def _unique_for(job: JobRecord) -> float:
+    """Zero if it was started without that option, or is past its first attempt."""
+    return (policy.load(job.policy).unique_for or 0) if job.key and job.attempt == 1 else 0
 
 
 def _has_not_begun(job: JobRecord) -> bool:

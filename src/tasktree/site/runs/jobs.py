@@ -37,11 +37,11 @@ from tasktree.store.records import (
 )
 from tasktree.store.servers import agents
 from tasktree.tasks.naming import UnknownScheduleError
-from tasktree.tasks.parameters import call_in_words, overrides_in_words
+from tasktree.tasks.parameters import call_in_words, overrides_in_words, parameter_names
 from tasktree.tasks.priority import Priority
 from tasktree.tasks.schedule import Schedule
 from tasktree.text import reasons
-from tasktree.text.secrets import Secrets
+from tasktree.text.secrets import Secrets, secret_places
 
 __all__ = ["JobRecord", "handle_of"]
 
@@ -231,9 +231,11 @@ def particulars(site: Site, job: JobRecord) -> Particulars:
         values = spec if isinstance(spec, specs.OneOffSpec) else given
         called = policy.load(job.policy)
         name = ".".join(filter(None, (called.type.replace(":", ".") or job.name, called.method)))
-        words = (
-            call_in_words(name, values.arguments, values.keywords, values.secret_places) if values else name
-        )
+        hidden = set(values.secret_places if values else ())
+        # A caller that had only the task's name has marked every text as perhaps a secret.
+        if hidden and (parameters := parameter_names(name, site.settings.code)) is not None:
+            hidden &= set(secret_places(parameters))
+        words = call_in_words(name, values.arguments, values.keywords, hidden) if values else name
         overrides = Secrets(site.settings.secrets).hide(words)
     else:
         overrides = overrides_in_words(json.loads(details.overrides or "{}"))

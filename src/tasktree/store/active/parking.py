@@ -10,7 +10,7 @@ from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
 from tasktree.store.active import offers
 from tasktree.store.database import Transaction
 from tasktree.store.records import REVISED, JobRecord, Stage
-from tasktree.store.sql.job_queries import BY_ID, IS_ACTIVE, RECORDS, number
+from tasktree.store.sql.job_queries import BY_ID, IS_ACTIVE, RECORDS, has_key, number
 from tasktree.store.sql.prepared import Lookup, Prepared
 from tasktree.store.tables import jobs
 
@@ -41,6 +41,7 @@ _ADMITTED = Lookup(
     jobs.c.series,
 )
 _WITH_KEYS = Lookup(RECORDS.where(jobs.c.key.is_not(None), IS_ACTIVE), jobs.c.key)
+_RECENT_WITH_KEYS = Lookup(RECORDS.where(has_key(), jobs.c.created > bindparam("since")), jobs.c.key, "since")
 _LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
 _SET = Lookup(jobs.update(), jobs.c.id, "stage", *FROM_TASK)
 _MOVE = Prepared(jobs.update().where(_PARKED, _OF_SERIES), "of_series", "series")
@@ -92,6 +93,11 @@ def admitted(tx: Transaction, some: Iterable[str]) -> dict[str, int]:
 def with_keys(tx: Transaction, keys: Iterable[str]) -> list[JobRecord]:
     """The active jobs that have these keys."""
     return list(map(JobRecord._make, _WITH_KEYS.fetch(tx, keys)))
+
+
+def recent_with_keys(tx: Transaction, keys: Iterable[str], since: float) -> list[JobRecord]:
+    """The jobs with these keys that were created after that time, also finished ones."""
+    return list(map(JobRecord._make, _RECENT_WITH_KEYS.fetch(tx, keys, since)))
 
 
 def locked(tx: Transaction, ids: Iterable[int]) -> list[JobRecord]:
