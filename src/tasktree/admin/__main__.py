@@ -1,4 +1,4 @@
-"""The process in which an agent's pages are served: `LIFELINE CONFIG text|json`."""
+"""The process in which an agent's pages are served: `PARENT_PIPE CONFIG text|json`."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ _RETRY = 2.0
 log = logging.getLogger("tasktree")
 
 
-def main(lifeline: str, config: str, log_format: str) -> int:
-    system.die_with_parent(int(lifeline))
+def main(parent_pipe: str, config: str, log_format: str) -> int:
+    system.die_with_parent(int(parent_pipe))
     os.nice(_NICENESS)
     with logging_to(sys.stderr.fileno(), as_json=log_format == "json"):
         try:

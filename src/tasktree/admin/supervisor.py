@@ -26,7 +26,7 @@ class PagesProcess:
         self._arguments = [str(config), "json" if json_log else "text"]
         self._credentials = credentials
         self._process: subprocess.Popen[bytes] | None = None
-        self._lifeline, self._held = os.pipe()
+        self._parent_pipe, self._held = os.pipe()
         self._stopping = threading.Event()
         self._starting = threading.Lock()
 
@@ -42,7 +42,7 @@ class PagesProcess:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(_STOP_PATIENCE)
         os.close(self._held)
-        os.close(self._lifeline)
+        os.close(self._parent_pipe)
 
     def _supervise(self) -> None:
         pause = 0.5
@@ -61,10 +61,10 @@ class PagesProcess:
                 return "stopped"
             try:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "tasktree.admin", str(self._lifeline), *self._arguments],
+                    [sys.executable, "-P", "-m", "tasktree.admin", str(self._parent_pipe), *self._arguments],
                     stdin=subprocess.DEVNULL,
                     env=os.environ | self._credentials.as_environment(),
-                    pass_fds=[self._lifeline],
+                    pass_fds=[self._parent_pipe],
                     start_new_session=True,
                 )
             except OSError as error:

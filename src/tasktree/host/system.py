@@ -55,29 +55,29 @@ def lease(fd: int, *, write: bool) -> Iterator[Lease]:
                 fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
 
 
-def die_with_parent(lifeline: int) -> None:
+def die_with_parent(parent_pipe: int) -> None:
     """Have this process group killed when the other end of the pipe closes. Nothing is written to it."""
     if sys.platform == "linux":
-        signal_at_end_of(lifeline, signal.SIGKILL)
+        signal_at_end_of(parent_pipe, signal.SIGKILL)
         with contextlib.suppress(BlockingIOError):
-            _kill_group_at_end_of(lifeline)  # The parent may have died already.
+            _kill_group_at_end_of(parent_pipe)  # The parent may have died already.
     else:
-        threading.Thread(target=_kill_group_at_end_of, args=(lifeline,), daemon=True).start()
+        threading.Thread(target=_kill_group_at_end_of, args=(parent_pipe,), daemon=True).start()
 
 
-def signal_at_end_of(lifeline: int, number: int) -> None:
+def signal_at_end_of(parent_pipe: int, number: int) -> None:
     """On Linux, have this process group signalled when the other end of the pipe closes.
 
     The kernel itself sends the signal, so it reaches a process that is stopped or stuck in C.
     """
     if sys.platform == "linux":
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, number)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+        fcntl.fcntl(parent_pipe, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(parent_pipe, fcntl.F_SETSIG, number)
+        fcntl.fcntl(parent_pipe, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
 
 
-def _kill_group_at_end_of(lifeline: int) -> None:
-    os.read(lifeline, 1)
+def _kill_group_at_end_of(parent_pipe: int) -> None:
+    os.read(parent_pipe, 1)
     os.killpg(0, signal.SIGKILL)
 
 

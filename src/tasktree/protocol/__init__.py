@@ -43,7 +43,7 @@ class Setup(Message):
 
 
 class Fork(Message):
-    """It comes with the new worker's channel, output, lifeline and batch pipe."""
+    """It comes with the new worker's channel, output, parent pipe and batch pipe."""
 
 
 class Reap(Message):

@@ -26,16 +26,16 @@ _NICENESS = {Priority.LOWEST.value: 15, Priority.BELOW_NORMAL.value: 5}
 
 
 def enter(
-    workplace: Workplace, marks: int, channel: int, output: int, lifeline: int, batch: int
+    workplace: Workplace, marks: int, channel: int, output: int, parent_pipe: int, batch: int
 ) -> WorkerProcess:
     """Turn a process that has just been forked into a worker."""
     os.setpgid(0, 0)
-    system.die_with_parent(lifeline)
+    system.die_with_parent(parent_pipe)
     system.mark_family()
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
-    inherited = [marks, channel, lifeline, batch]
+    inherited = [marks, channel, parent_pipe, batch]
 
     def in_forked_child() -> None:
         # Close these in a child of the job, or the agent could not see that this worker, or an earlier agent, had died.

@@ -43,10 +43,10 @@ class TemplateProcess:
             self._output, output = os.pipe()
             ours.callback(os.close, self._output)
             theirs.callback(os.close, output)
-            lifeline, held = os.pipe()
+            parent_pipe, held = os.pipe()
             ours.callback(os.close, held)
-            theirs.callback(os.close, lifeline)
-            passed = its_end.fileno(), lifeline, marks
+            theirs.callback(os.close, parent_pipe)
+            passed = its_end.fileno(), parent_pipe, marks
             options = ["preload"] * preloaded + ["api"] * with_api
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "tasktree.worker", *map(str, passed), *options],

@@ -137,9 +137,9 @@ class ForkedWorker(Worker):
             self._output, output = os.pipe()
             ours.callback(os.close, self._output)
             theirs.callback(os.close, output)
-            lifeline, held = os.pipe()
+            parent_pipe, held = os.pipe()
             ours.callback(os.close, held)
-            theirs.callback(os.close, lifeline)
+            theirs.callback(os.close, parent_pipe)
             self._batch_reader, self._batch_writer = os.pipe()
             ours.callback(os.close, self._batch_reader)
             ours.callback(os.close, self._batch_writer)
@@ -153,7 +153,7 @@ class ForkedWorker(Worker):
         super().__init__(loop, end)
         loop.watch(self._output, self._read_output)
         template.workers += 1
-        template.fork(self, [channel, output, lifeline, batch_reader])
+        template.fork(self, [channel, output, parent_pipe, batch_reader])
 
     def allow_jobs(self, count: int) -> None:
         self._in_batch = True
