@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import importlib
 import operator
 import sys
@@ -17,6 +18,7 @@ from tasktree.host import clock
 from tasktree.protocol.specs import Enqueued
 from tasktree.store import policy
 from tasktree.store.records import Outcome
+from tasktree.worker import job_logging
 
 _PACKAGES = "django.tasks", "django_tasks"
 PACKAGE = _PACKAGES[importlib.import_module("django").VERSION < (6,)]
@@ -24,7 +26,7 @@ PACKAGE = _PACKAGES[importlib.import_module("django").VERSION < (6,)]
 api: Any = importlib.import_module(PACKAGE)
 _base: Any = importlib.import_module(f"{PACKAGE}.base")
 _timezone: Any = importlib.import_module("django.utils.timezone")
-importlib.import_module(f"{PACKAGE}.signals")
+_signals: Any = importlib.import_module(f"{PACKAGE}.signals")
 
 Status: Any = api.TaskResultStatus
 
@@ -90,6 +92,12 @@ def task_of(enqueued: Enqueued) -> Any:
     return task
 
 
+@functools.lru_cache(maxsize=1)
+def _kept_task(enqueued: Enqueued, _function: object) -> Any:
+    """A worker's jobs are all of one function, and nearly all are enqueued alike."""
+    return task_of(enqueued)
+
+
 def error_of(type_name: str, text: str) -> Any:
     return _base.TaskError(exception_class_path=type_name, traceback=text)
 
@@ -120,7 +128,7 @@ def attempt(
 ) -> Any:
     """Run the function through `call`, with Django's signals. Its task's file may have named another function."""
     job = current_job()
-    task = task_of(enqueued._replace(function=name_of(function)))
+    task = _kept_task(enqueued._replace(id="", function=name_of(function)), function)
     result = _started(new_result(task, enqueued.id, args, kwargs), job)
     context = [api.TaskContext(task_result=result)] if task.takes_context else []
     backends = api.task_backends
@@ -131,6 +139,7 @@ def attempt(
             update(result, status=status, finished_at=moment(clock.now()))
             send("task_finished", sender, result)
 
+    job_logging.skip_unwanted_records(_signals.logger)
     send("task_started", sender, result)
     try:
         returned = call(task.func, *context, *args, **kwargs)

@@ -38,8 +38,7 @@ def install() -> None:
                 if getattr(handler, "stream", None) in (sys.stderr, sys.stdout):
                     handler.addFilter(_is_no_failed_task)
         is_for_job_log = _is_left_to_job_log(logger)
-        is_wanted = record.levelno >= logging.WARNING or logger.getEffectiveLevel() is not _INFO
-        if is_wanted and (logger.hasHandlers() or not is_for_job_log):
+        if _is_wanted(logger, record.levelno) and (logger.hasHandlers() or not is_for_job_log):
             call_handlers(logger, record)
         if is_for_job_log:
             job_log.handle(record)
@@ -59,6 +58,20 @@ def install() -> None:
 def _is_no_failed_task(record: logging.LogRecord) -> bool:
     """For a project's console handlers. They write to the job's log, which gets the task's traceback anyway."""
     return not (record.exc_info and record.name in _DJANGO_TASKS)
+
+
+def skip_unwanted_records(logger: logging.Logger) -> None:
+    """For a logger that the job log leaves out: have it make no INFO record that nobody has asked for."""
+
+    def is_enabled_for(level: int) -> bool:
+        return _is_wanted(logger, level) and type(logger).isEnabledFor(logger, level)
+
+    logger.isEnabledFor = is_enabled_for  # type: ignore[method-assign]
+
+
+def _is_wanted(logger: logging.Logger, level: int) -> bool:
+    """Whether a plain program would have made the record too."""
+    return level >= logging.WARNING or logger.getEffectiveLevel() is not _INFO
 
 
 def _is_left_to_job_log(logger: logging.Logger) -> bool:

@@ -134,7 +134,6 @@ def _import(name: str) -> object:
     return found
 
 
-@functools.lru_cache(maxsize=1024)
 def _attribute_of(owner: Any, wanted: str) -> str | None:
     names = [wanted, *(name for name in dir(owner) if field_key(name) == field_key(wanted))]
     return next((name for name in names if callable(undecorated(getattr(owner, name, None)))), None)
@@ -146,8 +145,7 @@ def find_method(owner: object, type_name: str, method: str | None, default: str)
         return owner
     if task := _task_of_another_queue(owner):
         return task
-    lookup = _attribute_of if isinstance(owner, type | types.ModuleType) else _attribute_of.__wrapped__
-    if attribute := lookup(owner, method or default):
+    if attribute := _attribute_of(owner, method or default):
         return _task_of_another_queue(getattr(owner, attribute)) or Target(owner, attribute)
     # A decorator such as Celery's `task` or `functools.cache` makes a callable object of a function.
     if inspect.isroutine(owner) or (callable(owner) and not isinstance(owner, type) and not method):

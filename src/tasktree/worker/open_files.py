@@ -38,7 +38,7 @@ class OpenFiles:
         )
 
     def flush(self) -> None:
-        for file in self._buffers:
+        for file in self._buffers or ():  # Even an empty WeakSet is slow to go through.
             with contextlib.suppress(Exception):  # It is closed, or only for reading.
                 file.flush()
 

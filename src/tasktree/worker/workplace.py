@@ -26,9 +26,10 @@ class Workplace:
             name.casefold(): (name, str(path)) for name, path in self.settings.databases.items()
         }
         self._views: dict[str, View] = {}
-        self._found: dict[str, object] = {}
+        self._found: dict[tuple[str, str | None, str], loading.Target] = {}
         self.python_name = functools.cache(lambda text: loading.mapped_type(text, self.settings.types))
         """The Python name that a Type stands for."""
+        self._import = functools.cache(lambda text: loading.find_type(text, self.settings.types))
 
     def enter(self) -> None:
         """Make this process one that runs the site's code."""
@@ -57,9 +58,12 @@ class Workplace:
             view.expire()
 
     def find(self, type_name: str, method: str | None, default: str = "Execute") -> loading.Target:
-        if type_name not in self._found:
-            self._found[type_name] = loading.find_type(type_name, self.settings.types)
-        return loading.find_method(self._found[type_name], type_name, method, default)
+        if target := self._found.get((type_name, method, default)):
+            return target
+        target = loading.find_method(self._import(type_name), type_name, method, default)
+        if not isinstance(target.owner, functools.partial):  # That holds the context of one job.
+            self._found[type_name, method, default] = target
+        return target
 
     def _database(self, name: str) -> tuple[str, str]:
         if found := self._databases.get(name.casefold()):
