@@ -45,9 +45,13 @@ def settings(tmp_path):
     return load_settings(config)
 
 
-def claim(tx, server, *ids, workers=1):
+def claim(tx, server, *ids, workers=1, source=None, busy=0):
     """As an agent does. With no ids, it takes what Procrastinate delivers."""
-    source, room, me = DeliverySource(lambda: None), Room(workers, True), Server(server, workers)
+    source, room, me = (
+        source or DeliverySource(lambda: None),
+        Room(workers, True),
+        Server(server, workers + busy),
+    )
     source.serve(me)
     offer = Offer(list(claims.still_ready(tx, ids).values()), {}) if ids else source.offer(tx, room, [])
     claiming = Claiming(tx, agents.new(server, Role.SERVICE, tx.now), [])
@@ -175,6 +179,33 @@ def test_a_long_queue_travels_in_few_deliveries_and_keeps_its_order(store, locat
     (urgent,) = add(store, new_job("urgent", priority=4, sync=True))
     assert drain(store, workers=3) == [urgent, *ids]
     assert postgres.sql(location.address, "SELECT count(*) FROM procrastinate_jobs") == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("other_agents", "busy", "made", "taken"), [(0, 1, 1, 1), (1, 0, 1, 1), (1, 0, 2, 1), (1, 1, 1, 0)]
+)
+def test_a_job_is_claimed_in_the_transaction_that_made_it_ready_unless_others_may_be_less_busy(
+    store, other_agents, busy, made, taken
+):
+    source = DeliverySource(lambda: None)
+    source.other_agents = other_agents
+    with store.write() as tx:
+        ids = queue.add(tx, [new_job(serial=False)] * made)
+        assert claim(tx, "here", source=source, busy=busy) == ids[:taken]
+    assert tx.wake_idle == (taken < made)
+    assert drain(store) == ids[taken:]
+
+
+def test_a_claim_takes_a_limited_number_of_locks_and_leaves_the_other_jobs_in_order(store, monkeypatch):
+    monkeypatch.setattr("tasktree.farm.source._MOST_SHARING", 10)
+    ids = add(store, *(new_job(f"job:{number}", serial=number >= 40) for number in range(120)))
+    source, claimed = DeliverySource(lambda: None), []
+    while len(claimed) < len(ids):
+        with store.write_unlocked() as tx:
+            claimed += (taken := claim(tx, "here", workers=120, source=source))
+        assert taken
+        assert len(set(taken) & set(ids[40:])) <= 10
+    assert claimed == ids
 
 
 def test_a_claim_does_not_wait_for_the_holder_of_an_earlier_job_of_its_delivery(store, other):
