@@ -57,7 +57,7 @@ def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
     """The options that the arguments of `start` give."""
     if isinstance(whole := given.get("options", task), JobOptions):
         if others := given.keys() - {"options"}:
-            raise UsageError(f"{min(others)} is given beside a JobOptions; set it on that.")
+            raise UsageError(f"{min(others)} is given beside a JobOptions; set it on the JobOptions instead.")
         return whole
     if unknown := given.keys() - _OPTIONS:
         name = min(unknown)
