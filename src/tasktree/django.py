@@ -17,7 +17,7 @@ from tasktree.api import payloads
 from tasktree.api.options import JobOptions
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
-from tasktree.protocol.specs import Enqueued, Given
+from tasktree.protocol.specs import CallerValues, Enqueued
 from tasktree.store.records import Outcome, State
 from tasktree.tasks.priority import Priority
 from tasktree.worker import django_tasks
@@ -110,7 +110,7 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
             run_after=start_at and start_at.timestamp(),
             settings=os.environ.get("DJANGO_SETTINGS_MODULE"),
         )
-        given = Given.load(request.job.overrides)
+        given = CallerValues.load(request.job.overrides)
         assert given
         job = request.job._replace(overrides=given._replace(enqueued=enqueued).dump(), result_id=result.id)
         return functools.partial(jobs._queue, [request._replace(job=job)], connection, None)
@@ -133,7 +133,7 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
         with store.read() as tx:
             if record := history.by_result_id(tx, str(result_id)):
                 status = read_status(store, tx, record.id)
-                given = Given.load(history.details(tx, record.id).overrides)
+                given = CallerValues.load(history.details(tx, record.id).overrides)
         if not record:
             if waiting := _Uncommitted.find(result_id):
                 return waiting

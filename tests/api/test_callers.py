@@ -20,7 +20,7 @@ from tasktree.settings import load_settings
 from tasktree.site import Site
 from tasktree.site.runs import running
 from tasktree.store.active import inbox, queue
-from tasktree.store.active.inbox import Request
+from tasktree.store.active.inbox import StartRequest
 from tasktree.store.finished import history
 from tasktree.store.records import Stage
 from tests.database_proxy import DatabaseProxy
@@ -69,7 +69,7 @@ def test_a_job_that_commits_late_is_admitted_after_those_with_higher_ids(site, f
         with slow.write_unlocked() as tx:
             (early,) = inbox.add(tx, [new_job("a")])
             assert tx.connection
-            later = inbox.add_one(farm, Request(new_job("b")))
+            later = inbox.add_one(farm, StartRequest(new_job("b")))
             admit(farm)
             assert ready(farm) == [later] and early < later
         admit(farm)
@@ -115,7 +115,9 @@ def test_a_job_that_is_not_admitted_yet_does_not_wait_for_its_time(site, either_
 def test_an_urgent_job_is_admitted_before_a_backlog(site, either_store, monkeypatch):
     monkeypatch.setattr(queue, "WAKE_AT_ONCE", 2)
     with store_of(load_settings(site.config(**either_store))) as store:
-        ids = [inbox.add_one(store, Request(new_job(str(n), priority=4 if n == 4 else 2))) for n in range(5)]
+        ids = [
+            inbox.add_one(store, StartRequest(new_job(str(n), priority=4 if n == 4 else 2))) for n in range(5)
+        ]
         admit(store)
         assert ready(store) == [ids[4], ids[0]]
 
@@ -155,7 +157,7 @@ def test_a_long_list_on_sqlite_is_written_in_short_transactions_and_is_all_or_no
         left = iter(range(commits))
         with monkeypatch.context() as patch, pytest.raises(StopIteration):
             patch.setattr(store, "write", lambda write=store.write: next(left) + 1 and write())
-            inbox.add_many(store, [Request(new_job(str(n))) for n in range(5)])
+            inbox.add_many(store, [StartRequest(new_job(str(n))) for n in range(5)])
         for _ in range(3):  # What an agent does after the caller has died.
             with store.write() as tx:
                 tx.now += 4000

@@ -57,7 +57,7 @@ def grow(store, count):
 
 OPERATIONS = {
     "a start with a key": lambda tx: inbox._add_keyed(
-        tx, [inbox.Request(new_job(key="often"), unique_for=1e-6)]
+        tx, [inbox.StartRequest(new_job(key="often"), unique_for=1e-6)]
     ),
     "the tasks with parked jobs": lambda tx: parking.series(tx),
     "the next parked jobs": lambda tx: parking.first(tx, "0p", 2),

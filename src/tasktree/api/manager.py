@@ -140,7 +140,7 @@ class JobManager(Client):
             raise UsageError("The jobs of one list are committed together, so give all the same connection.")
         return self._queue(new, many[0].connection if many else None, loop)
 
-    def _requests(self, many: list[JobOptions]) -> list[inbox.Request]:
+    def _requests(self, many: list[JobOptions]) -> list[inbox.StartRequest]:
         """Check the options. Nothing is written yet."""
         try:
             has_no_files = bool(stand_ins) and self._settings is stand_ins[-1].settings
@@ -150,7 +150,7 @@ class JobManager(Client):
             raise _with_outcome(error, len(many)) from None
 
     def _queue(
-        self, new: list[inbox.Request], connection: object, loop: asyncio.AbstractEventLoop | None
+        self, new: list[inbox.StartRequest], connection: object, loop: asyncio.AbstractEventLoop | None
     ) -> list[Job]:
         try:
             store, send = self._store, self._sender(connection, loop)
@@ -200,7 +200,7 @@ def _with_outcome(error: StoreError, count: int) -> StoreError:
     return error.with_outcome("The job" if count == 1 else "The list of jobs")
 
 
-def _check_after(store: Store, send: Sender | None, new: list[inbox.Request]) -> None:
+def _check_after(store: Store, send: Sender | None, new: list[inbox.StartRequest]) -> None:
     if awaited := {job for each in new for _, job in each.after}:
         with store.read() as tx:
             awaited -= links.records(tx, awaited).keys()

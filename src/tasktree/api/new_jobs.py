@@ -26,7 +26,7 @@ from tasktree.protocol import specs
 from tasktree.settings import Settings
 from tasktree.settings.kinds import parse_exception_name, parse_size
 from tasktree.store import policy
-from tasktree.store.active.inbox import Request
+from tasktree.store.active.inbox import StartRequest
 from tasktree.store.records import NewJob, Source, handle_of, id_of, one_off_series
 from tasktree.tasks.priority import Priority
 from tasktree.text import reasons
@@ -43,7 +43,7 @@ _SHARED_OPTIONS = attrgetter(
 _AFTER_OTHERS = policy.StepRules("allow", "all", None)
 
 
-class _Shared(NamedTuple):
+class _SharedOptions(NamedTuple):
     """What most jobs of a long list have in common with the one before."""
 
     job: NewJob
@@ -74,9 +74,9 @@ def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
 
 def new_jobs(
     many: Iterable[JobOptions], settings: Settings, find_task: Callable[[object], NamedTask]
-) -> list[Request]:
+) -> list[StartRequest]:
     """Check the options and make the requests. Without `start_at`, `ready_at` is 0 and the store uses its own time."""
-    requests: list[Request] = []
+    requests: list[StartRequest] = []
     known: tuple[Any, ...] = ()
     for options in many:
         if not isinstance(options, JobOptions):
@@ -96,7 +96,9 @@ def new_jobs(
     return requests
 
 
-def _shared(options: JobOptions, settings: Settings, find_task: Callable[[object], NamedTask]) -> _Shared:
+def _shared(
+    options: JobOptions, settings: Settings, find_task: Callable[[object], NamedTask]
+) -> _SharedOptions:
     columns, rules, after = _columns(options, settings), _rules(options, settings), _after(options.after)
     if after:
         rules["step"] = _AFTER_OTHERS
@@ -140,12 +142,12 @@ def _shared(options: JobOptions, settings: Settings, find_task: Callable[[object
         expires=columns.get("expires"),
     )
     names = [f"job {handle_of(each)}" for _, each in after]
-    return _Shared(
+    return _SharedOptions(
         job, whole, task, after, reasons.of(reasons.Code.AFTER, names=names).dump() if after else None
     )
 
 
-def _request(options: JobOptions, shared: _Shared) -> Request:
+def _request(options: JobOptions, shared: _SharedOptions) -> StartRequest:
     given, own = _given(options), dict[str, Any]()
     if shared.task:
         own["overrides"], owner = given.dump(), shared.task.key_prefix
@@ -161,7 +163,7 @@ def _request(options: JobOptions, shared: _Shared) -> Request:
         own["key"] = f"{owner}\n{checked_name('key', str(key) if type(key) in (int, UUID) else key)}"
     if options.unique_for is not None:
         _check_unique_for(options)
-    return Request(shared.job._replace(**own), shared.after, shared.cause, shared.rules.unique_for)
+    return StartRequest(shared.job._replace(**own), shared.after, shared.cause, shared.rules.unique_for)
 
 
 def _check_unique_for(options: JobOptions) -> None:
@@ -174,7 +176,7 @@ def _check_unique_for(options: JobOptions) -> None:
         )
 
 
-def _given(options: JobOptions) -> specs.Given:
+def _given(options: JobOptions) -> specs.CallerValues:
     listed: Sequence[Any] = ()
     named: dict[str, Any] = {}
     if isinstance(options.parameters, list | tuple):
@@ -203,7 +205,7 @@ def _given(options: JobOptions) -> specs.Given:
     places = _secret_places(function) if isinstance(function, Hashable) and callable(function) else None
     if places is None:
         places = [place for place, each in enumerate(listed) if isinstance(each, str | list | tuple)]
-    return specs.Given(arguments, keywords, properties, types, tracing.context(), None, places)
+    return specs.CallerValues(arguments, keywords, properties, types, tracing.context(), None, places)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -19,7 +19,7 @@ from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.settings import Settings
-    from tasktree.site.runs.jobs import Current, JobRow
+    from tasktree.site.runs.jobs import CurrentJobs, JobRow
     from tasktree.store.records import JobRecord
 
 app = typer.Typer()
@@ -176,7 +176,7 @@ def _watch(settings: Settings, as_json: bool) -> None:
         before = found
 
 
-def _polled(settings: Settings, most_queued: int | None) -> Iterator[Current]:
+def _polled(settings: Settings, most_queued: int | None) -> Iterator[CurrentJobs]:
     from tasktree.site import Site
     from tasktree.site.runs.jobs import current
 

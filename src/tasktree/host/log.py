@@ -20,7 +20,7 @@ _GATHER = 0.05
 _COLOURS = {logging.WARNING: "33", logging.ERROR: "31"}
 
 
-Line = tuple[float, int, str, str | None]
+LogLine = tuple[float, int, str, str | None]
 """Its time, level and text, and the handle of the job that it is about."""
 
 
@@ -30,7 +30,7 @@ class _Lines(logging.Handler):
         self._fd = fd
         self._as_json = as_json
         self._colour = os.isatty(fd) and not os.environ.get("NO_COLOR")
-        self._waiting: deque[Line] = deque()
+        self._waiting: deque[LogLine] = deque()
         self._dropped = 0
         self._closing = False
         self._news = threading.Event()

@@ -24,7 +24,7 @@ class OneOffSpec(_Spec, tag="job", kw_only=True):
     trace: dict[str, str] = {}
     enqueued: Any = None
     secret_places: list[int] = []
-    """These seven are as in `Given`."""
+    """These seven are as in `CallerValues`."""
 
 
 class AgentSpec(_Spec, tag="agent", kw_only=True):
@@ -70,7 +70,7 @@ class Enqueued(NamedTuple):
     """The caller's settings module, for a site whose config names none."""
 
 
-class Given(NamedTuple):
+class CallerValues(NamedTuple):
     """What code gave a job that it started by its task. It is stored as the job's `overrides`, as a JSON list."""
 
     arguments: list[Any]
@@ -89,9 +89,9 @@ class Given(NamedTuple):
         return _encode(self)
 
     @staticmethod
-    def load(overrides: str | None) -> Given | None:
+    def load(overrides: str | None) -> CallerValues | None:
         """None for the overrides of `run --with`, which are a JSON object."""
-        return Given(*_decode(overrides)[0]) if overrides and overrides[0] == "[" else None
+        return CallerValues(*_decode(overrides)[0]) if overrides and overrides[0] == "[" else None
 
 
 class _Stored(msgspec.Struct):

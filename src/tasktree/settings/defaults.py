@@ -9,7 +9,7 @@ from typing import Any
 from tasktree.content.item import Value
 from tasktree.errors import TasktreeError
 from tasktree.settings.kinds import Schema, is_address, is_url, shown, suggestion
-from tasktree.settings.policies import POLICY_FIELDS, Field, entries_of
+from tasktree.settings.policies import POLICY_FIELDS, PolicyField, entries_of
 from tasktree.settings.shapes import Data, DocumentReader, Key, Place, Section, SectionValues, Shape
 
 NO_ENVIRONMENT = (
@@ -21,7 +21,7 @@ NO_ENVIRONMENT = (
 class _Default(Shape):
     """A policy field's value. It is checked and kept as text, with one line for each entry of a list."""
 
-    field: Field
+    field: PolicyField
 
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         before = len(reader.problems)

@@ -38,7 +38,7 @@ InSerialized = Literal["strict", "lenient", "unread"]
 
 
 @dataclass(slots=True, eq=False)
-class Field:
+class PolicyField:
     """`parse` gets a value that is not empty, and raises ValueError or a TasktreeError."""
 
     name: str
@@ -67,25 +67,25 @@ def entries_of(value: Value, wanted: str) -> list[str]:
     return [entry.strip() for text in texts for entry in _ENTRY.findall(text.strip())]
 
 
-def single(name: str, kind: ValueKind, help: str, schema: Schema | None = None, **more: Any) -> Field:
+def single(name: str, kind: ValueKind, help: str, schema: Schema | None = None, **more: Any) -> PolicyField:
     """A field that holds one value."""
 
     def parse(value: Value) -> Any:
         return kind.parse(text_of(value, kind.wanted).strip())
 
-    return Field(name, parse, schema or kind.schema, help, **more)
+    return PolicyField(name, parse, schema or kind.schema, help, **more)
 
 
 def several(
     name: str, kind: ValueKind, collect: Callable[[tuple[Any, ...]], Any], help: str, **more: Any
-) -> Field:
+) -> PolicyField:
     """A field that holds any number of entries."""
 
     def parse(value: Value) -> Any:
         return collect(tuple(dict.fromkeys(map(kind.parse, entries_of(value, kind.wanted)))))
 
     schema = {"anyOf": [{"type": "array", "items": kind.schema}, ANY_SCALAR]}
-    return Field(name, parse, schema, help, **more)
+    return PolicyField(name, parse, schema, help, **more)
 
 
 def _members(members: Iterable[Any]) -> ValueKind:

@@ -29,7 +29,7 @@ from tasktree.errors import TasktreeError
 from tasktree.host import clock
 
 if TYPE_CHECKING:
-    from tasktree.store.sql.prepared import Row, Step
+    from tasktree.store.sql.prepared import BoundStatement, Row
 
 T = TypeVar("T")
 
@@ -145,7 +145,7 @@ class Sender(Protocol):
 
     def __call__(
         self,
-        steps: Sequence[Step],
+        steps: Sequence[BoundStatement],
         *,
         keys: Collection[str] = ...,
         is_news: Callable[[list[Sequence[Row]]], bool] = ...,
@@ -191,7 +191,7 @@ class Store(ABC):
     @abstractmethod
     def send(
         self,
-        steps: Sequence[Step],
+        steps: Sequence[BoundStatement],
         *,
         keys: Collection[str] = (),
         is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
@@ -309,7 +309,7 @@ class Store(ABC):
             self.close()
 
 
-def needs_job_id(steps: Sequence[Step]) -> bool:
+def needs_job_id(steps: Sequence[BoundStatement]) -> bool:
     return any(value is NEW_JOB_ID for step in steps for value in step.values)
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, and_, bindparam, case, func, null, select
 
 from tasktree.store.database import Now, Store, Transaction
-from tasktree.store.sql.prepared import Lookup, Prepared, Step
+from tasktree.store.sql.prepared import BoundStatement, Lookup, Prepared
 from tasktree.store.tables import saved_schedules as table
 
 DELETIONS_KEPT = 86400
@@ -137,12 +137,12 @@ def save(store: Store, row: SavedRow, timing: str, token: str | None, age: float
         Now(-age),
         Now(-age),
     )
-    return bool(store.send([Step(_upsert(store.is_farm), values)], is_news=any)[0])
+    return bool(store.send([BoundStatement(_upsert(store.is_farm), values)], is_news=any)[0])
 
 
 def replace_fields(store: Store, old: SavedRow, fields: str, timing: str) -> bool:
     """Give a saved schedule new fields and timing. False if it was changed or deleted since `old` was read."""
-    step = Step(_conditional_update(store.is_farm), (old.place, old.fields, fields, timing, Now()))
+    step = BoundStatement(_conditional_update(store.is_farm), (old.place, old.fields, fields, timing, Now()))
     return bool(store.send([step], is_news=any)[0])
 
 
@@ -150,7 +150,7 @@ def delete(store: Store, place: str, *, recursive: bool) -> int:
     """Delete a saved schedule, or with `recursive` a folder of them. Returns how many were deleted."""
     values = (Now(), place, *(_range_below(place) if recursive else ()))
     statement = _deletion(store.is_farm, "folder" if recursive else "one")
-    return len(store.send([Step(statement, values)], is_news=any)[0])
+    return len(store.send([BoundStatement(statement, values)], is_news=any)[0])
 
 
 def delete_unchanged(tx: Transaction, rows: Sequence[SavedRow]) -> None:

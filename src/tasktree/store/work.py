@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Integer, Select, Text, bindparam, case, fu
 
 from tasktree.host import clock
 from tasktree.store.database import Now, Sender, Store, Transaction, batches
-from tasktree.store.sql.prepared import Prepared, Step
+from tasktree.store.sql.prepared import BoundStatement, Prepared
 from tasktree.store.tables import work_items as items
 
 Columns = TypeVarTuple("Columns")
@@ -133,7 +133,7 @@ def add_one(store: Store, item_type: str, item: NewWorkItem) -> int | None:
     until = [item.deliver_at] if state is ItemState.DELAYED else []
     values = *item, item_type, state.value, 0, Now(), item_type, *until
     (rows,) = store.send(
-        [Step(_insert_one(state, has_key=item.key is not None), values)],
+        [BoundStatement(_insert_one(state, has_key=item.key is not None), values)],
         keys=() if item.key is None else [f"work {item_type} {item.key}"],
         is_news=lambda results: any(first in (None, added) for added, first in results[0]),
     )
@@ -143,7 +143,7 @@ def add_one(store: Store, item_type: str, item: NewWorkItem) -> int | None:
 def add_in_transaction(send: Sender, item_type: str, item: NewWorkItem) -> int:
     """Add an item, whatever its key: a waiting item with that key may be taken before the caller has committed."""
     values = *item, item_type, _state_of(item, 0).value, 0, Now()
-    return int(send([Step(_INSERT_PLAINLY, values)])[0][0][0])
+    return int(send([BoundStatement(_INSERT_PLAINLY, values)])[0][0][0])
 
 
 def add(tx: Transaction, item_type: str, new: Sequence[NewWorkItem]) -> list[int]:

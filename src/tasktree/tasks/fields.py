@@ -13,7 +13,7 @@ from tasktree.content.selection import check_items
 from tasktree.errors import Problem, Severity, TasktreeError
 from tasktree.recurrence import join_rules
 from tasktree.settings.kinds import ANY_SCALAR, METHOD, NAME, SWITCH, TEXT, TYPE, Schema, number
-from tasktree.settings.policies import POLICY_FIELDS, Field, single, text_of
+from tasktree.settings.policies import POLICY_FIELDS, PolicyField, single, text_of
 from tasktree.tasks.typos import meant
 
 # To YAML, a GUID in braces without quotes is a map with one key.
@@ -39,7 +39,7 @@ _LONGEST_CACHED = 500
 class Form:
     """The fields that one sort of item may have."""
 
-    def __init__(self, *fields: Field) -> None:
+    def __init__(self, *fields: PolicyField) -> None:
         self.fields = fields
         self._by_key = {field_key(name): field for field in fields for name in (field.name, *field.aliases)}
         # A slip for Scheduler is better taken for one of Schedule.
@@ -181,7 +181,7 @@ def _schedule_names(value: Value) -> tuple[str, ...]:
     return tuple(dict.fromkeys(TEXT.parse(name) for name in names if name))
 
 
-def _sitecore(*args: Any, **more: Any) -> Field:
+def _sitecore(*args: Any, **more: Any) -> PolicyField:
     """A field of Sitecore's or SiteCron's own templates."""
     return single(*args, in_serialized="strict", **more)
 
@@ -194,7 +194,7 @@ _TYPE = _sitecore("Type", TYPE, "The function, class or module to run, or a name
 _METHOD = _sitecore("Method", METHOD, "The method to call. Default: Execute.")
 _SHARED = (
     *_IDENTITY,
-    Field(
+    PolicyField(
         "Items",
         _items,
         _REFERENCES,
@@ -204,7 +204,7 @@ _SHARED = (
     _sitecore("Last run", TEXT, "Kept current by the agent if present, even when empty."),
     single("Title", TEXT, "Shown to people. Default: the item's name."),
     single("IsDisabled", SWITCH, "SharePoint's opposite of Enabled.", attribute="is_disabled"),
-    Field("Properties", _properties, {"type": ["object", "null"]}, "The property bag."),
+    PolicyField("Properties", _properties, {"type": ["object", "null"]}, "The property bag."),
     single("Work item type", NAME, "Runs only when such work items wait.", _REFERENCE),
     single(
         "Concurrency",
@@ -212,11 +212,11 @@ _SHARED = (
         "How many jobs may share the waiting work items (default: 1), or run at once if code starts them.",
         in_serialized="unread",
     ),
-    Field("After", _schedule_names, _REFERENCES, "The schedules that must succeed first.", "unread"),
+    PolicyField("After", _schedule_names, _REFERENCES, "The schedules that must succeed first.", "unread"),
     *POLICY_FIELDS,
 )
 
-_PARAMETERS = Field(
+_PARAMETERS = PolicyField(
     "Parameters",
     _parameters,
     {"type": ["object", "array", "null"]},
@@ -232,7 +232,7 @@ _WHAT_RUNS = (
 )
 _EVERY_SCHEDULE = (
     _sitecore("Command", TEXT, "The command's path, GUID or name.", _REFERENCE),
-    Field(
+    PolicyField(
         "Schedule",
         _rules,
         {"anyOf": [TEXT.schema, {"type": "array", "items": TEXT.schema}]},
@@ -240,7 +240,7 @@ _EVERY_SCHEDULE = (
         "strict",
         attribute="text",
     ),
-    Field("Scheduler", _rules, {}, "Read as Schedule, if there is none.", "unread"),
+    PolicyField("Scheduler", _rules, {}, "Read as Schedule, if there is none.", "unread"),
     _PARAMETERS,
     _RUN_AS,
     *_SHARED,

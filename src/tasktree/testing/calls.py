@@ -136,7 +136,7 @@ def _as_stored(value: _Value, what: str) -> _Value:
 
 def _prepared(
     target: object, method: str | None, kind: CallKind, parameters: _Parameters, *fields: Fields
-) -> loading.Prepared:
+) -> loading.PreparedCall:
     """`fields` are the command's and the schedule's, which may hold `Parameters` too."""
     own = [
         value for each in fields for name, value in (each or {}).items() if field_key(name) == "parameters"

@@ -68,7 +68,7 @@ class StartedJob(Job):
 def _spec_of(tx: Transaction, job: JobRecord) -> specs.OneOffSpec:
     """The spec of a started job. A task is called as a plain function here, with what the code gave it."""
     details, rules = history.details(tx, job.id), policy.load(job.policy)
-    if given := specs.Given.load(details.overrides):
+    if given := specs.CallerValues.load(details.overrides):
         return specs.OneOffSpec(type=rules.type, method=rules.method, **given._asdict())
     return cast(specs.OneOffSpec, specs.load(details.spec or ""))
 

@@ -23,7 +23,7 @@ from tasktree.content.formats.literals import (
 )
 from tasktree.content.names import field_key
 from tasktree.errors import TasktreeError
-from tasktree.protocol.specs import AgentSpec, ConsumerSpec, Enqueued, Given, OneOffSpec, Spec
+from tasktree.protocol.specs import AgentSpec, CallerValues, ConsumerSpec, Enqueued, OneOffSpec, Spec
 from tasktree.text.secrets import UnsetVariableError, expand_variables
 
 CallKind = Literal["schedule", "consumer", "agent", "job"]
@@ -65,7 +65,7 @@ class Call(NamedTuple):
         cls, spec: Spec, agents: Mapping[str, Mapping[str, Any]], overrides: str | None = None
     ) -> Call:
         """The call of a stored job. `agents` has the parameters of the config's plain agents, by name."""
-        given = Given.load(overrides)
+        given = CallerValues.load(overrides)
         from_code = payloads.joined([given.arguments, given.keywords], given.types) if given else ()
         last = [json.loads(overrides)] if overrides and not given else []
         if given and given.enqueued:

@@ -11,14 +11,14 @@ from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.protocol import ItemFailed, TakeItems, WorkItems
 from tasktree.worker.failures import describe, explain
-from tasktree.worker.link import Link
+from tasktree.worker.link import AgentLink
 
 _BATCH_SECONDS = 0.16
 _LARGEST_BATCH = 1000
 
 
 def consume(
-    link: Link,
+    link: AgentLink,
     item_type: str,
     job: RunningJob,
     mark: Callable[[int, int], object],

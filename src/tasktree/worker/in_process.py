@@ -9,7 +9,7 @@ from tasktree import protocol
 from tasktree.protocol import specs
 from tasktree.worker import event_loop
 from tasktree.worker.job_run import JobRun
-from tasktree.worker.link import Link
+from tasktree.worker.link import AgentLink
 from tasktree.worker.process_state import ProcessState
 from tasktree.worker.workplace import Workplace
 
@@ -17,7 +17,7 @@ from tasktree.worker.workplace import Workplace
 class InProcessWorker:
     def __init__(self, setup: protocol.Setup, channel: int, marks: int) -> None:
         self._workplace = Workplace(setup)
-        self._link = Link(channel)
+        self._link = AgentLink(channel)
         self._marks = marks
         self._run: JobRun | None = None
         self._is_stopped = self._was_interrupted = False

@@ -16,7 +16,7 @@ from tasktree.api import current, payloads, tracing
 from tasktree.api.after import After, AfterSequence
 from tasktree.api.current import Retry, RunningJob, ScheduleItem
 from tasktree.protocol import Done, JobOrder
-from tasktree.protocol.specs import AgentSpec, ConsumerSpec, Given, OneOffSpec, ScheduleSpec, Spec
+from tasktree.protocol.specs import AgentSpec, CallerValues, ConsumerSpec, OneOffSpec, ScheduleSpec, Spec
 from tasktree.store import policy
 from tasktree.store.records import Source
 from tasktree.store.servers import presence
@@ -32,12 +32,14 @@ from tasktree.worker import (
 )
 from tasktree.worker.binding import Call
 from tasktree.worker.job_items import JobItems
-from tasktree.worker.link import Link
+from tasktree.worker.link import AgentLink
 from tasktree.worker.workplace import Workplace
 
 
 class JobRun:
-    def __init__(self, workplace: Workplace, link: Link, marks: int, order: JobOrder, spec: Spec) -> None:
+    def __init__(
+        self, workplace: Workplace, link: AgentLink, marks: int, order: JobOrder, spec: Spec
+    ) -> None:
         self.job = RunningJob(order.job, workplace, link)
         self.failure: BaseException | None = None
         self._workplace = workplace
@@ -47,7 +49,7 @@ class JobRun:
         self._spec = spec
         self._declared = {} if isinstance(spec, AgentSpec) else spec.properties
         self._saved: dict[str, Any] = json.loads(order.properties) if order.properties else {}
-        if (given := Given.load(order.overrides)) and given.properties:
+        if (given := CallerValues.load(order.overrides)) and given.properties:
             self._declared = self._declared | given.properties
         self._trace = given.trace if given else spec.trace if isinstance(spec, OneOffSpec) else {}
         self._schedule: ScheduleItem | None = None
@@ -125,7 +127,7 @@ class JobRun:
         prepared = loading.prepare(call, self._workplace.find)
         return loading.call(prepared, **({} if call.enqueued else self._offered(prepared)))
 
-    def _offered(self, prepared: loading.Prepared) -> dict[str, Any]:
+    def _offered(self, prepared: loading.PreparedCall) -> dict[str, Any]:
         spec, wanted = self._spec, prepared.arguments.wants
         if not isinstance(spec, ScheduleSpec):
             return {}

@@ -10,7 +10,7 @@ from tasktree import protocol
 from tasktree.protocol import Progress, ToWorker
 
 
-class Link:
+class AgentLink:
     """Any thread may send. In a process that a job has forked, sending does nothing."""
 
     def __init__(self, descriptor: int) -> None:

@@ -42,7 +42,7 @@ Finder = Callable[[str, str | None, str], Target]
 
 
 @dataclass(frozen=True, slots=True)
-class Prepared:
+class PreparedCall:
     """A method with its arguments. A consumer calls the same one for each work item."""
 
     function: Callable[..., Any]
@@ -53,21 +53,21 @@ class Prepared:
         return self.arguments.apply(self.function, offered)
 
 
-def prepare(call: Call, find: Finder) -> Prepared:
+def prepare(call: Call, find: Finder) -> PreparedCall:
     """Import the Type, make an instance if it is a class, and fit the parameters to the method."""
     function = find(call.type, call.method, call.default_method).bind()
     unbound = getattr(function, "__func__", function)
     if call.enqueued:
         function = _as_django_task(call.enqueued, function)
     if call.kind == "job":
-        return Prepared(function, bind(call, function, ()))
+        return PreparedCall(function, bind(call, function, ()))
     if not inspect.isfunction(unbound):
-        return Prepared(function, bind(call, function, parameters_of(function)))
+        return PreparedCall(function, bind(call, function, parameters_of(function)))
     # Reading a signature and binding to it take longer than a short job, so both are cached.
     is_method = unbound is not function
     if call.parameters or call.from_code:
-        return Prepared(function, bind(call, function, _kept_parameters(unbound, is_method=is_method)))
-    return Prepared(function, _kept_arguments(call._replace(parameters=()), unbound, is_method=is_method))
+        return PreparedCall(function, bind(call, function, _kept_parameters(unbound, is_method=is_method)))
+    return PreparedCall(function, _kept_arguments(call._replace(parameters=()), unbound, is_method=is_method))
 
 
 def _as_django_task(enqueued: Enqueued, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -18,7 +18,7 @@ from tasktree.protocol import Done, JobOrder, specs
 from tasktree.tasks.priority import Priority
 from tasktree.worker import django_setup, event_loop, exiting, failures, job_logging, preloading, requests
 from tasktree.worker.job_run import JobRun
-from tasktree.worker.link import Link
+from tasktree.worker.link import AgentLink
 from tasktree.worker.process_state import ProcessState
 from tasktree.worker.workplace import Workplace
 
@@ -46,11 +46,11 @@ def enter(
     os.register_at_fork(after_in_child=in_forked_child)
     preloading.renew_in_worker()
     event_loop.keep_for_life()
-    return WorkerProcess(workplace, Link(channel), marks, batch)
+    return WorkerProcess(workplace, AgentLink(channel), marks, batch)
 
 
 class WorkerProcess:
-    def __init__(self, workplace: Workplace, link: Link, marks: int, batch: int) -> None:
+    def __init__(self, workplace: Workplace, link: AgentLink, marks: int, batch: int) -> None:
         self._workplace = workplace
         self._link = link
         self._marks = marks

@@ -49,7 +49,7 @@ class Follower(NamedTuple):
     """Its place in the marks file."""
 
 
-class Host(Protocol):
+class BatchOwner(Protocol):
     """The object that a batch reports to."""
 
     pool: Pool
@@ -77,7 +77,7 @@ class Host(Protocol):
 
 
 class Batch:
-    def __init__(self, host: Host, first: Attempt, followers: Sequence[Follower]) -> None:
+    def __init__(self, host: BatchOwner, first: Attempt, followers: Sequence[Follower]) -> None:
         self.current = first
         self.followers = deque(followers)
         self.size = 1 + len(followers)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from tasktree.dispatch.batches.attempt import Attempt
 from tasktree.dispatch.batches.work_feed import Allowed
 from tasktree.host import clock
-from tasktree.host.log import Line
+from tasktree.host.log import LogLine
 from tasktree.notify import notifications
 from tasktree.scheduling.endings import judging, resuming, transitions
 from tasktree.scheduling.endings.transitions import will_retry
@@ -98,7 +98,7 @@ class Activity:
     """The log lines for jobs' starts and ends. In a burst, many share one log record, which costs more than a job."""
 
     def __init__(self) -> None:
-        self._lines: list[Line] = []
+        self._lines: list[LogLine] = []
 
     def started(self, attempt: Attempt) -> None:
         if attempt.policy.log_activity:

@@ -37,7 +37,7 @@ _ABANDONED_AFTER = 2 * LONGEST_CALL
 class _JsonJobs(JobManager):
     """JSON has no date or enum, so its parameters are converted by their annotations, as those of `run --with` are."""
 
-    def _requests(self, many: list[JobOptions]) -> list[inbox.Request]:
+    def _requests(self, many: list[JobOptions]) -> list[inbox.StartRequest]:
         return [
             new._replace(job=new.job._replace(overrides=json.dumps(packed(given.parameters))))
             if given.parameters

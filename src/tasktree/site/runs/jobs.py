@@ -107,14 +107,14 @@ def rows(site: Site, records: Iterable[JobRecord]) -> list[JobRow]:
         return rows_of(site.store, tx, records)
 
 
-class Current(NamedTuple):
+class CurrentJobs(NamedTuple):
     rows: list[JobRow]
     """Running, then queued, then the latest finished."""
     left_out: int
     """How many more are queued."""
 
 
-def current(site: Site, most_queued: int | None = None) -> Current:
+def current(site: Site, most_queued: int | None = None) -> CurrentJobs:
     with site.store.read() as tx:
         if most_queued is None:
             active, left_out = queue.active(tx), 0
@@ -122,7 +122,7 @@ def current(site: Site, most_queued: int | None = None) -> Current:
             held, _ = browsing.active(tx, JobFilter(), started=True, limit=_ALL)
             queued, count = browsing.active(tx, JobFilter(), started=False, limit=most_queued)
             active, left_out = held + queued, count - len(queued)
-        return Current(rows_of(site.store, tx, active + history.finished(tx, limit=RECENT)), left_out)
+        return CurrentJobs(rows_of(site.store, tx, active + history.finished(tx, limit=RECENT)), left_out)
 
 
 def finished(
@@ -215,17 +215,17 @@ def one(site: Site, handle: str) -> tuple[JobRow, JobStatus]:
     return row, status_of(row.job, row.state, details.messages, result)
 
 
-class Particulars(NamedTuple):
+class JobParticulars(NamedTuple):
     traceback: str | None
     """Of the exception that ended its last attempt, with any causes. None while it is active."""
     overrides: str
     """The parameters that were given for this run alone, in words. For a job from code, its whole call."""
 
 
-def particulars(site: Site, job: JobRecord) -> Particulars:
+def particulars(site: Site, job: JobRecord) -> JobParticulars:
     with site.store.read() as tx:
         details = history.details(tx, job.id)
-    given = specs.Given.load(details.overrides)
+    given = specs.CallerValues.load(details.overrides)
     if job.source == Source.API and (given or not details.overrides):
         spec = None if job.options else specs.load(details.spec or "")
         values = spec if isinstance(spec, specs.OneOffSpec) else given
@@ -239,7 +239,7 @@ def particulars(site: Site, job: JobRecord) -> Particulars:
         overrides = Secrets(site.settings.secrets).hide(words)
     else:
         overrides = overrides_in_words(json.loads(details.overrides or "{}"))
-    return Particulars(details.traceback if job.stage is None else None, overrides)
+    return JobParticulars(details.traceback if job.stage is None else None, overrides)
 
 
 def folder_of(job: JobRecord, settings: Settings) -> str:

@@ -26,7 +26,7 @@ from tasktree.store.database import (
 from tasktree.store.records import NewJob, Outcome, Stage
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import has_key, number
-from tasktree.store.sql.prepared import Lookup, Prepared, Row, Step
+from tasktree.store.sql.prepared import BoundStatement, Lookup, Prepared, Row
 from tasktree.store.sql.text import storable
 from tasktree.store.tables import counters as counter_rows
 from tasktree.store.tables import jobs, links
@@ -36,7 +36,7 @@ _MOST_KEYS_LOCKED = 100
 _ABANDONED_AFTER = 3600
 
 
-class Request(NamedTuple):
+class StartRequest(NamedTuple):
     job: NewJob
     after: Sequence[tuple[str, int]] = ()
     """The name and id of each job that it waits for."""
@@ -117,37 +117,39 @@ _LINK_IF_NEW = Prepared(
 )
 
 
-def add_one(store: Store, request: Request) -> int:
+def add_one(store: Store, request: StartRequest) -> int:
     """Queue a job in one round trip. Returns its id, or the id of the existing job with its key that it merged into."""
     if request.job.key is None:
         return add_new(store.send, request)
     steps = _keyed_steps(request, NEW_JOB_ID)
-    latest = Step(_LATEST, (request.job.key, Now()))
+    latest = BoundStatement(_LATEST, (request.job.key, Now()))
     merged, added, *_, found = store.send([*steps, latest], keys=[request.job.key])
     return int((merged or added or found)[0][0])
 
 
-def add_new(send: Sender, request: Request) -> int:
+def add_new(send: Sender, request: StartRequest) -> int:
     """Queue a new job, whatever jobs have its key."""
     job = request.job
     row = _row(job, Now(at_least=job.ready_at), NEW_JOB_ID, Stage.DELAYED.value, Now(), request.cause)
-    linked = [Step(_LINK, (NEW_JOB_ID, name, upstream, True, True)) for name, upstream in request.after]
-    return int(send([Step(_INSERT_ONE, row), *linked])[0][0][0])
+    linked = [
+        BoundStatement(_LINK, (NEW_JOB_ID, name, upstream, True, True)) for name, upstream in request.after
+    ]
+    return int(send([BoundStatement(_INSERT_ONE, row), *linked])[0][0][0])
 
 
 def is_seen_through(send: Sender, job: int) -> bool:
     """Whether the caller's own connection sees the job, which it may have written and not yet committed."""
-    return bool(send([Step(_EXISTS, (job,))])[0])
+    return bool(send([BoundStatement(_EXISTS, (job,))])[0])
 
 
-def _keyed_steps(request: Request, job_id: object) -> list[Step]:
+def _keyed_steps(request: StartRequest, job_id: object) -> list[BoundStatement]:
     job, ready_at = request.job, Now(at_least=request.job.ready_at)
     since = Now(-request.unique_for) if request.unique_for else None
     row = _row(job, ready_at, job_id, Stage.DELAYED.value, Now(), request.cause)
     return [
-        Step(_MERGE, (job.key, request.cause, job.spec, job.overrides, ready_at)),
-        Step(_INSERT_UNLESS_KNOWN, (*row, since)),
-        *(Step(_LINK_IF_NEW, (job_id, name, upstream)) for name, upstream in request.after),
+        BoundStatement(_MERGE, (job.key, request.cause, job.spec, job.overrides, ready_at)),
+        BoundStatement(_INSERT_UNLESS_KNOWN, (*row, since)),
+        *(BoundStatement(_LINK_IF_NEW, (job_id, name, upstream)) for name, upstream in request.after),
     ]
 
 
@@ -162,13 +164,13 @@ def add(tx: Transaction, new: Sequence[NewJob], causes: Sequence[str | None] = (
     return ids
 
 
-def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
+def add_many(store: Store, requests: Sequence[StartRequest]) -> list[int]:
     """Queue all of the jobs or none. Returns what `add_one` would for each."""
     # Requests with the same key and `after` become one job. A request without a key is told apart by its index.
     names = [
         place if each.job.key is None else (each.job.key, each.cause) for place, each in enumerate(requests)
     ]
-    distinct: dict[object, Request] = {}
+    distinct: dict[object, StartRequest] = {}
     for name, each in zip(names, requests, strict=True):
         if name in distinct:
             ready_at = min(distinct[name].job.ready_at, each.job.ready_at)
@@ -201,7 +203,7 @@ def add_many(store: Store, requests: Sequence[Request]) -> list[int]:
     return [by_name.get(name) or by_key[each.job.key] for name, each in zip(names, requests, strict=True)]
 
 
-def _add_keyed(tx: Transaction, requests: Sequence[Request]) -> None:
+def _add_keyed(tx: Transaction, requests: Sequence[StartRequest]) -> None:
     """In a farm, these statements travel with the commit, so the rows that they lock are soon free again."""
     if not requests:
         return

@@ -37,7 +37,7 @@ from tasktree.store.engines.postgres_connection import (
     driver_of,
 )
 from tasktree.store.servers import agents, presence
-from tasktree.store.sql.prepared import Row, Step
+from tasktree.store.sql.prepared import BoundStatement, Row
 
 _LOCK_CLASS = 0x7461736B  # "task"
 _WRITER_CLASS = _LOCK_CLASS + 1
@@ -111,7 +111,7 @@ class PostgresStore(Store):
 
     def send(
         self,
-        steps: Sequence[Step],
+        steps: Sequence[BoundStatement],
         *,
         keys: Collection[str] = (),
         is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,
@@ -127,7 +127,7 @@ class PostgresStore(Store):
         It locks no key, and returns only the first statement's rows.
         """
 
-        def send(steps: Sequence[Step], **_: object) -> list[Sequence[Row]]:
+        def send(steps: Sequence[BoundStatement], **_: object) -> list[Sequence[Row]]:
             return [[row[:-1] for row in ask(self._messages.one_statement(steps))]]
 
         return send

@@ -22,7 +22,7 @@ from tasktree.store.database import LONGEST_CALL, NEW_JOB_ID, Now, StoreError, l
 from tasktree.store.engines.postgres_connection import PLANNER_SETTINGS, ImpatientConnection
 
 if TYPE_CHECKING:
-    from tasktree.store.sql.prepared import Row, Step
+    from tasktree.store.sql.prepared import BoundStatement, Row
 
 _MOST_CONNECTIONS = 8
 _NOW = "extract(epoch FROM statement_timestamp())::float8"
@@ -39,7 +39,7 @@ class CallerSql:
         self._job_ids = sql.quote(sql.Identifier(schema, "job_numbers").as_string())
         self._notify = f"pg_notify('{channel}', 'new')"
 
-    def transaction(self, steps: Sequence[Step], keys: Collection[str]) -> tuple[str, int]:
+    def transaction(self, steps: Sequence[BoundStatement], keys: Collection[str]) -> tuple[str, int]:
         """The SQL of a whole transaction, and how many of its results come before that of the first statement."""
         calls = [self._notify, *(f"pg_advisory_xact_lock({lock})" for lock in locks_of(keys))]
         if needs_job_id(steps):
@@ -47,7 +47,7 @@ class CallerSql:
         statements = [self._statement(step, f"currval({self._job_ids})") for step in steps]
         return "; ".join([_BEGIN, f"SELECT {', '.join(calls)}", *statements, "COMMIT"]), _BEGIN.count(";") + 2
 
-    def one_statement(self, steps: Sequence[Step]) -> str:
+    def one_statement(self, steps: Sequence[BoundStatement]) -> str:
         """All the statements as one, for the caller's own transaction, whose settings must not change.
 
         It returns the first statement's rows. No statement sees what another has written.
@@ -59,7 +59,7 @@ class CallerSql:
         ]
         return f"WITH {', '.join(parts)} SELECT step0.*, {self._notify} IS NULL AS sent FROM step0"
 
-    def _statement(self, step: Step, job_id: str) -> str:
+    def _statement(self, step: BoundStatement, job_id: str) -> str:
         def written(value: object) -> str:
             if value is None:
                 return "NULL"

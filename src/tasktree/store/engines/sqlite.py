@@ -27,7 +27,7 @@ from tasktree.store.database import (
 from tasktree.store.engines.write_turns import WriteTurns
 from tasktree.store.servers import presence
 from tasktree.store.sql import counters
-from tasktree.store.sql.prepared import Row, Step
+from tasktree.store.sql.prepared import BoundStatement, Row
 
 T = TypeVar("T")
 
@@ -143,7 +143,7 @@ class SqliteStore(Store):
 
     def send(
         self,
-        steps: Sequence[Step],
+        steps: Sequence[BoundStatement],
         *,
         keys: Collection[str] = (),
         is_news: Callable[[list[Sequence[Row]]], bool] = lambda _: True,

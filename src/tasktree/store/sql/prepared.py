@@ -95,7 +95,7 @@ class Prepared:
         return _Compiled(compiled.string, tuple(constants.values()), arrange, texts)
 
 
-class Step(NamedTuple):
+class BoundStatement(NamedTuple):
     """A statement with its values, for `Store.send`."""
 
     statement: Prepared
