@@ -66,7 +66,7 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
                 f"The arguments of {task.module_path} must be JSON, as django.tasks demands: {error}. "
                 "Give a primary key or a text."
             ) from None
-        # A unit test's store is in no database of Django's.
+        # A unit test has a throwaway store, which is in none of Django's databases.
         alias = None if stand_ins else self.options.get("database")
         connection = _connections[alias] if alias else None
         write = self._prepare(result, connection)
@@ -78,7 +78,8 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
 
         if connection:
             queue()
-            if connection.in_atomic_block:  # Only so that `get_result` finds it before the commit.
+            # Remember the result, so that `get_result` finds it before the commit.
+            if connection.in_atomic_block:
                 _Uncommitted(result, [connection], lambda: None)
         elif transactions := _open_transactions(is_isolated=bool(stand_ins)):
             _Uncommitted(result, transactions, queue)
@@ -184,7 +185,7 @@ class Backend(_backends.BaseTaskBackend):  # type: ignore[misc]
 
 @functools.cache
 def _manager(config: str | os.PathLike[str] | None, base: str | os.PathLike[str] | None) -> JobManager:
-    """Django makes a backend for each thread and each async request, and they share this."""
+    """One manager for each config, shared by the backends that Django makes for each thread and async request."""
     from tasktree.api.current import current_job_or_none
     from tasktree.api.manager import JobManager
     from tasktree.settings import CONFIG_NAME
@@ -197,7 +198,7 @@ def _manager(config: str | os.PathLike[str] | None, base: str | os.PathLike[str]
 
 
 def _translated(value: Any) -> Any:
-    """With its lazy texts, such as those of `gettext_lazy`, in the caller's language. Django would refuse them."""
+    """The value with its lazy texts, as from `gettext_lazy`, translated. Django would refuse them as arguments."""
     if isinstance(value, dict):
         return {key: _translated(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

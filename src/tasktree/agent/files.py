@@ -300,7 +300,8 @@ class LastRuns:
                 pass
             except (OSError, TasktreeError) as error:
                 if key not in self._unwritable:
-                    if len(self._unwritable) > 2 * len(schedules):  # Most of them have gone.
+                    # Most of these keys belong to schedules that are gone.
+                    if len(self._unwritable) > 2 * len(schedules):
                         self._unwritable.intersection_update(schedules)
                     self._unwritable.add(key)
                     reason = error.strerror if isinstance(error, OSError) else error

@@ -152,7 +152,8 @@ class SiteReader:
         """Read the hinted files, and the old place of any that was moved. Otherwise it would run as a new schedule."""
         schedules, size = self.catalog.schedules, len(self.catalog.schedules)
         changes = self.catalog.refresh(hints, settle=True)
-        if hints is None or len(schedules) == size - len(changes.removed):  # None is new.
+        # No schedule is new, so none has moved.
+        if hints is None or len(schedules) == size - len(changes.removed):
             return changes
         names = {each.name for each in changes.changed}
         works = {(each.type, each.text) for each in changes.changed}

@@ -47,14 +47,15 @@ def type_name(target: object, what: str = "type") -> str:
 
 
 def check_not_inherited(task: object) -> None:
-    """`Sub.method` is the same object as `Base.method`, so its job would silently run on the base class."""
+    """Raise for an inherited static method: `Sub.method` is `Base.method`, so its job would run on the base class."""
     if not (inspect.isfunction(task) and "." in task.__qualname__):
         return
     *path, name = task.__qualname__.split(".")
     owner: object = sys.modules.get(task.__module__)
     for part in path:
         owner = getattr(owner, part, None)
-    if isinstance(owner, type) and vars(owner).get(name) is task:  # It is no static method.
+    # This class defines it as an ordinary method.
+    if isinstance(owner, type) and vars(owner).get(name) is task:
         for heir in owner.__subclasses__():
             if getattr(heir, name, None) is task:
                 raise UsageError(

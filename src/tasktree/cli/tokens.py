@@ -108,7 +108,10 @@ def revoke(name: Annotated[str, typer.Argument(help="A name from `tasktree token
 
 
 def _site() -> Site:
-    """Tokens need none of the secrets in the config but the store's, so the variables of the others may be unset."""
+    """The site, for a token command.
+
+    Only the store's secret is needed, so other variables in the config may be unset.
+    """
     from tasktree.settings import load_settings
     from tasktree.site import Site
 

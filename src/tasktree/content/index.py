@@ -81,7 +81,7 @@ class Index:
             self._drop_derived()
 
     def take_touched(self) -> list[str]:
-        """The files that were put since the last call, and those that share or shared their path or ID."""
+        """The files that were put since the last call, and those that have or had the same path or ID."""
         files = self._touched_files
         files.update(*(node.files for node in self._touched_nodes))
         files.update(*(self._files_with_id.get(guid, ()) for guid in self._touched_ids))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def collector_paused(*, freeze: bool = False) -> Iterator[None]:
-    """For imports and first readings, which make many objects and no garbage: searching them only costs time.
+    """Pause the collector, for imports and first readings: they make many objects and no garbage.
 
     With `freeze`, all objects that exist at the end are left out of later searches too.
     """

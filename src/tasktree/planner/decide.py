@@ -50,7 +50,8 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
         catch_up = CatchUp.ONCE
     skips: list[Skip] = []
     notes: list[str] = []
-    for off, on in situation.earlier_off:  # As if it had been planned each time that it came on.
+    # Go through each earlier time that it was off, as if it had been planned whenever it came on.
+    for off, on in situation.earlier_off:
         if cursor and cursor.seen < ceil(on) - 1 < now and not situation.is_saved_anew(cursor, now):
             former = situation.former
             rule = former.timing if former and former.until > on else timing

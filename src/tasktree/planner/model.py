@@ -77,7 +77,8 @@ class Situation:
     new_store: bool = False  # The store held no schedules before this load.
     disabled_until: float | None = None  # When it comes on by itself.
     disabled_at: float | None = None  # When it was last switched off.
-    earlier_off: tuple[tuple[float, float], ...] = ()  # From when to when it was off before that.
+    # The start and end of each earlier time that it was off.
+    earlier_off: tuple[tuple[float, float], ...] = ()
     former: FormerRule | None = None  # Given when its rule has been edited since it was last planned.
     saved: SavedTimes | None = None
 

@@ -30,7 +30,7 @@ class Unseen(NamedTuple):
     """What a head did while its follower was invalid or gone, if its rule was also edited in that time."""
 
     jobs: list[int]
-    """Their due times, in order."""
+    """The due times of the head's jobs, in order."""
     skips: list[tuple[Skip, Reason]]
 
 
@@ -92,7 +92,7 @@ def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequen
     ran, recurrence = before and before.last_run, timing.recurrence
     if cursor is None or before is None or ran is None or recurrence is None or ran <= cursor.done:
         return runs, []
-    if cursor.rule != before.rule:  # It has just been made to follow this head.
+    if cursor.rule != before.rule:  # The follower has only just begun to follow this head.
         return runs, []
     missed = [*backlog(timing, recurrence, cursor, ran - 1).due, TimeBatch(ran // DAY, ran, (0,))]
     dues = [*take_latest(missed, most), *runs]
@@ -100,9 +100,9 @@ def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequen
 
 
 def _missed_at(dues: Sequence[int], others: Sequence[Skip]) -> list[Skip]:
-    """A skip keeps only its first and last due time. Where no rule gives the others, they must be evenly spaced.
+    """Skips for these missed due times, none of which reaches across one of the `others`.
 
-    None of the new skips reaches across one of the `others`.
+    A skip stores only its first and last due time, and no rule gives the rest here, so each is evenly spaced.
     """
     skips: list[Skip] = []
     breaks = sorted(each.first for each in others)

@@ -67,7 +67,7 @@ def _entries(text: str) -> list[str]:
 
 
 def _is_fragment(entry: str) -> bool:
-    """Whether it looks like one side of a comma: days alone, or too few of cron's fields."""
+    """Whether an entry looks like half of a rule that was split at a comma: days alone, or too few cron fields."""
     return len(entry.split()) < 5 and _FRAGMENT.fullmatch(entry) is not None
 
 
@@ -117,7 +117,7 @@ def _parse_entry(text: str, zone: ZoneInfo, frequency: int, serialized: bool, id
     end = _end(end_text, zone)
     rule, mask = _rule_and_days(when, zone, identity, parse_days(days_text))
     interval = None if rule else _interval(when, frequency, serialized, notes)
-    # Stored with each schedule: another formula would make every schedule look edited.
+    # The signature is stored with each schedule, so another formula would make every schedule look edited.
     signature = zlib.crc32(f"{start}|{end}|{mask}|{when.lower()}|{zone}".encode(errors="replace"))
     spread = rule.spread if rule else 0
     return Recurrence(zone, start, end, mask, interval, rule, (), text, signature, spread, tuple(notes))

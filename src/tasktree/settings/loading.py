@@ -75,9 +75,7 @@ def find_config(explicit: Path | None = None) -> Path:
 
 
 def _as_the_shell_names(path: str, absolute: Path) -> Path:
-    """The path with links as the user typed them, from $PWD. The system gives the current folder with
-    links resolved.
-    """
+    """The path with its links as typed, from $PWD. The system gives the current folder with links resolved."""
     current = os.environ.get("PWD", "")
     if not os.path.isabs(path) and os.path.isabs(current) and _is_same(Path(current), Path()):
         named = Path(os.path.normpath(os.path.join(current, path)))

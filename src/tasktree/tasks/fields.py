@@ -42,7 +42,7 @@ class Form:
     def __init__(self, *fields: PolicyField) -> None:
         self.fields = fields
         self._by_key = {field_key(name): field for field in fields for name in (field.name, *field.aliases)}
-        # A slip for Scheduler is better taken for one of Schedule.
+        # A misspelling of Scheduler more probably means Schedule.
         self._names = tuple(field.name for field in fields if field.name != "Scheduler")
         # Many items have the same values, so each text is parsed once.
         self._parse_text = functools.lru_cache(maxsize=1024)(self._parse)
@@ -115,11 +115,11 @@ class Form:
         return field_key(name) in self._by_key
 
     def mistyped(self, item: Item, name: str) -> str | None:
-        """The known field that a hand-written item's field is a near miss of."""
+        """The known field that this hand-written field name is probably a misspelling of, if any."""
         return None if internals.is_serialized(item) else meant(name, self._names, item)
 
     def misses(self, item: Item, *known: str) -> bool:
-        """Whether the item has a near miss of one of these fields."""
+        """Whether the item has a misspelling of one of these fields."""
         return any(self.mistyped(item, name) in known for name in item)
 
 

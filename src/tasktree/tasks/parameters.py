@@ -31,7 +31,7 @@ Parameters = dict[str, Any] | list[Any]
 
 
 def parameters_of(item: Item) -> Parameters:
-    """Call it only for an item whose `Parameters` is a map or a list."""
+    """The item's `Parameters`, which must be a map or a list."""
     record = internals.record(item)
     name = record.names()["parameters"]
     found: Parameters = with_literals(record.fields[name], (name,), set(record.quoted))

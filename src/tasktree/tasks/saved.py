@@ -30,7 +30,8 @@ from tasktree.tasks.fields import problem_at
 from tasktree.tasks.foreign import BUILT_IN, NO_PARAMETERS, SAY_WHAT_RUNS
 from tasktree.tasks.schedule import Schedule
 
-_POLICY = [field.name for field in POLICY_FIELDS if field.name != "Retry on"]  # That names modules to import.
+# `Retry on` names modules to import.
+_POLICY = [field.name for field in POLICY_FIELDS if field.name != "Retry on"]
 FIELDS = ("Command", "Schedule", "After", "Title", "Parameters", *_POLICY)
 LONGEST_PATH = 400
 MOST_FOLDERS = 10
@@ -38,7 +39,7 @@ LONGEST_TEXT = 1000
 LARGEST_FIELDS = 16 << 10
 DEEPEST_PARAMETERS = 20
 FROM_CODE = "from code:"
-"""It stands before each address in a saved schedule's `Notify`. That may be a customer's, who is told less."""
+"""Stands before each address in a saved schedule's `Notify`, which may be a customer's and gets shorter messages."""
 
 _BY_KEY = {field_key(name): name for name in FIELDS} | {"isasync": "Async", "locktype": "Lock"}
 _TIMING = ("Schedule", "Time zone", "Enabled")
@@ -113,7 +114,7 @@ def dump(fields: Mapping[str, Any]) -> str:
 
 
 def may_have(row: SavedRow, field: str) -> bool:
-    """A quick test that reads no JSON. It is also true if a parameter has the field's name."""
+    """Whether the row may have the field, without parsing its JSON. A parameter of that name also makes it true."""
     return f'"{field}":' in (row.fields or "")
 
 
@@ -143,7 +144,7 @@ def _as_read(value: Any, at: Place, quoted: list[Place]) -> Value:
 
 
 def problems_of(item: Item, schedule: Schedule, types: Mapping[str, str]) -> Iterator[Problem]:
-    """What a file may do and a saved schedule may not. Its command may have been edited since it was saved."""
+    """Problems for fields that a file may have and a saved schedule may not, given its command as it is now."""
     if (
         _runs_its_parameters(schedule.type, schedule.method, types.get(schedule.type))
         and "Parameters" in item

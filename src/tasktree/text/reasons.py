@@ -68,7 +68,7 @@ MISSED_BECAUSE = {
     "not_loaded": "no agent had loaded its file yet",
     "held_up": "the agent was held up: the machine slept, its clock jumped, or the store was away",
 }
-"""By the entries of a miss's fact `why`."""
+"""The words for each entry of a miss's fact `why`."""
 
 _WORDS = {
     Code.MISSED: "missed: it was not dealt with in time",
@@ -178,7 +178,7 @@ def load(text: str) -> Reason:
 
 
 def first_cause(reason: Reason) -> Reason:
-    """For a step that was skipped because the one before it was, why the first of them was."""
+    """The reason itself or, for a step that was skipped after a skipped step, the reason for the first skip."""
     while reason.code is Code.UPSTREAM and "cause" in reason.facts:
         reason = load(reason.facts["cause"])
     return reason

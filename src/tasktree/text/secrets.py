@@ -51,11 +51,11 @@ class UnsetVariableError(ValueError):
 
 
 def expand_variables(text: str, under: str, keep_secret: Callable[[str], object]) -> str:
-    """The text with each `${NAME}` read from the environment. An empty one would turn ${A}/logs into /logs.
+    """The text with each `${NAME}` read from the environment. An empty one raises: ${A}/logs would become /logs.
 
-    A value is a secret if the variable's name looks like one, or the name `under` which the text stands,
-    or the name before it in the text, as in `?token=${T}` and `://user:${P}@`. Of any other
-    value, only the `secrets_within` it are.
+    A value is a secret if the variable's name looks like one, or the name `under` which the text stands, or the name
+    before it in the text, as in `?token=${T}` and `://user:${P}@`. Of any other value, only the `secrets_within` it
+    are.
     """
 
     def value_of(match: re.Match[str]) -> str:
@@ -92,7 +92,7 @@ class Secrets:
         return Secrets([*self._texts, secret])
 
     def hide(self, text: str) -> str:
-        """A long message or reason was cut short by its worker, perhaps in the middle of a secret."""
+        """The text without secrets, including the start of one at its end, where a worker may have cut it short."""
         was_cut, text = len(text) >= _PERHAPS_CUT, self._replace(text)
         if was_cut:
             start = self.hide_in_stream(text.encode(errors="replace"))[1]

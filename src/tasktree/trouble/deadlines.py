@@ -186,7 +186,7 @@ def _expected(
 
 
 def _overrun(run: SimulatedRun, now: float) -> str | None:
-    """For a running job that is further over its usual time than it has time left, which the model cannot see."""
+    """The words for a running job that is further over its usual time than it has time left. The model misses those."""
     usual, deadline = run.work.seconds, run.deadline
     if not (usual and deadline and run.start is not None and run.start < now < deadline):
         return None

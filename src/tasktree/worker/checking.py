@@ -129,9 +129,7 @@ def _gets_items_by_mistake(
 
 
 def _list_fills_our_names(call: Call, parameters: list[inspect.Parameter]) -> Iterator[str]:
-    """A warning if a list fills a parameter such as `schedule`: in `load(schedule, mode)`, `[full]` is
-    meant for `mode`.
-    """
+    """A warning if a list fills a parameter such as `schedule`, and leaves a later one without a value."""
     length = max((len(layer) for layer in call.parameters if isinstance(layer, list)), default=0)
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     if call.kind == "consumer":

@@ -25,7 +25,7 @@ _own_handlers: list[Callable[[], logging.Handler | None]] = []
 
 
 def install() -> None:
-    """The root logger gets no handler, since `basicConfig` and many programs set up nothing if it has one."""
+    """Send log records to the job's log. No root handler is added, since `basicConfig` would then do nothing."""
     call_handlers, basic_config = logging.Logger.callHandlers, logging.basicConfig
     job_log = logging.StreamHandler(sys.stderr)
     job_log.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
@@ -45,7 +45,7 @@ def install() -> None:
 
     @functools.wraps(basic_config)
     def basic_config_if_asked(**options: Any) -> None:
-        # `logging.info` and its like call this by themselves, which would end the job log's INFO lines.
+        # As `basicConfig`, except when `logging.info` calls it implicitly, which would hide INFO from the job's log.
         if sys._getframe(1).f_globals is not vars(logging):
             basic_config(**options)
 
@@ -85,7 +85,7 @@ def _is_left_to_job_log(logger: logging.Logger) -> bool:
 
 
 def configuration() -> tuple[object, ...]:
-    """Differs after a job has set up logging. A library that is imported adds only a NullHandler."""
+    """A value that changes when a job sets up logging. The NullHandler of an imported library does not count."""
     return logging.root.level, logging.root.manager.disable, len(logging.root.handlers), _handlers()
 
 
@@ -111,7 +111,7 @@ def renew_files() -> None:
 
 
 def flush() -> None:
-    """As `logging` does at exit. A MemoryHandler, for one, holds its records until then."""
+    """Flush the site's handlers, as `logging` does at exit. A MemoryHandler holds its records until then."""
     for handler in reversed(_handlers()):
         with contextlib.suppress(Exception):
             if getattr(handler, "flushOnClose", True):
@@ -125,7 +125,7 @@ def paths() -> list[str]:
 
 
 def _handlers() -> list[logging.Handler]:
-    """Those that the site's code has made, and that write somewhere."""
+    """The handlers that the site's code has made, except NullHandlers."""
     if _own_handlers == _EVERY_HANDLER:
         return []  # This is asked twice for each job, and most sites have none.
     made = [reference() for reference in _EVERY_HANDLER if reference not in _own_handlers]

@@ -186,7 +186,7 @@ class JobRun:
                 self._done.result = payloads.NOT_KEPT
 
     def _warn(self, text: str) -> None:
-        """In the job's log and the agent's."""
+        """Write a warning to the job's log and to the agent's."""
         self._note(f"[{text}]")
         self._link.send(protocol.HandlerFailed(text))
 

@@ -152,7 +152,8 @@ class Batch:
         attempt = self.current
         if clock.monotonic() < attempt.deadline:
             if self.worker:
-                self.worker.read_messages()  # It may have gone on to further jobs while the agent was busy.
+                # The worker may have gone on to further jobs while the agent was busy.
+                self.worker.read_messages()
             if self.deadline <= clock.monotonic():
                 self.recall()
         elif attempt.stopped_as:

@@ -19,7 +19,7 @@ from tasktree.text.reasons import Reason
 def skipped(
     tx: Transaction, series: str, head: steps.Head, follower: Schedule, cursor: Cursor | None
 ) -> list[tuple[Skip, Reason]]:
-    """Under one rule, only those since its last run: the planner works out the occurrences up to that run."""
+    """What the head has skipped since its last run, if its rule is unchanged. The planner finds the earlier ones."""
     if head.unseen:
         return list(head.unseen.skips)
     if cursor is None or (since := steps.behind_since(cursor, head.before)) is None:
@@ -68,6 +68,6 @@ def through_edit(
 
 
 def _records(tx: Transaction, series: str, since: int) -> list[JobRecord]:
-    """One for each due time, whatever the number of slots, in order."""
+    """The head's records since that time, in order: one for each due time, whatever the number of slots."""
     by_due = {job.due or 0: job for job in upstream.recent(tx, [(series, since, True)])[series]}
     return [by_due[due] for due in sorted(by_due)]

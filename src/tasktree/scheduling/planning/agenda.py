@@ -32,7 +32,7 @@ class Agenda:
             self._keys[moment].add(key)
             self._at[key] = moment
         if len(self._moments) > 2 * len(self._at) + _SPARE_MOMENTS:
-            # A moment that has lost its keys otherwise stays until it comes, which may be in years.
+            # Drop the moments that have no keys. They would otherwise stay until their time, which may be in years.
             self._keys = {at: keys for at, keys in self._keys.items() if keys}
             self._moments = sorted(self._keys)
 

@@ -144,9 +144,7 @@ class _Requeueing:
         return spec_of(catalog.schedules[key], catalog.trees.get(catalog.schedules[key].database))
 
     def _in_order(self, job: JobRecord) -> JobRecord:
-        """Lower the job's priority if its id is older than the last one's, since a series' jobs start by
-        priority and id.
-        """
+        """Lower the job's priority if its id is older than the last one's, or it would start before that job."""
         last, lowered = self._last.get(job.series, (0, self._lowered))
         lowered += job.id < last
         self._last[job.series] = job.id, lowered

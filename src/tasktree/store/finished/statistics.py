@@ -19,8 +19,7 @@ BOUNDS = {
     "duration": (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400),
     "lateness": (0.01, 0.05, 0.1, 0.5, 1, 5, 15, 60, 300, 3600),
 }
-"""The histograms' upper bounds, in seconds. Counts are stored by position, so to change a bound, rename its histogram.
-"""
+"""The histograms' upper bounds, in seconds. Counts are stored, so to change a bound, rename its histogram."""
 
 _STORED = "total "
 _UP_TO = "up to"

@@ -201,7 +201,7 @@ def _replace_by_counts(tx: Transaction, owed: Sequence[JobRecord]) -> list[int]:
 
 @functools.cache
 def _old_jobs() -> Prepared:
-    """The next jobs to delete, each with its place in the history. Of alternatives, the cheaper ones come first."""
+    """The query for the next jobs to delete, each with its ordinal. In each OR, the cheaper condition comes first."""
     cutoff = bindparam("cutoff", type_=Double)
     newer = jobs.alias("newer")
     oldest_kept = (

@@ -32,7 +32,7 @@ class Switch(NamedTuple):
     off_since: float | None = None
     """When it went off: for a switch that is on, the last time before `at`."""
     earlier: Periods = ()
-    """From when to when it was off before that, oldest first. No agent need have run since."""
+    """The start and end of each earlier time that it was off, oldest first. No agent need have seen those."""
 
 
 _ALL = Prepared(select(switches.c.target, *switches.c[Switch._fields]))

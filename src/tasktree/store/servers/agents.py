@@ -160,7 +160,7 @@ def last_stopped(tx: Transaction) -> list[AgentRecord]:
 
 
 def latest(tx: Transaction) -> list[AgentRecord]:
-    """Those that have not stopped and each server's last that has, leaving out those of a single run."""
+    """The agents that have not stopped, and each server's last that has. Those of a single run are left out."""
     return [each for each in unstopped(tx) if each.role != Role.SINGLE] + last_stopped(tx)
 
 
