@@ -300,10 +300,11 @@ def test_a_command_about_one_reads_only_that_and_those_before_it(site, world):
     for tenant in "123":
         world.saved.save(f"Tenants/{tenant}/Import", **DAILY)
         world.saved.save(f"Tenants/{tenant}/Digest", command="Record", after="Import")
+    world.saved.save("Tenants/1/Alone", **DAILY)
 
-    def read_for(name):
+    def read_for(name, **options):
         with Site(site.config_file) as opened:
-            opened.read_only_for(name)
+            opened.read_only_for(name, **options)
             return opened.catalog
 
     for name in ("Last", "Tenants/1/Digest", "1/digest", f"{ROOT}/Tenants/1/Digest"):
@@ -311,7 +312,10 @@ def test_a_command_about_one_reads_only_that_and_those_before_it(site, world):
         assert sorted(row.path for row in catalog.saved.values()) == ["Tenants/1/Digest", "Tenants/1/Import"]
         assert catalog.find(name).heads == (catalog.find("Tenants/1/Import").key,)
     for name in ("Digest", "Tenants/2", "Tenants/1/Import/", "Digets"):
-        assert len(read_for(name).saved) == 6
+        assert len(read_for(name).saved) == 7
+    catalog = read_for("Tenants/1/Import", with_steps=True)
+    behind = catalog.chains.behind(catalog.find("Tenants/1/Import").key)
+    assert ([each.name for each in behind], len(catalog.saved)) == (["Digest", "Last"], 6)
 
 
 def test_diff_shows_each_way_in_which_an_edit_reaches_a_saved_schedule(site, world, tmp_path_factory):

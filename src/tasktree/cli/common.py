@@ -37,14 +37,14 @@ def given_config() -> Path | None:
     return _config
 
 
-def open_site(about: str | None = None) -> Site:
-    """Give `about` if the command needs only the schedule of that name, and those that it runs after."""
+def open_site(about: str | None = None, *, with_steps: bool = False) -> Site:
+    """Give `about` if the command needs only the schedule of that name. See `Site.read_only_for`."""
     with collector_paused(freeze=True):
         from tasktree.site import Site
 
         site = Site(_config)
         if about:
-            site.read_only_for(about)
+            site.read_only_for(about, with_steps=with_steps)
     return site
 
 

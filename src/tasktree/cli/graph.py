@@ -38,6 +38,7 @@ def graph(
     if mermaid and as_json:
         raise typer.BadParameter("it does not go with --json.", param_hint="--mermaid")
     with common.whole_site() as site:
+        site.read_only_for(*([] if name is None else [name]), with_steps=True)
         nodes = chains.graph(site) if name is None else chains.chain_of(site, site.catalog.find(name))
         if as_json:
             common.print_json([node.as_json(site.catalog.schedules) for node in nodes])

@@ -55,7 +55,7 @@ def report(
     """
     from tasktree.site.owed import report as reports
 
-    with common.whole_site() as site:
+    with common.whole_site(about=name) as site:
         period = _period(site, since, until).or_last_day(clock.now())
         rows = reports.report(site, name, period)
         if as_json:
@@ -143,6 +143,8 @@ def retry(
         handles, name = _handles_or_name(site, targets or [])
         if handles and (since or until):
             raise typer.BadParameter("a period does not go with handles.", param_hint="--since or --until")
+        if targets:
+            _read_only_for(site, handles, name)
         if handles:
             plan = retrying.of_handles(site, handles, everything=everything)
         else:
@@ -189,6 +191,7 @@ def dismiss(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
 
     with common.open_site() as site:
         handles, name = _handles_or_name(site, targets)
+        _read_only_for(site, handles, name)
         owed = dismissing.of_handles(site, handles) if name is None else dismissing.of_name(site, name)
         if name and (runs := dismissing.runs_in(owed)) > 1:
             common.note(f"{name} owes {runs:,} runs, which would be dismissed.")
@@ -253,6 +256,14 @@ def _handles_or_name(site: Site, targets: Sequence[str]) -> tuple[Sequence[str],
     if jobs.records(site, targets) or not any(each.name == word for each in site.catalog.schedules.values()):
         return targets, None
     return [], word
+
+
+def _read_only_for(site: Site, handles: Sequence[str], name: str | None) -> None:
+    """Read the schedule of that name or those of these jobs, and the steps behind them."""
+    from tasktree.site.runs import jobs
+
+    paths = {job.schedule for job in jobs.records(site, handles) if job.schedule}
+    site.read_only_for(*(paths if name is None else [name]), with_steps=True)
 
 
 def _period(site: Site, since: str | None, until: str | None) -> Period:

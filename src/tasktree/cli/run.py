@@ -85,7 +85,7 @@ def run(
         overrides = parse_overrides(given or ())
     except TasktreeError as error:
         raise typer.BadParameter(str(error), param_hint="--with") from None
-    with common.open_site(about=None if chain else name) as site:
+    with common.open_site(about=name, with_steps=chain) as site:
         schedule = site.catalog.find(name)
         if overrides:
             from tasktree.site.tree.checking import check_overrides

@@ -11,6 +11,7 @@ from tasktree.content.formats.record import Record
 from tasktree.content.item import SAVED, Item, OwningTree
 
 _Kind = TypeVar("_Kind", bound=Item)
+_HEADER = "id", "template", "template_name", "parent_id", "serialized"
 
 
 def record(item: Item) -> Record:
@@ -76,31 +77,21 @@ def changed_on_disk(item: Item) -> bool:
 def snapshot(item: Item) -> dict[str, Any]:
     """The item as JSON data, inherited fields included, for `restore` in another process."""
     own = item._own
-    return {
+    data = {
         "path": item.path,
-        "id": own.id,
-        "template": own.template,
-        "template_name": own.template_name,
-        "parent_id": own.parent_id,
         "database": item.database,
         "file": item._file,
-        "serialized": own.serialized,
         "writable": is_writable(item),
         "fields": item.fields,
-    } | ({"quoted": quoted} if (quoted := item._record.quoted) else {})
+    }
+    if own.id or own.template or own.serialized:  # Most hand-written files have none of these.
+        data |= {name: getattr(own, name) for name in _HEADER}
+    return data | ({"quoted": quoted} if (quoted := item._record.quoted) else {})
 
 
 def restore(data: Mapping[str, Any], source: OwningTree, cls: type[_Kind]) -> _Kind:
     """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
-    whole = Record(
-        dict(data["fields"]),
-        id=data["id"],
-        template=data["template"],
-        template_name=data["template_name"],
-        parent_id=data["parent_id"],
-        serialized=data["serialized"],
-        quoted=tuple(map(tuple, data.get("quoted", ()))),
-    )
+    whole = Record(dict(data["fields"]), **{name: data[name] for name in _HEADER if name in data})
     item = cls.__new__(cls)
     Item.__init__(
         item, source, data["database"], data["path"], whole, data["file"], layer=int(not data["writable"])

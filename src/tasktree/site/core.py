@@ -66,23 +66,27 @@ class Site:
         catalog.refresh()
         return catalog
 
-    def read_only_for(self, name: str) -> None:
-        """For a command about one schedule: have `catalog` hold only the saved schedules that it is or runs after.
+    def read_only_for(self, *names: str, with_steps: bool = False) -> None:
+        """Have `catalog` hold, of the saved schedules, only those named and those that they run after.
 
-        It holds them all if the name means no single schedule, so that a folder is found and a message is complete.
+        `with_steps` adds all that are in chains, for a command that also concerns the steps behind a schedule.
+        It holds them all if a name means no single schedule, so that a folder is found and a message is complete.
         """
         from tasktree.tasks.naming import UnknownScheduleError
 
         catalog, functions = self.read_files(), self._functions()
         self.catalog = catalog
-        catalog.add_saved_named(self.store, [name.strip()])
+        catalog.add_saved_named(self.store, map(str.strip, names))
+        if with_steps:
+            catalog.add_saved_chains(self.store)
         try:
-            catalog.add_saved_upstream(self.store, [catalog.find(name).key])
-            is_enough = not name.endswith("/")
+            named = [catalog.find(name) for name in names if name not in functions]
         except UnknownScheduleError:
-            is_enough = name in functions
-        if not is_enough:
             self.refresh_saved()
+        else:
+            catalog.add_saved_upstream(self.store, [each.key for each in named])
+            if any(name.endswith("/") for name in names):
+                self.refresh_saved()
         catalog.use_functions(functions)
 
     @property

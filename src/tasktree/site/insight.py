@@ -173,13 +173,9 @@ def _add_saved_that_may_differ(site: Site, catalogs: Sequence[Catalog]) -> None:
         and not any(saved.may_have(row, "Finish by") for row in rows)
     ):
         names = {fold(each.name) for each in files}
-        rows = [row for row in rows if saved.may_have(row, "After") or row.place.rpartition("/")[2] in names]
         for catalog in catalogs:
-            catalog.update_saved(rows)
-            steps = [
-                key for key, each in catalog.schedules.items() if each.after and (each.saved or each.error)
-            ]
-            catalog.add_saved_upstream(site.store, steps)
+            catalog.update_saved([row for row in rows if row.place.rpartition("/")[2] in names])
+            catalog.add_saved_chains(site.store)
         rows = list((catalogs[0].saved | catalogs[1].saved).values())
     for catalog in catalogs:
         catalog.update_saved(rows, whole=True)

@@ -62,7 +62,9 @@ _AUDIENCES = Lookup(
     select(schedules.c.series, schedules.c.audience).where(schedules.c.audience.is_not(None)),
     schedules.c.series,
 )
-_ADD = Prepared(schedules.insert(), *Identity._fields)
+_ADD = Prepared(
+    schedules.insert(), "series", "key", "place", "name", "digest", "standing", "removed", *Definition._fields
+)
 _NOTE = Prepared(changes.insert().inline(), "series", "at", "standing")
 _CHANGES = Lookup(select(*changes.c["series", "at", "standing"]).order_by(changes.c.id), changes.c.series)
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
@@ -119,8 +121,12 @@ def functions(tx: Transaction) -> set[str]:
     return {series.removeprefix(FUNCTION) for series in (*tx.connection.scalars(query), *queued)}
 
 
-def add(tx: Transaction, new: Sequence[Identity]) -> None:
-    _ADD.run_each(tx, new)
+def add(
+    tx: Transaction, new: Sequence[Identity], definitions: Mapping[str, Definition] | None = None
+) -> None:
+    """`definitions` has, by series, those that are known already."""
+    given, unknown = definitions or {}, (None,) * len(Definition._fields)
+    _ADD.run_each(tx, [(*each[:7], *given.get(each.series, unknown)) for each in new])
 
 
 def update(tx: Transaction, values: Mapping[str, Mapping[str, object]]) -> None:

@@ -109,6 +109,15 @@ class Catalog:
             asked |= names
             self.add_saved_named(store, names)
 
+    def add_saved_chains(self, store: Store) -> None:
+        """For such a catalog: read the saved schedules that have an `After`, or are named in one."""
+        with store.read() as tx:
+            rows = saved_schedules.changes(tx, None)[0]
+        self.update_saved([row for row in rows if saved.may_have(row, "After")])
+        # A file's `After` means a saved schedule only if it means no file, which so far is an error.
+        steps = [key for key, each in self.schedules.items() if each.after and (each.saved or each.error)]
+        self.add_saved_upstream(store, steps)
+
     def _put_saved(self, rows: Iterable[SavedRow]) -> None:
         for agent in self.settings.database_agents[:1]:
             tree, root = self.trees[agent.database], full_path(agent.schedule_root)

@@ -34,6 +34,8 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code
 
 _REGISTER_AT_ONCE = 1000
+_REGISTER_IN_NEW_STORE = 5000
+"""Each commit rewrites most pages of the indexes on digests, and no schedule of a new store has to wait for it."""
 _PLAN_AT_ONCE = 500
 _COPY_WAITS = 5.0
 """Seconds before a copy of a schedule counts as new. A move by `rsync` or `cp` deletes the original only later."""
@@ -178,9 +180,10 @@ class Scheduler:
     def _register(self, tx: Transaction) -> None:
         if self._new_store is None:
             self._new_store = schedules.is_new(tx)
-        arrivals = list(itertools.islice(self._arrivals.values(), _REGISTER_AT_ONCE))
+        most = _REGISTER_IN_NEW_STORE if self._new_store else _REGISTER_AT_ONCE
+        arrivals = list(itertools.islice(self._arrivals.values(), most))
         arrivals = self._without_copies(tx, arrivals)
-        known = identity.register(tx, [loaded.schedule for loaded in arrivals], self._present)
+        known, new = identity.assign_series(tx, [loaded.schedule for loaded in arrivals], self._present)
         turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
         before = schedules.definitions(tx, [each.series for each in known.values() if each.standing])
         entries, definitions, standings = [], {}, {}
@@ -199,7 +202,9 @@ class Scheduler:
                     definitions[entry.series] = definition
             if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
                 standings[entry.series] = standing
-        schedules.define(tx, definitions)
+        schedules.add(tx, new, definitions)
+        added = {each.series for each in new}
+        schedules.define(tx, {series: each for series, each in definitions.items() if series not in added})
         schedules.note_changes(tx, standings)
         valid = [entry for entry in entries if entry.schedule.error is None]
         off = [entry.series for entry in valid if not entry.situation.enabled]

@@ -121,7 +121,7 @@ def likeness_of(schedule: Schedule) -> str:
         command_of(schedule),
         any(given) and _sorted_json(given),
     )
-    return hashlib.blake2b(ascii(said).encode(), digest_size=8).hexdigest()
+    return _digest(said)
 
 
 def copies(tx: Transaction, some: Sequence[Schedule], present: Collection[str]) -> set[str]:
@@ -177,6 +177,15 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
 
     The status and `removed` in the answer are those from before this call.
     """
+    found, new = assign_series(tx, wanted, present)
+    stored.add(tx, new)
+    return found
+
+
+def assign_series(
+    tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]
+) -> tuple[dict[str, Identity], list[Identity]]:
+    """As `register`, but it also returns the new ones, and the caller must add those to the store."""
     found = identify(tx, wanted, present)
     functions = {each.key: function_series_of(each) for each in wanted if each.key not in found}
     taken = {known.series for known in stored.identities_by(tx, "series", filter(None, functions.values()))}
@@ -199,9 +208,8 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
             new.append(known)
         elif (known.key, known.place, known.name, known.digest) != tuple(facts.values()):
             changed[known.series] = facts
-    stored.add(tx, new)
     stored.update(tx, changed)
-    return found
+    return found, new
 
 
 def function_series_of(schedule: Schedule) -> str | None:
@@ -219,7 +227,16 @@ def command_of(schedule: Schedule) -> str:
     elif command is not None and command is schedule.item:
         said += tuple(internals.record(command).setting(field) for field in ("Shell", "Program"))
     elif command is not None:
-        said = (command.id or path_key(command.path),)
+        return _named_command(command.id, command.path)
+    return _digest(said)
+
+
+@functools.lru_cache(maxsize=256)
+def _named_command(guid: str | None, path: str) -> str:
+    return _digest((guid or path_key(path),))
+
+
+def _digest(said: tuple[object, ...]) -> str:
     return hashlib.blake2b(ascii(said).encode(), digest_size=8).hexdigest()
 
 

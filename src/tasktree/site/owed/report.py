@@ -124,12 +124,11 @@ def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, Repor
     series = [key for key in keys if not key.startswith(TYPE_TASK)]
     for known in schedules.identities_by(tx, "series", series):
         found[known.series] = ReportedTask(known.name, None, "removed")
-    namesakes = Counter(each.name.casefold() for each in present.values())
+    namesakes = Counter(each.name.casefold() for each in present.values() if not each.saved)
     for key, each in identity.schedules_of(tx, series, present).items():
         state = "disabled" if not is_on(each, key, turned) else "invalid" if each.error else ""
-        found[key] = ReportedTask(
-            each.name if namesakes[each.name.casefold()] == 1 else each.path, each, state
-        )
+        is_unique = not each.saved and namesakes[each.name.casefold()] == 1
+        found[key] = ReportedTask(each.name if is_unique else each.path, each, state)
     return found
 
 
