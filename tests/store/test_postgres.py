@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 
+import psycopg
 import pytest
 from sqlalchemy import text
 
@@ -149,6 +150,26 @@ def test_a_server_that_stops_answering_is_given_up(store):
             counters.get(tx, "job")
     finally:
         os.kill(backend, signal.SIGCONT)
+    assert add(store, new_job()) == [1]
+
+
+def test_statements_sent_together_outlast_errors_large_batches_and_many_plans(store):
+    with store.read() as tx:
+        driver = driver_of(tx.connection)
+    before, after = ("SELECT %s::int + 1", (1,)), ("SELECT %(text)s || '%%'", {"text": "é"})
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        driver.exchange([before, ("SELECT 1 / %s", (0,)), after])
+    assert driver.exchange([before, after]) == [[(2,)], [("é%",)]]
+
+    large = "x" * 100_000  # Together they fill the socket's buffers in both directions.
+    assert driver.exchange([("SELECT %s::text", (large,))] * 200) == [[(large,)]] * 200
+
+    for number in range(500):
+        assert driver.exchange([(f"SELECT {number}", ()), before]) == [[(number,)], [(2,)]]
+    assert driver.execute("SELECT count(*) FROM pg_prepared_statements").fetchone()[0] < 250
+
+    with pytest.raises(psycopg.errors.AdminShutdown):
+        driver.exchange([("SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(5)", None), before])
     assert add(store, new_job()) == [1]
 
 

@@ -230,9 +230,9 @@ def test_a_claim_that_is_rolled_back_or_given_back_keeps_its_turn(store):
 
 @pytest.mark.parametrize("application_comes_first", [True, False])
 def test_another_user_of_procrastinate_keeps_its_jobs_and_workers(
-    location, postgres, application_comes_first
+    postgres_url, tmp_path, postgres, application_comes_first
 ):
-    url = location.address
+    url, location = postgres_url, Location(postgres_url, tmp_path / ".tasktree")
     if application_comes_first:
         postgres.sql(url, SchemaManager.get_schema())
     with open_store(location) as store, App(connector=SyncPsycopgConnector(conninfo=url)).open() as app:

@@ -25,6 +25,7 @@ _MOST_SHARING = 200
 
 PostgreSQL has room for only a few thousand locks in all.
 """
+_MOST_GROWTH = 16
 _SLOW_COMMIT = 0.02
 _LONGEST_GROUPING = 0.15
 _LONGEST_AHEAD = 0.35
@@ -126,7 +127,7 @@ class DeliverySource:
             self._exhausted, self._most_deliveries, self._jobs_in_delivery = kinds, _FIRST_FETCH, 1
         else:
             self._most_deliveries = min(2 * self._most_deliveries, _MOST_JOBS)
-            self._jobs_in_delivery = len(self._fetched[-1].jobs) or 1
+            self._jobs_in_delivery = max(1, *(len(each.jobs) for each in self._fetched))
         ready = claims.still_ready(tx, [job for each in self._fetched for job in each.jobs])
         found = {
             job: ready[job]
@@ -177,5 +178,8 @@ class DeliverySource:
         span = min(span, _LONGEST_AHEAD * (4 if room.workers == server.workers else 1))
         # Subtract one for each worker, since long jobs can also end together.
         in_burst = ends.within(span) - server.workers
+        # At the start of a burst, few have ended yet only because few were claimed.
+        if not sync:
+            in_burst = max(in_burst, min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * in_burst))
         steady = int(ends.within(_STEADY_FOR) * min(span, _LONGEST_AHEAD) / _STEADY_FOR)
         return in_burst if self._commit_seconds < _SLOW_COMMIT else max(in_burst, steady)
