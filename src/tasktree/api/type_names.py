@@ -56,10 +56,11 @@ def check_not_inherited(task: object) -> None:
         owner = getattr(owner, part, None)
     # This class defines it as an ordinary method.
     if isinstance(owner, type) and vars(owner).get(name) is task:
-        for heir in owner.__subclasses__():
+        heirs: list[type] = owner.__subclasses__()
+        for heir in heirs:
             if getattr(heir, name, None) is task:
                 raise UsageError(
-                    f"task is {task.__qualname__}, which {heir.__name__} inherits, and Python does not tell which "
+                    f"task is {owner.__name__}.{name}, which {heir.__name__} inherits, and Python does not tell which "
                     "class you named. Make it a classmethod, or start a function that calls it."
                 )
 

@@ -91,7 +91,7 @@ def parameter_names(dotted: str, code: Iterable[Path]) -> list[str] | None:
     parts = dotted.split(".")
     files = (
         (file, parts[end:])
-        for folder in (*code, *sys.path)
+        for folder in (*code, *map(Path, sys.path))
         for end in range(len(parts), 0, -1)
         for file in (Path(folder, *parts[:end], "__init__.py"), Path(folder, "/".join(parts[:end]) + ".py"))
         if all(map(str.isidentifier, parts)) and file.is_file()

@@ -34,7 +34,7 @@ def changes(
     """
     if not (bag or saved):
         return None
-    wanted = {}
+    wanted: dict[str, Any] = {}
     for name, value in bag.items():
         try:
             if declared.get(name, _ABSENT) != value:
