@@ -262,7 +262,7 @@ def _read_only_for(site: Site, handles: Sequence[str], name: str | None) -> None
     """Read the schedule of that name or those of these jobs, and the steps behind them."""
     from tasktree.site.runs import jobs
 
-    paths = {job.schedule for job in jobs.records(site, handles) if job.schedule}
+    paths = {job.schedule for job in jobs.records(site, handles).values() if job.schedule}
     site.read_only_for(*(paths if name is None else [name]), with_steps=True)
 
 
