@@ -7,7 +7,7 @@ from tasktree import protocol
 from tasktree.agent import service
 from tasktree.agent.reader import Update
 from tasktree.dispatch import dispatcher
-from tasktree.dispatch.batches import memory, running
+from tasktree.dispatch.batches import running
 from tasktree.dispatch.claims import claimed, sources
 from tasktree.dispatch.processes.pool import Pool
 from tasktree.dispatch.processes.worker_process import Death
@@ -35,7 +35,7 @@ class World:
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(clock, "monotonic", lambda: self.now)
         monkeypatch.setattr(service, "_TICK", math.inf)
-        monkeypatch.setattr(memory, "watch", lambda *_: math.inf)
+        monkeypatch.setattr(running, "_watch_memory", lambda *_: math.inf)
         monkeypatch.setattr(running, "SHORTEST_GROUPING", 0)
         monkeypatch.setattr(sources.StoreSource, "grouping", 0)
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)

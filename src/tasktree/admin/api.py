@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Literal
 
 from starlette.responses import Response
@@ -11,7 +10,7 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.overview import all_trouble
 from tasktree.admin.pages.report import period_of
 from tasktree.admin.request import AdminRequest, json_answer
-from tasktree.admin.routes import ApiRoute
+from tasktree.admin.routes import ApiRoutes
 from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
 from tasktree.admin.shapes import (
     Count,
@@ -32,18 +31,26 @@ from tasktree.site.health import servers
 from tasktree.site.owed import dismissing, report, requeueing, retrying
 from tasktree.site.runs import cancelling, job_lists, jobs, running, work_items
 from tasktree.site.tree import features, schedules
-from tasktree.tasks.naming import UnknownScheduleError
 
 _USUAL = 100
 _MOST = 10_000
 _STATES = ("running", "queued", "finished")
 _JOB_FILTERS = ("state", "outcome", "q", "since", "until", "schedule", "server")
 
+ROUTES = ApiRoutes()
 
+
+@ROUTES.add("GET /api/status", "What needs a person.", list[Trouble])
 def _status(request: AdminRequest) -> Response:
     return json_answer([each.as_json() for each in all_trouble(request)])
 
 
+@ROUTES.add(
+    "GET /api/jobs",
+    "Running, queued and finished jobs.",
+    list[Job],
+    (*_JOB_FILTERS, "limit", "offset", "before"),
+)
 def _jobs(request: AdminRequest) -> Response:
     """Running, queued, then finished; `limit` holds for each. The Link header leads to older ones."""
     wanted, site = job_filter(request), request.site
@@ -62,6 +69,7 @@ def _jobs(request: AdminRequest) -> Response:
     return json_answer([row.as_json() for row in rows], headers=headers)
 
 
+@ROUTES.add("GET /api/jobs/{handle}", "A job.", JobDetails, starters=True)
 def _job(request: AdminRequest) -> Response:
     request.check_started(request["handle"])
     return job_in_full(request, request["handle"])
@@ -72,12 +80,14 @@ def job_in_full(request: AdminRequest, handle: str) -> Response:
     return json_answer(row.as_json() | {"messages": status.messages, "result": status.result})
 
 
+@ROUTES.add("GET /api/jobs/{handle}/log", "A job's output.", str, ("position",), starters=True)
 def _log(request: AdminRequest) -> Response:
     request.check_started(request["handle"])
     part = jobs.log(request.site, request["handle"], request.number("position"))
     return Response(part.data, headers={"X-Log-Position": str(part.position)}, media_type="text/plain")
 
 
+@ROUTES.add("POST /api/jobs/{handle}/cancel", "Cancel a job.", JobDetails)
 def _cancel(request: AdminRequest) -> Response:
     cancelling.cancel_active(
         request.site, cancelling.of_handles(request.site, [request["handle"]]), request.who
@@ -85,24 +95,28 @@ def _cancel(request: AdminRequest) -> Response:
     return _job(request)
 
 
+@ROUTES.add("POST /api/jobs/{handle}/again", "Queue a further attempt.", list[Job])
 def _again(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         queued = [requeueing.retry_one(site, request["handle"], request.who)]
     return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 
+@ROUTES.add("POST /api/jobs/{handle}/dismiss", "Dismiss a job that is owed.", JobDetails)
 def _dismiss_job(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         dismissing.dismiss(site, dismissing.of_handles(site, [request["handle"]]), request.who)
     return _job(request)
 
 
+@ROUTES.add("GET /api/report", "Each task's runs by verdict.", list[TaskReport], ("name", "since", "until"))
 def _report(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         rows = report.report(site, request["name"] or None, period_of(request).or_last_day(clock.now()))
     return json_answer([row.as_json() for row in rows])
 
 
+@ROUTES.add("POST /api/retry", "Retry what is owed.", list[Run], ("name", "since", "until", "all", "dry_run"))
 def _retry(request: AdminRequest) -> Response:
     everything, dry_run = request.flag("all"), request.flag("dry_run")
     with request.cache.reading() as site:
@@ -113,32 +127,31 @@ def _retry(request: AdminRequest) -> Response:
     return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 
+@ROUTES.add("POST /api/dismiss", "Dismiss what a task owes.", Count, ("name",))
 def _dismiss(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         owed = dismissing.of_name(site, request.needed("name"))
         return json_answer({"count": dismissing.runs_in(dismissing.dismiss(site, owed, request.who))})
 
 
+@ROUTES.add("POST /api/cancel", "Cancel a task's active jobs.", Count, ("name",))
 def _cancel_all(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         active = cancelling.of_name(site, request.needed("name"))
         return json_answer({"count": len(cancelling.cancel_active(site, active, request.who))})
 
 
+@ROUTES.add("POST /api/schedules/{name:path}/run", "Run a schedule now.", list[Job], starters=True)
 def _run(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        try:
-            schedule = site.catalog.find(request.needed("name"))
-        except UnknownScheduleError:
-            request.check_only(site, None)
-            raise
-        request.check_only(site, schedule)
+        schedule = request.allowed_schedule(site, request.needed("name"))
         queued = running.start(site, schedule, request.who)
     if request.token:
         tokens.note_started(request.site, request.token, queued)
     return json_answer([row.as_json() for row in jobs.rows(request.site, queued)])
 
 
+@ROUTES.add("GET /api/schedules", "The schedules.", list[Schedule], ("q", "folder", "status"))
 def _schedules(request: AdminRequest) -> Response:
     status = request.choice("status", STATUSES)
     with request.cache.reading() as site:
@@ -147,14 +160,21 @@ def _schedules(request: AdminRequest) -> Response:
     return json_answer([row.as_json() for row in rows if status in ("", row.status)])
 
 
-def _switch(enabled: bool, request: AdminRequest) -> Response:
+@ROUTES.add("POST /api/schedules/{name:path}/enable", "Enable a schedule or a folder.", list[Schedule])
+@ROUTES.add(
+    "POST /api/schedules/{name:path}/disable", "Disable a schedule or a folder.", list[Schedule], ("until",)
+)
+def _switch(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
         name, until = request.needed("name"), disabled_until(request)
-        switched = schedules.switch(site, name, enabled=enabled, who=request.who, until=until)
+        switched = schedules.switch(
+            site, name, enabled=request.action == "enable", who=request.who, until=until
+        )
         concerned = [each.schedule for each in switched]
         return json_answer([row.as_json() for row in schedules.rows(site, wanted=concerned)])
 
 
+@ROUTES.add("GET /api/work", "The work items.", list[WorkItem], ("type", "state", "limit"))
 def _work(request: AdminRequest) -> Response:
     set_aside = bool(request.choice("state", ("set_aside",)))
     found = work_items.listing(
@@ -163,7 +183,10 @@ def _work(request: AdminRequest) -> Response:
     return json_answer([work_items.as_json(item) for item in found])
 
 
-def _mend(action: Literal["retry", "drop"], request: AdminRequest) -> Response:
+@ROUTES.add("POST /api/work/retry", "Retry work items that were set aside.", Count, ("type", "id", "state"))
+@ROUTES.add("POST /api/work/drop", "Drop work items.", Count, ("type", "id"))
+def _mend(request: AdminRequest) -> Response:
+    action: Literal["retry", "drop"] = "drop" if request.action == "drop" else "retry"
     request.choice("state", ("set_aside",))
     item_type, ids = request["type"] or None, [request.number("id")] if request["id"] else None
     if action == "drop" and not (item_type or ids):
@@ -171,108 +194,30 @@ def _mend(action: Literal["retry", "drop"], request: AdminRequest) -> Response:
     return json_answer({"count": work_items.mend(request.site, action, item_type, ids, request.who)})
 
 
+@ROUTES.add("GET /api/features", "The features.", list[Feature])
 def _features(request: AdminRequest) -> Response:
     return json_answer([row.as_json() for row in features.rows(request.site)])
 
 
-def _turn_feature(active: bool, request: AdminRequest) -> Response:
-    (features.activate if active else features.deactivate)(request.site, request["name"], request.who)
+@ROUTES.add("POST /api/features/{name}/activate", "Activate a feature.", list[Feature])
+@ROUTES.add("POST /api/features/{name}/deactivate", "Deactivate a feature.", list[Feature])
+def _turn_feature(request: AdminRequest) -> Response:
+    turn = features.activate if request.action == "activate" else features.deactivate
+    turn(request.site, request["name"], request.who)
     return _features(request)
 
 
+@ROUTES.add("GET /api/servers", "The servers.", list[Server])
 def _servers(request: AdminRequest) -> Response:
     return json_answer([row.as_json() for row in servers.rows(request.site)])
 
 
-def _drain(draining: bool, request: AdminRequest) -> Response:
-    servers.drain(request.site, request["name"], request.who, draining)
+@ROUTES.add("POST /api/servers/{name}/drain", "Have a server take no new jobs.", list[Server])
+@ROUTES.add("POST /api/servers/{name}/resume", "Have a drained server take jobs again.", list[Server])
+def _drain(request: AdminRequest) -> Response:
+    servers.drain(request.site, request["name"], request.who, draining=request.action == "drain")
     return _servers(request)
 
 
 def _limit(request: AdminRequest) -> int:
     return request.number("limit", most=_MOST) or _USUAL
-
-
-ROUTES = [
-    ApiRoute("GET /api/status", _status, "What needs a person.", list[Trouble]),
-    ApiRoute(
-        "GET /api/jobs",
-        _jobs,
-        "Running, queued and finished jobs.",
-        list[Job],
-        (*_JOB_FILTERS, "limit", "offset", "before"),
-    ),
-    ApiRoute("GET /api/jobs/{handle}", _job, "A job.", JobDetails, starters=True),
-    ApiRoute("GET /api/jobs/{handle}/log", _log, "A job's output.", str, ("position",), starters=True),
-    ApiRoute("POST /api/jobs/{handle}/cancel", _cancel, "Cancel a job.", JobDetails),
-    ApiRoute("POST /api/jobs/{handle}/again", _again, "Queue a further attempt.", list[Job]),
-    ApiRoute("POST /api/jobs/{handle}/dismiss", _dismiss_job, "Dismiss a job that is owed.", JobDetails),
-    ApiRoute(
-        "GET /api/report",
-        _report,
-        "Each task's runs by verdict.",
-        list[TaskReport],
-        ("name", "since", "until"),
-    ),
-    ApiRoute(
-        "POST /api/retry",
-        _retry,
-        "Retry what is owed.",
-        list[Run],
-        ("name", "since", "until", "all", "dry_run"),
-    ),
-    ApiRoute("POST /api/dismiss", _dismiss, "Dismiss what a task owes.", Count, ("name",)),
-    ApiRoute("POST /api/cancel", _cancel_all, "Cancel a task's active jobs.", Count, ("name",)),
-    ApiRoute("GET /api/schedules", _schedules, "The schedules.", list[Schedule], ("q", "folder", "status")),
-    ApiRoute("POST /api/schedules/{name:path}/run", _run, "Run a schedule now.", list[Job], starters=True),
-    ApiRoute(
-        "POST /api/schedules/{name:path}/enable",
-        functools.partial(_switch, True),
-        "Enable a schedule or a folder.",
-        list[Schedule],
-    ),
-    ApiRoute(
-        "POST /api/schedules/{name:path}/disable",
-        functools.partial(_switch, False),
-        "Disable a schedule or a folder.",
-        list[Schedule],
-        ("until",),
-    ),
-    ApiRoute("GET /api/work", _work, "The work items.", list[WorkItem], ("type", "state", "limit")),
-    ApiRoute(
-        "POST /api/work/retry",
-        functools.partial(_mend, "retry"),
-        "Retry work items that were set aside.",
-        Count,
-        ("type", "id", "state"),
-    ),
-    ApiRoute(
-        "POST /api/work/drop", functools.partial(_mend, "drop"), "Drop work items.", Count, ("type", "id")
-    ),
-    ApiRoute("GET /api/features", _features, "The features.", list[Feature]),
-    ApiRoute(
-        "POST /api/features/{name}/activate",
-        functools.partial(_turn_feature, True),
-        "Activate a feature.",
-        list[Feature],
-    ),
-    ApiRoute(
-        "POST /api/features/{name}/deactivate",
-        functools.partial(_turn_feature, False),
-        "Deactivate a feature.",
-        list[Feature],
-    ),
-    ApiRoute("GET /api/servers", _servers, "The servers.", list[Server]),
-    ApiRoute(
-        "POST /api/servers/{name}/drain",
-        functools.partial(_drain, True),
-        "Have a server take no new jobs.",
-        list[Server],
-    ),
-    ApiRoute(
-        "POST /api/servers/{name}/resume",
-        functools.partial(_drain, False),
-        "Have a drained server take jobs again.",
-        list[Server],
-    ),
-]

@@ -26,6 +26,7 @@ from tasktree.site.access import tokens
 from tasktree.site.access.tokens import AccessRole, TokenRecord
 from tasktree.site.cache import SiteCache
 from tasktree.site.health import servers
+from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.tasks.schedule import Schedule
 
 PAGES = "/sitecore/admin"
@@ -88,6 +89,11 @@ class AdminRequest:
         return "x-refresh" in self.http.headers
 
     @property
+    def action(self) -> str:
+        """The last part of the path, such as `enable`, for a handler that serves several routes."""
+        return str(self.http.scope["path"]).rpartition("/")[2]
+
+    @property
     def cache(self) -> SiteCache:
         return self.shared.cache
 
@@ -133,6 +139,16 @@ class AdminRequest:
         token = self.token
         if token and token.only and (target is None or not tokens.reaches(site, token, target)):
             raise RefusalError(403, f"The token {token.name} is only for {', '.join(token.only)}.")
+
+    def allowed_schedule(self, site: Site, name: str) -> Schedule:
+        """The schedule of this name, if the token may use it."""
+        try:
+            schedule = site.catalog.find(name)
+        except UnknownScheduleError:
+            self.check_only(site, None)
+            raise
+        self.check_only(site, schedule)
+        return schedule
 
     def check_started(self, handle: str) -> None:
         """Refuse a starter that did not start this job."""

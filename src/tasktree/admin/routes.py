@@ -111,6 +111,17 @@ class ApiRoute(Route):
         return await run_in_threadpool(_answer, self._handler, request)
 
 
+class ApiRoutes(list[ApiRoute]):
+    def add(self, address: str, *about: Any, **more: Any) -> Callable[[Handler], Handler]:
+        """A decorator for a handler. Its arguments are the other ones of `ApiRoute`."""
+
+        def added(handler: Handler) -> Handler:
+            self.append(ApiRoute(address, handler, *about, **more))
+            return handler
+
+        return added
+
+
 def _role_of_caller(request: AdminRequest) -> AccessRole:
     request.cache.follow_config()
     scheme, _, secret = request.http.headers.get("authorization", "").partition(" ")

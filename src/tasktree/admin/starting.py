@@ -8,17 +8,27 @@ from tasktree.admin import shapes
 from tasktree.admin.api import job_in_full
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.request import AdminRequest, json_answer
-from tasktree.admin.routes import ApiRoute
+from tasktree.admin.routes import ApiRoutes
 from tasktree.content.names import field_key, fold, path_key
 from tasktree.site.access.tokens import AccessRole
 from tasktree.site.runs import run_parameters
 from tasktree.site.tree import checking, saving
 from tasktree.tasks.commands import COMMANDS
-from tasktree.tasks.naming import UnknownScheduleError
 
 _LONGEST_IDEMPOTENCY_KEY = 200
+_SAVED = "/api/schedules/{path:path}"
+
+ROUTES = ApiRoutes()
 
 
+@ROUTES.add(
+    "POST /api/jobs",
+    "Start a job of a task.",
+    shapes.JobDetails,
+    body=shapes.NewJob,
+    headers=("Idempotency-Key",),
+    starters=True,
+)
 def _start(request: AdminRequest) -> Response:
     new: shapes.NewJob = request.body
     key = request.http.headers.get("idempotency-key")
@@ -27,12 +37,7 @@ def _start(request: AdminRequest) -> Response:
 
     def task() -> str:
         with request.cache.reading() as site:
-            try:
-                schedule = site.catalog.find(new.task)
-            except UnknownScheduleError:
-                request.check_only(site, None)
-                raise
-            request.check_only(site, schedule)
+            schedule = request.allowed_schedule(site, new.task)
             offered = run_parameters.editable(site, schedule)
             catalog = site.catalog
             call = checking.call_of(catalog, schedule, new.parameters) if offered and new.parameters else None
@@ -54,6 +59,13 @@ def _start(request: AdminRequest) -> Response:
     return job_in_full(request, handle)
 
 
+@ROUTES.add(
+    "POST /api/work",
+    "Add a work item, or all of a list or none.",
+    shapes.AddedWorkItem | list[shapes.AddedWorkItem],
+    body=shapes.NewWork,
+    starters=True,
+)
 def _add_work(request: AdminRequest) -> Response:
     items: list[shapes.NewWorkItem] = request.body if isinstance(request.body, list) else [request.body]
     for item_type in {each.type for each in items}:
@@ -74,6 +86,13 @@ def _path(request: AdminRequest) -> str:
     return path
 
 
+@ROUTES.add(
+    f"PUT {_SAVED}",
+    "Create or replace a saved schedule.",
+    shapes.SavedSchedule,
+    body=shapes.ScheduleFields,
+    starters=True,
+)
 def _save(request: AdminRequest) -> Response:
     path, manager = _path(request), request.cache.callers.schedules
     for name, value in request.body.items():
@@ -88,6 +107,7 @@ def _save(request: AdminRequest) -> Response:
     return _described(request, path)
 
 
+@ROUTES.add(f"GET {_SAVED}", "A saved schedule.", shapes.SavedSchedule, starters=True)
 def _get(request: AdminRequest) -> Response:
     path, token = _path(request), request.token
     if (
@@ -105,42 +125,9 @@ def _described(request: AdminRequest, path: str) -> Response:
     return json_answer(found.as_json())
 
 
+@ROUTES.add(f"DELETE {_SAVED}", "Delete saved schedules.", shapes.Count, ("recursive",), starters=True)
 def _delete(request: AdminRequest) -> Response:
     path = _path(request)
     if count := request.cache.callers.schedules.delete(path, recursive=request.flag("recursive")):
         saving.note(request.site, request.who, "delete", path)
     return json_answer({"count": count})
-
-
-_SAVED = "/api/schedules/{path:path}"
-ROUTES = [
-    ApiRoute(
-        "POST /api/jobs",
-        _start,
-        "Start a job of a task.",
-        shapes.JobDetails,
-        body=shapes.NewJob,
-        headers=("Idempotency-Key",),
-        starters=True,
-    ),
-    ApiRoute(
-        "POST /api/work",
-        _add_work,
-        "Add a work item, or all of a list or none.",
-        shapes.AddedWorkItem | list[shapes.AddedWorkItem],
-        body=shapes.NewWork,
-        starters=True,
-    ),
-    ApiRoute(f"GET {_SAVED}", _get, "A saved schedule.", shapes.SavedSchedule, starters=True),
-    ApiRoute(
-        f"PUT {_SAVED}",
-        _save,
-        "Create or replace a saved schedule.",
-        shapes.SavedSchedule,
-        body=shapes.ScheduleFields,
-        starters=True,
-    ),
-    ApiRoute(
-        f"DELETE {_SAVED}", _delete, "Delete saved schedules.", shapes.Count, ("recursive",), starters=True
-    ),
-]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tasktree.api.arguments import UsageError, checked_name
 from tasktree.api.type_names import check_not_inherited, type_name
 from tasktree.content.item import SAVED
-from tasktree.content.names import parse_guid, path_key
+from tasktree.content.names import ending_key, parse_guid, path_key
 from tasktree.host import clock
 from tasktree.settings import Settings
 from tasktree.store import saved_schedules, schedules
@@ -155,7 +155,7 @@ def _is_meant(known: Identity, name: str) -> bool:
     database, _, path = known.place.partition(":")
     prefix, colon, rest = name.partition(":")
     name = rest if colon and prefix.casefold() == database.casefold() else name
-    ending = path_key(f"/sitecore/x/{name}").removeprefix("/sitecore/x")
+    ending = ending_key(name)
     guid = parse_guid(name)
     is_same = guid in known.key if guid else path == path_key(name) or path.endswith(ending)
     return known.removed is None and (is_same or known.name.casefold() == name.casefold())

@@ -60,6 +60,11 @@ def path_key(text: str) -> str:
     return fold(full_path(text))
 
 
+def ending_key(text: str) -> str:
+    """How the keys of all paths end that end in these names, as "/reports/daily"."""
+    return path_key(f"{ROOT}/x/{text}").removeprefix(f"{ROOT}/x")
+
+
 def path_of(file: str) -> Path:
     """Path(file), but quicker for many files of one folder. Items keep their files as text, which is smaller."""
     folder, slash, base = file.rpartition("/")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from tasktree.content.formats.record import Origin, Record, Value
 from tasktree.content.item import Item
-from tasktree.content.names import field_key, fold, parse_guid, path_key
+from tasktree.content.names import ending_key, field_key, fold, parse_guid, path_key
 from tasktree.errors import Problem
 
 _BASE_TEMPLATES = "__Base template"
@@ -150,7 +150,7 @@ class StandardValues:
             return path
         if reference.startswith("/"):
             return path_key(reference)
-        ending = path_key(f"/x/{reference}").removeprefix("/sitecore/x")
+        ending = ending_key(reference)
         named = known.paths_by_name.get(ending.rpartition("/")[2], {})
         paths = [path for path in named if path.endswith(ending)]
         if len(paths) > 1:

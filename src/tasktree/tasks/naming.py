@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Collection, Iterable, Iterator
 
-from tasktree.content.names import fold, parse_guid, path_key
+from tasktree.content.names import ending_key, fold, parse_guid, path_key
 from tasktree.errors import TasktreeError, short_path
 from tasktree.settings.kinds import shown
 from tasktree.tasks.schedule import Schedule
@@ -69,5 +69,5 @@ def _matches(among: list[Schedule], name: str) -> Iterator[list[Schedule]]:
     keyed = [(path_key(each.path), each) for each in among]
     wanted = path_key(name)
     yield [each for key, each in keyed if key == wanted and ("/" in name or each.item is None)]
-    ending = path_key("/sitecore/x/" + name).removeprefix("/sitecore/x")
+    ending = ending_key(name)
     yield [each for key, each in keyed if key.endswith(ending) or each.name.casefold() == name.casefold()]

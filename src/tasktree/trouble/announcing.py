@@ -103,9 +103,8 @@ class Announcement:
         any_stuck = any(alarm.kind == TroubleKind.STUCK for alarm in self._old.values())
         held = {job.id for job in claims.held(self._tx)} if any_stuck else set()
         for key, alarm in self._old.items():
-            if (
-                alarm.kind == TroubleKind.STUCK
-            ):  # It lasts while its job does, even if that job's agent is quiet.
+            # It lasts while its job does, even if that job's agent is quiet.
+            if alarm.kind == TroubleKind.STUCK:
                 lasts = alarm.job in held
             elif alarm.kind == TroubleKind.UNDELIVERED:  # It may be newer than the list.
                 lasts = alarm.is_recent(self._tx.now)

@@ -103,9 +103,8 @@ def _preview(request: AdminRequest) -> Response:
 
 def _save(request: AdminRequest) -> Response:
     name = request.needed("name")
-    text = (
-        request["rule"] if "rule" in request.form else request.needed("rule")
-    )  # An empty rule is allowed, and means by hand only.
+    # An empty rule is allowed, and means by hand only.
+    text = request["rule"] if "rule" in request.form else request.needed("rule")
     try:
         with request.cache.reading() as site:
             rule = RuleEditor(site, name)

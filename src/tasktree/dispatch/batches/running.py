@@ -6,7 +6,6 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from tasktree.dispatch.batches import memory
 from tasktree.dispatch.batches.attempt import Attempt
 from tasktree.dispatch.batches.batch import Batch, Follower
 from tasktree.dispatch.batches.batch_sizing import BatchSizing
@@ -15,16 +14,18 @@ from tasktree.dispatch.claims.claimed import Claimed
 from tasktree.dispatch.claims.sources import SHORTEST_GROUPING
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool
-from tasktree.host import clock
+from tasktree.host import clock, system
 from tasktree.planner.admission import LANE_LIMIT, Server
 from tasktree.store.active.claims import Claim
-from tasktree.store.records import JobRecord, Stage
+from tasktree.store.records import JobRecord, Outcome, Stage
+from tasktree.text import reasons
 from tasktree.text.reasons import Code
 from tasktree.text.secrets import Secrets
 
 _GROUP_PROGRESS = 0.25
 _MANY = 12
 _PAUSE = 1.0
+_SHORTEST_MEMORY_PAUSE, _LONGEST_MEMORY_PAUSE = 0.05, 1.0
 
 log = logging.getLogger("tasktree")
 
@@ -119,7 +120,7 @@ class RunningJobs:
             if each.deadline <= now:
                 each.on_deadline()
                 deadline = now  # Jobs that were taken back may start on another worker at once.
-            deadline = min(deadline, each.deadline, memory.watch(each, now))
+            deadline = min(deadline, each.deadline, _watch_memory(each, now))
             if each.current.job.sync and now - each.current.began > LANE_LIMIT:
                 self._free_lane(each.current.job)
         return deadline
@@ -242,3 +243,29 @@ class Shortage:
             if self.why and self.is_pausing
             else server
         )
+
+
+def _watch_memory(batch: Batch, now: float) -> float:
+    """Measure the memory of the job's processes if that is due, and end a job that passes its limit.
+
+    Returns the monotonic time of the next measurement.
+    """
+    attempt, limit = batch.current, batch.current.policy.memory_limit
+    age = attempt.peak_measured - attempt.began
+    # Often at first, so that a short job's peak is seen too.
+    peak_every = min(_SHORTEST_MEMORY_PAUSE + age / 4, _LONGEST_MEMORY_PAUSE)
+    every = _SHORTEST_MEMORY_PAUSE if limit else peak_every
+    if now >= attempt.memory_measured + every:
+        attempt.memory_measured = now
+        # An exact measurement is slow. Between two measurements of the peak, make one only near the limit.
+        if is_for_peak := not limit or now >= attempt.peak_measured + peak_every:
+            attempt.peak_measured = now
+        if batch.worker and batch.worker.pid and batch.worker.is_alive:
+            peak = attempt.peak_memory or 1
+            exact_above = min(peak, limit or peak) if is_for_peak else limit or 0
+            used = system.memory_of_family(batch.worker.pid, exact_above=exact_above)
+            if used > exact_above:
+                attempt.note_usage(None, used)
+            if limit and used > limit:
+                batch.kill((Outcome.FAILED, reasons.of(Code.MEMORY_LIMIT, bytes=limit)))
+    return attempt.memory_measured + every

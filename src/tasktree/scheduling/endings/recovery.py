@@ -82,7 +82,7 @@ def finish_backup_job(tx: Transaction, settings: Settings, backup: Path) -> None
     if len(makers) != 1:  # If several backup jobs were running, it is not known which made this file.
         return
     tx.require_site_lock()
-    (job,) = claims.locked(tx, makers)
+    (job,) = claims.locked(tx, [each.id for each in makers])
     began = job.started or job.ready_at
     report = Report(began, result=json.dumps(str(backup.absolute())))
     transitions.end_attempts(tx, settings, [Ending(job, Outcome.SUCCEEDED, None, began, report)])

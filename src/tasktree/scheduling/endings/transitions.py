@@ -63,7 +63,7 @@ def _without_claimed(tx: Transaction, endings: Sequence[Ending]) -> Sequence[End
     if not waited:
         return endings
     tx.require_site_lock()
-    claimed = {job.id for job in claims.locked(tx, waited) if not _waits(job)}
+    claimed = {job.id for job in claims.locked(tx, [each.id for each in waited]) if not _waits(job)}
     return [ending for ending in endings if ending.job.id not in claimed]
 
 
@@ -177,7 +177,7 @@ def cancel(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], reaso
 
 def _cancel(tx: Transaction, jobs: Sequence[JobRecord], reason: Reason) -> list[Ending]:
     waiting, held = [], []
-    for job in claims.locked(tx, jobs):
+    for job in claims.locked(tx, [each.id for each in jobs]):
         if _waits(job):
             waiting.append(Ending(job, Outcome.CANCELLED, reason, tx.now, Report()))
         elif job.stage is not None and (not job.cancel or job.code in reasons.SWITCHED_OFF):

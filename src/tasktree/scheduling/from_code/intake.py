@@ -13,7 +13,7 @@ from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code.tasks import Task, Tasks
 from tasktree.settings import Settings
 from tasktree.store import logs, policy
-from tasktree.store.active import expiry, inbox, links, offers, parking, queue
+from tasktree.store.active import claims, expiry, inbox, links, offers, parking, queue
 from tasktree.store.active.claims import Ending, Report
 from tasktree.store.database import Transaction
 from tasktree.store.finished import covering
@@ -57,7 +57,7 @@ def _expire(tx: Transaction, settings: Settings, tasks: Callable[[], Tasks | Non
     }
     parking.save(tx, list(revised.values()))
     # Lock them, since an agent or a caller may have changed a job since it was read.
-    locked = parking.locked(tx, [job.id for job in found if job.id not in revised])
+    locked = claims.locked(tx, [job.id for job in found if job.id not in revised])
     expired = expiry.among(tx, locked)
     endings = [
         Ending(job, Outcome.CANCELLED, reasons.of(Code.EXPIRED, seconds=job.expires), tx.now, Report())
@@ -94,7 +94,7 @@ def _without_replaced(tx: Transaction, settings: Settings, arrived: list[JobReco
         if len(jobs) > 1
     }
     others = {job.id for key in kept for job in by_key[key] if job is not kept[key]}
-    replaced = list(filter(_has_not_begun, parking.locked(tx, others - links.awaited_among(tx, others))))
+    replaced = list(filter(_has_not_begun, claims.locked(tx, others - links.awaited_among(tx, others))))
     for job in replaced:
         parking.advance(tx, kept[job.key].id, job.ready_at)
     if replaced:
@@ -124,7 +124,7 @@ def _without_repeats(tx: Transaction, settings: Settings, arrived: list[JobRecor
         and abs(job.created - other.created) < min(_unique_for(job), _unique_for(other))
     }
     if repeats := repeats - links.awaited_among(tx, repeats):
-        transitions.cancel(tx, settings, parking.locked(tx, repeats), reasons.of(Code.SAME_KEY))
+        transitions.cancel(tx, settings, claims.locked(tx, repeats), reasons.of(Code.SAME_KEY))
     return [job for job in arrived if job.id not in repeats]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tasktree.content.item import Item
-from tasktree.content.names import parse_guid, path_key
+from tasktree.content.names import ending_key, parse_guid, path_key
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError, short_path
 from tasktree.settings.kinds import shown, suggestion
@@ -37,7 +37,7 @@ def find(site: Site, text: str, database: str | None = None) -> tuple[Tree, list
         if parse_guid(text) or item.parent is None:
             return tree, [item]
         return tree, [each for each in item.parent.children if path_key(each.path) == path_key(item.path)]
-    ending = path_key(f"/sitecore/x/{text}").removeprefix("/sitecore/x")
+    ending = ending_key(text)
     found = [each for each in tree.walk() if ending and path_key(each.path).endswith(ending)]
     paths = sorted({each.path for each in found})
     if len(paths) > 1:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tasktree.content import internals
-from tasktree.content.names import path_key
+from tasktree.content.names import ending_key, path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
 from tasktree.host import clock
 from tasktree.recurrence import read_moment
@@ -163,11 +163,7 @@ def _enable_folder(
 
 
 def _folder_named(name: str, below: Schedule) -> str | None:
-    ending = (
-        path_key(name)
-        if name.strip().startswith("/")
-        else path_key(f"/sitecore/x/{name}")[len("/sitecore/x") :]
-    )
+    ending = path_key(name) if name.strip().startswith("/") else ending_key(name)
     above, found, _ = f"{path_key(below.path)}/".partition(f"{ending.rstrip('/')}/")
     return (above + found).rstrip("/") if found else None
 

@@ -240,12 +240,10 @@ def long_runs(tx: Transaction, since: float, most: int) -> list[JobRecord]:
     return list(map(JobRecord._make, _LONG_RUNS.fetch(tx, since, tx.now - 1, most)))
 
 
-def locked(tx: Transaction, some: Sequence[JobRecord]) -> Sequence[JobRecord]:
-    """Read these jobs again and lock their rows, so that no agent can change them before the commit."""
-    if not (tx.is_farm and some):
-        return some
-    found = {row[0]: JobRecord._make(row) for row in _LOCKED.fetch(tx, [job.id for job in some])}
-    return [found[job.id] for job in some if job.id in found]
+def locked(tx: Transaction, ids: Collection[int]) -> list[JobRecord]:
+    """These jobs as they are now, which no agent can change until the commit."""
+    found = {row[0]: JobRecord._make(row) for row in _LOCKED.fetch(tx, ids)}
+    return [found[job] for job in ids if job in found]
 
 
 def owned(tx: Transaction, agent: str) -> dict[int, Held]:

@@ -42,7 +42,6 @@ _ADMITTED = Lookup(
 )
 _WITH_KEYS = Lookup(RECORDS.where(jobs.c.key.is_not(None), IS_ACTIVE), jobs.c.key)
 _RECENT_WITH_KEYS = Lookup(RECORDS.where(has_key(), jobs.c.created > bindparam("since")), jobs.c.key, "since")
-_LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
 _SET = Lookup(jobs.update(), jobs.c.id, "stage", *FROM_TASK)
 _MOVE = Prepared(jobs.update().where(_PARKED, _OF_SERIES), "of_series", "series")
 _ADVANCE = Prepared(
@@ -98,11 +97,6 @@ def with_keys(tx: Transaction, keys: Iterable[str]) -> list[JobRecord]:
 def recent_with_keys(tx: Transaction, keys: Iterable[str], since: float) -> list[JobRecord]:
     """The jobs with these keys that were created after that time, also finished ones."""
     return list(map(JobRecord._make, _RECENT_WITH_KEYS.fetch(tx, keys, since)))
-
-
-def locked(tx: Transaction, ids: Iterable[int]) -> list[JobRecord]:
-    """Read the jobs and lock their rows, so that no agent can claim them before the commit."""
-    return list(map(JobRecord._make, _LOCKED.fetch(tx, ids)))
 
 
 def save(tx: Transaction, changed: Sequence[JobRecord]) -> None:
