@@ -43,8 +43,9 @@ def guarded(tmp_path_factory, provider):
 def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs a browser: apt install chromium")
+    # The same engine as the whole browser, but a page costs it a third of the time.
+    if not (chromium := shutil.which("chromium-headless-shell")):
+        pytest.skip("needs a browser: apt install chromium-headless-shell")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
