@@ -32,10 +32,9 @@ def pytest_collection():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Besides those that are marked, every test in a browser is slow, and every acceptance test on PostgreSQL."""
+    """Every test in a browser is slow."""
     for item in items:
-        is_acceptance = item.path.parent.name == "acceptance"
-        if "browser" in item.fixturenames or (is_acceptance and "[postgresql" in item.name):
+        if "browser" in item.fixturenames:
             item.add_marker("slow")
 
 
@@ -66,7 +65,7 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def either_store(request):
     """Config keys for each kind of store in turn, as in `site.config(**either_store)`."""
     return {} if request.param == "sqlite" else {"store": request.getfixturevalue("store_url")}

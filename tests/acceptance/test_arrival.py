@@ -48,14 +48,9 @@ class Transaction:
 """
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def store(request):
-    return {"store": request.getfixturevalue("store_url")} if request.param == "postgresql" else {}
-
-
 @pytest.fixture
-def work(site, store):
-    site.config(**store)
+def work(site, either_store):
+    site.config(**either_store)
     site.code(CODE)
     site.command("Consume", Type="site_code", Method="consume")
     with WorkQueue(site.config_file) as opened:
@@ -147,8 +142,8 @@ def test_failures_wait_ever_longer(site, work):
 
 
 @pytest.mark.parametrize("when", ["on arrival", "1h"])
-def test_slow_items_behind_quick_ones_spread_over_as_many_jobs_as_allowed(site, store, work, when):
-    site.config(**store, workers=2)
+def test_slow_items_behind_quick_ones_spread_over_as_many_jobs_as_allowed(site, either_store, work, when):
+    site.config(**either_store, workers=2)
     consumer(site, when, Concurrency=3, Enabled=False)
     payloads = [*range(300), *(f"holds {number}" for number in range(5))]
     work.add_many("take", payloads)
@@ -167,8 +162,8 @@ def test_slow_items_behind_quick_ones_spread_over_as_many_jobs_as_allowed(site, 
     assert sorted(seen(site), key=str) == sorted(payloads, key=str)
 
 
-def test_one_pass_takes_what_waits_and_an_item_stays_until_its_pipeline_returns(site, store, work):
-    site.config(**store, pipelines={"job": [{"type": "site_code.Transaction"}]})
+def test_one_pass_takes_what_waits_and_an_item_stays_until_its_pipeline_returns(site, either_store, work):
+    site.config(**either_store, pipelines={"job": [{"type": "site_code.Transaction"}]})
     consumer(site)
     site.write("no-commit", "")
     work.add_many("take", [*range(50), "raises", *range(50, 100)])
@@ -178,8 +173,8 @@ def test_one_pass_takes_what_waits_and_an_item_stays_until_its_pipeline_returns(
     assert len(site.history("Take")) == 1
 
 
-def test_jobs_that_share_an_occurrence_try_a_failing_item_once(site, store, work):
-    site.config(**store, workers=1)
+def test_jobs_that_share_an_occurrence_try_a_failing_item_once(site, either_store, work):
+    site.config(**either_store, workers=1)
     consumer(site, "1h", Concurrency=3)
     work.add_many("take", ["raises", 1, 2])
     site.once(code=1)
@@ -255,8 +250,8 @@ def test_the_commands_that_explain_describe_it(site):
     assert [row["schedule"] for row in site.json("due")] == ["on arrival"]
 
 
-def test_a_pool_limits_its_jobs_and_a_drained_server_takes_no_items(site, store, work):
-    site.config(**store, pools={"db": 2})
+def test_a_pool_limits_its_jobs_and_a_drained_server_takes_no_items(site, either_store, work):
+    site.config(**either_store, pools={"db": 2})
     consumer(site, Concurrency=4, Pool="db")
     start(site, "a")
     work.add_many("take", [f"holds {number}" for number in range(4)])

@@ -80,6 +80,7 @@ def sites(tmp_path):
     return lambda name, sources: with_programs(TestSite(tmp_path / name), sources)
 
 
+@pytest.mark.slow
 def test_ordinary_programs(sites):
     sources = programs.SELF_CONTAINED
     plain = as_processes(sites("plain", sources), sources)
@@ -102,6 +103,7 @@ def test_ordinary_programs(sites):
         ("keeps_a_file_for_writing", "leaves a file (report) open"),
     ],
 )
+@pytest.mark.slow
 def test_programs_that_do_much_when_they_are_imported(sites, name, warning):
     sources = {name: programs.PRELOADED_ALONE[name]}
     plain = as_processes(sites("plain", sources), sources)
@@ -111,6 +113,7 @@ def test_programs_that_do_much_when_they_are_imported(sites, name, warning):
     assert preloaded == plain
 
 
+@pytest.mark.slow
 def test_django_programs(sites):
     sources = programs.DJANGO
     plain = as_processes(sites("plain", sources), sources, set_up="import django; django.setup()")

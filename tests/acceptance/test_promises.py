@@ -4,12 +4,16 @@ import itertools
 import random
 import time
 
+import pytest
+
 from tasktree import JobManager, JobOptions, Priority
 from tasktree.site import Site
 from tasktree.site.runs import jobs
 from tasktree.site.tree import schedules
 from tasktree.store.active import queue
 from tests.harness import wait_for
+
+pytestmark = pytest.mark.slow
 
 POOL, WORKERS = 2, 3
 CODE = """

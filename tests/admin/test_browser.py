@@ -10,6 +10,8 @@ from tasktree import WorkQueue
 from tests.admin.pages import PAGES, PASSWORD, follow, next_page, serve_with_agent, submit
 from tests.harness import TestSite, wait_for
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 CODE = f"""
 def Import():

@@ -22,6 +22,8 @@ from tests.admin.programs import login_provider, nginx, prometheus
 from tests.harness import TestSite, wait_for
 from tests.site.test_features import install_feature
 
+pytestmark = pytest.mark.slow
+
 PREFIX = "/ops/tasks"
 
 

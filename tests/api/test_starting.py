@@ -32,11 +32,9 @@ class Monthly(Report):
 """
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def jobs(request, site):
-    if request.param == "postgres":
-        site.config(store=request.getfixturevalue("store_url"))
-    with JobManager(site.config_file) as manager:
+@pytest.fixture
+def jobs(site, either_store):
+    with JobManager(site.config(**either_store)) as manager:
         yield manager
 
 

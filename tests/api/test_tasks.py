@@ -477,6 +477,7 @@ def test_a_unit_test_sees_and_runs_the_tasks_that_code_starts(rig, site):
     assert [note["after"] for note in site.notes()] == [[], [1]] and rig.jobs.get_jobs() == []
 
 
+@pytest.mark.slow
 def test_keys_and_concurrency_hold_on_two_agents_while_threads_start_jobs_and_the_task_is_switched(rig, site):
     site.code(
         CODE.replace(

@@ -236,6 +236,7 @@ def test_a_change_across_many_pages(tmp_path):
 
 @pytest.mark.parametrize("leases", [True, False])
 @pytest.mark.parametrize("by_rename", [False, True])
+@pytest.mark.slow
 def test_thousands_of_saves_race_the_agent(tmp_path, monkeypatch, by_rename, leases):
     """Each save is still there, whole, when the next is due, however often `Last run` is written."""
     if not leases:

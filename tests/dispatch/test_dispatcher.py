@@ -1,3 +1,5 @@
+import pytest
+
 from tasktree import JobManager, JobOptions, Priority
 from tasktree.agent.lifetimes import Once
 from tasktree.agent.service import Agent
@@ -41,6 +43,7 @@ def test_the_delay_before_a_retry_doubles_up_to_a_day():
     assert [Policy().delay_after(attempt) for attempt in (1, 2, 3, 5000)] == [10, 20, 40, 86400]
 
 
+@pytest.mark.slow
 def test_in_a_burst_each_job_runs_once_with_its_own_log_and_outcome(site):
     site.config(workers=3)
     site.code("""

@@ -13,7 +13,7 @@ from tests.faults.processes import clean_environment
 DJANGO_6 = Path(__file__).resolve().parents[2] / ".venv/django6"
 
 
-@pytest.fixture(params=["backport", "django6"])
+@pytest.fixture(params=["backport", pytest.param("django6", marks=pytest.mark.slow)])
 def python(request):
     if request.param == "backport":
         return sys.executable
@@ -49,6 +49,7 @@ def test_a_projects_own_tests_need_no_config_and_no_agent(python, tmp_path):
     assert not (tmp_path / ".tasktree").exists()
 
 
+@pytest.mark.slow
 def test_tasks_run_under_an_agent(python, tmp_path, request):
     """The backport has a SQLite store and a config that does not name Django. Django 6 shares one PostgreSQL."""
     if python == sys.executable:

@@ -44,6 +44,7 @@ def test_a_killed_planner_is_replaced_and_its_jobs_are_settled(farm):
     assert len(site.notes("plain")) == 1
 
 
+@pytest.mark.slow
 def test_a_frozen_server_ends_the_jobs_that_others_may_start_and_reports_the_rest_later(farm):
     site = farm.site
     tick(site)
@@ -77,6 +78,7 @@ def test_a_frozen_server_ends_the_jobs_that_others_may_start_and_reports_the_res
     farm.assert_each_second_once("Tick")
 
 
+@pytest.mark.slow
 def test_agents_outlast_the_database_and_take_nobody_for_dead(farm, postgres):
     site = farm.site
     tick(site)
@@ -105,6 +107,7 @@ def test_agents_outlast_the_database_and_take_nobody_for_dead(farm, postgres):
         assert "The store is back" in agent.log and "is gone" not in agent.log
 
 
+@pytest.mark.slow
 def test_servers_with_wrong_clocks_go_by_the_databases(farm, tmp_path):
     site = farm.site
     tick(site)

@@ -2,12 +2,15 @@
 
 import shutil
 
+import pytest
+
 from tasktree import Priority
 from tests.farm.conftest import Farm
 from tests.harness import TestSite, wait_for
 from tests.postgres import PASSWORD
 
 
+@pytest.mark.slow
 def test_three_servers_share_by_lock_pin_and_mutex_and_one_can_be_drained(site, postgres, postgres_url):
     farm = Farm(site, postgres_url)
     farm.lease = 20  # The default. With a short one, a busy machine alone would cause warnings.

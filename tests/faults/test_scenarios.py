@@ -11,7 +11,7 @@ from tests.faults.clock import library
 from tests.postgres import programs
 
 # The callers do not slow down on a busy machine, so the backlog grows there. Each scenario notices a stall by itself.
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 def assert_no_breach(store, *scenarios):

@@ -59,6 +59,7 @@ def a_file_that_is_moved_and_edited_is_a_new_schedule(monkeypatch):
         (a_file_that_is_moved_and_edited_is_a_new_schedule, 4),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_of_release_0_2_is_found_when_it_is_put_back(make_world, put_back, first_seed):
     """The first seed only saves time. A new operation changes every history, and the search then goes on."""
     world = make_world()

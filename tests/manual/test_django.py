@@ -62,6 +62,8 @@ from django.db import transaction
 from shop.tasks import send_receipt
 from tasktree import JobManager
 
+pytestmark = pytest.mark.slow
+
 jobs = JobManager()
 
 def send_once(order_id, to):

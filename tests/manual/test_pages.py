@@ -1,12 +1,15 @@
 import re
 import subprocess
 
+import pytest
+
 from tasktree import JobManager
 from tests.harness import COMMAND, wait_for
 from tests.manual.pages import ROOT, Reader, blocks
 from tests.receivers import MailServer
 
 
+@pytest.mark.slow
 def test_the_tutorial_ends_with_two_mails_and_a_service(tmp_path):
     reader = Reader(tmp_path, HOME=str(tmp_path), XDG_CONFIG_HOME=str(tmp_path / ".config"))
     log, agent = tmp_path / "agent.log", None
@@ -32,6 +35,7 @@ def test_the_tutorial_ends_with_two_mails_and_a_service(tmp_path):
     assert "ExecStart=" in (tmp_path / ".config/systemd/user/tasktree-mysite.service").read_text()
 
 
+@pytest.mark.slow
 def test_the_readme_s_tasks(tmp_path):
     reader = Reader(tmp_path)
     reader.run("tasktree init --empty")
@@ -44,6 +48,7 @@ def test_the_readme_s_tasks(tmp_path):
     assert "older than 3 days" in reader.run("tasktree logs builds.archive")
 
 
+@pytest.mark.slow
 def test_the_recipe_for_celery(site):
     site.write(
         "builds/tasks.py", "import site_code\ndef archive(days, delete=False): site_code.note([days, delete])"
@@ -64,6 +69,7 @@ def test_the_production_config(tmp_path):
     assert "No problems in 1 schedule" in reader.run("tasktree validate --strict")
 
 
+@pytest.mark.slow
 def test_the_python_api_and_fastapi(site):
     reader = Reader(site.folder)
     reader.follow("docs/python-api.md")

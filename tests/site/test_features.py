@@ -137,6 +137,7 @@ def install_feature(tmp_path, rule="1s"):
     return {"PYTHONPATH": str(packages)}
 
 
+@pytest.mark.slow
 def test_a_feature_installed_with_pip(site, tmp_path):
     env = install_feature(tmp_path)
     site.cli("feature", "activate", "acme-digest", env=env)
