@@ -143,6 +143,12 @@ def test_a_failure_before_it_is_a_risk_at_once_and_overdue_until_it_is_settled(n
         assert said(world) == {}
 
 
+def test_only_the_oldest_and_newest_of_many_overdue_runs_are_read(site, begin):  # noqa: F811
+    site.schedule("Report", "0 * * * *", Finish_by="30m", Catch_up="all")
+    message = said(begin("Report"), MONDAY + 40.75 * HOUR)["overdue"]
+    assert "had to succeed by 2027-01-04 00:30" in message and "At least 29 later runs" in message
+
+
 def test_a_run_that_is_covered_in_time_has_met_its_deadline(site, begin):  # noqa: F811
     site.schedule("Report", "0 1,2 * * *", Finish_by="06:00")
     world = begin("Report")

@@ -37,6 +37,8 @@ _PAST_THE_DEADLINE = 86400
 """The model looks this far past the last deadline for the time at which a late run ends."""
 _MOST_RUNS = 100_000
 _LEAST_OVERRUN = 60
+_OWED_AT_EACH_END = 15
+"""Of a schedule that nobody attends to, only so many of the oldest and of the newest owed runs are read."""
 _SAVED_UP = 20.0
 """A `_Paced` that has been idle may use the processor time that it has saved over at most this many seconds."""
 
@@ -81,6 +83,8 @@ class _OpenRun(NamedTuple):
     """None if no agent has dealt with the occurrence yet."""
     obstacle: str | None = None
     """Why it cannot run, if that is known without the model."""
+    is_sample: bool = False
+    """Whether its schedule owes further runs, which were not read."""
 
 
 class DeadlineWatch:
@@ -142,11 +146,12 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
         each for each in states.values() if each.schedule.finish_by and each.situation.at(tx.now).enabled
     ]
     by_series = {each.series: each for each in watched if each.series}
-    for job in queue.scheduled_in(tx, by_series) + verdicts.owed_records(tx, by_series):
+    owed, have_more = verdicts.first_and_last_owed(tx, by_series, _OWED_AT_EACH_END)
+    for job in queue.scheduled_in(tx, by_series) + owed:
         # A run that was covered or dismissed has no deadline any more, even if a person runs it again.
         is_settled = job.judgement in (Judgement.COVERED, Judgement.DISMISSED)
         if job.due and job.series in by_series and not is_settled and (deadline := judging.deadline_of(job)):
-            yield _OpenRun(by_series[job.series], job.due, deadline, job)
+            yield _OpenRun(by_series[job.series], job.due, deadline, job, is_sample=job.series in have_more)
     schedules = {key: each.schedule for key, each in states.items()}
     for state in watched if planning else ():
         if (due := first_unplanned(state, states, tx.now)) is not None:
@@ -216,7 +221,9 @@ def _entries(
         if (words := outcome(run)) and words.startswith("will end"):
             sentences.append(f"It {words}.")
         if more := len({each.due for each in late}) - 1:
-            least = "At least " if any(each.job and each.job.skips for each in late) else ""
+            least = (
+                "At least " if any(each.is_sample or (each.job and each.job.skips) for each in late) else ""
+            )
             sentences.append(
                 f"{least}{counted(more, 'later run')} {'is' if more == 1 else 'are'} overdue too."
             )

@@ -17,7 +17,7 @@ from sqlalchemy import BindParameter, Select, bindparam, func, literal_column, s
 from tasktree.store import policy
 from tasktree.store.active import queue
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Outcome
+from tasktree.store.records import JobRecord, Outcome, Source
 from tasktree.store.sql.job_queries import RECORDS, records
 from tasktree.store.sql.prepared import Lookup, Prepared, as_table
 from tasktree.store.tables import jobs
@@ -98,7 +98,10 @@ _OWED_RUNS = Lookup(
 )
 _OWED_SKIPS = RECORDS.where(IS_OWED, jobs.c.outcome == Outcome.SKIPPED.value)
 _OWED_SKIPS_OF = Lookup(_OWED_SKIPS, jobs.c.task)
-_OWED_RECORDS = Lookup(RECORDS.where(IS_OWED), jobs.c.task)
+_OWED_SCHEDULED = Lookup(
+    select(jobs.c.task, jobs.c.id).where(IS_OWED, jobs.c.source == Source.SCHEDULE.value), jobs.c.task
+)
+_BY_ID = Lookup(RECORDS, jobs.c.id)
 _JUDGE = Prepared(jobs.update().where(jobs.c.id == bindparam("job")), "job", "judgement", "task")
 
 
@@ -196,9 +199,19 @@ def owed_runs(tx: Transaction, tasks: Iterable[str]) -> Counter[str]:
     return found
 
 
-def owed_records(tx: Transaction, tasks: Collection[str]) -> list[JobRecord]:
-    """The records of these tasks' runs that are judged to be owed."""
-    return list(map(JobRecord._make, _OWED_RECORDS.fetch(tx, tasks)))
+def first_and_last_owed(
+    tx: Transaction, tasks: Collection[str], most: int
+) -> tuple[list[JobRecord], set[str]]:
+    """Of each task's scheduled runs that are judged to be owed, the `most` oldest and the `most` newest records.
+
+    Also returns the tasks that have further ones between those.
+    """
+    by_task: dict[str, list[int]] = {}
+    for task, job in _OWED_SCHEDULED.fetch(tx, tasks):
+        by_task.setdefault(task, []).append(job)
+    ids = [job for own in map(sorted, by_task.values()) for job in own[:most] + own[-most:]]
+    have_more = {task for task, own in by_task.items() if len(own) > 2 * most}
+    return list(map(JobRecord._make, _BY_ID.fetch(tx, ids))), have_more
 
 
 def owed_skips(tx: Transaction, tasks: Collection[str]) -> list[JobRecord]:
