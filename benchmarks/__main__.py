@@ -9,6 +9,7 @@ import sys
 import time
 
 from benchmarks import (
+    aging,
     callers,
     chains,
     deadlines,
@@ -63,6 +64,8 @@ USUAL = {
     "forecast": large_sites.forecast,
 }
 CASES = USUAL | {
+    "aging": aging.on_sqlite,
+    "aging-postgres": aging.on_postgres,
     "deadline-warnings": deadlines.warnings,
     "deadline-watch": deadlines.watching,
     "callers": callers.rates,
