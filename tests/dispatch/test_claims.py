@@ -33,7 +33,7 @@ def two_sync_jobs(site):
 
 def test_jobs_on_loan_keep_to_the_one_sync_lane(site):
     with two_sync_jobs(site) as (tx, ready):
-        claiming = Claiming(tx, agents.new("here", agents.Role.SERVICE, tx.now), [])
+        claiming = Claiming(tx, agents.new("here", agents.AgentRole.SERVICE, tx.now), [])
         for lender, claim in enumerate(ready, 100):
             claiming.take_for_loan(lender, [claim.job.id], Server("here", 2), Room(0, True))
     assert claiming.lenders == {ready[0].job.id: 100}
@@ -64,10 +64,10 @@ def test_waiting_for_many_jobs_tells_the_agent_of_a_few_at_a_time(site):
 def test_a_sync_job_that_waits_for_another_is_told_unless_a_further_server_could_run_it(site):
     with two_sync_jobs(site) as (tx, ready):
         waiter, target = (claim.job for claim in ready)
-        agents.beat(tx, me := agents.new("Here", agents.Role.SERVICE, tx.now))
+        agents.beat(tx, me := agents.new("Here", agents.AgentRole.SERVICE, tx.now))
         claims.take(tx, [waiter.claimed(Stage.RUNNING.value, me.id, me.server, tx.now, None)])
         assert "keeps the sync lane on here" in deadlocks.cause_of(tx, waiter.id, target.id)
-        agents.beat(tx, agents.new("there", agents.Role.SERVICE, tx.now))
+        agents.beat(tx, agents.new("there", agents.AgentRole.SERVICE, tx.now))
         assert deadlocks.cause_of(tx, waiter.id, target.id) is None
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tasktree import protocol
 from tasktree.agent import service
-from tasktree.agent.reader import Update
+from tasktree.agent.reader import SiteUpdate
 from tasktree.dispatch import dispatcher
 from tasktree.dispatch.batches import running
 from tasktree.dispatch.claims import claimed, sources
@@ -69,7 +69,7 @@ class World:
         catalog = self.site.catalog
         loaded = [Loaded.of(each, catalog.trees.get(each.database)) for each in catalog.schedules.values()]
         settings = self.site.settings if plans else replace(self.site.settings, frequency=0)
-        self.agent.planning._deliver(Update(loaded, [], settings, self.agent.setup))
+        self.agent.planning._deliver(SiteUpdate(loaded, [], settings, self.agent.setup))
         self.hear()
 
     def hear(self):

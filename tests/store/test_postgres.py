@@ -17,7 +17,7 @@ from tasktree.store.database import StoreError
 from tasktree.store.engines.postgres_connection import driver_of
 from tasktree.store.opening import Location, open_store
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 from tasktree.store.sql import counters
 from tests.postgres import PASSWORD, PostgresServer
 from tests.receivers import reserved_port
@@ -95,7 +95,7 @@ def test_procrastinates_schema_follows_its_release_but_spares_running_agents(
             return tx.connection.scalar(text("SELECT to_regclass('added') IS NOT NULL"))
 
     with store.write() as tx:
-        agents.beat(tx, running := agents.new("a", Role.SERVICE, tx.now))
+        agents.beat(tx, running := agents.new("a", AgentRole.SERVICE, tx.now))
     assert has_table()
     with store.write() as tx:
         agents.stop(tx, running.id, tx.now)
@@ -216,7 +216,7 @@ def test_of_several_hosts_one_that_cannot_be_written_is_passed_over(location, po
 def test_a_heartbeat_does_not_wait_for_other_writers(store, location):
     with open_store(location, patience=0) as own, store.write():
         with own.write_unlocked() as tx:
-            agents.beat(tx, me := agents.new("here", agents.Role.SERVICE, tx.now))
+            agents.beat(tx, me := agents.new("here", agents.AgentRole.SERVICE, tx.now))
         with own.read() as tx:
             assert [agent.id for agent in agents.unstopped(tx)] == [me.id]
 

@@ -22,7 +22,7 @@ from tasktree.store.finished import history, statistics
 from tasktree.store.opening import Location, open_store
 from tasktree.store.records import Outcome, Stage
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 from tasktree.text import reasons
 from tasktree.text.reasons import Code
 from tests.store.making import add, finish, new_job, ready, take
@@ -54,7 +54,7 @@ def claim(tx, server, *ids, workers=1, source=None, busy=0):
     )
     source.serve(me)
     offer = Offer(list(claims.still_ready(tx, ids).values()), {}) if ids else source.offer(tx, room, [])
-    claiming = Claiming(tx, agents.new(server, Role.SERVICE, tx.now), [])
+    claiming = Claiming(tx, agents.new(server, AgentRole.SERVICE, tx.now), [])
     claiming.lock_shared(each.job for each in offer.claims)
     claiming.take_offer(offer, room, me)
     claiming.write(WaitCauses())
@@ -153,7 +153,7 @@ def test_a_job_that_began_to_wait_during_an_ending_is_found_afterwards(
         (second,) = add(other, new_job(**{"series": "b"} | shared))
     assert ready(store) == []
     with store.write_unlocked() as tx:
-        offers.reconsider(tx, ending.reconsidered if by_the_agent else offers.waiting_lines(tx))
+        offers.reconsider(tx, ending.reconsidered if by_the_agent else offers.first_waiting_jobs(tx))
     assert drain(store) == [second]
 
 

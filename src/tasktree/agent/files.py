@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tasktree.agent.reader import SiteReader, Update
+from tasktree.agent.reader import SiteReader, SiteUpdate
 from tasktree.content import internals
 from tasktree.content.edit.writing import write_last_run
 from tasktree.errors import Problem, TasktreeError, short_path
@@ -51,7 +51,7 @@ class FileThread:
         self,
         settings: Settings,
         features: Collection[str],
-        deliver: Callable[[Update], None],
+        deliver: Callable[[SiteUpdate], None],
         *,
         follow: bool,
         saved_rows: Sequence[SavedRow] = (),
@@ -146,7 +146,7 @@ class FileThread:
             time.sleep(0.1)
 
     def _read_saved(self, rows: Sequence[SavedRow], whole: bool) -> None:
-        update = Update([], [], only_saved=True)
+        update = SiteUpdate([], [], only_saved=True)
         try:
             update = self._reader.read_saved(rows, whole=whole)
         finally:

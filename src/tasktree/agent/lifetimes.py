@@ -8,13 +8,13 @@ from tasktree.planner.admission import Server
 from tasktree.store.active import claims, queue
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 
 _ONCE_WAITS = 60.0
 
 
 class Lifetime:
-    role: Role
+    role: AgentRole
     lasts: bool = False
     """Whether it runs until it is stopped. It then follows the files, and keeps a new worker waiting."""
     plans: bool = True
@@ -31,14 +31,14 @@ class Lifetime:
 
 
 class Service(Lifetime):
-    role = Role.SERVICE
+    role = AgentRole.SERVICE
     lasts = True
 
 
 class Once(Lifetime):
     """`agent --once`."""
 
-    role = Role.ONCE
+    role = AgentRole.ONCE
 
     def is_over(self, tx: Transaction, server: Server | None) -> bool:
         delayed = queue.next_delayed(tx)
@@ -49,7 +49,7 @@ class Once(Lifetime):
 class OneRun(Lifetime):
     """`tasktree run` while no agent is up."""
 
-    role = Role.SINGLE
+    role = AgentRole.SINGLE
     plans = False
 
     def __init__(self, jobs: Sequence[JobRecord]) -> None:

@@ -18,7 +18,7 @@ from tasktree.store.database import Store, Transaction
 from tasktree.store.operating import outbox
 from tasktree.store.records import JobRecord
 from tasktree.store.servers import agents, drains, presence
-from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.store.servers.agents import AgentRecord, AgentRole
 from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 
@@ -71,7 +71,7 @@ def engine_for(
     from tasktree.store.engines.postgres import PostgresStore
 
     assert isinstance(store, PostgresStore)
-    if me.role != Role.SINGLE:
+    if me.role != AgentRole.SINGLE:
         store.refuse_transaction_pooler()
     return FarmEngine(store, settings, me, near, wake, on_store_change, on_new)
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tasktree.agent.files import FileThread
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.membership import Membership
-from tasktree.agent.reader import Update
+from tasktree.agent.reader import SiteUpdate
 from tasktree.agent.store_access import StoreAccess
 from tasktree.content import internals
 from tasktree.content.names import path_key
@@ -62,10 +62,10 @@ class Planning:
         self._settings, self._plans = settings, lifetime.plans
         self._own_tasks: Tasks | None = None
         self._term = PlannerTerm(settings, self.files, once=not lifetime.lasts, in_farm=access.store.is_farm)
-        self._updates: queue.SimpleQueue[Update] = queue.SimpleQueue()
+        self._updates: queue.SimpleQueue[SiteUpdate] = queue.SimpleQueue()
         self._rereading_until = 0.0
 
-    def take_updates(self) -> Iterator[Update]:
+    def take_updates(self) -> Iterator[SiteUpdate]:
         """Take in what has been read, and yield each update."""
         while not self._updates.empty():
             update = self._updates.get()
@@ -155,7 +155,7 @@ class Planning:
             if tx.is_farm and self._term.scheduler:
                 tx.wake_agents = True
 
-    def _deliver(self, update: Update) -> None:
+    def _deliver(self, update: SiteUpdate) -> None:
         """Called on the file thread."""
         self._updates.put(update)
         self._wake()

@@ -36,7 +36,7 @@ _MOST_LOGGED = 100
 log = logging.getLogger("tasktree")
 
 
-class Update(NamedTuple):
+class SiteUpdate(NamedTuple):
     changed: list[Loaded]
     removed: list[str]
     settings: Settings | None = None
@@ -75,21 +75,21 @@ class SiteReader:
             else None
         )
 
-    def read(self, hints: Collection[Path] | None) -> Update | None:
+    def read(self, hints: Collection[Path] | None) -> SiteUpdate | None:
         """Look at the hinted places, or everywhere. None if nothing has changed."""
         if self._loaded:
             return self._read(hints)
         with collector_paused(freeze=True):  # Collections that searched the tree would make jobs late.
             return self._read(hints)
 
-    def read_saved(self, rows: Sequence[SavedRow], *, whole: bool) -> Update:
+    def read_saved(self, rows: Sequence[SavedRow], *, whole: bool) -> SiteUpdate:
         """See `Catalog.update_saved`."""
         if not self._loaded:
             self._first_rows = ({} if whole else self._first_rows) | {row.place: row for row in rows}
-            return Update([], [], only_saved=True)
+            return SiteUpdate([], [], only_saved=True)
         changes = self.catalog.update_saved(rows, whole=whole)
         self._log_problems(changes.changed, changes.removed)
-        return Update(self._as_loaded(changes.changed), changes.removed, only_saved=True)
+        return SiteUpdate(self._as_loaded(changes.changed), changes.removed, only_saved=True)
 
     def _as_loaded(self, schedules: Iterable[Schedule]) -> list[Loaded]:
         return [Loaded.of(each, self.catalog.trees.get(each.database)) for each in schedules]
@@ -104,7 +104,7 @@ class SiteReader:
         if problems := saved.labelled(each for each in changed if each.saved and each.error):
             self._log_new("saved", problems)
 
-    def _read(self, hints: Collection[Path] | None) -> Update | None:
+    def _read(self, hints: Collection[Path] | None) -> SiteUpdate | None:
         settings, features = self.catalog.settings, self.catalog.features
         self.unsettled = set()
         hints, self._owes_full_read = None if self._owes_full_read else hints, False
@@ -142,8 +142,8 @@ class SiteReader:
             self._log_new("tree", (others if settings.database_agents else []) + self.catalog.strays())
         loaded = self._as_loaded(changed)
         if whole:
-            return Update(loaded, [], settings, setup_of(settings, features))
-        return Update(loaded, removed) if loaded or removed else None
+            return SiteUpdate(loaded, [], settings, setup_of(settings, features))
+        return SiteUpdate(loaded, removed) if loaded or removed else None
 
     def _hides_saved(self, changed: Iterable[Schedule]) -> bool:
         return any(each.file and self.catalog.saved_at(each.path) for each in changed)

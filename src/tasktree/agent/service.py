@@ -72,7 +72,7 @@ class Agent:
         self.pool.imports_api = self._lifetime.lasts
         self._dispatcher = Dispatcher(self.pool, engine.source, marks, engine.guard)
         self._dispatcher.waits_for_items = self._lifetime.lasts
-        self._outboxes = [Outbox(kind, self.membership.me.id, self.pool) for kind in outbox.Kind]
+        self._outboxes = [Outbox(kind, self.membership.me.id, self.pool) for kind in outbox.OutboxKind]
         self._store_alert = StoreAlert(self._access, self.pool)
         self._housekeeping = Housekeeping()
         self._stopping = Stopping(self._dispatcher)

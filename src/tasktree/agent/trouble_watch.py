@@ -7,13 +7,13 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 
-from tasktree.agent.reader import Update
+from tasktree.agent.reader import SiteUpdate
 from tasktree.host import clock
 from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.store.servers.agents import AgentRecord, AgentRole
 from tasktree.trouble import finding
 from tasktree.trouble.announcing import Announcement
 from tasktree.trouble.deadlines import DeadlineWatch
@@ -44,7 +44,7 @@ class TroubleWatch:
         self._logged: dict[object, float] = {}
         self._trees_differed = False
 
-    def load(self, update: Update) -> None:
+    def load(self, update: SiteUpdate) -> None:
         changed = [each.schedule for each in update.changed]
         if update.settings or self._index is None:
             self._index = ScheduleIndex(changed, settings=update.settings)
@@ -99,8 +99,8 @@ class TroubleWatch:
 
         Two agents with different files would raise and clear an alarm by turns.
         """
-        live = [each for each in agents.responsive(store, tx) if each.role != Role.SINGLE]
-        first = min(live, key=lambda each: (not each.leads, each.role != Role.SERVICE), default=None)
+        live = [each for each in agents.responsive(store, tx) if each.role != AgentRole.SINGLE]
+        first = min(live, key=lambda each: (not each.leads, each.role != AgentRole.SERVICE), default=None)
         return first is not None and first.id == self._me.id
 
     def _log(self, found: Sequence[Trouble], settings: Settings, now: float) -> None:

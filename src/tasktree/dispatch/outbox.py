@@ -14,10 +14,10 @@ from tasktree.host import clock
 from tasktree.notify.recipients import label_of
 from tasktree.store.database import Transaction
 from tasktree.store.operating import alarms, outbox
-from tasktree.store.operating.outbox import Kind, OutboxEntry
+from tasktree.store.operating.outbox import OutboxEntry, OutboxKind
 from tasktree.text.secrets import Secrets
 
-_AT_ONCE = {Kind.EVENT: 1, Kind.MESSAGE: 8}
+_AT_ONCE = {OutboxKind.EVENT: 1, OutboxKind.MESSAGE: 8}
 """Events keep their order. Each message is for another recipient, so a slow one holds up no other."""
 _EVENT_SECONDS = 60.0
 _TAKEN_AT_ONCE = 100
@@ -32,7 +32,7 @@ log = logging.getLogger("tasktree")
 class Outbox:
     """Works through the entries of one kind."""
 
-    def __init__(self, kind: Kind, agent: str, pool: Pool) -> None:
+    def __init__(self, kind: OutboxKind, agent: str, pool: Pool) -> None:
         self.secrets = Secrets(())
         self._kind = kind
         self._agent = agent
@@ -86,7 +86,7 @@ class Outbox:
             self._pending.popitem()[1].abandon()
 
     def _request(self, entry: OutboxEntry) -> tuple[protocol.Request, float]:
-        if self._kind is Kind.EVENT:
+        if self._kind is OutboxKind.EVENT:
             return protocol.FireEvent(entry.channel, entry.payload), _EVENT_SECONDS
         from tasktree.notify.sending import TIME_ALLOWED
 
@@ -96,9 +96,9 @@ class Outbox:
         del self._pending[entry.id]
         error = answer.error and self.secrets.hide(answer.error)
         hopeful = entry.attempts + 1 < _FEWEST_ATTEMPTS or clock.now() - entry.created < _LIFETIME
-        again = bool(error) and self._kind is Kind.MESSAGE and hopeful and not answer.is_permanent
+        again = bool(error) and self._kind is OutboxKind.MESSAGE and hopeful and not answer.is_permanent
         self._failed.append(entry) if again else self._done.append(entry.id)
-        if self._kind is Kind.EVENT:
+        if self._kind is OutboxKind.EVENT:
             for line in self.secrets.hide(answer.output).splitlines():
                 log.info("job:ended: %s", line)
             if error:

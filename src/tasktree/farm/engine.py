@@ -17,7 +17,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.engines.postgres import CHANGED, NEW, READY, PostgresStore
 from tasktree.store.records import JobRecord
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.store.servers.agents import AgentRecord, AgentRole
 
 
 class FarmEngine:
@@ -34,7 +34,7 @@ class FarmEngine:
         """The callbacks come from another thread."""
         self.guard = LeaseGuard()
         # `tasktree run` serves only its own jobs, and Procrastinate cannot be asked for a particular one.
-        self.listens = me.role != Role.SINGLE
+        self.listens = me.role != AgentRole.SINGLE
         self._store = store
         self._detector = FailureDetector(me.lease)
         self._planner_lease = PlannerLease()
@@ -70,7 +70,7 @@ class FarmEngine:
         recovery.skip_stranded(tx, settings, me)
 
     def term(self, tx: Transaction, me: AgentRecord) -> int:
-        if me.role == Role.SERVICE:
+        if me.role == AgentRole.SERVICE:
             term = self._planner_lease.hold(tx, me)
             self.has_other_planner = not term
             return term

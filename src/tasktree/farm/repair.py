@@ -51,12 +51,14 @@ class QueueRepair:
 
     def _repair(self, store: Store) -> None:
         with store.read() as tx:
-            lasting = (each.id for each in agents.responsive(store, tx) if each.role != agents.Role.SINGLE)
+            lasting = (
+                each.id for each in agents.responsive(store, tx) if each.role != agents.AgentRole.SINGLE
+            )
             # One agent is enough. Should two do it at once, a doubled delivery does no harm.
             if next(lasting, self._me.id) != self._me.id:
                 return
             lost, useless = deliveries.survey(tx)
-            lines = offers.waiting_lines(tx)
+            lines = offers.first_waiting_jobs(tx)
         for jobs in batches(lost):
             with store.write_unlocked() as tx:
                 tx.ready += jobs

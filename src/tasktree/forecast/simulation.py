@@ -29,7 +29,7 @@ from tasktree.store.database import Store, Transaction
 from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.store.servers import agents, drains
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 from tasktree.store.sql import counters
 from tasktree.tasks.schedule import Schedule
 
@@ -81,7 +81,7 @@ class Simulation:
         self.durations: dict[str, float] = {}
         """The usual seconds of each schedule that has run, by key."""
         responsive = agents.responsive(store, tx)
-        live = [agent for agent in responsive if agent.role == Role.SERVICE]
+        live = [agent for agent in responsive if agent.role == AgentRole.SERVICE]
         self.has_agent = bool(live)
         servers = [Server(agent.server.casefold(), agent.workers, agent.tag_list) for agent in live]
         servers = servers or [

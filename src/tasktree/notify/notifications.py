@@ -37,7 +37,7 @@ def jobs_ended(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -
         if _asked_by_code(ending.job)[0]:
             asked = _as_code_asked(tx, settings, ending)
             entries += [each for each in asked if (each[0], json.loads(each[1])["title"]) not in told]
-    outbox.add(tx, outbox.Kind.MESSAGE, entries)
+    outbox.add(tx, outbox.OutboxKind.MESSAGE, entries)
 
 
 def job_corrected(tx: Transaction, settings: Settings, ending: Ending) -> None:
@@ -54,7 +54,7 @@ def late(tx: Transaction, settings: Settings, job: NewJob, due: int, cause: str)
         alarms.put(tx, [alarm])
         body = f"{job.schedule} is late.\n\nDue: {clock.iso(due)}\nReason: {cause}"
         message = Notification("warning", f"{job.name} is late", body)
-        outbox.add(tx, outbox.Kind.MESSAGE, messages.to_site(settings, rules.notify, message))
+        outbox.add(tx, outbox.OutboxKind.MESSAGE, messages.to_site(settings, rules.notify, message))
 
 
 def _asked_by_code(job: JobRecord) -> tuple[Sequence[str], Sequence[str]]:

@@ -14,7 +14,7 @@ from tasktree.store.database import Store, Transaction
 from tasktree.store.operating import switches
 from tasktree.store.records import JobRecord, Stage, is_one_off
 from tasktree.store.servers import agents, drains
-from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.store.servers.agents import AgentRecord, AgentRole
 from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 from tasktree.text.timewords import distance
@@ -96,7 +96,7 @@ def _server(agent: AgentRecord, among: list[AgentRecord]) -> Server:
 
 
 def availability(store: Store, tx: Transaction, settings: Settings) -> Availability:
-    alive = [agent for agent in agents.responsive(store, tx) if agent.role != Role.SINGLE]
+    alive = [agent for agent in agents.responsive(store, tx) if agent.role != AgentRole.SINGLE]
     drained, held = drains.drained(tx), claims.held(tx)
     last = None if alive else max(agents.last_stopped(tx), key=lambda each: each.stopped or 0, default=None)
     holdings: Holdings[JobRecord] = Holdings(settings.pools)
@@ -106,7 +106,7 @@ def availability(store: Store, tx: Transaction, settings: Settings) -> Availabil
             holdings.add(job, (job.server or "").casefold(), worker=job.awaits is None)
             if tx.now - (job.started or tx.now) > LANE_LIMIT:
                 holdings.remove(job, only=Code.SYNC)
-    ended = last.stopped if last and last.role == Role.ONCE else None
+    ended = last.stopped if last and last.role == AgentRole.ONCE else None
     return Availability(
         tx.now,
         alive,

@@ -17,7 +17,7 @@ from tasktree.site.core import Site
 from tasktree.site.health import trouble
 from tasktree.store.database import StoreError
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 from tasktree.trouble.deadlines import DeadlineWatch
 
 _QUICK_SCAN = 0.02
@@ -113,7 +113,9 @@ class SiteCache:
         """Whether the store answers and has a fresh heartbeat, which an agent writes from its loop."""
         try:
             with self._probe.read() as tx:
-                alive = [each for each in agents.responsive(self._probe, tx) if each.role == Role.SERVICE]
+                alive = [
+                    each for each in agents.responsive(self._probe, tx) if each.role == AgentRole.SERVICE
+                ]
         except StoreError:
             return False
         own = self._agent_pid, self.site.settings.server

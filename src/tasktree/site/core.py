@@ -13,7 +13,7 @@ from tasktree.store import saved_schedules, schedules
 from tasktree.store.database import Store
 from tasktree.store.operating import switches
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 
 if TYPE_CHECKING:
     from tasktree.site.tree.listing import Listing
@@ -115,7 +115,7 @@ class Site:
 
     def agent_is_up(self) -> bool:
         with self.store.read() as tx:
-            return any(agent.role == Role.SERVICE for agent in agents.responsive(self.store, tx))
+            return any(agent.role == AgentRole.SERVICE for agent in agents.responsive(self.store, tx))
 
     def close(self) -> None:
         if self._store:

@@ -12,7 +12,7 @@ from tasktree.settings.keys import POSTGRESQL
 from tasktree.site.core import Site
 from tasktree.store.operating import audit
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 
 
 def copy_store(site: Site, url: str, who: str) -> tuple[str, dict[str, int]]:
@@ -29,7 +29,7 @@ def copy_store(site: Site, url: str, who: str) -> tuple[str, dict[str, int]]:
     source = site.writable_store()
     with source.write() as tx:
         recovery.recover_dead(
-            source, tx, site.settings, agents.new(site.settings.server, Role.SINGLE, tx.now)
+            source, tx, site.settings, agents.new(site.settings.server, AgentRole.SINGLE, tx.now)
         )
     # Under the writers' lock, so that nothing is accepted that the copy would lack.
     with source.write() as tx:

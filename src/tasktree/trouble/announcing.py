@@ -97,7 +97,7 @@ class Announcement:
 
     def save(self) -> None:
         alarms.save(self._tx, self._old, self._new)
-        outbox.add(self._tx, outbox.Kind.MESSAGE, [*self._about_unsteady, *self._entries()])
+        outbox.add(self._tx, outbox.OutboxKind.MESSAGE, [*self._about_unsteady, *self._entries()])
 
     def _lasting(self, present: Collection[Key]) -> Iterator[tuple[Key, Alarm]]:
         any_stuck = any(alarm.kind == TroubleKind.STUCK for alarm in self._old.values())

@@ -41,7 +41,7 @@ _MOST_FALSE_STARTS = 3
 log = logging.getLogger("tasktree")
 
 
-class Follower(NamedTuple):
+class PendingJob(NamedTuple):
     """A job that has been sent in a batch, and whose turn has not come."""
 
     claim: Claim
@@ -56,7 +56,7 @@ class BatchOwner(Protocol):
     marks: int
     guard: LeaseGuard | None
 
-    def begin(self, follower: Follower, began: float) -> Attempt: ...
+    def begin(self, follower: PendingJob, began: float) -> Attempt: ...
 
     def on_start(self, attempt: Attempt) -> None: ...
 
@@ -66,7 +66,7 @@ class BatchOwner(Protocol):
 
     def on_end(self, attempt: Attempt) -> None: ...
 
-    def on_recall(self, followers: Sequence[Follower]) -> None: ...
+    def on_recall(self, followers: Sequence[PendingJob]) -> None: ...
 
     def on_withdrawal(self, attempt: Attempt) -> None:
         """The job never began, and is to be given back to the store."""
@@ -77,7 +77,7 @@ class BatchOwner(Protocol):
 
 
 class Batch:
-    def __init__(self, host: BatchOwner, first: Attempt, followers: Sequence[Follower]) -> None:
+    def __init__(self, host: BatchOwner, first: Attempt, followers: Sequence[PendingJob]) -> None:
         self.current = first
         self.followers = deque(followers)
         self.size = 1 + len(followers)
@@ -168,7 +168,7 @@ class Batch:
             return
         if self.followers:
             worker.allow_jobs(len(self.followers))
-        jobs = Follower(self.current.claim, self.current.mark), *self.followers
+        jobs = PendingJob(self.current.claim, self.current.mark), *self.followers
         orders = [
             JobOrder(
                 claim.job,

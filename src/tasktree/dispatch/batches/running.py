@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from tasktree.dispatch.batches.attempt import Attempt
-from tasktree.dispatch.batches.batch import Batch, Follower
+from tasktree.dispatch.batches.batch import Batch, PendingJob
 from tasktree.dispatch.batches.batch_sizing import BatchSizing
 from tasktree.dispatch.batches.recording import Activity, Recorder
 from tasktree.dispatch.claims.claimed import Claimed
@@ -125,7 +125,7 @@ class RunningJobs:
                 self._free_lane(each.current.job)
         return deadline
 
-    def begin(self, follower: Follower, began: float) -> Attempt:
+    def begin(self, follower: PendingJob, began: float) -> Attempt:
         self.claimed.holdings.add(follower.claim.job, self.server.name)
         return Attempt(*follower, self.secrets, began, began + self.store_clock)
 
@@ -153,7 +153,7 @@ class RunningJobs:
         self.recorder.note(attempt, SHORTEST_GROUPING if job.mutex or job.pool else self.grouping)
         self.activity.ended(attempt)
 
-    def on_recall(self, followers: Sequence[Follower]) -> None:
+    def on_recall(self, followers: Sequence[PendingJob]) -> None:
         for claim, mark in followers:
             self._free_marks.append(mark)
             self.claimed.release(claim.job)
@@ -177,7 +177,7 @@ class RunningJobs:
     def _start(self, claim: Claim, following: Sequence[Claim]) -> None:
         now = clock.monotonic()
         first = Attempt(claim, self._take_mark(), self.secrets, now, now + self.store_clock)
-        started = Batch(self, first, [Follower(each, self._take_mark()) for each in following])
+        started = Batch(self, first, [PendingJob(each, self._take_mark()) for each in following])
         self.batches.append(started)
         started.start()
 

@@ -137,7 +137,7 @@ def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list
     judging.jobs_ended(tx, final)
     notifications.jobs_ended(tx, settings, final)
     if settings.events["job:ended"]:
-        outbox.add(tx, outbox.Kind.EVENT, [("job:ended", _event(ending)) for ending in final])
+        outbox.add(tx, outbox.OutboxKind.EVENT, [("job:ended", _event(ending)) for ending in final])
     return ended
 
 

@@ -30,7 +30,7 @@ def admit(
     `tasks` gives None while this agent does not know the site's tasks. Their jobs are then parked until an agent does.
     """
     has_more = inbox.go_on_with_long_lists(tx)
-    ripe, next_time = queue.ripe(tx)
+    ripe, next_time = queue.delayed_now_due(tx)
     queue.let_in(tx, [job for job in ripe if not (job.is_new_step or job.may_be_parked)])
     arrived = _without_replaced(tx, settings, [job for job in ripe if job.may_be_parked])
     arrived = _without_repeats(tx, settings, arrived)

@@ -12,7 +12,7 @@ from tasktree.planner import Skip
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import AgentRecord, Role
+from tasktree.store.servers.agents import AgentRecord, AgentRole
 from tasktree.text.timewords import when
 
 _ONE_PASS = 5
@@ -22,16 +22,18 @@ _ONE_PASS = 5
 class AgentUptime:
     def __init__(self, known: Sequence[AgentRecord], live: Sequence[AgentRecord]) -> None:
         self.live = live
-        self.planning = any(agent.plans and agent.role == Role.SERVICE for agent in self.live)
+        self.planning = any(agent.plans and agent.role == AgentRole.SERVICE for agent in self.live)
         alive = {agent.id for agent in self.live}
         self._spans = []
         self._stops = []
         """The times in which an agent let its jobs finish, and planned nothing."""
         for agent in known:
             # An agent's `plans` turns false when it is told to stop, so a stopped agent is taken to have planned.
-            if agent.role != Role.SINGLE and (agent.plans or agent.stopping or agent.stopped is not None):
+            if agent.role != AgentRole.SINGLE and (
+                agent.plans or agent.stopping or agent.stopped is not None
+            ):
                 end = math.inf if agent.id in alive else agent.stopped or agent.seen
-                if agent.role == Role.ONCE:
+                if agent.role == AgentRole.ONCE:
                     end = min(end, agent.started + _ONE_PASS)
                 elif agent.stopping is not None:
                     self._stops.append((agent.stopping, end))

@@ -13,7 +13,7 @@ from tasktree.store import work
 from tasktree.store.finished import statistics
 from tasktree.store.records import Outcome, Stage
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 
 _WAITS = {
     "upstream": [Stage.UPSTREAM],
@@ -49,7 +49,7 @@ def figures(site: Site) -> Figures:
         histograms[name] = Histogram(buckets, totals[f"{name} ms"] / 1000)
     with site.store.read() as tx:
         stages, depths = statistics.stages(tx), work.depths(tx)
-        agents_up = sum(each.role == Role.SERVICE for each in agents.responsive(site.store, tx))
+        agents_up = sum(each.role == AgentRole.SERVICE for each in agents.responsive(site.store, tx))
     return Figures(
         outcomes={outcome.value: totals[f"outcome {outcome}"] for outcome in Outcome},
         histograms=histograms,

@@ -23,7 +23,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.operating import audit
 from tasktree.store.records import JobRecord, NewJob, Source
 from tasktree.store.servers import agents, drains
-from tasktree.store.servers.agents import Role
+from tasktree.store.servers.agents import AgentRole
 from tasktree.tasks.parameters import overrides_in_words
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.timewords import counted, when
@@ -51,7 +51,7 @@ def start(
     series = _series_of(site, [schedule, *followers])
     with store.write_unlocked() as tx:
         live = agents.tags_by_server(
-            each for each in agents.responsive(store, tx) if each.role == Role.SERVICE
+            each for each in agents.responsive(store, tx) if each.role == AgentRole.SERVICE
         )
         if schedule.server and not live and not servers_named(schedule.server.casefold(), here):
             raise TasktreeError(

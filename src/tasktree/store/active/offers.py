@@ -164,7 +164,7 @@ def reconsider(tx: Transaction, changed: Sequence[JobRecord | QueuedJobRow]) -> 
         tx.reconsidered += [*changed, *moved]
 
 
-def waiting_lines(tx: Transaction) -> list[QueuedJobRow]:
+def first_waiting_jobs(tx: Transaction) -> list[QueuedJobRow]:
     """One job for each series, mutex and pool that jobs wait for. It reads every job that waits for those."""
     firsts = [
         select(func.min(jobs.c.id)).where(IS_ACTIVE, jobs.c.stage == number(stage)).group_by(*jobs.c[line])

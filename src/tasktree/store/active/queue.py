@@ -111,7 +111,7 @@ def make_due(tx: Transaction, due: Sequence[JobRecord]) -> None:
         tx.wake_planner = True
 
 
-def ripe(tx: Transaction) -> tuple[list[JobRecord], float | None]:
+def delayed_now_due(tx: Transaction) -> tuple[list[JobRecord], float | None]:
     """The first WAKE_AT_ONCE delayed jobs whose time has come, by priority, and what `next_to_admit` gives."""
     found: list[JobRecord] = []
     firsts, next_time = _first_delayed(tx)

@@ -13,7 +13,7 @@ from tasktree.store.sql.prepared import Prepared
 from tasktree.store.tables import outbox as entries
 
 
-class Kind(enum.StrEnum):
+class OutboxKind(enum.StrEnum):
     EVENT = "event"
     MESSAGE = "message"
 
@@ -36,7 +36,7 @@ _FIRST_OF_CHANNEL = (
 _ANY = Prepared(select(entries.c.id).where(entries.c.kind == bindparam("kind")).limit(1), "kind")
 _LONGEST_WAIT = 3600
 _REQUEST = "request"
-"""The kind of the entries of `endings.caller_requests`. It is no `Kind`, because they never go to a worker."""
+"""The kind of the entries of `endings.caller_requests`. It is no `OutboxKind`, because they never go to a worker."""
 _REQUESTS = Prepared(
     select(*entries.c[OutboxEntry._fields])
     .where(entries.c.kind == bindparam("kind"))
@@ -52,7 +52,7 @@ _ADD_REQUEST = Prepared(
 _ONE = Prepared(select(entries.c.id).where(entries.c.id == bindparam("entry")), "entry")
 
 
-def add(tx: Transaction, kind: Kind, new: Sequence[tuple[str, str]]) -> None:
+def add(tx: Transaction, kind: OutboxKind, new: Sequence[tuple[str, str]]) -> None:
     """Queue (channel, payload) pairs."""
     if new:
         common = {"kind": kind.value, "created": tx.now, "attempts": 0}
@@ -76,13 +76,15 @@ def has(tx: Transaction, entry: int) -> bool:
     return bool(_ONE.fetch(tx, entry))
 
 
-def take(tx: Transaction, kind: Kind, agent: str, most: int, in_hand: Collection[int]) -> list[OutboxEntry]:
+def take(
+    tx: Transaction, kind: OutboxKind, agent: str, most: int, in_hand: Collection[int]
+) -> list[OutboxEntry]:
     """Claim entries for an agent. That includes any which it claimed in a commit whose answer was lost."""
     # This runs at every wake-up, and building the query below takes far longer.
     if not _ANY.fetch(tx, kind.value):
         return []
     query = _FREE.where(entries.c.id.not_in(list(in_hand))) if in_hand else _FREE
-    if kind is Kind.MESSAGE:
+    if kind is OutboxKind.MESSAGE:
         # A wait longer than any that we set means that the clock went back.
         wait = entries.c.not_before - tx.now
         query = query.where(

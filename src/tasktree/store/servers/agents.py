@@ -21,7 +21,7 @@ _LEASE = 20.0
 _LEASES = 2, 3600
 
 
-class Role(enum.StrEnum):
+class AgentRole(enum.StrEnum):
     SERVICE = "service"
     ONCE = "once"  # `agent --once`
     SINGLE = "single"  # `run` when no agent is up: serves one job.
@@ -84,7 +84,7 @@ def lease() -> float:
     )
 
 
-def new(server: str, role: Role, now: float) -> AgentRecord:
+def new(server: str, role: AgentRole, now: float) -> AgentRecord:
     """This process as an agent, not yet recorded."""
     return AgentRecord(
         os.urandom(8).hex(),
@@ -153,7 +153,7 @@ def unstopped(tx: Transaction) -> list[AgentRecord]:
 
 def last_stopped(tx: Transaction) -> list[AgentRecord]:
     """For each server, the agent that stopped last, leaving out those that served a single run."""
-    lasting = agents.c.role != Role.SINGLE.value
+    lasting = agents.c.role != AgentRole.SINGLE.value
     latest = select(func.max(agents.c.stopped)).where(lasting).group_by(agents.c.server)
     query = _RECORDS.where(lasting, agents.c.stopped.in_(latest))
     return list(map(AgentRecord._make, tx.connection.execute(query).all()))
@@ -161,7 +161,7 @@ def last_stopped(tx: Transaction) -> list[AgentRecord]:
 
 def latest(tx: Transaction) -> list[AgentRecord]:
     """The agents that have not stopped, and each server's last that has. Those of a single run are left out."""
-    return [each for each in unstopped(tx) if each.role != Role.SINGLE] + last_stopped(tx)
+    return [each for each in unstopped(tx) if each.role != AgentRole.SINGLE] + last_stopped(tx)
 
 
 def every(tx: Transaction, since: float = 0) -> list[AgentRecord]:
@@ -185,7 +185,7 @@ def serving(store: Store, tx: Transaction) -> list[AgentRecord]:
     return [
         agent
         for agent in responsive(store, tx)
-        if agent.role != Role.SINGLE and agent.server.casefold() not in drained
+        if agent.role != AgentRole.SINGLE and agent.server.casefold() not in drained
     ]
 
 
