@@ -95,9 +95,11 @@ class QueueModel:
     def cancel(self, tracks: Iterable[SlotRuns], now: float) -> None:
         """A running job is taken to stop as soon as it is asked. A backfill or a catch-up goes on."""
         for track in tracks:
-            line = track.line()
+            slot_jobs = track.slot_jobs()
             for run in (
-                [each.job for each in line.in_the_way] if line and line.has_arrears else list(track.active)
+                [each.job for each in slot_jobs.in_the_way]
+                if slot_jobs and slot_jobs.has_arrears
+                else list(track.active)
             ):
                 run.stopped = Outcome.CANCELLED
                 if run.stage is _RUNNING:

@@ -32,7 +32,7 @@ class SlotRuns:
         self.with_arrears -= run.arrears is not None
         self.besides_backfill.pop(run, None)
 
-    def line(self) -> ActiveJobs[SimulatedRun] | None:
+    def slot_jobs(self) -> ActiveJobs[SimulatedRun] | None:
         """None if no job has to do with a backfill or a catch-up, so that all count for `Overlap`."""
         if not self.with_arrears:
             return None
@@ -43,8 +43,8 @@ class SlotRuns:
 
     def state(self) -> tuple[bool, bool]:
         """Whether a job is running, and whether one is queued, of those that count for `Overlap`."""
-        if line := self.line():
-            return line.state()
+        if slot_jobs := self.slot_jobs():
+            return slot_jobs.state()
         return self.running > 0, len(self.active) > self.running
 
 

@@ -116,12 +116,12 @@ class StepModel:
 
     def make_room(self, work: RunTemplate, catch_up: CatchUp, now: float) -> Arrears | None:
         """Skip the waiting runs that a new occurrence displaces, and return the `Arrears` that it gets."""
-        if not (line := work.track.line()):
+        if not (slot_jobs := work.track.slot_jobs()):
             return None
-        for run in line.displaced(catch_up):
+        for run in slot_jobs.displaced(catch_up):
             self._queue.withdraw(run, now)
             self._skip(run, SkipReason.OVERLAP, True, None)
-        return line.arrears_of_new(catch_up)
+        return slot_jobs.arrears_of_new(catch_up)
 
     def add(self, due: Iterable[tuple[SimulatedRun, bool]], cursors: Callable[[str], Cursor | None]) -> None:
         """Add steps that have come due, each with whether it ignores `Overlap`. Their upstream runs must exist."""

@@ -36,11 +36,11 @@ def arrears_of(job: JobRecord, stored: str | None) -> Arrears | None:
     return Arrears(stored) if stored else None
 
 
-def overlap(line: ActiveJobs[JobRecord]) -> Reason:
+def overlap(slot_jobs: ActiveJobs[JobRecord]) -> Reason:
     """Why an occurrence is skipped, naming the job in its way that is furthest along."""
-    if not line.in_the_way:
+    if not slot_jobs.in_the_way:
         return reasons.of(Code.OVERLAP)
-    first = max(line.in_the_way, key=lambda each: (each.job.stage or 0, -each.job.id))
+    first = max(slot_jobs.in_the_way, key=lambda each: (each.job.stage or 0, -each.job.id))
     return reasons.of(Code.OVERLAP, job=first.job.handle, state="running" if first.running else "queued")
 
 

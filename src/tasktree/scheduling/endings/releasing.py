@@ -116,12 +116,12 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: J
     for job in queue.active_in(tx, {series for series, _ in together}):
         if job.stage != Stage.UPSTREAM:
             ahead.setdefault((job.series, job.slot), []).append(job)
-    in_line = active_jobs.of(tx, {series for series, _ in ahead})
+    by_slot = active_jobs.of(tx, {series for series, _ in ahead})
     arrears: dict[int, Arrears] = {}
     for place, jobs in together.items():
         if policy.load(jobs[-1].policy).concurrency == 1:
             released += _admitted(
-                jobs, ahead.get(place, []), in_line.get(place, ActiveJobs()), settled, arrears
+                jobs, ahead.get(place, []), by_slot.get(place, ActiveJobs()), settled, arrears
             )
         else:
             released += _sharing(jobs, ahead.get(place, []), settled)
@@ -132,7 +132,7 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: J
 def _admitted(
     jobs: list[JobRecord],
     ahead: list[JobRecord],
-    line: ActiveJobs[JobRecord],
+    slot_jobs: ActiveJobs[JobRecord],
     settled: JobsToEnd,
     arrears: dict[int, Arrears],
 ) -> list[JobRecord]:
@@ -143,19 +143,21 @@ def _admitted(
     rules = policy.load(jobs[-1].policy).step
     assert rules is not None
     dues = sorted({job.due or 0 for job in jobs})
-    running, queued = line.state()
+    running, queued = slot_jobs.state()
     catch_up = CatchUp(rules.catch_up)
     decided = steps.release(dues, catch_up, Overlap(rules.overlap), running=running, queued=queued)
     if decided.replace:
-        settled.replaced.extend([each.job for each in line.in_the_way] if line.has_arrears else ahead)
+        settled.replaced.extend(
+            [each.job for each in slot_jobs.in_the_way] if slot_jobs.has_arrears else ahead
+        )
     runs = set(decided.runs)
     if runs and jobs[-1].serial:
-        settled.skipped.extend((job, active_jobs.DISPLACED) for job in line.displaced(catch_up))
-        if kind := Arrears.CATCH_UP if len(runs) > 1 else line.arrears_of_new(catch_up):
+        settled.skipped.extend((job, active_jobs.DISPLACED) for job in slot_jobs.displaced(catch_up))
+        if kind := Arrears.CATCH_UP if len(runs) > 1 else slot_jobs.arrears_of_new(catch_up):
             arrears.update((job.id, kind) for job in jobs if job.due in runs)
     for job in jobs:
         if job.due == dues[-1] and decided.refusal:
-            settled.skipped.append((job, active_jobs.overlap(line)))
+            settled.skipped.append((job, active_jobs.overlap(slot_jobs)))
         elif job.due not in runs:
             facts = {} if catch_up is CatchUp.NONE else {"made_up": dues[-1]}
             settled.skipped.append((job, reasons.of(Code.MISSED, **facts, together=True)))

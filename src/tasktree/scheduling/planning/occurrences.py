@@ -75,7 +75,7 @@ class Occurrences:
         )
         self._waiting = links.waiting_counts(tx, busy_steps)
         plain = [each.series for each in entries if not each.schedule.chain and each.series in self._occupied]
-        self._lines = active_jobs.of(tx, plain)
+        self._slot_jobs = active_jobs.of(tx, plain)
         self._cursors = {series: Cursor.load(position.cursor) for series, position in self._old.items()}
         self._edited = past_rules.after_edits(
             tx,
@@ -119,11 +119,11 @@ class Occurrences:
         old, cursor = self._old.get(entry.series), self._cursors.get(entry.series)
         # For a step, overlap and lack of work count only when its wait is over.
         places = ((entry.series, slot) for slot in self._occupied.get(entry.series, ()))
-        slots = {place[1]: self._lines[place] for place in places if place in self._lines}
+        slots = {place[1]: self._slot_jobs[place] for place in places if place in self._slot_jobs}
         situation, crowded = self._edited.get(entry.series, entry.situation), []
         shares = self._shares(entry) if schedule.concurrency > 1 and not schedule.chain else {}
         if shares:
-            slots = {slot: line for slot, line in slots.items() if slot not in shares}
+            slots = {slot: slot_jobs for slot, slot_jobs in slots.items() if slot not in shares}
         if slots:
             states = [slots.get(job.slot, _EMPTY).state() for job in entry.templates]
             situation, full = over_slots(schedule.timing.overlap, situation, states)
@@ -171,20 +171,24 @@ class Occurrences:
         self, entry: RegisteredSchedule, slots: Mapping[str, ActiveJobs[JobRecord]]
     ) -> list[JobRecord]:
         """The jobs that `Overlap: replace` cancels. Those of a backfill or a catch-up are spared."""
-        if any(line.has_arrears for line in slots.values()):
-            return [each.job for line in slots.values() for each in line.in_the_way]
+        if any(slot_jobs.has_arrears for slot_jobs in slots.values()):
+            return [each.job for slot_jobs in slots.values() for each in slot_jobs.in_the_way]
         return queue.active(self._tx, [entry.series])
 
-    def _join(self, schedule: Schedule, line: ActiveJobs[JobRecord], runs: Sequence[int]) -> None:
+    def _join(self, schedule: Schedule, slot_jobs: ActiveJobs[JobRecord], runs: Sequence[int]) -> None:
         """Skip the waiting runs that these displace, and note their `Arrears`.
 
         Call it just before adding their jobs.
         """
         catch_up = schedule.timing.catch_up
-        if line.has_arrears:
-            displaced = [(job, active_jobs.DISPLACED) for job in line.displaced(catch_up)]
+        if slot_jobs.has_arrears:
+            displaced = [(job, active_jobs.DISPLACED) for job in slot_jobs.displaced(catch_up)]
             transitions.skip_steps(self._tx, self._settings, displaced)
-        if kind := Arrears.CATCH_UP if is_catch_up(runs, self._tx.now) else line.arrears_of_new(catch_up):
+        if (
+            kind := Arrears.CATCH_UP
+            if is_catch_up(runs, self._tx.now)
+            else slot_jobs.arrears_of_new(catch_up)
+        ):
             self._arrears |= dict.fromkeys(range(len(self._jobs), len(self._jobs) + len(runs)), kind)
 
     def _shares(self, entry: RegisteredSchedule) -> dict[str, int]:
@@ -251,14 +255,14 @@ class Occurrences:
         return any(each.finish_by for each in chain[1:])
 
     def _reason_for(
-        self, skip: Skip, entry: RegisteredSchedule, step: Plan, line: ActiveJobs[JobRecord] = _EMPTY
+        self, skip: Skip, entry: RegisteredSchedule, step: Plan, slot_jobs: ActiveJobs[JobRecord] = _EMPTY
     ) -> Reason:
         code = Code(skip.reason.value)
         if code is Code.MISSED:
             made_up = steps.make_up_of(entry.schedule.timing, step)
             facts = {} if made_up is None else {"made_up": made_up}
             return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
-        return active_jobs.overlap(line) if code is Code.OVERLAP else reasons.of(code)
+        return active_jobs.overlap(slot_jobs) if code is Code.OVERLAP else reasons.of(code)
 
     def _templates(self, entry: RegisteredSchedule) -> list[NewJob]:
         if entry.templates is None or entry.schedule.lock is Lock.NONE:

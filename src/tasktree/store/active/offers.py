@@ -125,14 +125,14 @@ def _in_turn(
 
 
 _TURN = _first.c.id, _first.c.stage, _first.c.sync, _first.c.priority, _first.c.ready_at
-_LINES = [(stage, sync) for stage in (Stage.LIMITED, Stage.READY) for sync in (False, True)]
+_QUEUES = [(stage, sync) for stage in (Stage.LIMITED, Stage.READY) for sync in (False, True)]
 
 
 @functools.cache
 def _mutex_heads(*, pinned: bool) -> Lookup:
     firsts = [
         _in_turn("mutex", _changed.c.mutex, stage, sync=sync, pinned=pinned).limit(1).correlate(_changed)
-        for stage, sync in _LINES
+        for stage, sync in _QUEUES
     ]
     query = select(_changed.c.mutex, *_TURN).where(_holders("mutex", _changed.c.mutex) == 0)
     query = query.join_from(_changed, _first, _first.c.id.in_([each.scalar_subquery() for each in firsts]))
@@ -142,8 +142,8 @@ def _mutex_heads(*, pinned: bool) -> Lookup:
 @functools.cache
 def _pool_heads(*, pinned: bool) -> Prepared:
     pool, most = bindparam("pool", type_=jobs.c.pool.type), bindparam("most", type_=Integer)
-    lines = [_in_turn("pool", pool, stage, sync=sync, pinned=pinned).limit(most) for stage, sync in _LINES]
-    parts = [select(_first.c.pool, *_TURN).where(_first.c.id.in_(line)) for line in lines]
+    queues = [_in_turn("pool", pool, stage, sync=sync, pinned=pinned).limit(most) for stage, sync in _QUEUES]
+    parts = [select(_first.c.pool, *_TURN).where(_first.c.id.in_(queue)) for queue in queues]
     return Prepared(union_all(*parts), "pool", "most", *["pinned"][:pinned])
 
 
@@ -167,8 +167,8 @@ def reconsider(tx: Transaction, changed: Sequence[JobRecord | QueuedJobRow]) -> 
 def first_waiting_jobs(tx: Transaction) -> list[QueuedJobRow]:
     """One job for each series, mutex and pool that jobs wait for. It reads every job that waits for those."""
     firsts = [
-        select(func.min(jobs.c.id)).where(IS_ACTIVE, jobs.c.stage == number(stage)).group_by(*jobs.c[line])
-        for stage, line in ((Stage.BLOCKED, ("series", "slot")), (Stage.LIMITED, ("mutex", "pool")))
+        select(func.min(jobs.c.id)).where(IS_ACTIVE, jobs.c.stage == number(stage)).group_by(*jobs.c[queue])
+        for stage, queue in ((Stage.BLOCKED, ("series", "slot")), (Stage.LIMITED, ("mutex", "pool")))
     ]
     query = select(*jobs.c[QueuedJobRow._fields]).where(jobs.c.id.in_(union_all(*firsts)))
     return list(map(QueuedJobRow._make, tx.connection.execute(query)))
@@ -241,11 +241,11 @@ def _advance_limits(tx: Transaction, with_mutex: Collection[int], pool_names: Co
 
 
 def _limited_among_first(rows: Iterable[tuple[Any, ...]], count: int) -> set[int]:
-    lines: dict[tuple[str, bool], list[tuple[int, float, int, int]]] = {}
+    queues: dict[tuple[str, bool], list[tuple[int, float, int, int]]] = {}
     for limit, job, stage, sync, priority, ready_at in rows:
-        lines.setdefault((limit, sync), []).append((-priority, ready_at, job, stage))
+        queues.setdefault((limit, sync), []).append((-priority, ready_at, job, stage))
     return {
-        job for line in lines.values() for *_, job, stage in sorted(line)[:count] if stage == Stage.LIMITED
+        job for queue in queues.values() for *_, job, stage in sorted(queue)[:count] if stage == Stage.LIMITED
     }
 
 
