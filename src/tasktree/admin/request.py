@@ -69,9 +69,7 @@ class AdminRequest:
 
     @classmethod
     def of(cls, http: Request) -> AdminRequest:
-        """The same object each time for one request, so that an error page still knows the form and
-        where it came from.
-        """
+        """The same object each time for one request, so that an error page still knows the form."""
         if not hasattr(http.state, "request"):
             query = dict(bodies.decode(http.scope["query_string"]))
             http.state.request = cls(http, http.app.state.shared, query)

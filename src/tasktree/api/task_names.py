@@ -28,8 +28,7 @@ class NamedTask(NamedTuple):
     series: str
     name: str
     key_prefix: str
-    """Goes before its jobs' keys. It is the name if that is unique, so that a move changes no key, or else the place.
-    """
+    """Goes before its jobs' keys: its name if that is unique, so that a move changes no key, or else its place."""
     type: str = ""
     """With `method`, what it calls, if the caller knows that. It counts only until an agent has seen the job."""
     method: str | None = None

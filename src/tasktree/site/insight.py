@@ -160,7 +160,7 @@ def diff(site: Site, against: str, seconds: float) -> list[ScheduleChange]:
 
 
 def _add_saved_that_may_differ(site: Site, catalogs: Sequence[Catalog]) -> None:
-    """An edit to schedules' files alone can reach a saved schedule only through a chain, a deadline or its path."""
+    """Read only the saved schedules that an edit of files can affect: through a chain, a deadline or a path."""
     with site.store.read() as tx:
         rows = saved_schedules.changes(tx, None)[0]
     files = [each for catalog in catalogs for each in catalog.schedules.values()]

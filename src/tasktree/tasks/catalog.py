@@ -100,7 +100,7 @@ class Catalog:
             self.update_saved([row for row in rows if SAVED + row.place not in self.saved])
 
     def add_saved_upstream(self, store: Store, keys: Collection[str]) -> None:
-        """For such a catalog: read the saved schedules that those with these keys run after, directly or not."""
+        """For a catalog that lacks most saved schedules: read those that these schedules run after, directly or not."""
         present, asked = self.schedules, set[str]()
         while True:
             reached = cycles.reached(keys, lambda key: present[key].upstream_keys)
@@ -160,7 +160,7 @@ class Catalog:
         return [command for database in self._databases.values() for command in database.commands.all()]
 
     def problems(self, now: float) -> list[Problem]:
-        """All that can be found without importing users' code, each once, by file and line."""
+        """Every problem that can be found without importing users' code, each once, by file and line."""
         found = [problem for command in self.commands() for problem in command.problems]
         # A feature may be code alone, and a site may have plain agents alone.
         optional = [feature.content for feature in self.features]

@@ -16,14 +16,14 @@ class UnknownScheduleError(TasktreeError):
 
 
 def matching(name: str, among: Iterable[Schedule], databases: Collection[str]) -> list[Schedule]:
-    """By path, GUID, or a name or the end of a path. `database:` may stand before it."""
+    """The schedules that a path, GUID, name or end of a path fits. `database:` may stand before it."""
     return next(filter(None, _matches(*in_database(name.strip(), among, databases))), [])
 
 
 def in_database(
     name: str, among: Iterable[Schedule], databases: Collection[str]
 ) -> tuple[list[Schedule], str]:
-    """The schedules that a `database:` before the name leaves, and the rest of the name."""
+    """Apply any `database:` before the name. Returns the schedules of that database, and the rest of the name."""
     prefix, colon, rest = name.partition(":")
     for database in databases if colon else ():
         if prefix.casefold() == database.casefold():
@@ -32,12 +32,15 @@ def in_database(
 
 
 def index_word(name: str) -> str:
-    """It is among the `index_words` of every schedule that the name may mean, so that few need comparing."""
+    """The word under which to look a name up. Every schedule that it may mean has it among its `index_words`."""
     return index_words(name)[-1]
 
 
 def index_words(path: str) -> list[str]:
-    """Its last name, and that with one and with two folders: thousands of saved schedules may have one name."""
+    """The words to index a path under: its last name alone, with one folder, and with two.
+
+    The folders are needed because thousands of saved schedules may have the same name.
+    """
     names = fold(path).rpartition(":")[2].split("/")
     names = [each for each in map(str.strip, names) if each and each != "sitecore"][-3:] or [""]
     if len(names[-1]) >= 32 and (guid := parse_guid(names[-1])):

@@ -129,7 +129,7 @@ def _without_repeats(tx: Transaction, settings: Settings, arrived: list[JobRecor
 
 
 def _unique_for(job: JobRecord) -> float:
-    """Zero if it was started without that option, or is past its first attempt."""
+    """The job's `unique_for`. Zero if it has none, or is past its first attempt."""
     return (policy.load(job.policy).unique_for or 0) if job.key and job.attempt == 1 else 0
 
 
