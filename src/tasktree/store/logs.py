@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, exists, func, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.sql import counters
-from tasktree.store.sql.prepared import Prepared
+from tasktree.store.sql.prepared import Lookup, Prepared
 from tasktree.store.tables import counters as counter_rows
 from tasktree.store.tables import jobs, logs
 
@@ -35,7 +35,7 @@ _ADD_WRITTEN = Prepared(
     "size",
 )
 
-_LENGTH = select(func.max(logs.c.stop)).where(logs.c.job == bindparam("job"))
+_LENGTHS = Lookup(select(logs.c.job, func.max(logs.c.stop)).group_by(logs.c.job), logs.c.job)
 _DROP_MIDDLE = logs.delete().where(
     logs.c.job == bindparam("id"), logs.c.start >= KEPT, logs.c.stop <= bindparam("tail")
 )
@@ -56,7 +56,7 @@ def _insert(dialect: str) -> Any:
 
 
 def length(tx: Transaction, job: int) -> int:
-    return tx.connection.scalar(_LENGTH, {"job": job}) or 0
+    return next((stop for _, stop in _LENGTHS.fetch(tx, [job])), 0)
 
 
 def add(tx: Transaction, chunks: Sequence[Chunk]) -> None:
@@ -81,7 +81,19 @@ def add(tx: Transaction, chunks: Sequence[Chunk]) -> None:
 
 
 def append(tx: Transaction, job: int, text: str) -> None:
-    add(tx, [Chunk(job, length(tx, job), text.encode(errors="backslashreplace"))])
+    append_each(tx, {job: text})
+
+
+def append_each(tx: Transaction, texts: Mapping[int, str]) -> None:
+    """Add a text to the log of each of these jobs."""
+    stops = dict(_LENGTHS.fetch(tx, texts))
+    add(
+        tx,
+        [
+            Chunk(job, stops.get(job, 0), text.encode(errors="backslashreplace"))
+            for job, text in texts.items()
+        ],
+    )
 
 
 def read(tx: Transaction, job: int, position: int = 0) -> tuple[bytes, int]:

@@ -115,9 +115,7 @@ def functions(tx: Transaction) -> set[str]:
         schedules.c.series.startswith(FUNCTION),
         (has_no_file & is_off) | ((has_no_file | schedules.c.removed.is_not(None)) & is_started),
     )
-    queued = (
-        job.series for job in line_heads.of(tx, None) if job.options and job.series.startswith(FUNCTION)
-    )
+    queued = (job.series for job in line_heads.of_functions(tx) if job.options)
     return {series.removeprefix(FUNCTION) for series in (*tx.connection.scalars(query), *queued)}
 
 

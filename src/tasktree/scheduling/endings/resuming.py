@@ -30,12 +30,13 @@ def retry(
     """Queue finished jobs again, each given as its new record and spec. Returns the steps that now wait again."""
     never_began = {job.id for job, _ in jobs if job.started is None and job.attempt == 1}
     steps = {link.job for link in links.of_steps(tx, never_began)}
-    reason, others = reasons.of(Code.RETRY_BY_HAND, who=who), []
+    reason, others, notes = reasons.of(Code.RETRY_BY_HAND, who=who), [], {}
     for job, spec in jobs:
         if job.id not in steps:
             ending = job.outcome if job.outcome == Outcome.SKIPPED else f"attempt {job.attempt} {job.outcome}"
-            logs.append(tx, job.id, f"[{ending}{f': {job.reason}' if job.reason else ''}; {reason}]\n")
+            notes[job.id] = f"[{ending}{f': {job.reason}' if job.reason else ''}; {reason}]\n"
             others.append((job._replace(attempt=job.attempt + (job.outcome != Outcome.SKIPPED)), spec))
+    logs.append_each(tx, notes)
     reopening.reopen(tx, others, reason)
     wait_again(tx, settings, [(job, spec) for job, spec in jobs if job.id in steps])
     return resume_behind(tx, settings, [job for job, _ in jobs if job.outcome != Outcome.SUCCEEDED], renew)

@@ -14,13 +14,14 @@ from sqlalchemy import (
     ColumnElement,
     FromClause,
     Select,
+    bindparam,
     func,
     literal_column,
     select,
 )
 
 from tasktree.store.database import Transaction
-from tasktree.store.records import JobRecord, Source, Stage
+from tasktree.store.records import FUNCTION, JobRecord, Source, Stage
 from tasktree.store.sql.job_queries import IS_ACTIVE, RECORDS, walked
 from tasktree.store.sql.prepared import Lookup, Prepared, as_table
 from tasktree.store.tables import jobs
@@ -68,12 +69,13 @@ def _through_series(names: Sequence[BindParameter[Any]]) -> Select[Any]:
 
 @functools.cache
 def _through_schedules() -> Prepared:
-    walk = select(_first(jobs.alias("start")).label("id")).cte("walk", recursive=True)
+    start = jobs.alias("start")
+    walk = select(_first(start, start.c.series >= bindparam("first")).label("id")).cte("walk", recursive=True)
     here, other = jobs.alias("here"), jobs.alias("next_series")
     following = func.coalesce(*_next_in_series(here), _first(other, other.c.series > here.c.series))
     # A task's series begins with a digit or a letter up to f, so it sorts before "job:…", where the walk can stop.
     return Prepared(
-        walked(walk, select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None)))
+        walked(walk, select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None))), "first"
     )
 
 
@@ -81,7 +83,7 @@ _THROUGH_SERIES = Lookup(_through_series, jobs.c.series)
 
 
 def _ids(tx: Transaction, series: Iterable[str] | None) -> list[int]:
-    found = _through_schedules().fetch(tx) if series is None else _THROUGH_SERIES.fetch(tx, series)
+    found = _through_schedules().fetch(tx, "") if series is None else _THROUGH_SERIES.fetch(tx, series)
     return [row[0] for row in found]
 
 
@@ -92,6 +94,12 @@ def of(tx: Transaction, series: Iterable[str] | None) -> list[JobRecord]:
     """
     found = map(JobRecord._make, _RECORDS.fetch(tx, _ids(tx, series)))
     return sorted(found, key=lambda job: (-(job.stage or 0), -job.priority, job.ready_at, job.id))
+
+
+def of_functions(tx: Transaction) -> list[JobRecord]:
+    """As `of`, in no order, for the functions that code has started as tasks."""
+    ids = (row[0] for row in _through_schedules().fetch(tx, FUNCTION))
+    return [job for job in map(JobRecord._make, _RECORDS.fetch(tx, ids)) if job.series.startswith(FUNCTION)]
 
 
 def with_arrears(tx: Transaction, series: Iterable[str]) -> dict[int, tuple[JobRecord, str | None]]:
