@@ -50,11 +50,12 @@ def test_each_task_has_batches_that_suit_its_own_jobs(sizing):
 
 
 def test_the_pace_is_that_of_all_recent_jobs_together(sizing):
-    assert sizing.pace == 0
+    assert sizing.pace(SERVER) == 0
     sizing.note(batch(10, seconds=0.01))
-    assert sizing.pace == pytest.approx(1000)
+    assert sizing.pace(SERVER) == pytest.approx(2000)
+    assert sizing.pace(Server("here", workers=1)) == pytest.approx(1000)
     sizing.note(batch(1, task="slow", seconds=1))
-    assert sizing.pace < 10
+    assert sizing.pace(SERVER) < 20
 
 
 def test_the_size_follows_a_task_whose_jobs_change(sizing):

@@ -249,7 +249,7 @@ class Dispatcher:
             return Room(0, False)
         room = self.running.claimed.room(self.running.usable_server())
         lane = room.lane and (despite_others or not self._lane_is_taken)
-        return Room(room.workers, lane, self.running.sizing.pace)
+        return Room(room.workers, lane, self.running.sizing.pace(self.running.server))
 
 
 def _follow_cancellations(

@@ -263,6 +263,7 @@ class Store(ABC):
                 raise failure from None
         for step in tx.afterwards:
             step()
+        tx.afterwards.clear()  # The steps refer to the transaction, so only the collector would free them.
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:

@@ -14,25 +14,28 @@ from tasktree.store.records import JobRecord
 _SECONDS = 0.06
 """How long a batch is meant to take. It should outlast a commit, during which the agent starts no other."""
 _LONGEST = 256
-_LARGE = 32
-"""A batch of fewer jobs says too little about those that follow, and does not keep a core busy for long."""
+_ENOUGH_TO_TELL = 4
+"""A batch of fewer jobs says too little about those that follow."""
+_FILLS_A_CORE = 64
+"""A batch of fewer short jobs may be over before a commit is, so it counts as half."""
+_MOSTLY = 0.75
 _LIMIT_LASTS = 0.15
 _MOST_KINDS = 1000
 _FADING = 0.9
-"""With each batch that ends, the earlier ones keep this much of their weight in `pace`."""
+"""With each batch that ends, the earlier ones keep this much of their weight."""
 
 
 class BatchSizing:
     def __init__(self) -> None:
         self.limited_until = -math.inf
         self._sizes: dict[Hashable, int] = {}
-        self._jobs = self._seconds = 0.0
+        self._jobs = self._seconds = self._computing = 0.0
+        """The latest batches' jobs, their seconds, and the seconds of those batches that only computed."""
         self._cores = system.usable_cores()
 
-    @property
-    def pace(self) -> float:
-        """How many jobs a worker has lately got through in a second. 0 if that is not known."""
-        return self._seconds and self._jobs / self._seconds
+    def pace(self, server: Server) -> float:
+        """How many jobs like the latest ones the server can run in a second, at least. 0 if that is not known."""
+        return self._seconds and min(server.workers, self._cores) * self._jobs / self._seconds
 
     def size_for(self, first: JobRecord) -> int:
         """Each kind of job has its own size, so that slow tasks do not shorten the batches of quick ones."""
@@ -46,15 +49,18 @@ class BatchSizing:
             self._sizes[batch_key(ended.current.job)] = min(max(fitting, 1), _LONGEST)
             self._jobs = self._jobs * _FADING + ended.timed
             self._seconds = self._seconds * _FADING + ended.seconds
-        if ended.never_waited >= max(ended.size * 3 // 4, _LARGE):
-            self.limited_until = clock.monotonic() + _LIMIT_LASTS
+            computed = ended.never_waited >= max(ended.size * _MOSTLY, _ENOUGH_TO_TELL)
+            self._computing = self._computing * _FADING + computed * ended.seconds
+            if computed and self._computing > self._seconds * _MOSTLY:
+                self.limited_until = clock.monotonic() + _LIMIT_LASTS
 
     def limit(self, server: Server, running: list[Batch]) -> Server:
-        """Allow one large batch for each core while the jobs are very short and only compute: more would be slower.
+        """Allow one batch for each core while the jobs are very short and only compute: more would be slower.
 
-        A batch that is small or has turned out to be slow does not count against that.
+        A batch that is tiny or has turned out to be slow does not count against that.
         """
         if clock.monotonic() >= self.limited_until:
             return server
-        others = sum(each.size < _LARGE or each.was_recalled for each in running)
+        counted = [each for each in running if each.size >= _ENOUGH_TO_TELL and not each.was_recalled]
+        others = len(running) - len(counted) + sum(each.size < _FILLS_A_CORE for each in counted) // 2
         return server._replace(workers=min(server.workers, self._cores + others))

@@ -23,7 +23,7 @@ class Room(NamedTuple):
     lane: bool
     """Whether a sync job may start."""
     pace: float = 0
-    """How many jobs a worker has lately got through in a second."""
+    """How many async jobs could be run in a second, going by how long the latest jobs took."""
 
 
 class Claimed:

@@ -108,7 +108,7 @@ class StoreSource:
         for sync, more in self._more.items():
             ended = self._ends[sync].within(PACE_WINDOW)
             # At the start of a burst, few have ended yet only because few were claimed.
-            expected = min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * ended, _MOST_AHEAD)
+            expected = 0 if sync else min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * ended, _MOST_AHEAD)
             ahead[sync] = max(
                 max(ended, expected) - held[sync],
                 _OUTRANKING if self._may_have_new and held[sync] else 0,
