@@ -49,10 +49,11 @@ def test_an_outage_is_caught_up_by_each_policy(site, simulate):
 
 
 @pytest.mark.parametrize("fields", [{}, {"Server": "elsewhere"}, {"Holidays": "2027-01-04"}])
-def test_too_many_occurrences_cut_it_short_and_it_says_so(site, simulate, fields):
+def test_too_many_occurrences_cut_it_short_and_it_says_so(site, simulate, monkeypatch, fields):
+    monkeypatch.setattr("tasktree.forecast.findings.MOST_RUNS", 6000)
     site.schedule("Tick", "1s", **fields)
     fractions = []
-    found = insight.forecast(simulate(MONDAY).site, 7 * DAY, None, fractions.append, 6000)
+    found = insight.forecast(simulate(MONDAY).site, 7 * DAY, None, fractions.append)
     assert found.cut_short
     assert found.until - MONDAY == pytest.approx(6000, abs=1)
     assert len(found.runs) <= 6000
