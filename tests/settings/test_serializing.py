@@ -1,5 +1,7 @@
+import pickle
+
+from tasktree.scheduling.specs import setup_of
 from tasktree.settings import load_settings
-from tasktree.settings.serializing import dump_settings, load_dumped_settings
 
 CONFIG = """
 scheduling:
@@ -19,4 +21,4 @@ def test_settings_come_back_equal(tmp_path, monkeypatch):
     for store in ("a.db", "postgresql://db.example.org/tasks"):
         (tmp_path / "sitecore.config.yaml").write_text(f"{CONFIG}store: {store}")
         settings = load_settings(tmp_path)
-        assert load_dumped_settings(dump_settings(settings)) == settings
+        assert pickle.loads(setup_of(settings, ()).settings) == settings

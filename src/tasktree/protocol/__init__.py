@@ -36,6 +36,7 @@ class Setup(Message):
     """The first message. Paths are as `os.fsencode` gives them."""
 
     settings: bytes
+    """Pickled, with their secrets. They only ever go from an agent to a process that it has started."""
     code: list[bytes]
     overlays: list[bytes]
     """The content folders of the active features."""

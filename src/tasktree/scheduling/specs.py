@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tasktree.content.tree import Tree
@@ -10,7 +11,6 @@ from tasktree.protocol import Setup
 from tasktree.scheduling.state.loaded import Loaded
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
-from tasktree.settings.serializing import dump_settings
 from tasktree.store import policy
 from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Source
 from tasktree.tasks.features import Feature
@@ -103,7 +103,7 @@ def servers_named(name: str, servers: Mapping[str, Collection[str]]) -> list[str
 def setup_of(settings: Settings, features: Sequence[Feature]) -> Setup:
     code = *settings.code, *(folder for feature in features for folder in feature.code)
     return Setup(
-        dump_settings(settings),
+        pickle.dumps(settings),
         list(map(os.fsencode, code)),
         [os.fsencode(feature.content) for feature in features],
         has_preloads=bool(settings.preload or settings.django),

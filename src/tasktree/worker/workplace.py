@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import functools
 import os
+import pickle
 import sys
 from pathlib import Path
 
 from tasktree.content.view import View
 from tasktree.errors import TasktreeError
 from tasktree.protocol import Setup
-from tasktree.settings.serializing import load_dumped_settings
+from tasktree.settings import Settings
 from tasktree.worker import loading
 from tasktree.worker.code import SiteCode
 
 
 class Workplace:
     def __init__(self, setup: Setup) -> None:
-        self.settings = load_dumped_settings(setup.settings)
+        self.settings: Settings = pickle.loads(setup.settings)
         self.code = SiteCode(list(map(os.fsdecode, setup.code)))
         self.agents = {agent.name: agent.parameters for agent in self.settings.plain_agents}
         self.is_preloaded = not setup.has_preloads
