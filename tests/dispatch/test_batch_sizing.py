@@ -10,9 +10,9 @@ from tasktree.planner.admission import Server
 SERVER = Server("here", workers=8)
 
 
-def batch(size, never_waited=0, was_recalled=False, task="quick", seconds=0.01):
+def batch(size, never_waited=0, was_taken_back=False, task="quick", seconds=0.01):
     ended = {"timed": size, "seconds": seconds, "current": SimpleNamespace(job=task)}
-    return SimpleNamespace(size=size, never_waited=never_waited, was_recalled=was_recalled, **ended)
+    return SimpleNamespace(size=size, never_waited=never_waited, was_taken_back=was_taken_back, **ended)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_jobs_that_wait_or_are_few_get_every_worker(sizing, ended):
 
 def test_long_jobs_beside_a_burst_do_not_use_up_its_workers(sizing):
     sizing.note(batch(60, never_waited=57))
-    assert sizing.limit(SERVER, [batch(1), batch(90, was_recalled=True), batch(90)]).workers == 4
+    assert sizing.limit(SERVER, [batch(1), batch(90, was_taken_back=True), batch(90)]).workers == 4
     assert sizing.limit(SERVER, [batch(1)] * 7).workers == 8
 
 

@@ -45,7 +45,7 @@ def test_a_dropped_claim_frees_the_worker_that_it_was_claimed_for(site):
     with two_sync_jobs(site) as (_, ready):
         for claim, stage in zip(ready, (Stage.RUNNING, Stage.CLAIMED), strict=True):
             jobs.claimed.add(claim._replace(job=claim.job._replace(stage=stage)))
-    jobs.recall()
+    jobs.take_back()
     assert ([job.id for job in released], len(jobs.claimed)) == ([ready[0].job.id], 0)
 
 
@@ -78,4 +78,4 @@ def test_jobs_of_one_type_pass_others_to_share_a_batch_but_not_those_of_their_na
         job = new_job(name, policy=json.dumps({"type": kind})).as_record(number)
         claimed.add(claims.Claim(job, "{}", None, None, 0))
     first = claimed.take_next(server).job
-    assert [each.job.id for each in claimed.take_followers(first, server, 9, in_order=in_order)] == expected
+    assert [each.job.id for each in claimed.take_for_batch(first, server, 9, in_order=in_order)] == expected

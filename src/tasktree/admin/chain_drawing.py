@@ -68,16 +68,16 @@ def lines(after: Mapping[str, Sequence[str]]) -> list[Lines]:
 
     A link to a later row, as in a cycle, is not drawn.
     """
-    last_follower = {before: row for row, befores in enumerate(after.values()) for before in befores}
+    last_step_row = {before: row for row, befores in enumerate(after.values()) for before in befores}
     open_columns: dict[str, int] = {}
     found = []
     for row, (key, befores) in enumerate(after.items()):
         from_above = sorted(open_columns.values())
         joining = sorted(open_columns[each] for each in befores if each in open_columns)
-        open_columns = {each: column for each, column in open_columns.items() if last_follower[each] > row}
+        open_columns = {each: column for each, column in open_columns.items() if last_step_row[each] > row}
         taken = set(open_columns.values())
         dot = next(column for column in itertools.chain(joining, itertools.count()) if column not in taken)
-        if last_follower.get(key, row) > row:
+        if last_step_row.get(key, row) > row:
             open_columns[key] = dot
         found.append(Lines(dot, from_above, sorted(open_columns.values()), joining))
     return found

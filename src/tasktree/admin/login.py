@@ -32,7 +32,7 @@ async def _form(http: Request) -> Response:
     if await admit(request):
         return RedirectResponse(request.back(), 303)
     if request["token"] and http.method == "GET" and request.uses_link:
-        request.query = _recall(request, "return") | request.query
+        request.query = _remembered(request, "return") | request.query
         return await _enter_with(
             request, request["token"], "That link has been used, or is from an earlier start."
         )
@@ -77,7 +77,7 @@ async def _to_provider(http: Request) -> Response:
 
 async def _from_provider(http: Request) -> Response:
     request = AdminRequest.of(http)
-    answer, began = request.query, _recall(request, "attempt")
+    answer, began = request.query, _remembered(request, "attempt")
     request.query = {name: began[name] for name in ("back", "dropped") if name in began}
     try:
         oidc, protocol = await run_in_threadpool(_single_sign_on, request)
@@ -158,7 +158,7 @@ def _remember(request: AdminRequest, response: Response, purpose: str, **values:
     )
 
 
-def _recall(request: AdminRequest, purpose: str) -> dict[str, str]:
+def _remembered(request: AdminRequest, purpose: str) -> dict[str, str]:
     return dict(
         bodies.decode(unquote(request.http.cookies.get(f"{request.shared.cookie}_{purpose}", "")).encode())
     )

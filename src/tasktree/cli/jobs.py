@@ -258,10 +258,10 @@ def logs(
             return
         if (job := one(site, handle)[0].job).options:
             common.note(f"Call: {particulars(site, job).overrides}")
-        follower = LogPrinter(site, [handle], sys.stdout)
-        while not follower.poll():
+        printer = LogPrinter(site, [handle], sys.stdout)
+        while not printer.poll():
             if not follow:
-                follower.end_line()
+                printer.end_line()
                 common.note(f"The job is {one(site, handle)[0].state}; --follow waits for more.")
                 return
             time.sleep(POLL)

@@ -79,36 +79,36 @@ def wait_for(
     site: Site, queued: Sequence[JobRecord], stream: TextIO, log_starts: Mapping[str, int] | None = None
 ) -> list[JobRow]:
     """Show the jobs' output until all have finished, and run them whenever no agent is up."""
-    follower = LogPrinter(site, [job.handle for job in queued], stream, log_starts)
+    printer = LogPrinter(site, [job.handle for job in queued], stream, log_starts)
     remark_at = clock.monotonic() + _PATIENCE
     try:
         # Print nothing until an agent has the jobs, or a closed pipe would end this process and leave them queued.
-        while follower.waiting:
+        while printer.waiting:
             if not site.agent_is_up():
-                _Serving(site, follower, queued).run()
-            if not follower.poll():
-                if clock.monotonic() > remark_at and not follower.finished:
+                _Serving(site, printer, queued).run()
+            if not printer.poll():
+                if clock.monotonic() > remark_at and not printer.finished:
                     remark_at = float("inf")
-                    if jobs.one(site, follower.waiting[0])[0].state is State.QUEUED:
+                    if jobs.one(site, printer.waiting[0])[0].state is State.QUEUED:
                         common.note("The job is still queued; `tasktree jobs` shows what is ahead of it.")
                 time.sleep(POLL)
     except KeyboardInterrupt:
-        for handle in list(follower.waiting)[:1]:
+        for handle in list(printer.waiting)[:1]:
             common.note(f"\nThe job goes on under the agent; `tasktree cancel {handle}` stops it.")
         raise
-    return follower.finished
+    return printer.finished
 
 
 class _Serving:
     """An agent for these jobs alone. A signal cancels them, so that none is left for a later agent."""
 
-    def __init__(self, site: Site, follower: LogPrinter, queued: Sequence[JobRecord]) -> None:
+    def __init__(self, site: Site, printer: LogPrinter, queued: Sequence[JobRecord]) -> None:
         from tasktree.agent.lifetimes import OneRun
         from tasktree.agent.service import Agent
         from tasktree.site.runs.chain_runs import with_jobs_awaited
 
         self._site = site
-        self._follower = follower
+        self._printer = printer
         self._queued = queued
         self._agent = Agent(site.settings, OneRun(with_jobs_awaited(site, queued)))
         self._done = threading.Event()
@@ -138,7 +138,7 @@ class _Serving:
                 signal.signal(number, handler)
         if self._signal:
             self._cancel()
-            self._follower.poll()
+            self._printer.poll()
             raise typer.Exit(128 + self._signal)
 
     def _interrupt(self, number: int, _: object) -> None:
@@ -156,7 +156,7 @@ class _Serving:
                     self._cancel()
                     cancelled = True
                     common.note("\nCancelling; a second Ctrl-C kills the job at once.")
-                self._follower.poll()
+                self._printer.poll()
 
     def _cancel(self) -> None:
         from tasktree.site.runs.cancelling import cancel_active

@@ -92,7 +92,7 @@ class Dispatcher:
             running.start_jobs()
         else:
             # Give back all claims. If only the oldest went, they would at once be claimed again.
-            running.recall()
+            running.take_back()
 
     def stop_all(self, verdict: Verdict, *, at_once: bool) -> None:
         for each in list(self.running.batches):
@@ -139,7 +139,7 @@ class Dispatcher:
         tx.afterwards += stops
         ours = {*ended, *(job.id for job in running.claimed.jobs())}
         for each in running.batches:
-            ours.update([each.current.job.id], (follower.claim.job.id for follower in each.followers))
+            ours.update([each.current.job.id], (pending_job.claim.job.id for pending_job in each.pending))
         if owned.keys() - ours:
             transitions.give_back(tx, settings, [job for job in claims.held(tx, me.id) if job.id not in ours])
 
@@ -225,7 +225,7 @@ class Dispatcher:
         self._source.serve(self.serving)
         self._wake_feeds()
         if not self._takes_jobs:
-            self.running.recall()
+            self.running.take_back()
 
     def _feeds(self) -> list[WorkFeed]:
         return [each.current.work for each in self.running.batches if each.current.work]
@@ -262,8 +262,8 @@ def _follow_cancellations(
     stops: list[Callable[[], object]] = []
     wanted = {job for job, stored in owned.items() if not stored.cancel}
     for batch in list(running.batches):
-        if any(follower.claim.job.id not in wanted for follower in batch.followers):
-            batch.recall()
+        if any(pending_job.claim.job.id not in wanted for pending_job in batch.pending):
+            batch.take_back()
         stored = owned.get(batch.current.job.id)
         if stored and stored.cancel and stored.cause:
             reason = reasons.load(stored.cause)

@@ -29,7 +29,7 @@ _SKIPS = {
 
 
 class Miss(NamedTuple):
-    """A run, or a stretch of skipped ones, that will not have succeeded by its deadline."""
+    """A run, or a skip range, that will not have succeeded by its deadline."""
 
     schedule: Schedule
     slot: str

@@ -336,11 +336,11 @@ class Simulation:
 
     def _skip(self, work: RunTemplate, skip: Skip, after_wait: bool = False, is_chosen: bool = False) -> None:
         assert work.schedule
-        stretch = self._open.get(work)
+        skip_range = self._open.get(work)
         has_deadline = bool(work.schedule.finish_by) and not (is_chosen or skip.reason in _CHOSEN)
-        is_alike = stretch and (stretch.reason, stretch.has_deadline) == (skip.reason, has_deadline)
-        if stretch and is_alike and not (after_wait or stretch.after_wait):
-            stretch.last, stretch.count = skip.last, stretch.count + skip.count
+        is_alike = skip_range and (skip_range.reason, skip_range.has_deadline) == (skip.reason, has_deadline)
+        if skip_range and is_alike and not (after_wait or skip_range.after_wait):
+            skip_range.last, skip_range.count = skip.last, skip_range.count + skip.count
         else:
             self._open[work] = Skipped(
                 work.schedule,

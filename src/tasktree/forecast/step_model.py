@@ -20,7 +20,7 @@ from tasktree.store.records import JobRecord, Outcome, Source, Stage
 from tasktree.tasks.schedule import Schedule
 
 _PASSED_OVER = SkipReason.HOLIDAY, SkipReason.OVERLAP, SkipReason.NO_WORK
-_KEPT_STRETCHES = 20
+_KEPT_SKIP_RANGES = 20
 _NO_JOB, _NOT_NEEDED = 0, -1
 """Used in place of a job's number for a skip range: _NOT_NEEDED if it was passed over, and otherwise _NO_JOB."""
 
@@ -72,7 +72,7 @@ class StepModel:
         for schedule, own, cursor, _ in states:
             for _, key in schedule.upstream:
                 if key not in self._timelines:
-                    self._timelines[key] = UpstreamHistory(most_stretches=_KEPT_STRETCHES)
+                    self._timelines[key] = UpstreamHistory(most_skip_ranges=_KEPT_SKIP_RANGES)
                 if name := series[key]:
                     first = _first_due(schedule, cursor, waits_since.get(own or "", int(tx.now)))
                     asked.append((name, first, schedule.follows))

@@ -68,8 +68,8 @@ def follow(
             continue
         reason = SkipReason.HOLIDAY if enabled else SkipReason.DISABLED
         goes_on = skips and skips[-1].reason is reason and not runs
-        stretch = skips.pop() if goes_on else Skip(reason, due, due, 0)
-        skips.append(Skip(reason, stretch.first, due, stretch.count + 1))
+        skip_range = skips.pop() if goes_on else Skip(reason, due, due, 0)
+        skips.append(Skip(reason, skip_range.first, due, skip_range.count + 1))
     moved = head.cursor
     if cursor and not head.runs and moved.rule == cursor.rule and moved.done < cursor.done <= now:
         # This head lags, as when it is disabled. Keep the progress that was made with another head.
@@ -144,7 +144,7 @@ def is_unplanned(timing: Timing, cursor: Cursor | None, moment: int) -> bool:
 
 
 class UpstreamRecord(NamedTuple, Generic[T]):
-    """What became of some occurrences of an upstream schedule: one job, or a stretch of skips."""
+    """What became of some occurrences of an upstream schedule: one job, or a skip range."""
 
     first: int
     last: int
@@ -160,16 +160,18 @@ class UpstreamRecord(NamedTuple, Generic[T]):
 class UpstreamHistory(Generic[T]):
     """The records of one upstream schedule."""
 
-    def __init__(self, records: Iterable[UpstreamRecord[T]] = (), most_stretches: int | None = None) -> None:
+    def __init__(
+        self, records: Iterable[UpstreamRecord[T]] = (), most_skip_ranges: int | None = None
+    ) -> None:
         self._dues: list[int] = []
         self._jobs: dict[int, list[UpstreamRecord[T]]] = {}
-        self._stretches: deque[UpstreamRecord[T]] = deque(maxlen=most_stretches)
+        self._skip_ranges: deque[UpstreamRecord[T]] = deque(maxlen=most_skip_ranges)
         for record in records:
             self.add(record)
 
     def add(self, record: UpstreamRecord[T]) -> None:
         if not record.is_job:
-            self._stretches.append(record)
+            self._skip_ranges.append(record)
         elif record.first in self._jobs:
             self._jobs[record.first].append(record)
         else:
@@ -203,13 +205,13 @@ class UpstreamHistory(Generic[T]):
         return []
 
     def at(self, moment: int) -> list[UpstreamRecord[T]]:
-        if not self._stretches:
+        if not self._skip_ranges:
             return self._jobs.get(moment, [])
-        covering = [each for each in self._stretches if each.first <= moment <= each.last]
+        covering = [each for each in self._skip_ranges if each.first <= moment <= each.last]
         return self._jobs.get(moment, []) + covering
 
     def _latest(self, limit: int) -> int | None:
-        moments = [min(s.last, limit) for s in self._stretches if s.first <= limit and not s.passed_over]
+        moments = [min(s.last, limit) for s in self._skip_ranges if s.first <= limit and not s.passed_over]
         place = bisect.bisect_right(self._dues, limit)
         return max(moments + self._dues[max(place - 1, 0) : place], default=None)
 
@@ -221,7 +223,9 @@ class UpstreamHistory(Generic[T]):
         place, recurrence = bisect.bisect_right(self._dues, due), timing.recurrence
         if not (recurrence and recurrence.interval and 0 < place < len(self._dues)):
             return None
-        recorded = max([self._dues[place - 1], *(each.last for each in self._stretches if each.first <= due)])
+        recorded = max(
+            [self._dues[place - 1], *(each.last for each in self._skip_ranges if each.first <= due)]
+        )
         missed = recurrence.next_after(Position(recorded))
         return self._dues[place] if missed is not None and missed <= due else None
 

@@ -43,7 +43,7 @@ class Definition(NamedTuple):
 
 class StoredCursor(NamedTuple):
     cursor: str
-    stretches: str | None
+    skip_ranges: str | None
     """JSON: for each slot, the id and the reason of the skip range that a further skip would extend."""
 
 
@@ -75,7 +75,7 @@ _DEFINITIONS = Lookup(
     select(*schedules.c["series", *Definition._fields]).where(schedules.c.removed.is_(None)),
     schedules.c.series,
 )
-_POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.stretches)
+_POSITIONS = select(cursors.c.series, cursors.c.cursor, cursors.c.skip_ranges)
 _ALL_POSITIONS = Prepared(_POSITIONS)
 _SOME_POSITIONS = Lookup(_POSITIONS, cursors.c.series)
 _CURSORS_BY_KEY = Prepared(
@@ -199,7 +199,7 @@ def is_new(tx: Transaction) -> bool:
 
 def positions(tx: Transaction, series: Iterable[str] | None = None) -> dict[str, StoredCursor]:
     rows = _ALL_POSITIONS.fetch(tx) if series is None else _SOME_POSITIONS.fetch(tx, series)
-    return {name: StoredCursor(cursor, stretches) for name, cursor, stretches in rows}
+    return {name: StoredCursor(cursor, skip_ranges) for name, cursor, skip_ranges in rows}
 
 
 def cursors_by_key(tx: Transaction) -> dict[str, str]:

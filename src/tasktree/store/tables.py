@@ -76,7 +76,7 @@ cursors = Table(
     metadata,
     Column("series", Text, primary_key=True),
     Column("cursor", Text, nullable=False),
-    Column("stretches", UserText),
+    Column("stretches", UserText, key="skip_ranges"),
 )
 
 # The schedules that code has made. See the module `saved_schedules`.

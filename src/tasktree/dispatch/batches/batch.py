@@ -1,8 +1,8 @@
 """Jobs that one worker runs in turn. A single job is a batch of one; this is the only way that a job starts.
 
 Very short jobs are sent together, so that the worker need not sleep and wake between them. It begins each job
-after the first only by reading a byte from a pipe. The agent recalls jobs by reading those bytes itself, so each
-job is either begun or recalled, never both. A worker also stops at a job whose output is still unread, which
+after the first only by reading a byte from a pipe. The agent takes jobs back by reading those bytes itself, so each
+job is either begun or taken back, never both. A worker also stops at a job whose output is still unread, which
 keeps every byte in the right log.
 """
 
@@ -32,7 +32,7 @@ from tasktree.text.reasons import Code
 
 _TIME_TO_STOP = 5.0
 _LONGEST_JOB, _LONGEST_BATCH = 0.03, 0.12
-"""Once the current job or the whole batch has taken this many seconds, the jobs that have not begun are recalled."""
+"""Once the current job or the whole batch has taken this many seconds, the jobs that have not begun are taken back."""
 _BUSY_SHARE = 0.75
 """A job that was on the processor for more than this share of its time was only computing."""
 _MOST_FALSE_STARTS = 3
@@ -56,7 +56,7 @@ class BatchOwner(Protocol):
     marks: int
     guard: LeaseGuard | None
 
-    def begin(self, follower: PendingJob, began: float) -> Attempt: ...
+    def begin(self, pending_job: PendingJob, began: float) -> Attempt: ...
 
     def on_start(self, attempt: Attempt) -> None: ...
 
@@ -66,7 +66,7 @@ class BatchOwner(Protocol):
 
     def on_end(self, attempt: Attempt) -> None: ...
 
-    def on_recall(self, followers: Sequence[PendingJob]) -> None: ...
+    def on_take_back(self, pending: Sequence[PendingJob]) -> None: ...
 
     def on_withdrawal(self, attempt: Attempt) -> None:
         """The job never began, and is to be given back to the store."""
@@ -77,30 +77,30 @@ class BatchOwner(Protocol):
 
 
 class Batch:
-    def __init__(self, host: BatchOwner, first: Attempt, followers: Sequence[PendingJob]) -> None:
+    def __init__(self, host: BatchOwner, first: Attempt, pending: Sequence[PendingJob]) -> None:
         self.current = first
-        self.followers = deque(followers)
-        self.size = 1 + len(followers)
-        self.was_recalled = False
+        self.pending = deque(pending)
+        self.size = 1 + len(pending)
+        self.was_taken_back = False
         self.timed = self.never_waited = 0
         """How many of its jobs the worker has timed, and how many of them were mostly on the processor."""
         self.seconds = 0.0
         """How long the timed jobs took together."""
         self.worker: Worker | None = None
         self._host = host
-        self._recall_at = first.began + _LONGEST_BATCH if followers else math.inf
+        self._take_back_at = first.began + _LONGEST_BATCH if pending else math.inf
         self._is_sent = self._is_announced = False
         self._false_starts = 0
         self.lease: BatchLease | None = None
         if host.guard:
             self.lease = lease_for(
-                (first.job, *(each.claim.job for each in followers)), host.guard, first.began
+                (first.job, *(each.claim.job for each in pending)), host.guard, first.began
             )
 
     @property
     def deadline(self) -> float:
-        if self.followers and self._recall_at < math.inf:
-            return min(self._recall_at, self.current.began + _LONGEST_JOB)
+        if self.pending and self._take_back_at < math.inf:
+            return min(self._take_back_at, self.current.began + _LONGEST_JOB)
         return self.current.deadline
 
     def start(self) -> None:
@@ -113,18 +113,18 @@ class Batch:
         else:
             self.worker.assign(self)
 
-    def recall(self) -> bool:
+    def take_back(self) -> bool:
         """Take back the jobs that have not begun.
 
         False if the next has begun, which means that the current one is over.
         """
-        self._recall_at = math.inf
-        if self.followers:
-            count = self.worker.withdraw_jobs() if self.worker and self._is_sent else len(self.followers)
-            if recalled := [self.followers.pop() for _ in range(count)]:
-                self.was_recalled = True
-                self._host.on_recall(recalled)
-        return not self.followers
+        self._take_back_at = math.inf
+        if self.pending:
+            count = self.worker.withdraw_jobs() if self.worker and self._is_sent else len(self.pending)
+            if taken_back := [self.pending.pop() for _ in range(count)]:
+                self.was_taken_back = True
+                self._host.on_take_back(taken_back)
+        return not self.pending
 
     def withdraw_if_unsent(self) -> None:
         """Give up the whole batch if it still waits for its process, as while a template is being built."""
@@ -134,7 +134,7 @@ class Batch:
 
     def stop(self, verdict: Verdict) -> None:
         """Send the job's process group SIGTERM, and SIGKILL five seconds later. A second call changes nothing."""
-        if self.worker and not self.current.stopped_as and self.recall():
+        if self.worker and not self.current.stopped_as and self.take_back():
             self.current.stopped_as = verdict
             self.current.deadline = clock.monotonic() + _TIME_TO_STOP
             if self._is_sent:
@@ -143,7 +143,7 @@ class Batch:
                 self.worker.kill()
 
     def kill(self, verdict: Verdict) -> None:
-        if self.worker and self.recall():
+        if self.worker and self.take_back():
             self.current.stopped_as = self.current.stopped_as or verdict
             self.current.deadline = math.inf
             self.worker.kill()
@@ -155,7 +155,7 @@ class Batch:
                 # The worker may have gone on to further jobs while the agent was busy.
                 self.worker.read_messages()
             if self.deadline <= clock.monotonic():
-                self.recall()
+                self.take_back()
         elif attempt.stopped_as:
             self.kill(attempt.stopped_as)
         else:
@@ -166,9 +166,9 @@ class Batch:
             self._return_worker(reusable=False)
             self._end_without_worker(why)
             return
-        if self.followers:
-            worker.allow_jobs(len(self.followers))
-        jobs = PendingJob(self.current.claim, self.current.mark), *self.followers
+        if self.pending:
+            worker.allow_jobs(len(self.pending))
+        jobs = PendingJob(self.current.claim, self.current.mark), *self.pending
         orders = [
             JobOrder(
                 claim.job,
@@ -212,7 +212,7 @@ class Batch:
                     delay=message.retry_after,
                 )
             case protocol.Declined():
-                self.recall()
+                self.take_back()
                 if message.template_is_stale:
                     self._host.pool.replace_template_of(worker)
                 self._return_worker(reusable=False)
@@ -230,14 +230,14 @@ class Batch:
                 log.warning("%s: %s", attempt.job.name, text, extra={"job": attempt.job.handle})
 
     def on_death(self, death: Death) -> None:
-        self.recall()
+        self.take_back()
         self._forget_worker()
         died = reasons.of(Code.WORKER_DIED, how=death.how)
-        while self.followers and self._mark_of(self.followers[0].claim.job, self.followers[0].mark):
+        while self.pending and self._mark_of(self.pending[0].claim.job, self.pending[0].mark):
             self._end((Outcome.FAILED, died))  # The next job has begun, so this one's report was lost.
             self._advance(clock.monotonic())
-        if self.followers:  # The worker died after it had read these jobs' bytes, and before it began them.
-            self._host.on_recall([self.followers.pop() for _ in range(len(self.followers))])
+        if self.pending:  # The worker died after it had read these jobs' bytes, and before it began them.
+            self._host.on_take_back([self.pending.pop() for _ in range(len(self.pending))])
         attempt, lapsed = self.current, self._has_lapsed()
         attempt.note_usage(death.cpu_seconds, death.peak_memory)
         mark = self._mark_of(attempt.job, attempt.mark)
@@ -262,16 +262,16 @@ class Batch:
             self.timed += 1
             self.seconds += done.seconds
             self.never_waited += done.cpu_seconds > done.seconds * _BUSY_SHARE
-        if done.next_began and self.followers:
+        if done.next_began and self.pending:
             self._end(verdict, done.next_began)
             self._advance(done.next_began)
             return
-        self.recall()
+        self.take_back()
         self._return_worker(reusable=done.is_reusable and verdict[0] is Outcome.SUCCEEDED)
         self._finish(verdict)
 
     def _advance(self, began: float) -> None:
-        self.current = self._host.begin(self.followers.popleft(), began)
+        self.current = self._host.begin(self.pending.popleft(), began)
         self._host.on_start(self.current)
 
     def _end(self, verdict: Verdict, at: float | None = None) -> None:
@@ -284,7 +284,7 @@ class Batch:
 
     def _end_without_worker(self, why: str) -> None:
         self._is_sent = False
-        self.recall()
+        self.take_back()
         # The job has begun already, and lost its worker to a work item.
         if self._mark_of(self.current.job, self.current.mark):
             self._finish((Outcome.FAILED, reasons.of(Code.WORKER_DIED, how=f"could not be replaced: {why}")))
@@ -293,7 +293,7 @@ class Batch:
             self._withdraw()
 
     def _withdraw(self) -> None:
-        self.recall()
+        self.take_back()
         self._host.on_withdrawal(self.current)
         self._host.on_batch_end(self)
 

@@ -61,6 +61,6 @@ class BatchSizing:
         """
         if clock.monotonic() >= self.limited_until:
             return server
-        counted = [each for each in running if each.size >= _ENOUGH_TO_TELL and not each.was_recalled]
+        counted = [each for each in running if each.size >= _ENOUGH_TO_TELL and not each.was_taken_back]
         others = len(running) - len(counted) + sum(each.size < _FILLS_A_CORE for each in counted) // 2
         return server._replace(workers=min(server.workers, self._cores + others))

@@ -62,7 +62,7 @@ class RunningJobs:
     @property
     def is_streaming(self) -> bool:
         """Whether every worker has many short jobs before it, so that none will need the agent for a moment."""
-        return bool(self.batches) and all(len(each.followers) >= _MANY for each in self.batches)
+        return bool(self.batches) and all(len(each.pending) >= _MANY for each in self.batches)
 
     def usable_server(self) -> Server:
         """This server, with as many workers as can be put to use just now."""
@@ -83,7 +83,7 @@ class RunningJobs:
             share = math.ceil(len(self.claimed) / (len(firsts) - place))
             most = min(self.sizing.size_for(claim.job) - 1, share)
             self._start(
-                claim, self.claimed.take_followers(claim.job, server, most, in_order=self.server.workers == 1)
+                claim, self.claimed.take_for_batch(claim.job, server, most, in_order=self.server.workers == 1)
             )
         if not self.in_burst:
             self.activity.flush()
@@ -97,10 +97,10 @@ class RunningJobs:
         self.claimed.holdings.add(claim.job, self.server.name, worker=False)
         self._start(claim, [])
 
-    def recall(self) -> None:
+    def take_back(self) -> None:
         """Give up every claim that has not begun."""
         for each in list(self.batches):
-            each.recall()
+            each.take_back()
         if self.claimed:
             self.drop_claims(self.claimed.jobs())
             self.recorder.save_within(0)
@@ -125,9 +125,9 @@ class RunningJobs:
                 self._free_lane(each.current.job)
         return deadline
 
-    def begin(self, follower: PendingJob, began: float) -> Attempt:
-        self.claimed.holdings.add(follower.claim.job, self.server.name)
-        return Attempt(*follower, self.secrets, began, began + self.store_clock)
+    def begin(self, pending_job: PendingJob, began: float) -> Attempt:
+        self.claimed.holdings.add(pending_job.claim.job, self.server.name)
+        return Attempt(*pending_job, self.secrets, began, began + self.store_clock)
 
     def on_start(self, attempt: Attempt) -> None:
         self.in_burst = attempt.job.stage != Stage.RUNNING
@@ -141,7 +141,7 @@ class RunningJobs:
     def on_awaiting(self, attempt: Attempt) -> None:
         if attempt.awaited:
             # The awaited job may be one of the claims here, which could not start in the waiting job's place.
-            self.recall()
+            self.take_back()
         self.recorder.note(attempt, 0 if attempt.awaited else self.grouping)
 
     def on_end(self, attempt: Attempt) -> None:
@@ -153,8 +153,8 @@ class RunningJobs:
         self.recorder.note(attempt, SHORTEST_GROUPING if job.mutex or job.pool else self.grouping)
         self.activity.ended(attempt)
 
-    def on_recall(self, followers: Sequence[PendingJob]) -> None:
-        for claim, mark in followers:
+    def on_take_back(self, pending: Sequence[PendingJob]) -> None:
+        for claim, mark in pending:
             self._free_marks.append(mark)
             self.claimed.release(claim.job)
             self.claimed.add(claim)

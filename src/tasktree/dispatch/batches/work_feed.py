@@ -131,7 +131,7 @@ class WorkFeed:
             self._end_batch(max(self._batch_failures, default=0))
         elif now < self.look_at:
             return
-        elif self._batch and not self._recall():
+        elif self._batch and not self._take_back():
             look_at = now + _BATCH_LIMIT
         work_taking.settle(tx, self._job, self._done, self._failures, keep=self._batch)
         items: list[TakenItem] = []
@@ -213,7 +213,7 @@ class WorkFeed:
             may_refuse = self.on_arrival and self.processed > 0
             answer(WorkItems(list(items), self.total or 0, self.processed, until, may_refuse))
 
-    def _recall(self) -> bool:
+    def _take_back(self) -> bool:
         """Give up the items after the one that the worker is on.
 
         False if it has not begun the batch, or has just ended it.

@@ -67,7 +67,7 @@ class Claimed:
         self._waiting.start(job, server.name)
         return self._pop(job)
 
-    def take_followers(self, first: JobRecord, server: Server, most: int, *, in_order: bool) -> list[Claim]:
+    def take_for_batch(self, first: JobRecord, server: Server, most: int, *, in_order: bool) -> list[Claim]:
         """The jobs that would be next on the worker of `first`, as long as they may share its batch.
 
         Unless `in_order`, async jobs from code may pass each other, so that a mix of Types is batched too.

@@ -136,7 +136,7 @@ class Occurrences:
         except Exception:
             log.exception("%s cannot be planned, and will not run until its file changes.", schedule.path)
             return None
-        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.stretches if old else None)
+        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.skip_ranges if old else None)
         if cursor and cursor.rule != step.cursor.rule:
             self._with_new_rule.add(entry.series)
         if self._has_followers:
@@ -211,7 +211,7 @@ class Occurrences:
                 heads[key] = planned._replace(unseen=unseen)
         enabled = entry.situation.enabled
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
-        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.stretches if old else None)
+        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.skip_ranges if old else None)
         head = self._site[key]
         if head.series in self._with_new_rule or heads[key].unseen:
             self._with_new_rule.add(entry.series)
@@ -294,36 +294,40 @@ class Occurrences:
         One extends its slot's last skip range if reason and rule are the same and no job came between.
         """
         for series in self._with_new_rule:
-            self._new[series] = self._new[series]._replace(stretches=None)
-        concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].stretches}
+            self._new[series] = self._new[series]._replace(skip_ranges=None)
+        concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].skip_ranges}
         if not concerned:
             return
-        open_ones = {series: json.loads(self._new[series].stretches or "{}") for series in concerned}
+        open_ones = {series: json.loads(self._new[series].skip_ranges or "{}") for series in concerned}
         kept = history.last_dues(
             self._tx, [record for slots in open_ones.values() for record, _ in slots.values()]
         )
         longer, fresh, seen = [], [], set()
-        for job, stretch in self._skips:
+        for job, skip_range in self._skips:
             record, reason = open_ones[job.series].get(job.slot, (None, None))
             # A range cannot be extended if it was pruned, or if the clock went back.
-            follows = stretch.first > kept.get(record, math.inf)
-            if reason == stretch.reason.dump() and follows and (job.series, job.slot) not in seen:
-                longer.append((record, stretch))
+            follows = skip_range.first > kept.get(record, math.inf)
+            if reason == skip_range.reason.dump() and follows and (job.series, job.slot) not in seen:
+                longer.append((record, skip_range))
             else:
-                fresh.append((job, stretch))
+                fresh.append((job, skip_range))
             seen.add((job.series, job.slot))
         history.extend_skip_ranges(self._tx, longer)
         added = dict(zip(history.add_skip_ranges(self._tx, fresh), fresh, strict=True))
-        judging.skips_recorded(self._tx, {record: stretch.reason for record, (_, stretch) in added.items()})
-        for record, (job, stretch) in added.items():
-            open_ones[job.series][job.slot] = record, stretch.reason.dump()
-            if stretch.reason.code is Code.MISSED:
-                self._tell_later(logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{stretch.size:,}")
-            elif stretch.reason.code is Code.OVERLAP and policy.load(job.policy).log_activity:
-                self._tell_later(logging.INFO, "%s skipped: %s", job.name, stretch.reason)
+        judging.skips_recorded(
+            self._tx, {record: skip_range.reason for record, (_, skip_range) in added.items()}
+        )
+        for record, (job, skip_range) in added.items():
+            open_ones[job.series][job.slot] = record, skip_range.reason.dump()
+            if skip_range.reason.code is Code.MISSED:
+                self._tell_later(
+                    logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{skip_range.size:,}"
+                )
+            elif skip_range.reason.code is Code.OVERLAP and policy.load(job.policy).log_activity:
+                self._tell_later(logging.INFO, "%s skipped: %s", job.name, skip_range.reason)
         for series in open_ones.keys() - self._with_new_rule:
             slots = {slot: record for slot, record in open_ones[series].items() if (series, slot) not in ran}
-            self._new[series] = self._new[series]._replace(stretches=json.dumps(slots) if slots else None)
+            self._new[series] = self._new[series]._replace(skip_ranges=json.dumps(slots) if slots else None)
 
     def _tell_later(self, level: int, message: str, *values: object) -> None:
         self._tx.afterwards.append(lambda: log.log(level, message, *values))

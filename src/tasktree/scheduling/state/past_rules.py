@@ -45,7 +45,7 @@ def times_of_skip_range(
 ) -> Sequence[int]:
     """The due times of a skip range, which stores only its first, last and count. The rule of that time gives the rest.
 
-    If that rule has been pruned, or the stretch is huge, they are taken to be evenly spaced.
+    If that rule has been pruned, or the skip range is huge, they are taken to be evenly spaced.
     """
     if size <= 2:
         return sorted({first, last})

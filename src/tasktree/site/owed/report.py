@@ -158,7 +158,7 @@ def report(site: Site, name: str | None, period: Period) -> list[ReportRow]:
 def _runs_in_period(
     site: Site, tx: Transaction, period: Period, series: str, first: int, last: int, size: int
 ) -> int:
-    """How many runs of a stretch of skips were due in the period."""
+    """How many runs of a skip range were due in the period."""
     is_whole = period.places_in([first, last]) == (0, 2)
     if is_whole or not (schedule := identity.schedules_of(tx, [series], site.catalog.schedules).get(series)):
         return period.share(first, last, size)

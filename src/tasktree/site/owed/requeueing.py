@@ -89,26 +89,26 @@ class _Requeueing:
         if chosen and (step := chosen[0].task.schedule) and step.chain:
             with self._store.read() as tx:
                 self._upstream = {key: _UpstreamRuns(self._site, tx, key) for _, key in step.chain.upstream}
-        for is_stretch, alike in itertools.groupby(chosen, lambda each: bool(each.times)):
-            if is_stretch:
+        for is_skip_range, alike in itertools.groupby(chosen, lambda each: bool(each.times)):
+            if is_skip_range:
                 for each in alike:
-                    self._queue_stretch(each)
+                    self._queue_skip_range(each)
                 continue
             for batch in batches(alike, _PER_COMMIT):
                 with self._store.write() as tx:
                     now = links.records(tx, [each.record.id for each in batch])
                     self._reopen(tx, [each for each in batch if _is_unchanged(each.record, now)])
 
-    def _queue_stretch(self, chosen: RunToRetry) -> None:
-        stretch: JobRecord | None = chosen.record
+    def _queue_skip_range(self, chosen: RunToRetry) -> None:
+        skip_range: JobRecord | None = chosen.record
         times, start, stop = chosen.times, chosen.taken.start, chosen.taken.stop
-        while stretch and stretch.cause and start < stop:
+        while skip_range and skip_range.cause and start < stop:
             end = min(stop, start + _PER_COMMIT)
             with self._store.write() as tx:
-                if not _is_unchanged(stretch, links.records(tx, [stretch.id])):
+                if not _is_unchanged(skip_range, links.records(tx, [skip_range.id])):
                     return
-                singles, stretch = reopening.split(
-                    tx, stretch, reasons.load(stretch.cause), times, slice(start, end)
+                singles, skip_range = reopening.split(
+                    tx, skip_range, reasons.load(skip_range.cause), times, slice(start, end)
                 )
                 self._reopen(tx, [RunToRetry(chosen.task, job) for job in singles])
             times, start, stop = times[end:], 0, stop - end

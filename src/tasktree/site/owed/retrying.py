@@ -81,7 +81,7 @@ class RetryPlan(NamedTuple):
         ]
 
     def as_json(self) -> list[dict[str, object]]:
-        """One element for each run. Those of one stretch of skips have the same handle."""
+        """One element for each run. Those of one skip range have the same handle."""
         return [
             {
                 "task": each.task.name,

@@ -122,21 +122,23 @@ def _has_outcome(outcome: str) -> ColumnElement[bool]:
     return has_it & (IN_WHOLE_HISTORY if outcome == Outcome.SUCCEEDED else _DID_NOT_SUCCEED & IS_FINISHED)
 
 
-def last_dues(tx: Transaction, stretches: Iterable[int]) -> dict[int, int]:
+def last_dues(tx: Transaction, skip_ranges: Iterable[int]) -> dict[int, int]:
     """The last due time of each skip range that may still be extended: it is not pruned, covered or dismissed."""
     query = select(jobs.c.id, jobs.c.last_due).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
     query = query.where(jobs.c.skips.is_not(None), func.coalesce(jobs.c.judgement, "owed") == "owed")
     return {
-        job: due for batch in batches(stretches) for job, due in tx.connection.execute(query, {"ids": batch})
+        job: due
+        for batch in batches(skip_ranges)
+        for job, due in tx.connection.execute(query, {"ids": batch})
     }
 
 
-def add_skip_ranges(tx: Transaction, stretches: Sequence[tuple[NewJob, SkipRange]]) -> Sequence[int]:
-    """Record each stretch under the job that it would have been, and return the records' ids."""
-    if not stretches:
+def add_skip_ranges(tx: Transaction, skip_ranges: Sequence[tuple[NewJob, SkipRange]]) -> Sequence[int]:
+    """Record each skip range under the job that it would have been, and return the records' ids."""
+    if not skip_ranges:
         return range(0)
-    ids = counters.take(tx, "job", len(stretches))
-    ordinals = counters.take(tx, "ordinal", len(stretches))
+    ids = counters.take(tx, "job", len(skip_ranges))
+    ordinals = counters.take(tx, "ordinal", len(skip_ranges))
     common = {"outcome": Outcome.SKIPPED.value, "created": tx.now, "ended": tx.now, "attempt": 0}
     rows = [
         job._asdict()
@@ -149,16 +151,19 @@ def add_skip_ranges(tx: Transaction, stretches: Sequence[tuple[NewJob, SkipRange
             "last_due": last,
             "skips": size,
         }
-        for job_id, ordinal, (job, (reason, first, last, size)) in zip(ids, ordinals, stretches, strict=True)
+        for job_id, ordinal, (job, (reason, first, last, size)) in zip(
+            ids, ordinals, skip_ranges, strict=True
+        )
     ]
     tx.connection.execute(jobs.insert(), rows)
     return ids
 
 
-def extend_skip_ranges(tx: Transaction, stretches: Sequence[tuple[int, SkipRange]]) -> None:
-    if stretches:
+def extend_skip_ranges(tx: Transaction, skip_ranges: Sequence[tuple[int, SkipRange]]) -> None:
+    if skip_ranges:
         rows = [
-            {"job": job, "more": more.size, "last_due": more.last, "ended": tx.now} for job, more in stretches
+            {"job": job, "more": more.size, "last_due": more.last, "ended": tx.now}
+            for job, more in skip_ranges
         ]
         tx.connection.execute(_EXTEND, rows)
 

@@ -65,7 +65,7 @@ class Period(NamedTuple):
         return start, len(times) if self.until is None else bisect.bisect_right(times, self.until)
 
     def share(self, first: int, last: int, count: int) -> int:
-        """How many of a stretch's occurrences lie in the period, taking them to be evenly spaced."""
+        """How many of a skip range's occurrences lie in the period, taking them to be evenly spaced."""
         if count < 2 or last <= first:
             return count
         since = first if self.since is None else max(self.since, first)
@@ -101,10 +101,12 @@ def tallies(
         found.append(Tally(owner, "", "succeeded", None, None, runs))
     others = select(*_ALIKE, func.count()).where(*ended, jobs.c.outcome != SUCCESS, jobs.c.skips.is_(None))
     found += map(Tally._make, rows(others.group_by(*_ALIKE)))
-    # A stretch keeps its place in the history while it grows, so these are found by their last due time.
-    stretches = select(*_ALIKE, *jobs.c["due", "last_due", "skips"]).where(scope.condition())
-    stretches = stretches.where(jobs.c.last_due.is_not(None), jobs.c.last_due >= (period.since or -(2**62)))
-    for *alike, due, last_due, skips in rows(stretches.where(Period(None, period.until).condition())):
+    # A skip range keeps its place in the history while it grows, so these are found by their last due time.
+    skip_ranges = select(*_ALIKE, *jobs.c["due", "last_due", "skips"]).where(scope.condition())
+    skip_ranges = skip_ranges.where(
+        jobs.c.last_due.is_not(None), jobs.c.last_due >= (period.since or -(2**62))
+    )
+    for *alike, due, last_due, skips in rows(skip_ranges.where(Period(None, period.until).condition())):
         found.append(Tally._make((*alike, share(alike[0], due, last_due, skips))))
     return [each for each in found if each.runs]
 

@@ -121,35 +121,39 @@ def specs(tx: Transaction, ids: Iterable[int]) -> dict[int, str | None]:
 
 
 def split(
-    tx: Transaction, stretch: JobRecord, reason: Reason, times: Sequence[int], taken: slice
+    tx: Transaction, skip_range: JobRecord, reason: Reason, times: Sequence[int], taken: slice
 ) -> tuple[list[JobRecord], JobRecord | None]:
-    """Give each `taken` one of a stretch's due `times` a record of its own, which can be reopened as a job.
+    """Give each `taken` one of a skip range's due `times` a record of its own, which can be reopened as a job.
 
     Returns those records, and the stretch of the times after them, if there are any.
     """
     before, dues, after = times[: taken.start], times[taken], times[taken.stop :]
-    previous = [_last_begun_before(tx, stretch), *dues]
+    previous = [_last_begun_before(tx, skip_range), *dues]
     parts: list[tuple[int, int | None, int | None, int | None, int]] = [
         *[(each[0], each[-1], len(each), None, 0) for each in [before] if each],
         *[(due, None, None, earlier, 1) for due, earlier in zip(dues, previous, strict=False)],
         *[(each[0], each[-1], len(each), dues[-1], 0) for each in [after] if each],
     ]
-    template = NewJob._make(getattr(stretch, name, None) for name in NewJob._fields)
-    template = template._replace(sync=bool(stretch.sync), serial=bool(stretch.serial))
+    template = NewJob._make(getattr(skip_range, name, None) for name in NewJob._fields)
+    template = template._replace(sync=bool(skip_range.sync), serial=bool(skip_range.serial))
     ids = [
-        stretch.id,
+        skip_range.id,
         *history.add_skip_ranges(tx, [(template, SkipRange(reason, 0, 0, 1))] * len(parts[1:])),
     ]
     _RESIZE.run_each(tx, [(job, *part) for job, part in zip(ids, parts, strict=True)])
-    judgement = Judgement(stretch.judgement or Judgement.OWED)
-    verdicts.judge(tx, [(stretch._replace(id=job), judgement) for job in ids])
+    judgement = Judgement(skip_range.judgement or Judgement.OWED)
+    verdicts.judge(tx, [(skip_range._replace(id=job), judgement) for job in ids])
     # A further skip must not lengthen the first part over the times that now have records of their own.
-    tx.connection.execute(cursors.update().where(cursors.c.series == stretch.series).values(stretches=None))
+    tx.connection.execute(
+        cursors.update().where(cursors.c.series == skip_range.series).values(skip_ranges=None)
+    )
     found = links.records(tx, ids)
     return [found[job] for job in ids if found[job].skips is None], found[ids[-1]] if after else None
 
 
-def _last_begun_before(tx: Transaction, stretch: JobRecord) -> int | None:
-    query = select(jobs.c.due).where(IS_FINISHED, jobs.c.series == stretch.series, jobs.c.due < stretch.due)
+def _last_begun_before(tx: Transaction, skip_range: JobRecord) -> int | None:
+    query = select(jobs.c.due).where(
+        IS_FINISHED, jobs.c.series == skip_range.series, jobs.c.due < skip_range.due
+    )
     query = query.where(jobs.c.source == Source.SCHEDULE.value, jobs.c.started.is_not(None))
-    return stretch.previous or tx.connection.scalar(query.order_by(jobs.c.ordinal.desc()).limit(1))
+    return skip_range.previous or tx.connection.scalar(query.order_by(jobs.c.ordinal.desc()).limit(1))

@@ -41,7 +41,7 @@ def _records() -> list[Table]:
 
 
 def _copy_rows(table: Table, source: Transaction, target: Transaction) -> int:
-    columns = sql.SQL(", ").join(map(sql.Identifier, table.columns.keys()))
+    columns = sql.SQL(", ").join(sql.Identifier(column.name) for column in table.columns)
     statement = sql.SQL("COPY {} ({}) FROM STDIN").format(sql.Identifier(table.name), columns)
     with driver_of(target.connection).cursor() as cursor:
         with cursor.copy(statement) as stream:
