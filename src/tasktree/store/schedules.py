@@ -145,7 +145,7 @@ def definitions(tx: Transaction, series: Iterable[str]) -> dict[str, Definition]
 
 
 def define(tx: Transaction, new: Mapping[str, Definition]) -> None:
-    """By series. One that was removed is so no longer."""
+    """Store each series' definition. A schedule that was recorded as removed counts as present again."""
     rows = [(series, *definition, None) for series, definition in new.items()]
     _update_of(*Definition._fields, "removed").run_each(tx, rows)
 

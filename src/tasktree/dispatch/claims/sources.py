@@ -107,7 +107,7 @@ class StoreSource:
         ahead, held, self._exhausted = {}, Counter(bool(job.sync) for job in claimed), []
         for sync, more in self._more.items():
             ended = self._ends[sync].within(PACE_WINDOW)
-            # At the start of a burst, few have ended yet only because few were claimed.
+            # Go by the workers' pace too: early in a burst, few jobs have ended only because few were claimed.
             expected = 0 if sync else min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * ended, _MOST_AHEAD)
             ahead[sync] = max(
                 max(ended, expected) - held[sync],
