@@ -76,7 +76,7 @@ cursors = Table(
     metadata,
     Column("series", Text, primary_key=True),
     Column("cursor", Text, nullable=False),
-    Column("stretches", UserText, key="skip_ranges"),
+    Column("stretches", UserText, key="skip_ranges"),  # `key` is its name in our code.
 )
 
 # The schedules that code has made. See the module `saved_schedules`.
