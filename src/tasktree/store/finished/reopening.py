@@ -125,7 +125,7 @@ def split(
 ) -> tuple[list[JobRecord], JobRecord | None]:
     """Give each `taken` one of a skip range's due `times` a record of its own, which can be reopened as a job.
 
-    Returns those records, and the stretch of the times after them, if there are any.
+    Returns those records, and the skip range of the times after them, if there are any.
     """
     before, dues, after = times[: taken.start], times[taken], times[taken.stop :]
     previous = [_last_begun_before(tx, skip_range), *dues]
