@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchmarks.sites import Site as Folder
 from tasktree import JobManager, JobOptions
 from tasktree.scheduling.endings import judging
-from tasktree.scheduling.specs import jobs_of
+from tasktree.scheduling.job_templates import jobs_of
 from tasktree.scheduling.state import identity
 from tasktree.site import Site
 from tasktree.store import logs, tables, work

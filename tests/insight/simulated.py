@@ -13,7 +13,7 @@ from tasktree.dispatch.processes.pool import Pool
 from tasktree.dispatch.processes.worker_process import Death
 from tasktree.host import clock
 from tasktree.planner.admission import LANE_LIMIT
-from tasktree.scheduling.state.loaded import Loaded
+from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
 from tasktree.site import Site, insight
 from tasktree.store.active import queue
 from tasktree.store.finished import history
@@ -67,7 +67,9 @@ class World:
         """With `plans=False`, the agent reads the site as if its config had `frequency: 0`."""
         self.site.refresh()
         catalog = self.site.catalog
-        loaded = [Loaded.of(each, catalog.trees.get(each.database)) for each in catalog.schedules.values()]
+        loaded = [
+            LoadedSchedule.of(each, catalog.trees.get(each.database)) for each in catalog.schedules.values()
+        ]
         settings = self.site.settings if plans else replace(self.site.settings, frequency=0)
         self.agent.planning._deliver(SiteUpdate(loaded, [], settings, self.agent.setup))
         self.hear()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tasktree.scheduling.state.loaded import Loaded
+from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
 from tasktree.store import schedules
 from tests.insight.simulated import World
 from tests.tasks.sites import NOW, Site
@@ -36,7 +36,7 @@ def restart(files, monkeypatch):
             stored = schedules.identities(tx)
             for known in stored:
                 if each := catalog.schedules.get(known.key):
-                    fresh = Loaded.of(each, catalog.trees["master"]).spec()
+                    fresh = LoadedSchedule.of(each, catalog.trees["master"]).spec()
                     assert schedules.current_spec(tx, known.series) == fresh
         return world, sorted(known.name for known in stored if known.series in written)
 

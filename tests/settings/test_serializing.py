@@ -1,6 +1,6 @@
 import pickle
 
-from tasktree.scheduling.specs import setup_of
+from tasktree.scheduling.job_templates import setup_of
 from tasktree.settings import load_settings
 
 CONFIG = """

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from tasktree.scheduling.endings import judging
 from tasktree.store import tables, work
-from tasktree.store.active import claims, inbox, line_heads, offers, parking, queue
+from tasktree.store.active import claims, inbox, offers, parking, queue, queue_heads
 from tasktree.store.finished import (
     covering,
     history,
@@ -63,8 +63,8 @@ OPERATIONS = {
     "the next parked jobs": lambda tx: parking.first(tx, "0p", 2),
     "the admitted jobs of a task": lambda tx: parking.admitted(tx, ["0p"]),
     "the jobs of a key": lambda tx: parking.with_keys(tx, ["often"]),
-    "the jobs of a series": lambda tx: line_heads.occupancy(tx, ["0a", "0b"]),
-    "the jobs of every schedule": lambda tx: line_heads.occupancy(tx, None),
+    "the jobs of a series": lambda tx: queue_heads.occupancy(tx, ["0a", "0b"]),
+    "the jobs of every schedule": lambda tx: queue_heads.occupancy(tx, None),
     "the latest job": lambda tx: recent_runs.latest(tx, ["0a"]),
     "the running jobs": lambda tx: browsing.active(tx, browsing.JobFilter(), started=True, limit=5),
     "the history of a name": lambda tx: history.finished(tx, ["0c", "job:c"], 5),
@@ -148,8 +148,8 @@ def test_the_first_job_of_every_slot_and_stage_is_found(store):
         "0b": {"": {Stage.DELAYED: later}},
     }
     with store.read() as tx:
-        assert line_heads.occupancy(tx, ["0a", "0b", "0c"]) == line_heads.occupancy(tx, None) == expected
-        assert [job.id for job in line_heads.of(tx, ["0b", "0a"])] == [running, other, blocked, later]
+        assert queue_heads.occupancy(tx, ["0a", "0b", "0c"]) == queue_heads.occupancy(tx, None) == expected
+        assert [job.id for job in queue_heads.of(tx, ["0b", "0a"])] == [running, other, blocked, later]
 
 
 @pytest.mark.parametrize("edit", [{}, {"priority": 4, "mutex": "m"}])

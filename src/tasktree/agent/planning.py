@@ -21,7 +21,7 @@ from tasktree.errors import short_path
 from tasktree.host import clock
 from tasktree.scheduling.from_code.tasks import Tasks
 from tasktree.scheduling.planning.scheduler import FileKeeper, Scheduler
-from tasktree.scheduling.state.loaded import Loaded
+from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
 from tasktree.settings import Settings
 from tasktree.store import saved_schedules
 from tasktree.store.database import Transaction
@@ -194,7 +194,7 @@ class PlannerTerm:
         self._once = once
         self._in_farm = in_farm
         self._term = 0
-        self._loaded: dict[str, Loaded] = {}
+        self._loaded: dict[str, LoadedSchedule] = {}
         self._digests: dict[str, int] = {}
         self._digest = 0
 
@@ -204,7 +204,12 @@ class PlannerTerm:
             self.scheduler.settings = settings
 
     def load(
-        self, changed: Sequence[Loaded], removed: Sequence[str], *, whole: bool, only_saved: bool = False
+        self,
+        changed: Sequence[LoadedSchedule],
+        removed: Sequence[str],
+        *,
+        whole: bool,
+        only_saved: bool = False,
     ) -> None:
         if self.scheduler:
             self.scheduler.load(changed, removed, whole=whole, only_saved=only_saved)

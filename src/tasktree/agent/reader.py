@@ -17,8 +17,8 @@ from tasktree.host import clock
 from tasktree.host.garbage import collector_paused
 from tasktree.protocol import Setup
 from tasktree.recurrence import zone_rules_changed
-from tasktree.scheduling.specs import setup_of
-from tasktree.scheduling.state.loaded import Loaded
+from tasktree.scheduling.job_templates import setup_of
+from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
 from tasktree.settings import Settings, load_settings
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.store.state_folder import deploy_link, find_state, make_state
@@ -37,7 +37,7 @@ log = logging.getLogger("tasktree")
 
 
 class SiteUpdate(NamedTuple):
-    changed: list[Loaded]
+    changed: list[LoadedSchedule]
     removed: list[str]
     settings: Settings | None = None
     """Given when all was read anew; `changed` is then every schedule."""
@@ -91,8 +91,8 @@ class SiteReader:
         self._log_problems(changes.changed, changes.removed)
         return SiteUpdate(self._as_loaded(changes.changed), changes.removed, only_saved=True)
 
-    def _as_loaded(self, schedules: Iterable[Schedule]) -> list[Loaded]:
-        return [Loaded.of(each, self.catalog.trees.get(each.database)) for each in schedules]
+    def _as_loaded(self, schedules: Iterable[Schedule]) -> list[LoadedSchedule]:
+        return [LoadedSchedule.of(each, self.catalog.trees.get(each.database)) for each in schedules]
 
     def _log_problems(self, changed: Sequence[Schedule], removed: Iterable[str]) -> None:
         for key in removed:

@@ -24,8 +24,8 @@ from tasktree.dispatch.processes.pool import Pool
 from tasktree.errors import TasktreeError
 from tasktree.host import clock, garbage, system
 from tasktree.protocol import Setup
+from tasktree.scheduling.job_templates import setup_of
 from tasktree.scheduling.site_store import location_of
-from tasktree.scheduling.specs import setup_of
 from tasktree.settings import Settings
 from tasktree.store.database import StoreError, Transaction
 from tasktree.store.maintenance.health import removed_store_problems

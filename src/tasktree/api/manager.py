@@ -21,7 +21,7 @@ from tasktree.host.garbage import collector_paused
 from tasktree.scheduling.endings import caller_requests
 from tasktree.settings import Settings
 from tasktree.store import schedules
-from tasktree.store.active import inbox, line_heads, links, queue
+from tasktree.store.active import inbox, links, queue, queue_heads
 from tasktree.store.database import Sender, Store, StoreError, Transaction
 from tasktree.store.finished import history, verdicts
 from tasktree.store.records import (
@@ -186,7 +186,7 @@ class JobManager(Client):
 
     def _stages(self, name: str) -> set[int]:
         with self._store.read() as tx:
-            occupied = line_heads.occupancy(tx, self._series_named(tx, name))
+            occupied = queue_heads.occupancy(tx, self._series_named(tx, name))
         return {stage for slots in occupied.values() for stages in slots.values() for stage in stages}
 
     def _series_named(self, tx: Transaction, name: str) -> list[str]:

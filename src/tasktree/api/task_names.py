@@ -13,7 +13,7 @@ from tasktree.content.names import ending_key, parse_guid, path_key
 from tasktree.host import clock
 from tasktree.settings import Settings
 from tasktree.store import saved_schedules, schedules
-from tasktree.store.active import line_heads
+from tasktree.store.active import queue_heads
 from tasktree.store.database import Store, Transaction
 from tasktree.store.operating import switches
 from tasktree.store.records import FUNCTION, UNREGISTERED, task_name_in
@@ -58,7 +58,7 @@ class TaskNames:
         function = FUNCTION + name.replace(":", ".")
         with store.read() as tx:
             if "." in name and (
-                schedules.identities_by(tx, "series", [function]) or line_heads.occupancy(tx, [function])
+                schedules.identities_by(tx, "series", [function]) or queue_heads.occupancy(tx, [function])
             ):
                 return _function(function.removeprefix(FUNCTION))
             found = self.stored(tx, name, before)

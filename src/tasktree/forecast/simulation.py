@@ -20,11 +20,11 @@ from tasktree.planner.admission import Server
 from tasktree.planner.overlap import Arrears, is_catch_up, over_slots, overlap_skip
 from tasktree.planner.steps import FollowerPlan, Head, always_runs, follow, make_up_of
 from tasktree.scheduling.active_jobs import arrears_of
-from tasktree.scheduling.specs import jobs_of
+from tasktree.scheduling.job_templates import jobs_of
 from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import policy
-from tasktree.store.active import line_heads, queue
+from tasktree.store.active import queue, queue_heads
 from tasktree.store.database import Store, Transaction
 from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Source, Stage
@@ -131,7 +131,7 @@ class Simulation:
         waiting = []
         self._numbers = itertools.count(counters.get(tx, "job") + 1)
         named = {each.series: each.schedule for each in states}
-        noted = line_heads.with_arrears(tx, {job.series for job in active if job.schedule})
+        noted = queue_heads.with_arrears(tx, {job.series for job in active if job.schedule})
         for job in active:
             stored = noted[job.id][1] if job.id in noted else None
             work = RunTemplate(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from tasktree.planner.overlap import ActiveJob, ActiveJobs, Arrears
-from tasktree.store.active import line_heads
+from tasktree.store.active import queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.text import reasons
@@ -16,7 +16,7 @@ def of(tx: Transaction, series: Collection[str]) -> dict[tuple[str, str], Active
     """The active jobs of each series and slot. Steps that wait for their `After` are left out."""
     if not series:
         return {}
-    found = {job.id: (job, None) for job in line_heads.of(tx, series)} | line_heads.with_arrears(tx, series)
+    found = {job.id: (job, None) for job in queue_heads.of(tx, series)} | queue_heads.with_arrears(tx, series)
     active: dict[tuple[str, str], list[ActiveJob[JobRecord]]] = {}
     for job, arrears in found.values():
         if job.stage != Stage.UPSTREAM:

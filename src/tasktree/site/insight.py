@@ -27,7 +27,7 @@ from tasktree.site.core import Site
 from tasktree.site.runs import jobs
 from tasktree.site.tree.schedules import leading_heads, stopped_before, surveyed
 from tasktree.store import saved_schedules
-from tasktree.store.active import line_heads
+from tasktree.store.active import queue_heads
 from tasktree.store.opening import Location, open_store
 from tasktree.store.records import Stage
 from tasktree.tasks import saved
@@ -71,7 +71,7 @@ def why_without_file(site: Site, name: str) -> Explanation | None:
     """For a name that no schedule has, if jobs of that name wait: one-off jobs, or those of a task that is gone."""
     series = jobs.series_named(site, name)
     with site.store.read() as tx:
-        for job in line_heads.of(tx, series):
+        for job in queue_heads.of(tx, series):
             if job.stage is not None and job.stage < Stage.CLAIMED:
                 cause = availability(site.store, tx, site.settings).waits_for(job)
                 return Explanation(

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, exists, select
 
-from tasktree.store.active import line_heads
+from tasktree.store.active import queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.records import FUNCTION
 from tasktree.store.sql.prepared import Lookup, Prepared
@@ -115,7 +115,7 @@ def functions(tx: Transaction) -> set[str]:
         schedules.c.series.startswith(FUNCTION),
         (has_no_file & is_off) | ((has_no_file | schedules.c.removed.is_not(None)) & is_started),
     )
-    queued = (job.series for job in line_heads.of_functions(tx) if job.options)
+    queued = (job.series for job in queue_heads.of_functions(tx) if job.options)
     return {series.removeprefix(FUNCTION) for series in (*tx.connection.scalars(query), *queued)}
 
 

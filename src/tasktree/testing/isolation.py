@@ -30,8 +30,8 @@ from tasktree.notify.sending import OUTBOX
 from tasktree.protocol import specs
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code import intake
+from tasktree.scheduling.job_templates import spec_of
 from tasktree.scheduling.site_store import store_of
-from tasktree.scheduling.specs import spec_of
 from tasktree.store import policy, saved_schedules, work
 from tasktree.store.active import links, queue
 from tasktree.store.active.claims import Ending, Report

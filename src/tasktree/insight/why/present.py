@@ -10,7 +10,7 @@ from tasktree.planner import outlook
 from tasktree.recurrence.zones import day_of
 from tasktree.scheduling.planning.work_jobs import paused_until, type_of
 from tasktree.store import work
-from tasktree.store.active import line_heads, queue
+from tasktree.store.active import queue, queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished import history
 from tasktree.tasks.schedule import Schedule
@@ -21,7 +21,7 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     """`held_up` is given for a step that cannot run because a schedule before it does not."""
     schedule, _, cursor, situation = inquiry.state
     now = inquiry.tx.now
-    if heads := line_heads.of(inquiry.tx, [inquiry.series]):
+    if heads := queue_heads.of(inquiry.tx, [inquiry.series]):
         more = queue.count_in(inquiry.tx, inquiry.series) - 1
         told = inquiry.explain_job(heads[0]).adding(f"It has {counted(more, 'more job')}." if more else "")
         return told.adding(

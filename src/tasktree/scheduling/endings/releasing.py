@@ -11,7 +11,7 @@ from tasktree.planner.overlap import ActiveJobs, Arrears
 from tasktree.scheduling import active_jobs
 from tasktree.scheduling.endings import upstream
 from tasktree.store import policy, schedules, work
-from tasktree.store.active import line_heads, links, queue
+from tasktree.store.active import links, queue, queue_heads
 from tasktree.store.active.links import StepLink
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome, Source, Stage
@@ -125,7 +125,7 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: J
             )
         else:
             released += _sharing(jobs, ahead.get(place, []), settled)
-    line_heads.note_arrears(tx, arrears)
+    queue_heads.note_arrears(tx, arrears)
     links.release(tx, released)
 
 

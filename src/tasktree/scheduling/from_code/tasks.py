@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from tasktree.content.tree import Tree
-from tasktree.scheduling.specs import jobs_of, spec_of
+from tasktree.scheduling.job_templates import jobs_of, spec_of
 from tasktree.scheduling.state import identity
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules

@@ -14,17 +14,17 @@ from tasktree.planner import Cursor, Plan, Skip, SkipReason, plan, steps
 from tasktree.planner.overlap import ActiveJobs, Arrears, is_catch_up, over_slots, overlap_skip
 from tasktree.scheduling import active_jobs
 from tasktree.scheduling.endings import judging, transitions, upstream
+from tasktree.scheduling.job_templates import Servers, jobs_of, servers_named
 from tasktree.scheduling.planning import absence, step_jobs
 from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.scheduling.planning.step_jobs import DueStep
 from tasktree.scheduling.planning.work_jobs import further_jobs
-from tasktree.scheduling.specs import Servers, jobs_of, servers_named
 from tasktree.scheduling.state import past_rules
 from tasktree.scheduling.state.agent_uptime import MissCauses
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules, work
-from tasktree.store.active import line_heads, links, offers, queue
+from tasktree.store.active import links, offers, queue, queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished import history
 from tasktree.store.finished.history import SkipRange
@@ -69,7 +69,7 @@ class Occurrences:
         self._entries = entries
         series = [entry.series for entry in entries]
         self._old = schedules.positions(tx, series)
-        self._occupied = line_heads.occupancy(tx, series)
+        self._occupied = queue_heads.occupancy(tx, series)
         busy_steps = (
             each.series for each in entries if each.schedule.chain and each.series in self._occupied
         )
@@ -108,7 +108,7 @@ class Occurrences:
 
     def _add_jobs(self) -> None:
         ids = queue.add(self._tx, self._jobs, idle=self._new.keys() - self._occupied.keys())
-        line_heads.note_arrears(self._tx, {ids[place]: kind for place, kind in self._arrears.items()})
+        queue_heads.note_arrears(self._tx, {ids[place]: kind for place, kind in self._arrears.items()})
         # These jobs go before a backfill, so one of its jobs that is on offer and has not started must give way.
         waiting = [place for place in self._arrears if self._jobs[place].series in self._occupied]
         offers.reconsider(self._tx, [self._jobs[place].as_record(ids[place]) for place in waiting])

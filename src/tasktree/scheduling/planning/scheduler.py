@@ -14,16 +14,16 @@ from tasktree.errors import Problem
 from tasktree.planner import Plan, Situation
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code.tasks import Tasks
+from tasktree.scheduling.job_templates import Servers, revised, servers_named
 from tasktree.scheduling.planning.agenda import Agenda, PlanningGroups
 from tasktree.scheduling.planning.occurrences import Occurrences
 from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.scheduling.planning.work_jobs import ArrivalWatch
-from tasktree.scheduling.specs import Servers, revised, servers_named
 from tasktree.scheduling.state import identity
-from tasktree.scheduling.state.loaded import Loaded
+from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
 from tasktree.settings import Settings
 from tasktree.store import saved_schedules, schedules
-from tasktree.store.active import line_heads, parking, queue
+from tasktree.store.active import parking, queue, queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished import earlier_runs
 from tasktree.store.operating.switches import Switches, load, turn
@@ -61,9 +61,9 @@ class Scheduler:
         self._entries: dict[str, RegisteredSchedule] = {}
         self._groups = PlanningGroups(self._entries, once=once)
         self._present: set[str] = set()
-        self._arrivals: dict[str, Loaded] = {}
+        self._arrivals: dict[str, LoadedSchedule] = {}
         self._departures: set[str] = set()
-        self._copies: dict[str, Loaded] = {}
+        self._copies: dict[str, LoadedSchedule] = {}
         self._copies_until = math.inf
         self._sweep = False
         self._new_store: bool | None = None
@@ -83,7 +83,12 @@ class Scheduler:
         self._work = ArrivalWatch(once=once)
 
     def load(
-        self, changed: Iterable[Loaded], removed: Iterable[str], *, whole: bool, only_saved: bool = False
+        self,
+        changed: Iterable[LoadedSchedule],
+        removed: Iterable[str],
+        *,
+        whole: bool,
+        only_saved: bool = False,
     ) -> None:
         """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
         arrivals = {loaded.schedule.key: loaded for loaded in changed}
@@ -154,7 +159,7 @@ class Scheduler:
             entries = [self._entries[key] for key in self._expired]
             # Removing a schedule would end the waits of the steps that follow it.
             chains = [[entry, *self._groups.sharing_heads(entry.schedule)] for entry in entries]
-            occupied = line_heads.occupancy(tx, {each.series for chain in chains for each in chain})
+            occupied = queue_heads.occupancy(tx, {each.series for chain in chains for each in chain})
             idle = [
                 chain[0].schedule for chain in chains if not any(each.series in occupied for each in chain)
             ]
@@ -165,7 +170,7 @@ class Scheduler:
         """A step's job is made long before it begins, and may be skipped, so its file is written afterwards."""
         entries = [self._entries[key] for key in self._unwritten if key in self._entries]
         begun = earlier_runs.latest_begun(tx, [entry.series for entry in entries])
-        active = line_heads.occupancy(tx, [entry.series for entry in entries])
+        active = queue_heads.occupancy(tx, [entry.series for entry in entries])
         runs = [(each.schedule, begun[each.series]) for each in entries if each.series in begun]
         if runs := [(schedule, due) for schedule, due in runs if schedule.lags(due)]:
             self._files.write_last_run(runs)
@@ -226,7 +231,7 @@ class Scheduler:
 
         tx.afterwards.append(registered)
 
-    def _without_copies(self, tx: Transaction, arrivals: list[Loaded]) -> list[Loaded]:
+    def _without_copies(self, tx: Transaction, arrivals: list[LoadedSchedule]) -> list[LoadedSchedule]:
         """The arrivals without those that look like copies of other schedules.
 
         Those are put aside for `_COPY_WAITS`.

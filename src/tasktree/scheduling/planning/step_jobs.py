@@ -12,7 +12,7 @@ from tasktree.scheduling.endings import transitions, upstream
 from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.settings import Settings
 from tasktree.store import schedules
-from tasktree.store.active import line_heads, links
+from tasktree.store.active import links, queue_heads
 from tasktree.store.active.links import StepLink
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, NewJob
@@ -36,7 +36,7 @@ def add(
         return
     jobs = links.add_steps(tx, [(step.job, upstream.waiting(step.schedule.after)) for step in due])
     late = [job for step, job in zip(due, jobs, strict=True) if step.catches_up and job.serial]
-    line_heads.note_arrears(tx, {job.id: Arrears.CATCH_UP for job in late})
+    queue_heads.note_arrears(tx, {job.id: Arrears.CATCH_UP for job in late})
     named = [
         (step, job, name, entries.get(key))
         for step, job in zip(due, jobs, strict=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from tasktree.planner import Cursor
-from tasktree.scheduling.specs import Servers, jobs_of
+from tasktree.scheduling.job_templates import Servers, jobs_of
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules, work

@@ -15,7 +15,7 @@ from tasktree.scheduling.planning.registered_schedule import busy
 from tasktree.scheduling.state import identity, past_rules
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import schedules, work
-from tasktree.store.active import claims, line_heads
+from tasktree.store.active import claims, queue_heads
 from tasktree.store.database import Store, Transaction
 from tasktree.store.operating import switches
 from tasktree.store.records import Stage
@@ -45,7 +45,7 @@ def states_of(
     turned, new_store = switches.load(tx), schedules.is_new(tx)
     alive = {agent.id for agent in agents.responsive(store, tx)}
     stages: dict[str, dict[int, int]] = {}
-    for occupied, slots in line_heads.occupancy(tx, series if few else None).items():
+    for occupied, slots in queue_heads.occupancy(tx, series if few else None).items():
         stages[occupied] = {
             stage: job for slot in slots.values() for stage, job in slot.items() if stage < Stage.CLAIMED
         }

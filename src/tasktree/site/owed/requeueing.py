@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.endings import judging, resuming
-from tasktree.scheduling.specs import revised, spec_of
+from tasktree.scheduling.job_templates import revised, spec_of
 from tasktree.scheduling.state import identity
 from tasktree.site.core import Site
 from tasktree.site.owed import report, retrying

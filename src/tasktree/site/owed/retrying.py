@@ -11,7 +11,7 @@ from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.host import clock
 from tasktree.scheduling.availability import availability
 from tasktree.scheduling.endings import judging
-from tasktree.scheduling.specs import revised
+from tasktree.scheduling.job_templates import revised
 from tasktree.scheduling.state import identity, past_rules
 from tasktree.site.core import Site
 from tasktree.site.owed import report

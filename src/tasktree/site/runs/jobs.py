@@ -16,7 +16,7 @@ from tasktree.scheduling.state import identity
 from tasktree.settings import Settings
 from tasktree.site.core import Site
 from tasktree.store import logs, policy, schedules
-from tasktree.store.active import line_heads, queue
+from tasktree.store.active import queue, queue_heads
 from tasktree.store.database import Store, Transaction
 from tasktree.store.finished import history, verdicts
 from tasktree.store.finished.verdicts import Verdict
@@ -160,14 +160,14 @@ def series_named(site: Site, name: str) -> list[str]:
                     or (guid and guid in known.key)
                 )
             ]
-            gone += line_heads.occupancy(tx, [UNREGISTERED + name])
-            if gone or history.finished(tx, one_off, 1) or line_heads.occupancy(tx, one_off):
+            gone += queue_heads.occupancy(tx, [UNREGISTERED + name])
+            if gone or history.finished(tx, one_off, 1) or queue_heads.occupancy(tx, one_off):
                 return gone + one_off
             raise
         known = [each.series for each in identity.identify(tx, [schedule], catalog.schedules).values()]
         # Until the planner has admitted a job from code, its series may be made from the name that the code gave.
         by_name = {FUNCTION + schedule.name, UNREGISTERED + schedule.name, UNREGISTERED + schedule.path}
-        return known + list(line_heads.occupancy(tx, by_name.difference(known))) + one_off
+        return known + list(queue_heads.occupancy(tx, by_name.difference(known))) + one_off
 
 
 def handle_for(site: Site, handle_or_name: str) -> str:
@@ -179,7 +179,7 @@ def handle_for(site: Site, handle_or_name: str) -> str:
     except UnknownScheduleError as error:
         raise UnknownJobError(f"There is no job {handle_or_name!r}. {error}") from None
     with site.store.read() as tx:
-        active = line_heads.of(tx, series)
+        active = queue_heads.of(tx, series)
         ran = history.finished(tx, series, 1, [each for each in Outcome if each is not Outcome.SKIPPED])
     if not (found := [job for job in active if job.stage == Stage.RUNNING] + ran + active):
         raise UnknownJobError(f"{handle_or_name} has no job yet; `tasktree run` starts one.")

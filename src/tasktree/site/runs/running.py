@@ -11,8 +11,8 @@ from typing import Any
 from tasktree.content.formats.literals import packed
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.planner import Cursor, Situation, occurrence_before, upcoming
+from tasktree.scheduling.job_templates import jobs_of, servers_named, spec_of, step_rules
 from tasktree.scheduling.planning.occurrences import previous_run
-from tasktree.scheduling.specs import jobs_of, servers_named, spec_of, step_rules
 from tasktree.scheduling.state import identity
 from tasktree.site.access.audit import schedule_target
 from tasktree.site.core import Site

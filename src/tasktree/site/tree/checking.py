@@ -21,7 +21,7 @@ from tasktree.dispatch.processes.pending_requests import WorkerClient
 from tasktree.errors import Problem, Severity, TasktreeError
 from tasktree.host import clock
 from tasktree.protocol import CheckCall, specs
-from tasktree.scheduling.specs import setup_of, spec_of
+from tasktree.scheduling.job_templates import setup_of, spec_of
 from tasktree.settings import Settings
 from tasktree.site.core import Site
 from tasktree.store import policy

@@ -14,7 +14,7 @@ from tasktree.dispatch.processes.pending_requests import Answer, WorkerClient
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
 from tasktree.protocol import CallHook
 from tasktree.scheduling.endings import transitions
-from tasktree.scheduling.specs import setup_of
+from tasktree.scheduling.job_templates import setup_of
 from tasktree.scheduling.state import identity
 from tasktree.settings import Handler
 from tasktree.settings.kinds import shown, suggestion

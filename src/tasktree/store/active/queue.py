@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
 
-from tasktree.store.active import expiry, line_heads, offers
+from tasktree.store.active import expiry, offers, queue_heads
 from tasktree.store.active.offers import QueuedJobRow
 from tasktree.store.database import Transaction
 from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Source, Stage
@@ -177,7 +177,7 @@ def revise(tx: Transaction, series: Iterable[str], revised: Callable[[JobRecord]
     `revised` must give the same values to all jobs of a series and slot: those that wait in line get them at once.
     Jobs that code started by their task are left to `parking.take_back`.
     """
-    heads = line_heads.of(tx, series)
+    heads = queue_heads.of(tx, series)
     occupied = {job.series for job in heads}
     _FOLLOW_SCHEDULE.run(tx, occupied, None)
     lines = {(job.series, job.slot): revised(job) for job in heads if (job.stage or 0) <= Stage.BLOCKED}

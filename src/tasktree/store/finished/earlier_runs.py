@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, ColumnElement, Select, cast, func, literal_column, or_, select
 
-from tasktree.store.active import line_heads
+from tasktree.store.active import queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished.history import LatestJobs
 from tasktree.store.records import JobRecord, Source
@@ -96,7 +96,7 @@ def latest_begun(tx: Transaction, series: Collection[str]) -> dict[str, int]:
     """For each series, the due time of its latest scheduled job that has begun, if there is one."""
     dues = {name: _first_given(other, success) for name, success, other in _LATEST_BEGUN.fetch(tx, series)}
     found = {name: due for name, due in dues.items() if due is not None}
-    for job in line_heads.of(tx, series):
+    for job in queue_heads.of(tx, series):
         if job.source == Source.SCHEDULE and job.due is not None and (job.started or job.attempt > 1):
             found[job.series] = max(job.due, found.get(job.series, job.due))
     return found

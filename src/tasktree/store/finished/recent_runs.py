@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from sqlalchemy import Text, func, or_, select
 
-from tasktree.store.active import line_heads, queue
+from tasktree.store.active import queue, queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished.earlier_runs import ENDED_OTHERWISE, SUCCEEDED
 from tasktree.store.finished.history import IS_FINISHED, LatestJobs
@@ -112,5 +112,5 @@ def last_jobs(tx: Transaction, series: str, most: int, outcome: str | None = Non
 
 def latest(tx: Transaction, series: Sequence[str]) -> dict[str, JobRecord]:
     """For each series, the active job that is furthest along, or else the last record."""
-    active = reversed(line_heads.of(tx, series))
+    active = reversed(queue_heads.of(tx, series))
     return {job.series: job for job in (*_last_records(tx, series, 1), *active)}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, literal, select
 
-from tasktree.store.active import claims, line_heads, links
+from tasktree.store.active import claims, links, queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished import history, history_search
 from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED, LatestJobs
@@ -125,7 +125,7 @@ def last_starts(tx: Transaction, series: Collection[str]) -> dict[str, float | N
         name: float(started) for name, [(started,)] in _STARTED.of(tx, series, 1).items()
     }
     found |= dict.fromkeys(_NOT_SKIPPED.of(tx, set(series) - found.keys(), 1))
-    for job in (*line_heads.of(tx, series), *claims.held(tx)):
+    for job in (*queue_heads.of(tx, series), *claims.held(tx)):
         if job.series in series:
             found[job.series] = max(filter(None, (job.started, found.get(job.series))), default=None)
     return found

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, select, union_all
 
-from tasktree.store.active import line_heads
+from tasktree.store.active import queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished.history import IS_FINISHED
 from tasktree.store.records import JobRecord, Outcome, Source, Stage
@@ -146,7 +146,7 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
     shared |= {(limit, name) for job in held for limit in ("mutex", "pool") if (name := getattr(job, limit))}
     for limit, name in shared:
         rows += _HELD_UP[limit].fetch(tx, name)
-    found = [*line_heads.of(tx, None), *map(JobRecord._make, rows)]
+    found = [*queue_heads.of(tx, None), *map(JobRecord._make, rows)]
     return [
         job
         for job in found

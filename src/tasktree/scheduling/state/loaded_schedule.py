@@ -24,7 +24,7 @@ _LARGEST_SNAPSHOT = 4096
 _NO_PLACES: Mapping[str, str] = {}
 
 
-class Loaded(NamedTuple):
+class LoadedSchedule(NamedTuple):
     """It does not refer to the tree, so it may be used from any thread."""
 
     schedule: Schedule
@@ -34,11 +34,11 @@ class Loaded(NamedTuple):
     """Where the items that `Items` names are."""
 
     @staticmethod
-    def of(schedule: Schedule, tree: Tree | None) -> Loaded:
+    def of(schedule: Schedule, tree: Tree | None) -> LoadedSchedule:
         if tree is None:
-            return Loaded(schedule, "", _NO_PLACES)
+            return LoadedSchedule(schedule, "", _NO_PLACES)
         places = locate(tree, schedule.items) if schedule.items and not schedule.error else _NO_PLACES
-        return Loaded(schedule, str(tree.folder), places)
+        return LoadedSchedule(schedule, str(tree.folder), places)
 
     def spec(self) -> str:
         """What a worker needs to call the schedule's command."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tasktree.content.tree import Tree
 from tasktree.protocol import Setup
-from tasktree.scheduling.state.loaded import Loaded
+from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import policy
@@ -22,7 +22,7 @@ Servers = Callable[[], Mapping[str, Collection[str]]]
 
 def spec_of(schedule: Schedule, tree: Tree | None) -> str:
     """What a worker needs to call the schedule's command."""
-    return Loaded.of(schedule, tree).spec()
+    return LoadedSchedule.of(schedule, tree).spec()
 
 
 def jobs_of(schedule: Schedule, series: str, settings: Settings, servers: Servers) -> list[NewJob]:
