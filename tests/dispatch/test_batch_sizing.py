@@ -36,6 +36,17 @@ def test_jobs_that_wait_or_are_few_get_every_worker(sizing, ended):
     assert sizing.limit(SERVER, []).workers == 8
 
 
+def test_jobs_that_compute_among_others_that_mostly_wait_get_every_worker(sizing):
+    sizing.note(batch(1, task="slow", seconds=0.1))
+    sizing.note(batch(60, never_waited=60, seconds=0.01))
+    assert sizing.limit(SERVER, []).workers == 8
+
+
+def test_two_small_batches_share_a_core(sizing):
+    sizing.note(batch(20, never_waited=19))
+    assert sizing.limit(SERVER, [batch(20)] * 4).workers == 4
+
+
 def test_long_jobs_beside_a_burst_do_not_use_up_its_workers(sizing):
     sizing.note(batch(60, never_waited=57))
     assert sizing.limit(SERVER, [batch(1), batch(90, was_taken_back=True), batch(90)]).workers == 4

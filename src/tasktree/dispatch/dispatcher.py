@@ -103,7 +103,8 @@ class Dispatcher:
         recorder = running.recorder
         if recorder.unsaved and not running.batches:
             return 0
-        if room.workers and any(attempt.outcome for attempt in recorder.unsaved.values()):
+        is_idle = room.workers and not running.claimed.next_to_start(running.usable_server())
+        if is_idle and any(attempt.outcome for attempt in recorder.unsaved.values()):
             recorder.save_within(_GROUP_WHILE_IDLE)
         return min(
             recorder.save_at,
@@ -208,6 +209,11 @@ class Dispatcher:
             if behind := [job for job in running.claimed.jobs() if job.priority < highest]:
                 running.drop_claims(behind)
                 running.recorder.save_within(0)
+        if claiming.taken:  # A more urgent job does not wait for the rest of a batch.
+            most_urgent = max(claim.job.priority for claim in claiming.taken)
+            for each in running.batches:
+                if each.pending and each.current.job.priority < most_urgent:
+                    each.take_back()
         if claiming.pool_sizes is not None:
             running.claimed.holdings.pools = claiming.pool_sizes
         for claim in claiming.taken:

@@ -76,7 +76,13 @@ class RunningJobs:
         )
 
     def start_jobs(self) -> None:
-        server = self.usable_server()
+        # Each small batch that starts makes a further worker usable.
+        while self.claimed.next_to_start(server := self.usable_server()):
+            self._fill_workers(server)
+        if not self.in_burst:
+            self.activity.flush()
+
+    def _fill_workers(self, server: Server) -> None:
         firsts = list(iter(lambda: self.claimed.take_next(server), None))
         # Jobs are batched only once every free worker has a first job.
         for place, claim in enumerate(firsts):
@@ -85,8 +91,6 @@ class RunningJobs:
             self._start(
                 claim, self.claimed.take_for_batch(claim.job, server, most, in_order=self.server.workers == 1)
             )
-        if not self.in_burst:
-            self.activity.flush()
 
     def start_on_loan(self, claim: Claim, lender: int) -> None:
         """Start a job in the place among `workers` of the waiting job with the id `lender`.

@@ -59,10 +59,12 @@ class Claimed:
     def room(self, server: Server) -> Room:
         return Room(self.holdings.free_workers(server), self.holdings.lane_is_free(server))
 
+    def next_to_start(self, server: Server) -> JobRecord | None:
+        return self._waiting.first(server) if self._claims and self.holdings.free_workers(server) else None
+
     def take_next(self, server: Server) -> Claim | None:
         """The job whose turn it is, which from now on holds a worker."""
-        job = self._waiting.first(server) if self._claims and self.holdings.free_workers(server) else None
-        if job is None:
+        if (job := self.next_to_start(server)) is None:
             return None
         self._waiting.start(job, server.name)
         return self._pop(job)
