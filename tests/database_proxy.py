@@ -13,6 +13,13 @@ def is_commit(request):
     return re.search(rb"COMMIT(?!TED)", request) is not None
 
 
+def _with_sql(prepared, request):
+    """A request names a statement that was prepared earlier, and does not repeat its SQL. This adds the SQL."""
+    prepared.update(re.findall(rb"(?s)P.{4}(tasktree_\d+)\0([^\0]+)", request))
+    names = re.findall(rb"(?s)B.{4}\0(tasktree_\d+)\0", request)
+    return b" ".join([request, *(prepared.get(name, b"") for name in names)])
+
+
 class DatabaseProxy:
     """Listens on loopback. Connect to `url`."""
 
@@ -57,11 +64,12 @@ class DatabaseProxy:
                     threading.Thread(target=self._pass_on, args=arguments, daemon=True).start()
 
     def _pass_on(self, source, target, state, is_request):
+        prepared = {}
         with contextlib.suppress(OSError):
             while (data := source.recv(1 << 16)) and (is_request or not state.get("broken")):
                 if is_request:
                     # One request may come in several parts, and a later part must not mend the connection.
-                    state["broken"] = state.get("broken") or self.breaks(state, data)
+                    state["broken"] = state.get("broken") or self.breaks(state, _with_sql(prepared, data))
                     time.sleep(self.delay)
                 target.sendall(data)
         self._end(source, target)

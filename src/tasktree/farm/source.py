@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from tasktree.dispatch.claims.claimed import Room
-from tasktree.dispatch.claims.sources import PACE_WINDOW, SHORTEST_GROUPING, Offer, RecentEnds
+from tasktree.dispatch.claims.sources import PACE_WINDOW, SHORTEST_GROUPING, Offer, RecentEnds, expected_ends
 from tasktree.host import clock
 from tasktree.planner.admission import Server
 from tasktree.store.active import claims, deliveries
@@ -25,7 +25,6 @@ _MOST_SHARING = 200
 
 PostgreSQL has room for only a few thousand locks in all.
 """
-_MOST_GROWTH = 16
 _SLOW_COMMIT = 0.02
 _LONGEST_GROUPING = 0.15
 _LONGEST_AHEAD = 0.35
@@ -126,7 +125,7 @@ class DeliverySource:
         if len(self._fetched) < most:
             self._exhausted, self._most_deliveries, self._jobs_in_delivery = kinds, _FIRST_FETCH, 1
         else:
-            self._most_deliveries = min(2 * self._most_deliveries, _MOST_JOBS)
+            self._most_deliveries = max(2 * most, min(2 * self._most_deliveries, self._server.workers))
             self._jobs_in_delivery = max(1, *(len(each.jobs) for each in self._fetched))
         ready = claims.still_ready(tx, [job for each in self._fetched for job in each.jobs])
         found = {
@@ -173,13 +172,12 @@ class DeliverySource:
 
     def _ahead(self, server: Server, room: Room, *, sync: bool) -> int:
         """About as many jobs as will end here before the next claim has been committed."""
-        ends, span = self._ends[sync], PACE_WINDOW + 4 * self._commit_seconds
+        ends, span = self._ends[sync], max(PACE_WINDOW, 5 * self._commit_seconds)
         # Limit the span, since claims that wait long are given back. If every worker is idle, more are safe.
         span = min(span, _LONGEST_AHEAD * (4 if room.workers == server.workers else 1))
         # Subtract one for each worker, since long jobs can also end together.
         in_burst = ends.within(span) - server.workers
-        # At the start of a burst, few have ended yet only because few were claimed.
         if not sync:
-            in_burst = max(in_burst, min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * in_burst))
+            in_burst = expected_ends(in_burst, room)
         steady = int(ends.within(_STEADY_FOR) * min(span, _LONGEST_AHEAD) / _STEADY_FOR)
         return in_burst if self._commit_seconds < _SLOW_COMMIT else max(in_burst, steady)

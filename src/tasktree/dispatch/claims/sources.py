@@ -71,6 +71,14 @@ class RecentEnds:
         return min(count, _MOST_AHEAD)
 
 
+def expected_ends(ended: int, room: Room) -> int:
+    """How many async jobs will end within `PACE_WINDOW`, given how many have just ended.
+
+    It goes by the workers' pace too: early in a burst, few jobs have ended only because few were claimed.
+    """
+    return max(ended, min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * ended, _MOST_AHEAD))
+
+
 class StoreSource:
     """Reads the store's queue.
 
@@ -107,10 +115,8 @@ class StoreSource:
         ahead, held, self._exhausted = {}, Counter(bool(job.sync) for job in claimed), []
         for sync, more in self._more.items():
             ended = self._ends[sync].within(PACE_WINDOW)
-            # Go by the workers' pace too: early in a burst, few jobs have ended only because few were claimed.
-            expected = 0 if sync else min(int(room.pace * PACE_WINDOW), _MOST_GROWTH * ended, _MOST_AHEAD)
             ahead[sync] = max(
-                max(ended, expected) - held[sync],
+                (ended if sync else expected_ends(ended, room)) - held[sync],
                 _OUTRANKING if self._may_have_new and held[sync] else 0,
             )
             most = ahead[sync] + (min(room.workers, int(room.lane)) if sync else room.workers)
