@@ -47,7 +47,7 @@ class QueueModel:
                 heapq.heappush(self._expiries, (end, next(self._order), run))
 
     def note_catch_up(self, track: SlotRuns) -> None:
-        """As in `line_heads.note_arrears`, the scheduled runs that wait already go before a catch-up."""
+        """As in `queue_heads.note_arrears`, the scheduled runs that wait already go before a catch-up."""
         for run in track.besides_backfill:
             is_plain = run.arrears is None and run.serial and run.work.job.source == Source.SCHEDULE
             if is_plain and run.stage is not _RUNNING:
