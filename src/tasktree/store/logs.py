@@ -86,7 +86,7 @@ def append(tx: Transaction, job: int, text: str) -> None:
 
 def append_each(tx: Transaction, texts: Mapping[int, str]) -> None:
     """Add a text to the log of each of these jobs."""
-    stops = dict(_LENGTHS.fetch(tx, texts))
+    stops: dict[int, int] = dict(_LENGTHS.fetch(tx, texts))
     add(
         tx,
         [
