@@ -3,8 +3,8 @@
 import pytest
 from sqlalchemy import select
 
-from tasktree.dispatch.claims.claimed import Room
 from tasktree.dispatch.claims.claiming import Claiming
+from tasktree.dispatch.claims.held_jobs import Room
 from tasktree.dispatch.claims.sources import Offer
 from tasktree.dispatch.claims.wait_causes import WaitCauses
 from tasktree.planner.admission import Server

@@ -8,8 +8,8 @@ import pytest
 
 from tasktree.api import current
 from tasktree.dispatch.batches.running import RunningJobs
-from tasktree.dispatch.claims.claimed import Claimed, Room
 from tasktree.dispatch.claims.claiming import Claiming
+from tasktree.dispatch.claims.held_jobs import HeldJobs, Room
 from tasktree.planner.admission import Server
 from tasktree.scheduling.from_code import deadlocks, intake
 from tasktree.site import Site
@@ -73,7 +73,7 @@ def test_a_sync_job_that_waits_for_another_is_told_unless_a_further_server_could
 
 @pytest.mark.parametrize(("in_order", "expected"), [(False, [3, 7]), (True, [])])
 def test_jobs_of_one_type_pass_others_to_share_a_batch_but_not_those_of_their_name(in_order, expected):
-    claimed, server = Claimed(), Server("here", 2)
+    claimed, server = HeldJobs(), Server("here", 2)
     for number, (name, kind) in enumerate(["ax", "by", "cx", "dy", "dx", "ey", "fx"], 1):
         job = new_job(name, policy=json.dumps({"type": kind})).as_record(number)
         claimed.add(claims.Claim(job, "{}", None, None, 0))

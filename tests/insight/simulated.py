@@ -8,7 +8,7 @@ from tasktree.agent import service
 from tasktree.agent.reader import SiteUpdate
 from tasktree.dispatch import dispatcher
 from tasktree.dispatch.batches import running
-from tasktree.dispatch.claims import claimed, sources
+from tasktree.dispatch.claims import held_jobs, sources
 from tasktree.dispatch.processes.pool import Pool
 from tasktree.dispatch.processes.worker_process import Death
 from tasktree.host import clock
@@ -39,7 +39,7 @@ class World:
         monkeypatch.setattr(running, "SHORTEST_GROUPING", 0)
         monkeypatch.setattr(sources.StoreSource, "grouping", 0)
         monkeypatch.setattr(dispatcher, "_GROUP_WHILE_IDLE", 0)
-        monkeypatch.setattr(claimed, "batch_key", lambda job: None)  # It takes a real worker.
+        monkeypatch.setattr(held_jobs, "batch_key", lambda job: None)  # It takes a real worker.
         monkeypatch.setattr(service.Agent, "_tidy_memory", lambda _: None)  # It would search all of pytest's.
         monkeypatch.setattr(service.Housekeeping, "tick", lambda *_: None)
         monkeypatch.setattr(service.TroubleWatch, "tick", lambda *_: None)  # Tests call `check_now`.

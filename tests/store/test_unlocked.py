@@ -6,8 +6,8 @@ import pytest
 from procrastinate import App, SyncPsycopgConnector
 from procrastinate.schema import SchemaManager
 
-from tasktree.dispatch.claims.claimed import Room
 from tasktree.dispatch.claims.claiming import Claiming
+from tasktree.dispatch.claims.held_jobs import Room
 from tasktree.dispatch.claims.sources import Offer
 from tasktree.dispatch.claims.wait_causes import WaitCauses
 from tasktree.farm.source import DeliverySource

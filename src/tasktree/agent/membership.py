@@ -8,7 +8,7 @@ from typing import Protocol
 
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.store_access import StoreAccess
-from tasktree.dispatch.claims.sources import Source, StoreSource
+from tasktree.dispatch.claims.sources import JobSource, StoreSource
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.loop import Loop
 from tasktree.host import clock
@@ -29,7 +29,7 @@ class Engine(Protocol):
     """What differs between one machine and a farm: how jobs arrive, who plans, and how a death is noticed."""
 
     @property
-    def source(self) -> Source: ...
+    def source(self) -> JobSource: ...
 
     @property
     def guard(self) -> LeaseGuard | None:

@@ -6,12 +6,12 @@ import functools
 import math
 from collections.abc import Callable, Mapping
 
-from tasktree.dispatch.batches.attempt import Attempt, Verdict
+from tasktree.dispatch.batches.attempt import Attempt, OutcomeAndReason
 from tasktree.dispatch.batches.running import RunningJobs
-from tasktree.dispatch.batches.work_feed import Allowed, WorkFeed
-from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.batches.work_feed import ConsumerLimit, WorkFeed
 from tasktree.dispatch.claims.claiming import Claiming
-from tasktree.dispatch.claims.sources import Offer, Source
+from tasktree.dispatch.claims.held_jobs import Room
+from tasktree.dispatch.claims.sources import JobSource, Offer
 from tasktree.dispatch.claims.wait_causes import WaitCauses
 from tasktree.dispatch.leases.batch_lease import LAPSED
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
@@ -38,7 +38,7 @@ _LOOK_AGAIN = 0.25
 
 
 class Dispatcher:
-    def __init__(self, pool: Pool, source: Source, marks: int, guard: LeaseGuard | None) -> None:
+    def __init__(self, pool: Pool, source: JobSource, marks: int, guard: LeaseGuard | None) -> None:
         self.running = RunningJobs(pool, marks, guard, source.on_release)
         self.wait_causes = WaitCauses()
         self._source = source
@@ -46,7 +46,7 @@ class Dispatcher:
         """Whether a job that was started on arrival may wait a moment for more work items."""
         self._is_open = True
         self._is_paused = True  # Until the store has said whether this server is drained.
-        self._owned: dict[int, claims.Held] = {}
+        self._owned: dict[int, claims.ClaimStatus] = {}
         self._lane_is_taken = False
         """Whether another agent of this server holds the sync lane."""
         self._look_at = math.inf
@@ -94,7 +94,7 @@ class Dispatcher:
             # Give back all claims. If only the oldest went, they would at once be claimed again.
             running.take_back()
 
-    def stop_all(self, verdict: Verdict, *, at_once: bool) -> None:
+    def stop_all(self, verdict: OutcomeAndReason, *, at_once: bool) -> None:
         for each in list(self.running.batches):
             each.kill(verdict) if at_once else each.stop(verdict)
 
@@ -240,15 +240,15 @@ class Dispatcher:
         for feed in self._feeds():
             feed.look_soon()
 
-    def _allowed_to(self, job: JobRecord, ready: Callable[[], list[JobRecord]]) -> Allowed:
+    def _allowed_to(self, job: JobRecord, ready: Callable[[], list[JobRecord]]) -> ConsumerLimit:
         if job.cancel or not self._takes_jobs:
-            return Allowed.END
+            return ConsumerLimit.END
         is_full = not self._room().workers
         if job.sync or is_full:
             others = (*self.running.claimed.jobs(), *ready())
             if any(other.series != job.series and (is_full or other.sync) for other in others):
-                return Allowed.YIELD
-        return Allowed.STAY if self.waits_for_items else Allowed.TAKE
+                return ConsumerLimit.YIELD
+        return ConsumerLimit.STAY if self.waits_for_items else ConsumerLimit.TAKE
 
     def _room(self, *, despite_others: bool = False) -> Room:
         if not self._takes_jobs:
@@ -259,7 +259,7 @@ class Dispatcher:
 
 
 def _follow_cancellations(
-    running: RunningJobs, owned: Mapping[int, claims.Held]
+    running: RunningJobs, owned: Mapping[int, claims.ClaimStatus]
 ) -> list[Callable[[], object]]:
     """Drop the cancelled, disabled or lost jobs that have not begun, and return the calls that stop those that have.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tasktree.dispatch.claims.sources import Source, StoreSource
+from tasktree.dispatch.claims.sources import JobSource, StoreSource
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.farm.heartbeat import Heartbeat
 from tasktree.farm.leases import FailureDetector, PlannerLease
@@ -41,7 +41,7 @@ class FarmEngine:
         self._heartbeat = Heartbeat(settings, me, self.guard)
         self.has_other_planner = False
         self._deliveries = DeliverySource(wake)
-        self.source: Source = self._deliveries if self.listens else StoreSource(near)
+        self.source: JobSource = self._deliveries if self.listens else StoreSource(near)
         hearers = {CHANGED: on_store_change, NEW: on_new, READY: self._deliveries.hear_from_thread}
         self._listener = Listener(store, hearers) if self.listens else None
         self._repair = QueueRepair(settings, me) if self.listens else None

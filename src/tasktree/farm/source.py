@@ -7,7 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.claims.held_jobs import Room
 from tasktree.dispatch.claims.sources import PACE_WINDOW, SHORTEST_GROUPING, Offer, RecentEnds, expected_ends
 from tasktree.host import clock
 from tasktree.planner.admission import Server

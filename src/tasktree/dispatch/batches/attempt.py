@@ -24,7 +24,7 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 from tasktree.text.secrets import Secrets
 
-Verdict = tuple[Outcome, Reason | None]
+OutcomeAndReason = tuple[Outcome, Reason | None]
 
 
 class Output:
@@ -71,7 +71,7 @@ class Attempt:
         self.deadline = began + self.policy.timeout if self.policy.timeout else math.inf
         self.secrets = secrets
         self.output = Output(self.job.id, claim.log_length, secrets)
-        self.stopped_as: Verdict | None = None
+        self.stopped_as: OutcomeAndReason | None = None
         """The outcome and reason of a stop that was asked for. They count whatever the job then returns."""
         self.outcome: Outcome | None = None
         self.reason: Reason | None = None
@@ -121,7 +121,7 @@ class Attempt:
             self.deadline = math.inf
         work.ask(request, answer)
 
-    def take_report(self, done: Done) -> Verdict:
+    def take_report(self, done: Done) -> OutcomeAndReason:
         """Take in the worker's final report. Returns the attempt's outcome, unless it was stopped."""
         if done.progress:
             self.note_progress(done.progress)
@@ -137,7 +137,7 @@ class Attempt:
             return Outcome.FAILED, error_reason(error, done.raised, self.secrets.hide)
         return Outcome.SUCCEEDED, None
 
-    def end(self, verdict: Verdict, at: float | None = None) -> None:
+    def end(self, verdict: OutcomeAndReason, at: float | None = None) -> None:
         if self.stopped_as:
             self._traceback = None  # It would only show where the job was when it was stopped.
         self.outcome, self.reason = self.stopped_as or verdict

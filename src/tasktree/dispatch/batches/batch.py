@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from tasktree import protocol
-from tasktree.dispatch.batches.attempt import Attempt, Verdict
-from tasktree.dispatch.claims.claimed import kind_of
+from tasktree.dispatch.batches.attempt import Attempt, OutcomeAndReason
+from tasktree.dispatch.claims.held_jobs import kind_of
 from tasktree.dispatch.leases.batch_lease import LAPSED, BatchLease, lease_for
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool
@@ -132,7 +132,7 @@ class Batch:
             self._return_worker(reusable=False)
             self._withdraw()
 
-    def stop(self, verdict: Verdict) -> None:
+    def stop(self, verdict: OutcomeAndReason) -> None:
         """Send the job's process group SIGTERM, and SIGKILL five seconds later. A second call changes nothing."""
         if self.worker and not self.current.stopped_as and self.take_back():
             self.current.stopped_as = verdict
@@ -142,7 +142,7 @@ class Batch:
             else:
                 self.worker.kill()
 
-    def kill(self, verdict: Verdict) -> None:
+    def kill(self, verdict: OutcomeAndReason) -> None:
         if self.worker and self.take_back():
             self.current.stopped_as = self.current.stopped_as or verdict
             self.current.deadline = math.inf
@@ -274,11 +274,11 @@ class Batch:
         self.current = self._host.begin(self.pending.popleft(), began)
         self._host.on_start(self.current)
 
-    def _end(self, verdict: Verdict, at: float | None = None) -> None:
+    def _end(self, verdict: OutcomeAndReason, at: float | None = None) -> None:
         self.current.end(verdict, at)
         self._host.on_end(self.current)
 
-    def _finish(self, verdict: Verdict) -> None:
+    def _finish(self, verdict: OutcomeAndReason) -> None:
         self._end(verdict)
         self._host.on_batch_end(self)
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 
 from tasktree.dispatch.batches.batch import Batch
-from tasktree.dispatch.claims.claimed import batch_key
+from tasktree.dispatch.claims.held_jobs import batch_key
 from tasktree.host import clock, system
 from tasktree.planner.admission import Server
 from tasktree.store.records import JobRecord

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
 from tasktree.dispatch.batches.attempt import Attempt
-from tasktree.dispatch.batches.work_feed import Allowed
+from tasktree.dispatch.batches.work_feed import ConsumerLimit
 from tasktree.host import clock
 from tasktree.host.log import LogLine
 from tasktree.notify import notifications
@@ -17,7 +17,7 @@ from tasktree.scheduling.endings.transitions import will_retry
 from tasktree.settings import Settings
 from tasktree.store import logs, schedules
 from tasktree.store.active import claims
-from tasktree.store.active.claims import Held
+from tasktree.store.active.claims import ClaimStatus
 from tasktree.store.database import Transaction
 from tasktree.store.records import FAILURES, JobRecord, Outcome
 
@@ -46,8 +46,8 @@ class Recorder:
         self,
         tx: Transaction,
         settings: Settings,
-        owned: Mapping[int, Held],
-        allowed_to: Callable[[JobRecord], Allowed],
+        owned: Mapping[int, ClaimStatus],
+        allowed_to: Callable[[JobRecord], ConsumerLimit],
     ) -> Collection[int]:
         """Save the changed attempts, and return the ids of those that have ended.
 

@@ -10,7 +10,7 @@ from tasktree.dispatch.batches.attempt import Attempt
 from tasktree.dispatch.batches.batch import Batch, PendingJob
 from tasktree.dispatch.batches.batch_sizing import BatchSizing
 from tasktree.dispatch.batches.recording import Activity, Recorder
-from tasktree.dispatch.claims.claimed import Claimed
+from tasktree.dispatch.claims.held_jobs import HeldJobs
 from tasktree.dispatch.claims.sources import SHORTEST_GROUPING
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool
@@ -43,7 +43,7 @@ class RunningJobs:
         self.secrets = Secrets(())
         self.store_clock = clock.now() - clock.monotonic()
         """What to add to a monotonic time to get the store's."""
-        self.claimed = Claimed()
+        self.claimed = HeldJobs()
         self.recorder = Recorder(lambda attempt: self._free_marks.append(attempt.mark))
         self.activity = Activity()
         self.batches: list[Batch] = []

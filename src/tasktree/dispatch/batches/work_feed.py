@@ -36,7 +36,7 @@ _LOOK_FOR_SHARE = 0.05
 _ANY_ID = 2**63 - 1
 
 
-class Allowed(enum.Enum):
+class ConsumerLimit(enum.Enum):
     """Whether a job that was started on arrival may go on. Other jobs take only the items that waited as they began."""
 
     STAY = enum.auto()  # Take items, and wait for more.
@@ -121,7 +121,7 @@ class WorkFeed:
         count = f"{self._failed} work item{'s' if self._failed > 1 else ''}"
         return f"{count} failed: {'; '.join(self._errors)}" if self._failed else None
 
-    def save(self, tx: Transaction, allowed: Allowed | None) -> None:
+    def save(self, tx: Transaction, allowed: ConsumerLimit | None) -> None:
         """Settle what the worker has reported, and take its next batch. Doing this twice does no harm.
 
         `allowed` is None once the attempt is over, or no longer this agent's.
@@ -140,11 +140,11 @@ class WorkFeed:
         tx.afterwards.append(lambda: self._saved(items, look_at))
 
     def _take(
-        self, tx: Transaction, request: TakeItems, allowed: Allowed, now: float
+        self, tx: Transaction, request: TakeItems, allowed: ConsumerLimit, now: float
     ) -> tuple[list[TakenItem], float]:
         """The next batch. If the job is to wait for one, also the time at which to look again."""
         job, kind = self._job, request.type
-        if self.on_arrival and (allowed is Allowed.END or self._is_outdated(tx)):
+        if self.on_arrival and (allowed is ConsumerLimit.END or self._is_outdated(tx)):
             return [], math.inf
         if self._start is None:
             # Jobs that share an occurrence must not take up each other's failures, however late they start.
@@ -152,7 +152,7 @@ class WorkFeed:
             self._start = _Start(at, 0 if self.on_arrival else work.count_due(tx, kind), work.newest(tx))
         newest = _ANY_ID if self.on_arrival else self._start.newest
         work_taking.wake_delayed(tx, kind, tx.now if self.on_arrival else self._start.at)
-        life = _LONGEST_LIFE_IF_WANTED if allowed is Allowed.YIELD else _LONGEST_LIFE
+        life = _LONGEST_LIFE_IF_WANTED if allowed is ConsumerLimit.YIELD else _LONGEST_LIFE
         # A job whose time is up still takes one suspect item. Under a steady stream, those would never run otherwise.
         is_old = self.on_arrival and now - self._began > life
         items = []
@@ -179,7 +179,11 @@ class WorkFeed:
         if self.on_arrival:
             # Do not wait for more after a failure, which is told only when the job ends, or while holding a mutex or
             # pool.
-            stays = allowed is Allowed.STAY and self.processed and not (self._failed or job.mutex or job.pool)
+            stays = (
+                allowed is ConsumerLimit.STAY
+                and self.processed
+                and not (self._failed or job.mutex or job.pool)
+            )
             if stays and now < (idle_until := self._asked + _LONGEST_IDLE):
                 return [], min(idle_until, now + next_due - tx.now)
         may_share = self._policy.concurrency > 1 and not self.on_arrival

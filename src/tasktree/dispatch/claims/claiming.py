@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 
-from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.claims.held_jobs import Room
 from tasktree.dispatch.claims.sources import Offer
 from tasktree.dispatch.claims.wait_causes import WaitCauses
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server, limits_of

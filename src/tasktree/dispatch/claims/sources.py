@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
-from tasktree.dispatch.claims.claimed import Room
+from tasktree.dispatch.claims.held_jobs import Room
 from tasktree.host import clock
 from tasktree.planner.admission import Server, turn
 from tasktree.store.active import claims
@@ -32,7 +32,7 @@ class Offer(NamedTuple):
     """How many sync (True) and async jobs may be claimed though they cannot start yet."""
 
 
-class Source(Protocol):
+class JobSource(Protocol):
     @property
     def grouping(self) -> float:
         """For how many seconds starts and ends wait for others to share their commit, while all workers are busy."""

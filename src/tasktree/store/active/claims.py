@@ -51,7 +51,7 @@ class Report(NamedTuple):
     traceback: str | None = None
 
 
-class Held(NamedTuple):
+class ClaimStatus(NamedTuple):
     """The columns of a claimed job that its agent reads at every commit, to notice a cancellation or a takeover."""
 
     attempt: int
@@ -100,7 +100,9 @@ _HAVE_BLOCKED = Lookup(
 _HELD = Prepared(RECORDS.where(IS_HELD))
 _OF_AGENT = IS_HELD, jobs.c.agent == bindparam("agent")
 _HELD_BY = Prepared(RECORDS.where(*_OF_AGENT).with_for_update(), "agent")
-_OWNED = Prepared(select(jobs.c.id, *jobs.c[Held._fields]).where(*_OF_AGENT).with_for_update(), "agent")
+_OWNED = Prepared(
+    select(jobs.c.id, *jobs.c[ClaimStatus._fields]).where(*_OF_AGENT).with_for_update(), "agent"
+)
 _LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
 _SHARING = Lookup(
     RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent")),
@@ -246,11 +248,11 @@ def locked(tx: Transaction, ids: Collection[int]) -> list[JobRecord]:
     return [found[job] for job in ids if job in found]
 
 
-def owned(tx: Transaction, agent: str) -> dict[int, Held]:
+def owned(tx: Transaction, agent: str) -> dict[int, ClaimStatus]:
     return {row[0]: _held(*row[1:]) for row in _OWNED.fetch(tx, agent)}
 
 
-_held = functools.lru_cache(maxsize=64)(Held)  # Nearly all rows are equal, so they share one object.
+_held = functools.lru_cache(maxsize=64)(ClaimStatus)  # Nearly all rows are equal, so they share one object.
 
 
 def report(tx: Transaction, reports: Iterable[tuple[int, Report]]) -> None:

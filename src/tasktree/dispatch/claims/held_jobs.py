@@ -26,7 +26,7 @@ class Room(NamedTuple):
     """How many async jobs could be run in a second, going by how long the latest jobs took."""
 
 
-class Claimed:
+class HeldJobs:
     """A claim that is dropped from here is given back to the store by the next commit."""
 
     def __init__(self) -> None:
