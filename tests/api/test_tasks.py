@@ -280,6 +280,19 @@ def test_queued_jobs_follow_deploys_that_add_rename_and_remove_their_task(rig, s
     assert sorted(note["order"] for note in site.notes()) == [1, 2]
 
 
+def test_keys_follow_a_renamed_task(rig, site):
+    file, later = rig.policy("Reindex"), datetime.now(UTC) + timedelta(hours=1)
+    starts = {"key": "done", "unique_for": "1h"}, {"key": "waits", "start_at": later}
+    site.once()
+    before = [rig.jobs.start("Reindex", parameters=[1], **each) for each in starts]
+    site.once()
+    file.rename(file.with_name("Rebuild.yaml"))
+    site.once()
+    assert handles(*(rig.jobs.start("Rebuild", parameters=[2], **each) for each in starts)) == handles(
+        *before
+    )
+
+
 def test_a_key_returns_the_job_that_has_not_begun_with_the_newer_parameters_and_the_earlier_time(rig):
     later = datetime.now(UTC) + timedelta(hours=1)
     first = rig.start(1, key="k", start_at=later)

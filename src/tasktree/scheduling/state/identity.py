@@ -16,6 +16,7 @@ from tasktree.content.names import path_key
 from tasktree.errors import Problem
 from tasktree.planner import SavedTimes, Situation
 from tasktree.store import schedules as stored
+from tasktree.store.active import parking
 from tasktree.store.database import Transaction
 from tasktree.store.operating import switches
 from tasktree.store.operating.switches import DisabledSchedule, Switches
@@ -191,7 +192,7 @@ def assign_series(
     taken = {known.series for known in stored.identities_by(tx, "series", filter(None, functions.values()))}
     # Consecutive numbers lie together in the store's indexes, so that adding many writes few pages.
     numbers = itertools.count(int.from_bytes(os.urandom(6)))
-    new, changed = [], {}
+    new, changed, renamed = [], {}, []
     for schedule in wanted:
         facts = {
             "key": schedule.key,
@@ -208,7 +209,10 @@ def assign_series(
             new.append(known)
         elif (known.key, known.place, known.name, known.digest) != tuple(facts.values()):
             changed[known.series] = facts
+            if known.name != schedule.name and not known.series.startswith(FUNCTION):
+                renamed.append((known.series, known.name, schedule.name))
     stored.update(tx, changed)
+    parking.rename_keys(tx, renamed)
     return found, new
 
 

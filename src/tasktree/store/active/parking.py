@@ -44,6 +44,16 @@ _WITH_KEYS = Lookup(RECORDS.where(jobs.c.key.is_not(None), IS_ACTIVE), jobs.c.ke
 _RECENT_WITH_KEYS = Lookup(RECORDS.where(has_key(), jobs.c.created > bindparam("since")), jobs.c.key, "since")
 _SET = Lookup(jobs.update(), jobs.c.id, "stage", *FROM_TASK)
 _MOVE = Prepared(jobs.update().where(_PARKED, _OF_SERIES), "of_series", "series")
+_OLD, _NEW = bindparam("old", type_=jobs.c.key.type), bindparam("new", type_=jobs.c.key.type)
+_RENAME_KEYS = [
+    Prepared(
+        jobs.update()
+        .where(some, _OF_SERIES, func.substr(jobs.c.key, literal_column("1"), func.length(_OLD)) == _OLD)
+        .values(key=_NEW.concat(func.substr(jobs.c.key, func.length(_OLD) + literal_column("1")))),
+        *("of_series", "old", "new"),
+    )
+    for some in (IS_ACTIVE, jobs.c.ordinal.is_not(None))  # Each has an index by series.
+]
 _ADVANCE = Prepared(
     BY_ID.where(jobs.c.ready_at > bindparam("moment")).values(
         ready_at=bindparam("moment"), asked_again=func.coalesce(jobs.c.asked_again, jobs.c.ready_at)
@@ -115,6 +125,12 @@ def save(tx: Transaction, changed: Sequence[JobRecord]) -> None:
 def move(tx: Transaction, old: str, new: str) -> None:
     """Have the parked jobs of one series belong to another."""
     _MOVE.run_each(tx, [(old, new)])
+
+
+def rename_keys(tx: Transaction, renamed: Sequence[tuple[str, str, str]]) -> None:
+    """A job's key begins with its task's name. Each entry is a series, its old name and its new name."""
+    for statement in _RENAME_KEYS if renamed else ():
+        statement.run_each(tx, [(of_series, f"{old}\n", f"{new}\n") for of_series, old, new in renamed])
 
 
 def advance(tx: Transaction, job: int, moment: float) -> None:
