@@ -92,6 +92,7 @@ def snapshot(item: Item) -> dict[str, Any]:
 def restore(data: Mapping[str, Any], source: OwningTree, cls: type[_Kind]) -> _Kind:
     """The item of which a snapshot was taken, as a `cls` whose own `__init__` is not called."""
     whole = Record(dict(data["fields"]), **{name: data[name] for name in _HEADER if name in data})
+    whole.quoted = tuple(map(tuple, data.get("quoted", ())))
     item = cls.__new__(cls)
     Item.__init__(
         item, source, data["database"], data["path"], whole, data["file"], layer=int(not data["writable"])
