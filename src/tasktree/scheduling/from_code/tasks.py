@@ -96,7 +96,9 @@ class Tasks:
             if spec != schedules.current_spec(tx, known.series):
                 schedules.update(tx, {known.series: {"spec": spec, "removed": None}})
                 parking.take_back(tx, [known.series])
-        if schedule.kind == "function" and known.standing != (now := identity.standing_of(schedule, True)):
+        if schedule.kind == "function" and known.standing != (
+            now := identity.status_record_of(schedule, True)
+        ):
             schedules.note_changes(tx, {known.series: now})
         return Task(known.series, schedule, _template(schedule, known.series, self._settings))
 

@@ -205,7 +205,7 @@ class Scheduler:
                 definition = loaded.definition()
                 if definition != before.get(entry.series) or schedule.digest != stored.digest:
                     definitions[entry.series] = definition
-            if (standing := identity.standing_of(schedule, situation.enabled)) != stored.standing:
+            if (standing := identity.status_record_of(schedule, situation.enabled)) != stored.standing:
                 standings[entry.series] = standing
         schedules.add(tx, new, definitions)
         added = {each.series for each in new}
@@ -280,7 +280,7 @@ class Scheduler:
             # A schedule in an unreadable folder counts as invalid, not as removed, so the runs that it misses are owed.
             if not (problem := self._files.unreadable_at(each.place)):
                 gone.append(each.series)
-            elif (standing := identity.invalid_standing(problem)) != each.standing:
+            elif (standing := identity.invalid_status_record(problem)) != each.standing:
                 unseen[each.series] = standing
         schedules.note_changes(tx, unseen)
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
@@ -314,7 +314,7 @@ class Scheduler:
                 situation = dataclasses.replace(situation, new_store=entry.situation.new_store)
                 changed.append((entry, situation))
                 if situation.enabled != entry.situation.enabled and entry.schedule.error is None:
-                    standings[entry.series] = identity.standing_of(entry.schedule, situation.enabled)
+                    standings[entry.series] = identity.status_record_of(entry.schedule, situation.enabled)
         schedules.note_changes(tx, standings)
         transitions.cancel_disabled(
             tx, self.settings, [entry.series for entry, now in changed if not now.enabled]

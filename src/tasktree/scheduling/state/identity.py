@@ -326,12 +326,12 @@ def _in_new_store(situation: Situation) -> Situation:
     return replace(situation, new_store=True)
 
 
-def standing_of(schedule: Schedule, enabled: bool) -> str:
+def status_record_of(schedule: Schedule, enabled: bool) -> str:
     """The status record: JSON of a schedule's status and rule, stored at each change so that `why` can
     explain the past.
     """
     if error := schedule.error:
-        return invalid_standing(error)
+        return invalid_status_record(error)
     timing = schedule.timing
     status, text = "active" if enabled else "disabled", timing.recurrence and timing.recurrence.text
     calendar = _calendar(
@@ -340,7 +340,7 @@ def standing_of(schedule: Schedule, enabled: bool) -> str:
     return f'{{"status":"{status}","schedule":{json.dumps(text)},{calendar}}}'
 
 
-def invalid_standing(problem: Problem) -> str:
+def invalid_status_record(problem: Problem) -> str:
     return json.dumps({"status": "invalid", "problem": str(problem)})
 
 
