@@ -327,9 +327,7 @@ def _in_new_store(situation: Situation) -> Situation:
 
 
 def status_record_of(schedule: Schedule, enabled: bool) -> str:
-    """The status record: JSON of a schedule's status and rule, stored at each change so that `why` can
-    explain the past.
-    """
+    """The JSON of a schedule's status and rule, stored at each change so that `why` can explain the past."""
     if error := schedule.error:
         return invalid_status_record(error)
     timing = schedule.timing
