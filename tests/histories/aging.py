@@ -21,6 +21,7 @@ from tasktree.agent import service, trouble_watch
 from tasktree.site.owed import dismissing
 from tasktree.site.runs import work_items
 from tasktree.site.tree import switching
+from tasktree.site.tree.checking import ParameterCheck
 from tasktree.store import tables
 from tasktree.store.maintenance import pruning
 from tests.histories import operations, world
@@ -75,6 +76,9 @@ class AgingSite(world.World):
         super().__init__(monkeypatch, self._link, url, history_days=history_days, store=store)
         monkeypatch.setattr(service.Agent, "_tidy_memory", _tidy_memory)
         monkeypatch.setattr(gc, "freeze", _freeze)
+        monkeypatch.setattr(
+            ParameterCheck, "fault", lambda *_: None
+        )  # It starts a process after each deploy.
         self._config = self.site.settings.file.read_text()
         self._seconds, self._steps, self._counts = Counter(), Counter(), Counter()
         self._activity = None

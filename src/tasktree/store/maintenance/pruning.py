@@ -49,6 +49,13 @@ _BYTES_PER_STEP = 4 << 20
 _FILLED_AFTER_TRIM = 0.9
 """Trimming leaves room, since it has to measure every log and should not be needed after each job."""
 _IS_LINKED = exists().where(links.c.upstream == jobs.c.id)
+_LAST_OLD = Prepared(
+    select(jobs.c.ordinal)
+    .where(IN_WHOLE_HISTORY, jobs.c.ended < bindparam("cutoff"))
+    .order_by(jobs.c.ordinal.desc())
+    .limit(1),
+    "cutoff",
+)
 
 
 def prune(store: Store, history_days: float) -> Iterator[None]:
@@ -57,7 +64,10 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
         if not _clock_is_trusted(tx):
             return
         cutoff = tx.now - history_days * _DAY
-    while (yield from _delete_old_jobs(store, cutoff)) | (yield from _count_old_owed(store, cutoff)):
+    with store.read() as tx:
+        # The steps of a chain are deleted in several passes, and with this only one reads the newer jobs.
+        last = next((ordinal for (ordinal,) in _LAST_OLD.fetch(tx, cutoff)), 0)
+    while (yield from _delete_old_jobs(store, cutoff, last)) | (yield from _count_old_owed(store, cutoff)):
         pass
     later = changes.alias("later")
     superseded = exists().where(
@@ -131,12 +141,12 @@ def _clock_is_trusted(tx: Transaction) -> bool:
     return True
 
 
-def _delete_old_jobs(store: Store, cutoff: float) -> Generator[None, None, bool]:
+def _delete_old_jobs(store: Store, cutoff: float, last: int) -> Generator[None, None, bool]:
     """Delete old jobs. Returns whether a step was among them, since its upstream jobs can then be deleted too."""
     after, had_steps = 0, False
     while True:
         with store.read() as tx:
-            old = dict(_old_jobs().fetch(tx, cutoff, after))
+            old = dict(_old_jobs().fetch(tx, cutoff, after, last))
             sizes = logs.sizes(tx, list(old))
         if not old:
             return had_steps
@@ -238,13 +248,14 @@ def _old_jobs() -> Prepared:
     long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (
         select(jobs.c.id, jobs.c.ordinal)
-        .where(IN_WHOLE_HISTORY, jobs.c.ordinal > bindparam("after"), jobs.c.ended < cutoff)
+        .where(IN_WHOLE_HISTORY, jobs.c.ordinal > bindparam("after"), jobs.c.ordinal <= bindparam("last"))
+        .where(jobs.c.ended < cutoff)
         .where(~func.coalesce(verdicts.IS_OWED, false()) | long_gone, ~_IS_LINKED)
         .where(or_(jobs.c.schedule.is_(None), jobs.c.options.is_not(None), long_gone, is_spare))
         .order_by(jobs.c.ordinal)
         .limit(_ROWS_PER_STEP)
     )
-    return Prepared(query, "cutoff", "after")
+    return Prepared(query, "cutoff", "after", "last")
 
 
 def _followed_by_invalid_steps() -> Select[str]:
