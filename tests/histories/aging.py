@@ -77,7 +77,7 @@ class AgingSite(world.World):
         monkeypatch.setattr(service.Agent, "_tidy_memory", _tidy_memory)
         monkeypatch.setattr(gc, "freeze", _freeze)
         monkeypatch.setattr(
-            ParameterCheck, "fault", lambda *_: None
+            ParameterCheck, "fault", lambda *_, **__: None
         )  # It starts a process after each deploy.
         self._config = self.site.settings.file.read_text()
         self._seconds, self._steps, self._counts = Counter(), Counter(), Counter()
