@@ -203,12 +203,16 @@ def test_an_option_wins_over_the_file_and_a_function_without_one_takes_few_defau
     site.config(defaults={"Retries": 3, "Timeout": "9s", "Priority": "Lowest"}, **either_store)
     plain = rig.start()
     rig.admit()
+    without_file = rig.record(plain)
     rig.policy(Retries=5, Mutex="Mail", Timeout="7s")
     filed, given = rig.start(), rig.start(retries=0, priority="normal", timeout=0, server="Web-1")
     rig.admit()
-    found = [(policy.load(job.policy), job) for job in map(rig.record, (plain, filed, given))]
+    found = [
+        (policy.load(job.policy), job) for job in (without_file, *map(rig.record, (plain, filed, given)))
+    ]
     assert [(p.retries, p.timeout, job.priority, job.mutex, job.pinned) for p, job in found] == [
         (0, 9, 2, None, None),
+        (5, 7, 0, "mail", None),  # A job that waits follows the file.
         (5, 7, 0, "mail", None),
         (0, None, 2, "mail", "web-1"),
     ]
