@@ -26,7 +26,7 @@ from tasktree.settings import load_settings
 from tasktree.site.owed import requeueing, retrying
 from tasktree.store import tables
 from tasktree.store.active import queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.database import batches
 from tasktree.store.finished.periods import Period
 from tasktree.store.records import Outcome
@@ -232,7 +232,9 @@ def retry(effort):
             store, commits = opened.writable_store(), []
             with store.write() as tx:
                 cause = reasons.of(reasons.Code.ERROR, text="down")
-                endings = [Ending(job, Outcome.FAILED, cause, tx.now, Report()) for job in queue.active(tx)]
+                endings = [
+                    Ending(job, Outcome.FAILED, cause, tx.now, AttemptReport()) for job in queue.active(tx)
+                ]
                 transitions.end_attempts(tx, opened.settings, endings)
             write = store.write
 

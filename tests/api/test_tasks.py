@@ -23,7 +23,7 @@ from tasktree.site.runs import jobs as site_jobs
 from tasktree.site.tree import switching
 from tasktree.store import policy
 from tasktree.store.active import parking, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.finished import history, verdicts
 from tasktree.store.operating import alarms
 from tasktree.store.records import Outcome, Stage, id_of
@@ -104,7 +104,7 @@ class Rig:
         with self.store.write() as tx:
             cause = None if outcome is Outcome.SUCCEEDED else reasons.of(reasons.Code.ERROR, text="no")
             transitions.end_attempts(
-                tx, self.jobs._settings, [Ending(record, outcome, cause, tx.now, Report())]
+                tx, self.jobs._settings, [Ending(record, outcome, cause, tx.now, AttemptReport())]
             )
 
     def verdict(self, job):

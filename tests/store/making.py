@@ -1,5 +1,5 @@
 from tasktree.store.active import claims, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.finished import history
 from tasktree.store.records import NewJob, Outcome, Stage
 
@@ -40,5 +40,5 @@ def take(store, *ids, agent="agent"):
 def finish(store, *ids, outcome=Outcome.SUCCEEDED, ago=0):
     with store.write() as tx:
         claims.finish(
-            tx, [Ending(history.get(tx, job), outcome, None, tx.now - ago, Report()) for job in ids]
+            tx, [Ending(history.get(tx, job), outcome, None, tx.now - ago, AttemptReport()) for job in ids]
         )

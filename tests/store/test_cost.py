@@ -133,7 +133,9 @@ def test_handing_on_a_mutex_or_a_pool_costs_no_more_behind_a_long_line(store, li
             job = history.get(tx, holder)
             offers.reconsider(tx, [job])
             with counting(tx, costs, count):
-                claims.finish(tx, [claims.Ending(job, Outcome.SUCCEEDED, None, tx.now, claims.Report())])
+                claims.finish(
+                    tx, [claims.Ending(job, Outcome.SUCCEEDED, None, tx.now, claims.AttemptReport())]
+                )
     assert costs[900] < costs[100] * 1.2 + 30
 
 

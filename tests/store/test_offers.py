@@ -6,7 +6,7 @@ import pytest
 
 from tasktree.planner.admission import Holdings, turn
 from tasktree.store.active import claims, offers, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.records import Outcome, Stage
 from tests.planner.test_admission import POOLS, SERVERS, by_the_rules, random_facts
 from tests.store.making import new_job
@@ -36,7 +36,7 @@ def test_the_job_on_offer_is_the_one_whose_turn_it_is(store, seed):
                 queue.add(tx, [new_job(**random_facts(chance)) for _ in range(chance.randint(1, 2))])
             elif roll < 0.55 and (pick := running if roll < 0.5 else waiting):
                 holdings.remove(job := chance.choice(pick))
-                claims.finish(tx, [Ending(job, Outcome.CANCELLED, None, tx.now, Report())])
+                claims.finish(tx, [Ending(job, Outcome.CANCELLED, None, tx.now, AttemptReport())])
             elif roll < 0.6 and waiting:
                 job, facts = chance.choice(waiting), random_facts(chance)
                 edit = {name: facts[name] for name in ("priority", "sync", "mutex", "pool", "pinned")}

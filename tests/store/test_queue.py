@@ -1,6 +1,6 @@
 from tasktree.scheduling.from_code import intake
 from tasktree.store.active import claims, offers, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.finished import history
 from tasktree.store.records import Outcome, Stage, handle_of, id_of
 from tasktree.text import reasons
@@ -110,7 +110,7 @@ def test_only_its_holder_may_correct_a_job_that_was_given_up(store):
         record = history.get(tx, job)
         assert not claims.was_given_up(tx, record._replace(agent="stranger"))
         assert claims.was_given_up(tx, record)
-        claims.correct(tx, Ending(record, Outcome.SUCCEEDED, None, tx.now, Report()))
+        claims.correct(tx, Ending(record, Outcome.SUCCEEDED, None, tx.now, AttemptReport()))
         assert history.get(tx, job).outcome == "succeeded"
 
 

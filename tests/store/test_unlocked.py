@@ -16,7 +16,7 @@ from tasktree.scheduling.endings import transitions
 from tasktree.settings import load_settings
 from tasktree.store import logs
 from tasktree.store.active import claims, deliveries, offers, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.database import LockTimeoutError, NeedsSiteLock
 from tasktree.store.finished import history, statistics
 from tasktree.store.opening import Location, open_store
@@ -66,7 +66,7 @@ def claim(tx, server, *ids, workers=1, source=None, busy=0):
 def end(tx, settings, job):
     logs.append(tx, job, "done")
     transitions.end_attempts(
-        tx, settings, [Ending(history.get(tx, job), Outcome.SUCCEEDED, None, tx.now, Report())]
+        tx, settings, [Ending(history.get(tx, job), Outcome.SUCCEEDED, None, tx.now, AttemptReport())]
     )
     tx.ask()
 
@@ -116,7 +116,9 @@ def test_a_cancel_that_read_a_job_before_its_claim_asks_the_agent(store, other, 
     with store.write() as tx:
         stale = history.get(tx, job)
         drain(other)
-        transitions.end_attempts(tx, settings, [Ending(stale, Outcome.SKIPPED, None, tx.now, Report())])
+        transitions.end_attempts(
+            tx, settings, [Ending(stale, Outcome.SKIPPED, None, tx.now, AttemptReport())]
+        )
         transitions.cancel(tx, settings, [stale], reasons.of(Code.CANCELLED, who="me"))
         now = history.get(tx, job)
     assert (now.stage, now.cancel, now.outcome) == (Stage.RUNNING, True, None)

@@ -34,7 +34,7 @@ from tasktree.scheduling.job_templates import spec_of
 from tasktree.scheduling.site_store import store_of
 from tasktree.store import policy, saved_schedules, work
 from tasktree.store.active import links, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.database import Store, Transaction
 from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
@@ -203,7 +203,9 @@ class IsolatedSite:
         finally:
             self._running.remove(number)
         status = job.status
-        report = Report(began, status.processed, status.total, json.dumps(status.messages), result=result)
+        report = AttemptReport(
+            began, status.processed, status.total, json.dumps(status.messages), result=result
+        )
         report, reason = report._replace(shown_result=result and payloads.as_json(result)), None
         if error:
             described = failures.describe(error, policy.load(record.policy).retry_on)

@@ -16,7 +16,7 @@ from tasktree.host import clock
 from tasktree.protocol import KEPT_MESSAGES, Done, Progress, TakeItems, WorkItems
 from tasktree.scheduling.endings.transitions import error_reason
 from tasktree.store import policy
-from tasktree.store.active.claims import Claim, Ending, Report
+from tasktree.store.active.claims import AttemptReport, Claim, Ending
 from tasktree.store.logs import KEPT, Chunk
 from tasktree.store.records import Outcome
 from tasktree.store.servers.presence import Mark
@@ -145,12 +145,12 @@ class Attempt:
         self.awaited = []
         self.output.close()
 
-    def report(self) -> Report:
+    def report(self) -> AttemptReport:
         shown = self._result and self.secrets.hide_in_json(payloads.as_json(self._result))
         processed, total = self._processed, self._total
         if self.work and self.work.total is not None:  # The worker's own reports lag, or die with it.
             processed, total = max(processed or 0, self.work.processed), max(total or 0, self.work.total)
-        return Report(
+        return AttemptReport(
             self.started,
             processed,
             total,

@@ -10,7 +10,7 @@ from tasktree.scheduling.endings import transitions
 from tasktree.settings import Settings
 from tasktree.store import work_taking
 from tasktree.store.active import claims, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.database import Store, Transaction
 from tasktree.store.finished import history, verdicts
 from tasktree.store.operating import outbox
@@ -54,7 +54,7 @@ def skip_stranded(tx: Transaction, settings: Settings, me: AgentRecord) -> None:
         gone = job.pinned not in present and abs(tx.now - job.created) > me.lease
         if gone or (job.pinned in drained and job.source == Source.SCHEDULE):
             reason = reasons.of(Code.SERVER_GONE if gone else Code.SERVER_DRAINED, server=job.pinned)
-            over.append(Ending(job, Outcome.SKIPPED, reason, tx.now, Report()))
+            over.append(Ending(job, Outcome.SKIPPED, reason, tx.now, AttemptReport()))
     transitions.end_attempts(tx, settings, over)
 
 
@@ -84,7 +84,7 @@ def finish_backup_job(tx: Transaction, settings: Settings, backup: Path) -> None
     tx.require_site_lock()
     (job,) = claims.locked(tx, [each.id for each in makers])
     began = job.started or job.ready_at
-    report = Report(began, result=json.dumps(str(backup.absolute())))
+    report = AttemptReport(began, result=json.dumps(str(backup.absolute())))
     transitions.end_attempts(tx, settings, [Ending(job, Outcome.SUCCEEDED, None, began, report)])
 
 
@@ -105,7 +105,9 @@ def _take_jobs_from(
     for job in claims.held(tx, agent.id):
         if marks is None or (job.id, job.attempt) in begun:
             work_taking.put_back(tx, job.id, begun.get((job.id, job.attempt)), str(reason))
-            report = Report(job.started, job.processed, job.total, history.details(tx, job.id).messages)
+            report = AttemptReport(
+                job.started, job.processed, job.total, history.details(tx, job.id).messages
+            )
             last_heard = min(max(agent.seen, job.started or agent.seen), tx.now)
             over.append(Ending(job, Outcome.INTERRUPTED, reason, last_heard, report))
         else:

@@ -12,7 +12,7 @@ from tasktree.scheduling.endings import judging, releasing, upstream
 from tasktree.settings import Settings
 from tasktree.store import logs, policy
 from tasktree.store.active import claims, links, parking, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.database import Transaction
 from tasktree.store.finished import reopening, verdicts
 from tasktree.store.operating import outbox
@@ -102,7 +102,7 @@ def _as_skipped(tx: Transaction, skipped: Sequence[tuple[JobRecord, Reason]]) ->
                 log.info("%s skipped: %s", job.name, reason, extra={"job": job.handle})
 
     tx.afterwards.append(tell)
-    return [Ending(job, Outcome.SKIPPED, reason, tx.now, Report()) for job, reason in skipped]
+    return [Ending(job, Outcome.SKIPPED, reason, tx.now, AttemptReport()) for job, reason in skipped]
 
 
 def _end(tx: Transaction, settings: Settings, endings: Sequence[Ending]) -> list[Ending]:
@@ -163,7 +163,7 @@ def give_back(tx: Transaction, settings: Settings, claimed: Sequence[JobRecord])
         return
     claims.give_back(tx, [job for job in claimed if not job.cancel])
     cancelled = [
-        Ending(job, Outcome.CANCELLED, reasons.load(job.cause), tx.now, Report())
+        Ending(job, Outcome.CANCELLED, reasons.load(job.cause), tx.now, AttemptReport())
         for job in claimed
         if job.cancel and job.cause
     ]
@@ -179,7 +179,7 @@ def _cancel(tx: Transaction, jobs: Sequence[JobRecord], reason: Reason) -> list[
     waiting, held = [], []
     for job in claims.locked(tx, [each.id for each in jobs]):
         if _waits(job):
-            waiting.append(Ending(job, Outcome.CANCELLED, reason, tx.now, Report()))
+            waiting.append(Ending(job, Outcome.CANCELLED, reason, tx.now, AttemptReport()))
         elif job.stage is not None and (not job.cancel or job.code in reasons.SWITCHED_OFF):
             held.append(job.id)
     queue.ask_to_cancel(tx, held, reason)

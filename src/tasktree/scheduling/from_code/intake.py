@@ -14,7 +14,7 @@ from tasktree.scheduling.from_code.tasks import Task, Tasks
 from tasktree.settings import Settings
 from tasktree.store import logs, policy
 from tasktree.store.active import claims, expiry, inbox, links, offers, parking, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.database import Transaction
 from tasktree.store.finished import covering
 from tasktree.store.records import JobRecord, Outcome, Stage, is_one_off
@@ -60,7 +60,7 @@ def _expire(tx: Transaction, settings: Settings, tasks: Callable[[], Tasks | Non
     locked = claims.locked(tx, [job.id for job in found if job.id not in revised])
     expired = expiry.among(tx, locked)
     endings = [
-        Ending(job, Outcome.CANCELLED, reasons.of(Code.EXPIRED, seconds=job.expires), tx.now, Report())
+        Ending(job, Outcome.CANCELLED, reasons.of(Code.EXPIRED, seconds=job.expires), tx.now, AttemptReport())
         for job in locked
         if job.id in expired
     ]

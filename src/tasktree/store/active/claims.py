@@ -35,7 +35,7 @@ class Claim(NamedTuple):
     last_success: int | None = None
 
 
-class Report(NamedTuple):
+class AttemptReport(NamedTuple):
     """What is known of an attempt, so far or in the end. `messages` and the results are JSON."""
 
     started: float | None = None
@@ -64,7 +64,7 @@ class Ending(NamedTuple):
     outcome: Outcome
     reason: Reason | None
     ended: float
-    report: Report
+    report: AttemptReport
 
 
 _CLAIMS = RECORDS.add_columns(
@@ -133,9 +133,11 @@ _LONG_RUNS = Prepared(
 _CLAIM = "stage", "agent", "server", "started", "waits"
 _TAKE = Lookup(jobs.update(), jobs.c.id, *_CLAIM)
 _TAKE_EACH = UpdateByIds(jobs, *_CLAIM)
-_REPORT = UpdateByIds(jobs, "stage", *Report._fields)
-_FINISH = UpdateByIds(jobs, "stage", "ordinal", "outcome", "cause", "ended", *Report._fields)
-_RETRY = Prepared(BY_ID, "job", "stage", "attempt", "ready_at", "cause", "agent", "server", *Report._fields)
+_REPORT = UpdateByIds(jobs, "stage", *AttemptReport._fields)
+_FINISH = UpdateByIds(jobs, "stage", "ordinal", "outcome", "cause", "ended", *AttemptReport._fields)
+_RETRY = Prepared(
+    BY_ID, "job", "stage", "attempt", "ready_at", "cause", "agent", "server", *AttemptReport._fields
+)
 
 
 def _for_server(count: int) -> tuple[ColumnElement[bool], list[str]]:
@@ -255,7 +257,7 @@ def owned(tx: Transaction, agent: str) -> dict[int, ClaimStatus]:
 _held = functools.lru_cache(maxsize=64)(ClaimStatus)  # Nearly all rows are equal, so they share one object.
 
 
-def report(tx: Transaction, reports: Iterable[tuple[int, Report]]) -> None:
+def report(tx: Transaction, reports: Iterable[tuple[int, AttemptReport]]) -> None:
     """Note that jobs run, and how far they have come."""
     _REPORT.run_each(tx, [(job, Stage.RUNNING.value, *report) for job, report in reports])
 
@@ -277,7 +279,7 @@ def retry(tx: Transaction, again: Sequence[tuple[JobRecord, float, Reason]]) -> 
     """End attempts, and queue the next of each for a time."""
     if again:
         rows = [
-            (job.id, Stage.DELAYED.value, job.attempt + 1, at, reason.dump(), None, None, *Report())
+            (job.id, Stage.DELAYED.value, job.attempt + 1, at, reason.dump(), None, None, *AttemptReport())
             for job, at, reason in again
         ]
         _RETRY.run_each(tx, rows)

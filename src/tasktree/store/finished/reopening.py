@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import select
 
 from tasktree.store.active import links, offers, queue
-from tasktree.store.active.claims import Ending, Report
+from tasktree.store.active.claims import AttemptReport, Ending
 from tasktree.store.database import Transaction
 from tasktree.store.finished import history, verdicts
 from tasktree.store.finished.history import IS_FINISHED, SkipRange
@@ -31,7 +31,7 @@ _CLEARED = (
     "unblocked",
     "agent",
     "server",
-    *Report._fields,
+    *AttemptReport._fields,
 )
 _ENDING = "attempt", "cause", "priority", "judgement", *_CLEARED
 _ENDINGS = Lookup(select(jobs.c.id, *jobs.c[_ENDING]), jobs.c.id)
@@ -109,7 +109,7 @@ def restore(tx: Transaction, not_begun: Sequence[JobRecord]) -> dict[int, Ending
     found: dict[int, Ending | None] = dict.fromkeys(endings)
     for job in links.records(tx, [job for job, kept in endings.items() if "was_retried" in kept]).values():
         kept = endings[job.id]
-        report = Report._make(map(kept.get, Report._fields))
+        report = AttemptReport._make(map(kept.get, AttemptReport._fields))
         found[job.id] = Ending(
             job, Outcome(kept["outcome"]), reasons.load(kept["cause"]), kept["ended"], report
         )

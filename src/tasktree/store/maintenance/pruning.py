@@ -14,7 +14,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Double, Select, bindparam, exists, false, func, or_, select
 
 from tasktree.store import logs, saved_schedules, tables
-from tasktree.store.active.claims import Report
+from tasktree.store.active.claims import AttemptReport
 from tasktree.store.database import Store, Transaction, batches
 from tasktree.store.finished import verdicts
 from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED
@@ -203,7 +203,7 @@ def _replace_by_counts(tx: Transaction, owed: Sequence[JobRecord]) -> list[int]:
             "due": int(min(job.due or job.created for job in group)),
             "last_due": int(max(map(verdicts.time_of, group))),
         }
-        cleared = dict.fromkeys(("spec", "earlier_ending", *Report._fields))
+        cleared = dict.fromkeys(("spec", "earlier_ending", *AttemptReport._fields))
         tx.connection.execute(jobs.update().where(jobs.c.id == group[0].id).values(cleared | count))
         tx.connection.execute(jobs.delete().where(jobs.c.id.in_([job.id for job in group[1:]])))
     return [group[0].id for group in alike.values()]
