@@ -124,7 +124,7 @@ def _stopped_tasks(tx: Transaction) -> dict[str, str]:
     found = dict.fromkeys(parked, "its task, which no agent knows")
     turned = switches.load(tx)
     for known in schedules.identities_by(tx, "series", parked):
-        status = json.loads(known.standing or "{}").get("status")
+        status = json.loads(known.status_record or "{}").get("status")
         if status == "disabled" or turned.is_off(turned.of(known.series, known.place.partition(":")[2])):
             found[known.series] = "its task, which is disabled"
         elif status == "invalid":

@@ -23,7 +23,7 @@ class Identity(NamedTuple):
     """Its database and path, in the form in which they compare."""
     name: str
     digest: str
-    standing: str | None
+    status_record: str | None
     """The latest status record, as JSON."""
     removed: float | None
     command: str | None = None
@@ -49,13 +49,13 @@ class StoredCursor(NamedTuple):
 
 class StatusChange(NamedTuple):
     at: float
-    standing: str
+    status_record: str
 
 
 _IDENTITIES = select(*(schedules.c[name] for name in Identity._fields))
 _ALL_IDENTITIES = Prepared(_IDENTITIES)
 _KEYS_UNLESS = Prepared(
-    select(schedules.c.key).where(schedules.c.standing.is_distinct_from(bindparam("unless"))), "unless"
+    select(schedules.c.key).where(schedules.c.status_record.is_distinct_from(bindparam("unless"))), "unless"
 )
 _IDENTITIES_BY = {column.name: Lookup(_IDENTITIES, column) for column in schedules.c}
 _AUDIENCES = Lookup(
@@ -63,10 +63,20 @@ _AUDIENCES = Lookup(
     schedules.c.series,
 )
 _ADD = Prepared(
-    schedules.insert(), "series", "key", "place", "name", "digest", "standing", "removed", *Definition._fields
+    schedules.insert(),
+    "series",
+    "key",
+    "place",
+    "name",
+    "digest",
+    "status_record",
+    "removed",
+    *Definition._fields,
 )
-_NOTE = Prepared(changes.insert().inline(), "series", "at", "standing")
-_CHANGES = Lookup(select(*changes.c["series", "at", "standing"]).order_by(changes.c.id), changes.c.series)
+_NOTE = Prepared(changes.insert().inline(), "series", "at", "status_record")
+_CHANGES = Lookup(
+    select(*changes.c["series", "at", "status_record"]).order_by(changes.c.id), changes.c.series
+)
 _UPDATE = schedules.update().where(schedules.c.series == bindparam("of"))
 _SPEC = Prepared(
     select(schedules.c.spec).where(schedules.c.series == bindparam("of"), schedules.c.removed.is_(None)), "of"
@@ -91,9 +101,9 @@ def identities(tx: Transaction) -> list[Identity]:
     return list(map(Identity._make, _ALL_IDENTITIES.fetch(tx)))
 
 
-def keys_unless(tx: Transaction, standing: str) -> list[str]:
-    """The keys of all schedules but those with this standing."""
-    return [key for (key,) in _KEYS_UNLESS.fetch(tx, standing)]
+def keys_unless(tx: Transaction, status_record: str) -> list[str]:
+    """The keys of all schedules but those with this status record."""
+    return [key for (key,) in _KEYS_UNLESS.fetch(tx, status_record)]
 
 
 def identities_by(
@@ -179,16 +189,16 @@ def current_spec(tx: Transaction, series: str) -> str | None:
     return next((row[0] for row in _SPEC.fetch(tx, series)), None)
 
 
-def note_changes(tx: Transaction, standings: Mapping[str, str]) -> None:
-    _NOTE.run_each(tx, [(series, tx.now, standing) for series, standing in standings.items()])
-    update(tx, {series: {"standing": standing} for series, standing in standings.items()})
+def note_changes(tx: Transaction, status_records: Mapping[str, str]) -> None:
+    _NOTE.run_each(tx, [(series, tx.now, status_record) for series, status_record in status_records.items()])
+    update(tx, {series: {"status_record": status_record} for series, status_record in status_records.items()})
 
 
 def changes_of(tx: Transaction, series: Iterable[str]) -> dict[str, list[StatusChange]]:
     """The status records of each series, oldest first."""
     found: dict[str, list[StatusChange]] = {}
-    for name, at, standing in _CHANGES.fetch(tx, series):
-        found.setdefault(name, []).append(StatusChange(at, standing))
+    for name, at, status_record in _CHANGES.fetch(tx, series):
+        found.setdefault(name, []).append(StatusChange(at, status_record))
     return found
 
 

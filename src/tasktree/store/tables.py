@@ -59,7 +59,7 @@ schedules = Table(
     Column("place", UserText, nullable=False, index=True),
     Column("name", UserText, nullable=False),
     Column("digest", Text, nullable=False, index=True),
-    Column("standing", UserText),
+    Column("standing", UserText, key="status_record"),
     Column("removed", Double),
     Column("properties", UserText),
     Column("spec", UserText),
@@ -101,7 +101,7 @@ changes = Table(
     Column("id", Id, primary_key=True),
     Column("series", Text, nullable=False, index=True),
     Column("at", Double, nullable=False),
-    Column("standing", UserText, nullable=False),
+    Column("standing", UserText, nullable=False, key="status_record"),
 )
 
 # A row while trouble lasts, so that people are told once. See `alarms.Alarm`.

@@ -70,8 +70,8 @@ class ScheduleHistory:
         needed = "schedule" if self._schedule.follows else "zone"
         valid = (facts for _, facts in (*reversed(earlier), *later) if facts.get(needed))
         timing = self._schedule.timing
-        if standing := next(valid, None):
-            timing = past_rules.timing_of(self._schedule, standing, self._settings.frequency)
+        if status_record := next(valid, None):
+            timing = past_rules.timing_of(self._schedule, status_record, self._settings.frequency)
         if not earlier:
             return StatusPeriod("unseen", None, later[0][0] if later else None, None, timing)
         facts = earlier[-1][1]

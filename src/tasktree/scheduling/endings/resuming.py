@@ -77,5 +77,7 @@ def wait_again(tx: Transaction, settings: Settings, steps: list[tuple[JobRecord,
 
 def _still_active(tx: Transaction, steps: list[JobRecord]) -> list[tuple[JobRecord, str | None]]:
     known = schedules.identities_by(tx, "series", [step.series for step in steps])
-    active = {each.series for each in known if json.loads(each.standing or "{}").get("status") == "active"}
+    active = {
+        each.series for each in known if json.loads(each.status_record or "{}").get("status") == "active"
+    }
     return [(step, None) for step in steps if step.series in active]

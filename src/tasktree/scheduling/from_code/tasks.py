@@ -96,7 +96,7 @@ class Tasks:
             if spec != schedules.current_spec(tx, known.series):
                 schedules.update(tx, {known.series: {"spec": spec, "removed": None}})
                 parking.take_back(tx, [known.series])
-        if schedule.kind == "function" and known.standing != (
+        if schedule.kind == "function" and known.status_record != (
             now := identity.status_record_of(schedule, True)
         ):
             schedules.note_changes(tx, {known.series: now})

@@ -190,8 +190,8 @@ class Scheduler:
         arrivals = self._without_copies(tx, arrivals)
         known, new = identity.assign_series(tx, [loaded.schedule for loaded in arrivals], self._present)
         turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
-        before = schedules.definitions(tx, [each.series for each in known.values() if each.standing])
-        entries, definitions, standings = [], {}, {}
+        before = schedules.definitions(tx, [each.series for each in known.values() if each.status_record])
+        entries, definitions, status_records = [], {}, {}
         for loaded in arrivals:
             schedule = loaded.schedule
             stored = known[schedule.key]
@@ -205,16 +205,18 @@ class Scheduler:
                 definition = loaded.definition()
                 if definition != before.get(entry.series) or schedule.digest != stored.digest:
                     definitions[entry.series] = definition
-            if (standing := identity.status_record_of(schedule, situation.enabled)) != stored.standing:
-                standings[entry.series] = standing
+            if (
+                status_record := identity.status_record_of(schedule, situation.enabled)
+            ) != stored.status_record:
+                status_records[entry.series] = status_record
         schedules.add(tx, new, definitions)
         added = {each.series for each in new}
         schedules.define(tx, {series: each for series, each in definitions.items() if series not in added})
-        schedules.note_changes(tx, standings)
+        schedules.note_changes(tx, status_records)
         valid = [entry for entry in entries if entry.schedule.error is None]
         off = [entry.series for entry in valid if not entry.situation.enabled]
         transitions.cancel_disabled(tx, self.settings, off)
-        parking.take_back(tx, definitions.keys() | standings.keys())
+        parking.take_back(tx, definitions.keys() | status_records.keys())
         self._tasks, tx.wake_planner = None, True  # Parked jobs may wait for these.
         self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
 
@@ -276,12 +278,12 @@ class Scheduler:
         keys = schedules.keys_unless(tx, identity.REMOVED) if self._sweep else self._departures
         known = schedules.identities_by(tx, "key", [key for key in keys if self._is_gone(key)])
         gone, unseen = [], {}
-        for each in (each for each in known if each.standing != identity.REMOVED):
+        for each in (each for each in known if each.status_record != identity.REMOVED):
             # A schedule in an unreadable folder counts as invalid, not as removed, so the runs that it misses are owed.
             if not (problem := self._files.unreadable_at(each.place)):
                 gone.append(each.series)
-            elif (standing := identity.invalid_status_record(problem)) != each.standing:
-                unseen[each.series] = standing
+            elif (status_record := identity.invalid_status_record(problem)) != each.status_record:
+                unseen[each.series] = status_record
         schedules.note_changes(tx, unseen)
         schedules.update(tx, {series: {"removed": tx.now} for series in gone})
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
@@ -307,15 +309,17 @@ class Scheduler:
 
     def _switch(self, tx: Transaction, switches: Switches) -> None:
         changed: list[tuple[RegisteredSchedule, Situation]] = []
-        standings = {}
+        status_records = {}
         for entry in self._entries.values():
             situation = identity.switched(entry.schedule, entry.series, switches)
             if situation != identity.switched(entry.schedule, entry.series, self._switches):
                 situation = dataclasses.replace(situation, new_store=entry.situation.new_store)
                 changed.append((entry, situation))
                 if situation.enabled != entry.situation.enabled and entry.schedule.error is None:
-                    standings[entry.series] = identity.status_record_of(entry.schedule, situation.enabled)
-        schedules.note_changes(tx, standings)
+                    status_records[entry.series] = identity.status_record_of(
+                        entry.schedule, situation.enabled
+                    )
+        schedules.note_changes(tx, status_records)
         transitions.cancel_disabled(
             tx, self.settings, [entry.series for entry, now in changed if not now.enabled]
         )

@@ -106,5 +106,5 @@ class MissCauses:
         if not uptime.was_planning(moment):
             return "stopping" if uptime.was_stopping(moment) else "no_agent"
         earlier = [change for change in self._changes().get(series, ()) if change.at <= moment]
-        status: str = json.loads(earlier[-1].standing)["status"] if earlier else "not_loaded"
+        status: str = json.loads(earlier[-1].status_record)["status"] if earlier else "not_loaded"
         return status if status in ("invalid", "removed", "not_loaded") else "held_up"

@@ -205,7 +205,7 @@ def assign_series(
             series = functions[schedule.key]
             series = series if series and series not in taken else f"{next(numbers):012x}"
             taken.add(series)
-            found[schedule.key] = known = Identity(series, **facts, standing=None, removed=None)
+            found[schedule.key] = known = Identity(series, **facts, status_record=None, removed=None)
             new.append(known)
         elif (known.key, known.place, known.name, known.digest) != tuple(facts.values()):
             changed[known.series] = facts
@@ -282,7 +282,7 @@ def _has_just_appeared(schedule: Schedule, known: Identity | None, turned: Switc
 
 
 def _was_valid(known: Identity) -> bool:
-    return known.standing is not None and json.loads(known.standing)["status"] != "invalid"
+    return known.status_record is not None and json.loads(known.status_record)["status"] != "invalid"
 
 
 def place_of(schedule: Schedule) -> str:

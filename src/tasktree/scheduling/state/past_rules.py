@@ -19,24 +19,24 @@ from tasktree.tasks.schedule import Schedule
 _MOST_WORKED_OUT = 200_000
 
 
-def timing_of(schedule: Schedule, standing: Mapping[str, Any], frequency: int = 0) -> Timing:
+def timing_of(schedule: Schedule, status_record: Mapping[str, Any], frequency: int = 0) -> Timing:
     """The schedule's timing, with the rule and the holidays of a status record from when it was valid."""
     try:
-        recurrence = standing["schedule"] and parse(
-            standing["schedule"],
-            load_zone(standing["zone"]),
+        recurrence = status_record["schedule"] and parse(
+            status_record["schedule"],
+            load_zone(status_record["zone"]),
             frequency=frequency,
             serialized=bool(schedule.item and internals.is_serialized(schedule.item)),
             identity=schedule.key,
         )
-        holidays = parse_holidays(standing["holidays"]) if standing["holidays"] else None
+        holidays = parse_holidays(status_record["holidays"]) if status_record["holidays"] else None
     except RecurrenceError:  # A zone or a region that this installation no longer knows.
         return schedule.timing
     return dataclasses.replace(
         schedule.timing,
         recurrence=recurrence,
         holidays=holidays,
-        on_holiday=OnHoliday(standing["on_holiday"]),
+        on_holiday=OnHoliday(status_record["on_holiday"]),
     )
 
 
@@ -51,8 +51,10 @@ def times_of_skip_range(
         return sorted({first, last})
     # Try the rule that held when the range began, then later rules, then earlier ones, and last the file's.
     before = [each for each in changes if each.at <= first]
-    noted = (json.loads(each.standing) for each in [*before[-1:], *changes[len(before) :], *before[-2::-1]])
-    timings = (timing_of(schedule, standing) for standing in noted if standing.get("schedule"))
+    noted = (
+        json.loads(each.status_record) for each in [*before[-1:], *changes[len(before) :], *before[-2::-1]]
+    )
+    timings = (timing_of(schedule, status_record) for status_record in noted if status_record.get("schedule"))
     for timing in itertools.chain(timings, [schedule.timing]) if size <= _MOST_WORKED_OUT else ():
         if times := skipped_times(timing, first, last, size):
             return times
@@ -93,9 +95,12 @@ def former_rule(
     schedule: Schedule, cursor: Cursor, changes: Sequence[schedules.StatusChange]
 ) -> FormerRule | None:
     recurrence = schedule.timing.recurrence
-    for standing in (json.loads(change.standing) for change in reversed(changes)):
-        if standing.get("schedule") and signature_of(timing := timing_of(schedule, standing)) == cursor.rule:
+    for status_record in (json.loads(change.status_record) for change in reversed(changes)):
+        if (
+            status_record.get("schedule")
+            and signature_of(timing := timing_of(schedule, status_record)) == cursor.rule
+        ):
             # With the same text, the edit was to the zone, which need not be in the file.
-            is_in_file = standing["schedule"] != (recurrence and recurrence.text)
+            is_in_file = status_record["schedule"] != (recurrence and recurrence.text)
             return FormerRule(timing, modified(schedule) if is_in_file or schedule.saved else math.inf)
     return None

@@ -263,7 +263,9 @@ def _followed_by_invalid_steps() -> Select[str]:
     owner, step, before = schedules.alias("owner"), jobs.alias("step"), jobs.alias("before")
     its_jobs = select(step.c.id).where(
         step.c.ordinal.is_not(None),
-        step.c.series.in_(select(owner.c.series).where(owner.c.standing.startswith('{"status": "invalid"'))),
+        step.c.series.in_(
+            select(owner.c.series).where(owner.c.status_record.startswith('{"status": "invalid"'))
+        ),
     )
     return select(before.c.series).where(
         before.c.id.in_(select(links.c.upstream).where(links.c.job.in_(its_jobs)))
