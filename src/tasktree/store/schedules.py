@@ -57,7 +57,7 @@ _ALL_IDENTITIES = Prepared(_IDENTITIES)
 _KEYS_UNLESS = Prepared(
     select(schedules.c.key).where(schedules.c.status_record.is_distinct_from(bindparam("unless"))), "unless"
 )
-_IDENTITIES_BY = {column.name: Lookup(_IDENTITIES, column) for column in schedules.c}
+_IDENTITIES_BY = {column.key: Lookup(_IDENTITIES, column) for column in schedules.c}
 _AUDIENCES = Lookup(
     select(schedules.c.series, schedules.c.audience).where(schedules.c.audience.is_not(None)),
     schedules.c.series,

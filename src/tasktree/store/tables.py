@@ -59,7 +59,7 @@ schedules = Table(
     Column("place", UserText, nullable=False, index=True),
     Column("name", UserText, nullable=False),
     Column("digest", Text, nullable=False, index=True),
-    Column("standing", UserText, key="status_record"),
+    Column("standing", UserText, key="status_record"),  # `key` is its name in our code.
     Column("removed", Double),
     Column("properties", UserText),
     Column("spec", UserText),
