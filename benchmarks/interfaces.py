@@ -37,7 +37,7 @@ COMMANDS = (
     *("forecast --for 1d", "graph", f"show /sitecore/system/Tasks/Schedules/{USUAL}", "tree --depth 4"),
     *("query //*[@Mutex='database']", "validate", "diff before", f"run {USUAL}", "report"),
     *(f"report {USUAL} --since 30d", "retry FAILED", "retry --dry-run", "dismiss FAILED", "cancel WAITING"),
-    *(f"disable {RARE}", f"enable {RARE}", "delete Tenants/2 --recursive", "queue list", "queue add mail"),
+    *(f"disable {BUSY}", f"enable {BUSY}", "delete Tenants/2 --recursive", "queue list", "queue add mail"),
     *("token create shop --role viewer", "token list", "token revoke shop", "feature list", "recycle list"),
     "servers",
 )
@@ -54,7 +54,7 @@ READS = (
 )
 WRITES = (
     *("POST jobs/WAITING/cancel", "POST jobs/FAILED/again", "POST jobs/FAILED/dismiss"),
-    *(f"POST schedules/{BUSY}/run", f"POST schedules/{RARE}/disable", f"POST schedules/{RARE}/enable"),
+    *(f"POST schedules/{BUSY}/run", f"POST schedules/{BUSY}/disable", f"POST schedules/{BUSY}/enable"),
     *("POST work/retry?type=mail", "POST work/drop?type=export", f"POST servers/{SERVER}/drain"),
     *("POST retry?dry_run=1", "DELETE schedules/Tenants/3?recursive=1"),
 )
