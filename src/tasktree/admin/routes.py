@@ -113,7 +113,7 @@ class ApiRoute(Route):
 
 class ApiRoutes(list[ApiRoute]):
     def add(self, address: str, *about: Any, **more: Any) -> Callable[[Handler], Handler]:
-        """A decorator for a handler. Its arguments are the other ones of `ApiRoute`."""
+        """A decorator that makes a route of a handler. The further arguments are passed to `ApiRoute`."""
 
         def added(handler: Handler) -> Handler:
             self.append(ApiRoute(address, handler, *about, **more))

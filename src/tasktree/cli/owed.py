@@ -259,7 +259,7 @@ def _handles_or_name(site: Site, targets: Sequence[str]) -> tuple[Sequence[str],
 
 
 def _read_only_for(site: Site, handles: Sequence[str], name: str | None) -> None:
-    """Read the schedule of that name or those of these jobs, and the steps behind them."""
+    """Load only the schedule of that name, or those of these jobs, and the steps that run after them."""
     from tasktree.site.runs import jobs
 
     paths = {job.schedule for job in jobs.records(site, handles).values() if job.schedule}

@@ -61,7 +61,7 @@ def path_key(text: str) -> str:
 
 
 def ending_key(text: str) -> str:
-    """How the keys of all paths end that end in these names, as "/reports/daily"."""
+    """The ending that these names give a path's key, as "/reports/daily" for "Reports/Daily"."""
     return path_key(f"{ROOT}/x/{text}").removeprefix(f"{ROOT}/x")
 
 

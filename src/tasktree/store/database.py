@@ -263,7 +263,8 @@ class Store(ABC):
                 raise failure from None
         for step in tx.afterwards:
             step()
-        tx.afterwards.clear()  # The steps refer to the transaction, so only the collector would free them.
+        # The callbacks refer to the transaction, so without this only the garbage collector would free them.
+        tx.afterwards.clear()
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:

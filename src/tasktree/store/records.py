@@ -144,7 +144,7 @@ class JobRecord(NamedTuple):
     processed: int | None
     total: int | None
     skips: int | None
-    """For a skip range, how many; they lie from `due` to `last_due`."""
+    """For a skip range, how many occurrences it holds. They lie from `due` to `last_due`."""
     last_due: int | None
     waits: str | None
     """What its latest attempt waited for, if that took long. See `reasons.load_waits`."""

@@ -110,11 +110,11 @@ class Catalog:
             self.add_saved_named(store, names)
 
     def add_saved_chains(self, store: Store) -> None:
-        """For such a catalog: read the saved schedules that have an `After`, or are named in one."""
+        """For a catalog that lacks most saved schedules: read those that have an `After`, or are named in one."""
         with store.read() as tx:
             rows = saved_schedules.changes(tx, None)[0]
         self.update_saved([row for row in rows if saved.may_have(row, "After")])
-        # A file's `After` means a saved schedule only if it means no file, which so far is an error.
+        # A file's `After` can mean a saved schedule only if it names no file, and such a file has an error so far.
         steps = [key for key, each in self.schedules.items() if each.after and (each.saved or each.error)]
         self.add_saved_upstream(store, steps)
 

@@ -94,7 +94,7 @@ def task_of(enqueued: Enqueued) -> Any:
 
 @functools.lru_cache(maxsize=1)
 def _kept_task(enqueued: Enqueued, _function: object) -> Any:
-    """A worker's jobs are all of one function, and nearly all are enqueued alike."""
+    """Cached, since a worker's jobs are all of one function and nearly all are enqueued alike."""
     return task_of(enqueued)
 
 

@@ -119,7 +119,7 @@ class WorkerProcess:
         """The spec of the batch's next job, if this worker may go straight on to it."""
         spec = specs.load(order.spec)
         if self._suits(order, spec) and system.is_drained(1) and not self._workplace.code.has_changed():
-            with contextlib.suppress(OSError):  # The agent has taken it back.
+            with contextlib.suppress(OSError):  # The agent has taken the job back.
                 return spec if os.read(self._batch, 1) else None
         return None
 

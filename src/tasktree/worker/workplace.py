@@ -62,7 +62,8 @@ class Workplace:
         if target := self._found.get((type_name, method, default)):
             return target
         target = loading.find_method(self._import(type_name), type_name, method, default)
-        if not isinstance(target.owner, functools.partial):  # That holds the context of one job.
+        # A partial holds the context of one job, and must not be cached for the next.
+        if not isinstance(target.owner, functools.partial):
             self._found[type_name, method, default] = target
         return target
 

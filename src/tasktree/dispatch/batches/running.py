@@ -52,7 +52,7 @@ class RunningJobs:
         self.in_burst = False
         """Whether a job that was claimed ahead has started since the last commit."""
         self.grouping = SHORTEST_GROUPING
-        """See `Source.grouping`."""
+        """See `JobSource.grouping`."""
         self.shortage = Shortage()
         self._on_release = on_release
         self.sizing = BatchSizing()

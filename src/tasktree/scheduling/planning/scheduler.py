@@ -35,7 +35,7 @@ from tasktree.text.reasons import Code
 
 _REGISTER_AT_ONCE = 1000
 _REGISTER_IN_NEW_STORE = 5000
-"""Each commit rewrites most pages of the indexes on digests, and no schedule of a new store has to wait for it."""
+"""A new store registers more at once: each commit rewrites most index pages, and no due job waits for it."""
 _PLAN_AT_ONCE = 500
 _COPY_WAITS = 5.0
 """Seconds before a copy of a schedule counts as new. A move by `rsync` or `cp` deletes the original only later."""

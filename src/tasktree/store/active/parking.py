@@ -52,7 +52,8 @@ _RENAME_KEYS = [
         .values(key=_NEW.concat(func.substr(jobs.c.key, func.length(_OLD) + literal_column("1")))),
         *("of_series", "old", "new"),
     )
-    for some in (IS_ACTIVE, jobs.c.ordinal.is_not(None))  # Each has an index by series.
+    # One query for active and one for finished jobs, since each kind has its own index by series.
+    for some in (IS_ACTIVE, jobs.c.ordinal.is_not(None))
 ]
 _ADVANCE = Prepared(
     BY_ID.where(jobs.c.ready_at > bindparam("moment")).values(

@@ -65,7 +65,7 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
             return
         cutoff = tx.now - history_days * _DAY
     with store.read() as tx:
-        # The steps of a chain are deleted in several passes, and with this only one reads the newer jobs.
+        # Deleting a chain takes several passes. Stopping at the last old job keeps each from reading the newer ones.
         last = next((ordinal for (ordinal,) in _LAST_OLD.fetch(tx, cutoff)), 0)
     while (yield from _delete_old_jobs(store, cutoff, last)) | (yield from _count_old_owed(store, cutoff)):
         pass
