@@ -137,6 +137,16 @@ class PostgresServer:
         self.close()
 
 
+def with_long_lease(open_store, where):
+    """A store on which a test may keep a transaction open while it does other things.
+
+    PostgreSQL ends a transaction that is idle for a quarter of the lease, which a busy machine soon reaches.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TASKTREE_LEASE", "600")
+        return open_store(where)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     if not (programs() and importlib.util.find_spec("procrastinate")):

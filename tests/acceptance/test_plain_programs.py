@@ -262,6 +262,7 @@ def test_a_job_keeps_its_release_when_a_link_is_swapped(site):
     assert results == [[1, 1], [2, 2]]
 
 
+@pytest.mark.slow
 def test_a_function_under_another_queues_decorator_is_itself_run(site):
     site.config(django="settings")
     site.write("settings.py", "SECRET_KEY = 'x'")

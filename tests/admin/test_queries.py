@@ -82,9 +82,10 @@ def test_a_search_that_gives_up_goes_on_where_it_stopped(finish):
         finish(name)
     found, before, wanted = [], None, JobFilter(job_lists.matcher(finish.site, "0% Ø"), "web-1")
     with finish.store.read() as tx:
-        while before := (page := browsing.finished(tx, wanted, limit=1, before=before, reach=3)).older:
-            found += page.jobs
-        assert [job.ordinal for job in found + page.jobs] == [11, 10, 8, 1]
+        while not found or before:
+            page, before = browsing.finished(tx, wanted, limit=1, before=before, reach=3)
+            found += page
+        assert [job.ordinal for job in found] == [11, 10, 8, 1]
         assert [mark.job for mark in browsing.latest_outcomes(tx, ["100% Ø"], 2)["100% Ø"]] == [10, 11]
 
 

@@ -24,7 +24,7 @@ from tasktree.store.active.inbox import StartRequest
 from tasktree.store.finished import history
 from tasktree.store.records import Stage
 from tests.database_proxy import DatabaseProxy
-from tests.postgres import PASSWORD
+from tests.postgres import PASSWORD, with_long_lease
 from tests.receivers import reserved_port
 from tests.store.making import new_job, ready
 
@@ -40,7 +40,7 @@ def admit(store):
 
 @pytest.fixture
 def farm(site, store_url):
-    with store_of(load_settings(site.config(store=store_url))) as store:
+    with with_long_lease(store_of, load_settings(site.config(store=store_url))) as store:
         yield store
 
 

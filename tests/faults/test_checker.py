@@ -73,6 +73,7 @@ def plants(evidence):
     }
 
 
+@pytest.mark.slow
 def test_a_sound_run_passes_and_every_planted_breach_is_caught(evidence):
     assert check(evidence) == []
     for words, changes in plants(evidence).items():

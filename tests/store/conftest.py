@@ -1,6 +1,7 @@
 import pytest
 
 from tasktree.store.opening import Location, open_store
+from tests.postgres import with_long_lease
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -12,5 +13,5 @@ def location(request, tmp_path):
 
 @pytest.fixture
 def store(location):
-    with open_store(location) as opened:
+    with with_long_lease(open_store, location) as opened:
         yield opened

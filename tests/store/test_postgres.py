@@ -129,7 +129,7 @@ with open_store(Location(sys.argv[1], pathlib.Path(sys.argv[2]))).write() as tx:
 
 @pytest.mark.parametrize("when", ["at once", "in a batch", "after a batch"])
 def test_a_writer_frozen_in_its_transaction_blocks_no_other(store, location, monkeypatch, when):
-    monkeypatch.setenv("TASKTREE_LEASE", "2")
+    monkeypatch.setenv("TASKTREE_LEASE", "8")  # The frozen transaction is ended after a quarter of it.
     command = [sys.executable, "-c", _FREEZE, location.address, location.state_folder, when]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as frozen:
         try:
