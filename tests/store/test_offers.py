@@ -23,7 +23,7 @@ def next_for(tx, holdings, server):
         queue.put_back(tx, [job])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_the_job_on_offer_is_the_one_whose_turn_it_is(store, seed):
     chance, holdings = random.Random(seed), Holdings(POOLS)
     with store.write() as tx:

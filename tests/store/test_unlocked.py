@@ -25,6 +25,7 @@ from tasktree.store.servers import agents
 from tasktree.store.servers.agents import AgentRole
 from tasktree.text import reasons
 from tasktree.text.reasons import Code
+from tests.postgres import with_long_lease
 from tests.store.making import add, finish, new_job, ready, take
 
 
@@ -35,7 +36,7 @@ def location(store_url, tmp_path):
 
 @pytest.fixture
 def other(store, location):
-    with open_store(location) as second:
+    with with_long_lease(open_store, location) as second:
         yield second
 
 
