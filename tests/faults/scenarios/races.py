@@ -47,8 +47,8 @@ def frozen_inside(rig):
     caller = rig.start_caller("rival", "code/rival.py", rig.random.random(), launcher=as_caller)
     for _ in range(rig.pick(4, 1)):
         for what, process, link, statement in (
-            ("a start", caller, callers_link, b"INSERT INTO"),
-            ("a cancel", caller, callers_link, b"FOR UPDATE"),
+            ("a start", caller, callers_link, b"INSERT INTO jobs"),
+            ("a cancel", caller, callers_link, b"INSERT INTO outbox"),
             ("a claim", rig.agents["b"], agents_link, b"ITSELF"),
         ):
             with _frozen_at(process, link, statement):
