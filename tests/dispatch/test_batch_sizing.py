@@ -42,6 +42,14 @@ def test_jobs_that_compute_among_others_that_mostly_wait_get_every_worker(sizing
     assert sizing.limit(SERVER, []).workers == 8
 
 
+@pytest.mark.parametrize(("timed", "workers"), [(100, 2), (10, 8)])
+def test_a_batch_that_was_cut_short_counts_only_if_it_got_far(sizing, timed, workers):
+    ended = batch(256, never_waited=timed - 1, was_taken_back=True)
+    ended.timed = timed
+    sizing.note(ended)
+    assert sizing.limit(SERVER, []).workers == workers
+
+
 def test_two_small_batches_share_a_core(sizing):
     sizing.note(batch(20, never_waited=19))
     assert sizing.limit(SERVER, [batch(20)] * 4).workers == 4

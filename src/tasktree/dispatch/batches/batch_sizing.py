@@ -19,7 +19,7 @@ _ENOUGH_TO_TELL = 4
 _FILLS_A_CORE = 64
 """A batch of fewer short jobs may be over before a commit is, so it counts as half."""
 _MOSTLY = 0.75
-_LIMIT_LASTS = 0.15
+_LIMIT_LASTS = 0.3
 _MOST_KINDS = 1000
 _FADING = 0.9
 """With each batch that ends, the earlier ones keep this much of their weight."""
@@ -49,7 +49,9 @@ class BatchSizing:
             self._sizes[batch_key(ended.current.job)] = min(max(fitting, 1), _LONGEST)
             self._jobs = self._jobs * _FADING + ended.timed
             self._seconds = self._seconds * _FADING + ended.seconds
-            computed = ended.never_waited >= max(ended.size * _MOSTLY, _ENOUGH_TO_TELL)
+            # A batch that was cut short early has met a slow job. One that got far was only too long.
+            judged = max(ended.timed, min(ended.size, _FILLS_A_CORE))
+            computed = ended.never_waited >= max(judged * _MOSTLY, _ENOUGH_TO_TELL)
             self._computing = self._computing * _FADING + computed * ended.seconds
             if computed and self._computing > self._seconds * _MOSTLY:
                 self.limited_until = clock.monotonic() + _LIMIT_LASTS
