@@ -43,6 +43,20 @@ def test_systemd_accepts_it_and_it_holds_no_secret(site, tmp_path):
         assert line in read
 
 
+def test_the_unit_is_made_without_the_variables_that_sudo_drops(site):
+    site.config_file.write_text(
+        "# ${NAME} reads the environment.\n"
+        "grace_period: 5m\n"
+        "store: postgresql://tasktree:${UNSET_LOGIN}@localhost/tasks\n"
+        'mail: {host: localhost, user: ann, password: "${UNSET_PASSWORD}"}\n'
+    )
+    printed = site.cli("service", "unit")
+    assert "TimeoutStopSec=330" in printed.stdout
+    assert "UNSET_LOGIN, UNSET_PASSWORD," in printed.stderr and "needs NAME" not in printed.stderr
+    site.config_file.write_text("grace_period: ${UNSET_GRACE}\n")
+    assert "UNSET_GRACE is not set" in site.cli("service", "unit", code=1).stderr
+
+
 def test_a_users_unit_goes_to_their_folder_and_an_edited_one_is_kept(site, tmp_path):
     env = {"XDG_CONFIG_HOME": str(tmp_path / "config")}
     assert (

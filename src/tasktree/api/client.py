@@ -11,7 +11,7 @@ from tasktree.api.connections import sender_for
 from tasktree.api.current import current_job_or_none
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.site_store import store_of
-from tasktree.settings import Settings, load_settings
+from tasktree.settings import KEYS_OF_CALLERS, Settings, load_settings
 from tasktree.store.database import LONGEST_CALL, Sender, Store
 
 
@@ -46,7 +46,9 @@ class Client:
             self._settings = job.settings
         else:
             try:
-                self._settings = load_settings(None if config is None else Path(config), for_caller=True)
+                self._settings = load_settings(
+                    None if config is None else Path(config), needed=KEYS_OF_CALLERS
+                )
             except TasktreeError:
                 if config is not None or not stand_ins:
                     raise

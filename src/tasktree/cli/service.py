@@ -56,10 +56,12 @@ def install(
 
 def _unit(user: bool, name: str | None, run_as: str | None) -> tuple[Settings, str, str]:
     from tasktree.service.unit import unit_name, unit_text
+    from tasktree.settings import load_settings
 
     if user and run_as:
         raise typer.BadParameter("a --user unit always runs as you.", param_hint="--run-as")
-    settings = common.open_site().settings
+    # sudo drops the variables that the config reads, and the unit depends on no other key.
+    settings = load_settings(common.given_config(), needed=["grace_period"])
     name = unit_name(settings, name)
     return settings, name, unit_text(settings, name, user=user, run_as=run_as)
 
@@ -70,7 +72,7 @@ def _mention_variables(settings: Settings, name: str, user: bool) -> None:
     if variables := variables_in_use(settings):
         file = configuration_folder(user=user) / "tasktree" / f"{name}.env"
         print(
-            f"The service will not see this shell's {', '.join(variables)}; "
+            f"The service needs {', '.join(variables)}, and does not see this shell's variables; "
             f"put NAME=value lines in {file}, with mode 600.",
             file=sys.stderr,
         )

@@ -112,7 +112,7 @@ def _site() -> Site:
 
     Only the store's secret is needed, so other variables in the config may be unset.
     """
-    from tasktree.settings import load_settings
+    from tasktree.settings import KEYS_OF_CALLERS, load_settings
     from tasktree.site import Site
 
-    return Site(load_settings(common.given_config(), for_caller=True))
+    return Site(load_settings(common.given_config(), needed=KEYS_OF_CALLERS))

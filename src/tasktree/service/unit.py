@@ -98,9 +98,10 @@ def install(text: str, name: str, *, user: bool, folder: Path | None = None, for
 
 
 def variables_in_use(settings: Settings) -> list[str]:
-    """Those that the site takes from this shell. A unit is public, so their values are not put in it."""
-    named = re.findall(r"\$\{(\w+)\}", settings.file.read_text(errors="replace"))
-    return sorted(name for name in {*named, *_OWN_VARIABLES} if name in os.environ)
+    """Those that the config reads, and ours that this shell sets. A unit is public, so it holds no values."""
+    without_comments = re.sub(r"(?<!\S)#.*", "", settings.file.read_text(errors="replace"))
+    named = re.findall(r"(?<!\$)\$\{(\w+)\}", without_comments)
+    return sorted({*named, *(name for name in _OWN_VARIABLES if name in os.environ)})
 
 
 def _python_for(settings: Settings) -> str:

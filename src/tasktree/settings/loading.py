@@ -6,6 +6,7 @@ import dataclasses
 import os
 import re
 import socket
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -35,15 +36,15 @@ from tasktree.settings.shapes import DocumentReader, SectionValues
 CONFIG_NAME = "sitecore.config.yaml"
 _NAMES = (CONFIG_NAME, "sitecore.config.yml")
 _OVERRIDES = {key: f"TASKTREE_{key.upper()}" for key in ("store", "server", "server_tags", "environment")}
-_KEYS_OF_CALLERS = "store", "group", "pools", "notifications"
-"""Values for variables that are not set, in the keys that a program which only queues jobs cannot do without."""
+KEYS_OF_CALLERS = "store", "group", "pools", "notifications"
+"""The keys that a program which only queues jobs cannot do without."""
 _STAND_INS = {
     "notifications": "unset://unset",
     "defaults": "unset://unset",
     "pools": "1",
     "scheduling": "unset",
 }
-"""Of these keys, such a program needs the names that they declare, and not their secret values."""
+"""Values for unset variables in these keys. Such a program needs the names that they declare, not their secrets."""
 _MAIL_PORTS = {"starttls": 587, "ssl": 465, "none": 25}
 
 
@@ -91,15 +92,15 @@ def _is_same(one: Path, other: Path) -> bool:
         return False
 
 
-def load_settings(file: Path | None = None, *, for_caller: bool = False) -> Settings:
+def load_settings(file: Path | None = None, *, needed: Collection[str] | None = None) -> Settings:
     """Read a config, found as by `find_config`. Raises ProblemsError with all that is wrong in it.
 
-    `for_caller` is for a program that only queues jobs, and may lack the agent's environment variables.
+    A program that may lack the agent's environment variables names the keys that it uses in `needed`.
     """
     reader = DocumentReader(find_config(file))
     document = _with_overrides(reader.value)
     found: SectionValues = CONFIG.read(
-        _callers_part(document, reader) if for_caller else document, (), reader
+        document if needed is None else _readable_part(document, reader, needed), (), reader
     )
     scheduling = found.get("scheduling", SectionValues(()))
     databases = found.get("databases") or {"master": "content"}
@@ -137,6 +138,7 @@ def load_settings(file: Path | None = None, *, for_caller: bool = False) -> Sett
         environments=tuple(entries_of(list(found.get("environments", ())), "text")),
         server_tags=_tags(found.get("server_tags", ())),
         defaults=dict(found.get("defaults", {})),
+        variable_values=tuple(filter(None, reader.variables.values())),
         **scheduling.pick("frequency", "write_last_run"),
         **found.pick("preload", "django", "environment", "remind_after", "log_space"),
         **found.pick("language", "types", "workers", "group", "heartbeat_url"),
@@ -164,13 +166,15 @@ def _with_overrides(document: dict[str, Value]) -> dict[str, Value]:
     return document
 
 
-def _callers_part(document: dict[str, Value], reader: DocumentReader) -> dict[str, Value]:
-    """The document without the keys that a caller can do without and that cannot be read here.
+def _readable_part(
+    document: dict[str, Value], reader: DocumentReader, needed: Collection[str]
+) -> dict[str, Value]:
+    """The document without the keys that are not `needed` and that cannot be read here.
 
     An unknown key stays, and is refused: it may be a misspelt `store`.
     """
     reader.stand_ins = _STAND_INS
-    optional = {field_key(name): key for name, key in CONFIG.keys.items() if name not in _KEYS_OF_CALLERS}
+    optional = {field_key(name): key for name, key in CONFIG.keys.items() if name not in needed}
     part: dict[str, Value] = {}
     for name, value in document.items():
         if key := optional.get(field_key(name)):

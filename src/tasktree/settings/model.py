@@ -106,6 +106,7 @@ class Settings:
     admin: Admin | None = None
     heartbeat_url: str | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # The longest first.
+    variable_values: tuple[str, ...] = field(default=(), repr=False)  # What each ${NAME} gave.
 
     def is_server(self, name: str | None) -> bool:
         """Whether a schedule with this `Server` may run here."""
