@@ -256,6 +256,20 @@ def test_defaults_and_options_count_while_labels_spellings_and_secrets_do_not_sh
     )
 
 
+def test_a_plain_agent_s_parameters_show_unless_they_are_secret_or_from_a_variable(site, git, monkeypatch):
+    def write(days):
+        parameters = {"days": days, "hooks": ["to ${HOOK}"], "password": 123}
+        site.config(scheduling={"agents": [{"type": "a.Trim", "interval": "1h", "parameters": parameters}]})
+
+    monkeypatch.setenv("HOOK", 'hünter "2"')
+    write(10)
+    commit(git)
+    write(5)
+    [change] = diff(site).values()
+    shown = '{{"days": {}, "hooks": "***", "password": "***"}}'.format
+    assert change.fields == {"Parameters": (shown(10), shown(5))}
+
+
 def test_a_file_that_is_moved_while_its_policy_is_edited_is_one_schedule(site, git):
     file = site.schedule("Night", "@02:00", Timeout="2h")
     commit(git)

@@ -87,8 +87,8 @@ class Skeletons:
                 if self._settings.code and not self.mapped(name):
                     self._add(name, methods, (PACKAGE, "sitecore"))
             elif mapped := self.mapped(name):
-                wanted = ", ".join(methods)
-                report.add("type", name, "present", self._settings.file, [f"{mapped} needs {wanted}."])
+                note = f"its tasks call {', '.join(methods)} in {mapped}."
+                report.add("type", name, "present", self._settings.file, [note])
             elif self._is_python(name):
                 report.add("type", name, "present")
             elif not self._settings.code:

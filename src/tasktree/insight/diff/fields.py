@@ -47,7 +47,7 @@ def changed_fields(
         before, after = (side[key].typed if key in side else None for side in (was, now))
         # Compare their JSON, since Python takes 1 and True for equal.
         if _text(before) != _text(after) and not _mean_the_same(key, old, new):
-            found[name] = _shown(name, before, old), _shown(name, after, new)
+            found[name] = _shown(name, before, old, settings[0]), _shown(name, after, new, settings[1])
     return found
 
 
@@ -100,10 +100,14 @@ def _text(value: Any) -> str | None:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def _shown(name: str, value: Any, schedule: Schedule) -> str | None:
+def _shown(name: str, value: Any, schedule: Schedule, settings: Settings) -> str | None:
     if schedule.item is None and name == "Parameters" and value:
-        # Hide the values, which may hold secrets from the config's variables.
-        value = dict.fromkeys(value, "***")
+        # A plain agent's parameters come from the config, with their variables already filled in.
+        hidden = [json.dumps(text)[1:-1] for text in (*settings.secrets, *settings.variable_values)]
+        value = {
+            key: "***" if looks_secret(key) or any(text in json.dumps(each) for text in hidden) else each
+            for key, each in value.items()
+        }
     return _text(with_texts(value, _without_secret, name))
 
 
