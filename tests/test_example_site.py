@@ -35,6 +35,7 @@ def git(site, *arguments):
     ).stdout
 
 
+@pytest.mark.slow
 def test_it_works_at_once_and_changes_only_last_run(example):
     git(example, "init")
     git(example, "add", ".")
@@ -68,6 +69,7 @@ def test_it_is_valid_and_its_feature_runs(example):
     assert len(list(example.folder.glob(".tasktree/backups/*.db"))) == 1
 
 
+@pytest.mark.slow
 def test_its_other_feature_saves_a_schedule_that_adds_a_record_and_deletes_it(example):
     example.cli("feature", "activate", "reminders")
     example.cli("run", "AddReminder", "--wait")

@@ -33,6 +33,7 @@ def start(site, either_store):
     return start
 
 
+@pytest.mark.slow
 def test_jobs_start_by_priority_whatever_mutex_or_lane_they_wait_for(site, either_store, start):
     site.config(workers=1, **either_store)
     for name in ("AboveNormal", "BelowNormal"):
@@ -62,6 +63,7 @@ def test_a_pool_holds_across_agents_and_follows_the_config(site, either_store, s
     assert {job.wait(30).outcome for job in jobs} == {"succeeded"}
 
 
+@pytest.mark.slow
 def test_a_tag_names_every_server_that_has_it(site, either_store):
     site.config(**either_store)
     for server, tags in ("a", ""), ("b", "gpu"), ("c", "GPU, big"):
@@ -105,6 +107,7 @@ def test_disabling_lets_a_running_job_finish_and_ends_its_retries(site, either_s
     )
 
 
+@pytest.mark.slow
 def test_disabling_reaches_jobs_that_were_claimed_ahead(site):
     site.config(workers=1)
     site.code("def Many(schedule):\n    note()\n    schedule.due.timestamp() % 1000 == 500 and hold()")

@@ -91,6 +91,7 @@ def patient_agent(site, work, monkeypatch):
     thread.join()
 
 
+@pytest.mark.slow
 def test_a_trickle_shares_a_job_that_follows_edits_and_switches(site, work, patient_agent):
     soon = datetime.now(UTC) + timedelta(seconds=0.5)
     work.add("take", "soon", deliver_at=soon)
@@ -142,6 +143,7 @@ def test_failures_wait_ever_longer(site, work):
 
 
 @pytest.mark.parametrize("when", ["on arrival", "1h"])
+@pytest.mark.slow
 def test_slow_items_behind_quick_ones_spread_over_as_many_jobs_as_allowed(site, either_store, work, when):
     site.config(**either_store, workers=2)
     consumer(site, when, Concurrency=3, Enabled=False)

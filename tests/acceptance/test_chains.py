@@ -57,6 +57,7 @@ def test_a_failure_skips_the_rest_and_a_retry_takes_it_up_again(site, add, eithe
     assert [node["outcome"] for node in site.json("graph")] == ["succeeded"] * 5
 
 
+@pytest.mark.slow
 def test_two_agents_run_each_step_once_and_in_order(site, add, either_store):
     site.config(**either_store)
     add("Z first", "* * * * * ?", Overlap="allow")
@@ -121,6 +122,7 @@ def test_a_waiting_step_is_queued_and_still_runs_when_its_upstream_is_deleted(si
     assert load["outcome"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_step_shares_the_work_items_that_the_job_before_it_added(site):
     site.code("""
         from tasktree import WorkQueue

@@ -74,6 +74,7 @@ def test_a_link_swap_with_the_old_release_deleted(home, tmp_path):
     check_deploy(home, link, deploy)
 
 
+@pytest.mark.slow
 def test_git_pull(home, tmp_path):
     origin, clone = tmp_path / "origin", tmp_path / "clone"
 
@@ -100,6 +101,7 @@ def test_git_pull(home, tmp_path):
 
 
 @pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.slow
 def test_rsync_delete(home, tmp_path, linked):
     """Behind a link, the store is out of rsync's reach even without the exclusion."""
     live = write_release(tmp_path / "live", 1, home.folder).folder
@@ -123,6 +125,7 @@ def test_rsync_that_deletes_the_store_stops_the_agent_and_the_store_can_be_had_b
         assert queue.add("mail", 2) == 2
 
 
+@pytest.mark.slow
 def test_logs_are_held_to_their_space_while_the_agent_runs(site):
     site.config(log_space="1M")
     site.code("def noisy(): os.write(1, b'x' * 400_000)")

@@ -1,5 +1,7 @@
 """What a real job is told of the runs before it, on both stores."""
 
+import pytest
+
 from tests.harness import wait_for
 
 
@@ -16,6 +18,7 @@ def test_a_shell_line_learns_the_last_success_of_a_backfill(site, either_store):
     ]
 
 
+@pytest.mark.slow
 def test_a_step_finds_the_last_run_that_counts_behind_idle_ones(site, either_store):
     site.config(**either_store)
     site.schedule("Poll", "* * * * * ?", Async="true")

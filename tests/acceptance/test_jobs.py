@@ -243,6 +243,7 @@ def test_saved_properties_reach_the_next_run_until_the_file_says_otherwise(site)
 
 
 @pytest.mark.parametrize("how", [(), ("--here",)])
+@pytest.mark.slow
 def test_a_secret_reaches_the_caller_in_a_result_and_is_shown_nowhere(site, how):
     site.config(notifications={"ops": "json://user:hunter2hunter2@localhost"})
     site.code("""

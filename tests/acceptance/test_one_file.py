@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 SCHEDULES = "content/system/Tasks/Schedules"
 
 
@@ -98,6 +100,7 @@ def test_validate_finds_what_would_fail_at_run_time(site):
         assert (each["line"], each["severity"], words in each["message"]) == (line, severity, True), each
 
 
+@pytest.mark.slow
 def test_with_overrides_a_parameter_for_one_run(site):
     site.code("def archive(days=14, limit=200): note(given=[days, limit])")
     site.write(f"{SCHEDULES}/Archive.yaml", "Type: site_code.archive\nParameters: {days: 1, limit: 2}")
@@ -120,6 +123,7 @@ def test_a_shell_line_runs_in_the_bare_environment_of_a_service(site, monkeypatc
     assert (site.folder / "out").read_text("utf-8") == "blå € named\n"
 
 
+@pytest.mark.slow
 def test_a_secret_from_the_environment_stays_out_of_the_log(site):
     site.write(f"{SCHEDULES}/Say.yaml", "Shell: echo $KEY $PLACE\nEnvironment:\n  KEY: ${A}\n  PLACE: ${B}")
     variables = {"A": "made-up-123", "B": "Copenhagen"}

@@ -4,9 +4,12 @@ import importlib.util
 import sys
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tasktree import JobManager
 
 
+@pytest.mark.slow
 def test_missed_and_failed_runs_are_reported_retried_and_dismissed(site, either_store):
     site.config(**either_store)
     site.code("def Bad(): raise ValueError('no disk')")

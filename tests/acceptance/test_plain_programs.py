@@ -124,6 +124,7 @@ def test_django_programs(sites):
 
 
 @pytest.mark.parametrize("preload", [[], ["site_code"]])
+@pytest.mark.slow
 def test_sentry_gets_each_failure_with_its_task_and_job(site, preload):
     with web_server() as web:
         site.config(preload=preload)

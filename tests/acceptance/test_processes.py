@@ -21,6 +21,7 @@ def run(site, method, *parameters, **options):
     return start(site, method, *parameters, **options).wait(60)
 
 
+@pytest.mark.slow
 def test_a_worker_takes_a_further_job_only_of_its_own_kind_and_while_nothing_has_changed(site):
     site.config(workers=1)
     site.code("""
@@ -112,6 +113,7 @@ def test_async_jobs_of_one_worker_share_its_event_loop(site):
     assert [job.status.result for job in jobs] == [[1, 1], [1, 2], [1, 3]]
 
 
+@pytest.mark.slow
 def test_priority_path_and_figures(site):
     site.config(workers=1)
     site.code("""
@@ -177,6 +179,7 @@ def test_preloads_are_imported_once_and_again_after_an_edit(site):
         ("1 / 0", "cannot be imported: ZeroDivisionError", "failed"),
     ],
 )
+@pytest.mark.slow
 def test_a_module_that_is_unsafe_to_fork_is_named_and_imported_by_each_job(site, code, words, outcome):
     site.config(preload=["heavy"])
     site.write("heavy.py", f"import os\nIMPORTED_BY = os.getpid()\n{code}")

@@ -6,6 +6,8 @@ import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.harness import wait_for
 
 
@@ -62,6 +64,7 @@ def test_runs_start_at_their_due_times_however_long_the_frequency(site):
     assert untouched.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_two_agents_never_run_an_occurrence_twice(site):
     for number in range(20):
         site.schedule(f"S{number}", "1s", Async="on")
@@ -154,6 +157,7 @@ def test_a_stale_last_run_repeats_nothing_and_points_to_run(site):
     assert len(site.notes()) == 1
 
 
+@pytest.mark.slow
 def test_a_schedule_keeps_its_history_when_moved_or_given_an_id(site):
     file = site.schedule("Old")
     site.once()

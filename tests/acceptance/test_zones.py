@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 import tzdata
 
 RULES = Path(tzdata.__path__[0], "zoneinfo")
@@ -22,6 +23,7 @@ def test_a_job_gets_a_machine_zone_that_has_no_name(site):
     assert [note["offset"] for note in site.notes()] == ["+0900"]
 
 
+@pytest.mark.slow
 def test_an_agent_and_its_jobs_follow_an_update_of_a_schedules_own_zone(site):
     zone = site.write("zones/Asia/Almaty", "")
     shutil.copy(RULES / "Etc/GMT-11", zone)

@@ -4,6 +4,8 @@ import html
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tasktree import JobManager, WorkQueue
 from tasktree.site import Site
 from tasktree.site.health import servers
@@ -34,6 +36,7 @@ def test_what_a_disabled_folder_keeps_off_is_said_and_marked(site):
         pages.post("schedules/enable", name="Extract")
 
 
+@pytest.mark.slow
 def test_a_function_that_code_starts_is_not_described_as_a_schedule(site):
     with JobManager(site.config_file) as manager:
         handle = manager.start(html.escape, parameters=["a"]).handle
@@ -150,6 +153,7 @@ def test_the_audit_is_searched_and_leads_to_what_it_names(site):
     assert "No entry fits" in pages.get("audit", q="nobody")
 
 
+@pytest.mark.slow
 def test_counts_and_trouble_agree_between_pages_before_and_after_a_kill(site):
     site.config(server="web-1")
     site.schedule("Slow", None, "Held")

@@ -2,6 +2,8 @@ import html
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tasktree import JobManager, JobOptions, WorkQueue
 from tasktree.admin.pages.schedule import EXAMPLES
 from tasktree.admin.rendering import for_pages
@@ -160,6 +162,7 @@ def test_a_backfill_of_a_bad_range_says_why_and_runs_nothing(still):
     assert still.api.get("/api/jobs").json() == []
 
 
+@pytest.mark.slow
 def test_why_takes_the_command_lines_times_and_the_banner_knows_a_single_pass(site):
     site.schedule("Nightly", "daily at 23:59", Time_zone="Asia/Tokyo")
     site.schedule("Slow", "1h", "Held")
@@ -195,6 +198,7 @@ def test_skipped_occurrences_can_be_backfilled_from_their_record(site):
     assert [job["verdict"] for job in site.json("jobs") if job["state"] == "queued"] == ["pending"]
 
 
+@pytest.mark.slow
 def test_the_forecast_of_a_busy_site_reaches_tonight(site):
     for number in range(200):
         site.schedule(f"Often {number}", "*/5 * * * *", Async="true")

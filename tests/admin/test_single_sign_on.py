@@ -101,6 +101,7 @@ def test_a_provider_that_is_away_is_named_and_the_password_still_works(guarded, 
     assert client.post("/login", data=form).headers["location"] == "/sitecore/admin/jobs"
 
 
+@pytest.mark.slow
 def test_without_the_extra_the_login_says_what_to_install(site, provider):
     site.config(admin={"oidc": provider.config})
     site.write("hidden/authlib.py", "raise ImportError")

@@ -7,6 +7,8 @@ import socket
 import sqlite3
 import subprocess
 
+import pytest
+
 from tasktree.settings import load_settings
 from tasktree.site.cache import SiteCache
 from tests.admin.pages import SECRETS, Pages, serve_with_agent
@@ -34,6 +36,7 @@ def test_they_come_back_after_a_crash_and_die_with_the_agent(site):
     wait_for(lambda: not is_running(child))
 
 
+@pytest.mark.slow
 def test_a_taken_port_stops_no_job_and_jobs_get_no_secret(site):
     site.code("def Look(): note(names=[name for name in os.environ if 'ADMIN' in name])")
     site.task("Look")

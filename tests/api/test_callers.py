@@ -167,6 +167,7 @@ def test_a_long_list_on_sqlite_is_written_in_short_transactions_and_is_all_or_no
             assert tx.connection.exec_driver_sql("SELECT count(*) FROM jobs").scalar() == queued
 
 
+@pytest.mark.slow
 def test_a_second_site_on_the_search_path_is_not_taken_for_ones_own(site, farm, postgres, store_url):
     postgres.sql(store_url, 'CREATE SCHEMA "Other site"; CREATE TABLE orders (id int)')
     url = f"{store_url}?options=-csearch_path%3D%22Other%5C%20site%22,public"
@@ -203,6 +204,7 @@ def transaction_pooler(postgres, url):
             pooler.send_signal(signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_callers_work_through_a_transaction_pooler_and_an_agent_refuses_it(site, postgres, postgres_url):
     left = (
         "SELECT name FROM pg_settings WHERE source = 'session' UNION SELECT name FROM pg_prepared_statements"

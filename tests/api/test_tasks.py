@@ -175,6 +175,7 @@ def test_a_task_that_is_skipped_before_any_agent_knew_it_is_owed_under_its_name(
 
 
 @pytest.mark.parametrize("either_store", ["sqlite"], indirect=True)
+@pytest.mark.slow
 def test_validate_diff_logs_and_the_pages_take_a_task_as_it_is(rig, site):
     rig.policy(Concurrency=4)
     job, failing = rig.start(7, kwargs={"password": "hunter2"}), rig.jobs.start(rig.code.fails)
@@ -525,6 +526,7 @@ def test_keys_and_concurrency_hold_on_two_agents_while_threads_start_jobs_and_th
 
 
 @in_a_farm
+@pytest.mark.slow
 def test_a_job_commits_with_djangos_transaction(rig, site, either_store):
     script = """
         import os, django, psycopg, site_code
@@ -573,6 +575,7 @@ def test_get_jobs_has_a_job_that_was_skipped_and_one_that_no_agent_knew_can_be_r
     assert handles(*rig.jobs.get_jobs(SEND)) == handles(*rig.jobs.get_jobs()) == handles(second, first)
 
 
+@pytest.mark.slow
 def test_why_and_list_tell_of_jobs_from_code_also_when_their_task_is_gone(rig, site):
     file = rig.policy("Old")
     rig.jobs.start("Old", parameters=[1])

@@ -3,6 +3,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from tests.harness import COMMAND, wait_for
 
 KEYS = (
@@ -54,6 +56,7 @@ def test_a_job_handed_to_the_agent_is_watched_followed_and_cancelled(cli, site):
         assert (watch.wait(30), watch.stderr.read()) == (0, "")
 
 
+@pytest.mark.slow
 def test_wait_takes_over_when_the_agent_goes_away(cli, site):
     site.config(workers=1)
     site.schedule("Busy", Command="Held")

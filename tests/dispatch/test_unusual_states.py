@@ -29,6 +29,7 @@ def start(site, method, *parameters, name=None, **options):
         )
 
 
+@pytest.mark.slow
 def test_a_job_that_still_waits_for_its_process_is_stopped_without_delay_or_loss(site):
     site.config(preload=["slow"], defaults={"Async": True})
     site.write("slow.py", SLOW_IMPORT)
@@ -86,6 +87,7 @@ def test_a_replaced_template_that_hangs_is_given_up_too(site, monkeypatch):
     assert job.status.outcome == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_preload_may_set_a_socket_timeout_and_its_processes_end_with_the_template(site):
     site.config(preload=["heavy"])
     site.write(
@@ -104,6 +106,7 @@ def test_a_preload_may_set_a_socket_timeout_and_its_processes_end_with_the_templ
     wait_for(lambda: not is_running(helper), 10)
 
 
+@pytest.mark.slow
 def test_a_preloads_error_shows_no_secret(site):
     site.config(preload=["heavy"], heartbeat_url="http://me:hunter2-hunter2@localhost:1/")
     site.write("heavy.py", "raise ValueError('hunter2' + '-hunter2')")
@@ -156,6 +159,7 @@ def refusals(monkeypatch):
     return Refusals
 
 
+@pytest.mark.slow
 def test_while_no_worker_can_be_started_an_awaited_job_and_an_event_wait_quietly(site, refusals):
     handler = {"type": "site_code", "method": "ended"}
     site.config(workers=2, events={"job:ended": [handler]})

@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from tasktree import JobManager, JobOptions
 from tasktree.scheduling.endings import recovery
 from tasktree.site import Site
@@ -14,6 +16,7 @@ from tests.harness import is_running, wait_for
 from tests.receivers import MailServer
 
 
+@pytest.mark.slow
 def test_a_commit_whose_answer_is_lost_costs_no_job_and_no_message(farm):
     site, lost = farm.site, []
 
@@ -46,6 +49,7 @@ def test_a_server_that_was_taken_for_dead_does_not_refuse_the_next_job_of_a_name
     assert first.status.outcome == "interrupted"
 
 
+@pytest.mark.slow
 def test_neither_heartbeats_nor_a_servers_jobs_wait_for_the_sites_lock(farm):
     farm.start("planner")
     wait_for(farm.planner)
@@ -67,6 +71,7 @@ def test_neither_heartbeats_nor_a_servers_jobs_wait_for_the_sites_lock(farm):
             wait_for(lambda: all(agent.seen > tx.now + 1 for agent in read(agents.unstopped)))
 
 
+@pytest.mark.slow
 def test_one_pass_guards_a_mutex_after_a_burst_and_leaves_other_jobs_alone(farm):
     site = farm.site
     site.code(

@@ -80,6 +80,7 @@ def test_waiting_jobs_start_by_priority_though_deliveries_are_stale_or_lost(farm
     assert ran == ["urgent", "normal", "lost", "fetched by the dead"]
 
 
+@pytest.mark.slow
 def test_the_planners_tree_decides_until_another_takes_over(farm, tmp_path):
     old = farm.site
     old.schedule("Tick", "1s", Command="Where", Catch_up="all", Async="true")
@@ -108,6 +109,7 @@ def test_the_planners_tree_decides_until_another_takes_over(farm, tmp_path):
         new.close()
 
 
+@pytest.mark.slow
 def test_one_pass_and_a_run_by_hand_need_no_service_and_frequency_zero_never_plans(farm):
     site = farm.site
     site.schedule("Job", Command="Where")

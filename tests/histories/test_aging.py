@@ -4,6 +4,8 @@ import contextlib
 import gc
 import types
 
+import pytest
+
 from tasktree.content.tree import Tree
 from tasktree.dispatch.claims.sources import RecentEnds
 from tasktree.scheduling.planning.agenda import Agenda
@@ -33,6 +35,7 @@ def live_trees():
     return sum(type(each) is Tree for each in gc.get_objects())
 
 
+@pytest.mark.slow
 def test_an_agent_holds_and_does_no_more_as_its_site_ages(monkeypatch, tmp_path, request):
     # So that the history has its full size after a few days.
     monkeypatch.setattr(pruning, "KEPT_JOBS", 1)

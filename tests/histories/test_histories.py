@@ -22,6 +22,7 @@ def make_world(monkeypatch, tmp_path):
         world.close()
 
 
+@pytest.mark.slow
 def test_no_history_has_a_fault(make_world, either_store):
     world = make_world(either_store.get("store"))
     for seed in range(5 if either_store else 25):

@@ -211,6 +211,7 @@ def test_what_cannot_come_is_told_and_nothing_is_overwritten(move, tmp_path):
     assert not list(tmp_path.rglob("*/A.yaml"))
 
 
+@pytest.mark.slow
 def test_every_sample_imports_and_loads(move, shared):
     folders = [
         each

@@ -51,6 +51,7 @@ def random_chains(site, rng):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_steps_keep_their_promises(site, simulate, monkeypatch, seed):
     rng = random.Random(seed)
     start = int(datetime(2027, 1, 12, 21, tzinfo=UTC).timestamp()) + rng.randrange(HOUR)

@@ -47,6 +47,7 @@ def rows(site):
         return features.rows(opened)
 
 
+@pytest.mark.slow
 def test_a_running_agent_follows_and_reactivation_does_not_fire_the_past(digest):
     agent = digest.start_agent()
     assert [(row["name"], row["active"]) for row in digest.json("feature", "list")] == [("digest", False)]

@@ -94,6 +94,7 @@ OPERATIONS = {
 
 
 @pytest.mark.parametrize("analysed", [False, True])
+@pytest.mark.slow
 def test_no_operation_grows_with_the_backlog_or_the_history(store, analysed):
     def costs():
         found = {}

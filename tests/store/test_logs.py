@@ -21,6 +21,7 @@ def read(store, position=0):
 
 @pytest.mark.parametrize("save_chance", [0, 0.02, 0.5])
 @pytest.mark.parametrize("size", [100, 2 * KEPT, 2 * KEPT + 1, 5 * KEPT + 17])
+@pytest.mark.slow
 def test_a_log_keeps_its_first_and_last_mebibyte(store, size, save_chance):
     chance = random.Random(size)
     whole, output = chance.randbytes(size), Output(1, 0, Secrets([]))

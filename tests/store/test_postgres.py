@@ -128,6 +128,7 @@ with open_store(Location(sys.argv[1], pathlib.Path(sys.argv[2]))).write() as tx:
 
 
 @pytest.mark.parametrize("when", ["at once", "in a batch", "after a batch"])
+@pytest.mark.slow
 def test_a_writer_frozen_in_its_transaction_blocks_no_other(store, location, monkeypatch, when):
     monkeypatch.setenv("TASKTREE_LEASE", "8")  # The frozen transaction is ended after a quarter of it.
     command = [sys.executable, "-c", _FREEZE, location.address, location.state_folder, when]
@@ -204,6 +205,7 @@ def test_a_database_that_cannot_hold_all_text_is_refused(location, postgres):
         open_store(at(postgres.url("latin"), location))
 
 
+@pytest.mark.slow
 def test_of_several_hosts_one_that_cannot_be_written_is_passed_over(location, postgres):
     name = location.address.rpartition("/")[2]
     with PostgresServer() as standby:
@@ -221,6 +223,7 @@ def test_a_heartbeat_does_not_wait_for_other_writers(store, location):
             assert [agent.id for agent in agents.unstopped(tx)] == [me.id]
 
 
+@pytest.mark.slow
 def test_a_user_with_its_own_schema_shares_a_database_through_pgbouncer(site, location, postgres):
     if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
         pytest.skip("needs PgBouncer: apt install pgbouncer")

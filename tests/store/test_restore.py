@@ -23,6 +23,7 @@ def start(jobs, name):
     return jobs.start(JobOptions(name, type="site_code", method="note", parameters=[name])).handle
 
 
+@pytest.mark.slow
 def test_a_restore_is_seen_by_open_clients_reuses_no_handle_and_can_be_undone(site, location, tmp_path):
     settings = settings_of(site, location)
     with JobManager(settings) as jobs:
@@ -111,6 +112,7 @@ def test_a_damaged_store_is_put_aside_and_restored(site, tmp_path):
 
 
 @pytest.mark.parametrize("of_whole_schema", [False, True])
+@pytest.mark.slow
 def test_a_restore_leaves_an_applications_objects_as_they_are(
     site, postgres, postgres_url, tmp_path, of_whole_schema
 ):

@@ -1,5 +1,7 @@
 """`status`, `retry` and the messages, with real agents and a real mail server."""
 
+import pytest
+
 from tasktree import WorkQueue
 from tasktree.site import Site
 from tasktree.site.health import servers, trouble
@@ -46,6 +48,7 @@ def test_two_agents_tell_each_trouble_once_and_status_follows_it(site, either_st
     ]
 
 
+@pytest.mark.slow
 def test_without_an_agent_once_tells_and_retry_runs_the_job_itself(site):
     site.code("def Bad(schedule):\n    note(due=schedule.due)\n    assert os.path.exists('go')")
     with MailServer() as mail:
@@ -66,6 +69,7 @@ def test_without_an_agent_once_tells_and_retry_runs_the_job_itself(site):
     assert kinds(site) == ["no_agent"]
 
 
+@pytest.mark.slow
 def test_trouble_of_the_whole_site(site, tmp_path):
     store = str(tmp_path / "shared.db")
     site.config(store=store, server="here")

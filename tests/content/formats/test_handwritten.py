@@ -161,6 +161,7 @@ VALUES = st.recursive(
 
 
 @given(st.dictionaries(NAMES, VALUES, max_size=4), st.booleans())
+@pytest.mark.slow
 def test_reads_what_yaml_writes(value, flow):
     assert read(yaml.safe_dump(value, default_flow_style=flow)) == value
 
