@@ -159,6 +159,26 @@ def test_a_starter_starts_adds_and_saves_within_its_limits(shop, either_store):
     ]
 
 
+def test_work_items_are_added_once_for_an_idempotency_key(shop, either_store):
+    shop.config(**either_store)
+    pages = serve(shop)
+    pages.site = shop
+    own, other = (with_token(pages, name, "starter") for name in ("shop", "other"))
+    items = [{"type": "resize"}, {"type": "resize", "key": "a"}, {"type": "resize", "key": "a"}]
+
+    def post(client, body, path="/api/work", key="order-1"):
+        return client.post(path, json=body, headers={"Idempotency-Key": key})
+
+    assert post(own, {"task": "greet"}, "/api/jobs").status_code == 200
+    assert post(own, {"type": ""}).status_code == post(own, items, key="k" * 201).status_code == 400
+    first = post(own, items).json()
+    assert [each["id"] is None for each in first] == [False, False, True]
+    assert post(own, items).json() == first
+    assert "other items" in post(own, items[0]).json()["error"]
+    assert post(other, items[0]).json() == post(other, items[0]).json() != first[0]
+    assert len(pages.api.get("/api/work").json()) == 3
+
+
 def test_only_names_commands_in_any_way_and_saved_schedules_by_their_paths(shop):
     pages = serve(shop)
     pages.site = shop

@@ -46,7 +46,7 @@ _ARGUMENTS: dict[str, tuple[Json, str]] = {
     "until": (_TEXT, "A time, as the command line takes it."),
     "Idempotency-Key": (
         _TEXT | {"minLength": 1, "maxLength": 200},
-        "For 24 hours, this token gets its first job again for the same key, whatever that job's outcome.",
+        "For 24 hours, this token gets its first job or work items again for the same key, whatever became of them.",
     ),
 }
 _ERRORS = (

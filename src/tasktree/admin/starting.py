@@ -21,6 +21,13 @@ _SAVED = "/api/schedules/{path:path}"
 ROUTES = ApiRoutes()
 
 
+def _idempotency_key(request: AdminRequest) -> str | None:
+    key = request.http.headers.get("idempotency-key")
+    if key is not None and not 0 < len(key) <= _LONGEST_IDEMPOTENCY_KEY:
+        raise RefusalError(400, f"An Idempotency-Key has 1 to {_LONGEST_IDEMPOTENCY_KEY} characters.")
+    return key
+
+
 @ROUTES.add(
     "POST /api/jobs",
     "Start a job of a task.",
@@ -31,9 +38,7 @@ ROUTES = ApiRoutes()
 )
 def _start(request: AdminRequest) -> Response:
     new: shapes.NewJob = request.body
-    key = request.http.headers.get("idempotency-key")
-    if key is not None and not 0 < len(key) <= _LONGEST_IDEMPOTENCY_KEY:
-        raise RefusalError(400, f"An Idempotency-Key has 1 to {_LONGEST_IDEMPOTENCY_KEY} characters.")
+    key = _idempotency_key(request)
 
     def task() -> str:
         with request.cache.reading() as site:
@@ -64,6 +69,7 @@ def _start(request: AdminRequest) -> Response:
     "Add a work item, or all of a list or none.",
     shapes.AddedWorkItem | list[shapes.AddedWorkItem],
     body=shapes.NewWork,
+    headers=("Idempotency-Key",),
     starters=True,
 )
 def _add_work(request: AdminRequest) -> Response:
@@ -71,7 +77,8 @@ def _add_work(request: AdminRequest) -> Response:
     for item_type in {each.type for each in items}:
         request.check_only(request.site, item_type)
     given = [(each.type, each.payload, each.key, each.deliver_at) for each in items]
-    added = [{"id": number} for number in request.cache.callers.add_work(given, request.who)]
+    ids = request.cache.callers.add_work(given, request.who, request.token, _idempotency_key(request))
+    added = [{"id": number} for number in ids]
     return json_answer(added if isinstance(request.body, list) else added[0])
 
 

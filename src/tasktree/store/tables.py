@@ -366,7 +366,7 @@ token_jobs = Table(
     Column("token", Text, primary_key=True),
 )
 
-# For each Idempotency-Key: a digest of it and its token's name, and its job once that is queued.
+# For each Idempotency-Key: a digest of it and its token's name, and its job or work items once they are queued.
 api_requests = Table(
     "api_requests",
     metadata,
@@ -374,6 +374,7 @@ api_requests = Table(
     Column("first", Double, nullable=False),
     Column("reserved", Double, nullable=False),
     Column("job", BigInteger),
+    Column("added_work", Text),
 )
 
 page_sessions = Table(

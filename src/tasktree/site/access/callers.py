@@ -34,6 +34,10 @@ _ABANDONED_AFTER = 2 * LONGEST_CALL
 """An Idempotency-Key that has had no job for this many seconds was reserved by a server that died."""
 
 
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
 class _JsonJobs(JobManager):
     """JSON has no date or enum, so its parameters are converted by their annotations, as those of `run --with` are."""
 
@@ -69,9 +73,9 @@ class Callers:
 
         `task` gives the task's name or raises; a repeated request does not call it.
         """
-        owner, request = token.name if token else "", None
+        request = None
         if idempotency_key is not None:
-            request = hashlib.sha256(ascii((owner, idempotency_key)).encode()).hexdigest()
+            request = _digest(token and token.name, idempotency_key)
             first, age = self._reserve(request)
             if first:
                 return handle_of(first)
@@ -97,18 +101,30 @@ class Callers:
         return job.handle
 
     def add_work(
-        self, items: Sequence[tuple[str, object, str | int | None, datetime | None]], who: str
+        self,
+        items: Sequence[tuple[str, object, str | int | None, datetime | None]],
+        who: str,
+        token: TokenRecord | None,
+        idempotency_key: str | None,
     ) -> list[int | None]:
         """Add all items or none, each given as type, payload, key and time.
 
-        Returns ids, with None where the key waited.
+        Returns ids, with None where the key waited. A repeated request gets the first one's ids.
         """
         new = [
             (checked_type(item_type), new_items([payload], moment, [None if key is None else str(key)]))
             for item_type, payload, key, moment in items
         ]
+        request = idempotency_key and _digest(token and token.name, idempotency_key, "work")
         with self._store.write_unlocked() as tx:
+            if request and not logins.reserve_request(tx, request, logins.REQUESTS_KEPT)[0]:
+                first = logins.added_work(tx, request)
+                if first.digest != _digest(new):
+                    raise UsageError("That Idempotency-Key was used for other items. Nothing was added.")
+                return first.ids
             ids = [next(iter(work.add(tx, item_type, item)), None) for item_type, item in new]
+            if request:
+                logins.note_added_work(tx, request, logins.AddedWork(_digest(new), ids))
             if count := len(list(filter(None, ids))):
                 types = ", ".join(sorted({item_type for item_type, _ in new})[:10])
                 audit.add(tx, who, "add work", f"{counted(count, 'work item')}: {types}")

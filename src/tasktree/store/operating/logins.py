@@ -89,6 +89,22 @@ def release_request(tx: Transaction, digest: str) -> None:
     tx.connection.execute(api_requests.delete().where(api_requests.c.digest == digest))
 
 
+class AddedWork(NamedTuple):
+    digest: str
+    """A digest of the work items that a request gave."""
+    ids: list[int | None]
+
+
+def note_added_work(tx: Transaction, digest: str, added: AddedWork) -> None:
+    update = api_requests.update().where(api_requests.c.digest == digest)
+    tx.connection.execute(update.values(added_work=json.dumps(added)))
+
+
+def added_work(tx: Transaction, digest: str) -> AddedWork:
+    query = select(api_requests.c.added_work).where(api_requests.c.digest == digest)
+    return AddedWork(*json.loads(tx.connection.execute(query).scalar_one()))
+
+
 class SessionRecord(NamedTuple):
     digest: str
     """A digest of the session's id, which only the browser has."""

@@ -179,4 +179,5 @@ def _add_idempotency_keys() -> None:
         sa.Column("first", sa.Double, nullable=False),
         sa.Column("reserved", sa.Double, nullable=False),
         sa.Column("job", sa.BigInteger),
+        sa.Column("added_work", sa.Text),
     )
