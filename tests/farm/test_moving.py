@@ -1,6 +1,7 @@
+import pytest
 from sqlalchemy import select
 
-from tasktree import JobManager, JobOptions, WorkQueue
+from tasktree import JobManager, JobOptions, StoreError, WorkQueue
 from tasktree.site import Site
 from tasktree.store import tables
 from tests.farm.conftest import Farm
@@ -24,12 +25,17 @@ def test_a_site_moves_to_postgresql_with_all_that_it_has(site, postgres_url):
     site.wait_for_notes("Hourly")
     assert "Stop it first" in site.cli("store", "copy", farm.url, code=1).stderr
     agent.stop()
-    first_item = WorkQueue(site.config_file).add("mail", {"to": "\\N\tå"})
+    left_open = WorkQueue(site.config_file)
+    first_item = left_open.add("mail", {"to": "\\N\tå"})
     waiting = farm.job("waiting").handle
     before = _state(site)
 
     said = site.cli("store", "copy", farm.url).stdout
     assert "2 schedules, 3 jobs and 1 work item" in said and PASSWORD not in said
+    assert "was copied to PostgreSQL" in site.cli("agent", code=1).stderr
+    with pytest.raises(StoreError, match=r"delete .*tasktree\.db-moved"):
+        left_open.add("mail", {})
+    (site.config_file.parent / ".tasktree/tasktree.db-moved").unlink()
     assert "in use already" in site.cli("store", "copy", farm.url, code=1).stderr
     site.config(store=farm.url)
     assert _state(site) == before

@@ -10,6 +10,7 @@ from tasktree.scheduling.endings import recovery
 from tasktree.scheduling.site_store import store_of
 from tasktree.settings.keys import POSTGRESQL
 from tasktree.site.core import Site
+from tasktree.store.engines.sqlite import moved_marker
 from tasktree.store.operating import audit
 from tasktree.store.servers import agents
 from tasktree.store.servers.agents import AgentRole
@@ -44,4 +45,5 @@ def copy_store(site: Site, url: str, who: str) -> tuple[str, dict[str, int]]:
                 raise TasktreeError(f"The store {target.label} is in use already; copy to an empty database.")
             counts = copying.copy(tx, into)
             audit.add(into, who, "copy store", short_path(file))
+        Path(moved_marker(source.label)).touch()
     return target.label, counts

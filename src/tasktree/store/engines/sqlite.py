@@ -119,6 +119,11 @@ def inode_of(path: Path | str, if_unreadable: Inode = None) -> Inode:
     return status.st_dev, status.st_ino
 
 
+def moved_marker(file: Path | str) -> str:
+    """The file that `store copy` leaves beside a store. While it is there, the store refuses every use."""
+    return f"{file}-moved"
+
+
 def check_sqlite_version() -> None:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise StoreError(
@@ -230,6 +235,11 @@ class SqliteStore(Store):
                 self._turns = WriteTurns(new.run_folder, self._patience)
                 self.label, self.run_folder, self._replaced = new.label, new.run_folder, False
         self._refuse_if_replaced(look=False)
+        if self._file and os.path.exists(marker := moved_marker(self._file)):
+            raise StoreError(
+                f"The store {self.label} was copied to PostgreSQL, and using both would run every schedule twice. "
+                f"Set `store` to that database's URL. To go on with this file instead, delete {marker}."
+            )
         return super()._connected()
 
     def _refuse_if_replaced(self, *, look: bool = True) -> None:
