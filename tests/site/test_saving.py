@@ -249,12 +249,28 @@ def test_a_single_run_that_has_only_just_passed_runs_once(world):
     world.start()
     follow(world)
     for more in ({}, {"title": "Again"}, {"time_zone": "Europe/Oslo"}):
-        for path, second in ("Now", -5), ("Long ago", -600):
-            moment = datetime.fromtimestamp(SEVEN + second, UTC)
-            world.saved.save(path, command="Record", schedule=moment, **more)
+        world.saved.save("Now", command="Record", schedule=datetime.fromtimestamp(SEVEN - 5, UTC), **more)
         follow(world)
         world.run_to(world.now + 5)
     assert dues(world) == [("Now", -5)]
+
+
+@pytest.mark.parametrize("auto_remove", [False, True])
+def test_a_single_run_in_the_past_is_refused_unless_it_was_saved_in_time(world, auto_remove):
+    once = {"command": "Record", "schedule": datetime.fromtimestamp(SEVEN, UTC), "auto_remove": auto_remove}
+    world.saved.save("In time", **once)
+    world.now += 600
+    assert not world.saved.save("In time", **once)
+    world.start()
+    for _ in range(2):
+        follow(world)
+        world.run_to(world.now + 86400)
+        assert world.saved.save("In time", **once) == auto_remove
+    for path, second in ("Too late", 0), ("In time", -1), ("In time", 1):
+        with pytest.raises(ScheduleError, match=r"^Schedule: .* has passed"):
+            world.saved.save(path, **once | {"schedule": datetime.fromtimestamp(SEVEN + second, UTC)})
+    assert world.saved.get("Too late") is None
+    assert dues(world) == [("In time", 0)]
 
 
 def test_disabling_one_does_not_touch_the_other_customers(world):

@@ -84,8 +84,13 @@ class ScheduleManager(Client):
         """As `save`. `token` is the name of the API token that asks for it."""
         began = clock.now()
         row, timing, schedule = self._checked(path, fields)
-        age = clock.now() - _counts_from(schedule, began)
+        counts_from, moment = began, _single_run(schedule)
         try:
+            if moment and began - moment > _JUST_PASSED:
+                self._refuse_unless_saved_in_time(row, timing, moment)
+            elif moment and moment <= began:
+                counts_from = moment - 0.5
+            age = clock.now() - counts_from
             return saved_schedules.save(self._store, row, timing, token, max(age, 0))
         except StoreError as error:
             outcome = (
@@ -144,6 +149,16 @@ class ScheduleManager(Client):
         row = SavedRow(fold(relative), relative, saved.dump(fields))
         return row, saved.timing_of(fields), self._files.check(self._store, row)
 
+    def _refuse_unless_saved_in_time(self, row: SavedRow, timing: str, moment: int) -> None:
+        """A single run in the past would never happen, unless it is saved already or has run."""
+        with self._store.read() as tx:
+            rows = saved_schedules.at_places(tx, [row.place])
+        if any(saved.timing_of(json.loads(each.fields or "")) == timing for each in rows):
+            return
+        last_run = self._described([row])[0].last_run  # It outlasts a schedule that `Auto remove` deleted.
+        if last_run is None or last_run.timestamp() != moment:
+            raise ScheduleError("Schedule: that time has passed; choose one in the future.")
+
     def _with_own_folder(self, after: object, folder: str) -> object:
         """`After`, with the whole path for each name that means a saved schedule in this folder."""
         names = [str(each).strip() for each in (after if isinstance(after, list) else str(after).split(","))]
@@ -156,11 +171,10 @@ class ScheduleManager(Client):
         return self._files.described(self._store, rows) if rows else []
 
 
-def _counts_from(schedule: Schedule | None, began: float) -> float:
-    """When the saved rule begins to apply: at the call, or just before a single run whose time had only just passed."""
-    recurrence = schedule.timing.recurrence if schedule else None
-    moment = recurrence.expires_at() if recurrence and recurrence.rule and recurrence.rule.once else None
-    return moment - 0.5 if moment and 0 <= began - moment <= _JUST_PASSED else began
+def _single_run(schedule: Schedule | None) -> int | None:
+    """The time of an enabled schedule that is due only once."""
+    recurrence = schedule.timing.recurrence if schedule and schedule.enabled else None
+    return recurrence.expires_at() if recurrence and recurrence.rule and recurrence.rule.once else None
 
 
 def set_rule(site: Site, schedule: Schedule, text: str) -> bool:
