@@ -17,7 +17,9 @@ from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
 from tasktree.site import Site, insight
 from tasktree.store.active import queue
 from tasktree.store.finished import history
+from tasktree.store.maintenance import pruning
 from tasktree.store.servers import agents, presence
+from tasktree.store.sql import counters
 
 HAIR = 2**-12  # Later than a moment, by less than any test compares.
 
@@ -113,6 +115,12 @@ class World:
 
     def why(self, name, at=None, span=None):
         return insight.why(self.site, self.site.catalog.find(name), at, span)
+
+    def prune(self, history_days):
+        """As an agent that has pruned every hour, and so trusts the clock."""
+        with self.store.write() as tx:
+            counters.put(tx, "pruned", int(self.now))
+        list(pruning.prune(self.store, history_days))
 
     def records(self):
         with self.store.read() as tx:

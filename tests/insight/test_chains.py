@@ -11,7 +11,6 @@ from tasktree.site.owed import requeueing
 from tasktree.site.runs import running
 from tasktree.site.tree import schedules
 from tasktree.store.active import links
-from tasktree.store.maintenance.pruning import prune
 
 HOUR, DAY = 3600, 86400
 MONDAY = int(datetime(2027, 1, 11, tzinfo=UTC).timestamp())
@@ -158,7 +157,7 @@ def test_pruning_keeps_what_a_step_will_ask_for(site, simulate):
     site.schedule("Monthly", "0 3 12 * *", After="Daily", Retries="many")
     world.reload()
     world.run_to(MONDAY + 55 * DAY)
-    list(prune(world.store, 1))
+    world.prune(1)
 
     site.schedule("Monthly", "0 3 12 * *", After="Daily")
     site.schedule("Prices", "daily at 06:00", After="Rates")
@@ -166,7 +165,7 @@ def test_pruning_keeps_what_a_step_will_ask_for(site, simulate):
     world.run_to(world.now + DAY)
     assert awaited(world, jobs(world, "Prices")[0]) == [MONDAY + 2 * HOUR]
     assert awaited(world, jobs(world, "Monthly")[-1]) == [MONDAY + 32 * DAY + 2 * HOUR]
-    list(prune(world.store, 1))
+    world.prune(1)
     assert len(jobs(world, "Daily")) == 12  # Its last ten, and those that Monthly ran after.
 
 

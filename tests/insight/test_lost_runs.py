@@ -14,7 +14,6 @@ from tasktree.site.owed import requeueing
 from tasktree.site.runs import running
 from tasktree.site.tree import schedules
 from tasktree.store.finished import recent_runs
-from tasktree.store.maintenance.pruning import prune
 from tests.insight import simulated
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -148,7 +147,7 @@ def test_the_last_success_outlives_pruning(site, simulate, told):
     world.run_to(MONDAY + 2 * HOUR)
     world.failing = {"Report"}
     world.run_to(MONDAY + 15 * DAY)
-    list(prune(world.store, 1))
+    world.prune(1)
     world.run_to(MONDAY + 16 * DAY)
     assert told["Report"][-1] == (15 * 24 + 1, 14 * 24 + 1, 1)
 

@@ -43,23 +43,16 @@ def test_old_jobs_go_but_for_each_schedules_latest_ten(store):
         assert logs.length(tx, busy[0]) == 0
 
 
-def test_a_leap_of_the_clock_costs_no_history_unless_it_lasts(store):
-    (job,) = add(store, new_job())
-    finish(store, job, ago=3650 * DAY)
-    with store.write() as tx:
-        counters.put(tx, "pruned", int(tx.now - 3650 * DAY))
-    assert kept(store) == kept(store) == {job}
-    with store.write() as tx:
-        counters.put(tx, "clock leap", int(tx.now - 8 * DAY))
-    assert kept(store) == set()
-
-
-def test_a_smaller_jump_that_an_agent_has_seen_costs_no_history(store):
-    (job,) = add(store, new_job())
-    finish(store, job, ago=60 * DAY)
-    with store.write() as tx:
-        pruning.note_clock_jump(tx, 60 * DAY)
-    assert kept(store) == {job}
+def test_each_leap_of_the_clock_costs_no_history_unless_it_lasts(store):
+    for days in (3650, 60, 2):
+        (job,) = add(store, new_job())
+        finish(store, job, ago=(days + 29) * DAY)
+        with store.write() as tx:
+            counters.put(tx, "pruned", int(tx.now - days * DAY))
+        assert kept(store) == kept(store) == {job}
+        with store.write() as tx:
+            counters.put(tx, "clock leap", int(tx.now - 8 * DAY))
+        assert kept(store) == set()
 
 
 def test_a_leap_before_the_first_pruning_costs_no_history(store):

@@ -21,7 +21,6 @@ from tasktree.settings import Settings
 from tasktree.store import work
 from tasktree.store.active import offers, queue
 from tasktree.store.database import Transaction
-from tasktree.store.maintenance import pruning
 from tasktree.text import reasons
 from tasktree.text.reasons import Code
 
@@ -146,7 +145,6 @@ class StoreWork:
         if jump:
             # By this clock the last heartbeat may be long ago, as after a suspension.
             self._membership.beat_at = 0
-            pruning.note_clock_jump(tx, jump)
         if jump < 0:
             self._planning.replan()
             work.advance_retries(tx, -jump)

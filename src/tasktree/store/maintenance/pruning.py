@@ -42,8 +42,9 @@ KEPT_OWED = 1000
 """For each task. Older runs that are owed are only counted."""
 _PRUNED = reasons.of(reasons.Code.PRUNED).dump()
 _DAY = 86400
-_SUSPECT_GAP = 90 * _DAY
 _HOLD = 7 * _DAY
+_NEW_LEAP = 90 * _DAY
+"""If a hold began longer ago than this, the clock may have leapt again, and the hold begins anew."""
 _ROWS_PER_STEP = 500
 _BYTES_PER_STEP = 4 << 20
 _FILLED_AFTER_TRIM = 0.9
@@ -121,22 +122,18 @@ def _shrink(store: Store) -> Iterator[None]:
         yield
 
 
-def note_clock_jump(tx: Transaction, seconds: float) -> None:
-    """Record that the clock was set. After a jump of over a day, pruning waits a week, in case the clock is wrong."""
-    if seconds > _DAY:
-        counters.put(tx, "pruned", int(tx.now - 2 * _SUSPECT_GAP))
-
-
 def _clock_is_trusted(tx: Transaction) -> bool:
-    """False for a week after the clock leapt by months. If it is wrong, pruning would delete all the history."""
+    """False for a week after a gap of over a day, which may be a wrong clock as well as downtime."""
     now, last, leap = int(tx.now), counters.get(tx, "pruned"), counters.get(tx, "clock leap")
     # Before the first pruning, the first job tells what the clock once said.
     last = last or tx.connection.scalar(select(jobs.c.created).order_by(jobs.c.id).limit(1))
-    if last and now - last > _SUSPECT_GAP:
-        if not 0 <= now - leap <= _SUSPECT_GAP:
+    if last and now - last > _DAY:
+        if not 0 <= now - leap <= _NEW_LEAP:
             counters.put(tx, "clock leap", leap := now)
         if now - leap < _HOLD:
             return False
+    if leap:
+        counters.put(tx, "clock leap", 0)
     counters.put(tx, "pruned", now)
     return True
 
