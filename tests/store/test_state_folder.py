@@ -83,7 +83,8 @@ def test_a_deploys_own_shared_folder_stays_where_it_is(tmp_path):
 def test_a_second_store_is_trouble_and_other_files_are_taken_along(tmp_path):
     link = tmp_path / "current"
     deploy(link, tmp_path / "releases/1")
-    assert [count(link), count(link), count(tmp_path / "releases/2")] == [1, 2, 1]
+    assert [count(link), count(link), count(tmp_path / "built")] == [1, 2, 1]
+    assert count((tmp_path / "built").rename(tmp_path / "releases/2")) == 2
     deploy(link, tmp_path / "releases/2")
     assert count(link) == 3
     [problem] = store_problems(at(link))
@@ -149,6 +150,18 @@ def test_a_disk_that_is_nearly_full_and_a_store_that_is_away_are_trouble(tmp_pat
 
 def test_a_program_that_knows_only_the_current_releases_own_path_finds_the_store(tmp_path):
     assert [count(deploy(tmp_path / "current", tmp_path / f"releases/{n}")) for n in (1, 2, 3)] == [1, 2, 3]
+
+
+def test_a_new_release_uses_the_sites_store_before_the_swap(tmp_path):
+    link, new = tmp_path / "current", tmp_path / "releases/2"
+    deploy(link, tmp_path / "releases/1")
+    new.mkdir()
+    assert [count(new), count(link), count(new)] == [1, 2, 3]
+    (new := tmp_path / "releases/3").mkdir()
+    assert count(new) == 4
+    deploy(link, new)
+    shutil.rmtree(tmp_path / "releases/1")
+    assert count(link) == 5 and store_problems(at(link)) == []
 
 
 def test_git_does_not_see_the_link_to_the_state(tmp_path):

@@ -225,11 +225,16 @@ def _merge(source: Path, target: Path) -> None:
 
 
 def _through_current(own: Path) -> Path:
-    """The same path by way of `current`, if that leads here. A program's working folder has its links resolved."""
+    """The same path by way of `current`, if that leads here, or to another release while this has no state.
+
+    A program's working folder has its links resolved, and a deploy may use a new release before the swap.
+    """
     for release in own.parents:
         if release.parent.name in _RELEASE_FOLDERS:
             link = release.parent.with_name("current")
-            if os.path.islink(link) and _real(link) == _real(release):
+            if not os.path.islink(link) or _real(link).parent != _real(release).parent:
+                continue
+            if _real(link) == _real(release) or not (os.path.islink(own) or _holds_store(own)):
                 return link / own.relative_to(release)
     return own
 
