@@ -143,7 +143,7 @@ def _delete_old_jobs(store: Store, cutoff: float, last: int) -> Generator[None, 
     after, had_steps = 0, False
     while True:
         with store.read() as tx:
-            old = dict(_old_jobs().fetch(tx, cutoff, after, last))
+            old: dict[int, int] = dict(_old_jobs().fetch(tx, cutoff, after, last))
             sizes = logs.sizes(tx, list(old))
         if not old:
             return had_steps
