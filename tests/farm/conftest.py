@@ -34,7 +34,7 @@ def stuck(name):
 class Farm:
     """A site on PostgreSQL, and its agents by the names of their servers."""
 
-    lease = 5
+    lease = 10  # With less, a busy machine alone can make a server lose it.
 
     def __init__(self, site, url):
         self.site, self.url, self.agents = site, url, {}

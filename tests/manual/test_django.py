@@ -9,6 +9,8 @@ from tasktree import JobManager, JobOptions, WorkQueue
 from tests.harness import wait_for
 from tests.manual.pages import Reader
 
+pytestmark = pytest.mark.slow
+
 MODELS = """
 from django.db import models
 
@@ -61,8 +63,6 @@ RECEIPTS = """
 from django.db import transaction
 from shop.tasks import send_receipt
 from tasktree import JobManager
-
-pytestmark = pytest.mark.slow
 
 jobs = JobManager()
 

@@ -81,7 +81,7 @@ async def _from_provider(http: Request) -> Response:
     request.query = {name: began[name] for name in ("back", "dropped") if name in began}
     try:
         oidc, protocol = await run_in_threadpool(_single_sign_on, request)
-        attempt = protocol.Attempt(*(began.get(name, "") for name in protocol.Attempt._fields))
+        attempt = protocol.LoginAttempt(*(began.get(name, "") for name in protocol.LoginAttempt._fields))
         is_ours = all(attempt) and same(answer.get("state", ""), attempt.state)
         if not answer.get("code"):
             # Anyone can make a link to here, so its words are shown only if it answers this browser's login.
