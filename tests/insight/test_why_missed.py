@@ -100,3 +100,17 @@ def test_the_record_of_a_miss_names_the_cause(site, simulate, cause, words):
     assert (records(world)[0].reason, started(world)) == (f"missed: {words}", [122])
     assert "caught up" not in world.why("Report", DUE).text
     assert words in world.why("Mail", DUE).text
+
+
+def test_a_file_that_was_gone_for_over_an_hour_owes_no_runs_and_why_names_that(site, simulate):
+    file = site.schedule("Report", "0 * * * *")
+    world, good = simulate(MONDAY + MINUTE), file.read_text()
+    world.start()
+    file.unlink()
+    world.reload()
+    world.run_to(MONDAY + 90 * MINUTE)
+    file.write_text(good)
+    world.reload()
+    world.run_to(MONDAY + 100 * MINUTE)
+    assert started(world) == []
+    assert "file was absent" in world.why("Report", MONDAY + HOUR).text

@@ -71,7 +71,7 @@ class Inquiry:
                 # A run that was moved leaves no such record, so this one could not be moved.
                 return self.holiday(dataclasses.replace(period.timing, on_holiday=OnHoliday.SKIP), due)
             case Reason(Code.DISABLED):
-                found = self.stopped(period) if period.status == "disabled" else None
+                found = self.stopped(period) if period.status in ("disabled", "removed") else None
                 text = (
                     f"It was disabled then, and passed over at {self.when(record.ended or record.created)}."
                 )
