@@ -54,6 +54,17 @@ def test_an_agent_holds_and_does_no_more_as_its_site_ages(monkeypatch, tmp_path,
     assert {table: rows for table, rows in old.rows.items() if rows > 1.2 * young.rows[table] + 2} == {}
 
 
+def test_saved_schedules_that_come_and_go_leave_nothing_while_there_is_no_deploy(monkeypatch, tmp_path):
+    with contextlib.closing(AgingSite(monkeypatch, tmp_path)) as site:
+        site.live(days=1, deploys=0)
+        chains = site.site.catalog.chains
+        site.site.refresh_saved()
+        words = len(chains._by_word)
+        site.live(days=1, deploys=0)
+        site.site.refresh_saved()
+        assert len(chains._by_word) == words
+
+
 def test_a_schedule_that_is_put_off_again_and_again_leaves_nothing_on_the_agenda():
     agenda = Agenda()
     agenda.put("soon", 1)

@@ -149,9 +149,9 @@ class Chains:
         if old is not None:
             words = _words(old)
             for word in words:
-                del self._by_word[word][key]
+                _take_out(self._by_word, word, key)
             for name in old.after:
-                self._naming[naming.index_word(name)].pop(key, None)
+                _take_out(self._naming, naming.index_word(name), key)
             self._as_read.pop(key, None)
         if new is None:
             del self._schedules[key]
@@ -256,6 +256,14 @@ class Chains:
         step.chain = Chain(tuple(upstream), heads)
         step.problems += tuple(problem_at(read.item, "After", fault) for fault in faults)
         return step
+
+
+def _take_out(index: dict[str, dict[str, None]], word: str, key: str) -> None:
+    """A word goes with its last key, since a site may have new names for ever."""
+    keys = index.get(word, {})
+    keys.pop(key, None)
+    if not keys:
+        index.pop(word, None)
 
 
 def _words(schedule: Schedule) -> list[str]:
