@@ -40,7 +40,7 @@ compat: compat-lowest compat-newest
 
 # The oldest release of each dependency that pyproject.toml allows. The test tools are the newest.
 compat-lowest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
-	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) .venv/lowest
+	$(BIN)/uv venv --quiet --clear --seed --python $(OLDEST_PYTHON) .venv/lowest
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps --no-strip-extras \
 		--extra postgres --extra oidc pyproject.toml > .venv/lowest/bounds.txt
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest --override .venv/lowest/bounds.txt \
@@ -49,7 +49,7 @@ compat-lowest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
 
 # uv downloads this Python if the machine lacks it. NEWEST_PYTHON may also be a path.
 compat-newest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
-	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) .venv/newest
+	$(BIN)/uv venv --quiet --clear --seed --python $(NEWEST_PYTHON) .venv/newest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/newest --editable '.[postgres,test]'
 	.venv/newest/bin/pytest $(TESTS)
 

@@ -79,12 +79,12 @@ def test_the_folder_wins_over_an_overlay(tmp_path):
 def test_only_what_changed_is_parsed(tmp_path, monkeypatch):
     tree = tree_of(tmp_path, {"A.yaml": "V: 1", "B.yaml": "V: 1"})
     parsed, real = [], files.read_record
-    monkeypatch.setattr(files, "read_record", lambda *given: parsed.append(given[1].name) or real(*given))
+    monkeypatch.setattr(files, "read_record", lambda *given: parsed.append(given[1]) or real(*given))
     before = (tmp_path / "A.yaml").stat()
     write(tmp_path, {"A.yaml": "V: 2", "B.yaml": "V: 1"})
     os.utime(tmp_path / "A.yaml", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert [item["V"] for item in tree.refresh().changed] == ["2"]
-    assert parsed == ["A.yaml"]
+    assert parsed == [str(tmp_path / "A.yaml")]
 
 
 def test_a_missing_folder_is_reported_until_it_is_back(tmp_path):

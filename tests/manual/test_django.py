@@ -100,7 +100,9 @@ def reader(site, postgres, postgres_url):
     with (site.folder / "mysite/settings.py").open("a") as settings:
         settings.write(f"DATABASES = {{'default': {database}}}\nINSTALLED_APPS += ['shop']\n")
         settings.write("import os\nLOADED_IN = os.getpid()\nSHOP_NAME = 'first'\n")
-        settings.write("EMAIL_BACKEND = 'django.core.mail.backends.console.EmailBackend'\n")
+        # From Django 6.1, a new project has MAILERS, which prints its mail too.
+        settings.write("if 'MAILERS' not in globals():\n")
+        settings.write("    EMAIL_BACKEND = 'django.core.mail.backends.console.EmailBackend'\n")
     site.write("shop/__init__.py", "")
     site.write("shop/models.py", MODELS)
     site.write("shop/receipts.py", RECEIPTS)

@@ -14,6 +14,7 @@ from sqlalchemy import (
     ColumnElement,
     FromClause,
     Select,
+    Text,
     bindparam,
     func,
     literal_column,
@@ -62,7 +63,10 @@ def _next_in_series(here: FromClause) -> list[ColumnElement[Any]]:
 def _through_series(names: Sequence[BindParameter[Any]]) -> Select[Any]:
     wanted = as_table(names)
     start, here = jobs.alias("start"), jobs.alias("here")
-    firsts = select(_first(start, start.c.series == wanted.c.value).label("id")).select_from(wanted)
+    # Without the cast, newer releases of SQLite sort all jobs of the series instead of taking the index's order.
+    firsts = select(_first(start, start.c.series == wanted.c.value.cast(Text)).label("id")).select_from(
+        wanted
+    )
     walk = firsts.cte("walk", recursive=True)
     return walked(walk, select(func.coalesce(*_next_in_series(here))).where(here.c.id == walk.c.id))
 
