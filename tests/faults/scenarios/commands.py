@@ -64,7 +64,8 @@ def failing(rig):
     """A great many failing jobs, with the agent's memory and open files flat."""
     count = rig.pick(20_000, 400)
     rig.prepare()
-    for number in range(rig.pick(1000, 100)):
+    # Each failure costs a new worker. With many more schedules, one round of them outlasts the rig's patience.
+    for number in range(100):
         rig.schedule(f"fails-{number}", Raises="yes")
     rig.start()
     agent = rig.agents["a"].pid
