@@ -214,7 +214,10 @@ CONFIG = Section(
             Named(Many(One(_TARGET)), "{ops: ops@example.org}", ignore_case=True),
             "Names for use in Notify, each with its mail addresses or Apprise URLs.",
         ),
-        "mail": Key(_MAIL, "The server through which mail is sent."),
+        "mail": Key(
+            Either(lambda value: value == "outbox", One(choice({"outbox": "outbox"})), _MAIL),
+            "The server through which mail is sent. With `outbox`, SendMail writes files and sends nothing.",
+        ),
         "admin": Key(
             Either(lambda value: isinstance(value, str), One(SWITCH), _ADMIN),
             "Makes the agent serve the admin pages, even when left empty.",

@@ -103,6 +103,7 @@ class Settings:
     pipeline: tuple[Handler, ...] = ()
     notifications: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     mail: Mail | None = None
+    mail_to_outbox: bool = False
     admin: Admin | None = None
     heartbeat_url: str | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # The longest first.
