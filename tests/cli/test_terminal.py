@@ -26,7 +26,7 @@ def test_a_piped_table_has_one_whole_line_for_each_row(capsys):
 
 def test_a_table_fits_a_terminal_by_wrapping_and_loses_only_spare_columns(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setattr(tables.console, "_width", 80)
+    monkeypatch.setattr(tables.console(), "_width", 80)
     lines = list(tables.table_lines(("A", "B", "C"), ROWS, spare=["C"]))[1:]
     assert max(map(cell_len, lines)) <= 80
     assert ["".join(lines).count(word) for word in ("語", "word", "spare")] == [20, 30, 0]
@@ -69,6 +69,21 @@ def test_names_are_completed(site):
     site.schedule("Other")
     env = {"_TASKTREE_COMPLETE": "complete_bash", "COMP_WORDS": "tasktree run Ba", "COMP_CWORD": "2"}
     assert site.cli(env=env).stdout.split() == ["Backup"]
+
+
+def test_a_common_command_imports_no_library_that_it_does_not_use(site):
+    site.schedule("Backup")
+    said = site.cli("history", "Backup", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in said.stderr.splitlines()}
+    assert "sqlalchemy" in imported
+    assert not imported & {"pydantic", "rich.console", "alembic", "starlette"}
+
+
+def test_colours_can_be_forced_into_a_pipe(site):
+    site.schedule("Backup", "no rule")
+    said = site.cli("list", env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""})
+    assert "\x1b[31minvalid\x1b[0m" in said.stdout
+    assert len(said.stdout.splitlines()) == 2
 
 
 def test_version(cli):

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tasktree.cli import insight_diff
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.site import Site, insight
@@ -156,6 +157,25 @@ def test_very_many_runs_are_compared_in_part(site, git, monkeypatch):
     site.schedule("Tick", "2s")
     runs = diff(site)["Tick"].runs
     assert (runs.cut_at, len(runs.dropped), runs.added) == (NOON + 500, 250, [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "fields", "total"),
+    [
+        ("2s", {}, "Among those compared: 250 runs dropped."),
+        ("1s", {"Timeout": "5s"}, "No run changes its time in the next 7 days, against HEAD."),
+        ("20200101|20270109|127|00:00:01", {}, "None of those compared changes."),
+    ],
+)
+def test_the_total_says_what_was_compared(site, git, monkeypatch, capsys, rule, fields, total):
+    monkeypatch.setattr("tasktree.insight.diff.changes._RUNS_IN_ALL", 1000)
+    site.schedule("Tick", "1s")
+    commit(git)
+    site.schedule("Tick", rule, **fields)
+    insight_diff.show(list(diff(site).values()), "HEAD", 7 * DAY)
+    last = capsys.readouterr().out.splitlines()[-1]
+    assert last.endswith(total)
+    assert last.startswith("1 schedule had too many runs to compare them all") != bool(fields)
 
 
 def test_the_command_fails_only_for_a_broken_schedule(site, git):

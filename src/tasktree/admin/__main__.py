@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from tasktree.admin.address import ListenError, listen
-from tasktree.admin.credentials import Credentials
+from tasktree.admin.supervisor import Credentials
 from tasktree.errors import TasktreeError
 from tasktree.host import system
 from tasktree.host.log import logging_to

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
@@ -37,10 +36,8 @@ class _Snapshot(Collector):
 
 def _scrape(successes: LastSuccesses, request: AdminRequest) -> Response:
     families = [*_of_store(metrics.figures(request.site)), *_of_schedules(request.cache, successes)]
-    collectors = CollectorRegistry()
-    collectors.register(_Snapshot(families))
     encode, media_type = choose_encoder(request.http.headers.get("accept", ""))
-    return Response(encode(collectors), media_type=media_type)
+    return Response(encode(_Snapshot(families)), media_type=media_type)
 
 
 def _of_store(figures: Figures) -> Iterator[Metric]:

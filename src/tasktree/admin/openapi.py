@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -56,21 +55,14 @@ _ERRORS = (
 
 
 def route(others: Sequence[ApiRoute]) -> ApiRoute:
-    @functools.cache
-    def described() -> Json:
-        return _description([*others, own])
-
     def handler(request: AdminRequest) -> Response:
-        admin = request.site.settings.admin
-        return json_answer(
-            described() | {"servers": [{"url": (admin and admin.url) or request.shared.prefix or "/"}]}
-        )
+        return json_answer(_description([*others, own], request.admin.url or request.shared.prefix or "/"))
 
     own = ApiRoute("GET /api/openapi.json", handler, "This description.", Json, starters=True)
     return own
 
 
-def _description(calls: Sequence[ApiRoute]) -> Json:
+def _description(calls: Sequence[ApiRoute], root: str) -> Json:
     types = [shapes.Error, *(each.answer for each in calls), *(each.body for each in calls)]
     schemas, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     error, answers, bodies = schemas[0], schemas[1 : len(calls) + 1], schemas[len(calls) + 1 :]
@@ -80,6 +72,7 @@ def _description(calls: Sequence[ApiRoute]) -> Json:
     return {
         "openapi": "3.1.0",
         "info": {"title": "tasktree", "version": version("tasktree-scheduler")},
+        "servers": [{"url": root}],
         "security": [{"token": []}],
         "paths": paths,
         "components": {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import tzinfo
 
 import jinja2
 from markupsafe import Markup, escape
@@ -42,10 +41,6 @@ _OPTION_ADVICE = re.compile(
     r";? `tasktree retry [^`]*` makes up for it, and `[^`]*` lets it go(?=\.)"
     r"|; try --\w+|, then `queue retry` or `queue drop`"
 )
-
-
-def local(moment: float, zone: tzinfo, form: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return clock.to_datetime(moment, zone).strftime(form)
 
 
 def _rule_words(schedule: Schedule) -> str:
@@ -95,7 +90,7 @@ TEMPLATES.filters.update(
     span=timewords.took,
     whole_span=timewords.length,
     relative=timewords.distance,
-    local=local,
+    local=lambda moment, zone, form: clock.to_datetime(moment, zone).strftime(form),
     iso=clock.iso,
     handle=handle_of,
     folder=folder_of,

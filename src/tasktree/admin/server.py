@@ -19,13 +19,13 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from tasktree.admin import api, login, metrics, openapi, starting
+from tasktree.admin import api, login, metrics, openapi
 from tasktree.admin.address import Middleware, origin_of
-from tasktree.admin.credentials import Credentials
 from tasktree.admin.pages import forecast, jobs, operations, overview, report, schedule, schedules, work
 from tasktree.admin.request import HOME, PAGES, AdminRequest, ServerState, json_answer
 from tasktree.admin.routes import status_of
 from tasktree.admin.sessions import PasswordCheck, Sessions
+from tasktree.admin.supervisor import Credentials
 from tasktree.errors import TasktreeError
 from tasktree.settings import Settings
 from tasktree.settings.model import Admin
@@ -78,7 +78,7 @@ def serve(
 
 
 def all_routes() -> list[BaseRoute]:
-    calls = [*api.ROUTES, *starting.ROUTES, metrics.route()]
+    calls = [*api.ROUTES, metrics.route()]
     return [
         *(_redirect(path, HOME) for path in ("/", "/sitecore", PAGES)),
         _redirect(f"{PAGES}/jobs.aspx", "jobs"),

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, defstruct, field
 
+from tasktree.site.health.servers import ServerRow
+from tasktree.site.tree import saving
+from tasktree.site.tree.features import FeatureRow
 from tasktree.tasks.saved import FIELDS
 
 Time = Annotated[datetime, Meta(tz=True)]
 Key = Annotated[str, Meta(min_length=1, max_length=200)] | int
-MOST_WORK_ITEMS = 1000
 
 
 class NewJob(Struct, forbid_unknown_fields=True):
@@ -35,7 +37,7 @@ class NewWorkItem(Struct, forbid_unknown_fields=True):
     deliver_at: Time | None = None
 
 
-NewWork = NewWorkItem | Annotated[list[NewWorkItem], Meta(max_length=MOST_WORK_ITEMS)]
+NewWork = NewWorkItem | Annotated[list[NewWorkItem], Meta(max_length=1000)]
 
 
 def _field_schema(name: str) -> dict[str, Any]:
@@ -114,15 +116,6 @@ class Schedule(Struct):
     source: str
 
 
-class SavedSchedule(Struct):
-    path: str
-    fields: dict[str, Any]
-    status: str
-    last_run: Time | None
-    next_run: Time | None
-    problem: str | None
-
-
 class Trouble(Struct):
     kind: str
     schedule: str | None
@@ -172,25 +165,13 @@ class WorkItem(Struct):
     payload: Any
 
 
-class Feature(Struct):
-    name: str
-    title: str
-    description: str
-    active: bool
-    folder: str | None
-    problem: str | None
+def _shape_of(name: str, record: type, **in_json: object) -> Any:
+    """The shape of a record of `site`, with the types that its `as_json` changes."""
+    return defstruct(name, (get_type_hints(record) | in_json).items())
 
 
-class Server(Struct):
-    name: str
-    status: str
-    planner: bool
-    running: int
-    workers: int
-    tree: str | None
-    tree_differs: bool
-    drained: bool
-    pid: int
-    started: Time
-    seen: Time
-    tags: list[str]
+Feature: Any = _shape_of("Feature", FeatureRow)
+Server: Any = _shape_of("Server", ServerRow, status=str, started=Time, seen=Time)
+SavedSchedule: Any = _shape_of(
+    "SavedSchedule", saving.SavedSchedule, last_run=Time | None, next_run=Time | None
+)

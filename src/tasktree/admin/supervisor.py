@@ -8,15 +8,32 @@ import os
 import subprocess
 import sys
 import threading
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from tasktree.admin.credentials import Credentials
 from tasktree.host import clock
 
+_PASSWORD = "TASKTREE_ADMIN_PASSWORD"
+_TOKEN = "TASKTREE_ADMIN_TOKEN"
 _LONGEST_PAUSE = 60.0
 _STOP_PATIENCE = 3.0
 
 log = logging.getLogger("tasktree")
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    """The pages' password and token. An empty one counts as not set, and logs nobody in."""
+
+    password: str = field(repr=False)
+    token: str = field(repr=False)
+
+    @classmethod
+    def take(cls) -> Self:
+        """Read the password and the token, and remove them from the environment so that no job inherits them."""
+        # A secret that was read from a file often ends in a line break, which no form or header can carry.
+        return cls(os.environ.pop(_PASSWORD, "").strip("\r\n"), os.environ.pop(_TOKEN, "").strip())
 
 
 class PagesProcess:
@@ -24,7 +41,7 @@ class PagesProcess:
 
     def __init__(self, config: Path, credentials: Credentials, *, json_log: bool) -> None:
         self._arguments = [str(config), "json" if json_log else "text"]
-        self._credentials = credentials
+        self._secrets = {_PASSWORD: credentials.password, _TOKEN: credentials.token}
         self._process: subprocess.Popen[bytes] | None = None
         self._parent_pipe, self._held = os.pipe()
         self._stopping = threading.Event()
@@ -63,7 +80,7 @@ class PagesProcess:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "tasktree.admin", str(self._parent_pipe), *self._arguments],
                     stdin=subprocess.DEVNULL,
-                    env=os.environ | self._credentials.as_environment(),
+                    env=os.environ | self._secrets,
                     pass_fds=[self._parent_pipe],
                     start_new_session=True,
                 )

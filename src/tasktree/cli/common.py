@@ -7,13 +7,15 @@ import getpass
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tasktree.cli import tables
 from tasktree.errors import TasktreeError
+from tasktree.host import clock
 from tasktree.host.garbage import collector_paused
 from tasktree.host.terminal import printable
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from tasktree.site import Site
 
 TIME_HELP = "a date and time, or now, 02:00, yesterday 02:00, 2h ago, in 3d"
+TABLE_LIMIT = 50
 
 _config: Path | None = None
 
@@ -71,14 +74,14 @@ def print_json(value: object) -> None:
         print(json.dumps(value, indent=2))
 
 
+def print_json_rows(rows: Iterable[Any]) -> None:
+    """Print records that have the method `as_json`."""
+    print_json([row.as_json() for row in rows])
+
+
 def say(value: object, style: str = "") -> None:
     """A line or more on stdout."""
-    if style:
-        from tasktree.cli import tables
-
-        tables.print_text(tables.text(value, style))
-    else:
-        print(printable(str(value)))
+    print(tables.painted(str(value), style))
 
 
 def note(message: object) -> None:
@@ -101,14 +104,8 @@ def examples(*lines: str) -> str:
     return "Examples:\n" + "\n".join("  tasktree " + line.replace("[", r"\[") for line in lines)
 
 
-def moment(text: str, site: Site, option: str, *, end: bool = False) -> int:
-    """The value of a time option, read in the site's zone. A bad one is wrong usage."""
-    return moment_in(text, site.settings.time_zone, option, end=end)
-
-
-def moment_in(text: str, zone: ZoneInfo, option: str, *, end: bool = False) -> int:
-    """As the `end` of a range, a day without a time is its last second."""
-    from tasktree.host import clock
+def moment(text: str, zone: ZoneInfo, option: str, *, end: bool = False) -> int:
+    """The value of a time option. As the `end` of a range, a day without a time is its last second."""
     from tasktree.recurrence import read_moment
 
     with usage_of(option):
@@ -139,9 +136,22 @@ def complete_name(context: typer.Context, incomplete: str) -> list[str]:
     )
 
 
+def name_argument(meaning: str, metavar: str | None = None) -> Any:
+    """An argument that the shell completes with schedules' names."""
+    return typer.Argument(help=meaning, metavar=metavar, autocompletion=complete_name)
+
+
+def time_option(meaning: str, *names: str) -> Any:
+    return typer.Option(*names, metavar="TIME", help=meaning)
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Name = Annotated[
-    str, typer.Argument(help="A schedule's path, GUID or unique name.", autocompletion=complete_name)
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
+Name = Annotated[str, name_argument("A schedule's path, GUID or unique name.")]
+Limit = Annotated[
+    int | None,
+    typer.Option("--limit", "-n", min=0, max=10**9, help=f"Default: {TABLE_LIMIT} in a table, all in JSON."),
 ]
 Database = Annotated[
     str | None, typer.Option(metavar="NAME", help="One of `databases`. Default: the first agent's.")

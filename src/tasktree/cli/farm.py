@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree.cli import common
+from tasktree.cli import common, tables
 from tasktree.cli.common import say
+from tasktree.errors import short_path
 from tasktree.text import timewords
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ store = typer.Typer(no_args_is_help=True, help="Restore the store from a backup,
 app.add_typer(servers, name="servers")
 app.add_typer(store, name="store")
 
-_STYLES = {"up": "green", "draining": "yellow", "drained": "yellow", "quiet": "red", "stopped": "dim"}
 _POLL = 0.2
 
 Server = Annotated[str, typer.Argument(metavar="NAME", help="As `tasktree servers` shows it.")]
@@ -35,7 +35,6 @@ def show(context: typer.Context, as_json: common.Json = False) -> None:
     """Show the servers, their load, which one plans, and any whose tree differs."""
     if context.invoked_subcommand:
         return
-    from tasktree.cli.tables import print_table, text
     from tasktree.site.health.servers import rows
 
     with common.open_site() as site:
@@ -43,24 +42,22 @@ def show(context: typer.Context, as_json: common.Json = False) -> None:
         with site.store.read() as tx:
             now = tx.now
     if as_json:
-        common.print_json([row.as_json() for row in found])
+        common.print_json_rows(found)
     elif not found:
         common.note("No agent is up; `tasktree agent` starts one.")
     else:
-        print_table(
-            ["Server", "Status", "Planner", "Jobs", "Tree", "Heard"],
-            [
-                [
-                    row.name,
-                    text(row.status, _STYLES[row.status]),
-                    "yes" if row.planner else "",
-                    f"{row.running} of {row.workers}",
-                    text(f"{row.tree} (differs)", "yellow") if row.tree_differs else row.tree or "-",
-                    timewords.distance(row.seen, now),
-                ]
-                for row in found
-            ],
+        cells = (
+            (
+                row.name,
+                tables.status(row.status),
+                "yes" if row.planner else "",
+                f"{row.running} of {row.workers}",
+                tables.Styled(f"{row.tree} (differs)", "yellow") if row.tree_differs else row.tree or "-",
+                timewords.distance(row.seen, now),
+            )
+            for row in found
         )
+        tables.print_table(("Server", "Status", "Planner", "Jobs", "Tree", "Heard"), cells)
 
 
 @servers.command(epilog=common.examples("servers drain web-2 --wait"))
@@ -127,7 +124,6 @@ def restore(
     ] = False,
 ) -> None:
     """Replace the store with a backup, and keep a copy of what it holds now. Stop the agent first."""
-    from tasktree.errors import short_path
     from tasktree.scheduling.restoring import restore_store
     from tasktree.site.access import tokens
 

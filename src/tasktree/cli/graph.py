@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree.cli import common, words
+from tasktree.cli import common, tables, words
 from tasktree.cli.common import say
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -25,10 +24,7 @@ _DEEPEST_INDENT = 12
 
 @app.command(epilog=common.examples("graph", "graph Transform", "graph --mermaid"))
 def graph(
-    name: Annotated[
-        str | None,
-        typer.Argument(help="Only the chain that this schedule is in.", autocompletion=common.complete_name),
-    ] = None,
+    name: Annotated[str | None, common.name_argument("Only the chain that this schedule is in.")] = None,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
     as_json: common.Json = False,
 ) -> None:
@@ -53,21 +49,17 @@ def graph(
 
 
 def _print(site: Site, nodes: Sequence[ChainNode]) -> None:
-    from tasktree.cli import tables
-
     now, zone, name = clock.now(), site.settings.time_zone, words.namer(site)
     when = words.timing_describer(site, now)
     rows = []
-    for branch, node in _as_tree(
-        nodes, *(("├─ ", "└─ ", "│  ") if _draws_lines() else ("+- ", "+- ", "|  "))
-    ):
+    for branch, node in _as_tree(nodes):
         schedule, job = node.schedule, node.latest
         moment = job and (job.ended or job.started or job.created)
         rows.append(
             (
                 branch + name(schedule),
                 tables.status("invalid" if schedule.error else node.state or "-"),
-                tables.text(f"{node.owed:,}", "red") if node.owed else "-",
+                tables.Styled(f"{node.owed:,}", "red") if node.owed else "-",
                 timewords.relative(moment, now, zone),
                 when(schedule),
             )
@@ -84,12 +76,9 @@ def _print(site: Site, nodes: Sequence[ChainNode]) -> None:
         common.note("\n".join(["", *notes]))
 
 
-def _draws_lines() -> bool:
-    return (sys.stdout.encoding or "").lower().startswith("utf")
-
-
-def _as_tree(nodes: Sequence[ChainNode], middle: str, last: str, bar: str) -> Iterator[tuple[str, ChainNode]]:
+def _as_tree(nodes: Sequence[ChainNode]) -> Iterator[tuple[str, ChainNode]]:
     """Each node with the lines before its name. It hangs below the last of those that it runs after."""
+    middle, last, bar = ("├─ ", "└─ ", "│  ") if tables.has_unicode() else ("+- ", "+- ", "|  ")
     place = {node.schedule.key: number for number, node in enumerate(nodes)}
     below: dict[int, list[ChainNode]] = {}
     for node in nodes:

@@ -30,9 +30,8 @@ def why(
     name: common.Name,
     at: Annotated[
         str | None,
-        typer.Option(
-            metavar="TIME",
-            help="In the schedule's zone: a date and time, a day, 02:00 (the latest) or yesterday 02:00.",
+        common.time_option(
+            "In the schedule's zone: a date and time, a day, 02:00 (the latest) or yesterday 02:00."
         ),
     ] = None,
     as_json: common.Json = False,

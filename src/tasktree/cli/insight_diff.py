@@ -38,18 +38,24 @@ def show(changes: Sequence[ScheduleChange], against: str, seconds: int) -> None:
         _show_one(change)
     if broken := [change.schedule.name for change in changes if change.deadline]:
         say(f"This breaks the deadline of {', '.join(broken)}.", "bold red")
-    added, dropped, moved = (
-        sum(len(getattr(each.runs, name)) for each in changes) for name in ("added", "dropped", "moved")
-    )
-    at_once = sum(change.runs.due_at_once for change in changes)
-    if not (added or dropped or moved or at_once):
+    totals = {
+        "added": sum(len(change.runs.added) for change in changes),
+        "dropped": sum(len(change.runs.dropped) for change in changes),
+        "moved": sum(len(change.runs.moved) for change in changes),
+        "due at once": sum(change.runs.due_at_once for change in changes),
+    }
+    stopped = sum(change.runs.cut_at is not None for change in changes)
+    found = [f"{counted(count, 'run')} {what}" for what, count in totals.items() if count]
+    if stopped:
+        compared = f"{counted(stopped, 'schedule')} had too many runs to compare them all"
+        so_far = f"Among those compared: {', '.join(found)}" if found else "None of those compared changes"
+        say(f"{compared} {period}. {so_far}.")
+    elif found:
+        added, dropped, moved, at_once = totals.values()
+        others = f"{dropped:,} dropped, {moved:,} moved and {at_once:,} due at once"
+        say(f"{counted(added, 'run')} added, {others} {period}.")
+    else:
         say(f"No run changes{' its time' if any(each.fields for each in changes) else ''} {period}.")
-        return
-    least = "At least " if any(change.runs.cut_at for change in changes) else ""
-    totals = (
-        f"{counted(added, 'run')} added, {dropped:,} dropped, {moved:,} moved and {at_once:,} due at once"
-    )
-    say(f"{least}{totals} {period}.")
 
 
 def _show_one(change: ScheduleChange) -> None:
@@ -73,11 +79,8 @@ def _show_one(change: ScheduleChange) -> None:
         say(f"  ! deadline: {deadline.text}", "bold red")
     if runs.due_at_once:
         say(f"  ! {counted(runs.due_at_once, 'run')} due at once", "bold yellow")
-    for sign, verb, style, times in (
-        ("+", "added", "green", runs.added),
-        ("-", "dropped", "red", runs.dropped),
-    ):
-        _list(sign, verb, style, [when(time, zone) for time in times[:_EXAMPLES]], len(times))
+    _list("+", "added", "green", [when(time, zone) for time in runs.added[:_EXAMPLES]], len(runs.added))
+    _list("-", "dropped", "red", [when(time, zone) for time in runs.dropped[:_EXAMPLES]], len(runs.dropped))
     moves = [f"{when(old, zone)} -> {when(new, zone)}" for old, new in runs.moved[:_EXAMPLES]]
     _list("~", "moved", "yellow", moves, len(runs.moved))
     if runs.cut_at:

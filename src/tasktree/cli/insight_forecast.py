@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from zoneinfo import ZoneInfo
 
-from rich.console import Console
-from rich.progress import Progress
-from rich.text import Text
+from rich.cells import cell_len, set_cell_size
 
 from tasktree.cli.common import say
-from tasktree.cli.tables import console, print_text, text
+from tasktree.cli.tables import console, has_unicode, painted
 from tasktree.forecast.findings import FindingKind, Forecast
 from tasktree.host import clock
+from tasktree.host.terminal import printable
 from tasktree.settings import Settings
 from tasktree.tasks.schedule import Schedule
 from tasktree.text.timewords import counted, lasting, when
@@ -30,13 +30,20 @@ _BAR_AFTER = 1.0
 _NOTHING, _OUTAGE, _RUNS, _SKIPPED, _LATE = range(5)
 _MARKS = {True: "·░█x!", False: ".~#x!"}
 _STYLES = ("dim", "dim", "green", "yellow", "bold red")
+_AXIS_FORMS = (120, "%b %Y"), (9, "%b %d"), (2, "%a %d")  # For a timeline of more than so many days.
 _LEGEND = {_RUNS: "runs", _LATE: "late", _SKIPPED: "skipped or stopped", _OUTAGE: "outage"}
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[float], None]]:
+def progress_bar() -> Iterator[Callable[[float], None] | None]:
     """Appears on a terminal once the work has taken a moment."""
-    bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True)
     task, began = bar.add_task("Simulating", total=1), clock.monotonic()
 
     def advance(fraction: float) -> None:
@@ -121,15 +128,11 @@ def show(found: Forecast, settings: Settings, name_of: Callable[[Schedule], str]
         _timeline(found, settings, schedules, names)
     say("")
     for finding in found.findings[:_MOST_FINDINGS]:
-        first = (
-            ""
-            if finding.first is None
-            else f"; {'first ' if finding.runs > 1 else ''}due {when(finding.first, zone)}"
-        )
+        line = f"{names[finding.schedule.key]}: {finding.text}"
+        if finding.first is not None:
+            line += f"; {'first ' if finding.runs > 1 else ''}due {when(finding.first, zone)}"
         style = _STYLES[_SKIPPED if finding.kind in (FindingKind.SKIPPED, FindingKind.COLLISION) else _LATE]
-        print_text(
-            text(f"{finding.kind:<10}", style) + text(f"{names[finding.schedule.key]}: {finding.text}{first}")
-        )
+        print(painted(f"{finding.kind:<10}", style) + printable(line))
     if len(found.findings) > _MOST_FINDINGS:
         say(f"and {len(found.findings) - _MOST_FINDINGS:,} more, which --json lists")
     if not found.findings:
@@ -151,10 +154,10 @@ def _timeline(
     by_path = sorted(schedules, key=lambda key: schedules[key].path.casefold())
     keys = list(dict.fromkeys([*troubled, *(key for key in by_path if key in counts)]))
     shown = set(keys[:_MOST_ROWS])
-    labels = {key: text(" ".join(names[key].split())[-_WIDEST_NAME:]) for key in by_path if key in shown}
-    margin = min(max(label.cell_len for label in labels.values()), _WIDEST_NAME)
+    labels = {key: printable(" ".join(names[key].split())[-_WIDEST_NAME:]) for key in by_path if key in shown}
+    margin = min(max(map(cell_len, labels.values())), _WIDEST_NAME)
     digits = len(f"{max(counts.values(), default=0):,}")
-    width = max(10, console.width - margin - digits - 3)
+    width = max(10, console().width - margin - digits - 3)
     step = max(found.until - found.start, 1) / width
     rows = {key: bytearray(width) for key in labels}
 
@@ -163,8 +166,9 @@ def _timeline(
         for cell in range(low, high + 1):
             row[cell] = max(row[cell], what)
 
-    for row in rows.values() if found.outage else ():
-        mark(row, *found.outage or (0, 0), _OUTAGE)
+    if found.outage:
+        for row in rows.values():
+            mark(row, *found.outage, _OUTAGE)
     for run in found.runs:
         if cells := rows.get(run.schedule.key):
             began = found.until if run.start is None else run.start
@@ -183,12 +187,12 @@ def _timeline(
                 moment = skip.first + (skip.last - skip.first) * place / max(marks - 1, 1)
                 mark(cells, moment, moment, _SKIPPED)
 
-    signs = _MARKS[console.encoding.startswith("utf")]
+    signs = _MARKS[has_unicode()]
     say(" " * (margin + 1) + _axis(found.start, step, width, settings.time_zone), "dim")
-    for key, line in labels.items():
-        line.truncate(margin, pad=True)
-        drawn = ((signs[cell], _STYLES[cell]) for cell in rows[key])
-        print_text(Text.assemble(line, " ", *drawn, f" {counts[key]:>{digits},}"))
+    for key, label in labels.items():
+        stretches = itertools.groupby(rows[key])
+        drawn = "".join(painted(signs[cell] * len(list(same)), _STYLES[cell]) for cell, same in stretches)
+        print(f"{set_cell_size(label, margin)} {drawn} {counts[key]:>{digits},}")
     if len(keys) > len(rows):
         say(f"and {counted(len(keys) - len(rows), 'more schedule')}")
     used = {cell for row in rows.values() for cell in row}
@@ -199,15 +203,7 @@ def _timeline(
 def _axis(start: float, step: float, width: int, zone: ZoneInfo) -> str:
     """Labels the columns in which a new month, day, hour or minute begins, as far as there is room."""
     span = step * width
-    form = (
-        "%b %Y"
-        if span > 120 * 86400
-        else "%b %d"
-        if span > 9 * 86400
-        else "%a %d"
-        if span > 2 * 86400
-        else "%H:%M"
-    )
+    form = next((form for days, form in _AXIS_FORMS if span > days * 86400), "%H:%M")
     unit = form if form != "%H:%M" else "%H" if span > 3 * 3600 else "%M"
     line = ""
     for cell in range(width):

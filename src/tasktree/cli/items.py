@@ -1,13 +1,14 @@
-"""`show`, `query`, `tree` and `recycle`."""
+"""`show`, `query`, `tree`, `recycle` and `feature`."""
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree.cli import common
+from tasktree.cli import common, tables
 from tasktree.cli.common import say
 from tasktree.errors import short_path
 from tasktree.host import clock
@@ -17,18 +18,22 @@ if TYPE_CHECKING:
     from tasktree.content.item import Item, Value
     from tasktree.content.tree import Tree
     from tasktree.settings import Settings
+    from tasktree.site.tree.features import FeatureChange
     from tasktree.tasks.schedule import Schedule
 
 app = typer.Typer()
 recycle = typer.Typer(no_args_is_help=True, help="Schedules that `Auto remove` took away.")
 app.add_typer(recycle, name="recycle")
+feature = typer.Typer(no_args_is_help=True, help="Turn bundles of commands and schedules on and off.")
+app.add_typer(feature, name="feature")
 
 _PATH_HELP = "An item's path, GUID or unique name."
+FeatureName = Annotated[str, typer.Argument(help="A name from `tasktree feature list`.")]
 
 
 @app.command(epilog=common.examples("show /sitecore/content/Home", "show Schedules/Backup --json"))
 def show(
-    path: Annotated[str, typer.Argument(help=_PATH_HELP, autocompletion=common.complete_name)],
+    path: Annotated[str, common.name_argument(_PATH_HELP)],
     database: common.Database = None,
     as_json: common.Json = False,
 ) -> None:
@@ -130,14 +135,11 @@ def query(
         items = content.query(text, start)
     if as_json:
         _print_json(items)
+    elif items:
+        rows = ((item.path, item.template_name or item.template or "-", item.id or "-") for item in items)
+        tables.print_table(("Path", "Template", "ID"), rows, spare=("Template", "ID"))
     else:
-        from tasktree.cli import tables
-
-        if items:
-            rows = ((item.path, item.template_name or item.template or "-", item.id or "-") for item in items)
-            tables.print_table(("Path", "Template", "ID"), rows, spare=("Template", "ID"))
-        else:
-            say("No item matches; `tasktree tree` shows what there is.")
+        say("No item matches; `tasktree tree` shows what there is.")
     _note_problems(content, items)
 
 
@@ -157,10 +159,8 @@ def tree(
     if as_json:
         _print_json(item for _, item in drawn)
     else:
-        from tasktree.cli.tables import console
-
         picture = "\n".join(branch + item.name if branch else item.path for branch, item in drawn)
-        say(picture.translate(str.maketrans("├└│─", "|`|-")) if console.options.ascii_only else picture)
+        say(picture if tables.has_unicode() else picture.translate(str.maketrans("├└│─", "|`|-")))
     if content.root.children:
         _note_problems(content, (item for _, item in drawn))
     else:
@@ -196,7 +196,6 @@ def _note_problems(content: Tree, items: Iterable[Item]) -> None:
 @recycle.command("list", epilog=common.examples("recycle list"))
 def list_entries(as_json: common.Json = False) -> None:
     """What the recycle bin holds, the latest first."""
-    from tasktree.cli import tables
     from tasktree.scheduling.state.recycling import recycle_bin
 
     with common.open_site() as site:
@@ -229,11 +228,56 @@ def list_entries(as_json: common.Json = False) -> None:
 @recycle.command(epilog=common.examples("recycle restore Campaign"))
 def restore(name: Annotated[str, typer.Argument(help="An entry, or its item's path, GUID or name.")]) -> None:
     """Put a schedule's file back. It comes back disabled."""
-    import shlex
-
     from tasktree.site.tree import schedules
 
     with common.open_site() as site:
         entry = schedules.restore(site, name, common.who())
     say(f"Restored {short_path(entry.file)}, disabled.")
     say(f"Move its end, or it will be removed again, then: tasktree enable {shlex.quote(entry.path)}")
+
+
+@feature.command("list")
+def list_features(as_json: common.Json = False) -> None:
+    """Show the features in the site's folder and in installed packages."""
+    from tasktree.site.tree import features
+
+    site = common.open_site()
+    rows = features.rows(site)
+    if as_json:
+        common.print_json_rows(rows)
+    elif not rows:
+        say(f"There are no features. Put one in {short_path(site.settings.features)}, or install one.")
+    else:
+        cells = (
+            (row.name, "active" if row.active else "off", row.title, row.problem or row.description)
+            for row in rows
+        )
+        tables.print_table(("Feature", "Status", "Title", "Description"), cells)
+
+
+@feature.command(epilog=common.examples("feature activate housekeeping"))
+def activate(name: FeatureName) -> None:
+    """Run a feature's activation code and add its commands and schedules."""
+    from tasktree.site.tree import features
+
+    change = features.activate(common.open_site(), name, common.who())
+    _tell(change, "active", "+")
+    for schedule in change.schedules:
+        for problem in schedule.problems:
+            say(problem, tables.STYLES[problem.severity])
+
+
+@feature.command(epilog=common.examples("feature deactivate housekeeping"))
+def deactivate(name: FeatureName) -> None:
+    """Remove a feature's commands and schedules, keep their history, and run its deactivation code."""
+    from tasktree.site.tree import features
+
+    _tell(features.deactivate(common.open_site(), name, common.who()), "off", "-")
+
+
+def _tell(change: FeatureChange, state: str, sign: str) -> None:
+    if change.output:
+        say(change.output.rstrip())
+    say(f"{change.name} is {'now' if change.changed else 'already'} {state}.")
+    for schedule in change.schedules:
+        say(f"  {sign} {schedule.path}")

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import enum
 import json
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
-from tasktree.cli import common
-from tasktree.cli.common import say
+from tasktree.cli import common, tables
+from tasktree.cli.common import TABLE_LIMIT, say
 from tasktree.host import clock
 from tasktree.text import timewords
 
@@ -24,22 +23,11 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_TABLE_LIMIT = 50
 _REFRESH = 0.25
 _BAR = 12
 _NO_JOBS = "No jobs yet. `tasktree agent` runs what is due, and `tasktree run NAME` runs a schedule now."
 
-
-class OutcomeChoice(enum.StrEnum):
-    """What `history --outcome` takes."""
-
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    TIMED_OUT = "timed_out"
-    CANCELLED = "cancelled"
-    INTERRUPTED = "interrupted"
-    SKIPPED = "skipped"
-    FAILURES = "failures"
+Outcomes = Literal["succeeded", "failed", "timed_out", "cancelled", "interrupted", "skipped", "failures"]
 
 
 @app.command(
@@ -48,31 +36,19 @@ class OutcomeChoice(enum.StrEnum):
     )
 )
 def history(
-    name: Annotated[
-        str | None,
-        typer.Argument(help="A schedule, or a one-off job's name.", autocompletion=common.complete_name),
-    ] = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            "--limit",
-            "-n",
-            min=0,
-            max=10**9,
-            help=f"The most jobs to show. Default: {_TABLE_LIMIT} in a table, all in JSON.",
-        ),
-    ] = None,
+    name: Annotated[str | None, common.name_argument("A schedule, or a one-off job's name.")] = None,
+    limit: common.Limit = None,
     outcome: Annotated[
-        OutcomeChoice | None,
+        Outcomes | None,
         typer.Option(
             case_sensitive=False,
             metavar="OUTCOME",
-            help=f"Only those: {', '.join(OutcomeChoice)}. The last is failed, timed_out and interrupted together.",
+            help=f"Only those: {', '.join(get_args(Outcomes))}. "
+            "The last is failed, timed_out and interrupted together.",
         ),
     ] = None,
     since: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help=f"Only those that ended since then: {common.TIME_HELP}."),
+        str | None, common.time_option(f"Only those that ended since then: {common.TIME_HELP}.")
     ] = None,
     as_json: common.Json = False,
 ) -> None:
@@ -81,39 +57,37 @@ def history(
 
     cut = limit is None and not as_json
     with common.open_site(about=name) as site:
-        start = None if since is None else common.moment(since, site, "--since")
-        rows = finished(site, name, _TABLE_LIMIT + 1 if cut else limit, outcome, start)
+        zone = site.settings.time_zone
+        start = None if since is None else common.moment(since, zone, "--since")
+        rows = finished(site, name, TABLE_LIMIT + 1 if cut else limit, outcome, start)
     if as_json:
-        common.print_json([row.as_json() for row in rows])
-        return
-
-    from tasktree.cli import tables
-
-    if not rows and (outcome or since):
+        common.print_json_rows(rows)
+    elif rows:
+        _print_history(rows[:TABLE_LIMIT] if cut else rows, site.settings)
+        if cut and len(rows) > TABLE_LIMIT:
+            common.note(f"\nThese are the latest {TABLE_LIMIT}; --limit shows more.")
+    elif outcome or since:
         say("No finished job matches.")
-        return
-    if not rows:
+    else:
         say(_NO_JOBS if name is None else f"{name} has no finished job; `tasktree why` can say why.")
-        return
-    zone = site.settings.time_zone
+
+
+def _print_history(rows: Sequence[JobRow], settings: Settings) -> None:
+    zone = settings.time_zone
     today = timewords.absolute(clock.now(), zone)[:11]
-    tables.print_table(
-        ("Handle", "Name", "Outcome", "Verdict", "Time", "Took", "Reason"),
+    cells = (
         (
-            (
-                job.handle,
-                _name(job, site.settings),
-                tables.status(str(job.outcome)),
-                tables.status(verdict.value),
-                timewords.absolute(job.started or job.due or job.ended, zone).removeprefix(today),
-                timewords.took(job.ended - job.started) if job.ended and job.started else "-",
-                _reason(job),
-            )
-            for job, _, verdict in (rows[:_TABLE_LIMIT] if cut else rows)
-        ),
+            job.handle,
+            _name(job, settings),
+            tables.status(str(job.outcome)),
+            tables.status(verdict.value),
+            timewords.absolute(job.started or job.due or job.ended, zone).removeprefix(today),
+            timewords.took(job.ended - job.started) if job.ended and job.started else "-",
+            _reason(job),
+        )
+        for job, _, verdict in rows
     )
-    if cut and len(rows) > _TABLE_LIMIT:
-        common.note(f"\nThese are the latest {_TABLE_LIMIT}; --limit shows more.")
+    tables.print_table(("Handle", "Name", "Outcome", "Verdict", "Time", "Took", "Reason"), cells)
 
 
 def _name(job: JobRecord, settings: Settings) -> str:
@@ -145,9 +119,9 @@ def jobs(
             with contextlib.suppress(KeyboardInterrupt):
                 _watch(site.settings, as_json)
             return
-        rows, left_out = current(site, None if as_json else _TABLE_LIMIT)
+        rows, left_out = current(site, None if as_json else TABLE_LIMIT)
         if as_json:
-            common.print_json([row.as_json() for row in rows])
+            common.print_json_rows(rows)
             return
         print(_table(rows, left_out, site.settings))
         if any(row.state == "queued" for row in rows) and not site.agent_is_up():
@@ -159,17 +133,16 @@ def _watch(settings: Settings, as_json: bool) -> None:
     from rich.live import Live
     from rich.text import Text
 
-    from tasktree.cli.tables import console
-
+    console = tables.console()
     if console.is_terminal and not as_json:
         with Live(console=console, auto_refresh=False, vertical_overflow="crop") as live:
-            for rows, left_out in _polled(settings, _TABLE_LIMIT):
+            for rows, left_out in _polled(settings, TABLE_LIMIT):
                 shown = rows[: max(console.height - 3, 1)]
                 active = sum(row.job.stage is not None for row in rows) + left_out
                 footer = f"{timewords.counted(active, 'job')} running or queued. Ctrl-C ends the watch."
                 live.update(Text.from_ansi(f"{_table(shown, 0, settings)}\n{footer}"), refresh=True)
     before = None
-    for found in _polled(settings, None if as_json else _TABLE_LIMIT):
+    for found in _polled(settings, None if as_json else TABLE_LIMIT):
         if found != before:
             data = [row.as_json() for row in found.rows]
             print(json.dumps(data) if as_json else _table(*found, settings) + "\n", flush=True)
@@ -188,10 +161,10 @@ def _polled(settings: Settings, most_queued: int | None) -> Iterator[CurrentJobs
 
 
 def _table(rows: Sequence[JobRow], left_out: int, settings: Settings) -> str:
-    from tasktree.cli import tables
-
-    zone = settings.time_zone
-    now, plain = clock.now(), tables.console.options.ascii_only or not tables.console.is_terminal
+    if not rows:
+        return _NO_JOBS
+    now, zone = clock.now(), settings.time_zone
+    marks = "█░" if tables.has_unicode() and tables.is_terminal() else "#-"
 
     def when(job: JobRecord) -> str:
         if job.stage is None:
@@ -206,18 +179,17 @@ def _table(rows: Sequence[JobRow], left_out: int, settings: Settings) -> str:
             _name(job, settings),
             tables.status(job.outcome if job.stage is None and job.outcome else state.value),
             when(job),
-            _progress(job, "#-" if plain else "█░"),
+            _progress(job, marks),
             job.server or job.pinned or "-",
         )
         for job, state, _ in rows
     )
-    headings = ("Handle", "Name", "State", "When", "Progress", "Server")
-    more = (
-        [f"\nLeft out: {timewords.counted(left_out, 'more queued job')}; --json lists all."]
-        if left_out
-        else []
+    lines = list(
+        tables.table_lines(("Handle", "Name", "State", "When", "Progress", "Server"), cells, ["Server"])
     )
-    return "\n".join([*tables.table_lines(headings, cells, spare=["Server"]), *more]) if rows else _NO_JOBS
+    if left_out:
+        lines.append(f"\nLeft out: {timewords.counted(left_out, 'more queued job')}; --json lists all.")
+    return "\n".join(lines)
 
 
 def _progress(job: JobRecord, marks: str) -> str:

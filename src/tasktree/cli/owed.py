@@ -1,23 +1,26 @@
-"""`report`, `retry`, `dismiss` and `cancel`: what a task or a period owes, and what to do about it."""
+"""`status`, `report`, `retry`, `dismiss` and `cancel`: what needs a person, and what to do about it."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree.cli import common, run
+from tasktree.cli import common, run, tables
 from tasktree.cli.common import say
+from tasktree.errors import ProblemsError
 from tasktree.host import clock
 from tasktree.text import timewords
 
 if TYPE_CHECKING:
     from tasktree.site import Site
-    from tasktree.site.owed.report import Period, ReportRow
+    from tasktree.site.health.trouble import Trouble
+    from tasktree.site.owed.report import Period, ReportRow, Verdict
     from tasktree.site.owed.retrying import RetryPlan
     from tasktree.store.records import JobRecord
 
@@ -27,24 +30,74 @@ _MOST_LINES = 20
 _CAUSES_SHOWN = 3
 _TASK_HELP = "A schedule, or the name or Type of jobs from code."
 
-Since = Annotated[
-    str | None, typer.Option(metavar="TIME", help=f"The period's start: 24h, or {common.TIME_HELP}.")
-]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="The period's end. Default: now.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before touching several jobs.")]
-_TARGETS = typer.Argument(
-    metavar="HANDLE... | NAME",
-    help=f"Jobs' handles, or one task. {_TASK_HELP}",
-    autocompletion=common.complete_name,
-    show_default=False,
-)
+Since = Annotated[str | None, common.time_option(f"The period's start: 24h, or {common.TIME_HELP}.")]
+Until = Annotated[str | None, common.time_option("The period's end. Default: now.")]
+_TARGETS = common.name_argument(f"Jobs' handles, or one task. {_TASK_HELP}", "HANDLE... | NAME")
+
+
+@app.command(epilog=common.examples("status", "status --json"))
+def status(as_json: common.Json = False) -> None:
+    """How the site is doing, and all that needs a person.
+
+    The exit code is 1 if anything does.
+    """
+    from tasktree.site.health import trouble
+
+    try:
+        with common.whole_site() as site:
+            found = trouble.current(site)
+            if not as_json:
+                _print_site(site)
+    except ProblemsError as error:  # The config is broken.
+        found = [trouble.Trouble(trouble.TroubleKind.INVALID, str(problem)) for problem in error.problems]
+    if as_json:
+        common.print_json_rows(found)
+    else:
+        _print_trouble(found)
+    raise typer.Exit(1 if found else 0)
+
+
+def _print_site(site: Site) -> None:
+    from tasktree.site import StoreError
+    from tasktree.site.health import trouble
+
+    say(f"Site       {site.settings.folder}")
+    try:
+        facts = trouble.summary(site)
+    except StoreError:  # The list of trouble reports the store.
+        print()
+        return
+    off = f", {facts.disabled:,} disabled" if facts.disabled else ""
+    say(f"Store      {facts.store}")
+    say(f"Agents     {', '.join(facts.servers) or 'none'}")
+    say(f"Schedules  {facts.schedules:,}{off}")
+    unknown = f", {facts.unknown:,} with an agent that does not answer" if facts.unknown else ""
+    say(f"Jobs       {facts.running:,} running, {facts.queued:,} queued{unknown}\n")
+
+
+def _print_trouble(found: Sequence[Trouble]) -> None:
+    if not found:
+        say("Nothing needs attention.", tables.STYLES["succeeded"])
+        return
+    now = clock.now()
+    rows: list[tuple[object, ...]] = []
+    for kind, group in itertools.groupby(found, lambda each: each.kind):
+        same = list(group)
+        for each in same[:_MOST_LINES]:
+            since = timewords.distance(min(each.since, now), now) if each.since else "-"
+            rows.append((tables.status(kind.value), since, each.message))
+        if more := same[_MOST_LINES:]:
+            rows.append(
+                (tables.status(kind.value), "", f"... and {len(more):,} more; --json shows them all.")
+            )
+    tables.print_table(("Trouble", "Since", "What"), rows)
 
 
 @app.command(
     epilog=common.examples("report", "report Backup --since 7d", "report --since 22:00 --until 06:00")
 )
 def report(
-    name: Annotated[str | None, typer.Argument(help=_TASK_HELP, autocompletion=common.complete_name)] = None,
+    name: Annotated[str | None, common.name_argument(_TASK_HELP)] = None,
     since: Since = None,
     until: Until = None,
     as_json: common.Json = False,
@@ -59,7 +112,7 @@ def report(
         period = _period(site, since, until).or_last_day(clock.now())
         rows = reports.report(site, name, period)
         if as_json:
-            common.print_json([row.as_json() for row in rows])
+            common.print_json_rows(rows)
         else:
             _print_report(site, name, period, rows)
         if unrecorded := reports.due_without_record(site, name, period):
@@ -69,7 +122,6 @@ def report(
 
 
 def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[ReportRow]) -> None:
-    from tasktree.cli import tables
     from tasktree.site.owed.report import Verdict, not_yet_recorded, owes_outside
 
     first, last = (each and timewords.absolute(each, site.settings.time_zone) for each in period)
@@ -77,40 +129,32 @@ def _print_report(site: Site, name: str | None, period: Period, rows: Sequence[R
     if rows:
         print()
         timed = ["Deadlines"] if any(row.deadlines for row in rows) else []
-        tables.print_table(
-            ("Task", *(verdict.capitalize() for verdict in Verdict), *timed, "Causes"),
-            (
-                (
-                    f"{task.name} ({task.state})" if task.state else task.name,
-                    *(
-                        tables.text(f"{counts[each]:,}", "red" * (each is Verdict.OWED))
-                        if counts[each]
-                        else "-"
-                        for each in Verdict
-                    ),
-                    *(tables.text(str(score or "-"), "red" if score and score.missed else "") for _ in timed),
-                    "; ".join(
-                        f"{runs:,} {verdict}: {cause}" for verdict, cause, runs in causes[:_CAUSES_SHOWN]
-                    ),
-                )
-                for task, counts, causes, score in rows
-            ),
-        )
+        verdicts = list(Verdict)
+        headings = ("Task", *(verdict.capitalize() for verdict in verdicts), *timed, "Causes")
+        tables.print_table(headings, (_report_cells(row, verdicts, bool(timed)) for row in rows))
     removed = [row for row in rows if row.task.state == "removed" and row.counts[Verdict.OWED]]
-    if owed := sum(row.counts[Verdict.OWED] for row in rows if row not in removed):
+    if owed := sum(row.counts[Verdict.OWED] for row in rows if row.task.state != "removed"):
         words = ["tasktree", "retry", *filter(None, [name]), "--since", first or ""]
         command = shlex.join([*words, "--until", last] if last else words)
         common.note(f"\nOwed: {timewords.counted(owed, 'run')}. To make up for that: {command}")
     for task, counts, *_ in removed[:_MOST_LINES]:
-        runs, command = (
-            timewords.counted(counts[Verdict.OWED], "run"),
-            f"tasktree dismiss {shlex.quote(task.name)}",
-        )
+        runs = timewords.counted(counts[Verdict.OWED], "run")
+        command = f"tasktree dismiss {shlex.quote(task.name)}"
         common.note(f"\n{task.name} owes {runs}, but its schedule is gone. To let that go: {command}")
     for sentence in not_yet_recorded(site, name):
         common.note(f"\n{sentence}")
     if owes_outside(site, name, period):
         common.note("\nRuns outside this period are owed; widen it with --since, or see `tasktree status`.")
+
+
+def _report_cells(row: ReportRow, verdicts: Sequence[Verdict], with_deadlines: bool) -> Iterator[object]:
+    task, counts, causes, score = row
+    yield f"{task.name} ({task.state})" if task.state else task.name
+    for each in verdicts:
+        yield tables.Styled(f"{counts[each]:,}", "red" if each == "owed" else "") if counts[each] else "-"
+    if with_deadlines:
+        yield tables.Styled(str(score or "-"), "red" if score and score.missed else "")
+    yield "; ".join(f"{runs:,} {verdict}: {cause}" for verdict, cause, runs in causes[:_CAUSES_SHOWN])
 
 
 @app.command(
@@ -125,8 +169,8 @@ def retry(
     everything: Annotated[
         bool, typer.Option("--all", help="Take each owed run, and the covered ones too.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would run.")] = False,
-    yes: Yes = False,
+    dry_run: common.DryRun = False,
+    yes: common.Yes = False,
     wait: run.Wait = False,
     as_json: common.Json = False,
 ) -> None:
@@ -165,8 +209,6 @@ def retry(
 
 
 def _show_plan(site: Site, plan: RetryPlan, *, on_stdout: bool) -> None:
-    from tasktree.cli import tables
-
     def at(moment: float) -> str:
         return timewords.absolute(moment, site.settings.time_zone)
 
@@ -182,7 +224,7 @@ def _show_plan(site: Site, plan: RetryPlan, *, on_stdout: bool) -> None:
 
 
 @app.command(epilog=common.examples("dismiss 9e3779b97f", "dismiss Backup --yes"))
-def dismiss(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
+def dismiss(targets: Annotated[list[str], _TARGETS], yes: common.Yes = False) -> None:
     """Say that owed runs have been seen and are not to run.
 
     They count as waived, and so do the steps that were skipped behind them.
@@ -198,16 +240,14 @@ def dismiss(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
             common.confirm("Nothing was dismissed.", yes=yes)
         dismissed = dismissing.dismiss(site, owed, common.who())
     names = name or ", ".join(dict.fromkeys(job.name for job in owed))
-    runs = dismissing.runs_in(dismissed)
-    say(
-        f"Dismissed {timewords.counted(runs, 'run')} of {names}."
-        if runs
-        else f"There is nothing to dismiss for {names}."
-    )
+    if runs := dismissing.runs_in(dismissed):
+        say(f"Dismissed {timewords.counted(runs, 'run')} of {names}.")
+    else:
+        say(f"There is nothing to dismiss for {names}.")
 
 
 @app.command(epilog=common.examples("cancel 9e3779b97f", "cancel Report --yes"))
-def cancel(targets: Annotated[list[str], _TARGETS], yes: Yes = False) -> None:
+def cancel(targets: Annotated[list[str], _TARGETS], yes: common.Yes = False) -> None:
     """Cancel queued or running jobs. With a name, all of that task's, which stops a backfill.
 
     A running one is asked to stop, and killed five seconds later.
@@ -269,12 +309,7 @@ def _read_only_for(site: Site, handles: Sequence[str], name: str | None) -> None
 def _period(site: Site, since: str | None, until: str | None) -> Period:
     from tasktree.site.owed.report import period_of
 
-    # Each end is first read alone, so that an error names the option that is wrong.
-    for option, texts in (
-        ("--since", (since, None)),
-        ("--until", (None, until)),
-        ("--since", (since, until)),
-    ):
-        with common.usage_of(option):
-            period = period_of(site, *texts)
-    return period
+    with common.usage_of("--until"):  # Read alone first, so that an error names the option that is wrong.
+        period_of(site, None, until)
+    with common.usage_of("--since"):
+        return period_of(site, since, until)

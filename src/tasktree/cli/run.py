@@ -56,13 +56,10 @@ def run(
     ] = False,
     pdb: Annotated[bool, typer.Option("--pdb", help="With --here: open the debugger if it fails.")] = False,
     start: Annotated[
-        str | None,
-        typer.Option("--from", metavar="TIME", help=f"Run each occurrence since then: {common.TIME_HELP}."),
+        str | None, common.time_option(f"Run each occurrence since then: {common.TIME_HELP}.", "--from")
     ] = None,
-    end: Annotated[
-        str | None, typer.Option("--to", metavar="TIME", help="The end of that range. Default: now.")
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before running a range.")] = False,
+    end: Annotated[str | None, common.time_option("The end of that range. Default: now.", "--to")] = None,
+    yes: common.Yes = False,
     as_json: common.Json = False,
 ) -> None:
     """Run a schedule now, or for each occurrence in a range of the past.
@@ -81,10 +78,8 @@ def run(
         raise typer.BadParameter("it runs one job, so it does not go with --from.", param_hint="--here")
     if here and chain:
         raise typer.BadParameter("it runs one job, so it does not go with --chain.", param_hint="--here")
-    try:
+    with common.usage_of("--with"):
         overrides = parse_overrides(given or ())
-    except TasktreeError as error:
-        raise typer.BadParameter(str(error), param_hint="--with") from None
     with common.open_site(about=name, with_steps=chain) as site:
         schedule = site.catalog.find(name)
         if overrides:
@@ -95,11 +90,9 @@ def run(
             rows = [_here(site, schedule, overrides, pdb, as_json)]
         else:
             dues = None if start is None else _backfill(schedule, start, end, yes)
-            queued = (
-                running.start(site, schedule, common.who(), dues, overrides, chain=chain)
-                if dues != []
-                else []
-            )
+            queued = []
+            if dues != []:
+                queued = running.start(site, schedule, common.who(), dues, overrides, chain=chain)
             rows = see_through(site, queued, wait, as_json)
     exit_with(rows, as_json)
 
@@ -130,7 +123,7 @@ def see_through(
 
 def exit_with(rows: Sequence[JobRow], as_json: bool) -> None:
     if as_json:
-        common.print_json([row.as_json() for row in rows])
+        common.print_json_rows(rows)
     raise typer.Exit(1 if any(row.job.outcome not in (None, "succeeded") for row in rows) else 0)
 
 
@@ -138,8 +131,8 @@ def _backfill(schedule: Schedule, start: str, end: str | None, yes: bool) -> lis
     from tasktree.site.runs.running import times_between
 
     zone, now = schedule.zone, int(clock.now())
-    first = common.moment_in(start, zone, "--from")
-    last = now if end is None else common.moment_in(end, zone, "--to", end=True)
+    first = common.moment(start, zone, "--from")
+    last = now if end is None else common.moment(end, zone, "--to", end=True)
     if last < first:
         raise typer.BadParameter(
             f"{timewords.absolute(first, zone)} is after the end of the range, {timewords.absolute(last, zone)}.",

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tasktree.cli import common, words
+from tasktree.cli import common, tables, words
 from tasktree.cli.common import say
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
 from tasktree.host import clock
 from tasktree.text import timewords
+from tasktree.text.timewords import counted
 
 if TYPE_CHECKING:
     from tasktree.site import Site
@@ -22,13 +23,8 @@ app = typer.Typer()
 
 _MOST_PROBLEMS = 20
 
-At = Annotated[str | None, typer.Option(metavar="TIME", help=f"As at this time: {common.TIME_HELP}.")]
-NameOrFolder = Annotated[
-    str,
-    typer.Argument(
-        help="A schedule's path, GUID or unique name, or a folder.", autocompletion=common.complete_name
-    ),
-]
+At = Annotated[str | None, common.time_option(f"As at this time: {common.TIME_HELP}.")]
+NameOrFolder = Annotated[str, common.name_argument("A schedule's path, GUID or unique name, or a folder.")]
 
 
 @app.command("list", epilog=common.examples("list", "list --at 'tomorrow 09:00'", "list --json"))
@@ -48,11 +44,12 @@ def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
         from tasktree.site.tree.schedules import ScheduleStatus, rows
         from tasktree.tasks.saved import labelled
 
-        moment = None if at is None else common.moment(at, site, "--at")
+        moment = None if at is None else common.moment(at, site.settings.time_zone, "--at")
         every = rows(site, moment)
-        shown = [row for row in every if row.status is ScheduleStatus.DUE] if only_due else every
+        due = [row for row in every if row.status is ScheduleStatus.DUE]
+        shown = due if only_due else every
         if as_json:
-            common.print_json([row.as_json() for row in shown])
+            common.print_json_rows(shown)
             return
         if shown:
             _print_rows(site, shown, moment)
@@ -62,43 +59,36 @@ def _report(at: str | None, as_json: bool, *, only_due: bool) -> None:
         problems = [error for each in invalid if (error := each.error) and not each.saved]
         problems += labelled(each for each in invalid if each.saved) + site.catalog.strays()
         _print_problems(problems if every else site.catalog.problems(clock.now()))
-        if (
-            moment is None
-            and any(row.status is ScheduleStatus.DUE for row in shown)
-            and not site.agent_is_up()
-        ):
+        if due and moment is None and not site.agent_is_up():
             common.note("\nNo agent is up; `tasktree agent` runs what is due.")
 
 
 def _print_rows(site: Site, rows: Sequence[ScheduleRow], at: int | None) -> None:
-    from tasktree.cli import tables
     from tasktree.tasks.summary import command_label
 
-    zone, name, now = site.settings.time_zone, words.namer(site), clock.now() if at is None else at
+    zone, now = site.settings.time_zone, clock.now() if at is None else at
+    name, when = words.namer(site), words.timing_describer(site, now)
 
     @functools.cache
     def time(moment: int | None) -> str:
         return timewords.relative(moment, now, zone) if at is None else timewords.absolute(moment, zone)
 
-    when = words.timing_describer(site, now)
-    tables.print_table(
-        ("Schedule", "Status", "Trouble", "When", "Last run", "Outcome", "Next run", "Command"),
+    cells = (
         (
-            (
-                name(schedule),
-                tables.status(status.value),
-                tables.status(trouble.value if trouble else "-"),
-                when(schedule),
-                time(last_run),
-                tables.status(outcome or "-"),
-                # A run that is due was planned a moment ago, and must not be shown as past.
-                time(next_run and max(next_run, int(now))),
-                command_label(schedule),
-            )
-            for schedule, _, status, last_run, next_run, *_, trouble, outcome in rows
-        ),
-        spare=["Command"],
+            name(row.schedule),
+            tables.status(row.status),
+            tables.status(row.trouble or "-"),
+            when(row.schedule),
+            time(row.last_run),
+            tables.status(row.last_outcome or "-"),
+            # A run that is due was planned a moment ago, and must not be shown as past.
+            time(row.next_run and max(row.next_run, int(now))),
+            command_label(row.schedule),
+        )
+        for row in rows
     )
+    headings = ("Schedule", "Status", "Trouble", "When", "Last run", "Outcome", "Next run", "Command")
+    tables.print_table(headings, cells, spare=["Command"])
 
 
 def _print_nothing(site: Site, every: Sequence[ScheduleRow], at: int | None) -> None:
@@ -140,8 +130,7 @@ def enable(name: NameOrFolder) -> None:
 def disable(
     name: NameOrFolder,
     until: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="When it comes on again: a date and time, 06:00, or in 2h."),
+        str | None, common.time_option("When it comes on again: a date and time, 06:00, or in 2h.")
     ] = None,
 ) -> None:
     """Turn off a schedule, or all those below a folder.
@@ -163,7 +152,7 @@ def delete(
         count = saving.delete(site, name, common.who(), recursive=recursive)
     if not count:
         raise TasktreeError(f"No schedule is saved at or below {name!r}.")
-    say(f"Deleted {timewords.counted(count, 'saved schedule')}")
+    say(f"Deleted {counted(count, 'saved schedule')}")
 
 
 def _switch(name: str, *, enabled: bool, until: str | None = None) -> None:
@@ -201,8 +190,8 @@ def validate(
     try:
         with common.whole_site() as site:
             problems = validation.problems(site)
-            checked = f" in {timewords.counted(len(site.catalog.schedules), 'schedule')}"
-            checked += f" and {timewords.counted(len(site.catalog.commands()), 'command')}"
+            checked = f" in {counted(len(site.catalog.schedules), 'schedule')}"
+            checked += f" and {counted(len(site.catalog.commands()), 'command')}"
     except ProblemsError as error:
         problems = list(error.problems)
     except TasktreeError as error:
@@ -214,10 +203,8 @@ def validate(
         common.print_json([_as_json(problem) for problem in problems])
     else:
         for problem in problems:
-            say(_line(problem), words.STYLES[problem.severity])
-        found = (
-            f"{timewords.counted(errors, 'error')}, {timewords.counted(len(problems) - errors, 'warning')}"
-        )
+            say(_line(problem), tables.STYLES[problem.severity])
+        found = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
         say(f"{found}." if problems else f"No problems{checked}.")
     raise typer.Exit(1 if errors or (strict and problems) else 0)
 

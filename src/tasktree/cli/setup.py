@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import enum
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -21,12 +20,7 @@ new = typer.Typer(no_args_is_help=True, help="Make a schedule or a command.")
 app.add_typer(new, name="new")
 
 NewName = Annotated[str, typer.Argument(help="Its name, perhaps in a folder: Nightly, or Reports/Nightly.")]
-
-
-class SchemaKind(enum.StrEnum):
-    CONFIG = "config"
-    COMMAND = "command"
-    SCHEDULE = "schedule"
+SchemaKind = Literal["config", "command", "schedule"]
 
 
 @app.command(epilog=common.examples("init", "init mysite --empty"))
@@ -141,9 +135,7 @@ def import_source(
             help="A crontab (- for stdin), a folder such as cron.d, or Sitecore's items, package or config."
         ),
     ],
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would come over; write nothing.")
-    ] = False,
+    dry_run: common.DryRun = False,
     user_column: Annotated[
         bool | None,
         typer.Option(

@@ -1,4 +1,4 @@
-"""Text and tables for people. Nothing that passes through here is read as markup or as an escape.
+"""Colours and tables for people. Nothing that passes through here is read as markup or as an escape.
 
 Tables are laid out here because rich's Table takes seconds over 10,000 rows.
 """
@@ -6,96 +6,116 @@ Tables are laid out here because rich's Table takes seconds over 10,000 rows.
 from __future__ import annotations
 
 import functools
+import os
+import sys
 import textwrap
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.cells import cell_len, chop_cells
-from rich.console import COLOR_SYSTEMS, Console
-from rich.style import Style
-from rich.text import Text
 
-from tasktree.cli.words import STYLES
 from tasktree.host.terminal import printable
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
+STYLES = {
+    **dict.fromkeys(("invalid", "failed", "timed_out", "interrupted", "error", "set_aside"), "red"),
+    **dict.fromkeys(("store", "no_agent", "trees_differ", "overdue", "stuck", "failing", "quiet"), "red"),
+    **dict.fromkeys(("at_risk", "late", "owed", "unconsumed", "undelivered"), "yellow"),
+    **dict.fromkeys(("due", "unknown", "cancelled", "warning", "suspect", "draining", "drained"), "yellow"),
+    **dict.fromkeys(("running", "initializing", "taken"), "cyan"),
+    **dict.fromkeys(("disabled", "expired", "skipped", "stopped"), "dim"),
+    **dict.fromkeys(("succeeded", "up"), "green"),
+}
 _GAP = "  "
 _NARROWEST = 10
 _WIDEST_PADDED = 120  # One enormous cell must not widen every other row.
 
-console = Console(markup=False, emoji=False, highlight=False)
 
+class Styled(NamedTuple):
+    """A table's cell in a style of rich's."""
 
-def text(value: object, style: str = "") -> Text:
-    return Text(printable("" if value is None else str(value)), style)
+    text: str
+    style: str
 
 
 @functools.cache
-def status(word: str) -> Text:
-    """A status, state, outcome or severity in its colour. Shared, so do not change it."""
-    return text(word, STYLES.get(word, ""))
+def status(word: str) -> Styled:
+    """A status, state or outcome in its colour."""
+    return Styled(word, STYLES.get(word, ""))
 
 
-def print_text(line: Text) -> None:
-    """In its colours if this is a terminal, which is left to wrap it."""
-    if console.is_terminal:
-        console.print(line, soft_wrap=True)
-    else:
-        print(printable(line.plain))
+@functools.cache
+def console() -> Console:
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def is_terminal() -> bool:
+    """Whether to write as to a terminal. rich decides, but it is slow to import, and a plain pipe needs no asking."""
+    may_be = _is_tty() or "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
+    return may_be and console().is_terminal
+
+
+def _is_tty() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
+def has_unicode() -> bool:
+    """Whether stdout can take the characters that lines and bars are drawn with."""
+    return (getattr(sys.stdout, "encoding", None) or "utf-8").lower().startswith("utf")
+
+
+def painted(text: str, style: str) -> str:
+    """The text made printable and, for a terminal, with the escapes of the style around it."""
+    if not (style and is_terminal()):
+        return printable(text)
+    with console().capture() as captured:
+        console().print(printable(text), style=style, end="")
+    return captured.get()
 
 
 def print_table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], spare: Collection[str] = ()
+    headings: Sequence[str], rows: Iterable[Iterable[object]], spare: Collection[str] = ()
 ) -> None:
     """Piped, a row is one line. In a narrow terminal the `spare` columns go, then the widest ones wrap."""
     print("\n".join(table_lines(headings, rows, spare)))
 
 
 def table_lines(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], spare: Collection[str] = ()
+    headings: Sequence[str], rows: Iterable[Iterable[object]], spare: Collection[str] = ()
 ) -> Iterator[str]:
-    cells = [[text(heading, "bold") for heading in headings], *rows]
-    columns = [[_one_line(cell) for cell in column] for column in zip_longest(*cells)]
-    widest = [max(map(_width, set(column))) for column in columns]
-    widths = {place: min(width, _WIDEST_PADDED) for place, width in enumerate(widest)}
-    terminal = console.file.isatty()  # Not `is_terminal`: FORCE_COLOR must not wrap a pipe's lines.
-    if terminal:
+    columns = list(zip([Styled(heading, "bold") for heading in headings], *rows, strict=True))
+    # Most of a column's cells are alike, so each distinct one is measured and drawn once.
+    texts = [{cell: _one_line(cell) for cell in set(column)} for column in columns]
+    widths = {place: min(max(map(_width, own.values())), _WIDEST_PADDED) for place, own in enumerate(texts)}
+    if wraps := _is_tty():  # Not `is_terminal`: FORCE_COLOR must not wrap a pipe's lines.
         _fit(widths, [place for place in widths if headings[place] in spare])
-    colours = console.color_system if console.is_terminal and not console.no_color else None
-    if not colours and all(widest[place] <= width for place, width in widths.items()):
-        padded = [_padded(columns[place], width) for place, width in widths.items()]
-        yield from (_GAP.join(parts).rstrip() for parts in zip(*padded, strict=True))
-        return
-    for number, row in enumerate(cells):
-        blocks = []
-        for place, width in widths.items():
-            plain = columns[place][number]
-            lines = _wrapped(plain, width) if terminal and _width(plain) > width else (plain,)
-            cell = row[place] if colours and place < len(row) else None
-            blocks.append([_painted(line, cell, colours) + " " * (width - _width(line)) for line in lines])
-        for parts in zip_longest(*blocks):
-            yield _GAP.join(
-                part or " " * width for part, width in zip(parts, widths.values(), strict=True)
-            ).rstrip()
+    drawn = []
+    for place, width in widths.items():
+        lines = {cell: _lines(cell, text, width, wraps) for cell, text in texts[place].items()}
+        drawn.append([lines[cell] for cell in columns[place]])
+    blanks = [" " * width for width in widths.values()]
+    for row in zip(*drawn, strict=True):
+        for parts in zip_longest(*row, fillvalue=""):
+            filled = parts if all(parts) else (part or blanks[place] for place, part in enumerate(parts))
+            yield _GAP.join(filled).rstrip()
 
 
 def _one_line(cell: object) -> str:
-    plain = "" if cell is None else str(cell)
-    if plain.isprintable():
-        return plain
-    return " ".join(printable(plain).replace("\t", " ").splitlines())
+    text = cell.text if isinstance(cell, Styled) else "" if cell is None else str(cell)
+    return text if text.isprintable() else " ".join(printable(text).replace("\t", " ").splitlines())
 
 
-def _width(plain: str) -> int:
-    return len(plain) if plain.isascii() else cell_len(plain)
-
-
-def _padded(column: list[str], width: int) -> list[str]:
-    padded = {plain: plain + " " * (width - _width(plain)) for plain in set(column)}
-    return [padded[plain] for plain in column]
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def _fit(widths: dict[int, int], spare: list[int]) -> None:
-    room = console.width
+    room = console().width
 
     def too_wide() -> bool:
         return sum(widths.values()) + len(_GAP) * (len(widths) - 1) > room
@@ -106,19 +126,11 @@ def _fit(widths: dict[int, int], spare: list[int]) -> None:
         widths[widest] -= 1
 
 
-@functools.lru_cache(maxsize=1024)
-def _wrapped(plain: str, width: int) -> tuple[str, ...]:
-    lines = textwrap.wrap(plain, width, break_on_hyphens=False) if " " in plain else [plain]
-    return tuple(
-        part for line in lines for part in (chop_cells(line, width) if _width(line) > width else [line])
-    )
-
-
-def _painted(line: str, cell: object, colours: str | None) -> str:
-    if not (colours and isinstance(cell, Text)):
-        return line
-    base = console.get_style(cell.style) if cell.style else Style.null()
-    parts = cell.render(console) if cell.spans and line == cell.plain else [(line, None, None)]
-    return "".join(
-        (base + style).render(part, color_system=COLOR_SYSTEMS[colours]) for part, style, _ in parts
-    )
+def _lines(cell: object, text: str, width: int, wraps: bool) -> list[str]:
+    """A cell's text in its style, as lines that are padded to the width."""
+    lines = [text]
+    if wraps and _width(text) > width:
+        lines = textwrap.wrap(text, width, break_on_hyphens=False) if " " in text else lines
+        lines = [part for line in lines for part in chop_cells(line, width)]
+    style = cell.style if isinstance(cell, Styled) else ""
+    return [(painted(line, style) if style else line) + " " * (width - _width(line)) for line in lines]

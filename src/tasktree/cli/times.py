@@ -12,7 +12,6 @@ import typer
 
 from tasktree.cli import common
 from tasktree.cli.common import say
-from tasktree.content import internals
 from tasktree.errors import ProblemsError, TasktreeError
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -47,20 +46,18 @@ class _Subject(NamedTuple):
 def next_times(
     what: Annotated[
         str,
-        typer.Argument(
-            metavar="NAME|STRING",
-            help="A schedule, or a schedule string to try out, which needs no site.",
-            autocompletion=common.complete_name,
+        common.name_argument(
+            "A schedule, or a schedule string to try out, which needs no site.", "NAME|STRING"
         ),
     ],
     start: Annotated[
-        str | None, typer.Option("--from", metavar="TIME", help=f"Start here, not now: {common.TIME_HELP}.")
+        str | None, common.time_option(f"Start here, not now: {common.TIME_HELP}.", "--from")
     ] = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=100_000, help="How many times.")] = 5,
     zone: Annotated[
         str | None, typer.Option("--zone", metavar="ZONE", help="A time zone, such as Europe/Copenhagen.")
     ] = None,
-    last_run: Annotated[str | None, typer.Option(metavar="TIME", help="As if it last ran then.")] = None,
+    last_run: Annotated[str | None, common.time_option("As if it last ran then.")] = None,
     as_json: common.Json = False,
 ) -> None:
     """A schedule's rule in words, and its coming due times.
@@ -74,9 +71,9 @@ def next_times(
         chosen = None if zone is None else parse_zone(zone)
     place, timing, cursor, situation, arriving = _subject(what, chosen)
     now = clock.now()
-    first = now if start is None else common.moment_in(start, place, "--from")
+    first = now if start is None else common.moment(start, place, "--from")
     if last_run:
-        timing = dataclasses.replace(timing, file_last_run=common.moment_in(last_run, place, "--last-run"))
+        timing = dataclasses.replace(timing, file_last_run=common.moment(last_run, place, "--last-run"))
         cursor, situation = None, Situation(enabled=situation.enabled, new_store=True)
     times = list(itertools.islice(upcoming(timing, cursor, first, situation), count))
     if as_json:
@@ -95,12 +92,10 @@ def next_times(
     for time in times:
         local = clock.to_datetime(time, place)
         say(f"  {local:%a} {timewords.absolute(time, place)} {local:%Z}  {timewords.distance(time, now)}")
-    if len(times) < count:
-        say(
-            "No run follows."
-            if situation.enabled
-            else "It is disabled, or a schedule before it does not run, so no run follows."
-        )
+    if len(times) < count and situation.enabled:
+        say("No run follows.")
+    elif len(times) < count:
+        say("It is disabled, or a schedule before it does not run, so no run follows.")
     for warning in timing.recurrence.warnings(first):
         common.note(f"warning: {warning}")
 
@@ -147,6 +142,7 @@ def _string(text: str, zone: ZoneInfo, frequency: int) -> _Subject:
 
 
 def _named(site: Site, schedule: Schedule, zone: ZoneInfo | None) -> _Subject:
+    from tasktree.content import internals
     from tasktree.recurrence import parse
     from tasktree.site.tree.schedules import leading_heads, stopped_before, surveyed
 

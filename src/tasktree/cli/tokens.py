@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tasktree.cli import common
+from tasktree.cli import common, tables
 from tasktree.cli.common import say
+from tasktree.host import clock
+from tasktree.text.timewords import when
 
 if TYPE_CHECKING:
     from tasktree.site import Site
@@ -38,14 +40,12 @@ def create(
         ),
     ] = None,
     expires: Annotated[
-        str | None, typer.Option(metavar="TIME", help="A date, or a duration such as 90d. Default: never.")
+        str | None, common.time_option("A date, or a duration such as 90d. Default: never.")
     ] = None,
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    from tasktree.host import clock
     from tasktree.recurrence import RecurrenceError, parse_duration
     from tasktree.site.access import tokens
-    from tasktree.text.timewords import when
 
     if context.args and not only:
         raise typer.BadParameter(f"{context.args[0]!r} is one name too many; limits go after --only.")
@@ -53,7 +53,7 @@ def create(
         end = None
         if expires is not None:
             try:
-                end = common.moment(expires, site, "--expires", end=True)
+                end = common.moment(expires, site.settings.time_zone, "--expires", end=True)
             except typer.BadParameter as not_a_time:
                 try:
                     end = int(clock.now()) + parse_duration(expires)
@@ -73,9 +73,7 @@ def create(
 @token.command("list")
 def list_tokens(as_json: common.Json = False) -> None:
     """Show the tokens' names, roles and limits."""
-    from tasktree.cli import tables
     from tasktree.site.access import tokens
-    from tasktree.text.timewords import when
 
     with _site() as site:
         found, zone = tokens.listing(site), site.settings.time_zone
@@ -108,10 +106,7 @@ def revoke(name: Annotated[str, typer.Argument(help="A name from `tasktree token
 
 
 def _site() -> Site:
-    """The site, for a token command.
-
-    Only the store's secret is needed, so other variables in the config may be unset.
-    """
+    """Tokens need only the store, so the variables that other keys of the config read may be unset."""
     from tasktree.settings import KEYS_OF_CALLERS, load_settings
     from tasktree.site import Site
 

@@ -14,16 +14,6 @@ if TYPE_CHECKING:
     from tasktree.store.records import JobRecord
     from tasktree.tasks.schedule import Schedule
 
-STYLES = {
-    **dict.fromkeys(("invalid", "failed", "timed_out", "interrupted", "error", "set_aside"), "red"),
-    **dict.fromkeys(("store", "no_agent", "trees_differ", "overdue", "stuck", "failing"), "red"),
-    **dict.fromkeys(("at_risk", "late", "owed", "unconsumed", "undelivered"), "yellow"),
-    **dict.fromkeys(("due", "unknown", "cancelled", "warning", "suspect"), "yellow"),
-    **dict.fromkeys(("running", "initializing", "taken"), "cyan"),
-    **dict.fromkeys(("disabled", "expired", "skipped"), "dim"),
-    "succeeded": "green",
-}
-
 
 def namer(site: Site) -> Callable[[Schedule], str]:
     """Gives a schedule's path from its root on, after its database if several have schedules."""

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tasktree.api import payloads
-from tasktree.cli import common
-from tasktree.cli.common import say
+from tasktree.cli import common, tables
+from tasktree.cli.common import TABLE_LIMIT, say
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.text import timewords
@@ -22,7 +21,6 @@ app = typer.Typer()
 queue = typer.Typer(no_args_is_help=True, help="Add and tend work items.")
 app.add_typer(queue, name="queue")
 
-_TABLE_LIMIT = 50
 _PAYLOAD_SHOWN = 200
 _MOST_READ = 16 << 20  # Indented JSON may be far longer than the payload that it holds.
 
@@ -43,9 +41,7 @@ def add(
     item_type: Annotated[str, typer.Argument(metavar="TYPE", help="A schedule's `Work item type`.")],
     payload: Annotated[str, typer.Option(metavar="JSON", help="Its data; - reads it from stdin.")] = "null",
     key: Annotated[str | None, typer.Option(help="Add nothing while an item with this key waits.")] = None,
-    deliver_at: Annotated[
-        str | None, typer.Option(metavar="TIME", help=f"Not before then: {common.TIME_HELP}.")
-    ] = None,
+    deliver_at: Annotated[str | None, common.time_option(f"Not before then: {common.TIME_HELP}.")] = None,
     as_json: common.Json = False,
 ) -> None:
     """Queue a work item."""
@@ -53,12 +49,13 @@ def add(
 
     value = _payload(payload)
     with common.open_site() as site:
-        moment = None if deliver_at is None else common.moment(deliver_at, site, "--deliver-at")
+        zone = site.settings.time_zone
+        moment = None if deliver_at is None else common.moment(deliver_at, zone, "--deliver-at")
         added = work_items.add(site, item_type, value, key, moment)
         if as_json:
             common.print_json([work_items.as_json(item) for item in added])
         else:
-            print(
+            say(
                 f"Added work item {added[0].id}." if added else "Not added: an item with that key is waiting."
             )
             _note_unserved(site, {item.type for item in added})
@@ -88,19 +85,16 @@ def list_items(
     set_aside: Annotated[
         bool, typer.Option("--set-aside", help="Only those that wait for a person.")
     ] = False,
-    limit: Annotated[
-        int | None, typer.Option(min=0, max=10**9, help=f"Default: {_TABLE_LIMIT} in a table, all in JSON.")
-    ] = None,
+    limit: common.Limit = None,
     as_json: common.Json = False,
 ) -> None:
     """Work items: those set aside, then the rest, oldest first."""
-    from tasktree.cli import tables
     from tasktree.site.runs import work_items
 
     cut = limit is None and not as_json
     with common.open_site() as site:
         items = work_items.listing(
-            site, item_type, set_aside=set_aside, limit=_TABLE_LIMIT + 1 if cut else limit
+            site, item_type, set_aside=set_aside, limit=TABLE_LIMIT + 1 if cut else limit
         )
         if as_json:
             common.print_json([work_items.as_json(item) for item in items])
@@ -119,15 +113,17 @@ def list_items(
                 _preview(item.payload),
                 item.error,
             )
-            for item in (items[:_TABLE_LIMIT] if cut else items)
+            for item in (items[:TABLE_LIMIT] if cut else items)
         )
         tables.print_table(("ID", "Type", "State", "Due", "Tries", "Payload", "Error"), rows)
-        if cut and len(items) > _TABLE_LIMIT:
-            common.note(f"\nThese are the first {_TABLE_LIMIT}; --limit shows more.")
+        if cut and len(items) > TABLE_LIMIT:
+            common.note(f"\nThese are the first {TABLE_LIMIT}; --limit shows more.")
         _note_unserved(site, {item.type for item in items})
 
 
 def _preview(payload: str) -> str:
+    from tasktree.api import payloads
+
     text = json.dumps(json.loads(payloads.as_json(payload)), ensure_ascii=False)
     return text if len(text) <= _PAYLOAD_SHOWN else f"({len(text):,} characters; see --json)"
 

@@ -4,57 +4,69 @@ from __future__ import annotations
 
 import enum
 import json
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 
 class Code(enum.StrEnum):
+    """Each has the value that is stored, and then its words, into which the facts are filled."""
+
+    words: str
+
+    def __new__(cls, value: str, words: str = "") -> Self:
+        code = str.__new__(cls, value)
+        code._value_, code.words = value, words
+        return code
+
     # Why an occurrence was skipped.
-    MISSED = "missed"
-    HOLIDAY = "holiday"
-    DISABLED = "disabled"
-    NO_WORK = "no_work"
-    OVERLAP = "overlap"
-    SERVER_GONE = "server_gone"
-    SERVER_DRAINED = "server_drained"
-    UPSTREAM = "upstream"
-    CHAIN_BROKEN = "chain_broken"
-    STEP_REMOVED = "step_removed"
-    PRUNED = "pruned"
+    MISSED = "missed", "missed: it was not dealt with in time"
+    HOLIDAY = "holiday", "holiday"
+    DISABLED = "disabled", "disabled"
+    NO_WORK = "no_work", "no work items were waiting"
+    OVERLAP = "overlap", "overlap: an earlier job was still queued"
+    SERVER_GONE = "server_gone", "its server, {server}, is gone"
+    SERVER_DRAINED = "server_drained", "its server, {server}, was drained"
+    UPSTREAM = "upstream"  # See `_upstream_words`.
+    CHAIN_BROKEN = "chain_broken", "its schedule became invalid while it waited. {problem}"
+    STEP_REMOVED = "step_removed", "its file was gone when its wait ended"
+    PRUNED = "pruned", "older runs that were owed, of which only the count is kept"
     # Why a job was cancelled.
-    CANCELLED = "cancelled"
-    REPLACED = "replaced"
-    SAME_KEY = "same_key"
-    EXPIRED = "expired"
-    SCHEDULE_DISABLED = "schedule_disabled"
-    SCHEDULE_REMOVED = "schedule_removed"
-    FEATURE_OFF = "feature_off"
+    CANCELLED = "cancelled", "cancelled by {who}"
+    REPLACED = "replaced", "replaced by a later occurrence"
+    SAME_KEY = "same_key", "replaced by another job with its key"
+    EXPIRED = "expired", "expired: it had not begun {seconds:.10g} s after its time"
+    SCHEDULE_DISABLED = "schedule_disabled", "its schedule was disabled"
+    SCHEDULE_REMOVED = "schedule_removed", "its schedule was removed while its server was away"
+    FEATURE_OFF = "feature_off", "the feature {feature} was deactivated"
     # Why an attempt failed or was interrupted.
-    ERROR = "error"
-    WORKER_DIED = "worker_died"
-    TERMINATED = "terminated"
-    TIMEOUT = "timeout"
-    MEMORY_LIMIT = "memory_limit"
-    LEASE_LAPSED = "lease_lapsed"
-    AGENT_STOPPED = "agent_stopped"
-    GRACE_PERIOD_OVER = "grace_period_over"
-    AGENT_FAILED = "agent_failed"
-    AGENT_DIED = "agent_died"
-    AGENT_LOST = "agent_lost"
-    RESTORED = "restored"
-    RETRY = "retry"
-    RETRY_BY_HAND = "retry_by_hand"
+    ERROR = "error", "{text}"
+    WORKER_DIED = "worker_died", "its worker {how}"
+    TERMINATED = "terminated", "its worker was sent SIGTERM"
+    TIMEOUT = "timeout", "it ran longer than its timeout of {seconds:g} s"
+    MEMORY_LIMIT = "memory_limit", "it used more than its memory limit of {limit}"
+    LEASE_LAPSED = (
+        "lease_lapsed",
+        "its server's lease ran out, so it was ended before another server could start it",
+    )
+    AGENT_STOPPED = "agent_stopped", "its agent was stopped"
+    GRACE_PERIOD_OVER = "grace_period_over", "its agent was stopped, and the grace period ran out"
+    AGENT_FAILED = "agent_failed", "its agent failed"
+    AGENT_DIED = "agent_died", "its agent on {server} (process {pid}) died"
+    AGENT_LOST = "agent_lost", "its agent on {server} (process {pid}) died or was cut off"
+    RESTORED = "restored", "the store was restored from a backup made while it ran, so its end is not known"
+    RETRY = "retry", "attempt {attempt} {outcome}: {cause}"
+    RETRY_BY_HAND = "retry_by_hand", "{who} asked for a further attempt"
     # What a job waits or waited for.
-    AFTER = "after"
-    NO_AGENT = "no_agent"
-    DRAINED = "drained"
-    STORE_AWAY = "store_away"
-    SERVER = "server"
-    TASK = "task"
-    ITSELF = "itself"
-    MUTEX = "mutex"
-    POOL = "pool"
-    SYNC = "sync"
-    WORKER = "worker"
+    AFTER = "after", "it waits for {names}"
+    NO_AGENT = "no_agent", "an agent on {server}"
+    DRAINED = "drained", "the server {server}, which was drained"
+    STORE_AWAY = "store_away", "the store, which could not be used"
+    SERVER = "server", "the server {server}"
+    TASK = "task", "{what}"
+    ITSELF = "itself", "its own earlier jobs"
+    MUTEX = "mutex", "the mutex {mutex}"
+    POOL = "pool", "a place in the pool {pool}"
+    SYNC = "sync", "other sync jobs"
+    WORKER = "worker", "a free worker"
 
 
 SWITCHED_OFF = frozenset({Code.SCHEDULE_DISABLED, Code.FEATURE_OFF})
@@ -70,50 +82,6 @@ MISSED_BECAUSE = {
 }
 """The words for each entry of a miss's fact `why`."""
 
-_WORDS = {
-    Code.MISSED: "missed: it was not dealt with in time",
-    Code.HOLIDAY: "holiday",
-    Code.DISABLED: "disabled",
-    Code.NO_WORK: "no work items were waiting",
-    Code.OVERLAP: "overlap: an earlier job was still queued",
-    Code.SERVER_GONE: "its server, {server}, is gone",
-    Code.SERVER_DRAINED: "its server, {server}, was drained",
-    Code.CHAIN_BROKEN: "its schedule became invalid while it waited. {problem}",
-    Code.STEP_REMOVED: "its file was gone when its wait ended",
-    Code.PRUNED: "older runs that were owed, of which only the count is kept",
-    Code.AFTER: "it waits for {names}",
-    Code.CANCELLED: "cancelled by {who}",
-    Code.REPLACED: "replaced by a later occurrence",
-    Code.SAME_KEY: "replaced by another job with its key",
-    Code.EXPIRED: "expired: it had not begun {seconds:.10g} s after its time",
-    Code.SCHEDULE_DISABLED: "its schedule was disabled",
-    Code.SCHEDULE_REMOVED: "its schedule was removed while its server was away",
-    Code.FEATURE_OFF: "the feature {feature} was deactivated",
-    Code.ERROR: "{text}",
-    Code.WORKER_DIED: "its worker {how}",
-    Code.TERMINATED: "its worker was sent SIGTERM",
-    Code.TIMEOUT: "it ran longer than its timeout of {seconds:g} s",
-    Code.MEMORY_LIMIT: "it used more than its memory limit of {limit}",
-    Code.LEASE_LAPSED: "its server's lease ran out, so it was ended before another server could start it",
-    Code.AGENT_STOPPED: "its agent was stopped",
-    Code.GRACE_PERIOD_OVER: "its agent was stopped, and the grace period ran out",
-    Code.AGENT_FAILED: "its agent failed",
-    Code.AGENT_DIED: "its agent on {server} (process {pid}) died",
-    Code.AGENT_LOST: "its agent on {server} (process {pid}) died or was cut off",
-    Code.RESTORED: "the store was restored from a backup made while it ran, so its end is not known",
-    Code.RETRY: "attempt {attempt} {outcome}: {cause}",
-    Code.RETRY_BY_HAND: "{who} asked for a further attempt",
-    Code.NO_AGENT: "an agent on {server}",
-    Code.DRAINED: "the server {server}, which was drained",
-    Code.STORE_AWAY: "the store, which could not be used",
-    Code.SERVER: "the server {server}",
-    Code.TASK: "{what}",
-    Code.ITSELF: "its own earlier jobs",
-    Code.MUTEX: "the mutex {mutex}",
-    Code.POOL: "a place in the pool {pool}",
-    Code.SYNC: "other sync jobs",
-    Code.WORKER: "a free worker",
-}
 _WORDS_NAMING_A_JOB = {
     Code.OVERLAP: "overlap: job {job} was still {state}",
     Code.ITSELF: "its own earlier job {job}",
@@ -158,7 +126,7 @@ class Reason(NamedTuple):
             facts = facts | {"cause": load(facts["cause"])}
         elif self.code is Code.MEMORY_LIMIT:
             facts = {"limit": _size(facts["bytes"])}
-        return (_WORDS_NAMING_A_JOB if "job" in facts else _WORDS)[self.code].format_map(facts)
+        return (_WORDS_NAMING_A_JOB[self.code] if "job" in facts else self.code.words).format_map(facts)
 
     def dump(self) -> str:
         return _encode({"code": self.code, **self.facts})

@@ -85,9 +85,8 @@ def ticks(start: float, period: PeriodChoice, zone: ZoneInfo) -> list[tuple[int,
     for moment in range(int(start) // 300 * 300 + 300, int(start) + period.seconds, 300):
         local = clock.to_datetime(moment, zone)
         if (local.hour * _HOUR + local.minute * 60) % period.tick == 0:
-            found.append(
-                (moment, f"{local:%a} {local.day}" if period.tick >= 24 * _HOUR else f"{local:%H:%M}")
-            )
+            label = f"{local:%a} {local.day}" if period.tick >= 24 * _HOUR else f"{local:%H:%M}"
+            found.append((moment, label))
     return found
 
 

@@ -114,15 +114,13 @@ def _job(request: AdminRequest) -> Response:
 
 
 def _log(request: AdminRequest) -> Response:
-    return json_answer(
-        log_text(jobs.log(request.site, request["handle"], request.number("position")))._asdict()
-    )
+    part = jobs.log(request.site, request["handle"], request.number("position"))
+    return json_answer(log_text(part)._asdict())
 
 
 def _cancel(request: AdminRequest) -> Response:
-    cancelling.cancel_active(
-        request.site, cancelling.of_handles(request.site, [request["handle"]]), request.who
-    )
+    active = cancelling.of_handles(request.site, [request["handle"]])
+    cancelling.cancel_active(request.site, active, request.who)
     job = jobs.one(request.site, request["handle"])[0].job
     endings = {None: "has been asked to stop", "cancelled": "is cancelled"}
     what = endings.get(job.outcome, "is not run again, and stays as it had ended")

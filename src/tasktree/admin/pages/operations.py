@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Mapping
 
@@ -28,12 +27,12 @@ def _features(request: AdminRequest) -> Response:
     return request.page("features", features=features.rows(request.site), schedules=brought)
 
 
-def _turn_feature(active: bool, request: AdminRequest) -> Response:
-    turn = features.activate if active else features.deactivate
-    change = turn(request.site, request.needed("name"), request.who)
-    return request.done(
-        f"The feature {change.name} is {'active' if active else 'off'}. {change.output[-500:]}"
+def _turn_feature(request: AdminRequest) -> Response:
+    turn, state = (
+        (features.activate, "active") if request.action == "activate" else (features.deactivate, "off")
     )
+    change = turn(request.site, request.needed("name"), request.who)
+    return request.done(f"The feature {change.name} is {state}. {change.output[-500:]}")
 
 
 def _servers(request: AdminRequest) -> Response:
@@ -42,8 +41,8 @@ def _servers(request: AdminRequest) -> Response:
     )
 
 
-def _drain(draining: bool, request: AdminRequest) -> Response:
-    name = request.needed("name")
+def _drain(request: AdminRequest) -> Response:
+    name, draining = request.needed("name"), request.action == "drain"
     servers.drain(request.site, name, request.who, draining)
     return request.done(f"{name} takes {'no new jobs' if draining else 'jobs again'}.")
 
@@ -93,10 +92,10 @@ def _banners(request: AdminRequest) -> Response:
 ROUTES = [
     page("banners", _banners),
     page("features", _features),
-    page("features/activate", functools.partial(_turn_feature, True), "POST"),
-    page("features/deactivate", functools.partial(_turn_feature, False), "POST"),
+    page("features/activate", _turn_feature, "POST"),
+    page("features/deactivate", _turn_feature, "POST"),
     page("servers", _servers),
-    page("servers/drain", functools.partial(_drain, True), "POST"),
-    page("servers/resume", functools.partial(_drain, False), "POST"),
+    page("servers/drain", _drain, "POST"),
+    page("servers/resume", _drain, "POST"),
     page("audit", _audit),
 ]

@@ -17,6 +17,7 @@ from tasktree.text.timewords import counted
 
 _PAGE = 100
 _MOST_NAMED = 10
+_ONLY_THE_LATEST = "Where a success covers the earlier runs, only the latest is run."
 
 
 def period_of(request: AdminRequest) -> Period:
@@ -56,13 +57,8 @@ def _retry(request: AdminRequest) -> Response:
             raise TasktreeError(" ".join(["There is nothing to retry.", *plan.left_out[:_MOST_NAMED]]))
         tasks, runs = plan.by_task(), counted(plan.size, "run")
         named = [f"{each.runs:,} of {each.task.name}" for each in tasks[:_MOST_NAMED]]
-        question = " ".join(
-            [
-                f"Queue {runs}: {', '.join(named)}{' and more' if tasks[_MOST_NAMED:] else ''}?",
-                "Where a success covers the earlier runs, only the latest is run.",
-                *plan.left_out[:_MOST_NAMED],
-            ]
-        )
+        question = f"Queue {runs}: {', '.join(named)}{' and more' if tasks[_MOST_NAMED:] else ''}? "
+        question += " ".join([_ONLY_THE_LATEST, *plan.left_out[:_MOST_NAMED]])
         if (plan.size > 1 or any(each.task.state for each in tasks)) and not request.has_confirmed(question):
             return request.ask(question, f"Queue {runs}")
         queued = requeueing.carry_out(site, plan, request.who)
@@ -87,9 +83,8 @@ def _dismiss(request: AdminRequest) -> Response:
 
 def _cancel(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        cancelled = cancelling.cancel_active(
-            site, cancelling.of_name(site, request.needed("name")), request.who
-        )
+        active = cancelling.of_name(site, request.needed("name"))
+        cancelled = cancelling.cancel_active(site, active, request.who)
     return request.done(f"Cancelled {counted(len(cancelled), 'job')}.")
 
 

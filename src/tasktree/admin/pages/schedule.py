@@ -123,7 +123,7 @@ def _save(request: AdminRequest) -> Response:
     return request.done("The rule is saved.", request.url("schedule", name=name))
 
 
-def backfill(request: AdminRequest) -> Response:
+def _backfill(request: AdminRequest) -> Response:
     """Running a schedule for each of its occurrences in a range, after showing how many those are."""
     with request.cache.reading() as site:
         schedule, now = site.catalog.find(request.needed("name")), int(clock.now())
@@ -169,18 +169,12 @@ def _refused_in_place(handler: Handler, request: AdminRequest) -> Response:
         return _schedule(request, status_of(error), str(error))
 
 
-_ACTIONS: dict[str, Handler] = {
-    "run": run,
-    "backfill": backfill,
-    "enable": functools.partial(switch, True),
-    "disable": functools.partial(switch, False),
-}
 ROUTES = [
     page("schedule", _schedule),
     page("schedule", _save, "POST"),
     page("schedule/preview", _preview),
-    *(
-        page(f"schedules/{name}", functools.partial(_refused_in_place, act), "POST")
-        for name, act in _ACTIONS.items()
-    ),
+    page("schedules/run", functools.partial(_refused_in_place, run), "POST"),
+    page("schedules/backfill", functools.partial(_refused_in_place, _backfill), "POST"),
+    page("schedules/enable", functools.partial(_refused_in_place, switch), "POST"),
+    page("schedules/disable", functools.partial(_refused_in_place, switch), "POST"),
 ]

@@ -146,10 +146,11 @@ def run(request: AdminRequest) -> Response:
     return request.done(f"{job.name} was queued.", request.url(f"jobs/{job.handle}"))
 
 
-def switch(enabled: bool, request: AdminRequest) -> Response:
+def switch(request: AdminRequest) -> Response:
+    enabled = request.action == "enable"
     name, until = request.needed("name"), None if enabled else disabled_until(request)
     with request.cache.reading() as site:
-        switched = schedules.switch(site, name, enabled=enabled, who=request.who, until=until)
+        switched = switching.switch(site, name, enabled=enabled, who=request.who, until=until)
         concerned = [each.schedule for each in switched]
         still_off = sum(not row.enabled for row in schedules.rows(site, wanted=concerned)) if enabled else 0
     changed = len(concerned) - still_off

@@ -57,9 +57,8 @@ def _with_content(folder: Path, current: Settings) -> Settings:
         name: folder / path.relative_to(current.folder) if path.is_relative_to(current.folder) else path
         for name, path in current.databases.items()
     }
-    if not databases[current.default_database].is_relative_to(folder) or not any(
-        map(os.path.isdir, databases.values())
-    ):
+    is_inside = databases[current.default_database].is_relative_to(folder)
+    if not (is_inside and any(map(os.path.isdir, databases.values()))):  # Then it is itself a content folder.
         databases = current.databases | {current.default_database: folder}
     return dataclasses.replace(current, databases=databases)
 
@@ -75,19 +74,14 @@ def _resolve(ref: str, folder: Path) -> tuple[Path, str]:
             raise BaselineError("It is one side of a range.")
         return top, _git(top, "rev-parse", "--verify", f"{found}^{{commit}}").decode().strip()
     except BaselineError:
-        raise BaselineError(
-            f"{ref!r} is neither a folder nor a commit in {top}; "
-            + (
-                "make a first commit"
-                if ref == "HEAD"
-                else "check the name, or fetch it if the clone is shallow"
-            )
-            + "."
-        ) from None
+        remedy = (
+            "make a first commit" if ref == "HEAD" else "check the name, or fetch it if the clone is shallow"
+        )
+        raise BaselineError(f"{ref!r} is neither a folder nor a commit in {top}; {remedy}.") from None
 
 
 def _from_commit(ref: str, top: Path, commit: str, current: Settings, scratch: Path) -> Settings | None:
-    # The settings of a commit. Its files are copied under their full real path, so that `../` paths can be mapped back.
+    """The commit's files are copied under their full real path, so that `../` paths can be mapped back."""
     root = scratch / "files"
 
     def copy_of(real: Path) -> Path:

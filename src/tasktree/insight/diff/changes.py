@@ -204,6 +204,8 @@ def _question(old: ScheduleState | None, new: ScheduleState | None, planned: tup
 def _compare(question: _Question, now: float, until: float, most: int) -> Runs:
     """Compare the runs. The old side is first planned up to now, so that runs due anyway are not blamed on the edit."""
     before, after, cursor = question
+    if before == after:
+        return Runs(0, [], [], [], None)
     if before:
         cursor = plan(before.timing, cursor, now, before.situation).cursor
     old = _times(before, cursor, now, until, most)

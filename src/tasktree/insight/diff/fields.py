@@ -72,11 +72,8 @@ def _typed(schedule: Schedule, settings: Settings) -> dict[str, _Setting]:
             key = field_key(name)
             if key not in _LEFT_OUT and not name.startswith("_"):
                 # tasktree's own fields replace what lies below them, and a command's options are merged.
-                below = (
-                    found[key].typed
-                    if key in found and (not field or key in ("shell", "program", "runas"))
-                    else None
-                )
+                is_merged = not field or key in ("shell", "program", "runas")
+                below = found[key].typed if is_merged and key in found else None
                 found[key] = _Setting(name, laid_over([below, value]) or None)
     return found
 

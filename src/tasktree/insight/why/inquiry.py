@@ -6,9 +6,8 @@ import dataclasses
 import functools
 
 from tasktree.insight.why.explanation import Explanation, ExplanationKind
-from tasktree.insight.why.jobs import HELD_UP, explain_job
+from tasktree.insight.why.jobs import HELD_UP, START_ONE, explain_job, explain_skip, explain_wait
 from tasktree.insight.why.schedule_history import ScheduleHistory, StatusPeriod
-from tasktree.insight.why.upstream import explain_skip, explain_wait
 from tasktree.planner import OnHoliday, Timing, excludes
 from tasktree.recurrence.daylight_saving import skipped_time_words
 from tasktree.scheduling.availability import availability
@@ -24,7 +23,6 @@ from tasktree.text.timewords import when
 
 _FIRST_READ = 60
 """Seconds within which an agent that starts has read the files."""
-START_ONE = "start one with `tasktree agent`"
 
 
 class Inquiry:
@@ -77,18 +75,13 @@ class Inquiry:
                 )
                 return (found or Explanation(ExplanationKind.DISABLED, text))._replace(due=due)
             case Reason(Code.NO_WORK):
-                return Explanation(
-                    ExplanationKind.NO_WORK, f"It was skipped, because {record.reason}.", None, due
-                )
-        return Explanation(
-            ExplanationKind.UNKNOWN,
-            f"It was skipped: {record.reason or 'no reason is on record'}.",
-            None,
-            due,
-        )
+                text = f"It was skipped, because {record.reason}."
+                return Explanation(ExplanationKind.NO_WORK, text, None, due)
+        text = f"It was skipped: {record.reason or 'no reason is on record'}."
+        return Explanation(ExplanationKind.UNKNOWN, text, None, due)
 
     def missed(self, period: StatusPeriod, due: int) -> Explanation:
-        # Explain a missed run. A file that an agent found valid as it started may have been mended long before.
+        # A file that an agent found valid as it started may have been mended long before.
         is_doubtful = (
             period.until is not None and 0 <= period.until - self.uptime.next_start(due) < _FIRST_READ
         )
@@ -126,15 +119,11 @@ class Inquiry:
             verb, dates = "was", f"from {since} to {self.when(period.until)}"
         else:
             verb, dates = "has been", f"since {since}"
+        subject = self.schedule.subject.capitalize()
         if period.status == "invalid":
-            return Explanation(
-                ExplanationKind.INVALID,
-                f"{self.schedule.subject.capitalize()} {verb} invalid {dates}: {period.problem}",
-            )
+            return Explanation(ExplanationKind.INVALID, f"{subject} {verb} invalid {dates}: {period.problem}")
         if period.status == "removed":
-            return Explanation(
-                ExplanationKind.NOT_LOADED, f"{self.schedule.subject.capitalize()} {verb} absent {dates}."
-            )
+            return Explanation(ExplanationKind.NOT_LOADED, f"{subject} {verb} absent {dates}.")
         if period.until is None and not self.schedule.enabled:
             dates += ", by `Only in`" if self.schedule.for_other_environment else ", in its own file"
         elif period.until is None and self.history.switched_off is not None:
@@ -149,6 +138,7 @@ class Inquiry:
         return f"The clocks go forward then: {words}." if words else ""
 
     def unattended(self) -> str:
+        """Why no agent would start a job, as a clause that begins with "but". Empty if one would."""
         if self.uptime.planning:
             return ""
         if self.settings.frequency == 0:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from tasktree.insight.why.explanation import Explanation, ExplanationKind
-from tasktree.insight.why.inquiry import START_ONE, Inquiry
+from tasktree.insight.why.inquiry import Inquiry
+from tasktree.insight.why.jobs import START_ONE
 from tasktree.insight.why.schedule_history import StatusPeriod
 from tasktree.planner import CatchUp, OnHoliday, Timing, excludes, first_due, may_have_moved, plan
 from tasktree.recurrence.series import Position
@@ -15,9 +16,7 @@ from tasktree.scheduling.endings import upstream
 from tasktree.store.active import queue
 from tasktree.store.finished import history_search
 from tasktree.store.records import JobRecord, Source
-from tasktree.tasks.schedule import Schedule
 from tasktree.text.reasons import Code
-from tasktree.text.timewords import when
 
 _REACH = 1100  # More records than one catch-up makes.
 _MOST_TOLD = 4
@@ -138,7 +137,10 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
                 ExplanationKind.INVALID, f"{schedule.subject.capitalize()} is invalid: {schedule.error}"
             )
         if schedule.on_arrival:
-            return _on_arrival(schedule, first, now)
+            kind = schedule.work_item_type
+            text = f"It has no due times: a job starts whenever a work item of the type {kind} waits."
+            past = f"None began at {inquiry.when(first)}." if first <= now else ""
+            return Explanation(ExplanationKind.NOT_AN_OCCURRENCE, text).adding(past)
         return Explanation(ExplanationKind.MANUAL, "It had no Schedule then, so it ran only by hand.")
     latest = max((due for due in _dues(scheduled) if due < first), default=None)
     if first > now and (ahead := plan(timing, cursor, now, situation).cursor).done < first:
@@ -163,12 +165,8 @@ def _unrecorded(inquiry: Inquiry, scheduled: Sequence[JobRecord], first: int, la
         )
         return found.adding(_neighbours(inquiry, timing, origin, scheduled, latest, last))
     if due > now:
-        return Explanation(
-            ExplanationKind.WAITING,
-            f"It will be due at {inquiry.when(due)}{inquiry.if_unattended()}.",
-            None,
-            due,
-        )
+        text = f"It will be due at {inquiry.when(due)}{inquiry.if_unattended()}."
+        return Explanation(ExplanationKind.WAITING, text, None, due)
     return _without_trace(inquiry, period, scheduled, due, counted_on=not origin.fresh)
 
 
@@ -177,8 +175,8 @@ def _without_trace(
 ) -> Explanation:
     """Explain an occurrence that the rule gives but that has no record."""
     cursor, recurrence = inquiry.state.cursor, period.timing.recurrence
-    if due < inquiry.tx.now - inquiry.settings.history_days * DAY and cursor:
-        days = inquiry.settings.history_days
+    days = inquiry.settings.history_days
+    if due < inquiry.tx.now - days * DAY and cursor:
         return Explanation(
             ExplanationKind.UNKNOWN, f"That is before the {days:g} days of history that are kept."
         )
@@ -200,15 +198,12 @@ def _without_trace(
         key=lambda job: job.due or 0,
         default=None,
     )
-    if inquiry.uptime.absence(due, inquiry.zone) or (recurrence and recurrence.interval and following):
-        found = inquiry.missed(period, due)
-        if following and recurrence and recurrence.interval:
-            # An interval is caught up under a new due time, from which it then counts.
-            found = found.adding(
-                f"It was caught up by job {following.handle}, at {inquiry.when(following.created)}."
-            )
-            return found._replace(job=following.handle)
-        return found
+    if following and recurrence and recurrence.interval:
+        # An interval is caught up under a new due time, from which it then counts.
+        text = f"It was caught up by job {following.handle}, at {inquiry.when(following.created)}."
+        return inquiry.missed(period, due).adding(text)._replace(job=following.handle)
+    if inquiry.uptime.absence(due, inquiry.zone):
+        return inquiry.missed(period, due)
     text = "The store has no record of it; the file's Last run may have marked it as done."
     return Explanation(ExplanationKind.UNKNOWN, text, None, due)
 
@@ -234,12 +229,3 @@ def _is_scheduled(job: JobRecord) -> bool:
 
 def _dues(scheduled: Sequence[JobRecord]) -> Iterator[int]:
     return (due for job in scheduled for due in (job.due, job.last_due) if due is not None)
-
-
-def _on_arrival(schedule: Schedule, moment: int, now: float) -> Explanation:
-    """For a schedule that runs `on arrival`, and a time at which none of its jobs began."""
-    text = (
-        f"It has no due times: a job starts whenever a work item of the type {schedule.work_item_type} waits."
-    )
-    past = f"None began at {when(moment, schedule.zone)}." if moment <= now else ""
-    return Explanation(ExplanationKind.NOT_AN_OCCURRENCE, text).adding(past)

@@ -11,9 +11,7 @@ from tasktree.recurrence.zones import day_of
 from tasktree.scheduling.planning.work_jobs import paused_until, type_of
 from tasktree.store import work
 from tasktree.store.active import queue, queue_heads
-from tasktree.store.database import Transaction
 from tasktree.store.finished import history
-from tasktree.tasks.schedule import Schedule
 from tasktree.text.timewords import counted, when
 
 
@@ -32,14 +30,12 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     recurrence = schedule.timing.recurrence
     seen = outlook(schedule.timing, cursor, now, situation)
     if schedule.on_arrival:
-        found = _on_arrival(inquiry.tx, schedule, inquiry.series, inquiry.unattended())
+        found = _on_arrival(inquiry)
     elif schedule.kind == "function":
         found = Explanation(ExplanationKind.MANUAL, "It runs when code starts it.")
     elif recurrence is None:
-        found = Explanation(
-            ExplanationKind.MANUAL,
-            "It has no Schedule, so it runs only when code starts it, or by hand with `tasktree run`.",
-        )
+        text = "It has no Schedule, so it runs only when code starts it, or by hand with `tasktree run`."
+        found = Explanation(ExplanationKind.MANUAL, text)
     elif seen.expired or seen.next_run is None:
         found = Explanation(
             ExplanationKind.EXPIRED, f"It has expired: no run is left of {recurrence.words()}."
@@ -58,10 +54,8 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
         holiday = holidays and holidays.name(day_of(inquiry.zone, int(now)))
         text = f"Today is a holiday ({holiday})" if holiday else "It is not due"
         text += f"; its next run is at {inquiry.when(seen.next_run)} ({recurrence.words(now)})"
-        found = Explanation(
-            ExplanationKind.HOLIDAY if holiday else ExplanationKind.WAITING,
-            f"{text}{inquiry.if_unattended()}.",
-        )
+        kind = ExplanationKind.HOLIDAY if holiday else ExplanationKind.WAITING
+        found = Explanation(kind, f"{text}{inquiry.if_unattended()}.")
         found = found.adding(inquiry.daylight_saving(schedule.timing, seen.next_run, seen.last_run))
     for last in history.finished(inquiry.tx, [inquiry.series], 1):
         told = (
@@ -73,19 +67,16 @@ def explain_now(inquiry: Inquiry, held_up: Explanation | None) -> Explanation:
     return found
 
 
-def _on_arrival(tx: Transaction, schedule: Schedule, series: str, unattended: str) -> Explanation:
-    """Why a schedule that runs `on arrival` has no job. It has no occurrences, so only its items and jobs can tell.
-
-    `unattended` says why no agent would start one, or is empty.
-    """
+def _on_arrival(inquiry: Inquiry) -> Explanation:
+    """Why a schedule that runs `on arrival` has no job. It has no occurrences, so only its items and jobs can tell."""
+    tx, schedule, but = inquiry.tx, inquiry.schedule, inquiry.if_unattended()
     kind, zone = type_of(schedule), schedule.zone
-    but = f", {unattended}" if unattended else ""
     first = work.next_due(tx, [kind]).get(kind)
     if first is None or first > tx.now:
         then = "as soon as one does" if first is None else f"at {when(first, zone)}, when the next is due"
         text = f"No work item of the type {schedule.work_item_type} waits; a job starts {then}{but}."
         return Explanation(ExplanationKind.NO_WORK, text)
-    if not unattended and (pause := paused_until(tx, series)) and pause[0] > tx.now:
+    if not but and (pause := paused_until(tx, inquiry.series)) and pause[0] > tx.now:
         text = f"Work items wait, but the last job failed before taking one; the next starts by {when(pause[0], zone)}."
         return Explanation(ExplanationKind.WAITING, text, pause[1].handle)
     return Explanation(ExplanationKind.DUE, f"Work items wait{but or ', and a job is about to start'}.")
