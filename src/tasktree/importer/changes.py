@@ -6,35 +6,25 @@ import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tasktree.content.edit import rendering, safe_files, writing
-from tasktree.content.edit.splice.outline import Outline, TextNode
+from tasktree.content.edit.splice.outline import Outline
 from tasktree.content.formats.handwritten import read_document
+from tasktree.content.formats.literals import with_texts
 from tasktree.content.item import Value
 from tasktree.content.names import field_key, path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError, short_path
-from tasktree.importer.report import ImportReport, Kind
+from tasktree.importer.report import ImportReport, ReportEntry
 from tasktree.settings import Settings
 from tasktree.store.state_folder import make_state
-
-
-@dataclass(frozen=True, slots=True)
-class ItemToWrite:
-    kind: Kind
-    path: str
-    file: Path
-    data: bytes
-    notes: list[str]
-    source: str | None
-    common_notes: list[str]
 
 
 @dataclass(slots=True)
 class SiteChanges:
     settings: Settings
     report: ImportReport
-    items: list[ItemToWrite] = field(default_factory=list)
+    items: list[tuple[ReportEntry, bytes]] = field(default_factory=list)  # Each with its file's content.
     agents: list[dict[str, Value]] = field(default_factory=list)  # For `scheduling.agents` in the config.
     types: dict[str, str] = field(default_factory=dict)
     code: dict[Path, bytes] = field(default_factory=dict)
@@ -55,7 +45,7 @@ class SiteChanges:
         """Add a database agent that the source does not have, because a schedule needs it."""
         self.add_database_agent(database, root)
         notes = ["the site had no agent for this schedule root."]
-        self.report.add("agent", f"{database}:{root}", "imported", self.settings.file, notes)
+        self.report.add(ReportEntry("agent", f"{database}:{root}", "imported", self.settings.file, notes))
 
     def write(self) -> None:
         """Write the files, unless this is a dry run, and add the items to the report."""
@@ -66,22 +56,14 @@ class SiteChanges:
                 (make_state(self.settings.state_folder, self.settings.group) / name).write_bytes(data)
             except OSError as error:
                 self.report.skip("file", f".tasktree/{name}", f"it cannot be written ({error}).")
-        for item in self.items:
+        for item, data in self.items:
+            assert item.file
             try:
-                self._create(item.file, item.data)
+                self._create(item.file, data)
+                self.report.add(item)
             except OSError as error:
                 reason = f"{short_path(item.file)} cannot be written ({error.strerror})."
-                self.report.skip(item.kind, item.path, reason, source=item.source)
-            else:
-                self.report.add(
-                    item.kind,
-                    item.path,
-                    "imported",
-                    item.file,
-                    item.notes,
-                    source=item.source,
-                    common_notes=item.common_notes,
-                )
+                self.report.skip(item.kind, item.name, reason, source=item.source)
 
     def _write_config_and_code(self) -> None:
         def change(config: bytes) -> bytes:
@@ -123,14 +105,11 @@ def problem_notes(problems: Iterable[Problem]) -> list[str]:
 def with_additions(
     data: bytes, settings: Settings, agents: Sequence[Value], types: Mapping[str, str]
 ) -> bytes:
-    """Adds agents and types to the user's config, leaving its comments and entries as they are.
-
-    The config's new content. It is read back to check that nothing else has changed.
-    """
+    """The config with agents and types added. It is read back to check that nothing else has changed."""
     document = read_document(data, settings.file).value
     expected: dict[str, Any] = copy.deepcopy(document)
     outline = Outline(data)
-    added: list[object] = [_literal(agent) for agent in agents]
+    added: list[object] = [escape_variables(agent) for agent in agents]
     if added:
         scheduling = _section(expected, "scheduling")
         key = _spelled(scheduling, "agents")
@@ -139,20 +118,20 @@ def with_additions(
             default = settings.database_agents[:1]
             added[:0] = [{"database": each.database, "schedule_root": each.schedule_root} for each in default]
         scheduling[key] = [*([present] if present and isinstance(present, dict) else present), *added]
-        parent = _child(outline.root, "scheduling")
+        parent = outline.root.child("scheduling")
         if parent is None or parent.kind != "map":
             outline.fill(outline.root, _spelled(expected, "scheduling"), scheduling)
-        elif (listed := _child(parent, key)) and listed.kind == "list":
+        elif (listed := parent.child(key)) and listed.kind == "list":
             outline.extend(listed, added)
         elif listed and listed.kind == "map" and listed.style != "flow":
             outline.make_list(listed)
-            if (parent := _child(outline.root, "scheduling")) and (listed := _child(parent, key)):
+            if (parent := outline.root.child("scheduling")) and (listed := parent.child(key)):
                 outline.extend(listed, added)
         else:
             outline.fill(parent, key, scheduling[key])
     if types:
         _section(expected, "types").update(types)
-        if (mapped := _child(outline.root, "types")) and mapped.kind == "map":
+        if (mapped := outline.root.child("types")) and mapped.kind == "map":
             outline.extend(mapped, types)
         else:
             outline.fill(outline.root, "types", _section(expected, "types"))
@@ -169,11 +148,6 @@ def with_additions(
     return outline.data
 
 
-def _child(parent: TextNode, name: str) -> TextNode | None:
-    entry = parent.entry(name)
-    return entry[1] if entry else None
-
-
 def _spelled(section: Mapping[str, object], name: str) -> str:
     return next((key for key in section if field_key(key) == name), name)
 
@@ -185,10 +159,6 @@ def _section(document: dict[str, Any], name: str) -> dict[str, Any]:
     return section
 
 
-def _literal(value: Value) -> Value:
-    """Escape ${NAME}, which the config would otherwise take from the environment."""
-    if isinstance(value, dict):
-        return {key: _literal(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_literal(part) for part in value]
-    return value.replace("${", "$${")
+def escape_variables(value: Value) -> Value:
+    """Escape each ${NAME}, which we would otherwise fill in from the environment."""
+    return cast(Value, with_texts(value, lambda text, _: text.replace("${", "$${")))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from tasktree.errors import short_path
 from tasktree.text.timewords import counted
@@ -23,7 +23,7 @@ def assumed(text: str) -> str:
     return _ASSUMED + text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ReportEntry:
     """One thing in the source. The notes of a skipped one say why it was left behind."""
 
@@ -31,10 +31,13 @@ class ReportEntry:
     name: str
     status: EntryStatus
     file: Path | None = None  # Where it is in the site.
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
     source: str | None = None  # The file that it came from.
-    common_notes: tuple[str, ...] = ()  # True of many entries, so the text report prints each only once.
+    common_notes: Sequence[str] = ()  # True of many entries, so the text report prints each only once.
     group: str | None = None  # The text report lists all entries of a group in one line, after this text.
+
+    def __post_init__(self) -> None:
+        self.notes = tuple(dict.fromkeys(self.notes))
 
 
 @dataclass(slots=True)
@@ -44,26 +47,11 @@ class ImportReport:
     dry_run: bool
     entries: list[ReportEntry] = field(default_factory=list)
 
-    def add(
-        self,
-        kind: Kind,
-        name: str,
-        status: EntryStatus,
-        file: Path | None = None,
-        notes: Iterable[str] = (),
-        *,
-        source: str | None = None,
-        common_notes: Iterable[str] = (),
-        group: str | None = None,
-    ) -> None:
-        notes = tuple(dict.fromkeys(notes))
-        self.entries.append(ReportEntry(kind, name, status, file, notes, source, tuple(common_notes), group))
+    def add(self, entry: ReportEntry) -> None:
+        self.entries.append(entry)
 
     def skip(self, kind: Kind, name: str, *reasons: str, source: str | None = None) -> None:
-        self.add(kind, name, "skipped", notes=reasons, source=source)
-
-    def sort(self) -> None:
-        self.entries.sort(key=lambda entry: get_args(Kind).index(entry.kind))
+        self.add(ReportEntry(kind, name, "skipped", None, reasons, source))
 
     def having(self, status: EntryStatus) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.status == status]

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import get_args
 
+from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.changes import SiteChanges
 from tasktree.importer.crontab.files import STANDARD_INPUT, crontabs_in, is_surely_cron, read_crontabs
 from tasktree.importer.crontab.run import CrontabPlanner
-from tasktree.importer.report import ImportReport, assumed
+from tasktree.importer.report import ImportReport, Kind, ReportEntry, assumed
 from tasktree.importer.sitecore.config.agents import AgentPlanner, site_database
 from tasktree.importer.sitecore.config.reading import read_config
 from tasktree.importer.sitecore.config.sitecron import job_records
-from tasktree.importer.sitecore.items.choosing import tasks_of
-from tasktree.importer.sitecore.items.planning import ItemPlanner
+from tasktree.importer.sitecore.items.planning import ItemPlanner, tasks_of
 from tasktree.importer.sitecore.skeletons import Skeletons
-from tasktree.importer.sitecore.source import SitecoreSource, SourceTree, read_source
+from tasktree.importer.sitecore.source import SitecoreSource, read_source
 from tasktree.settings import Settings, load_settings
 from tasktree.store.state_folder import find_state
 from tasktree.text.timewords import counted
@@ -42,7 +43,7 @@ def import_site(
     changes.write()
     if not report.entries:
         report.skip("file", short_path(source), "it holds no tasks.")
-    report.sort()
+    report.entries.sort(key=lambda entry: get_args(Kind).index(entry.kind))
     return report
 
 
@@ -52,7 +53,7 @@ def _plan_as_sitecore(source: Path, changes: SiteChanges) -> bool:
     found = read_source(source, changes.settings.language, report)
     crontabs = crontabs_in(source) if source.is_dir() else []
     if found.records or found.configs:
-        plan_sitecore(found, changes)
+        _plan_sitecore(found, changes)
         for file in crontabs:
             report.skip("file", short_path(file), "it looks like a crontab; import it by itself.")
         return True
@@ -66,7 +67,7 @@ def _plan_as_sitecore(source: Path, changes: SiteChanges) -> bool:
     )
 
 
-def plan_sitecore(source: SitecoreSource, changes: SiteChanges) -> None:
+def _plan_sitecore(source: SitecoreSource, changes: SiteChanges) -> None:
     """Plans the import of a Sitecore source: first its config, then its items, then the Python."""
     settings, report = changes.settings, changes.report
     config = read_config(source.configs, report)
@@ -78,7 +79,9 @@ def plan_sitecore(source: SitecoreSource, changes: SiteChanges) -> None:
             "this source is from the same Sitecore site as the config that was imported earlier. If it is not, "
             f"delete {short_path(file)} and the schedules of this import, and import again."
         )
-        report.add("setting", "the database agents' intervals and switches", "present", file, [note])
+        report.add(
+            ReportEntry("setting", "the database agents' intervals and switches", "present", file, [note])
+        )
     if config.tasks and (found := database_agents.as_json()):
         changes.state[_DATABASE_AGENTS_FILE] = found
 
@@ -93,7 +96,9 @@ def plan_sitecore(source: SitecoreSource, changes: SiteChanges) -> None:
 
     used_folders: set[Path] = set()
     for name, records in sorted(source.records.items(), key=lambda pair: (not pair[1], pair[0] != "master")):
-        tree = SourceTree(name, records.items())
+        # A tree in memory, so that `Items` and standard values are resolved as they will be in the site.
+        tree = Tree(name, Path("/"))
+        tree.add_records(records.items())
         target = site_database(name, settings)
         if target is None or settings.databases[target] in used_folders:
             _leave_behind(tree, report)
@@ -103,12 +108,11 @@ def plan_sitecore(source: SitecoreSource, changes: SiteChanges) -> None:
     skeletons.plan()
 
 
-def _leave_behind(tree: SourceTree, report: ImportReport) -> None:
+def _leave_behind(tree: Tree, report: ImportReport) -> None:
     reason = f"give the database {tree.database} a folder of its own under `databases`, and import again."
     tasks = tasks_of(tree, lambda path: False)
     for item, kind in tasks.items():
-        report.skip(
-            kind, f"{tree.database}:{item.path}", reason, source=short_path(item.file) if item.file else None
-        )
+        source = short_path(item.file) if item.file else None
+        report.skip(kind, f"{tree.database}:{item.path}", reason, source=source)
     if count := sum(item.file is not None and item not in tasks for item in tree.walk()):
         report.skip("item", f"{counted(count, 'item')} of {tree.database}", reason)

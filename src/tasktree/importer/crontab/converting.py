@@ -22,9 +22,9 @@ from tasktree.content.formats.slips import SHELL_QUOTED
 from tasktree.content.item import Value
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
-from tasktree.importer.crontab.files import CronFile
+from tasktree.importer.changes import escape_variables
+from tasktree.importer.crontab.files import CronFile, is_surely_a_command
 from tasktree.importer.crontab.parsing import CronEntry, split_command
-from tasktree.importer.crontab.users import is_surely_a_command
 from tasktree.importer.report import assumed
 from tasktree.recurrence import parse, parse_zone
 from tasktree.recurrence.cron import NICKNAMES
@@ -33,11 +33,11 @@ from tasktree.recurrence.dates import MONTHS
 from tasktree.recurrence.weekdays import WEEKDAYS
 from tasktree.settings import Settings
 from tasktree.settings.kinds import is_address
+from tasktree.text.secrets import looks_secret, secrets_within
 
 # The PATH that cron gives. Ours begins with the agent's Python, so `python3` would be another than under cron.
 _CRONS_PATH = "/usr/bin:/bin"
 _MACHINE_VARIABLES = (Path("/etc/environment"), Path("/etc/default/locale"))
-_SECRET = re.compile(r"passw|secret|token|api_?key|pwd$|://[^/\s:]*:[^/\s@]+@", re.IGNORECASE)
 _DIFFERENCES = [
     "a job does not start while its last run is still going (no overlap); `Overlap: allow` does as cron did.",
     "mail is sent on failure (an exit code other than 0) and other trouble, not on output, and only to those in "
@@ -101,8 +101,8 @@ def convert(entry: CronEntry, file: CronFile, settings: Settings) -> CronSchedul
         result.common_notes.append(
             assumed("the agent runs as the crontab's owner; if not, add `Run as: USER`.")
         )
-    fields["Folder"] = _literal(variables.get("HOME") or _home(result))
-    fields["Environment"] = {name: _literal(value) for name, value in variables.items()}
+    fields["Folder"] = escape_variables(variables.get("HOME") or _home(result))
+    fields["Environment"] = escape_variables(dict(variables))  # Cron expands nothing.
     recipients = _recipients(variables.get("MAILTO", ""), settings, result)
     if recipients or variables.get("MAILTO") == "":  # An empty Notify also overrides the config's default.
         fields["Notify"] = ", ".join(recipients)
@@ -201,7 +201,7 @@ def _machine_variables_note() -> str:
 def _variable_notes(variables: dict[str, str]) -> list[str]:
     notes = []
     for name, value in variables.items():
-        if _SECRET.search(name) or ("://" in value and _SECRET.search(value)):
+        if looks_secret(name) or any(secrets_within(value)):
             notes.append(
                 f"{name} looks like a secret; write ${{{name}}} to take it from the agent's environment."
             )
@@ -216,11 +216,6 @@ def _variable_notes(variables: dict[str, str]) -> list[str]:
     if "TZ" in variables and "CRON_TZ" not in variables:
         notes.append("TZ reaches the command but does not move its times, as in cron; `Time zone` does that.")
     return notes
-
-
-def _literal(text: str) -> str:
-    """Escape ${NAME}, which we would take from the agent's environment. Cron expands nothing."""
-    return text.replace("${", "$${")
 
 
 @dataclass(slots=True)

@@ -1,16 +1,17 @@
-"""Finds the crontabs in a file, a folder or standard input, and works out whose they are."""
+"""Finds the crontabs in a file, a folder or standard input, and works out which user each line runs as."""
 
 from __future__ import annotations
 
+import pwd
 import re
+import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tasktree.errors import TasktreeError, short_path
 from tasktree.importer.crontab.parsing import Crontab, is_entry, parse_crontab
-from tasktree.importer.crontab.users import has_user_column, is_surely_a_command
 from tasktree.importer.report import ImportReport, assumed
 
 STANDARD_INPUT = Path("-")
@@ -21,6 +22,16 @@ _MOST_LINES = 10_000
 _READ_BY_DEBIAN = re.compile(r"[A-Za-z0-9_-]+")
 _IGNORED_BY_CRONIE = re.compile(r"[.#].*|.*(~|\.rpm(save|orig|new))")
 _SITECORE_SUFFIXES = (".config", ".xml", ".yml", ".yaml", ".item", ".zip")
+USER_NAME = re.compile(r"[A-Za-z_][\w.@-]{0,63}\$?", re.ASCII)
+
+_USUAL_USERS = {"root", "www-data", "nobody", "apache", "ubuntu", "ec2-user"}
+# These count as commands even on a machine that lacks them.
+_USUAL_COMMANDS = re.compile(
+    r"cd|if|for|while|test|source|export|exec|command|set|umask|ulimit|sudo|bash|curl|wget|flock|docker"
+    r"|(python|php|perl|ruby|node)[\d.]*|.*\.(sh|py)"
+)
+_HEADER = re.compile(r"\b(?:dow|wday|\*)\s+(user(?:-?name)?\s+|who\s+)?command", re.IGNORECASE)
+_FIRST_PERSONAL_UID = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,13 +77,12 @@ def read_crontabs(source: Path, user_column: bool | None, report: ImportReport) 
         if _is_spool(folder) and not user_column:
             files.append(CronFile(crontab, False, owner=file.name))
         elif user_column is not None or is_system:
-            notes = _why_cron_ignores(file, crontab) if is_system else ()
-            files.append(CronFile(crontab, user_column is not False, None, tuple(notes)))
+            notes = tuple(_why_cron_ignores(file, crontab)) if is_system else ()
+            files.append(CronFile(crontab, user_column is not False, None, notes))
         elif guess is not None:
             said = "has a user before each command; if not, import it with --no-user-column."
-            files.append(
-                CronFile(crontab, guess, None, (assumed(f"{crontab.name} {said}"),) if guess else ())
-            )
+            notes = (assumed(f"{crontab.name} {said}"),) if guess else ()
+            files.append(CronFile(crontab, guess, None, notes))
         else:
             first = next(entry for entry in crontab.entries if entry.rest)
             raise TasktreeError(
@@ -158,3 +168,43 @@ def _is_cron_d(folder: Path) -> bool:
 
 def _is_spool(folder: Path) -> bool:
     return folder.absolute().as_posix().endswith(("/spool/cron", "/cron/crontabs", "/cron/tabs"))
+
+
+def has_user_column(crontabs: Sequence[Crontab]) -> bool | None:
+    """Judged by the word after the time fields, else by a comment that names the columns. None if unsure."""
+    verdicts = [_is_user(entry.rest) for crontab in crontabs for entry in crontab.entries if entry.rest]
+    certain = {verdict for verdict in verdicts if verdict is not None}
+    if not certain:
+        headers = (_HEADER.search(comment) for crontab in crontabs for comment in crontab.comments)
+        certain = {bool(header[1]) for header in headers if header}
+    if not verdicts:
+        return False
+    return certain.pop() if len(certain) == 1 else None
+
+
+def is_surely_a_command(rest: str) -> bool:
+    """Whether what follows the time fields cannot begin with a user, not even one of another machine."""
+    word = next(iter(rest.split()), "")
+    if not USER_NAME.fullmatch(word):
+        return True
+    try:
+        pwd.getpwnam(word)
+    except KeyError:
+        return word != "docker" and _USUAL_COMMANDS.fullmatch(word) is not None
+    return False
+
+
+def _is_user(rest: str) -> bool | None:
+    word, *after = rest.split(maxsplit=1) or [""]
+    if word in _USUAL_USERS:
+        return True
+    if word in ("*", "?"):
+        return None  # A sixth time field. The line is refused either way.
+    if not USER_NAME.fullmatch(word) or not after or re.match(r"[-<>|&;%]|\d", after[0]):
+        return False
+    try:
+        uid = pwd.getpwnam(word).pw_uid
+    except KeyError:
+        return False if _USUAL_COMMANDS.fullmatch(word) or shutil.which(word) else None
+    # System accounts such as `backup`, `mail` and `sync` are the names of programs too.
+    return True if uid >= _FIRST_PERSONAL_UID and not shutil.which(word) else None

@@ -31,18 +31,11 @@ class CronEntry:
     comments: list[str]  # The lines directly above it, without their #.
 
 
-@dataclass(frozen=True, slots=True)
-class BadLine:
-    line: int
-    text: str
-    reason: str
-
-
 @dataclass(slots=True)
 class Crontab:
     name: str  # As the report shows it.
     entries: list[CronEntry] = field(default_factory=list)
-    bad_lines: list[BadLine] = field(default_factory=list)
+    bad_lines: list[tuple[int, str, str]] = field(default_factory=list)  # Number, text and reason.
     comments: list[str] = field(default_factory=list)
     ends_in_line_break: bool = True
 
@@ -85,7 +78,7 @@ def parse_crontab(name: str, lines: list[str]) -> Crontab:
             elif text.strip():
                 raise ValueError(_advice(text))
         except ValueError as error:
-            crontab.bad_lines.append(BadLine(number, text, str(error)))
+            crontab.bad_lines.append((number, text, str(error)))
         comments = []
     return crontab
 

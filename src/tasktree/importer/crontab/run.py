@@ -19,10 +19,11 @@ from tasktree.content.item import Item
 from tasktree.content.names import fold
 from tasktree.content.tree import Tree
 from tasktree.errors import TasktreeError
-from tasktree.importer.changes import ItemToWrite, SiteChanges, as_comment, problem_notes
+from tasktree.importer.changes import SiteChanges, as_comment, problem_notes
 from tasktree.importer.crontab.converting import CronSchedule, convert
 from tasktree.importer.crontab.files import CronFile
 from tasktree.importer.crontab.parsing import CronEntry, is_entry
+from tasktree.importer.report import ReportEntry
 from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.site.tree.scaffold import wants_last_run
 from tasktree.tasks.commands import Reference
@@ -76,7 +77,9 @@ class CrontabPlanner:
         for file, entry, schedule, guid in converted:
             source = f"{file.crontab.name}:{entry.line}"
             if present := self._site.get(guid):
-                self._report.add("schedule", present.path, "present", present.file, source=source)
+                self._report.add(
+                    ReportEntry("schedule", present.path, "present", present.file, source=source)
+                )
                 continue
             origin = _ORIGIN.format(Path(file.crontab.name).name)
             for old in outdated.get(schedule.shell, ()):
@@ -94,7 +97,7 @@ class CrontabPlanner:
 
     def _convert(self, file: CronFile) -> list[tuple[CronFile, CronEntry, CronSchedule, str]]:
         converted = []
-        refused = [(bad.line, bad.text, bad.reason) for bad in file.crontab.bad_lines]
+        refused = list(file.crontab.bad_lines)
         for entry in file.crontab.entries:
             try:
                 schedule = convert(entry, file, self._settings)
@@ -128,14 +131,13 @@ class CrontabPlanner:
         data = render_item(fields, file, header)
 
         item = Item(self._site, self._database, path, record_of(fields, {}, file), file)
-        problems = read_schedule(
-            item, path, self._database, SharedReadings(self._settings), _no_command
-        ).problems
-        notes = schedule.notes + problem_notes(each for each in problems if each.severity == "error")
-        warnings = problem_notes(each for each in problems if each.severity != "error")
-        self._changes.items.append(
-            ItemToWrite("schedule", path, file, data, notes, source, warnings + schedule.common_notes)
+        read = read_schedule(item, path, self._database, SharedReadings(self._settings), _no_command)
+        notes = schedule.notes + problem_notes(each for each in read.problems if each.severity == "error")
+        warnings = problem_notes(each for each in read.problems if each.severity != "error")
+        added = ReportEntry(
+            "schedule", path, "imported", file, notes, source, warnings + schedule.common_notes
         )
+        self._changes.items.append((added, data))
 
     def _free_name(self, wanted: str) -> str:
         while True:
@@ -196,10 +198,11 @@ def _after_launchers(command: list[str], depth: int) -> str:
             return _program(command[0], depth + 1)
         if word.startswith(("<", ">")) or word == "-e":
             break
-        if word == "-u" or (base == "flock" and command):  # A user, or the lock file, comes next.
-            command = command[
-                next((n for n, each in enumerate(command) if "/" in each or word == "-u"), -1) + 1 :
-            ]
+        if word == "-u":  # A user's name comes next.
+            command = command[1:]
+            continue
+        if base == "flock" and command:  # Its options and the lock file come next.
+            command = command[next((n + 1 for n, each in enumerate(command) if "/" in each), 0) :]
             continue
         is_variable = base.startswith("$") and command and not command[0].startswith((">", "--"))
         if not (_LAUNCHERS.fullmatch(base) or re.match(r"-|\d+[smhd]?$", word) or is_variable):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tasktree.importer.changes import SiteChanges
+from tasktree.importer.report import ReportEntry
 
 PACKAGE = "imported"
 _LONGEST_NAME = 80
@@ -55,12 +56,7 @@ class Skeletons:
         self._sites_own: set[str] = set()  # The types that more than Sitecore's housekeeping uses.
 
     def need(
-        self,
-        dotnet_type: str,
-        method: str,
-        parameters: list[str] | None = None,
-        *,
-        housekeeping: bool = False,
+        self, dotnet_type: str, method: str, parameters: list[str] | None = None, housekeeping: bool = False
     ) -> None:
         """`parameters` are a plain agent's; without them it is a command's method."""
         name = bare_type(dotnet_type)
@@ -88,13 +84,13 @@ class Skeletons:
                     self._add(name, methods, (PACKAGE, "sitecore"))
             elif mapped := self.mapped(name):
                 note = f"its tasks call {', '.join(methods)} in {mapped}."
-                report.add("type", name, "present", self._settings.file, [note])
+                report.add(ReportEntry("type", name, "present", self._settings.file, [note]))
             elif self._is_python(name):
-                report.add("type", name, "present")
+                report.add(ReportEntry("type", name, "present"))
             elif not self._settings.code:
                 report.skip("type", name, "the config's `code` names no folder for its Python; add one.")
             else:
-                report.add("type", name, "imported", self._add(name, methods, (PACKAGE,)))
+                report.add(ReportEntry("type", name, "imported", self._add(name, methods, (PACKAGE,))))
 
     def _add(self, name: str, methods: dict[str, _Method], package: tuple[str, ...]) -> Path:
         folder = self._settings.code[0]
@@ -108,11 +104,8 @@ class Skeletons:
 
     def _is_python(self, name: str) -> bool:
         parts = re.split(r"[.:]", name)
-        modules = [
-            "/".join(each) + ".py"
-            for each in (parts, parts[:-1])
-            if each and all(map(str.isidentifier, each))
-        ]
+        names = [each for each in (parts, parts[:-1]) if each and all(map(str.isidentifier, each))]
+        modules = ["/".join(each) + ".py" for each in names]
         return any(os.path.isfile(folder / module) for folder in self._settings.code for module in modules)
 
     def _place(self, folder: Path, stem: str, data: bytes) -> Path:

@@ -9,16 +9,23 @@ from tasktree.content.item import Value
 from tasktree.content.names import field_key, full_path, path_key
 from tasktree.errors import TasktreeError
 from tasktree.importer.changes import SiteChanges
-from tasktree.importer.report import EntryStatus
+from tasktree.importer.report import EntryStatus, ReportEntry
 from tasktree.importer.sitecore.config import stock
 from tasktree.importer.sitecore.config.model import ConfigTask, is_complete, is_database_agent, is_patch
-from tasktree.importer.sitecore.config.polling import FREQUENCY_ZERO, DatabaseAgents, Polling
 from tasktree.importer.sitecore.config.reading import Config
 from tasktree.importer.sitecore.skeletons import Skeletons, bare_type, class_name, snake_case
-from tasktree.importer.sitecore.timespans import no_shorter_than, read_interval, timespan
+from tasktree.importer.sitecore.timespans import (
+    FREQUENCY_ZERO,
+    DatabaseAgents,
+    Polling,
+    no_shorter_than,
+    read_interval,
+    timespan,
+)
 from tasktree.settings import Settings
 from tasktree.settings.kinds import METHOD, NAME, TYPE
 from tasktree.settings.model import SCHEDULE_ROOT
+from tasktree.text.secrets import looks_secret
 
 _UNDERSTOOD_ATTRIBUTES = {"name", "type", "method", "interval", "resolve", "singleinstance", "desc", "ref"}
 _HOUSEKEEPING = "Sitecore's own housekeeping, turned off"
@@ -95,8 +102,7 @@ class AgentPlanner:
             reason = f"its database agent, {task.label}, {verb}: {off}"
             self._database_agents.add(database, root, Polling(off=reason))
             effect = f"the schedules that only it ran, below {root}, come over turned off, now or in a later import."
-            reasons = [f"{off}.", effect]
-            self._report.skip("agent", task.label, *reasons, *task.notes, source=task.source)
+            self._report.skip("agent", task.label, f"{off}.", effect, *task.notes, source=task.source)
             return
         self._database_agents.add(database, root, Polling(seconds, assumption=task.assumption))
         notes += _attribute_notes(element)
@@ -105,18 +111,19 @@ class AgentPlanner:
             for child in element
             if child.tag != "param" and field_key(child.tag) != "logactivity"
         ]
-        status: EntryStatus = "present" if self._changes.has_agent_for(database, root) else "imported"
-        if status == "imported":
+        present = self._changes.has_agent_for(database, root)
+        if not present:
             self._changes.add_database_agent(database, root, log_activity=_logs(_parameters(element)))
         name = f"{element.get('name') or 'DatabaseAgent'} ({database}:{root})"
+        self._add_entry(task, name, task.notes + notes, present=present)
+
+    def _add_entry(
+        self, task: ConfigTask, name: str, notes: list[str], *, present: bool, group: str | None = None
+    ) -> None:
+        status: EntryStatus = "present" if present else "imported"
+        file = self._settings.file
         self._report.add(
-            "agent",
-            name,
-            status,
-            self._settings.file,
-            task.notes + notes,
-            source=task.source,
-            common_notes=task.common_notes,
+            ReportEntry("agent", name, status, file, notes, task.source, task.common_notes, group)
         )
 
     def _place(self, agent: Element) -> tuple[str, str]:
@@ -150,7 +157,6 @@ class AgentPlanner:
 
         seconds, off, notes = self._interval(task)
         is_housekeeping = stock.is_housekeeping(element, task.source, seconds)
-        common_notes = task.common_notes
         if off or is_housekeeping:
             restore = f" To turn it on, set its interval to {timespan(seconds)}." if seconds else ""
             notes.append(f"it is turned off: {off or 'it only looked after Sitecore itself'}.{restore}")
@@ -158,7 +164,7 @@ class AgentPlanner:
         else:
             seconds, more = no_shorter_than(seconds, self._database_agents.frequency or 0)
             notes += more + self._twin_notes(task)
-            common_notes += filter(None, [self._database_agents.frequency_assumption(seconds)])
+            task.common_notes += filter(None, [self._database_agents.frequency_assumption(seconds)])
         notes += _attribute_notes(element) + _parameter_notes(parameters)
 
         name, present = self._free_name(wanted_name, dotnet_type)
@@ -168,16 +174,8 @@ class AgentPlanner:
             entry["interval"] = timespan(seconds)
             entry |= {"parameters": parameters} if parameters else {}
             self._changes.agents.append(entry if logs else entry | {"log_activity": "false"})
-        self._report.add(
-            "agent",
-            name,
-            "present" if present else "imported",
-            self._settings.file,
-            self._difference(name, seconds) if present else task.notes + notes,
-            source=task.source,
-            common_notes=common_notes,
-            group=_HOUSEKEEPING if is_housekeeping else None,
-        )
+        notes = self._difference(name, seconds) if present else task.notes + notes
+        self._add_entry(task, name, notes, present=present, group=_HOUSEKEEPING if is_housekeeping else None)
 
     def _note_custom_database_agent(self, task: ConfigTask) -> None:
         try:
@@ -234,7 +232,7 @@ def _parameter_notes(parameters: dict[str, Value]) -> list[str]:
     notes = []
     if "$(" in str(parameters):
         notes.append("a parameter has a $(variable) that the source does not define; fill it in.")
-    if any(word in name for name in parameters for word in ("passw", "secret", "token", "api_key")):
+    if any(map(looks_secret, parameters)):
         notes.append("a parameter looks like a secret; write ${NAME} to take it from the environment.")
     return notes
 

@@ -10,8 +10,7 @@ from tasktree.content.names import field_key, parse_switch
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.importer.report import Kind
-from tasktree.importer.sitecore.config.polling import Polling
-from tasktree.importer.sitecore.timespans import no_shorter_than, read_interval, timespan
+from tasktree.importer.sitecore.timespans import Polling, no_shorter_than, read_interval, timespan
 from tasktree.recurrence import RecurrenceError, duration_words, format_moment, parse, parse_moment
 from tasktree.recurrence.series import Position
 from tasktree.settings import Settings
