@@ -16,5 +16,6 @@ features: examples/features
 # The agent prints the link to its pages.
 admin:
 
-# Until there is a mail server here, mail is written to outbox/.
+# Each mail is written to outbox/ and not sent. To send it, name a server instead.
+mail: outbox
 # mail: {host: smtp.example.org, user: tasks@example.org, password: "${SMTP_PASSWORD}"}

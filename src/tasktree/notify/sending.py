@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import itertools
 import logging
 import os
 import re
@@ -41,6 +42,7 @@ _WEB_TIMEOUT = 60.0
 _TEMPORARY_STATUSES = {408, 425, 429}
 _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")  # Folding a raw header again would decode it.
 _CUT = "\n[...]\n"
+_numbers = itertools.count(1)  # They keep the outbox's files apart while a test has frozen the clock.
 
 # Apprise gives the answer of a web or mail server only in its log.
 _WEB_STATUS = re.compile(r"error=(\d{3})\b")
@@ -69,7 +71,7 @@ def send(
 def send_mail(
     to: Sequence[str], subject: str, body: str, settings: Settings, *, message_id: str | None = None
 ) -> Path | None:
-    """Send a mail, or without `mail` write it to the outbox folder and return the file.
+    """Send a mail, or without a server write it to the outbox folder and return the file.
 
     Raises TasktreeError unless the server accepts it for every recipient.
     """
@@ -103,7 +105,9 @@ def _keep(message: EmailMessage, outbox: Path) -> Path:
     outbox.mkdir(0o700, exist_ok=True)
     if not (ignore := outbox / ".gitignore").exists():
         ignore.write_text("*\n")
-    file = outbox / f"{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z-{os.getpid()}.eml"
+    file = (
+        outbox / f"{clock.to_datetime(clock.now()):%Y%m%dT%H%M%S.%f}Z-{os.getpid()}-{next(_numbers):06}.eml"
+    )
     draft = file.with_name(f".{file.name}.tmp")
     draft.write_bytes(message.as_bytes(policy=_POLICY.clone(utf8=True)))
     return draft.replace(file)

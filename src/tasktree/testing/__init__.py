@@ -5,7 +5,6 @@ assert done.messages == ["1 page"]
 """
 
 from tasktree.testing.calls import Run, call, consume, run
-from tasktree.testing.isolation import IsolatedSite, StartedJob, isolated
-from tasktree.testing.made_up import item
+from tasktree.testing.isolation import IsolatedSite, StartedJob, isolated, item
 
 __all__ = ["IsolatedSite", "Run", "StartedJob", "call", "consume", "isolated", "item", "run"]

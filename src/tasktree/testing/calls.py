@@ -20,8 +20,7 @@ from tasktree.content.names import field_key
 from tasktree.host import clock
 from tasktree.store.records import JobRecord, Outcome, UpstreamJob
 from tasktree.tasks.priority import Priority
-from tasktree.testing.isolation import IsolatedSite, isolated
-from tasktree.testing.made_up import Fields, MadeUpSite, aware, command_and_schedule
+from tasktree.testing.isolation import Fields, IsolatedSite, MadeUpSite, aware, command_and_schedule, isolated
 from tasktree.worker import loading
 from tasktree.worker.binding import Call, CallKind
 from tasktree.worker.properties import as_saved

@@ -1,4 +1,4 @@
-"""A temporary store for all that the code under test starts, and running those jobs in the test's process."""
+"""The site that code under test is given: made-up items and settings, and a temporary store for the jobs it starts."""
 
 from __future__ import annotations
 
@@ -7,23 +7,26 @@ import email
 import email.policy
 import functools
 import json
-import os
 import shutil
 import tempfile
 import threading
 import traceback
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from email.message import EmailMessage
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
+from zoneinfo import ZoneInfo
 
 from tasktree.api import payloads
-from tasktree.api.after import AfterSequence
+from tasktree.api.after import After, AfterSequence
 from tasktree.api.client import stand_ins
-from tasktree.api.current import Retry, RunningJob, running
+from tasktree.api.current import Retry, RunningJob, ScheduleItem, running
 from tasktree.api.manager import Job
 from tasktree.api.waiting import read_record
+from tasktree.content.item import Item
+from tasktree.content.names import parse_guid, path_key
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.notify.sending import OUTBOX
@@ -32,6 +35,7 @@ from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code import intake
 from tasktree.scheduling.job_templates import spec_of
 from tasktree.scheduling.site_store import store_of
+from tasktree.settings import CONFIG_NAME, Settings
 from tasktree.store import policy, saved_schedules, work
 from tasktree.store.active import links, queue
 from tasktree.store.active.claims import AttemptReport, Ending
@@ -40,9 +44,13 @@ from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.tasks import naming
 from tasktree.tasks.catalog import Catalog
-from tasktree.testing.made_up import MadeUpSite, command_and_schedule, made_up_settings
 from tasktree.worker import failures, loading
 from tasktree.worker.binding import Call
+
+if TYPE_CHECKING:
+    from tasktree.content.view import View
+
+Fields = Mapping[str, object] | None
 
 
 @contextlib.contextmanager
@@ -121,7 +129,10 @@ class IsolatedSite:
     @property
     def mail(self) -> list[EmailMessage]:
         """What its jobs sent through `tasktree.commands.SendMail`."""
-        files = sorted(self.settings.folder.joinpath(OUTBOX).glob("*.eml"), key=os.path.getmtime)
+        # By the number that ends each name, since a test may have turned the clock back.
+        files = sorted(
+            self.settings.folder.glob(f"{OUTBOX}/*.eml"), key=lambda file: file.stem.split("-")[-1]
+        )
         return [email.message_from_string(f.read_text("utf-8"), policy=email.policy.default) for f in files]
 
     def drain(self) -> None:
@@ -215,3 +226,63 @@ class IsolatedSite:
         with self.store.write() as tx:
             transitions.end_attempts(tx, self.settings, [Ending(record, outcome, reason, tx.now, report)])
         return None if isinstance(error, Retry) and transitions.will_retry(record, outcome, reason) else error
+
+
+def item(path: str = "/content/Item", fields: Fields = None, /, **more: object) -> Item:
+    """A made-up item. Its values become text, as from a file; `update` and `add_child` work in memory."""
+    return Item.from_dict({**(fields or {}), **more}, path)
+
+
+def command_and_schedule(
+    job: RunningJob,
+    command: Fields,
+    fields: Fields,
+    due: datetime | None = None,
+    last_run: datetime | None = None,
+) -> tuple[Item, ScheduleItem]:
+    schedule = ScheduleItem.from_dict(fields, "/system/Tasks/Schedules/Test")
+    schedule.due = aware(due or clock.to_datetime(int(clock.now())))
+    schedule.after = After()
+    schedule.last_run, schedule.last_success = last_run and aware(last_run), None
+    declared = schedule["Properties"]
+    schedule.properties = job.properties = (declared if isinstance(declared, dict) else {}) | job.properties
+    job.schedule = schedule.path
+    return item("/system/Tasks/Commands/Test", command), schedule
+
+
+def aware(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def made_up_settings(folder: Path) -> Settings:
+    """Settings for a test. They are built and not loaded, so that $TASKTREE_STORE cannot lead to a real store."""
+    return Settings(
+        file=folder / CONFIG_NAME,
+        database_agents=(),
+        databases={"master": folder / "content"},
+        time_zone=ZoneInfo("UTC"),
+        code=(),
+        store=folder / ".tasktree/tasktree.db",
+        server="test",
+        mail_to_outbox=True,
+        features=folder / "features",
+    )
+
+
+class MadeUpSite:
+    """The site as a job under test sees it."""
+
+    def __init__(self, settings: Settings, items: Iterable[Item] = ()) -> None:
+        self._items = list(items)
+        self.settings = settings
+
+    def view(self, database: str | None) -> View:
+        return cast("View", self)  # A job asks a view for nothing but `get`.
+
+    def get(self, path_or_id: str) -> Item | None:
+        guid, known = parse_guid(path_or_id), list(self._items)
+        for each in known:
+            if each.id == guid if guid else path_key(each.path) == path_key(path_or_id):
+                return each
+            known += each.children
+        return None
