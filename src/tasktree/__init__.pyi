@@ -23,7 +23,7 @@ from .content.edit.safe_files import BusyError as BusyError
 from .content.edit.splice import SpliceError as SpliceError
 from .content.edit.writing import ConflictError as ConflictError
 from .content.item import Item as Item
-from .content.query.expressions import QueryError as QueryError
+from .content.query.syntax import QueryError as QueryError
 from .errors import ProblemsError as ProblemsError
 from .errors import TasktreeError as TasktreeError
 from .host.accounts import AccountError as AccountError

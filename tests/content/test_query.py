@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasktree.content.query import evaluation
-from tasktree.content.query.expressions import QueryError
-from tasktree.content.query.syntax import AXES
+from tasktree.content.query.syntax import AXES, QueryError
 from tasktree.content.selection import select
 from tasktree.content.tree import Tree
 from tests.content.samples import dot_item, guid, tree_of, yml

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import ClassVar
 from tasktree import Item, TasktreeError, current_job
 from tasktree.commands.options import BuiltIn, Options
 from tasktree.content import internals
+from tasktree.content.edit.safe_files import hidden_beside
 
 # A file that Sitecore wrote names its database in its first lines, and is no part of any other.
 _DATABASE_LINE = re.compile(rb"(?m)^(DB|database): [^\r\n]*")
@@ -124,7 +124,7 @@ class _Target:
         changed = not file.is_file() or file.read_bytes() != data
         if changed:
             file.parent.mkdir(parents=True, exist_ok=True)
-            draft = file.with_name(f".tasktree-{os.urandom(8).hex()}.tmp")
+            draft = hidden_beside(file)
             try:
                 draft.write_bytes(data)
                 shutil.copymode(item.file, draft)
@@ -145,17 +145,10 @@ class _Target:
             folder.rmdir()
 
     def _file_for(self, item: Item, source: Path, old: Item | None) -> Path:
-        in_place = old and (
-            internals.is_serialized(item) or (old.path == item.path and not internals.is_serialized(old))
-        )
-        if (
-            in_place
-            and old
-            and old.file
-            and old.file.suffix == source.suffix
-            and old.file not in self.written
-        ):
-            return old.file
+        if old and old.file and old.file.suffix == source.suffix and old.file not in self.written:
+            is_same_place = old.path == item.path and not internals.is_serialized(old)
+            if is_same_place or internals.is_serialized(item):
+                return old.file
         *parents, name = item.path.split("/")[2:] or ["sitecore"]
         file = self._folder.joinpath(*parents, name + source.suffix)
         if internals.is_serialized(item) and file.exists():  # Sitecore lets siblings share a name.

@@ -170,14 +170,7 @@ def path_of_descriptor(descriptor: int) -> str:
 
 def has_exclusive_lock(descriptor: int) -> bool:
     """By `flock` or `lockf`. Always False outside Linux."""
-    try:
-        facts = os.open(f"/proc/self/fdinfo/{descriptor}", os.O_RDONLY)  # `open` takes twice as long.
-    except OSError:
-        return False
-    try:
-        return b" WRITE " in os.read(facts, 1 << 16)
-    finally:
-        os.close(facts)
+    return b" WRITE " in _read_of(os.getpid(), f"fdinfo/{descriptor}")
 
 
 def count_descriptors() -> int:
@@ -195,10 +188,7 @@ def reopen(descriptor: int) -> None:
 
 
 def name_of_process(pid: int) -> str:
-    try:
-        return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
-    except OSError:
-        return str(pid)
+    return _read_of(pid, "comm").decode(errors="replace").strip() or str(pid)
 
 
 def memory_of_family(leader: int, *, exact_above: int = 0) -> int:

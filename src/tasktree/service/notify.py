@@ -16,22 +16,6 @@ class NotifyingAgent(Agent):
     """Tells a service manager, if there is one, when it is ready, alive, reloading and stopping."""
 
     def __init__(self, settings: Settings, lifetime: Lifetime) -> None:
-        self._service_manager = manager = _Manager()
-        super().__init__(settings, lifetime)
-        self.on_ready.append(manager.ready)
-        self.on_beat.append(lambda: manager.alive(healthy=self.healthy()))
-
-    def stop(self) -> None:
-        self._service_manager.stopping()
-        super().stop()
-
-    def reload(self) -> None:
-        self._service_manager.reloading()
-        super().reload()
-
-
-class _Manager:
-    def __init__(self) -> None:
         # Taken out of the environment, so that no job believes that it is the service.
         address = os.environ.pop("NOTIFY_SOCKET", "")
         watched = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
@@ -39,28 +23,33 @@ class _Manager:
         self._address = "\0" + address[1:] if address.startswith("@") else address
         self._serving = self._reloading = False
         self._status = ""
+        super().__init__(settings, lifetime)
+        self.on_ready.append(self._report_ready)
+        self.on_beat.append(self._report_alive)
 
-    def ready(self) -> None:
-        self._serving, self._reloading = True, False
-        self._send("READY=1")
+    def stop(self) -> None:
+        self._serving = False
+        self._send("STOPPING=1")
+        super().stop()
 
-    def reloading(self) -> None:
+    def reload(self) -> None:
         if self._serving:
             self._reloading = True
             self._send(f"RELOADING=1\nMONOTONIC_USEC={int(clock.monotonic() * 1e6)}")
+        super().reload()
 
-    def stopping(self) -> None:
-        self._serving = False
-        self._send("STOPPING=1")
+    def _report_ready(self) -> None:
+        self._serving, self._reloading = True, False
+        self._send("READY=1")
 
-    def alive(self, *, healthy: bool) -> None:
+    def _report_alive(self) -> None:
         # Keep systemd from restarting the agent while the store is away. That would not bring the store back, and
         # would lose the running jobs and the outcomes that are not saved yet.
         if self._has_watchdog:
             self._send("WATCHDOG=1")
         if self._serving and self._reloading:
-            self.ready()
-        status = "Serving" if healthy else "The store cannot be used"
+            self._report_ready()
+        status = "Serving" if self.healthy() else "The store cannot be used"
         if self._serving and status != self._status:
             self._status = status
             self._send(f"STATUS={status}")

@@ -10,7 +10,8 @@ from typing import Any, Protocol
 
 from tasktree.content.item import Item, OwningTree, Value, sort_order
 from tasktree.content.names import fold, parse_guid
-from tasktree.content.query.expressions import (
+from tasktree.content.query.syntax import (
+    NUMBER,
     Arithmetic,
     Expression,
     FieldReference,
@@ -20,7 +21,6 @@ from tasktree.content.query.expressions import (
     QueryError,
     Route,
 )
-from tasktree.content.query.syntax import NUMBER
 
 # Predicates can ask for work that grows with the square of the tree, or worse.
 _FREE_VISITS = 1_000_000
@@ -90,7 +90,7 @@ class _Run:
         for step in steps:
             if not items:
                 break
-            # The items that a path selects. Each step is cached, so that `[../*]` is worked out once for all siblings.
+            # Each step's result is kept, so that `[../*]` is worked out once for all siblings.
             key = step, id(items[0] if len(items) == 1 else items)
             if key not in self._results:
                 self._results[key] = self._step(step, items)
@@ -274,11 +274,8 @@ def _asks_position(expression: Expression) -> bool:
 
 def _fixed_position(predicate: Expression) -> int | None:
     """The N of `[N]` or `[position() = N]`, for which the rest of the axis need not be looked at."""
-    if (
-        isinstance(predicate, Operation)
-        and predicate.name == "="
-        and predicate.arguments[0] == Operation("position", ())
-    ):
+    position = Operation("position", ())
+    if isinstance(predicate, Operation) and predicate.name == "=" and predicate.arguments[0] == position:
         predicate = predicate.arguments[1]
     if isinstance(predicate, float) and predicate.is_integer() and 1 <= predicate < 1e9:
         return int(predicate)

@@ -1,26 +1,18 @@
-"""The grammar of Sitecore query, and messages for queries that do not follow it."""
+"""Sitecore query: its grammar, what it is parsed into, and messages for queries that do not follow it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from tasktree.content.names import fold, parse_guid
-from tasktree.content.query.expressions import (
-    Arithmetic,
-    Expression,
-    FieldReference,
-    Operation,
-    PathStep,
-    Query,
-    QueryError,
-    Route,
-)
+from tasktree.errors import TasktreeError
 
 MAX_NESTING = 32
 MAX_LENGTH = 100_000
@@ -99,6 +91,63 @@ _EXPECTED = {
     "RPAR": ")",
     "VBAR": "/, [ or |",
 }
+
+
+class QueryError(TasktreeError):
+    """A query cannot be read, or would take too long."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PathStep:
+    """`name` is folded; with neither it nor `id`, any item fits. `deep` is a `//` before the step."""
+
+    axis: str
+    name: str | None = None
+    id: str | None = None
+    predicates: tuple[Expression, ...] = ()
+    deep: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class FieldReference:
+    """A field or, if `built_in`, an attribute such as `@@name`."""
+
+    name: str
+    built_in: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """A path. Inside a predicate it may end in a field; `@Title` is a route without steps."""
+
+    absolute: bool
+    steps: tuple[PathStep, ...]
+    field: FieldReference | None
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """A function, a comparison, `and`, `or` or `xor`."""
+
+    name: str
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic:
+    """Operators of one precedence, applied from left to right. There is one fewer than there are operands."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+Expression: TypeAlias = "str | float | Route | Operation | Arithmetic"
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    routes: tuple[Route, ...]
+    fast: bool
 
 
 @lru_cache(maxsize=256)
@@ -246,8 +295,8 @@ def _is_attribute(part: object) -> bool:
 def _known(token: Token, name: str, names: Collection[str], kind: str) -> str:
     if name in names:
         return name
-    # Raise for an unknown name, and suggest another only for a clear typo. ¶ A merely similar word, such as `icontains`
-    # or `parentname`, means something else, and following the suggestion would select the wrong items without an error.
+    # Suggest another name only for a clear typo. A merely similar word, such as `icontains` or `parentname`, means
+    # something else, and following the suggestion would select the wrong items without an error.
     close = [
         each
         for each in get_close_matches(name, names, cutoff=0.88)

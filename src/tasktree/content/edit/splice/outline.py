@@ -36,6 +36,10 @@ class TextNode:
         pairs = zip(self.children[::2], self.children[1::2], strict=True) if self.kind == "map" else ()
         return next((pair for pair in pairs if field_key(pair[0].value) == field_key(name)), None)
 
+    def child(self, name: str) -> TextNode | None:
+        entry = self.entry(name)
+        return entry and entry[1]
+
 
 class Outline:
     """An editable YAML document that has been read without error. Nodes are stale after an edit."""
