@@ -246,9 +246,7 @@ class Rig:
             for server in list(self.agents):
                 self.stop_agent(server)
             self.expect(not ask(agents.unstopped), "stuck: the store shows an agent that has not stopped")
-            jobs = ask(
-                lambda tx: queue.records(tx.connection.execute(queue.RECORDS.order_by(tables.jobs.c.id)))
-            )
+            jobs = ask(lambda tx: queue.records(tx, queue.RECORDS.order_by(tables.jobs.c.id)))
             items = {json.loads(item.payload): item.state for item in ask(work.listing)}
         self._look_for_leftovers()
         return Evidence(self._expected, until, self.notes(), jobs, items, self.allowed)

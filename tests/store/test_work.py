@@ -128,3 +128,10 @@ def test_an_item_added_in_one_statement_is_committed_and_its_key_counts(store, l
     assert work.add_one(store, "t\0", item("50% \\'")) is None
     with open_store(location) as other, other.read() as tx:
         assert [each[:4] for each in work.listing(tx)] == [(first, "t\\x00", "50% \\'", "waiting")]
+
+
+def test_a_list_goes_by_types_and_keys_as_they_are_stored(store):
+    with store.write() as tx:
+        assert len(work.add(tx, "t\0", [item("k\0")])) == 1
+        assert work.add(tx, "t\0", [item("k\0")]) == []
+        assert work.next_due(tx, ["t\0", "other"]) == {"t\0": 0}

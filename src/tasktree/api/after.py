@@ -53,9 +53,8 @@ class After(Mapping[str, JobStatus]):
                 "have 16 MiB together. Return where the data is, not the data."
             )
         if found.name not in self._statuses:
-            self._statuses[found.name] = status_of(
-                found.job, state_of(found.job), found.messages, found.result
-            )
+            state = state_of(found.job)
+            self._statuses[found.name] = status_of(found.job, state, found.messages, found.result)
         return self._statuses[found.name]
 
     def __contains__(self, name: object) -> bool:
@@ -75,9 +74,6 @@ class After(Mapping[str, JobStatus]):
         wanted = fold(name.strip())
         if wanted in self._jobs:
             return self._jobs[wanted]
-        alike = [
-            each
-            for each in self._jobs.values()
-            if each.job and fold(each.job.schedule or "").endswith("/" + wanted.lstrip("/"))
-        ]
+        ending, jobs = "/" + wanted.lstrip("/"), self._jobs.values()
+        alike = [each for each in jobs if each.job and fold(each.job.schedule or "").endswith(ending)]
         return alike[0] if len(alike) == 1 else None

@@ -86,12 +86,7 @@ class AgentAccess(Protocol):
 class RunningJob(JobInfo):
     """The job that this process runs. Its methods may be called from any thread."""
 
-    def __init__(
-        self,
-        record: JobRecord,
-        surroundings: SiteAccess,
-        agent: AgentAccess | None = None,
-    ) -> None:
+    def __init__(self, record: JobRecord, surroundings: SiteAccess, agent: AgentAccess | None = None) -> None:
         super().__init__(record)
         self.attempt = record.attempt
         self.properties: dict[str, Any] = {}

@@ -35,6 +35,7 @@ from tasktree.text.secrets import secret_places
 _MOST_AFTER = 1000
 _OPTIONS = [each.name for each in fields(JobOptions)]
 _CELERY_NAMES = {"args": "parameters", "eta": "start_at", "countdown": "start_at", "queue": "server"}
+_GIVE_AS_PARAMETERS = "Give the function's own arguments as `parameters`."
 _SHARED_OPTIONS = attrgetter(
     *("task", "type", "method", "category", "priority", "mutex", "pool", "server", "after"),
     *("timeout", "retries", "retry_delay", "max_retry_delay", "retry_on"),
@@ -61,12 +62,8 @@ def options_of(task: object, given: Mapping[str, Any]) -> JobOptions:
         return whole
     if unknown := given.keys() - _OPTIONS:
         name = min(unknown)
-        close = (
-            [_CELERY_NAMES[name]] if name in _CELERY_NAMES else difflib.get_close_matches(name, _OPTIONS, n=1)
-        )
-        advice = (
-            f"Did you mean {close[0]}?" if close else "Give the function's own arguments as `parameters`."
-        )
+        close = difflib.get_close_matches(_CELERY_NAMES.get(name, name), _OPTIONS, n=1)
+        advice = f"Did you mean {close[0]}?" if close else _GIVE_AS_PARAMETERS
         raise UsageError(f"There is no option {name}. {advice}")
     untyped: Any = task
     return JobOptions(task=untyped, **given)
@@ -83,8 +80,7 @@ def new_jobs(
             raise UsageError(f"Cannot start {options!r:.80}; give JobOptions(task=function).")
         try:
             given = _SHARED_OPTIONS(options)
-            # Reuse the last job's work if its options are the same objects. Not for a list, which may have been
-            # changed.
+            # Reuse the last job's work if its options are the same objects, and none is a list, which may change.
             if not (known and all(map(is_, given, known)) and list not in map(type, given)):
                 known, shared = given, _shared(options, settings, find_task)
             requests.append(_request(options, shared))
@@ -106,10 +102,8 @@ def _shared(
         if not (options.name or options.type):
             raise UsageError("There is nothing to start; give a function, or the name of a task.")
         task, for_file = None, None
-        rules |= {
-            "type": type_name(options.type),
-            "method": options.method and checked_name("method", options.method),
-        }
+        rules["type"] = type_name(options.type)
+        rules["method"] = options.method and checked_name("method", options.method)
     elif options.name or options.type or options.method:
         raise UsageError("task is given beside name, type or method; a task has its own, so leave those out.")
     else:
@@ -142,9 +136,8 @@ def _shared(
         expires=columns.get("expires"),
     )
     names = [f"job {handle_of(each)}" for _, each in after]
-    return _SharedOptions(
-        job, whole, task, after, reasons.of(reasons.Code.AFTER, names=names).dump() if after else None
-    )
+    cause = reasons.of(reasons.Code.AFTER, names=names).dump() if after else None
+    return _SharedOptions(job, whole, task, after, cause)
 
 
 def _request(options: JobOptions, shared: _SharedOptions) -> StartRequest:

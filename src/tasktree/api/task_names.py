@@ -19,6 +19,7 @@ from tasktree.store.operating import switches
 from tasktree.store.records import FUNCTION, UNREGISTERED, task_name_in
 from tasktree.store.schedules import Identity
 
+_GIVE_A_TASK = "Give a function, or a name from `tasktree list`."
 _MOST_KEPT = 10_000
 _KEPT_FOR = 10.0
 """For how many seconds a lookup in a farm's store or in the files is reused, so that a start is one round trip."""
@@ -127,11 +128,7 @@ class TaskNames:
         names |= {task_name_in(each.series) or each.name for each in stored if each.removed is None}
         by_fold = {each.casefold(): each for each in names}
         close = difflib.get_close_matches(name.rpartition("/")[2].casefold(), by_fold, n=1)
-        advice = (
-            f"Did you mean {by_fold[close[0]]}?"
-            if close
-            else "Give a function, or a name from `tasktree list`."
-        )
+        advice = f"Did you mean {by_fold[close[0]]}?" if close else _GIVE_A_TASK
         raise UsageError(f"There is no task {name!r}. {advice}")
 
 

@@ -38,23 +38,18 @@ def type_name(target: object, what: str = "type") -> str:
         what = "a lambda" if name.endswith("<lambda>") else f"{name}, defined inside a function"
         raise UsageError(f"type is {what}, which a worker cannot import. {_USE_PARAMETERS}")
     full_name = f"{_module(module, f'{name} from the running script')}:{name}"
-    found: object = sys.modules.get(module)
-    for part in name.split("."):
-        found = getattr(found, part, None)
+    found = _attribute(module, name)
     if undecorated(found) is not target and found != target:
         raise UsageError(f"type is {name}, but importing {full_name} does not give that. {_USE_PARAMETERS}")
     return full_name
 
 
 def check_not_inherited(task: object) -> None:
-    """Raise for an inherited static method: `Sub.method` is `Base.method`, so its job would run on the base class."""
+    """Raise for an inherited method: `Sub.method` is `Base.method`, so its job would run on the base class."""
     if not (inspect.isfunction(task) and "." in task.__qualname__):
         return
-    *path, name = task.__qualname__.split(".")
-    owner: object = sys.modules.get(task.__module__)
-    for part in path:
-        owner = getattr(owner, part, None)
-    # This class defines it as an ordinary method.
+    path, _, name = task.__qualname__.rpartition(".")
+    owner = _attribute(task.__module__, path)
     if isinstance(owner, type) and vars(owner).get(name) is task:
         heirs: list[type] = owner.__subclasses__()
         for heir in heirs:
@@ -63,6 +58,13 @@ def check_not_inherited(task: object) -> None:
                     f"task is {owner.__name__}.{name}, which {heir.__name__} inherits, and Python does not tell which "
                     "class you named. Make it a classmethod, or start a function that calls it."
                 )
+
+
+def _attribute(module: str, dotted_name: str) -> object:
+    found: object = sys.modules.get(module)
+    for part in dotted_name.split("."):
+        found = getattr(found, part, None)
+    return found
 
 
 def _module(name: str, what: str) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Sequence
 
 from tasktree.dispatch.claims.sources import JobSource, StoreSource
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
-from tasktree.farm.heartbeat import Heartbeat
-from tasktree.farm.leases import FailureDetector, PlannerLease
+from tasktree.farm.leases import FailureDetector, Heartbeat
 from tasktree.farm.listener import Listener
 from tasktree.farm.repair import QueueRepair
 from tasktree.farm.source import DeliverySource
@@ -16,8 +16,10 @@ from tasktree.settings import Settings
 from tasktree.store.database import Transaction
 from tasktree.store.engines.postgres import CHANGED, NEW, READY, PostgresStore
 from tasktree.store.records import JobRecord
-from tasktree.store.servers import agents
+from tasktree.store.servers import agents, drains
 from tasktree.store.servers.agents import AgentRecord, AgentRole
+
+log = logging.getLogger("tasktree")
 
 
 class FarmEngine:
@@ -37,7 +39,8 @@ class FarmEngine:
         self.listens = me.role != AgentRole.SINGLE
         self._store = store
         self._detector = FailureDetector(me.lease)
-        self._planner_lease = PlannerLease()
+        self._terms = 0
+        """How often this agent has taken the planner's lease."""
         self._heartbeat = Heartbeat(settings, me, self.guard)
         self.has_other_planner = False
         self._deliveries = DeliverySource(wake)
@@ -71,12 +74,25 @@ class FarmEngine:
 
     def term(self, tx: Transaction, me: AgentRecord) -> int:
         if me.role == AgentRole.SERVICE:
-            term = self._planner_lease.hold(tx, me)
+            term = self._hold_planner_lease(tx, me)
             self.has_other_planner = not term
             return term
-        # `agent --once` takes no planner's lease, or it would keep the next pass from planning while it waits for a
-        # job.
+        # `agent --once` takes no planner's lease, or it would keep the next pass from planning while its jobs run.
         return int(not any(agent.leads for agent in agents.responsive(self._store, tx)))
+
+    def _hold_planner_lease(self, tx: Transaction, me: AgentRecord) -> int:
+        """Keep the lease, or take it if it is free or its holder is drained. Returns its term, or else 0."""
+        if planner := agents.planner(tx):
+            holder, server = planner
+            if holder == me.id:
+                return self._terms
+            drained = drains.drained(tx)
+            if server.casefold() not in drained or me.server.casefold() in drained:
+                return 0
+        agents.lead(tx, me.id)
+        tx.afterwards.append(lambda: log.info("This server plans for the farm."))
+        self._terms += 1
+        return self._terms
 
     def close(self) -> None:
         for part in (self._listener, self._repair, self._heartbeat, self.guard):

@@ -1,22 +1,65 @@
-"""Who is dead and who plans, going by heartbeats on the database's clock."""
+"""Renewing an agent's own lease, and telling when another's has lapsed. Both go by the database's clock."""
 
 from __future__ import annotations
 
-import logging
+import contextlib
 import math
+import threading
 
+from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.host import clock
-from tasktree.store.database import Transaction
+from tasktree.scheduling.site_store import store_of
+from tasktree.settings import Settings
+from tasktree.store.database import StoreError, Transaction
 from tasktree.store.engines import postgres
-from tasktree.store.servers import agents, drains
+from tasktree.store.servers import agents
 from tasktree.store.servers.agents import AgentRecord
 from tasktree.store.servers.clock_jumps import ClockJumps
 
 _LONGEST_GAP = 0.6
 _LARGEST_STEP = 0.1
 """Both are parts of a lease."""
+_GUARDED_FOR = 0.9
+"""The part of a lease after which a guarded job is killed, safely before another agent can take this one for dead."""
+_OVERDUE = 1.5
+"""After this many heartbeats without a renewal, the agent's loop writes one itself."""
 
-log = logging.getLogger("tasktree")
+
+class Heartbeat:
+    """Has a thread and a connection of its own, so that it never waits behind other work."""
+
+    def __init__(self, settings: Settings, me: AgentRecord, guard: LeaseGuard) -> None:
+        self._settings = settings
+        self._me = me
+        self._guard = guard
+        self._loop_turned = clock.monotonic()
+        self._closing = threading.Event()
+        threading.Thread(target=self._run, name="tasktree-heartbeat", daemon=True).start()
+
+    def keep_up(self, tx: Transaction, me: AgentRecord, recorded: AgentRecord | None) -> None:
+        """For the agent's loop. It writes the agent's record only if that is outdated, since writing locks the row."""
+        self._loop_turned = clock.monotonic()
+        is_current = recorded and recorded == me._replace(seen=recorded.seen, leads=recorded.leads)
+        if not (recorded and is_current and abs(tx.now - recorded.seen) < me.heartbeat * _OVERDUE):
+            agents.beat(tx, me)
+            tx.afterwards.append(lambda: self._guard.renew(tx.began + me.lease * _GUARDED_FOR))
+
+    def close(self) -> None:
+        self._closing.set()
+
+    def _run(self) -> None:
+        store = None
+        while not self._closing.wait(self._me.heartbeat):
+            if clock.monotonic() - self._loop_turned > self._me.lease:
+                continue  # The loop hangs or cannot use the store, so others should take over.
+            with contextlib.suppress(StoreError):  # The loop reports an outage.
+                store = store or store_of(self._settings, patience=self._me.heartbeat, follow=False)
+                with store.write_unlocked() as tx:
+                    is_renewed = agents.renew(tx, self._me.id)
+                if is_renewed:
+                    self._guard.renew(tx.began + self._me.lease * _GUARDED_FOR)
+        if store:
+            store.close()
 
 
 class FailureDetector:
@@ -43,24 +86,3 @@ class FailureDetector:
 
     def has_lapsed(self, tx: Transaction, agent: AgentRecord) -> bool:
         return min(abs(tx.now - agent.seen), self._connected_for) > agent.lease
-
-
-class PlannerLease:
-    """The planner's lease. It lasts as long as its holder's own, and a drained server gives way to any other."""
-
-    def __init__(self) -> None:
-        self._term = 0
-
-    def hold(self, tx: Transaction, me: AgentRecord) -> int:
-        """Keep it or take it if it is free. Returns a number that changes each time it is taken, or else 0."""
-        if planner := agents.planner(tx):
-            holder, server = planner
-            if holder == me.id:
-                return self._term
-            drained = drains.drained(tx)
-            if server.casefold() not in drained or me.server.casefold() in drained:
-                return 0
-        agents.lead(tx, me.id)
-        tx.afterwards.append(lambda: log.info("This server plans for the farm."))
-        self._term += 1
-        return self._term

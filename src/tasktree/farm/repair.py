@@ -18,7 +18,7 @@ from tasktree.settings import Settings
 from tasktree.store.active import deliveries, offers
 from tasktree.store.database import Store, StoreError, batches
 from tasktree.store.servers import agents
-from tasktree.store.servers.agents import AgentRecord
+from tasktree.store.servers.agents import AgentRecord, AgentRole
 
 _SHARE_OF_TIME = 0.02
 
@@ -45,15 +45,12 @@ class QueueRepair:
                 began = clock.monotonic()
                 with contextlib.closing(store):
                     self._repair(store)
-            pause = min(
-                max(self._me.lease / 4, (clock.monotonic() - began) / _SHARE_OF_TIME), 3 * self._me.lease
-            )
+            in_proportion = (clock.monotonic() - began) / _SHARE_OF_TIME
+            pause = min(max(self._me.lease / 4, in_proportion), 3 * self._me.lease)
 
     def _repair(self, store: Store) -> None:
         with store.read() as tx:
-            lasting = (
-                each.id for each in agents.responsive(store, tx) if each.role != agents.AgentRole.SINGLE
-            )
+            lasting = (each.id for each in agents.responsive(store, tx) if each.role != AgentRole.SINGLE)
             # One agent is enough. Should two do it at once, a doubled delivery does no harm.
             if next(lasting, self._me.id) != self._me.id:
                 return

@@ -71,11 +71,8 @@ class DeliverySource:
 
     def on_store_change(self) -> None:
         """Idle servers do not all fetch at once: the least busy comes first, and a large farm spreads them out."""
-        pause = 0.0
-        if self.other_agents:
-            pause = self._busy_share * _PAUSE_WHEN_BUSY + random.uniform(
-                0, self.other_agents * _PAUSE_FOR_EACH_AGENT
-            )
+        spread = random.uniform(0, self.other_agents * _PAUSE_FOR_EACH_AGENT)
+        pause = self._busy_share * _PAUSE_WHEN_BUSY + spread if self.other_agents else 0
         if self._look_at == math.inf:
             self._look_at = clock.monotonic() + pause
 

@@ -20,7 +20,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import DBAPIError
@@ -140,16 +140,8 @@ class Transaction:
         return answers[len(unsent) :]
 
 
-class Sender(Protocol):
-    """`Store.send`, or a function that does the same through the caller's own connection."""
-
-    def __call__(
-        self,
-        steps: Sequence[BoundStatement],
-        *,
-        keys: Collection[str] = ...,
-        is_news: Callable[[list[Sequence[Row]]], bool] = ...,
-    ) -> list[Sequence[Row]]: ...
+Sender = Callable[[Sequence["BoundStatement"]], list[Sequence["Row"]]]
+"""`Store.send`, or a function that does the same through the caller's own connection."""
 
 
 class Store(ABC):

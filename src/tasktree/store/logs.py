@@ -49,7 +49,7 @@ class Chunk(NamedTuple):
 
 @functools.cache
 def _insert(dialect: str) -> Any:
-    # The insert for chunks. It replaces existing ones, since a commit whose answer was lost is made again.
+    """The insert for chunks. It replaces existing ones, since a commit whose answer was lost is made again."""
     insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(logs)
     longer = {"stop": insert.excluded.stop, "data": insert.excluded.data}
     return insert.on_conflict_do_update(index_elements=["job", "start"], set_=longer)
@@ -87,13 +87,8 @@ def append(tx: Transaction, job: int, text: str) -> None:
 def append_each(tx: Transaction, texts: Mapping[int, str]) -> None:
     """Add a text to the log of each of these jobs."""
     stops: dict[int, int] = dict(_LENGTHS.fetch(tx, texts))
-    add(
-        tx,
-        [
-            Chunk(job, stops.get(job, 0), text.encode(errors="backslashreplace"))
-            for job, text in texts.items()
-        ],
-    )
+    encoded = {job: text.encode(errors="backslashreplace") for job, text in texts.items()}
+    add(tx, [Chunk(job, stops.get(job, 0), data) for job, data in encoded.items()])
 
 
 def read(tx: Transaction, job: int, position: int = 0) -> tuple[bytes, int]:
@@ -148,8 +143,7 @@ def oldest_finished(tx: Transaction, after: int, most: int) -> list[tuple[int, i
 
 def remove(tx: Transaction, of: Sequence[int]) -> None:
     """Replace each job's log with an empty chunk at its end, for which `read` gives a note."""
-    query = select(logs.c.job, func.max(logs.c.stop)).where(logs.c.job.in_(of)).group_by(logs.c.job)
-    if ends := tx.connection.execute(query).all():
+    if ends := _LENGTHS.fetch(tx, of):
         tx.connection.execute(logs.delete().where(logs.c.job.in_(of)))
         rows = [{"job": job, "start": end, "stop": end, "data": b""} for job, end in ends]
         tx.connection.execute(logs.insert(), rows)

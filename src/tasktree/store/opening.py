@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import os
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,8 +19,6 @@ from tasktree.store.state_folder import find_state, locked, make_folder, make_st
 
 FORMAT = "0003"
 """The newest migration. Known here so that an up-to-date store opens without importing Alembic."""
-
-_Step = Callable[[Transaction], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,8 +115,8 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
     if found is None and not create:
         store.close()
         return _empty_store(run_folder)
-    if create or found != FORMAT:
-        _upgrade_postgres(store, found)
+    if found != FORMAT or (create and not _has_current_queue(store)):
+        _migrate(store)
     if create:
         with contextlib.suppress(OSError, LookupError):  # A farm's servers can do without a state folder.
             store.run_folder = make_state(location.state_folder, location.group) / run_folder.name
@@ -127,20 +124,11 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
     return store
 
 
-def _upgrade_postgres(store: Store, found: str | None) -> None:
+def _has_current_queue(store: Store) -> bool:
     from tasktree.store.active import deliveries
-    from tasktree.store.engines import postgres
 
-    def prepare(tx: Transaction) -> None:
-        postgres.allow_pauses(tx)
-        if _format_of(tx) is None:
-            _refuse_if_occupied(store, tx)
-
-    if found == FORMAT:
-        with store.read() as tx:
-            if deliveries.is_current(tx):
-                return
-    _migrate(store, before=[prepare], after=[deliveries.install])
+    with store.read() as tx:
+        return deliveries.is_current(tx)
 
 
 def _make_files(file: Path, group: str | None) -> None:
@@ -175,29 +163,34 @@ def _format_of(tx: Transaction) -> str | None:
     return found
 
 
-def _migrate(store: Store, before: Sequence[_Step] = (), after: Sequence[_Step] = ()) -> None:
+def _migrate(store: Store) -> None:
+    """Upgrade the tables. On PostgreSQL this makes those of a new store too, and Procrastinate's."""
     from alembic import command
     from alembic.config import Config
     from alembic.script import ScriptDirectory
 
     config = Config()
     config.set_main_option("script_location", "tasktree.store:migrations")
+    if store.is_farm:
+        from tasktree.store.active import deliveries
+        from tasktree.store.engines import postgres
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with store.write() as tx:
-        for step in before:
-            step(tx)
-        found = _format_of(tx)
-        if found is not None and found not in known:
+        if store.is_farm:
+            postgres.allow_pauses(tx)
+        if (found := _format_of(tx)) is None:
+            _refuse_if_occupied(store, tx)
+        elif found not in known:
             raise StoreError(
                 f"The store {store.label} has format {found}, from a newer release of tasktree; "
                 f"this one reads formats up to {FORMAT}. Upgrade tasktree."
             )
-        if found not in (None, FORMAT):
+        elif found != FORMAT:
             _refuse_if_agents_live(store, tx)
         config.attributes["connection"] = tx.connection
         command.upgrade(config, "head")
-        for step in after:
-            step(tx)
+        if store.is_farm:
+            deliveries.install(tx)
 
 
 def _refuse_if_agents_live(store: Store, tx: Transaction) -> None:

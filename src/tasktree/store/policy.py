@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _LONGEST_BACKOFF = 86400
 _ASKED_RETRIES = 10
@@ -68,13 +68,7 @@ def dump(policy: Policy) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def load(text: str) -> Policy:
-    given = Policy(**json.loads(text))
-    return given._replace(
-        step=given.step and StepRules(*given.step),
-        retry_on=tuple(given.retry_on),
-        finish_by=given.finish_by and (given.finish_by[0], given.finish_by[1], given.finish_by[2]),
-        notify=tuple(given.notify),
-        job_notify=tuple(given.job_notify),
-        job_notify_on=tuple(given.job_notify_on),
-        notify_on=tuple(given.notify_on),
-    )
+    pairs = json.loads(text).items()
+    given: dict[str, Any] = {name: tuple(value) if type(value) is list else value for name, value in pairs}
+    policy = Policy(**given)
+    return policy._replace(step=policy.step and StepRules(*policy.step))

@@ -62,17 +62,8 @@ _AUDIENCES = Lookup(
     select(schedules.c.series, schedules.c.audience).where(schedules.c.audience.is_not(None)),
     schedules.c.series,
 )
-_ADD = Prepared(
-    schedules.insert(),
-    "series",
-    "key",
-    "place",
-    "name",
-    "digest",
-    "status_record",
-    "removed",
-    *Definition._fields,
-)
+_WITHOUT_DEFINITION = Identity._fields.index("command")
+_ADD = Prepared(schedules.insert(), *Identity._fields[:_WITHOUT_DEFINITION], *Definition._fields)
 _NOTE = Prepared(changes.insert().inline(), "series", "at", "status_record")
 _CHANGES = Lookup(
     select(*changes.c["series", "at", "status_record"]).order_by(changes.c.id), changes.c.series
@@ -134,7 +125,7 @@ def add(
 ) -> None:
     """`definitions` has, by series, those that are known already."""
     given, unknown = definitions or {}, (None,) * len(Definition._fields)
-    _ADD.run_each(tx, [(*each[:7], *given.get(each.series, unknown)) for each in new])
+    _ADD.run_each(tx, [(*each[:_WITHOUT_DEFINITION], *given.get(each.series, unknown)) for each in new])
 
 
 def update(tx: Transaction, values: Mapping[str, Mapping[str, object]]) -> None:
@@ -165,17 +156,11 @@ def audiences(tx: Transaction, series: Iterable[str]) -> dict[str, str]:
     return dict(_AUDIENCES.fetch(tx, series))
 
 
-def saved_properties(tx: Transaction, series: str) -> str | None:
-    saved: str | None = tx.connection.scalar(
-        select(schedules.c.properties).where(schedules.c.series == series)
-    )
-    return saved
-
-
 def change_properties(tx: Transaction, series: str, changes: Mapping[str, str | None]) -> None:
     """Change some saved properties, and keep the others. Names and values are JSON; None removes a property."""
     tx.require_site_lock()
-    saved = json.loads(saved_properties(tx, series) or "{}")
+    query = select(schedules.c.properties).where(schedules.c.series == series)
+    saved = json.loads(tx.connection.scalar(query) or "{}")
     for name, value in changes.items():
         if value is None:
             saved.pop(json.loads(name), None)

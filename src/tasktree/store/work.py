@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Collection, Sequence
-from typing import NamedTuple, TypeVarTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVarTuple
 
-from sqlalchemy import ColumnElement, Integer, Select, Text, bindparam, case, func, literal_column, select
+from sqlalchemy import BindParameter, ColumnElement, Select, Text, bindparam, case, func, select
 
 from tasktree.host import clock
-from tasktree.store.database import Now, Sender, Store, Transaction, batches
-from tasktree.store.sql.prepared import BoundStatement, Prepared
+from tasktree.store.database import Now, Sender, Store, Transaction
+from tasktree.store.sql.prepared import (
+    MOST,
+    BoundStatement,
+    Lookup,
+    Prepared,
+    as_table,
+    distinct_values,
+    first_value,
+    quoted,
+)
+from tasktree.store.sql.text import storable
 from tasktree.store.tables import work_items as items
 
 Columns = TypeVarTuple("Columns")
 
 MOST_ATTEMPTS = 5
 _NO_LIMIT = 2**31 - 1
-_TYPES_AT_ONCE = 1, 10, 100
+_TYPE = bindparam("of_type", type_=items.c.type.type)
 
 
 class ItemState(enum.StrEnum):
@@ -48,21 +58,21 @@ class ItemRecord(NamedTuple):
 
 
 def is_in(state: ItemState) -> ColumnElement[bool]:
-    """A state as a literal in the SQL. With a parameter, the database could not use a partial index."""
-    return items.c.state == literal_column(f"'{state.value}'", Text)
+    return items.c.state == quoted(state)
 
 
-def oldest_first(query: Select[*Columns], state: ItemState, type_name: str = "of_type") -> Select[*Columns]:
-    """The query, for the items in a state whose type is the parameter `type_name`.
+def oldest_first(
+    query: Select[*Columns], state: ItemState, name: ColumnElement[str] = _TYPE
+) -> Select[*Columns]:
+    """The query, for the items in a state whose type is `name`.
 
     The type is compared with a list so that only `work_by_turn` gives the order. Otherwise PostgreSQL may go by
     id, past the backlog of every other type.
     """
-    name = bindparam(type_name, type_=items.c.type.type)
     return query.where(items.c.type.in_([name, name]), is_in(state)).order_by(items.c.type, items.c.id)
 
 
-OF_TYPE = items.c.type == bindparam("of_type")
+OF_TYPE = items.c.type == _TYPE
 IS_DELAYED = is_in(ItemState.DELAYED)
 _READY = ItemState.WAITING, ItemState.SUSPECT
 _SHOWN_STATE = case((IS_DELAYED, ItemState.WAITING.value), else_=items.c.state)
@@ -73,21 +83,19 @@ _INSERT_PLAINLY = Prepared(_INSERT_MANY, *_ADDED)
 _INSERT_EACH = Prepared(items.insert(), *_ADDED)
 _IDS = select(items.c.id).correlate(None)
 _DUE_BY_THEN = OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until")
-_WAITING = literal_column(f"'{ItemState.WAITING.value}'", Text)
+DELAYED_AND_DUE = _IDS.where(*_DUE_BY_THEN).order_by(items.c.deliver_at, items.c.id)
+_WAITING = quoted(ItemState.WAITING)
 _FIRST = {
     # A range has the effect of the list in `oldest_first`, and SQLite adds an item a tenth sooner with it.
     ItemState.WAITING: _IDS.where(OF_TYPE, items.c.state.between(_WAITING, _WAITING)).order_by(
         items.c.state, items.c.id
     ),
-    ItemState.DELAYED: _IDS.where(*_DUE_BY_THEN).order_by(items.c.deliver_at, items.c.id),
+    ItemState.DELAYED: DELAYED_AND_DUE,
 }
 _NEW = {name: bindparam(f"new_{name}", type_=items.c[name].type) for name in _ADDED}
-_KEY_WAITS = _IDS.where(
-    OF_TYPE,
-    items.c.key.is_not(None),
-    items.c.key == _NEW["key"],
-    items.c.state.not_in([literal_column(f"'{each}'") for each in (ItemState.TAKEN, ItemState.SET_ASIDE)]),
-).exists()
+_WAITS = items.c.state.not_in([quoted(ItemState.TAKEN), quoted(ItemState.SET_ASIDE)])
+_WAITS_WITH_KEY = OF_TYPE, items.c.key.is_not(None), _WAITS
+_KEY_WAITS = _IDS.where(*_WAITS_WITH_KEY, items.c.key == _NEW["key"]).exists()
 
 
 @functools.cache
@@ -96,30 +104,21 @@ def _insert_one(state: ItemState, *, has_key: bool) -> Prepared:
     values = select(*_NEW.values())
     statement = items.insert().from_select(list(_NEW), values.where(~_KEY_WAITS) if has_key else values)
     return Prepared(
-        statement.returning(items.c.id, _FIRST[state].limit(literal_column("1")).scalar_subquery()),
+        statement.returning(items.c.id, first_value(_FIRST[state])),
         *(value.key for value in _NEW.values()),
         "of_type",
         *["until"][: state is ItemState.DELAYED],
     )
 
 
-_KEYS = select(items.c.key, items.c.state).where(
-    OF_TYPE, items.c.key.is_not(None), items.c.key.in_(bindparam("keys", expanding=True))
-)
+_WAITING_KEYS = Lookup(select(items.c.key).where(*_WAITS_WITH_KEY), items.c.key, "of_type")
 _DUE = [
     *(oldest_first(_IDS, state).where(items.c.id <= bindparam("up_to")) for state in _READY),
-    _FIRST[ItemState.DELAYED],
+    DELAYED_AND_DUE,
 ]
-_MOST = bindparam("most", type_=Integer)
-_COUNT_DUE = Prepared(
-    select(
-        *(select(func.count()).select_from(each.limit(_MOST).subquery()).scalar_subquery() for each in _DUE)
-    ),
-    "of_type",
-    "until",
-    "most",
-    "up_to",
-)
+_COUNTS = [select(func.count()).select_from(each.limit(MOST).subquery()).scalar_subquery() for each in _DUE]
+_COUNT_DUE = Prepared(select(*_COUNTS), "of_type", "until", "most", "up_to")
+_TYPES = distinct_values(select(items.c.type).order_by(items.c.type))
 _NEWEST = Prepared(select(func.max(items.c.id)))
 
 
@@ -148,25 +147,21 @@ def add_in_transaction(send: Sender, item_type: str, item: NewWorkItem) -> int:
 
 def add(tx: Transaction, item_type: str, new: Sequence[NewWorkItem]) -> list[int]:
     """Queue items and return their ids, leaving out any whose key already waits."""
-    keys = {
-        key
-        for batch in batches({item.key for item in new if item.key is not None})
-        for key, state in tx.connection.execute(_KEYS, {"of_type": item_type, "keys": batch})
-        if state not in (ItemState.TAKEN, ItemState.SET_ASIDE)
-    }
+    given = {item.key for item in new if item.key is not None}
+    waiting = {key for (key,) in _WAITING_KEYS.fetch(tx, given, item_type)}
     wanted = []
     for item in new:
-        if item.key is None or item.key not in keys:
-            keys.add(item.key)
+        key = item.key and storable(item.key)
+        if key is None or key not in waiting:
+            waiting.add(key)
             wanted.append(item)
     if not wanted:
         return []
     rows = [(*item, item_type, _state_of(item, tx.now).value, 0, tx.now) for item in wanted]
     tx.wake_planner = True
     if tx.is_farm:
-        return sorted(
-            tx.connection.scalars(_INSERT_MANY, [dict(zip(_ADDED, row, strict=True)) for row in rows])
-        )
+        named = [dict(zip(_ADDED, row, strict=True)) for row in rows]
+        return sorted(tx.connection.scalars(_INSERT_MANY, named))
     # Every other writer waits meanwhile, so this is the quickest way, and the ids follow each other.
     _INSERT_EACH.run_each(tx, rows)
     return list(range((last := newest(tx)) - len(rows) + 1, last + 1))
@@ -182,25 +177,21 @@ def any_waiting(tx: Transaction, item_type: str) -> bool:
 
 def next_due(tx: Transaction, types: Collection[str]) -> dict[str, float]:
     """For each of the types that has items to be taken, when the first can be. Any past time means now."""
-    found: dict[str, float] = {}
-    for batch in batches(types, _TYPES_AT_ONCE[-1]):
-        size = next(size for size in _TYPES_AT_ONCE if size >= len(batch))
-        (moments,) = _next_due_of(size).fetch(tx, *batch, *batch[:1] * (size - len(batch)))
-        found |= {name: moment for name, moment in zip(batch, moments, strict=False) if moment is not None}
-    return found
+    moments: dict[str, float | None] = dict(_NEXT_DUE.fetch(tx, types))
+    return {name: moment for name in types if (moment := moments[storable(name)]) is not None}
 
 
-@functools.cache
-def _next_due_of(size: int) -> Prepared:
-    names, columns = [f"type{number}" for number in range(size)], []
-    for name in names:
-        of_type = items.c.type == bindparam(name)
-        # Each is ordered as its index is, or PostgreSQL might hope to meet such a row soon in another.
-        ready = [oldest_first(_IDS, state, name) for state in _READY]
-        delayed = select(items.c.deliver_at).where(of_type, IS_DELAYED).order_by(items.c.deliver_at)
-        now = [each.limit(1).scalar_subquery() * 0 for each in ready]
-        columns.append(func.coalesce(*now, delayed.limit(1).scalar_subquery()))
-    return Prepared(select(*columns), *names)
+def _next_due_of(types: Sequence[BindParameter[Any]]) -> Select[str, Any]:
+    wanted = as_table(types)
+    name = wanted.c.value.cast(Text)
+    # Each is ordered as its index is, or PostgreSQL might hope to meet such a row soon in another.
+    ready = [oldest_first(select(items.c.id), state, name) for state in _READY]
+    delayed = select(items.c.deliver_at).where(items.c.type == name, IS_DELAYED).order_by(items.c.deliver_at)
+    now = [first_value(each) * 0 for each in ready]
+    return select(wanted.c.value, func.coalesce(*now, first_value(delayed)))
+
+
+_NEXT_DUE = Lookup(_next_due_of, items.c.type)
 
 
 def count_due(tx: Transaction, item_type: str, *, most: int = _NO_LIMIT) -> int:
@@ -227,28 +218,17 @@ def listing(
     tx: Transaction, item_type: str | None = None, *, set_aside: bool = False, limit: int | None = None
 ) -> list[ItemRecord]:
     """Items that were set aside, then the rest, oldest first."""
-    types = [item_type] if item_type is not None else all_types(tx)
-    found: list[ItemRecord] = []
-    others = [] if set_aside else [state for state in ItemState if state is not ItemState.SET_ASIDE]
-    for states in ([ItemState.SET_ASIDE], others):
+    types = [item_type] if item_type is not None else [name for (name,) in _TYPES.fetch(tx)]
+
+    def oldest(*states: ItemState) -> list[ItemRecord]:
         queries = [oldest_first(_RECORDS, state).limit(limit) for state in states]
-        rows = (
-            row
-            for query in queries
-            for name in types
-            for row in tx.connection.execute(query, {"of_type": name})
-        )
-        if limit is None or len(found) < limit:
-            found += sorted(map(ItemRecord._make, rows))
+        results = (tx.connection.execute(query, {"of_type": name}) for query in queries for name in types)
+        return sorted(ItemRecord._make(row) for rows in results for row in rows)
+
+    found = oldest(ItemState.SET_ASIDE)
+    if not set_aside and (limit is None or len(found) < limit):
+        found += oldest(*set(ItemState) - {ItemState.SET_ASIDE})
     return found[:limit]
-
-
-def all_types(tx: Transaction) -> list[str]:
-    """The types that have items. The query jumps from each to the next along the index."""
-    walk = select(func.min(items.c.type).label("name")).cte("walk", recursive=True)
-    following = select(func.min(items.c.type)).where(items.c.type > walk.c.name).scalar_subquery()
-    whole = walk.union_all(select(following).where(walk.c.name.is_not(None)))
-    return [name for name in tx.connection.scalars(select(whole.c.name)) if name is not None]
 
 
 def depths(tx: Transaction) -> dict[str, dict[str, int]]:
@@ -264,44 +244,40 @@ def depths(tx: Transaction) -> dict[str, dict[str, int]]:
 
 def retry(tx: Transaction, item_type: str | None, ids: Collection[int] | None) -> int:
     """Give items that were set aside a fresh start, and count them."""
-    statement = items.update().where(*_filters(item_type, ids, True))
+    statement = items.update().values(state=ItemState.WAITING.value, attempts=0, tried=None, suspect=None)
     tx.wake_agents = True
-    return tx.connection.execute(
-        statement.values(state=ItemState.WAITING.value, attempts=0, tried=None, suspect=None)
-    ).rowcount
+    return tx.connection.execute(statement.where(*_chosen(item_type, [ItemState.SET_ASIDE], ids))).rowcount
 
 
 def drop(tx: Transaction, item_type: str | None, ids: Collection[int] | None) -> int:
     """Delete the listed items that no job holds or, with no list, those set aside. Counts them."""
-    statement = items.delete().where(items.c.job.is_(None), *_filters(item_type, ids, ids is None))
-    return tx.connection.execute(statement).rowcount
+    states = [ItemState.SET_ASIDE] if ids is None else list(ItemState)
+    return tx.connection.execute(items.delete().where(*_chosen(item_type, states, ids))).rowcount
 
 
 def count_in(tx: Transaction, item_type: str, states: Collection[str], last: int | None) -> tuple[int, int]:
     """How many items are in those states, up to the id `last`, and the highest id among them."""
-    query = select(func.count(), func.max(items.c.id)).where(*_in_states(item_type, states, last))
+    query = select(func.count(), func.max(items.c.id)).where(*_chosen(item_type, states, last=last))
     count, highest = tx.connection.execute(query).one()
     return count, highest or 0
 
 
 def drop_in(tx: Transaction, item_type: str, states: Collection[str], last: int) -> int:
     """Delete the items that `count_in` counts, and count them."""
-    return tx.connection.execute(items.delete().where(*_in_states(item_type, states, last))).rowcount
+    return tx.connection.execute(items.delete().where(*_chosen(item_type, states, last=last))).rowcount
 
 
-def _in_states(item_type: str, states: Collection[str], last: int | None) -> list[ColumnElement[bool]]:
-    found = [items.c.type == item_type, items.c.state.in_(states), items.c.job.is_(None)]
-    return found if last is None else [*found, items.c.id <= last]
-
-
-def _filters(
-    item_type: str | None, ids: Collection[int] | None, set_aside: bool
-) -> list[ColumnElement[bool]]:
-    filters = []
+def _chosen(
+    item_type: str | None,
+    states: Collection[str],
+    ids: Collection[int] | None = None,
+    last: int | None = None,
+) -> Iterator[ColumnElement[bool]]:
+    """The conditions for the items in those states that no job holds. An argument that is None allows any."""
+    yield items.c.state.in_(list(map(str, states))) & items.c.job.is_(None)
     if item_type is not None:
-        filters.append(items.c.type == item_type)
+        yield items.c.type == item_type
     if ids is not None:
-        filters.append(items.c.id.in_(ids))
-    if set_aside:
-        filters.append(items.c.state == ItemState.SET_ASIDE.value)
-    return filters
+        yield items.c.id.in_(ids)
+    if last is not None:
+        yield items.c.id <= last

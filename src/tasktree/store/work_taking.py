@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Integer, bindparam, case, func, literal_column, select
+from sqlalchemy import bindparam, case, func, literal_column, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 from tasktree.store.servers.presence import Mark
-from tasktree.store.sql.prepared import Prepared
+from tasktree.store.sql.prepared import MOST, Prepared, quoted
 from tasktree.store.tables import work_items as items
-from tasktree.store.work import IS_DELAYED, MOST_ATTEMPTS, OF_TYPE, ItemState, is_in, oldest_first
+from tasktree.store.work import DELAYED_AND_DUE, MOST_ATTEMPTS, OF_TYPE, ItemState, is_in, oldest_first
 
 _MOST_BYTES_TAKEN = 8 << 20
 _WAKE_AT_ONCE = 1000
@@ -37,18 +37,8 @@ class ItemFailure(NamedTuple):
     delay: float
 
 
-_MOST = bindparam("most", type_=Integer)
 _AGAIN = case((items.c.suspect, ItemState.SUSPECT.value), else_=ItemState.WAITING.value)
-_RIPE = Prepared(
-    select(items.c.id)
-    .where(OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until"))
-    .order_by(items.c.deliver_at, items.c.id)
-    .limit(_MOST)
-    .with_for_update(skip_locked=True),
-    "of_type",
-    "until",
-    "most",
-)
+_RIPE = Prepared(DELAYED_AND_DUE.limit(MOST).with_for_update(skip_locked=True), "of_type", "until", "most")
 _ONE = items.update().where(items.c.id == bindparam("item"))
 _WAKE = Prepared(_ONE.values(state=_AGAIN), "item")
 _later = items.alias("later")
@@ -59,37 +49,30 @@ _IS_REPLACED = (
     & select(_later.c.id)
     .where(_later.c.key.is_not(None), _later.c.type == items.c.type, _later.c.key == items.c.key)
     .where(_later.c.id > items.c.id, _later.c.id <= bindparam("newest"))
-    .where(_later.c.state == literal_column(f"'{ItemState.WAITING}'"))
+    .where(_later.c.state == quoted(ItemState.WAITING))
     .exists()
 )
+_TO_TAKE = (
+    select(items.c.id, func.length(items.c.payload), _IS_REPLACED)
+    .where(items.c.id <= bindparam("newest"))
+    .limit(MOST)
+    .with_for_update(skip_locked=True)  # Another server's job may be taking items too.
+)
 _NEXT = {
-    state: Prepared(
-        oldest_first(select(items.c.id, func.length(items.c.payload), _IS_REPLACED), state)
-        .where(items.c.id <= bindparam("newest"))
-        .limit(_MOST)
-        .with_for_update(skip_locked=True),  # Another server's job may be taking items too.
-        "of_type",
-        "newest",
-        "most",
-    )
+    state: Prepared(oldest_first(_TO_TAKE, state), "of_type", "newest", "most")
     for state in (ItemState.WAITING, ItemState.SUSPECT)
 }
 _TAKE = Prepared(_ONE, "item", "state", "job", "tried")
 _HOLDER = items.c.job == bindparam("holder"), items.c.tried == bindparam("run")
 _HELD = Prepared(select(items.c.id).where(*_HOLDER), "holder", "run")
-_TAKEN = Prepared(
-    select(items.c.id, items.c.payload, items.c.attempts + 1).where(*_HOLDER).order_by(items.c.id),
-    "holder",
-    "run",
-)
+_AS_TAKEN = select(items.c.id, items.c.payload, items.c.attempts + 1).order_by(items.c.id)
+_TAKEN = Prepared(_AS_TAKEN.where(*_HOLDER), "holder", "run")
 _WITH_JOB = Prepared(select(items.c.id, items.c.attempts).where(_HOLDER[0]), "holder")
 _DELETE = Prepared(items.delete().where(items.c.id == bindparam("item")), "item")
 _RELEASE = Prepared(_ONE.values(state=_AGAIN, job=None), "item")
 _FAIL = Prepared(_ONE.values(job=None), "item", "state", "attempts", "error", "suspect", "deliver_at")
-_IN_BATCHES = Prepared(
-    select(func.count() - func.count(items.c.job.distinct())).where(OF_TYPE, is_in(ItemState.TAKEN)),
-    "of_type",
-)
+_MORE_THAN_ONE_EACH = select(func.count() - func.count(items.c.job.distinct()))
+_IN_BATCHES = Prepared(_MORE_THAN_ONE_EACH.where(OF_TYPE, is_in(ItemState.TAKEN)), "of_type")
 
 
 def wake_delayed(tx: Transaction, item_type: str, until: float) -> None:

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, bindparam, func, literal_column, or_, select, text, union_all
+from sqlalchemy import ColumnElement, bindparam, func, literal_column, or_, select, text, union_all
 
 from tasktree.store import logs
 from tasktree.store.active import offers, queue
@@ -18,7 +18,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage, UpstreamJob
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import BY_ID, BY_TURN, IS_ACTIVE, IS_HELD, IS_READY, RECORDS, number
-from tasktree.store.sql.prepared import Lookup, Prepared, UpdateByIds
+from tasktree.store.sql.prepared import MOST, Lookup, Prepared, UpdateByIds, first_value
 from tasktree.store.tables import jobs, schedules
 from tasktree.text.reasons import Reason
 
@@ -72,31 +72,19 @@ _CLAIMS = RECORDS.add_columns(
 ).outerjoin(schedules, schedules.c.series == jobs.c.series)
 _CLAIMS = _CLAIMS.with_for_update(of=jobs)
 _WIDTH = len(JobRecord._fields)
-_MOST = bindparam("most", type_=Integer)
 # The stage is part of the query, so that a claim does not wait for the rows of jobs that other agents hold.
 # `+ 0` keeps the database from going through the index of all ready jobs to find these ids.
 _READY_BY_IDS = Lookup(_CLAIMS.where(jobs.c.stage + literal_column("0") == number(Stage.READY)), jobs.c.id)
-_BEHIND = Prepared(
-    _CLAIMS.where(jobs.c.series == bindparam("series"), jobs.c.slot == bindparam("slot"))
-    .where(IS_ACTIVE, jobs.c.stage == number(Stage.BLOCKED))
-    .order_by(jobs.c.priority.desc(), jobs.c.id)
-    .limit(_MOST),
-    "series",
-    "slot",
-    "most",
-)
+_IN_LINE = _CLAIMS.where(jobs.c.series == bindparam("series"), jobs.c.slot == bindparam("slot"))
+_IN_LINE = _IN_LINE.where(IS_ACTIVE, jobs.c.stage == number(Stage.BLOCKED))
+_BEHIND = Prepared(_IN_LINE.order_by(jobs.c.priority.desc(), jobs.c.id).limit(MOST), "series", "slot", "most")
 _blocked = jobs.alias("blocked")
-_HAVE_BLOCKED = Lookup(
-    select(jobs.c.id).where(
-        select(_blocked.c.id)
-        .where(_blocked.c.series == jobs.c.series, _blocked.c.slot == jobs.c.slot)
-        .where(_blocked.c.stage.is_not(None), _blocked.c.stage == number(Stage.BLOCKED))
-        .limit(1)
-        .scalar_subquery()
-        .is_not(None)
-    ),
-    jobs.c.id,
+_FIRST_BLOCKED = first_value(
+    select(_blocked.c.id)
+    .where(_blocked.c.series == jobs.c.series, _blocked.c.slot == jobs.c.slot)
+    .where(_blocked.c.stage.is_not(None), _blocked.c.stage == number(Stage.BLOCKED))
 )
+_HAVE_BLOCKED = Lookup(select(jobs.c.id).where(_FIRST_BLOCKED.is_not(None)), jobs.c.id)
 _HELD = Prepared(RECORDS.where(IS_HELD))
 _OF_AGENT = IS_HELD, jobs.c.agent == bindparam("agent")
 _HELD_BY = Prepared(RECORDS.where(*_OF_AGENT).with_for_update(), "agent")
@@ -104,32 +92,18 @@ _OWNED = Prepared(
     select(jobs.c.id, *jobs.c[ClaimStatus._fields]).where(*_OF_AGENT).with_for_update(), "agent"
 )
 _LOCKED = Lookup(RECORDS.with_for_update(), jobs.c.id)
-_SHARING = Lookup(
-    RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent")),
-    jobs.c.series,
-    "agent",
-    "server",
-    or_else=or_(
-        jobs.c.mutex.is_not(None),
-        jobs.c.pool.is_not(None),
-        jobs.c.sync & (jobs.c.server == bindparam("server")),
-    ),
+_OF_OTHERS = RECORDS.where(IS_HELD, jobs.c.agent != bindparam("agent"))
+_IN_LANE = jobs.c.sync & (jobs.c.server == bindparam("server"))
+_HOLDS_MORE = or_(jobs.c.mutex.is_not(None), jobs.c.pool.is_not(None), _IN_LANE)
+_SHARING = Lookup(_OF_OTHERS, jobs.c.series, "agent", "server", or_else=_HOLDS_MORE)
+_LONG_ENDED = (
+    RECORDS.where(jobs.c.ordinal.is_not(None), text("ended - started >= 1"))
+    .where(jobs.c.ended > bindparam("since"))
+    .order_by(jobs.c.ended.desc())
 )
-_LONG_RUNS = Prepared(
-    union_all(
-        select(
-            RECORDS.where(jobs.c.ordinal.is_not(None), text("ended - started >= 1"))
-            .where(jobs.c.ended > bindparam("since"))
-            .order_by(jobs.c.ended.desc())
-            .limit(_MOST)
-            .subquery()
-        ),
-        select(RECORDS.where(IS_HELD, jobs.c.started <= bindparam("started_by")).limit(_MOST).subquery()),
-    ),
-    "since",
-    "started_by",
-    "most",
-)
+_LONG_RUNNING = RECORDS.where(IS_HELD, jobs.c.started <= bindparam("started_by"))
+_LONG = union_all(*(select(each.limit(MOST).subquery()) for each in (_LONG_ENDED, _LONG_RUNNING)))
+_LONG_RUNS = Prepared(_LONG, "since", "started_by", "most")
 _CLAIM = "stage", "agent", "server", "started", "waits"
 _TAKE = Lookup(jobs.update(), jobs.c.id, *_CLAIM)
 _TAKE_EACH = UpdateByIds(jobs, *_CLAIM)
@@ -150,7 +124,7 @@ def _for_server(count: int) -> tuple[ColumnElement[bool], list[str]]:
 def _ready(count: int, *, near: bool) -> Prepared:
     condition, names = _for_server(count)
     query = (
-        _CLAIMS.where(IS_READY, jobs.c.sync == bindparam("sync"), condition).order_by(*BY_TURN).limit(_MOST)
+        _CLAIMS.where(IS_READY, jobs.c.sync == bindparam("sync"), condition).order_by(*BY_TURN).limit(MOST)
     )
     if not near:
         return Prepared(query, "sync", "most", *names)
@@ -203,9 +177,8 @@ def _claims(tx: Transaction, rows: Iterable[Sequence[Any]]) -> list[Claim]:
     found = []
     for row in rows:
         job = JobRecord._make(row[:_WIDTH])
-        found.append(
-            Claim._make((job, *row[_WIDTH:], logs.length(tx, job.id) if job.attempt > 1 else 0, None, None))
-        )
+        log_length = logs.length(tx, job.id) if job.attempt > 1 else 0
+        found.append(Claim._make((job, *row[_WIDTH:], log_length, None, None)))
     return found
 
 
@@ -297,10 +270,5 @@ def correct(tx: Transaction, ending: Ending) -> None:
 
 def was_given_up(tx: Transaction, job: JobRecord) -> bool:
     """Whether the history has this attempt, by the agent that the record names, as interrupted."""
-    query = select(jobs.c.id).where(
-        jobs.c.id == job.id,
-        jobs.c.agent == job.agent,
-        jobs.c.attempt == job.attempt,
-        jobs.c.outcome == Outcome.INTERRUPTED.value,
-    )
-    return tx.connection.scalar(query) is not None
+    query = select(jobs.c.id).filter_by(id=job.id, agent=job.agent, attempt=job.attempt)
+    return tx.connection.scalar(query.filter_by(outcome=Outcome.INTERRUPTED.value)) is not None

@@ -129,10 +129,7 @@ def queue_of(server: str | None, *, sync: bool) -> str:
 
 
 def defer(tx: Transaction) -> set[int]:
-    """Send the jobs that the transaction has made ready so far, in the order of their turn.
-
-    Returns the ids of the new deliveries.
-    """
+    """Send the jobs that the transaction has made ready, in the order of their turn. Returns the deliveries' ids."""
     ids, tx.delivered = tx.ready[tx.delivered :], len(tx.ready)
     ready = [job for job in map(_Routed._make, _TO_DEFER.fetch(tx, ids)) if job.stage == Stage.READY]
     ready.sort(key=lambda job: (-job.priority, job.ready_at, job.id))
@@ -146,17 +143,8 @@ def defer(tx: Transaction) -> set[int]:
             room = 1 if mutex or pool else min(1 + place // _JOBS_AHEAD_FOR_EACH, _LARGEST)
         loads[-1][1].append(job)
         room -= 1
-    new = [
-        Job(
-            queue=queue,
-            priority=priority,
-            task_name=TASK,
-            task_kwargs={"jobs": list(load)},
-            lock=None,
-            queueing_lock=None,
-        )
-        for (queue, priority), load in loads
-    ]
+    job_of = functools.partial(Job, task_name=TASK, lock=None, queueing_lock=None)
+    new = [job_of(queue=queue, priority=rank, task_kwargs={"jobs": [*load]}) for (queue, rank), load in loads]
     deferred = JobManager(_InTransaction(tx)).batch_defer_jobs(new) if new else []
     return {_delivery(each).id for each in deferred}
 
@@ -170,9 +158,8 @@ def fetch(tx: Transaction, queues: list[str], most: int) -> list[Delivery]:
 
 
 def finish(tx: Transaction, delivery: int) -> None:
-    _result_of(
-        JobManager(_InTransaction(tx)).finish_job_by_id_async(delivery, Status.SUCCEEDED, delete_job=True)
-    )
+    manager = JobManager(_InTransaction(tx))
+    _result_of(manager.finish_job_by_id_async(delivery, Status.SUCCEEDED, delete_job=True))
 
 
 def put_back(tx: Transaction, delivery: int) -> None:

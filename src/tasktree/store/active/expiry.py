@@ -8,19 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from sqlalchemy import Double, Integer, bindparam, literal_column, select, text
+from sqlalchemy import Double, bindparam, literal_column, select, text
 
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord
 from tasktree.store.sql.job_queries import RECORDS
-from tasktree.store.sql.prepared import Lookup, Prepared
+from tasktree.store.sql.prepared import MOST, Lookup, Prepared
 from tasktree.store.tables import EXPIRES_AT, MAY_EXPIRE, jobs
 
 _AT = literal_column(EXPIRES_AT, Double)
 _HAS_EXPIRED = text(MAY_EXPIRE), bindparam("now", type_=Double) >= _AT
-_FIRST = Prepared(
-    RECORDS.where(*_HAS_EXPIRED).order_by(_AT).limit(bindparam("most", type_=Integer)), "now", "most"
-)
+_FIRST = Prepared(RECORDS.where(*_HAS_EXPIRED).order_by(_AT).limit(MOST), "now", "most")
 _AMONG = Lookup(select(jobs.c.id).where(*_HAS_EXPIRED), jobs.c.id, "now")
 
 NEXT = select(_AT).select_from(jobs).where(text(MAY_EXPIRE)).order_by(_AT).limit(1).scalar_subquery()

@@ -25,7 +25,7 @@ from tasktree.store.database import (
 )
 from tasktree.store.records import NewJob, Outcome, Stage
 from tasktree.store.sql import counters
-from tasktree.store.sql.job_queries import has_key, number
+from tasktree.store.sql.job_queries import INSERT, INSERTED, has_key, number
 from tasktree.store.sql.prepared import BoundStatement, Lookup, Prepared, Row
 from tasktree.store.sql.text import storable
 from tasktree.store.tables import counters as counter_rows
@@ -45,14 +45,12 @@ class StartRequest(NamedTuple):
     unique_for: float | None = None
 
 
-_COLUMNS = *NewJob._fields, "id", "stage", "created", "attempt", "cause"
 _READY_AT = NewJob._fields.index("ready_at")
-_INSERT = Prepared(jobs.insert(), *_COLUMNS)
-_INSERT_ONE = Prepared(jobs.insert().returning(jobs.c.id), *_COLUMNS)
+_INSERT_ONE = Prepared(jobs.insert().returning(jobs.c.id), *INSERTED)
 _EXISTS = Prepared(select(jobs.c.id).where(jobs.c.id == bindparam("job")), "job")
 
 # A start with a key is three statements. Each has its own condition, so all three go in one round trip.
-_NEW = {name: bindparam(f"new_{name}", type_=jobs.c[name].type) for name in _COLUMNS}
+_NEW = {name: bindparam(f"new_{name}", type_=jobs.c[name].type) for name in INSERTED}
 _NEW_NAMES = [value.key for value in _NEW.values()]
 _SINCE = bindparam("since", type_=Double)
 _known = jobs.alias("known")
@@ -79,42 +77,21 @@ _MERGE = Prepared(
     .returning(jobs.c.id),
     *(f"new_{name}" for name in ("key", "cause", "spec", "overrides", "ready_at")),
 )
-_INSERT_UNLESS_KNOWN = Prepared(
-    jobs.insert()
-    .from_select(
-        _COLUMNS,
-        select(*_NEW.values()).where(
-            ~_NOT_BEGUN.where(
-                *(_known.c[name].is_not_distinct_from(_NEW[name]) for name in ("spec", "overrides"))
-            ).exists(),
-            ~_OF_KEY.where(has_key(_known), _known.c.created > _SINCE, _IS_GOOD).exists(),
-        ),
-    )
-    .returning(jobs.c.id),
-    *_NEW_NAMES,
-    "since",
-)
-_LATEST = Prepared(
-    _OF_KEY.where(has_key(_known), _IS_GOOD | (_known.c.ended >= _SINCE))
-    .order_by(_known.c.created.desc())
-    .limit(1),
-    "new_key",
-    "since",
-)
+_WAS_MERGED = _NOT_BEGUN.where(
+    *(_known.c[name].is_not_distinct_from(_NEW[name]) for name in ("spec", "overrides"))
+).exists()
+_IS_REPEAT = _OF_KEY.where(has_key(_known), _known.c.created > _SINCE, _IS_GOOD).exists()
+_IF_NEW = jobs.insert().from_select(INSERTED, select(*_NEW.values()).where(~_WAS_MERGED, ~_IS_REPEAT))
+_INSERT_UNLESS_KNOWN = Prepared(_IF_NEW.returning(jobs.c.id), *_NEW_NAMES, "since")
+_TO_RETURN = _OF_KEY.where(has_key(_known), _IS_GOOD | (_known.c.ended >= _SINCE))
+_LATEST = Prepared(_TO_RETURN.order_by(_known.c.created.desc()).limit(1), "new_key", "since")
 _KNOWN_KEYS = Lookup(select(jobs.c.key).where(has_key()).distinct(), jobs.c.key)
 _LINKED = "job", "name", "upstream", "exact", "always"
 _LINK = Prepared(links.insert(), *_LINKED)
-_LINK_IF_NEW = Prepared(
-    links.insert().from_select(
-        _LINKED,
-        select(
-            jobs.c.id, bindparam("as_name", type_=Text), bindparam("to", type_=BigInteger), true(), true()
-        ).where(jobs.c.id == bindparam("step")),
-    ),
-    "step",
-    "as_name",
-    "to",
-)
+_LINK_OF_STEP = select(
+    jobs.c.id, bindparam("as_name", type_=Text), bindparam("to", type_=BigInteger), true(), true()
+).where(jobs.c.id == bindparam("step"))
+_LINK_IF_NEW = Prepared(links.insert().from_select(_LINKED, _LINK_OF_STEP), "step", "as_name", "to")
 
 
 def add_one(store: Store, request: StartRequest) -> int:
@@ -244,7 +221,7 @@ def _insert(
         _row(job, max(job.ready_at, now), job_id, stage, now, cause)
         for job, job_id, cause in zip(new, ids, causes or [None] * len(new), strict=True)
     ]
-    _INSERT.run_each(tx, rows)
+    INSERT.run_each(tx, rows)
 
 
 def _row(

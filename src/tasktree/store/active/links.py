@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -11,7 +12,7 @@ from tasktree.store.active import queue
 from tasktree.store.database import Transaction
 from tasktree.store.records import REVISED, JobRecord, NewJob, Outcome, Stage
 from tasktree.store.sql import counters
-from tasktree.store.sql.job_queries import BY_ID, IS_ACTIVE, RECORDS, number
+from tasktree.store.sql.job_queries import BY_ID, INSERT, IS_ACTIVE, RECORDS, by_ids, number
 from tasktree.store.sql.prepared import Lookup, Prepared
 from tasktree.store.tables import jobs, links
 from tasktree.text.reasons import Reason
@@ -28,7 +29,6 @@ class StepLink(NamedTuple):
     """Whether the step runs whatever its `Overlap` and `Catch up` say."""
 
 
-_INSERT_JOB = Prepared(jobs.insert(), *NewJob._fields, "id", "stage", "created", "attempt", "cause")
 _INSERT = Prepared(links.insert(), *StepLink._fields)
 _OF_JOB = links.c.job == bindparam("step")
 _REMOVE = Prepared(links.delete().where(_OF_JOB, links.c.name == bindparam("named")), "step", "named")
@@ -45,12 +45,12 @@ _WAITING_COUNTS = Lookup(
     select(*_PLACE, func.count()).where(IS_ACTIVE, jobs.c.stage == number(Stage.UPSTREAM)).group_by(*_PLACE),
     jobs.c.series,
 )
-_RECORDS = Lookup(RECORDS, jobs.c.id)
 _AWAITED = Lookup(RECORDS.with_for_update(read=True), jobs.c.id)
 _UPSTREAM = Lookup(select(links.c.upstream), links.c.upstream)
 _RESULTS = Lookup(select(*jobs.c["id", "messages", "result"]), jobs.c.id)
 _RELEASE = Prepared(BY_ID, "job", "ready_at", "cause")
-_REOPEN = Prepared(BY_ID, "job", "stage", "cause", "spec", "ordinal", "outcome", "ended", *REVISED)
+_OUT_OF_HISTORY = BY_ID.values(stage=Stage.UPSTREAM.value, ordinal=None, outcome=None, ended=None)
+_REOPEN = Prepared(_OUT_OF_HISTORY, "job", "cause", "spec", *REVISED)
 
 
 def add_steps(tx: Transaction, new: Sequence[tuple[NewJob, Reason]]) -> list[JobRecord]:
@@ -62,7 +62,7 @@ def add_steps(tx: Transaction, new: Sequence[tuple[NewJob, Reason]]) -> list[Job
         (*job, job_id, Stage.UPSTREAM.value, tx.now, 1, reason.dump())
         for job_id, (job, reason) in zip(ids, new, strict=True)
     ]
-    _INSERT_JOB.run_each(tx, rows)
+    INSERT.run_each(tx, rows)
     return listed(tx, ids)
 
 
@@ -80,7 +80,7 @@ def of_steps(tx: Transaction, steps: Iterable[int]) -> list[StepLink]:
 
 
 def records(tx: Transaction, ids: Iterable[int]) -> dict[int, JobRecord]:
-    return {row[0]: JobRecord._make(row) for row in _RECORDS.fetch(tx, ids)}
+    return {job.id: job for job in by_ids(tx, ids)}
 
 
 def listed(tx: Transaction, ids: Sequence[int]) -> list[JobRecord]:
@@ -128,19 +128,7 @@ def release(tx: Transaction, steps: Sequence[JobRecord]) -> None:
 def wait_again(tx: Transaction, steps: Sequence[tuple[JobRecord, str | None, Reason]]) -> None:
     """Move skipped steps from the history back to the stage UPSTREAM. Each comes with its spec and its reason."""
     if steps:
-        rows = [
-            (
-                job.id,
-                Stage.UPSTREAM.value,
-                why.dump(),
-                spec,
-                None,
-                None,
-                None,
-                *(getattr(job, n) for n in REVISED),
-            )
-            for job, spec, why in steps
-        ]
-        _REOPEN.run_each(tx, rows)
+        revised = attrgetter(*REVISED)
+        _REOPEN.run_each(tx, [(job.id, why.dump(), spec, *revised(job)) for job, spec, why in steps])
         _ALWAYS.run_each(tx, [(job.id, True) for job, _, _ in steps])
         counters.take(tx, "reopened")

@@ -16,22 +16,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Integer,
-    ScalarSelect,
-    Select,
-    bindparam,
-    func,
-    or_,
-    select,
-    union_all,
-)
+from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, func, or_, select, union_all
 
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Stage
 from tasktree.store.sql.job_queries import IS_ACTIVE, IS_HELD, number
-from tasktree.store.sql.prepared import Lookup, Prepared, UpdateByIds
+from tasktree.store.sql.prepared import MOST, Lookup, Prepared, UpdateByIds, distinct_values
 from tasktree.store.tables import jobs, pools
 
 
@@ -54,11 +44,8 @@ _MOVE_ON = {
 }
 _MOVE_BACK = UpdateByIds(jobs, "stage", only_if=f"jobs.stage + 0 IN ({Stage.LIMITED:d}, {Stage.READY:d})")
 _POOL_SIZES = Prepared(select(pools.c.name, pools.c.size))
-_NEXT_PINNED = Prepared(
-    select(func.min(jobs.c.pinned)).where(
-        IS_ACTIVE, jobs.c.pinned.is_not(None), jobs.c.pinned > bindparam("after")
-    ),
-    "after",
+_PINNED_SERVERS = distinct_values(
+    select(jobs.c.pinned).where(IS_ACTIVE, jobs.c.pinned.is_not(None)).order_by(jobs.c.pinned)
 )
 
 _changed, _first, _other = jobs.alias("changed"), jobs.alias("first"), jobs.alias("other")
@@ -141,8 +128,8 @@ def _mutex_heads(*, pinned: bool) -> Lookup:
 
 @functools.cache
 def _pool_heads(*, pinned: bool) -> Prepared:
-    pool, most = bindparam("pool", type_=jobs.c.pool.type), bindparam("most", type_=Integer)
-    queues = [_in_turn("pool", pool, stage, sync=sync, pinned=pinned).limit(most) for stage, sync in _QUEUES]
+    pool = bindparam("pool", type_=jobs.c.pool.type)
+    queues = [_in_turn("pool", pool, stage, sync=sync, pinned=pinned).limit(MOST) for stage, sync in _QUEUES]
     parts = [select(_first.c.pool, *_TURN).where(_first.c.id.in_(queue)) for queue in queues]
     return Prepared(union_all(*parts), "pool", "most", *["pinned"][:pinned])
 
@@ -230,13 +217,11 @@ def _advance_limits(tx: Transaction, with_mutex: Collection[int], pool_names: Co
         sizes, used = pool_sizes(tx), Counter(pool for (pool,) in _POOLS_IN_USE.fetch(tx))
         room = {name: free for name in pool_names if (free := sizes.get(name, 1) - used[name]) > 0}
     chosen: set[int] = set()
-    for server in [None, *_pinned_servers(tx)]:
-        pinned = [] if server is None else [server]
+    for pinned in [(), *_PINNED_SERVERS.fetch(tx)]:
         chosen |= _limited_among_first(_mutex_heads(pinned=bool(pinned)).fetch(tx, with_mutex, *pinned), 1)
         for name, free in room.items():
-            chosen |= _limited_among_first(
-                _pool_heads(pinned=bool(pinned)).fetch(tx, name, free, *pinned), free
-            )
+            heads = _pool_heads(pinned=bool(pinned)).fetch(tx, name, free, *pinned)
+            chosen |= _limited_among_first(heads, free)
     _move_on(tx, Stage.LIMITED, dict.fromkeys(chosen, Stage.READY))
 
 
@@ -247,13 +232,6 @@ def _limited_among_first(rows: Iterable[tuple[Any, ...]], count: int) -> set[int
     return {
         job for queue in queues.values() for *_, job, stage in sorted(queue)[:count] if stage == Stage.LIMITED
     }
-
-
-def _pinned_servers(tx: Transaction) -> list[str]:
-    found = [""]
-    while (server := _NEXT_PINNED.fetch(tx, found[-1])[0][0]) is not None:
-        found.append(server)
-    return found[1:]
 
 
 def _move_on(tx: Transaction, was: Stage, stages: Mapping[int, Stage]) -> None:

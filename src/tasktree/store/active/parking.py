@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 
-from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
+from sqlalchemy import bindparam, func, literal_column, or_, select
 
 from tasktree.store.active import offers
 from tasktree.store.database import Transaction
 from tasktree.store.records import REVISED, JobRecord, Stage
 from tasktree.store.sql.job_queries import BY_ID, IS_ACTIVE, RECORDS, has_key, number
-from tasktree.store.sql.prepared import Lookup, Prepared
+from tasktree.store.sql.prepared import MOST, Lookup, Prepared, distinct_values, quoted
 from tasktree.store.tables import jobs
 
 FROM_TASK = "series", "schedule", "database", "serial", *REVISED
@@ -27,16 +27,14 @@ _KEY_IS_TAKEN = (
     .where(_rival.c.key == jobs.c.key, _rival.c.stage >= number(Stage.BLOCKED))
     .exists()
 )
-_FIRST = Prepared(
-    RECORDS.where(_PARKED, _OF_SERIES, or_(jobs.c.key.is_(None), ~_KEY_IS_TAKEN))
-    .order_by(jobs.c.priority.desc(), jobs.c.id)
-    .limit(bindparam("most", type_=Integer)),
-    "of_series",
-    "most",
-)
+_MAY_GO = RECORDS.where(_PARKED, _OF_SERIES, or_(jobs.c.key.is_(None), ~_KEY_IS_TAKEN))
+_IN_TURN = jobs.c.priority.desc(), jobs.c.id
+_FIRST = Prepared(_MAY_GO.order_by(*_IN_TURN).limit(MOST), "of_series", "most")
+# The whole order forces the use of the index `jobs_parked`.
+_SERIES = distinct_values(select(jobs.c.series).where(_PARKED).order_by(jobs.c.series, *_IN_TURN))
 _ADMITTED = Lookup(
     select(jobs.c.series, func.count())
-    .where(IS_ACTIVE, jobs.c.slot == literal_column("''"), jobs.c.stage >= number(Stage.BLOCKED))
+    .where(IS_ACTIVE, jobs.c.slot == quoted(""), jobs.c.stage >= number(Stage.BLOCKED))
     .group_by(jobs.c.series),
     jobs.c.series,
 )
@@ -55,16 +53,13 @@ _RENAME_KEYS = [
     # One query for active and one for finished jobs, since each kind has its own index by series.
     for some in (IS_ACTIVE, jobs.c.ordinal.is_not(None))
 ]
-_ADVANCE = Prepared(
-    BY_ID.where(jobs.c.ready_at > bindparam("moment")).values(
-        ready_at=bindparam("moment"), asked_again=func.coalesce(jobs.c.asked_again, jobs.c.ready_at)
-    ),
-    "job",
-    "moment",
+_BROUGHT_FORWARD = BY_ID.values(
+    ready_at=bindparam("moment"), asked_again=func.coalesce(jobs.c.asked_again, jobs.c.ready_at)
 )
+_ADVANCE = Prepared(_BROUGHT_FORWARD.where(jobs.c.ready_at > bindparam("moment")), "job", "moment")
 _TAKE_BACK = Lookup(
     jobs.update()
-    .where(IS_ACTIVE, jobs.c.slot == literal_column("''"), jobs.c.options.is_not(None))
+    .where(IS_ACTIVE, jobs.c.slot == quoted(""), jobs.c.options.is_not(None))
     .where(jobs.c.stage.between(number(Stage.BLOCKED), number(Stage.READY)))
     .values(stage=number(Stage.PARKED))
     .returning(*jobs.c[offers.QueuedJobRow._fields]),
@@ -72,21 +67,8 @@ _TAKE_BACK = Lookup(
 )
 
 
-def _each_series() -> Prepared:
-    # The query for the series that have parked jobs. Its order forces the use of the index `jobs_parked`.
-    in_order = select(jobs.c.series).where(_PARKED).order_by(jobs.c.series, jobs.c.priority.desc(), jobs.c.id)
-    first_name = in_order.limit(literal_column("1"))
-    walk = select(first_name.scalar_subquery().label("name")).cte("walk", recursive=True)
-    following = first_name.where(jobs.c.series > walk.c.name).scalar_subquery()
-    whole = walk.union_all(select(following).where(walk.c.name.is_not(None)))
-    return Prepared(select(whole.c.name).where(whole.c.name.is_not(None)))
-
-
-_SERIES = _each_series()
-
-
 def series(tx: Transaction) -> list[str]:
-    """The series that have parked jobs. The query jumps from each to the next along the index."""
+    """The series that have parked jobs."""
     return [name for (name,) in _SERIES.fetch(tx)]
 
 

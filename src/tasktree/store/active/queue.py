@@ -5,44 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
 
-from sqlalchemy import Integer, bindparam, func, literal_column, or_, select
+from sqlalchemy import bindparam, func, literal_column, or_, select
 
 from tasktree.store.active import expiry, offers, queue_heads
 from tasktree.store.active.offers import QueuedJobRow
 from tasktree.store.database import Transaction
 from tasktree.store.records import REVISED, SERVER_SLOT, JobRecord, NewJob, Source, Stage
 from tasktree.store.sql import counters
-from tasktree.store.sql.job_queries import BY_ID, BY_TURN, IS_ACTIVE, RECORDS, number, records
-from tasktree.store.sql.prepared import Lookup, Prepared
+from tasktree.store.sql.job_queries import BY_ID, BY_TURN, INSERT, IS_ACTIVE, RECORDS, number, records
+from tasktree.store.sql.prepared import MOST, Lookup, Prepared
 from tasktree.store.tables import jobs
 from tasktree.text.reasons import Reason
 
 WAKE_AT_ONCE = 1000
 
 _revised_values = attrgetter(*REVISED)
-_INSERT = Prepared(jobs.insert(), *NewJob._fields, "id", "stage", "created", "attempt")
 _DELAYED = jobs.c.stage == number(Stage.DELAYED)
 _DUE = jobs.c.stage.in_([number(Stage.BLOCKED), number(Stage.LIMITED), number(Stage.READY)])
 _PRIORITIES = range(4, -1, -1)
-_FIRST_DELAYED = Prepared(
-    select(
-        *(
-            select(func.min(jobs.c.ready_at))
-            .where(_DELAYED, jobs.c.priority == literal_column(str(priority)))
-            .scalar_subquery()
-            for priority in _PRIORITIES
-        ),
-        expiry.NEXT,
-    )
-)
-_RIPE = Prepared(
-    RECORDS.where(_DELAYED, jobs.c.priority == bindparam("of_priority"), jobs.c.ready_at <= bindparam("now"))
-    .order_by(jobs.c.ready_at, jobs.c.id)
-    .limit(bindparam("most", type_=Integer)),
-    "of_priority",
-    "now",
-    "most",
-)
+_FIRST_TIME = select(func.min(jobs.c.ready_at)).where(_DELAYED)
+_FIRST_TIMES = [_FIRST_TIME.where(jobs.c.priority == literal_column(str(each))) for each in _PRIORITIES]
+_FIRST_DELAYED = Prepared(select(*(each.scalar_subquery() for each in _FIRST_TIMES), expiry.NEXT))
+_NOW_DUE = RECORDS.where(_DELAYED, jobs.c.priority == bindparam("rank"), jobs.c.ready_at <= bindparam("now"))
+_RIPE = Prepared(_NOW_DUE.order_by(jobs.c.ready_at, jobs.c.id).limit(MOST), "rank", "now", "most")
 _ACTIVE_RECORDS = Lookup(RECORDS.where(IS_ACTIVE), jobs.c.series)
 _ACTIVE_IDS = Lookup(select(jobs.c.id, jobs.c.stage), jobs.c.id)
 _REVISE = Prepared(BY_ID, "job", *REVISED)
@@ -58,12 +43,8 @@ _REVISE_NOT_OFFERED = Prepared(
     "in_slot",
     *(value.key for value in _NEW_VALUES.values()),
 )
-_OFFERED_RECORDS = Lookup(
-    RECORDS.where(
-        IS_ACTIVE, jobs.c.stage.between(number(Stage.LIMITED), number(Stage.READY))
-    ).with_for_update(),
-    jobs.c.series,
-)
+_IS_OFFERED = jobs.c.stage.between(number(Stage.LIMITED), number(Stage.READY))
+_OFFERED_RECORDS = Lookup(RECORDS.where(IS_ACTIVE, _IS_OFFERED).with_for_update(), jobs.c.series)
 _SCHEDULED_RECORDS = Lookup(RECORDS.where(IS_ACTIVE, jobs.c.source == Source.SCHEDULE.value), jobs.c.series)
 _ASK_TO_CANCEL = Prepared(BY_ID, "job", "cancel", "cause")
 _FOR_THEIR_SERVER = RECORDS.where(IS_ACTIVE, jobs.c.pinned > "", jobs.c.slot.startswith(SERVER_SLOT), _DUE)
@@ -88,19 +69,20 @@ def add(tx: Transaction, new: Sequence[NewJob], *, idle: Collection[str] = ()) -
             held_back.append(QueuedJobRow(job_id, *place, job.mutex, job.pool))
         if job.expires:
             tx.wake_planner = True  # The planner must learn when the job expires.
-        rows.append((*job, job_id, stage.value, tx.now, 1))
-    _INSERT.run_each(tx, rows)
+        rows.append((*job, job_id, stage.value, tx.now, 1, None))
+    INSERT.run_each(tx, rows)
     offers.reconsider(tx, held_back)
     return ids
 
 
 def put_back(tx: Transaction, due: Sequence[JobRecord]) -> None:
     """Have jobs that are due wait their turn anew, as after a claim was refused or given back."""
-    stages = {
-        job.id: offers.first_stage(serial=job.serial, limited=bool(job.mutex or job.pool)) for job in due
-    }
-    offers.set_stages(tx, stages)
+    offers.set_stages(tx, _first_stages(due))
     offers.reconsider(tx, due)
+
+
+def _first_stages(due: Sequence[JobRecord]) -> dict[int, Stage]:
+    return {job.id: offers.first_stage(serial=job.serial, limited=bool(job.mutex or job.pool)) for job in due}
 
 
 def make_due(tx: Transaction, due: Sequence[JobRecord]) -> None:
@@ -123,10 +105,7 @@ def delayed_now_due(tx: Transaction) -> tuple[list[JobRecord], float | None]:
 
 def let_in(tx: Transaction, due: Sequence[JobRecord]) -> None:
     """Have delayed jobs wait their turn."""
-    stages = {
-        job.id: offers.first_stage(serial=job.serial, limited=bool(job.mutex or job.pool)) for job in due
-    }
-    offers.set_stages(tx, stages)
+    offers.set_stages(tx, stages := _first_stages(due))
     offers.reconsider(tx, [job for job in due if stages[job.id] is not Stage.READY])
 
 
@@ -197,12 +176,12 @@ def active(tx: Transaction, series: Collection[str] | None = None) -> list[JobRe
     query = RECORDS.where(IS_ACTIVE).order_by(jobs.c.stage.desc(), *BY_TURN)
     if series is not None:
         query = query.where(jobs.c.series.in_(series))
-    return records(tx.connection.execute(query))
+    return records(tx, query)
 
 
 def waiting_for_their_server(tx: Transaction) -> list[JobRecord]:
     """The waiting `Lock: None` jobs, each of which can run only on its own server."""
-    return records(tx.connection.execute(_FOR_THEIR_SERVER))
+    return records(tx, _FOR_THEIR_SERVER)
 
 
 def ask_to_cancel(tx: Transaction, held: Sequence[int], reason: Reason) -> None:

@@ -9,26 +9,15 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import (
-    BindParameter,
-    ColumnElement,
-    FromClause,
-    Select,
-    Text,
-    bindparam,
-    func,
-    literal_column,
-    select,
-)
+from sqlalchemy import BindParameter, ColumnElement, FromClause, Select, Text, bindparam, func, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.records import FUNCTION, JobRecord, Source, Stage
-from tasktree.store.sql.job_queries import IS_ACTIVE, RECORDS, walked
-from tasktree.store.sql.prepared import Lookup, Prepared, as_table
+from tasktree.store.sql.job_queries import IS_ACTIVE, RECORDS, by_ids, walked
+from tasktree.store.sql.prepared import Lookup, Prepared, as_table, first_value
 from tasktree.store.tables import jobs
 from tasktree.text.reasons import Code
 
-_RECORDS = Lookup(RECORDS, jobs.c.id)
 _PLACES = Lookup(select(*jobs.c["series", "slot", "stage", "id"]), jobs.c.id)
 _WITH_ARREARS = Lookup(
     # The order makes SQLite use the index `jobs_with_arrears`, and not read every job of a backfill.
@@ -47,27 +36,22 @@ _WITHOUT_ARREARS = Lookup(
 def _first(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
     order = table.c.series, table.c.slot, table.c.stage, table.c.priority.desc(), table.c.id
     query = select(table.c.id).where(table.c.stage.is_not(None), *conditions).order_by(*order)
-    return query.limit(literal_column("1")).correlate_except(table).scalar_subquery()
+    return first_value(query.correlate_except(table))
 
 
 def _next_in_series(here: FromClause) -> list[ColumnElement[Any]]:
     stage, slot = jobs.alias("next_stage"), jobs.alias("next_slot")
-    return [
-        _first(
-            stage, stage.c.series == here.c.series, stage.c.slot == here.c.slot, stage.c.stage > here.c.stage
-        ),
-        _first(slot, slot.c.series == here.c.series, slot.c.slot > here.c.slot),
-    ]
+    in_slot = stage.c.series == here.c.series, stage.c.slot == here.c.slot
+    next_stage = _first(stage, *in_slot, stage.c.stage > here.c.stage)
+    return [next_stage, _first(slot, slot.c.series == here.c.series, slot.c.slot > here.c.slot)]
 
 
 def _through_series(names: Sequence[BindParameter[Any]]) -> Select[Any]:
     wanted = as_table(names)
     start, here = jobs.alias("start"), jobs.alias("here")
     # Without the cast, newer releases of SQLite sort all jobs of the series instead of taking the index's order.
-    firsts = select(_first(start, start.c.series == wanted.c.value.cast(Text)).label("id")).select_from(
-        wanted
-    )
-    walk = firsts.cte("walk", recursive=True)
+    first = _first(start, start.c.series == wanted.c.value.cast(Text))
+    walk = select(first.label("id")).select_from(wanted).cte("walk", recursive=True)
     return walked(walk, select(func.coalesce(*_next_in_series(here))).where(here.c.id == walk.c.id))
 
 
@@ -78,9 +62,8 @@ def _through_schedules() -> Prepared:
     here, other = jobs.alias("here"), jobs.alias("next_series")
     following = func.coalesce(*_next_in_series(here), _first(other, other.c.series > here.c.series))
     # A task's series begins with a digit or a letter up to f, so it sorts before "job:…", where the walk can stop.
-    return Prepared(
-        walked(walk, select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None))), "first"
-    )
+    step = select(following).where(here.c.id == walk.c.id, here.c.schedule.is_not(None))
+    return Prepared(walked(walk, step), "first")
 
 
 _THROUGH_SERIES = Lookup(_through_series, jobs.c.series)
@@ -96,14 +79,14 @@ def of(tx: Transaction, series: Iterable[str] | None) -> list[JobRecord]:
 
     If `series` is None, it returns those of every schedule. The result may then also hold a single one-off job.
     """
-    found = map(JobRecord._make, _RECORDS.fetch(tx, _ids(tx, series)))
+    found = by_ids(tx, _ids(tx, series))
     return sorted(found, key=lambda job: (-(job.stage or 0), -job.priority, job.ready_at, job.id))
 
 
 def of_functions(tx: Transaction) -> list[JobRecord]:
     """As `of`, in no order, for the functions that code has started as tasks."""
     ids = (row[0] for row in _through_schedules().fetch(tx, FUNCTION))
-    return [job for job in map(JobRecord._make, _RECORDS.fetch(tx, ids)) if job.series.startswith(FUNCTION)]
+    return [job for job in by_ids(tx, ids) if job.series.startswith(FUNCTION)]
 
 
 def with_arrears(tx: Transaction, series: Iterable[str]) -> dict[int, tuple[JobRecord, str | None]]:

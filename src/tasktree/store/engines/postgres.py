@@ -49,6 +49,7 @@ _LOCK_SLICE = 1.0
 """How often a writer that waits looks whether the lock's holder is frozen."""
 NEW, READY, CHANGED = "new", "ready", "changed"
 """What a notification says: something is there for the planner, jobs can be fetched, or anything else happened."""
+_LOCKED = "The store {} cannot be used: it is locked by another process"
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
 # Tells two databases apart. Servers may have databases of the same name, but do not start in the same microsecond.
@@ -122,21 +123,11 @@ class PostgresStore(Store):
         return results
 
     def sender_through(self, ask: Callable[[str], Sequence[Row]]) -> Sender:
-        """A `send` that runs in the caller's transaction.
-
-        It locks no key, and returns only the first statement's rows.
-        """
-
-        def send(steps: Sequence[BoundStatement], **_: object) -> list[Sequence[Row]]:
-            return [[row[:-1] for row in ask(self._messages.one_statement(steps))]]
-
-        return send
+        """A `send` that runs in the caller's transaction, and returns only the first statement's rows."""
+        return lambda steps: [[row[:-1] for row in ask(self._messages.one_statement(steps))]]
 
     def other_database(self, address: str, ask: Callable[[str], Sequence[Row]]) -> str | None:
-        """The name of the database that `ask` reaches, or None if it is the store's.
-
-        A match is remembered by `address`.
-        """
+        """The name of the database that `ask` reaches, or None if it is the store's. `address` remembers a match."""
         if address not in self._same_database:
             (theirs,), ((ours,),) = ask(_WHICH_DATABASE), self._callers.ask(_WHICH_DATABASE)
             if tuple(theirs) != tuple(ours):
@@ -171,7 +162,7 @@ class PostgresStore(Store):
         return CallerSql(self._engine.dialect, self.schema_name, self.channel)
 
     def _connect(self) -> ImpatientConnection:
-        # Connect. psycopg must prepare nothing: at each rollback it would drop the statements of `exchange` too.
+        # psycopg must prepare nothing: at each rollback it would drop the statements of `exchange` too.
         connection = ImpatientConnection.connect(
             self.address.conninfo, autocommit=True, prepare_threshold=None
         )
@@ -225,7 +216,7 @@ class PostgresStore(Store):
                 driver.rollback()
             self._evict_frozen(driver)
             if clock.monotonic() >= deadline:
-                raise StoreError(f"The store {self.label} cannot be used: it is locked by another process")
+                raise StoreError(_LOCKED.format(self.label))
 
     def _evict_frozen(self, driver: ImpatientConnection) -> None:
         with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
@@ -236,9 +227,7 @@ class PostgresStore(Store):
         if self._connection and isinstance(cause, LockNotAvailable | DeadlockDetected):
             with contextlib.suppress(*self._errors):
                 self._evict_frozen(driver_of(self._connection))
-                return LockTimeoutError(
-                    f"The store {self.label} cannot be used: it is locked by another process"
-                )
+                return LockTimeoutError(_LOCKED.format(self.label))
         return super()._give_up(error)
 
     def _commit(self, tx: Transaction, access: Access) -> None:
@@ -264,10 +253,7 @@ def allow_pauses(tx: Transaction) -> None:
 
 def started(tx: Transaction) -> float:
     """When the database server last started."""
-    moment: float = tx.connection.scalar(
-        text("SELECT extract(epoch FROM pg_postmaster_start_time())::float8")
-    )
-    return moment
+    return float(tx.connection.scalar(text("SELECT extract(epoch FROM pg_postmaster_start_time())")))
 
 
 def _set(settings: Mapping[str, str]) -> Statement:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import BindParameter, ColumnElement, Double, Select, bindparam, literal_column, or_, select
 
 from tasktree.store.database import Transaction
+from tasktree.store.finished.earlier_runs import SUCCEEDED
 from tasktree.store.finished.history import IN_WHOLE_HISTORY
 from tasktree.store.finished.verdicts import IS_OWED, TIME, Judgement, task_of, type_task
 from tasktree.store.records import JobRecord, Source
 from tasktree.store.sql.job_queries import SUCCESS, has_key
-from tasktree.store.sql.prepared import Lookup, Prepared, as_table
+from tasktree.store.sql.prepared import Lookup, Prepared, as_table, first_value, quoted
 from tasktree.store.tables import jobs
 
 _RECENT_JOBS = 200
@@ -38,38 +39,23 @@ class OwedBefore(NamedTuple):
 
 
 _SLOT = bindparam("in_slot", type_=jobs.c.slot.type)
-_NO_SLOT: ColumnElement[str] = literal_column("''")
+_NO_SLOT = quoted("")
 # A run without a slot is from a time when `Lock` did not separate servers or databases, so it matches any.
 _IN_SLOT = or_(jobs.c.slot == _SLOT, jobs.c.slot == _NO_SLOT, _SLOT == _NO_SLOT)
 _OWN = jobs.update().where(
     IS_OWED, jobs.c.task == bindparam("owner"), _IN_SLOT, jobs.c.source == bindparam("of_source")
 )
 _MOMENT = bindparam("moment", type_=Double)
-_COVER = Prepared(_OWN.where(TIME < _MOMENT).values(judgement=Judgement.COVERED.value), *OwedBefore._fields)
-_COVER_ENDED = Prepared(
-    _OWN.where(jobs.c.ended <= _MOMENT).values(judgement=Judgement.COVERED.value), *OwedBefore._fields
-)
-_END_FAILING = Prepared(
-    _OWN.where(jobs.c.judgement == literal_column("'failing'"), TIME <= _MOMENT).values(
-        judgement=Judgement.OWED.value
-    ),
-    *OwedBefore._fields,
-)
-_SUCCEEDED = jobs.c.outcome == SUCCESS
+_COVERING = _OWN.values(judgement=Judgement.COVERED.value)
+_COVER = Prepared(_COVERING.where(TIME < _MOMENT), *OwedBefore._fields)
+_COVER_ENDED = Prepared(_COVERING.where(jobs.c.ended <= _MOMENT), *OwedBefore._fields)
+_FAILING = _OWN.where(jobs.c.judgement == quoted(Judgement.FAILING), TIME <= _MOMENT)
+_END_FAILING = Prepared(_FAILING.values(judgement=Judgement.OWED.value), *OwedBefore._fields)
 _OF_KEY = has_key() & (jobs.c.key == bindparam("of_key"))
-_COVER_KEY = Prepared(
-    jobs.update()
-    .where(IS_OWED, jobs.c.task == bindparam("owner"), _OF_KEY, jobs.c.created < _MOMENT)
-    .values(judgement=Judgement.COVERED.value),
-    "owner",
-    "of_key",
-    "moment",
-)
-_LATER_SUCCESS = Prepared(
-    select(jobs.c.id).where(_OF_KEY, jobs.c.created > _MOMENT, _SUCCEEDED).limit(literal_column("1")),
-    "of_key",
-    "moment",
-)
+_OLDER = jobs.update().where(IS_OWED, jobs.c.task == bindparam("owner"), _OF_KEY, jobs.c.created < _MOMENT)
+_COVER_KEY = Prepared(_OLDER.values(judgement=Judgement.COVERED.value), "owner", "of_key", "moment")
+_LATER = select(jobs.c.id).where(_OF_KEY, jobs.c.created > _MOMENT, jobs.c.outcome == SUCCESS)
+_LATER_SUCCESS = Prepared(_LATER.limit(literal_column("1")), "of_key", "moment")
 _WITH_OVERRIDES = Lookup(select(jobs.c.id).where(jobs.c.overrides.is_not(None)), jobs.c.id)
 _RECENT = Prepared(
     select(*jobs.c["policy", "created", "schedule", "outcome"])
@@ -81,21 +67,18 @@ _RECENT = Prepared(
 
 def _latest_successes(series: Sequence[BindParameter[Any]]) -> Select[*tuple[Any, ...]]:
     wanted = as_table(series)
+    own = jobs.c.series == wanted.c.value, _IN_SLOT
 
     def latest(column: ColumnElement[Any], *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
-        query = select(column).where(
-            _SUCCEEDED, jobs.c.schedule.is_not(None), jobs.c.series == wanted.c.value
-        )
-        query = query.where(_IN_SLOT, *conditions).order_by(jobs.c.due.desc(), jobs.c.id.desc())
-        return query.limit(literal_column("1")).correlate(wanted).scalar_subquery()
+        query = select(column).where(SUCCEEDED, *own, *conditions)
+        return first_value(query.order_by(jobs.c.due.desc(), jobs.c.id.desc()).correlate(wanted))
 
-    by_hand = select(jobs.c.created).where(_SUCCEEDED, jobs.c.source == literal_column("'manual'"))
-    by_hand = by_hand.where(jobs.c.series == wanted.c.value, _IN_SLOT, jobs.c.overrides.is_(None))
-    by_hand = by_hand.order_by(jobs.c.created.desc())
+    by_hand = select(jobs.c.created).where(jobs.c.outcome == SUCCESS, jobs.c.source == quoted(Source.MANUAL))
+    by_hand = by_hand.where(*own, jobs.c.overrides.is_(None)).order_by(jobs.c.created.desc())
     return select(
         wanted.c.value,
         latest(jobs.c.due, jobs.c.due.is_not(None), jobs.c.source == Source.SCHEDULE.value),
-        by_hand.limit(literal_column("1")).correlate(wanted).scalar_subquery(),
+        first_value(by_hand.correlate(wanted)),
         latest(jobs.c.due, jobs.c.due.is_not(None)),
         latest(jobs.c.created, jobs.c.due.is_(None)),
     )
@@ -114,9 +97,7 @@ def latest_successes(tx: Transaction, series: Iterable[str], slot: str) -> dict[
 
 def success_for(tx: Transaction, series: str, slot: str, due: int | None) -> list[int]:
     """The id of the schedule's success with this due time, or else of its newest one. Empty if it has none."""
-    query = select(jobs.c.id).where(
-        _SUCCEEDED, jobs.c.schedule.is_not(None), jobs.c.series == series, _IN_SLOT
-    )
+    query = select(jobs.c.id).where(SUCCEEDED, jobs.c.series == series, _IN_SLOT)
     query = query.order_by(jobs.c.due.desc(), jobs.c.id.desc()).limit(1)
 
     def found(condition: ColumnElement[bool]) -> list[int]:

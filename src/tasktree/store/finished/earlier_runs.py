@@ -15,7 +15,7 @@ from tasktree.store.database import Transaction
 from tasktree.store.finished.history import LatestJobs
 from tasktree.store.records import JobRecord, Source
 from tasktree.store.sql.job_queries import SUCCESS
-from tasktree.store.sql.prepared import Lookup
+from tasktree.store.sql.prepared import Lookup, first_value
 from tasktree.store.tables import jobs, schedules
 
 _own = jobs.alias("own")
@@ -35,7 +35,7 @@ class EarlierRuns(NamedTuple):
 
 
 def _first(query: Select[Any]) -> ColumnElement[Any]:
-    return query.limit(literal_column("1")).correlate_except(jobs).scalar_subquery()
+    return first_value(query.correlate_except(jobs))
 
 
 def _latest_due(*conditions: ColumnElement[bool]) -> ColumnElement[Any]:

@@ -7,24 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    BindParameter,
-    ColumnElement,
-    Integer,
-    Select,
-    Text,
-    bindparam,
-    cast,
-    func,
-    literal_column,
-    select,
-)
+from sqlalchemy import BindParameter, ColumnElement, Select, Text, bindparam, cast, func, select
 
-from tasktree.store.database import Transaction, batches
+from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, NewJob, Outcome, Source
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import BY_ID, RECORDS, SUCCESS, records
-from tasktree.store.sql.prepared import Lookup, as_table
+from tasktree.store.sql.prepared import MOST, Lookup, Prepared, as_table, quoted
 from tasktree.store.tables import jobs
 from tasktree.text.reasons import Reason
 
@@ -40,10 +29,15 @@ _DID_NOT_SUCCEED = jobs.c.outcome != SUCCESS
 _BY_RESULT_ID = RECORDS.where(jobs.c.result_id == bindparam("result_id"))
 _ONE = RECORDS.where(jobs.c.id == bindparam("job"))
 _SHOWN = func.coalesce(jobs.c.shown_result, jobs.c.result)
-_DETAILS = select(*jobs.c["messages", "result", "spec"], _SHOWN, *jobs.c["traceback", "overrides"]).where(
-    jobs.c.id == bindparam("job")
+_DETAILS = select(*jobs.c["messages", "result", "spec"], _SHOWN, *jobs.c["traceback", "overrides"])
+_DETAILS = _DETAILS.where(jobs.c.id == bindparam("job"))
+_MAY_GROW = jobs.c.skips.is_not(None), func.coalesce(jobs.c.judgement, "owed") == "owed"
+_LAST_DUES = Lookup(select(jobs.c.id, jobs.c.last_due).where(*_MAY_GROW), jobs.c.id)
+_ADD_SKIPS = Prepared(
+    jobs.insert().values(outcome=Outcome.SKIPPED.value, attempt=0),
+    *(*NewJob._fields, "id", "ordinal", "cause", "last_due", "skips", "created", "ended"),
 )
-_EXTEND = BY_ID.values(skips=jobs.c.skips + bindparam("more"))
+_EXTEND = Prepared(BY_ID.values(skips=jobs.c.skips + bindparam("more")), "job", "more", "last_due", "ended")
 
 
 class SkipRange(NamedTuple):
@@ -69,11 +63,11 @@ class Details(NamedTuple):
 
 def get(tx: Transaction, job: int) -> JobRecord | None:
     """A job, active or finished."""
-    return next(iter(records(tx.connection.execute(_ONE, {"job": job}))), None)
+    return next(iter(records(tx, _ONE, job=job)), None)
 
 
 def by_result_id(tx: Transaction, result_id: str) -> JobRecord | None:
-    return next(iter(records(tx.connection.execute(_BY_RESULT_ID, {"result_id": result_id}))), None)
+    return next(iter(records(tx, _BY_RESULT_ID, result_id=result_id)), None)
 
 
 def details(tx: Transaction, job: int) -> Details:
@@ -113,7 +107,7 @@ def newest(
         parts = [query.where(IS_FINISHED, jobs.c.series == each) for each in set(series)]
     else:
         parts = [query.where(_has_outcome(each)) for each in names] or [query.where(IN_WHOLE_HISTORY)]
-    found = [job for part in parts for job in records(tx.connection.execute(part))]
+    found = [job for part in parts for job in records(tx, part)]
     return sorted(found, key=attrgetter("ordinal"), reverse=True)[:limit]
 
 
@@ -124,13 +118,7 @@ def _has_outcome(outcome: str) -> ColumnElement[bool]:
 
 def last_dues(tx: Transaction, skip_ranges: Iterable[int]) -> dict[int, int]:
     """The last due time of each skip range that may still be extended: it is not pruned, covered or dismissed."""
-    query = select(jobs.c.id, jobs.c.last_due).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
-    query = query.where(jobs.c.skips.is_not(None), func.coalesce(jobs.c.judgement, "owed") == "owed")
-    return {
-        job: due
-        for batch in batches(skip_ranges)
-        for job, due in tx.connection.execute(query, {"ids": batch})
-    }
+    return dict(_LAST_DUES.fetch(tx, skip_ranges))
 
 
 def add_skip_ranges(tx: Transaction, skip_ranges: Sequence[tuple[NewJob, SkipRange]]) -> Sequence[int]:
@@ -139,33 +127,18 @@ def add_skip_ranges(tx: Transaction, skip_ranges: Sequence[tuple[NewJob, SkipRan
         return range(0)
     ids = counters.take(tx, "job", len(skip_ranges))
     ordinals = counters.take(tx, "ordinal", len(skip_ranges))
-    common = {"outcome": Outcome.SKIPPED.value, "created": tx.now, "ended": tx.now, "attempt": 0}
     rows = [
-        job._asdict()
-        | common
-        | {
-            "id": job_id,
-            "ordinal": ordinal,
-            "cause": reason.dump(),
-            "due": first,
-            "last_due": last,
-            "skips": size,
-        }
+        (*job._replace(due=first), job_id, ordinal, reason.dump(), last, size, tx.now, tx.now)
         for job_id, ordinal, (job, (reason, first, last, size)) in zip(
             ids, ordinals, skip_ranges, strict=True
         )
     ]
-    tx.connection.execute(jobs.insert(), rows)
+    _ADD_SKIPS.run_each(tx, rows)
     return ids
 
 
 def extend_skip_ranges(tx: Transaction, skip_ranges: Sequence[tuple[int, SkipRange]]) -> None:
-    if skip_ranges:
-        rows = [
-            {"job": job, "more": more.size, "last_due": more.last, "ended": tx.now}
-            for job, more in skip_ranges
-        ]
-        tx.connection.execute(_EXTEND, rows)
+    _EXTEND.run_each(tx, [(job, more.size, more.last, tx.now) for job, more in skip_ranges])
 
 
 class LatestJobs:
@@ -182,11 +155,10 @@ class LatestJobs:
             texts: list[ColumnElement[str]] = [cast(jobs.c[name], Text) for name in ("ordinal", *columns)]
             job = functools.reduce(lambda left, right: left + " " + right, texts).label("job")
             own = select(job).where(IS_FINISHED, jobs.c.series == wanted.c.value, *where).correlate(wanted)
-            latest = own.order_by(jobs.c.ordinal.desc()).limit(bindparam("most", type_=Integer)).subquery()
-            comma: Any = literal_column("','")  # A prepared statement cannot take it as a parameter.
-            return select(
-                wanted.c.value, select(func.aggregate_strings(latest.c.job, comma)).scalar_subquery()
-            )
+            latest = own.order_by(jobs.c.ordinal.desc()).limit(MOST).subquery()
+            comma: Any = quoted(",")  # A prepared statement cannot take it as a parameter.
+            joined = select(func.aggregate_strings(latest.c.job, comma))
+            return select(wanted.c.value, joined.scalar_subquery())
 
         self._lookup = Lookup(query, jobs.c.series, "most")
 

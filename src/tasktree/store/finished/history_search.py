@@ -6,33 +6,20 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    bindparam,
-    case,
-    func,
-    literal,
-    select,
-)
+from sqlalchemy import ColumnElement, bindparam, case, func, select
 
 from tasktree.store.database import Transaction
 from tasktree.store.finished.history import IN_WHOLE_HISTORY, IS_FINISHED, LatestJobs
 from tasktree.store.records import JobRecord, Outcome
 from tasktree.store.sql import counters
 from tasktree.store.sql.job_queries import RECORDS, records
+from tasktree.store.sql.prepared import quoted
 from tasktree.store.tables import jobs
 
 # When a record got its ordinal. For a skip range that is `created`, since its `ended` changes as it grows.
 _FILED = case((jobs.c.skips.is_(None), jobs.c.ended), else_=jobs.c.created)
-_TIMED = LatestJobs(
-    "outcome",
-    "started",
-    "ended",
-    where=[
-        jobs.c.started.is_not(None),
-        jobs.c.outcome.not_in([literal(Outcome.CANCELLED.value), literal(Outcome.INTERRUPTED.value)]),
-    ],
-)
+_RAN_TO_ITS_END = jobs.c.outcome.not_in([quoted(Outcome.CANCELLED), quoted(Outcome.INTERRUPTED)])
+_TIMED = LatestJobs("outcome", "started", "ended", where=[jobs.c.started.is_not(None), _RAN_TO_ITS_END])
 
 
 class Window(NamedTuple):
@@ -60,10 +47,8 @@ def around(tx: Transaction, series: str | None, moment: float, reach: int) -> Wi
     among = IN_WHOLE_HISTORY if series is None else IS_FINISHED & (jobs.c.series == series)
     middle = first_ordinal_from(tx, moment, among)
     some = RECORDS.where(among).limit(reach)
-    before = records(
-        tx.connection.execute(some.where(jobs.c.ordinal < middle).order_by(jobs.c.ordinal.desc()))
-    )
-    after = records(tx.connection.execute(some.where(jobs.c.ordinal >= middle).order_by(jobs.c.ordinal)))
+    before = records(tx, some.where(jobs.c.ordinal < middle).order_by(jobs.c.ordinal.desc()))
+    after = records(tx, some.where(jobs.c.ordinal >= middle).order_by(jobs.c.ordinal))
     return Window(before[::-1] + after, max(len(before), len(after)) < reach)
 
 
@@ -71,14 +56,11 @@ def covering(tx: Transaction, series: str, first: int, last: int, most: int) -> 
     """The finished records whose due times reach into a range. It goes through the whole series."""
     reaches = (jobs.c.due <= last) & (func.coalesce(jobs.c.last_due, jobs.c.due) >= first)
     query = RECORDS.where(IS_FINISHED, jobs.c.series == series, reaches).order_by(jobs.c.ordinal).limit(most)
-    return records(tx.connection.execute(query))
+    return records(tx, query)
 
 
 def durations(tx: Transaction, series: Iterable[str], most: int) -> dict[str, list[float]]:
-    """The seconds that the latest jobs of each series took.
-
-    Failures often end early, so they count only if all failed.
-    """
+    """The seconds of each series' latest jobs. Failures often end early, and count only if all failed."""
     failed: dict[str, list[float]] = {}
     others: dict[str, list[float]] = {}
     for name, taken in _TIMED.of(tx, series, most).items():

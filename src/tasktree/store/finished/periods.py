@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, case, false, func, or_, select, true
+from sqlalchemy import ColumnElement, and_, case, false, func, or_, select, true
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.finished import history_search
@@ -89,10 +89,7 @@ def tallies(
     first = 0 if period.since is None else history_search.first_ordinal_from(tx, period.since)
     finished = IS_FINISHED if scope.series and not scope.type else IN_WHOLE_HISTORY
     ended = *wanted, finished, jobs.c.ordinal >= first
-
-    def rows(query: Select[*tuple[Any, ...]]) -> list[Any]:
-        return list(tx.connection.execute(query))
-
+    rows = tx.connection.execute
     count = select(_OWNER, func.count()).group_by(_OWNER)
     found = [
         Tally(owner, "", None, None, None, runs) for owner, runs in rows(count.where(*wanted, IS_ACTIVE))
@@ -101,14 +98,16 @@ def tallies(
         found.append(Tally(owner, "", "succeeded", None, None, runs))
     others = select(*_ALIKE, func.count()).where(*ended, jobs.c.outcome != SUCCESS, jobs.c.skips.is_(None))
     found += map(Tally._make, rows(others.group_by(*_ALIKE)))
-    # A skip range keeps its place in the history while it grows, so these are found by their last due time.
     skip_ranges = select(*_ALIKE, *jobs.c["due", "last_due", "skips"]).where(scope.condition())
-    skip_ranges = skip_ranges.where(
-        jobs.c.last_due.is_not(None), jobs.c.last_due >= (period.since or -(2**62))
-    )
-    for *alike, due, last_due, skips in rows(skip_ranges.where(Period(None, period.until).condition())):
+    skip_ranges = skip_ranges.where(_is_skip_range_from(period.since), Period(None, period.until).condition())
+    for *alike, due, last_due, skips in rows(skip_ranges):
         found.append(Tally._make((*alike, share(alike[0], due, last_due, skips))))
     return [each for each in found if each.runs]
+
+
+def _is_skip_range_from(since: int | None) -> ColumnElement[bool]:
+    """A skip range keeps its place in the history while it grows, so it is found by its last due time."""
+    return jobs.c.last_due.is_not(None) & (jobs.c.last_due >= (since or -(2**62)))
 
 
 class DeadlineRun(NamedTuple):
@@ -134,7 +133,7 @@ def timed_since(tx: Transaction, series: Collection[str], since: int | None) -> 
     parts = (
         IS_ACTIVE,
         IS_FINISHED & (jobs.c.ordinal >= first) & jobs.c.last_due.is_(None),
-        jobs.c.last_due.is_not(None) & (jobs.c.last_due >= (since or -(2**62))),
+        _is_skip_range_from(since),
     )
     return [
         DeadlineRun._make(row)
@@ -147,23 +146,20 @@ def timed_since(tx: Transaction, series: Collection[str], since: int | None) -> 
 def undone(tx: Transaction, scope: Scope, period: Period, *, covered: bool = False) -> list[JobRecord]:
     """The records that are judged to be owed, and with `covered` those that are covered too."""
     query = RECORDS.where(scope.condition(), period.condition())
-    found = records(tx.connection.execute(query.where(IS_OWED)))
+    found = records(tx, query.where(IS_OWED))
     if covered:
         query = query.where(IS_FINISHED, jobs.c.outcome != SUCCESS)
-        found += records(tx.connection.execute(query.where(jobs.c.judgement == Judgement.COVERED.value)))
+        found += records(tx, query.where(jobs.c.judgement == Judgement.COVERED.value))
     return found
 
 
 def owes_outside(tx: Transaction, scope: Scope, period: Period) -> bool:
-    inside = func.coalesce(period.condition(), false())
-    return (
-        tx.connection.scalar(select(jobs.c.id).where(IS_OWED, scope.condition(), ~inside).limit(1))
-        is not None
-    )
+    outside = select(jobs.c.id).where(IS_OWED, scope.condition(), ~func.coalesce(period.condition(), false()))
+    return tx.connection.scalar(outside.limit(1)) is not None
 
 
 def active(tx: Transaction, scope: Scope) -> list[JobRecord]:
-    return records(tx.connection.execute(RECORDS.where(IS_ACTIVE, scope.condition()).order_by(jobs.c.id)))
+    return records(tx, RECORDS.where(IS_ACTIVE, scope.condition()).order_by(jobs.c.id))
 
 
 def has_jobs(tx: Transaction, scope: Scope) -> bool:

@@ -13,10 +13,9 @@ from sqlalchemy import Text, func, or_, select
 from tasktree.store.active import queue, queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished.earlier_runs import ENDED_OTHERWISE, SUCCEEDED
-from tasktree.store.finished.history import IS_FINISHED, LatestJobs
+from tasktree.store.finished.history import IS_FINISHED, LatestJobs, newest
 from tasktree.store.records import JobRecord, Outcome, Source
-from tasktree.store.sql.job_queries import RECORDS, records
-from tasktree.store.sql.prepared import Lookup
+from tasktree.store.sql.job_queries import RECORDS, by_ids, records
 from tasktree.store.tables import jobs
 from tasktree.text.reasons import Code
 
@@ -32,12 +31,11 @@ _MAY_COUNT = or_(
 )
 
 _IDS = LatestJobs("id")
-_RECORDS = Lookup(RECORDS, jobs.c.id)
 
 
 def _last_records(tx: Transaction, series: Sequence[str], most: int) -> list[JobRecord]:
     ids = [int(job) for latest in _IDS.of(tx, series, most).values() for (job,) in latest]
-    return list(map(JobRecord._make, _RECORDS.fetch(tx, ids)))
+    return by_ids(tx, ids)
 
 
 def scheduled(
@@ -87,7 +85,7 @@ def _back_to_one_that_counts(
         if (due := tx.connection.scalar(since.where(ENDED_OTHERWISE, _MAY_COUNT)) or due) is None:
             break
         for part in SUCCEEDED, ENDED_OTHERWISE:
-            found += records(tx.connection.execute(RECORDS.where(part, *own, jobs.c.due == due)))
+            found += records(tx, RECORDS.where(part, *own, jobs.c.due == due))
         moment = due - 1
     return found
 
@@ -99,15 +97,13 @@ def jobs_by_due(tx: Transaction, series: str, first: int, last: int) -> list[Job
         own = part, jobs.c.series == series, jobs.c.skips.is_(None)
         start = tx.connection.scalar(select(func.max(jobs.c.due)).where(*own, jobs.c.due <= first))
         query = RECORDS.where(*own, jobs.c.due.between(first if start is None else start, last))
-        found += records(tx.connection.execute(query))
+        found += records(tx, query)
     return sorted(found, key=lambda job: job.id)
 
 
 def last_jobs(tx: Transaction, series: str, most: int, outcome: str | None = None) -> list[JobRecord]:
     """The jobs of a series that finished last, whoever asked for them. Newest first."""
-    query = RECORDS.where(IS_FINISHED, jobs.c.series == series, jobs.c.skips.is_(None))
-    query = query.where(jobs.c.outcome == outcome) if outcome else query
-    return records(tx.connection.execute(query.order_by(jobs.c.ordinal.desc()).limit(most)))
+    return newest(tx, [series], most, [outcome] if outcome else [], [jobs.c.skips.is_(None)])
 
 
 def latest(tx: Transaction, series: Sequence[str]) -> dict[str, JobRecord]:

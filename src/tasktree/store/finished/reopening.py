@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from sqlalchemy import select
 
@@ -21,18 +22,8 @@ from tasktree.store.tables import cursors, jobs
 from tasktree.text import reasons
 from tasktree.text.reasons import Reason
 
-_CLEARED = (
-    "arrears",
-    "ordinal",
-    "outcome",
-    "ended",
-    "cancel",
-    "waits",
-    "unblocked",
-    "agent",
-    "server",
-    *AttemptReport._fields,
-)
+_OF_ATTEMPT = "cancel", "waits", "unblocked", "agent", "server", *AttemptReport._fields
+_CLEARED = "arrears", "ordinal", "outcome", "ended", *_OF_ATTEMPT
 _ENDING = "attempt", "cause", "priority", "judgement", *_CLEARED
 _ENDINGS = Lookup(select(jobs.c.id, *jobs.c[_ENDING]), jobs.c.id)
 _REMEMBER = Prepared(BY_ID, "job", "earlier_ending")
@@ -40,7 +31,8 @@ _REMEMBERED = Lookup(
     select(jobs.c.id, jobs.c.earlier_ending).where(jobs.c.earlier_ending.is_not(None)), jobs.c.id
 )
 _RENEWED = *REVISED, "serial", "attempt"
-_REOPEN = Prepared(BY_ID, "job", "stage", "ready_at", "cause", "spec", *_RENEWED, *_CLEARED)
+_OUT_OF_HISTORY = BY_ID.values(stage=Stage.BLOCKED.value, **dict.fromkeys(_CLEARED))
+_REOPEN = Prepared(_OUT_OF_HISTORY, "job", "ready_at", "cause", "spec", *_RENEWED)
 _RESTORE = Prepared(BY_ID, "job", "stage", "earlier_ending", *_ENDING)
 _RESIZE = Prepared(BY_ID, "job", "due", "last_due", "skips", "previous", "attempt")
 _SPECS = Lookup(select(jobs.c.id, jobs.c.spec), jobs.c.id)
@@ -58,10 +50,7 @@ def remember_endings(tx: Transaction, next_attempts: Sequence[JobRecord]) -> Non
 
 
 def remember_attempts(tx: Transaction, failed: Sequence[Ending]) -> None:
-    """Save the endings of attempts that are retried automatically.
-
-    Each gets an ordinal, in case its retry is cancelled.
-    """
+    """Save the endings of attempts that are retried. Each gets an ordinal, in case its retry is cancelled."""
     if not failed:
         return
     ordinals, rows = counters.take(tx, "ordinal", len(failed)), []
@@ -78,12 +67,9 @@ def reopen(tx: Transaction, some: Sequence[tuple[JobRecord, str | None]], reason
     if not some:
         return
     remember_endings(tx, [job for job, _ in some])
+    renewed = attrgetter(*_RENEWED)
     rows = [
-        (
-            *(job.id, Stage.BLOCKED.value, tx.now - (len(some) - place) * _TIE_BREAK, reason.dump(), spec),
-            *(getattr(job, name) for name in _RENEWED),
-            *[None] * len(_CLEARED),
-        )
+        (job.id, tx.now - (len(some) - place) * _TIE_BREAK, reason.dump(), spec, *renewed(job))
         for place, (job, spec) in enumerate(some)
     ]
     _REOPEN.run_each(tx, rows)
@@ -136,10 +122,8 @@ def split(
     ]
     template = NewJob._make(getattr(skip_range, name, None) for name in NewJob._fields)
     template = template._replace(sync=bool(skip_range.sync), serial=bool(skip_range.serial))
-    ids = [
-        skip_range.id,
-        *history.add_skip_ranges(tx, [(template, SkipRange(reason, 0, 0, 1))] * len(parts[1:])),
-    ]
+    further = [(template, SkipRange(reason, 0, 0, 1))] * (len(parts) - 1)
+    ids = [skip_range.id, *history.add_skip_ranges(tx, further)]
     _RESIZE.run_each(tx, [(job, *part) for job, part in zip(ids, parts, strict=True)])
     judgement = Judgement(skip_range.judgement or Judgement.OWED)
     verdicts.judge(tx, [(skip_range._replace(id=job), judgement) for job in ids])

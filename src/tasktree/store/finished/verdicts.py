@@ -12,14 +12,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, Select, bindparam, func, literal_column, select
+from sqlalchemy import BindParameter, Select, func, select
 
 from tasktree.store import policy
 from tasktree.store.active import queue
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Outcome, Source
-from tasktree.store.sql.job_queries import RECORDS, records
-from tasktree.store.sql.prepared import Lookup, Prepared, as_table
+from tasktree.store.sql.job_queries import BY_ID, RECORDS, by_ids, records
+from tasktree.store.sql.prepared import Lookup, Prepared, as_table, first_value, quoted
 from tasktree.store.tables import jobs
 from tasktree.text import reasons
 
@@ -74,35 +74,25 @@ class OwedGroup(NamedTuple):
 
 
 # The database uses the index `jobs_owed` only if it finds this condition word for word.
-IS_OWED = jobs.c.stage.is_(None) & jobs.c.judgement.in_(
-    [literal_column("'failing'"), literal_column("'owed'")]
-)
+IS_OWED = jobs.c.stage.is_(None) & jobs.c.judgement.in_([quoted(Judgement.FAILING), quoted(Judgement.OWED)])
 TIME = func.coalesce(jobs.c.last_due, jobs.c.due, jobs.c.created)
 """The same as `time_of`."""
 
 _STORED = {"failing": Verdict.OWED, "owed": Verdict.OWED, "covered": Verdict.COVERED}
+_RUNS = func.sum(func.coalesce(jobs.c.skips, 1))
+_SUMS = func.count(), _RUNS, func.min(jobs.c.ended), func.max(jobs.c.id)
 _GROUPS = Prepared(
-    select(
-        *jobs.c["task", "slot", "judgement", "outcome"],
-        func.count(),
-        func.sum(func.coalesce(jobs.c.skips, 1)),
-        func.min(jobs.c.ended),
-        func.max(jobs.c.id),
-    )
+    select(*jobs.c["task", "slot", "judgement", "outcome"], *_SUMS)
     .where(IS_OWED)
     .group_by(*jobs.c["task", "source", "judgement", "slot", "outcome"])
 )
-_OWED_RUNS = Lookup(
-    select(jobs.c.task, func.sum(func.coalesce(jobs.c.skips, 1))).where(IS_OWED).group_by(jobs.c.task),
-    jobs.c.task,
-)
+_OWED_RUNS = Lookup(select(jobs.c.task, _RUNS).where(IS_OWED).group_by(jobs.c.task), jobs.c.task)
 _OWED_SKIPS = RECORDS.where(IS_OWED, jobs.c.outcome == Outcome.SKIPPED.value)
 _OWED_SKIPS_OF = Lookup(_OWED_SKIPS, jobs.c.task)
 _OWED_SCHEDULED = Lookup(
     select(jobs.c.task, jobs.c.id).where(IS_OWED, jobs.c.source == Source.SCHEDULE.value), jobs.c.task
 )
-_BY_ID = Lookup(RECORDS, jobs.c.id)
-_JUDGE = Prepared(jobs.update().where(jobs.c.id == bindparam("job")), "job", "judgement", "task")
+_JUDGE = Prepared(BY_ID, "job", "judgement", "task")
 
 
 def of(tx: Transaction, runs: Sequence[JobRecord | Tally]) -> list[Verdict]:
@@ -164,9 +154,8 @@ def _tasks_with(*judgements: Judgement) -> Lookup:
     def query(tasks: Sequence[BindParameter[Any]]) -> Select[Any]:
         wanted = as_table(tasks)
         own = select(jobs.c.id).where(IS_OWED, jobs.c.task == wanted.c.value)
-        own = own.where(jobs.c.judgement.in_([literal_column(f"'{each}'") for each in judgements]))
-        first = own.limit(literal_column("1")).correlate(wanted).scalar_subquery()
-        return select(wanted.c.value).where(first.is_not(None))
+        own = own.where(jobs.c.judgement.in_(list(map(quoted, judgements)))).correlate(wanted)
+        return select(wanted.c.value).where(first_value(own).is_not(None))
 
     return Lookup(query, jobs.c.task)
 
@@ -211,7 +200,7 @@ def first_and_last_owed(
         by_task.setdefault(task, []).append(job)
     ids = [job for own in map(sorted, by_task.values()) for job in own[:most] + own[-most:]]
     have_more = {task for task, own in by_task.items() if len(own) > 2 * most}
-    return list(map(JobRecord._make, _BY_ID.fetch(tx, ids))), have_more
+    return by_ids(tx, ids), have_more
 
 
 def owed_skips(tx: Transaction, tasks: Collection[str]) -> list[JobRecord]:
@@ -223,4 +212,4 @@ def latest_owed_skips(tx: Transaction, task: str, most: int) -> list[JobRecord]:
     ids = _OWED_SKIPS.with_only_columns(jobs.c.id).where(jobs.c.task == task)
     # Without the sum, PostgreSQL may go through all jobs in the order of their ids.
     ids = ids.order_by((jobs.c.id + 0).desc()).limit(most).correlate(None)
-    return records(tx.connection.execute(RECORDS.where(jobs.c.id.in_(ids))))
+    return records(tx, RECORDS.where(jobs.c.id.in_(ids)))

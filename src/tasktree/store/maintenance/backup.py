@@ -9,7 +9,7 @@ import sqlite3
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from sqlalchemy import select
 
@@ -21,6 +21,9 @@ from tasktree.store.operating import logins
 from tasktree.store.sql import counters
 from tasktree.store.state_folder import find_state
 
+if TYPE_CHECKING:
+    from tasktree.store.engines.postgres import PostgresStore
+
 _SQLITE_HEADER = b"SQLite format 3\0"
 _DUMP_HEADER = b"PGDMP"
 _NEVER_TURNED_BACK = "job", "switch", "procrastinate migration"
@@ -28,6 +31,8 @@ _NEVER_TURNED_BACK = "job", "switch", "procrastinate migration"
 tables stay as they are."""
 _TABLES_WITH_CONTENTS = "jobs", "work_items", "schedules", "switches", "features", "audit"
 """A store with no row in these has been opened, but nothing has been done with it."""
+_DAMAGE = "malformed", "is not a database", "from a newer release"
+"""Words in the errors that a restore mends, unlike a lock or a full disk."""
 _PAGES_PER_STEP = 8
 
 
@@ -44,7 +49,7 @@ def back_up(location: Location, stem: Path) -> Path:
             from tasktree.store.maintenance import postgres_dump
 
             with open_store(location) as store:
-                postgres_dump.dump(store, draft)
+                postgres_dump.dump(cast("PostgresStore", store), draft)
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         return draft.replace(file)
@@ -78,10 +83,10 @@ def restore(
     if not isinstance(location.address, Path):
         from tasktree.store.maintenance import postgres_dump
 
-        with open_store(location) as store:
-            entries = postgres_dump.our_entries(store, backup, [table.name for table in left_empty])
-            kept, lasting = back_up(location, keep_as), _lasting_of(store)
-            postgres_dump.restore(store, backup, entries)
+        with cast("PostgresStore", open_store(location)) as farm:
+            entries = postgres_dump.our_entries(farm, backup, [table.name for table in left_empty])
+            kept, lasting = back_up(location, keep_as), _lasting_of(farm)
+            postgres_dump.restore(farm, backup, entries)
         with open_store(location) as store:
             _carry_over(store, lasting)
         return kept
@@ -98,7 +103,7 @@ def restore(
                     _carry_over(upgraded, _lasting_of(store))
                 kept = back_up(location, keep_as)
             except TasktreeError as error:
-                if not is_damage(error):
+                if not any(words in str(error) for words in _DAMAGE):
                     raise
                 kept = _move_aside(file_of(location), keep_as.with_name(f"{keep_as.name}-damaged.db"))
         with open_store(location) as store:
@@ -121,11 +126,6 @@ def is_empty(store: Store) -> bool:
 def copies_of_removed(state_folder: Path) -> list[Path]:
     """What agents have saved of a deleted store, and nobody has restored or deleted yet, oldest first."""
     return sorted(find_state(state_folder).glob("backups/removed-*.db"))
-
-
-def is_damage(error: TasktreeError) -> bool:
-    """Whether the store failed in a way that a restore mends, unlike a lock or a full disk."""
-    return any(words in str(error) for words in ("malformed", "is not a database", "from a newer release"))
 
 
 class _Lasting(NamedTuple):

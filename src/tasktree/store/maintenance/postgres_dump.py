@@ -13,11 +13,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import text
+from psycopg.sql import Identifier
 
 from tasktree.errors import TasktreeError
 from tasktree.store import tables
-from tasktree.store.database import Store
 from tasktree.store.engines.postgres import PostgresStore
 
 _TABLES = *tables.metadata.tables, "tasktree_format"
@@ -32,17 +31,17 @@ _ENTRY = re.compile(
 )
 
 
-def dump(store: Store, file: Path) -> None:
+def dump(store: PostgresStore, file: Path) -> None:
     options = [f"--table={name}" for name in _full_names(store)]
     _run("pg_dump", "--format=custom", *options, f"--file={file}", on=store)
 
 
-def our_entries(store: Store, backup: Path, left_empty: Collection[str]) -> list[str]:
+def our_entries(store: PostgresStore, backup: Path, left_empty: Collection[str]) -> list[str]:
     """The numbers of the dump's entries that make up our tables. A dump of release 0.2.0 holds others too.
 
     The rows of the tables in `left_empty` are not among them.
     """
-    schema = _schema_of(store)
+    schema = store.schema_name
     entries = list(_ENTRY.finditer(_run("pg_restore", "--list", "--verbose", str(backup.absolute()))))
     found = {
         name: entry["number"]
@@ -62,7 +61,7 @@ def our_entries(store: Store, backup: Path, left_empty: Collection[str]) -> list
     return [entry["number"] for entry in entries if entry["number"] in ours]
 
 
-def restore(store: Store, backup: Path, entries: list[str]) -> None:
+def restore(store: PostgresStore, backup: Path, entries: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "entries").write_text("\n".join(entries))
         script = f"--file={folder}/restore.sql"
@@ -73,23 +72,13 @@ def restore(store: Store, backup: Path, entries: list[str]) -> None:
         _run("psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", drop, script, on=store)
 
 
-def _full_names(store: Store) -> list[str]:
-    schema = _quoted(_schema_of(store))
-    return [f"{schema}.{_quoted(name)}" for name in _TABLES]
+def _full_names(store: PostgresStore) -> list[str]:
+    return [Identifier(store.schema_name, name).as_string() for name in _TABLES]
 
 
-def _schema_of(store: Store) -> str:
-    with store.read() as tx:
-        return str(tx.connection.scalar(text("SELECT current_schema()")))
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _run(*command: str, on: Store | None = None) -> str:
+def _run(*command: str, on: PostgresStore | None = None) -> str:
     environment = dict(os.environ)
-    if isinstance(on, PostgresStore):
+    if on:
         parts = conninfo_to_dict(on.address.conninfo)
         # Every account on the machine can read a command line.
         public = {name: value for name, value in parts.items() if "password" not in name}
@@ -98,12 +87,7 @@ def _run(*command: str, on: Store | None = None) -> str:
         command += "--no-password", f"--dbname={make_conninfo('', **public)}"
     try:
         done = subprocess.run(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
         )
     except FileNotFoundError:
         raise TasktreeError(f"{command[0]} was not found; install PostgreSQL's client programs.") from None

@@ -50,13 +50,6 @@ _BYTES_PER_STEP = 4 << 20
 _FILLED_AFTER_TRIM = 0.9
 """Trimming leaves room, since it has to measure every log and should not be needed after each job."""
 _IS_LINKED = exists().where(links.c.upstream == jobs.c.id)
-_LAST_OLD = Prepared(
-    select(jobs.c.ordinal)
-    .where(IN_WHOLE_HISTORY, jobs.c.ended < bindparam("cutoff"))
-    .order_by(jobs.c.ordinal.desc())
-    .limit(1),
-    "cutoff",
-)
 
 
 def prune(store: Store, history_days: float) -> Iterator[None]:
@@ -67,7 +60,8 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
         cutoff = tx.now - history_days * _DAY
     with store.read() as tx:
         # Deleting a chain takes several passes. Stopping at the last old job keeps each from reading the newer ones.
-        last = next((ordinal for (ordinal,) in _LAST_OLD.fetch(tx, cutoff)), 0)
+        old = select(jobs.c.ordinal).where(IN_WHOLE_HISTORY, jobs.c.ended < cutoff)
+        last = tx.connection.scalar(old.order_by(jobs.c.ordinal.desc()).limit(1)) or 0
     while (yield from _delete_old_jobs(store, cutoff, last)) | (yield from _count_old_owed(store, cutoff)):
         pass
     later = changes.alias("later")
@@ -155,8 +149,7 @@ def _delete_old_jobs(store: Store, cutoff: float, last: int) -> Generator[None, 
                 jobs.c.id.in_(ids), IS_FINISHED, jobs.c.ended < cutoff, ~_IS_LINKED
             )
             deleted = tx.connection.scalars(statement.returning(jobs.c.id)).all()
-            tx.connection.execute(tables.logs.delete().where(tables.logs.c.job.in_(deleted)))
-            had_steps |= tx.connection.execute(links.delete().where(links.c.job.in_(deleted))).rowcount > 0
+            had_steps |= _delete_logs_and_links(tx, deleted)
         yield
 
 
@@ -176,13 +169,17 @@ def _count_old_owed(store: Store, cutoff: float) -> Generator[None, None, bool]:
         for batch in batches(beyond, _ROWS_PER_STEP):
             with store.write() as tx:
                 old = RECORDS.where(jobs.c.id.in_(batch + counts), jobs.c.ended < cutoff, ~_IS_LINKED)
-                found = list(filter(verdicts.is_owed, records(tx.connection.execute(old))))
+                found = list(filter(verdicts.is_owed, records(tx, old)))
                 counts = list({*counts, *_replace_by_counts(tx, found)})
-                ids = [job.id for job in found]
-                tx.connection.execute(tables.logs.delete().where(tables.logs.c.job.in_(ids)))
-                had_steps |= tx.connection.execute(links.delete().where(links.c.job.in_(ids))).rowcount > 0
+                had_steps |= _delete_logs_and_links(tx, [job.id for job in found])
             yield
     return had_steps
+
+
+def _delete_logs_and_links(tx: Transaction, ids: Sequence[int]) -> bool:
+    """True if a step was among the jobs."""
+    tx.connection.execute(tables.logs.delete().where(tables.logs.c.job.in_(ids)))
+    return tx.connection.execute(links.delete().where(links.c.job.in_(ids))).rowcount > 0
 
 
 def _replace_by_counts(tx: Transaction, owed: Sequence[JobRecord]) -> list[int]:

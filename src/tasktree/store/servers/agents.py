@@ -86,19 +86,8 @@ def lease() -> float:
 
 def new(server: str, role: AgentRole, now: float) -> AgentRecord:
     """This process as an agent, not yet recorded."""
-    return AgentRecord(
-        os.urandom(8).hex(),
-        server,
-        os.getpid(),
-        system.boot_id(),
-        role.value,
-        False,
-        1,
-        now,
-        now,
-        None,
-        lease(),
-    )
+    process = os.urandom(8).hex(), server, os.getpid(), system.boot_id(), role.value
+    return AgentRecord(*process, plans=False, workers=1, started=now, seen=now, stopped=None, lease=lease())
 
 
 def beat(tx: Transaction, agent: AgentRecord) -> None:
@@ -111,10 +100,8 @@ def beat(tx: Transaction, agent: AgentRecord) -> None:
 
 def renew(tx: Transaction, agent: str) -> bool:
     """Record only that an agent lives now. False if it has been taken for dead."""
-    renewed = tx.connection.execute(
-        _UPDATE.where(agents.c.stopped.is_(None)), {"agent": agent, "seen": tx.now}
-    )
-    return bool(renewed.rowcount)
+    statement = _UPDATE.where(agents.c.stopped.is_(None))
+    return bool(tx.connection.execute(statement, {"agent": agent, "seen": tx.now}).rowcount)
 
 
 def lock(tx: Transaction, agent: str) -> None:

@@ -112,15 +112,13 @@ def forget_others(folder: Path, recorded: Container[str]) -> None:
 
 
 def write_mark(marks: int, place: int, mark: Mark) -> None:
-    os.pwrite(
-        marks, _RECORD.pack(mark.job, mark.attempt, mark.failed_items, mark.work_item), place * _RECORD.size
-    )
+    record = _RECORD.pack(mark.job, mark.attempt, mark.failed_items, mark.work_item)
+    os.pwrite(marks, record, place * _RECORD.size)
 
 
 def read_mark(marks: int, place: int) -> Mark:
-    return _mark_of(
-        *_RECORD.unpack(os.pread(marks, _RECORD.size, place * _RECORD.size).ljust(_RECORD.size, b"\0"))
-    )
+    record = os.pread(marks, _RECORD.size, place * _RECORD.size)
+    return _mark_of(*_RECORD.unpack(record.ljust(_RECORD.size, b"\0")))
 
 
 def read_marks(folder: Path, agent: str) -> list[Mark] | None:

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import (
-    CTE,
-    ColumnElement,
-    FromClause,
-    Integer,
-    Result,
-    Select,
-    Text,
-    bindparam,
-    literal_column,
-    select,
-)
+from sqlalchemy import CTE, ColumnElement, FromClause, Integer, Select, bindparam, literal_column, select
 
-from tasktree.store.records import JobRecord, Outcome, Stage
+from tasktree.store.database import Transaction
+from tasktree.store.records import JobRecord, NewJob, Outcome, Stage
+from tasktree.store.sql.prepared import Lookup, Prepared, quoted
 from tasktree.store.tables import jobs
 
 RECORDS = select(*(jobs.c[name] for name in JobRecord._fields))
@@ -26,12 +18,19 @@ BY_ID = jobs.update().where(jobs.c.id == bindparam("job"))
 """Sets whichever columns the parameters name."""
 BY_TURN = (jobs.c.priority.desc(), jobs.c.ready_at, jobs.c.id)
 """The order of `admission.turn`."""
-SUCCESS: ColumnElement[str] = literal_column(f"'{Outcome.SUCCEEDED}'", Text)
-"""That outcome, written into the SQL, because a database uses a partial index only for a condition that it can read."""
+SUCCESS = quoted(Outcome.SUCCEEDED)
+INSERTED = *NewJob._fields, "id", "stage", "created", "attempt", "cause"
+INSERT = Prepared(jobs.insert(), *INSERTED)
+_BY_IDS = Lookup(RECORDS, jobs.c.id)
 
 
-def records(result: Result[*tuple[Any, ...]]) -> list[JobRecord]:
-    return list(map(JobRecord._make, result.all()))
+def records(tx: Transaction, query: Select[*tuple[Any, ...]], **parameters: object) -> list[JobRecord]:
+    return list(map(JobRecord._make, tx.connection.execute(query, parameters).all()))
+
+
+def by_ids(tx: Transaction, ids: Iterable[int]) -> list[JobRecord]:
+    """Those of the jobs that exist, in no order."""
+    return list(map(JobRecord._make, _BY_IDS.fetch(tx, ids)))
 
 
 def number(stage: Stage) -> ColumnElement[int]:
@@ -56,10 +55,7 @@ def has_key(table: FromClause = jobs) -> ColumnElement[bool]:
     return table.c.key.is_not(None) & (table.c.created > literal_column("0"))
 
 
-def is_offered_or_held(table: FromClause = jobs) -> ColumnElement[bool]:
-    """The condition of the index `jobs_by_turn`, which SQLite needs to find word for word."""
-    return table.c.stage >= number(Stage.READY)
-
-
-IS_READY = is_offered_or_held() & (jobs.c.stage == number(Stage.READY))
-IS_HELD = is_offered_or_held() & jobs.c.stage.in_([number(Stage.CLAIMED), number(Stage.RUNNING)])
+# The condition of the index `jobs_by_turn`, which SQLite needs to find word for word.
+_IS_OFFERED_OR_HELD = jobs.c.stage >= number(Stage.READY)
+IS_READY = _IS_OFFERED_OR_HELD & (jobs.c.stage == number(Stage.READY))
+IS_HELD = _IS_OFFERED_OR_HELD & jobs.c.stage.in_([number(Stage.CLAIMED), number(Stage.RUNNING)])

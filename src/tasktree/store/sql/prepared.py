@@ -1,4 +1,4 @@
-"""Statements that run for every job.
+"""Statements that run for every job, and the parts that they are made of.
 
 SQLAlchemy writes their SQL once; after that they go to the driver with plain tuples, since its handling of each
 row's parameters costs several times what the database does.
@@ -12,20 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import sqlalchemy
-from sqlalchemy import (
-    ARRAY,
-    CTE,
-    BindParameter,
-    ClauseElement,
-    ColumnElement,
-    Dialect,
-    Select,
-    Table,
-    Update,
-    any_,
-    bindparam,
-)
+import sqlalchemy as sa
+from sqlalchemy import BindParameter, ClauseElement, ColumnElement, Dialect, Select, Update, bindparam
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from tasktree.store.database import Transaction, batches
@@ -35,6 +23,27 @@ from tasktree.store.tables import UserText
 Row = tuple[Any, ...]
 _Maker = Callable[[Sequence[BindParameter[Any]]], ClauseElement]
 _MOST_IN_ARRAY = 2000
+
+MOST = bindparam("most", type_=sa.Integer)
+"""The parameter for a query's limit."""
+
+
+def quoted(word: str) -> ColumnElement[str]:
+    """A word of our own as a literal in the SQL. With a parameter, the database could not use a partial index."""
+    return sa.literal_column(f"'{word}'", sa.Text)
+
+
+def first_value(query: Select[Any]) -> sa.ScalarSelect[Any]:
+    """A subquery for the value in the query's first row, or null."""
+    return query.limit(sa.literal_column("1")).scalar_subquery()
+
+
+def distinct_values(ordered: Select[Any]) -> Prepared:
+    """Each value of the query's one column, once. It jumps from each to the next along the index of its order."""
+    walk = sa.select(first_value(ordered).label("name")).cte("walk", recursive=True)
+    following = first_value(ordered.where(ordered.selected_columns[0] > walk.c.name))
+    whole = walk.union_all(sa.select(following).where(walk.c.name.is_not(None)))
+    return Prepared(sa.select(whole.c.name).where(whole.c.name.is_not(None)))
 
 
 class _Compiled(NamedTuple):
@@ -102,9 +111,9 @@ class BoundStatement(NamedTuple):
     values: Row
 
 
-def as_table(parameters: Sequence[BindParameter[Any]]) -> CTE:
+def as_table(parameters: Sequence[BindParameter[Any]]) -> sa.CTE:
     """A Lookup's values as the column `value`, for a query that asks something about each of them."""
-    table = sqlalchemy.values(sqlalchemy.column("value", parameters[0].type))
+    table = sa.values(sa.column("value", parameters[0].type))
     return table.data([(each,) for each in parameters]).cte("wanted")
 
 
@@ -139,9 +148,9 @@ class Lookup:
         @functools.cache
         def with_array() -> Prepared:
             # In a subquery the array's length is hidden, so PostgreSQL keeps one plan and does not make one each time.
-            array = ARRAY(column.type)
-            values = sqlalchemy.select(bindparam("values", type_=array)).scalar_subquery().cast(array)
-            return Prepared(where(column == any_(values)), *others, "values")
+            array = sa.ARRAY(column.type)
+            values = sa.select(bindparam("values", type_=array)).scalar_subquery().cast(array)
+            return Prepared(where(column == sa.any_(values)), *others, "values")
 
         self._of_size = of_size
         self._with_array = with_array if isinstance(query, Select | Update) else None
@@ -168,10 +177,10 @@ class Lookup:
 class UpdateByIds:
     """Gives each of many rows its own values. On PostgreSQL that is one statement, and not one for each row."""
 
-    def __init__(self, table: Table, *columns: str, only_if: str = "TRUE") -> None:
+    def __init__(self, table: sa.Table, *columns: str, only_if: str = "TRUE") -> None:
         """A row is an id and then the values of `columns`. `only_if` is SQL about the old row."""
         self._names = "id", *columns
-        by_id = table.update().where(table.c.id == bindparam("row_id"), sqlalchemy.text(only_if))
+        by_id = table.update().where(table.c.id == bindparam("row_id"), sa.text(only_if))
         self._each = Prepared(by_id, "row_id", *columns)
         settings = ", ".join(f'"{name}" = given."{name}"' for name in columns)
         # The ids are given twice, or PostgreSQL might join by reading the whole table.
@@ -184,14 +193,8 @@ class UpdateByIds:
         if not (tx.is_farm and len(rows) > 1):
             self._each.run_each(tx, rows)
             return
-        named = [
-            {
-                name: _storable(value)
-                for name, value in zip(self._names, row, strict=True)
-                if value is not None
-            }
-            for row in rows
-        ]
+        pairs = (zip(self._names, row, strict=True) for row in rows)
+        named = [{name: _storable(value) for name, value in each if value is not None} for each in pairs]
         tx.send(self._all, [(json.dumps(named, ensure_ascii=False), [row[0] for row in rows])])
 
 

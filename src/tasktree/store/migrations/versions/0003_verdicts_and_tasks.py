@@ -6,91 +6,71 @@ from alembic import op
 revision = "0003"
 down_revision = "0002"
 
+# The name, the columns and the condition of each new or changed index of the table `jobs`.
+_INDEXES = (
+    ("jobs_by_time", "priority, ready_at, id", "stage = 0"),
+    ("jobs_parked", "series, priority DESC, id", "stage = -2"),
+    ("jobs_by_key", '"key", stage', "key IS NOT NULL AND stage IS NOT NULL"),
+    ("jobs_by_result_id", "result_id", "result_id IS NOT NULL"),
+    ("jobs_run_again", "id", "stage IS NOT NULL AND earlier_ending IS NOT NULL"),
+    ("jobs_with_arrears", "series, slot, stage, id", "stage IS NOT NULL AND arrears IS NOT NULL"),
+    *(
+        (
+            f"jobs_by_{limit}",
+            f"{limit}, stage, sync, pinned, priority DESC, ready_at, id",
+            f"stage IS NOT NULL AND {limit} IS NOT NULL",
+        )
+        for limit in ("mutex", "pool")
+    ),
+    (
+        "jobs_by_expiry",
+        "(CASE WHEN asked_again > ready_at THEN asked_again ELSE ready_at END + expires)",
+        "expires IS NOT NULL AND stage IN (-2, 1, 2, 3) AND attempt = 1 AND cause IS NULL AND source <> 'backfill'",
+    ),
+    (
+        "jobs_owed",
+        "task, source, judgement, slot, outcome, skips, ended, id, stage",
+        "stage IS NULL AND judgement IN ('failing', 'owed')",
+    ),
+    ("history_by_key", '"key", created', "key IS NOT NULL AND created > 0"),
+    ("history_of_successes", "series, due, id", "outcome = 'succeeded' AND schedule IS NOT NULL"),
+    ("history_of_other_endings", "series, due", "outcome <> 'succeeded' AND due IS NOT NULL"),
+    ("history_of_runs_by_hand", "series, created", "outcome = 'succeeded' AND source = 'manual'"),
+    ("history_of_stretches", "last_due", "last_due IS NOT NULL"),
+)
+
 
 def upgrade() -> None:
     _add_tokens_and_sessions()
     _add_saved_schedules()
     _add_idempotency_keys()
-    _add_judgements()
-    _index_jobs_run_again()
-    _add_what_keeps_runs()
-    _add_keys_and_sequences()
-    _add_expiry()
-    _add_result_ids()
-    _index_limits_for_any_stage()
+    _change_columns()
+    _judge_old_jobs()
+    for name in ("jobs_by_time", "jobs_by_mutex", "jobs_by_pool"):
+        op.drop_index(name, "jobs")
+    for name, columns, condition in _INDEXES:
+        op.execute(f"CREATE INDEX {name} ON jobs ({columns}) WHERE {condition}")
+    if op.get_bind().dialect.name == "postgresql":
+        _turn_counters_into_sequences()
 
 
-def _index_limits_for_any_stage() -> None:
-    """A query had to repeat the old condition, `stage >= 2`, and SQLite then read that whole range."""
-    for limit in ("mutex", "pool"):
-        op.drop_index(f"jobs_by_{limit}", "jobs")
-        op.execute(
-            f"CREATE INDEX jobs_by_{limit} ON jobs ({limit}, stage, sync, pinned, priority DESC, ready_at, id) "
-            f"WHERE stage IS NOT NULL AND {limit} IS NOT NULL"
-        )
-
-
-def _add_result_ids() -> None:
-    op.add_column("jobs", sa.Column("result_id", sa.Text()))
-    op.execute("CREATE INDEX jobs_by_result_id ON jobs (result_id) WHERE result_id IS NOT NULL")
-
-
-def _add_expiry() -> None:
+def _change_columns() -> None:
+    for column in ("judgement", "task", "earlier_ending", "arrears", "key", "options"):
+        op.add_column("jobs", sa.Column(column, sa.Text()))
     for column in ("expires", "asked_again"):
         op.add_column("jobs", sa.Column(column, sa.Double()))
-    op.execute(
-        "CREATE INDEX jobs_by_expiry ON jobs "
-        "((CASE WHEN asked_again > ready_at THEN asked_again ELSE ready_at END + expires)) WHERE expires IS NOT NULL "
-        "AND stage IN (-2, 1, 2, 3) AND attempt = 1 AND cause IS NULL AND source <> 'backfill'"
-    )
-
-
-def _add_keys_and_sequences() -> None:
-    for column in ("key", "options"):
-        op.add_column("jobs", sa.Column(column, sa.Text()))
-    op.drop_index("jobs_by_time", "jobs")
-    for name, columns, condition in (
-        ("jobs_by_time", "priority, ready_at, id", "stage = 0"),
-        ("jobs_parked", "series, priority DESC, id", "stage = -2"),
-        ("jobs_by_key", '"key", stage', "key IS NOT NULL AND stage IS NOT NULL"),
-        ("history_by_key", '"key", created', "key IS NOT NULL AND created > 0"),
-    ):
-        op.execute(f"CREATE INDEX {name} ON jobs ({columns}) WHERE {condition}")
-    if op.get_bind().dialect.name != "postgresql":
-        return
-    for counter, column in ("job", "id"), ("ordinal", "ordinal"):
-        op.execute(f"CREATE SEQUENCE {counter}_numbers OWNED BY jobs.{column}")
-        op.execute(f"SELECT setval('{counter}_numbers', value) FROM counters WHERE name = '{counter}'")
-        op.execute(f"DELETE FROM counters WHERE name = '{counter}'")
-    # A program of release 0.2.0 that is still connected would count from 1 again. Its error names this constraint.
-    op.execute(
-        "ALTER TABLE counters ADD CONSTRAINT the_store_was_upgraded_so_upgrade_tasktree_here_too "
-        "CHECK (name NOT IN ('job', 'ordinal'))"
-    )
-
-
-def _add_what_keeps_runs() -> None:
-    """What it takes to keep a schedule's runs through a backfill, a move or a stop, and to explain a miss."""
-    op.add_column("jobs", sa.Column("arrears", sa.Text()))
+    op.add_column("jobs", sa.Column("result_id", sa.Text()))
     op.add_column("agents", sa.Column("stopping", sa.Double()))
     op.add_column("switches", sa.Column("off_since", sa.Double()))
     op.add_column("switches", sa.Column("earlier", sa.Text()))
+    op.execute("UPDATE switches SET off_since = at WHERE NOT enabled")
     op.add_column("schedules", sa.Column("likeness", sa.Text()))
     op.create_index("ix_schedules_likeness", "schedules", ["likeness"])
     op.drop_column("schedules", "made_from")
-    op.execute("UPDATE switches SET off_since = at WHERE NOT enabled")
-    for name, columns, condition in (
-        ("history_of_other_endings", ["series", "due"], "outcome <> 'succeeded' AND due IS NOT NULL"),
-        ("jobs_with_arrears", ["series", "slot", "stage", "id"], "stage IS NOT NULL AND arrears IS NOT NULL"),
-    ):
-        where = sa.text(condition)
-        op.create_index(name, "jobs", columns, sqlite_where=where, postgresql_where=where)
 
 
-def _add_judgements() -> None:
+def _judge_old_jobs() -> None:
     """Only the jobs that the earlier release listed as `failing` are owed."""
-    for column in ("judgement", "task", "earlier_ending"):
-        op.add_column("jobs", sa.Column(column, sa.Text()))
     op.execute(
         """UPDATE jobs SET task = series, judgement = CASE
             WHEN id IN (SELECT job FROM alarms WHERE kind = 'failing') THEN 'failing'
@@ -105,15 +85,18 @@ def _add_judgements() -> None:
         WHERE jobs.series = last.series AND jobs.ordinal < last.ordinal
             AND jobs.judgement = 'waived' AND jobs.source <> 'backfill'"""
     )
-    owed = ["task", "source", "judgement", "slot", "outcome", "skips", "ended", "id", "stage"]
-    for name, columns, condition in (
-        ("history_of_successes", ["series", "due", "id"], "outcome = 'succeeded' AND schedule IS NOT NULL"),
-        ("history_of_runs_by_hand", ["series", "created"], "outcome = 'succeeded' AND source = 'manual'"),
-        ("history_of_stretches", ["last_due"], "last_due IS NOT NULL"),
-        ("jobs_owed", owed, "stage IS NULL AND judgement IN ('failing', 'owed')"),
-    ):
-        where = sa.text(condition)
-        op.create_index(name, "jobs", columns, sqlite_where=where, postgresql_where=where)
+
+
+def _turn_counters_into_sequences() -> None:
+    for counter, column in ("job", "id"), ("ordinal", "ordinal"):
+        op.execute(f"CREATE SEQUENCE {counter}_numbers OWNED BY jobs.{column}")
+        op.execute(f"SELECT setval('{counter}_numbers', value) FROM counters WHERE name = '{counter}'")
+        op.execute(f"DELETE FROM counters WHERE name = '{counter}'")
+    # A program of release 0.2.0 that is still connected would count from 1 again. Its error names this constraint.
+    op.execute(
+        "ALTER TABLE counters ADD CONSTRAINT the_store_was_upgraded_so_upgrade_tasktree_here_too "
+        "CHECK (name NOT IN ('job', 'ordinal'))"
+    )
 
 
 def _add_tokens_and_sessions() -> None:
@@ -150,11 +133,6 @@ def _add_tokens_and_sessions() -> None:
         sa.Column("notice", sa.Text),
         sa.Column("location", sa.Text),
     )
-
-
-def _index_jobs_run_again() -> None:
-    where = sa.text("stage IS NOT NULL AND earlier_ending IS NOT NULL")
-    op.create_index("jobs_run_again", "jobs", ["id"], sqlite_where=where, postgresql_where=where)
 
 
 def _add_saved_schedules() -> None:
