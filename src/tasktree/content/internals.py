@@ -29,6 +29,11 @@ def file_name(item: Item) -> str:
     return item._file or ""
 
 
+def has_file(item: Item) -> bool:
+    """Whether `item.file` is set, which is slow to ask."""
+    return item._file is not None and not item._file.startswith(SAVED)
+
+
 def is_saved(item: Item) -> bool:
     """Whether it is kept in the store, and so has no file."""
     return (item._file or "").startswith(SAVED)

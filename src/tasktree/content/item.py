@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar, overload
 
 from tasktree.content.formats.record import Record, Value, record_of
-from tasktree.content.names import field_key, full_path, path_of
+from tasktree.content.names import field_key, full_path
 from tasktree.errors import TasktreeError
 
 __all__ = ["Item", "OwningTree", "Value"]
@@ -116,8 +116,8 @@ class Item:
     def __contains__(self, name: object) -> bool:
         if not isinstance(name, str):
             return False
-        key = field_key(name)
-        return key in self._own.names() or (self._whole is not self._own and key in self._record.names())
+        own, key = self._own, field_key(name)
+        return key in own.names() or (self._whole is not own and key in self._record.names())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._record.fields)
@@ -145,7 +145,7 @@ class Item:
 
     @property
     def file(self) -> Path | None:
-        return None if self._file is None or self._file.startswith(SAVED) else path_of(self._file)
+        return None if self._file is None or self._file.startswith(SAVED) else Path(self._file)
 
     @property
     def id(self) -> str | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
-from pathlib import Path
 
 ROOT = "/sitecore"
 
@@ -63,15 +62,6 @@ def path_key(text: str) -> str:
 def ending_key(text: str) -> str:
     """The ending that these names give a path's key, as "/reports/daily" for "Reports/Daily"."""
     return path_key(f"{ROOT}/x/{text}").removeprefix(f"{ROOT}/x")
-
-
-def path_of(file: str) -> Path:
-    """Path(file), but quicker for many files of one folder. Items keep their files as text, which is smaller."""
-    folder, slash, base = file.rpartition("/")
-    return _folder_at(folder + slash) / base
-
-
-_folder_at = lru_cache(maxsize=64)(Path)
 
 
 def parse_switch(text: str) -> bool | None:

@@ -48,7 +48,8 @@ class Tree:
         self.database = database
         self.folder = Path(os.path.abspath(folder))
         self.language = language
-        self.overlays = tuple(overlays)
+        self.stale = False
+        """Once set, the disk is looked at again when an item or an item's relatives are next asked for."""
         self._scanners = [Scanner(each) for each in (folder, *overlays)]
         self._index = Index(lambda path: Item(self, database, path))
         self._standard_values = StandardValues(self._index.of_file, self._index.with_id)
@@ -64,7 +65,7 @@ class Tree:
         With `settle`, a file that is still being written keeps its old item and is listed as unsettled.
         """
         unsettled = self._read(hints, settle)
-        self._refreshed = True
+        self._refreshed, self.stale = True, False
         return dataclasses.replace(self.take_changes(), unsettled=unsettled)
 
     def put_saved(self, name: str, record: Record | None) -> None:
@@ -91,6 +92,7 @@ class Tree:
 
     def get(self, path_or_guid: str) -> Item | None:
         """The item with this GUID or path; of siblings that share a name, the first."""
+        self._refresh_if_stale()
         if guid := parse_guid(path_or_guid):
             return self._index.with_id(guid)
         return next(iter(self._index.at_path(path_key(path_or_guid))), None) if path_or_guid.strip() else None
@@ -107,6 +109,7 @@ class Tree:
         from tasktree.content.query.evaluation import evaluate
         from tasktree.content.query.syntax import parse_query
 
+        self._refresh_if_stale()
         if context is not None:  # It may be a copy, restored in a worker.
             context = self._index.of_file(context._file or "") or self.get(context.path) or context
         return evaluate(parse_query(text), self, context or self.root)
@@ -159,17 +162,21 @@ class Tree:
         return problems
 
     def parent_of(self, item: Item) -> Item | None:
+        self._refresh_if_stale()
         return self._index.parent_of(item)
 
     def children_of(self, item: Item) -> list[Item]:
+        self._refresh_if_stale()
         return self._index.children_of(item).copy()
 
     def template_name_of(self, template: str) -> str | None:
         """From the template's own item, else from the header of any `.item` file that uses it."""
+        self._refresh_if_stale()
         item = self._index.with_id(template)
         return item.name if item else self._template_names.get(template)
 
     def with_standard_values(self, item: Item) -> Record:
+        self._refresh_if_stale()
         return self._standard_values.applied_to(item)
 
     def inheritance_of(self, item: Item) -> list[Item]:
@@ -190,7 +197,7 @@ class Tree:
     def create_item(self, parent: Item, name: str, fields: Mapping[str, object]) -> Item:
         from tasktree.content.edit.items import ItemExistsError, create_item
 
-        # Create an item. A serialized one of that name may lie in any folder, so the tree is checked for a clash.
+        # A serialized item of that name may lie in any folder, so the tree is checked for a clash.
         if (other := self.get(f"{parent.path}/{name}")) and other._own.serialized and other.file:
             raise ItemExistsError(
                 f"{name!r} exists already, as {short_path(other.file)}; choose another name."
@@ -208,6 +215,10 @@ class Tree:
                     return None
                 return self._item(layer, str(file), loaded.record, loaded.fingerprint)
         return None
+
+    def _refresh_if_stale(self) -> None:
+        if self.stale:
+            self.refresh()
 
     def _written(self, file: Path) -> Item:
         if self._refreshed:

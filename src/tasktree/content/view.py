@@ -9,47 +9,11 @@ from typing import Any, TypeVar, overload
 
 from tasktree.content import internals, selection
 from tasktree.content.formats import SUFFIXES
-from tasktree.content.formats.record import Record
 from tasktree.content.item import Item, Value
 from tasktree.content.names import full_path, parse_guid, path_key
 from tasktree.content.tree import Tree
 
 _Kind = TypeVar("_Kind", bound=Item)
-
-
-class _LazyTree(Tree):
-    """Looks at the disk when first asked about its shape, and again whenever it has been marked stale."""
-
-    stale = True
-
-    def refresh_if_stale(self) -> None:
-        if self.stale:
-            self.refresh()
-            self.stale = False
-
-    def get(self, path_or_guid: str) -> Item | None:
-        self.refresh_if_stale()
-        return super().get(path_or_guid)
-
-    def query(self, text: str, context: Item | None = None) -> list[Item]:
-        self.refresh_if_stale()
-        return super().query(text, context)
-
-    def parent_of(self, item: Item) -> Item | None:
-        self.refresh_if_stale()
-        return super().parent_of(item)
-
-    def children_of(self, item: Item) -> list[Item]:
-        self.refresh_if_stale()
-        return super().children_of(item)
-
-    def template_name_of(self, template: str) -> str | None:
-        self.refresh_if_stale()
-        return super().template_name_of(template)
-
-    def with_standard_values(self, item: Item) -> Record:
-        self.refresh_if_stale()
-        return super().with_standard_values(item)
 
 
 class View:
@@ -58,7 +22,8 @@ class View:
     def __init__(
         self, database: str, folder: Path, language: str = "en", overlays: Sequence[Path] = ()
     ) -> None:
-        self._tree = _LazyTree(database, folder, language, overlays)
+        self._tree = Tree(database, folder, language, overlays)
+        self.expire()
 
     def expire(self) -> None:
         """Look at the disk again when the tree is next used."""

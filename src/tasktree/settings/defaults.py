@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tasktree.content.item import Value
+from tasktree.content.formats.record import Place, Value
 from tasktree.errors import TasktreeError
 from tasktree.settings.kinds import Schema, is_address, is_url, shown, suggestion
 from tasktree.settings.policies import POLICY_FIELDS, PolicyField, entries_of
-from tasktree.settings.shapes import Data, DocumentReader, Key, Place, Section, SectionValues, Shape
+from tasktree.settings.shapes import WITH_VARIABLE, DocumentReader, Key, Section, SectionValues, Shape
 
 NO_ENVIRONMENT = (
     "this site has no environment; add `environment: NAME` to the config, or set $TASKTREE_ENVIRONMENT."
@@ -25,7 +25,7 @@ class _Default(Shape):
 
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         before = len(reader.problems)
-        expanded = Data().read(value, at, reader)
+        expanded = reader.expand(value, at)
         if len(reader.problems) > before or not (expanded.strip() if isinstance(expanded, str) else expanded):
             return None
         try:
@@ -36,7 +36,7 @@ class _Default(Shape):
         return expanded.strip() if isinstance(expanded, str) else "\n".join(expanded)
 
     def schema(self) -> Schema:
-        return {"anyOf": [self.field.schema, {"type": "string", "pattern": r"\$\{"}]}
+        return {"anyOf": [self.field.schema, WITH_VARIABLE]}
 
 
 DEFAULTS = Section(

@@ -28,6 +28,7 @@ from tasktree.settings.model import EVENTS, SCHEDULE_ROOT
 from tasktree.settings.shapes import ArgumentsShape, Either, Key, Many, Named, One, Section
 
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
+_OF_PLAIN_AGENTS = "name", "type", "method", "interval", "parameters"
 
 
 def _is_store(text: str) -> bool:
@@ -54,17 +55,9 @@ def _is_issuer(text: str) -> bool:
     return _is_web_address(text) and (url.scheme == "https" or local) and not (url.query or url.username)
 
 
-def _is_target(text: str) -> bool:
-    return is_address(text) or is_url(text)
-
-
 def _is_plain_agent(value: Value) -> bool:
     keys = set(map(field_key, value)) if isinstance(value, dict) else set()
-    return (
-        bool(keys - {"logactivity"})
-        and not keys & {"database", "scheduleroot"}
-        and (bool(keys & {"name", "type", "method", "interval", "parameters"}))
-    )
+    return keys.isdisjoint(("database", "scheduleroot")) and not keys.isdisjoint(_OF_PLAIN_AGENTS)
 
 
 _HOST = checked(
@@ -82,11 +75,10 @@ _DATABASE_AGENT = Section(
         "log_activity": _LOG_ACTIVITY,
     },
     hints={
-        "interval": "A database agent passes at scheduling.frequency; set that instead.",
         **dict.fromkeys(
-            ("name", "type", "method", "parameters"),
-            "It belongs to a plain agent; begin that as an entry of its own, with a hyphen.",
+            _OF_PLAIN_AGENTS, "It belongs to a plain agent; begin that as an entry of its own, with a hyphen."
         ),
+        "interval": "A database agent passes at scheduling.frequency; set that instead.",
     },
 )
 _PLAIN_AGENT = Section(
@@ -164,7 +156,9 @@ _ADMIN = Section(
         ),
     }
 )
-_TARGET = checked(_is_target, "a mail address or an Apprise URL", secret=True)
+_TARGET = checked(
+    lambda text: is_address(text) or is_url(text), "a mail address or an Apprise URL", secret=True
+)
 _STORE = checked(
     _is_store, "a file's path, or a postgresql:// URL with its password percent-encoded", secret=True
 )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tasktree.content.item import Value
 from tasktree.content.names import field_key, parse_switch
 from tasktree.recurrence import parse_duration, parse_zone
 
@@ -39,6 +40,13 @@ def shown(text: str) -> str:
     """A value for a message: quoted, on one line, short, and without what follows a URL's scheme."""
     text = re.sub(r"://.*", "://...", text[:200], flags=re.DOTALL)
     return repr(text if len(text) <= 120 else text[:120] + "...")
+
+
+def text_of(value: Value, wanted: str) -> str:
+    if not isinstance(value, str):
+        found = "list" if isinstance(value, list) else "map"
+        raise ValueError(f"is a {found}; write {wanted}, in quotes if it begins with [ or {{.")
+    return value
 
 
 def suggestion(text: str, known: Iterable[str], label: Callable[[str], str] = str) -> str:
@@ -135,10 +143,6 @@ def number(low: int, high: int, *, whole: bool = True) -> ValueKind:
     )
 
 
-def _is_type(text: str) -> bool:
-    return _TYPE.fullmatch(text) is not None
-
-
 _STRING: Schema = {"type": ["string", "null"]}
 
 TEXT = ValueKind(
@@ -146,7 +150,9 @@ TEXT = ValueKind(
 )
 NAME = checked(re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}").fullmatch, "one line of up to 200 characters")
 FOLDED_NAME = ValueKind(lambda text: NAME.parse(text).casefold(), NAME.wanted, NAME.schema)
-TYPE = checked(_is_type, "a function, class or module, as pkg.mod.name, pkg.mod:name or pkg.mod", _STRING)
+TYPE = checked(
+    _TYPE.fullmatch, "a function, class or module, as pkg.mod.name, pkg.mod:name or pkg.mod", _STRING
+)
 MODULE = checked(
     lambda text: all(map(str.isidentifier, text.split("."))),
     "a module's name, such as mysite.models",

@@ -105,8 +105,8 @@ def load_settings(file: Path | None = None, *, needed: Collection[str] | None = 
     scheduling = found.get("scheduling", SectionValues(()))
     databases = found.get("databases") or {"master": "content"}
     entries = scheduling.get("agents", (SectionValues(()),))
-    database_agents = _database_agents([e for e in entries if not _is_plain(e)], list(databases), reader)
-    plain_agents = _plain_agents([entry for entry in entries if _is_plain(entry)], reader)
+    database_agents = _database_agents([e for e in entries if "type" not in e], list(databases), reader)
+    plain_agents = _plain_agents([entry for entry in entries if "type" in entry], reader)
     _check_store(found, reader)
     _check_oidc(found.get("admin"), reader)
     check_defaults(found, reader)
@@ -206,10 +206,6 @@ def _check_store(found: SectionValues, reader: DocumentReader) -> None:
         reader.report(at, f"the environment variable {match[1]} is empty; set it to the store's address.")
 
 
-def _is_plain(entry: SectionValues) -> bool:
-    return not set(entry.places) <= {"database", "schedule_root", "log_activity"}
-
-
 def _database_agents(
     entries: list[SectionValues], databases: list[str], reader: DocumentReader
 ) -> tuple[DatabaseAgent, ...]:
@@ -232,8 +228,6 @@ def _database_agents(
 def _plain_agents(entries: list[SectionValues], reader: DocumentReader) -> tuple[PlainAgent, ...]:
     agents: dict[str, PlainAgent] = {}
     for entry in entries:
-        if "type" not in entry:
-            continue
         name = entry.get("name") or re.split(r"[.:]", re.split(r"[,\[]", entry["type"])[0])[-1].strip()
         agent = PlainAgent(**{**entry, "name": name}, line=reader.line(entry.at))
         other = agents.setdefault(name.casefold(), agent)

@@ -24,6 +24,7 @@ from tasktree.settings.kinds import (
     choice,
     number,
     parse_exception_name,
+    text_of,
 )
 
 # A URL may hold the separators itself, so it ends only at a space or before the next URL.
@@ -52,13 +53,6 @@ class PolicyField:
 
     def __post_init__(self) -> None:
         self.attribute = self.attribute or self.name.lower().replace(" ", "_")
-
-
-def text_of(value: Value, wanted: str) -> str:
-    if not isinstance(value, str):
-        found = "list" if isinstance(value, list) else "map"
-        raise ValueError(f"is a {found}; write {wanted}, in quotes if it begins with [ or {{.")
-    return value
 
 
 def entries_of(value: Value, wanted: str) -> list[str]:

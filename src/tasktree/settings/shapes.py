@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tasktree.content.formats.literals import with_literals
-from tasktree.content.item import Value
+from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Place, Value
 from tasktree.content.names import field_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
-from tasktree.settings.kinds import Schema, ValueKind, any_spelling, suggestion
+from tasktree.settings.kinds import Schema, ValueKind, any_spelling, suggestion, text_of
 
-Place = tuple[str | int, ...]
-
+WITH_VARIABLE: Schema = {"type": "string", "pattern": r"\$\{"}
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\})?")
 # A syntax error quotes its line. Only lines that begin with one of these keys surely hold no secret.
 _HARMLESS_LINE = re.compile(
@@ -36,7 +35,7 @@ class DocumentReader:
 
         try:
             with file.open("rb") as stream:
-                document = read_document(stream.read(2**20 + 1), file)  # One byte past its limit.
+                document = read_document(stream.read(HANDWRITTEN_LIMIT + 1), file)
         except OSError as error:
             raise ProblemsError([Problem(file, None, f"cannot be read: {error.strerror}.")]) from None
         except ProblemsError as error:
@@ -63,8 +62,12 @@ class DocumentReader:
         names = [re.sub(r"(?<!job)[^\w .+`-].*", "...", key[:80]) for key in at if isinstance(key, str)]
         self.problems.append(Problem(self.file, line or self.line(at), f"{'.'.join(names)}: {message}"))
 
-    def expand(self, text: str, at: Place) -> str | None:
-        """The text with the environment filled in, or None after a report."""
+    def expand(self, value: Value, at: Place) -> Any:
+        """The value with the environment filled in. A text becomes None if that fails, which is reported."""
+        if isinstance(value, dict):
+            return {key: self.expand(each, (*at, key)) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.expand(each, (*at, index)) for index, each in enumerate(value)]
 
         def replace(match: re.Match[str]) -> str:
             name, default = match.groups()
@@ -87,7 +90,7 @@ class DocumentReader:
             return ""
 
         before = len(self.problems)
-        expanded = _VARIABLE.sub(replace, text)
+        expanded = _VARIABLE.sub(replace, value)
         return expanded if len(self.problems) == before else None
 
     def finish(self) -> None:
@@ -123,12 +126,10 @@ class One(Shape):
 
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         kind = self.kind
-        if not isinstance(value, str):
-            found = "list" if isinstance(value, list) else "map"
-            return reader.report(
-                at, f"is a {found}; write {kind.wanted}, in quotes if it begins with [ or {{."
-            )
-        text = reader.expand(value, at)
+        try:
+            text = reader.expand(value := text_of(value, kind.wanted), at)
+        except ValueError as error:
+            return reader.report(at, str(error))
         if not text or not text.strip():
             return None
         try:
@@ -145,21 +146,7 @@ class One(Shape):
     def schema(self) -> Schema:
         if "string" in self.kind.schema.get("type", ()) and "pattern" not in self.kind.schema:
             return self.kind.schema
-        return {"anyOf": [self.kind.schema, {"type": "string", "pattern": r"\$\{"}]}
-
-
-class Data(Shape):
-    """Anything: users' own maps, lists and text, kept as they are."""
-
-    def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
-        if isinstance(value, dict):
-            return {key: self.read(each, (*at, key), reader) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self.read(each, (*at, index), reader) for index, each in enumerate(value)]
-        return reader.expand(value, at)
-
-    def schema(self) -> Schema:
-        return {}
+        return {"anyOf": [self.kind.schema, WITH_VARIABLE]}
 
 
 class ArgumentsShape(Shape):
@@ -168,7 +155,7 @@ class ArgumentsShape(Shape):
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         if not isinstance(value, dict):
             return reader.report(at, "must be a map, such as {days_to_keep: 30}.") if value else None
-        return with_literals(Data().read(value, at, reader), at, reader.quoted, reader.nulls)
+        return with_literals(reader.expand(value, at), at, reader.quoted, reader.nulls)
 
     def schema(self) -> Schema:
         return {"type": ["object", "null"]}

@@ -66,13 +66,22 @@ class Catalog:
     def refresh(self, hints: Collection[Path] | None = None, *, settle: bool = False) -> CatalogChanges:
         """Read what changed among the hinted files and folders, or anywhere. The first call reads all."""
         if self._loaded:
-            return self._refresh(hints, settle, CatalogChanges())
+            return self._take({name: tree.refresh(hints, settle=settle) for name, tree in self.trees.items()})
         agents = [read_plain_agent(each, self.settings) for each in self.settings.plain_agents]
         self._loaded = True
         with collector_paused():
             self._put_saved(self._unread_rows)
             self._unread_rows = ()
-            return self._refresh(None, settle, CatalogChanges(agents))
+            return self._take(
+                {name: tree.refresh(settle=settle) for name, tree in self.trees.items()}, agents
+            )
+
+    def tree_alone(self, database: str) -> Tree:
+        """For a new catalog that is not used again: one tree with the saved items, without making any schedule."""
+        with collector_paused():
+            self._put_saved(self._unread_rows)
+            self.trees[database].refresh()
+        return self.trees[database]
 
     def update_saved(self, rows: Sequence[SavedRow], *, whole: bool = False) -> CatalogChanges:
         """Take in saved schedules that were written or deleted. With `whole`, there are no others."""
@@ -81,7 +90,7 @@ class Catalog:
             rows = [row for row in rows if old.get(SAVED + row.place) != row]
             rows += [row._replace(fields=None) for row in old.values() if row.place not in places]
         self._put_saved(rows)
-        return self._take({name: tree.take_changes() for name, tree in self.trees.items()}, CatalogChanges())
+        return self._take({name: tree.take_changes() for name, tree in self.trees.items()})
 
     def add_saved_named(self, store: Store, names: Iterable[str]) -> None:
         """For a catalog that lacks most saved schedules: read those that these names may mean."""
@@ -129,13 +138,8 @@ class Catalog:
                 elif self.saved.pop(name, None):
                     tree.put_saved(name, None)
 
-    def _refresh(
-        self, hints: Collection[Path] | None, settle: bool, changes: CatalogChanges
-    ) -> CatalogChanges:
-        trees = self.trees.items()
-        return self._take({name: tree.refresh(hints, settle=settle) for name, tree in trees}, changes)
-
-    def _take(self, by_database: Mapping[str, Changes], changes: CatalogChanges) -> CatalogChanges:
+    def _take(self, by_database: Mapping[str, Changes], agents: Iterable[Schedule] = ()) -> CatalogChanges:
+        changes = CatalogChanges(list(agents))
         for name, found in by_database.items():
             changed, removed = self._databases[name].update(found.changed, found.removed)
             changes.changed += changed

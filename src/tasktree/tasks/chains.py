@@ -177,6 +177,7 @@ class Chains:
         """
         before = {key: self._schedules[key] for key in steps}
         seen = set()
+        words = [word for word in words if word in self._naming]
         while words:
             if (word := words.pop()) not in seen:
                 seen.add(word)

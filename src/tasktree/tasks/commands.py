@@ -20,7 +20,7 @@ from tasktree.tasks.layout import layout_problems
 from tasktree.tasks.parameters import Parameters, parameters_of
 
 COMMANDS = "/sitecore/system/Tasks/Commands"
-_BELOW = COMMANDS.casefold() + "/"
+BELOW_COMMANDS = COMMANDS.casefold() + "/"
 _TEMPLATE = "{58119A3E-560E-4DA6-97C6-1ACE8A5B1219}"
 _BUILT_IN_FOR = {"Program": "tasktree.commands.RunProgram", "Shell": "tasktree.commands.RunShell"}
 # With more references times commands than this, suggesting a name would take seconds.
@@ -113,7 +113,7 @@ class Commands:
             del self._by_name[name][file]
             if not self._by_name[name]:
                 del self._by_name[name]
-        if present and file and key.startswith(_BELOW) and _is_command(item):
+        if present and file and key.startswith(BELOW_COMMANDS) and _is_command(item):
             self._items[file] = self._by_name[_name_key(item.name)][file] = item
             clues.append(_name_key(item.name))
         touched: set[str] = set()

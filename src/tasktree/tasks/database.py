@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tasktree.content import internals
+from tasktree.content.index import take_out
 from tasktree.content.item import Item
-from tasktree.content.names import path_key
+from tasktree.content.names import fold, path_key
 from tasktree.content.tree import Tree
 from tasktree.errors import Problem, short_path
 from tasktree.settings import Settings
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.store.sql.text import storable_key
 from tasktree.tasks import saved
-from tasktree.tasks.commands import Commands, says_what_runs
+from tasktree.tasks.commands import BELOW_COMMANDS, Commands, says_what_runs
 from tasktree.tasks.foreign import is_foreign_task
 from tasktree.tasks.reading import is_schedule, read_schedule
 from tasktree.tasks.schedule import Schedule
@@ -24,7 +25,6 @@ from tasktree.tasks.values import SharedReadings
 from tasktree.tasks.what_runs import is_policy_of_function
 
 _TASKS = "/sitecore/system/tasks/"
-_COMMANDS = "/sitecore/system/tasks/commands/"
 _SITECRON = "/sitecore/system/modules/sitecron/"
 
 
@@ -64,52 +64,54 @@ class Database:
 
     def update(self, changed: Iterable[Item], removed: Iterable[Item]) -> tuple[list[Schedule], list[str]]:
         """Returns the schedules that were read anew, and the keys that are no longer in use."""
-        stale: dict[str, None] = {}
-        latest: dict[str, tuple[Item, str] | None] = {}
+        stale: dict[str, None] = {}  # The files whose schedules are read anew.
+        latest: dict[str, Item | None] = {}
         for present, items in ((False, removed), (True, changed)):
             for item in items:
-                key = path_key(item.path)
-                if users := self.commands.notice(item, key, present=present):
+                if users := self.commands.notice(item, fold(item.path), present=present):
                     stale.update(dict.fromkeys(sorted(users)))
-                if file := internals.file_name(item):
-                    latest[file] = (item, key) if present else None
+                latest[internals.file_name(item)] = item if present else None
 
         old_keys: list[str] = []
-        claims: dict[str, None] = {}
+        shared_claims: dict[str, None] = {}  # Other files with these may gain or lose a rival.
         for file, found in latest.items():
             old = self._entries.pop(file, None)
             self.strays.pop(file, None)
-            new = self._entry(file, *found, old) if found else None
+            new = self._entry(file, found, old) if found else None
             if old is not None:
                 self._withdraw(file, old, new)
                 old_keys += [old.schedule.key] if old.schedule else []
-                claims.update(dict.fromkeys(old.claims))
+                shared_claims.update(dict.fromkeys(old.claims))
             if new is not None:
-                self._entries[file] = new
+                self._entries[file], stale[file] = new, None
                 for claim in new.claims:
+                    if others := self._claimants.get(claim, ()):
+                        shared_claims[claim] = None
                     if old is None or claim not in old.claims:
-                        self._claimants[claim] = (*self._claimants.get(claim, ()), file)
-                    claims[claim] = None
-
-        alike: dict[str, bool] = {}
-        for claim in claims:
+                        self._claimants[claim] = (*others, file)
+        for claim in shared_claims:
             stale.update(dict.fromkeys(self._claimants.get(claim, ())))
-        entries = [(file, self._entries[file]) for file in stale if file in self._entries]
-        old_keys += [entry.schedule.key for _, entry in entries if entry.schedule]
-        readings = SharedReadings(self._settings)
-        schedules = [self._read(file, entry, alike, readings) for file, entry in entries]
+
+        schedules, readings = [], SharedReadings(self._settings)
+        alike: dict[str, bool] = {}
+        for file in stale:
+            if entry := self._entries.get(file):
+                if entry.schedule:
+                    old_keys.append(entry.schedule.key)
+                schedules.append(self._read(file, entry, alike, readings))
         in_use = {schedule.key for schedule in schedules} if old_keys else set()
         return schedules, [key for key in dict.fromkeys(old_keys) if key not in in_use]
 
-    def _entry(self, file: str, item: Item, key: str, old: _ScheduleFile | None) -> _ScheduleFile | None:
-        unreadable = not internals.record(item).readable
+    def _entry(self, file: str, item: Item, old: _ScheduleFile | None) -> _ScheduleFile | None:
+        record, key = internals.record(item), fold(item.path)
+        unreadable = not record.readable
         if unreadable and old is not None:
             return _ScheduleFile(item, old.claims, old.log_activity, old.schedule)
-        is_command = key.startswith(_COMMANDS) and ("Type" in item or says_what_runs(item))
+        is_command = key.startswith(BELOW_COMMANDS) and ("Type" in item or says_what_runs(item))
         for root, log_activity in self._roots:
             if key.startswith(root):
                 # A schedule root may contain the commands too, and a command may have fields of any name.
-                if is_command or (unreadable and key.startswith(_COMMANDS)):
+                if is_command or (unreadable and key.startswith(BELOW_COMMANDS)):
                     return None
                 if not (
                     unreadable or is_schedule(item) or says_what_runs(item) or is_policy_of_function(item)
@@ -117,11 +119,11 @@ class Database:
                     if is_foreign_task(item) or _is_emptied(item):
                         self.strays[file] = item
                     return None
-                # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
-                names = [item.id] if item.id and internals.is_serialized(item) else [item.id, key]
-                return _ScheduleFile(
-                    item, tuple([f"{self.name}:{name}" for name in names if name]), log_activity
-                )
+                claims: tuple[str, ...] = (f"{self.name}:{key}",)
+                if record.id:
+                    # Sitecore lets siblings share a name; two hand-written files for one path are a mistake.
+                    claims = (f"{self.name}:{record.id}", *(() if record.serialized else claims))
+                return _ScheduleFile(item, claims, log_activity)
         if key.startswith((_TASKS, _SITECRON)) and not is_command and is_schedule(item):
             self.strays[file] = item
         return None
@@ -130,10 +132,7 @@ class Database:
         self.commands.release(file)
         for claim in old.claims:
             if new is None or claim not in new.claims:
-                files = self._claimants.pop(claim)
-                if len(files) > 1:
-                    place = files.index(file)
-                    self._claimants[claim] = files[:place] + files[place + 1 :]
+                take_out(self._claimants, claim, file)
 
     def _read(
         self, file: str, entry: _ScheduleFile, alike: dict[str, bool], readings: SharedReadings
@@ -146,8 +145,7 @@ class Database:
         schedule.log_activity = entry.log_activity
         if row := self._saved_rows.get(file):
             schedule.saved = row
-            schedule.problems += tuple(saved.problems_of(entry.item, schedule, self._settings.types))
-            schedule.notify = saved.recipients_of(entry.item, schedule)
+            saved.restrict(entry.item, schedule, self._settings.types)
         if entry.schedule is not None and not internals.record(entry.item).readable:
             known = entry.schedule
             schedule.path, schedule.name, schedule.id = known.path, known.name, known.id

@@ -12,8 +12,8 @@ from tasktree.content.names import field_key
 from tasktree.content.selection import check_items
 from tasktree.errors import Problem, Severity, TasktreeError
 from tasktree.recurrence import join_rules
-from tasktree.settings.kinds import ANY_SCALAR, METHOD, NAME, SWITCH, TEXT, TYPE, Schema, number
-from tasktree.settings.policies import POLICY_FIELDS, PolicyField, single, text_of
+from tasktree.settings.kinds import ANY_SCALAR, METHOD, NAME, SWITCH, TEXT, TYPE, Schema, number, text_of
+from tasktree.settings.policies import POLICY_FIELDS, PolicyField, single
 from tasktree.tasks.typos import meant
 
 # To YAML, a GUID in braces without quotes is a map with one key.
@@ -62,7 +62,7 @@ class Form:
         values = {}
         present: dict[str, str] = {}
         record = internals.record(item)
-        nulls, serialized = record.nulls, internals.is_serialized(item)
+        nulls, serialized = record.nulls, record.serialized
         for name in record.fields if only is None else only:
             value = record.fields[name]
             field = self._by_key.get(field_key(name))
@@ -98,7 +98,7 @@ class Form:
         for name, text in defaults.items() if defaults else ():
             # Sitecore leaves an unticked Async out of its files, so there its absence means off.
             if name not in present and not (serialized and name == "Async"):
-                values[self._by_key[field_key(name)].attribute] = self._parse_text(name, text)
+                values |= self.read_defaults({name: text})
         return values
 
     def read_defaults(self, defaults: Mapping[str, str]) -> dict[str, Any]:
@@ -149,8 +149,10 @@ def has_template(item: Item, guid: str, name: str) -> bool:
 
 
 def _rules(value: Value) -> str:
-    entries = value if isinstance(value, list) else [value]
-    return join_rules([TEXT.parse(text_of(entry, "a rule").strip()) for entry in entries])
+    if isinstance(value, list):
+        return join_rules(_rules(text_of(entry, "a rule")) for entry in value)
+    text: str = TEXT.parse(text_of(value, "a rule").strip())
+    return text
 
 
 def _items(value: Value) -> Value:

@@ -41,11 +41,16 @@ def index_words(path: str) -> list[str]:
 
     The folders are needed because thousands of saved schedules may have the same name.
     """
-    names = fold(path).rpartition(":")[2].split("/")
-    names = [each for each in map(str.strip, names) if each and each != "sitecore"][-3:] or [""]
-    if len(names[-1]) >= 32 and (guid := parse_guid(names[-1])):
+    names = map(str.strip, fold(path).rpartition(":")[2].split("/")[::-1])
+    words: list[str] = []
+    for name in names:
+        if name and name != "sitecore":
+            words.append(f"{name}/{words[-1]}" if words else name)
+            if len(words) == 3:
+                break
+    if words and len(words[0]) >= 32 and (guid := parse_guid(words[0])):
         return [guid]
-    return ["/".join(names[-count:]) for count in range(1, len(names) + 1)]
+    return words or [""]
 
 
 def unknown_message(name: str, among: Iterable[Schedule]) -> str:

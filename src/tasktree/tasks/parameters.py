@@ -35,7 +35,7 @@ def parameters_of(item: Item) -> Parameters:
     record = internals.record(item)
     name = record.names()["parameters"]
     found: Parameters = with_literals(record.fields[name], (name,), set(record.quoted))
-    if item.file is not None:  # An item without a file was made by code.
+    if internals.has_file(item):  # An item without a file was made by code, and may not read the environment.
         found = with_texts(found, lambda text, _: WithVariables(text) if "${" in text else text)
     return found
 

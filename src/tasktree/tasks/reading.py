@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from tasktree.content import internals
 from tasktree.content.item import Item
 from tasktree.content.names import field_key
 from tasktree.content.standard_values import is_standard_values
-from tasktree.errors import Problem
-from tasktree.planner import Timing
+from tasktree.planner import Overlap, Timing
 from tasktree.recurrence import RecurrenceError, parse
 from tasktree.settings import PlainAgent, Settings
 from tasktree.tasks.commands import Reference
-from tasktree.tasks.fields import (
-    SCHEDULE,
-    has_template,
-    problem_at,
-)
+from tasktree.tasks.fields import SCHEDULE, has_template, problem_at
+from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.schedule import NOTIFY_ON, Schedule
 from tasktree.tasks.values import SharedReadings, is_sitecron_job, moment_in
 
 _SCHEDULE_TEMPLATE = "{70244923-FA84-477C-8CBD-62F39642C42B}"
-_TIMING = frozenset({"catch_up", "overlap", "holidays", "on_holiday"})
 
 
 def is_schedule(item: Item) -> bool:
@@ -41,54 +38,44 @@ def is_schedule(item: Item) -> bool:
 def read_schedule(
     item: Item, key: str, database: str, readings: SharedReadings, resolve: Callable[[str], Reference]
 ) -> Schedule:
-    record, settings = internals.record(item), readings.settings
+    record = internals.record(item)
     problems = list(record.problems)
-    values = readings.values_of(item, resolve, problems)
-    zone = values["zone"]
-    if (text := values.pop("scheduler", None)) and when_field(item) == "Scheduler":
-        values["text"] = text
-    recurrence = None
-    if not record.serialized and _is_on_arrival(values.get("text", "")):
-        values["on_arrival"] = values["delays_items"] = True
-        values.pop("overlap", None)
+    common, own = readings.read(item, resolve, problems)
+    name, text = item.name, own.get("text")
+    schedule = replace(common.schedule, key=key, database=database, item=item, path=item.path, id=record.id)
+    schedule.name, schedule.title, schedule.text = name, own.get("title", name), text
+    if schedule.owns_command:
+        schedule.command = item
+    if common.parameters:
+        schedule.parameters = (*schedule.parameters[:-1], parameters_of(item))
+
+    recurrence, rules = None, common.timing
+    if text and not record.serialized and _is_on_arrival(text):
+        schedule.on_arrival = schedule.delays_items = True
+        rules = rules | {"overlap": Overlap.SKIP}
         # A consumer's failed items are retried one by one, and a job that waited for a retry would hold up the rest.
-        values.pop("retries", None)
-        if "work_item_type" not in values:
+        schedule.retries = 0
+        if schedule.work_item_type is None:
             message = "`on arrival` starts a job when a work item arrives; add `Work item type: NAME`."
             problems.append(problem_at(item, when_field(item), message))
-    elif "text" in values:
+    elif text is not None:
+        frequency = readings.settings.frequency
         try:
             recurrence = parse(
-                values["text"],
-                zone,
-                frequency=settings.frequency,
-                serialized=record.serialized,
-                identity=key,
+                text, schedule.zone, frequency=frequency, serialized=record.serialized, identity=key
             )
         except RecurrenceError as error:
             problems.append(problem_at(item, when_field(item), str(error)))
-    last_run = moment_in(item, "Last run", values.pop("last_run", ""), zone, problems)
-    rules = {rule: values.pop(rule) for rule in _TIMING.intersection(values)}
-    timing = Timing(recurrence, file_last_run=last_run, **rules)
+    last_run = moment_in(item, "Last run", own.get("last_run", ""), schedule.zone, problems)
+    schedule.timing = Timing(recurrence, file_last_run=last_run, **rules)
 
-    if not record.readable:
+    if schedule.writes_last_run:
+        schedule.writes_last_run = record.readable and internals.is_writable(item)
+    if problems:
         # A broken file's fields may be incomplete, so they are shown but not checked.
-        problems = list(record.problems)
-    if not (record.readable and internals.is_writable(item)):
-        values["writes_last_run"] = False
-    name = item.name
-    values.setdefault("title", name)
-    values["id"] = item.id
-    return Schedule(
-        key=key,
-        path=item.path,
-        name=name,
-        database=database,
-        item=item,
-        timing=timing,
-        problems=tuple(sorted(problems, key=_line)) if problems else (),
-        **values,
-    )
+        problems = problems if record.readable else list(record.problems)
+        schedule.problems = tuple(sorted(problems, key=lambda problem: problem.line or 0))
+    return schedule
 
 
 def read_plain_agent(agent: PlainAgent, settings: Settings) -> Schedule:
@@ -148,7 +135,3 @@ def when_field(item: Item) -> str:
 
 def _is_on_arrival(text: str) -> bool:
     return "arrival" in text.lower() and field_key(text) == "onarrival"
-
-
-def _line(problem: Problem) -> int:
-    return problem.line or 0

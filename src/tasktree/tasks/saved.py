@@ -8,7 +8,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -143,15 +143,15 @@ def _as_read(value: Any, at: Place, quoted: list[Place]) -> Value:
     return shared(as_typed(value))
 
 
-def problems_of(item: Item, schedule: Schedule, types: Mapping[str, str]) -> Iterator[Problem]:
-    """Problems for fields that a file may have and a saved schedule may not, given its command as it is now."""
-    if (
-        _runs_its_parameters(schedule.type, schedule.method, types.get(schedule.type))
-        and "Parameters" in item
-    ):
-        yield Problem(None, None, NO_PARAMETERS)
-    if any(map(is_url, schedule.notify)) and "Notify" in item:
-        yield problem_at(item, "Notify", "takes mail addresses, and no URL.")
+def restrict(item: Item, schedule: Schedule, types: Mapping[str, str]) -> None:
+    """Add problems for what a file may have and a saved schedule may not, and mark its addresses as FROM_CODE."""
+    names = schedule.type, schedule.method, types.get(schedule.type)
+    if _runs_its_parameters(*names) and "Parameters" in item:
+        schedule.problems += (Problem(None, None, NO_PARAMETERS),)
+    if schedule.notify and "Notify" in item:
+        if any(map(is_url, schedule.notify)):
+            schedule.problems += (problem_at(item, "Notify", "takes mail addresses, and no URL."),)
+        schedule.notify = tuple(FROM_CODE + each if is_address(each) else each for each in schedule.notify)
 
 
 @functools.lru_cache(maxsize=256)
@@ -159,12 +159,6 @@ def _runs_its_parameters(*names: str | None) -> bool:
     return any(
         each.replace(":", ".").startswith(BUILT_IN) or each.endswith("call_command") for each in names if each
     )
-
-
-def recipients_of(item: Item, schedule: Schedule) -> tuple[str, ...]:
-    if "Notify" not in item:
-        return schedule.notify
-    return tuple(FROM_CODE + each if is_address(each) else each for each in schedule.notify)
 
 
 def labelled(schedules: Iterable[Schedule]) -> list[Problem]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
 
@@ -14,6 +14,7 @@ from tasktree.content.item import Item
 from tasktree.content.names import field_key
 from tasktree.errors import Problem
 from tasktree.host import clock
+from tasktree.planner import Timing
 from tasktree.recurrence import RecurrenceError, load_zone, parse_moment
 from tasktree.settings import Settings
 from tasktree.tasks.commands import Reference
@@ -26,8 +27,8 @@ from tasktree.tasks.fields import (
     is_blank,
     problem_at,
 )
-from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.policy import apply_policy
+from tasktree.tasks.schedule import Schedule
 from tasktree.tasks.what_runs import add_command, check_command
 
 _SITECRON_TEMPLATE = "{7F2C8881-6AE4-48CF-A499-7745CC4B2EB2}"
@@ -35,6 +36,8 @@ _NO_DATE = "00010101"  # .NET's DateTime.MinValue, which Sitecore writes for a c
 # The fields in which schedules that are otherwise alike differ: their keys, and their attributes.
 _INDIVIDUAL = {"id": "id", "title": "title", "schedule": "text", "lastrun": "last_run"}
 _MOST_SHARED = 1000
+_TIMING = "catch_up", "overlap", "holidays", "on_holiday"
+_BY_HAND = Timing(None)
 
 
 def is_sitecron_job(item: Item) -> bool:
@@ -45,58 +48,65 @@ def is_sitecron_job(item: Item) -> bool:
     )
 
 
+class Reading(NamedTuple):
+    """What schedules that are alike have in common."""
+
+    schedule: Schedule
+    """With all but what tells one from another: its key, path, item, individual fields and recurrence."""
+    form: Form
+    command: str | None  # As typed.
+    timing: dict[str, Any]  # The arguments of its Timing.
+    individual: list[str]  # The names of its individual fields that are not empty.
+    parameters: bool  # Whether it has `Parameters` of its own, which are the last of `schedule.parameters`.
+
+
 class SharedReadings:
     """A cache of parsed fields for schedules that are alike. It is valid only until the tree or the settings change."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._known: dict[object, tuple[Form, dict[str, Any], str | None]] = {}
+        self._known: dict[object, Reading] = {}
 
-    def values_of(
+    def read(
         self, item: Item, resolve: Callable[[str], Reference], problems: list[Problem]
-    ) -> dict[str, Any]:
-        """A Schedule's attributes, as far as the fields give them. The caller may change the dictionary."""
+    ) -> tuple[Reading, dict[str, Any]]:
+        """What the item has in common with others, and the values of its individual fields by attribute."""
         record = internals.record(item)
         likeness = _likeness(record)
-        if known := self._known.get(likeness):
-            form, shared, command = known
-            if command:
-                resolve(command)  # So that this file, too, is read again when the command changes.
-            values = shared | form.read(item, problems, only=_individual(tuple(record.fields)))
-            if "owns_command" in values:
-                values["command"] = item
-            # The schedule's own parameters go after those of its command.
-            if isinstance(given := record.setting("Parameters"), dict) and given and not record.serialized:
-                values["parameters"] = (*shared["parameters"][:-1], parameters_of(item))
-            return values
+        if reading := self._known.get(likeness):
+            if reading.command:
+                resolve(reading.command)  # So that this file, too, is read again when the command changes.
+            return reading, reading.form.read(item, problems, only=reading.individual)
         form = _form_of(item)
         values = form.read(item, problems, self.settings.defaults)
-        command = values.get("command")
+        command, has_parameters = values.get("command"), "parameters" in values and form is not SITECRON_JOB
         _settle(item, form, values, self.settings, resolve, problems)
-        # Do not cache a reading with problems, which name their file, or a SiteCron job, whose times are in several
-        # fields.
-        if likeness and not problems and form is not SITECRON_JOB:
+        own = {name: values.pop(name) for name in _INDIVIDUAL.values() if name in values}
+        timing = {name: values.pop(name) for name in _TIMING if name in values}
+        schedule = Schedule(key="", path="", name="", title="", database="", timing=_BY_HAND, **values)
+        individual = [
+            name for name in _individual(tuple(record.fields)) if not is_blank(record.setting(name))
+        ]
+        reading = Reading(schedule, form, command, timing, individual, has_parameters)
+        # Problems name their file, and a SiteCron job or a `Scheduler` has its times in no individual field.
+        if likeness and not problems and form is not SITECRON_JOB and "Scheduler" not in item:
             if len(self._known) >= _MOST_SHARED:
                 self._known.clear()
-            shared = {name: value for name, value in values.items() if name not in _INDIVIDUAL.values()}
-            self._known[likeness] = form, shared, command
-        return values
+            self._known[likeness] = reading
+        return reading, own
 
 
 def _likeness(record: Record) -> object:
-    """Equal for records that differ at most in the values of their individual fields and `Parameters`.
-
-    None if it has any other list or map.
-    """
-    fields: dict[str, object] = dict(record.fields) if type(record.fields) is dict else {}
-    if (name := record.names().get("parameters")) and isinstance(parameters := fields.get(name), dict):
-        fields[name] = tuple(parameters)
-    if record.slips or not fields or not set(map(type, fields.values())) <= {str, tuple}:
+    """Equal for records that differ at most in the values of their individual fields and `Parameters`."""
+    if record.slips or type(record.fields) is not dict:
         return None
+    fields: dict[str, object] = {**record.fields}
     names = tuple(fields)
     for name in _individual(names):
         fields[name] = is_blank(record.fields[name])
-    return names, record.serialized, record.template, record.nulls, *fields.values()
+    if (name := record.names().get("parameters", "")) and isinstance(parameters := fields[name], dict):
+        fields[name] = tuple(parameters)
+    return names, record.serialized, record.template, record.nulls, repr([*fields.values()])
 
 
 @functools.lru_cache(maxsize=256)
@@ -134,7 +144,8 @@ def _settle(
     if form is not SITECRON_JOB:
         check_command(item, values, settings, problems)
     values.pop("template", None)
-    values.setdefault("properties", {})
+    if (text := values.pop("scheduler", None)) and "Schedule" not in item:
+        values["text"] = text
     values["kind"] = "sitecron" if form is SITECRON_JOB else "item"
     values["writes_last_run"] = settings.write_last_run and "Last run" in item
 

@@ -42,7 +42,7 @@ _MOST_LINKS = 40  # The kernel's own limit on links in one path.
 _IGNORED = frozenset({"__pycache__", "node_modules"})
 
 
-class Watcher:
+class Watcher(events.FileSystemEventHandler):
     """Watches `folders` with all below them, and single `files`. Any of them may be missing or a link.
 
     `notify` is called on another thread with the paths to read again, or None for everything.
@@ -57,7 +57,6 @@ class Watcher:
     ) -> None:
         self._folders, self._files, self._notify, self._warn = list(folders), list(files), notify, warn
         self._observer = Observer()
-        self._handler = _Handler(self._on_event)
         self._quota_errors = _QuotaErrors(self._start_polling)
         self._thread = threading.Thread(target=self._run, name="tasktree-watch", daemon=True)
         self._plan = WatchPlan((), ())
@@ -92,7 +91,8 @@ class Watcher:
             self._replan = True
         self._wake.set()
 
-    def _on_event(self, event: events.FileSystemEvent) -> None:
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        """Called by watchdog, on its own thread."""
         plan = self._plan
         places = [os.fsdecode(place) for place in (event.src_path, event.dest_path) if place]
         hints = {hint for place in places for hint in plan.hints(place)}
@@ -171,9 +171,7 @@ class Watcher:
                 break
             try:
                 kinds = [*(_EDITS if wanted[folder][2] else _SAVES), *_MOVES, events.EventsLostEvent]
-                watch = self._observer.schedule(
-                    self._handler, folder, recursive=wanted[folder][2], event_filter=kinds
-                )
+                watch = self._observer.schedule(self, folder, recursive=wanted[folder][2], event_filter=kinds)
             except (FileNotFoundError, NotADirectoryError):
                 self.repair()  # The folder was removed after the plan was made.
             except (OSError, RuntimeError) as error:
@@ -182,14 +180,6 @@ class Watcher:
                 self._watches[folder] = watch, wanted[folder]
                 unseen |= self._plan.covered_by(folder)
         return unseen
-
-
-class _Handler(events.FileSystemEventHandler):
-    def __init__(self, receive: Callable[[events.FileSystemEvent], None]) -> None:
-        self._receive = receive
-
-    def dispatch(self, event: events.FileSystemEvent) -> None:
-        self._receive(event)
 
 
 class _QuotaErrors(logging.Handler):

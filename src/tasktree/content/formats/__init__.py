@@ -57,12 +57,9 @@ def read_record(
     stream.seek(0)
     if kind == "handwritten":
         return _handwritten_reader()(stream.read(HANDWRITTEN_LIMIT + 1), file)
-    if kind == "yml":
-        from tasktree.content.formats.yml import read_yml
+    if kind is None:
+        return None
+    from tasktree.content.formats import dot_item, serialized, yml
 
-        return read_yml(stream, Path(file), language, later)
-    if kind == "item":
-        from tasktree.content.formats.dot_item import read_dot_item
-
-        return read_dot_item(stream, Path(file), language, later)
-    return None
+    reader = serialized.SerializedReader(stream, Path(file), language, later)
+    return reader.run(yml.parse if kind == "yml" else dot_item.parse)

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
-from typing import IO
 
-from tasktree.content.formats.record import ReadLater, Record
 from tasktree.content.formats.serialized import SerializedReader, field_name
 
 _FIELD = "----field----"
@@ -14,14 +11,7 @@ _VERSION = "----version----"
 _FIRST_KEYS = {_FIELD: "field:", _VERSION: "language:"}
 
 
-def read_dot_item(
-    stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None
-) -> Record:
-    """Read one item from a seekable stream. Blobs are passed over, never held."""
-    return SerializedReader(stream, file, language, later).run(_parse)
-
-
-def _parse(reading: SerializedReader) -> None:
+def parse(reading: SerializedReader) -> None:
     lines = _marked(reading.lines())
     marker = None
     for line, is_marker in lines:

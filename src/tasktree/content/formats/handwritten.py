@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
+from yaml._yaml import CParser
 
 from tasktree.content.formats import slips, yaml_errors
 from tasktree.content.formats.literals import literal
@@ -31,7 +32,7 @@ MAX_NODES = 100_000
 MAX_TEXT = 16 << 20  # A few aliases of one long text can make gigabytes.
 
 _TOO_DEEP = f"over the limit of {MAX_DEPTH} levels of nesting; flatten the value."
-_NULLS = ("~", "null")
+_NULLS = frozenset({"~", "null"})
 _INDENTED_BLOCK = re.compile(r"(?:^|\s)([|>][+-]?\d[+-]?)")
 _LOGIN_URL = re.compile(r"\b((?!http)[a-z][a-z0-9+]*://|https?://(?=\S*@))[^\s'\"]+", re.IGNORECASE)
 
@@ -92,14 +93,16 @@ def read_handwritten(data: bytes, file: Path | str) -> Record:
             Problem(Path(file), each.line, _LOGIN_URL.sub(r"\1...", each.message)) for each in error.problems
         )
         return record
-    unusual = {name: value for name, value in document.value.items() if type(value) is not str}
-    fields = document.value | {name: _plain(value, keep=True) for name, value in unusual.items()}
-    nulls = tuple([name for name, value in unusual.items() if type(value) is _Null])
+    fields, nulls = document.value, []
+    quoted: list[Place] = []
+    for name, value in fields.items():
+        if type(value) is not str:
+            fields[name] = _plain(value, keep=True)
+            nulls += [name] if type(value) is _Null else []
+            quoted += [] if isinstance(value, str) else _places(value, _Quoted, (name,))
     lines = tuple([document.lines[name,] for name in fields])
-    record = record_of(fields, layout(tuple(fields), lines), file, nulls)
-    record.slips = document.slips
-    if nested := {name: value for name, value in unusual.items() if not isinstance(value, str)}:
-        record.quoted = tuple(_places(dict(nested), _Quoted))
+    record = record_of(fields, layout(tuple(fields), lines), file, tuple(nulls))
+    record.slips, record.quoted = document.slips, tuple(quoted)
     return record
 
 
@@ -125,7 +128,7 @@ class _Builder:
     """Builds values from the parser's events. Recursion is bounded by MAX_DEPTH."""
 
     def __init__(self, data: bytes, file: Path | str) -> None:
-        self._next: Any = yaml.CBaseLoader(data).get_event
+        self._next: Any = CParser(data).get_event
         self._data = data
         self._file = file
         self._lines: dict[Place, int] = {}
@@ -159,14 +162,8 @@ class _Builder:
             raise ProblemsError(self._problems)
         return Document(fields, self._lines, slips=tuple(self._slips))
 
-    def _entry(self, event: Any, place: Place) -> Value:
-        """The value of a field or of a list's entry."""
-        is_suspect = self._may_slip or event.start_mark.line != event.end_mark.line
-        if is_suspect and type(event) is yaml.ScalarEvent:
-            self._slips += slips.slips_in(event, place, self._source)
-        return self._value(event, place)
-
-    def _value(self, event: Any, place: Place) -> Value:
+    def _value(self, event: Any, place: Place, *, is_entry: bool = False) -> Value:
+        """`is_entry` is for the value of a field or of a list's entry, which is checked for slips."""
         kind = type(event)
         value: Value
         if kind is yaml.AliasEvent:
@@ -179,16 +176,20 @@ class _Builder:
         if self._nodes > MAX_NODES:
             raise self._too_many(_line(event))
         if kind is yaml.ScalarEvent:
+            if is_entry and (self._may_slip or event.start_mark.line != event.end_mark.line):
+                self._slips += slips.slips_in(event, place, self._source)
             value = shared(event.value)
             if event.implicit[0]:  # Neither in quotes nor a block.
                 if value in _NULLS:
                     value = _Null(value)
-            elif event.style in ("|", ">") and not event.value.strip():
+            elif event.style in ("|", ">") and not value.strip():
                 self._check_empty_block(event)
-            elif "${" in value or literal(value) is not value:
+            # A field's own value is always text, so quotes matter only below it, or where an alias may put it.
+            elif (len(place) > 1 or event.anchor) and ("${" in value or literal(value) is not value):
                 value = _Quoted(value)
+        elif len(place) >= MAX_DEPTH:
+            raise self._error(_line(event), _TOO_DEEP)
         else:
-            self._check_depth(place, _line(event))
             value = self._map(event, place) if kind is yaml.MappingStartEvent else self._list(place)
         if event.anchor:
             self._anchors[event.anchor] = value
@@ -206,7 +207,7 @@ class _Builder:
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             inner = (*place, len(entries))
             self._lines[inner] = _line(event)
-            entries.append(self._entry(event, inner))
+            entries.append(self._value(event, inner, is_entry=True))
         return entries
 
     def _map(self, start: Any, place: Place) -> Value:
@@ -215,28 +216,24 @@ class _Builder:
         merges: list[tuple[Value, int]] = []
         # Only the top level holds field names. Below it are users' own keys, where a_b is not ab.
         key_of = str if place else field_key
-        while type(event := self._next()) is not yaml.MappingEndEvent:
+        next_event, lines, in_braces = self._next, self._lines, start.flow_style
+        while type(event := next_event()) is not yaml.MappingEndEvent:
             line = event.start_mark.line + 1
-            name = self._value(event, place)
-            if type(name) is not str:
-                if not isinstance(name, str):
-                    raise _yaml_error(event, "a name must be text, not a list or a map")
-                name = str(name)
-            if name == "<<" and type(event) is yaml.ScalarEvent and event.implicit[0]:
+            # Nearly every name is one of a few simple texts, for which `_name` has nothing to check.
+            name = type(event) is yaml.ScalarEvent and _simple_name(event.value)
+            if name and not (event.tag or event.anchor or event.style or self._nodes >= MAX_NODES):
+                self._nodes += 1
+            elif (name := self._name(event, place)) is None:
                 merges.append((self._merged(place), line))
                 continue
-            if name.startswith("\xa0"):  # Pasted from a web page: it looks indented and is not.
-                raise _yaml_error(event, "no-break spaces do not indent")
-            name = name.strip()
             key = key_of(name)
             if key in seen:
                 message = f"{name:.80} is given twice, here and on line {seen[key]}; remove one."
                 self._problems.append(Problem(Path(self._file), line, message))
-            seen[key] = line
             inner = (*place, name)
-            self._lines[inner] = line
-            fields[name] = self._entry(self._next(), inner)
-            if start.flow_style and fields[name] == "" and len(fields) > 1:
+            seen[key] = lines[inner] = line
+            fields[name] = self._value(next_event(), inner, is_entry=True)
+            if in_braces and fields[name] == "" and len(fields) > 1:
                 self._slips += slips.cut_by_comma(event, place, self._source)
         for merged, line in merges:
             for source in merged if isinstance(merged, list) else [merged]:
@@ -247,12 +244,22 @@ class _Builder:
                         seen[key_of(name)] = line
                         fields[name] = value
                         self._note_lines(value, (*place, name), line)
-        if start.flow_style and place and len(fields) == 1:
+        if in_braces and place and len(fields) == 1:
             [(name, value)] = fields.items()
             if value == "" and parse_guid(name):  # To YAML, a bare {GUID} is a map with one key.
                 self._lines.pop((*place, name))
                 return f"{{{name}}}"
         return fields
+
+    def _name(self, event: Any, place: Place) -> str | None:
+        """A name in a map. None for `<<`, which merges other maps into it."""
+        name = self._value(event, place)
+        if not isinstance(name, str):
+            raise _yaml_error(event, "a name must be text, not a list or a map")
+        if name.startswith("\xa0"):  # Pasted from a web page: it looks indented and is not.
+            raise _yaml_error(event, "no-break spaces do not indent")
+        is_merge = name == "<<" and type(event) is yaml.ScalarEvent and event.implicit[0]
+        return None if is_merge else str(name).strip()
 
     def _merged(self, place: Place) -> Value:
         lines, self._lines = self._lines, {}
@@ -279,14 +286,11 @@ class _Builder:
             raise self._error(line, "aliases expand past the limit of 16 MiB of text; use fewer.")
         if isinstance(value, str):
             return value
-        self._check_depth(place, line)
+        if len(place) >= MAX_DEPTH:
+            raise self._error(line, _TOO_DEEP)
         if isinstance(value, list):
             return [self._copy(entry, (*place, index), line) for index, entry in enumerate(value)]
         return {name: self._copy(entry, (*place, name), line) for name, entry in value.items()}
-
-    def _check_depth(self, place: Place, line: int) -> None:
-        if len(place) >= MAX_DEPTH:
-            raise self._error(line, _TOO_DEEP)
 
     def _too_many(self, line: int) -> ProblemsError:
         message = (
@@ -296,6 +300,11 @@ class _Builder:
 
     def _error(self, line: int, message: str) -> ProblemsError:
         return ProblemsError([*self._problems, Problem(Path(self._file), line, message)])
+
+
+@functools.lru_cache(maxsize=1024)
+def _simple_name(text: str) -> str | None:
+    return text if text == text.strip() and text != "<<" else None
 
 
 def _check_tag(event: Any) -> None:

@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
+from tasktree.content.formats.record import Place
+
 AsTyped = Annotated[Any, "as typed"]
 """The annotation of a parameter that reads its value as text itself, and so gets each `Word` as it is."""
 
-_Place = tuple[str | int, ...]
 _WORDS = {"true": True, "false": False, "null": None}
 _SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+_MEANINGS = _WORDS | _SWITCH_WORDS
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?(e[+-][0-9]{2,3})?")
 
 
@@ -21,7 +23,7 @@ class Word(str):
 
     @property
     def meaning(self) -> bool | None:
-        return (_WORDS | _SWITCH_WORDS)[self.lower()]
+        return _MEANINGS[self.lower()]
 
     @property
     def is_ambiguous(self) -> bool:
@@ -41,18 +43,16 @@ def literal(text: str) -> str | bool | int | float | None:
     """What the unquoted text stands for. `010` and `1.10` stay text, because a number would print otherwise."""
     if text in _WORDS:
         return _WORDS[text]
-    if (text.lower() in _WORDS or text.lower() in _SWITCH_WORDS) and (
-        text.islower() or text.istitle() or text.isupper()
-    ):
+    if text.lower() in _MEANINGS and (text.islower() or text.istitle() or text.isupper()):
         return Word(text)
-    if _NUMBER.fullmatch(text):
-        number = int(text) if text.lstrip("-").isdigit() else float(text)
+    if match := _NUMBER.fullmatch(text):
+        number = float(text) if match.lastindex else int(text)
         if repr(number) == text:
             return number
     return text
 
 
-def with_literals(value: Any, at: _Place, quoted: Collection[_Place], nulls: Collection[_Place] = ()) -> Any:
+def with_literals(value: Any, at: Place, quoted: Collection[Place], nulls: Collection[Place] = ()) -> Any:
     """A list or map that stands `at` a place in its file, with `literal` applied to all but the quoted values."""
     if isinstance(value, dict):
         return {name: with_literals(each, (*at, name), quoted, nulls) for name, each in value.items()}

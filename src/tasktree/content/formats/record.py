@@ -106,20 +106,19 @@ def record_of(
 ) -> Record:
     """The record of a hand-written item, whose ID and template are among its fields."""
     record = Record(fields, lines, nulls=nulls)
-    for name, key in _identifying(tuple(fields)):
-        value = "" if name in nulls else fields[name]
-        if key == "id" and value:
-            record.id = parse_guid(value) if isinstance(value, str) else None
-            if record.id is None:
-                message = (
-                    f"{name}: {value!r:.80} is not a GUID; write one like "
-                    "{0DE95AE4-41AB-4D01-9EB0-67441B7C2450}, or give this field another name."
-                )
-                record.problems += (Problem(Path(file) if file else None, lines.get(name), message),)
-        elif key == "template" and isinstance(value, str) and value.strip():
-            guid = parse_guid(value)
-            record.template = guid or value.strip()
-            record.template_name = None if guid else value.strip(" /").rpartition("/")[2]
+    names = record.names()
+    if "id" in names and (value := record.setting(name := names["id"])):
+        record.id = parse_guid(value) if isinstance(value, str) else None
+        if record.id is None:
+            message = (
+                f"{name}: {value!r:.80} is not a GUID; write one like "
+                "{0DE95AE4-41AB-4D01-9EB0-67441B7C2450}, or give this field another name."
+            )
+            record.problems = (Problem(Path(file) if file else None, lines.get(name), message),)
+    if "template" in names and isinstance(value := record.setting("Template"), str) and value.strip():
+        guid = parse_guid(value)
+        record.template = guid or value.strip()
+        record.template_name = None if guid else value.strip(" /").rpartition("/")[2]
     return record
 
 
@@ -127,11 +126,6 @@ def record_of(
 def _names_by_key(names: tuple[str, ...]) -> dict[str, str]:
     """Shared by all records that have the same field names."""
     return {field_key(name): name for name in reversed(names)}
-
-
-@lru_cache(maxsize=256)
-def _identifying(names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    return tuple((name, key) for name in names if (key := field_key(name)) in ("id", "template"))
 
 
 class PartlyReadFields(UserDict[str, Any]):

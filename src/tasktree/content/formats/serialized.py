@@ -45,7 +45,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class SerializedReader:
-    """One file being read. It keeps only the shared fields, the language's and its highest version's.
+    """One file being read. It keeps the shared fields, the language's and its highest version's, but no blob.
 
     With `later`, long values are left in the file, and that function reads them when they are asked for.
     """

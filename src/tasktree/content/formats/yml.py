@@ -4,22 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import IO
 
-from tasktree.content.formats.record import ReadLater, Record
 from tasktree.content.formats.serialized import SerializedReader, field_name
 
 _QUOTED = re.compile(r'"(.*)"\s*')
 _QUOTED_BEFORE_COMMENT = re.compile(r'\s*"((?:[^"\\]|\\.?)*+)"\s*(?:#.*)?')
 
 
-def read_yml(stream: IO[bytes], file: Path, language: str = "en", later: ReadLater | None = None) -> Record:
-    """Read one item from a seekable stream. Blobs are passed over, never held."""
-    return SerializedReader(stream, file, language, later).run(_parse)
-
-
-def _parse(reading: SerializedReader) -> None:
+def parse(reading: SerializedReader) -> None:
     in_header = True
     field_id = hint = ""
     is_blob = False
