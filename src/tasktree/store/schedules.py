@@ -123,9 +123,10 @@ def functions(tx: Transaction) -> set[str]:
 def add(
     tx: Transaction, new: Sequence[Identity], definitions: Mapping[str, Definition] | None = None
 ) -> None:
-    """`definitions` has, by series, those that are known already."""
+    """`definitions` has, by series, those that are known already. A status record is noted as the first change."""
     given, unknown = definitions or {}, (None,) * len(Definition._fields)
     _ADD.run_each(tx, [(*each[:_WITHOUT_DEFINITION], *given.get(each.series, unknown)) for each in new])
+    _NOTE.run_each(tx, [(each.series, tx.now, each.status_record) for each in new if each.status_record])
 
 
 def update(tx: Transaction, values: Mapping[str, Mapping[str, object]]) -> None:

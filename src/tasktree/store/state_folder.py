@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _SYSTEM_FOLDERS = {"/", "/home", "/Users", "/Volumes"}
-_SYSTEM_LINKS = re.compile(r"/(proc|dev)/.*|/var/(run|lock|tmp)")
+_SYSTEM_LINKS = re.compile(r"/(proc|dev(?!/shm/))/.*|/var/(run|lock|tmp)")
 _RELEASE_FOLDERS = {"releases", "release", "versions", "revisions", "deploys", "deployments"}
 _LOCK_PATIENCE = 10
 

@@ -40,6 +40,8 @@ from tasktree.text import reasons
 KEPT_JOBS = 10
 KEPT_OWED = 1000
 """For each task. Older runs that are owed are only counted."""
+KEPT_FOR_STEPS = 1000
+"""As many runs as `Catch up: all` makes up for."""
 _PRUNED = reasons.of(reasons.Code.PRUNED).dump()
 _DAY = 86400
 _HOLD = 7 * _DAY
@@ -238,7 +240,7 @@ def _old_jobs() -> Prepared:
         .where(newer.c.outcome == SUCCESS, newer.c.schedule.is_not(None), newer.c.series == jobs.c.series)
         .where(newer.c.due > jobs.c.due, newer.c.slot == jobs.c.slot, newer.c.overrides.is_(None)),
     )
-    is_spare &= jobs.c.series.not_in(_followed_by_invalid_steps())
+    is_spare &= jobs.c.id.not_in(_kept_for_invalid_steps())
     long_gone = exists().where(schedules.c.series == jobs.c.series, schedules.c.removed < cutoff)
     query = (
         select(jobs.c.id, jobs.c.ordinal)
@@ -252,8 +254,8 @@ def _old_jobs() -> Prepared:
     return Prepared(query, "cutoff", "after", "last")
 
 
-def _followed_by_invalid_steps() -> Select[str]:
-    """The series that an invalid step runs after. Their jobs are kept, since the step needs them to catch up."""
+def _kept_for_invalid_steps() -> Select[int]:
+    """The latest runs of each schedule that an invalid step runs after. The step needs them to catch up."""
     owner, step, before = schedules.alias("owner"), jobs.alias("step"), jobs.alias("before")
     its_jobs = select(step.c.id).where(
         step.c.ordinal.is_not(None),
@@ -261,9 +263,22 @@ def _followed_by_invalid_steps() -> Select[str]:
             select(owner.c.series).where(owner.c.status_record.startswith('{"status": "invalid"'))
         ),
     )
-    return select(before.c.series).where(
-        before.c.id.in_(select(links.c.upstream).where(links.c.job.in_(its_jobs)))
+    awaited = select(links.c.upstream).where(links.c.job.in_(its_jobs))
+    head, run = schedules.alias("head"), jobs.alias("run")
+    oldest_kept = (
+        select(run.c.ordinal)
+        .where(run.c.series == head.c.series, run.c.ordinal.is_not(None))
+        .where(run.c.source == Source.SCHEDULE.value)
+        .order_by(run.c.ordinal.desc())
+        .offset(KEPT_FOR_STEPS - 1)
+        .limit(1)
+        .scalar_subquery()
     )
+    followed = head.c.series.in_(select(before.c.series).where(before.c.id.in_(awaited)))
+    # Materialized, so that each schedule's oldest run is looked for once, and not once for each of its jobs.
+    heads = select(head.c.series, func.coalesce(oldest_kept, 0).label("oldest")).where(followed)
+    each, kept = heads.cte("heads").prefix_with("MATERIALIZED"), jobs.alias("kept")
+    return select(kept.c.id).where(kept.c.series == each.c.series, kept.c.ordinal >= each.c.oldest)
 
 
 def _forget_schedules(store: Store, cutoff: float) -> Iterator[None]:
