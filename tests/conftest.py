@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import signal
@@ -6,7 +7,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
+from tests import command_runner
 from tests.harness import TestSite
 from tests.postgres import postgres, postgres_url, store_template, store_url  # noqa: F401 (fixtures)
 
@@ -14,12 +17,24 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Hypothesis would parse all of our imported modules for constants to try. That takes each process seconds, and makes
+# a test's examples depend on the tests that ran before it.
+providers.is_local_module_file = lambda _: False
 
 # A shell starts a background command with Ctrl-C ignored, and the programs that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The tests' modules make millions of lasting objects, and searching those for garbage would only cost time.
 gc.set_threshold(50_000, 10, 10)
+
+
+def pytest_configure(config):
+    """With -n, the processes that run the tests inherit all this from the one that starts them."""
+    if hasattr(config, "workerinput"):
+        return
+    servers = contextlib.ExitStack()
+    servers.enter_context(command_runner.fork_servers())
+    config.add_cleanup(servers.close)
 
 
 @pytest.hookimpl(wrapper=True)

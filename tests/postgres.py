@@ -80,7 +80,9 @@ class PostgresServer:
     def new_database(self, template="template1"):
         """The URL of a copy of the template, which by default is empty."""
         name = f"site{next(self._numbers)}"
-        self.sql(self.url(), f"CREATE DATABASE {name} TEMPLATE {template}")
+        # From version 15 it would copy page by page, which takes twice as long.
+        how = "STRATEGY FILE_COPY" if int((self.folder / "data/PG_VERSION").read_text()) >= 15 else ""
+        self.sql(self.url(), f"CREATE DATABASE {name} TEMPLATE {template} {how}")
         return self.url(name)
 
     def sql(self, url, statement):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import textwrap
 
 import pytest
@@ -199,10 +200,17 @@ def test_a_daemon_belongs_to_the_job_that_started_it(site):
     wait_for(lambda: not any(is_running(note["daemon"]) for note in site.notes("daemon")))
 
 
-def test_memory_is_what_the_job_itself_holds(site):
+@pytest.fixture
+def file_on_disk():
+    """The site's folder may be in memory, where a file's pages do count as memory."""
+    with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:
+        yield file
+
+
+def test_memory_is_what_the_job_itself_holds(site, file_on_disk):
     site.config(preload=["site_code"])
-    with open(site.folder / "data", "wb") as file:
-        file.truncate(100 << 20)
+    file_on_disk.truncate(100 << 20)
+    (site.folder / "data").symlink_to(file_on_disk.name)
     site.code("""
         import mmap
         MODEL = b"x" * (100 << 20)
