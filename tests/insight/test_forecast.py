@@ -2,7 +2,9 @@
 
 import pytest
 
+from tasktree import JobManager
 from tasktree.site import insight
+from tasktree.site.tree import switching
 
 MONDAY = 1799020800  # 2027-01-04 00:00 UTC
 HOUR, DAY = 3600, 86400
@@ -92,3 +94,30 @@ def test_runs_that_would_begin_too_late_expire(site, simulate):
     found = insight.forecast(simulate(MONDAY + 60).site, 3.9 * HOUR, (MONDAY + 120, MONDAY + 3.5 * HOUR))
     assert [run.start for run in found.runs] == [None, None, MONDAY + 3.5 * HOUR]
     assert ("stopped", "Poll", "2 runs cancelled for not beginning within its Expires") in findings(found)
+
+
+def test_jobs_from_code_keep_to_their_tasks_concurrency_and_wait_while_it_is_disabled(site, simulate):
+    site.schedule("Resize", None, Concurrency=2)
+    site.schedule("Report", "@00:30", Async="true")
+    world = simulate(MONDAY, {"Resize": 600})
+    world.start()
+    with JobManager(site.config_file) as jobs:
+        jobs.start("Resize")
+        world.hear()
+        world.run_to(MONDAY + 900)
+        for _ in range(20):
+            jobs.start("Resize")
+    world.hear()
+
+    def starts(name):
+        return [run.start for run in insight.forecast(world.site, 3 * HOUR).runs if run.schedule.name == name]
+
+    assert starts("Resize") == [MONDAY + 900 + place // 2 * 600 for place in range(20)]
+    assert starts("Report") == [MONDAY + 1800]
+    assert findings(insight.forecast(world.site, 3 * HOUR)) == [
+        ("late", "Resize", "18 runs up to 1 hour 30 minutes late, waiting for a place within its Concurrency")
+    ]
+    switching.switch(world.site, "Resize", enabled=False, who="me", until=MONDAY + HOUR)
+    assert starts("Resize")[2:5] == [MONDAY + HOUR, MONDAY + HOUR, MONDAY + HOUR + 600]
+    switching.switch(world.site, "Resize", enabled=False, who="me")
+    assert starts("Resize") == [MONDAY + 900] * 2

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tasktree.forecast.delays import Delays
-from tasktree.forecast.runs import SimulatedRun
+from tasktree.forecast.queue_model import SimulatedRun
 from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.host import clock
 from tasktree.planner import CatchUp, SkipReason

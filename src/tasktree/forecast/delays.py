@@ -7,7 +7,7 @@ import heapq
 import math
 from collections.abc import Sequence
 
-from tasktree.forecast.runs import SimulatedRun
+from tasktree.forecast.queue_model import SimulatedRun
 from tasktree.forecast.simulation import Simulation
 from tasktree.planner import waits
 from tasktree.text.reasons import Code, Reason
@@ -31,13 +31,16 @@ class Delays:
         )
         self._runs = sorted(runs, key=lambda run: run.start)
         self._starts = [run.start for run in self._runs]
-        self._longest = max(map(_length, self._runs), default=0)
+        self._longest = max((run.end - run.start for run in self._runs), default=0)
         self._known: dict[tuple[float, int], list[waits.OtherRun]] = {}
 
     def main_cause(self, run: SimulatedRun, since: float | None = None) -> Reason:
         """What a late run waited for longest. With `since`, only the wait from then on counts."""
         assert run.start is not None
         since = run.wanted if since is None else since
+        if run.parked_until - since > run.start - run.parked_until:
+            return Reason(Code.TASK, {})
+        since = max(since, run.parked_until)
         waited, others = (since, run.start), self._beside(since, run.start)
         return waits.causes(run, run.server or "", waited, others, self._outages, run.unblocked)[0].reason
 
@@ -52,7 +55,3 @@ class Delays:
                 _BLOCK, overlapping, key=lambda run: run.end - max(run.start, since)
             )
         return self._known[since, edge] + self._runs[edge:last]
-
-
-def _length(run: waits.OtherRun) -> float:
-    return run.end - run.start

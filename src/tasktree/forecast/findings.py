@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import enum
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tasktree.forecast.deadlines import Miss, Misses
 from tasktree.forecast.delays import Delays
-from tasktree.forecast.runs import SimulatedRun
+from tasktree.forecast.queue_model import SimulatedRun
 from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.planner import SkipReason
 from tasktree.settings import Settings
@@ -62,8 +62,7 @@ class Finding(NamedTuple):
     """The longest wait, in seconds. For `deadline`, the most by which a run ends too late."""
 
 
-@dataclass(frozen=True, slots=True)
-class Forecast:
+class Forecast(NamedTuple):
     start: float
     until: float
     """Earlier than was asked for if it is `cut_short`."""
@@ -73,8 +72,6 @@ class Forecast:
     """In the order in which they are queued, those that are active now first."""
     skips: list[Skipped]
     findings: list[Finding]
-    durations: dict[str, float]
-    """By schedule key. One that is absent has never run, and is taken to need no time."""
     notes: list[str]
     """What a reader must know to judge it."""
     chain_ends: list[SimulatedRun]
@@ -90,10 +87,9 @@ def make(
     seconds: float,
     outage: tuple[int, int] | None,
     progress: Callable[[float], object] | None,
-    most_runs: int,
 ) -> Forecast:
     start = simulation.start
-    until = simulation.play(start + seconds, outage, most_runs, progress)
+    until = simulation.play(start + seconds, outage, MOST_RUNS, progress)
     cut_short = until < start + seconds
     model = Misses(simulation, until, outage)
     misses = list(model)
@@ -111,7 +107,7 @@ def make(
     if cut_short:
         busiest = _busiest(simulation)
         notes.append(
-            f"Cut short at {when(until, settings.time_zone)}, at the limit of {most_runs:,} occurrences"
+            f"Cut short at {when(until, settings.time_zone)}, at the limit of {MOST_RUNS:,} occurrences"
             f"{f'; {busiest} has the most' if busiest else ''}. Nothing later is shown."
         )
     if drained := sorted(simulation.drained & simulation.servers.keys()):
@@ -122,19 +118,8 @@ def make(
         notes.append(
             f"No duration is on record for {counted(len(unmeasured), 'schedule')}, so those runs count as instant."
         )
-    return Forecast(
-        start,
-        until,
-        cut_short,
-        outage,
-        simulation.runs,
-        simulation.skips,
-        findings,
-        simulation.durations,
-        notes,
-        _chain_ends(simulation),
-        misses,
-    )
+    runs, skips, chain_ends = simulation.runs, simulation.skips, _chain_ends(simulation)
+    return Forecast(start, until, cut_short, outage, runs, skips, findings, notes, chain_ends, misses)
 
 
 def _chain_ends(simulation: Simulation) -> list[SimulatedRun]:
@@ -149,11 +134,9 @@ def _chain_ends(simulation: Simulation) -> list[SimulatedRun]:
 
 
 def _busiest(simulation: Simulation) -> str | None:
-    counts: dict[str, int] = {}
-    for run in simulation.runs:
-        counts[run.schedule.name] = counts.get(run.schedule.name, 0) + 1
+    counts = Counter(run.schedule.name for run in simulation.runs)
     for skip in simulation.skips:
-        counts[skip.schedule.name] = counts.get(skip.schedule.name, 0) + skip.count
+        counts[skip.schedule.name] += skip.count
     return max(counts, key=counts.__getitem__, default=None)
 
 
@@ -236,5 +219,6 @@ def _cause(run: SimulatedRun, reason: Reason) -> str:
         Code.SYNC: f"behind the sync job {other}" if other else "behind other sync jobs",
         Code.WORKER: "waiting for a free worker"
         + (f", with {other} among the running jobs" if other else ""),
+        Code.TASK: "waiting for a place within its Concurrency",
         Code.NO_AGENT: "held back while no agent runs",
     }[reason.code]

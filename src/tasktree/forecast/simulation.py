@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 
 from tasktree.content.names import path_key
 from tasktree.forecast.durations import SAMPLE, UsualDurations
-from tasktree.forecast.queue_model import QueueModel
-from tasktree.forecast.runs import RunTemplate, SimulatedRun, SlotRuns
+from tasktree.forecast.queue_model import QueueModel, RunTemplate, SimulatedRun, SlotRuns
 from tasktree.forecast.step_model import StepModel
 from tasktree.planner import Cursor, Plan, Situation, Skip, SkipReason, Timing, plan
 from tasktree.planner.admission import Server
@@ -24,14 +23,16 @@ from tasktree.scheduling.job_templates import jobs_of
 from tasktree.scheduling.state.schedule_state import ScheduleState
 from tasktree.settings import Settings
 from tasktree.store import policy
-from tasktree.store.active import queue, queue_heads
+from tasktree.store.active import queue_heads
 from tasktree.store.database import Store, Transaction
 from tasktree.store.finished import history
+from tasktree.store.operating import trouble_queries
 from tasktree.store.records import JobRecord, Source, Stage
 from tasktree.store.servers import agents, drains
 from tasktree.store.servers.agents import AgentRole
 from tasktree.store.sql import counters
 from tasktree.tasks.schedule import Schedule
+from tasktree.text.reasons import Code
 
 _PROGRESS_EVERY = 5000
 _CHOSEN = SkipReason.HOLIDAY, SkipReason.DISABLED, SkipReason.NO_WORK
@@ -47,9 +48,9 @@ class Skipped:
     first: int
     last: int
     count: int
-    after_wait: bool = False
+    after_wait: bool
     """Whether they are a step's, and were skipped when their wait ended."""
-    has_deadline: bool = False
+    has_deadline: bool
     """Whether they have a `Finish by` that still applies. It does not on a holiday."""
 
 
@@ -97,7 +98,7 @@ class Simulation:
         tags = {server.name: server.tags for server in self.serving}
         rule_numbers: dict[tuple[Timing, Situation], int] = {}
         self._answers: dict[tuple[int, Cursor | None, bool, bool], Plan] = {}
-        active = queue.active(tx)
+        active = trouble_queries.active_that_take_time(tx)
         known = {job.series for job in active} | {each.series for each in states if each.series}
         usuals = (durations or UsualDurations()).of(tx, known)
         self._entries = []
@@ -130,14 +131,20 @@ class Simulation:
         self.last_steps = chains.keys() - {key for chain in chains.values() for _, key in chain.upstream}
         waiting = []
         self._numbers = itertools.count(counters.get(tx, "job") + 1)
-        named = {each.series: each.schedule for each in states}
+        tasks = {each.series: each for each in states}
         noted = queue_heads.with_arrears(tx, {job.series for job in active if job.schedule})
+        alive = {agent.id for agent in responsive}
         for job in active:
+            work = RunTemplate(job, tracks[job.series, job.slot], usuals.get(job.series, 0))
+            if task := tasks.get(job.series):
+                work.schedule = task.schedule
+                if job.options is not None:  # Code started it.
+                    work.most_at_once = task.schedule.most_at_once or math.inf
+                    if (held_until := _held_until(job, task)) == math.inf:
+                        continue
+                    job = job._replace(ready_at=max(job.ready_at, held_until))
             stored = noted[job.id][1] if job.id in noted else None
-            work = RunTemplate(
-                job, tracks[job.series, job.slot], usuals.get(job.series, 0), named.get(job.series)
-            )
-            run = self._take_over(job, work, stored, held=any(agent.id == job.agent for agent in responsive))
+            run = self._take_over(job, work, stored, held=job.agent in alive)
             self._steps.runs[job.id] = run
             waiting += [(job, run)] if job.stage == Stage.UPSTREAM else []
         self._steps.take_over(tx, waiting)
@@ -155,27 +162,6 @@ class Simulation:
 
         With `only_deadlines`, it stops once the runs have ended that have a deadline and were due at the start.
         """
-        reached = self._play(until, outage, most, progress, only_deadlines)
-        if skipped := self._steps.skipped:
-            self.runs = [run for run in self.runs if run not in skipped]
-        return reached
-
-    def why_it_never_starts(self, run: SimulatedRun) -> str:
-        able = sorted(server.name for server in self.servers.values() if server.serves(run))
-        if not able:
-            return f"waiting for the server {run.pinned}, where no agent runs"
-        if self.drained.issuperset(able):
-            return f"waiting for {' or '.join(able)}, which {'are' if able[1:] else 'is'} drained"
-        return "still queued when the period ends"
-
-    def _play(
-        self,
-        until: float,
-        outage: tuple[int, int] | None,
-        most: int,
-        progress: Callable[[float], object] | None,
-        only_deadlines: bool,
-    ) -> float:
         awaited: list[SimulatedRun] | None = None
         planned = [place for place, entry in enumerate(self._entries) if not entry.schedule.follows]
         model, now, steps = self.queue, self.start, 0
@@ -183,7 +169,7 @@ class Simulation:
         agenda = [(now, place) for place in planned]
         while (now := max(now, min(agenda[0][0] if agenda else math.inf, model.next_event(), down))) < until:
             if steps >= most:
-                return now
+                break
             model.advance(now)
             self._steps.settle(now)
             if now >= down:
@@ -210,8 +196,17 @@ class Simulation:
                 while awaited and self._is_over(awaited[-1]):
                     awaited.pop()
                 if not awaited:
-                    return now
-        return until
+                    break
+        self.runs = [run for run in self.runs if run not in self._steps.skipped]
+        return min(now, until)
+
+    def why_it_never_starts(self, run: SimulatedRun) -> str:
+        able = sorted(server.name for server in self.servers.values() if server.serves(run))
+        if not able:
+            return f"waiting for the server {run.pinned}, where no agent runs"
+        if self.drained.issuperset(able):
+            return f"waiting for {' or '.join(able)}, which {'are' if able[1:] else 'is'} drained"
+        return "still queued when the period ends"
 
     def _is_over(self, run: SimulatedRun) -> bool:
         return run in self._steps.skipped or (run.stage is None and bool(run.end or run.stopped))
@@ -337,8 +332,8 @@ class Simulation:
     def _skip(self, work: RunTemplate, skip: Skip, after_wait: bool = False, is_chosen: bool = False) -> None:
         assert work.schedule
         skip_range = self._open.get(work)
-        has_deadline = bool(work.schedule.finish_by) and not (is_chosen or skip.reason in _CHOSEN)
-        is_alike = skip_range and (skip_range.reason, skip_range.has_deadline) == (skip.reason, has_deadline)
+        timed = bool(work.schedule.finish_by) and not (is_chosen or skip.reason in _CHOSEN)
+        is_alike = skip_range and (skip_range.reason, skip_range.has_deadline) == (skip.reason, timed)
         if skip_range and is_alike and not (after_wait or skip_range.after_wait):
             skip_range.last, skip_range.count = skip.last, skip_range.count + skip.count
         else:
@@ -350,9 +345,20 @@ class Simulation:
                 skip.last,
                 skip.count,
                 after_wait,
-                has_deadline,
+                timed,
             )
             self.skips.append(self._open[work])
+
+
+def _held_until(job: JobRecord, task: ScheduleState) -> float:
+    """Until when a job from code waits because its task is disabled or invalid, as `from_code.intake` decides."""
+    if job.stage not in (Stage.PARKED, Stage.DELAYED):
+        return 0
+    if task.schedule.error:
+        return math.inf
+    if task.situation.enabled or job.code is Code.RETRY_BY_HAND:
+        return 0
+    return task.situation.disabled_until or math.inf
 
 
 def _usual_sharing(tx: Transaction, schedule: Schedule, series: str | None) -> int:

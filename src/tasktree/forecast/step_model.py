@@ -6,8 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from tasktree.forecast.queue_model import QueueModel
-from tasktree.forecast.runs import RunTemplate, SimulatedRun
+from tasktree.forecast.queue_model import QueueModel, RunTemplate, SimulatedRun
 from tasktree.planner import CatchUp, Cursor, Overlap, Skip, SkipReason, steps
 from tasktree.planner.overlap import Arrears
 from tasktree.planner.steps import UpstreamHistory, UpstreamRecord

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 
 class Site:
-    def __init__(self, config: Path | Settings | None = None) -> None:
+    def __init__(self, config: Path | Settings | None = None, store: Store | None = None) -> None:
         self.settings = config if isinstance(config, Settings) else load_settings(config)
-        self._store: Store | None = None
+        self._store = store
         self._made = False
         self.deadlines: DeadlineWatch | None = None
         """Set by a server that keeps running, to limit what looking for trouble costs it."""

@@ -121,9 +121,7 @@ def forecast(
         )
     invalid = [schedule for schedule in present.values() if schedule.error]
     with collector_paused():
-        found = forecasting.make(
-            simulation, settings, invalid, seconds, outage, progress, forecasting.MOST_RUNS
-        )
+        found = forecasting.make(simulation, settings, invalid, seconds, outage, progress)
     if arriving := sum(each.on_arrival and each.enabled and not each.error for each in present.values()):
         found.notes.append(
             f"Not foreseen: the jobs of {counted(arriving, 'schedule')} that start as work items arrive."

@@ -93,9 +93,8 @@ def _since(tx: Transaction, mark: ReadPosition) -> tuple[list[SavedRow], ReadPos
     snapshot, own = found[0][:2]
     _, following, others = snapshot.split(":")
     still_open = [int(each) for each in (*others.split(","), own) if each and int(each) < int(following)]
-    return [SavedRow._make(row[2:]) for row in found if row[2]], ReadPosition(
-        int(following), still_open, tx.now
-    )
+    changed = [SavedRow._make(row[2:]) for row in found if row[2]]
+    return changed, ReadPosition(int(following), still_open, tx.now)
 
 
 def at_places(tx: Transaction, places: Sequence[str]) -> list[SavedRow]:
@@ -127,16 +126,8 @@ def save(store: Store, row: SavedRow, timing: str, token: str | None, age: float
 
     `timing` is a digest of the fields that say when it runs. They apply from `age` seconds ago, when the call began.
     """
-    values = (
-        row.place,
-        row.path,
-        row.place.rpartition("/")[2],
-        row.fields,
-        timing,
-        token,
-        Now(-age),
-        Now(-age),
-    )
+    name = row.place.rpartition("/")[2]
+    values = row.place, row.path, name, row.fields, timing, token, Now(-age), Now(-age)
     return bool(store.send([BoundStatement(_upsert(store.is_farm), values)], is_news=any)[0])
 
 

@@ -15,6 +15,7 @@ from tasktree.host import clock
 from tasktree.notify import messages
 from tasktree.notify.messages import ChannelAndPayload, Notification
 from tasktree.settings import Settings
+from tasktree.settings.policies import OCCASIONS
 from tasktree.store import schedules
 from tasktree.store.active import claims
 from tasktree.store.database import Transaction
@@ -37,6 +38,7 @@ _BETWEEN_BACKLOGS = 3600
 """The same for a task whose jobs from code are late."""
 _FROM_CODE = "from code"
 _ENDED_BY_JOBS = TroubleKind.FAILING, TroubleKind.LATE, UNSTEADY
+_FAILURES = TroubleKind.FAILING, TroubleKind.INVALID, TroubleKind.OVERDUE
 _TITLES = {
     TroubleKind.STORE: "The store needs attention",
     TroubleKind.TREES_DIFFER: "Agents have different sites",
@@ -53,18 +55,6 @@ _TITLES = {
 }
 Audience = dict[str, Sequence[str]]
 """`notify` and `notify_on`, as far as a schedule's own file has them."""
-
-_OCCASIONS = {
-    kind: kind.value
-    for kind in (
-        TroubleKind.INVALID,
-        TroubleKind.OVERDUE,
-        TroubleKind.AT_RISK,
-        TroubleKind.STUCK,
-        TroubleKind.LATE,
-        TroubleKind.OWED,
-    )
-}
 
 
 class _Notice(NamedTuple):
@@ -177,27 +167,15 @@ class Announcement:
 
     def _entries(self) -> Iterator[ChannelAndPayload]:
         for (kind, recipients), notices in self._notices.items():
-            level = (
-                "failure"
-                if kind in (TroubleKind.FAILING, TroubleKind.INVALID, TroubleKind.OVERDUE)
-                else "warning"
-            )
+            level = "failure" if kind in _FAILURES else "warning"
             if len(notices) > _MOST_SINGLE_MESSAGES:
-                to_send = [Notification(level, *_together(kind, notices))]
+                to_send = [_together(level, kind, notices)]
             else:
-                to_send = [
-                    self._with_job(Notification(level, *_alone(each)), each.trouble) for each in notices
-                ]
+                to_send = [_alone(self._tx, level, each) for each in notices]
             failing = {each.trouble.slot for each in notices} if kind is TroubleKind.UNDELIVERED else set()
             for message in to_send:
                 entries = messages.to_site(self._settings, recipients, message)
                 yield from (entry for entry in entries if entry[0] not in failing)
-
-    def _with_job(self, message: Notification, trouble: Trouble) -> Notification:
-        job = trouble.job_id
-        return (
-            message if job is None else message._replace(job=job, output=messages.last_output(self._tx, job))
-        )
 
 
 def _key_of(trouble: Trouble) -> Key:
@@ -222,11 +200,11 @@ def _begins_an_alarm(trouble: Trouble, recipients: tuple[str, ...]) -> bool:
     return True
 
 
-def _alone(notice: _Notice) -> tuple[str, str]:
+def _alone(tx: Transaction, level: str, notice: _Notice) -> Notification:
     trouble, job = notice.trouble, notice.trouble.active_job
     name = trouble.schedule.title if trouble.schedule else trouble.name or (job and job.name) or "The site"
     name = trouble.name if trouble.slot.startswith(SAVED) else name
-    title = _TITLES[trouble.kind].format(name=name)
+    title = _TITLES[trouble.kind].format(name=name) + (" (reminder)" if notice.is_reminder else "")
     facts = {
         "Schedule": trouble.schedule and trouble.schedule.path,
         "Since": trouble.since and clock.iso(int(trouble.since)),
@@ -236,15 +214,17 @@ def _alone(notice: _Notice) -> tuple[str, str]:
         "Log": job and job.started and f"tasktree logs {job.handle}",
     }
     lines = [trouble.message, "", *(f"{name}: {value}" for name, value in facts.items() if value)]
-    return title + (" (reminder)" if notice.is_reminder else ""), "\n".join(lines).rstrip()
+    message = Notification(level, title, "\n".join(lines).rstrip(), trouble.job_id)
+    return message._replace(output=messages.last_output(tx, trouble.job_id)) if trouble.job_id else message
 
 
-def _together(kind: TroubleKind, notices: Sequence[_Notice]) -> tuple[str, str]:
-    """The title and text of one message for many schedules, as when one broken command affects thousands."""
+def _together(level: str, kind: TroubleKind, notices: Sequence[_Notice]) -> Notification:
+    """One message for many schedules, as when one broken command affects thousands."""
     lines = [each.trouble.message for each in notices[:_MOST_LINES]]
     title = f"{len(notices):,} {'schedules are' if notices[0].trouble.series else 'times'} {kind.replace('_', ' ')}"
     reminder = " (reminder)" if all(each.is_reminder for each in notices) else ""
-    return title + reminder, "\n".join([*lines, "", "`tasktree status` shows all that needs attention."])
+    lines += "", "`tasktree status` shows all that needs attention."
+    return Notification(level, title + reminder, "\n".join(lines))
 
 
 def _last_named(tx: Transaction, found: Sequence[Trouble]) -> dict[str, Audience]:
@@ -260,7 +240,7 @@ def _audience_of(
 
     Trouble of the whole site, and that of jobs from code, goes to the `Notify` of `defaults`.
     """
-    schedule, occasion = trouble.schedule, _OCCASIONS.get(trouble.kind, "failure")
+    schedule, occasion = trouble.schedule, trouble.kind.value if trouble.kind in OCCASIONS else "failure"
     if schedule and trouble.kind is TroubleKind.INVALID:
         # Ignore an empty `Notify`: a misspelling of that field may be what made the file invalid.
         own = own_audience(schedule) if is_readable(schedule) else {}

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tasktree.forecast.deadlines import Misses, time_words
 from tasktree.forecast.durations import UsualDurations
-from tasktree.forecast.runs import SimulatedRun
+from tasktree.forecast.queue_model import SimulatedRun
 from tasktree.forecast.simulation import Simulation
 from tasktree.host import clock
 from tasktree.planner import outlook
@@ -100,17 +100,14 @@ class DeadlineWatch:
         """For each schedule, at most one entry of each kind."""
         if not index.with_deadline:
             return []
-        return self._entries.result(lambda: self._find(store, tx, settings, index.snapshot(), up))
+        return self._entries.result(lambda: self._find(store, tx, settings, index, up))
 
     def _find(
-        self,
-        store: Store,
-        tx: Transaction,
-        settings: Settings,
-        present: dict[str, Schedule],
-        up: Availability,
+        self, store: Store, tx: Transaction, settings: Settings, index: ScheduleIndex, up: Availability
     ) -> list[Trouble]:
-        states = {each.schedule.key: each for each in states_of(store, tx, _concerned(present), present)}
+        present = index.snapshot()
+        concerned = _with_upstream([each for each in present.values() if each.finish_by], present)
+        states = {each.schedule.key: each for each in states_of(store, tx, concerned, present)}
         runs = [
             run
             for run in _open_runs(tx, states, planning=settings.frequency > 0)
@@ -127,11 +124,6 @@ class DeadlineWatch:
         for run in sorted(runs, key=lambda run: run.due):
             by_key.setdefault(run.state.schedule.key, []).append(run)
         return [entry for own in by_key.values() for entry in _entries(tx, own, states, expected)]
-
-
-def _concerned(present: Mapping[str, Schedule]) -> list[Schedule]:
-    """The schedules that have a deadline, and all that they run after."""
-    return _with_upstream([each for each in present.values() if each.finish_by], present)
 
 
 def _with_upstream(some: Iterable[Schedule], present: Mapping[str, Schedule]) -> list[Schedule]:
@@ -159,12 +151,9 @@ def _open_runs(tx: Transaction, states: Mapping[str, ScheduleState], *, planning
             situations = [states[each.key].situation.at(tx.now) for each in chain]
             if all(each.enabled and each.has_work for each in situations):
                 invalid = next((f"{each.title} is invalid" for each in chain if each.error), None)
-                yield _unplanned(state, due, invalid)
-
-
-def _unplanned(state: ScheduleState, due: int, obstacle: str | None) -> _OpenRun:
-    assert state.schedule.finish_by
-    return _OpenRun(state, due, state.schedule.finish_by.after(due, state.schedule.zone), None, obstacle)
+                assert state.schedule.finish_by
+                deadline = state.schedule.finish_by.after(due, state.schedule.zone)
+                yield _OpenRun(state, due, deadline, None, invalid)
 
 
 def _expected(
@@ -175,9 +164,8 @@ def _expected(
     until: float,
     durations: UsualDurations,
 ) -> _Expected:
-    simulation = Simulation(
-        store, tx, settings, states_of(store, tx, [*present.values()], present), durations
-    )
+    states = states_of(store, tx, [*present.values()], present)
+    simulation = Simulation(store, tx, settings, states, durations)
     misses = Misses(simulation, simulation.play(until, None, _MOST_RUNS, None, only_deadlines=True))
     found: _Expected = {}
     for miss in misses:
@@ -291,15 +279,5 @@ def _entry(
 ) -> Trouble:
     schedule, series, *_ = run.state
     job_id, slot = run.job and run.job.id, "" if series else schedule.key
-    return Trouble(
-        kind,
-        message,
-        since,
-        schedule,
-        job_id,
-        series or "",
-        slot,
-        name=schedule.title,
-        deadline=run.deadline,
-        to_retry=to_retry,
-    )
+    entry = Trouble(kind, message, since, schedule, job_id, series or "", slot)
+    return entry._replace(name=schedule.title, deadline=run.deadline, to_retry=to_retry)

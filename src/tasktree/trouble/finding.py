@@ -176,20 +176,19 @@ def _invalid_saved(
 def _of_work_items(tx: Transaction, index: ScheduleIndex, turned: Switches) -> Iterator[Trouble]:
     for name, (waiting, set_aside) in trouble_queries.oldest_work_items(tx).items():
         consumers = list(index.consumers.get(name, {}).values())
+        schedule = consumers[0] if consumers else None
         if set_aside:
             count = trouble_queries.count_work_items(tx, name, set_aside=True)
             message = (
                 f"{_items(count, name)} {'was' if count == 1 else 'were'} set aside after failing; "
                 f"see `tasktree queue list`, then `queue retry` or `queue drop`. The oldest: {set_aside.error}"
             )
-            schedule = consumers[0] if consumers else None
             yield Trouble(
                 TroubleKind.SET_ASIDE, message, set_aside.added, schedule, slot=name, work_item_type=name
             )
         obstacles = [index.why_never_runs(tx, each, turned) for each in consumers] if waiting else []
         if waiting and all(obstacles):
             count = trouble_queries.count_work_items(tx, name, set_aside=False)
-            schedule = consumers[0] if consumers else None
             cause = (
                 f"{schedule.name}, which takes that type, {obstacles[0]}"
                 if schedule

@@ -1,23 +1,28 @@
-"""The trouble that jobs make: `stuck` and `late`, and with `owed.find`, `failing` and `owed`."""
+"""The trouble that jobs make: `stuck` and `late` while they are active, and then `failing` or `owed`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from operator import attrgetter
 
 from tasktree.scheduling.availability import Availability
+from tasktree.scheduling.endings import judging
 from tasktree.scheduling.state import identity
 from tasktree.settings import Settings
+from tasktree.store.active import links
 from tasktree.store.database import Store, Transaction
+from tasktree.store.finished import verdicts
+from tasktree.store.finished.verdicts import TYPE_TASK, Judgement, OwedGroup, Verdict
 from tasktree.store.operating import trouble_queries
 from tasktree.store.operating.switches import Switches
-from tasktree.store.records import SERVER_SLOT, JobRecord, Source, Stage
+from tasktree.store.records import SERVER_SLOT, JobRecord, Outcome, Source, Stage
 from tasktree.store.servers import agents
 from tasktree.tasks.schedule import Lock, Schedule
 from tasktree.text import reasons
-from tasktree.text.timewords import lasting
-from tasktree.trouble import owed
+from tasktree.text.timewords import counted, lasting
 from tasktree.trouble.model import Trouble, TroubleKind
-from tasktree.trouble.schedules import ScheduleIndex
+from tasktree.trouble.schedules import ScheduleIndex, is_on
 
 _STUCK_AT_LEAST = 600
 _STUCK_WITHOUT_HISTORY = 3600
@@ -38,7 +43,7 @@ def find(
     late = _late_jobs(tx, tx.now - settings.late_after, state.held)
     schedules = index.by_series(tx, [job.series for job in running + late if job.schedule])
     yield from _stuck(tx, running, schedules)
-    yield from owed.find(tx, index, turned, lambda schedule, slot: has_slot(schedule, slot, settings, state))
+    yield from _owing(tx, settings, index, state, turned)
     one_of_many = {job.handle for job in state.held if _is_one_of_many(job)}
     for job in late:
         obstacle = state.obstacle(job) if _is_one_of_many(job) else None
@@ -127,3 +132,122 @@ def _name(job: JobRecord, schedules: Mapping[str, Schedule]) -> str:
     schedule = schedules.get(job.series)
     name = schedule.label if schedule and schedule.saved else job.name
     return f"{name} ({job.slot})" if job.slot else name
+
+
+def _owing(
+    tx: Transaction, settings: Settings, index: ScheduleIndex, state: Availability, turned: Switches
+) -> Iterator[Trouble]:
+    """An entry for each task that owes runs, unless it is disabled or removed: `failing` if its latest run failed."""
+    groups = verdicts.owed_groups(tx)
+    series = {group.task for group in groups if not group.task.startswith(TYPE_TASK)}
+    schedules = {
+        name: each for name, each in index.by_series(tx, series).items() if is_on(each, name, turned)
+    }
+    by_task: dict[str, list[OwedGroup]] = {}
+    for group in groups:
+        if group.task not in series or group.task in schedules:
+            by_task.setdefault(group.task, []).append(group)
+    gone = {
+        (task, group.slot)
+        for task, schedule in schedules.items()
+        for group in by_task[task]
+        if not has_slot(schedule, group.slot, settings, state)
+    }
+    skips = _skips(tx, by_task)
+    pending = dict.fromkeys(by_task, 0)
+    owed_skips = []
+    for job, verdict in zip(skips, verdicts.of(tx, skips), strict=True):
+        if verdict is Verdict.OWED:
+            owed_skips.append(job)
+        else:
+            pending[job.series] += job.skips or 1
+    counts = {task: sum(group.runs for group in own) - pending[task] for task, own in by_task.items()}
+    owing = {task: each for task, each in schedules.items() if counts.get(task)}
+    listed = _without_listed_cause(tx, index, turned, owing, owed_skips)
+    latest = {job.series: job.id for job in sorted(listed, key=attrgetter("id"))}
+    for task, own in by_task.items():
+        if failures := [group for group in own if group.outcome != Outcome.SKIPPED]:
+            failing = [each for each in failures if each.judgement == Judgement.FAILING]
+            failing = [each for each in failing if (task, each.slot) not in gone]
+            latest[task] = max(each.latest for each in failing or failures)
+    records = links.records(tx, latest.values())
+    for task, job_id in latest.items():
+        absent = {group.slot for group in by_task[task] if (task, group.slot) in gone}
+        yield _owed_entry(task, schedules.get(task), by_task[task], counts[task], records[job_id], absent)
+
+
+def _skips(tx: Transaction, by_task: Mapping[str, Sequence[OwedGroup]]) -> list[JobRecord]:
+    sizes = {
+        task: sum(group.records for group in own if group.outcome == Outcome.SKIPPED)
+        for task, own in by_task.items()
+    }
+    found = verdicts.owed_skips(
+        tx, [task for task, size in sizes.items() if 0 < size <= verdicts.MOST_SKIPS_READ]
+    )
+    for task, size in sizes.items():
+        if size > verdicts.MOST_SKIPS_READ:
+            found += verdicts.latest_owed_skips(tx, task, verdicts.MOST_SKIPS_READ)
+    # Set `series` to the task: a record that counts pruned jobs from code still has one job's series.
+    return [job._replace(series=verdicts.task_of(job)) for job in found]
+
+
+def _without_listed_cause(
+    tx: Transaction,
+    index: ScheduleIndex,
+    turned: Switches,
+    owing: Mapping[str, Schedule],
+    skips: Collection[JobRecord],
+) -> Iterator[JobRecord]:
+    """The skips, without those of steps whose upstream cause has an entry of its own in the list of trouble."""
+    causes = list(links.records(tx, filter(None, map(judging.skipped_for, skips))).values())
+    in_list = {
+        job.id
+        for job, verdict in zip(causes, verdicts.of(tx, causes), strict=True)
+        if verdict is Verdict.PENDING or (verdict is Verdict.OWED and job.series in owing)
+    }
+    invalid = {each.key for each, _ in index.enabled(tx, index.invalid.values(), turned)} if skips else set()
+    troubled = invalid | {each.key for each in owing.values()}
+    for job in skips:
+        step = owing.get(job.series)
+        if step is None or step.chain is None or job.code is not reasons.Code.UPSTREAM:
+            yield job
+        elif cause := judging.skipped_for(job):
+            if cause not in in_list:
+                yield job
+        elif troubled.isdisjoint(key for _, key in step.chain.upstream) and invalid.isdisjoint(step.heads):
+            yield job
+
+
+def _owed_entry(
+    task: str,
+    schedule: Schedule | None,
+    groups: Sequence[OwedGroup],
+    count: int,
+    job: JobRecord,
+    gone: Collection[str],
+) -> Trouble:
+    """One task's entry. `gone` has the slots on which it can no longer run, where a failure is only `owed`."""
+    name = schedule.title if schedule else task.removeprefix(TYPE_TASK)
+    slots = ", ".join(sorted({group.slot for group in groups if group.slot}))
+    label = schedule.label if schedule else name
+    subject = f"{label} ({slots})" if slots else label
+    cause = (job.reason or str(job.outcome)).rstrip(".")
+    typed = shlex.quote(schedule.typed_name if schedule else name)
+    remedy = f"`tasktree retry {typed}` makes up for it, and `tasktree dismiss {typed}` lets it go."
+    if all(group.slot in gone for group in groups):
+        remedy = f"it cannot run there any more, and `tasktree dismiss {typed}` lets it go."
+    log = f"See `tasktree logs {job.handle}`."
+    is_failing = job.judgement == Judgement.FAILING and job.slot not in gone
+    if is_failing and count == 1:
+        message = f"{subject} failed: {cause}. {log}"
+    elif is_failing:
+        message = f"{subject} failed: {cause}. {log} It owes {count:,} runs; {remedy}"
+    else:
+        which = "It" if count == 1 else "The latest"
+        what = f"did not run: {cause}." if job.outcome == Outcome.SKIPPED else f"failed: {cause}. {log}"
+        if job.outcome == Outcome.CANCELLED:
+            what = f"was cancelled: {cause}."
+        message = f"{subject} owes {counted(count, 'run')}. {which} {what.rstrip('.')}; {remedy}"
+    kind = TroubleKind.FAILING if is_failing else TroubleKind.OWED
+    since = min(group.since for group in groups)
+    return Trouble(kind, message, since, schedule, job.id, task, name=name, count=count)

@@ -22,16 +22,11 @@ from tasktree.tasks.schedule import Schedule
 class ScheduleIndex:
     """One thread may update it while another reads."""
 
-    def __init__(
-        self,
-        schedules: Iterable[Schedule] = (),
-        unreadable: Mapping[str, Problem] | None = None,
-        settings: Settings | None = None,
-    ) -> None:
+    def __init__(self, schedules: Iterable[Schedule], settings: Settings | None = None) -> None:
         """With `settings`, it also knows the functions that code has started as tasks."""
         self._settings = settings
         self._updating = threading.Lock()
-        self.unreadable = unreadable
+        self.unreadable: Mapping[str, Problem] = {}
         """See `Catalog.unreadable`."""
         self.by_key: dict[str, Schedule] = {}
         self.invalid: dict[str, Schedule] = {}
@@ -42,25 +37,22 @@ class ScheduleIndex:
 
     def update(self, changed: Iterable[Schedule], removed: Iterable[str]) -> None:
         with self._updating:
-            self._update(changed, removed)
+            for key in removed:
+                self._remove(key)
+            for schedule in changed:
+                self._remove(schedule.key)
+                self.by_key[schedule.key] = schedule
+                if schedule.error:
+                    self.invalid[schedule.key] = schedule
+                if schedule.finish_by:
+                    self.with_deadline.add(schedule.key)
+                if schedule.work_item_type:
+                    self.consumers.setdefault(type_key(schedule.work_item_type), {})[schedule.key] = schedule
 
     def snapshot(self) -> dict[str, Schedule]:
         """A copy of `by_key` from between two updates, in which no chain lacks a step."""
         with self._updating:
             return dict(self.by_key)
-
-    def _update(self, changed: Iterable[Schedule], removed: Iterable[str]) -> None:
-        for key in removed:
-            self._remove(key)
-        for schedule in changed:
-            self._remove(schedule.key)
-            self.by_key[schedule.key] = schedule
-            if schedule.error:
-                self.invalid[schedule.key] = schedule
-            if schedule.finish_by:
-                self.with_deadline.add(schedule.key)
-            if schedule.work_item_type:
-                self.consumers.setdefault(type_key(schedule.work_item_type), {})[schedule.key] = schedule
 
     def by_series(self, tx: Transaction, series: Iterable[str]) -> dict[str, Schedule]:
         """The schedule of each series. Those whose files are gone are left out."""

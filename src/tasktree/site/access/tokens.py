@@ -55,7 +55,7 @@ def create(
         if expires is not None and expires <= tx.now:
             moment = when(expires, site.settings.time_zone)
             raise TasktreeError(f"{moment} has passed; give --expires a time to come, such as 'in 90d'.")
-        if any(each.name.lower() == name.lower() for each in logins.all_tokens(tx)):
+        if any(each.name.lower() == name.lower() for each in logins.tokens_by_digest(tx).values()):
             raise TasktreeError(f"There is already a token {name}; revoke it first, or choose another name.")
         token = TokenRecord(name, role.value, tuple(each.strip() for each in only), tx.now, who, expires)
         logins.add_token(tx, digest(secret), token)
@@ -66,12 +66,12 @@ def create(
 
 def listing(site: Site) -> list[TokenRecord]:
     with site.store.read() as tx:
-        return logins.all_tokens(tx)
+        return list(logins.tokens_by_digest(tx).values())
 
 
 def revoke(site: Site, name: str, who: str) -> TokenRecord:
     with site.writable_store().write() as tx:
-        known = {each.name.lower(): each for each in logins.all_tokens(tx)}
+        known = {each.name.lower(): each for each in logins.tokens_by_digest(tx).values()}
         if (token := known.get(name.lower())) is None:
             advice = suggestion(name, [each.name for each in known.values()])
             raise TasktreeError(

@@ -38,10 +38,8 @@ def scores(tx: Transaction, series: Collection[str], period: Period) -> dict[str
     for (name, _), own in by_slot.items():
         successes = _Successes(own)
         for job in own:
-            is_waived = job.outcome not in (None, Outcome.SUCCEEDED) and job.judgement in (
-                None,
-                Judgement.WAIVED,
-            )
+            has_ended_undone = job.outcome not in (None, Outcome.SUCCEEDED)
+            is_waived = has_ended_undone and job.judgement in (None, Judgement.WAIVED)
             if not is_waived and deadline_of(job) is not None:
                 met, missed = _score(job, period, successes.made_good_at(job), tx.now)
                 found[name] = DeadlineScore(found[name].met + met, found[name].missed + missed)

@@ -133,11 +133,10 @@ class _Requeueing:
         self.queued |= dict.fromkeys(behind)
 
     def _renewed(self, job: JobRecord, schedule: Schedule) -> tuple[JobRecord, str]:
-        # The job as its schedule would make it now, and its spec. With `Concurrency` it waits for the running jobs.
+        """The job as its schedule would make it now, and its spec. With `Concurrency` it waits for the running jobs."""
         serial = schedule.timing.overlap != "allow" or job.source == Source.BACKFILL
-        return revised(job, schedule, self._site.settings)._replace(serial=serial), self._spec_of(
-            schedule.key
-        )
+        new = revised(job, schedule, self._site.settings)._replace(serial=serial)
+        return new, self._spec_of(schedule.key)
 
     def _spec(self, key: str) -> str:
         catalog = self._site.catalog
@@ -158,11 +157,8 @@ class _Requeueing:
         if step.series not in self._steps:
             self._steps |= report.tasks(self._site, tx, [step.series])
         task = self._steps[step.series]
-        if (
-            task.state
-            or not task.schedule
-            or (step.judgement == Judgement.COVERED and not self._plan.everything)
-        ):
+        is_covered = step.judgement == Judgement.COVERED and not self._plan.everything
+        if task.state or not task.schedule or is_covered:
             return None
         return self._renewed(step, task.schedule)
 
@@ -188,10 +184,7 @@ def _is_unchanged(planned: JobRecord, now: dict[int, JobRecord]) -> bool:
     job = now.get(planned.id)
     if job is None or job.stage is not None:
         return False
-    is_settled = job.judgement != planned.judgement and job.judgement in (
-        Judgement.DISMISSED,
-        Judgement.WAIVED,
-    )
+    is_settled = job.judgement in {Judgement.DISMISSED, Judgement.WAIVED} - {planned.judgement}
     return (job.ordinal, job.skips) == (planned.ordinal, planned.skips) and not is_settled
 
 

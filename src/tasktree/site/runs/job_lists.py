@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tasktree.host import clock
 from tasktree.site.core import Site
 from tasktree.site.runs import jobs
-from tasktree.site.runs.jobs import JobRow
+from tasktree.site.runs.jobs import JobRow, outcomes_named
 from tasktree.site.search import Search
 from tasktree.site.tree.schedules import ScheduleRow
 from tasktree.store.active import links
@@ -18,10 +18,10 @@ from tasktree.store.database import Transaction
 from tasktree.store.finished import verdicts
 from tasktree.store.operating import browsing
 from tasktree.store.operating.browsing import JobFilter, PastOutcome, Searchable
-from tasktree.store.records import FAILURES, Outcome, id_of
+from tasktree.store.records import Outcome, id_of
 from tasktree.text import reasons
 
-__all__ = ["JobFilter"]
+__all__ = ["JobFilter", "outcomes_named"]
 
 OUTCOMES = ("failures", *(outcome.value for outcome in Outcome))
 _REMEMBERED_TEXTS = 20_000
@@ -47,11 +47,6 @@ class RecentRuns(NamedTuple):
     """Oldest first."""
     owed: Collection[int] = ()
     """The ids of the owed ones."""
-
-
-def outcomes_named(name: str) -> list[str]:
-    """The outcomes that a name in OUTCOMES stands for. An empty name gives none, which a filter takes for all."""
-    return [each.value for each in FAILURES] if name == "failures" else [name] if name else []
 
 
 def matcher(site: Site, typed: str) -> Callable[[Searchable], bool] | None:

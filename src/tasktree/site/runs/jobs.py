@@ -134,12 +134,16 @@ def finished(
 ) -> list[JobRow]:
     """Newest first. `name` is a schedule's, even one that is gone, or a one-off job's.
 
-    `outcome` is one, or "failures". `since` is the earliest end.
+    `since` is the earliest end.
     """
-    outcomes = FAILURES if outcome == "failures" else [Outcome(outcome)] if outcome else ()
     series = None if name is None else series_named(site, name)
     with site.store.read() as tx:
-        return rows_of(site.store, tx, history.finished(tx, series, limit, outcomes, since))
+        return rows_of(site.store, tx, history.finished(tx, series, limit, outcomes_named(outcome), since))
+
+
+def outcomes_named(name: str | None) -> list[Outcome]:
+    """The outcomes that "failures" or an outcome's name stands for. No name gives none, which filters take for all."""
+    return list(FAILURES) if name == "failures" else [Outcome(name)] if name else []
 
 
 def series_named(site: Site, name: str) -> list[str]:

@@ -50,12 +50,10 @@ def add(
     key = None if key is None else checked_name("key", key)
     new = NewWorkItem(payloads.dump(payload, "payload"), key, deliver_at)
     with site.writable_store().write() as tx:
-        return [
-            ItemRecord(
-                added, item_type, key, ItemState.WAITING.value, tx.now, deliver_at, 0, None, new.payload
-            )
-            for added in work.add(tx, item_type, [new])
-        ]
+        item = ItemRecord(
+            0, item_type, key, ItemState.WAITING.value, tx.now, deliver_at, 0, None, new.payload
+        )
+        return [item._replace(id=added) for added in work.add(tx, item_type, [new])]
 
 
 def listing(site: Site, item_type: str | None, *, set_aside: bool, limit: int | None) -> list[ItemRecord]:

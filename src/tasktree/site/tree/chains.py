@@ -63,11 +63,9 @@ def graph(site: Site) -> list[ChainNode]:
 def chain_of(site: Site, schedule: Schedule) -> list[ChainNode]:
     """As `graph`, for the schedules that are connected with this one. Empty if it is in no chain."""
     neighbours = _neighbours(site)
-    return (
-        _nodes(site, cycles.reached([schedule.key], neighbours.__getitem__))
-        if schedule.key in neighbours
-        else []
-    )
+    if schedule.key not in neighbours:
+        return []
+    return _nodes(site, cycles.reached([schedule.key], neighbours.__getitem__))
 
 
 def _neighbours(site: Site) -> dict[str, list[str]]:
@@ -102,17 +100,8 @@ def _nodes(site: Site, keys: Collection[str]) -> list[ChainNode]:
         }
     nodes = []
     for schedule in sorted(schedules, key=lambda each: depths[each.key]):
-        name = series.get(schedule.key, "")
+        key, name = schedule.key, series.get(schedule.key, "")
+        job, verdict = latest.get(name), judged.get(name)
         retry = cause.handle if (cause := failed.get(name)) else None
-        nodes.append(
-            ChainNode(
-                schedule,
-                after[schedule.key],
-                depths[schedule.key],
-                latest.get(name),
-                judged.get(name),
-                owed.get(name, 0),
-                retry,
-            )
-        )
+        nodes.append(ChainNode(schedule, after[key], depths[key], job, verdict, owed[name], retry))
     return nodes

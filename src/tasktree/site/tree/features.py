@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tasktree.content.edit.safe_files import try_lock
@@ -22,7 +22,7 @@ from tasktree.site.core import Site
 from tasktree.store.active import queue
 from tasktree.store.operating import audit, switches
 from tasktree.tasks.catalog import Catalog
-from tasktree.tasks.features import Feature, discover, states_of
+from tasktree.tasks.features import Feature, active_features, discover, states_of
 from tasktree.tasks.schedule import Schedule
 from tasktree.text import reasons
 from tasktree.text.secrets import Secrets
@@ -71,8 +71,7 @@ def schedules(site: Site) -> dict[str, list[Schedule]]:
     found = discover(site.settings)[0]
     catalog = site.catalog
     if found.keys() - {feature.name for feature in catalog.features}:
-        catalog = Catalog(site.settings, [found[name] for name in sorted(found)])
-        catalog.refresh()
+        catalog = _catalog_with(site, found.values())
     return {
         name: sorted(_schedules_of(catalog, feature), key=lambda each: path_key(each.path))
         for name, feature in found.items()
@@ -87,7 +86,7 @@ def activate(site: Site, name: str, who: str) -> FeatureChange:
     with _locked(feature):
         if name in _active(site):
             return FeatureChange(name, False)
-        catalog = _catalog_with(site, feature)
+        catalog = _catalog_with(site, [feature])
         error, output, *_ = _call(catalog, feature.on_activate)
         if error:
             raise TasktreeError(f"{output}The feature {name} stays off: its on_activate failed: {error}")
@@ -114,7 +113,7 @@ def deactivate(site: Site, name: str, who: str) -> FeatureChange:
     with _locked(feature) if feature else contextlib.nullcontext():
         if name not in _active(site):
             return FeatureChange(name, False)
-        catalog = feature and _catalog_with(site, feature)
+        catalog = feature and _catalog_with(site, [feature])
         schedules = _schedules_of(catalog, feature) if catalog and feature else []
         with site.writable_store().write() as tx:
             known = identity.identify(tx, schedules, catalog.schedules if catalog else ())
@@ -160,10 +159,10 @@ def _locked(feature: Feature) -> Iterator[None]:
         os.close(fd)
 
 
-def _catalog_with(site: Site, feature: Feature) -> Catalog:
-    found = discover(site.settings)[0] | {feature.name: feature}
-    names = sorted(_active(site) | {feature.name})
-    catalog = Catalog(site.settings, [found[name] for name in names if name in found])
+def _catalog_with(site: Site, more: Iterable[Feature]) -> Catalog:
+    """The files with these features besides the active ones."""
+    found = {each.name: each for each in (*active_features(site.settings, _active(site))[0], *more)}
+    catalog = Catalog(site.settings, [found[name] for name in sorted(found)])
     catalog.refresh()
     return catalog
 

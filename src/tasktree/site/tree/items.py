@@ -20,10 +20,6 @@ def database_named(site: Site, name: str | None) -> str:
     raise TasktreeError(f"There is no database {shown(name or '')}; the config has {', '.join(databases)}.")
 
 
-def tree_of(site: Site, database: str | None) -> Tree:
-    return site.catalog.trees[database_named(site, database)]
-
-
 def find(site: Site, text: str, database: str | None = None) -> tuple[Tree, list[Item]]:
     """By GUID, path, or an end of a path that only one item has. `database:` may stand before it.
 
@@ -32,7 +28,7 @@ def find(site: Site, text: str, database: str | None = None) -> tuple[Tree, list
     prefix, colon, rest = text.partition(":")
     if colon and prefix.casefold() in map(str.casefold, site.settings.databases):
         database, text = prefix, rest
-    tree = tree_of(site, database)
+    tree = site.catalog.trees[database_named(site, database)]
     if item := tree.get(text):
         if parse_guid(text) or item.parent is None:
             return tree, [item]

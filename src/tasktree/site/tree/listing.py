@@ -18,7 +18,7 @@ _FEW_CHANGES = 1000
 class Listing:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self.index = ScheduleIndex(catalog.schedules.values(), None, catalog.settings)
+        self.index = ScheduleIndex(catalog.schedules.values(), catalog.settings)
         self._placed: dict[str, Schedule] = {}
         catalog.on_change = self._follow
 

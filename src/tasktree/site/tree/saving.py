@@ -40,6 +40,7 @@ from tasktree.tasks.schedule import Schedule
 _DEFAULT_ROOT = "/sitecore/system/Tasks/Schedules"
 _RESCAN_AFTER = 5.0
 _JUST_PASSED = 60
+_HIDDEN = "A file has its path, and runs in its place."
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,13 +102,13 @@ class ScheduleManager(Client):
     def get(self, path: str) -> SavedSchedule | None:
         with self._store.read() as tx:
             rows = saved_schedules.at_places(tx, [fold(self._relative(path))])
-        return next(iter(self._described(rows)), None)
+        return next(iter(self._files.described(self._store, rows)), None)
 
     def list(self, folder: str = "") -> builtins.list[SavedSchedule]:
         """Those at or below the folder, in order of path."""
         with self._store.read() as tx:
             rows = saved_schedules.in_folder(tx, fold(self._relative(folder)) if folder != "" else "")
-        return self._described(rows)
+        return self._files.described(self._store, rows)
 
     def delete(self, path: str, *, recursive: bool = False) -> int:
         """Returns how many went. `recursive` takes all that are saved below the path too, and never a file."""
@@ -155,7 +156,8 @@ class ScheduleManager(Client):
             rows = saved_schedules.at_places(tx, [row.place])
         if any(saved.timing_of(json.loads(each.fields or "")) == timing for each in rows):
             return
-        last_run = self._described([row])[0].last_run  # It outlasts a schedule that `Auto remove` deleted.
+        # The last run is still known after `Auto remove` has deleted the schedule.
+        last_run = self._files.described(self._store, [row])[0].last_run
         if last_run is None or last_run.timestamp() != moment:
             raise ScheduleError("Schedule: that time has passed; choose one in the future.")
 
@@ -166,9 +168,6 @@ class ScheduleManager(Client):
             rows = saved_schedules.at_places(tx, [fold(f"{folder}/{name}") for name in names])
         paths = {row.place: row.path for row in rows}
         return [paths.get(fold(f"{folder}/{name}"), name) for name in names] if rows else after
-
-    def _described(self, rows: Sequence[SavedRow]) -> builtins.list[SavedSchedule]:
-        return self._files.described(self._store, rows) if rows else []
 
 
 def _single_run(schedule: Schedule | None) -> int | None:
@@ -211,12 +210,6 @@ def note(site: Site, who: str, action: str, path: str) -> None:
         audit.add(tx, who, action, path)
 
 
-class _CallersSite(Site):
-    def __init__(self, catalog: Catalog, store: Store) -> None:
-        super().__init__(catalog.settings)
-        self.catalog, self._store = catalog, store
-
-
 class _Files:
     """The site's files, against which a saved schedule is checked just as an agent will read it.
 
@@ -247,37 +240,31 @@ class _Files:
             with self._lock_of_this_process():
                 self._refuse_path_of_file(self._current(store), relative, only_schedules)
 
+    @collector_paused()
     def described(self, store: Store, rows: Sequence[SavedRow]) -> list[SavedSchedule]:
         found: dict[str, SavedSchedule] = {}
-        if self._agent:
-            with (
-                self._lock_of_this_process(),
-                collector_paused(),
-                self._holding(self._current(store), store, rows) as (catalog, read),
-            ):
-                site = _CallersSite(catalog, store)
-                for schedule, _, status, last, following, *_ in schedules.rows(site, None, read, kinds={}):
-                    assert schedule.saved
-                    found[schedule.saved.place] = SavedSchedule(
-                        schedule.path,
-                        json.loads(schedule.saved.fields or ""),
-                        status.value,
-                        None if last is None else clock.to_datetime(last, schedule.zone),
-                        None if following is None else clock.to_datetime(following, schedule.zone),
-                        schedule.error.message if schedule.error else None,
-                    )
-        shown_as, problem = schedules.ScheduleStatus.WAITING.value, None
-        if self._agent:
-            shown_as, problem = (
-                schedules.ScheduleStatus.INVALID.value,
-                "A file has its path, and runs in its place.",
-            )
+        if self._agent and rows:
+            site = Site(self._settings, store)
+            with self._lock_of_this_process():
+                site.catalog = self._current(store)
+                with self._holding(site.catalog, store, rows) as read:
+                    listed = schedules.rows(site, None, read, kinds={})
+            for schedule, _, status, last, following, *_ in listed:
+                assert schedule.saved
+                found[schedule.saved.place] = SavedSchedule(
+                    schedule.path,
+                    json.loads(schedule.saved.fields or ""),
+                    status.value,
+                    None if last is None else clock.to_datetime(last, schedule.zone),
+                    None if following is None else clock.to_datetime(following, schedule.zone),
+                    schedule.error.message if schedule.error else None,
+                )
+        # A row that gave no schedule is hidden by a file, unless this is a unit test without a config.
+        shown_as, problem = ("invalid", _HIDDEN) if self._agent else ("waiting", None)
         return [
-            found.get(row.place)
-            or SavedSchedule(
-                f"{self.root}/{row.path}", json.loads(row.fields or ""), shown_as, problem=problem
-            )
-            for row in rows
+            found.get(place)
+            or SavedSchedule(f"{self.root}/{path}", json.loads(fields or ""), shown_as, problem=problem)
+            for place, path, fields, *_ in rows
         ]
 
     def _start_afresh(self) -> None:
@@ -326,7 +313,7 @@ class _Files:
     def _check(self, store: Store, row: SavedRow, *, rescan: bool) -> Schedule:
         catalog = self._current(store, rescan=rescan)
         self._refuse_path_of_file(catalog, row.path)
-        with self._holding(catalog, store, [row]) as (_, (schedule,)):
+        with self._holding(catalog, store, [row]) as (schedule,):
             assert schedule.item
             command, typed = schedule.command, shown(str(schedule.item["Command"]))
             if not rescan and command and internals.changed_on_disk(command):
@@ -353,13 +340,11 @@ class _Files:
             return schedule
 
     @contextlib.contextmanager
-    def _holding(
-        self, catalog: Catalog, store: Store, rows: Sequence[SavedRow]
-    ) -> Iterator[tuple[Catalog, list[Schedule]]]:
+    def _holding(self, catalog: Catalog, store: Store, rows: Sequence[SavedRow]) -> Iterator[list[Schedule]]:
         """Put the rows, and the saved schedules that they run after, in the catalog for the time of the block."""
         try:
             keys = [each.key for each in catalog.update_saved(rows).changed if each.saved]
             catalog.add_saved_upstream(store, keys)
-            yield catalog, [catalog.schedules[key] for key in keys]
+            yield [catalog.schedules[key] for key in keys]
         finally:
             catalog.update_saved([], whole=True)

@@ -326,10 +326,7 @@ def restore(site: Site, name: str, who: str) -> RecycledFile:
         recycled.restore(entry)
         catalog.refresh([entry.file])
         restored = [schedule for schedule in catalog.schedules.values() if schedule.file == entry.file]
-        switches.turn(
-            tx,
-            [known.series for known in identity.register(tx, restored, catalog.schedules).values()],
-            enabled=False,
-        )
+        known = identity.register(tx, restored, catalog.schedules)
+        switches.turn(tx, [each.series for each in known.values()], enabled=False)
         audit.add(tx, who, "restore", entry.path)
     return entry

@@ -63,7 +63,9 @@ def switch(
             if enabled:
                 _enable_folder(tx, members, folder, own_switch)
             else:
-                _disable_folder(tx, members, own_switch, until)
+                turned = switches.load(tx)
+                targets = [series for series in members if not _is_off_by_itself(turned, series)]
+                switches.turn(tx, [*targets, *own_switch], enabled=False, until=until, by_folder=True)
         if not enabled:
             transitions.cancel_disabled(tx, site.settings, members)
         target += "" if until is None else f", until {when(until, zone)}"
@@ -137,14 +139,6 @@ def _is_off_by_itself(turned: Switches, series: str) -> bool:
     return own is not None and turned.is_off(own) and not own.by_folder
 
 
-def _disable_folder(
-    tx: Transaction, members: Mapping[str, Schedule], own_switch: Sequence[str], until: float | None
-) -> None:
-    turned = switches.load(tx)
-    targets = [series for series in members if not _is_off_by_itself(turned, series)]
-    switches.turn(tx, [*targets, *own_switch], enabled=False, until=until, by_folder=True)
-
-
 def _enable_folder(
     tx: Transaction, members: Mapping[str, Schedule], folder: str, own_switch: Sequence[str]
 ) -> None:
@@ -177,10 +171,10 @@ def _off_in_file(schedule: Schedule) -> Problem:
             f"enables {schedule.name} only in {', '.join(schedule.only_in)}; add this site's environment."
         )
         return problem_at(item, "Only in", message)
-    lines = (internals.line(item, name) for name in ("Enabled", "Disable", "IsDisabled")) if item else ()
-    if item is not None and not any(name in item for name in ("Enabled", "Disable", "IsDisabled")):
-        return problem_at(
-            item, "Enabled", "is off by the config's defaults; add `Enabled: true` to this file."
-        )
+    names = "Enabled", "Disable", "IsDisabled"
+    lines = (internals.line(item, name) for name in names) if item else ()
+    if item is not None and not any(name in item for name in names):
+        message = "is off by the config's defaults; add `Enabled: true` to this file."
+        return problem_at(item, "Enabled", message)
     message = f"{schedule.name} is turned off in this file; turn it on there."
     return Problem(schedule.file, next(filter(None, lines), None), message)

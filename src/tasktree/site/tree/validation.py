@@ -4,28 +4,24 @@ from __future__ import annotations
 
 import functools
 import logging
-import statistics
 from collections.abc import Iterator
 
 from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.content.selection import absences
 from tasktree.errors import Problem, short_path
+from tasktree.forecast.durations import UsualDurations
 from tasktree.host import clock
 from tasktree.recurrence import duration_words
+from tasktree.scheduling.state import identity
 from tasktree.settings.kinds import is_url, shown, suggestion
 from tasktree.settings.model import SCHEDULE_ROOT
 from tasktree.settings.policies import entries_of
 from tasktree.site.core import Site
 from tasktree.site.tree.checking import schedules_among_commands, unusable_code, unusable_options
-from tasktree.site.tree.schedules import surveyed
-from tasktree.store.finished import history
 from tasktree.store.operating import switches
-from tasktree.store.records import Outcome
 from tasktree.tasks.features import active_features, discover
 from tasktree.tasks.fields import misfit_at, problem_at
-
-_SAMPLE = 20
 
 
 def problems(site: Site) -> list[Problem]:
@@ -100,28 +96,22 @@ def _url_fault(url: str) -> str | None:
 
 
 def _too_frequent(site: Site) -> Iterator[Problem]:
-    present = site.catalog.schedules.values()
-    found, _ = surveyed(
-        site, [each for each in present if each.timing.recurrence and each.timing.recurrence.interval]
-    )
+    present = site.catalog.schedules
+    intervals = {
+        key: rule.interval
+        for key, each in present.items()
+        if (rule := each.timing.recurrence) and rule.interval
+    }
     with site.store.read() as tx:
-        for schedule, series, *_ in found:
-            interval = schedule.timing.recurrence and schedule.timing.recurrence.interval
-            if interval and series:
-                runs = history.finished(tx, [series], 2 * _SAMPLE)
-                taken = [
-                    job.ended - job.started
-                    for job in runs
-                    if job.outcome == Outcome.SUCCEEDED and job.ended and job.started
-                ]
-                if taken and (usual := statistics.median(taken[:_SAMPLE])) > interval:
-                    message = (
-                        f"Schedule: the interval of {duration_words(interval)} is shorter than the "
-                        f"{usual:.1f} s that the job usually takes; lengthen it, or choose an Overlap that suits."
-                    )
-                    yield Problem(
-                        schedule.file,
-                        internals.line(schedule.item, "Schedule") if schedule.item else None,
-                        message,
-                        "warning",
-                    )
+        known = identity.identify(tx, [present[key] for key in intervals], present)
+        usual = UsualDurations().of(tx, {each.series for each in known.values()})
+    for key, each in known.items():
+        if (seconds := usual.get(each.series, 0)) > intervals[key]:
+            message = (
+                f"Schedule: the interval of {duration_words(intervals[key])} is shorter than the "
+                f"{seconds:.1f} s that the job usually takes; lengthen it, or choose an Overlap that suits."
+            )
+            item = present[key].item
+            yield Problem(
+                present[key].file, internals.line(item, "Schedule") if item else None, message, "warning"
+            )

@@ -132,14 +132,10 @@ def last_starts(tx: Transaction, series: Collection[str]) -> dict[str, float | N
 
 
 def latest_outcomes(tx: Transaction, series: Collection[str], most: int) -> dict[str, list[PastOutcome]]:
-    """The latest outcomes of each series, oldest first."""
-    found = _MARKS.of(tx, series, most)
+    """The latest outcomes of each series that has any, oldest first."""
     return {
-        name: [
-            PastOutcome(int(job), outcome, float(ended))
-            for outcome, ended, job in reversed(found.get(name, []))
-        ]
-        for name in series
+        name: [PastOutcome(int(job), outcome, float(ended)) for outcome, ended, job in reversed(latest)]
+        for name, latest in _MARKS.of(tx, series, most).items()
     }
 
 

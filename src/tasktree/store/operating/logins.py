@@ -39,10 +39,6 @@ def add_token(tx: Transaction, digest: str, token: TokenRecord) -> None:
     tx.connection.execute(api_tokens.insert().values(digest=digest, **values))
 
 
-def all_tokens(tx: Transaction) -> list[TokenRecord]:
-    return list(map(_token, tx.connection.execute(select(api_tokens).order_by(api_tokens.c.name))))
-
-
 def find_token(tx: Transaction, digest: str) -> TokenRecord | None:
     row = tx.connection.execute(select(api_tokens).where(api_tokens.c.digest == digest)).first()
     return _token(row) if row else None
@@ -53,7 +49,9 @@ def remove_token(tx: Transaction, name: str) -> None:
 
 
 def tokens_by_digest(tx: Transaction) -> dict[str, TokenRecord]:
-    return {row.digest: _token(row) for row in tx.connection.execute(select(api_tokens))}
+    """All tokens, in order of name."""
+    rows = tx.connection.execute(select(api_tokens).order_by(api_tokens.c.name))
+    return {row.digest: _token(row) for row in rows}
 
 
 def _token(row: Row[Any]) -> TokenRecord:

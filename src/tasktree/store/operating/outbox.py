@@ -27,9 +27,8 @@ class OutboxEntry(NamedTuple):
     created: float
 
 
-_FREE = select(*(entries.c[name] for name in OutboxEntry._fields)).where(
-    entries.c.kind == bindparam("kind"), or_(entries.c.agent.is_(None), entries.c.agent == bindparam("agent"))
-)
+_OF_KIND = select(*entries.c[OutboxEntry._fields]).where(entries.c.kind == bindparam("kind"))
+_FREE = _OF_KIND.where(or_(entries.c.agent.is_(None), entries.c.agent == bindparam("agent")))
 _FIRST_OF_CHANNEL = (
     select(func.min(entries.c.id)).where(entries.c.kind == bindparam("kind")).group_by(entries.c.channel)
 )
@@ -37,14 +36,7 @@ _ANY = Prepared(select(entries.c.id).where(entries.c.kind == bindparam("kind")).
 _LONGEST_WAIT = 3600
 _REQUEST = "request"
 """The kind of the entries of `endings.caller_requests`. It is no `OutboxKind`, because they never go to a worker."""
-_REQUESTS = Prepared(
-    select(*entries.c[OutboxEntry._fields])
-    .where(entries.c.kind == bindparam("kind"))
-    .order_by(entries.c.id)
-    .limit(bindparam("most", type_=Integer)),
-    "kind",
-    "most",
-)
+_REQUESTS = Prepared(_OF_KIND.order_by(entries.c.id).limit(bindparam("most", type_=Integer)), "kind", "most")
 _REQUESTS_AT_ONCE = 100
 _ADD_REQUEST = Prepared(
     entries.insert().returning(entries.c.id), "kind", "channel", "payload", "created", "attempts"
@@ -107,11 +99,8 @@ def done(tx: Transaction, ids: Collection[int]) -> None:
 
 
 def postpone(tx: Transaction, entry: int, seconds: float) -> None:
-    values = {
-        "agent": None,
-        "not_before": tx.now + min(seconds, _LONGEST_WAIT),
-        "attempts": entries.c.attempts + 1,
-    }
+    until = tx.now + min(seconds, _LONGEST_WAIT)
+    values = {"agent": None, "not_before": until, "attempts": entries.c.attempts + 1}
     tx.connection.execute(entries.update().where(entries.c.id == entry).values(values))
 
 

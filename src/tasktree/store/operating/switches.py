@@ -18,8 +18,6 @@ from tasktree.store.tables import features, schedules, switches
 
 _MOST_EARLIER = 100
 
-Periods = tuple[tuple[float, float], ...]
-
 
 class Switch(NamedTuple):
     revision: int
@@ -31,7 +29,7 @@ class Switch(NamedTuple):
     """Whether a schedule was switched because its folder was."""
     off_since: float | None = None
     """When it went off: for a switch that is on, the last time before `at`."""
-    earlier: Periods = ()
+    earlier: tuple[tuple[float, float], ...] = ()
     """The start and end of each earlier time that it was off, oldest first. No agent need have seen those."""
 
 
@@ -109,18 +107,11 @@ def load(tx: Transaction, known: Switches | None = None) -> Switches:
 
 
 def _by_target(rows: Iterable[Sequence[Any]]) -> dict[str, Switch]:
-    return {
-        target: Switch(
-            revision,
-            bool(enabled),
-            at,
-            until,
-            bool(by_folder),
-            off_since,
-            tuple(map(tuple, json.loads(earlier))) if earlier else (),
-        )
-        for target, revision, enabled, at, until, by_folder, off_since, earlier in rows
-    }
+    found = {}
+    for target, revision, enabled, at, until, by_folder, off_since, earlier in rows:
+        periods = tuple(map(tuple, json.loads(earlier))) if earlier else ()
+        found[target] = Switch(revision, bool(enabled), at, until, bool(by_folder), off_since, periods)
+    return found
 
 
 def disabled(tx: Transaction) -> list[DisabledSchedule]:

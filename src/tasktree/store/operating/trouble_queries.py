@@ -1,11 +1,24 @@
-"""What the list of trouble asks of jobs and work items. No query reads a whole backlog: each jumps along an index."""
+"""What the list of trouble, the forecast and `validate` ask of jobs and work items.
+
+The queries for trouble never read a whole backlog: each jumps along an index.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    FromClause,
+    Select,
+    bindparam,
+    func,
+    literal_column,
+    or_,
+    select,
+    union_all,
+)
 
 from tasktree.store.active import queue_heads
 from tasktree.store.database import Transaction
@@ -13,7 +26,7 @@ from tasktree.store.finished.history import IS_FINISHED
 from tasktree.store.records import JobRecord, Outcome, Source, Stage
 from tasktree.store.sql.job_queries import BY_TURN, IS_ACTIVE, IS_READY, RECORDS, number, walked
 from tasktree.store.sql.prepared import Lookup, Prepared
-from tasktree.store.tables import drains, jobs, schedules, work_items
+from tasktree.store.tables import drains, jobs, links, schedules, work_items
 from tasktree.store.work import ItemState
 
 MOST_COUNTED = 1000
@@ -51,41 +64,22 @@ def _first_item_of_each_group() -> Prepared:
     return Prepared(walked(walk, select(following).where(here.c.id == walk.c.id)))
 
 
-_BEFORE = jobs.c.ready_at < bindparam("moment")
-_OFFERED = Prepared(
-    union_all(
-        *(
-            # A query for each priority, because with a list of priorities PostgreSQL would read every offered job.
-            select(
-                _first(
-                    RECORDS.where(
-                        IS_READY, jobs.c.sync == _sql(sync), jobs.c.priority == _sql(priority), _BEFORE
-                    ).order_by(jobs.c.ready_at),
-                    _SAMPLE,
-                ).subquery()
-            )
-            for sync in ("false", "true")
-            for priority in reversed(_PRIORITIES)
-        )
-    ).limit(_sql(_SAMPLE)),
-    "moment",
-)
-_NOT_ADMITTED = Prepared(
-    union_all(
-        *(
-            select(
-                _first(
-                    RECORDS.where(
-                        jobs.c.stage == number(Stage.DELAYED), jobs.c.priority == _sql(priority), _BEFORE
-                    ).order_by(jobs.c.ready_at),
-                    _SAMPLE,
-                ).subquery()
-            )
-            for priority in reversed(_PRIORITIES)
-        )
-    ).limit(_sql(_SAMPLE)),
-    "moment",
-)
+def _longest_waiting(*kinds: ColumnElement[bool]) -> Prepared:
+    """A sample of the jobs of these kinds that have waited since before a moment, the highest priority first.
+
+    It has a query for each priority, because with a list of priorities PostgreSQL would read every such job.
+    """
+    waiting = RECORDS.where(jobs.c.ready_at < bindparam("moment")).order_by(jobs.c.ready_at)
+    parts = (
+        select(_first(waiting.where(kind, jobs.c.priority == _sql(priority)), _SAMPLE).subquery())
+        for kind in kinds
+        for priority in reversed(_PRIORITIES)
+    )
+    return Prepared(union_all(*parts).limit(_sql(_SAMPLE)), "moment")
+
+
+_OFFERED = _longest_waiting(*(IS_READY & (jobs.c.sync == _sql(sync)) for sync in ("false", "true")))
+_NOT_ADMITTED = _longest_waiting(jobs.c.stage == number(Stage.DELAYED))
 _HELD_UP = {
     "series": Prepared(
         _first(
@@ -131,10 +125,6 @@ _ITEM_GROUPS = _first_item_of_each_group()
 _ITEMS = Lookup(select(*work_items.c["type", "state", "added", "error"]), work_items.c.id)
 
 
-def _ids(tx: Transaction, walk: Prepared) -> list[int]:
-    return [row[0] for row in walk.fetch(tx)]
-
-
 def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> list[JobRecord]:
     """The waiting jobs that are first in their queues. The jobs that have waited since before `moment` are among them.
 
@@ -156,6 +146,26 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
     ]
 
 
+def active_that_take_time(tx: Transaction) -> list[JobRecord]:
+    """As `queue.active`, without the waiting one-off jobs whose name has no history and that no step waits for.
+
+    A forecast takes those to need no time, so they change nothing in it, and there may be very many.
+    """
+    past = jobs.alias("past")
+    has_run = select(past.c.ordinal).where(past.c.ordinal.is_not(None), past.c.series == jobs.c.series)
+    is_awaited = select(links.c.job).where(links.c.upstream == jobs.c.id)
+    counts = or_(
+        jobs.c.schedule.is_not(None),
+        jobs.c.options.is_not(None),
+        jobs.c.stage.in_([number(Stage.UPSTREAM), number(Stage.CLAIMED), number(Stage.RUNNING)]),
+        # With EXISTS, PostgreSQL would read the whole history.
+        _first(has_run.order_by(past.c.ordinal.desc())).scalar_subquery().is_not(None),
+        _first(is_awaited).scalar_subquery().is_not(None),
+    )
+    query = RECORDS.where(IS_ACTIVE, counts).order_by(jobs.c.stage.desc(), *BY_TURN)
+    return list(map(JobRecord._make, Prepared(query).fetch(tx)))
+
+
 def longest_recent_success(tx: Transaction, series: str) -> float | None:
     """The seconds that the longest of a series' recent successes took."""
     seconds: float | None = _LONGEST.fetch(tx, series)[0][0]
@@ -170,9 +180,8 @@ def last_outcomes(tx: Transaction, series: Sequence[str]) -> dict[str, str | Non
 def oldest_work_items(tx: Transaction) -> dict[str, tuple[OldestItem | None, OldestItem | None]]:
     """For each type, the oldest item that waits and the oldest that was set aside."""
     found: dict[str, tuple[OldestItem | None, OldestItem | None]] = {}
-    for name, state, added, error in sorted(
-        _ITEMS.fetch(tx, _ids(tx, _ITEM_GROUPS)), key=lambda row: -row[2]
-    ):
+    firsts = _ITEMS.fetch(tx, [item for (item,) in _ITEM_GROUPS.fetch(tx)])
+    for name, state, added, error in sorted(firsts, key=lambda row: -row[2]):
         waiting, set_aside = found.get(name, (None, None))
         if state == ItemState.SET_ASIDE:
             found[name] = waiting, OldestItem(added, error)
@@ -190,10 +199,8 @@ def count_work_items(tx: Transaction, item_type: str, *, set_aside: bool) -> int
 
 
 def last_drained(tx: Transaction) -> float | None:
-    moment: float | None = tx.connection.scalar(
-        select(func.max(drains.c.since)).where(drains.c.resumed.is_(None))
-    )
-    return moment
+    query: Select[float] = select(func.max(drains.c.since)).where(drains.c.resumed.is_(None))
+    return tx.connection.scalar(query)
 
 
 def kinds_of_waiting_one_offs(tx: Transaction) -> list[tuple[str, str | None, str]]:
