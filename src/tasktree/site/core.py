@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import msgspec
+
+from tasktree.content.names import path_key
 from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.store import saved_schedules, schedules
-from tasktree.store.database import Store
+from tasktree.store.database import Store, Transaction
 from tasktree.store.operating import switches
+from tasktree.store.saved_schedules import SavedRow
 from tasktree.store.servers import agents
 from tasktree.store.servers.agents import AgentRole
+from tasktree.store.sql.text import storable_key
 
 if TYPE_CHECKING:
     from tasktree.site.tree.listing import Listing
     from tasktree.tasks.catalog import Catalog
     from tasktree.tasks.features import Feature
+    from tasktree.tasks.schedule import Schedule
     from tasktree.trouble.deadlines import DeadlineWatch
 
 
@@ -29,6 +35,8 @@ class Site:
         self._made = False
         self.deadlines: DeadlineWatch | None = None
         """Set by a server that keeps running, to limit what looking for trouble costs it."""
+        self.unread: dict[str, SavedRow] = {}
+        """The saved schedules that `read_saved_on_demand` has left out of `catalog` so far, by key."""
         self._listing: Listing | None = None
         self._saved_mark: saved_schedules.ReadPosition | None = None
 
@@ -89,12 +97,60 @@ class Site:
                 self.refresh_saved()
         catalog.use_functions(functions)
 
+    def read_saved_on_demand(self) -> None:
+        """Have `catalog` leave out the saved schedules that are valid, enabled and in no chain, until they are needed.
+
+        That suits a command that looks for trouble. It must find schedules with `schedules_of`.
+        """
+        catalog = self.catalog = self.read_files()
+        with self.store.read() as tx:
+            rows, turned = saved_schedules.changes(tx, None)[0], switches.load(tx)
+        for agent in self.settings.database_agents[:1] if rows else ():
+            root = f"{agent.database}:{path_key(agent.schedule_root)}/"
+            self.unread = {storable_key(root + row.place): row for row in rows}
+            groups = _alike(self.unread)
+            files = [
+                f"{agent.database}:{path_key(item.path)}"
+                for item in catalog.trees[agent.database].items_of_files()
+            ]
+            self.read_unread([*(group[0] for group in groups), *files])
+            catalog.add_saved_chains(self.store)
+            for key in catalog.schedules:
+                self.unread.pop(key, None)
+            samples = [(catalog.schedules.get(group[0]), group) for group in groups]
+            unusual = (
+                group for one, group in samples if not (one and one.saved and one.enabled) or one.error
+            )
+            self.read_unread(key for group in unusual for key in group)
+        # Whether a deadline is met depends on all schedules, and a folder's switch reaches any below it.
+        has_folder_off = any(turned.is_off(each) for name, each in turned.targets.items() if name[0] == "/")
+        if has_folder_off or any(each.finish_by for each in catalog.schedules.values()):
+            self.read_unread(list(self.unread))
+        catalog.use_functions(self._functions())
+
+    def read_unread(self, keys: Iterable[str]) -> None:
+        """Add to `catalog` those of these schedules that are in `unread`."""
+        if rows := [row for key in keys if (row := self.unread.pop(key, None))]:
+            self.catalog.update_saved(rows)
+
+    def schedules_of(self, tx: Transaction, series: Collection[str]) -> dict[str, Schedule]:
+        """As `identity.schedules_of`, also for schedules that are still `unread`."""
+        from tasktree.scheduling.state import identity
+
+        self._read_series(tx, series)
+        return identity.schedules_of(tx, series, self.catalog.schedules)
+
+    def _read_series(self, tx: Transaction, series: Collection[str]) -> None:
+        if self.unread:
+            self.read_unread(known.key for known in schedules.identities_by(tx, "series", series))
+
     @property
     def listing(self) -> Listing:
         from tasktree.site.tree.listing import Listing
 
         if self._listing is None or self._listing.catalog is not self.catalog:
             self._listing = Listing(self.catalog)
+            self._listing.index.read_series = self._read_series
         return self._listing
 
     def refresh(self, hints: Collection[Path] | None = None) -> None:
@@ -137,3 +193,19 @@ class Site:
         with self.store.read() as tx:
             names = switches.load(tx).features
         return active_features(self.settings, names)[0]
+
+
+def _alike(rows: Mapping[str, SavedRow]) -> list[list[str]]:
+    """The keys in groups, each key in two: with those of the same rule, and with those of the same other fields.
+
+    If the first of both its groups is valid, so is a schedule. Its title and its parameters' values, which are left
+    out, were checked when it was saved, and no edit of the site changes that.
+    """
+    groups: dict[object, list[str]] = {}
+    for key, row in rows.items():
+        fields = msgspec.json.decode(row.fields or "")
+        rule, parameters = fields.pop("Schedule", ""), fields.pop("Parameters", ())
+        fields.pop("Title", None)
+        groups.setdefault(str(rule), []).append(key)
+        groups.setdefault((msgspec.json.encode(fields), bool(rule), *parameters), []).append(key)
+    return list(groups.values())

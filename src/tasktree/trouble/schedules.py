@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from tasktree.content import internals
 from tasktree.content.names import path_key
@@ -28,6 +28,8 @@ class ScheduleIndex:
         self._updating = threading.Lock()
         self.unreadable: Mapping[str, Problem] = {}
         """See `Catalog.unreadable`."""
+        self.read_series: Callable[[Transaction, set[str]], None] = lambda *_: None
+        """For an index that lacks some schedules: has those of these series added."""
         self.by_key: dict[str, Schedule] = {}
         self.invalid: dict[str, Schedule] = {}
         self.with_deadline: set[str] = set()
@@ -57,6 +59,7 @@ class ScheduleIndex:
     def by_series(self, tx: Transaction, series: Iterable[str]) -> dict[str, Schedule]:
         """The schedule of each series. Those whose files are gone are left out."""
         wanted = set(series)
+        self.read_series(tx, wanted)
         found = identity.schedules_of(tx, wanted, self.by_key)
         names = {each.removeprefix(FUNCTION) for each in wanted - found.keys() if each.startswith(FUNCTION)}
         if names and self._settings:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tasktree.scheduling.availability import availability
 from tasktree.scheduling.site_store import location_of
-from tasktree.scheduling.state import identity
 from tasktree.site.core import Site
 from tasktree.store.database import StoreError
 from tasktree.store.finished import statistics
@@ -50,14 +49,16 @@ def summary(site: Site) -> TroubleSummary:
         state, turned = availability(site.store, tx, site.settings), switches.load(tx)
         alive = {agent.id for agent in agents.responsive(site.store, tx)}
         active = sum(statistics.stages(tx).values())
-        known = identity.identify(tx, list(present.values()), present) if turned.targets else {}
-    series = {key: each.series for key, each in known.items()}
+        # Unless its folder is off, a schedule's series matters only if that is switched off.
+        off = [name for name, each in turned.targets.items() if turned.is_off(each)]
+        switched = turned.targets if any(name.startswith("/") for name in off) else off
+        series = {each.key: name for name, each in site.schedules_of(tx, switched).items()}
     names = sorted({agent.server for agent in state.agents})
     address = site.settings.store
     return TroubleSummary(
         store=site.store.label if isinstance(address, str) else str(address),
         servers=[f"{name} (drained)" if name in state.drained else name for name in names],
-        schedules=len(present),
+        schedules=len(present) + len(site.unread),
         disabled=sum(not is_on(each, series.get(key), turned) for key, each in present.items()),
         running=sum(job.agent in alive for job in state.held),
         unknown=sum(job.agent not in alive for job in state.held),

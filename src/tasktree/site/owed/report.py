@@ -125,7 +125,7 @@ def tasks(site: Site, tx: Transaction, keys: Collection[str]) -> dict[str, Repor
     for known in schedules.identities_by(tx, "series", series):
         found[known.series] = ReportedTask(known.name, None, "removed")
     namesakes = Counter(each.name.casefold() for each in present.values() if not each.saved)
-    for key, each in identity.schedules_of(tx, series, present).items():
+    for key, each in site.schedules_of(tx, series).items():
         state = "disabled" if not is_on(each, key, turned) else "invalid" if each.error else ""
         is_unique = not each.saved and namesakes[each.name.casefold()] == 1
         found[key] = ReportedTask(each.name if is_unique else each.path, each, state)
@@ -160,7 +160,7 @@ def _runs_in_period(
 ) -> int:
     """How many runs of a skip range were due in the period."""
     is_whole = period.places_in([first, last]) == (0, 2)
-    if is_whole or not (schedule := identity.schedules_of(tx, [series], site.catalog.schedules).get(series)):
+    if is_whole or not (schedule := site.schedules_of(tx, [series]).get(series)):
         return period.share(first, last, size)
     changes = schedules.changes_of(tx, [series]).get(series, [])
     start, stop = period.places_in(past_rules.times_of_skip_range(schedule, changes, first, last, size))
@@ -191,6 +191,7 @@ def due_without_record(site: Site, name: str | None, period: Period) -> list[str
         return []
     with site.store.read() as tx:
         now, up = tx.now, availability(site.store, tx, site.settings)
+        site.read_unread([] if up.agents else list(site.unread))
         invalid = {each.key for each in present.values() if each.error}
         stopped = [each for each in present.values() if not up.agents or invalid & {each.key, *each.heads}]
         keys = {key for each in stopped for key in (each.key, *each.heads) if key in present}

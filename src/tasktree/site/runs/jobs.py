@@ -257,9 +257,9 @@ def folder_of(job: JobRecord, settings: Settings) -> str:
 
 def schedule_of(site: Site, job: JobRecord) -> Schedule | None:
     """Its schedule as it is now, even if the file has moved. None for a one-off, or if the schedule is gone."""
-    present = site.catalog.schedules
+    _ = site.catalog  # Loading it reads the store, so that must come before the transaction.
     with site.store.read() as tx:
-        return identity.schedules_of(tx, [job.series], present).get(job.series)
+        return site.schedules_of(tx, [job.series]).get(job.series)
 
 
 class LogPart(NamedTuple):

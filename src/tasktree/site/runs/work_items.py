@@ -147,8 +147,8 @@ def drop_since(site: Site, item_id: int, item_type: str, seen: int) -> AuditEntr
 
 
 def unserved(site: Site, types: Collection[str]) -> list[str]:
-    """The types among these that no schedule takes."""
-    schedules = site.catalog.schedules.values()
+    """The types among these that no schedule takes. Only files are read, since a saved schedule takes none."""
+    schedules = site.read_files().schedules.values()
     return sorted(set(types) - {type_key(each.work_item_type) for each in schedules if each.work_item_type})
 
 
