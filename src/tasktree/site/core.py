@@ -109,11 +109,9 @@ class Site:
             root = f"{agent.database}:{path_key(agent.schedule_root)}/"
             self.unread = {storable_key(root + row.place): row for row in rows}
             groups = _alike(self.unread)
-            files = [
-                f"{agent.database}:{path_key(item.path)}"
-                for item in catalog.trees[agent.database].items_of_files()
-            ]
-            self.read_unread([*(group[0] for group in groups), *files])
+            files = catalog.trees[agent.database].items_of_files()
+            hidden = [storable_key(f"{agent.database}:{path_key(item.path)}") for item in files]
+            self.read_unread([*hidden, *(group[0] for group in groups)])
             catalog.add_saved_chains(self.store)
             for key in catalog.schedules:
                 self.unread.pop(key, None)
