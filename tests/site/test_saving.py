@@ -14,8 +14,9 @@ from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.site import Site, insight
 from tasktree.site.health import trouble
+from tasktree.site.owed import report, retrying
 from tasktree.site.runs import jobs
-from tasktree.site.tree import features, listing, rule_editing, saving, schedules, validation
+from tasktree.site.tree import features, listing, rule_editing, saving, schedules, switching, validation
 from tasktree.site.tree.checking import ParameterCheck
 from tasktree.store import saved_schedules, tables
 from tasktree.store.saved_schedules import SavedRow
@@ -327,11 +328,40 @@ def test_a_command_about_one_reads_only_that_and_those_before_it(site, world):
         catalog = read_for(name)
         assert sorted(row.path for row in catalog.saved.values()) == ["Tenants/1/Digest", "Tenants/1/Import"]
         assert catalog.find(name).heads == (catalog.find("Tenants/1/Import").key,)
-    for name in ("Digest", "Tenants/2", "Tenants/1/Import/", "Digets"):
+    for name in ("Digest", "Tenants/2", "Tenants/1/Import/", "Digets", "not UTF-8 \udcff"):
         assert len(read_for(name).saved) == 7
     catalog = read_for("Tenants/1/Import", with_steps=True)
     behind = catalog.chains.behind(catalog.find("Tenants/1/Import").key)
     assert ([each.name for each in behind], len(catalog.saved)) == (["Digest", "Last"], 6)
+
+
+def test_reading_them_on_demand_finds_the_same_trouble_as_reading_all(site, world):
+    command = site.command("Other", Type="site_code", Method="digest")
+    for tenant in "1234":
+        world.saved.save(f"{tenant}/Fine", **DAILY, parameters={"tenant": tenant})
+        world.saved.save(f"{tenant}/Off", **DAILY, enabled=False)
+        world.saved.save(f"{tenant}/Broken", **DAILY | {"command": "Other"})
+    for name in ("Fails", "Hidden", "Switched"):
+        world.saved.save(f"5/{name}", **DAILY, title=name)
+    site.schedule("5/Hidden", "@12:00")
+    world.failing.add("Fails")
+    world.start()
+    world.run_to(SEVEN + 10)
+    command.unlink()
+
+    def answers(opened):
+        found = [each.message for each in trouble.current(opened)], trouble.summary(opened)
+        unread = len(opened.unread)
+        rows = [row.as_json() for row in report.report(opened, None, report.Period())]
+        return unread, *found, rows, retrying.of_period(opened, None, report.Period()).as_json()
+
+    for name, unread, disabled in (("5/Switched", 3, 5), ("4", 0, 7)):
+        switching.switch(world.site, name, enabled=False, who="ann")
+        with Site(site.config_file) as whole, Site(site.config_file) as opened:
+            opened.read_saved_on_demand()
+            found = answers(opened)
+            assert found == (unread, *answers(whole)[1:])
+            assert (len(found[1]), found[2].schedules, found[2].disabled) == (2, 15, disabled)
 
 
 def test_diff_shows_each_way_in_which_an_edit_reaches_a_saved_schedule(site, world, tmp_path_factory):

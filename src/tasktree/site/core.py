@@ -21,6 +21,7 @@ from tasktree.store.servers.agents import AgentRole
 from tasktree.store.sql.text import storable_key
 
 if TYPE_CHECKING:
+    from tasktree.content.tree import Tree
     from tasktree.site.tree.listing import Listing
     from tasktree.tasks.catalog import Catalog
     from tasktree.tasks.features import Feature
@@ -73,6 +74,16 @@ class Site:
         catalog = Catalog(self.settings, self._features())
         catalog.refresh()
         return catalog
+
+    def read_tree(self, database: str) -> Tree:
+        """A database's items, saved schedules among them. It is quicker than `catalog`, as it reads no schedule."""
+        from tasktree.tasks.catalog import Catalog
+
+        if "catalog" in vars(self):
+            return self.catalog.trees[database]
+        with self.store.read() as tx:
+            rows = saved_schedules.changes(tx, None)[0]
+        return Catalog(self.settings, self._features(), rows).tree_alone(database)
 
     def read_only_for(self, *names: str, with_steps: bool = False) -> None:
         """Have `catalog` hold, of the saved schedules, only those named and those that they run after.

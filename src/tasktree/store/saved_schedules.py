@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, and_, bindparam, case, func, null, select
 
 from tasktree.store.database import Now, Store, Transaction
 from tasktree.store.sql.prepared import BoundStatement, Lookup, Prepared
+from tasktree.store.sql.text import is_storable
 from tasktree.store.tables import saved_schedules as table
 
 DELETIONS_KEPT = 86400
@@ -98,7 +99,7 @@ def _since(tx: Transaction, mark: ReadPosition) -> tuple[list[SavedRow], ReadPos
 
 
 def at_places(tx: Transaction, places: Sequence[str]) -> list[SavedRow]:
-    return list(map(SavedRow._make, _BY_PLACE.fetch(tx, places)))
+    return list(map(SavedRow._make, _BY_PLACE.fetch(tx, filter(is_storable, places))))
 
 
 def in_folder(tx: Transaction, place: str) -> list[SavedRow]:
@@ -113,7 +114,8 @@ def is_folder(tx: Transaction, place: str) -> bool:
 
 def ending_in(tx: Transaction, end: str) -> list[SavedRow]:
     """Up to two saved schedules whose place ends in `/end`. Two mean that `end` is ambiguous."""
-    return list(map(SavedRow._make, _ENDING_IN.fetch(tx, end.rpartition("/")[2], len(end) + 1, f"/{end}")))
+    rows = _ENDING_IN.fetch(tx, end.rpartition("/")[2], len(end) + 1, f"/{end}") if is_storable(end) else ()
+    return list(map(SavedRow._make, rows))
 
 
 def is_of_another(tx: Transaction, place: str, token: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tasktree.errors import TasktreeError
 from tasktree.scheduling.endings import judging, resuming
@@ -52,23 +52,21 @@ def carry_out(site: Site, plan: RetryPlan, who: str) -> list[JobRecord]:
         return links.listed(tx, list(work.queued))
 
 
-def _by_place_in_chain(site: Site, chosen: Sequence[RunToRetry]) -> Iterator[list[RunToRetry]]:
-    """First the runs that wait for no other, and then each step's, after those of the schedules before it."""
-    steps: dict[str, list[RunToRetry]] = {}
-    others = []
+def _by_place_in_chain(site: Site, chosen: Sequence[RunToRetry]) -> list[list[RunToRetry]]:
+    """First the runs that wait for no other, then those of the steps that run after these, and so on."""
+    steps = {
+        key: each.upstream_keys
+        for key, each in site.catalog.schedules.items()
+        if each.chain and not each.error
+    }
+    depths: dict[str, int] = {}
+    for key in cycles.in_order(steps):
+        depths[key] = 1 + max((depths.get(before, 0) for before in steps[key]), default=0)
+    levels: dict[int, list[RunToRetry]] = {}
     for each in chosen:
-        if (schedule := each.task.schedule) and schedule.chain:
-            steps.setdefault(schedule.key, []).append(each)
-        else:
-            others.append(each)
-    yield others
-    if steps:
-        graph = {
-            key: set(each.upstream_keys)
-            for key, each in site.catalog.schedules.items()
-            if each.chain and not each.error
-        }
-        yield from (steps[key] for key in cycles.in_order(graph) if key in steps)
+        schedule = each.task.schedule
+        levels.setdefault(depths.get(schedule.key, 0) if schedule else 0, []).append(each)
+    return [levels[depth] for depth in sorted(levels)]
 
 
 class _Requeueing:
@@ -86,9 +84,6 @@ class _Requeueing:
         self._lowered = int(plan.size > _PER_COMMIT)
 
     def queue(self, chosen: Sequence[RunToRetry]) -> None:
-        if chosen and (step := chosen[0].task.schedule) and step.chain:
-            with self._store.read() as tx:
-                self._upstream = {key: _UpstreamRuns(self._site, tx, key) for _, key in step.chain.upstream}
         for is_skip_range, alike in itertools.groupby(chosen, lambda each: bool(each.times)):
             if is_skip_range:
                 for each in alike:
@@ -171,6 +166,8 @@ class _Requeueing:
         new = []
         for name, key in step.chain.upstream:
             own = [linked[link.upstream] for link in old if link.name == name and link.upstream in linked]
+            if key not in self._upstream:
+                self._upstream[key] = _UpstreamRuns(self._site, tx, key)
             found = self._upstream[key].for_step(tx, job, own, exact=step.follows)
             if found is None:
                 return False

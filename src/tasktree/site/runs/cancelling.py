@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tasktree.errors import TasktreeError
+from tasktree.host.garbage import collector_paused
 from tasktree.scheduling.endings import transitions
 from tasktree.site.core import Site
 from tasktree.site.owed import report
 from tasktree.site.runs import jobs
-from tasktree.store.active import links
+from tasktree.store.active import links, queue
 from tasktree.store.database import batches
 from tasktree.store.finished import periods
 from tasktree.store.operating import audit
@@ -34,17 +35,19 @@ def of_name(site: Site, name: str) -> list[JobRecord]:
         return periods.active(tx, scope)
 
 
+@collector_paused()
 def cancel_active(site: Site, some: Sequence[JobRecord], who: str) -> list[JobRecord]:
     """Cancel jobs, and return the new records of those that had not finished meanwhile.
 
     The last in the queue are cancelled first, so that none starts in the place of a cancelled job.
     """
     cancelled: list[JobRecord] = []
-    for batch in batches(job.id for job in reversed(some)):
+    for batch in batches(reversed(some)):
         with site.writable_store().write() as tx:
-            if active := [job for job in links.records(tx, batch).values() if job.stage is not None]:
+            ids = queue.active_among(tx, [job.id for job in batch])
+            if active := [job for job in batch if job.id in ids]:
                 transitions.cancel(tx, site.settings, active, reasons.of(reasons.Code.CANCELLED, who=who))
                 if not cancelled:
-                    audit.add(tx, who, "cancel", audit.job_target(active[0], len(some) - 1))
-                cancelled += links.records(tx, [job.id for job in active]).values()
+                    audit.add(tx, who, "cancel", audit.job_target(active[-1], len(some) - 1))
+                cancelled += links.records(tx, ids).values()
     return sorted(cancelled, key=lambda job: job.id)

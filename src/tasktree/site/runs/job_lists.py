@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tasktree.host import clock
+from tasktree.host.garbage import collector_paused
 from tasktree.site.core import Site
 from tasktree.site.runs import jobs
 from tasktree.site.runs.jobs import JobRow, outcomes_named
@@ -89,7 +90,7 @@ class Snapshot:
 
 @contextlib.contextmanager
 def snapshot(site: Site, wanted: JobFilter) -> Iterator[Snapshot]:
-    with site.store.read() as tx:
+    with collector_paused(), site.store.read() as tx:
         yield Snapshot(site, tx, wanted)
 
 

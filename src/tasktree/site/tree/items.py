@@ -28,7 +28,7 @@ def find(site: Site, text: str, database: str | None = None) -> tuple[Tree, list
     prefix, colon, rest = text.partition(":")
     if colon and prefix.casefold() in map(str.casefold, site.settings.databases):
         database, text = prefix, rest
-    tree = site.catalog.trees[database_named(site, database)]
+    tree = site.read_tree(database_named(site, database))
     if item := tree.get(text):
         if parse_guid(text) or item.parent is None:
             return tree, [item]

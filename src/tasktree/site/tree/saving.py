@@ -40,6 +40,7 @@ from tasktree.tasks.schedule import Schedule
 _DEFAULT_ROOT = "/sitecore/system/Tasks/Schedules"
 _RESCAN_AFTER = 5.0
 _JUST_PASSED = 60
+_MANY = 5000
 _HIDDEN = "A file has its path, and runs in its place."
 
 
@@ -347,4 +348,7 @@ class _Files:
             catalog.add_saved_upstream(store, keys)
             yield [catalog.schedules[key] for key in keys]
         finally:
-            catalog.update_saved([], whole=True)
+            if len(rows) > _MANY:
+                self._catalog = None  # Reading the files again is quicker than taking out so many.
+            else:
+                catalog.update_saved([], whole=True)

@@ -10,6 +10,7 @@ from tasktree.content import internals
 from tasktree.content.names import ending_key, path_key
 from tasktree.errors import Problem, ProblemsError, TasktreeError
 from tasktree.host import clock
+from tasktree.host.garbage import collector_paused
 from tasktree.recurrence import read_moment
 from tasktree.scheduling.state import identity
 from tasktree.site.access.audit import schedule_target
@@ -33,6 +34,7 @@ class SwitchedSchedule(NamedTuple):
     until: float | None
 
 
+@collector_paused()
 def switch(
     site: Site, name: str, *, enabled: bool, who: str, until: float | None = None
 ) -> list[SwitchedSchedule]:
@@ -114,16 +116,12 @@ def _register(site: Site, tx: Transaction, concerned: Sequence[Schedule]) -> dic
     """
     present, names = site.catalog.schedules, {each.name.casefold() for each in concerned if not each.saved}
     # Saved schedules are never disabled for their name, and thousands may share one, so only files are searched.
-    files = (each for each in present.values() if not each.saved) if names else ()
-    alike = [each for each in concerned if each.saved]
-    alike += (each for each in files if each.name.casefold() in names)
-    known = identity.register(tx, alike, present)
-    for key, namesake in identity.disabled_namesakes(tx, alike, known, switches.load(tx)).items():
+    files = [each for each in present.values() if not each.saved and each.name.casefold() in names]
+    known = identity.register(tx, [*(each for each in concerned if each.saved), *files], present)
+    for key, namesake in identity.disabled_namesakes(tx, files, known, switches.load(tx)).items():
         switches.turn(tx, [known[key].series], enabled=False, until=namesake.until)
-    commands = {
-        known[each.key].series: {"command": identity.command_of(each)} for each in alike if not each.error
-    }
-    schedules.update(tx, commands)
+    valid = (each for each in files if not each.error)
+    schedules.update(tx, {known[each.key].series: {"command": identity.command_of(each)} for each in valid})
     return {known[each.key].series: each for each in concerned}
 
 
@@ -144,9 +142,10 @@ def _enable_folder(
 ) -> None:
     turned = switches.load(tx)
     freed, left_to_inner_folder = [], []
+    has_inner = any(target.startswith(f"{folder}/") for target in turned.targets)
     for series in _off_among(turned, members):
         if not _is_off_by_itself(turned, series):
-            above = turned.folders_above(path_key(members[series].path))
+            above = turned.folders_above(path_key(members[series].path)) if has_inner else ()
             inner = [state for path, state in above if len(path) > len(folder) and turned.is_off(state)]
             if not inner:
                 freed.append(series)

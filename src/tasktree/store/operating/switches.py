@@ -13,7 +13,7 @@ from sqlalchemy import select
 
 from tasktree.store.database import Transaction, batches
 from tasktree.store.sql import counters
-from tasktree.store.sql.prepared import Prepared
+from tasktree.store.sql.prepared import Lookup, Prepared
 from tasktree.store.tables import features, schedules, switches
 
 _MOST_EARLIER = 100
@@ -33,7 +33,10 @@ class Switch(NamedTuple):
     """The start and end of each earlier time that it was off, oldest first. No agent need have seen those."""
 
 
-_ALL = Prepared(select(switches.c.target, *switches.c[Switch._fields]))
+_COLUMNS = "target", *Switch._fields
+_ALL = Prepared(select(*switches.c[_COLUMNS]))
+_ADD = Prepared(switches.insert(), *_COLUMNS)
+_OF_TARGETS = Lookup(select(*switches.c[_COLUMNS]), switches.c.target)
 _FEATURES = Prepared(select(features.c.name))
 
 
@@ -62,6 +65,8 @@ class Switches:
                 found.append(folder)
         if not found:
             return None
+        if len(found) == 1 and found[0].until is None:
+            return found[0]
         if off := [each for each in found if self.is_off(each)]:
             first = min(off, key=lambda each: each.off_since or each.at)
             last = max(off, key=lambda each: (each.until or math.inf, each.revision))
@@ -132,39 +137,30 @@ def turn(
     by_folder: bool = False,
 ) -> None:
     """Switch targets on or off. A target is a series, or the path key of a folder."""
-    values = {
-        "enabled": enabled,
-        "at": tx.now,
-        "revision": _revise(tx),
-        "until": until,
-        "by_folder": by_folder,
-    }
-    for batch in batches(targets):
-        replaced = switches.delete().where(switches.c.target.in_(batch))
-        old = _by_target(
-            tx.connection.execute(replaced.returning(switches.c.target, *switches.c[Switch._fields]))
-        )
-        rows = [
-            {"target": target, **_past(old.get(target), tx.now, enabled=enabled), **values}
-            for target in batch
-        ]
-        tx.connection.execute(switches.insert(), rows)
+    old = _by_target(_OF_TARGETS.fetch(tx, targets))
+    _delete(tx, old)
+    common = _revise(tx), enabled, tx.now, until, by_folder
+    _ADD.run_each(tx, [(each, *common, *_past(old.get(each), tx.now, enabled=enabled)) for each in targets])
 
 
-def _past(old: Switch | None, now: float, *, enabled: bool) -> dict[str, object]:
+def _past(old: Switch | None, now: float, *, enabled: bool) -> tuple[float | None, str | None]:
     """The columns `off_since` and `earlier` of the switch that replaces this one."""
     off_since, earlier = None if enabled else now, old.earlier if old else ()
     if old and not old.enabled and (old.until or math.inf) > now:
         off_since = old.off_since
     elif old and old.off_since is not None:
         earlier = (*earlier, (old.off_since, old.until or old.at))[-_MOST_EARLIER:]
-    return {"off_since": off_since, "earlier": json.dumps(earlier) if earlier else None}
+    return off_since, json.dumps(earlier) if earlier else None
 
 
 def remove(tx: Transaction, targets: Sequence[str]) -> None:
+    _delete(tx, targets)
+    _revise(tx)
+
+
+def _delete(tx: Transaction, targets: Iterable[str]) -> None:
     for batch in batches(targets):
         tx.connection.execute(switches.delete().where(switches.c.target.in_(batch)))
-    _revise(tx)
 
 
 def turn_feature(tx: Transaction, name: str, *, active: bool) -> None:
