@@ -2,5 +2,8 @@
 
 import lazy_loader
 
+from tasktree.host import late_imports as _late_imports
+
 # `__init__.pyi` lists the public names. A worker that needs only `current_job` should not wait for SQLAlchemy.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_import_name, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = _late_imports.delaying_forks()(_import_name)

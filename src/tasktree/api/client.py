@@ -10,6 +10,7 @@ from typing import Protocol, Self
 from tasktree.api.connections import sender_for
 from tasktree.api.current import current_job_or_none
 from tasktree.errors import TasktreeError
+from tasktree.host.late_imports import delaying_forks
 from tasktree.scheduling.site_store import store_of
 from tasktree.settings import KEYS_OF_CALLERS, Settings, load_settings
 from tasktree.store.database import LONGEST_CALL, Sender, Store
@@ -46,9 +47,9 @@ class Client:
             self._settings = job.settings
         else:
             try:
-                self._settings = load_settings(
-                    None if config is None else Path(config), needed=KEYS_OF_CALLERS
-                )
+                with delaying_forks():  # This imports the YAML parser.
+                    file = None if config is None else Path(config)
+                    self._settings = load_settings(file, needed=KEYS_OF_CALLERS)
             except TasktreeError:
                 if config is not None or not stand_ins:
                     raise

@@ -12,6 +12,7 @@ import re
 from typing import Any
 
 from tasktree.errors import TasktreeError
+from tasktree.host.late_imports import delaying_forks
 
 MOST_BYTES = 1 << 20
 NOT_KEPT = " null"
@@ -42,7 +43,8 @@ def dump(value: object, what: str) -> str:
         raise
     except (TypeError, ValueError, RecursionError):
         pass
-    from tasktree.api import typed_values
+    with delaying_forks():
+        from tasktree.api import typed_values
 
     try:
         data, types = typed_values.split(value)
@@ -72,7 +74,8 @@ def joined(data: Any, types: Any) -> Any:
     """The value of which `load_apart` gave the two parts."""
     if not types:
         return data
-    from tasktree.api import typed_values
+    with delaying_forks():
+        from tasktree.api import typed_values
 
     return typed_values.joined(data, types)
 

@@ -11,6 +11,7 @@ from tasktree.api.type_names import check_not_inherited, type_name
 from tasktree.content.item import SAVED
 from tasktree.content.names import ending_key, parse_guid, path_key
 from tasktree.host import clock
+from tasktree.host.late_imports import delaying_forks
 from tasktree.settings import Settings
 from tasktree.store import saved_schedules, schedules
 from tasktree.store.active import queue_heads
@@ -100,10 +101,11 @@ class TaskNames:
 
     def _in_files(self, name: str, store: Store, may_be_unknown: bool) -> NamedTask:
         """Find a task that is not in the store yet: a deploy may reach the web application before any agent."""
-        from tasktree.scheduling.state import identity
-        from tasktree.tasks import naming
-        from tasktree.tasks.catalog import Catalog
-        from tasktree.tasks.features import active_features
+        with delaying_forks():
+            from tasktree.scheduling.state import identity
+            from tasktree.tasks import naming
+            from tasktree.tasks.catalog import Catalog
+            from tasktree.tasks.features import active_features
 
         with store.read() as tx:
             features, saved = switches.load(tx).features, self._saved_at(tx, name)

@@ -357,6 +357,10 @@ def _before_fork() -> None:
 
 
 def _after_fork() -> None:
+    if not hasattr(
+        _forking, "stores"
+    ):  # This module was imported while the fork waited, so nothing was locked.
+        return
     _registering.release()
     for store in _forking.stores:
         store._lock.release()

@@ -11,6 +11,7 @@ from pathlib import Path
 from sqlalchemy import inspect, text
 
 from tasktree.host import system
+from tasktree.host.late_imports import delaying_forks
 from tasktree.store import tables
 from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.engines.sqlite import SqliteStore, check_sqlite_version
@@ -106,7 +107,8 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
         raise StoreError(
             "A PostgreSQL store needs the `postgres` extra: pip install 'tasktree-scheduler[postgres]'."
         )
-    from tasktree.store.engines.postgres import PostgresStore
+    with delaying_forks():
+        from tasktree.store.engines.postgres import PostgresStore
 
     run_folder = find_state(location.state_folder) / "farm-agents"
     store = PostgresStore(url, run_folder, patience)
@@ -125,7 +127,8 @@ def _open_postgres(url: str, location: Location, create: bool, patience: float) 
 
 
 def _has_current_queue(store: Store) -> bool:
-    from tasktree.store.active import deliveries
+    with delaying_forks():
+        from tasktree.store.active import deliveries
 
     with store.read() as tx:
         return deliveries.is_current(tx)
@@ -165,15 +168,17 @@ def _format_of(tx: Transaction) -> str | None:
 
 def _migrate(store: Store) -> None:
     """Upgrade the tables. On PostgreSQL this makes those of a new store too, and Procrastinate's."""
-    from alembic import command
-    from alembic.config import Config
-    from alembic.script import ScriptDirectory
+    with delaying_forks():
+        from alembic import command
+        from alembic.config import Config
+        from alembic.script import ScriptDirectory
+
+        if store.is_farm:
+            from tasktree.store.active import deliveries
+            from tasktree.store.engines import postgres
 
     config = Config()
     config.set_main_option("script_location", "tasktree.store:migrations")
-    if store.is_farm:
-        from tasktree.store.active import deliveries
-        from tasktree.store.engines import postgres
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with store.write() as tx:
         if store.is_farm:
