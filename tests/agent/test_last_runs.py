@@ -43,7 +43,7 @@ def now(monkeypatch):
 def test_writing_keeps_clear_of_a_burst_that_is_about_to_begin(now):
     runs = LastRuns()
     runs.owe("a", 1, 300)
-    runs.expect_burst(101)
+    runs.expect(101, 1000)
     now[0] = 100.5
     assert runs.next_turn() <= now[0]
     now[0] = 100.8
@@ -58,5 +58,5 @@ def test_endless_bursts_put_off_a_write_by_half_a_minute_at_most(now):
     while runs.next_turn() > now[0]:
         now[0] += 0.1
         runs.give_way()
-        runs.expect_burst(now[0] + 0.1)
+        runs.expect(now[0] + 0.1, 1000)
     assert 130 < now[0] < 131

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tasktree.planner import OnHoliday, Timing, due_later_same_day, latest_due, share_due_times
+from tasktree.planner import OnHoliday, Timing, due_later_same_day, occurrence_before, share_due_times
 from tests.planner.helpers import at, timing
 
 
@@ -18,11 +18,10 @@ from tests.planner.helpers import at, timing
         ("monthly at 5 06:00", {"holidays": ["2027-01-05"], "on_holiday": OnHoliday.PREVIOUS}, "06:00"),
         ("20270105|||@02:00", {}, None),
         ("once at 2030-01-01 00:00", {}, None),
-        ("1h", {}, None),
     ],
 )
-def test_latest_due(text, options, due):
-    assert latest_due(timing(text, **options), at("10:00")) == (due and at(due))
+def test_the_latest_due_time(text, options, due):
+    assert occurrence_before(timing(text, **options), at("10:00") + 1) == (due and at(due))
 
 
 @pytest.mark.parametrize(

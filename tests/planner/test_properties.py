@@ -16,7 +16,7 @@ from tasktree.planner import (
     SkipReason,
     excludes,
     idle_until,
-    latest_due,
+    occurrence_before,
     outlook,
     plan,
     upcoming,
@@ -140,7 +140,8 @@ def test_the_latest_due_time_is_the_agents_latest_run(place, text, on_holiday, d
     moment = now + data.draw(st.integers(0, 14 * 86400))
     agent.run_until(moment)
     assume(agent.runs)
-    assert latest_due(agent.timing, moment) == latest_due(agent.timing, agent.runs[-1]) == agent.runs[-1]
+    for later in moment, agent.runs[-1]:
+        assert occurrence_before(agent.timing, later + 1) == agent.runs[-1]
 
 
 def field(low, high):

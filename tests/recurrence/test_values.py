@@ -13,6 +13,7 @@ from tasktree.recurrence import (
     parse_moment,
     parse_zone,
 )
+from tasktree.recurrence.zones import to_day
 
 COPENHAGEN = parse_zone("Europe/Copenhagen")
 
@@ -68,10 +69,10 @@ def test_bad_moments_are_named(text):
 
 
 def test_holidays():
-    epiphany = date(2027, 1, 6)
-    assert epiphany in parse_holidays(["de-by"])
-    assert epiphany not in parse_holidays(["DE"])
-    assert epiphany in parse_holidays(["US, 2027-01-06"])
+    epiphany = to_day(date(2027, 1, 6))
+    assert parse_holidays(["de-by"]).has(epiphany)
+    assert not parse_holidays(["DE"]).has(epiphany)
+    assert parse_holidays(["US, 2027-01-06"]).has(epiphany)
 
 
 @pytest.mark.parametrize("entry", ["XX", "DE-ZZ", "Germany", "MON", "2027-02-30", "2027-01-06 10:00"])

@@ -10,7 +10,7 @@ import queue
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from tasktree.recurrence import RecurrenceError, format_moment, parse_moment
 from tasktree.scheduling.state.recycling import recycle_bin
 from tasktree.settings import Settings
 from tasktree.store.saved_schedules import SavedRow
-from tasktree.tasks.catalog import unreadable_message
+from tasktree.tasks.catalog import Catalog, unreadable_message
 from tasktree.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class FileThread:
         self._hints: set[Path] = set()
         self._pass_at = 0.0
         self._look_at = math.inf
-        self._last_runs = LastRuns()
+        self.last_runs = LastRuns()
         self._unremovable: set[Path | None] = set()
 
     @property
@@ -80,10 +80,8 @@ class FileThread:
 
     def unreadable_at(self, place: str) -> Problem | None:
         """Why the schedule at this place cannot be seen, if that is so."""
-        return next(
-            (problem for above, problem in self._reader.unreadable.items() if f"{place}/".startswith(above)),
-            None,
-        )
+        unreadable = self._reader.unreadable
+        return next((unreadable[above] for above in unreadable if f"{place}/".startswith(above)), None)
 
     def start(self) -> None:
         self._thread.start()
@@ -108,17 +106,8 @@ class FileThread:
 
     def write_last_run(self, runs: Sequence[tuple[Schedule, int]]) -> None:
         if len(runs) > _BURST:
-            self.give_way()
+            self.last_runs.give_way()
         self._requests.put(functools.partial(self._owe, runs))
-
-    def give_way(self) -> None:
-        """Put off writing `Last run`, because many jobs are starting."""
-        self._last_runs.give_way()
-
-    def expect(self, at: float, jobs: int) -> None:
-        """Announce that this many jobs fall due at that monotonic time, so that writes keep out of their way."""
-        if jobs > _BURST:
-            self._last_runs.expect_burst(at)
 
     def recycle(self, expired: Sequence[Schedule]) -> None:
         for schedule in expired:
@@ -126,7 +115,7 @@ class FileThread:
 
     def _serve(self) -> None:
         while True:
-            wait = min(self._pass_at, self._look_at, self._last_runs.next_turn()) - clock.monotonic()
+            wait = min(self._pass_at, self._look_at, self.last_runs.next_turn()) - clock.monotonic()
             try:
                 request = self._requests.get(timeout=min(max(wait, 0), _IDLE_FREQUENCY))
             except queue.Empty:
@@ -141,8 +130,7 @@ class FileThread:
         if self._watcher:
             self._watcher.stop()
         deadline = clock.monotonic() + _EXIT_PATIENCE
-        schedules, language = self._reader.catalog.schedules, self._reader.catalog.settings.language
-        while not self._last_runs.write_all(schedules, language) and clock.monotonic() < deadline:
+        while not self.last_runs.write_all(self._reader.catalog) and clock.monotonic() < deadline:
             time.sleep(0.1)
 
     def _read_saved(self, rows: Sequence[SavedRow], whole: bool) -> None:
@@ -163,7 +151,7 @@ class FileThread:
         now = clock.monotonic()
         if now >= min(self._pass_at, self._look_at):
             self._read(everything=now >= self._pass_at)
-        self._last_runs.write_some(self._reader.catalog.schedules, self._reader.catalog.settings.language)
+        self.last_runs.write_some(self._reader.catalog)
 
     def _read(self, *, everything: bool) -> None:
         hints, self._hints, self._look_at = self._hints, set(), math.inf
@@ -209,16 +197,14 @@ class FileThread:
 
     def _owe(self, runs: Sequence[tuple[Schedule, int]]) -> None:
         for schedule, last_run in runs:
-            self._last_runs.owe(schedule.key, last_run, self._reader.catalog.settings.frequency)
+            self.last_runs.owe(schedule.key, last_run, self._reader.catalog.settings.frequency)
 
     def _recycle(self, schedule: Schedule) -> None:
-        item = schedule.item
-        if self._reader.catalog.schedules.get(schedule.key) is not schedule or not (
-            item and internals.is_writable(item)
-        ):
+        item, catalog = schedule.item, self._reader.catalog
+        if catalog.schedules.get(schedule.key) is not schedule or not (item and internals.is_writable(item)):
             return
         try:
-            removed = recycle_bin(self._reader.catalog.settings).put(item)
+            removed = recycle_bin(catalog.settings).put(item)
         except (OSError, TasktreeError) as error:
             if item.file not in self._unremovable:
                 self._unremovable.add(item.file)
@@ -246,9 +232,10 @@ class LastRuns:
         """Put writes off for a moment, because jobs are starting. May be called from any thread."""
         self._jobs_busy_until = clock.monotonic() + _YIELD_TO_JOBS
 
-    def expect_burst(self, at: float) -> None:
-        """Stop writing shortly before that monotonic time, so that no written file is being read again then."""
-        self._burst_at = at
+    def expect(self, at: float, jobs: int) -> None:
+        """If many jobs fall due at that monotonic time, stop writing shortly before, so that no file is being read."""
+        if jobs > _BURST:
+            self._burst_at = at
 
     def owe(self, key: str, last_run: int, frequency: int) -> None:
         while self._written and next(iter(self._written.values())) + frequency <= clock.monotonic():
@@ -265,23 +252,24 @@ class LastRuns:
             clear = max(clear, burst + _YIELD_TO_JOBS)
         return max(turn, self._pause_until, min(clear, turn + _LONGEST_DELAY))
 
-    def write_some(self, schedules: Mapping[str, Schedule], language: str) -> None:
+    def write_some(self, catalog: Catalog) -> None:
         """Write those that are due, but only a batch, to leave time for reading edits."""
         for _ in range(_BATCH):
             if self.next_turn() > clock.monotonic():
                 return
             _, key = heapq.heappop(self._write_times)
-            if not self._write(key, schedules, language):
+            if not self._write(key, catalog):
                 heapq.heappush(self._write_times, (clock.monotonic() + _TRY_AGAIN, key))
         self._pause_until = clock.monotonic() + _PAUSE
 
-    def write_all(self, schedules: Mapping[str, Schedule], language: str) -> bool:
+    def write_all(self, catalog: Catalog) -> bool:
         """On exit. False if a file was busy."""
         self._write_times.clear()
-        done = [self._write(key, schedules, language) for key in list(self._pending)]
+        done = [self._write(key, catalog) for key in list(self._pending)]
         return all(done)
 
-    def _write(self, key: str, schedules: Mapping[str, Schedule], language: str) -> bool:
+    def _write(self, key: str, catalog: Catalog) -> bool:
+        schedules, language = catalog.schedules, catalog.settings.language
         schedule, last_run = schedules.get(key), self._pending[key]
         if schedule and schedule.file and schedule.writes_last_run:
 
@@ -305,11 +293,8 @@ class LastRuns:
                         self._unwritable.intersection_update(schedules)
                     self._unwritable.add(key)
                     reason = error.strerror if isinstance(error, OSError) else error
-                    log.warning(
-                        "%s: Last run cannot be written (%s); the store has it.",
-                        short_path(schedule.file),
-                        reason,
-                    )
+                    file = short_path(schedule.file)
+                    log.warning("%s: Last run cannot be written (%s); the store has it.", file, reason)
             self._written[key] = clock.monotonic()
             self._written.move_to_end(key)
         del self._pending[key]

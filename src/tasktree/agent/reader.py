@@ -68,12 +68,9 @@ class SiteReader:
 
     @property
     def config_problem(self) -> str | None:
-        found = self._config_logged
-        return (
-            f"The config is broken, so the old one stays in force. {found}"
-            if isinstance(found, str)
-            else None
-        )
+        if isinstance(self._config_logged, str):
+            return f"The config is broken, so the old one stays in force. {self._config_logged}"
+        return None
 
     def read(self, hints: Collection[Path] | None) -> SiteUpdate | None:
         """Look at the hinted places, or everywhere. None if nothing has changed."""

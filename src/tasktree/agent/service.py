@@ -152,11 +152,8 @@ class Agent:
             self._tidy_memory()
         if clock.monotonic() >= self._tick_at:
             self._tick()
-        deadlines = [
-            self._dispatcher.running.watch(),
-            self.pool.tidy(),
-            *(each.proceed() for each in self._outboxes),
-        ]
+        deadlines = [self._dispatcher.running.watch(), self.pool.tidy()]
+        deadlines += [each.proceed() for each in self._outboxes]
         wake = min(self._store_work.due_at(), self._tick_at, *deadlines)
         return 0 if self._is_done() else wake - clock.monotonic()
 
@@ -193,13 +190,13 @@ class Agent:
 
     def _use_store(self) -> None:
         if self._dispatcher.running.in_burst:
-            self.planning.files.give_way()
+            self.planning.files.last_runs.give_way()
         was_ready = self._store_work.is_ready
         self._store_work.perform(self.settings)
         if self._store_work.is_ready and not was_ready:
             for call in self.on_ready:
                 call()
-        self.planning.files.expect(*self.planning.next_work())
+        self.planning.files.last_runs.expect(*self.planning.next_work())
 
     def _tidy_memory(self) -> None:
         """Once the store knows the site as it was read, and nothing is due, let go of the site as it was before.
@@ -246,21 +243,17 @@ class Agent:
         idle = self._dispatcher.is_idle and all(each.is_idle for each in self._outboxes)
         if self._stopping.requests:
             return self._stopping.is_over(idle=idle)
-        if (
-            idle
-            and self._store_work.is_ready
-            and not self.membership.store_has_changed
-            and self.planning.next_work()[0] == math.inf
-        ):
-            if not self._has_made_last_check:
-                self.trouble_watch.check_now(self.settings)
-                self._has_made_last_check = self.membership.store_has_changed = (
-                    True  # It may have queued messages.
-                )
-                self.loop.wake()
-                return False
+        is_settled = self._store_work.is_ready and not self.membership.store_has_changed
+        if not (idle and is_settled and self.planning.next_work()[0] == math.inf):
+            return False
+        if self._has_made_last_check:
             with contextlib.suppress(StoreError), self._access.store.read() as tx:
                 return self._lifetime.is_over(tx, self._dispatcher.serving)
+        else:
+            self.trouble_watch.check_now(self.settings)
+            self._has_made_last_check = True
+            self.membership.store_has_changed = True  # The check may have queued messages.
+            self.loop.wake()
         return False
 
     def _sign_off(self) -> None:
@@ -293,17 +286,11 @@ class Stopping:
             self._dispatcher.close()
             self._grace_ends = clock.monotonic() + grace_period
             if running := len(self._dispatcher.running.batches):
-                log.info(
-                    "Stopping. %s running job(s) have %s s to finish; a second signal ends them.",
-                    running,
-                    grace_period,
-                )
-        if self.requests > 1:
-            self._dispatcher.stop_all((Outcome.INTERRUPTED, reasons.of(Code.AGENT_STOPPED)), at_once=True)
-        elif clock.monotonic() >= self._grace_ends:
-            self._dispatcher.stop_all(
-                (Outcome.INTERRUPTED, reasons.of(Code.GRACE_PERIOD_OVER)), at_once=False
-            )
+                message = "Stopping. %s running job(s) have %s s to finish; a second signal ends them."
+                log.info(message, running, grace_period)
+        if (at_once := self.requests > 1) or clock.monotonic() >= self._grace_ends:
+            reason = reasons.of(Code.AGENT_STOPPED if at_once else Code.GRACE_PERIOD_OVER)
+            self._dispatcher.stop_all((Outcome.INTERRUPTED, reason), at_once=at_once)
 
     def is_over(self, *, idle: bool) -> bool:
         if self._grace_ends is None or self._dispatcher.running.batches:

@@ -46,9 +46,7 @@ class StoreAccess:
         return clock.monotonic() + moment - self.now()
 
     def write(self, work: Callable[[Transaction], object], *, locked: bool = True) -> None:
-        """Run `work` in a transaction.
-
-        If the store cannot be used, that is logged, and `retry_at` says when to try again.
+        """Run `work` in a transaction. If the store is away, that is logged, and `retry_at` says when to try again.
 
         Unless `locked`, the site's lock is taken only if the work turns out to need it.
         """

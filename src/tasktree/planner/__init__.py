@@ -2,7 +2,7 @@
 
 from tasktree.planner.cursor import Cursor
 from tasktree.planner.decide import plan
-from tasktree.planner.dependencies import LaterSameDay, due_later_same_day, latest_due, share_due_times
+from tasktree.planner.dependencies import due_later_same_day, share_due_times
 from tasktree.planner.model import (
     CatchUp,
     FormerRule,
@@ -33,7 +33,6 @@ __all__ = [
     "CatchUp",
     "Cursor",
     "FormerRule",
-    "LaterSameDay",
     "OnHoliday",
     "Outlook",
     "Overlap",
@@ -48,7 +47,6 @@ __all__ = [
     "excludes",
     "first_due",
     "idle_until",
-    "latest_due",
     "may_have_moved",
     "occurrence_before",
     "outlook",

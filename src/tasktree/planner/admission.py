@@ -97,10 +97,7 @@ class Holdings(Generic[J]):
         self._held: dict[int, list[Resource]] = {}
 
     def add(self, job: J, server: str | None = None, *, worker: bool = True) -> None:
-        """Record what a job holds.
-
-        Without `server`, that is only its series, mutex and pool; a later call can add more.
-        """
+        """Record what a job holds: without `server`, only its series, mutex and pool. A later call can add more."""
         resources = self._held.get(job.id)
         new: list[Resource] = []
         if resources is None:
@@ -135,6 +132,10 @@ class Holdings(Generic[J]):
         holders = self._holders.get(resource)
         return holders.values() if holders else ()
 
+    def is_full(self, limit: Resource) -> bool:
+        """Whether a mutex or a pool has no place left."""
+        return len(self.holders(limit)) >= (self.pools.get(limit[-1], 1) if limit[0] is Code.POOL else 1)
+
     def free_workers(self, server: Server) -> int:
         return max(server.workers - len(self._holders.get((_WORKER, server.name), ())), 0)
 
@@ -143,12 +144,11 @@ class Holdings(Generic[J]):
 
     def shared_obstacle(self, job: AdmissionJob) -> Obstacle[J] | None:
         """What keeps the job from starting on any server."""
-        if job.serial and (resource := (_ITSELF, job.series, job.slot)) in self._holders:
-            return self._obstacle(resource)
-        if job.mutex and (Code.MUTEX, job.mutex) in self._holders:
-            return self._obstacle((Code.MUTEX, job.mutex))
-        if job.pool and len(self.holders((Code.POOL, job.pool))) >= self.pools.get(job.pool, 1):
-            return self._obstacle((Code.POOL, job.pool))
+        if job.serial and (series := (_ITSELF, job.series, job.slot)) in self._holders:
+            return self._obstacle(series)
+        for resource in limits_of(job) if job.mutex or job.pool else ():
+            if self.is_full(resource):
+                return self._obstacle(resource)
         return None
 
     def obstacle(self, job: AdmissionJob, server: Server) -> Obstacle[J] | None:
@@ -250,8 +250,7 @@ class WaitingJobs(Generic[J]):
     def _wake_limited(self, job: AdmissionJob) -> bool:
         woke = False
         for resource in limits_of(job):
-            size = self.holdings.pools.get(job.pool or "", 1) if resource[0] is Code.POOL else 1
-            if len(self.holdings.holders(resource)) < size:
+            if not self.holdings.is_full(resource):
                 for heap in self._limited.get(resource, {}).values():
                     while heap and heap[0][2] not in self.jobs:
                         heapq.heappop(heap)

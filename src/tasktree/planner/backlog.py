@@ -29,6 +29,19 @@ class Backlog(Struct):
             self.position != cursor.position or self.postponed != cursor.moved or self.early != cursor.early
         )
 
+    def dealt_with(self, cursor: Cursor) -> Cursor:
+        """The cursor after all these occurrences."""
+        return replace(
+            cursor,
+            done=self.position.moment,
+            wall=self.position.wall,
+            fresh=self.position.fresh,
+            owed=None,
+            owed_at=None,
+            moved=self.postponed,
+            early=self.early,
+        )
+
 
 def backlog(timing: Timing, recurrence: Recurrence, cursor: Cursor, until: int) -> Backlog:
     by_day = bool(timing.holidays or cursor.moved or cursor.early)

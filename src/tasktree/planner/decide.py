@@ -64,9 +64,10 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
 
     second = floor(now)
     found = backlog(timing, recurrence, cursor, second)
-    last_of_old_rule = earlier.due[-1].last if earlier and earlier.due else None
+    last_of_old_rule = None
     if earlier and earlier.due:
-        later = (batch.within(earlier.due[-1].last + 1, LAST_MOMENT) for batch in found.due)
+        last_of_old_rule = earlier.due[-1].last
+        later = (batch.within(last_of_old_rule + 1, LAST_MOMENT) for batch in found.due)
         found.due = [*earlier.due, *filter(None, later)]
     runs: list[int] = []
     replaces = False
@@ -81,19 +82,10 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
                 runs = []
             else:
                 replaces = timing.overlap == Overlap.REPLACE and not catching_up
-        done = found.position.moment
-        cursor = replace(
-            cursor,
-            last_run=runs[-1] if runs else cursor.last_run,
-            done=done,
-            wall=found.position.wall,
-            fresh=found.position.fresh,
-            seen=max(cursor.seen, done, *runs[-1:]) if done <= second else cursor.seen,
-            owed=owed,
-            owed_at=owed_at,
-            moved=found.postponed,
-            early=found.early,
-        )
+        cursor = found.dealt_with(cursor)
+        seen = max(cursor.seen, cursor.done, *runs[-1:]) if cursor.done <= second else cursor.seen
+        last_run = runs[-1] if runs else cursor.last_run
+        cursor = replace(cursor, last_run=last_run, seen=seen, owed=owed, owed_at=owed_at)
 
     wake = _next_event(timing, recurrence, cursor, found.following)
     expired = False
@@ -117,7 +109,7 @@ def certain_start(timing: Timing, cursor: Cursor, now: int, situation: Situation
         timing.catch_up != CatchUp.NONE
         and not _refusal(timing, situation, catching_up=False)
         and first > now - HORIZON
-        and (recurrence.end is None or now <= recurrence.end)
+        and now <= recurrence.last
         and first_allowed(timing, now) == now
     )
     return now if catches_up else None
@@ -157,7 +149,7 @@ def _follow_changes(
 def _before_change(
     timing: Timing, cursor: Cursor, now: float, situation: Situation
 ) -> tuple[Cursor, Backlog | None, float]:
-    """Finds what was due and not dealt with when the schedule's rule was edited, or it was disabled.
+    """Find what was due and not dealt with when the schedule's rule was edited, or it was disabled.
 
     Returns the cursor after those occurrences, their backlog if there are any, and the time of the edit.
     """
@@ -181,15 +173,7 @@ def _before_change(
     if not backlog(old, old.recurrence, start, floor(now)).due:
         return cursor, None, now
     found = backlog(old, old.recurrence, start, until)
-    if not (former or found.due):
-        return cursor, None, now
-    done, wall = found.position.moment, found.position.wall
-    moved, early = found.postponed, found.early
-    return (
-        replace(start, done=done, wall=wall, owed=None, owed_at=None, moved=moved, early=early),
-        found,
-        edited,
-    )
+    return (found.dealt_with(start), found, edited) if former or found.due else (cursor, None, now)
 
 
 def _was_just_enabled(cursor: Cursor, situation: Situation) -> bool:
@@ -218,7 +202,7 @@ def _enable(
     situation: Situation,
     skips: list[Skip],
 ) -> Cursor:
-    """Passes over what came due while the schedule was disabled.
+    """Pass over what came due while the schedule was disabled.
 
     An interval keeps its rhythm. One that has never run has none yet, and is due from the moment of enabling.
     """
@@ -231,17 +215,7 @@ def _enable(
     until = ceil(moment) - 1
     found = backlog(timing, recurrence, cursor, until)
     skips += _skip(SkipReason.DISABLED, sorted(found.due + found.holidays, key=lambda batch: batch.first))
-    return replace(
-        cursor,
-        disabled=False,
-        done=found.position.moment,
-        wall=found.position.wall,
-        seen=max(cursor.seen, until),
-        owed=None,
-        owed_at=None,
-        moved=found.postponed,
-        early=found.early,
-    )
+    return replace(found.dealt_with(cursor), disabled=False, seen=max(cursor.seen, until))
 
 
 def _choose(
@@ -255,8 +229,7 @@ def _choose(
         return [], None, None
     latest = found.due[-1].last
     on_time = not _late(latest, now) and latest != cursor.owed
-    end = LAST_MOMENT if recurrence.end is None else recurrence.end
-    if catch_up == CatchUp.ALL and now <= end and latest != cursor.owed:
+    if catch_up == CatchUp.ALL and now <= recurrence.last and latest != cursor.owed:
         return take_latest(found.due, CATCH_UP_LIMIT + on_time), None, None
     if on_time:
         return take_latest(found.due, 1), None, None
@@ -266,7 +239,7 @@ def _choose(
     awaited = cursor.owed_at if latest == cursor.owed else None
     since = awaited if awaited is not None and awaited <= now and not _late(awaited, now) else now
     allowed = first_allowed(timing, since)
-    if allowed > end:
+    if allowed > recurrence.last:
         return [], None, None
     take_latest(found.due, 1)
     if allowed > now:
@@ -301,9 +274,7 @@ def _refusal(timing: Timing, situation: Situation, catching_up: bool) -> SkipRea
 
 def _next_event(timing: Timing, recurrence: Recurrence, cursor: Cursor, regular: int | None) -> int | None:
     """The earliest of: the next `regular` occurrence, a catch-up that was put off, and a run that a holiday moves."""
-    moments = [] if regular is None else [regular]
-    if cursor.owed_at is not None:
-        moments.append(cursor.owed_at)
+    moments = [each for each in (regular, cursor.owed_at) if each is not None]
     for entry in cursor.moved:
         moments.append(postponed_times(recurrence, timing.holidays, entry)[0].first)
     if regular is not None and timing.holidays and timing.on_holiday == OnHoliday.PREVIOUS:

@@ -5,15 +5,13 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from tasktree.planner.backlog import backlog, count
-from tasktree.planner.cursor import Cursor
+from tasktree.planner.backlog import count
 from tasktree.planner.model import OnHoliday, Timing
-from tasktree.planner.moves import LONGEST_MOVE
 from tasktree.recurrence import Recurrence
 from tasktree.recurrence.dates import Dates
-from tasktree.recurrence.series import HORIZON, Position, occurrences
+from tasktree.recurrence.series import Position, occurrences
 from tasktree.recurrence.weekdays import allows
-from tasktree.recurrence.zones import DAY, FIRST_MOMENT, day_of, from_wall
+from tasktree.recurrence.zones import DAY, day_of, from_wall
 
 _COMPARED_DAYS = 371  # Whole weeks, and a little over a year.
 
@@ -23,29 +21,6 @@ class LaterSameDay(NamedTuple):
 
     step: int
     upstream: int
-
-
-def latest_due(timing: Timing, moment: int) -> int | None:
-    """The latest due time at or before `moment`, within the last 100 years.
-
-    A run that a holiday cancels does not count, and one that it moves counts at its new time. It is None if
-    there is none, and for an interval or a manual schedule, whose due times only their records know.
-    """
-    recurrence = timing.recurrence
-    if recurrence is None or recurrence.interval:
-        return None
-    if recurrence.end is not None:
-        moment = min(moment, recurrence.end)
-    earliest = max(moment - HORIZON, FIRST_MOMENT if recurrence.start is None else recurrence.start)
-    # A postponed run is found only by counting from before its holiday.
-    margin = LONGEST_MOVE if timing.holidays and timing.on_holiday == OnHoliday.NEXT else 0
-    first, span = moment + 1, DAY
-    while first > earliest:
-        first, span = max(moment - span, earliest), span * 8
-        due = backlog(timing, recurrence, Cursor(done=max(first - margin - 1, FIRST_MOMENT)), moment).due
-        if due and due[-1].last >= first:
-            return due[-1].last
-    return None
 
 
 def share_due_times(one: Timing, other: Timing) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -32,8 +32,7 @@ def postpone(
     recurrence: Recurrence, holidays: Holidays, batch: TimeBatch, waiting: list[Postponed]
 ) -> list[TimeBatch]:
     """Adds a holiday's batch to `waiting`. Returns the part that would land after the end of the window."""
-    end = LAST_MOMENT if recurrence.end is None else recurrence.end
-    latest = to_wall(recurrence.zone, end) - working_day(holidays, batch.day, 1) * DAY
+    latest = to_wall(recurrence.zone, recurrence.last) - working_day(holidays, batch.day, 1) * DAY
     fitting = bisect_right(batch.times, latest)
     if times := batch.times[:fitting]:
         step = recurrence.interval or 0
@@ -78,13 +77,15 @@ def bring_forward(
     zone, due = recurrence.zone, []
     early = {entry.day: entry for entry in cursor.early}
     after = cursor.done if recurrence.start is None else max(cursor.done, recurrence.start - 1)
-    for batch in _holiday_occurrences(recurrence, holidays, cursor, until):
+    # Look as far ahead as an occurrence could be moved back to `until`.
+    last = min(from_wall(zone, working_day(holidays, day_of(zone, until), 1) * DAY), LAST_MOMENT)
+    coming = occurrences(recurrence, cursor.position, last, by_day=True)
+    for batch in (batch for batch in coming if holidays.has(batch.day)):
         target, known = working_day(holidays, batch.day, -1), early.get(batch.day)
         moment_of = partial(_moment_on, recurrence, target)
         times = batch.times[bisect_right(batch.times, known.high) :] if known else batch.times
-        if times := times[
-            bisect_right(times, after, key=moment_of) : bisect_right(times, until, key=moment_of)
-        ]:
+        low, high = (bisect_right(times, moment, key=moment_of) for moment in (after, until))
+        if times := times[low:high]:
             due += batches_on(zone, target, times)
             early[batch.day] = BroughtForward(batch.day, known.low if known else times[0], times[-1])
     return due, tuple(early.values())
@@ -96,22 +97,10 @@ def without_early(batches: list[TimeBatch], early: Sequence[BroughtForward]) -> 
     for batch in batches:
         if entry := by_day.get(batch.day):
             low, high = bisect_left(batch.times, entry.low), bisect_right(batch.times, entry.high)
-            left += [
-                replace(batch, times=times) for times in (batch.times[:low], batch.times[high:]) if times
-            ]
+            left += [replace(batch, times=part) for part in (batch.times[:low], batch.times[high:]) if part]
         else:
             left.append(batch)
     return left
-
-
-def _holiday_occurrences(
-    recurrence: Recurrence, holidays: Holidays, cursor: Cursor, until: int
-) -> Iterator[TimeBatch]:
-    """The coming occurrences on holidays, as far ahead as one could be moved back to `until`."""
-    zone = recurrence.zone
-    last = min(from_wall(zone, working_day(holidays, day_of(zone, until), 1) * DAY), LAST_MOMENT)
-    batches = occurrences(recurrence, cursor.position, last, by_day=True)
-    return (batch for batch in batches if holidays.has(batch.day))
 
 
 def _moment_on(recurrence: Recurrence, day: int, time: int) -> int:

@@ -107,12 +107,15 @@ def occurrence_before(timing: Timing, due: int) -> int | None:
     if (recurrence := timing.recurrence) is None:
         return None
     zone, step = recurrence.zone, recurrence.interval
+    # A postponed run is found only by counting from before its holiday.
+    margin = LONGEST_MOVE if timing.holidays and timing.on_holiday == OnHoliday.NEXT and not step else 0
     span = 2 * (step or 30)
     while True:
         start = max(due - span, FIRST_MOMENT)
         if step and step % DAY == 0 and start > FIRST_MOMENT:  # Whole days keep their time of day.
             start = from_wall(zone, to_wall(zone, due) - span)
-        if found := backlog(timing, recurrence, Cursor(done=start), due - 1).due:
+        found = backlog(timing, recurrence, Cursor(done=max(start - margin, FIRST_MOMENT)), due - 1).due
+        if found and found[-1].last > start:
             return found[-1].last
         if span > HORIZON or start < (recurrence.start or FIRST_MOMENT + 1):
             return None

@@ -86,9 +86,7 @@ def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequen
     most = {CatchUp.ALL: CATCH_UP_LIMIT, CatchUp.ONCE: 0 if runs else 1, CatchUp.NONE: 0}[timing.catch_up]
     if unseen := head.unseen:
         left = max(len(unseen.jobs) - most, 0)
-        return [*unseen.jobs[left:], *runs], _missed_at(
-            unseen.jobs[:left], [skip for skip, _ in unseen.skips]
-        )
+        return [*unseen.jobs[left:], *runs], _missed_at(unseen, left)
     ran, recurrence = before and before.last_run, timing.recurrence
     if cursor is None or before is None or ran is None or recurrence is None or ran <= cursor.done:
         return runs, []
@@ -99,19 +97,16 @@ def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequen
     return dues, [Skip(SkipReason.MISSED, missed[0].first, missed[-1].last, count(missed))] if missed else []
 
 
-def _missed_at(dues: Sequence[int], others: Sequence[Skip]) -> list[Skip]:
-    """Skips for these missed due times, none of which reaches across one of the `others`.
+def _missed_at(unseen: Unseen, number: int) -> list[Skip]:
+    """Skips for the due times of the head's first `number` jobs, none of which reaches across a skip of the head's.
 
     A skip stores only its first and last due time, and no rule gives the rest here, so each is evenly spaced.
     """
     skips: list[Skip] = []
-    breaks = sorted(each.first for each in others)
-    for due in dues:
-        last = (
-            skips[-1]
-            if skips and bisect.bisect(breaks, skips[-1].last) == bisect.bisect(breaks, due)
-            else None
-        )
+    breaks = sorted(skip.first for skip, _ in unseen.skips)
+    for due in unseen.jobs[:number]:
+        goes_on = skips and bisect.bisect(breaks, skips[-1].last) == bisect.bisect(breaks, due)
+        last = skips[-1] if goes_on else None
         if last and (due - last.last) * (last.count - 1) == last.last - last.first:
             skips[-1] = Skip(SkipReason.MISSED, last.first, due, last.count + 1)
         else:
@@ -127,12 +122,17 @@ def behind_since(cursor: Cursor, head: Cursor | None) -> int | None:
     return since if since < head.done else None
 
 
-def part_after(timing: Timing, cursor: Cursor, since: int, first: int, last: int, size: int) -> Skip | None:
+def part_after(skip: Skip, since: int, timing: Timing, cursor: Cursor) -> Skip | None:
     """The part of a head's skip range that lies after `since`. The follower may have recorded the rest already."""
-    if first > since:
-        return Skip(SkipReason.UPSTREAM, first, last, size)
-    due = backlog(timing, timing.recurrence, cursor, last).due if timing.recurrence and last > since else []
-    return Skip(SkipReason.UPSTREAM, due[0].first, last, count(due)) if due else None
+    if skip.first > since:
+        return skip
+    if (
+        timing.recurrence
+        and skip.last > since
+        and (due := backlog(timing, timing.recurrence, cursor, skip.last).due)
+    ):
+        return Skip(skip.reason, due[0].first, skip.last, count(due))
+    return None
 
 
 def is_unplanned(timing: Timing, cursor: Cursor | None, moment: int) -> bool:
@@ -223,10 +223,8 @@ class UpstreamHistory(Generic[T]):
         place, recurrence = bisect.bisect_right(self._dues, due), timing.recurrence
         if not (recurrence and recurrence.interval and 0 < place < len(self._dues)):
             return None
-        recorded = max(
-            [self._dues[place - 1], *(each.last for each in self._skip_ranges if each.first <= due)]
-        )
-        missed = recurrence.next_after(Position(recorded))
+        skipped = [each.last for each in self._skip_ranges if each.first <= due]
+        missed = recurrence.next_after(Position(max([self._dues[place - 1], *skipped])))
         return self._dues[place] if missed is not None and missed <= due else None
 
 

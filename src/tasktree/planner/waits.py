@@ -53,7 +53,7 @@ def causes(
         end = min(run.end, run.start + LANE_LIMIT) if code is Code.SYNC else run.end
         if code and (start := max(run.start, since)) < (end := min(end, until)):
             spans.setdefault(code, []).append((start, end, run))
-    left = _Unexplained(since, until)
+    unexplained = [waited]
     found: dict[Code, Wait] = {}
 
     def count(reason: Reason, seconds: float) -> None:
@@ -63,23 +63,23 @@ def causes(
 
     def count_runs(code: Code, limit: float = until) -> None:
         own = spans.get(code, [])
-        if seconds := sum(left.take(start, min(end, limit)) for start, end, _ in own):
+        if seconds := sum(_take(unexplained, start, min(end, limit)) for start, end, _ in own):
             longest = max(own, key=lambda span: span[1] - span[0])[2]
-            count(_reason(job, code, {"job": longest.handle, "name": longest.name}), seconds)
+            count(reason_for(job, code, {"job": longest.handle, "name": longest.name}), seconds)
 
     count_runs(Code.ITSELF)
     count_runs(Code.MUTEX)
     for outage in outages:
         if job.pinned or outage.reason.code is not Code.SERVER:
-            count(outage.reason, left.take(outage.start, outage.end))
+            count(outage.reason, _take(unexplained, outage.start, outage.end))
     # After `unblocked` the pool had room, so it is no cause.
     count_runs(Code.POOL, since if unblocked is None else unblocked)
     count_runs(Code.SYNC)
     if unblocked is not None and (job.mutex or job.pool or job.serial):
         code = Code.MUTEX if job.mutex else Code.POOL if job.pool else Code.ITSELF
-        count(_reason(job, code, {}), left.take(since, unblocked))
+        count(reason_for(job, code, {}), _take(unexplained, since, unblocked))
     count_runs(Code.WORKER)
-    count(Reason(Code.SYNC if job.sync else Code.WORKER, {}), left.take(since, until))
+    count(Reason(Code.SYNC if job.sync else Code.WORKER, {}), _take(unexplained, since, until))
     longest_first = sorted(found.values(), key=lambda wait: -wait.seconds)
     return longest_first[:1] + [wait for wait in longest_first[1:_MOST_CAUSES] if wait.seconds > NOTICEABLE]
 
@@ -99,26 +99,18 @@ def _conflict(job: AdmissionJob, run: OtherRun, server: str) -> Code | None:
     return Code.SYNC if job.sync and other.sync else Code.WORKER
 
 
-def _reason(job: AdmissionJob, code: Code, facts: dict[str, str]) -> Reason:
+def reason_for(job: AdmissionJob, code: Code, facts: dict[str, str]) -> Reason:
+    """The reason for a wait, with the name of the mutex or pool if it is for one."""
     names = {Code.MUTEX: {"mutex": job.mutex}, Code.POOL: {"pool": job.pool}}
     return Reason(code, {**facts, **names.get(code, {})})
 
 
-class _Unexplained:
-    """The parts of a wait that have no cause yet."""
-
-    def __init__(self, start: float, end: float) -> None:
-        self._parts = [(start, end)]
-
-    def take(self, start: float, end: float) -> float:
-        """Remove a period, and return how many unexplained seconds it had."""
-        seconds, parts = 0.0, []
-        for first, last in self._parts:
-            overlap = min(last, end) - max(first, start)
-            if overlap <= 0:
-                parts.append((first, last))
-            else:
-                seconds += overlap
-                parts += [part for part in ((first, start), (end, last)) if part[0] < part[1]]
-        self._parts = parts
-        return seconds
+def _take(periods: list[tuple[float, float]], start: float, end: float) -> float:
+    """Cut the time from `start` to `end` out of the periods. Returns how many seconds they had in it."""
+    seconds = 0.0
+    for first, last in periods.copy():
+        if (overlap := min(last, end) - max(first, start)) > 0:
+            seconds += overlap
+            periods.remove((first, last))
+            periods += [part for part in ((first, start), (end, last)) if part[0] < part[1]]
+    return seconds

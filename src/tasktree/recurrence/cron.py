@@ -44,11 +44,7 @@ def parse_cron(text: str) -> ClockRule:
     fields = _fields(text)
     quartz = len(fields) > 5
     second, minute, hour, monthday, month, weekday, year = [*(fields if quartz else ["0", *fields]), "*"][:7]
-    seconds, minutes, hours = (
-        field_values(second, SECOND),
-        field_values(minute, MINUTE),
-        field_values(hour, HOUR),
-    )
+    seconds, minutes, hours = map(field_values, (second, minute, hour), (SECOND, MINUTE, HOUR))
     monthdays = monthday_choices(monthday)
     if quartz and "?" not in (monthday, weekday) and has_weekday_number(weekday):
         raise _two_weekday_readings(fields)
@@ -78,12 +74,11 @@ def parse_cron(text: str) -> ClockRule:
     years = () if year in ANY else field_values(year, YEAR)
     dates = _shared_dates(monthdays, weekdays, either, field_values(month, MONTH), years)
     times = _times(hours, minutes, seconds)
+    days = _date_words(dates)
     if len(times) <= 4:
-        words = (
-            f"{'daily ' * dates.daily}at {listed([time_words(time) for time in times])} {_date_words(dates)}"
-        )
+        words = f"{'daily ' * dates.daily}at {listed([time_words(time) for time in times])} {days}"
     else:
-        words = ", ".join(filter(None, [_repeat_words(hours, minutes, seconds), _date_words(dates)]))
+        words = ", ".join(filter(None, [_repeat_words(hours, minutes, seconds), days]))
     every_hour = hour.startswith("*") or len(hours) == 24
     return ClockRule(times, dates, words.strip(), "both" if every_hour else "first", warnings=warnings)
 

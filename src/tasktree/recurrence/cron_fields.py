@@ -38,6 +38,7 @@ _FROM_LAST = re.compile(r"L(?:-([12]?\d|30))?(W(?:-([12]?\d|30))?)?", re.ASCII |
 _NEAREST = re.compile(r"(\d+)W", re.ASCII | re.IGNORECASE)
 _NTH = re.compile(r"(\d|[a-z]{3})(?:L|#([1-5]))", re.ASCII | re.IGNORECASE)
 _VALUE = re.compile(r"(?<![#/\d])(?<![LW]-)\d+", re.ASCII | re.IGNORECASE)  # Not a step, a week or an offset.
+_WEEKDAY_FIELD = re.compile(r"(?:[\d*?,/#L-]|MON|TUE|WED|THU|FRI|SAT|SUN)+")
 ANY = ("*", "?")
 
 
@@ -46,9 +47,8 @@ def monthday_choices(text: str) -> tuple[DayChoice, ...]:
     choices: set[DayChoice] = set()
     for part in () if text in ANY else text.split(","):
         if match := _FROM_LAST.fullmatch(part):
-            choices.add(
-                DayChoice("last", int(match[1] or 0), working=bool(match[2]), earlier=int(match[3] or 0))
-            )
+            before_last, earlier = int(match[1] or 0), int(match[3] or 0)
+            choices.add(DayChoice("last", before_last, working=bool(match[2]), earlier=earlier))
         elif match := _NEAREST.fullmatch(part):
             choices.add(DayChoice("capped", _number(match[1], MONTHDAY), working=True))
         else:
@@ -89,9 +89,7 @@ def _expand(element: str, field: CronField) -> list[int]:
         raise RecurrenceError(f"{element} has a step of 0; use 1 or more.")
     if field.names is WEEKDAYS:
         if match[3] and not match[2] and match[1] and match[1].isalpha():
-            days = ",".join(
-                WEEKDAYS[day - field.low][:3].upper() for day in range(first, field.low + 7, step)
-            )
+            days = ",".join(name[:3].upper() for name in WEEKDAYS[first - field.low :: step])
             raise RecurrenceError(
                 f"{element} has two readings: every {step} days until the week ends ({days}), and every "
                 f"{step} weeks. List the days, or for the weeks use an interval with a start, as in "
@@ -162,9 +160,7 @@ def nearest_fields(fields: list[str]) -> Iterator[str]:
         fields = ["0", *fields]
     elif len(fields) < 5:
         fields = [*fields, "*", "*"][:5]
-    elif len(fields) > 5 and not re.fullmatch(
-        r"(?:[\d*?,/#L-]|MON|TUE|WED|THU|FRI|SAT|SUN)+", fields[5].upper()
-    ):
+    elif len(fields) > 5 and not _WEEKDAY_FIELD.fullmatch(fields[5].upper()):
         fields = fields[:5]  # A line from a crontab, with its user or command.
     kinds = [MINUTE, HOUR, MONTHDAY, MONTH, CRON_WEEKDAY]
     if len(fields) > 5:

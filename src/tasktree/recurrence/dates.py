@@ -109,9 +109,7 @@ class Dates(Struct, frozen=True, cache_hash=True):
                 opening, length = _month(year, month)
                 if opening > last:
                     return
-                for number in _chosen_days(
-                    self.monthdays, self.weekdays, self.either, weekday(opening), length
-                ):
+                for number in _chosen_days(self, weekday(opening), length):
                     if first <= opening + number - 1 <= last:
                         yield opening + number - 1 + self.shift
 
@@ -148,17 +146,12 @@ def _month(year: int, month: int) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=8192)
-def _chosen_days(
-    monthdays: tuple[DayChoice, ...],
-    weekdays: tuple[DayChoice, ...],
-    either: bool,
-    first_weekday: int,
-    length: int,
-) -> tuple[int, ...]:
+def _chosen_days(dates: Dates, first_weekday: int, length: int) -> tuple[int, ...]:
+    """The numbers of the days that fit, in a month that begins on this weekday and has this length."""
     by_date, by_weekday = (
         {day for choice in choices for day in choice.days(first_weekday, length)}
         if choices
         else set(range(1, length + 1))
-        for choices in (monthdays, weekdays)
+        for choices in (dates.monthdays, dates.weekdays)
     )
-    return tuple(sorted(by_date | by_weekday if either else by_date & by_weekday))
+    return tuple(sorted(by_date | by_weekday if dates.either else by_date & by_weekday))

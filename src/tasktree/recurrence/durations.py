@@ -7,7 +7,6 @@ from functools import lru_cache
 
 from tasktree.recurrence.text import RecurrenceError, clean, is_number
 from tasktree.recurrence.zones import DAY
-from tasktree.text.timewords import UNIT_SECONDS
 
 MAX_DAYS = 365_000
 
@@ -47,9 +46,8 @@ def parse_duration(text: str) -> int:
 def read_duration(text: str) -> int | None:
     """The seconds in cleaned text, or None if it does not have the shape of a duration."""
     if match := _COLONS.fullmatch(text) or _DOTS.fullmatch(text):
-        seconds = sum(
-            int(n or 0) * size for n, size in zip(match.groups(), UNIT_SECONDS.values(), strict=True)
-        )
+        days, hours, minutes, seconds = (int(n or 0) for n in match.groups())
+        seconds += days * DAY + hours * 3600 + minutes * 60
     elif _AMOUNTS.fullmatch(text.lower()):
         amounts = _AMOUNT.findall(text.lower())
         if any(unit not in UNITS for _, unit in amounts):

@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import lru_cache
 
 from tasktree.recurrence.moments import parse_stamp
@@ -22,9 +21,6 @@ class Holidays:
     entries: tuple[str, ...]
     regions: tuple[Region, ...]
     days: frozenset[int]
-
-    def __contains__(self, value: date) -> bool:
-        return self.has(to_day(value))
 
     def has(self, day: int) -> bool:
         return self.name(day) is not None

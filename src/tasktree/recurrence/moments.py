@@ -40,7 +40,7 @@ class Stamp(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def parse_stamp(text: str) -> Stamp:
-    # Read a date and time. The form of `Last run` is tried first, since nearly every file has one.
+    # The form of `Last run` is tried first, since nearly every file has one.
     if _AS_WRITTEN_BACK.fullmatch(text):
         with contextlib.suppress(ValueError):
             return Stamp(int(datetime.fromisoformat(text).timestamp()), 0, True)

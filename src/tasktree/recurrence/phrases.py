@@ -70,18 +70,17 @@ def split_days(text: str) -> tuple[str, int]:
 def parse_phrase(text: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRule:
     """`identity` chooses the moment in a `between` range, on a weekday of `mask` where there is one."""
     if days := _LEADING_DAYS.match(text):
-        return _on_weekdays(
-            parse_days(days[1]), parse_phrase(f"daily {text[days.end() :]}", zone, identity, mask)
-        )
+        daily = f"daily {text[days.end() :]}"
+        return _on_weekdays(parse_days(days[1]), parse_phrase(daily, zone, identity, mask))
     kind = text.split()[0].lower()
     if kind == "every":
-        return parse_every(text, identity)
+        return _every(text, identity)
     match = _PHRASE.fullmatch(text)
     if not match:
         raise RecurrenceError(f"{text!r} is not a whole phrase; write it like {EXAMPLES[kind]}.")
     ends = [end for end in match.groups() if end]
     if kind == "hourly":
-        return parse_hourly(ends, identity)
+        return _hourly(ends, identity)
     build = _once(ends, zone) if kind == "once" else _calendar(kind, tuple(ends))
     if len(ends) == 1:
         return build(0)
@@ -106,9 +105,8 @@ def _calendar(kind: str, ends: tuple[str, ...]) -> Callable[[int], ClockRule]:
     """Read a daily to yearly phrase. The function that it returns makes a schedule's rule from its `spread_number`."""
     start = end = _point(kind, ends[0])
     if len(ends) == 1:
-        words = " ".join(
-            filter(None, [kind, start.words and f"on {start.words}", "at", time_words(start.time)])
-        )
+        on_days = start.words and f" on {start.words}"
+        words = f"{kind}{on_days} at {time_words(start.time)}"
     else:
         if " " in ends[1] or kind == "daily":
             end = _point(kind, ends[1])
@@ -196,7 +194,7 @@ def _once(ends: list[str], zone: ZoneInfo) -> Callable[[int], ClockRule]:
     return build
 
 
-def parse_every(text: str, identity: str) -> ClockRule:
+def _every(text: str, identity: str) -> ClockRule:
     match = _EVERY.fullmatch(text)
     seconds = [end for end in match.groups()[2:5] if end] if match else []
     if not match or (seconds and match[2][0] not in "mM"):
@@ -225,7 +223,7 @@ def parse_every(text: str, identity: str) -> ClockRule:
     return ClockRule(times, DAILY, words, "both", spread, has_range=len(ends) == 2)
 
 
-def parse_hourly(ends: list[str], identity: str) -> ClockRule:
+def _hourly(ends: list[str], identity: str) -> ClockRule:
     """`ends` is the minute after `at`, or the two after `between`."""
     minutes = [_below_sixty(end, "minute") for end in ends]
     spread = spread_number(identity) % ((minutes[-1] - minutes[0]) % 60 * 60 + 1)

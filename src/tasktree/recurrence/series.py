@@ -38,6 +38,11 @@ class Series(Struct, frozen=True):
     rule: ClockRule | None
     members: tuple[Self, ...]
 
+    @property
+    def last(self) -> int:
+        """The last moment of its window."""
+        return LAST_MOMENT if self.end is None else self.end
+
     def clock_rules(self) -> list[tuple[Self, ClockRule]]:
         """Each clock rule with the series that holds its window and days. Empty for an interval."""
         return [(each, each.rule) for each in self.members or (self,) if each.rule]
@@ -63,8 +68,7 @@ def occurrences(
 
     Only with `by_day` is every batch sure to lie within one day.
     """
-    last = LAST_MOMENT if series.end is None else series.end
-    earliest = position.moment + 1
+    earliest, last = position.moment + 1, series.last
     if until is not None:
         last = min(last, until)
         earliest = max(earliest, last - HORIZON)
@@ -95,7 +99,7 @@ def next_occurrence(series: Series, position: Position) -> tuple[TimeBatch, Posi
     moment = position.moment + (1 if position.fresh else step)  # Elapsed time needs no calendar.
     if series.start is not None and moment < series.start:
         moment = series.start
-    if moment > (LAST_MOMENT if series.end is None else series.end):
+    if moment > series.last:
         return None
     return TimeBatch(moment // DAY, moment, (0,)), Position(moment)
 
@@ -175,7 +179,7 @@ def _whole_days(series: Series, first_day: int, last_day: int) -> Iterator[TimeB
 
 def _days_in_window(member: Series, first_day: int, last_day: int) -> Iterator[TimeBatch]:
     start = FIRST_MOMENT if member.start is None else member.start
-    end = LAST_MOMENT if member.end is None else member.end
+    end = member.last
     for whole in _whole_days(member, max(first_day, start // DAY - 2), min(last_day, end // DAY + 1)):
         if batch := whole.within(start, end):
             yield batch

@@ -20,21 +20,8 @@ _VOCABULARY = {
     for word in (
         *(*EXAMPLES, *ORDINALS, *UNITS, *NICKNAMES, *_NAMES, *(name[:3] for name in _NAMES)),
         *("weekdays", "weekends", "weekday", "weekend", "month", "year", "between", "and", "from", "to"),
-        *(
-            "at",
-            "on",
-            "of",
-            "the",
-            "each",
-            "until",
-            "through",
-            "noon",
-            "midnight",
-            "am",
-            "pm",
-            "nightly",
-            "night",
-        ),
+        *("at", "on", "of", "the", "each", "until", "through"),
+        *("noon", "midnight", "am", "pm", "nightly", "night"),
     )
 }
 _SHORT_UNITS = {1: "s", 60: "m", 3600: "h", 86_400: "d", 604_800: "w"}
@@ -100,7 +87,7 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (rf"^(?:(?:every|on|weekly on) )+(?={DAY_PATTERN})", ""),
     (r"^(?:every (?:1 )?day|nightly|every night)\b", "daily"),
     (r"^every (week|month|year)\b", r"\1ly"),
-    (rf"^(?:at )(?={_TIME})", "daily at "),
+    (rf"^at (?={_TIME})", "daily at "),
     (rf"^(daily|{DAYS_PATTERN}),? (?={_TIME})", r"\1 at "),
     (rf"^(daily|every .+?) on ({DAYS_PATTERN}) ((?:at|from|between) .+)$", r"\1 \3 on \2"),
     (rf"^(weekly|monthly|yearly) (?:on |at )?(?:day )?(.+?)(?: day)? (?:at )?({_TIME})$", r"\1 at \2 \3"),

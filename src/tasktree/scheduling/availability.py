@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tasktree.planner import waits
 from tasktree.planner.admission import LANE_LIMIT, Holdings, Server
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules
@@ -56,10 +57,10 @@ class Availability(NamedTuple):
             return reasons.of(Code.ITSELF)  # It waits behind an earlier job of its series that is queued too.
         if found is None:
             return None
-        facts = {Code.MUTEX: {"mutex": job.mutex}, Code.POOL: {"pool": job.pool}}.get(found.code, {})
-        if oldest := min(found.holders, key=lambda holder: holder.started or 0, default=None):
-            facts |= {"job": oldest.handle, "name": oldest.name}
-        return Reason(found.code, facts)
+        oldest = min(found.holders, key=lambda holder: holder.started or 0, default=None)
+        return waits.reason_for(
+            job, found.code, {"job": oldest.handle, "name": oldest.name} if oldest else {}
+        )
 
     def _parked_for(self, job: JobRecord) -> str:
         if rival := next((each for each in self.held if job.key and each.key == job.key), None):

@@ -58,8 +58,8 @@ def skips_recorded(tx: Transaction, skips: Mapping[int, Reason]) -> None:
     judge_undone(tx, [*undone, *_owed_overlaps(tx, overlaps), *_owed_cancellations(tx, behind_cancelled)])
     # A consumer that finds no work items has nothing to make up for, so its missed runs are waived.
     idle = links.records(tx, [record for record, first in firsts.items() if first.code is Code.NO_WORK])
-    missed = filter(was_missed, verdicts.owed_skips(tx, {each.series for each in idle.values()}))
-    verdicts.judge(tx, [(each, Judgement.WAIVED) for each in missed])
+    owed = verdicts.owed_skips(tx, {each.series for each in idle.values()})
+    verdicts.judge(tx, [(each, Judgement.WAIVED) for each in owed if first_code(each) is Code.MISSED])
 
 
 def _owed_overlaps(tx: Transaction, firsts: Mapping[int, Reason]) -> set[int]:
@@ -68,11 +68,8 @@ def _owed_overlaps(tx: Transaction, firsts: Mapping[int, Reason]) -> set[int]:
     before = links.records(tx, filter(None, map(skipped_for, skipped.values())))
     owed = {job.id for job in before.values() if verdicts.is_owed(job)}
     for job_id, job in sorted(skipped.items()):
-        if (
-            policy.load(job.policy).finish_by
-            or "deadline" in firsts[job_id].facts
-            or skipped_for(job) in owed
-        ):
+        has_deadline = policy.load(job.policy).finish_by or "deadline" in firsts[job_id].facts
+        if has_deadline or skipped_for(job) in owed:
             owed.add(job_id)
     return owed & firsts.keys()
 
@@ -122,11 +119,6 @@ def first_code(record: JobRecord) -> Code | None:
     return reasons.first_cause(reasons.load(record.cause)).code if record.cause else None
 
 
-def was_missed(record: JobRecord) -> bool:
-    """Whether the run, or the first skipped run of its chain, was missed because no agent planned it in time."""
-    return first_code(record) is Code.MISSED
-
-
 def _was_chosen(first: Reason) -> bool:
     if first.code is Code.UPSTREAM:
         return first.facts["state"] in ("cancelled", "disabled")
@@ -146,12 +138,8 @@ def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
         ).items()
     }
     from_code = {} if all(job.schedule for job in undone) else covering.recent_successes_from_code(tx)
-    before = links.records(tx, filter(None, map(skipped_for, undone)))
-    waived = {
-        job
-        for job, verdict in zip(before, verdicts.of(tx, list(before.values())), strict=True)
-        if verdict is Verdict.WAIVED and job not in ids
-    }
+    before = filter(None, map(skipped_for, undone))
+    waived = _with_verdict(tx, before, Verdict.WAIVED).difference(ids)
 
     def judgement(job: JobRecord) -> Judgement:
         if skipped_for(job) in waived and first_code(job) is not Code.OVERLAP:
@@ -162,6 +150,11 @@ def judge_undone(tx: Transaction, ids: Collection[int]) -> None:
         return _judgement(job, latest)
 
     verdicts.judge(tx, [(job, judgement(job)) for job in undone])
+
+
+def _with_verdict(tx: Transaction, ids: Iterable[int], *wanted: Verdict) -> set[int]:
+    jobs = list(links.records(tx, ids).values())
+    return {job.id for job, verdict in zip(jobs, verdicts.of(tx, jobs), strict=True) if verdict in wanted}
 
 
 def skipped_for(step: JobRecord) -> int | None:
@@ -246,12 +239,7 @@ def dismiss(tx: Transaction, owed: Sequence[JobRecord]) -> None:
             if step.judgement == Judgement.OWED and step.code is Code.UPSTREAM
         ]
         awaited = links.of_steps(tx, [step.id for step in behind])
-        before = list(links.records(tx, [link.upstream for link in awaited]).values())
-        undone = {
-            job.id
-            for job, verdict in zip(before, verdicts.of(tx, before), strict=True)
-            if verdict in (Verdict.OWED, Verdict.COVERED)
-        }
+        undone = _with_verdict(tx, [link.upstream for link in awaited], Verdict.OWED, Verdict.COVERED)
         still_owed = {link.job for link in awaited if link.upstream in undone}
         owed = [step for step in behind if step.id not in still_owed]
         verdicts.judge(tx, [(step, Judgement.WAIVED) for step in owed])

@@ -36,7 +36,7 @@ def recover_dead(store: Store, tx: Transaction, settings: Settings, me: AgentRec
 
 
 def marks_of(store: Store, dead: AgentRecord, me: AgentRecord) -> list[presence.Mark] | None:
-    # A dead agent's marks, or None if the machine has restarted: marks are not synced, so some may be lost.
+    """A dead agent's marks, or None if the machine has restarted: marks are not synced, so some may be lost."""
     return presence.read_marks(store.run_folder, dead.id) if dead.boot == me.boot else None
 
 
@@ -105,9 +105,8 @@ def _take_jobs_from(
     for job in claims.held(tx, agent.id):
         if marks is None or (job.id, job.attempt) in begun:
             work_taking.put_back(tx, job.id, begun.get((job.id, job.attempt)), str(reason))
-            report = AttemptReport(
-                job.started, job.processed, job.total, history.details(tx, job.id).messages
-            )
+            messages = history.details(tx, job.id).messages
+            report = AttemptReport(job.started, job.processed, job.total, messages)
             last_heard = min(max(agent.seen, job.started or agent.seen), tx.now)
             over.append(Ending(job, Outcome.INTERRUPTED, reason, last_heard, report))
         else:

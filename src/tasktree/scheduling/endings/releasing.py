@@ -19,16 +19,18 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 
 
-class JobsToEnd(NamedTuple):
+class Settled(NamedTuple):
     skipped: list[tuple[JobRecord, Reason]]
     replaced: list[JobRecord]
     """Active jobs that a released step replaces."""
+    arrears: dict[int, Arrears]
+    """Of the released steps, by their ids."""
 
 
-def settle(tx: Transaction, waiting: Iterable[JobRecord]) -> JobsToEnd:
+def settle(tx: Transaction, waiting: Iterable[JobRecord]) -> Settled:
     """Release those of the steps whose upstream jobs have all succeeded. Says which jobs must end."""
     by_id = {job.id: job for job in waiting}
-    settled = JobsToEnd([], [])
+    settled = Settled([], [], {})
     if not by_id:
         return settled
     tx.require_site_lock()
@@ -62,7 +64,7 @@ def _past_stand_ins(
     waiting: Mapping[int, JobRecord],
     own: list[StepLink],
     known: dict[int, JobRecord],
-    settled: JobsToEnd,
+    settled: Settled,
 ) -> list[StepLink]:
     """Link steps anew whose upstream job was passed over after they began to wait. Returns all their links."""
     stale = {
@@ -91,7 +93,7 @@ def _past_stand_ins(
     return sorted([link for link in own if (link.job, link.name) not in stale] + new)
 
 
-def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: JobsToEnd) -> None:
+def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: Settled) -> None:
     """Queue steps whose wait is over, or skip them: `Overlap`, `Catch up` and lack of work are applied only now."""
     released: list[JobRecord] = []
     together: dict[tuple[str, str], list[JobRecord]] = {}
@@ -117,26 +119,19 @@ def _release(tx: Transaction, free: Sequence[tuple[JobRecord, bool]], settled: J
         if job.stage != Stage.UPSTREAM:
             ahead.setdefault((job.series, job.slot), []).append(job)
     by_slot = active_jobs.of(tx, {series for series, _ in ahead})
-    arrears: dict[int, Arrears] = {}
     for place, jobs in together.items():
         if policy.load(jobs[-1].policy).concurrency == 1:
-            released += _admitted(
-                jobs, ahead.get(place, []), by_slot.get(place, ActiveJobs()), settled, arrears
-            )
+            released += _admitted(jobs, ahead.get(place, []), by_slot.get(place, ActiveJobs()), settled)
         else:
             released += _sharing(jobs, ahead.get(place, []), settled)
-    queue_heads.note_arrears(tx, arrears)
+    queue_heads.note_arrears(tx, settled.arrears)
     links.release(tx, released)
 
 
 def _admitted(
-    jobs: list[JobRecord],
-    ahead: list[JobRecord],
-    slot_jobs: ActiveJobs[JobRecord],
-    settled: JobsToEnd,
-    arrears: dict[int, Arrears],
+    jobs: list[JobRecord], ahead: list[JobRecord], slot_jobs: ActiveJobs[JobRecord], settled: Settled
 ) -> list[JobRecord]:
-    """Which of one step and slot's `jobs` may start. The others are added to `settled`, and `arrears` is filled in.
+    """Which of one step and slot's `jobs` may start. The others are added to `settled`.
 
     `ahead` are the jobs of that step and slot that were released earlier and are still active.
     """
@@ -147,14 +142,13 @@ def _admitted(
     catch_up = CatchUp(rules.catch_up)
     decided = steps.release(dues, catch_up, Overlap(rules.overlap), running=running, queued=queued)
     if decided.replace:
-        settled.replaced.extend(
-            [each.job for each in slot_jobs.in_the_way] if slot_jobs.has_arrears else ahead
-        )
+        in_the_way = [each.job for each in slot_jobs.in_the_way]
+        settled.replaced.extend(in_the_way if slot_jobs.has_arrears else ahead)
     runs = set(decided.runs)
     if runs and jobs[-1].serial:
         settled.skipped.extend((job, active_jobs.DISPLACED) for job in slot_jobs.displaced(catch_up))
         if kind := Arrears.CATCH_UP if len(runs) > 1 else slot_jobs.arrears_of_new(catch_up):
-            arrears.update((job.id, kind) for job in jobs if job.due in runs)
+            settled.arrears.update((job.id, kind) for job in jobs if job.due in runs)
     for job in jobs:
         if job.due == dues[-1] and decided.refusal:
             settled.skipped.append((job, active_jobs.overlap(slot_jobs)))
@@ -164,7 +158,7 @@ def _admitted(
     return [job for job in jobs if job.due in runs]
 
 
-def _sharing(jobs: list[JobRecord], ahead: list[JobRecord], settled: JobsToEnd) -> list[JobRecord]:
+def _sharing(jobs: list[JobRecord], ahead: list[JobRecord], settled: Settled) -> list[JobRecord]:
     """Which jobs of a step with `Concurrency` may start: as many as it leaves room for, the latest first."""
     room = max(policy.load(jobs[-1].policy).concurrency - len(ahead), 0)
     latest_first = sorted(jobs, key=lambda job: -(job.due or 0))

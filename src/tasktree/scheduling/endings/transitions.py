@@ -80,18 +80,11 @@ def skip_steps(tx: Transaction, settings: Settings, skipped: Sequence[tuple[JobR
     end_attempts(tx, settings, _as_skipped(tx, skipped))
 
 
-def skip_steps_behind(tx: Transaction, settings: Settings, jobs: Sequence[JobRecord], state: str) -> None:
-    """End the steps that wait for these jobs, whose schedules are now `disabled`, `invalid` or `removed`."""
-    behind = links.waiting_for(tx, [job.id for job in jobs])
-    skipped = {step.id: (step, upstream.absent(name, state)) for step, _, name in behind}
-    skip_steps(tx, settings, list(skipped.values()))
-
-
 def _settle(tx: Transaction, settings: Settings, waiting: Sequence[JobRecord]) -> list[Ending]:
     """Release the steps that may go on. Returns the endings of skipped and replaced jobs, yet to be recorded."""
     if not waiting:
         return []
-    skipped, replaced = releasing.settle(tx, waiting)
+    skipped, replaced, _ = releasing.settle(tx, waiting)
     return _as_skipped(tx, skipped) + _cancel(tx, replaced, reasons.of(Code.REPLACED))
 
 
@@ -195,7 +188,9 @@ def cancel_disabled(tx: Transaction, settings: Settings, series: Iterable[str]) 
     parking.take_back(tx, series)
     scheduled = [job for job in queue.scheduled_in(tx, series) if job.code is not Code.RETRY_BY_HAND]
     cancel(tx, settings, scheduled, reasons.of(Code.SCHEDULE_DISABLED))
-    skip_steps_behind(tx, settings, scheduled, "disabled")
+    behind = links.waiting_for(tx, [job.id for job in scheduled])
+    skipped = {step.id: (step, upstream.absent(name, "disabled")) for step, _, name in behind}
+    skip_steps(tx, settings, list(skipped.values()))
 
 
 def _event(ending: Ending) -> str:

@@ -32,12 +32,11 @@ def recent(
         if not exact:
             looking_back.add(series)
         earliest[series] = min(due, earliest.get(series, due))
-    return recent_runs.scheduled(
-        tx,
-        earliest,
-        looking_back,
-        lambda job: not (is_superseded(job) or (finished and job.stage is not None)),
-    )
+
+    def counts(job: JobRecord) -> bool:
+        return not (is_superseded(job) or (finished and job.stage is not None))
+
+    return recent_runs.scheduled(tx, earliest, looking_back, counts)
 
 
 def record_of(job: JobRecord) -> UpstreamRecord[JobRecord]:

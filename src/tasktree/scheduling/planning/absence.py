@@ -6,7 +6,7 @@ import bisect
 
 from tasktree.planner import Cursor, Skip, SkipReason, steps
 from tasktree.scheduling.endings import upstream
-from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
+from tasktree.scheduling.planning.agenda import RegisteredSchedule
 from tasktree.scheduling.state import past_rules
 from tasktree.store import schedules
 from tasktree.store.database import Transaction
@@ -24,17 +24,13 @@ def skipped(
         return list(head.unseen.skips)
     if cursor is None or (since := steps.behind_since(cursor, head.before)) is None:
         return []
-    return [
-        (skip, reasons.load(job.cause))
-        for job in _records(tx, series, since)
-        if job.skips
-        and job.cause
-        and (
-            skip := steps.part_after(
-                follower.timing, cursor, since, job.due or 0, job.last_due or 0, job.skips
-            )
-        )
-    ]
+    found = []
+    for job in _records(tx, series, since):
+        if job.skips and job.cause:
+            whole = Skip(SkipReason.UPSTREAM, job.due or 0, job.last_due or 0, job.skips)
+            if part := steps.part_after(whole, since, follower.timing, cursor):
+                found.append((part, reasons.load(job.cause)))
+    return found
 
 
 def through_edit(

@@ -1,4 +1,4 @@
-"""When each schedule is next to be planned, and which schedules are planned in one transaction.
+"""What the scheduler keeps of each schedule, when each is next planned, and which are planned in one transaction.
 
 A step is planned with or after its upstream schedules, so that the jobs which it waits for exist.
 """
@@ -8,11 +8,26 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
-from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
+from tasktree.content.names import fold
+from tasktree.planner import Situation
+from tasktree.store.records import NewJob
 from tasktree.tasks.schedule import Schedule
 
 _SPARE_MOMENTS = 16
+
+
+@dataclass(slots=True)
+class RegisteredSchedule:
+    schedule: Schedule
+    series: str
+    situation: Situation
+    """Its `running`, `queued` and `has_work` are not filled in: those are read from the store at each planning."""
+    templates: list[NewJob] | None = None
+
+    def turn(self) -> tuple[int, str]:
+        return -self.schedule.priority, fold(self.schedule.path)
 
 
 class Agenda:

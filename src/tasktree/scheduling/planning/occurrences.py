@@ -16,7 +16,7 @@ from tasktree.scheduling import active_jobs
 from tasktree.scheduling.endings import judging, transitions, upstream
 from tasktree.scheduling.job_templates import Servers, jobs_of, servers_named
 from tasktree.scheduling.planning import absence, step_jobs
-from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
+from tasktree.scheduling.planning.agenda import RegisteredSchedule
 from tasktree.scheduling.planning.step_jobs import DueStep
 from tasktree.scheduling.planning.work_jobs import further_jobs
 from tasktree.scheduling.state import past_rules
@@ -37,6 +37,7 @@ from tasktree.text.reasons import Code, Reason
 MOST_WAITING = 1000
 """A step that has this many jobs waiting gets no more, so that a job that hangs cannot fill the queue."""
 
+_TEMPLATES_AHEAD = 3600
 _EMPTY: ActiveJobs[JobRecord] = ActiveJobs()
 
 log = logging.getLogger("tasktree")
@@ -70,20 +71,17 @@ class Occurrences:
         series = [entry.series for entry in entries]
         self._old = schedules.positions(tx, series)
         self._occupied = queue_heads.occupancy(tx, series)
-        busy_steps = (
-            each.series for each in entries if each.schedule.chain and each.series in self._occupied
-        )
-        self._waiting = links.waiting_counts(tx, busy_steps)
-        plain = [each.series for each in entries if not each.schedule.chain and each.series in self._occupied]
-        self._slot_jobs = active_jobs.of(tx, plain)
+        busy = [each for each in entries if each.series in self._occupied]
+        self._waiting = links.waiting_counts(tx, (each.series for each in busy if each.schedule.chain))
+        # For a step, overlap and lack of work count only when its wait is over.
+        plain = [each.series for each in busy if not each.schedule.chain]
+        self._slot_jobs: dict[str, dict[str, ActiveJobs[JobRecord]]] = {}
+        for (name, slot), slot_jobs in active_jobs.of(tx, plain).items():
+            self._slot_jobs.setdefault(name, {})[slot] = slot_jobs
         self._cursors = {series: Cursor.load(position.cursor) for series, position in self._old.items()}
+        planned = [each for each in entries if each.series in self._cursors]
         self._edited = past_rules.after_edits(
-            tx,
-            [
-                (e.series, e.schedule, cursor, e.situation)
-                for e in entries
-                if (cursor := self._cursors.get(e.series))
-            ],
+            tx, [(each.series, each.schedule, self._cursors[each.series], each.situation) for each in planned]
         )
         self._miss_causes = MissCauses(tx, series)
         self._arrears: dict[int, Arrears] = {}
@@ -115,19 +113,16 @@ class Occurrences:
 
     def _plan(self, entry: RegisteredSchedule) -> Plan | None:
         schedule, tx = entry.schedule, self._tx
-        entry.templates = self._templates(entry)
-        old, cursor = self._old.get(entry.series), self._cursors.get(entry.series)
-        # For a step, overlap and lack of work count only when its wait is over.
-        places = ((entry.series, slot) for slot in self._occupied.get(entry.series, ()))
-        slots = {place[1]: self._slot_jobs[place] for place in places if place in self._slot_jobs}
+        cursor, slots = self._cursors.get(entry.series), self._slot_jobs.get(entry.series, {})
         situation, crowded = self._edited.get(entry.series, entry.situation), []
         shares = self._shares(entry) if schedule.concurrency > 1 and not schedule.chain else {}
         if shares:
             slots = {slot: slot_jobs for slot, slot_jobs in slots.items() if slot not in shares}
         if slots:
-            states = [slots.get(job.slot, _EMPTY).state() for job in entry.templates]
+            templates = self._templates(entry)
+            states = [slots.get(job.slot, _EMPTY).state() for job in templates]
             situation, full = over_slots(schedule.timing.overlap, situation, states)
-            crowded = [entry.templates[index] for index in full]
+            crowded = [templates[index] for index in full]
         work_type = None if schedule.chain else schedule.work_item_type
         if work_type and not work.any_waiting(tx, type_key(work_type)):
             situation = dataclasses.replace(situation, has_work=False)
@@ -136,14 +131,16 @@ class Occurrences:
         except Exception:
             log.exception("%s cannot be planned, and will not run until its file changes.", schedule.path)
             return None
-        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.skip_ranges if old else None)
+        self._move(entry.series, step.cursor)
         if cursor and cursor.rule != step.cursor.rule:
             self._with_new_rule.add(entry.series)
         if self._has_followers:
             self._heads[schedule.key] = steps.Head(cursor, step)
         if step.replace:
             transitions.cancel(tx, self._settings, self._replaced(entry, slots), reasons.of(Code.REPLACED))
-        for job in entry.templates:
+        # Templates are made ahead, so that a burst need not wait for them, but not for all of a large site at once.
+        is_soon = step.wake is not None and step.wake < tx.now + _TEMPLATES_AHEAD
+        for job in self._templates(entry) if step.runs or step.skips or is_soon else ():
             skips = step.skips
             if job in crowded and step.runs:
                 skips += (overlap_skip(step),)
@@ -167,6 +164,10 @@ class Occurrences:
                 self._tell_if_late(job, step)
         return step
 
+    def _move(self, series: str, cursor: Cursor) -> None:
+        old = self._old.get(series)
+        self._new[series] = StoredCursor(cursor.dump(), old.skip_ranges if old else None)
+
     def _replaced(
         self, entry: RegisteredSchedule, slots: Mapping[str, ActiveJobs[JobRecord]]
     ) -> list[JobRecord]:
@@ -176,19 +177,13 @@ class Occurrences:
         return queue.active(self._tx, [entry.series])
 
     def _join(self, schedule: Schedule, slot_jobs: ActiveJobs[JobRecord], runs: Sequence[int]) -> None:
-        """Skip the waiting runs that these displace, and note their `Arrears`.
-
-        Call it just before adding their jobs.
-        """
+        """Skip the waiting runs that these displace, and note their `Arrears`. Their jobs must be added next."""
         catch_up = schedule.timing.catch_up
         if slot_jobs.has_arrears:
             displaced = [(job, active_jobs.DISPLACED) for job in slot_jobs.displaced(catch_up)]
             transitions.skip_steps(self._tx, self._settings, displaced)
-        if (
-            kind := Arrears.CATCH_UP
-            if is_catch_up(runs, self._tx.now)
-            else slot_jobs.arrears_of_new(catch_up)
-        ):
+        is_late = is_catch_up(runs, self._tx.now)
+        if kind := Arrears.CATCH_UP if is_late else slot_jobs.arrears_of_new(catch_up):
             self._arrears |= dict.fromkeys(range(len(self._jobs), len(self._jobs) + len(runs)), kind)
 
     def _shares(self, entry: RegisteredSchedule) -> dict[str, int]:
@@ -196,14 +191,13 @@ class Occurrences:
         active = queue.active_in(self._tx, [entry.series] if entry.series in self._occupied else [])
         return {
             slot: count
-            for slot in (template.slot for template in entry.templates or ())
+            for slot in (template.slot for template in self._templates(entry))
             if (count := further_jobs(self._tx, entry.schedule, [job for job in active if job.slot == slot]))
         }
 
     def _follow(self, entry: RegisteredSchedule) -> Plan | None:
         """Plan a follower: it is due when its heads are, and is skipped when they are."""
-        schedule, old = entry.schedule, self._old.get(entry.series)
-        cursor = self._cursors.get(entry.series)
+        schedule, cursor = entry.schedule, self._cursors.get(entry.series)
         if not (heads := {key: self._heads[key] for key in schedule.heads if key in self._heads}):
             return None
         for key, planned in heads.items():
@@ -211,7 +205,7 @@ class Occurrences:
                 heads[key] = planned._replace(unseen=unseen)
         enabled = entry.situation.enabled
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
-        self._new[entry.series] = StoredCursor(step.cursor.dump(), old.skip_ranges if old else None)
+        self._move(entry.series, step.cursor)
         head = self._site[key]
         if head.series in self._with_new_rule or heads[key].unseen:
             self._with_new_rule.add(entry.series)
@@ -278,9 +272,8 @@ class Occurrences:
         always = steps.always_runs(schedule.timing, runs, now)
         catches_up = is_catch_up(runs, now)
         for previous, due in zip([previous_run(schedule, cursor, runs[0]), *runs], runs, strict=False):
-            self._steps += [
-                DueStep(schedule, job.at(due, previous, min(due, now)), always, catches_up)
-            ] * schedule.concurrency
+            step = DueStep(schedule, job.at(due, previous, min(due, now)), always, catches_up)
+            self._steps += [step] * schedule.concurrency
 
     def _tell_if_late(self, job: NewJob, step: Plan) -> None:
         missed = [skip.first for skip in step.skips if skip.reason is SkipReason.MISSED]
@@ -289,19 +282,15 @@ class Occurrences:
             notifications.late(self._tx, self._settings, job, due, "no agent dealt with it in time")
 
     def _record_skips(self, ran: set[tuple[str, str]]) -> None:
-        """Store the skips.
-
-        One extends its slot's last skip range if reason and rule are the same and no job came between.
-        """
+        """Store the skips. One extends its slot's last range if reason and rule are equal and no job came between."""
         for series in self._with_new_rule:
             self._new[series] = self._new[series]._replace(skip_ranges=None)
         concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].skip_ranges}
         if not concerned:
             return
         open_ones = {series: json.loads(self._new[series].skip_ranges or "{}") for series in concerned}
-        kept = history.last_dues(
-            self._tx, [record for slots in open_ones.values() for record, _ in slots.values()]
-        )
+        open_ids = [record for slots in open_ones.values() for record, _ in slots.values()]
+        kept = history.last_dues(self._tx, open_ids)
         longer, fresh, seen = [], [], set()
         for job, skip_range in self._skips:
             record, reason = open_ones[job.series].get(job.slot, (None, None))
@@ -314,15 +303,12 @@ class Occurrences:
             seen.add((job.series, job.slot))
         history.extend_skip_ranges(self._tx, longer)
         added = dict(zip(history.add_skip_ranges(self._tx, fresh), fresh, strict=True))
-        judging.skips_recorded(
-            self._tx, {record: skip_range.reason for record, (_, skip_range) in added.items()}
-        )
+        judging.skips_recorded(self._tx, {record: each.reason for record, (_, each) in added.items()})
         for record, (job, skip_range) in added.items():
             open_ones[job.series][job.slot] = record, skip_range.reason.dump()
             if skip_range.reason.code is Code.MISSED:
-                self._tell_later(
-                    logging.WARNING, "%s missed %s occurrence(s)", job.name, f"{skip_range.size:,}"
-                )
+                size = f"{skip_range.size:,}"
+                self._tell_later(logging.WARNING, "%s missed %s occurrence(s)", job.name, size)
             elif skip_range.reason.code is Code.OVERLAP and policy.load(job.policy).log_activity:
                 self._tell_later(logging.INFO, "%s skipped: %s", job.name, skip_range.reason)
         for series in open_ones.keys() - self._with_new_rule:

@@ -15,12 +15,11 @@ from tasktree.planner import Plan, Situation
 from tasktree.scheduling.endings import transitions
 from tasktree.scheduling.from_code.tasks import Tasks
 from tasktree.scheduling.job_templates import Servers, revised, servers_named
-from tasktree.scheduling.planning.agenda import Agenda, PlanningGroups
+from tasktree.scheduling.planning.agenda import Agenda, PlanningGroups, RegisteredSchedule
 from tasktree.scheduling.planning.occurrences import Occurrences
-from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 from tasktree.scheduling.planning.work_jobs import ArrivalWatch
 from tasktree.scheduling.state import identity
-from tasktree.scheduling.state.loaded_schedule import LoadedSchedule
+from tasktree.scheduling.state.loaded_schedule import LoadedSchedule, definitions_of
 from tasktree.settings import Settings
 from tasktree.store import saved_schedules, schedules
 from tasktree.store.active import parking, queue, queue_heads
@@ -39,6 +38,10 @@ _REGISTER_IN_NEW_STORE = 5000
 _PLAN_AT_ONCE = 500
 _COPY_WAITS = 5.0
 """Seconds before a copy of a schedule counts as new. A move by `rsync` or `cp` deletes the original only later."""
+_STARTS_DISABLED = (
+    "%s starts disabled, as it has the name and command of a schedule that was disabled; "
+    "`tasktree enable` turns it on."
+)
 
 log = logging.getLogger("tasktree")
 
@@ -67,6 +70,8 @@ class Scheduler:
         self._copies_until = math.inf
         self._sweep = False
         self._new_store: bool | None = None
+        self._find_moves = True
+        """False while a store that was empty has only the present files, so that none can have been moved."""
         self._switches = Switches()
         self._agenda = Agenda()
         self._due: dict[str, None] = {}
@@ -84,14 +89,13 @@ class Scheduler:
 
     def load(
         self,
-        changed: Iterable[LoadedSchedule],
+        arrivals: Mapping[str, LoadedSchedule],
         removed: Iterable[str],
         *,
         whole: bool,
         only_saved: bool = False,
     ) -> None:
-        """Take note of changes to the files. With `whole`, any schedule not among `changed` is gone."""
-        arrivals = {loaded.schedule.key: loaded for loaded in changed}
+        """Take note of changes to the files. With `whole`, any schedule not among `arrivals` is gone."""
         self._sweep, self._tasks = self._sweep or whole, None
         was_waiting = self._waits_for_files and bool(self._arrivals or self._departures)
         self._waits_for_files = was_waiting or bool(self._copies) or not only_saved
@@ -101,6 +105,7 @@ class Scheduler:
         for key in (self._present if whole else set(removed)) - arrivals.keys():
             self._present.discard(key)
             self._departures.add(key)
+            self._find_moves = True
             self._arrivals.pop(key, None)
             self._entries.pop(key, None)
             self._groups.forget(key)
@@ -160,9 +165,7 @@ class Scheduler:
             # Removing a schedule would end the waits of the steps that follow it.
             chains = [[entry, *self._groups.sharing_heads(entry.schedule)] for entry in entries]
             occupied = queue_heads.occupancy(tx, {each.series for chain in chains for each in chain})
-            idle = [
-                chain[0].schedule for chain in chains if not any(each.series in occupied for each in chain)
-            ]
+            idle = [chain[0].schedule for chain in chains if all(e.series not in occupied for e in chain)]
             self._files.recycle([each for each in idle if not each.saved])
             saved_schedules.delete_unchanged(tx, [each.saved for each in idle if each.saved])
 
@@ -176,8 +179,8 @@ class Scheduler:
             self._files.write_last_run(runs)
         self._unwritten = {each.schedule.key for each in entries if each.series in active}
 
-    def _withdraw(self, key: str) -> None:
-        self._agenda.put(key, None)
+    def _withdraw(self, key: str, *, plan_anew: bool = False) -> None:
+        self._agenda.put(key, 0 if plan_anew else None)
         self._due.pop(key, None)
         self._expired.discard(key)
         self._work.discard(key)
@@ -185,40 +188,43 @@ class Scheduler:
     def _register(self, tx: Transaction) -> None:
         if self._new_store is None:
             self._new_store = schedules.is_new(tx)
+            self._find_moves = not self._new_store or bool(schedules.identities(tx))
         most = _REGISTER_IN_NEW_STORE if self._new_store else _REGISTER_AT_ONCE
-        arrivals = list(itertools.islice(self._arrivals.values(), most))
-        arrivals = self._without_copies(tx, arrivals)
-        known, new = identity.assign_series(tx, [loaded.schedule for loaded in arrivals], self._present)
-        turned = self._keep_namesakes_off(tx, [loaded.schedule for loaded in arrivals], known)
-        before = schedules.definitions(tx, [each.series for each in known.values() if each.status_record])
-        entries, definitions, status_records = [], {}, {}
-        for loaded in arrivals:
-            schedule = loaded.schedule
+        arrivals = self._without_copies(tx, list(itertools.islice(self._arrivals.values(), most)))
+        arrived = [loaded.schedule for loaded in arrivals]
+        found = identity.identify(tx, arrived, self._present, find_moves=self._find_moves)
+        known = found | identity.assign_series(tx, arrived, found)
+        turned = self._keep_namesakes_off(tx, arrived, known)
+        # An invalid schedule keeps its stored spec, so a job that is already queued runs as the last valid file said.
+        definitions = {known[key].series: each for key, each in definitions_of(arrivals).items()}
+        before = schedules.definitions(tx, [each.series for each in found.values() if each.status_record])
+        entries, new, redefined, status_records = [], [], {}, {}
+        for schedule in arrived:
             stored = known[schedule.key]
-            situation = identity.switched(schedule, stored.series, turned)
+            series, definition = stored.series, definitions.get(stored.series)
+            situation = identity.switched(schedule, series, turned)
             situation = identity.arriving(situation, stored, tx.now, self._new_store)
-            entry = RegisteredSchedule(schedule, stored.series, situation)
-            entries.append(entry)
-            # An invalid schedule keeps its stored spec, so a job that is already queued runs as the last valid file
-            # said.
-            if schedule.error is None:
-                definition = loaded.definition()
-                if definition != before.get(entry.series) or schedule.digest != stored.digest:
-                    definitions[entry.series] = definition
-            if (
-                status_record := identity.status_record_of(schedule, situation.enabled)
-            ) != stored.status_record:
-                status_records[entry.series] = status_record
+            entries.append(RegisteredSchedule(schedule, series, situation))
+            status_record = identity.status_record_of(schedule, situation.enabled)
+            if schedule.key not in found:
+                new.append(stored._replace(status_record=status_record))
+                continue
+            if definition and (definition != before.get(series) or schedule.digest != stored.digest):
+                redefined[series] = definition
+            if status_record != stored.status_record:
+                status_records[series] = status_record
         schedules.add(tx, new, definitions)
-        added = {each.series for each in new}
-        schedules.define(tx, {series: each for series, each in definitions.items() if series not in added})
+        schedules.define(tx, redefined)
         schedules.note_changes(tx, status_records)
-        valid = [entry for entry in entries if entry.schedule.error is None]
-        off = [entry.series for entry in valid if not entry.situation.enabled]
+        # A new series has no jobs, unless it is a function's: code can start that before the store knows it.
+        functions = {each.series for each in new if each.series.startswith(FUNCTION)}
+        old = [each for each in entries if each.schedule.key in found or each.series in functions]
+        valid = {each.series: each.schedule for each in old if each.schedule.error is None}
+        off = [each.series for each in old if each.series in valid and not each.situation.enabled]
         transitions.cancel_disabled(tx, self.settings, off)
-        parking.take_back(tx, definitions.keys() | status_records.keys())
+        parking.take_back(tx, functions.union(redefined, status_records))
         self._tasks, tx.wake_planner = None, True  # Parked jobs may wait for these.
-        self._revise_waiting(tx, {entry.series: entry.schedule for entry in valid})
+        queue.revise(tx, valid, lambda job: revised(job, valid[job.series], self.settings))
 
         def registered() -> None:
             for entry in entries:
@@ -226,18 +232,14 @@ class Scheduler:
                 del self._arrivals[key]
                 self._entries[key] = entry
                 self._groups.note(entry.schedule)
-                self._withdraw(key)
-                if entry.schedule.error is None:
-                    self._agenda.put(key, 0)
-            self._new_store = self._new_store and bool(self._arrivals)
+                self._withdraw(key, plan_anew=entry.schedule.error is None)
+            if not self._arrivals:
+                self._new_store, self._find_moves = False, True
 
         tx.afterwards.append(registered)
 
     def _without_copies(self, tx: Transaction, arrivals: list[LoadedSchedule]) -> list[LoadedSchedule]:
-        """The arrivals without those that look like copies of other schedules.
-
-        Those are put aside for `_COPY_WAITS`.
-        """
+        """The arrivals without those that look like copies of other schedules, which wait for `_COPY_WAITS`."""
         is_over = self._copies_until <= tx.now
         copies: set[str] = set()
         if not (is_over or self._sweep or self._once):
@@ -259,24 +261,18 @@ class Scheduler:
     def _keep_namesakes_off(
         self, tx: Transaction, arrivals: Sequence[Schedule], known: Mapping[str, Identity]
     ) -> Switches:
-        """Disable each new schedule that has the name and command of a disabled one.
-
-        Returns the switches after that.
-        """
+        """Disable each new schedule that has the name and command of a disabled one. Returns the new switches."""
         namesakes = identity.disabled_namesakes(tx, arrivals, known, self._switches)
         for schedule in arrivals:
             if namesake := namesakes.get(schedule.key):
                 turn(tx, [known[schedule.key].series], enabled=False, until=namesake.until)
-                warning = identity.namesake_warning(schedule)
-                tx.afterwards.append(functools.partial(log.warning, "%s", warning))
+                tx.afterwards.append(functools.partial(log.warning, _STARTS_DISABLED, schedule.path))
         return load(tx, self._switches) if namesakes else self._switches
-
-    def _revise_waiting(self, tx: Transaction, valid: dict[str, Schedule]) -> None:
-        queue.revise(tx, valid, lambda job: revised(job, valid[job.series], self.settings))
 
     def _note_departures(self, tx: Transaction, servers: Servers) -> None:
         keys = schedules.keys_unless(tx, identity.REMOVED) if self._sweep else self._departures
-        known = schedules.identities_by(tx, "key", [key for key in keys if self._is_gone(key)])
+        absent = [key for key in keys if key not in self._present and not key.startswith(FUNCTION)]
+        known = schedules.identities_by(tx, "key", absent)
         gone, unseen = [], {}
         for each in (each for each in known if each.status_record != identity.REMOVED):
             # A schedule in an unreadable folder counts as invalid, not as removed, so the runs that it misses are owed.
@@ -289,11 +285,8 @@ class Scheduler:
         schedules.note_changes(tx, dict.fromkeys(gone, identity.REMOVED))
         parking.take_back(tx, [*gone, *unseen])
         tx.wake_planner = True
-        if pinned := [
-            job
-            for job in queue.active_in(tx, gone)
-            if job.pinned and not job.options and (job.stage or 0) < Stage.CLAIMED
-        ]:
+        waiting = (job for job in queue.active_in(tx, gone) if (job.stage or 0) < Stage.CLAIMED)
+        if pinned := [job for job in waiting if job.pinned and not job.options]:
             live = servers()
             stranded = [job for job in pinned if not servers_named(job.pinned or "", live)]
             transitions.cancel(tx, self.settings, stranded, reasons.of(Code.SCHEDULE_REMOVED))
@@ -304,33 +297,26 @@ class Scheduler:
 
         tx.afterwards.append(noted)
 
-    def _is_gone(self, key: str) -> bool:
-        return key not in self._present and not key.startswith(FUNCTION)
-
     def _switch(self, tx: Transaction, switches: Switches) -> None:
         changed: list[tuple[RegisteredSchedule, Situation]] = []
-        status_records = {}
         for entry in self._entries.values():
             situation = identity.switched(entry.schedule, entry.series, switches)
             if situation != identity.switched(entry.schedule, entry.series, self._switches):
-                situation = dataclasses.replace(situation, new_store=entry.situation.new_store)
-                changed.append((entry, situation))
-                if situation.enabled != entry.situation.enabled and entry.schedule.error is None:
-                    status_records[entry.series] = identity.status_record_of(
-                        entry.schedule, situation.enabled
-                    )
+                changed.append((entry, dataclasses.replace(situation, new_store=entry.situation.new_store)))
+        status_records = {
+            entry.series: identity.status_record_of(entry.schedule, now.enabled)
+            for entry, now in changed
+            if now.enabled != entry.situation.enabled and entry.schedule.error is None
+        }
         schedules.note_changes(tx, status_records)
-        transitions.cancel_disabled(
-            tx, self.settings, [entry.series for entry, now in changed if not now.enabled]
-        )
+        off = [entry.series for entry, now in changed if not now.enabled]
+        transitions.cancel_disabled(tx, self.settings, off)
 
         def switched() -> None:
             self._switches = switches
             for entry, situation in changed:
                 entry.situation = situation
-                self._withdraw(entry.schedule.key)
-                if entry.schedule.error is None:
-                    self._agenda.put(entry.schedule.key, 0)
+                self._withdraw(entry.schedule.key, plan_anew=entry.schedule.error is None)
 
         tx.afterwards.append(switched)
 

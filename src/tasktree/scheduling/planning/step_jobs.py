@@ -9,7 +9,7 @@ from tasktree.planner import Cursor, steps
 from tasktree.planner.overlap import Arrears
 from tasktree.planner.steps import UpstreamHistory
 from tasktree.scheduling.endings import transitions, upstream
-from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
+from tasktree.scheduling.planning.agenda import RegisteredSchedule
 from tasktree.settings import Settings
 from tasktree.store import schedules
 from tasktree.store.active import links, queue_heads

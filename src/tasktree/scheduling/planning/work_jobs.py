@@ -6,12 +6,12 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from tasktree.planner import Cursor
 from tasktree.scheduling.job_templates import Servers, jobs_of
+from tasktree.scheduling.planning.agenda import RegisteredSchedule
 from tasktree.scheduling.work_types import type_key
 from tasktree.settings import Settings
 from tasktree.store import policy, schedules, work
@@ -20,9 +20,6 @@ from tasktree.store.database import Transaction
 from tasktree.store.finished import history
 from tasktree.store.records import JobRecord, NewJob, Outcome, Stage
 from tasktree.tasks.schedule import Schedule
-
-if TYPE_CHECKING:
-    from tasktree.scheduling.planning.registered_schedule import RegisteredSchedule
 
 _LOOK_AGAIN = 0.02
 _LONGEST_PAUSE = 600.0
@@ -123,10 +120,7 @@ class ArrivalWatch:
         tx.afterwards.append(lambda: setattr(self, "look_at", look_at))
 
     def _within_pass(self, tx: Transaction, types: set[str]) -> set[str]:
-        """The work item types that may still start jobs.
-
-        `agent --once` leaves out items that came after its first minute.
-        """
+        """The types that may still start jobs: `agent --once` leaves out items that came after its first minute."""
         if not self._once:
             return types
         self._first_look = min(self._first_look, tx.now)

@@ -29,9 +29,8 @@ class AgentUptime:
         """The times in which an agent let its jobs finish, and planned nothing."""
         for agent in known:
             # An agent's `plans` turns false when it is told to stop, so a stopped agent is taken to have planned.
-            if agent.role != AgentRole.SINGLE and (
-                agent.plans or agent.stopping or agent.stopped is not None
-            ):
+            has_planned = agent.plans or agent.stopping or agent.stopped is not None
+            if has_planned and agent.role != AgentRole.SINGLE:
                 end = math.inf if agent.id in alive else agent.stopped or agent.seen
                 if agent.role == AgentRole.ONCE:
                     end = min(end, agent.started + _ONE_PASS)

@@ -39,7 +39,9 @@ REMOVED = '{"status":"removed"}'
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
-def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]) -> dict[str, Identity]:
+def identify(
+    tx: Transaction, wanted: Sequence[Schedule], present: Collection[str], *, find_moves: bool = True
+) -> dict[str, Identity]:
     """What the store knows of these schedules, by key. `present` holds the keys of all that the site now has.
 
     A schedule with a new key takes over the series of one that is gone if both have the same place (it was given an
@@ -68,6 +70,8 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     functions = {FUNCTION + each.name: each for each in new if "." in each.name}
     for known in gone(stored.identities_by(tx, "series", functions)):
         adopt(functions[known.series], [known])
+    if not find_moves:
+        return found
 
     by_place: dict[str, list[Identity]] = {}
     for known in gone(stored.identities_by(tx, "place", {place_of(each) for each in new})):
@@ -75,11 +79,7 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
     for schedule in new:
         adopt(schedule, by_place.get(place_of(schedule)))
 
-    new = [
-        each
-        for each in new
-        if each.key not in found and not (each.item and internals.record(each.item).problems)
-    ]
+    new = [each for each in new if not (each.item and internals.record(each.item).problems)]
     alike: dict[tuple[str, str, str | None], list[Identity]] = {}
     for known in gone(stored.identities_by(tx, "digest", {each.digest for each in new})):
         if _may_have_moved(known, tx.now):
@@ -87,11 +87,8 @@ def identify(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
                 alike.setdefault((known.place.partition(":")[0], known.digest, name), []).append(known)
     # Match by name first: a folder of files with equal fields may have moved as a whole.
     for same_name in (True, False):
-        for schedule in new:
-            adopt(
-                schedule,
-                alike.get((schedule.database, schedule.digest, schedule.name if same_name else None)),
-            )
+        for each in new:
+            adopt(each, alike.get((each.database, each.digest, each.name if same_name else None)))
 
     appeared: dict[str, list[Schedule]] = {}
     for schedule in new:
@@ -116,13 +113,8 @@ def likeness_of(schedule: Schedule) -> str:
     if schedule.saved:  # A saved schedule is known by its path alone, so none is taken for a moved file.
         return ""
     given = schedule.parameters, schedule.items
-    said = (
-        schedule.database,
-        schedule.name.casefold(),
-        command_of(schedule),
-        any(given) and _sorted_json(given),
-    )
-    return _digest(said)
+    what = command_of(schedule), any(given) and _sorted_json(given)
+    return _digest((schedule.database, schedule.name.casefold(), *what))
 
 
 def copies(tx: Transaction, some: Sequence[Schedule], present: Collection[str]) -> set[str]:
@@ -159,11 +151,8 @@ def schedules_of(
             for each in now.values()
             if each.digest in digests or place_of(each) in places or each.name.casefold() in names
         ]
-        found |= {
-            known.series: now[key]
-            for key, known in identify(tx, alike, now).items()
-            if known.series in wanted
-        }
+        moved = identify(tx, alike, now)
+        found |= {known.series: now[key] for key, known in moved.items() if known.series in wanted}
     return found
 
 
@@ -178,42 +167,35 @@ def register(tx: Transaction, wanted: Sequence[Schedule], present: Collection[st
 
     The status and `removed` in the answer are those from before this call.
     """
-    found, new = assign_series(tx, wanted, present)
-    stored.add(tx, new)
-    return found
+    found = identify(tx, wanted, present)
+    new = assign_series(tx, wanted, found)
+    stored.add(tx, list(new.values()))
+    return found | new
 
 
 def assign_series(
-    tx: Transaction, wanted: Sequence[Schedule], present: Collection[str]
-) -> tuple[dict[str, Identity], list[Identity]]:
-    """As `register`, but it also returns the new ones, and the caller must add those to the store."""
-    found = identify(tx, wanted, present)
+    tx: Transaction, wanted: Sequence[Schedule], found: Mapping[str, Identity]
+) -> dict[str, Identity]:
+    """Store the moves of the schedules that were `found`. Returns identities for the others, which the caller adds."""
     functions = {each.key: function_series_of(each) for each in wanted if each.key not in found}
     taken = {known.series for known in stored.identities_by(tx, "series", filter(None, functions.values()))}
     # Consecutive numbers lie together in the store's indexes, so that adding many writes few pages.
     numbers = itertools.count(int.from_bytes(os.urandom(6)))
-    new, changed, renamed = [], {}, []
+    new, changed, renamed = {}, {}, []
     for schedule in wanted:
-        facts = {
-            "key": schedule.key,
-            "place": place_of(schedule),
-            "name": schedule.name,
-            "digest": schedule.digest,
-        }
-        known = found.get(schedule.key)
-        if known is None:
+        facts = schedule.key, place_of(schedule), schedule.name, schedule.digest
+        if (known := found.get(schedule.key)) is None:
             series = functions[schedule.key]
             series = series if series and series not in taken else f"{next(numbers):012x}"
             taken.add(series)
-            found[schedule.key] = known = Identity(series, **facts, status_record=None, removed=None)
-            new.append(known)
-        elif (known.key, known.place, known.name, known.digest) != tuple(facts.values()):
-            changed[known.series] = facts
+            new[schedule.key] = Identity(series, *facts, None, None)
+        elif (known.key, known.place, known.name, known.digest) != facts:
+            changed[known.series] = dict(zip(("key", "place", "name", "digest"), facts, strict=True))
             if known.name != schedule.name and not known.series.startswith(FUNCTION):
                 renamed.append((known.series, known.name, schedule.name))
     stored.update(tx, changed)
     parking.rename_keys(tx, renamed)
-    return found, new
+    return new
 
 
 def function_series_of(schedule: Schedule) -> str | None:
@@ -267,22 +249,13 @@ def disabled_namesakes(
     }
 
 
-def namesake_warning(schedule: Schedule) -> str:
-    return (
-        f"{schedule.path} starts disabled, as it has the name and command of a schedule that was disabled; "
-        "`tasktree enable` turns it on."
-    )
-
-
 def _has_just_appeared(schedule: Schedule, known: Identity | None, turned: Switches) -> bool:
     """Whether the store has never seen the schedule valid, and nobody has enabled or disabled it."""
-    if known and (known.command is not None or known.series in turned.targets or _was_valid(known)):
+    if known and (known.command is not None or known.series in turned.targets):
+        return False
+    if known and known.status_record and json.loads(known.status_record)["status"] != "invalid":
         return False
     return not (schedule.error or schedule.saved or turned.is_off(turned.of(None, path_key(schedule.path))))
-
-
-def _was_valid(known: Identity) -> bool:
-    return known.status_record is not None and json.loads(known.status_record)["status"] != "invalid"
 
 
 def place_of(schedule: Schedule) -> str:
@@ -296,14 +269,11 @@ def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situat
     if switch is None:
         return Situation(schedule.enabled, saved=saved) if saved else _ON if schedule.enabled else _OFF
     earlier = switch.earlier if schedule.enabled else ()
+    since = switch.off_since
     if switch.enabled:
-        return Situation(
-            schedule.enabled, switch.at, disabled_at=switch.off_since, earlier_off=earlier, saved=saved
-        )
+        return Situation(schedule.enabled, switch.at, disabled_at=since, earlier_off=earlier, saved=saved)
     until = switch.until if schedule.enabled else None
-    return Situation(
-        enabled=False, disabled_until=until, disabled_at=switch.off_since, earlier_off=earlier, saved=saved
-    )
+    return Situation(enabled=False, disabled_until=until, disabled_at=since, earlier_off=earlier, saved=saved)
 
 
 def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
@@ -332,9 +302,7 @@ def status_record_of(schedule: Schedule, enabled: bool) -> str:
         return invalid_status_record(error)
     timing = schedule.timing
     status, text = "active" if enabled else "disabled", timing.recurrence and timing.recurrence.text
-    calendar = _calendar(
-        schedule.zone.key, timing.holidays and tuple(timing.holidays.entries), timing.on_holiday
-    )
+    calendar = _calendar(schedule.zone.key, timing.holidays and timing.holidays.entries, timing.on_holiday)
     return f'{{"status":"{status}","schedule":{json.dumps(text)},{calendar}}}'
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tasktree.content import internals
@@ -24,6 +24,15 @@ _LARGEST_SNAPSHOT = 4096
 _NO_PLACES: Mapping[str, str] = {}
 
 
+def packed_item(item: Item, folder: str) -> dict[str, Any]:
+    """A snapshot, or for a large item only its place: many schedules may share one command."""
+    file, fields = internals.file_name(item).removeprefix(folder), internals.record(item).fields
+    size = sum(map(len, fields)) + sum(map(len, map(str, fields.values())))
+    if size > _LARGEST_SNAPSHOT and not internals.is_saved(item):
+        return {"name": item.id or item.path, "file": file}
+    return internals.snapshot(item) | {"file": file}
+
+
 class LoadedSchedule(NamedTuple):
     """It does not refer to the tree, so it may be used from any thread."""
 
@@ -40,7 +49,7 @@ class LoadedSchedule(NamedTuple):
         places = locate(tree, schedule.items) if schedule.items and not schedule.error else _NO_PLACES
         return LoadedSchedule(schedule, str(tree.folder), places)
 
-    def spec(self) -> str:
+    def spec(self, pack_command: Callable[[Item, str], dict[str, Any]] = packed_item) -> str:
         """What a worker needs to call the schedule's command."""
         schedule, folder = self.schedule, f"{self.folder}/"
         if schedule.kind == "function":
@@ -54,8 +63,8 @@ class LoadedSchedule(NamedTuple):
             "method": schedule.method,
             "database": schedule.database,
             "zone": schedule.zone.key,
-            "schedule": _packed(schedule.item, folder),
-            "command": None if schedule.owns_command else _packed(schedule.command, folder),
+            "schedule": packed_item(schedule.item, folder),
+            "command": None if schedule.owns_command else pack_command(schedule.command, folder),
             "parameters": packed(schedule.parameters),
             "own_fields": own_fields(schedule),
             "properties": schedule.properties,
@@ -66,26 +75,17 @@ class LoadedSchedule(NamedTuple):
             return specs.dump(specs.ConsumerSpec(**fields, work=type_key(schedule.work_item_type)))
         return specs.dump(specs.ScheduleSpec(**fields))
 
-    def definition(self) -> Definition:
-        schedule = self.schedule
-        audience = own_audience(schedule)
-        return Definition(
-            self.spec(),
-            identity.command_of(schedule),
-            identity.likeness_of(schedule) or None,
-            json.dumps(audience) if audience else None,
-        )
 
-
-def _packed(item: Item, folder: str) -> dict[str, Any]:
-    """A snapshot, or for a large item only its place: many schedules may share one command."""
-    file = internals.file_name(item).removeprefix(folder)
-    if _is_large(item) and not internals.is_saved(item):
-        return {"name": item.id or item.path, "file": file}
-    return internals.snapshot(item) | {"file": file}
-
-
-def _is_large(item: Item) -> bool:
-    """Whether the item's fields are too large for a snapshot. It stops counting at the limit."""
-    sizes = (len(name) + len(str(value)) for name, value in internals.record(item).fields.items())
-    return any(total > _LARGEST_SNAPSHOT for total in itertools.accumulate(sizes))
+def definitions_of(some: Iterable[LoadedSchedule]) -> dict[str, Definition]:
+    """The definition of each valid schedule, by key."""
+    found, pack_command = {}, functools.cache(packed_item)
+    for loaded in some:
+        if (schedule := loaded.schedule).error is None:
+            audience = own_audience(schedule)
+            found[schedule.key] = Definition(
+                loaded.spec(pack_command),
+                identity.command_of(schedule),
+                identity.likeness_of(schedule) or None,
+                json.dumps(audience) if audience else None,
+            )
+    return found

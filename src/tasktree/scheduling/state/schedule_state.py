@@ -11,7 +11,6 @@ from msgspec import structs
 from tasktree.planner import Cursor, Situation, SkipReason, plan
 from tasktree.planner.questions import first_due, idle_until
 from tasktree.recurrence.series import Position
-from tasktree.scheduling.planning.registered_schedule import busy
 from tasktree.scheduling.state import identity, past_rules
 from tasktree.scheduling.work_types import type_key
 from tasktree.store import schedules, work
@@ -44,14 +43,13 @@ def states_of(
     positions = schedules.positions(tx, None if not few and len(wanted) == len(present) else series)
     turned, new_store = switches.load(tx), schedules.is_new(tx)
     alive = {agent.id for agent in agents.responsive(store, tx)}
-    stages: dict[str, dict[int, int]] = {}
-    for occupied, slots in queue_heads.occupancy(tx, series if few else None).items():
-        stages[occupied] = {
-            stage: job for slot in slots.values() for stage, job in slot.items() if stage < Stage.CLAIMED
-        }
-    for job in claims.held(tx):
-        if job.stage is not None and job.agent in alive:
-            stages.setdefault(job.series, {})[job.stage] = job.id
+    running = {job.series for job in claims.held(tx) if job.agent in alive}
+    queued = {
+        name
+        for name, slots in queue_heads.occupancy(tx, series if few else None).items()
+        # A step that waits for its `After` does not count as queued.
+        if any(Stage.UPSTREAM < stage < Stage.CLAIMED for stages in slots.values() for stage in stages)
+    }
     namesakes = identity.disabled_namesakes(tx, wanted, known, turned)
     found = []
     for schedule in wanted:
@@ -61,9 +59,8 @@ def states_of(
         # An agent will disable it when it registers it.
         if situation.enabled and (namesake := namesakes.get(schedule.key)):
             situation = dataclasses.replace(situation, enabled=False, disabled_until=namesake.until)
-        if name in stages:
-            running, queued = busy(stages[name])
-            situation = dataclasses.replace(situation, running=running, queued=queued)
+        if name in running or name in queued:
+            situation = dataclasses.replace(situation, running=name in running, queued=name in queued)
         if schedule.work_item_type and not work.any_waiting(tx, type_key(schedule.work_item_type)):
             situation = dataclasses.replace(situation, has_work=False)
         position = positions.get(name or "")
