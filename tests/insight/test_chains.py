@@ -11,6 +11,7 @@ from tasktree.site.owed import requeueing
 from tasktree.site.runs import running
 from tasktree.site.tree import schedules
 from tasktree.store.active import links
+from tasktree.store.maintenance import pruning
 
 HOUR, DAY = 3600, 86400
 MONDAY = int(datetime(2027, 1, 11, tzinfo=UTC).timestamp())
@@ -167,6 +168,29 @@ def test_pruning_keeps_what_a_step_will_ask_for(site, simulate):
     assert awaited(world, jobs(world, "Monthly")[-1]) == [MONDAY + 32 * DAY + 2 * HOUR]
     world.prune(1)
     assert len(jobs(world, "Daily")) == 12  # Its last ten, and those that Monthly ran after.
+
+
+def test_an_invalid_step_keeps_only_the_runs_that_it_could_make_up_for(site, simulate, monkeypatch):
+    monkeypatch.setattr(pruning, "KEPT_FOR_STEPS", 15)
+    monkeypatch.setattr(pruning, "_old_jobs", pruning._old_jobs.__wrapped__)
+    site.schedule("Extract", "daily at 02:00")
+    site.schedule("Load", None, After="Extract")
+    world = simulate(MONDAY)
+    world.start()
+    world.run_to(MONDAY + DAY)
+    site.schedule("Load", None, After="Extract", Retries="many")
+    world.reload()
+    for days in 25, 40:
+        world.run_to(MONDAY + days * DAY)
+        world.prune(1)
+        assert len(jobs(world, "Extract")) == 16  # With the one that Load ran after.
+
+    site.schedule("Load", None, After="Extract")
+    world.reload()
+    world.run_to(world.now + HOUR)
+    _, missed, made_up = jobs(world, "Load")
+    assert (missed.skips, made_up.outcome) == (38, "succeeded")
+    assert awaited(world, made_up) == [MONDAY + 39 * DAY + 2 * HOUR]
 
 
 def test_list_and_diff_go_by_the_head(site, simulate, tmp_path):

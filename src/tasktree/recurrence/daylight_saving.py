@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from tasktree.recurrence.batches import Times
 from tasktree.recurrence.moments import time_words
@@ -15,11 +17,10 @@ from tasktree.recurrence.zones import DAY, OffsetChange, change_near, to_date, t
 def coming_changes(series: Series, rule: ClockRule, moment: int) -> list[str]:
     """For a rule with fixed hours, warnings of its times that are skipped or repeated in the coming year."""
     found: dict[bool, str] = {}
-    first = moment // DAY - 1
-    days = rule.dates.sample() if rule.once else rule.dates.between(first, first + 372)
+    days = rule.dates.sample() if rule.once else _days_near_changes(series.zone, moment // DAY - 1)
     for day in days if rule.passes == "first" else ():
         at, before, after = change = change_near(series.zone, day)
-        if before == after or not allows(series.days, day) or at + DAY < moment:
+        if not (allows(series.days, day) and day in rule.dates.between(day, day)) or at + DAY < moment:
             continue
         times = _affected(rule.times, day, change)
         if not times or (series.end is not None and at - 3600 > series.end):
@@ -33,6 +34,13 @@ def coming_changes(series: Series, rule: ClockRule, moment: int) -> list[str]:
             else f"{time} comes twice when daylight saving ends {where}, and runs the first time only.",
         )
     return list(found.values())
+
+
+@lru_cache(maxsize=256)
+def _days_near_changes(zone: ZoneInfo, first: int) -> list[int]:
+    """The days of the year from `first` on that a change of the zone's offset may affect."""
+    changes = ((day, change_near(zone, day)) for day in range(first, first + 373))
+    return [day for day, change in changes if change.before != change.after]
 
 
 def skipped_time_words(series: Series, moment: int, other_due: int | None = None) -> str | None:

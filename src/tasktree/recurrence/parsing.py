@@ -38,7 +38,7 @@ def parse(
     `frequency` stands in for an interval of zero and, in a file that Sitecore `serialized`, for any
     shorter one. `identity` chooses the moment within a `between` range.
     """
-    identity = identity if "between" in clean(text).lower() else ""
+    identity = identity if "between" in (text if text.isascii() else clean(text)).lower() else ""
     return _parse(text, zone, frequency or _DEFAULT_FREQUENCY, serialized, identity)
 
 
@@ -115,7 +115,9 @@ def _parse_entry(text: str, zone: ZoneInfo, frequency: int, serialized: bool, id
     notes: list[str] = []
     start = _start(start_text, zone, notes)
     end = _end(end_text, zone)
-    rule, mask = _rule_and_days(when, zone, identity, parse_days(days_text))
+    # Only `once` depends on the zone, so schedules in different zones share every other rule.
+    zone_of_once = zone if when[:4].lower() == "once" else None
+    rule, mask = _rule_and_days(when, zone_of_once, identity, parse_days(days_text))
     interval = None if rule else _interval(when, frequency, serialized, notes)
     # The signature is stored with each schedule, so another formula would make every schedule look edited.
     signature = zlib.crc32(f"{start}|{end}|{mask}|{when.lower()}|{zone}".encode(errors="replace"))
@@ -159,7 +161,9 @@ def _end(text: str, zone: ZoneInfo) -> int | None:
 
 
 @lru_cache(maxsize=8192)  # Strings that differ in their windows alone share one rule.
-def _rule_and_days(when: str, zone: ZoneInfo, identity: str, mask: int) -> tuple[ClockRule | None, int]:
+def _rule_and_days(
+    when: str, zone: ZoneInfo | None, identity: str, mask: int
+) -> tuple[ClockRule | None, int]:
     """The clock rule, if it is one, and the days that both `mask` and the end of a phrase allow."""
     rule_text, own_days = split_days(when)
     rule = _clock_rule(rule_text, zone, identity, mask & own_days)
@@ -173,7 +177,7 @@ def _rule_and_days(when: str, zone: ZoneInfo, identity: str, mask: int) -> tuple
     return rule, mask & own_days
 
 
-def _clock_rule(when: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRule | None:
+def _clock_rule(when: str, zone: ZoneInfo | None, identity: str, mask: int) -> ClockRule | None:
     """None for what is, or was meant to be, an interval."""
     lower = when.lower()
     words = lower.split()

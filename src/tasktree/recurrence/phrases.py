@@ -67,8 +67,11 @@ def split_days(text: str) -> tuple[str, int]:
     return text, EVERY_DAY
 
 
-def parse_phrase(text: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRule:
-    """`identity` chooses the moment in a `between` range, on a weekday of `mask` where there is one."""
+def parse_phrase(text: str, zone: ZoneInfo | None, identity: str, mask: int) -> ClockRule:
+    """`identity` chooses the moment in a `between` range, on a weekday of `mask` where there is one.
+
+    `zone` is given for `once`, and only for that.
+    """
     if days := _LEADING_DAYS.match(text):
         daily = f"daily {text[days.end() :]}"
         return _on_weekdays(parse_days(days[1]), parse_phrase(daily, zone, identity, mask))
@@ -81,7 +84,7 @@ def parse_phrase(text: str, zone: ZoneInfo, identity: str, mask: int) -> ClockRu
     ends = [end for end in match.groups() if end]
     if kind == "hourly":
         return _hourly(ends, identity)
-    build = _once(ends, zone) if kind == "once" else _calendar(kind, tuple(ends))
+    build = _once(ends, zone) if zone else _calendar(kind, tuple(ends))
     if len(ends) == 1:
         return build(0)
     for attempt in range(_SPREAD_ATTEMPTS):

@@ -203,7 +203,7 @@ class Scheduler:
             stored = known[schedule.key]
             series, definition = stored.series, definitions.get(stored.series)
             situation = identity.switched(schedule, series, turned)
-            situation = identity.arriving(situation, stored, tx.now, self._new_store)
+            situation = identity.arriving(schedule, situation, stored, tx.now, self._new_store)
             entries.append(RegisteredSchedule(schedule, series, situation))
             status_record = identity.status_record_of(schedule, situation.enabled)
             if schedule.key not in found:
@@ -302,7 +302,10 @@ class Scheduler:
         for entry in self._entries.values():
             situation = identity.switched(entry.schedule, entry.series, switches)
             if situation != identity.switched(entry.schedule, entry.series, self._switches):
-                changed.append((entry, dataclasses.replace(situation, new_store=entry.situation.new_store)))
+                was = entry.situation
+                changed.append(
+                    (entry, dataclasses.replace(situation, new_store=was.new_store, saved=was.saved))
+                )
         status_records = {
             entry.series: identity.status_record_of(entry.schedule, now.enabled)
             for entry, now in changed

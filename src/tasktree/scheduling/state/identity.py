@@ -36,6 +36,7 @@ _FEW = 100
 
 REMOVED = '{"status":"removed"}'
 
+_ON, _OFF = Situation(), Situation(enabled=False)
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -265,30 +266,27 @@ def place_of(schedule: Schedule) -> str:
 def switched(schedule: Schedule, series: str | None, turned: Switches) -> Situation:
     """A schedule's `Situation` as far as switches go. It is enabled only if its file and the store both say so."""
     switch = turned.of(series, path_key(schedule.path)) if turned.targets else None
-    saved = SavedTimes(row.created, row.timed) if (row := schedule.saved) else None
     if switch is None:
-        return Situation(schedule.enabled, saved=saved) if saved else _ON if schedule.enabled else _OFF
+        return _ON if schedule.enabled else _OFF
     earlier = switch.earlier if schedule.enabled else ()
-    since = switch.off_since
     if switch.enabled:
-        return Situation(schedule.enabled, switch.at, disabled_at=since, earlier_off=earlier, saved=saved)
+        return Situation(schedule.enabled, switch.at, disabled_at=switch.off_since, earlier_off=earlier)
     until = switch.until if schedule.enabled else None
-    return Situation(enabled=False, disabled_until=until, disabled_at=since, earlier_off=earlier, saved=saved)
+    return Situation(enabled=False, disabled_until=until, disabled_at=switch.off_since, earlier_off=earlier)
 
 
-def arriving(situation: Situation, known: Identity | None, now: float, new_store: bool) -> Situation:
+def arriving(
+    schedule: Schedule, situation: Situation, known: Identity | None, now: float, new_store: bool
+) -> Situation:
     """The situation of a schedule whose file has just been read."""
-    if situation.saved:  # A saved schedule's times are known, so the guesses below are not needed.
-        return situation
+    if row := schedule.saved:  # A saved schedule's times are known, so the guesses below are not needed.
+        return replace(situation, saved=SavedTimes(row.created, row.timed))
     if new_store:
         return _in_new_store(situation)
     if known and known.removed is not None and now - known.removed > BRIEF_ABSENCE:
         # It was gone so long that it counts as newly added, and owes no runs.
         return replace(situation, enabled_at=now, disabled_at=None, earlier_off=())
     return situation
-
-
-_ON, _OFF = Situation(), Situation(enabled=False)
 
 
 @functools.lru_cache(maxsize=16)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from tasktree.planner import Cursor, Situation, SkipReason, plan
+from tasktree.planner import Cursor, Situation, SkipReason, plan, signature_of
 from tasktree.planner.questions import first_due, idle_until
 from tasktree.recurrence.series import Position
 from tasktree.scheduling.state import identity, past_rules
@@ -55,7 +55,11 @@ def states_of(
     for schedule in wanted:
         stored = known.get(schedule.key)
         name = stored and stored.series
-        situation = identity.arriving(identity.switched(schedule, name, turned), stored, tx.now, new_store)
+        position = positions.get(name or "")
+        cursor = position and Cursor.load(position.cursor)
+        situation = identity.switched(schedule, name, turned)
+        if not (cursor and _is_planned_as_saved(schedule, cursor)):
+            situation = identity.arriving(schedule, situation, stored, tx.now, new_store)
         # An agent will disable it when it registers it.
         if situation.enabled and (namesake := namesakes.get(schedule.key)):
             situation = dataclasses.replace(situation, enabled=False, disabled_until=namesake.until)
@@ -63,12 +67,17 @@ def states_of(
             situation = dataclasses.replace(situation, running=name in running, queued=name in queued)
         if schedule.work_item_type and not work.any_waiting(tx, type_key(schedule.work_item_type)):
             situation = dataclasses.replace(situation, has_work=False)
-        position = positions.get(name or "")
-        found.append(ScheduleState(schedule, name, position and Cursor.load(position.cursor), situation))
+        found.append(ScheduleState(schedule, name, cursor, situation))
     edited = past_rules.after_edits(
         tx, [(series, schedule, cursor, was) for schedule, series, cursor, was in found if series and cursor]
     )
     return [each._replace(situation=edited[each.series]) if each.series in edited else each for each in found]
+
+
+def _is_planned_as_saved(schedule: Schedule, cursor: Cursor) -> bool:
+    """Whether a saved schedule's times no longer matter. Without them, schedules with equal rules share one plan."""
+    row = schedule.saved
+    return row is not None and cursor.seen + 1 > row.created and cursor.rule == signature_of(schedule.timing)
 
 
 def timed_by(follower: ScheduleState, head: ScheduleState) -> ScheduleState:
