@@ -5,15 +5,19 @@ OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.15
 TESTS ?= -n 4
 
-.PHONY: run test test-all lint bench faults compat compat-lowest compat-newest
+.PHONY: run test test-quick test-all lint bench faults compat compat-lowest compat-newest
 
 run: .venv/installed-run
 	$(BIN)/tasktree agent
 
+test: .venv/installed-test
+	$(MAKE) --no-print-directory --jobs 2 lint test-quick
+
 # Compiled first because these start many processes, and PYTHONDONTWRITEBYTECODE may be set.
-test: lint
+# The tests wait for half of their time, so it takes six processes to keep two cores busy.
+test-quick: .venv/installed-test
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n 4 -m 'not slow'
+	$(BIN)/pytest -n 6 -m 'not slow'
 
 test-all: lint .venv/provider/bin/oidc-provider-mock $(if $(shell command -v micromamba),.venv/django6/installed)
 	$(BIN)/python -m compileall -q src

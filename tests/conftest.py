@@ -3,6 +3,7 @@ import gc
 import os
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,19 @@ settings.load_profile("seeded")
 # a test's examples depend on the tests that ran before it.
 providers.is_local_module_file = lambda _: False
 
+_SLOWEST_FOLDERS = (
+    "faults",
+    "farm",
+    "manual",
+    "notify",
+    "acceptance",
+    "trouble",
+    "admin",
+    "api",
+    "dispatch",
+    "cli",
+)
+
 # A shell starts a background command with Ctrl-C ignored, and the programs that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -32,9 +46,20 @@ def pytest_configure(config):
     """With -n, the processes that run the tests inherit all this from the one that starts them."""
     if hasattr(config, "workerinput"):
         return
+    if "TMPDIR" not in os.environ and _has_room_for_tests("/dev/shm"):
+        # In memory, a commit does not wait for a disk that the other tests keep busy.
+        os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
     servers = contextlib.ExitStack()
     servers.enter_context(command_runner.fork_servers())
     config.add_cleanup(servers.close)
+
+
+def _has_room_for_tests(folder):
+    """In a container, /dev/shm is often tiny, and does not let programs run."""
+    if not os.access(folder, os.W_OK):
+        return False
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize > 8 << 30 and not disk.f_flag & os.ST_NOEXEC
 
 
 @pytest.hookimpl(wrapper=True)
@@ -47,10 +72,12 @@ def pytest_collection():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Every test in a browser is slow."""
+    """Every test in a browser is slow. The longest files start first, so that no core is idle at the end."""
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker("slow")
+    places = {folder: place for place, folder in enumerate(_SLOWEST_FOLDERS)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
 
 
 @pytest.fixture(autouse=True)
