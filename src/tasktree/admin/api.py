@@ -10,10 +10,8 @@ from starlette.responses import Response
 from tasktree.admin import shapes
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.overview import all_trouble
-from tasktree.admin.pages.report import period_of
-from tasktree.admin.request import AdminRequest, json_answer
+from tasktree.admin.request import STATUSES, AdminRequest, json_answer
 from tasktree.admin.routes import ApiRoutes
-from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until, job_filter
 from tasktree.content.names import field_key, fold, path_key
 from tasktree.host import clock
 from tasktree.site.access import tokens
@@ -47,7 +45,7 @@ def _status(request: AdminRequest) -> Response:
 )
 def _jobs(request: AdminRequest) -> Response:
     """Running, queued, then finished; `limit` holds for each. The Link header leads to older ones."""
-    wanted, site = job_filter(request), request.site
+    wanted, site = request.job_filter(), request.site
     limit, before, offset = _limit(request), request.number("before"), request.number("offset")
     state = request.choice("state", _STATES) or ("finished" if before else "")
     rows, headers = [], {}
@@ -107,7 +105,7 @@ def _dismiss_job(request: AdminRequest) -> Response:
 )
 def _report(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        rows = report.report(site, request["name"] or None, period_of(request).or_last_day(clock.now()))
+        rows = report.report(site, request["name"] or None, request.period().or_last_day(clock.now()))
     return _listed(rows)
 
 
@@ -117,7 +115,7 @@ def _report(request: AdminRequest) -> Response:
 def _retry(request: AdminRequest) -> Response:
     everything, dry_run = request.flag("all"), request.flag("dry_run")
     with request.cache.reading() as site:
-        plan = retrying.of_period(site, request["name"] or None, period_of(request), everything=everything)
+        plan = retrying.of_period(site, request["name"] or None, request.period(), everything=everything)
         if dry_run:
             return json_answer(plan.as_json())
         queued = requeueing.carry_out(site, plan, request.who)
@@ -152,7 +150,7 @@ def _run(request: AdminRequest) -> Response:
 def _schedules(request: AdminRequest) -> Response:
     status = request.choice("status", STATUSES)
     with request.cache.reading() as site:
-        chosen = sorted(chosen_schedules(request, site), key=lambda each: (path_key(each.path), each.key))
+        chosen = sorted(request.chosen_schedules(site), key=lambda each: (path_key(each.path), each.key))
         rows = schedules.rows(site, wanted=chosen)
     return _listed(row for row in rows if status in ("", row.status))
 
@@ -166,7 +164,7 @@ def _schedules(request: AdminRequest) -> Response:
 )
 def _switch(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        name, until, enabled = request.needed("name"), disabled_until(request), request.action == "enable"
+        name, until, enabled = request.needed("name"), request.disabled_until(), request.action == "enable"
         switched = switching.switch(site, name, enabled=enabled, who=request.who, until=until)
         return _listed(schedules.rows(site, wanted=[each.schedule for each in switched]))
 

@@ -11,9 +11,8 @@ import msgspec
 from starlette.responses import Response
 
 from tasktree.admin import shapes
-from tasktree.admin.request import AdminRequest, json_answer
+from tasktree.admin.request import STATUSES, AdminRequest, json_answer
 from tasktree.admin.routes import ApiRoute
-from tasktree.admin.selection import STATUSES
 from tasktree.site.runs.job_lists import OUTCOMES
 
 Json = dict[str, Any]

@@ -18,19 +18,26 @@ from tasktree.admin import bodies
 from tasktree.admin.bodies import RefusalError
 from tasktree.admin.rendering import TEMPLATES
 from tasktree.admin.sessions import PasswordCheck, Session, Sessions
+from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.recurrence import RecurrenceError, read_moment
+from tasktree.recurrence.typed_moments import read_period
 from tasktree.settings.model import Admin, Oidc
 from tasktree.site import Site, StoreError
 from tasktree.site.access import tokens
 from tasktree.site.access.tokens import AccessRole, TokenRecord
 from tasktree.site.cache import SiteCache
 from tasktree.site.health import servers
+from tasktree.site.owed import report
+from tasktree.site.runs import job_lists, jobs
+from tasktree.site.search import Search
+from tasktree.site.tree import schedules, switching
 from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.tasks.schedule import Schedule
 
 PAGES = "/sitecore/admin"
 HOME = "overview"
+STATUSES = tuple(status.value for status in schedules.ScheduleStatus)
 _LARGEST_NUMBER = 10**15
 
 
@@ -187,6 +194,41 @@ class AdminRequest:
             return read_moment(self[name], zone, clock.now(), end=end) if self[name].strip() else None
         except RecurrenceError as error:
             raise RefusalError(400, f"{name.capitalize()}: {error}") from None
+
+    def job_filter(self) -> job_lists.JobFilter:
+        series, zone = None, self.site.settings.time_zone
+        for name in ("since", "until"):  # One at a time, so that a refusal names the one that is wrong.
+            self.moment(name, zone)
+        since, until = read_period(self["since"], self["until"], zone, clock.now())
+        if self["schedule"]:
+            with self.cache.reading() as site:
+                series = jobs.series_named(site, self["schedule"])
+        return job_lists.JobFilter(
+            matches=job_lists.matcher(self.site, self["q"]),
+            server=self["server"].strip(),
+            outcomes=job_lists.outcomes_named(self.choice("outcome", job_lists.OUTCOMES)),
+            series=series,
+            since=since,
+            until=until,
+        )
+
+    def period(self) -> report.Period:
+        try:
+            return report.period_of(self.site, self["since"], self["until"])
+        except TasktreeError as error:
+            raise RefusalError(400, str(error)) from None
+
+    def disabled_until(self) -> int | None:
+        try:
+            return switching.read_until(self.site, self["until"]) if self["until"] else None
+        except TasktreeError as error:
+            raise RefusalError(400, f"Nothing was disabled. {error}") from None
+
+    def chosen_schedules(self, site: Site) -> list[Schedule]:
+        """Those in `folder` that `q` fits, in the order of the tree, a folder's own before its subfolders'."""
+        folder, search = self["folder"], Search(self["q"])
+        found = site.listing.below(folder) if folder else site.listing.in_order
+        return list(filter(search.finds_schedule, found) if search.words else found)
 
     def fingerprint(self) -> str:
         """Equal for two requests with the same address and form."""

@@ -14,7 +14,6 @@ from tasktree.admin.bodies import RefusalError
 from tasktree.admin.pages.schedules import ask_if_disabled
 from tasktree.admin.request import AdminRequest, json_answer
 from tasktree.admin.routes import page
-from tasktree.admin.selection import job_filter
 from tasktree.errors import TasktreeError
 from tasktree.host.terminal import drawn
 from tasktree.site.owed import requeueing
@@ -68,7 +67,7 @@ def _jobs(activity: ActivityCounts, request: AdminRequest) -> Response:
     site = request.site
     around = {"summary": activity.summary(site), "outcomes": job_lists.OUTCOMES}
     try:
-        wanted = job_filter(request)
+        wanted = request.job_filter()
         if wanted.since is not None and wanted.until is not None and wanted.until < wanted.since:
             first, last = (when(each, site.settings.time_zone) for each in (wanted.since, wanted.until))
             raise RefusalError(400, f"Until ({last}) is earlier than Since ({first}).")

@@ -10,7 +10,7 @@ from tasktree.admin.routes import page
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.site.owed import dismissing, report, requeueing, retrying
-from tasktree.site.owed.report import Period, Verdict
+from tasktree.site.owed.report import Verdict
 from tasktree.site.runs import cancelling
 from tasktree.tasks.naming import UnknownScheduleError
 from tasktree.text.timewords import counted
@@ -20,17 +20,10 @@ _MOST_NAMED = 10
 _ONLY_THE_LATEST = "Where a success covers the earlier runs, only the latest is run."
 
 
-def period_of(request: AdminRequest) -> Period:
-    try:
-        return report.period_of(request.site, request["since"], request["until"])
-    except TasktreeError as error:
-        raise RefusalError(400, str(error)) from None
-
-
 def _report(request: AdminRequest) -> Response:
     name, start = request["name"].strip() or None, request.number("start")
     try:
-        period = period_of(request).or_last_day(clock.now())
+        period = request.period().or_last_day(clock.now())
         with request.cache.reading() as site:
             rows, owes_outside = report.report(site, name, period), report.owes_outside(site, name, period)
             notes = report.not_yet_recorded(site, name)
@@ -52,7 +45,7 @@ def _report(request: AdminRequest) -> Response:
 
 def _retry(request: AdminRequest) -> Response:
     with request.cache.reading() as site:
-        plan = retrying.of_period(site, request["name"] or None, period_of(request))
+        plan = retrying.of_period(site, request["name"] or None, request.period())
         if not plan.chosen:
             raise TasktreeError(" ".join(["There is nothing to retry.", *plan.left_out[:_MOST_NAMED]]))
         tasks, runs = plan.by_task(), counted(plan.size, "run")
@@ -70,7 +63,7 @@ def _dismiss(request: AdminRequest) -> Response:
         if request["handle"]:
             owed = dismissing.of_handles(site, [request["handle"]])
         else:
-            owed = dismissing.of_name(site, request.needed("name"), period_of(request))
+            owed = dismissing.of_name(site, request.needed("name"), request.period())
         if not owed:
             raise TasktreeError("There is nothing to dismiss.")
         runs = counted(dismissing.runs_in(owed), "owed run")

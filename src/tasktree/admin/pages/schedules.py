@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from tasktree.admin.request import AdminRequest
+from tasktree.admin.request import STATUSES, AdminRequest
 from tasktree.admin.routes import page
-from tasktree.admin.selection import STATUSES, chosen_schedules, disabled_until
 from tasktree.content.names import path_key
 from tasktree.errors import Problem
 from tasktree.site import Site
@@ -50,7 +49,7 @@ def disabled_folder(off: Mapping[str, float | None], path: str) -> tuple[Folder,
 def _schedules(request: AdminRequest) -> Response:
     status, start = request.choice("status", STATUSES), request.number("start")
     with request.cache.reading() as site:
-        chosen = chosen_schedules(request, site)
+        chosen = request.chosen_schedules(site)
         if status == schedules.ScheduleStatus.INVALID:  # The banner's link, which needs no planning.
             chosen = [each for each in chosen if each.error]
         elif status:
@@ -148,7 +147,7 @@ def run(request: AdminRequest) -> Response:
 
 def switch(request: AdminRequest) -> Response:
     enabled = request.action == "enable"
-    name, until = request.needed("name"), None if enabled else disabled_until(request)
+    name, until = request.needed("name"), None if enabled else request.disabled_until()
     with request.cache.reading() as site:
         switched = switching.switch(site, name, enabled=enabled, who=request.who, until=until)
         concerned = [each.schedule for each in switched]
