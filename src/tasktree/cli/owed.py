@@ -15,6 +15,7 @@ from tasktree.cli import common, run, tables
 from tasktree.cli.common import say
 from tasktree.errors import ProblemsError
 from tasktree.host import clock
+from tasktree.host.garbage import collector_paused
 from tasktree.text import timewords
 
 if TYPE_CHECKING:
@@ -41,10 +42,13 @@ def status(as_json: common.Json = False) -> None:
 
     The exit code is 1 if anything does.
     """
+    from tasktree.site import StoreError
     from tasktree.site.health import trouble
 
     try:
         with common.whole_site() as site:
+            with contextlib.suppress(StoreError):  # The list of trouble reports the store.
+                site.read_saved_on_demand()
             found = trouble.current(site)
             if not as_json:
                 _print_site(site)
@@ -109,6 +113,8 @@ def report(
     from tasktree.site.owed import report as reports
 
     with common.whole_site(about=name) as site:
+        if not name:
+            site.read_saved_on_demand()
         period = _period(site, since, until).or_last_day(clock.now())
         rows = reports.report(site, name, period)
         if as_json:
@@ -187,12 +193,15 @@ def retry(
         handles, name = _handles_or_name(site, targets or [])
         if handles and (since or until):
             raise typer.BadParameter("a period does not go with handles.", param_hint="--since or --until")
-        if targets:
-            _read_only_for(site, handles, name)
-        if handles:
-            plan = retrying.of_handles(site, handles, everything=everything)
-        else:
-            plan = retrying.of_period(site, name, _period(site, since, until), everything=everything)
+        with collector_paused(freeze=True):
+            if targets:
+                _read_only_for(site, handles, name)
+            else:
+                site.read_saved_on_demand()
+            if handles:
+                plan = retrying.of_handles(site, handles, everything=everything)
+            else:
+                plan = retrying.of_period(site, name, _period(site, since, until), everything=everything)
         if dry_run or not handles:
             _show_plan(site, plan, on_stdout=dry_run and not as_json)
         if dry_run:

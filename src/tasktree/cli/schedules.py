@@ -160,19 +160,25 @@ def _switch(name: str, *, enabled: bool, until: str | None = None) -> None:
 
     if not name.strip():  # An unset shell variable must not mean the whole site.
         raise typer.BadParameter("it is empty; name a schedule or a folder.", param_hint="NAME")
-    with common.open_site(about=name) as site:
+    with common.whole_site(about=name) as site:
         with common.usage_of("--until"):
             end = None if until is None else read_until(site, until)
-        for schedule, is_off, ends in switch(site, name, enabled=enabled, who=common.who(), until=end):
-            ending = f" until {timewords.when(ends, site.settings.time_zone)}" if ends else ""
-            if not enabled:
-                say(f"Disabled {schedule.path}{ending}")
-            elif not schedule.enabled:
-                common.note(f"{schedule.path} stays off, as its file says so; turn it on there.")
-            elif is_off:
-                common.note(f"{schedule.path} stays off{ending}, as it was disabled apart from this folder.")
-            else:
-                say(f"Enabled {schedule.path}")
+        switched = switch(site, name, enabled=enabled, who=common.who(), until=end)
+    done, notes = [], []
+    for schedule, is_off, ends in switched:
+        ending = f" until {timewords.when(ends, site.settings.time_zone)}" if ends else ""
+        if not enabled:
+            done.append(f"Disabled {schedule.path}{ending}")
+        elif not schedule.enabled:
+            notes.append(f"{schedule.path} stays off, as its file says so; turn it on there.")
+        elif is_off:
+            notes.append(f"{schedule.path} stays off{ending}, as it was disabled apart from this folder.")
+        else:
+            done.append(f"Enabled {schedule.path}")
+    if done:
+        say("\n".join(done))
+    if notes:
+        common.note("\n".join(notes))
 
 
 @app.command(epilog=common.examples("validate", "validate --strict --json"))
