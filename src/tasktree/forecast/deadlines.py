@@ -1,18 +1,18 @@
-"""Which runs of a simulation miss their `Finish by`, and the cause in words."""
+"""Which runs of a simulation miss their `Finish by`, and why a run is late."""
 
 from __future__ import annotations
 
 import bisect
 import functools
+import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tasktree.forecast.delays import Delays
 from tasktree.forecast.queue_model import SimulatedRun
 from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.host import clock
-from tasktree.planner import CatchUp, SkipReason
+from tasktree.planner import CatchUp, SkipReason, waits
 from tasktree.planner.decide import MISSED_AFTER
 from tasktree.store.records import JobRecord, Outcome
 from tasktree.tasks.schedule import Schedule
@@ -20,6 +20,10 @@ from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 from tasktree.text.timewords import lasting, when
 
+_LONG = 1.0
+"""A job that takes fewer seconds is never named as a cause."""
+_BLOCK = 16
+"""If more jobs than this overlap a wait, only this many of the longest are considered as its cause."""
 _MOST_NAMED = 4
 _SKIPS = {
     SkipReason.MISSED: "no agent runs when it is due",
@@ -149,6 +153,47 @@ class Misses:
         elif isinstance(job, JobRecord):
             for reason, seconds in reasons.load_waits(job.waits):
                 yield seconds, _waits(name, "waited", reason)
+
+
+class Delays:
+    """What a run waits for longest, worked out as the agent does it for a real job."""
+
+    def __init__(self, simulation: Simulation, outage: tuple[int, int] | None) -> None:
+        without_agent: list[tuple[float, float]] = [outage] if outage else []
+        if not simulation.has_agent:
+            without_agent.insert(0, (-math.inf, simulation.start))
+        self._outages = [waits.Outage(Reason(Code.NO_AGENT, {}), *period) for period in without_agent]
+        runs = (
+            waits.OtherRun(run, "", run.work.job.name, run.server or "", run.start, run.end)
+            for run in simulation.queue.started
+            if run.start is not None and run.end is not None and run.end - run.start >= _LONG
+        )
+        self._runs = sorted(runs, key=lambda run: run.start)
+        self._starts = [run.start for run in self._runs]
+        self._longest = max((run.end - run.start for run in self._runs), default=0)
+        self._known: dict[tuple[float, int], list[waits.OtherRun]] = {}
+
+    def main_cause(self, run: SimulatedRun, since: float | None = None) -> Reason:
+        """What a late run waited for longest. With `since`, only the wait from then on counts."""
+        assert run.start is not None
+        since = run.wanted if since is None else since
+        if run.parked_until - since > run.start - run.parked_until:
+            return Reason(Code.TASK, {})
+        since = max(since, run.parked_until)
+        waited, others = (since, run.start), self._beside(since, run.start)
+        return waits.causes(run, run.server or "", waited, others, self._outages, run.unblocked)[0].reason
+
+    def _beside(self, since: float, until: float) -> Sequence[waits.OtherRun]:
+        """The runs that overlap a wait. Jobs that came due together share the search through whole blocks."""
+        first = bisect.bisect_left(self._starts, since - self._longest)
+        last = bisect.bisect_left(self._starts, until)
+        edge = max(first, last - last % _BLOCK)
+        if (since, edge) not in self._known:
+            overlapping = (run for run in self._runs[first:edge] if run.end > since)
+            self._known[since, edge] = heapq.nlargest(
+                _BLOCK, overlapping, key=lambda run: run.end - max(run.start, since)
+            )
+        return self._known[since, edge] + self._runs[edge:last]
 
 
 def _miss(schedule: Schedule, slot: str, due: float, what: SimulatedRun | Skipped) -> Miss:

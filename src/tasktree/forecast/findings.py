@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tasktree.forecast.deadlines import Miss, Misses
-from tasktree.forecast.delays import Delays
+from tasktree.forecast.deadlines import Delays, Miss, Misses
 from tasktree.forecast.queue_model import SimulatedRun
 from tasktree.forecast.simulation import Simulation, Skipped
 from tasktree.planner import SkipReason

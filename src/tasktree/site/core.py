@@ -58,32 +58,22 @@ class Site:
     @functools.cached_property
     def catalog(self) -> Catalog:
         """The files and the saved schedules as they were at first use, or at the last `refresh`."""
-        from tasktree.tasks.catalog import Catalog
-
-        with self.store.read() as tx:
-            rows, self._saved_mark, _ = saved_schedules.changes(tx, None)
-        catalog = Catalog(self.settings, self._features(), rows)
+        catalog = self._new_catalog(self._saved_rows())
         catalog.refresh()
         catalog.use_functions(self._functions())
         return catalog
 
     def read_files(self) -> Catalog:
         """A new catalog, without the saved schedules."""
-        from tasktree.tasks.catalog import Catalog
-
-        catalog = Catalog(self.settings, self._features())
+        catalog = self._new_catalog(())
         catalog.refresh()
         return catalog
 
     def read_tree(self, database: str) -> Tree:
         """A database's items, saved schedules among them. It is quicker than `catalog`, as it reads no schedule."""
-        from tasktree.tasks.catalog import Catalog
-
         if "catalog" in vars(self):
             return self.catalog.trees[database]
-        with self.store.read() as tx:
-            rows = saved_schedules.changes(tx, None)[0]
-        return Catalog(self.settings, self._features(), rows).tree_alone(database)
+        return self._new_catalog(self._saved_rows()).tree_alone(database)
 
     def read_only_for(self, *names: str, with_steps: bool = False) -> None:
         """Have `catalog` hold, of the saved schedules, only those named and those that they run after.
@@ -114,23 +104,20 @@ class Site:
         That suits a command that looks for trouble. It must find schedules with `schedules_of`.
         """
         catalog = self.catalog = self.read_files()
-        with self.store.read() as tx:
-            rows, turned = saved_schedules.changes(tx, None)[0], switches.load(tx)
-        for agent in self.settings.database_agents[:1] if rows else ():
+        for agent in self.settings.database_agents[:1]:
             root = f"{agent.database}:{path_key(agent.schedule_root)}/"
-            self.unread = {storable_key(root + row.place): row for row in rows}
-            groups = _alike(self.unread)
-            files = catalog.trees[agent.database].items_of_files()
+            self.unread = {storable_key(root + row.place): row for row in self._saved_rows()}
+            groups, files = _alike(self.unread), catalog.trees[agent.database].items_of_files()
             hidden = [storable_key(f"{agent.database}:{path_key(item.path)}") for item in files]
             self.read_unread([*hidden, *(group[0] for group in groups)])
-            catalog.add_saved_chains(self.store)
-            for key in catalog.schedules:
-                self.unread.pop(key, None)
-            samples = [(catalog.schedules.get(group[0]), group) for group in groups]
-            unusual = (
-                group for one, group in samples if not (one and one.saved and one.enabled) or one.error
-            )
+            unusual = [group for group in groups if not _may_stay_unread(catalog.schedules.get(group[0]))]
             self.read_unread(key for group in unusual for key in group)
+            catalog.add_saved_upstream(
+                self.store, [key for key, each in catalog.schedules.items() if each.after]
+            )
+            self.unread = {key: row for key, row in self.unread.items() if key not in catalog.schedules}
+        with self.store.read() as tx:
+            turned = switches.load(tx)
         # Whether a deadline is met depends on all schedules, and a folder's switch reaches any below it.
         has_folder_off = any(turned.is_off(each) for name, each in turned.targets.items() if name[0] == "/")
         if has_folder_off or any(each.finish_by for each in catalog.schedules.values()):
@@ -192,6 +179,16 @@ class Site:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _new_catalog(self, saved: Iterable[SavedRow]) -> Catalog:
+        from tasktree.tasks.catalog import Catalog
+
+        return Catalog(self.settings, self._features(), saved)
+
+    def _saved_rows(self) -> list[SavedRow]:
+        with self.store.read() as tx:
+            rows, self._saved_mark, _ = saved_schedules.changes(tx, None)
+        return rows
+
     def _functions(self) -> set[str]:
         with self.store.read() as tx:
             return schedules.functions(tx)
@@ -202,6 +199,10 @@ class Site:
         with self.store.read() as tx:
             names = switches.load(tx).features
         return active_features(self.settings, names)[0]
+
+
+def _may_stay_unread(schedule: Schedule | None) -> bool:
+    return bool(schedule and schedule.saved and schedule.enabled and not (schedule.error or schedule.after))
 
 
 def _alike(rows: Mapping[str, SavedRow]) -> list[list[str]]:

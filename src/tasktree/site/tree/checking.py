@@ -51,34 +51,31 @@ class _Use(NamedTuple):
     parameters: Sequence[Any] = ()
 
 
-def unusable_code(site: Site) -> Iterator[Problem]:
+def unusable_code(site: Site, worker: WorkerClient) -> Iterator[Problem]:
     """Types that cannot be imported, methods that are missing and parameters that do not fit."""
-    with WorkerClient(setup_of(site.settings, site.catalog.features)) as worker:
-        if problem := worker.preload_problem():
-            # A worker does the config's imports before any check, so a trivial check shows whether they fail.
-            nothing = CheckCall(json.dumps(_question("builtins", "id", "") | {"parameters": []}))
-            if failure := worker.ask(nothing, seconds=_IMPORT_SECONDS).error:
-                message = (
-                    f"{failure.rstrip('.')}. Until that is mended, every job with a Type of yours fails."
-                )
-                yield Problem(site.settings.file, None, message)
-                return
-            message = f"{problem.rstrip('.')}. Each job then does the config's imports itself."
+    if problem := worker.preload_problem():
+        # A worker does the config's imports before any check, so a trivial check shows whether they fail.
+        nothing = CheckCall(json.dumps(_question("builtins", "id", "") | {"parameters": []}))
+        if failure := worker.ask(nothing, seconds=_IMPORT_SECONDS).error:
+            message = f"{failure.rstrip('.')}. Until that is mended, every job with a Type of yours fails."
+            yield Problem(site.settings.file, None, message)
+            return
+        message = f"{problem.rstrip('.')}. Each job then does the config's imports itself."
+        yield Problem(site.settings.file, None, message, "warning")
+    alike: dict[str, list[_Use]] = {}
+    for use in _uses(site):
+        alike.setdefault(repr(use.question), []).append(use)
+    for uses in (part for same in alike.values() for part in batches(same, _ASKED_AT_ONCE)):
+        answers = _ask_each(worker, uses[0].question, [use.parameters for use in uses])
+        for use, findings in zip(uses, answers, strict=True):
+            for field, message, severity in findings:
+                is_of_both = field in ("Parameters", "Retry on")
+                holders = (use.schedule, use.command) if is_of_both else (use.command,)
+                yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
+    for (type_name, method), name in _queued_functions(site).items():
+        for _, message, _ in _ask(worker, _question(type_name, method, "Execute")):
+            message = f"The queued job {name} will fail, unless its function is put back: {message}"
             yield Problem(site.settings.file, None, message, "warning")
-        alike: dict[str, list[_Use]] = {}
-        for use in _uses(site):
-            alike.setdefault(repr(use.question), []).append(use)
-        for uses in (part for same in alike.values() for part in batches(same, _ASKED_AT_ONCE)):
-            answers = _ask_each(worker, uses[0].question, [use.parameters for use in uses])
-            for use, findings in zip(uses, answers, strict=True):
-                for field, message, severity in findings:
-                    is_of_both = field in ("Parameters", "Retry on")
-                    holders = (use.schedule, use.command) if is_of_both else (use.command,)
-                    yield Problem(*_place(site.settings, field, holders, use.line), message, severity)
-        for (type_name, method), name in _queued_functions(site).items():
-            for _, message, _ in _ask(worker, _question(type_name, method, "Execute")):
-                message = f"The queued job {name} will fail, unless its function is put back: {message}"
-                yield Problem(site.settings.file, None, message, "warning")
 
 
 def _queued_functions(site: Site) -> dict[tuple[str, str | None], str]:

@@ -1,4 +1,4 @@
-"""A catalog's schedules in tree order, and their index for trouble. Both are updated as single schedules change."""
+"""A catalog's schedules in tree order, and their index for trouble. Both follow its changes."""
 
 from __future__ import annotations
 
@@ -11,15 +11,11 @@ from tasktree.tasks.catalog import Catalog, CatalogChanges
 from tasktree.tasks.schedule import Schedule
 from tasktree.trouble.schedules import ScheduleIndex
 
-_FEW_CHANGES = 1000
-"""With more than these at once, sorting anew is quicker."""
-
 
 class Listing:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.index = ScheduleIndex(catalog.schedules.values(), catalog.settings)
-        self._placed: dict[str, Schedule] = {}
         catalog.on_change = self._follow
 
     @functools.cached_property
@@ -28,8 +24,7 @@ class Listing:
 
         Do not change the list.
         """
-        self._placed = dict(self.catalog.schedules)
-        return sorted(self._placed.values(), key=_tree_order)
+        return sorted(self.catalog.schedules.values(), key=_tree_order)
 
     def below(self, folder: str) -> list[Schedule]:
         """As `Catalog.below`, but in the order of the tree."""
@@ -41,15 +36,8 @@ class Listing:
 
     def _follow(self, changes: CatalogChanges) -> None:
         self.index.update(changes.changed, changes.removed)
-        if len(changes.changed) + len(changes.removed) > _FEW_CHANGES:
+        if changes.changed or changes.removed:
             vars(self).pop("in_order", None)
-        if "in_order" in vars(self):
-            for key in (*changes.removed, *(each.key for each in changes.changed)):
-                if old := self._placed.pop(key, None):
-                    del self.in_order[bisect.bisect_left(self.in_order, _tree_order(old), key=_tree_order)]
-            for new in {each.key: each for each in changes.changed}.values():
-                self._placed[new.key] = new
-                bisect.insort(self.in_order, new, key=_tree_order)
 
 
 def subfolders(in_order: Sequence[Schedule]) -> Iterator[tuple[str, int]]:

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from tasktree.content import internals
 from tasktree.content.names import path_key
 from tasktree.content.selection import absences
+from tasktree.dispatch.processes.pending_requests import WorkerClient
 from tasktree.errors import Problem, short_path
 from tasktree.forecast.durations import UsualDurations
 from tasktree.host import clock
 from tasktree.recurrence import duration_words
+from tasktree.scheduling.job_templates import setup_of
 from tasktree.scheduling.state import identity
 from tasktree.settings.kinds import is_url, shown, suggestion
 from tasktree.settings.model import SCHEDULE_ROOT
@@ -26,19 +28,21 @@ from tasktree.tasks.fields import misfit_at, problem_at
 
 def problems(site: Site) -> list[Problem]:
     with site.store.read() as tx:
-        names = switches.load(tx).features
-    found = [
-        *site.catalog.problems(clock.now()),
-        *discover(site.settings)[1],
-        *active_features(site.settings, names)[1],
-        *_missing_places(site),
-        *_missing_items(site),
-        *schedules_among_commands(site),
-        *unusable_code(site),
-        *unusable_options(site),
-        *_unusable_addresses(site),
-        *_too_frequent(site),
-    ]
+        features, unusable_features = active_features(site.settings, switches.load(tx).features)
+    # The worker comes first, so that it starts up while the site is read.
+    with WorkerClient(setup_of(site.settings, features)) as worker:
+        found = [
+            *site.catalog.problems(clock.now()),
+            *discover(site.settings)[1],
+            *unusable_features,
+            *_missing_places(site),
+            *_missing_items(site),
+            *schedules_among_commands(site),
+            *unusable_code(site, worker),
+            *unusable_options(site),
+            *_unusable_addresses(site),
+            *_too_frequent(site),
+        ]
     return sorted(dict.fromkeys(found), key=lambda problem: (str(problem.file), problem.line or 0))
 
 
@@ -59,7 +63,7 @@ def _missing_places(site: Site) -> Iterator[Problem]:
 def _missing_items(site: Site) -> Iterator[Problem]:
     """Warnings for missing `Items`. They are no errors, as another job may yet create them."""
     for schedule in site.catalog.schedules.values():
-        if schedule.item is not None:
+        if schedule.item is not None and schedule.items:
             for message in absences(site.catalog.trees[schedule.database], schedule.items):
                 yield problem_at(schedule.item, "Items", message, "warning")
 

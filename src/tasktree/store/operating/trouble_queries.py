@@ -24,7 +24,7 @@ from tasktree.store.active import queue_heads
 from tasktree.store.database import Transaction
 from tasktree.store.finished.history import IS_FINISHED
 from tasktree.store.records import JobRecord, Outcome, Source, Stage
-from tasktree.store.sql.job_queries import BY_TURN, IS_ACTIVE, IS_READY, RECORDS, number, walked
+from tasktree.store.sql.job_queries import BY_TURN, IS_ACTIVE, IS_READY, RECORDS, by_ids, number, walked
 from tasktree.store.sql.prepared import Lookup, Prepared
 from tasktree.store.tables import drains, jobs, links, schedules, work_items
 from tasktree.store.work import ItemState
@@ -65,11 +65,11 @@ def _first_item_of_each_group() -> Prepared:
 
 
 def _longest_waiting(*kinds: ColumnElement[bool]) -> Prepared:
-    """A sample of the jobs of these kinds that have waited since before a moment, the highest priority first.
+    """Some ids of the jobs of these kinds that have waited since before a moment, the highest priority first.
 
     It has a query for each priority, because with a list of priorities PostgreSQL would read every such job.
     """
-    waiting = RECORDS.where(jobs.c.ready_at < bindparam("moment")).order_by(jobs.c.ready_at)
+    waiting = select(jobs.c.id).where(jobs.c.ready_at < bindparam("moment")).order_by(jobs.c.ready_at)
     parts = (
         select(_first(waiting.where(kind, jobs.c.priority == _sql(priority)), _SAMPLE).subquery())
         for kind in kinds
@@ -80,27 +80,25 @@ def _longest_waiting(*kinds: ColumnElement[bool]) -> Prepared:
 
 _OFFERED = _longest_waiting(*(IS_READY & (jobs.c.sync == _sql(sync)) for sync in ("false", "true")))
 _NOT_ADMITTED = _longest_waiting(jobs.c.stage == number(Stage.DELAYED))
-_HELD_UP = {
-    "series": Prepared(
-        _first(
-            RECORDS.where(IS_ACTIVE, jobs.c.series == bindparam("name"), jobs.c.slot == _sql("''"))
-            .where(jobs.c.stage == number(Stage.BLOCKED))
-            .order_by(jobs.c.priority.desc(), jobs.c.id)
-        ),
-        "name",
-    ),
-    **{
-        limit: Prepared(
-            _first(
-                RECORDS.where(jobs.c.stage >= number(Stage.LIMITED))
-                .where(jobs.c[limit].is_not(None), jobs.c[limit] == bindparam("name"))
-                .order_by(jobs.c.stage, jobs.c.sync, jobs.c.pinned, *BY_TURN),
-                _SAMPLE,
-            ),
-            "name",
-        )
-        for limit in ("mutex", "pool")
-    },
+
+
+def _waiting_for(limit: str) -> Prepared:
+    """The ids of the first jobs that need a mutex or a pool."""
+    needs_it = jobs.c[limit].is_not(None), jobs.c[limit] == bindparam("name")
+    query = select(jobs.c.id).where(jobs.c.stage >= number(Stage.LIMITED), *needs_it)
+    return Prepared(
+        _first(query.order_by(jobs.c.stage, jobs.c.sync, jobs.c.pinned, *BY_TURN), _SAMPLE), "name"
+    )
+
+
+_NEXT_OF_SERIES = (
+    select(jobs.c.id)
+    .where(IS_ACTIVE, jobs.c.series == bindparam("name"), jobs.c.slot == _sql("''"))
+    .where(jobs.c.stage == number(Stage.BLOCKED))
+    .order_by(jobs.c.priority.desc(), jobs.c.id)
+)
+_HELD_UP = {"series": Prepared(_first(_NEXT_OF_SERIES), "name")} | {
+    limit: _waiting_for(limit) for limit in ("mutex", "pool")
 }
 _SUCCESSES = (
     select((jobs.c.ended - jobs.c.started).label("seconds"))
@@ -131,12 +129,11 @@ def first_waiting(tx: Transaction, moment: float, held: Sequence[JobRecord]) -> 
     Every schedule that has such a job is represented. Of one-off jobs there is a sample: the first that are offered to
     the agents, and the first behind the name, mutex or pool of each held job.
     """
-    rows = [*_OFFERED.fetch(tx, moment), *_NOT_ADMITTED.fetch(tx, moment)]
+    sample = [job for query in (_OFFERED, _NOT_ADMITTED) for (job,) in query.fetch(tx, moment)]
     shared = {("series", job.series) for job in held if not job.schedule}
     shared |= {(limit, name) for job in held for limit in ("mutex", "pool") if (name := getattr(job, limit))}
-    for limit, name in shared:
-        rows += _HELD_UP[limit].fetch(tx, name)
-    found = [*queue_heads.of(tx, None), *map(JobRecord._make, rows)]
+    sample += (job for limit, name in shared for (job,) in _HELD_UP[limit].fetch(tx, name))
+    found = queue_heads.of(tx, None) + by_ids(tx, sample)
     return [
         job
         for job in found
