@@ -112,9 +112,11 @@ class Site:
             self.read_unread([*hidden, *(group[0] for group in groups)])
             unusual = [group for group in groups if not _may_stay_unread(catalog.schedules.get(group[0]))]
             self.read_unread(key for group in unusual for key in group)
-            catalog.add_saved_upstream(
-                self.store, [key for key, each in catalog.schedules.items() if each.after]
-            )
+            # A file's `After` can mean a saved schedule only if it names no file, and such a file has an error so far.
+            steps = [
+                key for key, each in catalog.schedules.items() if each.after and (each.saved or each.error)
+            ]
+            catalog.add_saved_upstream(self.store, steps)
             self.unread = {key: row for key, row in self.unread.items() if key not in catalog.schedules}
         with self.store.read() as tx:
             turned = switches.load(tx)

@@ -99,7 +99,7 @@ def _since(tx: Transaction, mark: ReadPosition) -> tuple[list[SavedRow], ReadPos
 
 
 def at_places(tx: Transaction, places: Sequence[str]) -> list[SavedRow]:
-    return list(map(SavedRow._make, _BY_PLACE.fetch(tx, filter(is_storable, places))))
+    return list(map(SavedRow._make, _BY_PLACE.fetch(tx, [each for each in places if is_storable(each)])))
 
 
 def in_folder(tx: Transaction, place: str) -> list[SavedRow]:
