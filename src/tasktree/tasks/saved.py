@@ -125,22 +125,21 @@ def timing_of(fields: Mapping[str, Any]) -> str:
 def record_from(path: str, fields: str) -> Record:
     """What a reader would make of a file with these fields, in which all text stands in quotes."""
     quoted: list[Place] = []
-    read = {
-        shared(name): shared(value) if type(value) is str else _as_read(value, (name,), quoted)
-        for name, value in msgspec.json.decode(fields).items()
-    }
+    read = msgspec.json.decode(fields)
+    for name, value in read.items():
+        read[name] = shared(value) if type(value) is str else _as_read(value, (name,), quoted)
     return Record(read, path=path, quoted=tuple(quoted))
 
 
 def _as_read(value: Any, at: Place, quoted: list[Place]) -> Value:
     """Adds to `quoted` the place of each text that would be a number, true, false or null without quotes."""
     if isinstance(value, dict):
-        return {shared(name): _as_read(each, (*at, name), quoted) for name, each in value.items()}
+        return {name: _as_read(each, (*at, name), quoted) for name, each in value.items()}
     if isinstance(value, list):
         return [_as_read(each, (*at, index), quoted) for index, each in enumerate(value)]
     if isinstance(value, str) and literal(value) is not value:
         quoted.append(at)
-    return shared(as_typed(value))
+    return as_typed(value)
 
 
 def restrict(item: Item, schedule: Schedule, types: Mapping[str, str]) -> None:

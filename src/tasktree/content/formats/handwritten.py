@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
-from yaml._yaml import CParser
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
 
 from tasktree.content.formats import slips, yaml_errors
 from tasktree.content.formats.literals import literal
