@@ -186,12 +186,12 @@ CONTENTS = st.sampled_from([None, "folder", "V: 1", f"ID: {guid(1)}", yml("/A/B"
 
 
 @settings(max_examples=60)
-@given(st.lists(st.tuples(NAMES, CONTENTS), max_size=10))
+@given(st.lists(st.tuples(NAMES, CONTENTS, st.booleans()), max_size=10))
 def test_hints_and_changes_add_up_to_a_fresh_read(edits):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         tree, known = tree_of(folder, {}), {}
-        for relative, content in edits:
+        for relative, content, look in edits:
             path = folder / relative
             if any(parent.is_file() for parent in path.parents):
                 continue
@@ -205,8 +205,12 @@ def test_hints_and_changes_add_up_to_a_fresh_read(edits):
                 del known[item.file]
             known |= {item.file: item for item in changes.changed}
             fresh = tree_of(folder, {})
-            assert (list(tree.walk()), tree.problems()) == (list(fresh.walk()), fresh.problems())
+            assert tree.problems() == fresh.problems()
+            # The tree links paths to their folders only when asked, so several edits may be waiting.
+            if look:
+                assert list(tree.walk()) == list(fresh.walk())
             assert known == {item.file: item for item in fresh.walk() if item.file}
+        assert list(tree.walk()) == list(tree_of(folder, {}).walk())
 
 
 def test_the_public_samples(shared):

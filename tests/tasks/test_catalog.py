@@ -236,6 +236,13 @@ def test_schedules_that_are_alike_are_read_as_each_would_be_alone(site):
         "Schedule: 3h\nLast run: 20270103T000000Z\nTitle: Four",
         "Schedule:\nLast run:\nTitle:",
         "Schedule: null\nLast run: null\nTitle: null",
+        "Schedule: ['@01:00', '@02:00']\nParameters: {n: 5}\nNotify on: [late]",
+        "Schedule: ['@03:00']\nParameters: {n: '6'}\nNotify on: [late]",
+        "Schedule: ['@03:00']\nParameters: {n: '6'}\nNotify on: [stuck]",
+        "Scheduler: 1h\nParameters: [5]",
+        "Scheduler: 1h\nParameters: ['5']",
+        "Schedule: 1h\nParameters: [5]",
+        "Schedule: 1h\nParameters: ['5']",
     )
     texts = {f"S{a}{b}": f"{start}\n{end}" for a, start in enumerate(starts) for b, end in enumerate(ends)}
     alone = {}
@@ -248,4 +255,4 @@ def test_schedules_that_are_alike_are_read_as_each_would_be_alone(site):
     catalog = site.load()
     assert catalog.schedules == alone
     site.write("Commands/Work.yaml", "Type: shop.Other\n")
-    assert [each.type for each in catalog.refresh().changed] == ["shop.Other"] * 12
+    assert [each.type for each in catalog.refresh().changed] == ["shop.Other"] * 2 * len(ends)

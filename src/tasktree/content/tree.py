@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import functools
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +14,10 @@ from pathlib import Path
 from tasktree.content import internals
 from tasktree.content.disk import files
 from tasktree.content.disk.scan import Scanner
-from tasktree.content.formats.record import Record
+from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Record
 from tasktree.content.index import Index
 from tasktree.content.item import Item
-from tasktree.content.names import ROOT, full_path, parse_guid, path_key
-from tasktree.content.other_tools import is_other_tools_file
+from tasktree.content.names import ROOT, fold, full_path, parse_guid, path_key
 from tasktree.content.standard_values import StandardValues
 from tasktree.errors import Problem, TasktreeError, short_path
 
@@ -25,6 +25,17 @@ _KNOWN_TEMPLATES = {
     "{70244923-FA84-477C-8CBD-62F39642C42B}": "Schedule",
     "{58119A3E-560E-4DA6-97C6-1ACE8A5B1219}": "Command",
 }
+
+# For telling the YAML of other tools from a hand-written item.
+_ITEM_FOLDERS = frozenset({"content", "system", "templates", "layout", "media library"})
+# Also the header of a file that Sitecore wrote, which is read as hand-written if its first lines are damaged.
+_ITEM_FIELDS = frozenset(
+    {"ID", "Parent", "Template", "Path", "Command", "Schedule", "Type", "Program", "Shell", "CronExpression"}
+)
+# Compose, Kubernetes and Helm, OpenAPI, CloudFormation, MkDocs and package managers.
+_OTHER_NAMES = re.compile(r"(docker-)?compose([.-].*)?|.*-lock|mkdocs")
+_OTHER_FIELDS = frozenset({"services", "apiVersion", "openapi", "swagger", "AWSTemplateFormatVersion"})
+_PLACEHOLDER = re.compile(rb"\{\{|\{%|<%|\$\{|#\{")
 
 
 @dataclass(slots=True)
@@ -145,7 +156,7 @@ class Tree:
         problems = []
         for item in items:
             found = [*item._record.problems, *self.duplicate_problems(item)]
-            if found and not is_other_tools_file(item, in_checkout=in_checkout()):
+            if found and not _is_other_tools_file(item, in_checkout=in_checkout()):
                 problems += found
         return list(dict.fromkeys(problems))
 
@@ -298,3 +309,39 @@ class Tree:
 
 def _names(items: list[Item]) -> str:
     return ", ".join(sorted(short_path(item.file) for item in items if item.file))
+
+
+def _is_other_tools_file(item: Item, *, in_checkout: bool) -> bool:
+    """Whether a faulty file belongs to another tool, as a compose file does, and so is not reported.
+
+    `in_checkout`: Sitecore wrote files here.
+    """
+    record = item._own
+    if record.serialized or record.id or not _ITEM_FIELDS.isdisjoint(record.fields):
+        return False
+    top, _, below = fold(item.path).removeprefix("/sitecore/").partition("/")
+    if below and top in _ITEM_FOLDERS:
+        return False
+    if _OTHER_NAMES.fullmatch(item.name) or not _OTHER_FIELDS.isdisjoint(record.fields):
+        return True
+    # Items' fields are mostly capitalized, and the keys of other tools hardly ever.
+    is_empty = record.readable and not record.fields
+    if not in_checkout or is_empty or any(name[:1].isupper() for name in record.fields):
+        return False
+    return item.file is not None and _is_usable_elsewhere(item.file)
+
+
+def _is_usable_elsewhere(file: Path) -> bool:
+    """Whether it is YAML of any shape, or a template for some. What no tool could read is a broken item."""
+    import yaml
+
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(HANDWRITTEN_LIMIT + 1)
+        if len(data) > HANDWRITTEN_LIMIT or _PLACEHOLDER.search(data):
+            return True
+        for _ in yaml.parse(data, yaml.CBaseLoader):
+            pass
+    except (OSError, yaml.YAMLError):
+        return False
+    return True

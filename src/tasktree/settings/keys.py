@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from tasktree.content.item import Value
 from tasktree.content.names import field_key
-from tasktree.settings.defaults import DEFAULTS
 from tasktree.settings.kinds import (
     DURATION,
     METHOD,
@@ -25,6 +24,7 @@ from tasktree.settings.kinds import (
     number,
 )
 from tasktree.settings.model import EVENTS, SCHEDULE_ROOT
+from tasktree.settings.policies import DEFAULTS
 from tasktree.settings.shapes import ArgumentsShape, Either, Key, Many, Named, One, Section
 
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)

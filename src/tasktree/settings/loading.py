@@ -15,7 +15,6 @@ from tasktree.content.item import Value
 from tasktree.content.names import field_key, full_path
 from tasktree.errors import Problem, ProblemsError, TasktreeError
 from tasktree.recurrence import RecurrenceError, machine_zone
-from tasktree.settings.defaults import check_defaults
 from tasktree.settings.keys import CONFIG, POSTGRESQL
 from tasktree.settings.kinds import shown, suggestion
 from tasktree.settings.model import (
@@ -29,7 +28,7 @@ from tasktree.settings.model import (
     PlainAgent,
     Settings,
 )
-from tasktree.settings.policies import entries_of
+from tasktree.settings.policies import check_defaults, entries_of
 from tasktree.settings.secrets import find_secrets
 from tasktree.settings.shapes import DocumentReader, SectionValues
 

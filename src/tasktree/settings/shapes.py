@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from tasktree.content.formats.literals import with_literals
 from tasktree.content.formats.record import HANDWRITTEN_LIMIT, Place, Value
@@ -110,17 +110,14 @@ def _without_secret(problem: Problem) -> Problem:
     return Problem(problem.file, problem.line, message)
 
 
-class Shape(ABC):
-    @abstractmethod
+class Shape(Protocol):
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
         """The value as Python, or None if it is empty or was reported."""
 
-    @abstractmethod
     def schema(self) -> Schema: ...
 
 
-@dataclass(frozen=True)
-class One(Shape):
+class One(Struct):
     kind: ValueKind
     strip: bool = True
 
@@ -149,7 +146,7 @@ class One(Shape):
         return {"anyOf": [self.kind.schema, WITH_VARIABLE]}
 
 
-class ArgumentsShape(Shape):
+class ArgumentsShape:
     """A map of a method's arguments, in which an unquoted true, false, null or plain number keeps that meaning."""
 
     def read(self, value: Value, at: Place, reader: DocumentReader) -> Any:
@@ -161,8 +158,7 @@ class ArgumentsShape(Shape):
         return {"type": ["object", "null"]}
 
 
-@dataclass(frozen=True)
-class Many(Shape):
+class Many(Struct):
     """A list, or its only entry alone."""
 
     each: Shape
@@ -178,8 +174,7 @@ class Many(Shape):
         return {"anyOf": [{"type": "array", "items": self.each.schema()}, self.each.schema()]}
 
 
-@dataclass(frozen=True)
-class Named(Shape):
+class Named(Struct):
     """A map whose keys the user chooses. They keep their spelling."""
 
     each: Shape
@@ -215,21 +210,19 @@ class SectionValues(dict[str, Any]):
         return {name: self[name] for name in names if name in self}
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(Struct):
     shape: Shape
     help: str
     required: bool = False
     aliases: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Section(Shape):
+class Section(Struct):
     """A map of known keys in any spelling. `short` names the key that text in its place stands for."""
 
     keys: Mapping[str, Key]
     short: str | None = None
-    hints: Mapping[str, str] = field(default_factory=dict)  # For keys that belong elsewhere.
+    hints: Mapping[str, str] = {}  # For keys that belong elsewhere.
     # Whether messages must not quote its keys, since a stray word may be part of a password.
     secret: bool = False
 
@@ -280,8 +273,7 @@ class Section(Shape):
         }
 
 
-@dataclass(frozen=True)
-class Either(Shape):
+class Either(Struct):
     """The first shape where the test passes, else the second."""
 
     test: Callable[[Value], bool]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -31,9 +30,9 @@ _UNLIKELY_IN_SITECORE = (
     "Retry on",
     "Max retry delay",
 )
+_POLICY = {field.name: field for field in POLICY_FIELDS}
 _REFERENCE: Schema = {"anyOf": [ANY_SCALAR, _BARE_GUID]}
 _REFERENCES: Schema = {"anyOf": [{"type": "array", "items": _REFERENCE}, _REFERENCE]}
-_LONGEST_CACHED = 500
 
 
 class Form:
@@ -44,8 +43,6 @@ class Form:
         self._by_key = {field_key(name): field for field in fields for name in (field.name, *field.aliases)}
         # A misspelling of Scheduler more probably means Schedule.
         self._names = tuple(field.name for field in fields if field.name != "Scheduler")
-        # Many items have the same values, so each text is parsed once.
-        self._parse_text = functools.lru_cache(maxsize=1024)(self._parse)
 
     def read(
         self,
@@ -84,8 +81,6 @@ class Form:
                     parsed = None
                 elif field.name in _NAMES_SOMETHING and str(value).startswith(_CURLY_QUOTES):
                     raise ValueError("cannot begin with a quote.")
-                elif type(value) is str and len(value) < _LONGEST_CACHED:
-                    parsed = self._parse_text(name, value)
                 else:
                     parsed = field.parse(value)
             except (ValueError, TasktreeError) as error:
@@ -95,21 +90,11 @@ class Form:
             present[field.name] = label
             if parsed is not None:
                 values[field.attribute] = parsed
-        for name, text in defaults.items() if defaults else ():
+        if defaults:
             # Sitecore leaves an unticked Async out of its files, so there its absence means off.
-            if name not in present and not (serialized and name == "Async"):
-                values |= self.read_defaults({name: text})
+            decided = {*present, "Async"} if serialized else present
+            values |= read_defaults({name: text for name, text in defaults.items() if name not in decided})
         return values
-
-    def read_defaults(self, defaults: Mapping[str, str]) -> dict[str, Any]:
-        """The config's `defaults`, by attribute."""
-        return {
-            self._by_key[field_key(name)].attribute: self._parse_text(name, text)
-            for name, text in defaults.items()
-        }
-
-    def _parse(self, name: str, text: str) -> Any:
-        return self._by_key[field_key(name)].parse(text)
 
     def knows(self, name: str) -> bool:
         return field_key(name) in self._by_key
@@ -121,6 +106,11 @@ class Form:
     def misses(self, item: Item, *known: str) -> bool:
         """Whether the item has a misspelling of one of these fields."""
         return any(self.mistyped(item, name) in known for name in item)
+
+
+def read_defaults(defaults: Mapping[str, str]) -> dict[str, Any]:
+    """The config's `defaults`, by attribute."""
+    return {_POLICY[name].attribute: _POLICY[name].parse(text) for name, text in defaults.items()}
 
 
 def problem_at(item: Item, field: str, message: str, severity: Severity = "error") -> Problem:

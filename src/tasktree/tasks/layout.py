@@ -29,20 +29,16 @@ def layout_problems(item: Item) -> Iterator[Problem]:
     for name, following in itertools.pairwise([*record.fields, ""]):
         key, value = field_key(name), record.fields[name]
         if head := _field_at_start(name[:100]):
-            yield problem_at(
-                item,
-                name,
-                f"YAML takes all this for a name; write `{head}: `, with one colon and a space.",
-            )
+            message = f"YAML takes all this for a name; write `{head}: `, with one colon and a space."
+            yield problem_at(item, name, message)
         elif key in MAPS and not value and _belongs_below(name, following):
             message = (
                 f"is empty, and {following!r:.80} is not indented below it; indent that, or remove {name}."
             )
             yield problem_at(item, name, message)
-        elif inner := next((each for each in _fields_within(key, value) if each not in item), None):
-            yield problem_at(
-                item, name, f"{inner} is indented, which makes it a part of {name}; move it to the left edge."
-            )
+        elif inner := [each for each in _fields_within(key, value) if each not in item]:
+            message = f"{inner[0]} is indented, which makes it a part of {name}; move it to the left edge."
+            yield problem_at(item, name, message)
 
 
 @functools.lru_cache(maxsize=256)

@@ -8,12 +8,12 @@ from typing import Any
 from tasktree.content.item import Item
 from tasktree.errors import Problem
 from tasktree.settings import Settings
-from tasktree.settings.defaults import NO_ENVIRONMENT, environments_fault, pool_fault, recipient_fault
 from tasktree.settings.kinds import is_address, is_url, shown
+from tasktree.settings.policies import NO_ENVIRONMENT, environments_fault, pool_fault, recipient_fault
 from tasktree.settings.secrets import holds_secret
-from tasktree.tasks.fields import SCHEDULE, misfit_at, problem_at
+from tasktree.tasks.fields import misfit_at, problem_at, read_defaults
 from tasktree.tasks.priority import Priority
-from tasktree.tasks.schedule import NOTIFY_ON, Lock, Schedule
+from tasktree.tasks.schedule import NOTIFY_ON, Schedule
 from tasktree.tasks.typos import seem_one_word
 
 _MOST_RECIPIENTS = 100
@@ -23,8 +23,6 @@ def apply_policy(item: Item, values: dict[str, Any], settings: Settings, problem
     """Turn the values that a Form read from the item into those of a Schedule, in place."""
     if "priority" in values:
         values["priority"] = Priority(values["priority"])
-    if "lock" in values:
-        values["lock"] = Lock(values["lock"])
     for limit in ("timeout", "memory_limit"):
         if values.get(limit) == 0:
             del values[limit]
@@ -104,7 +102,7 @@ def own_audience(schedule: Schedule) -> dict[str, Sequence[str]]:
 
 def default_audience(settings: Settings) -> dict[str, Sequence[str]]:
     """The `notify` and `notify_on` of a schedule whose file has neither."""
-    given = SCHEDULE.read_defaults(settings.defaults)
+    given = read_defaults(settings.defaults)
     return {"notify": given.get("notify") or (), "notify_on": given.get("notify_on") or tuple(NOTIFY_ON)}
 
 

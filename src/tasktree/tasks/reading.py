@@ -14,7 +14,7 @@ from tasktree.planner import Overlap, Timing
 from tasktree.recurrence import RecurrenceError, parse
 from tasktree.settings import PlainAgent, Settings
 from tasktree.tasks.commands import Reference
-from tasktree.tasks.fields import SCHEDULE, has_template, problem_at
+from tasktree.tasks.fields import SCHEDULE, has_template, problem_at, read_defaults
 from tasktree.tasks.parameters import parameters_of
 from tasktree.tasks.schedule import NOTIFY_ON, Schedule
 from tasktree.tasks.values import SharedReadings, is_sitecron_job, moment_in
@@ -104,7 +104,7 @@ def read_plain_agent(agent: PlainAgent, settings: Settings) -> Schedule:
 
 def read_function(name: str, settings: Settings) -> Schedule:
     """A function that code starts as a task, and that has no file."""
-    defaults = SCHEDULE.read_defaults(settings.defaults)
+    defaults = read_defaults(settings.defaults)
     return Schedule(
         key=f"function:{name}",
         kind="function",

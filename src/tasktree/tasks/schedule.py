@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import hashlib
 import json
 from pathlib import Path
@@ -17,17 +16,12 @@ from tasktree.errors import Problem
 from tasktree.planner import Timing
 from tasktree.recurrence import FinishBy
 from tasktree.settings.policies import OCCASIONS
+from tasktree.settings.policies import Lock as Lock
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.tasks.parameters import Parameters
 from tasktree.tasks.priority import Priority
 
 NOTIFY_ON = frozenset(OCCASIONS) - {"success"}
-
-
-class Lock(enum.StrEnum):
-    JOB = "Job"
-    NONE = "None"
-    CONTENT_DATABASE = "ContentDatabase"
 
 
 class Upstream(NamedTuple):

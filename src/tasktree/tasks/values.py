@@ -134,8 +134,8 @@ def _settle(
     problems: list[Problem],
 ) -> None:
     """Turn the values that the form read into those of a Schedule, all but its times."""
-    # Load the zone again by its key: the parsed value is cached, and the zone's rules may have been updated since.
-    values["zone"] = load_zone(values.get("zone", settings.time_zone).key)
+    # The config's zone is loaded again, since its rules may have been updated after the config was read.
+    values.setdefault("zone", load_zone(settings.time_zone.key))
     if form is SITECRON_JOB:
         _adapt_sitecron(item, values, problems)
     else:
