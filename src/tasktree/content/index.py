@@ -127,7 +127,8 @@ class Index:
         namesakes = self.at_path(key)
         if key not in self._children:
             by_parent: dict[str | None, list[Item]] = {}
-            for child in sorted(chain.from_iterable(map(self.at_path, folder.children)), key=sibling_order):
+            children = list(chain.from_iterable(map(self.at_path, folder.children)))
+            for child in sorted(children, key=sibling_order) if len(children) > 1 else children:
                 parent = self._parent_among(namesakes, key, child)
                 by_parent.setdefault(parent._file if parent else None, []).append(child)
             self._children[key] = by_parent

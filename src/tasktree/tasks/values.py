@@ -52,7 +52,7 @@ class Reading(NamedTuple):
     """What schedules that are alike have in common."""
 
     schedule: Schedule
-    """With all but what tells one from another: its key, path, item, individual fields and recurrence."""
+    """A pattern to copy. It lacks what each has of its own: key, path, item, individual fields and timing."""
     form: Form
     command: str | None  # As typed.
     timing: dict[str, Any]  # The arguments of its Timing.
@@ -88,7 +88,7 @@ class SharedReadings:
             name for name in _individual(tuple(record.fields)) if not is_blank(record.setting(name))
         ]
         reading = Reading(schedule, form, command, timing, individual, has_parameters)
-        # Problems name their file, and a SiteCron job or a `Scheduler` has its times in no individual field.
+        # Do not share a reading with problems, which name their file, or one whose times are not in `Schedule`.
         if likeness and not problems and form is not SITECRON_JOB and "Scheduler" not in item:
             if len(self._known) >= _MOST_SHARED:
                 self._known.clear()
@@ -97,7 +97,10 @@ class SharedReadings:
 
 
 def _likeness(record: Record) -> object:
-    """Equal for records that differ at most in the values of their individual fields and `Parameters`."""
+    """Equal for records that differ at most in the values of their individual fields and `Parameters`.
+
+    None for a record that must be read by itself.
+    """
     if record.slips or type(record.fields) is not dict:
         return None
     fields: dict[str, object] = {**record.fields}
