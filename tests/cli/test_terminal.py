@@ -1,5 +1,6 @@
 """What reaches a terminal or a pipe."""
 
+import io
 import os
 import re
 import shlex
@@ -9,6 +10,8 @@ import sys
 import pytest
 import typer
 from rich.cells import cell_len
+from rich.console import Console
+from rich.live import Live
 
 from tasktree.cli import tables
 from tasktree.cli.app import MODULES, build_app
@@ -84,6 +87,15 @@ def test_colours_can_be_forced_into_a_pipe(site):
     said = site.cli("list", env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""})
     assert "\x1b[31minvalid\x1b[0m" in said.stdout
     assert len(said.stdout.splitlines()) == 2
+
+
+def test_a_table_that_is_redrawn_in_place_holds_only_its_own_text(monkeypatch):
+    console = Console(file=io.StringIO(), force_terminal=True, color_system="standard", no_color=False)
+    monkeypatch.setattr(tables, "console", lambda: console)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    with Live("the last drawing", console=console, auto_refresh=False):
+        lines = list(tables.table_lines(["State"], [[tables.status("failed")]]))
+    assert lines == ["\x1b[1mState\x1b[0m", "\x1b[31mfailed\x1b[0m"]
 
 
 def test_version(cli):

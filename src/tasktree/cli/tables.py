@@ -51,7 +51,7 @@ def status(word: str) -> Styled:
 def console() -> Console:
     from rich.console import Console
 
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    return Console(markup=False, emoji=False, highlight=False)
 
 
 def is_terminal() -> bool:
@@ -71,11 +71,11 @@ def has_unicode() -> bool:
 
 def painted(text: str, style: str) -> str:
     """The text made printable and, for a terminal, with the escapes of the style around it."""
-    if not (style and is_terminal()):
+    if not (style and is_terminal()) or console().no_color or not (colours := console().color_system):
         return printable(text)
-    with console().capture() as captured:
-        console().print(printable(text), style=style, end="")
-    return captured.get()
+    from rich.console import COLOR_SYSTEMS
+
+    return console().get_style(style).render(printable(text), color_system=COLOR_SYSTEMS[colours])
 
 
 def print_table(
