@@ -21,7 +21,7 @@ from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, func, or_
 from tasktree.store.database import Transaction
 from tasktree.store.records import JobRecord, Stage
 from tasktree.store.sql.job_queries import IS_ACTIVE, IS_HELD, number
-from tasktree.store.sql.prepared import MOST, Lookup, Prepared, UpdateByIds, distinct_values
+from tasktree.store.sql.prepared import MOST, Lookup, Prepared, UpdateByIds, distinct_values, first_value
 from tasktree.store.tables import jobs, pools
 
 
@@ -82,8 +82,19 @@ _SERIES_HEADS = Lookup(
 )
 
 
-def _holders(limit: str, value: ColumnElement[Any]) -> ColumnElement[int]:
-    query = select(func.count()).where(_rival.c[limit] == value).correlate_except(_rival)
+_HELD_MUTEXES = select(jobs.c.mutex).where(IS_HELD, jobs.c.mutex.is_not(None)).correlate(None)
+_in_use = select(jobs.c.pool).where(IS_HELD).subquery("in_use")
+_FULL_POOLS = (
+    select(_in_use.c.pool)
+    .outerjoin(pools, pools.c.name == _in_use.c.pool)
+    .group_by(_in_use.c.pool)
+    .having(_in_use.c.pool.is_not(None), func.count() >= func.coalesce(func.max(pools.c.size), 1))
+    .cte("full_pools")
+)
+
+
+def _holders(mutex: ColumnElement[Any]) -> ColumnElement[int]:
+    query = select(func.count()).where(_rival.c.mutex == mutex).correlate_except(_rival)
     claimed, running = (
         query.where(_rival.c.stage == number(stage)).scalar_subquery()
         for stage in (Stage.CLAIMED, Stage.RUNNING)
@@ -91,17 +102,16 @@ def _holders(limit: str, value: ColumnElement[Any]) -> ColumnElement[int]:
     return claimed + running
 
 
-def _in_turn(
-    limit: str, value: ColumnElement[Any], stage: Stage, *, sync: bool, pinned: bool
-) -> Select[*tuple[Any, ...]]:
-    """The jobs at a stage that wait for one mutex or pool, without those that their pool or mutex also holds up."""
+def _in_turn(limit: str, value: ColumnElement[Any], stage: Stage, *, sync: bool, pinned: bool) -> Select[Any]:
+    """The jobs at a stage that wait for one mutex or pool, without those that their pool or mutex also holds up.
+
+    Those are passed over one by one, so the cost grows with their number.
+    """
+    # The database makes each list once. Counting the holders for each waiting job costs ten times as much.
     if limit == "mutex":
-        size = select(pools.c.size).where(pools.c.name == _other.c.pool).correlate(_other).scalar_subquery()
-        has_room = or_(_other.c.pool.is_(None), _holders("pool", _other.c.pool) < func.coalesce(size, 1))
+        has_room = or_(_other.c.pool.is_(None), _other.c.pool.not_in(select(_FULL_POOLS)))
     else:
-        # The database makes this list once. Counting a mutex's holders for each waiting job costs ten times as much.
-        held = select(jobs.c.mutex).where(IS_HELD, jobs.c.mutex.is_not(None)).correlate(None)
-        has_room = or_(_other.c.mutex.is_(None), _other.c.mutex.not_in(held))
+        has_room = or_(_other.c.mutex.is_(None), _other.c.mutex.not_in(_HELD_MUTEXES))
     return (
         select(_other.c.id)
         .where(_other.c[limit] == value, _other.c.stage == number(stage), _other.c.sync == sync)
@@ -118,11 +128,11 @@ _QUEUES = [(stage, sync) for stage in (Stage.LIMITED, Stage.READY) for sync in (
 @functools.cache
 def _mutex_heads(*, pinned: bool) -> Lookup:
     firsts = [
-        _in_turn("mutex", _changed.c.mutex, stage, sync=sync, pinned=pinned).limit(1).correlate(_changed)
+        first_value(_in_turn("mutex", _changed.c.mutex, stage, sync=sync, pinned=pinned).correlate(_changed))
         for stage, sync in _QUEUES
     ]
-    query = select(_changed.c.mutex, *_TURN).where(_holders("mutex", _changed.c.mutex) == 0)
-    query = query.join_from(_changed, _first, _first.c.id.in_([each.scalar_subquery() for each in firsts]))
+    query = select(_changed.c.mutex, *_TURN).where(_holders(_changed.c.mutex) == 0)
+    query = query.join_from(_changed, _first, _first.c.id.in_(firsts))
     return Lookup(query, _changed.c.id, *["pinned"][:pinned])
 
 
