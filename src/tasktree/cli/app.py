@@ -72,10 +72,10 @@ def _converted(
 ) -> object:
     """A parameter's value. typer converts with pydantic, which takes a tenth of a second to import.
 
-    So it is not asked about a value that was left out, or about text that is to stay text.
+    So it is not asked about a default, or about text that is to stay text.
     """
-    if value is None and not parameter.required:
-        return None
+    if value is parameter.default and not parameter.required:
+        return value
     if isinstance(value, str) and get_type_hints(command.callback).get(parameter.name) in (str, str | None):
         return value
     return convert(ctx, value)
