@@ -196,7 +196,7 @@ def validate(
     try:
         with common.whole_site() as site:
             problems = validation.problems(site)
-            checked = f" in {counted(len(site.catalog.schedules), 'schedule')}"
+            checked = f" in {counted(len(site.catalog.schedules) + len(site.unread), 'schedule')}"
             checked += f" and {counted(len(site.catalog.commands()), 'command')}"
     except ProblemsError as error:
         problems = list(error.problems)
