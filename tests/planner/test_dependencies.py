@@ -16,6 +16,7 @@ from tests.planner.helpers import at, timing
         ("weekdays at 12:00", {"holidays": ["US"]}, "2026-12-31 12:00"),
         ("monthly at 1 06:00", {"holidays": ["US"], "on_holiday": OnHoliday.NEXT}, "06:00"),
         ("monthly at 5 06:00", {"holidays": ["2027-01-05"], "on_holiday": OnHoliday.PREVIOUS}, "06:00"),
+        ("0 6 * * Fri; 0 1 * * Mon", {"holidays": ["US"], "on_holiday": OnHoliday.NEXT}, "06:00"),
         ("20270105|||@02:00", {}, None),
         ("once at 2030-01-01 00:00", {}, None),
     ],

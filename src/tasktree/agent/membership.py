@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from tasktree.agent.lifetimes import Lifetime
 from tasktree.agent.store_access import StoreAccess
-from tasktree.dispatch.claims.sources import JobSource, StoreSource
-from tasktree.dispatch.leases.lease_guard import LeaseGuard
+from tasktree.dispatch.claims.sources import StoreSource
 from tasktree.dispatch.loop import Loop
 from tasktree.host import clock
 from tasktree.scheduling.endings import recovery
@@ -22,38 +21,10 @@ from tasktree.store.servers.agents import AgentRecord, AgentRole
 from tasktree.text import reasons
 from tasktree.text.reasons import Code, Reason
 
+if TYPE_CHECKING:
+    from tasktree.farm.engine import FarmEngine
+
 NoteOutage = Callable[[Reason, float, float], object]
-
-
-class Engine(Protocol):
-    """What differs between one machine and a farm: how jobs arrive, who plans, and how a death is noticed."""
-
-    @property
-    def source(self) -> JobSource: ...
-
-    @property
-    def guard(self) -> LeaseGuard | None:
-        """The lease guard. None on SQLite, where no job is ever taken from a living agent."""
-
-    @property
-    def listens(self) -> bool:
-        """Whether it learns of changes in the store itself, so that the agent needs no wake-up pipe."""
-
-    @property
-    def healthy(self) -> bool: ...
-
-    @property
-    def has_other_planner(self) -> bool:
-        """Whether, when it last looked, another agent planned. That one also admits what callers have added."""
-
-    def beat(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
-        """Record that this agent lives, and end the jobs of agents that have died."""
-
-    def term(self, tx: Transaction, me: AgentRecord) -> int:
-        """0 if another agent plans; otherwise a number that changes when another has planned in between."""
-
-    def close(self) -> None:
-        """May be called twice."""
 
 
 def engine_for(
@@ -64,7 +35,8 @@ def engine_for(
     wake: Callable[[], object],
     on_store_change: Callable[[], object],
     on_new: Callable[[], object],
-) -> Engine:
+) -> LocalEngine | FarmEngine:
+    """What differs between one machine and a farm: how jobs arrive, who plans, and how a death is noticed."""
     if not store.is_farm:
         return LocalEngine(store, near)
     from tasktree.farm.engine import FarmEngine
@@ -79,21 +51,23 @@ def engine_for(
 class LocalEngine:
     """For SQLite. Every agent plans, and the store's lock keeps them from planning the same occurrence."""
 
-    guard = None
-    listens = False
+    guard = None  # No lease guard is needed, since no job is ever taken from a living agent.
+    listens = False  # The agent hears of changes in the store through its wake-up pipe.
     healthy = True
-    has_other_planner = False
+    has_other_planner = False  # In a farm, the planner alone admits what callers have added.
 
     def __init__(self, store: Store, near: Sequence[JobRecord]) -> None:
         self.source = StoreSource(near)
         self._store = store
 
     def beat(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
+        """Record that this agent lives, and end the jobs of agents that have died."""
         agents.beat(tx, me)
         recovery.recover_dead(self._store, tx, settings, me)
         recovery.skip_stranded(tx, settings, me)
 
     def term(self, tx: Transaction, me: AgentRecord) -> int:
+        """0 if another agent plans; otherwise a number that changes when another has planned in between."""
         return 1
 
     def close(self) -> None:

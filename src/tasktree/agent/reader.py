@@ -121,8 +121,12 @@ class SiteReader:
         edited = (settings, features) != (self.catalog.settings, self.catalog.features)
         whole = not self._loaded or edited or new_zone_rules
         if whole:
+            before = self.catalog.schedules
             self._read_anew(settings, features)
-            changed, removed = list(self.catalog.schedules.values()), []
+            changed, removed = (
+                list(self.catalog.schedules.values()),
+                list(before.keys() - self.catalog.schedules.keys()),
+            )
         else:
             changes = self._refresh(hints)
             changed, removed = changes.changed, changes.removed

@@ -56,9 +56,8 @@ class StoreAccess:
             if self.trouble is None:
                 self.trouble_since = clock.monotonic()
             if str(error) != self.trouble:
-                log.error(
-                    "%s. Jobs run on, and their outcomes are kept until it is back.", str(error).rstrip(".")
-                )
+                cause = str(error).rstrip(".")
+                log.error("%s. Jobs run on, and their outcomes are kept until it is back.", cause)
             self.trouble, self.retry_at = str(error), clock.monotonic() + _RETRY_AFTER
         else:
             if self.trouble:

@@ -45,11 +45,9 @@ class StoreAlert:
 
                 del self._unsent[channel]
                 then = functools.partial(self._finish, settings, channel, payload, attempts + 1)
-                request = PendingRequest(
-                    self._pool, protocol.SendMessage(channel, payload), TIME_ALLOWED, then
-                )
-                self._pending[channel] = request
-                request.start()
+                message = protocol.SendMessage(channel, payload)
+                self._pending[channel] = PendingRequest(self._pool, message, TIME_ALLOWED, then)
+                self._pending[channel].start()
 
     def close(self) -> None:
         while self._pending:

@@ -95,10 +95,7 @@ class TroubleWatch:
                 self._on_messages()
 
     def _announces(self, store: Store, tx: Transaction) -> bool:
-        """Whether this agent sends the messages.
-
-        Two agents with different files would raise and clear an alarm by turns.
-        """
+        """Whether this agent sends the messages. Two with different files would raise and clear an alarm by turns."""
         live = [each for each in agents.responsive(store, tx) if each.role != AgentRole.SINGLE]
         first = min(live, key=lambda each: (not each.leads, each.role != AgentRole.SERVICE), default=None)
         return first is not None and first.id == self._me.id
@@ -106,10 +103,9 @@ class TroubleWatch:
     def _log(self, found: Sequence[Trouble], settings: Settings, now: float) -> None:
         """Log each entry once, and again every `remind_after`."""
         # Two agents read an edit of the same files a moment apart, so a difference counts from its second sighting.
-        lasting = [
-            each for each in found if each.kind is not TroubleKind.TREES_DIFFER or self._trees_differed
-        ]
-        self._trees_differed = any(each.kind is TroubleKind.TREES_DIFFER for each in found)
+        others = [each for each in found if each.kind is not TroubleKind.TREES_DIFFER]
+        lasting = found if self._trees_differed else others
+        self._trees_differed = len(others) < len(found)
         logged: dict[object, float] = {}
         lines = []
         for trouble in lasting:
@@ -128,10 +124,9 @@ class TroubleWatch:
 
     def _was_logged_at_once(self, trouble: Trouble) -> bool:
         """A broken file is logged as it is read, and a failure as it happens."""
-        is_recent = (trouble.since or 0) >= self._me.started
-        return trouble.kind is TroubleKind.INVALID or (
-            trouble.kind in (TroubleKind.FAILING, TroubleKind.UNDELIVERED) and is_recent
-        )
+        if trouble.kind in (TroubleKind.FAILING, TroubleKind.UNDELIVERED):
+            return (trouble.since or 0) >= self._me.started
+        return trouble.kind is TroubleKind.INVALID
 
 
 def _subject(trouble: Trouble) -> object:

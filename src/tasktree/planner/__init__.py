@@ -1,5 +1,9 @@
 """Decides what to run, what to skip and when to look again. Pure: the time is an argument."""
 
+# Every name that is imported here is for other packages to use.
+# mypy: implicit-reexport
+# ruff: noqa: F401
+
 from tasktree.planner.cursor import Cursor
 from tasktree.planner.decide import plan
 from tasktree.planner.dependencies import due_later_same_day, share_due_times
@@ -28,31 +32,3 @@ from tasktree.planner.questions import (
     upcoming,
 )
 from tasktree.planner.reconcile import signature_of
-
-__all__ = [
-    "CatchUp",
-    "Cursor",
-    "FormerRule",
-    "OnHoliday",
-    "Outlook",
-    "Overlap",
-    "Plan",
-    "SavedTimes",
-    "Situation",
-    "Skip",
-    "SkipReason",
-    "Timing",
-    "admits",
-    "due_later_same_day",
-    "excludes",
-    "first_due",
-    "idle_until",
-    "may_have_moved",
-    "occurrence_before",
-    "outlook",
-    "plan",
-    "share_due_times",
-    "signature_of",
-    "skipped_times",
-    "upcoming",
-]

@@ -255,9 +255,7 @@ def make_up_of(timing: Timing, step: Plan) -> int | None:
 
 class Release(NamedTuple):
     runs: Sequence[int]
-    """The due times that start. The others are skipped."""
-    refusal: SkipReason | None = None
-    """Why the latest due time does not start, if it does not. Earlier ones that do not are missed."""
+    """The due times that start. Of the others, the latest is skipped for an overlap and earlier ones are missed."""
     replace: bool = False
 
 
@@ -268,5 +266,5 @@ def release(
     if catch_up == CatchUp.ALL and len(dues) > 1:
         return Release(dues)
     if not admits(overlap, running, queued):
-        return Release((), SkipReason.OVERLAP)
+        return Release(())
     return Release(dues[-1:], replace=overlap == Overlap.REPLACE and (running or queued))

@@ -22,9 +22,8 @@ from tasktree.recurrence.cron_fields import (
     weekday_choices,
     weekday_names,
 )
-from tasktree.recurrence.dates import Dates
+from tasktree.recurrence.dates import ClockRule, Dates
 from tasktree.recurrence.moments import time_words
-from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.text import RecurrenceError, is_number, listed, spans
 
 NICKNAMES = {

@@ -1,4 +1,4 @@
-"""Which dates a clock rule names."""
+"""A clock rule, whichever way it was spelled: times of day, and the dates that they are on."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from tasktree.recurrence.batches import Passes, Times
 from tasktree.recurrence.text import listed, spans
-from tasktree.recurrence.weekdays import WEEKDAYS, days_words, weekday
+from tasktree.recurrence.weekdays import WEEKDAYS, allows, days_words, weekday
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, to_date, to_day
 from tasktree.text.timewords import counted
 
@@ -138,6 +139,31 @@ class Dates(Struct, frozen=True, cache_hash=True):
 
 
 DAILY = Dates()
+
+
+class ClockRule(Struct, frozen=True):
+    times: Times
+    dates: Dates
+    words: str
+    passes: Passes = "first"
+    spread: int = 0  # How many seconds into its `between` range the moment lies.
+    has_range: bool = False  # Whether it was written with `between`.
+    once: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def every_hour(self) -> bool:
+        """Whether it follows elapsed time through daylight saving, as `*` or `*/2` in the hours does."""
+        return self.passes == "both"
+
+    def fires_on(self, mask: int) -> bool:
+        """Whether it ever falls on one of these weekdays."""
+        return bool(mask) if self.dates.daily else _falls_on(self.dates, mask)
+
+
+@lru_cache(maxsize=1024)
+def _falls_on(dates: Dates, mask: int) -> bool:
+    return any(allows(mask, day) for day in dates.sample())
 
 
 @lru_cache(maxsize=2048)

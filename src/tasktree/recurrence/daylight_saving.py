@@ -7,8 +7,8 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from tasktree.recurrence.batches import Times
+from tasktree.recurrence.dates import ClockRule
 from tasktree.recurrence.moments import time_words
-from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.series import Series
 from tasktree.recurrence.weekdays import allows
 from tasktree.recurrence.zones import DAY, OffsetChange, change_near, to_date, to_wall

@@ -13,12 +13,11 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from tasktree.recurrence.cron import NICKNAMES, parse_cron
-from tasktree.recurrence.dates import DAILY
+from tasktree.recurrence.dates import DAILY, ClockRule
 from tasktree.recurrence.durations import dotnet_days, parse_duration, read_duration
 from tasktree.recurrence.model import Recurrence
 from tasktree.recurrence.moments import has_seven_digits, parse_stamp, parse_time, time_words
 from tasktree.recurrence.phrases import DAYS_PATTERN, is_phrase, parse_phrase, split_days
-from tasktree.recurrence.rules import ClockRule
 from tasktree.recurrence.text import RecurrenceError, clean
 from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
 from tasktree.recurrence.zones import DAY, LAST_MOMENT

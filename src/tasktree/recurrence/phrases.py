@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Callable
@@ -12,9 +13,8 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from tasktree.recurrence.batches import Passes, Times, compact
-from tasktree.recurrence.dates import CYCLE, DAILY, MONTHS, ORDINALS, Dates, DayChoice
+from tasktree.recurrence.dates import CYCLE, DAILY, MONTHS, ORDINALS, ClockRule, Dates, DayChoice
 from tasktree.recurrence.moments import parse_stamp, parse_time, time_words, wall_words
-from tasktree.recurrence.rules import ClockRule, spread_number
 from tasktree.recurrence.text import RecurrenceError, is_number, name_index
 from tasktree.recurrence.weekdays import EVERY_DAY, WEEKDAYS, days_words, parse_days, parse_weekday
 from tasktree.recurrence.zones import DAY, from_wall, to_date, to_wall
@@ -92,6 +92,11 @@ def parse_phrase(text: str, zone: ZoneInfo | None, identity: str, mask: int) -> 
         if rule.fires_on(mask):
             break
     return rule
+
+
+def spread_number(identity: str, attempt: int = 0) -> int:
+    """Chooses a schedule's moment in a `between` range. Another hash would move every such schedule."""
+    return int.from_bytes(hashlib.sha256(f"{attempt}:{identity}".encode(errors="replace")).digest()[:8])
 
 
 def _on_weekdays(mask: int, daily: ClockRule) -> ClockRule:

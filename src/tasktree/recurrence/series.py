@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from tasktree.recurrence.batches import TimeBatch, Times, batches_on, compact, merge
-from tasktree.recurrence.rules import ClockRule
+from tasktree.recurrence.dates import ClockRule
 from tasktree.recurrence.weekdays import EVERY_DAY, allows
 from tasktree.recurrence.zones import DAY, FIRST_MOMENT, LAST_MOMENT, change_near, day_of, from_wall, to_wall
 

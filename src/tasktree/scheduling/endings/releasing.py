@@ -150,7 +150,7 @@ def _admitted(
         if kind := Arrears.CATCH_UP if len(runs) > 1 else slot_jobs.arrears_of_new(catch_up):
             settled.arrears.update((job.id, kind) for job in jobs if job.due in runs)
     for job in jobs:
-        if job.due == dues[-1] and decided.refusal:
+        if job.due == dues[-1] and not runs:
             settled.skipped.append((job, active_jobs.overlap(slot_jobs)))
         elif job.due not in runs:
             facts = {} if catch_up is CatchUp.NONE else {"made_up": dues[-1]}

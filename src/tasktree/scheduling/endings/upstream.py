@@ -43,14 +43,9 @@ def record_of(job: JobRecord) -> UpstreamRecord[JobRecord]:
     due = job.due or 0
     if job.outcome != Outcome.SKIPPED or not job.cause:
         return UpstreamRecord(due, due, job.slot, True, False, None, job)
-    passed_over, made_up = meaning(reasons.load(job.cause))
+    code, facts = reasons.first_cause(reasons.load(job.cause))
+    passed_over, made_up = code in recent_runs.PASSED_OVER, facts.get("made_up")
     return UpstreamRecord(due, job.last_due or due, job.slot, job.skips is None, passed_over, made_up, job)
-
-
-def meaning(skip: Reason) -> tuple[bool, int | None]:
-    """Whether an occurrence was passed over, and the due time of the job that makes up for it, if one does."""
-    code, facts = reasons.first_cause(skip)
-    return code in recent_runs.PASSED_OVER, facts.get("made_up")
 
 
 def is_superseded(job: JobRecord) -> bool:

@@ -82,12 +82,11 @@ class Tasks:
             return None
         if matches := naming.matching(name, self._present.values(), self._settings.databases):
             return matches[0] if len(matches) == 1 else None
-        # If its file is missing but not recorded as removed, its folder is unreadable. Do not run it without that
-        # policy.
+        # A file that is missing but not recorded as removed is in an unreadable folder. Wait for its policy.
         is_unreadable = known and known.key != series and known.removed is None and self._trees is None
-        return (
-            read_function(name, self._settings) if series.startswith(FUNCTION) and not is_unreadable else None
-        )
+        if is_unreadable or not series.startswith(FUNCTION):
+            return None
+        return read_function(name, self._settings)
 
     def _task(self, tx: Transaction, schedule: Schedule) -> Task:
         known = identity.register(tx, [schedule], self._present)[schedule.key]
@@ -96,10 +95,9 @@ class Tasks:
             if spec != schedules.current_spec(tx, known.series):
                 schedules.update(tx, {known.series: {"spec": spec, "removed": None}})
                 parking.take_back(tx, [known.series])
-        if schedule.kind == "function" and known.status_record != (
-            now := identity.status_record_of(schedule, True)
-        ):
-            schedules.note_changes(tx, {known.series: now})
+        status_record = identity.status_record_of(schedule, enabled=True)
+        if schedule.kind == "function" and known.status_record != status_record:
+            schedules.note_changes(tx, {known.series: status_record})
         return Task(known.series, schedule, _template(schedule, known.series, self._settings))
 
 

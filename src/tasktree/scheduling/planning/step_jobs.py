@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from tasktree.planner import Cursor, steps
 from tasktree.planner.overlap import Arrears
-from tasktree.planner.steps import UpstreamHistory
 from tasktree.scheduling.endings import transitions, upstream
 from tasktree.scheduling.planning.agenda import RegisteredSchedule
 from tasktree.settings import Settings
@@ -45,9 +44,8 @@ def add(
     timelines = upstream.timelines(
         tx, ((entry.series, job.due or 0, step.schedule.follows) for step, job, _, entry in named if entry)
     )
-    positions = schedules.positions(
-        tx, (e.series for step, *_, e in named if e and not step.schedule.follows)
-    )
+    looked_back_at = [entry.series for step, _, _, entry in named if entry and not step.schedule.follows]
+    positions = schedules.positions(tx, looked_back_at)
     new: list[StepLink] = []
     skipped: dict[int, tuple[JobRecord, Reason]] = {}
     for step, job, name, entry in named:
@@ -62,30 +60,21 @@ def add(
             continue
         position, exact = positions.get(entry.series), step.schedule.follows
         cursor = None if exact or position is None else Cursor.load(position.cursor)
-        if found := _chosen(job, entry.schedule, timelines[entry.series], cursor, exact=exact):
-            new += [StepLink(job.id, name, each.id, exact, step.always) for each in found]
+        timeline, timing, moment = timelines[entry.series], entry.schedule.timing, job.due or 0
+        if exact:
+            found = timeline.same_occurrence(moment, job.slot)
+        elif timing.recurrence and not steps.is_unplanned(timing, cursor, moment):
+            found = timeline.latest_occurrence(moment, job.slot, timing)
+        else:
+            found = []
+        if found:
+            new += [StepLink(job.id, name, each.source.id, exact, step.always) for each in found]
         else:
             skipped.setdefault(job.id, (job, _why_none(name, entry, cursor, entries)))
     # A step that lacks an upstream run gets no links, so that retrying its other upstream jobs does not revive it.
     links.add(tx, [link for link in new if link.job not in skipped])
     transitions.settle_steps(tx, settings, [job for job in jobs if job.id not in skipped])
     transitions.skip_steps(tx, settings, list(skipped.values()))
-
-
-def _chosen(
-    job: JobRecord,
-    named: Schedule,
-    timeline: UpstreamHistory[JobRecord],
-    cursor: Cursor | None,
-    *,
-    exact: bool,
-) -> list[JobRecord]:
-    due = job.due or 0
-    if exact:
-        return [each.source for each in timeline.same_occurrence(due, job.slot)]
-    if named.timing.recurrence is None or steps.is_unplanned(named.timing, cursor, due):
-        return []
-    return [each.source for each in timeline.latest_occurrence(due, job.slot, named.timing)]
 
 
 def _why_none(

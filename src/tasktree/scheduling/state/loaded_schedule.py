@@ -55,9 +55,8 @@ class LoadedSchedule(NamedTuple):
         if schedule.kind == "function":
             return specs.dump(specs.OneOffSpec(type=schedule.type))
         if schedule.item is None or schedule.command is None or not self.folder:
-            return specs.dump(
-                specs.AgentSpec(type=schedule.type, method=schedule.method, agent=schedule.name)
-            )
+            agent = specs.AgentSpec(type=schedule.type, method=schedule.method, agent=schedule.name)
+            return specs.dump(agent)
         fields: dict[str, Any] = {
             "type": schedule.type,
             "method": schedule.method,

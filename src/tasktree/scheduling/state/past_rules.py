@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tasktree.content import internals
@@ -40,6 +40,12 @@ def timing_of(schedule: Schedule, status_record: Mapping[str, Any], frequency: i
     )
 
 
+def _timings(schedule: Schedule, changes: Iterable[schedules.StatusChange]) -> Iterator[Timing]:
+    """The timing of each of these changes that had a rule."""
+    records = (json.loads(change.status_record) for change in changes)
+    return (timing_of(schedule, each) for each in records if each.get("schedule"))
+
+
 def times_of_skip_range(
     schedule: Schedule, changes: Sequence[schedules.StatusChange], first: int, last: int, size: int
 ) -> Sequence[int]:
@@ -51,10 +57,7 @@ def times_of_skip_range(
         return sorted({first, last})
     # Try the rule that held when the range began, then later rules, then earlier ones, and last the file's.
     before = [each for each in changes if each.at <= first]
-    noted = (
-        json.loads(each.status_record) for each in [*before[-1:], *changes[len(before) :], *before[-2::-1]]
-    )
-    timings = (timing_of(schedule, status_record) for status_record in noted if status_record.get("schedule"))
+    timings = _timings(schedule, [*before[-1:], *changes[len(before) :], *before[-2::-1]])
     for timing in itertools.chain(timings, [schedule.timing]) if size <= _MOST_WORKED_OUT else ():
         if times := skipped_times(timing, first, last, size):
             return times
@@ -95,12 +98,9 @@ def former_rule(
     schedule: Schedule, cursor: Cursor, changes: Sequence[schedules.StatusChange]
 ) -> FormerRule | None:
     recurrence = schedule.timing.recurrence
-    for status_record in (json.loads(change.status_record) for change in reversed(changes)):
-        if (
-            status_record.get("schedule")
-            and signature_of(timing := timing_of(schedule, status_record)) == cursor.rule
-        ):
+    for timing in _timings(schedule, reversed(changes)):
+        if timing.recurrence and signature_of(timing) == cursor.rule:
             # With the same text, the edit was to the zone, which need not be in the file.
-            is_in_file = status_record["schedule"] != (recurrence and recurrence.text)
+            is_in_file = timing.recurrence.text != (recurrence and recurrence.text)
             return FormerRule(timing, modified(schedule) if is_in_file or schedule.saved else math.inf)
     return None
