@@ -1,17 +1,21 @@
-"""A store that an earlier release wrote opens whole, and its jobs go on."""
+"""A store that a release wrote opens whole, and its jobs go on."""
 
 import contextlib
 import sqlite3
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
-from tasktree import JobManager
+from tasktree import JobManager, ScheduleManager
 from tasktree.site import Site
+from tasktree.site.access import tokens
 from tasktree.site.health import trouble
 from tasktree.site.owed import requeueing
 from tasktree.site.runs import jobs
-from tests.store.formats import site_0001, site_0002
+from tasktree.store.finished import history
+from tasktree.store.operating import logins
+from tests.store.formats import site_0001, site_0002, site_0003
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -83,13 +87,13 @@ def test_a_store_of_format_0002(site, either_store, request):
     write_store(site, url, "0002", request)
 
     with Site(site.config_file) as opened:
-        history = [row.job for row in jobs.finished(opened)]
-        old = {job.name: job for job in history}
+        finished = [row.job for row in jobs.finished(opened)]
+        old = {job.name: job for job in finished}
         assert jobs.log(opened, old["done"].handle).data == b"log of done\n"
         found = {
             (each.kind, each.job) for each in trouble.current(opened) if each.kind not in ("no_agent", "late")
         }
-    assert sorted((job.name, job.outcome, job.code) for job in history) == [
+    assert sorted((job.name, job.outcome, job.code) for job in finished) == [
         ("Count", "succeeded", None),
         ("Extract", "failed", "error"),
         ("Load", "skipped", "upstream"),
@@ -121,3 +125,44 @@ def test_a_store_of_format_0002(site, either_store, request):
     assert site.wait_for_notes("load")[0]["rows"] == 42
     site.cli("run", "Count", "--wait")
     assert [note["runs"] for note in site.notes("count")] == [2]
+
+
+def test_a_store_of_format_0003(site, either_store, request):
+    site_0003.write_site(site, url := either_store.get("store"))
+    write_store(site, url, "0003", request)
+    manager = JobManager(site.config_file)
+
+    with Site(site.config_file) as opened:
+        old = {row.job.name: row.job for row in jobs.finished(opened)}
+        assert jobs.log(opened, old["done"].handle).data == b"log of done\n"
+        failing = {each.job for each in trouble.current(opened) if each.kind == "failing"}
+        assert old["Extract"].handle in failing and old["dismissed"].handle not in failing
+        token = tokens.find(opened, site_0003.TOKEN)
+        assert (token.name, token.role, token.only) == ("shop", "starter", ("Mail",))
+        (by_token,) = (job for job in manager.get_jobs() if tokens.has_started(opened, token, job.handle))
+        with opened.store.read() as tx:
+            assert logins.find_session(tx, site_0003.SESSION).memberships == '["operators"]'
+            assert history.by_result_id(tx, site_0003.RESULT_ID).name == "from django"
+    assert manager.get_job(old["done"].handle).status.result == Decimal("1.50")
+    saved = ScheduleManager(site.config_file).get("Tenants/7/Digest")
+    assert saved.fields["Parameters"] == {"to": "tenant 7"}
+    assert manager.start("Mail", key="once", unique_for="30000d").handle == old["Mail"].handle
+    (retried,) = manager.get_jobs("retried")
+    assert retried.cancel() and retried.status[1:3] == ("failed", "Łódź is away")
+
+    site.open_gate("mended")
+    site.start_agent(env={"TASKTREE_LEASE": "2"})
+    assert by_token.wait(60).outcome == manager.get_jobs("after")[0].wait(60).outcome == "succeeded"
+    assert site.notes("queued")[0]["value"] == "datetime.date(2027, 1, 2)"
+    assert site.wait_for_notes("order")[0]["payload"] == 1
+    # The scheduled run that waited goes before the rest of the backfill.
+    assert site.wait_for_notes("tick")[0]["year"] == 2027
+    assert [row["path"][-4:] for row in site.json("list") if row["status"] == "disabled"] == ["/Off"]
+    assert not manager.get_job(old["dismissed"].handle).dismiss()
+    assert manager.get_job(old["owed"].handle).dismiss()
+    (later,) = (job for job in manager.get_jobs("Mail") if job.status.state == "queued")
+    assert manager.start("Mail", parameters=["now"], key="later").handle == later.handle
+    assert later.wait(60).outcome == "succeeded"
+    assert [note["to"] for note in site.notes("mail")][-1] == "now"
+    manager.get_job(old["Extract"].handle).retry()
+    assert manager.get_job(old["Extract"].handle).wait(60).result == 42
