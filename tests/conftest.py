@@ -80,6 +80,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
 
 
+def pytest_sessionfinish():
+    """Otherwise each process searches all of its objects for garbage on its way out."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("TASKTREE_")]:

@@ -44,7 +44,7 @@ def wait_for(condition, seconds=60, pause=0.02):
     deadline = (began := time.monotonic()) + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(pause and max(pause, min(2 * (time.monotonic() - began), 0.25)))
+        time.sleep(pause and max(pause, min(6 * (time.monotonic() - began), 0.25)))
         began = time.monotonic()
     return value
 
