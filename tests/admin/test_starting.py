@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from openapi_core import OpenAPI
-from openapi_core.testing import MockRequest, MockResponse
 
 from tasktree.site import Site
 from tasktree.store import tables
@@ -35,6 +33,10 @@ def shop(site):
 
 
 def test_the_description_is_valid_and_every_call_answers_as_it_says(shop):
+    # Imported here because it is slow, and every test process imports this file.
+    from openapi_core import OpenAPI
+    from openapi_core.testing import MockRequest, MockResponse
+
     shop.write("features/news/feature.yaml", "title: News")
     pages = serve_with_agent(shop)
     document = pages.api.get("/api/openapi.json").json()
