@@ -3,13 +3,18 @@
 import contextlib
 import json
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
+from tasktree import JobManager, JobOptions, Priority
 from tasktree.api import current
 from tasktree.dispatch.batches.running import RunningJobs
 from tasktree.dispatch.claims.claiming import Claiming
 from tasktree.dispatch.claims.held_jobs import HeldJobs, Room
+from tasktree.dispatch.claims.sources import StoreSource
+from tasktree.dispatch.dispatcher import Dispatcher
+from tasktree.host import clock
 from tasktree.planner.admission import Server
 from tasktree.scheduling.from_code import deadlocks, intake
 from tasktree.site import Site
@@ -79,3 +84,40 @@ def test_jobs_of_one_type_pass_others_to_share_a_batch_but_not_those_of_their_na
         claimed.add(claims.Claim(job, "{}", None, None, 0))
     first = claimed.take_next(server).job
     assert [each.job.id for each in claimed.take_for_batch(first, server, 9, in_order=in_order)] == expected
+
+
+@pytest.mark.parametrize(
+    ("priority", "in_batch", "held"),
+    [(Priority.HIGHEST, [], ["new", "b", "c"]), (Priority.NORMAL, ["b"], ["c", "new"])],
+)
+def test_only_a_more_urgent_job_has_a_batch_taken_back(site, monkeypatch, priority, in_batch, held):
+    site.config(workers=1)
+    monkeypatch.setattr(clock, "monotonic", lambda: 100.0)
+    worker = mock.Mock(**{"withdraw_jobs.return_value": 1})
+    worker.assign.side_effect = lambda batch: batch.on_ready(worker)
+    source = StoreSource()
+    dispatcher = Dispatcher(mock.Mock(**{"take.return_value": worker}), source, -1, None)
+    jobs = dispatcher.running
+    with Site(site.config_file) as opened, JobManager(site.config_file) as manager:
+        dispatcher.configure(opened.settings)
+        dispatcher.pause(False)
+        me = agents.new("here", agents.AgentRole.SERVICE, clock.now())
+
+        def start_and_claim(names, priority):
+            manager.start_many([JobOptions(name, type="shop.job", priority=priority) for name in names])
+            with opened.writable_store().write() as tx:
+                agents.beat(tx, me)
+                intake.admit(tx, opened.settings)
+                dispatcher.claim(tx, me)
+            dispatcher.start_jobs()
+
+        for _ in range(5):  # Jobs are claimed ahead only when others have just ended.
+            source.on_release(new_job("earlier").as_record(0))
+        start_and_claim("abc", Priority.NORMAL)
+        (batch,) = jobs.batches
+        assert [batch.current.job.name, batch.pending[0].claim.job.name] == ["a", "b"]
+        start_and_claim(["new"], priority)
+    assert [each.claim.job.name for each in batch.pending] == in_batch
+    assert worker.withdraw_jobs.called == (not in_batch)
+    in_turn = iter(lambda: jobs.claimed.take_next(Server("here", 9)), None)
+    assert [claim.job.name for claim in in_turn] == held

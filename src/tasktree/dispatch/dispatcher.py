@@ -7,13 +7,13 @@ import math
 from collections.abc import Callable, Mapping
 
 from tasktree.dispatch.batches.attempt import Attempt, OutcomeAndReason
+from tasktree.dispatch.batches.batch import LAPSED
 from tasktree.dispatch.batches.running import RunningJobs
 from tasktree.dispatch.batches.work_feed import ConsumerLimit, WorkFeed
 from tasktree.dispatch.claims.claiming import Claiming
 from tasktree.dispatch.claims.held_jobs import Room
 from tasktree.dispatch.claims.sources import JobSource, Offer
 from tasktree.dispatch.claims.wait_causes import WaitCauses
-from tasktree.dispatch.leases.batch_lease import LAPSED
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool
 from tasktree.host import clock
@@ -117,10 +117,12 @@ class Dispatcher:
 
     def on_store_change(self) -> None:
         self._source.on_store_change()
-        self._wake_feeds()
+        self.on_new_items()
 
     def on_new_items(self) -> None:
-        self._wake_feeds()
+        """Have the jobs that wait for work items look again. They then also learn whether they may go on."""
+        for feed in self._feeds():
+            feed.look_soon()
 
     def save(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
         """Write what has happened since the last commit, and make the store's claims and ours agree."""
@@ -177,7 +179,7 @@ class Dispatcher:
                 self._source.on_store_change()
             # A ready job may need the worker of a consumer that is only waiting for work items.
             if len(tx.ready) > len(offered):
-                self._wake_feeds()
+                self.on_new_items()
 
         tx.afterwards.append(committed)
 
@@ -229,16 +231,12 @@ class Dispatcher:
 
     def _update_source(self) -> None:
         self._source.serve(self.serving)
-        self._wake_feeds()
+        self.on_new_items()
         if not self._takes_jobs:
             self.running.take_back()
 
     def _feeds(self) -> list[WorkFeed]:
         return [each.current.work for each in self.running.batches if each.current.work]
-
-    def _wake_feeds(self) -> None:
-        for feed in self._feeds():
-            feed.look_soon()
 
     def _allowed_to(self, job: JobRecord, ready: Callable[[], list[JobRecord]]) -> ConsumerLimit:
         if job.cancel or not self._takes_jobs:
@@ -277,7 +275,7 @@ def _follow_cancellations(
                 batch.withdraw_if_unsent()
             else:
                 stops.append(functools.partial(batch.stop, (Outcome.CANCELLED, reason)))
-        elif batch.lease and not stored:
+        elif batch.guard and not stored:
             # The lease guard may not have killed it, since its clock stands still while a machine is suspended.
             stops.append(functools.partial(batch.kill, LAPSED))
         elif not stored:

@@ -6,6 +6,7 @@ which the agent never has to parse.
 
 from __future__ import annotations
 
+import functools
 import struct
 from typing import Any, Generic, TypeVar
 
@@ -248,16 +249,16 @@ def sendable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
+@functools.cache  # Making one takes a millisecond.
+def _decoder_of(kinds: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(kinds, strict=False)  # SQLite gives a record's booleans as 0 and 1.
+
+
 class Decoder(Generic[M]):
     """Turns a stream of bytes into messages."""
 
-    _decoders: dict[Any, Any] = {}  # noqa: RUF012 (shared on purpose: making one takes a millisecond)
-
     def __init__(self, kinds: Any) -> None:
-        if kinds not in self._decoders:
-            # Not strict, because SQLite gives a record's booleans as 0 and 1.
-            self._decoders[kinds] = msgspec.msgpack.Decoder(kinds, strict=False)
-        self._decode = self._decoders[kinds].decode
+        self._decode = _decoder_of(kinds).decode
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> list[M]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 
 from tasktree.api import payloads
@@ -10,7 +9,7 @@ from tasktree.api.current import RunningJob, WorkItem
 from tasktree.errors import TasktreeError
 from tasktree.host import clock
 from tasktree.protocol import ItemFailed, TakeItems, WorkItems
-from tasktree.worker.failures import describe, explain
+from tasktree.worker.failures import describe, explain, note
 from tasktree.worker.link import AgentLink
 
 _BATCH_SECONDS = 0.16
@@ -25,7 +24,7 @@ def consume(
     process: Callable[[WorkItem], object],
     code_has_changed: Callable[[], bool],
 ) -> None:
-    """Takes items in batches sized to a tenth of a second or so, so that quick ones share a commit.
+    """Takes items in batches sized to `_BATCH_SECONDS`, so that quick ones share a commit.
 
     `mark` notes which item is in hand and how many of its batch have failed, for whoever settles them after a crash.
     """
@@ -65,7 +64,7 @@ def _attempt(
         if job.cancel_requested:
             raise TasktreeError("its job was stopped, so it may be half done")
     except BaseException as error:
-        print(f"Work item {item}, attempt {attempt}:", file=sys.stderr)
+        note(f"Work item {item}, attempt {attempt}:")
         raised = describe(error, ())
         reason = explain(error).reason
         return ItemFailed(item, reason, job.cancel_requested, raised.asks_for_retry, raised.retry_after)

@@ -48,11 +48,16 @@ def explain(error: BaseException) -> Failure:
     else:
         printed = "" if _call_excepthook(shown, frames) else trace
         printed += "" if trace and shown is error else f"{reason}\n"
-    with contextlib.suppress(OSError, ValueError):
-        sys.stderr.write(printed)
+    note(printed, end="")
     if len(trace) > _LONGEST_TRACEBACK:  # Cut at a line's end, so that no secret is cut in two.
         trace = "[...]\n" + trace[-_LONGEST_TRACEBACK:].partition("\n")[2]
     return Failure(sendable(reason[:_LONGEST_REASON]) or type(error).__name__, sendable(trace) or None)
+
+
+def note(text: str, end: str = "\n") -> None:
+    """Write to the job's log, unless the job has closed its streams."""
+    with contextlib.suppress(OSError, ValueError):
+        sys.stderr.write(text + end)
 
 
 def describe(error: BaseException, retry_on: Sequence[str]) -> Raised:
@@ -92,8 +97,7 @@ def _is_instance(error: BaseException, name: str) -> bool:
     try:
         return isinstance(error, exception_named(name))
     except TasktreeError as problem:
-        with contextlib.suppress(OSError, ValueError):
-            print(problem, file=sys.stderr)
+        note(str(problem))
         return False
 
 
@@ -127,8 +131,7 @@ def _call_excepthook(error: BaseException, frames: TracebackType | None) -> bool
     except SystemExit:  # Many hooks end with sys.exit(1). The job has failed in any case.
         pass
     except BaseException as failure:
-        with contextlib.suppress(OSError, ValueError):
-            print(f"Error in sys.excepthook: {failure!r}", file=sys.stderr)
+        note(f"Error in sys.excepthook: {failure!r}")
         return False
     return True
 

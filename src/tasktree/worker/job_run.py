@@ -15,23 +15,16 @@ from tasktree import protocol
 from tasktree.api import current, payloads, tracing
 from tasktree.api.after import After, AfterSequence
 from tasktree.api.current import Retry, RunningJob, ScheduleItem
+from tasktree.content.item import Item
+from tasktree.host import clock
 from tasktree.protocol import Done, JobOrder
 from tasktree.protocol.specs import AgentSpec, CallerValues, ConsumerSpec, OneOffSpec, ScheduleSpec, Spec
+from tasktree.recurrence import load_zone
 from tasktree.store import policy
 from tasktree.store.records import Source
 from tasktree.store.servers import presence
-from tasktree.worker import (
-    consumer,
-    django_setup,
-    event_loop,
-    events,
-    failures,
-    loading,
-    preloading,
-    properties,
-)
+from tasktree.worker import consumer, django_setup, event_loop, failures, loading, preloading, properties
 from tasktree.worker.binding import Call
-from tasktree.worker.job_items import JobItems
 from tasktree.worker.link import AgentLink
 from tasktree.worker.workplace import Workplace
 
@@ -131,16 +124,26 @@ class JobRun:
         spec, wanted = self._spec, prepared.arguments.wants
         if not isinstance(spec, ScheduleSpec):
             return {}
-        found = JobItems(self._workplace, spec)
-        self._schedule = schedule = found.schedule(self._order, self.job.properties)
-        schedule.after = After(self._order.after or ())
+        self._schedule = schedule = self._schedule_item(spec)
         offered: dict[str, Any] = {"schedule": schedule}
         if "command" in wanted:
-            offered["command"] = found.command()
+            offered["command"] = self._workplace.restored(spec.database, spec.command or spec.schedule, Item)
         # Even for a method that does not take them, so that an `Items` that cannot be read fails the job.
         if "items" in wanted or not isinstance(spec, ConsumerSpec):
-            offered["items"] = found.selected(schedule)
+            offered["items"] = self._workplace.selected(spec, schedule)
         return offered
+
+    def _schedule_item(self, spec: ScheduleSpec) -> ScheduleItem:
+        job, zone = self._order.job, load_zone(spec.zone)
+        schedule = self._workplace.restored(spec.database, spec.schedule, ScheduleItem)
+        schedule.database = job.database or schedule.database
+        schedule.due = clock.to_datetime(int(job.created) if job.due is None else job.due, zone)
+        schedule.last_run, schedule.last_success = (
+            None if due is None else clock.to_datetime(due, zone)
+            for due in (job.previous, self._order.last_success)
+        )
+        schedule.properties, schedule.after = self.job.properties, After(self._order.after or ())
+        return schedule
 
     def _through(self, processors: list[loading.Target], method: Callable[[], Any]) -> None:
         """Call the method inside the pipeline, whose first processor is the outermost."""
@@ -182,20 +185,16 @@ class JobRun:
             try:
                 self._done.result = payloads.dump(self._result, "result")
             except Exception as error:  # The work is done, so it must not be tried again.
-                self._note(f"{error} It was not kept.")
+                failures.note(f"{error} It was not kept.")
                 self._done.result = payloads.NOT_KEPT
 
     def _warn(self, text: str) -> None:
         """Write a warning to the job's log and to the agent's."""
-        self._note(f"[{text}]")
+        failures.note(f"[{text}]")
         self._link.send(protocol.HandlerFailed(text))
 
-    def _note(self, text: str) -> None:
-        with contextlib.suppress(OSError, ValueError):  # The job has closed its streams.
-            print(text, file=sys.stderr)
-
     def _fire(self, event: str) -> None:
-        for failure in events.fire(self._workplace, event, self.job):
+        for failure in self._workplace.fire(event, self.job):
             self._link.send(protocol.HandlerFailed(f"a {event} handler failed: {failure}"))
 
     def _fail(self, error: BaseException) -> None:

@@ -7,6 +7,7 @@ import functools
 import gc
 import importlib
 import os
+import random
 import socket
 import stat
 import sys
@@ -19,7 +20,7 @@ from typing import Any
 
 from tasktree.errors import TasktreeError, short_path
 from tasktree.host import clock, system
-from tasktree.worker import django_setup, generators, job_logging, open_files
+from tasktree.worker import django_setup, job_logging, open_files
 from tasktree.worker.workplace import Workplace
 
 _TIME_FOR_THREADS_TO_END = 0.1
@@ -28,6 +29,8 @@ _UNNEEDED_THREADS = {"jemalloc_bg_thd"}
 
 files_being_read: list[int] = []
 """The descriptors of the files that preloaded modules keep open."""
+_renewals: list[Callable[[], object]] = []
+"""Calls that reseed the random generators of preloaded modules, so that workers do not all draw the same numbers."""
 
 
 def preload(workplace: Workplace, *, only_django: bool = False) -> None:
@@ -41,7 +44,7 @@ def preload(workplace: Workplace, *, only_django: bool = False) -> None:
 def preload_for_forks(workplace: Workplace) -> str | None:
     """Do the config's imports in a template. Returns why workers cannot be forked from it, if they cannot."""
     known = open_files.with_inodes()
-    with generators.watching(), _noting_temporary_paths() as temporary:
+    with _noting_generators(), _noting_temporary_paths() as temporary:
         for name, step in _steps(workplace, for_forks=True):
             try:
                 _run(name, step)
@@ -63,7 +66,8 @@ def preload_for_forks(workplace: Workplace) -> str | None:
 
 def renew_in_worker() -> None:
     """Give a new worker its own random seeds, and its own positions in the files that preloaded modules hold open."""
-    generators.renew()
+    for renew in _renewals:
+        renew()
     for descriptor in files_being_read:
         with contextlib.suppress(OSError):  # A file that may no longer be opened can still be shared.
             system.reopen(descriptor)
@@ -147,6 +151,44 @@ def _noting_temporary_paths() -> Iterator[list[str]]:
         yield made
     finally:
         module.mkdtemp, module._mkstemp_inner = make_folder, make_file
+
+
+@contextlib.contextmanager
+def _noting_generators() -> Iterator[None]:
+    """Fills `_renewals` for the random generators that are made without a seed. A generator itself does not tell."""
+    module: Any = random
+    seed, urandom, shared = random.Random.seed, module._urandom, module._inst
+    unseeded: dict[random.Random, bool] = {}
+    entropy: set[int] = set()  # numpy asks `secrets` for the seed that it was not given.
+    is_watching = True
+
+    def noting_seed(self: random.Random, a: Any = None, version: int = 2) -> None:
+        if is_watching:
+            unseeded[self] = a is None
+        seed(self, a, version)
+
+    def noting_urandom(size: int) -> bytes:
+        data: bytes = urandom(size)
+        entropy.add(int.from_bytes(data))
+        return data
+
+    module.Random.seed, module._urandom = noting_seed, noting_urandom
+    module.seed = shared.seed
+    try:
+        yield
+    finally:
+        is_watching = False  # A module may have kept `seed` by `from random import seed`.
+        module.Random.seed, module._urandom = seed, urandom
+        module.seed = shared.seed
+    if not unseeded.pop(shared, True):  # Python reseeds this one after a fork, even if it was given a seed.
+        _renewals.append(functools.partial(random.setstate, random.getstate()))
+    _renewals.extend(functools.partial(seed, each) for each, is_unseeded in unseeded.items() if is_unseeded)
+    if numpy_random := sys.modules.get("numpy.random"):
+        for each in gc.get_objects():
+            if issubclass(type(each), numpy_random.BitGenerator):
+                drawn = getattr(each._seed_seq, "entropy", None)
+                if isinstance(drawn, int) and drawn in entropy:
+                    _renewals.append(each.__init__)
 
 
 def _further_thread() -> str | None:

@@ -9,7 +9,7 @@ from tasktree import protocol
 from tasktree.api.status import JobInfo, JobStatus, status_of
 from tasktree.protocol import Done, Request
 from tasktree.store.records import JobRecord, State
-from tasktree.worker import django_setup, events, loading, preloading
+from tasktree.worker import django_setup, loading, preloading
 from tasktree.worker.failures import explain
 from tasktree.worker.workplace import Workplace
 
@@ -44,7 +44,7 @@ def _call_site_code(workplace: Workplace, request: Request) -> Done:
             ended = json.loads(payload)
             record = JobRecord._make(map(ended["job"].get, JobRecord._fields))
             job = EndedJob(record, ended["messages"], ended["result"], ended.get("traceback"))
-            if failures := list(events.fire(workplace, event, job)):
+            if failures := list(workplace.fire(event, job)):
                 return Done(f"job {job.handle}: {'; '.join(failures)}")
         case protocol.CheckCall(question):
             from tasktree.worker.checking import check

@@ -18,18 +18,19 @@ from typing import NamedTuple, Protocol
 from tasktree import protocol
 from tasktree.dispatch.batches.attempt import Attempt, OutcomeAndReason
 from tasktree.dispatch.claims.held_jobs import kind_of
-from tasktree.dispatch.leases.batch_lease import LAPSED, BatchLease, lease_for
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool
 from tasktree.dispatch.processes.worker_process import Death, Worker
 from tasktree.host import clock
 from tasktree.protocol import Done, FromWorker, JobOrder
+from tasktree.store import policy
 from tasktree.store.active.claims import Claim
 from tasktree.store.records import JobRecord, Outcome
 from tasktree.store.servers import presence
 from tasktree.text import reasons
 from tasktree.text.reasons import Code
 
+LAPSED = Outcome.INTERRUPTED, reasons.of(Code.LEASE_LAPSED)
 _TIME_TO_STOP = 5.0
 _LONGEST_JOB, _LONGEST_BATCH = 0.03, 0.12
 """Once the current job or the whole batch has taken this many seconds, the jobs that have not begun are taken back."""
@@ -91,11 +92,10 @@ class Batch:
         self._take_back_at = first.began + _LONGEST_BATCH if pending else math.inf
         self._is_sent = self._is_announced = False
         self._false_starts = 0
-        self.lease: BatchLease | None = None
-        if host.guard:
-            self.lease = lease_for(
-                (first.job, *(each.claim.job for each in pending)), host.guard, first.began
-            )
+        self._began = first.began
+        jobs = first.job, *(each.claim.job for each in pending)
+        self.guard = host.guard if host.guard and any(map(_needs_lease, jobs)) else None
+        """Kills the worker if the server's lease runs out, so that the jobs end before another server starts them."""
 
     @property
     def deadline(self) -> float:
@@ -162,7 +162,7 @@ class Batch:
             self.stop((Outcome.TIMED_OUT, reasons.of(Code.TIMEOUT, seconds=attempt.policy.timeout)))
 
     def on_ready(self, worker: Worker) -> None:
-        if why := self.lease and self.lease.watch(worker):
+        if why := self._hold_to_lease(worker):
             self._return_worker(reusable=False)
             self._end_without_worker(why)
             return
@@ -203,14 +203,8 @@ class Batch:
             case protocol.TakeItems():
                 attempt.ask_for_items(message, worker.send, lambda: self._mark_of(attempt.job, attempt.mark))
             case protocol.ItemFailed() if attempt.work:
-                error = attempt.secrets.hide(message.error)
-                attempt.work.fail(
-                    message.item,
-                    error,
-                    is_suspect=message.was_stopped,
-                    was_asked=message.asks_for_retry,
-                    delay=message.retry_after,
-                )
+                message.error = attempt.secrets.hide(message.error)
+                attempt.work.fail(message)
             case protocol.Declined():
                 self.take_back()
                 if message.template_is_stale:
@@ -305,14 +299,29 @@ class Batch:
         self._forget_worker()
 
     def _forget_worker(self) -> None:
-        if self.lease and self.worker:
-            self.lease.release(self.worker)
+        if self.guard and self.worker and self.worker.pid:
+            self.guard.release(self.worker.pid)
         self.worker = None
 
+    def _hold_to_lease(self, worker: Worker) -> str | None:
+        """Have the guard watch the worker. Returns None, or the reason why it must not be sent the jobs."""
+        try:
+            if self.guard and worker.pid:
+                self.guard.watch(worker.pid)
+        except OSError as error:
+            return error.strerror or str(error)
+        return "this server's lease has run out" if self._has_lapsed() else None
+
     def _has_lapsed(self) -> bool:
-        return self.lease is not None and self.lease.has_lapsed()
+        return self.guard is not None and self.guard.has_lapsed(self._began)
 
     def _mark_of(self, job: JobRecord, place: int) -> presence.Mark | None:
         """The worker's mark of this attempt. None if the attempt never began."""
         mark = presence.read_mark(self._host.marks, place)
         return mark if (mark.job, mark.attempt) == (job.id, job.attempt) else None
+
+
+def _needs_lease(job: JobRecord) -> bool:
+    """Whether another server could take over the job, or what it holds, once this one is taken for dead."""
+    rules = policy.load(job.policy)
+    return bool(job.mutex or job.pool or rules.takes_work or job.attempt <= rules.retries)

@@ -242,11 +242,9 @@ class Shortage:
         self.why, self.since = None, math.inf
 
     def limit(self, server: Server) -> Server:
-        return (
-            server._replace(workers=min(server.workers, self._busy))
-            if self.why and self.is_pausing
-            else server
-        )
+        if self.why and self.is_pausing:
+            return server._replace(workers=min(server.workers, self._busy))
+        return server
 
 
 def _watch_memory(batch: Batch, now: float) -> float:

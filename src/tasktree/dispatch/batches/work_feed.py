@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tasktree.host import clock
-from tasktree.protocol import TakeItems, WorkItems
+from tasktree.protocol import ItemFailed, TakeItems, WorkItems
 from tasktree.store import policy, schedules, work, work_taking
 from tasktree.store.active.claims import Claim
 from tasktree.store.database import Transaction
@@ -89,15 +89,14 @@ class WorkFeed:
         if self._request:
             self.look_at = min(self.look_at, self._gather_until)
 
-    def fail(
-        self, item: int, error: str, *, is_suspect: bool, was_asked: bool = False, delay: float | None = None
-    ) -> None:
-        """`was_asked` and `delay` come from raising `Retry`, which fails the job only at the item's last attempt."""
+    def fail(self, failed: ItemFailed) -> None:
+        """An item that raised `Retry` fails the job only at its last attempt."""
+        item, delay = failed.item, failed.retry_after
         if attempt := self._batch.get(item):
             if delay is None:
                 delay = self._policy.delay_after(attempt) if self._policy.delays_items else 0
-            self._batch_failures[item] = ItemFailure(item, attempt, error, is_suspect, delay)
-            if was_asked and attempt < work.MOST_ATTEMPTS:
+            self._batch_failures[item] = ItemFailure(item, attempt, failed.error, failed.was_stopped, delay)
+            if failed.asks_for_retry and attempt < work.MOST_ATTEMPTS:
                 self._put_off.add(item)
 
     def lose_worker(self, mark: Mark | None, how: str | None) -> bool:
@@ -113,7 +112,7 @@ class WorkFeed:
                 item: n for item, n in self._batch.items() if item <= known or item == mark.work_item
             }
         if how:
-            self.fail(mark.work_item, how, is_suspect=True)
+            self.fail(ItemFailed(mark.work_item, how, was_stopped=True))
         self._end_batch(mark.work_item if how else mark.work_item - 1)
         return True
 
@@ -179,12 +178,8 @@ class WorkFeed:
         if self.on_arrival:
             # Do not wait for more after a failure, which is told only when the job ends, or while holding a mutex or
             # pool.
-            stays = (
-                allowed is ConsumerLimit.STAY
-                and self.processed
-                and not (self._failed or job.mutex or job.pool)
-            )
-            if stays and now < (idle_until := self._asked + _LONGEST_IDLE):
+            may_stay = allowed is ConsumerLimit.STAY and not (self._failed or job.mutex or job.pool)
+            if may_stay and self.processed and now < (idle_until := self._asked + _LONGEST_IDLE):
                 return [], min(idle_until, now + next_due - tx.now)
         may_share = self._policy.concurrency > 1 and not self.on_arrival
         if may_share and now < self._asked + _WAIT_FOR_SHARE and work_taking.are_in_batches(tx, kind):

@@ -1,4 +1,8 @@
-"""Ending the jobs that another server could start, before this one's lease runs out."""
+"""Ending the jobs that another server could start, before this one's lease runs out.
+
+A process of its own kills them, because the agent may be frozen, and a thread in the worker cannot run while a
+command is stuck in C.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,13 @@ import contextlib
 import logging
 import math
 import os
+import select
+import signal
 import subprocess
 import sys
 import threading
 
-from tasktree.host import clock
+from tasktree.host import clock, system
 
 log = logging.getLogger("tasktree")
 
@@ -73,7 +79,7 @@ class LeaseGuard:
                 return
         self.close()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "tasktree.dispatch.leases.lease_guard_process"],
+            [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             cwd="/",
@@ -82,3 +88,26 @@ class LeaseGuard:
         assert self._process.stdin
         os.write(self._process.stdin.fileno(), line)
         os.set_blocking(self._process.stdin.fileno(), False)
+
+
+def _guard() -> None:
+    """The guard process. Each line of its input is the deadline and the workers that it applies to."""
+    for number in (signal.SIGTERM, signal.SIGINT):  # It is needed through the agent's grace period.
+        signal.signal(number, signal.SIG_IGN)
+    deadline, unfinished = 0.0, b""
+    workers: list[int] = []
+    while True:
+        if select.select([0], [], [], max(deadline - clock.monotonic(), 0) if workers else None)[0]:
+            if not (data := os.read(0, 1 << 16)):
+                return  # The agent is gone, and has taken its workers along.
+            *lines, unfinished = (unfinished + data).split(b"\n")
+            if lines:
+                first, *rest = lines[-1].split()
+                deadline, workers = float(first), list(map(int, rest))
+        else:
+            while workers:
+                system.kill_family(workers.pop())
+
+
+if __name__ == "__main__":
+    _guard()

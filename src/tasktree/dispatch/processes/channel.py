@@ -1,20 +1,42 @@
-"""The agent's end of a socket to one of its processes. It never blocks."""
+"""The agent's ends of the socket and pipes to one of its processes. They never block."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import socket
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from typing import Generic, TypeVar
 
 from tasktree import protocol
 from tasktree.dispatch.loop import Loop
 
 READ_SIZE = 1 << 16
+_BUFFER_SIZE = 1 << 19
+"""Room for a whole batch and its reports, so that the worker need not wait while the agent commits."""
 
 M = TypeVar("M")
+
+
+def make_pipes(ours: ExitStack, theirs: ExitStack) -> tuple[socket.socket, int, list[int]]:
+    """Make a new process's socket, its output pipe, and the parent pipe by which it notices the agent's death.
+
+    Returns the agent's ends of the first two, and the process's ends of all three. The stacks close each side's ends.
+    """
+    end, its_end = socket.socketpair()
+    ours.enter_context(end)
+    for each in (end, its_end):
+        each.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_SIZE)
+    theirs.callback(os.close, channel := its_end.detach())
+    output, its_output = os.pipe()
+    ours.callback(os.close, output)
+    theirs.callback(os.close, its_output)
+    os.set_blocking(output, False)
+    parent_pipe, held = os.pipe()
+    ours.callback(os.close, held)
+    theirs.callback(os.close, parent_pipe)
+    return end, output, [channel, its_output, parent_pipe]
 
 
 class Channel(Generic[M]):
@@ -69,7 +91,7 @@ class Channel(Generic[M]):
         return self.is_open
 
     def finish_sending(self) -> None:
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:

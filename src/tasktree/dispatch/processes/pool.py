@@ -21,6 +21,7 @@ _TIME_TO_EXIT = 5.0
 _SURPLUS_LIFE = 5.0
 _REBUILD_AFTER = 5.0, 600.0
 """The first and the longest wait before preloading is tried again."""
+_NOT_PRELOADED = "Each job does the config's imports itself, because "
 
 log = logging.getLogger("tasktree")
 
@@ -62,10 +63,7 @@ class Pool:
         """Why workers cannot be started as the config asks, as a sentence."""
         if self.start_problem:
             return f"No worker can be started: {self.start_problem}"
-        return (
-            self.preload_problem
-            and f"Each job does the config's imports itself, because {self.preload_problem}"
-        )
+        return self.preload_problem and _NOT_PRELOADED + self.preload_problem
 
     def configure(self, setup: Setup) -> None:
         """Start afresh: no worker that exists now takes a further task."""
@@ -196,7 +194,7 @@ class Pool:
             self._rebuild_at = clock.monotonic() + self._rebuild_delay
             self._rebuild_delay = min(2 * self._rebuild_delay, _REBUILD_AFTER[1])
             if problem != self.preload_problem and not self._quiet:
-                log.warning("Each job does the config's imports itself, because %s", problem)
+                log.warning("%s%s", _NOT_PRELOADED, problem)
         self.preload_problem = problem
 
     def _retire(self, template: TemplateProcess) -> None:

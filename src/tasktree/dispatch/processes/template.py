@@ -6,14 +6,13 @@ import contextlib
 import math
 import os
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import Callable, Hashable, Sequence
 
 from tasktree import protocol
 from tasktree.dispatch.loop import Loop
-from tasktree.dispatch.processes.channel import READ_SIZE, Channel
+from tasktree.dispatch.processes.channel import READ_SIZE, Channel, make_pipes
 from tasktree.host import clock, system
 from tasktree.protocol import Built, Exited, Fork, FromTemplate, Reap, Setup
 
@@ -37,16 +36,8 @@ class TemplateProcess:
         """The workers that it is to fork and the process ids that it is to reap, each with when it was asked."""
         self._reaping: dict[int, Callable[[Exited | None], object]] = {}
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            end, its_end = socket.socketpair()
-            ours.enter_context(end)
-            theirs.enter_context(its_end)
-            self._output, output = os.pipe()
-            ours.callback(os.close, self._output)
-            theirs.callback(os.close, output)
-            parent_pipe, held = os.pipe()
-            ours.callback(os.close, held)
-            theirs.callback(os.close, parent_pipe)
-            passed = its_end.fileno(), parent_pipe, marks
+            end, self._output, (channel, output, parent_pipe) = make_pipes(ours, theirs)
+            passed = channel, parent_pipe, marks
             options = ["preload"] * preloaded + ["api"] * with_api
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "tasktree.worker", *map(str, passed), *options],
@@ -59,7 +50,6 @@ class TemplateProcess:
                 start_new_session=True,
             )
             self._descriptors = ours.pop_all()
-        os.set_blocking(self._output, False)
         loop.watch(self._output, self._read_output)
         decoder = protocol.Decoder[FromTemplate](FromTemplate)
         self._channel = Channel(loop, end, decoder, self._on_message, self._on_death)

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 
 from tasktree import protocol
 from tasktree.dispatch.loop import Loop
-from tasktree.dispatch.processes.channel import READ_SIZE, Channel
+from tasktree.dispatch.processes.channel import READ_SIZE, Channel, make_pipes
 from tasktree.dispatch.processes.template import TemplateProcess
 from tasktree.host import clock, system
 from tasktree.protocol import Done, Exited, FromWorker, Started
@@ -22,8 +22,6 @@ _RESERVED_DESCRIPTORS = 24
 """How many descriptors workers must leave free for the store and the site's files."""
 _MOST_READS = 32
 """Enough to empty a pipe, but limited, since a process may still be writing to it."""
-_BUFFER_SIZE = 1 << 19
-"""Room for a whole batch and its reports, so that the worker need not wait while the agent commits."""
 
 
 class Death(NamedTuple):
@@ -129,17 +127,7 @@ class ForkedWorker(Worker):
         self._last_report: Done | None = None
         """The worker's last report. The task gets it only once the process has gone."""
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            end, its_end = socket.socketpair()
-            ours.enter_context(end)
-            for each in (end, its_end):
-                each.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_SIZE)
-            theirs.callback(os.close, channel := its_end.detach())
-            self._output, output = os.pipe()
-            ours.callback(os.close, self._output)
-            theirs.callback(os.close, output)
-            parent_pipe, held = os.pipe()
-            ours.callback(os.close, held)
-            theirs.callback(os.close, parent_pipe)
+            end, self._output, its_ends = make_pipes(ours, theirs)
             self._batch_reader, self._batch_writer = os.pipe()
             ours.callback(os.close, self._batch_reader)
             ours.callback(os.close, self._batch_writer)
@@ -149,11 +137,10 @@ class ForkedWorker(Worker):
             theirs.pop_all()
             self._descriptors = ours.pop_all()
         os.set_blocking(self._batch_reader, False)
-        os.set_blocking(self._output, False)
         super().__init__(loop, end)
         loop.watch(self._output, self._read_output)
         template.workers += 1
-        template.fork(self, [channel, output, parent_pipe, batch_reader])
+        template.fork(self, [*its_ends, batch_reader])
 
     def allow_jobs(self, count: int) -> None:
         self._in_batch = True
