@@ -11,7 +11,7 @@ from tasktree import JobManager, JobOptions, Priority
 from tasktree.api import current
 from tasktree.dispatch.batches.running import RunningJobs
 from tasktree.dispatch.claims.claiming import Claiming
-from tasktree.dispatch.claims.held_jobs import HeldJobs, Room
+from tasktree.dispatch.claims.held_jobs import HeldJobs, Room, batch_key
 from tasktree.dispatch.claims.sources import StoreSource
 from tasktree.dispatch.dispatcher import Dispatcher
 from tasktree.host import clock
@@ -82,7 +82,7 @@ def test_jobs_of_one_type_pass_others_to_share_a_batch_but_not_those_of_their_na
     for number, (name, kind) in enumerate(["ax", "by", "cx", "dy", "dx", "ey", "fx"], 1):
         job = new_job(name, policy=json.dumps({"type": kind})).as_record(number)
         claimed.add(claims.Claim(job, "{}", None, None, 0))
-    first = claimed.take_next(server).job
+    first = claimed.take_next(server, {}, has_core=True).job
     assert [each.job.id for each in claimed.take_for_batch(first, server, 9, in_order=in_order)] == expected
 
 
@@ -119,5 +119,36 @@ def test_only_a_more_urgent_job_has_a_batch_taken_back(site, monkeypatch, priori
         start_and_claim(["new"], priority)
     assert [each.claim.job.name for each in batch.pending] == in_batch
     assert worker.withdraw_jobs.called == (not in_batch)
-    in_turn = iter(lambda: jobs.claimed.take_next(Server("here", 9)), None)
+    in_turn = iter(lambda: jobs.claimed.take_next(Server("here", 9), {}, has_core=True), None)
     assert [claim.job.name for claim in in_turn] == held
+
+
+@pytest.mark.parametrize(
+    ("kinds", "has_core", "held_for", "expected"),
+    [
+        ("s" + "q" * 8, True, 0, 2),
+        ("s" + "q" * 7, True, 0, 1),
+        ("s" + "q" * 8, True, 0.3, 1),
+        ("S" + "q" * 8, True, 0, 1),
+        ("s" + "q" * 8, False, 0, 1),
+        ("qqs", True, 0, 1),
+        ("qqs", False, 0, 3),
+        ("qqn", False, 0, None),
+        ("Qqs", False, 0, None),
+    ],
+)
+def test_very_short_jobs_go_first_for_a_moment_but_only_on_a_free_core(
+    monkeypatch, kinds, has_core, held_for, expected
+):
+    """A `q` is very short, an `s` is slow, an `n` is new, and a capital has a higher priority."""
+    monkeypatch.setattr(clock, "monotonic", lambda: 100.0)
+    claimed, computes = HeldJobs(), {}
+    for number, kind in enumerate(kinds, 1):
+        job = new_job(f"n{number}", policy=json.dumps({"type": kind.lower()})).as_record(number)
+        job = job._replace(priority=job.priority + kind.isupper())
+        claimed.add(claims.Claim(job, "{}", None, None, 0))
+        if kind != "n":
+            computes[batch_key(job)] = kind in "qQ"
+    monkeypatch.setattr(clock, "monotonic", lambda: 100.0 + held_for)
+    claim = claimed.take_next(Server("here", 8), computes, has_core=has_core)
+    assert (claim and claim.job.id) == expected

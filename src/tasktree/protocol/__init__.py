@@ -173,6 +173,8 @@ class Done(Message):
     seconds: float = 0
     """How long the job took. 0 for a worker's first job, whose imports say nothing about further jobs."""
     cpu_seconds: float = 0
+    never_slept: bool = False
+    """Whether it waited for nothing but a free core. False where the system does not tell."""
     peak_memory: int = 0
     was_terminated: bool = False
     was_cancelled: bool = False

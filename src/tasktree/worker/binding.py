@@ -279,9 +279,9 @@ class _Binding:
         return value is not Parameter.empty and not in_map
 
     def _take_map(self, layer: Mapping[str, Any]) -> None:
-        by_key = {field_key(name): name for name in self._named}
         for typed, value in layer.items():
-            name = typed if typed in self._named else by_key.get(field_key(typed))
+            alike = (name for name in reversed(self._named) if field_key(name) == field_key(typed))
+            name = typed if typed in self._named else next(alike, None)
             if name is not None:
                 self._given[name] = value
             elif Parameter.VAR_KEYWORD in self._variadic:

@@ -111,7 +111,7 @@ def _none_as_text(parameters: list[inspect.Parameter], arguments: Arguments) -> 
     rest = next((each for each in parameters if each.kind == each.VAR_KEYWORD), None)
     for name, value in (dict(zip(by_name, arguments.positional, strict=False)) | arguments.named).items():
         parameter = by_name.get(name, rest)
-        if parameter and _is_untyped(parameter) and _holds_none(value):
+        if _holds_none(value) and parameter and _is_untyped(parameter):
             yield f"Parameters: {name}: the method gets None as text; write null, or annotate {name} with its type."
 
 

@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import machinery
+from types import ModuleType
 
 from tasktree.host import clock
 
@@ -19,6 +20,8 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 class SiteCode:
     def __init__(self, folders: Sequence[str]) -> None:
+        self._names: dict[str, None] = {}
+        """The names of the site's modules, in the order in which their imports began."""
         self._folders = list(folders)
         self._links: dict[str, tuple[int, int] | None] = {}
         """The paths that lead through a link, each with the folder that it led to."""
@@ -27,11 +30,12 @@ class SiteCode:
         self._check_after = 0.0
 
     def install(self) -> None:
-        stamps = self._stamps
+        stamps, names = self._stamps, self._names
 
         class Loader(machinery.SourceFileLoader):
             def get_data(self, path: str) -> bytes:
                 stamp = stamps.setdefault(self.path, _stamp(self.path))
+                names[self.name] = None
                 # Python trusts its cache if size and second agree, which two quick saves can satisfy.
                 if path.endswith(".pyc") and stamp and os.stat(path).st_mtime_ns <= stamp[3]:
                     raise FileNotFoundError(path)
@@ -70,10 +74,15 @@ class SiteCode:
         """Whether this file was imported as part of the site's code."""
         return file in self._stamps
 
-    def watch(self, file: str | None) -> None:
-        """Also look at a file that lies outside the `code` folders."""
-        if file:
+    def watch(self, module: ModuleType | None) -> None:
+        """Count a module as the site's, though it may lie outside the `code` folders."""
+        if module and (file := getattr(module, "__file__", None)):
             self._stamps.setdefault(file, _stamp(file))
+            self._names[module.__name__] = None
+
+    def modules(self) -> list[ModuleType]:
+        """The site's modules that have been imported."""
+        return [each for each in map(sys.modules.get, list(self._names)) if type(each) is ModuleType]
 
     def note_template(self) -> None:
         """Remember the files imported so far, which every worker forked from this process inherits."""

@@ -17,7 +17,7 @@ from tasktree.worker.workplace import Workplace
 
 def set_up(workplace: Workplace) -> None:
     importlib.import_module("django").setup()
-    workplace.code.watch(getattr(sys.modules.get(workplace.settings.django or ""), "__file__", None))
+    workplace.code.watch(sys.modules.get(workplace.settings.django or ""))
 
 
 def set_up_as_caller(settings: str | None) -> None:

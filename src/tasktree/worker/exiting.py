@@ -1,26 +1,26 @@
-"""What a worker does last. It exits in Python's own way, so that what a job left open is flushed and closed."""
+"""How a worker exits. It takes the steps that Python would, so that what a job left open is flushed and closed."""
 
 from __future__ import annotations
 
 import atexit
-import logging
+import contextlib
+import ctypes
+import gc
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
+from typing import NoReturn
 
-_last_steps: list[Callable[[], object]] = []
-_inherited: list[object] = []
-_kept_modules: dict[str, ModuleType] = {}
+from tasktree.worker.open_files import OpenFiles
+
+_exit_as_in_c = ctypes.PyDLL(None).exit
+"""Unlike `os._exit`, it lets C libraries flush their output and run their own exit handlers."""
 _site_has_handlers = False
 
 
-def prepare(is_site_file: Callable[[str], bool]) -> None:
-    """Call in the template before any of the site's code, so that this runs after the site's `atexit` handlers."""
-    keep_libraries(is_site_file)
-    # This cycle keeps the modules alive to the end: once the template has frozen it, it is never collected.
-    _inherited.extend((_kept_modules, _inherited))
-    atexit.register(_finish, is_site_file)
+def watch_handlers(is_site_file: Callable[[str], bool]) -> None:
+    """Call in the template before any of the site's code, for `site_has_handlers`."""
     register = atexit.register
 
     def noting_register(function: Callable[..., object], /, *arguments: object, **keywords: object) -> object:
@@ -31,14 +31,6 @@ def prepare(is_site_file: Callable[[str], bool]) -> None:
     atexit.register = noting_register  # type: ignore[assignment]
 
 
-def keep_libraries(is_site_file: Callable[[str], bool]) -> None:
-    """Note the library modules imported so far, so that workers skip tearing them down at exit."""
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if type(module) is ModuleType else None
-        if name not in ("sys", "builtins") and not (file and is_site_file(file)):
-            _kept_modules[name] = module
-
-
 def site_has_handlers() -> bool:
     """Whether the site's own code has registered an `atexit` handler, which is then part of the job.
 
@@ -47,32 +39,28 @@ def site_has_handlers() -> bool:
     return _site_has_handlers
 
 
-def do_last(step: Callable[[], object]) -> None:
-    """Have this done once threads have been joined and the other `atexit` handlers have run."""
-    _last_steps.append(step)
+def finish_program() -> None:
+    """Wait for the threads, and run the `atexit` handlers. `multiprocessing` ends its processes by the same calls."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
 
 
-def _finish(is_site_file: Callable[[str], bool]) -> None:
-    while _last_steps:
-        _last_steps.pop()()
-    _release_globals(is_site_file)
-    # Python tears down only the modules in `sys.modules`. Tearing down ours and the preloaded libraries would copy all
-    # of the template's memory, which costs more than the rest of a short job.
-    for name in _kept_modules:
-        sys.modules.pop(name, None)
-
-
-def _release_globals(is_site_file: Callable[[str], bool]) -> None:
-    """Close the archives, temporary files and the like that the site's modules hold, newest first.
-
-    Python would not, since the worker still refers to the site's functions, and they to their globals.
-    """
-    logging.shutdown()  # A handler of the site's may need its globals.
+def leave(site_modules: Sequence[ModuleType], files: OpenFiles) -> NoReturn:
+    """Close the archives, temporary files and the like that the site's modules hold, newest first, and exit."""
     # A daemon thread may fail on a global that is gone, and should print nothing.
     threading.excepthook = lambda _: None
-    for module in list(sys.modules.values())[::-1]:
-        if type(module) is ModuleType and is_site_file(vars(module).get("__file__", "")):
-            for name in list(variables := vars(module))[::-1]:
-                is_code = callable(variables.get(name)) or type(variables.get(name)) is ModuleType
-                if not (is_code or name.startswith("__")):
-                    variables.pop(name, None)
+    for module in site_modules[::-1]:
+        for name in list(variables := vars(module))[::-1]:
+            is_code = callable(variables.get(name)) or type(variables.get(name)) is ModuleType
+            if not (is_code or name.startswith("__")):
+                variables.pop(name, None)
+    gc.collect()
+    # Python would now take every module apart. That copies most of the template's memory, which costs more than the
+    # rest of a short job, so it is done only if a class or a library still holds a file that may need closing.
+    if files.flush_all():
+        sys.exit()
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with contextlib.suppress(Exception):  # The job closed it, or put something else in its place.
+            stream.flush()  # type: ignore[union-attr]
+    _exit_as_in_c(0)
+    raise AssertionError("exit has returned")

@@ -17,7 +17,7 @@ class AgentLink:
         # It takes a descriptor and no socket object, which Python would close too early as it shuts down.
         self._descriptor = descriptor
         self._pid = os.getpid()
-        self._decoder = protocol.Decoder[ToWorker](ToWorker)
+        self._decoder: protocol.Decoder[ToWorker] = protocol.Decoder(ToWorker)
         self._received: deque[ToWorker] = deque()
         self._sending = threading.Lock()
         self._asking = threading.Lock()

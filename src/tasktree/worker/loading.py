@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import importlib.util
 import inspect
 import re
+import sys
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -98,7 +99,6 @@ def mapped_type(text: str, mapped: Mapping[str, str]) -> str:
 
 def find_type(text: str, mapped: Mapping[str, str]) -> object:
     typed, name = _without_assembly(text), mapped_type(text, mapped)
-    importlib.invalidate_caches()
     try:
         return _import(name)
     except BaseException as error:
@@ -118,20 +118,27 @@ def _without_assembly(text: str) -> str:
 
 
 def _import(name: str) -> object:
-    # Import a name. All before a colon is the module, even if its package has a function of the same name.
+    """All before a colon is the module, even if its package has a function of the same name."""
     module, colon, rest = name.partition(":")
     parts = [part.strip() for part in ([module, *rest.split(".")] if colon else name.split("."))]
-    found: object = importlib.import_module(parts[0])
+    found: object = _module(parts[0])
     owner = None
     for part in parts[1:]:
         owner = found
         if hasattr(found, "__path__") and inspect.ismodule(found) and not hasattr(found, part):
-            found = importlib.import_module(f"{found.__name__}.{part}")
+            found = _module(f"{found.__name__}.{part}")
         else:
             found = getattr(found, part)
     if isinstance(owner, type) and inspect.isfunction(inspect.getattr_static(owner, parts[-1], None)):
         return Target(owner, parts[-1])  # As `pkg.Class.method`, which needs an instance.
     return found
+
+
+def _module(name: str) -> types.ModuleType:
+    # Python's listing of a folder may be older than a new file. Listing all folders again is too slow to do always.
+    if name not in sys.modules and importlib.util.find_spec(name) is None:
+        importlib.invalidate_caches()
+    return importlib.import_module(name)
 
 
 def _attribute_of(owner: Any, wanted: str) -> str | None:

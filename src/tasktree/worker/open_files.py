@@ -42,14 +42,15 @@ class OpenFiles:
             with contextlib.suppress(Exception):  # It is closed, or only for reading.
                 file.flush()
 
-    def flush_all(self) -> None:
-        """For the worker's exit, when nothing else may flush a file that a class or a library holds."""
+    def flush_all(self) -> bool:
+        """For the worker's exit: also flush the files that the last job opened. Returns whether any is still open."""
         self._note_buffers()
         self.flush()
+        return any(type(file) is io.FileIO and not file.closed for file in self._buffers)
 
     def _note_buffers(self) -> None:
         if any(_may_be_unfinished(descriptor) for descriptor, _ in self._files()):
-            kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
+            kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.FileIO
             self._buffers.update(each for each in gc.get_objects() if type(each) in kinds)
 
     def _files(self) -> set[tuple[int, int]]:

@@ -87,7 +87,7 @@ def _steps(
     """Django comes first, since a module that has models needs it."""
 
     def load(module: str) -> None:
-        workplace.code.watch(getattr(importlib.import_module(module), "__file__", None))
+        workplace.code.watch(importlib.import_module(module))
         if module == "tasktree":
             import_api(workplace)
 

@@ -6,7 +6,6 @@ import _thread
 import contextlib
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from typing import NoReturn
@@ -59,8 +58,7 @@ class WorkerProcess:
         self._kind: tuple[object, ...] | None = None
         self._is_busy = self._was_used = self._was_terminated = False
 
-    def serve(self) -> None:
-        exiting.do_last(self._state.files.flush_all)
+    def serve(self) -> NoReturn:
         _handle_sigterm(self._on_sigterm)
         self._link.send(protocol.Started(os.getpid()))
         while message := self._link.receive():
@@ -82,6 +80,7 @@ class WorkerProcess:
             self._decline()
         if not self._was_used and (niceness := _NICENESS.get(orders[0].job.priority)):
             os.nice(niceness)
+        self._state.note_woken()
         is_first, self._was_used = not self._was_used, True
         spec: specs.Spec | None = first
         for order, following in zip(orders, [*orders[1:], None], strict=True):
@@ -101,13 +100,8 @@ class WorkerProcess:
         job_logging.renew_files()
         run.perform(self._state.note_imported)
         if run.failure or exiting.site_has_handlers() or self._state.needs_exit():
-            exiting.do_last(lambda: self._report_last(run))
-            sys.exit()
+            self._exit(run)
         return self._completed(run.finish())
-
-    def _report_last(self, run: JobRun) -> None:
-        failures.release_frames(run.failure)
-        self._link.send(self._completed(run.finish(), is_last=True))
 
     def _completed(self, done: Done, *, is_last: bool = False) -> Done:
         is_unchanged = self._state.settle(done)
@@ -137,10 +131,15 @@ class WorkerProcess:
         self._link.send(protocol.Declined(self._workplace.code.template_has_changed()))
         self._exit()
 
-    def _exit(self) -> NoReturn:
+    def _exit(self, last: JobRun | None = None) -> NoReturn:
+        """`last` is a job that is reported only once its threads and exit handlers have finished."""
         if not self._was_used:
             os._exit(0)
-        sys.exit()
+        exiting.finish_program()
+        if last:
+            failures.release_frames(last.failure)
+            self._link.send(self._completed(last.finish(), is_last=True))
+        exiting.leave(self._workplace.code.modules(), self._state.files)
 
     def _on_sigterm(self, *_: object) -> None:
         if not self._is_busy:

@@ -37,7 +37,7 @@ class ProcessState:
         self._is_imported = False
         self._usage, self._childrens_usage = _NO_USAGE, _NO_USAGE
         self._inherited_memory = system.peak_memory_in(resource.getrusage(resource.RUSAGE_SELF))
-        self._held_memory = 0
+        self._held_memory = self._sleeps = 0
         self._remember()
 
     def note_imported(self) -> None:
@@ -46,6 +46,10 @@ class ProcessState:
             self._is_imported = True
             self.files.note_imported()
             self._remember()
+
+    def note_woken(self) -> None:
+        """The worker has waited for a batch, which is no wait of the batch's first job."""
+        self._sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
     def needs_exit(self) -> bool:
         """Whether the job has left something that Python would wait for or close when it exits."""
@@ -121,6 +125,7 @@ class ProcessState:
         before, childrens_before = self._usage, self._childrens_usage
         self._usage, self._childrens_usage = own, children
         done.cpu_seconds = _cpu(own) - _cpu(before)
+        done.never_slept, self._sleeps = 0 < own.ru_nvcsw == self._sleeps, own.ru_nvcsw
         memory = system.peak_memory_in(own)
         touched = system.memory_touched_in(own) - system.memory_touched_in(before)
         own_peak = min(memory - self._inherited_memory, self._held_memory + touched)

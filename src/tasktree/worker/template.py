@@ -47,9 +47,8 @@ class Template:
         self.workplace = Workplace(setup)
         if with_api:
             preloading.import_api(self.workplace)
-        exiting.prepare(self.workplace.code.is_own)
+        exiting.watch_handlers(self.workplace.code.is_own)
         problem = self._build(preloaded=preloaded)
-        exiting.keep_libraries(self.workplace.code.is_own)
         self._preloaded_processes = set(system.children(os.getpid()))
         self._workers: set[int] = set()
         self._orphans: dict[int, set[int]] = {}

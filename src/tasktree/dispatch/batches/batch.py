@@ -82,9 +82,8 @@ class Batch:
         self.current = first
         self.pending = deque(pending)
         self.size = 1 + len(pending)
-        self.was_taken_back = False
         self.timed = self.never_waited = 0
-        """How many of its jobs the worker has timed, and how many of them were mostly on the processor."""
+        """How many of its jobs the worker has timed, and how many of them only computed."""
         self.seconds = 0.0
         """How long the timed jobs took together."""
         self.worker: Worker | None = None
@@ -122,7 +121,6 @@ class Batch:
         if self.pending:
             count = self.worker.withdraw_jobs() if self.worker and self._is_sent else len(self.pending)
             if taken_back := [self.pending.pop() for _ in range(count)]:
-                self.was_taken_back = True
                 self._host.on_take_back(taken_back)
         return not self.pending
 
@@ -255,7 +253,7 @@ class Batch:
         if done.seconds:
             self.timed += 1
             self.seconds += done.seconds
-            self.never_waited += done.cpu_seconds > done.seconds * _BUSY_SHARE
+            self.never_waited += done.never_slept or done.cpu_seconds > done.seconds * _BUSY_SHARE
         if done.next_began and self.pending:
             self._end(verdict, done.next_began)
             self._advance(done.next_began)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 from tasktree.dispatch.batches.batch import Batch
 from tasktree.dispatch.claims.held_jobs import batch_key
@@ -17,9 +17,9 @@ _LONGEST = 256
 _ENOUGH_TO_TELL = 4
 """A batch of fewer jobs says too little about those that follow."""
 _FILLS_A_CORE = 64
-"""A batch of fewer short jobs may be over before a commit is, so it counts as half."""
+"""A batch with fewer short jobs left may be over before a commit is."""
 _MOSTLY = 0.75
-_LIMIT_LASTS = 0.3
+_BURST_LASTS = 0.3
 _MOST_KINDS = 1000
 _FADING = 0.9
 """With each batch that ends, the earlier ones keep this much of their weight."""
@@ -27,11 +27,17 @@ _FADING = 0.9
 
 class BatchSizing:
     def __init__(self) -> None:
-        self.limited_until = -math.inf
         self._sizes: dict[Hashable, int] = {}
-        self._jobs = self._seconds = self._computing = 0.0
-        """The latest batches' jobs, their seconds, and the seconds of those batches that only computed."""
+        self._computes: dict[Hashable, bool] = {}
+        self._burst_ends = -math.inf
+        self._jobs = self._seconds = 0.0
+        """The latest batches' jobs and their seconds."""
         self._cores = system.usable_cores()
+
+    @property
+    def computes(self) -> Mapping[Hashable, bool]:
+        """By `batch_key`: whether those jobs are very short and only compute. Empty unless such jobs have just run."""
+        return self._computes if clock.monotonic() < self._burst_ends else {}
 
     def pace(self, server: Server) -> float:
         """How many jobs like the latest ones the server can run in a second, at least. 0 if that is not known."""
@@ -43,26 +49,27 @@ class BatchSizing:
 
     def note(self, ended: Batch) -> None:
         if len(self._sizes) > _MOST_KINDS:
-            self._sizes.clear()
+            self._sizes, self._computes = {}, {}
         if ended.seconds:
-            fitting = int(_SECONDS * ended.timed / ended.seconds)
-            self._sizes[batch_key(ended.current.job)] = min(max(fitting, 1), _LONGEST)
+            key, fitting = batch_key(ended.current.job), int(_SECONDS * ended.timed / ended.seconds)
+            # One slow job says little about the next, so a size is at most halved.
+            self._sizes[key] = min(max(fitting, self._sizes.get(key, 0) // 2, 1), _LONGEST)
             self._jobs = self._jobs * _FADING + ended.timed
             self._seconds = self._seconds * _FADING + ended.seconds
             # A batch that was cut short early has met a slow job. One that got far was only too long.
             judged = max(ended.timed, min(ended.size, _FILLS_A_CORE))
-            computed = ended.never_waited >= max(judged * _MOSTLY, _ENOUGH_TO_TELL)
-            self._computing = self._computing * _FADING + computed * ended.seconds
-            if computed and self._computing > self._seconds * _MOSTLY:
-                self.limited_until = clock.monotonic() + _LIMIT_LASTS
+            if ended.never_waited < judged * _MOSTLY:
+                self._computes[key] = False
+            elif ended.never_waited >= _ENOUGH_TO_TELL:
+                self._computes[key], self._burst_ends = True, clock.monotonic() + _BURST_LASTS
 
-    def limit(self, server: Server, running: list[Batch]) -> Server:
-        """Allow one batch for each core while the jobs are very short and only compute: more would be slower.
+    def free_cores(self, running: list[Batch], *, sharing: bool = False) -> int:
+        """For how many more batches that only compute there is a core. More would be slower, and take up workers.
 
-        A batch that is tiny or has turned out to be slow does not count against that.
+        A batch stops counting at its last job, or when it has turned out to be slow and was taken back. With `sharing`,
+        two small batches count as one, so that their core has work while the agent commits.
         """
-        if clock.monotonic() >= self.limited_until:
-            return server
-        counted = [each for each in running if each.size >= _ENOUGH_TO_TELL and not each.was_taken_back]
-        others = len(running) - len(counted) + sum(each.size < _FILLS_A_CORE for each in counted) // 2
-        return server._replace(workers=min(server.workers, self._cores + others))
+        computes = self.computes
+        left = [len(each.pending) for each in running if computes.get(batch_key(each.current.job))]
+        small = sum(0 < count < _FILLS_A_CORE for count in left) if sharing else 0
+        return self._cores - sum(map(bool, left)) + small // 2

@@ -10,7 +10,7 @@ from tasktree.dispatch.batches.attempt import Attempt
 from tasktree.dispatch.batches.batch import Batch, PendingJob
 from tasktree.dispatch.batches.batch_sizing import BatchSizing
 from tasktree.dispatch.batches.recording import Activity, Recorder
-from tasktree.dispatch.claims.held_jobs import HeldJobs
+from tasktree.dispatch.claims.held_jobs import HeldJobs, batch_key, may_pass
 from tasktree.dispatch.claims.sources import SHORTEST_GROUPING
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.dispatch.processes.pool import Pool
@@ -23,7 +23,7 @@ from tasktree.text.reasons import Code
 from tasktree.text.secrets import Secrets
 
 _GROUP_PROGRESS = 0.25
-_MANY = 12
+_MANY = 6
 _PAUSE = 1.0
 _SHORTEST_MEMORY_PAUSE, _LONGEST_MEMORY_PAUSE = 0.05, 1.0
 
@@ -61,36 +61,50 @@ class RunningJobs:
 
     @property
     def is_streaming(self) -> bool:
-        """Whether every worker has many short jobs before it, so that none will need the agent for a moment."""
-        return bool(self.batches) and all(len(each.pending) >= _MANY for each in self.batches)
+        """Whether a worker has many short jobs before it, so that their reports come in quick succession."""
+        return any(len(each.pending) >= _MANY for each in self.batches)
 
     def usable_server(self) -> Server:
         """This server, with as many workers as can be put to use just now."""
-        return self.sizing.limit(self.shortage.limit(self.server), self.batches)
+        has_cores = self.sizing.free_cores(self.batches, sharing=True) > 0
+        return self.shortage.limit(self.server) if has_cores else self.server._replace(workers=0)
 
     def limited_until(self) -> float:
         """The monotonic time at which more workers may become usable."""
-        now = clock.monotonic()
-        return min(
-            (at for at in (self.shortage.until, self.sizing.limited_until) if at > now), default=math.inf
-        )
+        return self.shortage.until if self.shortage.is_pausing else math.inf
 
     def start_jobs(self) -> None:
-        # Each small batch that starts makes a further worker usable.
-        while self.claimed.next_to_start(server := self.usable_server()):
-            self._fill_workers(server)
+        while self.claimed.next_to_start(server := self.shortage.limit(self.server)):
+            # Very short jobs share a core only if no other job wants the worker.
+            if not (self._fill_workers(server, sharing=False) or self._fill_workers(server, sharing=True)):
+                break
         if not self.in_burst:
             self.activity.flush()
 
-    def _fill_workers(self, server: Server) -> None:
-        firsts = list(iter(lambda: self.claimed.take_next(server), None))
-        # Jobs are batched only once every free worker has a first job.
+    def _fill_workers(self, server: Server, *, sharing: bool) -> bool:
+        """Start batches on free workers. False if none could be started."""
+        computes = self.sizing.computes if self.server.workers > 1 else {}
+        cores, held, firsts = self.sizing.free_cores(self.batches, sharing=sharing), len(self.claimed), []
+        while claim := self.claimed.take_next(server, computes, has_core=cores > 0):
+            only_computes = computes.get(batch_key(claim.job), False)
+            if may_pass(claim.job) and self.sizing.size_for(claim.job) >= _MANY:
+                # Batch these at once, or the next of their kind would each need a new process.
+                workers = self.claimed.room(server).workers + 1
+                self._start_batch(claim, server, shared_by=min(workers, cores) if only_computes else workers)
+                server = self.shortage.limit(server)
+            else:
+                firsts.append(claim)
+            cores -= only_computes
+        # Jobs that may be slow, or must keep their order, are batched only once every free worker has a first job.
         for place, claim in enumerate(firsts):
-            share = math.ceil(len(self.claimed) / (len(firsts) - place))
-            most = min(self.sizing.size_for(claim.job) - 1, share)
-            self._start(
-                claim, self.claimed.take_for_batch(claim.job, server, most, in_order=self.server.workers == 1)
-            )
+            self._start_batch(claim, server, shared_by=len(firsts) - place)
+        return len(self.claimed) < held
+
+    def _start_batch(self, first: Claim, server: Server, *, shared_by: int) -> None:
+        """`shared_by` is how many batches, this one included, are to divide the claimed jobs among them."""
+        most = min(self.sizing.size_for(first.job) - 1, math.ceil(len(self.claimed) / shared_by))
+        following = self.claimed.take_for_batch(first.job, server, most, in_order=self.server.workers == 1)
+        self._start(first, following)
 
     def start_on_loan(self, claim: Claim, lender: int) -> None:
         """Start a job in the place among `workers` of the waiting job with the id `lender`.

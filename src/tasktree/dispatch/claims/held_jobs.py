@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from tasktree.host import clock
@@ -15,6 +15,10 @@ from tasktree.store.records import JobRecord, Source
 
 _LONGEST_HOLD = 0.5
 """Claims that have not started by then are given back."""
+_LONGEST_PASSED = 0.25
+"""A claim that has been held for this many seconds lets no very short jobs go first."""
+_WORTH_PASSING = 8
+"""Fewer very short jobs of one kind keep their turn, since more of them may come to share their batch."""
 
 
 class Room(NamedTuple):
@@ -45,7 +49,7 @@ class HeldJobs:
     def add(self, claim: Claim) -> None:
         self._claims[claim.job.id] = claim, clock.monotonic()
         self._waiting.add(claim.job)
-        if _may_pass(claim.job):
+        if may_pass(claim.job):
             self._alike.setdefault(batch_key(claim.job), {})[claim.job.id] = claim.job
 
     def drop(self, job: JobRecord) -> None:
@@ -62,9 +66,21 @@ class HeldJobs:
     def next_to_start(self, server: Server) -> JobRecord | None:
         return self._waiting.first(server) if self._claims and self.holdings.free_workers(server) else None
 
-    def take_next(self, server: Server) -> Claim | None:
-        """The job whose turn it is, which from now on holds a worker."""
-        if (job := self.next_to_start(server)) is None:
+    def take_next(self, server: Server, computes: Mapping[Hashable, bool], *, has_core: bool) -> Claim | None:
+        """The job to start next, which from now on holds a worker. `computes` is as in `BatchSizing`.
+
+        Very short jobs that only compute start only if there is a core for them. Among async jobs from code, they take
+        a free core out of turn, and jobs that are known to wait pass them while there is none.
+        """
+        job = self.next_to_start(server)
+        if job and computes:
+            if computes.get(batch_key(job)):
+                if not has_core:
+                    job = self._passing(job, (key for key in self._alike if computes.get(key) is False))
+            elif has_core and clock.monotonic() < self._claims[job.id][1] + _LONGEST_PASSED:
+                many = (key for key, alike in self._alike.items() if len(alike) >= _WORTH_PASSING)
+                job = self._passing(job, filter(computes.get, many)) or job
+        if job is None:
             return None
         self._waiting.start(job, server.name)
         return self._pop(job)
@@ -85,7 +101,7 @@ class HeldJobs:
             if in_series and last.serial and (job is None or turn(in_series) < turn(job)):
                 job = in_series
             if job and batch_key(job) != key:
-                if in_order or job.priority != first.priority or not _may_pass(job):
+                if in_order or job.priority != first.priority or not may_pass(job):
                     break
                 job = next(filter(self._is_free, self._alike.get(key, {}).values()), None)
             if job is None:
@@ -98,6 +114,12 @@ class HeldJobs:
     def release(self, job: JobRecord) -> None:
         """Free what a job holds, when it has ended or will not run after all."""
         self._waiting.remove(job)
+
+    def _passing(self, job: JobRecord, keys: Iterable[Hashable]) -> JobRecord | None:
+        """The first of the jobs with these batch keys that may start before `job`."""
+        heads = (next(iter(self._alike[key].values())) for key in keys) if may_pass(job) else ()
+        free = (each for each in heads if each.priority == job.priority and self._is_free(each))
+        return min(free, key=turn, default=None)
 
     def _is_free(self, job: JobRecord) -> bool:
         """Whether no other job of its name runs or comes before it."""
@@ -113,7 +135,8 @@ class HeldJobs:
         return self._claims.pop(job.id)[0]
 
 
-def _may_pass(job: JobRecord) -> bool:
+def may_pass(job: JobRecord) -> bool:
+    """Whether it may start out of turn among others like it."""
     return job.source == Source.API and not job.sync
 
 

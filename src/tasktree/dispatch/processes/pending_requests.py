@@ -113,6 +113,10 @@ class WorkerClient:
         self._pool = Pool(self._loop, self._marks, quiet=True)
         self._pool.configure(setup)
 
+    def start(self) -> None:
+        """Start the templates now, so that they load while the caller does other work."""
+        self._pool.prepare(0)
+
     def ask(self, request: Request, *, seconds: float) -> Answer:
         """A worker that takes too long is killed."""
         answers: list[Answer] = []
@@ -129,7 +133,7 @@ class WorkerClient:
 
     def preload_problem(self) -> str | None:
         """Why jobs would have to do the config's `preload` and `django` themselves."""
-        self._pool.prepare(0)
+        self.start()
         while self._pool.is_building:
             self._loop.wait(0.1)
             self._pool.tidy()

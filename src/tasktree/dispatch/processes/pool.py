@@ -22,7 +22,6 @@ _SURPLUS_LIFE = 5.0
 _REBUILD_AFTER = 5.0, 600.0
 """The first and the longest wait before preloading is tried again."""
 _NOT_PRELOADED = "Each job does the config's imports itself, because "
-
 log = logging.getLogger("tasktree")
 
 
@@ -97,6 +96,8 @@ class Pool:
                 self._dismiss(self._idle.pop())
             raise
         worker.kind, worker.first_used = kind, now
+        if fresh:  # In a burst, the next task should not have to wait for a fork either.
+            self.prepare(1)
         return worker
 
     def give_back(self, worker: Worker, *, reusable: bool) -> None:
