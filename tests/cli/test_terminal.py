@@ -79,7 +79,7 @@ def test_a_common_command_imports_no_library_that_it_does_not_use(site):
     said = site.cli("history", "Backup", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in said.stderr.splitlines()}
     assert "sqlalchemy" in imported
-    assert not imported & {"pydantic", "rich.console", "alembic", "starlette"}
+    assert not imported & {"rich.console", "alembic", "starlette"}
 
 
 def test_colours_can_be_forced_into_a_pipe(site):

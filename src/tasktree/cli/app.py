@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -49,36 +48,12 @@ _INTERRUPTED = 130
 class _Commands(TyperGroup):
     """Lists the commands by what they are for, whichever module they come from."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        commands: list[Any] = [self]
-        for command in commands:
-            commands += getattr(command, "commands", {}).values()
-            for parameter in command.get_params(ctx):
-                parameter.process_value = functools.partial(
-                    _converted, command, parameter, parameter.process_value
-                )
-        return super().parse_args(ctx, args)
-
     def list_commands(self, ctx: Any) -> list[str]:
         panels = {name: panel for panel, names in _PANELS.items() for name in names}
         for name, command in self.commands.items():
             if isinstance(command, TyperCommand | TyperGroup):
                 command.rich_help_panel = panels.get(name, _OTHER_PANEL)
         return [name for name in dict.fromkeys([*panels, *self.commands]) if name in self.commands]
-
-
-def _converted(
-    command: Any, parameter: Any, convert: Callable[..., object], ctx: Any, value: object
-) -> object:
-    """A parameter's value. typer converts with pydantic, which takes a tenth of a second to import.
-
-    So it is not asked about a default, or about text that is to stay text.
-    """
-    if value is parameter.default and not parameter.required:
-        return value
-    if isinstance(value, str) and get_type_hints(command.callback).get(parameter.name) in (str, str | None):
-        return value
-    return convert(ctx, value)
 
 
 def build_app(command: str | None = None) -> typer.Typer:
