@@ -66,7 +66,8 @@ def test_steps_keep_their_promises(site, simulate, monkeypatch, seed):
     world.crash()
     starts = watch_starts(monkeypatch, schedules)
 
-    monkeypatch.setattr(scheduler, "_PLAN_AT_ONCE", rng.choice([1, 2, 1000]))
+    monkeypatch.setattr(scheduler, "_PLAN_AT_ONCE", most := rng.choice([1, 2, 1000]))
+    monkeypatch.setattr(scheduler, "_CHECK_AT_ONCE", most)
     world.run_to(start)
     world.start()
     for _ in range(8):
@@ -84,6 +85,7 @@ def test_steps_keep_their_promises(site, simulate, monkeypatch, seed):
     world.run_to(world.now + HOUR + 1 / 128)
 
     monkeypatch.setattr(scheduler, "_PLAN_AT_ONCE", 1000)
+    monkeypatch.setattr(scheduler, "_CHECK_AT_ONCE", 1000)
     before, until = world.records(), world.now + 5 * HOUR
     down = int(world.now) + rng.randrange(HOUR, 2 * HOUR)
     outage = (down, down + rng.randrange(30, 2 * HOUR)) if seed % 2 else None

@@ -36,6 +36,8 @@ _REGISTER_AT_ONCE = 1000
 _REGISTER_IN_NEW_STORE = 5000
 """A new store registers more at once: each commit rewrites most index pages, and no due job waits for it."""
 _PLAN_AT_ONCE = 500
+_CHECK_AT_ONCE = 2500
+"""After a start or a deploy every schedule is planned, but few get a job, so more fit in one commit."""
 _COPY_WAITS = 5.0
 """Seconds before a copy of a schedule counts as new. A move by `rsync` or `cp` deletes the original only later."""
 _STARTS_DISABLED = (
@@ -74,7 +76,8 @@ class Scheduler:
         """False while a store that was empty has only the present files, so that none can have been moved."""
         self._switches = Switches()
         self._agenda = Agenda()
-        self._due: dict[str, None] = {}
+        self._due: dict[str, int] = {}
+        """The moment of each key that has left the agenda and is not planned yet. It is 0 after a change."""
         self._unwritten: set[str] = set()
         """The keys of the steps whose files get a new `Last run` once their jobs have begun."""
         self._expired: set[str] = set()
@@ -327,12 +330,13 @@ class Scheduler:
         if due := self._agenda.take(tx.now):
             # Jobs get their ids in this order, and the id decides between jobs that are otherwise equal.
             due.sort(key=lambda each: (each[0], self._entries[each[1]].turn()))
-            self._due |= dict.fromkeys(key for _, key in due)
+            self._due |= {key: moment for moment, key in due}
         for key in (self._due.keys() & self._arrivals.keys()) | (self._due.keys() & unread):
             del self._due[key]
             # Registering the schedule usually puts it back on the agenda sooner.
             self._agenda.put(key, int(tx.now) + 1)
-        if entries := self._groups.first(self._due, _PLAN_AT_ONCE):
+        most = _PLAN_AT_ONCE if next(iter(self._due.values()), 0) else _CHECK_AT_ONCE
+        if entries := self._groups.first(self._due, most):
             plans = Occurrences(tx, self.settings, servers, entries, self._entries).run()
             tx.afterwards.append(lambda: self._planned(entries, plans))
             self._work.add(entries, tx.now)
