@@ -199,7 +199,7 @@ class Site:
         from tasktree.tasks.features import active_features
 
         with self.store.read() as tx:
-            names = switches.load(tx).features
+            names = switches.active_features(tx)
         return active_features(self.settings, names)[0]
 
 

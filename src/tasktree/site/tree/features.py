@@ -129,7 +129,7 @@ def deactivate(site: Site, name: str, who: str) -> FeatureChange:
 
 def _active(site: Site) -> frozenset[str]:
     with site.store.read() as tx:
-        return switches.load(tx).features
+        return switches.active_features(tx)
 
 
 def _find(site: Site, typed: str) -> tuple[str, Feature | tuple[Problem, ...]]:

@@ -291,7 +291,7 @@ class _Files:
 
     def _features(self, store: Store) -> tuple[Feature, ...]:
         with store.read() as tx:
-            names = set(switches.load(tx).features)
+            names = set(switches.active_features(tx))
         if content_of_hook:  # A feature is not active yet while its `on_activate` runs.
             names.update(
                 name for name, each in discover(self._settings)[0].items() if each.content in content_of_hook

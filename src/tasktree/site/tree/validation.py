@@ -28,7 +28,7 @@ from tasktree.tasks.fields import misfit_at, problem_at
 
 def problems(site: Site) -> list[Problem]:
     with site.store.read() as tx:
-        features, unusable_features = active_features(site.settings, switches.load(tx).features)
+        features, unusable_features = active_features(site.settings, switches.active_features(tx))
     # The worker comes first, so that it starts up while the site is read.
     with WorkerClient(setup_of(site.settings, features)) as worker:
         found = [

@@ -107,8 +107,11 @@ def load(tx: Transaction, known: Switches | None = None) -> Switches:
     revision = counters.get(tx, "switch")
     if known and known.revision == revision:
         return known if tx.now < known.next_end else known.at(tx.now)
-    targets = _by_target(_ALL.fetch(tx))
-    return Switches(revision, targets, frozenset(name for (name,) in _FEATURES.fetch(tx))).at(tx.now)
+    return Switches(revision, _by_target(_ALL.fetch(tx)), active_features(tx)).at(tx.now)
+
+
+def active_features(tx: Transaction) -> frozenset[str]:
+    return frozenset(name for (name,) in _FEATURES.fetch(tx))
 
 
 def _by_target(rows: Iterable[Sequence[Any]]) -> dict[str, Switch]:
