@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -38,6 +38,8 @@ class Site:
         """Set by a server that keeps running, to limit what looking for trouble costs it."""
         self.unread: dict[str, SavedRow] = {}
         """The saved schedules that `read_saved_on_demand` has left out of `catalog` so far, by key."""
+        self.stands_for: dict[str, list[str]] = {}
+        """For some of those that it has read, by key: the keys of those that differ only in rule, title and values."""
         self._listing: Listing | None = None
         self._saved_mark: saved_schedules.ReadPosition | None = None
 
@@ -98,19 +100,25 @@ class Site:
                 self.refresh_saved()
         catalog.use_functions(functions)
 
-    def read_saved_on_demand(self) -> None:
+    def read_saved_on_demand(self, but: Callable[[Schedule], object] = lambda _: False) -> None:
         """Have `catalog` leave out the saved schedules that are valid, enabled and in no chain, until they are needed.
 
-        That suits a command that looks for trouble. It must find schedules with `schedules_of`.
+        That suits a command that looks for trouble. It must find schedules with `schedules_of`. `but` picks further
+        schedules to read at once, by their rule or their other fields. A catalog that is loaded already stays whole.
         """
+        if "catalog" in vars(self):
+            return
         catalog = self.catalog = self.read_files()
         for agent in self.settings.database_agents[:1]:
             root = f"{agent.database}:{path_key(agent.schedule_root)}/"
             self.unread = {storable_key(root + row.place): row for row in self._saved_rows()}
-            groups, files = _alike(self.unread), catalog.trees[agent.database].items_of_files()
+            by_rule, by_fields = _alike(self.unread)
+            self.stands_for = {group[0]: group for group in by_fields}
+            groups, files = by_rule + by_fields, catalog.trees[agent.database].items_of_files()
             hidden = [storable_key(f"{agent.database}:{path_key(item.path)}") for item in files]
             self.read_unread([*hidden, *(group[0] for group in groups)])
-            unusual = [group for group in groups if not _may_stay_unread(catalog.schedules.get(group[0]))]
+            firsts = ((catalog.schedules.get(group[0]), group) for group in groups)
+            unusual = [group for first, group in firsts if first is None or _is_unusual(first) or but(first)]
             self.read_unread(key for group in unusual for key in group)
             # A file's `After` can mean a saved schedule only if it names no file, and such a file has an error so far.
             steps = [
@@ -203,21 +211,22 @@ class Site:
         return active_features(self.settings, names)[0]
 
 
-def _may_stay_unread(schedule: Schedule | None) -> bool:
-    return bool(schedule and schedule.saved and schedule.enabled and not (schedule.error or schedule.after))
+def _is_unusual(schedule: Schedule) -> bool:
+    return bool(schedule.problems or schedule.after or not (schedule.saved and schedule.enabled))
 
 
-def _alike(rows: Mapping[str, SavedRow]) -> list[list[str]]:
-    """The keys in groups, each key in two: with those of the same rule, and with those of the same other fields.
+def _alike(rows: Mapping[str, SavedRow]) -> tuple[list[list[str]], list[list[str]]]:
+    """The keys, grouped by their rule, and grouped by their other fields.
 
     If the first of both its groups is valid, so is a schedule. Its title and its parameters' values, which are left
-    out, were checked when it was saved, and no edit of the site changes that.
+    out, were checked when it was saved, and no edit of the site's files changes that.
     """
-    groups: dict[object, list[str]] = {}
+    by_rule: dict[str, list[str]] = {}
+    by_fields: dict[object, list[str]] = {}
     for key, row in rows.items():
         fields = msgspec.json.decode(row.fields or "")
         rule, parameters = fields.pop("Schedule", ""), fields.pop("Parameters", ())
         fields.pop("Title", None)
-        groups.setdefault(str(rule), []).append(key)
-        groups.setdefault((msgspec.json.encode(fields), bool(rule), *parameters), []).append(key)
-    return list(groups.values())
+        by_rule.setdefault(str(rule), []).append(key)
+        by_fields.setdefault((msgspec.json.encode(fields), bool(rule), *parameters), []).append(key)
+    return list(by_rule.values()), list(by_fields.values())

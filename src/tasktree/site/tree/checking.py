@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+import msgspec
 
 from tasktree import commands
 from tasktree.commands.options import BuiltIn, OptionError, sources_of
@@ -132,6 +132,9 @@ def _uses(site: Site) -> Iterator[_Use]:
         else:
             question, parameters = _question_about(site, schedule)
         yield _Use(question, schedule.command, schedule.item, lines.get(schedule.name), parameters)
+        for row in filter(None, map(site.unread.get, site.stands_for.get(schedule.key, ()))):
+            if own := msgspec.json.decode(row.fields or "").get("Parameters"):
+                yield _Use(question, schedule.command, schedule.item, None, [*parameters[:-1], packed(own)])
         used.add(schedule.command)
     for unused in site.catalog.commands():
         if unused.type and unused.item not in used:
@@ -229,7 +232,7 @@ def check_overrides(site: Site, schedule: Schedule, overrides: dict[str, Any]) -
     """Refuse values for one run that its command would refuse, before they fail a job and someone is told."""
     if schedule.error:
         return  # Starting the job will report the error.
-    changed = replace(schedule, parameters=(*schedule.parameters, overrides))
+    changed = msgspec.structs.replace(schedule, parameters=(*schedule.parameters, overrides))
     faults = [
         f"{fault.option}: {fault.message}"
         for fault in _option_faults(changed, site.settings)

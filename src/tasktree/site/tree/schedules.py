@@ -263,7 +263,7 @@ def _status_and_runs(
     """
     schedule, _, cursor, situation = state
     runs = begun, None if schedule.chain else cursor and cursor.last_run, schedule.timing.file_last_run
-    last_run = max((run for run in runs if run is not None), default=None)
+    last_run = max(filter(None, runs), default=None)
     if schedule.error:
         return ScheduleStatus.INVALID, last_run, None, situation.enabled
     situation = situation.at(at)

@@ -24,13 +24,15 @@ from tasktree.site.tree.checking import schedules_among_commands, unusable_code,
 from tasktree.store.operating import switches
 from tasktree.tasks.features import active_features, discover
 from tasktree.tasks.fields import misfit_at, problem_at
+from tasktree.tasks.schedule import Schedule
 
 
 def problems(site: Site) -> list[Problem]:
     with site.store.read() as tx:
         features, unusable_features = active_features(site.settings, switches.active_features(tx))
-    # The worker comes first, so that it starts up while the site is read.
     with WorkerClient(setup_of(site.settings, features)) as worker:
+        worker.start()  # It starts up while the site is read.
+        site.read_saved_on_demand(but=_interval_of)
         found = [
             *site.catalog.problems(clock.now()),
             *discover(site.settings)[1],
@@ -99,13 +101,13 @@ def _url_fault(url: str) -> str | None:
     return f"Apprise has no service {shown(url)}; {advice}{close}"
 
 
+def _interval_of(schedule: Schedule) -> int | None:
+    return schedule.timing.recurrence.interval if schedule.timing.recurrence else None
+
+
 def _too_frequent(site: Site) -> Iterator[Problem]:
     present = site.catalog.schedules
-    intervals = {
-        key: rule.interval
-        for key, each in present.items()
-        if (rule := each.timing.recurrence) and rule.interval
-    }
+    intervals = {key: interval for key, each in present.items() if (interval := _interval_of(each))}
     with site.store.read() as tx:
         known = identity.identify(tx, [present[key] for key in intervals], present)
         usual = UsualDurations().of(tx, {each.series for each in known.values()})
