@@ -100,6 +100,7 @@ def _why(site: Site, schedule: Schedule, at: float | None, span: int | None) -> 
         return held_up._replace(due=found.due) if held_up and found.kind is ExplanationKind.WAITING else found
 
 
+@collector_paused()
 def forecast(
     site: Site,
     seconds: float,
@@ -109,19 +110,17 @@ def forecast(
     """The coming period, as if agents ran throughout but for the outage. `progress` gets fractions up to 1."""
     _check(seconds)
     present, settings = site.catalog.schedules, site.settings
-    with collector_paused(), site.store.read() as tx:
+    with site.store.read() as tx:
         if outage and not (outage[0] < min(outage[1], tx.now + seconds) and outage[1] > tx.now):
             first, last = (when(moment, settings.time_zone) for moment in outage)
             raise PeriodError(
                 f"The outage from {first} to {last} covers none of the coming period; "
                 "give its start and then its end, or a longer period."
             )
-        simulation = Simulation(
-            site.store, tx, settings, states_of(site.store, tx, [*present.values()], present)
-        )
+        states = states_of(site.store, tx, [*present.values()], present)
+        simulation = Simulation(site.store, tx, settings, states)
     invalid = [schedule for schedule in present.values() if schedule.error]
-    with collector_paused():
-        found = forecasting.make(simulation, settings, invalid, seconds, outage, progress)
+    found = forecasting.make(simulation, settings, invalid, seconds, outage, progress)
     if arriving := sum(each.on_arrival and each.enabled and not each.error for each in present.values()):
         found.notes.append(
             f"Not foreseen: the jobs of {counted(arriving, 'schedule')} that start as work items arrive."
@@ -129,6 +128,7 @@ def forecast(
     return found
 
 
+@collector_paused()
 def diff(site: Site, against: str, seconds: float) -> list[ScheduleChange]:
     """What the files as they are now change in the coming period, against a git ref or a folder."""
     _check(seconds)
@@ -148,12 +148,9 @@ def diff(site: Site, against: str, seconds: float) -> list[ScheduleChange]:
             simulations = [Simulation(site.store, tx, *side) for side in sides if has_deadline]
         with open_store(Location(scratch / "absent.db", scratch), create=False) as empty:
             paired = diffing.pairs(empty, before, after)
-    with collector_paused():
-        broken = (
-            diffing.broken_deadlines(paired, simulations[0], simulations[1], tx.now + seconds)
-            if simulations
-            else {}
-        )
+    broken = {}
+    if simulations:
+        broken = diffing.broken_deadlines(paired, simulations[0], simulations[1], tx.now + seconds)
     return diffing.changes(paired, (settings or site.settings, site.settings), tx.now, seconds, broken)
 
 

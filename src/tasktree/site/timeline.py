@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from tasktree.forecast.findings import Finding
+from tasktree.host.garbage import collector_paused
 from tasktree.site import insight
 from tasktree.site.core import Site
 from tasktree.tasks.schedule import Schedule
@@ -54,6 +55,7 @@ class Timeline(NamedTuple):
     notes: list[str]
 
 
+@collector_paused()
 def of_period(site: Site, seconds: int) -> Timeline:
     forecast = insight.forecast(site, seconds)
     now, until = forecast.start, forecast.until
@@ -83,8 +85,8 @@ def of_period(site: Site, seconds: int) -> Timeline:
         TimelineRow(
             schedule,
             counts[key],
-            [bar for kind in kinds for bar in _bars(kind, spans[key, kind], gap)],
-            _marks(deadlines[key], now, until, gap),
+            [bar for kind in kinds if (key, kind) in spans for bar in _bars(kind, spans[key, kind], gap)],
+            _marks(deadlines[key], now, until, gap) if key in deadlines else [],
         )
         for key, schedule in schedules.items()
     ]
