@@ -355,13 +355,20 @@ def test_reading_them_on_demand_finds_the_same_trouble_as_reading_all(site, worl
         rows = [row.as_json() for row in report.report(opened, None, report.Period())]
         return unread, *found, rows, retrying.of_period(opened, None, report.Period()).as_json()
 
-    for name, unread, disabled in (("5/Switched", 3, 5), ("4", 0, 7)):
-        switching.switch(world.site, name, enabled=False, who="ann")
+    def compare(unread, entries, schedules, disabled):
         with Site(site.config_file) as whole, Site(site.config_file) as opened:
             opened.read_saved_on_demand()
             found = answers(opened)
             assert found == (unread, *answers(whole)[1:])
-            assert (len(found[1]), found[2].schedules, found[2].disabled) == (2, 15, disabled)
+            assert (len(found[1]), found[2].schedules, found[2].disabled) == (entries, schedules, disabled)
+
+    switching.switch(world.site, "5/Switched", enabled=False, who="ann")
+    compare(3, 2, 15, 5)
+    ambiguous = site.schedule("Unclear", None, After="Fine")
+    compare(0, 3, 16, 5)
+    ambiguous.unlink()
+    switching.switch(world.site, "4", enabled=False, who="ann")
+    compare(0, 2, 15, 7)
 
 
 def test_diff_shows_each_way_in_which_an_edit_reaches_a_saved_schedule(site, world, tmp_path_factory):

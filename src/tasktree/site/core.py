@@ -109,6 +109,9 @@ class Site:
         if "catalog" in vars(self):
             return
         catalog = self.catalog = self.read_files()
+        present = catalog.schedules
+        # A file's `After` can mean a saved schedule only if it names no file, and such a file has an error so far.
+        steps = [key for key, each in present.items() if each.after and each.error]
         for agent in self.settings.database_agents[:1]:
             root = f"{agent.database}:{path_key(agent.schedule_root)}/"
             self.unread = {storable_key(root + row.place): row for row in self._saved_rows()}
@@ -117,20 +120,18 @@ class Site:
             groups, files = by_rule + by_fields, catalog.trees[agent.database].items_of_files()
             hidden = [storable_key(f"{agent.database}:{path_key(item.path)}") for item in files]
             self.read_unread([*hidden, *(group[0] for group in groups)])
-            firsts = ((catalog.schedules.get(group[0]), group) for group in groups)
+            firsts = ((present.get(group[0]), group) for group in groups)
             unusual = [group for first, group in firsts if first is None or _is_unusual(first) or but(first)]
             self.read_unread(key for group in unusual for key in group)
-            # A file's `After` can mean a saved schedule only if it names no file, and such a file has an error so far.
-            steps = [
-                key for key, each in catalog.schedules.items() if each.after and (each.saved or each.error)
-            ]
+            steps += (key for key, each in present.items() if each.after and each.saved)
             catalog.add_saved_upstream(self.store, steps)
-            self.unread = {key: row for key, row in self.unread.items() if key not in catalog.schedules}
+            self.unread = {key: row for key, row in self.unread.items() if key not in present}
         with self.store.read() as tx:
             turned = switches.load(tx)
-        # Whether a deadline is met depends on all schedules, and a folder's switch reaches any below it.
+        # A folder's switch reaches any schedule below it. Whether a deadline is met depends on all schedules, and so
+        # does the message about an `After` that fits none or several.
         has_folder_off = any(turned.is_off(each) for name, each in turned.targets.items() if name[0] == "/")
-        if has_folder_off or any(each.finish_by for each in catalog.schedules.values()):
+        if has_folder_off or any(each.finish_by or (each.after and each.error) for each in present.values()):
             self.read_unread(list(self.unread))
         catalog.use_functions(self._functions())
 

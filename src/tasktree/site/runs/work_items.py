@@ -99,8 +99,7 @@ def one(site: Site, item_id: int) -> WholeItem:
 
 def consumers(site: Site, item_type: str) -> list[Schedule]:
     """The schedules that take items of this type, whether or not they can run."""
-    wanted, schedules = type_key(item_type), site.catalog.schedules.values()
-    return [each for each in schedules if each.work_item_type and type_key(each.work_item_type) == wanted]
+    return list(site.listing.index.consumers.get(type_key(item_type), {}).values())
 
 
 def mend(

@@ -61,11 +61,11 @@ class Switches:
         own = self.targets.get(series or "")
         found = [own] if own else []
         for _, folder in self.folders_above(path_key):
-            if not (own and own.enabled and own.revision > folder.revision):
+            if folder != own and not (own and own.enabled and own.revision > folder.revision):
                 found.append(folder)
         if not found:
             return None
-        if len(found) == 1 and found[0].until is None:
+        if len(found) == 1 and (found[0].until is None or self.is_off(found[0])):
             return found[0]
         if off := [each for each in found if self.is_off(each)]:
             first = min(off, key=lambda each: each.off_since or each.at)
