@@ -31,6 +31,7 @@ def problems(site: Site) -> list[Problem]:
     with site.store.read() as tx:
         features, unusable_features = active_features(site.settings, switches.active_features(tx))
     with WorkerClient(setup_of(site.settings, features)) as worker:
+        worker.start()  # It starts up while the site is read.
         site.read_saved_on_demand(but=_interval_of)
         found = [
             *site.catalog.problems(clock.now()),
