@@ -146,7 +146,7 @@ def _without_messages():
 
 def _become_a_server(listeners):
     """Returns in each of the servers, with its kind and its socket."""
-    _wait_for_request(*listeners)  # A run that starts no command does not pay for the imports.
+    _wait_for(*listeners)  # A run that starts no command does not pay for the imports.
     for kind in KINDS:
         _import_for(kind)
         own = listeners.pop(0)
@@ -158,36 +158,41 @@ def _become_a_server(listeners):
     return kind, own
 
 
-def _wait_for_request(*listeners):
-    """Exits when standard input is closed, which is when the tests have ended."""
-    if 0 in select.select([0, *listeners], [], [])[0]:
+def _wait_for(*files):
+    """Those that can be read. Exits when standard input is closed, which is when the tests have ended."""
+    if 0 in (ready := select.select([0, *files], [], [])[0]):
         os._exit(0)
+    return ready
 
 
 def _serve(listener):
     """Returns only in a new process, with the connection that asked for it."""
     connections = {}
-
-    def report_exits(*_):
-        with contextlib.suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if connection := connections.pop(ended[0], None):
-                    with connection, contextlib.suppress(ConnectionError):
-                        connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(ended[1]))
-
-    signal.signal(signal.SIGCHLD, report_exits)
+    child_ended, signal_end = socket.socketpair()
+    signal_end.setblocking(False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(signal_end.fileno())
     while True:
-        _wait_for_request(listener)
+        if child_ended in _wait_for(listener, child_ended):
+            child_ended.recv(4096)
+            _report_exits(connections)
+            continue
         connection = listener.accept()[0]
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         if (pid := os.fork()) == 0:
+            signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-            for each in listener, *connections.values():
+            for each in listener, child_ended, signal_end, *connections.values():
                 each.close()
             return connection
         connections[pid] = connection
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+
+
+def _report_exits(connections):
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if connection := connections.pop(ended[0], None):
+                with connection, contextlib.suppress(ConnectionError):
+                    connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(ended[1]))
 
 
 def _take_request(connection, *, own_session):
