@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import logging
+import threading
 from collections.abc import Callable, Sequence
 
 from tasktree.dispatch.claims.sources import JobSource, StoreSource
 from tasktree.dispatch.leases.lease_guard import LeaseGuard
 from tasktree.farm.leases import FailureDetector, Heartbeat
 from tasktree.farm.listener import Listener
-from tasktree.farm.repair import QueueRepair
+from tasktree.farm.repair import keep_repairing
 from tasktree.farm.source import DeliverySource
 from tasktree.scheduling.endings import recovery
 from tasktree.settings import Settings
@@ -46,12 +48,19 @@ class FarmEngine:
         self._deliveries = DeliverySource(wake)
         self.source: JobSource = self._deliveries if self.listens else StoreSource(near)
         hearers = {CHANGED: on_store_change, NEW: on_new, READY: self._deliveries.hear_from_thread}
-        self._listener = Listener(store, hearers) if self.listens else None
-        self._repair = QueueRepair(settings, me) if self.listens else None
+        self._listener = Listener(store, hearers)
+        self._closing = threading.Event()
+        self._start("heartbeat", self._heartbeat.run)
+        if self.listens:
+            self._start("listener", self._listener.run)
+            self._start("repair", functools.partial(keep_repairing, settings, me))
+
+    def _start(self, name: str, run: Callable[[threading.Event], None]) -> None:
+        threading.Thread(target=run, args=[self._closing], name=f"tasktree-{name}", daemon=True).start()
 
     @property
     def healthy(self) -> bool:
-        return not (self._listener and self._listener.trouble)
+        return not self._listener.trouble
 
     def beat(self, tx: Transaction, me: AgentRecord, settings: Settings) -> None:
         present = agents.unstopped(tx)
@@ -95,6 +104,5 @@ class FarmEngine:
         return self._terms
 
     def close(self) -> None:
-        for part in (self._listener, self._repair, self._heartbeat, self.guard):
-            if part:
-                part.close()
+        self._closing.set()
+        self.guard.close()

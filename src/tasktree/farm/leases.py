@@ -33,8 +33,6 @@ class Heartbeat:
         self._me = me
         self._guard = guard
         self._loop_turned = clock.monotonic()
-        self._closing = threading.Event()
-        threading.Thread(target=self._run, name="tasktree-heartbeat", daemon=True).start()
 
     def keep_up(self, tx: Transaction, me: AgentRecord, recorded: AgentRecord | None) -> None:
         """For the agent's loop. It writes the agent's record only if that is outdated, since writing locks the row."""
@@ -44,12 +42,9 @@ class Heartbeat:
             agents.beat(tx, me)
             tx.afterwards.append(lambda: self._guard.renew(tx.began + me.lease * _GUARDED_FOR))
 
-    def close(self) -> None:
-        self._closing.set()
-
-    def _run(self) -> None:
+    def run(self, closing: threading.Event) -> None:
         store = None
-        while not self._closing.wait(self._me.heartbeat):
+        while not closing.wait(self._me.heartbeat):
             if clock.monotonic() - self._loop_turned > self._me.lease:
                 continue  # The loop hangs or cannot use the store, so others should take over.
             with contextlib.suppress(StoreError):  # The loop reports an outage.

@@ -25,49 +25,39 @@ _SHARE_OF_TIME = 0.02
 log = logging.getLogger("tasktree")
 
 
-class QueueRepair:
-    def __init__(self, settings: Settings, me: AgentRecord) -> None:
-        self._settings = settings
-        self._me = me
-        self._has_warned = False
-        self._closing = threading.Event()
-        threading.Thread(target=self._run, name="tasktree-repair", daemon=True).start()
-
-    def close(self) -> None:
-        self._closing.set()
-
-    def _run(self) -> None:
-        store, pause = None, self._me.heartbeat / 3
-        while not self._closing.wait(pause):
+def keep_repairing(settings: Settings, me: AgentRecord, closing: threading.Event) -> None:
+    store, pause, has_warned = None, me.heartbeat / 3, False
+    while not closing.wait(pause):
+        began = clock.monotonic()
+        with contextlib.suppress(StoreError):  # The loop reports an outage.
+            store = store or store_of(settings, follow=False)
             began = clock.monotonic()
-            with contextlib.suppress(StoreError):  # The loop reports an outage.
-                store = store or store_of(self._settings, follow=False)
-                began = clock.monotonic()
-                with contextlib.closing(store):
-                    self._repair(store)
-            in_proportion = (clock.monotonic() - began) / _SHARE_OF_TIME
-            pause = min(max(self._me.lease / 4, in_proportion), 3 * self._me.lease)
+            with contextlib.closing(store):
+                if _repair(store, me) and not has_warned:
+                    has_warned = True
+                    log.warning(
+                        "Another program's Procrastinate worker takes this site's deliveries, which delays its jobs. "
+                        "Start that worker with --queues, or give the site a schema of its own."
+                    )
+        pause = min(max(me.lease / 4, (clock.monotonic() - began) / _SHARE_OF_TIME), 3 * me.lease)
 
-    def _repair(self, store: Store) -> None:
-        with store.read() as tx:
-            lasting = (each.id for each in agents.responsive(store, tx) if each.role != AgentRole.SINGLE)
-            # One agent is enough. Should two do it at once, a doubled delivery does no harm.
-            if next(lasting, self._me.id) != self._me.id:
-                return
-            lost, useless = deliveries.survey(tx)
-            lines = offers.first_waiting_jobs(tx)
-        for jobs in batches(lost):
-            with store.write_unlocked() as tx:
-                tx.ready += jobs
-        for places in batches(lines):
-            with store.write_unlocked() as tx:
-                offers.reconsider(tx, places)
-        if not self._has_warned and any(each.status == Status.FAILED.value for each in useless):
-            self._has_warned = True
-            log.warning(
-                "Another program's Procrastinate worker takes this site's deliveries, which delays its jobs. "
-                "Start that worker with --queues, or give the site a schema of its own."
-            )
-        for some in batches(useless, 50):
-            with store.write_unlocked() as tx:
-                deliveries.drop(tx, some)
+
+def _repair(store: Store, me: AgentRecord) -> bool:
+    """Returns whether another program had taken any of the deliveries."""
+    with store.read() as tx:
+        lasting = (each.id for each in agents.responsive(store, tx) if each.role != AgentRole.SINGLE)
+        # One agent is enough. Should two do it at once, a doubled delivery does no harm.
+        if next(lasting, me.id) != me.id:
+            return False
+        lost, useless = deliveries.survey(tx)
+        lines = offers.first_waiting_jobs(tx)
+    for jobs in batches(lost):
+        with store.write_unlocked() as tx:
+            tx.ready += jobs
+    for places in batches(lines):
+        with store.write_unlocked() as tx:
+            offers.reconsider(tx, places)
+    for some in batches(useless, 50):
+        with store.write_unlocked() as tx:
+            deliveries.drop(tx, some)
+    return any(each.status == Status.FAILED.value for each in useless)

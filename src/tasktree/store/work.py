@@ -86,7 +86,7 @@ _DUE_BY_THEN = OF_TYPE, IS_DELAYED, items.c.deliver_at <= bindparam("until")
 DELAYED_AND_DUE = _IDS.where(*_DUE_BY_THEN).order_by(items.c.deliver_at, items.c.id)
 _WAITING = quoted(ItemState.WAITING)
 _FIRST = {
-    # A range has the effect of the list in `oldest_first`, and SQLite adds an item a tenth sooner with it.
+    # A range forces the index `work_by_turn`, as the list in `oldest_first` does, and is a tenth quicker on SQLite.
     ItemState.WAITING: _IDS.where(OF_TYPE, items.c.state.between(_WAITING, _WAITING)).order_by(
         items.c.state, items.c.id
     ),

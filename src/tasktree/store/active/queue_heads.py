@@ -77,7 +77,7 @@ def _ids(tx: Transaction, series: Iterable[str] | None) -> list[int]:
 def of(tx: Transaction, series: Iterable[str] | None) -> list[JobRecord]:
     """The first job of each slot and stage of these series, the furthest along first.
 
-    If `series` is None, it returns those of every schedule. The result may then also hold a single one-off job.
+    If `series` is None, it returns those of every schedule, and perhaps the one-off job at which the search stopped.
     """
     found = by_ids(tx, _ids(tx, series))
     return sorted(found, key=lambda job: (-(job.stage or 0), -job.priority, job.ready_at, job.id))

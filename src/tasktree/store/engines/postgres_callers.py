@@ -113,7 +113,7 @@ class CallerConnections:
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[ImpatientConnection]:
-        # Borrow a connection. After a fork none is reused, since they all belong to the parent.
+        """Borrow a connection. After a fork none is reused, since they all belong to the parent."""
         if self._process != os.getpid():
             self._start_afresh()
         places = self._places

@@ -52,19 +52,19 @@ def scheduled(
     for job in queue.scheduled_in(tx, moments):
         active[job.series].append(job)
     found: dict[str, list[JobRecord]] = {}
-    open_ones, most = list(moments), _FIRST_LOOK
-    while open_ones:
-        finished: dict[str, list[JobRecord]] = {series: [] for series in open_ones}
-        for job in _last_records(tx, open_ones, most):
+    unsettled, most = list(moments), _FIRST_LOOK
+    while unsettled:
+        finished: dict[str, list[JobRecord]] = {series: [] for series in unsettled}
+        for job in _last_records(tx, unsettled, most):
             finished[job.series].append(job)
-        open_ones = []
+        unsettled = []
         for series, latest in finished.items():
             found[series] = [job for job in active[series] + latest if job.source == Source.SCHEDULE]
             if len(latest) == most:
                 known_from = min(latest, key=lambda job: job.ordinal or 0).ended or -math.inf
                 known = [job for job in found[series] if known_from < (job.due or 0) <= moments[series]]
                 if known_from >= moments[series]:
-                    open_ones.append(series)
+                    unsettled.append(series)
                 elif series in looking_back and not any(map(counts, known)):
                     earlier = _back_to_one_that_counts(tx, series, moments[series], counts)
                     found[series] = list({job.id: job for job in found[series] + earlier}.values())

@@ -159,21 +159,15 @@ def every(tx: Transaction, since: float = 0) -> list[AgentRecord]:
 
 def responsive(store: Store, tx: Transaction) -> list[AgentRecord]:
     """The agents that are alive and have sent a heartbeat lately."""
-    return [
-        agent
-        for agent in unstopped(tx)
-        if tx.now - agent.seen < agent.quiet_after and is_alive(store, agent) is not False
-    ]
+    heard = (agent for agent in unstopped(tx) if tx.now - agent.seen < agent.quiet_after)
+    return [agent for agent in heard if is_alive(store, agent) is not False]
 
 
 def serving(store: Store, tx: Transaction) -> list[AgentRecord]:
     """The agents that take jobs now."""
     drained = drains.drained(tx)
-    return [
-        agent
-        for agent in responsive(store, tx)
-        if agent.role != AgentRole.SINGLE and agent.server.casefold() not in drained
-    ]
+    lasting = (agent for agent in responsive(store, tx) if agent.role != AgentRole.SINGLE)
+    return [agent for agent in lasting if agent.server.casefold() not in drained]
 
 
 def tags_by_server(some: Iterable[AgentRecord]) -> dict[str, tuple[str, ...]]:
