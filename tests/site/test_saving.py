@@ -371,6 +371,17 @@ def test_reading_them_on_demand_finds_the_same_trouble_as_reading_all(site, worl
     compare(0, 2, 15, 7)
 
 
+def test_validate_warns_of_an_interval_that_is_shorter_than_the_job(site, world):
+    for name in ("First", "Slow"):
+        world.saved.save(name, command="Record", schedule="1m")
+    world.seconds["Slow"] = 90
+    world.start()
+    world.run_to(SEVEN + 100)
+    with Site(site.config_file) as opened:
+        (problem,) = validation.problems(opened)
+    assert "the interval of 1 minute is shorter than the 90.0 s" in problem.message
+
+
 def test_diff_shows_each_way_in_which_an_edit_reaches_a_saved_schedule(site, world, tmp_path_factory):
     site.schedule("First", "daily at 08:00")
     world.saved.save("Tenants/1/Digest", command="Record", after="First")

@@ -168,9 +168,11 @@ def _add_saved_that_may_differ(site: Site, catalogs: Sequence[Catalog]) -> None:
         and not any(saved.may_have(row, "Finish by") for row in rows)
     ):
         names = {fold(each.name) for each in files}
+        has_steps = any(saved.may_have(row, "After") for row in rows)
         for catalog in catalogs:
             catalog.update_saved([row for row in rows if row.place.rpartition("/")[2] in names])
-            catalog.add_saved_chains(site.store)
+            if has_steps or any(each.after and each.error for each in catalog.schedules.values()):
+                catalog.add_saved_chains(site.store)
         rows = list((catalogs[0].saved | catalogs[1].saved).values())
     for catalog in catalogs:
         catalog.update_saved(rows, whole=True)
