@@ -133,7 +133,7 @@ class AgingSite(world.World):
                 while not files._requests.empty():
                     files._requests.get()()
                 super().settle()
-            files._last_runs.write_some(files._reader.catalog.schedules, self.site.settings.language)
+            files.last_runs.write_some(files._reader.catalog)
 
     @contextlib.contextmanager
     def _measured(self, activity):

@@ -9,6 +9,7 @@ import math
 import signal
 from collections.abc import Callable
 
+from tasktree import recurrence
 from tasktree.agent.housekeeping import Housekeeping
 from tasktree.agent.lifetimes import Lifetime, Service
 from tasktree.agent.membership import Membership
@@ -205,6 +206,7 @@ class Agent:
         """
         if self._store_work.is_ready and self.planning.next_work()[0] > clock.monotonic():
             if self._readings > 1:
+                recurrence.clear_caches()
                 garbage.collect_and_freeze()
             else:
                 gc.freeze()

@@ -9,7 +9,7 @@ from tasktree.recurrence.durations import parse_duration
 from tasktree.recurrence.holidays import Holidays, parse_holidays
 from tasktree.recurrence.model import Exclusion, Recurrence
 from tasktree.recurrence.moments import format_moment, parse_moment
-from tasktree.recurrence.parsing import join_rules, parse
+from tasktree.recurrence.parsing import clear_caches, join_rules, parse
 from tasktree.recurrence.text import RecurrenceError
 from tasktree.recurrence.typed_moments import read_moment
 from tasktree.recurrence.zone_database import load_zone, machine_zone, parse_zone, zone_rules_changed

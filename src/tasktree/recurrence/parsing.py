@@ -18,6 +18,7 @@ from tasktree.recurrence.durations import dotnet_days, parse_duration, read_dura
 from tasktree.recurrence.model import Recurrence
 from tasktree.recurrence.moments import has_seven_digits, parse_stamp, parse_time, time_words
 from tasktree.recurrence.phrases import DAYS_PATTERN, is_phrase, parse_phrase, split_days
+from tasktree.recurrence.series import next_in_calendar
 from tasktree.recurrence.text import RecurrenceError, clean
 from tasktree.recurrence.weekdays import EVERY_DAY, days_words, parse_days
 from tasktree.recurrence.zones import DAY, LAST_MOMENT
@@ -44,6 +45,12 @@ def parse(
 def join_rules(rules: Iterable[str]) -> str:
     """A list of clock rules as the one string that `parse` reads."""
     return "; ".join(rules)
+
+
+def clear_caches() -> None:
+    """Empty the large caches, which otherwise fill with the rules and times of schedules that are long gone."""
+    for cached in (_parse, _rule_and_days, next_in_calendar):
+        cached.cache_clear()
 
 
 @lru_cache(maxsize=16_384)  # Schedules with the same string share one Recurrence.

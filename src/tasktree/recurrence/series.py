@@ -95,7 +95,7 @@ def next_occurrence(series: Series, position: Position) -> tuple[TimeBatch, Posi
     """The next occurrence alone, and the position after it."""
     step = series.interval
     if not (step and step % DAY and series.days == EVERY_DAY):
-        return _next_in_calendar(series, position)
+        return next_in_calendar(series, position)
     moment = position.moment + (1 if position.fresh else step)  # Elapsed time needs no calendar.
     if series.start is not None and moment < series.start:
         moment = series.start
@@ -106,7 +106,7 @@ def next_occurrence(series: Series, position: Position) -> tuple[TimeBatch, Posi
 
 # Cached, because each plan looks up the occurrence that the next plan needs, and many schedules share a rule.
 @lru_cache(maxsize=16_384)
-def _next_in_calendar(series: Series, position: Position) -> tuple[TimeBatch, Position] | None:
+def next_in_calendar(series: Series, position: Position) -> tuple[TimeBatch, Position] | None:
     batch = next(occurrences(series, position, by_day=True), None)
     if batch is None:
         return None
