@@ -8,7 +8,7 @@ import pytest
 
 from tasktree.content.tree import Tree
 from tasktree.dispatch.claims.sources import RecentEnds
-from tasktree.recurrence import Recurrence
+from tasktree.recurrence import parsing
 from tasktree.scheduling.planning.agenda import Agenda
 from tasktree.store.database import Store
 from tasktree.store.maintenance import pruning
@@ -30,10 +30,10 @@ def held_by(owner):
     return entries
 
 
-def live(kind):
-    """How many objects of this class there are, with those that are garbage and have not been freed."""
+def live_trees():
+    """With those that are garbage and have not been freed."""
     gc.unfreeze()
-    return sum(type(each) is kind for each in gc.get_objects())
+    return sum(type(each) is Tree for each in gc.get_objects())
 
 
 @pytest.mark.slow
@@ -45,11 +45,10 @@ def test_an_agent_holds_and_does_no_more_as_its_site_ages(monkeypatch, tmp_path,
     request.addfinalizer(pruning._old_jobs.cache_clear)
     with contextlib.closing(AgingSite(monkeypatch, tmp_path, history_days=0.5)) as site:
         site.live(days=2, deploys=2)
-        young = site.live(days=2, deploys=2)
-        held, trees, rules = held_by(site.agent), live(Tree), live(Recurrence)
+        young, held, trees = site.live(days=2, deploys=2), held_by(site.agent), live_trees()
         old = site.live(days=2, deploys=2)
-        assert live(Tree) <= trees
-        assert live(Recurrence) <= rules + 5
+        assert live_trees() <= trees
+        assert parsing._parse.cache_info().currsize < 10  # Only rules that came after the last deploy.
         assert held_by(site.agent) <= held + 10
     assert old.occurrences >= 0.9 * young.occurrences > 50
     assert old.statements <= 1.2 * young.statements
