@@ -73,10 +73,8 @@ class Outbox:
             pending.watch()
         while self._taken and len(self._pending) < _AT_ONCE[self._kind]:
             entry = self._taken.popleft()
-            pending = PendingRequest(
-                self._pool, *self._request(entry), functools.partial(self._finish, entry)
-            )
-            self._pending[entry.id] = pending
+            finish = functools.partial(self._finish, entry)
+            pending = self._pending[entry.id] = PendingRequest(self._pool, *self._request(entry), finish)
             pending.start()
         return min((pending.deadline for pending in self._pending.values()), default=math.inf)
 

@@ -126,10 +126,8 @@ class Arguments(NamedTuple):
 
 
 def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
-    if (
-        getattr(function, "__module__", None) == "django.core.management"
-        and getattr(function, "__name__", None) == "call_command"
-    ):
+    name = getattr(function, "__module__", None), getattr(function, "__name__", None)
+    if name == ("django.core.management", "call_command"):
         # A management command parses its words itself, so they must reach it as they were typed.
         return [
             Parameter("command_name", Parameter.POSITIONAL_OR_KEYWORD, annotation=str),

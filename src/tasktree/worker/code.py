@@ -6,6 +6,7 @@ imported needs no file events, and costs nothing for the rest of a large `code` 
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from collections.abc import Sequence
@@ -20,22 +21,22 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 class SiteCode:
     def __init__(self, folders: Sequence[str]) -> None:
-        self._names: dict[str, None] = {}
-        """The names of the site's modules, in the order in which their imports began."""
         self._folders = list(folders)
         self._links: dict[str, tuple[int, int] | None] = {}
         """The paths that lead through a link, each with the folder that it led to."""
         self._stamps: dict[str, _Stamp] = {}
         self._of_template: dict[str, _Stamp] = {}
+        self._modules_of_template: list[ModuleType] = []
+        self._last_of_template = ""
+        """The name of the last module that the template imported."""
         self._check_after = 0.0
 
     def install(self) -> None:
-        stamps, names = self._stamps, self._names
+        stamps = self._stamps
 
         class Loader(machinery.SourceFileLoader):
             def get_data(self, path: str) -> bytes:
                 stamp = stamps.setdefault(self.path, _stamp(self.path))
-                names[self.name] = None
                 # Python trusts its cache if size and second agree, which two quick saves can satisfy.
                 if path.endswith(".pyc") and stamp and os.stat(path).st_mtime_ns <= stamp[3]:
                     raise FileNotFoundError(path)
@@ -78,15 +79,19 @@ class SiteCode:
         """Count a module as the site's, though it may lie outside the `code` folders."""
         if module and (file := getattr(module, "__file__", None)):
             self._stamps.setdefault(file, _stamp(file))
-            self._names[module.__name__] = None
 
     def modules(self) -> list[ModuleType]:
-        """The site's modules that have been imported."""
-        return [each for each in map(sys.modules.get, list(self._names)) if type(each) is ModuleType]
+        """The site's modules, newest first. Looking at all of the template's would copy much of its memory."""
+        names = list(itertools.takewhile(self._last_of_template.__ne__, reversed(sys.modules)))
+        later = [each for each in map(sys.modules.get, names) if type(each) is ModuleType]
+        return [
+            each for each in later if self.is_own(vars(each).get("__file__", ""))
+        ] + self._modules_of_template
 
     def note_template(self) -> None:
         """Remember the files imported so far, which every worker forked from this process inherits."""
         self._of_template = dict(self._stamps)
+        self._modules_of_template, self._last_of_template = self.modules(), next(reversed(sys.modules))
 
     def template_has_changed(self) -> bool:
         return self._differs_from(self._of_template)

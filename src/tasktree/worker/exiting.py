@@ -41,7 +41,8 @@ def site_has_handlers() -> bool:
 
 def finish_program() -> None:
     """Wait for the threads, and run the `atexit` handlers. `multiprocessing` ends its processes by the same calls."""
-    threading._shutdown()  # type: ignore[attr-defined]
+    with contextlib.suppress(BaseException):  # Python, too, goes on if the wait is interrupted.
+        threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
 
 
@@ -49,7 +50,7 @@ def leave(site_modules: Sequence[ModuleType], files: OpenFiles) -> NoReturn:
     """Close the archives, temporary files and the like that the site's modules hold, newest first, and exit."""
     # A daemon thread may fail on a global that is gone, and should print nothing.
     threading.excepthook = lambda _: None
-    for module in site_modules[::-1]:
+    for module in site_modules:
         for name in list(variables := vars(module))[::-1]:
             is_code = callable(variables.get(name)) or type(variables.get(name)) is ModuleType
             if not (is_code or name.startswith("__")):

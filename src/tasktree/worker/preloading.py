@@ -209,12 +209,8 @@ def _further_thread() -> str | None:
 
 
 def _native_threads() -> list[str]:
-    own = threading.get_native_id()
-    return [
-        name
-        for each, name in system.names_of_threads().items()
-        if each != own and name not in _UNNEEDED_THREADS
-    ]
+    own, names = threading.get_native_id(), system.names_of_threads()
+    return [name for each, name in names.items() if each != own and name not in _UNNEEDED_THREADS]
 
 
 def _unshareable(descriptors: set[tuple[int, int]]) -> str | None:

@@ -66,8 +66,6 @@ def _send(workplace: Workplace, request: protocol.SendMessage) -> Done:
     try:
         send(request.channel, *parts, workplace.settings, message_id=message.get("id"))
     except Exception as error:
-        return Done(
-            protocol.sendable(str(error)) or type(error).__name__,
-            is_permanent=isinstance(error, RefusedError),
-        )
+        text = protocol.sendable(str(error)) or type(error).__name__
+        return Done(text, is_permanent=isinstance(error, RefusedError))
     return Done()

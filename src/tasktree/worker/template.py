@@ -171,10 +171,7 @@ class Template:
 
 @contextlib.contextmanager
 def _readable_when_a_child_ends() -> Iterator[int]:
-    """A descriptor that becomes readable when a child ends.
-
-    Only a new worker leaves the block, and gets signals back.
-    """
+    """Gives a descriptor to wait on. Only a new worker leaves the block, and gets its signals back."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     handler = signal.signal(signal.SIGCHLD, lambda *_: None)

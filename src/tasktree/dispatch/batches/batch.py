@@ -168,16 +168,8 @@ class Batch:
             worker.allow_jobs(len(self.pending))
         jobs = PendingJob(self.current.claim, self.current.mark), *self.pending
         orders = [
-            JobOrder(
-                claim.job,
-                claim.spec,
-                claim.properties,
-                claim.overrides,
-                mark,
-                claim.after,
-                claim.last_success,
-            )
-            for claim, mark in jobs
+            JobOrder(job, spec, properties, overrides, mark, after, last_success)
+            for (job, spec, properties, overrides, _, after, last_success), mark in jobs
         ]
         worker.send(protocol.RunJobs(orders))
         self._is_sent = True

@@ -167,12 +167,8 @@ class Claiming:
         for first in firsts:
             for claim in self._not_expired(claims.behind(self._tx, first, ahead[first.sync] // len(firsts))):
                 job = claim.job
-                if (
-                    job.source != Source.API
-                    or not _may_be_held(job)
-                    or job.sync != first.sync
-                    or not server.serves(job)
-                ):
+                is_alike = job.source == Source.API and job.sync == first.sync
+                if not (is_alike and _may_be_held(job) and server.serves(job)):
                     break
                 self._take(claim, Stage.CLAIMED)
 
@@ -200,7 +196,7 @@ def _may_be_held(job: JobRecord) -> bool:
 
 
 def _with_upstream_jobs(tx: Transaction, taken: list[Claim]) -> list[Claim]:
-    """Adding to a step's claim the jobs that it ran after, for `schedule.after`. Workers cannot read the store."""
+    """Add to a step's claim the jobs that it ran after, for `schedule.after`. Workers cannot read the store."""
     steps = {claim.job.id: claim.job for claim in taken if policy.load(claim.job.policy).step}
     if not steps:
         return taken

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
@@ -59,16 +59,13 @@ class RecentEnds:
     """The times at which this agent's latest jobs ended."""
 
     def __init__(self) -> None:
-        self._moments: list[float] = []
+        self._moments: deque[float] = deque(maxlen=_MOST_AHEAD)
 
     def note(self) -> None:
         self._moments.append(clock.monotonic())
-        if len(self._moments) > 2 * _MOST_AHEAD:
-            del self._moments[:_MOST_AHEAD]
 
     def within(self, seconds: float) -> int:
-        count = len(self._moments) - bisect.bisect(self._moments, clock.monotonic() - seconds)
-        return min(count, _MOST_AHEAD)
+        return len(self._moments) - bisect.bisect(self._moments, clock.monotonic() - seconds)
 
 
 def expected_ends(ended: int, room: Room) -> int:

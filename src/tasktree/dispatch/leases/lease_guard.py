@@ -71,11 +71,7 @@ class LeaseGuard:
     def _tell(self) -> None:
         line = " ".join(map(repr, (self._deadline, *self._workers))).encode() + b"\n"
         with contextlib.suppress(BrokenPipeError, BlockingIOError):
-            if (
-                self._process
-                and self._process.stdin
-                and os.write(self._process.stdin.fileno(), line) == len(line)
-            ):
+            if (pipe := self._process and self._process.stdin) and os.write(pipe.fileno(), line) == len(line):
                 return
         self.close()
         self._process = subprocess.Popen(

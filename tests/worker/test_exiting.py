@@ -1,0 +1,30 @@
+"""A worker skips most of Python's own shutdown, which a job must not be able to tell."""
+
+import gzip
+
+
+def test_what_a_failed_job_leaves_is_written_out_and_closed(site):
+    site.write("helper.py", "WORD = 'released'")
+    site.write("site-packages/library.py", "import gzip\nwrite = gzip.open('rows.gz', 'wb').write")
+    site.code("""
+        import ctypes, helper
+        class Lock:
+            def __del__(self): print(helper.WORD)
+        def FromC():
+            global lock
+            lock = Lock()
+            libc = ctypes.CDLL(None)
+            libc.fdopen.restype = ctypes.c_void_p
+            libc.fputs(b"buffered in C", ctypes.c_void_p(libc.fdopen(1, b"w")))
+            raise OSError
+        def InLibrary():
+            sys.path.append("site-packages")
+            import library
+            library.write(b"row")
+            raise OSError
+    """)
+    site.task("FromC")
+    site.task("InLibrary")
+    site.once(code=1)
+    assert site.cli("logs", "FromC").stdout.rstrip().endswith("OSError\nreleased\nbuffered in C")
+    assert gzip.decompress((site.folder / "rows.gz").read_bytes()) == b"row"
