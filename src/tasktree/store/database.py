@@ -357,10 +357,8 @@ def _before_fork() -> None:
 
 
 def _after_fork() -> None:
-    if not hasattr(
-        _forking, "stores"
-    ):  # This module was imported while the fork waited, so nothing was locked.
-        return
+    if not hasattr(_forking, "stores"):
+        return  # This module was imported while the fork waited, so nothing was locked.
     _registering.release()
     for store in _forking.stores:
         store._lock.release()

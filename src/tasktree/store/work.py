@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVarTuple
 from sqlalchemy import BindParameter, ColumnElement, Select, Text, bindparam, case, func, select
 
 from tasktree.host import clock
-from tasktree.store.database import Now, Sender, Store, Transaction
+from tasktree.store.database import Now, Sender, Store, Transaction, batches
 from tasktree.store.sql.prepared import (
     MOST,
     BoundStatement,
@@ -94,8 +94,7 @@ _FIRST = {
 }
 _NEW = {name: bindparam(f"new_{name}", type_=items.c[name].type) for name in _ADDED}
 _WAITS = items.c.state.not_in([quoted(ItemState.TAKEN), quoted(ItemState.SET_ASIDE)])
-_WAITS_WITH_KEY = OF_TYPE, items.c.key.is_not(None), _WAITS
-_KEY_WAITS = _IDS.where(*_WAITS_WITH_KEY, items.c.key == _NEW["key"]).exists()
+_KEY_WAITS = _IDS.where(OF_TYPE, items.c.key.is_not(None), items.c.key == _NEW["key"], _WAITS).exists()
 
 
 @functools.cache
@@ -111,7 +110,8 @@ def _insert_one(state: ItemState, *, has_key: bool) -> Prepared:
     )
 
 
-_WAITING_KEYS = Lookup(select(items.c.key).where(*_WAITS_WITH_KEY), items.c.key, "of_type")
+# As a `Lookup` on PostgreSQL, or with `key IS NOT NULL` on SQLite, this may read every item of the type.
+_KEYS = select(items.c.key, _WAITS).where(OF_TYPE, items.c.key.in_(bindparam("keys", expanding=True)))
 _DUE = [
     *(oldest_first(_IDS, state).where(items.c.id <= bindparam("up_to")) for state in _READY),
     DELAYED_AND_DUE,
@@ -148,7 +148,8 @@ def add_in_transaction(send: Sender, item_type: str, item: NewWorkItem) -> int:
 def add(tx: Transaction, item_type: str, new: Sequence[NewWorkItem]) -> list[int]:
     """Queue items and return their ids, leaving out any whose key already waits."""
     given = {item.key for item in new if item.key is not None}
-    waiting = {key for (key,) in _WAITING_KEYS.fetch(tx, given, item_type)}
+    found = (tx.connection.execute(_KEYS, {"of_type": item_type, "keys": some}) for some in batches(given))
+    waiting = {key for rows in found for key, waits in rows if waits}
     wanted = []
     for item in new:
         key = item.key and storable(item.key)
