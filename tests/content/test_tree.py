@@ -1,8 +1,11 @@
+import functools
 import json
 import os
 import shutil
+import sys
 import tempfile
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -27,6 +30,16 @@ def test_files_and_folders_are_items_in_order(tmp_path):
     assert paths(tree.walk()) == ["", "/A", "/A/z", "/A/b", "/A/Café 1.2", "/E"]
     assert tree.get("/a/CAFE\u0301 1.2").parent is tree.get("/sitecore/A")
     assert tree.root.parent is tree.get("") is tree.get("/nothing") is None
+
+
+def test_threads_may_be_the_first_to_ask_for_relatives_together(tmp_path, request):
+    request.addfinalizer(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
+    names = [f"F{number // 100}/I{number}.yaml" for number in range(800)]
+    tree = tree_of(tmp_path, dict.fromkeys([*names, *(f"F{number}.yaml" for number in range(8))], ""))
+    folders = [tree.get(f"/F{number}") for number in range(8)]
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda folder: len(folder.children), folders)) == [100] * 8
 
 
 def test_other_files_disturb_nothing(tmp_path):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 from sqlalchemy import select, text
 
-from tasktree import Priority, ScheduleError, ScheduleManager, testing
+from tasktree import Priority, ScheduleError, ScheduleManager, StoreError, testing
 from tasktree.scheduling.site_store import store_of
 from tasktree.settings import load_settings
 from tasktree.site import Site, insight
@@ -369,6 +369,18 @@ def test_reading_them_on_demand_finds_the_same_trouble_as_reading_all(site, worl
     ambiguous.unlink()
     switching.switch(world.site, "4", enabled=False, who="ann")
     compare(0, 2, 15, 7)
+
+
+def test_a_store_that_fails_during_reading_on_demand_leaves_no_schedule_out(site, world, monkeypatch):
+    def fail(*_):
+        raise StoreError("away")
+
+    world.saved.save("Digest", **DAILY)
+    with Site(site.config_file) as opened:
+        with monkeypatch.context() as patch, pytest.raises(StoreError):
+            patch.setattr(saved_schedules, "changes", fail)
+            opened.read_saved_on_demand()
+        assert opened.catalog.find("Digest").saved
 
 
 def test_validate_warns_of_an_interval_that_is_shorter_than_the_job(site, world):

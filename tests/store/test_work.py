@@ -77,12 +77,13 @@ def test_items_that_are_due_later_add_nothing_to_the_steps_of_a_query(store, job
             assert work.any_waiting(tx, "t") and work.count_due(tx, "t") == 1
             work_taking.settle(tx, jobs[0], take(tx, jobs[0]), [], keep=())
             assert not work.any_waiting(tx, "t")
+            work.add(tx, "t", [item(f"key {len(counted)}-{number}", deliver_at=5e9) for number in range(40)])
             driver.set_progress_handler(None, 1)
         return len(counted)
 
     few = steps()
     with store.write() as tx:
-        work.add(tx, "t", [item(deliver_at=4e9)] * 2000)
+        work.add(tx, "t", [item(str(number), deliver_at=4e9) for number in range(2000)])
     assert steps() < 1.5 * few
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -37,6 +38,7 @@ class Index:
         self._id_of: dict[str, str] = {}  # As it was when the item was put: `Item.update` may change it.
         # Most programs never ask for an item's relatives, so new paths wait here until `_all_folders` is called.
         self._unlinked: dict[str, str] = {}
+        self._linking = threading.Lock()  # A job's threads may ask for relatives at the same time.
         self._folders = {ROOT: _Folder(ROOT)}
         self._empty_folders: dict[str, str] = {}  # The key of each.
         self._touched_files: set[str] = set()
@@ -169,16 +171,21 @@ class Index:
 
     def _all_folders(self) -> dict[str, _Folder]:
         """The folders by key, once every new path has been entered in those above it."""
-        for key, path in self._unlinked.items():
-            while key != ROOT:
-                above, path = _above(key), _above(path)
-                if known := self._folders.get(above):
-                    known.children.add(key)
-                    break
-                self._folders[above] = _Folder(path, {key})
-                key = above
-        self._unlinked.clear()
+        if self._unlinked:
+            with self._linking:
+                for key, path in self._unlinked.items():
+                    self._link(key, path)
+                self._unlinked.clear()
         return self._folders
+
+    def _link(self, key: str, path: str) -> None:
+        while key != ROOT:
+            above, path = _above(key), _above(path)
+            if known := self._folders.get(above):
+                known.children.add(key)
+                return
+            self._folders[above] = _Folder(path, {key})
+            key = above
 
     def _prune(self, key: str) -> None:
         """Forget a path at which nothing is left, and the folders that only it needed."""

@@ -13,7 +13,7 @@ from tasktree.content.names import path_key
 from tasktree.scheduling.site_store import store_of
 from tasktree.settings import Settings, load_settings
 from tasktree.store import saved_schedules, schedules
-from tasktree.store.database import Store, Transaction
+from tasktree.store.database import Store, StoreError, Transaction
 from tasktree.store.operating import switches
 from tasktree.store.saved_schedules import SavedRow
 from tasktree.store.servers import agents
@@ -39,7 +39,7 @@ class Site:
         self.unread: dict[str, SavedRow] = {}
         """The saved schedules that `read_saved_on_demand` has left out of `catalog` so far, by key."""
         self.stands_for: dict[str, list[str]] = {}
-        """For some of those that it has read, by key: the keys of those that differ only in rule, title and values."""
+        """Groups of saved schedules that differ only in rule, title and parameters' values, each by its first key."""
         self._listing: Listing | None = None
         self._saved_mark: saved_schedules.ReadPosition | None = None
 
@@ -108,24 +108,39 @@ class Site:
         """
         if "catalog" in vars(self):
             return
-        catalog = self.catalog = self.read_files()
+        self.catalog = self.read_files()
+        try:
+            self._read_needed_saved(but)
+            self.catalog.use_functions(self._functions())
+        except StoreError:  # What is left must not pass for the whole site if the store answers again.
+            del self.catalog
+            self.unread, self.stands_for = {}, {}
+            raise
+
+    def _read_needed_saved(self, but: Callable[[Schedule], object]) -> None:
+        if not self.settings.database_agents:
+            return
+        agent, catalog = self.settings.database_agents[0], self.catalog
         present = catalog.schedules
         # A file's `After` can mean a saved schedule only if it names no file, and such a file has an error so far.
         steps = [key for key, each in present.items() if each.after and each.error]
-        for agent in self.settings.database_agents[:1]:
-            root = f"{agent.database}:{path_key(agent.schedule_root)}/"
-            self.unread = {storable_key(root + row.place): row for row in self._saved_rows()}
-            by_rule, by_fields = _alike(self.unread)
-            self.stands_for = {group[0]: group for group in by_fields}
-            groups, files = by_rule + by_fields, catalog.trees[agent.database].items_of_files()
-            hidden = [storable_key(f"{agent.database}:{path_key(item.path)}") for item in files]
-            self.read_unread([*hidden, *(group[0] for group in groups)])
-            firsts = ((present.get(group[0]), group) for group in groups)
-            unusual = [group for first, group in firsts if first is None or _is_unusual(first) or but(first)]
-            self.read_unread(key for group in unusual for key in group)
-            steps += (key for key, each in present.items() if each.after and each.saved)
-            catalog.add_saved_upstream(self.store, steps)
-            self.unread = {key: row for key, row in self.unread.items() if key not in present}
+        root = f"{agent.database}:{path_key(agent.schedule_root)}/"
+        self.unread = {storable_key(root + row.place): row for row in self._saved_rows()}
+        by_rule, by_fields = _alike(self.unread)
+        self.stands_for = {group[0]: group for group in by_fields}
+
+        # Read those that have a file's path, then the first of each group, then the groups whose first is unusual.
+        files = catalog.trees[agent.database].items_of_files()
+        self.read_unread([storable_key(f"{agent.database}:{path_key(item.path)}") for item in files])
+        groups = by_rule + by_fields
+        self.read_unread(group[0] for group in groups)
+        firsts = ((present.get(group[0]), group) for group in groups)
+        unusual = [group for first, group in firsts if first is None or _is_unusual(first) or but(first)]
+        self.read_unread(key for group in unusual for key in group)
+
+        steps += (key for key, each in present.items() if each.after and each.saved)
+        catalog.add_saved_upstream(self.store, steps)
+        self.unread = {key: row for key, row in self.unread.items() if key not in present}
         with self.store.read() as tx:
             turned = switches.load(tx)
         # A folder's switch reaches any schedule below it. Whether a deadline is met depends on all schedules, and so
@@ -133,7 +148,6 @@ class Site:
         has_folder_off = any(turned.is_off(each) for name, each in turned.targets.items() if name[0] == "/")
         if has_folder_off or any(each.finish_by or (each.after and each.error) for each in present.values()):
             self.read_unread(list(self.unread))
-        catalog.use_functions(self._functions())
 
     def read_unread(self, keys: Iterable[str]) -> None:
         """Add to `catalog` those of these schedules that are in `unread`."""

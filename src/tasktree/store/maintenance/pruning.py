@@ -64,7 +64,7 @@ def prune(store: Store, history_days: float) -> Iterator[None]:
         # Deleting a chain takes several passes. Stopping at the last old job keeps each from reading the newer ones.
         old = select(jobs.c.ordinal).where(IN_WHOLE_HISTORY, jobs.c.ended < cutoff)
         last = tx.connection.scalar(old.order_by(jobs.c.ordinal.desc()).limit(1)) or 0
-    while (yield from _delete_old_jobs(store, cutoff, last)) | (yield from _count_old_owed(store, cutoff)):
+    while (yield from _delete_old_jobs(store, cutoff, last)) or (yield from _count_old_owed(store, cutoff)):
         pass
     later = changes.alias("later")
     superseded = exists().where(
@@ -140,9 +140,9 @@ def _delete_old_jobs(store: Store, cutoff: float, last: int) -> Generator[None, 
     while True:
         with store.read() as tx:
             old: dict[int, int] = dict(_old_jobs().fetch(tx, cutoff, after, last))
+            if not old:
+                return had_steps
             sizes = logs.sizes(tx, list(old))
-        if not old:
-            return had_steps
         ids = [job for job, _ in _first_within([(job, sizes.get(job, 0)) for job in old], _BYTES_PER_STEP)]
         after = old[ids[-1]]
         with store.write() as tx:
@@ -153,6 +153,8 @@ def _delete_old_jobs(store: Store, cutoff: float, last: int) -> Generator[None, 
             deleted = tx.connection.scalars(statement.returning(jobs.c.id)).all()
             had_steps |= _delete_logs_and_links(tx, deleted)
         yield
+        if len(ids) == len(old) < _ROWS_PER_STEP:
+            return had_steps
 
 
 def _count_old_owed(store: Store, cutoff: float) -> Generator[None, None, bool]:
@@ -309,5 +311,7 @@ def _delete(
             deleted = tx.connection.scalars(statement).all()
             for column in owned:
                 tx.connection.execute(column.table.delete().where(column.in_(deleted)))
-        remaining = query.where(key > keys[-1])
         yield
+        if len(keys) < _ROWS_PER_STEP:
+            return
+        remaining = query.where(key > keys[-1])
