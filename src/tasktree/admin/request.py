@@ -96,7 +96,8 @@ class AdminRequest:
     @property
     def action(self) -> str:
         """The last part of the path, such as `enable`, for a handler that serves several routes."""
-        return str(self.http.scope["path"]).rpartition("/")[2]
+        # A route also matches its path with a line break at the end.
+        return str(self.http.scope["path"]).rpartition("/")[2].removesuffix("\n")
 
     @property
     def cache(self) -> SiteCache:

@@ -149,10 +149,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
 Name = Annotated[str, name_argument("A schedule's path, GUID or unique name.")]
-Limit = Annotated[
-    int | None,
-    typer.Option("--limit", "-n", min=0, max=10**9, help=f"Default: {TABLE_LIMIT} in a table, all in JSON."),
-]
+_LIMIT_HELP = f"The most to show. Default: {TABLE_LIMIT} in a table, all in JSON."
+Limit = Annotated[int | None, typer.Option("--limit", "-n", min=0, max=10**9, help=_LIMIT_HELP)]
 Database = Annotated[
     str | None, typer.Option(metavar="NAME", help="One of `databases`. Default: the first agent's.")
 ]

@@ -35,7 +35,7 @@ _WIDEST_PADDED = 120  # One enormous cell must not widen every other row.
 
 
 class Styled(NamedTuple):
-    """A table's cell in a style of rich's."""
+    """A table's cell and its rich style, such as "bold red"."""
 
     text: str
     style: str
@@ -55,7 +55,7 @@ def console() -> Console:
 
 
 def is_terminal() -> bool:
-    """Whether to write as to a terminal. rich decides, but it is slow to import, and a plain pipe needs no asking."""
+    """Whether stdout counts as a terminal. rich decides, but is slow to import, so a plain pipe skips it."""
     may_be = _is_tty() or "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
     return may_be and console().is_terminal
 

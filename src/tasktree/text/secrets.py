@@ -18,8 +18,8 @@ _NAMED_VALUE = re.compile(r"""(?<![\w-])([\w-]++)=('[^']*'|"[^"]*"|[^\s&;?]+)"""
 _MAY_BE_FILLED_IN = "context", "items", "command", "schedule"
 """A worker may fill in these parameters itself, which shifts the caller's arguments to later positions."""
 _SECRET_NAME = re.compile(
-    r"passw|pwd(?!$)|[_-]pwd$|(^|[_-])(pass|auth|dsn)$|secret|token(?!s|iz)|credential|authorization|cookie"
-    r"|webhook|signature|(^|api|access|private|[_-])key$",
+    r"passw|pwd(?!$)|(?<!^)(?<!^old)pwd$|(^|[_-])(pass|auth|dsn)$|secret|token(?!s|iz)|credential|cookie"
+    r"|authorization|webhook|signature|api[_-]?key|(^|access|private|[_-])key$",
     re.IGNORECASE,
 )
 

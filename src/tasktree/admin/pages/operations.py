@@ -28,10 +28,10 @@ def _features(request: AdminRequest) -> Response:
 
 
 def _turn_feature(request: AdminRequest) -> Response:
-    turn, state = (
-        (features.activate, "active") if request.action == "activate" else (features.deactivate, "off")
-    )
+    active = request.action == "activate"
+    turn = features.activate if active else features.deactivate
     change = turn(request.site, request.needed("name"), request.who)
+    state = "active" if active else "off"
     return request.done(f"The feature {change.name} is {state}. {change.output[-500:]}")
 
 

@@ -58,7 +58,8 @@ def _with_content(folder: Path, current: Settings) -> Settings:
         for name, path in current.databases.items()
     }
     is_inside = databases[current.default_database].is_relative_to(folder)
-    if not (is_inside and any(map(os.path.isdir, databases.values()))):  # Then it is itself a content folder.
+    if not (is_inside and any(map(os.path.isdir, databases.values()))):
+        # `folder` is no copy of the site, so take it as a copy of the content folder.
         databases = current.databases | {current.default_database: folder}
     return dataclasses.replace(current, databases=databases)
 

@@ -24,6 +24,7 @@ from tasktree.site.tree.checking import schedules_among_commands, unusable_code,
 from tasktree.store.operating import switches
 from tasktree.tasks.features import active_features, discover
 from tasktree.tasks.fields import misfit_at, problem_at
+from tasktree.tasks.saved import label
 from tasktree.tasks.schedule import Schedule
 
 
@@ -111,13 +112,18 @@ def _too_frequent(site: Site) -> Iterator[Problem]:
     with site.store.read() as tx:
         known = identity.identify(tx, [present[key] for key in intervals], present)
         usual = UsualDurations().of(tx, {each.series for each in known.values()})
+    saved: dict[str, list[str]] = {}  # They have no file to name, so each message gets their paths.
     for key, each in known.items():
         if (seconds := usual.get(each.series, 0)) > intervals[key]:
             message = (
                 f"Schedule: the interval of {duration_words(intervals[key])} is shorter than the "
                 f"{seconds:.1f} s that the job usually takes; lengthen it, or choose an Overlap that suits."
             )
-            item = present[key].item
-            yield Problem(
-                present[key].file, internals.line(item, "Schedule") if item else None, message, "warning"
-            )
+            schedule = present[key]
+            if schedule.saved:
+                saved.setdefault(message, []).append(schedule.path)
+            else:
+                line = internals.line(schedule.item, "Schedule") if schedule.item else None
+                yield Problem(schedule.file, line, message, "warning")
+    for message, paths in saved.items():
+        yield Problem(None, None, f"{label(paths)}: {message}", "warning")
