@@ -391,6 +391,7 @@ def test_validate_warns_of_an_interval_that_is_shorter_than_the_job(site, world)
     world.run_to(SEVEN + 100)
     with Site(site.config_file) as opened:
         (problem,) = validation.problems(opened)
+    assert problem.message.startswith(f"The saved schedule {ROOT}/Slow: ")
     assert "the interval of 1 minute is shorter than the 90.0 s" in problem.message
 
 

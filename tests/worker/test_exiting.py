@@ -6,6 +6,9 @@ import gzip
 def test_what_a_failed_job_leaves_is_written_out_and_closed(site):
     site.write("helper.py", "WORD = 'released'")
     site.write("site-packages/library.py", "import gzip\nwrite = gzip.open('rows.gz', 'wb').write")
+    site.write(
+        "site-packages/client.py", "class Client:\n  def __del__(self): print('sent')\nshared = Client()"
+    )
     site.code("""
         import ctypes, helper
         class Lock:
@@ -17,6 +20,10 @@ def test_what_a_failed_job_leaves_is_written_out_and_closed(site):
             libc.fdopen.restype = ctypes.c_void_p
             libc.fputs(b"buffered in C", ctypes.c_void_p(libc.fdopen(1, b"w")))
             raise OSError
+        def HeldByLibrary():
+            sys.path.append("site-packages")
+            import client
+            raise OSError
         def InLibrary():
             sys.path.append("site-packages")
             import library
@@ -25,6 +32,8 @@ def test_what_a_failed_job_leaves_is_written_out_and_closed(site):
     """)
     site.task("FromC")
     site.task("InLibrary")
+    site.task("HeldByLibrary")
     site.once(code=1)
     assert site.cli("logs", "FromC").stdout.rstrip().endswith("OSError\nreleased\nbuffered in C")
+    assert site.cli("logs", "HeldByLibrary").stdout.rstrip().endswith("OSError\nsent")
     assert gzip.decompress((site.folder / "rows.gz").read_bytes()) == b"row"

@@ -9,7 +9,7 @@ import gc
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import NoReturn
 
 from tasktree.worker.open_files import OpenFiles
@@ -57,11 +57,19 @@ def leave(site_modules: Sequence[ModuleType], files: OpenFiles) -> NoReturn:
                 variables.pop(name, None)
     gc.collect()
     # Python would now take every module apart. That copies most of the template's memory, which costs more than the
-    # rest of a short job, so it is done only if a class or a library still holds a file that may need closing.
-    if files.flush_all():
+    # rest of a short job, so it is done only if a class or a library still holds something that may need closing.
+    if files.flush_all() or _has_objects_to_finalize():
         sys.exit()
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with contextlib.suppress(Exception):  # The job closed it, or put something else in its place.
             stream.flush()  # type: ignore[union-attr]
     _exit_as_in_c(0)
     raise AssertionError("exit has returned")
+
+
+def _has_objects_to_finalize() -> bool:
+    """Whether an object with a `__del__` in Python is left. Those of the template are frozen, and so not listed."""
+    kinds = {id(kind): kind for kind in map(type, gc.get_objects())}  # A class may be unhashable.
+    return any(
+        type(vars(base).get("__del__")) is FunctionType for each in kinds.values() for base in each.__mro__
+    )
