@@ -80,3 +80,12 @@ def test_each_task_is_reported_once_and_runs_only_if_it_did(move, seed):
             assert attempt == "first" or row["status"] != "imported", name
     running = [each.name for each in move.catalog().schedules.values() if each.enabled and not each.error]
     assert sorted(running) == sorted(name for name in ran if ran[name])
+
+
+@pytest.mark.parametrize("checkout", ["work", "dev", "prod", "bin/live"])
+def test_the_folder_that_holds_the_source_does_not_decide_what_ran(move, checkout):
+    for folder in ("prod", "dev"):
+        agent = f'<agent name="In_{folder}" type="Acme.Work" interval="01:00:00"/>'
+        move.patch(f"{checkout}/site/{folder}/App_Config/Include/{folder}.config", agent)
+    move.run(move.source / checkout / "site")
+    assert [each.name for each in move.catalog().schedules.values() if each.enabled] == ["In_prod"]

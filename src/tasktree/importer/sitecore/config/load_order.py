@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element, tostring
 
@@ -33,15 +34,19 @@ class _Layer:
 
 def load_order(files: Sequence[ConfigFile]) -> LoadOrder:
     order = LoadOrder()
-    candidates = _without_other_environments(files, order)
-    if dumps := [file for file in candidates if _is_dump(file)]:
-        dump = min(dumps, key=_preference)
+    words = _project_words(files)
+    preferred = sorted(
+        _without_other_environments(words, order), key=lambda file: _preference(file, words[file])
+    )
+    if dump := next(filter(_is_dump, preferred), None):
         reason = f"the showconfig dump {dump.name} was taken instead"
-        order.not_loaded |= {file: reason for file in candidates if file is not dump}
+        order.not_loaded |= {
+            file: reason for file in files if file is not dump and file not in order.not_loaded
+        }
         order.loaded, order.is_dump = [dump], True
         return order
 
-    candidates = _one_for_each_place(candidates, order)
+    candidates = _one_for_each_place(preferred, order)
     layers_file = next((file for file in candidates if file.root.tag == "layers"), None)
     layers = _layers(layers_file)
     positions = {}
@@ -74,27 +79,32 @@ def _is_dump(file: ConfigFile) -> bool:
     return elsewhere and not any(is_patch(each) or each.tag == "sc.include" for each in file.root.iter())
 
 
-def _project_words(file: ConfigFile) -> set[str]:
-    """The words in the names of the folders above its App_Config."""
-    folder = f"/{file.name.lower()}".rpartition("/")[0] + "/"
-    return set(re.findall("[a-z]+", folder.partition("/app_config/")[0]))
+def _project_words(files: Sequence[ConfigFile]) -> dict[ConfigFile, set[str]]:
+    """The words in the names of the folders above each file's App_Config.
+
+    Folders that hold all the files are left out, since a checkout in ~/dev is not thereby for development.
+    """
+    folders = {}
+    for file in files:
+        folder = os.path.dirname(f"/{file.name.lower().lstrip('/')}")
+        folders[file] = f"{folder}/".partition("/app_config/")[0] or "/"
+    shared = os.path.commonpath(list(folders.values())) if files else ""
+    return {file: set(re.findall("[a-z]+", folder.removeprefix(shared))) for file, folder in folders.items()}
 
 
-def _without_other_environments(files: Sequence[ConfigFile], order: LoadOrder) -> list[ConfigFile]:
+def _without_other_environments(words: Mapping[ConfigFile, set[str]], order: LoadOrder) -> list[ConfigFile]:
     """If the source has a folder for production, folders for development and testing are left out."""
-    words = {file: _project_words(file) for file in files}
     common = set.intersection(*words.values()) if words else set()
-    production = next((file for file in files if (words[file] - common) & _PRODUCTION), None)
-    for file in files if production else ():
-        own = words[file] - common
-        if own & _NOT_PRODUCTION and not own & _PRODUCTION:
-            order.not_loaded[file] = "it is assumed that its folder is not for production"
-    return [file for file in files if file not in order.not_loaded]
+    if any((own - common) & _PRODUCTION for own in words.values()):
+        for file, own in words.items():
+            if (own - common) & _NOT_PRODUCTION and not (own - common) & _PRODUCTION:
+                order.not_loaded[file] = "it is assumed that its folder is not for production"
+    return [file for file in words if file not in order.not_loaded]
 
 
-def _preference(file: ConfigFile) -> tuple[bool, ...]:
+def _preference(file: ConfigFile, project_words: set[str]) -> tuple[bool, ...]:
     """Sorts the file first that is most likely to be on the server that runs the tasks."""
-    words = _project_words(file) | set(re.findall("[a-z]+", file.base_name))
+    words = project_words | set(re.findall("[a-z]+", file.base_name))
     is_unrelated = file.sitecore is None and file.root.tag != "layers"
     return (
         file.is_transform,
@@ -107,9 +117,9 @@ def _preference(file: ConfigFile) -> tuple[bool, ...]:
 
 
 def _one_for_each_place(files: Sequence[ConfigFile], order: LoadOrder) -> list[ConfigFile]:
-    """Keep one file for each path below App_Config, since files of several projects overwrite each other there."""
+    """Keep the first file for each path below App_Config, where several projects' files overwrite each other."""
     taken: dict[str, ConfigFile] = {}
-    for file in sorted(files, key=_preference):
+    for file in files:
         only_one = file.base_name in (*_MAIN_FILES, "layers.config")
         first = taken.setdefault(
             file.deployed_path or (file.base_name if only_one else f"/{file.name}"), file
