@@ -42,13 +42,14 @@ faults: .venv/installed-test
 
 compat: compat-lowest compat-newest
 
-# The oldest release of each dependency that pyproject.toml allows. The test tools are the newest.
+# The oldest release of each dependency that pyproject.toml allows. The test tools are the newest,
+# but for FastAPI, which must fit that Starlette.
 compat-lowest: .venv/installed-compat .venv/provider/bin/oidc-provider-mock
 	$(BIN)/uv venv --quiet --clear --seed --python $(OLDEST_PYTHON) .venv/lowest
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps --no-strip-extras \
 		--extra postgres --extra oidc pyproject.toml > .venv/lowest/bounds.txt
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest --override .venv/lowest/bounds.txt \
-		--editable '.[postgres,test]'
+		--editable '.[postgres,test]' 'fastapi<0.117'
 	.venv/lowest/bin/pytest $(TESTS)
 
 # uv downloads this Python if the machine lacks it. NEWEST_PYTHON may also be a path.

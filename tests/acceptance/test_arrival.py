@@ -34,6 +34,8 @@ def consume(item):
         os.kill(os.getpid(), 9)
     if word.startswith("holds") and item.attempt == 1:
         hold()
+    if word.startswith("slow"):
+        time.sleep(0.1)
     if word == "forks":
         if os.fork() == 0:
             sys.exit(0)
@@ -219,7 +221,8 @@ def test_an_endless_stream_lets_other_sync_jobs_run(site, work):
 
 def test_commits_whose_answers_are_lost_neither_lose_nor_repeat_an_item(site, work, monkeypatch):
     consumer(site, Concurrency=3, Retry_delay="1h")
-    payloads = [*range(100), "raises", "kills", *range(100, 200)]
+    # The quick items alone may be done in three commits.
+    payloads = [*range(100), "raises", "kills", *range(100, 200), *(f"slow {each}" for each in range(45))]
     work.add_many("take", payloads)
     agent = Agent(load_settings(site.config_file), Once())
     store, commits = agent._access.store, itertools.count()

@@ -82,9 +82,10 @@ def test_a_common_command_imports_no_library_that_it_does_not_use(site):
     assert not imported & {"rich.console", "alembic", "starlette"}
 
 
-def test_colours_can_be_forced_into_a_pipe(site):
+def test_colours_can_be_forced_into_a_pipe(site, monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
     site.schedule("Backup", "no rule")
-    said = site.cli("list", env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""})
+    said = site.cli("list", env={"FORCE_COLOR": "1", "TERM": "xterm"})
     assert "\x1b[31minvalid\x1b[0m" in said.stdout
     assert len(said.stdout.splitlines()) == 2
 
