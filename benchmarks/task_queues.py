@@ -1,7 +1,7 @@
 """Tasks of a Django project, beside the queues that such projects use.
 
-For a rate, each queue is filled first. Then its workers are started, and the rate is that of the
-middle 80% of the starts.
+For a rate, each queue is filled first. Then its workers are started, and the time counts from the first start to
+the last. A part of the run would not do, since tasktree starts short jobs ahead of slow ones.
 """
 
 import contextlib
@@ -13,7 +13,6 @@ import statistics
 import sys
 import time
 
-from benchmarks.farm import rate
 from benchmarks.folder import WORKERS, Folder
 from benchmarks.report import Row, version
 from tasktree import JobManager
@@ -204,12 +203,17 @@ def _use_django_tasks(folder, backend):
     file.write_text(_IMPORT_TASK + file.read_text().replace("def task", "@task\ndef task"))
 
 
+def _rate(notes):
+    starts = [note.began for note in notes]
+    return {"rate": (len(starts) - 1) / (max(starts) - min(starts))}
+
+
 def _tasktree(postgres, way, lengths, count):
     with _project() as folder:
         _configure(folder, postgres, way)
         _fill(folder, way, lengths, count)
         folder.start(TASKTREE, "agent")
-        return rate(folder.wait_for_notes(count))
+        return _rate(folder.wait_for_notes(count))
 
 
 def _celery(lengths, count):
@@ -217,7 +221,7 @@ def _celery(lengths, count):
         url = _start_redis(folder)
         _fill(folder, "celery", lengths, count, url)
         folder.start_peer("task_queues", "work", "celery", url, WORKERS)
-        return rate(folder.wait_for_notes(count))
+        return _rate(folder.wait_for_notes(count))
 
 
 def _rq(lengths, count):
@@ -225,7 +229,7 @@ def _rq(lengths, count):
         url = _start_redis(folder)
         _fill(folder, "rq", lengths, count, url)
         folder.start_peer("task_queues", "work", "rq", url, WORKERS)
-        return rate(folder.wait_for_notes(count))
+        return _rate(folder.wait_for_notes(count))
 
 
 def _django_tasks_db(postgres, lengths, count):
@@ -242,7 +246,7 @@ def _django_tasks_db(postgres, lengths, count):
         _use_django_tasks(folder, "django_tasks_db.DatabaseBackend")
         _fill(folder, "django-tasks-db", lengths, count)
         folder.start_peer("task_queues", "work", "django-tasks-db", "", WORKERS)
-        return rate(folder.wait_for_notes(count))
+        return _rate(folder.wait_for_notes(count))
 
 
 def _start_redis(folder):
