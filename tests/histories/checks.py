@@ -122,10 +122,13 @@ def every_occurrence_has_one_record(seen):
 
 
 def _intervals_have_no_gaps(seen, name, records):
-    """An interval has no fixed times, but none passes without a record. A make-up job stands for a missed one."""
+    """An interval has no fixed times, but none passes without a record. A make-up job stands for a missed one.
+
+    An edit that no agent saw is dated by the file's last modification, so the rule before it may have held longer.
+    """
     spans = sorted((job.due, job.last_due or job.due) for job in records)
     for (_, earlier), (later, _) in itertools.pairwise([*spans, (seen.now, seen.now)]):
-        states = seen.model.tasks[name].during(earlier, later)
+        states = seen.model.tasks[name].during(seen.model.last_known(name, earlier), later)
         chains = [task for each in seen.model.chain_of(name) for task in each.during(earlier, later)]
         rule = states[0].rule
         is_steady = all(each.rule == rule and each.is_enabled for each in states)

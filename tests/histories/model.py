@@ -135,6 +135,8 @@ class Model:
         """The due times of clock rules that the task must have a record of.
 
         Left out are those of a rule that no agent had seen yet, and those of a task that is disabled or deleted.
+        A run is not yet missed in the second after its due time. If its task is disabled then, it is part of the
+        disabled stretch, which has no record until the task is enabled.
         """
         *_, head = followed = self.followed(name)
         found = []
@@ -144,9 +146,10 @@ class Model:
                 if task.rule and task.rule.minute is not None
                 else ()
             ):
-                since, settled = self._last_known(name, due), self._next_known(name, due)
-                seen_by_agent = self._last_known(task.name, due) if since > -math.inf else since
+                since, settled = self.last_known(name, due), self._next_known(name, due)
+                seen_by_agent = self.last_known(task.name, due) if since > -math.inf else since
                 before = [state for each in followed for state in each.during(since, due)]
+                before += [each.at(due + 1) for each in followed if not each.now.is_enabled]
                 around = [state for each in self.chain_of(name) for state in each.during(since, settled)]
                 if (
                     settled < math.inf
@@ -167,7 +170,7 @@ class Model:
             if self.agent.at(first) == "up" and not any(each.at(first).fault for each in chain)
         ]
 
-    def _last_known(self, name, moment):
+    def last_known(self, name, moment):
         return max(
             (min(last - 0.01, moment) for first, last in self._known(name) if first < moment),
             default=-math.inf,

@@ -229,6 +229,19 @@ def test_an_edit_keeps_what_the_old_rule_owed(site, simulate, rule, fields, edit
     assert skips(world) == [(due, "missed") for due in missed]
 
 
+def test_a_missed_run_keeps_its_due_time_when_its_rule_becomes_an_interval(site, simulate):
+    site.schedule("Report", "0 2,8 * * *")
+    world = simulate(MONDAY)
+    world.start()
+    world.run_to(MONDAY + 3 * HOUR)
+    world.crash()
+    world.run_to(MONDAY + 9 * HOUR)
+    save(site, world, "Report", "12h")
+    world.start()
+    world.run_to(MONDAY + DAY)
+    assert (started(world), skips(world)) == ([2 * 60, 8 * 60, 21 * 60], [])
+
+
 def follow_files(world):
     """Have the agent hear of single files, as it does from its watcher."""
     reader = SiteReader(world.site.settings, ())

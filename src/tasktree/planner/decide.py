@@ -72,7 +72,7 @@ def plan(timing: Timing, cursor: Cursor | None, now: float, situation: Situation
     runs: list[int] = []
     replaces = False
     if found.due or found.differs_from(cursor):
-        runs, owed, owed_at = _choose(timing, recurrence, catch_up, cursor, found, second)
+        runs, owed, owed_at = _choose(timing, recurrence, catch_up, cursor, found, second, last_of_old_rule)
         if found.holidays or found.due:
             skips += _skip(SkipReason.HOLIDAY, found.holidays) + _missed(found.due, last_of_old_rule)
         if runs and (situation.running or situation.queued or not situation.has_work):
@@ -219,7 +219,13 @@ def _enable(
 
 
 def _choose(
-    timing: Timing, recurrence: Recurrence, catch_up: CatchUp, cursor: Cursor, found: Backlog, now: int
+    timing: Timing,
+    recurrence: Recurrence,
+    catch_up: CatchUp,
+    cursor: Cursor,
+    found: Backlog,
+    now: int,
+    last_of_old_rule: int | None,
 ) -> tuple[list[int], int | None, int | None]:
     """Remove from `found.due` the occurrences that will run, leaving the missed ones.
 
@@ -247,7 +253,8 @@ def _choose(
     if recurrence.interval and recurrence.interval % DAY:
         found.position = Position(max(allowed, found.position.moment))
         found.following = recurrence.next_after(found.position)
-        return [found.position.moment], None, None
+        # What an earlier rule owed keeps its due time, or that occurrence would have no record.
+        return [latest if latest == last_of_old_rule else found.position.moment], None, None
     return [latest], None, None
 
 

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 class Unseen(NamedTuple):
-    """What a head did while its follower was invalid or gone, if its rule was also edited in that time."""
+    """What a head did while its follower was invalid or gone, if the head's rule alone cannot tell."""
 
     jobs: list[int]
     """The due times of the head's jobs, in order."""

@@ -33,14 +33,15 @@ def skipped(
     return found
 
 
-def through_edit(
+def from_records(
     tx: Transaction, entry: RegisteredSchedule, head: steps.Head, cursor: Cursor | None
 ) -> steps.Unseen | None:
-    """If the head's rule was edited meanwhile, no one rule gives its due times, so they come from its records."""
+    """The head's jobs and skips, if its rule cannot tell them: it was edited, or a skipped run was retried."""
     before = head.before
     if cursor is None or before is None or (cursor.rule, cursor.done) == (before.rule, before.done):
         return None
-    if cursor.rule == before.rule == head.plan.cursor.rule:
+    is_same_rule = cursor.rule == before.rule == head.plan.cursor.rule
+    if is_same_rule and not _has_retried_skip(tx, entry.series, before, cursor):
         return None
     changes = schedules.changes_of(tx, [entry.series]).get(entry.series, [])
     in_force = max(bisect.bisect([each.at for each in changes], cursor.seen) - 1, 0)
@@ -61,6 +62,14 @@ def through_edit(
             first, size = times[place], len(times) - place
         found.skips.append((Skip(SkipReason.UPSTREAM, first, last, size), reasons.load(job.cause)))
     return found
+
+
+def _has_retried_skip(tx: Transaction, series: str, head: Cursor, follower: Cursor) -> bool:
+    """Whether `retry` has made a job of an occurrence that the head has skipped since its last run."""
+    since = steps.behind_since(follower, head)
+    return since is not None and any(
+        not job.skips and (job.due or 0) > since for job in _records(tx, series, since)
+    )
 
 
 def _records(tx: Transaction, series: str, since: int) -> list[JobRecord]:

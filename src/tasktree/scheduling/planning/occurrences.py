@@ -96,8 +96,8 @@ class Occurrences:
         for entry in self._entries:
             if step := self._follow(entry) if entry.schedule.follows else self._plan(entry):
                 plans.append((entry, step))
-        ran = {(job.series, job.slot) for job in (*self._jobs, *(step.job for step in self._steps))}
-        self._record_skips(ran)
+        jobs = [*self._jobs, *(step.job for step in self._steps)]
+        self._record_skips({(job.series, job.slot): job.due or 0 for job in reversed(jobs)})
         self._add_jobs()
         schedules.move(self._tx, self._old, self._new)
         self._steps.sort(key=lambda step: self._site[step.schedule.key].turn())
@@ -201,7 +201,7 @@ class Occurrences:
         if not (heads := {key: self._heads[key] for key in schedule.heads if key in self._heads}):
             return None
         for key, planned in heads.items():
-            if unseen := absence.through_edit(self._tx, self._site[key], planned, cursor):
+            if unseen := absence.from_records(self._tx, self._site[key], planned, cursor):
                 heads[key] = planned._replace(unseen=unseen)
         enabled = entry.situation.enabled
         step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
@@ -281,8 +281,11 @@ class Occurrences:
         if due is not None and self._tx.now - due > self._settings.late_after:
             notifications.late(self._tx, self._settings, job, due, "no agent dealt with it in time")
 
-    def _record_skips(self, ran: set[tuple[str, str]]) -> None:
-        """Store the skips. One extends its slot's last range if reason and rule are equal and no job came between."""
+    def _record_skips(self, ran: Mapping[tuple[str, str], int]) -> None:
+        """Store the skips. One extends its slot's last range if reason and rule are equal and no job came between.
+
+        `ran` has the due time of the first new job of each series and slot.
+        """
         for series in self._with_new_rule:
             self._new[series] = self._new[series]._replace(skip_ranges=None)
         concerned = {job.series for job, _ in self._skips} | {s for s, _ in ran if self._new[s].skip_ranges}
@@ -294,8 +297,9 @@ class Occurrences:
         longer, fresh, seen = [], [], set()
         for job, skip_range in self._skips:
             record, reason = open_ones[job.series].get(job.slot, (None, None))
-            # A range cannot be extended if it was pruned, or if the clock went back.
-            follows = skip_range.first > kept.get(record, math.inf)
+            # A range cannot be extended if it was pruned, if the clock went back, or past a new job.
+            next_run = ran.get((job.series, job.slot), math.inf)
+            follows = kept.get(record, math.inf) < skip_range.first < next_run
             if reason == skip_range.reason.dump() and follows and (job.series, job.slot) not in seen:
                 longer.append((record, skip_range))
             else:
