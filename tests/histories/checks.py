@@ -5,6 +5,7 @@ import math
 from collections import Counter
 
 from tasktree.host import clock
+from tasktree.scheduling.endings.judging import skipped_for
 from tasktree.site import insight
 from tasktree.site.health import trouble
 from tasktree.site.owed import report
@@ -170,7 +171,7 @@ def _right_verdicts(seen, job):
         steps = [name for name in seen.model.tasks if _has_deadline(seen, name)]
         is_awaited = any(seen.model.tasks[job.name] in seen.model.chain_of(name) for name in steps)
         return {"waived"} | (right if is_awaited else set())
-    if (job.id, job.attempt, job.skips) in seen.model.dismissed:
+    if (job.id, job.attempt, job.outcome, job.skips) in seen.model.dismissed:
         # A skip may have been pending then, or have been retried and skipped again since.
         right = right - (set() if job.outcome == "skipped" else {"owed"}) | {"waived"}
     if job.outcome == "skipped":
@@ -197,6 +198,9 @@ def _behind(seen, step, task, right):
         for job in seen.of(task.after, step.source)
         if job.due == step.due and job.last_due == step.last_due
     ]
+    # A retry may have a step wait for a backfill of its due time, or for a later run. Its reason then names that.
+    named = [job for job in seen.of(task.after) if job.id == skipped_for(step)]
+    before = [job for job in named if (job.due or 0) >= (step.due or 0)] or before
     states = seen.model.tasks[task.after].during(step.due or 0, step.ended)
     was_steady = len({(each.fault, each.is_enabled) for each in states}) == 1
     if task.rule or len(before) != 1 or not was_steady or before[0].outcome in (None, "succeeded"):

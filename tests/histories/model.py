@@ -96,7 +96,7 @@ class Model:
     started_from_code: dict[int, str | None] = field(default_factory=dict)
     """The key of each job, by its id."""
     dismissed: set[tuple] = field(default_factory=set)
-    """The id, attempt and number of skips of each record that had ended when its task was dismissed."""
+    """The id, attempt, outcome and number of skips of each record that had ended when its task was dismissed."""
     items_added: list[int] = field(default_factory=list)
     items_done: list[int] = field(default_factory=list)
 

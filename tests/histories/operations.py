@@ -267,7 +267,7 @@ def dismiss(world, random):
         site = world.fresh_site()
         dismissing.dismiss(site, dismissing.of_name(site, task.name), WHO)
         ended = [job for job in world.records() if job.name == task.name and job.outcome]
-        world.model.dismissed.update((job.id, job.attempt, job.skips) for job in ended)
+        world.model.dismissed.update((job.id, job.attempt, job.outcome, job.skips) for job in ended)
         return task.name
 
 

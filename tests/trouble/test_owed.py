@@ -162,6 +162,20 @@ def test_one_retry_makes_up_for_an_incident_in_order(site, begin, option, days):
     assert [(row["done"], row["covered"], row["owed"]) for row in rows] == [(len(days), 5 - len(days), 0)] * 2
 
 
+def test_one_retry_takes_each_run_of_a_step_whose_head_no_longer_catches_up_all(site, begin):
+    site.schedule("Extract", "daily at 02:00", Catch_up="all")
+    site.schedule("Load", None, After="Extract", Catch_up="all")
+    world = begin("Extract")
+    world.run_to(MONDAY + 2 * DAY)
+    world.failing.clear()
+    site.schedule("Extract", "daily at 02:00")
+    world.reload()
+    assert "Left out" not in world.cli("retry", "--yes")
+    world.run_to(world.now + 60)
+    assert history(world, "Extract") == [(0, "covered"), (1, "done")]
+    assert history(world, "Load") == [(0, "done"), (1, "done")]
+
+
 def test_missed_runs_are_retried_within_the_period_and_only_once(site, begin):
     site.schedule("Extract", "daily at 02:00", Catch_up="none")
     site.schedule("Load", None, After="Extract")
@@ -254,6 +268,21 @@ def test_a_consumer_without_work_owes_no_missed_run(site, begin):
     world = begin()
     be_down_until(world, MONDAY + DAY + 600)
     assert not listed(world)
+
+
+@pytest.mark.parametrize("runs_by_hand", [0, 4])
+def test_a_step_with_a_schedule_is_waived_behind_a_consumer_that_never_had_work(site, begin, runs_by_hand):
+    site.schedule("Eat", "daily at 02:00", Work_item_type="food")
+    site.schedule("Wash", "daily at 06:00", After="Eat", Finish_by="1h")
+    world = begin()
+    world.run_to(MONDAY + 3 * HOUR)
+    for _ in range(runs_by_hand):
+        world.cli("run", "Eat")
+        world.run_to(world.now + 60)
+    world.run_to(MONDAY + 2 * DAY)
+    found = [(row.verdict, row.job.reason) for row in jobs.finished(world.site, "Wash")]
+    assert found == [("waived", "Eat was skipped (no work items were waiting)")] * 2
+    assert not trouble.current(world.site)
 
 
 def test_an_unknown_name_and_a_period_that_ends_first_are_refused(site, begin):

@@ -7,6 +7,7 @@ heads, the nearest schedules before it that have one. The agent and `forecast` b
 from __future__ import annotations
 
 import bisect
+import itertools
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -191,18 +192,24 @@ class UpstreamHistory(Generic[T]):
         return _counting(found, slot) or [each for each in found if each.passed_over][:1]
 
     def latest_occurrence(self, due: int, slot: str, timing: Timing | None = None) -> list[UpstreamRecord[T]]:
-        """For a step with its own Schedule: the latest occurrence that counts. `timing` is the upstream's."""
+        """For a step with its own Schedule: the latest occurrence that counts. `timing` is the upstream's.
+
+        If all were passed over, it is the latest of those, so that the step is skipped for the same reason.
+        """
         made_up = self._interval_made_up(due, timing) if timing else None
         if made_up is not None and (found := _counting(self.at(made_up), slot)):
             return found
-        moment = self._latest(due)
+        moment, limit = self._latest(due), due
         while moment is not None:
             found = _counting(self.at(moment), slot)
             made_up = next((each.made_up for each in found if each.made_up is not None), None)
             if instead := (found if made_up is None else _counting(self.at(made_up), slot)):
                 return instead
             moment = self._latest(min((each.first for each in found), default=moment) - 1)
-        return []
+            limit = max(limit, made_up or limit)
+        records = itertools.chain(self._skip_ranges, *self._jobs.values())
+        passed_over = [each for each in records if each.passed_over and each.first <= limit]
+        return sorted(passed_over, key=lambda each: each.first)[-1:]
 
     def at(self, moment: int) -> list[UpstreamRecord[T]]:
         if not self._skip_ranges:

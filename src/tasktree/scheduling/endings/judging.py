@@ -166,7 +166,15 @@ def skipped_for(step: JobRecord) -> int | None:
 
 def can_be_covered(job: JobRecord) -> bool:
     """Whether a later success can make the run good. A run with work of its own needs its own retry."""
-    return job.source in _covered_sources(policy.load(job.policy)) and job.schedule is not None
+    return would_cover(job, job)
+
+
+def would_cover(later: JobRecord, job: JobRecord) -> bool:
+    """Whether the success of a later run of its schedule would make the run good.
+
+    The later run's policy decides, since `Catch up` may have been edited between the two.
+    """
+    return job.source in _covered_sources(policy.load(later.policy)) and job.schedule is not None
 
 
 def _covered_sources(rules: policy.Policy) -> tuple[Source, ...]:

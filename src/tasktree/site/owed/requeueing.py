@@ -212,7 +212,7 @@ class _UpstreamRuns:
         ]
         if not still_owed:
             return covering.success_for(tx, self._series, step.slot, step.due)
-        if self._active[place:] and all(map(judging.can_be_covered, still_owed)):
+        if self._active[place:] and all(judging.would_cover(self._active[-1], job) for job in still_owed):
             return self._same_run(len(self._active) - 1, step.slot)
         return None
 

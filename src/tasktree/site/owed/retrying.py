@@ -249,12 +249,13 @@ def _behind_owed(
     blocked: dict[int, JobRecord] = {}
     while True:
         running = [job for job in (*chosen, *active) if job.id not in blocked]
-        ids, series = {job.id for job in running}, {job.series for job in running}
+        ids = {job.id for job in running}
+        latest = {job.series: job for job in sorted(running, key=time_of)}
         more = {
             step: causes[cause]
             for step, cause in behind.items()
             if step not in blocked and cause in owed and cause not in ids
-            if not (judging.can_be_covered(causes[cause]) and causes[cause].series in series)
+            if not ((later := latest.get(causes[cause].series)) and judging.would_cover(later, causes[cause]))
         }
         if not more:
             return blocked

@@ -75,7 +75,10 @@ def scheduled(
 def _back_to_one_that_counts(
     tx: Transaction, series: str, moment: int, counts: Callable[[JobRecord], bool]
 ) -> list[JobRecord]:
-    """Records back to the latest that `counts`. The query leaves out passed-over runs: an idle step has little else."""
+    """Records back to the latest that `counts`. The query leaves out passed-over runs: an idle step has little else.
+
+    If there are only such runs, it returns the latest of them.
+    """
     own = jobs.c.series == series, jobs.c.source == Source.SCHEDULE.value
     found: list[JobRecord] = []
     while not any(map(counts, found)):
@@ -83,7 +86,8 @@ def _back_to_one_that_counts(
         due = tx.connection.scalar(latest.where(SUCCEEDED))
         since = latest if due is None else latest.where(jobs.c.due > due)
         if (due := tx.connection.scalar(since.where(ENDED_OTHERWISE, _MAY_COUNT)) or due) is None:
-            break
+            last = RECORDS.where(ENDED_OTHERWISE, *own, jobs.c.due <= moment).order_by(jobs.c.due.desc())
+            return found or records(tx, last.limit(1))
         for part in SUCCEEDED, ENDED_OTHERWISE:
             found += records(tx, RECORDS.where(part, *own, jobs.c.due == due))
         moment = due - 1
