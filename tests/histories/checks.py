@@ -326,7 +326,7 @@ def _held(seen, name, due, answer):
         case "overlap":
             others = [job for job in seen.of(name) if job.due != due and not job.skips]
             return any(
-                (task.after or job.created <= until) and (job.ended or math.inf) >= due for job in others
+                (task.after or job.created <= until) and _active_until(seen, job) >= due for job in others
             )
         case "no_work":
             return "Work item type" in task.fields
@@ -335,3 +335,14 @@ def _held(seen, name, due, answer):
         case "cancelled" | "queued" | "ran":
             return any(job.due == due and job.outcome != "skipped" for job in seen.of(name))
     return False
+
+
+def _active_until(seen, job):
+    """A job whose further attempt is cancelled is left as it had ended, though it was queued until then."""
+    if job.ended is None:
+        return math.inf
+    task = seen.model.tasks[job.name].at(job.created)
+    has_attempts_left = job.attempt <= task.fields.get("Retries", 0)
+    if has_attempts_left and job.outcome in ("failed", "timed_out", "interrupted"):
+        return job.ended + (2 * HOUR if "Retry delay" in task.fields else MINUTE)
+    return job.ended

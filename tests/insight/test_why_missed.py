@@ -1,5 +1,7 @@
 """A miss has its true cause: in the history, in `why`, and for the step that follows."""
 
+import os
+
 import pytest
 
 from tasktree.site.tree import schedules
@@ -78,6 +80,46 @@ def test_each_disabling_counts_while_no_agent_runs(site, simulate, agent_sees_it
     assert skips(world) == [(60 * hour, cause) for hour, cause in enumerate(causes, 1)]
     assert [world.why("Report", MONDAY + hour * HOUR).kind for hour in range(1, 7)] == causes
     assert "disabled from 2027-01-11 02:30" in world.why("Report", MONDAY + 3 * HOUR).text
+
+
+def follower_without_an_agent(site, simulate, **fields):
+    site.schedule("Report", "0 1-4 * * *", Catch_up="all")
+    site.schedule("Mail", None, After="Report", **fields)
+    world = simulate(MONDAY)
+    world.start()
+    world.crash()
+    return world
+
+
+def why_at_each_hour(world):
+    world.run_to(MONDAY + 4.5 * HOUR)
+    world.start()
+    world.run_to(MONDAY + 5 * HOUR)
+    return [world.why("Mail", MONDAY + hour * HOUR).kind for hour in range(1, 5)]
+
+
+@pytest.mark.parametrize(
+    ("times", "kinds"),
+    [
+        (1, ["missed", "disabled", "disabled", "disabled"]),
+        (2, ["ran", "disabled", "ran", "ran"]),
+        (3, ["missed", "disabled", "missed", "disabled"]),
+    ],
+)
+def test_a_follower_counts_as_disabled_only_if_it_was_at_its_due_time(site, simulate, times, kinds):
+    world = follower_without_an_agent(site, simulate)
+    for turn in range(times):
+        world.run_to(MONDAY + (turn + 1.5) * HOUR)
+        schedules.switch(world.site, "Mail", enabled=turn == 1, who="test")
+    assert why_at_each_hour(world) == kinds
+    assert [job.code for job in records(world, "Mail") if job.due == DUE] == ["disabled"]
+
+
+@pytest.mark.parametrize(("was_enabled", "first"), [("true", "missed"), ("false", "disabled")])
+def test_so_does_one_that_is_off_in_its_file(site, simulate, was_enabled, first):
+    world = follower_without_an_agent(site, simulate, Enabled=was_enabled)
+    os.utime(site.schedule("Mail", None, After="Report", Enabled="false"), (DUE - MINUTE,) * 2)
+    assert why_at_each_hour(world) == [first, "disabled", "disabled", "disabled"]
 
 
 @pytest.mark.parametrize(

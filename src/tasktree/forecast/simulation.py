@@ -313,9 +313,9 @@ class Simulation:
         schedule, keys = entry.schedule, entry.schedule.heads
         question = place if keys[1:] else (entry.rule_number, entry.cursor, id(plans[keys[0]].plan))
         if (followed := answers.get(question)) is None:
-            enabled = entry.situation.at(now).enabled
+            situation = entry.situation.at(now)
             heads = {key: plans[key] for key in keys if key in plans}
-            followed = answers[question] = follow(schedule.timing, entry.cursor, heads, now, enabled=enabled)
+            followed = answers[question] = follow(schedule.timing, entry.cursor, heads, now, situation)
         step, head = followed.plan, followed.head if keys[1:] else keys[0]
         entry.cursor = step.cursor
         for work in entry.works:

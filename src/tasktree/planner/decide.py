@@ -33,7 +33,7 @@ from tasktree.recurrence.zones import DAY, LAST_MOMENT, day_of, from_wall
 MISSED_AFTER = 60
 CATCH_UP_LIMIT = 1000
 # An occurrence this many seconds before a schedule was disabled counts as disabled, not as missed.
-_TIME_TO_PLAN = 1
+TIME_TO_PLAN = 1
 
 
 # Schedules that come due together mostly have equal rules and cursors, so they share one answer.
@@ -160,7 +160,7 @@ def _before_change(
     # The file's modification time dates the edit, unless the old rule was still being followed after that time.
     edited = former.until if former and cursor.seen < former.until < now else now
     if not situation.enabled or _was_just_enabled(cursor, situation):
-        until = floor(max(min(situation.disabled_at or 0, edited) - _TIME_TO_PLAN, cursor.done))
+        until = floor(max(min(situation.disabled_at or 0, edited) - TIME_TO_PLAN, cursor.done))
     elif former:
         until = floor(edited)
     else:

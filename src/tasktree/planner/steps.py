@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from tasktree.planner.backlog import backlog, count, take_latest
 from tasktree.planner.cursor import Cursor
-from tasktree.planner.decide import CATCH_UP_LIMIT
-from tasktree.planner.model import CatchUp, Overlap, Plan, Skip, SkipReason, Timing, admits
+from tasktree.planner.decide import CATCH_UP_LIMIT, TIME_TO_PLAN
+from tasktree.planner.model import CatchUp, Overlap, Plan, Situation, Skip, SkipReason, Timing, admits
 from tasktree.planner.overlap import is_catch_up
 from tasktree.recurrence.batches import TimeBatch
 from tasktree.recurrence.series import Position
@@ -52,7 +52,7 @@ class FollowerPlan(NamedTuple):
 
 
 def follow(
-    timing: Timing, cursor: Cursor | None, heads: Mapping[str, Head], now: float, *, enabled: bool
+    timing: Timing, cursor: Cursor | None, heads: Mapping[str, Head], now: float, situation: Situation
 ) -> FollowerPlan:
     """Plan a follower. `heads` has, by key, those of its heads that were just planned: at least one."""
     key = max(heads, key=lambda each: (len(heads[each].plan.runs), heads[each].plan.cursor.done))
@@ -63,12 +63,11 @@ def follow(
     for due in dues:
         if last_run is not None and due <= last_run <= now:
             continue  # It has already run for this due time, which it took from another head.
-        holidays, recurrence = timing.holidays, timing.recurrence
-        if enabled and not (holidays and recurrence and holidays.has(day_of(recurrence.zone, due))):
+        if (reason := _refusal(timing, situation, due, now)) is None:
             runs.append(due)
             continue
-        reason = SkipReason.HOLIDAY if enabled else SkipReason.DISABLED
-        goes_on = skips and skips[-1].reason is reason and not runs
+        # Only the head's new runs share a range: a skip of the head's may lie between earlier ones.
+        goes_on = skips and skips[-1].reason is reason and not runs and due in head.runs[1:]
         skip_range = skips.pop() if goes_on else Skip(reason, due, due, 0)
         skips.append(Skip(reason, skip_range.first, due, skip_range.count + 1))
     moved = head.cursor
@@ -79,6 +78,19 @@ def follow(
     # A head that is enabled again reports old skips. Leave out those for times that another head has covered.
     new_skips = [s for s in head.skips if len(heads) == 1 or not (cursor and s.first <= cursor.done <= now)]
     return FollowerPlan(Plan(moved, tuple(runs), tuple(skips), expired=head.expired), key, new_skips)
+
+
+def _refusal(timing: Timing, situation: Situation, due: int, now: float) -> SkipReason | None:
+    """Why a follower does not run at a due time. Its head may be catching up, so that time may be long past."""
+    off, on = situation.disabled_at, situation.enabled_at
+    periods = [*situation.earlier_off, *([(off, on)] if off and on else [])]
+    if any(first - TIME_TO_PLAN < due < last <= now for first, last in periods):
+        return SkipReason.DISABLED
+    if not situation.enabled and not (off and due + TIME_TO_PLAN <= off <= now):
+        return SkipReason.DISABLED
+    if timing.holidays and timing.recurrence and timing.holidays.has(day_of(timing.recurrence.zone, due)):
+        return SkipReason.HOLIDAY
+    return None if situation.enabled else SkipReason.MISSED
 
 
 def _catch_up(timing: Timing, cursor: Cursor | None, head: Head) -> tuple[Sequence[int], list[Skip]]:

@@ -203,8 +203,8 @@ class Occurrences:
         for key, planned in heads.items():
             if unseen := absence.from_records(self._tx, self._site[key], planned, cursor):
                 heads[key] = planned._replace(unseen=unseen)
-        enabled = entry.situation.enabled
-        step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, enabled=enabled)
+        situation = self._edited.get(entry.series, entry.situation)
+        step, key, head_skips = steps.follow(schedule.timing, cursor, heads, self._tx.now, situation)
         self._move(entry.series, step.cursor)
         head = self._site[key]
         if head.series in self._with_new_rule or heads[key].unseen:

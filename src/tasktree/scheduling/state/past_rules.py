@@ -79,10 +79,14 @@ def after_edits(
     tx: Transaction, some: Sequence[tuple[str, Schedule, Cursor, Situation]]
 ) -> dict[str, Situation]:
     """New situations, by series, for the schedules that were edited or disabled since they were last planned."""
+    off = [each for each in some if each[1].follows and not (each[1].enabled or each[1].error)]
     some = [each for each in some if not (each[1].follows or each[1].error or each[2].disabled)]
     edited = {series for series, schedule, cursor, _ in some if cursor.rule != signature_of(schedule.timing)}
-    changes = schedules.changes_of(tx, edited)
+    changes = schedules.changes_of(tx, edited.union(each[0] for each in off))
     found = {}
+    for series, schedule, _, situation in off:
+        since = _off_since(schedule, situation, changes.get(series, []))
+        found[series] = dataclasses.replace(situation, enabled_at=None, disabled_at=since)
     for series, schedule, cursor, situation in some:
         if series in edited:
             former = former_rule(schedule, cursor, changes.get(series, []))
@@ -92,6 +96,23 @@ def after_edits(
             since = since if since and since > cursor.done else modified(schedule)
             found[series] = dataclasses.replace(situation, disabled_at=since)
     return found
+
+
+def _off_since(
+    follower: Schedule, situation: Situation, changes: Sequence[schedules.StatusChange]
+) -> float | None:
+    """Since when a follower that is off in its file has been off. Its cursor is its head's, and does not tell."""
+    if follower.for_other_environment:
+        return None
+    moments = [modified(follower)]
+    if situation.disabled_at and not situation.enabled_at:
+        moments.append(situation.disabled_at)
+    for change in reversed(changes):
+        if (status := json.loads(change.status_record)["status"]) == "active":
+            break
+        if status == "disabled":
+            moments.append(change.at)
+    return min(moments)
 
 
 def former_rule(
