@@ -242,6 +242,19 @@ def test_a_missed_run_keeps_its_due_time_when_its_rule_becomes_an_interval(site,
     assert (started(world), skips(world)) == ([2 * 60, 8 * 60, 21 * 60], [])
 
 
+def test_a_run_that_was_due_just_before_an_edit_has_a_record_though_it_is_disabled_later(site, simulate):
+    site.schedule("Report", "0 2 * * *", Catch_up="none")
+    world = simulate(MONDAY)
+    world.start()
+    world.crash()
+    world.run_to(MONDAY + 2 * HOUR + 0.5)
+    save(site, world, "Report", "0 9 * * *", Catch_up="none")
+    world.run_to(MONDAY + 3 * HOUR)
+    schedules.switch(world.site, "Report", enabled=False, who="test")
+    world.start()
+    assert skips(world) == [(2 * 60, "missed")]
+
+
 def follow_files(world):
     """Have the agent hear of single files, as it does from its watcher."""
     reader = SiteReader(world.site.settings, ())

@@ -160,7 +160,7 @@ def _before_change(
     # The file's modification time dates the edit, unless the old rule was still being followed after that time.
     edited = former.until if former and cursor.seen < former.until < now else now
     if not situation.enabled or _was_just_enabled(cursor, situation):
-        until = floor(max(min(situation.disabled_at or 0, edited) - TIME_TO_PLAN, cursor.done))
+        until = floor(max(min((situation.disabled_at or 0) - TIME_TO_PLAN, edited), cursor.done))
     elif former:
         until = floor(edited)
     else:
