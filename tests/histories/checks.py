@@ -322,7 +322,12 @@ def _held(seen, name, due, answer):
             return was_broken
         case "disabled":
             # Nothing tells when a file was edited while no agent was there to see it.
-            return any(not each.fields.get("Enabled", True) for each in model.tasks[name].during(due, until))
+            in_file = any(
+                not each.fields.get("Enabled", True) for each in model.tasks[name].during(due, until)
+            )
+            return (
+                in_file or not model.tasks[name].at(due + 1).is_enabled
+            )  # A run is not yet missed a second later.
         case "overlap":
             others = [job for job in seen.of(name) if job.due != due and not job.skips]
             return any(

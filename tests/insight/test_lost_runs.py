@@ -255,6 +255,17 @@ def test_a_run_that_was_due_just_before_an_edit_has_a_record_though_it_is_disabl
     assert skips(world) == [(2 * 60, "missed")]
 
 
+def test_an_interval_that_replaces_a_rule_in_its_due_second_does_not_repeat_that_second(site, simulate):
+    site.schedule("Report", "0 2 * * *", Work_item_type="order")
+    world = simulate(MONDAY)
+    world.start()
+    world.run_to(MONDAY + 2 * HOUR + 0.5)
+    save(site, world, "Report", "6h", Work_item_type="order")
+    world.reload()
+    world.run_to(MONDAY + 3 * HOUR)
+    assert [job.due - MONDAY - 2 * HOUR for job in records(world)] == [0, 1]
+
+
 def follow_files(world):
     """Have the agent hear of single files, as it does from its watcher."""
     reader = SiteReader(world.site.settings, ())

@@ -115,6 +115,23 @@ def test_a_follower_counts_as_disabled_only_if_it_was_at_its_due_time(site, simu
     assert [job.code for job in records(world, "Mail") if job.due == DUE] == ["disabled"]
 
 
+def test_a_follower_that_missed_a_run_behind_a_broken_file_names_that(site, simulate):
+    head = site.schedule("Report", "0 2 * * *")
+    site.schedule("Mail", None, After="Report")
+    text, world = head.read_text(), simulate(MONDAY)
+    world.start()
+    head.write_text(text + "Timout: 1h\n")
+    world.reload()
+    world.run_to(DUE + HOUR)
+    schedules.switch(world.site, "Mail", enabled=False, who="test")
+    head.write_text(text)
+    world.reload()
+    world.run_to(DUE + 2 * HOUR)
+    cause = "the file of a schedule before it was invalid or absent"
+    assert [job.reason for job in records(world, "Mail")] == [f"missed: {cause}"]
+    assert world.why("Mail", DUE).text == f"It was missed, because {cause}."
+
+
 @pytest.mark.parametrize(("was_enabled", "first"), [("true", "missed"), ("false", "disabled")])
 def test_so_does_one_that_is_off_in_its_file(site, simulate, was_enabled, first):
     world = follower_without_an_agent(site, simulate, Enabled=was_enabled)

@@ -114,7 +114,8 @@ def _edited(
         stepped_back = not cursor.spread and cursor.done - now <= SMALL_STEP_BACK
         done, fresh = max(ceil(now) - 1, cursor.done if stepped_back else min(cursor.done, floor(now))), False
     elif cursor.fresh or cursor.last_run is None or _overdue(recurrence, cursor.last_run, now):
-        done, fresh = floor(now) - 1, True
+        # It is due at once, unless the old rule has just dealt with this very second.
+        done, fresh = cursor.done if cursor.done == floor(now) else floor(now) - 1, True
     else:
         done, fresh = cursor.last_run, False
     return replace(

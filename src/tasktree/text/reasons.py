@@ -78,6 +78,7 @@ MISSED_BECAUSE = {
     "invalid": "its file was invalid",
     "removed": "its file was absent",
     "not_loaded": "no agent had loaded its file yet",
+    "head": "the file of a schedule before it was invalid or absent",
     "held_up": "the agent was held up: the machine slept, its clock jumped, or the store was away",
 }
 """The words for each entry of a miss's fact `why`."""

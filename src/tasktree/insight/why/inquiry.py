@@ -18,7 +18,7 @@ from tasktree.store.database import Store, Transaction
 from tasktree.store.records import JobRecord, Outcome, Stage
 from tasktree.store.servers import agents
 from tasktree.text import reasons
-from tasktree.text.reasons import Code, Reason
+from tasktree.text.reasons import MISSED_BECAUSE, Code, Reason
 from tasktree.text.timewords import when
 
 _FIRST_READ = 60
@@ -63,6 +63,9 @@ class Inquiry:
                     "It was missed: a later run's wait ended at the same time, and its Catch up is not `all`."
                 )
                 return Explanation(ExplanationKind.MISSED, text, None, due)
+            case Reason(Code.MISSED, facts) if "head" in facts.get("why", ()):
+                cause = self.uptime.absence(due, self.zone) or MISSED_BECAUSE["head"]
+                return Explanation(ExplanationKind.MISSED, f"It was missed, because {cause}.", None, due)
             case Reason(Code.MISSED):
                 return self.missed(period, due)
             case Reason(Code.HOLIDAY):

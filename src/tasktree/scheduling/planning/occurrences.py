@@ -212,7 +212,7 @@ class Occurrences:
         skipped = absence.skipped(self._tx, head.series, heads[key], schedule, cursor)
         skipped += [(skip, self._reason_for(skip, head, heads[key].plan)) for skip in head_skips]
         causes = [(skip, self._behind(schedule, key, cause)) for skip, cause in skipped]
-        causes += [(skip, self._reason_for(skip, entry, step)) for skip in step.skips]
+        causes += [(skip, self._reason_for(skip, entry, step, head=head.series)) for skip in step.skips]
         causes.sort(key=lambda each: each[0].first)
         for job in self._templates(entry) if causes or step.runs else ():
             self._skips += [(job, SkipRange(why, skip.first, skip.last, skip.count)) for skip, why in causes]
@@ -249,13 +249,18 @@ class Occurrences:
         return any(each.finish_by for each in chain[1:])
 
     def _reason_for(
-        self, skip: Skip, entry: RegisteredSchedule, step: Plan, slot_jobs: ActiveJobs[JobRecord] = _EMPTY
+        self,
+        skip: Skip,
+        entry: RegisteredSchedule,
+        step: Plan,
+        slot_jobs: ActiveJobs[JobRecord] = _EMPTY,
+        head: str | None = None,
     ) -> Reason:
         code = Code(skip.reason.value)
         if code is Code.MISSED:
             made_up = steps.make_up_of(entry.schedule.timing, step)
             facts = {} if made_up is None else {"made_up": made_up}
-            return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip))
+            return reasons.of(code, **facts, why=self._miss_causes.of(entry.series, skip, head))
         return active_jobs.overlap(slot_jobs) if code is Code.OVERLAP else reasons.of(code)
 
     def _templates(self, entry: RegisteredSchedule) -> list[NewJob]:

@@ -90,20 +90,25 @@ class MissCauses:
         self._uptime: AgentUptime | None = None
         self._known_since = tx.now
 
-    def of(self, series: str, missed: Skip) -> list[str]:
-        """The keys of `reasons.MISSED_BECAUSE` that held at its first and its last occurrence."""
+    def of(self, series: str, missed: Skip, head: str | None = None) -> list[str]:
+        """The keys of `reasons.MISSED_BECAUSE` that held at its first and its last occurrence.
+
+        For a follower, `head` is the series that gave it those due times.
+        """
         if self._uptime is None or missed.first < self._known_since:
             # Read twice as far back as is needed, so that the next schedules seldom need another query.
             self._known_since = 2 * missed.first - self._tx.now
             known = agents.every(self._tx, self._known_since)
             alive = [each for each in known if not each.stopped and self._tx.now - each.seen < each.heartbeat]
             self._uptime = AgentUptime(known, alive)
-        causes = (self._at(series, moment, self._uptime) for moment in (missed.first, missed.last))
+        causes = (self._at(series, head, moment, self._uptime) for moment in (missed.first, missed.last))
         return list(dict.fromkeys(causes))
 
-    def _at(self, series: str, moment: int, uptime: AgentUptime) -> str:
+    def _at(self, series: str, head: str | None, moment: int, uptime: AgentUptime) -> str:
         if not uptime.was_planning(moment):
             return "stopping" if uptime.was_stopping(moment) else "no_agent"
         earlier = [change for change in self._changes().get(series, ()) if change.at <= moment]
         status: str = json.loads(earlier[-1].status_record)["status"] if earlier else "not_loaded"
-        return status if status in ("invalid", "removed", "not_loaded") else "held_up"
+        if status in ("invalid", "removed", "not_loaded"):
+            return status
+        return "head" if head and self._at(head, None, moment, uptime) != "held_up" else "held_up"
