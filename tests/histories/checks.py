@@ -209,8 +209,9 @@ def _behind(seen, step, task, right):
         return right | {"pending"}
     if _has_deadline(seen, step.name) and "overlap" in step.reason:
         return right | {"waived"}
-    # A step that was disabled is left out of a retry, so it does not learn that the retry was cancelled.
-    return {"waived", "covered"} | (right if before[0].attempt > 1 else set())
+    # A step that was disabled or cancelled has left a retry, so it does not learn that the retry was cancelled.
+    was_retried = before[0].attempt > 1 or before[0].ended > step.ended
+    return {"waived", "covered"} | (right if was_retried else set())
 
 
 def _may_be_covered(seen, job):
