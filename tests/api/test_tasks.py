@@ -266,6 +266,13 @@ def test_a_broken_policy_holds_the_jobs_and_is_invalid(rig):
     assert rig.admit() == handles(job)
 
 
+def test_a_job_takes_no_name_from_a_broken_line(rig):
+    file = rig.policy("Reindex")
+    job = rig.jobs.start("Reindex")
+    file.write_text(file.read_text() + "Title: [unclosed\n")
+    assert rig.admit() == [] and rig.record(job).name == "Reindex"
+
+
 def test_queued_jobs_follow_deploys_that_add_rename_and_remove_their_task(rig, site):
     file = rig.policy("Reindex", Concurrency=1)
     text, started = file.read_text(), [rig.jobs.start("Reindex", parameters=[n]) for n in range(3)]

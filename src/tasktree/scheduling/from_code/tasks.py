@@ -106,6 +106,7 @@ def _template(schedule: Schedule, series: str, settings: Settings) -> NewJob:
     job = jobs_of(schedule, series, settings, lambda: {"": ()})[0]
     has_times = bool(schedule.text or schedule.after)
     return job._replace(
+        name=schedule.name if schedule.error else job.name,  # A broken file's Title may be what is broken.
         database=schedule.database,
         sync=False,
         serial=job.serial and has_times and schedule.concurrency == 1,
