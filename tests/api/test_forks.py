@@ -27,6 +27,31 @@ if not (child := os.fork()):
 print(os.waitpid(child, 0)[1])
 """
 
+ORDER = """
+import os, sys, threading, time
+from tasktree.host import late_imports
+
+def use():
+    with late_imports.delaying_forks():
+        is_importing.set()
+        while not late_imports._waiting_forks:
+            time.sleep(0.001)
+    steps.append("went on")
+
+steps, is_importing = [], threading.Event()
+sys.setswitchinterval(10)
+threading.Thread(target=use).start()
+is_importing.wait()
+if not os.fork():
+    print(steps, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_the_importing_thread_goes_on_only_after_the_fork():
+    assert subprocess.check_output([sys.executable, "-c", ORDER], text=True, timeout=120) == "[]\n"
+
 
 def test_a_fork_waits_for_the_first_import(site, either_store):
     module = "psycopg" if either_store else "sqlalchemy"

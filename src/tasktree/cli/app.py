@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -101,6 +102,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # The locale may lack a character of an item's.
+    # Otherwise SQLAlchemy prints a traceback if Ctrl-C comes while it closes a connection.
+    logging.getLogger("sqlalchemy.pool").addHandler(logging.NullHandler())
     code = execute(sys.argv[1:])
     try:
         print(end="", flush=True)

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 _LONGEST_WAIT = 30
 """In seconds. The import might itself be waiting for a module that the forking thread is importing."""
 _importing_threads: list[int] = []
+_waiting_forks: set[int] = set()
 _changed = threading.Condition()
 
 
@@ -31,11 +32,24 @@ def delaying_forks() -> Iterator[None]:
         with _changed:
             _importing_threads.remove(threading.get_ident())
             _changed.notify_all()
+            # A fork that already waits skips the fork handlers of what was just imported, so it has to go first.
+            if threading.get_ident() not in _importing_threads:
+                _changed.wait_for(lambda: not _waiting_forks)
 
 
 def _before_fork() -> None:
     _changed.acquire()
-    _changed.wait_for(lambda: set(_importing_threads) <= {threading.get_ident()}, _LONGEST_WAIT)
+    _waiting_forks.add(threading.get_ident())
+    try:
+        _changed.wait_for(lambda: set(_importing_threads) <= {threading.get_ident()}, _LONGEST_WAIT)
+    finally:
+        _waiting_forks.remove(threading.get_ident())
+        _changed.notify_all()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_changed.release, after_in_child=_changed.release)
+def _in_child() -> None:
+    _waiting_forks.clear()
+    _changed.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_changed.release, after_in_child=_in_child)
