@@ -55,6 +55,14 @@ def test_the_importing_thread_goes_on_only_after_the_fork():
 
 def test_a_fork_waits_for_the_first_import(site, either_store):
     module = "psycopg" if either_store else "sqlalchemy"
-    command = [sys.executable, "-c", PROGRAM, site.config(**either_store), module]
+    command = [
+        sys.executable,
+        "-W",
+        "ignore:This process",
+        "-c",
+        PROGRAM,
+        site.config(**either_store),
+        module,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.stdout, done.stderr) == ("0\n", "")
