@@ -1,11 +1,11 @@
 """A worker skips most of Python's own shutdown, which a job must not be able to tell."""
 
-import gzip
+import bz2
 
 
 def test_what_a_failed_job_leaves_is_written_out_and_closed(site):
     site.write("helper.py", "WORD = 'released'")
-    site.write("site-packages/library.py", "import gzip\nwrite = gzip.open('rows.gz', 'wb').write")
+    site.write("site-packages/library.py", "import bz2\nwrite = bz2.open('rows.bz2', 'wb').write")
     site.write(
         "site-packages/client.py", "class Client:\n  def __del__(self): print('sent')\nshared = Client()"
     )
@@ -36,4 +36,4 @@ def test_what_a_failed_job_leaves_is_written_out_and_closed(site):
     site.once(code=1)
     assert site.cli("logs", "FromC").stdout.rstrip().endswith("OSError\nreleased\nbuffered in C")
     assert site.cli("logs", "HeldByLibrary").stdout.rstrip().endswith("OSError\nsent")
-    assert gzip.decompress((site.folder / "rows.gz").read_bytes()) == b"row"
+    assert bz2.decompress((site.folder / "rows.bz2").read_bytes()) == b"row"
